@@ -1,0 +1,41 @@
+package commit
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+const handleFormat = 1
+
+// A handle is the stored form of [File.Handle].
+type handle struct {
+	Format int `json:"format"`
+
+	// On stores that rename: the file's name in the hidden sibling, and its version.
+	Staged  string `json:"staged,omitempty"`
+	Version string `json:"version,omitempty"`
+
+	// On S3: the unfinished upload, and the ETags of its parts.
+	Upload string   `json:"upload,omitempty"`
+	Parts  []string `json:"parts,omitempty"`
+}
+
+func newFile(name string, size int64, h handle) (File, error) {
+	h.Format = handleFormat
+	data, err := json.Marshal(h)
+	return File{Name: name, Size: size, Handle: data}, err
+}
+
+func parseHandle(file File) (handle, error) {
+	var h handle
+	if err := json.Unmarshal(file.Handle, &h); err != nil {
+		return h, fmt.Errorf("pending file %q: %w", file.Name, err)
+	}
+	if h.Format != handleFormat {
+		return h, fmt.Errorf("pending file %q has format %d, and this version reads %d", file.Name, h.Format, handleFormat)
+	}
+	if !validElement(h.Staged) && h.Upload == "" {
+		return h, fmt.Errorf("pending file %q does not say where it is", file.Name)
+	}
+	return h, nil
+}

@@ -1,0 +1,187 @@
+// Package commit makes a job's output appear whole or not at all.
+//
+// The ApplicationMaster claims the output's canonical path, then calls
+// [Output.CheckAbsent] and [Output.Begin]. Each task attempt writes through its
+// own [Attempt], which ends in a list of pending files. The master picks one
+// attempt a task, calls [Check] on the winners' files, stores that list, and
+// has the decision recorded. Only then does it call [Output.Publish] or
+// [Output.Discard]; either may be repeated, by any number of masters at once.
+package commit
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/heddle/heddle/internal/storage"
+)
+
+// SuccessMarker is the empty file that says an output is whole.
+const SuccessMarker = "_SUCCESS"
+
+// Retrying cures none of these.
+var (
+	// ErrExists means that the output is there before the job has run.
+	ErrExists = errors.New("already exists: remove it or choose another output")
+	// ErrForeign means that somebody else made the output while the job ran.
+	ErrForeign = errors.New("was created by something else while the job ran, and is left as it is")
+	// ErrLost means that a pending file is gone or was altered.
+	ErrLost = errors.New("was removed or changed before it could be published")
+	// ErrNotBegun means that an attempt found no place to write: the job has
+	// ended, or this machine does not share the output's disk.
+	ErrNotBegun = errors.New("is not open for writing here: the job has ended, or this node does not share that file system")
+)
+
+// A File is written and durable, but not yet part of the output.
+type File struct {
+	// Name is relative to the output. It may hold slashes, and bytes that are
+	// not UTF-8.
+	Name string
+	Size int64
+	// Handle is what the store needs to publish the file.
+	Handle []byte
+}
+
+// Options adjust an [Output].
+type Options struct {
+	// SkipSync leaves local output in the page cache. It is for benchmarks.
+	SkipSync bool
+}
+
+// An Output is one application's view of one output directory.
+type Output struct {
+	store    storage.Store
+	dir      storage.Path
+	protocol protocol
+}
+
+// A protocol is the way one kind of store holds files back and releases them.
+type protocol interface {
+	begin(ctx context.Context) error
+	create(ctx context.Context, attempt, name string) (pendingFile, error)
+	publish(ctx context.Context, files []File) error
+	// discard removes all that is not published.
+	discard(ctx context.Context) error
+}
+
+type pendingFile interface {
+	io.Writer
+	finish(ctx context.Context) (File, error)
+	abort(ctx context.Context)
+}
+
+// New returns the output dir of an application. It does no I/O. The id must
+// differ between any two applications that could name dir, across clusters too.
+func New(stores *storage.Stores, dir storage.Path, application string, options Options) (*Output, error) {
+	store, err := stores.For(dir)
+	if err != nil {
+		return nil, err
+	}
+	if _, ok := store.(storage.Local); ok {
+		store = storage.Local{SkipSync: options.SkipSync}
+	}
+	return newOutput(store, dir, application)
+}
+
+func newOutput(store storage.Store, dir storage.Path, application string) (*Output, error) {
+	if dir.IsRoot() {
+		return nil, fmt.Errorf("output %s is the top of its store: name a directory in it", dir)
+	}
+	if !validElement(application) {
+		return nil, fmt.Errorf("invalid application id %q", application)
+	}
+	staging := hiddenSibling(dir, application)
+	return &Output{store: store, dir: dir, protocol: &renames{store: store, dir: dir, staging: staging}}, nil
+}
+
+// hiddenSibling holds a digest of dir's name, which may be as long as a name can be.
+func hiddenSibling(dir storage.Path, label string) storage.Path {
+	digest := sha256.Sum256([]byte(dir.Base()))
+	return dir.Dir().Join(fmt.Sprintf(".heddle-%s-%x", label, digest[:6]))
+}
+
+// CheckAbsent fails with [ErrExists] if the output is there.
+func (o *Output) CheckAbsent(ctx context.Context) error {
+	exists, err := storage.Exists(ctx, o.store, o.dir)
+	if exists {
+		return outputError(o.dir, ErrExists)
+	}
+	return err
+}
+
+// Begin lets attempts write, and makes the output's missing parents. Each
+// master calls it while the job is undecided; earlier attempts' files stay.
+func (o *Output) Begin(ctx context.Context) error {
+	if err := o.protocol.begin(ctx); err != nil {
+		return fmt.Errorf("prepare output %s: %w", o.dir, err)
+	}
+	return nil
+}
+
+// Publish makes files and the success marker the output, and removes all else
+// that the application wrote. It finishes what an earlier call left undone, and
+// succeeds if there is nothing left to do. After [ErrForeign] or [ErrLost],
+// call [Output.Discard].
+func (o *Output) Publish(ctx context.Context, files []File) error {
+	if err := Check(files); err != nil {
+		return err
+	}
+	if err := o.protocol.publish(ctx, files); err != nil {
+		return err
+	}
+	return o.Discard(ctx)
+}
+
+// Discard removes all that the application wrote and did not publish. Attempts
+// that still run can write no more.
+func (o *Output) Discard(ctx context.Context) error {
+	if err := o.protocol.discard(ctx); err != nil {
+		return fmt.Errorf("clean up beside output %s: %w", o.dir, err)
+	}
+	return nil
+}
+
+// Check reports whether files can form one output. Two tasks may have chosen
+// the same name, which is best found before the commit is decided.
+func Check(files []File) error {
+	names := make(map[string]bool, len(files))
+	for _, file := range files {
+		if err := checkName(file.Name); err != nil {
+			return err
+		}
+		if names[file.Name] {
+			return fmt.Errorf("two tasks wrote the output file %q: put the task's number in the name", file.Name)
+		}
+		names[file.Name] = true
+	}
+	for _, file := range files {
+		for dir := path.Dir(file.Name); dir != "."; dir = path.Dir(dir) {
+			if names[dir] {
+				return fmt.Errorf("the output name %q is both a file and a directory", dir)
+			}
+		}
+	}
+	return nil
+}
+
+func checkName(name string) error {
+	for element := range strings.SplitSeq(name, "/") {
+		if !validElement(element) {
+			return fmt.Errorf("output file name %q must be a clean path inside the output", name)
+		}
+	}
+	if first, _, _ := strings.Cut(name, "/"); first == SuccessMarker {
+		return fmt.Errorf("output file name %q is reserved", name)
+	}
+	return nil
+}
+
+func validElement(s string) bool {
+	return s != "" && s != "." && s != ".." && !strings.ContainsAny(s, "/\x00")
+}
+
+func outputError(p storage.Path, err error) error { return fmt.Errorf("output %s %w", p, err) }

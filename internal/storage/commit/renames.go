@@ -1,0 +1,217 @@
+package commit
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/heddle/heddle/internal/storage"
+)
+
+// renames commits on stores with an atomic rename. Attempts write into a hidden
+// sibling of the output, the winners move to its "ready" directory, and that
+// becomes the output.
+//
+// Only begin makes these two directories. So once either is gone, whatever a
+// straggling task or a replaced master tries in it fails.
+type renames struct {
+	store   storage.Store
+	dir     storage.Path
+	staging storage.Path
+}
+
+func (r *renames) ready() storage.Path { return r.staging.Join("ready") }
+
+func (r *renames) begin(ctx context.Context) error {
+	return storage.MkdirAll(ctx, r.store, r.ready())
+}
+
+func (r *renames) create(ctx context.Context, attempt, name string) (pendingFile, error) {
+	p := r.staging.Join(attempt + "-" + rand.Text())
+	w, err := r.store.Create(ctx, p)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, outputError(r.dir, ErrNotBegun)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &stagedFile{Writer: w, store: r.store, path: p, name: name}, nil
+}
+
+type stagedFile struct {
+	storage.Writer
+	store storage.Store
+	path  storage.Path
+	name  string
+}
+
+func (f *stagedFile) finish(ctx context.Context) (File, error) {
+	if err := f.Close(); err != nil {
+		return File{}, err
+	}
+	info, err := f.store.Stat(ctx, f.path)
+	if err != nil {
+		return File{}, err
+	}
+	return newFile(f.name, info.Size, handle{Staged: f.path.Base(), Version: info.Version})
+}
+
+func (f *stagedFile) abort(ctx context.Context) {
+	f.Abort()
+	_ = f.store.RemoveAll(ctx, f.path)
+}
+
+func (r *renames) publish(ctx context.Context, files []File) error {
+	exists, err := storage.Exists(ctx, r.store, r.dir)
+	if err != nil {
+		return err
+	}
+	if exists {
+		return r.adopt(ctx, files)
+	}
+	if err = r.assemble(ctx, files); err == nil {
+		err = r.store.Rename(ctx, r.ready(), r.dir)
+	}
+	if err == nil {
+		return r.sync(ctx, r.dir.Dir())
+	}
+	// Another master may have got there first and pulled the files from under us.
+	switch exists, statErr := storage.Exists(ctx, r.store, r.dir); {
+	case statErr != nil:
+		return statErr
+	case exists:
+		return r.adopt(ctx, files)
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%w (%w)", outputError(r.dir, ErrLost), err)
+	}
+	return err
+}
+
+// adopt accepts an existing output if it holds our very files. A file's version
+// survives renames, so the output needs no mark of its maker.
+func (r *renames) adopt(ctx context.Context, files []File) error {
+	if info, err := r.store.Stat(ctx, r.dir); err != nil {
+		return err
+	} else if !info.IsDir() {
+		return outputError(r.dir, ErrForeign)
+	}
+	entries, err := r.store.List(ctx, r.dir)
+	if err != nil {
+		return err
+	}
+	marked := slices.ContainsFunc(entries, func(e storage.Info) bool { return e.Path.Base() == SuccessMarker })
+	if !marked || len(files) == 0 && len(entries) > 1 {
+		return outputError(r.dir, ErrForeign)
+	}
+	err = r.verify(ctx, r.dir, files)
+	if errors.Is(err, ErrLost) {
+		return outputError(r.dir, ErrForeign)
+	}
+	if err != nil {
+		return err
+	}
+	return r.sync(ctx, r.dir.Dir())
+}
+
+// assemble brings the ready directory to its final, durable state.
+func (r *renames) assemble(ctx context.Context, files []File) error {
+	dirs := directories(files)
+	for _, dir := range dirs {
+		if err := r.store.Mkdir(ctx, r.ready().Join(dir)); err != nil {
+			return err
+		}
+	}
+	for _, file := range files {
+		h, err := parseHandle(file)
+		if err != nil {
+			return err
+		}
+		// A file that seems to have moved already is held to that by verify.
+		err = r.store.Rename(ctx, r.staging.Join(h.Staged), r.ready().Join(file.Name))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	if err := r.verify(ctx, r.ready(), files); err != nil {
+		return err
+	}
+	if err := r.mark(ctx); err != nil {
+		return err
+	}
+	for _, dir := range append(dirs, ".") {
+		if err := r.sync(ctx, r.ready().Join(dir)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mark writes the marker outside the ready directory, where another master's
+// rename would carry our temporary file into the output.
+func (r *renames) mark(ctx context.Context) error {
+	marker := r.staging.Join(SuccessMarker + "-" + rand.Text())
+	if err := storage.WriteFile(ctx, r.store, marker, nil); err != nil {
+		return err
+	}
+	if err := r.store.Rename(ctx, marker, r.ready().Join(SuccessMarker)); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+func (r *renames) verify(ctx context.Context, dir storage.Path, files []File) error {
+	for _, file := range files {
+		h, err := parseHandle(file)
+		if err != nil {
+			return err
+		}
+		info, err := r.store.Stat(ctx, dir.Join(file.Name))
+		if errors.Is(err, fs.ErrNotExist) || err == nil && info.Version != h.Version {
+			return outputError(r.dir.Join(file.Name), ErrLost)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// directories returns those that files lie in, parents first.
+func directories(files []File) []string {
+	dirs := map[string]bool{}
+	for _, file := range files {
+		for dir := path.Dir(file.Name); dir != "."; dir = path.Dir(dir) {
+			dirs[dir] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(dirs))
+}
+
+func (r *renames) sync(ctx context.Context, dir storage.Path) error {
+	if syncer, ok := r.store.(storage.DirSyncer); ok {
+		return syncer.SyncDir(ctx, dir)
+	}
+	return nil
+}
+
+// discard moves the sibling away before emptying it, or a busy straggler could
+// refill it for ever.
+func (r *renames) discard(ctx context.Context) error {
+	doomed := r.staging.Dir().Join(r.staging.Base() + "-discarded")
+	var err error
+	for range 3 { // a create that had already found the directory may still land in it
+		err = r.store.Rename(ctx, r.staging, doomed)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+		if err = errors.Join(err, r.store.RemoveAll(ctx, doomed)); !errors.Is(err, fs.ErrExist) {
+			break
+		}
+	}
+	return err
+}

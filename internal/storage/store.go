@@ -1,0 +1,104 @@
+// Package storage reads and writes files on local or shared disks, HDFS and S3
+// through one interface.
+//
+// A [Path] names a file in any of them, and [Stores] finds the [Store] that
+// holds it. Errors match [fs.ErrNotExist] and [fs.ErrExist] on every store.
+package storage
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"time"
+)
+
+// A Store holds files. It is safe for concurrent use.
+//
+// Nothing here creates missing parents, so a late writer cannot bring back a
+// tree that was removed; [MkdirAll] is the explicit way. S3 has no directories
+// to miss, and there a parent is never required.
+type Store interface {
+	// Stat describes p, following symbolic links.
+	Stat(ctx context.Context, p Path) (Info, error)
+	// List describes the entries of a directory, in name order.
+	List(ctx context.Context, dir Path) ([]Info, error)
+	// Open reads p from offset to its end.
+	Open(ctx context.Context, p Path, offset int64) (io.ReadCloser, error)
+	// Create starts a file that replaces any file at p when it is closed.
+	Create(ctx context.Context, p Path) (Writer, error)
+	// Mkdir makes a directory. One that exists already is no error.
+	Mkdir(ctx context.Context, dir Path) error
+	// RemoveAll removes p and all below it. A missing p is no error.
+	RemoveAll(ctx context.Context, p Path) error
+	// Rename moves a file or directory, and fails with fs.ErrExist rather than
+	// replace anything. It is atomic except on S3.
+	Rename(ctx context.Context, from, to Path) error
+}
+
+// A Writer is a file that nobody sees until it is closed.
+type Writer interface {
+	io.Writer
+	// Close makes the file appear, whole and durable.
+	Close() error
+	// Abort drops what was written. After Close it does nothing, so it can be
+	// deferred.
+	Abort()
+}
+
+// Info describes a file or directory.
+type Info struct {
+	Path    Path
+	Size    int64
+	Mode    fs.FileMode
+	ModTime time.Time
+	// Version changes when a file is rewritten. It is opaque, valid UTF-8, and
+	// the same on every host.
+	Version string
+	// BlockSize is the store's natural unit for splitting the file.
+	BlockSize int64
+	// Owner, Group and Replication are known on HDFS only.
+	Owner, Group string
+	Replication  int
+}
+
+// IsDir reports whether the entry is a directory.
+func (i Info) IsDir() bool { return i.Mode.IsDir() }
+
+// defaultBlockSize is what Hadoop reports for stores that have no blocks.
+const defaultBlockSize = 32 << 20
+
+// A Block is a stretch of a file and the machines that hold it.
+type Block struct {
+	Offset, Length int64
+	Replicas       []Replica
+}
+
+// A Replica is one machine's copy of a block.
+type Replica struct {
+	Host    string // the name that the machine gave itself
+	Address string // its IP address
+	Rack    string
+}
+
+// A Locator is a store that knows which machines hold a file.
+type Locator interface {
+	Blocks(ctx context.Context, p Path) ([]Block, error)
+}
+
+// A DirSyncer is a store whose renames are durable only once the directories
+// they touched are synced.
+type DirSyncer interface {
+	SyncDir(ctx context.Context, dir Path) error
+}
+
+// A ModeSetter is a store with permission bits.
+type ModeSetter interface {
+	Chmod(ctx context.Context, p Path, mode fs.FileMode) error
+}
+
+func pathError(op string, p Path, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: p.String(), Err: err}
+}
