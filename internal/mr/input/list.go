@@ -1,0 +1,177 @@
+// Package input takes a job from the paths its user typed to the bytes that one
+// map reads: it lists files, plans splits, and opens a split's chunks.
+package input
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/heddle/heddle/internal/glob"
+	"github.com/heddle/heddle/internal/mr/codec"
+	"github.com/heddle/heddle/internal/storage"
+)
+
+var (
+	// ErrMissing marks an input path that does not exist or matches nothing.
+	ErrMissing = errors.New("input path does not exist")
+	// ErrNotAFile marks a directory, pipe or device where a file is needed.
+	ErrNotAFile = errors.New("not a file")
+)
+
+// Resolve turns arguments, each a comma list of paths or globs, into absolute
+// patterns that mean the same on any host. An argument that names something
+// with its commas kept is not split.
+func Resolve(ctx context.Context, store storage.Store, parse func(string) (storage.Path, error), args []string) ([]storage.Path, error) {
+	var patterns []storage.Path
+	for _, arg := range args {
+		items := glob.SplitList(arg)
+		if whole, err := parse(arg); err == nil && len(items) > 1 {
+			if matches, _ := glob.Expand(ctx, store, whole); len(matches) > 0 {
+				items = []string{arg}
+			}
+		}
+		for _, item := range items {
+			pattern, err := parse(item)
+			if err != nil {
+				return nil, fmt.Errorf("input %q: %w", arg, err)
+			}
+			patterns = append(patterns, pattern)
+		}
+	}
+	return patterns, nil
+}
+
+// ListOptions say what is taken from a directory.
+type ListOptions struct {
+	// Recursive reads sub-directories, and SkipDirs ignores them. With neither
+	// they are an error.
+	Recursive, SkipDirs bool
+	// Include, if not empty, keeps only files that match one of these globs. A
+	// glob with slashes matches the end of the path, any other the base name.
+	Include []string
+}
+
+// A Listing is a job's input files, in the order in which they were named.
+type Listing struct {
+	Files    []storage.Info
+	Warnings []string
+}
+
+// List finds the files that patterns name. Names that start with "_" or "." are
+// left out unless a pattern spells them in full. All missing paths are reported
+// together.
+func List(ctx context.Context, store storage.Store, patterns []storage.Path, opts ListOptions) (Listing, error) {
+	for _, include := range opts.Include {
+		if !doublestar.ValidatePattern(include) {
+			return Listing{}, fmt.Errorf("--include %q: %w", include, doublestar.ErrBadPattern)
+		}
+	}
+	l := lister{store: store, opts: opts}
+	var missing []error
+	for _, pattern := range patterns {
+		matches, err := glob.Expand(ctx, store, pattern)
+		if err != nil {
+			return Listing{}, err
+		}
+		matches = slices.DeleteFunc(matches, func(m storage.Info) bool { return hidden(m) && m.Path != pattern })
+		if len(matches) == 0 {
+			missing = append(missing, missingError(pattern))
+		}
+		for _, match := range matches {
+			if err := l.add(ctx, match); err != nil {
+				return Listing{}, err
+			}
+		}
+	}
+	if len(missing) == 0 && len(l.files) == 0 && len(opts.Include) > 0 {
+		return Listing{}, fmt.Errorf("no input file matches --include %q", opts.Include)
+	}
+	return Listing{Files: l.files, Warnings: warnings(l.files)}, errors.Join(missing...)
+}
+
+func missingError(pattern storage.Path) error {
+	if glob.IsPattern(pattern.Name()) {
+		return fmt.Errorf("%w: the pattern %s matches 0 files", ErrMissing, pattern)
+	}
+	return fmt.Errorf("%w: %s", ErrMissing, pattern)
+}
+
+func hidden(entry storage.Info) bool {
+	return strings.IndexAny(entry.Path.Base(), "_.") == 0
+}
+
+type lister struct {
+	store storage.Store
+	opts  ListOptions
+	files []storage.Info
+}
+
+func (l *lister) add(ctx context.Context, entry storage.Info) error {
+	if !entry.IsDir() {
+		return l.addFile(ctx, entry)
+	}
+	children, err := l.store.List(ctx, entry.Path)
+	if err != nil {
+		return err
+	}
+	for _, child := range slices.DeleteFunc(children, hidden) {
+		if !child.IsDir() || l.opts.Recursive {
+			err = l.add(ctx, child)
+		} else if !l.opts.SkipDirs {
+			err = fmt.Errorf("%w: %s is a directory; add --recursive to read sub-directories", ErrNotAFile, child.Path)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *lister) addFile(ctx context.Context, file storage.Info) error {
+	switch {
+	case file.Mode&fs.ModeSymlink != 0:
+		// A loop is an error even if excluded: it has repeated the files above it.
+		if _, err := l.store.Stat(ctx, file.Path); l.included(file) || !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%w: %s is a symbolic link that leads nowhere or loops", ErrNotAFile, file.Path)
+		}
+	case !l.included(file):
+	case !file.Mode.IsRegular():
+		return fmt.Errorf("%w: %s is a pipe, socket or device, which a retried task could not read again; save the data to a file first", ErrNotAFile, file.Path)
+	default:
+		l.files = append(l.files, file)
+	}
+	return nil
+}
+
+func (l *lister) included(file storage.Info) bool {
+	return len(l.opts.Include) == 0 || slices.ContainsFunc(l.opts.Include, func(include string) bool {
+		return doublestar.MatchUnvalidated("**/"+strings.TrimPrefix(include, "/"), file.Path.Name()[1:])
+	})
+}
+
+// warnings names each kind of doubtful file once.
+func warnings(files []storage.Info) (all []string) {
+	warn := func(problem string, doubtful func(storage.Info) bool) {
+		switch found := slices.DeleteFunc(slices.Clone(files), func(f storage.Info) bool { return !doubtful(f) }); len(found) {
+		case 0:
+		case 1:
+			all = append(all, fmt.Sprintf("%s: %s", found[0].Path, problem))
+		default:
+			all = append(all, fmt.Sprintf("%s and %d more: %s", found[0].Path, len(found)-1, problem))
+		}
+	}
+	warn("a compressed file of zero bytes is read as empty", func(f storage.Info) bool {
+		return f.Size == 0 && codec.ForPath(f.Path.Name()) != nil
+	})
+	warn("this format is not decoded, so its raw bytes are read", func(f storage.Info) bool {
+		return slices.Contains([]string{".7z", ".avro", ".lzo", ".orc", ".parquet", ".tgz", ".xz", ".zip"}, path.Ext(f.Path.Name()))
+	})
+	return all
+}
