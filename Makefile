@@ -1,0 +1,33 @@
+# Pinned tools are built here. Integration tests keep what they install beside them.
+TOOLS ?= $(CURDIR)/.cache/tools
+PKGS ?= ./...
+ALL_TAGS := simulation,integration,bench
+# The race detector needs cgo, and so a C compiler.
+RACE := $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
+
+.PHONY: build test test-integration lint generate clean
+
+build:
+	CGO_ENABLED=0 go build -o bin/heddle ./cmd/heddle
+
+test:
+	go test $(RACE) -tags simulation $(PKGS)
+
+lint: $(TOOLS)/golangci-lint
+	go vet -tags $(ALL_TAGS) $(PKGS)
+	$(TOOLS)/golangci-lint run --build-tags $(ALL_TAGS) $(PKGS)
+
+generate: $(TOOLS)/buf
+	$(TOOLS)/buf format --write
+	PATH="$(TOOLS):$$PATH" $(TOOLS)/buf generate
+
+clean:
+	rm -rf bin .cache
+
+$(TOOLS)/buf: tools/generate/go.mod
+	go -C tools/generate build -o $(TOOLS)/ tool
+	touch $@
+
+$(TOOLS)/golangci-lint: tools/lint/go.mod
+	go -C tools/lint build -o $(TOOLS)/ tool
+	touch $@

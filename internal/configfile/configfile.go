@@ -1,0 +1,58 @@
+// Package configfile reads and writes Heddle's YAML files.
+package configfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"go.yaml.in/yaml/v3"
+)
+
+// Load fills config from the file at path, over whatever defaults it holds. An
+// unknown key is an error.
+func Load[Config any](path string, config *Config) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("read the configuration: %w", err)
+	}
+	defer file.Close()
+	decoder := yaml.NewDecoder(file)
+	decoder.KnownFields(true)
+	err = decoder.Decode(config)
+	if errors.Is(err, io.EOF) {
+		return fmt.Errorf("%s is empty", path)
+	}
+	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
+		unknownField := regexp.MustCompile(`field (.+?) not found in type \S+`)
+		return fmt.Errorf("%s: %s", path, unknownField.ReplaceAllString(strings.Join(mismatch.Errors, "\n  "), `unknown key "$1"`))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// Save writes config to path, whole or not at all.
+func Save[Config any](path string, config Config) error {
+	data, err := yaml.Marshal(config)
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return renameio.WriteFile(path, data, 0o600)
+}
+
+// Resolve makes a path that stands in the file at configPath independent of the
+// working directory: a relative one starts from the file's folder. Empty paths
+// and URLs stay as they are.
+func Resolve(configPath, path string) (string, error) {
+	if path == "" || filepath.IsAbs(path) || strings.Contains(path, "://") {
+		return path, nil
+	}
+	return filepath.Abs(filepath.Join(filepath.Dir(configPath), path))
+}

@@ -1,0 +1,181 @@
+// Package failover finds the leading ResourceManager and follows it when it changes.
+package failover
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/rpc"
+)
+
+const (
+	// headStart is how long the last known leader has a call to itself.
+	headStart = 200 * time.Millisecond
+	// tryTimeout bounds one try, in case its connection swallows packets.
+	tryTimeout = 10 * time.Second
+	firstPause = 5 * time.Millisecond
+	maxPause   = 150 * time.Millisecond
+)
+
+// ErrNoLeader means that no ResourceManager answered as leader in time. The call
+// may still have taken effect.
+var ErrNoLeader = errors.New("no ResourceManager is leading")
+
+// Leader reaches whichever ResourceManager leads. It is safe for concurrent use.
+type Leader struct {
+	addresses []string
+	conns     []*grpc.ClientConn
+	last      atomic.Int32
+}
+
+// Dial prepares a connection to each ResourceManager.
+func Dial(addresses []string, own *identity.Credentials) (*Leader, error) {
+	if len(addresses) == 0 {
+		return nil, errors.New("no ResourceManager addresses are given")
+	}
+	leader := &Leader{addresses: addresses}
+	for _, address := range addresses {
+		conn, err := rpc.Dial(address, own, identity.ResourceManager)
+		if err != nil {
+			return nil, errors.Join(err, leader.Close())
+		}
+		leader.conns = append(leader.conns, conn)
+	}
+	return leader, nil
+}
+
+// Close closes the connections.
+func (l *Leader) Close() error {
+	var errs []error
+	for _, conn := range l.conns {
+		errs = append(errs, conn.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// Try is one try at a call. It must be safe to repeat, also on several
+// ResourceManagers at once.
+type Try[T any] func(context.Context, grpc.ClientConnInterface) (T, error)
+
+// Call tries until the leader answers, with a result or a refusal, or ctx ends.
+func Call[T any](ctx context.Context, l *Leader, try Try[T]) (T, error) {
+	result, closeCall, err := Open(ctx, l, 0, try)
+	closeCall()
+	return result, err
+}
+
+// Open is [Call] for a try that opens a stream: the winning try's context stays
+// alive until closeStream is called or ctx ends. If patience is not zero, the
+// search ends after that long.
+//
+// The last known leader goes first. Once it fails or stays silent, all are asked
+// side by side, so a frozen one delays nobody.
+func Open[T any](ctx context.Context, l *Leader, patience time.Duration, try Try[T]) (_ T, closeStream func(), _ error) {
+	searching, stop := context.WithCancel(ctx)
+	defer stop()
+	if patience > 0 {
+		defer time.AfterFunc(patience, stop).Stop()
+	}
+	widened, widen := context.WithTimeout(searching, headStart)
+	defer widen()
+
+	s := &search[T]{streams: ctx, try: try, widen: widen, answers: make(chan answer[T]), failures: make([]error, len(l.conns))}
+	first := int(l.last.Load())
+	var askers sync.WaitGroup
+	for i, conn := range l.conns {
+		askers.Go(func() {
+			if i != first {
+				<-widened.Done()
+			}
+			s.ask(searching, i, conn)
+		})
+	}
+	select {
+	case won := <-s.answers:
+		l.last.Store(int32(won.from))
+		return won.result, won.close, won.err
+	case <-searching.Done():
+		askers.Wait()
+		var none T
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return none, func() {}, ctx.Err()
+		}
+		return none, func() {}, l.explain(s.failures)
+	}
+}
+
+type search[T any] struct {
+	streams  context.Context
+	try      Try[T]
+	widen    func()
+	answers  chan answer[T]
+	failures []error // The latest of each ResourceManager, written by its asker alone.
+}
+
+type answer[T any] struct {
+	from   int
+	result T
+	err    error
+	close  func()
+}
+
+// ask tries one ResourceManager until it answers or the search is over.
+func (s *search[T]) ask(searching context.Context, index int, conn *grpc.ClientConn) {
+	for pause := firstPause; searching.Err() == nil; pause = min(2*pause, maxPause) {
+		ctx, cancel := context.WithCancel(s.streams)
+		abandon, timeout := context.AfterFunc(searching, cancel), time.AfterFunc(tryTimeout, cancel)
+		result, err := s.try(ctx, conn)
+		inTime := timeout.Stop()
+		if abandon() && inTime && !Retryable(err) {
+			select {
+			case s.answers <- answer[T]{from: index, result: result, err: err, close: cancel}:
+			case <-searching.Done():
+				cancel()
+			}
+			return
+		}
+		cancel()
+		if status.Code(err) == codes.Unavailable {
+			s.failures[index] = err
+		}
+		s.widen()
+		select {
+		case <-time.After(pause/2 + rand.N(pause/2)):
+		case <-searching.Done():
+		}
+	}
+}
+
+func (l *Leader) explain(failures []error) error {
+	lines := make([]string, len(failures))
+	for i, err := range failures {
+		reason := "no answer"
+		if err != nil {
+			reason = status.Convert(err).Message()
+		}
+		lines[i] = fmt.Sprintf("\n  %s: %s", l.addresses[i], reason)
+	}
+	return fmt.Errorf("%w%s", ErrNoLeader, strings.Join(lines, ""))
+}
+
+// Retryable reports whether err says nothing about the call itself, only that
+// its server is out of reach or not leading.
+func Retryable(err error) bool {
+	switch status.Code(err) {
+	case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,138 @@
+package failover
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+const (
+	// LeaderHeartbeat is the longest a leader leaves a stream silent.
+	LeaderHeartbeat = 300 * time.Millisecond
+	// PeerHeartbeat is the longest a NodeManager or ApplicationMaster does.
+	PeerHeartbeat = 500 * time.Millisecond
+	// silenceLimit is how long a leader may be silent before the others are tried.
+	silenceLimit = 1200 * time.Millisecond
+)
+
+// ErrStaleLeader, returned by a [Link]'s Receive, drops the stream for another.
+var ErrStaleLeader = status.Error(codes.Unavailable, "the ResourceManager has been replaced as leader")
+
+// Link is a two-way stream to the leader that opens again whenever it breaks.
+type Link[Up, Down any] struct {
+	Open func(context.Context, grpc.ClientConnInterface) (grpc.BidiStreamingClient[Up, Down], error)
+	// Hello makes a stream's first message. It may be called concurrently.
+	Hello func() *Up
+	// Receive is given each message in turn, a stream's first being the answer
+	// to the hello. It must not block. An error ends the link, unless [Retryable].
+	Receive func(*Down) error
+	// Next returns what there is to send, or an empty message as a heartbeat. It
+	// is called at once after each stream's first Receive, and never again for
+	// an older stream.
+	Next func() *Up
+	// Wake signals that Next has news.
+	Wake <-chan struct{}
+	// Broken, if set, is told why a stream ended.
+	Broken func(error)
+}
+
+// Run keeps the link up until ctx ends or the leader or Receive refuses it for good.
+func (k Link[Up, Down]) Run(ctx context.Context, leader *Leader) error {
+	for {
+		err := k.runStream(ctx, leader)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if !Retryable(err) && !errors.Is(err, ErrNoLeader) {
+			return err
+		}
+		if k.Broken != nil {
+			k.Broken(err)
+		}
+		time.Sleep(firstPause)
+	}
+}
+
+type greeted[Up, Down any] struct {
+	stream  grpc.BidiStreamingClient[Up, Down]
+	welcome *Down
+}
+
+func (k Link[Up, Down]) greet(ctx context.Context, conn grpc.ClientConnInterface) (greeted[Up, Down], error) {
+	stream, err := k.Open(ctx, conn)
+	if err != nil {
+		return greeted[Up, Down]{}, err
+	}
+	// On io.EOF the stream's real status comes from Recv.
+	if err := stream.Send(k.Hello()); err != nil && !errors.Is(err, io.EOF) {
+		return greeted[Up, Down]{}, err
+	}
+	welcome, err := stream.Recv()
+	return greeted[Up, Down]{stream, welcome}, brokenIfEnded(err)
+}
+
+func (k Link[Up, Down]) runStream(ctx context.Context, leader *Leader) error {
+	opened, closeStream, err := Open(ctx, leader, tryTimeout, k.greet)
+	defer closeStream()
+	if err != nil {
+		return err
+	}
+	if err := k.Receive(opened.welcome); err != nil {
+		return err
+	}
+	sent := make(chan struct{})
+	go func() {
+		defer close(sent)
+		k.send(opened.stream)
+	}()
+	err = Listen(opened.stream.Recv, closeStream, k.Receive)
+	closeStream()
+	<-sent
+	return err
+}
+
+func (k Link[Up, Down]) send(stream grpc.BidiStreamingClient[Up, Down]) {
+	heartbeat := time.NewTicker(PeerHeartbeat)
+	defer heartbeat.Stop()
+	for stream.Send(k.Next()) == nil {
+		select {
+		case <-k.Wake:
+		case <-heartbeat.C:
+		case <-stream.Context().Done():
+			return
+		}
+	}
+}
+
+// Listen passes a leader's messages to handle until either fails. If the leader
+// falls silent it closes the stream, and returns an error that is [Retryable].
+func Listen[Down any](receive func() (*Down, error), closeStream func(), handle func(*Down) error) error {
+	watchdog := time.AfterFunc(silenceLimit, closeStream)
+	defer watchdog.Stop()
+	for {
+		message, err := receive()
+		if inTime := watchdog.Stop(); err != nil && !inTime {
+			return status.Errorf(codes.Unavailable, "the leader was silent for %v", silenceLimit)
+		}
+		if err != nil {
+			return brokenIfEnded(err)
+		}
+		if err := handle(message); err != nil {
+			return err
+		}
+		watchdog.Reset(silenceLimit)
+	}
+}
+
+// brokenIfEnded treats a leader's hanging up like any other break.
+func brokenIfEnded(err error) error {
+	if errors.Is(err, io.EOF) {
+		return status.Error(codes.Unavailable, "the leader closed the stream")
+	}
+	return err
+}

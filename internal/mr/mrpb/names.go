@@ -1,0 +1,59 @@
+// Package mrpb is the private contract between a MapReduce job's client,
+// ApplicationMaster and workers.
+package mrpb
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+
+	"github.com/zeebo/xxh3"
+	"google.golang.org/protobuf/proto"
+)
+
+// What a job's containers find in their working directory and environment.
+const (
+	// BinaryFile is the job's own executable.
+	BinaryFile = ".heddle-job"
+	// JobFile holds the [Job].
+	JobFile = ".heddle-job.pb"
+	// RoleVariable makes the executable act as [RoleMaster] or [RoleWorker].
+	RoleVariable = "HEDDLE_MR_ROLE"
+	// MasterVariable gives a worker the address of its ApplicationMaster.
+	MasterVariable = "HEDDLE_MR_MASTER"
+)
+
+// The values of [RoleVariable].
+const (
+	RoleMaster = "master"
+	RoleWorker = "worker"
+)
+
+// ShippedJob reads the job that was shipped to this container.
+func ShippedJob() (*Job, error) {
+	data, err := os.ReadFile(JobFile)
+	if err != nil {
+		return nil, fmt.Errorf("read the job: %w", err)
+	}
+	job := new(Job)
+	if err := proto.Unmarshal(data, job); err != nil {
+		return nil, fmt.Errorf("read the job: %w", err)
+	}
+	return job, nil
+}
+
+// Name is unique in the job and fit for a file name.
+func (a *AttemptID) Name() string {
+	return fmt.Sprintf("s%d-t%d-m%d-a%d", a.GetStage(), a.GetTask(), a.GetMasterAttempt(), a.GetNumber())
+}
+
+// InputDigest is one source task's term in [Success.InputDigest]. The terms are
+// summed, so one number records which outputs an attempt read, in any order.
+// An output with no file has the digest zero.
+func InputDigest(stage, task uint32, outputDigest uint64) uint64 {
+	var term [16]byte
+	binary.LittleEndian.PutUint32(term[0:], stage)
+	binary.LittleEndian.PutUint32(term[4:], task)
+	binary.LittleEndian.PutUint64(term[8:], outputDigest)
+	return xxh3.Hash(term[:])
+}

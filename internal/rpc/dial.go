@@ -1,0 +1,43 @@
+package rpc
+
+import (
+	"fmt"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/heddle/heddle/internal/identity"
+)
+
+const (
+	maxMessageSize = 16 << 20
+	// ChunkSize is how much of a file one message of a stream should carry.
+	ChunkSize = 256 << 10
+
+	// Pings only clear away dead connections. Failures are found by heartbeats.
+	pingAfter   = 10 * time.Second
+	pingTimeout = 20 * time.Second
+)
+
+// Dial prepares a connection to a server of the given role. It connects on first use.
+func Dial(address string, own *identity.Credentials, server identity.Role, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	// gRPC's own back-off reaches two minutes, for which a server that came
+	// back would go unnoticed.
+	retry := backoff.DefaultConfig
+	retry.BaseDelay, retry.MaxDelay = 20*time.Millisecond, 500*time.Millisecond
+	// passthrough resolves the name at each connect; the default caches it.
+	conn, err := grpc.NewClient("passthrough:///"+address, append([]grpc.DialOption{
+		grpc.WithTransportCredentials(credentials.NewTLS(own.ClientTLS(server))),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: 5 * time.Second}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageSize)),
+		grpc.WithNoProxy(),
+	}, options...)...)
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", address, err)
+	}
+	return conn, nil
+}
