@@ -1,0 +1,75 @@
+package input
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/heddle/heddle/internal/mr/codec"
+	"github.com/heddle/heddle/internal/mr/format"
+	"github.com/heddle/heddle/internal/mr/seqfile"
+)
+
+func (s *Source) bounds() (start, end int64) {
+	return s.chunk.GetOffset(), s.chunk.GetOffset() + s.chunk.GetLength()
+}
+
+// Compressed reports whether the file's suffix names a codec. The chunk is then
+// the whole file.
+func (s *Source) Compressed() bool { return codec.ForPath(s.path.Name()) != nil }
+
+// Decompressed reads on from the current offset through the file's codec, if it
+// has one.
+func (s *Source) Decompressed() io.Reader {
+	if c := codec.ForPath(s.path.Name()); c != nil {
+		return c.NewReader(s)
+	}
+	return s
+}
+
+// Text returns the chunk's text records. UTF-16 with a byte-order mark cannot be
+// cut at arbitrary bytes, so the file's first chunk reads all of it, as UTF-8,
+// and the others nothing.
+func (s *Source) Text(opts format.TextOptions) (*format.Text, error) {
+	whole := bufio.NewReaderSize(s.Decompressed(), 16)
+	mark, err := whole.Peek(2)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	start, end := s.bounds()
+	switch utf16 := string(mark) == "\xff\xfe" || string(mark) == "\xfe\xff"; {
+	case utf16 && start > 0:
+		return format.NewText(strings.NewReader(""), opts), nil
+	case utf16:
+		return format.NewText(unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM).NewDecoder().Reader(whole), opts), nil
+	case s.Compressed():
+		return format.NewText(whole, opts), nil
+	case start == 0:
+		return format.NewTextRange(rewound{whole}, start, end, opts), nil
+	}
+	return format.NewTextRange(s, start, end, opts), nil
+}
+
+// A rewound reader is already at the offset that it will be asked to seek,
+// which saves opening the file again.
+type rewound struct{ io.Reader }
+
+func (rewound) Seek(int64, int) (int64, error) { return 0, nil }
+
+// Fixed returns the chunk's records of one length.
+func (s *Source) Fixed(length int) *format.Fixed {
+	if s.Compressed() {
+		return format.NewFixed(s.Decompressed(), length)
+	}
+	start, end := s.bounds()
+	return format.NewFixedRange(s, start, end, length)
+}
+
+// Sequence returns the chunk's records, the file being a SequenceFile.
+func (s *Source) Sequence() (*seqfile.Reader, error) {
+	start, end := s.bounds()
+	return seqfile.NewRangeReader(s, start, end)
+}
