@@ -1,0 +1,132 @@
+package resourcemanager
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/heddle/heddle/internal/configfile"
+	"github.com/heddle/heddle/internal/service"
+)
+
+// Config is a ResourceManager's configuration. A setting left at zero takes its default.
+type Config struct {
+	// Credentials is the file with this ResourceManager's certificate, which
+	// also gives its name.
+	Credentials string `yaml:"credentials"`
+	// Authority is the file with the cluster's signing key.
+	Authority string `yaml:"authority"`
+	// DataDir is the local folder for the Raft log and snapshots.
+	DataDir string `yaml:"dataDir"`
+	// Store is the cluster store, which every service must reach.
+	Store string `yaml:"store"`
+	// ResourceManagers lists all one, three or five, this one among them. With
+	// none listed, this one is alone.
+	ResourceManagers []Member `yaml:"resourceManagers,omitempty"`
+	// Listen is the host and port for gRPC and Raft. It defaults to this
+	// ResourceManager's address in the list.
+	Listen string `yaml:"listen,omitempty"`
+
+	// ElectionTimeout is how long a leader may be silent before it is replaced.
+	ElectionTimeout time.Duration `yaml:"electionTimeout,omitempty"`
+	// NodeTimeout is how long a node may be silent before it is lost.
+	NodeTimeout time.Duration `yaml:"nodeTimeout,omitempty"`
+	// MasterTimeout is how long an ApplicationMaster may be silent before it is replaced.
+	MasterTimeout time.Duration `yaml:"masterTimeout,omitempty"`
+	// LocalityWait is how long a request waits for the nodes it prefers.
+	LocalityWait time.Duration `yaml:"localityWait,omitempty"`
+	// MaxAttempts is how many ApplicationMasters may fail, unless the submission says.
+	MaxAttempts uint32 `yaml:"maxAttempts,omitempty"`
+	// MaxApplications is how many applications may be pending or running.
+	MaxApplications int `yaml:"maxApplications,omitempty"`
+	// KeepEnded and KeepEndedFor bound how many ended applications are
+	// remembered, with their logs, and for how long.
+	KeepEnded    int           `yaml:"keepEnded,omitempty"`
+	KeepEndedFor time.Duration `yaml:"keepEndedFor,omitempty"`
+
+	HTTP service.HTTPConfig `yaml:"http,omitempty"`
+	Log  service.LogConfig  `yaml:"log,omitempty"`
+
+	// Listener, if set, stands in for Listen. Run closes it.
+	Listener net.Listener `yaml:"-"`
+	// Logger, if set, stands in for Log.
+	Logger *slog.Logger `yaml:"-"`
+}
+
+// Member is one ResourceManager of a cluster.
+type Member struct {
+	// Name is the one in its credentials. It can never change; the rest can.
+	Name string `yaml:"name"`
+	// Address is the host and port at which others reach it.
+	Address string `yaml:"address"`
+	// HTTPURL is shown in the cluster's status. A ResourceManager can tell its own.
+	HTTPURL string `yaml:"httpURL,omitempty"`
+}
+
+// LoadConfig reads a YAML file. Relative paths in it start from its folder.
+func LoadConfig(path string) (Config, error) {
+	var config Config
+	if err := configfile.Load(path, &config); err != nil {
+		return Config{}, err
+	}
+	for _, named := range []*string{&config.Credentials, &config.Authority, &config.DataDir, &config.Store} {
+		resolved, err := configfile.Resolve(path, *named)
+		if err != nil {
+			return Config{}, fmt.Errorf("%s: %w", path, err)
+		}
+		*named = resolved
+	}
+	if err := config.withDefaults().check(); err != nil {
+		return Config{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return config, nil
+}
+
+func (c Config) withDefaults() Config {
+	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, 350*time.Millisecond)
+	c.NodeTimeout = cmp.Or(c.NodeTimeout, 10*time.Second)
+	c.MasterTimeout = cmp.Or(c.MasterTimeout, c.NodeTimeout)
+	c.LocalityWait = cmp.Or(c.LocalityWait, 500*time.Millisecond)
+	c.MaxAttempts = cmp.Or(c.MaxAttempts, 3)
+	c.MaxApplications = cmp.Or(c.MaxApplications, 10_000)
+	c.KeepEnded = cmp.Or(c.KeepEnded, 1000)
+	c.KeepEndedFor = cmp.Or(c.KeepEndedFor, 7*24*time.Hour)
+	return c
+}
+
+func (c Config) check() error {
+	var problems []error
+	require := func(holds bool, format string, args ...any) {
+		if !holds {
+			problems = append(problems, fmt.Errorf(format, args...))
+		}
+	}
+	require(c.Credentials != "", "credentials is not set")
+	require(c.Authority != "", "authority is not set")
+	require(c.DataDir != "", "dataDir is not set")
+	require(c.Store != "", "store is not set")
+	require(c.ElectionTimeout >= 10*time.Millisecond, "electionTimeout is %v, but must be at least 10ms", c.ElectionTimeout)
+	require(c.NodeTimeout >= time.Second, "nodeTimeout is %v, but must be at least 1s", c.NodeTimeout)
+	require(c.MasterTimeout >= time.Second, "masterTimeout is %v, but must be at least 1s", c.MasterTimeout)
+	require(c.LocalityWait > 0, "localityWait is negative")
+	require(c.MaxApplications > 0, "maxApplications is negative")
+	require(c.KeepEnded > 0, "keepEnded is negative")
+	require(c.KeepEndedFor > 0, "keepEndedFor is negative")
+
+	voters := len(c.ResourceManagers)
+	require(voters > 0 || c.Listen != "" || c.Listener != nil, "neither resourceManagers nor listen is set")
+	require(voters == 0 || voters == 1 || voters == 3 || voters == 5, "resourceManagers lists %d, but must list 1, 3 or 5", voters)
+	names, addresses := map[string]bool{}, map[string]bool{}
+	for _, member := range c.ResourceManagers {
+		_, _, err := net.SplitHostPort(member.Address)
+		require(member.Name != "", "resourceManagers has an entry with no name")
+		require(err == nil, "the address of %s is %q, but must be a host and port", member.Name, member.Address)
+		require(!names[member.Name], "resourceManagers lists the name %s twice", member.Name)
+		require(!addresses[member.Address], "resourceManagers lists the address %s twice", member.Address)
+		names[member.Name], addresses[member.Address] = true, true
+	}
+	return errors.Join(problems...)
+}
