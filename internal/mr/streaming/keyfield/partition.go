@@ -1,0 +1,45 @@
+package keyfield
+
+import (
+	"math"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+// HashPartition is Hadoop's default partitioner for text keys.
+func HashPartition(key []byte, partitions int) int {
+	return partitionOf(hash(1, key), partitions)
+}
+
+// Partition hashes the key's fields. With no options it hashes the whole key as
+// a Java string.
+func (f *Fields) Partition(key []byte, partitions int) int {
+	if !utf8.Valid(key) {
+		// Hadoop goes through a string. This decoder replaces and never fails.
+		key, _ = unicode.UTF8.NewDecoder().Bytes(key)
+	}
+	var h int32
+	if f.IsEmpty() {
+		for _, unit := range utf16.Encode([]rune(string(key))) {
+			h = 31*h + int32(unit)
+		}
+	}
+	for _, s := range f.specs {
+		covered, _ := f.cut(key, s)
+		h = hash(h, covered)
+	}
+	return partitionOf(h, partitions)
+}
+
+func hash(h int32, b []byte) int32 {
+	for _, c := range b {
+		h = 31*h + int32(int8(c))
+	}
+	return h
+}
+
+func partitionOf(h int32, partitions int) int {
+	return int(uint32(h&math.MaxInt32) % uint32(partitions))
+}

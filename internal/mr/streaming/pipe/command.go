@@ -1,0 +1,120 @@
+package pipe
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Split cuts a command line into words as Hadoop does. Only a space separates
+// them. Quotes protect spaces and the other quote, and also end a word. Empty
+// words are dropped, and nothing else is special.
+func Split(line string) (words []string) {
+	for line != "" {
+		var word string
+		if quote := line[:1]; quote == `"` || quote == "'" {
+			word, line, _ = strings.Cut(line[1:], quote)
+		} else if i := strings.IndexAny(line, ` "'`); i >= 0 {
+			word, line = line[:i], strings.TrimLeft(line[i:], " ")
+		} else {
+			word, line = line, ""
+		}
+		if word != "" {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+// ShellHint explains, if line looks written for a shell, how to get one.
+func ShellHint(line string) string {
+	words := Split(line)
+	operator := slices.IndexFunc(words, func(word string) bool {
+		quoted := strings.Contains(line, `'`+word) || strings.Contains(line, `"`+word)
+		redirect := strings.IndexAny(strings.TrimLeft(word, "12"), "<>") == 0
+		return !quoted && (redirect || word == "&&" || strings.ContainsAny(word, "|;"))
+	})
+	if operator < 0 {
+		return ""
+	}
+	quote := "'"
+	if strings.Contains(line, quote) {
+		quote = `"`
+	}
+	return fmt.Sprintf("No shell is used, so %q is an ordinary argument. To use one, write: sh -c %s", words[operator], quote+line+quote)
+}
+
+// locate finds a program in the working directory, then on the command's PATH,
+// then on our own, which is the only one that Hadoop searches.
+func (c Command) locate(name string) (string, error) {
+	if filepath.IsAbs(name) {
+		return name, nil
+	}
+	local := "./" + name
+	if info, err := os.Stat(local); err == nil && !info.IsDir() {
+		if info.Mode()&0o100 == 0 {
+			_ = os.Chmod(local, info.Mode()|0o111) // if this fails, so does the start
+		}
+		return local, nil
+	}
+	if !strings.Contains(name, "/") {
+		for _, dir := range append(filepath.SplitList(c.getenv("PATH")), filepath.SplitList(os.Getenv("PATH"))...) {
+			if path, err := exec.LookPath(filepath.Clean(dir) + "/" + name); err == nil {
+				return path, nil
+			}
+		}
+	}
+	return "", errors.New("it is neither in the task's directory nor on PATH; ship it with -files and call it by its base name")
+}
+
+func (c Command) getenv(name string) string {
+	for _, entry := range slices.Backward(c.Env) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// head returns as much of a program as the kernel reads to recognise it.
+func head(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	b := make([]byte, 256)
+	n, _ := file.Read(b)
+	return string(b[:n])
+}
+
+func isBinary(path string) bool { return strings.Contains(head(path), "\x00") }
+
+// scriptHint explains a first line that keeps a script from running.
+func (c Command) scriptHint(path string) string {
+	first, _, _ := strings.Cut(head(path), "\n")
+	first, isScript := strings.CutPrefix(first, "#!")
+	words := strings.Fields(first)
+	if !isScript || len(words) == 0 {
+		return ""
+	}
+	if strings.HasSuffix(first, "\r") {
+		return fmt.Sprintf("The first line of %s ends in CRLF, so the carriage return is taken for part of its interpreter's command. Convert the file to LF line endings.", path)
+	}
+	var err error
+	interpreter := words[0]
+	if filepath.Base(interpreter) == "env" && len(words) == 2 {
+		interpreter = words[1]
+		_, err = c.locate(interpreter)
+	} else {
+		_, err = os.Stat(interpreter)
+	}
+	if err != nil {
+		return fmt.Sprintf("The first line of %s names the interpreter %s, which is missing on this node.", path, interpreter)
+	}
+	return ""
+}

@@ -1,0 +1,229 @@
+// Package spec decides what a Hadoop Streaming command line asks for. It does
+// no I/O: arguments become properties, and properties become a [Spec], together
+// with warnings and refusals.
+package spec
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// Args is a parsed command line.
+type Args struct {
+	Inputs []string
+	Output string
+	// ConfFiles name XML files, over which Properties prevail.
+	ConfFiles []string
+	// Properties hold the -D settings, and the options that stand for one.
+	Properties Properties
+	// Env holds the -cmdenv entries.
+	Env             []string
+	Files, Archives []string
+	Background      bool
+	Verbose         bool
+	Help            bool
+	Findings
+
+	// fixed holds what options set; it wins over -D, wherever that comes.
+	fixed Properties
+	// localFiles are the -file arguments.
+	localFiles []string
+}
+
+// Findings are what the user should hear before a job starts.
+type Findings struct {
+	Warnings []string
+	// Refusals are requests that would change the result and cannot be met.
+	Refusals []string
+}
+
+func (f *Findings) warnf(format string, args ...any) {
+	f.Warnings = append(f.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (f *Findings) refusef(format string, args ...any) {
+	f.Refusals = append(f.Refusals, fmt.Sprintf(format, args...))
+}
+
+// An option applies one of its values.
+type option struct {
+	arity arity
+	apply func(value string) error
+}
+
+type arity int
+
+const (
+	noValue arity = iota
+	oneValue
+	// manyValues takes words up to the next one that starts with a dash.
+	manyValues
+)
+
+func (a *Args) options() map[string]option {
+	do := func(n arity, f func(string)) option { return option{n, func(v string) error { f(v); return nil }} }
+	fix := func(name string) option { return do(oneValue, func(v string) { a.fixed[name] = v }) }
+	add := func(n arity, list *[]string) option { return do(n, func(v string) { *list = append(*list, v) }) }
+	addList := func(list *[]string) option {
+		return do(oneValue, func(v string) { *list = append(*list, splitList(v)...) })
+	}
+	raise := func(flag *bool) option { return do(noValue, func(string) { *flag = true }) }
+	ignore := func(name string) option {
+		return do(oneValue, func(string) { a.warnf("%s has no effect", name) })
+	}
+	return map[string]option{
+		"input": add(manyValues, &a.Inputs), "output": {oneValue, a.setOutput},
+		"mapper": fix(mapperCommand), "combiner": fix(combinerCommand), "reducer": fix(reducerCommand),
+		"inputformat": fix(inputFormatClass), "outputformat": fix(outputFormatClass),
+		"partitioner": fix(partitionerClass), "numReduceTasks": fix(Reducers),
+		"inputreader": fix(recordReaderClass), "fs": fix(DefaultFS), "dfs": fix(DefaultFS),
+		"D": {oneValue, a.define}, "jobconf": {oneValue, a.define}, "cmdenv": {oneValue, a.addEnv},
+		"conf": add(oneValue, &a.ConfFiles), "additionalconfspec": add(oneValue, &a.ConfFiles),
+		"files": addList(&a.Files), "cacheFile": addList(&a.Files), "file": add(manyValues, &a.localFiles),
+		"archives": addList(&a.Archives), "cacheArchive": addList(&a.Archives),
+		"io": do(oneValue, a.setIO), "jt": do(oneValue, a.setTracker),
+		"lazyOutput": do(noValue, func(string) { a.fixed[lazyOutput] = "true" }),
+		"background": raise(&a.Background), "verbose": raise(&a.Verbose), "debug": do(noValue, func(string) {}),
+		"help": raise(&a.Help), "h": raise(&a.Help), "info": raise(&a.Help),
+		"libjars": ignore("-libjars"), "tokenCacheFile": ignore("-tokenCacheFile"),
+		"mapdebug": ignore("-mapdebug"), "reducedebug": ignore("-reducedebug"),
+	}
+}
+
+// ParseArgs reads Hadoop's generic and streaming options in any order. The
+// double-dash flags among them are set in own, which may be nil.
+func ParseArgs(words []string, own *pflag.FlagSet) (*Args, error) {
+	a := &Args{Properties: Properties{}, fixed: Properties{}}
+	options := a.options()
+	if len(words) > 0 && words[0] == "streamjob" {
+		words = words[1:]
+	}
+	for len(words) > 0 {
+		used, err := a.parseOne(options, own, words[0], words[1:])
+		if err != nil {
+			return nil, err
+		}
+		words = words[1+used:]
+	}
+	a.finish()
+	switch {
+	case a.Help:
+	case len(a.Inputs) == 0:
+		return nil, errors.New("-input is required")
+	case a.Output == "":
+		return nil, errors.New("-output is required")
+	}
+	return a, nil
+}
+
+// parseOne applies one option and returns how many values it used.
+func (a *Args) parseOne(options map[string]option, own *pflag.FlagSet, word string, values []string) (used int, err error) {
+	name := strings.TrimLeft(word, "-")
+	opt, known := options[name]
+	switch {
+	case name == word:
+		return 0, fmt.Errorf("unexpected argument %q: a command with spaces needs quotes around it", word)
+	case !known && strings.HasPrefix(word, "-D"):
+		return 0, a.define(word[len("-D"):])
+	case !known:
+		return parseOwn(own, word, values)
+	case opt.arity == noValue:
+		return 0, opt.apply("")
+	case len(values) == 0 || isOption(options, values[0]):
+		return 0, fmt.Errorf("%s needs a value", word)
+	}
+	for ; used == 0 || opt.arity == manyValues && used < len(values) && !strings.HasPrefix(values[used], "-"); used++ {
+		if err := opt.apply(values[used]); err != nil {
+			return 0, fmt.Errorf("%s: %w", word, err)
+		}
+	}
+	return used, nil
+}
+
+func isOption(options map[string]option, word string) bool {
+	name, dashed := strings.CutPrefix(word, "-")
+	_, known := options[name]
+	return dashed && known
+}
+
+func parseOwn(own *pflag.FlagSet, word string, values []string) (used int, err error) {
+	name, value, joined := strings.Cut(strings.TrimPrefix(word, "--"), "=")
+	if own == nil || own.Lookup(name) == nil {
+		return 0, fmt.Errorf("unknown option %q", word)
+	}
+	switch implied := own.Lookup(name).NoOptDefVal; {
+	case joined:
+	case implied != "":
+		value = implied
+	case len(values) == 0:
+		return 0, fmt.Errorf("%s needs a value", word)
+	default:
+		value, used = values[0], 1
+	}
+	return used, own.Set(name, value)
+}
+
+func splitList(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+}
+
+func (a *Args) setOutput(output string) error {
+	if a.Output != "" {
+		return errors.New("given twice")
+	}
+	a.Output = output
+	return nil
+}
+
+func (a *Args) define(setting string) error {
+	if name, value, ok := strings.Cut(setting, "="); ok {
+		a.Properties.Set(name, value)
+	} else {
+		a.warnf("-D %q has no \"=\" and no effect", setting)
+	}
+	return nil
+}
+
+func (a *Args) addEnv(entry string) error {
+	if strings.Index(entry, "=") < 1 {
+		return fmt.Errorf("%q is not NAME=VALUE", entry)
+	}
+	a.Env = append(a.Env, entry)
+	return nil
+}
+
+func (a *Args) setIO(id string) {
+	for _, name := range []string{"stream.map.input", "stream.map.output", "stream.reduce.input", "stream.reduce.output"} {
+		a.fixed[name] = id
+	}
+}
+
+func (a *Args) setTracker(address string) {
+	if address == "local" {
+		a.fixed[framework] = address
+	} else {
+		a.warnf("-jt has no effect: --cluster names the cluster")
+	}
+}
+
+// finish settles the options that depend on one another.
+func (a *Args) finish() {
+	for name, value := range a.fixed {
+		a.Properties[name] = value
+	}
+	a.Files = append(a.Files, a.localFiles...)
+	// A command may call a -file by the path it has on the client.
+	for _, name := range []string{mapperCommand, combinerCommand, reducerCommand} {
+		program, _, _ := strings.Cut(a.Properties[name], " ")
+		for _, file := range a.localFiles {
+			if program != "" && path.Clean(file) == path.Clean(program) {
+				a.Properties[name] = path.Base(program) + a.Properties[name][len(program):]
+				break
+			}
+		}
+	}
+}

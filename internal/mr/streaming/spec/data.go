@@ -1,0 +1,210 @@
+package spec
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/heddle/heddle/internal/mr/codec"
+	"github.com/heddle/heddle/internal/mr/format"
+	"github.com/heddle/heddle/internal/mr/seqfile"
+	"github.com/heddle/heddle/internal/mr/streaming/keyfield"
+)
+
+// Records is how a file is cut into keys and values.
+type Records int
+
+// The kinds of input record.
+const (
+	Lines          Records = iota // offset and line
+	KeyValueLines                 // a line, cut at its first separator
+	Sequence                      // a SequenceFile; BytesWritable passes as raw bytes
+	SequenceAsText                // a SequenceFile; BytesWritable is spelled in hex
+)
+
+// Splitting is how files are divided among maps.
+type Splitting int
+
+// The ways to split.
+const (
+	BySize Splitting = iota
+	ByLines
+	Combined
+)
+
+// Input is how a job's files are found, split and read.
+type Input struct {
+	// Class is the input format's name, without its package.
+	Class               string
+	Recursive, SkipDirs bool
+
+	Splitting          Splitting
+	Maps, LinesPerMap  int
+	MinSplit, MaxSplit int64
+
+	Records      Records
+	Text         format.TextOptions
+	KeySeparator []byte
+}
+
+func readInput(r *reader) Input {
+	const prefix = "mapreduce.input.fileinputformat."
+	in := Input{
+		Class: r.class(inputFormatClass, "input format", "TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat",
+			"SequenceFileInputFormat", "SequenceFileAsTextInputFormat", "CombineTextInputFormat", "CombineSequenceFileInputFormat"),
+		Recursive: r.boolean(prefix+"input.dir.recursive", false),
+		SkipDirs:  r.boolean(prefix+"input.dir.nonrecursive.ignore.subdirs", false),
+	}
+	in.readRecords(r)
+	switch {
+	case in.Class == "NLineInputFormat":
+		in.Splitting, in.LinesPerMap = ByLines, r.integer("mapreduce.input.lineinputformat.linespermap", 1, 1)
+	case strings.HasPrefix(in.Class, "Combine"):
+		in.Splitting, in.MaxSplit = Combined, r.long(prefix+"split.maxsize", 0, 0, math.MaxInt64)
+	default:
+		in.Maps = r.integer("mapreduce.job.maps", 2, 0)
+		in.MinSplit = max(in.MinSplit, r.long(prefix+"split.minsize", 0, 0, math.MaxInt64))
+	}
+	return in
+}
+
+func (in *Input) readRecords(r *reader) {
+	const syncInterval = 100 << 10 // Hadoop cuts a SequenceFile no finer
+	switch in.Class {
+	case "SequenceFileInputFormat", "CombineSequenceFileInputFormat":
+		in.Records, in.MinSplit = Sequence, syncInterval
+		return
+	case "SequenceFileAsTextInputFormat":
+		in.Records, in.MinSplit = SequenceAsText, syncInterval
+		return
+	case "KeyValueTextInputFormat":
+		const name = "mapreduce.input.keyvaluelinerecordreader.key.value.separator"
+		in.Records, in.KeySeparator = KeyValueLines, r.separator(name)
+		if len(in.KeySeparator) == 0 {
+			r.refusef("%s is empty", name)
+		} else if len(in.KeySeparator) > 1 {
+			r.warnf("only the first character of %s is used, as one byte", name)
+			in.KeySeparator = []byte{byte([]rune(string(in.KeySeparator))[0])}
+		}
+	case "TextInputFormat", "CombineTextInputFormat":
+		in.Text.Delimiter = []byte(r.text("textinputformat.record.delimiter", ""))
+	}
+	// Hadoop's default, the largest int, says that the user has set no limit.
+	if limit := r.integer("mapreduce.input.linerecordreader.line.maxlength", math.MaxInt32, 1); limit < math.MaxInt32 {
+		in.Text.MaxLength, in.Text.SkipLong = limit, true
+	}
+}
+
+// Partitioner is how keys are divided among reducers.
+type Partitioner int
+
+// The partitioners.
+const (
+	ByHash Partitioner = iota
+	ByOffset
+	ByFields
+	ByRange
+)
+
+// Shuffle is how map output is divided and ordered.
+type Shuffle struct {
+	Partitioner Partitioner
+	// Fields is set for ByFields.
+	Fields *keyfield.Fields
+	// RangeFile holds the split points for ByRange, and RangeOrder their order.
+	RangeFile  string
+	RangeOrder *keyfield.Fields
+	// Order is nil for bytewise order.
+	Order *keyfield.Fields
+}
+
+// DefaultRangeFile is where a task looks for split points among its shipped files.
+const DefaultRangeFile = "_partition.lst"
+
+func readShuffle(r *reader, offsetKeys bool) (s Shuffle) {
+	comparators := []string{"Text$Comparator", "KeyFieldBasedComparator"}
+	if r.class("mapreduce.job.output.key.comparator.class", "comparator", comparators...) == comparators[1] {
+		s.Order = readFields(r, "mapreduce.partition.keycomparator.options")
+	} else if offsetKeys {
+		s.Order, _ = keyfield.Parse("-n", "\t") // these options are valid
+	}
+	// Each record keeps its own key, so no command could tell how keys are grouped.
+	r.class("mapreduce.job.output.group.comparator.class", "grouping comparator", comparators...)
+
+	switch r.class(partitionerClass, "partitioner", "HashPartitioner", "KeyFieldBasedPartitioner", "TotalOrderPartitioner") {
+	case "KeyFieldBasedPartitioner":
+		s.Partitioner, s.Fields = ByFields, readFields(r, "mapreduce.partition.keypartitioner.options")
+		if name := "num.key.fields.for.partition"; r.has(name) {
+			s.Fields = parseFields(r, name, "-k1,"+strconv.Itoa(r.integer(name, 0, 0)))
+		}
+	case "TotalOrderPartitioner":
+		s.Partitioner, s.RangeFile = ByRange, r.word(PartitionFile, DefaultRangeFile)
+		if !r.boolean("mapreduce.totalorderpartitioner.naturalorder", true) {
+			s.RangeOrder = s.Order
+		}
+	default:
+		if offsetKeys {
+			s.Partitioner = ByOffset
+		}
+	}
+	return s
+}
+
+func readFields(r *reader, name string) *keyfield.Fields {
+	return parseFields(r, name, r.text(name, ""))
+}
+
+func parseFields(r *reader, name, options string) *keyfield.Fields {
+	fields, err := keyfield.Parse(options, string(r.separator("mapreduce.map.output.key.field.separator")))
+	if err != nil {
+		r.refusef("%s: %v", name, err)
+	}
+	return fields
+}
+
+// Container is the kind of a part file.
+type Container int
+
+// The kinds of part file.
+const (
+	TextFile Container = iota
+	SequenceFile
+	NoFile
+)
+
+// Output is how part files are written.
+type Output struct {
+	Container Container
+	// Lazy leaves out the part files that would be empty.
+	Lazy bool
+	// Codec is nil for no compression.
+	Codec *codec.Codec
+	// Compression is for a SequenceFile, and the rest for text.
+	Compression       seqfile.Compression
+	Separator         []byte
+	TrailingSeparator bool
+}
+
+func readOutput(r *reader) (out Output) {
+	const compress = "mapreduce.output.fileoutputformat.compress"
+	classes := []string{TextFile: "TextOutputFormat", SequenceFile: "SequenceFileOutputFormat", NoFile: "NullOutputFormat"}
+	out.Container = Container(slices.Index(classes, r.class(outputFormatClass, "output format", classes...)))
+	out.Lazy = r.boolean(lazyOutput, false)
+	out.Separator = r.separator("mapreduce.output.textoutputformat.separator")
+	out.TrailingSeparator = r.boolean(TrailingSeparator, true)
+	if !r.boolean(compress, false) {
+		return out
+	}
+	var err error
+	if out.Codec, err = codec.ByName(r.word(compress+".codec", "DefaultCodec")); err != nil {
+		r.refusef("%v", err)
+	}
+	kinds := []string{seqfile.None: "NONE", seqfile.Record: "RECORD", seqfile.Block: "BLOCK"}
+	if kind := r.word(compress+".type", "RECORD"); slices.Contains(kinds, kind) {
+		out.Compression = seqfile.Compression(slices.Index(kinds, kind))
+	} else {
+		r.refusef("%s.type=%q: want NONE, RECORD or BLOCK", compress, kind)
+	}
+	return out
+}

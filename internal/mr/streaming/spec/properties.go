@@ -1,0 +1,187 @@
+package spec
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Properties are Hadoop settings under their current names.
+type Properties map[string]string
+
+// Set stores a value given under an old or a current name.
+func (p Properties) Set(name, value string) { p[currentName(strings.TrimSpace(name))] = value }
+
+// SetAll stores values, so that a current name wins over its old one.
+func (p Properties) SetAll(values map[string]string) {
+	for name, value := range values {
+		if _, both := values[currentName(name)]; !both || name == currentName(name) {
+			p.Set(name, value)
+		}
+	}
+}
+
+func currentName(name string) string {
+	for _, r := range renamed {
+		if r.old == name {
+			return r.current
+		}
+	}
+	return name
+}
+
+// Get returns a value with each ${name} of another property expanded. Commands
+// are left as they are, since there it belongs to the user's shell.
+func (p Properties) Get(name string) string {
+	const maxExpansions = 20 // Hadoop's limit; it also ends a cycle
+	value := p[name]
+	if strings.HasSuffix(name, ".streamprocessor") {
+		return value
+	}
+	for range maxExpansions {
+		before, rest, opened := strings.Cut(value, "${")
+		inner, after, closed := strings.Cut(rest, "}")
+		replacement, known := p[currentName(inner)]
+		if !opened || !closed || !known {
+			break
+		}
+		value = before + replacement + after
+	}
+	return value
+}
+
+// Environment returns the properties as variables, under their old names too.
+func (p Properties) Environment(truncateAt int) (env []string) {
+	const maxEntry = 128<<10 - 1 // Linux starts no program that is given a longer one
+	export := func(variable, name string) {
+		value := p.Get(name)
+		if truncateAt >= 0 {
+			value = value[:min(len(value), truncateAt)]
+		}
+		if entry := strings.Map(underscore, variable) + "=" + value; len(entry) <= maxEntry && !strings.Contains(entry, "\x00") {
+			env = append(env, entry)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p)) {
+		export(name, name)
+	}
+	for _, r := range renamed {
+		if _, set := p[r.current]; set {
+			export(r.old, r.current)
+		}
+	}
+	return env
+}
+
+func underscore(r rune) rune {
+	if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
+		return r
+	}
+	return '_'
+}
+
+// A reader takes typed values from properties. It refuses bad ones, and notes
+// which names were asked for, so that the rest can be reported as having no
+// effect.
+type reader struct {
+	props Properties
+	asked map[string]bool
+	*Findings
+}
+
+func (r *reader) has(name string) bool {
+	r.asked[name] = true
+	_, ok := r.props[name]
+	return ok
+}
+
+func (r *reader) text(name, otherwise string) string {
+	if !r.has(name) {
+		return otherwise
+	}
+	return r.props.Get(name)
+}
+
+func (r *reader) word(name, otherwise string) string {
+	return strings.TrimSpace(r.text(name, otherwise))
+}
+
+func (r *reader) separator(name string) []byte {
+	separator := r.text(name, "\t")
+	if separator == `\t` {
+		r.warnf(`%s is a backslash and a t, not a tab: escapes are not expanded`, name)
+	}
+	return []byte(separator)
+}
+
+func (r *reader) boolean(name string, otherwise bool) bool {
+	word := strings.ToLower(r.word(name, strconv.FormatBool(otherwise)))
+	if word != "true" && word != "false" {
+		r.refusef("%s=%q: want true or false", name, word)
+	}
+	return word == "true"
+}
+
+func (r *reader) long(name string, otherwise, least, most int64) int64 {
+	if !r.has(name) {
+		return otherwise
+	}
+	n, err := strconv.ParseInt(r.word(name, ""), 10, 64)
+	if err != nil || n < least || n > most {
+		r.refusef("%s=%q: want a whole number from %d to %d", name, r.word(name, ""), least, most)
+		return otherwise
+	}
+	return n
+}
+
+func (r *reader) integer(name string, otherwise, least int) int {
+	return int(r.long(name, int64(otherwise), int64(least), math.MaxInt32))
+}
+
+func (r *reader) fraction(name string, otherwise float64) float64 {
+	if !r.has(name) {
+		return otherwise
+	}
+	if x, err := strconv.ParseFloat(r.word(name, ""), 64); err == nil && x >= 0 && x <= 1 {
+		return x
+	}
+	r.refusef("%s=%q: want a number from 0 to 1", name, r.word(name, ""))
+	return otherwise
+}
+
+// class returns which of the known Hadoop classes a property names, with or
+// without a package; the first is the default.
+func (r *reader) class(name, what string, known ...string) string {
+	class := r.word(name, known[0])
+	if short := hadoopClass(class); slices.Contains(known, short) {
+		return short
+	}
+	r.refusef("the %s %q is a Java class that Heddle has no equal for; it has %s", what, class, strings.Join(known, ", "))
+	return known[0]
+}
+
+// hadoopClass strips the package from a class of Hadoop's own.
+func hadoopClass(class string) string {
+	if strings.HasPrefix(class, "org.apache.hadoop.") {
+		return class[strings.LastIndexByte(class, '.')+1:]
+	}
+	return class
+}
+
+// unread returns the names that look like settings and were never asked for.
+// Others are the user's own, for the commands to read.
+func (r *reader) unread() (names []string) {
+	for _, name := range slices.Sorted(maps.Keys(r.props)) {
+		family, _, _ := strings.Cut(name, ".")
+		switch {
+		case r.asked[name]:
+		case family == "heddle":
+			r.refusef("unknown setting %q", name)
+		case slices.Contains([]string{"dfs", "fs", "hadoop", "io", "ipc", "mapred", "mapreduce", "stream", "yarn"}, family):
+			names = append(names, name)
+		}
+	}
+	return names
+}
