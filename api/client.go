@@ -1,0 +1,132 @@
+package api
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/failover"
+	"github.com/heddle/heddle/internal/identity"
+)
+
+// A submission is given up well before the cluster may forget it, in case the
+// clocks differ.
+const (
+	submitPatience = 10 * time.Minute
+	submitLifetime = 15 * time.Minute
+)
+
+// A Client is a user's connection to a cluster. It is safe for concurrent use.
+type Client struct {
+	leader *failover.Leader
+}
+
+// Dial prepares a client. It connects on first use.
+func Dial(config ClientConfig) (*Client, error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	credentials, err := identity.Load(config.Credentials, identity.User)
+	if err != nil {
+		return nil, err
+	}
+	leader, err := failover.Dial(config.ResourceManagers, credentials)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{leader: leader}, nil
+}
+
+// Close closes the connections. Applications run on.
+func (c *Client) Close() error { return c.leader.Close() }
+
+// Submit starts an application, at most once however often it has to retry. The
+// files of its launch must have been uploaded.
+func (c *Client) Submit(ctx context.Context, spec *heddlev1.ApplicationSpec) (*heddlev1.SubmitResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, submitPatience)
+	defer cancel()
+	return ask(ctx, c, heddlev1.ClientServiceClient.Submit, &heddlev1.SubmitRequest{
+		Spec:           spec,
+		RequestId:      rand.Text(),
+		RequestExpires: timestamppb.New(time.Now().Add(submitLifetime)),
+	})
+}
+
+// Application returns the status of the application with this id.
+func (c *Client) Application(ctx context.Context, id string) (*heddlev1.Application, error) {
+	return ask(ctx, c, heddlev1.ClientServiceClient.GetApplication, byID(id))
+}
+
+// ApplicationByKey returns the caller's pending, running or succeeded
+// application with this submit key.
+func (c *Client) ApplicationByKey(ctx context.Context, submitKey string) (*heddlev1.Application, error) {
+	return ask(ctx, c, heddlev1.ClientServiceClient.GetApplication, &heddlev1.GetApplicationRequest{
+		Selector: &heddlev1.GetApplicationRequest_SubmitKey{SubmitKey: submitKey},
+	})
+}
+
+// Applications lists the applications, oldest first.
+func (c *Client) Applications(ctx context.Context, includeEnded bool) ([]*heddlev1.Application, error) {
+	return allPages(func(token string) ([]*heddlev1.Application, string, error) {
+		page, err := ask(ctx, c, heddlev1.ClientServiceClient.ListApplications, &heddlev1.ListApplicationsRequest{IncludeEnded: includeEnded, PageToken: token})
+		return page.GetApplications(), page.GetNextPageToken(), err
+	})
+}
+
+// Kill ends an application and returns its status. It is refused once the
+// application has decided to commit.
+func (c *Client) Kill(ctx context.Context, id string) (*heddlev1.Application, error) {
+	return ask(ctx, c, heddlev1.ClientServiceClient.KillApplication, &heddlev1.KillApplicationRequest{Id: id})
+}
+
+// Cluster returns the status of the cluster.
+func (c *Client) Cluster(ctx context.Context) (*heddlev1.Cluster, error) {
+	return ask(ctx, c, heddlev1.ClientServiceClient.GetCluster, &heddlev1.GetClusterRequest{})
+}
+
+// Nodes lists the nodes by name.
+func (c *Client) Nodes(ctx context.Context) ([]*heddlev1.Node, error) {
+	return allPages(func(token string) ([]*heddlev1.Node, string, error) {
+		page, err := ask(ctx, c, heddlev1.ClientServiceClient.ListNodes, &heddlev1.ListNodesRequest{PageToken: token})
+		return page.GetNodes(), page.GetNextPageToken(), err
+	})
+}
+
+func byID(id string) *heddlev1.GetApplicationRequest {
+	return &heddlev1.GetApplicationRequest{Selector: &heddlev1.GetApplicationRequest_Id{Id: id}}
+}
+
+func allPages[T any](fetch func(token string) (items []T, next string, err error)) ([]T, error) {
+	var all []T
+	for token := ""; ; {
+		items, next, err := fetch(token)
+		if err != nil {
+			return nil, err
+		}
+		if all = append(all, items...); next == "" {
+			return all, nil
+		}
+		token = next
+	}
+}
+
+// A method is a unary RPC as a method expression of its service's client.
+type method[Service, Request, Response any] func(Service, context.Context, Request, ...grpc.CallOption) (Response, error)
+
+func ask[Request, Response any](ctx context.Context, c *Client, rpc method[heddlev1.ClientServiceClient, Request, Response], request Request) (Response, error) {
+	return callLeader(ctx, c.leader, heddlev1.NewClientServiceClient, rpc, request)
+}
+
+func callLeader[Service, Request, Response any](
+	ctx context.Context, leader *failover.Leader, service func(grpc.ClientConnInterface) Service,
+	rpc method[Service, Request, Response], request Request,
+) (Response, error) {
+	response, err := failover.Call(ctx, leader, func(ctx context.Context, conn grpc.ClientConnInterface) (Response, error) {
+		return rpc(service(conn), ctx, request)
+	})
+	return response, plain(err)
+}

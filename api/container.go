@@ -1,0 +1,104 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/rpc"
+)
+
+const (
+	contextVariable = "HEDDLE_CONTAINER"
+	nodeRetryPause  = 100 * time.Millisecond
+)
+
+// A Container is a program's view of the container it runs in, and its way to
+// the cluster's nodes. It is safe for concurrent use.
+type Container struct {
+	context     *heddlev1.ContainerContext
+	credentials *identity.Credentials
+
+	mu    sync.Mutex
+	nodes map[string]*grpc.ClientConn
+}
+
+// CurrentContainer returns the container that this process runs in.
+func CurrentContainer() (*Container, error) {
+	path := os.Getenv(contextVariable)
+	if path == "" {
+		return nil, fmt.Errorf("this program must run in a Heddle container, but %s is not set", contextVariable)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("read the container's context: %w", err)
+	}
+	c := &Container{context: new(heddlev1.ContainerContext), nodes: map[string]*grpc.ClientConn{}}
+	if err := proto.Unmarshal(data, c.context); err != nil {
+		return nil, fmt.Errorf("read the container's context in %s: %w", path, err)
+	}
+	if c.credentials, err = identity.Parse(c.context.GetCredentials()); err != nil {
+		return nil, fmt.Errorf("read the container's credentials in %s: %w", path, err)
+	}
+	return c, nil
+}
+
+// Context is what the NodeManager has told the container about itself.
+func (c *Container) Context() *heddlev1.ContainerContext { return c.context }
+
+// Node returns a client of the NodeManager at address that acts for this
+// container's application. Clients of one address share a connection.
+func (c *Container) Node(address string) (heddlev1.NodeServiceClient, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	conn, ok := c.nodes[address]
+	if !ok {
+		var err error
+		if conn, err = rpc.Dial(address, c.credentials, identity.Node); err != nil {
+			return nil, err
+		}
+		c.nodes[address] = conn
+	}
+	return heddlev1.NewNodeServiceClient(conn), nil
+}
+
+// Close closes the connections to nodes.
+func (c *Container) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var errs []error
+	for _, conn := range c.nodes {
+		errs = append(errs, conn.Close())
+	}
+	clear(c.nodes)
+	return errors.Join(errs...)
+}
+
+// callNode repeats a call until the node answers or ctx ends, since a
+// NodeManager may restart while its containers run.
+func (c *Container) callNode(ctx context.Context, node *heddlev1.NodeRef, call func(heddlev1.NodeServiceClient) error) error {
+	client, err := c.Node(node.GetAddress())
+	if err != nil {
+		return err
+	}
+	for {
+		if err = call(client); status.Code(err) != codes.Unavailable {
+			return plain(err)
+		}
+		select {
+		case <-time.After(nodeRetryPause):
+		case <-ctx.Done():
+			return fmt.Errorf("node %s does not answer: %w", node.GetName(), plain(err))
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package api
+
+import (
+	"errors"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/internal/failover"
+)
+
+// Errors match these through [errors.Is].
+var (
+	// ErrNoLeader means that no ResourceManager answered as leader in time. The
+	// call may still have taken effect.
+	ErrNoLeader = failover.ErrNoLeader
+	// ErrNotFound means that there is no such application or record.
+	ErrNotFound = errors.New("not found")
+	// ErrClaimed means that another application holds the name.
+	ErrClaimed = errors.New("claimed by another application")
+	// ErrReplaced means that this ApplicationMaster has a successor or that its
+	// application is over. It should exit, and leave shared files alone.
+	ErrReplaced = errors.New("this ApplicationMaster has been replaced")
+)
+
+// A refusal is a server's answer without gRPC's wrapping. [status.Code] still works on it.
+type refusal struct{ status *status.Status }
+
+func (r refusal) Error() string              { return r.status.Message() }
+func (r refusal) GRPCStatus() *status.Status { return r.status }
+
+func (r refusal) Is(target error) bool {
+	switch r.status.Code() {
+	case codes.NotFound:
+		return target == ErrNotFound
+	case codes.AlreadyExists:
+		return target == ErrClaimed
+	case codes.Aborted:
+		return target == ErrReplaced
+	default:
+		return false
+	}
+}
+
+// plain makes an RPC's error fit to show to a user.
+func plain(err error) error {
+	if answer, ok := status.FromError(err); ok && err != nil {
+		return refusal{answer}
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/failover"
+)
+
+// watchPatience is longer than an election, so a failover goes unmentioned.
+const watchPatience = 5 * time.Second
+
+var errWatchOver = errors.New("the watch is over")
+
+// Watch yields an application's status, at once and then as it changes, until it
+// has ended and cleaned up. While no ResourceManager leads it yields
+// [ErrNoLeader] every few seconds and goes on. Any other error is the last.
+func (c *Client) Watch(ctx context.Context, id string) iter.Seq2[*heddlev1.Application, error] {
+	return func(yield func(*heddlev1.Application, error) bool) {
+		deliver := func(message *heddlev1.WatchApplicationResponse) error {
+			if app := message.GetApplication(); app != nil && (!yield(app, nil) || settled(app)) {
+				return errWatchOver
+			}
+			return nil
+		}
+		for {
+			switch err := c.watchOneLeader(ctx, id, deliver); {
+			case errors.Is(err, errWatchOver):
+				return
+			case ctx.Err() != nil:
+				yield(nil, ctx.Err())
+				return
+			case failover.Retryable(err):
+			case !yield(nil, plain(err)) || !errors.Is(err, ErrNoLeader):
+				return
+			}
+		}
+	}
+}
+
+// Wait returns an application's status once it has ended and cleaned up.
+func (c *Client) Wait(ctx context.Context, id string) (*heddlev1.Application, error) {
+	var last *heddlev1.Application
+	for app, err := range c.Watch(ctx, id) {
+		if err != nil && !errors.Is(err, ErrNoLeader) {
+			return nil, err
+		}
+		last = app
+	}
+	return last, nil
+}
+
+// Logs yields the output of one of an application's containers, or of all if
+// container is zero. An error is the last thing it yields.
+func (c *Client) Logs(ctx context.Context, id string, container uint64) iter.Seq2[*heddlev1.LogChunk, error] {
+	return func(yield func(*heddlev1.LogChunk, error) bool) {
+		request := &heddlev1.ReadLogsRequest{ApplicationId: id, ContainerId: container}
+		opened, closeStream, err := openStream(ctx, c, 0, heddlev1.ClientServiceClient.ReadLogs, request)
+		defer closeStream()
+		for chunk := opened.first; err == nil; chunk, err = opened.rest.Recv() {
+			if !yield(chunk, nil) {
+				return
+			}
+		}
+		if !errors.Is(err, io.EOF) {
+			yield(nil, plain(err))
+		}
+	}
+}
+
+func (c *Client) watchOneLeader(ctx context.Context, id string, deliver func(*heddlev1.WatchApplicationResponse) error) error {
+	opened, closeStream, err := openStream(ctx, c, watchPatience, heddlev1.ClientServiceClient.WatchApplication, byID(id))
+	defer closeStream()
+	if err != nil {
+		return err
+	}
+	if err := deliver(opened.first); err != nil {
+		return err
+	}
+	return failover.Listen(opened.rest.Recv, closeStream, deliver)
+}
+
+func settled(app *heddlev1.Application) bool {
+	switch app.GetState() {
+	case heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED,
+		heddlev1.ApplicationState_APPLICATION_STATE_FAILED,
+		heddlev1.ApplicationState_APPLICATION_STATE_KILLED:
+		return !app.GetCleaningUp()
+	default:
+		return false
+	}
+}
+
+// An answeredStream is known to come from the leader, since it has delivered a message.
+type answeredStream[Message any] struct {
+	first *Message
+	rest  grpc.ServerStreamingClient[Message]
+}
+
+func openStream[Request, Message any](
+	ctx context.Context, c *Client, patience time.Duration,
+	rpc method[heddlev1.ClientServiceClient, Request, grpc.ServerStreamingClient[Message]], request Request,
+) (_ answeredStream[Message], closeStream func(), _ error) {
+	return failover.Open(ctx, c.leader, patience, func(ctx context.Context, conn grpc.ClientConnInterface) (answeredStream[Message], error) {
+		stream, err := rpc(heddlev1.NewClientServiceClient(conn), ctx, request)
+		if err != nil {
+			return answeredStream[Message]{}, err
+		}
+		first, err := stream.Recv()
+		return answeredStream[Message]{first, stream}, err
+	})
+}
