@@ -35,6 +35,10 @@ func Load[Config any](path string, config *Config) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
+	var rest *yaml.Node
+	if err := decoder.Decode(&rest); rest != nil || err != nil && !errors.Is(err, io.EOF) {
+		return fmt.Errorf("%s has a second document, after a line of ---; join the two", path)
+	}
 	return nil
 }
 
