@@ -1,11 +1,11 @@
 # Pinned tools are built here. Integration tests keep what they install beside them.
 TOOLS ?= $(CURDIR)/.cache/tools
 PKGS ?= ./...
-ALL_TAGS := simulation,integration,bench
+ALL_TAGS := simulation,integration,bench,faults
 # The race detector needs cgo, and so a C compiler.
 RACE := $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
 
-.PHONY: build test test-integration lint generate clean
+.PHONY: build test test-integration bench lint generate clean
 
 build:
 	CGO_ENABLED=0 go build -o bin/heddle ./cmd/heddle
@@ -13,9 +13,16 @@ build:
 test:
 	go test $(RACE) -tags simulation $(PKGS)
 
+test-integration:
+	go test -tags integration -count=1 -timeout 25m -p 2 ./test/...
+
+bench:
+	go test -tags bench -count=1 -timeout 60m -v ./test/bench
+
 lint: $(TOOLS)/golangci-lint
 	go vet -tags $(ALL_TAGS) $(PKGS)
 	$(TOOLS)/golangci-lint run --build-tags $(ALL_TAGS) $(PKGS)
+	go test -count=1 ./test/layout
 
 generate: $(TOOLS)/buf
 	$(TOOLS)/buf format --write
