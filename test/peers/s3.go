@@ -1,0 +1,104 @@
+package peers
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+)
+
+const (
+	seaweedVersion = "4.18"
+	// Bucket exists on every [S3] server.
+	Bucket = "peer"
+	region = "us-east-1"
+)
+
+// S3 is a SeaweedFS server that checks signatures.
+type S3 struct {
+	// Endpoint is an http:// URL.
+	Endpoint             string
+	AccessKey, SecretKey string
+	// Client is a view of the server that does not go through Heddle.
+	Client *minio.Core
+
+	server *server
+}
+
+// StartS3 starts a server that keeps its files in dir. It needs micromamba.
+func StartS3(ctx context.Context, dir string) (*S3, error) {
+	prefix, err := install(ctx, "seaweedfs-"+seaweedVersion, func(prefix string) error {
+		return run(exec.CommandContext(ctx, "micromamba", "create", "--quiet", "--yes",
+			"--root-prefix", filepath.Join(filepath.Dir(prefix), "mamba"), "--prefix", prefix,
+			"--override-channels", "--channel", "conda-forge", "seaweedfs="+seaweedVersion))
+	})
+	if err != nil {
+		return nil, err
+	}
+	ports, err := freePorts(8)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	s := &S3{Endpoint: "http://" + loopback(ports[0]), AccessKey: rand.Text(), SecretKey: rand.Text()}
+	s.Client, err = minio.NewCore(loopback(ports[0]), &minio.Options{
+		Creds: credentials.NewStaticV4(s.AccessKey, s.SecretKey, ""), Region: region, MaxRetries: 1,
+	})
+	if err != nil {
+		return nil, err
+	}
+	args := []string{
+		"server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
+		"-master.volumeSizeLimitMB=256", "-volume.max=64", "-volume.minFreeSpace=100MiB",
+		"-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock",
+	}
+	for i, part := range []string{"s3", "master", "volume", "filer"} {
+		args = append(args, fmt.Sprintf("-%s.port=%d", part, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", part, ports[2*i+1]))
+	}
+	cmd := exec.Command(filepath.Join(prefix, "bin", "weed"), args...)
+	cmd.Dir = dir
+	// These keys become the server's one account.
+	cmd.Env = []string{"HOME=" + dir, "TMPDIR=" + dir, "AWS_ACCESS_KEY_ID=" + s.AccessKey, "AWS_SECRET_ACCESS_KEY=" + s.SecretKey}
+	if s.server, err = startServer(cmd, filepath.Join(dir, "weed.log")); err != nil {
+		return nil, err
+	}
+	if err := s.server.await(ctx, s.probe); err != nil {
+		s.Close()
+		return nil, fmt.Errorf("start SeaweedFS: %w", err)
+	}
+	return s, nil
+}
+
+// probe makes the bucket and finds out whether it takes data yet.
+func (s *S3) probe(ctx context.Context) error {
+	if exists, _ := s.Client.BucketExists(ctx, Bucket); !exists {
+		if err := s.Client.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{}); err != nil {
+			return err
+		}
+	}
+	if _, err := s.Client.Client.PutObject(ctx, Bucket, "probe", strings.NewReader("x"), 1, minio.PutObjectOptions{}); err != nil {
+		return err
+	}
+	return s.Client.RemoveObject(ctx, Bucket, "probe", minio.RemoveObjectOptions{})
+}
+
+// Environment returns the standard AWS variables that lead to this server.
+func (s *S3) Environment() map[string]string {
+	return map[string]string{
+		"AWS_ENDPOINT_URL_S3":   s.Endpoint,
+		"AWS_REGION":            region,
+		"AWS_ACCESS_KEY_ID":     s.AccessKey,
+		"AWS_SECRET_ACCESS_KEY": s.SecretKey,
+	}
+}
+
+// Close ends the server.
+func (s *S3) Close() { s.server.kill() }
