@@ -1,0 +1,8 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func mrCommand() *cobra.Command {
+	mr := &cobra.Command{Use: "mr", Short: "Run a MapReduce job"}
+	return mr
+}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Execute runs a tree of commands. Whatever is refused before a command's RunE
+// is reached counts as bad usage.
+func Execute(ctx context.Context, root *cobra.Command, args []string) error {
+	reached := false
+	var prepare func(*cobra.Command)
+	prepare = func(command *cobra.Command) {
+		if run := command.RunE; run != nil {
+			command.RunE = func(command *cobra.Command, args []string) error {
+				reached = true
+				return run(command, args)
+			}
+		} else if command.HasSubCommands() {
+			// Left alone, cobra answers an unknown sub-command with help and success.
+			command.Args, command.RunE = cobra.ArbitraryArgs, refuseUnknownCommand
+		}
+		for _, child := range command.Commands() {
+			prepare(child)
+		}
+	}
+	prepare(root)
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args.
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && !reached {
+		return Usagef("%w\nSee '%s --help'.", err, command.CommandPath())
+	}
+	return err
+}
+
+func refuseUnknownCommand(group *cobra.Command, args []string) error {
+	var names []string
+	for _, child := range group.Commands() {
+		if child.IsAvailableCommand() {
+			names = append(names, child.Name())
+		}
+	}
+	if len(args) == 0 {
+		return fmt.Errorf("give a command: %s", strings.Join(names, ", "))
+	}
+	return fmt.Errorf("unknown command %q: choose from %s", args[0], strings.Join(names, ", "))
+}
+
+// Interruptible returns a context that ends at SIGINT or SIGTERM.
+func Interruptible(ctx context.Context) (_ context.Context, stop func()) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+}

@@ -1,0 +1,174 @@
+package jobclient
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+)
+
+// How long a cluster may be without a leader before a command gives up on it.
+const (
+	askPatience     = 15 * time.Second
+	runningPatience = 15 * time.Minute
+)
+
+// slowAnswer is longer than an election, so that a failover goes unmentioned.
+const slowAnswer = 2 * time.Second
+
+// A Handle is a job that a cluster has accepted. Status and Kill may be called
+// while Wait runs.
+type Handle struct {
+	client   *api.Client
+	id       string
+	display  Display
+	patience time.Duration
+	embedded *embeddedRun
+	settled  atomic.Bool
+}
+
+// An EndedError is a job that failed or was killed.
+type EndedError struct {
+	Application *heddlev1.Application
+	// Logs tells the user how to see the containers' output, if there is any.
+	Logs string
+}
+
+func (e *EndedError) Error() string {
+	app := e.Application
+	text := app.GetId() + " failed"
+	if app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_KILLED {
+		text = app.GetId() + " was killed"
+	}
+	if diagnostics := strings.TrimSpace(app.GetDiagnostics()); diagnostics != "" {
+		text += ": " + diagnostics
+	}
+	if e.Logs != "" {
+		text += "\nFull logs: " + e.Logs
+	}
+	return text
+}
+
+// Attach returns a handle on any application. The handle takes over the client.
+// Patience is as in [Options].
+func Attach(client *api.Client, id string, display Display, patience time.Duration) *Handle {
+	return &Handle{client: client, id: id, display: display, patience: patience}
+}
+
+// ID is the application's id.
+func (h *Handle) ID() string { return h.id }
+
+// Status returns the job's present status.
+func (h *Handle) Status(ctx context.Context) (*heddlev1.Application, error) {
+	return Ask(ctx, h.display, h.patience, func(ctx context.Context) (*heddlev1.Application, error) {
+		return h.client.Application(ctx, h.id)
+	})
+}
+
+// Kill ends the job, unless it has decided to commit. Wait tells when it has cleaned up.
+func (h *Handle) Kill(ctx context.Context) error {
+	_, err := Ask(ctx, h.display, h.patience, func(ctx context.Context) (*heddlev1.Application, error) {
+		return h.client.Kill(ctx, h.id)
+	})
+	return err
+}
+
+// Wait shows the job's progress until it has ended and cleaned up, and returns
+// its last known status. Unless it succeeded, the error is an [*EndedError] or
+// one that leaves the outcome unknown. The job outlives ctx.
+func (h *Handle) Wait(ctx context.Context) (*heddlev1.Application, error) {
+	if h.embedded != nil {
+		var cancel func()
+		ctx, cancel = h.embedded.cluster.Bind(ctx)
+		defer cancel()
+	}
+	app, err := h.watch(ctx)
+	h.display.End(app)
+	h.settled.Store(err == nil)
+	switch {
+	case succeeded(app):
+		return app, nil
+	case ended(app):
+		return app, &EndedError{Application: app, Logs: h.logsHint(ctx, app)}
+	case h.embedded != nil, app == nil && errors.Is(err, api.ErrNotFound):
+		return app, err
+	default:
+		return app, cli.WithCode(cli.ExitUnknown, fmt.Errorf("the outcome of %s is unknown, and 'heddle app wait %[1]s' will tell it: %w", h.id, err))
+	}
+}
+
+func (h *Handle) watch(ctx context.Context) (last *heddlev1.Application, _ error) {
+	var leaderlessSince time.Time
+	for app, err := range h.client.Watch(ctx, h.id) {
+		switch {
+		case err == nil:
+			if !leaderlessSince.IsZero() {
+				h.display.Note("The cluster has a leader again")
+			}
+			last, leaderlessSince = app, time.Time{}
+			h.display.Status(app)
+		case ctx.Err() != nil:
+			return last, context.Cause(ctx)
+		case !errors.Is(err, api.ErrNoLeader):
+			return last, err
+		case leaderlessSince.IsZero():
+			leaderlessSince = time.Now()
+			h.display.Warn(fmt.Sprintf("running tasks go on, but %v", err))
+		case time.Since(leaderlessSince) >= cmp.Or(h.patience, runningPatience):
+			return last, err
+		}
+	}
+	return last, nil
+}
+
+func (h *Handle) logsHint(ctx context.Context, app *heddlev1.Application) string {
+	if app.GetState() != heddlev1.ApplicationState_APPLICATION_STATE_FAILED || app.GetAttempt() == 0 {
+		return ""
+	}
+	if h.embedded == nil {
+		return "heddle app logs " + h.id
+	}
+	path, err := h.embedded.saveLogs(ctx, h.id)
+	if err != nil {
+		return fmt.Sprintf("could not be saved: %v", err)
+	}
+	return path
+}
+
+// Close lets go of the job. On a cluster it runs on; an embedded one ends, and
+// leaves nothing but its committed output.
+func (h *Handle) Close() error {
+	if h.embedded != nil {
+		return h.embedded.close(h.settled.Load())
+	}
+	return h.client.Close()
+}
+
+// Ask makes a call to a cluster, says so if the answer is slow to come, and
+// gives up after patience, or by default some seconds.
+func Ask[T any](ctx context.Context, display Display, patience time.Duration, call func(context.Context) (T, error)) (T, error) {
+	patience = cmp.Or(patience, askPatience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	defer time.AfterFunc(slowAnswer, func() {
+		display.Warn(fmt.Sprintf("no ResourceManager has answered as leader yet; waiting for up to %v", patience))
+	}).Stop()
+	return call(ctx)
+}
+
+func succeeded(app *heddlev1.Application) bool {
+	return app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED
+}
+
+func ended(app *heddlev1.Application) bool {
+	return succeeded(app) ||
+		app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_FAILED ||
+		app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_KILLED
+}

@@ -1,0 +1,43 @@
+package jobclient
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+)
+
+// WriteLogs writes containers' output, each stream under a heading. The bytes
+// are unchanged, except that a terminal is kept safe from them.
+func WriteLogs(w io.Writer, chunks iter.Seq2[*heddlev1.LogChunk, error]) error {
+	terminal := cli.IsTerminal(w)
+	heading, lineOpen := "", false
+	for chunk, err := range chunks {
+		if err != nil {
+			return err
+		}
+		data := chunk.GetData()
+		if len(data) == 0 {
+			continue
+		}
+		var out bytes.Buffer
+		if own := fmt.Sprintf("==> container %d on %s, %s <==\n", chunk.GetContainerId(), cli.Line(chunk.GetNode()), cli.Enum(chunk.GetStream())); own != heading {
+			if heading = own; lineOpen {
+				out.WriteByte('\n')
+			}
+			out.WriteString(heading)
+		}
+		if terminal {
+			data = []byte(cli.Text(string(data)))
+		}
+		out.Write(data)
+		lineOpen = data[len(data)-1] != '\n'
+		if _, err := out.WriteTo(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}

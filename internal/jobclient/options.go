@@ -1,0 +1,169 @@
+package jobclient
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/units"
+)
+
+// Options are what a user may say about any job. One that is set overrides the
+// job's own setting; the zero value overrides nothing.
+type Options struct {
+	// Cluster is a client file, and Local asks for the embedded cluster.
+	Cluster string
+	Local   bool
+	// NodeMemory, NodeCPUs and WorkDir shape the embedded cluster.
+	NodeMemory units.Bytes
+	NodeCPUs   units.CPUs
+	WorkDir    string
+
+	Name      string
+	Queue     string
+	Priority  int32
+	Timeout   time.Duration
+	SubmitKey string
+	// Detach makes [Run] print the job's id and return.
+	Detach bool
+	// Patience is how long to bear with a cluster that has no leader.
+	Patience time.Duration
+	// Quiet leaves out progress and the summary, but not warnings or errors.
+	Quiet bool
+
+	// Memory and CPUs are the size of one task container.
+	Memory       units.Bytes
+	CPUs         units.CPUs
+	MasterMemory units.Bytes
+
+	Properties map[string]string
+	Recursive  bool
+	Include    []string
+	Reducers   *uint32
+
+	TaskAttempts   uint32
+	MasterAttempts uint32
+	TaskTimeout    *time.Duration
+	Speculate      *bool
+
+	SplitSize       units.Bytes
+	SortBuffer      units.Bytes
+	MergeWidth      uint32
+	CompressShuffle *bool
+	SkipSync        bool
+}
+
+// AddFlags defines a flag for each option, with its present value as the default.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.Cluster, "cluster", o.Cluster, cli.ClusterFlagUsage)
+	flags.BoolVar(&o.Local, "local", o.Local, "run on an embedded cluster even if there is a client file")
+	sizeFlag(flags, &o.NodeMemory, "node-memory", "memory of the embedded cluster (default: 80% of the machine's)")
+	flags.Var(&o.NodeCPUs, "node-cpus", "CPUs of the embedded cluster (default: the machine's)")
+	flags.StringVar(&o.WorkDir, "work-dir", o.WorkDir, "`folder` for the embedded cluster's scratch files (default: in the user's cache folder)")
+
+	flags.StringVar(&o.Name, "name", o.Name, "the job's `name` in listings")
+	flags.StringVar(&o.Queue, "queue", o.Queue, "the `queue` to run in")
+	flags.Int32Var(&o.Priority, "priority", o.Priority, "a job with a greater `number` goes first")
+	flags.DurationVar(&o.Timeout, "timeout", o.Timeout, "fail the job if it takes longer than this, waiting included")
+	flags.StringVar(&o.SubmitKey, "submit-key", o.SubmitKey, "attach to the running or succeeded job with this `key` rather than run again")
+	flags.BoolVar(&o.Detach, "detach", o.Detach, "print the job's id and leave it running")
+	flags.DurationVar(&o.Patience, "patience", o.Patience, "give up on a cluster that has had no leader for this long (default 15s before the job is submitted, then 15m)")
+	flags.BoolVarP(&o.Quiet, "quiet", "q", o.Quiet, "print only warnings and errors")
+
+	sizeFlag(flags, &o.Memory, "memory", "memory of one task container, as in 512MiB (default: a core's share of a node, up to 1GiB)")
+	flags.Var(&o.CPUs, "cpus", "CPUs of one task container (default 1)")
+	sizeFlag(flags, &o.MasterMemory, "master-memory", "memory of the ApplicationMaster (default 128MiB)")
+
+	flags.VarP(properties{&o.Properties}, "define", "D", "set a job property; may be repeated")
+	flags.BoolVar(&o.Recursive, "recursive", o.Recursive, "read the sub-directories of input directories")
+	flags.StringArrayVar(&o.Include, "include", o.Include, "read only the files that match this `glob`; may be repeated")
+	flags.Var(optional[uint32]{&o.Reducers, parseCount, "count"}, "reducers", "number of reduce tasks (default: chosen from the input and the cluster)")
+
+	flags.Uint32Var(&o.TaskAttempts, "task-attempts", o.TaskAttempts, "fail the job once a task has failed this many `times` (default 4)")
+	flags.Uint32Var(&o.MasterAttempts, "master-attempts", o.MasterAttempts, "fail the job once its ApplicationMaster has failed this many `times` (default: the cluster's)")
+	flags.Var(optional[time.Duration]{&o.TaskTimeout, time.ParseDuration, "duration"}, "task-timeout", "stop an attempt that makes no progress for this long; 0 never does (default 10m)")
+	switchFlag(flags, &o.Speculate, "speculate", "run a second copy of a slow task (default true)")
+
+	sizeFlag(flags, &o.SplitSize, "split-size", "input of one map task (default: chosen from the input and the cluster)")
+	sizeFlag(flags, &o.SortBuffer, "sort-buffer", "map output held in memory before a spill (default: chosen from --memory)")
+	flags.Uint32Var(&o.MergeWidth, "merge-width", o.MergeWidth, "`number` of runs merged at once (default: chosen from --memory)")
+	switchFlag(flags, &o.CompressShuffle, "compress-shuffle", "compress map output (default: when space or the network calls for it)")
+	flags.BoolVar(&o.SkipSync, "skip-sync", o.SkipSync, "report success without waiting for local output to reach the disk")
+}
+
+func (o *Options) check() error {
+	switch {
+	case o.Local && o.Cluster != "":
+		return cli.Usagef("--local and --cluster name two places to run: give one")
+	case o.Timeout < 0:
+		return cli.Usagef("--timeout cannot be negative")
+	case o.Patience < 0:
+		return cli.Usagef("--patience cannot be negative")
+	case o.TaskTimeout != nil && *o.TaskTimeout < 0:
+		return cli.Usagef("--task-timeout cannot be negative")
+	case o.MergeWidth == 1:
+		return cli.Usagef("--merge-width must be at least 2")
+	default:
+		return nil
+	}
+}
+
+func sizeFlag(flags *pflag.FlagSet, size *units.Bytes, name, usage string) {
+	flag := flags.VarPF(size, name, "", usage)
+	if *size == 0 {
+		flag.DefValue = "" // Help would show "0B".
+	}
+}
+
+func switchFlag(flags *pflag.FlagSet, on **bool, name, usage string) {
+	flags.VarPF(optional[bool]{on, strconv.ParseBool, "bool"}, name, "", usage).NoOptDefVal = "true"
+}
+
+// optional is a flag whose zero value differs from its absence.
+type optional[T any] struct {
+	value **T
+	parse func(string) (T, error)
+	kind  string
+}
+
+func (o optional[T]) Type() string { return o.kind }
+func (optional[T]) String() string { return "" }
+
+func (o optional[T]) Set(text string) error {
+	value, err := o.parse(text)
+	if err == nil {
+		*o.value = &value
+	}
+	return err
+}
+
+func parseCount(text string) (uint32, error) {
+	count, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return 0, errors.New("want a whole number from 0 up")
+	}
+	return uint32(count), nil
+}
+
+// properties is the flag -D. Unlike pflag's own maps, it leaves commas and
+// quotes in a value alone.
+type properties struct{ values *map[string]string }
+
+func (properties) Type() string   { return "key=value" }
+func (properties) String() string { return "" }
+
+func (p properties) Set(text string) error {
+	key, value, found := strings.Cut(text, "=")
+	if !found || key == "" {
+		return errors.New("want key=value")
+	}
+	if *p.values == nil {
+		*p.values = map[string]string{}
+	}
+	(*p.values)[key] = value
+	return nil
+}

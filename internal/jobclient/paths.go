@@ -1,0 +1,63 @@
+package jobclient
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/mr/input"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/commit"
+)
+
+// jobPaths are a job's paths in the form that means the same on every host.
+type jobPaths struct {
+	inputs []storage.Path
+	output storage.Path
+}
+
+// resolvePaths rewrites the paths in job, which are as the user typed them.
+func resolvePaths(ctx context.Context, stores *storage.Stores, job *mrpb.Job, asHadoop bool) (jobPaths, error) {
+	parse := storage.Parse
+	if asHadoop {
+		parse = stores.ParseHadoop
+	}
+	inputs, err := input.Resolve(ctx, stores, parse, job.GetInputs())
+	if err != nil {
+		return jobPaths{}, cli.WithCode(cli.ExitUsage, err)
+	}
+	output, err := parse(job.GetOutput())
+	if err != nil {
+		return jobPaths{}, cli.Usagef("output: %w", err)
+	}
+	if output, err = stores.Canonical(output); err != nil {
+		return jobPaths{}, fmt.Errorf("output: %w", err)
+	}
+	job.Inputs, job.Output = nil, output.String()
+	for _, pattern := range inputs {
+		job.Inputs = append(job.Inputs, pattern.String())
+	}
+	return jobPaths{inputs, output}, nil
+}
+
+// list returns the input files. The ApplicationMaster lists them again: this is
+// to refuse a mistake before any work starts.
+func (p jobPaths) list(ctx context.Context, stores *storage.Stores, options input.ListOptions) ([]storage.Info, error) {
+	if len(p.inputs) == 0 {
+		return nil, nil
+	}
+	listing, err := input.List(ctx, stores, p.inputs, options)
+	return listing.Files, err
+}
+
+func (p jobPaths) checkOutputAbsent(ctx context.Context, stores *storage.Stores) error {
+	exists, err := storage.Exists(ctx, stores, p.output)
+	if exists {
+		return fmt.Errorf("output %s %w", p.output, commit.ErrExists)
+	}
+	if err != nil {
+		return fmt.Errorf("output: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package jobclient
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+)
+
+const barWidth = 24
+
+// Waiting says what an application waits for, if anything.
+func Waiting(app *heddlev1.Application) string {
+	if ended(app) && !app.GetCleaningUp() {
+		return ""
+	}
+	return cmp.Or(app.GetWaiting(), app.GetSummary().GetWaiting())
+}
+
+func waitingLine(reason string) string { return "Waiting: " + cli.Line(reason) }
+
+// Percent rounds a share down, so that 100% means done.
+func Percent(share float64) int {
+	if share > 0 {
+		return int(min(share, 1) * 100)
+	}
+	return 0
+}
+
+func progressLine(app *heddlev1.Application) string {
+	var stages []string
+	for _, stage := range app.GetSummary().GetStages() {
+		stages = append(stages, fmt.Sprintf("%s %d%% (%d/%d)", cli.Line(stage.GetName()), Percent(stage.GetProgress()), stage.GetDone(), stage.GetTasks()))
+	}
+	return strings.Join(stages, "  ")
+}
+
+func progressBlock(app *heddlev1.Application) []string {
+	var lines []string
+	for _, stage := range app.GetSummary().GetStages() {
+		percent := Percent(stage.GetProgress())
+		filled := percent * barWidth / 100
+		line := fmt.Sprintf("%-7s [%s%s] %3d%%  %d/%d done, %d running", cli.Line(stage.GetName()),
+			strings.Repeat("=", filled), strings.Repeat(" ", barWidth-filled), percent, stage.GetDone(), stage.GetTasks(), stage.GetRunning())
+		if failed := stage.GetFailedAttempts(); failed > 0 {
+			line += fmt.Sprintf(", %d failed", failed)
+		}
+		lines = append(lines, line)
+	}
+	if reason := Waiting(app); reason != "" {
+		lines = append(lines, waitingLine(reason))
+	}
+	if app.GetCleaningUp() {
+		lines = append(lines, "Cleaning up")
+	}
+	return lines
+}
+
+// fold breaks lines that are longer than width.
+func fold(lines []string, width int) []string {
+	var folded []string
+	for _, line := range lines {
+		for piece := range slices.Chunk([]rune(line), width) {
+			folded = append(folded, string(piece))
+		}
+	}
+	return folded
+}
+
+// WriteSummary prints a job's counters and what its stages did.
+func WriteSummary(w io.Writer, summary *heddlev1.Summary) error {
+	var counters, stages [][]string
+	group := ""
+	for _, counter := range summary.GetCounters() {
+		row := []string{"", counter.GetName(), humanize.Comma(counter.GetValue())}
+		if counter.GetGroup() != group {
+			group, row[0] = counter.GetGroup(), counter.GetGroup()
+		}
+		counters = append(counters, row)
+	}
+	for _, stage := range summary.GetStages() {
+		row := []string{stage.GetName()}
+		for _, count := range []uint32{stage.GetTasks(), stage.GetDone(), stage.GetAttempts(), stage.GetFailedAttempts(), stage.GetStoppedAttempts()} {
+			row = append(row, strconv.FormatUint(uint64(count), 10))
+		}
+		stages = append(stages, row)
+	}
+	if len(stages) > 0 {
+		stages = slices.Insert(stages, 0, []string{"STAGE", "TASKS", "DONE", "ATTEMPTS", "FAILED", "STOPPED"})
+	}
+	if err := cli.Table(w, counters); err != nil {
+		return err
+	}
+	return cli.Table(w, stages)
+}

@@ -1,0 +1,93 @@
+package jobclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/heddle/heddle/api"
+)
+
+// Run submits a job and follows it to its end, as a command does. The first
+// SIGINT or SIGTERM, or the end of ctx, kills the job; another signal stops the
+// wait for its cleanup. The error carries the command's exit code.
+func Run(ctx context.Context, request Request) error {
+	if request.Display == nil {
+		request.Display = NewDisplay(os.Stderr, request.Options.Quiet)
+	}
+	if request.Stdout == nil {
+		request.Stdout = os.Stdout
+	}
+	interrupted, abandoned, stop := interruptions(ctx)
+	defer stop()
+
+	handle, err := Submit(interrupted, request)
+	if err != nil {
+		if errors.Is(err, context.Canceled) && !errors.Is(err, errMaybeSubmitted) {
+			return errors.New("interrupted before the job was submitted")
+		}
+		return err
+	}
+	if request.Options.Detach && interrupted.Err() == nil {
+		_, err = fmt.Fprintln(request.Stdout, handle.ID())
+	} else {
+		err = handle.follow(interrupted, abandoned)
+	}
+	// What is left of the job's scratch files does not change its outcome.
+	if err := handle.Close(); err != nil {
+		request.Display.Warn(fmt.Sprintf("could not clean up: %v", err))
+	}
+	return err
+}
+
+func (h *Handle) follow(interrupted, abandoned context.Context) error {
+	ctx, cancel := context.WithCancelCause(abandoned)
+	var killer sync.WaitGroup
+	killer.Go(func() {
+		select {
+		case <-interrupted.Done():
+		case <-ctx.Done():
+			return
+		}
+		h.display.Note("Interrupted: killing " + h.id)
+		if err := h.Kill(ctx); errors.Is(err, api.ErrNoLeader) {
+			cancel(fmt.Errorf("it could not be killed: %w", err))
+		} else if err != nil && ctx.Err() == nil {
+			h.display.Warn(err.Error())
+		}
+	})
+	_, err := h.Wait(ctx)
+	cancel(nil)
+	killer.Wait()
+	return err
+}
+
+// interruptions returns a context that ends with the first signal, or with ctx,
+// and one that ends with the next.
+func interruptions(ctx context.Context) (first, second context.Context, stop func()) {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	first, endFirst := context.WithCancel(ctx)
+	second, endSecond := context.WithCancelCause(context.WithoutCancel(ctx))
+	go func() {
+		select {
+		case <-signals:
+			endFirst()
+		case <-first.Done():
+		}
+		select {
+		case <-signals:
+			endSecond(errors.New("interrupted again"))
+		case <-second.Done():
+		}
+	}()
+	return first, second, func() {
+		signal.Stop(signals)
+		endFirst()
+		endSecond(nil)
+	}
+}

@@ -1,0 +1,233 @@
+package jobclient
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/mr/input"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/units"
+)
+
+// submitGrace is how long an interrupted submission may still take to be
+// answered, so that there is an id to kill.
+const submitGrace = 3 * time.Second
+
+var errMaybeSubmitted = errors.New("the job may or may not have been submitted, which 'heddle app list' will tell")
+
+// A submission is a request on its way to a cluster.
+type submission struct {
+	Request
+	job    *mrpb.Job
+	stores *storage.Stores
+	paths  jobPaths
+	// files are the job's executable and then those of the request.
+	files []File
+}
+
+// Submit checks a job, ships it and returns as soon as a cluster has accepted
+// it. The caller must close the handle.
+func Submit(ctx context.Context, request Request) (*Handle, error) {
+	if err := request.Options.check(); err != nil {
+		return nil, err
+	}
+	if request.Display == nil {
+		request.Display = silent{}
+	}
+	clientFile, err := request.clientFile()
+	if err != nil {
+		return nil, err
+	}
+	executable, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("find this program's file: %w", err)
+	}
+	s := &submission{
+		Request: request,
+		job:     request.Options.applyTo(request.Job),
+		stores:  storage.New(os.Getenv),
+		files:   append([]File{{Name: mrpb.BinaryFile, Path: executable, Executable: true}}, request.Files...),
+	}
+	defer s.stores.Close()
+	if s.paths, err = resolvePaths(ctx, s.stores, s.job, s.AsHadoop); err != nil {
+		return nil, err
+	}
+	if clientFile == "" {
+		return s.toEmbedded(ctx)
+	}
+	client, err := cli.Dial(clientFile)
+	if err != nil {
+		return nil, err
+	}
+	id, err := s.toCluster(ctx, client, clientFile)
+	if err != nil {
+		return nil, errors.Join(err, client.Close())
+	}
+	return Attach(client, id, s.Display, s.Options.Patience), nil
+}
+
+// clientFile is empty if the job is to run embedded.
+func (r *Request) clientFile() (path string, err error) {
+	if !r.Options.Local {
+		path, err = cli.FindClientFile(r.Options.Cluster)
+	}
+	switch {
+	case errors.Is(err, cli.ErrNoClientFile) && r.AsHadoop:
+		return "", fmt.Errorf("%w, or give --local to run on this machine", err)
+	case err != nil && !errors.Is(err, cli.ErrNoClientFile):
+		return "", err
+	case path == "" && r.Options.Detach:
+		return "", cli.Usagef("--detach needs a cluster, since the embedded one ends with this command: give --cluster FILE")
+	default:
+		return path, nil
+	}
+}
+
+func (s *submission) toCluster(ctx context.Context, client *api.Client, clientFile string) (id string, _ error) {
+	s.Display.Note("Running on the cluster of " + clientFile)
+	if key := s.Options.SubmitKey; key != "" {
+		// This comes before the checks, which a job that has succeeded would fail.
+		app, err := Ask(ctx, s.Display, s.Options.Patience, func(ctx context.Context) (*heddlev1.Application, error) {
+			return client.ApplicationByKey(ctx, key)
+		})
+		if err == nil {
+			return s.attached(app), nil
+		} else if !errors.Is(err, api.ErrNotFound) {
+			return "", err
+		}
+	}
+	inputs, err := s.listInputs(ctx)
+	if err := errors.Join(err, s.paths.checkOutputAbsent(ctx, s.stores)); err != nil {
+		return "", err
+	}
+	nodes, err := Ask(ctx, s.Display, s.Options.Patience, client.Nodes)
+	if err != nil {
+		return "", err
+	}
+	return s.send(ctx, client, nodes, inputs, func(path string, file *heddlev1.File) error {
+		return upload(ctx, client, path, file)
+	})
+}
+
+func (s *submission) attached(app *heddlev1.Application) (id string) {
+	s.Display.Note(fmt.Sprintf("Attached to %s, which has the submit key %q", app.GetId(), s.Options.SubmitKey))
+	return app.GetId()
+}
+
+func (s *submission) listInputs(ctx context.Context) ([]storage.Info, error) {
+	return s.paths.list(ctx, s.stores, input.ListOptions{Recursive: s.job.GetRecursive(), SkipDirs: s.SkipDirs, Include: s.job.GetInclude()})
+}
+
+// A shipper puts the local file at path in the cluster store, and completes its description.
+type shipper func(path string, file *heddlev1.File) error
+
+func (s *submission) send(ctx context.Context, client *api.Client, nodes []*heddlev1.Node, inputs []storage.Info, ship shipper) (id string, _ error) {
+	o := &s.Options
+	masterMemory := cmp.Or(o.MasterMemory, defaultMasterMemory)
+	s.job.Container = containerSize(s.job.GetContainer(), masterMemory, nodes)
+	if warning := scratchWarning(s.job, inputs, nodes); warning != "" {
+		s.Display.Warn(warning)
+	}
+	launch, err := s.launch(ctx, client, ship)
+	if err != nil {
+		return "", err
+	}
+	spec := &heddlev1.ApplicationSpec{
+		Name: s.job.GetName(), Framework: "mapreduce", Queue: o.Queue, Priority: o.Priority,
+		Master: launch,
+		// An ApplicationMaster mostly waits, and any share of a CPU would cost a worker a whole one.
+		MasterResources:  units.Resources(masterMemory, 0),
+		LargestContainer: s.job.GetContainer(),
+		MaxAttempts:      o.MasterAttempts,
+		SubmitKey:        o.SubmitKey,
+	}
+	if o.Timeout > 0 {
+		spec.Timeout = durationpb.New(o.Timeout)
+	}
+	if ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
+
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(submitGrace, cancel) })()
+	response, err := Ask(lingering, s.Display, cmp.Or(o.Patience, runningPatience), func(ctx context.Context) (*heddlev1.SubmitResponse, error) {
+		return client.Submit(ctx, spec)
+	})
+	switch {
+	case errors.Is(err, api.ErrNoLeader) || errors.Is(err, context.Canceled):
+		return "", cli.WithCode(cli.ExitUnknown, fmt.Errorf("%w: %w", errMaybeSubmitted, err))
+	case err != nil:
+		return "", fmt.Errorf("the job was refused: %w", err)
+	case response.GetAttached():
+		return s.attached(response.GetApplication()), nil
+	}
+	id = response.GetApplication().GetId()
+	s.Display.Note(fmt.Sprintf("Submitted %s (%s), with tasks of %s", id, spec.GetName(), units.Describe(s.job.GetContainer())))
+	return id, nil
+}
+
+// launch ships all that the ApplicationMaster and its workers need.
+func (s *submission) launch(ctx context.Context, client *api.Client, ship shipper) (*heddlev1.Launch, error) {
+	forStores, err := s.stores.Environment(append([]storage.Path{s.paths.output}, s.paths.inputs...)...)
+	if err != nil {
+		return nil, err
+	}
+	launch := &heddlev1.Launch{Command: []string{"./" + mrpb.BinaryFile}, Environment: map[string]string{}}
+	maps.Copy(launch.Environment, forStores)
+	maps.Copy(launch.Environment, s.Environment)
+	launch.Environment[mrpb.RoleVariable] = mrpb.RoleMaster
+
+	for _, local := range s.files {
+		file := &heddlev1.File{Name: local.Name, Executable: local.Executable, Archive: local.Archive}
+		if err := ship(local.Path, file); err != nil {
+			return nil, err
+		}
+		launch.Files = append(launch.Files, file)
+	}
+	encoded, err := proto.Marshal(s.job)
+	if err != nil {
+		return nil, cli.Usagef("the job's name and properties must be UTF-8: %w", err)
+	}
+	file := &heddlev1.File{Name: mrpb.JobFile}
+	launch.Files = append(launch.Files, file)
+	return launch, client.Upload(ctx, file, io.NewSectionReader(bytes.NewReader(encoded), 0, int64(len(encoded))))
+}
+
+func upload(ctx context.Context, client *api.Client, path string, file *heddlev1.File) error {
+	info, err := statShipped(path)
+	if err != nil {
+		return err
+	}
+	content, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("ship a file: %w", err)
+	}
+	defer content.Close()
+	return client.Upload(ctx, file, io.NewSectionReader(content, 0, info.Size()))
+}
+
+func statShipped(path string) (os.FileInfo, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, fmt.Errorf("ship a file: %w", err)
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("ship %s: it is not a regular file", path)
+	}
+	return info, nil
+}

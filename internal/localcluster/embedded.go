@@ -1,0 +1,196 @@
+// Package localcluster assembles clusters on one machine from the real
+// services: the embedded one, inside its only user's process, and the one of
+// "heddle dev", with a process for each service.
+package localcluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"time"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/nodemanager"
+	"github.com/heddle/heddle/resourcemanager"
+)
+
+const (
+	nodeDir  = "node"
+	storeDir = "store"
+	// With one voter an election is a formality, and its timeout pure delay.
+	soloElectionTimeout = 10 * time.Millisecond
+	startPatience       = time.Minute
+)
+
+// Embedded is a ResourceManager and a NodeManager that run in this process,
+// whose main function must have called [nodemanager.Init].
+type Embedded struct {
+	workspace *Workspace
+	client    *api.Client
+	log       *os.File
+	services  []*goroutine
+
+	broken context.Context
+	fail   context.CancelCauseFunc
+}
+
+type goroutine struct {
+	cancel func()
+	done   chan struct{}
+}
+
+// StartEmbedded starts a cluster in workspace, and returns once its node has
+// joined. A size of zero stands for the machine's.
+func StartEmbedded(ctx context.Context, workspace *Workspace, memory units.Bytes, cpus units.CPUs) (*Embedded, error) {
+	e := &Embedded{workspace: workspace}
+	e.broken, e.fail = context.WithCancelCause(context.Background())
+	err := e.start(memory, cpus)
+	if err == nil {
+		ctx, cancel := e.Bind(ctx)
+		defer cancel()
+		err = awaitNodes(ctx, e.client, 1, time.Millisecond)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("start the embedded cluster: %w", err), e.Stop())
+	}
+	return e, nil
+}
+
+func (e *Embedded) start(memory units.Bytes, cpus units.CPUs) error {
+	w := e.workspace
+	authority, err := openAuthority(w.dir)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(
+		issue(authority, identity.ResourceManager, "rm-1", w.path("rm.pem")),
+		issue(authority, identity.Node, "local", w.path("node.pem")),
+		issue(authority, identity.User, userName(), w.path("user.pem")),
+		os.MkdirAll(w.path(storeDir, "files"), 0o700),
+	); err != nil {
+		return err
+	}
+	if e.log, err = os.OpenFile(w.path("cluster.log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600); err != nil {
+		return err
+	}
+	logger := slog.New(slog.NewTextHandler(e.log, nil))
+
+	rmListener, err := net.Listen("tcp", loopback+":0")
+	if err != nil {
+		return err
+	}
+	e.serve("ResourceManager", func(ctx context.Context) error {
+		return resourcemanager.Run(ctx, resourcemanager.Config{
+			Credentials: w.path("rm.pem"), Authority: w.path(authorityFile),
+			DataDir: w.path("rm"), Store: w.path(storeDir),
+			ElectionTimeout: soloElectionTimeout,
+			Listener:        rmListener, Logger: logger.With("service", "resourcemanager"),
+		})
+	})
+
+	node := w.nodeConfig(rmListener.Addr().String())
+	node.Memory, node.CPUs, node.Logger = memory, cpus, logger.With("service", "nodemanager")
+	if node.Listener, err = net.Listen("tcp", loopback+":0"); err != nil {
+		return err
+	}
+	e.serve("NodeManager", func(ctx context.Context) error { return nodemanager.Run(ctx, node) })
+
+	e.client, err = api.Dial(api.ClientConfig{ResourceManagers: node.ResourceManagers, Credentials: w.path("user.pem")})
+	return err
+}
+
+func (w *Workspace) nodeConfig(resourceManager string) nodemanager.Config {
+	return nodemanager.Config{
+		ResourceManagers: []string{resourceManager},
+		Credentials:      w.path("node.pem"),
+		Store:            w.path(storeDir),
+		StateDir:         w.path(nodeDir),
+		Advertise:        loopback,
+		Embedded:         true,
+	}
+}
+
+func (e *Embedded) serve(name string, run func(context.Context) error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	service := &goroutine{cancel: cancel, done: make(chan struct{})}
+	e.services = append(e.services, service)
+	go func() {
+		defer close(service.done)
+		if err := run(ctx); err != nil {
+			e.fail(fmt.Errorf("the embedded %s failed: %w", name, err))
+		}
+	}()
+}
+
+// Client is the user's connection to the cluster. Stop closes it.
+func (e *Embedded) Client() *api.Client { return e.client }
+
+// Bind returns a context that also ends, with the cause, if a service fails.
+func (e *Embedded) Bind(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	release := context.AfterFunc(e.broken, func() { cancel(context.Cause(e.broken)) })
+	return ctx, func() { release(); cancel(nil) }
+}
+
+// Link puts a large local file in the cluster store without reading it. Any
+// digest will do that changes whenever the file does.
+func (e *Embedded) Link(path, digest string) error {
+	stored := e.workspace.path(storeDir, "files", digest)
+	// A hard link keeps the content even if the file is replaced in mid-job.
+	err := os.Link(path, stored)
+	if err != nil {
+		err = os.Symlink(path, stored)
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
+}
+
+// Stop ends the containers and the services. The workspace stays as it is.
+func (e *Embedded) Stop() error {
+	var errs []error
+	if e.client != nil {
+		errs = append(errs, e.client.Close())
+	}
+	for i := len(e.services) - 1; i >= 0; i-- {
+		e.services[i].cancel()
+		<-e.services[i].done
+	}
+	if e.log != nil {
+		errs = append(errs, e.log.Close())
+	}
+	e.fail(errors.New("the embedded cluster has stopped"))
+	return errors.Join(errs...)
+}
+
+// awaitNodes waits until so many nodes have joined, well or unwell: an unwell
+// one is for the waiting job to name.
+func awaitNodes(ctx context.Context, client *api.Client, want int, pause time.Duration) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, startPatience, fmt.Errorf("it was not ready in %v", startPatience))
+	defer cancel()
+	for ; ; time.Sleep(pause) {
+		nodes, err := client.Nodes(ctx)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err != nil {
+			return err
+		}
+		joined := 0
+		for _, node := range nodes {
+			if node.GetState() != heddlev1.NodeState_NODE_STATE_LOST {
+				joined++
+			}
+		}
+		if joined >= want {
+			return nil
+		}
+	}
+}

@@ -1,0 +1,151 @@
+package localcluster
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/heddle/heddle/nodemanager"
+)
+
+const (
+	lockFile = "lock"
+	noteFile = "note"
+	// lockPatience outlasts another run's look at a workspace that it might sweep.
+	lockPatience = time.Second
+)
+
+var workspaceName = regexp.MustCompile(`^heddle-run-[0-9a-f]{24}$`)
+
+// ErrBusy means that another process holds the workspace.
+var ErrBusy = errors.New("in use by another process")
+
+// A Workspace is the folder of one embedded cluster. Its owner holds a lock on
+// it, so one that is not locked was left by a crash.
+type Workspace struct {
+	dir  string
+	lock *flock.Flock
+}
+
+// DefaultWorkDir is where workspaces lie unless the user says otherwise.
+func DefaultWorkDir() (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("give --work-dir, since there is no cache folder: %w", err)
+	}
+	return filepath.Join(cache, "heddle"), nil
+}
+
+// OpenWorkspace takes the workspace for a job. If a run with the same
+// fingerprint crashed, it is that run's, with all it had done.
+func OpenWorkspace(ctx context.Context, workDir string, fingerprint [sha256.Size]byte) (*Workspace, error) {
+	dir, err := filepath.Abs(filepath.Join(workDir, fmt.Sprintf("heddle-run-%x", fingerprint[:12])))
+	if err != nil {
+		return nil, err
+	}
+	for deadline := time.Now().Add(lockPatience); ; time.Sleep(10 * time.Millisecond) {
+		if err := errors.Join(ctx.Err(), os.MkdirAll(dir, 0o700)); err != nil {
+			return nil, err
+		}
+		workspace, err := takeWorkspace(dir)
+		if !errors.Is(err, ErrBusy) || time.Now().After(deadline) {
+			return workspace, err
+		}
+	}
+}
+
+func takeWorkspace(dir string) (*Workspace, error) {
+	lock := flock.New(filepath.Join(dir, lockFile), flock.SetFlag(os.O_CREATE|os.O_RDWR))
+	locked, err := lock.TryLock()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("lock %s: %w", dir, err)
+	}
+	if locked {
+		// The last owner may have removed the file between our open and our lock.
+		held, heldErr := lock.Stat()
+		named, namedErr := os.Stat(lock.Path())
+		if heldErr == nil && namedErr == nil && os.SameFile(held, named) {
+			return &Workspace{dir: dir, lock: lock}, nil
+		}
+	}
+	return nil, errors.Join(fmt.Errorf("%s is %w", dir, ErrBusy), lock.Close())
+}
+
+// Abandoned takes every workspace in workDir whose owner is gone.
+func Abandoned(workDir string) ([]*Workspace, error) {
+	workDir, err := filepath.Abs(workDir)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(workDir)
+	var found []*Workspace
+	for _, entry := range entries {
+		if !entry.IsDir() || !workspaceName.MatchString(entry.Name()) {
+			continue
+		}
+		// One that cannot be taken is a live run's, or another user's.
+		if workspace, err := takeWorkspace(filepath.Join(workDir, entry.Name())); err == nil {
+			found = append(found, workspace)
+		}
+	}
+	return found, err
+}
+
+// SetNote leaves word for whoever finds the workspace after a crash.
+func (w *Workspace) SetNote(note []byte) error {
+	draft := w.path(noteFile + ".new")
+	if err := os.WriteFile(draft, note, 0o600); err != nil {
+		return err
+	}
+	return os.Rename(draft, w.path(noteFile))
+}
+
+// Note returns what SetNote was given, or nothing.
+func (w *Workspace) Note() []byte {
+	note, _ := os.ReadFile(w.path(noteFile)) // Without one there is nothing to act on.
+	return note
+}
+
+// StopContainers ends any container that outlived a crashed owner.
+func (w *Workspace) StopContainers() error {
+	if _, err := os.Stat(w.path(nodeDir)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	// Only the folders matter here, but the configuration must be whole.
+	return nodemanager.StopContainers(w.nodeConfig(loopback + ":1"))
+}
+
+// Clear empties the workspace, and keeps hold of it.
+func (w *Workspace) Clear() error {
+	// The note goes first, so that a half-cleared workspace is never resumed.
+	errs := []error{os.RemoveAll(w.path(noteFile))}
+	entries, err := os.ReadDir(w.dir)
+	for _, entry := range entries {
+		if entry.Name() != lockFile {
+			errs = append(errs, os.RemoveAll(w.path(entry.Name())))
+		}
+	}
+	return errors.Join(append(errs, err)...)
+}
+
+// Remove deletes the workspace and lets go of it.
+func (w *Workspace) Remove() error {
+	err := errors.Join(w.Clear(), os.Remove(w.lock.Path()))
+	_ = os.Remove(w.dir) // It stays if a new owner has moved in meanwhile.
+	return errors.Join(err, w.Leave())
+}
+
+// Leave lets go of the workspace, for a later run to resume or sweep up.
+func (w *Workspace) Leave() error { return w.lock.Close() }
+
+func (w *Workspace) path(names ...string) string {
+	return filepath.Join(w.dir, filepath.Join(names...))
+}
