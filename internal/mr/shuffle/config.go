@@ -26,8 +26,9 @@ type Config struct {
 
 	// Transport reaches the nodes.
 	Transport Transport
-	// Outputs of LocalNode are read from under LocalDir instead, if that is set.
-	LocalNode, LocalDir string
+	// Outputs of LocalNode are read from under LocalDirs instead, if there are any.
+	LocalNode string
+	LocalDirs []string
 
 	// Memory is borrowed until Close. It merges any records that a sorter with
 	// as much would take. Beyond it the shuffle needs about 400 KiB of heap, and
@@ -61,7 +62,8 @@ type Config struct {
 type Output struct {
 	Map           int
 	Node, Address string
-	// File is the name under which the node serves it.
+	// File is the name under which the node serves it. Without one, the output has
+	// no records.
 	File   string
 	Size   int64
 	Digest uint64

@@ -30,7 +30,9 @@ type hostID struct{ node, address string }
 // A host exists while it has a goroutine.
 type host struct {
 	hostID
-	queue []*fetch // guarded by Shuffle.mu
+	// Shuffle.mu guards these.
+	queue       []*fetch
+	unreachable bool
 }
 
 // unreachableError is the failure of a whole request.
@@ -74,6 +76,9 @@ func (s *Shuffle) serve(h *host) {
 			return
 		default:
 			failures = 0
+			s.mu.Lock()
+			h.unreachable = false
+			s.mu.Unlock()
 		}
 	}
 }
@@ -115,6 +120,7 @@ func (s *Shuffle) postpone(h *host, left []*fetch, failures int, cause error) {
 	s.mu.Lock()
 	left = slices.DeleteFunc(left, func(f *fetch) bool { return !s.wanted(f) })
 	h.queue = append(h.queue, left...)
+	h.unreachable = true
 	s.stats.Failures += len(left)
 	s.mu.Unlock()
 

@@ -21,7 +21,7 @@ func (s *Shuffle) readLocal(batch []*fetch) error {
 		if err := s.fetching.Err(); err != nil {
 			return err
 		}
-		fault, err := s.readFile(f, filepath.Join(s.cfg.LocalDir, filepath.FromSlash(f.File)))
+		fault, err := s.readFile(f, s.localPath(f.File))
 		if err != nil {
 			return err
 		}
@@ -31,6 +31,17 @@ func (s *Shuffle) readLocal(batch []*fetch) error {
 		s.cfg.Progress()
 	}
 	return nil
+}
+
+// localPath finds which of the node's directories holds a file.
+func (s *Shuffle) localPath(name string) (path string) {
+	for _, dir := range s.cfg.LocalDirs {
+		path = filepath.Join(dir, filepath.FromSlash(name))
+		if _, err := os.Stat(path); err == nil {
+			break
+		}
+	}
+	return path
 }
 
 // readFile takes one output in. A fault is the output's, an error the task's.

@@ -86,7 +86,7 @@ func (n *nodes) ReadRanges(ctx context.Context, node, address string, ranges []s
 func (n *nodes) config(maps int) shuffle.Config {
 	return shuffle.Config{
 		Maps: maps, Partition: 1, Transport: n,
-		LocalNode: localNode, LocalDir: filepath.Join(n.root, localNode),
+		LocalNode: localNode, LocalDirs: []string{filepath.Join(n.root, "other disk"), filepath.Join(n.root, localNode)},
 		Memory: make([]byte, shuffle.MinMemory), Dir: n.t.TempDir(),
 		Backoff: time.Millisecond, StallTimeout: time.Minute,
 		OnFailure: func(f *shuffle.Failure) {

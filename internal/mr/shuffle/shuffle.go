@@ -88,7 +88,11 @@ func (s *Shuffle) Add(outputs ...Output) {
 		}
 		if m := &s.maps[out.Map]; !m.taken && (m.fetch == nil || m.fetch.Output != out) {
 			m.fetch = &fetch{Output: out}
-			s.enqueue(m.fetch)
+			if out.File == "" {
+				s.takeLocked(m.fetch)
+			} else {
+				s.enqueue(m.fetch)
+			}
 		}
 	}
 }
@@ -103,6 +107,10 @@ func (s *Shuffle) wanted(f *fetch) bool {
 func (s *Shuffle) take(f *fetch) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.takeLocked(f)
+}
+
+func (s *Shuffle) takeLocked(f *fetch) bool {
 	if !s.wanted(f) {
 		return false
 	}
@@ -120,7 +128,7 @@ func (s *Shuffle) take(f *fetch) bool {
 }
 
 func (s *Shuffle) isLocal(node string) bool {
-	return s.cfg.LocalDir != "" && node == s.cfg.LocalNode
+	return len(s.cfg.LocalDirs) > 0 && node == s.cfg.LocalNode
 }
 
 // Wait blocks until every map's output is in and returns all their records, in
@@ -178,6 +186,19 @@ func (s *Shuffle) Stats() Stats {
 	stats := s.stats
 	stats.SpilledRecords = s.store.spilled.Load()
 	return stats
+}
+
+// Starved reports whether the shuffle lacks outputs, and has none to fetch but
+// those that fail.
+func (s *Shuffle) Starved() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, h := range s.hosts {
+		if !h.unreachable {
+			return false
+		}
+	}
+	return s.stats.Maps < len(s.maps)
 }
 
 // Fractions tells, from 0 to 1, how many of the outputs are in, and how much of

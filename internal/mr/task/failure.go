@@ -1,0 +1,114 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/heddle/heddle/internal/mr/input"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/mr/runs"
+	"github.com/heddle/heddle/internal/mr/shuffle"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/storage/commit"
+)
+
+const (
+	maxFailureSize = 8 << 10
+	maxFrames      = 32
+)
+
+// ErrCancelled is the cause with which an attempt that is no longer wanted ends.
+var ErrCancelled = errors.New("the attempt was cancelled")
+
+type ownError struct{ error }
+
+func (e *ownError) Unwrap() error { return e.error }
+
+// Own marks an error, if not nil, as that of the job's own code. Whatever it
+// wraps, it costs the task an attempt.
+func Own(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &ownError{err}
+}
+
+type permanentError struct{ error }
+
+func (e *permanentError) Unwrap() error { return e.error }
+
+// Permanent marks an error that no retry can cure, which fails the job at once.
+func Permanent(err error) error { return &permanentError{err} }
+
+// Guard calls f, and returns a panic as an error of the job's own code.
+func Guard(f func() error) (err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = Own(fmt.Errorf("panic: %v%s", value, panicStack()))
+		}
+	}()
+	return f()
+}
+
+// panicStack lists the calls that led to the current panic. It leaves out the
+// engine, unless that is all there is. Unlike the runtime's trace it holds no
+// address or goroutine number, so the same fault reads the same in every task.
+func panicStack() string {
+	var callers [4 * maxFrames]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(1, callers[:])])
+	self, more := frames.Next()
+	module, _, _ := strings.Cut(self.Function, "internal/mr/task.")
+	var all, own []string
+	for more {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		if strings.HasPrefix(frame.Function, "runtime.") {
+			continue
+		}
+		line := fmt.Sprintf("\n\t%s\n\t\t%s:%d", frame.Function, frame.File, frame.Line)
+		all = append(all, line)
+		if !strings.HasPrefix(frame.Function, module+"internal/") && !strings.HasPrefix(frame.Function, module+"mapreduce.") {
+			own = append(own, line)
+		}
+	}
+	if len(own) == 0 {
+		own = all
+	}
+	return strings.Join(own[:min(len(own), maxFrames)], "")
+}
+
+func (a *Attempt) describe(err error) *mrpb.Failure {
+	failure := &mrpb.Failure{Blame: blame(err), Message: rpc.Text(err.Error(), maxFailureSize)}
+	if source, ok := errors.AsType[*shuffle.Failure](err); ok {
+		failure.FetchFailure = a.fetchFailure(source)
+	}
+	if failure.GetBlame() == mrpb.Blame_BLAME_TASK {
+		failure.Position = rpc.Text(a.split.position(a.Split), maxNoticeSize)
+	}
+	return failure
+}
+
+func blame(err error) mrpb.Blame {
+	_, own := errors.AsType[*ownError](err)
+	_, permanent := errors.AsType[*permanentError](err)
+	_, source := errors.AsType[*shuffle.Failure](err)
+	is := func(kinds ...error) bool {
+		return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
+	}
+	switch {
+	case is(ErrCancelled):
+		return mrpb.Blame_BLAME_CANCELLED
+	case source:
+		return mrpb.Blame_BLAME_SOURCE
+	case permanent, input.IsPermanent(err), is(runs.ErrRecordTooLarge, commit.ErrNotBegun):
+		return mrpb.Blame_BLAME_JOB
+	case !own && is(runs.ErrCorrupt, syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS):
+		return mrpb.Blame_BLAME_NODE
+	default:
+		return mrpb.Blame_BLAME_TASK
+	}
+}

@@ -1,0 +1,112 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"sync"
+
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/commit"
+)
+
+// outputFiles are what an attempt adds to the job's output.
+type outputFiles struct {
+	mu      sync.Mutex
+	pending *commit.Attempt // nil until the first file
+}
+
+// PartName is the name of the task's part file. The names of a stage's parts
+// sort in the order of its tasks.
+func (a *Attempt) PartName() string {
+	width := max(5, len(strconv.Itoa(int(a.Stage.GetTasks())-1)))
+	return fmt.Sprintf("part-%0*d", width, a.ID.GetTask())
+}
+
+// Create starts a part file or a side file of the job's output. Writes are not
+// buffered, and closing it is optional.
+func (a *Attempt) Create(name string) (io.WriteCloser, error) {
+	pending, err := a.pendingFiles()
+	if err != nil {
+		return nil, err
+	}
+	file, err := pending.Create(a.ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return outputFile{file, a}, nil
+}
+
+// AddTree copies the files below a local directory to the job's output.
+func (a *Attempt) AddTree(dir string) error {
+	pending, err := a.pendingFiles()
+	if err != nil {
+		return err
+	}
+	return pending.AddTree(a.ctx, dir)
+}
+
+func (a *Attempt) pendingFiles() (*commit.Attempt, error) {
+	f := &a.files
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.pending != nil {
+		return f.pending, nil
+	}
+	// A stage with partitions has no output of its own, yet may write side files.
+	name := a.Stage.GetOutput()
+	if name == "" {
+		name = a.Host.Job.GetOutput()
+	}
+	dir, err := storage.Parse(name)
+	if err != nil {
+		return nil, err
+	}
+	output, err := commit.New(a.Host.Stores, dir, a.Host.Application, commit.Options{SkipSync: a.Host.Job.GetTuning().GetSkipSync()})
+	if err != nil {
+		return nil, err
+	}
+	f.pending = output.Attempt(a.ID.Name())
+	return f.pending, nil
+}
+
+// An outputFile that fails to take a write fails its attempt, so that a job
+// that drops the error cannot publish a file with a hole.
+type outputFile struct {
+	io.WriteCloser
+	attempt *Attempt
+}
+
+func (f outputFile) Write(p []byte) (int, error) {
+	if err := f.attempt.Err(); err != nil {
+		return 0, err
+	}
+	f.attempt.Progress()
+	n, err := f.WriteCloser.Write(p)
+	if err != nil {
+		f.attempt.Fail(err)
+	}
+	return n, err
+}
+
+func (a *Attempt) finishFiles(success *mrpb.Success) error {
+	if a.files.pending == nil {
+		return nil
+	}
+	files, err := a.files.pending.Finish()
+	for _, file := range files {
+		success.Files = append(success.Files, &mrpb.PendingFile{Name: file.Name, Size: file.Size, Handle: file.Handle})
+		a.Count(EngineGroup, OutputBytes, file.Size)
+	}
+	return err
+}
+
+func (f *outputFiles) abort(ctx context.Context) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.pending != nil {
+		f.pending.Abort(ctx)
+	}
+}

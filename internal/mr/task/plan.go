@@ -1,0 +1,131 @@
+package task
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/mr/input"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/units"
+)
+
+const (
+	// Below these sizes a further task costs more than it saves.
+	minSplitBytes   = 4 << 20
+	minReducerBytes = 16 << 20
+	// Above these a failure wastes too much work.
+	maxSplitBytes   = 256 << 20
+	maxReducerBytes = 2 << 30
+
+	// MaxReducers bounds the index that every map output starts with.
+	MaxReducers = 100_000
+)
+
+// Planning is a job on its way to a plan.
+type Planning struct {
+	Job    *mrpb.Job
+	Stores *storage.Stores
+	// The size of the cluster, which is zero while no node has joined.
+	Nodes            int
+	Capacity         *heddlev1.Resources
+	ScratchFreeBytes int64
+
+	notices []string
+}
+
+// Warn adds a notice for the user to the plan.
+func (p *Planning) Warn(message string) { p.notices = append(p.notices, message) }
+
+// Files lists the job's input and locates its blocks.
+func (p *Planning) Files(ctx context.Context, skipDirs bool) ([]input.File, error) {
+	patterns := make([]storage.Path, len(p.Job.GetInputs()))
+	for i, text := range p.Job.GetInputs() {
+		var err error
+		if patterns[i], err = storage.Parse(text); err != nil {
+			return nil, err
+		}
+	}
+	listing, err := input.List(ctx, p.Stores, patterns, input.ListOptions{
+		Recursive: p.Job.GetRecursive(), SkipDirs: skipDirs, Include: p.Job.GetInclude(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.notices = append(p.notices, listing.Warnings...)
+	return input.Locate(ctx, p.Stores, listing.Files)
+}
+
+// slots is how many of the job's containers the cluster holds.
+func (p *Planning) slots() int64 {
+	size := p.Job.GetContainer()
+	return max(1, min(
+		p.Capacity.GetMemoryBytes()/max(1, size.GetMemoryBytes()),
+		p.Capacity.GetMilliCpus()/max(1, size.GetMilliCpus())))
+}
+
+// SplitBytes is the size of one map's share of so much input. Unless the user
+// has chosen it, the maps fill whole waves, and one whose output is as large as
+// its input does not spill.
+func (p *Planning) SplitBytes(total int64) int64 {
+	if chosen := p.Job.GetTuning().GetSplitBytes(); chosen > 0 {
+		return chosen
+	}
+	largest := min(maxSplitBytes, int64(BufferBytes(p.Job))*2/3)
+	maps := roundUp(ceilDiv(total, max(largest, minSplitBytes)), p.slots())
+	return max(minSplitBytes, ceilDiv(total, max(1, maps)))
+}
+
+// Reducers is the number that the user asked for, or else one that suits so much input.
+func (p *Planning) Reducers(total int64) int {
+	if p.Job.Reducers != nil {
+		return int(p.Job.GetReducers())
+	}
+	if busy := ceilDiv(total, minReducerBytes); busy <= p.slots() {
+		return int(max(1, busy))
+	}
+	return int(min(MaxReducers, roundUp(ceilDiv(total, maxReducerBytes), p.slots())))
+}
+
+// MapReduce plans a map for each split, and then the reducers, if any. For a
+// total order, the caller adds the boundaries to the first stage.
+func (p *Planning) MapReduce(splits []*mrpb.Split, reducers int) (*mrpb.Plan, error) {
+	if reducers > MaxReducers {
+		return nil, fmt.Errorf("%d reducers are too many: the most is %d", reducers, MaxReducers)
+	}
+	maps := &mrpb.Stage{
+		Name: "map", Tasks: uint32(len(splits)), Splits: splits,
+		Partitions: uint32(reducers), Policy: p.Job.GetMapPolicy(),
+	}
+	plan := &mrpb.Plan{Stages: []*mrpb.Stage{maps}}
+	if reducers == 0 {
+		maps.Output = p.Job.GetOutput()
+	} else {
+		plan.Stages = append(plan.Stages, &mrpb.Stage{
+			Name: "reduce", Tasks: uint32(reducers), Sources: []uint32{0},
+			Output: p.Job.GetOutput(), Policy: p.Job.GetReducePolicy(),
+		})
+		// Reducers that spill hold a second copy of the maps' output.
+		short := p.ScratchFreeBytes > 0 && 2*Bytes(splits) > p.ScratchFreeBytes
+		plan.CompressShuffle = short || p.Nodes > 1
+	}
+	if asked, given := p.Job.GetTuning().GetSortBufferBytes(), BufferBytes(p.Job); asked > int64(given) {
+		p.Warn(fmt.Sprintf("a sort buffer of %s does not fit a container of %s, so it is cut to %s; --memory raises both",
+			units.Bytes(asked), units.Bytes(p.Job.GetContainer().GetMemoryBytes()), units.Bytes(given)))
+	}
+	plan.Notices = p.notices
+	return plan, nil
+}
+
+// Bytes is the stored size of the splits' input.
+func Bytes(splits []*mrpb.Split) (total int64) {
+	for _, split := range splits {
+		total += input.Bytes(split)
+	}
+	return total
+}
+
+func ceilDiv(a, b int64) int64 { return (a + b - 1) / b }
+
+func roundUp(n, multiple int64) int64 { return ceilDiv(n, multiple) * multiple }

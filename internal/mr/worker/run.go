@@ -1,0 +1,85 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/mr/arena"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/mr/task"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/units"
+)
+
+// Run works for the ApplicationMaster at address until it has no more use for
+// this container. The process must then exit, since a task may still be running.
+func Run(ctx context.Context, address string, job *mrpb.Job, program task.Program) error {
+	fitRuntime(job)
+	container, err := api.CurrentContainer()
+	if err != nil {
+		return err
+	}
+	host, err := newHost(container, job)
+	if err != nil {
+		return err
+	}
+	credentials, err := identity.Parse(container.Context().GetCredentials())
+	if err != nil {
+		return err
+	}
+	conn, err := rpc.Dial(address, credentials, identity.Application)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	stream, err := mrpb.NewWorkServiceClient(conn).Work(ctx)
+	if err != nil {
+		return fmt.Errorf("reach the ApplicationMaster at %s: %w", address, err)
+	}
+	// If this fails, serve learns why from Recv.
+	_ = stream.Send(&mrpb.WorkerReport{Report: &mrpb.WorkerReport_HelloFromContainer{
+		HelloFromContainer: container.Context().GetContainer().GetId(),
+	}})
+	return serve(ctx, stream, host, program)
+}
+
+func newHost(container *api.Container, job *mrpb.Job) (*task.Host, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	buffer, err := arena.New(task.BufferBytes(job))
+	if err != nil {
+		return nil, err
+	}
+	self := container.Context()
+	return &task.Host{
+		Job: job, Stores: storage.New(os.Getenv),
+		Application: self.GetContainer().GetApplicationId(), Node: self.GetContainer().GetNode().GetName(),
+		ScratchDir: dir, ServedDir: self.GetServedDir(), AllServedDirs: self.GetAllServedDirs(),
+		Transport: transport{container}, Buffer: buffer.Bytes(),
+	}, nil
+}
+
+// fitRuntime sizes the Go runtime for the container, not for the machine,
+// except where the job's environment has done so.
+func fitRuntime(job *mrpb.Job) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(task.HeapBytes(job))
+	}
+	if os.Getenv("GOGC") == "" {
+		// The live heap is tiny, so the default would collect all the time.
+		debug.SetGCPercent(400)
+	}
+	if os.Getenv("GOMAXPROCS") == "" {
+		// One more than the container's CPUs keeps reports flowing beside a busy task.
+		cpus := (units.CPUs(job.GetContainer().GetMilliCpus()) + units.CPU - 1) / units.CPU
+		runtime.GOMAXPROCS(min(runtime.GOMAXPROCS(0), int(cpus)+1))
+	}
+}
