@@ -9,6 +9,13 @@ func rootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		mrCommand(),
+		appCommand(),
+		clusterCommand(),
+		nodeCommand(),
+		devCommand(),
+		resourceManagerCommand(),
+		nodeManagerCommand(),
+		versionCommand(),
 	)
 	return root
 }

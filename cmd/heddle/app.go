@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/jobclient"
+)
+
+func appCommand() *cobra.Command {
+	group := &cobra.Command{Use: "app", Short: "List, watch and kill applications"}
+	group.AddCommand(appListCommand(), appStatusCommand(), appWaitCommand(), appLogsCommand(), appKillCommand())
+	return group
+}
+
+func appListCommand() *cobra.Command {
+	command := &cobra.Command{Use: "list", Short: "List the pending and running applications", Args: cobra.NoArgs}
+	all, asJSON := command.Flags().Bool("all", false, "add those that have ended"), jsonFlag(command)
+	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
+		apps, err := ask(ctx, cluster, func(ctx context.Context) ([]*heddlev1.Application, error) { return cluster.Applications(ctx, *all) })
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return cli.JSON(cluster.stdout, viewsOf(apps, viewApp))
+		}
+		return printApps(cluster.stdout, apps)
+	})
+}
+
+// oneAppCommand completes a command that acts on the application that its
+// argument, or a submit key, names.
+func oneAppCommand(command *cobra.Command, run func(context.Context, remote, *heddlev1.Application) error) *cobra.Command {
+	key := command.Flags().String("submit-key", "", "instead of an ID, your pending, running or succeeded application with this `key`")
+	command.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 1 || (len(args) == 1) == (*key != "") {
+			return errors.New("give one application ID, or --submit-key")
+		}
+		return nil
+	}
+	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
+		app, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Application, error) {
+			if *key != "" {
+				return cluster.ApplicationByKey(ctx, *key)
+			}
+			return cluster.Application(ctx, args[0])
+		})
+		if err == nil {
+			err = run(ctx, cluster, app)
+		}
+		if errors.Is(err, api.ErrNoLeader) {
+			return cli.WithCode(cli.ExitUnknown, err)
+		}
+		return err
+	})
+}
+
+func appStatusCommand() *cobra.Command {
+	command := &cobra.Command{Use: "status ID", Short: "Show an application's state, progress and counters"}
+	asJSON := jsonFlag(command)
+	return oneAppCommand(command, func(_ context.Context, cluster remote, app *heddlev1.Application) error {
+		if *asJSON {
+			return cli.JSON(cluster.stdout, viewApp(app))
+		}
+		return printApp(cluster.stdout, app)
+	})
+}
+
+func appWaitCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "wait ID",
+		Short: "Follow an application to its end, and exit as its submitter would",
+		Long:  "Follow an application to its end, and exit as its submitter would.\nInterrupting this command leaves the application running.",
+	}
+	return oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
+		ctx, stop := cli.Interruptible(ctx)
+		defer stop()
+		_, err := jobclient.Attach(cluster.Client, app.GetId(), cluster.display, cluster.patience).Wait(ctx)
+		return err
+	})
+}
+
+func appLogsCommand() *cobra.Command {
+	command := &cobra.Command{Use: "logs ID", Short: "Print the output of an application's containers"}
+	container := command.Flags().Uint64("container", 0, "only the container with this `number`")
+	return oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
+		return jobclient.WriteLogs(cluster.stdout, cluster.Logs(ctx, app.GetId(), *container))
+	})
+}
+
+func appKillCommand() *cobra.Command {
+	command := &cobra.Command{Use: "kill ID", Short: "End an application, and wait until it has removed its partial output"}
+	noWait := command.Flags().Bool("no-wait", false, "return without waiting for the cleanup")
+	return oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
+		handle := jobclient.Attach(cluster.Client, app.GetId(), cluster.display, cluster.patience)
+		if err := handle.Kill(ctx); err != nil || *noWait {
+			return err
+		}
+		app, err := handle.Wait(ctx)
+		if _, ended := errors.AsType[*jobclient.EndedError](err); !ended {
+			return err
+		}
+		cluster.display.Note(fmt.Sprintf("%s has ended as %s", app.GetId(), cli.Enum(app.GetState())))
+		return nil
+	})
+}

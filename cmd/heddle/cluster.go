@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/units"
+)
+
+func clusterCommand() *cobra.Command {
+	status := &cobra.Command{Use: "status", Short: "Show the leader, the ResourceManagers and the cluster's load", Args: cobra.NoArgs}
+	asJSON := jsonFlag(status)
+	group := &cobra.Command{Use: "cluster", Short: "Look at the cluster as a whole"}
+	group.AddCommand(remoteCommand(status, func(ctx context.Context, cluster remote, _ []string) error {
+		state, err := ask(ctx, cluster, cluster.Cluster)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return cli.JSON(cluster.stdout, viewCluster(state))
+		}
+		return printCluster(cluster.stdout, state)
+	}))
+	return group
+}
+
+type clusterView struct {
+	ID                  int64                 `json:"id"`
+	Leader              string                `json:"leader"`
+	Term                uint64                `json:"term"`
+	ResourceManagers    []resourceManagerView `json:"resourceManagers"`
+	Nodes               uint32                `json:"nodes"`
+	Capacity            resourcesView         `json:"capacity"`
+	Used                resourcesView         `json:"used"`
+	ScratchFreeBytes    int64                 `json:"scratchFreeBytes"`
+	PendingApplications uint32                `json:"pendingApplications"`
+	RunningApplications uint32                `json:"runningApplications"`
+}
+
+type resourceManagerView struct {
+	Name      string `json:"name"`
+	Address   string `json:"address"`
+	HTTPURL   string `json:"httpURL"`
+	Reachable bool   `json:"reachable"`
+}
+
+func viewCluster(c *heddlev1.Cluster) clusterView {
+	return clusterView{
+		ID: c.GetId(), Leader: c.GetLeader(), Term: c.GetTerm(),
+		ResourceManagers: viewsOf(c.GetResourceManagers(), func(rm *heddlev1.ResourceManager) resourceManagerView {
+			return resourceManagerView{rm.GetName(), rm.GetAddress(), rm.GetHttpUrl(), rm.GetReachable()}
+		}),
+		Nodes: c.GetNodes(), Capacity: viewResources(c.GetCapacity()), Used: viewResources(c.GetUsed()), ScratchFreeBytes: c.GetScratchFreeBytes(),
+		PendingApplications: c.GetPendingApplications(), RunningApplications: c.GetRunningApplications(),
+	}
+}
+
+func printCluster(w io.Writer, c *heddlev1.Cluster) error {
+	if err := cli.Table(w, [][]string{
+		{"Leader", fmt.Sprintf("%s, in term %d", c.GetLeader(), c.GetTerm())},
+		{"Usable nodes", fmt.Sprint(c.GetNodes())},
+		{"Memory granted", memoryShare(c.GetUsed(), c.GetCapacity())},
+		{"CPUs granted", cpuShare(c.GetUsed(), c.GetCapacity())},
+		{"Free scratch space", units.Bytes(c.GetScratchFreeBytes()).String()},
+		{"Applications", fmt.Sprintf("%d running, %d pending", c.GetRunningApplications(), c.GetPendingApplications())},
+		{},
+	}); err != nil {
+		return err
+	}
+	rows := [][]string{{"RESOURCEMANAGER", "STATE", "ADDRESS", "HTTP"}}
+	for _, rm := range c.GetResourceManagers() {
+		state := "unreachable"
+		if rm.GetName() == c.GetLeader() {
+			state = "leader"
+		} else if rm.GetReachable() {
+			state = "follower"
+		}
+		rows = append(rows, []string{rm.GetName(), state, rm.GetAddress(), rm.GetHttpUrl()})
+	}
+	return cli.Table(w, rows)
+}

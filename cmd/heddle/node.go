@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/units"
+)
+
+func nodeCommand() *cobra.Command {
+	list := &cobra.Command{Use: "list", Short: "List the nodes, with their load and health", Args: cobra.NoArgs}
+	asJSON := jsonFlag(list)
+	group := &cobra.Command{Use: "node", Short: "Look at the cluster's nodes"}
+	group.AddCommand(remoteCommand(list, func(ctx context.Context, cluster remote, _ []string) error {
+		nodes, err := ask(ctx, cluster, cluster.Nodes)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return cli.JSON(cluster.stdout, viewsOf(nodes, viewNode))
+		}
+		header := []string{"NAME", "STATE", "CONTAINERS", "MEMORY", "CPUS", "SCRATCH", "ISOLATION", "ADDRESS", "PROBLEM"}
+		return cli.Table(cluster.stdout, append([][]string{header}, viewsOf(nodes, nodeRow)...))
+	}))
+	return group
+}
+
+func nodeRow(n *heddlev1.Node) []string {
+	return []string{
+		n.GetRef().GetName(), cli.Enum(n.GetState()), fmt.Sprint(n.GetContainers()),
+		memoryShare(n.GetUsed(), n.GetCapacity()), cpuShare(n.GetUsed(), n.GetCapacity()),
+		units.Bytes(n.GetScratchFreeBytes()).String(), n.GetIsolation(), n.GetRef().GetAddress(), n.GetProblem(),
+	}
+}
+
+type nodeView struct {
+	Name             string        `json:"name"`
+	State            string        `json:"state"`
+	Problem          string        `json:"problem,omitempty"`
+	Address          string        `json:"address"`
+	HTTPURL          string        `json:"httpURL"`
+	Rack             string        `json:"rack"`
+	Isolation        string        `json:"isolation"`
+	Containers       uint32        `json:"containers"`
+	Capacity         resourcesView `json:"capacity"`
+	Used             resourcesView `json:"used"`
+	ScratchFreeBytes int64         `json:"scratchFreeBytes"`
+}
+
+func viewNode(n *heddlev1.Node) nodeView {
+	return nodeView{
+		Name: n.GetRef().GetName(), State: cli.Enum(n.GetState()), Problem: n.GetProblem(),
+		Address: n.GetRef().GetAddress(), HTTPURL: n.GetHttpUrl(), Rack: n.GetRef().GetRack(), Isolation: n.GetIsolation(),
+		Containers: n.GetContainers(), Capacity: viewResources(n.GetCapacity()), Used: viewResources(n.GetUsed()), ScratchFreeBytes: n.GetScratchFreeBytes(),
+	}
+}

@@ -1,0 +1,79 @@
+package main
+
+import (
+	"context"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/jobclient"
+	"github.com/heddle/heddle/internal/units"
+)
+
+// A remote is one command's connection to a cluster.
+type remote struct {
+	*api.Client
+	stdout   io.Writer
+	display  jobclient.Display
+	patience time.Duration
+}
+
+// remoteCommand completes a command that talks to a cluster.
+func remoteCommand(command *cobra.Command, run func(ctx context.Context, cluster remote, args []string) error) *cobra.Command {
+	named := command.Flags().String("cluster", "", cli.ClusterFlagUsage)
+	patience := command.Flags().Duration("patience", 0, "give up on a cluster that has had no leader for this long (default 15s, or 15m while waiting for a job)")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if *patience < 0 {
+			return cli.Usagef("--patience cannot be negative")
+		}
+		clientFile, err := cli.FindClientFile(*named)
+		if err != nil {
+			return err
+		}
+		client, err := cli.Dial(clientFile)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		return run(command.Context(), remote{client, command.OutOrStdout(), jobclient.NewDisplay(command.ErrOrStderr(), false), *patience}, args)
+	}
+	return command
+}
+
+func ask[T any](ctx context.Context, cluster remote, call func(context.Context) (T, error)) (T, error) {
+	return jobclient.Ask(ctx, cluster.display, cluster.patience, call)
+}
+
+func jsonFlag(command *cobra.Command) *bool {
+	return command.Flags().Bool("json", false, "print JSON")
+}
+
+// viewsOf never returns nil, so that an empty listing is still a JSON array.
+func viewsOf[Message, View any](messages []Message, view func(Message) View) []View {
+	views := make([]View, len(messages))
+	for i, message := range messages {
+		views[i] = view(message)
+	}
+	return views
+}
+
+type resourcesView struct {
+	MemoryBytes int64   `json:"memoryBytes"`
+	CPUs        float64 `json:"cpus"`
+}
+
+func viewResources(r *heddlev1.Resources) resourcesView {
+	return resourcesView{r.GetMemoryBytes(), float64(r.GetMilliCpus()) / float64(units.CPU)}
+}
+
+func memoryShare(used, capacity *heddlev1.Resources) string {
+	return units.Bytes(used.GetMemoryBytes()).String() + " of " + units.Bytes(capacity.GetMemoryBytes()).String()
+}
+
+func cpuShare(used, capacity *heddlev1.Resources) string {
+	return units.CPUs(used.GetMilliCpus()).String() + " of " + units.CPUs(capacity.GetMilliCpus()).String()
+}
