@@ -6,10 +6,12 @@ import (
 	"os"
 
 	"github.com/heddle/heddle/internal/cli"
-	"github.com/heddle/heddle/nodemanager"
+	"github.com/heddle/heddle/internal/jobmain"
+	"github.com/heddle/heddle/internal/mr/streaming"
+	"github.com/heddle/heddle/internal/mr/task"
 )
 
 func main() {
-	nodemanager.Init()
+	jobmain.Serve(map[string]task.Loader{streaming.ProgramName: streaming.Load})
 	os.Exit(cli.Report(os.Stderr, "heddle", cli.Execute(context.Background(), rootCommand(), os.Args[1:])))
 }

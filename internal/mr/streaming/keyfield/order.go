@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"unicode"
 )
 
 // The first byte of an encoded field.
@@ -23,6 +24,17 @@ const trailerSize = 4
 // Keys that the options tie therefore stay distinct, and equal ones adjacent.
 func (f *Fields) AppendSortKey(dst, key []byte) []byte {
 	base := len(dst)
+	dst = f.AppendFields(dst, key)
+	keyStart := len(dst) - base
+	return binary.BigEndian.AppendUint32(append(dst, key...), uint32(keyStart))
+}
+
+// AppendFields appends the start of a sort key, which is the same for all keys
+// that the options tie.
+func (f *Fields) AppendFields(dst, key []byte) []byte {
+	if f.IsEmpty() {
+		return appendText(dst, key)
+	}
 	for _, s := range f.specs {
 		start := len(dst)
 		switch field, ok := f.cut(key, s); {
@@ -37,14 +49,23 @@ func (f *Fields) AppendSortKey(dst, key []byte) []byte {
 			invert(dst[start:])
 		}
 	}
-	keyStart := len(dst) - base
-	return binary.BigEndian.AppendUint32(append(dst, key...), uint32(keyStart))
+	return dst
 }
 
 // Original returns the key within a sort key.
 func Original(sortKey []byte) []byte {
 	end := len(sortKey) - trailerSize
 	return sortKey[binary.BigEndian.Uint32(sortKey[end:]):end]
+}
+
+// Spell is [Original] for a sort key that may have been cut short. It then
+// returns the text among what is left.
+func Spell(sortKey []byte) []byte {
+	end := len(sortKey) - trailerSize
+	if end >= 0 && int(binary.BigEndian.Uint32(sortKey[end:])) <= end {
+		return Original(sortKey)
+	}
+	return bytes.TrimFunc(bytes.ToValidUTF8(sortKey, nil), unicode.IsControl)
 }
 
 // appendText ends the field with a zero byte, and so escapes bytes 0 and 1.

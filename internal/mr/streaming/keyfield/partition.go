@@ -13,6 +13,9 @@ func HashPartition(key []byte, partitions int) int {
 	return partitionOf(hash(1, key), partitions)
 }
 
+// LongPartition is Hadoop's default partitioner for keys that are 64-bit numbers.
+func LongPartition(key int64, partitions int) int { return partitionOf(int32(key), partitions) }
+
 // Partition hashes the key's fields. With no options it hashes the whole key as
 // a Java string.
 func (f *Fields) Partition(key []byte, partitions int) int {

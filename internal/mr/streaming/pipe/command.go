@@ -55,15 +55,16 @@ func (c Command) locate(name string) (string, error) {
 		return name, nil
 	}
 	local := "./" + name
-	if info, err := os.Stat(local); err == nil && !info.IsDir() {
+	if info, err := os.Stat(c.resolve(local)); err == nil && !info.IsDir() {
 		if info.Mode()&0o100 == 0 {
-			_ = os.Chmod(local, info.Mode()|0o111) // if this fails, so does the start
+			_ = os.Chmod(c.resolve(local), info.Mode()|0o111) // if this fails, so does the start
 		}
 		return local, nil
 	}
 	if !strings.Contains(name, "/") {
-		for _, dir := range append(filepath.SplitList(c.getenv("PATH")), filepath.SplitList(os.Getenv("PATH"))...) {
-			if path, err := exec.LookPath(filepath.Clean(dir) + "/" + name); err == nil {
+		for _, dir := range append(filepath.SplitList(c.Getenv("PATH")), filepath.SplitList(os.Getenv("PATH"))...) {
+			path := filepath.Clean(dir) + "/" + name
+			if _, err := exec.LookPath(c.resolve(path)); err == nil {
 				return path, nil
 			}
 		}
@@ -71,7 +72,16 @@ func (c Command) locate(name string) (string, error) {
 	return "", errors.New("it is neither in the task's directory nor on PATH; ship it with -files and call it by its base name")
 }
 
-func (c Command) getenv(name string) string {
+// resolve returns our name for a path that the command would use.
+func (c Command) resolve(path string) string {
+	if c.Dir == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return c.Dir + "/" + path
+}
+
+// Getenv returns the value that the command would see for a variable.
+func (c Command) Getenv(name string) string {
 	for _, entry := range slices.Backward(c.Env) {
 		if value, ok := strings.CutPrefix(entry, name+"="); ok {
 			return value
@@ -81,8 +91,8 @@ func (c Command) getenv(name string) string {
 }
 
 // head returns as much of a program as the kernel reads to recognise it.
-func head(path string) string {
-	file, err := os.Open(path)
+func (c Command) head(path string) string {
+	file, err := os.Open(c.resolve(path))
 	if err != nil {
 		return ""
 	}
@@ -92,11 +102,11 @@ func head(path string) string {
 	return string(b[:n])
 }
 
-func isBinary(path string) bool { return strings.Contains(head(path), "\x00") }
+func (c Command) isBinary(path string) bool { return strings.Contains(c.head(path), "\x00") }
 
 // scriptHint explains a first line that keeps a script from running.
 func (c Command) scriptHint(path string) string {
-	first, _, _ := strings.Cut(head(path), "\n")
+	first, _, _ := strings.Cut(c.head(path), "\n")
 	first, isScript := strings.CutPrefix(first, "#!")
 	words := strings.Fields(first)
 	if !isScript || len(words) == 0 {
@@ -111,7 +121,7 @@ func (c Command) scriptHint(path string) string {
 		interpreter = words[1]
 		_, err = c.locate(interpreter)
 	} else {
-		_, err = os.Stat(interpreter)
+		_, err = os.Stat(c.resolve(interpreter))
 	}
 	if err != nil {
 		return fmt.Sprintf("The first line of %s names the interpreter %s, which is missing on this node.", path, interpreter)

@@ -36,6 +36,8 @@ type Command struct {
 	Role string
 	Line string
 	Env  []string
+	// Dir is its working directory. If empty, that is our own.
+	Dir string
 	// TolerateExit accepts any exit status.
 	TolerateExit bool
 	// ReporterPrefix starts the stderr lines that go to Reporter. All other lines
@@ -134,7 +136,7 @@ func (c Command) start() (*process, error) {
 		return nil, c.failure(fmt.Sprintf("cannot find %q: %v", words[0], err), ShellHint(c.Line))
 	}
 	p, err := c.spawn(path, words[1:])
-	if errors.Is(err, syscall.ENOEXEC) && !isBinary(path) {
+	if errors.Is(err, syscall.ENOEXEC) && !c.isBinary(path) {
 		// A script with no #! line is the shell's, as for execvp and for Java.
 		p, err = c.spawn("/bin/sh", append([]string{path}, words[1:]...))
 	}
@@ -161,7 +163,7 @@ func (c Command) spawn(path string, args []string) (_ *process, err error) {
 	enlarge(ours[0])
 	enlarge(ours[1])
 	cmd := &exec.Cmd{
-		Path: path, Args: append([]string{path}, args...), Env: c.Env,
+		Path: path, Args: append([]string{path}, args...), Env: c.Env, Dir: c.Dir,
 		Stdin: theirs[0], Stdout: theirs[1], Stderr: theirs[2],
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}

@@ -8,6 +8,8 @@ const (
 	Reducers = "mapreduce.job.reduces"
 	// JobName is the job's name.
 	JobName = "mapreduce.job.name"
+	// User is the name of the submitting user.
+	User = "mapreduce.job.user.name"
 	// PartitionFile holds the split points of a total order.
 	PartitionFile = "mapreduce.totalorderpartitioner.path"
 	// TrailingSeparator, if false, drops the separator before an empty value.
@@ -92,5 +94,5 @@ var renamed = []struct{ old, current string }{
 	{"min.num.spills.for.combine", "mapreduce.map.combine.minspills"},
 	{"total.order.partitioner.natural.order", "mapreduce.totalorderpartitioner.naturalorder"},
 	{"total.order.partitioner.path", PartitionFile},
-	{"user.name", "mapreduce.job.user.name"},
+	{"user.name", User},
 }

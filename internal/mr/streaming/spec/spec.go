@@ -66,7 +66,7 @@ type Process struct {
 // New reads a job's properties. The job must not run if there are Refusals.
 func New(props Properties) *Spec {
 	s := &Spec{Properties: props}
-	r := &reader{props: props, asked: map[string]bool{DefaultFS: true, "mapreduce.job.user.name": true}, Findings: &s.Findings}
+	r := &reader{props: props, asked: map[string]bool{DefaultFS: true, User: true}, Findings: &s.Findings}
 	s.Input = readInput(r)
 	s.readSteps(r)
 	if s.Reducers > 0 {
@@ -83,6 +83,15 @@ func New(props Properties) *Spec {
 // OffsetKeys reports whether the map's output keys are line offsets, which
 // Hadoop treats as numbers.
 func (s *Spec) OffsetKeys() bool { return s.Mapper.Kind == Identity && s.Input.Records == Lines }
+
+// Valueless reports whether the records that leave a step, which is the reducer
+// or the mapper, have no value, not even an empty one.
+func (s *Spec) Valueless(step Step) bool {
+	if step.Kind == Identity {
+		step = s.Mapper
+	}
+	return step.Kind == Command && step.Out.KeyOnly
+}
 
 func (s *Spec) readSteps(r *reader) {
 	const maxReducers = 100_000

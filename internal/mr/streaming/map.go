@@ -1,0 +1,106 @@
+package streaming
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/heddle/heddle/internal/mr/input"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/mr/runs"
+	"github.com/heddle/heddle/internal/mr/sorter"
+	"github.com/heddle/heddle/internal/mr/streaming/aggregate"
+	"github.com/heddle/heddle/internal/mr/streaming/spec"
+	"github.com/heddle/heddle/internal/mr/task"
+)
+
+// skippedRecords counts the input records that were over the user's length limit.
+const skippedRecords = "Skipped long records"
+
+func (r *run) mapSplit(ctx context.Context) error {
+	if r.Reducers == 0 {
+		return r.writePart(task.MapOutputRecords, func(emit emitFunc) error { return r.mapTo(ctx, emit) })
+	}
+	partition, err := partitioner(r.Shuffle, r.Reducers)
+	if err != nil {
+		return task.Permanent(err)
+	}
+	sorted, err := r.attempt.NewSorter(nil, r.combiner(ctx))
+	if err != nil {
+		return err
+	}
+	var sortKey []byte
+	return r.mapTo(ctx, func(key, value []byte) error {
+		if order := r.Shuffle.Order; order != nil {
+			sortKey = order.AppendSortKey(sortKey[:0], key)
+			return sorted.Add(partition(key), sortKey, value)
+		}
+		return sorted.Add(partition(key), key, value)
+	})
+}
+
+// mapTo passes the split through the mapper.
+func (r *run) mapTo(ctx context.Context, emit emitFunc) (err error) {
+	in := &reader{Input: r.Input, textOnly: r.Mapper.Kind == spec.Identity}
+	if r.Mapper.Kind == spec.Identity {
+		err = r.readSplit(func(source *input.Source) error {
+			return in.read(source, func(key, value []byte) error {
+				r.attempt.Progress()
+				return emit(key, value)
+			})
+		})
+	} else {
+		err = r.pipe(ctx, mapperRole, r.Mapper, func(stdin io.Writer) error { return r.feedMapper(in, stdin) }, emit)
+	}
+	r.attempt.Count(task.EngineGroup, task.MapInputRecords, in.records)
+	if in.skipped > 0 {
+		r.attempt.Count(task.EngineGroup, skippedRecords, in.skipped)
+		r.attempt.Warn(fmt.Sprintf("input lines of %d bytes or more were skipped, as mapreduce.input.linerecordreader.line.maxlength asks; the counter %q tells how many",
+			r.Input.Text.MaxLength, skippedRecords))
+	}
+	return err
+}
+
+func (r *run) feedMapper(in *reader, stdin io.Writer) error {
+	if r.Mapper.In.ValueOnly && in.Records == spec.Lines {
+		return r.readSplit(func(source *input.Source) error { return in.copyLines(source, stdin) })
+	}
+	lines := &lineWriter{w: stdin, wire: r.Mapper.In}
+	if err := r.readSplit(func(source *input.Source) error { return in.read(source, lines.write) }); err != nil {
+		return err
+	}
+	return lines.flush()
+}
+
+func (r *run) readSplit(read func(*input.Source) error) error {
+	return r.attempt.ReadSplit(func(_ *mrpb.Chunk, source *input.Source) error { return read(source) })
+}
+
+func (r *run) combiner(ctx context.Context) sorter.Combiner {
+	if r.Combiner.Kind == spec.Identity {
+		return nil
+	}
+	return func(records runs.Iterator, emit emitFunc) error {
+		records = originalKeys(r.Shuffle.Order, records)
+		if r.Combiner.Kind == spec.Aggregate {
+			return aggregate.Combine(records, sortKeys(r.Shuffle.Order, emit))
+		}
+		return r.pipe(ctx, combinerRole, r.Combiner, r.feedRecords(r.Combiner, records), sortKeys(r.Shuffle.Order, r.watchOrder(emit)))
+	}
+}
+
+// watchOrder warns of a combiner that prints its keys out of order. As in Hadoop
+// they stay that way, which is harmless only to a reducer that needs no order.
+func (r *run) watchOrder(emit emitFunc) emitFunc {
+	var last []byte
+	warned := false
+	return func(key, value []byte) error {
+		if !warned && bytes.Compare(key, last) < 0 {
+			warned = true
+			r.attempt.Warn("the combiner prints its keys out of order, so a reducer may get the lines of one key apart")
+		}
+		last = append(last[:0], key...)
+		return emit(key, value)
+	}
+}

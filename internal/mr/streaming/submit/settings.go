@@ -1,0 +1,108 @@
+package submit
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/heddle/heddle/internal/hadoopconf"
+	"github.com/heddle/heddle/internal/jobclient"
+	"github.com/heddle/heddle/internal/mr/streaming/spec"
+)
+
+// A job is a command line together with the configuration files behind it.
+type job struct {
+	*spec.Spec
+	args *spec.Args
+	// own holds the properties that came with this job and not from the site.
+	own spec.Properties
+}
+
+// newJob lays -D and the options over the -conf files, and those over
+// mapred-site.xml.
+func newJob(args *spec.Args, options *jobclient.Options) (*job, error) {
+	site, own, err := readFiles(args.ConfFiles)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(own, args.Properties)
+	own.SetAll(options.Properties)
+	if options.Reducers != nil {
+		own[spec.Reducers] = strconv.Itoa(int(*options.Reducers))
+	}
+	site[spec.User] = hadoopconf.User(os.Getenv)
+	maps.Copy(site, own)
+
+	j := &job{Spec: spec.New(site), args: args, own: own}
+	j.Warnings = slices.Concat(args.Warnings, j.Warnings)
+	j.Refusals = slices.Concat(args.Refusals, j.Refusals, storeRefusals(own))
+	return j, nil
+}
+
+func readFiles(confFiles []string) (site, own spec.Properties, err error) {
+	// The core file only serves references: it may hold secrets that no task needs.
+	all, err := hadoopconf.Load(os.Getenv, hadoopconf.Core, hadoopconf.Mapred)
+	if err != nil {
+		return nil, nil, err
+	}
+	mapred, err := hadoopconf.Load(os.Getenv, hadoopconf.Mapred)
+	if err != nil {
+		return nil, nil, err
+	}
+	added := hadoopconf.New(os.Getenv)
+	for _, name := range confFiles {
+		for _, config := range []*hadoopconf.Config{added, all} {
+			if err := config.AddFile(name); err != nil {
+				return nil, nil, fmt.Errorf("-conf: %w", err)
+			}
+		}
+	}
+	pick := func(from *hadoopconf.Config) spec.Properties {
+		values, props := map[string]string{}, spec.Properties{}
+		for _, name := range from.Names() {
+			values[name], _ = all.Lookup(name)
+		}
+		props.SetAll(values)
+		return props
+	}
+	return pick(mapred), pick(added), nil
+}
+
+// storeRefusals names the settings that say where S3 is or who calls it. To
+// ignore them would send the job to another store than the user meant.
+func storeRefusals(own spec.Properties) (refusals []string) {
+	for _, pair := range [][2]string{
+		{"fs.s3a.endpoint", "AWS_ENDPOINT_URL"},
+		{"fs.s3a.access.key", "AWS_ACCESS_KEY_ID"},
+		{"fs.s3a.secret.key", "AWS_SECRET_ACCESS_KEY"},
+	} {
+		if _, set := own[pair[0]]; set {
+			refusals = append(refusals, fmt.Sprintf("%s cannot be set for one job: set the variable %s", pair[0], pair[1]))
+		}
+	}
+	return refusals
+}
+
+// ignored returns the settings without effect, the job's and the site's apart.
+func (j *job) ignored() (own, site []string) {
+	for _, name := range j.Ignored {
+		if _, ok := j.own[name]; ok {
+			own = append(own, name)
+		} else {
+			site = append(site, name)
+		}
+	}
+	return own, site
+}
+
+// warnings leaves out the site's settings, which a job's author cannot change.
+func (j *job) warnings() []string {
+	own, _ := j.ignored()
+	if len(own) == 0 {
+		return j.Warnings
+	}
+	return append(slices.Clone(j.Warnings), "these settings have no effect: "+strings.Join(own, ", "))
+}

@@ -1,0 +1,157 @@
+package submit
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/jobclient"
+	"github.com/heddle/heddle/internal/storage"
+)
+
+// A shipment gathers the files that go to every task. Those that are not single
+// local files are copied to a temporary directory, which lasts until close.
+type shipment struct {
+	stores  *storage.Stores
+	files   []jobclient.File
+	sources []storage.Path
+	tempDir string
+}
+
+func (s *shipment) close() {
+	if s.tempDir != "" {
+		_ = os.RemoveAll(s.tempDir) // the system's cleaner gets what this leaves
+	}
+}
+
+func (s *shipment) names() (names []string) {
+	for _, file := range s.files {
+		names = append(names, file.Name)
+	}
+	return names
+}
+
+// addAll ships items of the form PATH or PATH#NAME.
+func (s *shipment) addAll(ctx context.Context, items []string, parse func(string) (storage.Path, error), unpack bool) error {
+	for _, item := range items {
+		location, name, _ := strings.Cut(item, "#")
+		source, err := parse(location)
+		if err == nil {
+			err = s.add(ctx, source, name, unpack)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot ship %s: %w", item, err)
+		}
+	}
+	return nil
+}
+
+func (s *shipment) add(ctx context.Context, source storage.Path, name string, unpack bool) error {
+	if name == "" {
+		name = source.Base()
+	}
+	if !filepath.IsLocal(name) || name == "." || strings.Contains(name, "/") {
+		return fmt.Errorf("%q is not a plain file name", name)
+	}
+	if i := slices.Index(s.names(), name); i >= 0 {
+		if s.sources[i] == source {
+			return nil
+		}
+		return fmt.Errorf("%s is already called %s in the tasks' directory; rename one with PATH#NAME", s.sources[i], name)
+	}
+	info, err := s.stores.Stat(ctx, source)
+	if err != nil {
+		return err
+	}
+	// Hadoop makes every shipped file executable, and scripts count on it.
+	file := jobclient.File{Name: name, Executable: true}
+	if unpack {
+		file.Archive = archiveKind(source.Base())
+	}
+	local, isLocal := source.Local()
+	switch {
+	case info.IsDir():
+		file.Archive = heddlev1.Archive_ARCHIVE_TAR
+		file.Path, err = s.temporary(func(w io.Writer) error { return s.pack(ctx, w, info) })
+	case !info.Mode.IsRegular():
+		err = errors.New("it is not a regular file")
+	case isLocal:
+		file.Path = local
+	default:
+		file.Path, err = s.temporary(func(w io.Writer) error { return s.copy(ctx, w, source) })
+	}
+	s.files, s.sources = append(s.files, file), append(s.sources, source)
+	return err
+}
+
+// archiveKind goes by the name, and like Hadoop leaves unknown kinds packed.
+func archiveKind(name string) heddlev1.Archive {
+	switch name = strings.ToLower(name); {
+	case strings.HasSuffix(name, ".zip"), strings.HasSuffix(name, ".jar"):
+		return heddlev1.Archive_ARCHIVE_ZIP
+	case strings.HasSuffix(name, ".tar"):
+		return heddlev1.Archive_ARCHIVE_TAR
+	case strings.HasSuffix(name, ".tar.gz"), strings.HasSuffix(name, ".tgz"):
+		return heddlev1.Archive_ARCHIVE_TAR_GZIP
+	default:
+		return heddlev1.Archive_ARCHIVE_UNSPECIFIED
+	}
+}
+
+func (s *shipment) temporary(fill func(io.Writer) error) (name string, err error) {
+	if s.tempDir == "" {
+		if s.tempDir, err = os.MkdirTemp("", "heddle-ship-"); err != nil {
+			return "", err
+		}
+	}
+	file, err := os.CreateTemp(s.tempDir, "")
+	if err != nil {
+		return "", err
+	}
+	return file.Name(), errors.Join(fill(file), file.Close())
+}
+
+func (s *shipment) copy(ctx context.Context, w io.Writer, source storage.Path) error {
+	r, err := s.stores.Open(ctx, source, 0)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	_, err = io.Copy(w, r)
+	return err
+}
+
+// pack writes a directory as a tar file, with links followed as Hadoop's copy
+// follows them.
+func (s *shipment) pack(ctx context.Context, w io.Writer, dir storage.Info) error {
+	archive := tar.NewWriter(w)
+	err := storage.Walk(ctx, s.stores, dir, func(entry storage.Info) error {
+		header := &tar.Header{Name: strings.TrimPrefix(entry.Path.Name()[len(dir.Path.Name()):], "/"), Mode: 0o755}
+		switch {
+		case entry.Path == dir.Path:
+			return nil
+		case entry.IsDir():
+			header.Typeflag = tar.TypeDir
+			return archive.WriteHeader(header)
+		case entry.Mode&fs.ModeType != 0:
+			return fmt.Errorf("%s is not a regular file", entry.Path)
+		}
+		header.Size = entry.Size
+		if err := archive.WriteHeader(header); err != nil {
+			return err
+		}
+		return s.copy(ctx, archive, entry.Path)
+	})
+	if err != nil {
+		return err
+	}
+	return archive.Close()
+}

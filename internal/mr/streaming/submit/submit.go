@@ -1,0 +1,225 @@
+// Package submit is the client of a streaming job: it turns Hadoop Streaming's
+// command line into a submission, and answers with Hadoop's exit codes.
+package submit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/glob"
+	"github.com/heddle/heddle/internal/hadoopconf"
+	"github.com/heddle/heddle/internal/jobclient"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/mr/streaming"
+	"github.com/heddle/heddle/internal/mr/streaming/spec"
+	"github.com/heddle/heddle/internal/storage"
+)
+
+// Hadoop's exit codes.
+const (
+	// exitFailed is for bad usage as well as for a failed or killed job.
+	exitFailed = 1
+	// exitNotLaunched is for a job that could not be started, or followed.
+	exitNotLaunched = 5
+)
+
+// Run is `heddle mr streaming`. Its error carries the exit code.
+func Run(ctx context.Context, words []string, stdout, stderr io.Writer) error {
+	return (&client{stdout: stdout, stderr: stderr}).run(ctx, words)
+}
+
+// Help prints the options.
+func Help(w io.Writer) { fmt.Fprint(w, usage, new(client).flags().FlagUsages()) }
+
+// Hadoop is `hadoop jar hadoop-streaming.jar`: plain paths lie in fs.defaultFS,
+// and the job is reported in the lines that tools built on Hadoop parse.
+func Hadoop(ctx context.Context, words []string, stdout, stderr io.Writer) (exitCode int) {
+	c := &client{stdout: stdout, stderr: stderr, log: newLog(stderr)}
+	err := c.run(ctx, words)
+	c.log.finish(c.output, err)
+	return cli.ExitCode(err)
+}
+
+type client struct {
+	stdout, stderr io.Writer
+	// log is set if the command was called by one of Hadoop's names.
+	log *hadoopLog
+
+	options jobclient.Options
+	dryRun  bool
+	stores  *storage.Stores
+	// defaultFS is what the job's own fs.defaultFS names, if it has one.
+	defaultFS storage.Path
+	// output is set once a job has succeeded.
+	output storage.Path
+}
+
+func (c *client) flags() *pflag.FlagSet {
+	flags := pflag.NewFlagSet("streaming", pflag.ContinueOnError)
+	flags.BoolVar(&c.dryRun, "dry-run", false, "list what would be refused or have no effect, and run nothing")
+	c.options.AddFlags(flags)
+	return flags
+}
+
+func (c *client) run(ctx context.Context, words []string) error {
+	args, err := spec.ParseArgs(words, c.flags())
+	if err != nil {
+		return cli.WithCode(exitFailed, fmt.Errorf("%w (-help lists the options)", err))
+	}
+	if args.Help {
+		Help(c.stdout)
+		return nil
+	}
+	j, err := newJob(args, &c.options)
+	if err != nil {
+		return cli.WithCode(exitFailed, err)
+	}
+	if args.Verbose {
+		j.printProperties(c.stderr)
+	}
+	if c.dryRun {
+		return j.describe(c.stdout)
+	}
+	if len(j.Refusals) > 0 {
+		return cli.WithCode(exitFailed, errors.New(strings.Join(j.Refusals, "\n")))
+	}
+	return c.submit(ctx, j)
+}
+
+func (c *client) submit(ctx context.Context, j *job) error {
+	c.stores = storage.New(os.Getenv)
+	defer c.stores.Close()
+	files := &shipment{stores: c.stores}
+	defer files.close()
+	request, err := c.request(ctx, j, files)
+	if err != nil {
+		return cli.WithCode(exitFailed, err)
+	}
+	for _, warning := range j.warnings() {
+		request.Display.Warn(warning)
+	}
+	err = jobclient.Run(ctx, request)
+	if _, ended := errors.AsType[*jobclient.EndedError](err); ended || cli.ExitCode(err) == cli.ExitUsage {
+		return cli.WithCode(exitFailed, err)
+	} else if err != nil {
+		return cli.WithCode(exitNotLaunched, err)
+	}
+	if !request.Options.Detach {
+		c.output, err = c.parseData(j.args.Output)
+	}
+	return err
+}
+
+func (c *client) request(ctx context.Context, j *job, files *shipment) (jobclient.Request, error) {
+	if name := j.own.Get(spec.DefaultFS); name != "" {
+		var err error
+		if c.defaultFS, err = parseFS(name); err != nil {
+			return jobclient.Request{}, err
+		}
+	}
+	if err := c.gather(ctx, j, files); err != nil {
+		return jobclient.Request{}, err
+	}
+	s, options := j.Submission, c.options
+	options.Queue = cmp.Or(options.Queue, s.Queue)
+	options.Priority = cmp.Or(options.Priority, s.Priority)
+	options.Local = options.Local || s.Local && options.Cluster == ""
+	options.Detach = options.Detach || j.args.Background
+	options.Properties, options.Reducers = nil, nil // the job's properties have them
+	settings := streaming.Settings{Properties: j.Properties, Env: j.args.Env, Shipped: files.names()}
+	job := &mrpb.Job{
+		Name:         strings.ToValidUTF8(s.Name, "?"),
+		Program:      streaming.ProgramName,
+		Arguments:    settings.Arguments(),
+		Recursive:    j.Input.Recursive,
+		Output:       c.qualify(j.args.Output),
+		Reducers:     new(uint32(j.Reducers)),
+		Container:    &heddlev1.Resources{MemoryBytes: s.MemoryBytes, MilliCpus: s.MilliCPUs},
+		MapPolicy:    s.MapPolicy,
+		ReducePolicy: s.ReducePolicy,
+		Tuning:       s.Tuning,
+	}
+	for _, list := range j.args.Inputs {
+		if c.defaultFS.IsZero() {
+			job.Inputs = append(job.Inputs, list)
+			continue
+		}
+		for _, item := range glob.SplitList(list) {
+			job.Inputs = append(job.Inputs, c.qualify(item))
+		}
+	}
+	request := jobclient.Request{
+		Job: job, Options: options, Files: files.files, SkipDirs: j.Input.SkipDirs,
+		Display: jobclient.NewDisplay(c.stderr, options.Quiet), Stdout: c.stdout,
+	}
+	if c.log != nil {
+		request.AsHadoop, request.Display = true, c.log
+		if !c.options.Detach {
+			request.Stdout = c.log
+		}
+	}
+	return request, nil
+}
+
+// gather finds the files to ship. A plain path in an option is on this machine,
+// and one in a property is where the job's data would be.
+func (c *client) gather(ctx context.Context, j *job, files *shipment) error {
+	err := errors.Join(
+		files.addAll(ctx, j.args.Files, storage.Parse, false),
+		files.addAll(ctx, j.args.Archives, storage.Parse, true),
+		files.addAll(ctx, j.Submission.Files, c.parseData, false),
+		files.addAll(ctx, j.Submission.Archives, c.parseData, true))
+	if j.Shuffle.Partitioner == spec.ByRange && !slices.Contains(files.names(), spec.DefaultRangeFile) {
+		item := j.Shuffle.RangeFile + "#" + spec.DefaultRangeFile
+		err = errors.Join(err, files.addAll(ctx, []string{item}, c.parseData, false))
+	}
+	return err
+}
+
+func parseFS(name string) (storage.Path, error) {
+	switch {
+	case name == "local":
+		name = "file:///"
+	case !storage.HasScheme(name):
+		name = "hdfs://" + name
+	}
+	root, err := storage.Parse(name)
+	if err != nil {
+		return storage.Path{}, fmt.Errorf("%s: %w", spec.DefaultFS, err)
+	}
+	return root.Root(), nil
+}
+
+// qualify puts a plain path in the job's own fs.defaultFS, if it has one.
+func (c *client) qualify(text string) string {
+	switch {
+	case c.defaultFS.IsZero() || storage.HasScheme(text):
+		return text
+	case c.defaultFS.Scheme() == storage.File:
+		if local, err := storage.Parse(text); err == nil {
+			return local.HadoopURL()
+		}
+		return text
+	case strings.HasPrefix(text, "/"):
+		return c.defaultFS.Join(text).String()
+	default:
+		return c.defaultFS.Join("user", hadoopconf.User(os.Getenv), text).String()
+	}
+}
+
+func (c *client) parseData(text string) (storage.Path, error) {
+	if c.log != nil {
+		return c.stores.ParseHadoop(c.qualify(text))
+	}
+	return storage.Parse(c.qualify(text))
+}
