@@ -1,0 +1,232 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+)
+
+// DevOptions shape a cluster. The zero value is the smallest useful one: a
+// ResourceManager, and a node of 2GiB and 2 CPUs.
+type DevOptions struct {
+	ResourceManagers, Nodes int
+	NodeMemory, NodeCPUs    string
+	// RMSettings and NodeSettings are YAML to add to each service's configuration.
+	RMSettings, NodeSettings string
+}
+
+// NoNodes is a value for DevOptions.Nodes.
+const NoNodes = -1
+
+// A Cluster is a running "heddle dev", and a sandbox whose commands use it. Its
+// services go by their names: rm-1, node-2 and so on.
+type Cluster struct {
+	*Sandbox
+	// DevDir is the cluster's folder.
+	DevDir string
+	Client *api.Client
+
+	// owner is the sandbox of the test that the cluster lives as long as.
+	owner     *Sandbox
+	dev       *Command
+	restarted map[string]*Command
+}
+
+// StartDev starts a cluster, which stops when the test ends. A test that fails
+// shows the ends of the services' logs.
+func (s *Sandbox) StartDev(options DevOptions) *Cluster {
+	s.T.Helper()
+	c := &Cluster{DevDir: s.Path("dev"), owner: s, restarted: map[string]*Command{}}
+	c.Sandbox = s.WithEnv("HEDDLE_CLUSTER=" + c.ClientFile())
+	args := []string{
+		"dev", "--dir", c.DevDir,
+		"--rms", strconv.Itoa(cmp.Or(options.ResourceManagers, 1)), "--nodes", strconv.Itoa(max(0, cmp.Or(options.Nodes, 1))),
+		"--node-memory", cmp.Or(options.NodeMemory, "2GiB"), "--node-cpus", cmp.Or(options.NodeCPUs, "2"),
+	}
+	for flag, settings := range map[string]string{"rm-settings": options.RMSettings, "node-settings": options.NodeSettings} {
+		if settings != "" {
+			args = append(args, "--"+flag, s.Write(filepath.Join("dev", flag+".yaml"), settings))
+		}
+	}
+	c.dev = s.Start(args...)
+	s.T.Cleanup(func() {
+		if s.T.Failed() {
+			c.showLogs()
+		}
+		c.For(s.T).Stop()
+	})
+	c.dev.AwaitStderr("is ready")
+	var err error
+	c.Client, err = cli.Dial(c.ClientFile())
+	s.must(err)
+	return c
+}
+
+// For returns the same cluster for use in a subtest.
+func (c *Cluster) For(t testing.TB) *Cluster {
+	derived := *c
+	derived.Sandbox = c.Sandbox.For(t)
+	return &derived
+}
+
+// ClientFile is the path of the cluster's client file.
+func (c *Cluster) ClientFile() string { return filepath.Join(c.DevDir, "client.yaml") }
+
+// ConfigFile is the path of a service's configuration.
+func (c *Cluster) ConfigFile(name string) string { return filepath.Join(c.DevDir, name, "config.yaml") }
+
+// Stop interrupts the cluster as Ctrl-C does, and checks that it ends cleanly.
+func (c *Cluster) Stop() {
+	c.T.Helper()
+	if c.Client != nil {
+		_ = c.Client.Close() // A second Stop finds it closed.
+	}
+	for _, service := range c.restarted {
+		service.Signal(syscall.SIGKILL)
+		service.Wait()
+	}
+	c.dev.Signal(syscall.SIGINT)
+	c.dev.MustSucceed()
+}
+
+// Pid is the process id of a service.
+func (c *Cluster) Pid(name string) int {
+	c.T.Helper()
+	if service, ok := c.restarted[name]; ok {
+		return service.Pid()
+	}
+	pid, err := strconv.Atoi(strings.TrimSpace(c.Read(filepath.Join(c.DevDir, name, "pid"))))
+	c.must(err)
+	return pid
+}
+
+// Running reports whether a service's process is there, frozen or not.
+func (c *Cluster) Running(name string) bool {
+	if service, ok := c.restarted[name]; ok {
+		return !service.Ended()
+	}
+	return !strings.Contains(c.dev.Stderr(), "\n"+name+" has ended")
+}
+
+// Signal signals a service, unless it has ended.
+func (c *Cluster) Signal(name string, signal syscall.Signal) {
+	c.T.Helper()
+	if c.Running(name) {
+		Process{Pid: c.Pid(name)}.Signal(signal)
+	}
+}
+
+// Kill ends a service with SIGKILL. A node's containers run on.
+func (c *Cluster) Kill(name string) {
+	c.T.Helper()
+	c.Signal(name, syscall.SIGKILL)
+	c.Await(name+" to end", func() bool { return !c.Running(name) })
+}
+
+// Freeze stops a service with SIGSTOP.
+func (c *Cluster) Freeze(name string) { c.Signal(name, syscall.SIGSTOP) }
+
+// Thaw undoes Freeze.
+func (c *Cluster) Thaw(name string) { c.Signal(name, syscall.SIGCONT) }
+
+// Restart starts a service again from its configuration, killing it first if
+// need be. It does not wait for the service to be ready.
+func (c *Cluster) Restart(name string) {
+	c.T.Helper()
+	c.Kill(name)
+	service := "nodemanager"
+	if strings.HasPrefix(name, "rm-") {
+		service = "resourcemanager"
+	}
+	// The shell appends to the service's log and then makes way for it.
+	c.restarted[name] = c.owner.WithBinary("sh").Start("-c", `exec "$@" >>"$0" 2>&1`,
+		filepath.Join(c.DevDir, name, "log"), c.owner.Binary, service, "--config", c.ConfigFile(name))
+}
+
+// OnNode returns the processes of a node's containers.
+func (c *Cluster) OnNode(name string) []Process {
+	c.T.Helper()
+	data := filepath.Join(c.DevDir, name, "data") + "/"
+	return slices.DeleteFunc(c.Processes(), func(p Process) bool {
+		return !strings.HasPrefix(p.Dir+"/", data) && !strings.Contains(p.Command, data)
+	})
+}
+
+// Status returns the cluster's status, once there is a leader.
+func (c *Cluster) Status() *heddlev1.Cluster {
+	c.T.Helper()
+	return call(c, c.Client.Cluster)
+}
+
+// Leader is the name of the leading ResourceManager, once there is one.
+func (c *Cluster) Leader() string {
+	c.T.Helper()
+	return c.Status().GetLeader()
+}
+
+// Nodes lists the nodes.
+func (c *Cluster) Nodes() []*heddlev1.Node {
+	c.T.Helper()
+	return call(c, c.Client.Nodes)
+}
+
+// App returns an application's status.
+func (c *Cluster) App(id string) *heddlev1.Application {
+	c.T.Helper()
+	return call(c, func(ctx context.Context) (*heddlev1.Application, error) { return c.Client.Application(ctx, id) })
+}
+
+// AwaitApp returns the first status of an application that meets a condition,
+// and ends the test if the application settles without one.
+func (c *Cluster) AwaitApp(id, what string, holds func(*heddlev1.Application) bool) *heddlev1.Application {
+	c.T.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	var last *heddlev1.Application
+	for app, err := range c.Client.Watch(ctx, id) {
+		if err != nil {
+			continue
+		}
+		if last = app; holds(app) {
+			return app
+		}
+	}
+	c.T.Fatalf("waited in vain for %s; the last status of %s is %v", what, id, last)
+	return nil
+}
+
+// AwaitIdle waits until no container is granted, and none has a process.
+func (c *Cluster) AwaitIdle() {
+	c.T.Helper()
+	c.Await("the cluster to be idle", func() bool {
+		return !slices.ContainsFunc(c.Nodes(), func(node *heddlev1.Node) bool {
+			return node.GetContainers() > 0 || len(c.OnNode(node.GetRef().GetName())) > 0
+		})
+	})
+}
+
+func call[T any](c *Cluster, ask func(context.Context) (T, error)) T {
+	c.T.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	defer cancel()
+	answer, err := ask(ctx)
+	c.must(err)
+	return answer
+}
+
+func (c *Cluster) showLogs() {
+	for _, name := range c.Files(c.DevDir) {
+		if service, file := filepath.Split(name); file == "log" && strings.Count(service, "/") == 1 {
+			c.owner.T.Logf("the end of %s:\n%s", name, tail(c.owner.Read(filepath.Join(c.DevDir, name))))
+		}
+	}
+}
