@@ -40,9 +40,12 @@ type decoder interface {
 	Reset(io.Reader) error
 }
 
+// Bzip2 is the one codec whose files can be read in parts, by [NewBzip2Range].
+var Bzip2 = &Codec{"bzip2", ".bz2", "BZip2Codec", newBzip2Decoder, newBzip2Writer}
+
 var codecs = []*Codec{
 	{"gzip", ".gz", "GzipCodec", newGzipDecoder, newGzipWriter},
-	{"bzip2", ".bz2", "BZip2Codec", newBzip2Decoder, newBzip2Writer},
+	Bzip2,
 	{"deflate", ".deflate", "DefaultCodec", newZlibDecoder, newZlibWriter},
 	{"zstd", ".zst", "ZStandardCodec", newZstdDecoder, newZstdWriter},
 	{"snappy", ".snappy", "SnappyCodec", newSnappyDecoder, newSnappyWriter},

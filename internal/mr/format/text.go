@@ -45,6 +45,8 @@ type Text struct {
 	r    io.Reader
 	opts TextOptions
 	end  int64 // the last offset at which a record of ours may start
+	// owned, if set, has the latest word on end.
+	owned func() int64
 
 	buf  []byte
 	pos  int   // buf[pos:] is unread
@@ -77,6 +79,24 @@ func NewTextRange(r io.ReadSeeker, start, end int64, opts TextOptions) *Text {
 	t.base = max(0, start-int64(t.history()))
 	if _, t.err = r.Seek(t.base, io.SeekStart); start > 0 {
 		t.skipTo(start)
+	}
+	return t
+}
+
+// A Part is a stream that learns where its own bytes end only by reading on
+// into those of the next part.
+type Part interface {
+	io.Reader
+	// Owned is that offset, or a greater one while it has not been passed.
+	Owned() int64
+}
+
+// NewTextPart is [NewTextRange] for a part of a stream, and for lines only.
+// Offsets count from the part's start.
+func NewTextPart(part Part, first bool, opts TextOptions) *Text {
+	t := newText(part, math.MaxInt64, bufferSize, opts)
+	if t.owned = part.Owned; !first {
+		t.skipTo(0)
 	}
 	return t
 }
@@ -227,6 +247,9 @@ func (t *Text) fill() {
 	}
 	n, err := t.r.Read(t.buf[len(t.buf):cap(t.buf)])
 	t.buf, t.cr = t.buf[:len(t.buf)+n], -1
+	if t.owned != nil {
+		t.end = t.owned()
+	}
 	if t.eof = err == io.EOF; !t.eof { //nolint:errorlint // Only a bare EOF is a clean end.
 		t.err = err
 	}

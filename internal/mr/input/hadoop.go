@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/heddle/heddle/internal/mr/codec"
 	"github.com/heddle/heddle/internal/mr/format"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
@@ -111,7 +112,7 @@ func NLines(ctx context.Context, store storage.Store, files []File, n int) ([]*m
 }
 
 func cutLines(ctx context.Context, store storage.Store, f *File, n, limit int) (pieces []piece, err error) {
-	if f.Whole {
+	if codec.ForPath(f.Path.Name()) != nil {
 		return nil, errors.New("a compressed file cannot be split by lines: decompress it first")
 	}
 	r, err := store.Open(ctx, f.Path, 0)

@@ -74,9 +74,11 @@ func read(t *testing.T, splits ...*mrpb.Split) (lines []string, err error) {
 	return lines, nil
 }
 
-func gzipped(t *testing.T, text string) string {
+func gzipped(t *testing.T, text string) string { return compressed(t, ".gz", text) }
+
+func compressed(t *testing.T, suffix, text string) string {
 	var b bytes.Buffer
-	w, err := codec.ForPath(".gz").NewWriter(&b)
+	w, err := codec.ForPath(suffix).NewWriter(&b)
 	check(t, err)
 	_, err = w.Write([]byte(text))
 	check(t, errors.Join(err, w.Close()))
@@ -159,6 +161,25 @@ func TestRecordsDoNotDependOnThePlan(t *testing.T) {
 			if slices.Sort(got); !slices.Equal(got, want) {
 				t.Errorf("%s by %d:\n%s", name, size, cmp.Diff(want, got))
 			}
+		}
+	}
+}
+
+func TestBzip2IsReadInParts(t *testing.T) {
+	// Each piece becomes a block, so edges fall within, before and after terminators.
+	var file string
+	for _, piece := range []string{"", "\xef\xbb\xbfa\nb", "b", "b\r", "\nc\n", "\nd", "\ne\r", "f"} {
+		file += compressed(t, ".bz2", piece)
+	}
+	tree(t, map[string]string{"f.bz2": file, "u.bz2": compressed(t, ".bz2", "\xff\xfeg\x00\n\x00") + compressed(t, ".bz2", "h\x00")})
+	want := []string{"a", "bbb", "c", "", "d", "e", "f", "g", "h"}
+	for _, target := range []int64{20, 100, 170, 400, 1 << 20} {
+		splits := Pack(locate(t, "."), target)
+		if got, err := read(t, splits...); err != nil || !slices.Equal(got, want) {
+			t.Errorf("by %d: got %q, %v", target, got, err)
+		}
+		if got, _ := read(t, splits[0]); target <= 400 && len(got) > 4 {
+			t.Errorf("by %d: the first split has %q", target, got)
 		}
 	}
 }

@@ -48,7 +48,7 @@ func Pack(files []File, target int64) []*mrpb.Split {
 func cutEvenly(files []File, target int64) (pieces []piece) {
 	for i := range files {
 		for _, rest := range files[i].byBlock() {
-			parts := (rest.length + target - 1) / target
+			parts := min(rest.length, (rest.work()+target-1)/target)
 			if files[i].Whole {
 				parts = min(parts, 1)
 			}

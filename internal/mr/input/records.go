@@ -17,31 +17,42 @@ func (s *Source) bounds() (start, end int64) {
 	return s.chunk.GetOffset(), s.chunk.GetOffset() + s.chunk.GetLength()
 }
 
-// Compressed reports whether the file's suffix names a codec. The chunk is then
-// the whole file.
+// Compressed reports whether the file's suffix names a codec.
 func (s *Source) Compressed() bool { return codec.ForPath(s.path.Name()) != nil }
 
 // Decompressed reads on from the current offset through the file's codec, if it
-// has one.
+// has one. Of a compressed file the first chunk gets all, and the others nothing.
 func (s *Source) Decompressed() io.Reader {
+	if s.Compressed() && s.chunk.GetOffset() > 0 {
+		return strings.NewReader("")
+	}
+	return s.decompress()
+}
+
+func (s *Source) decompress() io.Reader {
 	if c := codec.ForPath(s.path.Name()); c != nil {
 		return c.NewReader(s)
 	}
 	return s
 }
 
-// Text returns the chunk's text records. UTF-16 with a byte-order mark cannot be
-// cut at arbitrary bytes, so the file's first chunk reads all of it, as UTF-8,
-// and the others nothing.
+// Text returns the chunk's text records. UTF-16 with a byte-order mark, which is
+// read as UTF-8, cannot be cut at arbitrary bytes; nor can compressed text, but
+// for lines in bzip2. The first chunk of such a file reads all of it, and the
+// others nothing.
 func (s *Source) Text(opts format.TextOptions) (*format.Text, error) {
-	whole := bufio.NewReaderSize(s.Decompressed(), 16)
+	whole := bufio.NewReaderSize(s.decompress(), 16)
 	mark, err := whole.Peek(2)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	start, end := s.bounds()
+	inBlocks := codec.ForPath(s.path.Name()) == codec.Bzip2 && len(opts.Delimiter) == 0 && end-start < s.chunk.GetFileSize()
 	switch utf16 := string(mark) == "\xff\xfe" || string(mark) == "\xfe\xff"; {
-	case utf16 && start > 0:
+	case inBlocks && !utf16:
+		_, err := s.Seek(start, io.SeekStart)
+		return format.NewTextPart(codec.NewBzip2Range(s, start, end), start == 0, opts), err
+	case start > 0 && (utf16 || s.Compressed()):
 		return format.NewText(strings.NewReader(""), opts), nil
 	case utf16:
 		return format.NewText(unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM).NewDecoder().Reader(whole), opts), nil

@@ -20,14 +20,16 @@ type File struct {
 	Whole bool
 }
 
-// Locate prepares files for splitting. Compressed ones are marked Whole.
+// Locate prepares files for splitting. Compressed ones, but for bzip2, are
+// marked Whole.
 func Locate(ctx context.Context, locator storage.Locator, infos []storage.Info) ([]File, error) {
 	const parallelLookups = 16
 	files := make([]File, len(infos))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelLookups)
 	for i, info := range infos {
-		files[i] = File{Info: info, Whole: codec.ForPath(info.Path.Name()) != nil}
+		c := codec.ForPath(info.Path.Name())
+		files[i] = File{Info: info, Whole: c != nil && c != codec.Bzip2}
 		group.Go(func() (err error) {
 			files[i].Blocks, err = locator.Blocks(ctx, info.Path)
 			return err
