@@ -1,13 +1,27 @@
-// Package mrappmaster is the MapReduce ApplicationMaster.
+// Package mrappmaster is the MapReduce ApplicationMaster. It plans a job, runs
+// its tasks in containers until each has succeeded once, and commits their output.
 package mrappmaster
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"time"
 
+	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/commit"
+	"github.com/heddle/heddle/mrappmaster/internal/journal"
+	"github.com/heddle/heddle/mrappmaster/internal/lifecycle"
 )
+
+// heapPercent of the container is for the Go runtime. The binary's own pages
+// take some of the rest.
+const heapPercent = 65
 
 // Cluster is the size of the cluster at the time of planning.
 type Cluster struct {
@@ -22,6 +36,79 @@ type Planner func(ctx context.Context, job *mrpb.Job, cluster Cluster) (*mrpb.Pl
 
 // Run acts as the ApplicationMaster of the job that was shipped to this
 // container. It returns nil once the application has ended, in success or not.
-func Run(context.Context, Planner) error {
-	return errors.New("the ApplicationMaster is not built yet")
+func Run(ctx context.Context, planner Planner) error {
+	spec, err := mrpb.ShippedJob()
+	if err != nil {
+		return err
+	}
+	container, err := api.CurrentContainer()
+	if err != nil {
+		return err
+	}
+	defer container.Close()
+	own := container.Context().GetContainer()
+	debug.SetMemoryLimit(own.GetResources().GetMemoryBytes() * heapPercent / 100)
+
+	master, err := api.ConnectMaster(ctx, container)
+	if err != nil {
+		return err
+	}
+	defer master.Close()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		<-master.Done()
+		cancel(master.Err())
+	}()
+
+	stores := storage.New(os.Getenv)
+	defer stores.Close()
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	records := journal.New(container, own.GetAttempt())
+	tasks, err := newRunner(ctx, container, master, records, spec, log)
+	if err != nil {
+		return err
+	}
+	defer tasks.close()
+
+	attempt := &lifecycle.Master{
+		Output: spec.GetOutput(), ResourceManager: master, Journal: records, Tasks: tasks, Sleep: sleep,
+		Plan: func(ctx context.Context) (*mrpb.Plan, error) { return plan(ctx, planner, spec, master.Welcome()) },
+		Open: func(output string) (lifecycle.Output, error) {
+			dir, err := storage.Parse(output)
+			if err != nil {
+				return nil, err
+			}
+			return commit.New(stores, dir, own.GetApplicationId(), commit.Options{SkipSync: spec.GetTuning().GetSkipSync()})
+		},
+		Reached: func(step lifecycle.Step) {
+			log.Info("reached", "step", step)
+			injectFault(spec, own.GetAttempt(), step)
+		},
+	}
+	if err = attempt.Run(ctx, master.Welcome().GetDecision()); err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// plan calls the planner, which runs the job author's code to list and sample.
+func plan(ctx context.Context, planner Planner, spec *mrpb.Job, welcome *heddlev1.MasterWelcome) (_ *mrpb.Plan, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic while planning the job: %v\n\n%s", p, debug.Stack())
+		}
+	}()
+	return planner(ctx, spec, Cluster{
+		Nodes: int(welcome.GetClusterNodes()), Capacity: welcome.GetClusterCapacity(), ScratchFreeBytes: welcome.GetClusterScratchFreeBytes(),
+	})
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }

@@ -29,6 +29,10 @@ const (
 	RoleWorker = "worker"
 )
 
+// ExitDisconnected is the exit status of a worker whose stream has ended. Any
+// other exit during an attempt is held against the task.
+const ExitDisconnected = 75
+
 // ShippedJob reads the job that was shipped to this container.
 func ShippedJob() (*Job, error) {
 	data, err := os.ReadFile(JobFile)

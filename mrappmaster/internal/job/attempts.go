@@ -1,0 +1,123 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/heddle/heddle/internal/mr/mrpb"
+)
+
+func (j *Job) launch(t *task, w *worker) {
+	s := t.stage
+	a := &attempt{
+		id:   &mrpb.AttemptID{Stage: s.index, Task: t.index, Number: t.started, MasterAttempt: j.attempt},
+		task: t, worker: w, started: j.now, fractionAt: j.now, advancedAt: j.now,
+		input: input{told: make([]int, len(s.sources)), blocked: len(s.sources) > 0, completeAt: j.now},
+	}
+	t.twinned = len(t.attempts) > 0
+	t.started++
+	t.attempts = append(t.attempts, a)
+	s.running++
+	s.tally.launched++
+	if len(t.home.hosts) > 0 {
+		distance := t.home.distance(w.node)
+		s.tally.byLocality[distance]++
+		w.impatient = w.impatient && distance != nodeLocal
+	}
+	j.enter(w, busy)
+	w.attempt, w.used = a, true
+	j.send(w, &mrpb.WorkerOrder{Order: &mrpb.WorkerOrder_Run{Run: &mrpb.Run{Attempt: a.id, Split: t.split()}}})
+}
+
+// progressed is the only place where a task times out. A worker that is frozen
+// or cut off sends nothing, so its task is not blamed.
+func (j *Job) progressed(a *attempt, progress *mrpb.Progress) {
+	s := a.task.stage
+	if fraction := min(progress.GetFraction(), 1); fraction > a.fraction {
+		a.fraction, a.fractionAt = fraction, j.now
+	}
+	a.status = progress.GetStatus()
+	if progress.GetStarved() && !s.inputComplete() {
+		a.input.blocked = true
+	}
+	if progress.GetAdvanced() || progress.GetStarved() || a.input.blocked && !s.inputComplete() {
+		a.advancedAt = j.now
+	}
+	if limit := s.policy.GetTimeout().AsDuration(); limit > 0 && j.now-a.advancedAt > limit {
+		f := failure{message: fmt.Sprintf("it timed out: for %v it read no input, wrote no output and reported no status; "+
+			"report progress or raise mapreduce.task.timeout (in milliseconds; 0 is no limit)", limit)}
+		if a.status != "" {
+			f.detail = fmt.Sprintf("its last status was %q", a.status)
+		}
+		j.dismiss(a.worker) // Stuck code cannot be relied on to stop.
+		j.taskFailed(a, f)
+	}
+}
+
+func (j *Job) finished(a *attempt, result *mrpb.Result) {
+	w := a.worker
+	w.attempt = nil
+	j.enter(w, idle)
+	reported := result.GetFailure()
+	f := failure{message: reported.GetMessage(), position: reported.GetPosition()}
+	switch {
+	case a.stopped:
+	case result.GetSuccess() != nil:
+		j.succeeded(a, result.GetSuccess())
+	case reported.GetBlame() == mrpb.Blame_BLAME_JOB:
+		j.detach(a)
+		a.task.stage.tally.failed++
+		j.fail(f.describe(a, "failed"))
+	case reported.GetBlame() == mrpb.Blame_BLAME_NODE:
+		j.nodeFailed(a, f)
+	case reported.GetBlame() == mrpb.Blame_BLAME_SOURCE:
+		j.abandon(a)
+		j.sourceFailed(a, reported.GetFetchFailure())
+	case reported.GetBlame() == mrpb.Blame_BLAME_CANCELLED:
+		// Not by us, so the worker is being shut down.
+		j.abandon(a)
+		j.dismiss(w)
+		j.mishap(a.task, w.node, "its worker was told to stop")
+	default:
+		j.taskFailed(a, f)
+	}
+}
+
+// detach takes an attempt out of the running.
+func (j *Job) detach(a *attempt) {
+	t := a.task
+	a.stopped, a.stoppedAt = true, j.now
+	t.attempts = without(t.attempts, a)
+	t.stage.running--
+	t.stage.tally.spent += j.now - a.started
+}
+
+// abandon ends an attempt at no cost to its task.
+func (j *Job) abandon(a *attempt) {
+	j.detach(a)
+	a.task.stage.tally.stopped++
+	j.requeue(a.task)
+}
+
+// cancel abandons an attempt and keeps its worker.
+func (j *Job) cancel(a *attempt) {
+	j.abandon(a)
+	j.send(a.worker, &mrpb.WorkerOrder{Order: &mrpb.WorkerOrder_Cancel{Cancel: a.id}})
+}
+
+func (j *Job) cancelAll(t *task) {
+	for _, a := range slices.Clone(t.attempts) {
+		j.cancel(a)
+	}
+}
+
+// requeue makes sure that a task that is wanted will run.
+func (j *Job) requeue(t *task) {
+	switch {
+	case !t.unattended():
+	case t.larger || t.failures+t.faults > 0:
+		t.stage.queue.pushRetry(t, j.now)
+	default:
+		t.stage.queue.push(t)
+	}
+}

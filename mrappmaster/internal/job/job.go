@@ -1,0 +1,205 @@
+// Package job decides what a MapReduce job does next: which containers it
+// wants, what runs in them, and what a failure costs.
+//
+// It is pure. Its owner calls [Job.Tick] with the time, passes in whatever has
+// happened, and carries out what [Job.Decide] returns. Map order never decides,
+// so the same calls always give the same effects.
+package job
+
+import (
+	"slices"
+	"time"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+)
+
+const (
+	// TickInterval is the longest that the owner should leave between ticks.
+	TickInterval = 100 * time.Millisecond
+	// maxStep is the most that one tick adds to the job's clock. A longer gap
+	// means that this process stood still, and nobody else is to blame for it.
+	maxStep = time.Second
+)
+
+// Config is what a job starts from.
+type Config struct {
+	// Attempt is the number of this ApplicationMaster.
+	Attempt uint32
+	// Plan must have passed [CheckPlan].
+	Plan *mrpb.Plan
+	// Container is the size of one worker.
+	Container *heddlev1.Resources
+	Welcome   *heddlev1.MasterWelcome
+	// Finished is the journal of earlier ApplicationMasters, oldest first.
+	Finished []*mrpb.FinishedTask
+}
+
+// Effects are what a job wants done.
+type Effects struct {
+	// Start lists the containers to start a worker in.
+	Start []*heddlev1.Grant
+	// Release lists the containers to hang up on and give back.
+	Release []uint64
+	Orders  []Order
+	// Demand is nil if the last one stands.
+	Demand *Demand
+	// Finished is for the journal.
+	Finished []*mrpb.FinishedTask
+	// Outcome is set once, when the job has nothing left to run.
+	Outcome *Outcome
+}
+
+// An Order is a message for the worker in a container.
+type Order struct {
+	Container uint64
+	Message   *mrpb.WorkerOrder
+}
+
+// An Outcome is how a job's tasks ended: with winners to commit, or a failure.
+type Outcome struct {
+	Outputs []*mrpb.OutputFiles
+	Failure string
+	Summary *heddlev1.Summary
+}
+
+// A Job is the state of one job under one ApplicationMaster.
+type Job struct {
+	attempt     uint32
+	workerPlan  *mrpb.Plan
+	size        *heddlev1.Resources
+	largerSize  *heddlev1.Resources // nil if no node is likely to hold one
+	scratchFree int64
+
+	lastTick time.Time
+	now      time.Duration // time for which this job has been awake
+	auditAt  time.Duration
+
+	stages []*stage
+
+	workers      []*worker // in order of grant
+	byContainer  map[uint64]*worker
+	allowance    *heddlev1.Resources
+	launches     launches
+	nodes        []*node // in order of discovery
+	clusterNodes int
+
+	asked       asked
+	largerSince time.Duration
+
+	counters counters
+	notices  notices
+
+	over    bool
+	effects Effects
+}
+
+// New returns a job with all the finished work that is still of use.
+func New(config Config) *Job {
+	j := &Job{
+		attempt:      config.Attempt,
+		workerPlan:   withoutSplits(config.Plan),
+		size:         config.Container,
+		largerSize:   largerSize(config.Container, config.Welcome),
+		scratchFree:  config.Welcome.GetClusterScratchFreeBytes(),
+		clusterNodes: int(config.Welcome.GetClusterNodes()),
+		byContainer:  map[uint64]*worker{},
+	}
+	j.buildStages(config.Plan)
+	for _, ref := range config.Welcome.GetNodes() {
+		j.meet(ref)
+	}
+	for _, notice := range config.Plan.GetNotices() {
+		j.notices.add(notice)
+	}
+	j.restore(config.Finished)
+	for _, s := range j.stages {
+		for _, t := range s.tasks {
+			if t.result == nil {
+				s.queue.push(t)
+			}
+		}
+	}
+	return j
+}
+
+// Tick tells the job the time.
+func (j *Job) Tick(now time.Time) {
+	if !j.lastTick.IsZero() {
+		j.now += min(max(now.Sub(j.lastTick), 0), maxStep)
+	}
+	j.lastTick = now
+}
+
+// Decide returns what follows from all that has happened since it was last called.
+func (j *Job) Decide() Effects {
+	if !j.over && j.now >= j.auditAt {
+		j.auditAt = j.now + TickInterval
+		j.audit()
+	}
+	if !j.over && !slices.ContainsFunc(j.stages, (*stage).unfinished) {
+		j.succeed()
+	}
+	if !j.over {
+		j.recomputeLost()
+		j.honourAllowance()
+		j.assign()
+		j.feed()
+		j.yield()
+		j.dismissIdle()
+	}
+	j.ask()
+	effects := j.effects
+	j.effects = Effects{}
+	return effects
+}
+
+// audit does what depends on the passing of time alone.
+func (j *Job) audit() {
+	j.auditWorkers()
+	j.auditLarger()
+	j.notices.publishDue(j.now)
+	for _, s := range j.stages {
+		s.queue.wake(j.now)
+		j.findStragglers(s)
+	}
+}
+
+func (j *Job) succeed() {
+	outcome := new(Outcome)
+	for _, s := range j.stages {
+		j.noteSkew(s)
+		j.noteTolerated(s)
+		if s.spec.GetOutput() == "" {
+			continue
+		}
+		i := slices.IndexFunc(outcome.Outputs, func(o *mrpb.OutputFiles) bool { return o.GetOutput() == s.spec.GetOutput() })
+		if i < 0 {
+			i = len(outcome.Outputs)
+			outcome.Outputs = append(outcome.Outputs, &mrpb.OutputFiles{Output: s.spec.GetOutput()})
+		}
+		for _, t := range s.tasks {
+			outcome.Outputs[i].Files = append(outcome.Outputs[i].Files, t.result.files...)
+		}
+	}
+	j.end(outcome)
+}
+
+func (j *Job) fail(diagnostics string) { j.end(&Outcome{Failure: diagnostics}) }
+
+func (j *Job) end(outcome *Outcome) {
+	if j.over {
+		return
+	}
+	j.over = true
+	for _, w := range slices.Clone(j.workers) {
+		j.evict(w)
+	}
+	j.notices.publishAll()
+	outcome.Summary = j.Summary()
+	j.effects.Outcome = outcome
+}
+
+func (j *Job) send(w *worker, message *mrpb.WorkerOrder) {
+	j.effects.Orders = append(j.effects.Orders, Order{w.id, message})
+}

@@ -1,0 +1,126 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/units"
+)
+
+const (
+	// noticeBudget is the notices' share of a summary, in bytes.
+	noticeBudget  = 20 << 10
+	maxNoticeSize = 3 << 10
+	// holdFor delays word of a failed attempt. If that failure ends the job
+	// meanwhile, the diagnostics tell it, and it is not told twice.
+	holdFor = 15 * time.Second
+	maxHeld = 5
+
+	// A task is heavy if it reads heavyRecords, and heavyFactor times as many as
+	// the others do on average.
+	heavyRecords = 10_000
+	heavyFactor  = 4
+)
+
+// notices are the job's words to its user. Each key is told once.
+type notices struct {
+	published []string
+	held      []heldNotice
+	told      map[string]bool
+	bytes     int
+	// closing notices are few, and come too late to compete for the budget.
+	closing []string
+}
+
+type heldNotice struct {
+	key, text string
+	due       time.Duration
+}
+
+func (n *notices) add(text string) { n.addOnce(text, text) }
+
+func (n *notices) addOnce(key, text string) {
+	if n.told[key] || n.bytes > noticeBudget {
+		return
+	}
+	if n.told == nil {
+		n.told = map[string]bool{}
+	}
+	n.told[key] = true
+	text = rpc.Text(text, maxNoticeSize)
+	if n.bytes += len(text); n.bytes > noticeBudget {
+		text = "further warnings are left out"
+	}
+	n.published = append(n.published, text)
+}
+
+func (n *notices) hold(key, text string, now time.Duration) {
+	if !n.told[key] && len(n.held) < maxHeld && !slices.ContainsFunc(n.held, func(h heldNotice) bool { return h.key == key }) {
+		n.held = append(n.held, heldNotice{key, text, now + holdFor})
+	}
+}
+
+func (n *notices) withdraw(key string) {
+	n.held = slices.DeleteFunc(n.held, func(h heldNotice) bool { return h.key == key })
+}
+
+func (n *notices) publishDue(now time.Duration) {
+	for len(n.held) > 0 && n.held[0].due <= now {
+		n.addOnce(n.held[0].key, n.held[0].text)
+		n.held = n.held[1:]
+	}
+}
+
+func (n *notices) publishAll() {
+	if len(n.held) > 0 {
+		n.publishDue(n.held[len(n.held)-1].due)
+	}
+}
+
+// noteScratch warns as soon as the finished tasks show that the rest will not fit.
+func (j *Job) noteScratch(s *stage) {
+	if j.scratchFree == 0 || s.done*sampleShare < len(s.tasks) || !s.unfinished() {
+		return
+	}
+	if expected := s.outputBytes / int64(s.done) * int64(len(s.tasks)); expected > j.scratchFree {
+		j.notices.addOnce("scratch", fmt.Sprintf("the %s tasks are on course to write %v of scratch files, and the nodes had %v free; "+
+			"free some space, or shrink their output with a combiner or compression", s.spec.GetName(), units.Bytes(expected), units.Bytes(j.scratchFree)))
+	}
+}
+
+// noteSkew names a task that had far more than its share of a finished stage.
+func (j *Job) noteSkew(s *stage) {
+	if len(s.sources) == 0 || len(s.tasks) == 0 {
+		return
+	}
+	var all int64
+	for _, t := range s.tasks {
+		all += t.result.inputRecords
+	}
+	t := slices.MaxFunc(s.tasks, func(a, b *task) int { return cmp.Compare(a.result.inputRecords, b.result.inputRecords) })
+	r, others := t.result, int64(len(s.tasks)-1)
+	oneKey := 2*r.heaviestKeyRecords > r.inputRecords
+	heavy := r.inputRecords*others > heavyFactor*(all-r.inputRecords)
+	if others == 0 {
+		// One key for everything is a way to compute a total, not an accident.
+		heavy = oneKey && r.heaviestKeyRecords < all
+	}
+	if !heavy || r.inputRecords < heavyRecords {
+		return
+	}
+	text := fmt.Sprintf("the work was skewed: %s read %d of %d records", t, r.inputRecords, all)
+	if r.heaviestKeyRecords*heavyFactor >= r.inputRecords {
+		text += fmt.Sprintf(", and %d of them had the key %q", r.heaviestKeyRecords, r.heaviestKey)
+	}
+	j.notices.closing = append(j.notices.closing, rpc.Text(text, maxNoticeSize))
+}
+
+func (j *Job) noteTolerated(s *stage) {
+	if i := slices.IndexFunc(s.tasks, func(t *task) bool { return t.result.tolerated }); i >= 0 {
+		j.notices.closing = append(j.notices.closing, fmt.Sprintf("the output lacks the work of %d of %d %s tasks, whose failure the job tolerates; the first is %s",
+			s.tolerated, len(s.tasks), s.spec.GetName(), s.tasks[i]))
+	}
+}

@@ -1,0 +1,209 @@
+package job
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/heddle/heddle/internal/mr/mrpb"
+)
+
+// A result is what is kept of a task's winning attempt.
+//
+// Every result was computed from the latest outputs of its stage's sources:
+// accept refuses any other, and voids those that a new output has made stale. So
+// once all tasks have a result, together they are what a run without failures
+// could have given, even if no task ever gives the same output twice.
+type result struct {
+	node      *node // nil if it is lost or holds nothing
+	tolerated bool
+	files     []*mrpb.PendingFile
+	counts    []count
+	size      int64
+
+	inputRecords       int64
+	heaviestKey        []byte
+	heaviestKeyRecords int64
+}
+
+func (j *Job) succeeded(a *attempt, success *mrpb.Success) {
+	t, n := a.task, a.worker.node
+	s := t.stage
+	if !s.readLatest(success) {
+		j.abandon(a)
+		j.mishap(t, n, "its input was replaced while it ran")
+		return
+	}
+	j.detach(a)
+	s.tally.succeeded++
+	s.tally.spentOnSuccess += j.now - a.input.completeAt
+	s.probe = probe{}
+	n.strikes = 0
+	if t.failures+t.faults > 0 {
+		j.notices.publishAll()
+	}
+	j.record(t, &mrpb.FinishedTask{Attempt: a.id, Success: success, Node: n.ref.GetName(), Incarnation: n.ref.GetIncarnation()})
+	j.noteScratch(s)
+}
+
+func (s *stage) readLatest(success *mrpb.Success) bool {
+	return len(s.sources) == 0 || success.GetInputDigest() == s.inputDigest()
+}
+
+func (j *Job) record(t *task, finished *mrpb.FinishedTask) {
+	j.accept(t, finished)
+	j.cancelAll(t)
+	j.effects.Finished = append(j.effects.Finished, finished)
+}
+
+// restore takes over the results in a journal that agree with each other.
+func (j *Job) restore(journal []*mrpb.FinishedTask) {
+	latest := map[*task]*mrpb.FinishedTask{}
+	for _, finished := range journal {
+		latest[j.task(finished.GetAttempt())] = finished
+	}
+	kept := 0
+	for _, s := range j.stages {
+		for _, t := range s.tasks {
+			if finished := latest[t]; finished != nil && (finished.GetSuccess() == nil || s.readLatest(finished.GetSuccess())) {
+				j.accept(t, finished)
+				kept++
+			}
+		}
+	}
+	if j.attempt > 1 {
+		j.notices.add(fmt.Sprintf("ApplicationMaster %d took over, and found %d tasks finished", j.attempt, kept))
+	}
+}
+
+// accept makes an attempt its task's winner.
+func (j *Job) accept(t *task, finished *mrpb.FinishedTask) {
+	s, success := t.stage, finished.GetSuccess()
+	j.void(t)
+	t.result = &result{
+		tolerated: success == nil, files: success.GetFiles(), size: success.GetShuffleOutput().GetSize(),
+		counts:       j.counters.add(success.GetCounters()),
+		inputRecords: success.GetInputRecords(), heaviestKey: success.GetHeaviestKey(), heaviestKeyRecords: success.GetHeaviestKeyRecords(),
+	}
+	s.done++
+	s.outputBytes += t.result.size
+	if t.result.tolerated {
+		s.tolerated++
+	}
+	for _, notice := range success.GetNotices() {
+		j.notices.add(notice)
+	}
+	if !s.shuffles() {
+		return
+	}
+	output := success.GetShuffleOutput()
+	if output.GetFile() == "" {
+		output = nil
+	} else {
+		t.result.node = j.living(finished.GetNode(), finished.GetIncarnation())
+	}
+	if output == nil || t.result.node != nil {
+		t.announce(finished.GetAttempt(), output)
+	} else {
+		s.lost = append(s.lost, t)
+	}
+	before := t.term
+	t.term = mrpb.InputDigest(s.index, t.index, output.GetDigest())
+	s.digest += t.term - before
+	if before != 0 && before != t.term {
+		j.voidConsumers(t)
+	}
+}
+
+// void drops a task's result, if it has one.
+func (j *Job) void(t *task) {
+	if t.result == nil {
+		return
+	}
+	s := t.stage
+	t.withdraw()
+	j.counters.subtract(t.result.counts)
+	s.done--
+	s.outputBytes -= t.result.size
+	if t.result.tolerated {
+		s.tolerated--
+	}
+	t.result = nil
+}
+
+// voidConsumers undoes all work that may rest on an earlier output of source.
+func (j *Job) voidConsumers(source *task) {
+	affected := false
+	for _, s := range source.stage.consumers {
+		for _, t := range s.tasks {
+			if t.result != nil && t.result.tolerated {
+				continue
+			}
+			affected = affected || t.result != nil || len(t.attempts) > 0
+			j.void(t)
+			j.cancelAll(t)
+			j.requeue(t)
+		}
+	}
+	if affected {
+		j.notices.add(fmt.Sprintf("a %s task gave different output when it ran again, so the tasks that read it run again too", source.stage.spec.GetName()))
+	}
+}
+
+// announce offers a file, or nil for no records, to the task's consumers.
+func (t *task) announce(id *mrpb.AttemptID, file *mrpb.ShuffleOutput) {
+	t.withdraw()
+	t.output = &mrpb.ShuffleOutput{Attempt: id, File: file.GetFile(), Size: file.GetSize(), Digest: file.GetDigest()}
+	if n := t.result.node; n != nil {
+		t.output.Node, t.output.Address = n.ref.GetName(), n.ref.GetAddress()
+	}
+	t.stage.available++
+	t.stage.announced = append(t.stage.announced, t.output)
+}
+
+func (t *task) withdraw() {
+	if t.output != nil {
+		t.output = nil
+		t.stage.available--
+	}
+}
+
+func (t *task) loseOutput() {
+	t.withdraw()
+	t.result.node = nil
+	t.stage.lost = append(t.stage.lost, t)
+}
+
+func (j *Job) outputsOn(n *node) iter.Seq[*task] {
+	return func(yield func(*task) bool) {
+		for _, s := range j.stages {
+			for _, t := range s.tasks {
+				if t.output != nil && t.result.node == n && !yield(t) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (j *Job) loseOutputsOn(n *node) (count int) {
+	for t := range j.outputsOn(n) {
+		t.loseOutput()
+		count++
+	}
+	return count
+}
+
+// recomputeLost queues the tasks whose lost output somebody has yet to read. It
+// works backwards, since that may call for lost outputs of their own sources.
+func (j *Job) recomputeLost() {
+	hasWork := func(s *stage) bool { return s.running+s.queue.size+len(s.queue.resting) > 0 }
+	for _, s := range slices.Backward(j.stages) {
+		if len(s.lost) > 0 && slices.ContainsFunc(s.consumers, hasWork) {
+			for _, t := range s.lost {
+				j.requeue(t)
+			}
+			s.lost = nil
+		}
+	}
+}

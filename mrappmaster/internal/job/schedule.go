@@ -1,0 +1,208 @@
+package job
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const (
+	// localityWait is how long an idle worker leaves tasks to the workers that
+	// are beside their data.
+	localityWait = 3 * time.Second
+	// linger is how long an idle worker is kept for a task that cannot start yet.
+	linger = time.Second
+	// yieldAfter is the ResourceManager's chance to find room before the job
+	// makes its own.
+	yieldAfter = 500 * time.Millisecond
+)
+
+// startable is how many of a stage's queued tasks may start now.
+func (j *Job) startable(s *stage) int {
+	switch probed := j.probed(s); {
+	case !s.mayStart():
+		return 0
+	case probed == nil:
+		return min(s.queue.size, s.headroom())
+	case slices.Contains(s.queue.retries, probed):
+		return min(1, s.headroom())
+	default:
+		return 0
+	}
+}
+
+// startableRetries returns the retries among them.
+func (j *Job) startableRetries(s *stage) []*task {
+	n := j.startable(s)
+	if probed := j.probed(s); probed != nil && n > 0 {
+		return []*task{probed}
+	}
+	return slices.Clone(s.queue.retries[:min(n, len(s.queue.retries))])
+}
+
+func (w *worker) free() bool { return w.state == idle && !w.retiring }
+
+// assign gives tasks to idle workers, earlier stages first.
+func (j *Job) assign() {
+	var free []*worker
+	for _, w := range j.workers {
+		if w.free() {
+			free = append(free, w)
+		}
+	}
+	if len(free) == 0 {
+		return
+	}
+	for _, s := range j.stages {
+		for _, t := range j.startableRetries(s) {
+			if w := choose(free, t, t.failedOn); w != nil {
+				s.queue.popRetry(t)
+				j.launch(t, w)
+			}
+		}
+		if j.probed(s) == nil {
+			j.assignQueued(s, free)
+		}
+	}
+	for _, s := range j.stages {
+		for _, t := range s.twinnable() {
+			if w := choose(free, t, t.attempts[0].worker.node); w != nil {
+				j.launch(t, w)
+			}
+		}
+	}
+}
+
+// assignQueued makes two passes, so that no worker takes a task from an idle one
+// that is beside its data.
+func (j *Job) assignQueued(s *stage, workers []*worker) {
+	for _, localOnly := range []bool{true, false} {
+		for _, w := range workers {
+			if j.startable(s) == 0 {
+				return
+			}
+			if !w.free() || w.larger() {
+				continue
+			}
+			w.impatient = w.impatient || j.now-w.since >= localityWait
+			if h := s.queue.nearest(w.node, w.impatient); h != nil && (!localOnly || h.distance(w.node) == nodeLocal) {
+				j.launch(s.queue.pop(h), w)
+			}
+		}
+	}
+}
+
+// choose picks a worker for t, off the shunned node if it can.
+func choose(workers []*worker, t *task, shunned *node) (best *worker) {
+	cost := func(w *worker) locality {
+		if w.node == shunned {
+			return localities
+		}
+		return t.home.distance(w.node)
+	}
+	for _, w := range workers {
+		if w.free() && w.larger() == t.larger && (best == nil || cost(w) < cost(best)) {
+			best = w
+		}
+	}
+	return best
+}
+
+// dismissIdle hands back the workers that have nothing to look forward to.
+func (j *Job) dismissIdle() {
+	var soon, later int
+	for _, s := range j.stages {
+		n := j.startable(s)
+		soon, later = soon+n, later+s.queue.size-n+len(s.queue.resting)
+		if n > 0 && s.awaitsLarger() {
+			soon, later = 0, 0 // Their room is what it waits for.
+			break
+		}
+	}
+	var unneeded []*worker
+	for _, w := range j.workers {
+		switch {
+		case w.state != idle:
+		case w.retiring || w.larger():
+			unneeded = append(unneeded, w)
+		case soon > 0:
+			soon--
+		case later > 0 && j.now-w.since < linger:
+			later--
+		default:
+			unneeded = append(unneeded, w)
+		}
+	}
+	for _, w := range unneeded {
+		j.dismiss(w)
+	}
+}
+
+// waitingOn returns the attempts that cannot end before tasks of earlier stages
+// have run, those with the least to lose first.
+func (j *Job) waitingOn(first uint32) (waiting []*attempt) {
+	for _, w := range j.workers {
+		if a := w.attempt; a != nil && !a.stopped && a.input.blocked && a.task.stage.index > first && !a.task.stage.inputComplete() {
+			waiting = append(waiting, a)
+		}
+	}
+	slices.SortStableFunc(waiting, func(a, b *attempt) int { return cmp.Compare(b.started, a.started) })
+	return waiting
+}
+
+// yield takes containers from attempts that wait for tasks that have none. It
+// leaves them half, since they lose what they have fetched.
+func (j *Job) yield() {
+	for _, s := range j.stages {
+		lacking := 0
+		if s.inputComplete() {
+			lacking = j.startable(s)
+		}
+		if lacking == 0 || !s.short {
+			s.short, s.shortSince = lacking > 0, j.now
+			continue
+		}
+		if j.now-s.shortSince < yieldAfter {
+			continue
+		}
+		s.shortSince = j.now
+		coming := 0
+		for _, w := range j.workers {
+			if w.attempt == nil || w.attempt.stopped {
+				coming++
+			}
+		}
+		waiting := j.waitingOn(s.index)
+		share := (len(waiting)+s.running+1)/2 - s.running
+		for _, a := range waiting[:max(min(lacking, share)-coming, 0)] {
+			j.cancel(a)
+		}
+	}
+}
+
+// honourAllowance gives up containers between tasks while the job holds more
+// than it should. A new one runs a task first, or the job might never advance.
+func (j *Job) honourAllowance() {
+	if j.allowance == nil {
+		return
+	}
+	memory, cpus := -j.allowance.GetMemoryBytes(), -j.allowance.GetMilliCpus()
+	var spare []*worker
+	for _, w := range j.workers {
+		memory, cpus = memory+w.resources.GetMemoryBytes(), cpus+w.resources.GetMilliCpus()
+		if w.state == idle && w.used {
+			spare = append(spare, w)
+		}
+	}
+	var waiting []*worker
+	for _, a := range j.waitingOn(0) {
+		waiting = append(waiting, a.worker)
+	}
+	for _, w := range slices.Concat(waiting, spare) {
+		if memory <= 0 && cpus <= 0 {
+			return
+		}
+		memory, cpus = memory-w.resources.GetMemoryBytes(), cpus-w.resources.GetMilliCpus()
+		j.evict(w)
+	}
+}

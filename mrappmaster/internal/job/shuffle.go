@@ -1,0 +1,154 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heddle/heddle/internal/mr/mrpb"
+)
+
+const (
+	// feedBatch is the most outputs in one message.
+	feedBatch = 256
+	// feedInterval gathers outputs while more are to come, lest every map cost a
+	// message to every reducer.
+	feedInterval = 200 * time.Millisecond
+
+	// unreachableLimit lets a NodeManager restart without losing its files.
+	unreachableLimit = 10 * time.Second
+	// complaintGap is a pause after which complaints count as a new series.
+	complaintGap = 20 * time.Second
+)
+
+// input is what an attempt has been told of its sources' outputs.
+type input struct {
+	told     []int // how far into each source's announcements
+	nextFeed time.Duration
+	// blocked says that it is known to lack an output.
+	blocked bool
+	// completeAt is when it last got all that it lacked.
+	completeAt time.Duration
+	// unreachable lists the nodes that it has failed to reach since then.
+	unreachable []*node
+}
+
+// complaints is one series of failures to fetch from a node.
+type complaints struct {
+	first, last time.Duration
+	from        []*node
+}
+
+func (j *Job) feed() {
+	for _, w := range j.workers {
+		a := w.attempt
+		if a == nil || a.stopped || len(a.input.told) == 0 {
+			continue
+		}
+		s := a.task.stage
+		complete := s.inputComplete()
+		if !complete && j.now < a.input.nextFeed {
+			continue
+		}
+		fed := false
+		for i, source := range s.sources {
+			for batch := range slices.Chunk(source.announced[a.input.told[i]:], feedBatch) {
+				if batch = source.current(batch); len(batch) > 0 {
+					j.send(w, &mrpb.WorkerOrder{Order: &mrpb.WorkerOrder_Feed{Feed: &mrpb.Feed{Attempt: a.id, Outputs: batch}}})
+					fed = true
+				}
+			}
+			a.input.told[i] = len(source.announced)
+		}
+		if fed {
+			a.input.nextFeed, a.advancedAt = j.now+feedInterval, j.now
+		}
+		if complete && a.input.blocked && (fed || a.started == j.now) {
+			a.input.blocked, a.input.completeAt, a.input.unreachable = false, j.now, nil
+		}
+	}
+}
+
+// current leaves out the outputs that have been lost or replaced. It copies only
+// if there are any, so hundreds of reducers share one list.
+func (s *stage) current(outputs []*mrpb.ShuffleOutput) []*mrpb.ShuffleOutput {
+	stale := func(o *mrpb.ShuffleOutput) bool { return s.tasks[o.GetAttempt().GetTask()].output != o }
+	if slices.ContainsFunc(outputs, stale) {
+		return slices.DeleteFunc(slices.Clone(outputs), stale)
+	}
+	return outputs
+}
+
+// producer returns the task whose current output id names, or nil.
+func (j *Job) producer(id *mrpb.AttemptID) *task {
+	if t := j.task(id); t != nil && t.output.GetFile() != "" && sameAttempt(t.output.GetAttempt(), id) {
+		return t
+	}
+	return nil
+}
+
+func (j *Job) fetchFailed(a *attempt, f *mrpb.FetchFailure) {
+	a.advancedAt = j.now
+	if source := j.task(f.GetSource()); source != nil && source.output == nil {
+		a.input.blocked = true
+	}
+	source := j.producer(f.GetSource())
+	switch {
+	case source == nil:
+	case f.GetProblem() == mrpb.FetchProblem_FETCH_PROBLEM_UNREACHABLE:
+		j.cannotReach(a, source.result.node, f.GetDetail())
+	default:
+		a.input.blocked = true
+		j.damaged(source, f)
+	}
+}
+
+// sourceFailed handles an attempt that a damaged input brought to its end.
+func (j *Job) sourceFailed(a *attempt, f *mrpb.FetchFailure) {
+	if source := j.producer(f.GetSource()); source != nil {
+		j.damaged(source, f)
+	} else {
+		j.mishap(a.task, a.worker.node, "its input could not be read: "+f.GetDetail())
+	}
+}
+
+func (j *Job) damaged(t *task, f *mrpb.FetchFailure) {
+	problem := "is missing"
+	if f.GetProblem() == mrpb.FetchProblem_FETCH_PROBLEM_CHECKSUM {
+		problem = "failed its checksum"
+	}
+	n := t.result.node
+	t.loseOutput()
+	j.strike(n)
+	j.notices.addOnce(problem+" on "+n.ref.GetName(),
+		fmt.Sprintf("the output of %s on %s %s, so the task runs again (%s)", t, n.ref.GetName(), problem, f.GetDetail()))
+	j.mishap(t, n, fmt.Sprintf("its output %s (%s)", problem, f.GetDetail()))
+}
+
+// cannotReach decides which end of a broken link the job should leave.
+func (j *Job) cannotReach(a *attempt, holder *node, detail string) {
+	c, reader := &holder.unreachable, a.worker.node
+	if len(c.from) == 0 || j.now-c.last > complaintGap {
+		*c = complaints{first: j.now}
+	}
+	c.last, c.from = j.now, append(without(c.from, reader), reader)
+	a.input.unreachable = append(without(a.input.unreachable, holder), holder)
+	if j.now-c.first < unreachableLimit {
+		return
+	}
+	cause := fmt.Sprintf("node %s cannot be reached from %s (%s)", holder.ref.GetName(), reader.ref.GetName(), detail)
+	if j.avoided(reader) || len(c.from) == 1 && len(a.input.unreachable) > 1 {
+		c.from = without(c.from, reader)
+		j.dismiss(a.worker)
+		j.nodeFailed(a, failure{message: cause})
+		return
+	}
+	*c = complaints{}
+	a.input.blocked = true
+	j.avoid(holder)
+	j.notices.addOnce("unreachable "+holder.ref.GetName(), cause+", so the tasks whose output it holds run again")
+	for t := range j.outputsOn(holder) {
+		t.loseOutput()
+		j.mishap(t, holder, cause)
+	}
+}

@@ -1,0 +1,65 @@
+package job
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heddle/heddle/api/heddlev1"
+)
+
+// slowLaunch is how long a worker may be starting before that is worth a word.
+const slowLaunch = 5 * time.Second
+
+// Summary is the job's account of itself. It shares no memory with the job.
+func (j *Job) Summary() *heddlev1.Summary {
+	summary := &heddlev1.Summary{Counters: j.allCounters(), Notices: slices.Concat(j.notices.published, j.notices.closing), Waiting: j.waiting()}
+	if j.counters.overflowed {
+		summary.Notices = append(summary.Notices, "the job has too many counters, so some are left out; keep data out of their names")
+	}
+	underway := make([]float64, len(j.stages))
+	for _, w := range j.workers {
+		if a := w.attempt; a != nil && !a.stopped && a.task.result == nil && a == a.task.attempts[0] {
+			underway[a.task.stage.index] += a.fraction
+		}
+	}
+	for i, s := range j.stages {
+		done := s.done
+		if !j.over && s.shuffles() && len(s.lost) == 0 {
+			done = s.available // Lost outputs are being computed again.
+		}
+		progress := 1.0
+		if len(s.tasks) > 0 {
+			progress = (float64(done) + underway[i]) / float64(len(s.tasks))
+		}
+		summary.Progress += progress / float64(len(j.stages))
+		summary.Stages = append(summary.Stages, &heddlev1.StageSummary{
+			Name: s.spec.GetName(), Progress: progress, Tasks: uint32(len(s.tasks)), Running: uint32(s.running), Done: uint32(done),
+			Attempts: uint32(s.tally.launched), FailedAttempts: uint32(s.tally.failed), StoppedAttempts: uint32(s.tally.stopped),
+		})
+	}
+	return summary
+}
+
+func (j *Job) waiting() string {
+	if j.over {
+		return ""
+	}
+	for _, n := range j.nodes {
+		if c := n.unreachable; len(c.from) > 0 && !n.lost && j.now-c.last < unreachableLimit {
+			return fmt.Sprintf("node %s, which holds shuffle data and cannot be reached", n.ref.GetName())
+		}
+	}
+	for _, w := range j.workers {
+		if w.state == starting && j.now-w.since > slowLaunch {
+			return "a worker to start on " + w.node.ref.GetName()
+		}
+	}
+	for _, s := range j.stages {
+		if len(s.queue.resting) > 0 {
+			t := s.queue.resting[0]
+			return fmt.Sprintf("another try at %s after a fault of node %s", t, t.failedOn.ref.GetName())
+		}
+	}
+	return ""
+}

@@ -1,0 +1,227 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+)
+
+const (
+	// startPatience is how long a worker may take to call in. It doubles when it
+	// proves too short, since shipped files may be large.
+	startPatience = time.Minute
+	// silenceLimit is how long a busy worker may say nothing at all.
+	silenceLimit = 10 * time.Second
+	// exitPatience is the wait, after a stream ends, to hear why the worker died.
+	exitPatience = 3 * time.Second
+	// cancelPatience is how long an attempt may take to stop.
+	cancelPatience = 3 * time.Second
+
+	// maxFailedLaunches in a row fail a job that has no worker left.
+	maxFailedLaunches = 8
+	launchPause       = 100 * time.Millisecond
+)
+
+// A worker is a container that the job holds.
+type worker struct {
+	id        uint64
+	request   uint32
+	node      *node
+	resources *heddlev1.Resources
+
+	state workerState
+	since time.Duration // when it entered that state
+	heard time.Duration
+	// attempt is set while it is busy, and may be while it is disconnected.
+	attempt *attempt
+
+	startPatience time.Duration
+	used          bool // it has run something
+	impatient     bool // it has waited in vain for a task whose data is on its node
+	retiring      bool // it takes no further task
+}
+
+type workerState int
+
+const (
+	starting workerState = iota
+	idle
+	busy
+	disconnected
+)
+
+// launches is the record of workers that never called in.
+type launches struct {
+	failed      int // in a row
+	patience    time.Duration
+	pausedUntil time.Duration
+}
+
+func (w *worker) larger() bool { return w.request == largerRequest }
+
+func (j *Job) enter(w *worker, state workerState) { w.state, w.since, w.heard = state, j.now, j.now }
+
+func (j *Job) granted(grant *heddlev1.Grant) {
+	container := grant.GetContainer()
+	j.asked.stale = true // The ResourceManager has taken this grant off the demand.
+	if j.over {
+		j.effects.Release = append(j.effects.Release, container.GetId())
+		return
+	}
+	w := &worker{
+		id: container.GetId(), request: container.GetRequestId(), node: j.meet(container.GetNode()), resources: container.GetResources(),
+		startPatience: max(j.launches.patience, startPatience),
+	}
+	j.enter(w, starting)
+	w.node.workers++
+	j.workers, j.byContainer[w.id] = append(j.workers, w), w
+	j.effects.Start = append(j.effects.Start, grant)
+}
+
+// StartFailed says that a container's node did not take it on.
+func (j *Job) StartFailed(container uint64, cause string) {
+	if w := j.byContainer[container]; w != nil && w.state == starting {
+		j.avoid(w.node)
+		j.launchFailed(w, cause, false)
+	}
+}
+
+// Receive takes in a message from the worker in a container.
+func (j *Job) Receive(container uint64, report *mrpb.WorkerReport) {
+	w := j.byContainer[container]
+	if w == nil {
+		j.effects.Release = append(j.effects.Release, container)
+		return
+	}
+	w.heard = j.now
+	if w.state == starting {
+		j.launches.failed = 0
+		j.enter(w, idle)
+		j.send(w, &mrpb.WorkerOrder{Order: &mrpb.WorkerOrder_Plan{Plan: j.workerPlan}})
+	}
+	a := w.attempt
+	switch {
+	case a == nil:
+	case report.GetResult() != nil && a.is(report.GetResult().GetAttempt()):
+		j.finished(a, report.GetResult())
+	case a.stopped:
+	case report.GetProgress() != nil && a.is(report.GetProgress().GetAttempt()):
+		j.progressed(a, report.GetProgress())
+	case report.GetFetchFailure() != nil && a.is(report.GetFetchFailure().GetAttempt()):
+		j.fetchFailed(a, report.GetFetchFailure())
+	}
+}
+
+// Disconnected says that the stream of the worker in a container has ended.
+func (j *Job) Disconnected(container uint64) {
+	switch w := j.byContainer[container]; {
+	case w == nil:
+	case w.attempt == nil || w.attempt.stopped:
+		j.evict(w)
+	default:
+		j.enter(w, disconnected)
+	}
+}
+
+func (j *Job) ended(exit *heddlev1.Exit) {
+	j.asked.stale = true
+	w := j.byContainer[exit.GetContainerId()]
+	if w == nil {
+		return
+	}
+	cause := cmp.Or(exit.GetDiagnostics(), fmt.Sprintf("exit status %d", exit.GetCode()))
+	blameless := exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_LOST ||
+		exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_EXITED && exit.GetCode() == mrpb.ExitDisconnected
+	a := w.attempt
+	switch {
+	case exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_REVOKED:
+		j.evict(w)
+	case w.state == starting && exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_MEMORY:
+		j.launchFailed(w, describeMemory(w, exit), true)
+	case w.state == starting:
+		j.launchFailed(w, cause, !blameless)
+	case a == nil || a.stopped:
+		j.evict(w)
+	case blameless:
+		j.loseWorker(w, cause)
+	case exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_MEMORY:
+		j.dismiss(w)
+		j.outOfMemory(a, exit)
+	default:
+		j.dismiss(w)
+		j.taskFailed(a, failure{message: fmt.Sprintf("the worker process ended with status %d\n%s", exit.GetCode(), exit.GetDiagnostics())})
+	}
+}
+
+// launchFailed gives up on a worker that has not called in. A launch that is
+// wrong in itself ends the job sooner than one that the cluster let down.
+func (j *Job) launchFailed(w *worker, cause string, ownFault bool) {
+	j.dismiss(w)
+	j.strike(w.node)
+	j.launches.failed++
+	j.launches.pausedUntil = j.now + time.Duration(min(j.launches.failed-1, maxMishaps))*launchPause
+	limit := maxMishaps
+	if ownFault {
+		limit = maxFailedLaunches
+	}
+	if j.launches.failed >= limit && len(j.workers) == 0 {
+		j.notices.withdraw(cause)
+		j.fail(fmt.Sprintf("%d workers in a row could not start, the last on %s: %s", j.launches.failed, w.node.ref.GetName(), cause))
+		return
+	}
+	j.notices.hold(cause, fmt.Sprintf("a worker could not start on %s: %s", w.node.ref.GetName(), cause), j.now)
+}
+
+func (j *Job) auditWorkers() {
+	for _, w := range slices.Clone(j.workers) {
+		switch {
+		case j.over:
+		case w.state == starting && j.now-w.since > w.startPatience:
+			j.launches.patience = max(j.launches.patience, 2*w.startPatience)
+			j.launchFailed(w, fmt.Sprintf("it did not call its ApplicationMaster within %v", w.startPatience), false)
+		case w.attempt == nil:
+		case w.attempt.stopped:
+			if j.now-w.attempt.stoppedAt > cancelPatience {
+				j.dismiss(w)
+			}
+		case w.state == disconnected && j.now-w.since > exitPatience:
+			j.loseWorker(w, "its connection to the ApplicationMaster broke")
+		case j.now-w.heard > silenceLimit:
+			j.avoid(w.node)
+			j.loseWorker(w, fmt.Sprintf("its worker was silent for %v", silenceLimit))
+		}
+	}
+}
+
+// loseWorker handles the loss of a busy worker that its task is not known to have caused.
+func (j *Job) loseWorker(w *worker, cause string) {
+	t := w.attempt.task
+	j.evict(w)
+	j.strike(w.node)
+	t.failedOn = w.node
+	j.notices.add(fmt.Sprintf("a container was lost on %s, and its task runs again: %s", w.node.ref.GetName(), cause))
+	j.mishap(t, w.node, cause)
+}
+
+// evict gives a container back, at no cost to a task that runs in it.
+func (j *Job) evict(w *worker) {
+	if a := w.attempt; a != nil && !a.stopped {
+		j.abandon(a)
+	}
+	j.dismiss(w)
+}
+
+// dismiss gives a container back. Its attempt is the caller's business.
+func (j *Job) dismiss(w *worker) {
+	if j.byContainer[w.id] == nil {
+		return
+	}
+	delete(j.byContainer, w.id)
+	j.workers = without(j.workers, w)
+	w.node.workers--
+	j.effects.Release = append(j.effects.Release, w.id)
+}

@@ -1,0 +1,139 @@
+// Package journal keeps what an ApplicationMaster must leave for its successors:
+// the plan, the finished tasks and the winners to commit.
+//
+// Every record's name holds its writer's attempt number. So a master that has
+// been replaced without knowing it can add records, but overwrite none.
+package journal
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/internal/mr/mrpb"
+)
+
+const (
+	format = 1
+
+	planPrefix     = "plan-"
+	finishedPrefix = "finished-"
+	winnersPrefix  = "winners-"
+)
+
+// A Store holds an application's records.
+type Store interface {
+	PutRecord(ctx context.Context, name string, data []byte) error
+	Record(ctx context.Context, name string) ([]byte, error)
+	// Records lists the names in order.
+	Records(ctx context.Context) ([]string, error)
+}
+
+// A Journal is one ApplicationMaster's view of the records. Append may be called
+// beside the other methods, from one goroutine, once the plan is stored.
+type Journal struct {
+	store     Store
+	attempt   uint32
+	plannedBy uint32
+	batches   int
+}
+
+// New returns the journal of an attempt.
+func New(store Store, attempt uint32) *Journal {
+	return &Journal{store: store, attempt: attempt, plannedBy: attempt}
+}
+
+// Plan returns the plan of the latest master that stored one, or nil.
+func (j *Journal) Plan(ctx context.Context) (*mrpb.Plan, error) {
+	names, err := j.list(ctx, planPrefix)
+	if err != nil || len(names) == 0 {
+		return nil, err
+	}
+	record, err := j.read(ctx, names[len(names)-1])
+	if err != nil {
+		return nil, err
+	}
+	j.plannedBy = record.GetPlannedBy()
+	return record.GetPlan(), nil
+}
+
+// Finished returns the tasks that finished under the plan that [Journal.Plan]
+// found, oldest first.
+func (j *Journal) Finished(ctx context.Context) (finished []*mrpb.FinishedTask, err error) {
+	names, err := j.list(ctx, finishedPrefix)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		record, err := j.read(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if record.GetPlannedBy() == j.plannedBy {
+			finished = append(finished, record.GetFinished()...)
+		}
+	}
+	return finished, nil
+}
+
+// PutPlan stores the plan. Each master does so, even with one that it inherited,
+// so that a late plan of a replaced master never comes last.
+func (j *Journal) PutPlan(ctx context.Context, plan *mrpb.Plan) error {
+	return j.write(ctx, j.name(planPrefix), &mrpb.Record{Plan: plan})
+}
+
+// Append stores a batch of finished tasks.
+func (j *Journal) Append(ctx context.Context, finished []*mrpb.FinishedTask) error {
+	j.batches++
+	return j.write(ctx, fmt.Sprintf("%s-%010d", j.name(finishedPrefix), j.batches), &mrpb.Record{Finished: finished})
+}
+
+// PutWinners stores what to commit, and returns the record's name.
+func (j *Journal) PutWinners(ctx context.Context, winners *mrpb.Winners) (string, error) {
+	name := j.name(winnersPrefix)
+	return name, j.write(ctx, name, &mrpb.Record{Winners: winners})
+}
+
+// Winners returns what a decision to commit names.
+func (j *Journal) Winners(ctx context.Context, name string) (*mrpb.Winners, error) {
+	record, err := j.read(ctx, name)
+	return record.GetWinners(), err
+}
+
+// name pads the number, so that the order of names is the order of masters.
+func (j *Journal) name(prefix string) string { return fmt.Sprintf("%s%010d", prefix, j.attempt) }
+
+func (j *Journal) list(ctx context.Context, prefix string) ([]string, error) {
+	if j.attempt == 1 {
+		return nil, nil
+	}
+	names, err := j.store.Records(ctx)
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) }), err
+}
+
+func (j *Journal) write(ctx context.Context, name string, record *mrpb.Record) error {
+	record.Format, record.PlannedBy = format, j.plannedBy
+	data, err := proto.Marshal(record)
+	if err != nil {
+		return fmt.Errorf("store record %s: %w", name, err)
+	}
+	return j.store.PutRecord(ctx, name, data)
+}
+
+func (j *Journal) read(ctx context.Context, name string) (*mrpb.Record, error) {
+	data, err := j.store.Record(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	record := new(mrpb.Record)
+	if err := proto.Unmarshal(data, record); err != nil {
+		return nil, fmt.Errorf("record %s is damaged: %w", name, err)
+	}
+	if record.GetFormat() != format {
+		return nil, fmt.Errorf("record %s has format %d, and this version reads %d", name, record.GetFormat(), format)
+	}
+	return record, nil
+}

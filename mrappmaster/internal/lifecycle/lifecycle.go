@@ -1,0 +1,223 @@
+// Package lifecycle takes one ApplicationMaster from its welcome to the end of
+// its application: claim, plan, run, decide, and publish or discard.
+//
+// A master may die, or be replaced without knowing it, between any two steps.
+// Until the ResourceManager has recorded a decision it therefore only adds files
+// under names of its own, and afterwards does only what any master would.
+//
+// All I/O goes through the fields of [Master], from the calling goroutine, so
+// that a simulation can interleave the steps of several masters.
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/storage/commit"
+	"github.com/heddle/heddle/mrappmaster/internal/job"
+	"github.com/heddle/heddle/mrappmaster/internal/journal"
+)
+
+const maxDiagnostics = 8 << 10
+
+// A Step is a point that a master has reached.
+type Step string
+
+// The steps. A job that succeeds passes the first seven in order.
+const (
+	Claimed   Step = "claimed"
+	Planned   Step = "planned"
+	Begun     Step = "begun"
+	Ran       Step = "ran"
+	Listed    Step = "listed"
+	Committed Step = "committed"
+	Published Step = "published"
+	Aborted   Step = "aborted"
+	Discarded Step = "discarded"
+)
+
+// A ResourceManager is the part of [api.Master] that settles an application's fate.
+type ResourceManager interface {
+	Claim(ctx context.Context, name string) error
+	Decide(ctx context.Context, proposal *heddlev1.Decision) (*heddlev1.Decision, error)
+	Finish(ctx context.Context, outcome *heddlev1.FinishRequest) error
+	Report(summary *heddlev1.Summary)
+}
+
+// An Output is a [commit.Output].
+type Output interface {
+	CheckAbsent(ctx context.Context) error
+	Begin(ctx context.Context) error
+	Publish(ctx context.Context, files []commit.File) error
+	Discard(ctx context.Context) error
+}
+
+// Tasks runs a plan.
+type Tasks interface {
+	// Prepare starts to gather containers, which may overlap with storing the plan.
+	Prepare(plan *mrpb.Plan, finished []*mrpb.FinishedTask)
+	// Run lets tasks start, and waits until none is left to run.
+	Run(ctx context.Context) (*job.Outcome, error)
+}
+
+// A Master is one attempt of an application.
+type Master struct {
+	// Output is the one that the submission names, if any. A plan may add more.
+	Output string
+
+	ResourceManager ResourceManager
+	Journal         *journal.Journal
+	Tasks           Tasks
+	Plan            func(context.Context) (*mrpb.Plan, error)
+	Open            func(output string) (Output, error)
+	Sleep           func(context.Context, time.Duration) error
+	Reached         func(Step)
+
+	outputs []string // those to clean up
+	summary *heddlev1.Summary
+	winners *mrpb.Winners
+}
+
+// Run ends the application, given the decision that was in force at the welcome.
+// After an error, that is left to a successor.
+func (m *Master) Run(ctx context.Context, decision *heddlev1.Decision) error {
+	if decision.GetVerdict() == heddlev1.Verdict_VERDICT_UNSPECIFIED {
+		proposal := &heddlev1.Decision{Verdict: heddlev1.Verdict_VERDICT_COMMIT}
+		var err error
+		if proposal.Record, err = m.work(ctx); interrupted(ctx, err) {
+			return err
+		} else if err != nil {
+			proposal = &heddlev1.Decision{Verdict: heddlev1.Verdict_VERDICT_ABORT, Diagnostics: rpc.Text(err.Error(), maxDiagnostics)}
+		}
+		if decision, err = m.ResourceManager.Decide(ctx, proposal); err != nil {
+			return err
+		}
+		if decision.GetRecord() != proposal.GetRecord() {
+			m.winners = nil
+		}
+	}
+	if decision.GetVerdict() == heddlev1.Verdict_VERDICT_COMMIT {
+		m.Reached(Committed)
+		return m.publish(ctx, decision.GetRecord())
+	}
+	m.Reached(Aborted)
+	return m.discard(ctx, decision.GetDiagnostics())
+}
+
+// interrupted tells the end of this master from a failure of the job.
+func interrupted(ctx context.Context, err error) bool {
+	return err != nil && (ctx.Err() != nil || errors.Is(err, api.ErrReplaced))
+}
+
+// work does all that comes before the decision, and returns the name of the
+// record to commit.
+func (m *Master) work(ctx context.Context) (string, error) {
+	if err := m.begin(ctx); err != nil {
+		return "", err
+	}
+	outcome, err := m.Tasks.Run(ctx)
+	if err != nil {
+		return "", err
+	}
+	if m.summary = outcome.Summary; outcome.Failure != "" {
+		return "", errors.New(outcome.Failure)
+	}
+	m.Reached(Ran)
+	for _, output := range outcome.Outputs {
+		if err := commit.Check(files(output)); err != nil {
+			return "", err
+		}
+	}
+	m.winners = &mrpb.Winners{Outputs: outcome.Outputs, Summary: outcome.Summary}
+	var record string
+	err = m.retry(ctx, briefly, "the cluster store", func() (err error) {
+		record, err = m.Journal.PutWinners(ctx, m.winners)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	m.Reached(Listed)
+	return record, nil
+}
+
+func (m *Master) begin(ctx context.Context) error {
+	if err := m.claim(ctx, m.Output); err != nil {
+		return err
+	}
+	m.Reached(Claimed)
+	plan, finished, err := m.recoverOrPlan(ctx)
+	if err != nil {
+		return err
+	}
+	for _, stage := range plan.GetStages() {
+		if err := m.claim(ctx, stage.GetOutput()); err != nil {
+			return err
+		}
+	}
+	m.Tasks.Prepare(plan, finished)
+	// The stored plan tells a master that cleans up where to look, so it comes first.
+	if err := m.retry(ctx, briefly, "the cluster store", func() error { return m.Journal.PutPlan(ctx, plan) }); err != nil {
+		return err
+	}
+	m.Reached(Planned)
+	for _, name := range m.outputs {
+		if err := m.onOutput(ctx, briefly, name, func(o Output) error { return o.Begin(ctx) }); err != nil {
+			return err
+		}
+	}
+	m.Reached(Begun)
+	return nil
+}
+
+func (m *Master) claim(ctx context.Context, name string) error {
+	if !m.remember(name) {
+		return nil
+	}
+	if err := m.ResourceManager.Claim(ctx, name); errors.Is(err, api.ErrClaimed) {
+		return fmt.Errorf("another job is writing the output %s: %w", name, err)
+	} else if err != nil {
+		return fmt.Errorf("claim the output %s: %w", name, err)
+	}
+	return m.onOutput(ctx, briefly, name, func(o Output) error { return o.CheckAbsent(ctx) })
+}
+
+// remember reports whether name is an output that was not known yet.
+func (m *Master) remember(name string) bool {
+	if name == "" || slices.Contains(m.outputs, name) {
+		return false
+	}
+	m.outputs = append(m.outputs, name)
+	return true
+}
+
+func (m *Master) recoverOrPlan(ctx context.Context) (plan *mrpb.Plan, finished []*mrpb.FinishedTask, err error) {
+	err = m.retry(ctx, briefly, "the cluster store", func() (err error) {
+		if plan, err = m.Journal.Plan(ctx); plan != nil {
+			finished, err = m.Journal.Finished(ctx)
+		}
+		return err
+	})
+	if err != nil || plan != nil {
+		return plan, finished, err
+	}
+	if plan, err = m.Plan(ctx); err != nil {
+		return nil, nil, err
+	}
+	return plan, nil, job.CheckPlan(plan)
+}
+
+func files(output *mrpb.OutputFiles) []commit.File {
+	files := make([]commit.File, len(output.GetFiles()))
+	for i, f := range output.GetFiles() {
+		files[i] = commit.File{Name: string(f.GetName()), Size: f.GetSize(), Handle: f.GetHandle()}
+	}
+	return files
+}

@@ -1,0 +1,138 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"syscall"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/storage/commit"
+)
+
+// How long a store may keep failing.
+const (
+	briefly = 10 * time.Second
+	// doggedly is for a job whose work is all done. It has an end because such a
+	// job can no longer be killed.
+	doggedly = 10 * time.Minute
+
+	firstPause = 50 * time.Millisecond
+	maxPause   = 5 * time.Second
+)
+
+func (m *Master) publish(ctx context.Context, record string) error {
+	if m.winners == nil {
+		err := m.retry(ctx, doggedly, "the cluster store", func() (err error) {
+			m.winners, err = m.Journal.Winners(ctx, record)
+			return err
+		})
+		if err != nil {
+			return m.giveUp(ctx, err)
+		}
+	}
+	m.summary = m.winners.GetSummary()
+	for _, output := range m.winners.GetOutputs() {
+		err := m.onOutput(ctx, doggedly, output.GetOutput(), func(o Output) error { return o.Publish(ctx, files(output)) })
+		if errors.Is(err, commit.ErrForeign) || errors.Is(err, commit.ErrLost) {
+			// Every master would find the same, but one that was slow may find it
+			// only because its successor has finished.
+			if _, fenced := m.ResourceManager.Decide(ctx, &heddlev1.Decision{Verdict: heddlev1.Verdict_VERDICT_COMMIT, Record: record}); fenced != nil {
+				return fenced
+			}
+			return m.discard(ctx, err.Error())
+		}
+		if err != nil {
+			return m.giveUp(ctx, err)
+		}
+	}
+	m.Reached(Published)
+	return m.finish(ctx, &heddlev1.FinishRequest{Succeeded: true})
+}
+
+// giveUp deletes nothing, since a successor may be faring better.
+func (m *Master) giveUp(ctx context.Context, err error) error {
+	if interrupted(ctx, err) {
+		return err
+	}
+	return m.finish(ctx, &heddlev1.FinishRequest{
+		Diagnostics: fmt.Sprintf("all tasks succeeded, but their files could not be published, and are left where they are: %v", err),
+	})
+}
+
+func (m *Master) discard(ctx context.Context, diagnostics string) error {
+	m.remember(m.Output)
+	errs := []error{m.retry(ctx, briefly, "the cluster store", func() error {
+		plan, err := m.Journal.Plan(ctx)
+		for _, stage := range plan.GetStages() {
+			m.remember(stage.GetOutput())
+		}
+		return err
+	})}
+	for _, name := range m.outputs {
+		// Nothing was ever written to an output that cannot even be named.
+		if output, err := m.Open(name); err == nil {
+			errs = append(errs, m.retry(ctx, briefly, "the store of "+name, func() error { return output.Discard(ctx) }))
+		}
+	}
+	if err := errors.Join(errs...); interrupted(ctx, err) {
+		return err
+	} else if err != nil {
+		diagnostics += fmt.Sprintf("\nTemporary files may be left: %v", err)
+	}
+	m.Reached(Discarded)
+	return m.finish(ctx, &heddlev1.FinishRequest{Diagnostics: diagnostics})
+}
+
+func (m *Master) finish(ctx context.Context, outcome *heddlev1.FinishRequest) error {
+	outcome.Summary, outcome.Diagnostics = m.summary, rpc.Text(outcome.GetDiagnostics(), maxDiagnostics)
+	// The end of the application ends this attempt, often before the answer comes.
+	if err := m.ResourceManager.Finish(ctx, outcome); !errors.Is(err, api.ErrReplaced) && !errors.Is(context.Cause(ctx), api.ErrReplaced) {
+		return err
+	}
+	return nil
+}
+
+func (m *Master) onOutput(ctx context.Context, patience time.Duration, name string, action func(Output) error) error {
+	output, err := m.Open(name)
+	if err != nil {
+		return err
+	}
+	return m.retry(ctx, patience, "the store of "+name, func() error { return action(output) })
+}
+
+// retry repeats an action on a store, and meanwhile tells the user why it waits.
+func (m *Master) retry(ctx context.Context, patience time.Duration, store string, action func() error) error {
+	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+		err := action()
+		if err == nil || patience <= 0 || permanent(err) || interrupted(ctx, err) {
+			return err
+		}
+		summary := new(heddlev1.Summary)
+		proto.Merge(summary, m.summary)
+		summary.Waiting = rpc.Text(fmt.Sprintf("%s, which fails: %v", store, err), 1<<10)
+		m.ResourceManager.Report(summary)
+		if err := m.Sleep(ctx, pause); err != nil {
+			return err
+		}
+		patience -= pause
+	}
+}
+
+func permanent(err error) bool {
+	for _, kind := range []error{
+		commit.ErrExists, commit.ErrForeign, commit.ErrLost, errors.ErrUnsupported,
+		fs.ErrPermission, syscall.ENOTDIR, syscall.EROFS, syscall.ENAMETOOLONG,
+	} {
+		if errors.Is(err, kind) {
+			return true
+		}
+	}
+	return false
+}

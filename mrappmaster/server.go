@@ -1,0 +1,161 @@
+package mrappmaster
+
+import (
+	"fmt"
+	"net"
+	"strconv"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/mrappmaster/internal/job"
+)
+
+// connectionBuffer is smaller than gRPC's own, since there may be thousands.
+const connectionBuffer = 4 << 10
+
+// A workServer carries messages between a job and its workers.
+type workServer struct {
+	mrpb.UnimplementedWorkServiceServer
+	address  string
+	own      identity.Identity
+	listener net.Listener
+	server   *grpc.Server
+	post     func(func(*job.Job))
+
+	mu    sync.Mutex
+	lines map[uint64]*line
+}
+
+// A line is the way to the worker in one container.
+type line struct {
+	orders *mailbox[*mrpb.WorkerOrder]
+	hungUp chan struct{}
+	taken  bool
+}
+
+// listen binds a port on the host by which the cluster knows this node. Callers
+// wait until open.
+func listen(container *heddlev1.ContainerContext, post func(func(*job.Job))) (*workServer, error) {
+	own := container.GetContainer()
+	credentials, err := identity.Parse(container.GetCredentials())
+	if err != nil {
+		return nil, err
+	}
+	host, _, err := net.SplitHostPort(own.GetNode().GetAddress())
+	if err != nil {
+		return nil, fmt.Errorf("listen for workers: %w", err)
+	}
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+	if err != nil {
+		return nil, fmt.Errorf("listen for workers: %w", err)
+	}
+	s := &workServer{
+		address:  net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)),
+		own:      identity.Identity{Role: identity.Application, Name: own.GetApplicationId(), Attempt: own.GetAttempt()},
+		listener: listener, post: post, lines: map[uint64]*line{},
+		server: rpc.NewServer(credentials, rpc.Access{mrpb.WorkService_ServiceDesc.ServiceName: identity.Application},
+			grpc.ReadBufferSize(connectionBuffer), grpc.WriteBufferSize(connectionBuffer)),
+	}
+	mrpb.RegisterWorkServiceServer(s.server, s)
+	return s, nil
+}
+
+func (s *workServer) open() {
+	// Should it stop, workers fail to start, which the job reports.
+	go s.server.Serve(s.listener) //nolint:errcheck // See above.
+}
+
+func (s *workServer) close() {
+	_ = s.listener.Close() // Stop closes it only if it was opened.
+	s.server.Stop()
+}
+
+// expect lets the worker in a container call, once.
+func (s *workServer) expect(container uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lines[container] = &line{orders: newMailbox[*mrpb.WorkerOrder](), hungUp: make(chan struct{})}
+}
+
+func (s *workServer) send(container uint64, order *mrpb.WorkerOrder) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if l := s.lines[container]; l != nil {
+		l.orders.put(order)
+	}
+}
+
+func (s *workServer) hangUp(container uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if l := s.lines[container]; l != nil {
+		close(l.hungUp)
+		delete(s.lines, container)
+	}
+}
+
+func (s *workServer) take(container uint64) *line {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l := s.lines[container]
+	if l == nil || l.taken {
+		return nil
+	}
+	l.taken = true
+	return l
+}
+
+// Work implements [mrpb.WorkServiceServer].
+func (s *workServer) Work(stream mrpb.WorkService_WorkServer) error {
+	if caller := rpc.Caller(stream.Context()); caller != s.own {
+		return status.Errorf(codes.PermissionDenied, "attempt %d of %s is not this ApplicationMaster's", caller.Attempt, caller)
+	}
+	hello, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	container := hello.GetHelloFromContainer()
+	l := s.take(container)
+	if l == nil {
+		return nil // The job has no use for this worker any more.
+	}
+	deaf := make(chan struct{})
+	go func() {
+		defer close(deaf)
+		s.receive(container, hello, stream)
+	}()
+	for {
+		select {
+		case <-l.orders.ready:
+			for _, order := range l.orders.take() {
+				if err := stream.Send(order); err != nil {
+					return err
+				}
+			}
+		case <-l.hungUp:
+			return nil
+		case <-deaf:
+			return nil
+		}
+	}
+}
+
+func (s *workServer) receive(container uint64, hello *mrpb.WorkerReport, stream mrpb.WorkService_WorkServer) {
+	deliver := func(report *mrpb.WorkerReport) { s.post(func(j *job.Job) { j.Receive(container, report) }) }
+	deliver(hello)
+	for {
+		report, err := stream.Recv()
+		if err != nil {
+			s.post(func(j *job.Job) { j.Disconnected(container) })
+			return
+		}
+		deliver(report)
+	}
+}
