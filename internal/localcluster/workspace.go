@@ -51,8 +51,15 @@ func OpenWorkspace(ctx context.Context, workDir string, fingerprint [sha256.Size
 	if err != nil {
 		return nil, err
 	}
+	if err := os.MkdirAll(workDir, 0o700); err != nil {
+		return nil, err
+	}
 	for deadline := time.Now().Add(lockPatience); ; time.Sleep(10 * time.Millisecond) {
-		if err := errors.Join(ctx.Err(), os.MkdirAll(dir, 0o700)); err != nil {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		// Not MkdirAll, which fails if the last owner removes the folder meanwhile.
+		if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 			return nil, err
 		}
 		workspace, err := takeWorkspace(dir)
@@ -140,11 +147,8 @@ func (w *Workspace) Clear() error {
 func (w *Workspace) Remove() error {
 	err := errors.Join(w.Clear(), os.Remove(w.lock.Path()))
 	_ = os.Remove(w.dir) // It stays if a new owner has moved in meanwhile.
-	return errors.Join(err, w.Leave())
+	return errors.Join(err, w.lock.Close())
 }
-
-// Leave lets go of the workspace, for a later run to resume or sweep up.
-func (w *Workspace) Leave() error { return w.lock.Close() }
 
 func (w *Workspace) path(names ...string) string {
 	return filepath.Join(w.dir, filepath.Join(names...))
