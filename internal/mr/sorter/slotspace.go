@@ -21,7 +21,7 @@ type slotSpace[V any] struct {
 func newSlotSpace[V any](own, borrowed []byte) slotSpace[V] {
 	size := int(unsafe.Sizeof(slot[V]{}))
 	s := slotSpace[V]{full: len(own) / size, heapLimit: len(own) / 6}
-	if s.full < minSlots || hasPointers(reflect.TypeFor[V]()) {
+	if s.full < minSlots || HasPointers(reflect.TypeFor[V]()) {
 		s.full = max(minSlots, s.heapLimit/size)
 	} else {
 		s.regions = [2][]slot[V]{view[slot[V]](own), view[slot[V]](borrowed)}
@@ -64,13 +64,14 @@ func (s *slotSpace[V]) capacity() int {
 	return n / 2
 }
 
-func hasPointers(t reflect.Type) bool {
+// HasPointers reports whether values of a type refer to memory outside themselves.
+func HasPointers(t reflect.Type) bool {
 	switch t.Kind() {
 	case reflect.Array:
-		return hasPointers(t.Elem())
+		return HasPointers(t.Elem())
 	case reflect.Struct:
 		for i := range t.NumField() {
-			if hasPointers(t.Field(i).Type) {
+			if HasPointers(t.Field(i).Type) {
 				return true
 			}
 		}

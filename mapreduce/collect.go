@@ -1,0 +1,80 @@
+package mapreduce
+
+import (
+	"cmp"
+	"unsafe"
+
+	"github.com/heddle/heddle/internal/mr/merge"
+	"github.com/heddle/heddle/internal/mr/runs"
+	"github.com/heddle/heddle/internal/mr/sorter"
+	"github.com/heddle/heddle/internal/mr/task"
+)
+
+// collector returns the emit of a map whose output is sorted. Values that hold
+// no pointers are folded as they come. Others could grow without bound, so they
+// stay encoded in the sort buffer and are folded as it is written.
+func (j *typedJob[K, V]) collector(t *Task) (emit func(K, V), err error) {
+	if j.Combine != nil && j.values.flat {
+		return j.foldingCollector(t)
+	}
+	a := t.attempt
+	s, err := a.NewSorter(j.order(a), j.combiner(t))
+	if err != nil {
+		return nil, err
+	}
+	partition := j.partitioner(a)
+	var keyScratch, valueScratch []byte
+	return func(k K, v V) {
+		key := j.keys.view(&keyScratch, k)
+		report(a, s.Add(partition(key), key, j.values.view(&valueScratch, v)))
+	}, nil
+}
+
+func (j *typedJob[K, V]) foldingCollector(t *Task) (emit func(K, V), err error) {
+	a := t.attempt
+	table, err := task.NewTable(a, j.order(a), sorter.Folding[V]{Fold: j.Combine, Append: j.values.append, Partition: j.partitioner(a)})
+	if err != nil {
+		return nil, err
+	}
+	// A fold takes a few nanoseconds, so a call saved on the usual keys shows.
+	switch direct := any(&emit).(type) {
+	case *func([]byte, V):
+		*direct = func(key []byte, v V) { report(a, table.Add(key, v)) }
+	case *func(string, V):
+		*direct = func(key string, v V) { report(a, table.Add(stringBytes(key), v)) }
+	}
+	if emit == nil || j.KeyCodec != nil {
+		var scratch []byte
+		emit = func(k K, v V) { report(a, table.Add(j.keys.view(&scratch, k), v)) }
+	}
+	return emit, nil
+}
+
+// report takes the outcome of an emit, which has no way to return it. The
+// task's loop ends at its next record.
+func report(a *task.Attempt, err error) {
+	if err != nil {
+		a.Fail(err)
+	}
+	a.Progress()
+}
+
+func (j *typedJob[K, V]) combiner(t *Task) sorter.Combiner {
+	if j.Combine == nil {
+		return nil
+	}
+	return func(records runs.Iterator, emit func(key, value []byte) error) error {
+		g := &groups[K, V]{attempt: t.attempt, records: merge.NewGroups(records, nil), values: j.values}
+		var scratch []byte
+		for key, more := g.records.NextGroup(); more; key, more = g.records.NextGroup() {
+			value := j.values.view(&scratch, g.foldValues(j.Combine))
+			if err := cmp.Or(t.attempt.Err(), emit(key, value)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// stringBytes returns the bytes of s, which must not be changed.
+func stringBytes(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) }

@@ -1,0 +1,110 @@
+package mapreduce
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/jobclient"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/mr/task"
+)
+
+// A commandLine joins an invocation's flags to those that every job has.
+type commandLine struct {
+	*invocation
+	all     *pflag.FlagSet
+	options jobclient.Options
+	// shipped is each use of the job's own flags, as it was given.
+	shipped []string
+}
+
+func newCommandLine(in *invocation) (*commandLine, error) {
+	c := &commandLine{invocation: in, all: pflag.NewFlagSet(in.Name, pflag.ContinueOnError)}
+	c.all.SetOutput(io.Discard)
+	c.all.BoolP("help", "h", false, "show this help")
+	c.options.AddFlags(c.all)
+	var err error
+	in.flags.VisitAll(func(own *flag.Flag) {
+		f := pflag.PFlagFromGoFlag(own)
+		if c.all.Lookup(f.Name) != nil || c.all.ShorthandLookup(f.Shorthand) != nil {
+			err = fmt.Errorf("the job defines the flag --%s, which every job has already: rename it", f.Name)
+			return
+		}
+		f.Value = shippedValue{f.Value, f.Name, c}
+		c.all.AddFlag(f)
+	})
+	return c, err
+}
+
+// A shippedValue notes what it is set to. Its String would not do, since a flag
+// may be repeated, or keep nothing.
+type shippedValue struct {
+	pflag.Value
+	name string
+	line *commandLine
+}
+
+func (v shippedValue) Set(text string) error {
+	v.line.shipped = append(v.line.shipped, "--"+v.name+"="+text)
+	return v.Value.Set(text)
+}
+
+// doubleDashes lets long flags take one dash, as users of package flag expect.
+func (c *commandLine) doubleDashes(args []string) []string {
+	args = slices.Clone(args)
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		if !strings.HasPrefix(args[i], "-") {
+			continue
+		}
+		name, _, hasValue := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
+		f := c.all.Lookup(name)
+		if f != nil {
+			args[i] = "--" + strings.TrimLeft(args[i], "-")
+		} else if len(name) == 1 {
+			f = c.all.ShorthandLookup(name)
+		}
+		if f != nil && !hasValue && f.NoOptDefVal == "" {
+			i++
+		}
+	}
+	return args
+}
+
+// request describes the job, once the flags are parsed.
+func (c *commandLine) request(arguments, inputs []string, output string, warn func(string)) (jobclient.Request, error) {
+	program, err := c.job(arguments)
+	if err != nil {
+		return jobclient.Request{}, cli.WithCode(cli.ExitUsage, err)
+	}
+	options, fixed := c.options, program.outline().reducers
+	switch asked := options.Reducers; {
+	case fixed != nil && asked != nil && *asked != *fixed:
+		warn(fmt.Sprintf("--reducers is ignored: this job always has %s", cli.Count(*fixed, "reducer")))
+	case fixed == nil && asked != nil && (*asked == 0 || *asked > task.MaxReducers):
+		return jobclient.Request{}, cli.Usagef("--reducers must be from 1 to %d for this job", task.MaxReducers)
+	}
+	options.Reducers = cmp.Or(fixed, options.Reducers)
+
+	job := &mrpb.Job{Name: cmp.Or(c.Name, filepath.Base(os.Args[0])), Program: c.Name, Inputs: inputs, Output: output}
+	for _, arg := range slices.Concat(c.shipped, []string{"--"}, arguments) {
+		job.Arguments = append(job.Arguments, []byte(arg))
+	}
+	return jobclient.Request{Job: job, Options: options}, nil
+}
+
+// checkCounts takes the numbers of arguments and of inputs.
+func (c Command) checkCounts(arguments, inputs int) error {
+	if arguments != len(c.Arguments) || inputs < 0 || (inputs == 0) != c.NoInput {
+		return fmt.Errorf("want the arguments %s", c.usage())
+	}
+	return nil
+}

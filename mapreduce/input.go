@@ -1,0 +1,152 @@
+package mapreduce
+
+import (
+	"errors"
+	"io"
+	"iter"
+	"math"
+
+	"github.com/heddle/heddle/internal/mr/input"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/mr/task"
+)
+
+// An Input turns a job's files into records. Small files share a map, and a
+// file whose suffix is that of a [Compression] is decompressed.
+type Input[R any] struct {
+	// Read yields each record of a chunk with its offset in the file, until
+	// yield returns false. It may build on the Read of another Input.
+	Read func(chunk *Chunk, yield func(record R, offset int64) bool) error
+	// Splittable lets a file be cut into chunks at any bytes. Read must then
+	// find each record in exactly one of them. Otherwise a chunk is a whole file.
+	Splittable bool
+
+	rules
+}
+
+// rules are what a built-in Input says beyond its exported fields.
+type rules struct {
+	linesPerMap int
+	// A generated input has so many rows, and no files.
+	generated bool
+	rows      int64
+	invalid   error
+}
+
+// A layout is all that planning needs to know of an Input.
+type layout struct {
+	rules
+	splittable bool
+}
+
+func (in Input[R]) isZero() bool { return in.Read == nil && !in.Splittable }
+
+func (in Input[R]) layout() layout {
+	if in.Read == nil {
+		in.invalid = errors.New("its Input has no Read")
+	}
+	return layout{in.rules, in.Splittable}
+}
+
+// errEnough ends the reading of a split before its last record.
+var errEnough = task.Own(errors.New("no more records are wanted"))
+
+func (in Input[R]) records(t *Task) iter.Seq[R] {
+	started := false
+	return func(yield func(R) bool) {
+		if started {
+			panic("a task's records can be ranged over only once")
+		}
+		started = true
+		if err := in.readSplit(t, yield); err != nil && !errors.Is(err, errEnough) {
+			t.attempt.Fail(err)
+		}
+	}
+}
+
+func (in Input[R]) readSplit(t *Task, yield func(R) bool) error {
+	a := t.attempt
+	read := func(planned *mrpb.Chunk, source *input.Source) error {
+		chunk := newChunk(a, planned, source)
+		t.path, t.offset = chunk.Path, chunk.Start
+		wanted := true
+		visit := func(record R, offset int64) bool {
+			if wanted {
+				t.offset = offset
+				chunk.records++
+				a.Progress()
+				wanted = !a.Stopped() && yield(record)
+			}
+			return wanted
+		}
+		if t.sampling {
+			visit = firstFew(visit)
+		}
+		err := in.Read(chunk, visit)
+		a.Count(task.EngineGroup, task.MapInputRecords, chunk.records)
+		if err == nil && !wanted {
+			return errEnough
+		}
+		return err
+	}
+	if !in.generated {
+		return a.ReadSplit(read)
+	}
+	for _, rows := range a.Split.GetChunks() {
+		if err := read(rows, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A Chunk is the part of one file that an [Input] is to read. Reading begins at
+// Start and may go on past End, to finish a record.
+type Chunk struct {
+	Path string
+	// Start and End are offsets in the file. A compressed file is one chunk, with
+	// the greatest End there is.
+	Start, End int64
+
+	attempt *task.Attempt
+	source  *input.Source
+	stream  io.Reader // nil until the first Read or Seek
+	records int64
+}
+
+func newChunk(a *task.Attempt, planned *mrpb.Chunk, source *input.Source) *Chunk {
+	c := &Chunk{Path: planned.GetPath(), Start: planned.GetOffset(), End: planned.GetOffset() + planned.GetLength(), attempt: a, source: source}
+	if source != nil && source.Compressed() {
+		c.End = math.MaxInt64
+	}
+	return c
+}
+
+func (c *Chunk) begin() error {
+	if c.stream != nil {
+		return nil
+	}
+	c.stream = c.source.Decompressed()
+	_, err := c.source.Seek(c.Start, io.SeekStart)
+	return err
+}
+
+// Read implements [io.Reader]. It is not buffered.
+func (c *Chunk) Read(p []byte) (int, error) {
+	if err := c.begin(); err != nil {
+		return 0, err
+	}
+	c.attempt.Progress()
+	return c.stream.Read(p)
+}
+
+// Seek implements [io.Seeker] for the whole file, unless that is compressed.
+func (c *Chunk) Seek(offset int64, whence int) (int64, error) {
+	if c.source.Compressed() {
+		return 0, errors.New("cannot seek in a compressed file")
+	}
+	if err := c.begin(); err != nil {
+		return 0, err
+	}
+	return c.source.Seek(offset, whence)
+}

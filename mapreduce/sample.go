@@ -1,0 +1,122 @@
+package mapreduce
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/mr/task"
+)
+
+// A sample is the first records of chunks that are spread over the input.
+const (
+	minSampledChunks, maxSampledChunks = 64, 1024
+	sampledChunksPerReducer            = 4
+	minSampledChunkBytes               = 4 << 10
+	recordsPerSampledChunk             = 256
+	maxSampledKeys                     = 32 << 10
+	maxSampledKeyBytes                 = 256
+	// samplingTime keeps a slow mapper from holding up the job.
+	samplingTime = 10 * time.Second
+)
+
+// boundaries chooses the first key of each reducer but the first. They decide
+// only how even the parts are, so a mapper that fails here is not reported: it
+// will fail again in a task, which has a node, a position and a log.
+func (j *typedJob[K, V]) boundaries(ctx context.Context, p *task.Planning, whole survey, reducers int) ([][]byte, error) {
+	chunks := min(max(sampledChunksPerReducer*reducers, minSampledChunks), maxSampledChunks)
+	splits, err := whole.cut(max(minSampledChunkBytes, whole.bytes/int64(chunks)))
+	if err != nil {
+		return nil, err
+	}
+	host := &task.Host{Job: p.Job, Stores: p.Stores, Plan: &mrpb.Plan{Stages: []*mrpb.Stage{{}}}}
+	run := &mrpb.Run{Attempt: new(mrpb.AttemptID), Split: spread(splits, chunks)}
+
+	s := &sampler[K, V]{typedJob: j, random: rand.New(rand.NewPCG(0, 0))}
+	limited, cancel := context.WithTimeout(ctx, samplingTime)
+	defer cancel()
+	go func() {
+		defer cancel()
+		host.NewAttempt(limited, run).Execute(s)
+	}()
+	<-limited.Done()
+
+	keys := s.take()
+	if len(keys) == 0 {
+		return nil, ctx.Err()
+	}
+	sorting := host.NewAttempt(ctx, run)
+	slices.SortFunc(keys, orBytewise(j.order(sorting)))
+	boundaries := make([][]byte, reducers-1)
+	for i := range boundaries {
+		boundaries[i] = keys[(i+1)*len(keys)/reducers]
+	}
+	return boundaries, sorting.Err()
+}
+
+// spread takes about n chunks from across the splits, the first few of each.
+func spread(splits []*mrpb.Split, n int) *mrpb.Split {
+	const chunksPerSplit = 4
+	sample := new(mrpb.Split)
+	for i := 0; i < len(splits); i += max(1, len(splits)/n) {
+		chunks := splits[i].GetChunks()
+		sample.Chunks = append(sample.Chunks, chunks[:min(len(chunks), chunksPerSplit)]...)
+	}
+	return sample
+}
+
+func firstFew[R any](visit func(R, int64) bool) func(R, int64) bool {
+	left := recordsPerSampledChunk
+	return func(record R, offset int64) bool {
+		left--
+		return left >= 0 && visit(record, offset)
+	}
+}
+
+// A sampler is a job whose map keeps a reservoir of its keys.
+type sampler[K, V any] struct {
+	*typedJob[K, V]
+
+	// mu lets the sample be taken from a mapper that has run out of time.
+	mu     sync.Mutex
+	random *rand.Rand
+	seen   int
+	kept   [][]byte
+}
+
+// Run implements [task.Program].
+func (s *sampler[K, V]) Run(ctx context.Context, attempt *task.Attempt) error {
+	t := newTask(ctx, attempt)
+	t.sampling = true
+	var scratch []byte
+	return s.Source.run(t, func(k K, _ V) {
+		key := s.keys.view(&scratch, k)
+		// The start of a key is as good a boundary, unless it has to be decoded.
+		if s.Order == nil && s.Group == nil {
+			key = key[:min(len(key), maxSampledKeyBytes)]
+		}
+		s.offer(key)
+	})
+}
+
+func (s *sampler[K, V]) offer(key []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(key) > 2*maxSampledKeyBytes {
+		return
+	}
+	if s.seen++; len(s.kept) < maxSampledKeys {
+		s.kept = append(s.kept, slices.Clone(key))
+	} else if i := s.random.IntN(s.seen); i < len(s.kept) {
+		s.kept[i] = slices.Clone(key)
+	}
+}
+
+func (s *sampler[K, V]) take() [][]byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.kept)
+}

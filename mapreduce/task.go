@@ -1,0 +1,74 @@
+package mapreduce
+
+import (
+	"context"
+	"io"
+	"sync/atomic"
+
+	"github.com/heddle/heddle/internal/mr/task"
+)
+
+// A Task is one run of a map or a reduce, as its function sees it. All but
+// Position may be used from any goroutine while the function runs.
+type Task struct {
+	ctx     context.Context //nolint:containedctx // It spares every function of a job a parameter.
+	attempt *task.Attempt
+	path    string
+	offset  int64
+	// sampling marks the run that only finds the ranges of a total order.
+	sampling bool
+}
+
+func newTask(ctx context.Context, attempt *task.Attempt) *Task {
+	t := &Task{ctx: ctx, attempt: attempt}
+	attempt.SetOffset(func() int64 { return t.offset })
+	return t
+}
+
+// Context ends when the task has failed or is no longer wanted.
+func (t *Task) Context() context.Context { return t.ctx }
+
+// Index counts the task among the job's maps, or among its reduces, from 0.
+func (t *Task) Index() int { return int(t.attempt.ID.GetTask()) }
+
+// Property returns what -D or [Options] set under a name, or "".
+func (t *Task) Property(name string) string { return t.attempt.Host.Job.GetProperties()[name] }
+
+// Position returns the file of a map's current record, and where in it the
+// record starts. In a compressed file that is counted after decompression.
+func (t *Task) Position() (path string, offset int64) { return t.path, t.offset }
+
+// SetStatus tells the user what the task is doing. Like reading, emitting and
+// counting, it also keeps the task from being stopped as stuck.
+func (t *Task) SetStatus(status string) { t.attempt.SetStatus(status) }
+
+// Counter returns the counter of that name. A task may have 500.
+func (t *Task) Counter(group, name string) Counter {
+	return Counter{t.attempt, t.attempt.Counter(group, name)}
+}
+
+// A Counter is summed over the tasks whose output is kept.
+type Counter struct {
+	attempt *task.Attempt
+	value   *atomic.Int64
+}
+
+// Add adds n.
+func (c Counter) Add(n int64) {
+	c.value.Add(n)
+	c.attempt.Progress()
+}
+
+// Create starts a side file, which appears among the parts if the task's output
+// is kept. The name may hold slashes, and must be unique in the job, as with
+// [Task.Index] in it. Writes are not buffered, and the task's end closes the file.
+func (t *Task) Create(name string) (io.WriteCloser, error) {
+	if t.sampling {
+		return discarded{io.Discard}, nil
+	}
+	return t.attempt.Create(name)
+}
+
+type discarded struct{ io.Writer }
+
+func (discarded) Close() error { return nil }

@@ -1,0 +1,74 @@
+package mapreduce
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+)
+
+// Text is the [Format] with a line for each pair: the key, a separator and the
+// value. Byte slices and strings are written as they are, and other types as
+// [fmt.Print] writes them. A key or value of type struct{} is left out, and the
+// separator with it.
+type Text[K, V any] struct {
+	// Separator is a tab by default.
+	Separator string
+}
+
+// NewWriter implements [Format].
+func (f Text[K, V]) NewWriter(w io.Writer) (Writer[K, V], error) {
+	t := &textWriter[K, V]{w: w, key: textAppender[K](), value: textAppender[V]()}
+	if !isNothing[K]() && !isNothing[V]() {
+		t.separator = cmp.Or(f.Separator, "\t")
+	}
+	return t, nil
+}
+
+type textWriter[K, V any] struct {
+	w         io.Writer
+	key       func([]byte, K) []byte
+	value     func([]byte, V) []byte
+	separator string
+	lines     []byte
+}
+
+func (t *textWriter[K, V]) Write(key K, value V) error {
+	t.lines = append(t.value(append(t.key(t.lines, key), t.separator...), value), '\n')
+	// So much passes through the part's buffer with no second copy.
+	if len(t.lines) <= partBufferSize {
+		return nil
+	}
+	return t.flush()
+}
+
+func (t *textWriter[K, V]) flush() error {
+	_, err := t.w.Write(t.lines)
+	t.lines = t.lines[:0]
+	return err
+}
+
+func (t *textWriter[K, V]) Close() error { return t.flush() }
+
+func isNothing[T any]() bool {
+	_, nothing := any((*T)(nil)).(*struct{})
+	return nothing
+}
+
+func textAppender[T any]() (appender func(dst []byte, value T) []byte) {
+	switch f := any(&appender).(type) {
+	case *func([]byte, []byte) []byte:
+		*f = func(dst, value []byte) []byte { return append(dst, value...) }
+	case *func([]byte, string) []byte:
+		*f = func(dst []byte, value string) []byte { return append(dst, value...) }
+	case *func([]byte, struct{}) []byte:
+		*f = func(dst []byte, _ struct{}) []byte { return dst }
+	case *func([]byte, int) []byte:
+		*f = func(dst []byte, n int) []byte { return strconv.AppendInt(dst, int64(n), 10) }
+	case *func([]byte, int64) []byte:
+		*f = func(dst []byte, n int64) []byte { return strconv.AppendInt(dst, n, 10) }
+	default:
+		return func(dst []byte, value T) []byte { return fmt.Append(dst, value) }
+	}
+	return appender
+}
