@@ -104,8 +104,8 @@ func (in Input[R]) readSplit(t *Task, yield func(R) bool) error {
 // Start and may go on past End, to finish a record.
 type Chunk struct {
 	Path string
-	// Start and End are offsets in the file. A compressed file is one chunk, with
-	// the greatest End there is.
+	// Start and End are offsets in the file. A compressed file has the greatest
+	// End there is: its first chunk reads all of it, and any other nothing.
 	Start, End int64
 
 	attempt *task.Attempt

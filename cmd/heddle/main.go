@@ -13,5 +13,6 @@ import (
 
 func main() {
 	jobmain.Serve(map[string]task.Loader{streaming.ProgramName: streaming.Load})
-	os.Exit(cli.Report(os.Stderr, "heddle", cli.Execute(context.Background(), rootCommand(), os.Args[1:])))
+	jobs := registerBundledJobs()
+	os.Exit(cli.Report(os.Stderr, "heddle", cli.Execute(context.Background(), rootCommand(jobs), os.Args[1:])))
 }

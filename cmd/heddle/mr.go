@@ -2,8 +2,9 @@ package main
 
 import "github.com/spf13/cobra"
 
-func mrCommand() *cobra.Command {
+func mrCommand(jobs []*cobra.Command) *cobra.Command {
 	mr := &cobra.Command{Use: "mr", Short: "Run a MapReduce job"}
+	mr.AddCommand(jobs...)
 	mr.AddCommand(streamingCommand())
 	return mr
 }

@@ -2,13 +2,13 @@ package main
 
 import "github.com/spf13/cobra"
 
-func rootCommand() *cobra.Command {
+func rootCommand(jobs []*cobra.Command) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "heddle",
 		Short: "Heddle runs MapReduce and other batch work on a cluster, or on this machine",
 	}
 	root.AddCommand(
-		mrCommand(),
+		mrCommand(jobs),
 		appCommand(),
 		clusterCommand(),
 		nodeCommand(),

@@ -4,6 +4,7 @@ package jobmain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
@@ -23,27 +24,33 @@ func Serve(programs map[string]task.Loader) {
 	if !InJob() {
 		return
 	}
+	role := os.Getenv(mrpb.RoleVariable)
 	job, err := mrpb.ShippedJob()
 	if err == nil {
 		load, ours := programs[job.GetProgram()]
 		if !ours {
 			return
 		}
-		err = play(context.Background(), job, load)
+		err = play(context.Background(), role, job, load)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
 	}
-	os.Exit(0)
+	switch {
+	case errors.Is(err, worker.ErrDisconnected), err == nil && role == mrpb.RoleWorker:
+		os.Exit(mrpb.ExitDisconnected)
+	case err != nil:
+		os.Exit(1)
+	default:
+		os.Exit(0)
+	}
 }
 
 // InJob reports whether this process was started for a job that no call of
 // [Serve] has taken up. It must not go on to act as a client.
 func InJob() bool { return os.Getenv(mrpb.RoleVariable) != "" }
 
-func play(ctx context.Context, job *mrpb.Job, load task.Loader) error {
-	role, master := os.Getenv(mrpb.RoleVariable), os.Getenv(mrpb.MasterVariable)
+func play(ctx context.Context, role string, job *mrpb.Job, load task.Loader) error {
 	// A task may run this same executable as a command, which is then no worker.
 	if err := os.Unsetenv(mrpb.RoleVariable); err != nil {
 		return err
@@ -56,7 +63,7 @@ func play(ctx context.Context, job *mrpb.Job, load task.Loader) error {
 		if err != nil {
 			return err
 		}
-		return worker.Run(ctx, master, job, program)
+		return worker.Run(ctx, os.Getenv(mrpb.MasterVariable), job, program)
 	default:
 		return fmt.Errorf("%s=%q is no role of a job", mrpb.RoleVariable, role)
 	}

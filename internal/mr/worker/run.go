@@ -20,11 +20,13 @@ import (
 // Run works for the ApplicationMaster at address until it has no more use for
 // this container. The process must then exit, since a task may still be running.
 func Run(ctx context.Context, address string, job *mrpb.Job, program task.Program) error {
-	fitRuntime(job)
 	container, err := api.CurrentContainer()
 	if err != nil {
 		return err
 	}
+	// A task that ran out of memory is retried in a larger container than the job's.
+	job.Container = container.Context().GetContainer().GetResources()
+	fitRuntime(job)
 	host, err := newHost(container, job)
 	if err != nil {
 		return err
@@ -40,7 +42,7 @@ func Run(ctx context.Context, address string, job *mrpb.Job, program task.Progra
 	defer conn.Close()
 	stream, err := mrpb.NewWorkServiceClient(conn).Work(ctx)
 	if err != nil {
-		return fmt.Errorf("reach the ApplicationMaster at %s: %w", address, err)
+		return fmt.Errorf("%w: cannot reach %s: %w", ErrDisconnected, address, err)
 	}
 	// If this fails, serve learns why from Recv.
 	_ = stream.Send(&mrpb.WorkerReport{Report: &mrpb.WorkerReport_HelloFromContainer{

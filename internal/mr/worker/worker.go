@@ -25,6 +25,9 @@ const (
 	pendingFetchFailures = 1024
 )
 
+// ErrDisconnected marks an end of the worker that is no fault of a wanted task.
+var ErrDisconnected = errors.New("the worker has left its ApplicationMaster")
+
 // A stream is a worker's end of WorkService.Work.
 type stream interface {
 	Send(*mrpb.WorkerReport) error
@@ -78,12 +81,12 @@ func serve(ctx context.Context, stream stream, host *task.Host, program task.Pro
 		case <-w.overdue:
 			stuck := w.running
 			w.running = nil
-			return fmt.Errorf("task %s did not stop within %s of being cancelled", stuck.ID.Name(), cancelGrace)
+			return fmt.Errorf("%w, since task %s did not stop within %s of being cancelled", ErrDisconnected, stuck.ID.Name(), cancelGrace)
 		case err := <-ended:
 			if errors.Is(err, io.EOF) {
 				return nil
 			}
-			return fmt.Errorf("lost the ApplicationMaster: %w", err)
+			return fmt.Errorf("%w: %w", ErrDisconnected, err)
 		}
 	}
 }
