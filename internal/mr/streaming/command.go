@@ -127,7 +127,7 @@ func (r *run) taskProperties(w *workplace) (spec.Properties, error) {
 	for _, text := range job.GetInputs() {
 		inputs = append(inputs, url(text))
 	}
-	taskID, attemptID := taskIDs(a.Host.Application, r.isMap(), a.ID)
+	taskID, attemptID := TaskIDs(a.Host.Application, r.isMap(), a.ID)
 	props := maps.Clone(r.Properties)
 	maps.Copy(props, spec.Properties{
 		spec.JobName:                job.GetName(),

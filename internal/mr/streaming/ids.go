@@ -10,8 +10,8 @@ import (
 // JobID is Hadoop's name for the job of an application.
 func JobID(application string) string { return "job" + strings.TrimPrefix(application, "application") }
 
-// taskIDs returns Hadoop's names for a task and for an attempt at it.
-func taskIDs(application string, isMap bool, id *mrpb.AttemptID) (task, attempt string) {
+// TaskIDs returns Hadoop's names for a task and for an attempt at it.
+func TaskIDs(application string, isMap bool, id *mrpb.AttemptID) (task, attempt string) {
 	// Hadoop keeps the attempts of successive ApplicationMasters apart like this.
 	const attemptsPerMaster = 1000
 	kind := 'r'

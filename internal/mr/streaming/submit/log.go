@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -12,6 +14,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cli"
 	"github.com/heddle/heddle/internal/jobclient"
+	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/streaming"
 	"github.com/heddle/heddle/internal/storage"
 )
@@ -26,8 +29,7 @@ const (
 // A hadoopLog is a display in the words and Log4j layout of Hadoop's client,
 // which mrjob and workflow tools parse. It never redraws.
 type hadoopLog struct {
-	w   io.Writer
-	now func() time.Time
+	w io.Writer
 
 	mu       sync.Mutex
 	job      string
@@ -36,11 +38,11 @@ type hadoopLog struct {
 }
 
 func newLog(w io.Writer) *hadoopLog {
-	return &hadoopLog{w: w, now: time.Now, shown: map[string]bool{}}
+	return &hadoopLog{w: w, shown: map[string]bool{}}
 }
 
 func (l *hadoopLog) print(level, logger, message string) {
-	fmt.Fprintf(l.w, "%s %s %s: %s\n", l.now().Format("2006-01-02 15:04:05,000"), level, logger, cli.Text(message))
+	fmt.Fprintf(l.w, "%s %s %s: %s\n", time.Now().Format("2006-01-02 15:04:05,000"), level, logger, cli.Text(message))
 }
 
 func (l *hadoopLog) Note(text string) { l.remark("INFO", text) }
@@ -100,6 +102,10 @@ func (l *hadoopLog) End(app *heddlev1.Application) {
 	case heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED:
 		l.print("INFO", jobLogger, "Job "+l.job+" completed successfully")
 	case heddlev1.ApplicationState_APPLICATION_STATE_FAILED:
+		if task, attempt, ok := failedTask(app); ok {
+			l.print("INFO", jobLogger, "Task Id : "+attempt+", Status : FAILED\n"+diagnostics)
+			diagnostics = "Task failed " + task
+		}
 		l.print("INFO", jobLogger, "Job "+l.job+" failed with state FAILED due to: "+diagnostics)
 	case heddlev1.ApplicationState_APPLICATION_STATE_KILLED:
 		l.print("INFO", jobLogger, "Job "+l.job+" failed with state KILLED due to: "+diagnostics)
@@ -107,6 +113,20 @@ func (l *hadoopLog) End(app *heddlev1.Application) {
 		return
 	}
 	l.print("INFO", jobLogger, counterBlock(app.GetSummary().GetCounters()))
+}
+
+// failedTask finds the task, if any, that the diagnostics open with. Hadoop's
+// tools look for the cause of a failure only under an attempt's id.
+func failedTask(app *heddlev1.Application) (task, attempt string, ok bool) {
+	match := regexp.MustCompile(`^(?:[^\n;]*; )?(map|reduce) (\d+) failed(?: (\d+) times)?`).FindStringSubmatch(app.GetDiagnostics())
+	if match == nil {
+		return "", "", false
+	}
+	index, _ := strconv.ParseUint(match[2], 10, 32)
+	failures, _ := strconv.ParseUint(match[3], 10, 32) // absent if there was one
+	id := &mrpb.AttemptID{Task: uint32(index), Number: uint32(max(1, failures) - 1)}
+	task, attempt = streaming.TaskIDs(app.GetId(), match[1] == "map", id)
+	return task, attempt, true
 }
 
 func counterBlock(counters []*heddlev1.Counter) string {
