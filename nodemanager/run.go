@@ -4,18 +4,210 @@ package nodemanager
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/service"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/nodemanager/internal/cache"
+	"github.com/heddle/heddle/nodemanager/internal/containers"
+	"github.com/heddle/heddle/nodemanager/internal/health"
+	"github.com/heddle/heddle/nodemanager/internal/server"
+	"github.com/heddle/heddle/nodemanager/internal/shim"
+	"github.com/heddle/heddle/nodemanager/internal/state"
+	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
 
-// Init must be the first call in main, or TestMain, of a program that calls [Run].
-func Init() {}
+// Init must be the first call in main, or TestMain, of a program that calls
+// [Run]. Each container is watched by another copy of the program, in which Init
+// does not return.
+func Init() { shim.Init() }
 
-// Run serves until ctx ends, and then returns nil.
-func Run(_ context.Context, config Config) error {
-	if _, err := config.complete(); err != nil {
+// Run serves until ctx ends, and then returns nil. Unless the node is embedded,
+// its containers run on, and the next Run adopts them.
+func Run(ctx context.Context, config Config) error {
+	if config.Listener != nil {
+		defer config.Listener.Close()
+	}
+	config, err := config.complete()
+	if err != nil {
 		return err
 	}
-	return errors.ErrUnsupported
+	n := &node{config: config}
+	defer n.close()
+	if err := n.open(ctx); err != nil {
+		return err
+	}
+	if err := n.serve(ctx); ctx.Err() == nil {
+		return err
+	}
+	return nil
 }
 
-// StopContainers ends the containers that a stopped NodeManager left running.
-func StopContainers(Config) error { return errors.ErrUnsupported }
+// StopContainers kills the containers that a stopped NodeManager left running,
+// and returns when they have ended. It fails if a NodeManager is using StateDir.
+func StopContainers(config Config) error {
+	config, err := config.complete()
+	if err != nil {
+		return err
+	}
+	dir, err := state.Open(config.StateDir, true)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	records, err := dir.LoadContainers()
+	var stopping sync.WaitGroup
+	for _, record := range records {
+		if record.Exit == nil {
+			orders := make(chan shim.Order, 1)
+			orders <- shim.Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: "its node was shut down"}
+			stopping.Go(func() { _, _ = shim.Adopt(dir.ContainerDir(record.ID)).Wait(context.Background(), orders) })
+		}
+	}
+	stopping.Wait()
+	return err
+}
+
+// A node is a NodeManager's parts.
+type node struct {
+	config       Config
+	credentials  *identity.Credentials
+	listener     net.Listener
+	httpListener net.Listener // Nil if the endpoint is off.
+	hello        *heddlev1.NodeHello
+	stores       *storage.Stores
+	store        storage.Path
+	cache        *cache.Cache
+	health       *health.Monitor
+	containers   *containers.Manager
+	closers      []func()
+}
+
+func (n *node) onClose(closer func()) { n.closers = append(n.closers, closer) }
+
+func (n *node) close() {
+	for i := len(n.closers) - 1; i >= 0; i-- {
+		n.closers[i]()
+	}
+}
+
+func (n *node) open(ctx context.Context) (err error) {
+	config := &n.config
+	if n.credentials, err = identity.Load(config.Credentials, identity.Node); err != nil {
+		return err
+	}
+	if config.Logger == nil {
+		if config.Logger, err = config.Log.Logger(os.Stderr); err != nil {
+			return err
+		}
+	}
+	config.Logger = config.Logger.With("node", n.credentials.Name)
+	if n.store, err = storage.Parse(config.Store); err != nil {
+		return err
+	}
+	n.stores = storage.New(os.Getenv)
+	n.onClose(func() { n.stores.Close() })
+	stateDir, err := state.Open(config.StateDir, !config.Embedded)
+	if err != nil {
+		return err
+	}
+	n.onClose(func() { stateDir.Close() })
+	stored, err := stateDir.LoadNode(n.credentials.Name)
+	if err != nil {
+		return err
+	}
+	if err := n.listen(); err != nil {
+		return err
+	}
+	if n.hello, err = n.describe(ctx); err != nil {
+		return err
+	}
+	return n.openContainers(stateDir, stored)
+}
+
+func (n *node) listen() (err error) {
+	if n.listener = n.config.Listener; n.listener == nil {
+		if n.listener, err = net.Listen("tcp", n.config.Listen); err != nil {
+			return err
+		}
+		n.onClose(func() { n.listener.Close() })
+	}
+	if n.config.HTTP.Listen != "" {
+		if n.httpListener, err = net.Listen("tcp", n.config.HTTP.Listen); err != nil {
+			return fmt.Errorf("http: %w", err)
+		}
+		n.onClose(func() { n.httpListener.Close() })
+	}
+	return nil
+}
+
+func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error) {
+	config := n.config
+	shims := shim.NewStarter(config.StateDir)
+	n.onClose(shims.Close)
+	var workDirs []workdir.Dir
+	for _, dir := range config.WorkDirs {
+		workDirs = append(workDirs, workdir.In(dir, stored.Name))
+	}
+	n.cache = cache.New(cache.Config{
+		Store: n.stores, Files: n.store.Join("files"), Limit: int64(config.CacheLimit), InPlace: config.Embedded, Log: config.Logger,
+	})
+	n.onClose(n.cache.Close)
+	n.health = health.New(health.Config{
+		StateDir: config.StateDir, WorkDirs: workDirs, MinFree: int64(config.Health.MinFree), DiskInterval: config.Health.DiskInterval,
+		Script: config.Health.Script, ScriptInterval: config.Health.ScriptInterval, ScriptTimeout: config.Health.ScriptTimeout,
+		Full: n.cache.Shed, Log: config.Logger,
+	})
+	n.containers, err = containers.New(containers.Config{
+		Node: stored, ResourceManagers: config.ResourceManagers,
+		State: stateDir, WorkDirs: workDirs, Health: n.health, Cache: n.cache, Shims: shims,
+		Store: n.stores, Logs: n.store.Join("logs"),
+		Environment: config.Environment, LogLimit: int64(config.LogLimit), StopGrace: config.StopGrace,
+		Tethered: config.Embedded, Log: config.Logger,
+	})
+	if err != nil {
+		return err
+	}
+	n.onClose(n.containers.Close)
+	return nil
+}
+
+func (n *node) serve(ctx context.Context) error {
+	registry := prometheus.NewRegistry()
+	if n.httpListener != nil {
+		registry = service.NewRegistry()
+	}
+	metrics := prometheus.WrapRegistererWithPrefix("heddle_node_", registry)
+	link := &link{node: n}
+	n.register(metrics, link)
+	rpcServer := server.New(server.Config{
+		Credentials: n.credentials, Containers: n.containers, WorkDirs: n.health.Reachable,
+		Store: n.stores, Records: n.store.Join("records"), Metrics: metrics,
+	})
+	n.config.Logger.Info("NodeManager started", "address", n.hello.GetAddress(), "rack", n.hello.GetRack(), "isolation", n.hello.GetIsolation())
+
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return link.run(ctx) })
+	group.Go(func() error {
+		if err := rpcServer.Serve(n.listener); !errors.Is(err, grpc.ErrServerStopped) {
+			return err
+		}
+		return nil
+	})
+	if n.httpListener != nil {
+		endpoint := service.Endpoint{Config: n.config.HTTP, Credentials: n.credentials, Metrics: registry, Ready: link.ready, Log: n.config.Logger}
+		group.Go(func() error { return endpoint.Serve(ctx, n.httpListener) })
+	}
+	n.health.Run(ctx)
+	rpcServer.Stop()
+	return group.Wait()
+}

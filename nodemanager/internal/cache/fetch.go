@@ -1,0 +1,102 @@
+package cache
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/nodemanager/internal/archive"
+)
+
+// A BadFileError is a fault of a shipped file, which any node would meet.
+type BadFileError struct{ error }
+
+func badFile(format string, args ...any) error { return BadFileError{fmt.Errorf(format, args...)} }
+
+// fetch puts a file, or an archive's tree, at path, and returns its size.
+func (c *Cache) fetch(ctx context.Context, k key, path string) (int64, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return 0, err
+	}
+	if k.archive == heddlev1.Archive_ARCHIVE_UNSPECIFIED {
+		return k.size, c.download(ctx, k, path)
+	}
+	packedPath := path + ".packed"
+	defer os.Remove(packedPath)
+	if err := c.download(ctx, k, packedPath); err != nil {
+		return 0, err
+	}
+	packed, err := os.Open(packedPath)
+	if err != nil {
+		return 0, err
+	}
+	defer packed.Close()
+	if err := os.Mkdir(path, 0o755); err != nil {
+		return 0, err
+	}
+	size, err := archive.Unpack(ctx, k.archive, io.NewSectionReader(packed, 0, k.size), path, c.config.Limit)
+	switch {
+	case err == nil || diskFault(err):
+		return size, err
+	case errors.Is(err, archive.ErrTooLarge):
+		return 0, badFile("it unpacks to more than the node's cacheLimit of %s", units.Bytes(c.config.Limit))
+	default:
+		return 0, BadFileError{err}
+	}
+}
+
+func diskFault(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS, syscall.EMFILE, syscall.ENFILE}, errno)
+}
+
+func (c *Cache) download(ctx context.Context, k key, path string) error {
+	stored := c.config.Files.Join(k.digest)
+	source, err := c.config.Store.Open(ctx, stored, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return badFile("%s does not exist: it was not uploaded, or this node does not share the ResourceManagers' store", stored)
+	}
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	mode := fs.FileMode(0o444)
+	if k.executable {
+		mode = 0o555
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	hash := sha256.New()
+	size, err := io.CopyBuffer(io.MultiWriter(file, hash), io.LimitReader(cancellable{ctx, source}, k.size+1), make([]byte, 256<<10))
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	if size != k.size || hex.EncodeToString(hash.Sum(nil)) != k.digest {
+		return badFile("%s does not have the stated size and checksum", stored)
+	}
+	return nil
+}
+
+type cancellable struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r cancellable) Read(data []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(data)
+}

@@ -1,0 +1,116 @@
+package containers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/nodemanager/internal/cache"
+	"github.com/heddle/heddle/nodemanager/internal/shim"
+	"github.com/heddle/heddle/nodemanager/internal/workdir"
+)
+
+const contextVariable = "HEDDLE_CONTAINER"
+
+// A badLaunchError is a fault of the launch, which any node would meet.
+type badLaunchError struct{ error }
+
+// launch is a container on its way to running.
+type launch struct {
+	*heddlev1.Launch
+	grant       *heddlev1.Container
+	credentials []byte
+}
+
+func (l launch) check() error {
+	if len(l.GetCommand()) == 0 || l.GetCommand()[0] == "" {
+		return errors.New("the launch has no command")
+	}
+	if slices.ContainsFunc(l.GetCommand(), func(argument string) bool { return strings.Contains(argument, "\x00") }) {
+		return errors.New("the command has a NUL byte in it")
+	}
+	for name, value := range l.GetEnvironment() {
+		if name == "" || strings.ContainsAny(name, "=\x00") || strings.Contains(value, "\x00") {
+			return fmt.Errorf("the environment has %q, which cannot be a variable", name)
+		}
+	}
+	return nil
+}
+
+// prepare lays out a container's directory, and returns what its shim needs.
+func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spec, *cache.Lease, error) {
+	if err := l.check(); err != nil {
+		return shim.Spec{}, nil, badLaunchError{err}
+	}
+	disk := c.record.WorkDir
+	dir := disk.Container(c.application.id, c.id)
+	work, tmp, contextPath := filepath.Join(dir, "work"), filepath.Join(dir, "tmp"), filepath.Join(dir, "context")
+	for _, path := range []string{disk.Served(c.application.id), work, tmp} {
+		if err := os.MkdirAll(path, 0o700); err != nil {
+			return shim.Spec{}, nil, err
+		}
+	}
+	if err := m.writeContext(contextPath, l, disk); err != nil {
+		return shim.Spec{}, nil, err
+	}
+	lease, err := m.config.Cache.Provide(ctx, l.GetFiles(), disk, work)
+	if _, bad := errors.AsType[cache.BadFileError](err); bad {
+		err = badLaunchError{err}
+	}
+	if err != nil {
+		return shim.Spec{}, nil, err
+	}
+
+	variables := baseEnvironment(os.Getenv, l.grant.GetUser(), work, tmp)
+	maps.Copy(variables, m.config.Environment)
+	maps.Copy(variables, l.GetEnvironment())
+	variables[contextVariable] = contextPath
+	spec := shim.Spec{
+		Dir: m.config.State.ContainerDir(c.id), WorkDir: work, Command: l.GetCommand(),
+		Mark:        contextVariable + "=" + contextPath,
+		MemoryLimit: c.resources.GetMemoryBytes(), LogLimit: m.config.LogLimit, Tethered: m.config.Tethered,
+	}
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		spec.Environment = append(spec.Environment, name+"="+variables[name])
+	}
+	return spec, lease, nil
+}
+
+// baseEnvironment takes a few variables from the NodeManager's own, whose others
+// may be secrets.
+func baseEnvironment(getenv func(string) string, user, work, tmp string) map[string]string {
+	variables := map[string]string{
+		"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": work, "LANG": "C.UTF-8",
+		"USER": user, "LOGNAME": user, "PWD": work, "TMPDIR": tmp,
+	}
+	for _, name := range []string{"PATH", "HOME", "LANG", "TZ"} {
+		if value := getenv(name); value != "" {
+			variables[name] = value
+		}
+	}
+	return variables
+}
+
+func (m *Manager) writeContext(path string, l launch, disk workdir.Dir) error {
+	application := l.grant.GetApplicationId()
+	told := &heddlev1.ContainerContext{
+		Container: l.grant, ResourceManagers: m.config.ResourceManagers,
+		Credentials: l.credentials, ServedDir: disk.Served(application),
+	}
+	for _, dir := range m.config.WorkDirs {
+		told.AllServedDirs = append(told.AllServedDirs, dir.Served(application))
+	}
+	data, err := proto.Marshal(told)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
+}

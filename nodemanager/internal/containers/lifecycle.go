@@ -1,0 +1,179 @@
+package containers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/nodemanager/internal/cache"
+	"github.com/heddle/heddle/nodemanager/internal/shim"
+	"github.com/heddle/heddle/nodemanager/internal/state"
+	"github.com/heddle/heddle/nodemanager/internal/workdir"
+)
+
+const (
+	maxDiagnostics = 4 << 10
+	// uploadHeadStart is how long an exit waits for its logs to reach the store.
+	uploadHeadStart = 500 * time.Millisecond
+)
+
+// start runs a container in the background.
+func (m *Manager) start(c *container, what *heddlev1.Launch, credentials []byte) {
+	ctx, interrupt := context.WithCancel(m.life)
+	c.started, c.interrupt = true, interrupt
+	c.record = state.Container{
+		ID: c.id, Application: c.application.id,
+		Memory: c.resources.GetMemoryBytes(), MilliCPUs: c.resources.GetMilliCpus(),
+	}
+	l, reconciled, began := launch{Launch: what, grant: c.grant, credentials: credentials}, m.reconciled, time.Now()
+	m.working.Go(func() {
+		defer interrupt()
+		err := m.takeOn(ctx, c, reconciled)
+		close(c.recorded)
+		var running *shim.Shim
+		var lease *cache.Lease
+		if err == nil {
+			running, lease, err = m.launch(ctx, c, l)
+		}
+		if err == nil {
+			m.metrics.started(time.Since(began))
+			m.config.Log.Debug("container started", "container", c.id, "application", c.application.id)
+			m.supervise(c, running, lease)
+		} else if m.life.Err() == nil {
+			m.finish(c, m.failedLaunch(c, err), lease)
+		}
+	})
+}
+
+// takeOn chooses a container's disk and puts it on record.
+func (m *Manager) takeOn(ctx context.Context, c *container, reconciled signal) (err error) {
+	if err := await(ctx, reconciled, c.application.predecessor); err != nil {
+		return err
+	}
+	if c.record.WorkDir, err = m.config.Health.Pick(); err != nil {
+		return err
+	}
+	return m.config.State.SaveContainer(c.record)
+}
+
+func (m *Manager) launch(ctx context.Context, c *container, l launch) (*shim.Shim, *cache.Lease, error) {
+	spec, lease, err := m.prepare(ctx, c, l)
+	if err != nil {
+		return nil, nil, err
+	}
+	if c.record.Cached = lease.Items(); len(c.record.Cached) > 0 {
+		err = m.config.State.SaveContainer(c.record)
+	}
+	if err := errors.Join(err, ctx.Err()); err != nil {
+		return nil, lease, err
+	}
+	running, err := m.config.Shims.Start(spec)
+	return running, lease, err
+}
+
+func (m *Manager) failedLaunch(c *container, err error) shim.Outcome {
+	select {
+	case order := <-c.orders:
+		return shim.Outcome{Cause: order.Cause, Reason: order.Reason + " before it started"}
+	default:
+	}
+	if _, bad := errors.AsType[badLaunchError](err); bad {
+		return shim.Outcome{Cause: heddlev1.ExitCause_EXIT_CAUSE_BAD_LAUNCH, Reason: err.Error()}
+	}
+	m.config.Health.CheckDisks() // So that the next container does not meet the same disk.
+	return shim.Outcome{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: fmt.Sprintf("node %s could not start it: %v", m.config.Node.Name, err)}
+}
+
+// adopt adds a container of an earlier Manager, and returns what remains to do for it.
+func (m *Manager) adopt(record state.Container) func() {
+	c := m.add(record.ID, record.Application, &heddlev1.Resources{MemoryBytes: record.Memory, MilliCpus: record.MilliCPUs})
+	c.started, c.record = true, record
+	close(c.recorded)
+	if record.Exit != nil {
+		m.publish(c, exitOf(record))
+		return func() { m.settle(c, m.storeLogs(c)) }
+	}
+	lease := m.config.Cache.Inherit(record.Cached)
+	return func() { m.supervise(c, shim.Adopt(m.config.State.ContainerDir(c.id)), lease) }
+}
+
+func (m *Manager) supervise(c *container, running *shim.Shim, lease *cache.Lease) {
+	if outcome, err := running.Wait(m.life, c.orders); err == nil {
+		m.finish(c, outcome, lease)
+	}
+}
+
+func (m *Manager) finish(c *container, outcome shim.Outcome, lease *cache.Lease) {
+	lease.Release()
+	c.record.Cached = nil
+	c.record.Exit = &state.Exit{
+		Cause: outcome.Cause, Code: outcome.Code, Diagnostics: diagnostics(outcome),
+		PeakMemory: outcome.PeakMemory, CPUMillis: outcome.CPUMillis,
+	}
+	m.save(c)
+	m.metrics.ended(outcome)
+	m.logExit(c, outcome)
+
+	stored := make(chan bool, 1)
+	go func() { stored <- m.storeLogs(c) }()
+	select {
+	case done := <-stored:
+		stored <- done
+	case <-time.After(uploadHeadStart):
+	}
+	m.mu.Lock()
+	m.publish(c, exitOf(c.record))
+	m.mu.Unlock()
+	m.settle(c, <-stored)
+}
+
+func (m *Manager) logExit(c *container, outcome shim.Outcome) {
+	log := m.config.Log.Info
+	if outcome.Cause == heddlev1.ExitCause_EXIT_CAUSE_REVOKED || outcome.Cause == heddlev1.ExitCause_EXIT_CAUSE_EXITED && outcome.Code == 0 {
+		log = m.config.Log.Debug
+	}
+	log("container ended", "container", c.id, "application", c.application.id, "reason", outcome.Reason)
+}
+
+// settle removes what only a running container needs.
+func (m *Manager) settle(c *container, logsStored bool) {
+	defer close(c.settled)
+	if c.record.WorkDir != "" {
+		m.remove(c.record.WorkDir.Container(c.application.id, c.id))
+	}
+	if logsStored && !c.record.LogsStored {
+		c.record.LogsStored = true
+		m.save(c)
+	}
+}
+
+func (m *Manager) save(c *container) {
+	if err := m.config.State.SaveContainer(c.record); err != nil {
+		m.config.Log.Warn("cannot record a container's end", "container", c.id, "error", err)
+	}
+}
+
+func (m *Manager) remove(path string) {
+	if err := workdir.Remove(path); err != nil {
+		m.config.Log.Warn("cannot remove files that are no longer needed", "error", err)
+	}
+}
+
+func diagnostics(outcome shim.Outcome) string {
+	text := outcome.Reason
+	if stderr := strings.TrimSpace(string(outcome.Stderr)); stderr != "" {
+		text += "; its stderr ends:\n" + stderr
+	}
+	return rpc.Text(text, maxDiagnostics)
+}
+
+func exitOf(record state.Container) *heddlev1.Exit {
+	return &heddlev1.Exit{
+		ContainerId: record.ID, Cause: record.Exit.Cause, Code: record.Exit.Code, Diagnostics: record.Exit.Diagnostics,
+		PeakMemoryBytes: record.Exit.PeakMemory, CpuMillis: record.Exit.CPUMillis,
+	}
+}

@@ -1,0 +1,106 @@
+package containers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/nodemanager/internal/shim"
+	"github.com/heddle/heddle/nodemanager/internal/taillog"
+)
+
+const uploadTimeout = time.Minute
+
+// A Log is one stream of one container.
+type Log struct {
+	Container uint64
+	Stream    heddlev1.LogStream
+	Content   io.Reader
+	name      string
+}
+
+// withLogs opens both of a container's logs, and passes on those that are not empty.
+func (m *Manager) withLogs(id uint64, use func([]Log) error) error {
+	var logs []Log
+	for _, log := range []Log{
+		{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDOUT, name: shim.Stdout},
+		{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDERR, name: shim.Stderr},
+	} {
+		content, err := taillog.Open(filepath.Join(m.config.State.ContainerDir(id), log.name), m.config.LogLimit)
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		if log.Content = content; !content.Empty() {
+			logs = append(logs, log)
+		}
+	}
+	return use(logs)
+}
+
+// ReadLogs visits the logs that the node has of an application, in order of
+// container, or with an id above zero those of one container.
+func (m *Manager) ReadLogs(application string, only uint64, visit func(Log) error) error {
+	has := func(id uint64) bool {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		c := m.containers[id]
+		return c != nil && c.application.id == application
+	}
+	ids := []uint64{only}
+	if only == 0 {
+		m.mu.Lock()
+		ids = slices.Sorted(maps.Keys(m.containers))
+		m.mu.Unlock()
+	}
+	for _, id := range slices.DeleteFunc(ids, func(id uint64) bool { return !has(id) }) {
+		err := m.withLogs(id, func(logs []Log) error {
+			if !has(id) {
+				return nil // What was opened may be a part; the store has the whole.
+			}
+			for _, log := range logs {
+				if err := visit(log); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// storeLogs reports whether an ended container's logs are in the cluster store.
+func (m *Manager) storeLogs(c *container) bool {
+	if c.record.LogsStored || c.application.id == "" {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(m.life, uploadTimeout)
+	defer cancel()
+	dir := m.config.Logs.Join(c.application.id)
+	err := m.withLogs(c.id, func(logs []Log) (err error) {
+		if len(logs) > 0 {
+			err = storage.MkdirAll(ctx, m.config.Store, dir)
+		}
+		for _, log := range logs {
+			if err == nil {
+				err = storage.WriteFrom(ctx, m.config.Store, dir.Join(fmt.Sprintf("%d_%s.%s", c.id, m.config.Node.Name, log.name)), log.Content)
+			}
+		}
+		return err
+	})
+	if err != nil && !errors.Is(err, context.Canceled) {
+		m.metrics.failedUploads.Inc()
+		m.config.Log.Warn("cannot store a container's logs", "container", c.id, "application", c.application.id, "error", err)
+	}
+	return err == nil
+}

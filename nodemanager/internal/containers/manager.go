@@ -1,0 +1,201 @@
+// Package containers carries out the ResourceManager's orders on one node: it
+// starts, adopts and stops containers, and clears up after applications.
+package containers
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/nodemanager/internal/cache"
+	"github.com/heddle/heddle/nodemanager/internal/health"
+	"github.com/heddle/heddle/nodemanager/internal/shim"
+	"github.com/heddle/heddle/nodemanager/internal/state"
+	"github.com/heddle/heddle/nodemanager/internal/workdir"
+)
+
+// Config is what a Manager works with.
+type Config struct {
+	Node             state.Node
+	ResourceManagers []string
+	State            *state.Dir
+	WorkDirs         []workdir.Dir
+	Health           *health.Monitor
+	Cache            *cache.Cache
+	Shims            *shim.Starter
+	Store            storage.Store
+	// Logs is the store's directory of logs.
+	Logs storage.Path
+	// Environment is the node's own additions to the base environment.
+	Environment map[string]string
+	LogLimit    int64
+	StopGrace   time.Duration
+	// Tethered containers end with the Manager, or with its process.
+	Tethered bool
+	Log      *slog.Logger
+}
+
+// A Manager is safe for concurrent use. It does no I/O under its lock, so a slow
+// disk cannot silence the node.
+type Manager struct {
+	config  Config
+	metrics *metrics
+	life    context.Context
+	end     context.CancelFunc
+	working sync.WaitGroup
+	news    chan struct{}
+
+	mu           sync.Mutex
+	node         state.Node
+	term         uint64
+	tokenKey     identity.TokenKey
+	heard        time.Time     // When the leader last spoke.
+	assigned     chan struct{} // Closed and replaced when grants come.
+	reconciled   signal        // What the last welcome disowned is gone.
+	containers   map[uint64]*container
+	applications map[string]*application
+	retiring     map[string]signal
+	// unsent are the exits to put on the current stream. The next stream's
+	// welcome shows which of them the leader has committed.
+	unsent []*heddlev1.Exit
+	closed bool
+}
+
+// A signal is closed when something is over.
+type signal = chan struct{}
+
+type application struct {
+	id         string
+	containers []*container
+	live       int  // How many of the containers have no exit yet.
+	ended      bool // Its files may go once none is live.
+	// predecessor is the removal of files that it had here before, if any.
+	predecessor signal
+}
+
+type container struct {
+	id          uint64
+	application *application
+	resources   *heddlev1.Resources
+	orders      chan shim.Order
+	recorded    signal // That its token is spent is on disk, or never will be.
+	ended       signal // It has an exit.
+	settled     signal // Nothing more is written for it.
+
+	// The Manager's lock guards these.
+	grant     *heddlev1.Container // Nil while the leader does not count it as this node's.
+	started   bool
+	stopping  *shim.Order
+	interrupt context.CancelFunc // Ends the preparations for its start.
+	exit      *heddlev1.Exit
+
+	// record belongs to the goroutine that runs the container, until it is settled.
+	record state.Container
+}
+
+// New takes over the containers that an earlier Manager left.
+func New(config Config) (*Manager, error) {
+	records, err := config.State.LoadContainers()
+	if err != nil {
+		return nil, err
+	}
+	m := &Manager{
+		config: config, node: config.Node, metrics: newMetrics(),
+		news: make(chan struct{}, 1), assigned: make(chan struct{}), reconciled: make(signal),
+		containers: map[uint64]*container{}, applications: map[string]*application{}, retiring: map[string]signal{},
+	}
+	close(m.reconciled)
+	m.life, m.end = context.WithCancel(context.Background())
+	// Nothing else has the Manager yet, and the lock holds back what is adopted.
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, dir := range config.Health.Reachable() {
+		for _, id := range dir.Applications() {
+			m.application(id)
+		}
+	}
+	var adoptions []func()
+	for _, record := range records {
+		adoptions = append(adoptions, m.adopt(record))
+	}
+	config.Cache.Sweep(config.Health.Reachable())
+	for _, adoption := range adoptions {
+		m.working.Go(adoption)
+	}
+	return m, nil
+}
+
+// Close ends the Manager's work. Containers run on, unless they are tethered.
+func (m *Manager) Close() {
+	m.mu.Lock()
+	m.closed = true
+	var stopped []signal
+	if m.config.Tethered {
+		for _, c := range m.containers {
+			m.stop(c, shim.Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: "its node was shut down"})
+			stopped = append(stopped, c.settled)
+		}
+	}
+	m.mu.Unlock()
+	m.await(stopped...)
+	m.end()
+	m.working.Wait()
+}
+
+// await reports whether all the signals came before the Manager's end.
+func (m *Manager) await(signals ...signal) bool { return await(m.life, signals...) == nil }
+
+func await(ctx context.Context, signals ...signal) error {
+	for _, s := range signals {
+		if s == nil {
+			continue
+		}
+		select {
+		case <-s:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// application returns the one with this id, adding it if need be.
+func (m *Manager) application(id string) *application {
+	if m.applications[id] == nil {
+		m.applications[id] = &application{id: id, predecessor: m.retiring[id]}
+	}
+	return m.applications[id]
+}
+
+func (m *Manager) add(id uint64, applicationID string, resources *heddlev1.Resources) *container {
+	c := &container{
+		id: id, application: m.application(applicationID), resources: resources, interrupt: func() {},
+		orders: make(chan shim.Order, 2), recorded: make(signal), ended: make(signal), settled: make(signal),
+	}
+	m.containers[id] = c
+	c.application.containers = append(c.application.containers, c)
+	c.application.live++
+	return c
+}
+
+// Exit returns how one of an application's containers ended, or nil.
+func (m *Manager) Exit(application string, id uint64) *heddlev1.Exit {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if c := m.containers[id]; c != nil && c.application.id == application {
+		return c.exit
+	}
+	return nil
+}
+
+// Hosts reports whether the node has an application that has not ended.
+func (m *Manager) Hosts(application string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	app := m.applications[application]
+	return app != nil && !app.ended
+}

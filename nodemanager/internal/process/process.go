@@ -1,0 +1,81 @@
+// Package process finds, measures and signals the processes of a container.
+package process
+
+import (
+	"os"
+	"slices"
+	"syscall"
+)
+
+// ID names one process for good, as its number alone does not.
+type ID struct {
+	PID int `json:"pid"`
+	// Birth differs between processes that have had the same number.
+	Birth string `json:"birth"`
+}
+
+// Identify returns the ID of a process, or the zero ID if there is none.
+func Identify(pid int) ID {
+	found, ok := describe(pid)
+	if !ok {
+		return ID{}
+	}
+	return found.ID
+}
+
+// Signal does nothing if the process has ended, whoever has its number now.
+func (id ID) Signal(signal syscall.Signal) {
+	if id.PID <= 0 {
+		return
+	}
+	// On Linux the handle pins the process, so the check cannot go stale.
+	handle, err := os.FindProcess(id.PID)
+	if err != nil {
+		return
+	}
+	defer handle.Release() //nolint:errcheck // It cannot fail on Unix.
+	if Identify(id.PID) == id {
+		_ = handle.Signal(signal) // It may have ended just now.
+	}
+}
+
+// Strays finds the living processes of a container that nobody watches any
+// more: those known, those with the entry mark in their environment, and their
+// offspring.
+func Strays(mark string, known ...ID) []ID {
+	return family(all(), func(p entry) bool { return slices.Contains(known, p.ID) || hasVariable(p.PID, mark) })
+}
+
+type entry struct {
+	ID
+	parent, group int
+	zombie        bool
+}
+
+// family returns the living among the founders, their descendants, and the
+// members of any group that one of these leads.
+func family(table []entry, founder func(entry) bool) []ID {
+	var queue []entry
+	followers := map[int][]entry{}
+	for _, p := range table {
+		followers[p.parent] = append(followers[p.parent], p)
+		followers[p.group] = append(followers[p.group], p)
+		if founder(p) {
+			queue = append(queue, p)
+		}
+	}
+	var members []ID
+	seen := map[int]bool{os.Getpid(): true}
+	for ; len(queue) > 0; queue = queue[1:] {
+		p := queue[0]
+		if seen[p.PID] {
+			continue
+		}
+		seen[p.PID] = true
+		queue = append(queue, followers[p.PID]...)
+		if !p.zombie {
+			members = append(members, p.ID)
+		}
+	}
+	return members
+}

@@ -1,0 +1,54 @@
+package process
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/prometheus/procfs"
+)
+
+var bootID = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Some sandboxes have none.
+	return strings.TrimSpace(string(id))
+})
+
+func describe(pid int) (entry, bool) {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return entry{}, false
+	}
+	return describeProc(proc)
+}
+
+func describeProc(proc procfs.Proc) (entry, bool) {
+	stat, err := proc.Stat()
+	if err != nil {
+		return entry{}, false
+	}
+	return entry{
+		ID:     ID{PID: proc.PID, Birth: fmt.Sprintf("%s/%d", bootID(), stat.Starttime)},
+		parent: stat.PPID,
+		group:  stat.PGRP,
+		// A process whose first thread has ended shows as a zombie while the rest run.
+		zombie: stat.State == "Z" && stat.NumThreads <= 1,
+	}, true
+}
+
+func all() []entry {
+	procs, _ := procfs.AllProcs() // Without /proc there is nothing to find.
+	table := make([]entry, 0, len(procs))
+	for _, proc := range procs {
+		if p, ok := describeProc(proc); ok {
+			table = append(table, p)
+		}
+	}
+	return table
+}
+
+func hasVariable(pid int, variable string) bool {
+	environment, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	return err == nil && slices.Contains(strings.Split(string(environment), "\x00"), variable)
+}

@@ -1,0 +1,71 @@
+// Package server is a node's gRPC service.
+package server
+
+import (
+	"context"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/nodemanager/internal/containers"
+	"github.com/heddle/heddle/nodemanager/internal/workdir"
+)
+
+// Config is what the service draws on.
+type Config struct {
+	Credentials *identity.Credentials
+	Containers  *containers.Manager
+	// WorkDirs lists the directories to look for served files in.
+	WorkDirs func() []workdir.Dir
+	Store    storage.Store
+	// Records is the store's directory of records.
+	Records storage.Path
+	Metrics prometheus.Registerer
+}
+
+type service struct {
+	heddlev1.UnimplementedNodeServiceServer
+	Config
+	servedBytes, failedRanges prometheus.Counter
+}
+
+// New returns a server with the service on it.
+func New(config Config) *grpc.Server {
+	s := &service{
+		Config:       config,
+		servedBytes:  prometheus.NewCounter(prometheus.CounterOpts{Name: "served_bytes_total", Help: "Bytes of applications' files sent, as for the shuffle."}),
+		failedRanges: prometheus.NewCounter(prometheus.CounterOpts{Name: "served_range_failures_total", Help: "Ranges asked for that were missing or unreadable."}),
+	}
+	config.Metrics.MustRegister(s.servedBytes, s.failedRanges)
+	server := rpc.NewServer(config.Credentials, rpc.Access{
+		heddlev1.NodeService_ServiceDesc.ServiceName: identity.Application,
+		heddlev1.NodeService_ReadLogs_FullMethodName: identity.ResourceManager,
+	}, grpc.WaitForHandlers(true))
+	heddlev1.RegisterNodeServiceServer(server, s)
+	return server
+}
+
+func (s *service) StartContainer(ctx context.Context, request *heddlev1.StartContainerRequest) (*heddlev1.StartContainerResponse, error) {
+	return &heddlev1.StartContainerResponse{}, s.Containers.Start(ctx, rpc.Caller(ctx), request)
+}
+
+func (s *service) GetExit(ctx context.Context, request *heddlev1.GetExitRequest) (*heddlev1.Exit, error) {
+	if exit := s.Containers.Exit(rpc.Caller(ctx).Name, request.GetContainerId()); exit != nil {
+		return exit, nil
+	}
+	return nil, status.Errorf(codes.NotFound, "node %s has no exit of container %d", s.Credentials.Name, request.GetContainerId())
+}
+
+func (s *service) ReadLogs(request *heddlev1.ReadLogsRequest, stream grpc.ServerStreamingServer[heddlev1.LogChunk]) error {
+	return s.Containers.ReadLogs(request.GetApplicationId(), request.GetContainerId(), func(log containers.Log) error {
+		return rpc.SendChunks(log.Content, func(chunk []byte) error {
+			return stream.Send(&heddlev1.LogChunk{ContainerId: log.Container, Node: s.Credentials.Name, Stream: log.Stream, Data: chunk})
+		})
+	})
+}

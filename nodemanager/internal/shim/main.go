@@ -1,0 +1,113 @@
+package shim
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/nodemanager/internal/process"
+)
+
+const maxReason = 900
+
+// Init turns the process into a shim, never to return, if it was started as one.
+func Init() {
+	if len(os.Args) == 0 || os.Args[0] != programName {
+		return
+	}
+	nameProcess()
+	serve()
+	syscall.Exit(0) // Unlike os.Exit, this does not linger under the race detector.
+}
+
+// greeting is the shim's one answer to its starter.
+type greeting struct{ Problem string }
+
+func serve() {
+	signals, children := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	signal.Notify(children, syscall.SIGCHLD)
+	specs, orders := make(chan Spec), make(chan Order)
+	go readStarter(specs, orders)
+	var spec Spec
+	select {
+	case spec = <-specs:
+	case <-signals:
+	}
+	if spec.Dir == "" {
+		return
+	}
+
+	current := status{Mark: spec.Mark, Shim: process.Identify(os.Getpid())}
+	file, err := claim(spec.Dir, current, orders)
+	if err != nil {
+		_ = json.NewEncoder(os.Stdout).Encode(greeting{Problem: err.Error()})
+		return
+	}
+	// If this goes through, the starter was still alive when the FIFO got its
+	// reader, so no successor can have taken the container for dead.
+	if json.NewEncoder(os.Stdout).Encode(greeting{}) != nil {
+		return
+	}
+	go func() {
+		received := <-signals
+		orders <- Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: "its shim was told to stop by a signal (" + received.String() + ")"}
+	}()
+
+	outcome := run(spec, orders, children, func(program process.ID) {
+		current.Program = program
+		_ = current.write(file) // Without it, the program is still found by its mark.
+	})
+	outcome.Reason = rpc.Text(outcome.Reason, maxReason)
+	current.Outcome = &outcome
+	_ = current.write(file) // Nobody is left to tell; the container counts as lost.
+}
+
+// readStarter passes on the spec, which is empty if the starter needs no shim
+// after all, and then the starter's end.
+func readStarter(specs chan<- Spec, orders chan<- Order) {
+	var spec Spec
+	if json.NewDecoder(os.Stdin).Decode(&spec) != nil {
+		spec = Spec{}
+	}
+	specs <- spec
+	if spec.Tethered {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		orders <- Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: "the process that ran its node ended"}
+	}
+}
+
+// claim makes the shim's files, and returns the one for its status.
+func claim(dir string, first status, orders chan<- Order) (*os.File, error) {
+	file, err := os.OpenFile(filepath.Join(dir, statusFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := first.write(file); err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, controlFile)
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		return nil, &os.PathError{Op: "mkfifo", Path: path, Err: err}
+	}
+	// Being a writer too, the shim never sees the FIFO end.
+	control, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		for lines := bufio.NewScanner(control); lines.Scan(); {
+			var order Order
+			if json.Unmarshal(lines.Bytes(), &order) == nil {
+				orders <- order
+			}
+		}
+	}()
+	return file, nil
+}

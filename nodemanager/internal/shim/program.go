@@ -1,0 +1,108 @@
+package shim
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/heddle/heddle/api/heddlev1"
+)
+
+// startProgram starts the command in a session of its own.
+func startProgram(spec Spec, output []*os.File) (pid int, err error) {
+	// A tethered program is killed when the thread that started it ends.
+	runtime.LockOSThread()
+	if err := os.Chdir(spec.WorkDir); err != nil {
+		return 0, err
+	}
+	path, err := findProgram(spec)
+	if err != nil {
+		return 0, err
+	}
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return 0, err
+	}
+	defer null.Close()
+	attributes := &syscall.ProcAttr{
+		Env:   spec.Environment,
+		Files: []uintptr{null.Fd(), output[0].Fd(), output[1].Fd()},
+		Sys:   programAttributes(spec),
+	}
+	// A process that was forked while the file was being fetched holds it open
+	// for writing until its own exec.
+	for pause := time.Millisecond; ; pause *= 2 {
+		pid, err = syscall.ForkExec(path, spec.Command, attributes)
+		if err == nil {
+			return pid, nil
+		}
+		if !errors.Is(err, syscall.ETXTBSY) || pause > time.Second {
+			return 0, explainExec(path, err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// findProgram looks for a bare name on the container's PATH, and then among its files.
+func findProgram(spec Spec) (string, error) {
+	name := spec.Command[0]
+	if strings.Contains(name, "/") {
+		return name, nil
+	}
+	for _, variable := range spec.Environment {
+		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
+			_ = os.Setenv("PATH", path)
+		}
+	}
+	if path, err := exec.LookPath(name); err == nil || errors.Is(err, exec.ErrDot) {
+		return path, nil
+	}
+	if _, err := os.Stat(name); err == nil {
+		return "./" + name, nil
+	}
+	return "", fmt.Errorf("it is neither a shipped file nor on the PATH (%s)", os.Getenv("PATH"))
+}
+
+// explainExec names the cause where the kernel's word for it misleads.
+func explainExec(path string, err error) error {
+	if info, statErr := os.Stat(path); statErr != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	file, openErr := os.Open(path)
+	if openErr != nil {
+		return err
+	}
+	defer file.Close()
+	line, _ := bufio.NewReader(io.LimitReader(file, 256)).ReadString('\n')
+	interpreter, isScript := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "#!")
+	switch {
+	case errors.Is(err, syscall.ENOEXEC):
+		return fmt.Errorf("it is not a program for %s/%s, and does not start with a #! line", runtime.GOOS, runtime.GOARCH)
+	case !errors.Is(err, syscall.ENOENT):
+		return err
+	case !isScript:
+		return errors.New("it needs a dynamic loader that this node does not have")
+	case strings.HasSuffix(interpreter, "\r"):
+		return errors.New("its #! line ends in CRLF: save it with Unix line endings")
+	default:
+		return fmt.Errorf("its interpreter %q is not on this node", strings.TrimSpace(interpreter))
+	}
+}
+
+// failedStart blames the node for a shortage, and otherwise the launch.
+func failedStart(spec Spec, err error) Outcome {
+	outcome := lost("cannot run %q: %v", spec.Command[0], err)
+	errno, _ := errors.AsType[syscall.Errno](err)
+	if !slices.Contains([]syscall.Errno{syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE, syscall.EIO, syscall.ETXTBSY}, errno) {
+		outcome.Cause, outcome.Code = heddlev1.ExitCause_EXIT_CAUSE_BAD_LAUNCH, 127
+	}
+	return outcome
+}

@@ -1,0 +1,108 @@
+// Package shim runs a container's program under a small process of its own,
+// which keeps its logs, holds it to its memory, ends its whole tree and records
+// how it ended. The shim needs no NodeManager, so containers outlive a restart.
+//
+// The two meet in one directory:
+//
+//	control   a FIFO that carries orders to stop. It has a reader for exactly as
+//	          long as the shim lives, so no saved process number is ever trusted.
+//	status    the processes, and at last the outcome
+//	stdout.N  the logs, as package taillog keeps them
+//	stderr.N
+//
+// A newer NodeManager may meet an older shim, so these files and [Order] are
+// stored formats. A [Spec] is not: it goes to a copy of the same binary.
+package shim
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/nodemanager/internal/process"
+)
+
+const (
+	programName = "heddle-shim"
+	controlFile = "control"
+	statusFile  = "status"
+	// Stdout and Stderr name the logs in a shim's directory.
+	Stdout = "stdout"
+	Stderr = "stderr"
+
+	// statusSize is claimed at the start, so that a full disk cannot lose an outcome.
+	statusSize = 8 << 10
+	// killPatience bounds the wait for a killed process that is stuck in the kernel.
+	killPatience = 10 * time.Second
+)
+
+// Spec says what a shim runs.
+type Spec struct {
+	// Dir is the shim's directory, which must exist.
+	Dir         string
+	WorkDir     string
+	Command     []string
+	Environment []string
+	// Mark is an entry of Environment that no other container has.
+	Mark        string
+	MemoryLimit int64
+	LogLimit    int64
+	// Tethered ends the container when the process that started it ends.
+	Tethered bool
+}
+
+// An Order stops a container, and says what its outcome will be.
+type Order struct {
+	Cause  heddlev1.ExitCause `json:"cause"`
+	Reason string             `json:"reason"`
+	// Grace is the time from SIGTERM to SIGKILL. With none there is no SIGTERM.
+	Grace time.Duration `json:"grace"`
+}
+
+// Outcome is how a container ended.
+type Outcome struct {
+	Cause  heddlev1.ExitCause `json:"cause"`
+	Code   int32              `json:"code"`
+	Reason string             `json:"reason"`
+	// Stderr is the end of that stream.
+	Stderr     []byte `json:"stderr"`
+	PeakMemory int64  `json:"peakMemory"`
+	CPUMillis  int64  `json:"cpuMillis"`
+}
+
+type status struct {
+	Mark    string     `json:"mark"`
+	Shim    process.ID `json:"shim"`
+	Program process.ID `json:"program"`
+	Outcome *Outcome   `json:"outcome,omitempty"`
+}
+
+// write replaces the file's content in place, with one call.
+func (s status) write(file *os.File) error {
+	data, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(append(data, bytes.Repeat([]byte(" "), max(statusSize-len(data), 0))...), 0)
+	return err
+}
+
+func readStatus(dir string) (status, error) {
+	var s status
+	data, err := os.ReadFile(filepath.Join(dir, statusFile))
+	if err != nil {
+		return status{}, err
+	}
+	if err := json.Unmarshal(data, &s); err != nil {
+		return status{}, fmt.Errorf("read the status in %s: %w", dir, err)
+	}
+	return s, nil
+}
+
+func lost(format string, args ...any) Outcome {
+	return Outcome{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,188 @@
+package shim
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/nodemanager/internal/process"
+)
+
+const (
+	// firstLook comes early, so that a short program has a peak too.
+	firstLook = 10 * time.Millisecond
+	// secondLook confirms an excess, which may be a passing double count.
+	secondLook = 20 * time.Millisecond
+	// lookShare keeps costly measuring to a small part of a CPU.
+	lookShare = 20
+)
+
+// An enclosure holds a container's processes.
+type enclosure interface {
+	// Signal signals them all, and reports whether there were any.
+	Signal(syscall.Signal) bool
+	Memory(limit int64) int64
+	Interval() time.Duration
+}
+
+// A watcher follows one program from its start to the end of its tree.
+type watcher struct {
+	limit    int64
+	tree     enclosure
+	program  int
+	children <-chan os.Signal
+
+	ended  bool
+	status syscall.WaitStatus
+	order  *Order // The first, which decides the outcome.
+	peak   int64
+	over   bool
+}
+
+func run(spec Spec, orders <-chan Order, children <-chan os.Signal, started func(process.ID)) Outcome {
+	tree, err := process.NewTree()
+	if err != nil {
+		return lost("%v", err)
+	}
+	output, err := captureOutput(spec)
+	if err != nil {
+		return lost("capture its output: %v", err)
+	}
+	pid, err := startProgram(spec, output.files())
+	if err != nil {
+		return failedStart(spec, err)
+	}
+	output.start()
+	tree.Follow(pid)
+	started(process.Identify(pid))
+
+	w := &watcher{limit: spec.MemoryLimit, tree: tree, program: pid, children: children}
+	w.awaitProgram(orders)
+	w.killTree()
+	outcome := w.outcome()
+	outcome.Stderr = output.finish()
+	return outcome
+}
+
+// awaitProgram returns when the program has ended, or is due to be killed.
+func (w *watcher) awaitProgram(orders <-chan Order) {
+	look := time.NewTimer(firstLook)
+	var graceOver <-chan time.Time
+	for !w.ended {
+		select {
+		case <-w.children:
+			w.reap()
+		case <-graceOver:
+			return
+		case order := <-orders:
+			if w.reap(); w.ended {
+				return
+			}
+			if w.order == nil {
+				w.order = &order
+			}
+			if order.Grace == 0 {
+				return
+			}
+			if graceOver == nil {
+				w.tree.Signal(syscall.SIGTERM)
+				graceOver = time.After(order.Grace)
+			}
+		case <-look.C:
+			next, exceeded := w.measure()
+			if exceeded {
+				if w.order == nil {
+					w.order = &Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_MEMORY, Reason: memoryReason(w.peak, w.limit)}
+				}
+				return
+			}
+			look.Reset(next)
+		}
+	}
+}
+
+func memoryReason(peak, limit int64) string {
+	return fmt.Sprintf("killed for memory: it reached %s, and its limit is %s", units.Bytes(peak), units.Bytes(limit))
+}
+
+// measure looks at the tree's memory, and says when to look again.
+func (w *watcher) measure() (next time.Duration, exceeded bool) {
+	before := cpuTime(syscall.RUSAGE_SELF)
+	memory := w.tree.Memory(w.limit)
+	wasOver := w.over
+	if w.over = memory > w.limit; w.over && !wasOver {
+		return secondLook, false
+	}
+	w.peak = max(w.peak, memory)
+	return max(w.tree.Interval(), min(lookShare*(cpuTime(syscall.RUSAGE_SELF)-before), time.Second)), w.over
+}
+
+// reap collects the children that have ended, and reports whether any remain.
+func (w *watcher) reap() bool {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		switch {
+		case errors.Is(err, syscall.EINTR):
+		case pid <= 0:
+			return err == nil
+		case pid == w.program && !w.ended:
+			w.ended, w.status = true, status
+		}
+	}
+}
+
+func (w *watcher) killTree() {
+	giveUp := time.After(killPatience)
+	for {
+		// Orphans come to a subreaper, so one with no children has no descendants.
+		if remain := w.reap(); !remain && adoptsOrphans {
+			return
+		} else if !w.tree.Signal(syscall.SIGKILL) && !remain {
+			return
+		}
+		select {
+		case <-w.children:
+		case <-time.After(10 * time.Millisecond):
+		case <-giveUp:
+			return
+		}
+	}
+}
+
+func (w *watcher) outcome() Outcome {
+	outcome := Outcome{
+		Cause:      heddlev1.ExitCause_EXIT_CAUSE_EXITED,
+		Code:       int32(w.status.ExitStatus()),
+		Reason:     fmt.Sprintf("exited with status %d", w.status.ExitStatus()),
+		PeakMemory: w.peak,
+		CPUMillis:  cpuTime(syscall.RUSAGE_CHILDREN).Milliseconds(),
+	}
+	if !w.ended || w.status.Signaled() {
+		signal := syscall.SIGKILL
+		if w.ended {
+			signal = w.status.Signal()
+		}
+		outcome.Code, outcome.Reason = 128+int32(signal), fmt.Sprintf("ended by signal %d %s", signal, unix.SignalName(signal))
+		if signal == syscall.SIGKILL || signal == syscall.SIGTERM {
+			outcome.Cause = heddlev1.ExitCause_EXIT_CAUSE_LOST
+			outcome.Reason += ", which Heddle did not send"
+		}
+	}
+	if w.order != nil {
+		outcome.Cause, outcome.Reason = w.order.Cause, w.order.Reason
+	}
+	return outcome
+}
+
+func cpuTime(who int) time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(who, &usage) // It fails only for an unknown who.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}

@@ -1,0 +1,88 @@
+package nodemanager
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/units"
+)
+
+const (
+	// defaultRack is Hadoop's, so that HDFS and Heddle agree where neither is told.
+	defaultRack     = "/default-rack"
+	topologyTimeout = 30 * time.Second
+)
+
+// describe returns the parts of a hello that hold for as long as the process runs.
+func (n *node) describe(ctx context.Context) (*heddlev1.NodeHello, error) {
+	config := n.config
+	boundHost, boundPort := splitAdvertise(n.listener.Addr().String())
+	host, port := splitAdvertise(config.Advertise)
+	if host == "" && config.Listener == nil {
+		boundHost, _ = splitAdvertise(config.Listen)
+	}
+	var err error
+	if host = cmp.Or(host, boundHost); isWildcard(host) {
+		if host, err = os.Hostname(); err != nil {
+			return nil, fmt.Errorf("advertise is not set, and the machine's name is unknown: %w", err)
+		}
+	}
+	if config.Memory == 0 {
+		total, err := machineMemory()
+		if err != nil {
+			return nil, fmt.Errorf("memory is not set, and the machine's is unknown: %w", err)
+		}
+		config.Memory = total / 5 * 4 / units.MiB * units.MiB
+	}
+	if config.TopologyScript != "" {
+		if config.Rack, err = askRack(ctx, config.TopologyScript, host); err != nil {
+			return nil, fmt.Errorf("topologyScript %s: %w", config.TopologyScript, err)
+		}
+	}
+	hello := &heddlev1.NodeHello{
+		ProtocolVersion: heddlev1.ProtocolVersion,
+		Address:         net.JoinHostPort(host, cmp.Or(port, boundPort)),
+		Rack:            "/" + strings.TrimPrefix(cmp.Or(config.Rack, defaultRack), "/"),
+		// Unlike the number of CPUs, this heeds a quota that the process is under.
+		Capacity:  units.Resources(config.Memory, cmp.Or(config.CPUs, units.CPUs(runtime.GOMAXPROCS(0))*units.CPU)),
+		Isolation: "watch",
+	}
+	if n.httpListener != nil {
+		_, httpPort := splitAdvertise(n.httpListener.Addr().String())
+		hello.HttpUrl = config.HTTP.URL(host, httpPort)
+	}
+	return hello, nil
+}
+
+// askRack gives the script the host's address, as Hadoop does, or else its name.
+func askRack(ctx context.Context, script, host string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, topologyTimeout)
+	defer cancel()
+	if addresses, err := net.DefaultResolver.LookupIP(ctx, "ip4", host); err == nil {
+		host = addresses[0].String()
+	}
+	command := exec.CommandContext(ctx, script, host)
+	command.WaitDelay = time.Second
+	output, err := command.Output()
+	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
+		return "", fmt.Errorf("%w: %s", err, rpc.Text(strings.TrimSpace(string(failed.Stderr)), 1<<10))
+	}
+	if err != nil {
+		return "", err
+	}
+	racks := strings.Fields(rpc.Text(string(output), 1<<10))
+	if len(racks) != 1 {
+		return "", fmt.Errorf("it must print one rack for %s, but printed %.200q", host, output)
+	}
+	return racks[0], nil
+}
