@@ -21,7 +21,7 @@ import (
 var binaries struct {
 	sync.Mutex
 	dir   string
-	built map[string]func() (string, error)
+	built map[string]func() error
 }
 
 // Main runs a package's tests, and then removes the binaries they used.
@@ -31,7 +31,7 @@ func Main(m *testing.M) {
 		panic(err)
 	}
 	defer os.RemoveAll(dir)
-	binaries.dir, binaries.built = dir, map[string]func() (string, error){}
+	binaries.dir, binaries.built = dir, map[string]func() error{}
 	m.Run()
 }
 
@@ -46,47 +46,80 @@ func Build(t testing.TB, folder string, tags ...string) string {
 	t.Helper()
 	root := Root(t)
 	name := filepath.Join(strings.Join(append([]string{"build"}, tags...), "-"), folder)
-	binaries.Lock()
-	if binaries.built == nil {
-		binaries.Unlock()
+	return buildOnce(t, name, func(own string) error {
+		// Linking into the checkout's cache lets test packages share the work.
+		shared := filepath.Join(root, ".cache", "harness", name)
+		if err := os.MkdirAll(filepath.Dir(shared), 0o755); err != nil {
+			return err
+		}
+		lock := flock.New(shared + ".lock")
+		if err := lock.Lock(); err != nil {
+			return err
+		}
+		defer lock.Close()
+		if err := runIn(root, "go", "build", "-buildvcs=false", "-tags", strings.Join(tags, ","), "-o", shared, "./"+folder); err != nil {
+			return err
+		}
+		// Copying in a child keeps this process's forks from holding the file open for writing.
+		return runIn(root, "cp", shared, own)
+	})
+}
+
+// BuildOutside builds a copy of a main package as a user would: in a module of
+// its own, outside the checkout.
+func BuildOutside(t testing.TB, folder string) string {
+	t.Helper()
+	root := Root(t)
+	return buildOnce(t, filepath.Join("outside", folder), func(own string) error {
+		const heddle = "github.com/heddle/heddle"
+		module := own + "-module"
+		if err := os.CopyFS(module, os.DirFS(filepath.Join(root, folder))); err != nil {
+			return err
+		}
+		for _, args := range [][]string{
+			{"cp", filepath.Join(root, "go.sum"), "."}, // With it, nothing has to be looked up.
+			{"go", "mod", "init", "example.com/job"},
+			{"go", "mod", "edit", "-require", heddle + "@v0.0.0", "-replace", heddle + "=" + root},
+			{"go", "build", "-mod=mod", "-buildvcs=false", "-o", own},
+		} {
+			if err := runIn(module, args...); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func buildOnce(t testing.TB, name string, build func(path string) error) string {
+	t.Helper()
+	if binaries.dir == "" {
 		t.Fatal("the package's TestMain must call harness.Main")
 	}
+	root, path := Root(t), filepath.Join(binaries.dir, name)
+	binaries.Lock()
 	if binaries.built[name] == nil {
-		binaries.built[name] = sync.OnceValues(func() (string, error) { return build(root, folder, name, tags) })
+		binaries.built[name] = sync.OnceValue(func() error {
+			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), touchSources(root)); err != nil {
+				return err
+			}
+			return build(path)
+		})
 	}
 	once := binaries.built[name]
 	binaries.Unlock()
-	path, err := once()
-	if err != nil {
-		t.Fatalf("build %s: %v", folder, err)
+	if err := once(); err != nil {
+		t.Fatalf("build %s: %v", name, err)
 	}
 	return path
 }
 
-// build links into the checkout's cache, so that test packages share the work,
-// and returns a copy that no later build disturbs.
-func build(root, folder, name string, tags []string) (string, error) {
-	shared, own := filepath.Join(root, ".cache", "harness", name), filepath.Join(binaries.dir, name)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(shared), 0o755), os.MkdirAll(filepath.Dir(own), 0o755), touchSources(root)); err != nil {
-		return "", err
+func runIn(dir string, args ...string) error {
+	command := exec.Command(args[0], args[1:]...)
+	command.Dir, command.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", command, err, output)
 	}
-	lock := flock.New(shared + ".lock")
-	if err := lock.Lock(); err != nil {
-		return "", err
-	}
-	defer lock.Close()
-	// Copying in a child keeps this process's forks from holding the file open for writing.
-	for _, args := range [][]string{
-		{"go", "build", "-buildvcs=false", "-tags", strings.Join(tags, ","), "-o", shared, "./" + folder},
-		{"cp", shared, own},
-	} {
-		command := exec.Command(args[0], args[1:]...)
-		command.Dir, command.Env = root, append(os.Environ(), "CGO_ENABLED=0")
-		if output, err := command.CombinedOutput(); err != nil {
-			return "", fmt.Errorf("%w\n%s", err, output)
-		}
-	}
-	return own, nil
+	return nil
 }
 
 // touchSources tells "go test" that its cached results depend on all the code,

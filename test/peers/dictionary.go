@@ -1,31 +1,27 @@
 package peers
 
 import (
-	"context"
+	"compress/gzip"
+	"fmt"
+	"io"
 	"os"
-	"os/exec"
-	"path/filepath"
 )
 
 // DictionaryCounts is the SHA-256 of the dictionary's word counts, as lines of
 // "word TAB count" in byte order. Hadoop and awk agree on it.
 const DictionaryCounts = "3dc0f23159a2d10a4dae6993c39dd69bee3d00afc5a0ae755e0de13335cb41f1"
 
-// InstallDictionary returns the path of 40 MB of real text: the GNU
-// Collaborative International Dictionary of English, from Debian's dict-gcide.
-func InstallDictionary(ctx context.Context) (string, error) {
-	const script = `set -e
-apt-get download dict-gcide
-dpkg-deb --extract dict-gcide_*.deb package
-gzip -dc <package/usr/share/dictd/gcide.dict.dz >gcide.txt
-rm -r package dict-gcide_*.deb`
-	dir, err := install(ctx, "gcide", func(dir string) error {
-		if err := os.MkdirAll(dir, 0o777); err != nil {
-			return err
-		}
-		fetch := exec.CommandContext(ctx, "sh", "-c", script)
-		fetch.Dir = dir
-		return run(fetch)
-	})
-	return filepath.Join(dir, "gcide.txt"), err
+// Dictionary returns 40 MB of real text: the GNU Collaborative International
+// Dictionary of English, as Debian packages it.
+func Dictionary() ([]byte, error) {
+	file, err := os.Open("/usr/share/dictd/gcide.dict.dz")
+	if err != nil {
+		return nil, fmt.Errorf("this test needs Debian's dict-gcide, which .ci/install installs: %w", err)
+	}
+	defer file.Close()
+	text, err := gzip.NewReader(file)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", file.Name(), err)
+	}
+	return io.ReadAll(text)
 }
