@@ -70,6 +70,7 @@ func (r *runner) Prepare(plan *mrpb.Plan, finished []*mrpb.FinishedTask) {
 
 // Run implements [lifecycle.Tasks].
 func (r *runner) Run(ctx context.Context) (*job.Outcome, error) {
+	defer r.running.Wait()
 	defer r.stop()
 	r.server.open()
 	r.running.Go(r.keepJournal)

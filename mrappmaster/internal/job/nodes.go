@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"slices"
@@ -118,16 +119,20 @@ func (j *Job) workersOn(n *node) []*worker {
 
 func (j *Job) avoided(n *node) bool { return n.avoidedUntil > j.now }
 
-// strike holds a failure against a node that may or may not be its cause.
+// strike holds a failure against a node that may or may not be its cause. Mere
+// suspicion never costs the job more than half the cluster.
 func (j *Job) strike(n *node) {
 	if n.strikes++; n.strikes >= maxStrikes {
-		j.avoid(n)
+		j.avoidAtMost(n, j.clusterNodes/2)
 	}
 }
 
 // avoid moves the job's work off a node, as tasks end.
-func (j *Job) avoid(n *node) {
-	if j.clusterNodes < 2 {
+func (j *Job) avoid(n *node) { j.avoidAtMost(n, j.clusterNodes-1) }
+
+// avoidAtMost pardons another node if limit are avoided already.
+func (j *Job) avoidAtMost(n *node, limit int) {
+	if limit < 1 {
 		return
 	}
 	for _, w := range j.workersOn(n) {
@@ -137,9 +142,8 @@ func (j *Job) avoid(n *node) {
 		return
 	}
 	others := slices.DeleteFunc(slices.Clone(j.nodes), func(other *node) bool { return !j.avoided(other) })
-	if len(others)+1 >= j.clusterNodes {
-		// Somewhere must be left, and the oldest suspicion is the weakest.
-		slices.MinFunc(others, func(a, b *node) int { return int(a.avoidedUntil - b.avoidedUntil) }).avoidedUntil = 0
+	if len(others) >= limit {
+		slices.MinFunc(others, func(a, b *node) int { return cmp.Compare(a.avoidedUntil, b.avoidedUntil) }).avoidedUntil = 0
 	}
 	n.strikes = 0
 	n.timesAvoided++

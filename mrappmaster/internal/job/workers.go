@@ -21,8 +21,8 @@ const (
 	// cancelPatience is how long an attempt may take to stop.
 	cancelPatience = 3 * time.Second
 
-	// maxFailedLaunches in a row fail a job that has no worker left.
-	maxFailedLaunches = 8
+	// maxFailedLaunches rounds in a row fail a job that has no worker left.
+	maxFailedLaunches = 5
 	launchPause       = 100 * time.Millisecond
 )
 
@@ -40,6 +40,7 @@ type worker struct {
 	attempt *attempt
 
 	startPatience time.Duration
+	round         int  // of launches
 	used          bool // it has run something
 	impatient     bool // it has waited in vain for a task whose data is on its node
 	retiring      bool // it takes no further task
@@ -56,7 +57,9 @@ const (
 
 // launches is the record of workers that never called in.
 type launches struct {
-	failed      int // in a row
+	// failed counts rounds, so that a node that dies with many new containers is
+	// one failure.
+	failed      int
 	patience    time.Duration
 	pausedUntil time.Duration
 }
@@ -74,7 +77,7 @@ func (j *Job) granted(grant *heddlev1.Grant) {
 	}
 	w := &worker{
 		id: container.GetId(), request: container.GetRequestId(), node: j.meet(container.GetNode()), resources: container.GetResources(),
-		startPatience: max(j.launches.patience, startPatience),
+		startPatience: max(j.launches.patience, startPatience), round: j.launches.failed + 1,
 	}
 	j.enter(w, starting)
 	w.node.workers++
@@ -162,7 +165,7 @@ func (j *Job) ended(exit *heddlev1.Exit) {
 func (j *Job) launchFailed(w *worker, cause string, ownFault bool) {
 	j.dismiss(w)
 	j.strike(w.node)
-	j.launches.failed++
+	j.launches.failed = min(max(j.launches.failed, w.round), j.launches.failed+1)
 	j.launches.pausedUntil = j.now + time.Duration(min(j.launches.failed-1, maxMishaps))*launchPause
 	limit := maxMishaps
 	if ownFault {
@@ -170,7 +173,7 @@ func (j *Job) launchFailed(w *worker, cause string, ownFault bool) {
 	}
 	if j.launches.failed >= limit && len(j.workers) == 0 {
 		j.notices.withdraw(cause)
-		j.fail(fmt.Sprintf("%d workers in a row could not start, the last on %s: %s", j.launches.failed, w.node.ref.GetName(), cause))
+		j.fail(fmt.Sprintf("no worker could start in %d tries, the last on %s: %s", j.launches.failed, w.node.ref.GetName(), cause))
 		return
 	}
 	j.notices.hold(cause, fmt.Sprintf("a worker could not start on %s: %s", w.node.ref.GetName(), cause), j.now)
