@@ -9,10 +9,15 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/configfile"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/nodemanager"
 )
 
 // DevOptions shape a cluster. The zero value is the smallest useful one: a
@@ -143,6 +148,37 @@ func (c *Cluster) Thaw(name string) { c.Signal(name, syscall.SIGCONT) }
 func (c *Cluster) Restart(name string) {
 	c.T.Helper()
 	c.Kill(name)
+	c.startService(name)
+}
+
+// AddNode starts one more node, of 2GiB and 2 CPUs. It does not wait for it to join.
+func (c *Cluster) AddNode(name string) {
+	c.T.Helper()
+	client, err := api.LoadClientConfig(c.ClientFile())
+	c.must(err)
+	authority, err := identity.LoadAuthority(filepath.Join(c.DevDir, "authority.pem"))
+	c.must(err)
+	credentials, err := authority.Issue(identity.Identity{Role: identity.Node, Name: name}, 24*time.Hour)
+	c.must(err)
+	config := nodemanager.Config{
+		ResourceManagers: client.ResourceManagers,
+		Credentials:      c.Write(filepath.Join(c.DevDir, name, "credentials.pem"), string(credentials)),
+		Store:            filepath.Join(c.DevDir, "store"),
+		StateDir:         filepath.Join(c.DevDir, name, "data"),
+		Listen:           "127.0.0.1:0",
+		Memory:           2 * units.GiB,
+		CPUs:             2 * units.CPU,
+	}
+	c.must(configfile.Save(c.ConfigFile(name), config))
+	c.startService(name)
+	c.owner.T.Cleanup(func() {
+		c.For(c.owner.T).Kill(name)
+		c.owner.must(nodemanager.StopContainers(config))
+	})
+}
+
+func (c *Cluster) startService(name string) {
+	c.T.Helper()
 	service := "nodemanager"
 	if strings.HasPrefix(name, "rm-") {
 		service = "resourcemanager"
