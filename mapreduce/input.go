@@ -71,11 +71,11 @@ func (in Input[R]) readSplit(t *Task, yield func(R) bool) error {
 		t.path, t.offset = chunk.Path, chunk.Start
 		wanted := true
 		visit := func(record R, offset int64) bool {
-			if wanted {
+			if wanted = wanted && !a.Stopped(); wanted {
 				t.offset = offset
 				chunk.records++
 				a.Progress()
-				wanted = !a.Stopped() && yield(record)
+				wanted = yield(record)
 			}
 			return wanted
 		}

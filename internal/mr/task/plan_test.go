@@ -1,0 +1,56 @@
+package task
+
+import (
+	"testing"
+
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/units"
+)
+
+func TestDefaultsSuitInputAndCluster(t *testing.T) {
+	for _, c := range []struct {
+		input          units.Bytes
+		cpus           units.CPUs
+		maps, reducers int64
+	}{
+		{input: 0, cpus: 2, maps: 0, reducers: 1},
+		{input: 10 * units.KiB, cpus: 100, maps: 1, reducers: 1},
+		{input: 40 * units.MiB, cpus: 2, maps: 2, reducers: 2},
+		{input: 40 * units.MiB, cpus: 100, maps: 10, reducers: 3},
+		{input: units.GiB, cpus: 3, maps: 6, reducers: 3},
+		{input: units.GiB, cpus: 0, maps: 4, reducers: 1},
+		{input: units.TiB, cpus: 100, maps: 4100, reducers: 600},
+	} {
+		p := &Planning{
+			Job:      &mrpb.Job{Container: units.Resources(units.GiB, units.CPU)},
+			Capacity: units.Resources(units.TiB, c.cpus*units.CPU),
+		}
+		total := int64(c.input)
+		if maps, reducers := ceilDiv(total, p.SplitBytes(total)), int64(p.Reducers(total)); maps != c.maps || reducers != c.reducers {
+			t.Errorf("%v on %d CPUs: %d maps and %d reducers, want %d and %d", c.input, c.cpus, maps, reducers, c.maps, c.reducers)
+		}
+	}
+}
+
+func TestBufferAndHeapFitTheContainer(t *testing.T) {
+	for memory := 64 * units.MiB; memory <= 64*units.GiB; memory *= 2 {
+		for _, asked := range []int64{0, 1, 100 << 20, 1 << 50} {
+			job := &mrpb.Job{Container: units.Resources(memory, units.CPU), Tuning: &mrpb.Tuning{SortBufferBytes: asked}}
+			if buffer := BufferBytes(job); buffer < minBufferBytes || processBytes+int64(buffer)+HeapBytes(job) > int64(memory) {
+				t.Errorf("%v, asking for %d: a buffer of %d and a heap of %d", memory, asked, buffer, HeapBytes(job))
+			}
+		}
+	}
+}
+
+func TestPartNamesSortInTaskOrder(t *testing.T) {
+	name := func(index, tasks uint32) string {
+		return (&Attempt{ID: &mrpb.AttemptID{Task: index}, Stage: &mrpb.Stage{Tasks: tasks}}).PartName()
+	}
+	if got := name(7, 100_000); got != "part-00007" {
+		t.Errorf("got %s", got)
+	}
+	if before, after := name(99_999, 100_001), name(100_000, 100_001); before >= after {
+		t.Errorf("%s does not sort before %s", before, after)
+	}
+}
