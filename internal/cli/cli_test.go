@@ -72,6 +72,7 @@ func TestExecuteTellsBadUsageFromFailure(t *testing.T) {
 		)
 		root.AddCommand(group)
 		root.SetOut(io.Discard)
+		root.SetErr(io.Discard)
 		if err := Execute(t.Context(), root, strings.Fields(line)); ExitCode(err) != want {
 			t.Errorf("%q: exit %d (%v), want %d", line, ExitCode(err), err, want)
 		}

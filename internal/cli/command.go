@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -41,14 +42,15 @@ func Execute(ctx context.Context, root *cobra.Command, args []string) error {
 }
 
 func refuseUnknownCommand(group *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		group.SetOut(group.ErrOrStderr())
+		return errors.Join(group.Help(), errReported)
+	}
 	var names []string
 	for _, child := range group.Commands() {
 		if child.IsAvailableCommand() {
 			names = append(names, child.Name())
 		}
-	}
-	if len(args) == 0 {
-		return fmt.Errorf("give a command: %s", strings.Join(names, ", "))
 	}
 	return fmt.Errorf("unknown command %q: choose from %s", args[0], strings.Join(names, ", "))
 }
