@@ -5,12 +5,111 @@ package resourcemanager
 import (
 	"context"
 	"errors"
+	"net"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"github.com/heddle/heddle/internal/service"
+	"github.com/heddle/heddle/resourcemanager/internal/consensus"
+	"github.com/heddle/heddle/resourcemanager/internal/leader"
+	"github.com/heddle/heddle/resourcemanager/internal/replica"
+	"github.com/heddle/heddle/resourcemanager/internal/server"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
+// settledBacklog is how many applications may wait to have their records
+// removed. Any more are left to the next sweep.
+const settledBacklog = 1024
+
 // Run serves until ctx ends, and then returns nil, having handed over if it led.
-func Run(_ context.Context, config Config) error {
-	if err := config.withDefaults().check(); err != nil {
+func Run(ctx context.Context, config Config) error {
+	p := &process{config: config.withDefaults(), listener: config.Listener, settled: make(chan string, settledBacklog)}
+	defer p.close()
+	if err := p.open(); err != nil {
 		return err
 	}
-	return errors.ErrUnsupported
+	registry := service.NewRegistry()
+	p.Replica = replica.New(p.leaderConfig(server.NewCounters(registry)))
+
+	// The replica outlives Raft, which applies entries until it has stopped.
+	serving, stopServing := context.WithCancel(ctx)
+	defer stopServing()
+	replicating, stopReplica := context.WithCancel(context.WithoutCancel(ctx))
+	var replicated sync.WaitGroup
+	var replicaErr error
+	replicated.Go(func() {
+		defer stopServing()
+		replicaErr = p.Replica.Run(replicating)
+	})
+
+	forRaft, forGRPC := consensus.Split(p.listener)
+	var err error
+	if p.Raft, err = consensus.Start(p.raftConfig(forRaft), p.Replica); err == nil {
+		registry.MustRegister(p.Gauges())
+		err = p.serve(serving, forGRPC, service.Endpoint{Config: config.HTTP, Credentials: p.Credentials, Metrics: registry, Ready: p.Ready, Log: p.Log})
+		err = errors.Join(err, p.Raft.Close())
+	}
+	stopReplica()
+	replicated.Wait()
+	if replicaErr != nil {
+		return replicaErr // Any other is its consequence.
+	}
+	return err
+}
+
+func (p *process) serve(ctx context.Context, listener net.Listener, endpoint service.Endpoint) error {
+	p.Log.Info("serving", "name", p.Credentials.Name, "address", p.listener.Addr().String())
+	grpcServer := p.GRPC()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		if err := grpcServer.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
+			return err
+		}
+		return nil
+	})
+	group.Go(func() error {
+		p.Replica.Reign(ctx, p.Raft)
+		p.Raft.HandOver()
+		grpcServer.Stop()
+		return nil
+	})
+	group.Go(func() error {
+		p.KeepStore(ctx, p.settled)
+		return nil
+	})
+	if p.httpListener != nil {
+		group.Go(func() error { return endpoint.Serve(ctx, p.httpListener) })
+	}
+	return group.Wait()
+}
+
+func (p *process) leaderConfig(counters *server.Counters) leader.Config {
+	c := p.config
+	return leader.Config{
+		NodeTimeout: c.NodeTimeout, MasterTimeout: c.MasterTimeout, LocalityWait: c.LocalityWait,
+		MaxAttempts: c.MaxAttempts, MaxApplications: c.MaxApplications, KeepEnded: c.KeepEnded, KeepEndedFor: c.KeepEndedFor,
+		Alone: len(p.Members) == 1, TokenKey: p.Authority.TokenKey, Log: p.Log,
+		Observe: func(event state.Event) {
+			counters.Count(event)
+			if e, ok := event.(state.Settled); ok {
+				select {
+				case p.settled <- e.App.ID:
+				default:
+				}
+			}
+		},
+	}
+}
+
+func (p *process) raftConfig(listener net.Listener) consensus.Config {
+	addresses := map[string]string{}
+	for _, member := range p.Members {
+		addresses[member.GetName()] = member.GetAddress()
+	}
+	return consensus.Config{
+		Credentials: p.Credentials, Addresses: addresses, Listener: listener,
+		Dir: p.config.DataDir, ElectionTimeout: p.config.ElectionTimeout, Log: p.Log,
+	}
 }

@@ -1,0 +1,128 @@
+// Package clusterstore is the ResourceManager's side of the cluster store: it
+// takes in uploaded files, reads the logs that nodes leave there, and removes
+// what no application needs any more.
+package clusterstore
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/storage"
+)
+
+// ErrWrongDigest means that an upload's content is not what its name says.
+var ErrWrongDigest = errors.New("the content does not match its digest")
+
+// A Store is safe for concurrent use. Digests and ids must have been checked,
+// since they become paths.
+type Store struct {
+	storage              storage.Store
+	files, records, logs storage.Path
+
+	// mu is held while a file is removed, so that nobody is promised it meanwhile.
+	mu sync.Mutex
+	// wanted is when each file was last asked for or seen in use.
+	wanted map[string]time.Time
+}
+
+// New returns the cluster store under root. It touches nothing.
+func New(store storage.Store, root storage.Path) *Store {
+	return &Store{storage: store, files: root.Join("files"), records: root.Join("records"), logs: root.Join("logs"), wanted: map[string]time.Time{}}
+}
+
+// HasFile reports whether a file is stored, and if so keeps it for [KeepUnused].
+func (s *Store) HasFile(ctx context.Context, digest string) (bool, error) {
+	s.want(digest)
+	present, err := storage.Exists(ctx, s.storage, s.files.Join(digest))
+	if err == nil && !present {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.wanted, digest)
+	}
+	return present, err
+}
+
+func (s *Store) want(digest string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.wanted[digest] = time.Now()
+}
+
+// PutFile stores what write writes, if it has that digest.
+func (s *Store) PutFile(ctx context.Context, digest string, write func(io.Writer) error) error {
+	if err := storage.MkdirAll(ctx, s.storage, s.files); err != nil {
+		return err
+	}
+	file, err := s.storage.Create(ctx, s.files.Join(digest))
+	if err != nil {
+		return err
+	}
+	defer file.Abort()
+	hash := sha256.New()
+	if err := write(io.MultiWriter(file, hash)); err != nil {
+		return err
+	}
+	if actual := hex.EncodeToString(hash.Sum(nil)); actual != digest {
+		return fmt.Errorf("%w: it is %s, not %s; did the file change meanwhile?", ErrWrongDigest, actual, digest)
+	}
+	s.want(digest)
+	return file.Close()
+}
+
+// A Log is one stored output stream of a container.
+type Log struct {
+	Container uint64
+	Node      string
+	Stream    heddlev1.LogStream
+	path      storage.Path
+}
+
+var logName = regexp.MustCompile(`^(\d+)_(.+)\.(stdout|stderr)$`)
+
+// Logs lists an application's stored logs, in order of container.
+func (s *Store) Logs(ctx context.Context, application string) ([]Log, error) {
+	entries, err := s.list(ctx, s.logs.Join(application))
+	var logs []Log
+	for _, entry := range entries {
+		parts := logName.FindStringSubmatch(entry.Path.Base())
+		if parts == nil {
+			continue
+		}
+		container, _ := strconv.ParseUint(parts[1], 10, 64) // Too great a number only sorts last.
+		log := Log{Container: container, Node: parts[2], Stream: heddlev1.LogStream_LOG_STREAM_STDOUT, path: entry.Path}
+		if parts[3] == "stderr" {
+			log.Stream = heddlev1.LogStream_LOG_STREAM_STDERR
+		}
+		logs = append(logs, log)
+	}
+	slices.SortFunc(logs, func(a, b Log) int {
+		return cmp.Or(cmp.Compare(a.Container, b.Container), cmp.Compare(a.Stream, b.Stream))
+	})
+	return logs, err
+}
+
+// OpenLog reads a stored log from offset on.
+func (s *Store) OpenLog(ctx context.Context, log Log, offset int64) (io.ReadCloser, error) {
+	return s.storage.Open(ctx, log.path, offset)
+}
+
+// list takes a missing directory for an empty one.
+func (s *Store) list(ctx context.Context, dir storage.Path) ([]storage.Info, error) {
+	entries, err := s.storage.List(ctx, dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return entries, err
+}

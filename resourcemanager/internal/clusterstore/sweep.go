@@ -1,0 +1,83 @@
+package clusterstore
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/heddle/heddle/internal/storage"
+)
+
+// KeepUnused is how long a file stays after anyone last had a use for it.
+const KeepUnused = time.Hour
+
+// Needs is what the cluster's applications still need of the store.
+type Needs struct {
+	// IDPrefix starts the id of every application of this cluster. What is
+	// named otherwise is not this cluster's to remove.
+	IDPrefix string
+	// Records and Logs are sets of ids, and Files a set of digests.
+	Records, Logs, Files map[string]bool
+	// Since is when this leader took over. What was promised to clients before
+	// then is unknown, so every file counts as wanted at that time.
+	Since time.Time
+}
+
+// ownFile matches uploads, and those that a crash left unfinished.
+var ownFile = regexp.MustCompile(`^([0-9a-f]{64}|\.heddle-tmp-\w+)$`)
+
+// RemoveRecords removes what an application left for its later attempts.
+func (s *Store) RemoveRecords(ctx context.Context, application string) error {
+	return s.storage.RemoveAll(ctx, s.records.Join(application))
+}
+
+// Sweep removes all that is not needed. It lists first and asks for the needs
+// after, so whatever it finds was made for an application that they know of.
+func (s *Store) Sweep(ctx context.Context, now time.Time, ask func() (Needs, error)) error {
+	records, recordsErr := s.list(ctx, s.records)
+	logs, logsErr := s.list(ctx, s.logs)
+	files, filesErr := s.list(ctx, s.files)
+	needs, err := ask()
+	if err != nil {
+		return err
+	}
+	errs := []error{recordsErr, logsErr, filesErr}
+	for _, dir := range slices.Concat(needs.unneeded(records, needs.Records), needs.unneeded(logs, needs.Logs)) {
+		errs = append(errs, s.storage.RemoveAll(ctx, dir.Path))
+	}
+	s.note(needs.Files, now)
+	for _, file := range files {
+		if ownFile.MatchString(file.Path.Base()) && now.Sub(needs.Since) >= KeepUnused && now.Sub(file.ModTime) >= KeepUnused {
+			errs = append(errs, s.removeUnwanted(ctx, file.Path))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (n Needs) unneeded(dirs []storage.Info, needed map[string]bool) []storage.Info {
+	return slices.DeleteFunc(dirs, func(dir storage.Info) bool {
+		return needed[dir.Path.Base()] || !strings.HasPrefix(dir.Path.Base(), n.IDPrefix)
+	})
+}
+
+func (s *Store) note(inUse map[string]bool, now time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for digest := range inUse {
+		s.wanted[digest] = now
+	}
+	maps.DeleteFunc(s.wanted, func(_ string, last time.Time) bool { return now.Sub(last) >= KeepUnused })
+}
+
+func (s *Store) removeUnwanted(ctx context.Context, file storage.Path) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, wanted := s.wanted[file.Base()]; wanted {
+		return nil
+	}
+	return s.storage.RemoveAll(ctx, file)
+}

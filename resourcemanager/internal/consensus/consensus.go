@@ -1,0 +1,225 @@
+// Package consensus runs hashicorp/raft for a ResourceManager: its log and
+// snapshots on disk, and its traffic over mutual TLS. It knows nothing of what
+// the entries mean.
+package consensus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/heddle/heddle/internal/identity"
+)
+
+// Config describes one voter.
+type Config struct {
+	// Credentials also give its name.
+	Credentials *identity.Credentials
+	// Addresses has every voter, by name.
+	Addresses map[string]string
+	// Listener brings the connections of other voters. See [Split].
+	Listener net.Listener
+	Dir      string
+	// ElectionTimeout is how long a leader may be silent.
+	ElectionTimeout time.Duration
+	Log             *slog.Logger
+}
+
+// A Node is one voter.
+type Node struct {
+	config    Config
+	raft      *raft.Raft
+	disk      *disk
+	transport *transport
+}
+
+const (
+	snapshotAfter   = 2048 // Entries, and also how many are kept behind a snapshot.
+	snapshotCheck   = 5 * time.Second
+	leadershipCheck = 100 * time.Millisecond
+)
+
+// Start opens or makes the voter's data, restores machine from it, and joins the others.
+func Start(config Config, machine Machine) (_ *Node, err error) {
+	settings := config.raftSettings()
+	n := &Node{config: config}
+	if n.disk, err = openDisk(config.Dir, config.Credentials.Name, settings.Logger); err != nil {
+		return nil, err
+	}
+	n.transport = newTransport(config, settings.Logger)
+	if err := n.startRaft(settings, machine); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return n, nil
+}
+
+func (c Config) raftSettings() *raft.Config {
+	settings := raft.DefaultConfig()
+	settings.LocalID, settings.Logger, settings.NoLegacyTelemetry = raft.ServerID(c.Credentials.Name), raftLogger(c.Log), true
+	settings.SnapshotThreshold, settings.TrailingLogs, settings.SnapshotInterval = snapshotAfter, snapshotAfter, snapshotCheck
+	if len(c.Addresses) > 1 {
+		settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = c.ElectionTimeout, c.ElectionTimeout, c.ElectionTimeout
+	}
+	return settings
+}
+
+func (n *Node) startRaft(settings *raft.Config, machine Machine) error {
+	names := slices.Sorted(maps.Keys(n.config.Addresses))
+	existing, err := raft.HasExistingState(n.disk.log, n.disk.stable, n.disk.snapshots)
+	if err == nil && !existing {
+		// The stored address is the name. The real one comes from the
+		// configuration at each connect, so it is free to change.
+		var members raft.Configuration
+		for _, name := range names {
+			members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(name), Address: raft.ServerAddress(name)})
+		}
+		err = raft.BootstrapCluster(settings, n.disk.log, n.disk.stable, n.disk.snapshots, n.transport, members)
+	}
+	if err != nil {
+		return fmt.Errorf("prepare the Raft log in %s: %w", n.config.Dir, err)
+	}
+	adapter := &fsm{machine: machine}
+	if n.raft, err = raft.NewRaft(settings, adapter, n.disk.log, n.disk.stable, n.disk.snapshots, n.transport); err != nil {
+		return fmt.Errorf("open the Raft state in %s: %w", n.config.Dir, errors.Join(err, adapter.restoreErr))
+	}
+	n.transport.raft.Store(n.raft)
+
+	var stored []string
+	for _, server := range n.raft.GetConfiguration().Configuration().Servers {
+		stored = append(stored, string(server.ID))
+	}
+	if slices.Sort(stored); !slices.Equal(stored, names) {
+		return fmt.Errorf("%s belongs to a cluster of %v, but resourceManagers lists %v", n.config.Dir, stored, names)
+	}
+	if len(names) == 1 {
+		return n.standAtOnce()
+	}
+	return nil
+}
+
+// standAtOnce spares a lone voter the wait for a leader that cannot exist. Raft
+// looks at its timer afresh whenever the timeout is shortened.
+func (n *Node) standAtOnce() error {
+	settings := n.raft.ReloadableConfig()
+	settings.HeartbeatTimeout -= time.Millisecond
+	return n.raft.ReloadConfig(settings)
+}
+
+// AwaitLead waits until this voter leads and its machine has applied every
+// earlier entry, and returns the term. It returns false if ctx ends first.
+func (n *Node) AwaitLead(ctx context.Context) (term uint64, ok bool) {
+	for ctx.Err() == nil {
+		term := n.raft.CurrentTerm()
+		if n.raft.State() == raft.Leader && await(ctx, n.raft.Barrier(0)) == nil && n.leads(term) {
+			return term, true
+		}
+		select {
+		case <-n.raft.LeaderCh():
+		case <-time.After(leadershipCheck):
+		case <-ctx.Done():
+		}
+	}
+	return 0, false
+}
+
+// await bounds the wait for a future, which Raft does not.
+func await(ctx context.Context, future raft.Future) error {
+	done := make(chan error, 1)
+	go func() { done <- future.Error() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (n *Node) leads(term uint64) bool {
+	return n.raft.State() == raft.Leader && n.raft.CurrentTerm() == term
+}
+
+// Lead appends entries to the log, in order, until one fails, the term is lost
+// or ctx ends, and returns which. An entry that failed may still be committed.
+func (n *Node) Lead(ctx context.Context, term uint64, entries <-chan []byte) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	for {
+		select {
+		case entry := <-entries:
+			future := n.raft.Apply(entry, 0)
+			go func() {
+				if err := future.Error(); err != nil {
+					stop(err)
+				}
+			}()
+		case <-n.raft.LeaderCh():
+			if !n.leads(term) {
+				return raft.ErrLeadershipLost
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// HandOver passes the lead to another voter, if this one has it.
+func (n *Node) HandOver() {
+	if len(n.config.Addresses) == 1 {
+		return
+	}
+	// Raft's own choice is the first with the longest log, even if that one is down.
+	for _, name := range slices.Sorted(maps.Keys(n.config.Addresses)) {
+		if name == n.config.Credentials.Name || !n.Reachable(name) || n.raft.State() != raft.Leader {
+			continue
+		}
+		if err := n.raft.LeadershipTransferToServer(raft.ServerID(name), raft.ServerAddress(name)).Error(); err != nil {
+			n.config.Log.Warn("could not hand over the lead", "to", name, "error", err)
+			continue
+		}
+		// The successor may need this voter's vote.
+		for deadline := time.Now().Add(n.config.ElectionTimeout); n.Status().Leader == "" && time.Now().Before(deadline); {
+			time.Sleep(time.Millisecond)
+		}
+		n.config.Log.Info("handed over the lead", "to", name)
+		return
+	}
+}
+
+// Close stops the voter. The machine must go on answering until it returns.
+func (n *Node) Close() error {
+	var stopped raft.Future
+	if n.raft != nil {
+		stopped = n.raft.Shutdown()
+	}
+	// Raft waits for calls to frozen peers, unless their connections are cut.
+	err := n.transport.Close()
+	if stopped != nil {
+		err = errors.Join(err, stopped.Error())
+	}
+	return errors.Join(err, n.disk.close())
+}
+
+// Status is a voter's view of Raft.
+type Status struct {
+	// Leader is empty if none is known.
+	Leader                     string
+	Term, LastIndex, Committed uint64
+}
+
+// Status returns this voter's view of Raft.
+func (n *Node) Status() Status {
+	_, leader := n.raft.LeaderWithID()
+	return Status{Leader: string(leader), Term: n.raft.CurrentTerm(), LastIndex: n.raft.LastIndex(), Committed: n.raft.CommitIndex()}
+}
+
+// Reachable reports whether a voter has lately answered this one as its leader.
+func (n *Node) Reachable(name string) bool {
+	return name == n.config.Credentials.Name || n.transport.silence(name) < n.config.ElectionTimeout
+}

@@ -1,0 +1,125 @@
+package leader
+
+import (
+	"cmp"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+// Submit starts an application for user, unless the request is a retry.
+func (l *Leader) Submit(user string, request *heddlev1.SubmitRequest, reply func(*heddlev1.SubmitResponse, error)) {
+	if err := CheckSubmission(request); err != nil {
+		reply(nil, err)
+		return
+	}
+	spec := proto.CloneOf(request.GetSpec())
+	spec.Queue, spec.MaxAttempts = cmp.Or(spec.Queue, defaultQueue), cmp.Or(spec.MaxAttempts, l.config.MaxAttempts)
+	l.refreshScheduler()
+	op := &statepb.Submit{
+		User: user, Spec: spec, RequestId: request.GetRequestId(), RequestExpires: request.GetRequestExpires().AsTime().UnixNano(),
+		Limit:      uint32(l.config.MaxApplications),
+		Impossible: l.scheduler.Impossible(resource.Of(spec.MasterResources), resource.Of(spec.LargestContainer)),
+	}
+	l.propose(&statepb.Operation{Kind: &statepb.Operation_Submit{Submit: op}}, answer(reply, func(outcome state.Outcome) *heddlev1.SubmitResponse {
+		return &heddlev1.SubmitResponse{Application: l.status(outcome.App), Attached: outcome.Attached}
+	}))
+}
+
+// Kill ends an application on behalf of user.
+func (l *Leader) Kill(user, id string, reply func(*heddlev1.Application, error)) {
+	op := &statepb.Abort{Application: l.state.ApplicationNumber(id), Killed: true, Diagnostics: "killed by " + user}
+	if op.Application == 0 {
+		l.Confirm(func(err error) { reply(nil, cmp.Or(err, state.Unknown(id))) })
+		return
+	}
+	if app := l.applications[op.Application]; app != nil {
+		op.Summary = app.summary
+	}
+	l.propose(&statepb.Operation{Kind: &statepb.Operation_Abort{Abort: op}}, answer(reply, func(state.Outcome) *heddlev1.Application {
+		return l.status(l.state.Application(op.Application))
+	}))
+}
+
+func (l *Leader) find(user string, request *heddlev1.GetApplicationRequest) (*state.Application, error) {
+	if selector, ok := request.GetSelector().(*heddlev1.GetApplicationRequest_SubmitKey); ok {
+		if app := l.state.BySubmitKey(user, selector.SubmitKey); app != nil {
+			return app, nil
+		}
+		return nil, status.Errorf(codes.NotFound, "%s has no pending, running or succeeded application with the submit key %q", user, selector.SubmitKey)
+	}
+	if app := l.state.Application(l.state.ApplicationNumber(request.GetId())); app != nil {
+		return app, nil
+	}
+	return nil, state.Unknown(request.GetId())
+}
+
+// A Watch is one client's stream of an application's status.
+type Watch struct {
+	number uint64
+	stream Stream[heddlev1.WatchApplicationResponse]
+	last   *heddlev1.Application
+	gone   bool
+}
+
+// Watch sends an application's status, at once and as it changes, until it has settled.
+func (l *Leader) Watch(user string, request *heddlev1.GetApplicationRequest, stream Stream[heddlev1.WatchApplicationResponse]) *Watch {
+	watch := &Watch{stream: stream}
+	l.Confirm(func(err error) {
+		var app *state.Application
+		if err == nil {
+			app, err = l.find(user, request)
+		}
+		if err != nil {
+			stream.Close(err)
+		} else if !watch.gone {
+			watch.number = app.Number
+			l.watches[app.Number] = append(l.watches[app.Number], watch)
+			l.unsentStatus.add(app.Number)
+		}
+	})
+	return watch
+}
+
+// WatchGone tells that a watcher has left.
+func (l *Leader) WatchGone(watch *Watch) {
+	watch.gone = true
+	if rest := slices.DeleteFunc(l.watches[watch.number], func(other *Watch) bool { return other == watch }); len(rest) > 0 {
+		l.watches[watch.number] = rest
+	} else {
+		delete(l.watches, watch.number)
+	}
+}
+
+func (l *Leader) sendStatus(number uint64) {
+	watches := l.watches[number]
+	if len(watches) == 0 {
+		return
+	}
+	app := l.state.Application(number)
+	var end error
+	if app == nil {
+		end = state.Unknown(l.state.ApplicationID(number))
+	} else {
+		current := l.status(app)
+		for _, watch := range watches {
+			if !proto.Equal(watch.last, current) {
+				watch.last = current
+				watch.stream.Send(&heddlev1.WatchApplicationResponse{Application: current})
+			}
+		}
+	}
+	if app == nil || app.IsSettled() {
+		delete(l.watches, number)
+		for _, watch := range watches {
+			watch.stream.Close(end)
+		}
+	}
+}

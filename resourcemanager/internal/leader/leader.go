@@ -1,0 +1,218 @@
+// Package leader is what a ResourceManager does while it leads: it hears from
+// clients, nodes and ApplicationMasters, plans commands, and tells each party
+// what has been committed. It does no I/O, reads no clock and starts no goroutine.
+//
+// Its owner calls [Leader.Advance] with the time, then any methods that have
+// news, then [Leader.Flush]. It proposes the commands that Flush returns, in
+// order, and gives every committed command to [Leader.Apply].
+//
+// Nothing is told to anyone on the strength of a plan. Whatever a leader knows
+// beyond the replicated state, its successor learns again from those who
+// reconnect. Errors are the gRPC statuses that the contract promises.
+package leader
+
+import (
+	"log/slog"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/resourcemanager/internal/scheduler"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+// Tick is the longest that an owner may leave between calls to [Leader.Advance].
+const Tick = 100 * time.Millisecond
+
+// ErrNotLeader is the answer of a ResourceManager that does not lead. A call
+// that gets it may still take effect.
+var ErrNotLeader = status.Error(codes.Unavailable, "not the leader")
+
+// Config is a leader's settings, as the ResourceManager's Config describes them.
+type Config struct {
+	NodeTimeout, MasterTimeout, LocalityWait time.Duration
+	MaxAttempts                              uint32
+	MaxApplications, KeepEnded               int
+	KeepEndedFor                             time.Duration
+
+	// Alone means that there is no other voter, so no other leader can exist.
+	Alone    bool
+	TokenKey func(node string) identity.TokenKey
+	Log      *slog.Logger
+	// Observe, if set, sees each committed event.
+	Observe func(state.Event)
+}
+
+// A Stream is the leader's end of a connection. Neither method may block or call
+// the leader back.
+type Stream[Message any] interface {
+	Send(*Message)
+	// Close follows what was sent. It is called at most once.
+	Close(error)
+}
+
+// A Leader lasts for one term at most.
+type Leader struct {
+	config    Config
+	state     *state.State
+	scheduler *scheduler.Scheduler
+	pipeline  pipeline
+	resigned  bool
+
+	since, now time.Time
+	// awake is how long the leader has been running, less its stalls. All
+	// patience is measured by it, so nobody is blamed for the leader's absence.
+	awake                        time.Duration
+	checked, balanced, tidied    time.Duration
+	suspected, nodesChanged      time.Duration
+	suspecting, impossibleUnseen bool
+
+	nodes        map[string]*node
+	applications map[uint64]*application // The unsettled ones.
+	watches      map[uint64][]*Watch
+
+	// These have news, which Flush passes on.
+	staleNodes, unsentNodes  worklist[string]
+	staleApps, unsentMasters worklist[uint64]
+	unsentStatus             worklist[uint64]
+}
+
+// New takes the lead. Everything committed in earlier terms must have been applied to s.
+func New(s *state.State, term uint64, config Config, now time.Time) *Leader {
+	l := &Leader{
+		config: config, state: s, scheduler: scheduler.New(config.LocalityWait), pipeline: pipeline{term: term}, since: now, now: now,
+		nodes: map[string]*node{}, applications: map[uint64]*application{}, watches: map[uint64][]*Watch{},
+		impossibleUnseen: true,
+	}
+	if s.ClusterID() == 0 {
+		l.propose(&statepb.Operation{Kind: &statepb.Operation_Found{Found: &statepb.Found{ClusterId: now.UnixMilli()}}}, nil)
+	}
+	for record := range s.Nodes("") {
+		l.staleNodes.add(l.node(record.Name()).name)
+	}
+	for record := range s.Applications(0) {
+		if !record.IsSettled() {
+			l.addApplication(record)
+		}
+	}
+	return l
+}
+
+// Term is the Raft term that it leads.
+func (l *Leader) Term() uint64 { return l.pipeline.term }
+
+// Since is when it took the lead.
+func (l *Leader) Since() time.Time { return l.since }
+
+// Advance tells the time, and does what has come due.
+func (l *Leader) Advance(now time.Time) {
+	const stall = 5 * Tick
+	l.awake += min(max(now.Sub(l.now), 0), stall)
+	l.now = now
+	if l.awake-l.checked >= Tick/2 {
+		l.checked = l.awake
+		l.checkLiveness()
+	}
+	if l.awake-l.tidied >= time.Second {
+		l.tidied = l.awake
+		l.tidy()
+	}
+}
+
+// Flush schedules, sends all that is due, and returns the commands to propose.
+// No more than [MaxInFlight] are ever waiting to be applied.
+func (l *Leader) Flush() []*statepb.Command {
+	if l.resigned {
+		return nil
+	}
+	l.refreshScheduler()
+	if l.pipeline.hasRoom() {
+		l.schedule()
+	}
+	if l.awake-l.balanced >= 2*Tick {
+		l.balanced = l.awake
+		l.rebalance()
+		for _, watches := range state.InOrder(l.watches) {
+			l.unsentStatus.add(watches[0].number) // What it waits for may have changed.
+		}
+	}
+	// Nodes go first, so that a token seldom reaches one before its container does.
+	l.unsentNodes.drain(l.sendToNode)
+	l.unsentMasters.drain(l.sendToMaster)
+	l.unsentStatus.drain(l.sendStatus)
+	return l.pipeline.seal(l.now)
+}
+
+// Apply applies a command that Raft committed in term. If it is not the next of
+// this leader's, then another has taken over or one was dropped, and it resigns.
+func (l *Leader) Apply(term uint64, command *statepb.Command) {
+	if l.resigned || !l.pipeline.isNext(term, command) {
+		l.Resign()
+		l.state.Apply(term, command, nil)
+		return
+	}
+	done := l.pipeline.pop()
+	l.state.Apply(term, command, func(i int, outcome state.Outcome) {
+		for _, event := range outcome.Events {
+			l.react(event)
+		}
+		if then := done.then[i]; then != nil {
+			then(outcome)
+		}
+	})
+	for _, read := range done.reads {
+		read(nil)
+	}
+}
+
+// Resign ends every stream and call with [ErrNotLeader]. After it only Apply,
+// Flush, Resign and Resigned may be called.
+func (l *Leader) Resign() {
+	if l.resigned {
+		return
+	}
+	l.resigned = true
+	for _, n := range state.InOrder(l.nodes) {
+		l.closeNode(n.link, ErrNotLeader)
+	}
+	for _, app := range state.InOrder(l.applications) {
+		l.closeMaster(app.link, ErrNotLeader)
+	}
+	for _, watches := range state.InOrder(l.watches) {
+		for _, watch := range watches {
+			watch.stream.Close(ErrNotLeader)
+		}
+	}
+	l.pipeline.fail(ErrNotLeader)
+}
+
+// Resigned reports whether the leader is finished.
+func (l *Leader) Resigned() bool { return l.resigned }
+
+// A worklist is a set that keeps the order of arrival.
+type worklist[K comparable] struct {
+	keys []K
+	has  map[K]bool
+}
+
+func (w *worklist[K]) add(key K) {
+	if w.has == nil {
+		w.has = map[K]bool{}
+	}
+	if !w.has[key] {
+		w.has[key] = true
+		w.keys = append(w.keys, key)
+	}
+}
+
+func (w *worklist[K]) drain(handle func(K)) {
+	keys := w.keys
+	w.keys = nil
+	for _, key := range keys {
+		delete(w.has, key)
+		handle(key)
+	}
+}

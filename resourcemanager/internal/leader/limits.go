@@ -1,0 +1,210 @@
+package leader
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"net"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/resourcemanager/internal/resource"
+)
+
+const defaultQueue = "default"
+
+// Limits in bytes.
+const (
+	maxSpec        = 128 << 10
+	maxSummary     = 64 << 10
+	maxDiagnostics = 8 << 10
+	maxHello       = 8 << 10
+	maxExit        = 4 << 10
+	maxClaim       = 4 << 10
+	maxProblem     = 4 << 10
+	maxRecordName  = 1 << 10
+	maxLabel       = 1 << 10
+	maxRequestID   = 128
+)
+
+const (
+	maxRequests     = 10_000
+	maxRequestSizes = 64
+)
+
+// The bounds on a size keep the sum over any cluster from overflowing, and the
+// count of containers on a node within reason.
+const (
+	leastMemory = units.MiB
+	mostMemory  = 256 * units.TiB
+	mostCPUs    = 1_000_000 * units.CPU
+)
+
+func invalid(format string, args ...any) error {
+	return status.Errorf(codes.InvalidArgument, format, args...)
+}
+
+// CheckSubmission refuses a request that no cluster could accept.
+func CheckSubmission(request *heddlev1.SubmitRequest) error {
+	spec := request.GetSpec()
+	switch size, timeout := proto.Size(spec), spec.GetTimeout(); {
+	case request.GetRequestId() == "" || len(request.GetRequestId()) > maxRequestID:
+		return invalid("a submission needs a request id of 1 to %d bytes", maxRequestID)
+	case !request.GetRequestExpires().IsValid():
+		return invalid("a submission needs a time at which its request expires")
+	case size > maxSpec:
+		return invalid("the submission takes %s, but the limit is %s; upload large things as files", units.Bytes(size), units.Bytes(maxSpec))
+	case max(len(spec.GetName()), len(spec.GetFramework()), len(spec.GetSubmitKey()), len(spec.GetQueue())) > maxLabel:
+		return invalid("the name, framework, queue and submit key may each have at most %d bytes", maxLabel)
+	case cmp.Or(spec.GetQueue(), defaultQueue) != defaultQueue:
+		return invalid("there is no queue %q; the queues are: %s", spec.GetQueue(), defaultQueue)
+	case timeout != nil && (!timeout.IsValid() || timeout.AsDuration() < 0):
+		return invalid("the timeout is %v, but must not be negative", timeout.AsDuration())
+	case len(spec.GetMaster().GetCommand()) == 0:
+		return invalid("the submission names no command for its ApplicationMaster")
+	}
+	if !resource.Of(spec.GetLargestContainer()).IsZero() {
+		if err := checkSize("the largest container", spec.GetLargestContainer()); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(checkSize("the ApplicationMaster", spec.GetMasterResources()), checkFiles(spec.GetMaster().GetFiles()))
+}
+
+func checkSize(what string, size *heddlev1.Resources) error {
+	switch memory, cpus := units.Bytes(size.GetMemoryBytes()), units.CPUs(size.GetMilliCpus()); {
+	case memory < leastMemory || memory > mostMemory:
+		return invalid("the memory of %s is %s, but must be from %s to %s", what, memory, leastMemory, mostMemory)
+	case cpus < 0 || cpus > mostCPUs:
+		return invalid("the CPUs of %s are %s, but must be from 0 to %s", what, cpus, mostCPUs)
+	default:
+		return nil
+	}
+}
+
+func checkFiles(files []*heddlev1.File) error {
+	names := map[string]bool{}
+	for _, file := range files {
+		name := path.Clean(file.GetName())
+		if !filepath.IsLocal(name) || name == "." {
+			return invalid("the file name %q does not lie within the working directory", file.GetName())
+		}
+		if names[name] {
+			return invalid("two files are named %q", name)
+		}
+		names[name] = true
+		if err := CheckDigest(file.GetDigest()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckDigest refuses what cannot name a file in the cluster store.
+func CheckDigest(digest string) error {
+	if sum, err := hex.DecodeString(digest); err != nil || len(sum) != sha256.Size || digest != strings.ToLower(digest) {
+		return invalid("%.80q is not a SHA-256 digest in lower-case hex", digest)
+	}
+	return nil
+}
+
+func checkProtocol(version uint32) error {
+	switch {
+	case version == 0:
+		return invalid("a stream must open with a hello that states its protocol version")
+	case version > heddlev1.ProtocolVersion:
+		return status.Errorf(codes.FailedPrecondition,
+			"the caller speaks protocol %d, but the ResourceManager only %d; upgrade the ResourceManagers first", version, heddlev1.ProtocolVersion)
+	default:
+		return nil
+	}
+}
+
+func checkNodeHello(name string, hello *heddlev1.NodeHello) error {
+	if err := checkProtocol(hello.GetProtocolVersion()); err != nil {
+		return err
+	}
+	switch _, _, err := net.SplitHostPort(hello.GetAddress()); {
+	case proto.Size(hello)-proto.Size(hello.GetHealth()) > maxHello:
+		return invalid("the hello of node %s is over %s", name, units.Bytes(maxHello))
+	case err != nil:
+		return invalid("the address of node %s is %q, but must be a host and port", name, hello.GetAddress())
+	case hello.GetStateId() == "":
+		return invalid("the hello of node %s has no state id", name)
+	default:
+		return checkSize("node "+name, hello.GetCapacity())
+	}
+}
+
+func checkDemand(demand *heddlev1.Demand) error {
+	if count := len(demand.GetRequests()); count > maxRequests {
+		return invalid("the demand has %d requests, but the limit is %d", count, maxRequests)
+	}
+	ids, sizes := map[uint32]bool{}, map[resource.Amount]bool{}
+	for _, request := range demand.GetRequests() {
+		if request.GetId() == 0 || ids[request.GetId()] {
+			return invalid("the request id %d is zero or used twice", request.GetId())
+		}
+		if err := checkSize("a requested container", request.GetResources()); err != nil {
+			return err
+		}
+		ids[request.GetId()], sizes[resource.Of(request.GetResources())] = true, true
+	}
+	if len(sizes) > maxRequestSizes {
+		return invalid("the demand has containers of %d sizes, but the limit is %d", len(sizes), maxRequestSizes)
+	}
+	return nil
+}
+
+func checkDecision(decision *heddlev1.Decision) error {
+	switch verdict := decision.GetVerdict(); {
+	case verdict != heddlev1.Verdict_VERDICT_COMMIT && verdict != heddlev1.Verdict_VERDICT_ABORT:
+		return invalid("a decision must be to commit or to abort")
+	case len(decision.GetRecord()) > maxRecordName:
+		return invalid("a decision's record may have at most %d bytes", maxRecordName)
+	default:
+		return nil
+	}
+}
+
+func trimExit(exit *heddlev1.Exit) *heddlev1.Exit {
+	if len(exit.GetDiagnostics()) > maxExit {
+		exit = proto.CloneOf(exit)
+		exit.Diagnostics = rpc.Text(exit.Diagnostics, maxExit)
+	}
+	return exit
+}
+
+// trimSummary cuts a summary to size and says so, since refusing it would cost
+// an application its result.
+func trimSummary(summary *heddlev1.Summary) *heddlev1.Summary {
+	if proto.Size(summary) <= maxSummary {
+		return summary
+	}
+	trimmed := &heddlev1.Summary{Progress: summary.GetProgress(), Waiting: rpc.Text(summary.GetWaiting(), maxLabel)}
+	room := maxSummary - 2*maxLabel
+	trimmed.Stages = takeWithin(&room, summary.GetStages(), func(s *heddlev1.StageSummary) int { return proto.Size(s) })
+	trimmed.Counters = takeWithin(&room, summary.GetCounters(), func(c *heddlev1.Counter) int { return proto.Size(c) })
+	trimmed.Notices = takeWithin(&room, summary.GetNotices(), func(notice string) int { return len(notice) })
+	trimmed.Notices = append(trimmed.Notices, "the application's summary was over "+units.Bytes(maxSummary).String()+", so part of it is left out")
+	return trimmed
+}
+
+func takeWithin[T any](room *int, items []T, size func(T) int) (taken []T) {
+	const framing = 4
+	for _, item := range items {
+		if need := size(item) + framing; need <= *room {
+			*room -= need
+			taken = append(taken, item)
+		}
+	}
+	return taken
+}

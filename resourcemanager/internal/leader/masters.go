@@ -1,0 +1,228 @@
+package leader
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+// An application is an unsettled application's record, with what this leader
+// alone knows of it.
+type application struct {
+	*state.Application
+	link    *MasterLink
+	heard   time.Duration
+	summary *heddlev1.Summary
+
+	demand      *heddlev1.Demand
+	demandStale bool // The scheduler has not seen it.
+	planned     plan
+	// plannedFor counts the live attempt's planned grants by request.
+	plannedFor map[uint32]int
+
+	failedOn  string
+	notBefore time.Duration // Its next attempt waits until then.
+	dormant   bool          // The scheduler has been told to wait for that.
+
+	replacing, aborting bool
+}
+
+// A MasterLink is one stream from an ApplicationMaster.
+type MasterLink struct {
+	app    *application
+	stream Stream[heddlev1.MasterOrders]
+	unsent []*heddlev1.MasterEvent
+}
+
+func (link *MasterLink) isOpen() bool { return link != nil && link.app.link == link }
+
+func (l *Leader) addApplication(record *state.Application) {
+	l.applications[record.Number] = &application{Application: record, heard: l.awake, plannedFor: map[uint32]int{}}
+	l.staleApps.add(record.Number)
+}
+
+func (app *application) attempt() *statepb.Attempt {
+	return &statepb.Attempt{Application: app.Number, Number: app.Attempt}
+}
+
+func (l *Leader) attemptOf(caller identity.Identity) *statepb.Attempt {
+	return &statepb.Attempt{Application: l.state.ApplicationNumber(caller.Name), Number: caller.Attempt}
+}
+
+// ConnectMaster takes an ApplicationMaster's hello. A refusal closes the stream
+// and returns nil, which the other methods accept as a link.
+func (l *Leader) ConnectMaster(caller identity.Identity, hello *heddlev1.MasterHello, stream Stream[heddlev1.MasterOrders]) *MasterLink {
+	if err := checkProtocol(hello.GetProtocolVersion()); err != nil {
+		stream.Close(err)
+		return nil
+	}
+	attempt := l.attemptOf(caller)
+	app := l.applications[attempt.Application]
+	if app == nil || !app.IsLive(attempt.Number) {
+		// A deposed leader may never have heard of the attempt, and must not end it.
+		l.Confirm(func(err error) {
+			if app := l.applications[attempt.Application]; err == nil && app != nil && app.IsLive(attempt.Number) {
+				err = status.Error(codes.Unavailable, "the attempt has only just started")
+			} else if err == nil {
+				err = l.state.Replaced(attempt)
+			}
+			stream.Close(err)
+		})
+		return nil
+	}
+	l.closeMaster(app.link, status.Error(codes.Unavailable, "a newer stream of this attempt has replaced this one"))
+	app.link, app.heard = &MasterLink{app: app, stream: stream}, l.awake
+	if !app.Connected {
+		l.propose(&statepb.Operation{Kind: &statepb.Operation_Connect{Connect: attempt}}, nil)
+	}
+	stream.Send(&heddlev1.MasterOrders{Welcome: l.masterWelcome(app)})
+	if limit := l.scheduler.Limit(app.Number); limit != nil {
+		l.tellAllowance(app.Number, limit)
+	}
+	return app.link
+}
+
+func (l *Leader) masterWelcome(app *application) *heddlev1.MasterWelcome {
+	totals := l.Totals()
+	welcome := &heddlev1.MasterWelcome{
+		Term: l.Term(), Spec: app.Spec, Decision: app.Decision,
+		ClusterNodes: totals.Nodes, ClusterCapacity: totals.Capacity.Proto(), ClusterScratchFreeBytes: totals.ScratchFree,
+	}
+	for _, c := range state.InOrder(app.Containers) {
+		if c.Attempt == app.Attempt && !c.IsMaster() {
+			welcome.Grants = append(welcome.Grants, l.grantOf(c))
+		}
+	}
+	for _, name := range app.Nodes {
+		welcome.Nodes = append(welcome.Nodes, l.state.Node(name).Ref)
+	}
+	return welcome
+}
+
+func (l *Leader) grantOf(c *state.Container) *heddlev1.Grant {
+	container := c.Public()
+	return &heddlev1.Grant{Container: container, Token: l.config.TokenKey(c.Node).Sign(container)}
+}
+
+// MasterUpdate takes a later message of an ApplicationMaster's stream.
+func (l *Leader) MasterUpdate(link *MasterLink, update *heddlev1.MasterUpdate) {
+	if !link.isOpen() {
+		return
+	}
+	app := link.app
+	app.heard = l.awake
+	if summary := update.GetSummary(); summary != nil && !app.Cleaner {
+		app.summary = trimSummary(summary)
+		l.unsentStatus.add(app.Number)
+	}
+	demand := update.GetDemand()
+	if demand == nil {
+		return
+	}
+	if err := checkDemand(demand); err != nil {
+		l.closeMaster(link, err)
+		return
+	}
+	app.demand, app.demandStale = demand, true
+	l.staleApps.add(app.Number)
+	release := slices.DeleteFunc(slices.Clone(demand.GetRelease()), func(id uint64) bool {
+		c := app.Containers[id]
+		return c == nil || c.Revoked
+	})
+	for ids := range slices.Chunk(release, maxPlacements) {
+		l.propose(&statepb.Operation{Kind: &statepb.Operation_Release{Release: &statepb.Release{Attempt: app.attempt(), Containers: ids}}}, nil)
+	}
+}
+
+// MasterGone tells that an ApplicationMaster's stream has broken.
+func (l *Leader) MasterGone(link *MasterLink) {
+	l.closeMaster(link, status.Error(codes.Unavailable, "the stream broke"))
+}
+
+// closeMaster also drops the demand, which the next stream will state again.
+func (l *Leader) closeMaster(link *MasterLink, cause error) {
+	if link.isOpen() {
+		app := link.app
+		app.link, app.demand, app.demandStale = nil, nil, true
+		link.stream.Close(cause)
+		l.staleApps.add(app.Number)
+	}
+}
+
+// tell adds to an ApplicationMaster's next message. One that is not connected
+// will learn the same from its welcome.
+func (l *Leader) tell(number uint64, event *heddlev1.MasterEvent) {
+	if app := l.applications[number]; app != nil && app.link != nil {
+		app.link.unsent = append(app.link.unsent, event)
+		l.unsentMasters.add(number)
+	}
+}
+
+func (l *Leader) sendToMaster(number uint64) {
+	const eventsPerMessage = 1000 // An exit may take 4 KiB.
+	if app := l.applications[number]; app != nil && app.link != nil {
+		for events := range slices.Chunk(app.link.unsent, eventsPerMessage) {
+			app.link.stream.Send(&heddlev1.MasterOrders{Events: events})
+		}
+		app.link.unsent = nil
+	}
+}
+
+// Claim takes a name for the caller's application.
+func (l *Leader) Claim(caller identity.Identity, name string, reply func(*heddlev1.ClaimResponse, error)) {
+	if name == "" || len(name) > maxClaim {
+		reply(nil, invalid("a claim must have from 1 to %d bytes, not %d", maxClaim, len(name)))
+		return
+	}
+	op := &statepb.Claim{Attempt: l.attemptOf(caller), Name: name}
+	l.propose(&statepb.Operation{Kind: &statepb.Operation_Claim{Claim: op}}, answer(reply, func(state.Outcome) *heddlev1.ClaimResponse {
+		return new(heddlev1.ClaimResponse)
+	}))
+}
+
+// Decide proposes a decision, and replies with the one in force.
+func (l *Leader) Decide(caller identity.Identity, proposal *heddlev1.Decision, reply func(*heddlev1.Decision, error)) {
+	if err := checkDecision(proposal); err != nil {
+		reply(nil, err)
+		return
+	}
+	op := &statepb.Decide{Attempt: l.attemptOf(caller), Decision: &heddlev1.Decision{
+		Verdict: proposal.GetVerdict(), Record: proposal.GetRecord(), Diagnostics: rpc.Text(proposal.GetDiagnostics(), maxDiagnostics),
+	}}
+	l.propose(&statepb.Operation{Kind: &statepb.Operation_Decide{Decide: op}}, answer(reply, func(state.Outcome) *heddlev1.Decision {
+		return l.state.Application(op.Attempt.Application).Decision
+	}))
+}
+
+// Finish ends the caller's application, or its cleaning up.
+func (l *Leader) Finish(caller identity.Identity, request *heddlev1.FinishRequest, reply func(*heddlev1.FinishResponse, error)) {
+	op := &statepb.Finish{
+		Attempt: l.attemptOf(caller), Succeeded: request.GetSucceeded(),
+		Diagnostics: rpc.Text(request.GetDiagnostics(), maxDiagnostics), Summary: trimSummary(request.GetSummary()),
+	}
+	if app := l.applications[op.Attempt.Application]; app != nil && op.Summary == nil {
+		op.Summary = app.summary
+	}
+	l.propose(&statepb.Operation{Kind: &statepb.Operation_Finish{Finish: op}}, answer(reply, func(state.Outcome) *heddlev1.FinishResponse {
+		return new(heddlev1.FinishResponse)
+	}))
+}
+
+// answer replies with an operation's refusal, or else with what build makes of its outcome.
+func answer[Response any](reply func(*Response, error), build func(state.Outcome) *Response) func(state.Outcome) {
+	return func(outcome state.Outcome) {
+		if outcome.Err != nil {
+			reply(nil, outcome.Err)
+		} else {
+			reply(build(outcome), nil)
+		}
+	}
+}

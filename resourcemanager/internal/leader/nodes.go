@@ -1,0 +1,211 @@
+package leader
+
+import (
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+// A node is what this leader alone knows of a node.
+type node struct {
+	name    string
+	link    *NodeLink
+	heard   time.Duration
+	quiet   bool // It has missed enough heartbeats to be given nothing new.
+	losing  bool
+	health  *heddlev1.NodeHealth
+	planned plan
+}
+
+// A NodeLink is one stream from a NodeManager.
+type NodeLink struct {
+	node     *node
+	stream   Stream[heddlev1.NodeOrders]
+	stateID  string
+	welcomed bool
+	unsent   *heddlev1.NodeOrders
+}
+
+func (link *NodeLink) isOpen() bool { return link != nil && link.node.link == link }
+
+func (n *node) isWelcomed() bool { return n.link != nil && n.link.welcomed }
+
+func (l *Leader) node(name string) *node {
+	n := l.nodes[name]
+	if n == nil {
+		n = &node{name: name, heard: l.awake}
+		l.nodes[name] = n
+	}
+	return n
+}
+
+// ConnectNode takes a node's hello. A refusal closes the stream and returns nil,
+// which the other methods accept as a link.
+func (l *Leader) ConnectNode(name string, hello *heddlev1.NodeHello, stream Stream[heddlev1.NodeOrders]) *NodeLink {
+	if err := checkNodeHello(name, hello); err != nil {
+		stream.Close(err)
+		return nil
+	}
+	n := l.node(name)
+	if n.link != nil && n.link.stateID != hello.GetStateId() && !n.quiet {
+		// Two hosts with one name would otherwise void each other without end.
+		stream.Close(status.Errorf(codes.Unavailable, "another NodeManager is connected as %s; each node needs credentials of its own", name))
+		return nil
+	}
+	l.closeNode(n.link, status.Errorf(codes.Unavailable, "a newer stream of node %s has replaced this one", name))
+	link := &NodeLink{node: n, stream: stream, stateID: hello.GetStateId()}
+	n.link = link
+	l.hearNode(n)
+	l.setHealth(n, hello.GetHealth())
+	op := &statepb.Join{Node: name, Hello: proto.CloneOf(hello)}
+	op.Hello.Health = nil // It is not replicated.
+	l.propose(&statepb.Operation{Kind: &statepb.Operation_Join{Join: op}}, func(outcome state.Outcome) {
+		if outcome.Err != nil {
+			l.closeNode(link, outcome.Err)
+		} else if link.isOpen() {
+			l.welcomeNode(link)
+		}
+	})
+	return link
+}
+
+func (l *Leader) welcomeNode(link *NodeLink) {
+	record := l.state.Node(link.node.name)
+	orders := &heddlev1.NodeOrders{Welcome: &heddlev1.NodeWelcome{
+		Term: l.Term(), ClusterId: l.state.ClusterID(), Incarnation: record.Ref.GetIncarnation(), TokenKey: l.config.TokenKey(record.Name()),
+	}}
+	for _, app := range record.Applications() {
+		if !app.IsSettled() {
+			orders.Welcome.Applications = append(orders.Welcome.Applications, app.ID)
+		}
+	}
+	for _, c := range state.InOrder(record.Containers) {
+		orders.Assigned = append(orders.Assigned, assignment(c))
+		if c.Revoked {
+			orders.Revoked = append(orders.Revoked, c.Id)
+		}
+	}
+	link.welcomed = true
+	link.stream.Send(orders)
+	l.staleNodes.add(record.Name())
+	l.config.Log.Info("node connected", "node", record.Name(), "incarnation", record.Ref.GetIncarnation(), "containers", len(record.Containers))
+}
+
+// assignment leaves out the credentials that go with a launch. Minting them
+// takes randomness, so that falls to the stream.
+func assignment(c *state.Container) *heddlev1.Assignment {
+	assigned := &heddlev1.Assignment{Container: c.Public()}
+	if c.IsMaster() && !c.Revoked {
+		assigned.Launch = c.App.Spec.GetMaster()
+	}
+	return assigned
+}
+
+// NodeReport takes a later message of a node's stream.
+func (l *Leader) NodeReport(link *NodeLink, report *heddlev1.NodeReport) {
+	if !link.isOpen() {
+		return
+	}
+	n := link.node
+	l.hearNode(n)
+	if report.GetHealth() != nil {
+		l.setHealth(n, report.GetHealth())
+	}
+	for _, exit := range report.GetExits() {
+		op := &statepb.Exit{Node: n.name, Exit: trimExit(exit)}
+		l.propose(&statepb.Operation{Kind: &statepb.Operation_Exit{Exit: op}}, func(outcome state.Outcome) {
+			if outcome.Err == nil {
+				l.order(n.name, func(orders *heddlev1.NodeOrders) {
+					orders.Acknowledged = append(orders.Acknowledged, exit.GetContainerId())
+				})
+			}
+		})
+	}
+}
+
+// NodeGone tells that a node's stream has broken. Only silence loses the node.
+func (l *Leader) NodeGone(link *NodeLink) {
+	l.closeNode(link, status.Error(codes.Unavailable, "the stream broke"))
+}
+
+func (l *Leader) closeNode(link *NodeLink, cause error) {
+	if link.isOpen() {
+		link.node.link = nil
+		link.stream.Close(cause)
+		l.staleNodes.add(link.node.name)
+	}
+}
+
+func (l *Leader) hearNode(n *node) {
+	n.heard = l.awake
+	if n.quiet {
+		n.quiet = false
+		l.staleNodes.add(n.name)
+	}
+}
+
+func (l *Leader) setHealth(n *node, health *heddlev1.NodeHealth) {
+	problem := rpc.Text(health.GetProblem(), maxProblem)
+	if problem != n.health.GetProblem() {
+		l.staleNodes.add(n.name)
+		if problem == "" {
+			l.config.Log.Info("node healthy again", "node", n.name)
+		} else {
+			l.config.Log.Warn("node unhealthy", "node", n.name, "problem", problem)
+		}
+	}
+	n.health = &heddlev1.NodeHealth{Problem: problem, ScratchFreeBytes: health.GetScratchFreeBytes()}
+}
+
+// order adds to a node's next message. One that is not connected will learn the
+// same from its welcome.
+func (l *Leader) order(name string, add func(*heddlev1.NodeOrders)) {
+	n := l.nodes[name]
+	if n == nil || !n.isWelcomed() {
+		return
+	}
+	if n.link.unsent == nil {
+		n.link.unsent = new(heddlev1.NodeOrders)
+		l.unsentNodes.add(name)
+	}
+	add(n.link.unsent)
+}
+
+func (l *Leader) sendToNode(name string) {
+	if n := l.nodes[name]; n != nil && n.link != nil && n.link.unsent != nil {
+		n.link.stream.Send(n.link.unsent)
+		n.link.unsent = nil
+	}
+}
+
+// isUsable reports whether a node counts toward the cluster's capacity.
+func (l *Leader) isUsable(record *state.Node) bool {
+	return !record.IsLost() && l.node(record.Name()).health.GetProblem() == ""
+}
+
+// Totals are sums over the nodes that can take containers.
+type Totals struct {
+	Nodes          uint32
+	Capacity, Used resource.Amount
+	ScratchFree    int64
+}
+
+// Totals adds up the nodes that can take containers.
+func (l *Leader) Totals() (totals Totals) {
+	for record := range l.state.Nodes("") {
+		if l.isUsable(record) {
+			totals.Nodes++
+			totals.Capacity, totals.Used = totals.Capacity.Plus(resource.Of(record.Capacity)), totals.Used.Plus(record.Used)
+			totals.ScratchFree += l.node(record.Name()).health.GetScratchFreeBytes()
+		}
+	}
+	return totals
+}

@@ -1,0 +1,102 @@
+package leader
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+const (
+	// MaxInFlight is how many commands may be committing at once. What is planned
+	// meanwhile gathers into the next, so entries grow with the load.
+	MaxInFlight = 3
+	// fullCommand leaves room for one more operation within Raft's advice of 512 KiB.
+	fullCommand = 256 << 10
+)
+
+// A pipeline gathers operations into commands and remembers who waits for each.
+type pipeline struct {
+	term, sequence     uint64
+	gathered, inFlight []*batch
+}
+
+type batch struct {
+	command *statepb.Command
+	size    int
+	then    []func(state.Outcome) // One for each operation.
+	reads   []func(error)
+}
+
+// propose plans an operation. If then is not nil it is called exactly once: with
+// the outcome, or with [ErrNotLeader].
+func (l *Leader) propose(operation *statepb.Operation, then func(state.Outcome)) {
+	b := l.pipeline.open()
+	b.command.Operations = append(b.command.Operations, operation)
+	b.then = append(b.then, then)
+	b.size += proto.Size(operation)
+}
+
+// Confirm calls read once the state is known to hold everything that any leader
+// had acknowledged when Confirm was called, or else with [ErrNotLeader].
+//
+// The proof is a committed entry, shared by all who wait. Raft's cheaper check of
+// leadership may count a heartbeat that was answered before a pause.
+func (l *Leader) Confirm(read func(error)) {
+	if l.config.Alone && l.state.ClusterID() != 0 {
+		read(nil)
+		return
+	}
+	b := l.pipeline.open()
+	b.reads = append(b.reads, read)
+}
+
+func (p *pipeline) open() *batch {
+	if last := len(p.gathered) - 1; last >= 0 && p.gathered[last].size < fullCommand {
+		return p.gathered[last]
+	}
+	p.sequence++
+	b := &batch{command: &statepb.Command{Format: state.Format, Term: p.term, Sequence: p.sequence}}
+	p.gathered = append(p.gathered, b)
+	return b
+}
+
+func (p *pipeline) hasRoom() bool { return len(p.inFlight) < MaxInFlight }
+
+func (p *pipeline) seal(now time.Time) (commands []*statepb.Command) {
+	for len(p.gathered) > 0 && p.hasRoom() {
+		b := p.gathered[0]
+		p.gathered, p.inFlight = p.gathered[1:], append(p.inFlight, b)
+		b.command.Time = now.UnixNano()
+		commands = append(commands, b.command)
+	}
+	return commands
+}
+
+func (p *pipeline) isNext(term uint64, command *statepb.Command) bool {
+	return term == p.term && command.GetTerm() == p.term &&
+		len(p.inFlight) > 0 && p.inFlight[0].command.GetSequence() == command.GetSequence()
+}
+
+func (p *pipeline) pop() *batch {
+	b := p.inFlight[0]
+	p.inFlight = slices.Delete(p.inFlight, 0, 1)
+	return b
+}
+
+func (p *pipeline) fail(err error) {
+	for _, b := range slices.Concat(p.inFlight, p.gathered) {
+		for _, then := range b.then {
+			if then != nil {
+				then(state.Outcome{Err: err})
+			}
+		}
+		for _, read := range b.reads {
+			read(err)
+		}
+	}
+	p.inFlight, p.gathered = nil, nil
+}

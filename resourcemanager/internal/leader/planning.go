@@ -1,0 +1,158 @@
+package leader
+
+import (
+	"net"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/resourcemanager/internal/scheduler"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+// maxPlacements bounds one pass, so that it fits one command and holds up nothing.
+const maxPlacements = 2000
+
+// A plan is the sum of the grants that are proposed but not yet applied. The
+// scheduler is always shown committed state plus plans, so taking a refused grant
+// out of its plans is all it takes to undo it.
+type plan struct {
+	tasks, masters         resource.Amount
+	taskCount, masterCount int
+}
+
+func (p *plan) add(placement scheduler.Placement, sign int) {
+	if change := placement.Size.Times(sign); placement.Request == 0 {
+		p.masters, p.masterCount = p.masters.Plus(change), p.masterCount+sign
+	} else {
+		p.tasks, p.taskCount = p.tasks.Plus(change), p.taskCount+sign
+	}
+}
+
+func (l *Leader) refreshScheduler() {
+	l.staleNodes.drain(l.describeNode)
+	l.staleApps.drain(l.describeApplication)
+}
+
+func (l *Leader) describeNode(name string) {
+	record := l.state.Node(name)
+	if record == nil {
+		l.scheduler.RemoveNode(name)
+		if n := l.nodes[name]; n != nil && n.link == nil {
+			delete(l.nodes, name)
+		}
+		return
+	}
+	n := l.node(name)
+	host, _, _ := net.SplitHostPort(record.Ref.GetAddress()) // The hello was checked.
+	description := scheduler.Node{
+		Name: name, Host: host, Rack: record.Ref.GetRack(), Capacity: resource.Of(record.Capacity),
+		Used: record.Used.Plus(n.planned.tasks).Plus(n.planned.masters), ByMasters: record.ByMasters.Plus(n.planned.masters),
+	}
+	switch {
+	case !l.isUsable(record):
+		description.Availability = scheduler.Down
+	case !n.isWelcomed() || n.quiet || n.losing:
+		description.Availability = scheduler.Away
+	default:
+		description.Availability = scheduler.Open
+	}
+	l.scheduler.SetNode(description)
+}
+
+func (l *Leader) describeApplication(number uint64) {
+	app := l.applications[number]
+	if app == nil {
+		l.scheduler.RemoveApplication(number)
+		return
+	}
+	description := scheduler.Application{
+		Number: number, Priority: app.Spec.GetPriority(), Closing: app.Decision != nil, FailedOn: app.failedOn,
+		Master: resource.Of(app.Spec.GetMasterResources()), Largest: resource.Of(app.Spec.GetLargestContainer()),
+	}
+	app.dormant = l.awake < app.notBefore
+	switch master := app.Containers[app.Master]; {
+	case master != nil:
+		description.Phase = scheduler.Admitted
+		description.Held = app.Held.Plus(app.planned.tasks).Minus(master.Size())
+		description.Containers = len(app.Containers) + app.planned.taskCount - 1
+	case app.planned.masterCount > 0:
+		description.Phase = scheduler.Admitted
+	case app.NeedsMaster() && !app.dormant:
+		description.Phase = scheduler.Queued
+	}
+	l.scheduler.SetApplication(description)
+	if app.demandStale {
+		app.demandStale = false
+		l.scheduler.SetRequests(number, app.openRequests(), app.demand.GetAvoidNodes())
+	}
+}
+
+// openRequests is the demand less the grants that its sender had not seen.
+func (app *application) openRequests() []scheduler.Request {
+	if len(app.demand.GetRequests()) == 0 {
+		return nil
+	}
+	unseen := map[uint32]int{}
+	for id, c := range app.Containers {
+		if id > app.demand.GetLastSeenContainer() && c.Attempt == app.Attempt {
+			unseen[c.RequestId]++
+		}
+	}
+	requests := make([]scheduler.Request, len(app.demand.GetRequests()))
+	for i, r := range app.demand.GetRequests() {
+		requests[i] = scheduler.Request{
+			ID: r.GetId(), Size: resource.Of(r.GetResources()), Preferred: r.GetPreferredNodes(),
+			Count: int(r.GetCount()) - unseen[r.GetId()] - app.plannedFor[r.GetId()],
+		}
+	}
+	return requests
+}
+
+func (l *Leader) schedule() {
+	for _, placement := range l.scheduler.Schedule(l.awake, maxPlacements) {
+		l.proposeGrant(placement)
+	}
+}
+
+func (l *Leader) proposeGrant(placement scheduler.Placement) {
+	app, n := l.applications[placement.Application], l.nodes[placement.Node]
+	attempt := app.attempt()
+	if placement.Request == 0 {
+		attempt.Number++
+	}
+	plannedFor := app.plannedFor // A later attempt has its own.
+	account := func(sign int) {
+		n.planned.add(placement, sign)
+		app.planned.add(placement, sign)
+		if plannedFor[placement.Request] += sign; plannedFor[placement.Request] == 0 {
+			delete(plannedFor, placement.Request)
+		}
+	}
+	account(1)
+	op := &statepb.Grants{Attempt: attempt, Grants: []*statepb.Grant{{
+		Node: n.name, Incarnation: l.state.Node(n.name).Ref.GetIncarnation(), Resources: placement.Size.Proto(), RequestId: placement.Request,
+	}}}
+	l.propose(&statepb.Operation{Kind: &statepb.Operation_Grants{Grants: op}}, func(outcome state.Outcome) {
+		account(-1)
+		if outcome.Err != nil {
+			app.demandStale = true
+			l.staleApps.add(app.Number)
+			l.staleNodes.add(n.name)
+		}
+	})
+}
+
+func (l *Leader) rebalance() {
+	for _, change := range l.scheduler.Rebalance(l.awake) {
+		l.tellAllowance(change.Application, change.Limit)
+	}
+}
+
+func (l *Leader) tellAllowance(number uint64, limit *resource.Amount) {
+	allowance := new(heddlev1.Allowance)
+	if limit != nil {
+		allowance.Limit = limit.Proto()
+	}
+	l.tell(number, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Allowance{Allowance: allowance}})
+}

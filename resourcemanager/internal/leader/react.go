@@ -1,0 +1,125 @@
+package leader
+
+import (
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+)
+
+// react passes a committed change on to everyone it concerns.
+func (l *Leader) react(event state.Event) {
+	switch e := event.(type) {
+	case state.NodeJoined:
+		l.nodeJoined(e)
+	case state.NodeVoided:
+		l.nodeVoided(e)
+	case state.NodeForgotten:
+		l.staleNodes.add(e.Name)
+		l.impossibleUnseen = true
+	case state.Granted:
+		l.granted(e.Container)
+	case state.Revoked:
+		l.order(e.Container.Node, func(orders *heddlev1.NodeOrders) { orders.Revoked = append(orders.Revoked, e.Container.Id) })
+	case state.Exited:
+		l.touch(e.Container)
+		if c := e.Container; c.App.IsLive(c.Attempt) && !c.IsMaster() {
+			l.tell(c.Application, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Ended{Ended: e.Exit}})
+		}
+	case state.AttemptEnded:
+		l.attemptEnded(e)
+	case state.Submitted:
+		l.addApplication(e.App)
+		l.config.Log.Info("application submitted", "application", e.App.ID, "name", e.App.Spec.GetName(), "user", e.App.User)
+	case state.Decided:
+		l.touchApplication(e.App)
+	case state.Settled:
+		l.settled(e)
+	case state.Forgotten:
+	}
+	if l.config.Observe != nil {
+		l.config.Observe(event)
+	}
+}
+
+func (l *Leader) touch(c *state.Container) {
+	l.staleNodes.add(c.Node)
+	l.touchApplication(c.App)
+}
+
+func (l *Leader) touchApplication(app *state.Application) {
+	l.staleApps.add(app.Number)
+	l.unsentStatus.add(app.Number)
+}
+
+func (l *Leader) nodeJoined(e state.NodeJoined) {
+	l.staleNodes.add(l.node(e.Node.Name()).name)
+	l.nodesChanged, l.impossibleUnseen = l.awake, true
+	if e.Moved {
+		for _, app := range e.Node.Applications() {
+			l.tell(app.Number, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_NodeMoved{NodeMoved: e.Node.Ref}})
+		}
+	}
+}
+
+func (l *Leader) nodeVoided(e state.NodeVoided) {
+	n := l.node(e.Ref.GetName())
+	if n.isWelcomed() { // A stream that still awaits its welcome belongs to the next life.
+		l.closeNode(n.link, status.Errorf(codes.Unavailable, "node %s was declared lost: %s", n.name, e.Reason))
+	}
+	l.staleNodes.add(n.name)
+	for _, app := range e.Applications {
+		l.tell(app.Number, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_NodeLost{NodeLost: e.Ref}})
+	}
+	l.config.Log.Warn("node lost", "node", n.name, "incarnation", e.Ref.GetIncarnation(), "reason", e.Reason)
+}
+
+func (l *Leader) granted(c *state.Container) {
+	l.touch(c)
+	l.order(c.Node, func(orders *heddlev1.NodeOrders) { orders.Assigned = append(orders.Assigned, assignment(c)) })
+	if !c.IsMaster() {
+		l.tell(c.Application, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Granted{Granted: l.grantOf(c)}})
+		return
+	}
+	l.applications[c.Application].heard = l.awake
+	l.config.Log.Info("attempt started", "application", c.App.ID, "attempt", c.Attempt, "node", c.Node)
+}
+
+func (l *Leader) attemptEnded(e state.AttemptEnded) {
+	app := l.applications[e.App.Number]
+	l.closeMaster(app.link, l.state.Replaced(app.attempt()))
+	app.plannedFor = map[uint32]int{}
+	app.notBefore = l.awake + backoff(app.Application)
+	if app.Failures+app.Losses > 0 {
+		app.failedOn = app.MasterNode
+	}
+	// The scheduler must see it without a master, to drop its requests and limit.
+	l.scheduler.RemoveApplication(app.Number)
+	l.touchApplication(e.App)
+	l.config.Log.Info("attempt ended", "application", app.ID, "attempt", app.Attempt, "reason", e.Reason)
+}
+
+// backoff slows an application whose attempts keep ending. A committed one is
+// tried without limit.
+func backoff(app *state.Application) time.Duration {
+	const free, shortest, doublings = 2, 250 * time.Millisecond, 7
+	strikes := int(app.Failures + app.Losses/5)
+	if strikes <= free {
+		return 0
+	}
+	return shortest << min(strikes-free-1, doublings)
+}
+
+func (l *Leader) settled(e state.Settled) {
+	delete(l.applications, e.App.Number)
+	l.touchApplication(e.App)
+	for _, name := range e.Nodes {
+		l.order(name, func(orders *heddlev1.NodeOrders) {
+			orders.EndedApplications = append(orders.EndedApplications, e.App.ID)
+		})
+	}
+	l.config.Log.Info("application ended", "application", e.App.ID, "state", StateName(e.App.State))
+}

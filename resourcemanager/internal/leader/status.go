@@ -1,0 +1,176 @@
+package leader
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+)
+
+// The methods here read what the leader has. To be sure that it is current, call
+// them from [Leader.Confirm].
+
+const pageSize = 500
+
+// StateName is an application's state as users see it.
+func StateName(s heddlev1.ApplicationState) string {
+	return strings.ToLower(strings.TrimPrefix(s.String(), "APPLICATION_STATE_"))
+}
+
+// Application returns the status of one application.
+func (l *Leader) Application(user string, request *heddlev1.GetApplicationRequest) (*heddlev1.Application, error) {
+	app, err := l.find(user, request)
+	if err != nil {
+		return nil, err
+	}
+	return l.status(app), nil
+}
+
+func (l *Leader) status(record *state.Application) *heddlev1.Application {
+	spec := record.Spec
+	status := &heddlev1.Application{
+		Id: record.ID, Name: spec.GetName(), Framework: spec.GetFramework(), User: record.User,
+		Queue: spec.GetQueue(), Priority: spec.GetPriority(), SubmitKey: spec.GetSubmitKey(),
+		State: record.State, CleaningUp: record.IsCleaningUp(), Diagnostics: record.Diagnostics,
+		Submitted: stamp(record.Submitted), Started: stamp(record.Started), Ended: stamp(record.Ended),
+		Attempt: record.Attempt, Containers: uint32(len(record.Containers)), Held: record.Held.Proto(), Summary: record.Summary,
+	}
+	if record.Master != 0 {
+		status.MasterNode = record.MasterNode
+	}
+	if app := l.applications[record.Number]; app != nil {
+		status.Summary, status.Waiting = cmp.Or(record.Summary, app.summary), l.waiting(app)
+	}
+	return status
+}
+
+func stamp(nanoseconds int64) *timestamppb.Timestamp {
+	if nanoseconds == 0 {
+		return nil
+	}
+	return timestamppb.New(time.Unix(0, nanoseconds))
+}
+
+func (l *Leader) waiting(app *application) string {
+	l.refreshScheduler()
+	switch {
+	case app.Master != 0 && l.node(app.MasterNode).quiet && l.awake-app.heard >= quietAfter:
+		return fmt.Sprintf("its ApplicationMaster and that one's node, %s, are silent", app.MasterNode)
+	case app.Master != 0 && app.Connected && l.awake-app.heard >= quietAfter:
+		return fmt.Sprintf("its ApplicationMaster on %s is silent, and will be replaced after %v", app.MasterNode, l.config.MasterTimeout)
+	case app.Master != 0 && !app.Connected && l.awake-app.heard >= quietAfter:
+		return fmt.Sprintf("its ApplicationMaster is still starting on %s", app.MasterNode)
+	case app.Master == 0 && !app.NeedsMaster() && l.awake-app.notBefore >= quietAfter:
+		return fmt.Sprintf("its containers (%d) must stop before it can clean up", len(app.Containers))
+	case app.Master == 0 && app.dormant:
+		return fmt.Sprintf("%d of its attempts have ended early, so the next starts after a pause of %v", app.Failures+app.Losses, backoff(app.Application))
+	default:
+		return l.scheduler.Waiting(app.Number)
+	}
+}
+
+// Applications returns a page of applications.
+func (l *Leader) Applications(request *heddlev1.ListApplicationsRequest) (*heddlev1.ListApplicationsResponse, error) {
+	from, err := strconv.ParseUint(cmp.Or(request.GetPageToken(), "0"), 10, 64)
+	if err != nil {
+		return nil, invalid("%q is not a page token of this listing", request.GetPageToken())
+	}
+	page := new(heddlev1.ListApplicationsResponse)
+	for record := range l.state.Applications(from) {
+		if record.IsSettled() && !request.GetIncludeEnded() {
+			continue
+		}
+		if len(page.Applications) == pageSize {
+			page.NextPageToken = strconv.FormatUint(record.Number, 10)
+			break
+		}
+		status := l.status(record)
+		if status.Summary != nil {
+			status.Summary = &heddlev1.Summary{Progress: status.Summary.GetProgress()}
+		}
+		page.Applications = append(page.Applications, status)
+	}
+	return page, nil
+}
+
+// Nodes returns a page of nodes.
+func (l *Leader) Nodes(request *heddlev1.ListNodesRequest) *heddlev1.ListNodesResponse {
+	page := new(heddlev1.ListNodesResponse)
+	for record := range l.state.Nodes(request.GetPageToken()) {
+		if len(page.Nodes) == pageSize {
+			page.NextPageToken = record.Name()
+			break
+		}
+		status := &heddlev1.Node{
+			Ref: record.Ref, Capacity: record.Capacity, Used: record.Used.Proto(), Containers: uint32(len(record.Containers)),
+			HttpUrl: record.HttpUrl, Isolation: record.Isolation, ScratchFreeBytes: l.node(record.Name()).health.GetScratchFreeBytes(),
+		}
+		status.State, status.Problem = l.nodeState(record)
+		page.Nodes = append(page.Nodes, status)
+	}
+	return page
+}
+
+func (l *Leader) nodeState(record *state.Node) (_ heddlev1.NodeState, problem string) {
+	switch problem := l.node(record.Name()).health.GetProblem(); {
+	case record.IsLost():
+		return heddlev1.NodeState_NODE_STATE_LOST, record.LostReason
+	case problem != "":
+		return heddlev1.NodeState_NODE_STATE_UNHEALTHY, problem
+	default:
+		return heddlev1.NodeState_NODE_STATE_RUNNING, ""
+	}
+}
+
+// A Census counts what the cluster has.
+type Census struct {
+	Totals
+	ClusterID           int64
+	Containers          int
+	NodesByState        map[heddlev1.NodeState]int
+	ApplicationsByState map[heddlev1.ApplicationState]int
+	// Suspecting means that most nodes are silent and the leader doubts itself.
+	Suspecting bool
+}
+
+// Census counts what the cluster has.
+func (l *Leader) Census() Census {
+	census := Census{
+		Totals: l.Totals(), ClusterID: l.state.ClusterID(), Containers: l.state.ContainerCount(), Suspecting: l.suspecting,
+		NodesByState: map[heddlev1.NodeState]int{}, ApplicationsByState: map[heddlev1.ApplicationState]int{},
+	}
+	for record := range l.state.Nodes("") {
+		nodeState, _ := l.nodeState(record)
+		census.NodesByState[nodeState]++
+	}
+	for record := range l.state.Applications(0) {
+		census.ApplicationsByState[record.State]++
+	}
+	return census
+}
+
+// LogHolders returns the nodes in touch that may have logs of an application, or
+// of one of its containers if container is not zero.
+func (l *Leader) LogHolders(id string, container uint64) ([]*heddlev1.NodeRef, error) {
+	app := l.state.Application(l.state.ApplicationNumber(id))
+	if app == nil {
+		return nil, state.Unknown(id)
+	}
+	names := app.Nodes
+	if c := app.Containers[container]; c != nil {
+		names = []string{c.Node}
+	}
+	var holders []*heddlev1.NodeRef
+	for _, name := range names {
+		if !l.node(name).quiet {
+			holders = append(holders, l.state.Node(name).Ref)
+		}
+	}
+	return holders, nil
+}

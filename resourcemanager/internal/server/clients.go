@@ -1,0 +1,93 @@
+package server
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/resourcemanager/internal/leader"
+	"github.com/heddle/heddle/resourcemanager/internal/replica"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+)
+
+type clientService struct {
+	heddlev1.UnsafeClientServiceServer
+	*Server
+}
+
+func (s clientService) Submit(ctx context.Context, request *heddlev1.SubmitRequest) (*heddlev1.SubmitResponse, error) {
+	if err := leader.CheckSubmission(request); err != nil {
+		return nil, err
+	}
+	if err := s.requireFiles(ctx, request.GetSpec().GetMaster().GetFiles()); err != nil {
+		return nil, err
+	}
+	user := rpc.Caller(ctx).Name
+	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.SubmitResponse, error)) {
+		l.Submit(user, request, reply)
+	})
+}
+
+func (s clientService) KillApplication(ctx context.Context, request *heddlev1.KillApplicationRequest) (*heddlev1.Application, error) {
+	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Application, error)) {
+		l.Kill(rpc.Caller(ctx).Name, request.GetId(), reply)
+	})
+}
+
+func (s clientService) GetApplication(ctx context.Context, request *heddlev1.GetApplicationRequest) (*heddlev1.Application, error) {
+	return replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (*heddlev1.Application, error) {
+		return l.Application(rpc.Caller(ctx).Name, request)
+	})
+}
+
+func (s clientService) WatchApplication(request *heddlev1.GetApplicationRequest, stream grpc.ServerStreamingServer[heddlev1.WatchApplicationResponse]) error {
+	ctx := stream.Context()
+	out := newOutbox[heddlev1.WatchApplicationResponse]()
+	out.latestOnly = true
+	var watch *leader.Watch
+	l, err := replica.Peek(context.WithoutCancel(ctx), s.Replica, func(l *leader.Leader) *leader.Leader {
+		watch = l.Watch(rpc.Caller(ctx).Name, request, out)
+		return l
+	})
+	if err != nil {
+		return err
+	}
+	defer s.Replica.Tell(l, func() { l.WatchGone(watch) })
+	return out.pump(ctx, stream.Send)
+}
+
+func (s clientService) ListApplications(ctx context.Context, request *heddlev1.ListApplicationsRequest) (*heddlev1.ListApplicationsResponse, error) {
+	return replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (*heddlev1.ListApplicationsResponse, error) {
+		return l.Applications(request)
+	})
+}
+
+func (s clientService) ListNodes(ctx context.Context, request *heddlev1.ListNodesRequest) (*heddlev1.ListNodesResponse, error) {
+	return replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (*heddlev1.ListNodesResponse, error) {
+		return l.Nodes(request), nil
+	})
+}
+
+func (s clientService) GetCluster(ctx context.Context, _ *heddlev1.GetClusterRequest) (*heddlev1.Cluster, error) {
+	cluster, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (*heddlev1.Cluster, error) {
+		census := l.Census()
+		return &heddlev1.Cluster{
+			Id: census.ClusterID, Leader: s.Credentials.Name, Term: l.Term(),
+			Nodes: census.Nodes, Capacity: census.Capacity.Proto(), Used: census.Used.Proto(), ScratchFreeBytes: census.ScratchFree,
+			PendingApplications: uint32(census.ApplicationsByState[heddlev1.ApplicationState_APPLICATION_STATE_PENDING]),
+			RunningApplications: uint32(census.ApplicationsByState[heddlev1.ApplicationState_APPLICATION_STATE_RUNNING]),
+		}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, member := range s.Members {
+		member = proto.CloneOf(member)
+		member.Reachable = s.Raft.Reachable(member.GetName())
+		cluster.ResourceManagers = append(cluster.ResourceManagers, member)
+	}
+	return cluster, nil
+}

@@ -1,0 +1,136 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/leader"
+	"github.com/heddle/heddle/resourcemanager/internal/replica"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+)
+
+const (
+	metricPrefix   = "heddle_resourcemanager_"
+	censusPatience = 2 * time.Second
+)
+
+// Ready says why this ResourceManager is of no use, or nil. One that follows a
+// leader is ready.
+func (s *Server) Ready() error {
+	switch s.Raft.Status().Leader {
+	case "":
+		return errors.New("no ResourceManager is leading")
+	case s.Credentials.Name:
+		ctx, cancel := context.WithTimeout(context.Background(), censusPatience)
+		defer cancel()
+		if s.requireLead(ctx) != nil {
+			return errors.New("still taking over as leader")
+		}
+	}
+	return nil
+}
+
+// Counters count what is committed while this ResourceManager leads.
+type Counters struct {
+	submitted, attempts, granted, lostNodes prometheus.Counter
+	ended, exited                           *prometheus.CounterVec
+}
+
+// NewCounters registers the counters.
+func NewCounters(registry prometheus.Registerer) *Counters {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		vector := prometheus.NewCounterVec(prometheus.CounterOpts{Name: metricPrefix + name, Help: help}, labels)
+		registry.MustRegister(vector)
+		return vector
+	}
+	return &Counters{
+		submitted: counter("applications_submitted_total", "Applications accepted.").WithLabelValues(),
+		ended:     counter("applications_ended_total", "Applications that have ended and cleaned up.", "state"),
+		attempts:  counter("attempts_started_total", "ApplicationMasters started.").WithLabelValues(),
+		granted:   counter("containers_granted_total", "Containers granted, ApplicationMasters' among them.").WithLabelValues(),
+		exited:    counter("containers_ended_total", "Containers that have ended.", "cause"),
+		lostNodes: counter("nodes_lost_total", "Nodes that fell silent or came back without their state.").WithLabelValues(),
+	}
+}
+
+// Count counts one event.
+func (c *Counters) Count(event state.Event) {
+	switch e := event.(type) {
+	case state.Submitted:
+		c.submitted.Inc()
+	case state.Settled:
+		c.ended.WithLabelValues(leader.StateName(e.App.State)).Inc()
+	case state.Granted:
+		c.granted.Inc()
+		if e.Container.IsMaster() {
+			c.attempts.Inc()
+		}
+	case state.Exited:
+		c.exited.WithLabelValues(enumLabel(heddlev1.ExitCause_name[int32(e.Exit.GetCause())], "EXIT_CAUSE_")).Inc()
+	case state.NodeVoided:
+		c.lostNodes.Inc()
+	}
+}
+
+func enumLabel(name, prefix string) string { return strings.ToLower(strings.TrimPrefix(name, prefix)) }
+
+// Gauges reads the gauges at each scrape. Those of the cluster come from the
+// leader alone, so that a sum over ResourceManagers is right.
+func (s *Server) Gauges() prometheus.Collector { return gauges{s} }
+
+type gauges struct{ *Server }
+
+// Describe says nothing, since the set of gauges changes with the lead.
+func (gauges) Describe(chan<- *prometheus.Desc) {}
+
+func (g gauges) Collect(out chan<- prometheus.Metric) {
+	labelled := func(name, help string, labels prometheus.Labels, value float64) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(metricPrefix+name, help, nil, labels), prometheus.GaugeValue, value)
+	}
+	gauge := func(name, help string, value float64) { labelled(name, help, nil, value) }
+
+	ctx, cancel := context.WithTimeout(context.Background(), censusPatience)
+	defer cancel()
+	census, err := replica.Peek(ctx, g.Replica, (*leader.Leader).Census)
+	raft := g.Raft.Status()
+	gauge("leader", "Whether this ResourceManager leads.", truth(err == nil))
+	gauge("raft_has_leader", "Whether this ResourceManager knows of a leader.", truth(raft.Leader != ""))
+	gauge("raft_term", "The current Raft term.", float64(raft.Term))
+	gauge("raft_last_index", "The last entry of this Raft log.", float64(raft.LastIndex))
+	gauge("raft_commit_index", "The last entry known to be committed.", float64(raft.Committed))
+	if err != nil {
+		return
+	}
+	const milli = 1000
+	gauge("memory_capacity_bytes", "Memory of the nodes that can take containers.", float64(census.Capacity.Memory))
+	gauge("memory_used_bytes", "Memory granted on those nodes.", float64(census.Used.Memory))
+	gauge("cpu_capacity_cores", "CPUs of the nodes that can take containers.", float64(census.Capacity.CPU)/milli)
+	gauge("cpu_used_cores", "CPUs granted on those nodes.", float64(census.Used.CPU)/milli)
+	gauge("containers", "Containers that hold room on a node.", float64(census.Containers))
+	gauge("suspects_itself", "Whether most nodes are silent, so that none is yet declared lost.", truth(census.Suspecting))
+	for number, name := range heddlev1.NodeState_name {
+		if number != 0 {
+			labelled("nodes", "Known nodes.", prometheus.Labels{"state": enumLabel(name, "NODE_STATE_")}, float64(census.NodesByState[heddlev1.NodeState(number)]))
+		}
+	}
+	for number := range heddlev1.ApplicationState_name {
+		if s := heddlev1.ApplicationState(number); number != 0 {
+			labelled("applications", "Remembered applications.", prometheus.Labels{"state": leader.StateName(s)}, float64(census.ApplicationsByState[s]))
+		}
+	}
+	for _, member := range g.Members {
+		labelled("raft_peer_reachable", "Whether the leader hears from a ResourceManager.", prometheus.Labels{"peer": member.GetName()}, truth(g.Raft.Reachable(member.GetName())))
+	}
+}
+
+func truth(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,66 @@
+// Package server is a ResourceManager's face to the network: its gRPC services,
+// its metrics, and its upkeep of the cluster store. It decides nothing.
+package server
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
+	"github.com/heddle/heddle/resourcemanager/internal/consensus"
+	"github.com/heddle/heddle/resourcemanager/internal/replica"
+)
+
+// successionWait is how long a call is held by a ResourceManager that knows of no
+// leader. If it wins meanwhile, the caller is spared a round of retries.
+const successionWait = 150 * time.Millisecond
+
+// A Server answers for one ResourceManager.
+type Server struct {
+	Credentials *identity.Credentials
+	Authority   *identity.Authority
+	// Members has every ResourceManager, with nothing said of its being reachable.
+	Members []*heddlev1.ResourceManager
+	Raft    *consensus.Node
+	Replica *replica.Replica
+	Store   *clusterstore.Store
+	Log     *slog.Logger
+}
+
+// GRPC makes the gRPC server.
+func (s *Server) GRPC() *grpc.Server {
+	server := rpc.NewServer(s.Credentials,
+		rpc.Access{
+			heddlev1.ClientService_ServiceDesc.ServiceName:  identity.User,
+			heddlev1.TrackerService_ServiceDesc.ServiceName: identity.Node,
+			heddlev1.MasterService_ServiceDesc.ServiceName:  identity.Application,
+		},
+		grpc.WaitForHandlers(true),
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+			s.awaitSuccession(ctx)
+			return next(ctx, request)
+		}),
+		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+			s.awaitSuccession(stream.Context())
+			return next(service, stream)
+		}),
+	)
+	heddlev1.RegisterClientServiceServer(server, clientService{Server: s})
+	heddlev1.RegisterTrackerServiceServer(server, trackerService{Server: s})
+	heddlev1.RegisterMasterServiceServer(server, masterService{Server: s})
+	return server
+}
+
+func (s *Server) awaitSuccession(ctx context.Context) {
+	if leader := s.Raft.Status().Leader; leader == "" || leader == s.Credentials.Name {
+		ctx, cancel := context.WithTimeout(ctx, successionWait)
+		defer cancel()
+		s.Replica.AwaitLead(ctx)
+	}
+}

@@ -1,0 +1,53 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
+	"github.com/heddle/heddle/resourcemanager/internal/leader"
+	"github.com/heddle/heddle/resourcemanager/internal/replica"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+)
+
+const sweepEvery = time.Minute
+
+// KeepStore removes from the cluster store what is no longer needed, until ctx
+// ends. The records of the applications that come on settled go at once. A sweep
+// finds the rest, and whatever a failure or a change of leader left behind.
+func (s *Server) KeepStore(ctx context.Context, settled <-chan string) {
+	sweeps := time.NewTicker(sweepEvery)
+	defer sweeps.Stop()
+	for {
+		var err error
+		select {
+		case id := <-settled:
+			err = s.Store.RemoveRecords(ctx, id)
+		case now := <-sweeps.C:
+			if err = s.requireLead(ctx); err == nil {
+				err = s.Store.Sweep(ctx, now, func() (clusterstore.Needs, error) { return replica.Read(ctx, s.Replica, needs) })
+			}
+		case <-ctx.Done():
+			return
+		}
+		if err != nil && !errors.Is(err, leader.ErrNotLeader) && ctx.Err() == nil {
+			s.Log.Warn("could not tidy the cluster store", "error", err)
+		}
+	}
+}
+
+func needs(l *leader.Leader, s *state.State) (clusterstore.Needs, error) {
+	needs := clusterstore.Needs{
+		IDPrefix: strings.TrimRight(s.ApplicationID(0), "0"), Since: l.Since(),
+		Records: map[string]bool{}, Logs: map[string]bool{}, Files: map[string]bool{},
+	}
+	for app := range s.Applications(0) {
+		needs.Logs[app.ID], needs.Records[app.ID] = true, !app.IsSettled()
+		for _, file := range app.Spec.GetMaster().GetFiles() {
+			needs.Files[file.GetDigest()] = true
+		}
+	}
+	return needs, nil
+}

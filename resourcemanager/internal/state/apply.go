@@ -1,0 +1,136 @@
+package state
+
+import (
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+// Outcome is what came of one operation.
+type Outcome struct {
+	// Err is why it was refused, as the status that its caller should get. A
+	// refused operation changes nothing.
+	Err error
+	// App is the application that a submission led to, and Attached tells
+	// whether it did so through its submit key.
+	App      *Application
+	Attached bool
+	Events   []Event
+}
+
+// An Event is one change to the state. It is one of the types below.
+type Event interface{ event() }
+
+type (
+	// NodeJoined tells of a node's hello. Moved is set if the same incarnation
+	// has a new address.
+	NodeJoined struct {
+		Node  *Node
+		Moved bool
+	}
+	// NodeVoided tells that an incarnation is over, and who had files on it.
+	NodeVoided struct {
+		Node         *Node
+		Ref          *heddlev1.NodeRef
+		Reason       string
+		Applications []*Application
+	}
+	// NodeForgotten tells that a lost node has aged out.
+	NodeForgotten struct{ Name string }
+	// Granted tells of a new container.
+	Granted struct{ Container *Container }
+	// Revoked tells that a container must stop.
+	Revoked struct{ Container *Container }
+	// Exited tells that a container's room is free.
+	Exited struct {
+		Container *Container
+		Exit      *heddlev1.Exit
+	}
+	// AttemptEnded tells that an application's latest attempt may act no more.
+	AttemptEnded struct {
+		App    *Application
+		Reason string
+	}
+	// Submitted tells of a new application.
+	Submitted struct{ App *Application }
+	// Decided tells that an application will commit or abort.
+	Decided struct{ App *Application }
+	// Settled tells that an application has ended and cleaned up, and where it ran.
+	Settled struct {
+		App   *Application
+		Nodes []string
+	}
+	// Forgotten tells that a settled application has aged out.
+	Forgotten struct{ App *Application }
+)
+
+func (NodeJoined) event()    {}
+func (NodeVoided) event()    {}
+func (NodeForgotten) event() {}
+func (Granted) event()       {}
+func (Revoked) event()       {}
+func (Exited) event()        {}
+func (AttemptEnded) event()  {}
+func (Submitted) event()     {}
+func (Decided) event()       {}
+func (Settled) event()       {}
+func (Forgotten) event()     {}
+
+// Apply carries out a command that Raft committed in term, unless it was planned
+// in another. If observe is not nil, it is called after each operation.
+func (s *State) Apply(term uint64, command *statepb.Command, observe func(index int, outcome Outcome)) {
+	if command.GetTerm() != term {
+		return
+	}
+	s.now = command.GetTime()
+	for i, operation := range command.GetOperations() {
+		outcome := s.operate(operation)
+		outcome.Events, s.events = s.events, nil
+		if observe != nil {
+			observe(i, outcome)
+		}
+	}
+}
+
+func (s *State) operate(operation *statepb.Operation) Outcome {
+	var err error
+	switch op := operation.GetKind().(type) {
+	case *statepb.Operation_Found:
+		if s.cluster.Id == 0 {
+			s.cluster.Id = op.Found.GetClusterId()
+		}
+	case *statepb.Operation_Join:
+		err = s.join(op.Join)
+	case *statepb.Operation_Lose:
+		err = s.lose(op.Lose)
+	case *statepb.Operation_Submit:
+		return s.submit(op.Submit)
+	case *statepb.Operation_Grants:
+		err = s.grant(op.Grants)
+	case *statepb.Operation_Release:
+		err = s.release(op.Release)
+	case *statepb.Operation_Exit:
+		s.exit(op.Exit)
+	case *statepb.Operation_Connect:
+		err = s.connect(op.Connect)
+	case *statepb.Operation_Replace:
+		err = s.replace(op.Replace)
+	case *statepb.Operation_Claim:
+		err = s.claim(op.Claim)
+	case *statepb.Operation_Decide:
+		err = s.decide(op.Decide)
+	case *statepb.Operation_Finish:
+		err = s.finish(op.Finish)
+	case *statepb.Operation_Abort:
+		err = s.abort(op.Abort)
+	case *statepb.Operation_Expire:
+		s.expire(op.Expire)
+	default:
+		err = status.Error(codes.Internal, "the operation is of no known kind")
+	}
+	return Outcome{Err: err}
+}
+
+func (s *State) emit(event Event) { s.events = append(s.events, event) }

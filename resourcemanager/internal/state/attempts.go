@@ -1,0 +1,109 @@
+package state
+
+import (
+	"fmt"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+const (
+	// maxLosses ends an application that seems to take its nodes down with it.
+	maxLosses          = 50
+	maxCleanupFailures = 3
+)
+
+// Replaced is the refusal of an attempt that may act no more.
+func (s *State) Replaced(attempt *statepb.Attempt) error {
+	id := s.ApplicationID(attempt.GetApplication())
+	if app := s.applications[attempt.GetApplication()]; app == nil || app.IsSettled() {
+		return status.Errorf(codes.Aborted, "%s is over", id)
+	}
+	return status.Errorf(codes.Aborted, "attempt %d of %s has been replaced", attempt.GetNumber(), id)
+}
+
+// liveAttempt is the gate on ApplicationMasters.
+func (s *State) liveAttempt(attempt *statepb.Attempt) (*Application, error) {
+	app := s.applications[attempt.GetApplication()]
+	if app == nil || !app.IsLive(attempt.GetNumber()) {
+		return nil, s.Replaced(attempt)
+	}
+	return app, nil
+}
+
+func (s *State) nextAttempt(attempt *statepb.Attempt) (*Application, error) {
+	app := s.applications[attempt.GetApplication()]
+	if app == nil || !app.NeedsMaster() || attempt.GetNumber() != app.Attempt+1 {
+		return nil, status.Errorf(codes.FailedPrecondition, "attempt %d of %s is not due", attempt.GetNumber(), s.ApplicationID(attempt.GetApplication()))
+	}
+	return app, nil
+}
+
+func (s *State) startAttempt(master *Container) {
+	app := master.App
+	app.Attempt, app.Master, app.MasterNode = master.Attempt, master.Id, master.Node
+	app.Connected, app.Cleaner = false, app.IsCleaningUp()
+	if app.State == heddlev1.ApplicationState_APPLICATION_STATE_PENDING {
+		app.State, app.Started = heddlev1.ApplicationState_APPLICATION_STATE_RUNNING, s.now
+	}
+}
+
+func (s *State) connect(attempt *statepb.Attempt) error {
+	app, err := s.liveAttempt(attempt)
+	if err == nil {
+		app.Connected = true
+	}
+	return err
+}
+
+func (s *State) replace(op *statepb.Replace) error {
+	app, err := s.liveAttempt(op.GetAttempt())
+	if err == nil {
+		s.failAttempt(app, op.GetReason(), op.GetBlame())
+	}
+	return err
+}
+
+// endAttempt revokes the containers of the live attempt, if there is one.
+func (s *State) endAttempt(app *Application, reason string) {
+	if app.Master == 0 {
+		return
+	}
+	app.Master = 0
+	s.emit(AttemptEnded{App: app, Reason: reason})
+	for _, c := range InOrder(app.Containers) {
+		s.revoke(c)
+	}
+}
+
+// failAttempt ends the live attempt, and the application too if it may have no other.
+func (s *State) failAttempt(app *Application, reason string, blame statepb.Blame) {
+	s.endAttempt(app, reason)
+	switch blame {
+	case statepb.Blame_BLAME_MASTER:
+		app.Failures++
+	case statepb.Blame_BLAME_CLUSTER:
+		app.Losses++
+	case statepb.Blame_BLAME_UNSPECIFIED:
+	}
+	last := fmt.Sprintf("the last, on %s, %s", app.MasterNode, reason)
+	switch {
+	case app.IsCommitted(): // Only publishing is left, and it must be done.
+	case app.IsCleaningUp() && len(app.Claims) == 0:
+		s.settle(app)
+	case app.IsCleaningUp():
+		if app.Failures >= maxCleanupFailures || app.Losses >= maxLosses {
+			app.Diagnostics += "\nPartial output may remain, since every attempt to clean up failed; " + last
+			s.settle(app)
+		}
+	case app.Failures == 1 && app.Spec.GetMaxAttempts() == 1:
+		s.stop(app, failed, fmt.Sprintf("the ApplicationMaster, on %s, %s", app.MasterNode, reason))
+	case app.Failures >= app.Spec.GetMaxAttempts():
+		s.stop(app, failed, fmt.Sprintf("%d ApplicationMasters failed; %s", app.Failures, last))
+	case app.Losses >= maxLosses:
+		s.stop(app, failed, fmt.Sprintf("%d ApplicationMasters were lost; %s", app.Losses, last))
+	}
+}

@@ -1,0 +1,105 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/heddle/heddle/resourcemanager/internal/resource"
+)
+
+// Audit checks the state's invariants, and its indexes and totals against its records.
+func (s *State) Audit() error {
+	a := &auditor{State: s}
+	onNodes, ofApplications, claims, keys, settled := 0, 0, 0, 0, 0
+	for node := range s.Nodes("") {
+		a.node(node)
+		onNodes += len(node.Containers)
+	}
+	for app := range s.Applications(0) {
+		a.holdings(app)
+		a.lifecycle(app)
+		ofApplications += len(app.Containers)
+		claims += len(app.Claims)
+		if app.holdsSubmitKey() {
+			keys++
+		}
+		if app.IsSettled() {
+			settled++
+		}
+	}
+	a.require(onNodes == len(s.containers) && ofApplications == len(s.containers), "the cluster", "has containers that a node or application lacks")
+	a.require(claims == len(s.claims), "the cluster", "has claims that no application holds")
+	a.require(keys == len(s.submitKeys), "the cluster", "has submit keys that no application holds")
+	a.require(settled == s.settled.Len(), "the cluster", "miscounts its settled applications")
+	a.require(len(s.nodes) == s.nodesByName.Len() && len(s.applications) == s.applicationOrder.Len() && len(s.requests) == s.requestsByExpiry.Len(),
+		"the cluster", "has indexes of different sizes")
+	return errors.Join(a.problems...)
+}
+
+type auditor struct {
+	*State
+	problems []error
+}
+
+func (a *auditor) require(holds bool, subject, otherwise string) {
+	if !holds {
+		a.problems = append(a.problems, fmt.Errorf("%s %s", subject, otherwise))
+	}
+}
+
+func (a *auditor) node(node *Node) {
+	var used, byMasters resource.Amount
+	known := true
+	for id, c := range node.Containers {
+		known = known && a.containers[id] == c && c.On == node && node.applications[c.Application] == c.App
+		used = used.Plus(c.Size())
+		if c.IsMaster() {
+			byMasters = byMasters.Plus(c.Size())
+		}
+	}
+	for number, app := range node.applications {
+		known = known && a.applications[number] == app && slices.Contains(app.Nodes, node.Name())
+	}
+	name := node.Name()
+	a.require(known, name, "has a container or application that is not its own")
+	a.require(used == node.Used && byMasters == node.ByMasters, name, "has totals that differ from its containers")
+	a.require(used.Fits(resource.Of(node.Capacity)) || node.Shrunk, name, "is filled past its capacity")
+	a.require(!node.IsLost() || len(node.Containers)+len(node.applications) == 0, name, "is lost but still in use")
+	a.require(node.Ref.Incarnation <= a.cluster.LastIncarnation, name, "has an incarnation from the future")
+}
+
+func (a *auditor) holdings(app *Application) {
+	var held resource.Amount
+	known, fenced := true, true
+	for id, c := range app.Containers {
+		known = known && a.containers[id] == c && c.App == app && id <= a.cluster.LastContainer
+		fenced = fenced && (c.Revoked || app.IsLive(c.Attempt) && c.IsMaster() == (id == app.Master))
+		held = held.Plus(c.Size())
+	}
+	a.require(known, app.ID, "has a container that is not its own")
+	a.require(fenced, app.ID, "has a container that outlives its attempt")
+	a.require(held == app.Held, app.ID, "has a total that differs from its containers")
+	master := app.Containers[app.Master]
+	a.require(app.Master == 0 || master != nil && !master.Revoked, app.ID, "has a live attempt with no container")
+	for _, name := range app.Claims {
+		a.require(a.claims[name] == app, app.ID, "shares a claim")
+	}
+	for _, name := range app.Nodes {
+		a.require(a.nodes[name] != nil && a.nodes[name].applications[app.Number] == app, app.ID, "lists a node that does not list it")
+	}
+	a.require(!app.holdsSubmitKey() || a.submitKeys[app.submitKey()] == app, app.ID, "shares its submit key")
+}
+
+func (a *auditor) lifecycle(app *Application) {
+	ended := app.State == succeeded || app.State == failed || app.State == killed
+	aborted := app.Decision != nil && !app.IsCommitted()
+	a.require(app.Number <= a.cluster.LastApplication, app.ID, "has a number from the future")
+	a.require(ended == (app.Ended != 0), app.ID, "has a state that disagrees with its end time")
+	a.require(!ended || app.Decision != nil, app.ID, "ended undecided")
+	a.require(!aborted || ended, app.ID, "runs on after an abort")
+	a.require(app.State != succeeded || app.IsCommitted(), app.ID, "succeeded without a commit")
+	a.require(app.State != killed || aborted, app.ID, "was killed after a commit")
+	a.require(!app.IsSettled() || ended && app.Master == 0 && len(app.Claims) == 0, app.ID, "settled while still at work")
+	a.require(!app.IsCleaningUp() || aborted && (app.Master != 0 || len(app.Claims) > 0), app.ID, "cleans up for no reason")
+}

@@ -1,0 +1,139 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+func (s *State) grant(op *statepb.Grants) error {
+	grants := op.GetGrants()
+	starts := slices.ContainsFunc(grants, func(g *statepb.Grant) bool { return g.GetRequestId() == 0 })
+	gate := s.liveAttempt
+	if starts {
+		gate = s.nextAttempt
+	}
+	app, err := gate(op.GetAttempt())
+	if err != nil {
+		return err
+	}
+	if starts && len(grants) > 1 {
+		return status.Error(codes.Internal, "an ApplicationMaster's grant must stand alone")
+	}
+	if err := s.checkFit(grants); err != nil {
+		return err
+	}
+	for _, grant := range grants {
+		s.cluster.LastContainer++
+		c := s.addContainer(&statepb.Container{
+			Id: s.cluster.LastContainer, Application: app.Number, Attempt: op.GetAttempt().GetNumber(),
+			Node: grant.GetNode(), Resources: grant.GetResources(), RequestId: grant.GetRequestId(),
+		})
+		if at, found := slices.BinarySearch(app.Nodes, c.Node); !found {
+			app.Nodes = slices.Insert(app.Nodes, at, c.Node)
+			c.On.applications[app.Number] = app
+		}
+		if starts {
+			s.startAttempt(c)
+		}
+		s.emit(Granted{c})
+	}
+	return nil
+}
+
+// checkFit is the gate on capacity.
+func (s *State) checkFit(grants []*statepb.Grant) error {
+	added := map[*Node]resource.Amount{}
+	for _, grant := range grants {
+		node, err := s.liveNode(grant.GetNode(), grant.GetIncarnation())
+		if err != nil {
+			return err
+		}
+		added[node] = added[node].Plus(resource.Of(grant.GetResources()))
+		if !node.Used.Plus(added[node]).Fits(resource.Of(node.Capacity)) {
+			return status.Errorf(codes.ResourceExhausted, "node %s has no room for %s", node.Name(), added[node])
+		}
+	}
+	return nil
+}
+
+func (s *State) addContainer(record *statepb.Container) *Container {
+	c := &Container{Container: record, App: s.applications[record.Application], On: s.nodes[record.Node]}
+	s.containers[c.Id], c.App.Containers[c.Id], c.On.Containers[c.Id] = c, c, c
+	c.account(1)
+	return c
+}
+
+func (c *Container) account(sign int) {
+	change := c.Size().Times(sign)
+	c.App.Held, c.On.Used = c.App.Held.Plus(change), c.On.Used.Plus(change)
+	if c.IsMaster() {
+		c.On.ByMasters = c.On.ByMasters.Plus(change)
+	}
+}
+
+func (s *State) release(op *statepb.Release) error {
+	app, err := s.liveAttempt(op.GetAttempt())
+	if err != nil {
+		return err
+	}
+	for _, id := range op.GetContainers() {
+		if c := app.Containers[id]; c != nil && !c.IsMaster() {
+			s.revoke(c)
+		}
+	}
+	return nil
+}
+
+func (s *State) revoke(c *Container) {
+	if !c.Revoked {
+		c.Revoked = true
+		s.emit(Revoked{c})
+	}
+}
+
+// exit ignores an unknown container, since nodes repeat what is unacknowledged.
+func (s *State) exit(op *statepb.Exit) {
+	if c := s.containers[op.GetExit().GetContainerId()]; c != nil && c.Node == op.GetNode() {
+		s.endContainer(c, op.GetExit())
+	}
+}
+
+func (s *State) endContainer(c *Container, exit *heddlev1.Exit) {
+	delete(s.containers, c.Id)
+	delete(c.App.Containers, c.Id)
+	delete(c.On.Containers, c.Id)
+	c.account(-1)
+	c.On.Shrunk = c.On.Shrunk && !c.On.Used.Fits(resource.Of(c.On.Capacity))
+	s.emit(Exited{Container: c, Exit: exit})
+	if c.App.Master == c.Id {
+		reason, blame := judgeExit(exit)
+		s.failAttempt(c.App, reason, blame)
+	}
+	s.trimNodes(c.App)
+}
+
+// judgeExit words the end of an ApplicationMaster that had not finished.
+func judgeExit(exit *heddlev1.Exit) (reason string, blame statepb.Blame) {
+	blame = statepb.Blame_BLAME_MASTER
+	switch exit.GetCause() {
+	case heddlev1.ExitCause_EXIT_CAUSE_EXITED:
+		reason = fmt.Sprintf("exited with status %d before it had finished", exit.GetCode())
+	case heddlev1.ExitCause_EXIT_CAUSE_BAD_LAUNCH:
+		reason = "could not be started"
+	case heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_MEMORY:
+		reason = "ran out of memory"
+	default:
+		reason, blame = "was lost", statepb.Blame_BLAME_CLUSTER
+	}
+	if exit.GetDiagnostics() != "" {
+		reason += ": " + exit.GetDiagnostics()
+	}
+	return reason, blame
+}

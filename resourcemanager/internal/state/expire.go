@@ -1,0 +1,58 @@
+package state
+
+import "github.com/heddle/heddle/resourcemanager/internal/statepb"
+
+// WouldExpire reports whether op, applied at the time now, would forget anything.
+func (s *State) WouldExpire(op *statepb.Expire, now int64) bool {
+	oldest, ok := s.requestsByExpiry.Min()
+	return ok && oldest.Expires <= now || len(s.agedApplications(op)) > 0 || len(s.agedNodes(op)) > 0
+}
+
+func (s *State) expire(op *statepb.Expire) {
+	for {
+		request, ok := s.requestsByExpiry.Min()
+		if !ok || request.Expires > s.now {
+			break
+		}
+		s.requestsByExpiry.DeleteMin()
+		delete(s.requests, userKey{request.User, request.Id})
+		s.cluster.ForgottenThrough = max(s.cluster.ForgottenThrough, request.Expires)
+	}
+	for _, app := range s.agedApplications(op) {
+		s.unlinkNodes(app)
+		s.dropSubmitKey(app)
+		s.settled.Delete(app)
+		s.applicationOrder.Delete(app)
+		delete(s.applications, app.Number)
+		s.emit(Forgotten{app})
+	}
+	for _, node := range s.agedNodes(op) {
+		s.nodesByName.Delete(node)
+		delete(s.nodes, node.Name())
+		s.emit(NodeForgotten{node.Name()})
+	}
+}
+
+func (s *State) agedApplications(op *statepb.Expire) (aged []*Application) {
+	excess := s.settled.Len() - int(op.GetKeepSettled())
+	s.settled.Ascend(func(app *Application) bool {
+		if excess <= 0 && app.Settled >= op.GetSettledBefore() {
+			return false
+		}
+		excess--
+		if len(app.Containers) == 0 {
+			aged = append(aged, app)
+		}
+		return true
+	})
+	return aged
+}
+
+func (s *State) agedNodes(op *statepb.Expire) (aged []*Node) {
+	for node := range s.Nodes("") {
+		if node.IsLost() && node.Lost < op.GetLostBefore() {
+			aged = append(aged, node)
+		}
+	}
+	return aged
+}

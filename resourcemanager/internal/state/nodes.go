@@ -1,0 +1,83 @@
+package state
+
+import (
+	"fmt"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+func (s *State) join(op *statepb.Join) error {
+	hello := op.GetHello()
+	if id := hello.GetClusterId(); id != 0 && id != s.cluster.Id {
+		return status.Errorf(codes.FailedPrecondition,
+			"node %s belongs to cluster %d, but this is cluster %d; empty the node's state to move it here", op.GetNode(), id, s.cluster.Id)
+	}
+	node := s.nodes[op.GetNode()]
+	// The state id decides, not the incarnation: a node that missed its welcome
+	// still states the one before.
+	sameLife := node != nil && !node.IsLost() && node.StateId == hello.GetStateId()
+	switch {
+	case node == nil:
+		node = s.addNode(&statepb.Node{Ref: &heddlev1.NodeRef{Name: op.GetNode()}})
+	case !sameLife && !node.IsLost():
+		s.void(node, "it came back without its state")
+	}
+	ref := &heddlev1.NodeRef{Name: op.GetNode(), Incarnation: node.Ref.Incarnation, Address: hello.GetAddress(), Rack: hello.GetRack()}
+	if !sameLife {
+		s.cluster.LastIncarnation++
+		ref.Incarnation = s.cluster.LastIncarnation
+	}
+	moved := sameLife && node.Ref.Address != ref.Address
+	node.Node = &statepb.Node{
+		Ref: ref, StateId: hello.GetStateId(), HttpUrl: hello.GetHttpUrl(), Capacity: hello.GetCapacity(), Isolation: hello.GetIsolation(),
+		Shrunk: !node.Used.Fits(resource.Of(hello.GetCapacity())),
+	}
+	s.emit(NodeJoined{Node: node, Moved: moved})
+	return nil
+}
+
+func (s *State) addNode(record *statepb.Node) *Node {
+	node := &Node{Node: record, Containers: map[uint64]*Container{}, applications: map[uint64]*Application{}}
+	s.nodes[node.Name()] = node
+	s.nodesByName.ReplaceOrInsert(node)
+	return node
+}
+
+// liveNode is the gate on node incarnations.
+func (s *State) liveNode(name string, incarnation uint64) (*Node, error) {
+	node := s.nodes[name]
+	if node == nil || node.IsLost() || node.Ref.Incarnation != incarnation {
+		return nil, status.Errorf(codes.FailedPrecondition, "incarnation %d of node %s is over", incarnation, name)
+	}
+	return node, nil
+}
+
+func (s *State) lose(op *statepb.Lose) error {
+	node, err := s.liveNode(op.GetNode(), op.GetIncarnation())
+	if err != nil {
+		return err
+	}
+	node.Lost, node.LostReason = s.now, op.GetReason()
+	s.void(node, op.GetReason())
+	return nil
+}
+
+// void ends a node's incarnation, and with it its containers and files.
+func (s *State) void(node *Node, reason string) {
+	applications := node.Applications()
+	for _, app := range applications {
+		app.Nodes = slices.DeleteFunc(app.Nodes, func(name string) bool { return name == node.Name() })
+	}
+	clear(node.applications)
+	s.emit(NodeVoided{Node: node, Ref: node.Ref, Reason: reason, Applications: applications})
+	diagnostics := fmt.Sprintf("node %s was lost: %s", node.Name(), reason)
+	for _, c := range InOrder(node.Containers) {
+		s.endContainer(c, &heddlev1.Exit{ContainerId: c.Id, Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Diagnostics: diagnostics})
+	}
+}

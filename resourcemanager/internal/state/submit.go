@@ -1,0 +1,110 @@
+package state
+
+import (
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+const (
+	maxRequestLifetime = time.Hour
+	maxRequests        = 500_000
+)
+
+func (s *State) submit(op *statepb.Submit) Outcome {
+	request := s.requests[userKey{op.GetUser(), op.GetRequestId()}]
+	if request == nil {
+		var err error
+		if request, err = s.accept(op); err != nil {
+			return Outcome{Err: err}
+		}
+	}
+	app := s.applications[request.Application]
+	if app == nil {
+		return Outcome{Err: status.Errorf(codes.NotFound,
+			"the submission ran as %s, which has ended and been forgotten", s.ApplicationID(request.Application))}
+	}
+	return Outcome{App: app, Attached: request.Attached}
+}
+
+// accept takes a submission that is not a retry.
+func (s *State) accept(op *statepb.Submit) (*statepb.Request, error) {
+	if err := s.checkExpiry(op.GetRequestExpires()); err != nil {
+		return nil, err
+	}
+	app := s.BySubmitKey(op.GetUser(), op.GetSpec().GetSubmitKey())
+	attached := app != nil
+	switch unsettled := len(s.applications) - s.settled.Len(); {
+	case len(s.requests) >= maxRequests:
+		return nil, status.Errorf(codes.ResourceExhausted, "the cluster has had %d submissions within minutes, which is its limit; try again later", len(s.requests))
+	case attached:
+	case op.GetImpossible() != "":
+		return nil, status.Error(codes.InvalidArgument, op.GetImpossible())
+	case unsettled >= int(op.GetLimit()):
+		return nil, status.Errorf(codes.ResourceExhausted, "the cluster has %d pending and running applications, which is its maxApplications; try again later", unsettled)
+	default:
+		s.cluster.LastApplication++
+		app = s.addApplication(&statepb.Application{
+			Number: s.cluster.LastApplication, User: op.GetUser(), Spec: op.GetSpec(),
+			State: heddlev1.ApplicationState_APPLICATION_STATE_PENDING, Submitted: s.now,
+		})
+		s.emit(Submitted{app})
+	}
+	request := &statepb.Request{User: op.GetUser(), Id: op.GetRequestId(), Expires: op.GetRequestExpires(), Application: app.Number, Attached: attached}
+	s.addRequest(request)
+	return request, nil
+}
+
+func (s *State) checkExpiry(expires int64) error {
+	stamp := func(t int64) string { return time.Unix(0, t).UTC().Format(time.RFC3339) }
+	switch horizon := max(s.now, s.cluster.ForgottenThrough); {
+	case expires <= horizon:
+		return status.Errorf(codes.FailedPrecondition,
+			"the submission expired at %s, and the cluster's time is %s; check the clocks", stamp(expires), stamp(horizon))
+	case expires > s.now+int64(maxRequestLifetime):
+		return status.Errorf(codes.InvalidArgument,
+			"the submission expires at %s, over an hour after the cluster's time of %s; check the clocks", stamp(expires), stamp(s.now))
+	default:
+		return nil
+	}
+}
+
+func (s *State) addRequest(request *statepb.Request) {
+	s.requests[userKey{request.User, request.Id}] = request
+	s.requestsByExpiry.ReplaceOrInsert(request)
+}
+
+func (s *State) addApplication(record *statepb.Application) *Application {
+	app := &Application{Application: record, ID: s.ApplicationID(record.Number), Containers: map[uint64]*Container{}}
+	s.applications[app.Number] = app
+	s.applicationOrder.ReplaceOrInsert(app)
+	if app.IsSettled() {
+		s.settled.ReplaceOrInsert(app)
+	}
+	if app.holdsSubmitKey() {
+		s.submitKeys[app.submitKey()] = app
+	}
+	for _, name := range app.Claims {
+		s.claims[name] = app
+	}
+	for _, name := range app.Nodes {
+		s.nodes[name].applications[app.Number] = app
+	}
+	return app
+}
+
+func (a *Application) submitKey() userKey { return userKey{a.User, a.Spec.GetSubmitKey()} }
+
+func (a *Application) holdsSubmitKey() bool {
+	return a.Spec.GetSubmitKey() != "" && (a.Ended == 0 || a.State == heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED)
+}
+
+func (s *State) dropSubmitKey(app *Application) {
+	if s.submitKeys[app.submitKey()] == app {
+		delete(s.submitKeys, app.submitKey())
+	}
+}

@@ -1,0 +1,90 @@
+package resourcemanager
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
+	"github.com/heddle/heddle/resourcemanager/internal/server"
+)
+
+// A process is one ResourceManager with all that it has opened.
+type process struct {
+	server.Server
+	config                 Config
+	listener, httpListener net.Listener
+	stores                 *storage.Stores
+	settled                chan string
+}
+
+// open reads the files and takes the ports that the configuration names.
+func (p *process) open() (err error) {
+	if err := p.config.check(); err != nil {
+		return err
+	}
+	if p.Log = p.config.Logger; p.Log == nil {
+		if p.Log, err = p.config.Log.Logger(os.Stderr); err != nil {
+			return err
+		}
+	}
+	if p.Credentials, err = identity.Load(p.config.Credentials, identity.ResourceManager); err != nil {
+		return err
+	}
+	if p.Authority, err = identity.LoadAuthority(p.config.Authority); err != nil {
+		return err
+	}
+	root, err := storage.Parse(p.config.Store)
+	if err != nil {
+		return fmt.Errorf("store: %w", err)
+	}
+	p.stores = storage.New(os.Getenv)
+	p.Store = clusterstore.New(p.stores, root)
+	return p.listen()
+}
+
+func (p *process) listen() (err error) {
+	members := slices.Clone(p.config.ResourceManagers)
+	if len(members) == 0 {
+		members = []Member{{Name: p.Credentials.Name}}
+	}
+	at := slices.IndexFunc(members, func(m Member) bool { return m.Name == p.Credentials.Name })
+	if at < 0 {
+		return fmt.Errorf("%s holds the credentials of %s, which resourceManagers does not list", p.config.Credentials, p.Credentials.Name)
+	}
+	self := &members[at]
+	if p.listener == nil {
+		if p.listener, err = net.Listen("tcp", cmp.Or(p.config.Listen, self.Address)); err != nil {
+			return err
+		}
+	}
+	self.Address = cmp.Or(self.Address, p.listener.Addr().String())
+	if p.config.HTTP.Listen != "" {
+		if p.httpListener, err = net.Listen("tcp", p.config.HTTP.Listen); err != nil {
+			return fmt.Errorf("http.listen: %w", err)
+		}
+		host, _, _ := net.SplitHostPort(self.Address) // Both have been checked or come from a listener.
+		_, port, _ := net.SplitHostPort(p.httpListener.Addr().String())
+		self.HTTPURL = cmp.Or(self.HTTPURL, p.config.HTTP.URL(host, port))
+	}
+	for _, member := range members {
+		p.Members = append(p.Members, &heddlev1.ResourceManager{Name: member.Name, Address: member.Address, HttpUrl: member.HTTPURL})
+	}
+	return nil
+}
+
+func (p *process) close() {
+	for _, listener := range []net.Listener{p.listener, p.httpListener} {
+		if listener != nil {
+			listener.Close()
+		}
+	}
+	if p.stores != nil {
+		p.stores.Close()
+	}
+}
