@@ -1,0 +1,66 @@
+package taillog
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func read(t *testing.T, path string, limit int64) string {
+	t.Helper()
+	r, err := Open(path, limit)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	data, err := io.ReadAll(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func TestReaderGetsExactlyTheTailAfterAnyWrites(t *testing.T) {
+	for seed := range uint64(20) {
+		random, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
+		limit := 1 + random.IntN(40)
+		w := &Writer{Path: filepath.Join(dir, "stderr"), Limit: int64(limit)}
+		var all []byte
+		for range 20 {
+			piece := make([]byte, random.IntN(3*limit))
+			for i := range piece {
+				piece[i] = byte(random.Uint32())
+			}
+			_, _ = w.Write(piece)
+			all = append(all, piece...)
+			want := string(all)
+			if dropped := len(all) - limit; dropped > 0 {
+				want = fmt.Sprintf("[heddle: the first %d bytes of this log were not kept]\n%s", dropped, all[dropped:])
+			}
+			files, _ := os.ReadDir(dir)
+			if got := read(t, w.Path, w.Limit); got != want || len(files) > 2 {
+				t.Fatalf("seed %d: got %q in %d files, want %q", seed, got, len(files), want)
+			}
+		}
+		w.Close()
+	}
+}
+
+func TestWriterOutlastsADiskThatRefusesIt(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "absent")
+	w := &Writer{Path: filepath.Join(dir, "stdout"), Limit: 4}
+	defer w.Close()
+	if n, err := w.Write([]byte("lost")); n != 4 || err != nil || read(t, w.Path, 4) != "" {
+		t.Fatalf("Write gave %d, %v", n, err)
+	}
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	_, _ = w.Write([]byte("ok"))
+	if got := read(t, w.Path, 4); got != "[heddle: the first 4 bytes of this log were not kept]\nok" {
+		t.Errorf("got %q", got)
+	}
+}
