@@ -86,6 +86,8 @@ const (
 	ExitCause_EXIT_CAUSE_REVOKED ExitCause = 4
 	// The node was lost or failed it, or SIGKILL or SIGTERM came from outside.
 	ExitCause_EXIT_CAUSE_LOST ExitCause = 5
+	// Its application went over the limit on scratch space on its node.
+	ExitCause_EXIT_CAUSE_OUT_OF_DISK ExitCause = 6
 )
 
 // Enum value maps for ExitCause.
@@ -97,6 +99,7 @@ var (
 		3: "EXIT_CAUSE_OUT_OF_MEMORY",
 		4: "EXIT_CAUSE_REVOKED",
 		5: "EXIT_CAUSE_LOST",
+		6: "EXIT_CAUSE_OUT_OF_DISK",
 	}
 	ExitCause_value = map[string]int32{
 		"EXIT_CAUSE_UNSPECIFIED":   0,
@@ -105,6 +108,7 @@ var (
 		"EXIT_CAUSE_OUT_OF_MEMORY": 3,
 		"EXIT_CAUSE_REVOKED":       4,
 		"EXIT_CAUSE_LOST":          5,
+		"EXIT_CAUSE_OUT_OF_DISK":   6,
 	}
 )
 
@@ -780,14 +784,15 @@ const file_api_heddlev1_container_proto_rawDesc = "" +
 	"\x13ARCHIVE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vARCHIVE_ZIP\x10\x01\x12\x0f\n" +
 	"\vARCHIVE_TAR\x10\x02\x12\x14\n" +
-	"\x10ARCHIVE_TAR_GZIP\x10\x03*\xa4\x01\n" +
+	"\x10ARCHIVE_TAR_GZIP\x10\x03*\xc0\x01\n" +
 	"\tExitCause\x12\x1a\n" +
 	"\x16EXIT_CAUSE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11EXIT_CAUSE_EXITED\x10\x01\x12\x19\n" +
 	"\x15EXIT_CAUSE_BAD_LAUNCH\x10\x02\x12\x1c\n" +
 	"\x18EXIT_CAUSE_OUT_OF_MEMORY\x10\x03\x12\x16\n" +
 	"\x12EXIT_CAUSE_REVOKED\x10\x04\x12\x13\n" +
-	"\x0fEXIT_CAUSE_LOST\x10\x05B.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
+	"\x0fEXIT_CAUSE_LOST\x10\x05\x12\x1a\n" +
+	"\x16EXIT_CAUSE_OUT_OF_DISK\x10\x06B.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
 
 var (
 	file_api_heddlev1_container_proto_rawDescOnce sync.Once

@@ -53,10 +53,11 @@ func (t *tree) addTarGzip(source io.Reader) error {
 	if err := t.addTar(plain); err != nil {
 		return err
 	}
-	// The checksum comes after the padding. Like tar, we let trailing zeros pass.
-	plain.Multistream(false)
-	_, err = io.Copy(io.Discard, io.LimitReader(plain, t.limit))
-	return err
+	// The checksum comes after tar's padding. Tape-minded tools pad once more behind it.
+	if _, err = io.Copy(io.Discard, io.LimitReader(plain, t.limit)); !errors.Is(err, gzip.ErrHeader) {
+		return err
+	}
+	return nil
 }
 
 func (t *tree) addTar(source io.Reader) error {
