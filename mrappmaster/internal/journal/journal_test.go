@@ -1,0 +1,88 @@
+package journal
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle/internal/mr/mrpb"
+)
+
+type memory map[string][]byte
+
+func (m memory) PutRecord(_ context.Context, name string, data []byte) error {
+	m[name] = data
+	return nil
+}
+func (m memory) Record(_ context.Context, name string) ([]byte, error) { return m[name], nil }
+func (m memory) Records(context.Context) ([]string, error)             { return slices.Sorted(maps.Keys(m)), nil }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// takeOver does what a master does first, and describes what it inherits.
+func takeOver(t *testing.T, store Store, attempt uint32) (*Journal, string) {
+	j := New(store, attempt)
+	plan, err := j.Plan(t.Context())
+	must(t, err)
+	finished, err := j.Finished(t.Context())
+	must(t, err)
+	if plan == nil {
+		plan = &mrpb.Plan{Notices: []string{fmt.Sprint("plan of ", attempt)}}
+	}
+	must(t, j.PutPlan(t.Context(), plan))
+	inherited := plan.GetNotices()[0]
+	for _, f := range finished {
+		inherited += " " + f.GetNode()
+	}
+	return j, inherited
+}
+
+func add(t *testing.T, j *Journal, entry string) {
+	must(t, j.Append(t.Context(), []*mrpb.FinishedTask{{Node: entry}}))
+}
+
+func TestEntriesComeBackInOrder(t *testing.T) {
+	store, want := memory{}, "plan of 1"
+	for attempt := range uint32(12) {
+		j, got := takeOver(t, store, attempt+1)
+		if got != want {
+			t.Fatalf("attempt %d inherits %q, want %q", attempt+1, got, want)
+		}
+		for batch := range 12 {
+			entry := fmt.Sprint(attempt, ".", batch)
+			add(t, j, entry)
+			want += " " + entry
+		}
+	}
+}
+
+func TestLatePlanOfAReplacedMasterIsIgnored(t *testing.T) {
+	store := memory{}
+	first, _ := takeOver(t, store, 1)
+	late := store[first.name(planPrefix)]
+	clear(store)
+	second, _ := takeOver(t, store, 2)
+	add(t, second, "kept")
+	store[first.name(planPrefix)] = late
+	add(t, first, "of another plan")
+	if _, got := takeOver(t, store, 3); got != "plan of 2 kept" {
+		t.Errorf("the third master inherits %q", got)
+	}
+}
+
+func TestUnreadableRecordIsNamed(t *testing.T) {
+	for data, want := range map[string]string{"\xff": "winners-1 is damaged", "\x08\x09": "winners-1 has format 9", "": "winners-1 has format 0"} {
+		_, err := New(memory{"winners-1": []byte(data)}, 2).Winners(t.Context(), "winners-1")
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
