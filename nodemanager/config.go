@@ -54,9 +54,18 @@ type Config struct {
 	LogLimit units.Bytes `yaml:"logLimit,omitempty"`
 	// CacheLimit bounds the cache of shipped files. The default is 10GiB.
 	CacheLimit units.Bytes `yaml:"cacheLimit,omitempty"`
+	// ScratchLimit bounds one application's files in WorkDirs. The default is 90%
+	// of the most room they have had, or on an embedded node no limit.
+	ScratchLimit units.Bytes `yaml:"scratchLimit,omitempty"`
 	// StopGrace is a revoked container's time from SIGTERM to SIGKILL, by default 1s.
 	StopGrace time.Duration `yaml:"stopGrace,omitempty"`
 
+	// Isolation is "cgroup", "watch" (of resident memory alone) or "auto", which
+	// is cgroup if systemd has delegated one. The default is cgroup if
+	// Cgroup.Path is set, and else auto, or watch on an embedded node.
+	Isolation string `yaml:"isolation,omitempty"`
+
+	Cgroup CgroupConfig       `yaml:"cgroup,omitempty"`
 	Health HealthConfig       `yaml:"health,omitempty"`
 	HTTP   service.HTTPConfig `yaml:"http,omitempty"`
 	Log    service.LogConfig  `yaml:"log,omitempty"`
@@ -69,6 +78,16 @@ type Config struct {
 	Listener net.Listener `yaml:"-"`
 	// Logger, if set, is used instead of Log.
 	Logger *slog.Logger `yaml:"-"`
+}
+
+// CgroupConfig applies under cgroup isolation.
+type CgroupConfig struct {
+	// Path is a cgroup v2 group that is delegated to the NodeManager, by default its own.
+	Path string `yaml:"path,omitempty"`
+	// CapCPU holds a container to its CPUs even when others are idle.
+	CapCPU bool `yaml:"capCPU,omitempty"`
+	// MaxProcesses bounds a container's processes and threads, by default at 4096.
+	MaxProcesses int `yaml:"maxProcesses,omitempty"`
 }
 
 // HealthConfig says when a node stops taking containers.
@@ -141,7 +160,12 @@ func (c Config) check() error {
 		"advertise is %q, which is not a host that others can reach", c.Advertise)
 	require(c.Rack == "" || c.TopologyScript == "", "rack and topologyScript are both set: keep one")
 	require(c.LogLimit == 0 || c.LogLimit >= minLogLimit, "logLimit is %s, but must be at least %s", c.LogLimit, minLogLimit)
-	require(min(c.Memory, c.CacheLimit, c.Health.MinFree) >= 0 && c.CPUs >= 0, "memory, cpus, cacheLimit and health.minFree cannot be negative")
+	require(min(c.Memory, c.CacheLimit, c.ScratchLimit, c.Health.MinFree) >= 0 && c.CPUs >= 0 && c.Cgroup.MaxProcesses >= 0,
+		"memory, cpus, cacheLimit, scratchLimit, cgroup.maxProcesses and health.minFree cannot be negative")
+	require(slices.Contains([]string{"", isolationAuto, isolationCgroup, isolationWatch}, c.Isolation),
+		"isolation is %q, but must be auto, cgroup or watch", c.Isolation)
+	require(c.Isolation != isolationWatch || c.Cgroup == CgroupConfig{}, "isolation is watch, so the settings under cgroup would do nothing")
+	require(c.Cgroup.Path == "" || filepath.IsAbs(c.Cgroup.Path), "cgroup.path is %q, but must be a whole path, as in /sys/fs/cgroup/heddle", c.Cgroup.Path)
 	require(min(c.StopGrace, c.Health.DiskInterval, c.Health.ScriptInterval, c.Health.ScriptTimeout) >= 0,
 		"stopGrace and the times under health cannot be negative")
 	for _, name := range slices.Sorted(maps.Keys(c.Environment)) {
@@ -161,6 +185,18 @@ func (c Config) complete() (Config, error) {
 	c.LogLimit = cmp.Or(c.LogLimit, 10*units.MiB)
 	c.CacheLimit = cmp.Or(c.CacheLimit, 10*units.GiB)
 	c.StopGrace = cmp.Or(c.StopGrace, time.Second)
+	switch {
+	case c.Isolation != "":
+	case c.Cgroup.Path != "":
+		c.Isolation = isolationCgroup
+	case c.Embedded:
+		c.Isolation = isolationWatch
+	default:
+		c.Isolation = isolationAuto
+	}
+	if c.Isolation != isolationWatch {
+		c.Cgroup.MaxProcesses = cmp.Or(c.Cgroup.MaxProcesses, 4096)
+	}
 	c.Health.MinFree = cmp.Or(c.Health.MinFree, 256*units.MiB)
 	c.Health.DiskInterval = cmp.Or(c.Health.DiskInterval, 2*time.Second)
 	c.Health.ScriptInterval = cmp.Or(c.Health.ScriptInterval, time.Minute)

@@ -55,7 +55,10 @@ func (n *node) describe(ctx context.Context) (*heddlev1.NodeHello, error) {
 		Rack:            "/" + strings.TrimPrefix(cmp.Or(config.Rack, defaultRack), "/"),
 		// Unlike the number of CPUs, this heeds a quota that the process is under.
 		Capacity:  units.Resources(config.Memory, cmp.Or(config.CPUs, units.CPUs(runtime.GOMAXPROCS(0))*units.CPU)),
-		Isolation: "watch",
+		Isolation: isolationWatch,
+	}
+	if n.cgroup != "" {
+		hello.Isolation = isolationCgroup
 	}
 	if n.httpListener != nil {
 		_, httpPort := splitAdvertise(n.httpListener.Addr().String())

@@ -104,7 +104,8 @@ func newRig(t *testing.T) *rig {
 		ResourceManagers: []string{r.Address},
 		Credentials:      r.ca.File(identity.Identity{Role: identity.Node, Name: nodeName}),
 		Store:            r.path("store"), StateDir: r.path("state"), WorkDirs: []string{r.path("disk-1")},
-		Listen: "127.0.0.1:0", Memory: 4 * units.GiB, CPUs: 4 * units.CPU,
+		Isolation: "watch",
+		Listen:    "127.0.0.1:0", Memory: 4 * units.GiB, CPUs: 4 * units.CPU,
 		Health: nodemanager.HealthConfig{MinFree: units.MiB},
 	}
 	t.Cleanup(func() {
@@ -323,6 +324,7 @@ const (
 	exited      = heddlev1.ExitCause_EXIT_CAUSE_EXITED
 	badLaunch   = heddlev1.ExitCause_EXIT_CAUSE_BAD_LAUNCH
 	outOfMemory = heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_MEMORY
+	outOfDisk   = heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_DISK
 	revoked     = heddlev1.ExitCause_EXIT_CAUSE_REVOKED
 	lost        = heddlev1.ExitCause_EXIT_CAUSE_LOST
 )

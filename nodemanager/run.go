@@ -18,6 +18,7 @@ import (
 	"github.com/heddle/heddle/internal/service"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
+	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 	"github.com/heddle/heddle/nodemanager/internal/containers"
 	"github.com/heddle/heddle/nodemanager/internal/health"
 	"github.com/heddle/heddle/nodemanager/internal/server"
@@ -69,7 +70,7 @@ func StopContainers(config Config) error {
 	for _, record := range records {
 		if record.Exit == nil {
 			orders := make(chan shim.Order, 1)
-			orders <- shim.Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: "its node was shut down"}
+			orders <- shim.Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: "stopped as its node shut down"}
 			stopping.Go(func() { _, _ = shim.Adopt(dir.ContainerDir(record.ID)).Wait(context.Background(), orders) })
 		}
 	}
@@ -83,6 +84,7 @@ type node struct {
 	credentials  *identity.Credentials
 	listener     net.Listener
 	httpListener net.Listener // Nil if the endpoint is off.
+	cgroup       cgroup.Group // Empty if memory is watched instead.
 	hello        *heddlev1.NodeHello
 	stores       *storage.Stores
 	store        storage.Path
@@ -128,6 +130,9 @@ func (n *node) open(ctx context.Context) (err error) {
 	if err := n.listen(); err != nil {
 		return err
 	}
+	if n.cgroup, err = n.isolate(); err != nil {
+		return err
+	}
 	if n.hello, err = n.describe(ctx); err != nil {
 		return err
 	}
@@ -167,11 +172,17 @@ func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error
 		Script: config.Health.Script, ScriptInterval: config.Health.ScriptInterval, ScriptTimeout: config.Health.ScriptTimeout,
 		Full: n.cache.Shed, Log: config.Logger,
 	})
+	scratchInterval := config.Health.DiskInterval
+	if config.Embedded && config.ScratchLimit == 0 {
+		scratchInterval = 0 // Its one application has no neighbours.
+	}
 	n.containers, err = containers.New(containers.Config{
 		Node: stored, ResourceManagers: config.ResourceManagers,
 		State: stateDir, WorkDirs: workDirs, Health: n.health, Cache: n.cache, Shims: shims,
 		Store: n.stores, Logs: n.store.Join("logs"),
 		Environment: config.Environment, LogLimit: int64(config.LogLimit), StopGrace: config.StopGrace,
+		Cgroup: n.cgroup, CapCPU: config.Cgroup.CapCPU, MaxProcesses: config.Cgroup.MaxProcesses,
+		ScratchLimit: int64(config.ScratchLimit), ScratchInterval: scratchInterval,
 		Tethered: config.Embedded, Log: config.Logger,
 	})
 	if err != nil {

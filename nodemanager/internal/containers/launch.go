@@ -14,6 +14,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
+	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
@@ -75,8 +76,15 @@ func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spe
 	variables[contextVariable] = contextPath
 	spec := shim.Spec{
 		Dir: m.config.State.ContainerDir(c.id), WorkDir: work, Command: l.GetCommand(),
-		Mark:        contextVariable + "=" + contextPath,
-		MemoryLimit: c.resources.GetMemoryBytes(), LogLimit: m.config.LogLimit, Tethered: m.config.Tethered,
+		Mark:     contextVariable + "=" + contextPath,
+		LogLimit: m.config.LogLimit, Tethered: m.config.Tethered,
+		Limits: cgroup.Limits{
+			Memory: c.resources.GetMemoryBytes(), MilliCPUs: c.resources.GetMilliCpus(),
+			CapCPU: m.config.CapCPU, Processes: m.config.MaxProcesses,
+		},
+	}
+	if m.config.Cgroup != "" {
+		spec.Cgroup = m.config.Cgroup.Child(fmt.Sprint("container-", c.id))
 	}
 	for _, name := range slices.Sorted(maps.Keys(variables)) {
 		spec.Environment = append(spec.Environment, name+"="+variables[name])

@@ -17,6 +17,7 @@ import (
 
 const (
 	maxDiagnostics = 4 << 10
+	unstarted      = "before it started, it was "
 	// uploadHeadStart is how long an exit waits for its logs to reach the store.
 	uploadHeadStart = 500 * time.Millisecond
 )
@@ -25,6 +26,9 @@ const (
 func (m *Manager) start(c *container, what *heddlev1.Launch, credentials []byte) {
 	ctx, interrupt := context.WithCancel(m.life)
 	c.started, c.interrupt = true, interrupt
+	if barred := c.application.barred; barred != nil && !c.master {
+		m.stop(c, *barred)
+	}
 	c.record = state.Container{
 		ID: c.id, Application: c.application.id,
 		Memory: c.resources.GetMemoryBytes(), MilliCPUs: c.resources.GetMilliCpus(),
@@ -78,7 +82,7 @@ func (m *Manager) launch(ctx context.Context, c *container, l launch) (*shim.Shi
 func (m *Manager) failedLaunch(c *container, err error) shim.Outcome {
 	select {
 	case order := <-c.orders:
-		return shim.Outcome{Cause: order.Cause, Reason: order.Reason + " before it started"}
+		return shim.Outcome{Cause: order.Cause, Reason: unstarted + order.Reason}
 	default:
 	}
 	if _, bad := errors.AsType[badLaunchError](err); bad {

@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
+	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 	"github.com/heddle/heddle/nodemanager/internal/health"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
 	"github.com/heddle/heddle/nodemanager/internal/state"
@@ -34,6 +35,14 @@ type Config struct {
 	Environment map[string]string
 	LogLimit    int64
 	StopGrace   time.Duration
+	// Cgroup holds a group for each container. It may be empty.
+	Cgroup       cgroup.Group
+	CapCPU       bool
+	MaxProcesses int
+	// ScratchLimit is each application's. Zero stands for most of the disks.
+	ScratchLimit int64
+	// ScratchInterval is the time between checks of it. With zero there are none.
+	ScratchInterval time.Duration
 	// Tethered containers end with the Manager, or with its process.
 	Tethered bool
 	Log      *slog.Logger
@@ -75,6 +84,10 @@ type application struct {
 	ended      bool // Its files may go once none is live.
 	// predecessor is the removal of files that it had here before, if any.
 	predecessor signal
+	// served is the size of its served files. While that is over the limit,
+	// barred is what its new containers get.
+	served int64
+	barred *shim.Order
 }
 
 type container struct {
@@ -88,6 +101,7 @@ type container struct {
 
 	// The Manager's lock guards these.
 	grant     *heddlev1.Container // Nil while the leader does not count it as this node's.
+	master    bool
 	started   bool
 	stopping  *shim.Order
 	interrupt context.CancelFunc // Ends the preparations for its start.
@@ -126,6 +140,9 @@ func New(config Config) (*Manager, error) {
 	for _, adoption := range adoptions {
 		m.working.Go(adoption)
 	}
+	if config.ScratchInterval > 0 {
+		m.working.Go(m.limitScratch)
+	}
 	return m, nil
 }
 
@@ -136,7 +153,7 @@ func (m *Manager) Close() {
 	var stopped []signal
 	if m.config.Tethered {
 		for _, c := range m.containers {
-			m.stop(c, shim.Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: "its node was shut down"})
+			m.stop(c, shim.Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: "stopped as its node shut down"})
 			stopped = append(stopped, c.settled)
 		}
 	}

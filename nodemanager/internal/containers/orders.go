@@ -89,7 +89,7 @@ func (m *Manager) assign(grant *heddlev1.Container) {
 		m.unsent = append(m.unsent, c.exit)
 		m.announce()
 	}
-	c.grant = grant
+	c.grant, c.master = grant, grant.GetRequestId() == 0
 }
 
 func (m *Manager) revoke(id uint64) {
@@ -107,7 +107,7 @@ func (m *Manager) stop(c *container, order shim.Order) {
 	switch {
 	case c.exit != nil:
 	case !c.started:
-		m.publish(c, &heddlev1.Exit{ContainerId: c.id, Cause: order.Cause, Diagnostics: order.Reason + " before it started"})
+		m.publish(c, &heddlev1.Exit{ContainerId: c.id, Cause: order.Cause, Diagnostics: unstarted + order.Reason})
 		close(c.settled)
 	case c.stopping == nil || c.stopping.Grace > 0 && order.Grace == 0:
 		c.stopping = &order

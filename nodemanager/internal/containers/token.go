@@ -63,7 +63,7 @@ func (m *Manager) spend(id uint64, caller identity.Identity, request *heddlev1.S
 	case c.started:
 		return c, status.Errorf(codes.AlreadyExists, "container %d has been started before", id)
 	case c.exit != nil:
-		return nil, status.Errorf(codes.FailedPrecondition, "container %d was %s", id, c.exit.GetDiagnostics())
+		return nil, status.Errorf(codes.FailedPrecondition, "container %d has ended: %s", id, c.exit.GetDiagnostics())
 	}
 	m.start(c, request.GetLaunch(), request.GetCredentials())
 	return c, nil

@@ -84,6 +84,7 @@ func (s *Shim) conclude(order *Order) Outcome {
 	case last.Outcome != nil:
 		return *last.Outcome
 	}
+	removeGroup(last.Cgroup)
 	for deadline := time.Now().Add(killPatience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		strays := process.Strays(last.Mark, last.Shim, last.Program)
 		if len(strays) == 0 {

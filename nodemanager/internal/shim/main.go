@@ -44,7 +44,7 @@ func serve() {
 		return
 	}
 
-	current := status{Mark: spec.Mark, Shim: process.Identify(os.Getpid())}
+	current := status{Mark: spec.Mark, Cgroup: spec.Cgroup, Shim: process.Identify(os.Getpid())}
 	file, err := claim(spec.Dir, current, orders)
 	if err != nil {
 		_ = json.NewEncoder(os.Stdout).Encode(greeting{Problem: err.Error()})

@@ -37,6 +37,13 @@ func startProgram(spec Spec, output []*os.File) (pid int, err error) {
 		Files: []uintptr{null.Fd(), output[0].Fd(), output[1].Fd()},
 		Sys:   programAttributes(spec),
 	}
+	if spec.Cgroup != "" {
+		group, err := spec.Cgroup.Enter(attributes.Sys)
+		if err != nil {
+			return 0, err
+		}
+		defer group.Close()
+	}
 	// A process that was forked while the file was being fetched holds it open
 	// for writing until its own exec.
 	for pause := time.Millisecond; ; pause *= 2 {

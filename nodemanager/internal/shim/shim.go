@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 	"github.com/heddle/heddle/nodemanager/internal/process"
 )
 
@@ -48,9 +49,12 @@ type Spec struct {
 	Command     []string
 	Environment []string
 	// Mark is an entry of Environment that no other container has.
-	Mark        string
-	MemoryLimit int64
-	LogLimit    int64
+	Mark string
+	// Cgroup is the group to make for the container. Without one, only the
+	// limit on memory holds.
+	Cgroup   cgroup.Group
+	Limits   cgroup.Limits
+	LogLimit int64
 	// Tethered ends the container when the process that started it ends.
 	Tethered bool
 }
@@ -75,10 +79,11 @@ type Outcome struct {
 }
 
 type status struct {
-	Mark    string     `json:"mark"`
-	Shim    process.ID `json:"shim"`
-	Program process.ID `json:"program"`
-	Outcome *Outcome   `json:"outcome,omitempty"`
+	Mark    string       `json:"mark"`
+	Cgroup  cgroup.Group `json:"cgroup,omitempty"`
+	Shim    process.ID   `json:"shim"`
+	Program process.ID   `json:"program"`
+	Outcome *Outcome     `json:"outcome,omitempty"`
 }
 
 // write replaces the file's content in place, with one call.

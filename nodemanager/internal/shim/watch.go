@@ -23,17 +23,8 @@ const (
 	lookShare = 20
 )
 
-// An enclosure holds a container's processes.
-type enclosure interface {
-	// Signal signals them all, and reports whether there were any.
-	Signal(syscall.Signal) bool
-	Memory(limit int64) int64
-	Interval() time.Duration
-}
-
 // A watcher follows one program from its start to the end of its tree.
 type watcher struct {
-	limit    int64
 	tree     enclosure
 	program  int
 	children <-chan os.Signal
@@ -46,10 +37,11 @@ type watcher struct {
 }
 
 func run(spec Spec, orders <-chan Order, children <-chan os.Signal, started func(process.ID)) Outcome {
-	tree, err := process.NewTree()
+	tree, err := enclose(spec)
 	if err != nil {
-		return lost("%v", err)
+		return lost("enclose it: %v", err)
 	}
+	defer removeGroup(spec.Cgroup)
 	output, err := captureOutput(spec)
 	if err != nil {
 		return lost("capture its output: %v", err)
@@ -62,7 +54,7 @@ func run(spec Spec, orders <-chan Order, children <-chan os.Signal, started func
 	tree.Follow(pid)
 	started(process.Identify(pid))
 
-	w := &watcher{limit: spec.MemoryLimit, tree: tree, program: pid, children: children}
+	w := &watcher{tree: tree, program: pid, children: children}
 	w.awaitProgram(orders)
 	w.killTree()
 	outcome := w.outcome()
@@ -98,7 +90,7 @@ func (w *watcher) awaitProgram(orders <-chan Order) {
 			next, exceeded := w.measure()
 			if exceeded {
 				if w.order == nil {
-					w.order = &Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_MEMORY, Reason: memoryReason(w.peak, w.limit)}
+					w.order = &Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_MEMORY, Reason: memoryReason(w.peak, w.tree.limits.Memory)}
 				}
 				return
 			}
@@ -114,9 +106,9 @@ func memoryReason(peak, limit int64) string {
 // measure looks at the tree's memory, and says when to look again.
 func (w *watcher) measure() (next time.Duration, exceeded bool) {
 	before := cpuTime(syscall.RUSAGE_SELF)
-	memory := w.tree.Memory(w.limit)
+	memory := w.tree.memory()
 	wasOver := w.over
-	if w.over = memory > w.limit; w.over && !wasOver {
+	if w.over = memory > w.tree.limits.Memory; w.over && !wasOver {
 		return secondLook, false
 	}
 	w.peak = max(w.peak, memory)
@@ -144,7 +136,7 @@ func (w *watcher) killTree() {
 		// Orphans come to a subreaper, so one with no children has no descendants.
 		if remain := w.reap(); !remain && adoptsOrphans {
 			return
-		} else if !w.tree.Signal(syscall.SIGKILL) && !remain {
+		} else if !w.tree.kill() && !remain {
 			return
 		}
 		select {
@@ -178,6 +170,7 @@ func (w *watcher) outcome() Outcome {
 	if w.order != nil {
 		outcome.Cause, outcome.Reason = w.order.Cause, w.order.Reason
 	}
+	w.tree.amend(&outcome, w.order != nil)
 	return outcome
 }
 
