@@ -3,6 +3,7 @@ package mapreduce
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/heddle/heddle/internal/mr/format"
 	"github.com/heddle/heddle/internal/mr/task"
@@ -33,7 +34,7 @@ func NLines(n int) Input[[]byte] {
 
 func textInput(delimiter []byte) Input[[]byte] {
 	return Input[[]byte]{Splittable: true, Read: func(c *Chunk, yield func([]byte, int64) bool) error {
-		text, err := c.source.Text(format.TextOptions{Delimiter: delimiter, MaxLength: task.MaxLineBytes(c.attempt.Host.Job)})
+		text, err := c.text(delimiter)
 		if err != nil {
 			return err
 		}
@@ -44,6 +45,26 @@ func textInput(delimiter []byte) Input[[]byte] {
 		}
 		return explainLength(text.Err(), c)
 	}}
+}
+
+// LineBlocks is [Lines] for a mapper that does so little with a line that the
+// call would show. A record is many whole lines, each followed by LF, and its
+// position is that of one of them.
+func LineBlocks() Input[[]byte] {
+	return Input[[]byte]{Splittable: true, Read: func(c *Chunk, yield func([]byte, int64) bool) error {
+		text, err := c.text(nil)
+		if err != nil {
+			return err
+		}
+		for block, lines := text.NextBlock(); lines > 0 && yield(slices.Clip(block), text.Offset()); block, lines = text.NextBlock() {
+			c.records += int64(lines - 1)
+		}
+		return explainLength(text.Err(), c)
+	}}
+}
+
+func (c *Chunk) text(delimiter []byte) (*format.Text, error) {
+	return c.source.Text(format.TextOptions{Delimiter: delimiter, MaxLength: task.MaxLineBytes(c.attempt.Host.Job)})
 }
 
 func explainLength(err error, c *Chunk) error {
@@ -70,7 +91,7 @@ func KeyValues(separator string) Input[Pair[[]byte, []byte]] {
 	in.Read = func(c *Chunk, yield func(Pair[[]byte, []byte], int64) bool) error {
 		return Lines().Read(c, func(line []byte, offset int64) bool {
 			key, value := format.CutKey(line, cut, 1)
-			return yield(Pair[[]byte, []byte]{key[:len(key):len(key)], value}, offset)
+			return yield(Pair[[]byte, []byte]{slices.Clip(key), value}, offset)
 		})
 	}
 	return in

@@ -107,9 +107,7 @@ func (c *cursor) Next() (key, value []byte, ok bool) {
 	if c.next == len(c.entries) {
 		return nil, nil, false
 	}
-	if c.next%warmBatch == 0 {
-		warm(c.records, c.entries[c.next:])
-	}
+	lookAhead(c.records, c.entries, c.next)
 	key, value, _ = runs.ParseRecord(c.records[c.entries[c.next].offset:])
 	c.next++
 	return key, value, true
@@ -117,19 +115,17 @@ func (c *cursor) Next() (key, value []byte, ok bool) {
 
 func (c *cursor) Err() error { return nil }
 
-// warmBatch is about how many cache misses a core can wait for at once.
-const warmBatch = 32
+const (
+	// lookAheadBy is about how many cache misses a core can wait for at once.
+	lookAheadBy = 16
+	// recordStride makes a prefetch cover a record's first hundred bytes or so.
+	// The processor follows a longer one by itself.
+	recordStride = 52
+)
 
-// warm touches the records of the first warmBatch entries. The loads do not
-// depend on each other, so their cache misses overlap. The result only keeps
-// the compiler from dropping them.
-//
-//go:noinline
-func warm(records []byte, entries []entry) (sum byte) {
-	last := len(records) - 1
-	for _, e := range entries[:min(warmBatch, len(entries))] {
-		at := int(e.offset)
-		sum += records[at] + records[min(at+cacheLine, last)]
+// lookAhead prefetches a record that a loop, now at entries[i], will soon need.
+func lookAhead(records []byte, entries []entry, i int) {
+	if i += lookAheadBy; i < len(entries) {
+		prefetch(unsafe.Pointer(&records[entries[i].offset]), recordStride)
 	}
-	return sum
 }

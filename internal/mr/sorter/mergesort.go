@@ -23,15 +23,12 @@ func (o *ordering) mergeHalves(dst, left, right []entry) {
 	i, j := 0, 0
 	a, b := o.key(left[0]), o.key(right[0])
 	for {
-		if (i+j)%warmBatch == 0 && len(dst) >= minCheckpoint {
-			warm(o.records, left[i:])
-			warm(o.records, right[j:])
-		}
 		if o.compare(a, b) <= 0 {
 			dst[i+j] = left[i]
 			if i++; i == len(left) {
 				return
 			}
+			lookAhead(o.records, left, i)
 			a = o.key(left[i])
 		} else {
 			dst[i+j] = right[j]
@@ -39,6 +36,7 @@ func (o *ordering) mergeHalves(dst, left, right []entry) {
 				copy(dst[i+j:], left[i:])
 				return
 			}
+			lookAhead(o.records, right, j)
 			b = o.key(right[j])
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/heddle/heddle/internal/mr/runs"
 )
@@ -186,11 +187,12 @@ func (o *ordering) settleTies(entries, spare []entry, depth, level int) {
 // deepen takes new prefixes from depth on, or from further on if all the keys
 // agree for a whole prefix or more, and returns the depth that it used.
 func (o *ordering) deepen(entries []entry, depth int) int {
+	for _, e := range entries[:min(len(entries), lookAheadBy)] {
+		prefetch(unsafe.Pointer(&o.records[e.offset]), recordStride)
+	}
 	shared := o.key(entries[0])[depth:]
 	for i := range entries {
-		if i%warmBatch == 0 {
-			warm(o.records, entries[i:])
-		}
+		lookAhead(o.records, entries, i)
 		rest := o.key(entries[i])[depth:]
 		entries[i].prefix = runs.PrefixOf(rest)
 		if len(shared) >= runs.PrefixBytes {

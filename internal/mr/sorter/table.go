@@ -4,12 +4,16 @@ import (
 	"bytes"
 	"context"
 	"math/bits"
+	"unsafe"
 
 	"github.com/zeebo/xxh3"
 )
 
 // tableBatch is how many records are looked up together.
 const tableBatch = 64
+
+// probeStride makes a prefetch cover a small slot and the key of the next.
+const probeStride = 20
 
 // Folding says how a Table combines values.
 //
@@ -42,7 +46,7 @@ type slot[V any] struct {
 type Table[V any] struct {
 	// Records wait here so that the cache misses of their lookups overlap.
 	batch   [tableBatch]slot[V]
-	hashes  [tableBatch]uint64
+	homes   [tableBatch]uint64
 	waiting int
 	// bypassed sends records straight to the sorter, which may have failed or finished.
 	bypassed bool
@@ -84,13 +88,8 @@ func (t *Table[V]) Add(key []byte, value V) error {
 		return t.addSlowly(key, value)
 	}
 	k := loadShortKey(key)
-	i := uint(t.waiting) % tableBatch
-	t.batch[i], t.hashes[i] = slot[V]{k, value}, k.shortHash()
 	t.keyBytes += int64(len(key))
-	if t.waiting++; t.waiting == tableBatch {
-		return t.drain()
-	}
-	return nil
+	return t.enqueue(k, k.shortHash(), value)
 }
 
 func (t *Table[V]) addSlowly(key []byte, value V) error {
@@ -108,8 +107,15 @@ func (t *Table[V]) addSlowly(key []byte, value V) error {
 		k = longKey(xxh3.Hash(key), len(t.longKeys), len(key))
 		t.longKeys = append(t.longKeys, key...)
 	}
-	t.batch[t.waiting], t.hashes[t.waiting] = slot[V]{k, value}, k.hash()
 	t.keyBytes += int64(len(key))
+	return t.enqueue(k, k.hash(), value)
+}
+
+// enqueue adds a record to the batch and starts loading its slot.
+func (t *Table[V]) enqueue(k tableKey, hash uint64, value V) error {
+	i, at := uint(t.waiting)%tableBatch, home(hash, len(t.slots))
+	t.batch[i], t.homes[i] = slot[V]{k, value}, at
+	prefetch(unsafe.Pointer(&t.slots[at]), probeStride)
 	if t.waiting++; t.waiting == tableBatch {
 		return t.drain()
 	}
@@ -142,24 +148,12 @@ func home(hash uint64, n int) uint64 {
 	return i
 }
 
-// warmSlots is to the batch's slots what warm is to records.
-//
-//go:noinline
-func (t *Table[V]) warmSlots() (sum uint64) {
-	slots := t.slots
-	for _, hash := range t.hashes[:t.waiting] {
-		sum += slots[home(hash, len(slots))].key.hi
-	}
-	return sum
-}
-
 func (t *Table[V]) foldBatch() {
-	t.warmSlots()
 	slots, fold, sized := t.slots, t.folding.Fold, t.folding.Size != nil
 	kept := t.kept
 	for i := range t.batch[:t.waiting] {
 		record := &t.batch[i]
-		at := home(t.hashes[i], len(slots))
+		at := t.homes[i]
 		s := &slots[at]
 		for s.key != record.key && s.key.hi != 0 && !(s.key.lo == record.key.lo && t.sameLongKey(s.key, record.key)) {
 			if at++; at == uint64(len(slots)) {

@@ -177,7 +177,7 @@ func TestLongKeysWithEqualHashesStayApart(t *testing.T) {
 	runstest.Must(t, err)
 	for i, last := range "abab" {
 		runstest.Must(t, table.Add([]byte("sixteen bytes or more "+string(last)), 1))
-		table.batch[i].key.lo, table.hashes[i] = 7, 7
+		table.batch[i].key.lo, table.homes[i] = 7, 7
 	}
 	_, got := finish(t, cfg, table.Finish)
 	two := string(binary.AppendVarint(nil, 2))
