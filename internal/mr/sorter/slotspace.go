@@ -12,17 +12,16 @@ const minSlots = 4 * tableBatch
 // full size. Doubling needs the old and the new slots at once, so every other
 // size borrows the sorter's buffer, which is empty until the first flush.
 type slotSpace[V any] struct {
-	regions   [2][]slot[V] // its own and the borrowed one; nil for slots on the heap
-	full      int
-	halvings  int // of full, to give the present size
-	heapLimit int
+	regions  [2][]slot[V] // its own and the borrowed one; nil if too small, and the heap has to do
+	full     int
+	halvings int // of full, to give the present size
 }
 
 func newSlotSpace[V any](own, borrowed []byte) slotSpace[V] {
 	size := int(unsafe.Sizeof(slot[V]{}))
-	s := slotSpace[V]{full: len(own) / size, heapLimit: len(own) / 6}
-	if s.full < minSlots || HasPointers(reflect.TypeFor[V]()) {
-		s.full = max(minSlots, s.heapLimit/size)
+	s := slotSpace[V]{full: len(own) / size}
+	if s.full < minSlots {
+		s.full = minSlots
 	} else {
 		s.regions = [2][]slot[V]{view[slot[V]](own), view[slot[V]](borrowed)}
 	}

@@ -25,7 +25,7 @@ func (a chain) join(b chain) chain { return chain{a.hash*b.scale + b.hash, a.sca
 func link(i int) chain { return chain{uint64(i) + 1, 1000003} }
 
 // foldAll runs keys through a table of V, which is some form of chain.
-func foldAll[V any](t *testing.T, cfg Config, keys []string, wrap func(chain) V, unwrap func(V) chain, size func(V) int) Output {
+func foldAll[V any](t *testing.T, cfg Config, keys []string, wrap func(chain) V, unwrap func(V) chain) Output {
 	t.Helper()
 	table, err := NewTable(t.Context(), cfg, Folding[V]{
 		Fold: func(a, b V) V { return wrap(unwrap(a).join(unwrap(b))) },
@@ -33,7 +33,6 @@ func foldAll[V any](t *testing.T, cfg Config, keys []string, wrap func(chain) V,
 			return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, unwrap(v).hash), unwrap(v).scale)
 		},
 		Partition: func(key []byte) int { return partitionOf(string(key), cfg.Partitions) },
-		Size:      size,
 	})
 	runstest.Must(t, err)
 	want := map[string]chain{}
@@ -104,14 +103,12 @@ func TestTableMatchesModel(t *testing.T) {
 			r := runstest.Rand(seed)
 			keys := repeated(shape, seed, 12000, 1+seed%3)
 			cfg := randomConfig(t, r)
-			first := foldAll(t, cfg, keys, same, same, nil)
-			if again := foldAll(t, cfg, keys, same, same, nil); again.Digest != first.Digest {
+			first := foldAll(t, cfg, keys, same, same)
+			if again := foldAll(t, cfg, keys, same, same); again.Digest != first.Digest {
 				t.Error("a rerun in the same memory has another digest")
 			}
 			keys = keys[:3000]
-			foldAll(t, randomConfig(t, r), keys, func(c chain) *chain { return &c }, func(c *chain) chain { return *c },
-				func(*chain) int { return 100 })
-			foldAll(t, randomConfig(t, r), keys, func(c chain) wide { return wide{chain: c} }, func(w wide) chain { return w.chain }, nil)
+			foldAll(t, randomConfig(t, r), keys, func(c chain) wide { return wide{chain: c} }, func(w wide) chain { return w.chain })
 		})
 	}
 }
@@ -120,37 +117,24 @@ func TestTableOfEverySize(t *testing.T) {
 	cfg := smallConfig(t)
 	keys := repeated(runstest.Shapes()[5], 1, 8000, 1)
 	for n := 0; n < len(keys); n = 3*n/2 + 1 {
-		foldAll(t, cfg, keys[:n], same, same, nil)
+		foldAll(t, cfg, keys[:n], same, same)
 	}
 }
 
 func TestTableFoldsWhileItPays(t *testing.T) {
 	const n = 20000
 	shape := runstest.Shapes()[4]
-	if s := foldAll(t, smallConfig(t), repeated(shape, 1, n, 3), same, same, nil).Stats; s.CombineIn != n || s.CombineOut > n/2 {
+	if s := foldAll(t, smallConfig(t), repeated(shape, 1, n, 3), same, same).Stats; s.CombineIn != n || s.CombineOut > n/2 {
 		t.Errorf("with repeats: %+v", s)
 	}
-	if s := foldAll(t, smallConfig(t), repeated(shape, 1, n, 1), same, same, nil).Stats; s.CombineIn > n/4 {
+	if s := foldAll(t, smallConfig(t), repeated(shape, 1, n, 1), same, same).Stats; s.CombineIn > n/4 {
 		t.Errorf("with distinct keys: %+v", s)
 	}
 }
 
-func TestTableFlushesValuesThatGrow(t *testing.T) {
-	cfg := smallConfig(t)
-	longest := 0
-	table, err := NewTable(t.Context(), cfg, Folding[string]{
-		Fold:      func(a, b string) string { longest = max(longest, len(a+b)); return a + b },
-		Append:    func(dst []byte, v string) []byte { return append(dst, v...) },
-		Partition: func([]byte) int { return 0 },
-		Size:      func(v string) int { return len(v) },
-	})
-	runstest.Must(t, err)
-	for range 3000 {
-		runstest.Must(t, table.Add([]byte("k"), strings.Repeat("v", 100)))
-	}
-	out, _ := finish(t, cfg, table.Finish)
-	if longest > MinMemory/8 || out.Stats.Bytes != 3000*101 {
-		t.Errorf("a value grew to %d bytes: %+v", longest, out.Stats)
+func TestTableRefusesValuesWithPointers(t *testing.T) {
+	if _, err := NewTable(t.Context(), smallConfig(t), Folding[[1]struct{ text string }]{}); err == nil {
+		t.Error("got no error")
 	}
 }
 
@@ -159,7 +143,7 @@ func TestTableWithLargeKeys(t *testing.T) {
 	for i := range 12 {
 		keys = append(keys, fmt.Sprint(strings.Repeat("k", 5000*i), i%2), "a")
 	}
-	foldAll(t, smallConfig(t), keys, same, same, nil)
+	foldAll(t, smallConfig(t), keys, same, same)
 
 	cfg := smallConfig(t)
 	table, err := NewTable(t.Context(), cfg, counting(1))
@@ -177,7 +161,7 @@ func TestLongKeysWithEqualHashesStayApart(t *testing.T) {
 	runstest.Must(t, err)
 	for i, last := range "abab" {
 		runstest.Must(t, table.Add([]byte("sixteen bytes or more "+string(last)), 1))
-		table.batch[i].key.lo, table.homes[i] = 7, 7
+		table.keys[i].lo, table.homes[i] = 7, 7
 	}
 	_, got := finish(t, cfg, table.Finish)
 	two := string(binary.AppendVarint(nil, 2))

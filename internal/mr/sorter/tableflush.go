@@ -6,11 +6,11 @@ func (t *Table[V]) flushFull() {
 	pays := int64(t.count) <= t.added-t.added/5
 	t.flush()
 	if !pays || t.sorter.err != nil {
-		t.bypassed, t.slots = true, nil
+		t.use(nil)
 		t.sorter.buffer.extend(t.sorter.cfg.Memory)
 		return
 	}
-	t.slots = t.space.last()
+	t.use(t.space.last())
 }
 
 // flush hands the folded records to the sorter, which keeps any failure. The
@@ -34,7 +34,7 @@ func (t *Table[V]) flush() {
 	stats.CombineIn += t.added
 	stats.CombineOut += int64(t.count)
 	t.longKeys = t.longKeys[:0]
-	t.count, t.kept, t.held, t.added, t.keyBytes = 0, 0, 0, 0, 0
+	t.count, t.kept, t.added, t.keyBytes = 0, 0, 0, 0
 }
 
 func (t *Table[V]) emit(key []byte, value V) error {
