@@ -46,37 +46,58 @@ func New(store Store, attempt uint32) *Journal {
 	return &Journal{store: store, attempt: attempt, plannedBy: attempt}
 }
 
-// Plan returns the plan of the latest master that stored one, or nil.
-func (j *Journal) Plan(ctx context.Context) (*mrpb.Plan, error) {
-	names, err := j.list(ctx, planPrefix)
-	if err != nil || len(names) == 0 {
-		return nil, err
-	}
-	record, err := j.read(ctx, names[len(names)-1])
-	if err != nil {
-		return nil, err
-	}
-	j.plannedBy = record.GetPlannedBy()
-	return record.GetPlan(), nil
+// A Legacy is what earlier masters have left.
+type Legacy struct {
+	// Plan is nil if none was stored. All the rest belongs to it.
+	Plan *mrpb.Plan
+	// Winners names a record that is fit to commit, if a master got that far.
+	Winners string
+	// Finished is otherwise the journal, oldest first.
+	Finished []*mrpb.FinishedTask
 }
 
-// Finished returns the tasks that finished under the plan that [Journal.Plan]
-// found, oldest first.
-func (j *Journal) Finished(ctx context.Context) (finished []*mrpb.FinishedTask, err error) {
-	names, err := j.list(ctx, finishedPrefix)
+// Plan returns the plan of the latest master that stored one, or nil.
+func (j *Journal) Plan(ctx context.Context) (*mrpb.Plan, error) {
+	names, err := j.list(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range names {
-		record, err := j.read(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		if record.GetPlannedBy() == j.plannedBy {
-			finished = append(finished, record.GetFinished()...)
+	record, err := j.latestPlan(ctx, names)
+	return record.GetPlan(), err
+}
+
+// Recover reads the legacy, and has later records belong to its plan.
+func (j *Journal) Recover(ctx context.Context) (Legacy, error) {
+	names, err := j.list(ctx)
+	if err != nil {
+		return Legacy{}, err
+	}
+	planned, err := j.latestPlan(ctx, names)
+	if planned == nil {
+		return Legacy{}, err
+	}
+	j.plannedBy = planned.GetPlannedBy()
+	legacy := Legacy{Plan: planned.GetPlan()}
+	for _, name := range slices.Concat(withPrefix(names, winnersPrefix), withPrefix(names, finishedPrefix)) {
+		switch record, err := j.read(ctx, name); {
+		case err != nil:
+			return Legacy{}, err
+		case record.GetPlannedBy() != j.plannedBy:
+		case record.GetWinners() != nil:
+			legacy.Winners = name
+			return legacy, nil
+		default:
+			legacy.Finished = append(legacy.Finished, record.GetFinished()...)
 		}
 	}
-	return finished, nil
+	return legacy, nil
+}
+
+func (j *Journal) latestPlan(ctx context.Context, names []string) (*mrpb.Record, error) {
+	if names = withPrefix(names, planPrefix); len(names) == 0 {
+		return nil, nil
+	}
+	return j.read(ctx, names[len(names)-1])
 }
 
 // PutPlan stores the plan. Each master does so, even with one that it inherited,
@@ -106,12 +127,16 @@ func (j *Journal) Winners(ctx context.Context, name string) (*mrpb.Winners, erro
 // name pads the number, so that the order of names is the order of masters.
 func (j *Journal) name(prefix string) string { return fmt.Sprintf("%s%010d", prefix, j.attempt) }
 
-func (j *Journal) list(ctx context.Context, prefix string) ([]string, error) {
+// list spares the first master the call, since nobody came before it.
+func (j *Journal) list(ctx context.Context) ([]string, error) {
 	if j.attempt == 1 {
 		return nil, nil
 	}
-	names, err := j.store.Records(ctx)
-	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) }), err
+	return j.store.Records(ctx)
+}
+
+func withPrefix(names []string, prefix string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !strings.HasPrefix(name, prefix) })
 }
 
 func (j *Journal) write(ctx context.Context, name string, record *mrpb.Record) error {

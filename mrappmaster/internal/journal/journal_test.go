@@ -30,16 +30,15 @@ func must(t *testing.T, err error) {
 // takeOver does what a master does first, and describes what it inherits.
 func takeOver(t *testing.T, store Store, attempt uint32) (*Journal, string) {
 	j := New(store, attempt)
-	plan, err := j.Plan(t.Context())
+	legacy, err := j.Recover(t.Context())
 	must(t, err)
-	finished, err := j.Finished(t.Context())
-	must(t, err)
+	plan := legacy.Plan
 	if plan == nil {
 		plan = &mrpb.Plan{Notices: []string{fmt.Sprint("plan of ", attempt)}}
 	}
 	must(t, j.PutPlan(t.Context(), plan))
-	inherited := plan.GetNotices()[0]
-	for _, f := range finished {
+	inherited := plan.GetNotices()[0] + legacy.Winners
+	for _, f := range legacy.Finished {
 		inherited += " " + f.GetNode()
 	}
 	return j, inherited
@@ -73,6 +72,8 @@ func TestLatePlanOfAReplacedMasterIsIgnored(t *testing.T) {
 	add(t, second, "kept")
 	store[first.name(planPrefix)] = late
 	add(t, first, "of another plan")
+	_, err := first.PutWinners(t.Context(), new(mrpb.Winners))
+	must(t, err)
 	if _, got := takeOver(t, store, 3); got != "plan of 2 kept" {
 		t.Errorf("the third master inherits %q", got)
 	}

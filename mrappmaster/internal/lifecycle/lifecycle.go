@@ -25,12 +25,16 @@ import (
 	"github.com/heddle/heddle/mrappmaster/internal/journal"
 )
 
-const maxDiagnostics = 8 << 10
+const (
+	maxDiagnostics = 8 << 10
+	clusterStore   = "the cluster store"
+)
 
 // A Step is a point that a master has reached.
 type Step string
 
-// The steps. A job that succeeds passes the first seven in order.
+// The steps. A job that succeeds passes the first seven in order, unless it
+// changes masters.
 const (
 	Claimed   Step = "claimed"
 	Planned   Step = "planned"
@@ -118,10 +122,63 @@ func interrupted(ctx context.Context, err error) bool {
 
 // work does all that comes before the decision, and returns the name of the
 // record to commit.
-func (m *Master) work(ctx context.Context) (string, error) {
-	if err := m.begin(ctx); err != nil {
+func (m *Master) work(ctx context.Context) (record string, err error) {
+	if err := m.claim(ctx, m.Output); err != nil {
 		return "", err
 	}
+	m.Reached(Claimed)
+	var legacy journal.Legacy
+	err = m.retry(ctx, briefly, clusterStore, func() (err error) {
+		legacy, err = m.Journal.Recover(ctx)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	if record = legacy.Winners; record == "" {
+		if err := m.begin(ctx, legacy); err != nil {
+			return "", err
+		}
+		if record, err = m.runTasks(ctx); err != nil {
+			return "", err
+		}
+	}
+	m.Reached(Listed)
+	return record, nil
+}
+
+func (m *Master) begin(ctx context.Context, legacy journal.Legacy) (err error) {
+	plan := legacy.Plan
+	if plan == nil {
+		if plan, err = m.Plan(ctx); err != nil {
+			return err
+		}
+	}
+	if err := job.CheckPlan(plan); err != nil {
+		return err
+	}
+	for _, stage := range plan.GetStages() {
+		if err := m.claim(ctx, stage.GetOutput()); err != nil {
+			return err
+		}
+	}
+	m.Tasks.Prepare(plan, legacy.Finished)
+	// The stored plan tells a master that cleans up where to look, so it comes first.
+	if err := m.retry(ctx, briefly, clusterStore, func() error { return m.Journal.PutPlan(ctx, plan) }); err != nil {
+		return err
+	}
+	m.Reached(Planned)
+	for _, name := range m.outputs {
+		if err := m.onOutput(ctx, briefly, name, func(o Output) error { return o.Begin(ctx) }); err != nil {
+			return err
+		}
+	}
+	m.Reached(Begun)
+	return nil
+}
+
+// runTasks returns the name of the record that lists the winners.
+func (m *Master) runTasks(ctx context.Context) (record string, err error) {
 	outcome, err := m.Tasks.Run(ctx)
 	if err != nil {
 		return "", err
@@ -136,45 +193,11 @@ func (m *Master) work(ctx context.Context) (string, error) {
 		}
 	}
 	m.winners = &mrpb.Winners{Outputs: outcome.Outputs, Summary: outcome.Summary}
-	var record string
-	err = m.retry(ctx, briefly, "the cluster store", func() (err error) {
+	err = m.retry(ctx, doggedly, clusterStore, func() (err error) {
 		record, err = m.Journal.PutWinners(ctx, m.winners)
 		return err
 	})
-	if err != nil {
-		return "", err
-	}
-	m.Reached(Listed)
-	return record, nil
-}
-
-func (m *Master) begin(ctx context.Context) error {
-	if err := m.claim(ctx, m.Output); err != nil {
-		return err
-	}
-	m.Reached(Claimed)
-	plan, finished, err := m.recoverOrPlan(ctx)
-	if err != nil {
-		return err
-	}
-	for _, stage := range plan.GetStages() {
-		if err := m.claim(ctx, stage.GetOutput()); err != nil {
-			return err
-		}
-	}
-	m.Tasks.Prepare(plan, finished)
-	// The stored plan tells a master that cleans up where to look, so it comes first.
-	if err := m.retry(ctx, briefly, "the cluster store", func() error { return m.Journal.PutPlan(ctx, plan) }); err != nil {
-		return err
-	}
-	m.Reached(Planned)
-	for _, name := range m.outputs {
-		if err := m.onOutput(ctx, briefly, name, func(o Output) error { return o.Begin(ctx) }); err != nil {
-			return err
-		}
-	}
-	m.Reached(Begun)
-	return nil
+	return record, err
 }
 
 func (m *Master) claim(ctx context.Context, name string) error {
@@ -196,22 +219,6 @@ func (m *Master) remember(name string) bool {
 	}
 	m.outputs = append(m.outputs, name)
 	return true
-}
-
-func (m *Master) recoverOrPlan(ctx context.Context) (plan *mrpb.Plan, finished []*mrpb.FinishedTask, err error) {
-	err = m.retry(ctx, briefly, "the cluster store", func() (err error) {
-		if plan, err = m.Journal.Plan(ctx); plan != nil {
-			finished, err = m.Journal.Finished(ctx)
-		}
-		return err
-	})
-	if err != nil || plan != nil {
-		return plan, finished, err
-	}
-	if plan, err = m.Plan(ctx); err != nil {
-		return nil, nil, err
-	}
-	return plan, nil, job.CheckPlan(plan)
 }
 
 func files(output *mrpb.OutputFiles) []commit.File {

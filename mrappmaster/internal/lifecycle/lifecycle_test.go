@@ -201,7 +201,7 @@ func (a *application) expectFailure(cause, tree string) {
 }
 
 // writers says whose files are published if the first master is lost at a step.
-var writers = map[Step]int{Claimed: 2, Planned: 2, Begun: 2, Ran: 2, Listed: 2, Committed: 1, Published: 1}
+var writers = map[Step]int{Claimed: 2, Planned: 2, Begun: 2, Ran: 2, Listed: 1, Committed: 1, Published: 1}
 
 func TestCrashAtEachStep(t *testing.T) {
 	for step, writer := range writers {

@@ -29,7 +29,7 @@ const (
 
 func (m *Master) publish(ctx context.Context, record string) error {
 	if m.winners == nil {
-		err := m.retry(ctx, doggedly, "the cluster store", func() (err error) {
+		err := m.retry(ctx, doggedly, clusterStore, func() (err error) {
 			m.winners, err = m.Journal.Winners(ctx, record)
 			return err
 		})
@@ -68,7 +68,7 @@ func (m *Master) giveUp(ctx context.Context, err error) error {
 
 func (m *Master) discard(ctx context.Context, diagnostics string) error {
 	m.remember(m.Output)
-	errs := []error{m.retry(ctx, briefly, "the cluster store", func() error {
+	errs := []error{m.retry(ctx, briefly, clusterStore, func() error {
 		plan, err := m.Journal.Plan(ctx)
 		for _, stage := range plan.GetStages() {
 			m.remember(stage.GetOutput())
