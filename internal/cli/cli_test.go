@@ -62,7 +62,7 @@ func TestAShellReadsAShellWordBack(t *testing.T) {
 func TestExecuteTellsBadUsageFromFailure(t *testing.T) {
 	for line, want := range map[string]int{
 		"group work": ExitSuccess, "group --help": ExitSuccess, "group fail": ExitFailure,
-		"": ExitUsage, "group": ExitUsage, "group wrok": ExitUsage, "gruop": ExitUsage,
+		"": ExitUsage, "group": ExitUsage, "group idle": ExitUsage, "other": ExitUsage,
 		"group work --what": ExitUsage, "group work extra": ExitUsage,
 	} {
 		root, group := &cobra.Command{Use: "root"}, &cobra.Command{Use: "group"}

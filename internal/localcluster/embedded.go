@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/heddle/heddle/api"
@@ -160,9 +161,9 @@ func (e *Embedded) Stop() error {
 	if e.client != nil {
 		errs = append(errs, e.client.Close())
 	}
-	for i := len(e.services) - 1; i >= 0; i-- {
-		e.services[i].cancel()
-		<-e.services[i].done
+	for _, service := range slices.Backward(e.services) {
+		service.cancel()
+		<-service.done
 	}
 	if e.log != nil {
 		errs = append(errs, e.log.Close())

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -81,13 +82,13 @@ func (s *Sandbox) MustRun(args ...string) Result {
 // Detach runs a submitting command with --detach, and returns the job's id.
 func (s *Sandbox) Detach(args ...string) string {
 	s.T.Helper()
-	return strings.TrimSuffix(s.MustRun(append(args[:len(args):len(args)], "--detach")...).Stdout, "\n")
+	return strings.TrimSuffix(s.MustRun(append(slices.Clip(args), "--detach")...).Stdout, "\n")
 }
 
 // JSON runs a command with --json and decodes what it prints.
 func JSON[T any](s *Sandbox, args ...string) (value T) {
 	s.T.Helper()
-	s.must(json.Unmarshal([]byte(s.MustRun(append(args[:len(args):len(args)], "--json")...).Stdout), &value))
+	s.must(json.Unmarshal([]byte(s.MustRun(append(slices.Clip(args), "--json")...).Stdout), &value))
 	return value
 }
 
