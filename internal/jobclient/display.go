@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"golang.org/x/term"
 
@@ -105,17 +106,22 @@ func (c *console) Status(app *heddlev1.Application) {
 
 // noteWaiting has a reason printed, once, if the job is still waiting a moment later.
 func (c *console) noteWaiting(reason string) {
-	if c.waiting = reason; reason == "" || c.shown[reason] || c.waitTimer != nil {
+	if c.waiting = reason; reason == "" || c.shown[gist(reason)] || c.waitTimer != nil {
 		return
 	}
 	c.waitTimer = time.AfterFunc(briefWait, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.waitTimer = nil; c.waiting != "" && !c.shown[c.waiting] {
-			c.shown[c.waiting] = true
+		if c.waitTimer = nil; c.waiting != "" && !c.shown[gist(c.waiting)] {
+			c.shown[gist(c.waiting)] = true
 			c.draw(waitingLine(c.waiting)+"\n", nil)
 		}
 	})
+}
+
+// gist is a reason without its figures, which may change from moment to moment.
+func gist(reason string) string {
+	return strings.Join(strings.FieldsFunc(reason, func(r rune) bool { return r == '.' || unicode.IsDigit(r) }), "")
 }
 
 func (c *console) End(app *heddlev1.Application) {

@@ -34,8 +34,8 @@ func play(t *testing.T, live, quiet bool) (midway, final string) {
 		time.Sleep(briefWait / 2)
 		display.Status(running(1, "", "odd \x1b[2J file"))
 		time.Sleep(plainPace)
-		for range 2 {
-			display.Status(running(2, "room on "+strings.Repeat("n", 70), "odd \x1b[2J file"))
+		for i := range 2 {
+			display.Status(running(2, "room on "+strconv.Itoa(i)+strings.Repeat("n", 70), "odd \x1b[2J file"))
 			time.Sleep(plainPace)
 		}
 		display.mu.Lock()
@@ -62,7 +62,7 @@ app succeeded in 3s
 
 func TestPlainDisplaySaysEachThingOnce(t *testing.T) {
 	_, got := play(t, false, false)
-	want := "Running here\nmap 0% (0/4)\n" + wantWarning + "map 50% (2/4)\nWaiting: room on " + strings.Repeat("n", 70) + "\n" + wantSummary
+	want := "Running here\nmap 0% (0/4)\n" + wantWarning + "map 50% (2/4)\nWaiting: room on 0" + strings.Repeat("n", 70) + "\n" + wantSummary
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -77,7 +77,7 @@ func TestQuietDisplayOnlyWarns(t *testing.T) {
 func TestLiveDisplayRedrawsInPlace(t *testing.T) {
 	midway, final := play(t, true, false)
 	wantMidway := "Running here\n" + wantWarning + "map     [============            ]  50%  2/4 done, 0 running\n" +
-		"Waiting: room on " + strings.Repeat("n", 63) + "\nnnnnnnn\n"
+		"Waiting: room on 1" + strings.Repeat("n", 62) + "\nnnnnnnnn\n"
 	if diff := cmp.Diff(wantMidway, screen(midway)); diff != "" {
 		t.Error(diff)
 	}
