@@ -96,6 +96,39 @@ type ModeSetter interface {
 	Chmod(ctx context.Context, p Path, mode fs.FileMode) error
 }
 
+// An Uploader is a store that cannot rename, but can hold back a file's data
+// until told to show it. A label says later who made a file.
+type Uploader interface {
+	Store
+	StartUpload(ctx context.Context, p Path, label string) (Upload, error)
+	WriteUpload(ctx context.Context, upload Upload) PartWriter
+	// CompleteUpload makes the file appear. It fails with fs.ErrNotExist if the
+	// upload has ended either way, and, on servers that can tell, with
+	// fs.ErrExist rather than replace a file.
+	CompleteUpload(ctx context.Context, upload Upload, parts []string) error
+	// AbortUpload drops the data. An upload that has ended is no error.
+	AbortUpload(ctx context.Context, upload Upload) error
+	// PutLabelled writes a small file at once.
+	PutLabelled(ctx context.Context, p Path, label string, data []byte) error
+	// Label returns the label of the file at p, which may be empty.
+	Label(ctx context.Context, p Path) (string, error)
+}
+
+// An Upload is a file that has not appeared yet.
+type Upload struct {
+	Path Path
+	ID   string
+}
+
+// A PartWriter sends the data of an [Upload].
+type PartWriter interface {
+	io.Writer
+	// Finish sends the rest, and returns the parts to complete the upload with.
+	Finish() (parts []string, err error)
+	// Stop gives up, and leaves the upload to be aborted.
+	Stop()
+}
+
 func pathError(op string, p Path, err error) error {
 	if err == nil {
 		return nil

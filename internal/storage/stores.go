@@ -2,20 +2,43 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"sync"
 )
 
 // Stores maps each path to its store, making clients on first use. It is a
 // [Store] itself, so most callers need nothing else.
 type Stores struct {
-	getenv func(string) string
+	getenv        func(string) string
+	configuration func() (*configuration, error)
+
+	mu      sync.Mutex
+	remotes map[Path]remoteStore // by root, in every spelling seen
+}
+
+type remoteStore interface {
+	Store
+	close()
 }
 
 // New returns the stores that an environment, such as [os.Getenv], describes.
 // It reads and contacts nothing until a path needs it.
-func New(getenv func(string) string) *Stores {
-	return &Stores{getenv: getenv}
+func New(getenv func(string) string) *Stores { return newStores(getenv, nil) }
+
+func newStores(getenv func(string) string, properties map[string]string) *Stores {
+	return &Stores{
+		getenv:        getenv,
+		configuration: sync.OnceValues(func() (*configuration, error) { return loadConfiguration(getenv, properties) }),
+		remotes:       map[Path]remoteStore{},
+	}
+}
+
+// WithProperties returns separate stores for the same environment, in which
+// properties, such as those of -D, come before Hadoop's site files.
+func (s *Stores) WithProperties(properties map[string]string) *Stores {
+	return newStores(s.getenv, properties)
 }
 
 // For returns the store that holds p.
@@ -23,11 +46,54 @@ func (s *Stores) For(p Path) (Store, error) {
 	if p.scheme == File {
 		return Local{}, nil
 	}
-	return nil, fmt.Errorf("%s: no store for this path", p)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if store, ok := s.remotes[p.Root()]; ok {
+		return store, nil
+	}
+	store, err := s.newRemote(p.Root())
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", p, err)
+	}
+	s.remotes[p.Root()] = store
+	return store, nil
+}
+
+func (s *Stores) newRemote(root Path) (remoteStore, error) {
+	c, err := s.configuration()
+	if err != nil {
+		return nil, err
+	}
+	switch root.scheme {
+	case S3:
+		settings, err := c.s3(root.host)
+		if err != nil {
+			return nil, err
+		}
+		return newS3Store(settings, root.host)
+	case HDFS:
+		settings, err := c.hdfs(root.host)
+		if err != nil {
+			return nil, err
+		}
+		if root.host = settings.Name; s.remotes[root] == nil {
+			s.remotes[root] = newHDFSStore(settings)
+		}
+		return s.remotes[root], nil
+	}
+	return nil, errors.New("empty path")
 }
 
 // Close ends the clients' connections.
-func (s *Stores) Close() error { return nil }
+func (s *Stores) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, store := range s.remotes {
+		store.close()
+	}
+	clear(s.remotes)
+	return nil
+}
 
 // Canonical returns the one spelling that all names of p share, fit to be
 // claimed. The path need not exist.
@@ -35,17 +101,11 @@ func (s *Stores) Canonical(p Path) (Path, error) {
 	if p.scheme == File {
 		return resolveLinks(p)
 	}
-	return p, nil
-}
-
-// ParseHadoop is [Parse] as Hadoop's commands do it: a plain path lies in
-// fs.defaultFS, and a relative one in the user's home directory there.
-func (s *Stores) ParseHadoop(text string) (Path, error) { return Parse(text) }
-
-// Environment returns the variables with which a process on another machine
-// reaches the stores of paths as this one does. They may hold secrets.
-func (s *Stores) Environment(paths ...Path) (map[string]string, error) {
-	return map[string]string{}, nil
+	store, err := s.For(p)
+	if h, ok := store.(*hdfsStore); ok {
+		p.host = h.settings.Name
+	}
+	return p, err
 }
 
 // Blocks implements [Locator]. It returns none where the store has no blocks.

@@ -113,12 +113,13 @@ func (h *HDFS) configure() error {
 		"dfs.namenode.safemode.extension":                      "0",
 		"dfs.datanode.data.dir":                                "file://" + h.dir + "/${peer.id}",
 		"dfs.datanode.hostname":                                "${peer.host}",
-		"dfs.datanode.address":                                 "${peer.address}",
+		"dfs.datanode.address":                                 "127.0.0.1:${peer.port}",
 		"dfs.datanode.ipc.address":                             anyPort,
 		"dfs.datanode.http.address":                            anyPort,
 		"dfs.heartbeat.interval":                               "1s",
 		"dfs.blocksize":                                        fmt.Sprint(BlockSize),
 		"dfs.replication":                                      "1",
+		"peer.port":                                            "0", // the NameNodes parse the address too
 	}
 	for i := range h.NameNodes {
 		h.NameNodes[i] = loopback(ports[i])
@@ -145,7 +146,7 @@ func (h *HDFS) startDaemon(id string, args ...string) (*server, error) {
 
 func (h *HDFS) launchDataNode(i int) error {
 	s, err := h.startDaemon(fmt.Sprint("dn", i),
-		"-Dpeer.host="+DataNodeHost(i), "-Dpeer.address="+loopback(h.dataPorts[i]), dataNodeClass)
+		"-Dpeer.host="+DataNodeHost(i), fmt.Sprint("-Dpeer.port=", h.dataPorts[i]), dataNodeClass)
 	if err == nil {
 		h.dataNodes[i] = s
 	}

@@ -11,8 +11,10 @@ const handleFormat = 1
 type handle struct {
 	Format int `json:"format"`
 
-	// On stores that rename: the file's name in the hidden sibling, and its version.
-	Staged  string `json:"staged,omitempty"`
+	// The name in the hidden sibling of the file, or of its upload's record.
+	Staged string `json:"staged"`
+
+	// On stores that rename: the file's version.
 	Version string `json:"version,omitempty"`
 
 	// On S3: the unfinished upload, and the ETags of its parts.
@@ -34,7 +36,7 @@ func parseHandle(file File) (handle, error) {
 	if h.Format != handleFormat {
 		return h, fmt.Errorf("pending file %q has format %d, and this version reads %d", file.Name, h.Format, handleFormat)
 	}
-	if !validElement(h.Staged) && h.Upload == "" {
+	if !validElement(h.Staged) {
 		return h, fmt.Errorf("pending file %q does not say where it is", file.Name)
 	}
 	return h, nil

@@ -84,10 +84,11 @@ func New(stores *storage.Stores, dir storage.Path, application string, options O
 	if _, ok := store.(storage.Local); ok {
 		store = storage.Local{SkipSync: options.SkipSync}
 	}
-	return newOutput(store, dir, application)
+	return NewIn(store, dir, application)
 }
 
-func newOutput(store storage.Store, dir storage.Path, application string) (*Output, error) {
+// NewIn is [New] for a caller that has the store of dir.
+func NewIn(store storage.Store, dir storage.Path, application string) (*Output, error) {
 	if dir.IsRoot() {
 		return nil, fmt.Errorf("output %s is the top of its store: name a directory in it", dir)
 	}
@@ -95,6 +96,9 @@ func newOutput(store storage.Store, dir storage.Path, application string) (*Outp
 		return nil, fmt.Errorf("invalid application id %q", application)
 	}
 	staging := hiddenSibling(dir, application)
+	if uploader, ok := store.(storage.Uploader); ok {
+		return &Output{store: store, dir: dir, protocol: &uploads{store: uploader, dir: dir, staging: staging}}, nil
+	}
 	return &Output{store: store, dir: dir, protocol: &renames{store: store, dir: dir, staging: staging}}, nil
 }
 

@@ -1,0 +1,181 @@
+// Package committest holds what commit must pass on every store.
+package committest
+
+import (
+	"errors"
+	"io"
+	"maps"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/commit"
+	"github.com/heddle/heddle/internal/storage/storagetest"
+)
+
+// Run tests commit in directories that it makes below root.
+func Run(t *testing.T, store storage.Store, root storage.Path) {
+	for _, test := range []struct {
+		name string
+		run  func(storagetest.Place)
+	}{
+		{"only winners appear", onlyWinnersAppear},
+		{"no files", noFiles},
+		{"death at each step of publishing", deathWhilePublishing},
+		{"death at each step of discarding", deathWhileDiscarding},
+		{"masters publish at once", mastersPublishAtOnce},
+		{"a foreign output is left alone", foreignOutput},
+		{"a lost file leaves no output", lostFile},
+	} {
+		t.Run(test.name, func(t *testing.T) { test.run(storagetest.NewPlace(t, store, root)) })
+	}
+}
+
+var published = map[string]string{
+	"out/part-0": "winner", "out/part-1": "", "out/side/file": "side", "out/_SUCCESS": "",
+}
+
+// A job has run its tasks, one of them twice.
+type job struct {
+	storagetest.Place
+	winners []commit.File
+}
+
+func runJob(parent storagetest.Place) job {
+	j := job{Place: storagetest.NewPlace(parent.T, parent.Store, parent.Dir)}
+	output := j.master(j.Store)
+	j.Must(output.CheckAbsent(j.Context()))
+	j.Must(output.Begin(j.Context()))
+	j.attempt("loser", "part-0", "loser")
+	j.winners = append(j.attempt("a", "part-0", "winner"), j.attempt("b", "part-1", "", "side/file", "side")...)
+	return j
+}
+
+func (j job) master(store storage.Store) *commit.Output {
+	output, err := commit.NewIn(store, j.Dir.Join("out"), "application_1_1")
+	j.Must(err)
+	return output
+}
+
+func (j job) attempt(name string, namesAndContents ...string) []commit.File {
+	attempt := j.master(j.Store).Attempt(name)
+	defer attempt.Abort(j.Context())
+	for i := 0; i < len(namesAndContents); i += 2 {
+		w, err := attempt.Create(j.Context(), namesAndContents[i])
+		j.Must(err)
+		_, err = io.WriteString(w, namesAndContents[i+1])
+		j.Must(err)
+	}
+	files, err := attempt.Finish()
+	j.Must(err)
+	return files
+}
+
+func (j job) publish() error { return j.master(j.Store).Publish(j.Context(), j.winners) }
+func (j job) discard() error { return j.master(j.Store).Discard(j.Context()) }
+
+// wantAbsentOrWhole allows S3 a part of the output, so long as it is unmarked.
+func (j job) wantAbsentOrWhole() {
+	j.Helper()
+	files := j.Files()
+	maps.DeleteFunc(files, func(name, _ string) bool { return !strings.HasPrefix(name, "out/") })
+	_, marked := files["out/_SUCCESS"]
+	_, flat := j.Store.(storage.Uploader)
+	if (marked || !flat && len(files) > 0) && !maps.Equal(files, published) {
+		j.Fatalf("the output is %q", files)
+	}
+}
+
+func onlyWinnersAppear(p storagetest.Place) {
+	j := runJob(p)
+	output := j.master(j.Store)
+	j.Must(output.CheckAbsent(j.Context()))
+	j.Must(output.Begin(j.Context())) // as a second master does
+	j.Must(j.publish())
+	j.WantFiles(published)
+	j.Want(output.CheckAbsent(j.Context()), commit.ErrExists)
+
+	_, err := output.Attempt("straggler").Create(j.Context(), "part-0")
+	j.Want(err, commit.ErrNotBegun)
+	j.Must(j.publish())
+	j.Must(j.discard())
+	j.WantFiles(published)
+}
+
+func noFiles(p storagetest.Place) {
+	j := runJob(p)
+	j.winners = nil
+	j.Must(j.publish())
+	j.Must(j.publish())
+	j.WantFiles(map[string]string{"out/_SUCCESS": ""})
+}
+
+// untilItSurvives runs a job for each number of changes that act can die after.
+func untilItSurvives(p storagetest.Place, act func(job, *commit.Output) error, check func(job)) {
+	for changes := 1; ; changes++ {
+		j := runJob(p)
+		err := act(j, j.master(storagetest.Dying(j.Store, changes)))
+		check(j)
+		if err == nil && changes == 1 {
+			p.Fatal("no failure was injected")
+		}
+		if err == nil {
+			return
+		}
+		p.Want(err, storagetest.ErrInjected)
+	}
+}
+
+func deathWhilePublishing(p storagetest.Place) {
+	untilItSurvives(p, func(j job, dying *commit.Output) error { return dying.Publish(j.Context(), j.winners) },
+		func(j job) {
+			j.wantAbsentOrWhole()
+			j.Must(j.publish())
+			j.WantFiles(published)
+		})
+}
+
+func deathWhileDiscarding(p storagetest.Place) {
+	untilItSurvives(p, func(j job, dying *commit.Output) error { return dying.Discard(j.Context()) },
+		func(j job) {
+			j.Must(j.discard())
+			j.WantFiles(nil)
+			j.Must(j.master(j.Store).CheckAbsent(j.Context()))
+		})
+}
+
+func mastersPublishAtOnce(p storagetest.Place) {
+	for range 5 {
+		j := runJob(p)
+		errs := make([]error, 3)
+		var masters sync.WaitGroup
+		for i := range errs {
+			masters.Go(func() { errs[i] = j.publish() })
+		}
+		masters.Wait()
+		j.Must(errors.Join(errs...))
+		j.WantFiles(published)
+	}
+}
+
+func foreignOutput(p storagetest.Place) {
+	for _, name := range []string{"out", "out/theirs", "out/part-0", "out/_SUCCESS"} {
+		j := runJob(p)
+		j.Write(name, []byte("theirs"))
+		j.Want(j.publish(), commit.ErrForeign)
+		j.Must(j.discard())
+		j.WantFiles(map[string]string{name: "theirs"})
+	}
+}
+
+func lostFile(p storagetest.Place) {
+	j := runJob(p)
+	j.Must(j.discard())
+	lost := j.winners[2]
+	j.Must(j.master(j.Store).Begin(j.Context()))
+	j.winners = append(j.attempt("again", "part-0", "winner", "part-1", ""), lost)
+	j.Want(j.publish(), commit.ErrLost)
+	j.Must(j.discard())
+	j.WantFiles(nil)
+}

@@ -1,0 +1,111 @@
+package storage
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os/user"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/docker/go-units"
+
+	"github.com/heddle/heddle/internal/hadoopconf"
+)
+
+const defaultNameNodePort = "8020"
+
+var errKerberos = errors.New("this HDFS needs Kerberos, which Heddle does not support")
+
+// hdfsSettings say how to reach one name service.
+type hdfsSettings struct {
+	// Name is the name service, or else host:port.
+	Name        string      `json:"name"`
+	NameNodes   []string    `json:"nameNodes"`
+	User        string      `json:"user"`
+	UseHostname bool        `json:"useHostname,omitempty"`
+	Umask       fs.FileMode `json:"umask"`
+	// Zero leaves these to the NameNode.
+	Replication int   `json:"replication,omitempty"`
+	BlockSize   int64 `json:"blockSize,omitempty"`
+}
+
+func loadHDFSSettings(conf *hadoopconf.Config, host, user string) (hdfsSettings, error) {
+	if strings.EqualFold(conf.Get("hadoop.security.authentication"), "kerberos") {
+		return hdfsSettings{}, fmt.Errorf("%w (hadoop.security.authentication)", errKerberos)
+	}
+	s := hdfsSettings{User: user, UseHostname: strings.EqualFold(conf.Get("dfs.client.use.datanode.hostname"), "true")}
+	if s.Name, s.NameNodes = findNameNodes(conf, host); len(s.NameNodes) == 0 {
+		return s, fmt.Errorf("name service %q has no dfs.namenode.rpc-address in hdfs-site.xml", host)
+	}
+	text := cmp.Or(conf.Get("fs.permissions.umask-mode"), "022")
+	umask, err := strconv.ParseUint(text, 8, 9)
+	if err != nil {
+		return s, fmt.Errorf("fs.permissions.umask-mode is %q: write it in octal, such as 022", text)
+	}
+	s.Umask = fs.FileMode(umask)
+	if text := conf.Get("dfs.replication"); text != "" {
+		if s.Replication, err = strconv.Atoi(text); err != nil || s.Replication < 1 {
+			return s, fmt.Errorf("dfs.replication is %q, not a positive number", text)
+		}
+	}
+	if text := cmp.Or(conf.Get("dfs.blocksize"), conf.Get("dfs.block.size")); text != "" {
+		if s.BlockSize, err = units.RAMInBytes(text); err != nil || s.BlockSize < 1 {
+			return s, fmt.Errorf("dfs.blocksize is %q, not a size such as 128m", text)
+		}
+	}
+	return s, nil
+}
+
+// findNameNodes takes the address of one NameNode for its whole name service,
+// so that both spellings claim the same output and survive a failover.
+func findNameNodes(conf *hadoopconf.Config, host string) (name string, addresses []string) {
+	services := conf.List("dfs.nameservices")
+	if slices.Contains(services, host) {
+		return host, serviceAddresses(conf, host)
+	}
+	address := withPort(host)
+	for _, service := range services {
+		if addresses := serviceAddresses(conf, service); slices.Contains(addresses, address) {
+			return service, addresses
+		}
+	}
+	return address, []string{address}
+}
+
+func serviceAddresses(conf *hadoopconf.Config, service string) (addresses []string) {
+	prefix := "dfs.namenode.rpc-address." + service
+	keys := []string{prefix}
+	for _, id := range conf.List("dfs.ha.namenodes." + service) {
+		keys = append(keys, prefix+"."+id)
+	}
+	for _, key := range keys {
+		if address := conf.Get(key); address != "" {
+			addresses = append(addresses, withPort(address))
+		}
+	}
+	return addresses
+}
+
+func withPort(host string) string {
+	host = strings.ToLower(host)
+	if _, _, err := net.SplitHostPort(host); err == nil {
+		return host
+	}
+	return net.JoinHostPort(strings.Trim(host, "[]"), defaultNameNodePort)
+}
+
+// hadoopUser names the user as Hadoop's simple authentication does.
+func hadoopUser(getenv func(string) string) (string, error) {
+	if name := getenv("HADOOP_USER_NAME"); name != "" {
+		return name, nil
+	}
+	current, err := user.Current()
+	if err != nil {
+		return "", fmt.Errorf("set HADOOP_USER_NAME: %w", err)
+	}
+	return current.Username, nil
+}

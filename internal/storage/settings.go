@@ -1,0 +1,223 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/heddle/heddle/internal/hadoopconf"
+)
+
+// SettingsVariable carries a submitter's store settings to a job's containers.
+// Its value may hold secrets.
+const SettingsVariable = "HEDDLE_STORES"
+
+const settingsFormat = 1
+
+// settings are the value of [SettingsVariable]. They come before whatever the
+// machine they arrive on would say.
+type settings struct {
+	Format    int                     `json:"format"`
+	DefaultFS string                  `json:"defaultFS,omitempty"`
+	User      string                  `json:"user,omitempty"`
+	HDFS      map[string]hdfsSettings `json:"hdfs,omitempty"` // by host
+	S3        map[string]s3Settings   `json:"s3,omitempty"`   // by bucket
+}
+
+// A configuration is all that describes the stores to this process.
+type configuration struct {
+	getenv  func(string) string
+	shipped settings
+	hadoop  *hadoopconf.Config
+}
+
+func loadConfiguration(getenv func(string) string, properties map[string]string) (*configuration, error) {
+	c := &configuration{getenv: getenv}
+	if text := getenv(SettingsVariable); text != "" {
+		if json.Unmarshal([]byte(text), &c.shipped) != nil || c.shipped.Format != settingsFormat {
+			return nil, fmt.Errorf("%s is not in format %d", SettingsVariable, settingsFormat)
+		}
+	}
+	var err error
+	if c.hadoop, err = hadoopconf.Load(getenv, hadoopconf.Core, hadoopconf.HDFS); err != nil {
+		if c.shipped.Format == 0 {
+			return nil, err
+		}
+		c.hadoop = hadoopconf.New(getenv) // a job does not depend on the node's files
+	}
+	if c.shipped.DefaultFS != "" {
+		c.hadoop.Set("fs.defaultFS", c.shipped.DefaultFS)
+	}
+	for name, value := range properties {
+		if name == "fs.default.name" {
+			name = "fs.defaultFS"
+		}
+		c.hadoop.Set(name, value)
+	}
+	return c, nil
+}
+
+func (c *configuration) defaultFS() string {
+	return cmp.Or(c.hadoop.Get("fs.defaultFS"), c.hadoop.Get("fs.default.name"))
+}
+
+func (c *configuration) defaultRoot() (Path, error) {
+	text := cmp.Or(c.defaultFS(), "file:///")
+	if !HasScheme(text) {
+		text = "hdfs://" + text // an old spelling
+	}
+	p, err := Parse(text)
+	if err != nil {
+		return Path{}, fmt.Errorf("fs.defaultFS: %w", err)
+	}
+	return p.Root(), nil
+}
+
+func (c *configuration) user() (string, error) {
+	if c.shipped.User != "" {
+		return c.shipped.User, nil
+	}
+	return hadoopUser(c.getenv)
+}
+
+func (c *configuration) hdfs(host string) (hdfsSettings, error) {
+	if host == "" {
+		root, err := c.defaultRoot()
+		if err != nil {
+			return hdfsSettings{}, err
+		}
+		if host = root.host; root.scheme != HDFS || host == "" {
+			return hdfsSettings{}, errors.New("no NameNode: write hdfs://host:port/path, or set HADOOP_CONF_DIR to where core-site.xml has fs.defaultFS")
+		}
+	}
+	if s, ok := c.shipped.HDFS[host]; ok && len(s.NameNodes) > 0 {
+		return s, nil
+	}
+	user, err := c.user()
+	if err != nil {
+		return hdfsSettings{}, err
+	}
+	return loadHDFSSettings(c.hadoop, host, user)
+}
+
+func (c *configuration) s3(bucket string) (s3Settings, error) {
+	if s, ok := c.shipped.S3[bucket]; ok {
+		return s, nil
+	}
+	return loadS3Settings(c.hadoop, c.getenv, bucket)
+}
+
+// export returns the settings of the stores that hold paths. Those of a default
+// HDFS go along, for the sake of tasks that call "hadoop fs".
+func (c *configuration) export(paths []Path) (settings, error) {
+	out := settings{Format: settingsFormat, HDFS: map[string]hdfsSettings{}, S3: map[string]s3Settings{}}
+	maps.Copy(out.HDFS, c.shipped.HDFS)
+	addHDFS := func(host string) error {
+		s, err := c.hdfs(host)
+		if err == nil {
+			out.HDFS[cmp.Or(host, s.Name)], out.HDFS[s.Name], out.User = s, s, s.User
+		}
+		return err
+	}
+	if root, err := c.defaultRoot(); err == nil && root.scheme == HDFS && addHDFS(root.host) == nil {
+		out.DefaultFS = c.defaultFS()
+	}
+	for _, p := range paths {
+		var err error
+		if _, done := out.S3[p.host]; p.scheme == S3 && !done {
+			out.S3[p.host], err = c.s3(p.host)
+		} else if p.scheme == HDFS {
+			err = addHDFS(p.host)
+		}
+		if err != nil {
+			return out, fmt.Errorf("%s: %w", p, err)
+		}
+	}
+	return out, nil
+}
+
+// Environment returns the variables with which a process on another machine
+// reaches the stores of paths as this one does. They may hold secrets.
+func (s *Stores) Environment(paths ...Path) (map[string]string, error) {
+	variables := map[string]string{}
+	c, err := s.configuration()
+	if err != nil {
+		if !slices.ContainsFunc(paths, func(p Path) bool { return p.scheme != File }) {
+			return variables, nil // local work does not depend on Hadoop's files
+		}
+		return nil, err
+	}
+	out, err := c.export(paths)
+	if err != nil || len(out.HDFS)+len(out.S3) == 0 {
+		return variables, err
+	}
+	data, err := json.Marshal(out)
+	variables[SettingsVariable] = string(data)
+	return variables, err
+}
+
+// ParseHadoop is [Parse] as Hadoop's commands do it: a plain path lies in
+// fs.defaultFS, and a relative one in the user's home directory there.
+func (s *Stores) ParseHadoop(text string) (Path, error) {
+	if text == "" || HasScheme(text) {
+		return Parse(text)
+	}
+	c, err := s.configuration()
+	if err != nil {
+		return Path{}, err
+	}
+	root, err := c.defaultRoot()
+	switch {
+	case err != nil:
+		return Path{}, err
+	case root.scheme == File:
+		return Parse(text)
+	case strings.HasPrefix(text, "/"):
+		return root.Join(text), nil
+	}
+	home, err := s.Home(root)
+	return home.Join(text), err
+}
+
+// Home returns the user's home directory in p's store.
+func (s *Stores) Home(p Path) (Path, error) {
+	c, err := s.configuration()
+	if err != nil {
+		return Path{}, err
+	}
+	if p.scheme == File {
+		return Parse(c.getenv("HOME"))
+	}
+	user, err := c.user()
+	return p.Root().Join(cmp.Or(c.hadoop.Get("dfs.user.home.dir.prefix"), "/user"), user), err
+}
+
+// KeepsTrash reports whether fs.trash.interval, which a NameNode may impose,
+// asks for p to be moved to the trash rather than removed.
+func (s *Stores) KeepsTrash(ctx context.Context, p Path) (bool, error) {
+	store, err := s.For(p)
+	if err != nil {
+		return false, err
+	}
+	if h, ok := store.(*hdfsStore); ok {
+		if minutes, err := h.trashInterval(ctx, p); err != nil || minutes > 0 {
+			return minutes > 0, err
+		}
+	}
+	c, err := s.configuration()
+	if err != nil {
+		return false, err
+	}
+	text := cmp.Or(c.hadoop.Get("fs.trash.interval"), "0")
+	minutes, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		return false, fmt.Errorf("fs.trash.interval is %q, not a number of minutes", text)
+	}
+	return minutes > 0, nil
+}
