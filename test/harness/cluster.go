@@ -2,9 +2,7 @@ package harness
 
 import (
 	"cmp"
-	"context"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -12,7 +10,6 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api"
-	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cli"
 	"github.com/heddle/heddle/internal/configfile"
 	"github.com/heddle/heddle/internal/identity"
@@ -35,10 +32,7 @@ const NoNodes = -1
 // A Cluster is a running "heddle dev", and a sandbox whose commands use it. Its
 // services go by their names: rm-1, node-2 and so on.
 type Cluster struct {
-	*Sandbox
-	// DevDir is the cluster's folder.
-	DevDir string
-	Client *api.Client
+	View
 
 	// owner is the sandbox of the test that the cluster lives as long as.
 	owner     *Sandbox
@@ -50,7 +44,7 @@ type Cluster struct {
 // shows the ends of the services' logs.
 func (s *Sandbox) StartDev(options DevOptions) *Cluster {
 	s.T.Helper()
-	c := &Cluster{DevDir: s.Path("dev"), owner: s, restarted: map[string]*Command{}}
+	c := &Cluster{View: View{DevDir: s.Path("dev")}, owner: s, restarted: map[string]*Command{}}
 	c.Sandbox = s.WithEnv("HEDDLE_CLUSTER=" + c.ClientFile())
 	args := []string{
 		"dev", "--dir", c.DevDir,
@@ -186,77 +180,6 @@ func (c *Cluster) startService(name string) {
 	// The shell appends to the service's log and then makes way for it.
 	c.restarted[name] = c.owner.WithBinary("sh").Start("-c", `exec "$@" >>"$0" 2>&1`,
 		filepath.Join(c.DevDir, name, "log"), c.owner.Binary, service, "--config", c.ConfigFile(name))
-}
-
-// OnNode returns the processes of a node's containers.
-func (c *Cluster) OnNode(name string) []Process {
-	c.T.Helper()
-	data := filepath.Join(c.DevDir, name, "data") + "/"
-	return slices.DeleteFunc(c.Processes(), func(p Process) bool {
-		return !strings.HasPrefix(p.Dir+"/", data) && !strings.Contains(p.Command, data)
-	})
-}
-
-// Status returns the cluster's status, once there is a leader.
-func (c *Cluster) Status() *heddlev1.Cluster {
-	c.T.Helper()
-	return call(c, c.Client.Cluster)
-}
-
-// Leader is the name of the leading ResourceManager, once there is one.
-func (c *Cluster) Leader() string {
-	c.T.Helper()
-	return c.Status().GetLeader()
-}
-
-// Nodes lists the nodes.
-func (c *Cluster) Nodes() []*heddlev1.Node {
-	c.T.Helper()
-	return call(c, c.Client.Nodes)
-}
-
-// App returns an application's status.
-func (c *Cluster) App(id string) *heddlev1.Application {
-	c.T.Helper()
-	return call(c, func(ctx context.Context) (*heddlev1.Application, error) { return c.Client.Application(ctx, id) })
-}
-
-// AwaitApp returns the first status of an application that meets a condition,
-// and ends the test if the application settles without one.
-func (c *Cluster) AwaitApp(id, what string, holds func(*heddlev1.Application) bool) *heddlev1.Application {
-	c.T.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
-	defer cancel()
-	var last *heddlev1.Application
-	for app, err := range c.Client.Watch(ctx, id) {
-		if err != nil {
-			continue
-		}
-		if last = app; holds(app) {
-			return app
-		}
-	}
-	c.T.Fatalf("waited in vain for %s; the last status of %s is %v", what, id, last)
-	return nil
-}
-
-// AwaitIdle waits until no container is granted, and none has a process.
-func (c *Cluster) AwaitIdle() {
-	c.T.Helper()
-	c.Await("the cluster to be idle", func() bool {
-		return !slices.ContainsFunc(c.Nodes(), func(node *heddlev1.Node) bool {
-			return node.GetContainers() > 0 || len(c.OnNode(node.GetRef().GetName())) > 0
-		})
-	})
-}
-
-func call[T any](c *Cluster, ask func(context.Context) (T, error)) T {
-	c.T.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
-	defer cancel()
-	answer, err := ask(ctx)
-	c.must(err)
-	return answer
 }
 
 func (c *Cluster) showLogs() {
