@@ -18,9 +18,11 @@ import (
 const (
 	// startTimeout is how long a node may take to accept a container.
 	startTimeout = 5 * time.Second
-	// journalInterval bounds the rate of records, and what a crash can cost. A job
-	// that is shorter writes none.
+	// journalInterval lies between the first records, and a job that is shorter
+	// writes none. Each record adds journalSlowdown, so that a successor to hours
+	// of work has thousands to read at most, and seconds of work to repeat.
 	journalInterval = 100 * time.Millisecond
+	journalSlowdown = 2 * time.Millisecond
 	eventBacklog    = 256
 )
 
@@ -171,7 +173,8 @@ func (r *runner) start(grant *heddlev1.Grant) {
 // some work, and nothing else.
 func (r *runner) keepJournal() {
 	var batch []*mrpb.FinishedTask
-	for pause := journalInterval; sleep(r.ctx, pause) == nil; {
+	interval := journalInterval
+	for pause := interval; sleep(r.ctx, pause) == nil; {
 		if len(batch) == 0 {
 			select {
 			case <-r.unjournaled.ready:
@@ -183,7 +186,8 @@ func (r *runner) keepJournal() {
 			continue
 		}
 		if err := r.journal.Append(r.ctx, batch); err == nil {
-			batch, pause = nil, journalInterval
+			interval += journalSlowdown
+			batch, pause = nil, interval
 		} else if r.ctx.Err() == nil {
 			r.log.Warn("cannot journal finished tasks", "error", err)
 			pause = min(2*pause, time.Minute)

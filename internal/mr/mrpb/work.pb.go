@@ -976,10 +976,11 @@ func (x *Success) GetHeaviestKeyRecords() int64 {
 }
 
 type PendingFile struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Size          int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
-	Handle        []byte                 `protobuf:"bytes,3,opt,name=handle,proto3" json:"handle,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A script may name its side files with any bytes.
+	Name          []byte `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Size          int64  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	Handle        []byte `protobuf:"bytes,3,opt,name=handle,proto3" json:"handle,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1014,11 +1015,11 @@ func (*PendingFile) Descriptor() ([]byte, []int) {
 	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *PendingFile) GetName() string {
+func (x *PendingFile) GetName() []byte {
 	if x != nil {
 		return x.Name
 	}
-	return ""
+	return nil
 }
 
 func (x *PendingFile) GetSize() int64 {
@@ -1167,7 +1168,7 @@ const file_internal_mr_mrpb_work_proto_rawDesc = "" +
 	"\fheaviest_key\x18\a \x01(\fR\vheaviestKey\x120\n" +
 	"\x14heaviest_key_records\x18\b \x01(\x03R\x12heaviestKeyRecords\"M\n" +
 	"\vPendingFile\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x16\n" +
 	"\x06handle\x18\x03 \x01(\fR\x06handle\"\xa5\x01\n" +
 	"\aFailure\x12&\n" +

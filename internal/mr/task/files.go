@@ -97,7 +97,7 @@ func (a *Attempt) finishFiles(success *mrpb.Success) error {
 	}
 	files, err := a.files.pending.Finish()
 	for _, file := range files {
-		success.Files = append(success.Files, &mrpb.PendingFile{Name: file.Name, Size: file.Size, Handle: file.Handle})
+		success.Files = append(success.Files, &mrpb.PendingFile{Name: []byte(file.Name), Size: file.Size, Handle: file.Handle})
 		a.Count(EngineGroup, OutputBytes, file.Size)
 	}
 	return err

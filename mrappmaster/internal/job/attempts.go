@@ -12,7 +12,7 @@ func (j *Job) launch(t *task, w *worker) {
 	a := &attempt{
 		id:   &mrpb.AttemptID{Stage: s.index, Task: t.index, Number: t.started, MasterAttempt: j.attempt},
 		task: t, worker: w, started: j.now, fractionAt: j.now, advancedAt: j.now,
-		input: input{told: make([]int, len(s.sources)), blocked: len(s.sources) > 0, completeAt: j.now},
+		input: intake{told: make([]int, len(s.sources)), blocked: len(s.sources) > 0, completeAt: j.now},
 	}
 	t.twinned = len(t.attempts) > 0
 	t.started++

@@ -81,8 +81,9 @@ func (j *Job) meet(ref *heddlev1.NodeRef) *node {
 		j.locate(n)
 	case n.ref.GetIncarnation() != ref.GetIncarnation():
 		j.loseNode(n)
-		n.ref, n.lost, n.unreachable = ref, false, complaints{}
+		n.ref, n.unreachable = ref, complaints{}
 	}
+	n.lost = false
 	return n
 }
 

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 )
 
@@ -37,6 +38,7 @@ func (j *Job) succeeded(a *attempt, success *mrpb.Success) {
 	j.detach(a)
 	s.tally.succeeded++
 	s.tally.spentOnSuccess += j.now - a.input.completeAt
+	s.tally.bytesOnSuccess += input.Bytes(t.split())
 	s.probe = probe{}
 	n.strikes = 0
 	if t.failures+t.faults > 0 {

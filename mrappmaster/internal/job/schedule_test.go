@@ -171,6 +171,29 @@ func TestNoSpeculationUnlessAsked(t *testing.T) {
 	equal(t, "wanted", f.wanted(), 0)
 }
 
+func TestNoSpeculationThatCannotHelp(t *testing.T) {
+	p := plan(&mrpb.Policy{Speculate: true}, 2)
+	f := start(t, p, oneNode)
+	slow := f.grant("a")
+	f.succeed(f.grant("a"))
+	f.pass(time.Minute)
+	equal(t, "wanted for a task at work on the only node", f.wanted(), 0)
+	slow.stuck = true
+	f.pass(minStraggle + time.Second)
+	equal(t, "wanted once it is stuck", f.wanted(), 1)
+
+	p.Stages[0].Splits[0].Chunks[0].Length, p.Stages[0].Splits[1].Chunks[0].Length = 100*mib, mib
+	f = start(t, p)
+	f.grant("a")
+	quick := f.grant("b")
+	f.pass(time.Second)
+	f.succeed(quick)
+	f.pass(2 * time.Minute)
+	equal(t, "wanted for a task with 100 times the input", f.wanted(), 0)
+	f.pass(time.Minute)
+	equal(t, "wanted once it is late even so", f.wanted(), 1)
+}
+
 func TestCheckPlanRefuses(t *testing.T) {
 	for name, spoil := range map[string]func(*mrpb.Plan){
 		"splits":     func(p *mrpb.Plan) { p.Stages[0].Tasks++ },

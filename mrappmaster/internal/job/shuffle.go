@@ -21,8 +21,8 @@ const (
 	complaintGap = 20 * time.Second
 )
 
-// input is what an attempt has been told of its sources' outputs.
-type input struct {
+// An intake is what an attempt has been told of its sources' outputs.
+type intake struct {
 	told     []int // how far into each source's announcements
 	nextFeed time.Duration
 	// blocked says that it is known to lack an output.

@@ -1,8 +1,11 @@
 package job
 
 import (
+	"math"
 	"slices"
 	"time"
+
+	"github.com/heddle/heddle/internal/mr/input"
 )
 
 const (
@@ -22,14 +25,13 @@ func (j *Job) findStragglers(s *stage) {
 	if !s.policy.GetSpeculate() || s.queue.size > 0 || !s.inputComplete() || s.tally.succeeded*sampleShare < max(len(s.tasks), 1) {
 		return
 	}
-	usual := s.tally.spentOnSuccess / time.Duration(s.tally.succeeded)
 	twinned := 0
 	for _, w := range j.workers {
 		switch a := w.attempt; {
 		case a == nil || a.stopped || a.task.stage != s:
 		case len(a.task.attempts) > 1:
 			twinned++
-		case !a.task.twinned && !a.input.blocked && j.lags(a, usual):
+		case !a.task.twinned && !a.input.blocked && j.lags(a):
 			s.stragglers = append(s.stragglers, a.task)
 		}
 	}
@@ -37,10 +39,24 @@ func (j *Job) findStragglers(s *stage) {
 	s.stragglers = s.stragglers[:min(len(s.stragglers), max(room, 0))]
 }
 
-func (j *Job) lags(a *attempt, usual time.Duration) bool {
-	elapsed := (j.now - a.input.completeAt).Seconds()
+// usualDuration allows for a split that is larger than those that have finished.
+func (t *task) usualDuration() time.Duration {
+	tally := t.stage.tally
+	share := 1 / float64(tally.succeeded)
+	if tally.bytesOnSuccess > 0 {
+		share = max(share, float64(input.Bytes(t.split()))/float64(tally.bytesOnSuccess))
+	}
+	return time.Duration(min(float64(tally.spentOnSuccess)*share, math.MaxInt64/2))
+}
+
+func (j *Job) lags(a *attempt) bool {
+	elapsed, usual := (j.now - a.input.completeAt).Seconds(), a.task.usualDuration()
 	if elapsed < max(minStraggle.Seconds(), slowFactor*usual.Seconds()) {
 		return false
+	}
+	if j.clusterNodes == 1 {
+		// A copy on the same machine could only slow down an attempt that is at work.
+		return j.now-a.advancedAt > minStraggle
 	}
 	// A fraction can stand near one for long, as when a script has swallowed its
 	// input. Such an attempt is given as long again as it has stood still.

@@ -46,6 +46,7 @@ type stage struct {
 type tally struct {
 	launched, succeeded, failed, stopped int
 	byLocality                           [localities]int
+	bytesOnSuccess                       int64 // of splits
 	spent, spentOnSuccess                time.Duration
 }
 
@@ -91,7 +92,7 @@ type attempt struct {
 	fractionAt time.Duration
 	advancedAt time.Duration
 
-	input input
+	input intake
 }
 
 // CheckPlan reports whether a job can run plan.

@@ -158,7 +158,7 @@ func (a *attempt) Run(ctx context.Context) (*job.Outcome, error) {
 		return nil, err
 	}
 	return &job.Outcome{Failure: a.taskFailure, Summary: &heddlev1.Summary{Progress: 1}, Outputs: []*mrpb.OutputFiles{
-		{Output: a.out(), Files: []*mrpb.PendingFile{{Name: files[0].Name, Size: files[0].Size, Handle: files[0].Handle}}},
+		{Output: a.out(), Files: []*mrpb.PendingFile{{Name: []byte(files[0].Name), Size: files[0].Size, Handle: files[0].Handle}}},
 	}}, nil
 }
 

@@ -91,7 +91,7 @@ func Run(t testing.TB, job *mrpb.Job, program task.Program) Outcome {
 			outcome.Successes = append(outcome.Successes, result.GetSuccess())
 			shuffled[s] = append(shuffled[s], ShuffleOutput(host, result))
 			for _, file := range result.GetSuccess().GetFiles() {
-				files = append(files, commit.File{Name: file.GetName(), Size: file.GetSize(), Handle: file.GetHandle()})
+				files = append(files, commit.File{Name: string(file.GetName()), Size: file.GetSize(), Handle: file.GetHandle()})
 			}
 		}
 	}
