@@ -90,7 +90,11 @@ func appLogsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "logs ID", Short: "Print the output of an application's containers"}
 	container := command.Flags().Uint64("container", 0, "only the container with this `number`")
 	return oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
-		return jobclient.WriteLogs(cluster.stdout, cluster.Logs(ctx, app.GetId(), *container))
+		written, err := jobclient.WriteLogs(cluster.stdout, cluster.Logs(ctx, app.GetId(), *container))
+		if err == nil && !written {
+			cluster.display.Note("No output was found")
+		}
+		return err
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -24,6 +25,8 @@ const (
 	linkThreshold  = 4 * units.MiB
 	failureLogFile = "last-failed-job.log"
 	noteVersion    = 1
+	// discardPatience keeps a store that is down from holding up an unrelated job.
+	discardPatience = 30 * time.Second
 )
 
 // An embeddedRun is the cluster that one job has to itself.
@@ -38,6 +41,7 @@ type runNote struct {
 	Version     int          `json:"version"`
 	Application string       `json:"application"`
 	Output      storage.Path `json:"output"`
+	Writer      string       `json:"writer"`
 }
 
 func readNote(workspace *localcluster.Workspace) (note runNote, ok bool) {
@@ -162,7 +166,7 @@ func (s *submission) startAfresh(ctx context.Context, run *embeddedRun, inputs [
 		return "", err
 	}
 	s.Display.Note(fmt.Sprintf("Running on an embedded cluster of %s in %s", units.Describe(nodes[0].GetCapacity()), run.workDir))
-	id, err = s.send(ctx, client, nodes, inputs, func(path string, file *heddlev1.File) (err error) {
+	id, err = s.send(ctx, client, nodes, inputs, func(ctx context.Context, path string, file *heddlev1.File) (err error) {
 		if file.Digest, file.Size, err = quickDigest(path); err != nil {
 			return err
 		}
@@ -180,7 +184,7 @@ func (s *submission) startAfresh(ctx context.Context, run *embeddedRun, inputs [
 	if err != nil {
 		return "", err
 	}
-	note, err := json.Marshal(runNote{Version: noteVersion, Application: id, Output: s.paths.output})
+	note, err := json.Marshal(runNote{Version: noteVersion, Application: id, Output: s.paths.output, Writer: s.job.Writer(id)})
 	if err != nil {
 		return "", err
 	}
@@ -194,7 +198,8 @@ func (r *embeddedRun) saveLogs(ctx context.Context, id string) (path string, _ e
 	if err != nil {
 		return "", err
 	}
-	return path, errors.Join(WriteLogs(file, r.cluster.Client().Logs(ctx, id, 0)), file.Close())
+	_, err = WriteLogs(file, r.cluster.Client().Logs(ctx, id, 0))
+	return path, errors.Join(err, file.Close())
 }
 
 func (r *embeddedRun) stop() error {
@@ -235,9 +240,11 @@ func discard(ctx context.Context, workspace *localcluster.Workspace) error {
 	if !ok {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, discardPatience)
+	defer cancel()
 	stores := storage.New(os.Getenv)
 	defer stores.Close()
-	output, err := commit.New(stores, note.Output, note.Application, commit.Options{})
+	output, err := commit.New(stores, note.Output, note.Writer, commit.Options{})
 	if err != nil {
 		return err
 	}

@@ -12,12 +12,12 @@ import (
 
 // WriteLogs writes containers' output, each stream under a heading. The bytes
 // are unchanged, except that a terminal is kept safe from them.
-func WriteLogs(w io.Writer, chunks iter.Seq2[*heddlev1.LogChunk, error]) error {
+func WriteLogs(w io.Writer, chunks iter.Seq2[*heddlev1.LogChunk, error]) (written bool, _ error) {
 	terminal := cli.IsTerminal(w)
 	heading, lineOpen := "", false
 	for chunk, err := range chunks {
 		if err != nil {
-			return err
+			return heading != "", err
 		}
 		data := chunk.GetData()
 		if len(data) == 0 {
@@ -36,8 +36,8 @@ func WriteLogs(w io.Writer, chunks iter.Seq2[*heddlev1.LogChunk, error]) error {
 		out.Write(data)
 		lineOpen = data[len(data)-1] != '\n'
 		if _, err := out.WriteTo(w); err != nil {
-			return err
+			return true, err
 		}
 	}
-	return nil
+	return heading != "", nil
 }

@@ -74,11 +74,14 @@ func fold(lines []string, width int) []string {
 	return folded
 }
 
-// WriteSummary prints a job's counters and what its stages did.
+// WriteSummary prints a job's counters, other than zeros, and what its stages did.
 func WriteSummary(w io.Writer, summary *heddlev1.Summary) error {
 	var counters, stages [][]string
 	group := ""
 	for _, counter := range summary.GetCounters() {
+		if counter.GetValue() == 0 {
+			continue
+		}
 		row := []string{"", counter.GetName(), humanize.Comma(counter.GetValue())}
 		if counter.GetGroup() != group {
 			group, row[0] = counter.GetGroup(), counter.GetGroup()

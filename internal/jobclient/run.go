@@ -24,6 +24,10 @@ func Run(ctx context.Context, request Request) error {
 	}
 	interrupted, abandoned, stop := interruptions(ctx)
 	defer stop()
+	// Otherwise a reader of stderr that goes away, as head does, would end the process.
+	brokenPipes := make(chan os.Signal, 1)
+	signal.Notify(brokenPipes, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipes)
 
 	handle, err := Submit(interrupted, request)
 	if err != nil {

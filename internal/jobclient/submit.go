@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -118,7 +119,7 @@ func (s *submission) toCluster(ctx context.Context, client *api.Client, clientFi
 	if err != nil {
 		return "", err
 	}
-	return s.send(ctx, client, nodes, inputs, func(path string, file *heddlev1.File) error {
+	return s.send(ctx, client, nodes, inputs, func(ctx context.Context, path string, file *heddlev1.File) error {
 		return upload(ctx, client, path, file)
 	})
 }
@@ -133,17 +134,19 @@ func (s *submission) listInputs(ctx context.Context) ([]storage.Info, error) {
 }
 
 // A shipper puts the local file at path in the cluster store, and completes its description.
-type shipper func(path string, file *heddlev1.File) error
+type shipper func(ctx context.Context, path string, file *heddlev1.File) error
 
 func (s *submission) send(ctx context.Context, client *api.Client, nodes []*heddlev1.Node, inputs []storage.Info, ship shipper) (id string, _ error) {
 	o := &s.Options
+	s.job.Nonce = rand.Text()[:8]
 	masterMemory := cmp.Or(o.MasterMemory, defaultMasterMemory)
 	s.job.Container = containerSize(s.job.GetContainer(), masterMemory, nodes)
 	if warning := scratchWarning(s.job, inputs, nodes); warning != "" {
 		s.Display.Warn(warning)
 	}
-	launch, err := s.launch(ctx, client, ship)
-	if err != nil {
+	shipping, shipped := s.whileLed(ctx, client)
+	launch, err := s.launch(shipping, client, ship)
+	if err = cmp.Or(shipped(), err); err != nil {
 		return "", err
 	}
 	spec := &heddlev1.ApplicationSpec{
@@ -181,6 +184,35 @@ func (s *submission) send(ctx context.Context, client *api.Client, nodes []*hedd
 	return id, nil
 }
 
+// whileLed returns a context that ends if the cluster stays without a leader.
+// It is for uploads, which may rightly take any time. stop says if that happened.
+func (s *submission) whileLed(ctx context.Context, client *api.Client) (_ context.Context, stop func() error) {
+	ctx, cancel := context.WithCancel(ctx)
+	lost := make(chan error, 1)
+	go func() {
+		defer cancel()
+		defer close(lost)
+		for first := true; ; first = false {
+			select {
+			case <-time.After(slowAnswer):
+			case <-ctx.Done():
+				return
+			}
+			if first {
+				s.Display.Note("Shipping the job's files")
+			}
+			if _, err := Ask(ctx, s.Display, s.Options.Patience, client.Cluster); errors.Is(err, api.ErrNoLeader) {
+				lost <- err
+				return
+			}
+		}
+	}()
+	return ctx, func() error {
+		cancel()
+		return <-lost
+	}
+}
+
 // launch ships all that the ApplicationMaster and its workers need.
 func (s *submission) launch(ctx context.Context, client *api.Client, ship shipper) (*heddlev1.Launch, error) {
 	forStores, err := s.stores.Environment(append([]storage.Path{s.paths.output}, s.paths.inputs...)...)
@@ -194,7 +226,7 @@ func (s *submission) launch(ctx context.Context, client *api.Client, ship shippe
 
 	for _, local := range s.files {
 		file := &heddlev1.File{Name: local.Name, Executable: local.Executable, Archive: local.Archive}
-		if err := ship(local.Path, file); err != nil {
+		if err := ship(ctx, local.Path, file); err != nil {
 			return nil, err
 		}
 		launch.Files = append(launch.Files, file)

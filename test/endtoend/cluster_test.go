@@ -45,7 +45,7 @@ func TestKillingTheLeaderRestartsNoTask(t *testing.T) {
 	calm := newProbe(c.Sandbox, "calm", words...)
 	calm.release()
 	calm.start("--reducers=2").MustSucceed()
-	if c.Output(job.out()) != c.Output(calm.out()) {
+	if c.Output(job.output) != c.Output(calm.output) {
 		t.Error("the output differs from that of an undisturbed run")
 	}
 }
@@ -101,7 +101,7 @@ func TestAKilledJobMakesWayForItsRerun(t *testing.T) {
 	job := newProbe(c.Sandbox, "job", "hold")
 	client := job.startHeld("--submit-key=today")
 	c.MustRun("app", "kill", "--submit-key=today")
-	assertAbsent(c.Sandbox, job.out())
+	assertAbsent(c.Sandbox, job.output)
 	c.AssertNoScratch()
 	assertEnd(t, client.Wait(), 1, "was killed")
 

@@ -17,7 +17,7 @@ func TestASignalKillsTheJobAndLeavesNothing(t *testing.T) {
 			client := job.startHeld()
 			client.Signal(signal)
 			assertEnd(s.T, client.Wait(), 1, "was killed")
-			assertAbsent(s, job.out())
+			assertAbsent(s, job.output)
 			s.AssertNoScratch()
 		}
 	})
@@ -79,7 +79,7 @@ func TestACrashedJobStartsOverIfItsInputChanged(t *testing.T) {
 	job.release()
 	s.Write("crashed/in/0-one", "uno\n")
 	job.start(flags...).MustSucceed()
-	assertCounts(s, job.out(), "uno hold common")
+	assertCounts(s, job.output, "uno hold common")
 	s.AssertNoScratch()
 }
 
@@ -94,6 +94,30 @@ func TestTheNextRunSweepsUpButSparesALiveOne(t *testing.T) {
 	live.release()
 	client.MustSucceed()
 	live.assertOutput()
-	assertAbsent(s, crashed.out())
+	assertAbsent(s, crashed.output)
+	s.AssertNoScratch()
+}
+
+func TestOfTwoEmbeddedJobsWithOneOutputOneWins(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	winner, loser := newProbe(s, "winner", "one", "hold"), newProbe(s, "loser", "two", "hold")
+	loser.output = winner.output
+	first, second := winner.startHeld(), loser.startHeld()
+	winner.release()
+	first.MustSucceed()
+	loser.release()
+	assertEnd(t, second.Wait(), 1, "was created by something else")
+	winner.assertOutput()
+	s.AssertNoScratch()
+}
+
+func TestAJobOutlivesTheReaderOfItsProgress(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	job := newProbe(s, "job", "hold")
+	const script = `"$@" 2>&1 | { head -n 1; exec <&-; touch job/released; }`
+	s.WithBinary("sh").MustRun(append([]string{"-c", script, "sh", job.Binary}, job.args()...)...)
+	job.assertOutput()
 	s.AssertNoScratch()
 }

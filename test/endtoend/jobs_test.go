@@ -86,7 +86,7 @@ func TestAPanicIsShownOnceAndLeavesNothing(t *testing.T) {
 		job := newProbe(s, "job", "fine", "boom")
 		result := job.start().Wait()
 		assertEnd(s.T, result, 1, "the probe blew up", "main.count\n", "1-boom", "Full logs: ")
-		assertAbsent(s, job.out())
+		assertAbsent(s, job.output)
 
 		_, hint, _ := strings.Cut(strings.TrimSpace(result.Stderr), "Full logs: ")
 		var logs string
@@ -106,6 +106,6 @@ func TestTimeoutFailsTheJob(t *testing.T) {
 	onBoth(t, harness.DevOptions{}, func(s *harness.Sandbox) {
 		job := newProbe(s, "job", "hold")
 		assertEnd(s.T, job.start("--timeout=500ms").Wait(), 1, "500ms")
-		assertAbsent(s, job.out())
+		assertAbsent(s, job.output)
 	})
 }

@@ -13,12 +13,12 @@ import (
 // moment, and that of "boom" panics.
 type probe struct {
 	*harness.Sandbox
-	name, input string
+	name, input, output string
 }
 
 func newProbe(s *harness.Sandbox, name string, words ...string) *probe {
 	s.T.Helper()
-	p := &probe{Sandbox: s.WithBinary(harness.BuildOutside(s.T, "test/endtoend/testdata/probe")), name: name}
+	p := &probe{Sandbox: s.WithBinary(harness.BuildOutside(s.T, "test/endtoend/testdata/probe")), name: name, output: name + "/out"}
 	for i, word := range words {
 		line := fmt.Sprintf("%-8s common\n", word)
 		p.input += line
@@ -28,10 +28,8 @@ func newProbe(s *harness.Sandbox, name string, words ...string) *probe {
 	return p
 }
 
-func (p *probe) out() string { return p.name + "/out" }
-
 func (p *probe) args(more ...string) []string {
-	return append([]string{"--control", p.Path(p.name), "--split-size=16B", "--speculate=false", p.name + "/in", p.out()}, more...)
+	return append([]string{"--control", p.Path(p.name), "--split-size=16B", "--speculate=false", p.name + "/in", p.output}, more...)
 }
 
 func (p *probe) start(more ...string) *harness.Command {
@@ -60,5 +58,5 @@ func (p *probe) release() { p.Write(p.name+"/released", "") }
 
 func (p *probe) assertOutput() {
 	p.T.Helper()
-	assertCounts(p.Sandbox, p.out(), p.input)
+	assertCounts(p.Sandbox, p.output, p.input)
 }

@@ -43,10 +43,13 @@ type Job struct {
 	// Unset leaves the choice to the planner.
 	Reducers *uint32 `protobuf:"varint,9,opt,name=reducers,proto3,oneof" json:"reducers,omitempty"`
 	// The size of one worker's container.
-	Container     *heddlev1.Resources `protobuf:"bytes,10,opt,name=container,proto3" json:"container,omitempty"`
-	MapPolicy     *Policy             `protobuf:"bytes,11,opt,name=map_policy,json=mapPolicy,proto3" json:"map_policy,omitempty"`
-	ReducePolicy  *Policy             `protobuf:"bytes,12,opt,name=reduce_policy,json=reducePolicy,proto3" json:"reduce_policy,omitempty"`
-	Tuning        *Tuning             `protobuf:"bytes,13,opt,name=tuning,proto3" json:"tuning,omitempty"`
+	Container    *heddlev1.Resources `protobuf:"bytes,10,opt,name=container,proto3" json:"container,omitempty"`
+	MapPolicy    *Policy             `protobuf:"bytes,11,opt,name=map_policy,json=mapPolicy,proto3" json:"map_policy,omitempty"`
+	ReducePolicy *Policy             `protobuf:"bytes,12,opt,name=reduce_policy,json=reducePolicy,proto3" json:"reduce_policy,omitempty"`
+	Tuning       *Tuning             `protobuf:"bytes,13,opt,name=tuning,proto3" json:"tuning,omitempty"`
+	// Random. Two embedded clusters that start in one millisecond give their
+	// jobs one application id, and may both write beside one output.
+	Nonce         string `protobuf:"bytes,14,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -170,6 +173,13 @@ func (x *Job) GetTuning() *Tuning {
 		return x.Tuning
 	}
 	return nil
+}
+
+func (x *Job) GetNonce() string {
+	if x != nil {
+		return x.Nonce
+	}
+	return ""
 }
 
 // Policy tells the ApplicationMaster how to treat one stage's tasks.
@@ -655,7 +665,7 @@ var File_internal_mr_mrpb_job_proto protoreflect.FileDescriptor
 
 const file_internal_mr_mrpb_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1ainternal/mr/mrpb/job.proto\x12\theddle.mr\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\"\xaf\x04\n" +
+	"\x1ainternal/mr/mrpb/job.proto\x12\theddle.mr\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\"\xc5\x04\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aprogram\x18\x02 \x01(\tR\aprogram\x12\x1c\n" +
@@ -673,7 +683,8 @@ const file_internal_mr_mrpb_job_proto_rawDesc = "" +
 	"\n" +
 	"map_policy\x18\v \x01(\v2\x11.heddle.mr.PolicyR\tmapPolicy\x126\n" +
 	"\rreduce_policy\x18\f \x01(\v2\x11.heddle.mr.PolicyR\freducePolicy\x12)\n" +
-	"\x06tuning\x18\r \x01(\v2\x11.heddle.mr.TuningR\x06tuning\x1a=\n" +
+	"\x06tuning\x18\r \x01(\v2\x11.heddle.mr.TuningR\x06tuning\x12\x14\n" +
+	"\x05nonce\x18\x0e \x01(\tR\x05nonce\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +

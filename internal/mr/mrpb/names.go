@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 	"google.golang.org/protobuf/proto"
@@ -44,6 +45,12 @@ func ShippedJob() (*Job, error) {
 		return nil, fmt.Errorf("read the job: %w", err)
 	}
 	return job, nil
+}
+
+// Writer is the name under which the job holds back its output. No other job
+// has it, on any cluster.
+func (j *Job) Writer(application string) string {
+	return strings.TrimSuffix(application+"-"+j.GetNonce(), "-")
 }
 
 // Name is unique in the job and fit for a file name.

@@ -64,7 +64,7 @@ func (a *Attempt) pendingFiles() (*commit.Attempt, error) {
 	if err != nil {
 		return nil, err
 	}
-	output, err := commit.New(a.Host.Stores, dir, a.Host.Application, commit.Options{SkipSync: a.Host.Job.GetTuning().GetSkipSync()})
+	output, err := commit.New(a.Host.Stores, dir, a.Host.Job.Writer(a.Host.Application), commit.Options{SkipSync: a.Host.Job.GetTuning().GetSkipSync()})
 	if err != nil {
 		return nil, err
 	}
