@@ -54,6 +54,8 @@ type Config struct {
 	Listener net.Listener `yaml:"-"`
 	// Logger, if set, stands in for Log.
 	Logger *slog.Logger `yaml:"-"`
+
+	snapshotAfter uint64
 }
 
 // Member is one ResourceManager of a cluster.
@@ -94,6 +96,7 @@ func (c Config) withDefaults() Config {
 	c.MaxApplications = cmp.Or(c.MaxApplications, 10_000)
 	c.KeepEnded = cmp.Or(c.KeepEnded, 1000)
 	c.KeepEndedFor = cmp.Or(c.KeepEndedFor, 7*24*time.Hour)
+	c.snapshotAfter = cmp.Or(c.snapshotAfter, 4096)
 	return c
 }
 

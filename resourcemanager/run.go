@@ -110,6 +110,6 @@ func (p *process) raftConfig(listener net.Listener) consensus.Config {
 	}
 	return consensus.Config{
 		Credentials: p.Credentials, Addresses: addresses, Listener: listener,
-		Dir: p.config.DataDir, ElectionTimeout: p.config.ElectionTimeout, Log: p.Log,
+		Dir: p.config.DataDir, ElectionTimeout: p.config.ElectionTimeout, SnapshotAfter: p.config.snapshotAfter, Log: p.Log,
 	}
 }

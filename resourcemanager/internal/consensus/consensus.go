@@ -29,7 +29,9 @@ type Config struct {
 	Dir      string
 	// ElectionTimeout is how long a leader may be silent.
 	ElectionTimeout time.Duration
-	Log             *slog.Logger
+	// SnapshotAfter is how many entries call for a snapshot, and how many are kept behind it.
+	SnapshotAfter uint64
+	Log           *slog.Logger
 }
 
 // A Node is one voter.
@@ -41,9 +43,10 @@ type Node struct {
 }
 
 const (
-	snapshotAfter   = 2048 // Entries, and also how many are kept behind a snapshot.
-	snapshotCheck   = 5 * time.Second
-	leadershipCheck = 100 * time.Millisecond
+	// snapshotCheck, for each entry of SnapshotAfter, is how often Raft looks whether one is due.
+	snapshotCheck    = time.Millisecond
+	leadershipCheck  = 100 * time.Millisecond
+	handOverPatience = 2 * time.Second
 )
 
 // Start opens or makes the voter's data, restores machine from it, and joins the others.
@@ -63,7 +66,7 @@ func Start(config Config, machine Machine) (_ *Node, err error) {
 func (c Config) raftSettings() *raft.Config {
 	settings := raft.DefaultConfig()
 	settings.LocalID, settings.Logger, settings.NoLegacyTelemetry = raft.ServerID(c.Credentials.Name), raftLogger(c.Log), true
-	settings.SnapshotThreshold, settings.TrailingLogs, settings.SnapshotInterval = snapshotAfter, snapshotAfter, snapshotCheck
+	settings.SnapshotThreshold, settings.TrailingLogs, settings.SnapshotInterval = c.SnapshotAfter, c.SnapshotAfter, time.Duration(c.SnapshotAfter)*snapshotCheck
 	if len(c.Addresses) > 1 {
 		settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = c.ElectionTimeout, c.ElectionTimeout, c.ElectionTimeout
 	}
@@ -174,17 +177,19 @@ func (n *Node) HandOver() {
 	if len(n.config.Addresses) == 1 {
 		return
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), handOverPatience)
+	defer cancel()
 	// Raft's own choice is the first with the longest log, even if that one is down.
 	for _, name := range slices.Sorted(maps.Keys(n.config.Addresses)) {
 		if name == n.config.Credentials.Name || !n.Reachable(name) || n.raft.State() != raft.Leader {
 			continue
 		}
-		if err := n.raft.LeadershipTransferToServer(raft.ServerID(name), raft.ServerAddress(name)).Error(); err != nil {
+		if err := await(ctx, n.raft.LeadershipTransferToServer(raft.ServerID(name), raft.ServerAddress(name))); err != nil {
 			n.config.Log.Warn("could not hand over the lead", "to", name, "error", err)
 			continue
 		}
 		// The successor may need this voter's vote.
-		for deadline := time.Now().Add(n.config.ElectionTimeout); n.Status().Leader == "" && time.Now().Before(deadline); {
+		for n.Status().Leader == "" && ctx.Err() == nil {
 			time.Sleep(time.Millisecond)
 		}
 		n.config.Log.Info("handed over the lead", "to", name)

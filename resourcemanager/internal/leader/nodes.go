@@ -156,6 +156,8 @@ func (l *Leader) setHealth(n *node, health *heddlev1.NodeHealth) {
 	problem := rpc.Text(health.GetProblem(), maxProblem)
 	if problem != n.health.GetProblem() {
 		l.staleNodes.add(n.name)
+	}
+	if (problem == "") != (n.health.GetProblem() == "") {
 		if problem == "" {
 			l.config.Log.Info("node healthy again", "node", n.name)
 		} else {

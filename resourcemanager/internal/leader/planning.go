@@ -50,8 +50,10 @@ func (l *Leader) describeNode(name string) {
 		Used: record.Used.Plus(n.planned.tasks).Plus(n.planned.masters), ByMasters: record.ByMasters.Plus(n.planned.masters),
 	}
 	switch {
+	case record.IsLost():
+		description.Availability, description.Problem = scheduler.Down, "is lost: "+record.LostReason
 	case !l.isUsable(record):
-		description.Availability = scheduler.Down
+		description.Availability, description.Problem = scheduler.Down, "is unhealthy: "+n.health.GetProblem()
 	case !n.isWelcomed() || n.quiet || n.losing:
 		description.Availability = scheduler.Away
 	default:

@@ -24,6 +24,8 @@ const (
 type Node struct {
 	Name, Host, Rack string
 	Availability     Availability
+	// Problem says why it is down, as in "is lost: it was silent for 10s".
+	Problem string
 	// ByMasters is the part of Used that ApplicationMasters hold.
 	Capacity, Used, ByMasters resource.Amount
 }
@@ -78,6 +80,7 @@ func (s *Scheduler) RemoveNode(name string) {
 	}
 	s.updateNode(n, Node{Name: name, Host: n.Host, Rack: n.Rack})
 	n.inKnown.leave()
+	n.inCapacity.leave()
 	delete(s.nodes, name)
 	if s.hosts[n.Host] = slices.DeleteFunc(s.hosts[n.Host], func(other *node) bool { return other == n }); len(s.hosts[n.Host]) == 0 {
 		delete(s.hosts, n.Host)
@@ -98,7 +101,7 @@ func (s *Scheduler) updateNode(n *node, description Node) {
 		s.capacity.put(&n.inCapacity, n.Capacity)
 		s.room.put(&n.inRoom, n.room())
 	} else {
-		n.inCapacity.leave()
+		s.down.put(&n.inCapacity, n.Capacity)
 		n.inRoom.leave()
 	}
 	if n.Availability == Open {

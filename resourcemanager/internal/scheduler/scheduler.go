@@ -34,6 +34,7 @@ type Scheduler struct {
 	free     index[*node] // Open nodes, by what is free on them.
 	room     index[*node] // Usable nodes, by what ApplicationMasters leave of them.
 	capacity index[*node] // Usable nodes, by their capacity.
+	down     index[*node] // The others, likewise.
 	known    index[*node] // All nodes, by their capacity.
 	// These are sums over the usable nodes.
 	usable                 int

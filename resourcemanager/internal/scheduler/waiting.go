@@ -16,7 +16,7 @@ func (s *Scheduler) Waiting(number uint64) string {
 	case len(s.nodes) == 0:
 		return "no node has joined the cluster"
 	case s.usable == 0:
-		return fmt.Sprintf("no node can take containers (%d lost or unhealthy)", len(s.nodes))
+		return "no node can take containers" + s.downNodes()
 	case app.Phase == Queued:
 		return s.masterWaiting(app.wants[0])
 	}
@@ -72,12 +72,18 @@ func (s *Scheduler) noRoom(what string, size resource.Amount) string {
 	if s.free.root == nil {
 		return "every node is out of touch with the ResourceManager"
 	}
-	return fmt.Sprintf("no node has room for %s of %s: %s of the cluster's %s are in use", what, size, s.used, s.total)
+	return fmt.Sprintf("no node has room for %s of %s: %s of the cluster's %s are in use", what, size, s.used, s.total) + s.downNodes()
 }
 
+// downNodes gives the problem of the largest node that is down, if any is.
 func (s *Scheduler) downNodes() string {
-	if len(s.nodes) == s.usable {
+	e := s.down.first(resource.Amount{})
+	switch down := len(s.nodes) - s.usable; down {
+	case 0:
 		return ""
+	case 1:
+		return fmt.Sprintf("; %s %s", e.value.Name, e.value.Problem)
+	default:
+		return fmt.Sprintf("; of %d nodes that are down, %s %s", down, e.value.Name, e.value.Problem)
 	}
-	return fmt.Sprintf(" (not counting %d lost or unhealthy)", len(s.nodes)-s.usable)
 }

@@ -1,0 +1,254 @@
+//go:build simulation
+
+package simulation
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/resourcemanager/internal/leader"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+)
+
+const voters = 3
+
+// raft models what Raft promises and no more: there is one log, and only the
+// voter elected for the current term adds to it. A deposed voter goes on acting
+// as leader for a while, and what it had proposed may or may not survive it.
+type raft struct {
+	*World
+	log     []entry
+	term    uint64
+	elected *voter // Nil between terms.
+	voters  []*voter
+}
+
+type entry struct {
+	term uint64
+	data []byte
+}
+
+// A voter is one ResourceManager.
+type voter struct {
+	*raft
+	name    string
+	process *actor
+	state   *state.State
+	applied int
+	// The snapshot is all that survives a crash, besides the log.
+	snapshot   []byte
+	snapshotAt int
+
+	leader   *leader.Leader
+	proposed [][]byte
+}
+
+func tokenKey(node string) identity.TokenKey { return identity.TokenKey("the key of " + node) }
+
+func newRaft(w *World) *raft {
+	r := &raft{World: w}
+	for i := range voters {
+		v := &voter{raft: r, name: fmt.Sprintf("rm-%d", i+1)}
+		r.voters = append(r.voters, v)
+		v.boot()
+	}
+	w.After(0, r.holdElections)
+	w.every(w.outside, 400*time.Millisecond, r.holdElections)
+	return r
+}
+
+func (v *voter) boot() {
+	v.process, v.state, v.applied, v.leader, v.proposed = new(actor), state.New(), v.snapshotAt, nil, nil
+	if v.snapshot != nil {
+		restored, err := state.Restore(v.snapshot)
+		if err != nil {
+			v.Failf("%s cannot restart: %w", v.name, err)
+			return
+		}
+		v.state = restored
+	}
+	v.every(v.process, leader.Tick, v.tick)
+}
+
+func (v *voter) tick() {
+	if v.elected != v && v.leader != nil && v.rand.IntN(5) == 0 {
+		v.resign() // Its lease has run out.
+	}
+	if v.elected == v && v.leader == nil && len(v.proposed) == 0 {
+		v.takeOver()
+	}
+	if v.leader != nil {
+		v.act(func(*leader.Leader) {})
+	} else if !v.isCut(v.process) && v.mishap(0.02) {
+		v.catchUp()
+	}
+}
+
+func (r *raft) quorum() (up []*voter) {
+	for _, v := range r.voters {
+		if r.answers(v.process) {
+			up = append(up, v)
+		}
+	}
+	if len(up) <= voters/2 {
+		return nil
+	}
+	return up
+}
+
+func (r *raft) holdElections() {
+	up := r.quorum()
+	switch {
+	case up == nil:
+		r.depose()
+	case r.elected == nil || !r.answers(r.elected.process):
+		r.elect(pick(r.World, up))
+	}
+}
+
+// depose ends the term. Its last proposals had reached a quorum up to some point.
+func (r *raft) depose() {
+	if v := r.elected; v != nil {
+		for range r.rand.IntN(len(v.proposed) + 1) {
+			v.commitNext()
+		}
+		r.elected = nil
+	}
+}
+
+func (r *raft) elect(v *voter) {
+	r.depose()
+	r.term, r.elected = r.term+1, v
+	r.Logf("%s is elected for term %d", v.name, r.term)
+}
+
+// takeOver is the barrier and what follows it.
+func (v *voter) takeOver() {
+	v.catchUp()
+	v.leader = leader.New(v.state, v.term, leader.Config{
+		NodeTimeout: 10 * time.Second, MasterTimeout: 10 * time.Second, LocalityWait: 500 * time.Millisecond,
+		MaxAttempts: 3, MaxApplications: 1000, KeepEnded: 3, KeepEndedFor: time.Hour,
+		TokenKey: tokenKey, Log: slog.New(slog.DiscardHandler),
+	}, v.Now())
+}
+
+func (v *voter) resign() {
+	if v.leader != nil {
+		v.leader.Resign()
+		v.leader = nil
+	}
+}
+
+// act is one turn of the goroutine that owns the leader.
+func (v *voter) act(news func(*leader.Leader)) {
+	l := v.leader
+	l.Advance(v.Now())
+	news(l)
+	for _, command := range l.Flush() {
+		data, err := proto.MarshalOptions{Deterministic: true}.Marshal(command)
+		if err != nil {
+			v.Failf("encode a command: %w", err)
+		}
+		v.proposed = append(v.proposed, data)
+		v.after(v.process, v.latency(), v.replicate)
+	}
+}
+
+func (v *voter) replicate() {
+	switch {
+	case len(v.proposed) == 0:
+	case v.elected != v && v.mishap(0.7), v.elected == v && (v.isCut(v.process) || v.quorum() == nil):
+		// It may yet be appended, in a later term of the same voter.
+		v.after(v.process, 200*time.Millisecond, v.replicate)
+	case v.elected != v || v.mishap(0.005):
+		v.proposed = v.proposed[1:]
+		l := v.leader
+		v.after(v.process, v.latency(), func() {
+			if v.leader == l {
+				v.resign()
+			}
+		})
+	default:
+		v.commitNext()
+	}
+}
+
+func (v *voter) commitNext() {
+	next := entry{term: v.term, data: v.proposed[0]}
+	v.proposed = v.proposed[1:]
+	v.commit(next)
+	// Raft never repeats an entry. It is done here because a sound scheduler
+	// would otherwise leave the state's gates untried.
+	if v.mishap(0.01) {
+		v.Logf("the last entry is repeated")
+		v.witness.repeats++
+		v.commit(next)
+	}
+	v.after(v.process, v.latency(), v.catchUp)
+}
+
+func (r *raft) commit(e entry) {
+	r.log = append(r.log, e)
+	r.digest.Write(e.data)
+	r.witness.see(e)
+}
+
+func (v *voter) catchUp() {
+	for ; v.applied < len(v.log); v.applied++ {
+		e := v.log[v.applied]
+		command, err := state.DecodeCommand(e.data)
+		switch {
+		case err != nil:
+			v.Failf("%s: %w", v.name, err)
+		case v.leader == nil:
+			v.state.Apply(e.term, command, nil)
+		default:
+			if v.act(func(l *leader.Leader) { l.Apply(e.term, command) }); v.leader.Resigned() {
+				v.leader = nil
+			}
+		}
+	}
+	if v.mishap(0.03) {
+		v.takeSnapshot()
+	}
+}
+
+// takeSnapshot must follow catchUp, since it also compares the voter with the witness.
+func (v *voter) takeSnapshot() {
+	own, err := v.state.Snapshot()
+	want, wantErr := v.witness.state.Snapshot()
+	if err != nil || wantErr != nil || !bytes.Equal(own, want) {
+		v.Failf("%s has diverged after %d entries (%v, %v)", v.name, v.applied, err, wantErr)
+	}
+	v.snapshot, v.snapshotAt = own, v.applied
+}
+
+func (r *raft) compareAll() {
+	for _, v := range r.voters {
+		v.catchUp()
+		v.takeSnapshot()
+	}
+}
+
+// guess is the voter that a caller tries next.
+func (r *raft) guess() *voter {
+	if r.elected == nil || r.mishap(0.3) {
+		return pick(r.World, r.voters)
+	}
+	return r.elected
+}
+
+// statusOf is what the leader would say of a submission, or nil.
+func (r *raft) statusOf(s *Submission) *heddlev1.Application {
+	if r.elected == nil || r.elected.leader == nil || s.record == nil {
+		return nil
+	}
+	status, _ := r.elected.leader.Application(user, byID(s.record.ID)) // Nil if it has been forgotten.
+	return status
+}

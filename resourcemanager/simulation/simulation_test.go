@@ -1,0 +1,108 @@
+//go:build simulation
+
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/units"
+)
+
+var (
+	seeds = flag.Uint64("seeds", 200, "how many seeds to run")
+	seed  = flag.Uint64("seed", 0, "run only this seed, with a trace")
+)
+
+const faultsFor = 25 * time.Second
+
+// busyWorld has a few applications compete for a small cluster. One seed in four
+// spares the nodes.
+func busyWorld(seed uint64, trace io.Writer) *World {
+	w := New(Options{Seed: seed, Nodes: 1 + int(seed%5), FaultsFor: faultsFor, SpareNodes: seed%4 == 0, Trace: trace, Master: runBatch})
+	w.Check(w.noGrantIsDoubled)
+	for i := range 1 + w.rand.IntN(6) {
+		spec := &heddlev1.ApplicationSpec{
+			Master:           &heddlev1.Launch{Command: []string{fmt.Sprint("/out/", i%5)}},
+			MasterResources:  units.Resources(pick(w, []units.Bytes{128, 512})*units.MiB, pick(w, []units.CPUs{0, 250})),
+			LargestContainer: units.Resources(pick(w, []units.Bytes{256, 700, 1400})*units.MiB, pick(w, []units.CPUs{500, 1000})),
+			Priority:         w.rand.Int32N(2), SubmitKey: pick(w, []string{"", "", "", "key"}),
+		}
+		if w.rand.IntN(10) == 0 {
+			spec.Timeout = durationpb.New(w.between(time.Second, faultsFor))
+		}
+		w.After(w.between(0, faultsFor/2), func() {
+			if s := w.Submit(spec); w.rand.IntN(4) == 0 {
+				w.After(w.between(0, faultsFor/2), s.Kill)
+			}
+		})
+	}
+	return w
+}
+
+func (w *World) noGrantIsDoubled() error {
+	type request struct {
+		application uint64
+		attempt, id uint32
+	}
+	if w.witness.repeats > 0 {
+		return nil // A repeated entry grants again whatever still fits.
+	}
+	met := map[request]bool{}
+	for app := range w.witness.state.Applications(0) {
+		for _, c := range app.Containers {
+			key := request{c.Application, c.Attempt, c.RequestId}
+			if met[key] {
+				return fmt.Errorf("request %d of %s holds two containers", c.RequestId, app.ID)
+			}
+			met[key] = true
+		}
+	}
+	return nil
+}
+
+func TestInvariantsHoldUnderFaults(t *testing.T) {
+	first, last, trace := uint64(1), *seeds, io.Writer(nil)
+	if *seed != 0 {
+		first, last, trace = *seed, *seed, t.Output()
+	}
+	outcomes, retried := map[heddlev1.ApplicationState]int{}, 0
+	for seed := first; seed <= last; seed++ {
+		w := busyWorld(seed, trace)
+		if err := w.Run(10 * time.Minute); err != nil {
+			t.Fatalf("%v\nreplay it with -seed %d", err, seed)
+		}
+		for _, s := range w.submissions {
+			outcomes[s.Status().GetState()]++
+			if s.Status().GetAttempt() > 1 {
+				retried++
+			}
+		}
+	}
+	t.Logf("outcomes: %v; with several attempts: %d", outcomes, retried)
+	if *seed == 0 && (len(outcomes) < 3 || retried == 0) {
+		t.Error("the runs are too tame to prove much")
+	}
+}
+
+func TestSeedReplaysExactly(t *testing.T) {
+	digests := map[uint64]bool{}
+	for seed := range uint64(15) {
+		first, second := busyWorld(seed, nil), busyWorld(seed, nil)
+		for _, w := range []*World{first, second} {
+			if err := w.Run(10 * time.Minute); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if first.Digest() != second.Digest() || digests[first.Digest()] {
+			t.Errorf("seed %d gave %x and then %x", seed, first.Digest(), second.Digest())
+		}
+		digests[first.Digest()] = true
+	}
+}

@@ -1,0 +1,169 @@
+//go:build simulation
+
+package simulation
+
+import (
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+// The witness applies each entry the moment it is committed, and holds all that
+// anyone is told against that. It keeps books of its own, so that a broken gate
+// cannot vouch for itself.
+type witness struct {
+	world       *World
+	state       *state.State
+	submissions map[string]*Submission // By request id.
+	granted     map[uint64]*heddlev1.Container
+	started     map[uint64]bool
+	live        map[string]uint32 // Each application's live attempt.
+	decisions   map[string]*heddlev1.Decision
+	claims      map[string]string
+	settled     map[string]bool
+	repeats     int
+}
+
+func newWitness(w *World) *witness {
+	return &witness{
+		world: w, state: state.New(), submissions: map[string]*Submission{}, granted: map[uint64]*heddlev1.Container{}, started: map[uint64]bool{},
+		live: map[string]uint32{}, decisions: map[string]*heddlev1.Decision{}, claims: map[string]string{}, settled: map[string]bool{},
+	}
+}
+
+func (v *witness) see(e entry) {
+	command, err := state.DecodeCommand(e.data)
+	if err != nil {
+		v.world.Failf("%w", err)
+		return
+	}
+	v.state.Apply(e.term, command, func(i int, outcome state.Outcome) {
+		if command.GetTerm() != e.term {
+			v.world.Failf("a command of term %d took effect in term %d", command.GetTerm(), e.term)
+		}
+		if outcome.Err == nil {
+			v.accepted(command.GetOperations()[i], outcome)
+		} else if len(outcome.Events) > 0 {
+			v.world.Failf("a refused operation changed the state: %w", outcome.Err)
+		}
+		for _, event := range outcome.Events {
+			v.note(event)
+		}
+	})
+	if err := v.state.Audit(); err != nil {
+		v.world.Failf("%w", err)
+	}
+}
+
+func (v *witness) accepted(operation *statepb.Operation, outcome state.Outcome) {
+	switch op := operation.GetKind().(type) {
+	case *statepb.Operation_Submit:
+		s := v.submissions[op.Submit.GetRequestId()]
+		if s.record != nil && s.record != outcome.App {
+			v.world.Failf("%s ran twice, as %s and %s", op.Submit.GetRequestId(), s.record.ID, outcome.App.ID)
+		}
+		s.record = outcome.App
+	case *statepb.Operation_Decide:
+		v.requireLive(op.Decide.GetAttempt(), "decide")
+	case *statepb.Operation_Claim:
+		id := v.requireLive(op.Claim.GetAttempt(), "claim")
+		if holder := v.claims[op.Claim.GetName()]; holder != "" && holder != id && !v.settled[holder] {
+			v.world.Failf("%s and %s both hold %s", holder, id, op.Claim.GetName())
+		}
+		v.claims[op.Claim.GetName()] = id
+	case *statepb.Operation_Finish:
+		if len(outcome.Events) > 0 {
+			v.requireLive(op.Finish.GetAttempt(), "finish")
+		}
+	case *statepb.Operation_Replace:
+		if v.world.options.SpareNodes && op.Replace.GetBlame() != statepb.Blame_BLAME_UNSPECIFIED {
+			v.world.Failf("a sound attempt %s", op.Replace.GetReason())
+		}
+	}
+}
+
+func (v *witness) requireLive(attempt *statepb.Attempt, act string) (id string) {
+	id = v.state.ApplicationID(attempt.GetApplication())
+	if v.live[id] != attempt.GetNumber() {
+		v.world.Failf("the replaced attempt %d of %s was allowed to %s", attempt.GetNumber(), id, act)
+	}
+	return id
+}
+
+func (v *witness) note(event state.Event) {
+	w := v.world
+	switch e := event.(type) {
+	case state.NodeVoided:
+		w.Logf("%s is void: %s", e.Ref.GetName(), e.Reason)
+		if w.options.SpareNodes {
+			w.Failf("%s was given up although it is sound: %s", e.Ref.GetName(), e.Reason)
+		}
+	case state.Granted:
+		v.noteGrant(e.Container)
+	case state.Exited:
+		w.Logf("container %d has ended: %v", e.Container.Id, e.Exit.GetCause())
+	case state.AttemptEnded:
+		w.Logf("attempt %d of %s %s", e.App.Attempt, e.App.ID, e.Reason)
+		delete(v.live, e.App.ID)
+	case state.Decided:
+		w.Logf("%s has %v", e.App.ID, e.App.Decision.GetVerdict())
+		if v.decisions[e.App.ID] != nil {
+			w.Failf("%s was decided twice", e.App.ID)
+		}
+		v.decisions[e.App.ID] = e.App.Decision
+	case state.Settled:
+		w.Logf("%s has settled as %v", e.App.ID, e.App.State)
+		v.settled[e.App.ID] = true
+	}
+}
+
+func (v *witness) noteGrant(c *state.Container) {
+	v.world.Logf("container %d on %s goes to attempt %d of %s for request %d", c.Id, c.Node, c.Attempt, c.App.ID, c.RequestId)
+	v.granted[c.Id] = c.Public()
+	if live := v.live[c.App.ID]; c.IsMaster() && live != 0 || !c.IsMaster() && live != c.Attempt {
+		v.world.Failf("container %d went to attempt %d of %s while attempt %d was live", c.Id, c.Attempt, c.App.ID, live)
+	}
+	v.live[c.App.ID] = c.Attempt
+}
+
+func (v *witness) told(whom string, c *heddlev1.Container) {
+	if committed := v.granted[c.GetId()]; committed == nil || !tokenKey(whom).Verify(tokenKey(whom).Sign(c), committed) {
+		v.world.Failf("%s was told of container %d, which is not committed so", whom, c.GetId())
+	}
+}
+
+func (v *witness) toldDecision(id string, decision *heddlev1.Decision) {
+	if !proto.Equal(decision, v.decisions[id]) {
+		v.world.Failf("%s was told %v, but the decision is %v", id, decision.GetVerdict(), v.decisions[id].GetVerdict())
+	}
+}
+
+func (v *witness) refused(master identity.Identity, err error) {
+	if status.Code(err) != codes.Aborted || v.live[master.Name] == master.Attempt {
+		v.world.Failf("attempt %d of %s was wrongly sent away: %w", master.Attempt, master.Name, err)
+	}
+}
+
+func (v *witness) starts(container uint64) {
+	if v.started[container] {
+		v.world.Failf("container %d was started twice", container)
+	}
+	v.started[container] = true
+}
+
+func (v *witness) acknowledged(node string, container uint64) {
+	if v.state.Container(container) != nil {
+		v.world.Failf("%s may forget container %d, whose exit is not committed", node, container)
+	}
+}
+
+func (v *witness) dropsFiles(n *node, application string) {
+	if !v.settled[application] {
+		v.world.Failf("%s was told to remove the files of %s, which has not settled", n.name, application)
+	}
+}
