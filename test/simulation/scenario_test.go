@@ -1,0 +1,240 @@
+//go:build simulation
+
+package simulation
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	cluster "github.com/heddle/heddle/resourcemanager/simulation"
+)
+
+const (
+	mib = 1 << 20
+	// faultsFor is how long things go wrong. Every job must end within limit.
+	faultsFor = 12 * time.Second
+	limit     = 15 * time.Minute
+)
+
+var containerSize = &heddlev1.Resources{MemoryBytes: 256 * mib, MilliCpus: 1000}
+
+// A sabotage breaks one safeguard, to show that the checks would notice.
+type sabotage int
+
+const (
+	noSabotage sabotage = iota
+	// blindDigests gives every output the same digest.
+	blindDigests
+	// ignoreFencing has a replaced master take its proposal for the decision.
+	ignoreFencing
+)
+
+// A scenario is one seed's cluster, jobs and storage.
+type scenario struct {
+	*cluster.World
+	sabotage sabotage
+	// gentle keeps the faults to the ResourceManagers and to suspends of the whole
+	// cluster, which must cost no task.
+	gentle bool
+	calmAt time.Time
+	jobs   []*modelJob
+	// published holds the outputs that exist.
+	published map[string]*publication
+	seen      coverage
+	cleanups  []func()
+}
+
+// coverage counts the situations that the checks are there for.
+type coverage map[string]int
+
+// A modelJob is a submission, and what is known of it outside any one master.
+type modelJob struct {
+	*scenario
+	submission *cluster.Submission
+	name       string
+	output     string
+
+	shape  shape
+	policy *mrpb.Policy
+	random bool // no two runs of a task give the same output
+	flaky  bool // tasks fail, but never as often as they may
+	doomed bool // the first task always fails
+	killed bool
+
+	failures   map[taskKey]uint32
+	plans      []*mrpb.Plan
+	planStored bool
+	records    map[string][]byte
+	shuffle    map[string]*shuffleFile
+	staging    *staging
+	discarded  bool
+}
+
+// A shape gives each stage's sources.
+type shape [][]uint32
+
+var shapes = []shape{
+	{nil},
+	{nil, {0}}, {nil, {0}}, {nil, {0}},
+	{nil, {0}, {1}},
+	{nil, nil, {0, 1}},
+	{nil, {0}, {0}, {1, 2}},
+}
+
+func run(seed uint64, harm sabotage, trace io.Writer) (*scenario, error) {
+	s := &scenario{sabotage: harm, gentle: seed%8 == 0, published: map[string]*publication{}, seen: coverage{}}
+	s.World = cluster.New(cluster.Options{
+		Seed: seed, Nodes: 2 + int(seed%3), FaultsFor: faultsFor, SpareNodes: s.gentle, Trace: trace, Master: s.startMaster,
+		Capacity: &heddlev1.Resources{MemoryBytes: 768 * mib, MilliCpus: 2500},
+	})
+	defer func() {
+		for _, cleanup := range s.cleanups {
+			cleanup()
+		}
+	}()
+	s.calmAt = s.Now().Add(faultsFor)
+	for i := range 1 + s.Rand().IntN(3) {
+		j := s.newJob(i)
+		s.jobs = append(s.jobs, j)
+		s.Check(j.check)
+	}
+	if err := s.Run(limit); err != nil {
+		return s, err
+	}
+	for _, j := range s.jobs {
+		if err := j.checkEnd(); err != nil {
+			return s, err
+		}
+	}
+	return s, nil
+}
+
+func (s *scenario) chance(percent int) bool { return s.Rand().IntN(100) < percent }
+
+// fault says whether something goes wrong now.
+func (s *scenario) fault(percent int) bool {
+	return !s.gentle && s.Now().Before(s.calmAt) && s.chance(percent)
+}
+
+func (s *scenario) upTo(d time.Duration) time.Duration {
+	return 1 + time.Duration(s.Rand().Int64N(int64(d)))
+}
+
+func (s *scenario) newJob(i int) *modelJob {
+	j := &modelJob{
+		scenario: s, name: fmt.Sprint("job-", i), output: fmt.Sprint("/out-", i),
+		shape: shapes[s.Rand().IntN(len(shapes))], random: s.chance(60), flaky: s.chance(25), doomed: s.chance(12),
+		policy:   &mrpb.Policy{MaxAttempts: 1, Speculate: s.chance(50), SlowStart: float64(s.Rand().IntN(3)) / 2},
+		failures: map[taskKey]uint32{}, records: map[string][]byte{}, shuffle: map[string]*shuffleFile{},
+	}
+	if j.flaky {
+		j.policy.MaxAttempts = 3
+	}
+	if j.doomed && s.chance(50) {
+		j.policy.ToleratedFailurePercent = 50
+	}
+	if s.chance(15) {
+		j.policy.RunningLimit = 1 + s.Rand().Uint32N(2)
+	}
+	if s.chance(15) {
+		j.output = "/out-0"
+	}
+	j.submission = s.Submit(&heddlev1.ApplicationSpec{
+		Name: j.name, Master: &heddlev1.Launch{Command: []string{"master"}}, MaxAttempts: 100,
+		MasterResources: &heddlev1.Resources{MemoryBytes: 128 * mib, MilliCpus: 100}, LargestContainer: containerSize,
+	})
+	if s.chance(10) {
+		s.After(s.upTo(faultsFor), j.kill)
+	}
+	return j
+}
+
+func (j *modelJob) dooms(task taskKey) bool { return j.doomed && task == taskKey{} }
+
+func (j *modelJob) kill() {
+	j.killed = true
+	j.submission.Kill()
+}
+
+// plan gives another plan each time, as if input kept arriving.
+func (j *modelJob) plan() *mrpb.Plan {
+	plan := new(mrpb.Plan)
+	j.plans = append(j.plans, plan)
+	width := 1 + j.Rand().Uint32N(4)
+	for _, sources := range j.shape {
+		stage := &mrpb.Stage{Name: "reduce", Tasks: width, Sources: sources, Policy: j.policy, Output: j.output}
+		if len(sources) == 0 {
+			stage.Name, stage.Tasks = "map", 2+j.Rand().Uint32N(5)
+			for range stage.GetTasks() {
+				split := &mrpb.Split{Chunks: []*mrpb.Chunk{{Offset: int64(len(j.plans))}}}
+				if j.chance(20) {
+					split.Hosts = []string{fmt.Sprint("node-", 1+j.Rand().IntN(4))}
+				}
+				stage.Splits = append(stage.Splits, split)
+			}
+		}
+		for _, source := range sources {
+			plan.Stages[source].Partitions, plan.Stages[source].Output = width, ""
+		}
+		plan.Stages = append(plan.Stages, stage)
+	}
+	return plan
+}
+
+func (j *modelJob) hasPublished() bool {
+	p := j.published[j.output]
+	return p != nil && p.by == j
+}
+
+// check holds after every step: the output is there if the job has succeeded,
+// and never once it has failed or been killed.
+func (j *modelJob) check() error {
+	switch state := j.submission.Status().GetState(); state {
+	case heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED:
+		if !j.hasPublished() {
+			return fmt.Errorf("%s succeeded without an output", j.name)
+		}
+	case heddlev1.ApplicationState_APPLICATION_STATE_FAILED, heddlev1.ApplicationState_APPLICATION_STATE_KILLED:
+		if j.hasPublished() {
+			return fmt.Errorf("%s is %v, yet its output was published", j.name, state)
+		}
+	default:
+	}
+	return nil
+}
+
+// checkEnd allows a job to fail only through a fault of its own.
+func (j *modelJob) checkEnd() error {
+	status := j.submission.Status()
+	if j.staging != nil && !j.staging.late {
+		return fmt.Errorf("%s is %v, and has left its temporary files", j.name, status.GetState())
+	}
+	hopeless := j.doomed && j.policy.GetToleratedFailurePercent() == 0
+	diagnostics := status.GetDiagnostics()
+	switch state := status.GetState(); {
+	case state == heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED && !hopeless:
+		j.seen["succeeded"]++
+	case state == heddlev1.ApplicationState_APPLICATION_STATE_KILLED && j.killed:
+		j.seen["killed"]++
+	case hopeless && strings.Contains(diagnostics, doom):
+		j.seen["failed by its own fault"]++
+	case j.hasRival() && (strings.Contains(diagnostics, "another job") || strings.Contains(diagnostics, "already exists")):
+		j.seen["lost its output to a rival"]++
+	default:
+		return fmt.Errorf("%s is %v without cause: %s", j.name, state, diagnostics)
+	}
+	return nil
+}
+
+func (j *modelJob) hasRival() bool {
+	for _, other := range j.jobs {
+		if other != j && other.output == j.output {
+			return true
+		}
+	}
+	return false
+}
