@@ -1,7 +1,7 @@
 package health
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,8 +12,12 @@ import (
 	"github.com/heddle/heddle/internal/units"
 )
 
-// probePatience is how long a disk may take over one small file.
-const probePatience = 30 * time.Second
+const (
+	// probePatience is how long a disk may take over one small file.
+	probePatience = 30 * time.Second
+	// probeChecks must pass too, in case it was this process that stood still.
+	probeChecks = 3
+)
 
 // A reading is the state of one directory.
 type reading struct {
@@ -42,7 +46,7 @@ func probe(dir string, minFree int64, wasFull bool) reading {
 	var stat syscall.Stat_t
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
-		err = errors.Join(syscall.Statfs(dir, &space), syscall.Stat(dir, &stat))
+		err = cmp.Or(syscall.Statfs(dir, &space), syscall.Stat(dir, &stat))
 	}
 	if err == nil {
 		r := judge(dir, int64(space.Bavail)*int64(space.Bsize), minFree, wasFull) //nolint:unconvert // The types differ by system.
@@ -51,11 +55,8 @@ func probe(dir string, minFree int64, wasFull bool) reading {
 			return r
 		}
 		path := filepath.Join(dir, "health-probe")
-		err = os.WriteFile(path, []byte("probe"), 0o600)
-		if removed := os.Remove(path); err == nil && removed == nil {
+		if err = cmp.Or(os.WriteFile(path, []byte("probe"), 0o600), os.Remove(path)); err == nil {
 			return r
-		} else if err == nil {
-			err = removed
 		}
 	}
 	return reading{problem: fmt.Sprintf("%s cannot be written: %v", dir, err)}
@@ -70,6 +71,7 @@ type disk struct {
 	last    reading
 	probing chan struct{} // Closed when the probe under way is over.
 	began   time.Time
+	checks  int // How many have found it under way.
 }
 
 // check starts a probe, unless one is under way, and returns its end.
@@ -77,13 +79,13 @@ func (d *disk) check() <-chan struct{} {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.probing != nil {
-		if time.Since(d.began) > probePatience {
+		if d.checks++; d.checks > probeChecks && time.Since(d.began) > probePatience {
 			d.last = reading{hung: true, problem: fmt.Sprintf("%s has not answered for over %v", d.dir, probePatience)}
 		}
 		return d.probing
 	}
 	done, wasFull := make(chan struct{}), d.last.full
-	d.probing, d.began = done, time.Now()
+	d.probing, d.began, d.checks = done, time.Now(), 0
 	go func() {
 		defer close(done)
 		r := probe(d.dir, d.minFree, wasFull)

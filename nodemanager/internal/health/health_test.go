@@ -64,3 +64,25 @@ func TestScripts(t *testing.T) {
 		t.Errorf("a missing script gives %q", got)
 	}
 }
+
+func TestHungDiskIsSetAsideUntilItAnswers(t *testing.T) {
+	good, slow := t.TempDir(), t.TempDir()
+	m := New(Config{StateDir: t.TempDir(), WorkDirs: []workdir.Dir{workdir.Dir(good), workdir.Dir(slow)}, Log: slog.New(slog.DiscardHandler)})
+	<-m.work[0].check()
+	hung := m.work[1]
+	<-hung.check()
+	hung.probing, hung.began = make(chan struct{}), time.Now().Add(-2*probePatience)
+	if hung.check(); len(m.Reachable()) != 2 {
+		t.Error("one late look, as after a suspension, set the disk aside")
+	}
+	for range probeChecks {
+		hung.check()
+	}
+	if dirs := m.Reachable(); len(dirs) != 1 || string(dirs[0]) != good || len(m.Usable()) != 1 {
+		t.Errorf("the reachable directories are %v", dirs)
+	}
+	hung.probing = nil
+	if <-hung.check(); len(m.Usable()) != 2 {
+		t.Error("the disk stays aside")
+	}
+}

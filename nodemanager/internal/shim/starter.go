@@ -20,6 +20,8 @@ type Starter struct {
 	label   string
 	spare   chan *child
 	booting sync.WaitGroup
+	// stocking is held while the spare is being replaced.
+	stocking sync.Mutex
 }
 
 // NewStarter returns a starter whose shims show label in their command line.
@@ -59,17 +61,14 @@ func (s *Starter) Start(spec Spec) (*Shim, error) {
 
 func (s *Starter) restock() {
 	s.booting.Go(func() {
+		s.stocking.Lock()
+		defer s.stocking.Unlock()
 		if len(s.spare) > 0 {
 			return
 		}
-		fresh, err := s.boot()
-		if err != nil {
-			return // The next Start meets the same error, and reports it.
-		}
-		select {
-		case s.spare <- fresh:
-		default:
-			fresh.discard()
+		// After an error the next Start meets the same one, and reports it.
+		if fresh, err := s.boot(); err == nil {
+			s.spare <- fresh
 		}
 	})
 }
