@@ -52,6 +52,15 @@ func TestAJobWaitsForTheFirstNode(t *testing.T) {
 	job.assertOutput()
 }
 
+func TestAWaitingJobNamesTheFullDisk(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t).StartDev(harness.DevOptions{NodeSettings: "health: {minFree: 1000TiB}"})
+	client := newProbe(c.Sandbox, "job", "one").start()
+	for _, fact := range []string{"Waiting: ", "node-1", c.Path(c.DevDir, "node-1", "data"), "iB free"} {
+		client.AwaitStderr(fact)
+	}
+}
+
 func TestAShortJobOvertakesALongOne(t *testing.T) {
 	t.Parallel()
 	c := harness.New(t).StartDev(harness.DevOptions{})
