@@ -204,6 +204,9 @@ func (m *modelMaster) keep(batch []*mrpb.FinishedTask) {
 
 func (m *modelMaster) review(summary *heddlev1.Summary) {
 	j := m.job
+	if j.submission.Decision() != nil {
+		return // It has been replaced, and its tasks may have had nowhere to write.
+	}
 	for _, stage := range summary.GetStages() {
 		if stage.GetFailedAttempts() > 0 && !j.flaky && !j.doomed {
 			j.Failf("%s was charged for a failure of the cluster: %q", j.name, summary.GetNotices())

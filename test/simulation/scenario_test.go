@@ -190,19 +190,16 @@ func (j *modelJob) hasPublished() bool {
 	return p != nil && p.by == j
 }
 
-// check holds after every step: the output is there if the job has succeeded,
-// and never once it has failed or been killed.
+// check holds after every step: the output appears only once its commit is
+// decided, and before the job has succeeded.
 func (j *modelJob) check() error {
-	switch state := j.submission.Status().GetState(); state {
-	case heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED:
-		if !j.hasPublished() {
-			return fmt.Errorf("%s succeeded without an output", j.name)
-		}
-	case heddlev1.ApplicationState_APPLICATION_STATE_FAILED, heddlev1.ApplicationState_APPLICATION_STATE_KILLED:
+	switch verdict := j.submission.Decision().GetVerdict(); {
+	case verdict != heddlev1.Verdict_VERDICT_COMMIT:
 		if j.hasPublished() {
-			return fmt.Errorf("%s is %v, yet its output was published", j.name, state)
+			return fmt.Errorf("%s has %v, yet its output was published", j.name, verdict)
 		}
-	default:
+	case !j.hasPublished() && j.submission.Status().GetState() >= heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED:
+		return fmt.Errorf("%s was committed, but is %v without an output", j.name, j.submission.Status().GetState())
 	}
 	return nil
 }

@@ -82,6 +82,15 @@ func TestReducerWithAllItsInputDoesNotYield(t *testing.T) {
 	f.expect(b, "reduce 1")
 }
 
+func TestStageDoesNotTakeRoomFromTheSourcesOfItsSources(t *testing.T) {
+	f := start(t, plan(nil, 1, 1, 1))
+	mapper, _, merger := f.grant("a"), f.grant("a"), f.grant("a")
+	f.exit(mapper, outOfMemory(130*mib))
+	f.fail(merger, mrpb.Blame_BLAME_TASK, "boom")
+	f.expect(merger, "released")
+	f.expect(f.grant("a"), "map 0")
+}
+
 func TestRunningLimit(t *testing.T) {
 	f := start(t, plan(&mrpb.Policy{RunningLimit: 2}, 10))
 	equal(t, "wanted", f.wanted(), 2)

@@ -171,11 +171,19 @@ func (s *stage) headroom() int {
 }
 
 // mayStart lets a stage begin before its input is complete only in containers
-// that its sources have no use for.
+// that the stages it waits for have no use for.
 func (s *stage) mayStart() bool {
-	return !slices.ContainsFunc(s.sources, func(source *stage) bool {
-		early := float64(source.done) < min(s.policy.GetSlowStart(), 1)*float64(len(source.tasks))
-		return early || source.queue.size > 0 && source.headroom() > 0
+	early := slices.ContainsFunc(s.sources, func(source *stage) bool {
+		return float64(source.done) < min(s.policy.GetSlowStart(), 1)*float64(len(source.tasks))
+	})
+	return !early && !s.waitsForQueued()
+}
+
+// waitsForQueued reports whether its input depends, at any remove, on a task that
+// lacks a container.
+func (s *stage) waitsForQueued() bool {
+	return slices.ContainsFunc(s.sources, func(source *stage) bool {
+		return source.available < len(source.tasks) && (source.queue.size > 0 && source.headroom() > 0 || source.waitsForQueued())
 	})
 }
 

@@ -31,7 +31,7 @@ type application struct {
 	plans    int
 	decision *heddlev1.Decision
 	finish   *heddlev1.FinishRequest
-	waiting  string
+	waiting  []string
 
 	claimErr    error
 	taskFailure string
@@ -120,7 +120,9 @@ func (a *attempt) fenced() error {
 
 func (a *attempt) Claim(context.Context, string) error { return errors.Join(a.fenced(), a.claimErr) }
 
-func (a *attempt) Report(summary *heddlev1.Summary) { a.waiting = summary.GetWaiting() }
+func (a *attempt) Report(summary *heddlev1.Summary) {
+	a.waiting = append(a.waiting, summary.GetWaiting())
+}
 
 func (a *attempt) Decide(_ context.Context, proposal *heddlev1.Decision) (*heddlev1.Decision, error) {
 	if a.fenced() == nil && a.decision == nil {
@@ -296,7 +298,7 @@ func TestStoreOutageWhilePublishing(t *testing.T) {
 	a.outages = 50
 	a.runToEnd()
 	a.expectSuccess(1)
-	if !strings.Contains(a.waiting, "connection refused") {
+	if !strings.Contains(a.waiting[0], "connection refused") || a.waiting[len(a.waiting)-1] != "" {
 		t.Errorf("meanwhile it said that it waited for %q", a.waiting)
 	}
 

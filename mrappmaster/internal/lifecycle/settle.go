@@ -111,18 +111,24 @@ func (m *Master) onOutput(ctx context.Context, patience time.Duration, name stri
 func (m *Master) retry(ctx context.Context, patience time.Duration, store string, action func() error) error {
 	for pause := firstPause; ; pause = min(2*pause, maxPause) {
 		err := action()
+		if err == nil && pause > firstPause {
+			m.reportWaiting("")
+		}
 		if err == nil || patience <= 0 || permanent(err) || interrupted(ctx, err) {
 			return err
 		}
-		summary := new(heddlev1.Summary)
-		proto.Merge(summary, m.summary)
-		summary.Waiting = rpc.Text(fmt.Sprintf("%s, which fails: %v", store, err), 1<<10)
-		m.ResourceManager.Report(summary)
+		m.reportWaiting(fmt.Sprintf("%s, which fails: %v", store, err))
 		if err := m.Sleep(ctx, pause); err != nil {
 			return err
 		}
 		patience -= pause
 	}
+}
+
+func (m *Master) reportWaiting(reason string) {
+	summary := &heddlev1.Summary{Waiting: rpc.Text(reason, 1<<10)}
+	proto.Merge(summary, m.summary)
+	m.ResourceManager.Report(summary)
 }
 
 func permanent(err error) bool {
