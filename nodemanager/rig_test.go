@@ -86,7 +86,7 @@ func holdMemory(how, until string) {
 
 // A rig is one real node under a leader whose orders the test gives.
 type rig struct {
-	*testing.T
+	testing.TB
 	*trackertest.Leader
 	ca     identitytest.Cluster
 	dir    string
@@ -96,9 +96,11 @@ type rig struct {
 	stop func()
 }
 
-func newRig(t *testing.T) *rig {
-	t.Parallel()
-	r := &rig{T: t, ca: identitytest.New(t), dir: t.TempDir(), stop: func() {}}
+func newRig(t testing.TB) *rig {
+	if test, ok := t.(*testing.T); ok {
+		test.Parallel()
+	}
+	r := &rig{TB: t, ca: identitytest.New(t), dir: t.TempDir(), stop: func() {}}
 	r.Leader = trackertest.Start(t, r.ca, nodeName)
 	r.config = nodemanager.Config{
 		ResourceManagers: []string{r.Address},
@@ -115,7 +117,7 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func startRig(t *testing.T) *rig {
+func startRig(t testing.TB) *rig {
 	r := newRig(t)
 	r.run()
 	r.join()
@@ -212,7 +214,7 @@ func (r *rig) wantExit(grant *heddlev1.Container, cause heddlev1.ExitCause, code
 	if exit.GetCause() != cause || exit.GetCode() != code {
 		r.Fatalf("got the exit %v, want %v with code %d", exit, cause, code)
 	}
-	wantWords(r.T, exit.GetDiagnostics(), words...)
+	wantWords(r, exit.GetDiagnostics(), words...)
 	return exit
 }
 
@@ -304,7 +306,7 @@ func (r *rig) glob(pattern string) []string {
 	return matches
 }
 
-func wantWords(t *testing.T, text string, words ...string) {
+func wantWords(t testing.TB, text string, words ...string) {
 	t.Helper()
 	for _, word := range words {
 		if !strings.Contains(text, word) {

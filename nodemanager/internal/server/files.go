@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// chunkSize leaves room for a message's other fields within a power of two,
-	// which is how gRPC pools its buffers.
-	chunkSize  = rpc.ChunkSize - 64
+	// chunkSize keeps a message within 32KiB. For a larger one, gRPC takes and
+	// clears a buffer of 1MiB at each end.
+	chunkSize  = 32<<10 - 64
 	maxProblem = 1 << 10
 )
 
