@@ -173,7 +173,8 @@ func (w *World) step() {
 	switch thaws := next.actor.thaws(); {
 	case next.actor.isDead():
 	case thaws > w.elapsed:
-		w.after(next.actor, thaws-w.elapsed, next.run)
+		next.at = thaws // It keeps its serial, or a second freeze would reorder a stream.
+		w.events.ReplaceOrInsert(next)
 	default:
 		next.run()
 		for _, invariant := range w.checks {

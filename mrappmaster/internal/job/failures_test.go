@@ -203,6 +203,14 @@ func TestLargerContainerThatNeverComes(t *testing.T) {
 	f.finish("a")
 }
 
+func TestScratchLimitCostsAnAttemptAndMovesTheTask(t *testing.T) {
+	f := start(t, plan(&mrpb.Policy{MaxAttempts: 2}, 1))
+	f.exit(f.grant("a"), &heddlev1.Exit{Cause: heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_DISK, Code: 137})
+	equal(t, "avoided", fmt.Sprint(f.demand.AvoidNodes), "[a]")
+	f.exit(f.grant("b"), &heddlev1.Exit{Cause: heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_DISK, Code: 137, Diagnostics: "over scratchLimit"})
+	mentions(t, f.failure(), "failed 2 times", "out of scratch space; over scratchLimit")
+}
+
 func TestWorkersThatCannotStart(t *testing.T) {
 	f := start(t, plan(nil, 1))
 	for range maxFailedLaunches {

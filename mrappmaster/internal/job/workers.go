@@ -139,6 +139,10 @@ func (j *Job) ended(exit *heddlev1.Exit) {
 	cause := cmp.Or(exit.GetDiagnostics(), fmt.Sprintf("exit status %d", exit.GetCode()))
 	blameless := exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_LOST ||
 		exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_EXITED && exit.GetCode() == mrpb.ExitDisconnected
+	overQuota := exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_DISK
+	if overQuota {
+		j.avoid(w.node)
+	}
 	a := w.attempt
 	switch {
 	case exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_REVOKED:
@@ -154,6 +158,9 @@ func (j *Job) ended(exit *heddlev1.Exit) {
 	case exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_MEMORY:
 		j.dismiss(w)
 		j.outOfMemory(a, exit)
+	case overQuota:
+		j.dismiss(w)
+		j.taskFailed(a, failure{message: "it ran out of scratch space", detail: cause})
 	default:
 		j.dismiss(w)
 		j.taskFailed(a, failure{message: fmt.Sprintf("the worker process ended with status %d\n%s", exit.GetCode(), exit.GetDiagnostics())})
