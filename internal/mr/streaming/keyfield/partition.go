@@ -20,8 +20,7 @@ func LongPartition(key int64, partitions int) int { return partitionOf(int32(key
 // a Java string.
 func (f *Fields) Partition(key []byte, partitions int) int {
 	if !utf8.Valid(key) {
-		// Hadoop goes through a string. This decoder replaces and never fails.
-		key, _ = unicode.UTF8.NewDecoder().Bytes(key)
+		key = throughJavaString(key)
 	}
 	var h int32
 	if f.IsEmpty() {
@@ -34,6 +33,23 @@ func (f *Fields) Partition(key []byte, partitions int) int {
 		h = hash(h, covered)
 	}
 	return partitionOf(h, partitions)
+}
+
+// throughJavaString replaces invalid UTF-8 as Java does, which unlike the
+// standard takes the bytes of a surrogate for one fault.
+func throughJavaString(key []byte) []byte {
+	joined := make([]byte, 0, len(key))
+	for i := 0; i < len(key); i++ {
+		joined = append(joined, key[i])
+		if key[i] == 0xed && i+1 < len(key) && key[i+1]&0xe0 == 0xa0 {
+			joined[len(joined)-1] = 0xff
+			if i++; i+1 < len(key) && !utf8.RuneStart(key[i+1]) {
+				i++
+			}
+		}
+	}
+	valid, _ := unicode.UTF8.NewDecoder().Bytes(joined) // it replaces and never fails
+	return valid
 }
 
 func hash(h int32, b []byte) int32 {

@@ -88,9 +88,13 @@ func (s *stderr) report(line string) bool {
 	return false
 }
 
-// tail returns the last lines that were logged.
+// tail returns the last lines that were logged. It leaves out the working
+// directory, so that one fault reads the same in every attempt.
 func (s *stderr) tail() string {
 	text := strings.TrimRight(string(s.recent), "\r\n")
+	if s.Dir != "" {
+		text = strings.ReplaceAll(text, s.Dir+"/", "")
+	}
 	if _, lines, ok := strings.Cut(text, "\n"); ok && len(s.recent) == tailSize {
 		return "...\n" + lines
 	}
