@@ -36,7 +36,7 @@ public class Driver {
 
   /** Hadoop's way to its local runner sets mapreduce.job.maps to 1. A cluster leaves it alone. */
   static void keepMapCounts() throws ReflectiveOperationException {
-    Field providers = Cluster.class.getDeclaredField("providerList");
+    Field providers = Cluster.class.getDeclaredField("frameworkLoader");
     providers.setAccessible(true);
     providers.set(null, List.of(new LocalClientProtocolProvider() {
       @Override
