@@ -20,7 +20,7 @@ type jobPaths struct {
 // resolvePaths rewrites the paths in job, which are as the user typed them.
 func resolvePaths(ctx context.Context, stores *storage.Stores, job *mrpb.Job, asHadoop bool) (jobPaths, error) {
 	parse := storage.Parse
-	if asHadoop {
+	if asHadoop || job.GetProperties()["fs.defaultFS"] != "" {
 		parse = stores.ParseHadoop
 	}
 	inputs, err := input.Resolve(ctx, stores, parse, job.GetInputs())

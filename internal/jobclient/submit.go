@@ -57,10 +57,11 @@ func Submit(ctx context.Context, request Request) (*Handle, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find this program's file: %w", err)
 	}
+	job := request.Options.applyTo(request.Job)
 	s := &submission{
 		Request: request,
-		job:     request.Options.applyTo(request.Job),
-		stores:  storage.New(os.Getenv),
+		job:     job,
+		stores:  storage.New(os.Getenv).WithProperties(job.GetProperties()),
 		files:   append([]File{{Name: mrpb.BinaryFile, Path: executable, Executable: true}}, request.Files...),
 	}
 	defer s.stores.Close()

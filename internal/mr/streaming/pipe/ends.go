@@ -10,8 +10,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// pipeSize is the most that Linux grants a pipe by default.
-const pipeSize = 1 << 20
+const (
+	// pipeSize is modest, since Linux shrinks all new pipes of a user whose pipes
+	// take 64 MiB in all.
+	pipeSize = 256 << 10
+	// maxPipeSize is the most that a command may make of it.
+	maxPipeSize = 1 << 20
+)
 
 var errStoppedReading = errors.New("the command stopped reading its input")
 
@@ -42,7 +47,7 @@ type outlet struct {
 	allowance int
 }
 
-func newOutlet(file *os.File, progress func()) *outlet { return &outlet{file, progress, pipeSize} }
+func newOutlet(file *os.File, progress func()) *outlet { return &outlet{file, progress, maxPipeSize} }
 
 func (o *outlet) Read(p []byte) (int, error) {
 	n, err := o.file.Read(p)

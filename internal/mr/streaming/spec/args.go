@@ -80,7 +80,7 @@ func (a *Args) options() map[string]option {
 		"mapper": fix(mapperCommand), "combiner": fix(combinerCommand), "reducer": fix(reducerCommand),
 		"inputformat": fix(inputFormatClass), "outputformat": fix(outputFormatClass),
 		"partitioner": fix(partitionerClass), "numReduceTasks": fix(Reducers),
-		"inputreader": fix(recordReaderClass), "fs": fix(DefaultFS), "dfs": fix(DefaultFS),
+		"inputreader": fix(recordReaderClass), "fs": do(oneValue, a.setFS), "dfs": do(oneValue, a.setFS),
 		"D": {oneValue, a.define}, "jobconf": {oneValue, a.define}, "cmdenv": {oneValue, a.addEnv},
 		"conf": add(oneValue, &a.ConfFiles), "additionalconfspec": add(oneValue, &a.ConfFiles),
 		"files": addList(&a.Files), "cacheFile": addList(&a.Files), "file": add(manyValues, &a.localFiles),
@@ -200,6 +200,13 @@ func (a *Args) setIO(id string) {
 	for _, name := range []string{"stream.map.input", "stream.map.output", "stream.reduce.input", "stream.reduce.output"} {
 		a.fixed[name] = id
 	}
+}
+
+func (a *Args) setFS(name string) {
+	if name == "local" {
+		name = "file:///"
+	}
+	a.fixed[DefaultFS] = name
 }
 
 func (a *Args) setTracker(address string) {

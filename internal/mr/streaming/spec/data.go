@@ -81,9 +81,7 @@ func (in *Input) readRecords(r *reader) {
 	case "KeyValueTextInputFormat":
 		const name = "mapreduce.input.keyvaluelinerecordreader.key.value.separator"
 		in.Records, in.KeySeparator = KeyValueLines, r.separator(name)
-		if len(in.KeySeparator) == 0 {
-			r.refusef("%s is empty", name)
-		} else if len(in.KeySeparator) > 1 {
+		if len(in.KeySeparator) > 1 {
 			r.warnf("only the first character of %s is used, as one byte", name)
 			in.KeySeparator = []byte{byte([]rune(string(in.KeySeparator))[0])}
 		}

@@ -3,6 +3,7 @@ package spec
 import (
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -91,10 +92,16 @@ type reader struct {
 	*Findings
 }
 
+// has takes an empty value for none, since Hadoop loses those on the way to a task.
 func (r *reader) has(name string) bool {
 	r.asked[name] = true
-	_, ok := r.props[name]
-	return ok
+	return r.props[name] != ""
+}
+
+// isEmpty reports whether a property was given an empty value.
+func (r *reader) isEmpty(name string) bool {
+	value, given := r.props[name]
+	return given && value == ""
 }
 
 func (r *reader) text(name, otherwise string) string {
@@ -112,6 +119,8 @@ func (r *reader) separator(name string) []byte {
 	separator := r.text(name, "\t")
 	if separator == `\t` {
 		r.warnf(`%s is a backslash and a t, not a tab: escapes are not expanded`, name)
+	} else if r.isEmpty(name) {
+		r.warnf("%s is empty, which means a tab, as in Hadoop; %s=false drops the tab at the end of a line", name, TrailingSeparator)
 	}
 	return []byte(separator)
 }
@@ -173,10 +182,13 @@ func hadoopClass(class string) string {
 // unread returns the names that look like settings and were never asked for.
 // Others are the user's own, for the commands to read.
 func (r *reader) unread() (names []string) {
+	readElsewhere := regexp.MustCompile(`^(heddle\.faults\..+|fs\.(defaultFS|permissions\.umask-mode)|` +
+		`dfs\.(replication|block\.?size|nameservices|ha\.namenodes\..+|namenode\.\w+-address.*|client\.use\.datanode\.hostname)|` +
+		`fs\.s3a\.(bucket\..+\.)?(endpoint(\.region)?|(access|secret)\.key|session\.token|path\.style\.access|connection\.ssl\.enabled|aws\.credentials\.provider))$`)
 	for _, name := range slices.Sorted(maps.Keys(r.props)) {
 		family, _, _ := strings.Cut(name, ".")
 		switch {
-		case r.asked[name]:
+		case r.asked[name], readElsewhere.MatchString(name):
 		case family == "heddle":
 			r.refusef("unknown setting %q", name)
 		case slices.Contains([]string{"dfs", "fs", "hadoop", "io", "ipc", "mapred", "mapreduce", "stream", "yarn"}, family):

@@ -66,7 +66,7 @@ type Process struct {
 // New reads a job's properties. The job must not run if there are Refusals.
 func New(props Properties) *Spec {
 	s := &Spec{Properties: props}
-	r := &reader{props: props, asked: map[string]bool{DefaultFS: true, User: true}, Findings: &s.Findings}
+	r := &reader{props: props, asked: map[string]bool{User: true}, Findings: &s.Findings}
 	s.Input = readInput(r)
 	s.readSteps(r)
 	if s.Reducers > 0 {
@@ -122,10 +122,10 @@ func (s *Spec) readSteps(r *reader) {
 func readStep(r *reader, role, name, identityClass string) Step {
 	command := r.text(name, identityClass)
 	switch {
+	case r.isEmpty(name) || strings.TrimSpace(command) == "":
+		r.refusef("the %s is empty", role)
 	case hadoopClass(command) == identityClass:
 		return Step{Kind: Identity}
-	case strings.TrimSpace(command) == "":
-		r.refusef("the %s is empty", role)
 	case regexp.MustCompile(`^([a-z]\w*\.){2,}[A-Z][\w$]*[a-z][\w$]*$`).MatchString(command):
 		r.refusef("the %s %q is a Java class that Heddle has no equal for; if it is a program, write ./%[2]s", role, command)
 	}

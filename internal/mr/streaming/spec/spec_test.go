@@ -62,6 +62,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"-inputformat com.example.TextInputFormat":                "com.example.TextInputFormat",
 		"-inputreader StreamXmlRecordReader,begin=a":              "StreamXmlRecordReader",
 		"-io typedbytes":                                          "typedbytes",
+		"-D stream.map.streamprocessor=":                          "the mapper is empty",
 		"-numReduceTasks many":                                    "many",
 		"-D mapred.output.compress=yes":                           "true or false",
 		"-D heddle.typo=1":                                        "heddle.typo",
@@ -79,7 +80,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 }
 
 func TestSettingsWithoutEffectAreListed(t *testing.T) {
-	_, s := parse(t, "-D mapreduce.map.java.opts=-Xmx1g -D my.own=1 -D io.sort.mb=10 -D mapred.text.key.comparator.options=-r")
+	_, s := parse(t, "-D mapreduce.map.java.opts=-Xmx1g -D my.own=1 -D dfs.replication=2 -D fs.s3a.bucket.b.endpoint=e -D io.sort.mb=10 -D mapred.text.key.comparator.options=-r")
 	if want := []string{"mapreduce.map.java.opts", "mapreduce.partition.keycomparator.options"}; !slices.Equal(s.Ignored, want) {
 		t.Errorf("got %q", s.Ignored)
 	}

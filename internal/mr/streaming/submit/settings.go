@@ -38,7 +38,7 @@ func newJob(args *spec.Args, options *jobclient.Options) (*job, error) {
 
 	j := &job{Spec: spec.New(site), args: args, own: own}
 	j.Warnings = slices.Concat(args.Warnings, j.Warnings)
-	j.Refusals = slices.Concat(args.Refusals, j.Refusals, storeRefusals(own))
+	j.Refusals = slices.Concat(args.Refusals, j.Refusals)
 	return j, nil
 }
 
@@ -71,19 +71,16 @@ func readFiles(confFiles []string) (site, own spec.Properties, err error) {
 	return pick(mapred), pick(added), nil
 }
 
-// storeRefusals names the settings that say where S3 is or who calls it. To
-// ignore them would send the job to another store than the user meant.
-func storeRefusals(own spec.Properties) (refusals []string) {
-	for _, pair := range [][2]string{
-		{"fs.s3a.endpoint", "AWS_ENDPOINT_URL"},
-		{"fs.s3a.access.key", "AWS_ACCESS_KEY_ID"},
-		{"fs.s3a.secret.key", "AWS_SECRET_ACCESS_KEY"},
-	} {
-		if _, set := own[pair[0]]; set {
-			refusals = append(refusals, fmt.Sprintf("%s cannot be set for one job: set the variable %s", pair[0], pair[1]))
+// forHeddle returns those of the job's own properties that the stores and the
+// ApplicationMaster read.
+func (j *job) forHeddle() map[string]string {
+	values := map[string]string{}
+	for name := range j.own {
+		if family, _, _ := strings.Cut(name, "."); family == "fs" || family == "dfs" || family == "heddle" {
+			values[name] = j.Properties.Get(name)
 		}
 	}
-	return refusals
+	return values
 }
 
 // ignored returns the settings without effect, the job's and the site's apart.

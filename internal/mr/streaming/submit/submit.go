@@ -16,8 +16,6 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cli"
-	"github.com/heddle/heddle/internal/glob"
-	"github.com/heddle/heddle/internal/hadoopconf"
 	"github.com/heddle/heddle/internal/jobclient"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/streaming"
@@ -58,8 +56,8 @@ type client struct {
 	options jobclient.Options
 	dryRun  bool
 	stores  *storage.Stores
-	// defaultFS is what the job's own fs.defaultFS names, if it has one.
-	defaultFS storage.Path
+	// inDefaultFS says that plain data paths lie in fs.defaultFS.
+	inDefaultFS bool
 	// output is set once a job has succeeded.
 	output storage.Path
 }
@@ -97,7 +95,8 @@ func (c *client) run(ctx context.Context, words []string) error {
 }
 
 func (c *client) submit(ctx context.Context, j *job) error {
-	c.stores = storage.New(os.Getenv)
+	c.stores = storage.New(os.Getenv).WithProperties(j.forHeddle())
+	c.inDefaultFS = c.log != nil || j.own[spec.DefaultFS] != ""
 	defer c.stores.Close()
 	files := &shipment{stores: c.stores}
 	defer files.close()
@@ -121,12 +120,6 @@ func (c *client) submit(ctx context.Context, j *job) error {
 }
 
 func (c *client) request(ctx context.Context, j *job, files *shipment) (jobclient.Request, error) {
-	if name := j.own.Get(spec.DefaultFS); name != "" {
-		var err error
-		if c.defaultFS, err = parseFS(name); err != nil {
-			return jobclient.Request{}, err
-		}
-	}
 	if err := c.gather(ctx, j, files); err != nil {
 		return jobclient.Request{}, err
 	}
@@ -135,28 +128,21 @@ func (c *client) request(ctx context.Context, j *job, files *shipment) (jobclien
 	options.Priority = cmp.Or(options.Priority, s.Priority)
 	options.Local = options.Local || s.Local && options.Cluster == ""
 	options.Detach = options.Detach || j.args.Background
-	options.Properties, options.Reducers = nil, nil // the job's properties have them
+	options.Properties, options.Reducers = nil, nil // the job's settings have them
 	settings := streaming.Settings{Properties: j.Properties, Env: j.args.Env, Shipped: files.names()}
 	job := &mrpb.Job{
 		Name:         strings.ToValidUTF8(s.Name, "?"),
 		Program:      streaming.ProgramName,
 		Arguments:    settings.Arguments(),
 		Recursive:    j.Input.Recursive,
-		Output:       c.qualify(j.args.Output),
+		Properties:   j.forHeddle(),
+		Inputs:       j.args.Inputs,
+		Output:       j.args.Output,
 		Reducers:     new(uint32(j.Reducers)),
 		Container:    &heddlev1.Resources{MemoryBytes: s.MemoryBytes, MilliCpus: s.MilliCPUs},
 		MapPolicy:    s.MapPolicy,
 		ReducePolicy: s.ReducePolicy,
 		Tuning:       s.Tuning,
-	}
-	for _, list := range j.args.Inputs {
-		if c.defaultFS.IsZero() {
-			job.Inputs = append(job.Inputs, list)
-			continue
-		}
-		for _, item := range glob.SplitList(list) {
-			job.Inputs = append(job.Inputs, c.qualify(item))
-		}
 	}
 	request := jobclient.Request{
 		Job: job, Options: options, Files: files.files, SkipDirs: j.Input.SkipDirs,
@@ -186,40 +172,10 @@ func (c *client) gather(ctx context.Context, j *job, files *shipment) error {
 	return err
 }
 
-func parseFS(name string) (storage.Path, error) {
-	switch {
-	case name == "local":
-		name = "file:///"
-	case !storage.HasScheme(name):
-		name = "hdfs://" + name
-	}
-	root, err := storage.Parse(name)
-	if err != nil {
-		return storage.Path{}, fmt.Errorf("%s: %w", spec.DefaultFS, err)
-	}
-	return root.Root(), nil
-}
-
-// qualify puts a plain path in the job's own fs.defaultFS, if it has one.
-func (c *client) qualify(text string) string {
-	switch {
-	case c.defaultFS.IsZero() || storage.HasScheme(text):
-		return text
-	case c.defaultFS.Scheme() == storage.File:
-		if local, err := storage.Parse(text); err == nil {
-			return local.HadoopURL()
-		}
-		return text
-	case strings.HasPrefix(text, "/"):
-		return c.defaultFS.Join(text).String()
-	default:
-		return c.defaultFS.Join("user", hadoopconf.User(os.Getenv), text).String()
-	}
-}
-
+// parseData reads a path as the job's inputs and output are read.
 func (c *client) parseData(text string) (storage.Path, error) {
-	if c.log != nil {
-		return c.stores.ParseHadoop(c.qualify(text))
+	if c.inDefaultFS {
+		return c.stores.ParseHadoop(text)
 	}
-	return storage.Parse(c.qualify(text))
+	return storage.Parse(text)
 }
