@@ -1,0 +1,117 @@
+//go:build integration
+
+package faults
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/test/testbed"
+)
+
+// These tests are not parallel, since each wants the whole machine.
+
+// manyTimes does something from several clients at once.
+func manyTimes(c *testbed.Cluster, count int, do func(i int) error) {
+	c.T.Helper()
+	var group errgroup.Group
+	group.SetLimit(32)
+	for i := range count {
+		group.Go(func() error { return do(i) })
+	}
+	c.Must(group.Wait())
+}
+
+func TestALongQueueAndBusyCPUsCauseNoElection(t *testing.T) {
+	c := testbed.Start(t, replicated)
+	caller, before := c.NewCaller(), c.Status()
+	for range 4 * runtime.NumCPU() {
+		c.WithBinary("sh").Start("-c", "while :; do :; done")
+	}
+	manyTimes(c, 2000, func(int) error {
+		_, err := testbed.Call(t.Context(), caller, heddlev1.ClientServiceClient.Submit, testbed.Plain("queued", 2*units.GiB, "sleep", "0.2"))
+		return err
+	})
+	for began := time.Now(); time.Since(began) < 15*time.Second; time.Sleep(time.Second) {
+		c.MustRun("app", "list")
+	}
+	if after := c.Status(); after.GetTerm() != before.GetTerm() || after.GetNodes() != before.GetNodes() || after.GetPendingApplications() < 1000 {
+		t.Errorf("the cluster went from %v to %v", before, after)
+	}
+}
+
+// footprint is what the services hold, in bytes.
+type footprint struct{ leaderDisk, leaderMemory, nodeDisk, nodeMemory units.Bytes }
+
+func measure(c *testbed.Cluster) footprint {
+	disk := func(h *testbed.Host) (sum units.Bytes) {
+		for _, name := range c.Files(h.Path("data")) {
+			if info, err := os.Lstat(h.Path("data", name)); err == nil {
+				sum += units.Bytes(info.Size())
+			}
+		}
+		return sum
+	}
+	memory := func(h *testbed.Host) units.Bytes {
+		info, err := (&process.Process{Pid: int32(h.Service().Pid())}).MemoryInfo()
+		c.Must(err)
+		return units.Bytes(info.RSS)
+	}
+	rm, node := c.ResourceManagers[0], c.NodeHosts[0]
+	return footprint{disk(rm), memory(rm), disk(node), memory(node)}
+}
+
+func TestStateLevelsOff(t *testing.T) {
+	const rounds, jobs = 4, 2500
+	options := testbed.Options{Nodes: 1}
+	options.ResourceManager.KeepEnded = 200
+	options.Node.CPUs = 2 * units.CPU
+	c := testbed.Start(t, options)
+	caller := c.NewCaller()
+
+	c.NewJob(testbed.Sort, 40).Start("--split-size=64B", "--reducers=2").MustSucceed()
+	if maps := testbed.Stage(c.App(applications(c, true)[0].GetId()), testbed.Map).GetDone(); maps < 10_000 {
+		t.Errorf("the large job had only %d maps", maps)
+	}
+	wordy := c.NewJob(testbed.Copy, 1)
+	wordy.Fail(testbed.Map)
+	result := wordy.Start(fmt.Sprint("--error-size=", 10<<20)).Submitter.Wait()
+	if assertSays(t, result.Stderr, "ordered to fail"); len(result.Stderr) > 64<<10 {
+		t.Errorf("the client printed %d bytes", len(result.Stderr))
+	}
+
+	var sizes []footprint
+	for range rounds {
+		manyTimes(c, jobs, func(i int) error {
+			request := testbed.Plain("tiny", 128*units.MiB, "true")
+			// Were they remembered for the usual minutes, the requests would level off only then.
+			request.RequestExpires = timestamppb.New(time.Now().Add(10 * time.Second))
+			request.Spec.Master.Environment = map[string]string{"BALLAST": fmt.Sprintf("%04096d", i)}
+			_, err := testbed.Call(t.Context(), caller, heddlev1.ClientServiceClient.Submit, request)
+			return err
+		})
+		c.Await("the queue to drain", func() bool { return c.Status().GetPendingApplications() == 0 })
+		c.AwaitClean()
+		sizes = append(sizes, measure(c))
+	}
+	t.Logf("after each round: %+v", sizes)
+	half, end := sizes[rounds/2-1], sizes[rounds-1]
+	grew := func(from, to units.Bytes) bool { return to > from*3/2 }
+	if grew(half.leaderDisk, end.leaderDisk) || grew(half.leaderMemory, end.leaderMemory) || grew(half.nodeDisk, end.nodeDisk) || grew(half.nodeMemory, end.nodeMemory) {
+		t.Error("something grows with the number of jobs")
+	}
+
+	c.ResourceManagers[0].Crash()
+	c.ResourceManagers[0].Start()
+	c.MustRun("cluster", "status", "--patience=10s")
+	c.Await("all but the latest applications to be forgotten", func() bool { return len(applications(c, true)) == options.ResourceManager.KeepEnded })
+}
