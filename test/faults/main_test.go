@@ -5,6 +5,7 @@
 package faults
 
 import (
+	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +15,13 @@ import (
 	"github.com/heddle/heddle/test/testbed"
 )
 
-func TestMain(m *testing.M) { testbed.Main(m) }
+func TestMain(m *testing.M) {
+	// The tests mostly wait, so by default more run at once than there are CPUs.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		panic(err)
+	}
+	testbed.Main(m)
+}
 
 const (
 	running   = heddlev1.NodeState_NODE_STATE_RUNNING

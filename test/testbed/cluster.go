@@ -76,6 +76,7 @@ func Start(t testing.TB, options Options) *Cluster {
 		owner.cleanUp()
 	})
 
+	c.Must(os.RemoveAll(c.Evidence("")))
 	c.ResourceManagers = c.addHosts("rm-", "resourcemanager", cmp.Or(options.ResourceManagers, 1))
 	c.NodeHosts = c.addHosts("node-", "nodemanager", cmp.Or(options.Nodes, 3))
 	c.filter()

@@ -42,10 +42,14 @@ func (c *Cluster) leftovers() []string {
 	return left
 }
 
+// Evidence names a file in the folder that a failed test leaves behind.
+func (c *Cluster) Evidence(name string) string {
+	return filepath.Join(harness.Root(c.T), ".cache", "failed", strings.ReplaceAll(c.T.Name(), "/", "-"), name)
+}
+
 // keepEvidence copies out the logs, with the stacks of whatever still runs.
 func (c *Cluster) keepEvidence() {
-	dir := filepath.Join(harness.Root(c.T), ".cache", "failed", strings.ReplaceAll(c.T.Name(), "/", "-"))
-	c.Must(os.RemoveAll(dir))
+	dir := c.Evidence("")
 	c.T.Logf("the logs are kept in %s", dir)
 	c.Write(filepath.Join(dir, "status"), c.describe())
 	for _, job := range c.jobs {

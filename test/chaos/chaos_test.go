@@ -1,0 +1,98 @@
+//go:build integration
+
+// Package chaos runs jobs on a real cluster while random faults overlap. The seed
+// fixes the kinds of fault, their times and lengths; whom they hit also depends
+// on what is running at that moment.
+package chaos
+
+import (
+	"flag"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/testbed"
+)
+
+var (
+	seed       = flag.Uint64("seed", 1, "what the faults are drawn from; 0 takes the time")
+	faultCount = flag.Int("faults", 50, "how many faults to inject")
+)
+
+const (
+	meanGap = 1200 * time.Millisecond
+	// hangAfter is how long one job may take, faults and all.
+	hangAfter = 4 * time.Minute
+	pollPause = 25 * time.Millisecond
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func TestChaos(t *testing.T) {
+	if *seed == 0 {
+		*seed = uint64(time.Now().Unix())
+	}
+	t.Logf("seed %d", *seed)
+	options := testbed.Options{ResourceManagers: 3, Nodes: 4}
+	options.ResourceManager.NodeTimeout, options.ResourceManager.KeepEnded = testbed.ShortTimeout, 100_000
+	options.Node.Memory, options.Node.CPUs = units.GiB, 2*units.CPU
+	options.Node.Health.DiskInterval = time.Second
+	testbed.Puppet(t)
+	c := testbed.Start(t, options)
+
+	diary := &diary{began: time.Now()}
+	t.Cleanup(func() {
+		if t.Failed() {
+			c.Write(c.Evidence("diary"), diary.text.String())
+		}
+	})
+	faults := newInjector(c, rand.New(rand.NewPCG(*seed, 1)), diary)
+	jobs := newWorkload(c, rand.New(rand.NewPCG(*seed, 2)), diary)
+	users := startUsers(c, *seed)
+	t.Cleanup(users.stop)
+
+	for faults.total() < *faultCount || len(faults.active) > 0 {
+		faults.step(faults.total() < *faultCount)
+		jobs.step(true)
+		time.Sleep(pollPause)
+	}
+	diary.note("all is mended")
+	for calm := time.Now(); jobs.step(false); time.Sleep(pollPause) {
+		if time.Since(calm) > harness.Patience {
+			t.Fatalf("jobs still run %v after the last fault", harness.Patience)
+		}
+	}
+	faults.checkServices()
+	users.stop()
+	users.check()
+	c.AwaitNodes()
+	c.AwaitClean()
+	jobs.checkAgain()
+
+	t.Logf("%d faults in %v: %v", faults.total(), time.Since(diary.began).Round(time.Second), faults.counts)
+	t.Logf("jobs: %v; Raft term %d", jobs.counts, c.Status().GetTerm())
+	if jobs.counts["succeeded"] < *faultCount/10 {
+		t.Error("too few jobs succeeded to prove anything")
+	}
+}
+
+// A diary is kept with the logs of a run that fails.
+type diary struct {
+	began time.Time
+	text  strings.Builder
+}
+
+func (d *diary) note(words ...string) {
+	d.text.WriteString(strings.Join(slices.Insert(words, 0, time.Now().Format("15:04:05.000")), " ") + "\n")
+}
+
+func pick[T any](random *rand.Rand, among []T) (one T, ok bool) {
+	if len(among) == 0 {
+		return one, false
+	}
+	return among[random.IntN(len(among))], true
+}
