@@ -63,7 +63,7 @@ func TestABadWorkDirectoryIsSetAside(t *testing.T) {
 	}
 
 	for _, disk := range node.Disks {
-		defer c.BreakDisk(disk)()
+		c.BreakDisk(disk)
 	}
 	c.AwaitNode(node, unhealthy)
 	assertSays(t, c.Node(node).GetProblem(), node.Disks...)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/heddle/heddle/test/harness"
@@ -144,7 +145,9 @@ func (c *Cluster) FillDisk(disk string, free int64) (undo func()) {
 func (c *Cluster) BreakDisk(disk string) (undo func()) {
 	c.T.Helper()
 	c.Must(run("", "mount", "-t", "tmpfs", "-o", "ro", "broken", disk))
-	return func() { c.Must(run("", "umount", "--lazy", disk)) }
+	undo = sync.OnceFunc(func() { c.Must(run("", "umount", "--lazy", disk)) })
+	c.T.Cleanup(undo)
+	return undo
 }
 
 // FlipByte damages a file at an offset, which wraps around its size.

@@ -1,8 +1,10 @@
 package task
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,6 +21,8 @@ import (
 const (
 	maxFailureSize = 8 << 10
 	maxFrames      = 32
+	// probeSize is more than a file system tucks into its metadata.
+	probeSize = 64 << 10
 )
 
 // ErrCancelled is the cause with which an attempt that is no longer wanted ends.
@@ -86,10 +90,26 @@ func (a *Attempt) describe(err error) *mrpb.Failure {
 	if source, ok := errors.AsType[*shuffle.Failure](err); ok {
 		failure.FetchFailure = a.fetchFailure(source)
 	}
-	if failure.GetBlame() == mrpb.Blame_BLAME_TASK {
+	if failure.GetBlame() != mrpb.Blame_BLAME_TASK {
+		return failure
+	}
+	// A bad disk shows in any error at all, such as a script's exit status.
+	if broken := cmp.Or(tryWriting(a.Host.ScratchDir), tryWriting(a.Host.ServedDir)); broken != nil {
+		failure.Blame = mrpb.Blame_BLAME_NODE
+		failure.Message = rpc.Text(fmt.Sprintf("the disk cannot be written (%v), and the task failed: %v", broken, err), maxFailureSize)
+	} else {
 		failure.Position = rpc.Text(a.split.position(a.Split), maxNoticeSize)
 	}
 	return failure
+}
+
+func tryWriting(dir string) error {
+	file, err := os.CreateTemp(dir, ".heddle-probe-")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(make([]byte, probeSize))
+	return cmp.Or(err, file.Close(), os.Remove(file.Name()))
 }
 
 func blame(err error) mrpb.Blame {

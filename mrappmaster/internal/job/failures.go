@@ -133,6 +133,8 @@ func (j *Job) nodeFailed(a *attempt, f failure) {
 	t.faults++
 	t.failedOn = a.worker.node
 	j.avoid(t.failedOn)
+	// Even if the node is the only one, a new container may get a better disk.
+	a.worker.retiring = true
 	// Such messages name scratch files, so they are told once a node instead.
 	key := "fault of " + t.failedOn.ref.GetName()
 	if t.faults >= maxFaults && len(t.attempts) == 0 {

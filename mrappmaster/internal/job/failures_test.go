@@ -153,6 +153,14 @@ func TestSomeNodeIsAlwaysLeft(t *testing.T) {
 	equal(t, "avoided", fmt.Sprint(f.demand.AvoidNodes), "[b c]")
 }
 
+func TestContainerOnABadDiskIsGivenUpEvenOnTheOnlyNode(t *testing.T) {
+	f := start(t, plan(nil, 2), func(c *Config) { c.Welcome.ClusterNodes = 1 })
+	w := f.grant("a")
+	f.fail(w, mrpb.Blame_BLAME_NODE, "read-only file system")
+	equal(t, "held", f.workers[w.id] != nil, false)
+	f.expect(f.grant("a"), "map 0")
+}
+
 func TestTimeout(t *testing.T) {
 	f := start(t, plan(&mrpb.Policy{MaxAttempts: 1, Timeout: durationpb.New(2 * time.Second)}, 1, 1))
 	mapper, reducer := f.grant("a"), f.grant("a")
