@@ -39,6 +39,9 @@ func (p *process) open() (err error) {
 	if p.Authority, err = identity.LoadAuthority(p.config.Authority); err != nil {
 		return err
 	}
+	if !p.Authority.Issued(p.Credentials) {
+		return fmt.Errorf("%s and %s belong to different clusters", p.config.Credentials, p.config.Authority)
+	}
 	root, err := storage.Parse(p.config.Store)
 	if err != nil {
 		return fmt.Errorf("store: %w", err)

@@ -93,6 +93,11 @@ func (a *Authority) Issue(id Identity, lifetime time.Duration, hosts ...string) 
 	return encodePEM(key, der, a.certificate.Raw)
 }
 
+// Issued reports whether credentials come from this authority.
+func (a *Authority) Issued(credentials *Credentials) bool {
+	return credentials.certificate.Leaf.CheckSignatureFrom(a.certificate) == nil
+}
+
 // TokenKey derives the key of one node's container tokens. Every ResourceManager
 // derives the same one, so no secret has to be replicated.
 func (a *Authority) TokenKey(node string) TokenKey {

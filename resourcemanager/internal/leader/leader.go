@@ -73,6 +73,7 @@ type Leader struct {
 	nodes        map[string]*node
 	applications map[uint64]*application // The unsettled ones.
 	watches      map[uint64][]*Watch
+	totals       Totals
 
 	// These have news, which Flush passes on.
 	staleNodes, unsentNodes  worklist[string]
@@ -112,7 +113,7 @@ func (l *Leader) Advance(now time.Time) {
 	const stall = 5 * Tick
 	l.awake += min(max(now.Sub(l.now), 0), stall)
 	l.now = now
-	if l.awake-l.checked >= Tick/2 {
+	if l.awake-l.checked >= 2*Tick {
 		l.checked = l.awake
 		l.checkLiveness()
 	}

@@ -94,7 +94,7 @@ func (l *Leader) masterWelcome(app *application) *heddlev1.MasterWelcome {
 	totals := l.Totals()
 	welcome := &heddlev1.MasterWelcome{
 		Term: l.Term(), Spec: app.Spec, Decision: app.Decision,
-		ClusterNodes: totals.Nodes, ClusterCapacity: totals.Capacity.Proto(), ClusterScratchFreeBytes: totals.ScratchFree,
+		ClusterNodes: uint32(totals.Nodes), ClusterCapacity: totals.Capacity.Proto(), ClusterScratchFreeBytes: totals.ScratchFree,
 	}
 	for _, c := range state.InOrder(app.Containers) {
 		if c.Attempt == app.Attempt && !c.IsMaster() {

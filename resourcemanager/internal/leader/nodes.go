@@ -23,6 +23,7 @@ type node struct {
 	losing  bool
 	health  *heddlev1.NodeHealth
 	planned plan
+	counted Totals
 }
 
 // A NodeLink is one stream from a NodeManager.
@@ -154,7 +155,7 @@ func (l *Leader) hearNode(n *node) {
 
 func (l *Leader) setHealth(n *node, health *heddlev1.NodeHealth) {
 	problem := rpc.Text(health.GetProblem(), maxProblem)
-	if problem != n.health.GetProblem() {
+	if problem != n.health.GetProblem() || health.GetScratchFreeBytes() != n.health.GetScratchFreeBytes() {
 		l.staleNodes.add(n.name)
 	}
 	if (problem == "") != (n.health.GetProblem() == "") {
@@ -195,19 +196,29 @@ func (l *Leader) isUsable(record *state.Node) bool {
 
 // Totals are sums over the nodes that can take containers.
 type Totals struct {
-	Nodes          uint32
+	Nodes          int
 	Capacity, Used resource.Amount
 	ScratchFree    int64
 }
 
-// Totals adds up the nodes that can take containers.
-func (l *Leader) Totals() (totals Totals) {
-	for record := range l.state.Nodes("") {
-		if l.isUsable(record) {
-			totals.Nodes++
-			totals.Capacity, totals.Used = totals.Capacity.Plus(resource.Of(record.Capacity)), totals.Used.Plus(record.Used)
-			totals.ScratchFree += l.node(record.Name()).health.GetScratchFreeBytes()
-		}
+func (t *Totals) add(part Totals, sign int) {
+	t.Nodes += part.Nodes * sign
+	t.Capacity, t.Used = t.Capacity.Plus(part.Capacity.Times(sign)), t.Used.Plus(part.Used.Times(sign))
+	t.ScratchFree += part.ScratchFree * int64(sign)
+}
+
+// recount brings a node's part of the totals up to date.
+func (l *Leader) recount(n *node, record *state.Node) {
+	l.totals.add(n.counted, -1)
+	n.counted = Totals{}
+	if l.isUsable(record) {
+		n.counted = Totals{Nodes: 1, Capacity: resource.Of(record.Capacity), Used: record.Used, ScratchFree: n.health.GetScratchFreeBytes()}
 	}
-	return totals
+	l.totals.add(n.counted, 1)
+}
+
+// Totals adds up the nodes that can take containers.
+func (l *Leader) Totals() Totals {
+	l.refreshScheduler()
+	return l.totals
 }

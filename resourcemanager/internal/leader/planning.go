@@ -38,12 +38,16 @@ func (l *Leader) describeNode(name string) {
 	record := l.state.Node(name)
 	if record == nil {
 		l.scheduler.RemoveNode(name)
-		if n := l.nodes[name]; n != nil && n.link == nil {
-			delete(l.nodes, name)
+		if n := l.nodes[name]; n != nil {
+			l.totals.add(n.counted, -1)
+			if n.counted = (Totals{}); n.link == nil {
+				delete(l.nodes, name)
+			}
 		}
 		return
 	}
 	n := l.node(name)
+	l.recount(n, record)
 	host, _, _ := net.SplitHostPort(record.Ref.GetAddress()) // The hello was checked.
 	description := scheduler.Node{
 		Name: name, Host: host, Rack: record.Ref.GetRack(), Capacity: resource.Of(record.Capacity),

@@ -23,6 +23,7 @@ func (l *Leader) react(event state.Event) {
 	case state.Granted:
 		l.granted(e.Container)
 	case state.Revoked:
+		l.staleNodes.add(e.Container.Node)
 		l.order(e.Container.Node, func(orders *heddlev1.NodeOrders) { orders.Revoked = append(orders.Revoked, e.Container.Id) })
 	case state.Exited:
 		l.touch(e.Container)

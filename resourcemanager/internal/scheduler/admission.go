@@ -38,14 +38,10 @@ func (s *Scheduler) mastersAtLimit(k kind) bool {
 // masterNode returns a node in among that can take w's ApplicationMaster. Only
 // the one node that a task depends on is passed over, so the search is short.
 func (s *Scheduler) masterNode(among *index[*node], w *want) *node {
-	var oldest resource.Amount
-	if app, ok := s.admitted.Min(); ok && !w.kind.task.IsZero() && s.room.first(app.task()) != nil {
-		oldest = app.task()
-	}
 	var lastResort *node
 	for e := range among.covering(w.kind.size) {
 		switch {
-		case !leavesRoom(&s.room, e.value, w.kind.size, w.kind.task) || !leavesRoom(&s.room, e.value, w.kind.size, oldest):
+		case !leavesRoom(&s.room, e.value, w.kind.size, w.kind.task) || s.hindersOldest(e.value, w.kind):
 		case e.value.Name == w.app.FailedOn:
 			lastResort = e.value
 		default:
@@ -53,6 +49,20 @@ func (s *Scheduler) masterNode(among *index[*node], w *want) *node {
 		}
 	}
 	return lastResort
+}
+
+// hindersOldest reports whether a master on n would take the oldest application's
+// last room or, if it has none, the node on which it will next have some.
+func (s *Scheduler) hindersOldest(n *node, k kind) bool {
+	oldest, ok := s.admitted.Min()
+	switch {
+	case !ok || k.task.IsZero():
+		return false
+	case s.room.first(oldest.task()) != nil:
+		return !leavesRoom(&s.room, n, k.size, oldest.task())
+	default:
+		return s.capacity.first(oldest.task()) == &n.inCapacity
+	}
 }
 
 // leavesRoom reports whether some node in rooms holds task once n has taken master.

@@ -60,7 +60,10 @@ type Request struct {
 
 type application struct {
 	Application
-	share float64 // Of Held.
+	// The queue orders by these: the share of Held, and served as of its last change.
+	share      float64
+	servedThen time.Duration
+
 	wants []*want
 	avoid map[string]bool
 
@@ -118,7 +121,7 @@ func (s *Scheduler) RemoveApplication(number uint64) {
 func (s *Scheduler) updateApplication(app *application, description Application) {
 	s.dequeue(app)
 	old := app.Application
-	app.Application, app.share = description, s.shareOf(description.Held)
+	app.Application, app.share, app.servedThen = description, s.shareOf(description.Held), app.served
 	if old.Phase != app.Phase || app.Phase == Queued && old.masterKind() != app.masterKind() {
 		s.dropWants(app)
 		delete(s.limited, app.Number)

@@ -12,7 +12,8 @@ import (
 // if they are the same.
 type order func(a, b *application) int
 
-// fairOrder is dominant-resource fairness within each priority.
+// fairOrder is dominant-resource fairness within each priority. Between equal
+// shares, whoever has had less time goes first.
 func fairOrder(a, b *application) int {
 	switch {
 	case a.Closing && !b.Closing:
@@ -20,7 +21,7 @@ func fairOrder(a, b *application) int {
 	case b.Closing && !a.Closing:
 		return 1
 	default:
-		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.share, b.share), cmp.Compare(a.Number, b.Number))
+		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.share, b.share), cmp.Compare(a.servedThen, b.servedThen), cmp.Compare(a.Number, b.Number))
 	}
 }
 

@@ -76,7 +76,7 @@ func (s clientService) GetCluster(ctx context.Context, _ *heddlev1.GetClusterReq
 		census := l.Census()
 		return &heddlev1.Cluster{
 			Id: census.ClusterID, Leader: s.Credentials.Name, Term: l.Term(),
-			Nodes: census.Nodes, Capacity: census.Capacity.Proto(), Used: census.Used.Proto(), ScratchFreeBytes: census.ScratchFree,
+			Nodes: uint32(census.Nodes), Capacity: census.Capacity.Proto(), Used: census.Used.Proto(), ScratchFreeBytes: census.ScratchFree,
 			PendingApplications: uint32(census.ApplicationsByState[heddlev1.ApplicationState_APPLICATION_STATE_PENDING]),
 			RunningApplications: uint32(census.ApplicationsByState[heddlev1.ApplicationState_APPLICATION_STATE_RUNNING]),
 		}, nil

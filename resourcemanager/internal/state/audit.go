@@ -54,7 +54,7 @@ func (a *auditor) node(node *Node) {
 	for id, c := range node.Containers {
 		known = known && a.containers[id] == c && c.On == node && node.applications[c.Application] == c.App
 		used = used.Plus(c.Size())
-		if c.IsMaster() {
+		if c.IsMaster() && !c.Revoked {
 			byMasters = byMasters.Plus(c.Size())
 		}
 	}

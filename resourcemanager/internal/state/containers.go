@@ -73,7 +73,7 @@ func (s *State) addContainer(record *statepb.Container) *Container {
 func (c *Container) account(sign int) {
 	change := c.Size().Times(sign)
 	c.App.Held, c.On.Used = c.App.Held.Plus(change), c.On.Used.Plus(change)
-	if c.IsMaster() {
+	if c.IsMaster() && !c.Revoked {
 		c.On.ByMasters = c.On.ByMasters.Plus(change)
 	}
 }
@@ -93,7 +93,9 @@ func (s *State) release(op *statepb.Release) error {
 
 func (s *State) revoke(c *Container) {
 	if !c.Revoked {
+		c.account(-1)
 		c.Revoked = true
+		c.account(1)
 		s.emit(Revoked{c})
 	}
 }

@@ -51,7 +51,7 @@ type userKey struct{ user, name string }
 type Node struct {
 	*statepb.Node
 	// Used is what its containers hold, and ByMasters the part of that which
-	// ApplicationMasters do.
+	// will stay with ApplicationMasters, since they have not been revoked.
 	Used, ByMasters resource.Amount
 	Containers      map[uint64]*Container
 	applications    map[uint64]*Application

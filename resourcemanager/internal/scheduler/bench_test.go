@@ -1,0 +1,52 @@
+package scheduler
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/heddle/heddle/resourcemanager/internal/resource"
+)
+
+// fullCluster has every node full, and every application wanting more. Besides
+// those, stuck applications each want a size of their own that fits nowhere.
+func fullCluster(nodes, applications, stuck int) *cluster {
+	c := newCluster(slices.Repeat([]resource.Amount{size(64<<10, 20_000)}, nodes)...)
+	for number := range uint64(applications + stuck) {
+		c.submit(number+1, size(1024, 1000))
+	}
+	c.schedule()
+	for i := range applications + stuck {
+		request := Request{ID: 1, Size: size(1024, 1000), Count: 1 << 30}
+		if i >= applications {
+			request.Size = size(100<<10+int64(i), 1000)
+		}
+		c.SetRequests(uint64(i+1), []Request{request}, nil)
+	}
+	c.running = c.schedule()
+	return c
+}
+
+// BenchmarkGrant ends one container of a full cluster and grants another, at
+// three scales in turn, and reports their costs against the smallest.
+func BenchmarkGrant(b *testing.B) {
+	const round = 1000
+	clusters := []*cluster{fullCluster(100, 50, 0), fullCluster(10_000, 5000, 0), fullCluster(100, 50, 5000)}
+	spent := make([]time.Duration, len(clusters))
+	random := rand.New(rand.NewPCG(1, 1))
+	for b.Loop() {
+		for i, c := range clusters {
+			start := time.Now()
+			for range round {
+				victim := &c.running[random.IntN(len(c.running))]
+				c.free(*victim)
+				*victim = c.Schedule(0, round)[0]
+			}
+			spent[i] += time.Since(start)
+		}
+	}
+	b.ReportMetric(float64(spent[0].Nanoseconds())/float64(b.N*round), "ns/grant-small")
+	b.ReportMetric(float64(spent[1])/float64(spent[0]), "large/small")
+	b.ReportMetric(float64(spent[2])/float64(spent[0]), "stuck/small")
+}

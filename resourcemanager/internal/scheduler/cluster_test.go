@@ -1,0 +1,117 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heddle/heddle/resourcemanager/internal/resource"
+)
+
+const localityWait = time.Second
+
+func size(mebibytes, milliCPUs int64) resource.Amount {
+	return resource.Amount{Memory: mebibytes << 20, CPU: milliCPUs}
+}
+
+var masterSize = size(128, 0)
+
+// A cluster plays the leader: it describes to the scheduler whatever it changes.
+type cluster struct {
+	*Scheduler
+	now     time.Duration
+	running []Placement
+}
+
+// newCluster has node-1, node-2 and so on, two to a rack.
+func newCluster(capacities ...resource.Amount) *cluster {
+	c := &cluster{Scheduler: New(localityWait)}
+	for i, capacity := range capacities {
+		c.SetNode(Node{Name: fmt.Sprint("node-", i+1), Host: fmt.Sprint("host-", i+1), Rack: fmt.Sprint("rack-", i/2+1), Availability: Open, Capacity: capacity})
+	}
+	return c
+}
+
+func (c *cluster) schedule() []Placement {
+	placements := c.Schedule(c.now, 1<<30)
+	c.running = append(c.running, placements...)
+	return placements
+}
+
+func (c *cluster) submit(number uint64, largest resource.Amount) {
+	c.SetApplication(Application{Number: number, Phase: Queued, Master: masterSize, Largest: largest})
+}
+
+// start admits an application, which then asks for count of its largest containers.
+func (c *cluster) start(number uint64, largest resource.Amount, count int) {
+	c.submit(number, largest)
+	c.schedule()
+	c.SetRequests(number, []Request{{ID: 1, Size: largest, Count: count}}, nil)
+}
+
+func (c *cluster) changeNode(name string, change func(*Node)) {
+	description := c.nodes[name].Node
+	change(&description)
+	c.SetNode(description)
+}
+
+func (c *cluster) changeApplication(number uint64, change func(*Application)) {
+	description := c.applications[number].Application
+	change(&description)
+	c.SetApplication(description)
+}
+
+// free undoes a placement.
+func (c *cluster) free(p Placement) {
+	c.changeNode(p.Node, func(n *Node) {
+		if n.Used = n.Used.Minus(p.Size); p.Request == 0 {
+			n.ByMasters = n.ByMasters.Minus(p.Size)
+		}
+	})
+	if p.Request != 0 {
+		c.changeApplication(p.Application, func(a *Application) { a.Held, a.Containers = a.Held.Minus(p.Size), a.Containers-1 })
+	}
+}
+
+func (c *cluster) freeAll(chosen func(Placement) bool) {
+	c.running = slices.DeleteFunc(c.running, func(p Placement) bool {
+		if !chosen(p) {
+			return false
+		}
+		c.free(p)
+		return true
+	})
+}
+
+func (c *cluster) finish(number uint64) {
+	c.freeAll(func(p Placement) bool { return p.Application == number })
+	c.RemoveApplication(number)
+}
+
+// obey lets time pass, with every application keeping to its allowance at once.
+func (c *cluster) obey(duration time.Duration) (changes int) {
+	for end := c.now + duration; c.now < end; c.now += 200 * time.Millisecond {
+		c.schedule()
+		changes += len(c.Rebalance(c.now))
+		c.freeAll(func(p Placement) bool {
+			limit := c.Limit(p.Application)
+			return p.Request != 0 && limit != nil && !c.applications[p.Application].Held.Fits(*limit)
+		})
+	}
+	c.schedule()
+	return changes
+}
+
+func (c *cluster) containers(numbers ...uint64) (counts []int) {
+	for _, number := range numbers {
+		counts = append(counts, c.applications[number].Containers)
+	}
+	return counts
+}
+
+func nodesOf(placements []Placement) (names []string) {
+	for _, p := range placements {
+		names = append(names, p.Node)
+	}
+	return names
+}
