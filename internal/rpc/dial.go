@@ -17,6 +17,9 @@ const (
 	// ChunkSize is how much of a file one message of a stream should carry.
 	ChunkSize = 256 << 10
 
+	// handshakeTimeout is also how long a frozen caller can keep a server from stopping.
+	handshakeTimeout = 5 * time.Second
+
 	// Pings only clear away dead connections. Failures are found by heartbeats.
 	pingAfter   = 10 * time.Second
 	pingTimeout = 20 * time.Second
@@ -31,7 +34,7 @@ func Dial(address string, own *identity.Credentials, server identity.Role, optio
 	// passthrough resolves the name at each connect; the default caches it.
 	conn, err := grpc.NewClient("passthrough:///"+address, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(credentials.NewTLS(own.ClientTLS(server))),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: 5 * time.Second}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: handshakeTimeout}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageSize)),
 		grpc.WithNoProxy(),

@@ -2,11 +2,13 @@ package rpc_test
 
 import (
 	"bytes"
+	"crypto/tls"
 	"io"
 	"math/rand/v2"
 	"net"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"google.golang.org/grpc/codes"
@@ -54,6 +56,29 @@ func TestAccessGoesByRole(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", role, got, want)
 		}
 		conn.Close()
+	}
+}
+
+func TestCallerThatFreezesInItsHandshakeCannotKeepAServerFromStopping(t *testing.T) {
+	t.Parallel()
+	cluster := identitytest.New(t)
+	server := rpc.NewServer(cluster.Credentials(identity.Identity{Role: identity.Node, Name: "node-1"}), rpc.Access{"heddle.v1.NodeService": identity.User})
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	go func() { _ = server.Serve(listener) }()
+	config := cluster.Credentials(identity.Identity{Role: identity.User, Name: "caller"}).ClientTLS(identity.Node)
+	config.NextProtos = []string{"h2"}
+	frozen, err := tls.Dial("tcp", listener.Addr().String(), config) // gRPC's own greeting never follows.
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer frozen.Close()
+
+	rescue := time.AfterFunc(time.Minute, func() { frozen.Close() })
+	if server.Stop(); !rescue.Stop() {
+		t.Error("the server waited for the caller")
 	}
 }
 

@@ -136,8 +136,8 @@ func TestTheMasterDiesAtEachStepOfCleaningUp(t *testing.T) {
 	}
 }
 
-// The first master is stopped with its node, and replaced. It wakes, and may do
-// as it likes since its NodeManager does not, while its successor is in mid-commit.
+// The first master is stopped with its node, and replaced. It wakes, cut off at
+// first, while its successor is in mid-commit.
 func TestAReplacedMasterWakesWhileItsSuccessorCommits(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {
@@ -162,7 +162,7 @@ func TestAReplacedMasterWakesWhileItsSuccessorCommits(t *testing.T) {
 			successor := awaitFrozenMaster(c, job, old)
 
 			// With no ResourceManager to tell it otherwise, it goes on as far as it can.
-			old.Signal(syscall.SIGCONT)
+			node.Thaw()
 			switch {
 			case test.givesUp:
 				_, err := heddlev1.NewMasterServiceClient(c.Dial(c.ResourceManagers[0], credentials)).
@@ -175,6 +175,7 @@ func TestAReplacedMasterWakesWhileItsSuccessorCommits(t *testing.T) {
 			default:
 				c.Await("its list of winners", func() bool { return len(c.Glob(c.Store("records", job.ID(), "winners-*1"))) > 0 })
 			}
+			node.Service().Signal(syscall.SIGSTOP) // Or it would kill the old master on hearing the news.
 			mend()
 			c.Await("the old master to leave", func() bool { return !slices.Contains(c.Processes(), old) })
 
