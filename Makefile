@@ -1,11 +1,11 @@
 # Pinned tools are built here. Integration tests keep what they install beside them.
 TOOLS ?= $(CURDIR)/.cache/tools
 PKGS ?= ./...
-ALL_TAGS := simulation,integration,bench,faults
+ALL_TAGS := simulation,integration,bench,faults,mutations
 # The race detector needs cgo, and so a C compiler.
 RACE := $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
 
-.PHONY: build test test-integration bench lint generate clean
+.PHONY: build test test-integration chaos mutations bench lint generate clean
 
 build:
 	CGO_ENABLED=0 go build -o bin/heddle ./cmd/heddle
@@ -15,6 +15,15 @@ test:
 
 test-integration:
 	go test -tags integration -count=1 -timeout 25m -p 2 ./test/...
+
+# SEED=0 takes a new seed, and prints it.
+FAULTS ?= 500
+SEED ?= 0
+chaos:
+	go test -tags integration -count=1 -timeout 0 -v ./test/chaos -faults $(FAULTS) -seed $(SEED)
+
+mutations:
+	go test -tags mutations -count=1 -timeout 30m -v ./test/mutations
 
 bench:
 	go test -tags bench -count=1 -timeout 60m -v ./test/bench
