@@ -6,12 +6,16 @@ import (
 	"os"
 
 	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/dropin"
 	"github.com/heddle/heddle/internal/jobmain"
 	"github.com/heddle/heddle/internal/mr/streaming"
 	"github.com/heddle/heddle/internal/mr/task"
 )
 
 func main() {
+	if dropin.Answers(os.Args[0]) {
+		os.Exit(dropin.Main(os.Args, currentVersion().Version))
+	}
 	jobmain.Serve(map[string]task.Loader{streaming.ProgramName: streaming.Load})
 	jobs := registerBundledJobs()
 	os.Exit(cli.Report(os.Stderr, "heddle", cli.Execute(context.Background(), rootCommand(jobs), os.Args[1:])))

@@ -12,6 +12,8 @@ func rootCommand(jobs []*cobra.Command) *cobra.Command {
 		appCommand(),
 		clusterCommand(),
 		nodeCommand(),
+		fsCommand(),
+		hadoopCommand(),
 		devCommand(),
 		resourceManagerCommand(),
 		nodeManagerCommand(),

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"os/user"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,16 +95,4 @@ func withPort(host string) string {
 		return host
 	}
 	return net.JoinHostPort(strings.Trim(host, "[]"), defaultNameNodePort)
-}
-
-// hadoopUser names the user as Hadoop's simple authentication does.
-func hadoopUser(getenv func(string) string) (string, error) {
-	if name := getenv("HADOOP_USER_NAME"); name != "" {
-		return name, nil
-	}
-	current, err := user.Current()
-	if err != nil {
-		return "", fmt.Errorf("set HADOOP_USER_NAME: %w", err)
-	}
-	return current.Username, nil
 }

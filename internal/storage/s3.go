@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"iter"
 	"net/http"
-	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -25,6 +24,8 @@ const (
 	s3Parallelism = 16
 	// s3Page is the most keys that one request lists or removes.
 	s3Page = 1000
+
+	directoryType = "application/x-directory"
 )
 
 // s3Store is one bucket. A directory is a prefix that some key has; an empty
@@ -49,7 +50,7 @@ func newS3Store(settings s3Settings, bucket string) (*s3Store, error) {
 	options := &minio.Options{
 		Creds:     credentials.NewStaticV4(settings.Keys.Access, settings.Keys.Secret, settings.Keys.Token),
 		Secure:    endpoint.Scheme == "https",
-		Transport: transport,
+		Transport: wholeAnswers{transport},
 		Region:    settings.Region,
 	}
 	if settings.Source == fromInstance {
@@ -63,6 +64,24 @@ func newS3Store(settings s3Settings, bucket string) (*s3Store, error) {
 	}
 	client, err := minio.NewCore(endpoint.Host, options)
 	return &s3Store{settings: settings, bucket: bucket, client: client, transport: transport}, err
+}
+
+// wholeAnswers reads every response but a download's at once. The library
+// retries a request that fails, but not one whose answer breaks off.
+type wholeAnswers struct{ http.RoundTripper }
+
+func (t wholeAnswers) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.RoundTripper.RoundTrip(request)
+	if err != nil || request.Method == http.MethodGet && request.URL.RawQuery == "" && response.StatusCode < 300 {
+		return response, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil, err
+	}
+	response.Body = io.NopCloser(bytes.NewReader(body))
+	return response, nil
 }
 
 func (s *s3Store) close() { s.transport.CloseIdleConnections() }
@@ -127,10 +146,14 @@ func (s *s3Store) head(ctx context.Context, p Path) (minio.ObjectInfo, error) {
 		return minio.ObjectInfo{}, pathError("stat", p, fs.ErrNotExist)
 	}
 	object, err := s.client.StatObject(ctx, s.bucket, objectKey(p), minio.StatObjectOptions{})
-	if err == nil && object.Size == 0 && strings.Contains(object.ContentType, "directory") {
-		err = fs.ErrNotExist // some servers show their own directories as objects
-	}
 	return object, s3Error("stat", p, err)
+}
+
+// hasRealDir reports whether the server has a directory of its own at p. Those
+// that do, such as SeaweedFS, list one for a while after its last key has gone.
+func (s *s3Store) hasRealDir(ctx context.Context, p Path) bool {
+	_, err := s.client.StatObject(ctx, s.bucket, dirPrefix(p), minio.StatObjectOptions{})
+	return err == nil
 }
 
 func (s *s3Store) Stat(ctx context.Context, p Path) (Info, error) {
@@ -172,7 +195,7 @@ func (s *s3Store) List(ctx context.Context, dir Path) ([]Info, error) {
 			infos = append(infos, s3Info(dir.Join(name), object))
 		}
 	}
-	if !found {
+	if !found && !s.hasRealDir(ctx, dir) {
 		info, err := s.Stat(ctx, dir)
 		if err == nil && !info.IsDir() {
 			err = pathError("list", dir, syscall.ENOTDIR)
@@ -196,6 +219,9 @@ func (s *s3Store) Open(ctx context.Context, p Path, offset int64) (io.ReadCloser
 		}
 		if err != nil {
 			return nil, s3Error("open", p, err)
+		}
+		if object.Size == 0 && object.ContentType == directoryType {
+			return nil, errors.Join(pathError("open", p, syscall.EISDIR), body.Close())
 		}
 		if etag = cmp.Or(etag, object.ETag); etag != object.ETag {
 			return nil, errors.Join(ErrChanged, body.Close())
@@ -221,7 +247,7 @@ func (s *s3Store) Mkdir(ctx context.Context, dir Path) error {
 
 func (s *s3Store) putMarker(ctx context.Context, key string) error {
 	_, err := s.client.PutObject(ctx, s.bucket, key, bytes.NewReader(nil), 0, "", "",
-		minio.PutObjectOptions{ContentType: "application/x-directory", DisableContentSha256: true})
+		minio.PutObjectOptions{ContentType: directoryType, DisableContentSha256: true})
 	return err
 }
 
@@ -244,7 +270,25 @@ func (s *s3Store) RemoveAll(ctx context.Context, p Path) error {
 	if err := s.remove(ctx, p, page); err != nil {
 		return err
 	}
+	if len(page) > 0 {
+		s.prune(ctx, p)
+	}
 	return s3Error("remove", p, s.client.RemoveObject(ctx, s.bucket, objectKey(p), minio.RemoveObjectOptions{}))
+}
+
+// prune removes the emptied directories that a server still lists. It would in
+// time do so itself, so a failure does not matter.
+func (s *s3Store) prune(ctx context.Context, dir Path) {
+	if !s.hasRealDir(ctx, dir) {
+		return
+	}
+	entries, _ := s.List(ctx, dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			s.prune(ctx, entry.Path)
+		}
+	}
+	_ = s.client.RemoveObject(ctx, s.bucket, dirPrefix(dir), minio.RemoveObjectOptions{})
 }
 
 func (s *s3Store) remove(ctx context.Context, p Path, objects []minio.ObjectInfo) error {
@@ -296,7 +340,10 @@ func (s *s3Store) Rename(ctx context.Context, from, to Path) error {
 	if err := group.Wait(); err != nil {
 		return s3Error("rename", from, err)
 	}
-	return s.remove(ctx, from, objects)
+	if err = s.remove(ctx, from, objects); err == nil && source.IsDir() {
+		s.prune(ctx, from)
+	}
+	return err
 }
 
 func (s *s3Store) copy(ctx context.Context, object minio.ObjectInfo, key string) (err error) {
@@ -306,8 +353,8 @@ func (s *s3Store) copy(ctx context.Context, object minio.ObjectInfo, key string)
 	}
 	source := minio.CopySrcOptions{Bucket: s.bucket, Object: object.Key}
 	target := minio.CopyDestOptions{Bucket: s.bucket, Object: key}
-	switch _, base := path.Split(key); {
-	case base == "":
+	switch {
+	case strings.HasSuffix(key, "/"):
 		err = s.putMarker(ctx, key)
 	case object.Size > maxSingleCopy:
 		_, err = s.client.ComposeObject(ctx, target, source)

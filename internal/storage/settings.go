@@ -79,12 +79,7 @@ func (c *configuration) defaultRoot() (Path, error) {
 	return p.Root(), nil
 }
 
-func (c *configuration) user() (string, error) {
-	if c.shipped.User != "" {
-		return c.shipped.User, nil
-	}
-	return hadoopUser(c.getenv)
-}
+func (c *configuration) user() string { return cmp.Or(c.shipped.User, hadoopconf.User(c.getenv)) }
 
 func (c *configuration) hdfs(host string) (hdfsSettings, error) {
 	if host == "" {
@@ -99,11 +94,10 @@ func (c *configuration) hdfs(host string) (hdfsSettings, error) {
 	if s, ok := c.shipped.HDFS[host]; ok && len(s.NameNodes) > 0 {
 		return s, nil
 	}
-	user, err := c.user()
-	if err != nil {
-		return hdfsSettings{}, err
+	if c.user() == "" {
+		return hdfsSettings{}, errors.New("this account has no name: set HADOOP_USER_NAME")
 	}
-	return loadHDFSSettings(c.hadoop, host, user)
+	return loadHDFSSettings(c.hadoop, host, c.user())
 }
 
 func (c *configuration) s3(bucket string) (s3Settings, error) {
@@ -194,8 +188,7 @@ func (s *Stores) Home(p Path) (Path, error) {
 	if p.scheme == File {
 		return Parse(c.getenv("HOME"))
 	}
-	user, err := c.user()
-	return p.Root().Join(cmp.Or(c.hadoop.Get("dfs.user.home.dir.prefix"), "/user"), user), err
+	return p.Root().Join(cmp.Or(c.hadoop.Get("dfs.user.home.dir.prefix"), "/user"), c.user()), nil
 }
 
 // KeepsTrash reports whether fs.trash.interval, which a NameNode may impose,

@@ -15,6 +15,7 @@ import (
 
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/storagetest"
+	"github.com/heddle/heddle/test/harness"
 	"github.com/heddle/heddle/test/peers"
 )
 
@@ -47,7 +48,7 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	defer os.RemoveAll(serverDir)
-	m.Run()
+	harness.Main(m)
 	for _, closer := range closers {
 		closer()
 	}
@@ -95,6 +96,23 @@ func (r remote) place(t *testing.T) storagetest.Place { return r.placeWith(t, ni
 func (r remote) placeWith(t *testing.T, properties map[string]string) storagetest.Place {
 	root := must(storage.Parse(r.root))(t)
 	return storagetest.NewPlace(t, must(r.stores(t, properties).For(root))(t), root)
+}
+
+// in returns s with the variables that lead to the store.
+func (r remote) in(s *harness.Sandbox) *harness.Sandbox {
+	for name, value := range r.env {
+		s = s.WithEnv(name + "=" + value)
+	}
+	return s
+}
+
+// newSandbox has a binary with crash points, so that one build serves all tests.
+func newSandbox(t *testing.T) *harness.Sandbox { return harness.New(t, "faults") }
+
+// asHadoop installs the drop-in commands, and returns s with "hadoop" as its binary.
+func asHadoop(s *harness.Sandbox) *harness.Sandbox {
+	s.MustRun("hadoop", "install", "dropin")
+	return s.WithBinary(s.Path("dropin/bin/hadoop")).WithEnv("PATH=" + s.Path("dropin/bin") + ":" + os.Getenv("PATH"))
 }
 
 func onBoth(t *testing.T, test func(*testing.T, remote)) {

@@ -279,5 +279,8 @@ func remove(p Place) {
 		_, err := p.Store.Stat(p.Context(), p.Dir.Join(name))
 		p.Want(err, fs.ErrNotExist)
 	}
+	if infos, err := p.Store.List(p.Context(), p.Dir); err != nil || len(infos) != 3 {
+		p.Errorf("what is left is listed as %+v, %v", infos, err)
+	}
 	p.WantFiles(map[string]string{"dir2/a": "", "dir.txt": "", "file2": ""})
 }

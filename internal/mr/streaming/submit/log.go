@@ -112,7 +112,7 @@ func (l *hadoopLog) End(app *heddlev1.Application) {
 	default:
 		return
 	}
-	l.print("INFO", jobLogger, counterBlock(app.GetSummary().GetCounters()))
+	l.print("INFO", jobLogger, CounterBlock(app.GetSummary().GetCounters()))
 }
 
 // failedTask finds the task, if any, that the diagnostics open with. Hadoop's
@@ -129,7 +129,8 @@ func failedTask(app *heddlev1.Application) (task, attempt string, ok bool) {
 	return task, attempt, true
 }
 
-func counterBlock(counters []*heddlev1.Counter) string {
+// CounterBlock lists counters as Hadoop does.
+func CounterBlock(counters []*heddlev1.Counter) string {
 	var block strings.Builder
 	fmt.Fprintf(&block, "Counters: %d", len(counters))
 	counters = slices.SortedStableFunc(slices.Values(counters), func(a, b *heddlev1.Counter) int {

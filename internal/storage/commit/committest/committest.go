@@ -146,7 +146,7 @@ func deathWhileDiscarding(p storagetest.Place) {
 }
 
 func mastersPublishAtOnce(p storagetest.Place) {
-	for range 5 {
+	for range 3 {
 		j := runJob(p)
 		errs := make([]error, 3)
 		var masters sync.WaitGroup

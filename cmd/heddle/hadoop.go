@@ -1,0 +1,38 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/dropin"
+)
+
+func hadoopCommand() *cobra.Command {
+	group := &cobra.Command{Use: "hadoop", Short: "Stand in for the commands hadoop, mapred and yarn"}
+	group.AddCommand(&cobra.Command{
+		Use:   "install DIR",
+		Short: "Make DIR/bin/hadoop, mapred and yarn, as links to this program",
+		Long:  "Make DIR/bin/hadoop, mapred and yarn, as links to this program, and an empty\nStreaming jar for the tools that look for one. Then put DIR/bin first on PATH.",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			executable, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			dir, err := filepath.Abs(args[0])
+			if err != nil {
+				return err
+			}
+			if err := dropin.Install(dir, executable); err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(command.OutOrStdout(), "export PATH=%s:\"$PATH\"\n", cli.ShellWord(filepath.Join(dir, "bin")))
+			return err
+		},
+	})
+	return group
+}

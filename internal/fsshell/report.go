@@ -1,0 +1,201 @@
+package fsshell
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"text/tabwriter"
+	"time"
+)
+
+// These print as Hadoop does, since scripts cut its columns.
+
+// owners names a file's user and group. S3 has none, and there they are ours.
+type owners map[[2]int][2]string
+
+func (o owners) of(e Entry) (owner, group string) {
+	if e.Owner != "" {
+		return e.Owner, e.Group
+	}
+	ids := [2]int{os.Getuid(), os.Getgid()}
+	if name, local := e.Path.Local(); local {
+		var stat syscall.Stat_t
+		if syscall.Stat(name, &stat) == nil {
+			ids = [2]int{int(stat.Uid), int(stat.Gid)}
+		}
+	}
+	names, known := o[ids]
+	if !known {
+		names = [2]string{strconv.Itoa(ids[0]), strconv.Itoa(ids[1])}
+		if u, err := user.LookupId(names[0]); err == nil {
+			names[0] = u.Username
+		}
+		if g, err := user.LookupGroupId(names[1]); err == nil {
+			names[1] = g.Name
+		}
+		o[ids] = names
+	}
+	return names[0], names[1]
+}
+
+func formatSize(size int64, human bool) string {
+	if !human || size < 1024 {
+		return strconv.FormatInt(size, 10)
+	}
+	shift := 10
+	for shift < 60 && size>>shift >= 1024 {
+		shift += 10
+	}
+	if size%(1<<shift) == 0 {
+		return fmt.Sprintf("%d %c", size>>shift, " KMGTPE"[shift/10])
+	}
+	value := math.Round(float64(size)/float64(int64(1)<<shift)*10) / 10
+	if value >= 1024 {
+		value, shift = value/1024, shift+10
+	}
+	return fmt.Sprintf("%.1f %c", value, " KMGTPE"[shift/10])
+}
+
+// A lister is one run of -ls. Its columns widen as it goes.
+type lister struct {
+	*Shell
+	options            options
+	owners             owners
+	owner, group, size int
+}
+
+func (s *Shell) list(ctx context.Context, operands []string, o options) {
+	l := &lister{Shell: s, options: o, owners: owners{}, size: 10}
+	for _, e := range s.Expand(ctx, operands) {
+		if !e.IsDir() || o.has("d") {
+			l.print(ctx, []Entry{e})
+			continue
+		}
+		children := s.Children(ctx, e)
+		if len(children) > 0 && !o.has("R") && !o.has("C") {
+			s.printf("Found %d items\n", len(children))
+		}
+		l.print(ctx, children)
+	}
+}
+
+func (l *lister) print(ctx context.Context, entries []Entry) {
+	slices.SortStableFunc(entries, func(a, b Entry) int {
+		if l.options.has("r") {
+			a, b = b, a
+		}
+		switch {
+		case l.options.has("t"):
+			return b.ModTime.Compare(a.ModTime)
+		case l.options.has("S"):
+			return cmp.Compare(b.Size, a.Size)
+		}
+		return strings.Compare(a.Name, b.Name)
+	})
+	for _, e := range entries {
+		owner, group := l.owners.of(e)
+		l.owner, l.group, l.size = max(l.owner, len(owner)), max(l.group, len(group)), max(l.size, len(formatSize(e.Size, false)))
+	}
+	for _, e := range entries {
+		l.printLine(e)
+		if e.IsDir() && l.options.has("R") && !l.options.has("d") {
+			l.print(ctx, l.Children(ctx, e))
+		}
+	}
+}
+
+func (l *lister) printLine(e Entry) {
+	if l.options.has("C") {
+		l.printf("%s\n", display(e.Name))
+		return
+	}
+	kind, replicas := "-", strconv.Itoa(max(e.Replication, 1))
+	if e.IsDir() {
+		kind, replicas = "d", "-"
+	}
+	owner, group := l.owners.of(e)
+	l.printf("%s%s %3s %-*s %-*s %*s %s %s\n", kind, permissions(e.Mode), replicas, l.owner, display(owner), l.group, display(group),
+		l.size, formatSize(e.Size, l.options.has("h")), modified(e).Local().Format("2006-01-02 15:04"), display(e.Name))
+}
+
+// modified gives S3's directories, which have no time, the start of 1970.
+func modified(e Entry) time.Time {
+	if e.ModTime.IsZero() {
+		return time.Unix(0, 0)
+	}
+	return e.ModTime
+}
+
+// Breakdown returns what "du" has a line for: each operand, or unless summarize
+// each entry of those that are directories.
+func (s *Shell) Breakdown(ctx context.Context, operands []string, summarize bool) (entries []Entry) {
+	for _, e := range s.Expand(ctx, operands) {
+		if e.IsDir() && !summarize {
+			entries = append(entries, s.Children(ctx, e)...)
+		} else {
+			entries = append(entries, e)
+		}
+	}
+	return entries
+}
+
+func (s *Shell) diskUsage(ctx context.Context, operands []string, o options) {
+	table := tabwriter.NewWriter(s.Stdout, 0, 0, 2, ' ', 0)
+	for _, e := range s.Breakdown(ctx, operands, o.has("s")) {
+		u := s.Measure(ctx, e)
+		fmt.Fprintf(table, "%s\t%s\t%s\n", formatSize(u.Bytes, o.has("h")), formatSize(u.Stored, o.has("h")), display(e.Name))
+	}
+	s.check("standard output", table.Flush())
+}
+
+func (s *Shell) count(ctx context.Context, operands []string, o options) {
+	const format = "%12s %12s %18s %s\n"
+	if o.has("v") {
+		s.printf(format, "DIR_COUNT", "FILE_COUNT", "CONTENT_SIZE", "PATHNAME")
+	}
+	for _, e := range s.Expand(ctx, operands) {
+		u, human := s.Measure(ctx, e), o.has("h")
+		s.printf(format, formatSize(u.Directories, human), formatSize(u.Files, human), formatSize(u.Bytes, human), display(e.Name))
+	}
+}
+
+func (s *Shell) stat(ctx context.Context, format string, operands []string) {
+	known := owners{}
+	for _, e := range s.Expand(ctx, operands) {
+		kind, replicas := "regular file", max(e.Replication, 1)
+		if e.IsDir() {
+			kind, replicas = "directory", 0
+		}
+		owner, group := known.of(e)
+		s.printf("%s\n", strings.NewReplacer(
+			"%%", "%", "%a", fmt.Sprintf("%o", modeBits(e.Mode)), "%A", permissions(e.Mode), "%b", fmt.Sprint(e.Size),
+			"%F", kind, "%g", display(group), "%n", display(e.Path.Base()), "%o", fmt.Sprint(e.BlockSize),
+			"%r", fmt.Sprint(replicas), "%u", display(owner),
+			"%y", modified(e).UTC().Format(time.DateTime), "%Y", fmt.Sprint(modified(e).UnixMilli()),
+		).Replace(format))
+	}
+}
+
+// test answers by its exit status alone.
+func (s *Shell) test(ctx context.Context, operand string, o options) {
+	entries, err := s.match(ctx, operand, s.Parse)
+	if errors.Is(err, fs.ErrNotExist) {
+		s.failed = true
+		return
+	}
+	s.check(operand, err)
+	for _, e := range entries {
+		if o.has("d") && !e.IsDir() || o.has("f") && e.IsDir() || o.has("s") && e.Size == 0 || o.has("z") && e.Size > 0 {
+			s.failed = true
+		}
+	}
+}
