@@ -121,18 +121,17 @@ func (c *cluster) submit(spec *heddlev1.ApplicationSpec) string {
 }
 
 // await watches an application until its status is as wanted.
-func (c *cluster) await(id string, wanted func(*heddlev1.Application) bool) *heddlev1.Application {
+func (c *cluster) await(id string, wanted func(*heddlev1.Application) bool) {
 	c.t.Helper()
 	var last *heddlev1.Application
 	for app := range c.client.Watch(c.ctx, id) {
 		if app != nil {
 			if last = app; wanted(app) {
-				return app
+				return
 			}
 		}
 	}
 	c.t.Fatalf("the watch ended at %v", last)
-	return nil
 }
 
 func (c *cluster) eventually(what string, holds func() bool) {
