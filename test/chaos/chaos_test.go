@@ -7,8 +7,8 @@ package chaos
 
 import (
 	"flag"
+	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -44,14 +44,9 @@ func TestChaos(t *testing.T) {
 	testbed.Puppet(t)
 	c := testbed.Start(t, options)
 
-	diary := &diary{began: time.Now()}
-	t.Cleanup(func() {
-		if t.Failed() {
-			c.Write(c.Evidence("diary"), diary.text.String())
-		}
-	})
-	faults := newInjector(c, rand.New(rand.NewPCG(*seed, 1)), diary)
-	jobs := newWorkload(c, rand.New(rand.NewPCG(*seed, 2)), diary)
+	began := time.Now()
+	faults := newInjector(c, rand.New(rand.NewPCG(*seed, 1)))
+	jobs := newWorkload(c, rand.New(rand.NewPCG(*seed, 2)))
 	users := startUsers(c, *seed)
 	t.Cleanup(users.stop)
 
@@ -60,7 +55,7 @@ func TestChaos(t *testing.T) {
 		jobs.step(true)
 		time.Sleep(pollPause)
 	}
-	diary.note("all is mended")
+	note(t, "all is mended")
 	for calm := time.Now(); jobs.step(false); time.Sleep(pollPause) {
 		if time.Since(calm) > harness.Patience {
 			t.Fatalf("jobs still run %v after the last fault", harness.Patience)
@@ -73,21 +68,16 @@ func TestChaos(t *testing.T) {
 	c.AwaitClean()
 	jobs.checkAgain()
 
-	t.Logf("%d faults in %v: %v", faults.total(), time.Since(diary.began).Round(time.Second), faults.counts)
+	t.Logf("%d faults in %v: %v", faults.total(), time.Since(began).Round(time.Second), faults.counts)
 	t.Logf("jobs: %v; Raft term %d", jobs.counts, c.Status().GetTerm())
 	if jobs.counts["succeeded"] < *faultCount/10 {
 		t.Error("too few jobs succeeded to prove anything")
 	}
 }
 
-// A diary is kept with the logs of a run that fails.
-type diary struct {
-	began time.Time
-	text  strings.Builder
-}
-
-func (d *diary) note(words ...string) {
-	d.text.WriteString(strings.Join(slices.Insert(words, 0, time.Now().Format("15:04:05.000")), " ") + "\n")
+// note has the time of day, by which the services' logs go too.
+func note(t testing.TB, words ...string) {
+	fmt.Fprintln(t.Output(), time.Now().Format("15:04:05.000"), strings.Join(words, " "))
 }
 
 func pick[T any](random *rand.Rand, among []T) (one T, ok bool) {

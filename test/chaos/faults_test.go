@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -50,7 +51,6 @@ var repertoire = []struct {
 type injector struct {
 	*testbed.Cluster
 	schedule *rand.Rand
-	diary    *diary
 	counts   map[string]int
 
 	next   time.Time
@@ -66,8 +66,8 @@ type activeFault struct {
 	mend  func()
 }
 
-func newInjector(c *testbed.Cluster, schedule *rand.Rand, diary *diary) *injector {
-	return &injector{Cluster: c, schedule: schedule, diary: diary, counts: map[string]int{}, harmed: map[*testbed.Host]bool{}, next: time.Now().Add(meanGap)}
+func newInjector(c *testbed.Cluster, schedule *rand.Rand) *injector {
+	return &injector{Cluster: c, schedule: schedule, counts: map[string]int{}, harmed: map[*testbed.Host]bool{}, next: time.Now().Add(meanGap)}
 }
 
 func (in *injector) total() (total int) {
@@ -82,7 +82,7 @@ func (in *injector) step(more bool) {
 	in.active = slices.DeleteFunc(in.active, func(f activeFault) bool {
 		due := time.Now().After(f.until)
 		if due {
-			in.diary.note("mend:", f.what)
+			note(in.T, "mend:", f.what)
 			f.mend()
 		}
 		return due
@@ -99,7 +99,7 @@ func (in *injector) step(more bool) {
 	}
 	in.counts[kind.name]++
 	in.next = in.next.Add(gap)
-	in.diary.note(kind.name+":", victim)
+	note(in.T, kind.name+":", victim)
 	if mend != nil {
 		in.active = append(in.active, activeFault{kind.name + ": " + victim, time.Now().Add(length), mend})
 	}
@@ -206,7 +206,7 @@ func onProcess(role string, signal syscall.Signal) fault {
 		if err != nil || handle.Signal(signal) != nil {
 			return "", nil
 		}
-		return p.Dir, func() {
+		return strings.TrimPrefix(p.Dir, in.DevDir), func() {
 			_ = handle.Signal(syscall.SIGCONT) // It may have ended.
 			in.Must(handle.Release())
 		}
@@ -221,7 +221,7 @@ func onMapOutput(damage func(path string, offset int64) error) fault {
 		}
 		// The file may go at any moment.
 		if path, ok := pick(random, files); ok && damage(path, random.Int64()) == nil {
-			return path, nil
+			return strings.TrimPrefix(path, in.DevDir), nil
 		}
 		return "", nil
 	}

@@ -30,15 +30,14 @@ type lane struct {
 type workload struct {
 	*testbed.Cluster
 	random *rand.Rand
-	diary  *diary
 	lanes  []*lane
 	counts map[string]int
 
 	succeeded, killed []*testbed.Job
 }
 
-func newWorkload(c *testbed.Cluster, random *rand.Rand, diary *diary) *workload {
-	return &workload{Cluster: c, random: random, diary: diary, counts: map[string]int{}, lanes: []*lane{
+func newWorkload(c *testbed.Cluster, random *rand.Rand) *workload {
+	return &workload{Cluster: c, random: random, counts: map[string]int{}, lanes: []*lane{
 		{kinds: []testbed.Kind{testbed.Sort, testbed.WordCount}, bundled: true},
 		{kinds: []testbed.Kind{testbed.Sort, testbed.WordCount}},
 		{kinds: []testbed.Kind{testbed.Scatter, testbed.Scatter, testbed.Copy}},
@@ -61,7 +60,7 @@ func (w *workload) step(more bool) (busy bool) {
 		case age > l.interruptAfter && !l.interrupted && l.job.Accepted():
 			l.interrupted = true
 			l.job.Submitter.Signal(syscall.SIGINT)
-			w.diary.note("interrupt", l.job.Name)
+			note(w.T, "interrupt", l.job.Name)
 		}
 		busy = busy || l.job != nil
 	}
@@ -83,12 +82,12 @@ func (w *workload) start(l *lane) {
 		flags = append(flags, fmt.Sprintf("--pace=%dms", 100+w.random.IntN(400)))
 	}
 	l.job.Start(flags...)
-	w.diary.note("start", l.job.Name)
+	note(w.T, "start", l.job.Name)
 }
 
 func (w *workload) judge(l *lane) {
 	job, result := l.job, l.job.Submitter.Wait()
-	w.diary.note("end", job.Name, fmt.Sprint("exit ", result.Code))
+	note(w.T, "end", job.Name, fmt.Sprint("exit ", result.Code), "after", time.Since(l.started).Round(time.Millisecond).String())
 	switch {
 	case result.Code == 0:
 		job.CheckOutput()
