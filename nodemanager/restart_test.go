@@ -108,6 +108,21 @@ func TestWelcomeClearsOnlyWhatItOmits(t *testing.T) {
 	r.wantExit(kept, exited, 0)
 }
 
+func TestApplicationThatEndedWhileTheNodeWasAwayIsClearedAway(t *testing.T) {
+	r := startRig(t)
+	running := r.launch(r.sh(`echo $$ > "$T/running"; await never`))
+	r.pid("running")
+	r.HangUp()
+	unheardOf := r.Grant(appA, units.GiB)
+	r.Accept()
+	orders := r.WelcomeOrders(running, unheardOf)
+	orders.Welcome.Applications, orders.Revoked = nil, []uint64{running.GetId(), unheardOf.GetId()}
+	r.Send(orders)
+	r.Exit(running)
+	r.Exit(unheardOf)
+	r.eventually("all is gone", func() bool { return len(r.glob("disk-1/*/apps/*"))+len(r.glob("state/containers/*")) == 0 })
+}
+
 func TestDeposedLeaderIsNotObeyed(t *testing.T) {
 	r := newRig(t)
 	r.Term = 5

@@ -66,7 +66,7 @@ func (m *Manager) Obey(orders *heddlev1.NodeOrders) error {
 			c.grant = nil
 		}
 	}
-	for _, id := range orders.GetEndedApplications() {
+	for _, id := range endedApplications(orders) {
 		if app := m.applications[id]; app != nil {
 			app.ended = true
 			m.retireIfIdle(app)
@@ -77,6 +77,20 @@ func (m *Manager) Obey(orders *heddlev1.NodeOrders) error {
 		m.assigned = make(chan struct{})
 	}
 	return nil
+}
+
+// endedApplications includes those that ended while the node was away, of which
+// a welcome lists only the containers that are still to be stopped.
+func endedApplications(orders *heddlev1.NodeOrders) []string {
+	ended := slices.Clone(orders.GetEndedApplications())
+	if welcome := orders.GetWelcome(); welcome != nil {
+		for _, assignment := range orders.GetAssigned() {
+			if id := assignment.GetContainer().GetApplicationId(); !slices.Contains(welcome.GetApplications(), id) {
+				ended = append(ended, id)
+			}
+		}
+	}
+	return ended
 }
 
 func (m *Manager) assign(grant *heddlev1.Container) {
