@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math"
 
+	"github.com/heddle/heddle/internal/mr/format"
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
@@ -84,10 +85,14 @@ func (in Input[R]) readSplit(t *Task, yield func(R) bool) error {
 		}
 		err := in.Read(chunk, visit)
 		a.Count(task.EngineGroup, task.MapInputRecords, chunk.records)
-		if err == nil && !wanted {
+		switch {
+		case err == nil && !wanted:
 			return errEnough
+		case t.sampling && errors.Is(err, format.ErrTooLong):
+			return nil
+		default:
+			return err
 		}
-		return err
 	}
 	if !in.generated {
 		return a.ReadSplit(read)

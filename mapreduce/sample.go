@@ -3,12 +3,16 @@ package mapreduce
 import (
 	"context"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
+	"github.com/heddle/heddle/internal/units"
 )
 
 // A sample is the first records of chunks that are spread over the input.
@@ -19,6 +23,8 @@ const (
 	recordsPerSampledChunk             = 256
 	maxSampledKeys                     = 32 << 10
 	maxSampledKeyBytes                 = 256
+	// samplingMemory sets the length of the lines that the ApplicationMaster passes over.
+	samplingMemory = 64 * units.MiB
 	// samplingTime keeps a slow mapper from holding up the job.
 	samplingTime = 10 * time.Second
 )
@@ -32,10 +38,12 @@ func (j *typedJob[K, V]) boundaries(ctx context.Context, p *task.Planning, whole
 	if err != nil {
 		return nil, err
 	}
-	host := &task.Host{Job: p.Job, Stores: p.Stores, Plan: &mrpb.Plan{Stages: []*mrpb.Stage{{}}}}
-	run := &mrpb.Run{Attempt: new(mrpb.AttemptID), Split: spread(splits, chunks)}
-
+	job := proto.CloneOf(p.Job)
+	job.Container, job.Tuning = units.Resources(samplingMemory, 0), nil
+	host := &task.Host{Job: job, Stores: p.Stores, Plan: &mrpb.Plan{Stages: []*mrpb.Stage{{}}}}
 	s := &sampler[K, V]{typedJob: j, random: rand.New(rand.NewPCG(0, 0))}
+	run := &mrpb.Run{Attempt: new(mrpb.AttemptID), Split: spread(splits, chunks, s.random)}
+
 	limited, cancel := context.WithTimeout(ctx, samplingTime)
 	defer cancel()
 	go func() {
@@ -58,13 +66,15 @@ func (j *typedJob[K, V]) boundaries(ctx context.Context, p *task.Planning, whole
 }
 
 // spread takes about n chunks from across the splits, the first few of each.
-func spread(splits []*mrpb.Split, n int) *mrpb.Split {
+// They come in random order, so that a sample that is cut short is still fair.
+func spread(splits []*mrpb.Split, n int, random *rand.Rand) *mrpb.Split {
 	const chunksPerSplit = 4
 	sample := new(mrpb.Split)
 	for i := 0; i < len(splits); i += max(1, len(splits)/n) {
 		chunks := splits[i].GetChunks()
 		sample.Chunks = append(sample.Chunks, chunks[:min(len(chunks), chunksPerSplit)]...)
 	}
+	random.Shuffle(len(sample.Chunks), reflect.Swapper(sample.Chunks))
 	return sample
 }
 
