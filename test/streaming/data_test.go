@@ -71,6 +71,7 @@ func sampleFiles() map[string]string {
 			print "DoubleValueSum:quarters " $1 "\t" $3 / 4; print "StringValueMax:last " $1 "\t" $4; print "StringValueMin:first " $1 "\t" $4
 			print "UniqValueCount:cities " $1 "\t" $2; print "ValueHistogram:spread " $1 "\t" $2 }`,
 	}
+	files["WORDS.GZ"] = files["words.gz"]
 	files["large.bz2"] = bzipped(files["large.txt"])
 	for i := range 6 {
 		files[fmt.Sprintf("many/f%d.log", i)] = lines(10*i+3, func(n int) string { return fmt.Sprintf("file %d line %d", i, n) })

@@ -42,6 +42,9 @@ var comparisons = []comparison{
 	{name: "output separator", line: "-D mapred.textoutputformat.separator=; -input table.tsv,numbers" + mapOnly},
 	{name: "empty output separator", line: "-D mapreduce.output.textoutputformat.separator= -input table.tsv" + mapOnly},
 	{name: "keys only", line: "-D stream.map.output=keyonlytext -D stream.reduce.input=keyonlytext -D stream.reduce.output=keyonlytext -input table.tsv -numReduceTasks 2" + cats},
+	{name: "no value spelled out", line: "-D stream.map.output=keyonlytext -input lookup.txt" + cats},
+	{name: "no value and no reducer", line: "-D stream.map.output=keyonlytext -input lookup.txt -mapper cat"},
+	{name: "mark on stdout", line: `-input lookup.txt -mapper "sed 1s/^/\xef\xbb\xbf/" -reducer cat`},
 	{name: "offsets sent", line: "-D stream.map.input.ignoreKey=false -D stream.map.input.field.separator=@ -input words.txt" + mapOnly},
 
 	// Missing steps, and steps with nothing to do.
@@ -86,6 +89,7 @@ var comparisons = []comparison{
 	{name: "least split", line: "-D mapred.map.tasks=50 -D mapred.min.split.size=20000 -input words.txt" + mapOnly},
 	{name: "splits of a byte", line: "-input tiny.txt" + mapOnly},
 	{name: "bzip2 blocks", line: "-D mapreduce.job.maps=4 -input large.bz2" + mapOnly},
+	{name: "suffix in capitals", line: "-input WORDS.GZ" + mapOnly},
 	{name: "gzip members", line: "-input words.gz" + mapOnly},
 
 	// Input formats.
@@ -96,6 +100,7 @@ var comparisons = []comparison{
 	{name: "one line a map", line: "-input lookup.txt -inputformat " + lib + "NLineInputFormat" + mapOnly},
 	{name: "combined files", line: "-input many -inputformat " + lib + "CombineTextInputFormat -numReduceTasks 2" + cats, key: firstField},
 	{name: "combined files without keys", line: "-D stream.map.input.ignoreKey=true -input many -inputformat " + lib + "CombineTextInputFormat -mapper 'wc -l' -reducer NONE"},
+	{name: "combined up to a size", line: "-D mapred.max.split.size=3000 -D stream.map.input.ignoreKey=true -input table.tsv -inputformat " + lib + "CombineTextInputFormat" + mapOnly},
 	{name: "sequences", line: "-input int-text.seq,long-double.seq,vlong-float.seq,text-bytes.seq -inputformat SequenceFileInputFormat" + mapOnly},
 	{name: "sequences as text", line: "-input int-text.seq,long-double.seq,text-bytes.seq,null-text.seq -inputformat SequenceFileAsTextInputFormat" + mapOnly},
 	{name: "sequence of null keys", line: "-input null-text.seq -inputformat SequenceFileInputFormat" + mapOnly},
@@ -106,6 +111,7 @@ var comparisons = []comparison{
 	{name: "shipped script and alias", line: "-files join.sh,lookup.txt#countries -input table.tsv -mapper join.sh"},
 	{name: "old file option", line: "-input words.txt -file split.awk -file sum.awk" + counting},
 	{name: "archive", line: "-archives tools.tgz#t -input words.txt -mapper t/bin/shout -reducer 'cat t/data/greeting -'"},
+	{name: "shipped directory", line: "-files tree -input tiny.txt -mapper 'cat tree/a/b/low -' -reducer cat"},
 	{name: "configuration file", line: "-conf job.xml -input words.txt" + cats},
 	{name: "old jobconf", line: "-input words.txt -jobconf mapred.reduce.tasks=2" + cats},
 	{name: "variables", line: "-D my.own-key=${mapreduce.job.name}! -D mapred.job.name=named -input many/f1.log -cmdenv COLOUR=red -reducer NONE -mapper " +

@@ -144,3 +144,45 @@ func TestHadoopsClientOutput(t *testing.T) {
 		`INFO mapreduce.Job: Task Id : attempt_\d+_\d{4}_m_00000[01]_3, Status : FAILED\n(.+\n)+went wrong$`,
 		`ERROR streaming.StreamJob: Job not successful!\nStreaming Command Failed!$`)
 }
+
+func TestToleratedFailuresAndRunningLimit(t *testing.T) {
+	s := sandbox(t, "a\nb\nbad\nd\n")
+	// Two maps at once would find the lock taken.
+	s.Write("m.sh", `mkdir "$1" || { touch "$1.clash"; exit 1; }; sleep 0.1; rmdir "$1"; cut -f2 | grep -v bad`)
+	const line = "-input in -inputformat NLineInputFormat -files m.sh -reducer cat --node-cpus 4 --memory 64MiB " +
+		"-D mapreduce.job.running.map.limit=1 -D mapred.map.max.attempts=1 -D mapred.max.map.failures.percent=25 -mapper"
+	output, _ := succeeds(s, line, "m.sh "+s.Path("lock"))
+	equal(t, output, "a\t\nb\t\nd\t\n")
+	if s.Exists("lock.clash") {
+		t.Error("two maps ran at once")
+	}
+}
+
+func TestPropertiesShapeTheSubmission(t *testing.T) {
+	c := sandbox(t, "x\n").StartDev(harness.DevOptions{})
+	result := named(c.Sandbox, "mapred").MustRun(pipe.Split("streaming -D mapred.job.name=nightly -D mapred.job.priority=HIGH " +
+		"-D mapreduce.map.memory.mb=200 -D mapreduce.reduce.memory.mb=300 -input in -output out -mapper cat -background")...)
+	mentions(t, result.Stderr, "tasks of 300MiB", "Job is running in background.")
+	id := regexp.MustCompile(`application_\d+_\d+`).FindString(result.Stderr)
+	c.MustRun("app", "wait", id)
+	if app := c.App(id); app.GetName() != "nightly" || app.GetPriority() != 1 {
+		t.Errorf("got %v", app)
+	}
+	equal(t, c.Output("out"), "x\t\n")
+
+	result = c.Run(pipe.Split("mr streaming -D mapred.job.queue.name=nowhere -input in -output other")...)
+	if result.Code != 5 || !strings.Contains(result.Stderr, "nowhere") {
+		t.Error(result)
+	}
+}
+
+func TestOffsetsStayNumbersInASequenceFile(t *testing.T) {
+	s := sandbox(t, "first one\nsecond\n")
+	if result := stream(s, "-input in -outputformat SequenceFileOutputFormat"); result.Code != 0 {
+		t.Fatal(result)
+	}
+	check(t, os.Rename(s.Path("out"), s.Path("made")))
+	mentions(t, fails(s, "-input made -inputformat SequenceFileInputFormat"), "LongWritable", "SequenceFileAsTextInputFormat")
+	output, _ := succeeds(s, "-input made -inputformat SequenceFileAsTextInputFormat")
+	equal(t, output, "0\tfirst one\n10\tsecond\n")
+}
