@@ -9,8 +9,8 @@ import (
 	"github.com/heddle/heddle/test/peers"
 )
 
-// With Hadoop's default of one reducer, both jobs write one sorted file's worth
-// of the same lines. The streaming job also sends each through four pipes.
+// The streaming job keeps Hadoop's defaults, so it has one reducer, and it sends
+// each line through four pipes.
 func TestStreamingAgainstNativeSort(t *testing.T) {
 	s := harness.New(t)
 	if err := peers.WriteSortInput(s.Path("in"), 10_000_000); err != nil {

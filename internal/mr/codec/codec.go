@@ -52,8 +52,10 @@ var codecs = []*Codec{
 	{"lz4", ".lz4", "Lz4Codec", newLZ4Decoder, newLZ4Writer},
 }
 
-// ForPath returns the codec that a file's suffix names, or nil for a plain file.
+// ForPath returns the codec that a file's suffix names, in any case, or nil for
+// a plain file.
 func ForPath(path string) *Codec {
+	path = strings.ToLower(path)
 	for _, c := range codecs {
 		if strings.HasSuffix(path, c.suffix) {
 			return c

@@ -141,7 +141,7 @@ func TestZeroByteCompressedFileIsEmptyWithAWarning(t *testing.T) {
 func TestRecordsDoNotDependOnThePlan(t *testing.T) {
 	rng := rand.New(rand.NewPCG(7, 8))
 	want := []string{"é", "ü", "packed", "", ""}
-	contents := map[string]string{"utf16": "\xff\xfe\xe9\x00\n\x00\xfc\x00", "z.gz": gzipped(t, "packed\n"), "empty": "", "blank": "\n\n"}
+	contents := map[string]string{"utf16": "\xff\xfe\xe9\x00\n\x00\xfc\x00", "z.GZ": gzipped(t, "packed\n"), "empty": "", "blank": "\n\n"}
 	for i := range 60 {
 		want = append(want, strings.Repeat(fmt.Sprint(i), 1+rng.IntN(4)))
 		contents[fmt.Sprint("f", rng.IntN(4))] += want[len(want)-1] + []string{"\n", "\r\n", "\r"}[rng.IntN(3)]

@@ -171,7 +171,7 @@ func warnings(files []storage.Info) (all []string) {
 		return f.Size == 0 && codec.ForPath(f.Path.Name()) != nil
 	})
 	warn("this format is not decoded, so its raw bytes are read", func(f storage.Info) bool {
-		return slices.Contains([]string{".7z", ".avro", ".lzo", ".orc", ".parquet", ".tgz", ".xz", ".zip"}, path.Ext(f.Path.Name()))
+		return slices.Contains([]string{".7z", ".avro", ".lzo", ".orc", ".parquet", ".tgz", ".xz", ".zip"}, strings.ToLower(path.Ext(f.Path.Name())))
 	})
 	return all
 }
