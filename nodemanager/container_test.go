@@ -148,7 +148,11 @@ func TestTokenMayOvertakeItsGrant(t *testing.T) {
 		_, err := node.StartContainer(r.Context(), request)
 		answer <- err
 	}()
-	r.output(r.sh("true")) // The token is on its way meanwhile.
+	// Two round trips on its connection give the token its head start.
+	for range 2 {
+		_, err := node.GetExit(r.Context(), &heddlev1.GetExitRequest{ContainerId: grant.GetId()})
+		wantCode(t, "the exit of an unknown container", err, codes.NotFound)
+	}
 	r.Assign(grant)
 	r.must(<-answer)
 	r.wantExit(grant, exited, 0)

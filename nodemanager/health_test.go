@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -25,6 +26,9 @@ func (r *rig) awaitProblem(words string) string {
 
 // script replaces the one at name whole, since the node may be running it.
 func (r *rig) script(name, body string) string {
+	// A process forked meanwhile would hold the file open, which keeps it from running.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	r.must(os.WriteFile(r.path(name+".new"), []byte("#!/bin/sh\n"+body+"\n"), 0o700))
 	r.must(os.Rename(r.path(name+".new"), r.path(name)))
 	return r.path(name)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -97,8 +98,8 @@ type node struct {
 func (n *node) onClose(closer func()) { n.closers = append(n.closers, closer) }
 
 func (n *node) close() {
-	for i := len(n.closers) - 1; i >= 0; i-- {
-		n.closers[i]()
+	for _, closer := range slices.Backward(n.closers) {
+		closer()
 	}
 }
 

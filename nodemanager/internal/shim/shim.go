@@ -27,13 +27,16 @@ import (
 	"github.com/heddle/heddle/nodemanager/internal/process"
 )
 
+// The logs in a shim's directory.
+const (
+	Stdout = "stdout"
+	Stderr = "stderr"
+)
+
 const (
 	programName = "heddle-shim"
 	controlFile = "control"
 	statusFile  = "status"
-	// Stdout and Stderr name the logs in a shim's directory.
-	Stdout = "stdout"
-	Stderr = "stderr"
 
 	// statusSize is claimed at the start, so that a full disk cannot lose an outcome.
 	statusSize = 8 << 10
