@@ -1,6 +1,7 @@
 package endtoend
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -119,5 +120,25 @@ func TestAJobOutlivesTheReaderOfItsProgress(t *testing.T) {
 	const script = `"$@" 2>&1 | { head -n 1; exec <&-; touch job/released; }`
 	s.WithBinary("sh").MustRun(append([]string{"-c", script, "sh", job.Binary}, job.args()...)...)
 	job.assertOutput()
+	s.AssertNoScratch()
+}
+
+func TestAJobWarnsEarlyIfScratchSpaceIsShort(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(s.Dir, &disk); err != nil {
+		t.Fatal(err)
+	}
+	// The file is one hole, which takes no space.
+	if err := os.Truncate(s.Write("huge", ""), 2*int64(disk.Blocks)*int64(disk.Bsize)); err != nil { //nolint:unconvert // Bsize is narrower on macOS.
+		t.Fatal(err)
+	}
+	client := s.Start("mr", "wordcount", "huge", "out")
+	client.AwaitStderr("Submitted")
+	client.Signal(syscall.SIGINT)
+	if before, _, _ := strings.Cut(client.Wait().Stderr, "Submitted"); !strings.Contains(before, "of scratch space is free") {
+		t.Errorf("no warning came before the job:\n%s", before)
+	}
 	s.AssertNoScratch()
 }
