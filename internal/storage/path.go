@@ -47,6 +47,10 @@ func Parse(text string) (Path, error) {
 		}
 		return Path{scheme: File, name: name}, nil
 	}
+	if host, _, _ := strings.Cut(rest, "/"); strings.Contains(host, "@") || strings.HasPrefix(scheme, "s3") && strings.Contains(host, ":") {
+		// Old Hadoop took keys there, so the text is not repeated.
+		return Path{}, fmt.Errorf("want a bare host or bucket name after %s://, with no credentials", scheme)
+	}
 	p, err := parseURL(scheme, rest)
 	if err != nil {
 		return Path{}, fmt.Errorf("path %q: %w", text, err)
@@ -75,7 +79,7 @@ func cutScheme(text string) (scheme, rest string, ok bool) {
 
 func parseURL(scheme, rest string) (Path, error) {
 	host, name, _ := strings.Cut(rest, "/")
-	if !printable(host) || strings.Contains(host, "@") {
+	if !printable(host) {
 		return Path{}, errors.New("want a bare host or bucket name after the scheme")
 	}
 	scheme, escaped := strings.CutSuffix(scheme, escapedSuffix)

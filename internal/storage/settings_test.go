@@ -1,0 +1,180 @@
+package storage
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+)
+
+type env map[string]string
+
+func (e env) stores(properties map[string]string) *Stores {
+	return New(func(name string) string { return e[name] }).WithProperties(properties)
+}
+
+func mustParse(t *testing.T, text string) Path {
+	t.Helper()
+	p, err := Parse(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func configurationOf(t *testing.T, stores *Stores) *configuration {
+	t.Helper()
+	c, err := stores.configuration()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+var federation = map[string]string{
+	"fs.defaultFS":                     "hdfs://main",
+	"dfs.nameservices":                 "main, lone, broken",
+	"dfs.ha.namenodes.main":            "a,b",
+	"dfs.namenode.rpc-address.main.a":  "nn1.invalid:8020",
+	"dfs.namenode.rpc-address.main.b":  "nn2.invalid:9000",
+	"dfs.namenode.rpc-address.lone":    "nn3.invalid",
+	"dfs.blocksize":                    "64m",
+	"fs.s3a.bucket.special.endpoint":   "special.invalid",
+	"fs.s3a.bucket.special.access.key": "special-id",
+	"fs.s3a.bucket.special.secret.key": "special-secret",
+	"fs.s3a.bucket.half.access.key":    "half-id",
+	"fs.s3a.bucket.leaky.endpoint":     "https://user:hunter2@leaky.invalid",
+}
+
+func TestSpellingsOfAnHDFSPath(t *testing.T) {
+	stores := env{"HADOOP_USER_NAME": "ann"}.stores(federation)
+	for text, want := range map[string]string{
+		"x":                         "hdfs://main/user/ann/x",
+		"/x":                        "hdfs://main/x",
+		"hdfs:///x":                 "hdfs://main/x",
+		"hdfs://NN1.invalid/x":      "hdfs://main/x",
+		"hdfs://nn2.invalid:9000/x": "hdfs://main/x",
+		"hdfs://nn3.invalid:8020/x": "hdfs://lone/x",
+		"hdfs://other.invalid/x":    "hdfs://other.invalid:8020/x",
+	} {
+		p, err := stores.ParseHadoop(text)
+		if err == nil {
+			p, err = stores.Canonical(p)
+		}
+		if err != nil || p.String() != want {
+			t.Errorf("%s is %s, %v; want %s", text, p, err, want)
+		}
+	}
+}
+
+func TestBadSettingsAreNamedAndSecretsAreNot(t *testing.T) {
+	broken := filepath.Join(t.TempDir(), "credentials")
+	if err := os.WriteFile(broken, []byte("[default]\nhunter2\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, test := range []struct {
+		env        env
+		properties map[string]string
+		path, want string
+	}{
+		{nil, nil, "hdfs:///x", "HADOOP_CONF_DIR"},
+		{nil, federation, "hdfs://broken/x", "dfs.namenode.rpc-address"},
+		{nil, map[string]string{"hadoop.security.authentication": "Kerberos"}, "hdfs://nn.invalid/x", "Kerberos"},
+		{nil, map[string]string{"dfs.blocksize": "big"}, "hdfs://nn.invalid/x", "dfs.blocksize"},
+		{nil, nil, "s3://bucket/x", "no S3 credentials"},
+		{nil, federation, "s3://half/x", "set together"},
+		{nil, federation, "s3://leaky/x", "endpoint"},
+		{env{"AWS_PROFILE": "typo"}, nil, "s3://bucket/x", "AWS_PROFILE"},
+		{env{"AWS_SHARED_CREDENTIALS_FILE": broken}, nil, "s3://bucket/x", broken},
+		{env{SettingsVariable: `{"format":2,"x":"hunter2"}`}, nil, "s3://bucket/x", "format 1"},
+	} {
+		_, err := test.env.stores(test.properties).For(mustParse(t, test.path))
+		if err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s: got %v, want %q", test.path, err, test.want)
+		}
+	}
+}
+
+func TestAWSFiles(t *testing.T) {
+	home := t.TempDir()
+	if err := os.Mkdir(filepath.Join(home, ".aws"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	for name, content := range map[string]string{
+		"credentials": "\ufeff[default]\r\naws_access_key_id = id\r\naws_secret_access_key = a/b+c=\r\n",
+		"config": "[default]\nregion = eu-west-1\ns3 =\n  max_concurrent_requests = 20\n" +
+			"[profile lab]\nendpoint_url = http://lab.invalid\naws_access_key_id = lab\naws_secret_access_key = labs\n",
+	} {
+		if err := os.WriteFile(filepath.Join(home, ".aws", name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, test := range []struct {
+		env  env
+		want s3Settings
+	}{
+		{env{}, s3Settings{Region: "eu-west-1", Keys: s3Keys{"id", "a/b+c=", ""}}},
+		{env{"AWS_PROFILE": "lab"}, s3Settings{Endpoint: "http://lab.invalid", Keys: s3Keys{"lab", "labs", ""}}},
+		{
+			env{"AWS_REGION": "r", "AWS_ACCESS_KEY_ID": "i", "AWS_SECRET_ACCESS_KEY": "s", "AWS_SESSION_TOKEN": "t"},
+			s3Settings{Region: "r", Keys: s3Keys{"i", "s", "t"}},
+		},
+	} {
+		test.env["HOME"] = home
+		got, err := configurationOf(t, test.env.stores(nil)).s3("bucket")
+		if err != nil || got != test.want {
+			t.Errorf("with %v: got %#v, %v", test.env, got, err)
+		}
+		if printed := fmt.Sprintf("%+v", got); strings.Contains(printed, "a/b+c=") {
+			t.Errorf("the settings print as %s", printed)
+		}
+	}
+}
+
+func TestAJobGetsItsSubmittersSettingsAndNoOthers(t *testing.T) {
+	submitter := env{"HADOOP_USER_NAME": "ann", "AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "unneeded"}.stores(federation)
+	shipped, err := submitter.Environment(mustParse(t, "hdfs://nn3.invalid/in"), mustParse(t, "s3://special/out"))
+	if err != nil || strings.Contains(shipped[SettingsVariable], "unneeded") {
+		t.Fatal(shipped, err)
+	}
+	node := env{"HADOOP_USER_NAME": "node", "HADOOP_CONF_DIR": "/absent", "AWS_ACCESS_KEY_ID": "node", "AWS_SECRET_ACCESS_KEY": "node"}
+	node[SettingsVariable] = shipped[SettingsVariable]
+	here, there := configurationOf(t, submitter), configurationOf(t, node.stores(nil))
+	for _, host := range []string{"", "main", "lone", "nn3.invalid"} {
+		want, _ := here.hdfs(host)
+		if got, err := there.hdfs(host); err != nil || !reflect.DeepEqual(got, want) || got.BlockSize != 64<<20 {
+			t.Errorf("hdfs://%s is %+v, %v; want %+v", host, got, err, want)
+		}
+	}
+	want := s3Settings{Endpoint: "https://special.invalid", Keys: s3Keys{"special-id", "special-secret", ""}}
+	if got, err := there.s3("special"); err != nil || got != want {
+		t.Errorf("the bucket is %#v, %v", got, err)
+	}
+}
+
+func TestALocalJobIgnoresBrokenHadoopFiles(t *testing.T) {
+	if shipped, err := (env{"HADOOP_CONF_DIR": "/absent"}).stores(nil).Environment(mustParse(t, "/in")); err != nil || len(shipped) > 0 {
+		t.Error(shipped, err)
+	}
+}
+
+func TestAServerThatIsNoNameNodeIsReported(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			_ = conn.Close()
+		}
+	}()
+	address := listener.Addr().String()
+	_, err = env{"HADOOP_USER_NAME": "ann"}.stores(nil).Stat(t.Context(), mustParse(t, "hdfs://"+address+"/x"))
+	if err == nil || !strings.Contains(err.Error(), "no active NameNode at "+address) {
+		t.Error(err)
+	}
+}
