@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/heddle/heddle/internal/mr/streaming/submit"
+	"github.com/heddle/heddle/internal/streamjob"
 )
 
 func streamingCommand() *cobra.Command {
@@ -14,9 +14,9 @@ func streamingCommand() *cobra.Command {
 		DisableFlagParsing: true,
 		Args:               cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return submit.Run(cmd.Context(), args, cmd.OutOrStdout(), cmd.ErrOrStderr())
+			return streamjob.Run(cmd.Context(), args, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
-	command.SetHelpFunc(func(cmd *cobra.Command, _ []string) { submit.Help(cmd.OutOrStdout()) })
+	command.SetHelpFunc(func(cmd *cobra.Command, _ []string) { streamjob.Help(cmd.OutOrStdout()) })
 	return command
 }

@@ -16,7 +16,7 @@ import (
 	"syscall"
 
 	"github.com/heddle/heddle/internal/cli"
-	"github.com/heddle/heddle/internal/mr/streaming/submit"
+	"github.com/heddle/heddle/internal/streamjob"
 )
 
 const (
@@ -121,7 +121,7 @@ func runJar(ctx context.Context, args []string) error {
 }
 
 func runStreaming(ctx context.Context, args []string) error {
-	return cli.Silent(submit.Hadoop(ctx, args, os.Stdout, os.Stderr))
+	return cli.Silent(streamjob.Hadoop(ctx, args, os.Stdout, os.Stderr))
 }
 
 // handOver becomes the real Hadoop's command, and returns only if it cannot.

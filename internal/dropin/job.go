@@ -10,8 +10,8 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/mr/seqfile"
 	"github.com/heddle/heddle/internal/mr/streaming"
-	"github.com/heddle/heddle/internal/mr/streaming/submit"
 	"github.com/heddle/heddle/internal/mr/task"
+	"github.com/heddle/heddle/internal/streamjob"
 )
 
 var jobActions = []action{
@@ -66,7 +66,7 @@ func showJob(ctx context.Context, s session, words []string) error {
 	s.row("reduce() completion: %s", completion("reduce"))
 	s.row("Job state: %s", statesOf(app).job)
 	s.row("reason for failure: %s", app.GetDiagnostics())
-	fmt.Fprintln(s.out, submit.CounterBlock(app.GetSummary().GetCounters()))
+	fmt.Fprintln(s.out, streamjob.CounterBlock(app.GetSummary().GetCounters()))
 	return nil
 }
 

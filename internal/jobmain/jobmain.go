@@ -8,19 +8,19 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/heddle/heddle/internal/localcluster"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/mr/worker"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/mrappmaster"
-	"github.com/heddle/heddle/nodemanager"
 )
 
 // Serve comes first in main. If Heddle started this process, as a container's
 // shim or for a job whose Program is in programs, Serve plays that part and
 // exits. Otherwise it returns, so an executable may call it several times.
 func Serve(programs map[string]task.Loader) {
-	nodemanager.Init()
+	localcluster.Init()
 	if !InJob() {
 		return
 	}

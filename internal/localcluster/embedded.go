@@ -195,3 +195,7 @@ func awaitNodes(ctx context.Context, client *api.Client, want int, pause time.Du
 		}
 	}
 }
+
+// Init comes first in the main of a program that may start an embedded cluster,
+// whose NodeManager runs that same program as each container's shim.
+func Init() { nodemanager.Init() }

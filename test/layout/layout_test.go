@@ -27,7 +27,7 @@ var layers = []layer{
 	{"localcluster", []string{"internal/localcluster"}, []string{"resourcemanager", "nodemanager", "api", "plumbing"}},
 	{
 		"client",
-		[]string{"internal/cli", "internal/jobclient", "internal/jobmain", "internal/dropin", "internal/fsshell"},
+		[]string{"internal/cli", "internal/jobclient", "internal/jobmain", "internal/streamjob", "internal/dropin", "internal/fsshell"},
 		[]string{"localcluster", "mrappmaster", "engine", "api", "plumbing"},
 	},
 	{"plumbing", []string{"internal"}, nil},

@@ -1,6 +1,6 @@
-// Package submit is the client of a streaming job: it turns Hadoop Streaming's
+// Package streamjob is the client of a streaming job: it turns Hadoop Streaming's
 // command line into a submission, and answers with Hadoop's exit codes.
-package submit
+package streamjob
 
 import (
 	"cmp"

@@ -1,4 +1,4 @@
-package submit
+package streamjob
 
 import (
 	"archive/tar"
