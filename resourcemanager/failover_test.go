@@ -158,3 +158,19 @@ func hasSnapshots(v *voter, count int) bool {
 	entries, _ := os.ReadDir(filepath.Join(v.config.DataDir, "snapshots"))
 	return len(slices.DeleteFunc(entries, func(e os.DirEntry) bool { return filepath.Ext(e.Name()) == ".tmp" })) >= count
 }
+
+func TestVoterWithAnEmptyDataDirRejoins(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	id := c.submit(newSpec("kept"))
+	at := slices.Index(c.voters, c.leader())
+	wiped, other := c.voters[(at+1)%3], c.voters[(at+2)%3]
+	c.crash(wiped)
+	c.submit(newSpec("committed without it"))
+	wiped.config.DataDir = t.TempDir()
+	c.start(wiped)
+	c.crash(other)
+	if _, err := c.client.Application(c.ctx, id); err != nil {
+		t.Error(err)
+	}
+}

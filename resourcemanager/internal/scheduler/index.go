@@ -7,21 +7,29 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
 )
 
-// An index finds the values whose amount covers a given one, in logarithmic time
-// however memory and CPU are spread among them. It is a treap ordered by memory,
-// in which each entry knows the most CPU below it.
-type index[V any] struct{ root *entry[V] }
+// An index finds the values whose amount covers a given one, however memory and
+// CPU are spread among them. Values of one amount share a bucket, so the cost
+// grows only with the logarithm of the number of different amounts, and a cluster
+// has few kinds of node and of container.
+type index[V any] struct{ root *bucket[V] }
+
+// A bucket is a node of a treap that is ordered by memory, most first. It knows
+// the most CPU at or below it.
+type bucket[V any] struct {
+	amount      resource.Amount
+	mostCPU     int64
+	rank        uint64
+	left, right *bucket[V]
+	// ring heads the entries, which are in order of arrival.
+	ring entry[V]
+}
 
 // An entry is a value's place in at most one index.
 type entry[V any] struct {
-	value V
-	// serial is unique in the index. It breaks ties and, hashed, balances the tree.
-	serial uint64
-
-	in          *index[V]
-	amount      resource.Amount
-	mostCPU     int64
-	left, right *entry[V]
+	value      V
+	in         *index[V]
+	amount     resource.Amount
+	prev, next *entry[V]
 }
 
 // put enters e under amount, taking it from wherever it was.
@@ -30,15 +38,20 @@ func (x *index[V]) put(e *entry[V], amount resource.Amount) {
 		return
 	}
 	e.leave()
-	e.in, e.amount = x, amount
-	x.root = x.root.insert(e)
+	ring := &x.bucketOf(amount).ring
+	e.in, e.amount, e.prev, e.next = x, amount, ring.prev, ring
+	e.prev.next, ring.prev = e, e
 }
 
 func (e *entry[V]) leave() {
-	if e.in != nil {
-		e.in.root = e.in.root.remove(e)
-		e.in, e.left, e.right = nil, nil, nil
+	if e.in == nil {
+		return
 	}
+	if e.prev == e.next {
+		e.in.root = e.in.root.remove(e.amount)
+	}
+	e.prev.next, e.next.prev = e.next, e.prev
+	e.in, e.prev, e.next = nil, nil, nil
 }
 
 // covering yields the entries with at least need, those with most memory first.
@@ -55,87 +68,97 @@ func (x *index[V]) first(need resource.Amount) *entry[V] {
 	return nil
 }
 
-func (e *entry[V]) visit(need resource.Amount, yield func(*entry[V]) bool) (more bool) {
-	if e == nil || e.mostCPU < need.CPU {
-		return true
+func (x *index[V]) bucketOf(amount resource.Amount) *bucket[V] {
+	for b := x.root; b != nil; {
+		switch {
+		case amount == b.amount:
+			return b
+		case precedes(amount, b.amount):
+			b = b.left
+		default:
+			b = b.right
+		}
 	}
-	return e.left.visit(need, yield) &&
-		e.amount.Memory >= need.Memory &&
-		(e.amount.CPU < need.CPU || yield(e)) &&
-		e.right.visit(need, yield)
+	b := &bucket[V]{amount: amount, rank: scramble(scramble(uint64(amount.Memory)) + uint64(amount.CPU))}
+	b.ring.prev, b.ring.next = &b.ring, &b.ring
+	left, right := x.root.split(amount)
+	x.root = left.join(b.refresh()).join(right)
+	return b
 }
 
-func (e *entry[V]) before(other *entry[V]) bool {
-	return cmp.Or(cmp.Compare(other.amount.Memory, e.amount.Memory), cmp.Compare(e.serial, other.serial)) < 0
+func precedes(a, b resource.Amount) bool {
+	return cmp.Or(cmp.Compare(a.Memory, b.Memory), cmp.Compare(a.CPU, b.CPU)) > 0
 }
 
-// rank scrambles the serial with the finalizer of SplitMix64.
-func (e *entry[V]) rank() uint64 {
-	z := (e.serial ^ e.serial>>30) * 0xbf58476d1ce4e5b9
+// scramble is the finalizer of SplitMix64. It balances the treap with no randomness.
+func scramble(z uint64) uint64 {
+	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
 	z = (z ^ z>>27) * 0x94d049bb133111eb
 	return z ^ z>>31
 }
 
-func (e *entry[V]) refresh() *entry[V] {
-	e.mostCPU = e.amount.CPU
-	if e.left != nil {
-		e.mostCPU = max(e.mostCPU, e.left.mostCPU)
+func (b *bucket[V]) visit(need resource.Amount, yield func(*entry[V]) bool) (more bool) {
+	if b == nil || b.mostCPU < need.CPU {
+		return true
 	}
-	if e.right != nil {
-		e.mostCPU = max(e.mostCPU, e.right.mostCPU)
+	if !b.left.visit(need, yield) || b.amount.Memory < need.Memory {
+		return false
 	}
-	return e
+	for e := b.ring.next; e != &b.ring && b.amount.CPU >= need.CPU; e = e.next {
+		if !yield(e) {
+			return false
+		}
+	}
+	return b.right.visit(need, yield)
 }
 
-func (e *entry[V]) insert(added *entry[V]) *entry[V] {
-	switch {
-	case e == nil || added.rank() > e.rank():
-		added.left, added.right = e.split(added)
-		return added.refresh()
-	case added.before(e):
-		e.left = e.left.insert(added)
-	default:
-		e.right = e.right.insert(added)
+func (b *bucket[V]) refresh() *bucket[V] {
+	b.mostCPU = b.amount.CPU
+	if b.left != nil {
+		b.mostCPU = max(b.mostCPU, b.left.mostCPU)
 	}
-	return e.refresh()
+	if b.right != nil {
+		b.mostCPU = max(b.mostCPU, b.right.mostCPU)
+	}
+	return b
 }
 
-func (e *entry[V]) split(at *entry[V]) (left, right *entry[V]) {
+func (b *bucket[V]) split(at resource.Amount) (left, right *bucket[V]) {
 	switch {
-	case e == nil:
+	case b == nil:
 		return nil, nil
-	case e.before(at):
-		e.right, right = e.right.split(at)
-		return e.refresh(), right
+	case precedes(b.amount, at):
+		b.right, right = b.right.split(at)
+		return b.refresh(), right
 	default:
-		left, e.left = e.left.split(at)
-		return left, e.refresh()
+		left, b.left = b.left.split(at)
+		return left, b.refresh()
 	}
 }
 
-func (e *entry[V]) remove(gone *entry[V]) *entry[V] {
+func (b *bucket[V]) join(right *bucket[V]) *bucket[V] {
 	switch {
-	case e == gone:
-		return e.left.join(e.right)
-	case gone.before(e):
-		e.left = e.left.remove(gone)
-	default:
-		e.right = e.right.remove(gone)
-	}
-	return e.refresh()
-}
-
-func (e *entry[V]) join(right *entry[V]) *entry[V] {
-	switch {
-	case e == nil:
+	case b == nil:
 		return right
 	case right == nil:
-		return e
-	case e.rank() > right.rank():
-		e.right = e.right.join(right)
-		return e.refresh()
+		return b
+	case b.rank > right.rank:
+		b.right = b.right.join(right)
+		return b.refresh()
 	default:
-		right.left = e.join(right.left)
+		right.left = b.join(right.left)
 		return right.refresh()
 	}
+}
+
+func (b *bucket[V]) remove(amount resource.Amount) *bucket[V] {
+	switch {
+	case amount == b.amount:
+		return b.left.join(b.right)
+	case precedes(amount, b.amount):
+		b.left = b.left.remove(amount)
+	default:
+		b.right = b.right.remove(amount)
+	}
+	return b.refresh()
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -16,17 +17,20 @@ func TestIndexAgreesWithAScan(t *testing.T) {
 	var x index[int]
 	entries := make([]*entry[int], 60)
 	for i := range entries {
-		entries[i] = &entry[int]{serial: uint64(i)}
+		entries[i] = new(entry[int])
 	}
-	for range 5000 {
+	for step := range 5000 {
 		if e := entries[random.IntN(len(entries))]; random.IntN(4) == 0 {
 			e.leave()
-		} else {
-			x.put(e, amount())
+		} else if a := amount(); e.in == nil || e.amount != a {
+			e.value = step
+			x.put(e, a)
 		}
 		need := amount()
 		want := slices.DeleteFunc(slices.Clone(entries), func(e *entry[int]) bool { return e.in == nil || !need.Fits(e.amount) })
-		slices.SortStableFunc(want, func(a, b *entry[int]) int { return int(b.amount.Memory - a.amount.Memory) })
+		slices.SortFunc(want, func(a, b *entry[int]) int {
+			return cmp.Or(cmp.Compare(b.amount.Memory, a.amount.Memory), cmp.Compare(b.amount.CPU, a.amount.CPU), cmp.Compare(a.value, b.value))
+		})
 		if got := slices.Collect(x.covering(need)); !slices.Equal(got, want) {
 			t.Fatalf("%d entries cover %+v, but the index gave %d or another order", len(want), need, len(got))
 		}

@@ -61,7 +61,7 @@ func (s *Scheduler) SetNode(description Node) {
 
 func (s *Scheduler) addNode(name, host, rackName string) *node {
 	n := &node{Node: Node{Name: name, Host: host, Rack: rackName}}
-	blank := entry[*node]{value: n, serial: s.nextSerial()}
+	blank := entry[*node]{value: n}
 	n.inFree, n.inRack, n.inRoom, n.inCapacity, n.inKnown = blank, blank, blank, blank, blank
 	s.nodes[name] = n
 	s.hosts[host] = append(s.hosts[host], n)

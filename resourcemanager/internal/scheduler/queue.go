@@ -38,6 +38,7 @@ type shape struct {
 	kind  kind
 	wants *btree.BTreeG[*want]
 	ready bool
+	shown *want // Its entry in the queue's heads.
 	// A shape that is set aside is indexed under the negative of what it lacks,
 	// so that what an offer would do for is what covers the offer's negative.
 	lacksFree, lacksRoom entry[*shape]
@@ -51,7 +52,6 @@ type queue struct {
 	heads                *btree.BTreeG[*want]
 	lacksFree, lacksRoom index[*shape]
 	emptied              []*shape
-	serial               uint64
 }
 
 func newQueue(order order) *queue {
@@ -77,13 +77,10 @@ func (q *queue) next() *want {
 func (q *queue) add(w *want) {
 	sh := q.shapes[w.kind]
 	if sh == nil {
-		q.serial++
 		sh = &shape{kind: w.kind, wants: btree.NewG(btreeDegree, q.before), ready: true}
-		sh.lacksFree = entry[*shape]{value: sh, serial: q.serial}
-		sh.lacksRoom = sh.lacksFree
+		sh.lacksFree.value, sh.lacksRoom.value = sh, sh
 		q.shapes[w.kind] = sh
 	}
-	q.hideHead(sh)
 	sh.wants.ReplaceOrInsert(w)
 	w.shape = sh
 	q.showHead(sh)
@@ -94,7 +91,6 @@ func (q *queue) remove(w *want) {
 	if sh == nil {
 		return
 	}
-	q.hideHead(sh)
 	sh.wants.Delete(w)
 	w.shape = nil
 	q.showHead(sh)
@@ -116,14 +112,19 @@ func (q *queue) prune() {
 	q.emptied = q.emptied[:0]
 }
 
-func (q *queue) hideHead(sh *shape) {
-	if head, ok := sh.wants.Min(); ok && sh.ready {
-		q.heads.Delete(head)
-	}
-}
-
+// showHead brings heads up to date with a change to sh.
 func (q *queue) showHead(sh *shape) {
-	if head, ok := sh.wants.Min(); ok && sh.ready {
+	var head *want
+	if sh.ready {
+		head, _ = sh.wants.Min()
+	}
+	if head == sh.shown {
+		return
+	}
+	if sh.shown != nil {
+		q.heads.Delete(sh.shown)
+	}
+	if sh.shown = head; head != nil {
 		q.heads.ReplaceOrInsert(head)
 	}
 }
@@ -137,8 +138,8 @@ func (q *queue) awaitRoom(sh *shape, need resource.Amount) {
 }
 
 func (q *queue) setAside(sh *shape, in *index[*shape], e *entry[*shape], need resource.Amount) {
-	q.hideHead(sh)
 	sh.ready = false
+	q.showHead(sh)
 	in.put(e, need.Times(-1))
 }
 

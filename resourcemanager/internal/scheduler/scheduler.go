@@ -51,7 +51,7 @@ type Scheduler struct {
 	limited  map[uint64]*application
 	balanced time.Duration // When allowances were last worked out.
 
-	serial, pass uint64
+	pass uint64 // Counts the calls to Schedule.
 }
 
 // A Placement is one container to grant.
@@ -126,9 +126,4 @@ func (s *Scheduler) place(w *want, a *ask, n *node) Placement {
 	s.updateNode(n, description)
 	s.updateApplication(w.app, app)
 	return Placement{Application: app.Number, Request: a.ID, Node: n.Name, Size: a.Size}
-}
-
-func (s *Scheduler) nextSerial() uint64 {
-	s.serial++
-	return s.serial
 }
