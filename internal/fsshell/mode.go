@@ -28,7 +28,8 @@ func fileMode(bits uint64) fs.FileMode {
 	return fs.FileMode(bits).Perm()
 }
 
-// parseMode reads an octal mode, or clauses such as "u+x,go-w".
+// parseMode reads an octal mode, or clauses such as "u+x,go-w". As in Hadoop, of
+// two clauses about one class of users only the later counts.
 func parseMode(text string) (modeChange, error) {
 	if bits, err := strconv.ParseUint(text, 8, 10); err == nil && len(text) >= 3 {
 		return func(fs.FileMode) fs.FileMode { return fileMode(bits) }, nil
@@ -43,13 +44,15 @@ func parseMode(text string) (modeChange, error) {
 		clauses = append(clauses, match[1:])
 	}
 	return func(mode fs.FileMode) fs.FileMode {
-		bits := modeBits(mode)
+		old := modeBits(mode)
+		bits := old
 		rights := map[rune]uint64{'r': 0o444, 'w': 0o222, 'x': 0o111, 't': stickyBit}
 		if mode.IsDir() || bits&0o111 != 0 {
 			rights['X'] = 0o111
 		}
 		for _, clause := range clauses {
 			who := union(cmp.Or(clause[0], "a"), map[rune]uint64{'u': 0o700, 'g': 0o070, 'o': 0o1007, 'a': 0o1777})
+			bits = bits&^who | old&who
 			switch what := union(clause[2], rights) & who; clause[1] {
 			case "+":
 				bits |= what

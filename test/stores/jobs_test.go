@@ -78,12 +78,16 @@ func TestMasterKilledAtEachStepOfCommit(t *testing.T) {
 				wantOutput(p, counts)
 			})
 		}
-		t.Run("no successor", func(t *testing.T) {
+		t.Run("aborted", func(t *testing.T) {
 			c, p := cluster.For(t), r.place(t)
 			p.Write("in", []byte(text))
-			result := r.in(c.Sandbox).Run(wordCount(p, "--master-attempts", "1", "-D", "heddle.faults.crash=ran")...)
-			if result.Code != 1 {
-				t.Fatal(result)
+			// The first map's output is waiting when the second fails.
+			app := awaitEnd(c, r.in(c.Sandbox).Detach("mr", "streaming", "-D", "heddle.faults.crash=aborted",
+				"-D", "mapreduce.map.maxattempts=1", "-D", "mapreduce.job.running.map.limit=1", "-reducer", "NONE",
+				"-input", p.Dir.Join("in").String(), "-output", p.Dir.Join("out").String(),
+				"-mapper", "sh -c 'cat; exit $mapreduce_task_partition'"))
+			if app.GetState() != heddlev1.ApplicationState_APPLICATION_STATE_FAILED || app.GetAttempt() != 2 {
+				t.Fatalf("the job ended as %v", app)
 			}
 			p.WantFiles(map[string]string{"in": text})
 		})
