@@ -201,7 +201,13 @@ type ApplicationSpec struct {
 	Timeout *durationpb.Duration `protobuf:"bytes,9,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// A submission whose key belongs to a pending, running or succeeded
 	// application of the same user returns that application.
-	SubmitKey     string `protobuf:"bytes,10,opt,name=submit_key,json=submitKey,proto3" json:"submit_key,omitempty"`
+	SubmitKey string `protobuf:"bytes,10,opt,name=submit_key,json=submitKey,proto3" json:"submit_key,omitempty"`
+	// The most containers it will ask for as one gang. It is refused if the
+	// cluster or its queue could never hold that many of its largest.
+	GangSize uint32 `protobuf:"varint,11,opt,name=gang_size,json=gangSize,proto3" json:"gang_size,omitempty"`
+	// If set, its containers run only on nodes with this label. Its
+	// ApplicationMaster may run on any.
+	NodeLabel     string `protobuf:"bytes,12,opt,name=node_label,json=nodeLabel,proto3" json:"node_label,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -302,6 +308,20 @@ func (x *ApplicationSpec) GetTimeout() *durationpb.Duration {
 func (x *ApplicationSpec) GetSubmitKey() string {
 	if x != nil {
 		return x.SubmitKey
+	}
+	return ""
+}
+
+func (x *ApplicationSpec) GetGangSize() uint32 {
+	if x != nil {
+		return x.GangSize
+	}
+	return 0
+}
+
+func (x *ApplicationSpec) GetNodeLabel() string {
+	if x != nil {
+		return x.NodeLabel
 	}
 	return ""
 }
@@ -935,7 +955,7 @@ var File_api_heddlev1_application_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\n" +
-	"\x1eapi/heddlev1/application.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9b\x03\n" +
+	"\x1eapi/heddlev1/application.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd7\x03\n" +
 	"\x0fApplicationSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tframework\x18\x02 \x01(\tR\tframework\x12\x14\n" +
@@ -948,7 +968,10 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\atimeout\x18\t \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x1d\n" +
 	"\n" +
 	"submit_key\x18\n" +
-	" \x01(\tR\tsubmitKey\"\x99\x05\n" +
+	" \x01(\tR\tsubmitKey\x12\x1b\n" +
+	"\tgang_size\x18\v \x01(\rR\bgangSize\x12\x1d\n" +
+	"\n" +
+	"node_label\x18\f \x01(\tR\tnodeLabel\"\x99\x05\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +

@@ -30,6 +30,11 @@ const (
 	// It gets no new containers, but keeps those it has and serves its files.
 	NodeState_NODE_STATE_UNHEALTHY NodeState = 2
 	NodeState_NODE_STATE_LOST      NodeState = 3
+	// It gets no new containers, and waits for the applications that have
+	// containers or served files on it.
+	NodeState_NODE_STATE_DRAINING NodeState = 4
+	// Nothing needs it any more, so it may be switched off.
+	NodeState_NODE_STATE_DRAINED NodeState = 5
 )
 
 // Enum value maps for NodeState.
@@ -39,12 +44,16 @@ var (
 		1: "NODE_STATE_RUNNING",
 		2: "NODE_STATE_UNHEALTHY",
 		3: "NODE_STATE_LOST",
+		4: "NODE_STATE_DRAINING",
+		5: "NODE_STATE_DRAINED",
 	}
 	NodeState_value = map[string]int32{
 		"NODE_STATE_UNSPECIFIED": 0,
 		"NODE_STATE_RUNNING":     1,
 		"NODE_STATE_UNHEALTHY":   2,
 		"NODE_STATE_LOST":        3,
+		"NODE_STATE_DRAINING":    4,
+		"NODE_STATE_DRAINED":     5,
 	}
 )
 
@@ -977,10 +986,13 @@ type Node struct {
 	Containers uint32     `protobuf:"varint,6,opt,name=containers,proto3" json:"containers,omitempty"`
 	HttpUrl    string     `protobuf:"bytes,7,opt,name=http_url,json=httpUrl,proto3" json:"http_url,omitempty"`
 	// How it holds containers to their size.
-	Isolation        string `protobuf:"bytes,8,opt,name=isolation,proto3" json:"isolation,omitempty"`
-	ScratchFreeBytes int64  `protobuf:"varint,9,opt,name=scratch_free_bytes,json=scratchFreeBytes,proto3" json:"scratch_free_bytes,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	Isolation        string   `protobuf:"bytes,8,opt,name=isolation,proto3" json:"isolation,omitempty"`
+	ScratchFreeBytes int64    `protobuf:"varint,9,opt,name=scratch_free_bytes,json=scratchFreeBytes,proto3" json:"scratch_free_bytes,omitempty"`
+	Labels           []string `protobuf:"bytes,10,rep,name=labels,proto3" json:"labels,omitempty"`
+	// Its capacity is an administrator's, not the one it states itself.
+	Resized       bool `protobuf:"varint,11,opt,name=resized,proto3" json:"resized,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -1076,11 +1088,382 @@ func (x *Node) GetScratchFreeBytes() int64 {
 	return 0
 }
 
+func (x *Node) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Node) GetResized() bool {
+	if x != nil {
+		return x.Resized
+	}
+	return false
+}
+
+// What is unset stays as it is.
+type UpdateApplicationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Queue         *string                `protobuf:"bytes,2,opt,name=queue,proto3,oneof" json:"queue,omitempty"`
+	Priority      *int32                 `protobuf:"varint,3,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateApplicationRequest) Reset() {
+	*x = UpdateApplicationRequest{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateApplicationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateApplicationRequest) ProtoMessage() {}
+
+func (x *UpdateApplicationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateApplicationRequest.ProtoReflect.Descriptor instead.
+func (*UpdateApplicationRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *UpdateApplicationRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *UpdateApplicationRequest) GetQueue() string {
+	if x != nil && x.Queue != nil {
+		return *x.Queue
+	}
+	return ""
+}
+
+func (x *UpdateApplicationRequest) GetPriority() int32 {
+	if x != nil && x.Priority != nil {
+		return *x.Priority
+	}
+	return 0
+}
+
+// What is unset stays as it is.
+type UpdateNodeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// True drains the node, and false returns it to service.
+	Drain *bool `protobuf:"varint,2,opt,name=drain,proto3,oneof" json:"drain,omitempty"`
+	// Stands in for the capacity that the node states; all zero goes back to that.
+	// No container is stopped to fit it.
+	Capacity      *Resources  `protobuf:"bytes,3,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	Labels        *NodeLabels `protobuf:"bytes,4,opt,name=labels,proto3" json:"labels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateNodeRequest) Reset() {
+	*x = UpdateNodeRequest{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateNodeRequest) ProtoMessage() {}
+
+func (x *UpdateNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateNodeRequest.ProtoReflect.Descriptor instead.
+func (*UpdateNodeRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *UpdateNodeRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *UpdateNodeRequest) GetDrain() bool {
+	if x != nil && x.Drain != nil {
+		return *x.Drain
+	}
+	return false
+}
+
+func (x *UpdateNodeRequest) GetCapacity() *Resources {
+	if x != nil {
+		return x.Capacity
+	}
+	return nil
+}
+
+func (x *UpdateNodeRequest) GetLabels() *NodeLabels {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+type NodeLabels struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeLabels) Reset() {
+	*x = NodeLabels{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeLabels) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeLabels) ProtoMessage() {}
+
+func (x *NodeLabels) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeLabels.ProtoReflect.Descriptor instead.
+func (*NodeLabels) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *NodeLabels) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+type ListQueuesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListQueuesRequest) Reset() {
+	*x = ListQueuesRequest{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListQueuesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListQueuesRequest) ProtoMessage() {}
+
+func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListQueuesRequest.ProtoReflect.Descriptor instead.
+func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{20}
+}
+
+type ListQueuesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each queue is followed by those below it.
+	Queues        []*Queue `protobuf:"bytes,1,rep,name=queues,proto3" json:"queues,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListQueuesResponse) Reset() {
+	*x = ListQueuesResponse{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListQueuesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListQueuesResponse) ProtoMessage() {}
+
+func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
+func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ListQueuesResponse) GetQueues() []*Queue {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+type ApplyQueuesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each queue comes after its parent.
+	Queues []*QueueSpec `protobuf:"bytes,1,rep,name=queues,proto3" json:"queues,omitempty"`
+	// Check the change, but do not make it.
+	DryRun        bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyQueuesRequest) Reset() {
+	*x = ApplyQueuesRequest{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyQueuesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyQueuesRequest) ProtoMessage() {}
+
+func (x *ApplyQueuesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyQueuesRequest.ProtoReflect.Descriptor instead.
+func (*ApplyQueuesRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ApplyQueuesRequest) GetQueues() []*QueueSpec {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+func (x *ApplyQueuesRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+type ApplyQueuesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The queues as they were.
+	Previous      []*QueueSpec `protobuf:"bytes,1,rep,name=previous,proto3" json:"previous,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyQueuesResponse) Reset() {
+	*x = ApplyQueuesResponse{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyQueuesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyQueuesResponse) ProtoMessage() {}
+
+func (x *ApplyQueuesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyQueuesResponse.ProtoReflect.Descriptor instead.
+func (*ApplyQueuesResponse) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ApplyQueuesResponse) GetPrevious() []*QueueSpec {
+	if x != nil {
+		return x.Previous
+	}
+	return nil
+}
+
 var File_api_heddlev1_client_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x19api/heddlev1/client.proto\x12\theddle.v1\x1a\x1eapi/heddlev1/application.proto\x1a\x1capi/heddlev1/container.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"(\n" +
+	"\x19api/heddlev1/client.proto\x12\theddle.v1\x1a\x1eapi/heddlev1/application.proto\x1a\x1capi/heddlev1/container.proto\x1a\x18api/heddlev1/queue.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"(\n" +
 	"\x0eHasFileRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\"+\n" +
 	"\x0fHasFileResponse\x12\x18\n" +
@@ -1137,7 +1520,7 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"page_token\x18\x01 \x01(\tR\tpageToken\"b\n" +
 	"\x11ListNodesResponse\x12%\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x0f.heddle.v1.NodeR\x05nodes\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd5\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x87\x03\n" +
 	"\x04Node\x12$\n" +
 	"\x03ref\x18\x01 \x01(\v2\x12.heddle.v1.NodeRefR\x03ref\x12*\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x14.heddle.v1.NodeStateR\x05state\x12\x18\n" +
@@ -1149,12 +1532,40 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"containers\x12\x19\n" +
 	"\bhttp_url\x18\a \x01(\tR\ahttpUrl\x12\x1c\n" +
 	"\tisolation\x18\b \x01(\tR\tisolation\x12,\n" +
-	"\x12scratch_free_bytes\x18\t \x01(\x03R\x10scratchFreeBytes*n\n" +
+	"\x12scratch_free_bytes\x18\t \x01(\x03R\x10scratchFreeBytes\x12\x16\n" +
+	"\x06labels\x18\n" +
+	" \x03(\tR\x06labels\x12\x18\n" +
+	"\aresized\x18\v \x01(\bR\aresized\"}\n" +
+	"\x18UpdateApplicationRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
+	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x88\x01\x01\x12\x1f\n" +
+	"\bpriority\x18\x03 \x01(\x05H\x01R\bpriority\x88\x01\x01B\b\n" +
+	"\x06_queueB\v\n" +
+	"\t_priority\"\xad\x01\n" +
+	"\x11UpdateNodeRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
+	"\x05drain\x18\x02 \x01(\bH\x00R\x05drain\x88\x01\x01\x120\n" +
+	"\bcapacity\x18\x03 \x01(\v2\x14.heddle.v1.ResourcesR\bcapacity\x12-\n" +
+	"\x06labels\x18\x04 \x01(\v2\x15.heddle.v1.NodeLabelsR\x06labelsB\b\n" +
+	"\x06_drain\"\"\n" +
+	"\n" +
+	"NodeLabels\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\x13\n" +
+	"\x11ListQueuesRequest\">\n" +
+	"\x12ListQueuesResponse\x12(\n" +
+	"\x06queues\x18\x01 \x03(\v2\x10.heddle.v1.QueueR\x06queues\"[\n" +
+	"\x12ApplyQueuesRequest\x12,\n" +
+	"\x06queues\x18\x01 \x03(\v2\x14.heddle.v1.QueueSpecR\x06queues\x12\x17\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"G\n" +
+	"\x13ApplyQueuesResponse\x120\n" +
+	"\bprevious\x18\x01 \x03(\v2\x14.heddle.v1.QueueSpecR\bprevious*\x9f\x01\n" +
 	"\tNodeState\x12\x1a\n" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12NODE_STATE_RUNNING\x10\x01\x12\x18\n" +
 	"\x14NODE_STATE_UNHEALTHY\x10\x02\x12\x13\n" +
-	"\x0fNODE_STATE_LOST\x10\x032\xf8\x05\n" +
+	"\x0fNODE_STATE_LOST\x10\x03\x12\x17\n" +
+	"\x13NODE_STATE_DRAINING\x10\x04\x12\x16\n" +
+	"\x12NODE_STATE_DRAINED\x10\x052\xa0\b\n" +
 	"\rClientService\x12@\n" +
 	"\aHasFile\x12\x19.heddle.v1.HasFileRequest\x1a\x1a.heddle.v1.HasFileResponse\x12K\n" +
 	"\n" +
@@ -1167,7 +1578,13 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\bReadLogs\x12\x1a.heddle.v1.ReadLogsRequest\x1a\x13.heddle.v1.LogChunk0\x01\x12>\n" +
 	"\n" +
 	"GetCluster\x12\x1c.heddle.v1.GetClusterRequest\x1a\x12.heddle.v1.Cluster\x12F\n" +
-	"\tListNodes\x12\x1b.heddle.v1.ListNodesRequest\x1a\x1c.heddle.v1.ListNodesResponseB.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
+	"\tListNodes\x12\x1b.heddle.v1.ListNodesRequest\x1a\x1c.heddle.v1.ListNodesResponse\x12P\n" +
+	"\x11UpdateApplication\x12#.heddle.v1.UpdateApplicationRequest\x1a\x16.heddle.v1.Application\x12;\n" +
+	"\n" +
+	"UpdateNode\x12\x1c.heddle.v1.UpdateNodeRequest\x1a\x0f.heddle.v1.Node\x12I\n" +
+	"\n" +
+	"ListQueues\x12\x1c.heddle.v1.ListQueuesRequest\x1a\x1d.heddle.v1.ListQueuesResponse\x12L\n" +
+	"\vApplyQueues\x12\x1d.heddle.v1.ApplyQueuesRequest\x1a\x1e.heddle.v1.ApplyQueuesResponseB.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
 
 var (
 	file_api_heddlev1_client_proto_rawDescOnce sync.Once
@@ -1182,7 +1599,7 @@ func file_api_heddlev1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_api_heddlev1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_heddlev1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_api_heddlev1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_api_heddlev1_client_proto_goTypes = []any{
 	(NodeState)(0),                   // 0: heddle.v1.NodeState
 	(*HasFileRequest)(nil),           // 1: heddle.v1.HasFileRequest
@@ -1202,53 +1619,75 @@ var file_api_heddlev1_client_proto_goTypes = []any{
 	(*ListNodesRequest)(nil),         // 15: heddle.v1.ListNodesRequest
 	(*ListNodesResponse)(nil),        // 16: heddle.v1.ListNodesResponse
 	(*Node)(nil),                     // 17: heddle.v1.Node
-	(*ApplicationSpec)(nil),          // 18: heddle.v1.ApplicationSpec
-	(*timestamppb.Timestamp)(nil),    // 19: google.protobuf.Timestamp
-	(*Application)(nil),              // 20: heddle.v1.Application
-	(*Resources)(nil),                // 21: heddle.v1.Resources
-	(*NodeRef)(nil),                  // 22: heddle.v1.NodeRef
-	(*ReadLogsRequest)(nil),          // 23: heddle.v1.ReadLogsRequest
-	(*LogChunk)(nil),                 // 24: heddle.v1.LogChunk
+	(*UpdateApplicationRequest)(nil), // 18: heddle.v1.UpdateApplicationRequest
+	(*UpdateNodeRequest)(nil),        // 19: heddle.v1.UpdateNodeRequest
+	(*NodeLabels)(nil),               // 20: heddle.v1.NodeLabels
+	(*ListQueuesRequest)(nil),        // 21: heddle.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),       // 22: heddle.v1.ListQueuesResponse
+	(*ApplyQueuesRequest)(nil),       // 23: heddle.v1.ApplyQueuesRequest
+	(*ApplyQueuesResponse)(nil),      // 24: heddle.v1.ApplyQueuesResponse
+	(*ApplicationSpec)(nil),          // 25: heddle.v1.ApplicationSpec
+	(*timestamppb.Timestamp)(nil),    // 26: google.protobuf.Timestamp
+	(*Application)(nil),              // 27: heddle.v1.Application
+	(*Resources)(nil),                // 28: heddle.v1.Resources
+	(*NodeRef)(nil),                  // 29: heddle.v1.NodeRef
+	(*Queue)(nil),                    // 30: heddle.v1.Queue
+	(*QueueSpec)(nil),                // 31: heddle.v1.QueueSpec
+	(*ReadLogsRequest)(nil),          // 32: heddle.v1.ReadLogsRequest
+	(*LogChunk)(nil),                 // 33: heddle.v1.LogChunk
 }
 var file_api_heddlev1_client_proto_depIdxs = []int32{
-	18, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
-	19, // 1: heddle.v1.SubmitRequest.request_expires:type_name -> google.protobuf.Timestamp
-	20, // 2: heddle.v1.SubmitResponse.application:type_name -> heddle.v1.Application
-	20, // 3: heddle.v1.WatchApplicationResponse.application:type_name -> heddle.v1.Application
-	20, // 4: heddle.v1.ListApplicationsResponse.applications:type_name -> heddle.v1.Application
+	25, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
+	26, // 1: heddle.v1.SubmitRequest.request_expires:type_name -> google.protobuf.Timestamp
+	27, // 2: heddle.v1.SubmitResponse.application:type_name -> heddle.v1.Application
+	27, // 3: heddle.v1.WatchApplicationResponse.application:type_name -> heddle.v1.Application
+	27, // 4: heddle.v1.ListApplicationsResponse.applications:type_name -> heddle.v1.Application
 	14, // 5: heddle.v1.Cluster.resource_managers:type_name -> heddle.v1.ResourceManager
-	21, // 6: heddle.v1.Cluster.capacity:type_name -> heddle.v1.Resources
-	21, // 7: heddle.v1.Cluster.used:type_name -> heddle.v1.Resources
+	28, // 6: heddle.v1.Cluster.capacity:type_name -> heddle.v1.Resources
+	28, // 7: heddle.v1.Cluster.used:type_name -> heddle.v1.Resources
 	17, // 8: heddle.v1.ListNodesResponse.nodes:type_name -> heddle.v1.Node
-	22, // 9: heddle.v1.Node.ref:type_name -> heddle.v1.NodeRef
+	29, // 9: heddle.v1.Node.ref:type_name -> heddle.v1.NodeRef
 	0,  // 10: heddle.v1.Node.state:type_name -> heddle.v1.NodeState
-	21, // 11: heddle.v1.Node.capacity:type_name -> heddle.v1.Resources
-	21, // 12: heddle.v1.Node.used:type_name -> heddle.v1.Resources
-	1,  // 13: heddle.v1.ClientService.HasFile:input_type -> heddle.v1.HasFileRequest
-	3,  // 14: heddle.v1.ClientService.UploadFile:input_type -> heddle.v1.UploadFileRequest
-	5,  // 15: heddle.v1.ClientService.Submit:input_type -> heddle.v1.SubmitRequest
-	7,  // 16: heddle.v1.ClientService.GetApplication:input_type -> heddle.v1.GetApplicationRequest
-	7,  // 17: heddle.v1.ClientService.WatchApplication:input_type -> heddle.v1.GetApplicationRequest
-	9,  // 18: heddle.v1.ClientService.ListApplications:input_type -> heddle.v1.ListApplicationsRequest
-	11, // 19: heddle.v1.ClientService.KillApplication:input_type -> heddle.v1.KillApplicationRequest
-	23, // 20: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
-	12, // 21: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
-	15, // 22: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
-	2,  // 23: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
-	4,  // 24: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
-	6,  // 25: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
-	20, // 26: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
-	8,  // 27: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
-	10, // 28: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
-	20, // 29: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
-	24, // 30: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
-	13, // 31: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
-	16, // 32: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
-	23, // [23:33] is the sub-list for method output_type
-	13, // [13:23] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	28, // 11: heddle.v1.Node.capacity:type_name -> heddle.v1.Resources
+	28, // 12: heddle.v1.Node.used:type_name -> heddle.v1.Resources
+	28, // 13: heddle.v1.UpdateNodeRequest.capacity:type_name -> heddle.v1.Resources
+	20, // 14: heddle.v1.UpdateNodeRequest.labels:type_name -> heddle.v1.NodeLabels
+	30, // 15: heddle.v1.ListQueuesResponse.queues:type_name -> heddle.v1.Queue
+	31, // 16: heddle.v1.ApplyQueuesRequest.queues:type_name -> heddle.v1.QueueSpec
+	31, // 17: heddle.v1.ApplyQueuesResponse.previous:type_name -> heddle.v1.QueueSpec
+	1,  // 18: heddle.v1.ClientService.HasFile:input_type -> heddle.v1.HasFileRequest
+	3,  // 19: heddle.v1.ClientService.UploadFile:input_type -> heddle.v1.UploadFileRequest
+	5,  // 20: heddle.v1.ClientService.Submit:input_type -> heddle.v1.SubmitRequest
+	7,  // 21: heddle.v1.ClientService.GetApplication:input_type -> heddle.v1.GetApplicationRequest
+	7,  // 22: heddle.v1.ClientService.WatchApplication:input_type -> heddle.v1.GetApplicationRequest
+	9,  // 23: heddle.v1.ClientService.ListApplications:input_type -> heddle.v1.ListApplicationsRequest
+	11, // 24: heddle.v1.ClientService.KillApplication:input_type -> heddle.v1.KillApplicationRequest
+	32, // 25: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
+	12, // 26: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
+	15, // 27: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
+	18, // 28: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
+	19, // 29: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
+	21, // 30: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
+	23, // 31: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
+	2,  // 32: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
+	4,  // 33: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
+	6,  // 34: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
+	27, // 35: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
+	8,  // 36: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
+	10, // 37: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
+	27, // 38: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
+	33, // 39: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
+	13, // 40: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
+	16, // 41: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
+	27, // 42: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
+	17, // 43: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
+	22, // 44: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
+	24, // 45: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
+	32, // [32:46] is the sub-list for method output_type
+	18, // [18:32] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_client_proto_init() }
@@ -1258,17 +1697,20 @@ func file_api_heddlev1_client_proto_init() {
 	}
 	file_api_heddlev1_application_proto_init()
 	file_api_heddlev1_container_proto_init()
+	file_api_heddlev1_queue_proto_init()
 	file_api_heddlev1_client_proto_msgTypes[6].OneofWrappers = []any{
 		(*GetApplicationRequest_Id)(nil),
 		(*GetApplicationRequest_SubmitKey)(nil),
 	}
+	file_api_heddlev1_client_proto_msgTypes[17].OneofWrappers = []any{}
+	file_api_heddlev1_client_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_client_proto_rawDesc), len(file_api_heddlev1_client_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

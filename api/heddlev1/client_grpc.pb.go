@@ -19,16 +19,20 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ClientService_HasFile_FullMethodName          = "/heddle.v1.ClientService/HasFile"
-	ClientService_UploadFile_FullMethodName       = "/heddle.v1.ClientService/UploadFile"
-	ClientService_Submit_FullMethodName           = "/heddle.v1.ClientService/Submit"
-	ClientService_GetApplication_FullMethodName   = "/heddle.v1.ClientService/GetApplication"
-	ClientService_WatchApplication_FullMethodName = "/heddle.v1.ClientService/WatchApplication"
-	ClientService_ListApplications_FullMethodName = "/heddle.v1.ClientService/ListApplications"
-	ClientService_KillApplication_FullMethodName  = "/heddle.v1.ClientService/KillApplication"
-	ClientService_ReadLogs_FullMethodName         = "/heddle.v1.ClientService/ReadLogs"
-	ClientService_GetCluster_FullMethodName       = "/heddle.v1.ClientService/GetCluster"
-	ClientService_ListNodes_FullMethodName        = "/heddle.v1.ClientService/ListNodes"
+	ClientService_HasFile_FullMethodName           = "/heddle.v1.ClientService/HasFile"
+	ClientService_UploadFile_FullMethodName        = "/heddle.v1.ClientService/UploadFile"
+	ClientService_Submit_FullMethodName            = "/heddle.v1.ClientService/Submit"
+	ClientService_GetApplication_FullMethodName    = "/heddle.v1.ClientService/GetApplication"
+	ClientService_WatchApplication_FullMethodName  = "/heddle.v1.ClientService/WatchApplication"
+	ClientService_ListApplications_FullMethodName  = "/heddle.v1.ClientService/ListApplications"
+	ClientService_KillApplication_FullMethodName   = "/heddle.v1.ClientService/KillApplication"
+	ClientService_ReadLogs_FullMethodName          = "/heddle.v1.ClientService/ReadLogs"
+	ClientService_GetCluster_FullMethodName        = "/heddle.v1.ClientService/GetCluster"
+	ClientService_ListNodes_FullMethodName         = "/heddle.v1.ClientService/ListNodes"
+	ClientService_UpdateApplication_FullMethodName = "/heddle.v1.ClientService/UpdateApplication"
+	ClientService_UpdateNode_FullMethodName        = "/heddle.v1.ClientService/UpdateNode"
+	ClientService_ListQueues_FullMethodName        = "/heddle.v1.ClientService/ListQueues"
+	ClientService_ApplyQueues_FullMethodName       = "/heddle.v1.ClientService/ApplyQueues"
 )
 
 // ClientServiceClient is the client API for ClientService service.
@@ -58,6 +62,14 @@ type ClientServiceClient interface {
 	ReadLogs(ctx context.Context, in *ReadLogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogChunk], error)
 	GetCluster(ctx context.Context, in *GetClusterRequest, opts ...grpc.CallOption) (*Cluster, error)
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
+	// UpdateApplication moves or reprioritises an application that has not ended.
+	UpdateApplication(ctx context.Context, in *UpdateApplicationRequest, opts ...grpc.CallOption) (*Application, error)
+	// UpdateNode is for administrators. What it sets outlasts the node's restarts.
+	UpdateNode(ctx context.Context, in *UpdateNodeRequest, opts ...grpc.CallOption) (*Node, error)
+	ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error)
+	// ApplyQueues is for administrators, and replaces all the queues. It answers
+	// FAILED_PRECONDITION if that would leave an application without its queue.
+	ApplyQueues(ctx context.Context, in *ApplyQueuesRequest, opts ...grpc.CallOption) (*ApplyQueuesResponse, error)
 }
 
 type clientServiceClient struct {
@@ -189,6 +201,46 @@ func (c *clientServiceClient) ListNodes(ctx context.Context, in *ListNodesReques
 	return out, nil
 }
 
+func (c *clientServiceClient) UpdateApplication(ctx context.Context, in *UpdateApplicationRequest, opts ...grpc.CallOption) (*Application, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Application)
+	err := c.cc.Invoke(ctx, ClientService_UpdateApplication_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clientServiceClient) UpdateNode(ctx context.Context, in *UpdateNodeRequest, opts ...grpc.CallOption) (*Node, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Node)
+	err := c.cc.Invoke(ctx, ClientService_UpdateNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clientServiceClient) ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListQueuesResponse)
+	err := c.cc.Invoke(ctx, ClientService_ListQueues_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clientServiceClient) ApplyQueues(ctx context.Context, in *ApplyQueuesRequest, opts ...grpc.CallOption) (*ApplyQueuesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ApplyQueuesResponse)
+	err := c.cc.Invoke(ctx, ClientService_ApplyQueues_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ClientServiceServer is the server API for ClientService service.
 // All implementations must embed UnimplementedClientServiceServer
 // for forward compatibility.
@@ -216,6 +268,14 @@ type ClientServiceServer interface {
 	ReadLogs(*ReadLogsRequest, grpc.ServerStreamingServer[LogChunk]) error
 	GetCluster(context.Context, *GetClusterRequest) (*Cluster, error)
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
+	// UpdateApplication moves or reprioritises an application that has not ended.
+	UpdateApplication(context.Context, *UpdateApplicationRequest) (*Application, error)
+	// UpdateNode is for administrators. What it sets outlasts the node's restarts.
+	UpdateNode(context.Context, *UpdateNodeRequest) (*Node, error)
+	ListQueues(context.Context, *ListQueuesRequest) (*ListQueuesResponse, error)
+	// ApplyQueues is for administrators, and replaces all the queues. It answers
+	// FAILED_PRECONDITION if that would leave an application without its queue.
+	ApplyQueues(context.Context, *ApplyQueuesRequest) (*ApplyQueuesResponse, error)
 	mustEmbedUnimplementedClientServiceServer()
 }
 
@@ -255,6 +315,18 @@ func (UnimplementedClientServiceServer) GetCluster(context.Context, *GetClusterR
 }
 func (UnimplementedClientServiceServer) ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListNodes not implemented")
+}
+func (UnimplementedClientServiceServer) UpdateApplication(context.Context, *UpdateApplicationRequest) (*Application, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateApplication not implemented")
+}
+func (UnimplementedClientServiceServer) UpdateNode(context.Context, *UpdateNodeRequest) (*Node, error) {
+	return nil, status.Error(codes.Unimplemented, "method UpdateNode not implemented")
+}
+func (UnimplementedClientServiceServer) ListQueues(context.Context, *ListQueuesRequest) (*ListQueuesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListQueues not implemented")
+}
+func (UnimplementedClientServiceServer) ApplyQueues(context.Context, *ApplyQueuesRequest) (*ApplyQueuesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ApplyQueues not implemented")
 }
 func (UnimplementedClientServiceServer) mustEmbedUnimplementedClientServiceServer() {}
 func (UnimplementedClientServiceServer) testEmbeddedByValue()                       {}
@@ -432,6 +504,78 @@ func _ClientService_ListNodes_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClientService_UpdateApplication_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateApplicationRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).UpdateApplication(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_UpdateApplication_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).UpdateApplication(ctx, req.(*UpdateApplicationRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClientService_UpdateNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpdateNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).UpdateNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_UpdateNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).UpdateNode(ctx, req.(*UpdateNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClientService_ListQueues_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListQueuesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).ListQueues(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_ListQueues_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).ListQueues(ctx, req.(*ListQueuesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClientService_ApplyQueues_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ApplyQueuesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).ApplyQueues(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_ApplyQueues_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).ApplyQueues(ctx, req.(*ApplyQueuesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ClientService_ServiceDesc is the grpc.ServiceDesc for ClientService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -466,6 +610,22 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListNodes",
 			Handler:    _ClientService_ListNodes_Handler,
+		},
+		{
+			MethodName: "UpdateApplication",
+			Handler:    _ClientService_UpdateApplication_Handler,
+		},
+		{
+			MethodName: "UpdateNode",
+			Handler:    _ClientService_UpdateNode_Handler,
+		},
+		{
+			MethodName: "ListQueues",
+			Handler:    _ClientService_ListQueues_Handler,
+		},
+		{
+			MethodName: "ApplyQueues",
+			Handler:    _ClientService_ApplyQueues_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -210,8 +210,11 @@ type ContainerRequest struct {
 	// Nodes, by name or by host, to wait a short while for. Their racks come
 	// next, and then any node.
 	PreferredNodes []string `protobuf:"bytes,4,rep,name=preferred_nodes,json=preferredNodes,proto3" json:"preferred_nodes,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// All of count, which is at most 2,000, are granted in one step or none is.
+	// A gang has no preferred nodes.
+	Gang          bool `protobuf:"varint,5,opt,name=gang,proto3" json:"gang,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ContainerRequest) Reset() {
@@ -270,6 +273,13 @@ func (x *ContainerRequest) GetPreferredNodes() []string {
 		return x.PreferredNodes
 	}
 	return nil
+}
+
+func (x *ContainerRequest) GetGang() bool {
+	if x != nil {
+		return x.Gang
+	}
+	return false
 }
 
 // MasterOrders with nothing set is a heartbeat.
@@ -567,6 +577,7 @@ func (*MasterEvent_Allowance) isMasterEvent_Event() {}
 
 // Allowance asks an application to make room for others by releasing containers
 // as soon as that loses no work. It holds until the next one or the next welcome.
+// If the room is guaranteed to another queue, containers are revoked after a grace period.
 type Allowance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The most it should hold, its ApplicationMaster aside. Unset lifts the limit.
@@ -806,12 +817,13 @@ const file_api_heddlev1_master_proto_rawDesc = "" +
 	"\x13last_seen_container\x18\x02 \x01(\x04R\x11lastSeenContainer\x12\x18\n" +
 	"\arelease\x18\x03 \x03(\x04R\arelease\x12\x1f\n" +
 	"\vavoid_nodes\x18\x04 \x03(\tR\n" +
-	"avoidNodes\"\x95\x01\n" +
+	"avoidNodes\"\xa9\x01\n" +
 	"\x10ContainerRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.heddle.v1.ResourcesR\tresources\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\rR\x05count\x12'\n" +
-	"\x0fpreferred_nodes\x18\x04 \x03(\tR\x0epreferredNodes\"r\n" +
+	"\x0fpreferred_nodes\x18\x04 \x03(\tR\x0epreferredNodes\x12\x12\n" +
+	"\x04gang\x18\x05 \x01(\bR\x04gang\"r\n" +
 	"\fMasterOrders\x122\n" +
 	"\awelcome\x18\x01 \x01(\v2\x18.heddle.v1.MasterWelcomeR\awelcome\x12.\n" +
 	"\x06events\x18\x02 \x03(\v2\x16.heddle.v1.MasterEventR\x06events\"\xfb\x02\n" +

@@ -1,0 +1,29 @@
+package api
+
+import (
+	"context"
+
+	"github.com/heddle/heddle/api/heddlev1"
+)
+
+// Queues lists the queues, each followed by those below it.
+func (c *Client) Queues(ctx context.Context) ([]*heddlev1.Queue, error) {
+	response, err := ask(ctx, c, heddlev1.ClientServiceClient.ListQueues, &heddlev1.ListQueuesRequest{})
+	return response.GetQueues(), err
+}
+
+// ApplyQueues replaces all the queues. It is for administrators.
+func (c *Client) ApplyQueues(ctx context.Context, request *heddlev1.ApplyQueuesRequest) (*heddlev1.ApplyQueuesResponse, error) {
+	return ask(ctx, c, heddlev1.ClientServiceClient.ApplyQueues, request)
+}
+
+// UpdateApplication moves or reprioritises an application and returns its status.
+func (c *Client) UpdateApplication(ctx context.Context, request *heddlev1.UpdateApplicationRequest) (*heddlev1.Application, error) {
+	return ask(ctx, c, heddlev1.ClientServiceClient.UpdateApplication, request)
+}
+
+// UpdateNode drains, returns, resizes or labels a node and returns its status.
+// It is for administrators.
+func (c *Client) UpdateNode(ctx context.Context, request *heddlev1.UpdateNodeRequest) (*heddlev1.Node, error) {
+	return ask(ctx, c, heddlev1.ClientServiceClient.UpdateNode, request)
+}
