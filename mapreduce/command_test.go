@@ -12,7 +12,7 @@ import (
 func TestMistakesAreRefusedBeforeSubmission(t *testing.T) {
 	type job = mapreduce.Job[[]byte, nothing]
 	type output = mapreduce.Output[[]byte, nothing]
-	type point struct{ x, y int }
+	type point struct{ X, Y int }
 	source := mapreduce.MapFrom(mapreduce.Lines(), func(*mapreduce.Task, iter.Seq[[]byte], func([]byte, nothing)) error { return nil })
 	sink := mapreduce.ReduceTo(output{}, func(*mapreduce.Task, iter.Seq2[[]byte, iter.Seq[nothing]], func([]byte, nothing)) error { return nil })
 	anyOrder := func(_, _ []byte) int { return 0 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/heddle/heddle/internal/mr/seqfile"
@@ -148,7 +149,7 @@ func deserialize[T Writable](d *deserializer, serialized []byte, target *T) (err
 	case *struct{}:
 		return nil
 	case *[]byte:
-		*target, err = d.class.Payload(serialized[:len(serialized):len(serialized)])
+		*target, err = d.class.Payload(slices.Clip(serialized))
 		return err
 	}
 	if d.text, err = d.class.AppendString(d.text[:0], serialized); err != nil {

@@ -82,7 +82,7 @@ func (k *segmentSink) write(data []byte) error {
 		k.fault = k.verifier.Add(data)
 	}
 	if k.fault != nil {
-		return nil
+		return nil //nolint:nilerr // The fault is the output's, and end reports it.
 	}
 	return k.put(data)
 }

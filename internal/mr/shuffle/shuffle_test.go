@@ -209,7 +209,9 @@ func TestFrozenNodeIsReported(t *testing.T) {
 	cfg.StallTimeout = 20 * time.Millisecond
 	out := n.put(0, "a", runs.Off, records)
 	s := start(t.Context(), t, cfg, out)
-	n.awaitFailure(out, shuffle.Unreachable)
+	if f := n.awaitFailure(out, shuffle.Unreachable); f.Tries != 1 || !s.Starved() {
+		t.Errorf("after %d tries, starved is %v", f.Tries, s.Starved())
+	}
 	s.Add(n.put(0, localNode, runs.Off, records))
 	expect(t, s, records)
 }

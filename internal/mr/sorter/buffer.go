@@ -2,6 +2,7 @@ package sorter
 
 import (
 	"context"
+	"slices"
 	"unsafe"
 
 	"github.com/heddle/heddle/internal/mr/runs"
@@ -83,8 +84,7 @@ func (b *buffer) distribute(arrived []entry) {
 		next[p] = start
 		start += n
 	}
-	for i := len(arrived) - 1; i >= 0; i-- {
-		e := arrived[i]
+	for _, e := range slices.Backward(arrived) {
 		b.sorted[next[e.partition]] = e
 		next[e.partition]++
 	}

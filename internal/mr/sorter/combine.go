@@ -49,7 +49,7 @@ type combinerInput struct {
 
 func (c *combinerInput) Next() (key, value []byte, ok bool) {
 	if c.held {
-		key, value, ok, c.held = c.key, c.value, true, false
+		key, value, c.held = c.key, c.value, false
 	} else if key, value, ok = c.Iterator.Next(); !ok {
 		return nil, nil, false
 	}

@@ -69,8 +69,8 @@ func HasPointers(t reflect.Type) bool {
 	case reflect.Array:
 		return HasPointers(t.Elem())
 	case reflect.Struct:
-		for i := range t.NumField() {
-			if HasPointers(t.Field(i).Type) {
+		for field := range t.Fields() {
+			if HasPointers(field.Type) {
 				return true
 			}
 		}
