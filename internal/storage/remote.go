@@ -83,7 +83,7 @@ func (r *resumingReader) Read(data []byte) (int, error) {
 		n, err := r.body.Read(data)
 		r.offset += int64(n)
 		switch {
-		case err == nil || err == io.EOF: //nolint:errorlint // a wrapped EOF is a broken transfer
+		case err == nil || err == io.EOF:
 			return n, err
 		case n > 0:
 			return n, nil // the next read meets the error again

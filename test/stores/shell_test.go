@@ -39,7 +39,7 @@ func shellUser(t *testing.T, user string) (s *harness.Sandbox, commands string) 
 }
 
 func TestHadoopFSPrintsAndExitsAsHadoopDoes(t *testing.T) {
-	comparable := func(transcript string, s *harness.Sandbox, user string) []string {
+	neutral := func(transcript string, s *harness.Sandbox, user string) []string {
 		transcript = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d`).ReplaceAllString(transcript, "TIME")
 		return strings.Split(strings.NewReplacer(s.Dir, "LOCAL", user, "USER").Replace(transcript), "\n")
 	}
@@ -47,7 +47,7 @@ func TestHadoopFSPrintsAndExitsAsHadoopDoes(t *testing.T) {
 	s, commands := shellUser(t, "theirs")
 	java := must(startHDFS())(t).Hadoop.Java(t.Context(), must(filepath.Abs("testdata/Commands.java"))(t), s.Write("commands", commands))
 	java.Dir, java.Env = s.Dir, s.Env
-	want := comparable(string(must(java.Output())(t)), s, "theirs")
+	want := neutral(string(must(java.Output())(t)), s, "theirs")
 
 	s, commands = shellUser(t, "heddle")
 	var transcript strings.Builder
@@ -55,7 +55,7 @@ func TestHadoopFSPrintsAndExitsAsHadoopDoes(t *testing.T) {
 		result := s.Run(append([]string{"fs"}, strings.Fields(line)...)...)
 		fmt.Fprintf(&transcript, "$ %s%sexit %d\n", line, result.Stdout, result.Code)
 	}
-	if diff := cmp.Diff(want, comparable(transcript.String(), s, "heddle")); diff != "" {
+	if diff := cmp.Diff(want, neutral(transcript.String(), s, "heddle")); diff != "" {
 		t.Errorf("-Hadoop +Heddle:\n%s", diff)
 	}
 }
