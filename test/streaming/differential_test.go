@@ -37,7 +37,7 @@ func onHeddle(mapred *harness.Sandbox, line, output string) outcome {
 // TestSameAsHadoop runs each comparison on both sides, in one directory.
 func TestSameAsHadoop(t *testing.T) {
 	t.Parallel()
-	heddle := named(harness.New(t), "mapred")
+	heddle := asMapred(harness.New(t))
 	dir := heddle.Dir
 	writeFiles(t, dir, sampleFiles())
 	hadoop := &batch{dir: dir}
@@ -146,7 +146,7 @@ func TestFilesCrossBothWays(t *testing.T) {
 		// Several maps a file put split edges among the sync markers.
 		reading = "-D mapreduce.job.maps=5 -mapper cat -reducer cat -input "
 	)
-	heddle := named(harness.New(t), "mapred")
+	heddle := asMapred(harness.New(t))
 	dir, samples := heddle.Dir, sampleFiles()
 	writeFiles(t, dir, samples)
 	hadoop := &batch{dir: dir}

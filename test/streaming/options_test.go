@@ -120,7 +120,7 @@ func TestExitCodes(t *testing.T) {
 }
 
 func TestHadoopsClientOutput(t *testing.T) {
-	s := named(sandbox(t, "a\n"), "mapred")
+	s := asMapred(sandbox(t, "a\n"))
 	s.Write("m.sh", "echo reporter:counter:Mine,seen,2 >&2; cat; [ -z \"$1\" ] || { echo went wrong >&2; exit 1; }\n")
 	run := func(output, mapper string) harness.Result {
 		return s.Run("streaming", "-jt", "local", "-files", "m.sh", "-input", "in", "-output", output, "-mapper", mapper)
@@ -160,7 +160,7 @@ func TestToleratedFailuresAndRunningLimit(t *testing.T) {
 
 func TestPropertiesShapeTheSubmission(t *testing.T) {
 	c := sandbox(t, "x\n").StartDev(harness.DevOptions{})
-	result := named(c.Sandbox, "mapred").MustRun(pipe.Split("streaming -D mapred.job.name=nightly -D mapred.job.priority=HIGH " +
+	result := asMapred(c.Sandbox).MustRun(pipe.Split("streaming -D mapred.job.name=nightly -D mapred.job.priority=HIGH " +
 		"-D mapreduce.map.memory.mb=200 -D mapreduce.reduce.memory.mb=300 -input in -output out -mapper cat -background")...)
 	mentions(t, result.Stderr, "tasks of 300MiB", "Job is running in background.")
 	id := regexp.MustCompile(`application_\d+_\d+`).FindString(result.Stderr)

@@ -71,9 +71,9 @@ func equal(t testing.TB, got, want string) {
 	}
 }
 
-// named returns the sandbox with the binary called by one of Hadoop's names.
-func named(s *harness.Sandbox, name string) *harness.Sandbox {
-	link := filepath.Join(s.T.TempDir(), name)
+// asMapred returns the sandbox with the binary called by that name of Hadoop's.
+func asMapred(s *harness.Sandbox) *harness.Sandbox {
+	link := filepath.Join(s.T.TempDir(), "mapred")
 	check(s.T, os.Symlink(s.Binary, link))
 	return s.WithBinary(link)
 }

@@ -152,7 +152,7 @@ func (w *bitWindow) has(offset int64) bool {
 		w.buf = slices.Grow(w.buf, 64<<10)
 		n, err := w.r.Read(w.buf[len(w.buf):cap(w.buf)])
 		w.buf, w.eof = w.buf[:len(w.buf)+n], err != nil
-		if err != io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
+		if err != io.EOF { // only a bare EOF is a clean end
 			w.err = err
 		}
 	}

@@ -163,7 +163,7 @@ type source struct {
 
 func (s *source) Read(p []byte) (int, error) {
 	n, err := s.r.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
+	if err != nil && err != io.EOF { // only a bare EOF is a clean end
 		s.err = err
 	}
 	return n, err

@@ -202,7 +202,12 @@ func BenchmarkText(b *testing.B) {
 	text := bytes.Repeat([]byte(strings.Repeat("x", 39)+"\n"), 100_000)
 	b.SetBytes(int64(len(text)))
 	for b.Loop() {
+		lines := 0
 		for r := NewText(bytes.NewReader(text), TextOptions{}); r.Next(); {
+			lines++
+		}
+		if lines != 100_000 {
+			b.Fatalf("read %d lines", lines)
 		}
 	}
 }

@@ -250,7 +250,7 @@ func (t *Text) fill() {
 	if t.owned != nil {
 		t.end = t.owned()
 	}
-	if t.eof = err == io.EOF; !t.eof { //nolint:errorlint // Only a bare EOF is a clean end.
+	if t.eof = err == io.EOF; !t.eof { // only a bare EOF is a clean end
 		t.err = err
 	}
 }

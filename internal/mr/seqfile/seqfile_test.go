@@ -86,7 +86,7 @@ func TestTruncationInsideARecordIsCorrupt(t *testing.T) {
 	for _, compression := range compressions {
 		empty, _ := write(t, compression, ".snappy", 0)
 		file, _ := write(t, compression, ".snappy", 1)
-		for n := range len(file) {
+		for n := range file {
 			between := n == len(empty) || compression == Block && n == len(empty)+len(syncEscape)+syncLength
 			if _, err := read(file[:n], 0, len(file)); errors.Is(err, ErrCorrupt) == between {
 				t.Errorf("compression %d, %d of %d bytes: %v", compression, n, len(file), err)

@@ -35,7 +35,8 @@ func (l *lineWriter) write(key, value []byte) error {
 	default:
 		b = append(append(append(b, key...), l.wire.Separator...), value...)
 	}
-	if l.batch = append(b, '\n'); len(l.batch) < batchSize {
+	b = append(b, '\n')
+	if l.batch = b; len(b) < batchSize {
 		return nil
 	}
 	return l.flush()

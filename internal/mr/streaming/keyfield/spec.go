@@ -39,7 +39,7 @@ func Parse(options, separator string) (*Fields, error) {
 		return nil, errors.New("the key's field separator is empty")
 	}
 	f := &Fields{separator: []byte(separator)}
-	var global string
+	var global []byte
 	for words := strings.Fields(options); len(words) > 0; words = words[1:] {
 		word := words[0]
 		if word == "-k" && len(words) > 1 {
@@ -54,17 +54,17 @@ func Parse(options, separator string) (*Fields, error) {
 			}
 			f.specs = append(f.specs, s)
 		case letters != word && letters != "" && strings.Trim(letters, "nr") == "":
-			global += letters
+			global = append(global, letters...)
 		default:
 			return nil, fmt.Errorf("unsupported option %q: only -k, -n and -r are known", word)
 		}
 	}
-	if len(f.specs) == 0 && global != "" {
+	if len(f.specs) == 0 && len(global) > 0 {
 		f.specs = []spec{{start: position{1, 1}}}
 	}
 	for i := range f.specs {
 		if f.specs[i].flags == (flags{}) {
-			f.specs[i].flags = parseFlags(global)
+			f.specs[i].flags = parseFlags(string(global))
 		}
 	}
 	return f, nil

@@ -6,6 +6,7 @@ package spec
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"strings"
 
@@ -219,9 +220,7 @@ func (a *Args) setTracker(address string) {
 
 // finish settles the options that depend on one another.
 func (a *Args) finish() {
-	for name, value := range a.fixed {
-		a.Properties[name] = value
-	}
+	maps.Copy(a.Properties, a.fixed)
 	a.Files = append(a.Files, a.localFiles...)
 	// A command may call a -file by the path it has on the client.
 	for _, name := range []string{mapperCommand, combinerCommand, reducerCommand} {

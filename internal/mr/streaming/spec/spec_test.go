@@ -12,13 +12,13 @@ import (
 	"github.com/heddle/heddle/internal/mr/streaming/pipe"
 )
 
-func parse(t *testing.T, line string) (*Args, *Spec) {
+func parse(t *testing.T, line string) *Spec {
 	t.Helper()
 	args, err := ParseArgs(pipe.Split("-input in -output out "+line), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return args, New(args.Properties)
+	return New(args.Properties)
 }
 
 func TestArgumentsInAnyOrder(t *testing.T) {
@@ -68,26 +68,26 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"-D heddle.typo=1":                                        "heddle.typo",
 		compared + "-D mapred.text.key.comparator.options=-k1,1g": "-k1,1g",
 	} {
-		if _, s := parse(t, line); len(s.Refusals) == 0 || !strings.Contains(s.Refusals[0], want) {
+		if s := parse(t, line); len(s.Refusals) == 0 || !strings.Contains(s.Refusals[0], want) {
 			t.Errorf("%s: got %q", line, s.Refusals)
 		}
 	}
 	for _, command := range []string{"map.py", "word.count.R", "my.word.Count.py", "python3.12"} {
-		if _, s := parse(t, "-mapper "+command); len(s.Refusals) > 0 {
+		if s := parse(t, "-mapper "+command); len(s.Refusals) > 0 {
 			t.Errorf("%s: got %q", command, s.Refusals)
 		}
 	}
 }
 
 func TestSettingsWithoutEffectAreListed(t *testing.T) {
-	_, s := parse(t, "-D mapreduce.map.java.opts=-Xmx1g -D my.own=1 -D dfs.replication=2 -D fs.s3a.bucket.b.endpoint=e -D io.sort.mb=10 -D mapred.text.key.comparator.options=-r")
+	s := parse(t, "-D mapreduce.map.java.opts=-Xmx1g -D my.own=1 -D dfs.replication=2 -D fs.s3a.bucket.b.endpoint=e -D io.sort.mb=10 -D mapred.text.key.comparator.options=-r")
 	if want := []string{"mapreduce.map.java.opts", "mapreduce.partition.keycomparator.options"}; !slices.Equal(s.Ignored, want) {
 		t.Errorf("got %q", s.Ignored)
 	}
 }
 
 func TestResourcesAndPolicy(t *testing.T) {
-	_, s := parse(t, "-D mapred.job.map.memory.mb=300 -D mapreduce.reduce.memory.mb=500 -D mapred.job.priority=HIGH -D mapred.job.queue.name=q "+
+	s := parse(t, "-D mapred.job.map.memory.mb=300 -D mapreduce.reduce.memory.mb=500 -D mapred.job.priority=HIGH -D mapred.job.queue.name=q "+
 		"-D mapred.task.timeout=2000 -D mapred.map.max.attempts=2 -D mapred.max.reduce.failures.percent=10 -D mapreduce.map.speculative=false "+
 		"-D mapreduce.job.running.map.limit=3 -D mapred.reduce.slowstart.completed.maps=0.5 -D io.sort.mb=7 -D io.sort.factor=4")
 	u := s.Submission

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/heddle/heddle/internal/mr/mrpb"
@@ -45,7 +44,7 @@ func readSubmission(r *reader, reduces bool) Submission {
 	}
 	s.ReducePolicy.SlowStart = r.fraction("mapreduce.job.reduce.slowstart.completedmaps", 0.05)
 	if name := "mapreduce.map.output.compress"; r.has(name) {
-		s.Tuning.CompressShuffle = proto.Bool(r.boolean(name, false))
+		s.Tuning.CompressShuffle = new(r.boolean(name, false))
 	}
 	for _, stage := range []string{"map", "reduce"} {
 		memory := int64(r.integer("mapreduce."+stage+".memory.mb", 0, -1)) * mebibyte
