@@ -24,7 +24,7 @@ var (
 )
 
 const (
-	meanGap = 1200 * time.Millisecond
+	meanGap = 1400 * time.Millisecond
 	// hangAfter is how long one job may take, faults and all.
 	hangAfter = 4 * time.Minute
 	pollPause = 25 * time.Millisecond

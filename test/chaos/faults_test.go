@@ -53,11 +53,18 @@ type injector struct {
 	schedule *rand.Rand
 	counts   map[string]int
 
-	next   time.Time
-	deck   []int // Positions in the repertoire. Dealing from it gives a short run every kind.
-	active []activeFault
+	next, nextTry time.Time
+	deck          []int      // Positions in the repertoire. Dealing from it gives a short run every kind.
+	due           []dueFault // They take turns to look for a victim.
+	active        []activeFault
 	// harmed hosts are spared further faults of their own until they are mended.
 	harmed map[*testbed.Host]bool
+}
+
+type dueFault struct {
+	kind   int
+	length time.Duration
+	random *rand.Rand
 }
 
 type activeFault struct {
@@ -77,7 +84,7 @@ func (in *injector) total() (total int) {
 	return total
 }
 
-// step mends what is due, and injects the next fault if it is time.
+// step mends what is due, and injects a fault if it is time.
 func (in *injector) step(more bool) {
 	in.active = slices.DeleteFunc(in.active, func(f activeFault) bool {
 		due := time.Now().After(f.until)
@@ -88,21 +95,34 @@ func (in *injector) step(more bool) {
 		return due
 	})
 	in.checkServices()
-	if !more || time.Now().Before(in.next) {
+	if !more {
 		return
 	}
-	kind, length := repertoire[in.deal()], in.drawLength()
-	gap := time.Duration(in.schedule.Int64N(int64(2 * meanGap)))
-	victim, mend := kind.inject(in, rand.New(rand.NewPCG(in.schedule.Uint64(), 0)))
+	if time.Now().After(in.next) {
+		in.due = slices.Insert(in.due, 0, dueFault{in.deal(), in.drawLength(), rand.New(rand.NewPCG(in.schedule.Uint64(), 0))})
+		in.next, in.nextTry = in.next.Add(time.Duration(in.schedule.Int64N(int64(2*meanGap)))), time.Now()
+	}
+	if len(in.due) > 0 && !time.Now().Before(in.nextTry) {
+		f := in.due[0]
+		if in.due = in.due[1:]; !in.inject(f) {
+			in.due = append(in.due, f)
+		}
+		in.nextTry = time.Now().Add(meanGap / 3)
+	}
+}
+
+func (in *injector) inject(f dueFault) (found bool) {
+	kind := repertoire[f.kind]
+	victim, mend := kind.inject(in, f.random)
 	if victim == "" {
-		return
+		return false
 	}
 	in.counts[kind.name]++
-	in.next = in.next.Add(gap)
 	note(in.T, kind.name+":", victim)
 	if mend != nil {
-		in.active = append(in.active, activeFault{kind.name + ": " + victim, time.Now().Add(length), mend})
+		in.active = append(in.active, activeFault{kind.name + ": " + victim, time.Now().Add(f.length), mend})
 	}
+	return true
 }
 
 func (in *injector) deal() int {

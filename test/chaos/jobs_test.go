@@ -40,7 +40,7 @@ func newWorkload(c *testbed.Cluster, random *rand.Rand) *workload {
 	return &workload{Cluster: c, random: random, counts: map[string]int{}, lanes: []*lane{
 		{kinds: []testbed.Kind{testbed.Sort, testbed.WordCount}, bundled: true},
 		{kinds: []testbed.Kind{testbed.Sort, testbed.WordCount}},
-		{kinds: []testbed.Kind{testbed.Scatter, testbed.Scatter, testbed.Copy}},
+		{kinds: []testbed.Kind{testbed.Scatter, testbed.Scatter, testbed.Copy, testbed.Streaming}},
 	}}
 }
 
@@ -78,7 +78,7 @@ func (w *workload) start(l *lane) {
 	if kind != testbed.Copy {
 		flags = append(flags, fmt.Sprint("--reducers=", 1+w.random.IntN(8)), fmt.Sprint("--merge-width=", 2+w.random.IntN(20)))
 	}
-	if l.job.Bundled = l.bundled; !l.bundled {
+	if l.job.Bundled = l.bundled; !l.bundled && kind != testbed.Streaming {
 		flags = append(flags, fmt.Sprintf("--pace=%dms", 100+w.random.IntN(400)))
 	}
 	l.job.Start(flags...)
@@ -93,7 +93,7 @@ func (w *workload) judge(l *lane) {
 		job.CheckOutput()
 		w.succeeded = append(w.succeeded, job)
 		w.counts["succeeded"]++
-	case l.interrupted && result.Code == 1 && strings.Contains(result.Stderr, "was killed"):
+	case l.interrupted && strings.Contains(result.Stderr, "killed by tester"):
 		w.killed = append(w.killed, job)
 		w.counts["killed on purpose"]++
 	default:

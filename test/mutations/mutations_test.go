@@ -58,6 +58,7 @@ var mutations = []struct {
 		}},
 		[]witness{
 			simulated("was allowed to decide"),
+			{folder: "test/simulation", test: "TestSeeds", says: "was allowed to decide"},
 			faulted("TestAReplacedMasterWakesWhileItsSuccessorCommits/to_give_up", "was not refused"),
 		},
 	},

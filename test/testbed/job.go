@@ -16,7 +16,7 @@ import (
 // A Kind is what a job computes.
 type Kind string
 
-// The kinds. Scatter and Copy both write the lines of their input.
+// The kinds. The last three write the lines of their input.
 const (
 	WordCount Kind = "wordcount"
 	Sort      Kind = "sort"
@@ -24,6 +24,8 @@ const (
 	Scatter Kind = "scatter"
 	// Copy has no reducers.
 	Copy Kind = "copy"
+	// Streaming is Hadoop Streaming, with commands that dawdle and then copy.
+	Streaming Kind = "streaming"
 )
 
 // The stages, as they are named in a job's status and its control folder.
@@ -87,14 +89,19 @@ func (j *Job) Start(flags ...string) *Job {
 	c := j.cluster
 	c.T.Helper()
 	sandbox, args := c.Sandbox, []string{"mr", string(j.Kind)}
-	if !j.Bundled {
+	paths := []string{j.Path("in"), j.Out}
+	switch {
+	case j.Kind == Streaming:
+		const command = "sh -c 'sleep 0.2; cat'"
+		paths = []string{"-input", paths[0], "-output", paths[1], "-mapper", command, "-reducer", command}
+	case !j.Bundled:
 		sandbox = c.WithBinary(Puppet(c.T))
 		args = []string{string(j.Kind), "--control", j.Path("control")}
 	}
 	j.id = ""
 	j.Submitter = sandbox.Start(slices.Concat(args, []string{
 		"--name", j.Name, "--submit-key", j.Key, "--memory=128MiB", "--speculate=false", "--split-size=" + strconv.Itoa(splitSize) + "B",
-	}, flags, []string{j.Path("in"), j.Out})...)
+	}, flags, paths)...)
 	return j
 }
 
