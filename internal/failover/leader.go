@@ -46,7 +46,7 @@ func Dial(addresses []string, own *identity.Credentials) (*Leader, error) {
 	}
 	leader := &Leader{addresses: addresses}
 	for _, address := range addresses {
-		conn, err := rpc.Dial(address, own, identity.ResourceManager)
+		conn, err := rpc.Dial(address, own, identity.ResourceManager, rpc.Impatient())
 		if err != nil {
 			return nil, errors.Join(err, leader.Close())
 		}

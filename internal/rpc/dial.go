@@ -25,6 +25,14 @@ const (
 	pingTimeout = 20 * time.Second
 )
 
+// Impatient has a connection replaced once its packets have gone unanswered for
+// a few seconds. Otherwise TCP backs off, and after a partition the connection
+// stays dead for up to as long again. It is for calls that can all be repeated.
+func Impatient() grpc.DialOption {
+	// On Linux gRPC also makes this timeout the socket's TCP_USER_TIMEOUT.
+	return grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: 3 * time.Second})
+}
+
 // Dial prepares a connection to a server of the given role. It connects on first use.
 func Dial(address string, own *identity.Credentials, server identity.Role, options ...grpc.DialOption) (*grpc.ClientConn, error) {
 	// gRPC's own back-off reaches two minutes, for which a server that came

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -81,6 +82,19 @@ func TestAReturningNodeKillsWhatWasGivenAway(t *testing.T) {
 	job.release()
 	job.MustSucceed()
 	c.AwaitClean()
+}
+
+// Left to itself, TCP would try the old connection after 12.6 s and then not until 25.4 s.
+func TestANodeIsBackAsSoonAsItsLinkIs(t *testing.T) {
+	c := start(t, testbed.Options{Nodes: 1, ResourceManager: resourcemanager.Config{NodeTimeout: 19 * time.Second}})
+	node := c.NodeHosts[0]
+	before, mend := c.Node(node), c.CutOff(node)
+	time.Sleep(14500 * time.Millisecond)
+	mend()
+	c.Await("the node to join again", func() bool { return strings.Count(node.Log(), "joined the cluster") > 1 })
+	if after := c.Node(node); after.GetRef().GetIncarnation() != before.GetRef().GetIncarnation() {
+		t.Errorf("the node was lost although its link was mended in time:\n%s", node.Log())
+	}
 }
 
 func TestRestartedNodeManagersKeepContainersAndFiles(t *testing.T) {
