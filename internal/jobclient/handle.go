@@ -92,6 +92,9 @@ func (h *Handle) Wait(ctx context.Context) (*heddlev1.Application, error) {
 	app, err := h.watch(ctx)
 	h.display.End(app)
 	h.settled.Store(err == nil)
+	if app.GetCleaningUp() && h.embedded == nil {
+		h.display.Warn(h.id + " has yet to remove its partial output, which the cluster will see to")
+	}
 	switch {
 	case succeeded(app):
 		return app, nil
@@ -120,12 +123,20 @@ func (h *Handle) watch(ctx context.Context) (last *heddlev1.Application, _ error
 			return last, err
 		case leaderlessSince.IsZero():
 			leaderlessSince = time.Now()
-			h.display.Warn(fmt.Sprintf("running tasks go on, but %v", err))
-		case time.Since(leaderlessSince) >= cmp.Or(h.patience, runningPatience):
+			h.display.Warn(fmt.Sprintf("any running tasks go on, but %v", err))
+		case time.Since(leaderlessSince) >= cmp.Or(h.patience, defaultPatience(last)):
 			return last, err
 		}
 	}
 	return last, nil
+}
+
+// defaultPatience is short once the outcome is known and only cleanup remains.
+func defaultPatience(app *heddlev1.Application) time.Duration {
+	if ended(app) {
+		return askPatience
+	}
+	return runningPatience
 }
 
 func (h *Handle) logsHint(ctx context.Context, app *heddlev1.Application) string {

@@ -71,7 +71,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.Timeout, "timeout", o.Timeout, "fail the job if it takes longer than this, waiting included")
 	flags.StringVar(&o.SubmitKey, "submit-key", o.SubmitKey, "attach to the running or succeeded job with this `key` rather than run again")
 	flags.BoolVar(&o.Detach, "detach", o.Detach, "print the job's id and leave it running")
-	flags.DurationVar(&o.Patience, "patience", o.Patience, "give up on a cluster that has had no leader for this long (default 15s before the job is submitted, then 15m)")
+	flags.DurationVar(&o.Patience, "patience", o.Patience, "give up on a cluster that has had no leader for this long (default 15m while the job is pending or running, else 15s)")
 	flags.BoolVarP(&o.Quiet, "quiet", "q", o.Quiet, "print only warnings and errors")
 
 	sizeFlag(flags, &o.Memory, "memory", "memory of one task container, as in 512MiB (default: a core's share of a node, up to 1GiB)")
