@@ -36,6 +36,10 @@ func newTransport(config Config, logger hclog.Logger) *transport {
 	layer.open, layer.cut = context.WithCancel(context.Background())
 	return &transport{answered: map[string]time.Time{}, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: layer, Logger: logger, MaxPool: idleConns, Timeout: callTimeout, MsgpackUseNewTimeFormat: true,
+		// This turns off Raft's pipeline, which stops reading answers at the first
+		// refusal. Its sender can then block for good, and with it both that
+		// voter's replication and any shutdown. Entries are still sent in batches.
+		MaxRPCsInFlight: 1,
 	})}
 }
 
