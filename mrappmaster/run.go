@@ -72,7 +72,7 @@ func Run(ctx context.Context, planner Planner) error {
 	defer tasks.close()
 
 	attempt := &lifecycle.Master{
-		Output: spec.GetOutput(), ResourceManager: master, Journal: records, Tasks: tasks, Sleep: sleep,
+		Output: spec.GetOutput(), ResourceManager: reportingMaster{master, tasks}, Journal: records, Tasks: tasks, Sleep: sleep,
 		Plan: func(ctx context.Context) (*mrpb.Plan, error) { return plan(ctx, planner, spec, master.Welcome()) },
 		Open: func(output string) (lifecycle.Output, error) {
 			dir, err := storage.Parse(output)

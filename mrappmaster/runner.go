@@ -44,6 +44,11 @@ type runner struct {
 
 	journal     *journal.Journal
 	unjournaled *mailbox[*mrpb.FinishedTask]
+
+	life     context.Context // ends with the attempt
+	reporter *reporter
+	// lastReport receives a channel that is closed once the last report is stored.
+	lastReport chan chan struct{}
 }
 
 func newRunner(ctx context.Context, container *api.Container, master *api.Master, records *journal.Journal, spec *mrpb.Job, log *slog.Logger) (*runner, error) {
@@ -51,6 +56,7 @@ func newRunner(ctx context.Context, container *api.Container, master *api.Master
 		log: log, master: master, journal: records, unjournaled: newMailbox[*mrpb.FinishedTask](),
 		config: job.Config{Attempt: container.Context().GetContainer().GetAttempt(), Container: spec.GetContainer(), Welcome: master.Welcome()},
 		events: make(chan func(*job.Job), eventBacklog), outcome: make(chan *job.Outcome, 1),
+		life: ctx, reporter: newReporter(container, spec, log), lastReport: make(chan chan struct{}, 1),
 	}
 	var err error
 	if r.server, err = listen(container.Context(), r.post); err != nil {
@@ -106,6 +112,7 @@ func (r *runner) drive(j *job.Job) {
 			r.report(summary, reported)
 			reported = summary
 		}
+		r.reporter.offer(r.life, j)
 	}
 	for event := report; ; {
 		j.Tick(time.Now())
@@ -120,6 +127,8 @@ func (r *runner) drive(j *job.Job) {
 		r.carryOut(effects)
 		if effects.Outcome != nil {
 			r.report(effects.Outcome.Summary, reported)
+			r.reporter.put(r.life, j)
+			r.lastReport <- r.reporter.writing
 			r.outcome <- effects.Outcome
 			return
 		}

@@ -203,7 +203,7 @@ func (n *node) serve(ctx context.Context) error {
 	n.register(metrics, link)
 	rpcServer := server.New(server.Config{
 		Credentials: n.credentials, Containers: n.containers, WorkDirs: n.health.Reachable,
-		Store: n.stores, Records: n.store.Join("records"), Metrics: metrics,
+		Store: n.stores, Records: n.store.Join("records"), Logs: n.store.Join("logs"), Metrics: metrics,
 	})
 	n.config.Logger.Info("NodeManager started", "address", n.hello.GetAddress(), "rack", n.hello.GetRack(), "isolation", n.hello.GetIsolation())
 

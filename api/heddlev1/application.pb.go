@@ -534,7 +534,9 @@ type Summary struct {
 	// Warnings and failed attempts, each to be shown to the user once.
 	Notices []string `protobuf:"bytes,4,rep,name=notices,proto3" json:"notices,omitempty"`
 	// What the ApplicationMaster waits for, other than containers.
-	Waiting       string `protobuf:"bytes,5,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Waiting string `protobuf:"bytes,5,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	// What made the work slow or wasteful.
+	Diagnoses     []*Diagnosis `protobuf:"bytes,6,rep,name=diagnoses,proto3" json:"diagnoses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -604,6 +606,75 @@ func (x *Summary) GetWaiting() string {
 	return ""
 }
 
+func (x *Summary) GetDiagnoses() []*Diagnosis {
+	if x != nil {
+		return x.Diagnoses
+	}
+	return nil
+}
+
+type Diagnosis struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A few words, such as "Slow node".
+	Title    string `protobuf:"bytes,1,opt,name=title,proto3" json:"title,omitempty"`
+	Evidence string `protobuf:"bytes,2,opt,name=evidence,proto3" json:"evidence,omitempty"`
+	// What to change.
+	Advice        string `protobuf:"bytes,3,opt,name=advice,proto3" json:"advice,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Diagnosis) Reset() {
+	*x = Diagnosis{}
+	mi := &file_api_heddlev1_application_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Diagnosis) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Diagnosis) ProtoMessage() {}
+
+func (x *Diagnosis) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_application_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
+func (*Diagnosis) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Diagnosis) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
+func (x *Diagnosis) GetEvidence() string {
+	if x != nil {
+		return x.Evidence
+	}
+	return ""
+}
+
+func (x *Diagnosis) GetAdvice() string {
+	if x != nil {
+		return x.Advice
+	}
+	return ""
+}
+
 type StageSummary struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -621,7 +692,7 @@ type StageSummary struct {
 
 func (x *StageSummary) Reset() {
 	*x = StageSummary{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[3]
+	mi := &file_api_heddlev1_application_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -633,7 +704,7 @@ func (x *StageSummary) String() string {
 func (*StageSummary) ProtoMessage() {}
 
 func (x *StageSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[3]
+	mi := &file_api_heddlev1_application_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -646,7 +717,7 @@ func (x *StageSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageSummary.ProtoReflect.Descriptor instead.
 func (*StageSummary) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{3}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StageSummary) GetName() string {
@@ -716,7 +787,7 @@ type Counter struct {
 
 func (x *Counter) Reset() {
 	*x = Counter{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[4]
+	mi := &file_api_heddlev1_application_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -728,7 +799,7 @@ func (x *Counter) String() string {
 func (*Counter) ProtoMessage() {}
 
 func (x *Counter) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[4]
+	mi := &file_api_heddlev1_application_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -741,7 +812,7 @@ func (x *Counter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counter.ProtoReflect.Descriptor instead.
 func (*Counter) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{4}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Counter) GetGroup() string {
@@ -780,7 +851,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[5]
+	mi := &file_api_heddlev1_application_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +863,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[5]
+	mi := &file_api_heddlev1_application_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +876,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{5}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Decision) GetVerdict() Verdict {
@@ -842,7 +913,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[6]
+	mi := &file_api_heddlev1_application_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -854,7 +925,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[6]
+	mi := &file_api_heddlev1_application_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -867,7 +938,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{6}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LogChunk) GetContainerId() uint64 {
@@ -909,7 +980,7 @@ type ReadLogsRequest struct {
 
 func (x *ReadLogsRequest) Reset() {
 	*x = ReadLogsRequest{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[7]
+	mi := &file_api_heddlev1_application_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +992,7 @@ func (x *ReadLogsRequest) String() string {
 func (*ReadLogsRequest) ProtoMessage() {}
 
 func (x *ReadLogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[7]
+	mi := &file_api_heddlev1_application_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +1005,7 @@ func (x *ReadLogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogsRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogsRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{7}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ReadLogsRequest) GetApplicationId() string {
@@ -997,13 +1068,18 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"containers\x18\x11 \x01(\rR\n" +
 	"containers\x12(\n" +
 	"\x04held\x18\x12 \x01(\v2\x14.heddle.v1.ResourcesR\x04held\x12,\n" +
-	"\asummary\x18\x13 \x01(\v2\x12.heddle.v1.SummaryR\asummary\"\xba\x01\n" +
+	"\asummary\x18\x13 \x01(\v2\x12.heddle.v1.SummaryR\asummary\"\xee\x01\n" +
 	"\aSummary\x12\x1a\n" +
 	"\bprogress\x18\x01 \x01(\x01R\bprogress\x12/\n" +
 	"\x06stages\x18\x02 \x03(\v2\x17.heddle.v1.StageSummaryR\x06stages\x12.\n" +
 	"\bcounters\x18\x03 \x03(\v2\x12.heddle.v1.CounterR\bcounters\x12\x18\n" +
 	"\anotices\x18\x04 \x03(\tR\anotices\x12\x18\n" +
-	"\awaiting\x18\x05 \x01(\tR\awaiting\"\xf2\x01\n" +
+	"\awaiting\x18\x05 \x01(\tR\awaiting\x122\n" +
+	"\tdiagnoses\x18\x06 \x03(\v2\x14.heddle.v1.DiagnosisR\tdiagnoses\"U\n" +
+	"\tDiagnosis\x12\x14\n" +
+	"\x05title\x18\x01 \x01(\tR\x05title\x12\x1a\n" +
+	"\bevidence\x18\x02 \x01(\tR\bevidence\x12\x16\n" +
+	"\x06advice\x18\x03 \x01(\tR\x06advice\"\xf2\x01\n" +
 	"\fStageSummary\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bprogress\x18\x02 \x01(\x01R\bprogress\x12\x14\n" +
@@ -1058,7 +1134,7 @@ func file_api_heddlev1_application_proto_rawDescGZIP() []byte {
 }
 
 var file_api_heddlev1_application_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_api_heddlev1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_api_heddlev1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_api_heddlev1_application_proto_goTypes = []any{
 	(ApplicationState)(0),         // 0: heddle.v1.ApplicationState
 	(Verdict)(0),                  // 1: heddle.v1.Verdict
@@ -1066,36 +1142,38 @@ var file_api_heddlev1_application_proto_goTypes = []any{
 	(*ApplicationSpec)(nil),       // 3: heddle.v1.ApplicationSpec
 	(*Application)(nil),           // 4: heddle.v1.Application
 	(*Summary)(nil),               // 5: heddle.v1.Summary
-	(*StageSummary)(nil),          // 6: heddle.v1.StageSummary
-	(*Counter)(nil),               // 7: heddle.v1.Counter
-	(*Decision)(nil),              // 8: heddle.v1.Decision
-	(*LogChunk)(nil),              // 9: heddle.v1.LogChunk
-	(*ReadLogsRequest)(nil),       // 10: heddle.v1.ReadLogsRequest
-	(*Launch)(nil),                // 11: heddle.v1.Launch
-	(*Resources)(nil),             // 12: heddle.v1.Resources
-	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*Diagnosis)(nil),             // 6: heddle.v1.Diagnosis
+	(*StageSummary)(nil),          // 7: heddle.v1.StageSummary
+	(*Counter)(nil),               // 8: heddle.v1.Counter
+	(*Decision)(nil),              // 9: heddle.v1.Decision
+	(*LogChunk)(nil),              // 10: heddle.v1.LogChunk
+	(*ReadLogsRequest)(nil),       // 11: heddle.v1.ReadLogsRequest
+	(*Launch)(nil),                // 12: heddle.v1.Launch
+	(*Resources)(nil),             // 13: heddle.v1.Resources
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
 }
 var file_api_heddlev1_application_proto_depIdxs = []int32{
-	11, // 0: heddle.v1.ApplicationSpec.master:type_name -> heddle.v1.Launch
-	12, // 1: heddle.v1.ApplicationSpec.master_resources:type_name -> heddle.v1.Resources
-	12, // 2: heddle.v1.ApplicationSpec.largest_container:type_name -> heddle.v1.Resources
-	13, // 3: heddle.v1.ApplicationSpec.timeout:type_name -> google.protobuf.Duration
+	12, // 0: heddle.v1.ApplicationSpec.master:type_name -> heddle.v1.Launch
+	13, // 1: heddle.v1.ApplicationSpec.master_resources:type_name -> heddle.v1.Resources
+	13, // 2: heddle.v1.ApplicationSpec.largest_container:type_name -> heddle.v1.Resources
+	14, // 3: heddle.v1.ApplicationSpec.timeout:type_name -> google.protobuf.Duration
 	0,  // 4: heddle.v1.Application.state:type_name -> heddle.v1.ApplicationState
-	14, // 5: heddle.v1.Application.submitted:type_name -> google.protobuf.Timestamp
-	14, // 6: heddle.v1.Application.started:type_name -> google.protobuf.Timestamp
-	14, // 7: heddle.v1.Application.ended:type_name -> google.protobuf.Timestamp
-	12, // 8: heddle.v1.Application.held:type_name -> heddle.v1.Resources
+	15, // 5: heddle.v1.Application.submitted:type_name -> google.protobuf.Timestamp
+	15, // 6: heddle.v1.Application.started:type_name -> google.protobuf.Timestamp
+	15, // 7: heddle.v1.Application.ended:type_name -> google.protobuf.Timestamp
+	13, // 8: heddle.v1.Application.held:type_name -> heddle.v1.Resources
 	5,  // 9: heddle.v1.Application.summary:type_name -> heddle.v1.Summary
-	6,  // 10: heddle.v1.Summary.stages:type_name -> heddle.v1.StageSummary
-	7,  // 11: heddle.v1.Summary.counters:type_name -> heddle.v1.Counter
-	1,  // 12: heddle.v1.Decision.verdict:type_name -> heddle.v1.Verdict
-	2,  // 13: heddle.v1.LogChunk.stream:type_name -> heddle.v1.LogStream
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	7,  // 10: heddle.v1.Summary.stages:type_name -> heddle.v1.StageSummary
+	8,  // 11: heddle.v1.Summary.counters:type_name -> heddle.v1.Counter
+	6,  // 12: heddle.v1.Summary.diagnoses:type_name -> heddle.v1.Diagnosis
+	1,  // 13: heddle.v1.Decision.verdict:type_name -> heddle.v1.Verdict
+	2,  // 14: heddle.v1.LogChunk.stream:type_name -> heddle.v1.LogStream
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_application_proto_init() }
@@ -1110,7 +1188,7 @@ func file_api_heddlev1_application_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_application_proto_rawDesc), len(file_api_heddlev1_application_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -9,6 +9,7 @@ package heddlev1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -654,6 +655,166 @@ func (x *KillApplicationRequest) GetId() string {
 	return ""
 }
 
+type GetReportRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ApplicationId string                 `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	// Zero means the latest ApplicationMaster that has stored one.
+	MasterAttempt uint32 `protobuf:"varint,2,opt,name=master_attempt,json=masterAttempt,proto3" json:"master_attempt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetReportRequest) Reset() {
+	*x = GetReportRequest{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetReportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetReportRequest) ProtoMessage() {}
+
+func (x *GetReportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetReportRequest.ProtoReflect.Descriptor instead.
+func (*GetReportRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *GetReportRequest) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+func (x *GetReportRequest) GetMasterAttempt() uint32 {
+	if x != nil {
+		return x.MasterAttempt
+	}
+	return 0
+}
+
+type IssueTokenRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Cut short if the caller's certificate expires sooner.
+	Lifetime *durationpb.Duration `protobuf:"bytes,1,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	// Asks for a ticket instead, which a browser must trade for a session of that
+	// lifetime within minutes.
+	SignIn        bool `protobuf:"varint,2,opt,name=sign_in,json=signIn,proto3" json:"sign_in,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssueTokenRequest) Reset() {
+	*x = IssueTokenRequest{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssueTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssueTokenRequest) ProtoMessage() {}
+
+func (x *IssueTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssueTokenRequest.ProtoReflect.Descriptor instead.
+func (*IssueTokenRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *IssueTokenRequest) GetLifetime() *durationpb.Duration {
+	if x != nil {
+		return x.Lifetime
+	}
+	return nil
+}
+
+func (x *IssueTokenRequest) GetSignIn() bool {
+	if x != nil {
+		return x.SignIn
+	}
+	return false
+}
+
+type Token struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Secret        string                 `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
+	Expires       *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expires,proto3" json:"expires,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Token) Reset() {
+	*x = Token{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Token) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Token) ProtoMessage() {}
+
+func (x *Token) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Token.ProtoReflect.Descriptor instead.
+func (*Token) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Token) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
+func (x *Token) GetExpires() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Expires
+	}
+	return nil
+}
+
 type GetClusterRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -662,7 +823,7 @@ type GetClusterRequest struct {
 
 func (x *GetClusterRequest) Reset() {
 	*x = GetClusterRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[11]
+	mi := &file_api_heddlev1_client_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +835,7 @@ func (x *GetClusterRequest) String() string {
 func (*GetClusterRequest) ProtoMessage() {}
 
 func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[11]
+	mi := &file_api_heddlev1_client_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +848,7 @@ func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{11}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{14}
 }
 
 type Cluster struct {
@@ -711,7 +872,7 @@ type Cluster struct {
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[12]
+	mi := &file_api_heddlev1_client_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -723,7 +884,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[12]
+	mi := &file_api_heddlev1_client_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -736,7 +897,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{12}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Cluster) GetId() int64 {
@@ -822,7 +983,7 @@ type ResourceManager struct {
 
 func (x *ResourceManager) Reset() {
 	*x = ResourceManager{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[13]
+	mi := &file_api_heddlev1_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +995,7 @@ func (x *ResourceManager) String() string {
 func (*ResourceManager) ProtoMessage() {}
 
 func (x *ResourceManager) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[13]
+	mi := &file_api_heddlev1_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +1008,7 @@ func (x *ResourceManager) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceManager.ProtoReflect.Descriptor instead.
 func (*ResourceManager) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{13}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ResourceManager) GetName() string {
@@ -887,7 +1048,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[14]
+	mi := &file_api_heddlev1_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -899,7 +1060,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[14]
+	mi := &file_api_heddlev1_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -912,7 +1073,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{14}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListNodesRequest) GetPageToken() string {
@@ -933,7 +1094,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[15]
+	mi := &file_api_heddlev1_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1106,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[15]
+	mi := &file_api_heddlev1_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1119,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{15}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListNodesResponse) GetNodes() []*Node {
@@ -997,7 +1158,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[16]
+	mi := &file_api_heddlev1_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1170,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[16]
+	mi := &file_api_heddlev1_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1183,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{16}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Node) GetRef() *NodeRef {
@@ -1114,7 +1275,7 @@ type UpdateApplicationRequest struct {
 
 func (x *UpdateApplicationRequest) Reset() {
 	*x = UpdateApplicationRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[17]
+	mi := &file_api_heddlev1_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1287,7 @@ func (x *UpdateApplicationRequest) String() string {
 func (*UpdateApplicationRequest) ProtoMessage() {}
 
 func (x *UpdateApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[17]
+	mi := &file_api_heddlev1_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1300,7 @@ func (x *UpdateApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateApplicationRequest.ProtoReflect.Descriptor instead.
 func (*UpdateApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{17}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *UpdateApplicationRequest) GetId() string {
@@ -1179,7 +1340,7 @@ type UpdateNodeRequest struct {
 
 func (x *UpdateNodeRequest) Reset() {
 	*x = UpdateNodeRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[18]
+	mi := &file_api_heddlev1_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1191,7 +1352,7 @@ func (x *UpdateNodeRequest) String() string {
 func (*UpdateNodeRequest) ProtoMessage() {}
 
 func (x *UpdateNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[18]
+	mi := &file_api_heddlev1_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1204,7 +1365,7 @@ func (x *UpdateNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateNodeRequest.ProtoReflect.Descriptor instead.
 func (*UpdateNodeRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{18}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *UpdateNodeRequest) GetName() string {
@@ -1244,7 +1405,7 @@ type NodeLabels struct {
 
 func (x *NodeLabels) Reset() {
 	*x = NodeLabels{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[19]
+	mi := &file_api_heddlev1_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1256,7 +1417,7 @@ func (x *NodeLabels) String() string {
 func (*NodeLabels) ProtoMessage() {}
 
 func (x *NodeLabels) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[19]
+	mi := &file_api_heddlev1_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1269,7 +1430,7 @@ func (x *NodeLabels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLabels.ProtoReflect.Descriptor instead.
 func (*NodeLabels) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{19}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *NodeLabels) GetNames() []string {
@@ -1287,7 +1448,7 @@ type ListQueuesRequest struct {
 
 func (x *ListQueuesRequest) Reset() {
 	*x = ListQueuesRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[20]
+	mi := &file_api_heddlev1_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1460,7 @@ func (x *ListQueuesRequest) String() string {
 func (*ListQueuesRequest) ProtoMessage() {}
 
 func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[20]
+	mi := &file_api_heddlev1_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1473,7 @@ func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{20}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{23}
 }
 
 type ListQueuesResponse struct {
@@ -1325,7 +1486,7 @@ type ListQueuesResponse struct {
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[21]
+	mi := &file_api_heddlev1_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1337,7 +1498,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[21]
+	mi := &file_api_heddlev1_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1350,7 +1511,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{21}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListQueuesResponse) GetQueues() []*Queue {
@@ -1372,7 +1533,7 @@ type ApplyQueuesRequest struct {
 
 func (x *ApplyQueuesRequest) Reset() {
 	*x = ApplyQueuesRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[22]
+	mi := &file_api_heddlev1_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1545,7 @@ func (x *ApplyQueuesRequest) String() string {
 func (*ApplyQueuesRequest) ProtoMessage() {}
 
 func (x *ApplyQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[22]
+	mi := &file_api_heddlev1_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1558,7 @@ func (x *ApplyQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ApplyQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{22}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ApplyQueuesRequest) GetQueues() []*QueueSpec {
@@ -1424,7 +1585,7 @@ type ApplyQueuesResponse struct {
 
 func (x *ApplyQueuesResponse) Reset() {
 	*x = ApplyQueuesResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[23]
+	mi := &file_api_heddlev1_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1436,7 +1597,7 @@ func (x *ApplyQueuesResponse) String() string {
 func (*ApplyQueuesResponse) ProtoMessage() {}
 
 func (x *ApplyQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[23]
+	mi := &file_api_heddlev1_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1449,7 +1610,7 @@ func (x *ApplyQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ApplyQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{23}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ApplyQueuesResponse) GetPrevious() []*QueueSpec {
@@ -1463,7 +1624,7 @@ var File_api_heddlev1_client_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x19api/heddlev1/client.proto\x12\theddle.v1\x1a\x1eapi/heddlev1/application.proto\x1a\x1capi/heddlev1/container.proto\x1a\x18api/heddlev1/queue.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"(\n" +
+	"\x19api/heddlev1/client.proto\x12\theddle.v1\x1a\x1eapi/heddlev1/application.proto\x1a\x1capi/heddlev1/container.proto\x1a\x18api/heddlev1/queue.proto\x1a\x19api/heddlev1/report.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"(\n" +
 	"\x0eHasFileRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\"+\n" +
 	"\x0fHasFileResponse\x12\x18\n" +
@@ -1496,7 +1657,16 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\fapplications\x18\x01 \x03(\v2\x16.heddle.v1.ApplicationR\fapplications\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"(\n" +
 	"\x16KillApplicationRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\x13\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"`\n" +
+	"\x10GetReportRequest\x12%\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12%\n" +
+	"\x0emaster_attempt\x18\x02 \x01(\rR\rmasterAttempt\"c\n" +
+	"\x11IssueTokenRequest\x125\n" +
+	"\blifetime\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12\x17\n" +
+	"\asign_in\x18\x02 \x01(\bR\x06signIn\"U\n" +
+	"\x05Token\x12\x16\n" +
+	"\x06secret\x18\x01 \x01(\tR\x06secret\x124\n" +
+	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x13\n" +
 	"\x11GetClusterRequest\"\x94\x03\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x16\n" +
@@ -1565,7 +1735,7 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x14NODE_STATE_UNHEALTHY\x10\x02\x12\x13\n" +
 	"\x0fNODE_STATE_LOST\x10\x03\x12\x17\n" +
 	"\x13NODE_STATE_DRAINING\x10\x04\x12\x16\n" +
-	"\x12NODE_STATE_DRAINED\x10\x052\xa0\b\n" +
+	"\x12NODE_STATE_DRAINED\x10\x052\x9b\t\n" +
 	"\rClientService\x12@\n" +
 	"\aHasFile\x12\x19.heddle.v1.HasFileRequest\x1a\x1a.heddle.v1.HasFileResponse\x12K\n" +
 	"\n" +
@@ -1575,7 +1745,10 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x10WatchApplication\x12 .heddle.v1.GetApplicationRequest\x1a#.heddle.v1.WatchApplicationResponse0\x01\x12[\n" +
 	"\x10ListApplications\x12\".heddle.v1.ListApplicationsRequest\x1a#.heddle.v1.ListApplicationsResponse\x12L\n" +
 	"\x0fKillApplication\x12!.heddle.v1.KillApplicationRequest\x1a\x16.heddle.v1.Application\x12=\n" +
-	"\bReadLogs\x12\x1a.heddle.v1.ReadLogsRequest\x1a\x13.heddle.v1.LogChunk0\x01\x12>\n" +
+	"\bReadLogs\x12\x1a.heddle.v1.ReadLogsRequest\x1a\x13.heddle.v1.LogChunk0\x01\x12;\n" +
+	"\tGetReport\x12\x1b.heddle.v1.GetReportRequest\x1a\x11.heddle.v1.Report\x12<\n" +
+	"\n" +
+	"IssueToken\x12\x1c.heddle.v1.IssueTokenRequest\x1a\x10.heddle.v1.Token\x12>\n" +
 	"\n" +
 	"GetCluster\x12\x1c.heddle.v1.GetClusterRequest\x1a\x12.heddle.v1.Cluster\x12F\n" +
 	"\tListNodes\x12\x1b.heddle.v1.ListNodesRequest\x1a\x1c.heddle.v1.ListNodesResponse\x12P\n" +
@@ -1599,7 +1772,7 @@ func file_api_heddlev1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_api_heddlev1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_heddlev1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_api_heddlev1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_api_heddlev1_client_proto_goTypes = []any{
 	(NodeState)(0),                   // 0: heddle.v1.NodeState
 	(*HasFileRequest)(nil),           // 1: heddle.v1.HasFileRequest
@@ -1613,81 +1786,92 @@ var file_api_heddlev1_client_proto_goTypes = []any{
 	(*ListApplicationsRequest)(nil),  // 9: heddle.v1.ListApplicationsRequest
 	(*ListApplicationsResponse)(nil), // 10: heddle.v1.ListApplicationsResponse
 	(*KillApplicationRequest)(nil),   // 11: heddle.v1.KillApplicationRequest
-	(*GetClusterRequest)(nil),        // 12: heddle.v1.GetClusterRequest
-	(*Cluster)(nil),                  // 13: heddle.v1.Cluster
-	(*ResourceManager)(nil),          // 14: heddle.v1.ResourceManager
-	(*ListNodesRequest)(nil),         // 15: heddle.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),        // 16: heddle.v1.ListNodesResponse
-	(*Node)(nil),                     // 17: heddle.v1.Node
-	(*UpdateApplicationRequest)(nil), // 18: heddle.v1.UpdateApplicationRequest
-	(*UpdateNodeRequest)(nil),        // 19: heddle.v1.UpdateNodeRequest
-	(*NodeLabels)(nil),               // 20: heddle.v1.NodeLabels
-	(*ListQueuesRequest)(nil),        // 21: heddle.v1.ListQueuesRequest
-	(*ListQueuesResponse)(nil),       // 22: heddle.v1.ListQueuesResponse
-	(*ApplyQueuesRequest)(nil),       // 23: heddle.v1.ApplyQueuesRequest
-	(*ApplyQueuesResponse)(nil),      // 24: heddle.v1.ApplyQueuesResponse
-	(*ApplicationSpec)(nil),          // 25: heddle.v1.ApplicationSpec
-	(*timestamppb.Timestamp)(nil),    // 26: google.protobuf.Timestamp
-	(*Application)(nil),              // 27: heddle.v1.Application
-	(*Resources)(nil),                // 28: heddle.v1.Resources
-	(*NodeRef)(nil),                  // 29: heddle.v1.NodeRef
-	(*Queue)(nil),                    // 30: heddle.v1.Queue
-	(*QueueSpec)(nil),                // 31: heddle.v1.QueueSpec
-	(*ReadLogsRequest)(nil),          // 32: heddle.v1.ReadLogsRequest
-	(*LogChunk)(nil),                 // 33: heddle.v1.LogChunk
+	(*GetReportRequest)(nil),         // 12: heddle.v1.GetReportRequest
+	(*IssueTokenRequest)(nil),        // 13: heddle.v1.IssueTokenRequest
+	(*Token)(nil),                    // 14: heddle.v1.Token
+	(*GetClusterRequest)(nil),        // 15: heddle.v1.GetClusterRequest
+	(*Cluster)(nil),                  // 16: heddle.v1.Cluster
+	(*ResourceManager)(nil),          // 17: heddle.v1.ResourceManager
+	(*ListNodesRequest)(nil),         // 18: heddle.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),        // 19: heddle.v1.ListNodesResponse
+	(*Node)(nil),                     // 20: heddle.v1.Node
+	(*UpdateApplicationRequest)(nil), // 21: heddle.v1.UpdateApplicationRequest
+	(*UpdateNodeRequest)(nil),        // 22: heddle.v1.UpdateNodeRequest
+	(*NodeLabels)(nil),               // 23: heddle.v1.NodeLabels
+	(*ListQueuesRequest)(nil),        // 24: heddle.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),       // 25: heddle.v1.ListQueuesResponse
+	(*ApplyQueuesRequest)(nil),       // 26: heddle.v1.ApplyQueuesRequest
+	(*ApplyQueuesResponse)(nil),      // 27: heddle.v1.ApplyQueuesResponse
+	(*ApplicationSpec)(nil),          // 28: heddle.v1.ApplicationSpec
+	(*timestamppb.Timestamp)(nil),    // 29: google.protobuf.Timestamp
+	(*Application)(nil),              // 30: heddle.v1.Application
+	(*durationpb.Duration)(nil),      // 31: google.protobuf.Duration
+	(*Resources)(nil),                // 32: heddle.v1.Resources
+	(*NodeRef)(nil),                  // 33: heddle.v1.NodeRef
+	(*Queue)(nil),                    // 34: heddle.v1.Queue
+	(*QueueSpec)(nil),                // 35: heddle.v1.QueueSpec
+	(*ReadLogsRequest)(nil),          // 36: heddle.v1.ReadLogsRequest
+	(*LogChunk)(nil),                 // 37: heddle.v1.LogChunk
+	(*Report)(nil),                   // 38: heddle.v1.Report
 }
 var file_api_heddlev1_client_proto_depIdxs = []int32{
-	25, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
-	26, // 1: heddle.v1.SubmitRequest.request_expires:type_name -> google.protobuf.Timestamp
-	27, // 2: heddle.v1.SubmitResponse.application:type_name -> heddle.v1.Application
-	27, // 3: heddle.v1.WatchApplicationResponse.application:type_name -> heddle.v1.Application
-	27, // 4: heddle.v1.ListApplicationsResponse.applications:type_name -> heddle.v1.Application
-	14, // 5: heddle.v1.Cluster.resource_managers:type_name -> heddle.v1.ResourceManager
-	28, // 6: heddle.v1.Cluster.capacity:type_name -> heddle.v1.Resources
-	28, // 7: heddle.v1.Cluster.used:type_name -> heddle.v1.Resources
-	17, // 8: heddle.v1.ListNodesResponse.nodes:type_name -> heddle.v1.Node
-	29, // 9: heddle.v1.Node.ref:type_name -> heddle.v1.NodeRef
-	0,  // 10: heddle.v1.Node.state:type_name -> heddle.v1.NodeState
-	28, // 11: heddle.v1.Node.capacity:type_name -> heddle.v1.Resources
-	28, // 12: heddle.v1.Node.used:type_name -> heddle.v1.Resources
-	28, // 13: heddle.v1.UpdateNodeRequest.capacity:type_name -> heddle.v1.Resources
-	20, // 14: heddle.v1.UpdateNodeRequest.labels:type_name -> heddle.v1.NodeLabels
-	30, // 15: heddle.v1.ListQueuesResponse.queues:type_name -> heddle.v1.Queue
-	31, // 16: heddle.v1.ApplyQueuesRequest.queues:type_name -> heddle.v1.QueueSpec
-	31, // 17: heddle.v1.ApplyQueuesResponse.previous:type_name -> heddle.v1.QueueSpec
-	1,  // 18: heddle.v1.ClientService.HasFile:input_type -> heddle.v1.HasFileRequest
-	3,  // 19: heddle.v1.ClientService.UploadFile:input_type -> heddle.v1.UploadFileRequest
-	5,  // 20: heddle.v1.ClientService.Submit:input_type -> heddle.v1.SubmitRequest
-	7,  // 21: heddle.v1.ClientService.GetApplication:input_type -> heddle.v1.GetApplicationRequest
-	7,  // 22: heddle.v1.ClientService.WatchApplication:input_type -> heddle.v1.GetApplicationRequest
-	9,  // 23: heddle.v1.ClientService.ListApplications:input_type -> heddle.v1.ListApplicationsRequest
-	11, // 24: heddle.v1.ClientService.KillApplication:input_type -> heddle.v1.KillApplicationRequest
-	32, // 25: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
-	12, // 26: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
-	15, // 27: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
-	18, // 28: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
-	19, // 29: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
-	21, // 30: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
-	23, // 31: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
-	2,  // 32: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
-	4,  // 33: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
-	6,  // 34: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
-	27, // 35: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
-	8,  // 36: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
-	10, // 37: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
-	27, // 38: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
-	33, // 39: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
-	13, // 40: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
-	16, // 41: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
-	27, // 42: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
-	17, // 43: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
-	22, // 44: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
-	24, // 45: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
-	32, // [32:46] is the sub-list for method output_type
-	18, // [18:32] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	28, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
+	29, // 1: heddle.v1.SubmitRequest.request_expires:type_name -> google.protobuf.Timestamp
+	30, // 2: heddle.v1.SubmitResponse.application:type_name -> heddle.v1.Application
+	30, // 3: heddle.v1.WatchApplicationResponse.application:type_name -> heddle.v1.Application
+	30, // 4: heddle.v1.ListApplicationsResponse.applications:type_name -> heddle.v1.Application
+	31, // 5: heddle.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	29, // 6: heddle.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	17, // 7: heddle.v1.Cluster.resource_managers:type_name -> heddle.v1.ResourceManager
+	32, // 8: heddle.v1.Cluster.capacity:type_name -> heddle.v1.Resources
+	32, // 9: heddle.v1.Cluster.used:type_name -> heddle.v1.Resources
+	20, // 10: heddle.v1.ListNodesResponse.nodes:type_name -> heddle.v1.Node
+	33, // 11: heddle.v1.Node.ref:type_name -> heddle.v1.NodeRef
+	0,  // 12: heddle.v1.Node.state:type_name -> heddle.v1.NodeState
+	32, // 13: heddle.v1.Node.capacity:type_name -> heddle.v1.Resources
+	32, // 14: heddle.v1.Node.used:type_name -> heddle.v1.Resources
+	32, // 15: heddle.v1.UpdateNodeRequest.capacity:type_name -> heddle.v1.Resources
+	23, // 16: heddle.v1.UpdateNodeRequest.labels:type_name -> heddle.v1.NodeLabels
+	34, // 17: heddle.v1.ListQueuesResponse.queues:type_name -> heddle.v1.Queue
+	35, // 18: heddle.v1.ApplyQueuesRequest.queues:type_name -> heddle.v1.QueueSpec
+	35, // 19: heddle.v1.ApplyQueuesResponse.previous:type_name -> heddle.v1.QueueSpec
+	1,  // 20: heddle.v1.ClientService.HasFile:input_type -> heddle.v1.HasFileRequest
+	3,  // 21: heddle.v1.ClientService.UploadFile:input_type -> heddle.v1.UploadFileRequest
+	5,  // 22: heddle.v1.ClientService.Submit:input_type -> heddle.v1.SubmitRequest
+	7,  // 23: heddle.v1.ClientService.GetApplication:input_type -> heddle.v1.GetApplicationRequest
+	7,  // 24: heddle.v1.ClientService.WatchApplication:input_type -> heddle.v1.GetApplicationRequest
+	9,  // 25: heddle.v1.ClientService.ListApplications:input_type -> heddle.v1.ListApplicationsRequest
+	11, // 26: heddle.v1.ClientService.KillApplication:input_type -> heddle.v1.KillApplicationRequest
+	36, // 27: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
+	12, // 28: heddle.v1.ClientService.GetReport:input_type -> heddle.v1.GetReportRequest
+	13, // 29: heddle.v1.ClientService.IssueToken:input_type -> heddle.v1.IssueTokenRequest
+	15, // 30: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
+	18, // 31: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
+	21, // 32: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
+	22, // 33: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
+	24, // 34: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
+	26, // 35: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
+	2,  // 36: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
+	4,  // 37: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
+	6,  // 38: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
+	30, // 39: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
+	8,  // 40: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
+	10, // 41: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
+	30, // 42: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
+	37, // 43: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
+	38, // 44: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
+	14, // 45: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
+	16, // 46: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
+	19, // 47: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
+	30, // 48: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
+	20, // 49: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
+	25, // 50: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
+	27, // 51: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
+	36, // [36:52] is the sub-list for method output_type
+	20, // [20:36] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_client_proto_init() }
@@ -1698,19 +1882,20 @@ func file_api_heddlev1_client_proto_init() {
 	file_api_heddlev1_application_proto_init()
 	file_api_heddlev1_container_proto_init()
 	file_api_heddlev1_queue_proto_init()
+	file_api_heddlev1_report_proto_init()
 	file_api_heddlev1_client_proto_msgTypes[6].OneofWrappers = []any{
 		(*GetApplicationRequest_Id)(nil),
 		(*GetApplicationRequest_SubmitKey)(nil),
 	}
-	file_api_heddlev1_client_proto_msgTypes[17].OneofWrappers = []any{}
-	file_api_heddlev1_client_proto_msgTypes[18].OneofWrappers = []any{}
+	file_api_heddlev1_client_proto_msgTypes[20].OneofWrappers = []any{}
+	file_api_heddlev1_client_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_client_proto_rawDesc), len(file_api_heddlev1_client_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

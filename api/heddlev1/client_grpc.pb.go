@@ -27,6 +27,8 @@ const (
 	ClientService_ListApplications_FullMethodName  = "/heddle.v1.ClientService/ListApplications"
 	ClientService_KillApplication_FullMethodName   = "/heddle.v1.ClientService/KillApplication"
 	ClientService_ReadLogs_FullMethodName          = "/heddle.v1.ClientService/ReadLogs"
+	ClientService_GetReport_FullMethodName         = "/heddle.v1.ClientService/GetReport"
+	ClientService_IssueToken_FullMethodName        = "/heddle.v1.ClientService/IssueToken"
 	ClientService_GetCluster_FullMethodName        = "/heddle.v1.ClientService/GetCluster"
 	ClientService_ListNodes_FullMethodName         = "/heddle.v1.ClientService/ListNodes"
 	ClientService_UpdateApplication_FullMethodName = "/heddle.v1.ClientService/UpdateApplication"
@@ -60,6 +62,10 @@ type ClientServiceClient interface {
 	KillApplication(ctx context.Context, in *KillApplicationRequest, opts ...grpc.CallOption) (*Application, error)
 	// ReadLogs sends the logs of live and ended containers, one after another.
 	ReadLogs(ctx context.Context, in *ReadLogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogChunk], error)
+	// GetReport answers NOT_FOUND if no ApplicationMaster has stored one.
+	GetReport(ctx context.Context, in *GetReportRequest, opts ...grpc.CallOption) (*Report, error)
+	// IssueToken lets the caller act over HTTP as it does here.
+	IssueToken(ctx context.Context, in *IssueTokenRequest, opts ...grpc.CallOption) (*Token, error)
 	GetCluster(ctx context.Context, in *GetClusterRequest, opts ...grpc.CallOption) (*Cluster, error)
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
 	// UpdateApplication moves or reprioritises an application that has not ended.
@@ -181,6 +187,26 @@ func (c *clientServiceClient) ReadLogs(ctx context.Context, in *ReadLogsRequest,
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ClientService_ReadLogsClient = grpc.ServerStreamingClient[LogChunk]
 
+func (c *clientServiceClient) GetReport(ctx context.Context, in *GetReportRequest, opts ...grpc.CallOption) (*Report, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Report)
+	err := c.cc.Invoke(ctx, ClientService_GetReport_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clientServiceClient) IssueToken(ctx context.Context, in *IssueTokenRequest, opts ...grpc.CallOption) (*Token, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Token)
+	err := c.cc.Invoke(ctx, ClientService_IssueToken_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clientServiceClient) GetCluster(ctx context.Context, in *GetClusterRequest, opts ...grpc.CallOption) (*Cluster, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Cluster)
@@ -266,6 +292,10 @@ type ClientServiceServer interface {
 	KillApplication(context.Context, *KillApplicationRequest) (*Application, error)
 	// ReadLogs sends the logs of live and ended containers, one after another.
 	ReadLogs(*ReadLogsRequest, grpc.ServerStreamingServer[LogChunk]) error
+	// GetReport answers NOT_FOUND if no ApplicationMaster has stored one.
+	GetReport(context.Context, *GetReportRequest) (*Report, error)
+	// IssueToken lets the caller act over HTTP as it does here.
+	IssueToken(context.Context, *IssueTokenRequest) (*Token, error)
 	GetCluster(context.Context, *GetClusterRequest) (*Cluster, error)
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
 	// UpdateApplication moves or reprioritises an application that has not ended.
@@ -309,6 +339,12 @@ func (UnimplementedClientServiceServer) KillApplication(context.Context, *KillAp
 }
 func (UnimplementedClientServiceServer) ReadLogs(*ReadLogsRequest, grpc.ServerStreamingServer[LogChunk]) error {
 	return status.Error(codes.Unimplemented, "method ReadLogs not implemented")
+}
+func (UnimplementedClientServiceServer) GetReport(context.Context, *GetReportRequest) (*Report, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetReport not implemented")
+}
+func (UnimplementedClientServiceServer) IssueToken(context.Context, *IssueTokenRequest) (*Token, error) {
+	return nil, status.Error(codes.Unimplemented, "method IssueToken not implemented")
 }
 func (UnimplementedClientServiceServer) GetCluster(context.Context, *GetClusterRequest) (*Cluster, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCluster not implemented")
@@ -468,6 +504,42 @@ func _ClientService_ReadLogs_Handler(srv interface{}, stream grpc.ServerStream) 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ClientService_ReadLogsServer = grpc.ServerStreamingServer[LogChunk]
 
+func _ClientService_GetReport_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetReportRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).GetReport(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_GetReport_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).GetReport(ctx, req.(*GetReportRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClientService_IssueToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(IssueTokenRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).IssueToken(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_IssueToken_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).IssueToken(ctx, req.(*IssueTokenRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ClientService_GetCluster_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetClusterRequest)
 	if err := dec(in); err != nil {
@@ -602,6 +674,14 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "KillApplication",
 			Handler:    _ClientService_KillApplication_Handler,
+		},
+		{
+			MethodName: "GetReport",
+			Handler:    _ClientService_GetReport_Handler,
+		},
+		{
+			MethodName: "IssueToken",
+			Handler:    _ClientService_IssueToken_Handler,
 		},
 		{
 			MethodName: "GetCluster",

@@ -589,11 +589,47 @@ func (x *ListRecordsResponse) GetNames() []string {
 	return nil
 }
 
+type PutReportResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PutReportResponse) Reset() {
+	*x = PutReportResponse{}
+	mi := &file_api_heddlev1_node_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PutReportResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PutReportResponse) ProtoMessage() {}
+
+func (x *PutReportResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_node_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PutReportResponse.ProtoReflect.Descriptor instead.
+func (*PutReportResponse) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{12}
+}
+
 var File_api_heddlev1_node_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x17api/heddlev1/node.proto\x12\theddle.v1\x1a\x1eapi/heddlev1/application.proto\x1a\x1capi/heddlev1/container.proto\"z\n" +
+	"\x17api/heddlev1/node.proto\x12\theddle.v1\x1a\x1eapi/heddlev1/application.proto\x1a\x1capi/heddlev1/container.proto\x1a\x19api/heddlev1/report.proto\"z\n" +
 	"\x15StartContainerRequest\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\fR\x05token\x12)\n" +
 	"\x06launch\x18\x02 \x01(\v2\x11.heddle.v1.LaunchR\x06launch\x12 \n" +
@@ -621,7 +657,8 @@ const file_api_heddlev1_node_proto_rawDesc = "" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"\x14\n" +
 	"\x12ListRecordsRequest\"+\n" +
 	"\x13ListRecordsResponse\x12\x14\n" +
-	"\x05names\x18\x01 \x03(\tR\x05names2\xfe\x03\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\x13\n" +
+	"\x11PutReportResponse2\xbc\x04\n" +
 	"\vNodeService\x12U\n" +
 	"\x0eStartContainer\x12 .heddle.v1.StartContainerRequest\x1a!.heddle.v1.StartContainerResponse\x125\n" +
 	"\aGetExit\x12\x19.heddle.v1.GetExitRequest\x1a\x0f.heddle.v1.Exit\x12@\n" +
@@ -629,7 +666,8 @@ const file_api_heddlev1_node_proto_rawDesc = "" +
 	"\bReadLogs\x12\x1a.heddle.v1.ReadLogsRequest\x1a\x13.heddle.v1.LogChunk0\x01\x12H\n" +
 	"\tPutRecord\x12\x1b.heddle.v1.PutRecordRequest\x1a\x1c.heddle.v1.PutRecordResponse(\x01\x12H\n" +
 	"\tGetRecord\x12\x1b.heddle.v1.GetRecordRequest\x1a\x1c.heddle.v1.GetRecordResponse0\x01\x12L\n" +
-	"\vListRecords\x12\x1d.heddle.v1.ListRecordsRequest\x1a\x1e.heddle.v1.ListRecordsResponseB.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
+	"\vListRecords\x12\x1d.heddle.v1.ListRecordsRequest\x1a\x1e.heddle.v1.ListRecordsResponse\x12<\n" +
+	"\tPutReport\x12\x11.heddle.v1.Report\x1a\x1c.heddle.v1.PutReportResponseB.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
 
 var (
 	file_api_heddlev1_node_proto_rawDescOnce sync.Once
@@ -643,7 +681,7 @@ func file_api_heddlev1_node_proto_rawDescGZIP() []byte {
 	return file_api_heddlev1_node_proto_rawDescData
 }
 
-var file_api_heddlev1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_api_heddlev1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_api_heddlev1_node_proto_goTypes = []any{
 	(*StartContainerRequest)(nil),  // 0: heddle.v1.StartContainerRequest
 	(*StartContainerResponse)(nil), // 1: heddle.v1.StartContainerResponse
@@ -657,30 +695,34 @@ var file_api_heddlev1_node_proto_goTypes = []any{
 	(*GetRecordResponse)(nil),      // 9: heddle.v1.GetRecordResponse
 	(*ListRecordsRequest)(nil),     // 10: heddle.v1.ListRecordsRequest
 	(*ListRecordsResponse)(nil),    // 11: heddle.v1.ListRecordsResponse
-	(*Launch)(nil),                 // 12: heddle.v1.Launch
-	(*ReadLogsRequest)(nil),        // 13: heddle.v1.ReadLogsRequest
-	(*Exit)(nil),                   // 14: heddle.v1.Exit
-	(*LogChunk)(nil),               // 15: heddle.v1.LogChunk
+	(*PutReportResponse)(nil),      // 12: heddle.v1.PutReportResponse
+	(*Launch)(nil),                 // 13: heddle.v1.Launch
+	(*ReadLogsRequest)(nil),        // 14: heddle.v1.ReadLogsRequest
+	(*Report)(nil),                 // 15: heddle.v1.Report
+	(*Exit)(nil),                   // 16: heddle.v1.Exit
+	(*LogChunk)(nil),               // 17: heddle.v1.LogChunk
 }
 var file_api_heddlev1_node_proto_depIdxs = []int32{
-	12, // 0: heddle.v1.StartContainerRequest.launch:type_name -> heddle.v1.Launch
+	13, // 0: heddle.v1.StartContainerRequest.launch:type_name -> heddle.v1.Launch
 	4,  // 1: heddle.v1.ReadFilesRequest.ranges:type_name -> heddle.v1.FileRange
 	0,  // 2: heddle.v1.NodeService.StartContainer:input_type -> heddle.v1.StartContainerRequest
 	2,  // 3: heddle.v1.NodeService.GetExit:input_type -> heddle.v1.GetExitRequest
 	3,  // 4: heddle.v1.NodeService.ReadFiles:input_type -> heddle.v1.ReadFilesRequest
-	13, // 5: heddle.v1.NodeService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
+	14, // 5: heddle.v1.NodeService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
 	6,  // 6: heddle.v1.NodeService.PutRecord:input_type -> heddle.v1.PutRecordRequest
 	8,  // 7: heddle.v1.NodeService.GetRecord:input_type -> heddle.v1.GetRecordRequest
 	10, // 8: heddle.v1.NodeService.ListRecords:input_type -> heddle.v1.ListRecordsRequest
-	1,  // 9: heddle.v1.NodeService.StartContainer:output_type -> heddle.v1.StartContainerResponse
-	14, // 10: heddle.v1.NodeService.GetExit:output_type -> heddle.v1.Exit
-	5,  // 11: heddle.v1.NodeService.ReadFiles:output_type -> heddle.v1.FileChunk
-	15, // 12: heddle.v1.NodeService.ReadLogs:output_type -> heddle.v1.LogChunk
-	7,  // 13: heddle.v1.NodeService.PutRecord:output_type -> heddle.v1.PutRecordResponse
-	9,  // 14: heddle.v1.NodeService.GetRecord:output_type -> heddle.v1.GetRecordResponse
-	11, // 15: heddle.v1.NodeService.ListRecords:output_type -> heddle.v1.ListRecordsResponse
-	9,  // [9:16] is the sub-list for method output_type
-	2,  // [2:9] is the sub-list for method input_type
+	15, // 9: heddle.v1.NodeService.PutReport:input_type -> heddle.v1.Report
+	1,  // 10: heddle.v1.NodeService.StartContainer:output_type -> heddle.v1.StartContainerResponse
+	16, // 11: heddle.v1.NodeService.GetExit:output_type -> heddle.v1.Exit
+	5,  // 12: heddle.v1.NodeService.ReadFiles:output_type -> heddle.v1.FileChunk
+	17, // 13: heddle.v1.NodeService.ReadLogs:output_type -> heddle.v1.LogChunk
+	7,  // 14: heddle.v1.NodeService.PutRecord:output_type -> heddle.v1.PutRecordResponse
+	9,  // 15: heddle.v1.NodeService.GetRecord:output_type -> heddle.v1.GetRecordResponse
+	11, // 16: heddle.v1.NodeService.ListRecords:output_type -> heddle.v1.ListRecordsResponse
+	12, // 17: heddle.v1.NodeService.PutReport:output_type -> heddle.v1.PutReportResponse
+	10, // [10:18] is the sub-list for method output_type
+	2,  // [2:10] is the sub-list for method input_type
 	2,  // [2:2] is the sub-list for extension type_name
 	2,  // [2:2] is the sub-list for extension extendee
 	0,  // [0:2] is the sub-list for field type_name
@@ -693,13 +735,14 @@ func file_api_heddlev1_node_proto_init() {
 	}
 	file_api_heddlev1_application_proto_init()
 	file_api_heddlev1_container_proto_init()
+	file_api_heddlev1_report_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_node_proto_rawDesc), len(file_api_heddlev1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -26,6 +26,7 @@ const (
 	NodeService_PutRecord_FullMethodName      = "/heddle.v1.NodeService/PutRecord"
 	NodeService_GetRecord_FullMethodName      = "/heddle.v1.NodeService/GetRecord"
 	NodeService_ListRecords_FullMethodName    = "/heddle.v1.NodeService/ListRecords"
+	NodeService_PutReport_FullMethodName      = "/heddle.v1.NodeService/PutReport"
 )
 
 // NodeServiceClient is the client API for NodeService service.
@@ -53,6 +54,8 @@ type NodeServiceClient interface {
 	PutRecord(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[PutRecordRequest, PutRecordResponse], error)
 	GetRecord(ctx context.Context, in *GetRecordRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GetRecordResponse], error)
 	ListRecords(ctx context.Context, in *ListRecordsRequest, opts ...grpc.CallOption) (*ListRecordsResponse, error)
+	// PutReport stores the report of the caller's attempt, replacing the one before.
+	PutReport(ctx context.Context, in *Report, opts ...grpc.CallOption) (*PutReportResponse, error)
 }
 
 type nodeServiceClient struct {
@@ -163,6 +166,16 @@ func (c *nodeServiceClient) ListRecords(ctx context.Context, in *ListRecordsRequ
 	return out, nil
 }
 
+func (c *nodeServiceClient) PutReport(ctx context.Context, in *Report, opts ...grpc.CallOption) (*PutReportResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PutReportResponse)
+	err := c.cc.Invoke(ctx, NodeService_PutReport_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // NodeServiceServer is the server API for NodeService service.
 // All implementations must embed UnimplementedNodeServiceServer
 // for forward compatibility.
@@ -188,6 +201,8 @@ type NodeServiceServer interface {
 	PutRecord(grpc.ClientStreamingServer[PutRecordRequest, PutRecordResponse]) error
 	GetRecord(*GetRecordRequest, grpc.ServerStreamingServer[GetRecordResponse]) error
 	ListRecords(context.Context, *ListRecordsRequest) (*ListRecordsResponse, error)
+	// PutReport stores the report of the caller's attempt, replacing the one before.
+	PutReport(context.Context, *Report) (*PutReportResponse, error)
 	mustEmbedUnimplementedNodeServiceServer()
 }
 
@@ -218,6 +233,9 @@ func (UnimplementedNodeServiceServer) GetRecord(*GetRecordRequest, grpc.ServerSt
 }
 func (UnimplementedNodeServiceServer) ListRecords(context.Context, *ListRecordsRequest) (*ListRecordsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListRecords not implemented")
+}
+func (UnimplementedNodeServiceServer) PutReport(context.Context, *Report) (*PutReportResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PutReport not implemented")
 }
 func (UnimplementedNodeServiceServer) mustEmbedUnimplementedNodeServiceServer() {}
 func (UnimplementedNodeServiceServer) testEmbeddedByValue()                     {}
@@ -334,6 +352,24 @@ func _NodeService_ListRecords_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _NodeService_PutReport_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Report)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodeServiceServer).PutReport(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NodeService_PutReport_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodeServiceServer).PutReport(ctx, req.(*Report))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // NodeService_ServiceDesc is the grpc.ServiceDesc for NodeService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -352,6 +388,10 @@ var NodeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListRecords",
 			Handler:    _NodeService_ListRecords_Handler,
+		},
+		{
+			MethodName: "PutReport",
+			Handler:    _NodeService_PutReport_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -124,7 +124,7 @@ func printApp(w io.Writer, app *heddlev1.Application) error {
 	if err := jobclient.WriteSummary(&summary, app.GetSummary()); err != nil {
 		return err
 	}
-	for _, paragraph := range slices.Concat([]string{summary.String()}, v.Notices, []string{v.Diagnostics}) {
+	for _, paragraph := range slices.Concat([]string{summary.String()}, v.Notices, jobclient.Diagnoses(app), []string{v.Diagnostics}) {
 		if paragraph == "" {
 			continue
 		}

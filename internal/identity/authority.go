@@ -100,8 +100,10 @@ func (a *Authority) Issued(credentials *Credentials) bool {
 
 // TokenKey derives the key of one node's container tokens. Every ResourceManager
 // derives the same one, so no secret has to be replicated.
-func (a *Authority) TokenKey(node string) TokenKey {
-	key, err := hkdf.Key(sha256.New, a.key.Seed(), nil, "container tokens of "+node, sha256.Size)
+func (a *Authority) TokenKey(node string) TokenKey { return a.deriveKey("container tokens of " + node) }
+
+func (a *Authority) deriveKey(purpose string) []byte {
+	key, err := hkdf.Key(sha256.New, a.key.Seed(), nil, purpose, sha256.Size)
 	if err != nil {
 		panic(err) // Only a length beyond 255 hashes fails.
 	}

@@ -131,6 +131,9 @@ func (c *console) End(app *heddlev1.Application) {
 	var text strings.Builder
 	if succeeded(app) && !c.quiet {
 		_ = WriteSummary(&text, app.GetSummary()) // A builder cannot fail.
+		for _, line := range Diagnoses(app) {
+			fmt.Fprintln(&text, line)
+		}
 		fmt.Fprintf(&text, "%s succeeded in %s\n", app.GetId(), cli.Duration(app.GetEnded().AsTime().Sub(app.GetSubmitted().AsTime())))
 	}
 	c.draw(text.String(), nil)

@@ -7,11 +7,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/reports"
 )
 
 const barWidth = 24
@@ -102,4 +104,12 @@ func WriteSummary(w io.Writer, summary *heddlev1.Summary) error {
 		return err
 	}
 	return cli.Table(w, stages)
+}
+
+// Diagnoses says, a line each, what made an application slow or wasteful.
+func Diagnoses(app *heddlev1.Application) (lines []string) {
+	for _, d := range reports.Diagnoses(app, time.Now()) {
+		lines = append(lines, cli.Line(fmt.Sprintf("%s: %s. Advice: %s.", d.GetTitle(), d.GetEvidence(), d.GetAdvice())))
+	}
+	return lines
 }

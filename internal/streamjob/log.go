@@ -100,6 +100,9 @@ func (l *hadoopLog) End(app *heddlev1.Application) {
 	defer l.mu.Unlock()
 	switch diagnostics := strings.TrimSpace(app.GetDiagnostics()); app.GetState() {
 	case heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED:
+		for _, line := range jobclient.Diagnoses(app) {
+			l.print("WARN", jobLogger, line)
+		}
 		l.print("INFO", jobLogger, "Job "+l.job+" completed successfully")
 	case heddlev1.ApplicationState_APPLICATION_STATE_FAILED:
 		if task, attempt, ok := failedTask(app); ok {

@@ -639,10 +639,12 @@ type Progress struct {
 	// The task read, wrote or reported something since the last message.
 	Advanced bool `protobuf:"varint,3,opt,name=advanced,proto3" json:"advanced,omitempty"`
 	// It has fetched all it was fed and waits for the rest.
-	Starved       bool   `protobuf:"varint,4,opt,name=starved,proto3" json:"starved,omitempty"`
-	Status        string `protobuf:"bytes,5,opt,name=status,proto3" json:"status,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Starved bool   `protobuf:"varint,4,opt,name=starved,proto3" json:"starved,omitempty"`
+	Status  string `protobuf:"bytes,5,opt,name=status,proto3" json:"status,omitempty"`
+	// As in heddle.v1.TaskAttempt.
+	PhaseStartMillis []int64 `protobuf:"varint,6,rep,packed,name=phase_start_millis,json=phaseStartMillis,proto3" json:"phase_start_millis,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
@@ -708,6 +710,13 @@ func (x *Progress) GetStatus() string {
 		return x.Status
 	}
 	return ""
+}
+
+func (x *Progress) GetPhaseStartMillis() []int64 {
+	if x != nil {
+		return x.PhaseStartMillis
+	}
+	return nil
 }
 
 // FetchFailure says that an input cannot be read. The attempt waits for another.
@@ -786,9 +795,12 @@ type Result struct {
 	//
 	//	*Result_Success
 	//	*Result_Failure
-	Outcome       isResult_Outcome `protobuf_oneof:"outcome"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Outcome          isResult_Outcome `protobuf_oneof:"outcome"`
+	PhaseStartMillis []int64          `protobuf:"varint,4,rep,packed,name=phase_start_millis,json=phaseStartMillis,proto3" json:"phase_start_millis,omitempty"`
+	// Of the worker so far, with its largest child process.
+	PeakMemoryBytes int64 `protobuf:"varint,5,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
@@ -851,6 +863,20 @@ func (x *Result) GetFailure() *Failure {
 		}
 	}
 	return nil
+}
+
+func (x *Result) GetPhaseStartMillis() []int64 {
+	if x != nil {
+		return x.PhaseStartMillis
+	}
+	return nil
+}
+
+func (x *Result) GetPeakMemoryBytes() int64 {
+	if x != nil {
+		return x.PeakMemoryBytes
+	}
+	return 0
 }
 
 type isResult_Outcome interface {
@@ -1141,22 +1167,25 @@ const file_internal_mr_mrpb_work_proto_rawDesc = "" +
 	"\bprogress\x18\x02 \x01(\v2\x13.heddle.mr.ProgressH\x00R\bprogress\x12>\n" +
 	"\rfetch_failure\x18\x03 \x01(\v2\x17.heddle.mr.FetchFailureH\x00R\ffetchFailure\x12+\n" +
 	"\x06result\x18\x04 \x01(\v2\x11.heddle.mr.ResultH\x00R\x06resultB\b\n" +
-	"\x06report\"\xa4\x01\n" +
+	"\x06report\"\xd2\x01\n" +
 	"\bProgress\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.heddle.mr.AttemptIDR\aattempt\x12\x1a\n" +
 	"\bfraction\x18\x02 \x01(\x01R\bfraction\x12\x1a\n" +
 	"\badvanced\x18\x03 \x01(\bR\badvanced\x12\x18\n" +
 	"\astarved\x18\x04 \x01(\bR\astarved\x12\x16\n" +
-	"\x06status\x18\x05 \x01(\tR\x06status\"\xb7\x01\n" +
+	"\x06status\x18\x05 \x01(\tR\x06status\x12,\n" +
+	"\x12phase_start_millis\x18\x06 \x03(\x03R\x10phaseStartMillis\"\xb7\x01\n" +
 	"\fFetchFailure\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.heddle.mr.AttemptIDR\aattempt\x12,\n" +
 	"\x06source\x18\x02 \x01(\v2\x14.heddle.mr.AttemptIDR\x06source\x121\n" +
 	"\aproblem\x18\x03 \x01(\x0e2\x17.heddle.mr.FetchProblemR\aproblem\x12\x16\n" +
-	"\x06detail\x18\x04 \x01(\tR\x06detail\"\xa3\x01\n" +
+	"\x06detail\x18\x04 \x01(\tR\x06detail\"\xfd\x01\n" +
 	"\x06Result\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.heddle.mr.AttemptIDR\aattempt\x12.\n" +
 	"\asuccess\x18\x02 \x01(\v2\x12.heddle.mr.SuccessH\x00R\asuccess\x12.\n" +
-	"\afailure\x18\x03 \x01(\v2\x12.heddle.mr.FailureH\x00R\afailureB\t\n" +
+	"\afailure\x18\x03 \x01(\v2\x12.heddle.mr.FailureH\x00R\afailure\x12,\n" +
+	"\x12phase_start_millis\x18\x04 \x03(\x03R\x10phaseStartMillis\x12*\n" +
+	"\x11peak_memory_bytes\x18\x05 \x01(\x03R\x0fpeakMemoryBytesB\t\n" +
 	"\aoutcome\"\xdf\x02\n" +
 	"\aSuccess\x12?\n" +
 	"\x0eshuffle_output\x18\x01 \x01(\v2\x18.heddle.mr.ShuffleOutputR\rshuffleOutput\x12,\n" +

@@ -135,10 +135,7 @@ func (s *Shuffle) isLocal(node string) bool {
 // order. Those with equal keys come in the order that their map gave them. The
 // iterator is valid until Close.
 func (s *Shuffle) Wait() (runs.Iterator, error) {
-	select {
-	case <-s.complete:
-	case <-s.ctx.Done():
-	}
+	s.AwaitFetched()
 	s.joinFetchers()
 	if err := context.Cause(s.ctx); err != nil {
 		return nil, err
@@ -149,6 +146,16 @@ func (s *Shuffle) Wait() (runs.Iterator, error) {
 	})
 	s.total.Store(size)
 	return records, err
+}
+
+// AwaitFetched waits until every output is fetched, or else the shuffle has failed.
+func (s *Shuffle) AwaitFetched() bool {
+	select {
+	case <-s.complete:
+		return true
+	case <-s.ctx.Done():
+		return false
+	}
 }
 
 func (s *Shuffle) joinFetchers() {

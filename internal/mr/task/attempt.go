@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/shuffle"
@@ -56,6 +57,7 @@ type Attempt struct {
 
 	ctx      context.Context //nolint:containedctx // An attempt is one call, with many parts.
 	cancel   context.CancelCauseFunc
+	started  time.Time
 	stopped  atomic.Bool
 	advanced atomic.Bool
 
@@ -69,13 +71,15 @@ type Attempt struct {
 	counters map[counterName]*atomic.Int64
 	status   string
 	notices  []string
+
+	phaseStarts []int64
 }
 
 // NewAttempt prepares an attempt, which ends with ctx. Execute must follow.
 func (h *Host) NewAttempt(ctx context.Context, run *mrpb.Run) *Attempt {
 	a := &Attempt{
 		Host: h, ID: run.GetAttempt(), Stage: h.Plan.GetStages()[run.GetAttempt().GetStage()],
-		Split: run.GetSplit(), Buffer: h.Buffer, counters: newCounters(),
+		Split: run.GetSplit(), Buffer: h.Buffer, counters: newCounters(), started: time.Now(),
 	}
 	a.ctx, a.cancel = context.WithCancelCause(ctx)
 	context.AfterFunc(a.ctx, func() { a.stopped.Store(true) })
@@ -95,9 +99,9 @@ func (a *Attempt) Execute(program Program) *mrpb.Result {
 	if err != nil {
 		// What stopped the attempt comes first: the Program's error may only follow from it.
 		a.Fail(err)
-		return &mrpb.Result{Attempt: a.ID, Outcome: &mrpb.Result_Failure{Failure: a.describe(a.Err())}}
+		return &mrpb.Result{Attempt: a.ID, PhaseStartMillis: a.phaseStartMillis(), Outcome: &mrpb.Result_Failure{Failure: a.describe(a.Err())}}
 	}
-	return &mrpb.Result{Attempt: a.ID, Outcome: &mrpb.Result_Success{Success: success}}
+	return &mrpb.Result{Attempt: a.ID, PhaseStartMillis: a.phaseStartMillis(), PeakMemoryBytes: peakMemory(), Outcome: &mrpb.Result_Success{Success: success}}
 }
 
 func (a *Attempt) finish() (*mrpb.Success, error) {
@@ -193,7 +197,7 @@ func (a *Attempt) Warn(message string) {
 
 // Report tells how far the attempt is, and whether it has moved since the last call.
 func (a *Attempt) Report() *mrpb.Progress {
-	report := &mrpb.Progress{Attempt: a.ID, Advanced: a.advanced.Swap(false)}
+	report := &mrpb.Progress{Attempt: a.ID, Advanced: a.advanced.Swap(false), PhaseStartMillis: a.phaseStartMillis()}
 	if len(a.Stage.GetSources()) > 0 {
 		report.Fraction, report.Starved = a.gathered.progress()
 	} else {

@@ -85,10 +85,14 @@ func (a *Attempt) Gather(order, grouping runs.Compare) (*merge.Groups, error) {
 	g.passOn()
 	g.mu.Unlock()
 
+	if s.AwaitFetched() {
+		a.nextPhase()
+	}
 	records, err := s.Wait()
 	if err != nil {
 		return nil, err
 	}
+	a.nextPhase()
 	g.groups = merge.NewGroups(records, grouping)
 	return g.groups, nil
 }

@@ -69,6 +69,9 @@ func (a *Attempt) finishSorting(success *mrpb.Success) error {
 	if a.sorted.collector == nil {
 		return nil
 	}
+	if len(a.Stage.GetSources()) == 0 {
+		a.nextPhase()
+	}
 	name := a.ID.Name()
 	output, err := a.sorted.collector.Finish(filepath.Join(a.Host.ServedDir, name))
 	if err != nil {

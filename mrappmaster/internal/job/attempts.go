@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 )
 
@@ -36,7 +37,7 @@ func (j *Job) progressed(a *attempt, progress *mrpb.Progress) {
 	if fraction := min(progress.GetFraction(), 1); fraction > a.fraction {
 		a.fraction, a.fractionAt = fraction, j.now
 	}
-	a.status = progress.GetStatus()
+	a.status, a.phaseStartMillis = progress.GetStatus(), progress.GetPhaseStartMillis()
 	if progress.GetStarved() && !s.inputComplete() {
 		a.input.blocked = true
 	}
@@ -58,6 +59,8 @@ func (j *Job) finished(a *attempt, result *mrpb.Result) {
 	w := a.worker
 	w.attempt = nil
 	j.enter(w, idle)
+	a.phaseStartMillis = result.GetPhaseStartMillis()
+	j.history.peakMemory = max(j.history.peakMemory, result.GetPeakMemoryBytes())
 	reported := result.GetFailure()
 	f := failure{message: reported.GetMessage(), position: reported.GetPosition()}
 	switch {
@@ -65,7 +68,7 @@ func (j *Job) finished(a *attempt, result *mrpb.Result) {
 	case result.GetSuccess() != nil:
 		j.succeeded(a, result.GetSuccess())
 	case reported.GetBlame() == mrpb.Blame_BLAME_JOB:
-		j.detach(a)
+		j.detach(a, failedBy(f))
 		a.task.stage.tally.failed++
 		j.fail(f.describe(a, "failed"))
 	case reported.GetBlame() == mrpb.Blame_BLAME_NODE:
@@ -84,7 +87,8 @@ func (j *Job) finished(a *attempt, result *mrpb.Result) {
 }
 
 // detach takes an attempt out of the running.
-func (j *Job) detach(a *attempt) {
+func (j *Job) detach(a *attempt, how ending) {
+	j.remember(a, how)
 	t := a.task
 	a.stopped, a.stoppedAt = true, j.now
 	t.attempts = without(t.attempts, a)
@@ -94,7 +98,7 @@ func (j *Job) detach(a *attempt) {
 
 // abandon ends an attempt at no cost to its task.
 func (j *Job) abandon(a *attempt) {
-	j.detach(a)
+	j.detach(a, ending{state: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_STOPPED})
 	a.task.stage.tally.stopped++
 	j.requeue(a.task)
 }

@@ -80,7 +80,7 @@ func describeSplit(split *mrpb.Split) string {
 func (j *Job) taskFailed(a *attempt, f failure) {
 	t := a.task
 	s := t.stage
-	j.detach(a)
+	j.detach(a, failedBy(f))
 	s.tally.failed++
 	t.failures++
 	t.failedOn = a.worker.node
@@ -128,7 +128,7 @@ func (j *Job) failWith(a *attempt, f failure, times int) {
 // nodeFailed moves a task away from a node that has let it down.
 func (j *Job) nodeFailed(a *attempt, f failure) {
 	t := a.task
-	j.detach(a)
+	j.detach(a, failedBy(f))
 	t.stage.tally.stopped++
 	t.faults++
 	t.failedOn = a.worker.node

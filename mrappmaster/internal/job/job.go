@@ -89,6 +89,7 @@ type Job struct {
 
 	counters counters
 	notices  notices
+	history  history
 
 	over    bool
 	effects Effects
@@ -126,7 +127,11 @@ func New(config Config) *Job {
 // Tick tells the job the time.
 func (j *Job) Tick(now time.Time) {
 	if !j.lastTick.IsZero() {
-		j.now += min(max(now.Sub(j.lastTick), 0), maxStep)
+		step := min(max(now.Sub(j.lastTick), 0), maxStep)
+		j.now += step
+		if len(j.workers) == 0 && !j.over {
+			j.history.starved += step
+		}
 	}
 	j.lastTick = now
 }
@@ -168,7 +173,6 @@ func (j *Job) audit() {
 func (j *Job) succeed() {
 	outcome := new(Outcome)
 	for _, s := range j.stages {
-		j.noteSkew(s)
 		j.noteTolerated(s)
 		if s.spec.GetOutput() == "" {
 			continue

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -18,11 +17,6 @@ const (
 	// meanwhile, the diagnostics tell it, and it is not told twice.
 	holdFor = 15 * time.Second
 	maxHeld = 5
-
-	// A task is heavy if it reads heavyRecords, and heavyFactor times as many as
-	// the others do on average.
-	heavyRecords = 10_000
-	heavyFactor  = 4
 )
 
 // notices are the job's words to its user. Each key is told once.
@@ -89,33 +83,6 @@ func (j *Job) noteScratch(s *stage) {
 		j.notices.addOnce("scratch", fmt.Sprintf("the %s tasks are on course to write %v of scratch files, and the nodes had %v free; "+
 			"free some space, or shrink their output with a combiner or compression", s.spec.GetName(), units.Bytes(expected), units.Bytes(j.scratchFree)))
 	}
-}
-
-// noteSkew names a task that had far more than its share of a finished stage.
-func (j *Job) noteSkew(s *stage) {
-	if len(s.sources) == 0 || len(s.tasks) == 0 {
-		return
-	}
-	var all int64
-	for _, t := range s.tasks {
-		all += t.result.inputRecords
-	}
-	t := slices.MaxFunc(s.tasks, func(a, b *task) int { return cmp.Compare(a.result.inputRecords, b.result.inputRecords) })
-	r, others := t.result, int64(len(s.tasks)-1)
-	oneKey := 2*r.heaviestKeyRecords > r.inputRecords
-	heavy := r.inputRecords*others > heavyFactor*(all-r.inputRecords)
-	if others == 0 {
-		// One key for everything is a way to compute a total, not an accident.
-		heavy = oneKey && r.heaviestKeyRecords < all
-	}
-	if !heavy || r.inputRecords < heavyRecords {
-		return
-	}
-	text := fmt.Sprintf("the work was skewed: %s read %d of %d records", t, r.inputRecords, all)
-	if r.heaviestKeyRecords*heavyFactor >= r.inputRecords {
-		text += fmt.Sprintf(", and %d of them had the key %q", r.heaviestKeyRecords, r.heaviestKey)
-	}
-	j.notices.closing = append(j.notices.closing, rpc.Text(text, maxNoticeSize))
 }
 
 func (j *Job) noteTolerated(s *stage) {

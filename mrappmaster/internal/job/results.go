@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 )
@@ -35,7 +36,7 @@ func (j *Job) succeeded(a *attempt, success *mrpb.Success) {
 		j.mishap(t, n, "its input was replaced while it ran")
 		return
 	}
-	j.detach(a)
+	j.detach(a, ending{state: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_SUCCEEDED, inputBytes: j.measure(a, success)})
 	s.tally.succeeded++
 	s.tally.spentOnSuccess += j.now - a.input.completeAt
 	s.tally.bytesOnSuccess += input.Bytes(t.split())

@@ -40,6 +40,7 @@ type stage struct {
 	short      bool // tasks that could run have no container
 	shortSince time.Duration
 	tally      tally
+	paces      []pace // by place in the history's nodes
 }
 
 // A tally counts a stage's attempts.
@@ -91,6 +92,8 @@ type attempt struct {
 	status     string
 	fractionAt time.Duration
 	advancedAt time.Duration
+
+	phaseStartMillis []int64
 
 	input intake
 }

@@ -13,7 +13,7 @@ import (
 
 func TestSkewIsNamed(t *testing.T) {
 	for want, records := range map[string][]int64{
-		`the work was skewed: reduce 1 read 4600000 of 5000000 records, and 4140000 of them had the key "hot\xff"`: {200_000, 4_600_000, 200_000},
+		`Skewed key: reduce 1 read 4600000 of 5000000 records, and 4140000 of them had the key "hot\xff"`: {200_000, 4_600_000, 200_000},
 		"": {1_000_000, 2_000_000, 1_500_000},
 	} {
 		f := start(t, plan(nil, 0, 3))
@@ -23,7 +23,7 @@ func TestSkewIsNamed(t *testing.T) {
 				s.InputRecords, s.HeaviestKey, s.HeaviestKeyRecords = n, []byte("hot\xff"), n*9/10
 			})
 		}
-		equal(t, "notices", f.notices(), want)
+		equal(t, "diagnoses", f.diagnoses(), want)
 	}
 }
 

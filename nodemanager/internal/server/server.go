@@ -24,9 +24,9 @@ type Config struct {
 	// WorkDirs lists the directories to look for served files in.
 	WorkDirs func() []workdir.Dir
 	Store    storage.Store
-	// Records is the store's directory of records.
-	Records storage.Path
-	Metrics prometheus.Registerer
+	// Records and Logs are directories of the store.
+	Records, Logs storage.Path
+	Metrics       prometheus.Registerer
 }
 
 type service struct {

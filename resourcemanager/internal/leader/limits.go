@@ -192,6 +192,7 @@ func trimSummary(summary *heddlev1.Summary) *heddlev1.Summary {
 	trimmed := &heddlev1.Summary{Progress: summary.GetProgress(), Waiting: rpc.Text(summary.GetWaiting(), maxLabel)}
 	room := maxSummary - 2*maxLabel
 	trimmed.Stages = takeWithin(&room, summary.GetStages(), func(s *heddlev1.StageSummary) int { return proto.Size(s) })
+	trimmed.Diagnoses = takeWithin(&room, summary.GetDiagnoses(), func(d *heddlev1.Diagnosis) int { return proto.Size(d) })
 	trimmed.Counters = takeWithin(&room, summary.GetCounters(), func(c *heddlev1.Counter) int { return proto.Size(c) })
 	trimmed.Notices = takeWithin(&room, summary.GetNotices(), func(notice string) int { return len(notice) })
 	trimmed.Notices = append(trimmed.Notices, "the application's summary was over "+units.Bytes(maxSummary).String()+", so part of it is left out")

@@ -1,0 +1,111 @@
+package job
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/rpc"
+)
+
+const (
+	// historyBudget holds about a quarter of a million attempts.
+	historyBudget = 8 << 20
+	maxCauses     = 100
+	otherCauses   = "other causes, too many to list"
+)
+
+// A history is what the job remembers for its report and its diagnoses.
+type history struct {
+	// ended is an encoded report of the ended attempts alone. As messages they
+	// would take five times the memory. It is only ever appended to.
+	ended   []byte
+	omitted uint32
+	nodes   []string
+	places  map[string]uint32 // in nodes
+	causes  []string
+
+	peakMemory int64
+	// starved is the time for which the job had work and no container.
+	starved time.Duration
+}
+
+// An ending is how an attempt left the running.
+type ending struct {
+	state      heddlev1.TaskAttemptState
+	cause      string
+	inputBytes int64
+}
+
+func failedBy(f failure) ending {
+	return ending{state: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_FAILED, cause: f.message}
+}
+
+func (j *Job) remember(a *attempt, how ending) {
+	h := &j.history
+	// Failures are few and matter most, so they may go a little over.
+	if len(h.ended) > historyBudget && (how.cause == "" || len(h.ended) > historyBudget*5/4) {
+		h.omitted++
+		return
+	}
+	// A message with no text always encodes.
+	h.ended, _ = proto.MarshalOptions{}.MarshalAppend(h.ended, &heddlev1.Report{Attempts: []*heddlev1.TaskAttempt{j.describe(a, how)}})
+}
+
+func (j *Job) describe(a *attempt, how ending) *heddlev1.TaskAttempt {
+	return &heddlev1.TaskAttempt{
+		Stage: a.id.GetStage(), Task: a.id.GetTask(), Number: a.id.GetNumber(),
+		Node: j.history.place(a.worker.node.ref.GetName()), ContainerId: a.worker.id, State: how.state,
+		StartMillis: a.started.Milliseconds(), DurationMillis: j.now.Milliseconds() - a.started.Milliseconds(),
+		PhaseStartMillis: a.phaseStartMillis, InputBytes: how.inputBytes, Cause: j.history.cause(how.cause),
+	}
+}
+
+func (h *history) place(node string) uint32 {
+	place, known := h.places[node]
+	if !known {
+		if h.places == nil {
+			h.places = map[string]uint32{}
+		}
+		place = uint32(len(h.nodes))
+		h.places[node], h.nodes = place, append(h.nodes, node)
+	}
+	return place
+}
+
+func (h *history) cause(text string) uint32 {
+	if text == "" {
+		return 0
+	}
+	text = rpc.Text(text, maxNoticeSize)
+	if len(h.causes) >= maxCauses && !slices.Contains(h.causes, text) {
+		text = otherCauses
+	}
+	if !slices.Contains(h.causes, text) {
+		h.causes = append(h.causes, text)
+	}
+	return uint32(slices.Index(h.causes, text) + 1)
+}
+
+// Report is the job's detailed account, but for its start and settings. It is
+// for sending: the ended attempts show only once it is encoded and decoded. The
+// job changes nothing that it shares with it.
+func (j *Job) Report() *heddlev1.Report {
+	h := &j.history
+	report := &heddlev1.Report{ElapsedMillis: j.now.Milliseconds(), OmittedAttempts: h.omitted, Causes: slices.Clip(h.causes)}
+	for _, s := range j.stages {
+		report.Stages = append(report.Stages, &heddlev1.StageReport{
+			Name: s.spec.GetName(), Tasks: uint32(len(s.tasks)), Phases: s.spec.Phases(), Sources: s.spec.GetSources(),
+		})
+	}
+	for _, w := range j.workers {
+		if a := w.attempt; a != nil && !a.stopped {
+			report.Attempts = append(report.Attempts, j.describe(a, ending{state: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_RUNNING}))
+		}
+	}
+	report.Nodes = slices.Clip(h.nodes)
+	report.ProtoReflect().SetUnknown(slices.Clip(h.ended))
+	return report
+}
