@@ -4,17 +4,20 @@ PKGS ?= ./...
 ALL_TAGS := simulation,integration,bench,faults,mutations
 # The race detector needs cgo, and so a C compiler.
 RACE := $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
+# All else builds without it, and so shares one set of compiled packages.
+export CGO_ENABLED := 0
 
 .PHONY: build test test-integration chaos mutations bench lint generate clean
 
 build:
-	CGO_ENABLED=0 go build -o bin/heddle ./cmd/heddle
+	go build -o bin/heddle ./cmd/heddle
 
+# Many tests mostly wait, so more packages run at once than there may be cores.
 test:
-	go test $(RACE) -tags simulation $(PKGS)
+	$(if $(RACE),CGO_ENABLED=1) go test $(RACE) -p 4 -tags simulation $(PKGS)
 
 test-integration:
-	go test -tags integration -count=1 -timeout 25m -p 2 ./test/...
+	go test -tags integration -count=1 -timeout 25m -p 4 ./test/...
 
 # SEED=0 takes a new seed, and prints it.
 FAULTS ?= 500
