@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"github.com/shirou/gopsutil/v4/process"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -50,7 +51,7 @@ func TestALongQueueAndBusyCPUsCauseNoElection(t *testing.T) {
 }
 
 // footprint is what the services hold, in bytes.
-type footprint struct{ leaderDisk, leaderMemory, nodeDisk, nodeMemory units.Bytes }
+type footprint struct{ leaderMemory, nodeDisk, nodeMemory units.Bytes }
 
 func measure(c *testbed.Cluster) footprint {
 	disk := func(h *testbed.Host) (sum units.Bytes) {
@@ -67,7 +68,24 @@ func measure(c *testbed.Cluster) footprint {
 		return units.Bytes(info.RSS)
 	}
 	rm, node := c.ResourceManagers[0], c.NodeHosts[0]
-	return footprint{disk(rm), memory(rm), disk(node), memory(node)}
+	return footprint{memory(rm), disk(node), memory(node)}
+}
+
+// assertLogIsCut goes by entries, since the file's size only shows the most that it ever held.
+func assertLogIsCut(c *testbed.Cluster, stopped *testbed.Host) {
+	const snapshotAfter = 4096 // As many are kept behind a snapshot, and more come while one is due.
+	log, err := raftboltdb.NewBoltStore(stopped.Path("data", "raft.db"))
+	c.Must(err)
+	defer log.Close()
+	first, err := log.FirstIndex()
+	c.Must(err)
+	last, err := log.LastIndex()
+	c.Must(err)
+	snapshots := len(c.Glob(stopped.Path("data", "snapshots", "*")))
+	c.T.Logf("the Raft log holds entries %d to %d, beside %d snapshots", first, last, snapshots)
+	if first == 1 || last-first > 3*snapshotAfter || snapshots > 4 {
+		c.T.Error("the Raft log or its snapshots pile up")
+	}
 }
 
 func TestStateLevelsOff(t *testing.T) {
@@ -99,18 +117,21 @@ func TestStateLevelsOff(t *testing.T) {
 			_, err := testbed.Call(t.Context(), caller, heddlev1.ClientServiceClient.Submit, request)
 			return err
 		})
-		c.Await("the queue to drain", func() bool { return c.Status().GetPendingApplications() == 0 })
+		for pending := c.Status().GetPendingApplications(); pending > 0; pending = c.Status().GetPendingApplications() {
+			c.Await("the queue to shrink", func() bool { return c.Status().GetPendingApplications() <= pending-min(pending, 100) })
+		}
 		c.AwaitClean()
 		sizes = append(sizes, measure(c))
 	}
 	t.Logf("after each round: %+v", sizes)
 	half, end := sizes[rounds/2-1], sizes[rounds-1]
 	grew := func(from, to units.Bytes) bool { return to > from*3/2 }
-	if grew(half.leaderDisk, end.leaderDisk) || grew(half.leaderMemory, end.leaderMemory) || grew(half.nodeDisk, end.nodeDisk) || grew(half.nodeMemory, end.nodeMemory) {
+	if grew(half.leaderMemory, end.leaderMemory) || grew(half.nodeDisk, end.nodeDisk) || grew(half.nodeMemory, end.nodeMemory) {
 		t.Error("something grows with the number of jobs")
 	}
 
 	c.ResourceManagers[0].Crash()
+	assertLogIsCut(c, c.ResourceManagers[0])
 	c.ResourceManagers[0].Start()
 	c.MustRun("cluster", "status", "--patience=10s")
 	c.Await("all but the latest applications to be forgotten", func() bool { return len(applications(c, true)) == options.ResourceManager.KeepEnded })

@@ -50,11 +50,9 @@ var mutations = []struct {
 	{
 		"commit fencing",
 		[]edit{{
-			state + "ending.go", "func (s *State) decide(op *statepb.Decide) error {",
-			`func (s *State) decide(op *statepb.Decide) error {
-			if app := s.applications[op.GetAttempt().GetApplication()]; app != nil {
-				op = &statepb.Decide{Decision: op.GetDecision(), Attempt: &statepb.Attempt{Application: app.Number, Number: app.Attempt}}
-			}`,
+			state + "ending.go", "(op *statepb.Decide) error {\n\tapp, err := s.liveAttempt(op.GetAttempt())",
+			"(op *statepb.Decide) error {\n\tapp, err := s.applications[op.GetAttempt().GetApplication()], error(nil)\n" +
+				"if app == nil { err = s.Replaced(op.GetAttempt()) }",
 		}},
 		[]witness{
 			simulated("was allowed to decide"),
