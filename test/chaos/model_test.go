@@ -55,7 +55,7 @@ var model = porcupine.Model{
 		byKey := map[string][]porcupine.Operation{}
 		for _, operation := range history {
 			key := operation.Input.(call).Key
-			byKey[key] = append(byKey[key], operation)
+			byKey[key] = append(byKey[key], atomicParts(operation)...)
 		}
 		return slices.Collect(maps.Values(byKey))
 	},
@@ -72,6 +72,19 @@ var model = porcupine.Model{
 	DescribeOperation: func(input, output any) string { return fmt.Sprintf("%v: %v", input, output) },
 }
 
+// atomicParts splits a submission from the status in its answer. If a first answer
+// was lost, that status is read later than the submission took effect.
+func atomicParts(operation porcupine.Operation) []porcupine.Operation {
+	c, got := operation.Input.(call), operation.Output.(answer)
+	if c.Verb != submit {
+		return []porcupine.Operation{operation}
+	}
+	read := operation
+	read.Input, read.Output = call{c.Key, statusByID, got.ID}, answer{ID: got.ID, State: got.State}
+	operation.Output = answer{ID: got.ID, Attached: got.Attached}
+	return []porcupine.Operation{operation, read}
+}
+
 // apply reports whether a call may get that answer now.
 func (s *keyState) apply(c call, got answer) bool {
 	want := answer{ID: c.Target}
@@ -80,7 +93,7 @@ func (s *keyState) apply(c call, got answer) bool {
 		if _, retried := s.requests[c.Target]; !retried {
 			s.requests[c.Target] = s.accept(got.ID)
 		}
-		want = s.requests[c.Target]
+		return got == s.requests[c.Target]
 	case kill:
 		s.states[c.Target] = killed
 		if s.holder == c.Target {
@@ -121,6 +134,7 @@ func TestTheModelTellsRightFromWrong(t *testing.T) {
 		"a rerun after a kill":  {[]step{made, ended, {call{Verb: submit, Target: "r2"}, answer{ID: "b", State: pending}}}, true},
 		"a retry that ran anew": {[]step{made, ended, {made.call, answer{ID: "b", State: pending}}}, false},
 		"two holders of a key":  {[]step{made, {call{Verb: submit, Target: "r2"}, answer{ID: "b", State: pending}}}, false},
+		"attaching to the dead": {[]step{made, ended, {call{Verb: submit, Target: "r2"}, answer{ID: "a", State: killed, Attached: true}}}, false},
 		"a lost submission":     {[]step{made, {call{Verb: statusByKey}, answer{}}}, false},
 		"a stale status":        {[]step{made, ended, {call{Verb: statusByID, Target: "a"}, made.answer}}, false},
 		"a start that is undone": {
