@@ -39,7 +39,7 @@ func TestBadLaunchesNameTheirCause(t *testing.T) {
 	for want, launch := range map[string]*heddlev1.Launch{
 		"nor on the PATH":             {Command: []string{"no-such-program"}},
 		`"run.sh": its #! line ends`:  script("#!/bin/sh\r\ntrue\r\n"),
-		`interpreter "/no/python9"`:   script("#!/no/python9\n"),
+		"interpreter /no/python9,":    script("#!/no/python9\n"),
 		"does not start with a #! li": script("echo hello\n"),
 	} {
 		r.wantExit(r.launch(launch), badLaunch, 127, want)

@@ -1,10 +1,8 @@
 package shim
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"runtime"
@@ -14,6 +12,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/shebang"
 )
 
 // startProgram starts the command in a session of its own.
@@ -83,25 +82,21 @@ func explainExec(path string, err error) error {
 	if info, statErr := os.Stat(path); statErr != nil || !info.Mode().IsRegular() {
 		return err
 	}
-	file, openErr := os.Open(path)
-	if openErr != nil {
-		return err
-	}
-	defer file.Close()
-	line, _ := bufio.NewReader(io.LimitReader(file, 256)).ReadString('\n')
-	interpreter, isScript := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "#!")
-	switch {
-	case errors.Is(err, syscall.ENOEXEC):
+	if errors.Is(err, syscall.ENOEXEC) {
 		return fmt.Errorf("it is not a program for %s/%s, and does not start with a #! line", runtime.GOOS, runtime.GOARCH)
-	case !errors.Is(err, syscall.ENOENT):
-		return err
-	case !isScript:
-		return errors.New("it needs a dynamic loader that this node does not have")
-	case strings.HasSuffix(interpreter, "\r"):
-		return errors.New("its #! line ends in CRLF: save it with Unix line endings")
-	default:
-		return fmt.Errorf("its interpreter %q is not on this node", strings.TrimSpace(interpreter))
 	}
+	if !errors.Is(err, syscall.ENOENT) {
+		return err
+	}
+	exists := func(path string) bool {
+		_, err := os.Stat(path)
+		return err == nil
+	}
+	// The kernel does not look for env's argument, so that is never the cause here.
+	if fault := shebang.Read(path).Fault(exists, func(string) bool { return true }); fault != "" {
+		return errors.New("its #! line " + fault)
+	}
+	return errors.New("it needs a dynamic loader that this node does not have")
 }
 
 // failedStart blames the node for a shortage, and otherwise the launch.

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/heddle/heddle/internal/shebang"
 )
 
 // Split cuts a command line into words as Hadoop does. Only a space separates
@@ -90,41 +92,20 @@ func (c Command) Getenv(name string) string {
 	return ""
 }
 
-// head returns as much of a program as the kernel reads to recognise it.
-func (c Command) head(path string) string {
-	file, err := os.Open(c.resolve(path))
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	b := make([]byte, 256)
-	n, _ := file.Read(b)
-	return string(b[:n])
-}
-
-func (c Command) isBinary(path string) bool { return strings.Contains(c.head(path), "\x00") }
+func (c Command) isBinary(path string) bool { return shebang.Read(c.resolve(path)).IsBinary() }
 
 // scriptHint explains a first line that keeps a script from running.
 func (c Command) scriptHint(path string) string {
-	first, _, _ := strings.Cut(c.head(path), "\n")
-	first, isScript := strings.CutPrefix(first, "#!")
-	words := strings.Fields(first)
-	if !isScript || len(words) == 0 {
-		return ""
+	exists := func(path string) bool {
+		_, err := os.Stat(c.resolve(path))
+		return err == nil
 	}
-	if strings.HasSuffix(first, "\r") {
-		return fmt.Sprintf("The first line of %s ends in CRLF, so the carriage return is taken for part of its interpreter's command. Convert the file to LF line endings.", path)
+	onPath := func(name string) bool {
+		_, err := c.locate(name)
+		return err == nil
 	}
-	var err error
-	interpreter := words[0]
-	if filepath.Base(interpreter) == "env" && len(words) == 2 {
-		interpreter = words[1]
-		_, err = c.locate(interpreter)
-	} else {
-		_, err = os.Stat(c.resolve(interpreter))
-	}
-	if err != nil {
-		return fmt.Sprintf("The first line of %s names the interpreter %s, which is missing on this node.", path, interpreter)
+	if fault := shebang.Read(c.resolve(path)).Fault(exists, onPath); fault != "" {
+		return fmt.Sprintf("The first line of %s %s.", path, fault)
 	}
 	return ""
 }
