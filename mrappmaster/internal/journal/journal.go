@@ -7,6 +7,7 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,6 +24,9 @@ const (
 	finishedPrefix = "finished-"
 	winnersPrefix  = "winners-"
 )
+
+// ErrDamaged means that a record cannot be understood, however often it is read.
+var ErrDamaged = errors.New("is damaged")
 
 // A Store holds an application's records.
 type Store interface {
@@ -80,6 +84,7 @@ func (j *Journal) Recover(ctx context.Context) (Legacy, error) {
 	legacy := Legacy{Plan: planned.GetPlan()}
 	for _, name := range slices.Concat(withPrefix(names, winnersPrefix), withPrefix(names, finishedPrefix)) {
 		switch record, err := j.read(ctx, name); {
+		case errors.Is(err, ErrDamaged): // Its work is done again.
 		case err != nil:
 			return Legacy{}, err
 		case record.GetPlannedBy() != j.plannedBy:
@@ -155,10 +160,11 @@ func (j *Journal) read(ctx context.Context, name string) (*mrpb.Record, error) {
 	}
 	record := new(mrpb.Record)
 	if err := proto.Unmarshal(data, record); err != nil {
-		return nil, fmt.Errorf("record %s is damaged: %w", name, err)
+		return nil, fmt.Errorf("record %s %w: %w", name, ErrDamaged, err)
 	}
+	// An application's masters all run one binary, so no other format is genuine.
 	if record.GetFormat() != format {
-		return nil, fmt.Errorf("record %s has format %d, and this version reads %d", name, record.GetFormat(), format)
+		return nil, fmt.Errorf("record %s has format %d, not %d, so it %w", name, record.GetFormat(), format, ErrDamaged)
 	}
 	return record, nil
 }

@@ -309,3 +309,24 @@ func TestStoreOutageWhilePublishing(t *testing.T) {
 		t.Errorf("the application ended with %v, and the disk holds %q", a.finish, a.tree())
 	}
 }
+
+func TestDamagedRecordCostsOnlyItsWork(t *testing.T) {
+	for _, damage := range []string{"", "\xff"} {
+		a := newApplication(t)
+		_ = a.run(Listed, crash)
+		a.records["winners-0000000001"], a.records["finished-0000000001-0000000001"] = []byte(damage), []byte(damage)
+		a.runToEnd()
+		a.expectSuccess(2)
+	}
+}
+
+func TestDamagedPlanFailsTheJobAtOnce(t *testing.T) {
+	a := newApplication(t)
+	_ = a.run(Begun, crash)
+	a.records["plan-0000000001"] = []byte("\xff")
+	a.runToEnd()
+	a.expectFailure("record plan-0000000001 is damaged", "")
+	if len(a.waiting) > 0 {
+		t.Errorf("it waited for %q", a.waiting)
+	}
+}

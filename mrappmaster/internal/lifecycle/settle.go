@@ -14,6 +14,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/internal/storage/commit"
+	"github.com/heddle/heddle/mrappmaster/internal/journal"
 )
 
 // How long a store may keep failing.
@@ -133,7 +134,7 @@ func (m *Master) reportWaiting(reason string) {
 
 func permanent(err error) bool {
 	for _, kind := range []error{
-		commit.ErrExists, commit.ErrForeign, commit.ErrLost, errors.ErrUnsupported,
+		commit.ErrExists, commit.ErrForeign, commit.ErrLost, journal.ErrDamaged, errors.ErrUnsupported,
 		fs.ErrPermission, syscall.ENOTDIR, syscall.EROFS, syscall.ENAMETOOLONG,
 	} {
 		if errors.Is(err, kind) {
