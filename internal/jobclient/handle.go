@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -41,6 +42,10 @@ type EndedError struct {
 	Logs string
 }
 
+// masterOutOfMemory is how the ResourceManager, which knows no framework's flags,
+// tells that the last ApplicationMaster was killed for memory.
+var masterOutOfMemory = regexp.MustCompile(`^(the ApplicationMaster|\d+ ApplicationMasters failed; the last), on \S+, ran out of memory`)
+
 func (e *EndedError) Error() string {
 	app := e.Application
 	text := app.GetId() + " failed"
@@ -49,6 +54,9 @@ func (e *EndedError) Error() string {
 	}
 	if diagnostics := strings.TrimSpace(app.GetDiagnostics()); diagnostics != "" {
 		text += ": " + diagnostics
+	}
+	if app.GetFramework() == framework && masterOutOfMemory.MatchString(app.GetDiagnostics()) {
+		text += "\nGive the ApplicationMaster more with --master-memory."
 	}
 	if e.Logs != "" {
 		text += "\nFull logs: " + e.Logs

@@ -24,6 +24,8 @@ import (
 	"github.com/heddle/heddle/internal/units"
 )
 
+const framework = "mapreduce"
+
 // submitGrace is how long an interrupted submission may still take to be
 // answered, so that there is an id to kill.
 const submitGrace = 3 * time.Second
@@ -151,7 +153,7 @@ func (s *submission) send(ctx context.Context, client *api.Client, nodes []*hedd
 		return "", err
 	}
 	spec := &heddlev1.ApplicationSpec{
-		Name: s.job.GetName(), Framework: "mapreduce", Queue: o.Queue, Priority: o.Priority,
+		Name: s.job.GetName(), Framework: framework, Queue: o.Queue, Priority: o.Priority,
 		Master: launch,
 		// An ApplicationMaster mostly waits, and any share of a CPU would cost a worker a whole one.
 		MasterResources:  units.Resources(masterMemory, 0),
