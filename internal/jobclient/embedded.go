@@ -15,14 +15,15 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cli"
 	"github.com/heddle/heddle/internal/localcluster"
+	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/internal/units"
 )
 
 const (
-	// linkThreshold is the size from which a file is linked rather than uploaded.
-	linkThreshold  = 4 * units.MiB
+	// largeFile is the size from which a file is known by its time, not its content.
+	largeFile      = 4 * units.MiB
 	failureLogFile = "last-failed-job.log"
 	noteVersion    = 1
 	// discardPatience keeps a store that is down from holding up an unrelated job.
@@ -115,7 +116,7 @@ func quickDigest(path string) (digest string, size int64, _ error) {
 		return "", 0, err
 	}
 	content := fmt.Appendf(nil, "%q %d %d", path, info.Size(), info.ModTime().UnixNano())
-	if info.Size() < int64(linkThreshold) {
+	if info.Size() < int64(largeFile) {
 		if content, err = os.ReadFile(path); err != nil {
 			return "", 0, fmt.Errorf("ship a file: %w", err)
 		}
@@ -166,21 +167,7 @@ func (s *submission) startAfresh(ctx context.Context, run *embeddedRun, inputs [
 		return "", err
 	}
 	s.Display.Note(fmt.Sprintf("Running on an embedded cluster of %s in %s", units.Describe(nodes[0].GetCapacity()), run.workDir))
-	id, err = s.send(ctx, client, nodes, inputs, func(ctx context.Context, path string, file *heddlev1.File) (err error) {
-		if file.Digest, file.Size, err = quickDigest(path); err != nil {
-			return err
-		}
-		if file.GetSize() < int64(linkThreshold) {
-			return upload(ctx, client, path, file)
-		}
-		if path, err = filepath.Abs(path); err == nil {
-			path, err = filepath.EvalSymlinks(path)
-		}
-		if err != nil {
-			return fmt.Errorf("ship a file: %w", err)
-		}
-		return run.cluster.Link(path, file.GetDigest())
-	})
+	id, err = s.send(ctx, client, nodes, inputs, run.ship)
 	if err != nil {
 		return "", err
 	}
@@ -189,6 +176,22 @@ func (s *submission) startAfresh(ctx context.Context, run *embeddedRun, inputs [
 		return "", err
 	}
 	return id, run.workspace.SetNote(note)
+}
+
+// ship links the job's executable, which cannot be written to while it runs. Other
+// files are copied: a task could change the user's own through a link, and the
+// node checks an archive against its true digest.
+func (r *embeddedRun) ship(ctx context.Context, path string, file *heddlev1.File) (err error) {
+	if file.GetName() != mrpb.BinaryFile {
+		return upload(ctx, r.cluster.Client(), path, file)
+	}
+	if file.Digest, file.Size, err = quickDigest(path); err != nil {
+		return err
+	}
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return fmt.Errorf("ship a file: %w", err)
+	}
+	return r.cluster.Link(path, file.GetDigest())
 }
 
 // saveLogs keeps a failed job's logs beyond the life of its cluster.
