@@ -14,8 +14,8 @@ import (
 )
 
 func appCommand() *cobra.Command {
-	group := &cobra.Command{Use: "app", Short: "List, watch and kill applications"}
-	group.AddCommand(appListCommand(), appStatusCommand(), appWaitCommand(), appLogsCommand(), appKillCommand())
+	group := &cobra.Command{Use: "app", Short: "List, watch, move and kill applications"}
+	group.AddCommand(appListCommand(), appStatusCommand(), appWaitCommand(), appLogsCommand(), appKillCommand(), appUpdateCommand())
 	return group
 }
 

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,7 +16,7 @@ import (
 func nodeCommand() *cobra.Command {
 	list := &cobra.Command{Use: "list", Short: "List the nodes, with their load and health", Args: cobra.NoArgs}
 	asJSON := jsonFlag(list)
-	group := &cobra.Command{Use: "node", Short: "Look at the cluster's nodes"}
+	group := &cobra.Command{Use: "node", Short: "List, drain, resize and label the cluster's nodes"}
 	group.AddCommand(remoteCommand(list, func(ctx context.Context, cluster remote, _ []string) error {
 		nodes, err := ask(ctx, cluster, cluster.Nodes)
 		if err != nil {
@@ -23,17 +25,22 @@ func nodeCommand() *cobra.Command {
 		if *asJSON {
 			return cli.JSON(cluster.stdout, viewsOf(nodes, viewNode))
 		}
-		header := []string{"NAME", "STATE", "CONTAINERS", "MEMORY", "CPUS", "SCRATCH", "ISOLATION", "ADDRESS", "PROBLEM"}
-		return cli.Table(cluster.stdout, append([][]string{header}, viewsOf(nodes, nodeRow)...))
+		return printNodes(cluster.stdout, nodes...)
 	}))
+	group.AddCommand(nodeDrainCommand(), nodeReturnCommand(), nodeResizeCommand(), nodeLabelCommand())
 	return group
+}
+
+func printNodes(w io.Writer, nodes ...*heddlev1.Node) error {
+	header := []string{"NAME", "STATE", "CONTAINERS", "MEMORY", "CPUS", "SCRATCH", "ISOLATION", "ADDRESS", "LABELS", "PROBLEM"}
+	return cli.Table(w, append([][]string{header}, viewsOf(nodes, nodeRow)...))
 }
 
 func nodeRow(n *heddlev1.Node) []string {
 	return []string{
 		n.GetRef().GetName(), cli.Enum(n.GetState()), fmt.Sprint(n.GetContainers()),
 		memoryShare(n.GetUsed(), n.GetCapacity()), cpuShare(n.GetUsed(), n.GetCapacity()),
-		units.Bytes(n.GetScratchFreeBytes()).String(), n.GetIsolation(), n.GetRef().GetAddress(), n.GetProblem(),
+		units.Bytes(n.GetScratchFreeBytes()).String(), n.GetIsolation(), n.GetRef().GetAddress(), strings.Join(n.GetLabels(), ","), n.GetProblem(),
 	}
 }
 
@@ -44,6 +51,8 @@ type nodeView struct {
 	Address          string        `json:"address"`
 	HTTPURL          string        `json:"httpURL"`
 	Rack             string        `json:"rack"`
+	Labels           []string      `json:"labels,omitempty"`
+	Resized          bool          `json:"resized,omitempty"`
 	Isolation        string        `json:"isolation"`
 	Containers       uint32        `json:"containers"`
 	Capacity         resourcesView `json:"capacity"`
@@ -55,6 +64,7 @@ func viewNode(n *heddlev1.Node) nodeView {
 	return nodeView{
 		Name: n.GetRef().GetName(), State: cli.Enum(n.GetState()), Problem: n.GetProblem(),
 		Address: n.GetRef().GetAddress(), HTTPURL: n.GetHttpUrl(), Rack: n.GetRef().GetRack(), Isolation: n.GetIsolation(),
+		Labels: n.GetLabels(), Resized: n.GetResized(),
 		Containers: n.GetContainers(), Capacity: viewResources(n.GetCapacity()), Used: viewResources(n.GetUsed()), ScratchFreeBytes: n.GetScratchFreeBytes(),
 	}
 }

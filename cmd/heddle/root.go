@@ -12,6 +12,7 @@ func rootCommand(jobs []*cobra.Command) *cobra.Command {
 		appCommand(),
 		clusterCommand(),
 		nodeCommand(),
+		queueCommand(),
 		fsCommand(),
 		hadoopCommand(),
 		devCommand(),

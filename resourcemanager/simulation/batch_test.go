@@ -16,7 +16,7 @@ import (
 
 // A batch is a small framework: it claims an output, runs each of its tasks in a
 // container of its own, and commits. Every container is asked for under a new
-// request id, so a doubled grant shows.
+// request id, or each gang is, so a doubled grant shows. It ignores allowances.
 type batch struct {
 	*Master
 	left     int
@@ -46,7 +46,11 @@ func runBatch(m *Master) {
 
 func (b *batch) ask() {
 	w := b.world
-	for len(b.open)+len(b.held) < b.left {
+	if size := b.Welcome().GetSpec().GetGangSize(); size > 0 && b.left > 0 && len(b.open)+len(b.held) == 0 {
+		b.lastID++
+		b.open[b.lastID] = &heddlev1.ContainerRequest{Id: b.lastID, Resources: b.Welcome().GetSpec().GetLargestContainer(), Count: size, Gang: true}
+	}
+	for b.Welcome().GetSpec().GetGangSize() == 0 && len(b.open)+len(b.held) < b.left {
 		b.lastID++
 		request := &heddlev1.ContainerRequest{Id: b.lastID, Resources: b.Welcome().GetSpec().GetLargestContainer(), Count: 1}
 		if w.rand.IntN(3) == 0 {
@@ -59,7 +63,7 @@ func (b *batch) ask() {
 		requests = append(requests, b.open[id])
 	}
 	b.Request(requests, b.avoid)
-	if b.left == 0 && !b.deciding {
+	if b.left <= 0 && !b.deciding {
 		b.deciding = true
 		verdict := heddlev1.Verdict_VERDICT_COMMIT
 		if w.rand.IntN(8) == 0 {
@@ -93,7 +97,9 @@ func (b *batch) use(grant *heddlev1.Grant) {
 		b.Release(id)
 		return
 	}
-	delete(b.open, request)
+	if b.open[request].Count--; b.open[request].Count == 0 {
+		delete(b.open, request)
+	}
 	b.held[id] = true
 	b.Start(grant, func(p *Process) { p.After(b.world.between(0, 4*time.Second), func() { p.Exit(0) }) }, func(err error) {
 		if err != nil {

@@ -27,12 +27,16 @@ const faultsFor = 25 * time.Second
 func busyWorld(seed uint64, trace io.Writer) *World {
 	w := New(Options{Seed: seed, Nodes: 1 + int(seed%5), FaultsFor: faultsFor, SpareNodes: seed%4 == 0, Trace: trace, Master: runBatch})
 	w.Check(w.noGrantIsDoubled)
+	w.administer()
 	for i := range 1 + w.rand.IntN(6) {
 		spec := &heddlev1.ApplicationSpec{
 			Master:           &heddlev1.Launch{Command: []string{fmt.Sprint("/out/", i%5)}},
 			MasterResources:  units.Resources(pick(w, []units.Bytes{128, 512})*units.MiB, pick(w, []units.CPUs{0, 250})),
 			LargestContainer: units.Resources(pick(w, []units.Bytes{256, 700, 1400})*units.MiB, pick(w, []units.CPUs{500, 1000})),
 			Priority:         w.rand.Int32N(2), SubmitKey: pick(w, []string{"", "", "", "key"}),
+		}
+		if spec.Queue = pick(w, leafQueues); w.rand.IntN(4) == 0 {
+			spec.GangSize = 2 + w.rand.Uint32N(2)
 		}
 		if w.rand.IntN(10) == 0 {
 			spec.Timeout = durationpb.New(w.between(time.Second, faultsFor))
@@ -47,21 +51,17 @@ func busyWorld(seed uint64, trace io.Writer) *World {
 }
 
 func (w *World) noGrantIsDoubled() error {
-	type request struct {
-		application uint64
-		attempt, id uint32
-	}
 	if w.witness.repeats > 0 {
 		return nil // A repeated entry grants again whatever still fits.
 	}
-	met := map[request]bool{}
+	met := map[request]uint32{}
 	for app := range w.witness.state.Applications(0) {
 		for _, c := range app.Containers {
 			key := request{c.Application, c.Attempt, c.RequestId}
-			if met[key] {
-				return fmt.Errorf("request %d of %s holds two containers", c.RequestId, app.ID)
+			if met[key] >= max(app.Spec.GetGangSize(), 1) && !app.IsSettled() {
+				return fmt.Errorf("request %d of %s holds too many containers", c.RequestId, app.ID)
 			}
-			met[key] = true
+			met[key]++
 		}
 	}
 	return nil
@@ -72,12 +72,13 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 	if *seed != 0 {
 		first, last, trace = *seed, *seed, t.Output()
 	}
-	outcomes, retried := map[heddlev1.ApplicationState]int{}, 0
+	outcomes, retried, preempted, gangs := map[heddlev1.ApplicationState]int{}, 0, 0, 0
 	for seed := first; seed <= last; seed++ {
 		w := busyWorld(seed, trace)
 		if err := w.Run(10 * time.Minute); err != nil {
 			t.Fatalf("%v\nreplay it with -seed %d", err, seed)
 		}
+		preempted, gangs = preempted+w.witness.preempted, gangs+len(w.witness.gangs)
 		for _, s := range w.submissions {
 			outcomes[s.Status().GetState()]++
 			if s.Status().GetAttempt() > 1 {
@@ -85,8 +86,8 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 			}
 		}
 	}
-	t.Logf("outcomes: %v; with several attempts: %d", outcomes, retried)
-	if *seed == 0 && (len(outcomes) < 3 || retried == 0) {
+	t.Logf("outcomes: %v; with several attempts: %d; preemptions: %d; gangs: %d", outcomes, retried, preempted, gangs)
+	if *seed == 0 && (len(outcomes) < 3 || retried == 0 || preempted == 0 || gangs == 0) {
 		t.Error("the runs are too tame to prove much")
 	}
 }

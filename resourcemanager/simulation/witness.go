@@ -27,12 +27,20 @@ type witness struct {
 	claims      map[string]string
 	settled     map[string]bool
 	repeats     int
+	preempted   int
+	gangs       map[request]bool
+}
+
+type request struct {
+	application uint64
+	attempt, id uint32
 }
 
 func newWitness(w *World) *witness {
 	return &witness{
 		world: w, state: state.New(), submissions: map[string]*Submission{}, granted: map[uint64]*heddlev1.Container{}, started: map[uint64]bool{},
 		live: map[string]uint32{}, decisions: map[string]*heddlev1.Decision{}, claims: map[string]string{}, settled: map[string]bool{},
+		gangs: map[request]bool{},
 	}
 }
 
@@ -68,6 +76,12 @@ func (v *witness) accepted(operation *statepb.Operation, outcome state.Outcome) 
 			v.world.Failf("%s ran twice, as %s and %s", op.Submit.GetRequestId(), s.record.ID, outcome.App.ID)
 		}
 		s.record = outcome.App
+	case *statepb.Operation_Grants:
+		v.requireWhole(op.Grants)
+	case *statepb.Operation_Release:
+		if op.Release.GetReason() != "" {
+			v.preempted += len(outcome.Events)
+		}
 	case *statepb.Operation_Decide:
 		v.requireLive(op.Decide.GetAttempt(), "decide")
 	case *statepb.Operation_Claim:
@@ -84,6 +98,19 @@ func (v *witness) accepted(operation *statepb.Operation, outcome state.Outcome) 
 		if v.world.options.SpareNodes && op.Replace.GetBlame() != statepb.Blame_BLAME_UNSPECIFIED {
 			v.world.Failf("a sound attempt %s", op.Replace.GetReason())
 		}
+	}
+}
+
+// requireWhole checks the first answer to each request of an application that
+// asks only for gangs. Later ones replace members that ended unseen.
+func (v *witness) requireWhole(op *statepb.Grants) {
+	app, id := v.state.Application(op.GetAttempt().GetApplication()), op.GetGrants()[0].GetRequestId()
+	key, size := request{app.Number, app.Attempt, id}, int(app.Spec.GetGangSize())
+	if size == 0 || id == 0 || v.gangs[key] {
+		return
+	}
+	if v.gangs[key] = true; len(op.GetGrants()) != size {
+		v.world.Failf("%s was granted %d of a gang of %d", app.ID, len(op.GetGrants()), size)
 	}
 }
 
@@ -125,6 +152,9 @@ func (v *witness) note(event state.Event) {
 func (v *witness) noteGrant(c *state.Container) {
 	v.world.Logf("container %d on %s goes to attempt %d of %s for request %d", c.Id, c.Node, c.Attempt, c.App.ID, c.RequestId)
 	v.granted[c.Id] = c.Public()
+	if c.On.Draining {
+		v.world.Failf("container %d went to %s, which is being drained", c.Id, c.Node)
+	}
 	if live := v.live[c.App.ID]; c.IsMaster() && live != 0 || !c.IsMaster() && live != c.Attempt {
 		v.world.Failf("container %d went to attempt %d of %s while attempt %d was live", c.Id, c.Attempt, c.App.ID, live)
 	}

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
@@ -21,12 +20,12 @@ func (l *Leader) Submit(user string, request *heddlev1.SubmitRequest, reply func
 		return
 	}
 	spec := proto.CloneOf(request.GetSpec())
-	spec.Queue, spec.MaxAttempts = cmp.Or(spec.Queue, defaultQueue), cmp.Or(spec.MaxAttempts, l.config.MaxAttempts)
+	spec.Queue, spec.MaxAttempts = cmp.Or(spec.Queue, state.DefaultQueue), cmp.Or(spec.MaxAttempts, l.config.MaxAttempts)
 	l.refreshScheduler()
 	op := &statepb.Submit{
 		User: user, Spec: spec, RequestId: request.GetRequestId(), RequestExpires: request.GetRequestExpires().AsTime().UnixNano(),
 		Limit:      uint32(l.config.MaxApplications),
-		Impossible: l.scheduler.Impossible(resource.Of(spec.MasterResources), resource.Of(spec.LargestContainer)),
+		Impossible: l.scheduler.Impossible(describeSpec(user, spec)),
 	}
 	l.propose(&statepb.Operation{Kind: &statepb.Operation_Submit{Submit: op}}, answer(reply, func(outcome state.Outcome) *heddlev1.SubmitResponse {
 		return &heddlev1.SubmitResponse{Application: l.status(outcome.App), Attached: outcome.Attached}

@@ -65,10 +65,10 @@ type Leader struct {
 	since, now time.Time
 	// awake is how long the leader has been running, less its stalls. All
 	// patience is measured by it, so nobody is blamed for the leader's absence.
-	awake                        time.Duration
-	checked, balanced, tidied    time.Duration
-	suspected, nodesChanged      time.Duration
-	suspecting, impossibleUnseen bool
+	awake                               time.Duration
+	checked, balanced, reviewed, tidied time.Duration
+	suspected, nodesChanged             time.Duration
+	suspecting, impossibleUnseen        bool
 
 	nodes        map[string]*node
 	applications map[uint64]*application // The unsettled ones.
@@ -84,7 +84,7 @@ type Leader struct {
 // New takes the lead. Everything committed in earlier terms must have been applied to s.
 func New(s *state.State, term uint64, config Config, now time.Time) *Leader {
 	l := &Leader{
-		config: config, state: s, scheduler: scheduler.New(config.LocalityWait), pipeline: pipeline{term: term}, since: now, now: now,
+		config: config, state: s, scheduler: scheduler.New(config.LocalityWait, s.Queues()), pipeline: pipeline{term: term}, since: now, now: now,
 		nodes: map[string]*node{}, applications: map[uint64]*application{}, watches: map[uint64][]*Watch{},
 		impossibleUnseen: true,
 	}
@@ -131,7 +131,11 @@ func (l *Leader) Flush() []*statepb.Command {
 	}
 	l.refreshScheduler()
 	if l.pipeline.hasRoom() {
-		l.schedule()
+		l.proposeGrants(l.scheduler.Schedule(l.awake, maxPlacements))
+		if l.awake-l.reviewed >= time.Second {
+			l.reviewed = l.awake
+			l.review()
+		}
 	}
 	if l.awake-l.balanced >= 2*Tick {
 		l.balanced = l.awake

@@ -19,8 +19,6 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
 )
 
-const defaultQueue = "default"
-
 // Limits in bytes.
 const (
 	maxSpec        = 128 << 10
@@ -38,6 +36,7 @@ const (
 const (
 	maxRequests     = 10_000
 	maxRequestSizes = 64
+	maxGang         = 2000
 )
 
 // The bounds on a size keep the sum over any cluster from overflowing, and the
@@ -64,8 +63,10 @@ func CheckSubmission(request *heddlev1.SubmitRequest) error {
 		return invalid("the submission takes %s, but the limit is %s; upload large things as files", units.Bytes(size), units.Bytes(maxSpec))
 	case max(len(spec.GetName()), len(spec.GetFramework()), len(spec.GetSubmitKey()), len(spec.GetQueue())) > maxLabel:
 		return invalid("the name, framework, queue and submit key may each have at most %d bytes", maxLabel)
-	case cmp.Or(spec.GetQueue(), defaultQueue) != defaultQueue:
-		return invalid("there is no queue %q; the queues are: %s", spec.GetQueue(), defaultQueue)
+	case spec.GetGangSize() > maxGang:
+		return invalid("the gang has %d containers, but the limit is %d", spec.GetGangSize(), maxGang)
+	case spec.GetNodeLabel() != "" && checkNodeLabel(spec.GetNodeLabel()) != nil:
+		return checkNodeLabel(spec.GetNodeLabel())
 	case timeout != nil && (!timeout.IsValid() || timeout.AsDuration() < 0):
 		return invalid("the timeout is %v, but must not be negative", timeout.AsDuration())
 	case len(spec.GetMaster().GetCommand()) == 0:
@@ -148,7 +149,11 @@ func checkDemand(demand *heddlev1.Demand) error {
 	if count := len(demand.GetRequests()); count > maxRequests {
 		return invalid("the demand has %d requests, but the limit is %d", count, maxRequests)
 	}
-	ids, sizes := map[uint32]bool{}, map[resource.Amount]bool{}
+	type size struct {
+		each resource.Amount
+		gang uint32
+	}
+	ids, sizes := map[uint32]bool{}, map[size]bool{}
 	for _, request := range demand.GetRequests() {
 		if request.GetId() == 0 || ids[request.GetId()] {
 			return invalid("the request id %d is zero or used twice", request.GetId())
@@ -156,7 +161,14 @@ func checkDemand(demand *heddlev1.Demand) error {
 		if err := checkSize("a requested container", request.GetResources()); err != nil {
 			return err
 		}
-		ids[request.GetId()], sizes[resource.Of(request.GetResources())] = true, true
+		asked := size{each: resource.Of(request.GetResources())}
+		if request.GetGang() {
+			asked.gang = request.GetCount()
+		}
+		if asked.gang > maxGang || request.GetGang() && len(request.GetPreferredNodes()) > 0 {
+			return invalid("a gang may have at most %d containers, and no preferred nodes", maxGang)
+		}
+		ids[request.GetId()], sizes[asked] = true, true
 	}
 	if len(sizes) > maxRequestSizes {
 		return invalid("the demand has containers of %d sizes, but the limit is %d", len(sizes), maxRequestSizes)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
@@ -157,7 +156,7 @@ func (l *Leader) failImpossible() {
 		if app.Attempt > 0 {
 			continue
 		}
-		if reason := l.scheduler.Impossible(resource.Of(app.Spec.GetMasterResources()), resource.Of(app.Spec.GetLargestContainer())); reason != "" {
+		if reason := l.scheduler.Impossible(describeSpec(app.User, app.Spec)); reason != "" {
 			l.fail(app, reason)
 		}
 	}

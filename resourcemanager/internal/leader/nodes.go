@@ -191,7 +191,7 @@ func (l *Leader) sendToNode(name string) {
 
 // isUsable reports whether a node counts toward the cluster's capacity.
 func (l *Leader) isUsable(record *state.Node) bool {
-	return !record.IsLost() && l.node(record.Name()).health.GetProblem() == ""
+	return !record.IsLost() && !record.Draining && l.node(record.Name()).health.GetProblem() == ""
 }
 
 // Totals are sums over the nodes that can take containers.

@@ -2,6 +2,7 @@ package leader
 
 import (
 	"net"
+	"slices"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
@@ -50,12 +51,14 @@ func (l *Leader) describeNode(name string) {
 	l.recount(n, record)
 	host, _, _ := net.SplitHostPort(record.Ref.GetAddress()) // The hello was checked.
 	description := scheduler.Node{
-		Name: name, Host: host, Rack: record.Ref.GetRack(), Capacity: resource.Of(record.Capacity),
+		Name: name, Host: host, Rack: record.Ref.GetRack(), Labels: record.Labels, Capacity: resource.Of(record.Capacity),
 		Used: record.Used.Plus(n.planned.tasks).Plus(n.planned.masters), ByMasters: record.ByMasters.Plus(n.planned.masters),
 	}
 	switch {
 	case record.IsLost():
 		description.Availability, description.Problem = scheduler.Down, "is lost: "+record.LostReason
+	case record.Draining:
+		description.Availability, description.Problem = scheduler.Down, "is being drained"
 	case !l.isUsable(record):
 		description.Availability, description.Problem = scheduler.Down, "is unhealthy: "+n.health.GetProblem()
 	case !n.isWelcomed() || n.quiet || n.losing:
@@ -72,10 +75,8 @@ func (l *Leader) describeApplication(number uint64) {
 		l.scheduler.RemoveApplication(number)
 		return
 	}
-	description := scheduler.Application{
-		Number: number, Priority: app.Spec.GetPriority(), Closing: app.Decision != nil, FailedOn: app.failedOn,
-		Master: resource.Of(app.Spec.GetMasterResources()), Largest: resource.Of(app.Spec.GetLargestContainer()),
-	}
+	description := describeSpec(app.User, app.Spec)
+	description.Number, description.Closing, description.FailedOn = number, app.Decision != nil, app.failedOn
 	app.dormant = l.awake < app.notBefore
 	switch master := app.Containers[app.Master]; {
 	case master != nil:
@@ -94,6 +95,14 @@ func (l *Leader) describeApplication(number uint64) {
 	}
 }
 
+// describeSpec gives what follows from a submission alone.
+func describeSpec(user string, spec *heddlev1.ApplicationSpec) scheduler.Application {
+	return scheduler.Application{
+		Queue: spec.GetQueue(), User: user, Priority: spec.GetPriority(), Gang: int(spec.GetGangSize()), Label: spec.GetNodeLabel(),
+		Master: resource.Of(spec.GetMasterResources()), Largest: resource.Of(spec.GetLargestContainer()),
+	}
+}
+
 // openRequests is the demand less the grants that its sender had not seen.
 func (app *application) openRequests() []scheduler.Request {
 	if len(app.demand.GetRequests()) == 0 {
@@ -108,43 +117,54 @@ func (app *application) openRequests() []scheduler.Request {
 	requests := make([]scheduler.Request, len(app.demand.GetRequests()))
 	for i, r := range app.demand.GetRequests() {
 		requests[i] = scheduler.Request{
-			ID: r.GetId(), Size: resource.Of(r.GetResources()), Preferred: r.GetPreferredNodes(),
+			ID: r.GetId(), Size: resource.Of(r.GetResources()), Preferred: r.GetPreferredNodes(), Gang: r.GetGang(),
 			Count: int(r.GetCount()) - unseen[r.GetId()] - app.plannedFor[r.GetId()],
 		}
 	}
 	return requests
 }
 
-func (l *Leader) schedule() {
-	for _, placement := range l.scheduler.Schedule(l.awake, maxPlacements) {
-		l.proposeGrant(placement)
+func (l *Leader) proposeGrants(placements []scheduler.Placement) {
+	for len(placements) > 0 {
+		end := 1 + slices.IndexFunc(placements, func(p scheduler.Placement) bool { return !p.Tied })
+		l.proposeWhole(placements[:end])
+		placements = placements[end:]
 	}
 }
 
-func (l *Leader) proposeGrant(placement scheduler.Placement) {
-	app, n := l.applications[placement.Application], l.nodes[placement.Node]
-	attempt := app.attempt()
-	if placement.Request == 0 {
-		attempt.Number++
+// proposeWhole makes one operation of a container or gang.
+func (l *Leader) proposeWhole(placements []scheduler.Placement) {
+	app, request := l.applications[placements[0].Application], placements[0].Request
+	op := &statepb.Grants{Attempt: app.attempt()}
+	if request == 0 {
+		op.Attempt.Number++
+	}
+	nodes := make([]*node, len(placements))
+	for i, p := range placements {
+		nodes[i] = l.nodes[p.Node]
+		op.Grants = append(op.Grants, &statepb.Grant{
+			Node: p.Node, Incarnation: l.state.Node(p.Node).Ref.GetIncarnation(), Resources: p.Size.Proto(), RequestId: request,
+		})
 	}
 	plannedFor := app.plannedFor // A later attempt has its own.
 	account := func(sign int) {
-		n.planned.add(placement, sign)
-		app.planned.add(placement, sign)
-		if plannedFor[placement.Request] += sign; plannedFor[placement.Request] == 0 {
-			delete(plannedFor, placement.Request)
+		for i, p := range placements {
+			nodes[i].planned.add(p, sign)
+			app.planned.add(p, sign)
+		}
+		if plannedFor[request] += sign * len(placements); plannedFor[request] == 0 {
+			delete(plannedFor, request)
 		}
 	}
 	account(1)
-	op := &statepb.Grants{Attempt: attempt, Grants: []*statepb.Grant{{
-		Node: n.name, Incarnation: l.state.Node(n.name).Ref.GetIncarnation(), Resources: placement.Size.Proto(), RequestId: placement.Request,
-	}}}
 	l.propose(&statepb.Operation{Kind: &statepb.Operation_Grants{Grants: op}}, func(outcome state.Outcome) {
 		account(-1)
 		if outcome.Err != nil {
 			app.demandStale = true
 			l.staleApps.add(app.Number)
-			l.staleNodes.add(n.name)
+			for _, n := range nodes {
+				l.staleNodes.add(n.name)
+			}
 		}
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
@@ -17,6 +18,15 @@ func (l *Leader) react(event state.Event) {
 		l.nodeJoined(e)
 	case state.NodeVoided:
 		l.nodeVoided(e)
+	case state.NodeUpdated:
+		l.staleNodes.add(e.Node.Name())
+		l.config.Log.Info("node updated", "node", e.Node.Name(), "draining", e.Node.Draining, "capacity", resource.Of(e.Node.Capacity).String(), "labels", e.Node.Labels)
+	case state.ApplicationUpdated:
+		l.touchApplication(e.App)
+		l.config.Log.Info("application updated", "application", e.App.ID, "queue", e.App.Spec.GetQueue(), "priority", e.App.Spec.GetPriority())
+	case state.QueuesChanged:
+		l.scheduler.SetQueues(l.state.Queues())
+		l.config.Log.Info("queues changed", "queues", len(l.state.Queues()))
 	case state.NodeForgotten:
 		l.staleNodes.add(e.Name)
 		l.impossibleUnseen = true

@@ -107,18 +107,28 @@ func (l *Leader) Nodes(request *heddlev1.ListNodesRequest) *heddlev1.ListNodesRe
 			page.NextPageToken = record.Name()
 			break
 		}
-		status := &heddlev1.Node{
-			Ref: record.Ref, Capacity: record.Capacity, Used: record.Used.Proto(), Containers: uint32(len(record.Containers)),
-			HttpUrl: record.HttpUrl, Isolation: record.Isolation, ScratchFreeBytes: l.node(record.Name()).health.GetScratchFreeBytes(),
-		}
-		status.State, status.Problem = l.nodeState(record)
-		page.Nodes = append(page.Nodes, status)
+		page.Nodes = append(page.Nodes, l.nodeStatus(record))
 	}
 	return page
 }
 
+func (l *Leader) nodeStatus(record *state.Node) *heddlev1.Node {
+	status := &heddlev1.Node{
+		Ref: record.Ref, Capacity: record.Capacity, Used: record.Used.Proto(), Containers: uint32(len(record.Containers)),
+		HttpUrl: record.HttpUrl, Isolation: record.Isolation, ScratchFreeBytes: l.node(record.Name()).health.GetScratchFreeBytes(),
+		Labels: record.Labels, Resized: record.Resized,
+	}
+	status.State, status.Problem = l.nodeState(record)
+	return status
+}
+
 func (l *Leader) nodeState(record *state.Node) (_ heddlev1.NodeState, problem string) {
 	switch problem := l.node(record.Name()).health.GetProblem(); {
+	case record.Draining:
+		if reason := drainWaitsFor(record); reason != "" {
+			return heddlev1.NodeState_NODE_STATE_DRAINING, reason
+		}
+		return heddlev1.NodeState_NODE_STATE_DRAINED, record.LostReason
 	case record.IsLost():
 		return heddlev1.NodeState_NODE_STATE_LOST, record.LostReason
 	case problem != "":

@@ -2,6 +2,8 @@
 package resource
 
 import (
+	"math"
+
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/units"
 )
@@ -25,6 +27,50 @@ func (a Amount) Minus(b Amount) Amount { return Amount{a.Memory - b.Memory, a.CP
 
 // Times returns n times a.
 func (a Amount) Times(n int) Amount { return Amount{a.Memory * int64(n), a.CPU * int64(n)} }
+
+// PlusAtMost returns a + n*b, or else an amount beyond any cluster's that can
+// still be added to. None of them may be negative.
+func (a Amount) PlusAtMost(b Amount, n int) Amount {
+	const most = 1 << 60
+	sum := func(x, y int64) int64 {
+		if y > 0 && int64(n) > (most-x)/y {
+			return most
+		}
+		return x + y*int64(n)
+	}
+	return Amount{sum(a.Memory, b.Memory), sum(a.CPU, b.CPU)}
+}
+
+// Part returns a fraction of a, to the nearest unit.
+func (a Amount) Part(fraction float64) Amount {
+	return Amount{int64(math.Round(float64(a.Memory) * fraction)), int64(math.Round(float64(a.CPU) * fraction))}
+}
+
+// Min returns the lesser memory and the lesser CPU.
+func (a Amount) Min(b Amount) Amount { return Amount{min(a.Memory, b.Memory), min(a.CPU, b.CPU)} }
+
+// Max returns the greater memory and the greater CPU.
+func (a Amount) Max(b Amount) Amount { return Amount{max(a.Memory, b.Memory), max(a.CPU, b.CPU)} }
+
+// Holds returns how many of size fit in a, up to most.
+func (a Amount) Holds(size Amount, most int) int {
+	if !size.Fits(a) {
+		return 0
+	}
+	count := int64(most)
+	if most > 1 && size.Memory > 0 {
+		count = min(count, a.Memory/size.Memory)
+	}
+	if most > 1 && size.CPU > 0 {
+		count = min(count, a.CPU/size.CPU)
+	}
+	return int(count)
+}
+
+// Eases reports whether a has some of what keeps need from fitting in room.
+func (a Amount) Eases(need, room Amount) bool {
+	return a.Memory > 0 && need.Memory > room.Memory || a.CPU > 0 && need.CPU > room.CPU
+}
 
 // Fits reports whether a is within room in both memory and CPU.
 func (a Amount) Fits(room Amount) bool { return a.Memory <= room.Memory && a.CPU <= room.CPU }

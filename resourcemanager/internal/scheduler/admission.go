@@ -13,35 +13,62 @@ import (
 // for its own largest task and for that of the oldest admitted application.
 func (s *Scheduler) admit(w *want) *node {
 	switch k := w.kind; {
-	case s.room.first(k.task) == nil:
-		s.queue.awaitRoom(w.shape, k.task)
-	case s.room.first(k.size) == nil:
-		s.queue.awaitRoom(w.shape, k.size)
-	case s.mastersAtLimit(k) || s.masterNode(&s.room, w) == nil:
-		s.queue.awaitRoom(w.shape, resource.Amount{})
+	case !s.hasRoomFor(k.task):
+		s.line.awaitRoom(w.shape, k.task.size)
+	case !s.hasRoomFor(k.need):
+		s.line.awaitRoom(w.shape, k.size)
+	case s.mastersAtLimit(w, s.byMasters, s.total) || s.masterNode(&s.all.room, w) == nil:
+		s.line.awaitRoom(w.shape, resource.Amount{})
 	default:
-		if n := s.masterNode(&s.free, w); n != nil {
+		if n := s.masterNode(&s.all.free, w); n != nil {
 			return n
 		}
-		s.queue.awaitFree(w.shape)
-		s.queue.awaitRoom(w.shape, resource.Amount{})
+		w.shape.awaitFree(s.all)
+		s.line.awaitRoom(w.shape, resource.Amount{})
 	}
 	return nil
 }
 
-// mastersAtLimit keeps half of the cluster for tasks, once two applications run:
-// a second must get in, or a short job would wait for the whole of a long one.
-func (s *Scheduler) mastersAtLimit(k kind) bool {
-	return !k.task.IsZero() && s.admitted.Len() >= 2 && !s.byMasters.Plus(k.size).Times(2).Fits(s.total)
+func (s *Scheduler) hasRoomFor(n need) bool { return hasSlots(&s.poolOf(n.label).room, n) }
+
+// mastersAtLimit keeps half of the cluster, or of a ceiling, for tasks. A queue
+// may always run two applications, or a short job would wait for the whole of a
+// long one, and may always give half of its guarantee to ApplicationMasters.
+func (s *Scheduler) mastersAtLimit(w *want, byMasters, of resource.Amount) bool {
+	leaf := w.app.account.leaf
+	return w.kind.task.count > 0 && w.app.account.working >= 2 && !byMasters.Plus(w.kind.size).Times(2).Fits(of) &&
+		!leaf.byMasters.Plus(w.kind.size).Times(2).Fits(s.guaranteeOf(leaf))
+}
+
+// barredBy returns the lowest account that can have no more ApplicationMasters
+// such as w's, or nil. Under a ceiling the latest to be admitted can always run.
+func (s *Scheduler) barredBy(w *want) *account {
+	for a := s.accountOf(w); a != nil && w.kind.master; a = a.parent {
+		if a.isFull() || !s.underCeiling(a, a.byMasters.Plus(w.kind.size).Plus(w.kind.task.total())) ||
+			a.ceiling > 0 && s.mastersAtLimit(w, a.byMasters, s.total.Part(a.ceiling)) {
+			return a
+		}
+	}
+	return nil
+}
+
+func (a *account) isFull() bool { return a.maxRunning > 0 && a.running >= a.maxRunning }
+
+// mayStart reports whether room is all that w lacks.
+func (s *Scheduler) mayStart(w *want) bool {
+	return !w.kind.master || s.barredBy(w) == nil && !s.mastersAtLimit(w, s.byMasters, s.total)
 }
 
 // masterNode returns a node in among that can take w's ApplicationMaster. Only
-// the one node that a task depends on is passed over, so the search is short.
+// the few nodes that a task depends on are passed over, so the search is short.
 func (s *Scheduler) masterNode(among *index[*node], w *want) *node {
+	if !s.hasRoomFor(w.kind.task) {
+		return nil
+	}
 	var lastResort *node
 	for e := range among.covering(w.kind.size) {
 		switch {
-		case !leavesRoom(&s.room, e.value, w.kind.size, w.kind.task) || s.hindersOldest(e.value, w.kind):
+		case !s.suitsMaster(e.value, w.kind):
 		case e.value.Name == w.app.FailedOn:
 			lastResort = e.value
 		default:
@@ -51,37 +78,60 @@ func (s *Scheduler) masterNode(among *index[*node], w *want) *node {
 	return lastResort
 }
 
-// hindersOldest reports whether a master on n would take the oldest application's
-// last room or, if it has none, the node on which it will next have some.
-func (s *Scheduler) hindersOldest(n *node, k kind) bool {
-	oldest, ok := s.admitted.Min()
-	switch {
-	case !ok || k.task.IsZero():
-		return false
-	case s.room.first(oldest.task()) != nil:
-		return !leavesRoom(&s.room, n, k.size, oldest.task())
-	default:
-		return s.capacity.first(oldest.task()) == &n.inCapacity
-	}
+func (s *Scheduler) suitsMaster(n *node, k kind) bool {
+	oldest, _ := s.admitted.Min()
+	return leavesRoom(&s.poolOf(k.task.label).room, n, k.size, k.task) && !s.hinders(oldest, n, k) && !s.hinders(s.sheltered, n, k)
 }
 
-// leavesRoom reports whether some node in rooms holds task once n has taken master.
-func leavesRoom(rooms *index[*node], n *node, master, task resource.Amount) bool {
-	for e := range rooms.covering(task) {
-		if e.value != n || task.Fits(e.amount.Minus(master)) {
-			return true
+// hinders reports whether a master on n would take the last room of app, which
+// may be nil, or if it has none, the node on which it will next have some.
+func (s *Scheduler) hinders(app *application, n *node, k kind) bool {
+	if app == nil || k.task.count == 0 {
+		return false
+	}
+	p := s.poolOf(app.Label)
+	if hasSlots(&p.room, app.task()) {
+		return !leavesRoom(&p.room, n, k.size, app.task())
+	}
+	next := p.capacity.first(app.Largest)
+	return next != nil && next.value == n
+}
+
+func hasSlots(among *index[*node], n need) bool { return leavesRoom(among, nil, resource.Amount{}, n) }
+
+// leavesRoom reports whether the nodes in rooms hold task once n has taken master.
+func leavesRoom(rooms *index[*node], n *node, master resource.Amount, task need) bool {
+	return slots(rooms, n, master, task) == task.count
+}
+
+// slots counts how many of task's containers fit, once n has taken master.
+func slots(rooms *index[*node], n *node, master resource.Amount, task need) (count int) {
+	for e := range rooms.covering(task.size) {
+		room := e.amount
+		if e.value == n {
+			room = room.Minus(master)
+		}
+		if count += room.Holds(task.size, task.count-count); count == task.count {
+			break
 		}
 	}
-	return false
+	return count
 }
 
+// A view picks one of each pool's indexes.
+type view func(*pool) *index[*node]
+
+func usableNodes(p *pool) *index[*node] { return &p.capacity }
+func knownNodes(p *pool) *index[*node]  { return &p.known }
+
 // holds reports whether the nodes, if empty, could run an application.
-func holds(capacities *index[*node], master, task resource.Amount) bool {
-	if capacities.first(task) == nil {
+func (s *Scheduler) holds(nodes view, master resource.Amount, task need) bool {
+	forTasks := nodes(s.poolOf(task.label))
+	if !hasSlots(forTasks, task) {
 		return false
 	}
-	for e := range capacities.covering(master) {
-		if leavesRoom(capacities, e.value, master, task) {
+	for e := range nodes(s.all).covering(master) {
+		if leavesRoom(forTasks, e.value, master, task) {
 			return true
 		}
 	}
@@ -90,25 +140,51 @@ func holds(capacities *index[*node], master, task resource.Amount) bool {
 
 // Impossible says why an application could not run even with every known node up
 // and empty. It is empty if it could, or if no node is known.
-func (s *Scheduler) Impossible(master, task resource.Amount) string {
+func (s *Scheduler) Impossible(app Application) string {
 	if len(s.nodes) == 0 {
 		return ""
 	}
-	return misfit(&s.known, master, task)
+	if reason := s.misfit(knownNodes, app.Master, app.task()); reason != "" {
+		return reason
+	}
+	q := s.queues[app.Queue]
+	if q == nil {
+		return ""
+	}
+	for a := q.newUser(app.User); a != nil; a = a.parent {
+		if reason := overCeiling(a, s.knownTotal, app.Master, app.task()); reason != "" {
+			return reason
+		}
+	}
+	return ""
 }
 
-func misfit(capacities *index[*node], master, task resource.Amount) string {
-	switch {
-	case capacities.first(task) == nil:
-		return fmt.Sprintf("no node can hold a container of %s: %s", task, nearest(capacities, task))
-	case capacities.first(master) == nil:
-		return fmt.Sprintf("no node can hold an ApplicationMaster of %s: %s", master, nearest(capacities, master))
-	case !holds(capacities, master, task):
-		only := capacities.first(task)
-		return fmt.Sprintf("a container of %s does not fit beside its ApplicationMaster of %s: %s, the only node that can hold either, has %s",
-			task, master, only.value.Name, only.amount)
-	default:
+func overCeiling(a *account, total, master resource.Amount, task need) string {
+	if ceiling := total.Part(a.ceiling); a.ceiling > 0 && !master.Plus(task.total()).Fits(ceiling) {
+		return fmt.Sprintf("%s may hold %s, which is %s of the cluster, but the application needs %s at once", a, ceiling, percent(a.ceiling), master.Plus(task.total()))
+	}
+	return ""
+}
+
+func (s *Scheduler) misfit(nodes view, master resource.Amount, task need) string {
+	if task.label != "" && (s.pools[task.label] == nil || nodes(s.pools[task.label]).root == nil) {
+		return fmt.Sprintf("no node in service has the label %q", task.label)
+	}
+	switch all, forTasks := nodes(s.all), nodes(s.poolOf(task.label)); {
+	case forTasks.first(task.size) == nil:
+		return fmt.Sprintf("no node%s can hold a container of %s: %s", labelled(task), task.size, nearest(forTasks, task.size))
+	case all.first(master) == nil:
+		return fmt.Sprintf("no node can hold an ApplicationMaster of %s: %s", master, nearest(all, master))
+	case !hasSlots(forTasks, task):
+		return fmt.Sprintf("the nodes%s can hold only %d of %s", labelled(task), slots(forTasks, nil, master, task), task)
+	case s.holds(nodes, master, task):
 		return ""
+	case task.count > 1:
+		return fmt.Sprintf("%s fills the nodes, and leaves no room for its ApplicationMaster of %s", task, master)
+	default:
+		only := forTasks.first(task.size)
+		return fmt.Sprintf("%s does not fit beside its ApplicationMaster of %s: %s, the only node that can hold either, has %s",
+			task, master, only.value.Name, only.amount)
 	}
 }
 
@@ -123,21 +199,35 @@ func nearest(capacities *index[*node], size resource.Amount) string {
 
 // Deadlocked returns the application whose ApplicationMaster should go back to
 // the queue, if ApplicationMasters are all that keeps every admitted application
-// from placing a task. That happens when nodes are lost.
+// of the cluster, or under one ceiling, from placing a task. That happens when
+// nodes are lost or ceilings lowered.
 func (s *Scheduler) Deadlocked() (youngest uint64, ok bool) {
+	type verdict struct {
+		moving, stuck bool
+		youngest      uint64
+	}
+	verdicts := map[*account]verdict{}
 	s.admitted.Ascend(func(app *application) bool {
-		if s.room.first(app.task()) != nil {
-			ok = false
-			return false
+		task, moving := app.task(), s.hasRoomFor(app.task())
+		// An application is stuck, as opposed to too large, if it could run alone.
+		stuck := app.wanted() > 0 && s.holds(usableNodes, app.Master, task)
+		for a := app.account; a != nil; a = a.parent {
+			moving = moving && s.underCeiling(a, a.byMasters.Plus(task.total()))
+			stuck = stuck && s.underCeiling(a, app.Master.Plus(task.total()))
 		}
-		ok = ok || app.wanted() > 0 && holds(&s.capacity, app.Master, app.task())
+		for a := app.account; a != nil; a = a.parent {
+			v := verdicts[a]
+			inTheWay := a == s.root && !s.hasRoomFor(task) || !s.underCeiling(a, a.byMasters.Plus(task.total()))
+			verdicts[a] = verdict{moving: v.moving || moving, stuck: v.stuck || stuck && inTheWay, youngest: app.Number}
+		}
 		return true
 	})
-	if !ok {
-		return 0, false
+	for _, v := range verdicts {
+		if v.stuck && !v.moving {
+			youngest = max(youngest, v.youngest)
+		}
 	}
-	app, _ := s.admitted.Max()
-	return app.Number, true
+	return youngest, youngest != 0
 }
 
 func (app *application) wanted() (count int) {

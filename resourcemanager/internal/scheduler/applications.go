@@ -23,12 +23,17 @@ const (
 // Application describes an application.
 type Application struct {
 	// Number is greater for later submissions.
-	Number   uint64
-	Priority int32
-	Phase    Phase
+	Number      uint64
+	Queue, User string
+	Priority    int32
+	Phase       Phase
 	// Master is the size of its ApplicationMaster, and Largest that of its
 	// largest other container.
 	Master, Largest resource.Amount
+	// Gang is how many of the largest it needs at once, if more than one.
+	Gang int
+	// Label is what a node must have to run its containers, the ApplicationMaster's aside.
+	Label string
 	// Closing means that it only has to publish or clean up. It then goes before
 	// all others, and no room is kept for its tasks.
 	Closing bool
@@ -40,14 +45,16 @@ type Application struct {
 }
 
 // task is the room that must be left for the application to get anywhere.
-func (a Application) task() resource.Amount {
-	if a.Closing {
-		return resource.Amount{}
+func (a *Application) task() need {
+	if a.Closing || a.Largest.IsZero() {
+		return need{}
 	}
-	return a.Largest
+	return need{size: a.Largest, count: max(a.Gang, 1), label: a.Label}
 }
 
-func (a Application) masterKind() kind { return kind{size: a.Master, master: true, task: a.task()} }
+func (a *Application) masterKind() kind {
+	return kind{need: need{size: a.Master, count: 1}, master: true, closing: a.Closing, task: a.task()}
+}
 
 // Request asks for containers of one size.
 type Request struct {
@@ -56,20 +63,25 @@ type Request struct {
 	Count int
 	// Preferred are names or hosts of nodes.
 	Preferred []string
+	// Gang means all of Count at once, or none.
+	Gang bool
 }
 
 type application struct {
 	Application
-	// The queue orders by these: the share of Held, and served as of its last change.
-	share      float64
-	servedThen time.Duration
+	// The line is ordered by its standing, which is as of its last change.
+	standing standing
+	account  *account
 
 	wants []*want
 	avoid map[string]bool
 
 	limit     resource.Amount // In force while it is among the scheduler's limited.
 	limitedAt time.Duration
-	served    time.Duration // How long it has held any task's container.
+	servedNow time.Duration // How long it has held any task's container.
+
+	reservations int
+	vigil        vigil
 }
 
 // A want is all that one application asks for of one kind.
@@ -84,7 +96,7 @@ type want struct {
 	cursor int
 	pass   uint64
 
-	shape    *shape // Set while it stands in the queue.
+	shape    *shape // Set while it stands in the line.
 	parkedAt []place
 	alarm    time.Duration
 }
@@ -102,7 +114,8 @@ type ask struct {
 func (s *Scheduler) SetApplication(description Application) {
 	app := s.applications[description.Number]
 	if app == nil {
-		app = &application{Application: Application{Number: description.Number}}
+		app = &application{Application: Application{Number: description.Number, Queue: description.Queue, User: description.User}}
+		s.enrol(app)
 		s.applications[app.Number] = app
 	}
 	if app.Application != description {
@@ -113,29 +126,53 @@ func (s *Scheduler) SetApplication(description Application) {
 // RemoveApplication forgets an application.
 func (s *Scheduler) RemoveApplication(number uint64) {
 	if app := s.applications[number]; app != nil {
-		s.updateApplication(app, Application{Number: number})
+		s.updateApplication(app, Application{Number: number, Queue: app.Queue, User: app.User})
+		app.account.withdraw()
 		delete(s.applications, number)
 	}
 }
 
 func (s *Scheduler) updateApplication(app *application, description Application) {
 	s.dequeue(app)
-	old := app.Application
-	app.Application, app.share, app.servedThen = description, s.shareOf(description.Held), app.served
+	old, oldAccount := app.Application, app.account
+	app.charge(-1)
+	app.Application = description
+	moved := old.Queue != app.Queue || old.User != app.User
+	if moved {
+		oldAccount.withdraw()
+		s.enrol(app)
+	}
+	app.charge(1)
+	app.standing = standing{
+		number: app.Number, priority: app.Priority, closing: app.Closing,
+		share: s.shareOf(app.Held), containers: app.Containers, served: app.servedNow,
+	}
 	if old.Phase != app.Phase || app.Phase == Queued && old.masterKind() != app.masterKind() {
 		s.dropWants(app)
 		delete(s.limited, app.Number)
+		delete(s.notices, app.Number)
 		if app.Phase == Queued {
 			app.wants = []*want{{app: app, kind: app.masterKind(), count: 1, asks: []*ask{{Request: Request{Size: app.Master, Count: 1}}}}}
 		}
 	}
-	if old.Phase != app.Phase || old.task() != app.task() {
-		if app.Phase == Admitted && !app.task().IsZero() {
+	changed := moved || old.Phase != app.Phase || old.task() != app.task()
+	if changed {
+		if s.admitted.Delete(app); app.Phase == Admitted && app.task().count > 0 {
 			s.admitted.ReplaceOrInsert(app)
-		} else if _, was := s.admitted.Delete(app); was {
-			s.queue.offerRoom(resource.Amount{})
 		}
 	}
+	masterLeft := changed && old.Phase == Admitted
+	if masterLeft {
+		if s.sheltered == app {
+			s.sheltered = nil
+		}
+		s.line.offerRoom(resource.Amount{})
+	}
+	if masterLeft || !old.Held.Fits(app.Held) {
+		s.offerHeadroom(oldAccount, masterLeft)
+		s.mayRipen = true
+	}
+	s.mayRipen = s.mayRipen || app.reservations > 0
 	s.enqueue(app)
 }
 
@@ -154,6 +191,7 @@ func (s *Scheduler) SetRequests(number uint64, requests []Request, avoid []strin
 	}
 	s.dequeue(app)
 	s.dropWants(app)
+	s.mayRipen = s.mayRipen || app.reservations > 0
 	app.avoid = make(map[string]bool, len(avoid))
 	for _, name := range avoid {
 		app.avoid[name] = true
@@ -166,7 +204,7 @@ func (s *Scheduler) SetRequests(number uint64, requests []Request, avoid []strin
 		if before := earlier[a.ID]; before != nil && before.Count > 0 {
 			a.missed, a.hasMissed = before.missed, before.hasMissed
 		}
-		app.wantOf(a.Size).add(a)
+		app.wantOf(request).add(a)
 	}
 	s.enqueue(app)
 }
@@ -182,12 +220,23 @@ func (s *Scheduler) resolve(namesOrHosts []string) (nodes []*node) {
 	return nodes
 }
 
-func (app *application) wantOf(size resource.Amount) *want {
-	if at := slices.IndexFunc(app.wants, func(w *want) bool { return w.kind.size == size }); at >= 0 {
+func (app *application) wantOfKind(k kind) *want {
+	if at := slices.IndexFunc(app.wants, func(w *want) bool { return w.kind == k }); at >= 0 {
 		return app.wants[at]
 	}
-	w := &want{app: app, kind: kind{size: size}, byNode: map[*node][]*ask{}}
-	app.wants = append(app.wants, w)
+	return nil
+}
+
+func (app *application) wantOf(request Request) *want {
+	k := kind{need: need{size: request.Size, count: 1, label: app.Label}}
+	if request.Gang {
+		k.count = request.Count
+	}
+	w := app.wantOfKind(k)
+	if w == nil {
+		w = &want{app: app, kind: k, byNode: map[*node][]*ask{}}
+		app.wants = append(app.wants, w)
+	}
 	return w
 }
 
@@ -206,20 +255,20 @@ func (s *Scheduler) dropWants(app *application) {
 	app.wants = nil
 }
 
-// dequeue must come before any change to what the queue orders by, and enqueue after.
+// dequeue must come before any change to what the line is ordered by, and enqueue after.
 func (s *Scheduler) dequeue(app *application) {
 	for _, w := range app.wants {
-		s.queue.remove(w)
+		s.line.remove(w)
 	}
 }
 
 func (s *Scheduler) enqueue(app *application) {
 	for _, w := range app.wants {
 		if w.count > 0 && w.parkedAt == nil && s.withinLimit(w) {
-			s.queue.add(w)
+			s.line.add(w, s.accountOf(w))
 		}
 	}
-	s.queue.prune()
+	s.line.prune()
 }
 
 // shareOf is the dominant share of an amount, measured in bytes.
@@ -239,7 +288,7 @@ func (s *Scheduler) rescale() {
 		return
 	}
 	s.bytesPerCPU = rate
-	for _, app := range s.applications { // The queue ends up the same in any order.
+	for _, app := range s.applications { // The line ends up the same in any order.
 		s.updateApplication(app, app.Application)
 	}
 }

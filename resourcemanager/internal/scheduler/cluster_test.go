@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
 )
 
@@ -25,7 +26,7 @@ type cluster struct {
 
 // newCluster has node-1, node-2 and so on, two to a rack.
 func newCluster(capacities ...resource.Amount) *cluster {
-	c := &cluster{Scheduler: New(localityWait)}
+	c := &cluster{Scheduler: New(localityWait, []*heddlev1.QueueSpec{{Name: "default"}})}
 	for i, capacity := range capacities {
 		c.SetNode(Node{Name: fmt.Sprint("node-", i+1), Host: fmt.Sprint("host-", i+1), Rack: fmt.Sprint("rack-", i/2+1), Availability: Open, Capacity: capacity})
 	}

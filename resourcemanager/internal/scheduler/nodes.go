@@ -10,8 +10,8 @@ import (
 type Availability int
 
 const (
-	// Down is for a lost or unhealthy node. It only shows what the cluster might
-	// hold again.
+	// Down is for a lost, unhealthy or draining node. It only shows what the
+	// cluster might hold again.
 	Down Availability = iota
 	// Away is for a node that is out of touch, but expected back in seconds. It
 	// is usable, so it counts toward shares and admission.
@@ -23,6 +23,7 @@ const (
 // Node describes a node.
 type Node struct {
 	Name, Host, Rack string
+	Labels           []string
 	Availability     Availability
 	// Problem says why it is down, as in "is lost: it was silent for 10s".
 	Problem string
@@ -38,7 +39,21 @@ func (n Node) room() resource.Amount { return n.Capacity.Minus(n.ByMasters) }
 
 type node struct {
 	Node
-	inFree, inRack, inRoom, inCapacity, inKnown entry[*node]
+	// spare is what is free and not reserved.
+	reserved, spare resource.Amount
+	seats           []*seat
+}
+
+// A pool is all the nodes, or those with one label.
+type pool struct {
+	free     index[*node] // Open nodes, by what they have spare.
+	room     index[*node] // Usable nodes, by what ApplicationMasters leave of them.
+	capacity index[*node] // Usable nodes, by their capacity.
+	down     index[*node] // The others, likewise.
+	known    index[*node] // All nodes, by their capacity.
+	racks    map[string]*rack
+
+	lacksFree index[*shape]
 }
 
 type rack struct {
@@ -46,29 +61,56 @@ type rack struct {
 	nodes int
 }
 
+// A seat is a node's place in one pool.
+type seat struct {
+	pool                                        *pool
+	rack                                        *rack
+	inFree, inRack, inRoom, inCapacity, inKnown entry[*node]
+}
+
+func newPool() *pool { return &pool{racks: map[string]*rack{}} }
+
+func (s *Scheduler) poolOf(label string) *pool {
+	if label == "" {
+		return s.all
+	}
+	if s.pools[label] == nil {
+		s.pools[label] = newPool()
+	}
+	return s.pools[label]
+}
+
+func (n *node) isIn(p *pool) bool {
+	return slices.ContainsFunc(n.seats, func(at *seat) bool { return at.pool == p })
+}
+
 // SetNode adds a node or describes it anew.
 func (s *Scheduler) SetNode(description Node) {
 	n := s.nodes[description.Name]
-	if n != nil && (n.Host != description.Host || n.Rack != description.Rack) {
+	if n != nil && (n.Host != description.Host || n.Rack != description.Rack || !slices.Equal(n.Labels, description.Labels)) {
 		s.RemoveNode(n.Name)
 		n = nil
 	}
 	if n == nil {
-		n = s.addNode(description.Name, description.Host, description.Rack)
+		n = s.addNode(description)
 	}
 	s.updateNode(n, description)
 }
 
-func (s *Scheduler) addNode(name, host, rackName string) *node {
-	n := &node{Node: Node{Name: name, Host: host, Rack: rackName}}
+func (s *Scheduler) addNode(description Node) *node {
+	n := &node{Node: Node{Name: description.Name}}
 	blank := entry[*node]{value: n}
-	n.inFree, n.inRack, n.inRoom, n.inCapacity, n.inKnown = blank, blank, blank, blank, blank
-	s.nodes[name] = n
-	s.hosts[host] = append(s.hosts[host], n)
-	if s.racks[rackName] == nil {
-		s.racks[rackName] = new(rack)
+	for _, label := range append([]string{""}, description.Labels...) {
+		p := s.poolOf(label)
+		if p.racks[description.Rack] == nil {
+			p.racks[description.Rack] = new(rack)
+		}
+		r := p.racks[description.Rack]
+		r.nodes++
+		n.seats = append(n.seats, &seat{pool: p, rack: r, inFree: blank, inRack: blank, inRoom: blank, inCapacity: blank, inKnown: blank})
 	}
-	s.racks[rackName].nodes++
+	s.nodes[n.Name] = n
+	s.hosts[description.Host] = append(s.hosts[description.Host], n)
 	return n
 }
 
@@ -79,50 +121,63 @@ func (s *Scheduler) RemoveNode(name string) {
 		return
 	}
 	s.updateNode(n, Node{Name: name, Host: n.Host, Rack: n.Rack})
-	n.inKnown.leave()
-	n.inCapacity.leave()
+	for _, at := range n.seats {
+		at.inKnown.leave()
+		at.inCapacity.leave()
+		if at.rack.nodes--; at.rack.nodes == 0 {
+			delete(at.pool.racks, n.Rack)
+		}
+	}
 	delete(s.nodes, name)
 	if s.hosts[n.Host] = slices.DeleteFunc(s.hosts[n.Host], func(other *node) bool { return other == n }); len(s.hosts[n.Host]) == 0 {
 		delete(s.hosts, n.Host)
 	}
-	if s.racks[n.Rack].nodes--; s.racks[n.Rack].nodes == 0 {
-		delete(s.racks, n.Rack)
-	}
 }
 
 func (s *Scheduler) updateNode(n *node, description Node) {
-	old := n.Node
+	old, oldSpare := n.Node, n.spare
 	n.Node = description
+	n.spare = n.free().Min(n.free().Minus(n.reserved).Max(resource.Amount{}))
 	s.count(old, -1)
 	s.count(n.Node, 1)
 
-	s.known.put(&n.inKnown, n.Capacity)
-	if n.usable() {
-		s.capacity.put(&n.inCapacity, n.Capacity)
-		s.room.put(&n.inRoom, n.room())
-	} else {
-		s.down.put(&n.inCapacity, n.Capacity)
-		n.inRoom.leave()
+	hasMore := n.Availability == Open && (old.Availability != Open || !n.spare.Fits(oldSpare))
+	for _, at := range n.seats {
+		if at.reindex(n); hasMore {
+			takeUp(&at.pool.lacksFree, n.spare)
+		}
 	}
-	if n.Availability == Open {
-		s.free.put(&n.inFree, n.free())
-		s.racks[n.Rack].free.put(&n.inRack, n.free())
-	} else {
-		n.inFree.leave()
-		n.inRack.leave()
-	}
-
-	if n.Availability == Open && (old.Availability != Open || !n.free().Fits(old.free())) {
-		s.queue.offerFree(n.free())
+	if hasMore {
 		s.unparkAt(place{onNode, n.Name}, place{inRack, n.Rack}, anywhere)
 	}
 	if n.usable() != old.usable() || n.room() != old.room() {
-		s.queue.offerRoom(n.room())
+		s.line.offerRoom(n.room().Max(resource.Amount{}))
 		s.unparkAt(anywhere) // An avoided node may now be the only one that could do.
+	}
+	s.mayRipen = s.mayRipen || !n.reserved.IsZero()
+}
+
+func (at *seat) reindex(n *node) {
+	p := at.pool
+	p.known.put(&at.inKnown, n.Capacity)
+	if n.usable() {
+		p.capacity.put(&at.inCapacity, n.Capacity)
+		p.room.put(&at.inRoom, n.room())
+	} else {
+		p.down.put(&at.inCapacity, n.Capacity)
+		at.inRoom.leave()
+	}
+	if n.Availability == Open {
+		p.free.put(&at.inFree, n.spare)
+		at.rack.free.put(&at.inRack, n.spare)
+	} else {
+		at.inFree.leave()
+		at.inRack.leave()
 	}
 }
 
 func (s *Scheduler) count(n Node, sign int) {
+	s.knownTotal = s.knownTotal.Plus(n.Capacity.Times(sign))
 	if n.usable() {
 		s.usable += sign
 		s.total = s.total.Plus(n.Capacity.Times(sign))

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
@@ -26,18 +27,64 @@ var anywhere = place{scope: inCluster}
 // A search looks for nodes on behalf of one want.
 type search struct {
 	*Scheduler
+	pool  *pool
 	size  resource.Amount
 	avoid map[string]bool
+}
+
+func (s *Scheduler) searchFor(w *want) search { return s.searchAvoiding(w.kind.need, w.app.avoid) }
+
+// searchAvoiding keeps off the avoided nodes only if the others could do.
+func (s *Scheduler) searchAvoiding(n need, avoid map[string]bool) search {
+	find := search{Scheduler: s, pool: s.poolOf(n.label), size: n.size, avoid: avoid}
+	if len(avoid) > 0 && len(find.spread(&find.pool.room, n.count)) == 0 {
+		find.avoid = nil
+	}
+	return find
+}
+
+func (f search) accepts(n *node) bool {
+	return n.Availability == Open && !f.avoid[n.Name] && n.isIn(f.pool)
+}
+
+// spread returns a node for each of count containers, using as many nodes as it
+// can, or nil if they do not all fit.
+func (f search) spread(among *index[*node], count int) (nodes []*node) {
+	var candidates []*entry[*node]
+	for e := range among.covering(f.size) {
+		if !f.avoid[e.value.Name] {
+			if candidates = append(candidates, e); len(candidates) == count {
+				break
+			}
+		}
+	}
+	for each := 1; len(candidates) > 0; each++ {
+		for _, e := range candidates {
+			if nodes = append(nodes, e.value); len(nodes) == count {
+				return nodes
+			}
+		}
+		candidates = slices.DeleteFunc(candidates, func(e *entry[*node]) bool { return !f.size.Times(each + 1).Fits(e.amount) })
+	}
+	return nil
+}
+
+// locateGang finds the nodes for a gang, given that the cluster has the room. If
+// some of that is on nodes it avoids, it parks w.
+func (s *Scheduler) locateGang(w *want) []*node {
+	find := s.searchFor(w)
+	nodes := find.spread(&find.pool.free, w.kind.count)
+	if nodes == nil {
+		s.park(w, []place{anywhere}, 0)
+	}
+	return nodes
 }
 
 // locate finds a node for one of w's asks, given that some node has the room. If
 // all would rather wait, it parks w.
 func (s *Scheduler) locate(w *want, now time.Duration) (*node, *ask) {
-	find := search{Scheduler: s, size: w.kind.size, avoid: w.app.avoid}
-	if len(find.avoid) > 0 && find.roomiest(&s.room) == nil {
-		find.avoid = nil
-	}
-	roomiest := find.roomiest(&s.free)
+	find := s.searchFor(w)
+	roomiest := find.roomiest(&find.pool.free)
 	if roomiest == nil {
 		s.park(w, []place{anywhere}, 0)
 		return nil, nil
@@ -83,11 +130,11 @@ func (f search) nodeFor(a *ask, roomiest *node, now time.Duration) *node {
 	var local *node
 	worthWaiting := false
 	for _, n := range a.nodes {
-		if n.Availability != Open || f.avoid[n.Name] || !f.size.Fits(n.room()) {
+		if !f.accepts(n) || !f.size.Fits(n.room()) {
 			continue
 		}
 		worthWaiting = true
-		if f.size.Fits(n.free()) && (local == nil || n.free().Memory > local.free().Memory) {
+		if f.size.Fits(n.spare) && (local == nil || n.spare.Memory > local.spare.Memory) {
 			local = n
 		}
 	}
@@ -101,7 +148,7 @@ func (f search) nodeFor(a *ask, roomiest *node, now time.Duration) *node {
 		return nil
 	}
 	for _, n := range a.nodes {
-		if r := f.racks[n.Rack]; r != nil {
+		if r := f.pool.racks[n.Rack]; r != nil {
 			if neighbour := f.roomiest(&r.free); neighbour != nil {
 				return neighbour
 			}
@@ -139,10 +186,10 @@ func (s *Scheduler) parkForLocality(w *want, now time.Duration) {
 	s.park(w, places, alarm)
 }
 
-// park takes w out of the queue. An alarm of zero never rings.
+// park takes w out of the line. An alarm of zero never rings.
 func (s *Scheduler) park(w *want, places []place, alarm time.Duration) {
-	s.queue.remove(w)
-	s.queue.prune()
+	s.line.remove(w)
+	s.line.prune()
 	w.parkedAt, w.alarm = places, alarm
 	for _, p := range places {
 		if s.parked[p] == nil {
@@ -170,7 +217,7 @@ func (s *Scheduler) clearParking(w *want) {
 func (s *Scheduler) unpark(w *want) {
 	s.clearParking(w)
 	if s.withinLimit(w) {
-		s.queue.add(w)
+		s.line.add(w, s.accountOf(w))
 	}
 }
 
@@ -179,7 +226,7 @@ func (s *Scheduler) unparkAt(places ...place) {
 		return
 	}
 	for _, p := range places {
-		for w := range s.parked[p] { // The queue ends up the same in any order.
+		for w := range s.parked[p] { // The line ends up the same in any order.
 			s.unpark(w)
 		}
 	}

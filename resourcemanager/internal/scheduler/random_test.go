@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
 )
 
@@ -16,11 +17,14 @@ type trial struct {
 	t      *testing.T
 	random *rand.Rand
 	last   uint64
+	specs  []*heddlev1.QueueSpec
 }
 
 func TestDecisionsAgreeWithScans(t *testing.T) {
-	for seed := range uint64(100) {
+	for seed := range uint64(40) {
 		r := &trial{t: t, random: rand.New(rand.NewPCG(seed, 0)), cluster: newCluster(size(2048, 2000), size(1024, 4000), size(4096, 1000))}
+		r.changeNode("node-1", func(n *Node) { n.Labels = []string{"ssd"} })
+		r.changeQueues()
 		for step := range 200 {
 			r.change()
 			r.settle()
@@ -31,10 +35,23 @@ func TestDecisionsAgreeWithScans(t *testing.T) {
 		for number := range r.applications {
 			r.finish(number)
 		}
-		if left := len(r.queue.shapes) + len(r.parked) + len(r.limited) + r.alarms.Len() + r.admitted.Len() + r.queue.heads.Len(); left != 0 {
+		if left := len(r.line.shapes) + len(r.reservations) + len(r.parked) + len(r.limited) + r.alarms.Len() + r.admitted.Len() + r.root.ready + r.root.running; left != 0 {
 			t.Fatalf("seed %d: %d things are left with no application", seed, left)
 		}
 	}
+}
+
+func (r *trial) leaf() string { return []string{"a.x", "a.y", "b"}[r.random.IntN(3)] }
+
+func (r *trial) changeQueues() {
+	oneOf := func(values ...float64) float64 { return values[r.random.IntN(len(values))] }
+	r.specs = []*heddlev1.QueueSpec{
+		{Name: "a", Guarantee: 0.5, Ceiling: oneOf(0, 0.7), MaxRunning: r.random.Uint32N(6)},
+		{Name: "a.x", Guarantee: oneOf(0, 0.3), Weight: oneOf(1, 3), UserCeiling: oneOf(0, 0.5)},
+		{Name: "a.y", Order: "fifo", UserMaxRunning: r.random.Uint32N(3)},
+		{Name: "b", Guarantee: oneOf(0, 0.4), Ceiling: oneOf(0, 0.6), Weight: oneOf(1, 2)},
+	}
+	r.SetQueues(r.specs)
 }
 
 func (r *trial) size() resource.Amount { return size(256<<r.random.IntN(4), 500<<r.random.IntN(3)) }
@@ -47,17 +64,21 @@ func (r *trial) nodeNames(most int) []string {
 
 func (r *trial) change() {
 	numbers := slices.Sorted(maps.Keys(r.applications))
-	switch action := r.random.IntN(10); {
+	switch action := r.random.IntN(12); {
 	case action < 2 || len(numbers) == 0:
 		r.last++
 		r.SetApplication(Application{
 			Number: r.last, Phase: Queued, Priority: r.random.Int32N(2), Closing: r.random.IntN(10) == 0,
 			Master: size(128<<r.random.IntN(3), 250*r.random.Int64N(2)), Largest: r.size(),
+			Queue: r.leaf(), User: []string{"ada", "bob"}[r.random.IntN(2)], Label: []string{"", "", "", "ssd"}[r.random.IntN(4)], Gang: r.random.IntN(3),
 		})
 	case action < 5:
 		var requests []Request
 		for id := range r.random.Uint32N(4) {
 			requests = append(requests, Request{ID: id + 1, Size: r.size(), Count: r.random.IntN(4), Preferred: r.nodeNames(1)})
+			if r.random.IntN(4) == 0 {
+				requests[id].Gang, requests[id].Preferred = true, nil
+			}
 		}
 		r.SetRequests(numbers[r.random.IntN(len(numbers))], requests, r.nodeNames(2))
 	case action < 7:
@@ -68,6 +89,10 @@ func (r *trial) change() {
 		for _, name := range r.nodeNames(1) {
 			r.changeNode(name, func(n *Node) { n.Availability = min(Availability(r.random.IntN(5)), Open) })
 		}
+	case action < 10:
+		r.changeApplication(numbers[r.random.IntN(len(numbers))], func(a *Application) { a.Queue = r.leaf() })
+	case action < 11:
+		r.changeQueues()
 	default:
 		r.Rebalance(r.now)
 	}
@@ -91,46 +116,24 @@ func (r *trial) settle() {
 }
 
 func (r *trial) placeOne() bool {
-	var due *application // The first in order among those that wait for no particular node.
-	before := map[uint64]application{}
+	due := r.due()
+	// Whoever comes before it prefers some node, or the reference would have said so.
+	mayGo := map[uint64]bool{}
 	for _, app := range r.applications {
-		before[app.Number] = *app
-		for _, w := range app.wants {
-			easy := slices.ContainsFunc(w.asks, func(a *ask) bool { return a.Count > 0 && len(a.nodes) == 0 })
-			if easy && r.hasPlace(w) && (due == nil || fairOrder(app, due) < 0) {
-				due = new(*app)
-			}
-		}
+		mayGo[app.Number] = due == nil || app == due || slices.ContainsFunc(app.wants, func(w *want) bool { return !isEasy(w) && r.hasPlace(w) })
 	}
 	placements := r.Schedule(r.now, 1)
-	if len(placements) == 0 {
-		return false
+	r.running = append(r.running, placements...)
+	for i, p := range placements {
+		if n := r.nodes[p.Node]; n.Availability != Open || !n.Used.Fits(n.Capacity) || p.Request != 0 && !hasLabel(n, r.applications[p.Application].Label) {
+			r.t.Errorf("%+v went to %+v", p, n.Node)
+		}
+		if !mayGo[p.Application] {
+			r.t.Errorf("%+v came before application %d", p, due.Number)
+		}
+		if app := r.applications[p.Application]; p.Tied != (i < len(placements)-1) || (p.Request != 0 || !app.Closing) && !r.isAllowed(app, resource.Amount{}, false) {
+			r.t.Errorf("%+v breaks its gang or a limit", p)
+		}
 	}
-	p := placements[0]
-	r.running = append(r.running, p)
-	if n := r.nodes[p.Node]; n.Availability != Open || !n.Used.Fits(n.Capacity) {
-		r.t.Errorf("%+v went to %+v", p, n.Node)
-	}
-	if due != nil && fairOrder(due, new(before[p.Application])) < 0 {
-		r.t.Errorf("%+v came before application %d", p, due.Number)
-	}
-	return true
-}
-
-func (r *trial) hasPlace(w *want) bool {
-	nodes := slices.Collect(maps.Values(r.nodes))
-	hasFree := func(n *node) bool { return n.Availability == Open && w.kind.size.Fits(n.free()) }
-	if w.kind.master {
-		return !r.mastersAtLimit(w.kind) && slices.ContainsFunc(nodes, func(n *node) bool {
-			return hasFree(n) && !r.hindersOldest(n, w.kind) && slices.ContainsFunc(nodes, func(other *node) bool {
-				room := other.room()
-				if other == n {
-					room = room.Minus(w.kind.size)
-				}
-				return other.usable() && w.kind.task.Fits(room)
-			})
-		})
-	}
-	hasChoice := slices.ContainsFunc(nodes, func(n *node) bool { return n.usable() && !w.app.avoid[n.Name] && w.kind.size.Fits(n.room()) })
-	return r.withinLimit(w) && slices.ContainsFunc(nodes, func(n *node) bool { return hasFree(n) && (!hasChoice || !w.app.avoid[n.Name]) })
+	return len(placements) > 0
 }

@@ -5,11 +5,13 @@
 // and asks for placements. A placement counts as made until the caller describes
 // its node or application otherwise, which is how a refused one is undone.
 //
-// The work falls into parts that know little of each other: who is next
-// (queue.go), where (placement.go), whether an ApplicationMaster may start
-// (admission.go) and who should give containers back (allowance.go).
+// The work falls into parts that know little of each other: which queue is next
+// (queues.go) and who in it (order.go, line.go), where (placement.go), whether an
+// ApplicationMaster may start (admission.go), who is asked to give containers
+// back (allowance.go, transfer.go), who is made to (preemption.go, claim.go) and
+// for whom room is kept (reservations.go).
 //
-// No decision looks at all nodes or all applications. Nodes are indexed by their
+// No placement looks at all nodes or all applications. Nodes are indexed by their
 // free room. What cannot be placed is set aside under the thing it lacks, and is
 // not looked at again until that turns up.
 package scheduler
@@ -19,6 +21,7 @@ import (
 
 	"github.com/google/btree"
 
+	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
 )
 
@@ -28,23 +31,35 @@ const btreeDegree = 16
 type Scheduler struct {
 	localityWait time.Duration
 
-	nodes    map[string]*node
-	hosts    map[string][]*node
-	racks    map[string]*rack
-	free     index[*node] // Open nodes, by what is free on them.
-	room     index[*node] // Usable nodes, by what ApplicationMasters leave of them.
-	capacity index[*node] // Usable nodes, by their capacity.
-	down     index[*node] // The others, likewise.
-	known    index[*node] // All nodes, by their capacity.
+	nodes map[string]*node
+	hosts map[string][]*node
+	all   *pool
+	pools map[string]*pool // By label.
 	// These are sums over the usable nodes.
 	usable                 int
 	total, used, byMasters resource.Amount
+	totalThen              resource.Amount // As the ceilings last saw it.
+	knownTotal             resource.Amount // The capacity of all nodes.
 	// bytesPerCPU is the rate at which shares of CPU and of memory compare.
 	bytesPerCPU float64
 
 	applications map[uint64]*application
 	admitted     *btree.BTreeG[*application] // Those with a master that run tasks, oldest first.
-	queue        *queue
+	line         line
+
+	root   *account
+	queues map[string]*account
+	leaves []*account
+
+	reservations []*reservation
+	mayRipen     bool
+	// sheltered is the last application for which other ApplicationMasters were
+	// evicted. They must not come back to take its room.
+	sheltered *application
+	// namedAt is since when preemption has wanted each container, and notices the
+	// limits that follow for their applications.
+	namedAt map[uint64]time.Duration
+	notices map[uint64]resource.Amount
 
 	parked   map[place]map[*want]struct{}
 	alarms   *btree.BTreeG[*want]
@@ -61,69 +76,110 @@ type Placement struct {
 	Request uint32
 	Node    string
 	Size    resource.Amount
+	// Tied means that it stands or falls with the next, which is of the same gang.
+	Tied bool
 }
 
 // New returns a scheduler with no nodes. A request waits localityWait for the
 // nodes it prefers, and as long again for their racks.
-func New(localityWait time.Duration) *Scheduler {
-	return &Scheduler{
+func New(localityWait time.Duration, queues []*heddlev1.QueueSpec) *Scheduler {
+	s := &Scheduler{
 		localityWait: localityWait,
 		nodes:        map[string]*node{},
 		hosts:        map[string][]*node{},
-		racks:        map[string]*rack{},
+		all:          newPool(),
+		pools:        map[string]*pool{},
 		applications: map[uint64]*application{},
 		admitted:     btree.NewG(btreeDegree, func(a, b *application) bool { return a.Number < b.Number }),
-		queue:        newQueue(fairOrder),
+		line:         line{shapes: map[shapeKey]*shape{}},
 		parked:       map[place]map[*want]struct{}{},
 		alarms:       btree.NewG(btreeDegree, ringsBefore),
 		limited:      map[uint64]*application{},
 	}
+	s.SetQueues(queues)
+	return s
 }
 
-// Schedule makes all the placements it can, up to limit.
+// Schedule makes all the placements it can. It stops at limit, except that it
+// finishes a gang and uses all the room that has been reserved.
 func (s *Scheduler) Schedule(now time.Duration, limit int) []Placement {
+	s.prepare(now)
+	return s.serve(now, s.ripen(nil), limit, nil)
+}
+
+func (s *Scheduler) prepare(now time.Duration) {
 	s.pass++
 	s.rescale()
+	s.followCapacity()
 	s.ringAlarms(now)
-	var placements []Placement
+}
+
+// serve adds placements in turn. If until is not nil, it stops at the first want
+// that is behind that one.
+func (s *Scheduler) serve(now time.Duration, placements []Placement, limit int, until *want) []Placement {
 	for len(placements) < limit {
-		w := s.queue.next()
-		if w == nil {
+		w := s.next()
+		if w == nil || until != nil && w != until && s.compareApplications(until.app, w.app) <= 0 {
 			break
 		}
-		if n, a := s.find(w, now); n != nil {
-			placements = append(placements, s.place(w, a, n))
+		if a, nodes := s.find(w, now); len(nodes) > 0 {
+			s.dropReservationOf(w)
+			placements = s.place(placements, w, a, nodes...)
 		}
 	}
 	return placements
 }
 
-// find returns a node for one of w's asks. If there is none it sets aside w, or
-// all of its shape, so that the queue moves on.
-func (s *Scheduler) find(w *want, now time.Duration) (*node, *ask) {
-	switch {
-	case w.kind.master:
-		return s.admit(w), w.asks[0]
-	case s.free.first(w.kind.size) == nil:
-		s.queue.awaitFree(w.shape)
+// find returns one of w's asks and a node for it, or one for each container of a
+// gang. If there is none it sets aside w, or all of its shape, so that the line
+// moves on.
+func (s *Scheduler) find(w *want, now time.Duration) (*ask, []*node) {
+	if a := s.barredBy(w); a != nil {
+		w.shape.awaitTurn(a)
 		return nil, nil
-	default:
-		return s.locate(w, now)
 	}
+	if a := s.cappedBy(w); a != nil {
+		w.shape.awaitHeadroom(a)
+		return nil, nil
+	}
+	var n *node
+	var a *ask
+	switch p := s.poolOf(w.kind.label); {
+	case w.kind.master:
+		n, a = s.admit(w), w.asks[0]
+	case !hasSlots(&p.free, w.kind.need):
+		w.shape.awaitFree(p)
+	case w.kind.count > 1:
+		w.asks = dropMet(w.asks)
+		return w.asks[0], s.locateGang(w)
+	default:
+		n, a = s.locate(w, now)
+	}
+	if n == nil {
+		return nil, nil
+	}
+	return a, []*node{n}
 }
 
-func (s *Scheduler) place(w *want, a *ask, n *node) Placement {
-	description, app := n.Node, w.app.Application
-	description.Used = description.Used.Plus(a.Size)
-	if w.kind.master {
-		description.ByMasters = description.ByMasters.Plus(a.Size)
-		app.Phase = Admitted
-	} else {
-		app.Held, app.Containers = app.Held.Plus(a.Size), app.Containers+1
+func (s *Scheduler) place(placements []Placement, w *want, a *ask, nodes ...*node) []Placement {
+	app := w.app.Application
+	for i, n := range nodes {
+		description := n.Node
+		description.Used = description.Used.Plus(a.Size)
+		if w.kind.master {
+			description.ByMasters = description.ByMasters.Plus(a.Size)
+			app.Phase = Admitted
+		} else {
+			app.Held, app.Containers = app.Held.Plus(a.Size), app.Containers+1
+		}
+		s.updateNode(n, description)
+		placements = append(placements, Placement{Application: app.Number, Request: a.ID, Node: n.Name, Size: a.Size, Tied: i < len(nodes)-1})
 	}
-	a.Count--
-	w.count--
-	s.updateNode(n, description)
+	a.Count -= len(nodes)
+	w.count -= len(nodes)
+	if w.app.vigil.kind == w.kind {
+		w.app.vigil = vigil{}
+	}
 	s.updateApplication(w.app, app)
-	return Placement{Application: app.Number, Request: a.ID, Node: n.Name, Size: a.Size}
+	return placements
 }

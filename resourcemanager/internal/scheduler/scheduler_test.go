@@ -175,10 +175,10 @@ func TestWaitingNamesWhatIsMissing(t *testing.T) {
 func TestImpossibleCountsNodesThatAreDown(t *testing.T) {
 	c := newCluster(size(8192, 1000), size(1024, 8000))
 	c.changeNode("node-1", func(n *Node) { n.Availability = Down })
-	if reason := c.Impossible(masterSize, size(8192, 1000)); reason != "" {
+	if reason := c.Impossible(Application{Master: masterSize, Largest: size(8192, 1000)}); reason != "" {
 		t.Errorf("refused because %s", reason)
 	}
-	if reason := c.Impossible(masterSize, size(2048, 2000)); !strings.HasSuffix(reason, "node-2, has 1GiB and 8 CPUs") {
+	if reason := c.Impossible(Application{Master: masterSize, Largest: size(2048, 2000)}); !strings.HasSuffix(reason, "node-2, has 1GiB and 8 CPUs") {
 		t.Errorf("memory of one node and CPUs of another: %q", reason)
 	}
 }
@@ -225,7 +225,7 @@ func TestOnlyContainerGoesRoundInGrowingTurns(t *testing.T) {
 	}
 	c.obey(10 * time.Second)
 	for number, app := range c.applications {
-		if app.served == 0 {
+		if app.servedNow == 0 {
 			t.Errorf("application %d has had no turn", number)
 		}
 	}

@@ -4,22 +4,31 @@ import (
 	"context"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/leader"
+	"github.com/heddle/heddle/resourcemanager/internal/replica"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
-var unimplemented heddlev1.UnimplementedClientServiceServer
-
-func (clientService) ListQueues(ctx context.Context, request *heddlev1.ListQueuesRequest) (*heddlev1.ListQueuesResponse, error) {
-	return unimplemented.ListQueues(ctx, request)
+func (s clientService) ListQueues(ctx context.Context, _ *heddlev1.ListQueuesRequest) (*heddlev1.ListQueuesResponse, error) {
+	return replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (*heddlev1.ListQueuesResponse, error) {
+		return l.Queues(), nil
+	})
 }
 
-func (clientService) ApplyQueues(ctx context.Context, request *heddlev1.ApplyQueuesRequest) (*heddlev1.ApplyQueuesResponse, error) {
-	return unimplemented.ApplyQueues(ctx, request)
+func (s clientService) ApplyQueues(ctx context.Context, request *heddlev1.ApplyQueuesRequest) (*heddlev1.ApplyQueuesResponse, error) {
+	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.ApplyQueuesResponse, error)) {
+		l.ApplyQueues(request, reply)
+	})
 }
 
-func (clientService) UpdateApplication(ctx context.Context, request *heddlev1.UpdateApplicationRequest) (*heddlev1.Application, error) {
-	return unimplemented.UpdateApplication(ctx, request)
+func (s clientService) UpdateApplication(ctx context.Context, request *heddlev1.UpdateApplicationRequest) (*heddlev1.Application, error) {
+	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Application, error)) {
+		l.UpdateApplication(request, reply)
+	})
 }
 
-func (clientService) UpdateNode(ctx context.Context, request *heddlev1.UpdateNodeRequest) (*heddlev1.Node, error) {
-	return unimplemented.UpdateNode(ctx, request)
+func (s clientService) UpdateNode(ctx context.Context, request *heddlev1.UpdateNodeRequest) (*heddlev1.Node, error) {
+	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Node, error)) {
+		l.UpdateNode(request, reply)
+	})
 }

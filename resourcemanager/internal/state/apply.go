@@ -17,7 +17,9 @@ type Outcome struct {
 	// whether it did so through its submit key.
 	App      *Application
 	Attached bool
-	Events   []Event
+	// PreviousQueues are those that a change of queues replaced.
+	PreviousQueues []*heddlev1.QueueSpec
+	Events         []Event
 }
 
 // An Event is one change to the state. It is one of the types below.
@@ -37,6 +39,8 @@ type (
 		Reason       string
 		Applications []*Application
 	}
+	// NodeUpdated tells of an administrator's change to a node.
+	NodeUpdated struct{ Node *Node }
 	// NodeForgotten tells that a lost node has aged out.
 	NodeForgotten struct{ Name string }
 	// Granted tells of a new container.
@@ -55,6 +59,10 @@ type (
 	}
 	// Submitted tells of a new application.
 	Submitted struct{ App *Application }
+	// ApplicationUpdated tells of a new queue or priority.
+	ApplicationUpdated struct{ App *Application }
+	// QueuesChanged tells that the queues have been replaced.
+	QueuesChanged struct{}
 	// Decided tells that an application will commit or abort.
 	Decided struct{ App *Application }
 	// Settled tells that an application has ended and cleaned up, and where it ran.
@@ -66,17 +74,20 @@ type (
 	Forgotten struct{ App *Application }
 )
 
-func (NodeJoined) event()    {}
-func (NodeVoided) event()    {}
-func (NodeForgotten) event() {}
-func (Granted) event()       {}
-func (Revoked) event()       {}
-func (Exited) event()        {}
-func (AttemptEnded) event()  {}
-func (Submitted) event()     {}
-func (Decided) event()       {}
-func (Settled) event()       {}
-func (Forgotten) event()     {}
+func (NodeJoined) event()         {}
+func (NodeVoided) event()         {}
+func (NodeUpdated) event()        {}
+func (ApplicationUpdated) event() {}
+func (QueuesChanged) event()      {}
+func (NodeForgotten) event()      {}
+func (Granted) event()            {}
+func (Revoked) event()            {}
+func (Exited) event()             {}
+func (AttemptEnded) event()       {}
+func (Submitted) event()          {}
+func (Decided) event()            {}
+func (Settled) event()            {}
+func (Forgotten) event()          {}
 
 // Apply carries out a command that Raft committed in term, unless it was planned
 // in another. If observe is not nil, it is called after each operation.
@@ -127,6 +138,12 @@ func (s *State) operate(operation *statepb.Operation) Outcome {
 		err = s.abort(op.Abort)
 	case *statepb.Operation_Expire:
 		s.expire(op.Expire)
+	case *statepb.Operation_SetQueues:
+		return s.setQueues(op.SetQueues)
+	case *statepb.Operation_UpdateApplication:
+		err = s.updateApplication(op.UpdateApplication)
+	case *statepb.Operation_UpdateNode:
+		err = s.updateNode(op.UpdateNode)
 	default:
 		err = status.Error(codes.Internal, "the operation is of no known kind")
 	}

@@ -34,6 +34,7 @@ func (s *State) Audit() error {
 	a.require(settled == s.settled.Len(), "the cluster", "miscounts its settled applications")
 	a.require(len(s.nodes) == s.nodesByName.Len() && len(s.applications) == s.applicationOrder.Len() && len(s.requests) == s.requestsByExpiry.Len(),
 		"the cluster", "has indexes of different sizes")
+	a.require(s.CheckStranded(s.Queues()) == nil, "the cluster", "has an application in no queue")
 	return errors.Join(a.problems...)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
@@ -55,6 +56,9 @@ func (s *State) checkFit(grants []*statepb.Grant) error {
 		if err != nil {
 			return err
 		}
+		if node.Draining {
+			return status.Errorf(codes.FailedPrecondition, "node %s is being drained", node.Name())
+		}
 		added[node] = added[node].Plus(resource.Of(grant.GetResources()))
 		if !node.Used.Plus(added[node]).Fits(resource.Of(node.Capacity)) {
 			return status.Errorf(codes.ResourceExhausted, "node %s has no room for %s", node.Name(), added[node])
@@ -84,7 +88,8 @@ func (s *State) release(op *statepb.Release) error {
 		return err
 	}
 	for _, id := range op.GetContainers() {
-		if c := app.Containers[id]; c != nil && !c.IsMaster() {
+		if c := app.Containers[id]; c != nil && !c.IsMaster() && !c.Revoked {
+			c.RevokedBecause = op.GetReason()
 			s.revoke(c)
 		}
 	}
@@ -108,6 +113,10 @@ func (s *State) exit(op *statepb.Exit) {
 }
 
 func (s *State) endContainer(c *Container, exit *heddlev1.Exit) {
+	if c.RevokedBecause != "" && exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_REVOKED {
+		exit = proto.CloneOf(exit)
+		exit.Diagnostics = c.RevokedBecause
+	}
 	delete(s.containers, c.Id)
 	delete(c.App.Containers, c.Id)
 	delete(c.On.Containers, c.Id)

@@ -50,7 +50,7 @@ func (s *State) agedApplications(op *statepb.Expire) (aged []*Application) {
 
 func (s *State) agedNodes(op *statepb.Expire) (aged []*Node) {
 	for node := range s.Nodes("") {
-		if node.IsLost() && node.Lost < op.GetLostBefore() {
+		if node.IsLost() && node.Lost < op.GetLostBefore() && !node.hasSettings() {
 			aged = append(aged, node)
 		}
 	}

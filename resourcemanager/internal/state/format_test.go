@@ -104,6 +104,10 @@ func recordFixture(t *testing.T) {
 	s.join("c", "first", 100)
 	s.do(`lose {node: "c" incarnation: 3 reason: "it was silent"}`)
 	s.do(`expire {keep_settled: 2}`)
+	s.do(`set_queues {queues {name: "default" guarantee: 0.5} queues {name: "night" order: "fifo" grace {seconds: 3}}}`)
+	s.do(`update_application {application: %d queue: "night" priority: 2}`, committed.Number)
+	s.do(`update_node {name: "b" drain: true capacity {memory_bytes: 20} labels {names: "gpu"}}`)
+	s.do(`release {%s containers: 3 reason: "it was preempted"}`, live(committed))
 
 	var log bytes.Buffer
 	for _, command := range s.log {

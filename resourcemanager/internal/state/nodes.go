@@ -34,13 +34,46 @@ func (s *State) join(op *statepb.Join) error {
 		ref.Incarnation = s.cluster.LastIncarnation
 	}
 	moved := sameLife && node.Ref.Address != ref.Address
-	node.Node = &statepb.Node{
-		Ref: ref, StateId: hello.GetStateId(), HttpUrl: hello.GetHttpUrl(), Capacity: hello.GetCapacity(), Isolation: hello.GetIsolation(),
-		Shrunk: !node.Used.Fits(resource.Of(hello.GetCapacity())),
+	capacity := hello.GetCapacity()
+	if node.Resized {
+		capacity = node.Capacity
 	}
+	node.Node = &statepb.Node{
+		Ref: ref, StateId: hello.GetStateId(), HttpUrl: hello.GetHttpUrl(), Isolation: hello.GetIsolation(),
+		StatedCapacity: hello.GetCapacity(), Resized: node.Resized, Draining: node.Draining, Labels: node.Labels,
+	}
+	node.setCapacity(capacity)
 	s.emit(NodeJoined{Node: node, Moved: moved})
 	return nil
 }
+
+func (n *Node) setCapacity(capacity *heddlev1.Resources) {
+	n.Capacity, n.Shrunk = capacity, !n.Used.Fits(resource.Of(capacity))
+}
+
+func (s *State) updateNode(op *heddlev1.UpdateNodeRequest) error {
+	node := s.nodes[op.GetName()]
+	if node == nil {
+		return status.Errorf(codes.NotFound, "the cluster knows no node %q", op.GetName())
+	}
+	if op.Drain != nil {
+		node.Draining = op.GetDrain()
+	}
+	if op.GetLabels() != nil {
+		node.Labels = op.GetLabels().GetNames()
+	}
+	if capacity := op.GetCapacity(); capacity != nil {
+		if node.Resized = !resource.Of(capacity).IsZero(); !node.Resized {
+			capacity = node.StatedCapacity
+		}
+		node.setCapacity(capacity)
+	}
+	s.emit(NodeUpdated{node})
+	return nil
+}
+
+// hasSettings keeps a lost node from being forgotten, which would undo them.
+func (n *Node) hasSettings() bool { return n.Draining || n.Resized || len(n.Labels) > 0 }
 
 func (s *State) addNode(record *statepb.Node) *Node {
 	node := &Node{Node: record, Containers: map[uint64]*Container{}, applications: map[uint64]*Application{}}

@@ -37,11 +37,13 @@ func (s *State) accept(op *statepb.Submit) (*statepb.Request, error) {
 		return nil, err
 	}
 	app := s.BySubmitKey(op.GetUser(), op.GetSpec().GetSubmitKey())
-	attached := app != nil
+	attached, noQueue := app != nil, s.checkLeaf(queueOf(op.GetSpec()))
 	switch unsettled := len(s.applications) - s.settled.Len(); {
 	case len(s.requests) >= maxRequests:
 		return nil, status.Errorf(codes.ResourceExhausted, "the cluster has had %d submissions within minutes, which is its limit; try again later", len(s.requests))
 	case attached:
+	case noQueue != nil:
+		return nil, noQueue
 	case op.GetImpossible() != "":
 		return nil, status.Error(codes.InvalidArgument, op.GetImpossible())
 	case unsettled >= int(op.GetLimit()):

@@ -215,6 +215,9 @@ type Operation struct {
 	//	*Operation_Finish
 	//	*Operation_Abort
 	//	*Operation_Expire
+	//	*Operation_SetQueues
+	//	*Operation_UpdateApplication
+	//	*Operation_UpdateNode
 	Kind          isOperation_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -383,6 +386,33 @@ func (x *Operation) GetExpire() *Expire {
 	return nil
 }
 
+func (x *Operation) GetSetQueues() *SetQueues {
+	if x != nil {
+		if x, ok := x.Kind.(*Operation_SetQueues); ok {
+			return x.SetQueues
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetUpdateApplication() *UpdateApplication {
+	if x != nil {
+		if x, ok := x.Kind.(*Operation_UpdateApplication); ok {
+			return x.UpdateApplication
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetUpdateNode() *heddlev1.UpdateNodeRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Operation_UpdateNode); ok {
+			return x.UpdateNode
+		}
+	}
+	return nil
+}
+
 type isOperation_Kind interface {
 	isOperation_Kind()
 }
@@ -443,6 +473,18 @@ type Operation_Expire struct {
 	Expire *Expire `protobuf:"bytes,14,opt,name=expire,proto3,oneof"`
 }
 
+type Operation_SetQueues struct {
+	SetQueues *SetQueues `protobuf:"bytes,15,opt,name=set_queues,json=setQueues,proto3,oneof"`
+}
+
+type Operation_UpdateApplication struct {
+	UpdateApplication *UpdateApplication `protobuf:"bytes,16,opt,name=update_application,json=updateApplication,proto3,oneof"`
+}
+
+type Operation_UpdateNode struct {
+	UpdateNode *heddlev1.UpdateNodeRequest `protobuf:"bytes,17,opt,name=update_node,json=updateNode,proto3,oneof"`
+}
+
 func (*Operation_Found) isOperation_Kind() {}
 
 func (*Operation_Join) isOperation_Kind() {}
@@ -470,6 +512,12 @@ func (*Operation_Finish) isOperation_Kind() {}
 func (*Operation_Abort) isOperation_Kind() {}
 
 func (*Operation_Expire) isOperation_Kind() {}
+
+func (*Operation_SetQueues) isOperation_Kind() {}
+
+func (*Operation_UpdateApplication) isOperation_Kind() {}
+
+func (*Operation_UpdateNode) isOperation_Kind() {}
 
 // Found gives a new cluster its id.
 type Found struct {
@@ -889,9 +937,11 @@ func (x *Grant) GetRequestId() uint32 {
 }
 
 type Release struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Attempt       *Attempt               `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Containers    []uint64               `protobuf:"varint,2,rep,packed,name=containers,proto3" json:"containers,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Attempt    *Attempt               `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Containers []uint64               `protobuf:"varint,2,rep,packed,name=containers,proto3" json:"containers,omitempty"`
+	// Set if they are taken and not given.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -938,6 +988,13 @@ func (x *Release) GetContainers() []uint64 {
 		return x.Containers
 	}
 	return nil
+}
+
+func (x *Release) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
 }
 
 type Exit struct {
@@ -1355,6 +1412,110 @@ func (x *Expire) GetLostBefore() int64 {
 	return 0
 }
 
+type SetQueues struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Queues        []*heddlev1.QueueSpec  `protobuf:"bytes,1,rep,name=queues,proto3" json:"queues,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetQueues) Reset() {
+	*x = SetQueues{}
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetQueues) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetQueues) ProtoMessage() {}
+
+func (x *SetQueues) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetQueues.ProtoReflect.Descriptor instead.
+func (*SetQueues) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *SetQueues) GetQueues() []*heddlev1.QueueSpec {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+type UpdateApplication struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Application   uint64                 `protobuf:"varint,1,opt,name=application,proto3" json:"application,omitempty"`
+	Queue         *string                `protobuf:"bytes,2,opt,name=queue,proto3,oneof" json:"queue,omitempty"`
+	Priority      *int32                 `protobuf:"varint,3,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpdateApplication) Reset() {
+	*x = UpdateApplication{}
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpdateApplication) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpdateApplication) ProtoMessage() {}
+
+func (x *UpdateApplication) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpdateApplication.ProtoReflect.Descriptor instead.
+func (*UpdateApplication) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *UpdateApplication) GetApplication() uint64 {
+	if x != nil {
+		return x.Application
+	}
+	return 0
+}
+
+func (x *UpdateApplication) GetQueue() string {
+	if x != nil && x.Queue != nil {
+		return *x.Queue
+	}
+	return ""
+}
+
+func (x *UpdateApplication) GetPriority() int32 {
+	if x != nil && x.Priority != nil {
+		return *x.Priority
+	}
+	return 0
+}
+
 // Snapshot is the whole state. Its lists are in a fixed order, so equal states
 // give equal bytes.
 type Snapshot struct {
@@ -1371,7 +1532,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1383,7 +1544,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1396,7 +1557,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{18}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Snapshot) GetFormat() uint32 {
@@ -1450,13 +1611,15 @@ type Cluster struct {
 	// The latest expiry of any forgotten request. Whatever a later leader's clock
 	// says, a request that expires no later than this may have run.
 	ForgottenThrough int64 `protobuf:"varint,5,opt,name=forgotten_through,json=forgottenThrough,proto3" json:"forgotten_through,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// None means the default queue alone.
+	Queues        []*heddlev1.QueueSpec `protobuf:"bytes,6,rep,name=queues,proto3" json:"queues,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1468,7 +1631,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1481,7 +1644,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{19}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Cluster) GetId() int64 {
@@ -1519,6 +1682,13 @@ func (x *Cluster) GetForgottenThrough() int64 {
 	return 0
 }
 
+func (x *Cluster) GetQueues() []*heddlev1.QueueSpec {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
 type Node struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Ref       *heddlev1.NodeRef      `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
@@ -1529,15 +1699,21 @@ type Node struct {
 	// Zero unless it is lost.
 	Lost       int64  `protobuf:"varint,6,opt,name=lost,proto3" json:"lost,omitempty"`
 	LostReason string `protobuf:"bytes,7,opt,name=lost_reason,json=lostReason,proto3" json:"lost_reason,omitempty"`
-	// It came back with less capacity than its containers still hold.
-	Shrunk        bool `protobuf:"varint,8,opt,name=shrunk,proto3" json:"shrunk,omitempty"`
+	// It came back with, or was given, less capacity than its containers still hold.
+	Shrunk bool `protobuf:"varint,8,opt,name=shrunk,proto3" json:"shrunk,omitempty"`
+	// Its capacity is this unless it is resized.
+	StatedCapacity *heddlev1.Resources `protobuf:"bytes,9,opt,name=stated_capacity,json=statedCapacity,proto3" json:"stated_capacity,omitempty"`
+	// These are an administrator's, and outlast incarnations.
+	Resized       bool     `protobuf:"varint,10,opt,name=resized,proto3" json:"resized,omitempty"`
+	Draining      bool     `protobuf:"varint,11,opt,name=draining,proto3" json:"draining,omitempty"`
+	Labels        []string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1549,7 +1725,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1562,7 +1738,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{20}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Node) GetRef() *heddlev1.NodeRef {
@@ -1621,6 +1797,34 @@ func (x *Node) GetShrunk() bool {
 	return false
 }
 
+func (x *Node) GetStatedCapacity() *heddlev1.Resources {
+	if x != nil {
+		return x.StatedCapacity
+	}
+	return nil
+}
+
+func (x *Node) GetResized() bool {
+	if x != nil {
+		return x.Resized
+	}
+	return false
+}
+
+func (x *Node) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
+func (x *Node) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 type Application struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Number uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
@@ -1660,7 +1864,7 @@ type Application struct {
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1672,7 +1876,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1685,7 +1889,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{21}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Application) GetNumber() uint64 {
@@ -1836,21 +2040,23 @@ func (x *Application) GetSummary() *heddlev1.Summary {
 }
 
 type Container struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Application   uint64                 `protobuf:"varint,2,opt,name=application,proto3" json:"application,omitempty"`
-	Attempt       uint32                 `protobuf:"varint,3,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Node          string                 `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
-	Resources     *heddlev1.Resources    `protobuf:"bytes,5,opt,name=resources,proto3" json:"resources,omitempty"`
-	RequestId     uint32                 `protobuf:"varint,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	Revoked       bool                   `protobuf:"varint,7,opt,name=revoked,proto3" json:"revoked,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Id          uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Application uint64                 `protobuf:"varint,2,opt,name=application,proto3" json:"application,omitempty"`
+	Attempt     uint32                 `protobuf:"varint,3,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Node        string                 `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
+	Resources   *heddlev1.Resources    `protobuf:"bytes,5,opt,name=resources,proto3" json:"resources,omitempty"`
+	RequestId   uint32                 `protobuf:"varint,6,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Revoked     bool                   `protobuf:"varint,7,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	// The reason of the Release that revoked it.
+	RevokedBecause string `protobuf:"bytes,8,opt,name=revoked_because,json=revokedBecause,proto3" json:"revoked_because,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1862,7 +2068,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1875,7 +2081,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{22}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Container) GetId() uint64 {
@@ -1927,6 +2133,13 @@ func (x *Container) GetRevoked() bool {
 	return false
 }
 
+func (x *Container) GetRevokedBecause() string {
+	if x != nil {
+		return x.RevokedBecause
+	}
+	return ""
+}
+
 // Request remembers the answer to a submission.
 type Request struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1941,7 +2154,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1953,7 +2166,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1966,7 +2179,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{23}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Request) GetUser() string {
@@ -2008,7 +2221,7 @@ var File_resourcemanager_internal_statepb_state_proto protoreflect.FileDescripto
 
 const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\n" +
-	",resourcemanager/internal/statepb/state.proto\x12\fheddle.state\x1a\x1eapi/heddlev1/application.proto\x1a\x1capi/heddlev1/container.proto\x1a\x1aapi/heddlev1/tracker.proto\" \n" +
+	",resourcemanager/internal/statepb/state.proto\x12\fheddle.state\x1a\x1eapi/heddlev1/application.proto\x1a\x19api/heddlev1/client.proto\x1a\x1capi/heddlev1/container.proto\x1a\x18api/heddlev1/queue.proto\x1a\x1aapi/heddlev1/tracker.proto\" \n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\"\x9e\x01\n" +
 	"\aCommand\x12\x16\n" +
@@ -2018,7 +2231,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x04time\x18\x04 \x01(\x03R\x04time\x127\n" +
 	"\n" +
 	"operations\x18\x05 \x03(\v2\x17.heddle.state.OperationR\n" +
-	"operations\"\xa1\x05\n" +
+	"operations\"\xee\x06\n" +
 	"\tOperation\x12+\n" +
 	"\x05found\x18\x01 \x01(\v2\x13.heddle.state.FoundH\x00R\x05found\x12(\n" +
 	"\x04join\x18\x02 \x01(\v2\x12.heddle.state.JoinH\x00R\x04join\x12(\n" +
@@ -2034,7 +2247,12 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x06decide\x18\v \x01(\v2\x14.heddle.state.DecideH\x00R\x06decide\x12.\n" +
 	"\x06finish\x18\f \x01(\v2\x14.heddle.state.FinishH\x00R\x06finish\x12+\n" +
 	"\x05abort\x18\r \x01(\v2\x13.heddle.state.AbortH\x00R\x05abort\x12.\n" +
-	"\x06expire\x18\x0e \x01(\v2\x14.heddle.state.ExpireH\x00R\x06expireB\x06\n" +
+	"\x06expire\x18\x0e \x01(\v2\x14.heddle.state.ExpireH\x00R\x06expire\x128\n" +
+	"\n" +
+	"set_queues\x18\x0f \x01(\v2\x17.heddle.state.SetQueuesH\x00R\tsetQueues\x12P\n" +
+	"\x12update_application\x18\x10 \x01(\v2\x1f.heddle.state.UpdateApplicationH\x00R\x11updateApplication\x12?\n" +
+	"\vupdate_node\x18\x11 \x01(\v2\x1c.heddle.v1.UpdateNodeRequestH\x00R\n" +
+	"updateNodeB\x06\n" +
 	"\x04kind\"&\n" +
 	"\x05Found\x12\x1d\n" +
 	"\n" +
@@ -2067,12 +2285,13 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x122\n" +
 	"\tresources\x18\x03 \x01(\v2\x14.heddle.v1.ResourcesR\tresources\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x04 \x01(\rR\trequestId\"Z\n" +
+	"request_id\x18\x04 \x01(\rR\trequestId\"r\n" +
 	"\aRelease\x12/\n" +
 	"\aattempt\x18\x01 \x01(\v2\x15.heddle.state.AttemptR\aattempt\x12\x1e\n" +
 	"\n" +
 	"containers\x18\x02 \x03(\x04R\n" +
-	"containers\"?\n" +
+	"containers\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"?\n" +
 	"\x04Exit\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12#\n" +
 	"\x04exit\x18\x02 \x01(\v2\x0f.heddle.v1.ExitR\x04exit\"}\n" +
@@ -2100,7 +2319,15 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\fkeep_settled\x18\x01 \x01(\rR\vkeepSettled\x12%\n" +
 	"\x0esettled_before\x18\x02 \x01(\x03R\rsettledBefore\x12\x1f\n" +
 	"\vlost_before\x18\x03 \x01(\x03R\n" +
-	"lostBefore\"\xa8\x02\n" +
+	"lostBefore\"9\n" +
+	"\tSetQueues\x12,\n" +
+	"\x06queues\x18\x01 \x03(\v2\x14.heddle.v1.QueueSpecR\x06queues\"\x88\x01\n" +
+	"\x11UpdateApplication\x12 \n" +
+	"\vapplication\x18\x01 \x01(\x04R\vapplication\x12\x19\n" +
+	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x88\x01\x01\x12\x1f\n" +
+	"\bpriority\x18\x03 \x01(\x05H\x01R\bpriority\x88\x01\x01B\b\n" +
+	"\x06_queueB\v\n" +
+	"\t_priority\"\xa8\x02\n" +
 	"\bSnapshot\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\acluster\x18\x02 \x01(\v2\x15.heddle.state.ClusterR\acluster\x12(\n" +
@@ -2109,13 +2336,14 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\n" +
 	"containers\x18\x05 \x03(\v2\x17.heddle.state.ContainerR\n" +
 	"containers\x121\n" +
-	"\brequests\x18\x06 \x03(\v2\x15.heddle.state.RequestR\brequests\"\xc3\x01\n" +
+	"\brequests\x18\x06 \x03(\v2\x15.heddle.state.RequestR\brequests\"\xf1\x01\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12)\n" +
 	"\x10last_application\x18\x02 \x01(\x04R\x0flastApplication\x12%\n" +
 	"\x0elast_container\x18\x03 \x01(\x04R\rlastContainer\x12)\n" +
 	"\x10last_incarnation\x18\x04 \x01(\x04R\x0flastIncarnation\x12+\n" +
-	"\x11forgotten_through\x18\x05 \x01(\x03R\x10forgottenThrough\"\xff\x01\n" +
+	"\x11forgotten_through\x18\x05 \x01(\x03R\x10forgottenThrough\x12,\n" +
+	"\x06queues\x18\x06 \x03(\v2\x14.heddle.v1.QueueSpecR\x06queues\"\x8c\x03\n" +
 	"\x04Node\x12$\n" +
 	"\x03ref\x18\x01 \x01(\v2\x12.heddle.v1.NodeRefR\x03ref\x12\x19\n" +
 	"\bstate_id\x18\x02 \x01(\tR\astateId\x12\x19\n" +
@@ -2125,7 +2353,12 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x04lost\x18\x06 \x01(\x03R\x04lost\x12\x1f\n" +
 	"\vlost_reason\x18\a \x01(\tR\n" +
 	"lostReason\x12\x16\n" +
-	"\x06shrunk\x18\b \x01(\bR\x06shrunk\"\x93\x05\n" +
+	"\x06shrunk\x18\b \x01(\bR\x06shrunk\x12=\n" +
+	"\x0fstated_capacity\x18\t \x01(\v2\x14.heddle.v1.ResourcesR\x0estatedCapacity\x12\x18\n" +
+	"\aresized\x18\n" +
+	" \x01(\bR\aresized\x12\x1a\n" +
+	"\bdraining\x18\v \x01(\bR\bdraining\x12\x16\n" +
+	"\x06labels\x18\f \x03(\tR\x06labels\"\x93\x05\n" +
 	"\vApplication\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12.\n" +
@@ -2150,7 +2383,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\bdecision\x18\x12 \x01(\v2\x13.heddle.v1.DecisionR\bdecision\x12\x16\n" +
 	"\x06claims\x18\x13 \x03(\tR\x06claims\x12\x14\n" +
 	"\x05nodes\x18\x14 \x03(\tR\x05nodes\x12,\n" +
-	"\asummary\x18\x15 \x01(\v2\x12.heddle.v1.SummaryR\asummary\"\xd8\x01\n" +
+	"\asummary\x18\x15 \x01(\v2\x12.heddle.v1.SummaryR\asummary\"\x81\x02\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
 	"\vapplication\x18\x02 \x01(\x04R\vapplication\x12\x18\n" +
@@ -2159,7 +2392,8 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\tresources\x18\x05 \x01(\v2\x14.heddle.v1.ResourcesR\tresources\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x06 \x01(\rR\trequestId\x12\x18\n" +
-	"\arevoked\x18\a \x01(\bR\arevoked\"\x85\x01\n" +
+	"\arevoked\x18\a \x01(\bR\arevoked\x12'\n" +
+	"\x0frevoked_because\x18\b \x01(\tR\x0erevokedBecause\"\x85\x01\n" +
 	"\aRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
@@ -2184,41 +2418,45 @@ func file_resourcemanager_internal_statepb_state_proto_rawDescGZIP() []byte {
 }
 
 var file_resourcemanager_internal_statepb_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_resourcemanager_internal_statepb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_resourcemanager_internal_statepb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_resourcemanager_internal_statepb_state_proto_goTypes = []any{
-	(Blame)(0),                       // 0: heddle.state.Blame
-	(*Header)(nil),                   // 1: heddle.state.Header
-	(*Command)(nil),                  // 2: heddle.state.Command
-	(*Operation)(nil),                // 3: heddle.state.Operation
-	(*Found)(nil),                    // 4: heddle.state.Found
-	(*Join)(nil),                     // 5: heddle.state.Join
-	(*Lose)(nil),                     // 6: heddle.state.Lose
-	(*Submit)(nil),                   // 7: heddle.state.Submit
-	(*Attempt)(nil),                  // 8: heddle.state.Attempt
-	(*Grants)(nil),                   // 9: heddle.state.Grants
-	(*Grant)(nil),                    // 10: heddle.state.Grant
-	(*Release)(nil),                  // 11: heddle.state.Release
-	(*Exit)(nil),                     // 12: heddle.state.Exit
-	(*Replace)(nil),                  // 13: heddle.state.Replace
-	(*Claim)(nil),                    // 14: heddle.state.Claim
-	(*Decide)(nil),                   // 15: heddle.state.Decide
-	(*Finish)(nil),                   // 16: heddle.state.Finish
-	(*Abort)(nil),                    // 17: heddle.state.Abort
-	(*Expire)(nil),                   // 18: heddle.state.Expire
-	(*Snapshot)(nil),                 // 19: heddle.state.Snapshot
-	(*Cluster)(nil),                  // 20: heddle.state.Cluster
-	(*Node)(nil),                     // 21: heddle.state.Node
-	(*Application)(nil),              // 22: heddle.state.Application
-	(*Container)(nil),                // 23: heddle.state.Container
-	(*Request)(nil),                  // 24: heddle.state.Request
-	(*heddlev1.NodeHello)(nil),       // 25: heddle.v1.NodeHello
-	(*heddlev1.ApplicationSpec)(nil), // 26: heddle.v1.ApplicationSpec
-	(*heddlev1.Resources)(nil),       // 27: heddle.v1.Resources
-	(*heddlev1.Exit)(nil),            // 28: heddle.v1.Exit
-	(*heddlev1.Decision)(nil),        // 29: heddle.v1.Decision
-	(*heddlev1.Summary)(nil),         // 30: heddle.v1.Summary
-	(*heddlev1.NodeRef)(nil),         // 31: heddle.v1.NodeRef
-	(heddlev1.ApplicationState)(0),   // 32: heddle.v1.ApplicationState
+	(Blame)(0),                         // 0: heddle.state.Blame
+	(*Header)(nil),                     // 1: heddle.state.Header
+	(*Command)(nil),                    // 2: heddle.state.Command
+	(*Operation)(nil),                  // 3: heddle.state.Operation
+	(*Found)(nil),                      // 4: heddle.state.Found
+	(*Join)(nil),                       // 5: heddle.state.Join
+	(*Lose)(nil),                       // 6: heddle.state.Lose
+	(*Submit)(nil),                     // 7: heddle.state.Submit
+	(*Attempt)(nil),                    // 8: heddle.state.Attempt
+	(*Grants)(nil),                     // 9: heddle.state.Grants
+	(*Grant)(nil),                      // 10: heddle.state.Grant
+	(*Release)(nil),                    // 11: heddle.state.Release
+	(*Exit)(nil),                       // 12: heddle.state.Exit
+	(*Replace)(nil),                    // 13: heddle.state.Replace
+	(*Claim)(nil),                      // 14: heddle.state.Claim
+	(*Decide)(nil),                     // 15: heddle.state.Decide
+	(*Finish)(nil),                     // 16: heddle.state.Finish
+	(*Abort)(nil),                      // 17: heddle.state.Abort
+	(*Expire)(nil),                     // 18: heddle.state.Expire
+	(*SetQueues)(nil),                  // 19: heddle.state.SetQueues
+	(*UpdateApplication)(nil),          // 20: heddle.state.UpdateApplication
+	(*Snapshot)(nil),                   // 21: heddle.state.Snapshot
+	(*Cluster)(nil),                    // 22: heddle.state.Cluster
+	(*Node)(nil),                       // 23: heddle.state.Node
+	(*Application)(nil),                // 24: heddle.state.Application
+	(*Container)(nil),                  // 25: heddle.state.Container
+	(*Request)(nil),                    // 26: heddle.state.Request
+	(*heddlev1.UpdateNodeRequest)(nil), // 27: heddle.v1.UpdateNodeRequest
+	(*heddlev1.NodeHello)(nil),         // 28: heddle.v1.NodeHello
+	(*heddlev1.ApplicationSpec)(nil),   // 29: heddle.v1.ApplicationSpec
+	(*heddlev1.Resources)(nil),         // 30: heddle.v1.Resources
+	(*heddlev1.Exit)(nil),              // 31: heddle.v1.Exit
+	(*heddlev1.Decision)(nil),          // 32: heddle.v1.Decision
+	(*heddlev1.Summary)(nil),           // 33: heddle.v1.Summary
+	(*heddlev1.QueueSpec)(nil),         // 34: heddle.v1.QueueSpec
+	(*heddlev1.NodeRef)(nil),           // 35: heddle.v1.NodeRef
+	(heddlev1.ApplicationState)(0),     // 36: heddle.v1.ApplicationState
 }
 var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	3,  // 0: heddle.state.Command.operations:type_name -> heddle.state.Operation
@@ -2236,38 +2474,44 @@ var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	16, // 12: heddle.state.Operation.finish:type_name -> heddle.state.Finish
 	17, // 13: heddle.state.Operation.abort:type_name -> heddle.state.Abort
 	18, // 14: heddle.state.Operation.expire:type_name -> heddle.state.Expire
-	25, // 15: heddle.state.Join.hello:type_name -> heddle.v1.NodeHello
-	26, // 16: heddle.state.Submit.spec:type_name -> heddle.v1.ApplicationSpec
-	8,  // 17: heddle.state.Grants.attempt:type_name -> heddle.state.Attempt
-	10, // 18: heddle.state.Grants.grants:type_name -> heddle.state.Grant
-	27, // 19: heddle.state.Grant.resources:type_name -> heddle.v1.Resources
-	8,  // 20: heddle.state.Release.attempt:type_name -> heddle.state.Attempt
-	28, // 21: heddle.state.Exit.exit:type_name -> heddle.v1.Exit
-	8,  // 22: heddle.state.Replace.attempt:type_name -> heddle.state.Attempt
-	0,  // 23: heddle.state.Replace.blame:type_name -> heddle.state.Blame
-	8,  // 24: heddle.state.Claim.attempt:type_name -> heddle.state.Attempt
-	8,  // 25: heddle.state.Decide.attempt:type_name -> heddle.state.Attempt
-	29, // 26: heddle.state.Decide.decision:type_name -> heddle.v1.Decision
-	8,  // 27: heddle.state.Finish.attempt:type_name -> heddle.state.Attempt
-	30, // 28: heddle.state.Finish.summary:type_name -> heddle.v1.Summary
-	30, // 29: heddle.state.Abort.summary:type_name -> heddle.v1.Summary
-	20, // 30: heddle.state.Snapshot.cluster:type_name -> heddle.state.Cluster
-	21, // 31: heddle.state.Snapshot.nodes:type_name -> heddle.state.Node
-	22, // 32: heddle.state.Snapshot.applications:type_name -> heddle.state.Application
-	23, // 33: heddle.state.Snapshot.containers:type_name -> heddle.state.Container
-	24, // 34: heddle.state.Snapshot.requests:type_name -> heddle.state.Request
-	31, // 35: heddle.state.Node.ref:type_name -> heddle.v1.NodeRef
-	27, // 36: heddle.state.Node.capacity:type_name -> heddle.v1.Resources
-	26, // 37: heddle.state.Application.spec:type_name -> heddle.v1.ApplicationSpec
-	32, // 38: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
-	29, // 39: heddle.state.Application.decision:type_name -> heddle.v1.Decision
-	30, // 40: heddle.state.Application.summary:type_name -> heddle.v1.Summary
-	27, // 41: heddle.state.Container.resources:type_name -> heddle.v1.Resources
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	19, // 15: heddle.state.Operation.set_queues:type_name -> heddle.state.SetQueues
+	20, // 16: heddle.state.Operation.update_application:type_name -> heddle.state.UpdateApplication
+	27, // 17: heddle.state.Operation.update_node:type_name -> heddle.v1.UpdateNodeRequest
+	28, // 18: heddle.state.Join.hello:type_name -> heddle.v1.NodeHello
+	29, // 19: heddle.state.Submit.spec:type_name -> heddle.v1.ApplicationSpec
+	8,  // 20: heddle.state.Grants.attempt:type_name -> heddle.state.Attempt
+	10, // 21: heddle.state.Grants.grants:type_name -> heddle.state.Grant
+	30, // 22: heddle.state.Grant.resources:type_name -> heddle.v1.Resources
+	8,  // 23: heddle.state.Release.attempt:type_name -> heddle.state.Attempt
+	31, // 24: heddle.state.Exit.exit:type_name -> heddle.v1.Exit
+	8,  // 25: heddle.state.Replace.attempt:type_name -> heddle.state.Attempt
+	0,  // 26: heddle.state.Replace.blame:type_name -> heddle.state.Blame
+	8,  // 27: heddle.state.Claim.attempt:type_name -> heddle.state.Attempt
+	8,  // 28: heddle.state.Decide.attempt:type_name -> heddle.state.Attempt
+	32, // 29: heddle.state.Decide.decision:type_name -> heddle.v1.Decision
+	8,  // 30: heddle.state.Finish.attempt:type_name -> heddle.state.Attempt
+	33, // 31: heddle.state.Finish.summary:type_name -> heddle.v1.Summary
+	33, // 32: heddle.state.Abort.summary:type_name -> heddle.v1.Summary
+	34, // 33: heddle.state.SetQueues.queues:type_name -> heddle.v1.QueueSpec
+	22, // 34: heddle.state.Snapshot.cluster:type_name -> heddle.state.Cluster
+	23, // 35: heddle.state.Snapshot.nodes:type_name -> heddle.state.Node
+	24, // 36: heddle.state.Snapshot.applications:type_name -> heddle.state.Application
+	25, // 37: heddle.state.Snapshot.containers:type_name -> heddle.state.Container
+	26, // 38: heddle.state.Snapshot.requests:type_name -> heddle.state.Request
+	34, // 39: heddle.state.Cluster.queues:type_name -> heddle.v1.QueueSpec
+	35, // 40: heddle.state.Node.ref:type_name -> heddle.v1.NodeRef
+	30, // 41: heddle.state.Node.capacity:type_name -> heddle.v1.Resources
+	30, // 42: heddle.state.Node.stated_capacity:type_name -> heddle.v1.Resources
+	29, // 43: heddle.state.Application.spec:type_name -> heddle.v1.ApplicationSpec
+	36, // 44: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
+	32, // 45: heddle.state.Application.decision:type_name -> heddle.v1.Decision
+	33, // 46: heddle.state.Application.summary:type_name -> heddle.v1.Summary
+	30, // 47: heddle.state.Container.resources:type_name -> heddle.v1.Resources
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_internal_statepb_state_proto_init() }
@@ -2290,14 +2534,18 @@ func file_resourcemanager_internal_statepb_state_proto_init() {
 		(*Operation_Finish)(nil),
 		(*Operation_Abort)(nil),
 		(*Operation_Expire)(nil),
+		(*Operation_SetQueues)(nil),
+		(*Operation_UpdateApplication)(nil),
+		(*Operation_UpdateNode)(nil),
 	}
+	file_resourcemanager_internal_statepb_state_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resourcemanager_internal_statepb_state_proto_rawDesc), len(file_resourcemanager_internal_statepb_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/units"
+)
+
+func nodeDrainCommand() *cobra.Command {
+	command := &cobra.Command{Use: "drain NAME", Short: "Give a node nothing new, so that it can be switched off", Args: cobra.ExactArgs(1)}
+	wait := command.Flags().Bool("wait", false, "wait until nothing needs the node")
+	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
+		node, err := updateNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0], Drain: new(true)})
+		for said := ""; err == nil && *wait && node.GetState() == heddlev1.NodeState_NODE_STATE_DRAINING; {
+			if node.GetProblem() != said {
+				said = node.GetProblem()
+				command.PrintErrf("%s is draining: %s\n", args[0], said)
+			}
+			select {
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			case <-time.After(time.Second):
+			}
+			node, err = updateNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0]})
+		}
+		if err != nil {
+			return err
+		}
+		if *wait && node.GetState() != heddlev1.NodeState_NODE_STATE_DRAINED {
+			return fmt.Errorf("%s was returned to service before it had drained", args[0])
+		}
+		return printNodes(cluster.stdout, node)
+	})
+}
+
+func nodeReturnCommand() *cobra.Command {
+	command := &cobra.Command{Use: "return NAME", Short: "Put a drained node back in service", Args: cobra.ExactArgs(1)}
+	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
+		return changeNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0], Drain: new(false)})
+	})
+}
+
+func nodeResizeCommand() *cobra.Command {
+	command := &cobra.Command{Use: "resize NAME", Short: "Change how much a running node offers", Args: cobra.ExactArgs(1)}
+	var memory units.Bytes
+	var cpus units.CPUs
+	command.Flags().Var(&memory, "memory", "the memory it offers")
+	command.Flags().Var(&cpus, "cpus", "the CPUs it offers")
+	reset := command.Flags().Bool("reset", false, "go back to what the node itself states")
+	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
+		if *reset != (memory == 0) || *reset != (cpus == 0) {
+			return cli.Usagef("give --memory and --cpus, both above zero, or else --reset")
+		}
+		return changeNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0], Capacity: units.Resources(memory, cpus)})
+	})
+}
+
+func nodeLabelCommand() *cobra.Command {
+	command := &cobra.Command{Use: "label NAME [LABEL...]", Short: "Replace a node's labels", Args: cobra.MinimumNArgs(1)}
+	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
+		return changeNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0], Labels: &heddlev1.NodeLabels{Names: args[1:]}})
+	})
+}
+
+func updateNode(ctx context.Context, cluster remote, request *heddlev1.UpdateNodeRequest) (*heddlev1.Node, error) {
+	return ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Node, error) { return cluster.UpdateNode(ctx, request) })
+}
+
+func changeNode(ctx context.Context, cluster remote, request *heddlev1.UpdateNodeRequest) error {
+	node, err := updateNode(ctx, cluster, request)
+	if err != nil {
+		return err
+	}
+	return printNodes(cluster.stdout, node)
+}

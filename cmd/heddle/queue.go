@@ -1,0 +1,159 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/queuefile"
+	"github.com/heddle/heddle/internal/units"
+)
+
+func queueCommand() *cobra.Command {
+	group := &cobra.Command{Use: "queue", Short: "Share the cluster among teams"}
+	group.AddCommand(queueListCommand(), queueApplyCommand(), queueExportCommand(), queueImportCommand())
+	return group
+}
+
+func queueListCommand() *cobra.Command {
+	command := &cobra.Command{Use: "list", Short: "List the queues, with what each holds and may hold", Args: cobra.NoArgs}
+	asJSON := jsonFlag(command)
+	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
+		queues, err := ask(ctx, cluster, cluster.Queues)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return cli.JSON(cluster.stdout, viewsOf(queues, viewQueue))
+		}
+		header := []string{"NAME", "GUARANTEE", "CEILING", "WEIGHT", "RUNNING", "PENDING", "MEMORY", "CPUS", "WANTED"}
+		return cli.Table(cluster.stdout, append([][]string{header}, viewsOf(queues, queueRow)...))
+	})
+}
+
+func queueApplyCommand() *cobra.Command {
+	command := &cobra.Command{Use: "apply FILE", Short: "Replace the queues with those of a file", Args: cobra.ExactArgs(1)}
+	dryRun := command.Flags().Bool("dry-run", false, "check the change and show it, but do not make it")
+	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
+		specs, err := queuefile.Load(args[0])
+		if err != nil {
+			return err
+		}
+		response, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.ApplyQueuesResponse, error) {
+			return cluster.ApplyQueues(ctx, &heddlev1.ApplyQueuesRequest{Queues: specs, DryRun: *dryRun})
+		})
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintln(cluster.stdout, cmp.Or(strings.Join(queueChanges(response.GetPrevious(), specs), "\n"), "no change"))
+		return err
+	})
+}
+
+func queueChanges(before, after []*heddlev1.QueueSpec) (changes []string) {
+	namesake := func(among []*heddlev1.QueueSpec, of *heddlev1.QueueSpec) int {
+		return slices.IndexFunc(among, func(spec *heddlev1.QueueSpec) bool { return spec.GetName() == of.GetName() })
+	}
+	for _, spec := range after {
+		if at := namesake(before, spec); at < 0 {
+			changes = append(changes, "add "+spec.GetName())
+		} else if !proto.Equal(before[at], spec) {
+			changes = append(changes, "change "+spec.GetName())
+		}
+	}
+	for _, spec := range before {
+		if namesake(after, spec) < 0 {
+			changes = append(changes, "remove "+spec.GetName())
+		}
+	}
+	return changes
+}
+
+func queueExportCommand() *cobra.Command {
+	command := &cobra.Command{Use: "export", Short: "Print the queues as a file to edit and apply", Args: cobra.NoArgs}
+	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
+		queues, err := ask(ctx, cluster, cluster.Queues)
+		if err != nil {
+			return err
+		}
+		return queuefile.Write(cluster.stdout, viewsOf(queues, (*heddlev1.Queue).GetSpec))
+	})
+}
+
+func queueImportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "import FILE", Short: "Print Hadoop's capacity-scheduler.xml as a file to apply", Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			specs, leftOut, err := queuefile.Import(args[0])
+			if err != nil {
+				return err
+			}
+			for _, name := range leftOut {
+				command.PrintErrf("not carried over: %q\n", name)
+			}
+			return queuefile.Write(command.OutOrStdout(), specs)
+		},
+	}
+}
+
+func appUpdateCommand() *cobra.Command {
+	command := &cobra.Command{Use: "update ID", Short: "Move an application to another queue, or change its priority"}
+	queue := command.Flags().String("queue", "", "its new queue")
+	priority := command.Flags().Int32("priority", 0, "its new priority; greater goes first within a queue")
+	return oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
+		request := &heddlev1.UpdateApplicationRequest{Id: app.GetId()}
+		if command.Flags().Changed("queue") {
+			request.Queue = queue
+		}
+		if command.Flags().Changed("priority") {
+			request.Priority = priority
+		}
+		if request.Queue == nil && request.Priority == nil {
+			return cli.Usagef("give --queue, --priority or both")
+		}
+		app, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Application, error) {
+			return cluster.UpdateApplication(ctx, request)
+		})
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(cluster.stdout, "%s is in queue %s with priority %d\n", app.GetId(), app.GetQueue(), app.GetPriority())
+		return err
+	})
+}
+
+func queueRow(q *heddlev1.Queue) []string {
+	spec := q.GetSpec()
+	return []string{
+		spec.GetName(), queuefile.Share(spec.GetGuarantee()).String(), queuefile.Share(cmp.Or(spec.GetCeiling(), 1)).String(),
+		fmt.Sprint(cmp.Or(spec.GetWeight(), 1)), fmt.Sprint(q.GetRunningApplications()), fmt.Sprint(q.GetPendingApplications()),
+		memoryShare(q.GetUsed(), q.GetCeiling()), cpuShare(q.GetUsed(), q.GetCeiling()), units.Describe(q.GetWanted()),
+	}
+}
+
+type queueView struct {
+	Name                string        `json:"name"`
+	Leaf                bool          `json:"leaf"`
+	Weight              float64       `json:"weight"`
+	Guarantee           resourcesView `json:"guarantee"`
+	Ceiling             resourcesView `json:"ceiling"`
+	Used                resourcesView `json:"used"`
+	Wanted              resourcesView `json:"wanted"`
+	RunningApplications uint32        `json:"runningApplications"`
+	PendingApplications uint32        `json:"pendingApplications"`
+}
+
+func viewQueue(q *heddlev1.Queue) queueView {
+	return queueView{
+		Name: q.GetSpec().GetName(), Leaf: q.GetLeaf(), Weight: cmp.Or(q.GetSpec().GetWeight(), 1),
+		Guarantee: viewResources(q.GetGuarantee()), Ceiling: viewResources(q.GetCeiling()), Used: viewResources(q.GetUsed()), Wanted: viewResources(q.GetWanted()),
+		RunningApplications: q.GetRunningApplications(), PendingApplications: q.GetPendingApplications(),
+	}
+}

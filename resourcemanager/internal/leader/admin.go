@@ -1,0 +1,131 @@
+package leader
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/resourcemanager/internal/scheduler"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+const maxNodeLabels = 16
+
+var nodeLabel = regexp.MustCompile(`^[\w.-]{1,64}$`)
+
+// Queues returns the status of the queues.
+func (l *Leader) Queues() *heddlev1.ListQueuesResponse {
+	l.refreshScheduler()
+	return &heddlev1.ListQueuesResponse{Queues: l.scheduler.Queues()}
+}
+
+// ApplyQueues replaces the queues, or only checks that it could.
+func (l *Leader) ApplyQueues(request *heddlev1.ApplyQueuesRequest, reply func(*heddlev1.ApplyQueuesResponse, error)) {
+	if size := proto.Size(request); size > fullCommand {
+		reply(nil, invalid("the queues take %d bytes, but the limit is %d", size, fullCommand))
+		return
+	}
+	if err := scheduler.CheckQueues(request.GetQueues()); err != nil {
+		reply(nil, invalid("%v", err))
+		return
+	}
+	if request.GetDryRun() {
+		l.Confirm(func(err error) {
+			if err := cmp.Or(err, l.state.CheckStranded(request.GetQueues())); err != nil {
+				reply(nil, err)
+			} else {
+				reply(&heddlev1.ApplyQueuesResponse{Previous: l.state.Queues()}, nil)
+			}
+		})
+		return
+	}
+	op := &statepb.SetQueues{Queues: request.GetQueues()}
+	l.propose(&statepb.Operation{Kind: &statepb.Operation_SetQueues{SetQueues: op}}, answer(reply, func(outcome state.Outcome) *heddlev1.ApplyQueuesResponse {
+		return &heddlev1.ApplyQueuesResponse{Previous: outcome.PreviousQueues}
+	}))
+}
+
+// UpdateApplication moves or reprioritises an application.
+func (l *Leader) UpdateApplication(request *heddlev1.UpdateApplicationRequest, reply func(*heddlev1.Application, error)) {
+	op := &statepb.UpdateApplication{Application: l.state.ApplicationNumber(request.GetId()), Queue: request.Queue, Priority: request.Priority}
+	var refusal error
+	switch app := l.applications[op.Application]; {
+	case op.Application == 0:
+		refusal = state.Unknown(request.GetId())
+	case len(op.GetQueue()) > maxLabel:
+		refusal = invalid("a queue's name may have at most %d bytes", maxLabel)
+	case app != nil && op.Queue != nil:
+		l.refreshScheduler()
+		moved := describeSpec(app.User, app.Spec)
+		moved.Queue = op.GetQueue()
+		if reason := l.scheduler.Impossible(moved); reason != "" {
+			refusal = invalid("%s", reason)
+		}
+	}
+	if refusal != nil {
+		l.Confirm(func(err error) { reply(nil, cmp.Or(err, refusal)) })
+		return
+	}
+	l.propose(&statepb.Operation{Kind: &statepb.Operation_UpdateApplication{UpdateApplication: op}}, answer(reply, func(state.Outcome) *heddlev1.Application {
+		return l.status(l.state.Application(op.Application))
+	}))
+}
+
+// UpdateNode drains, returns, resizes or labels a node.
+func (l *Leader) UpdateNode(request *heddlev1.UpdateNodeRequest, reply func(*heddlev1.Node, error)) {
+	if err := checkNodeUpdate(request); err != nil {
+		reply(nil, err)
+		return
+	}
+	op := proto.CloneOf(request)
+	if op.Labels != nil {
+		op.Labels.Names = slices.Compact(slices.Sorted(slices.Values(op.Labels.Names)))
+	}
+	l.propose(&statepb.Operation{Kind: &statepb.Operation_UpdateNode{UpdateNode: op}}, answer(reply, func(state.Outcome) *heddlev1.Node {
+		return l.nodeStatus(l.state.Node(op.GetName()))
+	}))
+}
+
+func checkNodeUpdate(request *heddlev1.UpdateNodeRequest) error {
+	labels := request.GetLabels().GetNames()
+	if len(request.GetName()) > maxLabel || len(labels) > maxNodeLabels {
+		return invalid("a node may have a name of %d bytes and %d labels at most", maxLabel, maxNodeLabels)
+	}
+	for _, label := range labels {
+		if err := checkNodeLabel(label); err != nil {
+			return err
+		}
+	}
+	if resource.Of(request.GetCapacity()).IsZero() {
+		return nil
+	}
+	return checkSize("node "+request.GetName(), request.GetCapacity())
+}
+
+func checkNodeLabel(label string) error {
+	if !nodeLabel.MatchString(label) {
+		return invalid("%.80q cannot be a label: use up to 64 letters, digits, dots, dashes and underscores", label)
+	}
+	return nil
+}
+
+// drainWaitsFor says what still needs a node, if anything does. An application's
+// served files are needed until it has settled.
+func drainWaitsFor(record *state.Node) string {
+	unsettled := slices.DeleteFunc(record.Applications(), (*state.Application).IsSettled)
+	switch {
+	case len(unsettled) > 0:
+		return fmt.Sprintf("it waits for its containers (%d) and for the applications that may have files on it (%d), the oldest being %s",
+			len(record.Containers), len(unsettled), unsettled[0].ID)
+	case len(record.Containers) > 0:
+		return fmt.Sprintf("it waits for its containers (%d) to stop", len(record.Containers))
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,305 @@
+package scheduler
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/google/btree"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/resource"
+)
+
+const defaultGrace = 15 * time.Second
+
+// An account is the whole cluster, a queue, or one user of a queue that limits
+// its users. What an application holds is charged to one and to all above it.
+type account struct {
+	spec   *heddlev1.QueueSpec // A user's is that of the queue.
+	user   string
+	parent *account
+	// leaf is the queue without children that it is or lies in, if there is one.
+	leaf         *account
+	children     []*account
+	users        map[string]*account
+	depth, place int // Its place is among all queues, as they were listed.
+
+	ceiling    float64
+	maxRunning int
+	grace      time.Duration
+	order      order
+
+	load
+	reserved     resource.Amount
+	applications int
+
+	// heads has the first want of each of a leaf's ready shapes, and ready counts
+	// the heads at or below a queue.
+	heads *btree.BTreeG[*want]
+	ready int
+	// Shapes wait here for room under its ceiling, or for one of its applications to end.
+	lacksHeadroom, lacksTurn index[*shape]
+}
+
+// A load is what some applications hold.
+type load struct {
+	used, byMasters resource.Amount
+	// Of those running, working ones have tasks to place.
+	running, working, containers int
+}
+
+func (l *load) add(app *Application, sign int) {
+	if app.Phase != Admitted {
+		return
+	}
+	l.used, l.byMasters = l.used.Plus(app.Held.Plus(app.Master).Times(sign)), l.byMasters.Plus(app.Master.Times(sign))
+	l.running, l.containers = l.running+sign, l.containers+app.Containers*sign
+	if app.task().count > 0 {
+		l.working += sign
+	}
+}
+
+// SetQueues replaces the queues with some that [CheckQueues] accepts.
+func (s *Scheduler) SetQueues(specs []*heddlev1.QueueSpec) {
+	s.dropReservations()
+	for _, app := range s.applications { // All ends up the same in any order.
+		s.dequeue(app)
+	}
+	s.line.prune()
+	s.root = &account{grace: defaultGrace}
+	s.root.setOrder(fifo{})
+	s.queues, s.leaves = map[string]*account{"": s.root}, nil
+	for i, spec := range specs {
+		parent := s.queues[parentOf(spec.GetName())]
+		q := &account{
+			spec: spec, parent: parent, depth: parent.depth + 1, place: i,
+			ceiling: spec.GetCeiling(), maxRunning: int(spec.GetMaxRunning()), grace: parent.grace,
+		}
+		if spec.GetGrace() != nil {
+			q.grace = spec.GetGrace().AsDuration()
+		}
+		s.queues[spec.GetName()], parent.children = q, append(parent.children, q)
+	}
+	for _, spec := range specs {
+		if q := s.queues[spec.GetName()]; len(q.children) == 0 {
+			q.leaf, q.users, s.leaves = q, map[string]*account{}, append(s.leaves, q)
+			q.setOrder(orders[cmp.Or(spec.GetOrder(), defaultOrder)])
+		}
+	}
+	for _, app := range s.applications {
+		s.enrol(app)
+		app.charge(1)
+		s.enqueue(app)
+	}
+}
+
+func parentOf(name string) string { return name[:max(strings.LastIndexByte(name, '.'), 0)] }
+
+func (a *account) setOrder(o order) { a.order, a.heads = o, btree.NewG(btreeDegree, a.before) }
+
+// before puts an application's larger wants first, since they are harder to fit.
+func (a *account) before(v, w *want) bool {
+	if v.app != w.app {
+		return rank(a.order, &v.app.standing, &w.app.standing) < 0
+	}
+	return w.kind.compare(v.kind) < 0
+}
+
+// enrol finds an application its account. One whose queue has just gone is about
+// to be described anew, so any will do for it.
+func (s *Scheduler) enrol(app *application) {
+	q := s.queues[app.Queue]
+	if q == nil || q.leaf == nil {
+		q = s.leaves[0]
+	}
+	if app.account = q; q.spec.GetUserCeiling() > 0 || q.spec.GetUserMaxRunning() > 0 {
+		if q.users[app.User] == nil {
+			q.users[app.User] = q.newUser(app.User)
+		}
+		app.account = q.users[app.User]
+	}
+	app.account.applications++
+}
+
+func (a *account) newUser(name string) *account {
+	return &account{
+		spec: a.spec, user: name, parent: a, leaf: a, depth: a.depth + 1,
+		ceiling: a.spec.GetUserCeiling(), maxRunning: int(a.spec.GetUserMaxRunning()),
+	}
+}
+
+func (a *account) isUser() bool { return a.leaf != nil && a.leaf != a }
+
+func (a *account) withdraw() {
+	if a.applications--; a.applications == 0 && a.isUser() {
+		delete(a.leaf.users, a.user)
+	}
+}
+
+func (app *application) charge(sign int) {
+	for a := app.account; a != nil; a = a.parent {
+		a.add(&app.Application, sign)
+	}
+}
+
+func (a *account) String() string {
+	if a.isUser() {
+		return "user " + a.user + " in queue " + a.spec.GetName()
+	}
+	return "queue " + a.spec.GetName()
+}
+
+func (a *account) contains(other *account) bool {
+	for other.depth > a.depth {
+		other = other.parent
+	}
+	return other == a
+}
+
+// rivals returns the siblings under which two different leaves lie.
+func rivals(a, b *account) (_, _ *account) {
+	for a.parent != b.parent {
+		if a.depth >= b.depth {
+			a = a.parent
+		} else {
+			b = b.parent
+		}
+	}
+	return a, b
+}
+
+func (s *Scheduler) guaranteeOf(q *account) resource.Amount {
+	return s.total.Part(q.spec.GetGuarantee())
+}
+
+// underCeiling reports whether a may hold so much.
+func (s *Scheduler) underCeiling(a *account, amount resource.Amount) bool {
+	return a.ceiling == 0 || amount.Fits(s.total.Part(a.ceiling))
+}
+
+// fullness compares siblings, as each would be if it held used. It runs from -1
+// to 0 as a queue fills its guarantee, and on by what it borrows over its weight.
+func (s *Scheduler) fullness(q *account, used resource.Amount) float64 {
+	share, guarantee := s.shareOf(used), q.spec.GetGuarantee()*float64(s.total.Memory)
+	if share < guarantee {
+		return share/guarantee - 1
+	}
+	return (share - guarantee) / cmp.Or(q.spec.GetWeight(), 1)
+}
+
+// next returns the want whose turn it is, or nil. Those that are closing stand
+// at the root.
+func (s *Scheduler) next() *want {
+	q := s.root
+	for q.ready > 0 && (q.heads == nil || q.heads.Len() == 0) {
+		var emptiest *account
+		var least float64
+		for _, child := range q.children {
+			if child.ready == 0 {
+				continue
+			}
+			if fullness := s.fullness(child, child.used); emptiest == nil || fullness < least {
+				emptiest, least = child, fullness
+			}
+		}
+		q = emptiest
+	}
+	w, _ := q.heads.Min()
+	return w
+}
+
+// compareLeaves is negative if a is served before b, given what each queue holds.
+func (s *Scheduler) compareLeaves(a, b *account, used func(*account) resource.Amount) int {
+	if a == b {
+		return 0
+	}
+	a, b = rivals(a, b)
+	return cmp.Or(cmp.Compare(s.fullness(a, used(a)), s.fullness(b, used(b))), cmp.Compare(a.place, b.place))
+}
+
+func nowUsed(a *account) resource.Amount { return a.used }
+
+// compareApplications is negative if a is served before b.
+func (s *Scheduler) compareApplications(a, b *application) int {
+	if a.Closing || b.Closing {
+		return rank(s.root.order, &a.standing, &b.standing)
+	}
+	leaf := a.account.leaf
+	return cmp.Or(s.compareLeaves(leaf, b.account.leaf, nowUsed), rank(leaf.order, &a.standing, &b.standing))
+}
+
+// cappedBy returns the lowest account whose ceiling keeps w waiting, or nil.
+func (s *Scheduler) cappedBy(w *want) *account {
+	return s.overCeilingWith(s.accountOf(w), w.kind.total())
+}
+
+func (s *Scheduler) overCeilingWith(from *account, more resource.Amount) *account {
+	for a := from; a != nil; a = a.parent {
+		if !s.underCeiling(a, a.used.Plus(a.reserved).Plus(more)) {
+			return a
+		}
+	}
+	return nil
+}
+
+// accountOf frees an application that only has to close from all limits.
+func (s *Scheduler) accountOf(w *want) *account {
+	if w.kind.closing {
+		return s.root
+	}
+	return w.app.account
+}
+
+// offerHeadroom takes up what the limits of from, and of those above it, now allow.
+func (s *Scheduler) offerHeadroom(from *account, masterLeft bool) {
+	for a := from; a != nil; a = a.parent {
+		if a.ceiling > 0 {
+			takeUp(&a.lacksHeadroom, s.total.Part(a.ceiling).Minus(a.used).Minus(a.reserved))
+		}
+		if masterLeft {
+			takeUp(&a.lacksTurn, resource.Amount{})
+		}
+	}
+}
+
+// followCapacity takes up what waits for a ceiling, since those grow with the cluster.
+func (s *Scheduler) followCapacity() {
+	if s.total == s.totalThen {
+		return
+	}
+	s.totalThen = s.total
+	for _, leaf := range s.leaves {
+		s.offerHeadroom(leaf, true)
+		for _, user := range leaf.users { // The line ends up the same in any order.
+			s.offerHeadroom(user, true)
+		}
+	}
+}
+
+// Queues returns the status of each queue, followed by those below it.
+func (s *Scheduler) Queues() (queues []*heddlev1.Queue) {
+	wanted, pending := map[*account]resource.Amount{}, map[*account]uint32{}
+	for _, app := range s.applications {
+		for q := app.account.leaf; q != nil; q = q.parent {
+			for _, w := range app.wants {
+				wanted[q] = wanted[q].PlusAtMost(w.kind.size, w.count)
+			}
+			if app.Phase != Admitted {
+				pending[q]++
+			}
+		}
+	}
+	var list func(*account)
+	list = func(parent *account) {
+		for _, q := range parent.children {
+			queues = append(queues, &heddlev1.Queue{
+				Spec: q.spec, Leaf: q.leaf != nil, Guarantee: s.guaranteeOf(q).Proto(), Ceiling: s.total.Part(cmp.Or(q.ceiling, 1)).Proto(),
+				Used: q.used.Proto(), Wanted: wanted[q].Proto(), RunningApplications: uint32(q.running), PendingApplications: pending[q],
+			})
+			list(q)
+		}
+	}
+	list(s.root)
+	return queues
+}

@@ -1,0 +1,137 @@
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/resource"
+)
+
+// The reference works each decision out from the descriptions alone, by scanning
+// every application and node.
+
+func (r *trial) loadOf(queue, user string) (l load) {
+	for _, app := range r.applications {
+		if app.Phase == Admitted && strings.HasPrefix(app.Queue+".", queue+".") && (user == "" || app.User == user) {
+			l.used, l.byMasters, l.running = l.used.Plus(app.Held).Plus(app.Master), l.byMasters.Plus(app.Master), l.running+1
+			if !app.Closing {
+				l.working++
+			}
+		}
+	}
+	return l
+}
+
+// isAllowed reports whether the limits let app hold more, and start if it is starting.
+func (r *trial) isAllowed(app *application, more resource.Amount, starting bool) bool {
+	leaf := r.specs[slices.IndexFunc(r.specs, func(q *heddlev1.QueueSpec) bool { return q.GetName() == app.Queue })]
+	own := r.loadOf(app.Queue, "")
+	if leaf.GetUserCeiling() > 0 || leaf.GetUserMaxRunning() > 0 {
+		own.working = r.loadOf(app.Queue, app.User).working
+	}
+	crowds := func(byMasters, of resource.Amount) bool {
+		return own.working >= 2 && !byMasters.Plus(more).Times(2).Fits(of) && !own.byMasters.Plus(more).Times(2).Fits(r.total.Part(leaf.GetGuarantee()))
+	}
+	allows := func(l load, ceiling float64, maxRunning uint32) bool {
+		most := r.total.Part(ceiling)
+		if starting && (maxRunning > 0 && l.running >= int(maxRunning) ||
+			ceiling > 0 && (crowds(l.byMasters, most) || !l.byMasters.Plus(more).Plus(app.Largest.Times(max(app.Gang, 1))).Fits(most))) {
+			return false
+		}
+		return ceiling == 0 || l.used.Plus(more).Fits(most)
+	}
+	for _, q := range r.specs {
+		if strings.HasPrefix(app.Queue+".", q.GetName()+".") && !allows(r.loadOf(q.GetName(), ""), q.GetCeiling(), q.GetMaxRunning()) {
+			return false
+		}
+	}
+	return allows(r.loadOf(app.Queue, app.User), leaf.GetUserCeiling(), leaf.GetUserMaxRunning()) && (!starting || !crowds(r.byMasters, r.total))
+}
+
+func hasLabel(n *node, label string) bool { return label == "" || slices.Contains(n.Labels, label) }
+
+// fit reports whether all of wanted fit in what each node offers.
+func (r *trial) fit(wanted need, offers func(*node) resource.Amount) bool {
+	count := 0
+	for _, n := range r.nodes {
+		for room := offers(n); n.usable() && hasLabel(n, wanted.label) && count < wanted.count && wanted.size.Fits(room); room = room.Minus(wanted.size) {
+			count++
+		}
+	}
+	return count == wanted.count
+}
+
+func (r *trial) hasPlace(w *want) bool {
+	k := w.kind
+	if w.count == 0 || !k.closing && !r.isAllowed(w.app, k.size.Times(k.count), k.master) {
+		return false
+	}
+	if k.master {
+		oldest, _ := r.admitted.Min()
+		return slices.ContainsFunc(slices.Collect(maps.Values(r.nodes)), func(n *node) bool {
+			return n.Availability == Open && k.size.Fits(n.free()) && !r.hinders(oldest, n, k) && r.fit(k.task, func(other *node) resource.Amount {
+				if other == n {
+					return n.room().Minus(k.size)
+				}
+				return other.room()
+			})
+		})
+	}
+	unless := func(barred bool, amount resource.Amount) resource.Amount {
+		if barred {
+			return resource.Amount{}
+		}
+		return amount
+	}
+	hasChoice := r.fit(k.need, func(n *node) resource.Amount { return unless(w.app.avoid[n.Name], n.room()) })
+	return r.withinLimit(w) && r.fit(k.need, func(n *node) resource.Amount {
+		return unless(n.Availability != Open || hasChoice && w.app.avoid[n.Name], n.free())
+	})
+}
+
+// isEasy reports whether w would take any node.
+func isEasy(w *want) bool {
+	return slices.ContainsFunc(w.asks, func(a *ask) bool { return a.Count > 0 && len(a.nodes) == 0 })
+}
+
+// due returns the application that is next among those that would take any node, or nil.
+func (r *trial) due() *application {
+	var able []*application
+	for _, app := range r.applications {
+		if slices.ContainsFunc(app.wants, func(w *want) bool { return isEasy(w) && r.hasPlace(w) }) {
+			able = append(able, app)
+		}
+	}
+	if len(able) == 0 {
+		return nil
+	}
+	return slices.MinFunc(able, func(a, b *application) int { return slices.Compare(r.sortKey(a), r.sortKey(b)) })
+}
+
+func (r *trial) sortKey(app *application) []float64 {
+	if app.Closing && app.Phase == Queued {
+		return []float64{0, -float64(app.Priority), float64(app.Number)}
+	}
+	key, fifo := []float64{1}, false
+	for place, q := range r.specs {
+		if strings.HasPrefix(app.Queue+".", q.GetName()+".") {
+			share, guarantee := r.shareOf(r.loadOf(q.GetName(), "").used), q.GetGuarantee()*float64(r.total.Memory)
+			if share < guarantee {
+				key = append(key, 0, share/guarantee, float64(place))
+			} else {
+				key = append(key, 1, (share-guarantee)/cmp.Or(q.GetWeight(), 1), float64(place))
+			}
+			fifo = q.GetOrder() == "fifo"
+		}
+	}
+	if key = append(key, 1, -float64(app.Priority)); app.Closing {
+		key[len(key)-2] = 0
+	}
+	if !fifo {
+		key = append(key, r.shareOf(app.Held), float64(app.standing.served))
+	}
+	return append(key, float64(app.Number))
+}
