@@ -33,7 +33,7 @@ type Config struct {
 	// The default is StateDir.
 	WorkDirs []string `yaml:"workDirs,omitempty"`
 
-	// Listen is a host and port, by default ":8041".
+	// Listen is a host and port, by default ":7710".
 	Listen string `yaml:"listen,omitempty"`
 	// Advertise is the host, with or without a port, at which others reach the
 	// node. The default is Listen's host, or else the machine's name.
@@ -181,7 +181,7 @@ func (c Config) complete() (Config, error) {
 	if err := c.check(); err != nil {
 		return Config{}, err
 	}
-	c.Listen = cmp.Or(c.Listen, ":8041")
+	c.Listen = cmp.Or(c.Listen, ":7710")
 	c.LogLimit = cmp.Or(c.LogLimit, 10*units.MiB)
 	c.CacheLimit = cmp.Or(c.CacheLimit, 10*units.GiB)
 	c.StopGrace = cmp.Or(c.StopGrace, time.Second)

@@ -13,7 +13,7 @@ import (
 	"github.com/heddle/heddle/nodemanager"
 )
 
-const leastConfig = "resourceManagers: [rm-1:8030]\ncredentials: node.pem\nstore: store\nstateDir: state\n"
+const leastConfig = "resourceManagers: [rm-1:7700]\ncredentials: node.pem\nstore: store\nstateDir: state\n"
 
 func loadConfig(t *testing.T, dir, text string) (nodemanager.Config, error) {
 	path := filepath.Join(dir, "config.yaml")
@@ -27,7 +27,7 @@ func TestConfigIsReadAsEditorsSaveIt(t *testing.T) {
 	dir := t.TempDir()
 	text := leastConfig + "workDirs: [a, /b]\nmemory: 1.5G\ncpus: 0.5\nstopGrace: 3s\nenvironment: {N: 1}\n"
 	want := nodemanager.Config{
-		ResourceManagers: []string{"rm-1:8030"}, Credentials: dir + "/node.pem", Store: dir + "/store", StateDir: dir + "/state",
+		ResourceManagers: []string{"rm-1:7700"}, Credentials: dir + "/node.pem", Store: dir + "/store", StateDir: dir + "/state",
 		WorkDirs: []string{dir + "/a", "/b"}, Memory: 1536 * units.MiB, CPUs: 500, StopGrace: 3 * time.Second, Environment: map[string]string{"N": "1"},
 	}
 	for _, saved := range []string{text, "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n"), strings.TrimSpace(text)} {

@@ -29,6 +29,9 @@ type Config struct {
 	// Listen is the host and port for gRPC and Raft. It defaults to this
 	// ResourceManager's address in the list.
 	Listen string `yaml:"listen,omitempty"`
+	// Admins are the users who may change queues and nodes, and act as the owner
+	// of any application.
+	Admins []string `yaml:"admins,omitempty"`
 
 	// ElectionTimeout is how long a leader may be silent before it is replaced.
 	ElectionTimeout time.Duration `yaml:"electionTimeout,omitempty"`

@@ -46,6 +46,7 @@ func (p *process) open() (err error) {
 	if err != nil {
 		return fmt.Errorf("store: %w", err)
 	}
+	p.Admins = p.config.Admins
 	p.stores = storage.New(os.Getenv)
 	p.Store = clusterstore.New(p.stores, root)
 	return p.listen()

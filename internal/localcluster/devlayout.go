@@ -117,6 +117,7 @@ func (o *DevOptions) layOut() (client api.ClientConfig, _ error) {
 
 	rm := o.ResourceManager
 	rm.ResourceManagers, rm.Listen, rm.Authority, rm.Store = nil, "", o.path(authorityFile), cmp.Or(rm.Store, o.path(storeDir))
+	rm.Admins = append([]string{userName()}, rm.Admins...)
 	var endpoints []service.HTTPConfig
 	for i := range o.ResourceManagers {
 		endpoints, client.ResourceManagers = append(endpoints, endpoint()), append(client.ResourceManagers, next())

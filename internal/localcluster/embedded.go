@@ -91,6 +91,7 @@ func (e *Embedded) start(memory units.Bytes, cpus units.CPUs) error {
 		return resourcemanager.Run(ctx, resourcemanager.Config{
 			Credentials: w.path("rm.pem"), Authority: w.path(authorityFile),
 			DataDir: w.path("rm"), Store: w.path(storeDir),
+			Admins:          []string{userName()},
 			ElectionTimeout: soloElectionTimeout,
 			Listener:        rmListener, Logger: logger.With("service", "resourcemanager"),
 		})

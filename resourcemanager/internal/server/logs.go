@@ -40,6 +40,9 @@ type logReading struct {
 // so none can slip between.
 func (s clientService) ReadLogs(request *heddlev1.ReadLogsRequest, client grpc.ServerStreamingServer[heddlev1.LogChunk]) error {
 	ctx := client.Context()
+	if err := s.requireOwner(ctx, request.GetApplicationId()); err != nil {
+		return err
+	}
 	nodes, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) ([]*heddlev1.NodeRef, error) {
 		return l.LogHolders(request.GetApplicationId(), request.GetContainerId())
 	})

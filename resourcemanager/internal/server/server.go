@@ -31,6 +31,8 @@ type Server struct {
 	Replica *replica.Replica
 	Store   *clusterstore.Store
 	Log     *slog.Logger
+	// Admins are the users who may change the cluster and anybody's application.
+	Admins []string
 }
 
 // GRPC makes the gRPC server.
@@ -46,6 +48,7 @@ func (s *Server) GRPC() *grpc.Server {
 			s.awaitSuccession(ctx)
 			return next(ctx, request)
 		}),
+		grpc.ChainUnaryInterceptor(s.guardChanges),
 		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
 			s.awaitSuccession(stream.Context())
 			return next(service, stream)
