@@ -10,6 +10,9 @@ import (
 )
 
 func (s clientService) GetReport(ctx context.Context, request *heddlev1.GetReportRequest) (*heddlev1.Report, error) {
+	if err := s.requireOwner(ctx, request.GetApplicationId()); err != nil {
+		return nil, err
+	}
 	app, err := s.GetApplication(ctx, &heddlev1.GetApplicationRequest{Selector: &heddlev1.GetApplicationRequest_Id{Id: request.GetApplicationId()}})
 	if err != nil {
 		return nil, err
