@@ -72,6 +72,15 @@ func (s *Shell) remove(ctx context.Context, e Entry, options RemoveOptions) erro
 			return nil
 		}
 	}
+	if !options.Recursive && e.Path.Scheme() == storage.S3 {
+		// An object may share its name with a prefix, whose keys would go with it.
+		switch below, err := s.Stores.List(ctx, e.Path); {
+		case len(below) > 0:
+			return fmt.Errorf("`%s' is both a file and a directory: add -r to remove both", e.Name)
+		case err != nil && !errors.Is(err, syscall.ENOTDIR):
+			return err
+		}
+	}
 	if err := s.Stores.RemoveAll(ctx, e.Path); err != nil {
 		return err
 	}
