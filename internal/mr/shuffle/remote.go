@@ -147,7 +147,9 @@ func (s *Shuffle) fetchToDisk(id hostID, list []*fetch) (int, error) {
 		func() { kept = true })
 	err = s.send(id, &r)
 	if closeErr := file.Close(); closeErr != nil {
-		kept, err = false, closeErr
+		// The output counts as taken, so Wait may have stopped heeding fetchers' errors.
+		kept, err = false, fmt.Errorf("store the output of map %d: %w", f.Map, closeErr)
+		s.cancel(err)
 	}
 	if !kept {
 		return r.current, errors.Join(err, os.Remove(file.Name()))
