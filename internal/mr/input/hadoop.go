@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/heddle/heddle/internal/mr/codec"
 	"github.com/heddle/heddle/internal/mr/format"
@@ -14,6 +13,9 @@ import (
 
 // MaxSplits bounds the plans whose size the user's settings decide.
 const MaxSplits = 1_000_000
+
+// maxCombinedChunks bounds a split of tiny files, which travels as one message.
+const maxCombinedChunks = 10 * maxChunks
 
 // ErrTooManySplits marks a plan that would pass MaxSplits.
 var ErrTooManySplits = errors.New("the input would need more than a million maps")
@@ -52,7 +54,7 @@ func Combine(files []File, maxSize int64) ([]*mrpb.Split, error) {
 	}
 	var splits []*mrpb.Split
 	fill := func(b *bin, p piece) {
-		if b.add(p, p.length); maxSize > 0 && b.size >= maxSize {
+		if b.add(p, p.length); maxSize > 0 && b.size >= maxSize || len(b.pieces) == maxCombinedChunks {
 			splits, *b = append(splits, newSplit(b.pieces...)), bin{}
 		}
 	}
@@ -72,9 +74,8 @@ func Combine(files []File, maxSize int64) ([]*mrpb.Split, error) {
 			fill(&leftovers, p)
 		}
 	}
-	// A split travels as one message, which a million file names would not fit.
-	for pieces := range slices.Chunk(leftovers.pieces, 10*maxChunks) {
-		splits = append(splits, newSplit(pieces...))
+	if len(leftovers.pieces) > 0 {
+		splits = append(splits, newSplit(leftovers.pieces...))
 	}
 	return largestFirst(splits), nil
 }

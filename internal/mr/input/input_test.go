@@ -250,3 +250,18 @@ func TestChangeWhileReadingIsCaught(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestCombinedSplitsOfTinyFilesStaySmall(t *testing.T) {
+	files := slices.Repeat([]File{file("tiny", 1)}, 2*maxCombinedChunks+1)
+	for _, maxSize := range []int64{0, 2 * maxCombinedChunks} {
+		splits, err := Combine(files, maxSize)
+		check(t, err)
+		var chunks []int
+		for _, split := range splits {
+			chunks = append(chunks, len(split.GetChunks()))
+		}
+		if want := []int{maxCombinedChunks, maxCombinedChunks, 1}; !slices.Equal(chunks, want) {
+			t.Errorf("at most %d bytes: splits of %d files, want %d", maxSize, chunks, want)
+		}
+	}
+}
