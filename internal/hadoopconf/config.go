@@ -23,7 +23,6 @@ const (
 	Core   Site = "core-site.xml"
 	HDFS   Site = "hdfs-site.xml"
 	Mapred Site = "mapred-site.xml"
-	YARN   Site = "yarn-site.xml"
 )
 
 // A Config is a set of properties. It may be read, but not changed, from
@@ -88,9 +87,6 @@ func (c *Config) AddFile(name string) error {
 
 // Set gives a property a value, as Hadoop's -D option does: even a final one.
 func (c *Config) Set(name, value string) { c.values[name] = value }
-
-// Final reports whether a file has marked the property final.
-func (c *Config) Final(name string) bool { return c.final[name] }
 
 // Names returns the names of all properties, sorted.
 func (c *Config) Names() []string { return slices.Sorted(maps.Keys(c.values)) }

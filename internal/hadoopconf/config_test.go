@@ -58,9 +58,6 @@ func TestLaterFilesWinUnlessFinal(t *testing.T) {
 	if got := c.List("list"); !slices.Equal(got, []string{"a", "b", "c&d"}) {
 		t.Errorf("list = %q", got)
 	}
-	if !c.Final("fixed") || c.Final("open") {
-		t.Error("only fixed should be final")
-	}
 }
 
 func TestExpand(t *testing.T) {
@@ -126,4 +123,19 @@ func TestMissingDirectoryIsAnError(t *testing.T) {
 	if _, err := hadoopconf.Load(func(string) string { return absent }, hadoopconf.Core); err == nil {
 		t.Error("no error")
 	}
+}
+
+func FuzzExpand(f *testing.F) {
+	for _, seed := range []string{"${a}", "${${a}}", "${env.X:-${a}}", "${", "${}", "$${a }"} {
+		f.Add(seed, "x${a}")
+		f.Add(seed, "a")
+	}
+	f.Fuzz(func(t *testing.T, text, value string) {
+		c := hadoopconf.New(func(string) string { return "" })
+		c.Set("a", value)
+		before, _, _ := strings.Cut(text, "$")
+		if got := c.Expand(text); !strings.HasPrefix(got, before) || !strings.Contains(text, "${") && got != text {
+			t.Errorf("%q with a=%q gives %q", text, value, got)
+		}
+	})
 }
