@@ -1,0 +1,152 @@
+//go:build bench
+
+package bench
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/failover"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/units"
+)
+
+var crowdTask = units.Resources(units.GiB, units.CPU)
+
+// A crowd is nodes and ApplicationMasters that speak the real protocol, each on
+// connections of its own, but run nothing.
+type crowd struct {
+	t         *testing.T
+	ctx       context.Context
+	addresses []string
+	running   sync.WaitGroup
+	// each is how many containers an ApplicationMaster keeps.
+	each int
+	// lifetime is the average, in nanoseconds, for containers granted from now on.
+	lifetime, grants, welcomed atomic.Int64
+}
+
+func follow[Up, Down any](c *crowd, pem []byte, link failover.Link[Up, Down]) {
+	c.running.Go(func() {
+		credentials, err := identity.Parse(pem)
+		if err != nil {
+			c.t.Error(err)
+			return
+		}
+		leader, err := failover.Dial(c.addresses, credentials)
+		if err != nil {
+			c.t.Error(err)
+			return
+		}
+		defer leader.Close()
+		if err := link.Run(c.ctx, leader); c.ctx.Err() == nil {
+			c.t.Errorf("%s was sent away: %v", credentials.Name, err)
+		}
+	})
+}
+
+// addNode starts a node, which reports with each heartbeat the containers whose time is up.
+func (c *crowd) addNode(name string, pem []byte, capacity *heddlev1.Resources) {
+	var mu sync.Mutex
+	var joined sync.Once
+	ends, reported, masters := map[uint64]time.Time{}, map[uint64]bool{}, map[uint64]bool{}
+	follow(c, pem, failover.Link[heddlev1.NodeReport, heddlev1.NodeOrders]{
+		Open: func(ctx context.Context, conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.NodeReport, heddlev1.NodeOrders], error) {
+			return heddlev1.NewTrackerServiceClient(conn).Connect(ctx)
+		},
+		Hello: func() *heddlev1.NodeReport {
+			return &heddlev1.NodeReport{Hello: &heddlev1.NodeHello{ProtocolVersion: heddlev1.ProtocolVersion, StateId: name, Address: "127.0.0.1:0", Capacity: capacity}}
+		},
+		Receive: func(orders *heddlev1.NodeOrders) error {
+			mu.Lock()
+			defer mu.Unlock()
+			if orders.GetWelcome() != nil {
+				joined.Do(func() { c.welcomed.Add(1) })
+				clear(reported)
+			}
+			for _, assigned := range orders.GetAssigned() {
+				id, lifetime := assigned.GetContainer().GetId(), c.lifetime.Load()
+				if _, known := ends[id]; known || masters[id] {
+					continue
+				}
+				if assigned.GetLaunch() != nil {
+					masters[id] = true
+					c.addMaster(assigned.GetCredentials())
+				} else {
+					ends[id] = time.Now().Add(time.Duration(rand.Int64N(2 * lifetime)))
+				}
+			}
+			for _, id := range orders.GetAcknowledged() {
+				delete(ends, id)
+				delete(reported, id)
+			}
+			return nil
+		},
+		Next: func() *heddlev1.NodeReport {
+			mu.Lock()
+			defer mu.Unlock()
+			report, now := new(heddlev1.NodeReport), time.Now()
+			for id, end := range ends {
+				if end.Before(now) && !reported[id] {
+					reported[id] = true
+					report.Exits = append(report.Exits, &heddlev1.Exit{ContainerId: id, Cause: heddlev1.ExitCause_EXIT_CAUSE_EXITED})
+				}
+			}
+			return report
+		},
+	})
+}
+
+// addMaster starts an ApplicationMaster, which asks for a container as each ends.
+func (c *crowd) addMaster(pem []byte) {
+	var mu sync.Mutex
+	var held int
+	var lastSeen uint64
+	wake := make(chan struct{}, 1)
+	follow(c, pem, failover.Link[heddlev1.MasterUpdate, heddlev1.MasterOrders]{
+		Open: func(ctx context.Context, conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.MasterUpdate, heddlev1.MasterOrders], error) {
+			return heddlev1.NewMasterServiceClient(conn).Connect(ctx)
+		},
+		Hello: func() *heddlev1.MasterUpdate {
+			return &heddlev1.MasterUpdate{Hello: &heddlev1.MasterHello{ProtocolVersion: heddlev1.ProtocolVersion}}
+		},
+		Receive: func(orders *heddlev1.MasterOrders) error {
+			mu.Lock()
+			defer mu.Unlock()
+			if welcome := orders.GetWelcome(); welcome != nil {
+				held = len(welcome.GetGrants())
+				for _, grant := range welcome.GetGrants() {
+					lastSeen = max(lastSeen, grant.GetContainer().GetId())
+				}
+			}
+			for _, event := range orders.GetEvents() {
+				if grant := event.GetGranted(); grant != nil {
+					held, lastSeen = held+1, grant.GetContainer().GetId()
+					c.grants.Add(1)
+				} else if event.GetEnded() != nil {
+					held--
+					select {
+					case wake <- struct{}{}:
+					default:
+					}
+				}
+			}
+			return nil
+		},
+		Next: func() *heddlev1.MasterUpdate {
+			mu.Lock()
+			defer mu.Unlock()
+			return &heddlev1.MasterUpdate{Demand: &heddlev1.Demand{
+				LastSeenContainer: lastSeen, Requests: []*heddlev1.ContainerRequest{{Id: 1, Resources: crowdTask, Count: uint32(max(c.each-held, 0))}},
+			}}
+		},
+		Wake: wake,
+	})
+}
