@@ -16,6 +16,8 @@ func rootCommand(jobs []*cobra.Command) *cobra.Command {
 		fsCommand(),
 		hadoopCommand(),
 		devCommand(),
+		initCommand(),
+		issueCommand(),
 		resourceManagerCommand(),
 		nodeManagerCommand(),
 		versionCommand(),

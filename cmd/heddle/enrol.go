@@ -1,0 +1,150 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/service"
+	"github.com/heddle/heddle/nodemanager"
+	"github.com/heddle/heddle/resourcemanager"
+)
+
+const (
+	resourceManagerPort = 7700
+	nodePort            = 7710
+	defaultDataDir      = "/var/lib/heddle"
+
+	userLifetime    = 365 * 24 * time.Hour
+	serviceLifetime = 10 * userLifetime
+)
+
+// An endpoint is where a service takes gRPC. It serves HTTP on the next port.
+type endpoint struct {
+	host string
+	port int
+}
+
+func parseEndpoint(text string, port int) (endpoint, error) {
+	parts := regexp.MustCompile(`^(\w[\w.-]{0,252})(?::(\d{1,5}))?$`).FindStringSubmatch(text)
+	if parts != nil && parts[2] != "" {
+		port, _ = strconv.Atoi(parts[2]) // It is a few digits.
+	}
+	if parts == nil || port < 1 || port > 65534 {
+		return endpoint{}, cli.Usagef("%q is not a host name or IPv4 address, with an optional :PORT from 1 to 65534", text)
+	}
+	return endpoint{parts[1], port}, nil
+}
+
+func (e endpoint) String() string { return net.JoinHostPort(e.host, strconv.Itoa(e.port)) }
+
+// listeners are on every interface, because a host often resolves its own name
+// to loopback. A service that was placed on loopback stays there.
+func (e endpoint) listeners() (string, service.HTTPConfig) {
+	if e.host != "localhost" && !net.ParseIP(e.host).IsLoopback() {
+		e.host = ""
+	}
+	return e.String(), service.HTTPConfig{Listen: endpoint{e.host, e.port + 1}.String()}
+}
+
+// An enrolment gathers the files with which users and hosts join a cluster.
+// Nothing is written until all of them have been made.
+type enrolment struct {
+	authority *identity.Authority
+	members   []resourcemanager.Member
+	store     string
+	dataDir   string
+	files     map[string][]byte
+}
+
+func newEnrolment(authority *identity.Authority, store, dataDir string) (*enrolment, error) {
+	if !filepath.IsAbs(dataDir) {
+		return nil, cli.Usagef("--data-dir is %q, but must be an absolute path", dataDir)
+	}
+	return &enrolment{authority: authority, store: store, dataDir: dataDir, files: map[string][]byte{}}, nil
+}
+
+func (e *enrolment) addUser(dir, name string, lifetime time.Duration) error {
+	if !regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@-]{0,63}$`).MatchString(name) {
+		return cli.Usagef("%q is not a user's name: use up to 64 letters, digits and _ . @ -", name)
+	}
+	config := api.ClientConfig{ResourceManagers: e.addresses(), Credentials: "user.pem"}
+	return errors.Join(
+		e.addCredentials(filepath.Join(dir, config.Credentials), identity.Identity{Role: identity.User, Name: name}, lifetime),
+		addConfig(e, filepath.Join(dir, "client.yaml"), config))
+}
+
+func (e *enrolment) addNode(dir string, at endpoint) error {
+	config := nodemanager.Config{
+		ResourceManagers: e.addresses(), Credentials: "nodemanager.pem", Store: e.store,
+		StateDir: filepath.Join(e.dataDir, "nodemanager"), Advertise: at.host,
+	}
+	config.Listen, config.HTTP = at.listeners()
+	return errors.Join(
+		e.addCredentials(filepath.Join(dir, config.Credentials), identity.Identity{Role: identity.Node, Name: at.host}, serviceLifetime, at.host),
+		addConfig(e, filepath.Join(dir, "nodemanager.yaml"), config))
+}
+
+func (e *enrolment) addResourceManager(dir, name string, at endpoint, admins []string) error {
+	config := resourcemanager.Config{
+		ResourceManagers: e.members, Credentials: "resourcemanager.pem", Authority: "authority.pem", Store: e.store,
+		DataDir: filepath.Join(e.dataDir, "resourcemanager"), Admins: admins,
+	}
+	config.Listen, config.HTTP = at.listeners()
+	key, err := e.authority.PEM()
+	e.files[filepath.Join(dir, config.Authority)] = key
+	return errors.Join(err,
+		e.addCredentials(filepath.Join(dir, config.Credentials), identity.Identity{Role: identity.ResourceManager, Name: name}, serviceLifetime, at.host),
+		addConfig(e, filepath.Join(dir, "resourcemanager.yaml"), config))
+}
+
+func (e *enrolment) addresses() (addresses []string) {
+	for _, member := range e.members {
+		addresses = append(addresses, member.Address)
+	}
+	return addresses
+}
+
+func (e *enrolment) addCredentials(path string, id identity.Identity, lifetime time.Duration, hosts ...string) error {
+	data, err := e.authority.Issue(id, lifetime, hosts...)
+	e.files[path] = data
+	return err
+}
+
+func addConfig[Config any](e *enrolment, path string, config Config) error {
+	data, err := yaml.Marshal(config)
+	e.files[path] = data
+	return err
+}
+
+// write makes a new private folder with all the files, or leaves nothing.
+func (e *enrolment) write(dir string) error {
+	if err := os.Mkdir(dir, 0o700); errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists, and credentials are never overwritten: name a new folder", dir)
+	} else if err != nil {
+		return err
+	}
+	for name, data := range e.files {
+		path := filepath.Join(dir, name)
+		err := os.MkdirAll(filepath.Dir(path), 0o700)
+		if err == nil {
+			err = renameio.WriteFile(path, data, 0o600)
+		}
+		if err != nil {
+			return errors.Join(err, os.RemoveAll(dir))
+		}
+	}
+	return nil
+}
