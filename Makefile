@@ -7,10 +7,15 @@ RACE := $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
 # All else builds without it, and so shares one set of compiled packages.
 export CGO_ENABLED := 0
 
-.PHONY: build test test-integration chaos mutations bench lint generate clean
+.PHONY: build dist test test-integration chaos mutations bench lint generate clean
 
 build:
 	go build -o bin/heddle ./cmd/heddle
+
+VERSION ?= 0.0.0
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	deploy/dist.sh dist $(VERSION) $(TARGETS)
 
 # Many tests mostly wait, so more packages run at once than there may be cores.
 test:
@@ -41,7 +46,7 @@ generate: $(TOOLS)/buf
 	PATH="$(TOOLS):$$PATH" $(TOOLS)/buf generate
 
 clean:
-	rm -rf bin .cache
+	rm -rf bin dist .cache
 
 $(TOOLS)/buf: tools/generate/go.mod
 	go -C tools/generate build -o $(TOOLS)/ tool
