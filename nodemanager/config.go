@@ -113,7 +113,7 @@ func LoadConfig(path string) (Config, error) {
 	if err := config.check(); err != nil {
 		return Config{}, fmt.Errorf("%s: %w", path, err)
 	}
-	paths := []*string{&config.Credentials, &config.StateDir, &config.TopologyScript, &config.Health.Script}
+	paths := []*string{&config.Credentials, &config.StateDir, &config.TopologyScript, &config.Health.Script, &config.HTTP.Certificate}
 	if !storage.HasScheme(config.Store) {
 		paths = append(paths, &config.Store)
 	}

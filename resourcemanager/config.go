@@ -77,7 +77,7 @@ func LoadConfig(path string) (Config, error) {
 	if err := configfile.Load(path, &config); err != nil {
 		return Config{}, err
 	}
-	for _, named := range []*string{&config.Credentials, &config.Authority, &config.DataDir, &config.Store} {
+	for _, named := range []*string{&config.Credentials, &config.Authority, &config.DataDir, &config.Store, &config.HTTP.Certificate} {
 		resolved, err := configfile.Resolve(path, *named)
 		if err != nil {
 			return Config{}, fmt.Errorf("%s: %w", path, err)

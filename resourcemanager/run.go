@@ -80,7 +80,7 @@ func (p *process) serve(ctx context.Context, listener net.Listener, endpoint ser
 		return nil
 	})
 	if p.httpListener != nil {
-		group.Go(func() error { return endpoint.Serve(ctx, p.httpListener) })
+		group.Go(func() error { return p.serveHTTP(ctx, endpoint) })
 	}
 	return group.Wait()
 }

@@ -13,6 +13,8 @@ func rootCommand(jobs []*cobra.Command) *cobra.Command {
 		clusterCommand(),
 		nodeCommand(),
 		queueCommand(),
+		uiCommand(),
+		tokenCommand(),
 		fsCommand(),
 		hadoopCommand(),
 		devCommand(),

@@ -27,6 +27,9 @@ type HTTPConfig struct {
 	Plaintext bool `yaml:"plaintext,omitempty"`
 	// OpenMetrics serves /metrics to callers with no certificate.
 	OpenMetrics bool `yaml:"openMetrics,omitempty"`
+	// Certificate is a PEM file with a certificate chain and its key, to serve
+	// in place of the cluster's own.
+	Certificate string `yaml:"certificate,omitempty"`
 }
 
 // URL is where others reach an endpoint that listens on port, or empty if it is off.
@@ -55,7 +58,9 @@ type Endpoint struct {
 	Metrics     prometheus.Gatherer
 	// Ready returns why the service cannot do its work, or nil.
 	Ready func() error
-	Log   *slog.Logger
+	// Others, if set, serves every other path, and authenticates its own callers.
+	Others http.Handler
+	Log    *slog.Logger
 }
 
 // Serve answers on listener until ctx ends.
@@ -63,6 +68,9 @@ func (e Endpoint) Serve(ctx context.Context, listener net.Listener) error {
 	if !e.Config.Plaintext {
 		config := e.Credentials.ServerTLS(identity.User)
 		config.ClientAuth = tls.VerifyClientCertIfGiven // Health checks bring none.
+		if err := e.suitBrowsers(config); err != nil {
+			return err
+		}
 		listener = tls.NewListener(listener, config)
 	}
 	server := &http.Server{
@@ -98,5 +106,8 @@ func (e Endpoint) routes() http.Handler {
 		}
 		metrics.ServeHTTP(w, r)
 	})
+	if e.Others != nil {
+		routes.Handle("/", e.Others)
+	}
 	return routes
 }

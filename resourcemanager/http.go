@@ -1,0 +1,31 @@
+package resourcemanager
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	"github.com/heddle/heddle/internal/service"
+	"github.com/heddle/heddle/resourcemanager/internal/gateway"
+	"github.com/heddle/heddle/resourcemanager/internal/rest"
+	"github.com/heddle/heddle/resourcemanager/internal/web"
+)
+
+// serveHTTP adds the web pages and the REST API to what every service has.
+func (p *process) serveHTTP(ctx context.Context, endpoint service.Endpoint) error {
+	toLeader := gateway.New(p.Authority, p.Members)
+	defer toLeader.Close()
+	pages := web.New(toLeader, p.Credentials.Name, p.Members)
+
+	ctx, cancel := context.WithCancel(ctx)
+	var sampling sync.WaitGroup
+	defer sampling.Wait()
+	defer cancel()
+	sampling.Go(func() { pages.SampleUsage(ctx) })
+
+	routes := http.NewServeMux()
+	pages.Register(routes)
+	rest.Register(routes, toLeader)
+	endpoint.Others = http.NewCrossOriginProtection().Handler(routes)
+	return endpoint.Serve(ctx, p.httpListener)
+}

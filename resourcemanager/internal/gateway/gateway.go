@@ -1,0 +1,158 @@
+// Package gateway lets HTTP handlers on any ResourceManager call the leader as
+// the user whose token they were shown. The calls go over gRPC with that user's
+// identity, so whatever the leader checks holds for them too.
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/failover"
+	"github.com/heddle/heddle/internal/identity"
+)
+
+const (
+	// Patience is how long a request may take, with its wait for a leader.
+	Patience = 15 * time.Second
+	// linkLifetime is how long one user's connections take new requests.
+	linkLifetime = 10 * time.Minute
+)
+
+// A Gateway is safe for concurrent use.
+type Gateway struct {
+	authority *identity.Authority
+	addresses []string
+
+	mu    sync.Mutex
+	links map[string]link
+	// open has the connections that are not yet closed, each with the timer that will.
+	open map[*failover.Leader]*time.Timer
+}
+
+type link struct {
+	leader *failover.Leader
+	made   time.Time
+}
+
+// New returns a gateway to whichever of members leads.
+func New(authority *identity.Authority, members []*heddlev1.ResourceManager) *Gateway {
+	g := &Gateway{authority: authority, links: map[string]link{}, open: map[*failover.Leader]*time.Timer{}}
+	for _, member := range members {
+		g.addresses = append(g.addresses, member.GetAddress())
+	}
+	return g
+}
+
+// Close closes every connection.
+func (g *Gateway) Close() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for leader, timer := range g.open {
+		timer.Stop()
+		leader.Close()
+	}
+}
+
+// TokenOf returns the token in a request's header, as a bearer token or a password.
+func TokenOf(r *http.Request) string {
+	if _, password, ok := r.BasicAuth(); ok {
+		return strings.TrimSpace(password)
+	}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
+}
+
+// Admit returns a client for the holder of a token.
+func (g *Gateway) Admit(token string) (*Client, error) {
+	if token == "" {
+		return nil, status.Error(codes.Unauthenticated, "no token was given")
+	}
+	bearer, err := g.authority.CheckBearer(token, time.Now())
+	if err == nil && !bearer.RedeemBy.IsZero() {
+		err = errors.New("a sign-in ticket is not a token")
+	}
+	if err != nil {
+		return nil, status.Error(codes.Unauthenticated, err.Error())
+	}
+	return g.As(bearer.Identity)
+}
+
+// Redeem trades a sign-in ticket for a token.
+func (g *Gateway) Redeem(ticket string) (token string, expires time.Time, err error) {
+	bearer, err := g.authority.CheckBearer(ticket, time.Now())
+	if err != nil || bearer.RedeemBy.IsZero() {
+		return "", time.Time{}, status.Error(codes.Unauthenticated, "the sign-in link has expired, or is not for this cluster")
+	}
+	bearer.RedeemBy = time.Time{}
+	return g.authority.SignBearer(bearer), bearer.Expires, nil
+}
+
+// As returns a client that calls as user. It is good for one request.
+func (g *Gateway) As(user identity.Identity) (*Client, error) {
+	key := fmt.Sprintf("%#v", user)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if time.Since(g.links[key].made) > linkLifetime {
+		leader, err := g.dial(user)
+		if err != nil {
+			return nil, err
+		}
+		g.links[key] = link{leader, time.Now()}
+		g.open[leader] = time.AfterFunc(linkLifetime+2*Patience, func() { g.retire(key, leader) })
+	}
+	leader := g.links[key].leader
+	return &Client{ClientServiceClient: heddlev1.NewClientServiceClient(leaderConn{leader}), User: user.Name, leader: leader}, nil
+}
+
+func (g *Gateway) dial(user identity.Identity) (*failover.Leader, error) {
+	pem, err := g.authority.Issue(user, time.Hour)
+	if err != nil {
+		return nil, err
+	}
+	credentials, err := identity.Parse(pem)
+	if err != nil {
+		return nil, err
+	}
+	return failover.Dial(g.addresses, credentials)
+}
+
+func (g *Gateway) retire(key string, leader *failover.Leader) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.links[key].leader == leader {
+		delete(g.links, key)
+	}
+	delete(g.open, leader)
+	leader.Close()
+}
+
+// HTTPStatus is the status that stands for a client's error.
+func HTTPStatus(err error) int {
+	if errors.Is(err, failover.ErrNoLeader) {
+		return http.StatusServiceUnavailable
+	}
+	switch status.Code(err) {
+	case codes.InvalidArgument:
+		return http.StatusBadRequest
+	case codes.Unauthenticated:
+		return http.StatusUnauthorized
+	case codes.PermissionDenied:
+		return http.StatusForbidden
+	case codes.NotFound:
+		return http.StatusNotFound
+	case codes.FailedPrecondition:
+		return http.StatusConflict
+	default:
+		return http.StatusInternalServerError
+	}
+}

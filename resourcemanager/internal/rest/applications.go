@@ -1,0 +1,120 @@
+package rest
+
+import (
+	"encoding/json"
+	"io"
+	"math"
+	"net/http"
+	"strconv"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/gateway"
+)
+
+var applicationStates = map[heddlev1.ApplicationState]string{
+	heddlev1.ApplicationState_APPLICATION_STATE_PENDING:   "ACCEPTED",
+	heddlev1.ApplicationState_APPLICATION_STATE_RUNNING:   "RUNNING",
+	heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED: "FINISHED",
+	heddlev1.ApplicationState_APPLICATION_STATE_FAILED:    "FAILED",
+	heddlev1.ApplicationState_APPLICATION_STATE_KILLED:    "KILLED",
+}
+
+func finalStatus(app *heddlev1.Application) string {
+	switch state := applicationStates[app.GetState()]; state {
+	case "FINISHED":
+		return "SUCCEEDED"
+	case "FAILED", "KILLED":
+		return state
+	default:
+		return "UNDEFINED"
+	}
+}
+
+func applications(r *http.Request, client *gateway.Client) (any, error) {
+	bounds := map[string]int64{
+		"limit": math.MaxInt64, "startedTimeBegin": 0, "startedTimeEnd": math.MaxInt64, "finishedTimeBegin": 0, "finishedTimeEnd": math.MaxInt64,
+	}
+	for name := range bounds {
+		if text := r.URL.Query().Get(name); text != "" {
+			n, err := strconv.ParseInt(text, 10, 64)
+			if bounds[name] = n; err != nil || n < 0 {
+				return nil, status.Errorf(codes.InvalidArgument, "%s is %q, but must be a whole number", name, text)
+			}
+		}
+	}
+	within := func(name string, t int64) bool { return bounds[name+"Begin"] <= t && t <= bounds[name+"End"] }
+	apps, err := client.Applications(r.Context(), true)
+	list := []object{}
+	for _, app := range apps {
+		state := applicationStates[app.GetState()]
+		if int64(len(list)) < bounds["limit"] && wants(r, "states", state) && wants(r, "state", state) && wants(r, "finalStatus", finalStatus(app)) &&
+			wants(r, "user", app.GetUser()) && wants(r, "queue", app.GetQueue()) && wants(r, "name", app.GetName()) &&
+			wants(r, "applicationTypes", app.GetFramework()) && wants(r, "applicationTags", "") &&
+			within("startedTime", millis(app.GetSubmitted())) && within("finishedTime", millis(app.GetEnded())) {
+			list = append(list, describeApplication(r, app))
+		}
+	}
+	return object{"apps": object{"app": list}}, err
+}
+
+func application(r *http.Request, client *gateway.Client) (any, error) {
+	app, err := client.Application(r.Context(), r.PathValue("id"))
+	return object{"app": describeApplication(r, app)}, err
+}
+
+func pageOf(r *http.Request, app *heddlev1.Application) string {
+	if r.TLS == nil {
+		return "http://" + r.Host + "/apps/" + app.GetId()
+	}
+	return "https://" + r.Host + "/apps/" + app.GetId()
+}
+
+func describeApplication(r *http.Request, app *heddlev1.Application) object {
+	end, progress := time.Now().UnixMilli(), 0.0
+	if share := app.GetSummary().GetProgress(); share > 0 {
+		progress = 100 * min(share, 1)
+	}
+	if app.GetEnded() != nil {
+		end, progress = millis(app.GetEnded()), 100
+	}
+	return object{
+		"id": app.GetId(), "user": app.GetUser(), "name": app.GetName(), "queue": app.GetQueue(), "priority": app.GetPriority(),
+		"state": applicationStates[app.GetState()], "finalStatus": finalStatus(app), "progress": progress, "diagnostics": app.GetDiagnostics(),
+		"applicationType": app.GetFramework(), "applicationTags": "", "trackingUrl": pageOf(r, app), "amContainerLogs": pageOf(r, app) + "/logs",
+		"startedTime": millis(app.GetSubmitted()), "launchTime": millis(app.GetStarted()), "finishedTime": millis(app.GetEnded()),
+		"elapsedTime": end - millis(app.GetSubmitted()),
+		"allocatedMB": megabytes(app.GetHeld()), "allocatedVCores": cores(app.GetHeld()), "runningContainers": app.GetContainers(),
+	}
+}
+
+// attempts gives little more than numbers, since the cluster keeps no more of past ones.
+func attempts(r *http.Request, client *gateway.Client) (any, error) {
+	app, err := client.Application(r.Context(), r.PathValue("id"))
+	list := []object{}
+	for n := range app.GetAttempt() {
+		list = append(list, object{"id": n + 1, "logsLink": pageOf(r, app) + "/logs"})
+	}
+	return object{"appAttempts": object{"appAttempt": list}}, err
+}
+
+func state(r *http.Request, client *gateway.Client) (any, error) {
+	app, err := client.Application(r.Context(), r.PathValue("id"))
+	return object{"state": applicationStates[app.GetState()]}, err
+}
+
+func kill(r *http.Request, client *gateway.Client) (any, error) {
+	var wish struct{ State string }
+	if err := json.NewDecoder(io.LimitReader(r.Body, 1<<10)).Decode(&wish); err != nil || wish.State != "KILLED" {
+		return nil, status.Error(codes.InvalidArgument, `the body must be {"state":"KILLED"}`)
+	}
+	app, err := client.KillApplication(r.Context(), &heddlev1.KillApplicationRequest{Id: r.PathValue("id")})
+	answer := object{"state": applicationStates[app.GetState()]}
+	if app.GetCleaningUp() {
+		return accepted(answer), err
+	}
+	return answer, err
+}

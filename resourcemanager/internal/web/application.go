@@ -1,0 +1,171 @@
+package web
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/reports"
+	"github.com/heddle/heddle/resourcemanager/internal/gateway"
+)
+
+const (
+	running   = heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_RUNNING
+	succeeded = heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_SUCCEEDED
+	stopped   = heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_STOPPED
+
+	examplesOfFailure = 6
+)
+
+func applications(r *http.Request, client *gateway.Client) (page, error) {
+	apps, err := client.Applications(r.Context(), true)
+	slices.Reverse(apps)
+	content := list(r, apps, func(app *heddlev1.Application) (heddlev1.ApplicationState, []string) {
+		return app.GetState(), []string{app.GetId(), app.GetName(), app.GetUser(), app.GetQueue(), app.GetFramework()}
+	})
+	return page{template: "applications", Title: "Applications", Section: "apps", Live: true, Content: content}, err
+}
+
+func kill(r *http.Request, client *gateway.Client) (string, error) {
+	_, err := client.KillApplication(r.Context(), &heddlev1.KillApplicationRequest{Id: r.PathValue("id")})
+	return appPath(r.PathValue("id")), err
+}
+
+type applicationContent struct {
+	App       *heddlev1.Application
+	Underway  bool
+	Waiting   string
+	Diagnoses []*heddlev1.Diagnosis
+	Stages    []stageProgress
+	Counters  [][]*heddlev1.Counter // by group
+
+	Report *heddlev1.Report
+	// ReportProblem says why a report that may exist cannot be shown.
+	ReportProblem string
+	// Masters has the numbers of the ApplicationMasters, if there were several.
+	Masters  []uint32
+	Timeline *timeline
+	Skews    []skew
+	Failures []failureGroup
+}
+
+func application(r *http.Request, client *gateway.Client) (page, error) {
+	app, err := client.Application(r.Context(), r.PathValue("id"))
+	if err != nil {
+		return page{}, err
+	}
+	master, _ := strconv.ParseUint(r.FormValue("master"), 10, 32) // Anything else is the latest.
+	report, err := client.GetReport(r.Context(), &heddlev1.GetReportRequest{ApplicationId: app.GetId(), MasterAttempt: uint32(master)})
+	content := describe(app, report)
+	if err != nil && status.Code(err) != codes.NotFound {
+		content.ReportProblem = status.Convert(err).Message()
+	}
+	if master != 0 || report.GetMasterAttempt() > 1 {
+		for n := range app.GetAttempt() {
+			content.Masters = append(content.Masters, n+1)
+		}
+	}
+	return page{template: "application", Title: cmp.Or(app.GetName(), app.GetId()), Section: "apps", Live: underway(app) || app.GetCleaningUp(), Content: content}, nil
+}
+
+// describe takes a nil report too.
+func describe(app *heddlev1.Application, report *heddlev1.Report) applicationContent {
+	c := applicationContent{App: app, Underway: underway(app), Diagnoses: reports.Diagnoses(app, time.Now()), Report: report}
+	if c.Underway || app.GetCleaningUp() {
+		c.Waiting = cmp.Or(app.GetWaiting(), app.GetSummary().GetWaiting())
+	}
+	// A master that was killed or replaced had no time to say what became of its attempts.
+	if !c.Underway || report.GetMasterAttempt() != app.GetAttempt() {
+		for _, attempt := range report.GetAttempts() {
+			if attempt.GetState() == running {
+				attempt.State = stopped
+			}
+		}
+	}
+	c.Stages, c.Timeline, c.Skews, c.Failures = stagesOf(app, report), timelineOf(report), skewsOf(report), failuresOf(report)
+	for _, counter := range app.GetSummary().GetCounters() {
+		switch last := len(c.Counters) - 1; {
+		case counter.GetValue() == 0:
+		case last >= 0 && c.Counters[last][0].GetGroup() == counter.GetGroup():
+			c.Counters[last] = append(c.Counters[last], counter)
+		default:
+			c.Counters = append(c.Counters, []*heddlev1.Counter{counter})
+		}
+	}
+	return c
+}
+
+type stageProgress struct {
+	*heddlev1.StageSummary
+	// Reads names the stages that it reads.
+	Reads  []string
+	Phases []phaseProgress
+}
+
+// A phaseProgress counts the tasks that are past a phase.
+type phaseProgress struct {
+	Name        string
+	Past, Tasks int64
+}
+
+func stagesOf(app *heddlev1.Application, report *heddlev1.Report) (stages []stageProgress) {
+	for i, summary := range app.GetSummary().GetStages() {
+		stage, detail := stageProgress{StageSummary: summary}, at(report.GetStages(), uint32(i))
+		for _, source := range detail.GetSources() {
+			stage.Reads = append(stage.Reads, at(report.GetStages(), source).GetName())
+		}
+		// Both counts come from the report, which is a little older than the summary.
+		reached := map[uint32]int{}
+		for _, attempt := range report.GetAttempts() {
+			if attempt.GetStage() == uint32(i) && attempt.GetState() == running {
+				reached[attempt.GetTask()] = max(reached[attempt.GetTask()], len(attempt.GetPhaseStartMillis()))
+			} else if attempt.GetStage() == uint32(i) && attempt.GetState() == succeeded {
+				reached[attempt.GetTask()] = len(detail.GetPhases())
+			}
+		}
+		for n, name := range detail.GetPhases()[:min(len(detail.GetPhases()), maxPhases)] {
+			phase := phaseProgress{Name: name, Tasks: int64(summary.GetTasks())}
+			for _, count := range reached {
+				if count > n {
+					phase.Past++
+				}
+			}
+			phase.Past = max(phase.Past, int64(summary.GetDone()))
+			stage.Phases = append(stage.Phases, phase)
+		}
+		stages = append(stages, stage)
+	}
+	return stages
+}
+
+type failureGroup struct {
+	Cause    string
+	Count    int
+	Examples []failedAttempt
+}
+
+type failedAttempt struct {
+	Name      string
+	Container uint64
+}
+
+// failuresOf groups failed attempts by cause, the commonest first.
+func failuresOf(report *heddlev1.Report) []failureGroup {
+	groups := make([]failureGroup, len(report.GetCauses()))
+	for _, attempt := range report.GetAttempts() {
+		if cause := int(attempt.GetCause()); cause > 0 && cause <= len(groups) {
+			group := &groups[cause-1]
+			if group.Cause, group.Count = report.GetCauses()[cause-1], group.Count+1; group.Count <= examplesOfFailure {
+				group.Examples = append(group.Examples, failedAttempt{attemptName(report, attempt), attempt.GetContainerId()})
+			}
+		}
+	}
+	slices.SortStableFunc(groups, func(a, b failureGroup) int { return b.Count - a.Count })
+	return slices.DeleteFunc(groups, func(group failureGroup) bool { return group.Count == 0 })
+}

@@ -1,0 +1,89 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+)
+
+const (
+	sampleEvery = 5 * time.Second
+	usageSpan   = time.Hour
+)
+
+// usage is the cluster's recent past. Each ResourceManager keeps its own, so a
+// change of leader loses none.
+type usage struct {
+	mu      sync.Mutex
+	samples []sample
+}
+
+type sample struct {
+	at          time.Time
+	memory, cpu float64
+}
+
+func sampleOf(cluster *heddlev1.Cluster, now time.Time) sample {
+	used, capacity := cluster.GetUsed(), cluster.GetCapacity()
+	return sample{now, share(used.GetMemoryBytes(), capacity.GetMemoryBytes()), share(used.GetMilliCpus(), capacity.GetMilliCpus())}
+}
+
+// SampleUsage feeds the overview's chart until ctx ends.
+func (s *Site) SampleUsage(ctx context.Context) {
+	ticker := time.NewTicker(sampleEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			s.sampleOnce(ctx)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// sampleOnce leaves a gap if no leader answers.
+func (s *Site) sampleOnce(ctx context.Context) {
+	client, err := s.gateway.As(identity.Identity{Role: identity.User, Name: s.self})
+	if err != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	cluster, err := client.GetCluster(ctx, &heddlev1.GetClusterRequest{})
+	if err != nil {
+		return
+	}
+	s.usage.mu.Lock()
+	defer s.usage.mu.Unlock()
+	s.usage.samples = slices.DeleteFunc(append(s.usage.samples, sampleOf(cluster, time.Now())), func(old sample) bool { return time.Since(old.at) > usageSpan })
+}
+
+// A chart has SVG points in a box of 1000 by 100.
+type chart struct {
+	Span              string
+	Area, Memory, CPU string
+}
+
+func (u *usage) chart(latest sample) chart {
+	u.mu.Lock()
+	samples := append(slices.Clone(u.samples), latest)
+	u.mu.Unlock()
+	span := latest.at.Sub(samples[0].at).Truncate(time.Minute) + time.Minute
+	x := func(s sample) float64 { return 1000 * (1 - latest.at.Sub(s.at).Seconds()/span.Seconds()) }
+	var memory, cpu strings.Builder
+	for _, s := range samples {
+		fmt.Fprintf(&memory, "%.1f,%.1f ", x(s), 100*(1-s.memory))
+		fmt.Fprintf(&cpu, "%.1f,%.1f ", x(s), 100*(1-s.cpu))
+	}
+	return chart{
+		Span: fmt.Sprintf("%d min ago", span/time.Minute), Memory: memory.String(), CPU: cpu.String(),
+		Area: fmt.Sprintf("%.1f,100 %s1000,100", x(samples[0]), memory.String()),
+	}
+}

@@ -1,0 +1,139 @@
+//go:build integration
+
+// Package web tests what ResourceManagers serve over HTTP with its real clients.
+package web
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/peers"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// send returns the status zero if nothing answers.
+func send(method, url string, headers ...string) (code int, body string) {
+	request, err := http.NewRequest(method, url, nil)
+	if err != nil {
+		return 0, ""
+	}
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return 0, ""
+	}
+	defer response.Body.Close()
+	data, _ := io.ReadAll(response.Body)
+	return response.StatusCode, string(data)
+}
+
+func get(url, token string) string {
+	_, body := send("GET", url, "Authorization", "Bearer "+token)
+	return body
+}
+
+func follower(c *harness.Cluster) *heddlev1.ResourceManager {
+	status := c.Status()
+	if members := status.GetResourceManagers(); members[0].GetName() == status.GetLeader() {
+		return members[1]
+	}
+	return status.GetResourceManagers()[0]
+}
+
+func startEndless(c *harness.Cluster, name string) string {
+	c.Write("line", "one\n")
+	id := c.Detach("mr", "streaming", "-input", "line", "-output", "never", "-mapper", "sleep 600", "--name", name)
+	c.AwaitApp(id, "a task", func(app *heddlev1.Application) bool { return app.GetContainers() > 1 })
+	return id
+}
+
+func TestPagesInABrowser(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t).StartDev(harness.DevOptions{ResourceManagers: 3, Nodes: 3})
+	b, rm := startBrowser(c.Sandbox), follower(c)
+	site := rm.GetHttpUrl()
+	b.open(site)
+	b.awaitText("h1", "Sign in")
+
+	// The reducers wait at a gate, so the page must have followed the job to see its end.
+	for i := range 24 {
+		c.Write(fmt.Sprint("in/", i), strings.Repeat(fmt.Sprintf("key%d\t1\n", i), 2000+i*i*20))
+	}
+	mapper := c.Write("map.sh", fmt.Sprintf("sleep 0.$((4 + $$ %% 6)); mkdir %q 2>/dev/null && { echo '<b>bad</b> record' >&2; exit 3; }; cat", c.Path("failed")))
+	reducer := c.Write("reduce.sh", fmt.Sprintf("until [ -e %q ]; do sleep 0.2; done; sleep 1; uniq -c", c.Path("gate")))
+	const name = "<script>document.body.remove()</script>"
+	id := c.Detach("mr", "streaming", "-input", "in", "-output", "out", "-mapper", "sh "+mapper, "-reducer", "sh "+reducer, "-numReduceTasks", "5", "--name", name)
+	b.open(strings.TrimSpace(c.MustRun("ui", id, "--print", "--resourcemanager", rm.GetName()).Stdout))
+	b.awaitText("#name", name)
+	b.awaitText("#timeline", "running")
+	c.Write("gate", "")
+	b.awaitText("h1 .badge", "succeeded")
+	b.awaitText("#timeline", "reduce 4, attempt 1")
+	b.awaitText("#counters", "Map input records")
+	b.shoot("job", "body")
+	b.shoot("timeline", "#timeline")
+	b.click("#failures a")
+	b.awaitText("main", "<b>bad</b> record")
+
+	endless := startEndless(c, "endless")
+	b.open(site + "/nodes?q=node-2")
+	b.awaitText(".pager", "1–1 of 1")
+	b.shoot("nodes", "body")
+	b.open(site + "/apps?q=script")
+	b.awaitText("tbody", name)
+	b.open(site)
+	b.shoot("overview", "body")
+	c.Kill(c.Leader())
+	b.awaitText("#raft", "unreachable")
+
+	b.open(site + "/apps/" + endless)
+	b.click("#kill")
+	b.awaitText("h1 .badge", "killed")
+}
+
+func TestRESTAPI(t *testing.T) {
+	t.Parallel()
+	python, err := peers.InstallYARNClient(t.Context())
+	must(t, err)
+	c := harness.New(t).StartDev(harness.DevOptions{})
+	site, id := c.Status().GetResourceManagers()[0].GetHttpUrl(), startEndless(c, "nightly")
+	token := strings.TrimSpace(c.MustRun("token").Stdout)
+	expect := func(want int, method, path string, headers ...string) {
+		t.Helper()
+		if code, body := send(method, site+path, headers...); code != want {
+			t.Errorf("%s %s gave %d, not %d: %s", method, path, code, want, body)
+		}
+	}
+	for _, path := range []string{"/", "/apps/" + id + "/logs", "/ws/v1/cluster/apps", "/prometheus/nodes", "/signin?ticket=" + token} {
+		expect(http.StatusUnauthorized, "GET", path)
+		expect(http.StatusUnauthorized, "GET", path, "Authorization", "Bearer x"+token)
+	}
+	expect(http.StatusForbidden, "POST", "/apps/"+id+"/kill", "Authorization", "Bearer "+token, "Sec-Fetch-Site", "cross-site")
+	expect(http.StatusBadRequest, "PUT", "/ws/v1/cluster/apps/"+id+"/state", "Authorization", "Bearer "+token)
+	expect(http.StatusNotFound, "GET", "/ws/v1/cluster/apps/none", "Authorization", "Bearer "+token)
+	if targets := get(site+"/prometheus/nodes", token); !strings.Contains(targets, `"node":"node-1"`) {
+		t.Errorf("the targets are %s", targets)
+	}
+
+	script := filepath.Join(harness.Root(t), "test", "web", "testdata", "yarn_client.py")
+	got := c.WithBinary(python).MustRun(script, site, c.Write("token", token), id).Stdout
+	if want := "ACTIVE\n1\nRUNNING\nTrue\nnightly\n1\nKILLED\n"; got != want {
+		t.Errorf("the client printed %q, not %q", got, want)
+	}
+}
