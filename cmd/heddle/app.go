@@ -88,9 +88,13 @@ func appWaitCommand() *cobra.Command {
 
 func appLogsCommand() *cobra.Command {
 	command := &cobra.Command{Use: "logs ID", Short: "Print the output of an application's containers"}
-	container := command.Flags().Uint64("container", 0, "only the container with this `number`")
+	var query jobclient.LogQuery
+	command.Flags().Uint64Var(&query.Container, "container", 0, "only the container with this `number`")
+	command.Flags().BoolVar(&query.Failed, "failed", false, "only the containers in which a task attempt failed")
+	command.Flags().BoolVarP(&query.Follow, "follow", "f", false, "go on until the application has ended")
 	return oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
-		written, err := jobclient.WriteLogs(cluster.stdout, cluster.Logs(ctx, app.GetId(), *container))
+		query.Application = app.GetId()
+		written, err := jobclient.WriteLogs(cluster.stdout, query.Chunks(ctx, cluster.Client))
 		if err == nil && !written {
 			cluster.display.Note("No output was found")
 		}

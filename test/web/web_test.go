@@ -82,6 +82,7 @@ func TestPagesInABrowser(t *testing.T) {
 	b.open(strings.TrimSpace(c.MustRun("ui", id, "--print", "--resourcemanager", rm.GetName()).Stdout))
 	b.awaitText("#name", name)
 	b.awaitText("#timeline", "running")
+	following := c.Start("app", "logs", id, "--failed", "-f")
 	c.Write("gate", "")
 	b.awaitText("h1 .badge", "succeeded")
 	b.awaitText("#timeline", "reduce 4, attempt 1")
@@ -90,6 +91,9 @@ func TestPagesInABrowser(t *testing.T) {
 	b.shoot("timeline", "#timeline")
 	b.click("#failures a")
 	b.awaitText("main", "<b>bad</b> record")
+	if logs := following.MustSucceed().Stdout; strings.Count(logs, "<b>bad</b> record") != 1 {
+		t.Errorf("following the failed containers gave:\n%s", logs)
+	}
 
 	endless := startEndless(c, "endless")
 	b.open(site + "/nodes?q=node-2")

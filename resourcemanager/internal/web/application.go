@@ -63,7 +63,7 @@ func application(r *http.Request, client *gateway.Client) (page, error) {
 	master, _ := strconv.ParseUint(r.FormValue("master"), 10, 32) // Anything else is the latest.
 	report, err := client.GetReport(r.Context(), &heddlev1.GetReportRequest{ApplicationId: app.GetId(), MasterAttempt: uint32(master)})
 	content := describe(app, report)
-	if err != nil && status.Code(err) != codes.NotFound {
+	if err != nil && status.Code(err) != codes.NotFound && status.Code(err) != codes.PermissionDenied {
 		content.ReportProblem = status.Convert(err).Message()
 	}
 	if master != 0 || report.GetMasterAttempt() > 1 {
