@@ -29,7 +29,6 @@ var formats = template.FuncMap{
 	"elapsed":  elapsed,
 	"progress": progress,
 	"appPath":  appPath,
-	"segment":  url.PathEscape,
 }
 
 // clamp also turns NaN into zero.
