@@ -91,7 +91,7 @@ func TestPagesInABrowser(t *testing.T) {
 	b.shoot("timeline", "#timeline")
 	b.click("#failures a")
 	b.awaitText("main", "<b>bad</b> record")
-	if logs := following.MustSucceed().Stdout; strings.Count(logs, "<b>bad</b> record") != 1 {
+	if logs := following.MustSucceed().Stdout; strings.Count(logs, "exited with status 3") != 1 {
 		t.Errorf("following the failed containers gave:\n%s", logs)
 	}
 
