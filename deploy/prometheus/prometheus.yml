@@ -26,4 +26,5 @@ scrape_configs:
       - url: https://rm-1:8088/prometheus/nodes
         tls_config: *tls
         authorization:
+          type: Bearer # Older releases have no default here.
           credentials_file: token

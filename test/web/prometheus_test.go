@@ -18,7 +18,7 @@ global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q]
 scrape_configs:
   - {job_name: heddle-resourcemanager, static_configs: [{targets: [%q]}]}
-  - {job_name: heddle-node, http_sd_configs: [{url: %q, authorization: {credentials_file: token}}]}
+  - {job_name: heddle-node, http_sd_configs: [{url: %q, authorization: {type: Bearer, credentials_file: token}}]}
 `
 
 func TestPrometheus(t *testing.T) {
