@@ -93,3 +93,11 @@ func (c *Client) Logs(ctx context.Context, id string, container uint64) iter.Seq
 		}
 	}
 }
+
+// DominantShare is the greater of the shares that part has of whole's memory and CPU.
+func DominantShare(part, whole *heddlev1.Resources) float64 {
+	if whole.GetMemoryBytes() == 0 || whole.GetMilliCpus() == 0 {
+		return 0
+	}
+	return max(float64(part.GetMemoryBytes())/float64(whole.GetMemoryBytes()), float64(part.GetMilliCpus())/float64(whole.GetMilliCpus()))
+}

@@ -3,6 +3,7 @@ package web
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -45,4 +46,36 @@ func nodes(r *http.Request, client *gateway.Client) (page, error) {
 		return node.GetState(), append([]string{node.GetRef().GetName(), node.GetRef().GetRack(), node.GetRef().GetAddress()}, node.GetLabels()...)
 	})
 	return page{template: "nodes", Title: "Nodes", Section: "nodes", Live: true, Content: content}, err
+}
+
+func drain(r *http.Request, client *gateway.Client) (string, error) {
+	_, err := client.UpdateNode(r.Context(), &heddlev1.UpdateNodeRequest{Name: r.PathValue("name"), Drain: new(r.FormValue("undo") == "")})
+	return "/nodes", err
+}
+
+type queueRow struct {
+	*heddlev1.Queue
+	// Above has an entry for each queue above it, to indent by.
+	Above []string
+	Name  string
+	// These are of the cluster, by whichever of memory and CPU gives more.
+	UsedShare, DemandShare float64
+}
+
+func queues(r *http.Request, client *gateway.Client) (page, error) {
+	cluster, err := client.GetCluster(r.Context(), &heddlev1.GetClusterRequest{})
+	if err != nil {
+		return page{}, err
+	}
+	listing, err := client.ListQueues(r.Context(), &heddlev1.ListQueuesRequest{})
+	var rows []queueRow
+	for _, queue := range listing.GetQueues() {
+		path := strings.Split(queue.GetSpec().GetName(), ".")
+		used := gateway.DominantShare(queue.GetUsed(), cluster.GetCapacity())
+		rows = append(rows, queueRow{
+			Queue: queue, Above: path[:len(path)-1], Name: path[len(path)-1],
+			UsedShare: used, DemandShare: used + gateway.DominantShare(queue.GetWanted(), cluster.GetCapacity()),
+		})
+	}
+	return page{template: "queues", Title: "Queues", Section: "queues", Live: true, Content: rows}, err
 }

@@ -29,6 +29,7 @@ var formats = template.FuncMap{
 	"elapsed":  elapsed,
 	"progress": progress,
 	"appPath":  appPath,
+	"segment":  url.PathEscape,
 }
 
 // clamp also turns NaN into zero.

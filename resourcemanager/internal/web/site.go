@@ -85,11 +85,13 @@ func (s *Site) Register(routes *http.ServeMux) {
 	handle("GET /{$}", s.show(s.overview))
 	// YARN's clients ask for its front page to learn whether a ResourceManager is of use.
 	handle("GET /cluster", s.show(s.overview))
+	handle("GET /queues", s.show(queues))
 	handle("GET /nodes", s.show(nodes))
 	handle("GET /apps", s.show(applications))
 	handle("GET /apps/{id}", s.show(application))
 	handle("GET /apps/{id}/logs", s.show(logs))
 	handle("POST /apps/{id}/kill", s.act(kill))
+	handle("POST /nodes/{name}/drain", s.act(drain))
 }
 
 func (s *Site) signIn(w http.ResponseWriter, r *http.Request) {
