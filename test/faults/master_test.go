@@ -4,6 +4,7 @@ package faults
 
 import (
 	"fmt"
+	"hash/crc32"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,7 +46,8 @@ func awaitJournaled(c *testbed.Cluster, job *testbed.Job, count int) {
 		journaled := 0
 		for _, path := range c.Glob(c.Store("records", job.ID(), "finished-*")) {
 			record := new(mrpb.Record)
-			c.Must(proto.Unmarshal([]byte(c.Read(path)), record))
+			sealed := []byte(c.Read(path))
+			c.Must(proto.Unmarshal(sealed[:len(sealed)-crc32.Size], record))
 			journaled += len(record.GetFinished())
 		}
 		return journaled == count

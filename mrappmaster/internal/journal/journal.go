@@ -7,8 +7,10 @@ package journal
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
 
@@ -150,13 +152,28 @@ func (j *Journal) write(ctx context.Context, name string, record *mrpb.Record) e
 	if err != nil {
 		return fmt.Errorf("store record %s: %w", name, err)
 	}
-	return j.store.PutRecord(ctx, name, data)
+	return j.store.PutRecord(ctx, name, seal(data))
+}
+
+// seal appends a checksum, since damage can leave a record that still parses.
+func seal(data []byte) []byte { return binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)) }
+
+func unseal(sealed []byte) (data []byte, intact bool) {
+	end := len(sealed) - crc32.Size
+	if end < 0 {
+		return nil, false
+	}
+	return sealed[:end], binary.BigEndian.Uint32(sealed[end:]) == crc32.ChecksumIEEE(sealed[:end])
 }
 
 func (j *Journal) read(ctx context.Context, name string) (*mrpb.Record, error) {
-	data, err := j.store.Record(ctx, name)
+	sealed, err := j.store.Record(ctx, name)
 	if err != nil {
 		return nil, err
+	}
+	data, intact := unseal(sealed)
+	if !intact {
+		return nil, fmt.Errorf("record %s %w: its checksum is wrong", name, ErrDamaged)
 	}
 	record := new(mrpb.Record)
 	if err := proto.Unmarshal(data, record); err != nil {

@@ -2,12 +2,14 @@ package journal
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 )
 
@@ -81,9 +83,28 @@ func TestLatePlanOfAReplacedMasterIsIgnored(t *testing.T) {
 
 func TestUnreadableRecordIsNamed(t *testing.T) {
 	for data, want := range map[string]string{"\xff": "winners-1 is damaged", "\x08\x09": "winners-1 has format 9", "": "winners-1 has format 0"} {
-		_, err := New(memory{"winners-1": []byte(data)}, 2).Winners(t.Context(), "winners-1")
+		_, err := New(memory{"winners-1": seal([]byte(data))}, 2).Winners(t.Context(), "winners-1")
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestEveryFlippedBitAndEveryCutIsNoticed(t *testing.T) {
+	store := memory{}
+	j := New(store, 1)
+	name, err := j.PutWinners(t.Context(), &mrpb.Winners{Summary: &heddlev1.Summary{Notices: []string{"a notice"}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	whole := store[name]
+	for bit := range 8 * len(whole) {
+		flipped := slices.Clone(whole)
+		flipped[bit/8] ^= 1 << (bit % 8)
+		for _, store[name] = range [][]byte{flipped, whole[:bit/8]} {
+			if _, err := j.Winners(t.Context(), name); !errors.Is(err, ErrDamaged) {
+				t.Fatalf("%x in place of %x: got %v", store[name], whole, err)
+			}
 		}
 	}
 }
