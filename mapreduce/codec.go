@@ -4,24 +4,44 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 
+	"github.com/heddle/heddle/internal/mr/ordered"
 	"github.com/heddle/heddle/internal/mr/sorter"
 )
 
 // A Codec turns keys or values into bytes for their way from map to reduce. Two
 // keys are equal if their encodings are. It must be safe for concurrent use.
 //
-// These types have one built in, under which they sort in their natural order:
-// []byte, string, bool, int, int32, int64, uint, uint32, uint64, float32,
-// float64, and struct{}, which stands for no key or no value.
+// Most types have one built in, under which they sort in their natural order:
+// strings, numbers, bools and [time.Time], and structs, arrays, slices, maps and
+// pointers that are made of such. A struct is a tuple: it sorts field by field,
+// unexported ones too. The tag `heddle:"desc"` reverses a field's order, and
+// `heddle:"-"` leaves it out. struct{} stands for no key or no value.
 type Codec[T any] interface {
 	// Append adds the encoding of value to dst.
 	Append(dst []byte, value T) []byte
 	// Decode takes one whole encoding. Its result may refer to data.
 	Decode(data []byte) (T, error)
+}
+
+// setCoders finds how the job's keys and values are encoded.
+func (j *typedJob[K, V]) setCoders() (err error) {
+	forKeys, forValues := newCoder[K], newCoder[V]
+	if j.SortValues = j.SortValues || needsSorting[V](); j.SortValues {
+		forKeys, forValues = newJoinableCoder[K], newJoinableCoder[V]
+	}
+	if j.SortValues && j.Combine != nil {
+		return errors.New("with Combine a key has no values to sort or to join")
+	}
+	if j.keys, err = forKeys(j.KeyCodec, true); err != nil {
+		return fmt.Errorf("keys of type %s need a KeyCodec: %w", typeName[K](), err)
+	}
+	if j.values, err = forValues(j.ValueCodec, false); err != nil {
+		return fmt.Errorf("values of type %s need a ValueCodec: %w", typeName[V](), err)
+	}
+	return nil
 }
 
 // A coder is a Codec in the form that the engine calls.
@@ -34,12 +54,35 @@ type coder[T any] struct {
 	flat bool
 }
 
-func newCoder[T any](codec Codec[T], forKeys bool) (c coder[T], ok bool) {
+func newCoder[T any](codec Codec[T], forKeys bool) (coder[T], error) {
 	if codec != nil {
-		c = coder[T]{append: codec.Append, decode: codec.Decode}
-	} else if c = builtinCoder[T](forKeys); c.append == nil {
-		return c, false
+		return coderOf(codec), nil
 	}
+	if c := builtinCoder[T](forKeys); c.append != nil {
+		return c.complete(), nil
+	}
+	return newJoinableCoder[T](nil, forKeys)
+}
+
+// newJoinableCoder is newCoder for encodings that others may follow.
+func newJoinableCoder[T any](codec Codec[T], forKeys bool) (coder[T], error) {
+	if codec != nil {
+		frames, err := ordered.ForKeys[[]byte]()
+		return coderOf(framed[T]{codec, frames}), err
+	}
+	derive := ordered.ForValues[T]
+	if forKeys {
+		derive = ordered.ForKeys[T]
+	}
+	derived, err := derive()
+	return coderOf(derived), err
+}
+
+func coderOf[T any](codec Codec[T]) coder[T] {
+	return coder[T]{append: codec.Append, decode: codec.Decode}.complete()
+}
+
+func (c coder[T]) complete() coder[T] {
 	if appendTo := c.append; c.view == nil {
 		c.view = func(scratch *[]byte, value T) []byte {
 			*scratch = appendTo((*scratch)[:0], value)
@@ -47,7 +90,24 @@ func newCoder[T any](codec Codec[T], forKeys bool) (c coder[T], ok bool) {
 		}
 	}
 	c.flat = !sorter.HasPointers(reflect.TypeFor[T]())
-	return c, true
+	return c
+}
+
+// framed marks the end of a Codec's encodings, and keeps their order.
+type framed[T any] struct {
+	codec  Codec[T]
+	frames ordered.Codec[[]byte]
+}
+
+func (f framed[T]) Append(dst []byte, value T) []byte {
+	return f.frames.Append(dst, f.codec.Append(nil, value))
+}
+
+func (f framed[T]) Decode(data []byte) (value T, err error) {
+	if data, err = f.frames.Decode(data); err != nil {
+		return value, err
+	}
+	return f.codec.Decode(data)
 }
 
 // mustDecode panics, because the engine's checksums leave only a faulty Codec to fail here.
@@ -63,6 +123,7 @@ func typeName[T any]() string { return reflect.TypeFor[T]().String() }
 
 var errMalformed = errors.New("malformed number")
 
+// builtinCoder serves the commonest types, which need no mark of their end.
 func builtinCoder[T any](forKeys bool) (result coder[T]) {
 	switch c := any(&result).(type) {
 	case *coder[[]byte]:
@@ -130,27 +191,10 @@ func integerCoder[N int | int32 | int64 | uint | uint32 | uint64](forKeys bool) 
 	return wordCoder(func(n N) uint64 { return uint64(n) ^ bias }, func(word uint64) N { return N(word ^ bias) })
 }
 
-// floatCoder treats keys as [cmp.Compare] does: the two zeros are one key, and
-// so are all NaNs, which sort first.
 func floatCoder[F float32 | float64](forKeys bool) coder[F] {
-	toWord := func(f F) uint64 {
-		switch word := math.Float64bits(float64(f)); {
-		case forKeys && math.IsNaN(float64(f)):
-			return 0
-		case forKeys && f == 0:
-			return signBit
-		case word >= signBit:
-			return ^word
-		default:
-			return word | signBit
-		}
-	}
-	return wordCoder(toWord, func(word uint64) F {
-		if word < signBit {
-			return F(math.Float64frombits(^word))
-		}
-		return F(math.Float64frombits(word &^ signBit))
-	})
+	return wordCoder(
+		func(f F) uint64 { return ordered.FloatWord(float64(f), !forKeys) },
+		func(word uint64) F { return F(ordered.WordFloat(word)) })
 }
 
 func wordCoder[T any](toWord func(T) uint64, fromWord func(uint64) T) coder[T] {

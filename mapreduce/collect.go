@@ -14,6 +14,9 @@ import (
 // no pointers are folded as they come. Others could grow without bound, so they
 // stay encoded in the sort buffer and are folded as it is written.
 func (j *typedJob[K, V]) collector(t *Task) (emit func(K, V), err error) {
+	if j.SortValues {
+		return j.valueSortingCollector(t)
+	}
 	if j.Combine != nil && j.values.flat {
 		return j.foldingCollector(t)
 	}

@@ -12,7 +12,7 @@ import (
 func TestMistakesAreRefusedBeforeSubmission(t *testing.T) {
 	type job = mapreduce.Job[[]byte, nothing]
 	type output = mapreduce.Output[[]byte, nothing]
-	type point struct{ X, Y int }
+	type point struct{ X, Y any }
 	source := mapreduce.MapFrom(mapreduce.Lines(), func(*mapreduce.Task, iter.Seq[[]byte], func([]byte, nothing)) error { return nil })
 	sink := mapreduce.ReduceTo(output{}, func(*mapreduce.Task, iter.Seq2[[]byte, iter.Seq[nothing]], func([]byte, nothing)) error { return nil })
 	anyOrder := func(_, _ []byte) int { return 0 }
@@ -43,6 +43,7 @@ func TestMistakesAreRefusedBeforeSubmission(t *testing.T) {
 		{"compressed within", job{Map: keyOnly, Output: output{Format: mapreduce.SequenceFile[[]byte, nothing]{}, Compression: mapreduce.Gzip}}, nil},
 		{"point need a KeyCodec", mapreduce.Job[point, int]{Map: func(*mapreduce.Task, []byte, func(point, int)) error { return nil }}, nil},
 		{"point need a ValueCodec", mapreduce.Job[int, point]{Map: func(*mapreduce.Task, []byte, func(int, point)) error { return nil }}, nil},
+		{"no values to sort", job{Map: keyOnly, SortValues: true, Combine: func(a, _ nothing) nothing { return a }}, nil},
 		{"--queue, which every job has", withFlag("queue"), nil},
 		{"--D, which every job has", withFlag("D"), nil},
 		{"no Builder", withFlag("mine"), nil},

@@ -48,21 +48,14 @@ func (j Job[K, V]) compile() (compiled, error) {
 	if err := cmp.Or(typed.Source.layout.invalid, typed.Sink.invalid); err != nil || j.MapOnly {
 		return typed, err
 	}
-	var ok bool
-	if typed.keys, ok = newCoder(j.KeyCodec, true); !ok {
-		return nil, fmt.Errorf("keys of type %s need a KeyCodec", typeName[K]())
-	}
-	if typed.values, ok = newCoder(j.ValueCodec, false); !ok {
-		return nil, fmt.Errorf("values of type %s need a ValueCodec", typeName[V]())
-	}
-	return typed, nil
+	return typed, typed.setCoders()
 }
 
 // check finds the mistakes that the compiler cannot.
 func (j Job[K, V]) check() error {
 	source, sink := j.Source.run != nil, j.Sink.run != nil
 	shuffles := sink || j.Reduce != nil || j.Combine != nil || j.Reducers != 0 ||
-		j.Partition != nil || j.TotalOrder || j.Order != nil || j.Group != nil
+		j.Partition != nil || j.TotalOrder || j.Order != nil || j.Group != nil || j.SortValues
 	switch {
 	case !source && j.Map == nil:
 		return errors.New("it needs a Map or a Source")

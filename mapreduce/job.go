@@ -22,9 +22,9 @@ type Job[K, V any] struct {
 	Combine func(a, b V) V
 
 	// Reduce is called for each key, in order. It can range over the values once;
-	// they need not fit in memory, and come in no particular order. Without
-	// Reduce, Combine folds each key's values to one. Without either, the sorted
-	// pairs are the output.
+	// they need not fit in memory, and only SortValues gives them an order.
+	// Without Reduce, Combine folds each key's values to one. Without either, the
+	// sorted pairs are the output.
 	Reduce func(t *Task, key K, values iter.Seq[V], emit func(K, V)) error
 	Output Output[K, V]
 	// Sink takes the place of Reduce and Output. See [ReduceTo].
@@ -51,6 +51,9 @@ type Job[K, V any] struct {
 	// group, which is reduced under the first of them. It needs TotalOrder, a
 	// single reducer, or a Partition that keeps each group together.
 	Group func(a, b K) int
+	// SortValues is a secondary sort: each key's values come in the order of
+	// their [Codec], however many they are.
+	SortValues bool
 
 	// KeyCodec and ValueCodec are needed for types that have no built-in [Codec].
 	KeyCodec   Codec[K]

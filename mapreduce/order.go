@@ -27,10 +27,14 @@ func (j *typedJob[K, V]) order(a *task.Attempt) runs.Compare {
 }
 
 func (j *typedJob[K, V]) grouping(a *task.Attempt) runs.Compare {
-	if j.Group == nil {
+	switch {
+	case j.Group != nil:
+		return j.comparing(a, j.Group)
+	case j.SortValues:
+		return compareSortedKeys
+	default:
 		return nil
 	}
-	return j.comparing(a, j.Group)
 }
 
 // comparing has a guard of its own, since the shuffle merges on other

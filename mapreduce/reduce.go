@@ -24,7 +24,7 @@ func (j *typedJob[K, V]) reduce(t *Task) error {
 	if err != nil {
 		return err
 	}
-	return j.Sink.run(t, &groups[K, V]{attempt: a, records: records, keys: j.keys, values: j.values})
+	return j.Sink.run(t, &groups[K, V]{attempt: a, records: records, keys: j.keys, values: j.values, sorted: j.SortValues})
 }
 
 // spellKey is given a key that may be cut short, which its codec may not survive.
@@ -32,7 +32,7 @@ func (j *typedJob[K, V]) spellKey(key []byte) []byte {
 	text := key
 	_ = task.Guard(func() error {
 		if k, err := j.keys.decode(key); err == nil {
-			text = textAppender[K]()(nil, k)
+			text = textAppender[K](" ")(nil, k)
 		}
 		return nil
 	})
@@ -45,6 +45,8 @@ type groups[K, V any] struct {
 	records *merge.Groups
 	keys    coder[K]
 	values  coder[V]
+	// sorted says that each value lies within its record's key.
+	sorted bool
 	// started says that all has been called, and spent that the current group
 	// has no more values.
 	started, spent bool
@@ -81,19 +83,26 @@ func (g *groups[K, V]) eachValue(yield func(V) bool) {
 	if g.spent {
 		panic("a key's values can be ranged over only once: collect them to read them again")
 	}
-	for _, value, more := g.records.Next(); g.going(more); _, value, more = g.records.Next() {
-		if !yield(g.values.mustDecode(value)) {
+	for key, value, more := g.records.Next(); g.going(more); key, value, more = g.records.Next() {
+		if !yield(g.value(key, value)) {
 			return
 		}
 	}
 	g.spent = true
 }
 
+func (g *groups[K, V]) value(key, value []byte) V {
+	if g.sorted {
+		_, value = cutSorted(key)
+	}
+	return g.values.mustDecode(value)
+}
+
 // copy emits every pair, each with its own key.
 func (g *groups[K, V]) copy(emit func(K, V)) {
 	for _, more := g.records.NextGroup(); g.going(more); _, more = g.records.NextGroup() {
 		for key, value, more := g.records.Next(); more; key, value, more = g.records.Next() {
-			emit(g.keys.mustDecode(key), g.values.mustDecode(value))
+			emit(g.keys.mustDecode(key), g.value(key, value))
 		}
 	}
 }

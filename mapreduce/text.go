@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"reflect"
 	"strconv"
 )
 
 // Text is the [Format] with a line for each pair: the key, a separator and the
 // value. Byte slices and strings are written as they are, and other types as
-// [fmt.Print] writes them. A key or value of type struct{} is left out, and the
-// separator with it.
+// [fmt.Print] writes them, except that a struct with no String method is its
+// fields, with the separator between them. A key or value of type struct{} is
+// left out, and the separator with it.
 type Text[K, V any] struct {
 	// Separator is a tab by default.
 	Separator string
@@ -18,9 +20,10 @@ type Text[K, V any] struct {
 
 // NewWriter implements [Format].
 func (f Text[K, V]) NewWriter(w io.Writer) (Writer[K, V], error) {
-	t := &textWriter[K, V]{w: w, key: textAppender[K](), value: textAppender[V]()}
+	separator := cmp.Or(f.Separator, "\t")
+	t := &textWriter[K, V]{w: w, key: textAppender[K](separator), value: textAppender[V](separator)}
 	if !isNothing[K]() && !isNothing[V]() {
-		t.separator = cmp.Or(f.Separator, "\t")
+		t.separator = separator
 	}
 	return t, nil
 }
@@ -55,7 +58,7 @@ func isNothing[T any]() bool {
 	return nothing
 }
 
-func textAppender[T any]() (appender func(dst []byte, value T) []byte) {
+func textAppender[T any](separator string) (appender func(dst []byte, value T) []byte) {
 	switch f := any(&appender).(type) {
 	case *func([]byte, []byte) []byte:
 		*f = func(dst, value []byte) []byte { return append(dst, value...) }
@@ -68,7 +71,33 @@ func textAppender[T any]() (appender func(dst []byte, value T) []byte) {
 	case *func([]byte, int64) []byte:
 		*f = func(dst []byte, n int64) []byte { return strconv.AppendInt(dst, n, 10) }
 	default:
+		if hasFields(reflect.TypeFor[T]()) {
+			return func(dst []byte, value T) []byte { return appendFields(dst, reflect.ValueOf(&value).Elem(), separator) }
+		}
 		return func(dst []byte, value T) []byte { return fmt.Append(dst, value) }
 	}
 	return appender
+}
+
+func hasFields(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && !t.Implements(reflect.TypeFor[fmt.Stringer]())
+}
+
+func appendFields(dst []byte, value reflect.Value, separator string) []byte {
+	for i := range value.NumField() {
+		if i > 0 {
+			dst = append(dst, separator...)
+		}
+		// By its address, an unexported field too has its methods.
+		field := reflect.NewAt(value.Field(i).Type(), value.Field(i).Addr().UnsafePointer()).Elem()
+		switch {
+		case hasFields(field.Type()):
+			dst = appendFields(dst, field, separator)
+		case field.Type() == reflect.TypeFor[[]byte]():
+			dst = append(dst, field.Bytes()...)
+		default:
+			dst = fmt.Append(dst, field.Interface())
+		}
+	}
+	return dst
 }
