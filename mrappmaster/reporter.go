@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/hadoopconf"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/internal/units"
@@ -31,7 +31,6 @@ const (
 
 	maxSettings    = 500
 	maxSettingSize = 500
-	hidden         = "(not shown)"
 )
 
 // A reporter stores the job's report as it goes. A report that is lost costs
@@ -98,13 +97,6 @@ func (m reportingMaster) Finish(ctx context.Context, outcome *heddlev1.FinishReq
 	return m.Master.Finish(ctx, outcome)
 }
 
-// A property that Hadoop does not define may hold anything, so only its name shows.
-var (
-	knownProperty  = regexp.MustCompile(`^(mapreduce|mapred|stream|map|io|fs|dfs)\.`)
-	secretProperty = regexp.MustCompile(`(?i)secret|passw|token|credential|auth|oauth|[._-]key$|\.key\.[^f]|env|opts|streamprocessor`)
-	secretValue    = regexp.MustCompile(`://[^/]*@|[?=]`)
-)
-
 // settingsOf leaves out the program's own arguments, which may be secret.
 func settingsOf(spec *mrpb.Job) (settings []*heddlev1.Setting) {
 	add := func(name, value string) {
@@ -126,11 +118,7 @@ func settingsOf(spec *mrpb.Job) (settings []*heddlev1.Setting) {
 		add("Sort buffer", units.Bytes(size).String())
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.GetProperties())) {
-		value := spec.GetProperties()[name]
-		if !knownProperty.MatchString(name) || secretProperty.MatchString(name) || secretValue.MatchString(value) {
-			value = hidden
-		}
-		add(name, value)
+		add(name, hadoopconf.Shown(name, spec.GetProperties()[name]))
 	}
 	return settings
 }

@@ -19,7 +19,7 @@ func TestSettingsHoldNoSecrets(t *testing.T) {
 			t.Errorf("%s shows a secret", setting.GetName())
 		}
 	}
-	if shown["mapreduce.task.timeout"] != "60000" || shown["db.login"] != hidden {
+	if shown["mapreduce.task.timeout"] != "60000" || shown["db.login"] != "(not shown)" {
 		t.Errorf("the settings are %v", shown)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/hadoopconf"
 	"github.com/heddle/heddle/internal/mr/streaming/pipe"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
 )
@@ -42,7 +43,7 @@ Hadoop's options, in any order:
   -partitioner CLASS      KeyFieldBasedPartitioner, TotalOrderPartitioner
   -lazyOutput             write no empty part files
   -background             submit and return
-  -verbose                print the job's properties
+  -verbose                print the job's properties, but no value that may be secret
 
 Heddle's flags, which win over properties:
 `
@@ -90,6 +91,6 @@ func describeStep(step spec.Step) string {
 
 func (j *job) printProperties(w io.Writer) {
 	for _, name := range slices.Sorted(maps.Keys(j.Properties)) {
-		fmt.Fprintln(w, cli.Line(name+"="+j.Properties.Get(name)))
+		fmt.Fprintln(w, cli.Line(name+"="+hadoopconf.Shown(name, j.Properties.Get(name))))
 	}
 }
