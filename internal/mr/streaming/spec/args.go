@@ -4,6 +4,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -96,8 +97,9 @@ func (a *Args) options() map[string]option {
 }
 
 // ParseArgs reads Hadoop's generic and streaming options in any order. The
-// double-dash flags among them are set in own, which may be nil.
+// other flags among them are set in own, which may be nil.
 func ParseArgs(words []string, own *pflag.FlagSet) (*Args, error) {
+	own = cmp.Or(own, new(pflag.FlagSet))
 	a := &Args{Properties: Properties{}, fixed: Properties{}}
 	options := a.options()
 	if len(words) > 0 && words[0] == "streamjob" {
@@ -153,19 +155,23 @@ func isOption(options map[string]option, word string) bool {
 
 func parseOwn(own *pflag.FlagSet, word string, values []string) (used int, err error) {
 	name, value, joined := strings.Cut(strings.TrimPrefix(word, "--"), "=")
-	if own == nil || own.Lookup(name) == nil {
+	flag := own.Lookup(name)
+	if len(name) == 2 && name[0] == '-' {
+		flag = own.ShorthandLookup(name[1:])
+	}
+	if flag == nil {
 		return 0, fmt.Errorf("unknown option %q", word)
 	}
-	switch implied := own.Lookup(name).NoOptDefVal; {
+	switch {
 	case joined:
-	case implied != "":
-		value = implied
+	case flag.NoOptDefVal != "":
+		value = flag.NoOptDefVal
 	case len(values) == 0:
 		return 0, fmt.Errorf("%s needs a value", word)
 	default:
 		value, used = values[0], 1
 	}
-	return used, own.Set(name, value)
+	return used, own.Set(flag.Name, value)
 }
 
 func splitList(list string) []string {

@@ -23,8 +23,8 @@ func parse(t *testing.T, line string) *Spec {
 
 func TestArgumentsInAnyOrder(t *testing.T) {
 	own := pflag.NewFlagSet("", pflag.ContinueOnError)
-	memory, dry := own.String("memory", "", ""), own.Bool("dry-run", false, "")
-	args, err := ParseArgs(pipe.Split(`streamjob -files a,b#c -input x y --dry-run -numReduceTasks 3 -D mapred.reduce.tasks=9 -Dk=v=w `+
+	memory, dry := own.String("memory", "", ""), own.BoolP("dry-run", "n", false, "")
+	args, err := ParseArgs(pipe.Split(`streamjob -files a,b#c -input x y -n -numReduceTasks 3 -D mapred.reduce.tasks=9 -Dk=v=w `+
 		`-files d -file dir/m.py -mapper 'dir/m.py -v' --memory 1G -cmdenv 'A=b c' -input z -output o`), own)
 	if err != nil {
 		t.Fatal(err)
