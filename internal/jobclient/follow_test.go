@@ -16,7 +16,9 @@ func TestFollowingShowsEachByteOnce(t *testing.T) {
 		{"[heddle: the first 9 bytes of this log were not kept]\njk", "[heddle: the first 9 bytes of this log were not kept]\njk"},
 	} {
 		got := ""
-		for chunk := range unseen(func(yield func(*heddlev1.LogChunk, error) bool) { yield(&heddlev1.LogChunk{Data: []byte(step[0])}, nil) }, shown) {
+		for chunk := range unseen(func(yield func(*heddlev1.LogChunk, error) bool) {
+			yield(&heddlev1.LogChunk{Data: []byte(step[0])}, nil)
+		}, shown) {
 			got += string(chunk.GetData())
 		}
 		if got != step[1] {

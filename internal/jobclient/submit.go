@@ -149,7 +149,9 @@ func (s *submission) send(ctx context.Context, client *api.Client, nodes []*hedd
 	}
 	shipping, shipped := s.whileLed(ctx, client)
 	launch, err := s.launch(shipping, client, ship)
-	if err = cmp.Or(shipped(), err); err != nil {
+	if err = cmp.Or(shipped(), err); ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	} else if err != nil {
 		return "", err
 	}
 	spec := &heddlev1.ApplicationSpec{
@@ -163,9 +165,6 @@ func (s *submission) send(ctx context.Context, client *api.Client, nodes []*hedd
 	}
 	if o.Timeout > 0 {
 		spec.Timeout = durationpb.New(o.Timeout)
-	}
-	if ctx.Err() != nil {
-		return "", context.Cause(ctx)
 	}
 
 	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
