@@ -7,7 +7,7 @@ RACE := $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
 # All else builds without it, and so shares one set of compiled packages.
 export CGO_ENABLED := 0
 
-.PHONY: build dist test test-integration chaos mutations bench lint generate clean
+.PHONY: build dist test test-raced test-unraced test-integration chaos mutations bench lint generate clean
 
 build:
 	go build -o bin/heddle ./cmd/heddle
@@ -17,9 +17,20 @@ TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 dist:
 	deploy/dist.sh dist $(VERSION) $(TARGETS)
 
-# Many tests mostly wait, so more packages run at once than there may be cores.
+# A simulation has one goroutine, and the tests under test/ only drive other
+# processes, so the race detector would slow those down and see nothing.
+UNRACED := ./test/... ./resourcemanager/simulation
+RACED = $(filter-out $(shell go list -tags simulation $(UNRACED)),$(shell go list -tags simulation ./...))
+
+# Many tests mostly wait, so more of them run at once than there may be cores.
 test:
-	$(if $(RACE),CGO_ENABLED=1) go test $(RACE) -p 4 -tags simulation $(PKGS)
+	@$(MAKE) --no-print-directory -k -j2 test-raced test-unraced
+
+test-raced:
+	@$(if $(RACE),CGO_ENABLED=1) go test $(RACE) -p 3 -tags simulation $(RACED)
+
+test-unraced:
+	go test -p 3 -tags simulation $(UNRACED)
 
 test-integration:
 	go test -tags integration -count=1 -timeout 25m -p 4 ./test/...
