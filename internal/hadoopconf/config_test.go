@@ -139,3 +139,25 @@ func FuzzExpand(f *testing.F) {
 		}
 	})
 }
+
+func FuzzSiteFile(f *testing.F) {
+	f.Add(`<configuration><property><name>a</name><value>${b}</value><final>true</final></property><property name="b" value="${a}"/></configuration>`)
+	f.Add(including("core-site.xml"))
+	f.Fuzz(func(t *testing.T, text string) {
+		if strings.Contains(text, `href="/`) || strings.Contains(text, "..") {
+			return // The machine's own files are not the test's to read.
+		}
+		c, err := load(t, map[string]string{"core-site.xml": text})
+		if err != nil {
+			if !strings.Contains(err.Error(), "core-site.xml") {
+				t.Errorf("the error does not name the file: %v", err)
+			}
+			return
+		}
+		for _, name := range c.Names() {
+			if _, ok := c.Lookup(name); !ok {
+				t.Errorf("%q is listed, and has no value", name)
+			}
+		}
+	})
+}

@@ -67,3 +67,23 @@ func TestBadRecordsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func FuzzCombiningChangesNothing(f *testing.F) {
+	for name := range newFunctions() {
+		f.Add(name, "1\n-2\n1")
+	}
+	f.Fuzz(func(t *testing.T, name, values string) {
+		var in lines
+		for value := range strings.SplitSeq(values, "\n") {
+			in = append(in, name+":id\t"+value)
+		}
+		want, refusal := run(Reduce, in)
+		combined, err := run(Combine, in)
+		if (err == nil) != (refusal == nil) {
+			t.Fatalf("combining gives %v, and reducing %v", err, refusal)
+		}
+		if got, err := run(Reduce, combined); refusal == nil && (err != nil || !slices.Equal(got, want)) {
+			t.Errorf("got %q, %v, want %q", got, err, want)
+		}
+	})
+}
