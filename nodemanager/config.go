@@ -65,6 +65,7 @@ type Config struct {
 	// Cgroup.Path is set, and else auto, or watch on an embedded node.
 	Isolation string `yaml:"isolation,omitempty"`
 
+	Users  UsersConfig        `yaml:"users,omitempty"`
 	Cgroup CgroupConfig       `yaml:"cgroup,omitempty"`
 	Health HealthConfig       `yaml:"health,omitempty"`
 	HTTP   service.HTTPConfig `yaml:"http,omitempty"`
@@ -172,7 +173,7 @@ func (c Config) check() error {
 		require(name != "" && !strings.ContainsAny(name, "=\x00") && !strings.Contains(c.Environment[name], "\x00"),
 			"environment has %q, which cannot be a variable", name)
 	}
-	return errors.Join(problems...)
+	return errors.Join(append(problems, c.Users.check())...)
 }
 
 // complete checks the configuration, fills in the defaults that need no look at

@@ -67,7 +67,7 @@ func TestArgumentsAndEnvironment(t *testing.T) {
 		name, _, _ := strings.Cut(line, "=")
 		names = append(names, name)
 	}
-	if want := strings.Fields("BOTH HEDDLE_CONTAINER HOME LANG LOGNAME PATH PWD SITE TMPDIR TZ USER"); !slices.Equal(names, want) {
+	if want := strings.Fields("BOTH HADOOP_USER_NAME HEDDLE_CONTAINER HOME LANG LOGNAME PATH PWD SITE TMPDIR TZ USER"); !slices.Equal(names, want) {
 		t.Errorf("the variables are %v, want %v", names, want)
 	}
 	wantWords(t, strings.Join(lines, "\n"), "BOTH=a launch's $value", "SITE=node", "TZ=Asia/Tokyo", "USER=ada", "HEDDLE_CONTAINER="+r.dir, "TMPDIR="+r.dir)

@@ -114,3 +114,14 @@ func TestRackAndAddress(t *testing.T) {
 		wantWords(t, fmt.Sprint(nodemanager.Run(r.Context(), r.config)), "topologyScript", want)
 	}
 }
+
+func TestSecondNodeManagerIsKeptOutOfAWorkDirectory(t *testing.T) {
+	r := startRig(t)
+	r.output(r.sh(`touch $SERVED/f`))
+	second := r.config
+	second.StateDir = r.path("other-state")
+	wantWords(t, fmt.Sprint(nodemanager.Run(r.Context(), second)), r.path("disk-1"), "in use by another NodeManager")
+	if len(r.glob("disk-1/*/apps/*/served/f")) != 1 {
+		t.Error("the first one's files are gone")
+	}
+}

@@ -106,8 +106,8 @@ func newRig(t testing.TB) *rig {
 		ResourceManagers: []string{r.Address},
 		Credentials:      r.ca.File(identity.Identity{Role: identity.Node, Name: nodeName}),
 		Store:            r.path("store"), StateDir: r.path("state"), WorkDirs: []string{r.path("disk-1")},
-		Isolation: "watch",
-		Listen:    "127.0.0.1:0", Memory: 4 * units.GiB, CPUs: 4 * units.CPU,
+		Isolation: "watch", Users: nodemanager.UsersConfig{RunAs: "self"},
+		Listen: "127.0.0.1:0", Memory: 4 * units.GiB, CPUs: 4 * units.CPU,
 		Health: nodemanager.HealthConfig{MinFree: units.MiB},
 	}
 	t.Cleanup(func() {
@@ -260,7 +260,7 @@ func (r *rig) ship(name, content string) *heddlev1.File {
 	sum := sha256.Sum256([]byte(content))
 	file := &heddlev1.File{Name: name, Digest: hex.EncodeToString(sum[:]), Size: int64(len(content)), Executable: true}
 	r.must(os.MkdirAll(r.path("store", "files"), 0o700))
-	r.must(os.WriteFile(r.path("store", "files", file.GetDigest()), []byte(content), 0o600))
+	r.must(os.WriteFile(r.path("store", "files", identity.StoredName("ada", file.GetDigest())), []byte(content), 0o600))
 	return file
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/service"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/nodemanager/internal/account"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 	"github.com/heddle/heddle/nodemanager/internal/containers"
@@ -84,8 +85,9 @@ type node struct {
 	config       Config
 	credentials  *identity.Credentials
 	listener     net.Listener
-	httpListener net.Listener // Nil if the endpoint is off.
-	cgroup       cgroup.Group // Empty if memory is watched instead.
+	httpListener net.Listener       // Nil if the endpoint is off.
+	cgroup       cgroup.Group       // Empty if memory is watched instead.
+	accounts     *account.Directory // Nil if containers run as the NodeManager.
 	hello        *heddlev1.NodeHello
 	stores       *storage.Stores
 	store        storage.Path
@@ -115,6 +117,9 @@ func (n *node) open(ctx context.Context) (err error) {
 	}
 	config.Logger = config.Logger.With("node", n.credentials.Name)
 	if n.store, err = storage.Parse(config.Store); err != nil {
+		return err
+	}
+	if n.accounts, err = n.separateUsers(); err != nil {
 		return err
 	}
 	n.stores = storage.New(os.Getenv)
@@ -158,6 +163,8 @@ func (n *node) listen() (err error) {
 
 func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error) {
 	config := n.config
+	claims := &workdir.Claims{ForAccounts: n.accounts != nil}
+	n.onClose(claims.Release)
 	shims := shim.NewStarter(config.StateDir)
 	n.onClose(shims.Close)
 	var workDirs []workdir.Dir
@@ -171,15 +178,18 @@ func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error
 	n.health = health.New(health.Config{
 		StateDir: config.StateDir, WorkDirs: workDirs, MinFree: int64(config.Health.MinFree), DiskInterval: config.Health.DiskInterval,
 		Script: config.Health.Script, ScriptInterval: config.Health.ScriptInterval, ScriptTimeout: config.Health.ScriptTimeout,
-		Full: n.cache.Shed, Log: config.Logger,
+		Claim: claims.Claim, Full: n.cache.Shed, Log: config.Logger,
 	})
+	if err := n.health.Unfit(); err != nil {
+		return err
+	}
 	scratchInterval := config.Health.DiskInterval
 	if config.Embedded && config.ScratchLimit == 0 {
 		scratchInterval = 0 // Its one application has no neighbours.
 	}
 	n.containers, err = containers.New(containers.Config{
 		Node: stored, ResourceManagers: config.ResourceManagers,
-		State: stateDir, WorkDirs: workDirs, Health: n.health, Cache: n.cache, Shims: shims,
+		State: stateDir, WorkDirs: workDirs, Health: n.health, Cache: n.cache, Shims: shims, Accounts: n.accounts,
 		Store: n.stores, Logs: n.store.Join("logs"),
 		Environment: config.Environment, LogLimit: int64(config.LogLimit), StopGrace: config.StopGrace,
 		Cgroup: n.cgroup, CapCPU: config.Cgroup.CapCPU, MaxProcesses: config.Cgroup.MaxProcesses,

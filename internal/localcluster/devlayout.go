@@ -132,6 +132,7 @@ func (o *DevOptions) layOut() (client api.ClientConfig, _ error) {
 	node := o.Node
 	node.ResourceManagers, node.Store, node.WorkDirs, node.Advertise = client.ResourceManagers, rm.Store, nil, ""
 	node.Memory, node.CPUs = cmp.Or(o.NodeMemory, node.Memory, 2*units.GiB), cmp.Or(o.NodeCPUs, node.CPUs, 2*units.CPU)
+	node.Users = nodemanager.UsersConfig{RunAs: "self"} // The cluster is one user's, even if that is root.
 	for i := range o.Nodes {
 		name := nodeName(i)
 		node.Credentials, node.StateDir, node.Listen, node.HTTP = o.path(name, credentialsFile), o.path(name, "data"), next(), endpoint()

@@ -144,7 +144,7 @@ func (e *Embedded) Bind(ctx context.Context) (context.Context, context.CancelFun
 // Link puts a large local file in the cluster store without reading it. Any
 // digest will do that changes whenever the file does.
 func (e *Embedded) Link(path, digest string) error {
-	stored := e.workspace.path(storeDir, "files", digest)
+	stored := e.workspace.path(storeDir, "files", identity.StoredName(userName(), digest))
 	// A hard link keeps the content even if the file is replaced in mid-job.
 	err := os.Link(path, stored)
 	if err != nil {

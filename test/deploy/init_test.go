@@ -62,7 +62,7 @@ func startCluster(t *testing.T) (s *harness.Sandbox, manager, node string) {
 	node = fmt.Sprintf("127.0.0.1:%d", freePort(t))
 	s.MustRun("init", "cluster", "--rms", manager, "--nodes", node, "--admin", "root", "--store", s.Path("store"), "--data-dir", s.Path("data"))
 	serve(s, "resourcemanager", managerDir, "")
-	serve(s, "nodemanager", "cluster/nodes/127.0.0.1/", "isolation: watch\n")
+	serve(s, "nodemanager", "cluster/nodes/127.0.0.1/", "isolation: watch\nusers: {runAs: self}\n")
 	s = s.WithEnv("HEDDLE_CLUSTER=" + s.Path("cluster/users/root/client.yaml"))
 	awaitNodes(s, 1)
 	return s, manager, node
@@ -79,7 +79,7 @@ func TestAClusterFromInitRunsJobs(t *testing.T) {
 	s.MustRun("issue", "user", "ada", "ada", config)
 	s.MustRun("issue", "user", "grace", "grace", config)
 	s.MustRun("issue", "node", fmt.Sprintf("localhost:%d", freePort(t)), "second", config, "--data-dir", s.Path("data-2"))
-	serve(s, "nodemanager", "second/", "isolation: watch\n")
+	serve(s, "nodemanager", "second/", "isolation: watch\nusers: {runAs: self}\n")
 	awaitNodes(s, 2)
 
 	s.Write("in.txt", "warp weft warp\n")

@@ -160,6 +160,7 @@ func (c *Cluster) AddNode(name string) {
 		Store:            filepath.Join(c.DevDir, "store"),
 		StateDir:         filepath.Join(c.DevDir, name, "data"),
 		Listen:           "127.0.0.1:0",
+		Users:            nodemanager.UsersConfig{RunAs: "self"},
 		Memory:           2 * units.GiB,
 		CPUs:             2 * units.CPU,
 	}

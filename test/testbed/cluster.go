@@ -134,6 +134,7 @@ func (c *Cluster) configure(options Options) {
 	node := options.Node
 	node.ResourceManagers, node.Store = client.ResourceManagers, c.Store()
 	node.Memory, node.CPUs = cmp.Or(node.Memory, 2*units.GiB), cmp.Or(node.CPUs, units.CPU)
+	node.Users.RunAs = cmp.Or(node.Users.RunAs, "self")
 	node.Health.MinFree = cmp.Or(node.Health.MinFree, 8*units.MiB)
 	for _, h := range c.NodeHosts {
 		for range cmp.Or(options.Disks, 1) {

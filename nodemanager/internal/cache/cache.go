@@ -1,5 +1,5 @@
-// Package cache fetches shipped files from the cluster store, once for all the
-// containers of a node, and drops the least recently used beyond a limit.
+// Package cache fetches shipped files from the cluster store, once for all of a
+// user's containers on a node, and drops the least recently used beyond a limit.
 package cache
 
 import (
@@ -14,13 +14,14 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/nodemanager/internal/account"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
 
 // Config says where files come from.
 type Config struct {
 	Store storage.Store
-	// Files is the store's directory of files named by digest.
+	// Files is the store's directory of uploaded files.
 	Files storage.Path
 	Limit int64
 	// InPlace uses large files of a local store where they lie, unverified.
@@ -48,7 +49,15 @@ type Cache struct {
 	stats   Stats
 }
 
+// A Recipient is whose container files are for. Users share no file.
+type Recipient struct {
+	User    string
+	Account *account.Account
+}
+
 type key struct {
+	user       string
+	uid        uint32
 	digest     string
 	size       int64
 	executable bool
@@ -144,8 +153,11 @@ func (c *Cache) Sweep(dirs []workdir.Dir) {
 }
 
 // acquire returns the entry of a file, which may still be on its way to dir.
-func (c *Cache) acquire(file *heddlev1.File, dir workdir.Dir) *entry {
-	k := key{digest: file.GetDigest(), size: file.GetSize(), executable: file.GetExecutable(), archive: file.GetArchive()}
+func (c *Cache) acquire(file *heddlev1.File, to Recipient, dir workdir.Dir) *entry {
+	k := key{user: to.User, digest: file.GetDigest(), size: file.GetSize(), executable: file.GetExecutable(), archive: file.GetArchive()}
+	if to.Account != nil {
+		k.uid = to.Account.UID
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if e := c.entries[k]; e != nil {
@@ -166,6 +178,9 @@ func (c *Cache) acquire(file *heddlev1.File, dir workdir.Dir) *entry {
 		defer close(e.ready)
 		defer cancel()
 		size, err := c.fetch(ctx, k, e.Path)
+		if err == nil {
+			err = to.Account.LendTree(e.Path)
+		}
 		if err == nil {
 			e.fetched, err = os.Lstat(e.Path)
 		}

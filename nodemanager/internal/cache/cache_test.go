@@ -20,6 +20,8 @@ import (
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
 
+var ada = Recipient{User: "ada"}
+
 type fixture struct {
 	*testing.T
 	*Cache
@@ -43,7 +45,7 @@ func (f *fixture) must(err error) {
 }
 
 func (f *fixture) stored(file *heddlev1.File) string {
-	return f.config.Files.Join(file.GetDigest()).Name()
+	return f.storedPath(ada.User, file.GetDigest()).Name()
 }
 
 func (f *fixture) ship(name, content string) *heddlev1.File {
@@ -56,7 +58,7 @@ func (f *fixture) ship(name, content string) *heddlev1.File {
 func (f *fixture) provide(files ...*heddlev1.File) (string, *Lease) {
 	f.Helper()
 	dir := f.TempDir()
-	lease, err := f.Provide(f.Context(), files, f.disk, dir)
+	lease, err := f.Provide(f.Context(), files, ada, f.disk, dir)
 	f.must(err)
 	return dir, lease
 }
@@ -84,7 +86,7 @@ func TestFileIsFetchedOnceForAll(t *testing.T) {
 	for range 8 {
 		containers.Go(func() {
 			dir := t.TempDir()
-			if _, err := f.Provide(t.Context(), []*heddlev1.File{file}, f.disk, dir); err != nil {
+			if _, err := f.Provide(t.Context(), []*heddlev1.File{file}, ada, f.disk, dir); err != nil {
 				t.Error(err)
 			}
 			f.wantContent(filepath.Join(dir, file.GetName()), content)
@@ -171,7 +173,7 @@ func TestBadFilesAreNamedAndLeaveNothing(t *testing.T) {
 		"two shipped files":    {f.ship("f", ""), f.ship("./f", "")},
 		"would lie inside":     {f.ship("env/f", ""), f.shipZip("")},
 	} {
-		_, err := f.Provide(t.Context(), files, f.disk, t.TempDir())
+		_, err := f.Provide(t.Context(), files, ada, f.disk, t.TempDir())
 		if _, bad := errors.AsType[BadFileError](err); !bad || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), files[0].GetName()) {
 			t.Errorf("got %v, want a bad file and %q", err, want)
 		}
@@ -192,7 +194,7 @@ func TestContainerNeedNotWaitOutASlowStore(t *testing.T) {
 		opened <- pipe
 		cancel()
 	}()
-	if _, err := f.Provide(ctx, []*heddlev1.File{file}, f.disk, t.TempDir()); !errors.Is(err, context.Canceled) {
+	if _, err := f.Provide(ctx, []*heddlev1.File{file}, ada, f.disk, t.TempDir()); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 	f.must((<-opened).Close())

@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/nodemanager/internal/archive"
 )
@@ -41,7 +43,7 @@ func (c *Cache) fetch(ctx context.Context, k key, path string) (int64, error) {
 		return 0, err
 	}
 	defer packed.Close()
-	if err := os.Mkdir(path, 0o755); err != nil {
+	if err := os.Mkdir(path, 0o700); err != nil {
 		return 0, err
 	}
 	size, err := archive.Unpack(ctx, k.archive, io.NewSectionReader(packed, 0, k.size), path, c.config.Limit)
@@ -60,19 +62,23 @@ func diskFault(err error) bool {
 	return slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS, syscall.EMFILE, syscall.ENFILE}, errno)
 }
 
+func (c *Cache) storedPath(user, digest string) storage.Path {
+	return c.config.Files.Join(identity.StoredName(user, digest))
+}
+
 func (c *Cache) download(ctx context.Context, k key, path string) error {
-	stored := c.config.Files.Join(k.digest)
+	stored := c.storedPath(k.user, k.digest)
 	source, err := c.config.Store.Open(ctx, stored, 0)
 	if errors.Is(err, fs.ErrNotExist) {
-		return badFile("%s does not exist: it was not uploaded, or this node does not share the ResourceManagers' store", stored)
+		return badFile("%s does not exist: it was not uploaded by %s, or this node does not share the ResourceManagers' store", stored, k.user)
 	}
 	if err != nil {
 		return err
 	}
 	defer source.Close()
-	mode := fs.FileMode(0o444)
+	mode := fs.FileMode(0o400)
 	if k.executable {
-		mode = 0o555
+		mode = 0o500
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {

@@ -27,7 +27,7 @@ const (
 
 // Provide makes files appear in the directory into, and keeps on disk any that
 // it must fetch.
-func (c *Cache) Provide(ctx context.Context, files []*heddlev1.File, disk workdir.Dir, into string) (*Lease, error) {
+func (c *Cache) Provide(ctx context.Context, files []*heddlev1.File, to Recipient, disk workdir.Dir, into string) (*Lease, error) {
 	if err := checkNames(files); err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func (c *Cache) Provide(ctx context.Context, files []*heddlev1.File, disk workdi
 	for _, file := range files {
 		group.Go(func() error {
 			one := &Lease{cache: c}
-			err := one.provide(ctx, file, disk, filepath.Join(into, file.GetName()))
+			err := one.provide(ctx, file, to, disk, filepath.Join(into, file.GetName()))
 			mu.Lock()
 			defer mu.Unlock()
 			if all.entries = append(all.entries, one.entries...); err != nil {
@@ -76,7 +76,7 @@ func checkNames(files []*heddlev1.File) error {
 	return nil
 }
 
-func (l *Lease) provide(ctx context.Context, file *heddlev1.File, disk workdir.Dir, path string) error {
+func (l *Lease) provide(ctx context.Context, file *heddlev1.File, to Recipient, disk workdir.Dir, path string) error {
 	c := l.cache
 	if digest := file.GetDigest(); len(digest) != 2*sha256.Size || strings.Trim(digest, "0123456789abcdef") != "" {
 		return badFile("%q is not a SHA-256 in lower-case hex", digest)
@@ -84,7 +84,7 @@ func (l *Lease) provide(ctx context.Context, file *heddlev1.File, disk workdir.D
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	if stored, ok := c.inPlace(file); ok {
+	if stored, ok := c.inPlace(file, to.User); ok {
 		return os.Symlink(stored, path)
 	}
 	if file.GetSize() > c.config.Limit {
@@ -94,7 +94,7 @@ func (l *Lease) provide(ctx context.Context, file *heddlev1.File, disk workdir.D
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		e := c.acquire(file, disk)
+		e := c.acquire(file, to, disk)
 		l.entries = append(l.entries, e)
 		select {
 		case <-e.ready:
@@ -112,8 +112,8 @@ func (l *Lease) provide(ctx context.Context, file *heddlev1.File, disk workdir.D
 	return errors.New("its copy in the cache keeps being changed or removed")
 }
 
-func (c *Cache) inPlace(file *heddlev1.File) (string, bool) {
-	stored, local := c.config.Files.Join(file.GetDigest()).Local()
+func (c *Cache) inPlace(file *heddlev1.File, user string) (string, bool) {
+	stored, local := c.storedPath(user, file.GetDigest()).Local()
 	if !c.config.InPlace || !local || file.GetArchive() != heddlev1.Archive_ARCHIVE_UNSPECIFIED {
 		return "", false
 	}
@@ -140,5 +140,9 @@ func (e *entry) show(path string) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, data, e.fetched.Mode()|fs.FileMode(0o200))
+	mode := fs.FileMode(0o644)
+	if e.key.executable {
+		mode = 0o755
+	}
+	return os.WriteFile(path, data, mode)
 }

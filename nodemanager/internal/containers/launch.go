@@ -1,6 +1,7 @@
 package containers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/nodemanager/internal/account"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
@@ -51,10 +53,18 @@ func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spe
 	if err := l.check(); err != nil {
 		return shim.Spec{}, nil, badLaunchError{err}
 	}
+	owner, err := m.config.Accounts.For(ctx, l.grant.GetUser())
+	if _, refused := errors.AsType[account.RefusedError](err); refused {
+		err = badLaunchError{fmt.Errorf("on node %s, %w", m.config.Node.Name, err)}
+	}
+	if err != nil {
+		return shim.Spec{}, nil, err
+	}
 	disk := c.record.WorkDir
 	dir := disk.Container(c.application.id, c.id)
 	work, tmp, contextPath := filepath.Join(dir, "work"), filepath.Join(dir, "tmp"), filepath.Join(dir, "context")
-	for _, path := range []string{disk.Served(c.application.id), work, tmp} {
+	served := disk.Served(c.application.id)
+	for _, path := range []string{served, work, tmp} {
 		if err := os.MkdirAll(path, 0o700); err != nil {
 			return shim.Spec{}, nil, err
 		}
@@ -62,20 +72,28 @@ func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spe
 	if err := m.writeContext(contextPath, l, disk); err != nil {
 		return shim.Spec{}, nil, err
 	}
-	lease, err := m.config.Cache.Provide(ctx, l.GetFiles(), disk, work)
+	lease, err := m.config.Cache.Provide(ctx, l.GetFiles(), cache.Recipient{User: l.grant.GetUser(), Account: owner}, disk, work)
 	if _, bad := errors.AsType[cache.BadFileError](err); bad {
 		err = badLaunchError{err}
 	}
 	if err != nil {
 		return shim.Spec{}, nil, err
 	}
+	// The directories above stay the NodeManager's, so no task can put a link in the place of these.
+	if err := errors.Join(owner.GiveTree(work), owner.Give(tmp), owner.Give(served),
+		owner.Lend(contextPath), owner.Lend(dir), owner.Lend(disk.Application(c.application.id))); err != nil {
+		return shim.Spec{}, lease, err
+	}
 
 	variables := baseEnvironment(os.Getenv, l.grant.GetUser(), work, tmp)
+	if owner != nil {
+		variables["HOME"] = cmp.Or(owner.Home, work)
+	}
 	maps.Copy(variables, m.config.Environment)
 	maps.Copy(variables, l.GetEnvironment())
 	variables[contextVariable] = contextPath
 	spec := shim.Spec{
-		Dir: m.config.State.ContainerDir(c.id), WorkDir: work, Command: l.GetCommand(),
+		Dir: m.config.State.ContainerDir(c.id), WorkDir: work, Command: l.GetCommand(), Account: owner,
 		Mark:     contextVariable + "=" + contextPath,
 		LogLimit: m.config.LogLimit, Tethered: m.config.Tethered,
 		Limits: cgroup.Limits{
@@ -97,7 +115,7 @@ func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spe
 func baseEnvironment(getenv func(string) string, user, work, tmp string) map[string]string {
 	variables := map[string]string{
 		"PATH": "/usr/local/bin:/usr/bin:/bin", "HOME": work, "LANG": "C.UTF-8",
-		"USER": user, "LOGNAME": user, "PWD": work, "TMPDIR": tmp,
+		"USER": user, "LOGNAME": user, "HADOOP_USER_NAME": user, "PWD": work, "TMPDIR": tmp,
 	}
 	for _, name := range []string{"PATH", "HOME", "LANG", "TZ"} {
 		if value := getenv(name); value != "" {

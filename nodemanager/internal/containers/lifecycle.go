@@ -67,7 +67,7 @@ func (m *Manager) takeOn(ctx context.Context, c *container, reconciled signal) (
 func (m *Manager) launch(ctx context.Context, c *container, l launch) (*shim.Shim, *cache.Lease, error) {
 	spec, lease, err := m.prepare(ctx, c, l)
 	if err != nil {
-		return nil, nil, err
+		return nil, lease, err
 	}
 	if c.record.Cached = lease.Items(); len(c.record.Cached) > 0 {
 		err = m.config.State.SaveContainer(c.record)

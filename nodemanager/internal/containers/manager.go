@@ -11,6 +11,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/nodemanager/internal/account"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 	"github.com/heddle/heddle/nodemanager/internal/health"
@@ -28,6 +29,7 @@ type Config struct {
 	Health           *health.Monitor
 	Cache            *cache.Cache
 	Shims            *shim.Starter
+	Accounts         *account.Directory
 	Store            storage.Store
 	// Logs is the store's directory of logs.
 	Logs storage.Path

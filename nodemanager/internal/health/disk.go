@@ -2,6 +2,7 @@ package health
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
 
 const (
@@ -24,6 +26,7 @@ type reading struct {
 	problem string
 	full    bool
 	hung    bool
+	unfit   error
 	free    int64
 	device  uint64
 }
@@ -41,16 +44,20 @@ func judge(dir string, free, minFree int64, wasFull bool) reading {
 		problem: fmt.Sprintf("%s is full: %s free, and it needs %s (health.minFree)", dir, units.Bytes(free), units.Bytes(minFree))}
 }
 
-func probe(dir string, minFree int64, wasFull bool) reading {
+func (d *disk) probe(wasFull bool) reading {
+	dir := d.dir
 	var space syscall.Statfs_t
 	var stat syscall.Stat_t
-	err := os.MkdirAll(dir, 0o700)
+	err := d.prepare()
+	if _, unfit := errors.AsType[workdir.UnfitError](err); unfit {
+		return reading{problem: err.Error(), unfit: err}
+	}
 	if err == nil {
 		err = cmp.Or(syscall.Statfs(dir, &space), syscall.Stat(dir, &stat))
 	}
 	if err == nil {
-		r := judge(dir, int64(space.Bavail)*int64(space.Bsize), minFree, wasFull) //nolint:unconvert // The types differ by system.
-		r.device = uint64(stat.Dev)                                               //nolint:unconvert // The types differ by system.
+		r := judge(dir, int64(space.Bavail)*int64(space.Bsize), d.minFree, wasFull) //nolint:unconvert // The types differ by system.
+		r.device = uint64(stat.Dev)                                                 //nolint:unconvert // The types differ by system.
 		if r.full {
 			return r
 		}
@@ -66,6 +73,7 @@ func probe(dir string, minFree int64, wasFull bool) reading {
 type disk struct {
 	dir     string
 	minFree int64
+	prepare func() error
 
 	mu      sync.Mutex
 	last    reading
@@ -88,7 +96,7 @@ func (d *disk) check() <-chan struct{} {
 	d.probing, d.began, d.checks = done, time.Now(), 0
 	go func() {
 		defer close(done)
-		r := probe(d.dir, d.minFree, wasFull)
+		r := d.probe(wasFull)
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.last, d.probing = r, nil

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -30,6 +31,8 @@ type Config struct {
 	// Script may be empty.
 	Script                        string
 	ScriptInterval, ScriptTimeout time.Duration
+	// Claim makes a work directory ready for use, before each check of it.
+	Claim func(workdir.Dir) error
 	// Full is called after each check that finds a work directory full.
 	Full func()
 	Log  *slog.Logger
@@ -49,12 +52,13 @@ type Monitor struct {
 
 // New checks the disks once. A node with a script is unwell until it has run.
 func New(config Config) *Monitor {
-	unchecked := func(dir string, minFree int64) *disk {
-		return &disk{dir: dir, minFree: minFree, last: reading{problem: dir + " has not answered yet"}}
+	unchecked := func(dir string, minFree int64, prepare func() error) *disk {
+		return &disk{dir: dir, minFree: minFree, prepare: prepare, last: reading{problem: dir + " has not answered yet"}}
 	}
-	m := &Monitor{config: config, state: unchecked(config.StateDir, 0), logged: map[string]string{}}
+	m := &Monitor{config: config, logged: map[string]string{}}
+	m.state = unchecked(config.StateDir, 0, func() error { return os.MkdirAll(config.StateDir, 0o700) })
 	for _, dir := range config.WorkDirs {
-		m.work = append(m.work, unchecked(string(dir), config.MinFree))
+		m.work = append(m.work, unchecked(string(dir), config.MinFree, func() error { return config.Claim(dir) }))
 	}
 	if config.Script != "" {
 		m.script = "the health script has not finished its first run"
@@ -181,12 +185,21 @@ func (m *Monitor) survey() (usable []workdir.Dir, free int64, problems []string)
 	return usable, free, problems
 }
 
+// Unfit says which work directories are not the node's to use, and why.
+func (m *Monitor) Unfit() error {
+	var all []error
+	for _, d := range m.work {
+		all = append(all, d.reading().unfit)
+	}
+	return errors.Join(all...)
+}
+
 // Reachable lists the work directories that can be used without hanging, be they
 // full or faulty.
 func (m *Monitor) Reachable() []workdir.Dir {
 	var dirs []workdir.Dir
 	for _, d := range m.work {
-		if !d.reading().hung {
+		if r := d.reading(); !r.hung && r.unfit == nil {
 			dirs = append(dirs, workdir.Dir(d.dir))
 		}
 	}

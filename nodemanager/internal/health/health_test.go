@@ -31,7 +31,7 @@ func TestDiskIsJudgedByBytesLeft(t *testing.T) {
 }
 
 func TestDirectoriesOnOneDeviceCountOnce(t *testing.T) {
-	m := New(Config{StateDir: t.TempDir(), WorkDirs: []workdir.Dir{workdir.Dir(t.TempDir()), workdir.Dir(t.TempDir())}, Log: slog.New(slog.DiscardHandler)})
+	m := New(Config{StateDir: t.TempDir(), WorkDirs: []workdir.Dir{workdir.Dir(t.TempDir()), workdir.Dir(t.TempDir())}, Claim: new(workdir.Claims).Claim, Log: slog.New(slog.DiscardHandler)})
 	if health := m.Health(); health.GetProblem() != "" || health.GetScratchFreeBytes() != m.work[0].reading().free || len(m.Usable()) != 2 {
 		t.Errorf("got %v from %+v", health, m.work[0].reading())
 	}
@@ -67,7 +67,7 @@ func TestScripts(t *testing.T) {
 
 func TestHungDiskIsSetAsideUntilItAnswers(t *testing.T) {
 	good, slow := t.TempDir(), t.TempDir()
-	m := New(Config{StateDir: t.TempDir(), WorkDirs: []workdir.Dir{workdir.Dir(good), workdir.Dir(slow)}, Log: slog.New(slog.DiscardHandler)})
+	m := New(Config{StateDir: t.TempDir(), WorkDirs: []workdir.Dir{workdir.Dir(good), workdir.Dir(slow)}, Claim: new(workdir.Claims).Claim, Log: slog.New(slog.DiscardHandler)})
 	<-m.work[0].check()
 	hung := m.work[1]
 	<-hung.check()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
 
 const (
@@ -107,10 +108,19 @@ func (f *servedFiles) open(name string) error {
 		if err != nil || !info.Mode().IsRegular() {
 			return errors.Join(errors.New("it is not a regular file"), err, file.Close())
 		}
+		if !mayServe(root, info) {
+			return errors.Join(errors.New("it belongs to another account"), file.Close())
+		}
 		f.name, f.file, f.size = name, file, info.Size()
 		return nil
 	}
 	return problem
+}
+
+// mayServe keeps a hard link from borrowing root's right to read.
+func mayServe(root *os.Root, file fs.FileInfo) bool {
+	dir, err := root.Stat(".")
+	return err == nil && (workdir.Owner(dir) == workdir.Owner(file) || int(workdir.Owner(dir)) == os.Geteuid())
 }
 
 func (f *servedFiles) closeFile() {

@@ -31,6 +31,9 @@ func captureOutput(spec Spec) (_ *output, err error) {
 		if o.readers[i], o.writers[i], err = os.Pipe(); err != nil {
 			return nil, err
 		}
+		if err := spec.Account.GivePipe(o.writers[i]); err != nil {
+			return nil, err
+		}
 	}
 	return o, nil
 }

@@ -22,8 +22,11 @@ func startProgram(spec Spec, output []*os.File) (pid int, err error) {
 	if err := os.Chdir(spec.WorkDir); err != nil {
 		return 0, err
 	}
-	path, err := findProgram(spec)
-	if err != nil {
+	var path string
+	if err := spec.Account.Look(func() (err error) {
+		path, err = findProgram(spec)
+		return err
+	}); err != nil {
 		return 0, err
 	}
 	null, err := os.Open(os.DevNull)
@@ -35,6 +38,9 @@ func startProgram(spec Spec, output []*os.File) (pid int, err error) {
 		Env:   spec.Environment,
 		Files: []uintptr{null.Fd(), output[0].Fd(), output[1].Fd()},
 		Sys:   programAttributes(spec),
+	}
+	if attributes.Sys.Credential = spec.Account.Credential(); spec.Account != nil {
+		syscall.Umask(0o022) // The NodeManager's is chosen for the cluster store.
 	}
 	if spec.Cgroup != "" {
 		group, err := spec.Cgroup.Enter(attributes.Sys)
@@ -51,7 +57,7 @@ func startProgram(spec Spec, output []*os.File) (pid int, err error) {
 			return pid, nil
 		}
 		if !errors.Is(err, syscall.ETXTBSY) || pause > time.Second {
-			return 0, explainExec(path, err)
+			return 0, spec.Account.Look(func() error { return explainExec(path, err) })
 		}
 		time.Sleep(pause)
 	}

@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/nodemanager/internal/account"
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 	"github.com/heddle/heddle/nodemanager/internal/process"
 )
@@ -51,6 +52,8 @@ type Spec struct {
 	WorkDir     string
 	Command     []string
 	Environment []string
+	// Account is the program's. The shim keeps the NodeManager's, out of its reach.
+	Account *account.Account
 	// Mark is an entry of Environment that no other container has.
 	Mark string
 	// Cgroup is the group to make for the container. Without one, only the

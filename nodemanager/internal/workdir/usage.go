@@ -4,7 +4,6 @@ import (
 	"context"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
 	"syscall"
 )
@@ -33,31 +32,68 @@ func Measure(ctx context.Context, dirs []Dir, application string) Usage {
 		return usage
 	}
 	for _, dir := range dirs {
-		entries, _ := os.ReadDir(dir.Application(application))
-		linked := map[uint64]bool{}
-		for _, entry := range entries {
-			size := measureTree(ctx, filepath.Join(dir.Application(application), entry.Name()), linked)
+		apps, err := os.OpenRoot(dir.apps())
+		if err != nil {
+			continue
+		}
+		m := measurement{ctx: ctx, linked: map[uint64]bool{}}
+		m.visit(apps, application, func(own *os.Root, entry fs.FileInfo) {
+			size := m.tree(own, entry, 0)
 			if id, err := strconv.ParseUint(entry.Name(), 10, 64); err == nil {
 				usage.Containers[id] += size
 			} else {
 				usage.Served += size
 			}
-		}
+		})
+		apps.Close()
 	}
 	return usage
 }
 
-// measureTree counts a file with several names once, by way of linked.
-func measureTree(ctx context.Context, root string, linked map[uint64]bool) (size int64) {
+// maxDepth bounds the descriptors that a task's nested directories can tie up.
+const maxDepth = 256
+
+// A measurement goes by descriptors and not by paths, so a directory that a task
+// swaps for a link meanwhile leads nowhere.
+type measurement struct {
+	ctx context.Context
+	// linked has the files with several names that have been counted.
+	linked map[uint64]bool
+}
+
+func (m measurement) tree(parent *os.Root, entry fs.FileInfo, depth int) int64 {
 	const blockSize = 512
-	_ = filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error {
-		var stat syscall.Stat_t
-		if syscall.Lstat(path, &stat) == nil && !linked[stat.Ino] {
-			if size += stat.Blocks * blockSize; stat.Nlink > 1 {
-				linked[stat.Ino] = true
-			}
-		}
-		return ctx.Err()
-	})
+	stat := entry.Sys().(*syscall.Stat_t)
+	if m.linked[stat.Ino] {
+		return 0
+	}
+	if stat.Nlink > 1 {
+		m.linked[stat.Ino] = true
+	}
+	size := stat.Blocks * blockSize
+	if entry.IsDir() && depth < maxDepth {
+		m.visit(parent, entry.Name(), func(dir *os.Root, child fs.FileInfo) { size += m.tree(dir, child, depth+1) })
+	}
 	return size
+}
+
+func (m measurement) visit(parent *os.Root, name string, visit func(dir *os.Root, entry fs.FileInfo)) {
+	const batch = 256
+	dir, err := openUnlinked(parent, name)
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	listing, err := dir.Open(".")
+	if err != nil {
+		return
+	}
+	defer listing.Close()
+	for err == nil && m.ctx.Err() == nil {
+		var entries []fs.FileInfo
+		entries, err = listing.Readdir(batch)
+		for _, entry := range entries {
+			visit(dir, entry)
+		}
+	}
 }

@@ -95,7 +95,7 @@ func Remove(path string) error {
 	if errors.Is(err, syscall.ENOTDIR) {
 		return nil
 	}
-	if !errors.Is(err, fs.ErrPermission) {
+	if !errors.Is(err, fs.ErrPermission) || os.Geteuid() == 0 { // No mode stops root.
 		return err
 	}
 	parent, err := os.OpenRoot(filepath.Dir(path))

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/storage"
 )
 
@@ -42,30 +43,32 @@ func New(store storage.Store, root storage.Path) *Store {
 	return &Store{storage: store, files: root.Join("files"), records: root.Join("records"), logs: root.Join("logs"), wanted: map[string]time.Time{}}
 }
 
-// HasFile reports whether a file is stored, and if so keeps it for [KeepUnused].
-func (s *Store) HasFile(ctx context.Context, digest string) (bool, error) {
-	s.want(digest)
-	present, err := storage.Exists(ctx, s.storage, s.files.Join(digest))
+// HasFile reports whether user has stored a file, and if so keeps it for [KeepUnused].
+func (s *Store) HasFile(ctx context.Context, user, digest string) (bool, error) {
+	name := identity.StoredName(user, digest)
+	s.want(name)
+	present, err := storage.Exists(ctx, s.storage, s.files.Join(name))
 	if err == nil && !present {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.wanted, digest)
+		delete(s.wanted, name)
 	}
 	return present, err
 }
 
-func (s *Store) want(digest string) {
+func (s *Store) want(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.wanted[digest] = time.Now()
+	s.wanted[name] = time.Now()
 }
 
 // PutFile stores what write writes, if it has that digest.
-func (s *Store) PutFile(ctx context.Context, digest string, write func(io.Writer) error) error {
+func (s *Store) PutFile(ctx context.Context, user, digest string, write func(io.Writer) error) error {
 	if err := storage.MkdirAll(ctx, s.storage, s.files); err != nil {
 		return err
 	}
-	file, err := s.storage.Create(ctx, s.files.Join(digest))
+	name := identity.StoredName(user, digest)
+	file, err := s.storage.Create(ctx, s.files.Join(name))
 	if err != nil {
 		return err
 	}
@@ -77,7 +80,7 @@ func (s *Store) PutFile(ctx context.Context, digest string, write func(io.Writer
 	if actual := hex.EncodeToString(hash.Sum(nil)); actual != digest {
 		return fmt.Errorf("%w: it is %s, not %s; did the file change meanwhile?", ErrWrongDigest, actual, digest)
 	}
-	s.want(digest)
+	s.want(name)
 	return file.Close()
 }
 

@@ -20,7 +20,7 @@ type Needs struct {
 	// IDPrefix starts the id of every application of this cluster. What is
 	// named otherwise is not this cluster's to remove.
 	IDPrefix string
-	// Records and Logs are sets of ids, and Files a set of digests.
+	// Records and Logs are sets of ids, and Files a set of stored names.
 	Records, Logs, Files map[string]bool
 	// Since is when this leader took over. What was promised to clients before
 	// then is unknown, so every file counts as wanted at that time.
@@ -67,8 +67,8 @@ func (n Needs) unneeded(dirs []storage.Info, needed map[string]bool) []storage.I
 func (s *Store) note(inUse map[string]bool, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for digest := range inUse {
-		s.wanted[digest] = now
+	for name := range inUse {
+		s.wanted[name] = now
 	}
 	maps.DeleteFunc(s.wanted, func(_ string, last time.Time) bool { return now.Sub(last) >= KeepUnused })
 }

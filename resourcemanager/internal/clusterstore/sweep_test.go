@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/storage"
 )
 
@@ -27,7 +28,7 @@ func TestSweepRemovesOnlyWhatIsOursAndUnneeded(t *testing.T) {
 		"records/application_7_0001/plan": never, "logs/application_7_0001/1_a.stdout": never,
 		"records/application_7_0002/plan": 1, "logs/application_7_0002/1_a.stdout": never,
 		"logs/application_7_0003/1_a.stdout": 1, "logs/application_77_0003/1_a.stdout": never,
-		"files/" + inUse: never, "files/" + promised: never, "files/" + unused: 2, "files/.heddle-tmp-X": 2, "files/README": never,
+		"files/" + inUse: never, "files/" + identity.StoredName("ada", promised): never, "files/" + unused: 2, "files/.heddle-tmp-X": 2, "files/README": never,
 	}
 	dir, now := t.TempDir(), time.Now()
 	for name := range fates {
@@ -43,8 +44,11 @@ func TestSweepRemovesOnlyWhatIsOursAndUnneeded(t *testing.T) {
 		IDPrefix: "application_7_", Files: map[string]bool{inUse: true},
 		Records: map[string]bool{"application_7_0001": true}, Logs: map[string]bool{"application_7_0001": true, "application_7_0002": true},
 	}
-	if present, err := store.HasFile(t.Context(), promised); !present {
+	if present, err := store.HasFile(t.Context(), "ada", promised); !present {
 		t.Fatalf("a stored file is absent: %v", err)
+	}
+	if present, err := store.HasFile(t.Context(), "grace", promised); present || err != nil {
+		t.Fatalf("another user's file is on offer: %v", err)
 	}
 	deposed := errors.New("not the leader")
 	for sweep, ask := range []func() (Needs, error){

@@ -30,7 +30,7 @@ func (s clientService) HasFile(ctx context.Context, request *heddlev1.HasFileReq
 	if err := s.requireLead(ctx); err != nil {
 		return nil, err
 	}
-	present, err := s.Store.HasFile(ctx, request.GetDigest())
+	present, err := s.Store.HasFile(ctx, rpc.Caller(ctx).Name, request.GetDigest())
 	return &heddlev1.HasFileResponse{Present: present}, storeError(ctx, err)
 }
 
@@ -62,7 +62,7 @@ func (s clientService) UploadFile(stream grpc.ClientStreamingServer[heddlev1.Upl
 	if err := stream.SendHeader(metadata.MD{}); err != nil {
 		return err
 	}
-	err = s.Store.PutFile(ctx, first.GetDigest(), func(w io.Writer) error {
+	err = s.Store.PutFile(ctx, rpc.Caller(ctx).Name, first.GetDigest(), func(w io.Writer) error {
 		if _, err := w.Write(first.GetData()); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
@@ -46,7 +47,7 @@ func needs(l *leader.Leader, s *state.State) (clusterstore.Needs, error) {
 	for app := range s.Applications(0) {
 		needs.Logs[app.ID], needs.Records[app.ID] = true, !app.IsSettled()
 		for _, file := range app.Spec.GetMaster().GetFiles() {
-			needs.Files[file.GetDigest()] = true
+			needs.Files[identity.StoredName(app.User, file.GetDigest())] = true
 		}
 	}
 	return needs, nil
