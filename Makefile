@@ -7,7 +7,7 @@ RACE := $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
 # All else builds without it, and so shares one set of compiled packages.
 export CGO_ENABLED := 0
 
-.PHONY: build dist test test-raced test-unraced test-integration chaos mutations bench lint generate clean
+.PHONY: build dist test test-raced test-unraced test-integration chaos mutations bench bench-peers lint generate clean
 
 build:
 	go build -o bin/heddle ./cmd/heddle
@@ -44,8 +44,12 @@ chaos:
 mutations:
 	go test -tags mutations -count=1 -timeout 30m -v ./test/mutations
 
+# BENCHFLAGS may hold -run, -rounds, -size, -long and -peers.
 bench:
-	go test -tags bench -count=1 -timeout 60m -v ./test/bench
+	go test -tags bench -count=1 -timeout 0 -v ./test/bench $(BENCHFLAGS)
+
+bench-peers:
+	go test -tags bench -count=1 -timeout 0 -v ./test/bench -run '^TestRace' -peers . $(BENCHFLAGS)
 
 lint: $(TOOLS)/golangci-lint
 	go vet -tags $(ALL_TAGS) $(PKGS)

@@ -1,12 +1,15 @@
 //go:build bench
 
 // Package bench races Heddle against other programs on the same input and cores.
-// The machine should be idle, and only the ratios within one run mean anything.
+// It needs Linux. The machine should be idle, and only the ratios within one run
+// mean anything.
 package bench
 
 import (
 	"flag"
 	"os"
+	"regexp"
+	"runtime"
 	"slices"
 	"syscall"
 	"testing"
@@ -15,56 +18,112 @@ import (
 	"github.com/heddle/heddle/test/harness"
 )
 
-var rounds = flag.Int("rounds", 3, "how often each contender runs")
+var (
+	rounds = flag.Int("rounds", 3, "how often each contender runs")
+	size   = flag.Float64("size", 1, "the fraction of the full input to race on; targets are judged only at 1")
+	long   = flag.Bool("long", false, "also run the races that take many minutes or 40 GB of disk")
+	chosen = flag.String("peers", "GNU|awk", "a `regexp` for the names of the peers to race, in any case; . is all")
+)
+
+// cores is what every contender gets. They inherit any limit that taskset sets.
+var cores = runtime.NumCPU()
 
 func TestMain(m *testing.M) {
-	harness.Patience = 15 * time.Minute
+	harness.Patience = time.Hour
 	harness.Main(m)
+	printReport(os.Stdout)
 }
 
-// A contender does the work, and leaves the result at "out".
+// scaled applies -size to a full count.
+func scaled(full int) int { return max(1, int(float64(full)**size)) }
+
+// A contender does the work, and leaves any result at "out". Only run is timed.
+// The other functions may be nil.
 type contender struct {
 	name string
-	run  func()
-	// digest is of the result, in a form that all contenders share.
-	digest func() string
+	// A peer takes part only if -peers names it.
+	peer bool
+	// start is called once, to install it and start its daemons.
+	start func()
+	// daemons gives the processes that count, with their descendants, besides
+	// those that run starts.
+	daemons func() []int
+	// warmUp asks for a run before those that count.
+	warmUp bool
+	// prepare comes before each run.
+	prepare func()
+	run     func()
+	// settle waits for the work that a run leaves to the daemons.
+	settle func()
+	// check fails the test unless the result is right.
+	check func()
+	// finish undoes prepare.
+	finish func()
 }
 
-// race runs the contenders in turn, round after round, and returns the median
-// time of each. The test fails unless every run gives the same result.
-func race(s *harness.Sandbox, contenders ...contender) (medians []time.Duration) {
-	times := make([][]time.Duration, len(contenders))
-	var agreed string
-	for range *rounds {
-		for i, c := range contenders {
-			if err := os.RemoveAll(s.Path("out")); err != nil {
-				s.T.Fatal(err)
-			}
-			syscall.Sync() // so that nobody pays for another's writes
-			start := time.Now()
-			c.run()
-			times[i] = append(times[i], time.Since(start).Round(time.Millisecond))
-			if digest := c.digest(); agreed == "" {
-				agreed = digest
-			} else if digest != agreed {
-				s.T.Fatalf("the result of %s differs from that of %s", c.name, contenders[0].name)
-			}
+// A lap is what one run took.
+type lap struct {
+	wall time.Duration
+	usage
+}
+
+// race runs the contenders in turn, round after round, and adds them to the report.
+func race(s *harness.Sandbox, work string, contenders ...contender) standings {
+	wanted, err := regexp.Compile("(?i)" + *chosen)
+	must(s.T, err)
+	contenders = slices.DeleteFunc(contenders, func(c contender) bool { return c.peer && !wanted.MatchString(c.name) })
+	for _, c := range contenders {
+		if call(c.start); c.warmUp {
+			c.lap(s)
 		}
 	}
-	for i, c := range contenders {
-		slices.Sort(times[i])
-		medians = append(medians, times[i][len(times[i])/2])
-		s.T.Logf("%-24s median %8v of %v", c.name, medians[i], times[i])
+	result := standings{t: s.T, work: work, laps: map[string][]lap{}}
+	for round := range *rounds {
+		for _, c := range contenders {
+			lap := c.lap(s)
+			s.T.Logf("round %d: %-44s %9s, %9s of CPU, %s", round+1, c.name, seconds(lap.wall), seconds(lap.cpu), mebibytes(lap.peak))
+			result.laps[c.name] = append(result.laps[c.name], lap)
+		}
 	}
-	return medians
+	for _, c := range contenders {
+		result.record(c.name)
+	}
+	return result
 }
 
-// assertFaster takes the medians of a peer and of Heddle.
-func assertFaster(t *testing.T, peer, heddle time.Duration, target float64) {
-	t.Helper()
-	ratio := peer.Seconds() / heddle.Seconds()
-	t.Logf("Heddle is %.2f times as fast; the target is %.1f", ratio, target)
-	if ratio < target {
-		t.Error("the target is missed")
+func (c contender) lap(s *harness.Sandbox) lap {
+	must(s.T, os.RemoveAll(s.Path("out")))
+	syscall.Sync() // so that nobody pays for another's writes
+	call(c.prepare)
+	var daemons []int
+	if c.daemons != nil {
+		daemons = c.daemons()
 	}
+	var l lap
+	l.usage = measure(s.T, daemons, func() {
+		start := time.Now()
+		c.run()
+		l.wall = time.Since(start)
+		call(c.settle)
+	})
+	call(c.check)
+	call(c.finish)
+	return l
+}
+
+func call(step func()) {
+	if step != nil {
+		step()
+	}
+}
+
+// checked gives contenders one check, and so makes sure that their results agree.
+func checked(check func(), contenders ...contender) []contender {
+	for i, c := range contenders {
+		contenders[i].check = func() {
+			check()
+			call(c.check)
+		}
+	}
+	return contenders
 }

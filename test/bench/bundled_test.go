@@ -3,66 +3,53 @@
 package bench
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"fmt"
-	"os"
-	"runtime"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/peers"
 )
 
-// heddle runs a bundled job on the embedded cluster, from a cold start. The
-// first contender waits for the disk as a job does, and the second, like the
-// peers, does not.
-func heddle(s *harness.Sandbox, job string, digest func() string) []contender {
-	return []contender{
-		{"Heddle", func() { s.MustRun("mr", job, "in", "out") }, digest},
-		{"Heddle with --skip-sync", func() { s.MustRun("mr", job, "--skip-sync", "in", "out") }, digest},
-	}
-}
-
-func TestSortAgainstGNUSort(t *testing.T) {
+func TestRaceSort(t *testing.T) {
 	s := harness.New(t)
-	if err := peers.WriteSortInput(s.Path("in"), 10_000_000); err != nil {
-		t.Fatal(err)
+	// TeraSort orders 100-byte records by their first ten bytes, which all differ here.
+	job := hadoopJob{
+		class: "org.apache.hadoop.examples.terasort.TeraSort", bytes: writeRandomLines(s, "in", sortLines), reducers: cores,
+		args: []string{"-Dmapreduce.terasort.final.sync=false", "in", "out"},
 	}
-	gnu := contender{
-		name: "GNU sort",
-		run: func() {
-			s.WithBinary("sort").WithEnv("LC_ALL=C").MustRun(fmt.Sprint("--parallel=", runtime.NumCPU()), "--buffer-size=2G", "--output=out", "in")
-		},
-		digest: func() string { return s.Digest("out") },
-	}
-	medians := race(s, append(heddle(s, "sort", func() string { return s.Digest("out/part-*") }), gnu)...)
-	assertFaster(t, medians[2], medians[0], 1.5)
+	const query = `SELECT line FROM lines ORDER BY line`
+	result := race(s, "Sort, 1 GB", checked(holdsSorted(s, "in"),
+		embedded(s, heddle, "sort", "in", "out"),
+		embedded(s, unsynced(heddle), "sort", "--skip-sync", "in", "out"),
+		tool(s, gnuSort, "sort", fmt.Sprint("--parallel=", cores), "--buffer-size=2G", "--temporary-directory=.", "--output=out", "in"),
+		duckDBQuery(s, query),
+		sparkQuery(s, query),
+		job.local(s, hadoopLocal),
+		job.onYARN(s),
+	)...)
+	result.judgeUnsynced(heddle, atLeast(1), duckDB)
+	result.judgeUnsynced(heddle, atLeast(6), hadoopLocal, hadoopOnYARN)
+	result.judgeUnsynced(heddle, atLeast(3), spark)
+	result.judgeSpeed(heddle, atLeast(1.5), gnuSort)
 }
 
-func TestWordCountAgainstAwk(t *testing.T) {
+func TestRaceWordCount(t *testing.T) {
 	s := harness.New(t)
-	dictionary, err := peers.Dictionary()
-	if err == nil {
-		err = os.WriteFile(s.Path("in"), bytes.Repeat(dictionary, 26), 0o666)
+	bytes, want := writeProse(s, "in")
+	job := hadoopJob{class: hadoopWordCount, bytes: bytes, reducers: cores, args: []string{"in", "out"}}
+	query := func(words string) string {
+		return `SELECT word, count(*) FROM (SELECT ` + words + ` AS word FROM lines) WHERE word <> '' GROUP BY word`
 	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	awk := contender{
-		name: "awk",
-		run: func() {
-			const program = `{ for (i = 1; i <= NF; i++) count[$i]++ } END { for (word in count) print word "\t" count[word] > "out" }`
-			s.WithBinary("awk").WithEnv("LC_ALL=C").MustRun(program, "in")
-		},
-		digest: func() string { return setDigest(s.Read("out")) },
-	}
-	medians := race(s, append(heddle(s, "wordcount", func() string { return setDigest(s.Output("out")) }), awk)...)
-	assertFaster(t, medians[2], medians[0], 4)
-}
-
-func setDigest(lines string) string {
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(slices.Sorted(strings.Lines(lines)), ""))))
+	result := race(s, "Word count, 1 GB", checked(holds(s, want),
+		embedded(s, heddle, "wordcount", "in", "out"),
+		embedded(s, unsynced(heddle), "wordcount", "--skip-sync", "in", "out"),
+		tool(s, awk, "awk", `{ for (i = 1; i <= NF; i++) count[$i]++ } END { for (word in count) print word "\t" count[word] > "out" }`, "in"),
+		duckDBQuery(s, query(`unnest(string_split(line, ' '))`)),
+		sparkQuery(s, query(`explode(split(line, ' '))`)),
+		job.local(s, hadoopLocal),
+		job.onYARN(s),
+	)...)
+	result.judgeUnsynced(heddle, atLeast(1), duckDB)
+	result.judgeUnsynced(heddle, atLeast(12), hadoopLocal, hadoopOnYARN)
+	result.judgeUnsynced(heddle, atLeast(4), spark)
+	result.judgeSpeed(heddle, atLeast(4), awk)
 }

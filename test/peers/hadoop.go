@@ -1,6 +1,7 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/xml"
@@ -39,7 +40,11 @@ type Hadoop struct {
 
 // InstallHadoop needs mvn and java.
 func InstallHadoop(ctx context.Context) (Hadoop, error) {
-	dir, err := install(ctx, "hadoop-"+HadoopVersion, func(dir string) error {
+	return installHadoop(ctx, "hadoop-"+HadoopVersion)
+}
+
+func installHadoop(ctx context.Context, name string, mavenOptions ...string) (Hadoop, error) {
+	dir, err := install(ctx, name, func(dir string) error {
 		// The daemons insist on their web pages' directories, which the jars lack.
 		for _, app := range []string{"hdfs", "datanode", "static"} {
 			if err := os.MkdirAll(filepath.Join(dir, "resources", "webapps", app), 0o777); err != nil {
@@ -53,10 +58,10 @@ func InstallHadoop(ctx context.Context) (Hadoop, error) {
 		); err != nil {
 			return err
 		}
-		return run(exec.CommandContext(ctx, "mvn", "--batch-mode", "--quiet", "--file", pom,
+		return run(exec.CommandContext(ctx, "mvn", append(mavenOptions, "--batch-mode", "--quiet", "--file", pom,
 			"-Dhadoop.version="+HadoopVersion, "-Dmaven.repo.local="+filepath.Join(filepath.Dir(dir), "maven"),
 			"org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies",
-			"-DincludeScope=runtime", "-DoutputDirectory="+filepath.Join(dir, "jars")))
+			"-DincludeScope=runtime", "-DoutputDirectory="+filepath.Join(dir, "jars"))...))
 	})
 	return Hadoop{dir: dir}, err
 }
@@ -74,16 +79,17 @@ func (h Hadoop) ClassPath() string {
 // class path. Options for the JVM may come first. The JVM is set up to start
 // quickly, so it is not the one to benchmark.
 func (h Hadoop) Java(ctx context.Context, args ...string) *exec.Cmd {
-	level := h.LogLevel
-	if level == "" {
-		level = "INFO"
-	}
-	return exec.CommandContext(ctx, "java", append([]string{
-		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-		"--add-opens=java.base/java.lang=ALL-UNNAMED", "-Djava.net.preferIPv4Stack=true",
-		"-Dfile.encoding=UTF-8", "-Dpeer.log.level=" + level, "-Dhadoop.home.dir=" + h.dir,
+	quick := []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
+	return exec.CommandContext(ctx, "java", slices.Concat(quick, h.options(), args)...)
+}
+
+// options are what any JVM needs to run Hadoop.
+func (h Hadoop) options() []string {
+	return []string{
+		"-XX:-UsePerfData", "--add-opens=java.base/java.lang=ALL-UNNAMED", "-Djava.net.preferIPv4Stack=true",
+		"-Dfile.encoding=UTF-8", "-Dpeer.log.level=" + cmp.Or(h.LogLevel, "INFO"), "-Dhadoop.home.dir=" + h.dir,
 		"-cp", h.ClassPath(),
-	}, args...)...)
+	}
 }
 
 // Streaming is "hadoop jar hadoop-streaming.jar".

@@ -1,5 +1,5 @@
 // Package peers installs and starts the real programs that Heddle is tested
-// with: Hadoop, HDFS, an S3 server and mrjob.
+// with or raced against: Hadoop, HDFS, YARN, Spark, DuckDB, an S3 server and mrjob.
 //
 // They come from the machine's own package clients (mvn, micromamba, pip) and
 // are kept in $HEDDLE_TEST_CACHE, or else in .cache at the top of the checkout.
@@ -64,7 +64,7 @@ func install(ctx context.Context, name string, fill func(dir string) error) (str
 func run(cmd *exec.Cmd) error {
 	output, err := cmd.CombinedOutput()
 	if errors.Is(err, exec.ErrNotFound) {
-		return fmt.Errorf("the integration tests need %s on PATH: %w", cmd.Args[0], err)
+		return fmt.Errorf("these tests need %s on PATH: %w", cmd.Args[0], err)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, tail(output))
