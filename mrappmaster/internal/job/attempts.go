@@ -100,6 +100,7 @@ func (j *Job) detach(a *attempt, how ending) {
 func (j *Job) abandon(a *attempt) {
 	j.detach(a, ending{state: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_STOPPED})
 	a.task.stage.tally.stopped++
+	a.task.twinned = false // Its copy has not had its chance.
 	j.requeue(a.task)
 }
 

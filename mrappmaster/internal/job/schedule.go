@@ -63,12 +63,16 @@ func (j *Job) assign() {
 		if j.probed(s) == nil {
 			j.assignQueued(s, free)
 		}
+		// A copy goes before the tasks that would only wait for the straggler.
+		j.assignTwins(s, free)
 	}
-	for _, s := range j.stages {
-		for _, t := range s.twinnable() {
-			if w := choose(free, t, t.attempts[0].worker.node); w != nil {
-				j.launch(t, w)
-			}
+}
+
+func (j *Job) assignTwins(s *stage, workers []*worker) {
+	for _, t := range s.twinnable() {
+		slow := t.attempts[0].worker.node
+		if w := choose(workers, t, slow); w != nil {
+			j.launch(t, w)
 		}
 	}
 }
@@ -156,7 +160,7 @@ func (j *Job) yield() {
 	for _, s := range j.stages {
 		lacking := 0
 		if s.inputComplete() {
-			lacking = j.startable(s)
+			lacking = j.startable(s) + len(s.twinnable())
 		}
 		if lacking == 0 || !s.short {
 			s.short, s.shortSince = lacking > 0, j.now

@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -157,6 +158,48 @@ func TestSpeculation(t *testing.T) {
 		equal(t, "winners", fmt.Sprint(f.finish("a")), fmt.Sprint([]string{name, "s0-t1-m1-a0"}))
 		equal(t, "tasks counted", f.counter("tasks"), 2)
 	}
+}
+
+func TestWaitingReducersMakeWayForACopy(t *testing.T) {
+	f := start(t, plan(&mrpb.Policy{Speculate: true, SlowStart: 0.5}, 4, 4))
+	f.grant("a")
+	others := []*fakeWorker{f.grant("b"), f.grant("c"), f.grant("c")}
+	f.pass(time.Second)
+	for _, w := range others {
+		f.succeed(w)
+	}
+	f.pass(minStraggle + 2*time.Second)
+	i := slices.IndexFunc(others, func(w *fakeWorker) bool { return f.runs(w) == "cancelled" })
+	if i < 0 {
+		t.Fatal("no reducer has made way")
+	}
+	f.succeed(others[i])
+	f.expect(others[i], "map 0")
+}
+
+func TestLostCopyIsReplaced(t *testing.T) {
+	f := start(t, plan(&mrpb.Policy{Speculate: true}, 2))
+	f.grant("a")
+	f.succeed(f.grant("b"))
+	f.pass(minStraggle + time.Second)
+	f.expect(f.grant("c"), "map 0")
+	f.loseNode("c")
+	f.pass(time.Second)
+	f.expect(f.grant("b"), "map 0")
+}
+
+func TestLateSuccessorSpeculates(t *testing.T) {
+	p := plan(&mrpb.Policy{Speculate: true}, 100)
+	f := start(t, p)
+	w := f.grant("a")
+	for range 98 {
+		f.succeed(w)
+	}
+	f = f.successor(p, "a")
+	f.grant("a")
+	f.succeed(f.grant("b"))
+	f.pass(minStraggle + time.Second)
+	equal(t, "wanted", f.wanted(), 1)
 }
 
 func TestLoserThatFinishesAnywayIsIgnored(t *testing.T) {

@@ -22,7 +22,7 @@ const (
 // findStragglers picks the tasks that a fresh attempt would probably finish first.
 func (j *Job) findStragglers(s *stage) {
 	s.stragglers = nil
-	if !s.policy.GetSpeculate() || s.queue.size > 0 || !s.inputComplete() || s.tally.succeeded*sampleShare < max(len(s.tasks), 1) {
+	if !s.policy.GetSpeculate() || s.queue.size > 0 || !s.inputComplete() || s.tally.succeeded == 0 || s.done*sampleShare < len(s.tasks) {
 		return
 	}
 	twinned := 0
