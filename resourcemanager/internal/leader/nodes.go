@@ -84,7 +84,7 @@ func (l *Leader) welcomeNode(link *NodeLink) {
 		Term: l.Term(), ClusterId: l.state.ClusterID(), Incarnation: record.Ref.GetIncarnation(), TokenKey: l.config.TokenKey(record.Name()),
 	}}
 	for _, app := range record.Applications() {
-		if !app.IsSettled() {
+		if !app.IsSettled() && !app.IsCleaningUp() {
 			orders.Welcome.Applications = append(orders.Welcome.Applications, app.ID)
 		}
 	}

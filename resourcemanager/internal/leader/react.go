@@ -47,6 +47,10 @@ func (l *Leader) react(event state.Event) {
 		l.config.Log.Info("application submitted", "application", e.App.ID, "name", e.App.Spec.GetName(), "user", e.App.User)
 	case state.Decided:
 		l.touchApplication(e.App)
+		if !e.App.IsCommitted() {
+			// Its files may be what fills the disks, and so leaves no node to clean up on.
+			l.dropFiles(e.App, e.App.Nodes)
+		}
 	case state.Settled:
 		l.settled(e)
 	case state.Forgotten:
@@ -127,10 +131,14 @@ func backoff(app *state.Application) time.Duration {
 func (l *Leader) settled(e state.Settled) {
 	delete(l.applications, e.App.Number)
 	l.touchApplication(e.App)
-	for _, name := range e.Nodes {
+	l.dropFiles(e.App, e.Nodes)
+	l.config.Log.Info("application ended", "application", e.App.ID, "state", StateName(e.App.State))
+}
+
+func (l *Leader) dropFiles(app *state.Application, nodes []string) {
+	for _, name := range nodes {
 		l.order(name, func(orders *heddlev1.NodeOrders) {
-			orders.EndedApplications = append(orders.EndedApplications, e.App.ID)
+			orders.EndedApplications = append(orders.EndedApplications, app.ID)
 		})
 	}
-	l.config.Log.Info("application ended", "application", e.App.ID, "state", StateName(e.App.State))
 }

@@ -130,3 +130,20 @@ func TestListingsComeInPages(t *testing.T) {
 	last, err := r.Applications(&heddlev1.ListApplicationsRequest{PageToken: apps.GetNextPageToken()})
 	r.require(err == nil && len(apps.GetApplications()) == pageSize && len(last.GetApplications()) == 1, "the second page is %v, %v", last, err)
 }
+
+// They may be what fills the disks, and so leaves no node for its cleanup.
+func TestKilledApplicationsFilesGoBeforeItsCleanup(t *testing.T) {
+	r := newRig(t, 0)
+	link, node := r.addNode("node-1", "state")
+	app := r.submit()
+	r.connect(app)
+	r.Claim(masterOf(app), "/out", func(_ *heddlev1.ClaimResponse, err error) { r.require(err == nil, "claim: %v", err) })
+	r.NodeReport(link, &heddlev1.NodeReport{Health: &heddlev1.NodeHealth{Problem: "/work is full"}})
+	r.Kill(app.User, app.ID, func(_ *heddlev1.Application, err error) { r.require(err == nil, "kill: %v", err) })
+	r.commit()
+	r.require(app.IsCleaningUp(), "it is %v", app.State)
+	r.require(slices.ContainsFunc(node.sent, func(o *heddlev1.NodeOrders) bool { return slices.Contains(o.GetEndedApplications(), app.ID) }),
+		"the node was told %v", node.sent)
+	_, node = r.addNode("node-1", "state")
+	r.require(len(node.sent[0].GetWelcome().GetApplications()) == 0, "a node that was away is told %v", node.sent[0])
+}
