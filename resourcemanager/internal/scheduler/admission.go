@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
 )
@@ -68,7 +69,7 @@ func (s *Scheduler) masterNode(among *index[*node], w *want) *node {
 	var lastResort *node
 	for e := range among.covering(w.kind.size) {
 		switch {
-		case !s.suitsMaster(e.value, w.kind):
+		case !s.suitsMaster(e.value, w):
 		case e.value.Name == w.app.FailedOn:
 			lastResort = e.value
 		default:
@@ -78,9 +79,34 @@ func (s *Scheduler) masterNode(among *index[*node], w *want) *node {
 	return lastResort
 }
 
-func (s *Scheduler) suitsMaster(n *node, k kind) bool {
+func (s *Scheduler) suitsMaster(n *node, w *want) bool {
+	k := w.kind
+	if a := s.awaited; a != nil && s.compareApplications(a, w.app) < 0 && s.hinders(a, n, k) {
+		return false
+	}
 	oldest, _ := s.admitted.Min()
 	return leavesRoom(&s.poolOf(k.task.label).room, n, k.size, k.task) && !s.hinders(oldest, n, k) && !s.hinders(s.sheltered, n, k)
+}
+
+// awaitCrowdedOut picks the first queued application whose tasks fit only once
+// other ApplicationMasters have gone. Like a reservation, this lapses if none goes.
+func (s *Scheduler) awaitCrowdedOut(now time.Duration, waiting []*want) {
+	s.stopAwaiting()
+	for _, w := range waiting[:min(len(waiting), maxClaimants)] {
+		if k := w.kind; k.master && !w.isResting(now) && s.mayStart(w) && !s.holds(roomyNodes, k.size, k.task) && s.holds(usableNodes, k.size, k.task) {
+			if w.app.keepsVigil(k, s.shareOf(s.byMasters), now) {
+				s.awaited = w.app
+			}
+			return
+		}
+	}
+}
+
+func (s *Scheduler) stopAwaiting() {
+	if s.awaited != nil {
+		s.awaited = nil
+		s.line.offerRoom(resource.Amount{})
+	}
 }
 
 // hinders reports whether a master on n would take the last room of app, which
@@ -122,6 +148,7 @@ func slots(rooms *index[*node], n *node, master resource.Amount, task need) (cou
 type view func(*pool) *index[*node]
 
 func usableNodes(p *pool) *index[*node] { return &p.capacity }
+func roomyNodes(p *pool) *index[*node]  { return &p.room }
 func knownNodes(p *pool) *index[*node]  { return &p.known }
 
 // holds reports whether the nodes, if empty, could run an application.

@@ -157,6 +157,9 @@ func (s *Scheduler) updateApplication(app *application, description Application)
 	}
 	changed := moved || old.Phase != app.Phase || old.task() != app.task()
 	if changed {
+		if s.awaited == app {
+			s.stopAwaiting()
+		}
 		if s.admitted.Delete(app); app.Phase == Admitted && app.task().count > 0 {
 			s.admitted.ReplaceOrInsert(app)
 		}

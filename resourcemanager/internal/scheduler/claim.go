@@ -90,7 +90,7 @@ func (c *claim) lowerToCeilings() bool {
 // clearNode returns a node that has room on paper for one container of each.
 func (c *claim) clearNode(each need, forMaster bool) *node {
 	h := c.huntFor(each)
-	suits := func(n *node) bool { return h.find.accepts(n) && (!forMaster || c.suitsMaster(n, c.want.kind)) }
+	suits := func(n *node) bool { return h.find.accepts(n) && (!forMaster || c.suitsMaster(n, c.want)) }
 	for ; len(h.roomy) > 0; h.roomy = h.roomy[1:] {
 		if n := h.roomy[0]; each.size.Fits(c.freeOn(n)) && suits(n) {
 			return n

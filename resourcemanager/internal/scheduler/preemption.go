@@ -34,7 +34,8 @@ type Eviction struct {
 
 // Review takes guarantees back and makes reservations. Its cost grows with the
 // cluster, so it is meant to be called about once a second, after
-// [Scheduler.Schedule]. It reads containers only if a queue is short.
+// [Scheduler.Schedule]. It reads containers only if a queue is short or a label
+// is waited for.
 //
 // Each review plans afresh. The applications whose containers it names are given
 // an allowance, and a container is evicted once it has been named throughout its
@@ -46,6 +47,8 @@ func (s *Scheduler) Review(now time.Duration, limit int, containers iter.Seq[Con
 	p := &paper{Scheduler: s, containers: containers}
 	p.claimGuarantees(waiting)
 	evictions = s.serveNotice(p.named, now)
+	s.findLodgers(waiting, containers)
+	s.awaitCrowdedOut(now, waiting)
 	placements = s.reserveForLarge(now, waiting, s.ripen(nil), limit)
 	return s.serve(now, s.ripen(placements), limit, nil), evictions
 }

@@ -141,7 +141,7 @@ func (s *Scheduler) isRipe(r *reservation, w *want) bool {
 func (s *Scheduler) reserveForLarge(now time.Duration, waiting []*want, placements []Placement, limit int) []Placement {
 	left, tries := min(1+s.usable/nodesPerWaiter, maxWaiters), 0
 	for _, w := range waiting {
-		if w.app.reservations > 0 || w.app.vigil.kind == w.kind && now < w.app.vigil.restUntil || !s.mayStart(w) {
+		if w.app.reservations > 0 || w.isResting(now) || !s.mayStart(w) {
 			continue
 		}
 		if tries++; left == 0 || tries > 4*maxWaiters {
@@ -187,7 +187,7 @@ func (s *Scheduler) closestFit(w *want) (_ *reservation, shortfall float64) {
 	find := s.searchFor(w)
 	for e := range find.pool.room.covering(w.kind.size) {
 		n := e.value
-		if !find.accepts(n) || w.kind.master && !s.suitsMaster(n, w.kind) {
+		if !find.accepts(n) || w.kind.master && !s.suitsMaster(n, w) {
 			continue
 		}
 		for i := range n.room().Minus(n.reserved).Holds(w.kind.size, w.kind.count) {
@@ -206,6 +206,10 @@ func (s *Scheduler) closestFit(w *want) (_ *reservation, shortfall float64) {
 		r.hold(slot.node, w.kind.size)
 	}
 	return r, shortfall
+}
+
+func (w *want) isResting(now time.Duration) bool {
+	return w.app.vigil.kind == w.kind && now < w.app.vigil.restUntil
 }
 
 // keepsVigil reports whether a reservation that lacks so much is still worth its cost.

@@ -56,6 +56,11 @@ type Scheduler struct {
 	// sheltered is the last application for which other ApplicationMasters were
 	// evicted. They must not come back to take its room.
 	sheltered *application
+	// awaited is a queued application that other ApplicationMasters crowd out.
+	// Those behind it must not take their place as they end.
+	awaited *application
+	// lodgers are the applications with containers on nodes of a label, while one is waited for.
+	lodgers map[lodger]bool
 	// namedAt is since when preemption has wanted each container, and notices the
 	// limits that follow for their applications.
 	namedAt map[uint64]time.Duration

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 
@@ -161,9 +162,31 @@ func (m *market) trade() {
 	}
 }
 
-// helps reports whether the room that p gives up would be of use to taker.
-func (p *party) helps(taker *party) bool {
-	return p.app != taker.app && (taker.kind.label == "" || taker.kind.label == p.app.Label) &&
+type lodger struct {
+	application uint64
+	label       string
+}
+
+// findLodgers notes who is on labelled nodes, which those with no label fill too.
+func (s *Scheduler) findLodgers(waiting []*want, containers iter.Seq[Container]) {
+	s.lodgers = nil
+	if !slices.ContainsFunc(waiting, func(w *want) bool { return w.kind.label != "" }) {
+		return
+	}
+	s.lodgers = map[lodger]bool{}
+	for c := range containers {
+		if n := s.nodes[c.Node]; n != nil && !c.Master && !c.Ending {
+			for _, label := range n.Labels {
+				s.lodgers[lodger{c.Application, label}] = true
+			}
+		}
+	}
+}
+
+// helps reports whether the room that p gives up could be of use to taker.
+func (m *market) helps(p, taker *party) bool {
+	label := taker.kind.label
+	return p.app != taker.app && (label == "" || label == p.app.Label || m.lodgers[lodger{p.app.Number, label}]) &&
 		(taker.within == nil || taker.within.contains(p.app.account))
 }
 
@@ -174,7 +197,7 @@ func (m *market) giverBeside(taker *party) (found *party) {
 		return nil
 	}
 	m.givers[leaf].Descend(func(p *party) bool {
-		if p.helps(taker) && m.hasHeadroom(taker, p) && (taker.closing || p.priority <= taker.priority && leaf.order.owes(&p.standing, &taker.standing)) {
+		if m.helps(p, taker) && m.hasHeadroom(taker, p) && (taker.closing || p.priority <= taker.priority && leaf.order.owes(&p.standing, &taker.standing)) {
 			found = p
 		}
 		return found == nil
@@ -189,7 +212,7 @@ func (m *market) giverElsewhere(taker *party) (found *party) {
 			continue
 		}
 		p, ok := m.givers[leaf].Max()
-		if ok && p.helps(taker) && m.hasHeadroom(taker, p) && m.queueOwes(p, taker) &&
+		if ok && m.helps(p, taker) && m.hasHeadroom(taker, p) && m.queueOwes(p, taker) &&
 			(found == nil || m.compareLeaves(leaf, found.app.account.leaf, m.usedBy) > 0) {
 			found = p
 		}

@@ -81,7 +81,7 @@ func (s *Scheduler) taskWaiting(w *want) string {
 	case capped != nil && w.app.reservations == 0:
 		return s.atCeiling(capped, k)
 	case capped != nil || !hasSlots(&p.free, k.need):
-		return s.noRoom(w, k.need.String())
+		return s.noRoom(w, k.String())
 	case w.parkedAt != nil && w.alarm == 0:
 		return fmt.Sprintf("only nodes that it avoids (%d) have %s free", len(w.app.avoid), k.size)
 	default:
