@@ -20,7 +20,7 @@ import (
 
 var (
 	seed       = flag.Uint64("seed", 1, "what the faults are drawn from; 0 takes the time")
-	faultCount = flag.Int("faults", 50, "how many faults to inject")
+	faultCount = flag.Int("faults", 50, "how many faults to inject, or more until there has been one of each kind")
 )
 
 const (
@@ -28,6 +28,8 @@ const (
 	// hangAfter is how long one job may take, faults and all.
 	hangAfter = 4 * time.Minute
 	pollPause = 25 * time.Millisecond
+	// maxExtraFaults is how long a run goes on for a kind that has found no victim.
+	maxExtraFaults = 100
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
@@ -50,8 +52,13 @@ func TestChaos(t *testing.T) {
 	users := startUsers(c, *seed)
 	t.Cleanup(users.stop)
 
-	for faults.total() < *faultCount || len(faults.active) > 0 {
-		faults.step(faults.total() < *faultCount)
+	for more := true; more || len(faults.active) > 0; {
+		missing := faults.missing()
+		if len(missing) > 0 && faults.total() > *faultCount+maxExtraFaults {
+			t.Fatalf("these faults never found a victim: %q", missing)
+		}
+		more = faults.total() < *faultCount || len(missing) > 0
+		faults.step(more)
 		jobs.step(true)
 		time.Sleep(pollPause)
 	}

@@ -84,6 +84,16 @@ func (in *injector) total() (total int) {
 	return total
 }
 
+// missing names the kinds that have not been injected yet.
+func (in *injector) missing() (names []string) {
+	for _, kind := range repertoire {
+		if in.counts[kind.name] == 0 {
+			names = append(names, kind.name)
+		}
+	}
+	return names
+}
+
 // step mends what is due, and injects a fault if it is time.
 func (in *injector) step(more bool) {
 	in.active = slices.DeleteFunc(in.active, func(f activeFault) bool {

@@ -90,7 +90,7 @@ func TestEarlyReducersYieldToAMapThatMustRerun(t *testing.T) {
 	c.Write("map.sh", `read -r line
 if [ "$line" = 5 ] && mkdir "$CONTROL/failed" 2>/dev/null; then
 	until [ -e "$CONTROL/released" ]; do sleep 0.01; done
-	exit 3
+	kill -9 $PPID # its worker, or the retry would simply run there
 fi
 echo "$line"
 `)
@@ -99,12 +99,13 @@ echo "$line"
 		"-input", "in", "-output", "out", "-mapper", "sh map.sh", "-reducer", "cat", "-numReduceTasks", "6")
 	c.Await("reducers to fill the other containers", func() bool {
 		stages := c.App(id).GetSummary().GetStages()
-		return len(stages) == 2 && stages[0].GetDone() == 5 && stages[1].GetRunning() > 0
+		return len(stages) == 2 && stages[0].GetDone() == 5 && stages[1].GetRunning() == 2
 	})
+	c.MustRun("node", "resize", "node-1", "--cpus", "2") // so that no container replaces the map's
 	c.Write("released", "")
 	c.MustRun("app", "wait", id)
 	stages := c.App(id).GetSummary().GetStages()
-	if got := sortedLines(c.Output("out")); !slices.Equal(got, want) || stages[0].GetFailedAttempts() != 1 || stages[1].GetFailedAttempts() != 0 {
+	if got := sortedLines(c.Output("out")); !slices.Equal(got, want) || stages[1].GetStoppedAttempts() == 0 || stages[1].GetFailedAttempts() != 0 {
 		t.Errorf("the output is %q, and the stages are %v", got, stages)
 	}
 }

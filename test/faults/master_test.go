@@ -240,16 +240,21 @@ func TestTwoJobsNameOneOutput(t *testing.T) {
 		link := jobs[1].Path("link")
 		c.Must(os.Symlink(jobs[0].Path(), link))
 		jobs[1].Out = []string{jobs[0].Out, link + "/./out/"}[round%2]
+		releases := []func(){jobs[0].Hold("map", 0), jobs[1].Hold("map", 0)}
 		jobs[0].Start()
 		jobs[1].Start()
-		if jobs[0].Submitter.Wait().Code != 0 {
+		c.Await("one to fail", func() bool { return jobs[0].Submitter.Ended() || jobs[1].Submitter.Ended() })
+		if jobs[0].Submitter.Ended() {
 			slices.Reverse(jobs)
 		}
-		jobs[0].MustSucceed()
 		loser := jobs[1].Submitter.Wait()
-		if loser.Code != 1 || !strings.Contains(loser.Stderr, "another job is writing") && !strings.Contains(loser.Stderr, "exists") {
-			t.Errorf("the second job did not fail clearly: %v", loser)
+		if loser.Code != 1 || !strings.Contains(loser.Stderr, "another job is writing") || len(jobs[1].Attempts("map")) > 0 {
+			t.Errorf("the second job did not fail clearly before its first task: %v", loser)
 		}
+		for _, release := range releases {
+			release()
+		}
+		jobs[0].MustSucceed()
 		c.AwaitClean()
 		jobs[0].CheckOutput()
 	}

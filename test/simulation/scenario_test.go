@@ -64,6 +64,7 @@ type modelJob struct {
 	flaky  bool // tasks fail, but never as often as they may
 	doomed bool // the first task always fails
 	killed bool
+	outrun bool // a rival has taken its output
 
 	failures   map[taskKey]uint32
 	plans      []*mrpb.Plan
@@ -220,6 +221,7 @@ func (j *modelJob) checkEnd() error {
 	case hopeless && strings.Contains(diagnostics, doom):
 		j.seen["failed by its own fault"]++
 	case j.hasRival() && (strings.Contains(diagnostics, "another job") || strings.Contains(diagnostics, "already exists")):
+		j.outrun = true
 		j.seen["lost its output to a rival"]++
 	default:
 		return fmt.Errorf("%s is %v without cause: %s", j.name, state, diagnostics)
@@ -227,9 +229,10 @@ func (j *modelJob) checkEnd() error {
 	return nil
 }
 
+// hasRival leaves out those that have lost, since one must win.
 func (j *modelJob) hasRival() bool {
 	for _, other := range j.jobs {
-		if other != j && other.output == j.output {
+		if other != j && other.output == j.output && !other.outrun {
 			return true
 		}
 	}
