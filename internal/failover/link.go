@@ -20,7 +20,7 @@ const (
 	silenceLimit = 1200 * time.Millisecond
 )
 
-// ErrStaleLeader, returned by a [Link]'s Receive, drops the stream for another.
+// ErrStaleLeader drops the stream for another, if a [Link]'s Receive returns it.
 var ErrStaleLeader = status.Error(codes.Unavailable, "the ResourceManager has been replaced as leader")
 
 // Link is a two-way stream to the leader that opens again whenever it breaks.
