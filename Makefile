@@ -32,8 +32,15 @@ test-raced:
 test-unraced:
 	go test -p 3 -tags simulation $(UNRACED)
 
+# The tagged files share packages with tests that `make test` has run already.
+INTEGRATION_FILES = $(shell grep -rl '^//go:build integration' test)
+INTEGRATION_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(INTEGRATION_FILES) | paste -sd '|' -)
+INTEGRATION = go test -tags integration -count=1 -timeout 25m -run '^($(INTEGRATION_TESTS))$$'
+
+# An emulated machine needs a core to itself to keep its heartbeats.
 test-integration:
-	go test -tags integration -count=1 -timeout 25m -p 4 ./test/...
+	@$(INTEGRATION) ./test/cgroups
+	@$(INTEGRATION) -p 3 $(addprefix ./,$(filter-out test/cgroups/,$(sort $(dir $(INTEGRATION_FILES)))))
 
 # SEED=0 takes a new seed, and prints it.
 FAULTS ?= 500

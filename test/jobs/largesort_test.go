@@ -3,6 +3,7 @@
 package jobs
 
 import (
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -49,7 +50,12 @@ func TestTwoGigabyteSortInSmallContainers(t *testing.T) {
 		}
 	}
 
-	s.WithBinary("sort").WithEnv("LC_ALL=C").MustRun("--parallel=2", "--buffer-size=1G", "--temporary-directory=.", "--output=expected", "in")
+	// It may rightly take longer than the harness waits for a command.
+	gnu := exec.CommandContext(t.Context(), "sort", "--buffer-size=1G", "--temporary-directory=.", "--output=expected", "in")
+	gnu.Dir, gnu.Env = s.Dir, []string{"LC_ALL=C"}
+	if output, err := gnu.CombinedOutput(); err != nil {
+		t.Fatalf("GNU sort: %v: %s", err, output)
+	}
 	if s.Digest("out/part-*") != s.Digest("expected") {
 		t.Error("the output differs from that of GNU sort")
 	}
