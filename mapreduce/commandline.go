@@ -32,6 +32,7 @@ func newCommandLine(in *invocation) (*commandLine, error) {
 	c.all.SetOutput(io.Discard)
 	c.all.BoolP("help", "h", false, "show this help")
 	c.options.AddFlags(c.all)
+	c.options.AddGoFlags(c.all)
 	var err error
 	in.flags.VisitAll(func(own *flag.Flag) {
 		f := pflag.PFlagFromGoFlag(own)

@@ -79,7 +79,7 @@ func Run(ctx context.Context, planner Planner) error {
 			if err != nil {
 				return nil, err
 			}
-			return commit.New(stores, dir, spec.Writer(own.GetApplicationId()), commit.Options{SkipSync: spec.GetTuning().GetSkipSync()})
+			return commit.New(stores, dir, spec.Writer(own.GetApplicationId()), commit.Options{SkipSync: spec.GetTuning().GetSkipSync(), Overwrite: spec.GetOverwrite()})
 		},
 		Reached: func(step lifecycle.Step) {
 			log.Info("reached", "step", step)

@@ -56,6 +56,7 @@ func (n *node) describe(ctx context.Context) (*heddlev1.NodeHello, error) {
 		// Unlike the number of CPUs, this heeds a quota that the process is under.
 		Capacity:  units.Resources(config.Memory, cmp.Or(config.CPUs, units.CPUs(runtime.GOMAXPROCS(0))*units.CPU)),
 		Isolation: isolationWatch,
+		Platform:  runtime.GOOS + "/" + runtime.GOARCH,
 	}
 	if n.cgroup != "" {
 		hello.Isolation = isolationCgroup

@@ -1151,7 +1151,9 @@ type Node struct {
 	ScratchFreeBytes int64    `protobuf:"varint,9,opt,name=scratch_free_bytes,json=scratchFreeBytes,proto3" json:"scratch_free_bytes,omitempty"`
 	Labels           []string `protobuf:"bytes,10,rep,name=labels,proto3" json:"labels,omitempty"`
 	// Its capacity is an administrator's, not the one it states itself.
-	Resized       bool `protobuf:"varint,11,opt,name=resized,proto3" json:"resized,omitempty"`
+	Resized bool `protobuf:"varint,11,opt,name=resized,proto3" json:"resized,omitempty"`
+	// As in NodeHello.
+	Platform      string `protobuf:"bytes,15,opt,name=platform,proto3" json:"platform,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1261,6 +1263,13 @@ func (x *Node) GetResized() bool {
 		return x.Resized
 	}
 	return false
+}
+
+func (x *Node) GetPlatform() string {
+	if x != nil {
+		return x.Platform
+	}
+	return ""
 }
 
 // What is unset stays as it is.
@@ -1690,7 +1699,7 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"page_token\x18\x01 \x01(\tR\tpageToken\"b\n" +
 	"\x11ListNodesResponse\x12%\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x0f.heddle.v1.NodeR\x05nodes\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x87\x03\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa3\x03\n" +
 	"\x04Node\x12$\n" +
 	"\x03ref\x18\x01 \x01(\v2\x12.heddle.v1.NodeRefR\x03ref\x12*\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x14.heddle.v1.NodeStateR\x05state\x12\x18\n" +
@@ -1705,7 +1714,8 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x12scratch_free_bytes\x18\t \x01(\x03R\x10scratchFreeBytes\x12\x16\n" +
 	"\x06labels\x18\n" +
 	" \x03(\tR\x06labels\x12\x18\n" +
-	"\aresized\x18\v \x01(\bR\aresized\"}\n" +
+	"\aresized\x18\v \x01(\bR\aresized\x12\x1a\n" +
+	"\bplatform\x18\x0f \x01(\tR\bplatform\"}\n" +
 	"\x18UpdateApplicationRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x88\x01\x01\x12\x1f\n" +

@@ -101,7 +101,9 @@ type NodeHello struct {
 	Isolation string      `protobuf:"bytes,8,opt,name=isolation,proto3" json:"isolation,omitempty"`
 	Health    *NodeHealth `protobuf:"bytes,9,opt,name=health,proto3" json:"health,omitempty"`
 	// The cluster the node last belonged to, or zero. Another cluster refuses it.
-	ClusterId     int64 `protobuf:"varint,10,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	ClusterId int64 `protobuf:"varint,10,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	// Its operating system and processor as Go names them, such as linux/amd64.
+	Platform      string `protobuf:"bytes,15,opt,name=platform,proto3" json:"platform,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -204,6 +206,13 @@ func (x *NodeHello) GetClusterId() int64 {
 		return x.ClusterId
 	}
 	return 0
+}
+
+func (x *NodeHello) GetPlatform() string {
+	if x != nil {
+		return x.Platform
+	}
+	return ""
 }
 
 type NodeHealth struct {
@@ -492,7 +501,7 @@ const file_api_heddlev1_tracker_proto_rawDesc = "" +
 	"NodeReport\x12*\n" +
 	"\x05hello\x18\x01 \x01(\v2\x14.heddle.v1.NodeHelloR\x05hello\x12%\n" +
 	"\x05exits\x18\x02 \x03(\v2\x0f.heddle.v1.ExitR\x05exits\x12-\n" +
-	"\x06health\x18\x03 \x01(\v2\x15.heddle.v1.NodeHealthR\x06health\"\xda\x02\n" +
+	"\x06health\x18\x03 \x01(\v2\x15.heddle.v1.NodeHealthR\x06health\"\xf6\x02\n" +
 	"\tNodeHello\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12\x19\n" +
@@ -505,7 +514,8 @@ const file_api_heddlev1_tracker_proto_rawDesc = "" +
 	"\x06health\x18\t \x01(\v2\x15.heddle.v1.NodeHealthR\x06health\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\n" +
-	" \x01(\x03R\tclusterId\"T\n" +
+	" \x01(\x03R\tclusterId\x12\x1a\n" +
+	"\bplatform\x18\x0f \x01(\tR\bplatform\"T\n" +
 	"\n" +
 	"NodeHealth\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12,\n" +

@@ -54,6 +54,7 @@ type nodeView struct {
 	Labels           []string      `json:"labels,omitempty"`
 	Resized          bool          `json:"resized,omitempty"`
 	Isolation        string        `json:"isolation"`
+	Platform         string        `json:"platform"`
 	Containers       uint32        `json:"containers"`
 	Capacity         resourcesView `json:"capacity"`
 	Used             resourcesView `json:"used"`
@@ -64,7 +65,7 @@ func viewNode(n *heddlev1.Node) nodeView {
 	return nodeView{
 		Name: n.GetRef().GetName(), State: cli.Enum(n.GetState()), Problem: n.GetProblem(),
 		Address: n.GetRef().GetAddress(), HTTPURL: n.GetHttpUrl(), Rack: n.GetRef().GetRack(), Isolation: n.GetIsolation(),
-		Labels: n.GetLabels(), Resized: n.GetResized(),
+		Labels: n.GetLabels(), Resized: n.GetResized(), Platform: n.GetPlatform(),
 		Containers: n.GetContainers(), Capacity: viewResources(n.GetCapacity()), Used: viewResources(n.GetUsed()), ScratchFreeBytes: n.GetScratchFreeBytes(),
 	}
 }

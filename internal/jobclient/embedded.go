@@ -53,7 +53,7 @@ func readNote(workspace *localcluster.Workspace) (note runNote, ok bool) {
 func (s *submission) toEmbedded(ctx context.Context) (*Handle, error) {
 	inputs, err := s.listInputs(ctx)
 	if err != nil {
-		return nil, errors.Join(err, s.paths.checkOutputAbsent(ctx, s.stores))
+		return nil, errors.Join(err, s.checkOutput(ctx, nil))
 	}
 	run := &embeddedRun{workDir: s.Options.WorkDir}
 	if run.workDir == "" {
@@ -134,7 +134,7 @@ func (s *submission) resume(ctx context.Context, run *embeddedRun) (id string, _
 			return "", context.Cause(ctx)
 		case err != nil:
 			s.Display.Warn(fmt.Sprintf("starting over, since the run that crashed cannot be resumed: %v", err))
-		case !ended(app), succeeded(app) && errors.Is(s.paths.checkOutputAbsent(ctx, s.stores), commit.ErrExists):
+		case !ended(app), succeeded(app) && errors.Is(commit.CheckVacant(ctx, s.stores, s.paths.output, false), commit.ErrExists):
 			s.Display.Note(fmt.Sprintf("Resuming %s, which crashed, on an embedded cluster in %s", app.GetId(), run.workDir))
 			return app.GetId(), nil
 		}
@@ -153,7 +153,7 @@ func (s *submission) revive(ctx context.Context, run *embeddedRun, id string) (_
 }
 
 func (s *submission) startAfresh(ctx context.Context, run *embeddedRun, inputs []storage.Info) (id string, err error) {
-	if err := s.paths.checkOutputAbsent(ctx, s.stores); err != nil {
+	if err := s.checkOutput(ctx, inputs); err != nil {
 		return "", err
 	}
 	if run.cluster, err = localcluster.StartEmbedded(ctx, run.workspace, s.Options.NodeMemory, s.Options.NodeCPUs); err != nil {

@@ -45,6 +45,13 @@ type Options struct {
 	Include    []string
 	Reducers   *uint32
 
+	Overwrite     bool
+	MaxBadRecords uint32
+	// Sides are side inputs, each as NAME=PATH.
+	Sides []string
+	// Binary is this program as built for the nodes, if they cannot run this one.
+	Binary string
+
 	TaskAttempts   uint32
 	MasterAttempts uint32
 	TaskTimeout    *time.Duration
@@ -82,6 +89,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.Recursive, "recursive", o.Recursive, "read the sub-directories of input directories")
 	flags.StringArrayVar(&o.Include, "include", o.Include, "read only the files that match this `glob`; may be repeated")
 	flags.Var(optional[uint32]{&o.Reducers, parseCount, "count"}, "reducers", "number of reduce tasks (default: chosen from the input and the cluster)")
+	flags.BoolVar(&o.Overwrite, "overwrite", o.Overwrite, "replace an earlier job's output, once the new one is whole")
+	flags.StringVar(&o.Binary, "binary", o.Binary, "ship this `file`, the same program built for the nodes' operating system and processor")
 
 	flags.Uint32Var(&o.TaskAttempts, "task-attempts", o.TaskAttempts, "fail the job once a task has failed this many `times` (default 4)")
 	flags.Uint32Var(&o.MasterAttempts, "master-attempts", o.MasterAttempts, "fail the job once its ApplicationMaster has failed this many `times` (default: the cluster's)")
@@ -93,6 +102,12 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.Uint32Var(&o.MergeWidth, "merge-width", o.MergeWidth, "`number` of runs merged at once (default: chosen from --memory)")
 	switchFlag(flags, &o.CompressShuffle, "compress-shuffle", "compress map output (default: when space or the network calls for it)")
 	flags.BoolVar(&o.SkipSync, "skip-sync", o.SkipSync, "report success without waiting for local output to reach the disk")
+}
+
+// AddGoFlags defines the flags that only a job's Go code can make use of.
+func (o *Options) AddGoFlags(flags *pflag.FlagSet) {
+	flags.Uint32Var(&o.MaxBadRecords, "max-bad-records", o.MaxBadRecords, "skip up to this `number` of bad records in all, and list them in OUT/_rejected")
+	flags.StringArrayVar(&o.Sides, "side", o.Sides, "ship a small input to every task, as `NAME=PATH`; may be repeated")
 }
 
 func (o *Options) check() error {

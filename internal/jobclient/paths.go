@@ -8,7 +8,6 @@ import (
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
-	"github.com/heddle/heddle/internal/storage/commit"
 )
 
 // jobPaths are a job's paths in the form that means the same on every host.
@@ -19,10 +18,7 @@ type jobPaths struct {
 
 // resolvePaths rewrites the paths in job, which are as the user typed them.
 func resolvePaths(ctx context.Context, stores *storage.Stores, job *mrpb.Job, asHadoop bool) (jobPaths, error) {
-	parse := storage.Parse
-	if asHadoop || job.GetProperties()["fs.defaultFS"] != "" {
-		parse = stores.ParseHadoop
-	}
+	parse := pathParser(stores, job, asHadoop)
 	inputs, err := input.Resolve(ctx, stores, parse, job.GetInputs())
 	if err != nil {
 		return jobPaths{}, cli.WithCode(cli.ExitUsage, err)
@@ -41,6 +37,13 @@ func resolvePaths(ctx context.Context, stores *storage.Stores, job *mrpb.Job, as
 	return jobPaths{inputs, output}, nil
 }
 
+func pathParser(stores *storage.Stores, job *mrpb.Job, asHadoop bool) func(string) (storage.Path, error) {
+	if asHadoop || job.GetProperties()["fs.defaultFS"] != "" {
+		return stores.ParseHadoop
+	}
+	return storage.Parse
+}
+
 // list returns the input files. The ApplicationMaster lists them again: this is
 // to refuse a mistake before any work starts.
 func (p jobPaths) list(ctx context.Context, stores *storage.Stores, options input.ListOptions) ([]storage.Info, error) {
@@ -49,15 +52,4 @@ func (p jobPaths) list(ctx context.Context, stores *storage.Stores, options inpu
 	}
 	listing, err := input.List(ctx, stores, p.inputs, options)
 	return listing.Files, err
-}
-
-func (p jobPaths) checkOutputAbsent(ctx context.Context, stores *storage.Stores) error {
-	exists, err := storage.Exists(ctx, stores, p.output)
-	if exists {
-		return fmt.Errorf("output %s %w", p.output, commit.ErrExists)
-	}
-	if err != nil {
-		return fmt.Errorf("output: %w", err)
-	}
-	return nil
 }

@@ -40,6 +40,8 @@ type submission struct {
 	paths  jobPaths
 	// files are the job's executable and then those of the request.
 	files []File
+	// sideFiles are the originals of the side inputs.
+	sideFiles []storage.Info
 }
 
 // Submit checks a job, ships it and returns as soon as a cluster has accepted
@@ -70,6 +72,11 @@ func Submit(ctx context.Context, request Request) (*Handle, error) {
 	if s.paths, err = resolvePaths(ctx, s.stores, s.job, s.AsHadoop); err != nil {
 		return nil, err
 	}
+	removeSides, err := s.packSides(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer removeSides()
 	if clientFile == "" {
 		return s.toEmbedded(ctx)
 	}
@@ -115,11 +122,14 @@ func (s *submission) toCluster(ctx context.Context, client *api.Client, clientFi
 		}
 	}
 	inputs, err := s.listInputs(ctx)
-	if err := errors.Join(err, s.paths.checkOutputAbsent(ctx, s.stores)); err != nil {
+	if err := errors.Join(err, s.checkOutput(ctx, inputs)); err != nil {
 		return "", err
 	}
 	nodes, err := Ask(ctx, s.Display, s.Options.Patience, client.Nodes)
 	if err != nil {
+		return "", err
+	}
+	if err := s.chooseBinary(nodes); err != nil {
 		return "", err
 	}
 	return s.send(ctx, client, nodes, inputs, func(ctx context.Context, path string, file *heddlev1.File) error {

@@ -53,7 +53,9 @@ func (s *s3Store) WriteUpload(ctx context.Context, upload Upload) PartWriter {
 // CompleteUpload implements [Uploader].
 func (s *s3Store) CompleteUpload(ctx context.Context, upload Upload, parts []string) error {
 	var exclusive minio.PutObjectOptions
-	exclusive.SetMatchETagExcept("*")
+	if !upload.Replaces {
+		exclusive.SetMatchETagExcept("*")
+	}
 	err := s.complete(ctx, upload, parts, exclusive)
 	switch httpStatus(err) {
 	case http.StatusPreconditionFailed:
@@ -71,6 +73,15 @@ func (s *s3Store) complete(ctx context.Context, upload Upload, etags []string, o
 	}
 	_, err := s.client.CompleteMultipartUpload(ctx, s.bucket, objectKey(upload.Path), upload.ID, parts, options)
 	return err
+}
+
+// CheckUpload implements [Uploader].
+func (s *s3Store) CheckUpload(ctx context.Context, upload Upload) error {
+	listing, err := s.client.ListObjectParts(ctx, s.bucket, objectKey(upload.Path), upload.ID, 0, 1)
+	if err == nil && len(listing.ObjectParts) == 0 {
+		err = fs.ErrNotExist // as SeaweedFS says it
+	}
+	return s3Error("find the upload of", upload.Path, err)
 }
 
 // AbortUpload implements [Uploader].

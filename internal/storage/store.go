@@ -104,8 +104,10 @@ type Uploader interface {
 	WriteUpload(ctx context.Context, upload Upload) PartWriter
 	// CompleteUpload makes the file appear. It fails with fs.ErrNotExist if the
 	// upload has ended either way, and, on servers that can tell, with
-	// fs.ErrExist rather than replace a file.
+	// fs.ErrExist rather than replace a file, unless the upload says so.
 	CompleteUpload(ctx context.Context, upload Upload, parts []string) error
+	// CheckUpload fails with fs.ErrNotExist if the upload has ended either way.
+	CheckUpload(ctx context.Context, upload Upload) error
 	// AbortUpload drops the data. An upload that has ended is no error.
 	AbortUpload(ctx context.Context, upload Upload) error
 	// PutLabelled writes a small file at once.
@@ -118,6 +120,8 @@ type Uploader interface {
 type Upload struct {
 	Path Path
 	ID   string
+	// Replaces lets it be completed over a file.
+	Replaces bool
 }
 
 // A PartWriter sends the data of an [Upload].

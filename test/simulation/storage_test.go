@@ -113,7 +113,7 @@ func (m *modelMaster) Records(ctx context.Context) (names []string, err error) {
 // A modelOutput keeps the promises of [commit.Output] on a store that renames.
 type modelOutput struct{ *modelMaster }
 
-func (o modelOutput) CheckAbsent(ctx context.Context) error {
+func (o modelOutput) CheckVacant(ctx context.Context) error {
 	return o.access(ctx, func() error {
 		if o.job.published[o.job.output] != nil {
 			return commit.ErrExists

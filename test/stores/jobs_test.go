@@ -78,6 +78,15 @@ func TestMasterKilledAtEachStepOfCommit(t *testing.T) {
 				wantOutput(p, counts)
 			})
 		}
+		t.Run("committed, over an earlier output", func(t *testing.T) {
+			c, p := cluster.For(t), r.place(t)
+			p.Write("in", []byte(text))
+			for _, name := range []string{"out/part-00000", "out/part-00009", "out/_SUCCESS"} {
+				p.Write(name, []byte("earlier\n"))
+			}
+			awaitEnd(c, r.in(c.Sandbox).Detach(wordCount(p, "--overwrite", "-D", "heddle.faults.crash=committed")...))
+			wantOutput(p, counts)
+		})
 		t.Run("aborted", func(t *testing.T) {
 			c, p := cluster.For(t), r.place(t)
 			p.Write("in", []byte(text))

@@ -108,7 +108,7 @@ func TestS3CommitCopiesNothingAndSurvivesLostAnswers(t *testing.T) {
 		server.ServeHTTP(w, r)
 	}).place(t)
 	data := storagetest.Noise(17 << 20)
-	output := must(commit.NewIn(p.Store, p.Dir.Join("out"), "application"))(t)
+	output := must(commit.NewIn(p.Store, p.Dir.Join("out"), "application", commit.Options{}))(t)
 	p.Must(output.Begin(t.Context()))
 	attempt := output.Attempt("a")
 	must(io.Copy(must(attempt.Create(t.Context(), "part"))(t), bytes.NewReader(data)))(t)

@@ -49,7 +49,14 @@ type Job struct {
 	Tuning       *Tuning             `protobuf:"bytes,13,opt,name=tuning,proto3" json:"tuning,omitempty"`
 	// Random. Two embedded clusters that start in one millisecond give their
 	// jobs one application id, and may both write beside one output.
-	Nonce         string `protobuf:"bytes,14,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	Nonce string `protobuf:"bytes,14,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	// The output may replace an empty folder or an earlier job's.
+	Overwrite bool `protobuf:"varint,20,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
+	// How many records all tasks together may reject.
+	MaxBadRecords uint32       `protobuf:"varint,21,opt,name=max_bad_records,json=maxBadRecords,proto3" json:"max_bad_records,omitempty"`
+	SideInputs    []*SideInput `protobuf:"bytes,22,rep,name=side_inputs,json=sideInputs,proto3" json:"side_inputs,omitempty"`
+	// Where their files are. If empty, they are read where they were taken from.
+	SideDir       string `protobuf:"bytes,23,opt,name=side_dir,json=sideDir,proto3" json:"side_dir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -182,6 +189,88 @@ func (x *Job) GetNonce() string {
 	return ""
 }
 
+func (x *Job) GetOverwrite() bool {
+	if x != nil {
+		return x.Overwrite
+	}
+	return false
+}
+
+func (x *Job) GetMaxBadRecords() uint32 {
+	if x != nil {
+		return x.MaxBadRecords
+	}
+	return 0
+}
+
+func (x *Job) GetSideInputs() []*SideInput {
+	if x != nil {
+		return x.SideInputs
+	}
+	return nil
+}
+
+func (x *Job) GetSideDir() string {
+	if x != nil {
+		return x.SideDir
+	}
+	return ""
+}
+
+// SideInput is a set of files that is shipped to every container.
+type SideInput struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Where each was taken from.
+	Origins       []string `protobuf:"bytes,2,rep,name=origins,proto3" json:"origins,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SideInput) Reset() {
+	*x = SideInput{}
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SideInput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SideInput) ProtoMessage() {}
+
+func (x *SideInput) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SideInput.ProtoReflect.Descriptor instead.
+func (*SideInput) Descriptor() ([]byte, []int) {
+	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SideInput) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SideInput) GetOrigins() []string {
+	if x != nil {
+		return x.Origins
+	}
+	return nil
+}
+
 // Policy tells the ApplicationMaster how to treat one stage's tasks.
 type Policy struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -201,7 +290,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[1]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -213,7 +302,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[1]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -226,7 +315,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{1}
+	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Policy) GetMaxAttempts() uint32 {
@@ -287,7 +376,7 @@ type Tuning struct {
 
 func (x *Tuning) Reset() {
 	*x = Tuning{}
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[2]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -299,7 +388,7 @@ func (x *Tuning) String() string {
 func (*Tuning) ProtoMessage() {}
 
 func (x *Tuning) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[2]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -312,7 +401,7 @@ func (x *Tuning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tuning.ProtoReflect.Descriptor instead.
 func (*Tuning) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{2}
+	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Tuning) GetSplitBytes() int64 {
@@ -365,7 +454,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[3]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -377,7 +466,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[3]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -390,7 +479,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{3}
+	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Plan) GetStages() []*Stage {
@@ -437,7 +526,7 @@ type Stage struct {
 
 func (x *Stage) Reset() {
 	*x = Stage{}
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[4]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +538,7 @@ func (x *Stage) String() string {
 func (*Stage) ProtoMessage() {}
 
 func (x *Stage) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[4]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +551,7 @@ func (x *Stage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stage.ProtoReflect.Descriptor instead.
 func (*Stage) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{4}
+	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Stage) GetName() string {
@@ -534,7 +623,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[5]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -546,7 +635,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[5]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -559,7 +648,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{5}
+	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Split) GetChunks() []*Chunk {
@@ -598,7 +687,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[6]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -610,7 +699,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[6]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -623,7 +712,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{6}
+	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Chunk) GetPath() string {
@@ -665,7 +754,7 @@ var File_internal_mr_mrpb_job_proto protoreflect.FileDescriptor
 
 const file_internal_mr_mrpb_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1ainternal/mr/mrpb/job.proto\x12\theddle.mr\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\"\xc5\x04\n" +
+	"\x1ainternal/mr/mrpb/job.proto\x12\theddle.mr\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\"\xdd\x05\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aprogram\x18\x02 \x01(\tR\aprogram\x12\x1c\n" +
@@ -684,11 +773,19 @@ const file_internal_mr_mrpb_job_proto_rawDesc = "" +
 	"map_policy\x18\v \x01(\v2\x11.heddle.mr.PolicyR\tmapPolicy\x126\n" +
 	"\rreduce_policy\x18\f \x01(\v2\x11.heddle.mr.PolicyR\freducePolicy\x12)\n" +
 	"\x06tuning\x18\r \x01(\v2\x11.heddle.mr.TuningR\x06tuning\x12\x14\n" +
-	"\x05nonce\x18\x0e \x01(\tR\x05nonce\x1a=\n" +
+	"\x05nonce\x18\x0e \x01(\tR\x05nonce\x12\x1c\n" +
+	"\toverwrite\x18\x14 \x01(\bR\toverwrite\x12&\n" +
+	"\x0fmax_bad_records\x18\x15 \x01(\rR\rmaxBadRecords\x125\n" +
+	"\vside_inputs\x18\x16 \x03(\v2\x14.heddle.mr.SideInputR\n" +
+	"sideInputs\x12\x19\n" +
+	"\bside_dir\x18\x17 \x01(\tR\asideDir\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
-	"\t_reducers\"\xfe\x01\n" +
+	"\t_reducers\"9\n" +
+	"\tSideInput\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aorigins\x18\x02 \x03(\tR\aorigins\"\xfe\x01\n" +
 	"\x06Policy\x12!\n" +
 	"\fmax_attempts\x18\x01 \x01(\rR\vmaxAttempts\x12:\n" +
 	"\x19tolerated_failure_percent\x18\x02 \x01(\rR\x17toleratedFailurePercent\x123\n" +
@@ -746,35 +843,37 @@ func file_internal_mr_mrpb_job_proto_rawDescGZIP() []byte {
 	return file_internal_mr_mrpb_job_proto_rawDescData
 }
 
-var file_internal_mr_mrpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_internal_mr_mrpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_internal_mr_mrpb_job_proto_goTypes = []any{
 	(*Job)(nil),                 // 0: heddle.mr.Job
-	(*Policy)(nil),              // 1: heddle.mr.Policy
-	(*Tuning)(nil),              // 2: heddle.mr.Tuning
-	(*Plan)(nil),                // 3: heddle.mr.Plan
-	(*Stage)(nil),               // 4: heddle.mr.Stage
-	(*Split)(nil),               // 5: heddle.mr.Split
-	(*Chunk)(nil),               // 6: heddle.mr.Chunk
-	nil,                         // 7: heddle.mr.Job.PropertiesEntry
-	(*heddlev1.Resources)(nil),  // 8: heddle.v1.Resources
-	(*durationpb.Duration)(nil), // 9: google.protobuf.Duration
+	(*SideInput)(nil),           // 1: heddle.mr.SideInput
+	(*Policy)(nil),              // 2: heddle.mr.Policy
+	(*Tuning)(nil),              // 3: heddle.mr.Tuning
+	(*Plan)(nil),                // 4: heddle.mr.Plan
+	(*Stage)(nil),               // 5: heddle.mr.Stage
+	(*Split)(nil),               // 6: heddle.mr.Split
+	(*Chunk)(nil),               // 7: heddle.mr.Chunk
+	nil,                         // 8: heddle.mr.Job.PropertiesEntry
+	(*heddlev1.Resources)(nil),  // 9: heddle.v1.Resources
+	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
 }
 var file_internal_mr_mrpb_job_proto_depIdxs = []int32{
-	7,  // 0: heddle.mr.Job.properties:type_name -> heddle.mr.Job.PropertiesEntry
-	8,  // 1: heddle.mr.Job.container:type_name -> heddle.v1.Resources
-	1,  // 2: heddle.mr.Job.map_policy:type_name -> heddle.mr.Policy
-	1,  // 3: heddle.mr.Job.reduce_policy:type_name -> heddle.mr.Policy
-	2,  // 4: heddle.mr.Job.tuning:type_name -> heddle.mr.Tuning
-	9,  // 5: heddle.mr.Policy.timeout:type_name -> google.protobuf.Duration
-	4,  // 6: heddle.mr.Plan.stages:type_name -> heddle.mr.Stage
-	5,  // 7: heddle.mr.Stage.splits:type_name -> heddle.mr.Split
-	1,  // 8: heddle.mr.Stage.policy:type_name -> heddle.mr.Policy
-	6,  // 9: heddle.mr.Split.chunks:type_name -> heddle.mr.Chunk
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	8,  // 0: heddle.mr.Job.properties:type_name -> heddle.mr.Job.PropertiesEntry
+	9,  // 1: heddle.mr.Job.container:type_name -> heddle.v1.Resources
+	2,  // 2: heddle.mr.Job.map_policy:type_name -> heddle.mr.Policy
+	2,  // 3: heddle.mr.Job.reduce_policy:type_name -> heddle.mr.Policy
+	3,  // 4: heddle.mr.Job.tuning:type_name -> heddle.mr.Tuning
+	1,  // 5: heddle.mr.Job.side_inputs:type_name -> heddle.mr.SideInput
+	10, // 6: heddle.mr.Policy.timeout:type_name -> google.protobuf.Duration
+	5,  // 7: heddle.mr.Plan.stages:type_name -> heddle.mr.Stage
+	6,  // 8: heddle.mr.Stage.splits:type_name -> heddle.mr.Split
+	2,  // 9: heddle.mr.Stage.policy:type_name -> heddle.mr.Policy
+	7,  // 10: heddle.mr.Split.chunks:type_name -> heddle.mr.Chunk
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_internal_mr_mrpb_job_proto_init() }
@@ -783,14 +882,14 @@ func file_internal_mr_mrpb_job_proto_init() {
 		return
 	}
 	file_internal_mr_mrpb_job_proto_msgTypes[0].OneofWrappers = []any{}
-	file_internal_mr_mrpb_job_proto_msgTypes[2].OneofWrappers = []any{}
+	file_internal_mr_mrpb_job_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_mr_mrpb_job_proto_rawDesc), len(file_internal_mr_mrpb_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
+	"path"
+	"strconv"
 	"strings"
 
 	"github.com/zeebo/xxh3"
@@ -46,6 +48,10 @@ func ShippedJob() (*Job, error) {
 	}
 	return job, nil
 }
+
+// SideFile is the name in [Job.SideDir] of a file, counted across the job's side
+// inputs. It keeps the suffix, which tells the compression.
+func SideFile(number int, origin string) string { return strconv.Itoa(number) + path.Ext(origin) }
 
 // Writer is the name under which the job holds back its output. No other job
 // has it, on any cluster.

@@ -911,6 +911,7 @@ type Success struct {
 	InputRecords       int64  `protobuf:"varint,6,opt,name=input_records,json=inputRecords,proto3" json:"input_records,omitempty"`
 	HeaviestKey        []byte `protobuf:"bytes,7,opt,name=heaviest_key,json=heaviestKey,proto3" json:"heaviest_key,omitempty"`
 	HeaviestKeyRecords int64  `protobuf:"varint,8,opt,name=heaviest_key_records,json=heaviestKeyRecords,proto3" json:"heaviest_key_records,omitempty"`
+	BadRecords         int64  `protobuf:"varint,20,opt,name=bad_records,json=badRecords,proto3" json:"bad_records,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
 }
@@ -997,6 +998,13 @@ func (x *Success) GetHeaviestKey() []byte {
 func (x *Success) GetHeaviestKeyRecords() int64 {
 	if x != nil {
 		return x.HeaviestKeyRecords
+	}
+	return 0
+}
+
+func (x *Success) GetBadRecords() int64 {
+	if x != nil {
+		return x.BadRecords
 	}
 	return 0
 }
@@ -1186,7 +1194,7 @@ const file_internal_mr_mrpb_work_proto_rawDesc = "" +
 	"\afailure\x18\x03 \x01(\v2\x12.heddle.mr.FailureH\x00R\afailure\x12,\n" +
 	"\x12phase_start_millis\x18\x04 \x03(\x03R\x10phaseStartMillis\x12*\n" +
 	"\x11peak_memory_bytes\x18\x05 \x01(\x03R\x0fpeakMemoryBytesB\t\n" +
-	"\aoutcome\"\xdf\x02\n" +
+	"\aoutcome\"\x80\x03\n" +
 	"\aSuccess\x12?\n" +
 	"\x0eshuffle_output\x18\x01 \x01(\v2\x18.heddle.mr.ShuffleOutputR\rshuffleOutput\x12,\n" +
 	"\x05files\x18\x02 \x03(\v2\x16.heddle.mr.PendingFileR\x05files\x12!\n" +
@@ -1195,7 +1203,9 @@ const file_internal_mr_mrpb_work_proto_rawDesc = "" +
 	"\anotices\x18\x05 \x03(\tR\anotices\x12#\n" +
 	"\rinput_records\x18\x06 \x01(\x03R\finputRecords\x12!\n" +
 	"\fheaviest_key\x18\a \x01(\fR\vheaviestKey\x120\n" +
-	"\x14heaviest_key_records\x18\b \x01(\x03R\x12heaviestKeyRecords\"M\n" +
+	"\x14heaviest_key_records\x18\b \x01(\x03R\x12heaviestKeyRecords\x12\x1f\n" +
+	"\vbad_records\x18\x14 \x01(\x03R\n" +
+	"badRecords\"M\n" +
 	"\vPendingFile\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x16\n" +

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
@@ -45,11 +46,22 @@ func TestCheckRefusesNamesThatCannotFormAnOutput(t *testing.T) {
 	}
 }
 
+func TestOverwritingSparesWhatWasAddedToAnOutput(t *testing.T) {
+	for name, want := range map[string]error{
+		"notes.txt": commit.ErrNotReplaceable, "next/_SUCCESS": commit.ErrNotReplaceable, "part-1": nil, ".part-1.crc": nil,
+	} {
+		p := localPlace(t)
+		p.Must(os.Chtimes(p.Write("out/_SUCCESS", nil).Name(), time.Time{}, time.Now().Add(-time.Hour)))
+		p.Write("out/"+name, nil)
+		p.Want(commit.CheckVacant(t.Context(), p.Store, p.Dir.Join("out"), true), want)
+	}
+}
+
 func TestSideFilesJoinTheOutput(t *testing.T) {
 	p, scratch := localPlace(t), t.TempDir()
 	p.Must(os.Mkdir(filepath.Join(scratch, "sub"), 0o777))
 	p.Must(os.WriteFile(filepath.Join(scratch, "sub", "side"), []byte("x"), 0o666))
-	output, err := commit.NewIn(p.Store, p.Dir.Join("out"), "application")
+	output, err := commit.NewIn(p.Store, p.Dir.Join("out"), "application", commit.Options{})
 	p.Must(err)
 	p.Must(output.Begin(t.Context()))
 

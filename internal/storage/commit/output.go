@@ -1,7 +1,7 @@
 // Package commit makes a job's output appear whole or not at all.
 //
 // The ApplicationMaster claims the output's canonical path, then calls
-// [Output.CheckAbsent] and [Output.Begin]. Each task attempt writes through its
+// [Output.CheckVacant] and [Output.Begin]. Each task attempt writes through its
 // own [Attempt], which ends in a list of pending files. The master picks one
 // attempt a task, calls [Check] on the winners' files, stores that list, and
 // has the decision recorded. Only then does it call [Output.Publish] or
@@ -26,7 +26,9 @@ const SuccessMarker = "_SUCCESS"
 // Retrying cures none of these.
 var (
 	// ErrExists means that the output is there before the job has run.
-	ErrExists = errors.New("already exists: remove it or choose another output")
+	ErrExists = errors.New("already exists: remove it, choose another output, or give --overwrite")
+	// ErrNotReplaceable means that it is neither empty nor an earlier job's.
+	ErrNotReplaceable = errors.New("cannot be overwritten")
 	// ErrForeign means that somebody else made the output while the job ran.
 	ErrForeign = errors.New("was created by something else while the job ran, and is left as it is")
 	// ErrLost means that a pending file is gone or was altered.
@@ -50,13 +52,17 @@ type File struct {
 type Options struct {
 	// SkipSync leaves local output in the page cache. It is for benchmarks.
 	SkipSync bool
+	// Overwrite lets the output replace an empty directory or an earlier job's
+	// output, which stays as it is until Publish has found the new one whole.
+	Overwrite bool
 }
 
 // An Output is one application's view of one output directory.
 type Output struct {
-	store    storage.Store
-	dir      storage.Path
-	protocol protocol
+	store     storage.Store
+	dir       storage.Path
+	protocol  protocol
+	overwrite bool
 }
 
 // A protocol is the way one kind of store holds files back and releases them.
@@ -64,6 +70,10 @@ type protocol interface {
 	begin(ctx context.Context) error
 	create(ctx context.Context, attempt, name string) (pendingFile, error)
 	publish(ctx context.Context, files []File) error
+	// replace is publish for an output that may be there already.
+	replace(ctx context.Context, files []File) error
+	// rescue leaves one whole output where replace broke off.
+	rescue(ctx context.Context) error
 	// discard removes all that is not published.
 	discard(ctx context.Context) error
 }
@@ -84,11 +94,11 @@ func New(stores *storage.Stores, dir storage.Path, application string, options O
 	if _, ok := store.(storage.Local); ok {
 		store = storage.Local{SkipSync: options.SkipSync}
 	}
-	return NewIn(store, dir, application)
+	return NewIn(store, dir, application, options)
 }
 
 // NewIn is [New] for a caller that has the store of dir.
-func NewIn(store storage.Store, dir storage.Path, application string) (*Output, error) {
+func NewIn(store storage.Store, dir storage.Path, application string, options Options) (*Output, error) {
 	if dir.IsRoot() {
 		return nil, fmt.Errorf("output %s is the top of its store: name a directory in it", dir)
 	}
@@ -96,10 +106,11 @@ func NewIn(store storage.Store, dir storage.Path, application string) (*Output, 
 		return nil, fmt.Errorf("invalid application id %q", application)
 	}
 	staging := hiddenSibling(dir, application)
+	output := &Output{store: store, dir: dir, protocol: &renames{store: store, dir: dir, staging: staging}, overwrite: options.Overwrite}
 	if uploader, ok := store.(storage.Uploader); ok {
-		return &Output{store: store, dir: dir, protocol: &uploads{store: uploader, dir: dir, staging: staging}}, nil
+		output.protocol = &uploads{store: uploader, dir: dir, staging: staging}
 	}
-	return &Output{store: store, dir: dir, protocol: &renames{store: store, dir: dir, staging: staging}}, nil
+	return output, nil
 }
 
 // hiddenSibling holds a digest of dir's name, which may be as long as a name can be.
@@ -108,13 +119,9 @@ func hiddenSibling(dir storage.Path, label string) storage.Path {
 	return dir.Dir().Join(fmt.Sprintf(".heddle-%s-%x", label, digest[:6]))
 }
 
-// CheckAbsent fails with [ErrExists] if the output is there.
-func (o *Output) CheckAbsent(ctx context.Context) error {
-	exists, err := storage.Exists(ctx, o.store, o.dir)
-	if exists {
-		return outputError(o.dir, ErrExists)
-	}
-	return err
+// CheckVacant is [CheckVacant] for this output.
+func (o *Output) CheckVacant(ctx context.Context) error {
+	return CheckVacant(ctx, o.store, o.dir, o.overwrite)
 }
 
 // Begin lets attempts write, and makes the output's missing parents. Each
@@ -134,15 +141,30 @@ func (o *Output) Publish(ctx context.Context, files []File) error {
 	if err := Check(files); err != nil {
 		return err
 	}
-	if err := o.protocol.publish(ctx, files); err != nil {
+	publish := o.protocol.publish
+	if o.overwrite {
+		publish = o.protocol.replace
+	}
+	switch err := publish(ctx, files); {
+	case errors.Is(err, ErrNotReplaceable):
+		return fmt.Errorf("%w (%w)", outputError(o.dir, ErrForeign), err)
+	case err != nil:
 		return err
 	}
-	return o.Discard(ctx)
+	return o.cleanUp(ctx)
 }
 
 // Discard removes all that the application wrote and did not publish. Attempts
-// that still run can write no more.
+// that still run can write no more. If overwriting broke off, it leaves either
+// the earlier output or the new one.
 func (o *Output) Discard(ctx context.Context) error {
+	if err := o.protocol.rescue(ctx); err != nil {
+		return fmt.Errorf("restore output %s: %w", o.dir, err)
+	}
+	return o.cleanUp(ctx)
+}
+
+func (o *Output) cleanUp(ctx context.Context) error {
 	if err := o.protocol.discard(ctx); err != nil {
 		return fmt.Errorf("clean up beside output %s: %w", o.dir, err)
 	}

@@ -74,7 +74,12 @@ func (r *renames) publish(ctx context.Context, files []File) error {
 	if exists {
 		return r.adopt(ctx, files)
 	}
-	if err = r.assemble(ctx, files); err == nil {
+	return r.install(ctx, files, r.assemble(ctx, files))
+}
+
+// install makes ready the output, unless preparing for that has failed with err.
+func (r *renames) install(ctx context.Context, files []File, err error) error {
+	if err == nil {
 		err = r.store.Rename(ctx, r.ready(), r.dir)
 	}
 	if err == nil {

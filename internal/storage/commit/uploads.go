@@ -108,7 +108,11 @@ func (f *uploadedFile) abort(ctx context.Context) {
 	}
 }
 
-func (u *uploads) publish(ctx context.Context, files []File) error {
+func (u *uploads) publish(ctx context.Context, files []File) error { return u.reveal(ctx, files, nil) }
+
+// reveal completes the files and marks the output. Those at the yielding paths
+// take the place of what is there.
+func (u *uploads) reveal(ctx context.Context, files []File, yielding map[storage.Path]bool) error {
 	labels := map[storage.Path]string{u.dir.Join(SuccessMarker): u.staging.Base()}
 	for _, file := range files {
 		h, err := parseHandle(file)
@@ -121,7 +125,7 @@ func (u *uploads) publish(ctx context.Context, files []File) error {
 	if done, err := u.holds(ctx, marker, labels[marker]); done || err != nil {
 		return err
 	}
-	present, err := u.survey(ctx, labels)
+	present, err := u.survey(ctx, labels, yielding)
 	if err != nil {
 		return err
 	}
@@ -129,7 +133,7 @@ func (u *uploads) publish(ctx context.Context, files []File) error {
 		if present[u.dir.Join(file.Name)] {
 			return nil
 		}
-		return u.complete(ctx, file)
+		return u.complete(ctx, file, yielding[u.dir.Join(file.Name)])
 	})
 	if err != nil {
 		return err
@@ -141,8 +145,8 @@ func (u *uploads) publish(ctx context.Context, files []File) error {
 }
 
 // survey returns the files that are in the output already, all of which must
-// bear our labels.
-func (u *uploads) survey(ctx context.Context, labels map[storage.Path]string) (map[storage.Path]bool, error) {
+// bear our labels. It passes over the yielding ones.
+func (u *uploads) survey(ctx context.Context, labels map[storage.Path]string, yielding map[storage.Path]bool) (map[storage.Path]bool, error) {
 	root, err := u.store.Stat(ctx, u.dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -151,7 +155,7 @@ func (u *uploads) survey(ctx context.Context, labels map[storage.Path]string) (m
 	}
 	present := map[storage.Path]bool{}
 	err = storage.Walk(ctx, u.store, root, func(info storage.Info) error {
-		if info.IsDir() {
+		if info.IsDir() || yielding[info.Path] {
 			return nil
 		}
 		if present[info.Path] = true; labels[info.Path] == "" {
@@ -185,17 +189,17 @@ func (u *uploads) exists(ctx context.Context, p storage.Path) (bool, error) {
 	return u.holds(ctx, p, "")
 }
 
-func (u *uploads) complete(ctx context.Context, file File) error {
+func (u *uploads) complete(ctx context.Context, file File, replace bool) error {
 	h, err := parseHandle(file)
 	if err != nil {
 		return err
 	}
 	p := u.dir.Join(file.Name)
-	if err = u.store.CompleteUpload(ctx, storage.Upload{Path: p, ID: h.Upload}, h.Parts); err == nil {
+	if err = u.store.CompleteUpload(ctx, storage.Upload{Path: p, ID: h.Upload, Replaces: replace}, h.Parts); err == nil {
 		return nil
 	}
 	// Another master, or a request whose answer was lost, may have done it.
-	if done, err := u.holds(ctx, p, h.Staged); done || err != nil {
+	if done, err := u.holds(ctx, p, h.Staged); done || err != nil && (!replace || !errors.Is(err, ErrForeign)) {
 		return err
 	}
 	if errors.Is(err, fs.ErrNotExist) {

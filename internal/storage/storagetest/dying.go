@@ -14,8 +14,33 @@ var ErrInjected = errors.New("injected failure")
 // Dying returns store as a process sees it that dies after so many changes:
 // the last takes effect but reports [ErrInjected], and later ones do nothing.
 func Dying(store storage.Store, changes int) storage.Store {
-	d := &dying{Store: store}
-	d.left.Store(int64(changes))
+	var made atomic.Int64
+	return intercept(store, func(do func() error) error {
+		n := made.Add(1)
+		if n > int64(changes) {
+			return ErrInjected
+		}
+		if err := do(); n < int64(changes) {
+			return err
+		}
+		return ErrInjected
+	})
+}
+
+// Overtaken returns store as a process sees it that stands still, for as long as
+// meanwhile takes, before it makes the change of that number.
+func Overtaken(store storage.Store, change int, meanwhile func()) storage.Store {
+	var made atomic.Int64
+	return intercept(store, func(do func() error) error {
+		if made.Add(1) == int64(change) {
+			meanwhile()
+		}
+		return do()
+	})
+}
+
+func intercept(store storage.Store, change func(do func() error) error) storage.Store {
+	d := &dying{store, change}
 	if uploader, ok := store.(storage.Uploader); ok {
 		return dyingUploader{uploader, d}
 	}
@@ -24,18 +49,7 @@ func Dying(store storage.Store, changes int) storage.Store {
 
 type dying struct {
 	storage.Store
-	left atomic.Int64
-}
-
-func (d *dying) change(do func() error) error {
-	left := d.left.Add(-1)
-	if left < 0 {
-		return ErrInjected
-	}
-	if err := do(); left > 0 {
-		return err
-	}
-	return ErrInjected
+	change func(do func() error) error
 }
 
 func (d *dying) Mkdir(ctx context.Context, dir storage.Path) error {

@@ -57,7 +57,7 @@ type ResourceManager interface {
 
 // An Output is a [commit.Output].
 type Output interface {
-	CheckAbsent(ctx context.Context) error
+	CheckVacant(ctx context.Context) error
 	Begin(ctx context.Context) error
 	Publish(ctx context.Context, files []commit.File) error
 	Discard(ctx context.Context) error
@@ -209,7 +209,7 @@ func (m *Master) claim(ctx context.Context, name string) error {
 	} else if err != nil {
 		return fmt.Errorf("claim the output %s: %w", name, err)
 	}
-	return m.onOutput(ctx, briefly, name, func(o Output) error { return o.CheckAbsent(ctx) })
+	return m.onOutput(ctx, briefly, name, func(o Output) error { return o.CheckVacant(ctx) })
 }
 
 // remember reports whether name is an output that was not known yet.

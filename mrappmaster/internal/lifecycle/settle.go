@@ -134,7 +134,7 @@ func (m *Master) reportWaiting(reason string) {
 
 func permanent(err error) bool {
 	for _, kind := range []error{
-		commit.ErrExists, commit.ErrForeign, commit.ErrLost, journal.ErrDamaged, errors.ErrUnsupported,
+		commit.ErrExists, commit.ErrNotReplaceable, commit.ErrForeign, commit.ErrLost, journal.ErrDamaged, errors.ErrUnsupported,
 		fs.ErrPermission, syscall.ENOTDIR, syscall.EROFS, syscall.ENAMETOOLONG,
 	} {
 		if errors.Is(err, kind) {

@@ -39,7 +39,7 @@ func (s *State) join(op *statepb.Join) error {
 		capacity = node.Capacity
 	}
 	node.Node = &statepb.Node{
-		Ref: ref, StateId: hello.GetStateId(), HttpUrl: hello.GetHttpUrl(), Isolation: hello.GetIsolation(),
+		Ref: ref, StateId: hello.GetStateId(), HttpUrl: hello.GetHttpUrl(), Isolation: hello.GetIsolation(), Platform: hello.GetPlatform(),
 		StatedCapacity: hello.GetCapacity(), Resized: node.Resized, Draining: node.Draining, Labels: node.Labels,
 	}
 	node.setCapacity(capacity)

@@ -1707,6 +1707,7 @@ type Node struct {
 	Resized       bool     `protobuf:"varint,10,opt,name=resized,proto3" json:"resized,omitempty"`
 	Draining      bool     `protobuf:"varint,11,opt,name=draining,proto3" json:"draining,omitempty"`
 	Labels        []string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty"`
+	Platform      string   `protobuf:"bytes,15,opt,name=platform,proto3" json:"platform,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1823,6 +1824,13 @@ func (x *Node) GetLabels() []string {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *Node) GetPlatform() string {
+	if x != nil {
+		return x.Platform
+	}
+	return ""
 }
 
 type Application struct {
@@ -2343,7 +2351,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x0elast_container\x18\x03 \x01(\x04R\rlastContainer\x12)\n" +
 	"\x10last_incarnation\x18\x04 \x01(\x04R\x0flastIncarnation\x12+\n" +
 	"\x11forgotten_through\x18\x05 \x01(\x03R\x10forgottenThrough\x12,\n" +
-	"\x06queues\x18\x06 \x03(\v2\x14.heddle.v1.QueueSpecR\x06queues\"\x8c\x03\n" +
+	"\x06queues\x18\x06 \x03(\v2\x14.heddle.v1.QueueSpecR\x06queues\"\xa8\x03\n" +
 	"\x04Node\x12$\n" +
 	"\x03ref\x18\x01 \x01(\v2\x12.heddle.v1.NodeRefR\x03ref\x12\x19\n" +
 	"\bstate_id\x18\x02 \x01(\tR\astateId\x12\x19\n" +
@@ -2358,7 +2366,8 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\aresized\x18\n" +
 	" \x01(\bR\aresized\x12\x1a\n" +
 	"\bdraining\x18\v \x01(\bR\bdraining\x12\x16\n" +
-	"\x06labels\x18\f \x03(\tR\x06labels\"\x93\x05\n" +
+	"\x06labels\x18\f \x03(\tR\x06labels\x12\x1a\n" +
+	"\bplatform\x18\x0f \x01(\tR\bplatform\"\x93\x05\n" +
 	"\vApplication\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12.\n" +

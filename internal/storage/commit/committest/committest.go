@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"strings"
 	"sync"
 	"testing"
 
@@ -27,6 +26,12 @@ func Run(t *testing.T, store storage.Store, root storage.Path) {
 		{"masters publish at once", mastersPublishAtOnce},
 		{"a foreign output is left alone", foreignOutput},
 		{"a lost file leaves no output", lostFile},
+		{"death at each step of overwriting", deathWhileOverwriting},
+		{"a sweep after death at each step of overwriting", sweepAfterDeathWhileOverwriting},
+		{"masters overwrite at once", mastersOverwriteAtOnce},
+		{"a slow master overwrites nothing", slowMasterOverwrites},
+		{"a failure keeps the earlier output", failureKeepsTheEarlierOutput},
+		{"only outputs are overwritten", onlyOutputsAreOverwritten},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(storagetest.NewPlace(t, store, root)) })
 	}
@@ -39,13 +44,17 @@ var published = map[string]string{
 // A job has run its tasks, one of them twice.
 type job struct {
 	storagetest.Place
-	winners []commit.File
+	winners   []commit.File
+	overwrite bool
 }
 
 func runJob(parent storagetest.Place) job {
-	j := job{Place: storagetest.NewPlace(parent.T, parent.Store, parent.Dir)}
+	return job{Place: storagetest.NewPlace(parent.T, parent.Store, parent.Dir)}.run()
+}
+
+func (j job) run() job {
 	output := j.master(j.Store)
-	j.Must(output.CheckAbsent(j.Context()))
+	j.Must(output.CheckVacant(j.Context()))
 	j.Must(output.Begin(j.Context()))
 	j.attempt("loser", "part-0", "loser")
 	j.winners = append(j.attempt("a", "part-0", "winner"), j.attempt("b", "part-1", "", "side/file", "side")...)
@@ -53,7 +62,7 @@ func runJob(parent storagetest.Place) job {
 }
 
 func (j job) master(store storage.Store) *commit.Output {
-	output, err := commit.NewIn(store, j.Dir.Join("out"), "application_1_1")
+	output, err := commit.NewIn(store, j.Dir.Join("out"), "application_1_1", commit.Options{Overwrite: j.overwrite})
 	j.Must(err)
 	return output
 }
@@ -78,8 +87,7 @@ func (j job) discard() error { return j.master(j.Store).Discard(j.Context()) }
 // wantAbsentOrWhole allows S3 a part of the output, so long as it is unmarked.
 func (j job) wantAbsentOrWhole() {
 	j.Helper()
-	files := j.Files()
-	maps.DeleteFunc(files, func(name, _ string) bool { return !strings.HasPrefix(name, "out/") })
+	files := j.output()
 	_, marked := files["out/_SUCCESS"]
 	_, flat := j.Store.(storage.Uploader)
 	if (marked || !flat && len(files) > 0) && !maps.Equal(files, published) {
@@ -90,11 +98,11 @@ func (j job) wantAbsentOrWhole() {
 func onlyWinnersAppear(p storagetest.Place) {
 	j := runJob(p)
 	output := j.master(j.Store)
-	j.Must(output.CheckAbsent(j.Context()))
+	j.Must(output.CheckVacant(j.Context()))
 	j.Must(output.Begin(j.Context())) // as a second master does
 	j.Must(j.publish())
 	j.WantFiles(published)
-	j.Want(output.CheckAbsent(j.Context()), commit.ErrExists)
+	j.Want(output.CheckVacant(j.Context()), commit.ErrExists)
 
 	_, err := output.Attempt("straggler").Create(j.Context(), "part-0")
 	j.Want(err, commit.ErrNotBegun)
@@ -112,9 +120,9 @@ func noFiles(p storagetest.Place) {
 }
 
 // untilItSurvives runs a job for each number of changes that act can die after.
-func untilItSurvives(p storagetest.Place, act func(job, *commit.Output) error, check func(job)) {
+func untilItSurvives(p storagetest.Place, start func(storagetest.Place) job, act func(job, *commit.Output) error, check func(job)) {
 	for changes := 1; ; changes++ {
-		j := runJob(p)
+		j := start(p)
 		err := act(j, j.master(storagetest.Dying(j.Store, changes)))
 		check(j)
 		if err == nil && changes == 1 {
@@ -127,8 +135,10 @@ func untilItSurvives(p storagetest.Place, act func(job, *commit.Output) error, c
 	}
 }
 
+func publishing(j job, master *commit.Output) error { return master.Publish(j.Context(), j.winners) }
+
 func deathWhilePublishing(p storagetest.Place) {
-	untilItSurvives(p, func(j job, dying *commit.Output) error { return dying.Publish(j.Context(), j.winners) },
+	untilItSurvives(p, runJob, publishing,
 		func(j job) {
 			j.wantAbsentOrWhole()
 			j.Must(j.publish())
@@ -137,26 +147,30 @@ func deathWhilePublishing(p storagetest.Place) {
 }
 
 func deathWhileDiscarding(p storagetest.Place) {
-	untilItSurvives(p, func(j job, dying *commit.Output) error { return dying.Discard(j.Context()) },
+	untilItSurvives(p, runJob, func(j job, dying *commit.Output) error { return dying.Discard(j.Context()) },
 		func(j job) {
 			j.Must(j.discard())
 			j.WantFiles(nil)
-			j.Must(j.master(j.Store).CheckAbsent(j.Context()))
+			j.Must(j.master(j.Store).CheckVacant(j.Context()))
 		})
 }
 
 func mastersPublishAtOnce(p storagetest.Place) {
 	for range 3 {
 		j := runJob(p)
-		errs := make([]error, 3)
-		var masters sync.WaitGroup
-		for i := range errs {
-			masters.Go(func() { errs[i] = j.publish() })
-		}
-		masters.Wait()
-		j.Must(errors.Join(errs...))
+		j.Must(j.publishAtOnce())
 		j.WantFiles(published)
 	}
+}
+
+func (j job) publishAtOnce() error {
+	errs := make([]error, 3)
+	var masters sync.WaitGroup
+	for i := range errs {
+		masters.Go(func() { errs[i] = j.publish() })
+	}
+	masters.Wait()
+	return errors.Join(errs...)
 }
 
 func foreignOutput(p storagetest.Place) {
@@ -172,10 +186,14 @@ func foreignOutput(p storagetest.Place) {
 func lostFile(p storagetest.Place) {
 	j := runJob(p)
 	j.Must(j.discard())
-	lost := j.winners[2]
-	j.Must(j.master(j.Store).Begin(j.Context()))
-	j.winners = append(j.attempt("again", "part-0", "winner", "part-1", ""), lost)
+	j.loseAFile()
 	j.Want(j.publish(), commit.ErrLost)
 	j.Must(j.discard())
 	j.WantFiles(nil)
+}
+
+// loseAFile writes all but one of the winners again, after they were discarded.
+func (j *job) loseAFile() {
+	j.Must(j.master(j.Store).Begin(j.Context()))
+	j.winners = append(j.attempt("again", "part-0", "winner", "part-1", ""), j.winners[2])
 }

@@ -1,0 +1,104 @@
+package committest
+
+import (
+	"errors"
+	"maps"
+	"strings"
+
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/commit"
+	"github.com/heddle/heddle/internal/storage/storagetest"
+)
+
+// earlier has a name that the new output takes over, one that it lacks, and a
+// file where it has a directory.
+var earlier = map[string]string{"out/part-0": "earlier", "out/part-7": "earlier", "out/side": "earlier", "out/_SUCCESS": ""}
+
+func runOverwritingJob(parent storagetest.Place) job {
+	j := job{Place: storagetest.NewPlace(parent.T, parent.Store, parent.Dir), overwrite: true}
+	for _, name := range []string{"out/part-0", "out/part-7", "out/side", "out/_SUCCESS"} {
+		j.Write(name, []byte(earlier[name]))
+	}
+	return j.run()
+}
+
+// wantEarlierOrWhole takes the place of wantAbsentOrWhole.
+func (j job) wantEarlierOrWhole() {
+	j.Helper()
+	if !maps.Equal(j.output(), earlier) {
+		j.wantAbsentOrWhole()
+	}
+}
+
+func (j job) output() map[string]string {
+	files := j.Files()
+	maps.DeleteFunc(files, func(name, _ string) bool { return !strings.HasPrefix(name, "out/") })
+	return files
+}
+
+func deathWhileOverwriting(p storagetest.Place) {
+	untilItSurvives(p, runOverwritingJob, publishing, func(j job) {
+		j.wantEarlierOrWhole()
+		j.Must(j.publish())
+		j.WantFiles(published)
+	})
+}
+
+// An embedded cluster that is killed outright has no next master, only a sweep.
+func sweepAfterDeathWhileOverwriting(p storagetest.Place) {
+	untilItSurvives(p, runOverwritingJob, publishing, func(j job) {
+		j.overwrite = false
+		j.Must(j.discard())
+		if !maps.Equal(j.Files(), earlier) {
+			j.WantFiles(published)
+		}
+	})
+}
+
+func mastersOverwriteAtOnce(p storagetest.Place) {
+	for range 3 {
+		j := runOverwritingJob(p)
+		j.Must(j.publishAtOnce())
+		j.WantFiles(published)
+	}
+}
+
+// A slow master stands still before one of its changes while its successor does all.
+func slowMasterOverwrites(p storagetest.Place) {
+	for changes, overtaken := 1, true; overtaken; changes++ {
+		j := runOverwritingJob(p)
+		var successor error
+		overtaken = false
+		slow := storagetest.Overtaken(j.Store, changes, func() { overtaken, successor = true, j.publish() })
+		j.Must(errors.Join(j.master(slow).Publish(j.Context(), j.winners), successor))
+		j.WantFiles(published)
+	}
+}
+
+func failureKeepsTheEarlierOutput(p storagetest.Place) {
+	j := runOverwritingJob(p)
+	j.Must(j.discard())
+	j.WantFiles(earlier)
+
+	j.loseAFile()
+	j.Want(j.publish(), commit.ErrLost)
+	j.Must(j.discard())
+	j.WantFiles(earlier)
+}
+
+func onlyOutputsAreOverwritten(p storagetest.Place) {
+	for _, name := range []string{"out", "out/theirs", "out/part-0", "out/sub/_SUCCESS"} {
+		j := job{Place: storagetest.NewPlace(p.T, p.Store, p.Dir), overwrite: true}.run()
+		j.Write(name, []byte("theirs"))
+		j.Want(j.master(j.Store).CheckVacant(j.Context()), commit.ErrNotReplaceable)
+		j.Want(j.publish(), commit.ErrForeign)
+		j.Must(j.discard())
+		j.WantFiles(map[string]string{name: "theirs"})
+	}
+	for _, folder := range []string{"out", "elsewhere"} {
+		j := job{Place: storagetest.NewPlace(p.T, p.Store, p.Dir), overwrite: true}
+		j.Must(storage.MkdirAll(j.Context(), j.Store, j.Dir.Join(folder)))
+		j.Must(j.run().publish())
+		j.WantFiles(published)
+	}
+}
