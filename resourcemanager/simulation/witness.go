@@ -193,7 +193,8 @@ func (v *witness) acknowledged(node string, container uint64) {
 }
 
 func (v *witness) dropsFiles(n *node, application string) {
-	if !v.settled[application] {
-		v.world.Failf("%s was told to remove the files of %s, which has not settled", n.name, application)
+	decision := v.decisions[application]
+	if aborted := decision != nil && decision.GetVerdict() != heddlev1.Verdict_VERDICT_COMMIT; !aborted && !v.settled[application] {
+		v.world.Failf("%s was told to remove the files of %s, which may still need them", n.name, application)
 	}
 }
