@@ -3,6 +3,11 @@ package api
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"google.golang.org/grpc"
@@ -25,7 +30,8 @@ type Client struct {
 	leader *failover.Leader
 }
 
-// Dial prepares a client. It connects on first use.
+// Dial prepares a client. It connects on first use. ResourceManagers that the
+// cluster has beyond those in config are noted in the user's cache folder.
 func Dial(config ClientConfig) (*Client, error) {
 	if err := config.check(); err != nil {
 		return nil, err
@@ -37,6 +43,10 @@ func Dial(config ClientConfig) (*Client, error) {
 	leader, err := failover.Dial(config.ResourceManagers, credentials)
 	if err != nil {
 		return nil, err
+	}
+	if cache, err := os.UserCacheDir(); err == nil {
+		key := sha256.Sum256(fmt.Append(nil, config.Credentials, config.ResourceManagers))
+		_ = leader.Remember(filepath.Join(cache, "heddle", "resourcemanagers", hex.EncodeToString(key[:8]))) // The client file still serves.
 	}
 	return &Client{leader: leader}, nil
 }

@@ -31,7 +31,7 @@ for target; do
 	os=${target%/*} arch=${target#*/}
 	name=heddle_${version}_${os}_$arch
 	mkdir "$stage/$name"
-	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -o "$stage/$name/heddle" ./cmd/heddle
+	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -ldflags "-X $(go list -m)/internal/version.release=$version" -o "$stage/$name/heddle" ./cmd/heddle
 	cp -R README.md docs deploy/systemd "$stage/$name/"
 	tar -C "$stage" -czf "$stage/out/$name.tar.gz" "$name"
 	if [ "$os" = linux ]; then debian_package "$stage/$name/heddle" "$arch"; fi

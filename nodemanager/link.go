@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
@@ -22,13 +23,18 @@ type link struct {
 	reported *heddlev1.NodeHealth
 }
 
-func (l *link) run(ctx context.Context) error {
-	leader, err := failover.Dial(l.config.ResourceManagers, l.credentials)
-	if err != nil {
+// dial prepares the connections to the ResourceManagers, among them those that
+// the node has been told of in earlier lives.
+func (n *node) dial() (err error) {
+	if n.leader, err = failover.Dial(n.config.ResourceManagers, n.credentials); err != nil {
 		return err
 	}
-	defer leader.Close()
-	err = failover.Link[heddlev1.NodeReport, heddlev1.NodeOrders]{
+	n.onClose(func() { n.leader.Close() })
+	return n.leader.Remember(filepath.Join(n.config.StateDir, "resourcemanagers"))
+}
+
+func (l *link) run(ctx context.Context) error {
+	err := failover.Link[heddlev1.NodeReport, heddlev1.NodeOrders]{
 		Open: func(ctx context.Context, conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.NodeReport, heddlev1.NodeOrders], error) {
 			return heddlev1.NewTrackerServiceClient(conn).Connect(ctx)
 		},
@@ -37,7 +43,7 @@ func (l *link) run(ctx context.Context) error {
 			l.connected.Store(false)
 			l.config.Logger.Warn("no link to a ResourceManager; containers run on", "reason", status.Convert(err).Message())
 		},
-	}.Run(ctx, leader)
+	}.Run(ctx, l.leader)
 	return fmt.Errorf("the ResourceManager refuses node %s: %s", l.credentials.Name, status.Convert(err).Message())
 }
 

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/failover"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/service"
 	"github.com/heddle/heddle/internal/storage"
@@ -84,6 +85,7 @@ func StopContainers(config Config) error {
 type node struct {
 	config       Config
 	credentials  *identity.Credentials
+	leader       *failover.Leader
 	listener     net.Listener
 	httpListener net.Listener       // Nil if the endpoint is off.
 	cgroup       cgroup.Group       // Empty if memory is watched instead.
@@ -131,6 +133,9 @@ func (n *node) open(ctx context.Context) (err error) {
 	n.onClose(func() { stateDir.Close() })
 	stored, err := stateDir.LoadNode(n.credentials.Name)
 	if err != nil {
+		return err
+	}
+	if err := n.dial(); err != nil {
 		return err
 	}
 	if err := n.listen(); err != nil {
@@ -188,7 +193,7 @@ func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error
 		scratchInterval = 0 // Its one application has no neighbours.
 	}
 	n.containers, err = containers.New(containers.Config{
-		Node: stored, ResourceManagers: config.ResourceManagers,
+		Node: stored, ResourceManagers: n.leader.Addresses,
 		State: stateDir, WorkDirs: workDirs, Health: n.health, Cache: n.cache, Shims: shims, Accounts: n.accounts,
 		Store: n.stores, Logs: n.store.Join("logs"),
 		Environment: config.Environment, LogLimit: int64(config.LogLimit), StopGrace: config.StopGrace,

@@ -23,9 +23,13 @@ type Config struct {
 	DataDir string `yaml:"dataDir"`
 	// Store is the cluster store, which every service must reach.
 	Store string `yaml:"store"`
-	// ResourceManagers lists all one, three or five, this one among them. With
-	// none listed, this one is alone.
+	// ResourceManagers lists the one, three or five that found the cluster, this
+	// one among them. With none listed, this one is alone. Those added or removed
+	// later need no change to the list.
 	ResourceManagers []Member `yaml:"resourceManagers,omitempty"`
+	// Join is for a ResourceManager that is added to a cluster later. It never
+	// founds one, and ResourceManagers need list only itself.
+	Join bool `yaml:"join,omitempty"`
 	// Listen is the host and port for gRPC and Raft. It defaults to this
 	// ResourceManager's address in the list.
 	Listen string `yaml:"listen,omitempty"`
@@ -124,7 +128,7 @@ func (c Config) check() error {
 
 	voters := len(c.ResourceManagers)
 	require(voters > 0 || c.Listen != "" || c.Listener != nil, "neither resourceManagers nor listen is set")
-	require(voters == 0 || voters == 1 || voters == 3 || voters == 5, "resourceManagers lists %d, but must list 1, 3 or 5", voters)
+	require(c.Join || voters == 0 || voters == 1 || voters == 3 || voters == 5, "resourceManagers lists %d, but must list 1, 3 or 5 unless join is set", voters)
 	names, addresses := map[string]bool{}, map[string]bool{}
 	for _, member := range c.ResourceManagers {
 		_, _, err := net.SplitHostPort(member.Address)

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
@@ -21,9 +20,12 @@ type process struct {
 	listener, httpListener net.Listener
 	stores                 *storage.Stores
 	settled                chan string
+	// members are those that the configuration lists, and self is this one's place among them.
+	members []Member
+	self    int
 }
 
-// open reads the files and takes the ports that the configuration names.
+// open reads the files that the configuration names.
 func (p *process) open() (err error) {
 	if err := p.config.check(); err != nil {
 		return err
@@ -49,10 +51,10 @@ func (p *process) open() (err error) {
 	p.Admins = p.config.Admins
 	p.stores = storage.New(os.Getenv)
 	p.Store = clusterstore.New(p.stores, root)
-	return p.listen()
+	return p.findSelf()
 }
 
-func (p *process) listen() (err error) {
+func (p *process) findSelf() error {
 	members := slices.Clone(p.config.ResourceManagers)
 	if len(members) == 0 {
 		members = []Member{{Name: p.Credentials.Name}}
@@ -61,7 +63,13 @@ func (p *process) listen() (err error) {
 	if at < 0 {
 		return fmt.Errorf("%s holds the credentials of %s, which resourceManagers does not list", p.config.Credentials, p.Credentials.Name)
 	}
-	self := &members[at]
+	p.members, p.self = members, at
+	return nil
+}
+
+// listen takes the ports, and with them completes this ResourceManager's addresses.
+func (p *process) listen() (err error) {
+	self := &p.members[p.self]
 	if p.listener == nil {
 		if p.listener, err = net.Listen("tcp", cmp.Or(p.config.Listen, self.Address)); err != nil {
 			return err
@@ -76,8 +84,9 @@ func (p *process) listen() (err error) {
 		_, port, _ := net.SplitHostPort(p.httpListener.Addr().String())
 		self.HTTPURL = cmp.Or(self.HTTPURL, p.config.HTTP.URL(host, port))
 	}
-	for _, member := range members {
-		p.Members = append(p.Members, &heddlev1.ResourceManager{Name: member.Name, Address: member.Address, HttpUrl: member.HTTPURL})
+	p.HTTPURLs = map[string]string{}
+	for _, member := range p.members {
+		p.HTTPURLs[member.Name] = member.HTTPURL
 	}
 	return nil
 }

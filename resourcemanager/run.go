@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/internal/service"
+	"github.com/heddle/heddle/internal/version"
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
@@ -28,6 +29,9 @@ func Run(ctx context.Context, config Config) error {
 	p := &process{config: config.withDefaults(), listener: config.Listener, settled: make(chan string, settledBacklog)}
 	defer p.close()
 	if err := p.open(); err != nil {
+		return err
+	}
+	if err := p.listen(); err != nil {
 		return err
 	}
 	registry := service.NewRegistry()
@@ -79,6 +83,14 @@ func (p *process) serve(ctx context.Context, listener net.Listener, endpoint ser
 		p.KeepStore(ctx, p.settled)
 		return nil
 	})
+	group.Go(func() error {
+		select {
+		case err := <-p.Raft.Superseded():
+			return err
+		case <-ctx.Done():
+			return nil
+		}
+	})
 	if p.httpListener != nil {
 		group.Go(func() error { return p.serveHTTP(ctx, endpoint) })
 	}
@@ -90,7 +102,7 @@ func (p *process) leaderConfig(counters *server.Counters) leader.Config {
 	return leader.Config{
 		NodeTimeout: c.NodeTimeout, MasterTimeout: c.MasterTimeout, LocalityWait: c.LocalityWait,
 		MaxAttempts: c.MaxAttempts, MaxApplications: c.MaxApplications, KeepEnded: c.KeepEnded, KeepEndedFor: c.KeepEndedFor,
-		Alone: len(p.Members) == 1, TokenKey: p.Authority.TokenKey, Log: p.Log,
+		TokenKey: p.Authority.TokenKey, Log: p.Log,
 		Observe: func(event state.Event) {
 			counters.Count(event)
 			if e, ok := event.(state.Settled); ok {
@@ -105,11 +117,12 @@ func (p *process) leaderConfig(counters *server.Counters) leader.Config {
 
 func (p *process) raftConfig(listener net.Listener) consensus.Config {
 	addresses := map[string]string{}
-	for _, member := range p.Members {
-		addresses[member.GetName()] = member.GetAddress()
+	for _, member := range p.members {
+		addresses[member.Name] = member.Address
 	}
 	return consensus.Config{
-		Credentials: p.Credentials, Addresses: addresses, Listener: listener,
-		Dir: p.config.DataDir, ElectionTimeout: p.config.ElectionTimeout, SnapshotAfter: p.config.snapshotAfter, Log: p.Log,
+		Credentials: p.Credentials, Addresses: addresses, Join: p.config.Join, Listener: listener,
+		Build: consensus.Build{Release: version.Release(), Protocols: version.Protocols(), Format: state.NewestFormat(), HTTPURL: p.members[p.self].HTTPURL},
+		Dir:   p.config.DataDir, ElectionTimeout: p.config.ElectionTimeout, SnapshotAfter: p.config.snapshotAfter, Log: p.Log,
 	}
 }

@@ -41,7 +41,7 @@ func TestWrongSetupIsRefusedAndHarmsNothing(t *testing.T) {
 		"which resourceManagers does not list": func(config *resourcemanager.Config) { config.Credentials = stranger },
 		"holds the data of rm-1":               func(config *resourcemanager.Config) { config.Credentials, config.ResourceManagers = stranger, nil },
 		"belong to different clusters":         func(config *resourcemanager.Config) { config.Authority = identitytest.New(t).AuthorityFile() },
-		"belongs to a cluster of [rm-1]": func(config *resourcemanager.Config) {
+		"belongs to a cluster of rm-1, but": func(config *resourcemanager.Config) {
 			config.ResourceManagers = []resourcemanager.Member{
 				config.ResourceManagers[0], {Name: "rm-2", Address: newPort(t).address()}, {Name: "rm-3", Address: newPort(t).address()},
 			}

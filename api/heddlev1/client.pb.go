@@ -866,8 +866,10 @@ type Cluster struct {
 	ScratchFreeBytes    int64      `protobuf:"varint,8,opt,name=scratch_free_bytes,json=scratchFreeBytes,proto3" json:"scratch_free_bytes,omitempty"`
 	PendingApplications uint32     `protobuf:"varint,9,opt,name=pending_applications,json=pendingApplications,proto3" json:"pending_applications,omitempty"`
 	RunningApplications uint32     `protobuf:"varint,10,opt,name=running_applications,json=runningApplications,proto3" json:"running_applications,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// The format of the log, which every ResourceManager must read.
+	Format        uint32 `protobuf:"varint,11,opt,name=format,proto3" json:"format,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Cluster) Reset() {
@@ -970,13 +972,25 @@ func (x *Cluster) GetRunningApplications() uint32 {
 	return 0
 }
 
+func (x *Cluster) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
 type ResourceManager struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Address string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
 	HttpUrl string                 `protobuf:"bytes,3,opt,name=http_url,json=httpUrl,proto3" json:"http_url,omitempty"`
 	// Whether the leader hears from it.
-	Reachable     bool `protobuf:"varint,4,opt,name=reachable,proto3" json:"reachable,omitempty"`
+	Reachable bool `protobuf:"varint,4,opt,name=reachable,proto3" json:"reachable,omitempty"`
+	// It is copying the log, and has no vote yet.
+	Joining bool `protobuf:"varint,5,opt,name=joining,proto3" json:"joining,omitempty"`
+	// These two are unset until the leader has heard from it.
+	Release       string `protobuf:"bytes,6,opt,name=release,proto3" json:"release,omitempty"`
+	NewestFormat  uint32 `protobuf:"varint,7,opt,name=newest_format,json=newestFormat,proto3" json:"newest_format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1037,6 +1051,27 @@ func (x *ResourceManager) GetReachable() bool {
 		return x.Reachable
 	}
 	return false
+}
+
+func (x *ResourceManager) GetJoining() bool {
+	if x != nil {
+		return x.Joining
+	}
+	return false
+}
+
+func (x *ResourceManager) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
+}
+
+func (x *ResourceManager) GetNewestFormat() uint32 {
+	if x != nil {
+		return x.NewestFormat
+	}
+	return 0
 }
 
 type ListNodesRequest struct {
@@ -1676,7 +1711,7 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x05Token\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\tR\x06secret\x124\n" +
 	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x13\n" +
-	"\x11GetClusterRequest\"\x94\x03\n" +
+	"\x11GetClusterRequest\"\xac\x03\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x12\n" +
@@ -1688,12 +1723,16 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x12scratch_free_bytes\x18\b \x01(\x03R\x10scratchFreeBytes\x121\n" +
 	"\x14pending_applications\x18\t \x01(\rR\x13pendingApplications\x121\n" +
 	"\x14running_applications\x18\n" +
-	" \x01(\rR\x13runningApplications\"x\n" +
+	" \x01(\rR\x13runningApplications\x12\x16\n" +
+	"\x06format\x18\v \x01(\rR\x06format\"\xd1\x01\n" +
 	"\x0fResourceManager\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x19\n" +
 	"\bhttp_url\x18\x03 \x01(\tR\ahttpUrl\x12\x1c\n" +
-	"\treachable\x18\x04 \x01(\bR\treachable\"1\n" +
+	"\treachable\x18\x04 \x01(\bR\treachable\x12\x18\n" +
+	"\ajoining\x18\x05 \x01(\bR\ajoining\x12\x18\n" +
+	"\arelease\x18\x06 \x01(\tR\arelease\x12#\n" +
+	"\rnewest_format\x18\a \x01(\rR\fnewestFormat\"1\n" +
 	"\x10ListNodesRequest\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x01 \x01(\tR\tpageToken\"b\n" +

@@ -2,5 +2,7 @@
 // beside it. Most programs reach it through package api.
 package heddlev1
 
-// ProtocolVersion is what this build states in a hello.
+// ProtocolVersion is the newest that this build speaks. Each call states the
+// oldest and the newest that its caller works with, as the metadata
+// "heddle-protocols: 1-2", and is refused if the server has none of them.
 const ProtocolVersion = 1

@@ -15,7 +15,7 @@ import (
 func clusterCommand() *cobra.Command {
 	status := &cobra.Command{Use: "status", Short: "Show the leader, the ResourceManagers and the cluster's load", Args: cobra.NoArgs}
 	asJSON := jsonFlag(status)
-	group := &cobra.Command{Use: "cluster", Short: "Look at the cluster as a whole"}
+	group := &cobra.Command{Use: "cluster", Short: "Look at the cluster, change its ResourceManagers, save its state"}
 	group.AddCommand(remoteCommand(status, func(ctx context.Context, cluster remote, _ []string) error {
 		state, err := ask(ctx, cluster, cluster.Cluster)
 		if err != nil {
@@ -26,6 +26,7 @@ func clusterCommand() *cobra.Command {
 		}
 		return printCluster(cluster.stdout, state)
 	}))
+	group.AddCommand(clusterAddCommand(), clusterRemoveCommand(), clusterUpgradeCommand(), clusterSnapshotCommand())
 	return group
 }
 
@@ -33,6 +34,7 @@ type clusterView struct {
 	ID                  int64                 `json:"id"`
 	Leader              string                `json:"leader"`
 	Term                uint64                `json:"term"`
+	Format              uint32                `json:"format"`
 	ResourceManagers    []resourceManagerView `json:"resourceManagers"`
 	Nodes               uint32                `json:"nodes"`
 	Capacity            resourcesView         `json:"capacity"`
@@ -43,17 +45,20 @@ type clusterView struct {
 }
 
 type resourceManagerView struct {
-	Name      string `json:"name"`
-	Address   string `json:"address"`
-	HTTPURL   string `json:"httpURL"`
-	Reachable bool   `json:"reachable"`
+	Name         string `json:"name"`
+	Address      string `json:"address"`
+	HTTPURL      string `json:"httpURL"`
+	Reachable    bool   `json:"reachable"`
+	Joining      bool   `json:"joining"`
+	Release      string `json:"release"`
+	NewestFormat uint32 `json:"newestFormat"`
 }
 
 func viewCluster(c *heddlev1.Cluster) clusterView {
 	return clusterView{
-		ID: c.GetId(), Leader: c.GetLeader(), Term: c.GetTerm(),
+		ID: c.GetId(), Leader: c.GetLeader(), Term: c.GetTerm(), Format: c.GetFormat(),
 		ResourceManagers: viewsOf(c.GetResourceManagers(), func(rm *heddlev1.ResourceManager) resourceManagerView {
-			return resourceManagerView{rm.GetName(), rm.GetAddress(), rm.GetHttpUrl(), rm.GetReachable()}
+			return resourceManagerView{rm.GetName(), rm.GetAddress(), rm.GetHttpUrl(), rm.GetReachable(), rm.GetJoining(), rm.GetRelease(), rm.GetNewestFormat()}
 		}),
 		Nodes: c.GetNodes(), Capacity: viewResources(c.GetCapacity()), Used: viewResources(c.GetUsed()), ScratchFreeBytes: c.GetScratchFreeBytes(),
 		PendingApplications: c.GetPendingApplications(), RunningApplications: c.GetRunningApplications(),
@@ -72,15 +77,18 @@ func printCluster(w io.Writer, c *heddlev1.Cluster) error {
 	}); err != nil {
 		return err
 	}
-	rows := [][]string{{"RESOURCEMANAGER", "STATE", "ADDRESS", "HTTP"}}
+	rows := [][]string{{"RESOURCEMANAGER", "STATE", "ADDRESS", "RELEASE", "HTTP"}}
 	for _, rm := range c.GetResourceManagers() {
-		state := "unreachable"
-		if rm.GetName() == c.GetLeader() {
+		state := "follower"
+		switch {
+		case rm.GetName() == c.GetLeader():
 			state = "leader"
-		} else if rm.GetReachable() {
-			state = "follower"
+		case !rm.GetReachable():
+			state = "unreachable"
+		case rm.GetJoining():
+			state = "joining"
 		}
-		rows = append(rows, []string{rm.GetName(), state, rm.GetAddress(), rm.GetHttpUrl()})
+		rows = append(rows, []string{rm.GetName(), state, rm.GetAddress(), rm.GetRelease(), rm.GetHttpUrl()})
 	}
 	return cli.Table(w, rows)
 }

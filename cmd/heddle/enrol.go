@@ -25,6 +25,7 @@ import (
 const (
 	resourceManagerPort = 7700
 	nodePort            = 7710
+	resourceManagerFile = "/etc/heddle/resourcemanager.yaml"
 	defaultDataDir      = "/var/lib/heddle"
 
 	userLifetime    = 365 * 24 * time.Hour
@@ -64,9 +65,11 @@ func (e endpoint) listeners() (string, service.HTTPConfig) {
 type enrolment struct {
 	authority *identity.Authority
 	members   []resourcemanager.Member
-	store     string
-	dataDir   string
-	files     map[string][]byte
+	// template is the configuration of a ResourceManager, if there is one yet.
+	template resourcemanager.Config
+	store    string
+	dataDir  string
+	files    map[string][]byte
 }
 
 func newEnrolment(authority *identity.Authority, store, dataDir string) (*enrolment, error) {
@@ -97,11 +100,10 @@ func (e *enrolment) addNode(dir string, at endpoint) error {
 		addConfig(e, filepath.Join(dir, "nodemanager.yaml"), config))
 }
 
-func (e *enrolment) addResourceManager(dir, name string, at endpoint, admins []string) error {
-	config := resourcemanager.Config{
-		ResourceManagers: e.members, Credentials: "resourcemanager.pem", Authority: "authority.pem", Store: e.store,
-		DataDir: filepath.Join(e.dataDir, "resourcemanager"), Admins: admins,
-	}
+// addResourceManager completes config, which has what all ResourceManagers share.
+func (e *enrolment) addResourceManager(dir, name string, at endpoint, config resourcemanager.Config) error {
+	config.Credentials, config.Authority, config.Store = "resourcemanager.pem", "authority.pem", e.store
+	config.DataDir = filepath.Join(e.dataDir, "resourcemanager")
 	config.Listen, config.HTTP = at.listeners()
 	key, err := e.authority.PEM()
 	e.files[filepath.Join(dir, config.Authority)] = key

@@ -85,8 +85,9 @@ func (o initOptions) enrol() (*enrolment, error) {
 	for i, at := range managers {
 		e.members = append(e.members, resourcemanager.Member{Name: fmt.Sprintf("rm-%d", i+1), Address: at.String()})
 	}
+	shared := resourcemanager.Config{ResourceManagers: e.members, Admins: []string{o.admin}}
 	for i, at := range managers {
-		if err := e.addResourceManager(filepath.Join("resourcemanagers", at.host), e.members[i].Name, at, []string{o.admin}); err != nil {
+		if err := e.addResourceManager(filepath.Join("resourcemanagers", at.host), e.members[i].Name, at, shared); err != nil {
 			return nil, err
 		}
 	}

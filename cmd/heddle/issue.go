@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -11,8 +12,8 @@ import (
 )
 
 func issueCommand() *cobra.Command {
-	group := &cobra.Command{Use: "issue", Short: "Write the credentials and configuration of another user or node to a new folder"}
-	configPath := group.PersistentFlags().String("config", "/etc/heddle/resourcemanager.yaml", "a ResourceManager's YAML `file`, which names the authority")
+	group := &cobra.Command{Use: "issue", Short: "Write the credentials and configuration of another user, node or ResourceManager to a new folder"}
+	configPath := group.PersistentFlags().String("config", resourceManagerFile, "a ResourceManager's YAML `file`, which names the authority")
 
 	user := &cobra.Command{Use: "user NAME DIR", Short: "Write a user's credentials and client file", Args: cobra.ExactArgs(2)}
 	validFor := user.Flags().Duration("valid-for", userLifetime, "how long the credentials last; they cannot be revoked")
@@ -33,8 +34,29 @@ func issueCommand() *cobra.Command {
 		return issueInto(args[1], *configPath, *dataDir, func(e *enrolment) error { return e.addNode(".", at) })
 	}
 
-	group.AddCommand(user, node)
+	group.AddCommand(user, node, issueResourceManagerCommand(configPath))
 	return group
+}
+
+func issueResourceManagerCommand(configPath *string) *cobra.Command {
+	command := &cobra.Command{Use: "resourcemanager NAME HOST[:PORT] DIR", Short: "Write the files of a ResourceManager for heddle cluster add", Args: cobra.ExactArgs(3)}
+	dataDir := command.Flags().String("data-dir", defaultDataDir, "the `folder` on that host for the ResourceManager's state")
+	command.RunE = func(_ *cobra.Command, args []string) error {
+		name := args[0]
+		if !regexp.MustCompile(`^\w[\w.-]{0,63}$`).MatchString(name) {
+			return cli.Usagef("%q is not a ResourceManager's name: use up to 64 letters, digits and _ . -", name)
+		}
+		at, err := parseEndpoint(args[1], resourceManagerPort)
+		if err != nil {
+			return err
+		}
+		return issueInto(args[2], *configPath, *dataDir, func(e *enrolment) error {
+			config := e.template
+			config.Join, config.ResourceManagers = true, []resourcemanager.Member{{Name: name, Address: at.String()}}
+			return e.addResourceManager(".", name, at, config)
+		})
+	}
+	return command
 }
 
 // issueInto writes to dir what add enrols in the cluster of a ResourceManager's file.
@@ -54,7 +76,7 @@ func issueInto(dir, configPath, dataDir string, add func(*enrolment) error) erro
 	if err != nil {
 		return err
 	}
-	e.members = config.ResourceManagers
+	e.template, e.members = config, config.ResourceManagers
 	if err := add(e); err != nil {
 		return err
 	}

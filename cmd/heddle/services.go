@@ -11,7 +11,9 @@ import (
 )
 
 func resourceManagerCommand() *cobra.Command {
-	return serviceCommand("resourcemanager", "Run a ResourceManager in the foreground", resourcemanager.LoadConfig, resourcemanager.Run)
+	command := serviceCommand("resourcemanager", "Run a ResourceManager in the foreground", resourcemanager.LoadConfig, resourcemanager.Run)
+	command.AddCommand(recoverCommand(), restoreCommand())
+	return command
 }
 
 func nodeManagerCommand() *cobra.Command {

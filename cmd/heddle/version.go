@@ -3,27 +3,22 @@ package main
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
-	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/version"
 )
 
 type versionView struct {
 	Version  string `json:"version"`
-	Protocol int    `json:"protocol"`
+	Protocol uint32 `json:"protocol"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
 }
 
 func currentVersion() versionView {
-	view := versionView{Version: "(devel)", Protocol: heddlev1.ProtocolVersion, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
-		view.Version = build.Main.Version
-	}
-	return view
+	return versionView{Version: version.Release(), Protocol: version.Protocols().Newest, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 }
 
 func versionCommand() *cobra.Command {

@@ -16,7 +16,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/rpc"
 )
 
 const (
@@ -34,34 +33,21 @@ var ErrNoLeader = errors.New("no ResourceManager is leading")
 
 // Leader reaches whichever ResourceManager leads. It is safe for concurrent use.
 type Leader struct {
-	addresses []string
-	conns     []*grpc.ClientConn
-	last      atomic.Int32
+	members members
+	last    atomic.Int32
 }
 
-// Dial prepares a connection to each ResourceManager.
+// Dial prepares a connection to each ResourceManager. Others are added as their
+// answers tell of them.
 func Dial(addresses []string, own *identity.Credentials) (*Leader, error) {
 	if len(addresses) == 0 {
 		return nil, errors.New("no ResourceManager addresses are given")
 	}
-	leader := &Leader{addresses: addresses}
-	for _, address := range addresses {
-		conn, err := rpc.Dial(address, own, identity.ResourceManager, rpc.Impatient())
-		if err != nil {
-			return nil, errors.Join(err, leader.Close())
-		}
-		leader.conns = append(leader.conns, conn)
+	leader := &Leader{members: members{own: own, given: addresses, grown: make(chan struct{})}}
+	if err := leader.members.add(addresses); err != nil {
+		return nil, errors.Join(err, leader.Close())
 	}
 	return leader, nil
-}
-
-// Close closes the connections.
-func (l *Leader) Close() error {
-	var errs []error
-	for _, conn := range l.conns {
-		errs = append(errs, conn.Close())
-	}
-	return errors.Join(errs...)
 }
 
 // Try is one try at a call. It must be safe to repeat, also on several
@@ -90,37 +76,50 @@ func Open[T any](ctx context.Context, l *Leader, patience time.Duration, try Try
 	widened, widen := context.WithTimeout(searching, headStart)
 	defer widen()
 
-	s := &search[T]{streams: ctx, try: try, widen: widen, answers: make(chan answer[T]), failures: make([]error, len(l.conns))}
+	s := &search[T]{streams: ctx, try: try, widen: widen, answers: make(chan answer[T])}
 	first := int(l.last.Load())
-	var askers sync.WaitGroup
-	for i, conn := range l.conns {
-		askers.Go(func() {
-			if i != first {
-				<-widened.Done()
-			}
-			s.ask(searching, i, conn)
-		})
-	}
-	select {
-	case won := <-s.answers:
-		l.last.Store(int32(won.from))
-		return won.result, won.close, won.err
-	case <-searching.Done():
-		askers.Wait()
-		var none T
-		if errors.Is(ctx.Err(), context.Canceled) {
-			return none, func() {}, ctx.Err()
+	var asked []*asker
+	var asking sync.WaitGroup
+	for searching.Err() == nil {
+		unasked, grown := l.members.from(len(asked))
+		for _, m := range unasked {
+			a := &asker{member: m, index: len(asked)}
+			asked = append(asked, a)
+			asking.Go(func() {
+				if a.index != first {
+					<-widened.Done()
+				}
+				s.ask(searching, a)
+			})
 		}
-		return none, func() {}, l.explain(s.failures)
+		select {
+		case won := <-s.answers:
+			l.last.Store(int32(won.from))
+			return won.result, won.close, won.err
+		case <-grown:
+		case <-searching.Done():
+		}
 	}
+	asking.Wait()
+	var none T
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return none, func() {}, ctx.Err()
+	}
+	return none, func() {}, explain(asked)
 }
 
 type search[T any] struct {
-	streams  context.Context
-	try      Try[T]
-	widen    func()
-	answers  chan answer[T]
-	failures []error // The latest of each ResourceManager, written by its asker alone.
+	streams context.Context
+	try     Try[T]
+	widen   func()
+	answers chan answer[T]
+}
+
+// An asker is the part of a search that deals with one ResourceManager.
+type asker struct {
+	member
+	index   int
+	failure error // The latest.
 }
 
 type answer[T any] struct {
@@ -131,15 +130,15 @@ type answer[T any] struct {
 }
 
 // ask tries one ResourceManager until it answers or the search is over.
-func (s *search[T]) ask(searching context.Context, index int, conn *grpc.ClientConn) {
+func (s *search[T]) ask(searching context.Context, a *asker) {
 	for pause := firstPause; searching.Err() == nil; pause = min(2*pause, maxPause) {
 		ctx, cancel := context.WithCancel(s.streams)
 		abandon, timeout := context.AfterFunc(searching, cancel), time.AfterFunc(tryTimeout, cancel)
-		result, err := s.try(ctx, conn)
+		result, err := s.try(ctx, a.conn)
 		inTime := timeout.Stop()
 		if abandon() && inTime && !Retryable(err) {
 			select {
-			case s.answers <- answer[T]{from: index, result: result, err: err, close: cancel}:
+			case s.answers <- answer[T]{from: a.index, result: result, err: err, close: cancel}:
 			case <-searching.Done():
 				cancel()
 			}
@@ -147,7 +146,7 @@ func (s *search[T]) ask(searching context.Context, index int, conn *grpc.ClientC
 		}
 		cancel()
 		if status.Code(err) == codes.Unavailable {
-			s.failures[index] = err
+			a.failure = err
 		}
 		s.widen()
 		select {
@@ -157,14 +156,14 @@ func (s *search[T]) ask(searching context.Context, index int, conn *grpc.ClientC
 	}
 }
 
-func (l *Leader) explain(failures []error) error {
-	lines := make([]string, len(failures))
-	for i, err := range failures {
+func explain(asked []*asker) error {
+	lines := make([]string, len(asked))
+	for i, a := range asked {
 		reason := "no answer"
-		if err != nil {
-			reason = status.Convert(err).Message()
+		if a.failure != nil {
+			reason = status.Convert(a.failure).Message()
 		}
-		lines[i] = fmt.Sprintf("\n  %s: %s", l.addresses[i], reason)
+		lines[i] = fmt.Sprintf("\n  %s: %s", a.address, reason)
 	}
 	return fmt.Errorf("%w%s", ErrNoLeader, strings.Join(lines, ""))
 }

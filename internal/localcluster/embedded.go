@@ -25,9 +25,8 @@ import (
 const (
 	nodeDir  = "node"
 	storeDir = "store"
-	// With one voter an election is a formality, and its timeout pure delay.
-	soloElectionTimeout = 10 * time.Millisecond
-	startPatience       = time.Minute
+
+	startPatience = time.Minute
 )
 
 // Embedded is a ResourceManager and a NodeManager that run in this process,
@@ -91,9 +90,8 @@ func (e *Embedded) start(memory units.Bytes, cpus units.CPUs) error {
 		return resourcemanager.Run(ctx, resourcemanager.Config{
 			Credentials: w.path("rm.pem"), Authority: w.path(authorityFile),
 			DataDir: w.path("rm"), Store: w.path(storeDir),
-			Admins:          []string{userName()},
-			ElectionTimeout: soloElectionTimeout,
-			Listener:        rmListener, Logger: logger.With("service", "resourcemanager"),
+			Admins:   []string{userName()},
+			Listener: rmListener, Logger: logger.With("service", "resourcemanager"),
 		})
 	})
 

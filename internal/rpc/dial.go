@@ -45,6 +45,7 @@ func Dial(address string, own *identity.Credentials, server identity.Role, optio
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: handshakeTimeout}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageSize)),
+		grpc.WithPerRPCCredentials(stateProtocols()),
 		grpc.WithNoProxy(),
 	}, options...)...)
 	if err != nil {

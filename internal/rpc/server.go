@@ -59,7 +59,7 @@ func (a Access) check(ctx context.Context, method string) error {
 	if caller := Caller(ctx); !listed || caller.Role != role {
 		return status.Errorf(codes.PermissionDenied, "%s may not call %s", caller, method)
 	}
-	return nil
+	return checkProtocols(ctx)
 }
 
 func (a Access) guardUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {

@@ -23,7 +23,7 @@ import (
 // Config is what a Manager works with.
 type Config struct {
 	Node             state.Node
-	ResourceManagers []string
+	ResourceManagers func() []string
 	State            *state.Dir
 	WorkDirs         []workdir.Dir
 	Health           *health.Monitor

@@ -2,6 +2,7 @@
 //
 //	node.json                     the format's version, and who the node is
 //	node.lock                     held while a NodeManager runs
+//	resourcemanagers              the addresses of those added to the cluster
 //	containers/ID/container.json  a container whose token is spent
 //	containers/ID/...             the files of its shim
 //

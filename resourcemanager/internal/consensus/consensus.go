@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -22,8 +23,12 @@ import (
 type Config struct {
 	// Credentials also give its name.
 	Credentials *identity.Credentials
-	// Addresses has every voter, by name.
+	// Addresses has this voter and others, by name. Without Join, they found a
+	// cluster if there is no data. Later the log says who is a member.
 	Addresses map[string]string
+	// Join makes a voter with no data wait to be added to a cluster.
+	Join  bool
+	Build Build
 	// Listener brings the connections of other voters. See [Split].
 	Listener net.Listener
 	Dir      string
@@ -39,6 +44,7 @@ type Node struct {
 	config    Config
 	raft      *raft.Raft
 	disk      *disk
+	layer     *streamLayer
 	transport *transport
 }
 
@@ -56,34 +62,64 @@ func Start(config Config, machine Machine) (_ *Node, err error) {
 	if n.disk, err = openDisk(config.Dir, config.Credentials.Name, settings.Logger); err != nil {
 		return nil, err
 	}
-	n.transport = newTransport(config, settings.Logger)
-	if err := n.startRaft(settings, machine); err != nil {
+	own, err := n.disk.history()
+	if err != nil {
+		return nil, errors.Join(err, n.disk.close())
+	}
+	if own == (history{}) && !config.Join {
+		own = config.founding()
+	}
+	n.layer = newStreamLayer(config, own, n.disk.setHistory)
+	n.transport = newTransport(n.layer, settings.Logger)
+	if err := n.startRaft(settings, machine, own); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	go n.layer.serve()
 	return n, nil
+}
+
+// listed returns the members that the configuration names.
+func (c Config) listed() (members []Member) {
+	for _, name := range slices.Sorted(maps.Keys(c.Addresses)) {
+		members = append(members, Member{Name: name, Address: c.Addresses[name]})
+	}
+	return members
+}
+
+func (c Config) self() Member {
+	return Member{Name: c.Credentials.Name, Address: c.Addresses[c.Credentials.Name]}
+}
+
+// founding is the history that the listed members would begin.
+func (c Config) founding() history { return foundedBy(c.listed()) }
+
+func foundedBy(members []Member) history {
+	var names []string
+	for _, m := range members {
+		names = append(names, m.Name)
+	}
+	return history{Founders: strings.Join(names, ", ")}
 }
 
 func (c Config) raftSettings() *raft.Config {
 	settings := raft.DefaultConfig()
 	settings.LocalID, settings.Logger, settings.NoLegacyTelemetry = raft.ServerID(c.Credentials.Name), raftLogger(c.Log), true
 	settings.SnapshotThreshold, settings.TrailingLogs, settings.SnapshotInterval = c.SnapshotAfter, c.SnapshotAfter, time.Duration(c.SnapshotAfter)*snapshotCheck
-	if len(c.Addresses) > 1 {
-		settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = c.ElectionTimeout, c.ElectionTimeout, c.ElectionTimeout
-	}
+	// The lease leaves room for standAtOnce.
+	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = c.ElectionTimeout, c.ElectionTimeout, c.ElectionTimeout-time.Millisecond
 	return settings
 }
 
-func (n *Node) startRaft(settings *raft.Config, machine Machine) error {
-	names := slices.Sorted(maps.Keys(n.config.Addresses))
+func (n *Node) startRaft(settings *raft.Config, machine Machine, own history) error {
 	existing, err := raft.HasExistingState(n.disk.log, n.disk.stable, n.disk.snapshots)
-	if err == nil && !existing {
-		// The stored address is the name. The real one comes from the
-		// configuration at each connect, so it is free to change.
-		var members raft.Configuration
-		for _, name := range names {
-			members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(name), Address: raft.ServerAddress(name)})
+	if err == nil && !existing && !n.config.Join {
+		var founders raft.Configuration
+		for _, m := range n.config.listed() {
+			founders.Servers = append(founders.Servers, m.server())
 		}
-		err = raft.BootstrapCluster(settings, n.disk.log, n.disk.stable, n.disk.snapshots, n.transport, members)
+		if err = n.disk.setHistory(own); err == nil {
+			err = raft.BootstrapCluster(settings, n.disk.log, n.disk.stable, n.disk.snapshots, n.transport, founders)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("prepare the Raft log in %s: %w", n.config.Dir, err)
@@ -94,14 +130,12 @@ func (n *Node) startRaft(settings *raft.Config, machine Machine) error {
 	}
 	n.transport.raft.Store(n.raft)
 
-	var stored []string
-	for _, server := range n.raft.GetConfiguration().Configuration().Servers {
-		stored = append(stored, string(server.ID))
+	// Others with this list and no data would found a second cluster.
+	if listed := n.config.founding(); !n.config.Join && own == foundedBy(n.Members()) && own != listed {
+		return fmt.Errorf("%s belongs to a cluster of %s, but resourceManagers lists %s: change the members with heddle cluster add and remove, or if that has been done, set join: true",
+			n.config.Dir, own.Founders, listed.Founders)
 	}
-	if slices.Sort(stored); !slices.Equal(stored, names) {
-		return fmt.Errorf("%s belongs to a cluster of %v, but resourceManagers lists %v", n.config.Dir, stored, names)
-	}
-	if len(names) == 1 {
+	if n.Alone() {
 		return n.standAtOnce()
 	}
 	return nil
@@ -174,17 +208,15 @@ func (n *Node) Lead(ctx context.Context, term uint64, entries <-chan []byte) err
 
 // HandOver passes the lead to another voter, if this one has it.
 func (n *Node) HandOver() {
-	if len(n.config.Addresses) == 1 {
-		return
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), handOverPatience)
 	defer cancel()
 	// Raft's own choice is the first with the longest log, even if that one is down.
-	for _, name := range slices.Sorted(maps.Keys(n.config.Addresses)) {
-		if name == n.config.Credentials.Name || !n.Reachable(name) || n.raft.State() != raft.Leader {
+	for _, server := range n.raft.GetConfiguration().Configuration().Servers {
+		name := string(server.ID)
+		if name == n.config.Credentials.Name || server.Suffrage != raft.Voter || !n.Reachable(name) || n.raft.State() != raft.Leader {
 			continue
 		}
-		if err := await(ctx, n.raft.LeadershipTransferToServer(raft.ServerID(name), raft.ServerAddress(name))); err != nil {
+		if err := await(ctx, n.raft.LeadershipTransferToServer(server.ID, server.Address)); err != nil {
 			n.config.Log.Warn("could not hand over the lead", "to", name, "error", err)
 			continue
 		}
@@ -196,6 +228,10 @@ func (n *Node) HandOver() {
 		return
 	}
 }
+
+// Superseded receives why this voter must stop, if its cluster turns out to have
+// been recovered without it.
+func (n *Node) Superseded() <-chan error { return n.layer.superseded }
 
 // Close stops the voter. The machine must go on answering until it returns.
 func (n *Node) Close() error {
@@ -226,5 +262,5 @@ func (n *Node) Status() Status {
 
 // Reachable reports whether a voter has lately answered this one as its leader.
 func (n *Node) Reachable(name string) bool {
-	return name == n.config.Credentials.Name || n.transport.silence(name) < n.config.ElectionTimeout
+	return name == n.config.Credentials.Name || time.Since(n.transport.contact(name).answered) < n.config.ElectionTimeout
 }

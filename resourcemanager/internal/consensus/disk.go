@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,6 +23,7 @@ const (
 	layout      = 1
 	labelFile   = "label"
 	labelFormat = "heddle resourcemanager layout %d name %q\n"
+	historyKey  = "HeddleHistory"
 
 	keptSnapshots = 2
 	cachedEntries = 256
@@ -63,6 +65,25 @@ func openDisk(dir, name string, logger hclog.Logger) (*disk, error) {
 }
 
 func (d *disk) close() error { return d.stable.Close() }
+
+func (d *disk) history() (h history, _ error) {
+	data, err := d.stable.Get([]byte(historyKey))
+	if errors.Is(err, raftboltdb.ErrKeyNotFound) {
+		return h, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &h)
+	}
+	return h, err
+}
+
+func (d *disk) setHistory(h history) error {
+	data, err := json.Marshal(h)
+	if err != nil {
+		return err
+	}
+	return d.stable.Set([]byte(historyKey), data)
+}
 
 // checkLabel refuses a directory that is not this voter's to change, and labels a new one.
 func checkLabel(dir, name string) error {

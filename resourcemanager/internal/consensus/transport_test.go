@@ -2,7 +2,6 @@ package consensus
 
 import (
 	"errors"
-	"net"
 	"testing"
 
 	"github.com/hashicorp/go-hclog"
@@ -13,14 +12,10 @@ import (
 )
 
 func TestRaftIsDeniedThePipelineThatCanDeadlock(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	transport := newTransport(Config{
+	layer := newStreamLayer(Config{
 		Credentials: identitytest.New(t).Credentials(identity.Identity{Role: identity.ResourceManager, Name: "rm-1"}),
-		Addresses:   map[string]string{"rm-1": listener.Addr().String()}, Listener: listener,
-	}, hclog.NewNullLogger())
+	}, history{}, nil)
+	transport := newTransport(layer, hclog.NewNullLogger())
 	defer transport.Close()
 	if _, err := transport.AppendEntriesPipeline("rm-1", "rm-1"); !errors.Is(err, raft.ErrPipelineReplicationNotSupported) {
 		t.Errorf("asking for a pipeline gave %v", err)

@@ -29,7 +29,7 @@ const (
 // A Gateway is safe for concurrent use.
 type Gateway struct {
 	authority *identity.Authority
-	addresses []string
+	members   func() []*heddlev1.ResourceManager
 
 	mu    sync.Mutex
 	links map[string]link
@@ -43,12 +43,8 @@ type link struct {
 }
 
 // New returns a gateway to whichever of members leads.
-func New(authority *identity.Authority, members []*heddlev1.ResourceManager) *Gateway {
-	g := &Gateway{authority: authority, links: map[string]link{}, open: map[*failover.Leader]*time.Timer{}}
-	for _, member := range members {
-		g.addresses = append(g.addresses, member.GetAddress())
-	}
-	return g
+func New(authority *identity.Authority, members func() []*heddlev1.ResourceManager) *Gateway {
+	return &Gateway{authority: authority, members: members, links: map[string]link{}, open: map[*failover.Leader]*time.Timer{}}
 }
 
 // Close closes every connection.
@@ -123,7 +119,11 @@ func (g *Gateway) dial(user identity.Identity) (*failover.Leader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return failover.Dial(g.addresses, credentials)
+	var addresses []string
+	for _, member := range g.members() {
+		addresses = append(addresses, member.GetAddress())
+	}
+	return failover.Dial(addresses, credentials)
 }
 
 func (g *Gateway) retire(key string, leader *failover.Leader) {

@@ -12,6 +12,7 @@
 package leader
 
 import (
+	"cmp"
 	"log/slog"
 	"time"
 
@@ -39,9 +40,11 @@ type Config struct {
 	KeepEndedFor                             time.Duration
 
 	// Alone means that there is no other voter, so no other leader can exist.
-	Alone    bool
-	TokenKey func(node string) identity.TokenKey
-	Log      *slog.Logger
+	Alone bool
+	// FirstFormat is the format in which to found a cluster, if not the first.
+	FirstFormat uint32
+	TokenKey    func(node string) identity.TokenKey
+	Log         *slog.Logger
 	// Observe, if set, sees each committed event.
 	Observe func(state.Event)
 }
@@ -84,8 +87,9 @@ type Leader struct {
 // New takes the lead. Everything committed in earlier terms must have been applied to s.
 func New(s *state.State, term uint64, config Config, now time.Time) *Leader {
 	l := &Leader{
-		config: config, state: s, scheduler: scheduler.New(config.LocalityWait, s.Queues()), pipeline: pipeline{term: term}, since: now, now: now,
-		nodes: map[string]*node{}, applications: map[uint64]*application{}, watches: map[uint64][]*Watch{},
+		config: config, state: s, scheduler: scheduler.New(config.LocalityWait, s.Queues()), since: now, now: now,
+		pipeline: pipeline{term: term, format: cmp.Or(s.Format(), config.FirstFormat, 1)},
+		nodes:    map[string]*node{}, applications: map[uint64]*application{}, watches: map[uint64][]*Watch{},
 		impossibleUnseen: true,
 	}
 	if s.ClusterID() == 0 {

@@ -117,16 +117,13 @@ func CheckDigest(digest string) error {
 	return nil
 }
 
+// checkProtocol looks only for a hello. The stream's header has been checked
+// for a protocol in common.
 func checkProtocol(version uint32) error {
-	switch {
-	case version == 0:
+	if version == 0 {
 		return invalid("a stream must open with a hello that states its protocol version")
-	case version > heddlev1.ProtocolVersion:
-		return status.Errorf(codes.FailedPrecondition,
-			"the caller speaks protocol %d, but the ResourceManager only %d; upgrade the ResourceManagers first", version, heddlev1.ProtocolVersion)
-	default:
-		return nil
 	}
+	return nil
 }
 
 func checkNodeHello(name string, hello *heddlev1.NodeHello) error {

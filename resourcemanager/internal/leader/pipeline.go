@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -21,6 +22,7 @@ const (
 // A pipeline gathers operations into commands and remembers who waits for each.
 type pipeline struct {
 	term, sequence     uint64
+	format             uint32
 	gathered, inFlight []*batch
 }
 
@@ -34,6 +36,12 @@ type batch struct {
 // propose plans an operation. If then is not nil it is called exactly once: with
 // the outcome, or with [ErrNotLeader].
 func (l *Leader) propose(operation *statepb.Operation, then func(state.Outcome)) {
+	if err := l.checkFormat(operation); err != nil {
+		if then != nil {
+			l.Confirm(func(lost error) { then(state.Outcome{Err: cmp.Or(lost, err)}) })
+		}
+		return
+	}
 	b := l.pipeline.open()
 	b.command.Operations = append(b.command.Operations, operation)
 	b.then = append(b.then, then)
@@ -59,7 +67,7 @@ func (p *pipeline) open() *batch {
 		return p.gathered[last]
 	}
 	p.sequence++
-	b := &batch{command: &statepb.Command{Format: state.Format, Term: p.term, Sequence: p.sequence}}
+	b := &batch{command: &statepb.Command{Term: p.term, Sequence: p.sequence}}
 	p.gathered = append(p.gathered, b)
 	return b
 }
@@ -70,7 +78,7 @@ func (p *pipeline) seal(now time.Time) (commands []*statepb.Command) {
 	for len(p.gathered) > 0 && p.hasRoom() {
 		b := p.gathered[0]
 		p.gathered, p.inFlight = p.gathered[1:], append(p.inFlight, b)
-		b.command.Time = now.UnixNano()
+		b.command.Format, b.command.Time = p.format, now.UnixNano()
 		commands = append(commands, b.command)
 	}
 	return commands

@@ -85,7 +85,6 @@ func TestBadHellosAndDemandsEndTheirStreams(t *testing.T) {
 	r := newRig(t, 1)
 	for want, hello := range map[string]*heddlev1.NodeHello{
 		"must open with a hello":       nil,
-		"upgrade the ResourceManagers": {ProtocolVersion: heddlev1.ProtocolVersion + 1},
 		"must be a host and port":      {ProtocolVersion: heddlev1.ProtocolVersion, Address: "host"},
 		"the memory of node new is 0B": {ProtocolVersion: heddlev1.ProtocolVersion, Address: "host:1", StateId: "s"},
 	} {

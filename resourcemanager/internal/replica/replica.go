@@ -177,7 +177,9 @@ func (r *Replica) Reign(ctx context.Context, node *consensus.Node) {
 		reign, end := context.WithCancelCause(ctx)
 		proposals := make(chan []byte, leader.MaxInFlight)
 		r.post(func() {
-			r.leader, r.proposals, r.endReign = leader.New(r.state, term, r.config, time.Now()), proposals, end
+			config := r.config
+			config.Alone, config.FirstFormat = node.Alone(), node.KnownFormat()
+			r.leader, r.proposals, r.endReign = leader.New(r.state, term, config, time.Now()), proposals, end
 			close(r.onLead)
 			r.onLead = make(chan struct{})
 		})
@@ -187,6 +189,15 @@ func (r *Replica) Reign(ctx context.Context, node *consensus.Node) {
 		_ = r.do(r.resign) // A stopped replica has resigned.
 		r.config.Log.Info("no longer leading", "term", term, "cause", cause)
 	}
+}
+
+// BeginAgain ends every stream, as a change of leader would, and returns when this
+// replica leads again or has had the time to.
+func (r *Replica) BeginAgain(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = r.do(r.resign) // A stopped replica has resigned.
+	r.AwaitLead(ctx)
 }
 
 // AwaitLead returns when this replica leads, or ctx ends.

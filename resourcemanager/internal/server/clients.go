@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"google.golang.org/grpc"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/rpc"
@@ -75,7 +74,7 @@ func (s clientService) GetCluster(ctx context.Context, _ *heddlev1.GetClusterReq
 	cluster, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (*heddlev1.Cluster, error) {
 		census := l.Census()
 		return &heddlev1.Cluster{
-			Id: census.ClusterID, Leader: s.Credentials.Name, Term: l.Term(),
+			Id: census.ClusterID, Leader: s.Credentials.Name, Term: l.Term(), Format: l.Format(),
 			Nodes: uint32(census.Nodes), Capacity: census.Capacity.Proto(), Used: census.Used.Proto(), ScratchFreeBytes: census.ScratchFree,
 			PendingApplications: uint32(census.ApplicationsByState[heddlev1.ApplicationState_APPLICATION_STATE_PENDING]),
 			RunningApplications: uint32(census.ApplicationsByState[heddlev1.ApplicationState_APPLICATION_STATE_RUNNING]),
@@ -84,10 +83,6 @@ func (s clientService) GetCluster(ctx context.Context, _ *heddlev1.GetClusterReq
 	if err != nil {
 		return nil, err
 	}
-	for _, member := range s.Members {
-		member = proto.CloneOf(member)
-		member.Reachable = s.Raft.Reachable(member.GetName())
-		cluster.ResourceManagers = append(cluster.ResourceManagers, member)
-	}
+	cluster.ResourceManagers = s.Members()
 	return cluster, nil
 }

@@ -22,6 +22,9 @@ const (
 // Ready says why this ResourceManager is of no use, or nil. One that follows a
 // leader is ready.
 func (s *Server) Ready() error {
+	if self, ok := s.Raft.Member(s.Credentials.Name); !ok || self.Joining {
+		return errors.New("this ResourceManager has no vote: it has been removed, or waits for heddle cluster add")
+	}
 	switch s.Raft.Status().Leader {
 	case "":
 		return errors.New("no ResourceManager is leading")
@@ -123,8 +126,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 			labelled("applications", "Remembered applications.", prometheus.Labels{"state": leader.StateName(s)}, float64(census.ApplicationsByState[s]))
 		}
 	}
-	for _, member := range g.Members {
-		labelled("raft_peer_reachable", "Whether the leader hears from a ResourceManager.", prometheus.Labels{"peer": member.GetName()}, truth(g.Raft.Reachable(member.GetName())))
+	for _, member := range g.Members() {
+		labelled("raft_peer_reachable", "Whether the leader hears from a ResourceManager.", prometheus.Labels{"peer": member.GetName()}, truth(member.GetReachable()))
 	}
 }
 

@@ -25,12 +25,12 @@ const successionWait = 150 * time.Millisecond
 type Server struct {
 	Credentials *identity.Credentials
 	Authority   *identity.Authority
-	// Members has every ResourceManager, with nothing said of its being reachable.
-	Members []*heddlev1.ResourceManager
-	Raft    *consensus.Node
-	Replica *replica.Replica
-	Store   *clusterstore.Store
-	Log     *slog.Logger
+	// HTTPURLs are those that the configuration gives, by name.
+	HTTPURLs map[string]string
+	Raft     *consensus.Node
+	Replica  *replica.Replica
+	Store    *clusterstore.Store
+	Log      *slog.Logger
 	// Admins are the users who may change the cluster and anybody's application.
 	Admins []string
 }
@@ -40,10 +40,12 @@ func (s *Server) GRPC() *grpc.Server {
 	server := rpc.NewServer(s.Credentials,
 		rpc.Access{
 			heddlev1.ClientService_ServiceDesc.ServiceName:  identity.User,
+			heddlev1.AdminService_ServiceDesc.ServiceName:   identity.User,
 			heddlev1.TrackerService_ServiceDesc.ServiceName: identity.Node,
 			heddlev1.MasterService_ServiceDesc.ServiceName:  identity.Application,
 		},
 		grpc.WaitForHandlers(true),
+		grpc.ChainUnaryInterceptor(s.listMembersInCall),
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
 			s.awaitSuccession(ctx)
 			return next(ctx, request)
@@ -53,8 +55,10 @@ func (s *Server) GRPC() *grpc.Server {
 			s.awaitSuccession(stream.Context())
 			return next(service, stream)
 		}),
+		grpc.ChainStreamInterceptor(s.listMembersInStream),
 	)
 	heddlev1.RegisterClientServiceServer(server, clientService{Server: s})
+	heddlev1.RegisterAdminServiceServer(server, &adminService{Server: s})
 	heddlev1.RegisterTrackerServiceServer(server, trackerService{Server: s})
 	heddlev1.RegisterMasterServiceServer(server, masterService{Server: s})
 	return server

@@ -95,7 +95,7 @@ func (s *State) Apply(term uint64, command *statepb.Command, observe func(index 
 	if command.GetTerm() != term {
 		return
 	}
-	s.now = command.GetTime()
+	s.now, s.format = command.GetTime(), max(s.format, command.GetFormat())
 	for i, operation := range command.GetOperations() {
 		outcome := s.operate(operation)
 		outcome.Events, s.events = s.events, nil

@@ -9,8 +9,8 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
-// Format is the version of the commands and snapshots that this build writes,
-// and the newest it reads.
+// Format is the version of the commands and snapshots that this release
+// brings. A cluster writes it only once an admin has upgraded it: see [State.Format].
 const Format = 1
 
 // ErrNewerFormat means that stored state needs a later release.
@@ -33,8 +33,8 @@ func decode(data []byte, into proto.Message) error {
 		return err
 	case header.Format == 0:
 		return errors.New("it states no format")
-	case header.Format > Format:
-		return fmt.Errorf("its format is %d, and this build reads up to %d: %w", header.Format, Format, ErrNewerFormat)
+	case header.Format > NewestFormat():
+		return fmt.Errorf("its format is %d, and this build reads up to %d: %w", header.Format, NewestFormat(), ErrNewerFormat)
 	default:
 		return proto.Unmarshal(data, into)
 	}
@@ -42,7 +42,7 @@ func decode(data []byte, into proto.Message) error {
 
 // Snapshot encodes the whole state.
 func (s *State) Snapshot() ([]byte, error) {
-	snapshot := &statepb.Snapshot{Format: Format, Cluster: s.cluster}
+	snapshot := &statepb.Snapshot{Format: max(s.format, 1), Cluster: s.cluster}
 	for node := range s.Nodes("") {
 		snapshot.Nodes = append(snapshot.Nodes, node.Node)
 	}
@@ -73,6 +73,7 @@ func Restore(data []byte) (*State, error) {
 }
 
 func (s *State) load(snapshot *statepb.Snapshot) error {
+	s.format = snapshot.GetFormat()
 	proto.Merge(s.cluster, snapshot.GetCluster())
 	for _, node := range snapshot.GetNodes() {
 		if node.GetRef() == nil {

@@ -56,8 +56,14 @@ func TestEveryFormatsLogAndSnapshotGiveTheSameState(t *testing.T) {
 		if app == nil || app.ID != "application_7_0001" || app.Decision.GetRecord() != "winners" || app.Held.Memory != 40 || restored.claims["out"] != app {
 			t.Errorf("format %d: the first application is %v", format, app)
 		}
-		if all := new(statepb.Operation).ProtoReflect().Descriptor().Fields().Len(); format == Format && kinds != all {
-			t.Errorf("the fixture has %d of the %d kinds of operation; a new kind needs a new format", kinds, all)
+		all := new(statepb.Operation).ProtoReflect().Descriptor().Fields().Len()
+		for _, since := range introduced {
+			if int(since) > format {
+				all--
+			}
+		}
+		if kinds != all {
+			t.Errorf("format %d has %d kinds of operation, and its fixture %d; a new kind needs a new format, and its line in introduced", format, all, kinds)
 		}
 	}
 }

@@ -26,6 +26,7 @@ import (
 // heddlev1 messages in it are replaced, never changed, so they can be shared with
 // other goroutines.
 type State struct {
+	format       uint32
 	cluster      *statepb.Cluster
 	nodes        map[string]*Node
 	applications map[uint64]*Application

@@ -30,16 +30,16 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 type Site struct {
 	gateway   *gateway.Gateway
 	self      string
-	members   []*heddlev1.ResourceManager
+	members   func() []*heddlev1.ResourceManager
 	cookie    string
 	templates *template.Template
 	usage     usage
 }
 
 // New returns the site of the member named self.
-func New(toLeader *gateway.Gateway, self string, members []*heddlev1.ResourceManager) *Site {
+func New(toLeader *gateway.Gateway, self string, members func() []*heddlev1.ResourceManager) *Site {
 	var addresses []string
-	for _, member := range members {
+	for _, member := range members() {
 		addresses = append(addresses, member.GetAddress())
 	}
 	slices.Sort(addresses)
@@ -163,7 +163,7 @@ func (s *Site) refuse(w http.ResponseWriter, user string, err error) {
 
 func (s *Site) render(w http.ResponseWriter, code int, p page) {
 	if p.User != "" {
-		p.Self, p.Members = s.self, s.members
+		p.Self, p.Members = s.self, s.members()
 	}
 	var html bytes.Buffer
 	if err := s.templates.ExecuteTemplate(&html, p.template+".html", p); err != nil {

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle/resourcemanager"
+)
+
+func recoverCommand() *cobra.Command {
+	command := &cobra.Command{Use: "recover", Short: "Make a stopped ResourceManager, whose quorum is lost for good, a cluster of one", Args: cobra.NoArgs}
+	return refoundCommand(command, func(ctx context.Context, config resourcemanager.Config, _ []string) error {
+		return resourcemanager.Recover(ctx, config)
+	})
+}
+
+func restoreCommand() *cobra.Command {
+	command := &cobra.Command{Use: "restore FILE", Short: "Make a stopped ResourceManager with no data a cluster of one, from a snapshot", Args: cobra.ExactArgs(1)}
+	return refoundCommand(command, func(ctx context.Context, config resourcemanager.Config, args []string) error {
+		file, err := os.Open(args[0])
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		return resourcemanager.Restore(ctx, config, file)
+	})
+}
+
+func refoundCommand(command *cobra.Command, refound func(context.Context, resourcemanager.Config, []string) error) *cobra.Command {
+	path := command.Flags().String("config", resourceManagerFile, "the ResourceManager's YAML `file`")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		config, err := resourcemanager.LoadConfig(*path)
+		if err != nil {
+			return err
+		}
+		if err := refound(command.Context(), config, args); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintln(command.ErrOrStderr(), "This ResourceManager is now a cluster of one. Start it, and add others with heddle cluster add.")
+		return err
+	}
+	return command
+}

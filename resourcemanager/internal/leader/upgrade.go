@@ -1,0 +1,29 @@
+package leader
+
+import (
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+// Format is the format of this leader's commands.
+func (l *Leader) Format() uint32 { return l.pipeline.format }
+
+// Upgrade moves the cluster on to a format, which every member must read. There
+// is no way back.
+func (l *Leader) Upgrade(format uint32, reply func(uint32, error)) {
+	l.pipeline.format = max(l.pipeline.format, format)
+	b := l.pipeline.open()
+	b.reads = append(b.reads, func(err error) { reply(l.state.Format(), err) })
+}
+
+// checkFormat refuses an operation that some member might not know.
+func (l *Leader) checkFormat(operation *statepb.Operation) error {
+	if needed := state.FormatOf(operation); needed > l.pipeline.format {
+		return status.Errorf(codes.FailedPrecondition,
+			"this needs format %d, and the cluster writes %d: upgrade every ResourceManager, and then run heddle cluster upgrade", needed, l.pipeline.format)
+	}
+	return nil
+}

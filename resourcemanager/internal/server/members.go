@@ -1,0 +1,51 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"net"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/failover"
+)
+
+// Members returns every ResourceManager that this one knows of. Only the leader
+// can tell which are reachable.
+func (s *Server) Members() (members []*heddlev1.ResourceManager) {
+	for _, m := range s.Raft.Members() {
+		build := s.Raft.BuildOf(m.Name)
+		members = append(members, &heddlev1.ResourceManager{
+			Name: m.Name, Address: m.Address, HttpUrl: cmp.Or(s.HTTPURLs[m.Name], build.HTTPURL),
+			Reachable: s.Raft.Reachable(m.Name), Joining: m.Joining, Release: build.Release, NewestFormat: build.Format,
+		})
+	}
+	return members
+}
+
+// membersHeader is how callers learn of ResourceManagers that were added.
+func (s *Server) membersHeader() metadata.MD {
+	header := metadata.MD{}
+	for _, m := range s.Raft.Members() {
+		// One that was given no address knows only what it listens on.
+		if host, _, err := net.SplitHostPort(m.Address); err == nil && host != "" && !net.ParseIP(host).IsUnspecified() {
+			header.Append(failover.MembersKey, m.Address)
+		}
+	}
+	return header
+}
+
+func (s *Server) listMembersInCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+	response, err := next(ctx, request)
+	_ = grpc.SetHeader(ctx, s.membersHeader()) // It fails only if the caller has gone.
+	return response, err
+}
+
+func (s *Server) listMembersInStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+	if info.IsServerStream { // To an upload, a header would mean that it is accepted.
+		_ = stream.SetHeader(s.membersHeader())
+	}
+	return next(service, stream)
+}

@@ -1,0 +1,34 @@
+package state
+
+import (
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/heddle/heddle/internal/version"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
+
+// introduced has the format of each operation that came after the first, by its
+// name in [statepb.Operation].
+var introduced = map[protoreflect.Name]uint32{}
+
+// NewestFormat is the newest format that this build reads.
+func NewestFormat() uint32 {
+	if version.Rehearsal() != "" {
+		return Format + 1
+	}
+	return Format
+}
+
+// FormatOf is the first format that has an operation of this kind.
+func FormatOf(operation *statepb.Operation) uint32 {
+	message := operation.ProtoReflect()
+	kind := message.WhichOneof(message.Descriptor().Oneofs().Get(0)).Name()
+	if string(kind) == version.Rehearsal() {
+		return NewestFormat()
+	}
+	return max(introduced[kind], 1)
+}
+
+// Format is that of the newest command applied, and so of snapshots. It is zero
+// before the first. Every member must be able to read it.
+func (s *State) Format() uint32 { return s.format }
