@@ -2,9 +2,12 @@ package resourcemanager_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -19,6 +22,16 @@ import (
 
 // patience bounds every wait. It is only ever used up by a failing test.
 const patience = time.Minute
+
+func TestMain(m *testing.M) {
+	// Clients note added ResourceManagers in the user's cache folder.
+	home, err := os.MkdirTemp("", "heddle-home-")
+	if err = errors.Join(err, os.Setenv("HOME", home), os.Unsetenv("XDG_CACHE_HOME")); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(home)
+	m.Run()
+}
 
 // A cluster is real ResourceManagers on loopback.
 type cluster struct {
@@ -103,14 +116,8 @@ func (c *cluster) status() *heddlev1.Cluster {
 
 func (c *cluster) leader() *voter {
 	c.t.Helper()
-	status := c.status()
-	for i, member := range status.GetResourceManagers() {
-		if member.GetName() == status.GetLeader() {
-			return c.voters[i]
-		}
-	}
-	c.t.Fatalf("the leader is not a member: %v", status)
-	return nil
+	leader := c.status().GetLeader()
+	return c.voters[slices.IndexFunc(c.voters, func(v *voter) bool { return c.name(v) == leader })]
 }
 
 func (c *cluster) submit(spec *heddlev1.ApplicationSpec) string {

@@ -4,6 +4,7 @@
 package consensus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,7 @@ type Node struct {
 	config    Config
 	raft      *raft.Raft
 	disk      *disk
+	log       *watchedLog
 	layer     *streamLayer
 	transport *transport
 }
@@ -56,12 +58,17 @@ const (
 )
 
 // Start opens or makes the voter's data, restores machine from it, and joins the others.
-func Start(config Config, machine Machine) (_ *Node, err error) {
-	settings := config.raftSettings()
-	n := &Node{config: config}
-	if n.disk, err = openDisk(config.Dir, config.Credentials.Name, settings.Logger); err != nil {
+func Start(config Config, machine Machine) (*Node, error) {
+	d, err := openDisk(config.Dir, config.Credentials.Name, raftLogger(config.Log))
+	if err != nil {
 		return nil, err
 	}
+	return startOn(d, config, machine)
+}
+
+func startOn(d *disk, config Config, machine Machine) (*Node, error) {
+	settings := config.raftSettings()
+	n := &Node{config: config, disk: d, log: watchLog(d.log, config)}
 	own, err := n.disk.history()
 	if err != nil {
 		return nil, errors.Join(err, n.disk.close())
@@ -70,7 +77,7 @@ func Start(config Config, machine Machine) (_ *Node, err error) {
 		own = config.founding()
 	}
 	n.layer = newStreamLayer(config, own, n.disk.setHistory)
-	n.transport = newTransport(n.layer, settings.Logger)
+	n.transport = newTransport(n.layer, n.log.hangs, settings.Logger)
 	if err := n.startRaft(settings, machine, own); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
@@ -125,7 +132,7 @@ func (n *Node) startRaft(settings *raft.Config, machine Machine, own history) er
 		return fmt.Errorf("prepare the Raft log in %s: %w", n.config.Dir, err)
 	}
 	adapter := &fsm{machine: machine}
-	if n.raft, err = raft.NewRaft(settings, adapter, n.disk.log, n.disk.stable, n.disk.snapshots, n.transport); err != nil {
+	if n.raft, err = raft.NewRaft(settings, adapter, n.log, n.disk.stable, n.disk.snapshots, n.transport); err != nil {
 		return fmt.Errorf("open the Raft state in %s: %w", n.config.Dir, errors.Join(err, adapter.restoreErr))
 	}
 	n.transport.raft.Store(n.raft)
@@ -154,7 +161,7 @@ func (n *Node) standAtOnce() error {
 func (n *Node) AwaitLead(ctx context.Context) (term uint64, ok bool) {
 	for ctx.Err() == nil {
 		term := n.raft.CurrentTerm()
-		if n.raft.State() == raft.Leader && await(ctx, n.raft.Barrier(0)) == nil && n.leads(term) {
+		if n.raft.State() == raft.Leader && !n.log.hangs() && await(ctx, n.raft.Barrier(n.log.limit)) == nil && n.leads(term) {
 			return term, true
 		}
 		select {
@@ -182,20 +189,25 @@ func (n *Node) leads(term uint64) bool {
 	return n.raft.State() == raft.Leader && n.raft.CurrentTerm() == term
 }
 
-// Lead appends entries to the log, in order, until one fails, the term is lost
-// or ctx ends, and returns which. An entry that failed may still be committed.
+// Lead appends entries to the log, in order, until one fails, the term is lost,
+// the disk hangs or ctx ends, and returns which.
+// An entry that failed may still be committed.
 func (n *Node) Lead(ctx context.Context, term uint64, entries <-chan []byte) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	for {
 		select {
 		case entry := <-entries:
-			future := n.raft.Apply(entry, 0)
+			future := n.raft.Apply(entry, n.log.limit)
 			go func() {
 				if err := future.Error(); err != nil {
-					stop(err)
+					stop(cmp.Or(n.Stalled(), err))
 				}
 			}()
+		case <-n.log.alarm:
+			if err := n.Stalled(); err != nil {
+				return err
+			}
 		case <-n.raft.LeaderCh():
 			if !n.leads(term) {
 				return raft.ErrLeadershipLost
@@ -213,7 +225,7 @@ func (n *Node) HandOver() {
 	// Raft's own choice is the first with the longest log, even if that one is down.
 	for _, server := range n.raft.GetConfiguration().Configuration().Servers {
 		name := string(server.ID)
-		if name == n.config.Credentials.Name || server.Suffrage != raft.Voter || !n.Reachable(name) || n.raft.State() != raft.Leader {
+		if name == n.config.Credentials.Name || server.Suffrage != raft.Voter || !n.Reachable(name) || n.raft.State() != raft.Leader || n.log.hangs() {
 			continue
 		}
 		if err := await(ctx, n.raft.LeadershipTransferToServer(server.ID, server.Address)); err != nil {

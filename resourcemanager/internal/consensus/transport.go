@@ -20,6 +20,8 @@ const (
 type transport struct {
 	*raft.NetworkTransport
 	raft atomic.Pointer[raft.Raft]
+	// stalled silences a leader, so that the others replace it.
+	stalled func() bool
 
 	mu       sync.Mutex
 	contacts map[string]contact
@@ -32,8 +34,8 @@ type contact struct {
 	matched uint64
 }
 
-func newTransport(layer *streamLayer, logger hclog.Logger) *transport {
-	return &transport{contacts: map[string]contact{}, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+func newTransport(layer *streamLayer, stalled func() bool, logger hclog.Logger) *transport {
+	return &transport{stalled: stalled, contacts: map[string]contact{}, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: layer, Logger: logger, MaxPool: idleConns, Timeout: callTimeout, MsgpackUseNewTimeFormat: true,
 		// This turns off Raft's pipeline, which stops reading answers at the first
 		// refusal. Its sender can then block for good, and with it both that
@@ -48,7 +50,10 @@ func newTransport(layer *streamLayer, logger hclog.Logger) *transport {
 func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
 	isHeartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
 	for {
-		err := t.NetworkTransport.AppendEntries(id, target, request, response)
+		err := errStalled
+		if !t.stalled() {
+			err = t.NetworkTransport.AppendEntries(id, target, request, response)
+		}
 		if err == nil {
 			t.mu.Lock()
 			defer t.mu.Unlock()

@@ -15,7 +15,7 @@ func TestRaftIsDeniedThePipelineThatCanDeadlock(t *testing.T) {
 	layer := newStreamLayer(Config{
 		Credentials: identitytest.New(t).Credentials(identity.Identity{Role: identity.ResourceManager, Name: "rm-1"}),
 	}, history{}, nil)
-	transport := newTransport(layer, hclog.NewNullLogger())
+	transport := newTransport(layer, nil, hclog.NewNullLogger())
 	defer transport.Close()
 	if _, err := transport.AppendEntriesPipeline("rm-1", "rm-1"); !errors.Is(err, raft.ErrPipelineReplicationNotSupported) {
 		t.Errorf("asking for a pipeline gave %v", err)

@@ -22,6 +22,9 @@ const (
 // Ready says why this ResourceManager is of no use, or nil. One that follows a
 // leader is ready.
 func (s *Server) Ready() error {
+	if err := s.Raft.Stalled(); err != nil {
+		return err
+	}
 	if self, ok := s.Raft.Member(s.Credentials.Name); !ok || self.Joining {
 		return errors.New("this ResourceManager has no vote: it has been removed, or waits for heddle cluster add")
 	}
