@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"errors"
-	"io"
 	"iter"
 	"time"
 
@@ -54,24 +53,6 @@ func (c *Client) Wait(ctx context.Context, id string) (*heddlev1.Application, er
 		last = app
 	}
 	return last, nil
-}
-
-// Logs yields the output of one of an application's containers, or of all if
-// container is zero. An error is the last thing it yields.
-func (c *Client) Logs(ctx context.Context, id string, container uint64) iter.Seq2[*heddlev1.LogChunk, error] {
-	return func(yield func(*heddlev1.LogChunk, error) bool) {
-		request := &heddlev1.ReadLogsRequest{ApplicationId: id, ContainerId: container}
-		opened, closeStream, err := openStream(ctx, c, 0, heddlev1.ClientServiceClient.ReadLogs, request)
-		defer closeStream()
-		for chunk := opened.first; err == nil; chunk, err = opened.rest.Recv() {
-			if !yield(chunk, nil) {
-				return
-			}
-		}
-		if !errors.Is(err, io.EOF) {
-			yield(nil, plain(err))
-		}
-	}
 }
 
 func (c *Client) watchOneLeader(ctx context.Context, id string, deliver func(*heddlev1.WatchApplicationResponse) error) error {

@@ -35,7 +35,9 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	registry := service.NewRegistry()
-	p.Replica = replica.New(p.leaderConfig(server.NewCounters(registry)))
+	counters := server.NewCounters(registry)
+	p.Replica = replica.New(p.leaderConfig(counters))
+	p.Replica.Flushed = counters.Passed
 
 	// The replica outlives Raft, which applies entries until it has stopped.
 	serving, stopServing := context.WithCancel(ctx)

@@ -355,7 +355,9 @@ type Application struct {
 	Containers uint32     `protobuf:"varint,17,opt,name=containers,proto3" json:"containers,omitempty"`
 	Held       *Resources `protobuf:"bytes,18,opt,name=held,proto3" json:"held,omitempty"`
 	// Left out of listings, but for its progress.
-	Summary       *Summary `protobuf:"bytes,19,opt,name=summary,proto3" json:"summary,omitempty"`
+	Summary *Summary `protobuf:"bytes,19,opt,name=summary,proto3" json:"summary,omitempty"`
+	// Its last ten ApplicationMasters, oldest first. Left out of listings.
+	Masters       []*MasterAttempt `protobuf:"bytes,20,rep,name=masters,proto3" json:"masters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -523,6 +525,99 @@ func (x *Application) GetSummary() *Summary {
 	return nil
 }
 
+func (x *Application) GetMasters() []*MasterAttempt {
+	if x != nil {
+		return x.Masters
+	}
+	return nil
+}
+
+// MasterAttempt is the life of one ApplicationMaster.
+type MasterAttempt struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Number      uint32                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	ContainerId uint64                 `protobuf:"varint,2,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	Node        string                 `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	Started     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=started,proto3" json:"started,omitempty"`
+	Ended       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=ended,proto3" json:"ended,omitempty"`
+	// How it ended, as in "finished" or "ran out of memory". Cut to 512 bytes.
+	Ending        string `protobuf:"bytes,6,opt,name=ending,proto3" json:"ending,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MasterAttempt) Reset() {
+	*x = MasterAttempt{}
+	mi := &file_api_heddlev1_application_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MasterAttempt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MasterAttempt) ProtoMessage() {}
+
+func (x *MasterAttempt) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_application_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MasterAttempt.ProtoReflect.Descriptor instead.
+func (*MasterAttempt) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *MasterAttempt) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *MasterAttempt) GetContainerId() uint64 {
+	if x != nil {
+		return x.ContainerId
+	}
+	return 0
+}
+
+func (x *MasterAttempt) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *MasterAttempt) GetStarted() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Started
+	}
+	return nil
+}
+
+func (x *MasterAttempt) GetEnded() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Ended
+	}
+	return nil
+}
+
+func (x *MasterAttempt) GetEnding() string {
+	if x != nil {
+		return x.Ending
+	}
+	return ""
+}
+
 // Summary is an ApplicationMaster's account of its work, in terms that fit any
 // framework. At most 64 KiB.
 type Summary struct {
@@ -543,7 +638,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[2]
+	mi := &file_api_heddlev1_application_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -555,7 +650,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[2]
+	mi := &file_api_heddlev1_application_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -568,7 +663,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{2}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Summary) GetProgress() float64 {
@@ -626,7 +721,7 @@ type Diagnosis struct {
 
 func (x *Diagnosis) Reset() {
 	*x = Diagnosis{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[3]
+	mi := &file_api_heddlev1_application_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +733,7 @@ func (x *Diagnosis) String() string {
 func (*Diagnosis) ProtoMessage() {}
 
 func (x *Diagnosis) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[3]
+	mi := &file_api_heddlev1_application_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +746,7 @@ func (x *Diagnosis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
 func (*Diagnosis) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{3}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Diagnosis) GetTitle() string {
@@ -692,7 +787,7 @@ type StageSummary struct {
 
 func (x *StageSummary) Reset() {
 	*x = StageSummary{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[4]
+	mi := &file_api_heddlev1_application_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -704,7 +799,7 @@ func (x *StageSummary) String() string {
 func (*StageSummary) ProtoMessage() {}
 
 func (x *StageSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[4]
+	mi := &file_api_heddlev1_application_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -717,7 +812,7 @@ func (x *StageSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageSummary.ProtoReflect.Descriptor instead.
 func (*StageSummary) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{4}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StageSummary) GetName() string {
@@ -787,7 +882,7 @@ type Counter struct {
 
 func (x *Counter) Reset() {
 	*x = Counter{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[5]
+	mi := &file_api_heddlev1_application_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +894,7 @@ func (x *Counter) String() string {
 func (*Counter) ProtoMessage() {}
 
 func (x *Counter) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[5]
+	mi := &file_api_heddlev1_application_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +907,7 @@ func (x *Counter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counter.ProtoReflect.Descriptor instead.
 func (*Counter) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{5}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Counter) GetGroup() string {
@@ -851,7 +946,7 @@ type Decision struct {
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[6]
+	mi := &file_api_heddlev1_application_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -863,7 +958,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[6]
+	mi := &file_api_heddlev1_application_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -876,7 +971,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{6}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Decision) GetVerdict() Verdict {
@@ -902,18 +997,26 @@ func (x *Decision) GetDiagnostics() string {
 
 // LogChunk is a piece of one container's output.
 type LogChunk struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	ContainerId   uint64                 `protobuf:"varint,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
-	Node          string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
-	Stream        LogStream              `protobuf:"varint,3,opt,name=stream,proto3,enum=heddle.v1.LogStream" json:"stream,omitempty"`
-	Data          []byte                 `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId uint64                 `protobuf:"varint,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	Node        string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Stream      LogStream              `protobuf:"varint,3,opt,name=stream,proto3,enum=heddle.v1.LogStream" json:"stream,omitempty"`
+	Data        []byte                 `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	// Where data starts among all the bytes that the container wrote to the stream.
+	Offset int64 `protobuf:"varint,5,opt,name=offset,proto3" json:"offset,omitempty"`
+	// The bytes before offset were not kept, and data is a line that says so.
+	Gap bool `protobuf:"varint,6,opt,name=gap,proto3" json:"gap,omitempty"`
+	// The log will never have more. Only a reader that gave its position is told.
+	Ended bool `protobuf:"varint,7,opt,name=ended,proto3" json:"ended,omitempty"`
+	// The node did not answer, so logs that it alone has are missing. Only node is set besides.
+	Unreached     bool `protobuf:"varint,8,opt,name=unreached,proto3" json:"unreached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[7]
+	mi := &file_api_heddlev1_application_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -925,7 +1028,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[7]
+	mi := &file_api_heddlev1_application_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -938,7 +1041,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{7}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LogChunk) GetContainerId() uint64 {
@@ -969,18 +1072,117 @@ func (x *LogChunk) GetData() []byte {
 	return nil
 }
 
+func (x *LogChunk) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *LogChunk) GetGap() bool {
+	if x != nil {
+		return x.Gap
+	}
+	return false
+}
+
+func (x *LogChunk) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
+func (x *LogChunk) GetUnreached() bool {
+	if x != nil {
+		return x.Unreached
+	}
+	return false
+}
+
+// LogPosition is how far a reader has come in one log.
+type LogPosition struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId   uint64                 `protobuf:"varint,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	Stream        LogStream              `protobuf:"varint,2,opt,name=stream,proto3,enum=heddle.v1.LogStream" json:"stream,omitempty"`
+	Offset        int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Ended         bool                   `protobuf:"varint,4,opt,name=ended,proto3" json:"ended,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogPosition) Reset() {
+	*x = LogPosition{}
+	mi := &file_api_heddlev1_application_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogPosition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogPosition) ProtoMessage() {}
+
+func (x *LogPosition) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_application_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogPosition.ProtoReflect.Descriptor instead.
+func (*LogPosition) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *LogPosition) GetContainerId() uint64 {
+	if x != nil {
+		return x.ContainerId
+	}
+	return 0
+}
+
+func (x *LogPosition) GetStream() LogStream {
+	if x != nil {
+		return x.Stream
+	}
+	return LogStream_LOG_STREAM_UNSPECIFIED
+}
+
+func (x *LogPosition) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *LogPosition) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
 type ReadLogsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ApplicationId string                 `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
 	// Zero means every container.
-	ContainerId   uint64 `protobuf:"varint,2,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	ContainerId uint64 `protobuf:"varint,2,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	// What lies before these is left out.
+	From          []*LogPosition `protobuf:"bytes,3,rep,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadLogsRequest) Reset() {
 	*x = ReadLogsRequest{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[8]
+	mi := &file_api_heddlev1_application_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1194,7 @@ func (x *ReadLogsRequest) String() string {
 func (*ReadLogsRequest) ProtoMessage() {}
 
 func (x *ReadLogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[8]
+	mi := &file_api_heddlev1_application_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1207,7 @@ func (x *ReadLogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogsRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogsRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{8}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReadLogsRequest) GetApplicationId() string {
@@ -1020,6 +1222,13 @@ func (x *ReadLogsRequest) GetContainerId() uint64 {
 		return x.ContainerId
 	}
 	return 0
+}
+
+func (x *ReadLogsRequest) GetFrom() []*LogPosition {
+	if x != nil {
+		return x.From
+	}
+	return nil
 }
 
 var File_api_heddlev1_application_proto protoreflect.FileDescriptor
@@ -1042,7 +1251,7 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	" \x01(\tR\tsubmitKey\x12\x1b\n" +
 	"\tgang_size\x18\v \x01(\rR\bgangSize\x12\x1d\n" +
 	"\n" +
-	"node_label\x18\f \x01(\tR\tnodeLabel\"\x99\x05\n" +
+	"node_label\x18\f \x01(\tR\tnodeLabel\"\xcd\x05\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
@@ -1068,7 +1277,15 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"containers\x18\x11 \x01(\rR\n" +
 	"containers\x12(\n" +
 	"\x04held\x18\x12 \x01(\v2\x14.heddle.v1.ResourcesR\x04held\x12,\n" +
-	"\asummary\x18\x13 \x01(\v2\x12.heddle.v1.SummaryR\asummary\"\xee\x01\n" +
+	"\asummary\x18\x13 \x01(\v2\x12.heddle.v1.SummaryR\asummary\x122\n" +
+	"\amasters\x18\x14 \x03(\v2\x18.heddle.v1.MasterAttemptR\amasters\"\xde\x01\n" +
+	"\rMasterAttempt\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\rR\x06number\x12!\n" +
+	"\fcontainer_id\x18\x02 \x01(\x04R\vcontainerId\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x124\n" +
+	"\astarted\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x120\n" +
+	"\x05ended\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12\x16\n" +
+	"\x06ending\x18\x06 \x01(\tR\x06ending\"\xee\x01\n" +
 	"\aSummary\x12\x1a\n" +
 	"\bprogress\x18\x01 \x01(\x01R\bprogress\x12/\n" +
 	"\x06stages\x18\x02 \x03(\v2\x17.heddle.v1.StageSummaryR\x06stages\x12.\n" +
@@ -1096,15 +1313,25 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\bDecision\x12,\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x12.heddle.v1.VerdictR\averdict\x12\x16\n" +
 	"\x06record\x18\x02 \x01(\tR\x06record\x12 \n" +
-	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\"\x83\x01\n" +
+	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\"\xe1\x01\n" +
 	"\bLogChunk\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12,\n" +
 	"\x06stream\x18\x03 \x01(\x0e2\x14.heddle.v1.LogStreamR\x06stream\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"[\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\x12\x16\n" +
+	"\x06offset\x18\x05 \x01(\x03R\x06offset\x12\x10\n" +
+	"\x03gap\x18\x06 \x01(\bR\x03gap\x12\x14\n" +
+	"\x05ended\x18\a \x01(\bR\x05ended\x12\x1c\n" +
+	"\tunreached\x18\b \x01(\bR\tunreached\"\x8c\x01\n" +
+	"\vLogPosition\x12!\n" +
+	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\x12,\n" +
+	"\x06stream\x18\x02 \x01(\x0e2\x14.heddle.v1.LogStreamR\x06stream\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x14\n" +
+	"\x05ended\x18\x04 \x01(\bR\x05ended\"\x87\x01\n" +
 	"\x0fReadLogsRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12!\n" +
-	"\fcontainer_id\x18\x02 \x01(\x04R\vcontainerId*\xd0\x01\n" +
+	"\fcontainer_id\x18\x02 \x01(\x04R\vcontainerId\x12*\n" +
+	"\x04from\x18\x03 \x03(\v2\x16.heddle.v1.LogPositionR\x04from*\xd0\x01\n" +
 	"\x10ApplicationState\x12!\n" +
 	"\x1dAPPLICATION_STATE_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19APPLICATION_STATE_PENDING\x10\x01\x12\x1d\n" +
@@ -1134,46 +1361,53 @@ func file_api_heddlev1_application_proto_rawDescGZIP() []byte {
 }
 
 var file_api_heddlev1_application_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_api_heddlev1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_api_heddlev1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_api_heddlev1_application_proto_goTypes = []any{
 	(ApplicationState)(0),         // 0: heddle.v1.ApplicationState
 	(Verdict)(0),                  // 1: heddle.v1.Verdict
 	(LogStream)(0),                // 2: heddle.v1.LogStream
 	(*ApplicationSpec)(nil),       // 3: heddle.v1.ApplicationSpec
 	(*Application)(nil),           // 4: heddle.v1.Application
-	(*Summary)(nil),               // 5: heddle.v1.Summary
-	(*Diagnosis)(nil),             // 6: heddle.v1.Diagnosis
-	(*StageSummary)(nil),          // 7: heddle.v1.StageSummary
-	(*Counter)(nil),               // 8: heddle.v1.Counter
-	(*Decision)(nil),              // 9: heddle.v1.Decision
-	(*LogChunk)(nil),              // 10: heddle.v1.LogChunk
-	(*ReadLogsRequest)(nil),       // 11: heddle.v1.ReadLogsRequest
-	(*Launch)(nil),                // 12: heddle.v1.Launch
-	(*Resources)(nil),             // 13: heddle.v1.Resources
-	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*MasterAttempt)(nil),         // 5: heddle.v1.MasterAttempt
+	(*Summary)(nil),               // 6: heddle.v1.Summary
+	(*Diagnosis)(nil),             // 7: heddle.v1.Diagnosis
+	(*StageSummary)(nil),          // 8: heddle.v1.StageSummary
+	(*Counter)(nil),               // 9: heddle.v1.Counter
+	(*Decision)(nil),              // 10: heddle.v1.Decision
+	(*LogChunk)(nil),              // 11: heddle.v1.LogChunk
+	(*LogPosition)(nil),           // 12: heddle.v1.LogPosition
+	(*ReadLogsRequest)(nil),       // 13: heddle.v1.ReadLogsRequest
+	(*Launch)(nil),                // 14: heddle.v1.Launch
+	(*Resources)(nil),             // 15: heddle.v1.Resources
+	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
 }
 var file_api_heddlev1_application_proto_depIdxs = []int32{
-	12, // 0: heddle.v1.ApplicationSpec.master:type_name -> heddle.v1.Launch
-	13, // 1: heddle.v1.ApplicationSpec.master_resources:type_name -> heddle.v1.Resources
-	13, // 2: heddle.v1.ApplicationSpec.largest_container:type_name -> heddle.v1.Resources
-	14, // 3: heddle.v1.ApplicationSpec.timeout:type_name -> google.protobuf.Duration
+	14, // 0: heddle.v1.ApplicationSpec.master:type_name -> heddle.v1.Launch
+	15, // 1: heddle.v1.ApplicationSpec.master_resources:type_name -> heddle.v1.Resources
+	15, // 2: heddle.v1.ApplicationSpec.largest_container:type_name -> heddle.v1.Resources
+	16, // 3: heddle.v1.ApplicationSpec.timeout:type_name -> google.protobuf.Duration
 	0,  // 4: heddle.v1.Application.state:type_name -> heddle.v1.ApplicationState
-	15, // 5: heddle.v1.Application.submitted:type_name -> google.protobuf.Timestamp
-	15, // 6: heddle.v1.Application.started:type_name -> google.protobuf.Timestamp
-	15, // 7: heddle.v1.Application.ended:type_name -> google.protobuf.Timestamp
-	13, // 8: heddle.v1.Application.held:type_name -> heddle.v1.Resources
-	5,  // 9: heddle.v1.Application.summary:type_name -> heddle.v1.Summary
-	7,  // 10: heddle.v1.Summary.stages:type_name -> heddle.v1.StageSummary
-	8,  // 11: heddle.v1.Summary.counters:type_name -> heddle.v1.Counter
-	6,  // 12: heddle.v1.Summary.diagnoses:type_name -> heddle.v1.Diagnosis
-	1,  // 13: heddle.v1.Decision.verdict:type_name -> heddle.v1.Verdict
-	2,  // 14: heddle.v1.LogChunk.stream:type_name -> heddle.v1.LogStream
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	17, // 5: heddle.v1.Application.submitted:type_name -> google.protobuf.Timestamp
+	17, // 6: heddle.v1.Application.started:type_name -> google.protobuf.Timestamp
+	17, // 7: heddle.v1.Application.ended:type_name -> google.protobuf.Timestamp
+	15, // 8: heddle.v1.Application.held:type_name -> heddle.v1.Resources
+	6,  // 9: heddle.v1.Application.summary:type_name -> heddle.v1.Summary
+	5,  // 10: heddle.v1.Application.masters:type_name -> heddle.v1.MasterAttempt
+	17, // 11: heddle.v1.MasterAttempt.started:type_name -> google.protobuf.Timestamp
+	17, // 12: heddle.v1.MasterAttempt.ended:type_name -> google.protobuf.Timestamp
+	8,  // 13: heddle.v1.Summary.stages:type_name -> heddle.v1.StageSummary
+	9,  // 14: heddle.v1.Summary.counters:type_name -> heddle.v1.Counter
+	7,  // 15: heddle.v1.Summary.diagnoses:type_name -> heddle.v1.Diagnosis
+	1,  // 16: heddle.v1.Decision.verdict:type_name -> heddle.v1.Verdict
+	2,  // 17: heddle.v1.LogChunk.stream:type_name -> heddle.v1.LogStream
+	2,  // 18: heddle.v1.LogPosition.stream:type_name -> heddle.v1.LogStream
+	12, // 19: heddle.v1.ReadLogsRequest.from:type_name -> heddle.v1.LogPosition
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_application_proto_init() }
@@ -1188,7 +1422,7 @@ func file_api_heddlev1_application_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_application_proto_rawDesc), len(file_api_heddlev1_application_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

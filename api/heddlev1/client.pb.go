@@ -867,7 +867,9 @@ type Cluster struct {
 	PendingApplications uint32     `protobuf:"varint,9,opt,name=pending_applications,json=pendingApplications,proto3" json:"pending_applications,omitempty"`
 	RunningApplications uint32     `protobuf:"varint,10,opt,name=running_applications,json=runningApplications,proto3" json:"running_applications,omitempty"`
 	// The format of the log, which every ResourceManager must read.
-	Format        uint32 `protobuf:"varint,11,opt,name=format,proto3" json:"format,omitempty"`
+	Format uint32 `protobuf:"varint,11,opt,name=format,proto3" json:"format,omitempty"`
+	// The caller may change nodes and queues, and anybody's application.
+	CallerIsAdmin bool `protobuf:"varint,12,opt,name=caller_is_admin,json=callerIsAdmin,proto3" json:"caller_is_admin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -977,6 +979,13 @@ func (x *Cluster) GetFormat() uint32 {
 		return x.Format
 	}
 	return 0
+}
+
+func (x *Cluster) GetCallerIsAdmin() bool {
+	if x != nil {
+		return x.CallerIsAdmin
+	}
+	return false
 }
 
 type ResourceManager struct {
@@ -1711,7 +1720,7 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x05Token\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\tR\x06secret\x124\n" +
 	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x13\n" +
-	"\x11GetClusterRequest\"\xac\x03\n" +
+	"\x11GetClusterRequest\"\xd4\x03\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x12\n" +
@@ -1724,7 +1733,8 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x14pending_applications\x18\t \x01(\rR\x13pendingApplications\x121\n" +
 	"\x14running_applications\x18\n" +
 	" \x01(\rR\x13runningApplications\x12\x16\n" +
-	"\x06format\x18\v \x01(\rR\x06format\"\xd1\x01\n" +
+	"\x06format\x18\v \x01(\rR\x06format\x12&\n" +
+	"\x0fcaller_is_admin\x18\f \x01(\bR\rcallerIsAdmin\"\xd1\x01\n" +
 	"\x0fResourceManager\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x19\n" +

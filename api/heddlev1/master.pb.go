@@ -287,7 +287,10 @@ type MasterOrders struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Welcome *MasterWelcome         `protobuf:"bytes,1,opt,name=welcome,proto3" json:"welcome,omitempty"`
 	// In the order they were committed, so grants come in order of id.
-	Events        []*MasterEvent `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
+	Events []*MasterEvent `protobuf:"bytes,2,rep,name=events,proto3" json:"events,omitempty"`
+	// If set, from now on heartbeats both ways are this many times further apart
+	// than usual. The leader of a large cluster asks for it.
+	Pace          uint32 `protobuf:"varint,15,opt,name=pace,proto3" json:"pace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,6 +337,13 @@ func (x *MasterOrders) GetEvents() []*MasterEvent {
 		return x.Events
 	}
 	return nil
+}
+
+func (x *MasterOrders) GetPace() uint32 {
+	if x != nil {
+		return x.Pace
+	}
+	return 0
 }
 
 // MasterWelcome is the committed state of an attempt. It stands in for every
@@ -823,10 +833,11 @@ const file_api_heddlev1_master_proto_rawDesc = "" +
 	"\tresources\x18\x02 \x01(\v2\x14.heddle.v1.ResourcesR\tresources\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\rR\x05count\x12'\n" +
 	"\x0fpreferred_nodes\x18\x04 \x03(\tR\x0epreferredNodes\x12\x12\n" +
-	"\x04gang\x18\x05 \x01(\bR\x04gang\"r\n" +
+	"\x04gang\x18\x05 \x01(\bR\x04gang\"\x86\x01\n" +
 	"\fMasterOrders\x122\n" +
 	"\awelcome\x18\x01 \x01(\v2\x18.heddle.v1.MasterWelcomeR\awelcome\x12.\n" +
-	"\x06events\x18\x02 \x03(\v2\x16.heddle.v1.MasterEventR\x06events\"\xfb\x02\n" +
+	"\x06events\x18\x02 \x03(\v2\x16.heddle.v1.MasterEventR\x06events\x12\x12\n" +
+	"\x04pace\x18\x0f \x01(\rR\x04pace\"\xfb\x02\n" +
 	"\rMasterWelcome\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12.\n" +
 	"\x04spec\x18\x02 \x01(\v2\x1a.heddle.v1.ApplicationSpecR\x04spec\x12/\n" +

@@ -118,6 +118,103 @@ func (*StartContainerResponse) Descriptor() ([]byte, []int) {
 	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{1}
 }
 
+type ReservePortsRequest struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId uint64                 `protobuf:"varint,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	// At most 64.
+	Count         uint32 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservePortsRequest) Reset() {
+	*x = ReservePortsRequest{}
+	mi := &file_api_heddlev1_node_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservePortsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservePortsRequest) ProtoMessage() {}
+
+func (x *ReservePortsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_node_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservePortsRequest.ProtoReflect.Descriptor instead.
+func (*ReservePortsRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ReservePortsRequest) GetContainerId() uint64 {
+	if x != nil {
+		return x.ContainerId
+	}
+	return 0
+}
+
+func (x *ReservePortsRequest) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+type ReservePortsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ports         []uint32               `protobuf:"varint,1,rep,packed,name=ports,proto3" json:"ports,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReservePortsResponse) Reset() {
+	*x = ReservePortsResponse{}
+	mi := &file_api_heddlev1_node_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReservePortsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReservePortsResponse) ProtoMessage() {}
+
+func (x *ReservePortsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_node_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReservePortsResponse.ProtoReflect.Descriptor instead.
+func (*ReservePortsResponse) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ReservePortsResponse) GetPorts() []uint32 {
+	if x != nil {
+		return x.Ports
+	}
+	return nil
+}
+
 type GetExitRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ContainerId   uint64                 `protobuf:"varint,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
@@ -127,7 +224,7 @@ type GetExitRequest struct {
 
 func (x *GetExitRequest) Reset() {
 	*x = GetExitRequest{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[2]
+	mi := &file_api_heddlev1_node_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -139,7 +236,7 @@ func (x *GetExitRequest) String() string {
 func (*GetExitRequest) ProtoMessage() {}
 
 func (x *GetExitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[2]
+	mi := &file_api_heddlev1_node_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -152,7 +249,7 @@ func (x *GetExitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetExitRequest.ProtoReflect.Descriptor instead.
 func (*GetExitRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{2}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetExitRequest) GetContainerId() uint64 {
@@ -171,7 +268,7 @@ type ReadFilesRequest struct {
 
 func (x *ReadFilesRequest) Reset() {
 	*x = ReadFilesRequest{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[3]
+	mi := &file_api_heddlev1_node_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -183,7 +280,7 @@ func (x *ReadFilesRequest) String() string {
 func (*ReadFilesRequest) ProtoMessage() {}
 
 func (x *ReadFilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[3]
+	mi := &file_api_heddlev1_node_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -196,7 +293,7 @@ func (x *ReadFilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadFilesRequest.ProtoReflect.Descriptor instead.
 func (*ReadFilesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{3}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ReadFilesRequest) GetRanges() []*FileRange {
@@ -218,7 +315,7 @@ type FileRange struct {
 
 func (x *FileRange) Reset() {
 	*x = FileRange{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[4]
+	mi := &file_api_heddlev1_node_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -230,7 +327,7 @@ func (x *FileRange) String() string {
 func (*FileRange) ProtoMessage() {}
 
 func (x *FileRange) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[4]
+	mi := &file_api_heddlev1_node_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -243,7 +340,7 @@ func (x *FileRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileRange.ProtoReflect.Descriptor instead.
 func (*FileRange) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{4}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FileRange) GetName() string {
@@ -282,7 +379,7 @@ type FileChunk struct {
 
 func (x *FileChunk) Reset() {
 	*x = FileChunk{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[5]
+	mi := &file_api_heddlev1_node_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -294,7 +391,7 @@ func (x *FileChunk) String() string {
 func (*FileChunk) ProtoMessage() {}
 
 func (x *FileChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[5]
+	mi := &file_api_heddlev1_node_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -307,7 +404,7 @@ func (x *FileChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileChunk.ProtoReflect.Descriptor instead.
 func (*FileChunk) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{5}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FileChunk) GetRange() uint32 {
@@ -342,7 +439,7 @@ type PutRecordRequest struct {
 
 func (x *PutRecordRequest) Reset() {
 	*x = PutRecordRequest{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[6]
+	mi := &file_api_heddlev1_node_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +451,7 @@ func (x *PutRecordRequest) String() string {
 func (*PutRecordRequest) ProtoMessage() {}
 
 func (x *PutRecordRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[6]
+	mi := &file_api_heddlev1_node_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +464,7 @@ func (x *PutRecordRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutRecordRequest.ProtoReflect.Descriptor instead.
 func (*PutRecordRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{6}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PutRecordRequest) GetName() string {
@@ -392,7 +489,7 @@ type PutRecordResponse struct {
 
 func (x *PutRecordResponse) Reset() {
 	*x = PutRecordResponse{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[7]
+	mi := &file_api_heddlev1_node_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -404,7 +501,7 @@ func (x *PutRecordResponse) String() string {
 func (*PutRecordResponse) ProtoMessage() {}
 
 func (x *PutRecordResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[7]
+	mi := &file_api_heddlev1_node_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -417,7 +514,7 @@ func (x *PutRecordResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutRecordResponse.ProtoReflect.Descriptor instead.
 func (*PutRecordResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{7}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{9}
 }
 
 type GetRecordRequest struct {
@@ -429,7 +526,7 @@ type GetRecordRequest struct {
 
 func (x *GetRecordRequest) Reset() {
 	*x = GetRecordRequest{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[8]
+	mi := &file_api_heddlev1_node_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -441,7 +538,7 @@ func (x *GetRecordRequest) String() string {
 func (*GetRecordRequest) ProtoMessage() {}
 
 func (x *GetRecordRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[8]
+	mi := &file_api_heddlev1_node_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -454,7 +551,7 @@ func (x *GetRecordRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRecordRequest.ProtoReflect.Descriptor instead.
 func (*GetRecordRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{8}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetRecordRequest) GetName() string {
@@ -473,7 +570,7 @@ type GetRecordResponse struct {
 
 func (x *GetRecordResponse) Reset() {
 	*x = GetRecordResponse{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[9]
+	mi := &file_api_heddlev1_node_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -485,7 +582,7 @@ func (x *GetRecordResponse) String() string {
 func (*GetRecordResponse) ProtoMessage() {}
 
 func (x *GetRecordResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[9]
+	mi := &file_api_heddlev1_node_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -498,7 +595,7 @@ func (x *GetRecordResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRecordResponse.ProtoReflect.Descriptor instead.
 func (*GetRecordResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{9}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetRecordResponse) GetData() []byte {
@@ -516,7 +613,7 @@ type ListRecordsRequest struct {
 
 func (x *ListRecordsRequest) Reset() {
 	*x = ListRecordsRequest{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[10]
+	mi := &file_api_heddlev1_node_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -528,7 +625,7 @@ func (x *ListRecordsRequest) String() string {
 func (*ListRecordsRequest) ProtoMessage() {}
 
 func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[10]
+	mi := &file_api_heddlev1_node_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -541,7 +638,7 @@ func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsRequest.ProtoReflect.Descriptor instead.
 func (*ListRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{10}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{12}
 }
 
 type ListRecordsResponse struct {
@@ -554,7 +651,7 @@ type ListRecordsResponse struct {
 
 func (x *ListRecordsResponse) Reset() {
 	*x = ListRecordsResponse{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[11]
+	mi := &file_api_heddlev1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -566,7 +663,7 @@ func (x *ListRecordsResponse) String() string {
 func (*ListRecordsResponse) ProtoMessage() {}
 
 func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[11]
+	mi := &file_api_heddlev1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -579,7 +676,7 @@ func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsResponse.ProtoReflect.Descriptor instead.
 func (*ListRecordsResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{11}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListRecordsResponse) GetNames() []string {
@@ -597,7 +694,7 @@ type PutReportResponse struct {
 
 func (x *PutReportResponse) Reset() {
 	*x = PutReportResponse{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[12]
+	mi := &file_api_heddlev1_node_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -609,7 +706,7 @@ func (x *PutReportResponse) String() string {
 func (*PutReportResponse) ProtoMessage() {}
 
 func (x *PutReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[12]
+	mi := &file_api_heddlev1_node_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -622,7 +719,7 @@ func (x *PutReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutReportResponse.ProtoReflect.Descriptor instead.
 func (*PutReportResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{12}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{14}
 }
 
 var File_api_heddlev1_node_proto protoreflect.FileDescriptor
@@ -634,7 +731,12 @@ const file_api_heddlev1_node_proto_rawDesc = "" +
 	"\x05token\x18\x01 \x01(\fR\x05token\x12)\n" +
 	"\x06launch\x18\x02 \x01(\v2\x11.heddle.v1.LaunchR\x06launch\x12 \n" +
 	"\vcredentials\x18\x03 \x01(\fR\vcredentials\"\x18\n" +
-	"\x16StartContainerResponse\"3\n" +
+	"\x16StartContainerResponse\"N\n" +
+	"\x13ReservePortsRequest\x12!\n" +
+	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\",\n" +
+	"\x14ReservePortsResponse\x12\x14\n" +
+	"\x05ports\x18\x01 \x03(\rR\x05ports\"3\n" +
 	"\x0eGetExitRequest\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\"@\n" +
 	"\x10ReadFilesRequest\x12,\n" +
@@ -658,9 +760,10 @@ const file_api_heddlev1_node_proto_rawDesc = "" +
 	"\x12ListRecordsRequest\"+\n" +
 	"\x13ListRecordsResponse\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\"\x13\n" +
-	"\x11PutReportResponse2\xbc\x04\n" +
+	"\x11PutReportResponse2\x8d\x05\n" +
 	"\vNodeService\x12U\n" +
-	"\x0eStartContainer\x12 .heddle.v1.StartContainerRequest\x1a!.heddle.v1.StartContainerResponse\x125\n" +
+	"\x0eStartContainer\x12 .heddle.v1.StartContainerRequest\x1a!.heddle.v1.StartContainerResponse\x12O\n" +
+	"\fReservePorts\x12\x1e.heddle.v1.ReservePortsRequest\x1a\x1f.heddle.v1.ReservePortsResponse\x125\n" +
 	"\aGetExit\x12\x19.heddle.v1.GetExitRequest\x1a\x0f.heddle.v1.Exit\x12@\n" +
 	"\tReadFiles\x12\x1b.heddle.v1.ReadFilesRequest\x1a\x14.heddle.v1.FileChunk0\x01\x12=\n" +
 	"\bReadLogs\x12\x1a.heddle.v1.ReadLogsRequest\x1a\x13.heddle.v1.LogChunk0\x01\x12H\n" +
@@ -681,48 +784,52 @@ func file_api_heddlev1_node_proto_rawDescGZIP() []byte {
 	return file_api_heddlev1_node_proto_rawDescData
 }
 
-var file_api_heddlev1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_api_heddlev1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_api_heddlev1_node_proto_goTypes = []any{
 	(*StartContainerRequest)(nil),  // 0: heddle.v1.StartContainerRequest
 	(*StartContainerResponse)(nil), // 1: heddle.v1.StartContainerResponse
-	(*GetExitRequest)(nil),         // 2: heddle.v1.GetExitRequest
-	(*ReadFilesRequest)(nil),       // 3: heddle.v1.ReadFilesRequest
-	(*FileRange)(nil),              // 4: heddle.v1.FileRange
-	(*FileChunk)(nil),              // 5: heddle.v1.FileChunk
-	(*PutRecordRequest)(nil),       // 6: heddle.v1.PutRecordRequest
-	(*PutRecordResponse)(nil),      // 7: heddle.v1.PutRecordResponse
-	(*GetRecordRequest)(nil),       // 8: heddle.v1.GetRecordRequest
-	(*GetRecordResponse)(nil),      // 9: heddle.v1.GetRecordResponse
-	(*ListRecordsRequest)(nil),     // 10: heddle.v1.ListRecordsRequest
-	(*ListRecordsResponse)(nil),    // 11: heddle.v1.ListRecordsResponse
-	(*PutReportResponse)(nil),      // 12: heddle.v1.PutReportResponse
-	(*Launch)(nil),                 // 13: heddle.v1.Launch
-	(*ReadLogsRequest)(nil),        // 14: heddle.v1.ReadLogsRequest
-	(*Report)(nil),                 // 15: heddle.v1.Report
-	(*Exit)(nil),                   // 16: heddle.v1.Exit
-	(*LogChunk)(nil),               // 17: heddle.v1.LogChunk
+	(*ReservePortsRequest)(nil),    // 2: heddle.v1.ReservePortsRequest
+	(*ReservePortsResponse)(nil),   // 3: heddle.v1.ReservePortsResponse
+	(*GetExitRequest)(nil),         // 4: heddle.v1.GetExitRequest
+	(*ReadFilesRequest)(nil),       // 5: heddle.v1.ReadFilesRequest
+	(*FileRange)(nil),              // 6: heddle.v1.FileRange
+	(*FileChunk)(nil),              // 7: heddle.v1.FileChunk
+	(*PutRecordRequest)(nil),       // 8: heddle.v1.PutRecordRequest
+	(*PutRecordResponse)(nil),      // 9: heddle.v1.PutRecordResponse
+	(*GetRecordRequest)(nil),       // 10: heddle.v1.GetRecordRequest
+	(*GetRecordResponse)(nil),      // 11: heddle.v1.GetRecordResponse
+	(*ListRecordsRequest)(nil),     // 12: heddle.v1.ListRecordsRequest
+	(*ListRecordsResponse)(nil),    // 13: heddle.v1.ListRecordsResponse
+	(*PutReportResponse)(nil),      // 14: heddle.v1.PutReportResponse
+	(*Launch)(nil),                 // 15: heddle.v1.Launch
+	(*ReadLogsRequest)(nil),        // 16: heddle.v1.ReadLogsRequest
+	(*Report)(nil),                 // 17: heddle.v1.Report
+	(*Exit)(nil),                   // 18: heddle.v1.Exit
+	(*LogChunk)(nil),               // 19: heddle.v1.LogChunk
 }
 var file_api_heddlev1_node_proto_depIdxs = []int32{
-	13, // 0: heddle.v1.StartContainerRequest.launch:type_name -> heddle.v1.Launch
-	4,  // 1: heddle.v1.ReadFilesRequest.ranges:type_name -> heddle.v1.FileRange
+	15, // 0: heddle.v1.StartContainerRequest.launch:type_name -> heddle.v1.Launch
+	6,  // 1: heddle.v1.ReadFilesRequest.ranges:type_name -> heddle.v1.FileRange
 	0,  // 2: heddle.v1.NodeService.StartContainer:input_type -> heddle.v1.StartContainerRequest
-	2,  // 3: heddle.v1.NodeService.GetExit:input_type -> heddle.v1.GetExitRequest
-	3,  // 4: heddle.v1.NodeService.ReadFiles:input_type -> heddle.v1.ReadFilesRequest
-	14, // 5: heddle.v1.NodeService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
-	6,  // 6: heddle.v1.NodeService.PutRecord:input_type -> heddle.v1.PutRecordRequest
-	8,  // 7: heddle.v1.NodeService.GetRecord:input_type -> heddle.v1.GetRecordRequest
-	10, // 8: heddle.v1.NodeService.ListRecords:input_type -> heddle.v1.ListRecordsRequest
-	15, // 9: heddle.v1.NodeService.PutReport:input_type -> heddle.v1.Report
-	1,  // 10: heddle.v1.NodeService.StartContainer:output_type -> heddle.v1.StartContainerResponse
-	16, // 11: heddle.v1.NodeService.GetExit:output_type -> heddle.v1.Exit
-	5,  // 12: heddle.v1.NodeService.ReadFiles:output_type -> heddle.v1.FileChunk
-	17, // 13: heddle.v1.NodeService.ReadLogs:output_type -> heddle.v1.LogChunk
-	7,  // 14: heddle.v1.NodeService.PutRecord:output_type -> heddle.v1.PutRecordResponse
-	9,  // 15: heddle.v1.NodeService.GetRecord:output_type -> heddle.v1.GetRecordResponse
-	11, // 16: heddle.v1.NodeService.ListRecords:output_type -> heddle.v1.ListRecordsResponse
-	12, // 17: heddle.v1.NodeService.PutReport:output_type -> heddle.v1.PutReportResponse
-	10, // [10:18] is the sub-list for method output_type
-	2,  // [2:10] is the sub-list for method input_type
+	2,  // 3: heddle.v1.NodeService.ReservePorts:input_type -> heddle.v1.ReservePortsRequest
+	4,  // 4: heddle.v1.NodeService.GetExit:input_type -> heddle.v1.GetExitRequest
+	5,  // 5: heddle.v1.NodeService.ReadFiles:input_type -> heddle.v1.ReadFilesRequest
+	16, // 6: heddle.v1.NodeService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
+	8,  // 7: heddle.v1.NodeService.PutRecord:input_type -> heddle.v1.PutRecordRequest
+	10, // 8: heddle.v1.NodeService.GetRecord:input_type -> heddle.v1.GetRecordRequest
+	12, // 9: heddle.v1.NodeService.ListRecords:input_type -> heddle.v1.ListRecordsRequest
+	17, // 10: heddle.v1.NodeService.PutReport:input_type -> heddle.v1.Report
+	1,  // 11: heddle.v1.NodeService.StartContainer:output_type -> heddle.v1.StartContainerResponse
+	3,  // 12: heddle.v1.NodeService.ReservePorts:output_type -> heddle.v1.ReservePortsResponse
+	18, // 13: heddle.v1.NodeService.GetExit:output_type -> heddle.v1.Exit
+	7,  // 14: heddle.v1.NodeService.ReadFiles:output_type -> heddle.v1.FileChunk
+	19, // 15: heddle.v1.NodeService.ReadLogs:output_type -> heddle.v1.LogChunk
+	9,  // 16: heddle.v1.NodeService.PutRecord:output_type -> heddle.v1.PutRecordResponse
+	11, // 17: heddle.v1.NodeService.GetRecord:output_type -> heddle.v1.GetRecordResponse
+	13, // 18: heddle.v1.NodeService.ListRecords:output_type -> heddle.v1.ListRecordsResponse
+	14, // 19: heddle.v1.NodeService.PutReport:output_type -> heddle.v1.PutReportResponse
+	11, // [11:20] is the sub-list for method output_type
+	2,  // [2:11] is the sub-list for method input_type
 	2,  // [2:2] is the sub-list for extension type_name
 	2,  // [2:2] is the sub-list for extension extendee
 	0,  // [0:2] is the sub-list for field type_name
@@ -742,7 +849,7 @@ func file_api_heddlev1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_node_proto_rawDesc), len(file_api_heddlev1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

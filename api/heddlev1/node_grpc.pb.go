@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	NodeService_StartContainer_FullMethodName = "/heddle.v1.NodeService/StartContainer"
+	NodeService_ReservePorts_FullMethodName   = "/heddle.v1.NodeService/ReservePorts"
 	NodeService_GetExit_FullMethodName        = "/heddle.v1.NodeService/GetExit"
 	NodeService_ReadFiles_FullMethodName      = "/heddle.v1.NodeService/ReadFiles"
 	NodeService_ReadLogs_FullMethodName       = "/heddle.v1.NodeService/ReadLogs"
@@ -41,6 +42,9 @@ type NodeServiceClient interface {
 	// to fetch or start it comes as its exit. A token works once: its second use
 	// gets ALREADY_EXISTS and starts nothing.
 	StartContainer(ctx context.Context, in *StartContainerRequest, opts ...grpc.CallOption) (*StartContainerResponse, error)
+	// ReservePorts finds free TCP ports for a container, and keeps them free until
+	// it is started, or for a minute.
+	ReservePorts(ctx context.Context, in *ReservePortsRequest, opts ...grpc.CallOption) (*ReservePortsResponse, error)
 	// GetExit answers NOT_FOUND for a container that is unknown or still running.
 	// Exits are kept until the application ends.
 	GetExit(ctx context.Context, in *GetExitRequest, opts ...grpc.CallOption) (*Exit, error)
@@ -70,6 +74,16 @@ func (c *nodeServiceClient) StartContainer(ctx context.Context, in *StartContain
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(StartContainerResponse)
 	err := c.cc.Invoke(ctx, NodeService_StartContainer_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *nodeServiceClient) ReservePorts(ctx context.Context, in *ReservePortsRequest, opts ...grpc.CallOption) (*ReservePortsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReservePortsResponse)
+	err := c.cc.Invoke(ctx, NodeService_ReservePorts_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -188,6 +202,9 @@ type NodeServiceServer interface {
 	// to fetch or start it comes as its exit. A token works once: its second use
 	// gets ALREADY_EXISTS and starts nothing.
 	StartContainer(context.Context, *StartContainerRequest) (*StartContainerResponse, error)
+	// ReservePorts finds free TCP ports for a container, and keeps them free until
+	// it is started, or for a minute.
+	ReservePorts(context.Context, *ReservePortsRequest) (*ReservePortsResponse, error)
 	// GetExit answers NOT_FOUND for a container that is unknown or still running.
 	// Exits are kept until the application ends.
 	GetExit(context.Context, *GetExitRequest) (*Exit, error)
@@ -215,6 +232,9 @@ type UnimplementedNodeServiceServer struct{}
 
 func (UnimplementedNodeServiceServer) StartContainer(context.Context, *StartContainerRequest) (*StartContainerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method StartContainer not implemented")
+}
+func (UnimplementedNodeServiceServer) ReservePorts(context.Context, *ReservePortsRequest) (*ReservePortsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReservePorts not implemented")
 }
 func (UnimplementedNodeServiceServer) GetExit(context.Context, *GetExitRequest) (*Exit, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetExit not implemented")
@@ -272,6 +292,24 @@ func _NodeService_StartContainer_Handler(srv interface{}, ctx context.Context, d
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(NodeServiceServer).StartContainer(ctx, req.(*StartContainerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NodeService_ReservePorts_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReservePortsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodeServiceServer).ReservePorts(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NodeService_ReservePorts_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodeServiceServer).ReservePorts(ctx, req.(*ReservePortsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -380,6 +418,10 @@ var NodeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "StartContainer",
 			Handler:    _NodeService_StartContainer_Handler,
+		},
+		{
+			MethodName: "ReservePorts",
+			Handler:    _NodeService_ReservePorts_Handler,
 		},
 		{
 			MethodName: "GetExit",

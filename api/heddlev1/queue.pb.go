@@ -158,8 +158,10 @@ type Queue struct {
 	// Applications with and without an ApplicationMaster.
 	RunningApplications uint32 `protobuf:"varint,7,opt,name=running_applications,json=runningApplications,proto3" json:"running_applications,omitempty"`
 	PendingApplications uint32 `protobuf:"varint,8,opt,name=pending_applications,json=pendingApplications,proto3" json:"pending_applications,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// Those of ApplicationMasters among them.
+	Containers    uint32 `protobuf:"varint,9,opt,name=containers,proto3" json:"containers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Queue) Reset() {
@@ -248,6 +250,13 @@ func (x *Queue) GetPendingApplications() uint32 {
 	return 0
 }
 
+func (x *Queue) GetContainers() uint32 {
+	if x != nil {
+		return x.Containers
+	}
+	return 0
+}
+
 var File_api_heddlev1_queue_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_queue_proto_rawDesc = "" +
@@ -263,7 +272,7 @@ const file_api_heddlev1_queue_proto_rawDesc = "" +
 	"maxRunning\x12!\n" +
 	"\fuser_ceiling\x18\a \x01(\x01R\vuserCeiling\x12(\n" +
 	"\x10user_max_running\x18\b \x01(\rR\x0euserMaxRunning\x12/\n" +
-	"\x05grace\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05grace\"\xe7\x02\n" +
+	"\x05grace\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05grace\"\x87\x03\n" +
 	"\x05Queue\x12(\n" +
 	"\x04spec\x18\x01 \x01(\v2\x14.heddle.v1.QueueSpecR\x04spec\x12\x12\n" +
 	"\x04leaf\x18\x02 \x01(\bR\x04leaf\x122\n" +
@@ -272,7 +281,10 @@ const file_api_heddlev1_queue_proto_rawDesc = "" +
 	"\x04used\x18\x05 \x01(\v2\x14.heddle.v1.ResourcesR\x04used\x12,\n" +
 	"\x06wanted\x18\x06 \x01(\v2\x14.heddle.v1.ResourcesR\x06wanted\x121\n" +
 	"\x14running_applications\x18\a \x01(\rR\x13runningApplications\x121\n" +
-	"\x14pending_applications\x18\b \x01(\rR\x13pendingApplicationsB.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
+	"\x14pending_applications\x18\b \x01(\rR\x13pendingApplications\x12\x1e\n" +
+	"\n" +
+	"containers\x18\t \x01(\rR\n" +
+	"containersB.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
 
 var (
 	file_api_heddlev1_queue_proto_rawDescOnce sync.Once

@@ -279,8 +279,11 @@ type NodeOrders struct {
 	Acknowledged []uint64 `protobuf:"varint,4,rep,packed,name=acknowledged,proto3" json:"acknowledged,omitempty"`
 	// Applications whose files may go once their containers have ended.
 	EndedApplications []string `protobuf:"bytes,5,rep,name=ended_applications,json=endedApplications,proto3" json:"ended_applications,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// If set, from now on heartbeats both ways are this many times further apart
+	// than usual. The leader of a large cluster asks for it.
+	Pace          uint32 `protobuf:"varint,15,opt,name=pace,proto3" json:"pace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeOrders) Reset() {
@@ -346,6 +349,13 @@ func (x *NodeOrders) GetEndedApplications() []string {
 		return x.EndedApplications
 	}
 	return nil
+}
+
+func (x *NodeOrders) GetPace() uint32 {
+	if x != nil {
+		return x.Pace
+	}
+	return 0
 }
 
 // NodeWelcome heads orders that list everything committed for the node: all its
@@ -519,14 +529,15 @@ const file_api_heddlev1_tracker_proto_rawDesc = "" +
 	"\n" +
 	"NodeHealth\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12,\n" +
-	"\x12scratch_free_bytes\x18\x02 \x01(\x03R\x10scratchFreeBytes\"\xde\x01\n" +
+	"\x12scratch_free_bytes\x18\x02 \x01(\x03R\x10scratchFreeBytes\"\xf2\x01\n" +
 	"\n" +
 	"NodeOrders\x120\n" +
 	"\awelcome\x18\x01 \x01(\v2\x16.heddle.v1.NodeWelcomeR\awelcome\x121\n" +
 	"\bassigned\x18\x02 \x03(\v2\x15.heddle.v1.AssignmentR\bassigned\x12\x18\n" +
 	"\arevoked\x18\x03 \x03(\x04R\arevoked\x12\"\n" +
 	"\facknowledged\x18\x04 \x03(\x04R\facknowledged\x12-\n" +
-	"\x12ended_applications\x18\x05 \x03(\tR\x11endedApplications\"\xa3\x01\n" +
+	"\x12ended_applications\x18\x05 \x03(\tR\x11endedApplications\x12\x12\n" +
+	"\x04pace\x18\x0f \x01(\rR\x04pace\"\xa3\x01\n" +
 	"\vNodeWelcome\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x1d\n" +
 	"\n" +

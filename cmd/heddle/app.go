@@ -86,22 +86,6 @@ func appWaitCommand() *cobra.Command {
 	})
 }
 
-func appLogsCommand() *cobra.Command {
-	command := &cobra.Command{Use: "logs ID", Short: "Print the output of an application's containers"}
-	var query jobclient.LogQuery
-	command.Flags().Uint64Var(&query.Container, "container", 0, "only the container with this `number`")
-	command.Flags().BoolVar(&query.Failed, "failed", false, "only the containers in which a task attempt failed")
-	command.Flags().BoolVarP(&query.Follow, "follow", "f", false, "go on until the application has ended")
-	return oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
-		query.Application = app.GetId()
-		written, err := jobclient.WriteLogs(cluster.stdout, query.Chunks(ctx, cluster.Client))
-		if err == nil && !written {
-			cluster.display.Note("No output was found")
-		}
-		return err
-	})
-}
-
 func appKillCommand() *cobra.Command {
 	command := &cobra.Command{Use: "kill ID", Short: "End an application, and wait until it has removed its partial output"}
 	noWait := command.Flags().Bool("no-wait", false, "return without waiting for the cleanup")

@@ -10,6 +10,7 @@ import (
 	"github.com/heddle/heddle/internal/jobmain"
 	"github.com/heddle/heddle/internal/mr/streaming"
 	"github.com/heddle/heddle/internal/mr/task"
+	"github.com/heddle/heddle/internal/runmaster"
 )
 
 func main() {
@@ -17,6 +18,7 @@ func main() {
 		os.Exit(dropin.Main(os.Args, currentVersion().Version))
 	}
 	jobmain.Serve(map[string]task.Loader{streaming.ProgramName: streaming.Load})
+	runmaster.Serve()
 	jobs := registerBundledJobs()
 	os.Exit(cli.Report(os.Stderr, "heddle", cli.Execute(context.Background(), rootCommand(jobs), os.Args[1:])))
 }

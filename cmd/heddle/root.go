@@ -9,6 +9,7 @@ func rootCommand(jobs []*cobra.Command) *cobra.Command {
 	}
 	root.AddCommand(
 		mrCommand(jobs),
+		runCommand(),
 		appCommand(),
 		clusterCommand(),
 		nodeCommand(),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/jobclient"
 )
 
 // containerID numbers an application's containers through all its attempts, so
@@ -45,6 +46,9 @@ func printLogs(ctx context.Context, s session, words []string) error {
 	for chunk, err := range s.client.Logs(ctx, app.GetId(), container) {
 		if err != nil {
 			return err
+		}
+		if chunk.GetUnreached() {
+			fmt.Fprintln(os.Stderr, "Warning:", cli.Line(jobclient.Unreached(chunk.GetNode())))
 		}
 		stream, data := cli.Enum(chunk.GetStream()), string(chunk.GetData())
 		if !slices.Contains(streams, strings.ToUpper(stream)) {

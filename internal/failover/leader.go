@@ -13,6 +13,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/internal/identity"
@@ -35,6 +36,8 @@ var ErrNoLeader = errors.New("no ResourceManager is leading")
 type Leader struct {
 	members members
 	last    atomic.Int32
+	// told is the pace that a link last heard of.
+	told atomic.Uint32
 }
 
 // Dial prepares a connection to each ResourceManager. Others are added as their
@@ -48,6 +51,20 @@ func Dial(addresses []string, own *identity.Credentials) (*Leader, error) {
 		return nil, errors.Join(err, leader.Close())
 	}
 	return leader, nil
+}
+
+func (l *Leader) pace() Pace { return Pace(l.told.Load()) }
+
+// setPace also has a crowd connect to the other ResourceManagers, a few at a
+// time, so that the next leader is not met by every handshake at once.
+func (l *Leader) setPace(pace Pace) {
+	const leisure = 10
+	if l.told.Store(uint32(pace)); pace > 1 {
+		all, _ := l.members.from(0)
+		for _, m := range all {
+			time.AfterFunc(leisure*pace.turn(), m.conn.Connect)
+		}
+	}
 }
 
 // Try is one try at a call. It must be safe to repeat, also on several
@@ -76,7 +93,7 @@ func Open[T any](ctx context.Context, l *Leader, patience time.Duration, try Try
 	widened, widen := context.WithTimeout(searching, headStart)
 	defer widen()
 
-	s := &search[T]{streams: ctx, try: try, widen: widen, answers: make(chan answer[T])}
+	s := &search[T]{streams: ctx, try: try, pace: l.pace(), widen: widen, answers: make(chan answer[T])}
 	first := int(l.last.Load())
 	var asked []*asker
 	var asking sync.WaitGroup
@@ -88,6 +105,10 @@ func Open[T any](ctx context.Context, l *Leader, patience time.Duration, try Try
 			asking.Go(func() {
 				if a.index != first {
 					<-widened.Done()
+				}
+				if a.conn.GetState() != connectivity.Ready {
+					// A crowd spares the ResourceManagers its handshakes, if one that it knows will do.
+					sleep(searching, s.pace.spread()+s.pace.turn())
 				}
 				s.ask(searching, a)
 			})
@@ -111,6 +132,7 @@ func Open[T any](ctx context.Context, l *Leader, patience time.Duration, try Try
 type search[T any] struct {
 	streams context.Context
 	try     Try[T]
+	pace    Pace
 	widen   func()
 	answers chan answer[T]
 }
@@ -149,9 +171,15 @@ func (s *search[T]) ask(searching context.Context, a *asker) {
 			a.failure = err
 		}
 		s.widen()
+		sleep(searching, pause/2+rand.N(pause/2)+s.pace.turn()/2)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	if d > 0 {
 		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
-		case <-searching.Done():
+		case <-time.After(d):
+		case <-ctx.Done():
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// LeaderHeartbeat is the longest a leader leaves a stream silent.
+	// LeaderHeartbeat is the longest a leader leaves a stream silent, at the usual [Pace].
 	LeaderHeartbeat = 300 * time.Millisecond
 	// PeerHeartbeat is the longest a NodeManager or ApplicationMaster does.
 	PeerHeartbeat = 500 * time.Millisecond
@@ -54,7 +54,7 @@ func (k Link[Up, Down]) Run(ctx context.Context, leader *Leader) error {
 		if k.Broken != nil {
 			k.Broken(err)
 		}
-		time.Sleep(firstPause)
+		sleep(ctx, firstPause+leader.pace().turn())
 	}
 }
 
@@ -88,18 +88,24 @@ func (k Link[Up, Down]) runStream(ctx context.Context, leader *Leader) error {
 	sent := make(chan struct{})
 	go func() {
 		defer close(sent)
-		k.send(opened.stream)
+		k.send(opened.stream, leader)
 	}()
-	err = Listen(opened.stream.Recv, closeStream, k.Receive)
+	err = listen(opened.stream.Recv, closeStream, leader.pace, func(message *Down) error {
+		if told, ok := any(message).(interface{ GetPace() uint32 }); ok && told.GetPace() != 0 {
+			leader.setPace(Pace(told.GetPace()))
+		}
+		return k.Receive(message)
+	})
 	closeStream()
 	<-sent
 	return err
 }
 
-func (k Link[Up, Down]) send(stream grpc.BidiStreamingClient[Up, Down]) {
-	heartbeat := time.NewTicker(PeerHeartbeat)
+func (k Link[Up, Down]) send(stream grpc.BidiStreamingClient[Up, Down], leader *Leader) {
+	heartbeat := time.NewTimer(PeerHeartbeat)
 	defer heartbeat.Stop()
 	for stream.Send(k.Next()) == nil {
+		heartbeat.Reset(leader.pace().Of(PeerHeartbeat))
 		select {
 		case <-k.Wake:
 		case <-heartbeat.C:
@@ -112,12 +118,16 @@ func (k Link[Up, Down]) send(stream grpc.BidiStreamingClient[Up, Down]) {
 // Listen passes a leader's messages to handle until either fails. If the leader
 // falls silent it closes the stream, and returns an error that is [Retryable].
 func Listen[Down any](receive func() (*Down, error), closeStream func(), handle func(*Down) error) error {
-	watchdog := time.AfterFunc(silenceLimit, closeStream)
+	return listen(receive, closeStream, func() Pace { return 1 }, handle)
+}
+
+func listen[Down any](receive func() (*Down, error), closeStream func(), pace func() Pace, handle func(*Down) error) error {
+	watchdog := time.AfterFunc(pace().Of(silenceLimit), closeStream)
 	defer watchdog.Stop()
 	for {
 		message, err := receive()
 		if inTime := watchdog.Stop(); err != nil && !inTime {
-			return status.Errorf(codes.Unavailable, "the leader was silent for %v", silenceLimit)
+			return status.Errorf(codes.Unavailable, "the leader was silent for %v", pace().Of(silenceLimit))
 		}
 		if err != nil {
 			return brokenIfEnded(err)
@@ -125,7 +135,7 @@ func Listen[Down any](receive func() (*Down, error), closeStream func(), handle 
 		if err := handle(message); err != nil {
 			return err
 		}
-		watchdog.Reset(silenceLimit)
+		watchdog.Reset(pace().Of(silenceLimit))
 	}
 }
 

@@ -23,9 +23,8 @@ import (
 
 const (
 	// largeFile is the size from which a file is known by its time, not its content.
-	largeFile      = 4 * units.MiB
-	failureLogFile = "last-failed-job.log"
-	noteVersion    = 1
+	largeFile   = 4 * units.MiB
+	noteVersion = 1
 	// discardPatience keeps a store that is down from holding up an unrelated job.
 	discardPatience = 30 * time.Second
 )
@@ -55,30 +54,45 @@ func (s *submission) toEmbedded(ctx context.Context) (*Handle, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.checkOutput(ctx, nil))
 	}
+	fingerprint, err := s.fingerprint(inputs)
+	if err != nil {
+		return nil, err
+	}
+	run, err := s.openRun(ctx, fingerprint)
+	if errors.Is(err, localcluster.ErrBusy) {
+		return nil, fmt.Errorf("the same job, with the output %s, is running already: %w", s.paths.output, err)
+	} else if err != nil {
+		return nil, err
+	}
+	id, err := s.resume(ctx, run)
+	if err == nil && id == "" {
+		id, err = s.startAfresh(ctx, run, inputs)
+	}
+	return s.handleOf(run, id, err)
+}
+
+// openRun takes a workspace, and sweeps up the crashed runs beside it.
+func (s *submission) openRun(ctx context.Context, fingerprint [sha256.Size]byte) (_ *embeddedRun, err error) {
 	run := &embeddedRun{workDir: s.Options.WorkDir}
 	if run.workDir == "" {
 		if run.workDir, err = localcluster.DefaultWorkDir(); err != nil {
 			return nil, err
 		}
 	}
-	fingerprint, err := s.fingerprint(inputs)
-	if err != nil {
-		return nil, err
-	}
 	run.workspace, err = localcluster.OpenWorkspace(ctx, run.workDir, fingerprint)
 	if errors.Is(err, localcluster.ErrBusy) {
-		return nil, fmt.Errorf("the same job, with the output %s, is running already: %w", s.paths.output, err)
+		return nil, err
 	} else if err != nil {
 		return nil, fmt.Errorf("use the work folder %s (see --work-dir): %w", run.workDir, err)
 	}
 	if err := sweep(ctx, run.workDir); err != nil {
 		s.Display.Warn(fmt.Sprintf("could not sweep up after an earlier run: %v", err))
 	}
+	return run, nil
+}
 
-	id, err := s.resume(ctx, run)
-	if err == nil && id == "" {
-		id, err = s.startAfresh(ctx, run, inputs)
-	}
+// handleOf hands a run over to a handle, or closes it if its submission failed.
+func (s *submission) handleOf(run *embeddedRun, id string, err error) (*Handle, error) {
 	if err != nil {
 		return nil, errors.Join(err, run.close(false))
 	}
@@ -156,18 +170,7 @@ func (s *submission) startAfresh(ctx context.Context, run *embeddedRun, inputs [
 	if err := s.checkOutput(ctx, inputs); err != nil {
 		return "", err
 	}
-	if run.cluster, err = localcluster.StartEmbedded(ctx, run.workspace, s.Options.NodeMemory, s.Options.NodeCPUs); err != nil {
-		return "", err
-	}
-	ctx, cancel := run.cluster.Bind(ctx)
-	defer cancel()
-	client := run.cluster.Client()
-	nodes, err := client.Nodes(ctx)
-	if err != nil {
-		return "", err
-	}
-	s.Display.Note(fmt.Sprintf("Running on an embedded cluster of %s in %s", units.Describe(nodes[0].GetCapacity()), run.workDir))
-	id, err = s.send(ctx, client, nodes, inputs, run.ship)
+	id, err = s.startCluster(ctx, run, s.sender(inputs))
 	if err != nil {
 		return "", err
 	}
@@ -176,6 +179,27 @@ func (s *submission) startAfresh(ctx context.Context, run *embeddedRun, inputs [
 		return "", err
 	}
 	return id, run.workspace.SetNote(note)
+}
+
+func (s *submission) startCluster(ctx context.Context, run *embeddedRun, send sender) (id string, err error) {
+	if run.cluster, err = localcluster.StartEmbedded(ctx, run.workspace, s.Options.NodeMemory, s.Options.NodeCPUs); err != nil {
+		return "", err
+	}
+	ctx, cancel := run.cluster.Bind(ctx)
+	defer cancel()
+	client := run.cluster.Client()
+	if label := s.Options.NodeLabel; label != "" {
+		// The only node stands for any that the job would choose on a cluster.
+		if err := run.cluster.Label(ctx, label); err != nil {
+			return "", err
+		}
+	}
+	nodes, err := client.Nodes(ctx)
+	if err != nil {
+		return "", err
+	}
+	s.Display.Note(fmt.Sprintf("Running on an embedded cluster of %s in %s", units.Describe(nodes[0].GetCapacity()), run.workDir))
+	return send(ctx, client, nodes, run.ship)
 }
 
 // ship links the job's executable, which cannot be written to while it runs. Other
@@ -194,15 +218,21 @@ func (r *embeddedRun) ship(ctx context.Context, path string, file *heddlev1.File
 	return r.cluster.Link(path, file.GetDigest())
 }
 
-// saveLogs keeps a failed job's logs beyond the life of its cluster.
-func (r *embeddedRun) saveLogs(ctx context.Context, id string) (path string, _ error) {
-	path = filepath.Join(r.workDir, failureLogFile)
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
+// keepLogs saves a job's logs from the end of its cluster.
+func (r *embeddedRun) keepLogs(ctx context.Context, app *heddlev1.Application) error {
+	history, err := HistoryIn(r.workDir)
 	if err != nil {
-		return "", err
+		return err
 	}
-	_, err = WriteLogs(file, r.cluster.Client().Logs(ctx, id, 0))
-	return path, errors.Join(err, file.Close())
+	return history.keep(ctx, r.cluster.Client(), app)
+}
+
+// logFlags lead "heddle app logs" to the run.
+func (r *embeddedRun) logFlags() string {
+	if standard, _ := localcluster.DefaultWorkDir(); r.workDir == standard {
+		return "--local"
+	}
+	return "--local --work-dir " + cli.ShellWord(r.workDir)
 }
 
 func (r *embeddedRun) stop() error {

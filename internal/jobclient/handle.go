@@ -99,7 +99,11 @@ func (h *Handle) Wait(ctx context.Context) (*heddlev1.Application, error) {
 	}
 	app, err := h.watch(ctx)
 	h.display.End(app)
-	h.settled.Store(err == nil)
+	if wasSettled := h.settled.Swap(err == nil); err == nil && !wasSettled && h.embedded != nil {
+		if err := h.embedded.keepLogs(ctx, app); err != nil {
+			h.display.Warn(fmt.Sprintf("could not keep the logs: %v", err))
+		}
+	}
 	if app.GetCleaningUp() && h.embedded == nil {
 		h.display.Warn(h.id + " has yet to remove its partial output, which the cluster will see to")
 	}
@@ -107,7 +111,7 @@ func (h *Handle) Wait(ctx context.Context) (*heddlev1.Application, error) {
 	case succeeded(app):
 		return app, nil
 	case ended(app):
-		return app, &EndedError{Application: app, Logs: h.logsHint(ctx, app)}
+		return app, &EndedError{Application: app, Logs: h.logsHint(app)}
 	case h.embedded != nil, app == nil && errors.Is(err, api.ErrNotFound):
 		return app, err
 	default:
@@ -147,18 +151,14 @@ func defaultPatience(app *heddlev1.Application) time.Duration {
 	return runningPatience
 }
 
-func (h *Handle) logsHint(ctx context.Context, app *heddlev1.Application) string {
+func (h *Handle) logsHint(app *heddlev1.Application) string {
 	if app.GetState() != heddlev1.ApplicationState_APPLICATION_STATE_FAILED || app.GetAttempt() == 0 {
 		return ""
 	}
 	if h.embedded == nil {
 		return "heddle app logs " + h.id
 	}
-	path, err := h.embedded.saveLogs(ctx, h.id)
-	if err != nil {
-		return fmt.Sprintf("could not be saved: %v", err)
-	}
-	return path
+	return "heddle app logs " + h.id + " " + h.embedded.logFlags()
 }
 
 // Close lets go of the job. On a cluster it runs on; an embedded one ends, and

@@ -10,14 +10,24 @@ import (
 	"github.com/heddle/heddle/internal/cli"
 )
 
+// Unreached is the warning for a node that did not give its logs.
+func Unreached(node string) string {
+	return "node " + node + " did not answer, so any output that it alone has is missing"
+}
+
 // WriteLogs writes containers' output, each stream under a heading. The bytes
-// are unchanged, except that a terminal is kept safe from them.
-func WriteLogs(w io.Writer, chunks iter.Seq2[*heddlev1.LogChunk, error]) (written bool, _ error) {
+// are unchanged, except that a terminal is kept safe from them. The display is
+// told of nodes that did not answer.
+func WriteLogs(w io.Writer, display Display, chunks iter.Seq2[*heddlev1.LogChunk, error]) (written bool, _ error) {
 	terminal := cli.IsTerminal(w)
-	heading, lineOpen := "", false
+	heading, lineOpen, unreached := "", false, map[string]bool{}
 	for chunk, err := range chunks {
 		if err != nil {
 			return heading != "", err
+		}
+		if node := chunk.GetNode(); chunk.GetUnreached() && !unreached[node] {
+			unreached[node] = true
+			display.Warn(Unreached(node))
 		}
 		data := chunk.GetData()
 		if len(data) == 0 {

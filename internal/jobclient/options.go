@@ -25,6 +25,7 @@ type Options struct {
 
 	Name      string
 	Queue     string
+	NodeLabel string
 	Priority  int32
 	Timeout   time.Duration
 	SubmitKey string
@@ -64,8 +65,8 @@ type Options struct {
 	SkipSync        bool
 }
 
-// AddFlags defines a flag for each option, with its present value as the default.
-func (o *Options) AddFlags(flags *pflag.FlagSet) {
+// AddCommonFlags is [Options.AddFlags] for the options that are not MapReduce's alone.
+func (o *Options) AddCommonFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Cluster, "cluster", o.Cluster, cli.ClusterFlagUsage)
 	flags.BoolVar(&o.Local, "local", o.Local, "run on an embedded cluster even if there is a client file")
 	sizeFlag(flags, &o.NodeMemory, "node-memory", "memory of the embedded cluster (default: 80% of the machine's)")
@@ -74,6 +75,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 
 	flags.StringVar(&o.Name, "name", o.Name, "the job's `name` in listings")
 	flags.StringVar(&o.Queue, "queue", o.Queue, "the `queue` to run in")
+	flags.StringVar(&o.NodeLabel, "node-label", o.NodeLabel, "run tasks only on nodes with this `label`")
 	flags.Int32Var(&o.Priority, "priority", o.Priority, "a job with a greater `number` goes first")
 	flags.DurationVar(&o.Timeout, "timeout", o.Timeout, "fail the job if it takes longer than this, waiting included")
 	flags.StringVar(&o.SubmitKey, "submit-key", o.SubmitKey, "attach to the running or succeeded job with this `key` rather than run again")
@@ -84,6 +86,12 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	sizeFlag(flags, &o.Memory, "memory", "memory of one task container, as in 512MiB (default: a core's share of a node, up to 1GiB)")
 	flags.Var(&o.CPUs, "cpus", "CPUs of one task container (default 1)")
 	sizeFlag(flags, &o.MasterMemory, "master-memory", "memory of the ApplicationMaster (default 128MiB)")
+	flags.Uint32Var(&o.MasterAttempts, "master-attempts", o.MasterAttempts, "fail the job once its ApplicationMaster has failed this many `times` (default: the cluster's)")
+}
+
+// AddFlags defines a flag for each option, with its present value as the default.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	o.AddCommonFlags(flags)
 
 	flags.VarP(properties{&o.Properties}, "define", "D", "set a job property; may be repeated")
 	flags.BoolVar(&o.Recursive, "recursive", o.Recursive, "read the sub-directories of input directories")
@@ -93,7 +101,6 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Binary, "binary", o.Binary, "ship this `file`, the same program built for the nodes' operating system and processor")
 
 	flags.Uint32Var(&o.TaskAttempts, "task-attempts", o.TaskAttempts, "fail the job once a task has failed this many `times` (default 4)")
-	flags.Uint32Var(&o.MasterAttempts, "master-attempts", o.MasterAttempts, "fail the job once its ApplicationMaster has failed this many `times` (default: the cluster's)")
 	flags.Var(optional[time.Duration]{&o.TaskTimeout, time.ParseDuration, "duration"}, "task-timeout", "stop an attempt that makes no progress for this long; 0 never does (default 10m)")
 	switchFlag(flags, &o.Speculate, "speculate", "run a second copy of a slow task (default true)")
 

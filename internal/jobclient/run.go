@@ -15,7 +15,9 @@ import (
 // Run submits a job and follows it to its end, as a command does. The first
 // SIGINT or SIGTERM, or the end of ctx, kills the job; another signal stops the
 // wait for its cleanup. The error carries the command's exit code.
-func Run(ctx context.Context, request Request) error {
+func Run(ctx context.Context, request Request) error { return run(ctx, request, Submit) }
+
+func run(ctx context.Context, request Request, submit func(context.Context, Request) (*Handle, error)) error {
 	if request.Display == nil {
 		request.Display = NewDisplay(os.Stderr, request.Options.Quiet)
 	}
@@ -29,7 +31,7 @@ func Run(ctx context.Context, request Request) error {
 	signal.Notify(brokenPipes, syscall.SIGPIPE)
 	defer signal.Stop(brokenPipes)
 
-	handle, err := Submit(interrupted, request)
+	handle, err := submit(interrupted, request)
 	if err != nil {
 		if errors.Is(err, context.Canceled) && !errors.Is(err, errMaybeSubmitted) {
 			return errors.New("interrupted before the job was submitted")

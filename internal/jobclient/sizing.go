@@ -3,6 +3,7 @@ package jobclient
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/mr/mrpb"
@@ -18,6 +19,15 @@ const (
 	// blindMemory is for a cluster that has no nodes to go by yet.
 	blindMemory = 512 * units.MiB
 )
+
+func (o *Options) masterMemory() units.Bytes { return cmp.Or(o.MasterMemory, defaultMasterMemory) }
+
+// eligible leaves out the nodes that lack the job's label.
+func (o *Options) eligible(nodes []*heddlev1.Node) []*heddlev1.Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(node *heddlev1.Node) bool {
+		return o.NodeLabel != "" && !slices.Contains(node.GetLabels(), o.NodeLabel)
+	})
+}
 
 // containerSize fills in what asked leaves at zero, such that every node holds
 // one worker a core and has a quarter of its memory left for ApplicationMasters.

@@ -109,22 +109,26 @@ func (r *Request) clientFile() (path string, err error) {
 }
 
 func (s *submission) toCluster(ctx context.Context, client *api.Client, clientFile string) (id string, _ error) {
-	s.Display.Note("Running on the cluster of " + clientFile)
-	if key := s.Options.SubmitKey; key != "" {
-		// This comes before the checks, which a job that has succeeded would fail.
-		app, err := Ask(ctx, s.Display, s.Options.Patience, func(ctx context.Context) (*heddlev1.Application, error) {
-			return client.ApplicationByKey(ctx, key)
-		})
-		if err == nil {
-			return s.attached(app), nil
-		} else if !errors.Is(err, api.ErrNotFound) {
-			return "", err
-		}
+	if id, err := s.approach(ctx, client, clientFile); id != "" || err != nil {
+		return id, err
 	}
 	inputs, err := s.listInputs(ctx)
 	if err := errors.Join(err, s.checkOutput(ctx, inputs)); err != nil {
 		return "", err
 	}
+	return s.sendToCluster(ctx, client, s.sender(inputs))
+}
+
+// A sender ships and submits an application.
+type sender func(ctx context.Context, client *api.Client, nodes []*heddlev1.Node, ship shipper) (id string, _ error)
+
+func (s *submission) sender(inputs []storage.Info) sender {
+	return func(ctx context.Context, client *api.Client, nodes []*heddlev1.Node, ship shipper) (string, error) {
+		return s.send(ctx, client, nodes, inputs, ship)
+	}
+}
+
+func (s *submission) sendToCluster(ctx context.Context, client *api.Client, send sender) (id string, _ error) {
 	nodes, err := Ask(ctx, s.Display, s.Options.Patience, client.Nodes)
 	if err != nil {
 		return "", err
@@ -132,9 +136,29 @@ func (s *submission) toCluster(ctx context.Context, client *api.Client, clientFi
 	if err := s.chooseBinary(nodes); err != nil {
 		return "", err
 	}
-	return s.send(ctx, client, nodes, inputs, func(ctx context.Context, path string, file *heddlev1.File) error {
+	return send(ctx, client, nodes, func(ctx context.Context, path string, file *heddlev1.File) error {
 		return upload(ctx, client, path, file)
 	})
+}
+
+// approach says where the job runs, and returns the application that has its
+// submit key, if any. It comes before the checks, which one that has succeeded would fail.
+func (s *submission) approach(ctx context.Context, client *api.Client, clientFile string) (id string, _ error) {
+	s.Display.Note("Running on the cluster of " + clientFile)
+	if s.Options.SubmitKey == "" {
+		return "", nil
+	}
+	app, err := Ask(ctx, s.Display, s.Options.Patience, func(ctx context.Context) (*heddlev1.Application, error) {
+		return client.ApplicationByKey(ctx, s.Options.SubmitKey)
+	})
+	switch {
+	case err == nil:
+		return s.attached(app), nil
+	case errors.Is(err, api.ErrNotFound):
+		return "", nil
+	default:
+		return "", err
+	}
 }
 
 func (s *submission) attached(app *heddlev1.Application) (id string) {
@@ -150,10 +174,8 @@ func (s *submission) listInputs(ctx context.Context) ([]storage.Info, error) {
 type shipper func(ctx context.Context, path string, file *heddlev1.File) error
 
 func (s *submission) send(ctx context.Context, client *api.Client, nodes []*heddlev1.Node, inputs []storage.Info, ship shipper) (id string, _ error) {
-	o := &s.Options
 	s.job.Nonce = rand.Text()[:8]
-	masterMemory := cmp.Or(o.MasterMemory, defaultMasterMemory)
-	s.job.Container = containerSize(s.job.GetContainer(), masterMemory, nodes)
+	s.job.Container = containerSize(s.job.GetContainer(), s.Options.masterMemory(), s.Options.eligible(nodes))
 	if warning := scratchWarning(s.job, inputs, nodes); warning != "" {
 		s.Display.Warn(warning)
 	}
@@ -164,15 +186,16 @@ func (s *submission) send(ctx context.Context, client *api.Client, nodes []*hedd
 	} else if err != nil {
 		return "", err
 	}
-	spec := &heddlev1.ApplicationSpec{
-		Name: s.job.GetName(), Framework: framework, Queue: o.Queue, Priority: o.Priority,
-		Master: launch,
-		// An ApplicationMaster mostly waits, and any share of a CPU would cost a worker a whole one.
-		MasterResources:  units.Resources(masterMemory, 0),
-		LargestContainer: s.job.GetContainer(),
-		MaxAttempts:      o.MasterAttempts,
-		SubmitKey:        o.SubmitKey,
-	}
+	return s.submit(ctx, client, &heddlev1.ApplicationSpec{Name: s.job.GetName(), Framework: framework, Master: launch, LargestContainer: s.job.GetContainer()})
+}
+
+// submit completes spec from the options, and submits it.
+func (s *submission) submit(ctx context.Context, client *api.Client, spec *heddlev1.ApplicationSpec) (id string, _ error) {
+	o := &s.Options
+	spec.Queue, spec.Priority, spec.NodeLabel = o.Queue, o.Priority, o.NodeLabel
+	spec.MaxAttempts, spec.SubmitKey = o.MasterAttempts, o.SubmitKey
+	// An ApplicationMaster mostly waits, and any share of a CPU would cost a worker a whole one.
+	spec.MasterResources = units.Resources(o.masterMemory(), 0)
 	if o.Timeout > 0 {
 		spec.Timeout = durationpb.New(o.Timeout)
 	}
@@ -192,7 +215,7 @@ func (s *submission) send(ctx context.Context, client *api.Client, nodes []*hedd
 		return s.attached(response.GetApplication()), nil
 	}
 	id = response.GetApplication().GetId()
-	s.Display.Note(fmt.Sprintf("Submitted %s (%s), with tasks of %s", id, spec.GetName(), units.Describe(s.job.GetContainer())))
+	s.Display.Note(fmt.Sprintf("Submitted %s (%s), with tasks of %s", id, spec.GetName(), units.Describe(spec.GetLargestContainer())))
 	return id, nil
 }
 
@@ -236,12 +259,8 @@ func (s *submission) launch(ctx context.Context, client *api.Client, ship shippe
 	maps.Copy(launch.Environment, s.Environment)
 	launch.Environment[mrpb.RoleVariable] = mrpb.RoleMaster
 
-	for _, local := range s.files {
-		file := &heddlev1.File{Name: local.Name, Executable: local.Executable, Archive: local.Archive}
-		if err := ship(ctx, local.Path, file); err != nil {
-			return nil, err
-		}
-		launch.Files = append(launch.Files, file)
+	if launch.Files, err = s.shipFiles(ctx, ship); err != nil {
+		return nil, err
 	}
 	encoded, err := proto.Marshal(s.job)
 	if err != nil {
@@ -250,6 +269,17 @@ func (s *submission) launch(ctx context.Context, client *api.Client, ship shippe
 	file := &heddlev1.File{Name: mrpb.JobFile}
 	launch.Files = append(launch.Files, file)
 	return launch, client.Upload(ctx, file, io.NewSectionReader(bytes.NewReader(encoded), 0, int64(len(encoded))))
+}
+
+func (s *submission) shipFiles(ctx context.Context, ship shipper) (files []*heddlev1.File, _ error) {
+	for _, local := range s.files {
+		file := &heddlev1.File{Name: local.Name, Executable: local.Executable, Archive: local.Archive}
+		if err := ship(ctx, local.Path, file); err != nil {
+			return nil, err
+		}
+		files = append(files, file)
+	}
+	return files, nil
 }
 
 func upload(ctx context.Context, client *api.Client, path string, file *heddlev1.File) error {

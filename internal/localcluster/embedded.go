@@ -23,6 +23,7 @@ import (
 )
 
 const (
+	soleNode = "local"
 	nodeDir  = "node"
 	storeDir = "store"
 
@@ -71,7 +72,7 @@ func (e *Embedded) start(memory units.Bytes, cpus units.CPUs) error {
 	}
 	if err := errors.Join(
 		issue(authority, identity.ResourceManager, "rm-1", w.path("rm.pem")),
-		issue(authority, identity.Node, "local", w.path("node.pem")),
+		issue(authority, identity.Node, soleNode, w.path("node.pem")),
 		issue(authority, identity.User, userName(), w.path("user.pem")),
 		os.MkdirAll(w.path(storeDir, "files"), 0o700),
 	); err != nil {
@@ -131,6 +132,12 @@ func (e *Embedded) serve(name string, run func(context.Context) error) {
 
 // Client is the user's connection to the cluster. Stop closes it.
 func (e *Embedded) Client() *api.Client { return e.client }
+
+// Label gives the node a label.
+func (e *Embedded) Label(ctx context.Context, label string) error {
+	_, err := e.client.UpdateNode(ctx, &heddlev1.UpdateNodeRequest{Name: soleNode, Labels: &heddlev1.NodeLabels{Names: []string{label}}})
+	return err
+}
 
 // Bind returns a context that also ends, with the cause, if a service fails.
 func (e *Embedded) Bind(ctx context.Context) (context.Context, context.CancelFunc) {

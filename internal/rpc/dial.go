@@ -16,6 +16,8 @@ const (
 	maxMessageSize = 16 << 20
 	// ChunkSize is how much of a file one message of a stream should carry.
 	ChunkSize = 256 << 10
+	// Window is how much may be in flight on a connection to a ResourceManager.
+	Window = 2 << 20
 
 	// handshakeTimeout is also how long a frozen caller can keep a server from stopping.
 	handshakeTimeout = 5 * time.Second

@@ -98,8 +98,8 @@ func (c *client) submit(ctx context.Context, j *job) error {
 	c.stores = storage.New(os.Getenv).WithProperties(j.forHeddle())
 	c.inDefaultFS = c.log != nil || j.own[spec.DefaultFS] != ""
 	defer c.stores.Close()
-	files := &shipment{stores: c.stores}
-	defer files.close()
+	files := &jobclient.Shipment{Stores: c.stores}
+	defer files.Close()
 	request, err := c.request(ctx, j, files)
 	if err != nil {
 		return cli.WithCode(exitFailed, err)
@@ -119,7 +119,7 @@ func (c *client) submit(ctx context.Context, j *job) error {
 	return err
 }
 
-func (c *client) request(ctx context.Context, j *job, files *shipment) (jobclient.Request, error) {
+func (c *client) request(ctx context.Context, j *job, files *jobclient.Shipment) (jobclient.Request, error) {
 	if err := c.gather(ctx, j, files); err != nil {
 		return jobclient.Request{}, err
 	}
@@ -129,7 +129,7 @@ func (c *client) request(ctx context.Context, j *job, files *shipment) (jobclien
 	options.Local = options.Local || s.Local && options.Cluster == ""
 	options.Detach = options.Detach || j.args.Background
 	options.Properties, options.Reducers = nil, nil // the job's settings have them
-	settings := streaming.Settings{Properties: j.Properties, Env: j.args.Env, Shipped: files.names()}
+	settings := streaming.Settings{Properties: j.Properties, Env: j.args.Env, Shipped: files.Names()}
 	job := &mrpb.Job{
 		Name:         strings.ToValidUTF8(s.Name, "?"),
 		Program:      streaming.ProgramName,
@@ -145,7 +145,7 @@ func (c *client) request(ctx context.Context, j *job, files *shipment) (jobclien
 		Tuning:       s.Tuning,
 	}
 	request := jobclient.Request{
-		Job: job, Options: options, Files: files.files, SkipDirs: j.Input.SkipDirs,
+		Job: job, Options: options, Files: files.Files, SkipDirs: j.Input.SkipDirs,
 		Display: jobclient.NewDisplay(c.stderr, options.Quiet), Stdout: c.stdout,
 	}
 	if c.log != nil {
@@ -159,15 +159,15 @@ func (c *client) request(ctx context.Context, j *job, files *shipment) (jobclien
 
 // gather finds the files to ship. A plain path in an option is on this machine,
 // and one in a property is where the job's data would be.
-func (c *client) gather(ctx context.Context, j *job, files *shipment) error {
+func (c *client) gather(ctx context.Context, j *job, files *jobclient.Shipment) error {
 	err := errors.Join(
-		files.addAll(ctx, j.args.Files, storage.Parse, false),
-		files.addAll(ctx, j.args.Archives, storage.Parse, true),
-		files.addAll(ctx, j.Submission.Files, c.parseData, false),
-		files.addAll(ctx, j.Submission.Archives, c.parseData, true))
-	if j.Shuffle.Partitioner == spec.ByRange && !slices.Contains(files.names(), spec.DefaultRangeFile) {
+		files.AddAll(ctx, j.args.Files, storage.Parse, false),
+		files.AddAll(ctx, j.args.Archives, storage.Parse, true),
+		files.AddAll(ctx, j.Submission.Files, c.parseData, false),
+		files.AddAll(ctx, j.Submission.Archives, c.parseData, true))
+	if j.Shuffle.Partitioner == spec.ByRange && !slices.Contains(files.Names(), spec.DefaultRangeFile) {
 		item := j.Shuffle.RangeFile + "#" + spec.DefaultRangeFile
-		err = errors.Join(err, files.addAll(ctx, []string{item}, c.parseData, false))
+		err = errors.Join(err, files.AddAll(ctx, []string{item}, c.parseData, false))
 	}
 	return err
 }

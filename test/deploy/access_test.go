@@ -59,6 +59,7 @@ var routes = map[string]route{
 	heddlev1.MasterService_Decide_FullMethodName:               masterToManager,
 	heddlev1.MasterService_Finish_FullMethodName:               masterToManager,
 	heddlev1.NodeService_StartContainer_FullMethodName:         masterToNode,
+	heddlev1.NodeService_ReservePorts_FullMethodName:           masterToNode,
 	heddlev1.NodeService_GetExit_FullMethodName:                masterToNode,
 	heddlev1.NodeService_ReadFiles_FullMethodName:              masterToNode,
 	heddlev1.NodeService_PutRecord_FullMethodName:              masterToNode,

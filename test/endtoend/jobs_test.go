@@ -88,13 +88,8 @@ func TestAPanicIsShownOnceAndLeavesNothing(t *testing.T) {
 		assertEnd(s.T, result, 1, "the probe blew up", "main.count\n", "1-boom", "Full logs: ")
 		assertAbsent(s, job.output)
 
-		_, hint, _ := strings.Cut(strings.TrimSpace(result.Stderr), "Full logs: ")
-		var logs string
-		if command, ok := strings.CutPrefix(hint, "heddle "); ok {
-			logs = s.MustRun(strings.Fields(command)...).Stdout
-		} else {
-			logs = s.Read(hint)
-		}
+		_, hint, _ := strings.Cut(strings.TrimSpace(result.Stderr), "Full logs: heddle ")
+		logs := s.MustRun(append(strings.Fields(hint), "--failed")...).Stdout
 		if !strings.Contains(logs, "the probe blew up") {
 			s.T.Errorf("the full logs lack the panic:\n%s", logs)
 		}

@@ -1,6 +1,7 @@
 package endtoend
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,6 +35,32 @@ func TestAGuaranteeIsTakenBackFromTasksThatDoNotEnd(t *testing.T) {
 	app := c.App(id)
 	if maps := app.GetSummary().GetStages()[0]; maps.GetAttempts() != 3 || maps.GetFailedAttempts() != 0 || app.GetQueue() != "urgent" || app.GetPriority() != 3 {
 		t.Errorf("one map should have been preempted, and the job then moved, but it is %v", app)
+	}
+}
+
+func TestHadoopsQueuesAreImportedAndListed(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t).StartDev(harness.DevOptions{})
+	xml := "<configuration>"
+	for _, pair := range strings.Fields("queues=default,data default.capacity=25 data.capacity=75 data.queues=etl data.etl.capacity=100 data.etl.maximum-capacity=80 acl_submit_applications=*") {
+		name, value, _ := strings.Cut(pair, "=")
+		xml += "<property><name>yarn.scheduler.capacity.root." + name + "</name><value>" + value + "</value></property>"
+	}
+	imported := c.Run("queue", "import", c.Write("capacity-scheduler.xml", xml+"</configuration>"))
+	assertEnd(t, imported, 0, "not carried over", "acl_submit_applications")
+	c.MustRun("queue", "apply", c.Write("queues.yaml", imported.Stdout))
+	client := c.Start(shell(c.Sandbox, "echo up >&2; await never", "--queue=data.etl", "--cpus=1", "-n3")...)
+	client.AwaitStderr("up\n")
+
+	const want = `NAME GUARANTEE CEILING WEIGHT RUNNING PENDING MEMORY CPUS WANTED
+		default 25% 100% 25 0 0 0B of 2GiB 0 of 2 0B and 0 CPUs
+		data 75% 100% 75 1 0 192MiB of 2GiB 1 of 2 128MiB and 2 CPUs
+		data.etl 75% 80% 100 1 0 192MiB of 1.6GiB 1 of 1.6 128MiB and 2 CPUs`
+	if got := c.MustRun("queue", "list").Stdout; !slices.Equal(strings.Fields(got), strings.Fields(want)) {
+		t.Errorf("the queues are\n%s", got)
+	}
+	if listed := harness.JSON[[]struct{ Name string }](c.Sandbox, "queue", "list"); len(listed) != 3 || listed[2].Name != "data.etl" {
+		t.Errorf("as JSON they are %v", listed)
 	}
 }
 

@@ -24,18 +24,19 @@ var layers = []layer{
 	{"nodemanager", []string{"nodemanager"}, []string{"api", "plumbing"}},
 	{"engine", []string{"internal/mr"}, []string{"api", "plumbing"}},
 	{"mrappmaster", []string{"mrappmaster"}, []string{"api", "engine", "plumbing"}},
+	{"runmaster", []string{"internal/runmaster"}, []string{"api", "plumbing"}},
 	{"localcluster", []string{"internal/localcluster"}, []string{"resourcemanager", "nodemanager", "api", "plumbing"}},
 	{
 		"client",
 		[]string{"internal/cli", "internal/jobclient", "internal/jobmain", "internal/streamjob", "internal/dropin", "internal/fsshell"},
-		[]string{"localcluster", "mrappmaster", "engine", "api", "plumbing"},
+		[]string{"localcluster", "runmaster", "mrappmaster", "engine", "api", "plumbing"},
 	},
 	{"plumbing", []string{"internal"}, nil},
 	{"mapreduce", []string{"mapreduce"}, []string{"client", "mrappmaster", "engine", "api", "plumbing"}},
 	{
 		"top",
 		[]string{"cmd", "test"},
-		[]string{"mapreduce", "client", "localcluster", "mrappmaster", "engine", "resourcemanager", "nodemanager", "api", "plumbing"},
+		[]string{"mapreduce", "client", "localcluster", "runmaster", "mrappmaster", "engine", "resourcemanager", "nodemanager", "api", "plumbing"},
 	},
 }
 

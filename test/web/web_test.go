@@ -10,8 +10,12 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/configfile"
+	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/test/harness"
 	"github.com/heddle/heddle/test/peers"
 )
@@ -56,16 +60,38 @@ func follower(c *harness.Cluster) *heddlev1.ResourceManager {
 	return status.GetResourceManagers()[0]
 }
 
+const queueTree = `queues:
+  - name: default
+  - name: data
+    guarantee: 50%
+    ceiling: 80%
+    queues: [{name: etl, guarantee: 25%}, {name: adhoc, guarantee: 10%}]
+`
+
 func startEndless(c *harness.Cluster, name string) string {
 	c.Write("line", "one\n")
-	id := c.Detach("mr", "streaming", "-input", "line", "-output", "never", "-mapper", "sleep 600", "--name", name)
+	id := c.Detach("mr", "streaming", "-input", "line", "-output", "never", "-mapper", "sleep 600", "--name", name, "--queue=data.etl")
 	c.AwaitApp(id, "a task", func(app *heddlev1.Application) bool { return app.GetContainers() > 1 })
 	return id
+}
+
+// tokenOf makes a user who is no admin.
+func tokenOf(c *harness.Cluster, user string) string {
+	authority, err := identity.LoadAuthority(filepath.Join(c.DevDir, "authority.pem"))
+	must(c.T, err)
+	credentials, err := authority.Issue(identity.Identity{Role: identity.User, Name: user}, time.Hour)
+	must(c.T, err)
+	config, err := api.LoadClientConfig(c.ClientFile())
+	must(c.T, err)
+	config.Credentials = c.Write(user+".pem", string(credentials))
+	must(c.T, configfile.Save(c.Path(user+".yaml"), config))
+	return strings.TrimSpace(c.MustRun("token", "--cluster", user+".yaml").Stdout)
 }
 
 func TestPagesInABrowser(t *testing.T) {
 	t.Parallel()
 	c := harness.New(t).StartDev(harness.DevOptions{ResourceManagers: 3, Nodes: 3})
+	c.MustRun("queue", "apply", c.Write("queues.yaml", queueTree))
 	b, rm := startBrowser(c.Sandbox), follower(c)
 	site := rm.GetHttpUrl()
 	b.open(site)
@@ -102,7 +128,7 @@ func TestPagesInABrowser(t *testing.T) {
 	b.awaitText("tbody", "Return to service")
 	b.shoot("nodes", "body")
 	b.open(site + "/queues")
-	b.awaitText("tbody", "default")
+	b.awaitText("tbody tr:has(.indent)", "etl")
 	b.shoot("queues", "body")
 	b.open(site + "/apps?q=script")
 	b.awaitText("tbody", name)
@@ -121,6 +147,7 @@ func TestRESTAPI(t *testing.T) {
 	python, err := peers.InstallYARNClient(t.Context())
 	must(t, err)
 	c := harness.New(t).StartDev(harness.DevOptions{})
+	c.MustRun("queue", "apply", c.Write("queues.yaml", queueTree))
 	site, id := c.Status().GetResourceManagers()[0].GetHttpUrl(), startEndless(c, "nightly")
 	token := strings.TrimSpace(c.MustRun("token").Stdout)
 	expect := func(want int, method, path string, headers ...string) {
@@ -140,9 +167,17 @@ func TestRESTAPI(t *testing.T) {
 		t.Errorf("the targets are %s", targets)
 	}
 
+	stranger := tokenOf(c, "stranger")
+	for path, button := range map[string]string{"/apps/" + id: `id="kill"`, "/nodes": ">Drain<"} {
+		if seen := get(site+path, stranger); !strings.Contains(seen, "node-1") || strings.Contains(seen, button) || !strings.Contains(get(site+path, token), button) {
+			t.Errorf("%s should have %s for an admin alone, and a stranger sees %s", path, button, seen)
+		}
+	}
+	expect(http.StatusForbidden, "POST", "/apps/"+id+"/kill", "Authorization", "Bearer "+stranger)
+
 	script := filepath.Join(harness.Root(t), "test", "web", "testdata", "yarn_client.py")
 	got := c.WithBinary(python).MustRun(script, site, c.Write("token", token), id).Stdout
-	if want := "ACTIVE\n1\nRUNNING\nTrue\nnightly\n1\nKILLED\n"; got != want {
+	if want := "ACTIVE\n1\nRUNNING\nTrue\nnightly\n1 True True\n50 25 50 200 2\nKILLED\n"; got != want {
 		t.Errorf("the client printed %q, not %q", got, want)
 	}
 }

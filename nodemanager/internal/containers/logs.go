@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/logtail"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
 	"github.com/heddle/heddle/nodemanager/internal/taillog"
@@ -20,25 +20,23 @@ const uploadTimeout = time.Minute
 
 // A Log is one stream of one container.
 type Log struct {
-	Container uint64
-	Stream    heddlev1.LogStream
-	Content   io.Reader
-	name      string
+	logtail.Tail
+	name string
 }
 
 // withLogs opens both of a container's logs, and passes on those that are not empty.
-func (m *Manager) withLogs(id uint64, use func([]Log) error) error {
+func (m *Manager) withLogs(id uint64, from logtail.Positions, use func([]Log) error) error {
 	var logs []Log
 	for _, log := range []Log{
-		{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDOUT, name: shim.Stdout},
-		{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDERR, name: shim.Stderr},
+		{logtail.Tail{ID: logtail.ID{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDOUT}}, shim.Stdout},
+		{logtail.Tail{ID: logtail.ID{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDERR}}, shim.Stderr},
 	} {
-		content, err := taillog.Open(filepath.Join(m.config.State.ContainerDir(id), log.name), m.config.LogLimit)
+		content, err := taillog.Open(filepath.Join(m.config.State.ContainerDir(id), log.name), m.config.LogLimit, from[log.ID].GetOffset())
 		if err != nil {
 			return err
 		}
 		defer content.Close()
-		if log.Content = content; !content.Empty() {
+		if log.Node, log.Start, log.Kept = m.config.Node.Name, content.Start, content; !content.Empty() {
 			logs = append(logs, log)
 		}
 	}
@@ -47,7 +45,7 @@ func (m *Manager) withLogs(id uint64, use func([]Log) error) error {
 
 // ReadLogs visits the logs that the node has of an application, in order of
 // container, or with an id above zero those of one container.
-func (m *Manager) ReadLogs(application string, only uint64, visit func(Log) error) error {
+func (m *Manager) ReadLogs(application string, only uint64, from logtail.Positions, visit func(Log) error) error {
 	has := func(id uint64) bool {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -61,7 +59,7 @@ func (m *Manager) ReadLogs(application string, only uint64, visit func(Log) erro
 		m.mu.Unlock()
 	}
 	for _, id := range slices.DeleteFunc(ids, func(id uint64) bool { return !has(id) }) {
-		err := m.withLogs(id, func(logs []Log) error {
+		err := m.withLogs(id, from, func(logs []Log) error {
 			if !has(id) {
 				return nil // What was opened may be a part; the store has the whole.
 			}
@@ -87,13 +85,13 @@ func (m *Manager) storeLogs(c *container) bool {
 	ctx, cancel := context.WithTimeout(m.life, uploadTimeout)
 	defer cancel()
 	dir := m.config.Logs.Join(c.application.id)
-	err := m.withLogs(c.id, func(logs []Log) (err error) {
+	err := m.withLogs(c.id, nil, func(logs []Log) (err error) {
 		if len(logs) > 0 {
 			err = storage.MkdirAll(ctx, m.config.Store, dir)
 		}
 		for _, log := range logs {
 			if err == nil {
-				err = storage.WriteFrom(ctx, m.config.Store, dir.Join(fmt.Sprintf("%d_%s.%s", c.id, m.config.Node.Name, log.name)), log.Content)
+				err = storage.WriteFrom(ctx, m.config.Store, dir.Join(fmt.Sprintf("%d_%s.%s", c.id, m.config.Node.Name, log.name)), log.Stored())
 			}
 		}
 		return err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/logtail"
 	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/nodemanager/internal/containers"
@@ -33,6 +34,7 @@ type service struct {
 	heddlev1.UnimplementedNodeServiceServer
 	Config
 	servedBytes, failedRanges prometheus.Counter
+	ports                     portBook
 }
 
 // New returns a server with the service on it.
@@ -52,6 +54,9 @@ func New(config Config) *grpc.Server {
 }
 
 func (s *service) StartContainer(ctx context.Context, request *heddlev1.StartContainerRequest) (*heddlev1.StartContainerResponse, error) {
+	if id, ok := identity.TokenContainer(request.GetToken()); ok {
+		s.ports.release(rpc.Caller(ctx).Name, id)
+	}
 	return &heddlev1.StartContainerResponse{}, s.Containers.Start(ctx, rpc.Caller(ctx), request)
 }
 
@@ -63,9 +68,8 @@ func (s *service) GetExit(ctx context.Context, request *heddlev1.GetExitRequest)
 }
 
 func (s *service) ReadLogs(request *heddlev1.ReadLogsRequest, stream grpc.ServerStreamingServer[heddlev1.LogChunk]) error {
-	return s.Containers.ReadLogs(request.GetApplicationId(), request.GetContainerId(), func(log containers.Log) error {
-		return rpc.SendChunks(log.Content, func(chunk []byte) error {
-			return stream.Send(&heddlev1.LogChunk{ContainerId: log.Container, Node: s.Credentials.Name, Stream: log.Stream, Data: chunk})
-		})
+	from := logtail.PositionsOf(request)
+	return s.Containers.ReadLogs(request.GetApplicationId(), request.GetContainerId(), from, func(log containers.Log) error {
+		return log.Send(from[log.ID].GetOffset(), stream.Send)
 	})
 }

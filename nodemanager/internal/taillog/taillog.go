@@ -70,19 +70,21 @@ func segmentPath(path string, start int64) string { return fmt.Sprintf("%s.%d", 
 // A Reader reads a log as it was when opened.
 type Reader struct {
 	io.Reader
+	// Start is the place in the stream of the first byte to be read.
+	Start int64
 	files []*os.File
 }
 
-// Open reads the last limit bytes of a log, after a line that says how many came
-// before, if any did. A log that was never written is empty.
-func Open(path string, limit int64) (*Reader, error) {
+// Open reads the last limit bytes of a log, less any that lie before from. A log
+// that was never written is empty.
+func Open(path string, limit, from int64) (*Reader, error) {
 	for {
 		starts, err := segments(path)
 		if err != nil {
 			return nil, err
 		}
 		// A file that is gone was replaced by a newer one meanwhile.
-		if r, err := openSegments(path, starts, limit); !errors.Is(err, fs.ErrNotExist) {
+		if r, err := openSegments(path, starts, limit, from); !errors.Is(err, fs.ErrNotExist) {
 			return r, err
 		}
 	}
@@ -106,9 +108,8 @@ func segments(path string) ([]int64, error) {
 	return starts, nil
 }
 
-func openSegments(path string, starts []int64, limit int64) (*Reader, error) {
+func openSegments(path string, starts []int64, limit, from int64) (*Reader, error) {
 	r := &Reader{Reader: bytes.NewReader(nil)}
-	var dropped int64
 	for _, start := range starts {
 		file, err := os.Open(segmentPath(path, start))
 		if err != nil {
@@ -119,15 +120,12 @@ func openSegments(path string, starts []int64, limit int64) (*Reader, error) {
 		if err != nil {
 			return nil, errors.Join(err, r.Close())
 		}
-		kept := min(size, limit)
+		kept := min(size, limit, max(start+size-from, 0))
 		r.Reader = io.MultiReader(io.NewSectionReader(file, size-kept, kept), r.Reader)
-		dropped = start + size - kept
-		if limit -= kept; limit == 0 {
+		r.Start = start + size - kept
+		if limit -= kept; limit == 0 || start <= from {
 			break
 		}
-	}
-	if dropped > 0 {
-		r.Reader = io.MultiReader(strings.NewReader(fmt.Sprintf("[heddle: the first %d bytes of this log were not kept]\n", dropped)), r.Reader)
 	}
 	return r, nil
 }

@@ -9,9 +9,9 @@ import (
 	"testing"
 )
 
-func read(t *testing.T, path string, limit int64) string {
+func read(t *testing.T, path string, limit, from int64) string {
 	t.Helper()
-	r, err := Open(path, limit)
+	r, err := Open(path, limit, from)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -20,7 +20,7 @@ func read(t *testing.T, path string, limit int64) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(data)
+	return fmt.Sprintf("%d:%s", r.Start, data)
 }
 
 func TestReaderGetsExactlyTheTailAfterAnyWrites(t *testing.T) {
@@ -36,12 +36,11 @@ func TestReaderGetsExactlyTheTailAfterAnyWrites(t *testing.T) {
 			}
 			_, _ = w.Write(piece)
 			all = append(all, piece...)
-			want := string(all)
-			if dropped := len(all) - limit; dropped > 0 {
-				want = fmt.Sprintf("[heddle: the first %d bytes of this log were not kept]\n%s", dropped, all[dropped:])
-			}
+			from := max(len(all)-random.IntN(2*limit), 0)
+			start := max(len(all)-limit, from)
+			want := fmt.Sprintf("%d:%s", start, all[start:])
 			files, _ := os.ReadDir(dir)
-			if got := read(t, w.Path, w.Limit); got != want || len(files) > 2 {
+			if got := read(t, w.Path, w.Limit, int64(from)); got != want || len(files) > 2 {
 				t.Fatalf("seed %d: got %q in %d files, want %q", seed, got, len(files), want)
 			}
 		}
@@ -53,14 +52,14 @@ func TestWriterOutlastsADiskThatRefusesIt(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "absent")
 	w := &Writer{Path: filepath.Join(dir, "stdout"), Limit: 4}
 	defer w.Close()
-	if n, err := w.Write([]byte("lost")); n != 4 || err != nil || read(t, w.Path, 4) != "" {
+	if n, err := w.Write([]byte("lost")); n != 4 || err != nil || read(t, w.Path, 4, 0) != "0:" {
 		t.Fatalf("Write gave %d, %v", n, err)
 	}
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		t.Fatal(err)
 	}
 	_, _ = w.Write([]byte("ok"))
-	if got := read(t, w.Path, 4); got != "[heddle: the first 4 bytes of this log were not kept]\nok" {
+	if got := read(t, w.Path, 4, 0); got != "4:ok" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -116,9 +116,9 @@ func (s *Store) Logs(ctx context.Context, application string) ([]Log, error) {
 	return logs, err
 }
 
-// OpenLog reads a stored log from offset on.
-func (s *Store) OpenLog(ctx context.Context, log Log, offset int64) (io.ReadCloser, error) {
-	return s.storage.Open(ctx, log.path, offset)
+// OpenLog reads a stored log.
+func (s *Store) OpenLog(ctx context.Context, log Log) (io.ReadCloser, error) {
+	return s.storage.Open(ctx, log.path, 0)
 }
 
 // list takes a missing directory for an empty one.

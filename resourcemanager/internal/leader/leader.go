@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/heddle/heddle/internal/failover"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/resourcemanager/internal/scheduler"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
@@ -64,6 +65,7 @@ type Leader struct {
 	scheduler *scheduler.Scheduler
 	pipeline  pipeline
 	resigned  bool
+	pace      failover.Pace
 
 	since, now time.Time
 	// awake is how long the leader has been running, less its stalls. All
@@ -103,6 +105,7 @@ func New(s *state.State, term uint64, config Config, now time.Time) *Leader {
 			l.addApplication(record)
 		}
 	}
+	l.pace = l.paceNeeded()
 	return l
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/heddle/heddle/internal/failover"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
@@ -19,7 +20,12 @@ const (
 	keepLostFor  = 24 * time.Hour
 )
 
+// Pace is that of the links of nodes and ApplicationMasters. It does not quicken
+// within a term, so nobody is held to a pace they have yet to hear of.
+func (l *Leader) Pace() failover.Pace { return max(l.pace, 1) }
+
 func (l *Leader) checkLiveness() {
+	l.pace = max(l.pace, l.paceNeeded())
 	l.checkSelf()
 	for record := range l.state.Nodes("") {
 		if !record.IsLost() {
@@ -35,6 +41,10 @@ func (l *Leader) checkLiveness() {
 			}
 		}
 	}
+}
+
+func (l *Leader) paceNeeded() failover.Pace {
+	return failover.PaceOf(len(l.nodes), min(l.config.NodeTimeout, l.config.MasterTimeout))
 }
 
 // checkSelf notes whether most nodes have fallen silent, which is more likely
@@ -70,7 +80,7 @@ func (l *Leader) overdue(heard, timeout time.Duration) bool {
 
 func (l *Leader) checkNode(record *state.Node) {
 	n := l.node(record.Name())
-	if !n.quiet && l.awake-n.heard >= quietAfter {
+	if !n.quiet && l.awake-n.heard >= l.Pace().Of(quietAfter) {
 		n.quiet = true
 		l.staleNodes.add(n.name)
 	}

@@ -40,6 +40,7 @@ func (l *Leader) status(record *state.Application) *heddlev1.Application {
 		State: record.State, CleaningUp: record.IsCleaningUp(), Diagnostics: record.Diagnostics,
 		Submitted: stamp(record.Submitted), Started: stamp(record.Started), Ended: stamp(record.Ended),
 		Attempt: record.Attempt, Containers: uint32(len(record.Containers)), Held: record.Held.Proto(), Summary: record.Summary,
+		Masters: record.Masters,
 	}
 	if record.Master != 0 {
 		status.MasterNode = record.MasterNode
@@ -59,12 +60,12 @@ func stamp(nanoseconds int64) *timestamppb.Timestamp {
 
 func (l *Leader) waiting(app *application) string {
 	l.refreshScheduler()
-	switch {
-	case app.Master != 0 && l.node(app.MasterNode).quiet && l.awake-app.heard >= quietAfter:
+	switch silent := l.awake-app.heard >= l.Pace().Of(quietAfter); {
+	case app.Master != 0 && l.node(app.MasterNode).quiet && silent:
 		return fmt.Sprintf("its ApplicationMaster and that one's node, %s, are silent", app.MasterNode)
-	case app.Master != 0 && app.Connected && l.awake-app.heard >= quietAfter:
+	case app.Master != 0 && app.Connected && silent:
 		return fmt.Sprintf("its ApplicationMaster on %s is silent, and will be replaced after %v", app.MasterNode, l.config.MasterTimeout)
-	case app.Master != 0 && !app.Connected && l.awake-app.heard >= quietAfter:
+	case app.Master != 0 && !app.Connected && silent:
 		return fmt.Sprintf("its ApplicationMaster is still starting on %s", app.MasterNode)
 	case app.Master == 0 && !app.NeedsMaster() && l.awake-app.notBefore >= quietAfter:
 		return fmt.Sprintf("its containers (%d) must stop before it can clean up", len(app.Containers))
@@ -91,7 +92,7 @@ func (l *Leader) Applications(request *heddlev1.ListApplicationsRequest) (*heddl
 			break
 		}
 		status := l.status(record)
-		if status.Summary != nil {
+		if status.Masters = nil; status.Summary != nil {
 			status.Summary = &heddlev1.Summary{Progress: status.Summary.GetProgress()}
 		}
 		page.Applications = append(page.Applications, status)
@@ -165,9 +166,15 @@ func (l *Leader) Census() Census {
 	return census
 }
 
-// LogHolders returns the nodes in touch that may have logs of an application, or
-// of one of its containers if container is not zero.
-func (l *Leader) LogHolders(id string, container uint64) ([]*heddlev1.NodeRef, error) {
+// A LogHolder is a node that may have logs which the store has not.
+type LogHolder struct {
+	*heddlev1.NodeRef
+	Silent bool
+}
+
+// LogHolders returns those of an application, or of one of its containers if
+// container is not zero.
+func (l *Leader) LogHolders(id string, container uint64) ([]LogHolder, error) {
 	app := l.state.Application(l.state.ApplicationNumber(id))
 	if app == nil {
 		return nil, state.Unknown(id)
@@ -176,11 +183,9 @@ func (l *Leader) LogHolders(id string, container uint64) ([]*heddlev1.NodeRef, e
 	if c := app.Containers[container]; c != nil {
 		names = []string{c.Node}
 	}
-	var holders []*heddlev1.NodeRef
+	var holders []LogHolder
 	for _, name := range names {
-		if !l.node(name).quiet {
-			holders = append(holders, l.state.Node(name).Ref)
-		}
+		holders = append(holders, LogHolder{l.state.Node(name).Ref, l.node(name).quiet})
 	}
 	return holders, nil
 }

@@ -23,6 +23,9 @@ var errStopped = errors.New("the ResourceManager is stopping")
 
 // A Replica is safe for concurrent use. It is the [consensus.Machine].
 type Replica struct {
+	// Flushed, if set before Run, is told how long each of the leader's passes took.
+	Flushed func(time.Duration)
+
 	config  leader.Config
 	tasks   chan func()
 	stopped chan struct{}
@@ -71,6 +74,9 @@ func (r *Replica) Run(ctx context.Context) error {
 func (r *Replica) flush() {
 	if r.leader == nil {
 		return
+	}
+	if began := time.Now(); r.Flushed != nil {
+		defer func() { r.Flushed(time.Since(began)) }()
 	}
 	for _, command := range r.leader.Flush() {
 		data, err := proto.Marshal(command)

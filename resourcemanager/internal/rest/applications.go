@@ -1,11 +1,14 @@
 package rest
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -91,12 +94,27 @@ func describeApplication(r *http.Request, app *heddlev1.Application) object {
 	}
 }
 
-// attempts gives little more than numbers, since the cluster keeps no more of past ones.
+// attempts gives a node that the cluster has since forgotten by its name.
 func attempts(r *http.Request, client *gateway.Client) (any, error) {
 	app, err := client.Application(r.Context(), r.PathValue("id"))
-	list := []object{}
-	for n := range app.GetAttempt() {
-		list = append(list, object{"id": n + 1, "logsLink": pageOf(r, app) + "/logs"})
+	if err != nil {
+		return nil, err
+	}
+	known, err := client.Nodes(r.Context())
+	byName := map[string]*heddlev1.Node{}
+	for _, n := range known {
+		byName[n.GetRef().GetName()] = n
+	}
+	list, suffix := []object{}, strings.TrimPrefix(app.GetId(), "application")
+	for _, master := range app.GetMasters() {
+		host := byName[master.GetNode()]
+		list = append(list, object{
+			"id": master.GetNumber(), "appAttemptId": fmt.Sprintf("appattempt%s_%06d", suffix, master.GetNumber()),
+			"startTime": millis(master.GetStarted()), "finishedTime": millis(master.GetEnded()), "diagnosticsInfo": master.GetEnding(),
+			"containerId": fmt.Sprintf("container%s_01_%06d", suffix, master.GetContainerId()),
+			"nodeId":      cmp.Or(host.GetRef().GetAddress(), master.GetNode()), "nodeHttpAddress": endpoint(host).Host,
+			"logsLink": fmt.Sprintf("%s/logs?container=%d", pageOf(r, app), master.GetContainerId()),
+		})
 	}
 	return object{"appAttempts": object{"appAttempt": list}}, err
 }

@@ -28,6 +28,7 @@ func Register(routes *http.ServeMux, toLeader *gateway.Gateway) {
 		"GET /ws/v1/cluster":                       info,
 		"GET /ws/v1/cluster/info":                  info,
 		"GET /ws/v1/cluster/metrics":               metrics,
+		"GET /ws/v1/cluster/scheduler":             scheduler,
 		"GET /ws/v1/cluster/nodes":                 nodes,
 		"GET /ws/v1/cluster/nodes/{id}":            node,
 		"GET /ws/v1/cluster/apps":                  applications,

@@ -296,6 +296,7 @@ func (s *Scheduler) Queues() (queues []*heddlev1.Queue) {
 			queues = append(queues, &heddlev1.Queue{
 				Spec: q.spec, Leaf: q.leaf != nil, Guarantee: s.guaranteeOf(q).Proto(), Ceiling: s.total.Part(cmp.Or(q.ceiling, 1)).Proto(),
 				Used: q.used.Proto(), Wanted: wanted[q].Proto(), RunningApplications: uint32(q.running), PendingApplications: pending[q],
+				Containers: uint32(q.containers + q.running),
 			})
 			list(q)
 		}

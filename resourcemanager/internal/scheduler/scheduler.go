@@ -112,6 +112,9 @@ func (s *Scheduler) Schedule(now time.Duration, limit int) []Placement {
 	return s.serve(now, s.ripen(nil), limit, nil)
 }
 
+// Reservations is how many containers and gangs have room kept for them.
+func (s *Scheduler) Reservations() int { return len(s.reservations) }
+
 func (s *Scheduler) prepare(now time.Duration) {
 	s.pass++
 	s.rescale()

@@ -83,6 +83,6 @@ func (s clientService) GetCluster(ctx context.Context, _ *heddlev1.GetClusterReq
 	if err != nil {
 		return nil, err
 	}
-	cluster.ResourceManagers = s.Members()
+	cluster.ResourceManagers, cluster.CallerIsAdmin = s.Members(), s.isAdmin(rpc.Caller(ctx))
 	return cluster, nil
 }

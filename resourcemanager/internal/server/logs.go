@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/logtail"
 	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
@@ -20,20 +21,15 @@ import (
 // logPatience is how long a node may take over each piece of a log.
 const logPatience = 3 * time.Second
 
-type logKey struct {
-	container uint64
-	stream    heddlev1.LogStream
-}
-
 // A logReading is one call to ReadLogs.
 type logReading struct {
 	*Server
 	request *heddlev1.ReadLogsRequest
 	client  grpc.ServerStreamingServer[heddlev1.LogChunk]
-	// passed has how much of each log came from its node, and whole the logs
-	// that came to their end.
-	passed map[logKey]int64
-	whole  map[logKey]bool
+	// from is where the client was before the call, and reached where it is now.
+	from, reached logtail.Positions
+	// whole has the logs that came from their node to their present end.
+	whole map[logtail.ID]bool
 }
 
 // ReadLogs asks the nodes before the store. Logs move from the one to the other,
@@ -43,16 +39,18 @@ func (s clientService) ReadLogs(request *heddlev1.ReadLogsRequest, client grpc.S
 	if err := s.requireOwner(ctx, request.GetApplicationId()); err != nil {
 		return err
 	}
-	nodes, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) ([]*heddlev1.NodeRef, error) {
+	nodes, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) ([]leader.LogHolder, error) {
 		return l.LogHolders(request.GetApplicationId(), request.GetContainerId())
 	})
 	if err != nil {
 		return err
 	}
-	reading := logReading{Server: s.Server, request: request, client: client, passed: map[logKey]int64{}, whole: map[logKey]bool{}}
+	reading := logReading{Server: s.Server, request: request, client: client, from: logtail.PositionsOf(request), reached: logtail.PositionsOf(request), whole: map[logtail.ID]bool{}}
 	for _, node := range nodes {
-		if err := reading.fromNode(ctx, node); err != nil && ctx.Err() == nil {
-			s.Log.Warn("could not read logs from a node", "node", node.GetName(), "application", request.GetApplicationId(), "error", err)
+		if node.Silent || reading.fromNode(ctx, node.NodeRef) != nil {
+			if err := client.Send(&heddlev1.LogChunk{Node: node.GetName(), Unreached: true}); err != nil {
+				return err
+			}
 		}
 	}
 	logs, err := s.Store.Logs(ctx, request.GetApplicationId())
@@ -78,7 +76,7 @@ func (r logReading) fromNode(ctx context.Context, node *heddlev1.NodeRef) error 
 	if err != nil {
 		return err
 	}
-	var current logKey
+	var current logtail.ID
 	for {
 		chunk, err := source.Recv()
 		watchdog.Stop()
@@ -89,10 +87,10 @@ func (r logReading) fromNode(ctx context.Context, node *heddlev1.NodeRef) error 
 		if err != nil {
 			return err
 		}
-		if key := (logKey{chunk.GetContainerId(), chunk.GetStream()}); key != current {
+		if key := logtail.IDOf(chunk); key != current {
 			r.whole[current], current = true, key
 		}
-		r.passed[current] += int64(len(chunk.GetData()))
+		r.reached.Pass(chunk)
 		if err := r.client.Send(chunk); err != nil {
 			return err
 		}
@@ -101,16 +99,21 @@ func (r logReading) fromNode(ctx context.Context, node *heddlev1.NodeRef) error 
 }
 
 func (r logReading) fromStore(ctx context.Context, log clusterstore.Log) error {
-	key := logKey{log.Container, log.Stream}
-	if r.whole[key] {
+	id := logtail.ID{Container: log.Container, Stream: log.Stream}
+	if r.whole[id] || r.from[id].GetEnded() {
 		return nil
 	}
-	content, err := r.Store.OpenLog(ctx, log, r.passed[key])
+	content, err := r.Store.OpenLog(ctx, log)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	return rpc.SendChunks(content, func(data []byte) error {
-		return r.client.Send(&heddlev1.LogChunk{ContainerId: log.Container, Node: log.Node, Stream: log.Stream, Data: data})
+	err = logtail.Load(id, log.Node, content).Send(r.reached[id].GetOffset(), func(chunk *heddlev1.LogChunk) error {
+		r.reached.Pass(chunk)
+		return r.client.Send(chunk)
 	})
+	if err != nil || r.from[id] == nil {
+		return err
+	}
+	return r.client.Send(&heddlev1.LogChunk{ContainerId: log.Container, Node: log.Node, Stream: log.Stream, Offset: r.reached[id].GetOffset(), Ended: true})
 }

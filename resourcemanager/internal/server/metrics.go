@@ -43,8 +43,10 @@ func (s *Server) Ready() error {
 
 // Counters count what is committed while this ResourceManager leads.
 type Counters struct {
-	submitted, attempts, granted, lostNodes prometheus.Counter
-	ended, exited                           *prometheus.CounterVec
+	submitted, attempts, granted, lostNodes, preempted prometheus.Counter
+	passes                                             prometheus.Histogram
+	work                                               workCounters
+	ended, exited                                      *prometheus.CounterVec
 }
 
 // NewCounters registers the counters.
@@ -60,9 +62,15 @@ func NewCounters(registry prometheus.Registerer) *Counters {
 		attempts:  counter("attempts_started_total", "ApplicationMasters started.").WithLabelValues(),
 		granted:   counter("containers_granted_total", "Containers granted, ApplicationMasters' among them.").WithLabelValues(),
 		exited:    counter("containers_ended_total", "Containers that have ended.", "cause"),
+		preempted: counter("containers_preempted_total", "Containers killed to give a queue its guarantee, ApplicationMasters' aside.").WithLabelValues(),
+		passes:    histogram(registry, "scheduler_pass_seconds", "Time to schedule, and to pass on the news, after each batch of events.", 1e-6),
+		work:      newWorkCounters(registry),
 		lostNodes: counter("nodes_lost_total", "Nodes that fell silent or came back without their state.").WithLabelValues(),
 	}
 }
+
+// Passed counts one pass of the scheduler.
+func (c *Counters) Passed(took time.Duration) { c.passes.Observe(took.Seconds()) }
 
 // Count counts one event.
 func (c *Counters) Count(event state.Event) {
@@ -71,10 +79,18 @@ func (c *Counters) Count(event state.Event) {
 		c.submitted.Inc()
 	case state.Settled:
 		c.ended.WithLabelValues(leader.StateName(e.App.State)).Inc()
+		c.work.ended(e.App)
 	case state.Granted:
 		c.granted.Inc()
 		if e.Container.IsMaster() {
 			c.attempts.Inc()
+		}
+		if e.Container.IsMaster() && e.Container.Attempt == 1 {
+			c.work.started(e.Container.App)
+		}
+	case state.Revoked:
+		if e.Container.RevokedBecause != "" {
+			c.preempted.Inc()
 		}
 	case state.Exited:
 		c.exited.WithLabelValues(enumLabel(heddlev1.ExitCause_name[int32(e.Exit.GetCause())], "EXIT_CAUSE_")).Inc()
@@ -111,6 +127,9 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge("raft_commit_index", "The last entry known to be committed.", float64(raft.Committed))
 	if err != nil {
 		return
+	}
+	if work, err := replica.Peek(ctx, g.Replica, (*leader.Leader).Work); err == nil {
+		workGauges(work, labelled)
 	}
 	const milli = 1000
 	gauge("memory_capacity_bytes", "Memory of the nodes that can take containers.", float64(census.Capacity.Memory))

@@ -32,6 +32,7 @@ func (s trackerService) Connect(stream grpc.BidiStreamingServer[heddlev1.NodeRep
 		},
 		receive: (*leader.Leader).NodeReport,
 		gone:    (*leader.Leader).NodeGone,
+		paced:   func(pace uint32) *heddlev1.NodeOrders { return &heddlev1.NodeOrders{Pace: pace} },
 		send: func(orders *heddlev1.NodeOrders) error {
 			if err := s.mintCredentials(orders); err != nil {
 				return err
@@ -67,6 +68,7 @@ func (s masterService) Connect(stream grpc.BidiStreamingServer[heddlev1.MasterUp
 		},
 		receive: (*leader.Leader).MasterUpdate,
 		gone:    (*leader.Leader).MasterGone,
+		paced:   func(pace uint32) *heddlev1.MasterOrders { return &heddlev1.MasterOrders{Pace: pace} },
 		send:    stream.Send,
 	}.hold(s.Replica, stream)
 }

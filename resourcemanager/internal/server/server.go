@@ -46,6 +46,8 @@ func (s *Server) GRPC() *grpc.Server {
 		},
 		grpc.WaitForHandlers(true),
 		grpc.ChainUnaryInterceptor(s.listMembersInCall),
+		// There may be thousands of connections, and most carry only heartbeats.
+		grpc.ReadBufferSize(0), grpc.StaticStreamWindowSize(rpc.Window), grpc.StaticConnWindowSize(rpc.Window),
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
 			s.awaitSuccession(ctx)
 			return next(ctx, request)

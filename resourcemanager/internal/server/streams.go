@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -22,6 +23,8 @@ type outbox[Message any] struct {
 	// latestOnly is for streams on which each message replaces the one before.
 	latestOnly bool
 	news       chan struct{}
+	// pace is that of the heartbeats. The peer must have been told it.
+	pace atomic.Uint32
 
 	mu     sync.Mutex
 	unsent []*Message
@@ -95,7 +98,7 @@ func (o *outbox[Message]) pump(ctx context.Context, send func(*Message) error) e
 		if closed {
 			return cause
 		}
-		heartbeat.Reset(failover.LeaderHeartbeat)
+		heartbeat.Reset(failover.Pace(o.pace.Load()).Of(failover.LeaderHeartbeat))
 	}
 }
 
@@ -105,6 +108,8 @@ type conversation[Up, Down, Link any] struct {
 	receive func(*leader.Leader, Link, *Up)
 	gone    func(*leader.Leader, Link)
 	send    func(*Down) error
+	// paced makes the message that sets the pace.
+	paced func(uint32) *Down
 }
 
 func (c conversation[Up, Down, Link]) hold(r *replica.Replica, stream grpc.BidiStreamingServer[Up, Down]) error {
@@ -132,7 +137,13 @@ func (c conversation[Up, Down, Link]) hold(r *replica.Replica, stream grpc.BidiS
 			if err != nil {
 				return
 			}
-			r.Tell(l, func() { c.receive(l, link, message) })
+			r.Tell(l, func() {
+				c.receive(l, link, message)
+				// Only a peer that has been welcomed speaks, so this is never the first message.
+				if pace := uint32(l.Pace()); out.pace.Swap(pace) != pace {
+					out.Send(c.paced(pace))
+				}
+			})
 		}
 	}()
 	return out.pump(ctx, c.send)

@@ -2,9 +2,14 @@ package state
 
 import (
 	"fmt"
+	"slices"
+	"strings"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
@@ -14,6 +19,8 @@ const (
 	// maxLosses ends an application that seems to take its nodes down with it.
 	maxLosses          = 50
 	maxCleanupFailures = 3
+	keptMasters        = 10
+	maxEnding          = 512
 )
 
 // Replaced is the refusal of an attempt that may act no more.
@@ -45,6 +52,9 @@ func (s *State) nextAttempt(attempt *statepb.Attempt) (*Application, error) {
 func (s *State) startAttempt(master *Container) {
 	app := master.App
 	app.Attempt, app.Master, app.MasterNode = master.Attempt, master.Id, master.Node
+	app.Masters = append(slices.Clip(app.Masters[max(len(app.Masters)+1-keptMasters, 0):]), &heddlev1.MasterAttempt{
+		Number: master.Attempt, ContainerId: master.Id, Node: master.Node, Started: timestamppb.New(time.Unix(0, s.now)),
+	})
 	app.Connected, app.Cleaner = false, app.IsCleaningUp()
 	if app.State == heddlev1.ApplicationState_APPLICATION_STATE_PENDING {
 		app.State, app.Started = heddlev1.ApplicationState_APPLICATION_STATE_RUNNING, s.now
@@ -73,6 +83,11 @@ func (s *State) endAttempt(app *Application, reason string) {
 		return
 	}
 	app.Master = 0
+	if last := len(app.Masters) - 1; last >= 0 {
+		ended := proto.CloneOf(app.Masters[last])
+		ended.Ended, ended.Ending = timestamppb.New(time.Unix(0, s.now)), strings.ToValidUTF8(reason[:min(len(reason), maxEnding)], "")
+		app.Masters = append(app.Masters[:last:last], ended)
+	}
 	s.emit(AttemptEnded{App: app, Reason: reason})
 	for _, c := range InOrder(app.Containers) {
 		s.revoke(c)

@@ -1864,8 +1864,9 @@ type Application struct {
 	Decision *heddlev1.Decision `protobuf:"bytes,18,opt,name=decision,proto3" json:"decision,omitempty"`
 	Claims   []string           `protobuf:"bytes,19,rep,name=claims,proto3" json:"claims,omitempty"`
 	// The nodes, in name order, whose present incarnation has run its containers.
-	Nodes         []string          `protobuf:"bytes,20,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	Summary       *heddlev1.Summary `protobuf:"bytes,21,opt,name=summary,proto3" json:"summary,omitempty"`
+	Nodes         []string                  `protobuf:"bytes,20,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Summary       *heddlev1.Summary         `protobuf:"bytes,21,opt,name=summary,proto3" json:"summary,omitempty"`
+	Masters       []*heddlev1.MasterAttempt `protobuf:"bytes,22,rep,name=masters,proto3" json:"masters,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2043,6 +2044,13 @@ func (x *Application) GetNodes() []string {
 func (x *Application) GetSummary() *heddlev1.Summary {
 	if x != nil {
 		return x.Summary
+	}
+	return nil
+}
+
+func (x *Application) GetMasters() []*heddlev1.MasterAttempt {
+	if x != nil {
+		return x.Masters
 	}
 	return nil
 }
@@ -2367,7 +2375,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	" \x01(\bR\aresized\x12\x1a\n" +
 	"\bdraining\x18\v \x01(\bR\bdraining\x12\x16\n" +
 	"\x06labels\x18\f \x03(\tR\x06labels\x12\x1a\n" +
-	"\bplatform\x18\x0f \x01(\tR\bplatform\"\x93\x05\n" +
+	"\bplatform\x18\x0f \x01(\tR\bplatform\"\xc7\x05\n" +
 	"\vApplication\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12.\n" +
@@ -2392,7 +2400,8 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\bdecision\x18\x12 \x01(\v2\x13.heddle.v1.DecisionR\bdecision\x12\x16\n" +
 	"\x06claims\x18\x13 \x03(\tR\x06claims\x12\x14\n" +
 	"\x05nodes\x18\x14 \x03(\tR\x05nodes\x12,\n" +
-	"\asummary\x18\x15 \x01(\v2\x12.heddle.v1.SummaryR\asummary\"\x81\x02\n" +
+	"\asummary\x18\x15 \x01(\v2\x12.heddle.v1.SummaryR\asummary\x122\n" +
+	"\amasters\x18\x16 \x03(\v2\x18.heddle.v1.MasterAttemptR\amasters\"\x81\x02\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
 	"\vapplication\x18\x02 \x01(\x04R\vapplication\x12\x18\n" +
@@ -2466,6 +2475,7 @@ var file_resourcemanager_internal_statepb_state_proto_goTypes = []any{
 	(*heddlev1.QueueSpec)(nil),         // 34: heddle.v1.QueueSpec
 	(*heddlev1.NodeRef)(nil),           // 35: heddle.v1.NodeRef
 	(heddlev1.ApplicationState)(0),     // 36: heddle.v1.ApplicationState
+	(*heddlev1.MasterAttempt)(nil),     // 37: heddle.v1.MasterAttempt
 }
 var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	3,  // 0: heddle.state.Command.operations:type_name -> heddle.state.Operation
@@ -2515,12 +2525,13 @@ var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	36, // 44: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
 	32, // 45: heddle.state.Application.decision:type_name -> heddle.v1.Decision
 	33, // 46: heddle.state.Application.summary:type_name -> heddle.v1.Summary
-	30, // 47: heddle.state.Container.resources:type_name -> heddle.v1.Resources
-	48, // [48:48] is the sub-list for method output_type
-	48, // [48:48] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	37, // 47: heddle.state.Application.masters:type_name -> heddle.v1.MasterAttempt
+	30, // 48: heddle.state.Container.resources:type_name -> heddle.v1.Resources
+	49, // [49:49] is the sub-list for method output_type
+	49, // [49:49] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_internal_statepb_state_proto_init() }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"net/http"
 	"slices"
 	"strconv"
@@ -71,7 +72,19 @@ func application(r *http.Request, client *gateway.Client) (page, error) {
 			content.Masters = append(content.Masters, n+1)
 		}
 	}
-	return page{template: "application", Title: cmp.Or(app.GetName(), app.GetId()), Section: "apps", Live: underway(app) || app.GetCleaningUp(), Content: content}, nil
+	return page{
+		template: "application", Title: cmp.Or(app.GetName(), app.GetId()), Section: "apps",
+		Live: underway(app) || app.GetCleaningUp(), MayChange: actsFor(r.Context(), client, app.GetUser()), Content: content,
+	}, nil
+}
+
+// actsFor reports whether the viewer is that user, or an admin.
+func actsFor(ctx context.Context, client *gateway.Client, user string) bool {
+	if client.User == user {
+		return true
+	}
+	cluster, _ := client.GetCluster(ctx, &heddlev1.GetClusterRequest{}) // Without an answer the page has no buttons.
+	return cluster.GetCallerIsAdmin()
 }
 
 // describe takes a nil report too.

@@ -41,11 +41,15 @@ func (s *Site) overview(r *http.Request, client *gateway.Client) (page, error) {
 }
 
 func nodes(r *http.Request, client *gateway.Client) (page, error) {
+	cluster, err := client.GetCluster(r.Context(), &heddlev1.GetClusterRequest{})
+	if err != nil {
+		return page{}, err
+	}
 	known, err := client.Nodes(r.Context())
 	content := list(r, known, func(node *heddlev1.Node) (heddlev1.NodeState, []string) {
 		return node.GetState(), append([]string{node.GetRef().GetName(), node.GetRef().GetRack(), node.GetRef().GetAddress()}, node.GetLabels()...)
 	})
-	return page{template: "nodes", Title: "Nodes", Section: "nodes", Live: true, Content: content}, err
+	return page{template: "nodes", Title: "Nodes", Section: "nodes", Live: true, MayChange: cluster.GetCallerIsAdmin(), Content: content}, err
 }
 
 func drain(r *http.Request, client *gateway.Client) (string, error) {

@@ -20,6 +20,7 @@ type logsContent struct {
 	Container uint64
 	Logs      []*logTail
 	More      bool
+	Unreached []string
 }
 
 type logTail struct {
@@ -44,6 +45,10 @@ func logs(r *http.Request, client *gateway.Client) (page, error) {
 	for chunk, err := range client.Logs(r.Context(), app.GetId(), c.Container) {
 		if err != nil {
 			return page{}, err
+		}
+		if chunk.GetUnreached() {
+			c.Unreached = append(c.Unreached, chunk.GetNode())
+			continue
 		}
 		stream := strings.ToLower(strings.TrimPrefix(chunk.GetStream().String(), "LOG_STREAM_"))
 		if tail.Container != chunk.GetContainerId() || tail.Stream != stream {

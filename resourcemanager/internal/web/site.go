@@ -59,8 +59,10 @@ type page struct {
 	// Section is the tab to mark.
 	Section string
 	// Live pages keep themselves fresh.
-	Live    bool
-	Content any
+	Live bool
+	// MayChange pages have buttons, which the leader would refuse to other viewers.
+	MayChange bool
+	Content   any
 
 	User, Self string
 	Members    []*heddlev1.ResourceManager

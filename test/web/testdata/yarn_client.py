@@ -14,7 +14,10 @@ def main(url: str, token_file: str, app: str) -> None:
     print(rm.cluster_node(node["id"]).data["node"]["state"])
     print([a["id"] for a in rm.cluster_applications(states=["RUNNING"]).data["apps"]["app"]] == [app])
     print(rm.cluster_application(app).data["app"]["name"])
-    print(len(rm.cluster_application_attempts(app).data["appAttempts"]["appAttempt"]))
+    [attempt] = rm.cluster_application_attempts(app).data["appAttempts"]["appAttempt"]
+    print(attempt["id"], attempt["nodeId"] == node["id"], attempt["startTime"] > attempt["finishedTime"] == 0)
+    queue = rm.cluster_scheduler_queue("etl")
+    print(*(queue[key] for key in ("capacity", "absoluteCapacity", "absoluteUsedCapacity", "usedCapacity", "numContainers")))
     rm.cluster_application_kill(app)
     print(rm.cluster_application_state(app).data["state"])
 

@@ -1,4 +1,4 @@
-package streamjob
+package jobclient
 
 import (
 	"archive/tar"
@@ -13,34 +13,35 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/jobclient"
 	"github.com/heddle/heddle/internal/storage"
 )
 
-// A shipment gathers the files that go to every task. Those that are not single
-// local files are copied to a temporary directory, which lasts until close.
-type shipment struct {
-	stores  *storage.Stores
-	files   []jobclient.File
+// A Shipment gathers the files that go to every task. Those that are not single
+// local files are copied to a temporary directory, which lasts until Close.
+type Shipment struct {
+	Stores  *storage.Stores
+	Files   []File
 	sources []storage.Path
 	tempDir string
 }
 
-func (s *shipment) close() {
+// Close removes the temporary copies.
+func (s *Shipment) Close() {
 	if s.tempDir != "" {
 		_ = os.RemoveAll(s.tempDir) // the system's cleaner gets what this leaves
 	}
 }
 
-func (s *shipment) names() (names []string) {
-	for _, file := range s.files {
+// Names lists what the files are called in the working directory.
+func (s *Shipment) Names() (names []string) {
+	for _, file := range s.Files {
 		names = append(names, file.Name)
 	}
 	return names
 }
 
-// addAll ships items of the form PATH or PATH#NAME.
-func (s *shipment) addAll(ctx context.Context, items []string, parse func(string) (storage.Path, error), unpack bool) error {
+// AddAll ships items of the form PATH or PATH#NAME.
+func (s *Shipment) AddAll(ctx context.Context, items []string, parse func(string) (storage.Path, error), unpack bool) error {
 	for _, item := range items {
 		location, name, _ := strings.Cut(item, "#")
 		source, err := parse(location)
@@ -54,25 +55,25 @@ func (s *shipment) addAll(ctx context.Context, items []string, parse func(string
 	return nil
 }
 
-func (s *shipment) add(ctx context.Context, source storage.Path, name string, unpack bool) error {
+func (s *Shipment) add(ctx context.Context, source storage.Path, name string, unpack bool) error {
 	if name == "" {
 		name = source.Base()
 	}
 	if !filepath.IsLocal(name) || name == "." || strings.Contains(name, "/") {
 		return fmt.Errorf("%q is not a plain file name", name)
 	}
-	if i := slices.Index(s.names(), name); i >= 0 {
+	if i := slices.Index(s.Names(), name); i >= 0 {
 		if s.sources[i] == source {
 			return nil
 		}
 		return fmt.Errorf("%s is already called %s in the tasks' directory; rename one with PATH#NAME", s.sources[i], name)
 	}
-	info, err := s.stores.Stat(ctx, source)
+	info, err := s.Stores.Stat(ctx, source)
 	if err != nil {
 		return err
 	}
 	// Hadoop makes every shipped file executable, and scripts count on it.
-	file := jobclient.File{Name: name, Executable: true}
+	file := File{Name: name, Executable: true}
 	if unpack {
 		file.Archive = archiveKind(source.Base())
 	}
@@ -88,7 +89,7 @@ func (s *shipment) add(ctx context.Context, source storage.Path, name string, un
 	default:
 		file.Path, err = s.temporary(func(w io.Writer) error { return s.copy(ctx, w, source) })
 	}
-	s.files, s.sources = append(s.files, file), append(s.sources, source)
+	s.Files, s.sources = append(s.Files, file), append(s.sources, source)
 	return err
 }
 
@@ -106,7 +107,7 @@ func archiveKind(name string) heddlev1.Archive {
 	}
 }
 
-func (s *shipment) temporary(fill func(io.Writer) error) (name string, err error) {
+func (s *Shipment) temporary(fill func(io.Writer) error) (name string, err error) {
 	if s.tempDir == "" {
 		if s.tempDir, err = os.MkdirTemp("", "heddle-ship-"); err != nil {
 			return "", err
@@ -119,8 +120,8 @@ func (s *shipment) temporary(fill func(io.Writer) error) (name string, err error
 	return file.Name(), errors.Join(fill(file), file.Close())
 }
 
-func (s *shipment) copy(ctx context.Context, w io.Writer, source storage.Path) error {
-	r, err := s.stores.Open(ctx, source, 0)
+func (s *Shipment) copy(ctx context.Context, w io.Writer, source storage.Path) error {
+	r, err := s.Stores.Open(ctx, source, 0)
 	if err != nil {
 		return err
 	}
@@ -131,9 +132,9 @@ func (s *shipment) copy(ctx context.Context, w io.Writer, source storage.Path) e
 
 // pack writes a directory as a tar file, with links followed as Hadoop's copy
 // follows them.
-func (s *shipment) pack(ctx context.Context, w io.Writer, dir storage.Info) error {
+func (s *Shipment) pack(ctx context.Context, w io.Writer, dir storage.Info) error {
 	archive := tar.NewWriter(w)
-	err := storage.Walk(ctx, s.stores, dir, func(entry storage.Info) error {
+	err := storage.Walk(ctx, s.Stores, dir, func(entry storage.Info) error {
 		header := &tar.Header{Name: strings.TrimPrefix(entry.Path.Name()[len(dir.Path.Name()):], "/"), Mode: 0o755}
 		switch {
 		case entry.Path == dir.Path:

@@ -1,0 +1,70 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/failover"
+	"github.com/heddle/heddle/internal/logtail"
+)
+
+// Logs yields the output of one of an application's containers, or of all if
+// container is zero. An error is the last thing it yields. A chunk with no data
+// names a node that did not answer.
+func (c *Client) Logs(ctx context.Context, id string, container uint64) iter.Seq2[*heddlev1.LogChunk, error] {
+	return func(yield func(*heddlev1.LogChunk, error) bool) { c.LogCursor(id).Next(ctx, container)(yield) }
+}
+
+// A LogCursor reads an application's logs as they grow. It is not safe for concurrent use.
+type LogCursor struct {
+	client      *Client
+	application string
+	reached     logtail.Positions
+}
+
+// LogCursor returns a cursor at the start of an application's logs.
+func (c *Client) LogCursor(id string) *LogCursor {
+	return &LogCursor{client: c, application: id, reached: logtail.Positions{}}
+}
+
+// Next is [Client.Logs] for what the cursor has not yielded before.
+func (c *LogCursor) Next(ctx context.Context, container uint64) iter.Seq2[*heddlev1.LogChunk, error] {
+	return func(yield func(*heddlev1.LogChunk, error) bool) {
+		for {
+			err := c.readOneLeader(ctx, container, yield)
+			if err == nil {
+				return
+			}
+			if !failover.Retryable(err) || ctx.Err() != nil {
+				yield(nil, plain(err))
+				return
+			}
+		}
+	}
+}
+
+func (c *LogCursor) readOneLeader(ctx context.Context, container uint64, yield func(*heddlev1.LogChunk, error) bool) error {
+	request := &heddlev1.ReadLogsRequest{ApplicationId: c.application, ContainerId: container}
+	for id, position := range c.reached {
+		if container == 0 || container == id.Container {
+			request.From = append(request.From, position)
+		}
+	}
+	opened, closeStream, err := openStream(ctx, c.client, 0, heddlev1.ClientServiceClient.ReadLogs, request)
+	defer closeStream()
+	for chunk := opened.first; err == nil; chunk, err = opened.rest.Recv() {
+		if !chunk.GetUnreached() {
+			c.reached.Pass(chunk)
+		}
+		if !chunk.GetEnded() && !yield(chunk, nil) {
+			return nil
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/jobclient"
+)
+
+func appLogsCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "logs ID",
+		Short: "Print the output of an application's containers",
+		Long:  "Print the output of an application's containers.\nWith no client file, or with --local, it is one of the last embedded runs, and with no ID the very last.",
+	}
+	var query jobclient.LogQuery
+	flags := command.Flags()
+	flags.Uint64Var(&query.Container, "container", 0, "only the container with this `number`")
+	flags.BoolVar(&query.Failed, "failed", false, "only the containers in which a task attempt failed")
+	flags.BoolVarP(&query.Follow, "follow", "f", false, "go on until the application has ended")
+	local := flags.Bool("local", false, "read an embedded run's logs even if there is a client file")
+	workDir := flags.String("work-dir", "", "the embedded run's --work-dir `folder`, if it had one")
+	oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
+		query.Application = app.GetId()
+		return printLogs(cluster.stdout, cluster.display, query.Chunks(ctx, cluster.Client))
+	})
+	command.MarkFlagsMutuallyExclusive("local", "cluster")
+	command.MarkFlagsMutuallyExclusive("local", "submit-key")
+
+	oneApp, fromCluster := command.Args, command.RunE
+	command.Args = cobra.MaximumNArgs(1)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		_, err := cli.FindClientFile(flags.Lookup("cluster").Value.String())
+		if embedded := *local || errors.Is(err, cli.ErrNoClientFile) && !flags.Changed("submit-key"); !embedded {
+			if err := oneApp(command, args); err != nil {
+				return cli.WithCode(cli.ExitUsage, err)
+			}
+			return fromCluster(command, args)
+		}
+		if len(args) == 1 {
+			query.Application = args[0]
+		}
+		history, err := jobclient.HistoryIn(*workDir)
+		if err != nil {
+			return err
+		}
+		return printLogs(command.OutOrStdout(), jobclient.NewDisplay(command.ErrOrStderr(), false), history.Chunks(query))
+	}
+	return command
+}
+
+func printLogs(w io.Writer, display jobclient.Display, chunks iter.Seq2[*heddlev1.LogChunk, error]) error {
+	written, err := jobclient.WriteLogs(w, display, chunks)
+	if err == nil && !written {
+		display.Note("No output was found")
+	}
+	return err
+}

@@ -1,0 +1,105 @@
+package jobclient
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/runmaster"
+	"github.com/heddle/heddle/internal/units"
+)
+
+// A Command asks for copies of any program to be run.
+type Command struct {
+	Plan    runmaster.Plan
+	Options Options
+	// Files appear in the working directory of every copy.
+	Files []File
+	// Stdout and Stderr get the copies' output.
+	Stdout, Stderr io.Writer
+}
+
+// RunCommand is [Run] for a command, whose output it prints as it comes. The
+// command is killed if its output has nowhere to go.
+func RunCommand(ctx context.Context, command Command) error {
+	if err := command.Plan.Check(); err != nil {
+		return cli.WithCode(cli.ExitUsage, err)
+	}
+	ctx, kill := context.WithCancel(ctx)
+	defer kill()
+	// It is never live: a block that is redrawn would wipe out the command's output.
+	display := &console{w: command.Stderr, quiet: command.Options.Quiet, shown: map[string]bool{}}
+	output := &outputDisplay{Display: display, kill: kill, printer: newPrinter(command, display)}
+	request := Request{Options: command.Options, Display: display, Stdout: command.Stdout}
+	err := run(ctx, request, func(ctx context.Context, request Request) (*Handle, error) {
+		handle, err := command.submit(ctx, request)
+		if err == nil {
+			output.cursor, output.patience, handle.display = handle.client.LogCursor(handle.id), handle.patience, output
+		}
+		return handle, err
+	})
+	return errors.Join(err, output.err)
+}
+
+func (c Command) submit(ctx context.Context, request Request) (*Handle, error) {
+	if err := request.Options.check(); err != nil {
+		return nil, err
+	}
+	clientFile, err := request.clientFile()
+	if err != nil {
+		return nil, err
+	}
+	executable, err := os.Executable()
+	if err != nil {
+		return nil, fmt.Errorf("find this program's file: %w", err)
+	}
+	s := &submission{Request: request, files: append([]File{{Name: mrpb.BinaryFile, Path: executable, Executable: true}}, c.Files...)}
+	if clientFile == "" {
+		// No run resumes another: the same command may rightly be given twice.
+		run, err := s.openRun(ctx, sha256.Sum256([]byte(rand.Text())))
+		if err != nil {
+			return nil, err
+		}
+		id, err := s.startCluster(ctx, run, c.sender(s))
+		return s.handleOf(run, id, err)
+	}
+	client, err := cli.Dial(clientFile)
+	if err != nil {
+		return nil, err
+	}
+	id, err := s.approach(ctx, client, clientFile)
+	if id == "" && err == nil {
+		id, err = s.sendToCluster(ctx, client, c.sender(s))
+	}
+	if err != nil {
+		return nil, errors.Join(err, client.Close())
+	}
+	return Attach(client, id, s.Display, s.Options.Patience), nil
+}
+
+func (c Command) sender(s *submission) sender {
+	return func(ctx context.Context, client *api.Client, nodes []*heddlev1.Node, ship shipper) (string, error) {
+		shipping, shipped := s.whileLed(ctx, client)
+		files, err := s.shipFiles(shipping, ship)
+		if err = cmp.Or(shipped(), err); err != nil {
+			return "", err
+		}
+		o := &c.Options
+		size := containerSize(units.Resources(o.Memory, o.CPUs), o.masterMemory(), o.eligible(nodes))
+		spec, err := c.Plan.Spec(cmp.Or(o.Name, path.Base(c.Plan.Command[0])), size, files)
+		if err != nil {
+			return "", err
+		}
+		return s.submit(ctx, client, spec)
+	}
+}

@@ -1,0 +1,73 @@
+package jobclient
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/logtail"
+)
+
+// longestHeldLine is how much of an unfinished line waits for its end.
+const longestHeldLine = 1 << 20
+
+// A printer merges the output of a command's copies. One copy's bytes pass
+// unchanged; those of several are mixed only between lines.
+type printer struct {
+	stdout, stderr io.Writer
+	display        Display
+	byLine         bool
+	unfinished     map[logtail.ID][]byte
+	err            error
+}
+
+func newPrinter(command Command, display Display) *printer {
+	return &printer{stdout: command.Stdout, stderr: command.Stderr, display: display, byLine: command.Plan.Containers > 1, unfinished: map[logtail.ID][]byte{}}
+}
+
+func (p *printer) print(chunk *heddlev1.LogChunk) {
+	id, data := logtail.IDOf(chunk), chunk.GetData()
+	if chunk.GetGap() {
+		p.finishLine(id)
+		p.display.Warn(fmt.Sprintf("part of the %s of container %d is missing: it wrote more than its node's logLimit before that could be read", cli.Enum(id.Stream), id.Container))
+		return
+	}
+	if p.byLine {
+		data = append(p.unfinished[id], data...)
+		delete(p.unfinished, id)
+		if end := bytes.LastIndexByte(data, '\n') + 1; end < len(data) && len(data)-end < longestHeldLine {
+			data, p.unfinished[id] = data[:end], bytes.Clone(data[end:])
+		}
+	}
+	p.write(id, data)
+}
+
+// flush ends the lines that their copies left unfinished.
+func (p *printer) flush() {
+	for _, id := range slices.SortedFunc(maps.Keys(p.unfinished), func(a, b logtail.ID) int {
+		return cmp.Or(cmp.Compare(a.Container, b.Container), cmp.Compare(a.Stream, b.Stream))
+	}) {
+		p.finishLine(id)
+	}
+}
+
+func (p *printer) finishLine(id logtail.ID) {
+	if line, ok := p.unfinished[id]; ok {
+		delete(p.unfinished, id)
+		p.write(id, append(line, '\n'))
+	}
+}
+
+func (p *printer) write(id logtail.ID, data []byte) {
+	switch {
+	case id.Stream == heddlev1.LogStream_LOG_STREAM_STDERR:
+		_, _ = p.stderr.Write(data) // A command does not fail for want of a display.
+	case p.err == nil:
+		_, p.err = p.stdout.Write(data)
+	}
+}

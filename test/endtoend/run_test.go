@@ -1,0 +1,167 @@
+package endtoend
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/test/harness"
+)
+
+// shell is the command line that runs a script in small containers. $CONTROL is
+// a folder that the test shares with it, and "await F" waits for a file there.
+func shell(s *harness.Sandbox, script string, flags ...string) []string {
+	const await = `await() { until [ -e "$CONTROL/$1" ]; do sleep 0.02; done; }; `
+	return slices.Concat([]string{"run", "--memory=64MiB", "--cpus=0.25", "--env", "CONTROL=" + s.Dir}, flags, []string{"--", "sh", "-c", await + script})
+}
+
+func assertLines(t testing.TB, result harness.Result, want ...string) {
+	t.Helper()
+	if got := slices.Sorted(strings.FieldsSeq(result.Stdout)); !slices.Equal(got, want) {
+		t.Errorf("want the lines %q: %v", want, result)
+	}
+}
+
+func TestRunShipsFilesAndPrintsEveryCopysOutput(t *testing.T) {
+	t.Parallel()
+	onBoth(t, harness.DevOptions{}, func(s *harness.Sandbox) {
+		s.Write("greet", "#!/bin/sh\nprintf '%s' $(cat data/word)-$1-$HEDDLE_RANK/$HEDDLE_SIZE\necho aside-$HEDDLE_RANK >&2\nls -A | grep heddle\nexit 0\n")
+		s.Write("folder/word", "hello")
+		result := s.Run("run", "--containers", "3", "--file", "folder#data", "./greet", "--gang")
+		assertEnd(s.T, result, 0, "aside-0\n", "aside-1\n", "aside-2\n", " succeeded in ")
+		assertLines(s.T, result, "hello---gang-0/3", "hello---gang-1/3", "hello---gang-2/3")
+	})
+}
+
+func TestRun(t *testing.T) {
+	t.Parallel()
+	cluster := harness.New(t).StartDev(harness.DevOptions{Nodes: 2, NodeCPUs: "1"})
+	run := func(name string, test func(*testing.T, *harness.Cluster)) {
+		t.Run(name, func(t *testing.T) {
+			c := cluster.For(t)
+			test(t, c)
+			c.AwaitIdle()
+		})
+	}
+
+	run("one copy's bytes pass unchanged, as they come", func(t *testing.T, c *harness.Cluster) {
+		client := c.Start(shell(c.Sandbox, `printf 'a\377\0'; echo early >&2; await go; printf b`)...)
+		client.AwaitStderr("early")
+		c.Write("go", "")
+		if result := client.MustSucceed(); result.Stdout != "a\xff\x00b" {
+			t.Errorf("got %q", result.Stdout)
+		}
+	})
+	run("a failure stops the others", func(t *testing.T, c *harness.Cluster) {
+		result := c.Run(shell(c.Sandbox, `[ $HEDDLE_RANK = 1 ] && exit 7; await never`, "-n2")...)
+		assertEnd(t, result, 1, "rank 1, in container", "status 7")
+	})
+	run("only the copy that failed is retried", func(t *testing.T, c *harness.Cluster) {
+		result := c.Run(shell(c.Sandbox, `echo $HEDDLE_RANK.$HEDDLE_ATTEMPT; [ $HEDDLE_RANK.$HEDDLE_ATTEMPT != 1.0 ]`, "-n2", "--retries=1")...)
+		assertEnd(t, result, 0, "it will run again")
+		assertLines(t, result, "0.0", "1.0", "1.1")
+	})
+	run("a gang waits for room for all, and starts again as one", func(t *testing.T, c *harness.Cluster) {
+		blocker := c.Start(shell(c.Sandbox, "echo up >&2; await unblock", "--cpus=1")...)
+		blocker.AwaitStderr("up\n")
+		gang := c.Start(shell(c.Sandbox, `
+			case $HEDDLE_RANK.$HEDDLE_ATTEMPT in 0.0) exit 1;; *.0) await never;; esac
+			echo $HEDDLE_RANK $HEDDLE_HOST:$HEDDLE_PORT $HEDDLE_PEERS $HEDDLE_PORTS`, "--gang", "-n6", "--ports=2", "--retries=1")...)
+		gang.AwaitStderr("Waiting: ")
+		if used := c.Status().GetUsed().GetMilliCpus(); used != 1000 {
+			t.Errorf("a part of the gang has been granted: %d thousandths of a CPU are in use", used)
+		}
+		c.Write("unblock", "")
+		blocker.MustSucceed()
+		lines := sortedLines(gang.MustSucceed().Stdout)
+		var addresses, ports []string
+		for _, line := range lines {
+			fields := strings.Fields(line)
+			addresses, ports = append(addresses, fields[1]), append(ports, strings.Split(fields[3], ",")...)
+		}
+		if slices.Sort(ports); len(slices.Compact(ports)) != 12 || strings.Count(strings.Join(lines, ""), " "+strings.Join(addresses, ",")+" ") != 6 {
+			t.Errorf("each of six should have two ports of its own and everyone's address: %q", lines)
+		}
+	})
+	run("a service is restarted until it is killed", func(t *testing.T, c *harness.Cluster) {
+		client := c.Start(shell(c.Sandbox, `echo life-$HEDDLE_ATTEMPT >&2; [ $HEDDLE_ATTEMPT = 2 ] && await never; exit $HEDDLE_ATTEMPT`, "--restart")...)
+		client.AwaitStderr("life-2")
+		client.Signal(syscall.SIGINT)
+		assertEnd(t, client.Wait(), 1, "was killed", "life-0\n")
+	})
+	run("a label chooses the node", func(t *testing.T, c *harness.Cluster) {
+		c.MustRun("node", "label", "node-2", "ssd")
+		result := c.MustRun(shell(c.Sandbox, "pwd", "-n6", "--node-label=ssd")...)
+		if strings.Count(result.Stdout, "/dev/node-2/") != 6 {
+			t.Errorf("not all ran on node-2: %v", result)
+		}
+	})
+	run("what cannot run is refused", func(t *testing.T, c *harness.Cluster) {
+		assertRefused(c.Sandbox, []refusal{
+			{"run", 2, says("give a command")},
+			{"run --containers=0 true", 2, says("--containers")},
+			{"run --env UNSET_VARIABLE true", 2, says("UNSET_VARIABLE")},
+			{"run --file absent true", 1, says("cannot ship absent")},
+			{"run --gang --containers=3 true", 1, says("refused")},
+		})
+		assertEnd(t, c.Run("run", "--restart", "no-such-program"), 1, "neither a shipped file nor on the PATH")
+	})
+	run("logs say which node they lack", func(t *testing.T, c *harness.Cluster) {
+		client := c.Start(shell(c.Sandbox, "echo up >&2; await thawed", "--node-label=ssd", "--submit-key=frozen")...)
+		client.AwaitStderr("up\n")
+		c.Freeze("node-2")
+		assertEnd(t, c.Run("app", "logs", "--submit-key=frozen"), 0, "node node-2 did not answer")
+		c.Thaw("node-2")
+		c.Write("thawed", "")
+		client.MustSucceed()
+	})
+}
+
+func TestARunOutlivesItsLeaderAndItsMaster(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t).StartDev(harness.DevOptions{ResourceManagers: 3})
+	args := shell(c.Sandbox, `echo $HEDDLE_RANK >>"$CONTROL/starts"; echo started-$HEDDLE_RANK >&2; await go-$HEDDLE_RANK; echo done-$HEDDLE_RANK`, "-n2", "--submit-key=k")
+	client := c.Start(args...)
+	client.AwaitStderr("started-0")
+	client.AwaitStderr("started-1")
+	id := harness.JSON[listedApp](c.Sandbox, "app", "status", "--submit-key=k").ID
+	c.Kill(c.Leader())
+	c.Write("go-0", "")
+	c.Await("the first rank to be on record", func() bool { return c.Exists(fmt.Sprintf("dev/store/records/%s/finished-1", id)) })
+	for _, process := range c.OnNode("node-1") {
+		if strings.HasPrefix(process.Command, "./.heddle-job") {
+			process.Signal(syscall.SIGKILL)
+		}
+	}
+	c.AwaitApp(id, "a successor to run a copy", func(app *heddlev1.Application) bool { return app.GetAttempt() == 2 })
+	client.Await("the second rank to start again", func() bool { return strings.Count(client.Stderr(), "started-1") == 2 })
+	c.Write("go-1", "")
+	assertLines(t, client.MustSucceed(), "done-0", "done-1")
+	if starts := sortedLines(c.Read("starts")); !slices.Equal(starts, []string{"0\n", "1\n", "1\n"}) {
+		t.Errorf("the ranks started are %q", starts)
+	}
+	assertLines(t, c.MustRun(args...), "done-0", "done-1")
+}
+
+func TestTheLastEmbeddedRunsKeepTheirLogs(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	assertEnd(t, s.Run("app", "logs"), 1, "no embedded run")
+	// These stand for earlier runs, as only their names matter here.
+	for i := range 9 {
+		s.Write(fmt.Sprintf("work/heddle-logs/application_100000000000%d_0001.v1", i), "")
+	}
+	_, first, _ := strings.Cut(s.MustRun("run", "--work-dir=work", "echo", "first").Stderr, "Submitted ")
+	s.MustRun(shell(s, "echo try-$HEDDLE_ATTEMPT; [ $HEDDLE_ATTEMPT = 1 ]", "--work-dir=work", "--retries=1")...)
+	for args, want := range map[string]string{strings.Fields(first)[0]: "first", "": "try-0 try-1", "--failed": "try-0"} {
+		lines := slices.Collect(strings.Lines(s.MustRun(strings.Fields("app logs --work-dir=work " + args)...).Stdout))
+		lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "==>") })
+		if got := strings.Join(strings.Fields(strings.Join(lines, "")), " "); got != want {
+			t.Errorf("app logs %s gave %q, not %q", args, got, want)
+		}
+	}
+	assertEnd(t, s.Run("app", "logs", "--work-dir=work", "application_1000000000000_0001"), 1, "is not among", "application_1000000000001_0001")
+}
