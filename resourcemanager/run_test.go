@@ -225,7 +225,7 @@ func TestSilentNodeIsLostAndItsMasterReplaced(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 1, func(config *resourcemanager.Config) { config.NodeTimeout = 3 * time.Second })
 	first := c.addNode("node-1")
-	c.submit(newSpec("survivor"))
+	id := c.submit(newSpec("survivor"))
 	old := first.nextMaster()
 	second := c.addNode("node-2")
 	first.stop()
@@ -238,6 +238,22 @@ func TestSilentNodeIsLostAndItsMasterReplaced(t *testing.T) {
 	nodes, err := c.client.Nodes(c.ctx)
 	if check(t, err); nodes[0].GetState() != heddlev1.NodeState_NODE_STATE_LOST || nodes[1].GetState() != heddlev1.NodeState_NODE_STATE_RUNNING {
 		t.Errorf("the nodes are %v", nodes)
+	}
+
+	lostNodes := func(container uint64) (names []string) {
+		for chunk, err := range c.client.Logs(c.ctx, id, container) {
+			if check(t, err); chunk.GetUnreached() && chunk.GetLost() {
+				names = append(names, chunk.GetNode())
+			}
+		}
+		return names
+	}
+	if diff := cmp.Diff([][]string{{"node-1"}, {"node-1"}, nil}, [][]string{lostNodes(0), lostNodes(1), lostNodes(2)}); diff != "" {
+		t.Errorf("readers of the lost container's logs, and no others, should be told:\n%s", diff)
+	}
+	writeFile(t, filepath.Join(c.store, "logs", id, "1_node-1.stderr"), "stored on the node's return")
+	if names := lostNodes(0); names != nil {
+		t.Errorf("nothing is missing any more, but readers are told of %v", names)
 	}
 }
 

@@ -1008,8 +1008,10 @@ type LogChunk struct {
 	Gap bool `protobuf:"varint,6,opt,name=gap,proto3" json:"gap,omitempty"`
 	// The log will never have more. Only a reader that gave its position is told.
 	Ended bool `protobuf:"varint,7,opt,name=ended,proto3" json:"ended,omitempty"`
-	// The node did not answer, so logs that it alone has are missing. Only node is set besides.
-	Unreached     bool `protobuf:"varint,8,opt,name=unreached,proto3" json:"unreached,omitempty"`
+	// The node did not answer, so logs that it alone has are missing. Only node and lost are set besides.
+	Unreached bool `protobuf:"varint,8,opt,name=unreached,proto3" json:"unreached,omitempty"`
+	// The node has been declared lost, so it is no use waiting for it.
+	Lost          bool `protobuf:"varint,9,opt,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1096,6 +1098,13 @@ func (x *LogChunk) GetEnded() bool {
 func (x *LogChunk) GetUnreached() bool {
 	if x != nil {
 		return x.Unreached
+	}
+	return false
+}
+
+func (x *LogChunk) GetLost() bool {
+	if x != nil {
+		return x.Lost
 	}
 	return false
 }
@@ -1313,7 +1322,7 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\bDecision\x12,\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x12.heddle.v1.VerdictR\averdict\x12\x16\n" +
 	"\x06record\x18\x02 \x01(\tR\x06record\x12 \n" +
-	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\"\xe1\x01\n" +
+	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\"\xf5\x01\n" +
 	"\bLogChunk\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12,\n" +
@@ -1322,7 +1331,8 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\x06offset\x18\x05 \x01(\x03R\x06offset\x12\x10\n" +
 	"\x03gap\x18\x06 \x01(\bR\x03gap\x12\x14\n" +
 	"\x05ended\x18\a \x01(\bR\x05ended\x12\x1c\n" +
-	"\tunreached\x18\b \x01(\bR\tunreached\"\x8c\x01\n" +
+	"\tunreached\x18\b \x01(\bR\tunreached\x12\x12\n" +
+	"\x04lost\x18\t \x01(\bR\x04lost\"\x8c\x01\n" +
 	"\vLogPosition\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\x12,\n" +
 	"\x06stream\x18\x02 \x01(\x0e2\x14.heddle.v1.LogStreamR\x06stream\x12\x16\n" +

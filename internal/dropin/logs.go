@@ -48,7 +48,7 @@ func printLogs(ctx context.Context, s session, words []string) error {
 			return err
 		}
 		if chunk.GetUnreached() {
-			fmt.Fprintln(os.Stderr, "Warning:", cli.Line(jobclient.Unreached(chunk.GetNode())))
+			fmt.Fprintln(os.Stderr, "Warning:", cli.Line(jobclient.Unreached(chunk)))
 		}
 		stream, data := cli.Enum(chunk.GetStream()), string(chunk.GetData())
 		if !slices.Contains(streams, strings.ToUpper(stream)) {

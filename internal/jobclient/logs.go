@@ -11,8 +11,11 @@ import (
 )
 
 // Unreached is the warning for a node that did not give its logs.
-func Unreached(node string) string {
-	return "node " + node + " did not answer, so any output that it alone has is missing"
+func Unreached(notice *heddlev1.LogChunk) string {
+	if notice.GetLost() {
+		return "node " + notice.GetNode() + " was lost, and with it any output of the containers that it was running"
+	}
+	return "node " + notice.GetNode() + " did not answer, so any output that it alone has is missing"
 }
 
 // WriteLogs writes containers' output, each stream under a heading. The bytes
@@ -25,9 +28,9 @@ func WriteLogs(w io.Writer, display Display, chunks iter.Seq2[*heddlev1.LogChunk
 		if err != nil {
 			return heading != "", err
 		}
-		if node := chunk.GetNode(); chunk.GetUnreached() && !unreached[node] {
-			unreached[node] = true
-			display.Warn(Unreached(node))
+		if chunk.GetUnreached() && !unreached[Unreached(chunk)] {
+			unreached[Unreached(chunk)] = true
+			display.Warn(Unreached(chunk))
 		}
 		data := chunk.GetData()
 		if len(data) == 0 {

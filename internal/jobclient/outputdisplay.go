@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -73,9 +74,10 @@ func (d *outputDisplay) follow(ctx context.Context) {
 func (d *outputDisplay) readToEnd() error {
 	for deadline := time.Now().Add(askPatience); ; time.Sleep(followPause) {
 		unreached, err := d.read(context.Background())
-		if err != nil || len(unreached) == 0 || time.Now().After(deadline) {
-			for _, node := range unreached {
-				d.Warn(Unreached(node))
+		mayReturn := slices.ContainsFunc(unreached, func(notice *heddlev1.LogChunk) bool { return !notice.GetLost() })
+		if err != nil || !mayReturn || time.Now().After(deadline) {
+			for _, notice := range unreached {
+				d.Warn(Unreached(notice))
 			}
 			return err
 		}
@@ -84,7 +86,7 @@ func (d *outputDisplay) readToEnd() error {
 
 // read prints what is new. It gives up on a cluster that falls silent, but not
 // on a slow reader of the output.
-func (d *outputDisplay) read(ctx context.Context) (unreached []string, _ error) {
+func (d *outputDisplay) read(ctx context.Context) (unreached []*heddlev1.LogChunk, _ error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	patience := cmp.Or(d.patience, time.Minute)
@@ -96,7 +98,7 @@ func (d *outputDisplay) read(ctx context.Context) (unreached []string, _ error) 
 		}
 		watchdog.Stop()
 		if chunk.GetUnreached() {
-			unreached = append(unreached, chunk.GetNode())
+			unreached = append(unreached, chunk)
 		} else {
 			d.printer.print(chunk)
 		}

@@ -40,6 +40,8 @@ type MasterLink struct {
 	app    *application
 	stream Stream[heddlev1.MasterOrders]
 	unsent []*heddlev1.MasterEvent
+	// unseen has, in order, the containers it was told of and has yet to say it has seen.
+	unseen []uint64
 }
 
 func (link *MasterLink) isOpen() bool { return link != nil && link.app.link == link }
@@ -83,7 +85,11 @@ func (l *Leader) ConnectMaster(caller identity.Identity, hello *heddlev1.MasterH
 	if !app.Connected {
 		l.propose(&statepb.Operation{Kind: &statepb.Operation_Connect{Connect: attempt}}, nil)
 	}
-	stream.Send(&heddlev1.MasterOrders{Welcome: l.masterWelcome(app)})
+	welcome := l.masterWelcome(app)
+	for _, grant := range welcome.GetGrants() {
+		app.link.unseen = append(app.link.unseen, grant.GetContainer().GetId())
+	}
+	stream.Send(&heddlev1.MasterOrders{Welcome: welcome})
 	if limit := l.scheduler.Limit(app.Number); limit != nil {
 		l.tellAllowance(app.Number, limit)
 	}
@@ -108,8 +114,11 @@ func (l *Leader) masterWelcome(app *application) *heddlev1.MasterWelcome {
 }
 
 func (l *Leader) grantOf(c *state.Container) *heddlev1.Grant {
-	container := c.Public()
-	return &heddlev1.Grant{Container: container, Token: l.config.TokenKey(c.Node).Sign(container)}
+	container, n := c.Public(), l.node(c.Node)
+	if n.tokenKey == nil {
+		n.tokenKey = l.config.TokenKey(c.Node)
+	}
+	return &heddlev1.Grant{Container: container, Token: n.tokenKey.Sign(container)}
 }
 
 // MasterUpdate takes a later message of an ApplicationMaster's stream.
@@ -132,6 +141,7 @@ func (l *Leader) MasterUpdate(link *MasterLink, update *heddlev1.MasterUpdate) {
 		return
 	}
 	app.demand, app.demandStale = demand, true
+	link.unseen = slices.DeleteFunc(link.unseen, func(id uint64) bool { return id <= demand.GetLastSeenContainer() || app.Containers[id] == nil })
 	l.staleApps.add(app.Number)
 	release := slices.DeleteFunc(slices.Clone(demand.GetRelease()), func(id uint64) bool {
 		c := app.Containers[id]

@@ -109,8 +109,8 @@ func (app *application) openRequests() []scheduler.Request {
 		return nil
 	}
 	unseen := map[uint32]int{}
-	for id, c := range app.Containers {
-		if id > app.demand.GetLastSeenContainer() && c.Attempt == app.Attempt {
+	for _, id := range app.link.unseen {
+		if c := app.Containers[id]; c != nil {
 			unseen[c.RequestId]++
 		}
 	}

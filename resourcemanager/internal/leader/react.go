@@ -96,6 +96,9 @@ func (l *Leader) granted(c *state.Container) {
 	l.touch(c)
 	l.order(c.Node, func(orders *heddlev1.NodeOrders) { orders.Assigned = append(orders.Assigned, assignment(c)) })
 	if !c.IsMaster() {
+		if link := l.applications[c.Application].link; link != nil {
+			link.unseen = append(link.unseen, c.Id)
+		}
 		l.tell(c.Application, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Granted{Granted: l.grantOf(c)}})
 		return
 	}

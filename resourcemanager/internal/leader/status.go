@@ -11,6 +11,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
 // The methods here read what the leader has. To be sure that it is current, call
@@ -172,20 +173,31 @@ type LogHolder struct {
 	Silent bool
 }
 
-// LogHolders returns those of an application, or of one of its containers if
+// LogSources says where to look for logs, the store aside.
+type LogSources struct {
+	Nodes []LogHolder
+	// Lost containers have logs only if their node came back to store them.
+	Lost []*statepb.LostContainer
+}
+
+// LogSources returns those of an application, or of one of its containers if
 // container is not zero.
-func (l *Leader) LogHolders(id string, container uint64) ([]LogHolder, error) {
+func (l *Leader) LogSources(id string, container uint64) (sources LogSources, _ error) {
 	app := l.state.Application(l.state.ApplicationNumber(id))
 	if app == nil {
-		return nil, state.Unknown(id)
+		return sources, state.Unknown(id)
 	}
 	names := app.Nodes
 	if c := app.Containers[container]; c != nil {
 		names = []string{c.Node}
 	}
-	var holders []LogHolder
 	for _, name := range names {
-		holders = append(holders, LogHolder{l.state.Node(name).Ref, l.node(name).quiet})
+		sources.Nodes = append(sources.Nodes, LogHolder{l.state.Node(name).Ref, l.node(name).quiet})
 	}
-	return holders, nil
+	for _, lost := range app.LostContainers {
+		if container == 0 || container == lost.GetId() {
+			sources.Lost = append(sources.Lost, lost)
+		}
+	}
+	return sources, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -16,6 +17,7 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
 // logPatience is how long a node may take over each piece of a log.
@@ -39,14 +41,14 @@ func (s clientService) ReadLogs(request *heddlev1.ReadLogsRequest, client grpc.S
 	if err := s.requireOwner(ctx, request.GetApplicationId()); err != nil {
 		return err
 	}
-	nodes, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) ([]leader.LogHolder, error) {
-		return l.LogHolders(request.GetApplicationId(), request.GetContainerId())
+	sources, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (leader.LogSources, error) {
+		return l.LogSources(request.GetApplicationId(), request.GetContainerId())
 	})
 	if err != nil {
 		return err
 	}
 	reading := logReading{Server: s.Server, request: request, client: client, from: logtail.PositionsOf(request), reached: logtail.PositionsOf(request), whole: map[logtail.ID]bool{}}
-	for _, node := range nodes {
+	for _, node := range sources.Nodes {
 		if node.Silent || reading.fromNode(ctx, node.NodeRef) != nil {
 			if err := client.Send(&heddlev1.LogChunk{Node: node.GetName(), Unreached: true}); err != nil {
 				return err
@@ -59,7 +61,25 @@ func (s clientService) ReadLogs(request *heddlev1.ReadLogsRequest, client grpc.S
 			err = reading.fromStore(ctx, log)
 		}
 	}
-	return storeError(ctx, err)
+	if err != nil {
+		return storeError(ctx, err)
+	}
+	return reading.nameLost(sources.Lost, logs)
+}
+
+// nameLost tells of each node that was lost with a container of which the store has nothing.
+func (r logReading) nameLost(lost []*statepb.LostContainer, stored []clusterstore.Log) error {
+	named := map[string]bool{}
+	for _, c := range lost {
+		if named[c.GetNode()] || slices.ContainsFunc(stored, func(log clusterstore.Log) bool { return log.Container == c.GetId() }) {
+			continue
+		}
+		named[c.GetNode()] = true
+		if err := r.client.Send(&heddlev1.LogChunk{Node: c.GetNode(), Unreached: true, Lost: true}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r logReading) fromNode(ctx context.Context, node *heddlev1.NodeRef) error {

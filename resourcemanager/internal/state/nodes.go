@@ -12,6 +12,8 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
+const maxLostContainers = 128
+
 func (s *State) join(op *statepb.Join) error {
 	hello := op.GetHello()
 	if id := hello.GetClusterId(); id != 0 && id != s.cluster.Id {
@@ -111,6 +113,8 @@ func (s *State) void(node *Node, reason string) {
 	s.emit(NodeVoided{Node: node, Ref: node.Ref, Reason: reason, Applications: applications})
 	diagnostics := fmt.Sprintf("node %s was lost: %s", node.Name(), reason)
 	for _, c := range InOrder(node.Containers) {
+		kept := c.App.LostContainers[max(len(c.App.LostContainers)+1-maxLostContainers, 0):]
+		c.App.LostContainers = slices.Concat(kept, []*statepb.LostContainer{{Id: c.Id, Node: c.Node}})
 		s.endContainer(c, &heddlev1.Exit{ContainerId: c.Id, Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Diagnostics: diagnostics})
 	}
 }

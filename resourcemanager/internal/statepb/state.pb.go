@@ -1864,11 +1864,13 @@ type Application struct {
 	Decision *heddlev1.Decision `protobuf:"bytes,18,opt,name=decision,proto3" json:"decision,omitempty"`
 	Claims   []string           `protobuf:"bytes,19,rep,name=claims,proto3" json:"claims,omitempty"`
 	// The nodes, in name order, whose present incarnation has run its containers.
-	Nodes         []string                  `protobuf:"bytes,20,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	Summary       *heddlev1.Summary         `protobuf:"bytes,21,opt,name=summary,proto3" json:"summary,omitempty"`
-	Masters       []*heddlev1.MasterAttempt `protobuf:"bytes,22,rep,name=masters,proto3" json:"masters,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Nodes   []string                  `protobuf:"bytes,20,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Summary *heddlev1.Summary         `protobuf:"bytes,21,opt,name=summary,proto3" json:"summary,omitempty"`
+	Masters []*heddlev1.MasterAttempt `protobuf:"bytes,22,rep,name=masters,proto3" json:"masters,omitempty"`
+	// The last few that were lost with their node, and may have taken their logs along.
+	LostContainers []*LostContainer `protobuf:"bytes,23,rep,name=lost_containers,json=lostContainers,proto3" json:"lost_containers,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
@@ -2055,6 +2057,65 @@ func (x *Application) GetMasters() []*heddlev1.MasterAttempt {
 	return nil
 }
 
+func (x *Application) GetLostContainers() []*LostContainer {
+	if x != nil {
+		return x.LostContainers
+	}
+	return nil
+}
+
+type LostContainer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Node          string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LostContainer) Reset() {
+	*x = LostContainer{}
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LostContainer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LostContainer) ProtoMessage() {}
+
+func (x *LostContainer) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LostContainer.ProtoReflect.Descriptor instead.
+func (*LostContainer) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *LostContainer) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *LostContainer) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
 type Container struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Id          uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -2072,7 +2133,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2084,7 +2145,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2097,7 +2158,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{24}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Container) GetId() uint64 {
@@ -2170,7 +2231,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2182,7 +2243,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2195,7 +2256,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{25}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Request) GetUser() string {
@@ -2375,7 +2436,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	" \x01(\bR\aresized\x12\x1a\n" +
 	"\bdraining\x18\v \x01(\bR\bdraining\x12\x16\n" +
 	"\x06labels\x18\f \x03(\tR\x06labels\x12\x1a\n" +
-	"\bplatform\x18\x0f \x01(\tR\bplatform\"\xc7\x05\n" +
+	"\bplatform\x18\x0f \x01(\tR\bplatform\"\x8d\x06\n" +
 	"\vApplication\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12.\n" +
@@ -2401,7 +2462,11 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x06claims\x18\x13 \x03(\tR\x06claims\x12\x14\n" +
 	"\x05nodes\x18\x14 \x03(\tR\x05nodes\x12,\n" +
 	"\asummary\x18\x15 \x01(\v2\x12.heddle.v1.SummaryR\asummary\x122\n" +
-	"\amasters\x18\x16 \x03(\v2\x18.heddle.v1.MasterAttemptR\amasters\"\x81\x02\n" +
+	"\amasters\x18\x16 \x03(\v2\x18.heddle.v1.MasterAttemptR\amasters\x12D\n" +
+	"\x0flost_containers\x18\x17 \x03(\v2\x1b.heddle.state.LostContainerR\x0elostContainers\"3\n" +
+	"\rLostContainer\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\"\x81\x02\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
 	"\vapplication\x18\x02 \x01(\x04R\vapplication\x12\x18\n" +
@@ -2436,7 +2501,7 @@ func file_resourcemanager_internal_statepb_state_proto_rawDescGZIP() []byte {
 }
 
 var file_resourcemanager_internal_statepb_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_resourcemanager_internal_statepb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_resourcemanager_internal_statepb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_resourcemanager_internal_statepb_state_proto_goTypes = []any{
 	(Blame)(0),                         // 0: heddle.state.Blame
 	(*Header)(nil),                     // 1: heddle.state.Header
@@ -2463,19 +2528,20 @@ var file_resourcemanager_internal_statepb_state_proto_goTypes = []any{
 	(*Cluster)(nil),                    // 22: heddle.state.Cluster
 	(*Node)(nil),                       // 23: heddle.state.Node
 	(*Application)(nil),                // 24: heddle.state.Application
-	(*Container)(nil),                  // 25: heddle.state.Container
-	(*Request)(nil),                    // 26: heddle.state.Request
-	(*heddlev1.UpdateNodeRequest)(nil), // 27: heddle.v1.UpdateNodeRequest
-	(*heddlev1.NodeHello)(nil),         // 28: heddle.v1.NodeHello
-	(*heddlev1.ApplicationSpec)(nil),   // 29: heddle.v1.ApplicationSpec
-	(*heddlev1.Resources)(nil),         // 30: heddle.v1.Resources
-	(*heddlev1.Exit)(nil),              // 31: heddle.v1.Exit
-	(*heddlev1.Decision)(nil),          // 32: heddle.v1.Decision
-	(*heddlev1.Summary)(nil),           // 33: heddle.v1.Summary
-	(*heddlev1.QueueSpec)(nil),         // 34: heddle.v1.QueueSpec
-	(*heddlev1.NodeRef)(nil),           // 35: heddle.v1.NodeRef
-	(heddlev1.ApplicationState)(0),     // 36: heddle.v1.ApplicationState
-	(*heddlev1.MasterAttempt)(nil),     // 37: heddle.v1.MasterAttempt
+	(*LostContainer)(nil),              // 25: heddle.state.LostContainer
+	(*Container)(nil),                  // 26: heddle.state.Container
+	(*Request)(nil),                    // 27: heddle.state.Request
+	(*heddlev1.UpdateNodeRequest)(nil), // 28: heddle.v1.UpdateNodeRequest
+	(*heddlev1.NodeHello)(nil),         // 29: heddle.v1.NodeHello
+	(*heddlev1.ApplicationSpec)(nil),   // 30: heddle.v1.ApplicationSpec
+	(*heddlev1.Resources)(nil),         // 31: heddle.v1.Resources
+	(*heddlev1.Exit)(nil),              // 32: heddle.v1.Exit
+	(*heddlev1.Decision)(nil),          // 33: heddle.v1.Decision
+	(*heddlev1.Summary)(nil),           // 34: heddle.v1.Summary
+	(*heddlev1.QueueSpec)(nil),         // 35: heddle.v1.QueueSpec
+	(*heddlev1.NodeRef)(nil),           // 36: heddle.v1.NodeRef
+	(heddlev1.ApplicationState)(0),     // 37: heddle.v1.ApplicationState
+	(*heddlev1.MasterAttempt)(nil),     // 38: heddle.v1.MasterAttempt
 }
 var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	3,  // 0: heddle.state.Command.operations:type_name -> heddle.state.Operation
@@ -2495,43 +2561,44 @@ var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	18, // 14: heddle.state.Operation.expire:type_name -> heddle.state.Expire
 	19, // 15: heddle.state.Operation.set_queues:type_name -> heddle.state.SetQueues
 	20, // 16: heddle.state.Operation.update_application:type_name -> heddle.state.UpdateApplication
-	27, // 17: heddle.state.Operation.update_node:type_name -> heddle.v1.UpdateNodeRequest
-	28, // 18: heddle.state.Join.hello:type_name -> heddle.v1.NodeHello
-	29, // 19: heddle.state.Submit.spec:type_name -> heddle.v1.ApplicationSpec
+	28, // 17: heddle.state.Operation.update_node:type_name -> heddle.v1.UpdateNodeRequest
+	29, // 18: heddle.state.Join.hello:type_name -> heddle.v1.NodeHello
+	30, // 19: heddle.state.Submit.spec:type_name -> heddle.v1.ApplicationSpec
 	8,  // 20: heddle.state.Grants.attempt:type_name -> heddle.state.Attempt
 	10, // 21: heddle.state.Grants.grants:type_name -> heddle.state.Grant
-	30, // 22: heddle.state.Grant.resources:type_name -> heddle.v1.Resources
+	31, // 22: heddle.state.Grant.resources:type_name -> heddle.v1.Resources
 	8,  // 23: heddle.state.Release.attempt:type_name -> heddle.state.Attempt
-	31, // 24: heddle.state.Exit.exit:type_name -> heddle.v1.Exit
+	32, // 24: heddle.state.Exit.exit:type_name -> heddle.v1.Exit
 	8,  // 25: heddle.state.Replace.attempt:type_name -> heddle.state.Attempt
 	0,  // 26: heddle.state.Replace.blame:type_name -> heddle.state.Blame
 	8,  // 27: heddle.state.Claim.attempt:type_name -> heddle.state.Attempt
 	8,  // 28: heddle.state.Decide.attempt:type_name -> heddle.state.Attempt
-	32, // 29: heddle.state.Decide.decision:type_name -> heddle.v1.Decision
+	33, // 29: heddle.state.Decide.decision:type_name -> heddle.v1.Decision
 	8,  // 30: heddle.state.Finish.attempt:type_name -> heddle.state.Attempt
-	33, // 31: heddle.state.Finish.summary:type_name -> heddle.v1.Summary
-	33, // 32: heddle.state.Abort.summary:type_name -> heddle.v1.Summary
-	34, // 33: heddle.state.SetQueues.queues:type_name -> heddle.v1.QueueSpec
+	34, // 31: heddle.state.Finish.summary:type_name -> heddle.v1.Summary
+	34, // 32: heddle.state.Abort.summary:type_name -> heddle.v1.Summary
+	35, // 33: heddle.state.SetQueues.queues:type_name -> heddle.v1.QueueSpec
 	22, // 34: heddle.state.Snapshot.cluster:type_name -> heddle.state.Cluster
 	23, // 35: heddle.state.Snapshot.nodes:type_name -> heddle.state.Node
 	24, // 36: heddle.state.Snapshot.applications:type_name -> heddle.state.Application
-	25, // 37: heddle.state.Snapshot.containers:type_name -> heddle.state.Container
-	26, // 38: heddle.state.Snapshot.requests:type_name -> heddle.state.Request
-	34, // 39: heddle.state.Cluster.queues:type_name -> heddle.v1.QueueSpec
-	35, // 40: heddle.state.Node.ref:type_name -> heddle.v1.NodeRef
-	30, // 41: heddle.state.Node.capacity:type_name -> heddle.v1.Resources
-	30, // 42: heddle.state.Node.stated_capacity:type_name -> heddle.v1.Resources
-	29, // 43: heddle.state.Application.spec:type_name -> heddle.v1.ApplicationSpec
-	36, // 44: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
-	32, // 45: heddle.state.Application.decision:type_name -> heddle.v1.Decision
-	33, // 46: heddle.state.Application.summary:type_name -> heddle.v1.Summary
-	37, // 47: heddle.state.Application.masters:type_name -> heddle.v1.MasterAttempt
-	30, // 48: heddle.state.Container.resources:type_name -> heddle.v1.Resources
-	49, // [49:49] is the sub-list for method output_type
-	49, // [49:49] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	26, // 37: heddle.state.Snapshot.containers:type_name -> heddle.state.Container
+	27, // 38: heddle.state.Snapshot.requests:type_name -> heddle.state.Request
+	35, // 39: heddle.state.Cluster.queues:type_name -> heddle.v1.QueueSpec
+	36, // 40: heddle.state.Node.ref:type_name -> heddle.v1.NodeRef
+	31, // 41: heddle.state.Node.capacity:type_name -> heddle.v1.Resources
+	31, // 42: heddle.state.Node.stated_capacity:type_name -> heddle.v1.Resources
+	30, // 43: heddle.state.Application.spec:type_name -> heddle.v1.ApplicationSpec
+	37, // 44: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
+	33, // 45: heddle.state.Application.decision:type_name -> heddle.v1.Decision
+	34, // 46: heddle.state.Application.summary:type_name -> heddle.v1.Summary
+	38, // 47: heddle.state.Application.masters:type_name -> heddle.v1.MasterAttempt
+	25, // 48: heddle.state.Application.lost_containers:type_name -> heddle.state.LostContainer
+	31, // 49: heddle.state.Container.resources:type_name -> heddle.v1.Resources
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_internal_statepb_state_proto_init() }
@@ -2565,7 +2632,7 @@ func file_resourcemanager_internal_statepb_state_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resourcemanager_internal_statepb_state_proto_rawDesc), len(file_resourcemanager_internal_statepb_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

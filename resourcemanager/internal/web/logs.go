@@ -20,7 +20,7 @@ type logsContent struct {
 	Container uint64
 	Logs      []*logTail
 	More      bool
-	Unreached []string
+	Unreached []*heddlev1.LogChunk
 }
 
 type logTail struct {
@@ -47,7 +47,7 @@ func logs(r *http.Request, client *gateway.Client) (page, error) {
 			return page{}, err
 		}
 		if chunk.GetUnreached() {
-			c.Unreached = append(c.Unreached, chunk.GetNode())
+			c.Unreached = append(c.Unreached, chunk)
 			continue
 		}
 		stream := strings.ToLower(strings.TrimPrefix(chunk.GetStream().String(), "LOG_STREAM_"))
