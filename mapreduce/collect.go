@@ -21,11 +21,11 @@ func (j *typedJob[K, V]) collector(t *Task) (emit func(K, V), err error) {
 		return j.foldingCollector(t)
 	}
 	a := t.attempt
-	s, err := a.NewSorter(j.order(a), j.combiner(t))
+	s, err := t.branch.NewSorter(j.order(a), j.combiner(t))
 	if err != nil {
 		return nil, err
 	}
-	partition := j.partitioner(a)
+	partition := j.partitioner(t)
 	var keyScratch, valueScratch []byte
 	return func(k K, v V) {
 		key := j.keys.view(&keyScratch, k)
@@ -35,7 +35,7 @@ func (j *typedJob[K, V]) collector(t *Task) (emit func(K, V), err error) {
 
 func (j *typedJob[K, V]) foldingCollector(t *Task) (emit func(K, V), err error) {
 	a := t.attempt
-	table, err := task.NewTable(a, j.order(a), sorter.Folding[V]{Fold: j.Combine, Append: j.values.append, Partition: j.partitioner(a)})
+	table, err := task.NewTable(t.branch, j.order(a), sorter.Folding[V]{Fold: j.Combine, Append: j.values.append, Partition: j.partitioner(t)})
 	if err != nil {
 		return nil, err
 	}

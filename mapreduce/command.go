@@ -12,10 +12,10 @@ import (
 	"github.com/heddle/heddle/internal/mr/task"
 )
 
-// A Program is a [Job] or a [Command].
+// A Program is a [Job], a [Pipeline] or a [Command].
 type Program interface {
 	command() Command
-	compile() (compiled, error)
+	compile() (*pipeline, error)
 }
 
 // A Command is a job that is built from its command line.
@@ -32,27 +32,40 @@ type Command struct {
 	// once they are parsed. Both run in the client, where an error counts as bad
 	// usage, and again in each of the job's processes.
 	Define func(flags *flag.FlagSet) Builder
+
+	// inputs are the names of the inputs, if those are known before the flags.
+	inputs  []string
+	invalid error
 }
 
-// A Builder makes a [Job], given a value for each of a [Command]'s Arguments.
+// A Builder makes a [Job] or a [Pipeline], given a value for each of a [Command]'s Arguments.
 type Builder func(arguments []string) (Program, error)
 
-func always(job Program) func(*flag.FlagSet) Builder {
-	return func(*flag.FlagSet) Builder {
-		return func([]string) (Program, error) { return job, nil }
+// commandOf is the command of a program that has no flags or arguments. A
+// mistake in it is reported when it is run.
+func commandOf(name string, program Program) Command {
+	c := Command{Name: name, Define: func(*flag.FlagSet) Builder {
+		return func([]string) (Program, error) { return program, nil }
+	}}
+	if p, err := program.compile(); err == nil {
+		c.inputs = p.inputNames()
+		c.NoInput = len(c.inputs) == 0
+	} else {
+		c.invalid = fmt.Errorf("the job cannot run: %w", err)
 	}
+	return c
 }
 
 func (c Command) command() Command { return c }
 
-func (Command) compile() (compiled, error) {
+func (Command) compile() (*pipeline, error) {
 	return nil, errors.New("a Command must build a Job, not another Command")
 }
 
 func (c Command) usage() string {
 	paths := []string{"IN...", "OUT"}
-	if c.NoInput {
-		paths = paths[1:]
+	if c.NoInput || len(c.inputs) > 0 {
+		paths = append(spellInputs(c.inputs), "OUT")
 	}
 	return strings.Join(slices.Concat(c.Arguments, paths), " ")
 }
@@ -78,7 +91,7 @@ func (c Command) invoke(shared *flag.FlagSet) *invocation {
 }
 
 // job builds the job, once the flags are set.
-func (in *invocation) job(arguments []string) (compiled, error) {
+func (in *invocation) job(arguments []string) (*pipeline, error) {
 	if in.build == nil {
 		return nil, errors.New("the Command has no Builder")
 	}
@@ -90,8 +103,8 @@ func (in *invocation) job(arguments []string) (compiled, error) {
 		return nil, errors.New("the Command built no Job")
 	}
 	job, err := program.compile()
-	if err == nil && job.outline().generated != in.NoInput {
-		err = errors.New("a Command sets NoInput if its job reads Rows, and only then")
+	if err == nil && (len(job.inputNames()) == 0) != in.NoInput {
+		err = errors.New("a Command sets NoInput if its job reads only Rows, and only then")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the job cannot run: %w", err)

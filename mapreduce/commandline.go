@@ -86,7 +86,7 @@ func (c *commandLine) request(arguments, inputs []string, output string, warn fu
 	if err != nil {
 		return jobclient.Request{}, cli.WithCode(cli.ExitUsage, err)
 	}
-	options, fixed := c.options, program.outline().reducers
+	options, fixed := c.options, program.fixedReducers()
 	switch asked := options.Reducers; {
 	case fixed != nil && asked != nil && *asked != *fixed:
 		warn(fmt.Sprintf("--reducers is ignored: this job always has %s", cli.Count(*fixed, "reducer")))
@@ -95,7 +95,10 @@ func (c *commandLine) request(arguments, inputs []string, output string, warn fu
 	}
 	options.Reducers = cmp.Or(fixed, options.Reducers)
 
-	job := &mrpb.Job{Name: cmp.Or(c.Name, filepath.Base(os.Args[0])), Program: c.Name, Inputs: inputs, Output: output}
+	job := &mrpb.Job{Name: cmp.Or(c.Name, filepath.Base(os.Args[0])), Program: c.Name, Output: output}
+	if err := assignInputs(job, program.inputNames(), inputs); err != nil {
+		return jobclient.Request{}, cli.WithCode(cli.ExitUsage, err)
+	}
 	for _, arg := range slices.Concat(c.shipped, []string{"--"}, arguments) {
 		job.Arguments = append(job.Arguments, []byte(arg))
 	}
@@ -104,8 +107,44 @@ func (c *commandLine) request(arguments, inputs []string, output string, warn fu
 
 // checkCounts takes the numbers of arguments and of inputs.
 func (c Command) checkCounts(arguments, inputs int) error {
+	if c.invalid != nil {
+		return c.invalid
+	}
 	if arguments != len(c.Arguments) || inputs < 0 || (inputs == 0) != c.NoInput {
 		return fmt.Errorf("want the arguments %s", c.usage())
 	}
 	return nil
+}
+
+// assignInputs gives each named input the paths that follow "name=", and the
+// plain input all others.
+func assignInputs(job *mrpb.Job, names, args []string) error {
+	paths := map[string][]string{}
+	for _, arg := range args {
+		name, path, named := strings.Cut(arg, "=")
+		if !named || name == "" || !slices.Contains(names, name) {
+			name, path = "", arg
+		}
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("%q does not say which input it is: want %s", arg, strings.Join(spellInputs(names), " "))
+		}
+		paths[name] = append(paths[name], path)
+	}
+	for _, name := range names {
+		if len(paths[name]) == 0 {
+			return fmt.Errorf("%s is missing: want %s", spellInputs([]string{name})[0], strings.Join(spellInputs(names), " "))
+		}
+		if name != "" {
+			job.NamedInputs = append(job.NamedInputs, &mrpb.NamedInput{Name: name, Paths: paths[name]})
+		}
+	}
+	job.Inputs = paths[""]
+	return nil
+}
+
+func spellInputs(names []string) (spelled []string) {
+	for _, name := range names {
+		spelled = append(spelled, strings.TrimPrefix(name+"=IN...", "="))
+	}
+	return spelled
 }

@@ -1,26 +1,28 @@
 package mapreduce
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/heddle/heddle/internal/mr/task"
 )
 
-// A compiled job has been checked, and runs in terms of bytes.
-type compiled interface {
-	task.Program
-	outline() outline
-}
+// A node is a job of any types that has been checked.
+type node interface {
+	origins() []origin
+	mapOnly() bool
+	// reducers is zero if the user may choose.
+	reducers() int
+	boundaries(ctx context.Context, p *task.Planning, inputs []survey, reducers int) ([][]byte, error)
 
-// An outline is what a job's client needs to know of it.
-type outline struct {
-	generated bool
-	// reducers is nil if the user may choose.
-	reducers *uint32
+	// mapFiles maps the task's split of one of the job's inputs.
+	mapFiles(t *Task, input int) error
+	// mapStages maps what the job's stages emit while upstream runs.
+	mapStages(t *Task, upstream func()) error
+	reduce(t *Task) error
 }
 
 // A typedJob is a Job in its general form, with the defaults filled in.
@@ -30,11 +32,13 @@ type typedJob[K, V any] struct {
 	values coder[V]
 }
 
-func (j Job[K, V]) command() Command {
-	return Command{Name: j.Name, NoInput: j.Input.generated || j.Source.layout.generated, Define: always(j)}
-}
+func (j Job[K, V]) command() Command { return commandOf(j.Name, j) }
 
-func (j Job[K, V]) compile() (compiled, error) {
+func (j Job[K, V]) compile() (*pipeline, error) { return link(map[string]AnyJob{"": j}) }
+
+func (j Job[K, V]) name() string { return j.Name }
+
+func (j Job[K, V]) typed() (node, error) {
 	if err := j.check(); err != nil {
 		return nil, err
 	}
@@ -45,15 +49,20 @@ func (j Job[K, V]) compile() (compiled, error) {
 	if j.Sink.run == nil {
 		typed.Sink = j.reduceEach()
 	}
-	if err := cmp.Or(typed.Source.layout.invalid, typed.Sink.invalid); err != nil || j.MapOnly {
-		return typed, err
+	for _, in := range typed.Source.inlets {
+		if in.invalid != nil {
+			return nil, in.invalid
+		}
+	}
+	if typed.Sink.invalid != nil || j.MapOnly {
+		return typed, typed.Sink.invalid
 	}
 	return typed, typed.setCoders()
 }
 
 // check finds the mistakes that the compiler cannot.
 func (j Job[K, V]) check() error {
-	source, sink := j.Source.run != nil, j.Sink.run != nil
+	source, sink := len(j.Source.inlets) > 0, j.Sink.run != nil
 	shuffles := sink || j.Reduce != nil || j.Combine != nil || j.Reducers != 0 ||
 		j.Partition != nil || j.TotalOrder || j.Order != nil || j.Group != nil || j.SortValues
 	switch {
@@ -69,6 +78,8 @@ func (j Job[K, V]) check() error {
 		return fmt.Errorf("it has %d Reducers, outside 0 to %d", j.Reducers, task.MaxReducers)
 	case j.TotalOrder && j.Partition != nil:
 		return errors.New("TotalOrder takes the place of Partition: set one or the other")
+	case j.TotalOrder && j.Reducers > 1 && j.readsStage():
+		return errors.New("a Stage cannot be sampled for TotalOrder: leave Reducers unset, for one, or give ranges with a Partition")
 	case j.Group != nil && j.Partition == nil && !j.TotalOrder && j.Reducers != 1:
 		return errors.New("with Group it needs a Partition that keeps each group together, or TotalOrder, or one reducer")
 	default:
@@ -109,26 +120,56 @@ func (j Job[K, V]) reduceEach() Sink[K, V] {
 	})
 }
 
-func (j *typedJob[K, V]) outline() outline {
-	o := outline{generated: j.Source.layout.generated}
-	if j.MapOnly || j.Reducers > 0 {
-		o.reducers = new(uint32(j.Reducers))
-	}
-	return o
+func (j Job[K, V]) readsStage() bool {
+	return slices.ContainsFunc(j.Source.inlets, func(in inlet[K, V]) bool { return in.stage != nil })
 }
 
-// Run implements [task.Program].
-func (j *typedJob[K, V]) Run(ctx context.Context, attempt *task.Attempt) error {
-	t := newTask(ctx, attempt)
-	switch {
-	case len(attempt.Stage.GetSources()) > 0:
-		return j.reduce(t)
-	case j.MapOnly:
-		return j.Output.write(t, task.MapOutputRecords, func(emit func(K, V)) error { return j.Source.run(t, emit) })
+func (j *typedJob[K, V]) origins() []origin {
+	origins := make([]origin, len(j.Source.inlets))
+	for i, in := range j.Source.inlets {
+		origins[i] = in.origin
+	}
+	return origins
+}
+
+func (j *typedJob[K, V]) mapOnly() bool { return j.MapOnly }
+
+func (j *typedJob[K, V]) reducers() int {
+	if j.TotalOrder && j.readsStage() {
+		return 1
+	}
+	return j.Reducers
+}
+
+func (j *typedJob[K, V]) mapFiles(t *Task, input int) error {
+	t.attempt.SetOffset(func() int64 { return t.offset })
+	return j.collect(t, func(emit func(K, V)) error { return j.Source.inlets[input].run(t, emit) })
+}
+
+func (j *typedJob[K, V]) mapStages(t *Task, upstream func()) error {
+	return j.collect(t, func(emit func(K, V)) error {
+		for _, in := range j.Source.inlets {
+			if in.stage == nil {
+				continue
+			}
+			if err := in.run(t, emit); err != nil {
+				return err
+			}
+		}
+		upstream()
+		t.attempt.Count(task.EngineGroup, task.MapInputRecords, t.handed)
+		return t.attempt.Err()
+	})
+}
+
+// collect sends what the job's mappers emit to its reducers, or else its output.
+func (j *typedJob[K, V]) collect(t *Task, produce func(emit func(K, V)) error) error {
+	if j.MapOnly {
+		return j.Output.write(t, task.MapOutputRecords, produce)
 	}
 	emit, err := j.collector(t)
 	if err != nil {
 		return err
 	}
-	return task.Own(j.Source.run(t, emit))
+	return task.Own(produce(emit))
 }

@@ -17,7 +17,8 @@
 //	}
 //
 // [Job] describes the work. [Main] gives it a command line, and [Register] lets
-// a program submit it and follow it.
+// a program submit it and follow it. A job may read other jobs, each a [Stage],
+// and all of them then run as one pipeline.
 //
 // # Rules for a job's functions
 //

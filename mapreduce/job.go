@@ -13,7 +13,8 @@ type Job[K, V any] struct {
 	// Map is called for each record of Input, which by default is [Lines].
 	Map   func(t *Task, record []byte, emit func(K, V)) error
 	Input Input[[]byte]
-	// Source takes the place of Map and Input. See [MapFrom].
+	// Source takes the place of Map and Input. See [MapFrom], [MapStage], [Union]
+	// and [Join].
 	Source Source[K, V]
 
 	// Combine folds two values of a key into one, so that less is sorted and
@@ -41,7 +42,8 @@ type Job[K, V any] struct {
 	Partition func(key K, reducers int) int
 	// TotalOrder gives each reducer a range of keys instead, so that the parts
 	// in name order are one sorted whole. To choose the ranges, the
-	// ApplicationMaster first maps a sample of the input.
+	// ApplicationMaster first maps a sample of the input. A [Stage] cannot be
+	// sampled before it has run, so a job that reads one gets a single reducer.
 	TotalOrder bool
 
 	// Order sorts the keys, as [cmp.Compare] does. By default they sort by their
@@ -58,22 +60,6 @@ type Job[K, V any] struct {
 	// KeyCodec and ValueCodec are needed for types that have no built-in [Codec].
 	KeyCodec   Codec[K]
 	ValueCodec Codec[V]
-}
-
-// A Source is a job's input together with its mapper.
-type Source[K, V any] struct {
-	layout layout
-	run    func(t *Task, emit func(K, V)) error
-}
-
-// MapFrom maps records of any type. The mapper is called once for each task,
-// with all its records, so what it does before and after its loop is the task's
-// setup and cleanup. If the input fails, the loop ends early and the task fails.
-func MapFrom[R, K, V any](input Input[R], mapper func(t *Task, records iter.Seq[R], emit func(K, V)) error) Source[K, V] {
-	return Source[K, V]{
-		layout: input.layout(),
-		run:    func(t *Task, emit func(K, V)) error { return mapper(t, input.records(t), emit) },
-	}
 }
 
 // A Sink is a job's reducer together with its output.

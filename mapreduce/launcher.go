@@ -99,7 +99,8 @@ func (l *Launcher) run(ctx context.Context, name string, args []string) error {
 
 // Options describe one run of a job.
 type Options struct {
-	// Inputs are paths or globs, and Output a folder that does not exist yet.
+	// Inputs are paths or globs, each after "name=" if it is for a [Source] that
+	// is Named. Output is a folder that does not exist yet.
 	Inputs []string
 	Output string
 	// Properties are for [Task.Property].
@@ -127,6 +128,9 @@ func (l *Launcher) request(options Options) (jobclient.Request, error) {
 	line, err := l.commandLine()
 	if err != nil {
 		return jobclient.Request{}, err
+	}
+	if line.invalid != nil {
+		return jobclient.Request{}, line.invalid
 	}
 	if err := line.all.Parse(line.doubleDashes(options.Args)); err != nil {
 		return jobclient.Request{}, err

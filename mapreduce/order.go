@@ -55,8 +55,8 @@ func (j *typedJob[K, V]) comparing(a *task.Attempt, compare func(a, b K) int) ru
 }
 
 // partitioner places encoded keys.
-func (j *typedJob[K, V]) partitioner(a *task.Attempt) func(key []byte) int {
-	n := int(a.Stage.GetPartitions())
+func (j *typedJob[K, V]) partitioner(t *Task) func(key []byte) int {
+	a, n := t.attempt, int(t.branch.Reader.GetTasks())
 	switch {
 	case j.Partition != nil:
 		return func(key []byte) int { return j.Partition(j.keys.mustDecode(key), n) }
@@ -68,7 +68,7 @@ func (j *typedJob[K, V]) partitioner(a *task.Attempt) func(key []byte) int {
 		if j.Group != nil {
 			compare = j.grouping(a)
 		}
-		boundaries := a.Stage.GetBoundaries()
+		boundaries := t.branch.Reader.GetBoundaries()
 		return func(key []byte) int {
 			return sort.Search(len(boundaries), func(i int) bool { return compare(key, boundaries[i]) < 0 })
 		}

@@ -23,6 +23,9 @@ type Output[K, V any] struct {
 	Compression Compression
 	// Lazy leaves out the parts that would have no records.
 	Lazy bool
+
+	// forward, if it was made, takes the pairs in place of any file.
+	forward Stage[K, V]
 }
 
 // A Format is a way to write pairs to a file.
@@ -80,10 +83,13 @@ func (o Output[K, V]) check() error {
 
 // write makes the task's part of what produce emits, and counts the pairs.
 func (o Output[K, V]) write(t *Task, counter string, produce func(emit func(K, V)) error) error {
+	if o.forward.vertex != nil {
+		return o.forward.handOn(t, counter, produce)
+	}
 	a := t.attempt
 	var p part[K, V]
 	if !o.Lazy {
-		if err := p.open(a, o); err != nil {
+		if err := p.open(t, o); err != nil {
 			return err
 		}
 	}
@@ -93,7 +99,7 @@ func (o Output[K, V]) write(t *Task, counter string, produce func(emit func(K, V
 			return
 		}
 		if p.records == nil {
-			if err := p.open(a, o); err != nil {
+			if err := p.open(t, o); err != nil {
 				a.Fail(err)
 				return
 			}
@@ -123,16 +129,16 @@ type namedBuffer struct {
 
 func (b namedBuffer) Name() string { return b.name }
 
-func (p *part[K, V]) open(a *task.Attempt, o Output[K, V]) error {
+func (p *part[K, V]) open(t *Task, o Output[K, V]) error {
 	compression, err := o.Compression.codec()
 	if err != nil {
 		return err
 	}
-	name := a.PartName() + o.Suffix
+	name := t.partName() + o.Suffix
 	if compression != nil {
 		name += compression.Suffix()
 	}
-	file, err := a.Create(name)
+	file, err := t.create(name)
 	if err != nil {
 		return err
 	}
@@ -146,7 +152,7 @@ func (p *part[K, V]) open(a *task.Attempt, o Output[K, V]) error {
 	if o.Format == nil {
 		o.Format = Text[K, V]{}
 	}
-	p.records, err = o.Format.NewWriter(namedBuffer{p.buffer, a.Stage.GetOutput() + "/" + name})
+	p.records, err = o.Format.NewWriter(namedBuffer{p.buffer, t.attempt.Stage.GetOutput() + "/" + t.inFolder(name)})
 	return err
 }
 

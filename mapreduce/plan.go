@@ -1,8 +1,10 @@
 package mapreduce
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
@@ -15,49 +17,71 @@ const (
 )
 
 // Plan implements [task.Program].
-func (j *typedJob[K, V]) Plan(ctx context.Context, p *task.Planning) (*mrpb.Plan, error) {
-	whole, err := j.Source.layout.survey(ctx, p)
-	if err != nil {
-		return nil, err
+func (p *pipeline) Plan(ctx context.Context, planning *task.Planning) (*mrpb.Plan, error) {
+	// A folder that is listed twice might not hold the same files.
+	listed := map[string][]input.File{}
+	for _, name := range p.inputNames() {
+		var err error
+		if listed[name], err = planning.Files(ctx, name, false); err != nil {
+			return nil, err
+		}
 	}
-	var splits []*mrpb.Split
-	if n := whole.linesPerMap; n > 0 {
-		splits, err = input.NLines(ctx, p.Stores, whole.files, n)
-	} else {
-		splits, err = whole.cut(p.SplitBytes(whole.bytes))
+	sizes, ownBytes := make([]task.Sizes, len(p.nodes)), make([]int64, len(p.nodes))
+	for i, n := range p.nodes {
+		size := &sizes[i]
+		var inputs []survey
+		for _, from := range n.origins() {
+			whole := from.survey(listed[from.name])
+			splits, err := whole.split(ctx, planning)
+			if err != nil {
+				return nil, err
+			}
+			inputs, size.Splits, ownBytes[i] = append(inputs, whole), append(size.Splits, splits), ownBytes[i]+whole.bytes
+		}
+		if n.mapOnly() {
+			continue
+		}
+		// What a stage will emit is unknown, so the files behind it stand for that.
+		var behind int64
+		for upstream, marked := range p.graph.Upstream(i) {
+			if marked {
+				behind += ownBytes[upstream]
+			}
+		}
+		size.Reducers = cmp.Or(n.reducers(), planning.Reducers(behind))
+		var err error
+		if size.Boundaries, err = n.boundaries(ctx, planning, inputs, size.Reducers); err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	reducers := j.Reducers
-	if reducers == 0 && !j.MapOnly {
-		reducers = p.Reducers(whole.bytes)
-	}
-	plan, err := p.MapReduce(splits, reducers)
-	if err == nil && j.TotalOrder && reducers > 1 {
-		plan.Stages[0].Boundaries, err = j.boundaries(ctx, p, whole, reducers)
-	}
-	return plan, err
+	return planning.Plan(p.graph, sizes)
 }
 
-// A survey is the whole of a job's input.
+// A survey is the whole of one input. That of a stage is empty.
 type survey struct {
 	layout
 	files []input.File
 	bytes int64
 }
 
-func (l layout) survey(ctx context.Context, p *task.Planning) (survey, error) {
-	if l.generated {
-		return survey{layout: l, bytes: l.rows * rowBytes}, nil
+func (o origin) survey(files []input.File) survey {
+	if o.stage != nil || o.generated {
+		return survey{layout: o.layout, bytes: o.rows * rowBytes}
 	}
-	files, err := p.Files(ctx, false)
-	s := survey{layout: l, files: files}
-	for i := range files {
-		files[i].Whole = files[i].Whole || !l.splittable
-		s.bytes += files[i].Size
+	s := survey{layout: o.layout, files: slices.Clone(files)}
+	for i, file := range files {
+		s.files[i].Whole = file.Whole || !o.splittable
+		s.bytes += file.Size
 	}
-	return s, err
+	return s
+}
+
+// split gives each map its share.
+func (s survey) split(ctx context.Context, p *task.Planning) ([]*mrpb.Split, error) {
+	if n := s.linesPerMap; n > 0 {
+		return input.NLines(ctx, p.Stores, s.files, n)
+	}
+	return s.cut(p.SplitBytes(s.bytes))
 }
 
 // cut makes splits of about size bytes.

@@ -32,31 +32,42 @@ const (
 // boundaries chooses the first key of each reducer but the first. They decide
 // only how even the parts are, so a mapper that fails here is not reported: it
 // will fail again in a task, which has a node, a position and a log.
-func (j *typedJob[K, V]) boundaries(ctx context.Context, p *task.Planning, whole survey, reducers int) ([][]byte, error) {
-	chunks := min(max(sampledChunksPerReducer*reducers, minSampledChunks), maxSampledChunks)
-	splits, err := whole.cut(max(minSampledChunkBytes, whole.bytes/int64(chunks)))
-	if err != nil {
-		return nil, err
+func (j *typedJob[K, V]) boundaries(ctx context.Context, p *task.Planning, inputs []survey, reducers int) ([][]byte, error) {
+	if !j.TotalOrder || reducers == 1 {
+		return nil, nil
 	}
 	job := proto.CloneOf(p.Job)
 	job.Container, job.Tuning = units.Resources(samplingMemory, 0), nil
 	host := &task.Host{Job: job, Stores: p.Stores, Plan: &mrpb.Plan{Stages: []*mrpb.Stage{{}}}}
-	s := &sampler[K, V]{typedJob: j, random: rand.New(rand.NewPCG(0, 0))}
-	run := &mrpb.Run{Attempt: new(mrpb.AttemptID), Split: spread(splits, chunks, s.random)}
-
-	limited, cancel := context.WithTimeout(ctx, samplingTime)
-	defer cancel()
-	go func() {
-		defer cancel()
-		host.NewAttempt(limited, run).Execute(s)
-	}()
-	<-limited.Done()
+	s := &sample{random: rand.New(rand.NewPCG(0, 0))}
+	chunks := min(max(sampledChunksPerReducer*reducers, minSampledChunks), maxSampledChunks)
+	var total int64
+	for _, whole := range inputs {
+		total += whole.bytes
+	}
+	// Chunks of one size give each input its due share of the sample.
+	runs := make([]*mrpb.Run, len(inputs))
+	for i, whole := range inputs {
+		splits, err := whole.cut(max(minSampledChunkBytes, total/int64(chunks)))
+		if err != nil {
+			return nil, err
+		}
+		runs[i] = &mrpb.Run{Attempt: new(mrpb.AttemptID), Split: spread(splits, chunks, s.random)}
+	}
+	for i, run := range runs {
+		limited, cancel := context.WithTimeout(ctx, samplingTime/time.Duration(len(runs)))
+		go func() {
+			defer cancel()
+			host.NewAttempt(limited, run).Execute(sampler[K, V]{j, j.Source.inlets[i], s})
+		}()
+		<-limited.Done()
+	}
 
 	keys := s.take()
 	if len(keys) == 0 {
 		return nil, ctx.Err()
 	}
-	sorting := host.NewAttempt(ctx, run)
+	sorting := host.NewAttempt(ctx, runs[0])
 	slices.SortFunc(keys, orBytewise(j.order(sorting)))
 	boundaries := make([][]byte, reducers-1)
 	for i := range boundaries {
@@ -86,10 +97,8 @@ func firstFew[R any](visit func(R, int64) bool) func(R, int64) bool {
 	}
 }
 
-// A sampler is a job whose map keeps a reservoir of its keys.
-type sampler[K, V any] struct {
-	*typedJob[K, V]
-
+// A sample is a reservoir of keys.
+type sample struct {
 	// mu lets the sample be taken from a mapper that has run out of time.
 	mu     sync.Mutex
 	random *rand.Rand
@@ -97,12 +106,18 @@ type sampler[K, V any] struct {
 	kept   [][]byte
 }
 
-// Run implements [task.Program].
-func (s *sampler[K, V]) Run(ctx context.Context, attempt *task.Attempt) error {
-	t := newTask(ctx, attempt)
-	t.sampling = true
+// A sampler maps one of a job's inputs into a sample.
+type sampler[K, V any] struct {
+	*typedJob[K, V]
+	inlet inlet[K, V]
+	*sample
+}
+
+// Run implements [task.Runner].
+func (s sampler[K, V]) Run(ctx context.Context, attempt *task.Attempt) error {
+	t := &Task{ctx: ctx, attempt: attempt, sampling: true}
 	var scratch []byte
-	return s.Source.run(t, func(k K, _ V) {
+	return s.inlet.run(t, func(k K, _ V) {
 		key := s.keys.view(&scratch, k)
 		// The start of a key is as good a boundary, unless it has to be decoded.
 		if s.Order == nil && s.Group == nil {
@@ -112,7 +127,7 @@ func (s *sampler[K, V]) Run(ctx context.Context, attempt *task.Attempt) error {
 	})
 }
 
-func (s *sampler[K, V]) offer(key []byte) {
+func (s *sample) offer(key []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(key) > 2*maxSampledKeyBytes {
@@ -125,7 +140,7 @@ func (s *sampler[K, V]) offer(key []byte) {
 	}
 }
 
-func (s *sampler[K, V]) take() [][]byte {
+func (s *sample) take() [][]byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.kept)

@@ -12,11 +12,11 @@ const keyLengthBytes = 4
 
 func (j *typedJob[K, V]) valueSortingCollector(t *Task) (emit func(K, V), err error) {
 	a := t.attempt
-	s, err := a.NewSorter(j.order(a), nil)
+	s, err := t.branch.NewSorter(j.order(a), nil)
 	if err != nil {
 		return nil, err
 	}
-	partition := j.partitioner(a)
+	partition := j.partitioner(t)
 	var record []byte
 	return func(k K, v V) {
 		record = j.keys.append(record[:0], k)

@@ -17,19 +17,21 @@ type Task struct {
 	offset  int64
 	// sampling marks the run that only finds the ranges of a total order.
 	sampling bool
-}
 
-func newTask(ctx context.Context, attempt *task.Attempt) *Task {
-	t := &Task{ctx: ctx, attempt: attempt}
-	attempt.SetOffset(func() int64 { return t.offset })
-	return t
+	// One attempt runs every job of a pipeline that its records reach without a
+	// shuffle, and each has a Task of its own.
+	stage, folder string
+	index, tasks  int
+	branch        *task.Branch // nil unless it maps for reducers
+	listeners     listeners
+	handed        int64 // the pairs that it has had from stages
 }
 
 // Context ends when the task has failed or is no longer wanted.
 func (t *Task) Context() context.Context { return t.ctx }
 
 // Index counts the task among the job's maps, or among its reduces, from 0.
-func (t *Task) Index() int { return int(t.attempt.ID.GetTask()) }
+func (t *Task) Index() int { return t.index }
 
 // Property returns what -D or [Options] set under a name, or "".
 func (t *Task) Property(name string) string { return t.attempt.Host.Job.GetProperties()[name] }
@@ -66,8 +68,21 @@ func (t *Task) Create(name string) (io.WriteCloser, error) {
 	if t.sampling {
 		return discarded{io.Discard}, nil
 	}
-	return t.attempt.Create(name)
+	return t.create(name)
 }
+
+// create starts a file in the folder of the task's job.
+func (t *Task) create(name string) (io.WriteCloser, error) { return t.attempt.Create(t.inFolder(name)) }
+
+// inFolder leaves the name uncleaned, so that one that leads elsewhere is refused.
+func (t *Task) inFolder(name string) string {
+	if t.folder == "" {
+		return name
+	}
+	return t.folder + "/" + name
+}
+
+func (t *Task) partName() string { return task.PartName(t.index, t.tasks) }
 
 type discarded struct{ io.Writer }
 

@@ -106,6 +106,9 @@ func settingsOf(spec *mrpb.Job) (settings []*heddlev1.Setting) {
 	}
 	add("Program", spec.GetProgram())
 	add("Input", strings.Join(spec.GetInputs(), "\n"))
+	for _, named := range spec.GetNamedInputs() {
+		add("Input "+named.GetName(), strings.Join(named.GetPaths(), "\n"))
+	}
 	add("Output", spec.GetOutput())
 	add("Container", units.Describe(spec.GetContainer()))
 	if spec.Reducers != nil {

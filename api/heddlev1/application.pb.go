@@ -781,8 +781,12 @@ type StageSummary struct {
 	Attempts        uint32 `protobuf:"varint,6,opt,name=attempts,proto3" json:"attempts,omitempty"`
 	FailedAttempts  uint32 `protobuf:"varint,7,opt,name=failed_attempts,json=failedAttempts,proto3" json:"failed_attempts,omitempty"`
 	StoppedAttempts uint32 `protobuf:"varint,8,opt,name=stopped_attempts,json=stoppedAttempts,proto3" json:"stopped_attempts,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Positions of the stages that it reads, all of which come before it.
+	Sources []uint32 `protobuf:"varint,9,rep,packed,name=sources,proto3" json:"sources,omitempty"`
+	// What it hands on is stored, and survives the loss of a node.
+	Checkpoint    bool `protobuf:"varint,10,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StageSummary) Reset() {
@@ -869,6 +873,20 @@ func (x *StageSummary) GetStoppedAttempts() uint32 {
 		return x.StoppedAttempts
 	}
 	return 0
+}
+
+func (x *StageSummary) GetSources() []uint32 {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *StageSummary) GetCheckpoint() bool {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return false
 }
 
 type Counter struct {
@@ -1305,7 +1323,7 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\tDiagnosis\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x1a\n" +
 	"\bevidence\x18\x02 \x01(\tR\bevidence\x12\x16\n" +
-	"\x06advice\x18\x03 \x01(\tR\x06advice\"\xf2\x01\n" +
+	"\x06advice\x18\x03 \x01(\tR\x06advice\"\xac\x02\n" +
 	"\fStageSummary\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bprogress\x18\x02 \x01(\x01R\bprogress\x12\x14\n" +
@@ -1314,7 +1332,12 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\x04done\x18\x05 \x01(\rR\x04done\x12\x1a\n" +
 	"\battempts\x18\x06 \x01(\rR\battempts\x12'\n" +
 	"\x0ffailed_attempts\x18\a \x01(\rR\x0efailedAttempts\x12)\n" +
-	"\x10stopped_attempts\x18\b \x01(\rR\x0fstoppedAttempts\"I\n" +
+	"\x10stopped_attempts\x18\b \x01(\rR\x0fstoppedAttempts\x12\x18\n" +
+	"\asources\x18\t \x03(\rR\asources\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\n" +
+	" \x01(\bR\n" +
+	"checkpoint\"I\n" +
 	"\aCounter\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +

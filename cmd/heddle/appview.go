@@ -51,6 +51,9 @@ type stageView struct {
 	Attempts        uint32  `json:"attempts"`
 	FailedAttempts  uint32  `json:"failedAttempts"`
 	StoppedAttempts uint32  `json:"stoppedAttempts"`
+	// Reads names the stages whose output it takes.
+	Reads      []string `json:"reads,omitempty"`
+	Checkpoint bool     `json:"checkpoint,omitempty"`
 }
 
 func viewApp(app *heddlev1.Application) appView {
@@ -69,7 +72,10 @@ func viewApp(app *heddlev1.Application) appView {
 		Submitted: timeOf(app.GetSubmitted()), Started: timeOf(app.GetStarted()), Ended: timeOf(app.GetEnded()),
 		Attempt: app.GetAttempt(), MasterNode: app.GetMasterNode(), Containers: app.GetContainers(), Held: viewResources(app.GetHeld()),
 		Stages: viewsOf(summary.GetStages(), func(s *heddlev1.StageSummary) stageView {
-			return stageView{s.GetName(), s.GetProgress(), s.GetTasks(), s.GetRunning(), s.GetDone(), s.GetAttempts(), s.GetFailedAttempts(), s.GetStoppedAttempts()}
+			return stageView{
+				s.GetName(), s.GetProgress(), s.GetTasks(), s.GetRunning(), s.GetDone(), s.GetAttempts(), s.GetFailedAttempts(), s.GetStoppedAttempts(),
+				jobclient.Sources(summary, s), s.GetCheckpoint(),
+			}
 		}),
 		Counters: counters, Notices: summary.GetNotices(),
 	}

@@ -19,9 +19,20 @@ type jobPaths struct {
 // resolvePaths rewrites the paths in job, which are as the user typed them.
 func resolvePaths(ctx context.Context, stores *storage.Stores, job *mrpb.Job, asHadoop bool) (jobPaths, error) {
 	parse := pathParser(stores, job, asHadoop)
-	inputs, err := input.Resolve(ctx, stores, parse, job.GetInputs())
-	if err != nil {
-		return jobPaths{}, cli.WithCode(cli.ExitUsage, err)
+	lists := []*[]string{&job.Inputs}
+	for _, named := range job.GetNamedInputs() {
+		lists = append(lists, &named.Paths)
+	}
+	var inputs []storage.Path
+	for _, list := range lists {
+		patterns, err := input.Resolve(ctx, stores, parse, *list)
+		if err != nil {
+			return jobPaths{}, cli.WithCode(cli.ExitUsage, err)
+		}
+		inputs, *list = append(inputs, patterns...), nil
+		for _, pattern := range patterns {
+			*list = append(*list, pattern.String())
+		}
 	}
 	output, err := parse(job.GetOutput())
 	if err != nil {
@@ -30,10 +41,7 @@ func resolvePaths(ctx context.Context, stores *storage.Stores, job *mrpb.Job, as
 	if output, err = stores.Canonical(output); err != nil {
 		return jobPaths{}, fmt.Errorf("output: %w", err)
 	}
-	job.Inputs, job.Output = nil, output.String()
-	for _, pattern := range inputs {
-		job.Inputs = append(job.Inputs, pattern.String())
-	}
+	job.Output = output.String()
 	return jobPaths{inputs, output}, nil
 }
 

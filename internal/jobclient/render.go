@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -36,26 +34,8 @@ func Percent(share float64) int {
 	return 0
 }
 
-func progressLine(app *heddlev1.Application) string {
-	var stages []string
-	for _, stage := range app.GetSummary().GetStages() {
-		stages = append(stages, fmt.Sprintf("%s %d%% (%d/%d)", cli.Line(stage.GetName()), Percent(stage.GetProgress()), stage.GetDone(), stage.GetTasks()))
-	}
-	return strings.Join(stages, "  ")
-}
-
 func progressBlock(app *heddlev1.Application) []string {
-	var lines []string
-	for _, stage := range app.GetSummary().GetStages() {
-		percent := Percent(stage.GetProgress())
-		filled := percent * barWidth / 100
-		line := fmt.Sprintf("%-7s [%s%s] %3d%%  %d/%d done, %d running", cli.Line(stage.GetName()),
-			strings.Repeat("=", filled), strings.Repeat(" ", barWidth-filled), percent, stage.GetDone(), stage.GetTasks(), stage.GetRunning())
-		if failed := stage.GetFailedAttempts(); failed > 0 {
-			line += fmt.Sprintf(", %d failed", failed)
-		}
-		lines = append(lines, line)
-	}
+	lines := stageBars(app.GetSummary())
 	if reason := Waiting(app); reason != "" {
 		lines = append(lines, waitingLine(reason))
 	}
@@ -78,7 +58,7 @@ func fold(lines []string, width int) []string {
 
 // WriteSummary prints a job's counters, other than zeros, and what its stages did.
 func WriteSummary(w io.Writer, summary *heddlev1.Summary) error {
-	var counters, stages [][]string
+	var counters [][]string
 	group := ""
 	for _, counter := range summary.GetCounters() {
 		if counter.GetValue() == 0 {
@@ -90,20 +70,10 @@ func WriteSummary(w io.Writer, summary *heddlev1.Summary) error {
 		}
 		counters = append(counters, row)
 	}
-	for _, stage := range summary.GetStages() {
-		row := []string{stage.GetName()}
-		for _, count := range []uint32{stage.GetTasks(), stage.GetDone(), stage.GetAttempts(), stage.GetFailedAttempts(), stage.GetStoppedAttempts()} {
-			row = append(row, strconv.FormatUint(uint64(count), 10))
-		}
-		stages = append(stages, row)
-	}
-	if len(stages) > 0 {
-		stages = slices.Insert(stages, 0, []string{"STAGE", "TASKS", "DONE", "ATTEMPTS", "FAILED", "STOPPED"})
-	}
 	if err := cli.Table(w, counters); err != nil {
 		return err
 	}
-	return cli.Table(w, stages)
+	return cli.Table(w, stageTable(summary))
 }
 
 // Diagnoses says, a line each, what made an application slow or wasteful.

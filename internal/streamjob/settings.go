@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddle/heddle/internal/hadoopconf"
 	"github.com/heddle/heddle/internal/jobclient"
+	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
 )
 
@@ -19,6 +20,9 @@ type job struct {
 	args *spec.Args
 	// own holds the properties that came with this job and not from the site.
 	own spec.Properties
+	// stages are what runs. In a pipeline, Spec holds only what they share.
+	stages []spec.Stage
+	named  []*mrpb.NamedInput
 }
 
 // newJob lays -D and the options over the -conf files, and those over
@@ -36,7 +40,7 @@ func newJob(args *spec.Args, options *jobclient.Options) (*job, error) {
 	site[spec.User] = hadoopconf.User(os.Getenv)
 	maps.Copy(site, own)
 
-	j := &job{Spec: spec.New(site), args: args, own: own}
+	j := &job{Spec: spec.New(site), args: args, own: own, stages: []spec.Stage{spec.Job(site, args.Env)}}
 	j.Warnings = slices.Concat(args.Warnings, j.Warnings)
 	j.Refusals = slices.Concat(args.Refusals, j.Refusals)
 	return j, nil

@@ -1,5 +1,6 @@
 // Package streamjob is the client of a streaming job: it turns Hadoop Streaming's
-// command line into a submission, and answers with Hadoop's exit codes.
+// command line into a submission, and answers with Hadoop's exit codes. It does
+// the same for a file that describes a pipeline of such jobs.
 package streamjob
 
 import (
@@ -94,7 +95,8 @@ func (c *client) run(ctx context.Context, words []string) error {
 	return c.submit(ctx, j)
 }
 
-func (c *client) submit(ctx context.Context, j *job) error {
+// launch ships the job with its files and runs it.
+func (c *client) launch(ctx context.Context, j *job) (detached bool, _ error) {
 	c.stores = storage.New(os.Getenv).WithProperties(j.forHeddle())
 	c.inDefaultFS = c.log != nil || j.own[spec.DefaultFS] != ""
 	defer c.stores.Close()
@@ -102,18 +104,22 @@ func (c *client) submit(ctx context.Context, j *job) error {
 	defer files.Close()
 	request, err := c.request(ctx, j, files)
 	if err != nil {
-		return cli.WithCode(exitFailed, err)
+		return false, cli.WithCode(cli.ExitUsage, err)
 	}
 	for _, warning := range j.warnings() {
 		request.Display.Warn(warning)
 	}
-	err = jobclient.Run(ctx, request)
+	return request.Options.Detach, jobclient.Run(ctx, request)
+}
+
+func (c *client) submit(ctx context.Context, j *job) error {
+	detached, err := c.launch(ctx, j)
 	if _, ended := errors.AsType[*jobclient.EndedError](err); ended || cli.ExitCode(err) == cli.ExitUsage {
 		return cli.WithCode(exitFailed, err)
 	} else if err != nil {
 		return cli.WithCode(exitNotLaunched, err)
 	}
-	if !request.Options.Detach {
+	if !detached {
 		c.output, err = c.parseData(j.args.Output)
 	}
 	return err
@@ -129,14 +135,18 @@ func (c *client) request(ctx context.Context, j *job, files *jobclient.Shipment)
 	options.Local = options.Local || s.Local && options.Cluster == ""
 	options.Detach = options.Detach || j.args.Background
 	options.Properties, options.Reducers = nil, nil // the job's settings have them
-	settings := streaming.Settings{Properties: j.Properties, Env: j.args.Env, Shipped: files.Names()}
+	arguments, err := streaming.Settings{Stages: j.stages, Shipped: files.Names()}.Arguments()
+	if err != nil {
+		return jobclient.Request{}, err
+	}
 	job := &mrpb.Job{
 		Name:         strings.ToValidUTF8(s.Name, "?"),
 		Program:      streaming.ProgramName,
-		Arguments:    settings.Arguments(),
+		Arguments:    arguments,
 		Recursive:    j.Input.Recursive,
 		Properties:   j.forHeddle(),
 		Inputs:       j.args.Inputs,
+		NamedInputs:  j.named,
 		Output:       j.args.Output,
 		Reducers:     new(uint32(j.Reducers)),
 		Container:    &heddlev1.Resources{MemoryBytes: s.MemoryBytes, MilliCpus: s.MilliCPUs},

@@ -2,7 +2,6 @@ package bundled
 
 import (
 	"flag"
-	"iter"
 	"regexp"
 
 	"github.com/heddle/heddle/mapreduce"
@@ -14,7 +13,7 @@ func grep() mapreduce.Command {
 		Summary:   "Write the lines that match a regular expression in Go's syntax",
 		Arguments: []string{"PATTERN"},
 		Define: func(flags *flag.FlagSet) mapreduce.Builder {
-			count := flags.Bool("count-matches", false, "write each different match once, after its count and a tab")
+			count := flags.Bool("count-matches", false, "write each different match once, after its count and a tab, commonest first")
 			compression := compressFlag(flags)
 			return func(arguments []string) (mapreduce.Program, error) {
 				pattern, err := regexp.Compile(arguments[0])
@@ -44,8 +43,15 @@ func matchingLines(pattern *regexp.Regexp, compression mapreduce.Compression) ma
 	}
 }
 
-func countMatches(pattern *regexp.Regexp, compression mapreduce.Compression) mapreduce.Job[[]byte, int64] {
-	return mapreduce.Job[[]byte, int64]{
+// A tally sorts with the commonest match first.
+type tally struct {
+	Count int64 `heddle:"desc"`
+	Match []byte
+}
+
+func countMatches(pattern *regexp.Regexp, compression mapreduce.Compression) mapreduce.Job[tally, nothing] {
+	counts := mapreduce.StageOf(mapreduce.Job[[]byte, int64]{
+		Name: "count",
 		Map: func(_ *mapreduce.Task, line []byte, emit func([]byte, int64)) error {
 			for _, match := range pattern.FindAll(line, -1) {
 				emit(match, 1)
@@ -53,17 +59,14 @@ func countMatches(pattern *regexp.Regexp, compression mapreduce.Compression) map
 			return nil
 		},
 		Combine: mapreduce.Sum[int64],
-		Sink:    mapreduce.ReduceTo(mapreduce.Output[int64, []byte]{Compression: compression}, countFirst),
+	})
+	return mapreduce.Job[tally, nothing]{
+		Name: "sort",
+		Source: mapreduce.MapStage(counts, func(_ *mapreduce.Task, match []byte, count int64, emit func(tally, nothing)) error {
+			emit(tally{count, match}, nothing{})
+			return nil
+		}),
+		Reducers: 1,
+		Output:   mapreduce.Output[tally, nothing]{Compression: compression},
 	}
-}
-
-func countFirst(_ *mapreduce.Task, matches iter.Seq2[[]byte, iter.Seq[int64]], emit func(int64, []byte)) error {
-	for match, counts := range matches {
-		var total int64
-		for count := range counts {
-			total += count
-		}
-		emit(total, match)
-	}
-	return nil
 }

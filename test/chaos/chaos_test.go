@@ -77,7 +77,7 @@ func TestChaos(t *testing.T) {
 
 	t.Logf("%d faults in %v: %v", faults.total(), time.Since(began).Round(time.Second), faults.counts)
 	t.Logf("jobs: %v; Raft term %d", jobs.counts, c.Status().GetTerm())
-	if jobs.counts["succeeded"] < *faultCount/10 {
+	if jobs.counts["succeeded"] < *faultCount/10 || jobs.counts[string(testbed.Pipeline)] == 0 {
 		t.Error("too few jobs succeeded to prove anything")
 	}
 }

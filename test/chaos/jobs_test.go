@@ -41,6 +41,7 @@ func newWorkload(c *testbed.Cluster, random *rand.Rand) *workload {
 		{kinds: []testbed.Kind{testbed.Sort, testbed.WordCount}, bundled: true},
 		{kinds: []testbed.Kind{testbed.Sort, testbed.WordCount}},
 		{kinds: []testbed.Kind{testbed.Scatter, testbed.Scatter, testbed.Copy, testbed.Streaming}},
+		{kinds: []testbed.Kind{testbed.Pipeline}},
 	}}
 }
 
@@ -93,13 +94,14 @@ func (w *workload) judge(l *lane) {
 		job.CheckOutput()
 		w.succeeded = append(w.succeeded, job)
 		w.counts["succeeded"]++
+		w.counts[string(job.Kind)]++
 	case l.interrupted && strings.Contains(result.Stderr, "killed by tester"):
 		w.killed = append(w.killed, job)
 		w.counts["killed on purpose"]++
 	default:
 		w.T.Fatalf("%s: %v", job.Name, result)
 	}
-	for _, sign := range []string{"took over", "was lost with", "container was lost", "is missing", "failed its checksum", "cannot be reached", "no space left"} {
+	for _, sign := range []string{"took over", "was lost with", "container was lost", "is missing", "failed its checksum", "cannot be reached", "no space left", "different output"} {
 		if strings.Contains(result.Stderr, sign) {
 			w.counts[fmt.Sprintf("said %q", sign)]++
 		}

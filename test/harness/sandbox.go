@@ -97,11 +97,17 @@ func (s *Sandbox) Exists(name string) bool {
 // unless the output is marked whole.
 func (s *Sandbox) Output(dir string) string {
 	s.T.Helper()
-	entries, err := os.ReadDir(s.Path(dir))
-	s.must(err)
 	if !s.Exists(filepath.Join(dir, "_SUCCESS")) {
 		s.T.Fatalf("%s has no _SUCCESS", dir)
 	}
+	return s.Parts(dir)
+}
+
+// Parts is Output for a folder within an output.
+func (s *Sandbox) Parts(dir string) string {
+	s.T.Helper()
+	entries, err := os.ReadDir(s.Path(dir))
+	s.must(err)
 	var joined strings.Builder
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), "part-") {

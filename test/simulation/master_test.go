@@ -219,7 +219,10 @@ func (m *modelMaster) review(summary *heddlev1.Summary) {
 		}
 	}
 	for _, notice := range summary.GetNotices() {
-		for _, kind := range []string{"different output", "was lost with", "is missing", "failed its checksum", "container was lost", "the job tolerates", "larger container"} {
+		for _, kind := range []string{
+			"different output", "a reduce task gave different output", "cannot be read, so the task runs again",
+			"was lost with", "is missing", "failed its checksum", "container was lost", "the job tolerates", "larger container",
+		} {
 			if strings.Contains(notice, kind) {
 				j.seen[kind]++
 			}

@@ -29,6 +29,8 @@ const (
 	noSabotage sabotage = iota
 	// blindDigests gives every output the same digest.
 	blindDigests
+	// blindInnerDigests does so for all but the maps.
+	blindInnerDigests
 	// ignoreFencing has a replaced master take its proposal for the decision.
 	ignoreFencing
 )
@@ -75,17 +77,6 @@ type modelJob struct {
 	discarded  bool
 }
 
-// A shape gives each stage's sources.
-type shape [][]uint32
-
-var shapes = []shape{
-	{nil},
-	{nil, {0}}, {nil, {0}}, {nil, {0}},
-	{nil, {0}, {1}},
-	{nil, nil, {0, 1}},
-	{nil, {0}, {0}, {1, 2}},
-}
-
 func run(seed uint64, harm sabotage, trace io.Writer) (*scenario, error) {
 	s := &scenario{sabotage: harm, gentle: seed%8 == 0, published: map[string]*publication{}, seen: coverage{}}
 	s.World = cluster.New(cluster.Options{
@@ -128,7 +119,7 @@ func (s *scenario) upTo(d time.Duration) time.Duration {
 func (s *scenario) newJob(i int) *modelJob {
 	j := &modelJob{
 		scenario: s, name: fmt.Sprint("job-", i), output: fmt.Sprint("/out-", i),
-		shape: shapes[s.Rand().IntN(len(shapes))], random: s.chance(60), flaky: s.chance(25), doomed: s.chance(12),
+		shape: s.newShape(), random: s.chance(60), flaky: s.chance(25), doomed: s.chance(12),
 		policy:   &mrpb.Policy{MaxAttempts: 1, Speculate: s.chance(50), SlowStart: float64(s.Rand().IntN(3)) / 2},
 		failures: map[taskKey]uint32{}, records: map[string][]byte{}, shuffle: map[string]*shuffleFile{},
 	}
@@ -159,31 +150,6 @@ func (j *modelJob) dooms(task taskKey) bool { return j.doomed && task == taskKey
 func (j *modelJob) kill() {
 	j.killed = true
 	j.submission.Kill()
-}
-
-// plan gives another plan each time, as if input kept arriving.
-func (j *modelJob) plan() *mrpb.Plan {
-	plan := new(mrpb.Plan)
-	j.plans = append(j.plans, plan)
-	width := 1 + j.Rand().Uint32N(4)
-	for _, sources := range j.shape {
-		stage := &mrpb.Stage{Name: "reduce", Tasks: width, Sources: sources, Policy: j.policy, Output: j.output}
-		if len(sources) == 0 {
-			stage.Name, stage.Tasks = "map", 2+j.Rand().Uint32N(5)
-			for range stage.GetTasks() {
-				split := &mrpb.Split{Chunks: []*mrpb.Chunk{{Offset: int64(len(j.plans))}}}
-				if j.chance(20) {
-					split.Hosts = []string{fmt.Sprint("node-", 1+j.Rand().IntN(4))}
-				}
-				stage.Splits = append(stage.Splits, split)
-			}
-		}
-		for _, source := range sources {
-			plan.Stages[source].Partitions, plan.Stages[source].Output = width, ""
-		}
-		plan.Stages = append(plan.Stages, stage)
-	}
-	return plan
 }
 
 func (j *modelJob) hasPublished() bool {

@@ -23,6 +23,7 @@ var (
 var situations = []string{
 	"succeeded", "killed", "failed by its own fault", "lost its output to a rival", "the job tolerates",
 	"different output", "was lost with", "is missing", "failed its checksum", "container was lost",
+	"a reduce task gave different output", "a checkpoint was read", "cannot be read, so the task runs again", "a deep graph was published",
 	"larger container", "only ResourceManagers failed",
 	"journal recovered", "kill raced with commit", "decision refused", "publication adopted",
 	"master died when planned", "master died when listed", "master died when committed", "master died when published",
@@ -88,8 +89,9 @@ func TestASeedReplaysExactly(t *testing.T) {
 
 func TestSabotageIsCaught(t *testing.T) {
 	for harm, symptom := range map[sabotage]string{
-		blindDigests:  "different runs of one task",
-		ignoreFencing: "yet its output was published",
+		blindDigests:      "different runs of one task",
+		blindInnerDigests: "different runs of one task",
+		ignoreFencing:     "yet its output was published",
 	} {
 		t.Run(symptom, func(t *testing.T) {
 			for seed := range uint64(1000) {

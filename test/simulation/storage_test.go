@@ -21,6 +21,7 @@ type taskKey struct{ stage, task uint32 }
 // An output is exact if all its files agree on one run of every task.
 type data struct {
 	plan    int64
+	stage   uint32
 	lineage map[taskKey]uint64
 	mixed   bool
 }
@@ -41,8 +42,9 @@ func (d *data) absorb(other *data) {
 
 type shuffleFile struct {
 	*data
-	node   *heddlev1.NodeRef
-	damage mrpb.FetchProblem
+	node *heddlev1.NodeRef
+	// damage is that of the node's copy, and then that of the checkpoint.
+	damage [2]mrpb.FetchProblem
 }
 
 // staging is a job's hidden directory.
@@ -172,23 +174,27 @@ func (o modelOutput) checkExact(files []commit.File) error {
 	if all.mixed || all.plan == 0 {
 		return errors.New("its files come from different runs of one task, or different plans")
 	}
-	plan, last := j.plans[all.plan-1], len(j.shape)-1
+	plan, want := j.plans[all.plan-1], 0
 	for _, file := range files {
 		content := j.staging.files[string(file.Handle)]
-		for stage, spec := range plan.GetStages()[:last] {
-			for task := range spec.GetTasks() {
-				if key := (taskKey{uint32(stage), task}); content.lineage[key] == 0 && !j.dooms(key) {
-					return fmt.Errorf("%s lacks the records of task %d of stage %d", file.Name, task, stage)
-				}
+		for _, key := range behind(plan, content.stage) {
+			if content.lineage[key] == 0 && !j.dooms(key) {
+				return fmt.Errorf("%s lacks the records of task %d of stage %d", file.Name, key.task, key.stage)
 			}
 		}
 	}
-	want := int(plan.GetStages()[last].GetTasks())
-	if j.doomed && last == 0 {
-		want--
+	for stage, form := range j.shape {
+		for task := range plan.GetStages()[stage].GetTasks() {
+			if form.saved && !j.dooms(taskKey{uint32(stage), task}) {
+				want++
+			}
+		}
 	}
 	if len(files) != want {
 		return fmt.Errorf("it has %d files, not %d", len(files), want)
+	}
+	if len(j.shape) > 6 {
+		j.seen["a deep graph was published"]++
 	}
 	return nil
 }

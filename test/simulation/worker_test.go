@@ -72,7 +72,7 @@ func (w *modelWorker) obey(order *mrpb.WorkerOrder) {
 }
 
 func (w *modelWorker) begin(run *mrpb.Run) {
-	a := &modelAttempt{id: run.GetAttempt(), data: &data{lineage: map[taskKey]uint64{}}, taken: map[taskKey]bool{}}
+	a := &modelAttempt{id: run.GetAttempt(), data: &data{stage: run.GetAttempt().GetStage(), lineage: map[taskKey]uint64{}}, taken: map[taskKey]bool{}}
 	w.running = a
 	w.job.Logf("%s: container %d runs %s", w.job.name, w.Container().GetId(), a.id.Name())
 	for _, source := range w.plan.GetStages()[a.id.GetStage()].GetSources() {
@@ -119,11 +119,11 @@ func (w *modelWorker) fetch() {
 			continue
 		}
 		if output.GetFile() != "" {
-			file := w.job.shuffle[output.GetFile()]
-			if problem := w.problem(file); problem != mrpb.FetchProblem_FETCH_PROBLEM_UNSPECIFIED {
+			file, kept := w.job.shuffle[output.Branch(w.plan, a.id.GetStage()).GetFile()], output.GetNode() == ""
+			if problem := w.problem(file, kept); problem != mrpb.FetchProblem_FETCH_PROBLEM_UNSPECIFIED {
 				a.offered = append(a.offered, output)
 				w.link.report(&mrpb.WorkerReport{Report: &mrpb.WorkerReport_FetchFailure{
-					FetchFailure: &mrpb.FetchFailure{Attempt: a.id, Source: output.GetAttempt(), Problem: problem},
+					FetchFailure: &mrpb.FetchFailure{Attempt: a.id, Source: output.GetAttempt(), Problem: problem, Checkpoint: kept},
 				}})
 				continue
 			}
@@ -133,19 +133,31 @@ func (w *modelWorker) fetch() {
 		a.lacking--
 		a.inputDigest += mrpb.InputDigest(key.stage, key.task, output.GetDigest())
 	}
-	if a.lacking == 0 {
-		w.compute()
+	if a.lacking > 0 {
+		return
 	}
+	// Though its result were undone, the task might fail on such input.
+	if a.data.mixed {
+		w.job.Failf("%s: %s was fed from different runs of one task", w.job.name, a.id.Name())
+	}
+	w.compute()
 }
 
-func (w *modelWorker) problem(file *shuffleFile) mrpb.FetchProblem {
-	if !w.job.Serves(file.node) || !w.job.Reachable(file.node) {
+func (w *modelWorker) problem(file *shuffleFile, kept bool) mrpb.FetchProblem {
+	damage := &file.damage[0]
+	switch {
+	case kept && !w.plan.GetStages()[file.stage].GetCheckpoint():
+		w.job.Failf("%s was told to read a checkpoint that stage %d does not have", w.running.id.Name(), file.stage)
+	case kept:
+		w.job.seen["a checkpoint was read"]++
+		damage = &file.damage[1]
+	case !w.job.Serves(file.node) || !w.job.Reachable(file.node):
 		return mrpb.FetchProblem_FETCH_PROBLEM_UNREACHABLE
 	}
 	if w.job.fault(2) {
-		file.damage = []mrpb.FetchProblem{mrpb.FetchProblem_FETCH_PROBLEM_MISSING, mrpb.FetchProblem_FETCH_PROBLEM_CHECKSUM}[w.job.Rand().IntN(2)]
+		*damage = []mrpb.FetchProblem{mrpb.FetchProblem_FETCH_PROBLEM_MISSING, mrpb.FetchProblem_FETCH_PROBLEM_CHECKSUM}[w.job.Rand().IntN(2)]
 	}
-	return file.damage
+	return *damage
 }
 
 func (w *modelWorker) compute() {
@@ -190,19 +202,25 @@ func (w *modelWorker) succeed() {
 	value = mrpb.InputDigest(key.stage, key.task, value+uint64(a.data.plan))
 	a.data.lineage[key] = value
 	success, name := &mrpb.Success{InputDigest: a.inputDigest}, a.id.Name()
+	if j.sabotage == blindDigests || j.sabotage == blindInnerDigests && len(j.shape[key.stage].sources) > 0 {
+		value = 1
+	}
+	var branches []*mrpb.Branch
+	for _, reader := range w.plan.Readers(key.stage) {
+		branch := &mrpb.Branch{File: fmt.Sprint(name, "-for-", reader), Digest: value}
+		j.shuffle[branch.GetFile()], branches = &shuffleFile{data: a.data, node: w.Container().GetNode()}, append(branches, branch)
+	}
+	if len(branches) > 0 {
+		success.ShuffleOutput = mrpb.NewShuffleOutput(branches)
+	}
 	switch {
-	case w.plan.GetStages()[key.stage].GetOutput() == "":
-		if j.sabotage == blindDigests {
-			value = 1
-		}
-		j.shuffle[name] = &shuffleFile{data: a.data, node: w.Container().GetNode()}
-		success.ShuffleOutput = &mrpb.ShuffleOutput{File: name, Digest: value}
+	case !j.shape[key.stage].saved:
 	case j.staging == nil:
 		w.fail(mrpb.Blame_BLAME_JOB, "the output is not open for writing")
 		return
 	default:
 		j.staging.files[name] = a.data
-		success.Files = []*mrpb.PendingFile{{Name: fmt.Append(nil, "part-", key.task), Handle: []byte(name)}}
+		success.Files = []*mrpb.PendingFile{{Name: fmt.Appendf(nil, "%d/part-%d", key.stage, key.task), Handle: []byte(name)}}
 	}
 	w.answer(&mrpb.Result{Outcome: &mrpb.Result_Success{Success: success}})
 }

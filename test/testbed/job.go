@@ -16,7 +16,7 @@ import (
 // A Kind is what a job computes.
 type Kind string
 
-// The kinds. The last three write the lines of their input.
+// The kinds. All but the first write the lines of their input.
 const (
 	WordCount Kind = "wordcount"
 	Sort      Kind = "sort"
@@ -26,6 +26,10 @@ const (
 	Copy Kind = "copy"
 	// Streaming is Hadoop Streaming, with commands that dawdle and then copy.
 	Streaming Kind = "streaming"
+	// Pipeline forks, scatters by chance in each stage, keeps a checkpoint, and joins.
+	Pipeline Kind = "pipeline"
+	// Checkpointed is a chain of three stages, with a checkpoint before the last.
+	Checkpointed Kind = "checkpointed"
 )
 
 // The stages, as they are named in a job's status and its control folder.

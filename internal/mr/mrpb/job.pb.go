@@ -36,10 +36,12 @@ type Job struct {
 	// What -D set.
 	Properties map[string]string `protobuf:"bytes,4,rep,name=properties,proto3" json:"properties,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Paths or globs.
-	Inputs    []string `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty"`
-	Recursive bool     `protobuf:"varint,6,opt,name=recursive,proto3" json:"recursive,omitempty"`
-	Include   []string `protobuf:"bytes,7,rep,name=include,proto3" json:"include,omitempty"`
-	Output    string   `protobuf:"bytes,8,opt,name=output,proto3" json:"output,omitempty"`
+	Inputs []string `protobuf:"bytes,5,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// Those that only some of its mappers read, in order of name.
+	NamedInputs []*NamedInput `protobuf:"bytes,15,rep,name=named_inputs,json=namedInputs,proto3" json:"named_inputs,omitempty"`
+	Recursive   bool          `protobuf:"varint,6,opt,name=recursive,proto3" json:"recursive,omitempty"`
+	Include     []string      `protobuf:"bytes,7,rep,name=include,proto3" json:"include,omitempty"`
+	Output      string        `protobuf:"bytes,8,opt,name=output,proto3" json:"output,omitempty"`
 	// Unset leaves the choice to the planner.
 	Reducers *uint32 `protobuf:"varint,9,opt,name=reducers,proto3,oneof" json:"reducers,omitempty"`
 	// The size of one worker's container.
@@ -122,6 +124,13 @@ func (x *Job) GetProperties() map[string]string {
 func (x *Job) GetInputs() []string {
 	if x != nil {
 		return x.Inputs
+	}
+	return nil
+}
+
+func (x *Job) GetNamedInputs() []*NamedInput {
+	if x != nil {
+		return x.NamedInputs
 	}
 	return nil
 }
@@ -271,6 +280,58 @@ func (x *SideInput) GetOrigins() []string {
 	return nil
 }
 
+type NamedInput struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Paths         []string               `protobuf:"bytes,2,rep,name=paths,proto3" json:"paths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NamedInput) Reset() {
+	*x = NamedInput{}
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NamedInput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NamedInput) ProtoMessage() {}
+
+func (x *NamedInput) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NamedInput.ProtoReflect.Descriptor instead.
+func (*NamedInput) Descriptor() ([]byte, []int) {
+	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *NamedInput) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *NamedInput) GetPaths() []string {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
 // Policy tells the ApplicationMaster how to treat one stage's tasks.
 type Policy struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -290,7 +351,7 @@ type Policy struct {
 
 func (x *Policy) Reset() {
 	*x = Policy{}
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[2]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -302,7 +363,7 @@ func (x *Policy) String() string {
 func (*Policy) ProtoMessage() {}
 
 func (x *Policy) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[2]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -315,7 +376,7 @@ func (x *Policy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Policy.ProtoReflect.Descriptor instead.
 func (*Policy) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{2}
+	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Policy) GetMaxAttempts() uint32 {
@@ -376,7 +437,7 @@ type Tuning struct {
 
 func (x *Tuning) Reset() {
 	*x = Tuning{}
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[3]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -388,7 +449,7 @@ func (x *Tuning) String() string {
 func (*Tuning) ProtoMessage() {}
 
 func (x *Tuning) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[3]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -401,7 +462,7 @@ func (x *Tuning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tuning.ProtoReflect.Descriptor instead.
 func (*Tuning) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{3}
+	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Tuning) GetSplitBytes() int64 {
@@ -454,7 +515,7 @@ type Plan struct {
 
 func (x *Plan) Reset() {
 	*x = Plan{}
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[4]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -466,7 +527,7 @@ func (x *Plan) String() string {
 func (*Plan) ProtoMessage() {}
 
 func (x *Plan) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[4]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -479,7 +540,7 @@ func (x *Plan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plan.ProtoReflect.Descriptor instead.
 func (*Plan) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{4}
+	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Plan) GetStages() []*Stage {
@@ -504,7 +565,8 @@ func (x *Plan) GetCompressShuffle() bool {
 }
 
 // Stage is a set of like tasks. Each reads either a split or its own partition
-// of every source task's output, and writes either partitions or part files.
+// of every source task's output. It writes partitions for each stage that reads
+// it, and any files of the job's output.
 type Stage struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -513,11 +575,11 @@ type Stage struct {
 	Splits []*Split `protobuf:"bytes,3,rep,name=splits,proto3" json:"splits,omitempty"`
 	// Positions in the plan.
 	Sources []uint32 `protobuf:"varint,4,rep,packed,name=sources,proto3" json:"sources,omitempty"`
-	// The number of tasks of the stages that read this one.
-	Partitions uint32 `protobuf:"varint,5,opt,name=partitions,proto3" json:"partitions,omitempty"`
-	// For a total order, the first key of each partition but the first.
+	// Its partitions are also kept beside the output, where they outlive the node.
+	Checkpoint bool `protobuf:"varint,5,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// For a total order, the first key of each of its tasks but the first.
 	Boundaries [][]byte `protobuf:"bytes,6,rep,name=boundaries,proto3" json:"boundaries,omitempty"`
-	// Where the part files go, if it has no partitions.
+	// Where its files go.
 	Output        string  `protobuf:"bytes,7,opt,name=output,proto3" json:"output,omitempty"`
 	Policy        *Policy `protobuf:"bytes,8,opt,name=policy,proto3" json:"policy,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -526,7 +588,7 @@ type Stage struct {
 
 func (x *Stage) Reset() {
 	*x = Stage{}
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[5]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +600,7 @@ func (x *Stage) String() string {
 func (*Stage) ProtoMessage() {}
 
 func (x *Stage) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[5]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +613,7 @@ func (x *Stage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stage.ProtoReflect.Descriptor instead.
 func (*Stage) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{5}
+	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Stage) GetName() string {
@@ -582,11 +644,11 @@ func (x *Stage) GetSources() []uint32 {
 	return nil
 }
 
-func (x *Stage) GetPartitions() uint32 {
+func (x *Stage) GetCheckpoint() bool {
 	if x != nil {
-		return x.Partitions
+		return x.Checkpoint
 	}
-	return 0
+	return false
 }
 
 func (x *Stage) GetBoundaries() [][]byte {
@@ -623,7 +685,7 @@ type Split struct {
 
 func (x *Split) Reset() {
 	*x = Split{}
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[6]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -635,7 +697,7 @@ func (x *Split) String() string {
 func (*Split) ProtoMessage() {}
 
 func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[6]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -648,7 +710,7 @@ func (x *Split) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Split.ProtoReflect.Descriptor instead.
 func (*Split) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{6}
+	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Split) GetChunks() []*Chunk {
@@ -687,7 +749,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[7]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -699,7 +761,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_job_proto_msgTypes[7]
+	mi := &file_internal_mr_mrpb_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -712,7 +774,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{7}
+	return file_internal_mr_mrpb_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Chunk) GetPath() string {
@@ -754,7 +816,7 @@ var File_internal_mr_mrpb_job_proto protoreflect.FileDescriptor
 
 const file_internal_mr_mrpb_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1ainternal/mr/mrpb/job.proto\x12\theddle.mr\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\"\xdd\x05\n" +
+	"\x1ainternal/mr/mrpb/job.proto\x12\theddle.mr\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\"\x97\x06\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aprogram\x18\x02 \x01(\tR\aprogram\x12\x1c\n" +
@@ -762,7 +824,8 @@ const file_internal_mr_mrpb_job_proto_rawDesc = "" +
 	"\n" +
 	"properties\x18\x04 \x03(\v2\x1e.heddle.mr.Job.PropertiesEntryR\n" +
 	"properties\x12\x16\n" +
-	"\x06inputs\x18\x05 \x03(\tR\x06inputs\x12\x1c\n" +
+	"\x06inputs\x18\x05 \x03(\tR\x06inputs\x128\n" +
+	"\fnamed_inputs\x18\x0f \x03(\v2\x15.heddle.mr.NamedInputR\vnamedInputs\x12\x1c\n" +
 	"\trecursive\x18\x06 \x01(\bR\trecursive\x12\x18\n" +
 	"\ainclude\x18\a \x03(\tR\ainclude\x12\x16\n" +
 	"\x06output\x18\b \x01(\tR\x06output\x12\x1f\n" +
@@ -785,7 +848,11 @@ const file_internal_mr_mrpb_job_proto_rawDesc = "" +
 	"\t_reducers\"9\n" +
 	"\tSideInput\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\aorigins\x18\x02 \x03(\tR\aorigins\"\xfe\x01\n" +
+	"\aorigins\x18\x02 \x03(\tR\aorigins\"6\n" +
+	"\n" +
+	"NamedInput\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05paths\x18\x02 \x03(\tR\x05paths\"\xfe\x01\n" +
 	"\x06Policy\x12!\n" +
 	"\fmax_attempts\x18\x01 \x01(\rR\vmaxAttempts\x12:\n" +
 	"\x19tolerated_failure_percent\x18\x02 \x01(\rR\x17toleratedFailurePercent\x123\n" +
@@ -813,8 +880,8 @@ const file_internal_mr_mrpb_job_proto_rawDesc = "" +
 	"\x06splits\x18\x03 \x03(\v2\x10.heddle.mr.SplitR\x06splits\x12\x18\n" +
 	"\asources\x18\x04 \x03(\rR\asources\x12\x1e\n" +
 	"\n" +
-	"partitions\x18\x05 \x01(\rR\n" +
-	"partitions\x12\x1e\n" +
+	"checkpoint\x18\x05 \x01(\bR\n" +
+	"checkpoint\x12\x1e\n" +
 	"\n" +
 	"boundaries\x18\x06 \x03(\fR\n" +
 	"boundaries\x12\x16\n" +
@@ -843,37 +910,39 @@ func file_internal_mr_mrpb_job_proto_rawDescGZIP() []byte {
 	return file_internal_mr_mrpb_job_proto_rawDescData
 }
 
-var file_internal_mr_mrpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_internal_mr_mrpb_job_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_internal_mr_mrpb_job_proto_goTypes = []any{
 	(*Job)(nil),                 // 0: heddle.mr.Job
 	(*SideInput)(nil),           // 1: heddle.mr.SideInput
-	(*Policy)(nil),              // 2: heddle.mr.Policy
-	(*Tuning)(nil),              // 3: heddle.mr.Tuning
-	(*Plan)(nil),                // 4: heddle.mr.Plan
-	(*Stage)(nil),               // 5: heddle.mr.Stage
-	(*Split)(nil),               // 6: heddle.mr.Split
-	(*Chunk)(nil),               // 7: heddle.mr.Chunk
-	nil,                         // 8: heddle.mr.Job.PropertiesEntry
-	(*heddlev1.Resources)(nil),  // 9: heddle.v1.Resources
-	(*durationpb.Duration)(nil), // 10: google.protobuf.Duration
+	(*NamedInput)(nil),          // 2: heddle.mr.NamedInput
+	(*Policy)(nil),              // 3: heddle.mr.Policy
+	(*Tuning)(nil),              // 4: heddle.mr.Tuning
+	(*Plan)(nil),                // 5: heddle.mr.Plan
+	(*Stage)(nil),               // 6: heddle.mr.Stage
+	(*Split)(nil),               // 7: heddle.mr.Split
+	(*Chunk)(nil),               // 8: heddle.mr.Chunk
+	nil,                         // 9: heddle.mr.Job.PropertiesEntry
+	(*heddlev1.Resources)(nil),  // 10: heddle.v1.Resources
+	(*durationpb.Duration)(nil), // 11: google.protobuf.Duration
 }
 var file_internal_mr_mrpb_job_proto_depIdxs = []int32{
-	8,  // 0: heddle.mr.Job.properties:type_name -> heddle.mr.Job.PropertiesEntry
-	9,  // 1: heddle.mr.Job.container:type_name -> heddle.v1.Resources
-	2,  // 2: heddle.mr.Job.map_policy:type_name -> heddle.mr.Policy
-	2,  // 3: heddle.mr.Job.reduce_policy:type_name -> heddle.mr.Policy
-	3,  // 4: heddle.mr.Job.tuning:type_name -> heddle.mr.Tuning
-	1,  // 5: heddle.mr.Job.side_inputs:type_name -> heddle.mr.SideInput
-	10, // 6: heddle.mr.Policy.timeout:type_name -> google.protobuf.Duration
-	5,  // 7: heddle.mr.Plan.stages:type_name -> heddle.mr.Stage
-	6,  // 8: heddle.mr.Stage.splits:type_name -> heddle.mr.Split
-	2,  // 9: heddle.mr.Stage.policy:type_name -> heddle.mr.Policy
-	7,  // 10: heddle.mr.Split.chunks:type_name -> heddle.mr.Chunk
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	9,  // 0: heddle.mr.Job.properties:type_name -> heddle.mr.Job.PropertiesEntry
+	2,  // 1: heddle.mr.Job.named_inputs:type_name -> heddle.mr.NamedInput
+	10, // 2: heddle.mr.Job.container:type_name -> heddle.v1.Resources
+	3,  // 3: heddle.mr.Job.map_policy:type_name -> heddle.mr.Policy
+	3,  // 4: heddle.mr.Job.reduce_policy:type_name -> heddle.mr.Policy
+	4,  // 5: heddle.mr.Job.tuning:type_name -> heddle.mr.Tuning
+	1,  // 6: heddle.mr.Job.side_inputs:type_name -> heddle.mr.SideInput
+	11, // 7: heddle.mr.Policy.timeout:type_name -> google.protobuf.Duration
+	6,  // 8: heddle.mr.Plan.stages:type_name -> heddle.mr.Stage
+	7,  // 9: heddle.mr.Stage.splits:type_name -> heddle.mr.Split
+	3,  // 10: heddle.mr.Stage.policy:type_name -> heddle.mr.Policy
+	8,  // 11: heddle.mr.Split.chunks:type_name -> heddle.mr.Chunk
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_internal_mr_mrpb_job_proto_init() }
@@ -882,14 +951,14 @@ func file_internal_mr_mrpb_job_proto_init() {
 		return
 	}
 	file_internal_mr_mrpb_job_proto_msgTypes[0].OneofWrappers = []any{}
-	file_internal_mr_mrpb_job_proto_msgTypes[3].OneofWrappers = []any{}
+	file_internal_mr_mrpb_job_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_mr_mrpb_job_proto_rawDesc), len(file_internal_mr_mrpb_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

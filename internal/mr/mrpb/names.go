@@ -74,15 +74,3 @@ func InputDigest(stage, task uint32, outputDigest uint64) uint64 {
 	binary.LittleEndian.PutUint64(term[8:], outputDigest)
 	return xxh3.Hash(term[:])
 }
-
-// Phases names what each of the stage's attempts goes through.
-func (s *Stage) Phases() []string {
-	switch {
-	case len(s.GetSources()) > 0:
-		return []string{"copy", "sort", "reduce"}
-	case s.GetPartitions() > 0:
-		return []string{"map", "sort"}
-	default:
-		return []string{"map"}
-	}
-}

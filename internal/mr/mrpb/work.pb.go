@@ -432,13 +432,17 @@ func (x *Feed) GetOutputs() []*ShuffleOutput {
 type ShuffleOutput struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Attempt *AttemptID             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Node    string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
-	Address string                 `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	// Empty if only the checkpoint is left.
+	Node    string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
 	// Relative to the node's served directories. Empty if there are no records,
 	// as after a tolerated failure.
-	File          string `protobuf:"bytes,4,opt,name=file,proto3" json:"file,omitempty"`
-	Size          int64  `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
-	Digest        uint64 `protobuf:"varint,6,opt,name=digest,proto3" json:"digest,omitempty"`
+	File   string `protobuf:"bytes,4,opt,name=file,proto3" json:"file,omitempty"`
+	Size   int64  `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
+	Digest uint64 `protobuf:"varint,6,opt,name=digest,proto3" json:"digest,omitempty"`
+	// If several stages read it, each has a file of its own, in the plan's order.
+	// Size and digest are then those of all together.
+	Branches      []*Branch `protobuf:"bytes,7,rep,name=branches,proto3" json:"branches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -515,6 +519,73 @@ func (x *ShuffleOutput) GetDigest() uint64 {
 	return 0
 }
 
+func (x *ShuffleOutput) GetBranches() []*Branch {
+	if x != nil {
+		return x.Branches
+	}
+	return nil
+}
+
+type Branch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	File          string                 `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	Size          int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	Digest        uint64                 `protobuf:"varint,3,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Branch) Reset() {
+	*x = Branch{}
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Branch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Branch) ProtoMessage() {}
+
+func (x *Branch) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Branch.ProtoReflect.Descriptor instead.
+func (*Branch) Descriptor() ([]byte, []int) {
+	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Branch) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *Branch) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Branch) GetDigest() uint64 {
+	if x != nil {
+		return x.Digest
+	}
+	return 0
+}
+
 type WorkerReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Report:
@@ -530,7 +601,7 @@ type WorkerReport struct {
 
 func (x *WorkerReport) Reset() {
 	*x = WorkerReport{}
-	mi := &file_internal_mr_mrpb_work_proto_msgTypes[5]
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -542,7 +613,7 @@ func (x *WorkerReport) String() string {
 func (*WorkerReport) ProtoMessage() {}
 
 func (x *WorkerReport) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_work_proto_msgTypes[5]
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -555,7 +626,7 @@ func (x *WorkerReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerReport.ProtoReflect.Descriptor instead.
 func (*WorkerReport) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{5}
+	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WorkerReport) GetReport() isWorkerReport_Report {
@@ -649,7 +720,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_internal_mr_mrpb_work_proto_msgTypes[6]
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +732,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_work_proto_msgTypes[6]
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +745,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{6}
+	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Progress) GetAttempt() *AttemptID {
@@ -721,18 +792,20 @@ func (x *Progress) GetPhaseStartMillis() []int64 {
 
 // FetchFailure says that an input cannot be read. The attempt waits for another.
 type FetchFailure struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Attempt       *AttemptID             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	Source        *AttemptID             `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
-	Problem       FetchProblem           `protobuf:"varint,3,opt,name=problem,proto3,enum=heddle.mr.FetchProblem" json:"problem,omitempty"`
-	Detail        string                 `protobuf:"bytes,4,opt,name=detail,proto3" json:"detail,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Attempt *AttemptID             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Source  *AttemptID             `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	Problem FetchProblem           `protobuf:"varint,3,opt,name=problem,proto3,enum=heddle.mr.FetchProblem" json:"problem,omitempty"`
+	Detail  string                 `protobuf:"bytes,4,opt,name=detail,proto3" json:"detail,omitempty"`
+	// It was the source's checkpoint that failed, and not its node.
+	Checkpoint    bool `protobuf:"varint,5,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FetchFailure) Reset() {
 	*x = FetchFailure{}
-	mi := &file_internal_mr_mrpb_work_proto_msgTypes[7]
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +817,7 @@ func (x *FetchFailure) String() string {
 func (*FetchFailure) ProtoMessage() {}
 
 func (x *FetchFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_work_proto_msgTypes[7]
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +830,7 @@ func (x *FetchFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchFailure.ProtoReflect.Descriptor instead.
 func (*FetchFailure) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{7}
+	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FetchFailure) GetAttempt() *AttemptID {
@@ -788,6 +861,13 @@ func (x *FetchFailure) GetDetail() string {
 	return ""
 }
 
+func (x *FetchFailure) GetCheckpoint() bool {
+	if x != nil {
+		return x.Checkpoint
+	}
+	return false
+}
+
 type Result struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Attempt *AttemptID             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
@@ -805,7 +885,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_internal_mr_mrpb_work_proto_msgTypes[8]
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +897,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_work_proto_msgTypes[8]
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +910,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{8}
+	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Result) GetAttempt() *AttemptID {
@@ -897,7 +977,7 @@ func (*Result_Failure) isResult_Outcome() {}
 
 type Success struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Only file, size and digest are set.
+	// Without attempt, node and address.
 	ShuffleOutput *ShuffleOutput `protobuf:"bytes,1,opt,name=shuffle_output,json=shuffleOutput,proto3" json:"shuffle_output,omitempty"`
 	// Synced, and waiting for the job's commit.
 	Files []*PendingFile `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty"`
@@ -918,7 +998,7 @@ type Success struct {
 
 func (x *Success) Reset() {
 	*x = Success{}
-	mi := &file_internal_mr_mrpb_work_proto_msgTypes[9]
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -930,7 +1010,7 @@ func (x *Success) String() string {
 func (*Success) ProtoMessage() {}
 
 func (x *Success) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_work_proto_msgTypes[9]
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -943,7 +1023,7 @@ func (x *Success) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Success.ProtoReflect.Descriptor instead.
 func (*Success) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{9}
+	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Success) GetShuffleOutput() *ShuffleOutput {
@@ -1021,7 +1101,7 @@ type PendingFile struct {
 
 func (x *PendingFile) Reset() {
 	*x = PendingFile{}
-	mi := &file_internal_mr_mrpb_work_proto_msgTypes[10]
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1113,7 @@ func (x *PendingFile) String() string {
 func (*PendingFile) ProtoMessage() {}
 
 func (x *PendingFile) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_work_proto_msgTypes[10]
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1126,7 @@ func (x *PendingFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PendingFile.ProtoReflect.Descriptor instead.
 func (*PendingFile) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{10}
+	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PendingFile) GetName() []byte {
@@ -1085,7 +1165,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_internal_mr_mrpb_work_proto_msgTypes[11]
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1097,7 +1177,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_mr_mrpb_work_proto_msgTypes[11]
+	mi := &file_internal_mr_mrpb_work_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1110,7 +1190,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{11}
+	return file_internal_mr_mrpb_work_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Failure) GetBlame() Blame {
@@ -1162,14 +1242,19 @@ const file_internal_mr_mrpb_work_proto_rawDesc = "" +
 	"\x05split\x18\x02 \x01(\v2\x10.heddle.mr.SplitR\x05split\"j\n" +
 	"\x04Feed\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.heddle.mr.AttemptIDR\aattempt\x122\n" +
-	"\aoutputs\x18\x02 \x03(\v2\x18.heddle.mr.ShuffleOutputR\aoutputs\"\xad\x01\n" +
+	"\aoutputs\x18\x02 \x03(\v2\x18.heddle.mr.ShuffleOutputR\aoutputs\"\xdc\x01\n" +
 	"\rShuffleOutput\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.heddle.mr.AttemptIDR\aattempt\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04file\x18\x04 \x01(\tR\x04file\x12\x12\n" +
 	"\x04size\x18\x05 \x01(\x03R\x04size\x12\x16\n" +
-	"\x06digest\x18\x06 \x01(\x04R\x06digest\"\xec\x01\n" +
+	"\x06digest\x18\x06 \x01(\x04R\x06digest\x12-\n" +
+	"\bbranches\x18\a \x03(\v2\x11.heddle.mr.BranchR\bbranches\"H\n" +
+	"\x06Branch\x12\x12\n" +
+	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x16\n" +
+	"\x06digest\x18\x03 \x01(\x04R\x06digest\"\xec\x01\n" +
 	"\fWorkerReport\x122\n" +
 	"\x14hello_from_container\x18\x01 \x01(\x04H\x00R\x12helloFromContainer\x121\n" +
 	"\bprogress\x18\x02 \x01(\v2\x13.heddle.mr.ProgressH\x00R\bprogress\x12>\n" +
@@ -1182,12 +1267,15 @@ const file_internal_mr_mrpb_work_proto_rawDesc = "" +
 	"\badvanced\x18\x03 \x01(\bR\badvanced\x12\x18\n" +
 	"\astarved\x18\x04 \x01(\bR\astarved\x12\x16\n" +
 	"\x06status\x18\x05 \x01(\tR\x06status\x12,\n" +
-	"\x12phase_start_millis\x18\x06 \x03(\x03R\x10phaseStartMillis\"\xb7\x01\n" +
+	"\x12phase_start_millis\x18\x06 \x03(\x03R\x10phaseStartMillis\"\xd7\x01\n" +
 	"\fFetchFailure\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.heddle.mr.AttemptIDR\aattempt\x12,\n" +
 	"\x06source\x18\x02 \x01(\v2\x14.heddle.mr.AttemptIDR\x06source\x121\n" +
 	"\aproblem\x18\x03 \x01(\x0e2\x17.heddle.mr.FetchProblemR\aproblem\x12\x16\n" +
-	"\x06detail\x18\x04 \x01(\tR\x06detail\"\xfd\x01\n" +
+	"\x06detail\x18\x04 \x01(\tR\x06detail\x12\x1e\n" +
+	"\n" +
+	"checkpoint\x18\x05 \x01(\bR\n" +
+	"checkpoint\"\xfd\x01\n" +
 	"\x06Result\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.heddle.mr.AttemptIDR\aattempt\x12.\n" +
 	"\asuccess\x18\x02 \x01(\v2\x12.heddle.mr.SuccessH\x00R\asuccess\x12.\n" +
@@ -1245,7 +1333,7 @@ func file_internal_mr_mrpb_work_proto_rawDescGZIP() []byte {
 }
 
 var file_internal_mr_mrpb_work_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_internal_mr_mrpb_work_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_internal_mr_mrpb_work_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_internal_mr_mrpb_work_proto_goTypes = []any{
 	(FetchProblem)(0),        // 0: heddle.mr.FetchProblem
 	(Blame)(0),               // 1: heddle.mr.Blame
@@ -1254,49 +1342,51 @@ var file_internal_mr_mrpb_work_proto_goTypes = []any{
 	(*Run)(nil),              // 4: heddle.mr.Run
 	(*Feed)(nil),             // 5: heddle.mr.Feed
 	(*ShuffleOutput)(nil),    // 6: heddle.mr.ShuffleOutput
-	(*WorkerReport)(nil),     // 7: heddle.mr.WorkerReport
-	(*Progress)(nil),         // 8: heddle.mr.Progress
-	(*FetchFailure)(nil),     // 9: heddle.mr.FetchFailure
-	(*Result)(nil),           // 10: heddle.mr.Result
-	(*Success)(nil),          // 11: heddle.mr.Success
-	(*PendingFile)(nil),      // 12: heddle.mr.PendingFile
-	(*Failure)(nil),          // 13: heddle.mr.Failure
-	(*Plan)(nil),             // 14: heddle.mr.Plan
-	(*Split)(nil),            // 15: heddle.mr.Split
-	(*heddlev1.Counter)(nil), // 16: heddle.v1.Counter
+	(*Branch)(nil),           // 7: heddle.mr.Branch
+	(*WorkerReport)(nil),     // 8: heddle.mr.WorkerReport
+	(*Progress)(nil),         // 9: heddle.mr.Progress
+	(*FetchFailure)(nil),     // 10: heddle.mr.FetchFailure
+	(*Result)(nil),           // 11: heddle.mr.Result
+	(*Success)(nil),          // 12: heddle.mr.Success
+	(*PendingFile)(nil),      // 13: heddle.mr.PendingFile
+	(*Failure)(nil),          // 14: heddle.mr.Failure
+	(*Plan)(nil),             // 15: heddle.mr.Plan
+	(*Split)(nil),            // 16: heddle.mr.Split
+	(*heddlev1.Counter)(nil), // 17: heddle.v1.Counter
 }
 var file_internal_mr_mrpb_work_proto_depIdxs = []int32{
-	14, // 0: heddle.mr.WorkerOrder.plan:type_name -> heddle.mr.Plan
+	15, // 0: heddle.mr.WorkerOrder.plan:type_name -> heddle.mr.Plan
 	4,  // 1: heddle.mr.WorkerOrder.run:type_name -> heddle.mr.Run
 	5,  // 2: heddle.mr.WorkerOrder.feed:type_name -> heddle.mr.Feed
 	2,  // 3: heddle.mr.WorkerOrder.cancel:type_name -> heddle.mr.AttemptID
 	2,  // 4: heddle.mr.Run.attempt:type_name -> heddle.mr.AttemptID
-	15, // 5: heddle.mr.Run.split:type_name -> heddle.mr.Split
+	16, // 5: heddle.mr.Run.split:type_name -> heddle.mr.Split
 	2,  // 6: heddle.mr.Feed.attempt:type_name -> heddle.mr.AttemptID
 	6,  // 7: heddle.mr.Feed.outputs:type_name -> heddle.mr.ShuffleOutput
 	2,  // 8: heddle.mr.ShuffleOutput.attempt:type_name -> heddle.mr.AttemptID
-	8,  // 9: heddle.mr.WorkerReport.progress:type_name -> heddle.mr.Progress
-	9,  // 10: heddle.mr.WorkerReport.fetch_failure:type_name -> heddle.mr.FetchFailure
-	10, // 11: heddle.mr.WorkerReport.result:type_name -> heddle.mr.Result
-	2,  // 12: heddle.mr.Progress.attempt:type_name -> heddle.mr.AttemptID
-	2,  // 13: heddle.mr.FetchFailure.attempt:type_name -> heddle.mr.AttemptID
-	2,  // 14: heddle.mr.FetchFailure.source:type_name -> heddle.mr.AttemptID
-	0,  // 15: heddle.mr.FetchFailure.problem:type_name -> heddle.mr.FetchProblem
-	2,  // 16: heddle.mr.Result.attempt:type_name -> heddle.mr.AttemptID
-	11, // 17: heddle.mr.Result.success:type_name -> heddle.mr.Success
-	13, // 18: heddle.mr.Result.failure:type_name -> heddle.mr.Failure
-	6,  // 19: heddle.mr.Success.shuffle_output:type_name -> heddle.mr.ShuffleOutput
-	12, // 20: heddle.mr.Success.files:type_name -> heddle.mr.PendingFile
-	16, // 21: heddle.mr.Success.counters:type_name -> heddle.v1.Counter
-	1,  // 22: heddle.mr.Failure.blame:type_name -> heddle.mr.Blame
-	9,  // 23: heddle.mr.Failure.fetch_failure:type_name -> heddle.mr.FetchFailure
-	7,  // 24: heddle.mr.WorkService.Work:input_type -> heddle.mr.WorkerReport
-	3,  // 25: heddle.mr.WorkService.Work:output_type -> heddle.mr.WorkerOrder
-	25, // [25:26] is the sub-list for method output_type
-	24, // [24:25] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	7,  // 9: heddle.mr.ShuffleOutput.branches:type_name -> heddle.mr.Branch
+	9,  // 10: heddle.mr.WorkerReport.progress:type_name -> heddle.mr.Progress
+	10, // 11: heddle.mr.WorkerReport.fetch_failure:type_name -> heddle.mr.FetchFailure
+	11, // 12: heddle.mr.WorkerReport.result:type_name -> heddle.mr.Result
+	2,  // 13: heddle.mr.Progress.attempt:type_name -> heddle.mr.AttemptID
+	2,  // 14: heddle.mr.FetchFailure.attempt:type_name -> heddle.mr.AttemptID
+	2,  // 15: heddle.mr.FetchFailure.source:type_name -> heddle.mr.AttemptID
+	0,  // 16: heddle.mr.FetchFailure.problem:type_name -> heddle.mr.FetchProblem
+	2,  // 17: heddle.mr.Result.attempt:type_name -> heddle.mr.AttemptID
+	12, // 18: heddle.mr.Result.success:type_name -> heddle.mr.Success
+	14, // 19: heddle.mr.Result.failure:type_name -> heddle.mr.Failure
+	6,  // 20: heddle.mr.Success.shuffle_output:type_name -> heddle.mr.ShuffleOutput
+	13, // 21: heddle.mr.Success.files:type_name -> heddle.mr.PendingFile
+	17, // 22: heddle.mr.Success.counters:type_name -> heddle.v1.Counter
+	1,  // 23: heddle.mr.Failure.blame:type_name -> heddle.mr.Blame
+	10, // 24: heddle.mr.Failure.fetch_failure:type_name -> heddle.mr.FetchFailure
+	8,  // 25: heddle.mr.WorkService.Work:input_type -> heddle.mr.WorkerReport
+	3,  // 26: heddle.mr.WorkService.Work:output_type -> heddle.mr.WorkerOrder
+	26, // [26:27] is the sub-list for method output_type
+	25, // [25:26] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_internal_mr_mrpb_work_proto_init() }
@@ -1311,13 +1401,13 @@ func file_internal_mr_mrpb_work_proto_init() {
 		(*WorkerOrder_Feed)(nil),
 		(*WorkerOrder_Cancel)(nil),
 	}
-	file_internal_mr_mrpb_work_proto_msgTypes[5].OneofWrappers = []any{
+	file_internal_mr_mrpb_work_proto_msgTypes[6].OneofWrappers = []any{
 		(*WorkerReport_HelloFromContainer)(nil),
 		(*WorkerReport_Progress)(nil),
 		(*WorkerReport_FetchFailure)(nil),
 		(*WorkerReport_Result)(nil),
 	}
-	file_internal_mr_mrpb_work_proto_msgTypes[8].OneofWrappers = []any{
+	file_internal_mr_mrpb_work_proto_msgTypes[9].OneofWrappers = []any{
 		(*Result_Success)(nil),
 		(*Result_Failure)(nil),
 	}
@@ -1327,7 +1417,7 @@ func file_internal_mr_mrpb_work_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_mr_mrpb_work_proto_rawDesc), len(file_internal_mr_mrpb_work_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

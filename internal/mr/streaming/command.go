@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/heddle/heddle/internal/mr/graph"
+	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/streaming/pipe"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
 	"github.com/heddle/heddle/internal/mr/task"
@@ -26,8 +28,10 @@ const (
 // A workplace is where an attempt's commands run. A container runs task after
 // task, yet each is to start as clean as in a container of its own.
 type workplace struct {
-	work, temp, sideFiles string
-	env                   []string
+	work, temp string
+	// The side files lie below output as they will below the job's.
+	output, sideFiles string
+	env               []string
 }
 
 // pipe runs a step's command, and emits the records that it prints.
@@ -37,10 +41,13 @@ func (r *run) pipe(ctx context.Context, role string, step spec.Step, feed func(i
 		return err
 	}
 	limit := task.MaxLineBytes(r.attempt.Host.Job)
-	return command.Run(ctx, feed, func(stdout io.Reader) error { return readLines(stdout, role, step.Out, limit, emit) })
+	return command.Run(ctx, feed, func(stdout io.Reader) error { return readLines(stdout, command.Role, step.Out, limit, emit) })
 }
 
 func (r *run) command(role string, step spec.Step) (pipe.Command, error) {
+	if !r.first() {
+		role = r.Name + " stage's " + role
+	}
 	if r.place == nil {
 		place, err := r.newWorkplace()
 		if err != nil {
@@ -60,11 +67,15 @@ func (r *run) newWorkplace() (*workplace, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &workplace{work: filepath.Join(dir, "work"), temp: filepath.Join(dir, "tmp"), sideFiles: filepath.Join(dir, "output")}
-	if err := errors.Join(os.Mkdir(w.work, 0o700), os.Mkdir(w.temp, 0o700), os.Mkdir(w.sideFiles, 0o700)); err != nil {
+	if !r.first() {
+		dir = filepath.Join(dir, "stage-"+strconv.Itoa(r.node))
+	}
+	w := &workplace{work: filepath.Join(dir, "work"), temp: filepath.Join(dir, "tmp"), output: filepath.Join(dir, "output")}
+	w.sideFiles = filepath.Join(w.output, r.Folder)
+	if err := errors.Join(os.MkdirAll(w.sideFiles, 0o700), os.Mkdir(w.work, 0o700), os.Mkdir(w.temp, 0o700)); err != nil {
 		return nil, err
 	}
-	for _, name := range r.settings.Shipped {
+	for _, name := range r.program.shipped {
 		if err := link(name, filepath.Join(w.work, name)); err != nil {
 			return nil, err
 		}
@@ -93,7 +104,7 @@ func (r *run) keepSideFiles() error {
 	if entries, _ := os.ReadDir(r.place.sideFiles); len(entries) == 0 {
 		return nil // a command may even remove the directory
 	}
-	return r.attempt.AddTree(r.place.sideFiles)
+	return r.attempt.AddTree(r.place.output)
 }
 
 // environment lists a command's variables. Of two with one name the later counts.
@@ -111,7 +122,7 @@ func (r *run) environment(w *workplace) ([]string, error) {
 		return nil, err
 	}
 	env = append(env, props.Environment(r.Process.TruncateAt)...)
-	return append(append(env, r.settings.Env...), "TMPDIR="+w.temp), nil
+	return append(append(env, r.Env...), "TMPDIR="+w.temp), nil
 }
 
 // taskProperties adds to the job's properties those that Hadoop sets for a task.
@@ -124,19 +135,24 @@ func (r *run) taskProperties(w *workplace) (spec.Properties, error) {
 		return path.HadoopURL()
 	}
 	var inputs []string
-	for _, text := range job.GetInputs() {
-		inputs = append(inputs, url(text))
+	for _, input := range r.Inputs {
+		if input.From == graph.Files {
+			for _, text := range job.InputPaths(input.PathsName) {
+				inputs = append(inputs, url(text))
+			}
+		}
 	}
-	taskID, attemptID := TaskIDs(a.Host.Application, r.isMap(), a.ID)
-	props := maps.Clone(r.Properties)
+	id := &mrpb.AttemptID{Task: uint32(r.number()), Number: a.ID.GetNumber(), MasterAttempt: a.ID.GetMasterAttempt()}
+	taskID, attemptID := TaskIDs(a.Host.Application, r.isMap(), id)
+	props := maps.Clone(r.Spec.Properties)
 	maps.Copy(props, spec.Properties{
 		spec.JobName:                job.GetName(),
 		spec.Reducers:               strconv.Itoa(r.Reducers),
-		"mapreduce.job.maps":        fmt.Sprint(a.Host.Plan.GetStages()[0].GetTasks()),
+		"mapreduce.job.maps":        fmt.Sprint(r.program.graph.Maps(a.Host.Plan, r.node)),
 		"mapreduce.job.id":          JobID(a.Host.Application),
 		"mapreduce.task.id":         taskID,
 		"mapreduce.task.attempt.id": attemptID,
-		"mapreduce.task.partition":  fmt.Sprint(a.ID.GetTask()),
+		"mapreduce.task.partition":  fmt.Sprint(id.GetTask()),
 		"mapreduce.task.ismap":      strconv.FormatBool(r.isMap()),
 		"mapreduce.task.output.dir": url(w.sideFiles),
 		"mapreduce.job.local.dir":   w.temp,
@@ -144,7 +160,7 @@ func (r *run) taskProperties(w *workplace) (spec.Properties, error) {
 		"mapreduce.input.fileinputformat.inputdir":    strings.Join(inputs, ","),
 		"mapreduce.output.fileoutputformat.outputdir": url(job.GetOutput()),
 	})
-	if chunks := a.Split.GetChunks(); len(chunks) == 1 {
+	if chunks := a.Split.GetChunks(); len(chunks) == 1 && r.first() {
 		props["mapreduce.map.input.file"] = url(chunks[0].GetPath())
 		props["mapreduce.map.input.start"] = fmt.Sprint(chunks[0].GetOffset())
 		props["mapreduce.map.input.length"] = fmt.Sprint(chunks[0].GetLength())

@@ -18,20 +18,21 @@ import (
 // skippedRecords counts the input records that were over the user's length limit.
 const skippedRecords = "Skipped long records"
 
-func (r *run) mapSplit(ctx context.Context) error {
+// collect sends what the stage's mappers emit to its reducers, or else its output.
+func (r *run) collect(ctx context.Context, produce func(emitFunc) error) error {
 	if r.Reducers == 0 {
-		return r.writePart(task.MapOutputRecords, func(emit emitFunc) error { return r.mapTo(ctx, emit) })
+		return r.output(task.MapOutputRecords, produce)
 	}
 	partition, err := partitioner(r.Shuffle, r.Reducers)
 	if err != nil {
 		return task.Permanent(err)
 	}
-	sorted, err := r.attempt.NewSorter(nil, r.combiner(ctx))
+	sorted, err := r.attempt.Branches[r.program.graph.Branch(r.layout, r.node)].NewSorter(nil, r.combiner(ctx))
 	if err != nil {
 		return err
 	}
 	var sortKey []byte
-	return r.mapTo(ctx, func(key, value []byte) error {
+	return produce(func(key, value []byte) error {
 		if order := r.Shuffle.Order; order != nil {
 			sortKey = order.AppendSortKey(sortKey[:0], key)
 			return sorted.Add(partition(key), sortKey, value)

@@ -16,6 +16,7 @@ type part struct {
 	spec.Output
 	// keys and values are the classes that Hadoop would give the records.
 	keys, values seqfile.Writable
+	lines        *lineWriter
 	dir, name    string
 	create       func(name string) (io.WriteCloser, error)
 
@@ -25,8 +26,8 @@ type part struct {
 	records int64
 }
 
-func newPart(s *spec.Spec, dir string, task uint32, create func(name string) (io.WriteCloser, error)) *part {
-	p := &part{Output: s.Output, keys: seqfile.Text, values: seqfile.Text, dir: dir, name: fmt.Sprintf("part-%05d", task), create: create}
+func newPart(s *spec.Spec, dir string, task int, create func(name string) (io.WriteCloser, error)) *part {
+	p := &part{Output: s.Output, keys: seqfile.Text, values: seqfile.Text, lines: textLines(s, nil), dir: dir, name: fmt.Sprintf("part-%05d", task), create: create}
 	if s.OffsetKeys() && s.Reducer.Kind == spec.Identity {
 		p.keys = seqfile.Long
 	}
@@ -34,6 +35,11 @@ func newPart(s *spec.Spec, dir string, task uint32, create func(name string) (io
 		p.values = seqfile.Null
 	}
 	return p
+}
+
+// textLines spells records as a text part holds them.
+func textLines(s *spec.Spec, w io.Writer) *lineWriter {
+	return &lineWriter{w: w, wire: spec.Wire{Separator: s.Output.Separator, KeyOnly: s.Valueless(s.Reducer)}, bare: !s.Output.TrailingSeparator}
 }
 
 func (p *part) write(key, value []byte) error {
@@ -73,7 +79,7 @@ func (p *part) open() error {
 }
 
 func (p *part) openText() error {
-	lines := &lineWriter{wire: spec.Wire{Separator: p.Separator, KeyOnly: p.values == seqfile.Null}, bare: !p.TrailingSeparator}
+	lines := p.lines
 	if p.Codec == nil {
 		file, err := p.create(p.name)
 		if err != nil {

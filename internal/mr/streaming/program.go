@@ -1,12 +1,17 @@
-// Package streaming runs Hadoop Streaming jobs: it plans their splits, and in
-// each task moves records between the engine and the user's commands.
+// Package streaming runs Hadoop Streaming jobs, and pipelines of them: it plans
+// their splits, and in each task moves records between the engine and the
+// user's commands.
 package streaming
 
 import (
 	"cmp"
 	"context"
+	"io"
 	"math"
+	"path"
+	"strings"
 
+	"github.com/heddle/heddle/internal/mr/graph"
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
@@ -21,76 +26,145 @@ const ProgramName = "streaming"
 const maxBuffer = 256 << 20
 
 type program struct {
-	*spec.Spec
-	settings Settings
+	graph   *graph.Graph
+	stages  []stage // one for each node of the graph
+	shipped []string
 }
 
-// Load is the [task.Loader] of streaming jobs.
+type stage struct {
+	spec.Stage
+	// specs has one for each input. They differ only in how that is read and mapped.
+	specs []*spec.Spec
+}
+
+// Load is the [task.Loader] of streaming jobs and pipelines.
 func Load(job *mrpb.Job) (task.Program, error) {
 	settings, err := parseSettings(job.GetArguments())
 	if err != nil {
 		return nil, err
 	}
-	p := &program{spec.New(settings.Properties), settings}
-	p.Input.Text.MaxLength = cmp.Or(p.Input.Text.MaxLength, task.MaxLineBytes(job))
-	return p, nil
+	p := &program{shipped: settings.Shipped}
+	for _, given := range settings.Stages {
+		s := stage{Stage: given}
+		for i := range given.Inputs {
+			own := given.Spec(i)
+			own.Input.Text.MaxLength = cmp.Or(own.Input.Text.MaxLength, task.MaxLineBytes(job))
+			s.specs = append(s.specs, own)
+		}
+		p.stages = append(p.stages, s)
+	}
+	p.graph, err = spec.Graph(settings.Stages)
+	return p, err
 }
 
-// Plan cuts the input as Hadoop would, since the part files of a job with no
+func (p *program) Plan(ctx context.Context, planning *task.Planning) (_ *mrpb.Plan, err error) {
+	sizes := make([]task.Sizes, len(p.stages))
+	for n, s := range p.stages {
+		sizes[n] = task.Sizes{Splits: make([][]*mrpb.Split, len(s.Inputs)), Reducers: s.specs[0].Reducers}
+		for i, in := range s.Inputs {
+			if in.From != graph.Files {
+				continue
+			}
+			if sizes[n].Splits[i], err = split(ctx, planning, in.PathsName, s.specs[i].Input); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return planning.Plan(p.graph, sizes)
+}
+
+// split cuts an input as Hadoop would, since the part files of a job with no
 // reducers follow its splits.
-func (p *program) Plan(ctx context.Context, planning *task.Planning) (*mrpb.Plan, error) {
-	in := p.Input
-	files, err := planning.Files(ctx, in.SkipDirs)
+func split(ctx context.Context, planning *task.Planning, name string, in spec.Input) ([]*mrpb.Split, error) {
+	files, err := planning.Files(ctx, name, in.SkipDirs)
 	if err != nil {
 		return nil, err
 	}
-	var splits []*mrpb.Split
 	switch size := planning.Job.GetTuning().GetSplitBytes(); {
 	case in.Splitting == spec.ByLines:
-		splits, err = input.NLines(ctx, planning.Stores, files, in.LinesPerMap)
+		return input.NLines(ctx, planning.Stores, files, in.LinesPerMap)
 	case in.Splitting == spec.Combined:
-		splits, err = input.Combine(files, cmp.Or(size, in.MaxSplit))
+		return input.Combine(files, cmp.Or(size, in.MaxSplit))
 	case size > 0:
-		splits, err = input.Hadoop(files, math.MaxInt, size)
+		return input.Hadoop(files, math.MaxInt, size)
 	default:
-		splits, err = input.Hadoop(files, in.Maps, in.MinSplit)
+		return input.Hadoop(files, in.Maps, in.MinSplit)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return planning.MapReduce(splits, p.Reducers)
 }
 
-// A run is one attempt at a map or a reduce.
+// A run is one stage's share of an attempt: a map or a reduce.
 type run struct {
-	*program
+	*spec.Spec
+	stage
+	program *program
+	node    int
 	attempt *task.Attempt
+	layout  graph.Stage
+	// listeners take the records of each node that emits in this attempt.
+	listeners map[int][]emitFunc
 	// place is nil until the first command starts.
 	place *workplace
 }
 
+// Run starts the mappers that run in this task from the last to the first, each
+// within the one after it. Then the records of the first flow through them all.
 func (p *program) Run(ctx context.Context, attempt *task.Attempt) error {
 	if attempt.Host.Job.GetTuning().GetSortBufferBytes() == 0 {
 		attempt.Buffer = attempt.Buffer[:min(len(attempt.Buffer)/2, maxBuffer)]
 	}
-	r := &run{program: p, attempt: attempt}
-	work := r.reduce
-	if r.isMap() {
-		work = r.mapSplit
+	layout, listeners := p.graph.Stages[attempt.ID.GetStage()], map[int][]emitFunc{}
+	var runs []*run
+	newRun := func(node, input int) *run {
+		s := p.stages[node]
+		r := &run{Spec: s.specs[input], stage: s, program: p, node: node, attempt: attempt, layout: layout, listeners: listeners}
+		runs = append(runs, r)
+		return r
 	}
-	if err := work(ctx); err != nil {
+	first := newRun(layout.Node, max(0, layout.Input))
+	work := func() error {
+		if layout.Reduces() {
+			return first.reduce(ctx)
+		}
+		return first.collect(ctx, func(emit emitFunc) error { return first.mapTo(ctx, emit) })
+	}
+	for _, node := range layout.Enters {
+		if node != layout.Node {
+			r, upstream := newRun(node, 0), work
+			work = func() error { return r.mapStages(ctx, upstream) }
+		}
+	}
+	if err := work(); err != nil {
 		return err
 	}
-	return r.keepSideFiles()
+	for _, r := range runs {
+		if err := r.keepSideFiles(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (r *run) isMap() bool { return len(r.attempt.Stage.GetSources()) == 0 }
+// first reports whether the attempt's records start from this run.
+func (r *run) first() bool { return r.node == r.layout.Node }
 
-// writePart has produce fill the task's part file, and counts its records.
-func (r *run) writePart(counter string, produce func(emitFunc) error) error {
+func (r *run) isMap() bool { return !r.first() || !r.layout.Reduces() }
+
+// number counts the task among the stage's maps, or among its reduces.
+func (r *run) number() int {
+	number, _ := r.program.graph.Number(r.attempt.Host.Plan, r.attempt.ID, r.node)
+	return number
+}
+
+// output passes what produce emits to the stage's part file, if it is saved, and
+// to the stages that read it.
+func (r *run) output(counter string, produce func(emitFunc) error) error {
 	a := r.attempt
-	part := newPart(r.Spec, a.Host.Job.GetOutput(), a.ID.GetTask(), a.Create)
-	if err := produce(part.write); err != nil {
+	create := func(name string) (io.WriteCloser, error) { return a.Create(path.Join(r.Folder, name)) }
+	part := newPart(r.Spec, strings.TrimSuffix(a.Stage.GetOutput()+"/"+r.Folder, "/"), r.number(), create)
+	if !r.Saved {
+		part.Container = spec.NoFile
+	}
+	if err := produce(toAll(append(r.listeners[r.node], part.write))); err != nil {
 		return err
 	}
 	a.Count(task.EngineGroup, counter, part.records)

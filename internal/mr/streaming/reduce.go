@@ -22,7 +22,7 @@ func (r *run) reduce(ctx context.Context) error {
 	}
 	_, hasInput := groups.NextGroup()
 	records := originalKeys(r.Shuffle.Order, ungrouped{groups})
-	return r.writePart(task.ReduceOutputRecords, func(emit emitFunc) error {
+	return r.output(task.ReduceOutputRecords, func(emit emitFunc) error {
 		switch {
 		case r.Reducer.Kind == spec.Identity:
 			return emitAll(records, emit)

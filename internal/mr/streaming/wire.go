@@ -55,11 +55,7 @@ func (l *lineWriter) flush() error {
 func readLines(stdout io.Reader, role string, wire spec.Wire, maxLength int, emit emitFunc) error {
 	lines := format.NewText(stdout, format.TextOptions{MaxLength: maxLength, KeepBOM: true})
 	for lines.Next() {
-		key, value := lines.Bytes(), []byte(nil)
-		if !wire.KeyOnly {
-			key, value = format.CutKey(key, wire.Separator, wire.KeyFields)
-		}
-		if err := emit(key, value); err != nil {
+		if err := emit(cutLine(lines.Bytes(), &wire)); err != nil {
 			return err
 		}
 	}
@@ -67,6 +63,13 @@ func readLines(stdout io.Reader, role string, wire spec.Wire, maxLength int, emi
 		return fmt.Errorf("the %s's output: %w", role, err)
 	}
 	return nil
+}
+
+func cutLine(line []byte, wire *spec.Wire) (key, value []byte) {
+	if wire.KeyOnly {
+		return line, nil
+	}
+	return format.CutKey(line, wire.Separator, wire.KeyFields)
 }
 
 func emitAll(records runs.Iterator, emit emitFunc) error {

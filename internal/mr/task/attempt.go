@@ -49,6 +49,8 @@ type Attempt struct {
 	ID    *mrpb.AttemptID
 	Stage *mrpb.Stage
 	Split *mrpb.Split
+	// Branches has one for each stage that reads this one, in the plan's order.
+	Branches []*Branch
 	// Buffer is what sorting and shuffling may use. A Program that needs the
 	// memory itself, as for a child process, shortens it first of all.
 	Buffer []byte
@@ -63,7 +65,6 @@ type Attempt struct {
 
 	split    splitReader
 	gathered gatherer
-	sorted   sortedOutput
 	files    outputFiles
 
 	mu       sync.Mutex
@@ -81,13 +82,16 @@ func (h *Host) NewAttempt(ctx context.Context, run *mrpb.Run) *Attempt {
 		Host: h, ID: run.GetAttempt(), Stage: h.Plan.GetStages()[run.GetAttempt().GetStage()],
 		Split: run.GetSplit(), Buffer: h.Buffer, counters: newCounters(), started: time.Now(),
 	}
+	for i, reader := range h.Plan.Readers(a.ID.GetStage()) {
+		a.Branches = append(a.Branches, &Branch{Reader: h.Plan.GetStages()[reader], attempt: a, index: i})
+	}
 	a.ctx, a.cancel = context.WithCancelCause(ctx)
 	context.AfterFunc(a.ctx, func() { a.stopped.Store(true) })
 	return a
 }
 
 // Execute runs the attempt to its end, and leaves nothing of it but its output.
-func (a *Attempt) Execute(program Program) *mrpb.Result {
+func (a *Attempt) Execute(program Runner) *mrpb.Result {
 	defer a.release()
 	var success *mrpb.Success
 	err := Guard(func() (err error) {
@@ -124,7 +128,9 @@ func (a *Attempt) finish() (*mrpb.Success, error) {
 func (a *Attempt) release() {
 	a.cancel(ErrCancelled)
 	a.gathered.close()
-	a.sorted.close()
+	for _, branch := range a.Branches {
+		branch.close()
+	}
 	a.files.abort(a.ctx)
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -148,13 +154,13 @@ func (a *Attempt) Dir() (string, error) {
 	return a.dir, nil
 }
 
-// bufferPart is the share of the buffer for gathering (0) or sorting (1).
-func (a *Attempt) bufferPart(i int) []byte {
-	if len(a.Stage.GetSources()) == 0 || a.Stage.GetPartitions() == 0 {
-		return a.Buffer
+// bufferShares cuts the buffer in two for a task that both gathers and sorts.
+func (a *Attempt) bufferShares() (gathering, sorting []byte) {
+	if len(a.Stage.GetSources()) == 0 || len(a.Branches) == 0 {
+		return a.Buffer, a.Buffer
 	}
 	half := len(a.Buffer) / 2
-	return a.Buffer[i*half:][:half:half]
+	return a.Buffer[:half:half], a.Buffer[half:]
 }
 
 // Fail stops the attempt. The first cause is the one that is reported.

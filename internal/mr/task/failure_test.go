@@ -18,7 +18,7 @@ import (
 type failing func(*task.Host) error
 
 func (failing) Plan(_ context.Context, p *task.Planning) (*mrpb.Plan, error) {
-	return p.MapReduce(make([]*mrpb.Split, 1), 0)
+	return tasktest.MapReduce(p, 1, 0)
 }
 
 func (f failing) Run(_ context.Context, a *task.Attempt) error {

@@ -18,11 +18,9 @@ type outputFiles struct {
 	pending *commit.Attempt // nil until the first file
 }
 
-// PartName is the name of the task's part file. The names of a stage's parts
-// sort in the order of its tasks.
-func (a *Attempt) PartName() string {
-	width := max(5, len(strconv.Itoa(int(a.Stage.GetTasks())-1)))
-	return fmt.Sprintf("part-%0*d", width, a.ID.GetTask())
+// PartName names one of so many part files, such that they sort by their numbers.
+func PartName(number, parts int) string {
+	return fmt.Sprintf("part-%0*d", max(5, len(strconv.Itoa(parts-1))), number)
 }
 
 // Create starts a part file or a side file of the job's output. Writes are not
@@ -55,21 +53,20 @@ func (a *Attempt) pendingFiles() (*commit.Attempt, error) {
 	if f.pending != nil {
 		return f.pending, nil
 	}
-	// A stage with partitions has no output of its own, yet may write side files.
-	name := a.Stage.GetOutput()
-	if name == "" {
-		name = a.Host.Job.GetOutput()
-	}
-	dir, err := storage.Parse(name)
-	if err != nil {
-		return nil, err
-	}
-	output, err := commit.New(a.Host.Stores, dir, a.Host.Job.Writer(a.Host.Application), commit.Options{SkipSync: a.Host.Job.GetTuning().GetSkipSync()})
+	output, err := a.output()
 	if err != nil {
 		return nil, err
 	}
 	f.pending = output.Attempt(a.ID.Name())
 	return f.pending, nil
+}
+
+func (a *Attempt) output() (*commit.Output, error) {
+	dir, err := storage.Parse(a.Stage.GetOutput())
+	if err != nil {
+		return nil, err
+	}
+	return commit.New(a.Host.Stores, dir, a.Host.Job.Writer(a.Host.Application), commit.Options{SkipSync: a.Host.Job.GetTuning().GetSkipSync()})
 }
 
 // An outputFile that fails to take a write fails its attempt, so that a job

@@ -2,6 +2,7 @@ package task
 
 import (
 	"errors"
+	"strconv"
 	"sync"
 
 	"github.com/heddle/heddle/internal/mr/merge"
@@ -19,8 +20,8 @@ type gatherer struct {
 	mu      sync.Mutex
 	shuffle *shuffle.Shuffle
 	early   []shuffle.Output
-	// sources remembers who made each output that was fed.
-	sources map[shuffle.Output]*mrpb.AttemptID
+	// sources remembers how each output was announced.
+	sources map[shuffle.Output]*mrpb.ShuffleOutput
 }
 
 // Feed says where more of the attempt's input is. It does not block.
@@ -28,14 +29,18 @@ func (a *Attempt) Feed(outputs []*mrpb.ShuffleOutput) {
 	g := &a.gathered
 	g.mu.Lock()
 	if g.sources == nil {
-		g.sources = map[shuffle.Output]*mrpb.AttemptID{}
+		g.sources = map[shuffle.Output]*mrpb.ShuffleOutput{}
 	}
 	for _, fed := range outputs {
+		source, own := fed.GetAttempt().GetStage(), fed.Branch(a.Host.Plan, a.ID.GetStage())
 		output := shuffle.Output{
-			Map:  a.tasksBefore(fed.GetAttempt().GetStage()) + int(fed.GetAttempt().GetTask()),
-			Node: fed.GetNode(), Address: fed.GetAddress(), File: fed.GetFile(), Size: fed.GetSize(), Digest: fed.GetDigest(),
+			Map:  a.tasksBefore(source) + int(fed.GetAttempt().GetTask()),
+			Node: fed.GetNode(), Address: fed.GetAddress(), File: own.GetFile(), Size: own.GetSize(), Digest: own.GetDigest(),
 		}
-		g.sources[output] = fed.GetAttempt()
+		if output.Node == checkpointNode {
+			output.Address = strconv.Itoa(output.Map % checkpointStreams)
+		}
+		g.sources[output] = fed
 		g.early = append(g.early, output)
 	}
 	g.passOn()
@@ -68,10 +73,11 @@ func (a *Attempt) Gather(order, grouping runs.Compare) (*merge.Groups, error) {
 	if err != nil {
 		return nil, err
 	}
+	memory, _ := a.bufferShares()
 	s, err := shuffle.Start(a.ctx, shuffle.Config{
 		Maps: a.tasksBefore(a.ID.GetStage()), Partition: int(a.ID.GetTask()), Compare: order,
-		Transport: a.Host.Transport, LocalNode: a.Host.Node, LocalDirs: a.Host.AllServedDirs,
-		Memory: a.bufferPart(0), Dir: dir, Compression: a.compression(),
+		Transport: nodesOrCheckpoints{a}, LocalNode: a.Host.Node, LocalDirs: a.Host.AllServedDirs,
+		Memory: memory, Dir: dir, Compression: a.compression(),
 		MergeWidth: int(a.Host.Job.GetTuning().GetMergeWidth()),
 		OnFailure:  func(f *shuffle.Failure) { a.Host.OnFetchFailure(a.fetchFailure(f)) },
 		Progress:   a.Progress,
@@ -106,11 +112,12 @@ func (a *Attempt) fetchFailure(f *shuffle.Failure) *mrpb.FetchFailure {
 		problem = mrpb.FetchProblem_FETCH_PROBLEM_CHECKSUM
 	}
 	return &mrpb.FetchFailure{
-		Attempt: a.ID, Source: a.gathered.source(f.Output), Problem: problem, Detail: rpc.Text(f.Err.Error(), maxNoticeSize),
+		Attempt: a.ID, Source: a.gathered.source(f.Output).GetAttempt(), Checkpoint: f.Output.Node == checkpointNode,
+		Problem: problem, Detail: rpc.Text(f.Err.Error(), maxNoticeSize),
 	}
 }
 
-func (g *gatherer) source(output shuffle.Output) *mrpb.AttemptID {
+func (g *gatherer) source(output shuffle.Output) *mrpb.ShuffleOutput {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.sources[output]
@@ -133,7 +140,7 @@ func (a *Attempt) finishGathering(success *mrpb.Success) error {
 	}
 	for _, output := range g.shuffle.Taken() {
 		source := g.source(output)
-		success.InputDigest += mrpb.InputDigest(source.GetStage(), source.GetTask(), output.Digest)
+		success.InputDigest += mrpb.InputDigest(source.GetAttempt().GetStage(), source.GetAttempt().GetTask(), source.GetDigest())
 	}
 	groups, fetched := g.groups.Stats(), g.shuffle.Stats()
 	success.InputRecords = groups.Records

@@ -3,8 +3,10 @@ package task
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/mr/graph"
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
@@ -38,10 +40,11 @@ type Planning struct {
 // Warn adds a notice for the user to the plan.
 func (p *Planning) Warn(message string) { p.notices = append(p.notices, message) }
 
-// Files lists the job's input and locates its blocks.
-func (p *Planning) Files(ctx context.Context, skipDirs bool) ([]input.File, error) {
-	patterns := make([]storage.Path, len(p.Job.GetInputs()))
-	for i, text := range p.Job.GetInputs() {
+// Files lists one of the job's inputs and locates its blocks.
+func (p *Planning) Files(ctx context.Context, name string, skipDirs bool) ([]input.File, error) {
+	paths := p.Job.InputPaths(name)
+	patterns := make([]storage.Path, len(paths))
+	for i, text := range paths {
 		var err error
 		if patterns[i], err = storage.Parse(text); err != nil {
 			return nil, err
@@ -88,28 +91,36 @@ func (p *Planning) Reducers(total int64) int {
 	return int(min(MaxReducers, roundUp(ceilDiv(total, maxReducerBytes), p.slots())))
 }
 
-// MapReduce plans a map for each split, and then the reducers, if any. For a
-// total order, the caller adds the boundaries to the first stage.
-func (p *Planning) MapReduce(splits []*mrpb.Split, reducers int) (*mrpb.Plan, error) {
-	if reducers > MaxReducers {
-		return nil, fmt.Errorf("%d reducers are too many: the most is %d", reducers, MaxReducers)
+// Sizes are what a Program has decided for one node of its graph.
+type Sizes struct {
+	// Splits has those of each input that reads files, by its position.
+	Splits   [][]*mrpb.Split
+	Reducers int
+	// Boundaries are for a total order.
+	Boundaries [][]byte
+}
+
+// Plan gives the stages of a graph their tasks. It takes the sizes of each node.
+func (p *Planning) Plan(g *graph.Graph, sizes []Sizes) (*mrpb.Plan, error) {
+	plan := new(mrpb.Plan)
+	var inputBytes int64
+	for _, s := range g.Stages {
+		stage := &mrpb.Stage{Name: s.Name, Sources: s.Sources, Checkpoint: s.Checkpoint, Output: p.Job.GetOutput()}
+		switch size := sizes[s.Node]; {
+		case !s.Reduces():
+			stage.Splits, stage.Policy = size.Splits[s.Input], p.Job.GetMapPolicy()
+			stage.Tasks = uint32(len(stage.GetSplits()))
+			inputBytes += Bytes(stage.GetSplits())
+		case size.Reducers > MaxReducers:
+			return nil, fmt.Errorf("%d reducers are too many: the most is %d", size.Reducers, MaxReducers)
+		default:
+			stage.Tasks, stage.Boundaries, stage.Policy = uint32(size.Reducers), size.Boundaries, p.Job.GetReducePolicy()
+		}
+		plan.Stages = append(plan.Stages, stage)
 	}
-	maps := &mrpb.Stage{
-		Name: "map", Tasks: uint32(len(splits)), Splits: splits,
-		Partitions: uint32(reducers), Policy: p.Job.GetMapPolicy(),
-	}
-	plan := &mrpb.Plan{Stages: []*mrpb.Stage{maps}}
-	if reducers == 0 {
-		maps.Output = p.Job.GetOutput()
-	} else {
-		plan.Stages = append(plan.Stages, &mrpb.Stage{
-			Name: "reduce", Tasks: uint32(reducers), Sources: []uint32{0},
-			Output: p.Job.GetOutput(), Policy: p.Job.GetReducePolicy(),
-		})
-		// Reducers that spill hold a second copy of the maps' output.
-		short := p.ScratchFreeBytes > 0 && 2*Bytes(splits) > p.ScratchFreeBytes
-		plan.CompressShuffle = short || p.Nodes > 1
-	}
+	// Reducers that spill hold a second copy of the maps' output.
+	short := p.ScratchFreeBytes > 0 && 2*inputBytes > p.ScratchFreeBytes
+	plan.CompressShuffle = slices.ContainsFunc(g.Stages, graph.Stage.Reduces) && (short || p.Nodes > 1)
 	if asked, given := p.Job.GetTuning().GetSortBufferBytes(), BufferBytes(p.Job); asked > int64(given) {
 		p.Warn(fmt.Sprintf("a sort buffer of %s does not fit a container of %s, so it is cut to %s; --memory raises both",
 			units.Bytes(asked), units.Bytes(p.Job.GetContainer().GetMemoryBytes()), units.Bytes(given)))

@@ -45,7 +45,7 @@ func TestBufferAndHeapFitTheContainer(t *testing.T) {
 
 func TestPartNamesSortInTaskOrder(t *testing.T) {
 	name := func(index, tasks uint32) string {
-		return (&Attempt{ID: &mrpb.AttemptID{Task: index}, Stage: &mrpb.Stage{Tasks: tasks}}).PartName()
+		return PartName(int(index), int(tasks))
 	}
 	if got := name(7, 100_000); got != "part-00007" {
 		t.Errorf("got %s", got)

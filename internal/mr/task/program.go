@@ -15,8 +15,13 @@ import (
 type Program interface {
 	// Plan runs once, in the ApplicationMaster.
 	Plan(ctx context.Context, planning *Planning) (*mrpb.Plan, error)
+	Runner
+}
+
+// A Runner is the part of a Program that a worker needs.
+type Runner interface {
 	// Run does one task of any stage. It reads with [Attempt.ReadSplit] or
-	// [Attempt.Gather], and writes with [Attempt.NewSorter] or [Attempt.Create].
+	// [Attempt.Gather], and writes with [Branch.NewSorter] or [Attempt.Create].
 	// If it returns nil the attempt finishes all those; it releases them in any
 	// case. A process runs one task at a time.
 	Run(ctx context.Context, attempt *Attempt) error

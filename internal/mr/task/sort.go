@@ -1,6 +1,7 @@
 package task
 
 import (
+	"fmt"
 	"path/filepath"
 
 	"github.com/heddle/heddle/internal/mr/mrpb"
@@ -8,46 +9,64 @@ import (
 	"github.com/heddle/heddle/internal/mr/sorter"
 )
 
-// sortedOutput holds the attempt's sorter or table, if it has made one.
-type sortedOutput struct {
+// A Branch is the part of an attempt's output that one later stage reads.
+type Branch struct {
+	// Reader is that stage. It has a task for each partition.
+	Reader *mrpb.Stage
+
+	attempt   *Attempt
+	index     int
 	collector interface {
 		Finish(path string) (sorter.Output, error)
 		Close()
 	}
 }
 
-// NewSorter returns where a task of a stage with partitions puts its records.
-// Either argument may be nil. An attempt has one sorter or table.
-func (a *Attempt) NewSorter(order runs.Compare, combine sorter.Combiner) (*sorter.Sorter, error) {
-	config, err := a.sorterConfig(order)
+// NewSorter returns where the branch's records go. Either argument may be nil.
+// A branch has one sorter or table.
+func (b *Branch) NewSorter(order runs.Compare, combine sorter.Combiner) (*sorter.Sorter, error) {
+	config, err := b.sorterConfig(order)
 	if err != nil {
 		return nil, err
 	}
 	config.Combine = combine
-	s, err := sorter.New(a.ctx, config)
-	if err == nil {
-		a.sorted.collector = s
+	s, err := sorter.New(b.attempt.ctx, config)
+	if err != nil {
+		return nil, b.tooSmall(err)
 	}
-	return s, err
+	b.collector = s
+	return s, nil
 }
 
-// NewTable is [Attempt.NewSorter] for values that fold.
-func NewTable[V any](a *Attempt, order runs.Compare, folding sorter.Folding[V]) (*sorter.Table[V], error) {
-	config, err := a.sorterConfig(order)
+// NewTable is [Branch.NewSorter] for values that fold.
+func NewTable[V any](b *Branch, order runs.Compare, folding sorter.Folding[V]) (*sorter.Table[V], error) {
+	config, err := b.sorterConfig(order)
 	if err != nil {
 		return nil, err
 	}
-	table, err := sorter.NewTable(a.ctx, config, folding)
-	if err == nil {
-		a.sorted.collector = table
+	table, err := sorter.NewTable(b.attempt.ctx, config, folding)
+	if err != nil {
+		return nil, b.tooSmall(err)
 	}
-	return table, err
+	b.collector = table
+	return table, nil
 }
 
-func (a *Attempt) sorterConfig(order runs.Compare) (sorter.Config, error) {
+// tooSmall explains a refusal of the buffer, which the branches share.
+func (b *Branch) tooSmall(err error) error {
+	if readers := len(b.attempt.Branches); readers > 1 {
+		return Permanent(fmt.Errorf("%w; %d stages read this one and share its buffer, so raise --memory", err, readers))
+	}
+	return err
+}
+
+func (b *Branch) sorterConfig(order runs.Compare) (sorter.Config, error) {
+	a := b.attempt
+	_, memory := a.bufferShares()
+	share := len(memory) / len(a.Branches)
 	dir, err := a.Dir()
 	return sorter.Config{
-		Memory: a.bufferPart(1), Dir: dir, Partitions: int(a.Stage.GetPartitions()), Compare: order,
+		Memory: memory[b.index*share:][:share:share], Dir: dir, Partitions: int(b.Reader.GetTasks()), Compare: order,
 		Compression: a.compression(), MergeWidth: int(a.Host.Job.GetTuning().GetMergeWidth()), Progress: a.Progress,
 	}, err
 }
@@ -66,29 +85,50 @@ func (a *Attempt) compression() runs.Compression {
 }
 
 func (a *Attempt) finishSorting(success *mrpb.Success) error {
-	if a.sorted.collector == nil {
+	if len(a.Branches) == 0 {
 		return nil
 	}
 	if len(a.Stage.GetSources()) == 0 {
 		a.nextPhase()
 	}
-	name := a.ID.Name()
-	output, err := a.sorted.collector.Finish(filepath.Join(a.Host.ServedDir, name))
-	if err != nil {
-		return err
+	files := make([]*mrpb.Branch, len(a.Branches))
+	for i, branch := range a.Branches {
+		var err error
+		if files[i], err = branch.finish(); err != nil {
+			return err
+		}
 	}
-	success.ShuffleOutput = &mrpb.ShuffleOutput{File: name, Size: output.Size, Digest: output.Digest}
+	success.ShuffleOutput = mrpb.NewShuffleOutput(files)
+	return nil
+}
+
+func (b *Branch) finish() (*mrpb.Branch, error) {
+	a := b.attempt
+	if b.collector == nil {
+		return nil, fmt.Errorf("the task ended without an output for %s", b.Reader.GetName())
+	}
+	name := a.ID.Name()
+	if b.index > 0 {
+		name += fmt.Sprint("-b", b.index)
+	}
+	output, err := b.collector.Finish(filepath.Join(a.Host.ServedDir, name))
+	if err == nil && a.Stage.GetCheckpoint() {
+		err = a.keep(name)
+	}
+	if err != nil {
+		return nil, err
+	}
 	a.Count(EngineGroup, MapOutputRecords, output.Stats.Records)
 	a.Count(EngineGroup, MapOutputBytes, output.Stats.Bytes)
 	a.Count(EngineGroup, MapOutputStoredBytes, output.Size)
 	a.Count(EngineGroup, CombineInputRecords, output.Stats.CombineIn)
 	a.Count(EngineGroup, CombineOutputRecords, output.Stats.CombineOut)
 	a.Count(EngineGroup, SpilledRecords, output.Stats.SpilledRecords)
-	return nil
+	return &mrpb.Branch{File: name, Size: output.Size, Digest: output.Digest}, nil
 }
 
-func (s *sortedOutput) close() {
-	if s.collector != nil {
-		s.collector.Close()
+func (b *Branch) close() {
+	if b.collector != nil {
+		b.collector.Close()
 	}
 }

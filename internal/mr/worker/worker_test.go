@@ -24,7 +24,7 @@ type program struct {
 }
 
 func (program) Plan(_ context.Context, p *task.Planning) (*mrpb.Plan, error) {
-	return p.MapReduce(make([]*mrpb.Split, 2), 1)
+	return tasktest.MapReduce(p, 2, 1)
 }
 
 func (p program) Run(ctx context.Context, a *task.Attempt) error {
@@ -32,7 +32,7 @@ func (p program) Run(ctx context.Context, a *task.Attempt) error {
 		_, err := a.Gather(nil, nil)
 		return err
 	}
-	s, err := a.NewSorter(nil, nil)
+	s, err := a.Branches[0].NewSorter(nil, nil)
 	for i := 0; i < p.records && err == nil; i++ {
 		err = s.Add(0, []byte("key"), make([]byte, 100))
 	}

@@ -69,6 +69,8 @@ type Output struct {
 type protocol interface {
 	begin(ctx context.Context) error
 	create(ctx context.Context, attempt, name string) (pendingFile, error)
+	keep(ctx context.Context, name string, content io.Reader) error
+	kept(name string) storage.Path
 	publish(ctx context.Context, files []File) error
 	// replace is publish for an output that may be there already.
 	replace(ctx context.Context, files []File) error

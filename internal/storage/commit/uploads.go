@@ -42,6 +42,8 @@ type record struct {
 	Format int    `json:"format"`
 	Name   string `json:"name"`
 	Upload string `json:"upload"`
+	// Kept says that the file is not for the output. See [Output.Keep].
+	Kept bool `json:"kept,omitempty"`
 }
 
 func (u *uploads) begin(ctx context.Context) error {
@@ -243,6 +245,9 @@ func (u *uploads) settle(ctx context.Context, p storage.Path, published bool) er
 	var r record
 	if json.Unmarshal(data, &r) != nil || r.Format != handleFormat || checkName(r.Name) != nil {
 		return fmt.Errorf("%s is not a record of an upload in format %d", p, handleFormat)
+	}
+	if r.Kept {
+		return u.store.AbortUpload(ctx, storage.Upload{Path: u.kept(r.Name), ID: r.Upload})
 	}
 	target := u.dir.Join(r.Name)
 	if err := u.store.AbortUpload(ctx, storage.Upload{Path: target, ID: r.Upload}); err != nil || published {

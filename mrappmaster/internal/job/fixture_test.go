@@ -53,7 +53,7 @@ func plan(policy *mrpb.Policy, tasks ...uint32) *mrpb.Plan {
 			}
 		} else {
 			s.Sources = []uint32{uint32(i - 1)}
-			p.Stages[i-1].Partitions, p.Stages[i-1].Output = n, ""
+			p.Stages[i-1].Output = ""
 		}
 		p.Stages = append(p.Stages, s)
 	}

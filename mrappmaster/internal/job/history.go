@@ -97,7 +97,7 @@ func (j *Job) Report() *heddlev1.Report {
 	report := &heddlev1.Report{ElapsedMillis: j.now.Milliseconds(), OmittedAttempts: h.omitted, Causes: slices.Clip(h.causes)}
 	for _, s := range j.stages {
 		report.Stages = append(report.Stages, &heddlev1.StageReport{
-			Name: s.spec.GetName(), Tasks: uint32(len(s.tasks)), Phases: s.spec.Phases(), Sources: s.spec.GetSources(),
+			Name: s.spec.GetName(), Tasks: uint32(len(s.tasks)), Phases: j.workerPlan.Phases(s.index), Sources: s.spec.GetSources(),
 		})
 	}
 	for _, w := range j.workers {

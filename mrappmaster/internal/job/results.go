@@ -105,17 +105,21 @@ func (j *Job) accept(t *task, finished *mrpb.FinishedTask) {
 	} else {
 		t.result.node = j.living(finished.GetNode(), finished.GetIncarnation())
 	}
-	if output == nil || t.result.node != nil {
+	if output == nil || t.result.node != nil || s.spec.GetCheckpoint() {
 		t.announce(finished.GetAttempt(), output)
 	} else {
 		s.lost = append(s.lost, t)
 	}
 	before := t.term
-	t.term = mrpb.InputDigest(s.index, t.index, output.GetDigest())
-	s.digest += t.term - before
+	t.setTerm(mrpb.InputDigest(s.index, t.index, output.GetDigest()))
 	if before != 0 && before != t.term {
-		j.voidConsumers(t)
+		j.voidDownstream(t)
 	}
+}
+
+func (t *task) setTerm(term uint64) {
+	t.stage.digest += term - t.term
+	t.term = term
 }
 
 // void drops a task's result, if it has one.
@@ -134,10 +138,17 @@ func (j *Job) void(t *task) {
 	t.result = nil
 }
 
-// voidConsumers undoes all work that may rest on an earlier output of source.
-func (j *Job) voidConsumers(source *task) {
-	affected := false
-	for _, s := range source.stage.consumers {
+// voidDownstream undoes all work that may rest on an earlier output of source, at
+// any remove. Were it to wait for each stage's rerun to differ, a task where two
+// branches meet could see the old output through one and the new through the other.
+func (j *Job) voidDownstream(source *task) {
+	affected, reached := false, make([]bool, len(j.stages))
+	reached[source.stage.index] = true
+	for _, s := range j.stages[source.stage.index+1:] {
+		if !slices.ContainsFunc(s.sources, func(from *stage) bool { return reached[from.index] }) {
+			continue
+		}
+		reached[s.index] = true
 		for _, t := range s.tasks {
 			if t.result != nil && t.result.tolerated {
 				continue
@@ -146,6 +157,7 @@ func (j *Job) voidConsumers(source *task) {
 			j.void(t)
 			j.cancelAll(t)
 			j.requeue(t)
+			t.setTerm(0)
 		}
 	}
 	if affected {
@@ -153,10 +165,11 @@ func (j *Job) voidConsumers(source *task) {
 	}
 }
 
-// announce offers a file, or nil for no records, to the task's consumers.
+// announce offers a file, or nil for no records, to the task's consumers. They
+// read the checkpoint of one that has no node.
 func (t *task) announce(id *mrpb.AttemptID, file *mrpb.ShuffleOutput) {
 	t.withdraw()
-	t.output = &mrpb.ShuffleOutput{Attempt: id, File: file.GetFile(), Size: file.GetSize(), Digest: file.GetDigest()}
+	t.output = &mrpb.ShuffleOutput{Attempt: id, File: file.GetFile(), Size: file.GetSize(), Digest: file.GetDigest(), Branches: file.GetBranches()}
 	if n := t.result.node; n != nil {
 		t.output.Node, t.output.Address = n.ref.GetName(), n.ref.GetAddress()
 	}
@@ -171,9 +184,14 @@ func (t *task) withdraw() {
 	}
 }
 
+// loseOutput gives up the copy that is being read: the node's, and then the checkpoint.
 func (t *task) loseOutput() {
+	fallBack := t.result.node != nil && t.stage.spec.GetCheckpoint()
+	if t.result.node = nil; fallBack {
+		t.announce(t.output.GetAttempt(), t.output)
+		return
+	}
 	t.withdraw()
-	t.result.node = nil
 	t.stage.lost = append(t.stage.lost, t)
 }
 
@@ -189,10 +207,12 @@ func (j *Job) outputsOn(n *node) iter.Seq[*task] {
 	}
 }
 
+// loseOutputsOn counts the outputs that are gone for good.
 func (j *Job) loseOutputsOn(n *node) (count int) {
 	for t := range j.outputsOn(n) {
-		t.loseOutput()
-		count++
+		if t.loseOutput(); t.output == nil {
+			count++
+		}
 	}
 	return count
 }

@@ -20,7 +20,7 @@ const (
 // startable is how many of a stage's queued tasks may start now.
 func (j *Job) startable(s *stage) int {
 	switch probed := j.probed(s); {
-	case !s.mayStart():
+	case s.queue.size == 0 || !s.mayStart():
 		return 0
 	case probed == nil:
 		return min(s.queue.size, s.headroom())
@@ -42,7 +42,8 @@ func (j *Job) startableRetries(s *stage) []*task {
 
 func (w *worker) free() bool { return w.state == idle && !w.retiring }
 
-// assign gives tasks to idle workers, earlier stages first.
+// assign gives tasks to idle workers, earlier stages first. A task that would
+// wait for its input comes after those of other branches that would not.
 func (j *Job) assign() {
 	var free []*worker
 	for _, w := range j.workers {
@@ -53,18 +54,12 @@ func (j *Job) assign() {
 	if len(free) == 0 {
 		return
 	}
-	for _, s := range j.stages {
-		for _, t := range j.startableRetries(s) {
-			if w := choose(free, t, t.failedOn); w != nil {
-				s.queue.popRetry(t)
-				j.launch(t, w)
+	for _, complete := range []bool{true, false} {
+		for _, s := range j.stages {
+			if s.inputComplete() == complete {
+				j.assignStage(s, free)
 			}
 		}
-		if j.probed(s) == nil {
-			j.assignQueued(s, free)
-		}
-		// A copy goes before the tasks that would only wait for the straggler.
-		j.assignTwins(s, free)
 	}
 }
 
@@ -75,6 +70,20 @@ func (j *Job) assignTwins(s *stage, workers []*worker) {
 			j.launch(t, w)
 		}
 	}
+}
+
+func (j *Job) assignStage(s *stage, workers []*worker) {
+	for _, t := range j.startableRetries(s) {
+		if w := choose(workers, t, t.failedOn); w != nil {
+			s.queue.popRetry(t)
+			j.launch(t, w)
+		}
+	}
+	if j.probed(s) == nil {
+		j.assignQueued(s, workers)
+	}
+	// A copy goes before the tasks that would only wait for the straggler.
+	j.assignTwins(s, workers)
 }
 
 // assignQueued makes two passes, so that no worker takes a task from an idle one

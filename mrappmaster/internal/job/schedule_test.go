@@ -248,10 +248,10 @@ func TestNoSpeculationThatCannotHelp(t *testing.T) {
 
 func TestCheckPlanRefuses(t *testing.T) {
 	for name, spoil := range map[string]func(*mrpb.Plan){
-		"splits":     func(p *mrpb.Plan) { p.Stages[0].Tasks++ },
-		"earlier":    func(p *mrpb.Plan) { p.Stages[1].Sources = []uint32{1} },
-		"distinct":   func(p *mrpb.Plan) { p.Stages[1].Sources = []uint32{0, 0} },
-		"partitions": func(p *mrpb.Plan) { p.Stages[0].Partitions++ },
+		"splits":   func(p *mrpb.Plan) { p.Stages[0].Tasks++ },
+		"earlier":  func(p *mrpb.Plan) { p.Stages[1].Sources = []uint32{1} },
+		"distinct": func(p *mrpb.Plan) { p.Stages[1].Sources = []uint32{0, 0} },
+		"stages":   func(p *mrpb.Plan) { p.Stages = make([]*mrpb.Stage, mrpb.MaxStages+1) },
 	} {
 		p := plan(nil, 2, 2)
 		spoil(p)

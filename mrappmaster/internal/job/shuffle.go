@@ -79,9 +79,11 @@ func (s *stage) current(outputs []*mrpb.ShuffleOutput) []*mrpb.ShuffleOutput {
 	return outputs
 }
 
-// producer returns the task whose current output id names, or nil.
-func (j *Job) producer(id *mrpb.AttemptID) *task {
-	if t := j.task(id); t != nil && t.output.GetFile() != "" && sameAttempt(t.output.GetAttempt(), id) {
+// producer returns the task whose current output has failed, or nil if the
+// failure is that of an earlier output or copy.
+func (j *Job) producer(f *mrpb.FetchFailure) *task {
+	id := f.GetSource()
+	if t := j.task(id); t != nil && t.output.GetFile() != "" && sameAttempt(t.output.GetAttempt(), id) && f.GetCheckpoint() == (t.result.node == nil) {
 		return t
 	}
 	return nil
@@ -92,27 +94,33 @@ func (j *Job) fetchFailed(a *attempt, f *mrpb.FetchFailure) {
 	if source := j.task(f.GetSource()); source != nil && source.output == nil {
 		a.input.blocked = true
 	}
-	source := j.producer(f.GetSource())
+	source := j.producer(f)
 	switch {
 	case source == nil:
-	case f.GetProblem() == mrpb.FetchProblem_FETCH_PROBLEM_UNREACHABLE:
+	case f.GetProblem() == mrpb.FetchProblem_FETCH_PROBLEM_UNREACHABLE && !f.GetCheckpoint():
 		j.cannotReach(a, source.result.node, f.GetDetail())
 	default:
 		a.input.blocked = true
-		j.damaged(source, f)
+		j.damaged(source, a, f)
 	}
 }
 
 // sourceFailed handles an attempt that a damaged input brought to its end.
 func (j *Job) sourceFailed(a *attempt, f *mrpb.FetchFailure) {
-	if source := j.producer(f.GetSource()); source != nil {
-		j.damaged(source, f)
+	if source := j.producer(f); source != nil {
+		j.damaged(source, a, f)
 	} else {
 		j.mishap(a.task, a.worker.node, "its input could not be read: "+f.GetDetail())
 	}
 }
 
-func (j *Job) damaged(t *task, f *mrpb.FetchFailure) {
+func (j *Job) damaged(t *task, reader *attempt, f *mrpb.FetchFailure) {
+	if f.GetCheckpoint() {
+		t.loseOutput()
+		j.notices.addOnce("checkpoint", fmt.Sprintf("the checkpoint of %s cannot be read, so the task runs again (%s)", t, f.GetDetail()))
+		j.mishap(t, reader.worker.node, fmt.Sprintf("its checkpoint cannot be read (%s)", f.GetDetail()))
+		return
+	}
 	problem := "is missing"
 	if f.GetProblem() == mrpb.FetchProblem_FETCH_PROBLEM_CHECKSUM {
 		problem = "failed its checksum"
@@ -120,8 +128,12 @@ func (j *Job) damaged(t *task, f *mrpb.FetchFailure) {
 	n := t.result.node
 	t.loseOutput()
 	j.strike(n)
+	remedy := "the task runs again"
+	if t.output != nil {
+		remedy = "its checkpoint is read"
+	}
 	j.notices.addOnce(problem+" on "+n.ref.GetName(),
-		fmt.Sprintf("the output of %s on %s %s, so the task runs again (%s)", t, n.ref.GetName(), problem, f.GetDetail()))
+		fmt.Sprintf("the output of %s on %s %s, so %s (%s)", t, n.ref.GetName(), problem, remedy, f.GetDetail()))
 	j.mishap(t, n, fmt.Sprintf("its output %s (%s)", problem, f.GetDetail()))
 }
 

@@ -66,7 +66,7 @@ type task struct {
 
 	result *result
 	output *mrpb.ShuffleOutput
-	// term is this task's share of the stage's digest. It outlives the result.
+	// term is this task's share of the stage's digest, or zero if no work rests on it.
 	term uint64
 
 	failures  int // those that count against the policy
@@ -100,6 +100,9 @@ type attempt struct {
 
 // CheckPlan reports whether a job can run plan.
 func CheckPlan(plan *mrpb.Plan) error {
+	if n := len(plan.GetStages()); n > mrpb.MaxStages {
+		return fmt.Errorf("the plan has %d stages, and the most is %d", n, mrpb.MaxStages)
+	}
 	for i, s := range plan.GetStages() {
 		if len(s.GetSources()) == 0 && len(s.GetSplits()) != int(s.GetTasks()) {
 			return fmt.Errorf("stage %q has %d tasks but %d splits", s.GetName(), s.GetTasks(), len(s.GetSplits()))
@@ -107,9 +110,6 @@ func CheckPlan(plan *mrpb.Plan) error {
 		for n, index := range s.GetSources() {
 			if int(index) >= i || slices.Contains(s.GetSources()[:n], index) {
 				return fmt.Errorf("the sources of stage %q must be distinct, earlier stages", s.GetName())
-			}
-			if source := plan.GetStages()[index]; source.GetPartitions() != s.GetTasks() {
-				return fmt.Errorf("stage %q has %d tasks, but %q writes %d partitions", s.GetName(), s.GetTasks(), source.GetName(), source.GetPartitions())
 			}
 		}
 	}
@@ -179,15 +179,22 @@ func (s *stage) mayStart() bool {
 	early := slices.ContainsFunc(s.sources, func(source *stage) bool {
 		return float64(source.done) < min(s.policy.GetSlowStart(), 1)*float64(len(source.tasks))
 	})
-	return !early && !s.waitsForQueued()
+	return !early && !s.waitsForQueued(new([mrpb.MaxStages]bool))
 }
 
 // waitsForQueued reports whether its input depends, at any remove, on a task that
-// lacks a container.
-func (s *stage) waitsForQueued() bool {
-	return slices.ContainsFunc(s.sources, func(source *stage) bool {
-		return source.available < len(source.tasks) && (source.queue.size > 0 && source.headroom() > 0 || source.waitsForQueued())
-	})
+// lacks a container. A deep graph has far more paths than stages, hence seen.
+func (s *stage) waitsForQueued(seen *[mrpb.MaxStages]bool) bool {
+	for _, source := range s.sources {
+		if seen[source.index] || source.available == len(source.tasks) {
+			continue
+		}
+		seen[source.index] = true
+		if source.queue.size > 0 && source.headroom() > 0 || source.waitsForQueued(seen) {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *task) String() string { return fmt.Sprintf("%s %d", t.stage.spec.GetName(), t.index) }

@@ -36,6 +36,7 @@ func (j *Job) Summary() *heddlev1.Summary {
 		summary.Stages = append(summary.Stages, &heddlev1.StageSummary{
 			Name: s.spec.GetName(), Progress: progress, Tasks: uint32(len(s.tasks)), Running: uint32(s.running), Done: uint32(done),
 			Attempts: uint32(s.tally.launched), FailedAttempts: uint32(s.tally.failed), StoppedAttempts: uint32(s.tally.stopped),
+			Sources: slices.Clone(s.spec.GetSources()), Checkpoint: s.spec.GetCheckpoint(),
 		})
 	}
 	return summary

@@ -43,8 +43,10 @@ type applicationContent struct {
 	Underway  bool
 	Waiting   string
 	Diagnoses []*heddlev1.Diagnosis
-	Stages    []stageProgress
-	Counters  [][]*heddlev1.Counter // by group
+	// Graph takes the place of Stages for a pipeline.
+	Graph    *graph
+	Stages   []stageProgress
+	Counters [][]*heddlev1.Counter // by group
 
 	Report *heddlev1.Report
 	// ReportProblem says why a report that may exist cannot be shown.
@@ -89,7 +91,7 @@ func actsFor(ctx context.Context, client *gateway.Client, user string) bool {
 
 // describe takes a nil report too.
 func describe(app *heddlev1.Application, report *heddlev1.Report) applicationContent {
-	c := applicationContent{App: app, Underway: underway(app), Diagnoses: reports.Diagnoses(app, time.Now()), Report: report}
+	c := applicationContent{App: app, Underway: underway(app), Diagnoses: reports.Diagnoses(app, time.Now()), Graph: graphOf(app), Report: report}
 	if c.Underway || app.GetCleaningUp() {
 		c.Waiting = cmp.Or(app.GetWaiting(), app.GetSummary().GetWaiting())
 	}

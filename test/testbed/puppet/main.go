@@ -59,8 +59,12 @@ func build(arguments []string) (mapreduce.Program, error) {
 		}, nil
 	case "copy":
 		return mapreduce.Job[[]byte, nothing]{Source: mapLines(asKey), MapOnly: true}, nil
+	case "pipeline":
+		return pipeline(), nil
+	case "checkpointed":
+		return checkpointed(), nil
 	default:
-		return nil, errors.New("the kinds are wordcount, sort, scatter and copy")
+		return nil, errors.New("the kinds are wordcount, sort, scatter, copy, pipeline and checkpointed")
 	}
 }
 

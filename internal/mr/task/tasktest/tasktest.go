@@ -8,7 +8,10 @@ import (
 	"path/filepath"
 	"testing"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/heddle/heddle/internal/mr/arena"
+	"github.com/heddle/heddle/internal/mr/graph"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/storage"
@@ -89,7 +92,11 @@ func Run(t testing.TB, job *mrpb.Job, program task.Program) Outcome {
 				return outcome
 			}
 			outcome.Successes = append(outcome.Successes, result.GetSuccess())
-			shuffled[s] = append(shuffled[s], ShuffleOutput(host, result))
+			left := ShuffleOutput(host, result)
+			if stage.GetCheckpoint() {
+				left.Node = "" // as if the node were lost, so that the checkpoint is what is read
+			}
+			shuffled[s] = append(shuffled[s], left)
 			for _, file := range result.GetSuccess().GetFiles() {
 				files = append(files, commit.File{Name: string(file.GetName()), Size: file.GetSize(), Handle: file.GetHandle()})
 			}
@@ -103,8 +110,16 @@ func Run(t testing.TB, job *mrpb.Job, program task.Program) Outcome {
 
 // ShuffleOutput says where an attempt left its output, as an ApplicationMaster would.
 func ShuffleOutput(host *task.Host, result *mrpb.Result) *mrpb.ShuffleOutput {
-	left := result.GetSuccess().GetShuffleOutput()
-	return &mrpb.ShuffleOutput{
-		Attempt: result.GetAttempt(), Node: host.Node, File: left.GetFile(), Size: left.GetSize(), Digest: left.GetDigest(),
+	output := &mrpb.ShuffleOutput{Attempt: result.GetAttempt(), Node: host.Node}
+	proto.Merge(output, result.GetSuccess().GetShuffleOutput())
+	return output
+}
+
+// MapReduce plans a job of so many maps, which read nothing, and reducers.
+func MapReduce(p *task.Planning, maps, reducers int) (*mrpb.Plan, error) {
+	g, err := graph.New([]graph.Node{{Inputs: []graph.Input{{From: graph.Files}}, MapOnly: reducers == 0}})
+	if err != nil {
+		return nil, err
 	}
+	return p.Plan(g, []task.Sizes{{Splits: [][]*mrpb.Split{make([]*mrpb.Split, maps)}, Reducers: reducers}})
 }
