@@ -292,7 +292,13 @@ func upload(ctx context.Context, client *api.Client, path string, file *heddlev1
 		return fmt.Errorf("ship a file: %w", err)
 	}
 	defer content.Close()
-	return client.Upload(ctx, file, io.NewSectionReader(content, 0, info.Size()))
+	memo := memoFor(content, time.Now())
+	file.Digest = memo.recall()
+	if err := client.Upload(ctx, file, io.NewSectionReader(content, 0, info.Size())); err != nil {
+		return err
+	}
+	memo.note(file.GetDigest())
+	return nil
 }
 
 func statShipped(path string) (os.FileInfo, error) {

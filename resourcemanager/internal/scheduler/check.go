@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/heddle/heddle/api/heddlev1"
 )
@@ -19,7 +20,8 @@ const (
 	slack = 1e-9
 )
 
-var queueName = regexp.MustCompile(`^[\pL\pN_-]+(\.[\pL\pN_-]+)*$`)
+// Compiling Unicode classes would slow the start of every process.
+var queueName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_-]+(\.[\pL\pN_-]+)*$`) })
 
 // CheckQueues says what is wrong with a set of queues.
 func CheckQueues(specs []*heddlev1.QueueSpec) error {
@@ -31,7 +33,7 @@ func CheckQueues(specs []*heddlev1.QueueSpec) error {
 	for _, spec := range specs {
 		name := spec.GetName()
 		switch {
-		case len(name) > maxQueueName || !queueName.MatchString(name):
+		case len(name) > maxQueueName || !queueName().MatchString(name):
 			return fmt.Errorf("%.80q cannot name a queue: use up to %d letters, digits, dashes and underscores, with dots between the levels", name, maxQueueName)
 		case byName[name] != nil:
 			return fmt.Errorf("queue %s is listed twice", name)
