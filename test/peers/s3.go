@@ -57,7 +57,7 @@ func StartS3(ctx context.Context, dir string) (*S3, error) {
 	}
 	args := []string{
 		"server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
-		"-master.volumeSizeLimitMB=256", "-volume.max=64", "-volume.minFreeSpace=100MiB",
+		"-master.volumeSizeLimitMB=256", "-volume.max=256", "-volume.minFreeSpace=100MiB",
 		"-s3.port.iceberg=0", "-s3.localSocket=s3.sock", "-filer.localSocket=filer.sock",
 	}
 	for i, part := range []string{"s3", "master", "volume", "filer"} {
