@@ -40,6 +40,11 @@ func Dial(config ClientConfig) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A server could only hang up on these, which looks like a cluster that is down.
+	if expires := credentials.Holder().Expires; time.Now().After(expires) {
+		return nil, fmt.Errorf("the credentials in %s expired at %s: an admin can issue new ones", config.Credentials, expires.UTC().Format(time.RFC3339))
+	}
+	credentials.ActFor = config.ActFor
 	leader, err := failover.Dial(config.ResourceManagers, credentials)
 	if err != nil {
 		return nil, err

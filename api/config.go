@@ -14,6 +14,9 @@ type ClientConfig struct {
 	ResourceManagers []string `yaml:"resourceManagers"`
 	// Credentials is the path of a user's PEM file.
 	Credentials string `yaml:"credentials"`
+	// ActFor is the user for whom to act, if the cluster's proxyUsers allow it. No
+	// file sets it.
+	ActFor string `yaml:"-"`
 }
 
 // LoadClientConfig reads a client file. A relative path in it starts from its folder.

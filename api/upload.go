@@ -30,7 +30,7 @@ func (c *Client) Upload(ctx context.Context, file *heddlev1.File, content *io.Se
 		file.Digest = hex.EncodeToString(hash.Sum(nil))
 	}
 	for {
-		err := c.uploadIfAbsent(ctx, file.GetDigest(), fromStart())
+		err := c.uploadIfAbsent(ctx, file, fromStart())
 		if err == nil {
 			return nil
 		}
@@ -40,13 +40,13 @@ func (c *Client) Upload(ctx context.Context, file *heddlev1.File, content *io.Se
 	}
 }
 
-func (c *Client) uploadIfAbsent(ctx context.Context, digest string, content io.Reader) error {
-	stored, err := ask(ctx, c, heddlev1.ClientServiceClient.HasFile, &heddlev1.HasFileRequest{Digest: digest})
+func (c *Client) uploadIfAbsent(ctx context.Context, file *heddlev1.File, content io.Reader) error {
+	stored, err := ask(ctx, c, heddlev1.ClientServiceClient.HasFile, &heddlev1.HasFileRequest{Digest: file.GetDigest()})
 	if err != nil || stored.GetPresent() {
 		return err
 	}
 	stream, closeStream, err := failover.Open(ctx, c.leader, 0, func(ctx context.Context, conn grpc.ClientConnInterface) (uploadStream, error) {
-		return offerUpload(ctx, conn, digest)
+		return offerUpload(ctx, conn, file)
 	})
 	defer closeStream()
 	if err != nil || stream == nil {
@@ -65,12 +65,12 @@ func (c *Client) uploadIfAbsent(ctx context.Context, digest string, content io.R
 
 // offerUpload returns a stream that the leader has accepted, or none if the
 // leader needs no content.
-func offerUpload(ctx context.Context, conn grpc.ClientConnInterface, digest string) (uploadStream, error) {
+func offerUpload(ctx context.Context, conn grpc.ClientConnInterface, file *heddlev1.File) (uploadStream, error) {
 	stream, err := heddlev1.NewClientServiceClient(conn).UploadFile(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if err := stream.Send(&heddlev1.UploadFileRequest{Digest: digest}); err != nil && !errors.Is(err, io.EOF) {
+	if err := stream.Send(&heddlev1.UploadFileRequest{Digest: file.GetDigest(), Size: file.GetSize()}); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if header, err := stream.Header(); err == nil && header != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/identity/identitytest"
 	"github.com/heddle/heddle/internal/units"
 )
 
@@ -114,6 +115,12 @@ func TestTokens(t *testing.T) {
 	wantCode(t, "a token for another size", r.start(resized, launch), codes.PermissionDenied)
 	_, err := r.as(appA).StartContainer(r.Context(), &heddlev1.StartContainerRequest{Token: []byte("token"), Launch: launch})
 	wantCode(t, "no token at all", err, codes.PermissionDenied)
+	for what, key := range map[string]identity.TokenKey{
+		"another cluster": identitytest.New(t).TokenKey(nodeName), "another node": r.ca.TokenKey("node-2"), "nobody": nil,
+	} {
+		_, err := r.as(appA).StartContainer(r.Context(), &heddlev1.StartContainerRequest{Token: key.Sign(grant), Launch: launch})
+		wantCode(t, "a token forged with the key of "+what, err, codes.PermissionDenied)
+	}
 	for _, caller := range []identity.Identity{
 		{Role: identity.Application, Name: appB, Attempt: 1},
 		{Role: identity.Application, Name: appA, Attempt: 2},

@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/failover"
+	"github.com/heddle/heddle/internal/identity"
 )
 
 // A link is the node's stream to the leading ResourceManager.
@@ -58,11 +59,29 @@ func (l *link) receive(orders *heddlev1.NodeOrders) error {
 	if err := l.containers.Obey(orders); err != nil {
 		return err
 	}
+	if list := orders.GetRevocations(); list != nil {
+		l.credentials.SetRevocations(list)
+	}
+	if renewed := orders.GetRenewed(); renewed != nil {
+		l.renew(renewed.GetPem())
+	}
 	if welcome := orders.GetWelcome(); welcome != nil && !l.connected.Swap(true) {
 		l.reported = nil
 		l.config.Logger.Info("joined the cluster", "term", welcome.GetTerm(), "incarnation", welcome.GetIncarnation())
 	}
 	return nil
+}
+
+func (l *link) renew(pem []byte) {
+	err := l.credentials.Replace(pem)
+	if err == nil {
+		err = identity.SaveRenewal(l.config.StateDir, pem)
+	}
+	if err != nil {
+		l.config.Logger.Error("cannot keep renewed credentials, so after a restart the node may need new ones", "error", err)
+		return
+	}
+	l.config.Logger.Info("credentials renewed", "expires", l.credentials.Holder().Expires)
 }
 
 func (l *link) next() *heddlev1.NodeReport {

@@ -109,7 +109,7 @@ func (n *node) close() {
 
 func (n *node) open(ctx context.Context) (err error) {
 	config := &n.config
-	if n.credentials, err = identity.Load(config.Credentials, identity.Node); err != nil {
+	if n.credentials, err = identity.LoadNode(config.Credentials, config.StateDir); err != nil {
 		return err
 	}
 	if config.Logger == nil {

@@ -5,11 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/heddle/heddle/internal/configfile"
+	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/service"
+	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/resourcemanager/internal/policy"
 )
 
 // Config is a ResourceManager's configuration. A setting left at zero takes its default.
@@ -36,6 +41,8 @@ type Config struct {
 	// Admins are the users who may change queues and nodes, and act as the owner
 	// of any application.
 	Admins []string `yaml:"admins,omitempty"`
+	// ProxyUsers has, for each service user, the users for whom it may act, or "*" for all.
+	ProxyUsers map[string][]string `yaml:"proxyUsers,omitempty"`
 
 	// ElectionTimeout is how long a leader may be silent before it is replaced.
 	ElectionTimeout time.Duration `yaml:"electionTimeout,omitempty"`
@@ -49,6 +56,11 @@ type Config struct {
 	MaxAttempts uint32 `yaml:"maxAttempts,omitempty"`
 	// MaxApplications is how many applications may be pending or running.
 	MaxApplications int `yaml:"maxApplications,omitempty"`
+	// MaxSubmissionsPerHour is how many applications one user may submit in an
+	// hour, which may be all at once.
+	MaxSubmissionsPerHour int `yaml:"maxSubmissionsPerHour,omitempty"`
+	// MaxFileSize is the most that one shipped file may hold.
+	MaxFileSize units.Bytes `yaml:"maxFileSize,omitempty"`
 	// KeepEnded and KeepEndedFor bound how many ended applications are
 	// remembered, with their logs, and for how long.
 	KeepEnded    int           `yaml:"keepEnded,omitempty"`
@@ -101,6 +113,8 @@ func (c Config) withDefaults() Config {
 	c.LocalityWait = cmp.Or(c.LocalityWait, 500*time.Millisecond)
 	c.MaxAttempts = cmp.Or(c.MaxAttempts, 3)
 	c.MaxApplications = cmp.Or(c.MaxApplications, 10_000)
+	c.MaxSubmissionsPerHour = cmp.Or(c.MaxSubmissionsPerHour, 100_000)
+	c.MaxFileSize = cmp.Or(c.MaxFileSize, 64*units.GiB)
 	c.KeepEnded = cmp.Or(c.KeepEnded, 1000)
 	c.KeepEndedFor = cmp.Or(c.KeepEndedFor, 7*24*time.Hour)
 	c.snapshotAfter = cmp.Or(c.snapshotAfter, 4096)
@@ -123,6 +137,12 @@ func (c Config) check() error {
 	require(c.MasterTimeout >= time.Second, "masterTimeout is %v, but must be at least 1s", c.MasterTimeout)
 	require(c.LocalityWait > 0, "localityWait is negative")
 	require(c.MaxApplications > 0, "maxApplications is negative")
+	require(c.MaxSubmissionsPerHour > 0, "maxSubmissionsPerHour is negative")
+	require(c.MaxFileSize > 0, "maxFileSize is negative")
+	for _, proxy := range slices.Sorted(maps.Keys(c.ProxyUsers)) {
+		err := cmp.Or(identity.CheckUserName(proxy), policy.CheckUsers(c.ProxyUsers[proxy]))
+		require(err == nil, "proxyUsers: %v", err)
+	}
 	require(c.KeepEnded > 0, "keepEnded is negative")
 	require(c.KeepEndedFor > 0, "keepEndedFor is negative")
 

@@ -13,7 +13,7 @@ import (
 
 // serveHTTP adds the web pages and the REST API to what every service has.
 func (p *process) serveHTTP(ctx context.Context, endpoint service.Endpoint) error {
-	toLeader := gateway.New(p.Authority, p.Members)
+	toLeader := gateway.New(p.Authority, p.Credentials, p.Members)
 	defer toLeader.Close()
 	pages := web.New(toLeader, p.Credentials.Name, p.Members)
 

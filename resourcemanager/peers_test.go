@@ -77,8 +77,8 @@ func (n *node) tokenKey() identity.TokenKey {
 
 func (n *node) receive(orders *heddlev1.NodeOrders) error {
 	n.mu.Lock()
-	if welcome := orders.GetWelcome(); welcome != nil {
-		n.key = welcome.GetTokenKey()
+	if keys := orders.GetTokenKeys(); len(keys) > 0 {
+		n.key = keys[0]
 	}
 	for _, assigned := range orders.GetAssigned() {
 		if id := assigned.GetContainer().GetId(); !n.seen[id] {

@@ -44,11 +44,15 @@ func (p *process) open() (err error) {
 	if !p.Authority.Issued(p.Credentials) {
 		return fmt.Errorf("%s and %s belong to different clusters", p.config.Credentials, p.config.Authority)
 	}
+	if err := p.Authority.Refresh(p.Credentials); err != nil {
+		return err
+	}
 	root, err := storage.Parse(p.config.Store)
 	if err != nil {
 		return fmt.Errorf("store: %w", err)
 	}
-	p.Admins = p.config.Admins
+	p.Admins, p.ProxyUsers = p.config.Admins, p.config.ProxyUsers
+	p.MaxSubmissionsPerHour, p.MaxFileSize = p.config.MaxSubmissionsPerHour, p.config.MaxFileSize
 	p.stores = storage.New(os.Getenv)
 	p.Store = clusterstore.New(p.stores, root)
 	return p.findSelf()

@@ -38,6 +38,7 @@ func Run(ctx context.Context, config Config) error {
 	counters := server.NewCounters(registry)
 	p.Replica = replica.New(p.leaderConfig(counters))
 	p.Replica.Flushed = counters.Passed
+	p.Replica.Revoked = p.Credentials.SetRevocations
 
 	// The replica outlives Raft, which applies entries until it has stopped.
 	serving, stopServing := context.WithCancel(ctx)
@@ -92,6 +93,10 @@ func (p *process) serve(ctx context.Context, listener net.Listener, endpoint ser
 		case <-ctx.Done():
 			return nil
 		}
+	})
+	group.Go(func() error {
+		p.FollowAuthority(ctx, p.config.Authority)
+		return nil
 	})
 	if p.httpListener != nil {
 		group.Go(func() error { return p.serveHTTP(ctx, endpoint) })

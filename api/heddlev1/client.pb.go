@@ -177,8 +177,10 @@ type UploadFileRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Set in the first message, which the leader acknowledges with its response
 	// headers.
-	Digest        string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
-	Data          []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	Digest string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	Data   []byte `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// Set in the first message, so that too large a file is refused at once.
+	Size          int64 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -225,6 +227,13 @@ func (x *UploadFileRequest) GetData() []byte {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *UploadFileRequest) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
 }
 
 type UploadFileResponse struct {
@@ -1677,14 +1686,15 @@ var File_api_heddlev1_client_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x19api/heddlev1/client.proto\x12\theddle.v1\x1a\x1eapi/heddlev1/application.proto\x1a\x1capi/heddlev1/container.proto\x1a\x18api/heddlev1/queue.proto\x1a\x19api/heddlev1/report.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"(\n" +
+	"\x19api/heddlev1/client.proto\x12\theddle.v1\x1a\x1eapi/heddlev1/application.proto\x1a\x1capi/heddlev1/container.proto\x1a\x1eapi/heddlev1/credentials.proto\x1a\x18api/heddlev1/queue.proto\x1a\x19api/heddlev1/report.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"(\n" +
 	"\x0eHasFileRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\"+\n" +
 	"\x0fHasFileResponse\x12\x18\n" +
-	"\apresent\x18\x01 \x01(\bR\apresent\"?\n" +
+	"\apresent\x18\x01 \x01(\bR\apresent\"S\n" +
 	"\x11UploadFileRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\x14\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\x03R\x04size\"\x14\n" +
 	"\x12UploadFileResponse\"\xa3\x01\n" +
 	"\rSubmitRequest\x12.\n" +
 	"\x04spec\x18\x01 \x01(\v2\x1a.heddle.v1.ApplicationSpecR\x04spec\x12\x1d\n" +
@@ -1794,7 +1804,8 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x14NODE_STATE_UNHEALTHY\x10\x02\x12\x13\n" +
 	"\x0fNODE_STATE_LOST\x10\x03\x12\x17\n" +
 	"\x13NODE_STATE_DRAINING\x10\x04\x12\x16\n" +
-	"\x12NODE_STATE_DRAINED\x10\x052\x9b\t\n" +
+	"\x12NODE_STATE_DRAINED\x10\x052\xf4\n" +
+	"\n" +
 	"\rClientService\x12@\n" +
 	"\aHasFile\x12\x19.heddle.v1.HasFileRequest\x1a\x1a.heddle.v1.HasFileResponse\x12K\n" +
 	"\n" +
@@ -1807,7 +1818,10 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\bReadLogs\x12\x1a.heddle.v1.ReadLogsRequest\x1a\x13.heddle.v1.LogChunk0\x01\x12;\n" +
 	"\tGetReport\x12\x1b.heddle.v1.GetReportRequest\x1a\x11.heddle.v1.Report\x12<\n" +
 	"\n" +
-	"IssueToken\x12\x1c.heddle.v1.IssueTokenRequest\x1a\x10.heddle.v1.Token\x12>\n" +
+	"IssueToken\x12\x1c.heddle.v1.IssueTokenRequest\x1a\x10.heddle.v1.Token\x12N\n" +
+	"\x10RenewCredentials\x12\".heddle.v1.RenewCredentialsRequest\x1a\x16.heddle.v1.Credentials\x129\n" +
+	"\x06Revoke\x12\x18.heddle.v1.RevokeRequest\x1a\x15.heddle.v1.Revocation\x12L\n" +
+	"\x0fListRevocations\x12!.heddle.v1.ListRevocationsRequest\x1a\x16.heddle.v1.Revocations\x12>\n" +
 	"\n" +
 	"GetCluster\x12\x1c.heddle.v1.GetClusterRequest\x1a\x12.heddle.v1.Cluster\x12F\n" +
 	"\tListNodes\x12\x1b.heddle.v1.ListNodesRequest\x1a\x1c.heddle.v1.ListNodesResponse\x12P\n" +
@@ -1870,8 +1884,14 @@ var file_api_heddlev1_client_proto_goTypes = []any{
 	(*Queue)(nil),                    // 34: heddle.v1.Queue
 	(*QueueSpec)(nil),                // 35: heddle.v1.QueueSpec
 	(*ReadLogsRequest)(nil),          // 36: heddle.v1.ReadLogsRequest
-	(*LogChunk)(nil),                 // 37: heddle.v1.LogChunk
-	(*Report)(nil),                   // 38: heddle.v1.Report
+	(*RenewCredentialsRequest)(nil),  // 37: heddle.v1.RenewCredentialsRequest
+	(*RevokeRequest)(nil),            // 38: heddle.v1.RevokeRequest
+	(*ListRevocationsRequest)(nil),   // 39: heddle.v1.ListRevocationsRequest
+	(*LogChunk)(nil),                 // 40: heddle.v1.LogChunk
+	(*Report)(nil),                   // 41: heddle.v1.Report
+	(*Credentials)(nil),              // 42: heddle.v1.Credentials
+	(*Revocation)(nil),               // 43: heddle.v1.Revocation
+	(*Revocations)(nil),              // 44: heddle.v1.Revocations
 }
 var file_api_heddlev1_client_proto_depIdxs = []int32{
 	28, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
@@ -1904,30 +1924,36 @@ var file_api_heddlev1_client_proto_depIdxs = []int32{
 	36, // 27: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
 	12, // 28: heddle.v1.ClientService.GetReport:input_type -> heddle.v1.GetReportRequest
 	13, // 29: heddle.v1.ClientService.IssueToken:input_type -> heddle.v1.IssueTokenRequest
-	15, // 30: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
-	18, // 31: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
-	21, // 32: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
-	22, // 33: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
-	24, // 34: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
-	26, // 35: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
-	2,  // 36: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
-	4,  // 37: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
-	6,  // 38: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
-	30, // 39: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
-	8,  // 40: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
-	10, // 41: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
-	30, // 42: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
-	37, // 43: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
-	38, // 44: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
-	14, // 45: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
-	16, // 46: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
-	19, // 47: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
-	30, // 48: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
-	20, // 49: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
-	25, // 50: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
-	27, // 51: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
-	36, // [36:52] is the sub-list for method output_type
-	20, // [20:36] is the sub-list for method input_type
+	37, // 30: heddle.v1.ClientService.RenewCredentials:input_type -> heddle.v1.RenewCredentialsRequest
+	38, // 31: heddle.v1.ClientService.Revoke:input_type -> heddle.v1.RevokeRequest
+	39, // 32: heddle.v1.ClientService.ListRevocations:input_type -> heddle.v1.ListRevocationsRequest
+	15, // 33: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
+	18, // 34: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
+	21, // 35: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
+	22, // 36: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
+	24, // 37: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
+	26, // 38: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
+	2,  // 39: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
+	4,  // 40: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
+	6,  // 41: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
+	30, // 42: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
+	8,  // 43: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
+	10, // 44: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
+	30, // 45: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
+	40, // 46: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
+	41, // 47: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
+	14, // 48: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
+	42, // 49: heddle.v1.ClientService.RenewCredentials:output_type -> heddle.v1.Credentials
+	43, // 50: heddle.v1.ClientService.Revoke:output_type -> heddle.v1.Revocation
+	44, // 51: heddle.v1.ClientService.ListRevocations:output_type -> heddle.v1.Revocations
+	16, // 52: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
+	19, // 53: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
+	30, // 54: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
+	20, // 55: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
+	25, // 56: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
+	27, // 57: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
+	39, // [39:58] is the sub-list for method output_type
+	20, // [20:39] is the sub-list for method input_type
 	20, // [20:20] is the sub-list for extension type_name
 	20, // [20:20] is the sub-list for extension extendee
 	0,  // [0:20] is the sub-list for field type_name
@@ -1940,6 +1966,7 @@ func file_api_heddlev1_client_proto_init() {
 	}
 	file_api_heddlev1_application_proto_init()
 	file_api_heddlev1_container_proto_init()
+	file_api_heddlev1_credentials_proto_init()
 	file_api_heddlev1_queue_proto_init()
 	file_api_heddlev1_report_proto_init()
 	file_api_heddlev1_client_proto_msgTypes[6].OneofWrappers = []any{

@@ -29,6 +29,9 @@ const (
 	ClientService_ReadLogs_FullMethodName          = "/heddle.v1.ClientService/ReadLogs"
 	ClientService_GetReport_FullMethodName         = "/heddle.v1.ClientService/GetReport"
 	ClientService_IssueToken_FullMethodName        = "/heddle.v1.ClientService/IssueToken"
+	ClientService_RenewCredentials_FullMethodName  = "/heddle.v1.ClientService/RenewCredentials"
+	ClientService_Revoke_FullMethodName            = "/heddle.v1.ClientService/Revoke"
+	ClientService_ListRevocations_FullMethodName   = "/heddle.v1.ClientService/ListRevocations"
 	ClientService_GetCluster_FullMethodName        = "/heddle.v1.ClientService/GetCluster"
 	ClientService_ListNodes_FullMethodName         = "/heddle.v1.ClientService/ListNodes"
 	ClientService_UpdateApplication_FullMethodName = "/heddle.v1.ClientService/UpdateApplication"
@@ -66,6 +69,13 @@ type ClientServiceClient interface {
 	GetReport(ctx context.Context, in *GetReportRequest, opts ...grpc.CallOption) (*Report, error)
 	// IssueToken lets the caller act over HTTP as it does here.
 	IssueToken(ctx context.Context, in *IssueTokenRequest, opts ...grpc.CallOption) (*Token, error)
+	// RenewCredentials gives the caller credentials from the present signing key,
+	// which expire when its own do.
+	RenewCredentials(ctx context.Context, in *RenewCredentialsRequest, opts ...grpc.CallOption) (*Credentials, error)
+	// Revoke is for administrators. It ends the holder's streams, but no application.
+	Revoke(ctx context.Context, in *RevokeRequest, opts ...grpc.CallOption) (*Revocation, error)
+	// ListRevocations is for administrators.
+	ListRevocations(ctx context.Context, in *ListRevocationsRequest, opts ...grpc.CallOption) (*Revocations, error)
 	GetCluster(ctx context.Context, in *GetClusterRequest, opts ...grpc.CallOption) (*Cluster, error)
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
 	// UpdateApplication moves or reprioritises an application that has not ended.
@@ -207,6 +217,36 @@ func (c *clientServiceClient) IssueToken(ctx context.Context, in *IssueTokenRequ
 	return out, nil
 }
 
+func (c *clientServiceClient) RenewCredentials(ctx context.Context, in *RenewCredentialsRequest, opts ...grpc.CallOption) (*Credentials, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Credentials)
+	err := c.cc.Invoke(ctx, ClientService_RenewCredentials_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clientServiceClient) Revoke(ctx context.Context, in *RevokeRequest, opts ...grpc.CallOption) (*Revocation, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Revocation)
+	err := c.cc.Invoke(ctx, ClientService_Revoke_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clientServiceClient) ListRevocations(ctx context.Context, in *ListRevocationsRequest, opts ...grpc.CallOption) (*Revocations, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Revocations)
+	err := c.cc.Invoke(ctx, ClientService_ListRevocations_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clientServiceClient) GetCluster(ctx context.Context, in *GetClusterRequest, opts ...grpc.CallOption) (*Cluster, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Cluster)
@@ -296,6 +336,13 @@ type ClientServiceServer interface {
 	GetReport(context.Context, *GetReportRequest) (*Report, error)
 	// IssueToken lets the caller act over HTTP as it does here.
 	IssueToken(context.Context, *IssueTokenRequest) (*Token, error)
+	// RenewCredentials gives the caller credentials from the present signing key,
+	// which expire when its own do.
+	RenewCredentials(context.Context, *RenewCredentialsRequest) (*Credentials, error)
+	// Revoke is for administrators. It ends the holder's streams, but no application.
+	Revoke(context.Context, *RevokeRequest) (*Revocation, error)
+	// ListRevocations is for administrators.
+	ListRevocations(context.Context, *ListRevocationsRequest) (*Revocations, error)
 	GetCluster(context.Context, *GetClusterRequest) (*Cluster, error)
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
 	// UpdateApplication moves or reprioritises an application that has not ended.
@@ -345,6 +392,15 @@ func (UnimplementedClientServiceServer) GetReport(context.Context, *GetReportReq
 }
 func (UnimplementedClientServiceServer) IssueToken(context.Context, *IssueTokenRequest) (*Token, error) {
 	return nil, status.Error(codes.Unimplemented, "method IssueToken not implemented")
+}
+func (UnimplementedClientServiceServer) RenewCredentials(context.Context, *RenewCredentialsRequest) (*Credentials, error) {
+	return nil, status.Error(codes.Unimplemented, "method RenewCredentials not implemented")
+}
+func (UnimplementedClientServiceServer) Revoke(context.Context, *RevokeRequest) (*Revocation, error) {
+	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
+}
+func (UnimplementedClientServiceServer) ListRevocations(context.Context, *ListRevocationsRequest) (*Revocations, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListRevocations not implemented")
 }
 func (UnimplementedClientServiceServer) GetCluster(context.Context, *GetClusterRequest) (*Cluster, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCluster not implemented")
@@ -540,6 +596,60 @@ func _ClientService_IssueToken_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClientService_RenewCredentials_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RenewCredentialsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).RenewCredentials(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_RenewCredentials_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).RenewCredentials(ctx, req.(*RenewCredentialsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClientService_Revoke_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).Revoke(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_Revoke_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).Revoke(ctx, req.(*RevokeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClientService_ListRevocations_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListRevocationsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).ListRevocations(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_ListRevocations_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).ListRevocations(ctx, req.(*ListRevocationsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ClientService_GetCluster_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetClusterRequest)
 	if err := dec(in); err != nil {
@@ -682,6 +792,18 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "IssueToken",
 			Handler:    _ClientService_IssueToken_Handler,
+		},
+		{
+			MethodName: "RenewCredentials",
+			Handler:    _ClientService_RenewCredentials_Handler,
+		},
+		{
+			MethodName: "Revoke",
+			Handler:    _ClientService_Revoke_Handler,
+		},
+		{
+			MethodName: "ListRevocations",
+			Handler:    _ClientService_ListRevocations_Handler,
 		},
 		{
 			MethodName: "GetCluster",

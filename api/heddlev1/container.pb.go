@@ -499,10 +499,13 @@ type Launch struct {
 	// The program and its arguments. No shell is involved.
 	Command []string `protobuf:"bytes,1,rep,name=command,proto3" json:"command,omitempty"`
 	// Added to the node's base environment.
-	Environment   map[string]string `protobuf:"bytes,2,rep,name=environment,proto3" json:"environment,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Files         []*File           `protobuf:"bytes,3,rep,name=files,proto3" json:"files,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Environment map[string]string `protobuf:"bytes,2,rep,name=environment,proto3" json:"environment,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Files       []*File           `protobuf:"bytes,3,rep,name=files,proto3" json:"files,omitempty"`
+	// The environment as ResourceManagers store it. Nobody else sets this, and it
+	// reaches a node only if its key has been retired.
+	SealedEnvironment []byte `protobuf:"bytes,4,opt,name=sealed_environment,json=sealedEnvironment,proto3" json:"sealed_environment,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Launch) Reset() {
@@ -552,6 +555,13 @@ func (x *Launch) GetEnvironment() map[string]string {
 func (x *Launch) GetFiles() []*File {
 	if x != nil {
 		return x.Files
+	}
+	return nil
+}
+
+func (x *Launch) GetSealedEnvironment() []byte {
+	if x != nil {
+		return x.SealedEnvironment
 	}
 	return nil
 }
@@ -757,11 +767,12 @@ const file_api_heddlev1_container_proto_rawDesc = "" +
 	"\n" +
 	"executable\x18\x04 \x01(\bR\n" +
 	"executable\x12,\n" +
-	"\aarchive\x18\x05 \x01(\x0e2\x12.heddle.v1.ArchiveR\aarchive\"\xcf\x01\n" +
+	"\aarchive\x18\x05 \x01(\x0e2\x12.heddle.v1.ArchiveR\aarchive\"\xfe\x01\n" +
 	"\x06Launch\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12D\n" +
 	"\venvironment\x18\x02 \x03(\v2\".heddle.v1.Launch.EnvironmentEntryR\venvironment\x12%\n" +
-	"\x05files\x18\x03 \x03(\v2\x0f.heddle.v1.FileR\x05files\x1a>\n" +
+	"\x05files\x18\x03 \x03(\v2\x0f.heddle.v1.FileR\x05files\x12-\n" +
+	"\x12sealed_environment\x18\x04 \x01(\fR\x11sealedEnvironment\x1a>\n" +
 	"\x10EnvironmentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd6\x01\n" +

@@ -45,7 +45,13 @@ type QueueSpec struct {
 	// How long its applications have to give back what another queue is
 	// guaranteed, before containers are killed. Unset means the parent's, and at
 	// the top 15 seconds.
-	Grace         *durationpb.Duration `protobuf:"bytes,9,opt,name=grace,proto3" json:"grace,omitempty"`
+	Grace *durationpb.Duration `protobuf:"bytes,9,opt,name=grace,proto3" json:"grace,omitempty"`
+	// The users who may submit, or "*" for all. None means the parent's, and at the
+	// top all.
+	Submitters []string `protobuf:"bytes,10,rep,name=submitters,proto3" json:"submitters,omitempty"`
+	// The users who may submit here and below, and act as the owner of any
+	// application there.
+	Admins        []string `protobuf:"bytes,11,rep,name=admins,proto3" json:"admins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -139,6 +145,20 @@ func (x *QueueSpec) GetUserMaxRunning() uint32 {
 func (x *QueueSpec) GetGrace() *durationpb.Duration {
 	if x != nil {
 		return x.Grace
+	}
+	return nil
+}
+
+func (x *QueueSpec) GetSubmitters() []string {
+	if x != nil {
+		return x.Submitters
+	}
+	return nil
+}
+
+func (x *QueueSpec) GetAdmins() []string {
+	if x != nil {
+		return x.Admins
 	}
 	return nil
 }
@@ -261,7 +281,7 @@ var File_api_heddlev1_queue_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_queue_proto_rawDesc = "" +
 	"\n" +
-	"\x18api/heddlev1/queue.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\"\xa4\x02\n" +
+	"\x18api/heddlev1/queue.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\"\xdc\x02\n" +
 	"\tQueueSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tguarantee\x18\x02 \x01(\x01R\tguarantee\x12\x18\n" +
@@ -272,7 +292,12 @@ const file_api_heddlev1_queue_proto_rawDesc = "" +
 	"maxRunning\x12!\n" +
 	"\fuser_ceiling\x18\a \x01(\x01R\vuserCeiling\x12(\n" +
 	"\x10user_max_running\x18\b \x01(\rR\x0euserMaxRunning\x12/\n" +
-	"\x05grace\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05grace\"\x87\x03\n" +
+	"\x05grace\x18\t \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12\x1e\n" +
+	"\n" +
+	"submitters\x18\n" +
+	" \x03(\tR\n" +
+	"submitters\x12\x16\n" +
+	"\x06admins\x18\v \x03(\tR\x06admins\"\x87\x03\n" +
 	"\x05Queue\x12(\n" +
 	"\x04spec\x18\x01 \x01(\v2\x14.heddle.v1.QueueSpecR\x04spec\x12\x12\n" +
 	"\x04leaf\x18\x02 \x01(\bR\x04leaf\x122\n" +

@@ -279,6 +279,13 @@ type NodeOrders struct {
 	Acknowledged []uint64 `protobuf:"varint,4,rep,packed,name=acknowledged,proto3" json:"acknowledged,omitempty"`
 	// Applications whose files may go once their containers have ended.
 	EndedApplications []string `protobuf:"bytes,5,rep,name=ended_applications,json=endedApplications,proto3" json:"ended_applications,omitempty"`
+	// If set, it replaces the list that the node had.
+	Revocations *Revocations `protobuf:"bytes,6,opt,name=revocations,proto3" json:"revocations,omitempty"`
+	// If set, these replace the node's own.
+	Renewed *Credentials `protobuf:"bytes,7,opt,name=renewed,proto3" json:"renewed,omitempty"`
+	// If any, these replace the keys of this node's container tokens. There are two
+	// while a signing key is being replaced.
+	TokenKeys [][]byte `protobuf:"bytes,8,rep,name=token_keys,json=tokenKeys,proto3" json:"token_keys,omitempty"`
 	// If set, from now on heartbeats both ways are this many times further apart
 	// than usual. The leader of a large cluster asks for it.
 	Pace          uint32 `protobuf:"varint,15,opt,name=pace,proto3" json:"pace,omitempty"`
@@ -351,6 +358,27 @@ func (x *NodeOrders) GetEndedApplications() []string {
 	return nil
 }
 
+func (x *NodeOrders) GetRevocations() *Revocations {
+	if x != nil {
+		return x.Revocations
+	}
+	return nil
+}
+
+func (x *NodeOrders) GetRenewed() *Credentials {
+	if x != nil {
+		return x.Renewed
+	}
+	return nil
+}
+
+func (x *NodeOrders) GetTokenKeys() [][]byte {
+	if x != nil {
+		return x.TokenKeys
+	}
+	return nil
+}
+
 func (x *NodeOrders) GetPace() uint32 {
 	if x != nil {
 		return x.Pace
@@ -368,10 +396,8 @@ type NodeWelcome struct {
 	Term        uint64 `protobuf:"varint,1,opt,name=term,proto3" json:"term,omitempty"`
 	ClusterId   int64  `protobuf:"varint,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	Incarnation uint64 `protobuf:"varint,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	// The key of this node's container tokens.
-	TokenKey []byte `protobuf:"bytes,4,opt,name=token_key,json=tokenKey,proto3" json:"token_key,omitempty"`
 	// The applications that may still need their files here.
-	Applications  []string `protobuf:"bytes,5,rep,name=applications,proto3" json:"applications,omitempty"`
+	Applications  []string `protobuf:"bytes,4,rep,name=applications,proto3" json:"applications,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -425,13 +451,6 @@ func (x *NodeWelcome) GetIncarnation() uint64 {
 		return x.Incarnation
 	}
 	return 0
-}
-
-func (x *NodeWelcome) GetTokenKey() []byte {
-	if x != nil {
-		return x.TokenKey
-	}
-	return nil
 }
 
 func (x *NodeWelcome) GetApplications() []string {
@@ -506,7 +525,7 @@ var File_api_heddlev1_tracker_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_tracker_proto_rawDesc = "" +
 	"\n" +
-	"\x1aapi/heddlev1/tracker.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\"\x8e\x01\n" +
+	"\x1aapi/heddlev1/tracker.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x1eapi/heddlev1/credentials.proto\"\x8e\x01\n" +
 	"\n" +
 	"NodeReport\x12*\n" +
 	"\x05hello\x18\x01 \x01(\v2\x14.heddle.v1.NodeHelloR\x05hello\x12%\n" +
@@ -529,22 +548,25 @@ const file_api_heddlev1_tracker_proto_rawDesc = "" +
 	"\n" +
 	"NodeHealth\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12,\n" +
-	"\x12scratch_free_bytes\x18\x02 \x01(\x03R\x10scratchFreeBytes\"\xf2\x01\n" +
+	"\x12scratch_free_bytes\x18\x02 \x01(\x03R\x10scratchFreeBytes\"\xfd\x02\n" +
 	"\n" +
 	"NodeOrders\x120\n" +
 	"\awelcome\x18\x01 \x01(\v2\x16.heddle.v1.NodeWelcomeR\awelcome\x121\n" +
 	"\bassigned\x18\x02 \x03(\v2\x15.heddle.v1.AssignmentR\bassigned\x12\x18\n" +
 	"\arevoked\x18\x03 \x03(\x04R\arevoked\x12\"\n" +
 	"\facknowledged\x18\x04 \x03(\x04R\facknowledged\x12-\n" +
-	"\x12ended_applications\x18\x05 \x03(\tR\x11endedApplications\x12\x12\n" +
-	"\x04pace\x18\x0f \x01(\rR\x04pace\"\xa3\x01\n" +
+	"\x12ended_applications\x18\x05 \x03(\tR\x11endedApplications\x128\n" +
+	"\vrevocations\x18\x06 \x01(\v2\x16.heddle.v1.RevocationsR\vrevocations\x120\n" +
+	"\arenewed\x18\a \x01(\v2\x16.heddle.v1.CredentialsR\arenewed\x12\x1d\n" +
+	"\n" +
+	"token_keys\x18\b \x03(\fR\ttokenKeys\x12\x12\n" +
+	"\x04pace\x18\x0f \x01(\rR\x04pace\"\x86\x01\n" +
 	"\vNodeWelcome\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x02 \x01(\x03R\tclusterId\x12 \n" +
-	"\vincarnation\x18\x03 \x01(\x04R\vincarnation\x12\x1b\n" +
-	"\ttoken_key\x18\x04 \x01(\fR\btokenKey\x12\"\n" +
-	"\fapplications\x18\x05 \x03(\tR\fapplications\"\x8d\x01\n" +
+	"\vincarnation\x18\x03 \x01(\x04R\vincarnation\x12\"\n" +
+	"\fapplications\x18\x04 \x03(\tR\fapplications\"\x8d\x01\n" +
 	"\n" +
 	"Assignment\x122\n" +
 	"\tcontainer\x18\x01 \x01(\v2\x14.heddle.v1.ContainerR\tcontainer\x12)\n" +
@@ -575,8 +597,10 @@ var file_api_heddlev1_tracker_proto_goTypes = []any{
 	(*Assignment)(nil),  // 5: heddle.v1.Assignment
 	(*Exit)(nil),        // 6: heddle.v1.Exit
 	(*Resources)(nil),   // 7: heddle.v1.Resources
-	(*Container)(nil),   // 8: heddle.v1.Container
-	(*Launch)(nil),      // 9: heddle.v1.Launch
+	(*Revocations)(nil), // 8: heddle.v1.Revocations
+	(*Credentials)(nil), // 9: heddle.v1.Credentials
+	(*Container)(nil),   // 10: heddle.v1.Container
+	(*Launch)(nil),      // 11: heddle.v1.Launch
 }
 var file_api_heddlev1_tracker_proto_depIdxs = []int32{
 	1,  // 0: heddle.v1.NodeReport.hello:type_name -> heddle.v1.NodeHello
@@ -586,15 +610,17 @@ var file_api_heddlev1_tracker_proto_depIdxs = []int32{
 	2,  // 4: heddle.v1.NodeHello.health:type_name -> heddle.v1.NodeHealth
 	4,  // 5: heddle.v1.NodeOrders.welcome:type_name -> heddle.v1.NodeWelcome
 	5,  // 6: heddle.v1.NodeOrders.assigned:type_name -> heddle.v1.Assignment
-	8,  // 7: heddle.v1.Assignment.container:type_name -> heddle.v1.Container
-	9,  // 8: heddle.v1.Assignment.launch:type_name -> heddle.v1.Launch
-	0,  // 9: heddle.v1.TrackerService.Connect:input_type -> heddle.v1.NodeReport
-	3,  // 10: heddle.v1.TrackerService.Connect:output_type -> heddle.v1.NodeOrders
-	10, // [10:11] is the sub-list for method output_type
-	9,  // [9:10] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	8,  // 7: heddle.v1.NodeOrders.revocations:type_name -> heddle.v1.Revocations
+	9,  // 8: heddle.v1.NodeOrders.renewed:type_name -> heddle.v1.Credentials
+	10, // 9: heddle.v1.Assignment.container:type_name -> heddle.v1.Container
+	11, // 10: heddle.v1.Assignment.launch:type_name -> heddle.v1.Launch
+	0,  // 11: heddle.v1.TrackerService.Connect:input_type -> heddle.v1.NodeReport
+	3,  // 12: heddle.v1.TrackerService.Connect:output_type -> heddle.v1.NodeOrders
+	12, // [12:13] is the sub-list for method output_type
+	11, // [11:12] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_tracker_proto_init() }
@@ -603,6 +629,7 @@ func file_api_heddlev1_tracker_proto_init() {
 		return
 	}
 	file_api_heddlev1_container_proto_init()
+	file_api_heddlev1_credentials_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -80,8 +80,8 @@ func newEnrolment(authority *identity.Authority, store, dataDir string) (*enrolm
 }
 
 func (e *enrolment) addUser(dir, name string, lifetime time.Duration) error {
-	if !regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@-]{0,63}$`).MatchString(name) {
-		return cli.Usagef("%q is not a user's name: use up to 64 letters, digits and _ . @ -", name)
+	if err := identity.CheckUserName(name); err != nil {
+		return cli.Usagef("%w", err)
 	}
 	config := api.ClientConfig{ResourceManagers: e.addresses(), Credentials: "user.pem"}
 	return errors.Join(

@@ -16,7 +16,7 @@ func issueCommand() *cobra.Command {
 	configPath := group.PersistentFlags().String("config", resourceManagerFile, "a ResourceManager's YAML `file`, which names the authority")
 
 	user := &cobra.Command{Use: "user NAME DIR", Short: "Write a user's credentials and client file", Args: cobra.ExactArgs(2)}
-	validFor := user.Flags().Duration("valid-for", userLifetime, "how long the credentials last; they cannot be revoked")
+	validFor := user.Flags().Duration("valid-for", userLifetime, "how long the credentials last")
 	user.RunE = func(_ *cobra.Command, args []string) error {
 		if *validFor <= 0 {
 			return cli.Usagef("--valid-for is %v, but must be more than zero", *validFor)

@@ -17,9 +17,10 @@ import (
 // A remote is one command's connection to a cluster.
 type remote struct {
 	*api.Client
-	stdout   io.Writer
-	display  jobclient.Display
-	patience time.Duration
+	stdout     io.Writer
+	display    jobclient.Display
+	patience   time.Duration
+	clientFile string
 }
 
 // remoteCommand completes a command that talks to a cluster.
@@ -39,7 +40,7 @@ func remoteCommand(command *cobra.Command, run func(ctx context.Context, cluster
 			return err
 		}
 		defer client.Close()
-		return run(command.Context(), remote{client, command.OutOrStdout(), jobclient.NewDisplay(command.ErrOrStderr(), false), *patience}, args)
+		return run(command.Context(), remote{client, command.OutOrStdout(), jobclient.NewDisplay(command.ErrOrStderr(), false), *patience, clientFile}, args)
 	}
 	return command
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/internal/hadoopconf"
 )
 
 // ClusterFlagUsage describes the flag --cluster.
@@ -44,5 +45,6 @@ func Dial(clientFile string) (*api.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.ActFor = hadoopconf.ActFor(os.Getenv)
 	return api.Dial(config)
 }

@@ -1,6 +1,7 @@
 package hadoopconf
 
 import (
+	"cmp"
 	"os/user"
 	"strings"
 )
@@ -73,9 +74,14 @@ func (c *Config) systemProperty(name string) string {
 	return ""
 }
 
+// ActFor returns the user for whom a service user asks to act, if any.
+func ActFor(getenv func(string) string) string {
+	return cmp.Or(getenv("HEDDLE_ACT_FOR"), getenv("HADOOP_PROXY_USER"))
+}
+
 // User returns the name under which Hadoop would act without Kerberos.
 func User(getenv func(string) string) string {
-	if name := getenv("HADOOP_USER_NAME"); name != "" {
+	if name := cmp.Or(ActFor(getenv), getenv("HADOOP_USER_NAME")); name != "" {
 		return name
 	}
 	return loginName(getenv)

@@ -2,50 +2,36 @@ package identity
 
 import (
 	"crypto/ed25519"
-	"crypto/hkdf"
 	"crypto/rand"
-	"crypto/sha256"
-	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
+	"slices"
+	"sync/atomic"
 	"time"
+
+	"github.com/heddle/heddle/internal/seal"
 )
 
-const (
-	authorityLifetime = 20 * 365 * 24 * time.Hour
-	// Certificates are backdated so that a host whose clock is behind accepts them.
-	clockAllowance = time.Hour
-)
+// Certificates are backdated so that a host whose clock is behind accepts them.
+const clockAllowance = time.Hour
 
 // Authority signs a cluster's certificates. ResourceManagers hold it, because
-// each application attempt gets a certificate of its own.
-type Authority struct {
-	certificate *x509.Certificate
-	key         ed25519.PrivateKey
-}
+// each application attempt gets a certificate of its own. It is safe for
+// concurrent use.
+type Authority struct{ keys atomic.Pointer[keyring] }
 
 // NewAuthority makes the authority of a new cluster.
 func NewAuthority() (*Authority, error) {
-	public, key, err := ed25519.GenerateKey(rand.Reader)
+	key, err := newSigningKey(rand.Text(), 1)
 	if err != nil {
-		return nil, fmt.Errorf("make an authority: %w", err)
+		return nil, err
 	}
-	template := newTemplate("Heddle cluster authority", authorityLifetime)
-	template.IsCA, template.BasicConstraintsValid, template.MaxPathLenZero = true, true, true
-	template.KeyUsage = x509.KeyUsageCertSign
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
-	if err != nil {
-		return nil, fmt.Errorf("make an authority: %w", err)
-	}
-	certificate, err := x509.ParseCertificate(der)
-	if err != nil {
-		return nil, fmt.Errorf("make an authority: %w", err)
-	}
-	return &Authority{certificate: certificate, key: key}, nil
+	a := new(Authority)
+	return a, a.setKeys(key)
 }
 
 // LoadAuthority reads a file that holds what [Authority.PEM] returned.
@@ -54,79 +40,132 @@ func LoadAuthority(path string) (*Authority, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the authority: %w", err)
 	}
-	pair, err := tls.X509KeyPair(data, data)
+	keys, err := parseSigningKeys(data)
+	a := new(Authority)
+	if err == nil {
+		err = a.setKeys(keys...)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("read the authority %s: %w", path, err)
+		return nil, fmt.Errorf("%s is not a cluster's authority: %w", path, err)
 	}
-	key, isEd25519 := pair.PrivateKey.(ed25519.PrivateKey)
-	if !isEd25519 || !pair.Leaf.IsCA {
-		return nil, fmt.Errorf("%s is not a cluster's authority", path)
-	}
-	return &Authority{certificate: pair.Leaf, key: key}, nil
+	return a, nil
 }
 
-// PEM is the authority's certificate and secret key.
-func (a *Authority) PEM() ([]byte, error) { return encodePEM(a.key, a.certificate.Raw) }
+// Reload takes over the keys in a file of the same cluster.
+func (a *Authority) Reload(path string) error {
+	loaded, err := LoadAuthority(path)
+	if err != nil {
+		return err
+	}
+	if !a.sameCluster(loaded.keys.Load().signer().certificate) {
+		return fmt.Errorf("%s now holds the authority of another cluster", path)
+	}
+	a.keys.Store(loaded.keys.Load())
+	return nil
+}
+
+// PEM is the authority's certificates and secret keys.
+func (a *Authority) PEM() (all []byte, _ error) {
+	for _, k := range a.keys.Load().keys {
+		encoded, err := encodePEM(k.secret, k.certificate.Raw)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, encoded...)
+	}
+	return all, nil
+}
 
 // Issue makes credentials for id, in the form that [Parse] reads. Heddle's own
 // peers go by the identity; hosts are for other programs, such as Prometheus.
 func (a *Authority) Issue(id Identity, lifetime time.Duration, hosts ...string) ([]byte, error) {
+	now := time.Now()
+	return a.IssueTo(Holder{Identity: id, Enrolled: now, Expires: now.Add(lifetime), hosts: hosts})
+}
+
+// IssueTo makes further credentials for a holder, which are revoked along with its others.
+func (a *Authority) IssueTo(h Holder) ([]byte, error) {
 	public, key, err := ed25519.GenerateKey(rand.Reader)
 	if err != nil {
-		return nil, fmt.Errorf("issue credentials for %s: %w", id, err)
+		return nil, fmt.Errorf("issue credentials for %s: %w", h, err)
 	}
-	template := newTemplate(id.Name, lifetime)
-	template.KeyUsage = x509.KeyUsageDigitalSignature
-	template.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth}
-	template.URIs = append(template.URIs, id.uri())
-	for _, host := range hosts {
+	ring := a.keys.Load()
+	h.keys = ring.fingerprint
+	template := &x509.Certificate{
+		Subject:   pkix.Name{CommonName: h.Name},
+		NotBefore: time.Now().Add(-clockAllowance), NotAfter: h.Expires,
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
+		URIs:        []*url.URL{h.uri()},
+	}
+	for _, host := range h.hosts {
 		if ip := net.ParseIP(host); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
 		} else {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, a.certificate, public, a.key)
+	der, err := x509.CreateCertificate(rand.Reader, template, ring.signer().certificate, public, ring.signer().secret)
 	if err != nil {
-		return nil, fmt.Errorf("issue credentials for %s: %w", id, err)
+		return nil, fmt.Errorf("issue credentials for %s: %w", h, err)
 	}
-	return encodePEM(key, der, a.certificate.Raw)
+	return encodePEM(key, append([][]byte{der}, ring.certificates...)...)
 }
 
-// Issued reports whether credentials come from this authority.
+// Renew makes credentials that last as long again, if a service's are in the last
+// third of their life or date from other keys. Otherwise it returns none.
+func (a *Authority) Renew(h Holder) ([]byte, error) {
+	life := h.Expires.Sub(h.signed)
+	if h.keys == a.keys.Load().fingerprint && time.Until(h.Expires) > life/3 {
+		return nil, nil
+	}
+	h.Expires = time.Now().Add(life)
+	return a.IssueTo(h)
+}
+
+// Refresh renews credentials in place, if that is due.
+func (a *Authority) Refresh(credentials *Credentials) error {
+	renewed, err := a.Renew(credentials.Holder())
+	if renewed == nil {
+		return err
+	}
+	return credentials.Replace(renewed)
+}
+
+// Issued reports whether credentials are of this authority's cluster, even if the
+// key that signed them has been retired.
 func (a *Authority) Issued(credentials *Credentials) bool {
-	return credentials.certificate.Leaf.CheckSignatureFrom(a.certificate) == nil
+	return a.sameCluster(credentials.current.Load().certificate.Leaf)
+}
+
+func (a *Authority) sameCluster(certificate *x509.Certificate) bool {
+	return slices.Equal(certificate.Issuer.Organization, a.keys.Load().signer().certificate.Subject.Organization)
 }
 
 // TokenKey derives the key of one node's container tokens. Every ResourceManager
 // derives the same one, so no secret has to be replicated.
-func (a *Authority) TokenKey(node string) TokenKey { return a.deriveKey("container tokens of " + node) }
-
-func (a *Authority) deriveKey(purpose string) []byte {
-	key, err := hkdf.Key(sha256.New, a.key.Seed(), nil, purpose, sha256.Size)
-	if err != nil {
-		panic(err) // Only a length beyond 255 hashes fails.
-	}
-	return key
+func (a *Authority) TokenKey(node string) TokenKey {
+	return a.keys.Load().signer().derive("container tokens of " + node)
 }
 
-func newTemplate(name string, lifetime time.Duration) *x509.Certificate {
-	now := time.Now()
-	return &x509.Certificate{
-		Subject:   pkix.Name{CommonName: name},
-		NotBefore: now.Add(-clockAllowance),
-		NotAfter:  now.Add(lifetime),
-	}
+// TokenKeys is [Authority.TokenKey] for each key that may have signed a token.
+func (a *Authority) TokenKeys(node string) [][]byte {
+	return a.keys.Load().derive("container tokens of " + node)
 }
 
-func encodePEM(key ed25519.PrivateKey, certificates ...[]byte) ([]byte, error) {
-	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		return nil, fmt.Errorf("encode a key: %w", err)
+const sealPurpose = "stored secrets"
+
+// Seal encrypts secrets for storage.
+func (a *Authority) Seal(data []byte) []byte {
+	return seal.Seal(a.keys.Load().signer().derive(sealPurpose), data)
+}
+
+// Open undoes [Authority.Seal], unless the key of that time has been retired.
+func (a *Authority) Open(sealed []byte) (data []byte, err error) {
+	for _, key := range a.keys.Load().derive(sealPurpose) {
+		if data, err = seal.Open(key, sealed); err == nil {
+			break
+		}
 	}
-	var out []byte
-	for _, der := range certificates {
-		out = append(out, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})...)
-	}
-	return append(out, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER})...), nil
+	return data, err
 }

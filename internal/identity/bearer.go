@@ -6,15 +6,21 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 )
 
-const bearerPrefix = "heddle1."
+const (
+	bearerPrefix  = "heddle1."
+	bearerPurpose = "bearer tokens"
+)
 
 // A Bearer is what a token says of whoever shows it over HTTP.
 type Bearer struct {
 	Identity Identity
+	// Enrolled is that of the certificate that asked for the token.
+	Enrolled time.Time
 	Expires  time.Time
 	// RedeemBy is set in a sign-in ticket, which is good for nothing but to be
 	// traded for a token before then.
@@ -27,15 +33,16 @@ func (a *Authority) SignBearer(b Bearer) string {
 	if err != nil {
 		panic(err) // Only a year beyond 9999 fails, which no certificate reaches.
 	}
-	return a.seal(claims)
+	return signClaims(a.keys.Load().signer().derive(bearerPurpose), claims)
 }
 
 // CheckBearer reads a token or a ticket of this authority that is still good.
 func (a *Authority) CheckBearer(token string, now time.Time) (Bearer, error) {
 	encoded, _, _ := strings.Cut(strings.TrimPrefix(token, bearerPrefix), ".")
 	claims, err := base64.RawURLEncoding.DecodeString(encoded)
+	signedWith := func(key []byte) bool { return hmac.Equal([]byte(token), []byte(signClaims(key, claims))) }
 	var b Bearer
-	if err != nil || !hmac.Equal([]byte(token), []byte(a.seal(claims))) || json.Unmarshal(claims, &b) != nil {
+	if err != nil || !slices.ContainsFunc(a.keys.Load().derive(bearerPurpose), signedWith) || json.Unmarshal(claims, &b) != nil {
 		return Bearer{}, errors.New("the token is not one of this cluster's")
 	}
 	if now.After(b.Expires) || !b.RedeemBy.IsZero() && now.After(b.RedeemBy) {
@@ -44,8 +51,8 @@ func (a *Authority) CheckBearer(token string, now time.Time) (Bearer, error) {
 	return b, nil
 }
 
-func (a *Authority) seal(claims []byte) string {
-	mac := hmac.New(sha256.New, a.deriveKey("bearer tokens"))
+func signClaims(key, claims []byte) string {
+	mac := hmac.New(sha256.New, key)
 	mac.Write(claims)
 	return bearerPrefix + base64.RawURLEncoding.EncodeToString(claims) + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }

@@ -1,19 +1,40 @@
 package identity
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
 	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/heddle/heddle/api/heddlev1"
 )
 
-// Credentials are one party's certificate and key, with the authority it trusts.
+// Credentials are one party's certificate and key, with whom it trusts. They are
+// safe for concurrent use.
 type Credentials struct {
 	Identity
+	// ActFor, if set before first use, is the user for whom a proxy user calls.
+	ActFor string
+
+	changing sync.Mutex
+	current  atomic.Pointer[standing]
+}
+
+// A standing is what credentials are until their next change.
+type standing struct {
+	holder      Holder
 	certificate tls.Certificate
+	roots       []*x509.Certificate
 	trusted     *x509.CertPool
+	revocations *heddlev1.Revocations
+	revoked     map[Identity]time.Time
+	superseded  chan struct{}
 }
 
 // Load reads a credentials file, which must be that of the given role.
@@ -34,36 +55,79 @@ func Load(path string, role Role) (*Credentials, error) {
 
 // Parse reads PEM that holds a certificate, then its authority's, and a key.
 func Parse(data []byte) (*Credentials, error) {
+	first, err := parseStanding(data)
+	if err != nil {
+		return nil, fmt.Errorf("read credentials: %w", err)
+	}
+	c := &Credentials{Identity: first.holder.Identity}
+	c.current.Store(first)
+	return c, nil
+}
+
+func parseStanding(data []byte) (*standing, error) {
 	pair, err := tls.X509KeyPair(data, data)
 	if err != nil {
-		return nil, fmt.Errorf("read credentials: %w", err)
+		return nil, err
 	}
-	id, err := Of(pair.Leaf)
-	if err != nil {
-		return nil, fmt.Errorf("read credentials: %w", err)
+	s := &standing{certificate: pair, trusted: x509.NewCertPool(), superseded: make(chan struct{})}
+	if s.holder, err = HolderOf(pair.Leaf); err != nil {
+		return nil, err
 	}
-	if len(pair.Certificate) < 2 {
-		return nil, errors.New("read credentials: the authority's certificate is missing")
-	}
-	trusted := x509.NewCertPool()
+	s.certificate.Certificate = [][]byte{pair.Leaf.Raw}
 	for _, der := range pair.Certificate[1:] {
-		authority, err := x509.ParseCertificate(der)
-		if err != nil {
-			return nil, fmt.Errorf("read credentials: %w", err)
+		switch authority, err := x509.ParseCertificate(der); {
+		case err != nil:
+			return nil, err
+		case bytes.Equal(authority.RawIssuer, authority.RawSubject):
+			s.roots = append(s.roots, authority)
+			s.trusted.AddCert(authority)
+		default: // It leads from a newer signing key to an older one, for peers who know only that.
+			s.certificate.Certificate = append(s.certificate.Certificate, der)
 		}
-		trusted.AddCert(authority)
 	}
-	pair.Certificate = pair.Certificate[:1]
-	return &Credentials{Identity: id, certificate: pair, trusted: trusted}, nil
+	if len(s.roots) == 0 {
+		return nil, errors.New("the authority's certificate is missing")
+	}
+	return s, nil
+}
+
+// Holder is what the present certificate says.
+func (c *Credentials) Holder() Holder { return c.current.Load().holder }
+
+// Replace puts renewed credentials in place, for the connections made from now on.
+func (c *Credentials) Replace(data []byte) error {
+	renewed, err := parseStanding(data)
+	if err != nil {
+		return fmt.Errorf("read renewed credentials: %w", err)
+	}
+	if renewed.holder.Identity != c.Identity {
+		return fmt.Errorf("the renewed credentials are those of %s, not of %s", renewed.holder, c)
+	}
+	c.change(func(next *standing) {
+		renewed.revocations, renewed.revoked = next.revocations, next.revoked
+		*next = *renewed
+	})
+	return nil
+}
+
+func (c *Credentials) change(edit func(next *standing)) {
+	c.changing.Lock()
+	defer c.changing.Unlock()
+	next := *c.current.Load()
+	edit(&next)
+	next.superseded = make(chan struct{})
+	close(c.current.Swap(&next).superseded)
 }
 
 // ServerTLS accepts only callers of this cluster that have one of the roles.
+// Like [Credentials.ClientTLS], it does not follow later changes.
 func (c *Credentials) ServerTLS(callers ...Role) *tls.Config {
+	now := c.current.Load()
 	return &tls.Config{
 		MinVersion:   tls.VersionTLS13,
-		Certificates: []tls.Certificate{c.certificate},
+		Certificates: []tls.Certificate{now.certificate},
 		ClientAuth:   tls.RequireAndVerifyClientCert,
-		ClientCAs:    c.trusted,
+		ClientCAs:    now.trusted,
 		VerifyConnection: func(state tls.ConnectionState) error {
 			if len(state.PeerCertificates) == 0 {
 				return nil // Only under a ClientAuth that its owner has relaxed.
@@ -75,15 +139,19 @@ func (c *Credentials) ServerTLS(callers ...Role) *tls.Config {
 
 // ClientTLS accepts only a server of this cluster that has the role.
 func (c *Credentials) ClientTLS(server Role) *tls.Config {
+	now := c.current.Load()
 	return &tls.Config{
 		MinVersion:   tls.VersionTLS13,
-		Certificates: []tls.Certificate{c.certificate},
+		Certificates: []tls.Certificate{now.certificate},
 		// The standard check goes by host name. Ours, below, goes by role, so
 		// that a service can change its address without a new certificate.
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
-			leaf := state.PeerCertificates[0]
-			if _, err := leaf.Verify(x509.VerifyOptions{Roots: c.trusted}); err != nil {
+			leaf, bridges := state.PeerCertificates[0], x509.NewCertPool()
+			for _, bridge := range state.PeerCertificates[1:] {
+				bridges.AddCert(bridge)
+			}
+			if _, err := leaf.Verify(x509.VerifyOptions{Roots: now.trusted, Intermediates: bridges}); err != nil {
 				return fmt.Errorf("the server's certificate is not valid in this cluster: %w", err)
 			}
 			return requireRole(leaf, server)

@@ -3,12 +3,8 @@
 package identity
 
 import (
-	"crypto/x509"
-	"errors"
 	"fmt"
-	"net/url"
-	"strconv"
-	"strings"
+	"regexp"
 )
 
 // Role is the kind of party a certificate stands for. No role can act as another.
@@ -29,34 +25,18 @@ type Identity struct {
 	Name string
 	// Attempt is the ApplicationMaster that an application's certificate was made for.
 	Attempt uint32
+	// Proxy is the service user who acts for this one. No certificate states it.
+	Proxy string `json:"-"`
 }
 
 func (id Identity) String() string { return fmt.Sprintf("%s %s", id.Role, id.Name) }
 
-const uriScheme = "heddle"
+var userName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@-]{0,63}$`)
 
-// uri is the form that a certificate carries, as its only URI name.
-func (id Identity) uri() *url.URL {
-	uri := &url.URL{Scheme: uriScheme, Host: string(id.Role), Path: "/" + id.Name}
-	if id.Attempt != 0 {
-		uri.RawQuery = url.Values{"attempt": {strconv.FormatUint(uint64(id.Attempt), 10)}}.Encode()
+// CheckUserName refuses what cannot be a user's name.
+func CheckUserName(name string) error {
+	if !userName.MatchString(name) {
+		return fmt.Errorf("%.80q is not a user's name: use up to 64 letters, digits and _ . @ -", name)
 	}
-	return uri
-}
-
-// Of reads the identity in a certificate, which the caller must have verified.
-func Of(certificate *x509.Certificate) (Identity, error) {
-	if len(certificate.URIs) != 1 || certificate.URIs[0].Scheme != uriScheme {
-		return Identity{}, errors.New("the certificate names no Heddle identity")
-	}
-	uri := certificate.URIs[0]
-	id := Identity{Role: Role(uri.Host), Name: strings.TrimPrefix(uri.Path, "/")}
-	if id.Role == Application {
-		attempt, err := strconv.ParseUint(uri.Query().Get("attempt"), 10, 32)
-		if err != nil {
-			return Identity{}, fmt.Errorf("the certificate of %s names no attempt", id)
-		}
-		id.Attempt = uint32(attempt)
-	}
-	return id, nil
+	return nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/heddle/heddle/internal/cli"
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/seal"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/units"
 )
@@ -266,6 +267,8 @@ func (s *submission) launch(ctx context.Context, client *api.Client, ship shippe
 	if err != nil {
 		return nil, cli.Usagef("the job's name and properties must be UTF-8: %w", err)
 	}
+	key := rand.Text()
+	launch.Environment[mrpb.KeyVariable], encoded = key, seal.Seal([]byte(key), encoded)
 	file := &heddlev1.File{Name: mrpb.JobFile}
 	launch.Files = append(launch.Files, file)
 	return launch, client.Upload(ctx, file, io.NewSectionReader(bytes.NewReader(encoded), 0, int64(len(encoded))))

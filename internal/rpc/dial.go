@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/heddle/heddle/internal/identity"
@@ -41,9 +40,12 @@ func Dial(address string, own *identity.Credentials, server identity.Role, optio
 	// back would go unnoticed.
 	retry := backoff.DefaultConfig
 	retry.BaseDelay, retry.MaxDelay = 20*time.Millisecond, 500*time.Millisecond
+	if own.ActFor != "" {
+		options = append(options, grpc.WithPerRPCCredentials(actingFor(own.ActFor)))
+	}
 	// passthrough resolves the name at each connect; the default caches it.
 	conn, err := grpc.NewClient("passthrough:///"+address, append([]grpc.DialOption{
-		grpc.WithTransportCredentials(credentials.NewTLS(own.ClientTLS(server))),
+		grpc.WithTransportCredentials(newLiveTLS(own, server)),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: handshakeTimeout}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageSize)),

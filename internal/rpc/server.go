@@ -6,12 +6,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/internal/identity"
@@ -22,32 +21,25 @@ import (
 // does not list, nobody may call.
 type Access map[string]identity.Role
 
+// How many calls and streams one caller may have open at a server. All of an
+// application's containers are one caller.
+const (
+	maxUserCalls  = 20_000
+	maxOtherCalls = 200_000
+)
+
 // NewServer makes a server that enforces access.
 func NewServer(own *identity.Credentials, access Access, options ...grpc.ServerOption) *grpc.Server {
+	g := &guard{own: own, access: access, open: map[identity.Identity]int{}}
 	return grpc.NewServer(append([]grpc.ServerOption{
-		grpc.Creds(credentials.NewTLS(own.ServerTLS(slices.Collect(maps.Values(access))...))),
+		grpc.Creds(newLiveTLS(own, slices.Collect(maps.Values(access))...)),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxRecvMsgSize(maxMessageSize),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingTimeout}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingAfter / 2, PermitWithoutStream: true}),
-		grpc.ChainUnaryInterceptor(access.guardUnary),
-		grpc.ChainStreamInterceptor(access.guardStream),
+		grpc.ChainUnaryInterceptor(g.unary),
+		grpc.ChainStreamInterceptor(g.stream),
 	}, options...)...)
-}
-
-// Caller is who made the call that ctx belongs to. Outside a handler of a server
-// from [NewServer] it is the zero identity, which has no role.
-func Caller(ctx context.Context) identity.Identity {
-	caller, ok := peer.FromContext(ctx)
-	if !ok {
-		return identity.Identity{}
-	}
-	info, ok := caller.AuthInfo.(credentials.TLSInfo)
-	if !ok || len(info.State.VerifiedChains) == 0 {
-		return identity.Identity{}
-	}
-	id, _ := identity.Of(info.State.VerifiedChains[0][0]) // The handshake checked it.
-	return id
 }
 
 func (a Access) check(ctx context.Context, method string) error {
@@ -62,16 +54,54 @@ func (a Access) check(ctx context.Context, method string) error {
 	return checkProtocols(ctx)
 }
 
-func (a Access) guardUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-	if err := a.check(ctx, info.FullMethod); err != nil {
-		return nil, err
-	}
-	return next(ctx, request)
+// A guard stands before every handler of a server.
+type guard struct {
+	own    *identity.Credentials
+	access Access
+
+	mu   sync.Mutex
+	open map[identity.Identity]int
 }
 
-func (a Access) guardStream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
-	if err := a.check(stream.Context(), info.FullMethod); err != nil {
+func (g *guard) pass(ctx context.Context, method string, handle func() error) error {
+	if err := g.own.Honours(Holder(ctx)); err != nil {
+		return status.Error(codes.Unauthenticated, err.Error())
+	}
+	// The connection is about to be closed, and the next may bring renewed credentials.
+	if err := g.own.Admits(connectionOf(ctx)); err != nil {
+		return status.Error(codes.Unavailable, err.Error())
+	}
+	if err := g.access.check(ctx, method); err != nil {
 		return err
 	}
-	return next(server, stream)
+	caller, limit := Caller(ctx), maxOtherCalls
+	if caller.Role == identity.User {
+		limit = maxUserCalls
+	}
+	defer g.count(caller, -1)
+	if g.count(caller, 1) > limit {
+		return status.Errorf(codes.ResourceExhausted, "%s has %d calls and streams open at %s, which is the limit", caller, limit, g.own.Name)
+	}
+	return handle()
+}
+
+func (g *guard) count(caller identity.Identity, change int) int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.open[caller] += change; g.open[caller] == 0 {
+		delete(g.open, caller)
+	}
+	return g.open[caller]
+}
+
+func (g *guard) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (response any, err error) {
+	err = g.pass(ctx, info.FullMethod, func() error {
+		response, err = next(ctx, request)
+		return err
+	})
+	return response, err
+}
+
+func (g *guard) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+	return g.pass(stream.Context(), info.FullMethod, func() error { return next(server, stream) })
 }

@@ -12,35 +12,30 @@ import (
 	"time"
 )
 
-// suitBrowsers gives config a certificate that browsers can use, since none
-// accepts the cluster's Ed25519 ones: the configured one, or else a self-signed
-// one, about which they will warn.
-func (e Endpoint) suitBrowsers(config *tls.Config) error {
+// forBrowsers returns what gives a handshake a certificate that browsers can use,
+// since none accepts the cluster's Ed25519 ones: the configured one, or else a
+// self-signed one, about which they will warn.
+func (e Endpoint) forBrowsers() (func(*tls.ClientHelloInfo, *tls.Config), error) {
 	if path := e.Config.Certificate; path != "" {
 		pair, err := tls.LoadX509KeyPair(path, path)
 		if err != nil {
-			return fmt.Errorf("http.certificate: %w", err)
+			return nil, fmt.Errorf("http.certificate: %w", err)
 		}
-		config.Certificates = []tls.Certificate{pair}
-		return nil
+		return func(_ *tls.ClientHelloInfo, config *tls.Config) { config.Certificates = []tls.Certificate{pair} }, nil
 	}
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	now := time.Now()
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: "Heddle " + e.Credentials.Name}, NotBefore: now.Add(-time.Hour), NotAfter: now.AddDate(1, 0, 0)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	own := config.Certificates[0]
-	config.Certificates = nil
-	config.GetCertificate = func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-		if slices.Contains(hello.SignatureSchemes, tls.Ed25519) {
-			return &own, nil
+	return func(hello *tls.ClientHelloInfo, config *tls.Config) {
+		if !slices.Contains(hello.SignatureSchemes, tls.Ed25519) {
+			config.Certificates = []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}
 		}
-		return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, nil
-	}
-	return nil
+	}, nil
 }

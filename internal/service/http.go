@@ -19,6 +19,9 @@ import (
 	"github.com/heddle/heddle/internal/identity"
 )
 
+// maxRequestSize bounds a request's headers, and again its body.
+const maxRequestSize = 1 << 20
+
 // HTTPConfig is the "http" section of a service's configuration.
 type HTTPConfig struct {
 	// Listen is a host and port. Empty turns the endpoint off.
@@ -66,15 +69,20 @@ type Endpoint struct {
 // Serve answers on listener until ctx ends.
 func (e Endpoint) Serve(ctx context.Context, listener net.Listener) error {
 	if !e.Config.Plaintext {
-		config := e.Credentials.ServerTLS(identity.User)
-		config.ClientAuth = tls.VerifyClientCertIfGiven // Health checks bring none.
-		if err := e.suitBrowsers(config); err != nil {
+		suitBrowsers, err := e.forBrowsers()
+		if err != nil {
 			return err
 		}
-		listener = tls.NewListener(listener, config)
+		listener = tls.NewListener(listener, &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			config := e.Credentials.ServerTLS(identity.User)
+			config.ClientAuth = tls.VerifyClientCertIfGiven // Health checks bring none.
+			suitBrowsers(hello, config)
+			return config, nil
+		}})
 	}
 	server := &http.Server{
-		Handler:           e.routes(),
+		Handler:           http.MaxBytesHandler(e.routes(), maxRequestSize),
+		MaxHeaderBytes:    maxRequestSize,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       5 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(e.Log.Handler(), slog.LevelDebug),
@@ -103,6 +111,13 @@ func (e Endpoint) routes() http.Handler {
 		if !e.Config.OpenMetrics && (r.TLS == nil || len(r.TLS.VerifiedChains) == 0) {
 			http.Error(w, "/metrics needs a user's certificate, or http.openMetrics in the configuration", http.StatusForbidden)
 			return
+		}
+		if !e.Config.OpenMetrics {
+			if err := e.Credentials.Admits(*r.TLS); err != nil {
+				w.Header().Set("Connection", "close")
+				http.Error(w, err.Error(), http.StatusForbidden)
+				return
+			}
 		}
 		metrics.ServeHTTP(w, r)
 	})

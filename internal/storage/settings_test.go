@@ -155,6 +155,19 @@ func TestAJobGetsItsSubmittersSettingsAndNoOthers(t *testing.T) {
 	}
 }
 
+func TestAJobReachesHDFSAsTheUserItIsSubmittedFor(t *testing.T) {
+	for _, variable := range []string{"HEDDLE_ACT_FOR", "HADOOP_PROXY_USER"} {
+		shipped, err := env{"HADOOP_USER_NAME": "airflow", variable: "ann"}.stores(federation).Environment(mustParse(t, "hdfs://main/in"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		node := env{"HADOOP_USER_NAME": "node", SettingsVariable: shipped[SettingsVariable]}
+		if got, err := configurationOf(t, node.stores(nil)).hdfs("main"); err != nil || got.User != "ann" {
+			t.Errorf("with %s, tasks are %q: %v", variable, got.User, err)
+		}
+	}
+}
+
 func TestALocalJobIgnoresBrokenHadoopFiles(t *testing.T) {
 	if shipped, err := (env{"HADOOP_CONF_DIR": "/absent"}).stores(nil).Environment(mustParse(t, "/in")); err != nil || len(shipped) > 0 {
 		t.Error(shipped, err)

@@ -12,14 +12,18 @@ import (
 
 	"github.com/zeebo/xxh3"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/internal/seal"
 )
 
 // What a job's containers find in their working directory and environment.
 const (
 	// BinaryFile is the job's own executable.
 	BinaryFile = ".heddle-job"
-	// JobFile holds the [Job].
+	// JobFile holds the [Job], encrypted, since its properties may be secrets.
 	JobFile = ".heddle-job.pb"
+	// KeyVariable holds the key to [JobFile].
+	KeyVariable = "HEDDLE_MR_KEY"
 	// RoleVariable makes the executable act as [RoleMaster] or [RoleWorker].
 	RoleVariable = "HEDDLE_MR_ROLE"
 	// MasterVariable gives a worker the address of its ApplicationMaster.
@@ -39,6 +43,9 @@ const ExitDisconnected = 75
 // ShippedJob reads the job that was shipped to this container.
 func ShippedJob() (*Job, error) {
 	data, err := os.ReadFile(JobFile)
+	if err == nil {
+		data, err = seal.Open([]byte(os.Getenv(KeyVariable)), data)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read the job: %w", err)
 	}

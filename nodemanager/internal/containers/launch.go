@@ -34,6 +34,9 @@ type launch struct {
 }
 
 func (l launch) check() error {
+	if len(l.GetSealedEnvironment()) > 0 {
+		return errors.New("the application's environment was encrypted under a signing key that has been retired; submit it again")
+	}
 	if len(l.GetCommand()) == 0 || l.GetCommand()[0] == "" {
 		return errors.New("the launch has no command")
 	}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/nodemanager/internal/account"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
@@ -63,7 +62,7 @@ type Manager struct {
 	mu           sync.Mutex
 	node         state.Node
 	term         uint64
-	tokenKey     identity.TokenKey
+	tokenKeys    [][]byte
 	heard        time.Time     // When the leader last spoke.
 	assigned     chan struct{} // Closed and replaced when grants come.
 	reconciled   signal        // What the last welcome disowned is gone.

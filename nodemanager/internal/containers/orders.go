@@ -50,6 +50,9 @@ func (m *Manager) Obey(orders *heddlev1.NodeOrders) error {
 		m.reconcile(welcome, orders.GetAssigned())
 	}
 	m.heard = time.Now()
+	if keys := orders.GetTokenKeys(); len(keys) > 0 {
+		m.tokenKeys = keys
+	}
 	for _, assignment := range orders.GetAssigned() {
 		m.assign(assignment.GetContainer())
 	}
@@ -151,7 +154,7 @@ func (m *Manager) reconcile(welcome *heddlev1.NodeWelcome, assigned []*heddlev1.
 	if changed && m.node.Incarnation != 0 {
 		m.config.Log.Warn("the node was declared lost, and joins anew without its containers and files")
 	}
-	m.node, m.term, m.tokenKey, m.unsent = node, welcome.GetTerm(), welcome.GetTokenKey(), nil
+	m.node, m.term, m.unsent = node, welcome.GetTerm(), nil
 
 	keptContainers, keptApplications := map[uint64]bool{}, map[string]bool{}
 	for _, assignment := range assigned {

@@ -2,6 +2,7 @@ package containers
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -52,13 +53,14 @@ func (m *Manager) Start(ctx context.Context, caller identity.Identity, request *
 // that nor an error if its grant has not come.
 func (m *Manager) spend(id uint64, caller identity.Identity, request *heddlev1.StartContainerRequest) (*container, error) {
 	c := m.containers[id]
+	signedWith := func(key []byte) bool { return identity.TokenKey(key).Verify(request.GetToken(), c.grant) }
 	switch {
 	case m.closed:
 		return nil, status.Errorf(codes.Unavailable, "node %s is stopping", m.config.Node.Name)
 	case c == nil:
 		return nil, nil
 	case c.application.id != caller.Name,
-		c.grant != nil && (c.grant.GetAttempt() != caller.Attempt || !m.tokenKey.Verify(request.GetToken(), c.grant)):
+		c.grant != nil && (c.grant.GetAttempt() != caller.Attempt || !slices.ContainsFunc(m.tokenKeys, signedWith)):
 		return nil, status.Errorf(codes.PermissionDenied, "the token is not valid for container %d and attempt %d of %s", id, caller.Attempt, caller)
 	case c.started:
 		return c, status.Errorf(codes.AlreadyExists, "container %d has been started before", id)

@@ -135,7 +135,8 @@ func (l *Leader) Send(orders *heddlev1.NodeOrders) {
 // WelcomeOrders lists the containers, and their applications, as the node's.
 func (l *Leader) WelcomeOrders(grants ...*heddlev1.Container) *heddlev1.NodeOrders {
 	orders := assignments(grants)
-	orders.Welcome = &heddlev1.NodeWelcome{Term: l.Term, ClusterId: 1, Incarnation: l.Incarnation, TokenKey: l.key}
+	orders.Welcome = &heddlev1.NodeWelcome{Term: l.Term, ClusterId: 1, Incarnation: l.Incarnation}
+	orders.TokenKeys = [][]byte{l.key}
 	for _, grant := range grants {
 		orders.Welcome.Applications = append(orders.Welcome.Applications, grant.GetApplicationId())
 	}

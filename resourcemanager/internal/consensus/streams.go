@@ -48,11 +48,12 @@ func (s *streamLayer) serve() {
 	context.AfterFunc(s.open, func() { s.config.Listener.Close() })
 	for conn, err := s.config.Listener.Accept(); err == nil; conn, err = s.config.Listener.Accept() {
 		go func() {
-			secure := tls.Server(s.track(conn), s.config.Credentials.ServerTLS(identity.ResourceManager))
+			tracked := s.track(conn)
+			secure := tls.Server(tracked, s.config.Credentials.ServerTLS(identity.ResourceManager))
+			defer secure.Close()
 			if s.answer(secure) == nil {
 				s.deliver(secure)
-			} else {
-				secure.Close()
+				s.config.Credentials.AwaitLapse(tracked.open, secure.ConnectionState())
 			}
 		}()
 	}
@@ -167,16 +168,19 @@ func peerName(conn *tls.Conn) string {
 }
 
 // track has conn closed along with the layer.
-func (s *streamLayer) track(conn net.Conn) net.Conn {
-	return trackedConn{Conn: conn, untrack: context.AfterFunc(s.open, func() { conn.Close() })}
+func (s *streamLayer) track(conn net.Conn) trackedConn {
+	open, closed := context.WithCancel(s.open)
+	context.AfterFunc(open, func() { conn.Close() })
+	return trackedConn{conn, open, closed}
 }
 
 type trackedConn struct {
 	net.Conn
-	untrack func() bool
+	open   context.Context
+	closed context.CancelFunc
 }
 
 func (c trackedConn) Close() error {
-	c.untrack()
+	defer c.closed()
 	return c.Conn.Close()
 }

@@ -29,6 +29,7 @@ const (
 // A Gateway is safe for concurrent use.
 type Gateway struct {
 	authority *identity.Authority
+	own       *identity.Credentials
 	members   func() []*heddlev1.ResourceManager
 
 	mu    sync.Mutex
@@ -43,8 +44,8 @@ type link struct {
 }
 
 // New returns a gateway to whichever of members leads.
-func New(authority *identity.Authority, members func() []*heddlev1.ResourceManager) *Gateway {
-	return &Gateway{authority: authority, members: members, links: map[string]link{}, open: map[*failover.Leader]*time.Timer{}}
+func New(authority *identity.Authority, own *identity.Credentials, members func() []*heddlev1.ResourceManager) *Gateway {
+	return &Gateway{authority: authority, own: own, members: members, links: map[string]link{}, open: map[*failover.Leader]*time.Timer{}}
 }
 
 // Close closes every connection.
@@ -73,19 +74,31 @@ func (g *Gateway) Admit(token string) (*Client, error) {
 	if token == "" {
 		return nil, status.Error(codes.Unauthenticated, "no token was given")
 	}
-	bearer, err := g.authority.CheckBearer(token, time.Now())
+	bearer, err := g.check(token)
 	if err == nil && !bearer.RedeemBy.IsZero() {
 		err = errors.New("a sign-in ticket is not a token")
 	}
 	if err != nil {
 		return nil, status.Error(codes.Unauthenticated, err.Error())
 	}
-	return g.As(bearer.Identity)
+	return g.as(identity.Holder{Identity: bearer.Identity, Enrolled: bearer.Enrolled})
+}
+
+func (g *Gateway) check(token string) (identity.Bearer, error) {
+	bearer, err := g.authority.CheckBearer(token, time.Now())
+	switch {
+	case err != nil:
+		return bearer, err
+	case bearer.Identity.Role != identity.User:
+		return bearer, errors.New("the token is not a user's")
+	default:
+		return bearer, g.own.Honours(identity.Holder{Identity: bearer.Identity, Enrolled: bearer.Enrolled})
+	}
 }
 
 // Redeem trades a sign-in ticket for a token.
 func (g *Gateway) Redeem(ticket string) (token string, expires time.Time, err error) {
-	bearer, err := g.authority.CheckBearer(ticket, time.Now())
+	bearer, err := g.check(ticket)
 	if err != nil || bearer.RedeemBy.IsZero() {
 		return "", time.Time{}, status.Error(codes.Unauthenticated, "the sign-in link has expired, or is not for this cluster")
 	}
@@ -93,9 +106,14 @@ func (g *Gateway) Redeem(ticket string) (token string, expires time.Time, err er
 	return g.authority.SignBearer(bearer), bearer.Expires, nil
 }
 
-// As returns a client that calls as user. It is good for one request.
-func (g *Gateway) As(user identity.Identity) (*Client, error) {
-	key := fmt.Sprintf("%#v", user)
+// Own returns a client for what this ResourceManager asks on nobody's behalf.
+func (g *Gateway) Own() (*Client, error) {
+	return g.as(identity.Holder{Identity: identity.Identity{Role: identity.User, Name: g.own.Name}})
+}
+
+// as returns a client that is good for one request.
+func (g *Gateway) as(user identity.Holder) (*Client, error) {
+	key := fmt.Sprintf("%q %d %s", user.Name, user.Enrolled.UnixMicro(), g.authority)
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if time.Since(g.links[key].made) > linkLifetime {
@@ -110,8 +128,9 @@ func (g *Gateway) As(user identity.Identity) (*Client, error) {
 	return &Client{ClientServiceClient: heddlev1.NewClientServiceClient(leaderConn{leader}), User: user.Name, leader: leader}, nil
 }
 
-func (g *Gateway) dial(user identity.Identity) (*failover.Leader, error) {
-	pem, err := g.authority.Issue(user, time.Hour)
+func (g *Gateway) dial(user identity.Holder) (*failover.Leader, error) {
+	user.Expires = time.Now().Add(time.Hour)
+	pem, err := g.authority.IssueTo(user)
 	if err != nil {
 		return nil, err
 	}
@@ -152,6 +171,8 @@ func HTTPStatus(err error) int {
 		return http.StatusNotFound
 	case codes.FailedPrecondition:
 		return http.StatusConflict
+	case codes.ResourceExhausted:
+		return http.StatusTooManyRequests
 	default:
 		return http.StatusInternalServerError
 	}

@@ -92,6 +92,18 @@ func (l *Leader) UpdateNode(request *heddlev1.UpdateNodeRequest, reply func(*hed
 	}))
 }
 
+// Revoke voids the credentials that a user or node has been issued so far.
+func (l *Leader) Revoke(request *heddlev1.RevokeRequest, reply func(*heddlev1.Revocation, error)) {
+	const maxHostName = 253
+	if name := cmp.Or(request.GetUser(), request.GetNode()); name == "" || len(name) > maxHostName {
+		reply(nil, invalid("name a user or a node, in at most %d bytes", maxHostName))
+		return
+	}
+	l.propose(&statepb.Operation{Kind: &statepb.Operation_Revoke{Revoke: request}}, answer(reply, func(state.Outcome) *heddlev1.Revocation {
+		return l.state.Revocation(request)
+	}))
+}
+
 func checkNodeUpdate(request *heddlev1.UpdateNodeRequest) error {
 	labels := request.GetLabels().GetNames()
 	if len(request.GetName()) > maxLabel || len(labels) > maxNodeLabels {

@@ -112,6 +112,9 @@ func New(s *state.State, term uint64, config Config, now time.Time) *Leader {
 // Term is the Raft term that it leads.
 func (l *Leader) Term() uint64 { return l.pipeline.term }
 
+// State is what has been committed, as far as this leader knows.
+func (l *Leader) State() *state.State { return l.state }
+
 // Since is when it took the lead.
 func (l *Leader) Since() time.Time { return l.since }
 

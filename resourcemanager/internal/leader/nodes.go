@@ -84,7 +84,7 @@ func (l *Leader) ConnectNode(name string, hello *heddlev1.NodeHello, stream Stre
 func (l *Leader) welcomeNode(link *NodeLink) {
 	record := l.state.Node(link.node.name)
 	orders := &heddlev1.NodeOrders{Welcome: &heddlev1.NodeWelcome{
-		Term: l.Term(), ClusterId: l.state.ClusterID(), Incarnation: record.Ref.GetIncarnation(), TokenKey: l.config.TokenKey(record.Name()),
+		Term: l.Term(), ClusterId: l.state.ClusterID(), Incarnation: record.Ref.GetIncarnation(),
 	}}
 	for _, app := range record.Applications() {
 		if !app.IsSettled() && !app.IsCleaningUp() {

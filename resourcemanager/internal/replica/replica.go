@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
@@ -25,6 +26,8 @@ var errStopped = errors.New("the ResourceManager is stopping")
 type Replica struct {
 	// Flushed, if set before Run, is told how long each of the leader's passes took.
 	Flushed func(time.Duration)
+	// Revoked, if set before Run, is given the revocations whenever they may have changed.
+	Revoked func(*heddlev1.Revocations)
 
 	config  leader.Config
 	tasks   chan func()
@@ -128,7 +131,14 @@ func (r *Replica) Apply(entries []consensus.Entry) {
 				r.failure = r.apply(entry)
 			}
 		}
+		r.tellRevocations()
 	})
+}
+
+func (r *Replica) tellRevocations() {
+	if r.Revoked != nil {
+		r.Revoked(r.state.Revocations())
+	}
 }
 
 func (r *Replica) apply(entry consensus.Entry) error {
@@ -170,6 +180,7 @@ func (r *Replica) Restore(data []byte) error {
 	return r.do(func() {
 		r.resign()
 		r.state = restored
+		r.tellRevocations()
 	})
 }
 

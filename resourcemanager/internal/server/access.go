@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"path"
 	"slices"
 
 	"google.golang.org/grpc"
@@ -13,69 +12,100 @@ import (
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
+	"github.com/heddle/heddle/resourcemanager/internal/policy"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
-func (s *Server) isAdmin(caller identity.Identity) bool {
-	return caller.Role == identity.User && slices.Contains(s.Admins, caller.Name)
+// identify settles who is calling, which for a proxy user is the one it acts for.
+func (s *Server) identify(ctx context.Context) (context.Context, error) {
+	// The log may have been replayed while the call was held.
+	if err := s.Credentials.Honours(rpc.Holder(ctx)); err != nil {
+		return nil, status.Error(codes.Unauthenticated, err.Error())
+	}
+	user, asked := rpc.ActsFor(ctx)
+	if !asked {
+		return ctx, nil
+	}
+	caller, err := s.ActFor(rpc.Caller(ctx), user)
+	if err != nil {
+		s.audit(ctx, "ActFor", user, err)
+		return nil, err
+	}
+	return rpc.WithCaller(ctx, caller), nil
 }
 
+func (s *Server) identifyCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
+	ctx, err := s.identify(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return next(ctx, request)
+}
+
+func (s *Server) identifyStream(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
+	ctx, err := s.identify(stream.Context())
+	if err != nil {
+		return err
+	}
+	return next(service, identifiedStream{stream, ctx})
+}
+
+type identifiedStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s identifiedStream) Context() context.Context { return s.ctx }
+
 func (s *Server) requireAdmin(ctx context.Context) error {
-	if caller := rpc.Caller(ctx); !s.isAdmin(caller) {
+	switch caller := rpc.Caller(ctx); {
+	case s.IsAdmin(caller):
+		return nil
+	case slices.Contains(s.Admins, caller.Name):
+		return requireInPerson(ctx)
+	default:
 		return status.Errorf(codes.PermissionDenied, "only an admin may do this, and the ResourceManager's admins do not include %s", caller.Name)
+	}
+}
+
+func requireInPerson(ctx context.Context) error {
+	if caller := rpc.Caller(ctx); caller.Proxy != "" {
+		return status.Errorf(codes.PermissionDenied, "%s may not do this for %s", caller.Proxy, caller.Name)
 	}
 	return nil
 }
 
-// requireOwner lets through the user who submitted an application, and admins.
+// requireOwner lets through those who manage an application.
 func (s *Server) requireOwner(ctx context.Context, id string) error {
+	return s.requireOwnerToMove(ctx, id, nil)
+}
+
+// requireOwnerToMove also checks the queue that it is to go to, if there is one.
+func (s *Server) requireOwnerToMove(ctx context.Context, id string, queue *string) error {
 	caller := rpc.Caller(ctx)
-	if s.isAdmin(caller) {
+	if s.IsAdmin(caller) {
 		return nil
 	}
-	owner, err := replica.Read(ctx, s.Replica, func(_ *leader.Leader, current *state.State) (string, error) {
-		app := current.Application(current.ApplicationNumber(id))
-		if app == nil {
-			return "", state.Unknown(id)
+	_, err := replica.Read(ctx, s.Replica, func(_ *leader.Leader, current *state.State) (none struct{}, _ error) {
+		switch app := current.Application(current.ApplicationNumber(id)); {
+		case app == nil:
+			return none, state.Unknown(id)
+		case !s.Manages(caller, current.Queues(), app.User, app.Spec.GetQueue()):
+			return none, status.Errorf(codes.PermissionDenied, "%s belongs to %s, and %s is not an admin", id, app.User, caller.Name)
+		case queue != nil:
+			return none, s.CheckSubmitter(caller, current.Queues(), *queue)
+		default:
+			return none, nil
 		}
-		return app.User, nil
 	})
-	if err == nil && owner != caller.Name {
-		return status.Errorf(codes.PermissionDenied, "%s belongs to %s, and %s is not an admin", id, owner, caller.Name)
-	}
 	return err
 }
 
-// guardChanges refuses the changes that a user may not make, and writes each
-// change and refusal to the audit log.
-func (s *Server) guardChanges(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (response any, err error) {
-	var target string
-	switch request := request.(type) {
-	case *heddlev1.SubmitRequest: // Open to every user. The answer names the target.
-	case *heddlev1.KillApplicationRequest:
-		target, err = request.GetId(), s.requireOwner(ctx, request.GetId())
-	case *heddlev1.UpdateApplicationRequest:
-		target, err = request.GetId(), s.requireOwner(ctx, request.GetId())
-	case *heddlev1.UpdateNodeRequest:
-		target, err = request.GetName(), s.requireAdmin(ctx)
-	case *heddlev1.ApplyQueuesRequest:
-		target, err = "queues", s.requireAdmin(ctx)
-		if request.GetDryRun() {
-			target = "queues (dry run)"
-		}
-	default:
-		return next(ctx, request)
+// shownTo is what the caller may see of an application's status.
+func (s *Server) shownTo(caller identity.Identity, queues []*heddlev1.QueueSpec, app *heddlev1.Application) *heddlev1.Application {
+	if app == nil || s.Manages(caller, queues, app.GetUser(), app.GetQueue()) {
+		return app
 	}
-	if err == nil {
-		response, err = next(ctx, request)
-	}
-	if submitted, ok := response.(*heddlev1.SubmitResponse); ok {
-		target = submitted.GetApplication().GetId()
-	}
-	// Followers answer Unavailable to every caller that is looking for the leader.
-	if outcome := status.Code(err); outcome != codes.Unavailable {
-		s.Log.Info("audit", "user", rpc.Caller(ctx).Name, "action", path.Base(info.FullMethod), "target", target, "outcome", outcome.String())
-	}
-	return response, err
+	return policy.Public(app)
 }

@@ -40,8 +40,8 @@ func (s *adminService) asAdmin(ctx context.Context, action, target string, work 
 	if err == nil {
 		err = work()
 	}
-	if outcome := status.Code(err); outcome != codes.Unavailable {
-		s.Log.Info("audit", "user", rpc.Caller(ctx).Name, "action", action, "target", target, "outcome", outcome.String())
+	if status.Code(err) != codes.Unavailable {
+		s.audit(ctx, action, target, err)
 	}
 	return err
 }

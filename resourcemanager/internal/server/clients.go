@@ -17,19 +17,6 @@ type clientService struct {
 	*Server
 }
 
-func (s clientService) Submit(ctx context.Context, request *heddlev1.SubmitRequest) (*heddlev1.SubmitResponse, error) {
-	if err := leader.CheckSubmission(request); err != nil {
-		return nil, err
-	}
-	if err := s.requireFiles(ctx, request.GetSpec().GetMaster().GetFiles()); err != nil {
-		return nil, err
-	}
-	user := rpc.Caller(ctx).Name
-	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.SubmitResponse, error)) {
-		l.Submit(user, request, reply)
-	})
-}
-
 func (s clientService) KillApplication(ctx context.Context, request *heddlev1.KillApplicationRequest) (*heddlev1.Application, error) {
 	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Application, error)) {
 		l.Kill(rpc.Caller(ctx).Name, request.GetId(), reply)
@@ -37,8 +24,10 @@ func (s clientService) KillApplication(ctx context.Context, request *heddlev1.Ki
 }
 
 func (s clientService) GetApplication(ctx context.Context, request *heddlev1.GetApplicationRequest) (*heddlev1.Application, error) {
-	return replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (*heddlev1.Application, error) {
-		return l.Application(rpc.Caller(ctx).Name, request)
+	caller := rpc.Caller(ctx)
+	return replica.Read(ctx, s.Replica, func(l *leader.Leader, current *state.State) (*heddlev1.Application, error) {
+		app, err := l.Application(caller.Name, request)
+		return s.shownTo(caller, current.Queues(), app), err
 	})
 }
 
@@ -46,22 +35,34 @@ func (s clientService) WatchApplication(request *heddlev1.GetApplicationRequest,
 	ctx := stream.Context()
 	out := newOutbox[heddlev1.WatchApplicationResponse]()
 	out.latestOnly = true
+	caller := rpc.Caller(ctx)
 	var watch *leader.Watch
+	var queues []*heddlev1.QueueSpec
 	l, err := replica.Peek(context.WithoutCancel(ctx), s.Replica, func(l *leader.Leader) *leader.Leader {
-		watch = l.Watch(rpc.Caller(ctx).Name, request, out)
+		watch, queues = l.Watch(caller.Name, request, out), l.State().Queues()
 		return l
 	})
 	if err != nil {
 		return err
 	}
 	defer s.Replica.Tell(l, func() { l.WatchGone(watch) })
-	return out.pump(ctx, stream.Send)
+	return out.pump(ctx, func(response *heddlev1.WatchApplicationResponse) error {
+		response.Application = s.shownTo(caller, queues, response.GetApplication())
+		return stream.Send(response)
+	})
 }
 
 func (s clientService) ListApplications(ctx context.Context, request *heddlev1.ListApplicationsRequest) (*heddlev1.ListApplicationsResponse, error) {
-	return replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (*heddlev1.ListApplicationsResponse, error) {
+	var queues []*heddlev1.QueueSpec
+	page, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, current *state.State) (*heddlev1.ListApplicationsResponse, error) {
+		queues = current.Queues()
 		return l.Applications(request)
 	})
+	caller := rpc.Caller(ctx)
+	for i, app := range page.GetApplications() {
+		page.Applications[i] = s.shownTo(caller, queues, app)
+	}
+	return page, err
 }
 
 func (s clientService) ListNodes(ctx context.Context, request *heddlev1.ListNodesRequest) (*heddlev1.ListNodesResponse, error) {
@@ -83,6 +84,6 @@ func (s clientService) GetCluster(ctx context.Context, _ *heddlev1.GetClusterReq
 	if err != nil {
 		return nil, err
 	}
-	cluster.ResourceManagers, cluster.CallerIsAdmin = s.Members(), s.isAdmin(rpc.Caller(ctx))
+	cluster.ResourceManagers, cluster.CallerIsAdmin = s.Members(), s.IsAdmin(rpc.Caller(ctx))
 	return cluster, nil
 }

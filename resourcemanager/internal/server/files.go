@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
@@ -56,22 +58,34 @@ func (s clientService) UploadFile(stream grpc.ClientStreamingServer[heddlev1.Upl
 	if err := leader.CheckDigest(first.GetDigest()); err != nil {
 		return err
 	}
-	if err := s.requireLead(ctx); err != nil {
+	if err := cmp.Or(s.requireLead(ctx), s.checkFileSize(first.GetSize())); err != nil {
 		return err
 	}
 	if err := stream.SendHeader(metadata.MD{}); err != nil {
 		return err
 	}
+	received := int64(len(first.GetData()))
 	err = s.Store.PutFile(ctx, rpc.Caller(ctx).Name, first.GetDigest(), func(w io.Writer) error {
 		if _, err := w.Write(first.GetData()); err != nil {
 			return err
 		}
-		return rpc.ReceiveChunks(w, stream.Recv)
+		return rpc.ReceiveChunks(w, func() (*heddlev1.UploadFileRequest, error) {
+			next, err := stream.Recv()
+			received += int64(len(next.GetData()))
+			return next, cmp.Or(s.checkFileSize(received), err)
+		})
 	})
 	if err != nil {
-		return storeError(ctx, err)
+		return cmp.Or(s.checkFileSize(received), storeError(ctx, err))
 	}
 	return stream.SendAndClose(new(heddlev1.UploadFileResponse))
+}
+
+func (s *Server) checkFileSize(size int64) error {
+	if units.Bytes(size) > s.MaxFileSize {
+		return status.Errorf(codes.ResourceExhausted, "the file is larger than the cluster's maxFileSize of %s", s.MaxFileSize)
+	}
+	return nil
 }
 
 // storeError is final, so that a user hears of a full or missing store instead

@@ -1,12 +1,14 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
@@ -25,7 +27,7 @@ type trackerService struct {
 }
 
 func (s trackerService) Connect(stream grpc.BidiStreamingServer[heddlev1.NodeReport, heddlev1.NodeOrders]) error {
-	name := rpc.Caller(stream.Context()).Name
+	name, told := rpc.Caller(stream.Context()).Name, nodeTrust{holder: rpc.Holder(stream.Context())}
 	return conversation[heddlev1.NodeReport, heddlev1.NodeOrders, *leader.NodeLink]{
 		connect: func(l *leader.Leader, first *heddlev1.NodeReport, out leader.Stream[heddlev1.NodeOrders]) *leader.NodeLink {
 			return l.ConnectNode(name, first.GetHello(), out)
@@ -34,23 +36,25 @@ func (s trackerService) Connect(stream grpc.BidiStreamingServer[heddlev1.NodeRep
 		gone:    (*leader.Leader).NodeGone,
 		paced:   func(pace uint32) *heddlev1.NodeOrders { return &heddlev1.NodeOrders{Pace: pace} },
 		send: func(orders *heddlev1.NodeOrders) error {
-			if err := s.mintCredentials(orders); err != nil {
-				return err
+			if err := cmp.Or(s.updateTrust(&told, orders), s.addSecrets(orders)); err != nil {
+				return status.Error(codes.Unavailable, err.Error())
 			}
 			return stream.Send(orders)
 		},
 	}.hold(s.Replica, stream)
 }
 
-func (s trackerService) mintCredentials(orders *heddlev1.NodeOrders) (err error) {
+// addSecrets gives each ApplicationMaster its credentials and environment.
+func (s trackerService) addSecrets(orders *heddlev1.NodeOrders) (err error) {
 	for _, assigned := range orders.GetAssigned() {
 		if assigned.GetLaunch() == nil {
 			continue
 		}
 		id := identity.Identity{Role: identity.Application, Name: assigned.GetContainer().GetApplicationId(), Attempt: assigned.GetContainer().GetAttempt()}
 		if assigned.Credentials, err = s.Authority.Issue(id, attemptLifetime); err != nil {
-			return status.Error(codes.Unavailable, err.Error())
+			return err
 		}
+		assigned.Launch = s.unsealed(assigned.GetLaunch())
 	}
 	return nil
 }
@@ -69,7 +73,13 @@ func (s masterService) Connect(stream grpc.BidiStreamingServer[heddlev1.MasterUp
 		receive: (*leader.Leader).MasterUpdate,
 		gone:    (*leader.Leader).MasterGone,
 		paced:   func(pace uint32) *heddlev1.MasterOrders { return &heddlev1.MasterOrders{Pace: pace} },
-		send:    stream.Send,
+		send: func(orders *heddlev1.MasterOrders) error {
+			if welcome := orders.GetWelcome(); welcome != nil {
+				welcome.Spec = proto.CloneOf(welcome.GetSpec())
+				welcome.Spec.Master = s.unsealed(welcome.Spec.GetMaster())
+			}
+			return stream.Send(orders)
+		},
 	}.hold(s.Replica, stream)
 }
 

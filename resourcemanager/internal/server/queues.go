@@ -5,6 +5,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
+	"github.com/heddle/heddle/resourcemanager/internal/policy"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
@@ -16,6 +17,9 @@ func (s clientService) ListQueues(ctx context.Context, _ *heddlev1.ListQueuesReq
 }
 
 func (s clientService) ApplyQueues(ctx context.Context, request *heddlev1.ApplyQueuesRequest) (*heddlev1.ApplyQueuesResponse, error) {
+	if err := policy.CheckQueues(request.GetQueues()); err != nil {
+		return nil, err
+	}
 	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.ApplyQueuesResponse, error)) {
 		l.ApplyQueues(request, reply)
 	})

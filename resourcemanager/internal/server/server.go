@@ -7,13 +7,16 @@ import (
 	"log/slog"
 	"time"
 
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
+	"github.com/heddle/heddle/resourcemanager/internal/policy"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
 )
 
@@ -31,12 +34,17 @@ type Server struct {
 	Replica  *replica.Replica
 	Store    *clusterstore.Store
 	Log      *slog.Logger
-	// Admins are the users who may change the cluster and anybody's application.
-	Admins []string
+
+	policy.Policy
+	MaxSubmissionsPerHour int
+	MaxFileSize           units.Bytes
+	// allowances, by user, belong to the replica's goroutine.
+	allowances map[string]*rate.Limiter
 }
 
 // GRPC makes the gRPC server.
 func (s *Server) GRPC() *grpc.Server {
+	s.allowances = map[string]*rate.Limiter{}
 	server := rpc.NewServer(s.Credentials,
 		rpc.Access{
 			heddlev1.ClientService_ServiceDesc.ServiceName:  identity.User,
@@ -52,11 +60,11 @@ func (s *Server) GRPC() *grpc.Server {
 			s.awaitSuccession(ctx)
 			return next(ctx, request)
 		}),
-		grpc.ChainUnaryInterceptor(s.guardChanges),
+		grpc.ChainUnaryInterceptor(s.identifyCall, s.guardChanges),
 		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
 			s.awaitSuccession(stream.Context())
 			return next(service, stream)
-		}),
+		}, s.identifyStream),
 		grpc.ChainStreamInterceptor(s.listMembersInStream),
 	)
 	heddlev1.RegisterClientServiceServer(server, clientService{Server: s})

@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -26,19 +24,10 @@ func (s clientService) IssueToken(ctx context.Context, request *heddlev1.IssueTo
 	if err := s.requireLead(ctx); err != nil {
 		return nil, err
 	}
-	now := time.Now()
-	bearer := identity.Bearer{Identity: rpc.Caller(ctx), Expires: now.Add(min(lifetime, certificateExpiry(ctx).Sub(now)))}
+	now, holder := time.Now(), rpc.Holder(ctx)
+	bearer := identity.Bearer{Identity: holder.Identity, Enrolled: holder.Enrolled, Expires: now.Add(min(lifetime, holder.Expires.Sub(now)))}
 	if request.GetSignIn() {
 		bearer.RedeemBy = now.Add(ticketLifetime)
 	}
 	return &heddlev1.Token{Secret: s.Authority.SignBearer(bearer), Expires: timestamppb.New(bearer.Expires)}, nil
-}
-
-func certificateExpiry(ctx context.Context) time.Time {
-	if caller, ok := peer.FromContext(ctx); ok {
-		if info, ok := caller.AuthInfo.(credentials.TLSInfo); ok && len(info.State.PeerCertificates) > 0 {
-			return info.State.PeerCertificates[0].NotAfter
-		}
-	}
-	return time.Time{}
 }

@@ -144,6 +144,8 @@ func (s *State) operate(operation *statepb.Operation) Outcome {
 		err = s.updateApplication(op.UpdateApplication)
 	case *statepb.Operation_UpdateNode:
 		err = s.updateNode(op.UpdateNode)
+	case *statepb.Operation_Revoke:
+		err = s.revokeCredentials(op.Revoke)
 	default:
 		err = status.Error(codes.Internal, "the operation is of no known kind")
 	}

@@ -114,6 +114,8 @@ func recordFixture(t *testing.T) {
 	s.do(`update_application {application: %d queue: "night" priority: 2}`, committed.Number)
 	s.do(`update_node {name: "b" drain: true capacity {memory_bytes: 20} labels {names: "gpu"}}`)
 	s.do(`release {%s containers: 3 reason: "it was preempted"}`, live(committed))
+	s.do(`revoke {user: "mallory"}`)
+	s.do(`revoke {node: "c"}`)
 
 	var log bytes.Buffer
 	for _, command := range s.log {

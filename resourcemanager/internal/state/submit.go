@@ -31,6 +31,9 @@ func (s *State) submit(op *statepb.Submit) Outcome {
 	return Outcome{App: app, Attached: request.Attached}
 }
 
+// HasRequest reports whether a submission has been accepted before.
+func (s *State) HasRequest(user, id string) bool { return s.requests[userKey{user, id}] != nil }
+
 // accept takes a submission that is not a retry.
 func (s *State) accept(op *statepb.Submit) (*statepb.Request, error) {
 	if err := s.checkExpiry(op.GetRequestExpires()); err != nil {

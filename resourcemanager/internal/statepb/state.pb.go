@@ -218,6 +218,7 @@ type Operation struct {
 	//	*Operation_SetQueues
 	//	*Operation_UpdateApplication
 	//	*Operation_UpdateNode
+	//	*Operation_Revoke
 	Kind          isOperation_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -413,6 +414,15 @@ func (x *Operation) GetUpdateNode() *heddlev1.UpdateNodeRequest {
 	return nil
 }
 
+func (x *Operation) GetRevoke() *heddlev1.RevokeRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Operation_Revoke); ok {
+			return x.Revoke
+		}
+	}
+	return nil
+}
+
 type isOperation_Kind interface {
 	isOperation_Kind()
 }
@@ -485,6 +495,10 @@ type Operation_UpdateNode struct {
 	UpdateNode *heddlev1.UpdateNodeRequest `protobuf:"bytes,17,opt,name=update_node,json=updateNode,proto3,oneof"`
 }
 
+type Operation_Revoke struct {
+	Revoke *heddlev1.RevokeRequest `protobuf:"bytes,30,opt,name=revoke,proto3,oneof"`
+}
+
 func (*Operation_Found) isOperation_Kind() {}
 
 func (*Operation_Join) isOperation_Kind() {}
@@ -518,6 +532,8 @@ func (*Operation_SetQueues) isOperation_Kind() {}
 func (*Operation_UpdateApplication) isOperation_Kind() {}
 
 func (*Operation_UpdateNode) isOperation_Kind() {}
+
+func (*Operation_Revoke) isOperation_Kind() {}
 
 // Found gives a new cluster its id.
 type Found struct {
@@ -1613,6 +1629,7 @@ type Cluster struct {
 	ForgottenThrough int64 `protobuf:"varint,5,opt,name=forgotten_through,json=forgottenThrough,proto3" json:"forgotten_through,omitempty"`
 	// None means the default queue alone.
 	Queues        []*heddlev1.QueueSpec `protobuf:"bytes,6,rep,name=queues,proto3" json:"queues,omitempty"`
+	Revocations   *heddlev1.Revocations `protobuf:"bytes,30,opt,name=revocations,proto3" json:"revocations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1685,6 +1702,13 @@ func (x *Cluster) GetForgottenThrough() int64 {
 func (x *Cluster) GetQueues() []*heddlev1.QueueSpec {
 	if x != nil {
 		return x.Queues
+	}
+	return nil
+}
+
+func (x *Cluster) GetRevocations() *heddlev1.Revocations {
+	if x != nil {
+		return x.Revocations
 	}
 	return nil
 }
@@ -2298,7 +2322,7 @@ var File_resourcemanager_internal_statepb_state_proto protoreflect.FileDescripto
 
 const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\n" +
-	",resourcemanager/internal/statepb/state.proto\x12\fheddle.state\x1a\x1eapi/heddlev1/application.proto\x1a\x19api/heddlev1/client.proto\x1a\x1capi/heddlev1/container.proto\x1a\x18api/heddlev1/queue.proto\x1a\x1aapi/heddlev1/tracker.proto\" \n" +
+	",resourcemanager/internal/statepb/state.proto\x12\fheddle.state\x1a\x1eapi/heddlev1/application.proto\x1a\x19api/heddlev1/client.proto\x1a\x1capi/heddlev1/container.proto\x1a\x1eapi/heddlev1/credentials.proto\x1a\x18api/heddlev1/queue.proto\x1a\x1aapi/heddlev1/tracker.proto\" \n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\"\x9e\x01\n" +
 	"\aCommand\x12\x16\n" +
@@ -2308,7 +2332,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x04time\x18\x04 \x01(\x03R\x04time\x127\n" +
 	"\n" +
 	"operations\x18\x05 \x03(\v2\x17.heddle.state.OperationR\n" +
-	"operations\"\xee\x06\n" +
+	"operations\"\xa2\a\n" +
 	"\tOperation\x12+\n" +
 	"\x05found\x18\x01 \x01(\v2\x13.heddle.state.FoundH\x00R\x05found\x12(\n" +
 	"\x04join\x18\x02 \x01(\v2\x12.heddle.state.JoinH\x00R\x04join\x12(\n" +
@@ -2329,7 +2353,8 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"set_queues\x18\x0f \x01(\v2\x17.heddle.state.SetQueuesH\x00R\tsetQueues\x12P\n" +
 	"\x12update_application\x18\x10 \x01(\v2\x1f.heddle.state.UpdateApplicationH\x00R\x11updateApplication\x12?\n" +
 	"\vupdate_node\x18\x11 \x01(\v2\x1c.heddle.v1.UpdateNodeRequestH\x00R\n" +
-	"updateNodeB\x06\n" +
+	"updateNode\x122\n" +
+	"\x06revoke\x18\x1e \x01(\v2\x18.heddle.v1.RevokeRequestH\x00R\x06revokeB\x06\n" +
 	"\x04kind\"&\n" +
 	"\x05Found\x12\x1d\n" +
 	"\n" +
@@ -2413,14 +2438,15 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\n" +
 	"containers\x18\x05 \x03(\v2\x17.heddle.state.ContainerR\n" +
 	"containers\x121\n" +
-	"\brequests\x18\x06 \x03(\v2\x15.heddle.state.RequestR\brequests\"\xf1\x01\n" +
+	"\brequests\x18\x06 \x03(\v2\x15.heddle.state.RequestR\brequests\"\xab\x02\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12)\n" +
 	"\x10last_application\x18\x02 \x01(\x04R\x0flastApplication\x12%\n" +
 	"\x0elast_container\x18\x03 \x01(\x04R\rlastContainer\x12)\n" +
 	"\x10last_incarnation\x18\x04 \x01(\x04R\x0flastIncarnation\x12+\n" +
 	"\x11forgotten_through\x18\x05 \x01(\x03R\x10forgottenThrough\x12,\n" +
-	"\x06queues\x18\x06 \x03(\v2\x14.heddle.v1.QueueSpecR\x06queues\"\xa8\x03\n" +
+	"\x06queues\x18\x06 \x03(\v2\x14.heddle.v1.QueueSpecR\x06queues\x128\n" +
+	"\vrevocations\x18\x1e \x01(\v2\x16.heddle.v1.RevocationsR\vrevocations\"\xa8\x03\n" +
 	"\x04Node\x12$\n" +
 	"\x03ref\x18\x01 \x01(\v2\x12.heddle.v1.NodeRefR\x03ref\x12\x19\n" +
 	"\bstate_id\x18\x02 \x01(\tR\astateId\x12\x19\n" +
@@ -2532,16 +2558,18 @@ var file_resourcemanager_internal_statepb_state_proto_goTypes = []any{
 	(*Container)(nil),                  // 26: heddle.state.Container
 	(*Request)(nil),                    // 27: heddle.state.Request
 	(*heddlev1.UpdateNodeRequest)(nil), // 28: heddle.v1.UpdateNodeRequest
-	(*heddlev1.NodeHello)(nil),         // 29: heddle.v1.NodeHello
-	(*heddlev1.ApplicationSpec)(nil),   // 30: heddle.v1.ApplicationSpec
-	(*heddlev1.Resources)(nil),         // 31: heddle.v1.Resources
-	(*heddlev1.Exit)(nil),              // 32: heddle.v1.Exit
-	(*heddlev1.Decision)(nil),          // 33: heddle.v1.Decision
-	(*heddlev1.Summary)(nil),           // 34: heddle.v1.Summary
-	(*heddlev1.QueueSpec)(nil),         // 35: heddle.v1.QueueSpec
-	(*heddlev1.NodeRef)(nil),           // 36: heddle.v1.NodeRef
-	(heddlev1.ApplicationState)(0),     // 37: heddle.v1.ApplicationState
-	(*heddlev1.MasterAttempt)(nil),     // 38: heddle.v1.MasterAttempt
+	(*heddlev1.RevokeRequest)(nil),     // 29: heddle.v1.RevokeRequest
+	(*heddlev1.NodeHello)(nil),         // 30: heddle.v1.NodeHello
+	(*heddlev1.ApplicationSpec)(nil),   // 31: heddle.v1.ApplicationSpec
+	(*heddlev1.Resources)(nil),         // 32: heddle.v1.Resources
+	(*heddlev1.Exit)(nil),              // 33: heddle.v1.Exit
+	(*heddlev1.Decision)(nil),          // 34: heddle.v1.Decision
+	(*heddlev1.Summary)(nil),           // 35: heddle.v1.Summary
+	(*heddlev1.QueueSpec)(nil),         // 36: heddle.v1.QueueSpec
+	(*heddlev1.Revocations)(nil),       // 37: heddle.v1.Revocations
+	(*heddlev1.NodeRef)(nil),           // 38: heddle.v1.NodeRef
+	(heddlev1.ApplicationState)(0),     // 39: heddle.v1.ApplicationState
+	(*heddlev1.MasterAttempt)(nil),     // 40: heddle.v1.MasterAttempt
 }
 var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	3,  // 0: heddle.state.Command.operations:type_name -> heddle.state.Operation
@@ -2562,43 +2590,45 @@ var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	19, // 15: heddle.state.Operation.set_queues:type_name -> heddle.state.SetQueues
 	20, // 16: heddle.state.Operation.update_application:type_name -> heddle.state.UpdateApplication
 	28, // 17: heddle.state.Operation.update_node:type_name -> heddle.v1.UpdateNodeRequest
-	29, // 18: heddle.state.Join.hello:type_name -> heddle.v1.NodeHello
-	30, // 19: heddle.state.Submit.spec:type_name -> heddle.v1.ApplicationSpec
-	8,  // 20: heddle.state.Grants.attempt:type_name -> heddle.state.Attempt
-	10, // 21: heddle.state.Grants.grants:type_name -> heddle.state.Grant
-	31, // 22: heddle.state.Grant.resources:type_name -> heddle.v1.Resources
-	8,  // 23: heddle.state.Release.attempt:type_name -> heddle.state.Attempt
-	32, // 24: heddle.state.Exit.exit:type_name -> heddle.v1.Exit
-	8,  // 25: heddle.state.Replace.attempt:type_name -> heddle.state.Attempt
-	0,  // 26: heddle.state.Replace.blame:type_name -> heddle.state.Blame
-	8,  // 27: heddle.state.Claim.attempt:type_name -> heddle.state.Attempt
-	8,  // 28: heddle.state.Decide.attempt:type_name -> heddle.state.Attempt
-	33, // 29: heddle.state.Decide.decision:type_name -> heddle.v1.Decision
-	8,  // 30: heddle.state.Finish.attempt:type_name -> heddle.state.Attempt
-	34, // 31: heddle.state.Finish.summary:type_name -> heddle.v1.Summary
-	34, // 32: heddle.state.Abort.summary:type_name -> heddle.v1.Summary
-	35, // 33: heddle.state.SetQueues.queues:type_name -> heddle.v1.QueueSpec
-	22, // 34: heddle.state.Snapshot.cluster:type_name -> heddle.state.Cluster
-	23, // 35: heddle.state.Snapshot.nodes:type_name -> heddle.state.Node
-	24, // 36: heddle.state.Snapshot.applications:type_name -> heddle.state.Application
-	26, // 37: heddle.state.Snapshot.containers:type_name -> heddle.state.Container
-	27, // 38: heddle.state.Snapshot.requests:type_name -> heddle.state.Request
-	35, // 39: heddle.state.Cluster.queues:type_name -> heddle.v1.QueueSpec
-	36, // 40: heddle.state.Node.ref:type_name -> heddle.v1.NodeRef
-	31, // 41: heddle.state.Node.capacity:type_name -> heddle.v1.Resources
-	31, // 42: heddle.state.Node.stated_capacity:type_name -> heddle.v1.Resources
-	30, // 43: heddle.state.Application.spec:type_name -> heddle.v1.ApplicationSpec
-	37, // 44: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
-	33, // 45: heddle.state.Application.decision:type_name -> heddle.v1.Decision
-	34, // 46: heddle.state.Application.summary:type_name -> heddle.v1.Summary
-	38, // 47: heddle.state.Application.masters:type_name -> heddle.v1.MasterAttempt
-	25, // 48: heddle.state.Application.lost_containers:type_name -> heddle.state.LostContainer
-	31, // 49: heddle.state.Container.resources:type_name -> heddle.v1.Resources
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	29, // 18: heddle.state.Operation.revoke:type_name -> heddle.v1.RevokeRequest
+	30, // 19: heddle.state.Join.hello:type_name -> heddle.v1.NodeHello
+	31, // 20: heddle.state.Submit.spec:type_name -> heddle.v1.ApplicationSpec
+	8,  // 21: heddle.state.Grants.attempt:type_name -> heddle.state.Attempt
+	10, // 22: heddle.state.Grants.grants:type_name -> heddle.state.Grant
+	32, // 23: heddle.state.Grant.resources:type_name -> heddle.v1.Resources
+	8,  // 24: heddle.state.Release.attempt:type_name -> heddle.state.Attempt
+	33, // 25: heddle.state.Exit.exit:type_name -> heddle.v1.Exit
+	8,  // 26: heddle.state.Replace.attempt:type_name -> heddle.state.Attempt
+	0,  // 27: heddle.state.Replace.blame:type_name -> heddle.state.Blame
+	8,  // 28: heddle.state.Claim.attempt:type_name -> heddle.state.Attempt
+	8,  // 29: heddle.state.Decide.attempt:type_name -> heddle.state.Attempt
+	34, // 30: heddle.state.Decide.decision:type_name -> heddle.v1.Decision
+	8,  // 31: heddle.state.Finish.attempt:type_name -> heddle.state.Attempt
+	35, // 32: heddle.state.Finish.summary:type_name -> heddle.v1.Summary
+	35, // 33: heddle.state.Abort.summary:type_name -> heddle.v1.Summary
+	36, // 34: heddle.state.SetQueues.queues:type_name -> heddle.v1.QueueSpec
+	22, // 35: heddle.state.Snapshot.cluster:type_name -> heddle.state.Cluster
+	23, // 36: heddle.state.Snapshot.nodes:type_name -> heddle.state.Node
+	24, // 37: heddle.state.Snapshot.applications:type_name -> heddle.state.Application
+	26, // 38: heddle.state.Snapshot.containers:type_name -> heddle.state.Container
+	27, // 39: heddle.state.Snapshot.requests:type_name -> heddle.state.Request
+	36, // 40: heddle.state.Cluster.queues:type_name -> heddle.v1.QueueSpec
+	37, // 41: heddle.state.Cluster.revocations:type_name -> heddle.v1.Revocations
+	38, // 42: heddle.state.Node.ref:type_name -> heddle.v1.NodeRef
+	32, // 43: heddle.state.Node.capacity:type_name -> heddle.v1.Resources
+	32, // 44: heddle.state.Node.stated_capacity:type_name -> heddle.v1.Resources
+	31, // 45: heddle.state.Application.spec:type_name -> heddle.v1.ApplicationSpec
+	39, // 46: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
+	34, // 47: heddle.state.Application.decision:type_name -> heddle.v1.Decision
+	35, // 48: heddle.state.Application.summary:type_name -> heddle.v1.Summary
+	40, // 49: heddle.state.Application.masters:type_name -> heddle.v1.MasterAttempt
+	25, // 50: heddle.state.Application.lost_containers:type_name -> heddle.state.LostContainer
+	32, // 51: heddle.state.Container.resources:type_name -> heddle.v1.Resources
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_internal_statepb_state_proto_init() }
@@ -2624,6 +2654,7 @@ func file_resourcemanager_internal_statepb_state_proto_init() {
 		(*Operation_SetQueues)(nil),
 		(*Operation_UpdateApplication)(nil),
 		(*Operation_UpdateNode)(nil),
+		(*Operation_Revoke)(nil),
 	}
 	file_resourcemanager_internal_statepb_state_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/identity"
 )
 
 const (
@@ -50,7 +49,7 @@ func (s *Site) SampleUsage(ctx context.Context) {
 
 // sampleOnce leaves a gap if no leader answers.
 func (s *Site) sampleOnce(ctx context.Context) {
-	client, err := s.gateway.As(identity.Identity{Role: identity.User, Name: s.self})
+	client, err := s.gateway.Own()
 	if err != nil {
 		return
 	}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/resourcemanager"
+)
+
+func authorityCommand() *cobra.Command {
+	group := &cobra.Command{Use: "authority", Short: "Replace the cluster's signing key, in three steps"}
+	configPath := group.PersistentFlags().String("config", "/etc/heddle/resourcemanager.yaml", "a ResourceManager's YAML `file`, which names the authority")
+	for _, step := range []struct {
+		use, short string
+		change     func(*identity.Authority) error
+		then       string
+	}{
+		{use: "status", short: "Say which keys sign and are trusted"},
+		{"add-key", "Make a new key, which is trusted but signs nothing yet", (*identity.Authority).AddKey,
+			"Then run 'heddle authority use-key'."},
+		{"use-key", "Sign with the new key, and still trust the old", (*identity.Authority).UseKey,
+			"Run 'heddle authority retire-key' when every node has been up, every user has run 'heddle renew', and the applications submitted so far have ended."},
+		{"retire-key", "Void all that the old key signed", (*identity.Authority).RetireKey,
+			"Replace your backup of it too."},
+	} {
+		group.AddCommand(&cobra.Command{Use: step.use, Short: step.short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
+			config, err := resourcemanager.LoadConfig(*configPath)
+			if err != nil {
+				return err
+			}
+			authority, err := identity.LoadAuthority(config.Authority)
+			if err != nil {
+				return err
+			}
+			if step.change != nil {
+				if err := changeAuthority(authority, config.Authority, step.change); err != nil {
+					return err
+				}
+				command.PrintErrf("Copy %s to every other ResourceManager, which reads it with no restart. %s\n", config.Authority, step.then)
+			}
+			_, err = fmt.Fprintln(command.OutOrStdout(), authority)
+			return err
+		}})
+	}
+	return group
+}
+
+func changeAuthority(authority *identity.Authority, path string, change func(*identity.Authority) error) error {
+	if err := change(authority); err != nil {
+		return err
+	}
+	data, err := authority.PEM()
+	if err != nil {
+		return err
+	}
+	return replaceSecret(path, data)
+}
+
+func renewCommand() *cobra.Command {
+	command := &cobra.Command{Use: "renew", Short: "Trade your credentials for ones from the cluster's present signing key", Args: cobra.NoArgs}
+	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
+		config, err := api.LoadClientConfig(cluster.clientFile)
+		if err != nil {
+			return err
+		}
+		renewed, err := ask(ctx, cluster, cluster.RenewCredentials)
+		if err != nil {
+			return err
+		}
+		credentials, err := identity.Parse(renewed.GetPem())
+		if err != nil {
+			return err
+		}
+		if err := replaceSecret(config.Credentials, renewed.GetPem()); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(cluster.stdout, "%s is renewed, and expires at %s\n", config.Credentials, credentials.Holder().Expires.Local().Format(time.RFC3339))
+		return err
+	})
+}
+
+// replaceSecret keeps the file's owner and mode, so that root can do it for a service.
+func replaceSecret(path string, data []byte) error {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	old, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(old.Mode().Perm()))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // It has nothing to do after a success.
+	owner := old.Sys().(*syscall.Stat_t)
+	if err := file.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
+		return err
+	}
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/identity"
+)
+
+func revokeCommand() *cobra.Command {
+	group := &cobra.Command{Use: "revoke", Short: "Void the credentials of a user or a node"}
+	group.AddCommand(
+		revokeOneCommand(identity.User, func(name string) *heddlev1.RevokeRequest {
+			return &heddlev1.RevokeRequest{Holder: &heddlev1.RevokeRequest_User{User: name}}
+		}),
+		revokeOneCommand(identity.Node, func(name string) *heddlev1.RevokeRequest {
+			return &heddlev1.RevokeRequest{Holder: &heddlev1.RevokeRequest_Node{Node: name}}
+		}),
+		revokeListCommand(),
+	)
+	return group
+}
+
+func revokeOneCommand(role identity.Role, request func(name string) *heddlev1.RevokeRequest) *cobra.Command {
+	command := &cobra.Command{Use: string(role) + " NAME", Short: fmt.Sprintf("Void all the credentials that a %s has been given so far", role), Args: cobra.ExactArgs(1)}
+	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
+		revocation, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Revocation, error) { return cluster.Revoke(ctx, request(args[0])) })
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(cluster.stdout, "the credentials issued to %s %s until %s are void\n", role, args[0], revocation.GetTime().AsTime().Local().Format(time.RFC3339))
+		return err
+	})
+}
+
+type revocationView struct {
+	Role identity.Role `json:"role"`
+	Name string        `json:"name"`
+	Time time.Time     `json:"time"`
+}
+
+func revokeListCommand() *cobra.Command {
+	command := &cobra.Command{Use: "list", Short: "List who has been revoked, and when", Args: cobra.NoArgs}
+	asJSON := jsonFlag(command)
+	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
+		list, err := ask(ctx, cluster, cluster.Revocations)
+		if err != nil {
+			return err
+		}
+		as := func(role identity.Role) func(*heddlev1.Revocation) revocationView {
+			return func(r *heddlev1.Revocation) revocationView {
+				return revocationView{role, r.GetName(), r.GetTime().AsTime()}
+			}
+		}
+		views := append(viewsOf(list.GetUsers(), as(identity.User)), viewsOf(list.GetNodes(), as(identity.Node))...)
+		if *asJSON {
+			return cli.JSON(cluster.stdout, views)
+		}
+		return cli.Table(cluster.stdout, append([][]string{{"ROLE", "NAME", "REVOKED"}}, viewsOf(views, func(v revocationView) []string {
+			return []string{string(v.Role), v.Name, v.Time.Local().Format(time.RFC3339)}
+		})...))
+	})
+}

@@ -1,0 +1,101 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/resourcemanager/internal/leader"
+	"github.com/heddle/heddle/resourcemanager/internal/replica"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+)
+
+const reloadEvery = time.Second
+
+// FollowAuthority takes over each change to the authority's file, and renews
+// this ResourceManager's own credentials when that is due, until ctx ends.
+func (s *Server) FollowAuthority(ctx context.Context, path string) {
+	ticker := time.NewTicker(reloadEvery)
+	defer ticker.Stop()
+	for said := s.Authority.String(); ; {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		err := cmp.Or(s.Authority.Reload(path), s.Authority.Refresh(s.Credentials))
+		switch keys := s.Authority.String(); {
+		case err != nil && err.Error() != said:
+			said = err.Error()
+			s.Log.Warn("keeping the signing keys as they were", "error", err)
+		case err == nil && keys != said:
+			said = keys
+			s.Log.Info("signing keys read", "keys", keys)
+		}
+	}
+}
+
+func (s clientService) RenewCredentials(ctx context.Context, _ *heddlev1.RenewCredentialsRequest) (*heddlev1.Credentials, error) {
+	if err := s.requireLead(ctx); err != nil {
+		return nil, err
+	}
+	pem, err := s.Authority.IssueTo(rpc.Holder(ctx))
+	if err != nil {
+		return nil, status.Error(codes.Internal, err.Error())
+	}
+	return &heddlev1.Credentials{Pem: pem}, nil
+}
+
+func (s clientService) Revoke(ctx context.Context, request *heddlev1.RevokeRequest) (*heddlev1.Revocation, error) {
+	revocation, err := replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Revocation, error)) { l.Revoke(request, reply) })
+	if err != nil {
+		return nil, err
+	}
+	// The replica has put the list in force by the time it answers again.
+	return revocation, s.requireLead(ctx)
+}
+
+func (s clientService) ListRevocations(ctx context.Context, _ *heddlev1.ListRevocationsRequest) (*heddlev1.Revocations, error) {
+	if err := s.requireAdmin(ctx); err != nil {
+		return nil, err
+	}
+	return replica.Read(ctx, s.Replica, func(_ *leader.Leader, current *state.State) (*heddlev1.Revocations, error) {
+		return cmp.Or(current.Revocations(), new(heddlev1.Revocations)), nil
+	})
+}
+
+// A nodeTrust is what one stream has told a node of whom to trust, and as whom to act.
+type nodeTrust struct {
+	holder      identity.Holder
+	revocations *heddlev1.Revocations
+}
+
+// updateTrust adds to orders what has changed. A token's key so reaches a node
+// no later than its grant.
+func (s *Server) updateTrust(told *nodeTrust, orders *heddlev1.NodeOrders) error {
+	renewed, err := s.Authority.Renew(told.holder)
+	if err != nil {
+		return err
+	}
+	if renewed != nil {
+		credentials, err := identity.Parse(renewed)
+		if err != nil {
+			return err
+		}
+		told.holder, orders.Renewed = credentials.Holder(), &heddlev1.Credentials{Pem: renewed}
+	}
+	first := orders.GetWelcome() != nil
+	if first || renewed != nil {
+		orders.TokenKeys = s.Authority.TokenKeys(told.holder.Name)
+	}
+	if list := s.Credentials.Revocations(); first || list != told.revocations {
+		told.revocations, orders.Revocations = list, cmp.Or(list, new(heddlev1.Revocations))
+	}
+	return nil
+}

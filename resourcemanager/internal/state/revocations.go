@@ -1,0 +1,61 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/heddle/heddle/api/heddlev1"
+)
+
+// maxRevocations is how many users may be revoked, and as many nodes.
+const maxRevocations = 10_000
+
+// Revocations is nil if there are none.
+func (s *State) Revocations() *heddlev1.Revocations { return s.cluster.Revocations }
+
+// Revocation returns the entry of the holder that request names, or nil.
+func (s *State) Revocation(request *heddlev1.RevokeRequest) *heddlev1.Revocation {
+	list, name := s.Revocations().GetUsers(), request.GetUser()
+	if request.GetNode() != "" {
+		list, name = s.Revocations().GetNodes(), request.GetNode()
+	}
+	if at, found := findRevocation(list, name); found {
+		return list[at]
+	}
+	return nil
+}
+
+func (s *State) revokeCredentials(op *heddlev1.RevokeRequest) (err error) {
+	next := &heddlev1.Revocations{Users: s.Revocations().GetUsers(), Nodes: s.Revocations().GetNodes()}
+	if op.GetNode() != "" {
+		next.Nodes, err = withRevocation(next.Nodes, op.GetNode(), s.now)
+	} else {
+		next.Users, err = withRevocation(next.Users, op.GetUser(), s.now)
+	}
+	if err == nil {
+		s.cluster.Revocations = next
+	}
+	return err
+}
+
+func withRevocation(list []*heddlev1.Revocation, name string, now int64) ([]*heddlev1.Revocation, error) {
+	list = slices.Clone(list)
+	at, found := findRevocation(list, name)
+	if found {
+		now = max(now, list[at].GetTime().AsTime().UnixNano()) // A leader whose clock is behind undoes nothing.
+		list = slices.Delete(list, at, at+1)
+	}
+	if len(list) >= maxRevocations {
+		return nil, status.Errorf(codes.ResourceExhausted, "%d names have been revoked, which is the limit", len(list))
+	}
+	return slices.Insert(list, at, &heddlev1.Revocation{Name: name, Time: timestamppb.New(time.Unix(0, now))}), nil
+}
+
+func findRevocation(list []*heddlev1.Revocation, name string) (at int, found bool) {
+	return slices.BinarySearchFunc(list, name, func(r *heddlev1.Revocation, name string) int { return cmp.Compare(r.GetName(), name) })
+}
