@@ -163,3 +163,20 @@ func TestTotalOrderGivesEvenParts(t *testing.T) {
 		}
 	}
 }
+
+func TestTotalOrderDividesLongKeysEvenly(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 5))
+	var input strings.Builder
+	for i := range 1200 {
+		// Half the keys are short, and sort before all the long ones.
+		fmt.Fprintf(&input, "%s%08x\n", strings.Repeat("/path", i%2*200), random.Uint32())
+	}
+	for name, order := range map[string]func(a, b []byte) int{"by encoding": nil, "by Order": bytes.Compare} {
+		r := mustRun(t, mapreduce.Job[[]byte, nothing]{Map: keyOnly, TotalOrder: true, Order: order}, text(t, input.String()), "--reducers=4")
+		for _, part := range r.names()[1:] {
+			if keys := strings.Count(r.file(part), "\n"); keys < 200 || keys > 400 {
+				t.Errorf("%s: %s has %d of 1200 keys", name, part, keys)
+			}
+		}
+	}
+}

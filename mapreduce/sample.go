@@ -2,6 +2,7 @@ package mapreduce
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -21,8 +22,12 @@ const (
 	sampledChunksPerReducer            = 4
 	minSampledChunkBytes               = 4 << 10
 	recordsPerSampledChunk             = 256
-	maxSampledKeys                     = 32 << 10
-	maxSampledKeyBytes                 = 256
+	maxSampledKeys, maxSampledBytes    = 32 << 10, 8 << 20
+	// Long keys are cut to a prefix that leaves the sample room for so many a reducer.
+	sampledKeysPerReducer = 256
+	minSampledPrefixBytes = 256
+	// maxBoundariesBytes is the share of the plan for keys that cannot be cut.
+	maxBoundariesBytes = 8 << 20
 	// samplingMemory sets the length of the lines that the ApplicationMaster passes over.
 	samplingMemory = 64 * units.MiB
 	// samplingTime keeps a slow mapper from holding up the job.
@@ -39,7 +44,13 @@ func (j *typedJob[K, V]) boundaries(ctx context.Context, p *task.Planning, input
 	job := proto.CloneOf(p.Job)
 	job.Container, job.Tuning = units.Resources(samplingMemory, 0), nil
 	host := &task.Host{Job: job, Stores: p.Stores, Plan: &mrpb.Plan{Stages: []*mrpb.Stage{{}}}}
-	s := &sample{random: rand.New(rand.NewPCG(0, 0))}
+	s := &sample{random: rand.New(rand.NewPCG(0, 0)), room: maxSampledKeys}
+	// The start of a key is as good a boundary, unless it has to be decoded.
+	if s.cuts = j.Order == nil && j.Group == nil; s.cuts {
+		s.longest = max(minSampledPrefixBytes, maxSampledBytes/sampledKeysPerReducer/reducers)
+	} else {
+		s.longest = max(2*minSampledPrefixBytes, maxBoundariesBytes/max(reducers, 16))
+	}
 	chunks := min(max(sampledChunksPerReducer*reducers, minSampledChunks), maxSampledChunks)
 	var total int64
 	for _, whole := range inputs {
@@ -63,7 +74,10 @@ func (j *typedJob[K, V]) boundaries(ctx context.Context, p *task.Planning, input
 		<-limited.Done()
 	}
 
-	keys := s.take()
+	keys, tooLong := s.take()
+	if tooLong > 0 {
+		p.Warn(fmt.Sprintf("%d sampled keys have more than %d bytes, too many to divide %d reducers under an Order or Group, so the parts may be uneven", tooLong, s.longest, reducers))
+	}
 	if len(keys) == 0 {
 		return nil, ctx.Err()
 	}
@@ -97,15 +111,6 @@ func firstFew[R any](visit func(R, int64) bool) func(R, int64) bool {
 	}
 }
 
-// A sample is a reservoir of keys.
-type sample struct {
-	// mu lets the sample be taken from a mapper that has run out of time.
-	mu     sync.Mutex
-	random *rand.Rand
-	seen   int
-	kept   [][]byte
-}
-
 // A sampler maps one of a job's inputs into a sample.
 type sampler[K, V any] struct {
 	*typedJob[K, V]
@@ -117,31 +122,54 @@ type sampler[K, V any] struct {
 func (s sampler[K, V]) Run(ctx context.Context, attempt *task.Attempt) error {
 	t := &Task{ctx: ctx, attempt: attempt, sampling: true}
 	var scratch []byte
-	return s.inlet.run(t, func(k K, _ V) {
-		key := s.keys.view(&scratch, k)
-		// The start of a key is as good a boundary, unless it has to be decoded.
-		if s.Order == nil && s.Group == nil {
-			key = key[:min(len(key), maxSampledKeyBytes)]
-		}
-		s.offer(key)
-	})
+	return s.inlet.run(t, func(k K, _ V) { s.offer(s.keys.view(&scratch, k)) })
+}
+
+// A sample is a reservoir of keys, which holds fewer the longer they are.
+type sample struct {
+	// A key of more than longest bytes is cut if cuts is set, and else left out.
+	longest int
+	cuts    bool
+
+	// mu lets the sample be taken from a mapper that has run out of time.
+	mu            sync.Mutex
+	random        *rand.Rand
+	seen, tooLong int
+	kept          [][]byte
+	room, bytes   int
 }
 
 func (s *sample) offer(key []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(key) > 2*maxSampledKeyBytes {
+	if len(key) > s.longest && !s.cuts {
+		s.tooLong++
 		return
 	}
-	if s.seen++; len(s.kept) < maxSampledKeys {
-		s.kept = append(s.kept, slices.Clone(key))
-	} else if i := s.random.IntN(s.seen); i < len(s.kept) {
-		s.kept[i] = slices.Clone(key)
+	if s.seen++; len(s.kept) == s.room {
+		if s.random.IntN(s.seen) >= s.room {
+			return
+		}
+		s.evict()
+	}
+	key = slices.Clone(key[:min(len(key), s.longest)])
+	s.kept, s.bytes = append(s.kept, key), s.bytes+len(key)
+	for s.bytes > maxSampledBytes {
+		s.evict()
+		s.room = len(s.kept)
 	}
 }
 
-func (s *sample) take() [][]byte {
+// evict drops any one key, so that length plays no part in which are kept.
+func (s *sample) evict() {
+	i, last := s.random.IntN(len(s.kept)), len(s.kept)-1
+	s.bytes -= len(s.kept[i])
+	s.kept[i], s.kept[last] = s.kept[last], nil
+	s.kept = s.kept[:last]
+}
+
+func (s *sample) take() (keys [][]byte, tooLong int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Clone(s.kept)
+	return slices.Clone(s.kept), s.tooLong
 }
