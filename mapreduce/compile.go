@@ -23,6 +23,8 @@ type node interface {
 	// mapStages maps what the job's stages emit while upstream runs.
 	mapStages(t *Task, upstream func()) error
 	reduce(t *Task) error
+
+	variations() []variation
 }
 
 // A typedJob is a Job in its general form, with the defaults filled in.
@@ -30,6 +32,8 @@ type typedJob[K, V any] struct {
 	Job[K, V]
 	keys   coder[K]
 	values coder[V]
+	// folds says that Combine also does the reducing.
+	folds bool
 }
 
 func (j Job[K, V]) command() Command { return commandOf(j.Name, j) }
@@ -47,7 +51,7 @@ func (j Job[K, V]) typed() (node, error) {
 		typed.Source = j.mapEach()
 	}
 	if j.Sink.run == nil {
-		typed.Sink = j.reduceEach()
+		typed.Sink, typed.folds = j.reduceEach(), j.Reduce == nil && j.Combine != nil
 	}
 	for _, in := range typed.Source.inlets {
 		if in.invalid != nil {

@@ -1,6 +1,8 @@
 package mapreduce
 
 import (
+	"context"
+
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
 )
@@ -13,11 +15,10 @@ func Ship(program Program, options Options) (*mrpb.Job, task.Program, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	job, asked := request.Job, request.Options
-	job.Reducers = asked.Reducers
-	job.Tuning = &mrpb.Tuning{
-		SplitBytes: int64(asked.SplitSize), SortBufferBytes: int64(asked.SortBuffer), MergeWidth: asked.MergeWidth,
-		CompressShuffle: asked.CompressShuffle, SkipSync: true,
+	request.Options.SkipSync = true
+	job, err := request.InProcess(context.Background())
+	if err != nil {
+		return nil, nil, err
 	}
 	loaded, err := command.invoke(nil).load(job)
 	return job, loaded, err

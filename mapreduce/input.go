@@ -2,6 +2,7 @@ package mapreduce
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"math"
@@ -27,6 +28,7 @@ type Input[R any] struct {
 
 // rules are what a built-in Input says beyond its exported fields.
 type rules struct {
+	text        bool
 	linesPerMap int
 	// A generated input has so many rows, and no files.
 	generated bool
@@ -52,6 +54,8 @@ func (in Input[R]) layout() layout {
 // errEnough ends the reading of a split before its last record.
 var errEnough = task.Own(errors.New("no more records are wanted"))
 
+var errNoFiles = errors.New("its Input reads no files")
+
 func (in Input[R]) records(t *Task) iter.Seq[R] {
 	started := false
 	return func(yield func(R) bool) {
@@ -69,6 +73,7 @@ func (in Input[R]) readSplit(t *Task, yield func(R) bool) error {
 	a := t.attempt
 	read := func(planned *mrpb.Chunk, source *input.Source) error {
 		chunk := newChunk(a, planned, source)
+		chunk.reject = t.reject
 		t.path, t.offset = chunk.Path, chunk.Start
 		wanted := true
 		visit := func(record R, offset int64) bool {
@@ -117,6 +122,7 @@ type Chunk struct {
 	source  *input.Source
 	stream  io.Reader // nil until the first Read or Seek
 	records int64
+	reject  func(task.BadRecord)
 }
 
 func newChunk(a *task.Attempt, planned *mrpb.Chunk, source *input.Source) *Chunk {
@@ -125,6 +131,11 @@ func newChunk(a *task.Attempt, planned *mrpb.Chunk, source *input.Source) *Chunk
 		c.End = math.MaxInt64
 	}
 	return c
+}
+
+// Reject is [Task.Reject] for a record that cannot be read, at that offset.
+func (c *Chunk) Reject(record []byte, offset int64, cause error) {
+	c.reject(task.BadRecord{File: c.Path, Offset: offset, Cause: fmt.Sprint(cause), Record: string(record)})
 }
 
 func (c *Chunk) begin() error {

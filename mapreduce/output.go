@@ -1,7 +1,6 @@
 package mapreduce
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -11,18 +10,21 @@ import (
 	"github.com/heddle/heddle/internal/mr/task"
 )
 
-const partBufferSize = 256 << 10
-
 // An Output says how a task's pairs become its part file. The zero value writes
 // plain [Text].
 type Output[K, V any] struct {
 	Format Format[K, V]
-	// Suffix ends each part's name, as ".csv" would, before that of Compression.
+	// Suffix ends each part's name, before that of Compression. By default it is
+	// what the Format's Suffix method returns, if it has one.
 	Suffix string
 	// Compression applies to each part as a whole.
 	Compression Compression
 	// Lazy leaves out the parts that would have no records.
 	Lazy bool
+	// Folder chooses the folder within the output for each pair, such as
+	// "year=2026/month=01". Each task writes a part in the folders that it has
+	// pairs for. That is cheapest if each folder's pairs come together.
+	Folder func(key K, value V) string
 
 	// forward, if it was made, takes the pairs in place of any file.
 	forward Stage[K, V]
@@ -65,15 +67,15 @@ func (c Compression) codec() (*codec.Codec, error) {
 }
 
 func (o Output[K, V]) isZero() bool {
-	return o.Format == nil && o.Suffix == "" && o.Compression == "" && !o.Lazy
+	return o.Format == nil && o.Suffix == "" && o.Compression == "" && !o.Lazy && o.Folder == nil
 }
 
 func (o Output[K, V]) check() error {
 	if strings.ContainsAny(o.Suffix, "/\x00") {
 		return fmt.Errorf("its output's suffix %q cannot end a file name", o.Suffix)
 	}
-	if sequence, ok := o.Format.(interface{ checkWithin(Compression) error }); ok {
-		if err := sequence.checkWithin(o.Compression); err != nil {
+	if format, ok := o.Format.(interface{ checkWithin(Compression) error }); ok {
+		if err := format.checkWithin(o.Compression); err != nil {
 			return err
 		}
 	}
@@ -81,87 +83,40 @@ func (o Output[K, V]) check() error {
 	return err
 }
 
-// write makes the task's part of what produce emits, and counts the pairs.
+func (o Output[K, V]) suffix() string {
+	if format, ok := o.Format.(interface{ Suffix() string }); ok && o.Suffix == "" {
+		return format.Suffix()
+	}
+	return o.Suffix
+}
+
+// write makes the task's parts of what produce emits, and counts the pairs.
 func (o Output[K, V]) write(t *Task, counter string, produce func(emit func(K, V)) error) error {
 	if o.forward.vertex != nil {
 		return o.forward.handOn(t, counter, produce)
 	}
-	a := t.attempt
-	var p part[K, V]
-	if !o.Lazy {
-		if err := p.open(t, o); err != nil {
+	a, p := t.attempt, &parts[K, V]{Output: o, task: t, name: t.partName()}
+	var sole Writer[K, V] // if there is one, the usual case need not look for it
+	if !o.Lazy && o.Folder == nil {
+		if err := p.turnTo(""); err != nil {
 			return err
 		}
+		sole = p.open[0].records
 	}
 	var written int64
 	err := produce(func(key K, value V) {
 		if a.Stopped() {
 			return
 		}
-		if p.records == nil {
-			if err := p.open(t, o); err != nil {
-				a.Fail(err)
-				return
-			}
+		if written++; sole != nil {
+			report(a, sole.Write(key, value))
+		} else {
+			report(a, p.write(key, value))
 		}
-		written++
-		report(a, p.records.Write(key, value))
 	})
 	if err := cmp.Or(a.Err(), task.Own(err)); err != nil {
 		return err
 	}
 	a.Count(task.EngineGroup, counter, written)
 	return p.close()
-}
-
-// A part is a stack of writers on a task's file.
-type part[K, V any] struct {
-	records    Writer[K, V]
-	buffer     *bufio.Writer
-	compressor io.Closer
-}
-
-// A namedBuffer tells a format which file it writes, as an [os.File] does.
-type namedBuffer struct {
-	*bufio.Writer
-	name string
-}
-
-func (b namedBuffer) Name() string { return b.name }
-
-func (p *part[K, V]) open(t *Task, o Output[K, V]) error {
-	compression, err := o.Compression.codec()
-	if err != nil {
-		return err
-	}
-	name := t.partName() + o.Suffix
-	if compression != nil {
-		name += compression.Suffix()
-	}
-	file, err := t.create(name)
-	if err != nil {
-		return err
-	}
-	if compression != nil {
-		if file, err = compression.NewWriter(file); err != nil {
-			return err
-		}
-		p.compressor = file
-	}
-	p.buffer = bufio.NewWriterSize(file, partBufferSize)
-	if o.Format == nil {
-		o.Format = Text[K, V]{}
-	}
-	p.records, err = o.Format.NewWriter(namedBuffer{p.buffer, t.attempt.Stage.GetOutput() + "/" + t.inFolder(name)})
-	return err
-}
-
-func (p *part[K, V]) close() error {
-	if p.records == nil {
-		return nil
-	}
-	if err := cmp.Or(p.records.Close(), p.buffer.Flush()); err != nil || p.compressor == nil {
-		return err
-	}
-	return p.compressor.Close()
 }

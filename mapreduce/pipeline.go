@@ -156,9 +156,11 @@ func (p *pipeline) fixedReducers() *uint32 {
 // records of the first flow through them all.
 func (p *pipeline) Run(ctx context.Context, a *task.Attempt) error {
 	stage, listening := p.graph.Stages[a.ID.GetStage()], listeners{}
+	var tasks []*Task
 	taskOf := func(n int) *Task {
 		t := &Task{ctx: ctx, attempt: a, listeners: listening, stage: p.graph.Nodes[n].Name, folder: p.folders[n]}
 		t.index, t.tasks = p.graph.Number(a.Host.Plan, a.ID, n)
+		tasks = append(tasks, t)
 		return t
 	}
 	var work func() error
@@ -183,5 +185,11 @@ func (p *pipeline) Run(ctx context.Context, a *task.Attempt) error {
 			})
 		}
 	}
-	return work()
+	err := work()
+	for _, t := range tasks {
+		if err == nil && !a.Stopped() {
+			err = t.closeNamedOutputs()
+		}
+	}
+	return err
 }

@@ -19,7 +19,7 @@ func sinkOf[K, V, OutK, OutV any](output Output[OutK, OutV], reduce func(*Task, 
 
 func (j *typedJob[K, V]) reduce(t *Task) error {
 	a := t.attempt
-	a.SpellKey = j.spellKey
+	t.reducing, a.SpellKey = true, j.spellKey
 	records, err := a.Gather(j.order(a), j.grouping(a))
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package mapreduce
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"sync/atomic"
 
@@ -9,7 +10,7 @@ import (
 )
 
 // A Task is one run of a map or a reduce, as its function sees it. All but
-// Position may be used from any goroutine while the function runs.
+// Position and Reject may be used from any goroutine while the function runs.
 type Task struct {
 	ctx     context.Context //nolint:containedctx // It spares every function of a job a parameter.
 	attempt *task.Attempt
@@ -17,6 +18,8 @@ type Task struct {
 	offset  int64
 	// sampling marks the run that only finds the ranges of a total order.
 	sampling bool
+	reducing bool
+	named    []namedParts
 
 	// One attempt runs every job of a pipeline that its records reach without a
 	// shuffle, and each has a Task of its own.
@@ -43,6 +46,20 @@ func (t *Task) Position() (path string, offset int64) { return t.path, t.offset 
 // SetStatus tells the user what the task is doing. Like reading, emitting and
 // counting, it also keeps the task from being stopped as stuck.
 func (t *Task) SetStatus(status string) { t.attempt.SetStatus(status) }
+
+// Reject says that the current record is bad, and that the caller leaves it out.
+// That fails the job, with the cause and the position, unless --max-bad-records
+// allows for it. Then it is counted, and listed in the output's _rejected folder.
+// record is its text for that list, and may be nil.
+func (t *Task) Reject(record []byte, cause error) {
+	t.reject(task.BadRecord{File: t.path, Offset: t.offset, Cause: fmt.Sprint(cause), Record: string(record)})
+}
+
+func (t *Task) reject(record task.BadRecord) {
+	if !t.sampling {
+		t.attempt.Reject(record)
+	}
+}
 
 // Counter returns the counter of that name. A task may have 500.
 func (t *Task) Counter(group, name string) Counter {

@@ -54,7 +54,10 @@ type runner struct {
 func newRunner(ctx context.Context, container *api.Container, master *api.Master, records *journal.Journal, spec *mrpb.Job, log *slog.Logger) (*runner, error) {
 	r := &runner{
 		log: log, master: master, journal: records, unjournaled: newMailbox[*mrpb.FinishedTask](),
-		config: job.Config{Attempt: container.Context().GetContainer().GetAttempt(), Container: spec.GetContainer(), Welcome: master.Welcome()},
+		config: job.Config{
+			Attempt: container.Context().GetContainer().GetAttempt(), Container: spec.GetContainer(), Welcome: master.Welcome(),
+			MaxBadRecords: spec.GetMaxBadRecords(),
+		},
 		events: make(chan func(*job.Job), eventBacklog), outcome: make(chan *job.Outcome, 1),
 		life: ctx, reporter: newReporter(container, spec, log), lastReport: make(chan chan struct{}, 1),
 	}

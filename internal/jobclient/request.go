@@ -7,8 +7,10 @@ package jobclient
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"maps"
+	"os"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -16,6 +18,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/units"
 )
 
@@ -54,6 +57,18 @@ type File struct {
 // DefaultPolicy is how a stage's tasks are treated unless the job or the user says otherwise.
 func DefaultPolicy() *mrpb.Policy {
 	return &mrpb.Policy{MaxAttempts: 4, Timeout: durationpb.New(10 * time.Minute), Speculate: true, SlowStart: 0.8}
+}
+
+// InProcess returns the job for a caller that runs its tasks itself. Side inputs
+// stay where they are.
+func (r Request) InProcess(ctx context.Context) (*mrpb.Job, error) {
+	if err := r.Options.check(); err != nil {
+		return nil, err
+	}
+	job, stores := r.Options.applyTo(r.Job), storage.New(os.Getenv)
+	defer stores.Close()
+	_, err := listSides(ctx, stores, job, r.Options.Sides)
+	return job, err
 }
 
 // applyTo returns a copy of job with the options laid over it.

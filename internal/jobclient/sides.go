@@ -18,13 +18,13 @@ import (
 )
 
 const (
-	// maxSideBytes bounds all of a job's side inputs, which every task reads anew.
+	// maxSideBytes bounds all of a job's side inputs, which every worker reads whole.
 	maxSideBytes = 256 * units.MiB
 	sideDir      = ".heddle-sides"
 )
 
-// ListSides adds the side inputs that --side names to job, and returns their files.
-func ListSides(ctx context.Context, stores *storage.Stores, job *mrpb.Job, sides []string) (files []storage.Info, _ error) {
+// listSides adds the side inputs that --side names to job, and returns their files.
+func listSides(ctx context.Context, stores *storage.Stores, job *mrpb.Job, sides []string) (files []storage.Info, _ error) {
 	var size units.Bytes
 	for _, side := range sides {
 		name, path, _ := strings.Cut(side, "=")
@@ -55,7 +55,7 @@ func ListSides(ctx context.Context, stores *storage.Stores, job *mrpb.Job, sides
 // packSides adds an archive of the side inputs to the files to ship. So each
 // node fetches them once, and every task sees them as they are now.
 func (s *submission) packSides(ctx context.Context) (remove func(), err error) {
-	if s.sideFiles, err = ListSides(ctx, s.stores, s.job, s.Options.Sides); len(s.sideFiles) == 0 {
+	if s.sideFiles, err = listSides(ctx, s.stores, s.job, s.Options.Sides); len(s.sideFiles) == 0 {
 		return func() {}, err
 	}
 	archive, err := os.CreateTemp("", "heddle-sides-")

@@ -56,6 +56,8 @@ type ListOptions struct {
 	// Include, if not empty, keeps only files that match one of these globs. A
 	// glob with slashes matches the end of the path, any other the base name.
 	Include []string
+	// AnyFormat says that the job has a reader of its own, so no suffix is in doubt.
+	AnyFormat bool
 }
 
 // A Listing is a job's input files, in the order in which they were named.
@@ -93,7 +95,7 @@ func List(ctx context.Context, store storage.Store, patterns []storage.Path, opt
 	if len(missing) == 0 && len(l.files) == 0 && len(opts.Include) > 0 {
 		return Listing{}, fmt.Errorf("no input file matches --include %q", opts.Include)
 	}
-	return Listing{Files: l.files, Warnings: warnings(l.files)}, errors.Join(missing...)
+	return Listing{Files: l.files, Warnings: warnings(l.files, opts)}, errors.Join(missing...)
 }
 
 func missingError(pattern storage.Path) error {
@@ -157,7 +159,7 @@ func (l *lister) included(file storage.Info) bool {
 }
 
 // warnings names each kind of doubtful file once.
-func warnings(files []storage.Info) (all []string) {
+func warnings(files []storage.Info, opts ListOptions) (all []string) {
 	warn := func(problem string, doubtful func(storage.Info) bool) {
 		switch found := slices.DeleteFunc(slices.Clone(files), func(f storage.Info) bool { return !doubtful(f) }); len(found) {
 		case 0:
@@ -171,7 +173,7 @@ func warnings(files []storage.Info) (all []string) {
 		return f.Size == 0 && codec.ForPath(f.Path.Name()) != nil
 	})
 	warn("this format is not decoded, so its raw bytes are read", func(f storage.Info) bool {
-		return slices.Contains([]string{".7z", ".avro", ".lzo", ".orc", ".parquet", ".tgz", ".xz", ".zip"}, strings.ToLower(path.Ext(f.Path.Name())))
+		return !opts.AnyFormat && slices.Contains([]string{".7z", ".avro", ".lzo", ".orc", ".parquet", ".tgz", ".xz", ".zip"}, strings.ToLower(path.Ext(f.Path.Name())))
 	})
 	return all
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/heddle/heddle/internal/mr/codec"
+	"github.com/heddle/heddle/internal/mr/csvfile"
 	"github.com/heddle/heddle/internal/mr/format"
 	"github.com/heddle/heddle/internal/mr/seqfile"
 )
@@ -41,27 +42,52 @@ func (s *Source) decompress() io.Reader {
 // for lines in bzip2. The first chunk of such a file reads all of it, and the
 // others nothing.
 func (s *Source) Text(opts format.TextOptions) (*format.Text, error) {
-	whole := bufio.NewReaderSize(s.decompress(), 16)
-	mark, err := whole.Peek(2)
-	if err != nil && !errors.Is(err, io.EOF) {
+	whole, utf16, err := s.wholeText()
+	if err != nil {
 		return nil, err
 	}
 	start, end := s.bounds()
 	inBlocks := codec.ForPath(s.path.Name()) == codec.Bzip2 && len(opts.Delimiter) == 0 && end-start < s.chunk.GetFileSize()
-	switch utf16 := string(mark) == "\xff\xfe" || string(mark) == "\xfe\xff"; {
+	switch {
 	case inBlocks && !utf16:
 		_, err := s.Seek(start, io.SeekStart)
 		return format.NewTextPart(codec.NewBzip2Range(s, start, end), start == 0, opts), err
 	case start > 0 && (utf16 || s.Compressed()):
 		return format.NewText(strings.NewReader(""), opts), nil
-	case utf16:
-		return format.NewText(unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM).NewDecoder().Reader(whole), opts), nil
-	case s.Compressed():
+	case utf16 || s.Compressed():
 		return format.NewText(whole, opts), nil
 	case start == 0:
 		return format.NewTextRange(rewound{whole}, start, end, opts), nil
 	}
 	return format.NewTextRange(s, start, end, opts), nil
+}
+
+// wholeText reads the file from its start, decompressed and as UTF-8.
+func (s *Source) wholeText() (text io.Reader, utf16 bool, _ error) {
+	whole := bufio.NewReaderSize(s.decompress(), 16)
+	switch mark, err := whole.Peek(2); {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, false, err
+	case string(mark) == "\xff\xfe" || string(mark) == "\xfe\xff":
+		return unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM).NewDecoder().Reader(whole), true, nil
+	}
+	return whole, false, nil
+}
+
+// CSV returns the chunk's rows, or io.EOF if it is plain that there are none. Of a
+// file that is compressed or in UTF-16, the first chunk has them all.
+func (s *Source) CSV(columns []string) (*csvfile.Reader, error) {
+	whole, utf16, err := s.wholeText()
+	switch start, end := s.bounds(); {
+	case err != nil:
+		return nil, err
+	case start == 0 && (utf16 || s.Compressed() || end == s.chunk.GetFileSize()):
+		return csvfile.NewReader(whole, columns)
+	case utf16 || s.Compressed():
+		return nil, io.EOF
+	default:
+		return csvfile.NewRangeReader(s, start, end, columns)
+	}
 }
 
 // A rewound reader is already at the offset that it will be asked to seek,

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/heddle/heddle/internal/mr/codec"
+	"github.com/heddle/heddle/internal/mr/csvfile"
 	"github.com/heddle/heddle/internal/mr/format"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/seqfile"
@@ -22,12 +23,12 @@ var ErrChanged = errors.New("the input is not as it was planned")
 // IsPermanent reports whether err is a fault of the input that no retry cures.
 func IsPermanent(err error) bool {
 	return slices.ContainsFunc([]error{
-		ErrChanged, codec.ErrCorrupt, seqfile.ErrCorrupt, format.ErrTooLong, format.ErrPartialRecord,
+		ErrChanged, codec.ErrCorrupt, seqfile.ErrCorrupt, format.ErrTooLong, format.ErrPartialRecord, csvfile.ErrMalformed,
 	}, func(kind error) bool { return errors.Is(err, kind) })
 }
 
 // A Source is the file of one chunk. It reads and seeks the stored bytes of the
-// whole file; Text, Fixed and Sequence give the chunk's records.
+// whole file; Text, CSV, Fixed and Sequence give the chunk's records.
 type Source struct {
 	ctx   context.Context //nolint:containedctx // Read has no other way to get one.
 	store storage.Store

@@ -36,6 +36,9 @@ const (
 	RoleWorker = "worker"
 )
 
+// RejectedDir is the folder of an output that lists the bad records.
+const RejectedDir = "_rejected"
+
 // ExitDisconnected is the exit status of a worker whose stream has ended. Any
 // other exit during an attempt is held against the task.
 const ExitDisconnected = 75

@@ -76,7 +76,7 @@ func (p *program) Plan(ctx context.Context, planning *task.Planning) (_ *mrpb.Pl
 // split cuts an input as Hadoop would, since the part files of a job with no
 // reducers follow its splits.
 func split(ctx context.Context, planning *task.Planning, name string, in spec.Input) ([]*mrpb.Split, error) {
-	files, err := planning.Files(ctx, name, in.SkipDirs)
+	files, err := planning.Files(ctx, name, input.ListOptions{SkipDirs: in.SkipDirs})
 	if err != nil {
 		return nil, err
 	}

@@ -66,6 +66,7 @@ type Attempt struct {
 	split    splitReader
 	gathered gatherer
 	files    outputFiles
+	rejects  rejects
 
 	mu       sync.Mutex
 	dir      string
@@ -110,7 +111,7 @@ func (a *Attempt) Execute(program Runner) *mrpb.Result {
 
 func (a *Attempt) finish() (*mrpb.Success, error) {
 	success := new(mrpb.Success)
-	for _, step := range []func(*mrpb.Success) error{a.finishGathering, a.finishSorting, a.finishFiles} {
+	for _, step := range []func(*mrpb.Success) error{a.finishGathering, a.finishSorting, a.finishRejects, a.finishFiles} {
 		if err := a.Err(); err != nil {
 			return nil, err
 		}

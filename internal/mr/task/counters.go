@@ -37,6 +37,7 @@ const (
 	ReduceInputGroups    = "Reduce input groups"
 	ReduceInputRecords   = "Reduce input records"
 	OutputBytes          = "Output bytes"
+	BadRecords           = "Bad records"
 )
 
 const (

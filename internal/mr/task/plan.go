@@ -40,8 +40,9 @@ type Planning struct {
 // Warn adds a notice for the user to the plan.
 func (p *Planning) Warn(message string) { p.notices = append(p.notices, message) }
 
-// Files lists one of the job's inputs and locates its blocks.
-func (p *Planning) Files(ctx context.Context, name string, skipDirs bool) ([]input.File, error) {
+// Files lists one of the job's inputs and locates its blocks. It adds the user's
+// options to the program's.
+func (p *Planning) Files(ctx context.Context, name string, options input.ListOptions) ([]input.File, error) {
 	paths := p.Job.InputPaths(name)
 	patterns := make([]storage.Path, len(paths))
 	for i, text := range paths {
@@ -50,9 +51,8 @@ func (p *Planning) Files(ctx context.Context, name string, skipDirs bool) ([]inp
 			return nil, err
 		}
 	}
-	listing, err := input.List(ctx, p.Stores, patterns, input.ListOptions{
-		Recursive: p.Job.GetRecursive(), SkipDirs: skipDirs, Include: p.Job.GetInclude(),
-	})
+	options.Recursive, options.Include = p.Job.GetRecursive(), p.Job.GetInclude()
+	listing, err := input.List(ctx, p.Stores, patterns, options)
 	if err != nil {
 		return nil, err
 	}

@@ -31,6 +31,8 @@ type Config struct {
 	// Container is the size of one worker.
 	Container *heddlev1.Resources
 	Welcome   *heddlev1.MasterWelcome
+	// MaxBadRecords is how many records all tasks together may reject.
+	MaxBadRecords uint32
 	// Finished is the journal of earlier ApplicationMasters, oldest first.
 	Finished []*mrpb.FinishedTask
 }
@@ -87,9 +89,10 @@ type Job struct {
 	asked       asked
 	largerSince time.Duration
 
-	counters counters
-	notices  notices
-	history  history
+	badRecords badRecords
+	counters   counters
+	notices    notices
+	history    history
 
 	over    bool
 	effects Effects
@@ -105,6 +108,7 @@ func New(config Config) *Job {
 		scratchFree:  config.Welcome.GetClusterScratchFreeBytes(),
 		clusterNodes: int(config.Welcome.GetClusterNodes()),
 		byContainer:  map[uint64]*worker{},
+		badRecords:   badRecords{allowed: int64(config.MaxBadRecords)},
 	}
 	j.buildStages(config.Plan)
 	for _, ref := range config.Welcome.GetNodes() {
@@ -142,6 +146,9 @@ func (j *Job) Decide() Effects {
 		j.auditAt = j.now + TickInterval
 		j.audit()
 	}
+	if !j.over {
+		j.limitBadRecords()
+	}
 	if !j.over && !slices.ContainsFunc(j.stages, (*stage).unfinished) {
 		j.succeed()
 	}
@@ -172,6 +179,7 @@ func (j *Job) audit() {
 
 func (j *Job) succeed() {
 	outcome := new(Outcome)
+	j.noteBadRecords()
 	for _, s := range j.stages {
 		j.noteTolerated(s)
 		if s.spec.GetOutput() == "" {

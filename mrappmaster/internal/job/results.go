@@ -23,6 +23,7 @@ type result struct {
 	counts    []count
 	size      int64
 
+	badRecords         int64
 	inputRecords       int64
 	heaviestKey        []byte
 	heaviestKeyRecords int64
@@ -85,9 +86,10 @@ func (j *Job) accept(t *task, finished *mrpb.FinishedTask) {
 	j.void(t)
 	t.result = &result{
 		tolerated: success == nil, files: success.GetFiles(), size: success.GetShuffleOutput().GetSize(),
-		counts:       j.counters.add(success.GetCounters()),
+		counts: j.counters.add(success.GetCounters()), badRecords: success.GetBadRecords(),
 		inputRecords: success.GetInputRecords(), heaviestKey: success.GetHeaviestKey(), heaviestKeyRecords: success.GetHeaviestKeyRecords(),
 	}
+	j.badRecords.count += t.result.badRecords
 	s.done++
 	s.outputBytes += t.result.size
 	if t.result.tolerated {
@@ -130,6 +132,7 @@ func (j *Job) void(t *task) {
 	s := t.stage
 	t.withdraw()
 	j.counters.subtract(t.result.counts)
+	j.badRecords.count -= t.result.badRecords
 	s.done--
 	s.outputBytes -= t.result.size
 	if t.result.tolerated {

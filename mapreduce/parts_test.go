@@ -1,0 +1,85 @@
+package mapreduce_test
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle/mapreduce"
+	"github.com/heddle/heddle/mapreduce/mapreducetest"
+)
+
+func TestNamedOutputsOfMapsAndReduces(t *testing.T) {
+	seen := mapreduce.NamedOutput("seen", mapreduce.Output[string, int]{})
+	shops := mapreduce.NamedOutput("by/shop", mapreduce.Output[string, sale]{
+		Format: mapreduce.CSV[string, sale]{}, Folder: func(shop string, _ sale) string { return shop },
+	})
+	job := mapreduce.Job[string, int]{
+		Map: func(t *mapreduce.Task, line []byte, emit func(string, int)) error {
+			seen(t, "map", len(line))
+			emit(string(line), 1)
+			return nil
+		},
+		TotalOrder: true, Reducers: 2,
+		Reduce: func(t *mapreduce.Task, shop string, _ iter.Seq[int], emit func(string, int)) error {
+			if emit(shop, 0); shop == "a" {
+				seen(t, "reduce", 0)
+				shops(t, shop, sale{Shop: shop})
+			}
+			return nil
+		},
+	}
+	want := files{
+		"part-00000": "a\t0\n", "part-00001": "bb\t0\n",
+		"seen/part-m-00000": "map\t1\nmap\t2\n", "seen/part-r-00000": "reduce\t0\n",
+		"by/shop/a/part-r-00000.csv": "Shop,UnitPrice,Count\na,0,\n",
+	}
+	equal(t, mapreducetest.Run(t, job, files{"in": "a\nbb\n"}).Files, want)
+
+	piped := mapreducetest.Run(t, mapreduce.Pipeline{Outputs: map[string]mapreduce.AnyJob{"x": job}}, files{"in": "a\nbb\n"})
+	equal(t, piped.Lines("x/seen"), []string{"map\t1", "map\t2", "reduce\t0"})
+}
+
+func byFirstField(mapOnly bool) mapreduce.Job[string, nothing] {
+	return mapreduce.Job[string, nothing]{
+		Map: func(_ *mapreduce.Task, line []byte, emit func(string, nothing)) error {
+			emit(string(line), nothing{})
+			return nil
+		},
+		MapOnly: mapOnly,
+		Output:  mapreduce.Output[string, nothing]{Folder: func(key string, _ nothing) string { return strings.Fields(key)[0] }},
+	}
+}
+
+func TestFoldersOutnumberTheOpenParts(t *testing.T) {
+	const folders = 30
+	random := rand.New(rand.NewPCG(4, 4))
+	var in strings.Builder
+	want := map[string][]string{}
+	for i := range 400 {
+		folder := "k=" + strconv.Itoa(random.IntN(folders)) + "/sub"
+		line := fmt.Sprintf("%s %03d", folder, i)
+		want[folder] = append(want[folder], line)
+		in.WriteString(line + "\n")
+	}
+	for _, mapOnly := range []bool{false, true} {
+		result := mapreducetest.Run(t, byFirstField(mapOnly), files{"in": in.String()}, "--memory=128MiB")
+		for _, folder := range slices.Sorted(maps.Keys(want)) {
+			equal(t, result.Lines(folder), want[folder])
+		}
+		// Sorted, each folder's pairs come together and make one part.
+		equal(t, len(result.Files) > folders, mapOnly)
+		equal(t, len(result.Warnings) == 1, mapOnly)
+	}
+}
+
+func TestAFolderCannotLeaveTheOutputOrHide(t *testing.T) {
+	for _, folder := range []string{"..", "a/../../b", "/etc", "a/", "_SUCCESS", ".hidden", "a\x00"} {
+		refused(t, byFirstField(true), files{"in": folder + " 1\n"}, nil, "cannot be a folder of the output")
+	}
+}

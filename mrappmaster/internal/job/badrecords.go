@@ -1,0 +1,24 @@
+package job
+
+import (
+	"fmt"
+
+	"github.com/heddle/heddle/internal/mr/mrpb"
+)
+
+// badRecords are those that the tasks' winning attempts rejected.
+type badRecords struct{ count, allowed int64 }
+
+func (j *Job) limitBadRecords() {
+	if b := j.badRecords; b.count > b.allowed {
+		j.fail(fmt.Sprintf("the tasks have found %d bad records so far, more than --max-bad-records %d; "+
+			"run without that flag to see the first, or raise it to have them all listed in the output's %s", b.count, b.allowed, mrpb.RejectedDir))
+	}
+}
+
+func (j *Job) noteBadRecords() {
+	if b := j.badRecords; b.count > 0 {
+		j.notices.closing = append(j.notices.closing,
+			fmt.Sprintf("bad records were skipped, %d of the %d allowed; the output's %s lists them", b.count, b.allowed, mrpb.RejectedDir))
+	}
+}
