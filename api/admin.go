@@ -2,13 +2,15 @@ package api
 
 import (
 	"context"
+	"errors"
 	"io"
+	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/failover"
-	"github.com/heddle/heddle/internal/rpc"
 )
 
 // AddResourceManager makes one that is running, and waits to join, a member.
@@ -32,24 +34,51 @@ func (c *Client) UpgradeCluster(ctx context.Context) (*heddlev1.Cluster, error) 
 // SaveSnapshot writes the cluster's state to w. After an error, what was written
 // is of no use. Only an admin may call it.
 func (c *Client) SaveSnapshot(ctx context.Context, w io.Writer) error {
+	return receiveAsAdmin(ctx, c, heddlev1.AdminServiceClient.SaveSnapshot, &heddlev1.SaveSnapshotRequest{}, func(chunk *heddlev1.SnapshotChunk) error {
+		_, err := w.Write(chunk.GetData())
+		return err
+	})
+}
+
+// InviteNode returns a secret with which a host can become the node of that name.
+// Only an admin may call it.
+func (c *Client) InviteNode(ctx context.Context, name string, lifetime time.Duration) (*heddlev1.Invitation, error) {
+	return askAsAdmin(ctx, c, heddlev1.AdminServiceClient.InviteNode, &heddlev1.InviteNodeRequest{Name: name, Lifetime: durationpb.New(lifetime)})
+}
+
+// Examine has the leader check every service, and passes on what it finds. Only
+// an admin may call it.
+func (c *Client) Examine(ctx context.Context, found func(*heddlev1.Examination)) error {
+	return receiveAsAdmin(ctx, c, heddlev1.AdminServiceClient.Examine, &heddlev1.ExamineRequest{}, func(part *heddlev1.Examination) error {
+		found(part)
+		return nil
+	})
+}
+
+// receiveAsAdmin reads a stream from whichever ResourceManager sends its first message.
+func receiveAsAdmin[Request, Message any](
+	ctx context.Context, c *Client, open method[heddlev1.AdminServiceClient, Request, grpc.ServerStreamingClient[Message]], request Request, take func(*Message) error,
+) error {
 	type answered struct {
-		first *heddlev1.SnapshotChunk
-		rest  grpc.ServerStreamingClient[heddlev1.SnapshotChunk]
+		first *Message
+		rest  grpc.ServerStreamingClient[Message]
 	}
 	opened, closeStream, err := failover.Open(ctx, c.leader, 0, func(ctx context.Context, conn grpc.ClientConnInterface) (a answered, err error) {
-		if a.rest, err = heddlev1.NewAdminServiceClient(conn).SaveSnapshot(ctx, &heddlev1.SaveSnapshotRequest{}); err == nil {
+		if a.rest, err = open(heddlev1.NewAdminServiceClient(conn), ctx, request); err == nil {
 			a.first, err = a.rest.Recv()
 		}
 		return a, err
 	})
 	defer closeStream()
-	if err != nil {
-		return plain(err)
+	for message := opened.first; err == nil; message, err = opened.rest.Recv() {
+		if err := take(message); err != nil {
+			return err
+		}
 	}
-	if _, err := w.Write(opened.first.GetData()); err != nil {
-		return err
+	if errors.Is(err, io.EOF) {
+		return nil
 	}
-	return plain(rpc.ReceiveChunks(w, opened.rest.Recv))
+	return plain(err)
 }
 
 func askAsAdmin[Request, Response any](ctx context.Context, c *Client, rpc method[heddlev1.AdminServiceClient, Request, Response], request Request) (Response, error) {

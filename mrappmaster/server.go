@@ -1,6 +1,7 @@
 package mrappmaster
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"strconv"
@@ -40,8 +41,7 @@ type line struct {
 	taken  bool
 }
 
-// listen binds a port on the host by which the cluster knows this node. Callers
-// wait until open.
+// listen binds a port where its node does. Callers wait until open.
 func listen(container *heddlev1.ContainerContext, post func(func(*job.Job))) (*workServer, error) {
 	own := container.GetContainer()
 	credentials, err := identity.Parse(container.GetCredentials())
@@ -52,7 +52,7 @@ func listen(container *heddlev1.ContainerContext, post func(func(*job.Job))) (*w
 	if err != nil {
 		return nil, fmt.Errorf("listen for workers: %w", err)
 	}
-	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+	listener, err := net.Listen("tcp", net.JoinHostPort(cmp.Or(container.GetListenHost(), host), "0"))
 	if err != nil {
 		return nil, fmt.Errorf("listen for workers: %w", err)
 	}

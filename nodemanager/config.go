@@ -43,6 +43,9 @@ type Config struct {
 	Memory units.Bytes `yaml:"memory,omitempty"`
 	// CPUs is what containers may be granted, by default all.
 	CPUs units.CPUs `yaml:"cpus,omitempty"`
+	// Reserve is left to other daemons, out of the machine's memory and CPUs. It
+	// takes the place of those two defaults.
+	Reserve ReserveConfig `yaml:"reserve,omitempty"`
 	// Rack is the node's rack. TopologyScript is a Hadoop topology script to ask instead.
 	Rack           string `yaml:"rack,omitempty"`
 	TopologyScript string `yaml:"topologyScript,omitempty"`
@@ -79,6 +82,12 @@ type Config struct {
 	Listener net.Listener `yaml:"-"`
 	// Logger, if set, is used instead of Log.
 	Logger *slog.Logger `yaml:"-"`
+}
+
+// ReserveConfig is the part of a machine that no container is granted.
+type ReserveConfig struct {
+	Memory units.Bytes `yaml:"memory,omitempty"`
+	CPUs   units.CPUs  `yaml:"cpus,omitempty"`
 }
 
 // CgroupConfig applies under cgroup isolation.
@@ -159,6 +168,9 @@ func (c Config) check() error {
 	host, _ := splitAdvertise(c.Advertise)
 	require(c.Advertise == "" || !isWildcard(host) && !strings.ContainsAny(c.Advertise, "/ "),
 		"advertise is %q, which is not a host that others can reach", c.Advertise)
+	require(c.Memory == 0 || c.Reserve.Memory == 0, "memory and reserve.memory are both set: keep one")
+	require(c.CPUs == 0 || c.Reserve.CPUs == 0, "cpus and reserve.cpus are both set: keep one")
+	require(c.Reserve.Memory >= 0 && c.Reserve.CPUs >= 0, "what is under reserve cannot be negative")
 	require(c.Rack == "" || c.TopologyScript == "", "rack and topologyScript are both set: keep one")
 	require(c.LogLimit == 0 || c.LogLimit >= minLogLimit, "logLimit is %s, but must be at least %s", c.LogLimit, minLogLimit)
 	require(min(c.Memory, c.CacheLimit, c.ScratchLimit, c.Health.MinFree) >= 0 && c.CPUs >= 0 && c.Cgroup.MaxProcesses >= 0,

@@ -37,12 +37,10 @@ func (n *node) describe(ctx context.Context) (*heddlev1.NodeHello, error) {
 			return nil, fmt.Errorf("advertise is not set, and the machine's name is unknown: %w", err)
 		}
 	}
-	if config.Memory == 0 {
-		total, err := machineMemory()
-		if err != nil {
-			return nil, fmt.Errorf("memory is not set, and the machine's is unknown: %w", err)
-		}
-		config.Memory = total / 5 * 4 / units.MiB * units.MiB
+	// Unlike the number of CPUs, GOMAXPROCS heeds a quota that the process is under.
+	capacity, err := config.capacity(machineMemory, units.CPUs(runtime.GOMAXPROCS(0))*units.CPU)
+	if err != nil {
+		return nil, err
 	}
 	if config.TopologyScript != "" {
 		if config.Rack, err = askRack(ctx, config.TopologyScript, host); err != nil {
@@ -53,10 +51,9 @@ func (n *node) describe(ctx context.Context) (*heddlev1.NodeHello, error) {
 		ProtocolVersion: heddlev1.ProtocolVersion,
 		Address:         net.JoinHostPort(host, cmp.Or(port, boundPort)),
 		Rack:            "/" + strings.TrimPrefix(cmp.Or(config.Rack, defaultRack), "/"),
-		// Unlike the number of CPUs, this heeds a quota that the process is under.
-		Capacity:  units.Resources(config.Memory, cmp.Or(config.CPUs, units.CPUs(runtime.GOMAXPROCS(0))*units.CPU)),
-		Isolation: isolationWatch,
-		Platform:  runtime.GOOS + "/" + runtime.GOARCH,
+		Capacity:        capacity,
+		Isolation:       isolationWatch,
+		Platform:        runtime.GOOS + "/" + runtime.GOARCH,
 	}
 	if n.cgroup != "" {
 		hello.Isolation = isolationCgroup
@@ -66,6 +63,23 @@ func (n *node) describe(ctx context.Context) (*heddlev1.NodeHello, error) {
 		hello.HttpUrl = config.HTTP.URL(host, httpPort)
 	}
 	return hello, nil
+}
+
+// capacity is what containers may be granted on a machine of this size.
+func (c Config) capacity(machineMemory func() (units.Bytes, error), machineCPUs units.CPUs) (*heddlev1.Resources, error) {
+	if c.Memory == 0 {
+		total, err := machineMemory()
+		if err != nil {
+			return nil, fmt.Errorf("memory is not set, and the machine's is unknown: %w", err)
+		}
+		if c.Memory = (total - cmp.Or(c.Reserve.Memory, total/5)) / units.MiB * units.MiB; c.Memory <= 0 {
+			return nil, fmt.Errorf("reserve.memory is %s, which leaves nothing of the machine's %s", c.Reserve.Memory, total)
+		}
+	}
+	if c.CPUs = cmp.Or(c.CPUs, machineCPUs-c.Reserve.CPUs); c.CPUs <= 0 {
+		return nil, fmt.Errorf("reserve.cpus is %s, which leaves nothing of the machine's %s", c.Reserve.CPUs, machineCPUs)
+	}
+	return units.Resources(c.Memory, c.CPUs), nil
 }
 
 // askRack gives the script the host's address, as Hadoop does, or else its name.

@@ -192,8 +192,9 @@ func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error
 	if config.Embedded && config.ScratchLimit == 0 {
 		scratchInterval = 0 // Its one application has no neighbours.
 	}
+	boundHost, _ := splitAdvertise(n.listener.Addr().String())
 	n.containers, err = containers.New(containers.Config{
-		Node: stored, ResourceManagers: n.leader.Addresses,
+		Node: stored, ResourceManagers: n.leader.Addresses, ListenHost: boundHost,
 		State: stateDir, WorkDirs: workDirs, Health: n.health, Cache: n.cache, Shims: shims, Accounts: n.accounts,
 		Store: n.stores, Logs: n.store.Join("logs"),
 		Environment: config.Environment, LogLimit: int64(config.LogLimit), StopGrace: config.StopGrace,
@@ -218,7 +219,7 @@ func (n *node) serve(ctx context.Context) error {
 	n.register(metrics, link)
 	rpcServer := server.New(server.Config{
 		Credentials: n.credentials, Containers: n.containers, WorkDirs: n.health.Reachable,
-		Store: n.stores, Records: n.store.Join("records"), Logs: n.store.Join("logs"), Metrics: metrics,
+		Store: n.stores, Records: n.store.Join("records"), Logs: n.store.Join("logs"), Metrics: metrics, Inspector: link.inspector(),
 	})
 	n.config.Logger.Info("NodeManager started", "address", n.hello.GetAddress(), "rack", n.hello.GetRack(), "isolation", n.hello.GetIsolation())
 

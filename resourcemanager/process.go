@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/heddle/heddle/internal/checkup"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
@@ -54,7 +55,7 @@ func (p *process) open() (err error) {
 	p.Admins, p.ProxyUsers = p.config.Admins, p.config.ProxyUsers
 	p.MaxSubmissionsPerHour, p.MaxFileSize = p.config.MaxSubmissionsPerHour, p.config.MaxFileSize
 	p.stores = storage.New(os.Getenv)
-	p.Store = clusterstore.New(p.stores, root)
+	p.Store, p.Probed = clusterstore.New(p.stores, root), checkup.ClusterStore{Store: p.stores, Root: root}
 	return p.findSelf()
 }
 

@@ -9,6 +9,8 @@ package heddlev1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -235,11 +237,154 @@ func (x *SnapshotChunk) GetData() []byte {
 	return nil
 }
 
+type InviteNodeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The host's name, which becomes the node's.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// At most a day.
+	Lifetime      *durationpb.Duration `protobuf:"bytes,2,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InviteNodeRequest) Reset() {
+	*x = InviteNodeRequest{}
+	mi := &file_api_heddlev1_admin_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InviteNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InviteNodeRequest) ProtoMessage() {}
+
+func (x *InviteNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_admin_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InviteNodeRequest.ProtoReflect.Descriptor instead.
+func (*InviteNodeRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_admin_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *InviteNodeRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *InviteNodeRequest) GetLifetime() *durationpb.Duration {
+	if x != nil {
+		return x.Lifetime
+	}
+	return nil
+}
+
+type ExamineRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExamineRequest) Reset() {
+	*x = ExamineRequest{}
+	mi := &file_api_heddlev1_admin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExamineRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExamineRequest) ProtoMessage() {}
+
+func (x *ExamineRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_admin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExamineRequest.ProtoReflect.Descriptor instead.
+func (*ExamineRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_admin_proto_rawDescGZIP(), []int{6}
+}
+
+type Examination struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The leader's, in the first message.
+	Clock         *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=clock,proto3" json:"clock,omitempty"`
+	Findings      []*Finding             `protobuf:"bytes,2,rep,name=findings,proto3" json:"findings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Examination) Reset() {
+	*x = Examination{}
+	mi := &file_api_heddlev1_admin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Examination) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Examination) ProtoMessage() {}
+
+func (x *Examination) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_admin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Examination.ProtoReflect.Descriptor instead.
+func (*Examination) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_admin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Examination) GetClock() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Clock
+	}
+	return nil
+}
+
+func (x *Examination) GetFindings() []*Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
 var File_api_heddlev1_admin_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x18api/heddlev1/admin.proto\x12\theddle.v1\x1a\x19api/heddlev1/client.proto\"I\n" +
+	"\x18api/heddlev1/admin.proto\x12\theddle.v1\x1a\x19api/heddlev1/client.proto\x1a\x1dapi/heddlev1/inspection.proto\x1a\x17api/heddlev1/join.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"I\n" +
 	"\x19AddResourceManagerRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"2\n" +
@@ -248,12 +393,22 @@ const file_api_heddlev1_admin_proto_rawDesc = "" +
 	"\x15UpgradeClusterRequest\"\x15\n" +
 	"\x13SaveSnapshotRequest\"#\n" +
 	"\rSnapshotChunk\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\xc8\x02\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"^\n" +
+	"\x11InviteNodeRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
+	"\blifetime\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"\x10\n" +
+	"\x0eExamineRequest\"o\n" +
+	"\vExamination\x120\n" +
+	"\x05clock\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05clock\x12.\n" +
+	"\bfindings\x18\x02 \x03(\v2\x12.heddle.v1.FindingR\bfindings2\xcb\x03\n" +
 	"\fAdminService\x12N\n" +
 	"\x12AddResourceManager\x12$.heddle.v1.AddResourceManagerRequest\x1a\x12.heddle.v1.Cluster\x12T\n" +
 	"\x15RemoveResourceManager\x12'.heddle.v1.RemoveResourceManagerRequest\x1a\x12.heddle.v1.Cluster\x12F\n" +
 	"\x0eUpgradeCluster\x12 .heddle.v1.UpgradeClusterRequest\x1a\x12.heddle.v1.Cluster\x12J\n" +
-	"\fSaveSnapshot\x12\x1e.heddle.v1.SaveSnapshotRequest\x1a\x18.heddle.v1.SnapshotChunk0\x01B.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
+	"\fSaveSnapshot\x12\x1e.heddle.v1.SaveSnapshotRequest\x1a\x18.heddle.v1.SnapshotChunk0\x01\x12A\n" +
+	"\n" +
+	"InviteNode\x12\x1c.heddle.v1.InviteNodeRequest\x1a\x15.heddle.v1.Invitation\x12>\n" +
+	"\aExamine\x12\x19.heddle.v1.ExamineRequest\x1a\x16.heddle.v1.Examination0\x01B.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
 
 var (
 	file_api_heddlev1_admin_proto_rawDescOnce sync.Once
@@ -267,29 +422,43 @@ func file_api_heddlev1_admin_proto_rawDescGZIP() []byte {
 	return file_api_heddlev1_admin_proto_rawDescData
 }
 
-var file_api_heddlev1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_api_heddlev1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_api_heddlev1_admin_proto_goTypes = []any{
 	(*AddResourceManagerRequest)(nil),    // 0: heddle.v1.AddResourceManagerRequest
 	(*RemoveResourceManagerRequest)(nil), // 1: heddle.v1.RemoveResourceManagerRequest
 	(*UpgradeClusterRequest)(nil),        // 2: heddle.v1.UpgradeClusterRequest
 	(*SaveSnapshotRequest)(nil),          // 3: heddle.v1.SaveSnapshotRequest
 	(*SnapshotChunk)(nil),                // 4: heddle.v1.SnapshotChunk
-	(*Cluster)(nil),                      // 5: heddle.v1.Cluster
+	(*InviteNodeRequest)(nil),            // 5: heddle.v1.InviteNodeRequest
+	(*ExamineRequest)(nil),               // 6: heddle.v1.ExamineRequest
+	(*Examination)(nil),                  // 7: heddle.v1.Examination
+	(*durationpb.Duration)(nil),          // 8: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),        // 9: google.protobuf.Timestamp
+	(*Finding)(nil),                      // 10: heddle.v1.Finding
+	(*Cluster)(nil),                      // 11: heddle.v1.Cluster
+	(*Invitation)(nil),                   // 12: heddle.v1.Invitation
 }
 var file_api_heddlev1_admin_proto_depIdxs = []int32{
-	0, // 0: heddle.v1.AdminService.AddResourceManager:input_type -> heddle.v1.AddResourceManagerRequest
-	1, // 1: heddle.v1.AdminService.RemoveResourceManager:input_type -> heddle.v1.RemoveResourceManagerRequest
-	2, // 2: heddle.v1.AdminService.UpgradeCluster:input_type -> heddle.v1.UpgradeClusterRequest
-	3, // 3: heddle.v1.AdminService.SaveSnapshot:input_type -> heddle.v1.SaveSnapshotRequest
-	5, // 4: heddle.v1.AdminService.AddResourceManager:output_type -> heddle.v1.Cluster
-	5, // 5: heddle.v1.AdminService.RemoveResourceManager:output_type -> heddle.v1.Cluster
-	5, // 6: heddle.v1.AdminService.UpgradeCluster:output_type -> heddle.v1.Cluster
-	4, // 7: heddle.v1.AdminService.SaveSnapshot:output_type -> heddle.v1.SnapshotChunk
-	4, // [4:8] is the sub-list for method output_type
-	0, // [0:4] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	8,  // 0: heddle.v1.InviteNodeRequest.lifetime:type_name -> google.protobuf.Duration
+	9,  // 1: heddle.v1.Examination.clock:type_name -> google.protobuf.Timestamp
+	10, // 2: heddle.v1.Examination.findings:type_name -> heddle.v1.Finding
+	0,  // 3: heddle.v1.AdminService.AddResourceManager:input_type -> heddle.v1.AddResourceManagerRequest
+	1,  // 4: heddle.v1.AdminService.RemoveResourceManager:input_type -> heddle.v1.RemoveResourceManagerRequest
+	2,  // 5: heddle.v1.AdminService.UpgradeCluster:input_type -> heddle.v1.UpgradeClusterRequest
+	3,  // 6: heddle.v1.AdminService.SaveSnapshot:input_type -> heddle.v1.SaveSnapshotRequest
+	5,  // 7: heddle.v1.AdminService.InviteNode:input_type -> heddle.v1.InviteNodeRequest
+	6,  // 8: heddle.v1.AdminService.Examine:input_type -> heddle.v1.ExamineRequest
+	11, // 9: heddle.v1.AdminService.AddResourceManager:output_type -> heddle.v1.Cluster
+	11, // 10: heddle.v1.AdminService.RemoveResourceManager:output_type -> heddle.v1.Cluster
+	11, // 11: heddle.v1.AdminService.UpgradeCluster:output_type -> heddle.v1.Cluster
+	4,  // 12: heddle.v1.AdminService.SaveSnapshot:output_type -> heddle.v1.SnapshotChunk
+	12, // 13: heddle.v1.AdminService.InviteNode:output_type -> heddle.v1.Invitation
+	7,  // 14: heddle.v1.AdminService.Examine:output_type -> heddle.v1.Examination
+	9,  // [9:15] is the sub-list for method output_type
+	3,  // [3:9] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_admin_proto_init() }
@@ -298,13 +467,15 @@ func file_api_heddlev1_admin_proto_init() {
 		return
 	}
 	file_api_heddlev1_client_proto_init()
+	file_api_heddlev1_inspection_proto_init()
+	file_api_heddlev1_join_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_admin_proto_rawDesc), len(file_api_heddlev1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

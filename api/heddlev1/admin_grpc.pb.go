@@ -23,6 +23,8 @@ const (
 	AdminService_RemoveResourceManager_FullMethodName = "/heddle.v1.AdminService/RemoveResourceManager"
 	AdminService_UpgradeCluster_FullMethodName        = "/heddle.v1.AdminService/UpgradeCluster"
 	AdminService_SaveSnapshot_FullMethodName          = "/heddle.v1.AdminService/SaveSnapshot"
+	AdminService_InviteNode_FullMethodName            = "/heddle.v1.AdminService/InviteNode"
+	AdminService_Examine_FullMethodName               = "/heddle.v1.AdminService/Examine"
 )
 
 // AdminServiceClient is the client API for AdminService service.
@@ -44,6 +46,10 @@ type AdminServiceClient interface {
 	UpgradeCluster(ctx context.Context, in *UpgradeClusterRequest, opts ...grpc.CallOption) (*Cluster, error)
 	// SaveSnapshot sends a file from which the cluster's state can be restored.
 	SaveSnapshot(ctx context.Context, in *SaveSnapshotRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SnapshotChunk], error)
+	// InviteNode answers ALREADY_EXISTS while a node of that name is in the cluster.
+	InviteNode(ctx context.Context, in *InviteNodeRequest, opts ...grpc.CallOption) (*Invitation, error)
+	// Examine has the leader check every service, and sends what it finds as it goes.
+	Examine(ctx context.Context, in *ExamineRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Examination], error)
 }
 
 type adminServiceClient struct {
@@ -103,6 +109,35 @@ func (c *adminServiceClient) SaveSnapshot(ctx context.Context, in *SaveSnapshotR
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AdminService_SaveSnapshotClient = grpc.ServerStreamingClient[SnapshotChunk]
 
+func (c *adminServiceClient) InviteNode(ctx context.Context, in *InviteNodeRequest, opts ...grpc.CallOption) (*Invitation, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Invitation)
+	err := c.cc.Invoke(ctx, AdminService_InviteNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) Examine(ctx context.Context, in *ExamineRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[Examination], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[1], AdminService_Examine_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ExamineRequest, Examination]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_ExamineClient = grpc.ServerStreamingClient[Examination]
+
 // AdminServiceServer is the server API for AdminService service.
 // All implementations must embed UnimplementedAdminServiceServer
 // for forward compatibility.
@@ -122,6 +157,10 @@ type AdminServiceServer interface {
 	UpgradeCluster(context.Context, *UpgradeClusterRequest) (*Cluster, error)
 	// SaveSnapshot sends a file from which the cluster's state can be restored.
 	SaveSnapshot(*SaveSnapshotRequest, grpc.ServerStreamingServer[SnapshotChunk]) error
+	// InviteNode answers ALREADY_EXISTS while a node of that name is in the cluster.
+	InviteNode(context.Context, *InviteNodeRequest) (*Invitation, error)
+	// Examine has the leader check every service, and sends what it finds as it goes.
+	Examine(*ExamineRequest, grpc.ServerStreamingServer[Examination]) error
 	mustEmbedUnimplementedAdminServiceServer()
 }
 
@@ -143,6 +182,12 @@ func (UnimplementedAdminServiceServer) UpgradeCluster(context.Context, *UpgradeC
 }
 func (UnimplementedAdminServiceServer) SaveSnapshot(*SaveSnapshotRequest, grpc.ServerStreamingServer[SnapshotChunk]) error {
 	return status.Error(codes.Unimplemented, "method SaveSnapshot not implemented")
+}
+func (UnimplementedAdminServiceServer) InviteNode(context.Context, *InviteNodeRequest) (*Invitation, error) {
+	return nil, status.Error(codes.Unimplemented, "method InviteNode not implemented")
+}
+func (UnimplementedAdminServiceServer) Examine(*ExamineRequest, grpc.ServerStreamingServer[Examination]) error {
+	return status.Error(codes.Unimplemented, "method Examine not implemented")
 }
 func (UnimplementedAdminServiceServer) mustEmbedUnimplementedAdminServiceServer() {}
 func (UnimplementedAdminServiceServer) testEmbeddedByValue()                      {}
@@ -230,6 +275,35 @@ func _AdminService_SaveSnapshot_Handler(srv interface{}, stream grpc.ServerStrea
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AdminService_SaveSnapshotServer = grpc.ServerStreamingServer[SnapshotChunk]
 
+func _AdminService_InviteNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InviteNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).InviteNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_InviteNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).InviteNode(ctx, req.(*InviteNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_Examine_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ExamineRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).Examine(m, &grpc.GenericServerStream[ExamineRequest, Examination]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_ExamineServer = grpc.ServerStreamingServer[Examination]
+
 // AdminService_ServiceDesc is the grpc.ServiceDesc for AdminService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -249,11 +323,20 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "UpgradeCluster",
 			Handler:    _AdminService_UpgradeCluster_Handler,
 		},
+		{
+			MethodName: "InviteNode",
+			Handler:    _AdminService_InviteNode_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "SaveSnapshot",
 			Handler:       _AdminService_SaveSnapshot_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Examine",
+			Handler:       _AdminService_Examine_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -665,6 +665,9 @@ type ContainerContext struct {
 	ServedDir string `protobuf:"bytes,4,opt,name=served_dir,json=servedDir,proto3" json:"served_dir,omitempty"`
 	// Every directory of this node that holds such files, served_dir among them.
 	AllServedDirs []string `protobuf:"bytes,5,rep,name=all_served_dirs,json=allServedDirs,proto3" json:"all_served_dirs,omitempty"`
+	// The address that the node binds, which may stand for every interface. A
+	// container binds this too, and tells others the host in its node's address.
+	ListenHost    string `protobuf:"bytes,20,opt,name=listen_host,json=listenHost,proto3" json:"listen_host,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -734,6 +737,13 @@ func (x *ContainerContext) GetAllServedDirs() []string {
 	return nil
 }
 
+func (x *ContainerContext) GetListenHost() string {
+	if x != nil {
+		return x.ListenHost
+	}
+	return ""
+}
+
 var File_api_heddlev1_container_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_container_proto_rawDesc = "" +
@@ -783,14 +793,16 @@ const file_api_heddlev1_container_proto_rawDesc = "" +
 	"\vdiagnostics\x18\x04 \x01(\tR\vdiagnostics\x12*\n" +
 	"\x11peak_memory_bytes\x18\x05 \x01(\x03R\x0fpeakMemoryBytes\x12\x1d\n" +
 	"\n" +
-	"cpu_millis\x18\x06 \x01(\x03R\tcpuMillis\"\xdc\x01\n" +
+	"cpu_millis\x18\x06 \x01(\x03R\tcpuMillis\"\xfd\x01\n" +
 	"\x10ContainerContext\x122\n" +
 	"\tcontainer\x18\x01 \x01(\v2\x14.heddle.v1.ContainerR\tcontainer\x12+\n" +
 	"\x11resource_managers\x18\x02 \x03(\tR\x10resourceManagers\x12 \n" +
 	"\vcredentials\x18\x03 \x01(\fR\vcredentials\x12\x1d\n" +
 	"\n" +
 	"served_dir\x18\x04 \x01(\tR\tservedDir\x12&\n" +
-	"\x0fall_served_dirs\x18\x05 \x03(\tR\rallServedDirs*Z\n" +
+	"\x0fall_served_dirs\x18\x05 \x03(\tR\rallServedDirs\x12\x1f\n" +
+	"\vlisten_host\x18\x14 \x01(\tR\n" +
+	"listenHost*Z\n" +
 	"\aArchive\x12\x17\n" +
 	"\x13ARCHIVE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vARCHIVE_ZIP\x10\x01\x12\x0f\n" +

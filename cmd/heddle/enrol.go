@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/heddle/heddle/api"
@@ -25,11 +26,13 @@ import (
 const (
 	resourceManagerPort = 7700
 	nodePort            = 7710
-	resourceManagerFile = "/etc/heddle/resourcemanager.yaml"
+	configDir           = "/etc/heddle"
+	resourceManagerFile = configDir + "/resourcemanager.yaml"
+	nodeConfigFile      = "nodemanager.yaml"
+	nodeCredentialsFile = "nodemanager.pem"
 	defaultDataDir      = "/var/lib/heddle"
 
-	userLifetime    = 365 * 24 * time.Hour
-	serviceLifetime = 10 * userLifetime
+	userLifetime = 365 * 24 * time.Hour
 )
 
 // An endpoint is where a service takes gRPC. It serves HTTP on the next port.
@@ -89,15 +92,24 @@ func (e *enrolment) addUser(dir, name string, lifetime time.Duration) error {
 		addConfig(e, filepath.Join(dir, "client.yaml"), config))
 }
 
-func (e *enrolment) addNode(dir string, at endpoint) error {
+func (e *enrolment) addNode(dir string, at endpoint, reserve nodemanager.ReserveConfig) error {
+	return errors.Join(
+		e.addCredentials(filepath.Join(dir, nodeCredentialsFile), identity.Identity{Role: identity.Node, Name: at.host}, identity.ServiceLifetime, at.host),
+		addConfig(e, filepath.Join(dir, nodeConfigFile), e.nodeConfig(at, e.addresses(), reserve)))
+}
+
+func (e *enrolment) nodeConfig(at endpoint, managers []string, reserve nodemanager.ReserveConfig) nodemanager.Config {
 	config := nodemanager.Config{
-		ResourceManagers: e.addresses(), Credentials: "nodemanager.pem", Store: e.store,
-		StateDir: filepath.Join(e.dataDir, "nodemanager"), Advertise: at.host,
+		ResourceManagers: managers, Credentials: nodeCredentialsFile, Store: e.store,
+		StateDir: filepath.Join(e.dataDir, "nodemanager"), Advertise: at.host, Reserve: reserve,
 	}
 	config.Listen, config.HTTP = at.listeners()
-	return errors.Join(
-		e.addCredentials(filepath.Join(dir, config.Credentials), identity.Identity{Role: identity.Node, Name: at.host}, serviceLifetime, at.host),
-		addConfig(e, filepath.Join(dir, "nodemanager.yaml"), config))
+	return config
+}
+
+func reserveFlags(command *cobra.Command, reserve *nodemanager.ReserveConfig) {
+	command.Flags().Var(&reserve.Memory, "reserve-memory", "the memory that a node leaves to other daemons (default a fifth)")
+	command.Flags().Var(&reserve.CPUs, "reserve-cpus", "the CPUs that a node leaves to other daemons")
 }
 
 // addResourceManager completes config, which has what all ResourceManagers share.
@@ -108,7 +120,7 @@ func (e *enrolment) addResourceManager(dir, name string, at endpoint, config res
 	key, err := e.authority.PEM()
 	e.files[filepath.Join(dir, config.Authority)] = key
 	return errors.Join(err,
-		e.addCredentials(filepath.Join(dir, config.Credentials), identity.Identity{Role: identity.ResourceManager, Name: name}, serviceLifetime, at.host),
+		e.addCredentials(filepath.Join(dir, config.Credentials), identity.Identity{Role: identity.ResourceManager, Name: name}, identity.ServiceLifetime, at.host),
 		addConfig(e, filepath.Join(dir, "resourcemanager.yaml"), config))
 }
 

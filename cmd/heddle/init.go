@@ -11,12 +11,14 @@ import (
 	"github.com/heddle/heddle/internal/cli"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/nodemanager"
 	"github.com/heddle/heddle/resourcemanager"
 )
 
 type initOptions struct {
 	resourceManagers, nodes []string
 	admin, store, dataDir   string
+	reserve                 nodemanager.ReserveConfig
 }
 
 func initCommand() *cobra.Command {
@@ -44,6 +46,7 @@ func initCommand() *cobra.Command {
 	flags.StringVar(&o.store, "store", "", "the cluster store: a `URL` or a path that every host reaches")
 	flags.StringVar(&o.admin, "admin", "", "the first admin's `name`")
 	flags.StringVar(&o.dataDir, "data-dir", defaultDataDir, "the `folder` on each host for its services' state")
+	reserveFlags(command, &o.reserve)
 	return command
 }
 
@@ -92,7 +95,7 @@ func (o initOptions) enrol() (*enrolment, error) {
 		}
 	}
 	for _, at := range nodes {
-		if err := e.addNode(filepath.Join("nodes", at.host), at); err != nil {
+		if err := e.addNode(filepath.Join("nodes", at.host), at, o.reserve); err != nil {
 			return nil, err
 		}
 	}

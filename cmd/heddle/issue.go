@@ -8,6 +8,7 @@ import (
 
 	"github.com/heddle/heddle/internal/cli"
 	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/nodemanager"
 	"github.com/heddle/heddle/resourcemanager"
 )
 
@@ -26,12 +27,14 @@ func issueCommand() *cobra.Command {
 
 	node := &cobra.Command{Use: "node HOST[:PORT] DIR", Short: "Write a node's credentials and configuration", Args: cobra.ExactArgs(2)}
 	dataDir := node.Flags().String("data-dir", defaultDataDir, "the `folder` on that host for the node's state")
+	var reserve nodemanager.ReserveConfig
+	reserveFlags(node, &reserve)
 	node.RunE = func(_ *cobra.Command, args []string) error {
 		at, err := parseEndpoint(args[0], nodePort)
 		if err != nil {
 			return err
 		}
-		return issueInto(args[1], *configPath, *dataDir, func(e *enrolment) error { return e.addNode(".", at) })
+		return issueInto(args[1], *configPath, *dataDir, func(e *enrolment) error { return e.addNode(".", at, reserve) })
 	}
 
 	group.AddCommand(user, node, issueResourceManagerCommand(configPath))

@@ -27,7 +27,7 @@ func nodeCommand() *cobra.Command {
 		}
 		return printNodes(cluster.stdout, nodes...)
 	}))
-	group.AddCommand(nodeDrainCommand(), nodeReturnCommand(), nodeResizeCommand(), nodeLabelCommand())
+	group.AddCommand(nodeDrainCommand(), nodeReturnCommand(), nodeResizeCommand(), nodeLabelCommand(), nodeInviteCommand())
 	return group
 }
 

@@ -20,6 +20,8 @@ func rootCommand(jobs []*cobra.Command) *cobra.Command {
 		hadoopCommand(),
 		devCommand(),
 		initCommand(),
+		joinCommand(),
+		doctorCommand(),
 		issueCommand(),
 		revokeCommand(),
 		renewCommand(),

@@ -31,6 +31,9 @@ func (c *Credentials) Revocations() *heddlev1.Revocations { return c.current.Loa
 
 // Honours says why a holder's credentials are void, if they have been revoked.
 func (c *Credentials) Honours(h Holder) error {
+	if h.Role == Invitee {
+		h.Role = Node // Revoking a node also withdraws its invitations.
+	}
 	if at, revoked := c.current.Load().revoked[Identity{Role: h.Role, Name: h.Name}]; revoked && !h.Enrolled.After(at) {
 		return fmt.Errorf("the credentials of %s were revoked at %s: an admin can issue new ones", h, at.UTC().Format(time.RFC3339))
 	}

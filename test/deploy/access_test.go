@@ -56,6 +56,10 @@ var routes = map[string]route{
 	heddlev1.ClientService_RenewCredentials_FullMethodName:     userToManager,
 	heddlev1.ClientService_Revoke_FullMethodName:               userToManager,
 	heddlev1.ClientService_ListRevocations_FullMethodName:      userToManager,
+	heddlev1.AdminService_InviteNode_FullMethodName:            userToManager,
+	heddlev1.AdminService_Examine_FullMethodName:               userToManager,
+	heddlev1.JoinService_Join_FullMethodName:                   {identity.ResourceManager, identity.Invitee},
+	heddlev1.InspectionService_Inspect_FullMethodName:          managerToNode,
 	heddlev1.TrackerService_Connect_FullMethodName:             nodeToManager,
 	heddlev1.MasterService_Connect_FullMethodName:              masterToManager,
 	heddlev1.MasterService_Claim_FullMethodName:                masterToManager,
@@ -125,7 +129,7 @@ func TestEveryMethodRefusesTheWrongCredentials(t *testing.T) {
 			"foreign": issue(foreign, route.caller, time.Hour),
 			"expired": issue(own, route.caller, -time.Minute),
 		}
-		for _, role := range []identity.Role{identity.User, identity.Node, identity.ResourceManager, identity.Application} {
+		for _, role := range []identity.Role{identity.User, identity.Node, identity.ResourceManager, identity.Application, identity.Invitee} {
 			if role != route.caller {
 				wrong[string(role)] = issue(own, role, time.Hour)
 			}

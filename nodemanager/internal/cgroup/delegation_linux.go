@@ -19,6 +19,8 @@ const (
 	// ownLeaf is where the NodeManager goes, since a group that hands controllers
 	// down can hold no process.
 	ownLeaf = "nodemanager"
+	// The package's NodeManager is lent the group of a second unit.
+	packagedUnit, containersUnit = "heddle-nodemanager.service", "heddle-containers.service"
 )
 
 var controllers = []string{"cpu", "memory", "pids"}
@@ -30,8 +32,11 @@ func Find() (Group, error) {
 	if err != nil {
 		return "", err
 	}
-	if parent := Group(filepath.Dir(string(own))); filepath.Base(string(own)) == ownLeaf && parent.markedDelegated() {
+	switch parent, name := Group(filepath.Dir(string(own))), filepath.Base(string(own)); {
+	case name == ownLeaf && parent.markedDelegated():
 		return parent, nil
+	case name == packagedUnit && parent.Child(containersUnit).markedDelegated():
+		return parent.Child(containersUnit), nil
 	}
 	if !own.markedDelegated() {
 		return "", fmt.Errorf("%s is not marked as delegated", own)

@@ -131,7 +131,7 @@ func baseEnvironment(getenv func(string) string, user, work, tmp string) map[str
 func (m *Manager) writeContext(path string, l launch, disk workdir.Dir) error {
 	application := l.grant.GetApplicationId()
 	told := &heddlev1.ContainerContext{
-		Container: l.grant, ResourceManagers: m.config.ResourceManagers(),
+		Container: l.grant, ResourceManagers: m.config.ResourceManagers(), ListenHost: m.config.ListenHost,
 		Credentials: l.credentials, ServedDir: disk.Served(application),
 	}
 	for _, dir := range m.config.WorkDirs {

@@ -23,6 +23,7 @@ import (
 type Config struct {
 	Node             state.Node
 	ResourceManagers func() []string
+	ListenHost       string
 	State            *state.Dir
 	WorkDirs         []workdir.Dir
 	Health           *health.Monitor

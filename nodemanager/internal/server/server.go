@@ -28,6 +28,7 @@ type Config struct {
 	// Records and Logs are directories of the store.
 	Records, Logs storage.Path
 	Metrics       prometheus.Registerer
+	Inspector     heddlev1.InspectionServiceServer
 }
 
 type service struct {
@@ -46,10 +47,12 @@ func New(config Config) *grpc.Server {
 	}
 	config.Metrics.MustRegister(s.servedBytes, s.failedRanges)
 	server := rpc.NewServer(config.Credentials, rpc.Access{
-		heddlev1.NodeService_ServiceDesc.ServiceName: identity.Application,
-		heddlev1.NodeService_ReadLogs_FullMethodName: identity.ResourceManager,
+		heddlev1.NodeService_ServiceDesc.ServiceName:       identity.Application,
+		heddlev1.NodeService_ReadLogs_FullMethodName:       identity.ResourceManager,
+		heddlev1.InspectionService_ServiceDesc.ServiceName: identity.ResourceManager,
 	}, grpc.WaitForHandlers(true))
 	heddlev1.RegisterNodeServiceServer(server, s)
+	heddlev1.RegisterInspectionServiceServer(server, config.Inspector)
 	return server
 }
 

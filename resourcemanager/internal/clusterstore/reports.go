@@ -40,8 +40,8 @@ func (s *Store) readReport(ctx context.Context, path storage.Path) (*heddlev1.Re
 	if err := proto.Unmarshal(data, report); err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", path, err)
 	}
-	if report.GetFormat() != reports.Format {
-		return nil, fmt.Errorf("%s has format %d, and this version reads %d", path, report.GetFormat(), reports.Format)
+	if report.GetFormat() == 0 || report.GetFormat() > reports.Format {
+		return nil, fmt.Errorf("%s has format %d, and this build reads 1 to %d", path, report.GetFormat(), reports.Format)
 	}
 	return report, nil
 }

@@ -25,17 +25,19 @@ func (s *Server) Members() (members []*heddlev1.ResourceManager) {
 	return members
 }
 
-// membersHeader is how callers learn of ResourceManagers that were added.
-func (s *Server) membersHeader() metadata.MD {
-	header := metadata.MD{}
+// addresses are where callers reach the members.
+func (s *Server) addresses() (addresses []string) {
 	for _, m := range s.Raft.Members() {
 		// One that was given no address knows only what it listens on.
 		if host, _, err := net.SplitHostPort(m.Address); err == nil && host != "" && !net.ParseIP(host).IsUnspecified() {
-			header.Append(failover.MembersKey, m.Address)
+			addresses = append(addresses, m.Address)
 		}
 	}
-	return header
+	return addresses
 }
+
+// membersHeader is how callers learn of ResourceManagers that were added.
+func (s *Server) membersHeader() metadata.MD { return metadata.MD{failover.MembersKey: s.addresses()} }
 
 func (s *Server) listMembersInCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
 	response, err := next(ctx, request)

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/checkup"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/internal/units"
@@ -33,7 +34,9 @@ type Server struct {
 	Raft     *consensus.Node
 	Replica  *replica.Replica
 	Store    *clusterstore.Store
-	Log      *slog.Logger
+	// Probed is the same store, for checks of it.
+	Probed checkup.ClusterStore
+	Log    *slog.Logger
 
 	policy.Policy
 	MaxSubmissionsPerHour int
@@ -47,10 +50,12 @@ func (s *Server) GRPC() *grpc.Server {
 	s.allowances = map[string]*rate.Limiter{}
 	server := rpc.NewServer(s.Credentials,
 		rpc.Access{
-			heddlev1.ClientService_ServiceDesc.ServiceName:  identity.User,
-			heddlev1.AdminService_ServiceDesc.ServiceName:   identity.User,
-			heddlev1.TrackerService_ServiceDesc.ServiceName: identity.Node,
-			heddlev1.MasterService_ServiceDesc.ServiceName:  identity.Application,
+			heddlev1.ClientService_ServiceDesc.ServiceName:     identity.User,
+			heddlev1.AdminService_ServiceDesc.ServiceName:      identity.User,
+			heddlev1.TrackerService_ServiceDesc.ServiceName:    identity.Node,
+			heddlev1.MasterService_ServiceDesc.ServiceName:     identity.Application,
+			heddlev1.JoinService_ServiceDesc.ServiceName:       identity.Invitee,
+			heddlev1.InspectionService_ServiceDesc.ServiceName: identity.ResourceManager,
 		},
 		grpc.WaitForHandlers(true),
 		grpc.ChainUnaryInterceptor(s.listMembersInCall),
@@ -71,6 +76,8 @@ func (s *Server) GRPC() *grpc.Server {
 	heddlev1.RegisterAdminServiceServer(server, &adminService{Server: s})
 	heddlev1.RegisterTrackerServiceServer(server, trackerService{Server: s})
 	heddlev1.RegisterMasterServiceServer(server, masterService{Server: s})
+	heddlev1.RegisterJoinServiceServer(server, joinService{Server: s})
+	heddlev1.RegisterInspectionServiceServer(server, s.inspector())
 	return server
 }
 

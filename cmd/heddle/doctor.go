@@ -1,0 +1,171 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/checkup"
+	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/nodemanager"
+	"github.com/heddle/heddle/resourcemanager"
+)
+
+const (
+	thisHost   = "this host"
+	correctIt  = "Correct the file."
+	reissueFix = "Copy the files that heddle init or heddle issue wrote for it."
+)
+
+func doctorCommand() *cobra.Command {
+	command := &cobra.Command{Use: "doctor", Short: "Check the cluster, or one service's files, and say what to fix", Args: cobra.NoArgs}
+	flags := command.Flags()
+	clientFile := flags.String("cluster", "", cli.ClusterFlagUsage)
+	managerFile := flags.String("resourcemanager", "", "check this host's ResourceManager instead, which need not be running, by its YAML `file`")
+	nodeFile := flags.String("nodemanager", "", "check this host's NodeManager instead, which need not be running, by its YAML `file`")
+	asJSON := jsonFlag(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		d := &doctor{ctx: command.Context()}
+		if *managerFile != "" {
+			d.checkResourceManager(*managerFile)
+		}
+		if *nodeFile != "" {
+			d.checkNodeManager(*nodeFile)
+		}
+		if *clientFile != "" || *managerFile == "" && *nodeFile == "" {
+			path, err := cli.FindClientFile(*clientFile)
+			if err != nil {
+				return err
+			}
+			d.checkCluster(path)
+		}
+		return reportFindings(command.OutOrStdout(), d.findings, *asJSON)
+	}
+	return command
+}
+
+// A doctor gathers findings.
+type doctor struct {
+	ctx      context.Context
+	findings []*heddlev1.Finding
+}
+
+// note keeps findings, and reports whether the checks that build on them can go on.
+func (d *doctor) note(findings ...*heddlev1.Finding) bool {
+	sound := true
+	for _, finding := range findings {
+		if finding != nil {
+			d.findings = append(d.findings, finding)
+			sound = sound && finding.GetSeverity() != heddlev1.Severity_SEVERITY_FAILURE
+		}
+	}
+	return sound
+}
+
+func (d *doctor) checkResourceManager(path string) {
+	config, err := resourcemanager.LoadConfig(path)
+	if !d.note(checkup.Configuration.Judge(path, err, correctIt)) {
+		return
+	}
+	// Its certificate cannot expire, since it renews that itself.
+	own, err := identity.Load(config.Credentials, identity.ResourceManager)
+	d.note(checkup.Certificates.Judge(config.Credentials, err, reissueFix), judgeSecret(config.Credentials))
+	authority, err := identity.LoadAuthority(config.Authority)
+	if err == nil && own != nil && !authority.Issued(own) {
+		err = fmt.Errorf("it belongs to another cluster than %s", config.Credentials)
+	}
+	d.note(checkup.Certificates.Judge(config.Authority, err, reissueFix), judgeSecret(config.Authority))
+	var others []string
+	for _, member := range config.ResourceManagers {
+		if own == nil || member.Name != own.Name {
+			others = append(others, member.Address)
+		}
+	}
+	d.note(checkup.AllListening(d.ctx, thisHost, others)...)
+	d.checkStore(config.Store)
+}
+
+func (d *doctor) checkNodeManager(path string) {
+	config, err := nodemanager.LoadConfig(path)
+	if !d.note(checkup.Configuration.Judge(path, err, correctIt)) {
+		return
+	}
+	if own, err := identity.LoadNode(config.Credentials, config.StateDir); d.checkCredentials(config.Credentials, own, err) {
+		d.note(checkup.Trusted(d.ctx, thisHost, config.ResourceManagers, own))
+	}
+	d.note(checkup.AllListening(d.ctx, thisHost, config.ResourceManagers)...)
+	d.checkStore(config.Store)
+}
+
+// checkCredentials reports whether what was loaded from path can be used.
+func (d *doctor) checkCredentials(path string, own *identity.Credentials, err error) bool {
+	return d.note(checkup.Certificates.Judge(path, err, reissueFix)) && d.note(judgeSecret(path), checkup.Expiry(path, own.Holder().Expires, time.Now()))
+}
+
+func judgeSecret(path string) *heddlev1.Finding {
+	if info, err := os.Stat(path); err == nil && info.Mode()&0o077 != 0 {
+		return checkup.Certificates.Warn(path, "other accounts can read the key in it", "Run chmod 600 on it.")
+	}
+	return nil
+}
+
+func (d *doctor) checkStore(url string) {
+	root, err := storage.Parse(url)
+	if !d.note(checkup.Store.Judge(thisHost, err, "Correct store in the file.")) {
+		return
+	}
+	stores := storage.New(os.Getenv)
+	defer stores.Close()
+	probe, made := checkup.ClusterStore{Store: stores, Root: root}.NewProbe(d.ctx, thisHost)
+	d.note(made, probe.Remove(d.ctx, thisHost))
+}
+
+func (d *doctor) checkCluster(path string) {
+	config, err := api.LoadClientConfig(path)
+	if !d.note(checkup.Configuration.Judge(path, err, correctIt)) {
+		return
+	}
+	if own, err := identity.Load(config.Credentials, identity.User); !d.checkCredentials(config.Credentials, own, err) {
+		return
+	}
+	client, err := api.Dial(config)
+	if !d.note(checkup.Configuration.Judge(path, err, correctIt)) {
+		return
+	}
+	defer client.Close()
+	d.note(checkup.AllListening(d.ctx, thisHost, config.ResourceManagers)...)
+	brief, cancel := context.WithTimeout(d.ctx, checkup.Patience)
+	defer cancel()
+	if _, err = client.Cluster(brief); err == nil {
+		err = d.examine(client)
+	}
+	switch {
+	case errors.Is(err, api.ErrNoLeader):
+		d.note(checkup.Members.Fail("the cluster", err.Error(),
+			"Start a majority of the ResourceManagers. On a host where one will not start, run heddle doctor --resourcemanager FILE."))
+	case status.Code(err) == codes.PermissionDenied:
+		d.note(checkup.Members.Warn("the cluster", "its services were not checked: "+err.Error(), "Ask an admin to run heddle doctor."))
+	case err != nil:
+		d.note(checkup.Members.Fail("the cluster", "its services were not all checked: "+err.Error(), "Put that right, and run heddle doctor again."))
+	}
+}
+
+func (d *doctor) examine(client *api.Client) error {
+	asked := time.Now()
+	return client.Examine(d.ctx, func(part *heddlev1.Examination) {
+		if part.GetClock() != nil {
+			d.note(checkup.Clock(thisHost, -checkup.Skew(asked, part.GetClock().AsTime(), time.Now())))
+		}
+		d.note(part.GetFindings()...)
+	})
+}

@@ -1,0 +1,37 @@
+package checkup
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/version"
+)
+
+// An Inspector answers the leader's questions about one service.
+type Inspector struct {
+	heddlev1.UnsafeInspectionServiceServer
+	Credentials *identity.Credentials
+	Store       ClusterStore
+	// Admins are a ResourceManager's.
+	Admins []string
+	// Own makes the checks that only this kind of service has.
+	Own func(ctx context.Context, subject string) []*heddlev1.Finding
+}
+
+// Inspect implements [heddlev1.InspectionServiceServer].
+func (i Inspector) Inspect(ctx context.Context, request *heddlev1.InspectRequest) (*heddlev1.Inspection, error) {
+	subject, now := i.Credentials.String(), time.Now()
+	inspection := &heddlev1.Inspection{
+		Name: i.Credentials.Name, Release: version.Release(), Clock: timestamppb.New(now), Admins: slices.Sorted(slices.Values(i.Admins)),
+		Findings: append(i.Own(ctx, subject), Expiry(subject, i.Credentials.Holder().Expires, now)),
+	}
+	if request.GetProbe() != "" {
+		inspection.Findings = append(inspection.Findings, i.Store.answerProbe(ctx, subject, request.GetProbe()))
+	}
+	return inspection, nil
+}

@@ -1,0 +1,179 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/checkup"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/version"
+)
+
+const inspectionsAtOnce = 64
+
+func (s *Server) inspector() checkup.Inspector {
+	return checkup.Inspector{
+		Credentials: s.Credentials, Store: s.Probed, Admins: s.Admins,
+		Own: func(ctx context.Context, subject string) []*heddlev1.Finding {
+			return append(checkup.AllListening(ctx, subject, s.addresses()),
+				checkup.Health.Judge(subject, s.Ready(), "Read its log, and check the disk under its dataDir."))
+		},
+	}
+}
+
+func (s *adminService) Examine(_ *heddlev1.ExamineRequest, stream grpc.ServerStreamingServer[heddlev1.Examination]) error {
+	ctx := stream.Context()
+	return s.asAdmin(ctx, "Examine", "cluster", func() error {
+		cluster, err := clientService{Server: s.Server}.GetCluster(ctx, nil)
+		if err != nil {
+			return err
+		}
+		nodes, err := s.allNodes(ctx)
+		if err != nil {
+			return err
+		}
+		if err := stream.Send(&heddlev1.Examination{Clock: timestamppb.Now(), Findings: judgeMembers(cluster, len(nodes))}); err != nil {
+			return err
+		}
+		var sending sync.Mutex
+		tell := func(findings ...*heddlev1.Finding) error {
+			sending.Lock()
+			defer sending.Unlock()
+			return stream.Send(&heddlev1.Examination{Findings: findings})
+		}
+		return s.inspectAll(ctx, cluster, nodes, tell)
+	})
+}
+
+func (s *adminService) allNodes(ctx context.Context) (all []*heddlev1.Node, _ error) {
+	for token := ""; ; {
+		page, err := clientService{Server: s.Server}.ListNodes(ctx, &heddlev1.ListNodesRequest{PageToken: token})
+		if all, token = append(all, page.GetNodes()...), page.GetNextPageToken(); token == "" {
+			return all, err
+		}
+	}
+}
+
+func (s *adminService) inspectAll(ctx context.Context, cluster *heddlev1.Cluster, nodes []*heddlev1.Node, tell func(...*heddlev1.Finding) error) error {
+	self := s.Credentials.String()
+	probe, made := s.Probed.NewProbe(ctx, self)
+	var group errgroup.Group
+	group.SetLimit(inspectionsAtOnce)
+	group.Go(func() error { return tell(made) })
+	for _, member := range cluster.GetResourceManagers() {
+		group.Go(func() error {
+			return tell(s.inspect(ctx, identity.Identity{Role: identity.ResourceManager, Name: member.GetName()}, member.GetAddress(), probe)...)
+		})
+	}
+	for _, node := range nodes {
+		group.Go(func() error {
+			id := identity.Identity{Role: identity.Node, Name: node.GetRef().GetName()}
+			findings := []*heddlev1.Finding{judgeNode(id.String(), node)}
+			if node.GetState() != heddlev1.NodeState_NODE_STATE_LOST {
+				findings = append(findings, s.inspect(ctx, id, node.GetRef().GetAddress(), probe)...)
+			}
+			return tell(findings...)
+		})
+	}
+	err := group.Wait()
+	if left := probe.Remove(ctx, self); left != nil && err == nil {
+		return tell(left)
+	}
+	return err
+}
+
+// inspect calls a service at the address that others are given for it.
+func (s *Server) inspect(ctx context.Context, id identity.Identity, address string, probe checkup.Probe) []*heddlev1.Finding {
+	subject := id.String()
+	unreachable := func(reason string) []*heddlev1.Finding {
+		return []*heddlev1.Finding{checkup.Reachability.Fail(subject, fmt.Sprintf("the leader cannot call it at %s: %s", address, reason),
+			"Check that it runs, that other hosts know it by this address (advertise, for a node), and that the port is open to them.")}
+	}
+	conn, err := rpc.Dial(address, s.Credentials, id.Role)
+	if err != nil {
+		return unreachable(err.Error())
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, 3*checkup.Patience)
+	defer cancel()
+	asked := time.Now()
+	seen, err := heddlev1.NewInspectionServiceClient(conn).Inspect(ctx, &heddlev1.InspectRequest{Probe: probe.Name})
+	if err != nil {
+		return unreachable(status.Convert(err).Message())
+	}
+	if seen.GetName() != id.Name {
+		return unreachable(seen.GetName() + " answers there")
+	}
+	release := checkup.Releases.Pass(subject)
+	if seen.GetRelease() != version.Release() {
+		release = checkup.Releases.Warn(subject, fmt.Sprintf("it runs %s, and the leader %s", seen.GetRelease(), version.Release()), "Finish the upgrade.")
+	}
+	findings := append(seen.GetFindings(), release, checkup.Reachability.Pass(subject),
+		checkup.Clock(subject, checkup.Skew(asked, seen.GetClock().AsTime(), time.Now())))
+	if id.Role == identity.ResourceManager {
+		findings = append(findings, judgeAdmins(subject, seen.GetAdmins(), slices.Sorted(slices.Values(s.Admins))))
+	}
+	return findings
+}
+
+func judgeAdmins(subject string, its, leaders []string) *heddlev1.Finding {
+	if slices.Equal(its, leaders) {
+		return checkup.Configuration.Pass(subject)
+	}
+	return checkup.Configuration.Warn(subject, fmt.Sprintf("its admins are [%s], and the leader's [%s]", strings.Join(its, ", "), strings.Join(leaders, ", ")),
+		"Give every ResourceManager the same list, and restart them one at a time.")
+}
+
+func judgeNode(subject string, node *heddlev1.Node) *heddlev1.Finding {
+	switch node.GetState() {
+	case heddlev1.NodeState_NODE_STATE_LOST:
+		return checkup.Health.Warn(subject, "it is lost: "+node.GetProblem(), "Start its NodeManager, unless the host has been retired.")
+	case heddlev1.NodeState_NODE_STATE_UNHEALTHY:
+		return checkup.Health.Fail(subject, node.GetProblem(), "It takes containers again by itself once that is put right.")
+	default:
+		return checkup.Health.Pass(subject)
+	}
+}
+
+func judgeMembers(cluster *heddlev1.Cluster, nodes int) []*heddlev1.Finding {
+	const subject = "the cluster"
+	findings := []*heddlev1.Finding{checkup.Members.Pass(subject)}
+	warn := func(check checkup.Check, problem, fix string) {
+		findings = append(findings, check.Warn(subject, problem, fix))
+	}
+	voters, upgradable := 0, true
+	for _, member := range cluster.GetResourceManagers() {
+		upgradable = upgradable && member.GetNewestFormat() > cluster.GetFormat()
+		if member.GetJoining() {
+			warn(checkup.Members, member.GetName()+" has not finished joining", "Repeat heddle cluster add, or remove it.")
+			continue
+		}
+		if voters++; !member.GetReachable() {
+			findings = append(findings, checkup.Members.Fail(subject, member.GetName()+" does not follow the leader", "Read its log, and restart or replace it."))
+		}
+	}
+	switch {
+	case voters < 3:
+		warn(checkup.Members, "it stops if one ResourceManager does", "Have three, with heddle cluster add.")
+	case voters%2 == 0:
+		warn(checkup.Members, fmt.Sprintf("its %d ResourceManagers survive no more losses than %d would", voters, voters-1), "Add or remove one.")
+	}
+	if nodes == 0 {
+		warn(checkup.Members, "no node has joined", "Start a NodeManager, or run heddle doctor --nodemanager FILE on its host.")
+	}
+	if upgradable {
+		warn(checkup.Releases, "every ResourceManager has been upgraded, but the log keeps its old format", "Run heddle cluster upgrade, once you will not go back.")
+	}
+	return findings
+}
