@@ -141,8 +141,14 @@ func (c *Cluster) Thaw(name string) { c.Signal(name, syscall.SIGCONT) }
 // need be. It does not wait for the service to be ready.
 func (c *Cluster) Restart(name string) {
 	c.T.Helper()
+	c.RestartFrom(c.owner.Binary, name)
+}
+
+// RestartFrom is Restart with another build of heddle.
+func (c *Cluster) RestartFrom(binary, name string) {
+	c.T.Helper()
 	c.Kill(name)
-	c.startService(name)
+	c.startService(binary, name)
 }
 
 // AddNode starts one more node, of 2GiB and 2 CPUs. It does not wait for it to join.
@@ -165,14 +171,14 @@ func (c *Cluster) AddNode(name string) {
 		CPUs:             2 * units.CPU,
 	}
 	c.must(configfile.Save(c.ConfigFile(name), config))
-	c.startService(name)
+	c.startService(c.owner.Binary, name)
 	c.owner.T.Cleanup(func() {
 		c.For(c.owner.T).Kill(name)
 		c.owner.must(nodemanager.StopContainers(config))
 	})
 }
 
-func (c *Cluster) startService(name string) {
+func (c *Cluster) startService(binary, name string) {
 	c.T.Helper()
 	service := "nodemanager"
 	if strings.HasPrefix(name, "rm-") {
@@ -180,7 +186,7 @@ func (c *Cluster) startService(name string) {
 	}
 	// The shell appends to the service's log and then makes way for it.
 	c.restarted[name] = c.owner.WithBinary("sh").Start("-c", `exec "$@" >>"$0" 2>&1`,
-		filepath.Join(c.DevDir, name, "log"), c.owner.Binary, service, "--config", c.ConfigFile(name))
+		filepath.Join(c.DevDir, name, "log"), binary, service, "--config", c.ConfigFile(name))
 }
 
 func (c *Cluster) showLogs() {
