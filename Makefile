@@ -1,13 +1,13 @@
 # Pinned tools are built here. Integration tests keep what they install beside them.
 TOOLS ?= $(CURDIR)/.cache/tools
 PKGS ?= ./...
-ALL_TAGS := simulation,integration,bench,faults,mutations
+ALL_TAGS := simulation,integration,bench,faults,mutations,systemd
 # The race detector needs cgo, and so a C compiler.
 RACE := $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
 # All else builds without it, and so shares one set of compiled packages.
 export CGO_ENABLED := 0
 
-.PHONY: build dist test test-raced test-unraced test-integration chaos mutations bench bench-peers lint generate clean
+.PHONY: build dist test test-raced test-unraced test-integration test-systemd chaos mutations bench bench-peers lint generate clean
 
 build:
 	go build -o bin/heddle ./cmd/heddle
@@ -15,7 +15,7 @@ build:
 VERSION ?= 0.0.0
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 dist:
-	deploy/dist.sh dist $(VERSION) $(TARGETS)
+	GOFLAGS="$$(go env GOFLAGS) -trimpath" deploy/dist.sh dist $(VERSION) $(TARGETS)
 
 # A simulation has one goroutine, and the tests under test/ only drive other
 # processes, so the race detector would slow those down and see nothing.
@@ -41,6 +41,9 @@ INTEGRATION = go test -tags integration -count=1 -timeout 25m -run '^($(INTEGRAT
 test-integration:
 	@$(INTEGRATION) ./test/cgroups
 	@$(INTEGRATION) -p 3 $(addprefix ./,$(filter-out test/cgroups/,$(sort $(dir $(INTEGRATION_FILES)))))
+
+test-systemd:
+	go test -tags integration,systemd -count=1 -timeout 15m -v ./test/install -run Systemd
 
 # SEED=0 takes a new seed, and prints it.
 FAULTS ?= 500

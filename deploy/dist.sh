@@ -7,15 +7,29 @@ shift 2
 umask 022
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
-mkdir -p "$out" "$stage/out"
+mkdir -p "$out" "$stage/out" "$stage/completions"
+
+build() {
+	CGO_ENABLED=0 GOOS=${1%/*} GOARCH=${1#*/} \
+		go build -ldflags "-s -w -X $(go list -m)/internal/version.release=$version" -o "$stage/bin/$1/heddle" ./cmd/heddle
+}
+
+put() {
+	mkdir -p "$(dirname "$2")"
+	cp -R "$1" "$2"
+}
 
 debian_package() {
-	binary=$1 root=$stage/debian-$2
-	mkdir -p "$root/DEBIAN" "$root/etc/heddle" "$root/usr/bin" "$root/usr/lib/systemd/system" "$root/usr/lib/sysusers.d"
-	cp "$binary" "$root/usr/bin/"
-	cp deploy/systemd/*.service "$root/usr/lib/systemd/system/"
-	cp deploy/systemd/heddle.sysusers "$root/usr/lib/sysusers.d/heddle.conf"
-	install -m 755 deploy/debian/postinst "$root/DEBIAN/"
+	files=$1 root=$stage/debian-$2
+	mkdir -p "$root/DEBIAN" "$root/etc/heddle" "$root/var/lib/heddle" "$root/usr/lib/systemd/system"
+	put "$files/heddle" "$root/usr/bin/heddle"
+	put "$files/docs" "$root/usr/share/doc/heddle"
+	put "$files/completions/bash" "$root/usr/share/bash-completion/completions/heddle"
+	put "$files/completions/zsh" "$root/usr/share/zsh/vendor-completions/_heddle"
+	put "$files/completions/fish" "$root/usr/share/fish/vendor_completions.d/heddle.fish"
+	put "$files/systemd/heddle.sysusers" "$root/usr/lib/sysusers.d/heddle.conf"
+	cp "$files"/systemd/*.service "$root/usr/lib/systemd/system/"
+	install -m 755 deploy/debian/* "$root/DEBIAN/"
 	cat >"$root/DEBIAN/control" <<-CONTROL
 		Package: heddle
 		Version: $version
@@ -24,17 +38,23 @@ debian_package() {
 		Depends: systemd
 		Description: Cluster scheduler and MapReduce engine
 	CONTROL
-	dpkg-deb --root-owner-group -Zgzip --build "$root" "$stage/out/heddle_${version}_$2.deb"
+	dpkg-deb --root-owner-group -Zgzip -z1 --build "$root" "$stage/out/heddle_${version}_$2.deb"
 }
 
+native=$(go env GOHOSTOS)/$(go env GOHOSTARCH)
+build "$native"
+for shell in bash zsh fish; do
+	"$stage/bin/$native/heddle" completion $shell >"$stage/completions/$shell"
+done
+
 for target; do
-	os=${target%/*} arch=${target#*/}
-	name=heddle_${version}_${os}_$arch
+	name=heddle_${version}_${target%/*}_${target#*/}
+	[ "$target" = "$native" ] || build "$target"
 	mkdir "$stage/$name"
-	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -ldflags "-X $(go list -m)/internal/version.release=$version" -o "$stage/$name/heddle" ./cmd/heddle
-	cp -R README.md docs deploy/systemd "$stage/$name/"
-	tar -C "$stage" -czf "$stage/out/$name.tar.gz" "$name"
-	if [ "$os" = linux ]; then debian_package "$stage/$name/heddle" "$arch"; fi
+	cp -R "$stage/bin/$target/heddle" "$stage/completions" README.md docs deploy/systemd deploy/grafana deploy/prometheus "$stage/$name/"
+	chmod -R u=rwX,go=rX "$stage/$name"
+	tar -C "$stage" --owner=0 --group=0 -czf "$stage/out/$name.tar.gz" "$name"
+	if [ "${target%/*}" = linux ]; then debian_package "$stage/$name" "${target#*/}"; fi
 done
 (cd "$stage/out" && sha256sum heddle_* >SHA256SUMS)
 mv "$stage"/out/* "$out/"

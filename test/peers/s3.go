@@ -31,13 +31,18 @@ type S3 struct {
 	server *server
 }
 
-// StartS3 starts a server that keeps its files in dir. It needs micromamba.
-func StartS3(ctx context.Context, dir string) (*S3, error) {
-	prefix, err := install(ctx, "seaweedfs-"+seaweedVersion, func(prefix string) error {
+// InstallS3 returns the folder of the server's program. It needs micromamba.
+func InstallS3(ctx context.Context) (string, error) {
+	return install(ctx, "seaweedfs-"+seaweedVersion, func(prefix string) error {
 		return run(exec.CommandContext(ctx, "micromamba", "create", "--quiet", "--yes",
 			"--root-prefix", filepath.Join(filepath.Dir(prefix), "mamba"), "--prefix", prefix,
 			"--override-channels", "--channel", "conda-forge", "seaweedfs="+seaweedVersion))
 	})
+}
+
+// StartS3 starts a server that keeps its files in dir.
+func StartS3(ctx context.Context, dir string) (*S3, error) {
+	prefix, err := InstallS3(ctx)
 	if err != nil {
 		return nil, err
 	}

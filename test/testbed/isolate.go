@@ -27,8 +27,14 @@ var isolated bool
 
 // Main runs a package's tests in namespaces of their own, so that they cannot
 // touch the machine's network, mounts or processes, and nothing outlives them.
-func Main(m *testing.M) {
-	if err := isolate(); err != nil {
+func Main(m *testing.M) { runIsolated(m, nil, "--user", "--map-root-user") }
+
+// MainAsRoot is [Main] for tests that need several Unix users, and so must be
+// started by root. It calls fetch while the network is still in reach.
+func MainAsRoot(m *testing.M, fetch func() error) { runIsolated(m, fetch) }
+
+func runIsolated(m *testing.M, fetch func() error, options ...string) {
+	if err := isolate(fetch, options); err != nil {
 		fmt.Fprintln(os.Stderr, "testbed:", err)
 		os.Exit(1)
 	}
@@ -36,7 +42,7 @@ func Main(m *testing.M) {
 	harness.Main(m)
 }
 
-func isolate() error {
+func isolate(fetch func() error, options []string) error {
 	var own []string
 	for _, kind := range []string{"net", "mnt", "pid"} {
 		link, err := os.Readlink("/proc/self/ns/" + kind)
@@ -47,7 +53,12 @@ func isolate() error {
 	}
 	outer := strings.Fields(os.Getenv(outerVariable))
 	if len(outer) == 0 {
-		return startAgainInside(own)
+		if fetch != nil {
+			if err := fetch(); err != nil {
+				return err
+			}
+		}
+		return startAgainInside(own, options)
 	}
 	interfaces, err := net.Interfaces()
 	if err != nil {
@@ -64,7 +75,7 @@ func isolate() error {
 	return errors.Join(run("", "ip", "link", "set", "lo", "up"), os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0))
 }
 
-func startAgainInside(outer []string) error {
+func startAgainInside(outer, options []string) error {
 	// Listing fetches any module that is missing, which cannot be done inside.
 	if err := run("", "go", "list", "-deps", "github.com/heddle/heddle/cmd/heddle"); err != nil {
 		return err
@@ -78,10 +89,10 @@ func startAgainInside(outer []string) error {
 		return err
 	}
 	// The shell stays, as process 1, to reap orphans.
-	return syscall.Exec(unshare, append([]string{
-		"unshare", "--user", "--map-root-user", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
+	return syscall.Exec(unshare, slices.Concat([]string{"unshare"}, options, []string{
+		"--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
 		"sh", "-c", `"$@"; exit $?`, "sh",
-	}, os.Args...), os.Environ())
+	}, os.Args), os.Environ())
 }
 
 func run(stdin string, args ...string) error {
