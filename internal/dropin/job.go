@@ -47,23 +47,38 @@ func listJobs(ctx context.Context, s session, words []string) error {
 	return nil
 }
 
+// A phase is all of a job's maps or all its reduces, of which a pipeline has several sets.
+type phase struct {
+	tasks            uint32
+	progress, weight float64
+}
+
+func phasesOf(summary *heddlev1.Summary) (maps, reduces phase) {
+	for _, stage := range summary.GetStages() {
+		p, weight := &maps, float64(max(1, stage.GetTasks()))
+		if len(stage.GetSources()) > 0 {
+			p = &reduces
+		}
+		*p = phase{p.tasks + stage.GetTasks(), p.progress + weight*stage.GetProgress(), p.weight + weight}
+	}
+	return maps, reduces
+}
+
+func (p phase) completion() string {
+	return string(seqfile.AppendJavaFloat(nil, p.progress/max(1, p.weight), 32))
+}
+
 func showJob(ctx context.Context, s session, words []string) error {
 	app, err := s.application(ctx, words[0])
 	if err != nil {
 		return err
 	}
-	stages := map[string]*heddlev1.StageSummary{}
-	for _, stage := range app.GetSummary().GetStages() {
-		stages[stage.GetName()] = stage
-	}
-	completion := func(stage string) string {
-		return string(seqfile.AppendJavaFloat(nil, stages[stage].GetProgress(), 32))
-	}
+	maps, reduces := phasesOf(app.GetSummary())
 	s.row("\nJob: %s", streaming.JobID(app.GetId()))
-	s.row("Number of maps: %s", fmt.Sprint(stages["map"].GetTasks()))
-	s.row("Number of reduces: %s", fmt.Sprint(stages["reduce"].GetTasks()))
-	s.row("map() completion: %s", completion("map"))
-	s.row("reduce() completion: %s", completion("reduce"))
+	s.row("Number of maps: %s", fmt.Sprint(maps.tasks))
+	s.row("Number of reduces: %s", fmt.Sprint(reduces.tasks))
+	s.row("map() completion: %s", maps.completion())
+	s.row("reduce() completion: %s", reduces.completion())
 	s.row("Job state: %s", statesOf(app).job)
 	s.row("reason for failure: %s", app.GetDiagnostics())
 	fmt.Fprintln(s.out, streamjob.CounterBlock(app.GetSummary().GetCounters()))

@@ -88,6 +88,11 @@ var mutations = []struct {
 		},
 		[]witness{faulted("TestRandomKeysAppearOnceThoughTheirNodeDies", "the output of .* is wrong")},
 	},
+	{
+		"undoing all that is downstream",
+		[]edit{{"mrappmaster/internal/job/results.go", "reached[s.index] = true", ""}},
+		[]witness{{folder: "test/simulation", test: "TestSeeds", says: "different runs of one task"}},
+	},
 }
 
 func TestEachMutationIsCaught(t *testing.T) {

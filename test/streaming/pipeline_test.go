@@ -2,6 +2,8 @@ package streaming_test
 
 import (
 	"fmt"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -47,6 +49,21 @@ stages:
 	equal(t, s.Parts("out-monday/twice"), "1\t5\n1\t5cents\n2\t42\n2\t42cents\n3\t1\n3\t1cents\n")
 	mentions(t, result.Stderr, "totals/reduce (checkpoint)", "totals/reduce, named/map")
 	s.AssertNoScratch()
+}
+
+func TestThePipelineInTheManual(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	var file string
+	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(s.Read(filepath.Join(harness.Root(t), "docs/pipelines.md")), -1) {
+		file += block[1]
+	}
+	s.Write("logs/monday", "/b 200\n/a 200\n/b 404\n/c 200\n/b 200\n/c 200\n")
+	s.Write("titles", "/b\tBooks and more\n/d\tDrafts\n")
+	s.MustRun("mr", "pipeline", s.Write("report.yaml", file), "-D", "day=monday")
+	equal(t, s.Parts("report-monday/top"), "/b\t3\n/c\t2\n/a\t1\n")
+	equal(t, s.Parts("report-monday/total"), "all\t6\n")
+	equal(t, s.Parts("report-monday/named"), "Books and more\t3\n")
 }
 
 // The lines outgrow a pipe, so the mapper that leaves early is noticed.

@@ -121,6 +121,8 @@ func TestPagesInABrowser(t *testing.T) {
 		t.Errorf("following the failed containers gave:\n%s", logs)
 	}
 
+	followPipeline(c, b, site)
+
 	endless := startEndless(c, "endless")
 	b.open(site + "/nodes?q=node-2")
 	b.awaitText(".pager", "1–1 of 1")
@@ -140,6 +142,26 @@ func TestPagesInABrowser(t *testing.T) {
 	b.open(site + "/apps/" + endless)
 	b.click("#kill")
 	b.awaitText("h1 .badge", "killed")
+}
+
+// followPipeline holds one branch at a gate, while the other ends.
+func followPipeline(c *harness.Cluster, b *browser, site string) {
+	id := c.Detach("mr", "pipeline", c.Write("report.yaml", fmt.Sprintf(`
+output: report
+stages:
+  - {name: hits, input: in/1, reducer: uniq, reducers: 2, checkpoint: true}
+  - {name: total, from: hits}
+  - {name: named, input: in/2, from: hits, reducer: "sh -c 'until [ -e %s ]; do sleep 0.2; done; cat'"}
+  - {name: top, from: [named, total]}
+`, c.Path("pipeline-gate"))))
+	b.open(site + "/apps/" + id)
+	b.awaitText("#graph .running", "named/reduce")
+	b.awaitText("#graph g.succeeded:nth-of-type(3)", "total/reduce")
+	b.awaitText("#graph", "2 of 2 · checkpoint")
+	b.shoot("pipeline-job", "body")
+	b.shoot("pipeline", "#graph")
+	c.Write("pipeline-gate", "")
+	b.awaitText("#graph g.succeeded:last-of-type", "top/reduce")
 }
 
 func TestRESTAPI(t *testing.T) {
