@@ -20,6 +20,9 @@
 // a program submit it and follow it. A job may read other jobs, each a [Stage],
 // and all of them then run as one pipeline.
 //
+// [SideInput] gives every task a small table, and [NamedOutput] gives a job a
+// further output. Package mapreducetest runs a job inside "go test".
+//
 // # Rules for a job's functions
 //
 // A byte slice that a function is given, alone or within a record, is on loan:
@@ -27,7 +30,7 @@
 // lasts until the next group. In turn, emit is done with its arguments when it
 // returns, so they may be reused.
 //
-// A task calls its functions from one goroutine, and emit is not safe for
+// A task calls its functions from one goroutine, and no emit is safe for
 // concurrent use. Only Order and Group are called from several at once. A
 // process runs task after task, one at a time.
 //

@@ -90,3 +90,15 @@ func TestServicesKnowNothingOfMapReduce(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyJobsThatUseParquetLinkIt(t *testing.T) {
+	for pkg, want := range map[string]bool{"cmd/heddle": false, "mapreduce/mapreducetest": false, "mapreduce/parquet": true} {
+		listing, err := exec.Command("go", "list", "-deps", module+pkg).Output()
+		if err != nil {
+			t.Fatalf("go list: %v", err)
+		}
+		if got := strings.Contains(string(listing), "github.com/parquet-go/"); got != want {
+			t.Errorf("%s links the Parquet library: %v", pkg, got)
+		}
+	}
+}
