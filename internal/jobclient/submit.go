@@ -154,7 +154,9 @@ func (s *submission) approach(ctx context.Context, client *api.Client, clientFil
 	})
 	switch {
 	case err == nil:
-		return s.attached(app), nil
+		id = s.attached(app)
+		s.warnOfMissingOutput(ctx, app)
+		return id, nil
 	case errors.Is(err, api.ErrNotFound):
 		return "", nil
 	default:
@@ -163,7 +165,7 @@ func (s *submission) approach(ctx context.Context, client *api.Client, clientFil
 }
 
 func (s *submission) attached(app *heddlev1.Application) (id string) {
-	s.Display.Note(fmt.Sprintf("Attached to %s, which has the submit key %q", app.GetId(), s.Options.SubmitKey))
+	s.Display.Note(fmt.Sprintf("Attached to %s (%s), which has the submit key %q", app.GetId(), app.GetName(), s.Options.SubmitKey))
 	return app.GetId()
 }
 

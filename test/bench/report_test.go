@@ -44,7 +44,7 @@ func (s standings) median(name string) time.Duration {
 func (s standings) usage(name string) (all usage) {
 	for _, lap := range s.laps[name] {
 		all.cpu += lap.cpu / time.Duration(len(s.laps[name]))
-		all.peak = max(all.peak, lap.peak)
+		all.peak, all.anonymous = max(all.peak, lap.peak), max(all.anonymous, lap.anonymous)
 	}
 	return all
 }

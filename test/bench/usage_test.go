@@ -30,6 +30,8 @@ type usage struct {
 	// peak is the greatest sum of resident memory among the samples. A page that
 	// two processes share counts twice.
 	peak units.Bytes
+	// anonymous leaves out the pages of files, and is read once, at the end.
+	anonymous units.Bytes
 }
 
 // measure returns the usage, during work, of the daemons, of the processes that
@@ -64,7 +66,7 @@ func measure(t testing.TB, daemons []int, work func()) usage {
 		work()
 	}()
 	after := team.sample(t)
-	return usage{cpu: after.cpu - before.cpu, peak: max(peak, after.peak)}
+	return usage{cpu: after.cpu - before.cpu, peak: max(peak, after.peak), anonymous: team.anonymous()}
 }
 
 // A team is the processes of one contender.
@@ -107,6 +109,16 @@ func (m *team) sample(t testing.TB) usage {
 		}
 		if stat.Flags&forkedOnly == 0 {
 			total.peak += units.Bytes(stat.ResidentMemory())
+		}
+	}
+	return total
+}
+
+func (m *team) anonymous() (total units.Bytes) {
+	for pid, belongs := range m.belongs {
+		if process, err := procfs.NewProc(pid); belongs && err == nil {
+			status, _ := process.NewStatus() // It is empty once the process has ended.
+			total += units.Bytes(status.RssAnon)
 		}
 	}
 	return total

@@ -8,8 +8,13 @@ import org.apache.hadoop.yarn.sls.SLSRunner;
  */
 public class Simulate {
   public static void main(String[] args) throws Exception {
+    // The simulator's other threads would keep a failed run alive.
+    Thread.currentThread().setUncaughtExceptionHandler((thread, failure) -> {
+      failure.printStackTrace();
+      Runtime.getRuntime().halt(1);
+    });
     SLSRunner.main(Arrays.copyOfRange(args, 1, args.length));
-    QueueMetrics root = QueueMetrics.getQueueMetrics().get("QueueMetrics,q0=root");
+    QueueMetrics root = QueueMetrics.getQueueMetrics().get("root");
     for (String count : args[0].split(",")) {
       while (root.getAggregateAllocatedContainers() < Long.parseLong(count)) {
         Thread.sleep(10);

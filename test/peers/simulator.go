@@ -34,6 +34,9 @@ func StartSimulator(ctx context.Context, dir string, load Load) (Simulator, erro
 		"capacity-scheduler.xml": oneQueue,
 		"yarn-site.xml":          {"yarn.resourcemanager.hostname": "localhost"},
 		"sls-runner.xml": {
+			// The simulator reads no other file before it needs this.
+			"yarn.resourcemanager.scheduler.class": "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler",
+
 			"yarn.sls.metrics.switch":           "false",
 			"yarn.sls.dns.caching.enabled":      "true",
 			"yarn.sls.am.type.mapreduce":        "org.apache.hadoop.yarn.sls.appmaster.MRAMSimulator",
@@ -48,9 +51,14 @@ func StartSimulator(ctx context.Context, dir string, load Load) (Simulator, erro
 		return Simulator{}, err
 	}
 	// There are twice the tasks that are needed, so that demand lasts to the end.
-	trace := fmt.Appendf(nil, `{"num.nodes": %d, "num.racks": 1}
-		{"job.count": "%d", "job.start.ms": "0", "job.queue.name": "default", "am.type": "mapreduce",
-		 "job.tasks": [{"count": "%d", "container.duration.ms": "1", "container.type": "map"}]}`,
+	// The trace is synthetic because this release cannot read its own SLS format.
+	trace := fmt.Appendf(nil, `{"num_nodes": %d, "nodes_per_rack": %[1]d, "num_jobs": %d, "rand_seed": 1, "workloads": [{
+		"workload_name": "grants", "workload_weight": 1, "queue_name": "default",
+		"time_distribution": [{"time": 0, "weight": 1}, {"time": 1, "weight": 0}],
+		"job_classes": [{
+			"class_name": "brief", "class_weight": 1, "user_name": "bench", "type": "mapreduce",
+			"duration": {"val": 3600}, "deadline_factor": {"val": 1}, "reservation": {"val": 0},
+			"tasks": [{"type": "map", "priority": 20, "count": {"val": %d}, "time": {"val": 1}, "max_memory": {"val": 1024}, "max_vcores": {"val": 1}}]}]}]}`,
 		load.Nodes, load.Applications, 2*load.Done/load.Applications)
 	source, traceFile := filepath.Join(dir, "Simulate.java"), filepath.Join(dir, "trace.json")
 	if err := errors.Join(os.WriteFile(source, simulateSource, 0o666), os.WriteFile(traceFile, trace, 0o666)); err != nil {
@@ -58,7 +66,7 @@ func StartSimulator(ctx context.Context, dir string, load Load) (Simulator, erro
 	}
 	hadoop.LogLevel = "WARN" // INFO writes several lines a container.
 	line := slices.Concat(isolated, hadoop.tuned(2*TaskMebibytes, "-Djava.io.tmpdir="+dir, source, fmt.Sprintf("%d,%d", load.Warm, load.Done),
-		"-tracetype", "SLS", "-tracelocation", traceFile, "-output", filepath.Join(dir, "output")))
+		"-tracetype", "SYNTH", "-tracelocation", traceFile, "-output", filepath.Join(dir, "output")))
 	server, err := startServer(command(context.Background(), line), filepath.Join(dir, "simulator.log"))
 	return Simulator{server}, err
 }

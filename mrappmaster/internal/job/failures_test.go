@@ -35,6 +35,18 @@ func TestFailureThatARetryCuresIsToldOnce(t *testing.T) {
 	equal(t, "mentions", strings.Count(f.notices(), "boom"), 1)
 }
 
+func TestACrashIsToldOnceThoughItsStderrVaries(t *testing.T) {
+	f := start(t, plan(nil, 1))
+	for i := 0; f.outcome == nil; i++ {
+		f.exit(f.grant("a"), &heddlev1.Exit{
+			Cause: heddlev1.ExitCause_EXIT_CAUSE_EXITED, Code: 2,
+			Diagnostics: "exited with status 2; its stderr ends:\npanic: boom in goroutine " + strings.Repeat("1", i+1),
+		})
+	}
+	mentions(t, f.failure(), "the worker process exited with status 2; its stderr ends")
+	equal(t, "mentions", strings.Count(f.failure()+f.notices(), "boom"), 1)
+}
+
 func TestHopelessStageStopsEarly(t *testing.T) {
 	f := start(t, plan(nil, 0, 500), oneNode)
 	for range 50 {

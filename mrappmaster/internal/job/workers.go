@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -163,7 +164,9 @@ func (j *Job) ended(exit *heddlev1.Exit) {
 		j.taskFailed(a, failure{message: "it ran out of scratch space", detail: cause})
 	default:
 		j.dismiss(w)
-		j.taskFailed(a, failure{message: fmt.Sprintf("the worker process ended with status %d\n%s", exit.GetCode(), exit.GetDiagnostics())})
+		// The stderr of one crash differs a little each time, so it is no part of the message.
+		how, stderr, _ := strings.Cut(exit.GetDiagnostics(), "; ")
+		j.taskFailed(a, failure{message: "the worker process " + how, detail: stderr})
 	}
 }
 
