@@ -60,12 +60,18 @@ func StartSimulator(ctx context.Context, dir string, load Load) (Simulator, erro
 			"duration": {"val": 3600}, "deadline_factor": {"val": 1}, "reservation": {"val": 0},
 			"tasks": [{"type": "map", "priority": 20, "count": {"val": %d}, "time": {"val": 1}, "max_memory": {"val": 1024}, "max_vcores": {"val": 1}}]}]}]}`,
 		load.Nodes, load.Applications, 2*load.Done/load.Applications)
-	source, traceFile := filepath.Join(dir, "Simulate.java"), filepath.Join(dir, "trace.json")
-	if err := errors.Join(os.WriteFile(source, simulateSource, 0o666), os.WriteFile(traceFile, trace, 0o666)); err != nil {
+	// A container's token needs its node's address.
+	hosts := []byte("127.0.0.1 localhost\n")
+	for i := range load.Nodes {
+		hosts = fmt.Appendf(hosts, "127.0.0.1 node%d\n", i)
+	}
+	source, traceFile, hostsFile := filepath.Join(dir, "Simulate.java"), filepath.Join(dir, "trace.json"), filepath.Join(dir, "hosts")
+	if err := errors.Join(os.WriteFile(source, simulateSource, 0o666), os.WriteFile(traceFile, trace, 0o666), os.WriteFile(hostsFile, hosts, 0o666)); err != nil {
 		return Simulator{}, err
 	}
 	hadoop.LogLevel = "WARN" // INFO writes several lines a container.
-	line := slices.Concat(isolated, hadoop.tuned(2*TaskMebibytes, "-Djava.io.tmpdir="+dir, source, fmt.Sprintf("%d,%d", load.Warm, load.Done),
+	line := slices.Concat(isolated, hadoop.tuned(2*TaskMebibytes, "-Djava.io.tmpdir="+dir, "-Djdk.net.hosts.file="+hostsFile,
+		source, fmt.Sprintf("%d,%d", load.Warm, load.Done),
 		"-tracetype", "SYNTH", "-tracelocation", traceFile, "-output", filepath.Join(dir, "output")))
 	server, err := startServer(command(context.Background(), line), filepath.Join(dir, "simulator.log"))
 	return Simulator{server}, err
