@@ -12,10 +12,8 @@ func (l *link) inspector() checkup.Inspector {
 }
 
 func (l *link) inspect(ctx context.Context, subject string) []*heddlev1.Finding {
-	linked, limits, users := checkup.Reachability.Pass(subject), checkup.Isolation.Pass(subject), checkup.Isolation.Pass(subject)
-	if !l.connected.Load() {
-		linked = checkup.Reachability.Fail(subject, "it has no link to the leader", "Its log says why.")
-	}
+	linked := checkup.Reachability.Judge(subject, checkup.Lasting(ctx, l.linked), "Its log says why.")
+	limits, users := checkup.Isolation.Pass(subject), checkup.Isolation.Pass(subject)
 	if l.cgroup == "" {
 		limits = checkup.Isolation.Warn(subject, "it has no cgroup, so memory is only watched, and CPU and processes are not limited",
 			"Run it from its systemd unit, on cgroup v2, with isolation: auto. Its log says what is missing.")

@@ -92,10 +92,17 @@ func (l *link) next() *heddlev1.NodeReport {
 	return report
 }
 
-// ready says why the node cannot take containers, if it cannot.
-func (l *link) ready() error {
+func (l *link) linked() error {
 	if !l.connected.Load() {
 		return errors.New("there is no link to a ResourceManager")
+	}
+	return nil
+}
+
+// ready says why the node cannot take containers, if it cannot.
+func (l *link) ready() error {
+	if err := l.linked(); err != nil {
+		return err
 	}
 	if problem := l.health.Health().GetProblem(); problem != "" {
 		return errors.New(problem)

@@ -3,6 +3,7 @@
 package checkup
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -68,6 +69,17 @@ func (c Check) Judge(subject string, err error, fix string) *heddlev1.Finding {
 		return c.Fail(subject, err.Error(), fix)
 	}
 	return c.Pass(subject)
+}
+
+// Lasting returns the error of a check only if it outlasts an election.
+func Lasting(ctx context.Context, check func() error) error {
+	ctx, cancel := context.WithTimeout(ctx, Patience/2)
+	defer cancel()
+	for ; ; time.Sleep(50 * time.Millisecond) {
+		if err := check(); err == nil || ctx.Err() != nil {
+			return err
+		}
+	}
 }
 
 // Skew is how far a clock that was read between asked and answered must be

@@ -27,7 +27,7 @@ func (s *Server) inspector() checkup.Inspector {
 		Credentials: s.Credentials, Store: s.Probed, Admins: s.Admins,
 		Own: func(ctx context.Context, subject string) []*heddlev1.Finding {
 			return append(checkup.AllListening(ctx, subject, s.addresses()),
-				checkup.Health.Judge(subject, s.Ready(), "Read its log, and check the disk under its dataDir."))
+				checkup.Health.Judge(subject, checkup.Lasting(ctx, s.Ready), "Read its log, and check the disk under its dataDir."))
 		},
 	}
 }
@@ -159,9 +159,7 @@ func judgeMembers(cluster *heddlev1.Cluster, nodes int) []*heddlev1.Finding {
 			warn(checkup.Members, member.GetName()+" has not finished joining", "Repeat heddle cluster add, or remove it.")
 			continue
 		}
-		if voters++; !member.GetReachable() {
-			findings = append(findings, checkup.Members.Fail(subject, member.GetName()+" does not follow the leader", "Read its log, and restart or replace it."))
-		}
+		voters++
 	}
 	switch {
 	case voters < 3:
