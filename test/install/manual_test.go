@@ -34,6 +34,9 @@ func newReader(s site) reader {
 	t.Cleanup(store.Close)
 	for _, bucket := range []string{"heddle", "data"} {
 		check(t, store.Client.MakeBucket(t.Context(), bucket, minio.MakeBucketOptions{}))
+		// SeaweedFS makes a bucket's volumes at its first write, which can take seconds.
+		_, err := store.Client.Client.PutObject(t.Context(), bucket, "first", strings.NewReader("x"), 1, minio.PutObjectOptions{})
+		check(t, err)
 	}
 	loopback, err := url.Parse(store.Endpoint)
 	check(t, err)

@@ -33,10 +33,10 @@ type adminService struct {
 // asAdmin does work for an admin, if this ResourceManager leads, and writes the
 // outcome to the audit log.
 func (s *adminService) asAdmin(ctx context.Context, action, target string, work func() error) error {
-	err := s.requireLead(ctx)
-	if err == nil {
-		err = s.requireAdmin(ctx)
+	if err := s.requireLead(ctx); err != nil {
+		return err
 	}
+	err := s.requireAdmin(ctx)
 	if err == nil {
 		err = work()
 	}

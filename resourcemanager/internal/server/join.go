@@ -56,13 +56,13 @@ type joinService struct {
 }
 
 func (s joinService) Join(ctx context.Context, _ *heddlev1.JoinRequest) (*heddlev1.JoinResponse, error) {
+	if err := s.requireLead(ctx); err != nil {
+		return nil, err
+	}
 	node := rpc.Holder(ctx)
 	node.Role = identity.Node
 	response := &heddlev1.JoinResponse{ResourceManagers: s.addresses(), Store: s.Probed.Root.String()}
 	err := s.requireVacancy(ctx, node.Name)
-	if status.Code(err) == codes.Unavailable {
-		return nil, err
-	}
 	if err == nil {
 		// They date from the invitation, so a revocation since then voids them too.
 		node.Expires = time.Now().Add(identity.ServiceLifetime)
