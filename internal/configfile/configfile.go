@@ -22,7 +22,8 @@ func Load[Config any](path string, config *Config) error {
 		return fmt.Errorf("read the configuration: %w", err)
 	}
 	defer file.Close()
-	decoder := yaml.NewDecoder(file)
+	var read strings.Builder
+	decoder := yaml.NewDecoder(io.TeeReader(file, &read))
 	decoder.KnownFields(true)
 	err = decoder.Decode(config)
 	if errors.Is(err, io.EOF) {
@@ -33,13 +34,28 @@ func Load[Config any](path string, config *Config) error {
 		return fmt.Errorf("%s: %s", path, unknownField.ReplaceAllString(strings.Join(mismatch.Errors, "\n  "), `unknown key "$1"`))
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w%s", path, err, likelyCause(read.String()))
 	}
 	var rest *yaml.Node
 	if err := decoder.Decode(&rest); rest != nil || err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s has a second document, after a line of ---; join the two", path)
 	}
 	return nil
+}
+
+// likelyCause names what a pasted text often brings along, and an editor does not show.
+func likelyCause(text string) string {
+	for i, line := range strings.Split(text, "\n") {
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return fmt.Sprintf("; line %d is indented with a tab, where YAML needs spaces", i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", i+1)
+		case strings.HasPrefix(line, "```"):
+			return fmt.Sprintf("; line %d is a Markdown fence", i+1)
+		}
+	}
+	return ""
 }
 
 // Save writes config to path, whole or not at all.

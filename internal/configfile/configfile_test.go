@@ -41,6 +41,9 @@ func TestLoadNamesFileAndCause(t *testing.T) {
 		"name: a\ncuont: 2\n":      `line 2: unknown key "cuont"`,
 		"name: a\nname: b\n":       "already defined",
 		"count: many\n":            "`many`",
+		"name:\n\t- a\n":           "line 2 is indented with a tab",
+		"name:\u00a0a\ncount: 2\n": "line 1 has a no-break space",
+		"```yaml\nname: a\n```\n":  "line 1 is a Markdown fence",
 		"# nothing\n":              "is empty",
 		"name: a\n---\ncount: 2\n": "second document",
 	} {

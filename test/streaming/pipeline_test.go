@@ -27,20 +27,25 @@ stages:
     inputs:
       - {from: totals, mapper: "sed 's/\t/\tb\t/'"}
       - {input: users, mapper: "sed 's/\t/\ta\t/'"}
-    reducer: awk -f join.awk
+    reducer: |
+      awk \
+        -f join.awk
     reducers: 2
     partitioner: KeyFieldBasedPartitioner
     properties: {stream.num.map.output.key.fields: 2, mapreduce.partition.keypartitioner.options: "-k1,1"}
   - name: totals
     input: in/${day}
     mapper: sh -c 'echo seen > ${mapreduce_task_output_dir#file:}/note-$mapreduce_task_partition; sed "s/^/LongValueSum:/; s/,/\t/"'
-    reducer: aggregate
+    reducer: >
+      aggregate
     properties: {mapreduce.job.maps: 1}
     checkpoint: true
     save: true
   - name: twice
     inputs: [{from: totals}, {from: totals, mapper: "sh -c 'sed s/$/$UNIT/'"}]
-    reducer: sort
+    reducer: |
+      sh -c 'true
+        sort'
 `)
 	mentions(t, s.MustRun("mr", "pipeline", "etl/report.yaml", "-D", "day=monday", "--dry-run").Stdout, "stage totals", "out-monday/totals, checkpoint")
 	result := s.MustRun("mr", "pipeline", "etl/report.yaml", "-D", "day=monday")
@@ -125,6 +130,7 @@ func TestMistakesInAPipelineFileAreRefusedAsBadUsage(t *testing.T) {
 		"[{name: a, input: ''}]":                          "a path is empty",
 		"[{name: a, input: '${day}'}]":                    "-D day=VALUE",
 		"[{name: a, input: in, reducers: 2.5}]":           `"2.5"`,
+		`[{name: a, input: in, mapper: "cat\nsort"}]`:     "line 2: the command has a line break",
 		"[{name: a, input: in, env: {A=B: c}}]":           `"A=B"`,
 		"[{name: a, input: in, inputformat: Mine}]":       `stage a: the input format "Mine"`,
 		"[{name: a, input: in, partitioner: TotalOrderPartitioner}]":                "only for a job on its own",

@@ -41,8 +41,8 @@ type stageEntry struct {
 	inputEntry `yaml:",inline"`
 	Inputs     []*inputEntry `yaml:"inputs"`
 
-	Combiner     string            `yaml:"combiner"`
-	Reducer      string            `yaml:"reducer"`
+	Combiner     command           `yaml:"combiner"`
+	Reducer      command           `yaml:"reducer"`
 	Reducers     string            `yaml:"reducers"`
 	Partitioner  string            `yaml:"partitioner"`
 	OutputFormat string            `yaml:"outputformat"`
@@ -53,10 +53,30 @@ type stageEntry struct {
 }
 
 type inputEntry struct {
-	Input       List   `yaml:"input"`
-	From        List   `yaml:"from"`
-	Mapper      string `yaml:"mapper"`
-	InputFormat string `yaml:"inputformat"`
+	Input       List    `yaml:"input"`
+	From        List    `yaml:"from"`
+	Mapper      command `yaml:"mapper"`
+	InputFormat string  `yaml:"inputformat"`
+}
+
+// A command may go on over several lines.
+type command string
+
+// UnmarshalYAML joins the lines. A bare line break might as well start a second
+// command, so it is refused.
+func (c *command) UnmarshalYAML(node *yaml.Node) error {
+	var text string
+	err := node.Decode(&text)
+	*c = command(regexp.MustCompile(`"[^"]*"|'[^']*'|\\?\n`).ReplaceAllStringFunc(strings.TrimSpace(text), func(piece string) string {
+		switch piece {
+		case "\\\n":
+			return " "
+		case "\n":
+			err = fmt.Errorf(`line %d: the command has a line break outside quotes; end a line with \ to go on, or run several commands with sh -c '...'`, node.Line)
+		}
+		return piece
+	}))
+	return err
 }
 
 // A List may be written as its only item.
@@ -260,7 +280,7 @@ func (e *stageEntry) settle(stage *Stage, whole Properties) error {
 		return errors.New("its outputformat needs save: true, since other stages always read lines")
 	}
 	stage.Properties = whole.with(own).with(given(Properties{
-		combinerCommand: e.Combiner, reducerCommand: e.Reducer, Reducers: e.Reducers, partitionerClass: e.Partitioner,
+		combinerCommand: string(e.Combiner), reducerCommand: string(e.Reducer), Reducers: e.Reducers, partitionerClass: e.Partitioner,
 		outputFormatClass: e.OutputFormat, inputFormatClass: e.InputFormat,
 	}))
 	if New(stage.Properties).Shuffle.Partitioner == ByRange {
@@ -288,7 +308,7 @@ func concernsAllStages(whole Properties, name, value string) bool {
 // connect gives the stage its inputs.
 func (p *Pipeline) connect(stage *Stage, entry *stageEntry) error {
 	for _, input := range entry.inputs() {
-		mapper := cmp.Or(input.Mapper, entry.Mapper, stage.Properties[mapperCommand])
+		mapper := cmp.Or(string(input.Mapper), string(entry.Mapper), stage.Properties[mapperCommand])
 		// Hadoop's own default would make offsets the keys, which no join could use.
 		own := given(Properties{mapperCommand: cmp.Or(mapper, "cat"), inputFormatClass: input.InputFormat})
 		switch {

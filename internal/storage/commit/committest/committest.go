@@ -4,7 +4,9 @@ package committest
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"maps"
+	"strings"
 	"sync"
 	"testing"
 
@@ -21,6 +23,7 @@ func Run(t *testing.T, store storage.Store, root storage.Path) {
 	}{
 		{"only winners appear", onlyWinnersAppear},
 		{"no files", noFiles},
+		{"a kept file lasts until the end", keptFile},
 		{"death at each step of publishing", deathWhilePublishing},
 		{"death at each step of discarding", deathWhileDiscarding},
 		{"masters publish at once", mastersPublishAtOnce},
@@ -117,6 +120,24 @@ func noFiles(p storagetest.Place) {
 	j.Must(j.publish())
 	j.Must(j.publish())
 	j.WantFiles(map[string]string{"out/_SUCCESS": ""})
+}
+
+func keptFile(p storagetest.Place) {
+	j := runJob(p)
+	j.Must(j.master(j.Store).Keep(j.Context(), "checkpoint", strings.NewReader("index, records")))
+	successor := j.master(j.Store)
+	j.Must(successor.Begin(j.Context()))
+	file, err := successor.OpenKept(j.Context(), "checkpoint", int64(len("index, ")))
+	j.Must(err)
+	rest, err := io.ReadAll(file)
+	if j.Must(errors.Join(err, file.Close())); string(rest) != "records" {
+		j.Fatalf("read %q", rest)
+	}
+	j.Must(j.publish())
+	_, err = successor.OpenKept(j.Context(), "checkpoint", 0)
+	j.Want(err, fs.ErrNotExist)
+	j.Want(successor.Keep(j.Context(), "straggler", strings.NewReader("late")), commit.ErrNotBegun)
+	j.WantFiles(published)
 }
 
 // untilItSurvives runs a job for each number of changes that act can die after.
