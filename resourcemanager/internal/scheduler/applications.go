@@ -195,7 +195,9 @@ func (s *Scheduler) SetRequests(number uint64, requests []Request, avoid []strin
 	s.dequeue(app)
 	s.dropWants(app)
 	s.mayRipen = s.mayRipen || app.reservations > 0
-	app.avoid = make(map[string]bool, len(avoid))
+	if app.avoid = nil; len(avoid) > 0 {
+		app.avoid = make(map[string]bool, len(avoid))
+	}
 	for _, name := range avoid {
 		app.avoid[name] = true
 	}
@@ -237,7 +239,7 @@ func (app *application) wantOf(request Request) *want {
 	}
 	w := app.wantOfKind(k)
 	if w == nil {
-		w = &want{app: app, kind: k, byNode: map[*node][]*ask{}}
+		w = &want{app: app, kind: k}
 		app.wants = append(app.wants, w)
 	}
 	return w
@@ -246,6 +248,9 @@ func (app *application) wantOf(request Request) *want {
 func (w *want) add(a *ask) {
 	w.asks = append(w.asks, a)
 	w.count += a.Count
+	if w.byNode == nil && len(a.nodes) > 0 {
+		w.byNode = map[*node][]*ask{}
+	}
 	for _, n := range a.nodes {
 		w.byNode[n] = append(w.byNode[n], a)
 	}

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"math/rand/v2"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -28,6 +29,22 @@ func fullCluster(nodes, applications, stuck int) *cluster {
 	return c
 }
 
+// cpuTime is this process's, so it has the garbage collector's share and no other program's.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // It fails only for bad arguments.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// draw moves a random few to the front, and returns that part.
+func draw(random *rand.Rand, from []Placement, count int) []Placement {
+	for i := range count {
+		j := i + random.IntN(len(from)-i)
+		from[i], from[j] = from[j], from[i]
+	}
+	return from[:count]
+}
+
 // BenchmarkGrant ends one container of a full cluster and grants another, at
 // three scales in turn, and reports their costs against the smallest.
 func BenchmarkGrant(b *testing.B) {
@@ -37,16 +54,19 @@ func BenchmarkGrant(b *testing.B) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for b.Loop() {
 		for i, c := range clusters {
-			start := time.Now()
-			for range round {
-				victim := &c.running[random.IntN(len(c.running))]
-				c.free(*victim)
-				*victim = c.Schedule(0, round)[0]
+			victims := draw(random, c.running, round)
+			start := cpuTime()
+			for j, victim := range victims {
+				c.free(victim)
+				victims[j] = c.Schedule(0, round)[0]
 			}
-			spent[i] += time.Since(start)
+			spent[i] += cpuTime() - start
 		}
 	}
 	b.ReportMetric(float64(spent[0].Nanoseconds())/float64(b.N*round), "ns/grant-small")
 	b.ReportMetric(float64(spent[1])/float64(spent[0]), "large/small")
 	b.ReportMetric(float64(spent[2])/float64(spent[0]), "stuck/small")
+	if max(spent[1], spent[2]) > 2*spent[0] {
+		b.Errorf("a grant should cost at most twice what it does on the small cluster, but they took %v", spent)
+	}
 }

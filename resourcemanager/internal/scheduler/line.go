@@ -35,6 +35,23 @@ func (k kind) compare(other kind) int {
 	return cmp.Or(cmp.Compare(k.count, other.count), cmp.Compare(k.size.Memory, other.size.Memory), cmp.Compare(k.size.CPU, other.size.CPU))
 }
 
+// A ticket is a want's place in the line. It holds what the line is ordered by,
+// so that a search does not have to visit the applications that it passes.
+type ticket struct {
+	precedence
+	want *want
+}
+
+// before puts an application's larger wants first, since they are harder to fit.
+func (t ticket) before(other ticket) bool {
+	if t.number != other.number {
+		return t.compare(other.precedence) < 0
+	}
+	return other.want.kind.compare(t.want.kind) < 0
+}
+
+func (a *account) ticketFor(w *want) ticket { return ticket{precedenceOf(a.order, &w.app.standing), w} }
+
 type shapeKey struct {
 	kind    kind
 	account *account
@@ -45,9 +62,9 @@ type shapeKey struct {
 type shape struct {
 	shapeKey
 	queue *account // Whose heads it shows in.
-	wants *btree.BTreeG[*want]
+	wants *btree.BTreeG[ticket]
 	ready bool
-	shown *want
+	shown ticket
 	// A shape that is set aside is indexed under the negative of what it lacks,
 	// so that what an offer would do for is what covers the offer's negative.
 	lacksFree, lacksRoom, lacksLeave entry[*shape]
@@ -65,11 +82,11 @@ func (l *line) add(w *want, a *account) {
 	sh := l.shapes[key]
 	if sh == nil {
 		queue := cmp.Or(a.leaf, a)
-		sh = &shape{shapeKey: key, queue: queue, wants: btree.NewG(btreeDegree, queue.before), ready: true}
+		sh = &shape{shapeKey: key, queue: queue, wants: btree.NewG(btreeDegree, ticket.before), ready: true}
 		sh.lacksFree.value, sh.lacksRoom.value, sh.lacksLeave.value = sh, sh, sh
 		l.shapes[key] = sh
 	}
-	sh.wants.ReplaceOrInsert(w)
+	sh.wants.ReplaceOrInsert(sh.queue.ticketFor(w))
 	w.shape = sh
 	sh.showHead()
 }
@@ -79,7 +96,7 @@ func (l *line) remove(w *want) {
 	if sh == nil {
 		return
 	}
-	sh.wants.Delete(w)
+	sh.wants.Delete(sh.queue.ticketFor(w))
 	w.shape = nil
 	sh.showHead()
 	if sh.wants.Len() == 0 {
@@ -108,7 +125,7 @@ func (l *line) offerRoom(room resource.Amount) { takeUp(&l.lacksRoom, room) }
 
 // showHead brings its queue up to date with a change to sh.
 func (sh *shape) showHead() {
-	var head *want
+	var head ticket
 	if sh.ready {
 		head, _ = sh.wants.Min()
 	}
@@ -116,11 +133,11 @@ func (sh *shape) showHead() {
 		return
 	}
 	change := 0
-	if sh.shown != nil {
+	if sh.shown.want != nil {
 		sh.queue.heads.Delete(sh.shown)
 		change--
 	}
-	if sh.shown = head; head != nil {
+	if sh.shown = head; head.want != nil {
 		sh.queue.heads.ReplaceOrInsert(head)
 		change++
 	}

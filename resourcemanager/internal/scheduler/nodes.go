@@ -41,7 +41,7 @@ type node struct {
 	Node
 	// spare is what is free and not reserved.
 	reserved, spare resource.Amount
-	seats           []*seat
+	seats           []seat
 }
 
 // A pool is all the nodes, or those with one label.
@@ -81,7 +81,7 @@ func (s *Scheduler) poolOf(label string) *pool {
 }
 
 func (n *node) isIn(p *pool) bool {
-	return slices.ContainsFunc(n.seats, func(at *seat) bool { return at.pool == p })
+	return slices.ContainsFunc(n.seats, func(at seat) bool { return at.pool == p })
 }
 
 // SetNode adds a node or describes it anew.
@@ -98,16 +98,17 @@ func (s *Scheduler) SetNode(description Node) {
 }
 
 func (s *Scheduler) addNode(description Node) *node {
-	n := &node{Node: Node{Name: description.Name}}
+	n := &node{Node: Node{Name: description.Name}, seats: make([]seat, 1+len(description.Labels))}
 	blank := entry[*node]{value: n}
-	for _, label := range append([]string{""}, description.Labels...) {
+	for i, label := range append([]string{""}, description.Labels...) {
 		p := s.poolOf(label)
 		if p.racks[description.Rack] == nil {
 			p.racks[description.Rack] = new(rack)
 		}
 		r := p.racks[description.Rack]
 		r.nodes++
-		n.seats = append(n.seats, &seat{pool: p, rack: r, inFree: blank, inRack: blank, inRoom: blank, inCapacity: blank, inKnown: blank})
+		n.seats[i] = seat{pool: p, rack: r, inFree: blank, inRack: blank, inRoom: blank, inCapacity: blank, inKnown: blank}
+		n.seats[i].indexSize(n)
 	}
 	s.nodes[n.Name] = n
 	s.hosts[description.Host] = append(s.hosts[description.Host], n)
@@ -121,7 +122,8 @@ func (s *Scheduler) RemoveNode(name string) {
 		return
 	}
 	s.updateNode(n, Node{Name: name, Host: n.Host, Rack: n.Rack})
-	for _, at := range n.seats {
+	for i := range n.seats {
+		at := &n.seats[i]
 		at.inKnown.leave()
 		at.inCapacity.leave()
 		if at.rack.nodes--; at.rack.nodes == 0 {
@@ -142,22 +144,27 @@ func (s *Scheduler) updateNode(n *node, description Node) {
 	s.count(n.Node, 1)
 
 	hasMore := n.Availability == Open && (old.Availability != Open || !n.spare.Fits(oldSpare))
-	for _, at := range n.seats {
-		if at.reindex(n); hasMore {
+	roomChanged := n.usable() != old.usable() || n.room() != old.room()
+	for i := range n.seats {
+		at := &n.seats[i]
+		if roomChanged || n.Capacity != old.Capacity {
+			at.indexSize(n)
+		}
+		if at.indexSpare(n); hasMore {
 			takeUp(&at.pool.lacksFree, n.spare)
 		}
 	}
 	if hasMore {
 		s.unparkAt(place{onNode, n.Name}, place{inRack, n.Rack}, anywhere)
 	}
-	if n.usable() != old.usable() || n.room() != old.room() {
+	if roomChanged {
 		s.line.offerRoom(n.room().Max(resource.Amount{}))
 		s.unparkAt(anywhere) // An avoided node may now be the only one that could do.
 	}
 	s.mayRipen = s.mayRipen || !n.reserved.IsZero()
 }
 
-func (at *seat) reindex(n *node) {
+func (at *seat) indexSize(n *node) {
 	p := at.pool
 	p.known.put(&at.inKnown, n.Capacity)
 	if n.usable() {
@@ -167,8 +174,11 @@ func (at *seat) reindex(n *node) {
 		p.down.put(&at.inCapacity, n.Capacity)
 		at.inRoom.leave()
 	}
+}
+
+func (at *seat) indexSpare(n *node) {
 	if n.Availability == Open {
-		p.free.put(&at.inFree, n.spare)
+		at.pool.free.put(&at.inFree, n.spare)
 		at.rack.free.put(&at.inRack, n.spare)
 	} else {
 		at.inFree.leave()

@@ -8,8 +8,9 @@ import (
 // An order is how the applications of one queue take turns. Those that are
 // closing, and then greater priorities, go first under any.
 type order interface {
-	// compare is negative if a goes before b, and zero only if they are the same.
-	compare(a, b *standing) int
+	// weigh gives two numbers, of which the second breaks ties. The lighter
+	// application goes first, and between equals the older.
+	weigh(*standing) (first, second float64)
 	// owes reports whether giver should hand a container back for taker, whose
 	// priority is no less. It must not then call for the reverse.
 	owes(giver, taker *standing) bool
@@ -32,26 +33,43 @@ type standing struct {
 	served time.Duration
 }
 
-func rank(o order, a, b *standing) int {
+// A precedence is a standing as an order sees it.
+type precedence struct {
+	urgency       int64
+	first, second float64
+	number        uint64
+}
+
+func precedenceOf(o order, s *standing) precedence {
+	p := precedence{urgency: int64(s.priority), number: s.number}
+	if s.closing {
+		p.urgency += 1 << 32
+	}
+	p.first, p.second = o.weigh(s)
+	return p
+}
+
+func (p precedence) compare(q precedence) int {
 	switch {
-	case a.closing && !b.closing:
-		return -1
-	case b.closing && !a.closing:
-		return 1
-	case a.priority != b.priority:
-		return cmp.Compare(b.priority, a.priority)
+	case p.urgency != q.urgency:
+		return cmp.Compare(q.urgency, p.urgency)
+	case p.first != q.first:
+		return cmp.Compare(p.first, q.first)
+	case p.second != q.second:
+		return cmp.Compare(p.second, q.second)
 	default:
-		return o.compare(a, b)
+		return cmp.Compare(p.number, q.number)
 	}
 }
+
+// rank is negative if a goes before b, and zero only if they are the same.
+func rank(o order, a, b *standing) int { return precedenceOf(o, a).compare(precedenceOf(o, b)) }
 
 // fair is dominant-resource fairness. Between equal shares, whoever has had less
 // time goes first.
 type fair struct{}
 
-func (fair) compare(a, b *standing) int {
-	return cmp.Or(cmp.Compare(a.share, b.share), cmp.Compare(a.served, b.served), cmp.Compare(a.number, b.number))
-}
+func (fair) weigh(s *standing) (first, second float64) { return s.share, float64(s.served) }
 
 func (fair) owes(giver, taker *standing) bool {
 	if taker.containers == 0 {
@@ -67,7 +85,7 @@ func (s *standing) hasHadItsTurn(taker *standing) bool { return s.served > 2*tak
 // fifo gives each application all it asks for before the next gets any.
 type fifo struct{}
 
-func (fifo) compare(a, b *standing) int { return cmp.Compare(a.number, b.number) }
+func (fifo) weigh(*standing) (first, second float64) { return 0, 0 }
 
 func (fifo) owes(giver, taker *standing) bool {
 	return taker.priority > giver.priority || taker.number < giver.number

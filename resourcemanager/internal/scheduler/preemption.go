@@ -61,8 +61,8 @@ func (s *Scheduler) waitingWants() (waiting []*want) {
 			continue
 		}
 		left := maxClaimants
-		sh.wants.Ascend(func(w *want) bool {
-			waiting, left = append(waiting, w), left-1
+		sh.wants.Ascend(func(t ticket) bool {
+			waiting, left = append(waiting, t.want), left-1
 			return left > 0
 		})
 	}

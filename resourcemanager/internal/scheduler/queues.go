@@ -36,7 +36,7 @@ type account struct {
 
 	// heads has the first want of each of a leaf's ready shapes, and ready counts
 	// the heads at or below a queue.
-	heads *btree.BTreeG[*want]
+	heads *btree.BTreeG[ticket]
 	ready int
 	// Shapes wait here for room under its ceiling, or for one of its applications to end.
 	lacksHeadroom, lacksTurn index[*shape]
@@ -96,15 +96,7 @@ func (s *Scheduler) SetQueues(specs []*heddlev1.QueueSpec) {
 
 func parentOf(name string) string { return name[:max(strings.LastIndexByte(name, '.'), 0)] }
 
-func (a *account) setOrder(o order) { a.order, a.heads = o, btree.NewG(btreeDegree, a.before) }
-
-// before puts an application's larger wants first, since they are harder to fit.
-func (a *account) before(v, w *want) bool {
-	if v.app != w.app {
-		return rank(a.order, &v.app.standing, &w.app.standing) < 0
-	}
-	return w.kind.compare(v.kind) < 0
-}
+func (a *account) setOrder(o order) { a.order, a.heads = o, btree.NewG(btreeDegree, ticket.before) }
 
 // enrol finds an application its account. One whose queue has just gone is about
 // to be described anew, so any will do for it.
@@ -205,8 +197,8 @@ func (s *Scheduler) next() *want {
 		}
 		q = emptiest
 	}
-	w, _ := q.heads.Min()
-	return w
+	first, _ := q.heads.Min()
+	return first.want
 }
 
 // compareLeaves is negative if a is served before b, given what each queue holds.

@@ -47,13 +47,14 @@ func (s *Scheduler) openMarket() *market {
 		moved: map[*account]load{}, limits: map[uint64]resource.Amount{},
 	}
 	for _, sh := range s.line.shapes { // The trees end up the same in any order.
-		first, _ := sh.wants.Min()
+		head, _ := sh.wants.Min()
+		first := head.want
 		within := s.cappedBy(first)
 		if sh.ready || sh.lacksFree.in == nil && within == nil || !s.mayStart(first) || !hasSlots(&s.poolOf(sh.kind.label).room, sh.kind.need) {
 			continue
 		}
-		sh.wants.Ascend(func(w *want) bool {
-			m.addTaker(w, within)
+		sh.wants.Ascend(func(t ticket) bool {
+			m.addTaker(t.want, within)
 			return !sh.kind.master // The next may not be admitted once this one is.
 		})
 	}
