@@ -101,7 +101,7 @@ echo "$line"
 		stages := c.App(id).GetSummary().GetStages()
 		return len(stages) == 2 && stages[0].GetDone() == 5 && stages[1].GetRunning() == 2
 	})
-	c.MustRun("node", "resize", "node-1", "--cpus", "2") // so that no container replaces the map's
+	c.MustRun("node", "resize", "node-1", "--memory", "2GiB", "--cpus", "2") // so that no container replaces the map's
 	c.Write("released", "")
 	c.MustRun("app", "wait", id)
 	stages := c.App(id).GetSummary().GetStages()
