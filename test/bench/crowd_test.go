@@ -29,8 +29,14 @@ type crowd struct {
 	running   sync.WaitGroup
 	// each is how many containers an ApplicationMaster keeps.
 	each int
-	// lifetime is the average, in nanoseconds, for containers granted from now on.
+	// lifetime is the containers' average, in nanoseconds. A change holds for those that run, too.
 	lifetime, grants, welcomed atomic.Int64
+}
+
+type life struct {
+	began time.Time
+	// length is a multiple of the average.
+	length float64
 }
 
 func follow[Up, Down any](c *crowd, pem []byte, link failover.Link[Up, Down]) {
@@ -56,7 +62,7 @@ func follow[Up, Down any](c *crowd, pem []byte, link failover.Link[Up, Down]) {
 func (c *crowd) addNode(name string, pem []byte, capacity *heddlev1.Resources) {
 	var mu sync.Mutex
 	var joined sync.Once
-	ends, reported, masters := map[uint64]time.Time{}, map[uint64]bool{}, map[uint64]bool{}
+	lives, reported, masters := map[uint64]life{}, map[uint64]bool{}, map[uint64]bool{}
 	follow(c, pem, failover.Link[heddlev1.NodeReport, heddlev1.NodeOrders]{
 		Open: func(ctx context.Context, conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.NodeReport, heddlev1.NodeOrders], error) {
 			return heddlev1.NewTrackerServiceClient(conn).Connect(ctx)
@@ -72,19 +78,19 @@ func (c *crowd) addNode(name string, pem []byte, capacity *heddlev1.Resources) {
 				clear(reported)
 			}
 			for _, assigned := range orders.GetAssigned() {
-				id, lifetime := assigned.GetContainer().GetId(), c.lifetime.Load()
-				if _, known := ends[id]; known || masters[id] {
+				id := assigned.GetContainer().GetId()
+				if _, known := lives[id]; known || masters[id] {
 					continue
 				}
 				if assigned.GetLaunch() != nil {
 					masters[id] = true
 					c.addMaster(assigned.GetCredentials())
 				} else {
-					ends[id] = time.Now().Add(time.Duration(rand.Int64N(2 * lifetime)))
+					lives[id] = life{began: time.Now(), length: 2 * rand.Float64()}
 				}
 			}
 			for _, id := range orders.GetAcknowledged() {
-				delete(ends, id)
+				delete(lives, id)
 				delete(reported, id)
 			}
 			return nil
@@ -92,9 +98,9 @@ func (c *crowd) addNode(name string, pem []byte, capacity *heddlev1.Resources) {
 		Next: func() *heddlev1.NodeReport {
 			mu.Lock()
 			defer mu.Unlock()
-			report, now := new(heddlev1.NodeReport), time.Now()
-			for id, end := range ends {
-				if end.Before(now) && !reported[id] {
+			report, now, lifetime := new(heddlev1.NodeReport), time.Now(), float64(c.lifetime.Load())
+			for id, life := range lives {
+				if float64(now.Sub(life.began)) >= life.length*lifetime && !reported[id] {
 					reported[id] = true
 					report.Exits = append(report.Exits, &heddlev1.Exit{ContainerId: id, Cause: heddlev1.ExitCause_EXIT_CAUSE_EXITED})
 				}

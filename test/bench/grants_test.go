@@ -67,7 +67,7 @@ func crowded(t *testing.T, load peers.Load) contender {
 		name: heddle,
 		prepare: func() {
 			c = harness.New(t).StartDev(harness.DevOptions{Nodes: harness.NoNodes})
-			players, stop = startCrowd(t, c, load)
+			players, stop = startCrowd(t, c, load, 0)
 			awaitGrants(load.Warm)
 		},
 		daemons: func() []int { return []int{c.Pid("rm-1"), os.Getpid()} },
@@ -79,7 +79,7 @@ func crowded(t *testing.T, load peers.Load) contender {
 	}
 }
 
-func startCrowd(t *testing.T, c *harness.Cluster, load peers.Load) (players *crowd, stop func()) {
+func startCrowd(t *testing.T, c *harness.Cluster, load peers.Load, lifetime time.Duration) (players *crowd, stop func()) {
 	authority, err := identity.LoadAuthority(c.Path(c.DevDir, "authority.pem"))
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -92,7 +92,7 @@ func startCrowd(t *testing.T, c *harness.Cluster, load peers.Load) (players *cro
 	for _, member := range c.Status().GetResourceManagers() {
 		players.addresses = append(players.addresses, member.GetAddress())
 	}
-	players.lifetime.Store(int64(time.Millisecond))
+	players.lifetime.Store(int64(lifetime))
 	for i := range load.Nodes {
 		name := fmt.Sprint("crowd-", i)
 		pem, err := authority.Issue(identity.Identity{Role: identity.Node, Name: name}, 24*time.Hour)

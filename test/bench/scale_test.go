@@ -3,118 +3,132 @@
 package bench
 
 import (
-	"context"
 	"flag"
-	"fmt"
 	"testing"
 	"time"
 
-	"github.com/shirou/gopsutil/v4/process"
+	"github.com/prometheus/procfs"
 
-	"github.com/heddle/heddle/api"
-	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/units"
-	"github.com/heddle/heddle/resourcemanager"
 	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/peers"
 )
 
 var (
 	scaleNodes = flag.Int("scale.nodes", 5000, "how many nodes the load generator plays, each with 40 containers")
 	scaleHold  = flag.Duration("scale.hold", 10*time.Minute, "how long it holds them")
+	scaleRush  = flag.Duration("scale.rush", 30*time.Second, "how long it then counts grants")
+)
+
+const (
+	containersPerNode = 40
+	nodesPerMaster    = 10
+	mostResident      = units.GiB
 )
 
 // TestScale holds a crowd of nodes and containers on three real ResourceManagers,
-// and kills the leader half way. Then it shortens the containers' lives until
-// more are asked for than can be granted, and counts the grants. The crowd runs
-// in this process, and so competes with the ResourceManagers for the CPUs.
+// and kills the leader half way. Then it ends containers as soon as they are
+// granted, and counts the grants. The crowd runs in this process, and so competes
+// with the ResourceManagers for the CPUs. It needs four open files for each node.
 func TestScale(t *testing.T) {
-	const perNode, nodesPerMaster, mostResident = 40, 10, units.GiB
-	c := harness.New(t).StartDev(harness.DevOptions{ResourceManagers: 3})
-	c.MustRun("node", "drain", "node-1")
-	config, err := resourcemanager.LoadConfig(c.ConfigFile("rm-1"))
-	stopOn(t, err)
-	authority, err := identity.LoadAuthority(config.Authority)
-	stopOn(t, err)
+	c := harness.New(t).StartDev(harness.DevOptions{ResourceManagers: 3, Nodes: harness.NoNodes})
+	players, _ := startCrowd(t, c, peers.Load{Nodes: *scaleNodes, PerNode: containersPerNode, Applications: *scaleNodes / nodesPerMaster}, min(time.Minute, *scaleHold/4))
+	trial := &scaleTrial{Cluster: c, players: players, containers: int64(*scaleNodes) * containersPerNode}
+	c.Await("the cluster to fill", func() bool { return trial.fullness() >= 0.95 })
 
-	ctx, stop := context.WithCancel(t.Context())
-	crowd := &crowd{t: t, ctx: ctx, each: perNode * nodesPerMaster}
-	defer crowd.running.Wait()
-	defer stop()
-	for _, member := range config.ResourceManagers {
-		crowd.addresses = append(crowd.addresses, member.Address)
-	}
-	lifetime := min(time.Minute, *scaleHold/4)
-	crowd.lifetime.Store(int64(lifetime))
-	for i := range *scaleNodes {
-		name := fmt.Sprint("crowd-", i)
-		pem, err := authority.Issue(identity.Identity{Role: identity.Node, Name: name}, 24*time.Hour)
-		stopOn(t, err)
-		crowd.addNode(name, pem, units.Resources((perNode+8)*units.GiB, perNode*units.CPU))
-		if i%100 == 99 || i == *scaleNodes-1 {
-			c.Await("the nodes to join", func() bool { return crowd.welcomed.Load() > int64(i) })
-		}
-	}
-	pem, err := authority.Issue(identity.Identity{Role: identity.User, Name: "crowd"}, 24*time.Hour)
-	stopOn(t, err)
-	client, err := api.Dial(api.ClientConfig{ResourceManagers: crowd.addresses, Credentials: c.Write("crowd.pem", string(pem))})
-	stopOn(t, err)
-	defer client.Close()
-	for range *scaleNodes / nodesPerMaster {
-		_, err := client.Submit(ctx, &heddlev1.ApplicationSpec{
-			Master: &heddlev1.Launch{Command: []string{"none"}}, MasterResources: units.Resources(128*units.MiB, 0), LargestContainer: crowdTask,
-		})
-		stopOn(t, err)
-	}
-	live := func() int64 { return c.Status().GetUsed().GetMilliCpus() / int64(units.CPU) }
-	nearlyFull := func() bool { return live() >= int64(*scaleNodes)*perNode*95/100 }
-	c.Await("the cluster to fill", nearlyFull)
-
-	var resident uint64
-	hold := func() {
-		for end := time.Now().Add(*scaleHold / 2); time.Now().Before(end); time.Sleep(time.Second) {
-			for _, member := range config.ResourceManagers {
-				rm, err := process.NewProcess(int32(c.Pid(member.Name)))
-				stopOn(t, err)
-				memory, err := rm.MemoryInfo()
-				stopOn(t, err)
-				resident = max(resident, memory.RSS)
-			}
-		}
-	}
-	before := incarnations(c)
-	hold()
-	leader := c.Leader()
+	joined := latestIncarnation(c)
+	trial.hold("before the leader is killed")
+	leader, killed := c.Leader(), time.Now()
+	trial.notePeak(leader)
 	c.Kill(leader)
 	c.Restart(leader)
-	hold()
-	c.Await("the cluster to be full again", nearlyFull)
-	t.Logf("%d nodes, %d containers, %d terms; the largest ResourceManager reached %s", *scaleNodes, live(), c.Status().GetTerm(), units.Bytes(resident))
-	if units.Bytes(resident) >= mostResident {
-		t.Errorf("a ResourceManager should stay under %s", mostResident)
-	}
-	if after := incarnations(c); after != before || int(c.Status().GetNodes()) != *scaleNodes {
-		t.Errorf("nodes were lost: %d are in service, and the latest incarnation went from %d to %d", c.Status().GetNodes(), before, after)
-	}
-
-	crowd.lifetime.Store(int64(time.Second))
-	time.Sleep(2 * lifetime)
-	granted, start := crowd.grants.Load(), time.Now()
-	time.Sleep(lifetime / 2)
-	t.Logf("%.0f committed grants a second, with containers that last a second", float64(crowd.grants.Load()-granted)/time.Since(start).Seconds())
+	c.Status()
+	t.Logf("another ResourceManager answered as leader after %v", time.Since(killed).Round(time.Millisecond))
+	trial.hold("after it")
+	trial.assertUnharmed(joined)
+	trial.rush()
+	trial.assertUnharmed(joined)
 }
 
-// incarnations returns the latest, which grows whenever a lost node joins again.
-func incarnations(c *harness.Cluster) (latest uint64) {
+type scaleTrial struct {
+	*harness.Cluster
+	players    *crowd
+	containers int64
+	peak       units.Bytes
+}
+
+func (s *scaleTrial) fullness() float64 {
+	return float64(s.Status().GetUsed().GetMilliCpus()) / float64(units.CPU) / float64(s.containers)
+}
+
+func (s *scaleTrial) hold(when string) {
+	var sum, samples float64
+	least, granted := 1.0, s.players.grants.Load()
+	for end := time.Now().Add(*scaleHold / 2); time.Now().Before(end); time.Sleep(time.Second) {
+		fullness := s.fullness()
+		sum, samples, least = sum+fullness, samples+1, min(least, fullness)
+	}
+	s.T.Logf("%s: %.1f%% of %d containers were live on average, and %.1f%% at least; %d were replaced",
+		when, 100*sum/samples, s.containers, 100*least, s.players.grants.Load()-granted)
+	if sum/samples < 0.95 {
+		s.T.Error("a backlogged cluster should stay 95% allocated")
+	}
+}
+
+func (s *scaleTrial) rush() {
+	s.players.lifetime.Store(0)
+	granted := s.players.grants.Load()
+	s.Await("the first rush to pass", func() bool { return s.players.grants.Load() >= granted+s.containers })
+	leader := s.Leader()
+	granted, cpu, start := s.players.grants.Load(), s.cpuSeconds(leader), time.Now()
+	time.Sleep(*scaleRush)
+	grants := float64(s.players.grants.Load() - granted)
+	s.T.Logf("%.0f committed grants a second on %d shared cores, and %.0f for each second of the leader's CPU time",
+		grants/time.Since(start).Seconds(), cores, grants/(s.cpuSeconds(leader)-cpu))
+}
+
+func (s *scaleTrial) assertUnharmed(joined uint64) {
+	status := s.Status()
+	for _, member := range status.GetResourceManagers() {
+		s.notePeak(member.GetName())
+	}
+	s.T.Logf("%d nodes are in service in term %d, and the largest ResourceManager has reached %s", status.GetNodes(), status.GetTerm(), s.peak)
+	if s.peak >= mostResident {
+		s.T.Errorf("a ResourceManager should stay under %s", mostResident)
+	}
+	if latest := latestIncarnation(s.Cluster); latest != joined || int(status.GetNodes()) != *scaleNodes {
+		s.T.Errorf("nodes were lost: the latest incarnation went from %d to %d", joined, latest)
+	}
+	for _, app := range harness.JSON[[]struct{ Attempt int }](s.Sandbox, "app", "list", "--all") {
+		if app.Attempt != 1 {
+			s.T.Fatalf("an application is at attempt %d", app.Attempt)
+		}
+	}
+}
+
+func (s *scaleTrial) process(name string) procfs.Proc {
+	process, err := procfs.NewProc(s.Pid(name))
+	must(s.T, err)
+	return process
+}
+
+// notePeak reads the kernel's high-water mark, which no sampling can miss.
+func (s *scaleTrial) notePeak(name string) {
+	status, err := s.process(name).NewStatus()
+	must(s.T, err)
+	s.peak = max(s.peak, units.Bytes(status.VmHWM))
+}
+
+func (s *scaleTrial) cpuSeconds(name string) float64 {
+	stat, err := s.process(name).Stat()
+	must(s.T, err)
+	return stat.CPUTime()
+}
+
+// latestIncarnation grows whenever a lost node joins again.
+func latestIncarnation(c *harness.Cluster) (latest uint64) {
 	for _, node := range c.Nodes() {
 		latest = max(latest, node.GetRef().GetIncarnation())
 	}
 	return latest
-}
-
-func stopOn(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

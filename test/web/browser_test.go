@@ -13,11 +13,15 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/heddle/heddle/test/harness"
 )
 
-var screenshots = flag.String("screenshots", "", "save pictures of the pages in this `folder`")
+var (
+	screenshots = flag.String("screenshots", "", "save pictures of the pages in this `folder`")
+	waiting     = flag.Int("waiting", 60, "how many applications wait while the listings are tested; up to 9,990")
+)
 
 // A browser is headless Chromium, driven over WebDriver.
 type browser struct {
@@ -71,7 +75,12 @@ func (b *browser) call(method, path string, request map[string]any, value any) {
 	must(b.T, json.Unmarshal(answer, &struct{ Value any }{value}))
 }
 
-func (b *browser) open(url string) { b.call("POST", "/url", map[string]any{"url": url}, nil) }
+func (b *browser) open(url string) {
+	began := time.Now()
+	b.call("POST", "/url", map[string]any{"url": url}, nil)
+	page, _, _ := strings.Cut(url, "?")
+	b.T.Logf("%s took %v", page, time.Since(began).Round(time.Millisecond))
+}
 
 func (b *browser) awaitText(selector, want string) {
 	b.T.Helper()
@@ -94,9 +103,15 @@ func (b *browser) click(selector string) {
 }
 
 func (b *browser) shoot(name, selector string) {
-	if *screenshots != "" {
+	if *screenshots == "" {
+		return
+	}
+	for _, scheme := range []string{"dark", "light"} {
+		b.call("POST", "/goog/cdp/execute", map[string]any{
+			"cmd": "Emulation.setEmulatedMedia", "params": map[string]any{"features": []map[string]string{{"name": "prefers-color-scheme", "value": scheme}}},
+		}, nil)
 		var picture []byte
 		b.call("GET", b.find(selector)+"/screenshot", nil, &picture)
-		must(b.T, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o666))
+		must(b.T, os.WriteFile(filepath.Join(*screenshots, name+"-"+scheme+".png"), picture, 0o666))
 	}
 }

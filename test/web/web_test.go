@@ -12,10 +12,13 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/configfile"
 	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/test/harness"
 	"github.com/heddle/heddle/test/peers"
 )
@@ -75,6 +78,23 @@ func startEndless(c *harness.Cluster, name string) string {
 	return id
 }
 
+// submitWaiting fills the listings with applications that wait for the node that is drained.
+func submitWaiting(c *harness.Cluster) {
+	c.MustRun("node", "label", "node-2", "gpu")
+	var submitters errgroup.Group
+	submitters.SetLimit(100)
+	for i := range *waiting {
+		submitters.Go(func() error {
+			_, err := c.Client.Submit(c.T.Context(), &heddlev1.ApplicationSpec{
+				Name: fmt.Sprint("training-", i), Queue: "data.adhoc", NodeLabel: "gpu", Master: &heddlev1.Launch{Command: []string{"true"}},
+				MasterResources: units.Resources(128*units.MiB, 0), LargestContainer: units.Resources(units.GiB, units.CPU),
+			})
+			return err
+		})
+	}
+	must(c.T, submitters.Wait())
+}
+
 // tokenOf makes a user who is no admin.
 func tokenOf(c *harness.Cluster, user string) string {
 	authority, err := identity.LoadAuthority(filepath.Join(c.DevDir, "authority.pem"))
@@ -96,6 +116,7 @@ func TestPagesInABrowser(t *testing.T) {
 	site := rm.GetHttpUrl()
 	b.open(site)
 	b.awaitText("h1", "Sign in")
+	b.shoot("signin", "body")
 
 	// The reducers wait at a gate, so the page must have followed the job to see its end.
 	for i := range 24 {
@@ -108,6 +129,7 @@ func TestPagesInABrowser(t *testing.T) {
 	b.open(strings.TrimSpace(c.MustRun("ui", id, "--print", "--resourcemanager", rm.GetName()).Stdout))
 	b.awaitText("#name", name)
 	b.awaitText("#timeline", "running")
+	b.shoot("running", "body")
 	following := c.Start("app", "logs", id, "--failed", "-f")
 	c.Write("gate", "")
 	b.awaitText("h1 .badge", "succeeded")
@@ -117,6 +139,7 @@ func TestPagesInABrowser(t *testing.T) {
 	b.shoot("timeline", "#timeline")
 	b.click("#failures a")
 	b.awaitText("main", "<b>bad</b> record")
+	b.shoot("logs", "body")
 	if logs := following.MustSucceed().Stdout; strings.Count(logs, "exited with status 3") != 1 {
 		t.Errorf("following the failed containers gave:\n%s", logs)
 	}
@@ -129,9 +152,17 @@ func TestPagesInABrowser(t *testing.T) {
 	b.click("tbody button")
 	b.awaitText("tbody", "Return to service")
 	b.shoot("nodes", "body")
+	submitWaiting(c)
 	b.open(site + "/queues")
 	b.awaitText("tbody tr:has(.indent)", "etl")
 	b.shoot("queues", "body")
+	b.open(site + "/apps")
+	b.shoot("applications", "body")
+	b.click("[rel=next]")
+	b.awaitText(".pager", "51–")
+	b.open(site + "/apps/none")
+	b.awaitText("h1", "Not Found")
+	b.shoot("error", "body")
 	b.open(site + "/apps?q=script")
 	b.awaitText("tbody", name)
 	b.open(site)
