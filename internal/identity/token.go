@@ -4,7 +4,8 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
-	"fmt"
+
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/heddle/heddle/api/heddlev1"
 )
@@ -20,12 +21,16 @@ const (
 // Sign makes the token that starts a container. It binds the container's id,
 // application, attempt, user, size and node, but not the node's address.
 func (k TokenKey) Sign(c *heddlev1.Container) []byte {
-	header := binary.BigEndian.AppendUint64([]byte{tokenVersion}, c.GetId())
+	header := binary.BigEndian.AppendUint64(append(make([]byte, 0, tokenHeaderSize+sha256.Size), tokenVersion), c.GetId())
+	signed := append(make([]byte, 0, 128), header...)
+	for _, text := range []string{c.GetApplicationId(), c.GetUser(), c.GetNode().GetName()} {
+		signed = protowire.AppendString(signed, text)
+	}
+	for _, number := range []uint64{uint64(c.GetAttempt()), uint64(c.GetResources().GetMemoryBytes()), uint64(c.GetResources().GetMilliCpus()), c.GetNode().GetIncarnation()} {
+		signed = protowire.AppendVarint(signed, number)
+	}
 	mac := hmac.New(sha256.New, k)
-	mac.Write(fmt.Appendf(nil, "%x %q %d %q %d %d %q %d", header,
-		c.GetApplicationId(), c.GetAttempt(), c.GetUser(),
-		c.GetResources().GetMemoryBytes(), c.GetResources().GetMilliCpus(),
-		c.GetNode().GetName(), c.GetNode().GetIncarnation()))
+	mac.Write(signed)
 	return mac.Sum(header)
 }
 

@@ -18,6 +18,9 @@ var (
 	scaleNodes = flag.Int("scale.nodes", 5000, "how many nodes the load generator plays, each with 40 containers")
 	scaleHold  = flag.Duration("scale.hold", 10*time.Minute, "how long it holds them")
 	scaleRush  = flag.Duration("scale.rush", 30*time.Second, "how long it then counts grants")
+	// These are what docs/resourcemanager.md advises for a large cluster.
+	scaleSettings = flag.String("scale.settings", "electionTimeout: 2s", "the ResourceManagers' settings, as YAML")
+	scaleLimit    = flag.String("scale.gomemlimit", "750MiB", "their GOMEMLIMIT, or off")
 )
 
 const (
@@ -26,15 +29,16 @@ const (
 	mostResident      = units.GiB
 )
 
-// TestScale holds a crowd of nodes and containers on three real ResourceManagers,
-// and kills the leader half way. Then it ends containers as soon as they are
-// granted, and counts the grants. The crowd runs in this process, and so competes
-// with the ResourceManagers for the CPUs. It needs four open files for each node.
+// TestScale holds a crowd of nodes, with containers that last a minute on average,
+// on three real ResourceManagers, and kills the leader half way. Then it ends
+// containers as soon as they are granted, and counts the grants. The crowd runs in
+// this process, and so competes with the ResourceManagers for the CPUs. It needs
+// four open files for each node.
 func TestScale(t *testing.T) {
-	c := harness.New(t).StartDev(harness.DevOptions{ResourceManagers: 3, Nodes: harness.NoNodes})
-	players, _ := startCrowd(t, c, peers.Load{Nodes: *scaleNodes, PerNode: containersPerNode, Applications: *scaleNodes / nodesPerMaster}, min(time.Minute, *scaleHold/4))
+	c := harness.New(t).WithEnv("GOMEMLIMIT=" + *scaleLimit).StartDev(harness.DevOptions{ResourceManagers: 3, Nodes: harness.NoNodes, RMSettings: *scaleSettings})
+	players, _ := startCrowd(t, c, peers.Load{Nodes: *scaleNodes, PerNode: containersPerNode, Applications: *scaleNodes / nodesPerMaster}, time.Minute)
 	trial := &scaleTrial{Cluster: c, players: players, containers: int64(*scaleNodes) * containersPerNode}
-	c.Await("the cluster to fill", func() bool { return trial.fullness() >= 0.95 })
+	c.Await("the cluster to fill", func() bool { return trial.fullness() >= 0.95 || t.Failed() })
 
 	joined := latestIncarnation(c)
 	trial.hold("before the leader is killed")
@@ -77,8 +81,7 @@ func (s *scaleTrial) hold(when string) {
 
 func (s *scaleTrial) rush() {
 	s.players.lifetime.Store(0)
-	granted := s.players.grants.Load()
-	s.Await("the first rush to pass", func() bool { return s.players.grants.Load() >= granted+s.containers })
+	time.Sleep(*scaleRush / 3) // All containers end at once, which is not yet the steady state.
 	leader := s.Leader()
 	granted, cpu, start := s.players.grants.Load(), s.cpuSeconds(leader), time.Now()
 	time.Sleep(*scaleRush)

@@ -37,6 +37,14 @@ func TestPrometheus(t *testing.T) {
 	}
 
 	c.MustRun("mr", "wordcount", c.Write("words", "a b a\n"), "counts")
+	c.MustRun("queue", "apply", c.Write("queues.yaml", queueTree))
+	startEndless(c, "busy")
+	for _, query := range []string{
+		`queue_cpu_used_cores{queue="data"} >= 1`, `queue_cpu_ceiling_cores{queue="data.etl"} == 3.2`, `queue_applications{queue="data.etl",state="running"} == 1`,
+		`tasks{state="running"} >= 1`, `task_attempts_total{outcome="succeeded"} >= 2`, `application_duration_seconds_count == 1`, `scheduler_pass_seconds_count > 0`,
+	} {
+		awaitData("heddle_resourcemanager_" + query)
+	}
 	promtool := c.WithBinary("promtool")
 	promtool.MustRun("check", "config", "--syntax-only", deploy+"/prometheus/prometheus.yml")
 	promtool.MustRun("test", "rules", deploy+"/prometheus/alerts_test.yml")

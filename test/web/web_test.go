@@ -155,6 +155,7 @@ func TestPagesInABrowser(t *testing.T) {
 	submitWaiting(c)
 	b.open(site + "/queues")
 	b.awaitText("tbody tr:has(.indent)", "etl")
+	b.awaitText("tbody tr:has(.indent)", "80%") // its parent's ceiling
 	b.shoot("queues", "body")
 	b.open(site + "/apps")
 	b.shoot("applications", "body")

@@ -282,17 +282,18 @@ func (s *Scheduler) Queues() (queues []*heddlev1.Queue) {
 			}
 		}
 	}
-	var list func(*account)
-	list = func(parent *account) {
+	var list func(*account, float64)
+	list = func(parent *account, parentCeiling float64) {
 		for _, q := range parent.children {
+			ceiling := min(cmp.Or(q.ceiling, 1), parentCeiling)
 			queues = append(queues, &heddlev1.Queue{
-				Spec: q.spec, Leaf: q.leaf != nil, Guarantee: s.guaranteeOf(q).Proto(), Ceiling: s.total.Part(cmp.Or(q.ceiling, 1)).Proto(),
+				Spec: q.spec, Leaf: q.leaf != nil, Guarantee: s.guaranteeOf(q).Proto(), Ceiling: s.total.Part(ceiling).Proto(),
 				Used: q.used.Proto(), Wanted: wanted[q].Proto(), RunningApplications: uint32(q.running), PendingApplications: pending[q],
 				Containers: uint32(q.containers + q.running),
 			})
-			list(q)
+			list(q, ceiling)
 		}
 	}
-	list(s.root)
+	list(s.root, 1)
 	return queues
 }

@@ -25,6 +25,9 @@ import (
 // leader. If it wins meanwhile, the caller is spared a round of retries.
 const successionWait = 150 * time.Millisecond
 
+// writeBuffer is small because a busy leader has one in hand for every connection at once.
+const writeBuffer = 4 << 10
+
 // A Server answers for one ResourceManager.
 type Server struct {
 	Credentials *identity.Credentials
@@ -60,7 +63,7 @@ func (s *Server) GRPC() *grpc.Server {
 		grpc.WaitForHandlers(true),
 		grpc.ChainUnaryInterceptor(s.listMembersInCall),
 		// There may be thousands of connections, and most carry only heartbeats.
-		grpc.ReadBufferSize(0), grpc.StaticStreamWindowSize(rpc.Window), grpc.StaticConnWindowSize(rpc.Window),
+		grpc.ReadBufferSize(0), grpc.WriteBufferSize(writeBuffer), grpc.StaticStreamWindowSize(rpc.Window), grpc.StaticConnWindowSize(rpc.Window),
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
 			s.awaitSuccession(ctx)
 			return next(ctx, request)

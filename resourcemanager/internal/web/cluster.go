@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"strings"
@@ -62,6 +63,8 @@ type queueRow struct {
 	// Above has an entry for each queue above it, to indent by.
 	Above []string
 	Name  string
+	// CeilingShare is the lowest of its own and of those above it.
+	CeilingShare float64
 	// These are of the cluster, by whichever of memory and CPU gives more.
 	UsedShare, DemandShare float64
 }
@@ -73,11 +76,13 @@ func queues(r *http.Request, client *gateway.Client) (page, error) {
 	}
 	listing, err := client.ListQueues(r.Context(), &heddlev1.ListQueuesRequest{})
 	var rows []queueRow
+	ceilings := []float64{1} // By depth, down to the queue at hand.
 	for _, queue := range listing.GetQueues() {
 		path := strings.Split(queue.GetSpec().GetName(), ".")
+		ceilings = append(ceilings[:len(path)], min(ceilings[len(path)-1], cmp.Or(queue.GetSpec().GetCeiling(), 1)))
 		used := gateway.DominantShare(queue.GetUsed(), cluster.GetCapacity())
 		rows = append(rows, queueRow{
-			Queue: queue, Above: path[:len(path)-1], Name: path[len(path)-1],
+			Queue: queue, Above: path[:len(path)-1], Name: path[len(path)-1], CeilingShare: ceilings[len(path)],
 			UsedShare: used, DemandShare: used + gateway.DominantShare(queue.GetWanted(), cluster.GetCapacity()),
 		})
 	}
