@@ -27,6 +27,8 @@ const example = `queues:
     weight: 2
     maxRunning: 20
     grace: 0s
+    submitters: [ada, '*']
+    admins: [grace]
     queues:
       - name: vision
         guarantee: 12.5%
@@ -54,12 +56,13 @@ func TestFileReadsBackHoweverItWasSaved(t *testing.T) {
 
 func TestMistakesInAFileAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"queues: [{name: a, guarantee: 50}]": `line 1: "50" is not a percentage`,
-		"queues: [{name: a, ceiling: 0%}]":   "queue a has a limit or weight of zero",
-		"queues: [{name: a, maximum: 5%}]":   `unknown key "maximum"`,
-		"queues: [{name: a.b}]":              "has a dot",
-		"queues: [{name: a}, null]":          "entry 2 of queues has no name",
-		"queues: [{name: a, grace: 15}]":     "15",
+		"queues: [{name: a, guarantee: 50}]":  `line 1: "50" is not a percentage`,
+		"queues: [{name: a, ceiling: 0%}]":    "queue a has a limit or weight of zero",
+		"queues: [{name: a, maximum: 5%}]":    `unknown key "maximum"`,
+		"queues: [{name: a, submitters: []}]": "queue a has an empty list of submitters",
+		"queues: [{name: a.b}]":               "has a dot",
+		"queues: [{name: a}, null]":           "entry 2 of queues has no name",
+		"queues: [{name: a, grace: 15}]":      "15",
 	} {
 		if _, err := Load(saved(t, text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)

@@ -3,7 +3,10 @@ package deploy
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
+	"io"
+	"maps"
+	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,15 +15,15 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/identity/identitytest"
+	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/test/harness"
 )
+
+var roles = []identity.Role{identity.User, identity.Node, identity.ResourceManager, identity.Application, identity.Invitee}
 
 type route struct{ server, caller identity.Role }
 
@@ -29,10 +32,12 @@ var (
 	nodeToManager   = route{identity.ResourceManager, identity.Node}
 	masterToManager = route{identity.ResourceManager, identity.Application}
 	masterToNode    = route{identity.Node, identity.Application}
+	workerToMaster  = route{identity.Application, identity.Application}
 	managerToNode   = route{identity.Node, identity.ResourceManager}
 )
 
 var routes = map[string]route{
+	mrpb.WorkService_Work_FullMethodName:                       workerToMaster,
 	heddlev1.ClientService_HasFile_FullMethodName:              userToManager,
 	heddlev1.ClientService_UploadFile_FullMethodName:           userToManager,
 	heddlev1.ClientService_Submit_FullMethodName:               userToManager,
@@ -77,65 +82,53 @@ var routes = map[string]route{
 }
 
 func TestEveryMethodHasARoute(t *testing.T) {
-	found := 0
-	protoregistry.GlobalFiles.RangeFilesByPackage("heddle.v1", func(file protoreflect.FileDescriptor) bool {
-		for i := range file.Services().Len() {
-			service := file.Services().Get(i)
-			for j := range service.Methods().Len() {
-				found++
-				if method := fmt.Sprintf("/%s/%s", service.FullName(), service.Methods().Get(j).Name()); routes[method] == (route{}) {
-					t.Errorf("%s is missing from routes", method)
-				}
-			}
-		}
-		return true
-	})
-	if found != len(routes) {
-		t.Errorf("the protocol has %d methods, and routes %d", found, len(routes))
-	}
+	wantListed(t, `_FullMethodName\s*= "(/.*)"`, slices.Sorted(maps.Keys(routes)))
 }
 
-func TestEveryMethodRefusesTheWrongCredentials(t *testing.T) {
-	s, manager, node := startCluster(t)
-	addresses := map[identity.Role]string{identity.ResourceManager: manager, identity.Node: node}
-	own, err := identity.LoadAuthority(s.Path(managerDir, "authority.pem"))
-	check(t, err)
-	foreign := identitytest.New(t).Authority
-	issue := func(authority *identity.Authority, role identity.Role, lifetime time.Duration) *tls.Certificate {
-		data, err := authority.Issue(identity.Identity{Role: role, Name: "caller", Attempt: 1}, lifetime)
-		check(t, err)
-		pair, err := tls.X509KeyPair(data, data)
-		check(t, err)
-		return &pair
-	}
-	trust, err := identity.Load(s.Path("cluster/users/root/user.pem"), identity.User)
-	check(t, err)
+func TestEveryListenerRefusesTheWrongCredentials(t *testing.T) {
+	c := startTarget(t)
+	t.Run("gRPC", c.tryMethods)
+	t.Run("Raft", c.tryRaft)
+	t.Run("secrets", c.searchForSecrets)
+	c.Write("finish", "")
+	c.MustRun("app", "wait", c.job)
+	t.Run("HTTP", c.tryPages)
+	t.Run("revoked node", c.revokeNode)
+}
 
+// wrongFor has every kind of certificate that a listener for role must refuse.
+// An application's and a ResourceManager's cannot be revoked, so they meet a user's and a node's.
+func (c *target) wrongFor(t *testing.T, role identity.Role) map[string]*tls.Certificate {
+	wrong := map[string]*tls.Certificate{
+		"no":      {},
+		"foreign": certificate(t, c.foreign, role, "caller", time.Hour),
+		"expired": certificate(t, c.own, role, "caller", -time.Minute),
+	}
+	for revoked, held := range c.revoked {
+		wrong["revoked "+string(revoked)] = held
+	}
+	for _, other := range roles {
+		if other != role {
+			wrong[string(other)] = certificate(t, c.own, other, "caller", time.Hour)
+		}
+	}
+	return wrong
+}
+
+func (c *target) tryMethods(t *testing.T) {
 	for method, route := range routes {
-		// admitted tells whether a call got past the handshake and the check of its role.
-		admitted := func(certificate *tls.Certificate) (bool, error) {
-			config := trust.ClientTLS(route.server)
-			config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return certificate, nil }
-			err := call(t, addresses[route.server], config, method)
+		// admitted tells whether a call got past the handshake and the checks of its certificate.
+		admitted := func(held *tls.Certificate) (bool, error) {
+			err := call(t, c.addresses[route.server], c.showing(held, route.server), method)
 			answer := status.Convert(err)
 			forRole := answer.Code() == codes.PermissionDenied && strings.HasSuffix(answer.Message(), "may not call "+method)
-			return !forRole && answer.Code() != codes.Unavailable, err
+			return !forRole && answer.Code() != codes.Unavailable && answer.Code() != codes.Unauthenticated, err
 		}
-		if ok, err := admitted(issue(own, route.caller, time.Hour)); !ok {
+		if ok, err := admitted(certificate(t, c.own, route.caller, "caller", time.Hour)); !ok {
 			t.Errorf("%s refuses a %s: %v", method, route.caller, err)
 		}
-		wrong := map[string]*tls.Certificate{
-			"no":      {},
-			"foreign": issue(foreign, route.caller, time.Hour),
-			"expired": issue(own, route.caller, -time.Minute),
-		}
-		for _, role := range []identity.Role{identity.User, identity.Node, identity.ResourceManager, identity.Application, identity.Invitee} {
-			if role != route.caller {
-				wrong[string(role)] = issue(own, role, time.Hour)
-			}
-		}
-		for kind, certificate := range wrong {
-			if ok, err := admitted(certificate); ok {
+		for kind, held := range c.wrongFor(t, route.caller) {
+			if ok, err := admitted(held); ok {
 				t.Errorf("%s admits a caller with %s credentials: %v", method, kind, err)
 			}
 		}
@@ -150,4 +143,28 @@ func call(t *testing.T, address string, config *tls.Config, method string) error
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	defer cancel()
 	return conn.Invoke(ctx, method, new(emptypb.Empty), new(emptypb.Empty))
+}
+
+func (c *target) tryRaft(t *testing.T) {
+	// A caller who is let in gets a greeting for its own, however little that says.
+	greeted := func(held *tls.Certificate) bool {
+		conn, err := net.Dial("tcp", c.addresses[identity.ResourceManager])
+		check(t, err)
+		defer conn.Close()
+		_, err = io.WriteString(conn, "R")
+		check(t, err)
+		secure := tls.Client(conn, c.showing(held, identity.ResourceManager))
+		if _, err = io.WriteString(secure, "\x00\x02{}"); err == nil {
+			_, err = secure.Read(make([]byte, 1))
+		}
+		return err == nil
+	}
+	if !greeted(certificate(t, c.own, identity.ResourceManager, "caller", time.Hour)) {
+		t.Error("Raft refuses a ResourceManager")
+	}
+	for kind, held := range c.wrongFor(t, identity.ResourceManager) {
+		if greeted(held) {
+			t.Errorf("Raft admits a caller with %s credentials", kind)
+		}
+	}
 }

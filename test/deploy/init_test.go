@@ -15,7 +15,11 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
-const managerDir = "cluster/resourcemanagers/127.0.0.1/"
+const (
+	managerDir = "cluster/resourcemanagers/127.0.0.1/"
+	nodeDir    = "cluster/nodes/127.0.0.1/"
+	ownAccount = "isolation: watch\nusers: {runAs: self}\n"
+)
 
 func check(t *testing.T, err error) {
 	t.Helper()
@@ -41,10 +45,15 @@ func freePort(t *testing.T) int {
 	return 0
 }
 
-func serve(s *harness.Sandbox, service, dir, settings string) {
-	s.T.Helper()
+// configure adds to a service's settings, and returns their file.
+func configure(s *harness.Sandbox, service, dir, settings string) string {
 	file := dir + service + ".yaml"
-	command := s.Start(service, "--config", s.Write(file, s.Read(file)+settings))
+	return s.Write(file, s.Read(file)+settings)
+}
+
+func serve(s *harness.Sandbox, service, dir, settings string) *harness.Command {
+	s.T.Helper()
+	command := s.Start(service, "--config", configure(s, service, dir, settings))
 	s.T.Cleanup(func() {
 		command.Signal(syscall.SIGTERM)
 		command.MustSucceed()
@@ -52,18 +61,24 @@ func serve(s *harness.Sandbox, service, dir, settings string) {
 	if service == "resourcemanager" {
 		command.AwaitStderr("serving")
 	}
+	return command
 }
 
-// startCluster runs what init writes, with "root" as its admin, and returns the
+// initCluster has init write a cluster, with "root" as its admin, and returns the
 // ResourceManager's and the node's addresses.
-func startCluster(t *testing.T) (s *harness.Sandbox, manager, node string) {
+func initCluster(t *testing.T) (s *harness.Sandbox, manager, node string) {
 	s = harness.New(t)
 	manager = fmt.Sprintf("127.0.0.1:%d", freePort(t))
 	node = fmt.Sprintf("127.0.0.1:%d", freePort(t))
 	s.MustRun("init", "cluster", "--rms", manager, "--nodes", node, "--admin", "root", "--store", s.Path("store"), "--data-dir", s.Path("data"))
+	return s.WithEnv("HEDDLE_CLUSTER=" + s.Path("cluster/users/root/client.yaml")), manager, node
+}
+
+// startCluster is initCluster with the services running.
+func startCluster(t *testing.T) (s *harness.Sandbox, manager, node string) {
+	s, manager, node = initCluster(t)
 	serve(s, "resourcemanager", managerDir, "")
-	serve(s, "nodemanager", "cluster/nodes/127.0.0.1/", "isolation: watch\nusers: {runAs: self}\n")
-	s = s.WithEnv("HEDDLE_CLUSTER=" + s.Path("cluster/users/root/client.yaml"))
+	serve(s, "nodemanager", nodeDir, ownAccount)
 	awaitNodes(s, 1)
 	return s, manager, node
 }
@@ -79,7 +94,7 @@ func TestAClusterFromInitRunsJobs(t *testing.T) {
 	s.MustRun("issue", "user", "ada", "ada", config)
 	s.MustRun("issue", "user", "grace", "grace", config)
 	s.MustRun("issue", "node", fmt.Sprintf("localhost:%d", freePort(t)), "second", config, "--data-dir", s.Path("data-2"))
-	serve(s, "nodemanager", "second/", "isolation: watch\nusers: {runAs: self}\n")
+	serve(s, "nodemanager", "second/", ownAccount)
 	awaitNodes(s, 2)
 
 	s.Write("in.txt", "warp weft warp\n")
@@ -91,6 +106,13 @@ func TestAClusterFromInitRunsJobs(t *testing.T) {
 	s.MustRun("app", "logs", id)
 	if result := s.Run("app", "logs", id, "--cluster=grace/client.yaml"); result.Code != 1 || !strings.Contains(result.Stderr, "belongs to ada") {
 		t.Errorf("another user asked for the logs: %v", result)
+	}
+	s.MustRun("issue", "user", "brief", "brief", config, "--valid-for=1ns")
+	if result := s.Run("app", "list", "--cluster=brief/client.yaml"); result.Code != 1 || !strings.Contains(result.Stderr, "expired at") {
+		t.Errorf("a user whose time is up asked for the listing: %v", result)
+	}
+	if result := s.WithEnv("HEDDLE_ACT_FOR=ada").Run("app", "logs", id); result.Code != 1 || !strings.Contains(result.Stderr, "do not let root act for ada") {
+		t.Errorf("a user who is no proxy acted for another: %v", result)
 	}
 }
 
