@@ -15,6 +15,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/configfile"
 	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/nodemanager"
 )
@@ -156,6 +157,24 @@ func TestLinksAreNeitherMeasuredNorRemovedThrough(t *testing.T) {
 	r.eventually("the application's files are gone", func() bool { return len(r.glob("state/*/apps/"+appA)) == 0 })
 	if len(r.glob("outside/large")) != 1 {
 		t.Error("the file behind the links is gone")
+	}
+}
+
+func TestAStoreThatTasksCanEnterIsAFinding(t *testing.T) {
+	r := newRootRig(t)
+	r.must(os.MkdirAll(r.config.Store, 0o700))
+	r.run()
+	r.join()
+	conn, err := rpc.Dial(r.hello.GetAddress(), r.ca.Credentials(identity.Identity{Role: identity.ResourceManager, Name: "rm-1"}), identity.Node)
+	r.must(err)
+	defer conn.Close()
+	for mode, open := range map[os.FileMode]bool{0o770: false, 0o771: true} {
+		r.must(os.Chmod(r.config.Store, mode))
+		inspection, err := heddlev1.NewInspectionServiceClient(conn).Inspect(r.Context(), new(heddlev1.InspectRequest))
+		r.must(err)
+		if strings.Contains(inspection.String(), "chmod o-rwx") != open {
+			t.Errorf("with mode %o the findings are %v", mode, inspection)
+		}
 	}
 }
 

@@ -84,6 +84,7 @@ func (e Endpoint) Serve(ctx context.Context, listener net.Listener) error {
 		Handler:           http.MaxBytesHandler(e.routes(), maxRequestSize),
 		MaxHeaderBytes:    maxRequestSize,
 		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
 		IdleTimeout:       5 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(e.Log.Handler(), slog.LevelDebug),
 	}

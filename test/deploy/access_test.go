@@ -93,11 +93,12 @@ func TestEveryListenerRefusesTheWrongCredentials(t *testing.T) {
 	c.Write("finish", "")
 	c.MustRun("app", "wait", c.job)
 	t.Run("HTTP", c.tryPages)
+	t.Run("large requests", c.tryLargeRequests)
 	t.Run("revoked node", c.revokeNode)
 }
 
 // wrongFor has every kind of certificate that a listener for role must refuse.
-// An application's and a ResourceManager's cannot be revoked, so they meet a user's and a node's.
+// An application's and a ResourceManager's cannot be revoked, so their routes meet the others'.
 func (c *target) wrongFor(t *testing.T, role identity.Role) map[string]*tls.Certificate {
 	wrong := map[string]*tls.Certificate{
 		"no":      {},

@@ -139,6 +139,16 @@ func (c *target) tryPages(t *testing.T) {
 	}
 }
 
+func (c *target) tryLargeRequests(t *testing.T) {
+	for size, want := range map[int]bool{1000 << 10: true, 1100 << 10: false} {
+		request := c.request(t, identity.ResourceManager, "GET /healthz")
+		request.Header.Set("Padding", strings.Repeat("x", size))
+		if got := c.send(t, new(tls.Certificate), request); (got.StatusCode == http.StatusOK) != want {
+			t.Errorf("a header of %d bytes is answered with %d", size, got.StatusCode)
+		}
+	}
+}
+
 func (c *target) trySignIn(t *testing.T) (cookie string) {
 	signIn := func(ticket string) answer {
 		return c.send(t, new(tls.Certificate), c.request(t, identity.ResourceManager, "GET /signin?ticket="+ticket))

@@ -15,8 +15,8 @@ func (c *target) searchForSecrets(t *testing.T) {
 		t.Fatalf("the task was given %q", got)
 	}
 	places := map[string]string{
-		"the ResourceManager's log": c.services[0].Stderr(),
-		"the node's log":            c.services[1].Stderr(),
+		"the ResourceManager's log": c.managerProcess.Stderr(),
+		"the node's log":            c.nodeProcess.Stderr(),
 		"the listing":               s.MustRun("app", "list", "--json").Stdout,
 		"the status":                s.MustRun("app", "status", "--json", c.job).Stdout,
 		"the job's logs":            s.MustRun("app", "logs", c.job).String(),

@@ -31,15 +31,18 @@ type target struct {
 	revoked      map[identity.Role]*tls.Certificate
 	// enrolled is a time before the revocations.
 	enrolled time.Time
-	services []*harness.Command
+
+	managerProcess, nodeProcess *harness.Command
 }
 
 func startTarget(t *testing.T) *target {
+	const verbose = "log: {level: debug}\n"
 	s, manager, node := initCluster(t)
 	c := &target{
 		Sandbox: s, addresses: map[identity.Role]string{identity.ResourceManager: manager, identity.Node: node},
 		foreign: identitytest.New(t).Authority, revoked: map[identity.Role]*tls.Certificate{}, enrolled: time.Now(),
-		services: []*harness.Command{serve(s, "resourcemanager", managerDir, "log: {level: debug}\n"), s.Start("nodemanager", "--config", configure(s, "nodemanager", nodeDir, ownAccount+"log: {level: debug}\n"))},
+		managerProcess: serve(s, "resourcemanager", managerDir, verbose),
+		nodeProcess:    s.Start("nodemanager", "--config", configure(s, "nodemanager", nodeDir, ownAccount+verbose)),
 	}
 	awaitNodes(s, 1)
 	var err error
@@ -47,6 +50,7 @@ func startTarget(t *testing.T) *target {
 	check(t, err)
 	c.trust, err = identity.Load(s.Path("cluster/users/root/user.pem"), identity.User)
 	check(t, err)
+	c.revoked[identity.Invitee] = certificate(t, c.own, identity.Invitee, "gone", time.Hour)
 	for _, role := range []identity.Role{identity.Node, identity.User} {
 		c.revoked[role] = certificate(t, c.own, role, "gone", time.Hour)
 		s.MustRun("revoke", string(role), "gone")
@@ -89,7 +93,7 @@ func (c *target) showing(held *tls.Certificate, server identity.Role) *tls.Confi
 func (c *target) revokeNode(t *testing.T) {
 	s := c.For(t)
 	s.MustRun("revoke", "node", "127.0.0.1")
-	if result := c.services[1].Wait(); result.Code != 1 || !strings.Contains(result.Stderr, "node 127.0.0.1 were revoked") {
+	if result := c.nodeProcess.Wait(); result.Code != 1 || !strings.Contains(result.Stderr, "node 127.0.0.1 were revoked") {
 		t.Errorf("the node ended with %v", result)
 	}
 	type revocation struct{ Role, Name string }

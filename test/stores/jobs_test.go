@@ -5,6 +5,7 @@ package stores
 import (
 	"fmt"
 	"maps"
+	"os/user"
 	"slices"
 	"strings"
 	"testing"
@@ -101,6 +102,19 @@ func TestMasterKilledAtEachStepOfCommit(t *testing.T) {
 			p.WantFiles(map[string]string{"in": text})
 		})
 	})
+}
+
+func TestAJobWritesToHDFSAsTheUserItIsFor(t *testing.T) {
+	c := newSandbox(t).StartDev(harness.DevOptions{RMSettings: fmt.Sprintf("proxyUsers: {%q: [alice]}", must(user.Current())(t).Username)})
+	p, forAlice := hdfs(t).place(t), hdfs(t).with("HEDDLE_ACT_FOR", "alice").in(c.Sandbox)
+	text, counts := numberedLines(1000)
+	p.Write("in", []byte(text))
+	p.Must(p.Store.(storage.ModeSetter).Chmod(t.Context(), p.Dir, 0o777))
+	app := awaitEnd(c, forAlice.Detach(wordCount(p, "--reducers", "1")...))
+	wantOutput(p, counts)
+	if part := must(p.Store.Stat(t.Context(), p.Dir.Join("out/part-00000")))(t); app.GetUser() != "alice" || part.Owner != "alice" {
+		t.Errorf("the job is %s's, and its output %s's", app.GetUser(), part.Owner)
+	}
 }
 
 func TestEmbeddedJobFromHDFSToS3(t *testing.T) {
