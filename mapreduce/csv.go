@@ -71,12 +71,25 @@ func newRowDecoder[R any](columns []string) *rowDecoder[R] {
 	d.decoder, _ = csvutil.NewDecoder(d, columns...)
 	d.decoder.WithUnmarshalers(csvutil.UnmarshalFunc(parseTime))
 	d.decoder.Map = func(cell, _ string, zero any) string {
-		if reflect.TypeOf(zero).Kind() == reflect.String {
+		switch field := reflect.ValueOf(zero); {
+		case field.Kind() == reflect.String:
 			return cell
+		case field.CanInt() || field.CanUint():
+			return wholeNumber(strings.TrimSpace(cell))
+		default:
+			return strings.TrimSpace(cell)
 		}
-		return strings.TrimSpace(cell)
 	}
 	return d
+}
+
+// wholeNumber drops the zeros that a column of floats or of money puts after the
+// point. Three of them may be a thousand, and stay to be refused.
+func wholeNumber(cell string) string {
+	if whole, zeros, _ := strings.Cut(cell, "."); zeros == "0" || zeros == "00" {
+		return whole
+	}
+	return cell
 }
 
 // Read implements [csvutil.Reader].

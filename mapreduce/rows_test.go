@@ -70,6 +70,7 @@ func TestCSVAsSpreadsheetsSaveIt(t *testing.T) {
 		"title":      "Sales of May,,\n\n" + clean,
 		"joined":     strings.Replace(clean, "2\n", "2\n\ufeffShop,UnitPrice,Count\n", 1),
 		"rearranged": "\ufeff\"count\",Note,Unit price ,SHOP,\n2,\xff, 1.5 ,\"Zoë\n\"\"A\"\"\",\n,,2,5\" nails\n",
+		"floats":     strings.Replace(clean, "2\n", "2.0\n", 1),
 		"utf-16":     wide,
 		"in.gz":      zipped.String(),
 	} {
@@ -115,6 +116,7 @@ func TestCSVFaultsAreNamed(t *testing.T) {
 		"a,1,2\n":                             "no header",
 		"shop,SHOP,UnitPrice,Count\n":         `the column "Shop" twice`,
 		"Shop;UnitPrice;Count\na;1,5;2\n":     `column "UnitPrice": "1,5" is not a plain float64`,
+		header + "a,1,2.000\n":                `"2.000" is not a plain int`,
 		header + "a,,2\n":                     `column "UnitPrice" is empty`,
 		header + "a,1,000,2\n":                "the header has 3 cells and this row has 4",
 		header + "a,1\n":                      "the header has 3 cells and this row has 2",
