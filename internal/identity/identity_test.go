@@ -78,7 +78,8 @@ func TestHandshake(t *testing.T) {
 			t.Fatal(err)
 		}
 		config := client.Clone()
-		config.Certificates = []tls.Certificate{pair}
+		// Left to itself, a client withholds a certificate that the server's authority has not signed.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &pair, nil }
 		return config
 	}
 	expired, err := cluster.Issue(user, -time.Minute)

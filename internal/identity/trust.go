@@ -34,11 +34,7 @@ func (c *Credentials) Honours(h Holder) error {
 	if h.Role == Invitee {
 		h.Role = Node // Revoking a node also withdraws its invitations.
 	}
-	listed := Identity{Role: h.Role, Name: h.Name}
-	if listed.Role == Invitee {
-		listed.Role = Node
-	}
-	if at, revoked := c.current.Load().revoked[listed]; revoked && !h.Enrolled.After(at) {
+	if at, revoked := c.current.Load().revoked[Identity{Role: h.Role, Name: h.Name}]; revoked && !h.Enrolled.After(at) {
 		return fmt.Errorf("the credentials of %s were revoked at %s: an admin can issue new ones", h, at.UTC().Format(time.RFC3339))
 	}
 	return nil

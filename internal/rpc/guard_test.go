@@ -23,6 +23,8 @@ var (
 	someNode = identity.Identity{Role: identity.Node, Name: "node-1"}
 )
 
+const limit = 100
+
 // holding keeps each stream open, after one message.
 type holding struct {
 	heddlev1.UnimplementedNodeServiceServer
@@ -48,7 +50,7 @@ func startGuarded(t *testing.T) guarded {
 	t.Cleanup(cancel)
 	g := guarded{T: t, Cluster: identitytest.New(t), ctx: ctx}
 	g.own = g.Credentials(someNode)
-	server := rpc.NewServer(g.own, rpc.Access{"heddle.v1.NodeService": identity.User})
+	server := rpc.NewServerWithUserCalls(g.own, rpc.Access{"heddle.v1.NodeService": identity.User}, limit)
 	heddlev1.RegisterNodeServiceServer(server, holding{})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	g.must(err)
@@ -135,7 +137,6 @@ func TestLimitsOnMessagesAndOpenStreams(t *testing.T) {
 	if status.Code(err) != codes.ResourceExhausted {
 		t.Errorf("a message over 16 MiB gives %v", err)
 	}
-	const limit = 20_000
 	streams := make([]grpc.ServerStreamingClient[heddlev1.FileChunk], limit)
 	first, closeFirst := context.WithCancel(g.ctx)
 	defer closeFirst()
@@ -148,7 +149,7 @@ func TestLimitsOnMessagesAndOpenStreams(t *testing.T) {
 		g.must(err)
 	}
 	other := g.dial(g.Credentials(ada))
-	if _, err := g.open(other); status.Code(err) != codes.ResourceExhausted || !strings.Contains(err.Error(), "20000 calls and streams") {
+	if _, err := g.open(other); status.Code(err) != codes.ResourceExhausted || !strings.Contains(err.Error(), "100 calls and streams") {
 		t.Errorf("one more stream, on another connection, gives %v", err)
 	}
 	_, err = g.open(g.dial(g.Credentials(identity.Identity{Role: identity.User, Name: "grace"})))

@@ -30,7 +30,11 @@ const (
 
 // NewServer makes a server that enforces access.
 func NewServer(own *identity.Credentials, access Access, options ...grpc.ServerOption) *grpc.Server {
-	g := &guard{own: own, access: access, open: map[identity.Identity]int{}}
+	return newServer(own, access, maxUserCalls, options...)
+}
+
+func newServer(own *identity.Credentials, access Access, userCalls int, options ...grpc.ServerOption) *grpc.Server {
+	g := &guard{own: own, access: access, userCalls: userCalls, open: map[identity.Identity]int{}}
 	return grpc.NewServer(append([]grpc.ServerOption{
 		grpc.Creds(newLiveTLS(own, slices.Collect(maps.Values(access))...)),
 		grpc.ConnectionTimeout(handshakeTimeout),
@@ -56,8 +60,9 @@ func (a Access) check(ctx context.Context, method string) error {
 
 // A guard stands before every handler of a server.
 type guard struct {
-	own    *identity.Credentials
-	access Access
+	own       *identity.Credentials
+	access    Access
+	userCalls int
 
 	mu   sync.Mutex
 	open map[identity.Identity]int
@@ -76,7 +81,7 @@ func (g *guard) pass(ctx context.Context, method string, handle func() error) er
 	}
 	caller, limit := Caller(ctx), maxOtherCalls
 	if caller.Role == identity.User {
-		limit = maxUserCalls
+		limit = g.userCalls
 	}
 	defer g.count(caller, -1)
 	if g.count(caller, 1) > limit {

@@ -117,6 +117,12 @@ func (c *target) wrongFor(t *testing.T, role identity.Role) map[string]*tls.Cert
 }
 
 func (c *target) tryMethods(t *testing.T) {
+	c.tryRoutes(t, routes)
+	// Both kinds of service have this one.
+	c.tryRoutes(t, map[string]route{heddlev1.InspectionService_Inspect_FullMethodName: {identity.ResourceManager, identity.ResourceManager}})
+}
+
+func (c *target) tryRoutes(t *testing.T, routes map[string]route) {
 	for method, route := range routes {
 		// admitted tells whether a call got past the handshake and the checks of its certificate.
 		admitted := func(held *tls.Certificate) (bool, error) {

@@ -1,0 +1,3 @@
+package rpc
+
+var NewServerWithUserCalls = newServer
