@@ -63,6 +63,12 @@ func (c *mixedCluster) restartManager(binary, name string) {
 	})
 }
 
+func (c *mixedCluster) wantWarning(finding string) {
+	c.T.Helper()
+	c.Await("every service to be up", func() bool { return c.Run("doctor").Code == 0 })
+	wantDiagnosis(c.Sandbox, "--cluster="+c.ClientFile(), 0, "warning "+finding)
+}
+
 func TestTwoBuildsWorkTogetherThroughAnUpgrade(t *testing.T) {
 	s := harness.New(t)
 	c := &mixedCluster{this: s.Binary, next: buildNext(t)}
@@ -78,6 +84,7 @@ func TestTwoBuildsWorkTogetherThroughAnUpgrade(t *testing.T) {
 	useNewCommand := func() harness.Result { return c.Run("node", "label", "node-1", "gpu") }
 
 	c.RestartFrom(c.next, "node-1")
+	c.wantWarning("releases node node-1: it runs next")
 	c.startJobs("cat")()
 	c.restartManager(c.next, "rm-1")
 	c.restartManager(c.next, "rm-2")
@@ -98,6 +105,7 @@ func TestTwoBuildsWorkTogetherThroughAnUpgrade(t *testing.T) {
 		c.restartManager(c.next, name)
 	}
 	c.RestartFrom(c.next, "node-2")
+	c.wantWarning("releases the cluster: keeps its old format")
 	wantRefused(t, useNewCommand(), "run heddle cluster upgrade")
 	c.MustRun("cluster", "upgrade")
 	if result := useNewCommand(); result.Code != 0 || c.Status().GetFormat() != format+1 {
