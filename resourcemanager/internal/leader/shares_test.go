@@ -31,16 +31,17 @@ func share(t testing.TB, nodes int, duration time.Duration) (off, allocated floa
 		heavy += float64(queues[0].GetUsed().GetMilliCpus()) / part
 		light += float64(queues[1].GetUsed().GetMilliCpus()) / part
 	}
-	return max(math.Abs(heavy/0.75-1), math.Abs(light/0.25-1)), heavy + light
+	off, allocated = max(math.Abs(heavy/0.75-1), math.Abs(light/0.25-1)), heavy+light
+	if off > 0.05 || allocated < 0.95 {
+		t.Errorf("%.1f%% off their shares and %.1f%% allocated, but want at most 5%% and at least 95%%", 100*off, 100*allocated)
+	}
+	return off, allocated
 }
 
 // The time here is simulated, so the figures are the same on any machine.
 func TestBusyQueuesSettleAtTheirSharesAndFillTheCluster(t *testing.T) {
 	off, allocated := share(t, 10, 20*time.Second)
 	t.Logf("%.1f%% off their shares, %.1f%% allocated", 100*off, 100*allocated)
-	if off > 0.05 || allocated < 0.95 {
-		t.Error("want at most 5% and at least 95%")
-	}
 }
 
 func BenchmarkShares(b *testing.B) {

@@ -11,9 +11,10 @@ import (
 const (
 	// turn is the least time for which an application keeps its only container.
 	turn = 2 * time.Second
-	// holdFor is how long room that was given up may lie unused, in the hope that
-	// more comes free beside it.
-	holdFor = 10 * time.Second
+	// Room that was given up may lie unused for a while, in the hope that more comes
+	// free beside it. On a busy cluster somebody always waits, so a long hold is
+	// only for those who have nothing.
+	shortHold, longHold = time.Second, 10 * time.Second
 )
 
 // An Allowance is a change to the most that an application should hold.
@@ -48,7 +49,6 @@ func (s *Scheduler) Rebalance(now time.Duration) (changes []Allowance) {
 	s.balanced = now
 
 	m := s.openMarket()
-	anyStarved := len(m.takers) > 0
 	m.trade()
 	limits := m.limits
 	for number, notice := range s.notices {
@@ -59,7 +59,7 @@ func (s *Scheduler) Rebalance(now time.Duration) (changes []Allowance) {
 	}
 	for number, app := range s.limited {
 		_, renewed := limits[number]
-		held := anyStarved && now < app.limitedAt+holdFor && s.all.free.first(app.Largest) != nil && s.overCeilingWith(app.account, app.Largest) == nil
+		held := now < app.limitedAt+m.hold && s.all.free.first(app.Largest) != nil && s.overCeilingWith(app.account, app.Largest) == nil
 		if !renewed && !held {
 			changes = append(changes, Allowance{Application: number})
 		}

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/google/btree"
 
@@ -37,6 +38,8 @@ type market struct {
 	takers, givers map[*account]*btree.BTreeG[*party] // By leaf.
 	moved          map[*account]load
 	transfers      int
+	// hold is how long the takers are worth keeping room idle for.
+	hold time.Duration
 	// limits is what is left to those who gave.
 	limits map[uint64]resource.Amount
 }
@@ -82,6 +85,9 @@ func (m *market) addTaker(w *want, within *account) {
 	}
 	taker := &party{standing: w.app.standing, app: w.app, size: w.kind.total(), left: w.count / w.kind.count, kind: w.kind, within: within}
 	taker.served, taker.unit = w.app.servedNow, m.shareOf(taker.size)
+	if m.hold = max(m.hold, shortHold); w.app.Containers == 0 {
+		m.hold = longHold
+	}
 	join(m.takers, taker)
 }
 
