@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/heddle/heddle/internal/mr/mrpb"
 )
 
 const secret = "hunter2"
@@ -37,8 +39,10 @@ func (c *target) searchForSecrets(t *testing.T) {
 			}
 		}
 	}
+	// The job's own file holds both secrets, and its key stands for all of the launch's environment.
+	key := c.workerVariable(t, mrpb.KeyVariable)
 	for place, content := range places {
-		if strings.Contains(content, secret) {
+		if strings.Contains(content, secret) || strings.Contains(content, key) {
 			t.Errorf("%s shows a secret", place)
 		}
 	}

@@ -65,14 +65,20 @@ func startTarget(t *testing.T) *target {
 		"-D", "db.password="+secret+"-property", "-cmdenv", "TOKEN="+secret+"-variable", "-cmdenv", "T="+s.Dir,
 		"-mapper", `sh -c 'echo $db_password $TOKEN > "$T/seen"; until test -e "$T/finish"; do sleep 0.1; done'`)
 	s.Await("the mapper", func() bool { return s.Exists("seen") && s.Read("seen") != "" })
-	environment, err := (&process.Process{Pid: int32(s.InRole(mrpb.RoleWorker)[0].Pid)}).Environ()
+	c.addresses[identity.Application] = c.workerVariable(t, mrpb.MasterVariable)
+	return c
+}
+
+func (c *target) workerVariable(t *testing.T, name string) string {
+	environment, err := (&process.Process{Pid: int32(c.InRole(mrpb.RoleWorker)[0].Pid)}).Environ()
 	check(t, err)
 	for _, variable := range environment {
-		if address, ok := strings.CutPrefix(variable, mrpb.MasterVariable+"="); ok {
-			c.addresses[identity.Application] = address
+		if value, ok := strings.CutPrefix(variable, name+"="); ok {
+			return value
 		}
 	}
-	return c
+	t.Fatalf("the worker has no %s", name)
+	return ""
 }
 
 func certificate(t *testing.T, authority *identity.Authority, role identity.Role, name string, lifetime time.Duration) *tls.Certificate {
