@@ -28,11 +28,12 @@ func assertLines(t testing.TB, result harness.Result, want ...string) {
 func TestRunShipsFilesAndPrintsEveryCopysOutput(t *testing.T) {
 	t.Parallel()
 	onBoth(t, harness.DevOptions{}, func(s *harness.Sandbox) {
-		s.Write("greet", "#!/bin/sh\nprintf '%s' $(cat data/word)-$1-$HEDDLE_RANK/$HEDDLE_SIZE\necho aside-$HEDDLE_RANK >&2\nls -A | grep heddle\nexit 0\n")
+		s.Write("greet", "#!/bin/sh\nprintf '%s' $(cat data/word)-$(cat packed/folder/word)-$1-$HEDDLE_RANK/$HEDDLE_SIZE\necho aside-$HEDDLE_RANK >&2\nls -A | grep heddle\nexit 0\n")
 		s.Write("folder/word", "hello")
-		result := s.Run("run", "--containers", "3", "--file", "folder#data", "./greet", "--gang")
+		s.WithBinary("tar").MustRun("czf", "folder.tgz", "folder")
+		result := s.Run("run", "--containers", "3", "--file", "folder#data", "--archive", "folder.tgz#packed", "./greet", "--gang")
 		assertEnd(s.T, result, 0, "aside-0\n", "aside-1\n", "aside-2\n", " succeeded in ")
-		assertLines(s.T, result, "hello---gang-0/3", "hello---gang-1/3", "hello---gang-2/3")
+		assertLines(s.T, result, "hello-hello---gang-0/3", "hello-hello---gang-1/3", "hello-hello---gang-2/3")
 	})
 }
 
