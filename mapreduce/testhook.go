@@ -68,7 +68,7 @@ func (j *typedJob[K, V]) variations() []variation {
 	return []variation{{&uncombined, how}, {&swapped, "its two arguments are swapped"}}
 }
 
-func (j *typedJob[K, V]) foldBackwards(_ *Task, g *groups[K, V], emit func(K, V)) error {
+func (j *typedJob[K, V]) foldBackwards(_ *Task, g *groups[K, V], emit func(K, V)) error { //nolint:unparam // It stands in for a Reduce.
 	for key, values := range g.all {
 		var owned []V
 		for value := range values {

@@ -157,9 +157,9 @@ func (a *Authority) RetireKey() error {
 // String describes the keys, without their secrets. It changes when they do.
 func (a *Authority) String() string {
 	ring := a.keys.Load()
-	text := fmt.Sprintf("key %d signs", ring.signer().number)
+	text := fmt.Appendf(nil, "key %d signs", ring.signer().number)
 	for _, other := range ring.keys[1:] {
-		text += fmt.Sprintf(", and key %d is trusted too", other.number)
+		text = fmt.Appendf(text, ", and key %d is trusted too", other.number)
 	}
 	return fmt.Sprintf("%s (%s)", text, ring.fingerprint)
 }

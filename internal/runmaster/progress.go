@@ -105,7 +105,7 @@ func (p *progress) ended(attempt *heddlev1.TaskAttempt, exit *heddlev1.Exit) {
 		attempt.State = heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_FAILED
 		p.stage.FailedAttempts++
 		if causes := p.details.Causes; len(causes) < maxCauses && !slices.Contains(causes, exit.GetDiagnostics()) {
-			p.details.Causes = append(causes, exit.GetDiagnostics())
+			p.details.Causes = append(p.details.Causes, exit.GetDiagnostics())
 		}
 		attempt.Cause = uint32(slices.Index(p.details.Causes, exit.GetDiagnostics()) + 1)
 	}

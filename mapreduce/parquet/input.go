@@ -131,7 +131,7 @@ func (r *readerAt) ReadAt(p []byte, offset int64) (int, error) {
 		return 0, err
 	}
 	n, err := io.ReadFull(r.chunk, p)
-	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // A wrapped one is a broken connection.
+	if err == io.EOF || err == io.ErrUnexpectedEOF { // A wrapped one is a broken connection.
 		size, _ := r.chunk.Seek(0, io.SeekEnd)
 		if offset+int64(n) >= size {
 			return n, io.EOF

@@ -27,8 +27,8 @@ func tool(s *harness.Sandbox, name, program string, args ...string) contender {
 }
 
 // runIn runs a peer's command in the sandbox.
-func runIn(s *harness.Sandbox, command *exec.Cmd) harness.Result {
-	return s.WithBinary(command.Path).MustRun(command.Args[1:]...)
+func runIn(s *harness.Sandbox, command *exec.Cmd) {
+	s.WithBinary(command.Path).MustRun(command.Args[1:]...)
 }
 
 // duckDBQuery writes the result of a query of "lines". Like Heddle embedded, it

@@ -42,7 +42,7 @@ func TestHadoopsQueuesAreImportedAndListed(t *testing.T) {
 	t.Parallel()
 	c := harness.New(t).StartDev(harness.DevOptions{})
 	xml := "<configuration>"
-	for _, pair := range strings.Fields("queues=default,data default.capacity=25 data.capacity=75 data.queues=etl data.etl.capacity=100 data.etl.maximum-capacity=80 acl_submit_applications=*") {
+	for pair := range strings.FieldsSeq("queues=default,data default.capacity=25 data.capacity=75 data.queues=etl data.etl.capacity=100 data.etl.maximum-capacity=80 acl_submit_applications=*") {
 		name, value, _ := strings.Cut(pair, "=")
 		xml += "<property><name>yarn.scheduler.capacity.root." + name + "</name><value>" + value + "</value></property>"
 	}

@@ -144,7 +144,7 @@ func (r *run) taskProperties(w *workplace) (spec.Properties, error) {
 	}
 	id := &mrpb.AttemptID{Task: uint32(r.number()), Number: a.ID.GetNumber(), MasterAttempt: a.ID.GetMasterAttempt()}
 	taskID, attemptID := TaskIDs(a.Host.Application, r.isMap(), id)
-	props := maps.Clone(r.Spec.Properties)
+	props := maps.Clone(r.Properties)
 	maps.Copy(props, spec.Properties{
 		spec.JobName:                job.GetName(),
 		spec.Reducers:               strconv.Itoa(r.Reducers),

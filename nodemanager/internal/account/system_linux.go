@@ -40,7 +40,7 @@ func admit(path string, uid uint32, owner uint16) error {
 // CanLendIn reports whether dir's file system may have the access lists that Lend needs.
 func CanLendIn(dir string) bool {
 	_, err := unix.Getxattr(dir, aclAttribute, nil)
-	return err != unix.EOPNOTSUPP //nolint:errorlint // It is the bare number.
+	return err != unix.EOPNOTSUPP
 }
 
 // Look runs look with only the account's rights to files.
