@@ -128,10 +128,10 @@ func TestStoppingLeaderHandsOver(t *testing.T) {
 
 func TestVoterThatFellBehindCatchesUpFromASnapshot(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, 3, resourcemanager.SnapshotOften)
+	c := startCluster(t, 3, resourcemanager.SnapshotOften)
 	first, second, late := c.voters[0], c.voters[1], c.voters[2]
-	c.start(first)
-	c.start(second)
+	c.awaitAllReachable()
+	c.crash(late)
 	var ids []string
 	c.eventually("both have taken snapshots", func() bool {
 		ids = append(ids, c.submit(newSpec("early")))
@@ -170,6 +170,30 @@ func TestVoterWithAnEmptyDataDirRejoins(t *testing.T) {
 	wiped.config.DataDir = t.TempDir()
 	c.start(wiped)
 	c.crash(other)
+	if _, err := c.client.Application(c.ctx, id); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestTwoVotersWithEmptyDataDirsDoNotOutvoteTheThird(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	id := c.submit(newSpec("kept"))
+	c.crash(c.voters[0])
+	c.submit(newSpec("in the survivor's log, since it takes two"))
+	survivor := c.voters[2]
+	c.crash(c.voters[1])
+	c.crash(survivor)
+	for _, v := range c.voters[:2] {
+		v.config.DataDir = t.TempDir()
+		c.start(v)
+	}
+	severalElections, cancel := context.WithTimeout(c.ctx, 2*time.Second)
+	defer cancel()
+	if status, err := c.client.Cluster(severalElections); err == nil {
+		t.Errorf("they began a cluster of their own: %v", status)
+	}
+	c.start(survivor)
 	if _, err := c.client.Application(c.ctx, id); err != nil {
 		t.Error(err)
 	}

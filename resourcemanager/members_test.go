@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -250,5 +251,38 @@ func TestSnapshotIsRestoredAndNothingRunsTwice(t *testing.T) {
 			t.Errorf("the nodes are %v: %v", nodes, err)
 		}
 		v.stop()
+	}
+}
+
+func TestResourceManagersThatDisagreeAreFound(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1, adaIsAdmin)
+	differences := func() (problems []string) {
+		check(t, c.client.Examine(c.ctx, func(part *heddlev1.Examination) {
+			for _, finding := range part.GetFindings() {
+				if finding.GetCheck() == "configuration" && finding.GetProblem() != "" {
+					problems = append(problems, finding.GetProblem())
+				}
+			}
+		}))
+		return problems
+	}
+	if problems := differences(); len(problems) > 0 {
+		t.Errorf("alone: %q", problems)
+	}
+	odd := c.newcomer()
+	check(t, c.pki.AddKey())
+	odd.config.Authority = filepath.Join(t.TempDir(), "authority.pem")
+	keys, err := c.pki.PEM()
+	check(t, err)
+	writeFile(t, odd.config.Authority, string(keys))
+	odd.config.Admins, odd.config.ProxyUsers = []string{"grace", "ada"}, map[string][]string{"airflow": {"*"}}
+	c.start(odd)
+	check(t, c.add(odd))
+	problems := strings.Join(differences(), "\n")
+	for _, want := range []string{"[ada grace]", "[airflow:[*]]", "key 2 is trusted too"} {
+		if !strings.Contains(problems, want) {
+			t.Errorf("%q is not among:\n%s", want, problems)
+		}
 	}
 }

@@ -77,8 +77,8 @@ func (Severity) EnumDescriptor() ([]byte, []int) {
 
 type InspectRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The name of a folder that the leader has made under probes/ in the cluster
-	// store. The service reads the leader's file there, and adds one of its own.
+	// The leader has made the folder probe-PROBE in the cluster store. The service
+	// reads the leader's file there, and adds one of its own.
 	// If empty, the store is left alone.
 	Probe         string `protobuf:"bytes,1,opt,name=probe,proto3" json:"probe,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -129,10 +129,10 @@ type Inspection struct {
 	Release  string                 `protobuf:"bytes,2,opt,name=release,proto3" json:"release,omitempty"`
 	Clock    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=clock,proto3" json:"clock,omitempty"`
 	Findings []*Finding             `protobuf:"bytes,4,rep,name=findings,proto3" json:"findings,omitempty"`
-	// A ResourceManager's, in name order.
-	Admins        []string `protobuf:"bytes,5,rep,name=admins,proto3" json:"admins,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// What every ResourceManager must have alike, such as "admins", as text.
+	SharedSettings map[string]string `protobuf:"bytes,5,rep,name=shared_settings,json=sharedSettings,proto3" json:"shared_settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Inspection) Reset() {
@@ -193,9 +193,9 @@ func (x *Inspection) GetFindings() []*Finding {
 	return nil
 }
 
-func (x *Inspection) GetAdmins() []string {
+func (x *Inspection) GetSharedSettings() map[string]string {
 	if x != nil {
-		return x.Admins
+		return x.SharedSettings
 	}
 	return nil
 }
@@ -286,14 +286,17 @@ const file_api_heddlev1_inspection_proto_rawDesc = "" +
 	"\n" +
 	"\x1dapi/heddlev1/inspection.proto\x12\theddle.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"&\n" +
 	"\x0eInspectRequest\x12\x14\n" +
-	"\x05probe\x18\x01 \x01(\tR\x05probe\"\xb4\x01\n" +
+	"\x05probe\x18\x01 \x01(\tR\x05probe\"\xb3\x02\n" +
 	"\n" +
 	"Inspection\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\arelease\x18\x02 \x01(\tR\arelease\x120\n" +
 	"\x05clock\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05clock\x12.\n" +
-	"\bfindings\x18\x04 \x03(\v2\x12.heddle.v1.FindingR\bfindings\x12\x16\n" +
-	"\x06admins\x18\x05 \x03(\tR\x06admins\"\x96\x01\n" +
+	"\bfindings\x18\x04 \x03(\v2\x12.heddle.v1.FindingR\bfindings\x12R\n" +
+	"\x0fshared_settings\x18\x05 \x03(\v2).heddle.v1.Inspection.SharedSettingsEntryR\x0esharedSettings\x1aA\n" +
+	"\x13SharedSettingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x96\x01\n" +
 	"\aFinding\x12\x14\n" +
 	"\x05check\x18\x01 \x01(\tR\x05check\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12/\n" +
@@ -321,25 +324,27 @@ func file_api_heddlev1_inspection_proto_rawDescGZIP() []byte {
 }
 
 var file_api_heddlev1_inspection_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_heddlev1_inspection_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_api_heddlev1_inspection_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_api_heddlev1_inspection_proto_goTypes = []any{
 	(Severity)(0),                 // 0: heddle.v1.Severity
 	(*InspectRequest)(nil),        // 1: heddle.v1.InspectRequest
 	(*Inspection)(nil),            // 2: heddle.v1.Inspection
 	(*Finding)(nil),               // 3: heddle.v1.Finding
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
+	nil,                           // 4: heddle.v1.Inspection.SharedSettingsEntry
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
 }
 var file_api_heddlev1_inspection_proto_depIdxs = []int32{
-	4, // 0: heddle.v1.Inspection.clock:type_name -> google.protobuf.Timestamp
+	5, // 0: heddle.v1.Inspection.clock:type_name -> google.protobuf.Timestamp
 	3, // 1: heddle.v1.Inspection.findings:type_name -> heddle.v1.Finding
-	0, // 2: heddle.v1.Finding.severity:type_name -> heddle.v1.Severity
-	1, // 3: heddle.v1.InspectionService.Inspect:input_type -> heddle.v1.InspectRequest
-	2, // 4: heddle.v1.InspectionService.Inspect:output_type -> heddle.v1.Inspection
-	4, // [4:5] is the sub-list for method output_type
-	3, // [3:4] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 2: heddle.v1.Inspection.shared_settings:type_name -> heddle.v1.Inspection.SharedSettingsEntry
+	0, // 3: heddle.v1.Finding.severity:type_name -> heddle.v1.Severity
+	1, // 4: heddle.v1.InspectionService.Inspect:input_type -> heddle.v1.InspectRequest
+	2, // 5: heddle.v1.InspectionService.Inspect:output_type -> heddle.v1.Inspection
+	5, // [5:6] is the sub-list for method output_type
+	4, // [4:5] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_inspection_proto_init() }
@@ -353,7 +358,7 @@ func file_api_heddlev1_inspection_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_inspection_proto_rawDesc), len(file_api_heddlev1_inspection_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -18,7 +18,7 @@ import (
 
 func authorityCommand() *cobra.Command {
 	group := &cobra.Command{Use: "authority", Short: "Replace the cluster's signing key, in three steps"}
-	configPath := group.PersistentFlags().String("config", "/etc/heddle/resourcemanager.yaml", "a ResourceManager's YAML `file`, which names the authority")
+	configPath := group.PersistentFlags().String("config", resourceManagerFile, "a ResourceManager's YAML `file`, which names the authority")
 	for _, step := range []struct {
 		use, short string
 		change     func(*identity.Authority) error

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -61,6 +62,9 @@ func clusterUpgradeCommand() *cobra.Command {
 func clusterSnapshotCommand() *cobra.Command {
 	command := &cobra.Command{Use: "snapshot FILE", Short: "Save the cluster's state to a file, whole or not at all", Args: cobra.ExactArgs(1)}
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
+		if old, err := os.Lstat(args[0]); err == nil && !old.Mode().IsRegular() {
+			return fmt.Errorf("%s is not a regular file, and the snapshot would take its place", args[0])
+		}
 		file, err := renameio.NewPendingFile(args[0], renameio.WithStaticPermissions(0o600))
 		if err != nil {
 			return fmt.Errorf("write %s: %w", args[0], err)

@@ -2,7 +2,6 @@ package checkup
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -17,8 +16,8 @@ type Inspector struct {
 	heddlev1.UnsafeInspectionServiceServer
 	Credentials *identity.Credentials
 	Store       ClusterStore
-	// Admins are a ResourceManager's.
-	Admins []string
+	// Shared, if set, returns the settings that others of its kind must have too.
+	Shared func() map[string]string
 	// Own makes the checks that only this kind of service has.
 	Own func(ctx context.Context, subject string) []*heddlev1.Finding
 }
@@ -27,8 +26,11 @@ type Inspector struct {
 func (i Inspector) Inspect(ctx context.Context, request *heddlev1.InspectRequest) (*heddlev1.Inspection, error) {
 	subject, now := i.Credentials.String(), time.Now()
 	inspection := &heddlev1.Inspection{
-		Name: i.Credentials.Name, Release: version.Release(), Clock: timestamppb.New(now), Admins: slices.Sorted(slices.Values(i.Admins)),
+		Name: i.Credentials.Name, Release: version.Release(), Clock: timestamppb.New(now),
 		Findings: append(i.Own(ctx, subject), Expiry(subject, i.Credentials.Holder().Expires, now)),
+	}
+	if i.Shared != nil {
+		inspection.SharedSettings = i.Shared()
 	}
 	if request.GetProbe() != "" {
 		inspection.Findings = append(inspection.Findings, i.Store.answerProbe(ctx, subject, request.GetProbe()))

@@ -18,8 +18,9 @@ import (
 const StorePatience = 30 * time.Second
 
 const (
-	probesDir = "probes"
-	markFile  = "mark"
+	// Probes share no folder: one that root left behind would be closed to the services.
+	probePrefix = "probe-"
+	markFile    = "mark"
 
 	storeFix = "Give every service the same store, and an environment that can read, write and remove there."
 )
@@ -55,7 +56,7 @@ func (s ClusterStore) NewProbe(ctx context.Context, subject string) (Probe, *hed
 	return p, Store.Pass(subject)
 }
 
-func (p Probe) dir() storage.Path { return p.store.Root.Join(probesDir, p.Name) }
+func (p Probe) dir() storage.Path { return p.store.Root.Join(probePrefix + p.Name) }
 
 // Remove removes the probe, with what others have added, and finds fault if it cannot.
 func (p Probe) Remove(ctx context.Context, subject string) *heddlev1.Finding {

@@ -16,8 +16,12 @@ import (
 	"github.com/heddle/heddle/internal/seal"
 )
 
-// Certificates are backdated so that a host whose clock is behind accepts them.
-const clockAllowance = time.Hour
+const (
+	// ServiceLifetime is how long a service's first credentials last.
+	ServiceLifetime = 10 * 365 * 24 * time.Hour
+	// Certificates are backdated so that a host whose clock is behind accepts them.
+	clockAllowance = time.Hour
+)
 
 // Authority signs a cluster's certificates. ResourceManagers hold it, because
 // each application attempt gets a certificate of its own. It is safe for

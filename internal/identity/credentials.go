@@ -137,7 +137,8 @@ func (c *Credentials) ServerTLS(callers ...Role) *tls.Config {
 	}
 }
 
-// ClientTLS accepts only a server of this cluster that has the role.
+// ClientTLS accepts only a server of this cluster that has the role, and of
+// applications only this one.
 func (c *Credentials) ClientTLS(server Role) *tls.Config {
 	now := c.current.Load()
 	return &tls.Config{
@@ -153,6 +154,10 @@ func (c *Credentials) ClientTLS(server Role) *tls.Config {
 			}
 			if _, err := leaf.Verify(x509.VerifyOptions{Roots: now.trusted, Intermediates: bridges}); err != nil {
 				return fmt.Errorf("the server's certificate is not valid in this cluster: %w", err)
+			}
+			// Any user's task can take over the port of an ApplicationMaster that has ended.
+			if id, _ := Of(leaf); id.Role == Application && c.Role == Application && id.Name != c.Name {
+				return fmt.Errorf("the server is %s, not %s", id, c)
 			}
 			return requireRole(leaf, server)
 		},

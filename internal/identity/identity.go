@@ -16,6 +16,8 @@ const (
 	Node            Role = "node"
 	User            Role = "user"
 	Application     Role = "application"
+	// Invitee may become the node of the same name, and do nothing else.
+	Invitee Role = "invitee"
 )
 
 // Identity is who is at one end of a connection.

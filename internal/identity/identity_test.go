@@ -92,6 +92,13 @@ func TestHandshake(t *testing.T) {
 	if err := handshake(t, client, server); err != nil {
 		t.Fatalf("a user and a ResourceManager of one cluster: %v", err)
 	}
+	application := func(id string) *identity.Credentials {
+		return cluster.Credentials(identity.Identity{Role: identity.Application, Name: id, Attempt: 1})
+	}
+	worker := application("application_1_0001").ClientTLS(identity.Application)
+	if err := handshake(t, worker, application("application_1_0001").ServerTLS(identity.Application)); err != nil {
+		t.Fatalf("a worker and its ApplicationMaster: %v", err)
+	}
 	for name, c := range map[string]struct {
 		client, server *tls.Config
 		want           string
@@ -101,6 +108,7 @@ func TestHandshake(t *testing.T) {
 		"foreign caller":      {showing(foreign.IssuePEM(user)), server, "unknown authority"},
 		"caller's wrong role": {showing(cluster.IssuePEM(node)), server, "the peer is node node-1"},
 		"foreign server":      {client, foreign.Credentials(manager).ServerTLS(identity.User), "not valid in this cluster"},
+		"another application": {worker, application("application_1_0002").ServerTLS(identity.Application), "the server is application application_1_0002"},
 		"server's wrong role": {client, cluster.Credentials(node).ServerTLS(identity.User), "the peer is node node-1"},
 	} {
 		if err := handshake(t, c.client, c.server); err == nil || !strings.Contains(err.Error(), c.want) {

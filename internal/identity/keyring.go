@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/hkdf"
 	"crypto/rand"
@@ -50,6 +51,9 @@ func newSigningKey(cluster string, number int) (signingKey, error) {
 func parseSigningKeys(data []byte) (keys []signingKey, _ error) {
 	for {
 		public, rest := pem.Decode(data)
+		if public == nil && bytes.Contains(rest, []byte("-")) {
+			return nil, errors.New("it is cut short") // The keys so far would pass for a later step of a rotation.
+		}
 		if public == nil {
 			return keys, nil
 		}

@@ -84,14 +84,18 @@ func TestReloadKeepsTheKeysUnlessTheFileIsGood(t *testing.T) {
 	check(t, err)
 	before, path := loaded.String(), filepath.Join(t.TempDir(), "authority.pem")
 	check(t, cluster.AddKey())
+	check(t, cluster.UseKey())
 	good, err := cluster.PEM()
 	check(t, err)
 	foreign, err := identitytest.New(t).PEM()
 	check(t, err)
-	// Cut anywhere, the file is refused or gives its first key, which is as before.
+	// Only a cut between the keys leaves a whole file.
+	between := bytes.LastIndex(good, []byte("-----BEGIN CERTIFICATE"))
 	bad := [][]byte{foreign, append(good, good...)}
 	for end := 0; end < len(good)-len("-----\n"); end += 7 {
-		bad = append(bad, good[:end])
+		if end != between && end != between-1 {
+			bad = append(bad, good[:end])
+		}
 	}
 	for _, data := range bad {
 		check(t, os.WriteFile(path, data, 0o600))

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -59,8 +60,8 @@ func TestDoctorSaysWhatToFix(t *testing.T) {
 	addNode("127.0.0.2", "misnamed/", "advertise: 127.0.0.2", "advertise: "+first)
 	awaitNodes(s, 3)
 	wantDiagnosis(s, asAdmin, 1, "failure store node localhost: does not see", "ok store node 127.0.0.1", "failure reachability node 127.0.0.2: cannot call it at "+first)
-	if left := s.Files("store/probes"); len(left) > 0 {
-		t.Errorf("left in the store: %q", left)
+	if left, err := filepath.Glob(s.Path("store/probe*")); err != nil || len(left) > 0 {
+		t.Errorf("left in the store: %q, %v", left, err)
 	}
 
 	s.MustRun("issue", "user", "ada", "ada", "--config", managerFile, "--valid-for=1h")

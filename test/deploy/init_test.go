@@ -107,6 +107,8 @@ func TestAClusterFromInitRunsJobs(t *testing.T) {
 	if result := s.Run("app", "logs", id, "--cluster=grace/client.yaml"); result.Code != 1 || !strings.Contains(result.Stderr, "belongs to ada") {
 		t.Errorf("another user asked for the logs: %v", result)
 	}
+	check(t, syscall.Mkfifo(s.Path("pipe"), 0o600))
+	wantRefused(t, s.Run("cluster", "snapshot", "pipe"), "not a regular file")
 	s.MustRun("issue", "user", "brief", "brief", config, "--valid-for=1ns")
 	if result := s.Run("app", "list", "--cluster=brief/client.yaml"); result.Code != 1 || !strings.Contains(result.Stderr, "expired at") {
 		t.Errorf("a user whose time is up asked for the listing: %v", result)

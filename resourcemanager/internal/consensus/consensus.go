@@ -12,7 +12,7 @@ import (
 	"maps"
 	"net"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -25,7 +25,7 @@ type Config struct {
 	// Credentials also give its name.
 	Credentials *identity.Credentials
 	// Addresses has this voter and others, by name. Without Join, they found a
-	// cluster if there is no data. Later the log says who is a member.
+	// cluster if none of them has data. Later the log says who is a member.
 	Addresses map[string]string
 	// Join makes a voter with no data wait to be added to a cluster.
 	Join  bool
@@ -48,6 +48,7 @@ type Node struct {
 	log       *watchedLog
 	layer     *streamLayer
 	transport *transport
+	founding  sync.WaitGroup
 }
 
 const (
@@ -69,19 +70,16 @@ func Start(config Config, machine Machine) (*Node, error) {
 func startOn(d *disk, config Config, machine Machine) (*Node, error) {
 	settings := config.raftSettings()
 	n := &Node{config: config, disk: d, log: watchLog(d.log, config)}
-	own, err := n.disk.history()
+	own, blank, err := n.prepare()
 	if err != nil {
-		return nil, errors.Join(err, n.disk.close())
-	}
-	if own == (history{}) && !config.Join {
-		own = config.founding()
+		return nil, errors.Join(fmt.Errorf("prepare the Raft log in %s: %w", config.Dir, err), n.disk.close())
 	}
 	n.layer = newStreamLayer(config, own, n.disk.setHistory)
 	n.transport = newTransport(n.layer, n.log.hangs, settings.Logger)
-	if err := n.startRaft(settings, machine, own); err != nil {
+	if err := n.startRaft(settings, machine, own, blank); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	go n.layer.serve()
+	go n.layer.serve(n.begun)
 	return n, nil
 }
 
@@ -97,17 +95,6 @@ func (c Config) self() Member {
 	return Member{Name: c.Credentials.Name, Address: c.Addresses[c.Credentials.Name]}
 }
 
-// founding is the history that the listed members would begin.
-func (c Config) founding() history { return foundedBy(c.listed()) }
-
-func foundedBy(members []Member) history {
-	var names []string
-	for _, m := range members {
-		names = append(names, m.Name)
-	}
-	return history{Founders: strings.Join(names, ", ")}
-}
-
 func (c Config) raftSettings() *raft.Config {
 	settings := raft.DefaultConfig()
 	settings.LocalID, settings.Logger, settings.NoLegacyTelemetry = raft.ServerID(c.Credentials.Name), raftLogger(c.Log), true
@@ -117,20 +104,7 @@ func (c Config) raftSettings() *raft.Config {
 	return settings
 }
 
-func (n *Node) startRaft(settings *raft.Config, machine Machine, own history) error {
-	existing, err := raft.HasExistingState(n.disk.log, n.disk.stable, n.disk.snapshots)
-	if err == nil && !existing && !n.config.Join {
-		var founders raft.Configuration
-		for _, m := range n.config.listed() {
-			founders.Servers = append(founders.Servers, m.server())
-		}
-		if err = n.disk.setHistory(own); err == nil {
-			err = raft.BootstrapCluster(settings, n.disk.log, n.disk.stable, n.disk.snapshots, n.transport, founders)
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("prepare the Raft log in %s: %w", n.config.Dir, err)
-	}
+func (n *Node) startRaft(settings *raft.Config, machine Machine, own history, blank bool) (err error) {
 	adapter := &fsm{machine: machine}
 	if n.raft, err = raft.NewRaft(settings, adapter, n.log, n.disk.stable, n.disk.snapshots, n.transport); err != nil {
 		return fmt.Errorf("open the Raft state in %s: %w", n.config.Dir, errors.Join(err, adapter.restoreErr))
@@ -141,6 +115,13 @@ func (n *Node) startRaft(settings *raft.Config, machine Machine, own history) er
 	if listed := n.config.founding(); !n.config.Join && own == foundedBy(n.Members()) && own != listed {
 		return fmt.Errorf("%s belongs to a cluster of %s, but resourceManagers lists %s: change the members with heddle cluster add and remove, or if that has been done, set join: true",
 			n.config.Dir, own.Founders, listed.Founders)
+	}
+	if blank && !n.config.Join {
+		if len(n.config.Addresses) > 1 {
+			n.founding.Go(n.foundWithOthers)
+		} else if err := n.found(); err != nil {
+			return fmt.Errorf("found a cluster in %s: %w", n.config.Dir, err)
+		}
 	}
 	if n.Alone() {
 		return n.standAtOnce()
@@ -253,6 +234,7 @@ func (n *Node) Close() error {
 	}
 	// Raft waits for calls to frozen peers, unless their connections are cut.
 	err := n.transport.Close()
+	n.founding.Wait()
 	if stopped != nil {
 		err = errors.Join(err, stopped.Error())
 	}

@@ -43,6 +43,8 @@ var errSuperseded = errors.New("empty dataDir, set join: true, and add this Reso
 type greeting struct {
 	Build
 	History history `json:"history"`
+	// Begun is set in an answer if its sender's log has entries from a leader.
+	Begun bool `json:"begun,omitempty"`
 }
 
 // accepts says why this end cannot work with a peer, if it cannot.

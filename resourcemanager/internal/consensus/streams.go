@@ -44,14 +44,14 @@ func (nameAddr) Network() string  { return "tcp" }
 func (a nameAddr) String() string { return string(a) }
 
 // serve takes calls until the layer is closed.
-func (s *streamLayer) serve() {
+func (s *streamLayer) serve(begun func() bool) {
 	context.AfterFunc(s.open, func() { s.config.Listener.Close() })
 	for conn, err := s.config.Listener.Accept(); err == nil; conn, err = s.config.Listener.Accept() {
 		go func() {
 			tracked := s.track(conn)
 			secure := tls.Server(tracked, s.config.Credentials.ServerTLS(identity.ResourceManager))
 			defer secure.Close()
-			if s.answer(secure) == nil {
+			if s.answer(secure, begun) == nil {
 				s.deliver(secure)
 				s.config.Credentials.AwaitLapse(tracked.open, secure.ConnectionState())
 			}
@@ -59,7 +59,7 @@ func (s *streamLayer) serve() {
 	}
 }
 
-func (s *streamLayer) answer(conn *tls.Conn) error {
+func (s *streamLayer) answer(conn *tls.Conn, begun func() bool) error {
 	// Raft reads with no deadline, so a caller that never proves itself would stay for good.
 	defer time.AfterFunc(callTimeout, func() { conn.NetConn().Close() }).Stop()
 	theirs, err := readGreeting(conn)
@@ -73,6 +73,7 @@ func (s *streamLayer) answer(conn *tls.Conn) error {
 	}
 	s.mu.Unlock()
 	own := s.greeting()
+	own.Begun = begun()
 	// The caller is answered in any case, so that it too can tell what is wrong.
 	if err := own.write(conn); err != nil {
 		return err
@@ -110,13 +111,17 @@ func (s *streamLayer) buildOf(name string) Build {
 // Dial is Raft's call to a member.
 func (s *streamLayer) Dial(target raft.ServerAddress, _ time.Duration) (net.Conn, error) {
 	conn, _, err := s.meet(s.open, s.config.memberAt(target))
+	s.stopIfSuperseded(err)
+	return conn, err
+}
+
+func (s *streamLayer) stopIfSuperseded(err error) {
 	if errors.Is(err, errSuperseded) {
 		select {
 		case s.superseded <- err:
 		default:
 		}
 	}
-	return conn, err
 }
 
 // meet connects to a ResourceManager and exchanges greetings.

@@ -40,9 +40,7 @@ func (s *adminService) asAdmin(ctx context.Context, action, target string, work 
 	if err == nil {
 		err = work()
 	}
-	if status.Code(err) != codes.Unavailable {
-		s.audit(ctx, action, target, err)
-	}
+	s.audit(ctx, action, target, err)
 	return err
 }
 

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -24,7 +25,7 @@ const inspectionsAtOnce = 64
 
 func (s *Server) inspector() checkup.Inspector {
 	return checkup.Inspector{
-		Credentials: s.Credentials, Store: s.Probed, Admins: s.Admins,
+		Credentials: s.Credentials, Store: s.Probed, Shared: s.sharedSettings,
 		Own: func(ctx context.Context, subject string) []*heddlev1.Finding {
 			return append(checkup.AllListening(ctx, subject, s.addresses()),
 				checkup.Health.Judge(subject, checkup.Lasting(ctx, s.Ready), "Read its log, and check the disk under its dataDir."))
@@ -122,17 +123,39 @@ func (s *Server) inspect(ctx context.Context, id identity.Identity, address stri
 	findings := append(seen.GetFindings(), release, checkup.Reachability.Pass(subject),
 		checkup.Clock(subject, checkup.Skew(asked, seen.GetClock().AsTime(), time.Now())))
 	if id.Role == identity.ResourceManager {
-		findings = append(findings, judgeAdmins(subject, seen.GetAdmins(), slices.Sorted(slices.Values(s.Admins))))
+		findings = append(findings, judgeSettings(subject, seen.GetSharedSettings(), s.sharedSettings())...)
 	}
 	return findings
 }
 
-func judgeAdmins(subject string, its, leaders []string) *heddlev1.Finding {
-	if slices.Equal(its, leaders) {
-		return checkup.Configuration.Pass(subject)
+const signingKeys = "signing keys"
+
+// sharedSettings are those by which a change of leader would change who may do what.
+func (s *Server) sharedSettings() map[string]string {
+	proxies := map[string][]string{}
+	for proxy, users := range s.ProxyUsers {
+		proxies[proxy] = slices.Sorted(slices.Values(users))
 	}
-	return checkup.Configuration.Warn(subject, fmt.Sprintf("its admins are [%s], and the leader's [%s]", strings.Join(its, ", "), strings.Join(leaders, ", ")),
-		"Give every ResourceManager the same list, and restart them one at a time.")
+	return map[string]string{
+		"admins":     fmt.Sprint(slices.Sorted(slices.Values(s.Admins))),
+		"proxyUsers": strings.TrimPrefix(fmt.Sprint(proxies), "map"),
+		signingKeys:  "[" + s.Authority.String() + "]",
+	}
+}
+
+func judgeSettings(subject string, its, leaders map[string]string) []*heddlev1.Finding {
+	findings := []*heddlev1.Finding{checkup.Configuration.Pass(subject)}
+	for _, name := range slices.Sorted(maps.Keys(leaders)) {
+		fix := "Give every ResourceManager the same, and restart them one at a time."
+		if name == signingKeys {
+			fix = "Copy the authority.pem that was changed last to every ResourceManager."
+		}
+		// One of an earlier release may not tell of them all.
+		if value, told := its[name]; told && value != leaders[name] {
+			findings = append(findings, checkup.Configuration.Warn(subject, fmt.Sprintf("its %s are %s, and the leader's %s", name, value, leaders[name]), fix))
+		}
+	}
+	return findings
 }
 
 func judgeNode(subject string, node *heddlev1.Node) *heddlev1.Finding {

@@ -20,8 +20,8 @@ const (
 // running application gets a new attempt, at no cost, since its ApplicationMaster
 // may have heard of grants that were lost.
 func (s *State) Recover(now time.Time) {
+	s.skipIDs(max(now.Sub(s.lastKnown()), 0))
 	s.now = now.UnixNano()
-	s.skipIDs(0)
 	for app := range s.Applications(0) {
 		if !app.IsSettled() {
 			app.Attempt += skippedAttempts
@@ -31,6 +31,16 @@ func (s *State) Recover(now time.Time) {
 		}
 	}
 	s.events = nil
+}
+
+// lastKnown is a time up to which the state lacks nothing. A snapshot does not
+// keep that of the last command.
+func (s *State) lastKnown() time.Time {
+	last := max(s.now, time.UnixMilli(s.cluster.Id).UnixNano())
+	for app := range s.Applications(0) {
+		last = max(last, app.Submitted)
+	}
+	return time.Unix(0, last)
 }
 
 // Rewind readies the state of a snapshot that was taken a while ago. What was

@@ -235,3 +235,10 @@ func TestAuditFindsDamage(t *testing.T) {
 		}
 	}
 }
+
+func TestASurvivorSkipsTheIDsOfAllTheTimeThatItMissed(t *testing.T) {
+	const missed, perSecond = 24 * time.Hour, 10
+	s := newScript(t)
+	s.Recover(time.Unix(0, s.now).Add(missed))
+	s.require(s.LastApplication() > uint64(missed.Seconds())*perSecond, "a day's ids are given out again")
+}
