@@ -58,11 +58,10 @@ func (l *Leader) pace() Pace { return Pace(l.told.Load()) }
 // setPace also has a crowd connect to the other ResourceManagers, a few at a
 // time, so that the next leader is not met by every handshake at once.
 func (l *Leader) setPace(pace Pace) {
-	const leisure = 10
 	if l.told.Store(uint32(pace)); pace > 1 {
 		all, _ := l.members.from(0)
 		for _, m := range all {
-			time.AfterFunc(leisure*pace.turn(), m.conn.Connect)
+			time.AfterFunc(pace.atLeisure(), m.conn.Connect)
 		}
 	}
 }
@@ -107,8 +106,7 @@ func Open[T any](ctx context.Context, l *Leader, patience time.Duration, try Try
 					<-widened.Done()
 				}
 				if a.conn.GetState() != connectivity.Ready {
-					// A crowd spares the ResourceManagers its handshakes, if one that it knows will do.
-					sleep(searching, s.pace.spread()+s.pace.turn())
+					sleep(searching, s.pace.beforeHandshake())
 				}
 				s.ask(searching, a)
 			})
@@ -155,7 +153,7 @@ type answer[T any] struct {
 func (s *search[T]) ask(searching context.Context, a *asker) {
 	for pause := firstPause; searching.Err() == nil; pause = min(2*pause, maxPause) {
 		ctx, cancel := context.WithCancel(s.streams)
-		abandon, timeout := context.AfterFunc(searching, cancel), time.AfterFunc(tryTimeout, cancel)
+		abandon, timeout := context.AfterFunc(searching, cancel), time.AfterFunc(s.pace.Of(tryTimeout), cancel)
 		result, err := s.try(ctx, a.conn)
 		inTime := timeout.Stop()
 		if abandon() && inTime && !Retryable(err) {
@@ -171,7 +169,7 @@ func (s *search[T]) ask(searching context.Context, a *asker) {
 			a.failure = err
 		}
 		s.widen()
-		sleep(searching, pause/2+rand.N(pause/2)+s.pace.turn()/2)
+		sleep(searching, pause/2+rand.N(pause/2)+s.pace.betweenTries())
 	}
 }
 

@@ -54,7 +54,7 @@ func (k Link[Up, Down]) Run(ctx context.Context, leader *Leader) error {
 		if k.Broken != nil {
 			k.Broken(err)
 		}
-		sleep(ctx, firstPause+leader.pace().turn())
+		sleep(ctx, firstPause+leader.pace().betweenTries())
 	}
 }
 
@@ -77,7 +77,7 @@ func (k Link[Up, Down]) greet(ctx context.Context, conn grpc.ClientConnInterface
 }
 
 func (k Link[Up, Down]) runStream(ctx context.Context, leader *Leader) error {
-	opened, closeStream, err := Open(ctx, leader, tryTimeout, k.greet)
+	opened, closeStream, err := Open(ctx, leader, leader.pace().Of(tryTimeout), k.greet)
 	defer closeStream()
 	if err != nil {
 		return err
@@ -122,12 +122,12 @@ func Listen[Down any](receive func() (*Down, error), closeStream func(), handle 
 }
 
 func listen[Down any](receive func() (*Down, error), closeStream func(), pace func() Pace, handle func(*Down) error) error {
-	watchdog := time.AfterFunc(pace().Of(silenceLimit), closeStream)
+	watchdog := time.AfterFunc(pace().OfLeader(silenceLimit), closeStream)
 	defer watchdog.Stop()
 	for {
 		message, err := receive()
 		if inTime := watchdog.Stop(); err != nil && !inTime {
-			return status.Errorf(codes.Unavailable, "the leader was silent for %v", pace().Of(silenceLimit))
+			return status.Errorf(codes.Unavailable, "the leader was silent for %v", pace().OfLeader(silenceLimit))
 		}
 		if err != nil {
 			return brokenIfEnded(err)
@@ -135,7 +135,7 @@ func listen[Down any](receive func() (*Down, error), closeStream func(), pace fu
 		if err := handle(message); err != nil {
 			return err
 		}
-		watchdog.Reset(pace().Of(silenceLimit))
+		watchdog.Reset(pace().OfLeader(silenceLimit))
 	}
 }
 

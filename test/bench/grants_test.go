@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/failover"
 	"github.com/heddle/heddle/internal/identity"
@@ -102,11 +104,16 @@ func startCrowd(t *testing.T, c *harness.Cluster, load peers.Load, lifetime time
 			c.Await("the nodes to join", func() bool { return players.welcomed.Load() > int64(i) })
 		}
 	}
+	var submitters errgroup.Group
+	submitters.SetLimit(4)
 	for range load.Applications {
-		_, err := c.Client.Submit(ctx, &heddlev1.ApplicationSpec{
-			Master: &heddlev1.Launch{Command: []string{"none"}}, MasterResources: units.Resources(128*units.MiB, 0), LargestContainer: crowdTask,
+		submitters.Go(func() error {
+			_, err := c.Client.Submit(ctx, &heddlev1.ApplicationSpec{
+				Master: &heddlev1.Launch{Command: []string{"none"}}, MasterResources: units.Resources(128*units.MiB, 0), LargestContainer: crowdTask,
+			})
+			return err
 		})
-		must(t, err)
 	}
+	must(t, submitters.Wait())
 	return players, stop
 }

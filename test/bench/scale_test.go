@@ -4,6 +4,7 @@ package bench
 
 import (
 	"flag"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -20,7 +21,7 @@ var (
 	scaleRush  = flag.Duration("scale.rush", 30*time.Second, "how long it then counts grants")
 	// These are what docs/resourcemanager.md advises for a large cluster.
 	scaleSettings = flag.String("scale.settings", "electionTimeout: 2s", "the ResourceManagers' settings, as YAML")
-	scaleLimit    = flag.String("scale.gomemlimit", "750MiB", "their GOMEMLIMIT, or off")
+	scaleLimit    = flag.String("scale.gomemlimit", "850MiB", "their GOMEMLIMIT, or off")
 )
 
 const (
@@ -35,6 +36,7 @@ const (
 // this process, and so competes with the ResourceManagers for the CPUs. It needs
 // four open files for each node.
 func TestScale(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // The crowd's memory is not at issue, but its CPU time is.
 	c := harness.New(t).WithEnv("GOMEMLIMIT=" + *scaleLimit).StartDev(harness.DevOptions{ResourceManagers: 3, Nodes: harness.NoNodes, RMSettings: *scaleSettings})
 	players, _ := startCrowd(t, c, peers.Load{Nodes: *scaleNodes, PerNode: containersPerNode, Applications: *scaleNodes / nodesPerMaster}, time.Minute)
 	trial := &scaleTrial{Cluster: c, players: players, containers: int64(*scaleNodes) * containersPerNode}

@@ -72,7 +72,7 @@ type Leader struct {
 	// patience is measured by it, so nobody is blamed for the leader's absence.
 	awake                               time.Duration
 	checked, balanced, reviewed, tidied time.Duration
-	suspected, nodesChanged             time.Duration
+	suspected, returned, nodesChanged   time.Duration
 	suspecting, impossibleUnseen        bool
 
 	nodes        map[string]*node
@@ -81,9 +81,9 @@ type Leader struct {
 	totals       Totals
 
 	// These have news, which Flush passes on.
-	staleNodes, unsentNodes  worklist[string]
-	staleApps, unsentMasters worklist[uint64]
-	unsentStatus             worklist[uint64]
+	staleNodes, unsentNodes, unhurriedNodes worklist[string]
+	staleApps, unsentMasters                worklist[uint64]
+	unsentStatus                            worklist[uint64]
 }
 
 // New takes the lead. Everything committed in earlier terms must have been applied to s.
@@ -123,7 +123,7 @@ func (l *Leader) Advance(now time.Time) {
 	const stall = 5 * Tick
 	l.awake += min(max(now.Sub(l.now), 0), stall)
 	l.now = now
-	if l.awake-l.checked >= 2*Tick {
+	if l.awake-l.checked >= l.Pace().Of(2*Tick) {
 		l.checked = l.awake
 		l.checkLiveness()
 	}
@@ -150,6 +150,7 @@ func (l *Leader) Flush() []*statepb.Command {
 	if l.awake-l.balanced >= 2*Tick {
 		l.balanced = l.awake
 		l.rebalance()
+		l.unhurriedNodes.drain(l.unsentNodes.add)
 		for _, watches := range state.InOrder(l.watches) {
 			l.unsentStatus.add(watches[0].number) // What it waits for may have changed.
 		}

@@ -18,11 +18,21 @@ const (
 	// to be fetched and started.
 	launchFactor = 6
 	keepLostFor  = 24 * time.Hour
+	passPerPace  = 7 * time.Millisecond
 )
 
 // Pace is that of the links of nodes and ApplicationMasters. It does not quicken
 // within a term, so nobody is held to a pace they have yet to hear of.
 func (l *Leader) Pace() failover.Pace { return max(l.pace, 1) }
+
+// ShortestPass is the least time that an owner should leave between flushes. On a
+// large cluster news never stops, and each would otherwise get a Raft entry of its own.
+func (l *Leader) ShortestPass() time.Duration { return time.Duration(l.Pace()-1) * passPerPace }
+
+// The timeouts follow the pace, since the peers are told to take that much longer
+// over connecting again.
+func (l *Leader) nodeTimeout() time.Duration   { return l.Pace().Of(l.config.NodeTimeout) }
+func (l *Leader) masterTimeout() time.Duration { return l.Pace().Of(l.config.MasterTimeout) }
 
 func (l *Leader) checkLiveness() {
 	l.pace = max(l.pace, l.paceNeeded())
@@ -54,18 +64,20 @@ func (l *Leader) checkSelf() {
 	for name, n := range l.nodes {
 		if record := l.state.Node(name); record != nil && !record.IsLost() {
 			live++
-			if l.awake-n.heard >= l.config.NodeTimeout/2 {
+			if l.awake-n.heard >= l.nodeTimeout()/2 {
 				silent++
 			}
 		}
 	}
 	suspecting := silent >= 2 && 2*silent > live
-	if suspecting {
+	// While a crowd is still connecting again, the silence of the rest proves nothing.
+	gathering := l.Pace() > 1 && 100*silent > live && l.returned != 0 && l.awake-l.returned < l.config.NodeTimeout
+	if suspecting || gathering {
 		l.suspected = l.awake
 	}
 	if suspecting && !l.suspecting {
 		l.config.Log.Warn("most nodes are silent; waiting longer in case the fault is here",
-			"silent", silent, "nodes", live, "atMost", suspicionFactor*l.config.NodeTimeout)
+			"silent", silent, "nodes", live, "atMost", suspicionFactor*l.nodeTimeout())
 	}
 	l.suspecting = suspecting
 }
@@ -74,8 +86,8 @@ func (l *Leader) checkSelf() {
 // suspicion ends, those who are slow to come back get half a timeout more.
 func (l *Leader) overdue(heard, timeout time.Duration) bool {
 	silence := l.awake - heard
-	inDoubt := l.suspected != 0 && l.awake-l.suspected < l.config.NodeTimeout/2
-	return silence >= timeout && (!inDoubt || silence >= max(timeout, suspicionFactor*l.config.NodeTimeout))
+	inDoubt := l.suspected != 0 && l.awake-l.suspected < l.nodeTimeout()/2
+	return silence >= timeout && (!inDoubt || silence >= max(timeout, suspicionFactor*l.nodeTimeout()))
 }
 
 func (l *Leader) checkNode(record *state.Node) {
@@ -84,7 +96,7 @@ func (l *Leader) checkNode(record *state.Node) {
 		n.quiet = true
 		l.staleNodes.add(n.name)
 	}
-	if n.losing || !l.overdue(n.heard, l.config.NodeTimeout) {
+	if n.losing || !l.overdue(n.heard, l.nodeTimeout()) {
 		return
 	}
 	n.losing = true
@@ -105,7 +117,7 @@ func (l *Leader) checkMaster(app *application) {
 		return
 	}
 	switch launchTimeout := launchFactor * l.config.MasterTimeout * time.Duration(app.Attempt); {
-	case app.Connected && l.overdue(app.heard, l.config.MasterTimeout):
+	case app.Connected && l.overdue(app.heard, l.masterTimeout()):
 		l.replace(app, "was given up: "+l.silentSince(app.heard), statepb.Blame_BLAME_CLUSTER)
 	case !app.Connected && l.overdue(app.heard, launchTimeout) && !l.node(app.MasterNode).quiet:
 		l.replace(app, fmt.Sprintf("did not connect to the ResourceManager within %v", launchTimeout), statepb.Blame_BLAME_MASTER)

@@ -131,3 +131,25 @@ func TestMasterIsRequeuedWhenALossLeavesNoRoomForTasks(t *testing.T) {
 	r.pass(timeout)
 	r.require(oldest.IsLive(1) && youngest.Master == 0 && youngest.Failures+youngest.Losses == 0, "the youngest is %v", youngest)
 }
+
+func TestLargeClusterWaitsLongerAndWhileItsNodesComeBack(t *testing.T) {
+	r := newRig(t, 10)
+	r.pace = 2
+	delete(r.beats, "node-10")
+	r.pass(2*timeout - time.Second)
+	r.wantLost(0)
+	r.pass(2 * time.Second)
+	r.wantLost(1)
+
+	late := []string{"node-1", "node-2", "node-3", "node-4"}
+	for _, name := range late {
+		delete(r.beats, name)
+	}
+	for _, name := range late[1:] {
+		r.pass(timeout - time.Second)
+		r.addNode(name, "state")
+	}
+	r.wantLost(1)
+	r.pass(2*timeout + time.Second)
+	r.wantLost(2)
+}

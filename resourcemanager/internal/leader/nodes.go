@@ -66,7 +66,9 @@ func (l *Leader) ConnectNode(name string, hello *heddlev1.NodeHello, stream Stre
 	}
 	l.closeNode(n.link, status.Errorf(codes.Unavailable, "a newer stream of node %s has replaced this one", name))
 	link := &NodeLink{node: n, stream: stream, stateID: hello.GetStateId()}
-	n.link = link
+	if n.link = link; n.quiet {
+		l.returned = l.awake
+	}
 	l.hearNode(n)
 	l.setHealth(n, hello.GetHealth())
 	op := &statepb.Join{Node: name, Hello: proto.CloneOf(hello)}
@@ -127,9 +129,7 @@ func (l *Leader) NodeReport(link *NodeLink, report *heddlev1.NodeReport) {
 		op := &statepb.Exit{Node: n.name, Exit: trimExit(exit)}
 		l.propose(&statepb.Operation{Kind: &statepb.Operation_Exit{Exit: op}}, func(outcome state.Outcome) {
 			if outcome.Err == nil {
-				l.order(n.name, func(orders *heddlev1.NodeOrders) {
-					orders.Acknowledged = append(orders.Acknowledged, exit.GetContainerId())
-				})
+				l.acknowledge(n, exit.GetContainerId())
 			}
 		})
 	}
@@ -174,15 +174,31 @@ func (l *Leader) setHealth(n *node, health *heddlev1.NodeHealth) {
 // order adds to a node's next message. One that is not connected will learn the
 // same from its welcome.
 func (l *Leader) order(name string, add func(*heddlev1.NodeOrders)) {
-	n := l.nodes[name]
-	if n == nil || !n.isWelcomed() {
-		return
-	}
-	if n.link.unsent == nil {
-		n.link.unsent = new(heddlev1.NodeOrders)
+	if n := l.nodes[name]; n != nil && n.isWelcomed() {
+		add(n.link.next())
 		l.unsentNodes.add(name)
 	}
-	add(n.link.unsent)
+}
+
+// acknowledge lets a node forget an exit. On a large cluster that waits a moment,
+// to share a message with the grant that fills the room.
+func (l *Leader) acknowledge(n *node, container uint64) {
+	if !n.isWelcomed() {
+		return
+	}
+	orders := n.link.next()
+	if orders.Acknowledged = append(orders.Acknowledged, container); l.Pace() > 1 {
+		l.unhurriedNodes.add(n.name)
+	} else {
+		l.unsentNodes.add(n.name)
+	}
+}
+
+func (link *NodeLink) next() *heddlev1.NodeOrders {
+	if link.unsent == nil {
+		link.unsent = new(heddlev1.NodeOrders)
+	}
+	return link.unsent
 }
 
 func (l *Leader) sendToNode(name string) {

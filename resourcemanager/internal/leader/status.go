@@ -65,7 +65,7 @@ func (l *Leader) waiting(app *application) string {
 	case app.Master != 0 && l.node(app.MasterNode).quiet && silent:
 		return fmt.Sprintf("its ApplicationMaster and that one's node, %s, are silent", app.MasterNode)
 	case app.Master != 0 && app.Connected && silent:
-		return fmt.Sprintf("its ApplicationMaster on %s is silent, and will be replaced after %v", app.MasterNode, l.config.MasterTimeout)
+		return fmt.Sprintf("its ApplicationMaster on %s is silent, and will be replaced after %v", app.MasterNode, l.masterTimeout())
 	case app.Master != 0 && !app.Connected && silent:
 		return fmt.Sprintf("its ApplicationMaster is still starting on %s", app.MasterNode)
 	case app.Master == 0 && !app.NeedsMaster() && l.awake-app.notBefore >= quietAfter:

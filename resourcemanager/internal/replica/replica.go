@@ -62,14 +62,17 @@ func (r *Replica) Run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		}
+		began := time.Now()
 		if r.leader != nil {
-			r.leader.Advance(time.Now())
+			r.leader.Advance(began)
 		}
 		task()
 		for range len(r.tasks) {
 			(<-r.tasks)()
 		}
-		r.flush()
+		if r.flush(); r.leader != nil {
+			time.Sleep(r.leader.ShortestPass() - time.Since(began))
+		}
 	}
 	return r.failure
 }

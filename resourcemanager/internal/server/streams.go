@@ -98,7 +98,7 @@ func (o *outbox[Message]) pump(ctx context.Context, send func(*Message) error) e
 		if closed {
 			return cause
 		}
-		heartbeat.Reset(failover.Pace(o.pace.Load()).Of(failover.LeaderHeartbeat))
+		heartbeat.Reset(failover.Pace(o.pace.Load()).OfLeader(failover.LeaderHeartbeat))
 	}
 }
 
