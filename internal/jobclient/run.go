@@ -71,29 +71,3 @@ func (h *Handle) follow(interrupted, abandoned context.Context) error {
 	killer.Wait()
 	return err
 }
-
-// interruptions returns a context that ends with the first signal, or with ctx,
-// and one that ends with the next.
-func interruptions(ctx context.Context) (first, second context.Context, stop func()) {
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	first, endFirst := context.WithCancel(ctx)
-	second, endSecond := context.WithCancelCause(context.WithoutCancel(ctx))
-	go func() {
-		select {
-		case <-signals:
-			endFirst()
-		case <-first.Done():
-		}
-		select {
-		case <-signals:
-			endSecond(errors.New("interrupted again"))
-		case <-second.Done():
-		}
-	}()
-	return first, second, func() {
-		signal.Stop(signals)
-		endFirst()
-		endSecond(nil)
-	}
-}
