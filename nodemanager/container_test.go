@@ -142,6 +142,21 @@ func TestTokens(t *testing.T) {
 	}
 }
 
+func TestPortsAreOnlyForAContainerThatWaitsToStart(t *testing.T) {
+	r := startRig(t)
+	grant := r.Grant(appA, units.GiB)
+	reserve := func(application string) error {
+		_, err := r.as(application).ReservePorts(r.Context(), &heddlev1.ReservePortsRequest{ContainerId: grant.GetId(), Count: 1})
+		return err
+	}
+	r.Assign(grant)
+	r.must(reserve(appA))
+	wantCode(t, "ports for another's container", reserve(appB), codes.PermissionDenied)
+	r.Revoke(grant)
+	r.wantExit(grant, revoked, 0)
+	wantCode(t, "ports for a container that has ended", reserve(appA), codes.FailedPrecondition)
+}
+
 func TestTokenMayOvertakeItsGrant(t *testing.T) {
 	r := newRig(t)
 	r.run()

@@ -23,25 +23,53 @@ func (m *Manager) Start(ctx context.Context, caller identity.Identity, request *
 	if !ok {
 		return status.Error(codes.PermissionDenied, "this is not a container token")
 	}
+	var started *container
+	refusal := m.whenGranted(ctx, id, func(c *container) (refusal error) {
+		started, refusal = m.spend(c, caller, request)
+		return refusal
+	})
+	if started != nil {
+		// Only an answer that a restart would not contradict is given.
+		if err := await(ctx, started.recorded); err != nil {
+			return status.FromContextError(err).Err()
+		}
+	}
+	return refusal
+}
+
+// RequireUnstarted refuses a container unless it is the application's and waits
+// for its token. Its errors are gRPC's.
+func (m *Manager) RequireUnstarted(ctx context.Context, application string, id uint64) error {
+	return m.whenGranted(ctx, id, func(c *container) error {
+		switch {
+		case c.application.id != application:
+			return status.Errorf(codes.PermissionDenied, "container %d does not belong to %s", id, application)
+		case c.started || c.exit != nil:
+			return status.Errorf(codes.FailedPrecondition, "container %d has already started or ended", id)
+		default:
+			return nil
+		}
+	})
+}
+
+// whenGranted waits for a container's grant, and calls use with the lock held.
+func (m *Manager) whenGranted(ctx context.Context, id uint64, use func(*container) error) error {
 	patience, cancel := context.WithTimeout(ctx, grantPatience)
 	defer cancel()
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	for {
-		m.mu.Lock()
-		assigned, connected := m.assigned, time.Since(m.heard) < 3*failover.LeaderHeartbeat
-		c, refusal := m.spend(id, caller, request)
-		m.mu.Unlock()
-		switch {
+		switch c := m.containers[id]; {
+		case m.closed:
+			return status.Errorf(codes.Unavailable, "node %s is stopping", m.config.Node.Name)
 		case c != nil:
-			// Only an answer that a restart would not contradict is given.
-			if err := await(ctx, c.recorded); err != nil {
-				return status.FromContextError(err).Err()
-			}
-			return refusal
-		case refusal != nil:
-			return refusal
+			return use(c)
 		case patience.Err() == nil:
+			assigned := m.assigned
+			m.mu.Unlock()
 			_ = await(patience, assigned)
-		case connected:
+			m.mu.Lock()
+		case time.Since(m.heard) < 3*failover.LeaderHeartbeat:
 			return status.Errorf(codes.FailedPrecondition, "container %d is not granted on node %s", id, m.config.Node.Name)
 		default:
 			return status.Errorf(codes.Unavailable, "node %s has not heard from a ResourceManager of container %d", m.config.Node.Name, id)
@@ -49,23 +77,17 @@ func (m *Manager) Start(ctx context.Context, caller identity.Identity, request *
 	}
 }
 
-// spend returns the container if it has been started, now or before, and neither
-// that nor an error if its grant has not come.
-func (m *Manager) spend(id uint64, caller identity.Identity, request *heddlev1.StartContainerRequest) (*container, error) {
-	c := m.containers[id]
+// spend returns the container if it has been started, now or before.
+func (m *Manager) spend(c *container, caller identity.Identity, request *heddlev1.StartContainerRequest) (*container, error) {
 	signedWith := func(key []byte) bool { return identity.TokenKey(key).Verify(request.GetToken(), c.grant) }
 	switch {
-	case m.closed:
-		return nil, status.Errorf(codes.Unavailable, "node %s is stopping", m.config.Node.Name)
-	case c == nil:
-		return nil, nil
 	case c.application.id != caller.Name,
 		c.grant != nil && (c.grant.GetAttempt() != caller.Attempt || !slices.ContainsFunc(m.tokenKeys, signedWith)):
-		return nil, status.Errorf(codes.PermissionDenied, "the token is not valid for container %d and attempt %d of %s", id, caller.Attempt, caller)
+		return nil, status.Errorf(codes.PermissionDenied, "the token is not valid for container %d and attempt %d of %s", c.id, caller.Attempt, caller)
 	case c.started:
-		return c, status.Errorf(codes.AlreadyExists, "container %d has been started before", id)
+		return c, status.Errorf(codes.AlreadyExists, "container %d has been started before", c.id)
 	case c.exit != nil:
-		return nil, status.Errorf(codes.FailedPrecondition, "container %d has ended: %s", id, c.exit.GetDiagnostics())
+		return nil, status.Errorf(codes.FailedPrecondition, "container %d has ended: %s", c.id, c.exit.GetDiagnostics())
 	}
 	m.start(c, request.GetLaunch(), request.GetCredentials())
 	return c, nil

@@ -43,7 +43,12 @@ func (s *service) ReservePorts(ctx context.Context, request *heddlev1.ReservePor
 	if count := request.GetCount(); count == 0 || count > maxContainerPorts {
 		return nil, status.Errorf(codes.InvalidArgument, "a container may have from 1 to %d ports, not %d", maxContainerPorts, count)
 	}
-	ports, err := s.ports.reserve(rpc.Caller(ctx).Name, request.GetContainerId(), int(request.GetCount()))
+	// Otherwise the credentials of ended applications could hold all of a node's ports.
+	application := rpc.Caller(ctx).Name
+	if err := s.Containers.RequireUnstarted(ctx, application, request.GetContainerId()); err != nil {
+		return nil, err
+	}
+	ports, err := s.ports.reserve(application, request.GetContainerId(), int(request.GetCount()))
 	return &heddlev1.ReservePortsResponse{Ports: ports}, err
 }
 
