@@ -37,7 +37,7 @@ func (h history) String() string {
 }
 
 // errSuperseded means that the cluster was recovered without this member.
-var errSuperseded = errors.New("empty dataDir, set join: true, and add this ResourceManager again")
+var errSuperseded = errors.New("without this ResourceManager")
 
 // A greeting goes each way on a connection before Raft has it, the dialler's first.
 type greeting struct {
@@ -51,7 +51,7 @@ type greeting struct {
 func (g greeting) accepts(theirs greeting, peer string) error {
 	switch {
 	case theirs.History.Recovered > g.History.Recovered:
-		return fmt.Errorf("%s belongs to a cluster that was %s, after this data was written: %w", peer, theirs.History, errSuperseded)
+		return fmt.Errorf("%s belongs to a cluster that was %s %w", peer, theirs.History, errSuperseded)
 	case theirs.History != g.History:
 		return fmt.Errorf("%s belongs to a cluster %s, and this ResourceManager to one %s", peer, theirs.History, g.History)
 	default:

@@ -118,7 +118,7 @@ func (s *streamLayer) Dial(target raft.ServerAddress, _ time.Duration) (net.Conn
 func (s *streamLayer) stopIfSuperseded(err error) {
 	if errors.Is(err, errSuperseded) {
 		select {
-		case s.superseded <- err:
+		case s.superseded <- fmt.Errorf("%w: on this host, empty %s and set join: true, and then run heddle cluster add", err, s.config.Dir):
 		default:
 		}
 	}
