@@ -9,7 +9,10 @@ import (
 )
 
 func (l *link) inspector() checkup.Inspector {
-	return checkup.Inspector{Credentials: l.credentials, Store: checkup.ClusterStore{Store: l.stores, Root: l.store}, Own: l.inspect}
+	return checkup.Inspector{
+		Credentials: l.credentials, KeyFiles: []string{l.config.Credentials, l.config.HTTP.Certificate},
+		Store: checkup.ClusterStore{Store: l.stores, Root: l.store}, Own: l.inspect,
+	}
 }
 
 func (l *link) inspect(ctx context.Context, subject string) []*heddlev1.Finding {

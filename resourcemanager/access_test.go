@@ -1,6 +1,7 @@
 package resourcemanager_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -68,6 +69,7 @@ func TestOnlyOwnersAndAdminsTouchAnApplication(t *testing.T) {
 	for _, line := range []string{
 		"user=ada action=Submit target=" + first + " outcome=OK",
 		"user=grace action=KillApplication target=" + first + " outcome=PermissionDenied",
+		"user=grace action=ReadLogs target=" + first + " outcome=PermissionDenied",
 		"user=root action=KillApplication target=" + second + " outcome=OK",
 	} {
 		if !strings.Contains(string(written), "msg=audit "+line) {
@@ -213,4 +215,21 @@ func TestLimitsOnSubmissionsAndFiles(t *testing.T) {
 		return stream.CloseAndRecv()
 	})
 	wantRefusal(t, err, codes.ResourceExhausted, "maxFileSize")
+}
+
+func TestTokensFollowTheSigningKey(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1)
+	n := c.addNode("node-1")
+	c.submit(newSpec("steady"))
+	m := n.nextMaster()
+	m.obtain(1)
+	check(t, errors.Join(c.pki.AddKey(), c.pki.UseKey()))
+	keys, err := c.pki.PEM()
+	check(t, err)
+	writeFile(t, c.voters[0].config.Authority, string(keys))
+	c.eventually("the node has the new key", func() bool { return bytes.Equal(n.tokenKey(), c.pki.TokenKey("node-1")) })
+	if grant := m.obtain(1)[0]; !n.tokenKey().Verify(grant.GetToken(), grant.GetContainer()) {
+		t.Error("a token is signed with the key that is to be retired")
+	}
 }

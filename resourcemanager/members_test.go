@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/identity/identitytest"
 	"github.com/heddle/heddle/resourcemanager"
 )
 
@@ -201,6 +202,14 @@ func TestSurvivorRecoversFromALostQuorum(t *testing.T) {
 	}
 	_, err := c.client.Application(c.ctx, forgotten)
 	wantErrorText(t, err, "knows no application")
+
+	// A start that forgets join leaves the emptied folder fit for one that has it.
+	back := lost[0]
+	back.config.DataDir = t.TempDir()
+	c.wantRunToFail(back.config, "empty "+back.config.DataDir+" and set join: true")
+	back.config.Join = true
+	c.start(back)
+	check(t, c.add(back))
 }
 
 func TestSnapshotIsRestoredAndNothingRunsTwice(t *testing.T) {
@@ -257,17 +266,17 @@ func TestSnapshotIsRestoredAndNothingRunsTwice(t *testing.T) {
 func TestResourceManagersThatDisagreeAreFound(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 1, adaIsAdmin)
-	differences := func() (problems []string) {
+	problemsOf := func(kind string) (problems []string) {
 		check(t, c.client.Examine(c.ctx, func(part *heddlev1.Examination) {
 			for _, finding := range part.GetFindings() {
-				if finding.GetCheck() == "configuration" && finding.GetProblem() != "" {
+				if finding.GetCheck() == kind && finding.GetProblem() != "" {
 					problems = append(problems, finding.GetProblem())
 				}
 			}
 		}))
 		return problems
 	}
-	if problems := differences(); len(problems) > 0 {
+	if problems := problemsOf("configuration"); len(problems) > 0 {
 		t.Errorf("alone: %q", problems)
 	}
 	odd := c.newcomer()
@@ -279,8 +288,12 @@ func TestResourceManagersThatDisagreeAreFound(t *testing.T) {
 	odd.config.Admins, odd.config.ProxyUsers = []string{"grace", "ada"}, map[string][]string{"airflow": {"*"}}
 	c.start(odd)
 	check(t, c.add(odd))
-	problems := strings.Join(differences(), "\n")
-	for _, want := range []string{"[ada grace]", "[airflow:[*]]", "key 2 is trusted too"} {
+	problems := strings.Join(problemsOf("configuration"), "\n")
+	foreign, err := identitytest.New(t).PEM()
+	check(t, err)
+	writeFile(t, odd.config.Authority, string(foreign))
+	problems += strings.Join(problemsOf("certificates"), "\n")
+	for _, want := range []string{"[ada grace]", "[airflow:[*]]", "key 2 is trusted too", "the authority of another cluster"} {
 		if !strings.Contains(problems, want) {
 			t.Errorf("%q is not among:\n%s", want, problems)
 		}

@@ -52,6 +52,8 @@ func (p *process) open() (err error) {
 	if err != nil {
 		return fmt.Errorf("store: %w", err)
 	}
+	p.AuthorityFile = p.config.Authority
+	p.KeyFiles = []string{p.config.Credentials, p.config.Authority, p.config.HTTP.Certificate}
 	p.Admins, p.ProxyUsers = p.config.Admins, p.config.ProxyUsers
 	p.MaxSubmissionsPerHour, p.MaxFileSize = p.config.MaxSubmissionsPerHour, p.config.MaxFileSize
 	p.stores = storage.New(os.Getenv)

@@ -95,7 +95,7 @@ func (p *process) serve(ctx context.Context, listener net.Listener, endpoint ser
 		}
 	})
 	group.Go(func() error {
-		p.FollowAuthority(ctx, p.config.Authority)
+		p.FollowAuthority(ctx)
 		return nil
 	})
 	if p.httpListener != nil {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/resourcemanager"
 )
 
 func authorityCommand() *cobra.Command {
@@ -33,7 +32,7 @@ func authorityCommand() *cobra.Command {
 			"Replace your backup of it too."},
 	} {
 		group.AddCommand(&cobra.Command{Use: step.use, Short: step.short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
-			config, err := resourcemanager.LoadConfig(*configPath)
+			config, err := loadManagerConfig(*configPath)
 			if err != nil {
 				return err
 			}

@@ -79,12 +79,12 @@ func (d *doctor) checkResourceManager(path string) {
 	}
 	// Its certificate cannot expire, since it renews that itself.
 	own, err := identity.Load(config.Credentials, identity.ResourceManager)
-	d.note(checkup.Certificates.Judge(config.Credentials, err, reissueFix), judgeSecret(config.Credentials))
+	d.note(checkup.Certificates.Judge(config.Credentials, err, reissueFix), checkup.Secret(config.Credentials, config.Credentials))
 	authority, err := identity.LoadAuthority(config.Authority)
 	if err == nil && own != nil && !authority.Issued(own) {
 		err = fmt.Errorf("it belongs to another cluster than %s", config.Credentials)
 	}
-	d.note(checkup.Certificates.Judge(config.Authority, err, reissueFix), judgeSecret(config.Authority))
+	d.note(checkup.Certificates.Judge(config.Authority, err, reissueFix), checkup.Secret(config.Authority, config.Authority))
 	var others []string
 	for _, member := range config.ResourceManagers {
 		if own == nil || member.Name != own.Name {
@@ -109,14 +109,7 @@ func (d *doctor) checkNodeManager(path string) {
 
 // checkCredentials reports whether what was loaded from path can be used.
 func (d *doctor) checkCredentials(path string, own *identity.Credentials, err error) bool {
-	return d.note(checkup.Certificates.Judge(path, err, reissueFix)) && d.note(judgeSecret(path), checkup.Expiry(path, own.Holder().Expires, time.Now()))
-}
-
-func judgeSecret(path string) *heddlev1.Finding {
-	if info, err := os.Stat(path); err == nil && info.Mode()&0o077 != 0 {
-		return checkup.Certificates.Warn(path, "other accounts can read the key in it", "Run chmod 600 on it.")
-	}
-	return nil
+	return d.note(checkup.Certificates.Judge(path, err, reissueFix)) && d.note(checkup.Secret(path, path), checkup.Expiry(path, own.Holder().Expires, time.Now()))
 }
 
 func (d *doctor) checkStore(url string) {
@@ -150,6 +143,8 @@ func (d *doctor) checkCluster(path string) {
 		err = d.examine(client)
 	}
 	switch {
+	case errors.Is(err, identity.ErrRetiredKey):
+		d.note(checkup.Certificates.Judge(config.Credentials, err, reissueFix))
 	case errors.Is(err, api.ErrNoLeader):
 		d.note(checkup.Members.Fail("the cluster", err.Error(),
 			"Start a majority of the ResourceManagers. On a host where one will not start, run heddle doctor --resourcemanager FILE."))

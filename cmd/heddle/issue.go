@@ -64,7 +64,7 @@ func issueResourceManagerCommand(configPath *string) *cobra.Command {
 
 // issueInto writes to dir what add enrols in the cluster of a ResourceManager's file.
 func issueInto(dir, configPath, dataDir string, add func(*enrolment) error) error {
-	config, err := resourcemanager.LoadConfig(configPath)
+	config, err := loadManagerConfig(configPath)
 	if err != nil {
 		return err
 	}

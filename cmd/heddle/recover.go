@@ -32,7 +32,7 @@ func restoreCommand() *cobra.Command {
 func refoundCommand(command *cobra.Command, refound func(context.Context, resourcemanager.Config, []string) error) *cobra.Command {
 	path := command.Flags().String("config", resourceManagerFile, "the ResourceManager's YAML `file`")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		config, err := resourcemanager.LoadConfig(*path)
+		config, err := loadManagerConfig(*path)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +17,15 @@ func resourceManagerCommand() *cobra.Command {
 	command := serviceCommand("resourcemanager", "Run a ResourceManager in the foreground", resourcemanager.LoadConfig, resourcemanager.Run)
 	command.AddCommand(recoverCommand(), restoreCommand())
 	return command
+}
+
+// loadManagerConfig is for the commands whose --config has a default.
+func loadManagerConfig(path string) (resourcemanager.Config, error) {
+	config, err := resourcemanager.LoadConfig(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = fmt.Errorf("%w: run this on a ResourceManager's host, and name its file with --config", err)
+	}
+	return config, err
 }
 
 func nodeManagerCommand() *cobra.Command {

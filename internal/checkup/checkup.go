@@ -5,6 +5,7 @@ package checkup
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -116,4 +117,12 @@ func Expiry(subject string, expires, now time.Time) *heddlev1.Finding {
 	default:
 		return Certificates.Pass(subject)
 	}
+}
+
+// Secret finds fault with a key's file that other accounts can read, and is otherwise nil.
+func Secret(subject, path string) *heddlev1.Finding {
+	if info, err := os.Stat(path); err == nil && info.Mode()&0o077 != 0 {
+		return Certificates.Warn(subject, "other accounts can read the key in "+path, "Run chmod 600 on that file.")
+	}
+	return nil
 }

@@ -16,6 +16,8 @@ type Inspector struct {
 	heddlev1.UnsafeInspectionServiceServer
 	Credentials *identity.Credentials
 	Store       ClusterStore
+	// KeyFiles must be closed to other accounts.
+	KeyFiles []string
 	// Shared, if set, returns the settings that others of its kind must have too.
 	Shared func() map[string]string
 	// Own makes the checks that only this kind of service has.
@@ -28,6 +30,11 @@ func (i Inspector) Inspect(ctx context.Context, request *heddlev1.InspectRequest
 	inspection := &heddlev1.Inspection{
 		Name: i.Credentials.Name, Release: version.Release(), Clock: timestamppb.New(now),
 		Findings: append(i.Own(ctx, subject), Expiry(subject, i.Credentials.Holder().Expires, now)),
+	}
+	for _, path := range i.KeyFiles {
+		if open := Secret(subject, path); open != nil {
+			inspection.Findings = append(inspection.Findings, open)
+		}
 	}
 	if i.Shared != nil {
 		inspection.SharedSettings = i.Shared()

@@ -182,12 +182,22 @@ func sleep(ctx context.Context, d time.Duration) {
 	}
 }
 
+// A shutOutError is still [ErrNoLeader], since it rests on the word of a server
+// that could not be verified, but it sends nobody looking for an outage.
+type shutOutError struct{}
+
+func (shutOutError) Error() string   { return identity.ErrRetiredKey.Error() }
+func (shutOutError) Unwrap() []error { return []error{identity.ErrRetiredKey, ErrNoLeader} }
+
 func explain(asked []*asker) error {
 	lines := make([]string, len(asked))
 	for i, a := range asked {
 		reason := "no answer"
 		if a.failure != nil {
 			reason = status.Convert(a.failure).Message()
+		}
+		if strings.Contains(reason, identity.ErrRetiredKey.Error()) { // gRPC keeps only a handshake's text.
+			return shutOutError{}
 		}
 		lines[i] = fmt.Sprintf("\n  %s: %s", a.address, reason)
 	}

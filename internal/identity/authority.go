@@ -21,6 +21,9 @@ const (
 	ServiceLifetime = 10 * 365 * 24 * time.Hour
 	// Certificates are backdated so that a host whose clock is behind accepts them.
 	clockAllowance = time.Hour
+
+	tokenPurpose = "container tokens of "
+	sealPurpose  = "stored secrets"
 )
 
 // Authority signs a cluster's certificates. ResourceManagers hold it, because
@@ -57,15 +60,29 @@ func LoadAuthority(path string) (*Authority, error) {
 
 // Reload takes over the keys in a file of the same cluster.
 func (a *Authority) Reload(path string) error {
+	ring, err := a.readKeys(path)
+	if err == nil && ring.fingerprint != a.keys.Load().fingerprint {
+		a.keys.Store(ring)
+	}
+	return err
+}
+
+// CheckFile says why [Authority.Reload] would refuse a file.
+func (a *Authority) CheckFile(path string) error {
+	_, err := a.readKeys(path)
+	return err
+}
+
+func (a *Authority) readKeys(path string) (*keyring, error) {
 	loaded, err := LoadAuthority(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if !a.sameCluster(loaded.keys.Load().signer().certificate) {
-		return fmt.Errorf("%s now holds the authority of another cluster", path)
+	ring := loaded.keys.Load()
+	if !a.sameCluster(ring.signer().certificate) {
+		return nil, fmt.Errorf("%s now holds the authority of another cluster", path)
 	}
-	a.keys.Store(loaded.keys.Load())
-	return nil
+	return ring, nil
 }
 
 // PEM is the authority's certificates and secret keys.
@@ -147,17 +164,22 @@ func (a *Authority) sameCluster(certificate *x509.Certificate) bool {
 }
 
 // TokenKey derives the key of one node's container tokens. Every ResourceManager
-// derives the same one, so no secret has to be replicated.
+// derives the same one, so no secret has to be replicated. It changes with the
+// signing key, so callers must not keep it.
 func (a *Authority) TokenKey(node string) TokenKey {
-	return a.keys.Load().signer().derive("container tokens of " + node)
+	ring := a.keys.Load()
+	key, known := ring.tokenKeys.Load(node)
+	if !known {
+		key = TokenKey(ring.signer().derive(tokenPurpose + node))
+		ring.tokenKeys.Store(node, key)
+	}
+	return key.(TokenKey)
 }
 
 // TokenKeys is [Authority.TokenKey] for each key that may have signed a token.
 func (a *Authority) TokenKeys(node string) [][]byte {
-	return a.keys.Load().derive("container tokens of " + node)
+	return a.keys.Load().derive(tokenPurpose + node)
 }
-
-const sealPurpose = "stored secrets"
 
 // Seal encrypts secrets for storage.
 func (a *Authority) Seal(data []byte) []byte {

@@ -15,6 +15,9 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 )
 
+// ErrRetiredKey fails a handshake with a server that has moved on to another signing key.
+var ErrRetiredKey = errors.New("the signing key of these credentials has been retired: an admin can write new ones with heddle issue")
+
 // Credentials are one party's certificate and key, with whom it trusts. They are
 // safe for concurrent use.
 type Credentials struct {
@@ -148,6 +151,9 @@ func (c *Credentials) ClientTLS(server Role) *tls.Config {
 		// that a service can change its address without a new certificate.
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
+			if now.retiredBy(state.PeerCertificates) {
+				return ErrRetiredKey
+			}
 			leaf, bridges := state.PeerCertificates[0], x509.NewCertPool()
 			for _, bridge := range state.PeerCertificates[1:] {
 				bridges.AddCert(bridge)
@@ -162,6 +168,16 @@ func (c *Credentials) ClientTLS(server Role) *tls.Config {
 			return requireRole(leaf, server)
 		},
 	}
+}
+
+// retiredBy reports whether a server's chain claims to be of this cluster, and only
+// of later keys than the one that signed these credentials. One that still trusts
+// that key shows a bridge from it.
+func (s *standing) retiredBy(chain []*x509.Certificate) bool {
+	own := s.certificate.Leaf.Issuer
+	return !slices.ContainsFunc(chain, func(link *x509.Certificate) bool {
+		return !slices.Equal(link.Issuer.Organization, own.Organization) || keyNumber(link.Issuer) <= keyNumber(own)
+	})
 }
 
 func requireRole(certificate *x509.Certificate, roles ...Role) error {

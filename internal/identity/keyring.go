@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 	"time"
 )
 
@@ -47,6 +48,12 @@ func newSigningKey(cluster string, number int) (signingKey, error) {
 	return signingKey{certificate, secret, number}, err
 }
 
+// keyNumber is zero for a name that is not a signing key's.
+func keyNumber(name pkix.Name) int {
+	number, _ := strconv.Atoi(name.SerialNumber)
+	return number
+}
+
 // parseSigningKeys reads pairs of a certificate and its key.
 func parseSigningKeys(data []byte) (keys []signingKey, _ error) {
 	for {
@@ -70,8 +77,8 @@ func parseSigningKeys(data []byte) (keys []signingKey, _ error) {
 			return nil, err
 		}
 		secret, isEd25519 := parsed.(ed25519.PrivateKey)
-		number, err := strconv.Atoi(certificate.Subject.SerialNumber)
-		if err != nil || !isEd25519 || len(certificate.Subject.Organization) != 1 || !secret.Public().(ed25519.PublicKey).Equal(certificate.PublicKey) {
+		number := keyNumber(certificate.Subject)
+		if number < 1 || !isEd25519 || len(certificate.Subject.Organization) != 1 || !secret.Public().(ed25519.PublicKey).Equal(certificate.PublicKey) {
 			return nil, errors.New("it has a key that is not a signing key")
 		}
 		keys, data = append(keys, signingKey{certificate, secret, number}), rest
@@ -92,6 +99,8 @@ type keyring struct {
 	// certificates go into all credentials, after their own.
 	certificates [][]byte
 	fingerprint  string
+	// tokenKeys are the signer's, by node. Deriving one costs more than using it.
+	tokenKeys sync.Map
 }
 
 func (r *keyring) signer() signingKey { return r.keys[0] }
@@ -130,7 +139,7 @@ func (a *Authority) setKeys(keys ...signingKey) error {
 // apart accept all that each other make.
 func (a *Authority) AddKey() error {
 	keys := a.keys.Load().keys
-	if len(keys) > 1 {
+	if a.Rotating() {
 		return fmt.Errorf("a key is being replaced already: %s", a)
 	}
 	added, err := newSigningKey(keys[0].certificate.Subject.Organization[0], keys[0].number+1)
@@ -157,6 +166,9 @@ func (a *Authority) RetireKey() error {
 	}
 	return a.setKeys(keys[0])
 }
+
+// Rotating reports whether a key has been added, and the old one not yet retired.
+func (a *Authority) Rotating() bool { return len(a.keys.Load().keys) > 1 }
 
 // String describes the keys, without their secrets. It changes when they do.
 func (a *Authority) String() string {

@@ -2,6 +2,7 @@ package identity_test
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -46,6 +47,9 @@ func TestOnlyRetiringAKeyVoidsWhatItMade(t *testing.T) {
 			err := handshake(t, maker.client.ClientTLS(identity.ResourceManager), checker.server.ServerTLS(identity.User))
 			if want := max(i, j) < retired || min(i, j) >= used; (err == nil) != want {
 				t.Errorf("a client of step %d and a server of step %d: %v", i, j, err)
+			}
+			if want := i <= added && j == retired; errors.Is(err, identity.ErrRetiredKey) != want {
+				t.Errorf("a client of step %d is told by a server of step %d: %v", i, j, err)
 			}
 			want := i <= added && j < retired || i >= used && j > first
 			_, bearerErr := checker.authority.CheckBearer(maker.bearer, time.Now())

@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -59,7 +60,9 @@ func TestDoctorSaysWhatToFix(t *testing.T) {
 	first, _, _ = strings.Cut(first, "\n")
 	addNode("127.0.0.2", "misnamed/", "advertise: 127.0.0.2", "advertise: "+first)
 	awaitNodes(s, 3)
-	wantDiagnosis(s, asAdmin, 1, "failure store node localhost: does not see", "ok store node 127.0.0.1", "failure reachability node 127.0.0.2: cannot call it at "+first)
+	check(t, errors.Join(os.Chmod(s.Path("apart/nodemanager.pem"), 0o640), os.Chmod(s.Path(managerDir, "authority.pem"), 0o644)))
+	wantDiagnosis(s, asAdmin, 1, "warning certificates node localhost: nodemanager.pem", "warning certificates resourcemanager rm-1: authority.pem",
+		"failure store node localhost: does not see", "ok store node 127.0.0.1", "failure reachability node 127.0.0.2: cannot call it at "+first)
 	if left, err := filepath.Glob(s.Path("store/probe*")); err != nil || len(left) > 0 {
 		t.Errorf("left in the store: %q, %v", left, err)
 	}

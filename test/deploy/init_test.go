@@ -135,6 +135,7 @@ func TestInitKeepsSecretsAndRefusesMistakes(t *testing.T) {
 	if result := s.Run(append([]string{"init", "cluster"}, good...)...); result.Code != 1 || s.Read(authority) != key {
 		t.Errorf("init over a cluster: %v", result)
 	}
+	wantRefused(t, s.Run("issue", "user", "ada", "ada", "--config=absent.yaml"), "on a ResourceManager's host")
 	for mistake, says := range map[string]string{
 		"--rms=e":         "1, 3 or 5",
 		"--nodes=D":       "twice",

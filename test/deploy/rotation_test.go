@@ -49,11 +49,15 @@ func TestReplacingTheSigningKeyDisturbsNoJob(t *testing.T) {
 	stale := c.Write("stale/user.pem", c.Read("dev/user.pem"))
 	c.Write("stale/client.yaml", strings.ReplaceAll(c.Read(c.ClientFile()), c.Path("dev/user.pem"), stale))
 	c.MustRun("cluster", "status", "--cluster=stale/client.yaml")
+	wantDiagnosis(c.Sandbox, "--cluster="+c.ClientFile(), 0, "warning certificates the cluster: being replaced")
 	c.MustRun("renew")
 	step("retire-key")
-	if result := c.Run("cluster", "status", "--cluster=stale/client.yaml", "--patience=1s"); result.Code == 0 || !strings.Contains(result.Stderr, "certificate") {
+	if result := c.Run("cluster", "status", "--cluster=stale/client.yaml", "--patience=1s"); result.Code == 0 || !strings.Contains(result.Stderr, "has been retired") || strings.Contains(result.Stderr, "leading") {
 		t.Errorf("credentials from the retired key give %v", result)
 	}
+	c.Write("third", "")
+	finish("third", start("third"))
+	wantDiagnosis(c.Sandbox, "--cluster=stale/client.yaml", 1, "failure certificates "+stale+": has been retired")
 
 	// The files that the services were first given come from the retired key too.
 	for _, name := range []string{"node-1", "rm-1", "rm-2"} {

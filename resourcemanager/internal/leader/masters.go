@@ -114,11 +114,8 @@ func (l *Leader) masterWelcome(app *application) *heddlev1.MasterWelcome {
 }
 
 func (l *Leader) grantOf(c *state.Container) *heddlev1.Grant {
-	container, n := c.Public(), l.node(c.Node)
-	if n.tokenKey == nil {
-		n.tokenKey = l.config.TokenKey(c.Node)
-	}
-	return &heddlev1.Grant{Container: container, Token: n.tokenKey.Sign(container)}
+	container := c.Public()
+	return &heddlev1.Grant{Container: container, Token: l.config.TokenKey(c.Node).Sign(container)}
 }
 
 // MasterUpdate takes a later message of an ApplicationMaster's stream.

@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
@@ -25,8 +24,6 @@ type node struct {
 	health  *heddlev1.NodeHealth
 	planned plan
 	counted Totals
-	// tokenKey is kept from its first use, since deriving it costs more than signing.
-	tokenKey identity.TokenKey
 }
 
 // A NodeLink is one stream from a NodeManager.

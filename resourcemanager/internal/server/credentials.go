@@ -20,7 +20,7 @@ const reloadEvery = time.Second
 
 // FollowAuthority takes over each change to the authority's file, and renews
 // this ResourceManager's own credentials when that is due, until ctx ends.
-func (s *Server) FollowAuthority(ctx context.Context, path string) {
+func (s *Server) FollowAuthority(ctx context.Context) {
 	ticker := time.NewTicker(reloadEvery)
 	defer ticker.Stop()
 	for said := s.Authority.String(); ; {
@@ -29,7 +29,7 @@ func (s *Server) FollowAuthority(ctx context.Context, path string) {
 		case <-ctx.Done():
 			return
 		}
-		err := cmp.Or(s.Authority.Reload(path), s.Authority.Refresh(s.Credentials))
+		err := cmp.Or(s.Authority.Reload(s.AuthorityFile), s.Authority.Refresh(s.Credentials))
 		switch keys := s.Authority.String(); {
 		case err != nil && err.Error() != said:
 			said = err.Error()

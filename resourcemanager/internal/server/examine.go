@@ -25,9 +25,10 @@ const inspectionsAtOnce = 64
 
 func (s *Server) inspector() checkup.Inspector {
 	return checkup.Inspector{
-		Credentials: s.Credentials, Store: s.Probed, Shared: s.sharedSettings,
+		Credentials: s.Credentials, KeyFiles: s.KeyFiles, Store: s.Probed, Shared: s.sharedSettings,
 		Own: func(ctx context.Context, subject string) []*heddlev1.Finding {
 			return append(checkup.AllListening(ctx, subject, s.addresses()),
+				checkup.Certificates.Judge(subject, s.Authority.CheckFile(s.AuthorityFile), "Copy this cluster's authority.pem there, or it will not start again."),
 				checkup.Health.Judge(subject, checkup.Lasting(ctx, s.Ready), "Read its log, and check the disk under its dataDir."))
 		},
 	}
@@ -44,7 +45,12 @@ func (s *adminService) Examine(_ *heddlev1.ExamineRequest, stream grpc.ServerStr
 		if err != nil {
 			return err
 		}
-		if err := stream.Send(&heddlev1.Examination{Clock: timestamppb.Now(), Findings: judgeMembers(cluster, len(nodes))}); err != nil {
+		findings := judgeMembers(cluster, len(nodes))
+		if s.Authority.Rotating() {
+			findings = append(findings, checkup.Certificates.Warn("the cluster", "its signing key is being replaced: "+s.Authority.String(),
+				"Finish with heddle authority. Before retire-key, every user must run heddle renew, and the applications from before use-key must end."))
+		}
+		if err := stream.Send(&heddlev1.Examination{Clock: timestamppb.Now(), Findings: findings}); err != nil {
 			return err
 		}
 		var sending sync.Mutex

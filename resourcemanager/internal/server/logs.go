@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
@@ -39,6 +41,9 @@ type logReading struct {
 func (s clientService) ReadLogs(request *heddlev1.ReadLogsRequest, client grpc.ServerStreamingServer[heddlev1.LogChunk]) error {
 	ctx := client.Context()
 	if err := s.requireOwner(ctx, request.GetApplicationId()); err != nil {
+		if status.Code(err) == codes.PermissionDenied {
+			s.audit(ctx, "ReadLogs", request.GetApplicationId(), err)
+		}
 		return err
 	}
 	sources, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (leader.LogSources, error) {

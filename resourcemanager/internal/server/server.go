@@ -32,6 +32,10 @@ const writeBuffer = 4 << 10
 type Server struct {
 	Credentials *identity.Credentials
 	Authority   *identity.Authority
+	// AuthorityFile is followed for changes.
+	AuthorityFile string
+	// KeyFiles are all the files that hold its keys.
+	KeyFiles []string
 	// HTTPURLs are those that the configuration gives, by name.
 	HTTPURLs map[string]string
 	Raft     *consensus.Node
