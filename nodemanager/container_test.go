@@ -93,6 +93,7 @@ func TestMasterStartsWithoutATokenAndKnowsItsContext(t *testing.T) {
 	served := r.path("disk-1", "heddle-node-1", "apps", appA, "served")
 	got, want := new(heddlev1.ContainerContext), &heddlev1.ContainerContext{
 		Container: grant, ResourceManagers: []string{r.Address}, Credentials: []byte("secret"), ServedDir: served, AllServedDirs: []string{served},
+		ListenHost: "127.0.0.1",
 	}
 	r.must(proto.Unmarshal([]byte(r.log(grant, heddlev1.LogStream_LOG_STREAM_STDOUT)), got))
 	if !proto.Equal(got, want) {
