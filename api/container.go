@@ -21,6 +21,7 @@ import (
 const (
 	contextVariable = "HEDDLE_CONTAINER"
 	nodeRetryPause  = 100 * time.Millisecond
+	nodePatience    = 30 * time.Second
 )
 
 // A Container is a program's view of the container it runs in, and its way to
@@ -28,6 +29,7 @@ const (
 type Container struct {
 	context     *heddlev1.ContainerContext
 	credentials *identity.Credentials
+	patience    time.Duration
 
 	mu    sync.Mutex
 	nodes map[string]*grpc.ClientConn
@@ -43,7 +45,7 @@ func CurrentContainer() (*Container, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the container's context: %w", err)
 	}
-	c := &Container{context: new(heddlev1.ContainerContext), nodes: map[string]*grpc.ClientConn{}}
+	c := &Container{context: new(heddlev1.ContainerContext), patience: nodePatience, nodes: map[string]*grpc.ClientConn{}}
 	if err := proto.Unmarshal(data, c.context); err != nil {
 		return nil, fmt.Errorf("read the container's context in %s: %w", path, err)
 	}
@@ -101,4 +103,17 @@ func (c *Container) callNode(ctx context.Context, node *heddlev1.NodeRef, call f
 			return fmt.Errorf("node %s does not answer: %w", node.GetName(), plain(err))
 		}
 	}
+}
+
+// tryNode is callNode that gives up on a node that stays out of reach. The
+// ResourceManager may still hear from it, and then nothing else ends the wait.
+func (c *Container) tryNode(ctx context.Context, node *heddlev1.NodeRef, call func(heddlev1.NodeServiceClient) error) error {
+	firstRefusal := sync.OnceValue(time.Now)
+	return c.callNode(ctx, node, func(client heddlev1.NodeServiceClient) error {
+		err := call(client)
+		if status.Code(err) == codes.Unavailable && time.Since(firstRefusal()) >= c.patience {
+			return fmt.Errorf("the ApplicationMaster could not reach %s for %v: %s", node.GetAddress(), c.patience, status.Convert(err).Message())
+		}
+		return err
+	})
 }

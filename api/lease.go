@@ -34,7 +34,7 @@ func (l *Lease) ReservePorts(ctx context.Context, count int) (ports []uint32, er
 	ctx, cancel := l.bind(ctx)
 	defer cancel()
 	node := l.Container().GetNode()
-	err = l.master.container.callNode(ctx, node, func(client heddlev1.NodeServiceClient) error {
+	err = l.master.container.tryNode(ctx, node, func(client heddlev1.NodeServiceClient) error {
 		response, err := client.ReservePorts(ctx, &heddlev1.ReservePortsRequest{ContainerId: l.Container().GetId(), Count: uint32(count)})
 		ports = response.GetPorts()
 		return err

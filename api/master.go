@@ -98,12 +98,12 @@ func (m *Master) Report(summary *heddlev1.Summary) {
 	m.tell(func() { m.ledger.Report(summary) })
 }
 
-// Start runs launch in a granted container. It waits for a node that is out of
-// reach until ctx ends. After an error, release the container.
+// Start runs launch in a granted container. It waits half a minute for a node
+// that is out of reach. After an error, release the container.
 func (m *Master) Start(ctx context.Context, grant *heddlev1.Grant, launch *heddlev1.Launch) error {
 	request := &heddlev1.StartContainerRequest{Token: grant.GetToken(), Launch: launch, Credentials: m.container.context.GetCredentials()}
 	retried := false
-	return m.container.callNode(ctx, grant.GetContainer().GetNode(), func(node heddlev1.NodeServiceClient) error {
+	return m.container.tryNode(ctx, grant.GetContainer().GetNode(), func(node heddlev1.NodeServiceClient) error {
 		_, err := node.StartContainer(ctx, request)
 		if status.Code(err) != codes.AlreadyExists {
 			retried = true

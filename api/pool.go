@@ -148,7 +148,7 @@ func (p *Pool) lineFor(size *heddlev1.Resources, gang bool) *line {
 		}
 	}
 	p.lastLine++
-	p.lines[p.lastLine] = &line{size: size, gang: gang}
+	p.lines[p.lastLine] = &line{size: proto.CloneOf(size), gang: gang}
 	return p.lines[p.lastLine]
 }
 

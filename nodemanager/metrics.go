@@ -16,8 +16,8 @@ func (n *node) register(registry prometheus.Registerer, link *link) {
 		return 0
 	}
 	capacity := n.hello.GetCapacity()
-	gauge("capacity_memory_bytes", "Memory that containers may be granted.", func() float64 { return float64(capacity.GetMemoryBytes()) })
-	gauge("capacity_cpus", "CPUs that containers may be granted.", func() float64 { return float64(capacity.GetMilliCpus()) / 1000 })
+	gauge("memory_capacity_bytes", "Memory that containers may be granted.", func() float64 { return float64(capacity.GetMemoryBytes()) })
+	gauge("cpu_capacity_cores", "CPUs that containers may be granted.", func() float64 { return float64(capacity.GetMilliCpus()) / 1000 })
 	gauge("connected", "Whether the node has a link to the leading ResourceManager.", func() float64 { return truth(link.connected.Load()) })
 	gauge("healthy", "Whether the health checks let the node take containers.", func() float64 { return truth(n.health.Health().GetProblem() == "") })
 	gauge("separates_users", "Whether containers run as their submitters.", func() float64 { return truth(n.accounts != nil) })

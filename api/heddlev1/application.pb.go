@@ -1202,7 +1202,10 @@ type ReadLogsRequest struct {
 	// Zero means every container.
 	ContainerId uint64 `protobuf:"varint,2,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
 	// What lies before these is left out.
-	From          []*LogPosition `protobuf:"bytes,3,rep,name=from,proto3" json:"from,omitempty"`
+	From []*LogPosition `protobuf:"bytes,3,rep,name=from,proto3" json:"from,omitempty"`
+	// If above zero, only the last so many bytes of each log are wanted. A gap
+	// stands for the rest.
+	TailBytes     int64 `protobuf:"varint,4,opt,name=tail_bytes,json=tailBytes,proto3" json:"tail_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1256,6 +1259,13 @@ func (x *ReadLogsRequest) GetFrom() []*LogPosition {
 		return x.From
 	}
 	return nil
+}
+
+func (x *ReadLogsRequest) GetTailBytes() int64 {
+	if x != nil {
+		return x.TailBytes
+	}
+	return 0
 }
 
 var File_api_heddlev1_application_proto protoreflect.FileDescriptor
@@ -1360,11 +1370,13 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\x12,\n" +
 	"\x06stream\x18\x02 \x01(\x0e2\x14.heddle.v1.LogStreamR\x06stream\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x14\n" +
-	"\x05ended\x18\x04 \x01(\bR\x05ended\"\x87\x01\n" +
+	"\x05ended\x18\x04 \x01(\bR\x05ended\"\xa6\x01\n" +
 	"\x0fReadLogsRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12!\n" +
 	"\fcontainer_id\x18\x02 \x01(\x04R\vcontainerId\x12*\n" +
-	"\x04from\x18\x03 \x03(\v2\x16.heddle.v1.LogPositionR\x04from*\xd0\x01\n" +
+	"\x04from\x18\x03 \x03(\v2\x16.heddle.v1.LogPositionR\x04from\x12\x1d\n" +
+	"\n" +
+	"tail_bytes\x18\x04 \x01(\x03R\ttailBytes*\xd0\x01\n" +
 	"\x10ApplicationState\x12!\n" +
 	"\x1dAPPLICATION_STATE_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19APPLICATION_STATE_PENDING\x10\x01\x12\x1d\n" +

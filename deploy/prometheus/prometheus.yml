@@ -17,13 +17,13 @@ scrape_configs:
       cert_file: prometheus.pem
       key_file: prometheus.pem
     static_configs:
-      - targets: [rm-1:8088, rm-2:8088, rm-3:8088]
+      - targets: [rm-1:7701, rm-2:7701, rm-3:7701]
 
   - job_name: heddle-node
     tls_config: *tls
     # Any ResourceManager answers. While it is down, the last answer stands.
     http_sd_configs:
-      - url: https://rm-1:8088/prometheus/nodes
+      - url: https://rm-1:7701/prometheus/nodes
         tls_config: *tls
         authorization:
           type: Bearer # Older releases have no default here.

@@ -21,7 +21,8 @@ type LogQuery struct {
 	Application string
 	// Container is zero for all.
 	Container uint64
-	// Failed keeps to the containers in which a task attempt failed.
+	// Failed keeps to the containers in which a task attempt failed, or else to
+	// the ApplicationMasters of an application that failed.
 	Failed bool
 	// Follow goes on until the application has ended.
 	Follow bool
@@ -72,6 +73,12 @@ func failedContainers(ctx context.Context, client *api.Client, app *heddlev1.App
 			return nil, err
 		}
 		failed = append(failed, reports.FailedContainers(report)...)
+	}
+	// What failed without any task's failing was an ApplicationMaster.
+	if len(failed) == 0 && app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_FAILED {
+		for _, master := range app.GetMasters() {
+			failed = append(failed, master.GetContainerId())
+		}
 	}
 	return failed, nil
 }

@@ -46,7 +46,7 @@ func (d *outputDisplay) End(app *heddlev1.Application) {
 			d.err = d.readToEnd()
 		}
 		d.printer.flush()
-		if err := cmp.Or(d.printer.err, d.err); err != nil {
+		if err := cmp.Or(d.printer.err, d.err, d.printer.gap); err != nil {
 			d.err = fmt.Errorf("the output is not whole: %w", err)
 		}
 	}

@@ -3,6 +3,7 @@ package jobclient
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -23,7 +24,10 @@ type printer struct {
 	display        Display
 	byLine         bool
 	unfinished     map[logtail.ID][]byte
-	err            error
+	// err is from writing to stdout.
+	err error
+	// gap is set once part of a copy's stdout is missing.
+	gap error
 }
 
 func newPrinter(command Command, display Display) *printer {
@@ -35,6 +39,9 @@ func (p *printer) print(chunk *heddlev1.LogChunk) {
 	if chunk.GetGap() {
 		p.finishLine(id)
 		p.display.Warn(fmt.Sprintf("part of the %s of container %d is missing: it wrote more than its node's logLimit before that could be read", cli.Enum(id.Stream), id.Container))
+		if id.Stream == heddlev1.LogStream_LOG_STREAM_STDOUT {
+			p.gap = errors.New("stdout outran the node's logLimit; write that much to storage instead")
+		}
 		return
 	}
 	if p.byLine {

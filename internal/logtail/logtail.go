@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	gapFormat  = "[heddle: the first %d bytes of this log were not kept]\n"
-	longestGap = len(gapFormat) + 18
+	gapFormat = "[heddle: the first %d bytes of this log were not kept]\n"
+	// LongestGap bounds the line that a stored log may begin with.
+	LongestGap = len(gapFormat) + 18
 )
 
 var gapLine = regexp.MustCompile(`^\[heddle: the first (\d{1,18}) bytes of this log were not kept\]\n`)
@@ -51,12 +52,21 @@ func (t Tail) Stored() io.Reader {
 func Load(id ID, node string, stored io.Reader) Tail {
 	content := bufio.NewReader(stored)
 	tail := Tail{ID: id, Node: node, Kept: content}
-	head, _ := content.Peek(longestGap) // A lasting error comes again with the next read.
+	head, _ := content.Peek(LongestGap) // A lasting error comes again with the next read.
 	if match := gapLine.FindSubmatch(head); match != nil {
 		tail.Start, _ = strconv.ParseInt(string(match[1]), 10, 64) // The pattern admits only numbers that fit.
 		_, _ = content.Discard(len(match[0]))
 	}
 	return tail
+}
+
+// At returns the same log from a place in the file that [Load] read, where rest reads on.
+func (t Tail) At(place int64, rest io.Reader) Tail {
+	if t.Start > 0 {
+		place -= int64(len(fmt.Sprintf(gapFormat, t.Start)))
+	}
+	t.Start, t.Kept = t.Start+place, rest
+	return t
 }
 
 // Send passes on what lies at and after the place from.

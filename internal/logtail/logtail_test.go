@@ -1,6 +1,8 @@
 package logtail
 
 import (
+	"bytes"
+	"io"
 	"strings"
 	"testing"
 
@@ -30,6 +32,15 @@ func TestAReaderSeesEachByteOnceAndIsToldOfGaps(t *testing.T) {
 		})
 		if err != nil || got != step.want {
 			t.Errorf("reading %q from %d showed %q, not %q: %v", step.kept, step.start, got, step.want, err)
+		}
+	}
+}
+
+func TestAPlaceInTheFileIsAPlaceInTheStream(t *testing.T) {
+	for _, start := range []int64{0, 12345} {
+		stored, _ := io.ReadAll(Tail{Start: start, Kept: strings.NewReader("abcde")}.Stored())
+		if end := Load(ID{}, "node", bytes.NewReader(stored)).At(int64(len(stored)-2), nil); end.Start != start+3 {
+			t.Errorf("the last two of five bytes from %d start at %d", start, end.Start)
 		}
 	}
 }

@@ -74,7 +74,11 @@ func (c *conversion) convertChildren(parent string, guarantee, ceiling float64) 
 			c.failf(parent+".queues", "has the name %q, which is empty, dotted or listed twice", name)
 			return
 		}
-		if weighted = strings.HasSuffix(c.get(key), "w"); weighted {
+		isWeight := strings.HasSuffix(c.get(key), "w")
+		if i > 0 && isWeight != weighted && c.get(key) != "" {
+			c.failf(parent+".queues", "have both weights and other capacities; restate them as one kind")
+		}
+		if weighted = isWeight; weighted {
 			capacities[i] = c.number(key, "w", 10_000)
 		} else {
 			capacities[i] = c.number(key, "%", 100)

@@ -125,6 +125,7 @@ func TestImportRefusesWhatItCannotRestate(t *testing.T) {
 		"queues=a,a a.capacity=50":               "listed twice",
 		"queues=a a.capacity=half":               `root.a.capacity is "half"`,
 		"queues=a a.capacity=[memory=1024]":      "restate it as a percentage",
+		"queues=a,b a.capacity=50 b.capacity=1w": "both weights and other capacities",
 		"queues=a,b a.capacity=50 b.capacity=40": "add up to 90, not 100",
 	} {
 		if _, _, err := Import(capacityScheduler(t, properties)); err == nil || !strings.Contains(err.Error(), want) {

@@ -39,7 +39,7 @@ func TestRunShipsFilesAndPrintsEveryCopysOutput(t *testing.T) {
 
 func TestRun(t *testing.T) {
 	t.Parallel()
-	cluster := harness.New(t).StartDev(harness.DevOptions{Nodes: 2, NodeCPUs: "1"})
+	cluster := harness.New(t).StartDev(harness.DevOptions{Nodes: 2, NodeCPUs: "1", NodeSettings: "logLimit: 4KiB"})
 	run := func(name string, test func(*testing.T, *harness.Cluster)) {
 		t.Run(name, func(t *testing.T) {
 			c := cluster.For(t)
@@ -55,6 +55,10 @@ func TestRun(t *testing.T) {
 		if result := client.MustSucceed(); result.Stdout != "a\xff\x00b" {
 			t.Errorf("got %q", result.Stdout)
 		}
+	})
+	run("a gap in stdout is an error, and one in stderr a warning", func(t *testing.T, c *harness.Cluster) {
+		assertEnd(t, c.Run(shell(c.Sandbox, "yes | head -c 1000000")...), 1, "part of the stdout", "the output is not whole")
+		assertEnd(t, c.Run(shell(c.Sandbox, "yes | head -c 1000000 >&2")...), 0, "part of the stderr")
 	})
 	run("a failure stops the others", func(t *testing.T, c *harness.Cluster) {
 		result := c.Run(shell(c.Sandbox, `[ $HEDDLE_RANK = 1 ] && exit 7; await never`, "-n2")...)
@@ -109,6 +113,18 @@ func TestRun(t *testing.T) {
 			{"run --gang --containers=3 true", 1, says("refused")},
 		})
 		assertEnd(t, c.Run("run", "--restart", "no-such-program"), 1, "neither a shipped file nor on the PATH")
+	})
+	run("the failed logs of an application with no tasks are its master's", func(t *testing.T, c *harness.Cluster) {
+		app, err := c.Client.Submit(t.Context(), &heddlev1.ApplicationSpec{
+			MaxAttempts: 1, MasterResources: &heddlev1.Resources{MemoryBytes: 64 << 20},
+			Master: &heddlev1.Launch{Command: []string{"sh", "-c", "echo last-words; exit 1"}},
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if logs := c.MustRun("app", "logs", "--failed", "-f", app.GetId()); !strings.Contains(logs.Stdout, "last-words") {
+			t.Errorf("got %v", logs)
+		}
 	})
 	run("logs say which node they lack", func(t *testing.T, c *harness.Cluster) {
 		client := c.Start(shell(c.Sandbox, "echo up >&2; await thawed", "--node-label=ssd", "--submit-key=frozen")...)

@@ -42,6 +42,7 @@ func TestPrometheus(t *testing.T) {
 	for _, query := range []string{
 		`queue_cpu_used_cores{queue="data"} >= 1`, `queue_cpu_ceiling_cores{queue="data.etl"} == 3.2`, `queue_applications{queue="data.etl",state="running"} == 1`,
 		`tasks{state="running"} >= 1`, `task_attempts_total{outcome="succeeded"} >= 2`, `application_duration_seconds_count == 1`, `scheduler_pass_seconds_count > 0`,
+		`applications_ended_total{state="failed"} == 0`, `containers_ended_total{cause="out_of_memory"} == 0`,
 	} {
 		awaitData("heddle_resourcemanager_" + query)
 	}

@@ -68,6 +68,7 @@ const queueTree = `queues:
   - name: data
     guarantee: 50%
     ceiling: 80%
+    admins: [steward]
     queues: [{name: etl, guarantee: 25%}, {name: adhoc, guarantee: 10%}]
 `
 
@@ -228,10 +229,30 @@ func TestRESTAPI(t *testing.T) {
 		}
 	}
 	expect(http.StatusForbidden, "POST", "/apps/"+id+"/kill", "Authorization", "Bearer "+stranger)
+	if seen := get(site+"/apps/"+id, tokenOf(c, "steward")); !strings.Contains(seen, `id="kill"`) {
+		t.Errorf("the admin of its queue sees %s", seen)
+	}
+	for query, want := range map[string]bool{"queue=data.etl": true, "queue=root.data.etl": true, "queue=default": false, "name=nightly": true, "name=nightly,x": false} {
+		if listed := get(site+"/ws/v1/cluster/apps?"+query, token); strings.Contains(listed, id) != want {
+			t.Errorf("%s lists %s", query, listed)
+		}
+	}
+	for _, query := range []string{"limit=0", "states=RUNING"} {
+		expect(http.StatusBadRequest, "GET", "/ws/v1/cluster/apps?"+query, "Authorization", "Bearer "+token)
+	}
 
 	script := filepath.Join(harness.Root(t), "test", "web", "testdata", "yarn_client.py")
 	got := c.WithBinary(python).MustRun(script, site, c.Write("token", token), id).Stdout
 	if want := "ACTIVE\n1\nRUNNING\nTrue\nnightly\n1 True True\n50 25 50 200 2\nKILLED\n"; got != want {
 		t.Errorf("the client printed %q, not %q", got, want)
+	}
+
+	c.Write("long", strings.Repeat("filler\n", 100_000)+"the end\n")
+	for _, script := range []string{"cat long", "cat long; sleep 600"} { // From the store, and from the node.
+		logs := site + "/apps/" + c.Detach("run", "--file=long", "--cpus=0.1", "--memory=64MiB", "sh", "-c", script) + "/logs"
+		c.Await("the end of a log", func() bool { return strings.Contains(get(logs, token), "the end") })
+		if seen := get(logs, token); !strings.Contains(seen, "The first 67") || strings.Contains(seen, "were not kept") {
+			t.Errorf("the page of a long log is %s", seen)
+		}
 	}
 }

@@ -18,20 +18,21 @@ import (
 
 const uploadTimeout = time.Minute
 
-// A Log is one stream of one container.
-type Log struct {
+// A namedLog is one stream of one container.
+type namedLog struct {
 	logtail.Tail
 	name string
 }
 
-// withLogs opens both of a container's logs, and passes on those that are not empty.
-func (m *Manager) withLogs(id uint64, from logtail.Positions, use func([]Log) error) error {
-	var logs []Log
-	for _, log := range []Log{
+// withLogs opens the last limit bytes of both of a container's logs, and passes on
+// those that are not empty.
+func (m *Manager) withLogs(id uint64, limit int64, from logtail.Positions, use func([]namedLog) error) error {
+	var logs []namedLog
+	for _, log := range []namedLog{
 		{logtail.Tail{ID: logtail.ID{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDOUT}}, shim.Stdout},
 		{logtail.Tail{ID: logtail.ID{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDERR}}, shim.Stderr},
 	} {
-		content, err := taillog.Open(filepath.Join(m.config.State.ContainerDir(id), log.name), m.config.LogLimit, from[log.ID].GetOffset())
+		content, err := taillog.Open(filepath.Join(m.config.State.ContainerDir(id), log.name), limit, from[log.ID].GetOffset())
 		if err != nil {
 			return err
 		}
@@ -43,9 +44,12 @@ func (m *Manager) withLogs(id uint64, from logtail.Positions, use func([]Log) er
 	return use(logs)
 }
 
-// ReadLogs visits the logs that the node has of an application, in order of
-// container, or with an id above zero those of one container.
-func (m *Manager) ReadLogs(application string, only uint64, from logtail.Positions, visit func(Log) error) error {
+// ReadLogs sends what the node has of the logs that a request asks for, in order of container.
+func (m *Manager) ReadLogs(request *heddlev1.ReadLogsRequest, send func(*heddlev1.LogChunk) error) error {
+	application, only, from, limit := request.GetApplicationId(), request.GetContainerId(), logtail.PositionsOf(request), m.config.LogLimit
+	if tail := request.GetTailBytes(); tail > 0 {
+		limit = min(limit, tail)
+	}
 	has := func(id uint64) bool {
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -59,12 +63,12 @@ func (m *Manager) ReadLogs(application string, only uint64, from logtail.Positio
 		m.mu.Unlock()
 	}
 	for _, id := range slices.DeleteFunc(ids, func(id uint64) bool { return !has(id) }) {
-		err := m.withLogs(id, from, func(logs []Log) error {
+		err := m.withLogs(id, limit, from, func(logs []namedLog) error {
 			if !has(id) {
 				return nil // What was opened may be a part; the store has the whole.
 			}
 			for _, log := range logs {
-				if err := visit(log); err != nil {
+				if err := log.Send(from[log.ID].GetOffset(), send); err != nil {
 					return err
 				}
 			}
@@ -85,7 +89,7 @@ func (m *Manager) storeLogs(c *container) bool {
 	ctx, cancel := context.WithTimeout(m.life, uploadTimeout)
 	defer cancel()
 	dir := m.config.Logs.Join(c.application.id)
-	err := m.withLogs(c.id, nil, func(logs []Log) (err error) {
+	err := m.withLogs(c.id, m.config.LogLimit, nil, func(logs []namedLog) (err error) {
 		if len(logs) > 0 {
 			err = storage.MkdirAll(ctx, m.config.Store, dir)
 		}

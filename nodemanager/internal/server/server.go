@@ -11,7 +11,6 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/logtail"
 	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/nodemanager/internal/containers"
@@ -71,8 +70,5 @@ func (s *service) GetExit(ctx context.Context, request *heddlev1.GetExitRequest)
 }
 
 func (s *service) ReadLogs(request *heddlev1.ReadLogsRequest, stream grpc.ServerStreamingServer[heddlev1.LogChunk]) error {
-	from := logtail.PositionsOf(request)
-	return s.Containers.ReadLogs(request.GetApplicationId(), request.GetContainerId(), from, func(log containers.Log) error {
-		return log.Send(from[log.ID].GetOffset(), stream.Send)
-	})
+	return s.Containers.ReadLogs(request, stream.Send)
 }

@@ -12,13 +12,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"regexp"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
-	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/storage"
 )
@@ -82,43 +79,6 @@ func (s *Store) PutFile(ctx context.Context, user, digest string, write func(io.
 	}
 	s.want(name)
 	return file.Close()
-}
-
-// A Log is one stored output stream of a container.
-type Log struct {
-	Container uint64
-	Node      string
-	Stream    heddlev1.LogStream
-	path      storage.Path
-}
-
-var logName = regexp.MustCompile(`^(\d+)_(.+)\.(stdout|stderr)$`)
-
-// Logs lists an application's stored logs, in order of container.
-func (s *Store) Logs(ctx context.Context, application string) ([]Log, error) {
-	entries, err := s.list(ctx, s.logs.Join(application))
-	var logs []Log
-	for _, entry := range entries {
-		parts := logName.FindStringSubmatch(entry.Path.Base())
-		if parts == nil {
-			continue
-		}
-		container, _ := strconv.ParseUint(parts[1], 10, 64) // Too great a number only sorts last.
-		log := Log{Container: container, Node: parts[2], Stream: heddlev1.LogStream_LOG_STREAM_STDOUT, path: entry.Path}
-		if parts[3] == "stderr" {
-			log.Stream = heddlev1.LogStream_LOG_STREAM_STDERR
-		}
-		logs = append(logs, log)
-	}
-	slices.SortFunc(logs, func(a, b Log) int {
-		return cmp.Or(cmp.Compare(a.Container, b.Container), cmp.Compare(a.Stream, b.Stream))
-	})
-	return logs, err
-}
-
-// OpenLog reads a stored log.
-func (s *Store) OpenLog(ctx context.Context, log Log) (io.ReadCloser, error) {
-	return s.storage.Open(ctx, log.path, 0)
 }
 
 // list takes a missing directory for an empty one.

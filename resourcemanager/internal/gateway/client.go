@@ -69,15 +69,15 @@ func (c *Client) Nodes(ctx context.Context) (all []*heddlev1.Node, _ error) {
 	}
 }
 
-// Logs yields the output of a container, or with zero of all. An error comes last.
-func (c *Client) Logs(ctx context.Context, id string, container uint64) iter.Seq2[*heddlev1.LogChunk, error] {
+// Logs yields the output that a request asks for. An error comes last.
+func (c *Client) Logs(ctx context.Context, request *heddlev1.ReadLogsRequest) iter.Seq2[*heddlev1.LogChunk, error] {
 	type answered struct {
 		first *heddlev1.LogChunk
 		rest  grpc.ServerStreamingClient[heddlev1.LogChunk]
 	}
 	return func(yield func(*heddlev1.LogChunk, error) bool) {
 		opened, closeStream, err := failover.Open(ctx, c.leader, 0, func(ctx context.Context, conn grpc.ClientConnInterface) (a answered, err error) {
-			if a.rest, err = heddlev1.NewClientServiceClient(conn).ReadLogs(ctx, &heddlev1.ReadLogsRequest{ApplicationId: id, ContainerId: container}); err == nil {
+			if a.rest, err = heddlev1.NewClientServiceClient(conn).ReadLogs(ctx, request); err == nil {
 				a.first, err = a.rest.Recv()
 			}
 			return a, err

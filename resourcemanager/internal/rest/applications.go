@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,6 +26,9 @@ var applicationStates = map[heddlev1.ApplicationState]string{
 	heddlev1.ApplicationState_APPLICATION_STATE_FAILED:    "FAILED",
 	heddlev1.ApplicationState_APPLICATION_STATE_KILLED:    "KILLED",
 }
+
+// yarnStates are those that a filter may name. No application is ever in the first three.
+var yarnStates = []string{"NEW", "NEW_SAVING", "SUBMITTED", "ACCEPTED", "RUNNING", "FINISHED", "FAILED", "KILLED"}
 
 func finalStatus(app *heddlev1.Application) string {
 	switch state := applicationStates[app.GetState()]; state {
@@ -49,13 +53,25 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 			}
 		}
 	}
+	if bounds["limit"] == 0 {
+		return nil, status.Error(codes.InvalidArgument, "limit must be above zero")
+	}
+	for _, state := range slices.Concat(listed(r, "states"), listed(r, "state")) {
+		if !slices.Contains(yarnStates, strings.ToUpper(strings.TrimSpace(state))) {
+			return nil, status.Errorf(codes.InvalidArgument, "there is no state %q; the states are %s", state, strings.Join(yarnStates, ", "))
+		}
+	}
+	query := r.URL.Query()
+	is := func(name string, values ...string) bool {
+		return query.Get(name) == "" || slices.Contains(values, query.Get(name))
+	}
 	within := func(name string, t int64) bool { return bounds[name+"Begin"] <= t && t <= bounds[name+"End"] }
 	apps, err := client.Applications(r.Context(), true)
 	list := []object{}
 	for _, app := range apps {
 		state := applicationStates[app.GetState()]
 		if int64(len(list)) < bounds["limit"] && wants(r, "states", state) && wants(r, "state", state) && wants(r, "finalStatus", finalStatus(app)) &&
-			wants(r, "user", app.GetUser()) && wants(r, "queue", app.GetQueue()) && wants(r, "name", app.GetName()) &&
+			is("user", app.GetUser()) && is("queue", app.GetQueue(), "root."+app.GetQueue()) && is("name", app.GetName()) &&
 			wants(r, "applicationTypes", app.GetFramework()) && wants(r, "applicationTags", "") &&
 			within("startedTime", millis(app.GetSubmitted())) && within("finishedTime", millis(app.GetEnded())) {
 			list = append(list, describeApplication(r, app))
@@ -77,19 +93,19 @@ func pageOf(r *http.Request, app *heddlev1.Application) string {
 }
 
 func describeApplication(r *http.Request, app *heddlev1.Application) object {
-	end, progress := time.Now().UnixMilli(), 0.0
+	end, progress, tracking := time.Now().UnixMilli(), 0.0, "ApplicationMaster"
 	if share := app.GetSummary().GetProgress(); share > 0 {
 		progress = 100 * min(share, 1)
 	}
 	if app.GetEnded() != nil {
-		end, progress = millis(app.GetEnded()), 100
+		end, progress, tracking = millis(app.GetEnded()), 100, "History"
 	}
 	return object{
 		"id": app.GetId(), "user": app.GetUser(), "name": app.GetName(), "queue": app.GetQueue(), "priority": app.GetPriority(),
 		"state": applicationStates[app.GetState()], "finalStatus": finalStatus(app), "progress": progress, "diagnostics": app.GetDiagnostics(),
 		"applicationType": app.GetFramework(), "applicationTags": "", "trackingUrl": pageOf(r, app), "amContainerLogs": pageOf(r, app) + "/logs",
 		"startedTime": millis(app.GetSubmitted()), "launchTime": millis(app.GetStarted()), "finishedTime": millis(app.GetEnded()),
-		"elapsedTime": end - millis(app.GetSubmitted()),
+		"elapsedTime": end - millis(app.GetSubmitted()), "trackingUI": tracking, "unmanagedApplication": false,
 		"allocatedMB": megabytes(app.GetHeld()), "allocatedVCores": cores(app.GetHeld()), "runningContainers": app.GetContainers(),
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/version"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
 
@@ -23,7 +24,9 @@ var nodeStates = map[heddlev1.NodeState]string{
 // info calls every ResourceManager active, since each answers for the leader.
 func info(r *http.Request, client *gateway.Client) (any, error) {
 	cluster, err := client.GetCluster(r.Context(), &heddlev1.GetClusterRequest{})
-	return object{"clusterInfo": object{"id": cluster.GetId(), "startedOn": cluster.GetId(), "state": "STARTED", "haState": "ACTIVE"}}, err
+	return object{"clusterInfo": object{
+		"id": cluster.GetId(), "startedOn": cluster.GetId(), "state": "STARTED", "haState": "ACTIVE", "resourceManagerVersion": version.Release(),
+	}}, err
 }
 
 func metrics(r *http.Request, client *gateway.Client) (any, error) {

@@ -71,10 +71,15 @@ func reply(w http.ResponseWriter, r *http.Request, body any, err error) {
 	_ = json.NewEncoder(w).Encode(body) // The caller has left.
 }
 
+// listed returns the items of a parameter that may be repeated, or have commas.
+func listed(r *http.Request, parameter string) []string {
+	return strings.FieldsFunc(strings.Join(r.URL.Query()[parameter], ","), func(c rune) bool { return c == ',' })
+}
+
 // wants reports whether a parameter is absent, or lists value in any case.
 func wants(r *http.Request, parameter, value string) bool {
-	list := strings.Join(r.URL.Query()[parameter], ",")
-	return list == "" || slices.ContainsFunc(strings.Split(list, ","), func(item string) bool { return strings.EqualFold(strings.TrimSpace(item), value) })
+	items := listed(r, parameter)
+	return len(items) == 0 || slices.ContainsFunc(items, func(item string) bool { return strings.EqualFold(strings.TrimSpace(item), value) })
 }
 
 func megabytes(r *heddlev1.Resources) int64 { return r.GetMemoryBytes() >> 20 }

@@ -128,14 +128,11 @@ func (r logReading) fromStore(ctx context.Context, log clusterstore.Log) error {
 	if r.whole[id] || r.from[id].GetEnded() {
 		return nil
 	}
-	content, err := r.Store.OpenLog(ctx, log)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	err = logtail.Load(id, log.Node, content).Send(r.reached[id].GetOffset(), func(chunk *heddlev1.LogChunk) error {
-		r.reached.Pass(chunk)
-		return r.client.Send(chunk)
+	err := r.Store.ReadLog(ctx, log, r.request.GetTailBytes(), func(tail logtail.Tail) error {
+		return tail.Send(r.reached[id].GetOffset(), func(chunk *heddlev1.LogChunk) error {
+			r.reached.Pass(chunk)
+			return r.client.Send(chunk)
+		})
 	})
 	if err != nil || r.from[id] == nil {
 		return err

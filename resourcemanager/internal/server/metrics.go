@@ -56,7 +56,7 @@ func NewCounters(registry prometheus.Registerer) *Counters {
 		registry.MustRegister(vector)
 		return vector
 	}
-	return &Counters{
+	c := &Counters{
 		submitted: counter("applications_submitted_total", "Applications accepted.").WithLabelValues(),
 		ended:     counter("applications_ended_total", "Applications that have ended and cleaned up.", "state"),
 		attempts:  counter("attempts_started_total", "ApplicationMasters started.").WithLabelValues(),
@@ -67,6 +67,18 @@ func NewCounters(registry prometheus.Registerer) *Counters {
 		work:      newWorkCounters(registry),
 		lostNodes: counter("nodes_lost_total", "Nodes that fell silent or came back without their state.").WithLabelValues(),
 	}
+	// A rate misses the first event of a series that did not start at zero.
+	for _, end := range []heddlev1.ApplicationState{
+		heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED, heddlev1.ApplicationState_APPLICATION_STATE_FAILED, heddlev1.ApplicationState_APPLICATION_STATE_KILLED,
+	} {
+		c.ended.WithLabelValues(leader.StateName(end))
+	}
+	for number, name := range heddlev1.ExitCause_name {
+		if number != 0 {
+			c.exited.WithLabelValues(enumLabel(name, "EXIT_CAUSE_"))
+		}
+	}
+	return c
 }
 
 // Passed counts one pass of the scheduler.

@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"context"
 	"net/http"
 	"slices"
 	"strconv"
@@ -66,7 +65,9 @@ func application(r *http.Request, client *gateway.Client) (page, error) {
 	master, _ := strconv.ParseUint(r.FormValue("master"), 10, 32) // Anything else is the latest.
 	report, err := client.GetReport(r.Context(), &heddlev1.GetReportRequest{ApplicationId: app.GetId(), MasterAttempt: uint32(master)})
 	content := describe(app, report)
-	if err != nil && status.Code(err) != codes.NotFound && status.Code(err) != codes.PermissionDenied {
+	// Those who may read an application's report may also kill it.
+	manages := status.Code(err) != codes.PermissionDenied
+	if err != nil && manages && status.Code(err) != codes.NotFound {
 		content.ReportProblem = status.Convert(err).Message()
 	}
 	if master != 0 || report.GetMasterAttempt() > 1 {
@@ -76,17 +77,8 @@ func application(r *http.Request, client *gateway.Client) (page, error) {
 	}
 	return page{
 		template: "application", Title: cmp.Or(app.GetName(), app.GetId()), Section: "apps",
-		Live: underway(app) || app.GetCleaningUp(), MayChange: actsFor(r.Context(), client, app.GetUser()), Content: content,
+		Live: underway(app) || app.GetCleaningUp(), MayChange: manages, Content: content,
 	}, nil
-}
-
-// actsFor reports whether the viewer is that user, or an admin.
-func actsFor(ctx context.Context, client *gateway.Client, user string) bool {
-	if client.User == user {
-		return true
-	}
-	cluster, _ := client.GetCluster(ctx, &heddlev1.GetClusterRequest{}) // Without an answer the page has no buttons.
-	return cluster.GetCallerIsAdmin()
 }
 
 // describe takes a nil report too.
@@ -130,23 +122,15 @@ type phaseProgress struct {
 }
 
 func stagesOf(app *heddlev1.Application, report *heddlev1.Report) (stages []stageProgress) {
+	passed := phasesPassed(report)
 	for i, summary := range app.GetSummary().GetStages() {
 		stage, detail := stageProgress{StageSummary: summary}, at(report.GetStages(), uint32(i))
 		for _, source := range detail.GetSources() {
 			stage.Reads = append(stage.Reads, at(report.GetStages(), source).GetName())
 		}
-		// Both counts come from the report, which is a little older than the summary.
-		reached := map[uint32]int{}
-		for _, attempt := range report.GetAttempts() {
-			if attempt.GetStage() == uint32(i) && attempt.GetState() == running {
-				reached[attempt.GetTask()] = max(reached[attempt.GetTask()], len(attempt.GetPhaseStartMillis()))
-			} else if attempt.GetStage() == uint32(i) && attempt.GetState() == succeeded {
-				reached[attempt.GetTask()] = len(detail.GetPhases())
-			}
-		}
 		for n, name := range detail.GetPhases()[:min(len(detail.GetPhases()), maxPhases)] {
 			phase := phaseProgress{Name: name, Tasks: int64(summary.GetTasks())}
-			for _, count := range reached {
+			for _, count := range passed[uint32(i)] {
 				if count > n {
 					phase.Past++
 				}
@@ -157,6 +141,22 @@ func stagesOf(app *heddlev1.Application, report *heddlev1.Report) (stages []stag
 		stages = append(stages, stage)
 	}
 	return stages
+}
+
+// phasesPassed gives, by stage and task, how many phases its best attempt is past.
+func phasesPassed(report *heddlev1.Report) map[uint32]map[uint32]int {
+	passed := map[uint32]map[uint32]int{}
+	for _, a := range report.GetAttempts() {
+		if passed[a.GetStage()] == nil {
+			passed[a.GetStage()] = map[uint32]int{}
+		}
+		if tasks := passed[a.GetStage()]; a.GetState() == running {
+			tasks[a.GetTask()] = max(tasks[a.GetTask()], len(a.GetPhaseStartMillis()))
+		} else if a.GetState() == succeeded {
+			tasks[a.GetTask()] = maxPhases
+		}
+	}
+	return passed
 }
 
 type failureGroup struct {

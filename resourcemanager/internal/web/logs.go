@@ -42,7 +42,7 @@ func logs(r *http.Request, client *gateway.Client) (page, error) {
 		limit = tailOfOne
 	}
 	tail := new(logTail)
-	for chunk, err := range client.Logs(r.Context(), app.GetId(), c.Container) {
+	for chunk, err := range client.Logs(r.Context(), &heddlev1.ReadLogsRequest{ApplicationId: app.GetId(), ContainerId: c.Container, TailBytes: int64(limit)}) {
 		if err != nil {
 			return page{}, err
 		}
@@ -57,6 +57,10 @@ func logs(r *http.Request, client *gateway.Client) (page, error) {
 			}
 			tail = &logTail{Container: chunk.GetContainerId(), Node: chunk.GetNode(), Stream: stream}
 			c.Logs = append(c.Logs, tail)
+		}
+		if chunk.GetGap() {
+			tail.data, tail.Skipped = nil, chunk.GetOffset()
+			continue
 		}
 		tail.data = append(tail.data, chunk.GetData()...)
 		excess := max(len(tail.data)-limit, 0)
