@@ -207,7 +207,10 @@ type ApplicationSpec struct {
 	GangSize uint32 `protobuf:"varint,11,opt,name=gang_size,json=gangSize,proto3" json:"gang_size,omitempty"`
 	// If set, its containers run only on nodes with this label. Its
 	// ApplicationMaster may run on any.
-	NodeLabel     string `protobuf:"bytes,12,opt,name=node_label,json=nodeLabel,proto3" json:"node_label,omitempty"`
+	NodeLabel string `protobuf:"bytes,12,opt,name=node_label,json=nodeLabel,proto3" json:"node_label,omitempty"`
+	// Its containers leave no files for nodes to serve, so a node that is being
+	// drained waits for them alone, and not for the application's end.
+	ServesNoFiles bool `protobuf:"varint,13,opt,name=serves_no_files,json=servesNoFiles,proto3" json:"serves_no_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -326,6 +329,13 @@ func (x *ApplicationSpec) GetNodeLabel() string {
 	return ""
 }
 
+func (x *ApplicationSpec) GetServesNoFiles() bool {
+	if x != nil {
+		return x.ServesNoFiles
+	}
+	return false
+}
+
 // Application is the status of one application.
 type Application struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -357,7 +367,10 @@ type Application struct {
 	// Left out of listings, but for its progress.
 	Summary *Summary `protobuf:"bytes,19,opt,name=summary,proto3" json:"summary,omitempty"`
 	// Its last ten ApplicationMasters, oldest first. Left out of listings.
-	Masters       []*MasterAttempt `protobuf:"bytes,20,rep,name=masters,proto3" json:"masters,omitempty"`
+	Masters []*MasterAttempt `protobuf:"bytes,20,rep,name=masters,proto3" json:"masters,omitempty"`
+	// Why it has only some of the containers that it asks for. Unlike waiting,
+	// this is the usual state of a job with more tasks than there is room for.
+	Shortfall     string `protobuf:"bytes,21,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -530,6 +543,13 @@ func (x *Application) GetMasters() []*MasterAttempt {
 		return x.Masters
 	}
 	return nil
+}
+
+func (x *Application) GetShortfall() string {
+	if x != nil {
+		return x.Shortfall
+	}
+	return ""
 }
 
 // MasterAttempt is the life of one ApplicationMaster.
@@ -1272,7 +1292,7 @@ var File_api_heddlev1_application_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\n" +
-	"\x1eapi/heddlev1/application.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd7\x03\n" +
+	"\x1eapi/heddlev1/application.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xff\x03\n" +
 	"\x0fApplicationSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tframework\x18\x02 \x01(\tR\tframework\x12\x14\n" +
@@ -1288,7 +1308,8 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	" \x01(\tR\tsubmitKey\x12\x1b\n" +
 	"\tgang_size\x18\v \x01(\rR\bgangSize\x12\x1d\n" +
 	"\n" +
-	"node_label\x18\f \x01(\tR\tnodeLabel\"\xcd\x05\n" +
+	"node_label\x18\f \x01(\tR\tnodeLabel\x12&\n" +
+	"\x0fserves_no_files\x18\r \x01(\bR\rservesNoFiles\"\xeb\x05\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
@@ -1315,7 +1336,8 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"containers\x12(\n" +
 	"\x04held\x18\x12 \x01(\v2\x14.heddle.v1.ResourcesR\x04held\x12,\n" +
 	"\asummary\x18\x13 \x01(\v2\x12.heddle.v1.SummaryR\asummary\x122\n" +
-	"\amasters\x18\x14 \x03(\v2\x18.heddle.v1.MasterAttemptR\amasters\"\xde\x01\n" +
+	"\amasters\x18\x14 \x03(\v2\x18.heddle.v1.MasterAttemptR\amasters\x12\x1c\n" +
+	"\tshortfall\x18\x15 \x01(\tR\tshortfall\"\xde\x01\n" +
 	"\rMasterAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12!\n" +
 	"\fcontainer_id\x18\x02 \x01(\x04R\vcontainerId\x12\x12\n" +

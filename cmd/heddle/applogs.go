@@ -17,7 +17,7 @@ func appLogsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "logs ID",
 		Short: "Print the output of an application's containers",
-		Long:  "Print the output of an application's containers.\nWith no client file, or with --local, it is one of the last embedded runs, and with no ID the very last.",
+		Long:  "Print the output of an application's containers.\nWith no client file, or with --local, it is one of the last embedded runs, running or ended, and with no ID the last to start.",
 	}
 	var query jobclient.LogQuery
 	flags := command.Flags()
@@ -50,7 +50,7 @@ func appLogsCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printLogs(command.OutOrStdout(), jobclient.NewDisplay(command.ErrOrStderr(), false), history.Chunks(query))
+		return printLogs(command.OutOrStdout(), jobclient.NewDisplay(command.ErrOrStderr(), false), history.Chunks(command.Context(), query))
 	}
 	return command
 }

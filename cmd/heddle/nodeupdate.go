@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -50,12 +51,20 @@ func nodeResizeCommand() *cobra.Command {
 	command := &cobra.Command{Use: "resize NAME", Short: "Change how much a running node offers", Args: cobra.ExactArgs(1)}
 	var memory units.Bytes
 	var cpus units.CPUs
-	command.Flags().Var(&memory, "memory", "the memory it offers")
-	command.Flags().Var(&cpus, "cpus", "the CPUs it offers")
+	command.Flags().Var(&memory, "memory", "the memory it offers (default as now)")
+	command.Flags().Var(&cpus, "cpus", "the CPUs it offers (default as now)")
 	reset := command.Flags().Bool("reset", false, "go back to what the node itself states")
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
-		if *reset != (memory == 0) || *reset != (cpus == 0) {
-			return cli.Usagef("give --memory and --cpus, both above zero, or else --reset")
+		flags := command.Flags()
+		if *reset == (memory > 0 || cpus > 0) || flags.Changed("memory") != (memory > 0) || flags.Changed("cpus") != (cpus > 0) {
+			return cli.Usagef("give --memory, --cpus or both, above zero, or else --reset")
+		}
+		if (memory == 0) != (cpus == 0) {
+			node, err := updateNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0]})
+			if err != nil {
+				return err
+			}
+			memory, cpus = cmp.Or(memory, units.Bytes(node.GetCapacity().GetMemoryBytes())), cmp.Or(cpus, units.CPUs(node.GetCapacity().GetMilliCpus()))
 		}
 		return changeNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0], Capacity: units.Resources(memory, cpus)})
 	})

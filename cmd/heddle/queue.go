@@ -52,6 +52,9 @@ func queueApplyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if *dryRun {
+			defer command.PrintErrln("This was a dry run: the queues are as they were.")
+		}
 		_, err = fmt.Fprintln(cluster.stdout, cmp.Or(strings.Join(queueChanges(response.GetPrevious(), specs), "\n"), "no change"))
 		return err
 	})
@@ -96,7 +99,7 @@ func queueImportCommand() *cobra.Command {
 				return err
 			}
 			for _, name := range leftOut {
-				command.PrintErrf("not carried over: %q\n", name)
+				command.PrintErrf("Warning: %s is not carried over\n", cli.Line(name))
 			}
 			return queuefile.Write(command.OutOrStdout(), specs)
 		},

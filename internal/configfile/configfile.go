@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -30,8 +29,7 @@ func Load[Config any](path string, config *Config) error {
 		return fmt.Errorf("%s is empty", path)
 	}
 	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
-		unknownField := regexp.MustCompile(`field (.+?) not found in type \S+`)
-		return fmt.Errorf("%s: %s", path, unknownField.ReplaceAllString(strings.Join(mismatch.Errors, "\n  "), `unknown key "$1"`))
+		return fmt.Errorf("%s: %s", path, reword(strings.Join(mismatch.Errors, "\n  ")))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w%s", path, err, likelyCause(read.String()))

@@ -93,6 +93,9 @@ func (s *submission) openRun(ctx context.Context, fingerprint [sha256.Size]byte)
 
 // handleOf hands a run over to a handle, or closes it if its submission failed.
 func (s *submission) handleOf(run *embeddedRun, id string, err error) (*Handle, error) {
+	if err == nil {
+		err = run.cluster.Announce(id)
+	}
 	if err != nil {
 		return nil, errors.Join(err, run.close(false))
 	}

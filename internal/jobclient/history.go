@@ -99,10 +99,18 @@ func writeRun(ctx context.Context, w io.Writer, client *api.Client, app *heddlev
 	return nil
 }
 
-// Chunks is [LogQuery.Chunks] for a run in the history, or the last if the query names none.
-func (h History) Chunks(query LogQuery) iter.Seq2[*heddlev1.LogChunk, error] {
+// Chunks is [LogQuery.Chunks] for an embedded run, live or in the history. If the
+// query names none, it is the last to have started.
+func (h History) Chunks(ctx context.Context, query LogQuery) iter.Seq2[*heddlev1.LogChunk, error] {
 	return func(yield func(*heddlev1.LogChunk, error) bool) {
-		if err := h.read(query, func(chunk *heddlev1.LogChunk) bool { return yield(chunk, nil) }); err != nil {
+		visit := func(chunk *heddlev1.LogChunk) bool { return yield(chunk, nil) }
+		run, err := h.liveRun(ctx, query.Application)
+		if run != nil {
+			err = h.readLive(ctx, *run, query, visit)
+		} else if err == nil {
+			err = h.read(query, visit)
+		}
+		if err != nil {
 			yield(nil, err)
 		}
 	}

@@ -35,7 +35,10 @@ func (d *outputDisplay) Status(app *heddlev1.Application) {
 		ctx, d.stop = context.WithCancel(context.Background())
 		d.following.Go(func() { d.follow(ctx) })
 	}
-	d.Display.Status(withoutProgress(app))
+	shown := withoutProgress(app)
+	// With no progress to see, a copy that has not started would go unnoticed.
+	shown.Waiting = cmp.Or(app.GetWaiting(), app.GetShortfall())
+	d.Display.Status(shown)
 }
 
 func (d *outputDisplay) End(app *heddlev1.Application) {
@@ -108,8 +111,7 @@ func (d *outputDisplay) read(ctx context.Context) (unreached []*heddlev1.LogChun
 }
 
 func withoutProgress(app *heddlev1.Application) *heddlev1.Application {
-	if app.GetSummary() != nil {
-		app = proto.CloneOf(app)
+	if app = proto.CloneOf(app); app.GetSummary() != nil {
 		app.Summary.Stages, app.Summary.Counters = nil, nil
 	}
 	return app

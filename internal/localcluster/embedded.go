@@ -35,6 +35,7 @@ const (
 type Embedded struct {
 	workspace *Workspace
 	client    *api.Client
+	address   string
 	log       *os.File
 	services  []*goroutine
 
@@ -66,6 +67,10 @@ func StartEmbedded(ctx context.Context, workspace *Workspace, memory units.Bytes
 
 func (e *Embedded) start(memory units.Bytes, cpus units.CPUs) error {
 	w := e.workspace
+	// What a crashed run announced has gone.
+	if err := os.RemoveAll(w.path(announcementFile)); err != nil {
+		return err
+	}
 	authority, err := openAuthority(w.dir)
 	if err != nil {
 		return err
@@ -96,7 +101,8 @@ func (e *Embedded) start(memory units.Bytes, cpus units.CPUs) error {
 		})
 	})
 
-	node := w.nodeConfig(rmListener.Addr().String())
+	e.address = rmListener.Addr().String()
+	node := w.nodeConfig(e.address)
 	node.Memory, node.CPUs, node.Logger = memory, cpus, logger.With("service", "nodemanager")
 	if node.Listener, err = net.Listen("tcp", loopback+":0"); err != nil {
 		return err

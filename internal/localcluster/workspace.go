@@ -107,12 +107,15 @@ func Abandoned(workDir string) ([]*Workspace, error) {
 }
 
 // SetNote leaves word for whoever finds the workspace after a crash.
-func (w *Workspace) SetNote(note []byte) error {
-	draft := w.path(noteFile + ".new")
-	if err := os.WriteFile(draft, note, 0o600); err != nil {
+func (w *Workspace) SetNote(note []byte) error { return w.write(noteFile, note) }
+
+// write replaces a file at a stroke.
+func (w *Workspace) write(name string, content []byte) error {
+	draft := w.path(name + ".new")
+	if err := os.WriteFile(draft, content, 0o600); err != nil {
 		return err
 	}
-	return os.Rename(draft, w.path(noteFile))
+	return os.Rename(draft, w.path(name))
 }
 
 // Note returns what SetNote was given, or nothing.

@@ -62,7 +62,12 @@ func TestMistakesInAFileAreNamed(t *testing.T) {
 		"queues: [{name: a, submitters: []}]": "queue a has an empty list of submitters",
 		"queues: [{name: a.b}]":               "has a dot",
 		"queues: [{name: a}, null]":           "entry 2 of queues has no name",
-		"queues: [{name: a, grace: 15}]":      "15",
+		"queues: [{name: a, grace: 15}]":      "expected a duration such as 30s, but found `15`",
+		"queues: {name: a}":                   "expected a list, but found keys with values",
+		"queues: [a]":                         "expected keys with values, but found `a`",
+		"- name: a":                           "expected keys with values, but found a list",
+		"queues: [{name: a, weight: heavy}]":  "expected a number, but found `heavy`",
+		"queues: [{name: a, maxRunning: -1}]": "expected a whole number from 0 up, but found `-1`",
 	} {
 		if _, err := Load(saved(t, text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)

@@ -14,6 +14,7 @@ func TestAGuaranteeIsTakenBackFromTasksThatDoNotEnd(t *testing.T) {
 	c := harness.New(t).StartDev(harness.DevOptions{})
 	const queues = "queues:\n  - name: default\n    grace: 500ms\n  - name: urgent\n    guarantee: 75%\n"
 	c.Write("queues.yaml", queues)
+	assertEnd(t, c.Run("queue", "apply", "--dry-run", "queues.yaml"), 0, "dry run")
 	if result := c.MustRun("queue", "apply", "queues.yaml"); result.Stdout != "change default\nadd urgent\n" {
 		t.Errorf("apply: %v", result)
 	}
@@ -83,7 +84,8 @@ func TestADrainWaitsForTheJobsOnTheNode(t *testing.T) {
 	}
 	c.MustRun("node", "return", name)
 	c.MustRun("node", "label", name, "ssd")
-	if result := c.MustRun("node", "resize", name, "--memory", "1GiB", "--cpus", "1"); !strings.Contains(result.Stdout, "of 1GiB") || !strings.Contains(result.Stdout, "ssd") {
+	c.MustRun("node", "resize", name, "--memory", "1GiB")
+	if result := c.MustRun("node", "resize", name, "--cpus", "1"); !strings.Contains(result.Stdout, "of 1GiB") || !strings.Contains(result.Stdout, "ssd") {
 		t.Errorf("resize: %v", result)
 	}
 	for _, node := range c.Nodes() {

@@ -60,6 +60,31 @@ func TestRun(t *testing.T) {
 		assertEnd(t, c.Run(shell(c.Sandbox, "yes | head -c 1000000")...), 1, "part of the stdout", "the output is not whole")
 		assertEnd(t, c.Run(shell(c.Sandbox, "yes | head -c 1000000 >&2")...), 0, "part of the stderr")
 	})
+	run("copies that find no room say why", func(t *testing.T, c *harness.Cluster) {
+		client := c.Start(shell(c.Sandbox, "await room", "-n3", "--cpus=0.75", "--submit-key=partly")...)
+		const reason = "it has 2 of the 3 containers it asks for; no node has room"
+		client.AwaitStderr("Waiting: " + reason)
+		if status := c.MustRun("app", "status", "--submit-key=partly"); !strings.Contains(status.Stdout, reason) {
+			t.Errorf("got %v", status)
+		}
+		c.Write("room", "")
+		client.MustSucceed()
+	})
+	run("a drain does not wait for copies on other nodes", func(t *testing.T, c *harness.Cluster) {
+		client := c.Start(shell(c.Sandbox, `echo up-$HEDDLE_RANK >&2; until [ -s "$CONTROL/spare" ]; do sleep 0.02; done
+case $PWD in */$(cat "$CONTROL/spare")/*) ;; *) await drained; esac`, "-n2", "--cpus=0.75", "--submit-key=drain")...)
+		client.AwaitStderr("up-0")
+		client.AwaitStderr("up-1")
+		spare := "node-1"
+		if c.App(harness.JSON[listedApp](c.Sandbox, "app", "status", "--submit-key=drain").ID).GetMasterNode() == spare {
+			spare = "node-2"
+		}
+		c.Write("spare", spare)
+		c.MustRun("node", "drain", spare, "--wait")
+		c.MustRun("node", "return", spare)
+		c.Write("drained", "")
+		client.MustSucceed()
+	})
 	run("a failure stops the others", func(t *testing.T, c *harness.Cluster) {
 		result := c.Run(shell(c.Sandbox, `[ $HEDDLE_RANK = 1 ] && exit 7; await never`, "-n2")...)
 		assertEnd(t, result, 1, "rank 1, in container", "status 7")
@@ -181,4 +206,25 @@ func TestTheLastEmbeddedRunsKeepTheirLogs(t *testing.T) {
 		}
 	}
 	assertEnd(t, s.Run("app", "logs", "--work-dir=work", "application_1000000000000_0001"), 1, "is not among", "application_1000000000001_0001")
+}
+
+func TestAnEmbeddedRunsLogsAreReadWhileItRuns(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	s.Write("work/heddle-logs/application_1000000000000_0001.v1", "")
+	client := s.Start(shell(s, "echo early >&2; await go; echo late >&2", "--work-dir=work")...)
+	client.AwaitStderr("early")
+	follower := s.Start("app", "logs", "--local", "--work-dir=work", "-f")
+	follower.Await("the first line", func() bool { return strings.Contains(follower.Stdout(), "early") })
+	if sofar := s.MustRun("app", "logs", "--local", "--work-dir=work"); !strings.HasSuffix(sofar.Stdout, "<==\nearly\n") {
+		t.Errorf("got %v", sofar)
+	}
+	// Frozen, it misses the cluster's end.
+	follower.Signal(syscall.SIGSTOP)
+	s.Write("go", "")
+	client.MustSucceed()
+	follower.Signal(syscall.SIGCONT)
+	if all := follower.MustSucceed(); !strings.HasSuffix(all.Stdout, "<==\nearly\nlate\n") {
+		t.Errorf("got %v", all)
+	}
 }

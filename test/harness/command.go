@@ -101,6 +101,9 @@ func (c *Command) Signal(signal syscall.Signal) { _ = c.command.Process.Signal(s
 // Stderr is what the command has printed there so far.
 func (c *Command) Stderr() string { return c.stderr.String() }
 
+// Stdout is what the command has written there so far.
+func (c *Command) Stdout() string { return c.stdout.String() }
+
 // Ended reports whether the command is over.
 func (c *Command) Ended() bool {
 	select {

@@ -112,6 +112,8 @@ func (s *stage) run(command string) string {
 		return fmt.Sprint(s.grants)
 	case "waiting":
 		return s.status(s.jobs[rest].Application).GetWaiting()
+	case "shortfall":
+		return s.status(s.jobs[rest].Application).GetShortfall()
 	case "state":
 		n := s.nodeStatus(s.state.Node(rest))
 		return strings.TrimSpace(fmt.Sprintln(n.GetState(), n.GetContainers(), n.GetProblem()))
@@ -132,6 +134,7 @@ func (s *stage) runSubmit(name string, args []string) string {
 	flags.IntVar(&j.count, "count", 1000, "")
 	flags.BoolVar(&j.gang, "gang", false, "")
 	flags.BoolVar(&j.stubborn, "stubborn", false, "")
+	flags.BoolVar(&spec.ServesNoFiles, "nofiles", false, "")
 	flags.DurationVar(&j.lasts, "lasts", 0, "")
 	flags.StringVar(&spec.Queue, "queue", "", "")
 	flags.StringVar(&spec.NodeLabel, "label", "", "")

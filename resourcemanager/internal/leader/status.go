@@ -48,6 +48,7 @@ func (l *Leader) status(record *state.Application) *heddlev1.Application {
 	}
 	if app := l.applications[record.Number]; app != nil {
 		status.Summary, status.Waiting = cmp.Or(record.Summary, app.summary), l.waiting(app)
+		status.Shortfall = l.scheduler.Shortfall(app.Number)
 	}
 	return status
 }

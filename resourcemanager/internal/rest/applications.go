@@ -102,7 +102,7 @@ func describeApplication(r *http.Request, app *heddlev1.Application) object {
 	}
 	return object{
 		"id": app.GetId(), "user": app.GetUser(), "name": app.GetName(), "queue": app.GetQueue(), "priority": app.GetPriority(),
-		"state": applicationStates[app.GetState()], "finalStatus": finalStatus(app), "progress": progress, "diagnostics": app.GetDiagnostics(),
+		"state": applicationStates[app.GetState()], "finalStatus": finalStatus(app), "progress": progress, "diagnostics": cmp.Or(app.GetDiagnostics(), app.GetWaiting()),
 		"applicationType": app.GetFramework(), "applicationTags": "", "trackingUrl": pageOf(r, app), "amContainerLogs": pageOf(r, app) + "/logs",
 		"startedTime": millis(app.GetSubmitted()), "launchTime": millis(app.GetStarted()), "finishedTime": millis(app.GetEnded()),
 		"elapsedTime": end - millis(app.GetSubmitted()), "trackingUI": tracking, "unmanagedApplication": false,

@@ -22,11 +22,31 @@ func (s *Scheduler) Waiting(number uint64) string {
 		return s.masterWaiting(app.wants[0])
 	}
 	for _, w := range app.wants {
-		if reason := s.taskWaiting(w); reason != "" {
+		if reason := s.taskWaiting(w); reason != "" && !s.isOnlyShort(w) {
 			return reason
 		}
 	}
 	return ""
+}
+
+// Shortfall says why an application that is at work has no more containers. It is
+// empty if it wants none, or if [Scheduler.Waiting] has the reason.
+func (s *Scheduler) Shortfall(number uint64) string {
+	app := s.applications[number]
+	if app == nil || app.Phase == Queued || s.usable == 0 {
+		return ""
+	}
+	for _, w := range app.wants {
+		if reason := s.taskWaiting(w); reason != "" && s.isOnlyShort(w) {
+			return fmt.Sprintf("it has %d of the %d containers it asks for; %s", app.Containers, app.Containers+app.wanted(), reason)
+		}
+	}
+	return ""
+}
+
+// isOnlyShort reports whether w is for more of what its application can go on without.
+func (s *Scheduler) isOnlyShort(w *want) bool {
+	return w.app.Containers > 0 && w.kind.count == 1 && hasSlots(&s.poolOf(w.kind.label).capacity, w.kind.need)
 }
 
 func (s *Scheduler) masterWaiting(w *want) string {
@@ -72,10 +92,10 @@ func (s *Scheduler) taskWaiting(w *want) string {
 		return ""
 	case !hasSlots(&p.capacity, k.need):
 		return s.misfit(usableNodes, resource.Amount{}, k.need) + s.downNodes()
-	case w.app.Containers > 0 && k.count == 1:
-		return ""
 	case !hasSlots(&p.room, k.need):
 		return fmt.Sprintf("ApplicationMasters hold %s of the cluster's %s, which leaves no node room for %s", s.byMasters, s.total, k.need)
+	case !s.withinLimit(w) && w.app.Containers > 0:
+		return fmt.Sprintf("it is held to %s for the sake of applications that are ahead of it", w.app.limit)
 	case !s.withinLimit(w):
 		return "it has given its containers to applications that are ahead of it"
 	case capped != nil && w.app.reservations == 0:
@@ -114,6 +134,9 @@ func (s *Scheduler) noRoom(w *want, what string) string {
 	reason := fmt.Sprintf("%s for %s: %s of the cluster's %s are in use", lack, what, s.used, s.total)
 	if leaf := w.app.account.leaf; len(s.leaves) > 1 {
 		reason += fmt.Sprintf("; %s has %s and is guaranteed %s", leaf, leaf.used, percent(leaf.spec.GetGuarantee()))
+		if leaf.spec.GetGuarantee() > 0 && !(&paper{Scheduler: s}).isShort(leaf, w.kind.total()) {
+			reason += fmt.Sprintf(", or %s; %s more would pass that, so nothing is preempted for it", s.guaranteeOf(leaf), w.kind.total())
+		}
 	}
 	if w.app.reservations > 0 {
 		reason += "; room is being kept for it as it comes free"

@@ -85,7 +85,7 @@ func application(r *http.Request, client *gateway.Client) (page, error) {
 func describe(app *heddlev1.Application, report *heddlev1.Report) applicationContent {
 	c := applicationContent{App: app, Underway: underway(app), Diagnoses: reports.Diagnoses(app, time.Now()), Graph: graphOf(app), Report: report}
 	if c.Underway || app.GetCleaningUp() {
-		c.Waiting = cmp.Or(app.GetWaiting(), app.GetSummary().GetWaiting())
+		c.Waiting = cmp.Or(app.GetWaiting(), app.GetSummary().GetWaiting(), app.GetShortfall())
 	}
 	// A master that was killed or replaced had no time to say what became of its attempts.
 	if !c.Underway || report.GetMasterAttempt() != app.GetAttempt() {
