@@ -24,6 +24,7 @@ type printer struct {
 	display        Display
 	byLine         bool
 	unfinished     map[logtail.ID][]byte
+	warned         map[logtail.ID]bool
 	// err is from writing to stdout.
 	err error
 	// gap is set once part of a copy's stdout is missing.
@@ -31,13 +32,17 @@ type printer struct {
 }
 
 func newPrinter(command Command, display Display) *printer {
-	return &printer{stdout: command.Stdout, stderr: command.Stderr, display: display, byLine: command.Plan.Containers > 1, unfinished: map[logtail.ID][]byte{}}
+	return &printer{stdout: command.Stdout, stderr: command.Stderr, display: display, byLine: command.Plan.Containers > 1, warned: map[logtail.ID]bool{}, unfinished: map[logtail.ID][]byte{}}
 }
 
 func (p *printer) print(chunk *heddlev1.LogChunk) {
 	id, data := logtail.IDOf(chunk), chunk.GetData()
 	if chunk.GetGap() {
 		p.finishLine(id)
+		if p.warned[id] {
+			return
+		}
+		p.warned[id] = true
 		p.display.Warn(fmt.Sprintf("part of the %s of container %d is missing: it wrote more than its node's logLimit before that could be read", cli.Enum(id.Stream), id.Container))
 		if id.Stream == heddlev1.LogStream_LOG_STREAM_STDOUT {
 			p.gap = errors.New("stdout outran the node's logLimit; write that much to storage instead")

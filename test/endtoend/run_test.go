@@ -147,7 +147,7 @@ case $PWD in */$(cat "$CONTROL/spare")/*) ;; *) await drained; esac`, "-n2", "--
 		if err != nil {
 			t.Fatal(err)
 		}
-		if logs := c.MustRun("app", "logs", "--failed", "-f", app.GetId()); !strings.Contains(logs.Stdout, "last-words") {
+		if logs := c.MustRun("app", "logs", "--failed", "-f", app.GetApplication().GetId()); !strings.Contains(logs.Stdout, "last-words") {
 			t.Errorf("got %v", logs)
 		}
 	})
