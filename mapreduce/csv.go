@@ -1,13 +1,14 @@
 package mapreduce
 
 import (
+	"bytes"
 	"cmp"
+	"encoding"
 	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
 
@@ -69,18 +70,32 @@ func newRowDecoder[R any](columns []string) *rowDecoder[R] {
 	d := new(rowDecoder[R])
 	// Given a header, it reads nothing and cannot fail.
 	d.decoder, _ = csvutil.NewDecoder(d, columns...)
-	d.decoder.WithUnmarshalers(csvutil.UnmarshalFunc(parseTime))
-	d.decoder.Map = func(cell, _ string, zero any) string {
-		switch field := reflect.ValueOf(zero); {
-		case field.Kind() == reflect.String:
-			return cell
-		case field.CanInt() || field.CanUint():
-			return wholeNumber(strings.TrimSpace(cell))
-		default:
-			return strings.TrimSpace(cell)
-		}
-	}
+	d.decoder.WithUnmarshalers(csvutil.NewUnmarshalers(csvutil.UnmarshalFunc(parseTime), csvutil.UnmarshalFunc(copyCell)))
+	d.decoder.Map = func(cell, _ string, zero any) string { return tidyCell(cell, reflect.ValueOf(zero)) }
 	return d
+}
+
+// tidyCell prepares a cell for a field, which is given by its zero value.
+func tidyCell(cell string, field reflect.Value) string {
+	if field.Kind() == reflect.String || field.Type() == reflect.TypeFor[[]byte]() {
+		return cell
+	}
+	// To a type that reads itself, such as one of cents, 3.00 need not be 3.
+	if cell = strings.TrimSpace(cell); (field.CanInt() || field.CanUint()) && strings.Contains(cell, ".") && !readsItself(field.Type()) {
+		return wholeNumber(cell)
+	}
+	return cell
+}
+
+func readsItself(t reflect.Type) bool {
+	t = reflect.PointerTo(t)
+	return t.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) || t.Implements(reflect.TypeFor[csvutil.Unmarshaler]())
+}
+
+// copyCell takes the place of the library's base64.
+func copyCell(cell []byte, target *[]byte) error {
+	*target = bytes.Clone(cell)
+	return nil
 }
 
 // wholeNumber drops the zeros that a column of floats or of money puts after the
@@ -173,8 +188,12 @@ func (f CSV[K, V]) NewWriter(w io.Writer) (Writer[K, V], error) {
 	rows := csv.NewWriter(w)
 	rows.Comma = cmp.Or(f.Separator, ',')
 	encoder := csvutil.NewEncoder(rows)
-	// By default a million would be 1E+06.
-	encoder.WithMarshalers(csvutil.MarshalFunc(func(n float64) ([]byte, error) { return strconv.AppendFloat(nil, n, 'f', -1, 64), nil }))
+	// The library would write a million as 1E+06, and bytes in base64.
+	encoder.WithMarshalers(csvutil.NewMarshalers(
+		csvutil.MarshalFunc(func(n float64) ([]byte, error) { return appendFloat(nil, n, 64), nil }),
+		csvutil.MarshalFunc(func(n float32) ([]byte, error) { return appendFloat(nil, float64(n), 32), nil }),
+		csvutil.MarshalFunc(func(text []byte) ([]byte, error) { return text, nil }),
+	))
 	return csvWriter[K, V]{rows, encoder}, encoder.EncodeHeader(new(V))
 }
 

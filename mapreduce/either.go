@@ -41,6 +41,9 @@ func Sides[L, R any](values iter.Seq[Either[L, R]]) (left []L, right iter.Seq[R]
 		}
 		// A key's values go on from where the last loop left them.
 		for value := range values {
+			if !value.isRight {
+				panic("a left value of a join came after a right one: with Group, the keys of the left must sort first in their group")
+			}
 			if !yield(value.right) {
 				return
 			}

@@ -2,18 +2,20 @@ package mapreduce
 
 import (
 	"bytes"
+	"encoding"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"unicode/utf8"
 )
 
 // JSONLines reads a JSON value from each of the [Lines] that is not blank, as
 // [json.Unmarshal] does. A line that does not fit R is rejected, as by [Task.Reject].
 func JSONLines[R any]() Input[R] {
-	return Input[R]{Splittable: true, rules: rules{text: true}, Read: func(c *Chunk, yield func(R, int64) bool) error {
+	return Input[R]{Splittable: true, rules: rules{text: true, invalid: checkExported[R]()}, Read: func(c *Chunk, yield func(R, int64) bool) error {
 		return Lines().Read(c, func(line []byte, offset int64) bool {
 			// Files that were joined end to end have byte-order marks within.
 			text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
@@ -28,6 +30,21 @@ func JSONLines[R any]() Input[R] {
 			return yield(record, offset)
 		})
 	}}
+}
+
+// checkExported refuses a struct that would be read as zero and written as {}.
+// With methods, it may see to that itself.
+func checkExported[T any]() error {
+	t := reflect.TypeFor[T]()
+	if t.Kind() != reflect.Struct || t.NumField() == 0 || slices.ContainsFunc(reflect.VisibleFields(t), reflect.StructField.IsExported) {
+		return nil
+	}
+	switch any(new(T)).(type) {
+	case json.Marshaler, json.Unmarshaler, encoding.TextMarshaler, encoding.TextUnmarshaler:
+		return nil
+	default:
+		return fmt.Errorf("JSON holds only exported fields, and %s has none", t)
+	}
 }
 
 func decodeJSON[R any](text []byte) (record R, err error) {
@@ -51,6 +68,8 @@ type JSON[K, V any] struct{}
 
 // Suffix is ".jsonl".
 func (JSON[K, V]) Suffix() string { return ".jsonl" }
+
+func (JSON[K, V]) checkWithin(Compression) error { return checkExported[V]() }
 
 // NewWriter implements [Format].
 func (JSON[K, V]) NewWriter(w io.Writer) (Writer[K, V], error) {

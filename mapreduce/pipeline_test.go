@@ -182,6 +182,18 @@ func TestJoinHasKeysOfEitherSideAndOfBoth(t *testing.T) {
 	equal(t, r.stages(), []string{"map:left[]", "map[]", "reduce[0 1]"})
 }
 
+func TestAGroupThatMixesTheSidesOfAJoinFails(t *testing.T) {
+	type either = mapreduce.Either[int, int]
+	r := runOn(t, mapreduce.Job[int, either]{
+		Source: mapreduce.Join(emitting(pair(2, 20)), emitting(pair(1, 10))), Reducers: 1, Group: func(_, _ int) int { return 0 },
+		Reduce: func(_ *mapreduce.Task, _ int, values iter.Seq[either], _ func(int, either)) error {
+			left, right := mapreduce.Sides(values)
+			return fmt.Errorf("got %v and %v", left, slices.Collect(right))
+		},
+	}, nil)
+	contains(t, r.Failure.GetMessage(), "a left value of a join came after a right one")
+}
+
 func TestEachStageHasItsOwnSideFilesAndNumbers(t *testing.T) {
 	note := func(t *mapreduce.Task, key, value int, emit func(int, int)) error {
 		emit(key, value)

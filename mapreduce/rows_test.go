@@ -6,6 +6,8 @@ import (
 	"encoding/csv"
 	"fmt"
 	"iter"
+	"math/big"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -153,4 +155,47 @@ func TestJSONLinesToCSV(t *testing.T) {
 	} {
 		refused(t, job, files{"in": content}, nil, cause)
 	}
+}
+
+// cents are spelled with two decimals.
+type cents int
+
+func (c *cents) UnmarshalText(text []byte) error {
+	n, err := strconv.Atoi(strings.Replace(string(text), ".", "", 1))
+	*c = cents(n)
+	return err
+}
+
+func TestCSVCellsKeepTheirMeaning(t *testing.T) {
+	type row struct {
+		Price  cents
+		Refund *cents
+		Code   []byte
+		Weight float32
+	}
+	result := mapreducetest.Run(t, convert(mapreduce.CSVRows[row](), mapreduce.CSV[nothing, row]{}), files{"in": "price,refund,code,weight\n3.00,1.00,no. 1 ,2000000\n3.50,,abcd,0.1\n"})
+	equal(t, result.Lines(), []string{"Price,Refund,Code,Weight", "300,100,no. 1 ,2000000", "350,,abcd,0.1"})
+}
+
+func TestTextHasNoAddressesAndFewExponents(t *testing.T) {
+	type row struct {
+		Count *int
+		At    *time.Time
+		Total big.Int
+		Price float64
+	}
+	in := `{"Count":3,"At":"2026-01-31T00:00:00Z","Total":-12,"Price":1234567.5}` + "\n" + `{"Price":1e-30}`
+	want := []string{"3\t2026-01-31 00:00:00 +0000 UTC\t-12\t1234567.5", "\t\t0\t1e-30"}
+	equal(t, mapreducetest.Run(t, convert[row](mapreduce.JSONLines[row](), nil), files{"in": in}).Lines(), want)
+	equal(t, mapreducetest.Run(t, convert[*row](mapreduce.JSONLines[*row](), nil), files{"in": in}).Lines(), want)
+	equal(t, mapreducetest.Run(t, convert[float64](mapreduce.JSONLines[float64](), nil), files{"in": "1e6"}).Lines(), []string{"1000000"})
+}
+
+func TestJSONRefusesAStructThatItCannotSee(t *testing.T) {
+	type hidden struct{ count int }
+	refused(t, convert[hidden](mapreduce.JSONLines[hidden](), nil), files{"in": "{}"}, nil, "cannot run", "only exported fields")
+	writing := mapreduce.Job[int, hidden]{Source: emitting(pair(1, hidden{count: 1})), Output: mapreduce.Output[int, hidden]{Format: mapreduce.JSON[int, hidden]{}}}
+	refused(t, writing, nil, nil, "cannot run", "only exported fields")
+	times := convert(mapreduce.JSONLines[time.Time](), mapreduce.JSON[nothing, time.Time]{})
+	equal(t, mapreducetest.Run(t, times, files{"in": `"2026-01-31T00:00:00Z"`}).Lines(), []string{`"2026-01-31T00:00:00Z"`})
 }

@@ -4,15 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"reflect"
 	"strconv"
 )
 
 // Text is the [Format] with a line for each pair: the key, a separator and the
 // value. Byte slices and strings are written as they are, and other types as
-// [fmt.Print] writes them, except that a struct with no String method is its
-// fields, with the separator between them. A key or value of type struct{} is
-// left out, and the separator with it.
+// [fmt.Print] writes them. But without a String method, a struct is its fields
+// with the separator between them, a pointer is what it points to or else empty,
+// and a float has an exponent only if it is huge or tiny. A key or value of type
+// struct{} is left out, and the separator with it.
 type Text[K, V any] struct {
 	// Separator is a tab by default.
 	Separator string
@@ -70,34 +72,48 @@ func textAppender[T any](separator string) (appender func(dst []byte, value T) [
 		*f = func(dst []byte, n int) []byte { return strconv.AppendInt(dst, int64(n), 10) }
 	case *func([]byte, int64) []byte:
 		*f = func(dst []byte, n int64) []byte { return strconv.AppendInt(dst, n, 10) }
+	case *func([]byte, float64) []byte:
+		*f = func(dst []byte, n float64) []byte { return appendFloat(dst, n, 64) }
 	default:
-		if hasFields(reflect.TypeFor[T]()) {
-			return func(dst []byte, value T) []byte { return appendFields(dst, reflect.ValueOf(&value).Elem(), separator) }
-		}
-		return func(dst []byte, value T) []byte { return fmt.Append(dst, value) }
+		return func(dst []byte, value T) []byte { return appendText(dst, reflect.ValueOf(&value), separator) }
 	}
 	return appender
 }
 
-func hasFields(t reflect.Type) bool {
-	return t.Kind() == reflect.Struct && !t.Implements(reflect.TypeFor[fmt.Stringer]())
+// appendText spells what a pointer points to. By its address, a value has all
+// its methods, and so has an unexported field.
+func appendText(dst []byte, pointer reflect.Value, separator string) []byte {
+	if pointer.IsNil() {
+		return dst
+	}
+	if own, ok := reflect.TypeAssert[fmt.Stringer](pointer); ok {
+		return append(dst, own.String()...)
+	}
+	switch value := pointer.Elem(); {
+	case value.Kind() == reflect.Pointer:
+		return appendText(dst, value, separator)
+	case value.Kind() == reflect.Struct:
+		for i := range value.NumField() {
+			if i > 0 {
+				dst = append(dst, separator...)
+			}
+			field := value.Field(i)
+			dst = appendText(dst, reflect.NewAt(field.Type(), field.Addr().UnsafePointer()), separator)
+		}
+		return dst
+	case value.Kind() == reflect.Slice && value.Type().Elem() == reflect.TypeFor[byte]():
+		return append(dst, value.Bytes()...)
+	case value.CanFloat():
+		return appendFloat(dst, value.Float(), value.Type().Bits())
+	default:
+		return fmt.Append(dst, value.Interface())
+	}
 }
 
-func appendFields(dst []byte, value reflect.Value, separator string) []byte {
-	for i := range value.NumField() {
-		if i > 0 {
-			dst = append(dst, separator...)
-		}
-		// By its address, an unexported field too has its methods.
-		field := reflect.NewAt(value.Field(i).Type(), value.Field(i).Addr().UnsafePointer()).Elem()
-		switch {
-		case hasFields(field.Type()):
-			dst = appendFields(dst, field, separator)
-		case field.Type() == reflect.TypeFor[[]byte]():
-			dst = append(dst, field.Bytes()...)
-		default:
-			dst = fmt.Append(dst, field.Interface())
-		}
+// appendFloat keeps a million from being 1e+06, which sort -n takes for 1.
+func appendFloat(dst []byte, n float64, bits int) []byte {
+	if size := math.Abs(n); size != 0 && size < 1e-6 || size >= 1e21 {
+		return strconv.AppendFloat(dst, n, 'e', -1, bits)
 	}
-	return dst
+	return strconv.AppendFloat(dst, n, 'f', -1, bits)
 }

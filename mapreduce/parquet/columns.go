@@ -72,6 +72,9 @@ func fits(wanted, stored parquet.Type) bool {
 	wantedBits, wantsSign := integer(wanted)
 	storedBits, signed := integer(stored)
 	switch to, from := classOf(wanted), classOf(stored); {
+	case storedBits >= 32 && !signed:
+		// The library widens these as if they had a sign.
+		return wantedBits == storedBits && !wantsSign
 	case wantedBits > 0 && storedBits > 0:
 		return wantsSign == signed && wantedBits >= storedBits || wantsSign && wantedBits > storedBits
 	case to == "DOUBLE" && (from == "FLOAT" || storedBits > 0):

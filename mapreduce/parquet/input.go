@@ -148,5 +148,8 @@ func (r *readerAt) blame(err error) error {
 	if err == nil || r.failure != nil {
 		return r.failure
 	}
+	if errors.Is(err, parquet.ErrInvalidConversion) {
+		return task.Permanent(fmt.Errorf("a value does not fit its field (%w); %s", err, timeAdvice))
+	}
 	return task.Permanent(fmt.Errorf("not Parquet, or damaged: %w", err))
 }

@@ -2,12 +2,14 @@ package parquet_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"iter"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	library "github.com/parquet-go/parquet-go"
@@ -35,7 +37,7 @@ func sales(n int) (rows []sale) {
 	return rows
 }
 
-func encode(t *testing.T, rows []sale) string {
+func encode[R any](t *testing.T, rows []R) string {
 	var file bytes.Buffer
 	if err := library.Write(&file, rows, library.MaxRowsPerRowGroup(100)); err != nil {
 		t.Fatal(err)
@@ -92,7 +94,15 @@ func TestWhatWouldBeMisreadIsRefused(t *testing.T) {
 		single struct {
 			Tags string `parquet:"tags"`
 		}
+		unsigned struct{ N uint32 }
+		widened  struct{ N int64 }
+		micros   struct {
+			At time.Time `parquet:"At,timestamp(microsecond)"`
+		}
+		nanos struct{ At time.Time }
 	)
+	zipped := copyRows[sale]()
+	zipped.Output.Compression = mapreduce.Gzip
 	whole := encode(t, sales(10))
 	damaged := []byte(whole)
 	damaged[bytes.Index(damaged, []byte("shop 3"))]++
@@ -105,6 +115,9 @@ func TestWhatWouldBeMisreadIsRefused(t *testing.T) {
 		{copyRows[rounded](), "in", whole, `column "price" holds DOUBLE`},
 		{copyRows[required](), "in", whole, `column "note" has nulls`},
 		{copyRows[single](), "in", whole, `column "tags" and its field differ in shape`},
+		{copyRows[widened](), "in", encode(t, []unsigned{{1 << 31}}), `column "N" holds INT(32,false)`},
+		{copyRows[nanos](), "in", encode(t, []micros{{endOfTime}}), "timestamp(microsecond)"},
+		{zipped, "in", whole, "leave the Output's Compression unset"},
 		{copyRows[int](), "in", whole, "must be a struct"},
 		{copyRows[sale](), "in", "id,shop\n1,a\n", "not Parquet, or damaged"},
 		{copyRows[sale](), "in", whole[:len(whole)-9], "not Parquet, or damaged"},
@@ -145,6 +158,41 @@ func TestALargeFileHasSeveralRowGroupsAndKeepsNoLoan(t *testing.T) {
 	for i, row := range rows {
 		if row.Data[0] != byte(i) {
 			t.Fatalf("row %d has the bytes of row %d", i, row.Data[0])
+		}
+	}
+}
+
+var endOfTime = time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
+
+func TestATimeIsWrittenAsItIsOrRefused(t *testing.T) {
+	type visit struct{ Left *time.Time }
+	type row struct {
+		Plain    time.Time
+		Optional time.Time `parquet:",optional"`
+		Micros   time.Time `parquet:",timestamp(microsecond)"`
+		Visits   []visit
+	}
+	now := time.Date(2026, 1, 31, 0, 0, 0, 1, time.UTC)
+	for refusal, want := range map[string]row{
+		"":                             {Plain: now, Micros: endOfTime, Visits: []visit{{&now}, {}}},
+		"field Plain holds 0001-01-01": {},
+		"field Optional holds 9999":    {Plain: now, Optional: endOfTime},
+		"field Left holds 9999":        {Plain: now, Visits: []visit{{&now}, {&endOfTime}}},
+	} {
+		var file bytes.Buffer
+		w, err := parquet.Format[int, row]{}.NewWriter(&file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := errors.Join(w.Write(0, want), w.Close()); err != nil || refusal != "" {
+			if refusal == "" || !strings.Contains(fmt.Sprint(err), refusal) {
+				t.Errorf("got %v, want %q", err, refusal)
+			}
+			continue
+		}
+		got, err := library.Read[row](bytes.NewReader(file.Bytes()), int64(file.Len()))
+		if diff := cmp.Diff([]row{want}, got); diff != "" || err != nil {
+			t.Error(diff, err)
 		}
 	}
 }

@@ -74,3 +74,23 @@ func TestSideFilesJoinTheOutput(t *testing.T) {
 	p.Must(output.Publish(t.Context(), files))
 	p.WantFiles(map[string]string{"out/sub/side": "x", "out/_SUCCESS": ""})
 }
+
+func TestANameThatTheStoreWouldRefuseFailsItsTask(t *testing.T) {
+	p := localPlace(t)
+	onHDFS, err := storage.Parse("hdfs://namenode/out")
+	p.Must(err)
+	for _, c := range []struct {
+		dir        storage.Path
+		name, want string
+	}{
+		{p.Dir.Join("out"), strings.Repeat("x", 256) + "/part-0", "has 256 bytes"},
+		{onHDFS, "at=08:30/part-0", "as HDFS demands"},
+		{onHDFS, "Zo\xeb/part-0", "as HDFS demands"},
+	} {
+		output, err := commit.NewIn(p.Store, c.dir, "application", commit.Options{})
+		p.Must(err)
+		if _, err := output.Attempt("a").Create(t.Context(), c.name); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%q: got %v, want %q", c.name, err, c.want)
+		}
+	}
+}

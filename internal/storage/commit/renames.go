@@ -9,6 +9,8 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/heddle/heddle/internal/storage"
 )
@@ -32,6 +34,9 @@ func (r *renames) begin(ctx context.Context) error {
 }
 
 func (r *renames) create(ctx context.Context, attempt, name string) (pendingFile, error) {
+	if err := r.checkStorable(name); err != nil {
+		return nil, err
+	}
 	p := r.staging.Join(attempt + "-" + rand.Text())
 	w, err := r.store.Create(ctx, p)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -41,6 +46,21 @@ func (r *renames) create(ctx context.Context, attempt, name string) (pendingFile
 		return nil, err
 	}
 	return &stagedFile{Writer: w, store: r.store, path: p, name: name}, nil
+}
+
+// checkStorable speaks for the store, which sees a file's name only once all the
+// job's work is done.
+func (r *renames) checkStorable(name string) error {
+	const maxElementBytes = 255
+	if r.dir.Scheme() == storage.HDFS && (strings.Contains(name, ":") || !utf8.ValidString(name)) {
+		return fmt.Errorf("output file name %q must be UTF-8 with no ':', as HDFS demands", name)
+	}
+	for element := range strings.SplitSeq(name, "/") {
+		if len(element) > maxElementBytes {
+			return fmt.Errorf("the output name %.80q... has %d bytes, and the most is %d", element, len(element), maxElementBytes)
+		}
+	}
+	return nil
 }
 
 type stagedFile struct {
