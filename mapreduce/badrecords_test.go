@@ -30,7 +30,7 @@ func TestBadRecordsAreBoundedCountedAndListed(t *testing.T) {
 	}
 	in := files{"a": "3\n-1\n1\n", "b": "2\nx\n"}
 	refused(t, job, in, nil, "bad record at offset 2 of", `"-1": it is negative`, "--max-bad-records N")
-	refused(t, job, in, []string{"--max-bad-records=1"}, `"x"`, "one more than --max-bad-records 1")
+	refused(t, job, in, []string{"--max-bad-records=1"}, "bad record at offset 2 of", `/b, "x"`, "one more than --max-bad-records 1")
 	refused(t, job, in, []string{"--max-bad-records=1", "--split-size=8B"}, "2 bad records")
 
 	result := mapreducetest.Run(t, job, in, "--max-bad-records=2")
@@ -43,4 +43,13 @@ func TestBadRecordsAreBoundedCountedAndListed(t *testing.T) {
 		listed = append(listed, fmt.Sprintf("%s %d %s %.14s", path.Base(bad.File), bad.Offset, bad.Record, bad.Cause))
 	}
 	equal(t, listed, []string{"a 2 -1 it is negative", "b 2 x invalid charac"})
+}
+
+func TestAReducersBadRecordHasAStageAndNoOffset(t *testing.T) {
+	job := mapreduce.Job[[]byte, nothing]{Map: keyOnly, Reduce: func(t *mapreduce.Task, key []byte, _ iter.Seq[nothing], _ func([]byte, nothing)) error {
+		t.Reject(key, errors.New("odd"))
+		return nil
+	}}
+	result := mapreducetest.Run(t, job, files{"in": "7"}, "--max-bad-records=1")
+	equal(t, result.Files["_rejected/stage1-task0.jsonl"], `{"cause":"odd","record":"7","stage":"reduce"}`+"\n")
 }

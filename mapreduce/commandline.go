@@ -96,7 +96,7 @@ func (c *commandLine) request(arguments, inputs []string, output string, warn fu
 	options.Reducers = cmp.Or(fixed, options.Reducers)
 
 	job := &mrpb.Job{Name: cmp.Or(c.Name, filepath.Base(os.Args[0])), Program: c.Name, Output: output}
-	if err := assignInputs(job, program.inputNames(), inputs); err != nil {
+	if err := cmp.Or(assignInputs(job, program.inputNames(), inputs), checkDeclared(options.Sides)); err != nil {
 		return jobclient.Request{}, cli.WithCode(cli.ExitUsage, err)
 	}
 	for _, arg := range slices.Concat(c.shipped, []string{"--"}, arguments) {
@@ -119,6 +119,9 @@ func (c Command) checkCounts(arguments, inputs int) error {
 // assignInputs gives each named input the paths that follow "name=", and the
 // plain input all others.
 func assignInputs(job *mrpb.Job, names, args []string) error {
+	if name, _, named := strings.Cut(job.GetOutput(), "="); named && name != "" && slices.Contains(names, name) {
+		return fmt.Errorf("the last argument, %q, is an input: add OUT after it", job.GetOutput())
+	}
 	paths := map[string][]string{}
 	for _, arg := range args {
 		name, path, named := strings.Cut(arg, "=")

@@ -91,7 +91,7 @@ func (in Input[R]) readSplit(t *Task, yield func(R) bool) error {
 		err := in.Read(chunk, visit)
 		a.Count(task.EngineGroup, task.MapInputRecords, chunk.records)
 		switch {
-		case err == nil && !wanted:
+		case err == nil && (!wanted || a.Stopped()):
 			return errEnough
 		case t.sampling && errors.Is(err, format.ErrTooLong):
 			return nil

@@ -28,7 +28,7 @@ const (
 type parts[K, V any] struct {
 	Output[K, V]
 	task *Task
-	// Each file is root, the pair's folder, and name.
+	// Within the output, each file is root, the pair's folder, and name.
 	root, name string
 
 	open    []*part[K, V] // the one that was written last comes last
@@ -88,7 +88,7 @@ func (p *parts[K, V]) mostOpen() int {
 
 func (p *parts[K, V]) nextName(folder string) (string, error) {
 	const advice = "start the key with what decides the folder, and write from a reducer"
-	if err := checkFolder(folder); folder != "" && err != nil {
+	if err := checkFolder(folder); p.Folder != nil && err != nil {
 		return "", err
 	}
 	if p.total++; p.total > maxParts {
@@ -148,7 +148,7 @@ func (p *part[K, V]) open(t *Task, o Output[K, V], name string) error {
 	if name += o.suffix(); compression != nil {
 		name += compression.Suffix()
 	}
-	file, err := t.create(name)
+	file, err := t.attempt.Create(name)
 	if err != nil {
 		return err
 	}
@@ -162,7 +162,7 @@ func (p *part[K, V]) open(t *Task, o Output[K, V], name string) error {
 	if o.Format == nil {
 		o.Format = Text[K, V]{}
 	}
-	p.records, err = o.Format.NewWriter(namedBuffer{p.buffer, t.attempt.Stage.GetOutput() + "/" + t.inFolder(name)})
+	p.records, err = o.Format.NewWriter(namedBuffer{p.buffer, t.attempt.Stage.GetOutput() + "/" + name})
 	return err
 }
 

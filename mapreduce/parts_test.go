@@ -41,8 +41,24 @@ func TestNamedOutputsOfMapsAndReduces(t *testing.T) {
 	}
 	equal(t, mapreducetest.Run(t, job, files{"in": "a\nbb\n"}).Files, want)
 
-	piped := mapreducetest.Run(t, mapreduce.Pipeline{Outputs: map[string]mapreduce.AnyJob{"x": job}}, files{"in": "a\nbb\n"})
-	equal(t, piped.Lines("x/seen"), []string{"map\t1", "map\t2", "reduce\t0"})
+	type outputs = map[string]mapreduce.AnyJob
+	piped := mapreducetest.Run(t, mapreduce.Pipeline{Outputs: outputs{"x": job, "y": mapreduce.StageOf(job).To(job.Output)}}, files{"in": "a\nbb\n"})
+	equal(t, piped.Lines("seen"), []string{"map\t1", "map\t2", "map\t1", "map\t2", "reduce\t0", "reduce\t0"})
+	equal(t, piped.Files["seen/part-r-00000-x"], "reduce\t0\n")
+	equal(t, piped.Lines("y"), []string{"a\t0", "bb\t0"})
+	refused(t, mapreduce.Pipeline{Outputs: outputs{"by": job}}, files{"in": "a\n"}, nil, "output by/shop: one of the Pipeline's Outputs")
+}
+
+func TestAKeysFolderCannotBeANamedOutputs(t *testing.T) {
+	refunds := mapreduce.NamedOutput("refunds", mapreduce.Output[string, nothing]{})
+	job := byFirstField(false)
+	job.Map = func(t *mapreduce.Task, line []byte, emit func(string, nothing)) error {
+		refunds(t, string(line), nothing{})
+		emit(string(line), nothing{})
+		return nil
+	}
+	equal(t, mapreducetest.Run(t, job, files{"in": "sales 1\n"}).Lines("refunds"), []string{"sales 1"})
+	refused(t, job, files{"in": "refunds 1\n"}, nil, `"refunds" is both a key's and a named output's`)
 }
 
 func byFirstField(mapOnly bool) mapreduce.Job[string, nothing] {
@@ -52,7 +68,7 @@ func byFirstField(mapOnly bool) mapreduce.Job[string, nothing] {
 			return nil
 		},
 		MapOnly: mapOnly,
-		Output:  mapreduce.Output[string, nothing]{Folder: func(key string, _ nothing) string { return strings.Fields(key)[0] }},
+		Output:  mapreduce.Output[string, nothing]{Folder: func(key string, _ nothing) string { return strings.Split(key, " ")[0] }},
 	}
 }
 
@@ -79,7 +95,7 @@ func TestFoldersOutnumberTheOpenParts(t *testing.T) {
 }
 
 func TestAFolderCannotLeaveTheOutputOrHide(t *testing.T) {
-	for _, folder := range []string{"..", "a/../../b", "/etc", "a/", "_SUCCESS", ".hidden", "a\x00"} {
+	for _, folder := range []string{"", "..", "a/../../b", "/etc", "a/", "_SUCCESS", ".hidden", "a\x00"} {
 		refused(t, byFirstField(true), files{"in": folder + " 1\n"}, nil, "cannot be a folder of the output")
 	}
 }

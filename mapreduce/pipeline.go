@@ -158,7 +158,7 @@ func (p *pipeline) Run(ctx context.Context, a *task.Attempt) error {
 	stage, listening := p.graph.Stages[a.ID.GetStage()], listeners{}
 	var tasks []*Task
 	taskOf := func(n int) *Task {
-		t := &Task{ctx: ctx, attempt: a, listeners: listening, stage: p.graph.Nodes[n].Name, folder: p.folders[n]}
+		t := &Task{ctx: ctx, attempt: a, listeners: listening, pipeline: p, stage: p.graph.Nodes[n].Name, folder: p.folders[n]}
 		t.index, t.tasks = p.graph.Number(a.Host.Plan, a.ID, n)
 		tasks = append(tasks, t)
 		return t

@@ -250,4 +250,6 @@ func TestMistakesInAPipelineAreRefusedBeforeSubmission(t *testing.T) {
 		_, _, err := mapreduce.Ship(program, mapreduce.Options{Inputs: []string{"in"}, Output: "out"})
 		contains(t, fmt.Sprint(err), want)
 	}
+	_, _, err := mapreduce.Ship(numbers{Source: plain.Source.Named("x")}, mapreduce.Options{Inputs: []string{"x=a"}, Output: "x=b"})
+	contains(t, fmt.Sprint(err), "add OUT after it")
 }

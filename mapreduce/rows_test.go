@@ -80,7 +80,7 @@ func TestCSVAsSpreadsheetsSaveIt(t *testing.T) {
 			t.Run(name+" "+size, func(t *testing.T) {
 				result := mapreducetest.Run(t, csvToJSON[sale](), files{name: content, "blank": "\r\n"}, "--split-size="+size)
 				equal(t, result.Lines(), want)
-				equal(t, len(result.Warnings) == 1, name == "title" || name == "semicolons")
+				equal(t, len(result.Warnings) == 1, name == "title")
 			})
 		}
 	}

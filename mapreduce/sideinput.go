@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"iter"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -16,12 +18,14 @@ import (
 
 // SideInput declares a small input that every task has whole, such as a table to
 // look things up in. The user gives its files with "--side name=PATH".
+// Declare it before the job is submitted, as a package's variable is.
 //
 // The function that it returns gives what load made of the records, and is cheap
 // enough to call for every record. A process loads once and its tasks share the
 // result, so they must not change it. If loading fails, so does the task, and the
 // result is the zero value.
 func SideInput[R, T any](name string, in Input[R], load func(records iter.Seq[R]) (T, error)) func(t *Task) T {
+	declaredSides.Store(name, true)
 	type loaded struct {
 		host  *task.Host
 		value T
@@ -52,14 +56,39 @@ func SideInput[R, T any](name string, in Input[R], load func(records iter.Seq[R]
 	}
 }
 
+// declaredSides has the side inputs of all the program's jobs, since nothing
+// shows which of them a job's functions will ask for.
+var declaredSides sync.Map
+
+// checkDeclared catches a misspelt --side before the job is submitted.
+func checkDeclared(sides []string) error {
+	var declared []string
+	for name := range declaredSides.Range {
+		declared = append(declared, name.(string))
+	}
+	slices.Sort(declared)
+	for _, side := range sides {
+		switch name, _, named := strings.Cut(side, "="); {
+		case !named || slices.Contains(declared, name):
+		case len(declared) == 0:
+			return fmt.Errorf("--side %s: this program has no side inputs", name)
+		default:
+			return fmt.Errorf("--side %s: this program has no such side input, only %s", name, strings.Join(declared, ", "))
+		}
+	}
+	return nil
+}
+
 func (in Input[R]) readSide(t *Task, name string, yield func(R) bool) error {
 	if l := in.layout(); l.invalid != nil || l.generated {
 		return task.Permanent(cmp.Or(l.invalid, errNoFiles))
 	}
 	job := t.attempt.Host.Job
-	given, wanted, number := false, true, 0
+	if !slices.ContainsFunc(job.GetSideInputs(), func(side *mrpb.SideInput) bool { return side.GetName() == name }) {
+		return task.Permanent(fmt.Errorf("it was not given: add --side %s=PATH", name))
+	}
+	wanted, number := true, 0
 	for _, side := range job.GetSideInputs() {
-		given = given || side.GetName() == name
 		for _, origin := range side.GetOrigins() {
 			path := origin
 			if dir := job.GetSideDir(); dir != "" {
@@ -76,9 +105,6 @@ func (in Input[R]) readSide(t *Task, name string, yield func(R) bool) error {
 				return fmt.Errorf("%s: %w", origin, err)
 			}
 		}
-	}
-	if !given {
-		return task.Permanent(fmt.Errorf("it was not given: add --side %s=PATH", name))
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ type Task struct {
 
 	// One attempt runs every job of a pipeline that its records reach without a
 	// shuffle, and each has a Task of its own.
+	pipeline      *pipeline
 	stage, folder string
 	index, tasks  int
 	branch        *task.Branch // nil unless it maps for reducers
@@ -85,18 +86,11 @@ func (t *Task) Create(name string) (io.WriteCloser, error) {
 	if t.sampling {
 		return discarded{io.Discard}, nil
 	}
-	return t.create(name)
-}
-
-// create starts a file in the folder of the task's job.
-func (t *Task) create(name string) (io.WriteCloser, error) { return t.attempt.Create(t.inFolder(name)) }
-
-// inFolder leaves the name uncleaned, so that one that leads elsewhere is refused.
-func (t *Task) inFolder(name string) string {
-	if t.folder == "" {
-		return name
+	// The name stays uncleaned, so that one that leads elsewhere is refused.
+	if t.folder != "" {
+		name = t.folder + "/" + name
 	}
-	return t.folder + "/" + name
+	return t.attempt.Create(name)
 }
 
 func (t *Task) partName() string { return task.PartName(t.index, t.tasks) }

@@ -33,8 +33,9 @@ func newTestClient(program Program, args []string) (*testhook.Client, error) {
 		return nil, err
 	}
 	client := &testhook.Client{Inputs: p.inputNames(), Program: p}
-	client.Request = func(inputs []string, output string) (jobclient.Request, error) {
-		return line.request(line.all.Args(), inputs, output, func(string) {})
+	client.Request = func(inputs, sides []string) (jobclient.Request, error) {
+		line.options.Sides = append(line.options.Sides, sides...)
+		return line.request(line.all.Args(), inputs, "", func(string) {})
 	}
 	for i, n := range p.nodes {
 		for _, v := range n.variations() {

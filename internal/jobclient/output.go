@@ -13,8 +13,12 @@ import (
 // checkOutput refuses an output that the job could not or must not publish.
 func (s *submission) checkOutput(ctx context.Context, inputs []storage.Info) error {
 	if s.job.GetOverwrite() {
+		read := slices.Clone(s.Sources)
 		for _, file := range slices.Concat(inputs, s.sideFiles) {
-			if err := s.checkOutside(file.Path); err != nil {
+			read = append(read, file.Path)
+		}
+		for _, path := range read {
+			if err := s.checkOutside(path); err != nil {
 				return err
 			}
 		}

@@ -30,6 +30,8 @@ type Request struct {
 	Options Options
 	// Files appear in the working directory of every container.
 	Files []File
+	// Sources are what the job and its Files were made from. Like inputs, they are never overwritten.
+	Sources []storage.Path
 	// Environment is added to that of every container.
 	Environment map[string]string
 	// SkipDirs says that the job ignores the sub-directories of its inputs.

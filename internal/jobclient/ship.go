@@ -19,9 +19,10 @@ import (
 // A Shipment gathers the files that go to every task. Those that are not single
 // local files are copied to a temporary directory, which lasts until Close.
 type Shipment struct {
-	Stores  *storage.Stores
-	Files   []File
-	sources []storage.Path
+	Stores *storage.Stores
+	Files  []File
+	// Sources has where each of the Files came from.
+	Sources []storage.Path
 	tempDir string
 }
 
@@ -63,10 +64,10 @@ func (s *Shipment) add(ctx context.Context, source storage.Path, name string, un
 		return fmt.Errorf("%q is not a plain file name", name)
 	}
 	if i := slices.Index(s.Names(), name); i >= 0 {
-		if s.sources[i] == source {
+		if s.Sources[i] == source {
 			return nil
 		}
-		return fmt.Errorf("%s is already called %s in the tasks' directory; rename one with PATH#NAME", s.sources[i], name)
+		return fmt.Errorf("%s is already called %s in the tasks' directory; rename one with PATH#NAME", s.Sources[i], name)
 	}
 	info, err := s.Stores.Stat(ctx, source)
 	if err != nil {
@@ -89,7 +90,7 @@ func (s *Shipment) add(ctx context.Context, source storage.Path, name string, un
 	default:
 		file.Path, err = s.temporary(func(w io.Writer) error { return s.copy(ctx, w, source) })
 	}
-	s.Files, s.sources = append(s.Files, file), append(s.sources, source)
+	s.Files, s.Sources = append(s.Files, file), append(s.Sources, source)
 	return err
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/graph"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
+	"github.com/heddle/heddle/internal/storage"
 )
 
 // A Pipeline is `heddle mr pipeline`.
@@ -48,6 +49,11 @@ func (p *Pipeline) Run(ctx context.Context, path string, stdout, stderr io.Write
 	if p.dryRun {
 		return j.describeStages(stdout)
 	}
+	source, err := storage.Parse(path)
+	if err != nil {
+		return err
+	}
+	p.sources = []storage.Path{source}
 	_, err = p.launch(ctx, j)
 	return err
 }
@@ -84,7 +90,21 @@ func (p *Pipeline) newJob(file *spec.PipelineFile, path string) (*job, error) {
 	if _, err := spec.Graph(pipeline.Stages); err != nil {
 		return nil, err
 	}
-	return j, j.setStages(pipeline.Stages)
+	err = j.setStages(pipeline.Stages)
+	j.warnOfStagesAsPaths(pipeline)
+	return j, err
+}
+
+func (j *job) warnOfStagesAsPaths(pipeline *spec.Pipeline) {
+	for _, stage := range pipeline.Stages {
+		for _, input := range stage.Inputs {
+			for _, other := range pipeline.Stages {
+				if other.Name != stage.Name && slices.Contains(pipeline.Paths[input.PathsName], other.Name) {
+					j.warnOnce(fmt.Sprintf(`stage %s reads the path %s, not the stage: write "from: %[2]s" for that, or "./%[2]s" for the path`, stage.Name, other.Name))
+				}
+			}
+		}
+	}
 }
 
 // besideFile finds the files that travel with a pipeline's own.

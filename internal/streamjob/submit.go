@@ -57,6 +57,8 @@ type client struct {
 	options jobclient.Options
 	dryRun  bool
 	stores  *storage.Stores
+	// sources describe the job, and are not shipped.
+	sources []storage.Path
 	// inDefaultFS says that plain data paths lie in fs.defaultFS.
 	inDefaultFS bool
 	// output is set once a job has succeeded.
@@ -155,7 +157,7 @@ func (c *client) request(ctx context.Context, j *job, files *jobclient.Shipment)
 		Tuning:       s.Tuning,
 	}
 	request := jobclient.Request{
-		Job: job, Options: options, Files: files.Files, SkipDirs: j.Input.SkipDirs,
+		Job: job, Options: options, Files: files.Files, Sources: slices.Concat(c.sources, files.Sources), SkipDirs: j.Input.SkipDirs,
 		Display: jobclient.NewDisplay(c.stderr, options.Quiet), Stdout: c.stdout,
 	}
 	if c.log != nil {

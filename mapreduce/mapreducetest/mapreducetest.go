@@ -131,11 +131,10 @@ func describe(t testing.TB, client *testhook.Client, files Files) (*mrpb.Job, er
 			sides = append(sides, name+"="+file)
 		}
 	}
-	request, err := client.Request(inputs, "")
+	request, err := client.Request(inputs, sides)
 	if err != nil {
 		return nil, err
 	}
-	request.Options.Sides = append(request.Options.Sides, sides...)
 	request.Options.Memory = cmp.Or(request.Options.Memory, defaultMemory)
 	request.Options.SkipSync = true
 	return request.InProcess(t.Context())

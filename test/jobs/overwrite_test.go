@@ -32,6 +32,14 @@ func TestOverwrite(t *testing.T) {
 			t.Errorf("%s: want %q, got %v", paths, want, result)
 		}
 	}
+	if result := s.Run(strings.Fields("mr streaming --overwrite -files out/part-00007 -input in -output out")...); !strings.Contains(result.Stderr, "it holds the input") {
+		t.Errorf("a shipped file was not spared: %v", result)
+	}
+	s.Write("kept/p.yaml", "output: kept\nstages: [{name: a, input: in}]\n")
+	s.Write("kept/_SUCCESS", "")
+	if result := s.Run("mr", "pipeline", "--overwrite", "kept/p.yaml"); !strings.Contains(result.Stderr, "it holds the input") {
+		t.Errorf("the pipeline's file was not spared: %v", result)
+	}
 	s.Write("broken.gz", "not gzip")
 	if result := s.Run("mr", "sort", "--overwrite", "broken.gz", "out"); result.Code != 1 || s.Output("out") != "old\n" {
 		t.Errorf("a job that failed left %q: %v", s.Files("out"), result)

@@ -111,6 +111,13 @@ stages:
 	}
 }
 
+func TestAStageGivenAsAPathIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	file := s.Write("p.yaml", "output: out\nstages: [{name: a, input: in}, {name: b, input: a}]\n")
+	mentions(t, s.MustRun("mr", "pipeline", file, "--dry-run").Stdout, `stage b reads the path a, not the stage: write "from: a"`)
+}
+
 func TestMistakesInAPipelineFileAreRefusedAsBadUsage(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
@@ -129,7 +136,7 @@ func TestMistakesInAPipelineFileAreRefusedAsBadUsage(t *testing.T) {
 		"[{name: a, inputs: [{mapper: cat}]}]":            "one of its inputs reads nothing",
 		"[{name: a, input: ''}]":                          "a path is empty",
 		"[{name: a, input: '${day}'}]":                    "-D day=VALUE",
-		"[{name: a, input: in, reducers: 2.5}]":           `"2.5"`,
+		"[{name: a, input: in, reducers: 2.5}]":           `its reducers must be a whole number, not "2.5"`,
 		`[{name: a, input: in, mapper: "cat\nsort"}]`:     "line 2: the command has a line break",
 		"[{name: a, input: in, env: {A=B: c}}]":           `"A=B"`,
 		"[{name: a, input: in, inputformat: Mine}]":       `stage a: the input format "Mine"`,

@@ -73,7 +73,8 @@ func (d dialect) findHeader(text []byte, columns []string) (closest header, miss
 			// Only a header that is padded itself shows that the rows are.
 			closest.padded = d.padded && len(names) > 1 && isPadded(rows.row, d.separator)
 		}
-		if title == "" {
+		// Excel reads "sep=;" as the separator, and shows no such row.
+		if title == "" && (len(rows.row) != len("sep=;") || !bytes.HasPrefix(rows.row, []byte("sep="))) {
 			title = string(rows.row)
 		}
 	}

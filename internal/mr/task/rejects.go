@@ -14,8 +14,9 @@ const maxRejectedSize = 64 << 10
 
 // A BadRecord is one line of a list in [mrpb.RejectedDir].
 type BadRecord struct {
-	// File is empty for a record that was not read from one.
-	File   string `json:"file,omitempty"`
+	// File is empty for a record that was not read from one. The list then has
+	// its stage in place of File and Offset.
+	File   string `json:"file"`
 	Offset int64  `json:"offset"`
 	Cause  string `json:"cause"`
 	Record string `json:"record"`
@@ -69,6 +70,9 @@ func (a *Attempt) reject(record BadRecord) error {
 	r.count++
 	a.Count(EngineGroup, BadRecords, 1)
 	record.Cause, record.Record = rpc.Text(record.Cause, maxNoticeSize), record.Record[:min(len(record.Record), maxRejectedSize)]
+	if record.File == "" {
+		return json.NewEncoder(r.list).Encode(map[string]string{"stage": a.Stage.GetName(), "cause": record.Cause, "record": record.Record})
+	}
 	return json.NewEncoder(r.list).Encode(record)
 }
 

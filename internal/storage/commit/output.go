@@ -149,12 +149,17 @@ func (o *Output) Publish(ctx context.Context, files []File) error {
 	}
 	switch err := publish(ctx, files); {
 	case errors.Is(err, ErrNotReplaceable):
-		return fmt.Errorf("%w (%w)", outputError(o.dir, ErrForeign), err)
+		return alteredError{fmt.Errorf("something else wrote there while the job ran, so %w", err)}
 	case err != nil:
 		return err
 	}
 	return o.cleanUp(ctx)
 }
+
+// An alteredError is [ErrForeign] for an output that was there from the start.
+type alteredError struct{ error }
+
+func (e alteredError) Unwrap() []error { return []error{ErrForeign, e.error} }
 
 // Discard removes all that the application wrote and did not publish. Attempts
 // that still run can write no more. If overwriting broke off, it leaves either
@@ -193,7 +198,7 @@ func Check(files []File) error {
 			}
 		}
 	}
-	return nil
+	return checkUnmixed(files)
 }
 
 func checkName(name string) error {

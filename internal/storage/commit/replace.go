@@ -5,63 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 	"syscall"
 
 	"github.com/heddle/heddle/internal/storage"
 )
-
-// CheckVacant fails with [ErrExists] if dir is there, or, given overwrite, with
-// [ErrNotReplaceable] if it is there and may not be replaced.
-func CheckVacant(ctx context.Context, store storage.Store, dir storage.Path, overwrite bool) error {
-	if overwrite {
-		_, err := replaceable(ctx, store, dir)
-		return err
-	}
-	exists, err := storage.Exists(ctx, store, dir)
-	if exists {
-		return outputError(dir, ErrExists)
-	}
-	return err
-}
-
-// replaceable returns the files in dir, if there are none or a job made them all.
-func replaceable(ctx context.Context, store storage.Store, dir storage.Path) (files []storage.Info, _ error) {
-	refuse := func(reason string) error { return fmt.Errorf("%w: %s", outputError(dir, ErrNotReplaceable), reason) }
-	root, err := store.Stat(ctx, dir)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil
-	case err != nil:
-		return nil, err
-	case !root.IsDir():
-		return nil, refuse("it is a file")
-	}
-	marker, err := store.Stat(ctx, dir.Join(SuccessMarker))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	marked := err == nil && !marker.IsDir()
-	err = storage.Walk(ctx, store, root, func(entry storage.Info) error {
-		switch {
-		case entry.IsDir():
-		case !marked:
-			return refuse("it is not empty, and has no " + SuccessMarker + " to show that a job made it")
-		case entry.ModTime.After(marker.ModTime) && !dispensable(entry.Path.Base()):
-			return refuse(fmt.Sprintf("%s is newer than its %s, so no job made it", entry.Path, SuccessMarker))
-		default:
-			files = append(files, entry)
-		}
-		return nil
-	})
-	return files, err
-}
-
-// dispensable names are a job's whatever their times, which copying an output
-// changes, or else what Hadoop and the Finder leave about.
-func dispensable(name string) bool {
-	return strings.HasPrefix(name, "part-") || name == ".DS_Store" || name[0] == '.' && strings.HasSuffix(name, ".crc")
-}
 
 // earlier is where a store that renames keeps the replaced output, until the
 // new one has its place. Nothing can be renamed over it, so a master that was

@@ -11,8 +11,8 @@ import (
 type Client struct {
 	// Inputs are the names of its inputs. The plain one is "".
 	Inputs []string
-	// Request describes a run over those paths.
-	Request func(inputs []string, output string) (jobclient.Request, error)
+	// Request describes a run over those paths, with no output yet.
+	Request func(inputs, sides []string) (jobclient.Request, error)
 	// Program is what a worker would load.
 	Program task.Program
 	// Variations must give what Program gives, if its combiners are lawful.

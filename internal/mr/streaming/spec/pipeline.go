@@ -8,139 +8,11 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/heddle/heddle/internal/mr/graph"
 )
-
-// A PipelineFile is a pipeline of streaming stages, as its author wrote it.
-type PipelineFile struct {
-	Name       string            `yaml:"name"`
-	Output     string            `yaml:"output"`
-	Files      List              `yaml:"files"`
-	Archives   List              `yaml:"archives"`
-	Properties map[string]string `yaml:"properties"`
-	Env        map[string]string `yaml:"env"`
-	Stages     stageList         `yaml:"stages"`
-}
-
-type stageList []*stageEntry
-
-// UnmarshalYAML has the form in which the decoder goes on refusing unknown keys.
-func (l *stageList) UnmarshalYAML(decode func(any) error) error {
-	if decode(new([]yaml.Node)) != nil {
-		return errors.New(`the stages are a list, each of whose items starts with "- name:"`)
-	}
-	return decode((*[]*stageEntry)(l))
-}
-
-type stageEntry struct {
-	Name       string `yaml:"name"`
-	inputEntry `yaml:",inline"`
-	Inputs     []*inputEntry `yaml:"inputs"`
-
-	Combiner     command           `yaml:"combiner"`
-	Reducer      command           `yaml:"reducer"`
-	Reducers     string            `yaml:"reducers"`
-	Partitioner  string            `yaml:"partitioner"`
-	OutputFormat string            `yaml:"outputformat"`
-	Properties   map[string]string `yaml:"properties"`
-	Env          map[string]string `yaml:"env"`
-	Checkpoint   bool              `yaml:"checkpoint"`
-	Save         bool              `yaml:"save"`
-}
-
-type inputEntry struct {
-	Input       List    `yaml:"input"`
-	From        List    `yaml:"from"`
-	Mapper      command `yaml:"mapper"`
-	InputFormat string  `yaml:"inputformat"`
-}
-
-// A command may go on over several lines.
-type command string
-
-// UnmarshalYAML joins the lines. A bare line break might as well start a second
-// command, so it is refused.
-func (c *command) UnmarshalYAML(node *yaml.Node) error {
-	var text string
-	err := node.Decode(&text)
-	*c = command(regexp.MustCompile(`"[^"]*"|'[^']*'|\\?\n`).ReplaceAllStringFunc(strings.TrimSpace(text), func(piece string) string {
-		switch piece {
-		case "\\\n":
-			return " "
-		case "\n":
-			err = fmt.Errorf(`line %d: the command has a line break outside quotes; end a line with \ to go on, or run several commands with sh -c '...'`, node.Line)
-		}
-		return piece
-	}))
-	return err
-}
-
-// A List may be written as its only item.
-type List []string
-
-// UnmarshalYAML implements [yaml.Unmarshaler].
-func (l *List) UnmarshalYAML(node *yaml.Node) error {
-	if node.Kind == yaml.ScalarNode {
-		*l = List{node.Value}
-		return nil
-	}
-	return node.Decode((*[]string)(l))
-}
-
-// A Stage is one job of a pipeline, or a job on its own.
-type Stage struct {
-	Name       string
-	Properties Properties
-	// Env holds NAME=VALUE entries for its commands.
-	Env        []string
-	Inputs     []StageInput
-	Checkpoint bool
-	// Saved says that it writes parts. They and its side files go to Folder.
-	Saved  bool
-	Folder string
-}
-
-// A StageInput is what one of a stage's mappers reads.
-type StageInput struct {
-	// From is the position of an earlier stage, or [graph.Files].
-	From int
-	// PathsName is the name under which the job holds the paths of files.
-	PathsName string
-	// Own properties prevail over the stage's.
-	Own Properties
-	// Direct says that lines go on as if through cat, without that process.
-	Direct bool
-}
-
-// Job is the only stage of a job that is no pipeline.
-func Job(properties Properties, env []string) Stage {
-	return Stage{Properties: properties, Env: env, Inputs: []StageInput{{From: graph.Files}}, Saved: true}
-}
-
-// Spec is the stage's, as the mapper of one of its inputs sees it.
-func (s Stage) Spec(input int) *Spec { return New(s.Properties.with(s.Inputs[input].Own)) }
-
-func (p Properties) with(more Properties) Properties {
-	all := maps.Clone(p)
-	maps.Copy(all, more)
-	return all
-}
-
-// Graph lays the stages out.
-func Graph(stages []Stage) (*graph.Graph, error) {
-	nodes := make([]graph.Node, len(stages))
-	for i, s := range stages {
-		nodes[i] = graph.Node{Name: s.Name, MapOnly: s.Spec(0).Reducers == 0, Checkpoint: s.Checkpoint}
-		for _, input := range s.Inputs {
-			nodes[i].Inputs = append(nodes[i].Inputs, graph.Input{From: input.From})
-		}
-	}
-	return graph.New(nodes)
-}
 
 // A Pipeline is a file that has been checked.
 type Pipeline struct {
@@ -195,21 +67,6 @@ func assignments(envs ...map[string]string) (entries []string, _ error) {
 		}
 	}
 	return entries, nil
-}
-
-// inputs returns the stage's inputs, in whichever form they were written.
-func (e *stageEntry) inputs() []*inputEntry {
-	if len(e.Input)+len(e.From) > 0 {
-		return append([]*inputEntry{&e.inputEntry}, e.Inputs...)
-	}
-	return e.Inputs
-}
-
-func (e *stageEntry) reads() (stages []string) {
-	for _, input := range e.inputs() {
-		stages = append(stages, input.From...)
-	}
-	return stages
 }
 
 // ordered puts each stage after those that it reads, and otherwise keeps their order.
@@ -275,6 +132,9 @@ func (e *stageEntry) settle(stage *Stage, whole Properties) error {
 		if concernsAllStages(whole, name, own[name]) {
 			return fmt.Errorf("%s holds for all stages alike, so it belongs under the pipeline's own properties", name)
 		}
+	}
+	if _, err := strconv.ParseUint(e.Reducers, 10, 31); err != nil && e.Reducers != "" && !strings.Contains(e.Reducers, "${") {
+		return fmt.Errorf("its reducers must be a whole number, not %q", e.Reducers)
 	}
 	if e.OutputFormat != "" && !stage.Saved {
 		return errors.New("its outputformat needs save: true, since other stages always read lines")

@@ -102,6 +102,10 @@ func Run(t testing.TB, job *mrpb.Job, program task.Program) Outcome {
 			}
 		}
 	}
+	if err := commit.Check(files); err != nil {
+		outcome.Failure = &mrpb.Failure{Message: err.Error()}
+		return outcome
+	}
 	if err := output.Publish(t.Context(), files); err != nil {
 		t.Fatal(err)
 	}

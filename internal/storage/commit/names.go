@@ -1,0 +1,47 @@
+package commit
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/heddle/heddle/internal/storage"
+)
+
+// partEnding has only the suffixes that Heddle's own formats give, since
+// part-00000.xlsx or part-00000.bak is more likely a person's work.
+const partEnding = `(_\d{4})?(\.(csv|jsonl|parquet))?(\.(gz|bz2|deflate|zst|snappy|lz4))?$`
+
+var (
+	partName     = regexp.MustCompile(`^part-(\d{5,}|[mr]-\d{5,}(-[\w-]+)?)` + partEnding)
+	rejectedName = regexp.MustCompile(`^stage\d+-task\d+\.jsonl$`)
+	litterName   = regexp.MustCompile(`^\.(DS_Store|.*\.crc)$`)
+	// partKind captures what marks a part of a named output.
+	partKind = regexp.MustCompile(`^part-([mr]-)?\d{5}`)
+)
+
+// dispensable files are a job's whatever their times, which copying an output
+// changes, or else what Hadoop and the Finder leave about.
+func dispensable(file storage.Path) bool {
+	name := file.Base()
+	return partName.MatchString(name) || rejectedName.MatchString(name) || litterName.MatchString(name)
+}
+
+// checkUnmixed keeps the folders by key apart from those of named outputs. No
+// one task can, since each knows only its own keys.
+func checkUnmixed(files []File) error {
+	named := map[string]bool{}
+	for _, file := range files {
+		top, _, nested := strings.Cut(file.Name, "/")
+		kind := partKind.FindStringSubmatch(path.Base(file.Name))
+		if !nested || kind == nil {
+			continue
+		}
+		if was, seen := named[top]; seen && was != (kind[1] != "") {
+			return fmt.Errorf("the folder %q is both a key's and a named output's: rename the output, or give the keys' folders a prefix", top)
+		}
+		named[top] = kind[1] != ""
+	}
+	return nil
+}
