@@ -2,6 +2,7 @@ package endtoend
 
 import (
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -34,12 +35,16 @@ func TestNoProcessOutlivesAnInterruptedEmbeddedJob(t *testing.T) {
 			client.Signal(signal)
 		}
 		assertEnd(t, client.Wait(), 1)
-		if processes, files := s.Processes(), s.Files("work"); len(processes)+len(files) > 0 {
+		files := slices.DeleteFunc(s.Files("work"), isKeptLog)
+		if processes := s.Processes(); len(processes)+len(files) > 0 {
 			t.Errorf("interrupted %s, it left %v and %q", name, processes, files)
 		}
 		s.AssertNoScratch()
 	}
 }
+
+// isKeptLog is true of the one file that an embedded run leaves on purpose.
+var isKeptLog = regexp.MustCompile(`heddle-logs/application_\d+_\d+\.v1$`).MatchString
 
 // crash kills an embedded job outright, after its first map and in its second.
 func crash(s *harness.Sandbox) (job *probe, flags []string) {
