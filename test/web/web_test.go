@@ -247,12 +247,18 @@ func TestRESTAPI(t *testing.T) {
 		t.Errorf("the client printed %q, not %q", got, want)
 	}
 
+	detachRun := func(args ...string) string {
+		return strings.TrimSpace(c.MustRun(append([]string{"run", "--detach", "--cpus=0.1", "--memory=64MiB"}, args...)...).Stdout)
+	}
 	c.Write("long", strings.Repeat("filler\n", 100_000)+"the end\n")
 	for _, script := range []string{"cat long", "cat long; sleep 600"} { // From the store, and from the node.
-		logs := site + "/apps/" + c.Detach("run", "--file=long", "--cpus=0.1", "--memory=64MiB", "sh", "-c", script) + "/logs"
+		logs := site + "/apps/" + detachRun("--file=long", "sh", "-c", script) + "/logs"
 		c.Await("the end of a log", func() bool { return strings.Contains(get(logs, token), "the end") })
 		if seen := get(logs, token); !strings.Contains(seen, "The first 67") || strings.Contains(seen, "were not kept") {
 			t.Errorf("the page of a long log is %s", seen)
 		}
 	}
+
+	crowded := site + "/ws/v1/cluster/apps/" + detachRun("--cpus=2", "true")
+	c.Await("the reason for waiting", func() bool { return strings.Contains(get(crowded, token), `"diagnostics":"no node has room`) })
 }
