@@ -2,6 +2,7 @@ package jobclient
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,8 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
@@ -133,18 +136,45 @@ func (h History) read(query LogQuery, visit func(*heddlev1.LogChunk) bool) error
 		return err
 	}
 	defer file.Close()
-	r, failures := bufio.NewReader(file), new(heddlev1.Report)
-	err = protodelim.UnmarshalFrom(r, failures)
-	for failed := reports.FailedContainers(failures); err == nil; {
+	places, damage := findChunks(bufio.NewReader(file), query)
+	for _, place := range places {
 		chunk := new(heddlev1.LogChunk)
-		err = protodelim.UnmarshalFrom(r, chunk)
-		id := chunk.GetContainerId()
-		if err == nil && (query.Container == 0 || query.Container == id) && (!query.Failed || slices.Contains(failed, id)) && !visit(chunk) {
+		if err := protodelim.UnmarshalFrom(bufio.NewReader(io.NewSectionReader(file, place.offset, place.size)), chunk); err != nil {
+			return err
+		}
+		if !visit(chunk) {
 			return nil
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
+	if damage != nil {
+		return fmt.Errorf("read %s: %w", file.Name(), damage)
 	}
-	return fmt.Errorf("read %s: %w", file.Name(), err)
+	return nil
+}
+
+type chunkPlace struct {
+	container    uint64
+	offset, size int64
+}
+
+// findChunks gives the places of a query's chunks in order of container, up to any
+// damage. In the file, the logs that were still on the node come first.
+func findChunks(r protodelim.Reader, query LogQuery) (places []chunkPlace, _ error) {
+	stored := func(m proto.Message) int64 { return int64(protowire.SizeBytes(proto.Size(m))) }
+	failures := new(heddlev1.Report)
+	err := protodelim.UnmarshalFrom(r, failures)
+	for failed, offset := reports.FailedContainers(failures), stored(failures); err == nil; {
+		chunk := new(heddlev1.LogChunk)
+		err = protodelim.UnmarshalFrom(r, chunk)
+		id := chunk.GetContainerId()
+		if err == nil && (query.Container == 0 || query.Container == id) && (!query.Failed || slices.Contains(failed, id)) {
+			places = append(places, chunkPlace{id, offset, stored(chunk)})
+		}
+		offset += stored(chunk)
+	}
+	slices.SortStableFunc(places, func(a, b chunkPlace) int { return cmp.Compare(a.container, b.container) })
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return places, err
 }
