@@ -5,7 +5,9 @@ import (
 	"io"
 	"testing"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -32,7 +34,10 @@ func TestOnlyTheAttemptsOwnWorkersAreServed(t *testing.T) {
 	server.send(7, &mrpb.WorkerOrder{Order: &mrpb.WorkerOrder_Plan{Plan: new(mrpb.Plan)}})
 
 	call := func(caller identity.Identity, container uint64) (mrpb.WorkService_WorkClient, error) {
-		conn, err := rpc.Dial(server.address, cluster.Credentials(caller), identity.Application)
+		callers := cluster.Credentials(caller)
+		trusting := callers.ClientTLS(identity.Application)
+		trusting.VerifyConnection = nil // It is the server's checks that are tested.
+		conn, err := rpc.Dial(server.address, callers, identity.Application, grpc.WithTransportCredentials(credentials.NewTLS(trusting)))
 		if err != nil {
 			t.Fatal(err)
 		}
