@@ -70,7 +70,7 @@ func TestRun(t *testing.T) {
 		c.Write("room", "")
 		client.MustSucceed()
 	})
-	run("a drain does not wait for copies on other nodes", func(t *testing.T, c *harness.Cluster) {
+	run("a drain does not wait for copies on other nodes", func(_ *testing.T, c *harness.Cluster) {
 		client := c.Start(shell(c.Sandbox, `echo up-$HEDDLE_RANK >&2; until [ -s "$CONTROL/spare" ]; do sleep 0.02; done
 case $PWD in */$(cat "$CONTROL/spare")/*) ;; *) await drained; esac`, "-n2", "--cpus=0.75", "--submit-key=drain")...)
 		client.AwaitStderr("up-0")

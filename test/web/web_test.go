@@ -237,7 +237,7 @@ func TestRESTAPI(t *testing.T) {
 			t.Errorf("%s lists %s", query, listed)
 		}
 	}
-	for _, query := range []string{"limit=0", "states=RUNING"} {
+	for _, query := range []string{"limit=0", "states=ASLEEP"} {
 		expect(http.StatusBadRequest, "GET", "/ws/v1/cluster/apps?"+query, "Authorization", "Bearer "+token)
 	}
 
