@@ -63,7 +63,8 @@ type ClientServiceClient interface {
 	// KillApplication answers FAILED_PRECONDITION once commit is decided, and
 	// leaves a failed or killed application as it is.
 	KillApplication(ctx context.Context, in *KillApplicationRequest, opts ...grpc.CallOption) (*Application, error)
-	// ReadLogs sends the logs of live and ended containers, one after another.
+	// ReadLogs sends the logs of live and ended containers, one after another:
+	// first those that nodes still hold, then the stored ones in order of container.
 	ReadLogs(ctx context.Context, in *ReadLogsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogChunk], error)
 	// GetReport answers NOT_FOUND if no ApplicationMaster has stored one.
 	GetReport(ctx context.Context, in *GetReportRequest, opts ...grpc.CallOption) (*Report, error)
@@ -330,7 +331,8 @@ type ClientServiceServer interface {
 	// KillApplication answers FAILED_PRECONDITION once commit is decided, and
 	// leaves a failed or killed application as it is.
 	KillApplication(context.Context, *KillApplicationRequest) (*Application, error)
-	// ReadLogs sends the logs of live and ended containers, one after another.
+	// ReadLogs sends the logs of live and ended containers, one after another:
+	// first those that nodes still hold, then the stored ones in order of container.
 	ReadLogs(*ReadLogsRequest, grpc.ServerStreamingServer[LogChunk]) error
 	// GetReport answers NOT_FOUND if no ApplicationMaster has stored one.
 	GetReport(context.Context, *GetReportRequest) (*Report, error)
