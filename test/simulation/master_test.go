@@ -107,7 +107,12 @@ func (m *modelMaster) reached(step am.Step) {
 	switch {
 	case j.fault(4):
 		j.seen["master died when "+string(step)]++
-		m.After(0, func() { m.Exit(137) })
+		m.After(0, func() {
+			if j.submission.Decision().GetVerdict() == heddlev1.Verdict_VERDICT_ABORT {
+				j.cleanupCrashes++
+			}
+			m.Exit(137)
+		})
 		_ = m.await(func(func()) {})
 	case step == am.Listed && j.chance(8):
 		j.seen["kill raced with commit"]++

@@ -75,6 +75,8 @@ type modelJob struct {
 	shuffle    map[string]*shuffleFile
 	staging    *staging
 	discarded  bool
+	// cleanupCrashes counts the masters that died by their own fault after an abort.
+	cleanupCrashes int
 }
 
 func run(seed uint64, harm sabotage, trace io.Writer) (*scenario, error) {
@@ -174,11 +176,15 @@ func (j *modelJob) check() error {
 // checkEnd allows a job to fail only through a fault of its own.
 func (j *modelJob) checkEnd() error {
 	status := j.submission.Status()
+	diagnostics := status.GetDiagnostics()
 	if j.staging != nil && !j.staging.late {
-		return fmt.Errorf("%s is %v, and has left its temporary files", j.name, status.GetState())
+		// The ResourceManager gives up after three crashes, and must then say so.
+		if j.cleanupCrashes < 3 || !strings.Contains(diagnostics, "Partial output may remain") {
+			return fmt.Errorf("%s is %v, and has left its temporary files", j.name, status.GetState())
+		}
+		j.seen["every master that cleaned up crashed"]++
 	}
 	hopeless := j.doomed && j.policy.GetToleratedFailurePercent() == 0
-	diagnostics := status.GetDiagnostics()
 	switch state := status.GetState(); {
 	case state == heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED && !hopeless:
 		j.seen["succeeded"]++
