@@ -59,7 +59,7 @@ bench:
 	go test -tags bench -count=1 -timeout 0 -v ./test/bench $(BENCHFLAGS)
 
 bench-peers:
-	go test -tags bench -count=1 -timeout 0 -v ./test/bench -run '^TestRace' -peers . $(BENCHFLAGS)
+	go test -tags bench -count=1 -timeout 0 -v ./test/bench -run '^Test(Race|AwkwardKeys|TenGigabyteSort|WideShuffle)' -peers . $(BENCHFLAGS)
 
 lint: $(TOOLS)/golangci-lint
 	go vet -tags $(ALL_TAGS) $(PKGS)

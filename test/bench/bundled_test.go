@@ -13,7 +13,7 @@ func TestRaceSort(t *testing.T) {
 	s := harness.New(t)
 	// TeraSort orders 100-byte records by their first ten bytes, which all differ here.
 	job := hadoopJob{
-		class: "org.apache.hadoop.examples.terasort.TeraSort", bytes: writeRandomLines(s, "in", sortLines), reducers: cores,
+		class: "org.apache.hadoop.examples.terasort.TeraSort", bytes: writeRandomLines(s, "in", sortLines), swell: linesSwell, reducers: cores,
 		args: []string{"-Dmapreduce.terasort.final.sync=false", "in", "out"},
 	}
 	const query = `SELECT line FROM lines ORDER BY line`
@@ -35,7 +35,7 @@ func TestRaceSort(t *testing.T) {
 func TestRaceWordCount(t *testing.T) {
 	s := harness.New(t)
 	bytes, want := writeProse(s, "in")
-	job := hadoopJob{class: hadoopWordCount, bytes: bytes, reducers: cores, args: []string{"in", "out"}}
+	job := hadoopJob{class: hadoopWordCount, bytes: bytes, swell: wordsSwell, reducers: cores, args: []string{"in", "out"}}
 	query := func(words string) string {
 		return `SELECT word, count(*) FROM (SELECT ` + words + ` AS word FROM lines) WHERE word <> '' GROUP BY word`
 	}

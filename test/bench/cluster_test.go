@@ -63,6 +63,9 @@ func TestRaceIdleMemory(t *testing.T) {
 	for _, pair := range [][2]string{{heddleRM, yarnRM}, {heddleNM, yarnNM}} {
 		if own, peer := pair[0], pair[1]; result.ran(peer) {
 			ours, theirs := result.usage(own), result.usage(peer)
+			if ours.anonymous == 0 {
+				t.Fatalf("%s has ended", own)
+			}
 			result.judge(fmt.Sprintf("Anonymous memory of %s ÷ %s", own, peer), ratio(ours.anonymous, theirs.anonymous), atMost(0.1))
 			result.judge("The same with the pages of files", ratio(ours.peak, theirs.peak), target{})
 		}

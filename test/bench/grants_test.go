@@ -23,14 +23,14 @@ import (
 // Heddle's grants cross TLS and are committed to disk, and YARN's do neither. The
 // played nodes and applications share the cores on both sides, and are counted.
 func TestRaceGrants(t *testing.T) {
-	const simulator, perNode = "YARN's load simulator", 40
-	nodes := scaled(1000)
+	const simulator, perNode = "YARN's load simulator", 50
+	nodes := scaled(800) // From 1,000 on, Heddle would slow its nodes' heartbeats.
 	load := peers.Load{
 		Nodes: nodes, PerNode: perNode, Applications: scaled(100), Heartbeat: failover.PeerHeartbeat,
 		Warm: 2 * nodes * perNode, Done: 5 * nodes * perNode,
 	}
 	s := harness.New(t)
-	result := race(s, "120,000 grants on 1,000 played nodes", crowded(t, load), simulated(s, simulator, load))
+	result := race(s, "120,000 grants on 800 played nodes", crowded(t, load), simulated(s, simulator, load))
 	for _, name := range []string{heddle, simulator} {
 		if result.ran(name) {
 			result.judge("Grants a second, "+name, float64(load.Done-load.Warm)/result.median(name).Seconds(), target{})

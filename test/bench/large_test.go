@@ -22,7 +22,7 @@ func TestTenGigabyteSort(t *testing.T) {
 	s := harness.New(t)
 	sortOf := func(name, file string, lines int) contender {
 		writeRandomLines(s, file, lines)
-		c := embedded(s, name, "sort", "--memory=512MiB", file, "out")
+		c := embedded(s, name, "sort", "--skip-sync", "--memory=512MiB", file, "out")
 		// Reading the input brings back what the other's run pushed out of the page cache.
 		c.prepare = func() { tallyOf(linesOf(s, file), "") }
 		c.check = holdsSorted(s, file)

@@ -75,19 +75,24 @@ type hadoopJob struct {
 	class           string
 	args            []string
 	bytes, reducers int
+	// swell is the room in the sort buffer that a byte of input needs.
+	swell float64
 }
+
+// Hadoop keeps 16 bytes beside each record, so short ones swell most.
+const linesSwell, wordsSwell = 1.5, 4
 
 // arguments size the job to its input: whole waves of few maps, each with a
 // buffer that sorts a split in one spill, and no larger, since the JVM clears it.
 func (j hadoopJob) arguments() []string {
-	const smallestSplit, largestSplit = 1 << 20, 256 << 20
-	waves := (j.bytes-1)/(cores*largestSplit) + 1
+	const smallestSplit, largestBuffer = 256 << 10, 512 << 20
+	waves := int(float64(j.bytes)*j.swell)/(cores*largestBuffer) + 1
 	split := max(smallestSplit, j.bytes/(waves*cores)+1)
 	return slices.Concat([]string{
 		j.class,
 		fmt.Sprint("-Dmapreduce.input.fileinputformat.split.minsize=", split),
 		fmt.Sprint("-Dmapreduce.input.fileinputformat.split.maxsize=", split),
-		fmt.Sprint("-Dmapreduce.task.io.sort.mb=", split*3/2>>20),
+		fmt.Sprint("-Dmapreduce.task.io.sort.mb=", int(float64(split)*j.swell)>>20+1),
 		fmt.Sprint("-Dmapreduce.job.reduces=", j.reducers),
 	}, j.args)
 }

@@ -36,6 +36,9 @@ const (
 // this process, and so competes with the ResourceManagers for the CPUs. It needs
 // four open files for each node.
 func TestScale(t *testing.T) {
+	if !*long {
+		t.Skip("it needs -long")
+	}
 	defer debug.SetGCPercent(debug.SetGCPercent(400)) // The crowd's memory is not at issue, but its CPU time is.
 	c := harness.New(t).WithEnv("GOMEMLIMIT=" + *scaleLimit).StartDev(harness.DevOptions{ResourceManagers: 3, Nodes: harness.NoNodes, RMSettings: *scaleSettings})
 	players, _ := startCrowd(t, c, peers.Load{Nodes: *scaleNodes, PerNode: containersPerNode, Applications: *scaleNodes / nodesPerMaster}, time.Minute)

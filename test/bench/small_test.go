@@ -19,7 +19,7 @@ func TestRaceSmallJob(t *testing.T) {
 	counts.add(text, 1)
 
 	c := startCluster(s)
-	job := hadoopJob{class: hadoopWordCount, bytes: len(text), reducers: 1, args: []string{"in", "out"}}
+	job := hadoopJob{class: hadoopWordCount, bytes: len(text), swell: wordsSwell, reducers: 1, args: []string{"in", "out"}}
 	yarn := job.onYARN(s)
 	yarn.warmUp = true
 	result := race(s, "Word count, 200 lines", checked(holds(s, counts.tally()),
@@ -56,7 +56,7 @@ func TestRaceManyFiles(t *testing.T) {
 	c := startCluster(s)
 	byFile := onCluster(c, heddleByFile, "mr", "wordcount", "--skip-sync", fmt.Sprintf("--split-size=%dB", fileBytes), "in", "out")
 	byFile.check = hadTasks(c, files, 1)
-	job := hadoopJob{class: hadoopWordCount, bytes: files * fileBytes, reducers: 1, args: []string{"in", "out"}}
+	job := hadoopJob{class: hadoopWordCount, bytes: files * fileBytes, swell: linesSwell, reducers: 1, args: []string{"in", "out"}}
 	packed := job
 	packed.args = []string{"-Dmapreduce.job.inputformat.class=org.apache.hadoop.mapreduce.lib.input.CombineTextInputFormat", "in", "out"}
 	s.Write("arguments", strings.Repeat("x\n", files))

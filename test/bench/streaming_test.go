@@ -28,7 +28,7 @@ func TestRaceStreamingSort(t *testing.T) {
 	s := harness.New(t)
 	bytes := writeRandomLines(s, "in", sortLines)
 	holdsAll := holds(s, tallyOf(linesOf(s, "in"), "\t"))
-	raceStreaming(s, "Streaming sort, 1 GB", bytes, "cat", "cat", func() {
+	raceStreaming(s, "Streaming sort, 1 GB", hadoopJob{bytes: bytes, swell: linesSwell}, "cat", "cat", func() {
 		holdsAll()
 		for part := range cores { // Keys are hashed, so only each part is in order.
 			assertSorted(s, fmt.Sprintf("out/part-%05d", part))
@@ -42,12 +42,12 @@ func TestRaceStreamingWordCount(t *testing.T) {
 	bytes, want := writeProse(s, "in")
 	mapper := script(s, "split", `exec tr -s ' ' '\n'`)
 	reducer := script(s, "count", `uniq -c | awk 'NF == 2 { print $2 "\t" $1 }'`)
-	raceStreaming(s, "Streaming word count, 1 GB", bytes, mapper, reducer, holds(s, want))
+	raceStreaming(s, "Streaming word count, 1 GB", hadoopJob{bytes: bytes, swell: wordsSwell}, mapper, reducer, holds(s, want))
 }
 
-func raceStreaming(s *harness.Sandbox, work string, bytes int, mapper, reducer string, check func()) {
+func raceStreaming(s *harness.Sandbox, work string, job hadoopJob, mapper, reducer string, check func()) {
 	args := []string{"-input", "in", "-output", "out", "-mapper", mapper, "-reducer", reducer, "-numReduceTasks", fmt.Sprint(cores)}
-	job := hadoopJob{class: "org.apache.hadoop.streaming.HadoopStreaming", bytes: bytes, reducers: cores, args: args}
+	job.class, job.reducers, job.args = "org.apache.hadoop.streaming.HadoopStreaming", cores, args
 	race(s, work, checked(check,
 		embedded(s, heddle, slices.Concat([]string{"streaming"}, args)...),
 		embedded(s, unsynced(heddle), slices.Concat([]string{"streaming", "--skip-sync"}, args)...),
