@@ -5,6 +5,8 @@ package identity
 import (
 	"fmt"
 	"regexp"
+	"sync"
+	"unicode/utf8"
 )
 
 // Role is the kind of party a certificate stands for. No role can act as another.
@@ -33,11 +35,12 @@ type Identity struct {
 
 func (id Identity) String() string { return fmt.Sprintf("%s %s", id.Role, id.Name) }
 
-var userName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@-]{0,63}$`)
+// A pattern that also counted the letters would take milliseconds to compile.
+var userName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@-]*$`) })
 
 // CheckUserName refuses what cannot be a user's name.
 func CheckUserName(name string) error {
-	if !userName.MatchString(name) {
+	if utf8.RuneCountInString(name) > 64 || !userName().MatchString(name) {
 		return fmt.Errorf("%.80q is not a user's name: use up to 64 letters, digits and _ . @ -", name)
 	}
 	return nil
