@@ -95,6 +95,7 @@ func New(s *state.State, term uint64, config Config, now time.Time) *Leader {
 		impossibleUnseen: true,
 	}
 	if s.ClusterID() == 0 {
+		l.pipeline.founding = true
 		l.propose(&statepb.Operation{Kind: &statepb.Operation_Found{Found: &statepb.Found{ClusterId: now.UnixMilli()}}}, nil)
 	}
 	for record := range s.Nodes("") {

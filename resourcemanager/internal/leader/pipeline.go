@@ -24,6 +24,9 @@ type pipeline struct {
 	term, sequence     uint64
 	format             uint32
 	gathered, inFlight []*batch
+	// founding keeps the first command alone in flight. Raft may drop it and commit
+	// the next, which would then run in a cluster that has no id.
+	founding bool
 }
 
 type batch struct {
@@ -72,7 +75,9 @@ func (p *pipeline) open() *batch {
 	return b
 }
 
-func (p *pipeline) hasRoom() bool { return len(p.inFlight) < MaxInFlight }
+func (p *pipeline) hasRoom() bool {
+	return len(p.inFlight) == 0 || !p.founding && len(p.inFlight) < MaxInFlight
+}
 
 func (p *pipeline) seal(now time.Time) (commands []*statepb.Command) {
 	for len(p.gathered) > 0 && p.hasRoom() {
@@ -91,7 +96,7 @@ func (p *pipeline) isNext(term uint64, command *statepb.Command) bool {
 
 func (p *pipeline) pop() *batch {
 	b := p.inFlight[0]
-	p.inFlight = slices.Delete(p.inFlight, 0, 1)
+	p.inFlight, p.founding = slices.Delete(p.inFlight, 0, 1), false
 	return b
 }
 

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
 func TestNoGrantIsSeenBeforeItIsCommitted(t *testing.T) {
@@ -24,6 +25,19 @@ func TestNoGrantIsSeenBeforeItIsCommitted(t *testing.T) {
 	r.Apply(r.Term(), commands[0])
 	r.Flush()
 	r.require(len(node.sent[0].GetAssigned()) == 3 && len(master.sent[0].GetEvents()) == 3, "the messages are %v %v", node.sent, master.sent)
+}
+
+func TestNothingFollowsTheFoundingUntilItIsCommitted(t *testing.T) {
+	r := newRig(t, 0)
+	r.Leader = New(state.New(), 1, r.config, r.clock)
+	founding := r.Flush()
+	r.Confirm(func(error) {})
+	r.require(len(founding) == 1 && len(r.Flush()) == 0, "a command was proposed beside the founding")
+	r.Apply(r.Term(), founding[0])
+	for range MaxInFlight {
+		r.Confirm(func(error) {})
+		r.require(len(r.Flush()) == 1, "a command was held back after the founding")
+	}
 }
 
 func TestRepeatedDemandIsNeitherDoubledNorDropped(t *testing.T) {
