@@ -64,7 +64,7 @@ var mutations = []struct {
 	{
 		// With real processes, a sound scheduler all but never puts the check to the test.
 		"the fit check and the scheduler's arithmetic",
-		[]edit{noFitCheck, {"resourcemanager/internal/scheduler/nodes.go", "return n.Capacity.Minus(n.Used)", "return n.Capacity.Times(2).Minus(n.Used)"}},
+		[]edit{noFitCheck, {"resourcemanager/internal/scheduler/nodes.go", "SetNode(description Node) {", "SetNode(description Node) { description.Capacity = description.Capacity.Times(2)"}},
 		[]witness{faulted("TestAPausedLeaderComesBackToNoPower", "overfilled"), chaotic("overfilled")},
 	},
 	{
@@ -79,7 +79,10 @@ var mutations = []struct {
 	{
 		"confirmed reads",
 		[]edit{{"resourcemanager/internal/leader/pipeline.go", "if l.config.Alone && l.state.ClusterID() != 0 {", "if l.state.ClusterID() != 0 {"}},
-		[]witness{faulted("TestAPausedLeaderComesBackToNoPower", "did not send its caller elsewhere")},
+		[]witness{{
+			// On waking, the read races with Raft's own stepping down.
+			folder: "test/faults", test: "TestAPausedLeaderComesBackToNoPower", says: "did not send its caller elsewhere", flags: []string{"-count=12", "-failfast"},
+		}},
 	},
 	{
 		"map output digests",
