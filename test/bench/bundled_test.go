@@ -14,7 +14,9 @@ func TestRaceSort(t *testing.T) {
 	// TeraSort orders 100-byte records by their first ten bytes, which all differ here.
 	job := hadoopJob{
 		class: "org.apache.hadoop.examples.terasort.TeraSort", bytes: writeRandomLines(s, "in", sortLines), swell: linesSwell, reducers: cores,
-		args: []string{"-Dmapreduce.terasort.final.sync=false", "in", "out"},
+		// It ships a file from its output folder, which a cached local file system
+		// would look for in the job's working directory and not the task's.
+		args: []string{"-Dmapreduce.terasort.final.sync=false", "-Dfs.file.impl.disable.cache=true", s.Path("in"), s.Path("out")},
 	}
 	const query = `SELECT line FROM lines ORDER BY line`
 	result := race(s, "Sort, 1 GB", checked(holdsSorted(s, "in"),

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/shirou/gopsutil/v4/process"
 )
@@ -60,6 +61,11 @@ func (y *YARN) start(ctx context.Context, dir string, cores, nodeMebibytes int) 
 		return err
 	}
 	if y.hadoop, err = installTuned(ctx, dir, yarnSites(dir, cores, nodeMebibytes)); err != nil {
+		return err
+	}
+	// On stderr, the cause of a container's failure reaches the client.
+	containerLog := strings.Replace(logSettings, "${peer.log.level}", "WARN", 1)
+	if err := os.WriteFile(filepath.Join(y.hadoop.ConfDir, "container-log4j.properties"), []byte(containerLog), 0o666); err != nil {
 		return err
 	}
 	daemon := func(prefix []string, name, class string) (*server, error) {
