@@ -273,6 +273,11 @@ func (s *s3Store) RemoveAll(ctx context.Context, p Path) error {
 	if len(page) > 0 {
 		s.prune(ctx, p)
 	}
+	return s.RemoveFile(ctx, p)
+}
+
+// RemoveFile implements [Uploader].
+func (s *s3Store) RemoveFile(ctx context.Context, p Path) error {
 	return s3Error("remove", p, s.client.RemoveObject(ctx, s.bucket, objectKey(p), minio.RemoveObjectOptions{}))
 }
 

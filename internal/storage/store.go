@@ -117,6 +117,8 @@ type Uploader interface {
 	PutLabelled(ctx context.Context, p Path, label string, data []byte) error
 	// Label returns the label of the file at p, which may be empty.
 	Label(ctx context.Context, p Path) (string, error)
+	// RemoveFile removes the file at p, if there is one, and nothing below p.
+	RemoveFile(ctx context.Context, p Path) error
 }
 
 // An Upload is a file that has not appeared yet.

@@ -108,7 +108,7 @@ func (u *uploads) carryOut(ctx context.Context, r *replacement) error {
 	case label != r.Marker:
 		return outputError(u.dir, ErrForeign)
 	default:
-		if err := u.store.RemoveAll(ctx, marker); err != nil {
+		if err := u.store.RemoveFile(ctx, marker); err != nil {
 			return err
 		}
 	}
@@ -124,18 +124,11 @@ func (u *uploads) carryOut(ctx context.Context, r *replacement) error {
 			leftOver = append(leftOver, u.dir.Join(name))
 		}
 	}
-	if err := each(ctx, leftOver, u.removeObject); err != nil {
+	// A left-over name may by now be a directory of the new output.
+	if err := each(ctx, leftOver, u.store.RemoveFile); err != nil {
 		return err
 	}
 	return u.reveal(ctx, r.Files, yielding)
-}
-
-// removeObject looks first, since p may by now be a directory of the new output.
-func (u *uploads) removeObject(ctx context.Context, p storage.Path) error {
-	if _, err := u.store.Label(ctx, p); err != nil {
-		return ignoreAbsence(err)
-	}
-	return u.store.RemoveAll(ctx, p)
 }
 
 // rescue finishes a replacement that has begun, since the earlier output is no

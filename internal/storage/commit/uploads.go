@@ -106,7 +106,7 @@ func (f *uploadedFile) finish(context.Context) (File, error) {
 func (f *uploadedFile) abort(ctx context.Context) {
 	f.Stop()
 	if f.uploads.store.AbortUpload(ctx, f.upload) == nil {
-		_ = f.uploads.store.RemoveAll(ctx, f.uploads.records().Join(f.label))
+		_ = f.uploads.store.RemoveFile(ctx, f.uploads.records().Join(f.label))
 	}
 }
 
@@ -211,7 +211,7 @@ func (u *uploads) complete(ctx context.Context, file File, replace bool) error {
 }
 
 func (u *uploads) discard(ctx context.Context) error {
-	if err := u.store.RemoveAll(ctx, u.gate()); err != nil {
+	if err := u.store.RemoveFile(ctx, u.gate()); err != nil {
 		return err
 	}
 	published, err := u.exists(ctx, u.whole())
@@ -255,7 +255,7 @@ func (u *uploads) settle(ctx context.Context, p storage.Path, published bool) er
 	}
 	switch ours, err := u.holds(ctx, target, p.Base()); {
 	case ours:
-		return u.store.RemoveAll(ctx, target)
+		return u.store.RemoveFile(ctx, target)
 	case errors.Is(err, ErrForeign):
 		return nil
 	default:

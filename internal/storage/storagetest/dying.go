@@ -85,6 +85,10 @@ func (d dyingUploader) RemoveAll(ctx context.Context, p storage.Path) error {
 	return d.dying.RemoveAll(ctx, p)
 }
 
+func (d dyingUploader) RemoveFile(ctx context.Context, p storage.Path) error {
+	return d.dying.change(func() error { return d.Uploader.RemoveFile(ctx, p) })
+}
+
 func (d dyingUploader) Create(ctx context.Context, p storage.Path) (storage.Writer, error) {
 	return d.dying.Create(ctx, p)
 }

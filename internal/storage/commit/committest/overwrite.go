@@ -15,8 +15,13 @@ import (
 var earlier = map[string]string{"out/part-0": "earlier", "out/part-7": "earlier", "out/side": "earlier", "out/_SUCCESS": ""}
 
 func runOverwritingJob(parent storagetest.Place) job {
+	return runJobOver(parent, "out/part-0", "out/part-7", "out/side")
+}
+
+// runJobOver runs a job whose output holds these of the earlier files.
+func runJobOver(parent storagetest.Place, names ...string) job {
 	j := job{Place: storagetest.NewPlace(parent.T, parent.Store, parent.Dir), overwrite: true}
-	for _, name := range []string{"out/part-0", "out/part-7", "out/side", "out/_SUCCESS"} {
+	for _, name := range append(names, "out/_SUCCESS") {
 		j.Write(name, []byte(earlier[name]))
 	}
 	return j.run()
@@ -63,15 +68,18 @@ func mastersOverwriteAtOnce(p storagetest.Place) {
 	}
 }
 
-// A slow master stands still before one of its changes while its successor does all.
+// A slow master stands still before one of its changes while its successor does
+// all. Files are removed side by side, so only a lone one is sure to have its turn.
 func slowMasterOverwrites(p storagetest.Place) {
-	for changes, overtaken := 1, true; overtaken; changes++ {
-		j := runOverwritingJob(p)
-		var successor error
-		overtaken = false
-		slow := storagetest.Overtaken(j.Store, changes, func() { overtaken, successor = true, j.publish() })
-		j.Must(errors.Join(j.master(slow).Publish(j.Context(), j.winners), successor))
-		j.WantFiles(published)
+	for _, leftOver := range []string{"out/part-7", "out/side"} {
+		for changes, overtaken := 1, true; overtaken; changes++ {
+			j := runJobOver(p, "out/part-0", leftOver)
+			var successor error
+			overtaken = false
+			slow := storagetest.Overtaken(j.Store, changes, func() { overtaken, successor = true, j.publish() })
+			j.Must(errors.Join(j.master(slow).Publish(j.Context(), j.winners), successor))
+			j.WantFiles(published)
+		}
 	}
 }
 
