@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"github.com/heddle/heddle/internal/lazy"
 )
 
 // Text makes s safe for a terminal. Lines and tabs stay; what else could move
@@ -69,11 +70,11 @@ func Duration(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+var plainWord = lazy.Regexp(`^[\w@%+=:,./-]+$`)
 
 // ShellWord quotes s, if need be, for a command that the user may paste.
 func ShellWord(s string) string {
-	if plainWord.MatchString(s) {
+	if plainWord().MatchString(s) {
 		return s
 	}
 	return "'" + strings.ReplaceAll(Line(s), "'", `'\''`) + "'"

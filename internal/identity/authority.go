@@ -1,7 +1,8 @@
 package identity
 
 import (
-	"crypto/ed25519"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -106,7 +107,8 @@ func (a *Authority) Issue(id Identity, lifetime time.Duration, hosts ...string) 
 
 // IssueTo makes further credentials for a holder, which are revoked along with its others.
 func (a *Authority) IssueTo(h Holder) ([]byte, error) {
-	public, key, err := ed25519.GenerateKey(rand.Reader)
+	// The first use of an Ed25519 key costs each process milliseconds of tables.
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, fmt.Errorf("issue credentials for %s: %w", h, err)
 	}
@@ -126,7 +128,7 @@ func (a *Authority) IssueTo(h Holder) ([]byte, error) {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, ring.signer().certificate, public, ring.signer().secret)
+	der, err := x509.CreateCertificate(rand.Reader, template, ring.signer().certificate, key.Public(), ring.signer().secret)
 	if err != nil {
 		return nil, fmt.Errorf("issue credentials for %s: %w", h, err)
 	}

@@ -4,9 +4,9 @@ package identity
 
 import (
 	"fmt"
-	"regexp"
-	"sync"
 	"unicode/utf8"
+
+	"github.com/heddle/heddle/internal/lazy"
 )
 
 // Role is the kind of party a certificate stands for. No role can act as another.
@@ -36,7 +36,7 @@ type Identity struct {
 func (id Identity) String() string { return fmt.Sprintf("%s %s", id.Role, id.Name) }
 
 // A pattern that also counted the letters would take milliseconds to compile.
-var userName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@-]*$`) })
+var userName = lazy.Regexp(`^[\pL\pN_][\pL\pN_.@-]*$`)
 
 // CheckUserName refuses what cannot be a user's name.
 func CheckUserName(name string) error {

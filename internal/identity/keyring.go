@@ -2,6 +2,7 @@ package identity
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/ed25519"
 	"crypto/hkdf"
 	"crypto/rand"
@@ -180,7 +181,7 @@ func (a *Authority) String() string {
 	return fmt.Sprintf("%s (%s)", text, ring.fingerprint)
 }
 
-func encodePEM(key ed25519.PrivateKey, certificates ...[]byte) ([]byte, error) {
+func encodePEM(key crypto.Signer, certificates ...[]byte) ([]byte, error) {
 	keyDER, err := x509.MarshalPKCS8PrivateKey(key)
 	if err != nil {
 		return nil, fmt.Errorf("encode a key: %w", err)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/lazy"
 )
 
 // How long a cluster may be without a leader before a command gives up on it.
@@ -44,7 +44,7 @@ type EndedError struct {
 
 // masterOutOfMemory is how the ResourceManager, which knows no framework's flags,
 // tells that the last ApplicationMaster was killed for memory.
-var masterOutOfMemory = regexp.MustCompile(`^(the ApplicationMaster|\d+ ApplicationMasters failed; the last), on \S+, ran out of memory`)
+var masterOutOfMemory = lazy.Regexp(`^(the ApplicationMaster|\d+ ApplicationMasters failed; the last), on \S+, ran out of memory`)
 
 func (e *EndedError) Error() string {
 	app := e.Application
@@ -55,7 +55,7 @@ func (e *EndedError) Error() string {
 	if diagnostics := strings.TrimSpace(app.GetDiagnostics()); diagnostics != "" {
 		text += ": " + diagnostics
 	}
-	if app.GetFramework() == framework && masterOutOfMemory.MatchString(app.GetDiagnostics()) {
+	if app.GetFramework() == framework && masterOutOfMemory().MatchString(app.GetDiagnostics()) {
 		text += "\nGive the ApplicationMaster more with --master-memory."
 	}
 	if e.Logs != "" {

@@ -34,7 +34,7 @@ func LiveRuns(workDir string) (runs []LiveRun, _ error) {
 		return nil, nil
 	}
 	for _, entry := range entries {
-		if run := (LiveRun{dir: filepath.Join(workDir, entry.Name())}); workspaceName.MatchString(entry.Name()) && run.isOwned() {
+		if run := (LiveRun{dir: filepath.Join(workDir, entry.Name())}); workspaceName().MatchString(entry.Name()) && run.isOwned() {
 			run.Application, run.address, _ = strings.Cut(run.announcement(), "\n")
 			runs = append(runs, run)
 		}

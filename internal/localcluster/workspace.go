@@ -8,11 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/heddle/heddle/internal/lazy"
 	"github.com/heddle/heddle/nodemanager"
 )
 
@@ -23,7 +23,7 @@ const (
 	lockPatience = time.Second
 )
 
-var workspaceName = regexp.MustCompile(`^heddle-run-[0-9a-f]{24}$`)
+var workspaceName = lazy.Regexp(`^heddle-run-[0-9a-f]{24}$`)
 
 // ErrBusy means that another process holds the workspace.
 var ErrBusy = errors.New("in use by another process")
@@ -95,7 +95,7 @@ func Abandoned(workDir string) ([]*Workspace, error) {
 	entries, err := os.ReadDir(workDir)
 	var found []*Workspace
 	for _, entry := range entries {
-		if !entry.IsDir() || !workspaceName.MatchString(entry.Name()) {
+		if !entry.IsDir() || !workspaceName().MatchString(entry.Name()) {
 			continue
 		}
 		// One that cannot be taken is a live run's, or another user's.

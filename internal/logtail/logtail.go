@@ -6,11 +6,11 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/lazy"
 	"github.com/heddle/heddle/internal/rpc"
 )
 
@@ -20,7 +20,7 @@ const (
 	LongestGap = len(gapFormat) + 18
 )
 
-var gapLine = regexp.MustCompile(`^\[heddle: the first (\d{1,18}) bytes of this log were not kept\]\n`)
+var gapLine = lazy.Regexp(`^\[heddle: the first (\d{1,18}) bytes of this log were not kept\]\n`)
 
 // An ID names one stream of one container.
 type ID struct {
@@ -53,7 +53,7 @@ func Load(id ID, node string, stored io.Reader) Tail {
 	content := bufio.NewReader(stored)
 	tail := Tail{ID: id, Node: node, Kept: content}
 	head, _ := content.Peek(LongestGap) // A lasting error comes again with the next read.
-	if match := gapLine.FindSubmatch(head); match != nil {
+	if match := gapLine().FindSubmatch(head); match != nil {
 		tail.Start, _ = strconv.ParseInt(string(match[1]), 10, 64) // The pattern admits only numbers that fit.
 		_, _ = content.Discard(len(match[0]))
 	}

@@ -13,8 +13,8 @@ import (
 )
 
 // forBrowsers returns what gives a handshake a certificate that browsers can use,
-// since none accepts the cluster's Ed25519 ones: the configured one, or else a
-// self-signed one, about which they will warn.
+// since none accepts the cluster's Ed25519 signatures: the configured one, or else
+// a self-signed one, about which they will warn.
 func (e Endpoint) forBrowsers() (func(*tls.ClientHelloInfo, *tls.Config), error) {
 	if path := e.Config.Certificate; path != "" {
 		pair, err := tls.LoadX509KeyPair(path, path)

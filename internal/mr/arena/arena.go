@@ -23,9 +23,12 @@ func New(size int) (*Arena, error) {
 	if err != nil {
 		return nil, fmt.Errorf("map a buffer of %d bytes: %w", size, err)
 	}
-	adviseHugePages(mem)
 	return &Arena{mem: mem}, nil
 }
+
+// UseHugePages spares sorting and hashing most of their TLB misses, in the parts
+// not yet touched. Zeroing one such page can take longer than a tiny task.
+func (a *Arena) UseHugePages() { adviseHugePages(a.mem) }
 
 // Bytes returns the whole buffer. It must never hold a Go pointer.
 func (a *Arena) Bytes() []byte { return a.mem }

@@ -16,6 +16,7 @@ import (
 func benchConfig(b *testing.B) Config {
 	a, err := arena.New(160 << 20)
 	runstest.Must(b, err)
+	a.UseHugePages()
 	b.Cleanup(func() { runstest.Must(b, a.Close()) })
 	return Config{Memory: a.Bytes(), Dir: b.TempDir(), Partitions: 4}
 }

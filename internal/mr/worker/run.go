@@ -27,7 +27,11 @@ func Run(ctx context.Context, address string, job *mrpb.Job, program task.Progra
 	// A task that ran out of memory is retried in a larger container than the job's.
 	job.Container = container.Context().GetContainer().GetResources()
 	fitRuntime(job)
-	host, err := newHost(container, job)
+	buffer, err := arena.New(task.BufferBytes(job))
+	if err != nil {
+		return err
+	}
+	host, err := newHost(container, job, buffer.Bytes())
 	if err != nil {
 		return err
 	}
@@ -48,15 +52,11 @@ func Run(ctx context.Context, address string, job *mrpb.Job, program task.Progra
 	_ = stream.Send(&mrpb.WorkerReport{Report: &mrpb.WorkerReport_HelloFromContainer{
 		HelloFromContainer: container.Context().GetContainer().GetId(),
 	}})
-	return serve(ctx, stream, host, program)
+	return serve(ctx, stream, host, program, buffer.UseHugePages)
 }
 
-func newHost(container *api.Container, job *mrpb.Job) (*task.Host, error) {
+func newHost(container *api.Container, job *mrpb.Job, buffer []byte) (*task.Host, error) {
 	dir, err := os.Getwd()
-	if err != nil {
-		return nil, err
-	}
-	buffer, err := arena.New(task.BufferBytes(job))
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func newHost(container *api.Container, job *mrpb.Job) (*task.Host, error) {
 		Job: job, Stores: storage.New(os.Getenv),
 		Application: self.GetContainer().GetApplicationId(), Node: self.GetContainer().GetNode().GetName(),
 		ScratchDir: dir, ServedDir: self.GetServedDir(), AllServedDirs: self.GetAllServedDirs(),
-		Transport: transport{container}, Buffer: buffer.Bytes(),
+		Transport: transport{container}, Buffer: buffer,
 	}, nil
 }
 

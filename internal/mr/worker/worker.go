@@ -18,6 +18,8 @@ import (
 
 const (
 	reportInterval = 500 * time.Millisecond
+	// longTask is when a task has shown that huge pages would pay.
+	longTask = 20 * time.Millisecond
 	// cancelGrace is how long a cancelled task may take to return. Go cannot stop
 	// a goroutine, so after that the process has to go.
 	cancelGrace = 2 * time.Second
@@ -43,14 +45,18 @@ type worker struct {
 	running *task.Attempt
 	results chan *mrpb.Result
 	overdue <-chan time.Time // fires if a cancelled attempt is still running
+	// long fires if the running attempt is not a tiny one.
+	long *time.Timer
 }
 
 // serve obeys the stream's orders until it ends.
-func serve(ctx context.Context, stream stream, host *task.Host, program task.Program) error {
+func serve(ctx context.Context, stream stream, host *task.Host, program task.Program, onLongTask func()) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	w := &worker{stream: stream, host: host, program: program, results: make(chan *mrpb.Result, 1)}
 	defer w.abandon()
+	w.long = time.AfterFunc(longTask, onLongTask)
+	w.long.Stop()
 
 	fetchFailures := make(chan *mrpb.FetchFailure, pendingFetchFailures)
 	host.OnFetchFailure = func(failure *mrpb.FetchFailure) {
@@ -127,6 +133,7 @@ func (w *worker) obey(ctx context.Context, order *mrpb.WorkerOrder) error {
 			return fmt.Errorf("told to run %s while %s runs", order.Run.GetAttempt().Name(), w.running.ID.Name())
 		}
 		w.running = w.host.NewAttempt(ctx, order.Run)
+		w.long.Reset(longTask)
 		go func(attempt *task.Attempt) { w.results <- attempt.Execute(w.program) }(w.running)
 	case *mrpb.WorkerOrder_Feed:
 		if w.runs(order.Feed.GetAttempt()) {
@@ -143,6 +150,7 @@ func (w *worker) obey(ctx context.Context, order *mrpb.WorkerOrder) error {
 
 func (w *worker) finish(result *mrpb.Result) {
 	w.running, w.overdue = nil, nil
+	w.long.Stop()
 	if failure := result.GetFailure(); failure != nil && failure.GetBlame() != mrpb.Blame_BLAME_CANCELLED {
 		fmt.Fprintf(os.Stderr, "task %s failed: %s\n", result.GetAttempt().Name(), failure.GetMessage())
 	}

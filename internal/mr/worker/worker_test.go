@@ -76,7 +76,7 @@ func start(t *testing.T, p program) *master {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		m.exit <- serve(context.Background(), m, m.host, p)
+		m.exit <- serve(context.Background(), m, m.host, p, func() {})
 	}()
 	t.Cleanup(func() {
 		close(m.orders)

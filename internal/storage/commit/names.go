@@ -3,9 +3,9 @@ package commit
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 
+	"github.com/heddle/heddle/internal/lazy"
 	"github.com/heddle/heddle/internal/storage"
 )
 
@@ -14,18 +14,18 @@ import (
 const partEnding = `(_\d{4})?(\.(csv|jsonl|parquet))?(\.(gz|bz2|deflate|zst|snappy|lz4))?$`
 
 var (
-	partName     = regexp.MustCompile(`^part-(\d{5,}|[mr]-\d{5,}(-[\w-]+)?)` + partEnding)
-	rejectedName = regexp.MustCompile(`^stage\d+-task\d+\.jsonl$`)
-	litterName   = regexp.MustCompile(`^\.(DS_Store|.*\.crc)$`)
+	partName     = lazy.Regexp(`^part-(\d{5,}|[mr]-\d{5,}(-[\w-]+)?)` + partEnding)
+	rejectedName = lazy.Regexp(`^stage\d+-task\d+\.jsonl$`)
+	litterName   = lazy.Regexp(`^\.(DS_Store|.*\.crc)$`)
 	// partKind captures what marks a part of a named output.
-	partKind = regexp.MustCompile(`^part-([mr]-)?\d{5}`)
+	partKind = lazy.Regexp(`^part-([mr]-)?\d{5}`)
 )
 
 // dispensable files are a job's whatever their times, which copying an output
 // changes, or else what Hadoop and the Finder leave about.
 func dispensable(file storage.Path) bool {
 	name := file.Base()
-	return partName.MatchString(name) || rejectedName.MatchString(name) || litterName.MatchString(name)
+	return partName().MatchString(name) || rejectedName().MatchString(name) || litterName().MatchString(name)
 }
 
 // checkUnmixed keeps the folders by key apart from those of named outputs. No
@@ -34,7 +34,7 @@ func checkUnmixed(files []File) error {
 	named := map[string]bool{}
 	for _, file := range files {
 		top, _, nested := strings.Cut(file.Name, "/")
-		kind := partKind.FindStringSubmatch(path.Base(file.Name))
+		kind := partKind().FindStringSubmatch(path.Base(file.Name))
 		if !nested || kind == nil {
 			continue
 		}

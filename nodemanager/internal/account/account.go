@@ -6,12 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/singleflight"
+
+	"github.com/heddle/heddle/internal/lazy"
 )
 
 const (
@@ -34,20 +35,20 @@ type RefusedError struct{ error }
 
 var (
 	errUnknown = errors.New("there is no such account")
-	numericIDs = regexp.MustCompile(`^(\d{1,10}):(\d{1,10})$`)
-	unixName   = regexp.MustCompile(`^[^\s:\x00-][^:\n\x00]*$`)
+	numericIDs = lazy.Regexp(`^(\d{1,10}):(\d{1,10})$`)
+	unixName   = lazy.Regexp(`^[^\s:\x00-][^:\n\x00]*$`)
 )
 
 // CheckName refuses what is neither an account's name nor UID:GID.
 func CheckName(text string) error {
-	if _, err := strconv.Atoi(text); err == nil || byIDs(text) == nil && !unixName.MatchString(text) {
+	if _, err := strconv.Atoi(text); err == nil || byIDs(text) == nil && !unixName().MatchString(text) {
 		return fmt.Errorf("%q is neither an account's name nor UID:GID", text)
 	}
 	return nil
 }
 
 func byIDs(text string) *Account {
-	ids := numericIDs.FindStringSubmatch(text)
+	ids := numericIDs().FindStringSubmatch(text)
 	if ids == nil {
 		return nil
 	}

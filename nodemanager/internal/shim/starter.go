@@ -11,47 +11,58 @@ import (
 	"time"
 )
 
-// greetingPatience bounds the wait for a shim that is frozen.
-const greetingPatience = 20 * time.Second
+const (
+	// spareShims are enough for an ApplicationMaster and its first worker.
+	spareShims = 2
+	// restockDelay keeps a new spare from competing with the start of the
+	// container that took the old one.
+	restockDelay = 200 * time.Millisecond
+	// greetingPatience bounds the wait for a shim that is frozen.
+	greetingPatience = 20 * time.Second
+)
 
-// A Starter starts shims. It keeps one in reserve, so that a container does not
+// A Starter starts shims. It keeps some in reserve, so that a container does not
 // wait for a process to boot.
 type Starter struct {
-	label   string
-	spare   chan *child
-	booting sync.WaitGroup
-	// stocking is held while the spare is being replaced.
-	stocking sync.Mutex
+	label  string
+	spares chan *child
+	// Each Start signals taken, and also missed if it found no spare.
+	taken, missed chan struct{}
+	closing       chan struct{}
+	stocking      sync.WaitGroup
 }
 
 // NewStarter returns a starter whose shims show label in their command line.
 func NewStarter(label string) *Starter {
-	s := &Starter{label: label, spare: make(chan *child, 1)}
-	s.restock()
+	s := &Starter{
+		label: label, spares: make(chan *child, spareShims),
+		taken: make(chan struct{}, 1), missed: make(chan struct{}, 1), closing: make(chan struct{}),
+	}
+	s.stocking.Go(s.keepStocked)
 	return s
 }
 
-// Close ends the spare shim. No Start may be under way.
+// Close ends the spare shims. No Start may be under way.
 func (s *Starter) Close() {
-	s.booting.Wait()
-	select {
-	case spare := <-s.spare:
-		spare.discard()
-	default:
+	close(s.closing)
+	s.stocking.Wait()
+	for len(s.spares) > 0 {
+		(<-s.spares).discard()
 	}
 }
 
 // Start hands spec to a shim. Whether its program can start shows in the outcome.
 func (s *Starter) Start(spec Spec) (*Shim, error) {
-	defer s.restock()
+	defer nudge(s.taken)
 	select {
-	case spare := <-s.spare:
+	case spare := <-s.spares:
 		// A spare that was killed while it waited takes nothing on.
 		if shim, err := spare.assign(spec); !errors.Is(err, errSilent) {
 			return shim, err
 		}
 	default:
 	}
+	defer nudge(s.missed)
 	fresh, err := s.boot()
 	if err != nil {
 		return nil, fmt.Errorf("start a shim: %w", err)
@@ -59,18 +70,34 @@ func (s *Starter) Start(spec Spec) (*Shim, error) {
 	return fresh.assign(spec)
 }
 
-func (s *Starter) restock() {
-	s.booting.Go(func() {
-		s.stocking.Lock()
-		defer s.stocking.Unlock()
-		if len(s.spare) > 0 {
+func nudge(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}
+
+func (s *Starter) keepStocked() {
+	for {
+		for len(s.spares) < spareShims {
+			fresh, err := s.boot()
+			if err != nil {
+				break // The next Start meets the same error, and reports it.
+			}
+			s.spares <- fresh
+		}
+		select {
+		case <-s.taken:
+		case <-s.closing:
 			return
 		}
-		// After an error the next Start meets the same one, and reports it.
-		if fresh, err := s.boot(); err == nil {
-			s.spare <- fresh
+		select {
+		case <-time.After(restockDelay):
+		case <-s.missed:
+		case <-s.closing:
+			return
 		}
-	})
+	}
 }
 
 // A child is a shim that this process started.

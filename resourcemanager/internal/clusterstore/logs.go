@@ -3,11 +3,11 @@ package clusterstore
 import (
 	"cmp"
 	"context"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/lazy"
 	"github.com/heddle/heddle/internal/logtail"
 	"github.com/heddle/heddle/internal/storage"
 )
@@ -20,14 +20,14 @@ type Log struct {
 	file      storage.Info
 }
 
-var logName = regexp.MustCompile(`^(\d+)_(.+)\.(stdout|stderr)$`)
+var logName = lazy.Regexp(`^(\d+)_(.+)\.(stdout|stderr)$`)
 
 // Logs lists an application's stored logs, in order of container.
 func (s *Store) Logs(ctx context.Context, application string) ([]Log, error) {
 	entries, err := s.list(ctx, s.logs.Join(application))
 	var logs []Log
 	for _, entry := range entries {
-		parts := logName.FindStringSubmatch(entry.Path.Base())
+		parts := logName().FindStringSubmatch(entry.Path.Base())
 		if parts == nil {
 			continue
 		}

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/heddle/heddle/internal/lazy"
 	"github.com/heddle/heddle/internal/storage"
 )
 
@@ -28,7 +28,7 @@ type Needs struct {
 }
 
 // ownFile matches uploads, and those that a crash left unfinished.
-var ownFile = regexp.MustCompile(`^([0-9a-f]{64}|\.heddle-tmp-\w+)$`)
+var ownFile = lazy.Regexp(`^([0-9a-f]{64}|\.heddle-tmp-\w+)$`)
 
 // RemoveRecords removes what an application left for its later attempts.
 func (s *Store) RemoveRecords(ctx context.Context, application string) error {
@@ -51,7 +51,7 @@ func (s *Store) Sweep(ctx context.Context, now time.Time, ask func() (Needs, err
 	}
 	s.note(needs.Files, now)
 	for _, file := range files {
-		if ownFile.MatchString(file.Path.Base()) && now.Sub(needs.Since) >= KeepUnused && now.Sub(file.ModTime) >= KeepUnused {
+		if ownFile().MatchString(file.Path.Base()) && now.Sub(needs.Since) >= KeepUnused && now.Sub(file.ModTime) >= KeepUnused {
 			errs = append(errs, s.removeUnwanted(ctx, file.Path))
 		}
 	}

@@ -3,12 +3,12 @@ package leader
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/lazy"
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/scheduler"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
@@ -17,7 +17,7 @@ import (
 
 const maxNodeLabels = 16
 
-var nodeLabel = regexp.MustCompile(`^[\w.-]{1,64}$`)
+var nodeLabel = lazy.Regexp(`^[\w.-]{1,64}$`)
 
 // Queues returns the status of the queues.
 func (l *Leader) Queues() *heddlev1.ListQueuesResponse {
@@ -121,7 +121,7 @@ func checkNodeUpdate(request *heddlev1.UpdateNodeRequest) error {
 }
 
 func checkNodeLabel(label string) error {
-	if !nodeLabel.MatchString(label) {
+	if !nodeLabel().MatchString(label) {
 		return invalid("%.80q cannot be a label: use up to 64 letters, digits, dots, dashes and underscores", label)
 	}
 	return nil

@@ -5,12 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/lazy"
 )
 
 const (
@@ -20,8 +19,7 @@ const (
 	slack = 1e-9
 )
 
-// Compiling Unicode classes would slow the start of every process.
-var queueName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_-]+(\.[\pL\pN_-]+)*$`) })
+var queueName = lazy.Regexp(`^[\pL\pN_-]+(\.[\pL\pN_-]+)*$`)
 
 // CheckQueues says what is wrong with a set of queues.
 func CheckQueues(specs []*heddlev1.QueueSpec) error {
