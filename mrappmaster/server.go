@@ -61,7 +61,8 @@ func listen(container *heddlev1.ContainerContext, post func(func(*job.Job))) (*w
 		own:      identity.Identity{Role: identity.Application, Name: own.GetApplicationId(), Attempt: own.GetAttempt()},
 		listener: listener, post: post, lines: map[uint64]*line{},
 		server: rpc.NewServer(credentials, rpc.Access{mrpb.WorkService_ServiceDesc.ServiceName: identity.Application},
-			grpc.ReadBufferSize(connectionBuffer), grpc.WriteBufferSize(connectionBuffer)),
+			grpc.ReadBufferSize(connectionBuffer), grpc.WriteBufferSize(connectionBuffer),
+			grpc.StaticStreamWindowSize(rpc.Window), grpc.StaticConnWindowSize(rpc.Window)),
 	}
 	mrpb.RegisterWorkServiceServer(s.server, s)
 	return s, nil

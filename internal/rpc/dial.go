@@ -15,7 +15,8 @@ const (
 	maxMessageSize = 16 << 20
 	// ChunkSize is how much of a file one message of a stream should carry.
 	ChunkSize = 256 << 10
-	// Window is how much may be in flight on a connection to a ResourceManager.
+	// Window is how much may be in flight on a connection of small messages. Unless
+	// it is fixed, gRPC follows nearly each one with a ping to measure the link.
 	Window = 2 << 20
 
 	// handshakeTimeout is also how long a frozen caller can keep a server from stopping.

@@ -74,7 +74,7 @@ func (p *Pile) Spill(ctx context.Context, fill Fill) error {
 }
 
 func (p *Pile) writeScratch(ctx context.Context, fill Fill) (Run, error) {
-	file, err := os.CreateTemp(p.cfg.Dir, "spill-")
+	file, err := os.CreateTemp(p.cfg.Dir, ".heddle-spill-")
 	if err != nil {
 		return Run{}, fmt.Errorf("spill: %w", err)
 	}

@@ -29,7 +29,7 @@ type Host struct {
 	Stores *storage.Stores
 	// Application is the job's id, and Node the name of this node.
 	Application, Node string
-	// ScratchDir holds the attempts' own directories. It is an absolute path.
+	// ScratchDir holds spills and the attempts' own directories. It is an absolute path.
 	ScratchDir string
 	// Shuffle outputs are written to ServedDir. Those of this node are read from
 	// AllServedDirs, and the others through Transport.

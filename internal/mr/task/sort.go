@@ -25,10 +25,7 @@ type Branch struct {
 // NewSorter returns where the branch's records go. Either argument may be nil.
 // A branch has one sorter or table.
 func (b *Branch) NewSorter(order runs.Compare, combine sorter.Combiner) (*sorter.Sorter, error) {
-	config, err := b.sorterConfig(order)
-	if err != nil {
-		return nil, err
-	}
+	config := b.sorterConfig(order)
 	config.Combine = combine
 	s, err := sorter.New(b.attempt.ctx, config)
 	if err != nil {
@@ -40,11 +37,7 @@ func (b *Branch) NewSorter(order runs.Compare, combine sorter.Combiner) (*sorter
 
 // NewTable is [Branch.NewSorter] for values that fold.
 func NewTable[V any](b *Branch, order runs.Compare, folding sorter.Folding[V]) (*sorter.Table[V], error) {
-	config, err := b.sorterConfig(order)
-	if err != nil {
-		return nil, err
-	}
-	table, err := sorter.NewTable(b.attempt.ctx, config, folding)
+	table, err := sorter.NewTable(b.attempt.ctx, b.sorterConfig(order), folding)
 	if err != nil {
 		return nil, b.tooSmall(err)
 	}
@@ -60,15 +53,16 @@ func (b *Branch) tooSmall(err error) error {
 	return err
 }
 
-func (b *Branch) sorterConfig(order runs.Compare) (sorter.Config, error) {
+// A sorter removes its own spills, and so needs no directory of the attempt's,
+// which would cost a tiny task more than its work.
+func (b *Branch) sorterConfig(order runs.Compare) sorter.Config {
 	a := b.attempt
 	_, memory := a.bufferShares()
 	share := len(memory) / len(a.Branches)
-	dir, err := a.Dir()
 	return sorter.Config{
-		Memory: memory[b.index*share:][:share:share], Dir: dir, Partitions: int(b.Reader.GetTasks()), Compare: order,
+		Memory: memory[b.index*share:][:share:share], Dir: a.Host.ScratchDir, Partitions: int(b.Reader.GetTasks()), Compare: order,
 		Compression: a.compression(), MergeWidth: int(a.Host.Job.GetTuning().GetMergeWidth()), Progress: a.Progress,
-	}, err
+	}
 }
 
 func (a *Attempt) compression() runs.Compression {

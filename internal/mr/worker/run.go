@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"runtime/debug"
 
+	"google.golang.org/grpc"
+
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/mr/arena"
@@ -39,7 +41,8 @@ func Run(ctx context.Context, address string, job *mrpb.Job, program task.Progra
 	if err != nil {
 		return err
 	}
-	conn, err := rpc.Dial(address, credentials, identity.Application)
+	conn, err := rpc.Dial(address, credentials, identity.Application,
+		grpc.WithStaticStreamWindowSize(rpc.Window), grpc.WithStaticConnWindowSize(rpc.Window))
 	if err != nil {
 		return err
 	}
