@@ -31,8 +31,8 @@
 // returns, so they may be reused.
 //
 // A task calls its functions from one goroutine, and no emit is safe for
-// concurrent use. Only Order and Group are called from several at once. A
-// process runs task after task, one at a time.
+// concurrent use. Only Order, Group and a [Codec] are called from several at
+// once. A process runs task after task, one at a time.
 //
 // A task may run more than once, and only one run's output and counters are
 // kept. An error or a panic fails the run, and a few failed runs fail the job.

@@ -100,7 +100,8 @@ func (l *Launcher) run(ctx context.Context, name string, args []string) error {
 // Options describe one run of a job.
 type Options struct {
 	// Inputs are paths or globs, each after "name=" if it is for a [Source] that
-	// is Named. Output is a folder that does not exist yet.
+	// is Named. Output is a folder that does not exist yet, unless Args has
+	// "--overwrite".
 	Inputs []string
 	Output string
 	// Properties are for [Task.Property].

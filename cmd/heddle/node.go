@@ -16,7 +16,7 @@ import (
 func nodeCommand() *cobra.Command {
 	list := &cobra.Command{Use: "list", Short: "List the nodes, with their load and health", Args: cobra.NoArgs}
 	asJSON := jsonFlag(list)
-	group := &cobra.Command{Use: "node", Short: "List, drain, resize and label the cluster's nodes"}
+	group := &cobra.Command{Use: "node", Short: "List, invite, drain, resize and label the cluster's nodes"}
 	group.AddCommand(remoteCommand(list, func(ctx context.Context, cluster remote, _ []string) error {
 		nodes, err := ask(ctx, cluster, cluster.Nodes)
 		if err != nil {

@@ -78,7 +78,7 @@ func (o *Options) AddCommonFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.NodeLabel, "node-label", o.NodeLabel, "run tasks only on nodes with this `label`")
 	flags.Int32Var(&o.Priority, "priority", o.Priority, "a job with a greater `number` goes first")
 	flags.DurationVar(&o.Timeout, "timeout", o.Timeout, "fail the job if it takes longer than this, waiting included")
-	flags.StringVar(&o.SubmitKey, "submit-key", o.SubmitKey, "attach to the running or succeeded job with this `key` rather than run again")
+	flags.StringVar(&o.SubmitKey, "submit-key", o.SubmitKey, "attach to your pending, running or succeeded job with this `key` rather than run again")
 	flags.BoolVar(&o.Detach, "detach", o.Detach, "print the job's id and leave it running")
 	flags.DurationVar(&o.Patience, "patience", o.Patience, "give up on a cluster that has had no leader for this long (default 15m while the job is pending or running, else 15s)")
 	flags.BoolVarP(&o.Quiet, "quiet", "q", o.Quiet, "print only warnings and errors")

@@ -1,5 +1,6 @@
-// Package jobclient is the submitting side of every MapReduce job: its flags,
-// the choice of cluster, the checks before any work, and following it to its end.
+// Package jobclient is the submitting side of every MapReduce job and of
+// "heddle run": its flags, the choice of cluster, the checks before any work, and
+// following it to its end.
 //
 // A command fills a [Request] and calls [Run]. A program that wants a say in
 // between calls [Submit] and keeps the [Handle].

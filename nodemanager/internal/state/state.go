@@ -2,12 +2,13 @@
 //
 //	node.json                     the format's version, and who the node is
 //	node.lock                     held while a NodeManager runs
+//	credentials.pem               the node's credentials, once they are renewed
 //	resourcemanagers              the addresses of those added to the cluster
 //	containers/ID/container.json  a container whose token is spent
 //	containers/ID/...             the files of its shim
 //
-// A container's folder stays until its application ends. Only node.json is
-// synced: no container survives a loss of power.
+// A container's folder stays until its application ends. It is not synced:
+// no container survives a loss of power.
 package state
 
 import (

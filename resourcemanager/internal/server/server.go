@@ -1,5 +1,6 @@
 // Package server is a ResourceManager's face to the network: its gRPC services,
-// its metrics, and its upkeep of the cluster store. It decides nothing.
+// its metrics, and its upkeep of the cluster store. It checks who may call what,
+// and how often, and leaves all other decisions to the leader.
 package server
 
 import (
