@@ -2,6 +2,9 @@ package api
 
 import (
 	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/heddle/heddle/api/heddlev1"
 )
@@ -21,4 +24,15 @@ func (c *Client) Revoke(ctx context.Context, request *heddlev1.RevokeRequest) (*
 // Revocations lists who has been revoked. It is for admins.
 func (c *Client) Revocations(ctx context.Context) (*heddlev1.Revocations, error) {
 	return ask(ctx, c, heddlev1.ClientServiceClient.ListRevocations, &heddlev1.ListRevocationsRequest{})
+}
+
+// Token returns a secret with which to use the REST API as this user.
+func (c *Client) Token(ctx context.Context, lifetime time.Duration) (*heddlev1.Token, error) {
+	return ask(ctx, c, heddlev1.ClientServiceClient.IssueToken, &heddlev1.IssueTokenRequest{Lifetime: durationpb.New(lifetime)})
+}
+
+// SignInTicket returns a short-lived secret that a browser can trade for a
+// session of the given length.
+func (c *Client) SignInTicket(ctx context.Context, session time.Duration) (*heddlev1.Token, error) {
+	return ask(ctx, c, heddlev1.ClientServiceClient.IssueToken, &heddlev1.IssueTokenRequest{Lifetime: durationpb.New(session), SignIn: true})
 }

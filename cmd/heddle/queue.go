@@ -106,32 +106,6 @@ func queueImportCommand() *cobra.Command {
 	}
 }
 
-func appUpdateCommand() *cobra.Command {
-	command := &cobra.Command{Use: "update ID", Short: "Move an application to another queue, or change its priority"}
-	queue := command.Flags().String("queue", "", "its new queue")
-	priority := command.Flags().Int32("priority", 0, "its new priority; greater goes first within a queue")
-	return oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
-		request := &heddlev1.UpdateApplicationRequest{Id: app.GetId()}
-		if command.Flags().Changed("queue") {
-			request.Queue = queue
-		}
-		if command.Flags().Changed("priority") {
-			request.Priority = priority
-		}
-		if request.Queue == nil && request.Priority == nil {
-			return cli.Usagef("give --queue, --priority or both")
-		}
-		app, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Application, error) {
-			return cluster.UpdateApplication(ctx, request)
-		})
-		if err != nil {
-			return err
-		}
-		_, err = fmt.Fprintf(cluster.stdout, "%s is in queue %s with priority %d\n", app.GetId(), app.GetQueue(), app.GetPriority())
-		return err
-	})
-}
-
 func queueRow(q *heddlev1.Queue) []string {
 	spec := q.GetSpec()
 	return []string{
