@@ -117,7 +117,4 @@ func (s *Submission) Decision() *heddlev1.Decision {
 	return s.record.Decision
 }
 
-// Refusal is why the submission was not accepted, or nil.
-func (s *Submission) Refusal() error { return s.refusal }
-
 func (s *Submission) isOpen() bool { return !s.answered || s.record != nil && !s.record.IsSettled() }
