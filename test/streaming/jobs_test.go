@@ -25,6 +25,8 @@ const (
 	firstField  = `^[^\t]*`
 )
 
+// Every command that is to succeed reads all its input. On either side, how much
+// is fed to one that does not depends on when it exits.
 var comparisons = []comparison{
 	// The line protocol.
 	{name: "cat", line: "-input words.txt" + cats},
@@ -33,7 +35,7 @@ var comparisons = []comparison{
 	{name: "messy text", line: "-input messy.txt -numReduceTasks 2" + cats, key: firstField},
 	{name: "messy text in order", line: "-input messy.txt" + mapOnly},
 	{name: "returns on stdout", line: `-input table.tsv -mapper "tr '\t' '\r'" -reducer 'uniq -c'`},
-	{name: "unended output", line: "-input table.tsv -mapper 'printf a\\tb' -numReduceTasks 0"},
+	{name: "unended output", line: `-input table.tsv -mapper "sh -c 'cat >/dev/null; printf a\\tb'" -numReduceTasks 0`},
 	{name: "empty values reach the reducer with a tab", line: "-input tiny.txt -mapper cat -reducer 'od -c'"},
 	{name: "more key fields than there are", line: "-D stream.num.map.output.key.fields=9 -input table.tsv -mapper cat -reducer 'sed s/.$/$/' -numReduceTasks 3"},
 	{name: "map separator", line: "-D stream.map.output.field.separator=, -D stream.num.map.output.key.fields=3 -input table.csv -numReduceTasks 2" + cats},
@@ -115,7 +117,7 @@ var comparisons = []comparison{
 	{name: "configuration file", line: "-conf job.xml -input words.txt" + cats},
 	{name: "old jobconf", line: "-input words.txt -jobconf mapred.reduce.tasks=2" + cats},
 	{name: "variables", line: "-D my.own-key=${mapreduce.job.name}! -D mapred.job.name=named -input many/f1.log -cmdenv COLOUR=red -reducer NONE -mapper " +
-		"'printenv COLOUR my_own_key mapreduce_job_name mapreduce_map_input_file map_input_start mapreduce_map_input_length mapreduce_task_partition mapred_task_is_map mapreduce_job_reduces'"},
+		`"sh -c 'cat >/dev/null; printenv COLOUR my_own_key mapreduce_job_name mapreduce_map_input_file map_input_start mapreduce_map_input_length mapreduce_task_partition mapred_task_is_map mapreduce_job_reduces'"`},
 	{name: "reducer variables", line: `-input words.txt -numReduceTasks 2 -mapper cat -reducer "sh -c 'wc -l; printenv mapreduce_task_partition mapreduce_task_ismap mapreduce_job_reduces'"`},
 	{name: "counters", line: "-files report.awk -input table.tsv -mapper 'awk -f report.awk'"},
 	{name: "side files", line: `-input many/f2.log -reducer NONE -mapper "sh -c 'mkdir -p ${mapreduce_task_output_dir#file:}; cat >${mapreduce_task_output_dir#file:}/side-$mapreduce_task_partition'"`},
