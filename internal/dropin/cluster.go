@@ -17,6 +17,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cli"
 	"github.com/heddle/heddle/internal/jobclient"
+	"github.com/heddle/heddle/internal/yarnterms"
 )
 
 // An action is one form of a command that asks the cluster, such as "-list".
@@ -152,25 +153,7 @@ func (s session) kill(ctx context.Context, app *heddlev1.Application) error {
 	return err
 }
 
-// states are an application's state in YARN's and MapReduce's words.
-type states struct{ yarn, final, job string }
-
-func statesOf(app *heddlev1.Application) states {
-	switch app.GetState() {
-	case heddlev1.ApplicationState_APPLICATION_STATE_RUNNING:
-		return states{"RUNNING", "UNDEFINED", "RUNNING"}
-	case heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED:
-		return states{"FINISHED", "SUCCEEDED", "SUCCEEDED"}
-	case heddlev1.ApplicationState_APPLICATION_STATE_FAILED:
-		return states{"FAILED", "FAILED", "FAILED"}
-	case heddlev1.ApplicationState_APPLICATION_STATE_KILLED:
-		return states{"KILLED", "KILLED", "KILLED"}
-	default:
-		return states{"ACCEPTED", "UNDEFINED", "PREP"}
-	}
-}
-
-func ended(app *heddlev1.Application) bool { return statesOf(app).final != "UNDEFINED" }
+func ended(app *heddlev1.Application) bool { return yarnterms.FinalStatus(app) != yarnterms.Undefined }
 
 // millis gives zero for a time that has not come.
 func millis(stamp *timestamppb.Timestamp) string { return fmt.Sprint(stamp.AsTime().UnixMilli()) }

@@ -106,4 +106,10 @@ func TestClusterCommands(t *testing.T) {
 	app, _ = submit("-output slow -files slow.sh -mapper slow.sh -background")
 	want(s, "yarn application -kill "+app, 0, "Killing application "+app)
 	want(s, "mapred job -list", 0, "Total jobs:0")
+
+	s.MustRun("node", "drain", "node-1")
+	want(s, "yarn node -list", 0, "Total Nodes:0")
+	want(s, "yarn node -list -all", 0, "Total Nodes:1", "DECOMMISSION(ING|ED)")
+	want(s, "yarn node -list -states DECOMMISSIONING,DECOMMISSIONED", 0, "Total Nodes:1")
+	want(s, "yarn node -status "+node, 0, "Node-State : DECOMMISSION(ING|ED)")
 }

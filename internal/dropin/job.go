@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/streaming"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/streamjob"
+	"github.com/heddle/heddle/internal/yarnterms"
 )
 
 var jobActions = []action{
@@ -41,7 +42,7 @@ func listJobs(ctx context.Context, s session, words []string) error {
 		if app.GetPriority() != 0 {
 			priority = fmt.Sprint(app.GetPriority())
 		}
-		s.row(format, streaming.JobID(app.GetId()), app.GetName(), statesOf(app).job, millis(app.GetSubmitted()), app.GetUser(),
+		s.row(format, streaming.JobID(app.GetId()), app.GetName(), jobState(app), millis(app.GetSubmitted()), app.GetUser(),
 			app.GetQueue(), priority, fmt.Sprint(app.GetContainers()), "0", memory, "0M", memory, "N/A")
 	}
 	return nil
@@ -79,7 +80,7 @@ func showJob(ctx context.Context, s session, words []string) error {
 	s.row("Number of reduces: %s", fmt.Sprint(reduces.tasks))
 	s.row("map() completion: %s", maps.completion())
 	s.row("reduce() completion: %s", reduces.completion())
-	s.row("Job state: %s", statesOf(app).job)
+	s.row("Job state: %s", jobState(app))
 	s.row("reason for failure: %s", app.GetDiagnostics())
 	fmt.Fprintln(s.out, streamjob.CounterBlock(app.GetSummary().GetCounters()))
 	return nil
@@ -87,7 +88,7 @@ func showJob(ctx context.Context, s session, words []string) error {
 
 func killJob(ctx context.Context, s session, words []string) error {
 	app, err := s.application(ctx, words[0])
-	switch state := statesOf(app).job; {
+	switch state := jobState(app); {
 	case err != nil:
 		return err
 	case state == "KILLED":
@@ -141,5 +142,17 @@ func frameworkCounters() map[string]string {
 		"REDUCE_INPUT_GROUPS":           task.ReduceInputGroups,
 		"REDUCE_INPUT_RECORDS":          task.ReduceInputRecords,
 		"REDUCE_OUTPUT_RECORDS":         task.ReduceOutputRecords,
+	}
+}
+
+// jobState is an application's state in MapReduce's words.
+func jobState(app *heddlev1.Application) string {
+	switch {
+	case ended(app):
+		return yarnterms.FinalStatus(app)
+	case app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_RUNNING:
+		return "RUNNING"
+	default:
+		return "PREP"
 	}
 }

@@ -11,13 +11,8 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cli"
 	"github.com/heddle/heddle/internal/jobclient"
+	"github.com/heddle/heddle/internal/yarnterms"
 )
-
-// containerID numbers an application's containers through all its attempts, so
-// the attempt in it is always 01.
-func containerID(application string, number uint64) string {
-	return fmt.Sprintf("container%s_01_%06d", strings.TrimPrefix(application, "application"), number)
-}
 
 func printLogs(ctx context.Context, s session, words []string) error {
 	app, err := s.application(ctx, words[0])
@@ -27,7 +22,7 @@ func printLogs(ctx context.Context, s session, words []string) error {
 	var container uint64
 	if id := strings.Join(s.flags["-containerId"], " "); id != "" {
 		container, _ = strconv.ParseUint(id[strings.LastIndexByte(id, '_')+1:], 10, 64)
-		if container == 0 || containerID(app.GetId(), container) != id {
+		if container == 0 || yarnterms.ContainerID(app.GetId(), container) != id {
 			return fmt.Errorf("%s is no container of %s", id, app.GetId())
 		}
 	}
@@ -56,7 +51,7 @@ func printLogs(ctx context.Context, s session, words []string) error {
 		}
 		if chunk.GetContainerId() != last.GetContainerId() || chunk.GetStream() != last.GetStream() {
 			closeLog()
-			s.row("Container: %s on %s\nLogType:%s\nLogContents:", containerID(app.GetId(), chunk.GetContainerId()), chunk.GetNode(), stream)
+			s.row("Container: %s on %s\nLogType:%s\nLogContents:", yarnterms.ContainerID(app.GetId(), chunk.GetContainerId()), chunk.GetNode(), stream)
 		}
 		if last = chunk; terminal {
 			data = cli.Text(data)

@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/cli"
 	"github.com/heddle/heddle/internal/jobclient"
 	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/yarnterms"
 )
 
 var (
@@ -57,9 +57,7 @@ func progress(app *heddlev1.Application) string {
 }
 
 func listApplications(ctx context.Context, s session, _ []string) error {
-	states, err := s.selection("-appStates",
-		[]string{"NEW", "NEW_SAVING", "SUBMITTED", "ACCEPTED", "RUNNING", "FINISHED", "FAILED", "KILLED"},
-		"SUBMITTED", "ACCEPTED", "RUNNING")
+	states, err := s.selection("-appStates", yarnterms.ApplicationStates, "SUBMITTED", "ACCEPTED", "RUNNING")
 	if err != nil {
 		return err
 	}
@@ -69,7 +67,7 @@ func listApplications(ctx context.Context, s session, _ []string) error {
 	}
 	types := s.list("-appTypes")
 	apps = slices.DeleteFunc(apps, func(app *heddlev1.Application) bool {
-		return !slices.Contains(states, statesOf(app).yarn) || len(types) > 0 && !slices.Contains(types, applicationType(app))
+		return !slices.Contains(states, yarnterms.ApplicationState(app)) || len(types) > 0 && !slices.Contains(types, applicationType(app))
 	})
 	s.row("Total number of applications (application-types: [%s], states: [%s] and tags: []):%s",
 		strings.Join(types, ", "), strings.Join(states, ", "), fmt.Sprint(len(apps)))
@@ -77,7 +75,7 @@ func listApplications(ctx context.Context, s session, _ []string) error {
 	s.row(format, "Application-Id", "Application-Name", "Application-Type", "User", "Queue", "State", "Final-State", "Progress", "Tracking-URL")
 	for _, app := range apps {
 		s.row(format, app.GetId(), app.GetName(), applicationType(app), app.GetUser(), app.GetQueue(),
-			statesOf(app).yarn, statesOf(app).final, progress(app), "N/A")
+			yarnterms.ApplicationState(app), yarnterms.FinalStatus(app), progress(app), "N/A")
 	}
 	return nil
 }
@@ -97,8 +95,8 @@ func showApplication(ctx context.Context, s session, words []string) error {
 		{"Start-Time", millis(app.GetSubmitted())},
 		{"Finish-Time", millis(app.GetEnded())},
 		{"Progress", progress(app)},
-		{"State", statesOf(app).yarn},
-		{"Final-State", statesOf(app).final},
+		{"State", yarnterms.ApplicationState(app)},
+		{"Final-State", yarnterms.FinalStatus(app)},
 		{"Tracking-URL", "N/A"},
 		{"AM Host", cmp.Or(app.GetMasterNode(), "N/A")},
 		{"Diagnostics", cmp.Or(app.GetDiagnostics(), jobclient.Waiting(app))},
@@ -126,8 +124,6 @@ func (s session) nodes(ctx context.Context) ([]*heddlev1.Node, error) {
 	return jobclient.Ask(ctx, s.display, 0, s.client.Nodes)
 }
 
-func nodeState(node *heddlev1.Node) string { return strings.ToUpper(cli.Enum(node.GetState())) }
-
 func httpAddress(node *heddlev1.Node) string {
 	_, address, _ := strings.Cut(node.GetHttpUrl(), "://")
 	return cmp.Or(address, "N/A")
@@ -137,8 +133,7 @@ func listNodes(ctx context.Context, s session, _ []string) error {
 	if _, all := s.flags["-all"]; all {
 		s.flags["-states"] = []string{"ALL"}
 	}
-	states, err := s.selection("-states",
-		[]string{"NEW", "RUNNING", "UNHEALTHY", "DECOMMISSIONING", "DECOMMISSIONED", "LOST", "REBOOTED", "SHUTDOWN"}, "RUNNING")
+	states, err := s.selection("-states", yarnterms.NodeStates, "RUNNING")
 	if err != nil {
 		return err
 	}
@@ -146,12 +141,12 @@ func listNodes(ctx context.Context, s session, _ []string) error {
 	if err != nil {
 		return err
 	}
-	nodes = slices.DeleteFunc(nodes, func(node *heddlev1.Node) bool { return !slices.Contains(states, nodeState(node)) })
+	nodes = slices.DeleteFunc(nodes, func(node *heddlev1.Node) bool { return !slices.Contains(states, yarnterms.NodeState(node)) })
 	s.row("Total Nodes:%s", fmt.Sprint(len(nodes)))
 	const format = "%16s\t%15s\t%17s\t%28s"
 	s.row(format, "Node-Id", "Node-State", "Node-Http-Address", "Number-of-Running-Containers")
 	for _, node := range nodes {
-		s.row(format, node.GetRef().GetAddress(), nodeState(node), httpAddress(node), fmt.Sprint(node.GetContainers()))
+		s.row(format, node.GetRef().GetAddress(), yarnterms.NodeState(node), httpAddress(node), fmt.Sprint(node.GetContainers()))
 	}
 	return nil
 }
@@ -166,7 +161,7 @@ func showNode(ctx context.Context, s session, words []string) error {
 			s.report("Node Report", [][2]string{
 				{"Node-Id", ref.GetAddress()},
 				{"Rack", cmp.Or(ref.GetRack(), "/default-rack")},
-				{"Node-State", nodeState(node)},
+				{"Node-State", yarnterms.NodeState(node)},
 				{"Node-Http-Address", httpAddress(node)},
 				{"Health-Report", node.GetProblem()},
 				{"Containers", fmt.Sprint(node.GetContainers())},

@@ -16,30 +16,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/yarnterms"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
-
-var applicationStates = map[heddlev1.ApplicationState]string{
-	heddlev1.ApplicationState_APPLICATION_STATE_PENDING:   "ACCEPTED",
-	heddlev1.ApplicationState_APPLICATION_STATE_RUNNING:   "RUNNING",
-	heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED: "FINISHED",
-	heddlev1.ApplicationState_APPLICATION_STATE_FAILED:    "FAILED",
-	heddlev1.ApplicationState_APPLICATION_STATE_KILLED:    "KILLED",
-}
-
-// yarnStates are those that a filter may name. No application is ever in the first three.
-var yarnStates = []string{"NEW", "NEW_SAVING", "SUBMITTED", "ACCEPTED", "RUNNING", "FINISHED", "FAILED", "KILLED"}
-
-func finalStatus(app *heddlev1.Application) string {
-	switch state := applicationStates[app.GetState()]; state {
-	case "FINISHED":
-		return "SUCCEEDED"
-	case "FAILED", "KILLED":
-		return state
-	default:
-		return "UNDEFINED"
-	}
-}
 
 func applications(r *http.Request, client *gateway.Client) (any, error) {
 	bounds := map[string]int64{
@@ -57,8 +36,8 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 		return nil, status.Error(codes.InvalidArgument, "limit must be above zero")
 	}
 	for _, state := range slices.Concat(listed(r, "states"), listed(r, "state")) {
-		if !slices.Contains(yarnStates, strings.ToUpper(strings.TrimSpace(state))) {
-			return nil, status.Errorf(codes.InvalidArgument, "there is no state %q; the states are %s", state, strings.Join(yarnStates, ", "))
+		if !slices.Contains(yarnterms.ApplicationStates, strings.ToUpper(strings.TrimSpace(state))) {
+			return nil, status.Errorf(codes.InvalidArgument, "there is no state %q; the states are %s", state, strings.Join(yarnterms.ApplicationStates, ", "))
 		}
 	}
 	query := r.URL.Query()
@@ -69,8 +48,8 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 	apps, err := client.Applications(r.Context(), true)
 	list := []object{}
 	for _, app := range apps {
-		state := applicationStates[app.GetState()]
-		if int64(len(list)) < bounds["limit"] && wants(r, "states", state) && wants(r, "state", state) && wants(r, "finalStatus", finalStatus(app)) &&
+		state := yarnterms.ApplicationState(app)
+		if int64(len(list)) < bounds["limit"] && wants(r, "states", state) && wants(r, "state", state) && wants(r, "finalStatus", yarnterms.FinalStatus(app)) &&
 			is("user", app.GetUser()) && is("queue", app.GetQueue(), "root."+app.GetQueue()) && is("name", app.GetName()) &&
 			wants(r, "applicationTypes", app.GetFramework()) && wants(r, "applicationTags", "") &&
 			within("startedTime", millis(app.GetSubmitted())) && within("finishedTime", millis(app.GetEnded())) {
@@ -102,7 +81,7 @@ func describeApplication(r *http.Request, app *heddlev1.Application) object {
 	}
 	return object{
 		"id": app.GetId(), "user": app.GetUser(), "name": app.GetName(), "queue": app.GetQueue(), "priority": app.GetPriority(),
-		"state": applicationStates[app.GetState()], "finalStatus": finalStatus(app), "progress": progress, "diagnostics": cmp.Or(app.GetDiagnostics(), app.GetWaiting()),
+		"state": yarnterms.ApplicationState(app), "finalStatus": yarnterms.FinalStatus(app), "progress": progress, "diagnostics": cmp.Or(app.GetDiagnostics(), app.GetWaiting()),
 		"applicationType": app.GetFramework(), "applicationTags": "", "trackingUrl": pageOf(r, app), "amContainerLogs": pageOf(r, app) + "/logs",
 		"startedTime": millis(app.GetSubmitted()), "launchTime": millis(app.GetStarted()), "finishedTime": millis(app.GetEnded()),
 		"elapsedTime": end - millis(app.GetSubmitted()), "trackingUI": tracking, "unmanagedApplication": false,
@@ -121,13 +100,13 @@ func attempts(r *http.Request, client *gateway.Client) (any, error) {
 	for _, n := range known {
 		byName[n.GetRef().GetName()] = n
 	}
-	list, suffix := []object{}, strings.TrimPrefix(app.GetId(), "application")
+	list := []object{}
 	for _, master := range app.GetMasters() {
 		host := byName[master.GetNode()]
 		list = append(list, object{
-			"id": master.GetNumber(), "appAttemptId": fmt.Sprintf("appattempt%s_%06d", suffix, master.GetNumber()),
+			"id": master.GetNumber(), "appAttemptId": yarnterms.AttemptID(app.GetId(), master.GetNumber()),
 			"startTime": millis(master.GetStarted()), "finishedTime": millis(master.GetEnded()), "diagnosticsInfo": master.GetEnding(),
-			"containerId": fmt.Sprintf("container%s_01_%06d", suffix, master.GetContainerId()),
+			"containerId": yarnterms.ContainerID(app.GetId(), master.GetContainerId()),
 			"nodeId":      cmp.Or(host.GetRef().GetAddress(), master.GetNode()), "nodeHttpAddress": endpoint(host).Host,
 			"logsLink": fmt.Sprintf("%s/logs?container=%d", pageOf(r, app), master.GetContainerId()),
 		})
@@ -137,7 +116,7 @@ func attempts(r *http.Request, client *gateway.Client) (any, error) {
 
 func state(r *http.Request, client *gateway.Client) (any, error) {
 	app, err := client.Application(r.Context(), r.PathValue("id"))
-	return object{"state": applicationStates[app.GetState()]}, err
+	return object{"state": yarnterms.ApplicationState(app)}, err
 }
 
 func kill(r *http.Request, client *gateway.Client) (any, error) {
@@ -146,7 +125,7 @@ func kill(r *http.Request, client *gateway.Client) (any, error) {
 		return nil, status.Error(codes.InvalidArgument, `the body must be {"state":"KILLED"}`)
 	}
 	app, err := client.KillApplication(r.Context(), &heddlev1.KillApplicationRequest{Id: r.PathValue("id")})
-	answer := object{"state": applicationStates[app.GetState()]}
+	answer := object{"state": yarnterms.ApplicationState(app)}
 	if app.GetCleaningUp() {
 		return accepted(answer), err
 	}

@@ -10,16 +10,9 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/version"
+	"github.com/heddle/heddle/internal/yarnterms"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
-
-var nodeStates = map[heddlev1.NodeState]string{
-	heddlev1.NodeState_NODE_STATE_RUNNING:   "RUNNING",
-	heddlev1.NodeState_NODE_STATE_UNHEALTHY: "UNHEALTHY",
-	heddlev1.NodeState_NODE_STATE_LOST:      "LOST",
-	heddlev1.NodeState_NODE_STATE_DRAINING:  "DECOMMISSIONING",
-	heddlev1.NodeState_NODE_STATE_DRAINED:   "DECOMMISSIONED",
-}
 
 // info calls every ResourceManager active, since each answers for the leader.
 func info(r *http.Request, client *gateway.Client) (any, error) {
@@ -41,10 +34,10 @@ func metrics(r *http.Request, client *gateway.Client) (any, error) {
 	apps, err := client.Applications(r.Context(), true)
 	appsIn, nodesIn, containers := map[string]int{}, map[string]int{}, uint32(0)
 	for _, app := range apps {
-		appsIn[applicationStates[app.GetState()]]++
+		appsIn[yarnterms.ApplicationState(app)]++
 	}
 	for _, n := range known {
-		nodesIn[nodeStates[n.GetState()]]++
+		nodesIn[yarnterms.NodeState(n)]++
 		containers += n.GetContainers()
 	}
 	total, used := cluster.GetCapacity(), cluster.GetUsed()
@@ -62,7 +55,7 @@ func nodes(r *http.Request, client *gateway.Client) (any, error) {
 	known, err := client.Nodes(r.Context())
 	list := []object{}
 	for _, n := range known {
-		if wants(r, "states", nodeStates[n.GetState()]) {
+		if wants(r, "states", yarnterms.NodeState(n)) {
 			list = append(list, describeNode(n))
 		}
 	}
@@ -87,7 +80,7 @@ func describeNode(n *heddlev1.Node) object {
 	total, used := n.GetCapacity(), n.GetUsed()
 	return object{
 		"id": n.GetRef().GetAddress(), "nodeHostName": host, "nodeHTTPAddress": endpoint(n).Host, "rack": n.GetRef().GetRack(),
-		"state": nodeStates[n.GetState()], "healthReport": n.GetProblem(), "numContainers": n.GetContainers(), "nodeLabels": append([]string{}, n.GetLabels()...),
+		"state": yarnterms.NodeState(n), "healthReport": n.GetProblem(), "numContainers": n.GetContainers(), "nodeLabels": append([]string{}, n.GetLabels()...),
 		"usedMemoryMB": megabytes(used), "availMemoryMB": max(megabytes(total)-megabytes(used), 0),
 		"usedVirtualCores": cores(used), "availableVirtualCores": max(cores(total)-cores(used), 0),
 	}
