@@ -81,6 +81,7 @@ func (o *Options) AddCommonFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.SubmitKey, "submit-key", o.SubmitKey, "attach to your pending, running or succeeded job with this `key` rather than run again")
 	flags.BoolVar(&o.Detach, "detach", o.Detach, "print the job's id and leave it running")
 	flags.DurationVar(&o.Patience, "patience", o.Patience, "give up on a cluster that has had no leader for this long (default 15m while the job is pending or running, else 15s)")
+	flags.StringVar(&o.Binary, "binary", o.Binary, "ship this `file`, the same program built for the nodes' operating system and processor")
 	flags.BoolVarP(&o.Quiet, "quiet", "q", o.Quiet, "print only warnings and errors")
 
 	sizeFlag(flags, &o.Memory, "memory", "memory of one task container, as in 512MiB (default: a core's share of a node, up to 1GiB)")
@@ -98,7 +99,6 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&o.Include, "include", o.Include, "read only the files that match this `glob`; may be repeated")
 	flags.Var(optional[uint32]{&o.Reducers, parseCount, "count"}, "reducers", "number of reduce tasks (default: chosen from the input and the cluster)")
 	flags.BoolVar(&o.Overwrite, "overwrite", o.Overwrite, "replace an earlier job's output, once the new one is whole")
-	flags.StringVar(&o.Binary, "binary", o.Binary, "ship this `file`, the same program built for the nodes' operating system and processor")
 
 	flags.Uint32Var(&o.TaskAttempts, "task-attempts", o.TaskAttempts, "fail the job once a task has failed this many `times` (default 4)")
 	flags.Var(optional[time.Duration]{&o.TaskTimeout, time.ParseDuration, "duration"}, "task-timeout", "stop an attempt that makes no progress for this long; 0 never does (default 10m)")
