@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/failover"
 )
 
 // AddResourceManager makes one that is running, and waits to join, a member.
@@ -59,16 +58,7 @@ func (c *Client) Examine(ctx context.Context, found func(*heddlev1.Examination))
 func receiveAsAdmin[Request, Message any](
 	ctx context.Context, c *Client, open method[heddlev1.AdminServiceClient, Request, grpc.ServerStreamingClient[Message]], request Request, take func(*Message) error,
 ) error {
-	type answered struct {
-		first *Message
-		rest  grpc.ServerStreamingClient[Message]
-	}
-	opened, closeStream, err := failover.Open(ctx, c.leader, 0, func(ctx context.Context, conn grpc.ClientConnInterface) (a answered, err error) {
-		if a.rest, err = open(heddlev1.NewAdminServiceClient(conn), ctx, request); err == nil {
-			a.first, err = a.rest.Recv()
-		}
-		return a, err
-	})
+	opened, closeStream, err := openStream(ctx, c, 0, heddlev1.NewAdminServiceClient, open, request)
 	defer closeStream()
 	for message := opened.first; err == nil; message, err = opened.rest.Recv() {
 		if err := take(message); err != nil {

@@ -53,7 +53,7 @@ func (c *LogCursor) readOneLeader(ctx context.Context, container uint64, yield f
 			request.From = append(request.From, position)
 		}
 	}
-	opened, closeStream, err := openStream(ctx, c.client, 0, heddlev1.ClientServiceClient.ReadLogs, request)
+	opened, closeStream, err := openStream(ctx, c.client, 0, heddlev1.NewClientServiceClient, heddlev1.ClientServiceClient.ReadLogs, request)
 	defer closeStream()
 	for chunk := opened.first; err == nil; chunk, err = opened.rest.Recv() {
 		if !chunk.GetUnreached() {

@@ -56,7 +56,7 @@ func (c *Client) Wait(ctx context.Context, id string) (*heddlev1.Application, er
 }
 
 func (c *Client) watchOneLeader(ctx context.Context, id string, deliver func(*heddlev1.WatchApplicationResponse) error) error {
-	opened, closeStream, err := openStream(ctx, c, watchPatience, heddlev1.ClientServiceClient.WatchApplication, byID(id))
+	opened, closeStream, err := openStream(ctx, c, watchPatience, heddlev1.NewClientServiceClient, heddlev1.ClientServiceClient.WatchApplication, byID(id))
 	defer closeStream()
 	if err != nil {
 		return err
@@ -84,12 +84,12 @@ type answeredStream[Message any] struct {
 	rest  grpc.ServerStreamingClient[Message]
 }
 
-func openStream[Request, Message any](
-	ctx context.Context, c *Client, patience time.Duration,
-	rpc method[heddlev1.ClientServiceClient, Request, grpc.ServerStreamingClient[Message]], request Request,
+func openStream[Service, Request, Message any](
+	ctx context.Context, c *Client, patience time.Duration, service func(grpc.ClientConnInterface) Service,
+	rpc method[Service, Request, grpc.ServerStreamingClient[Message]], request Request,
 ) (_ answeredStream[Message], closeStream func(), _ error) {
 	return failover.Open(ctx, c.leader, patience, func(ctx context.Context, conn grpc.ClientConnInterface) (answeredStream[Message], error) {
-		stream, err := rpc(heddlev1.NewClientServiceClient(conn), ctx, request)
+		stream, err := rpc(service(conn), ctx, request)
 		if err != nil {
 			return answeredStream[Message]{}, err
 		}
