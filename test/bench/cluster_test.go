@@ -23,7 +23,6 @@ func TestRaceContainers(t *testing.T) {
 	yarn := onYARN(s, shell, room, func(yarn *peers.YARN) {
 		runIn(s, yarn.DistributedShell(t.Context(), containers, mebibytes, "true"))
 	})
-	yarn.warmUp = true
 	race(s, "500 containers of `true`",
 		onCluster(c, heddle, "run", fmt.Sprint("--containers=", containers), fmt.Sprintf("--memory=%dMiB", mebibytes), "--", "true"),
 		yarn,
@@ -32,7 +31,7 @@ func TestRaceContainers(t *testing.T) {
 
 // The daemons have never had work, which is when a JVM is smallest. The target is
 // held against memory as a container's limit counts it. Resident memory would
-// count the executable twice, for the NodeManager and for its spare shim.
+// count the executable again for each of the NodeManager's spare shims.
 func TestRaceIdleMemory(t *testing.T) {
 	const (
 		heddleRM, heddleNM = "Heddle's ResourceManager", "Heddle's NodeManager"

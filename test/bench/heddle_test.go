@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/test/harness"
@@ -30,6 +31,10 @@ func startCluster(s *harness.Sandbox) *harness.Cluster {
 	return s.StartDev(harness.DevOptions{NodeCPUs: strconv.Itoa(cores), NodeMemory: strconv.Itoa(2*(cores+1)) + "GiB"})
 }
 
+// restocking is time for a node to replace its spare shims, which belongs to the
+// lap that took them.
+const restocking = 400 * time.Millisecond
+
 // onCluster runs a command of heddle's against a running cluster.
 func onCluster(c *harness.Cluster, name string, args ...string) contender {
 	return contender{
@@ -37,7 +42,10 @@ func onCluster(c *harness.Cluster, name string, args ...string) contender {
 		daemons: func() []int { return []int{c.Pid("rm-1"), c.Pid("node-1")} },
 		warmUp:  true,
 		run:     func() { c.MustRun(args...) },
-		settle:  c.AwaitIdle,
+		settle: func() {
+			c.AwaitIdle()
+			time.Sleep(restocking)
+		},
 	}
 }
 

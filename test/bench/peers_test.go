@@ -121,7 +121,7 @@ func (j hadoopJob) onYARN(s *harness.Sandbox) contender {
 func onYARN(s *harness.Sandbox, name string, nodeMebibytes int, run func(*peers.YARN)) contender {
 	var yarn *peers.YARN
 	return contender{
-		name: name, peer: true,
+		name: name, peer: true, warmUp: true,
 		start:   func() { yarn = startYARN(s, nodeMebibytes) },
 		daemons: func() []int { return []int{yarn.ResourceManagerPid(), yarn.NodeManagerPid()} },
 		run:     func() { run(yarn) },

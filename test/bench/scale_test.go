@@ -28,6 +28,7 @@ const (
 	containersPerNode = 40
 	nodesPerMaster    = 10
 	mostResident      = units.GiB
+	grantsAimedAt     = 50_000
 )
 
 // TestScale holds a crowd of nodes, with containers that last a minute on average,
@@ -91,8 +92,12 @@ func (s *scaleTrial) rush() {
 	granted, cpu, start := s.players.grants.Load(), s.cpuSeconds(leader), time.Now()
 	time.Sleep(*scaleRush)
 	grants := float64(s.players.grants.Load() - granted)
+	rate := grants / time.Since(start).Seconds()
 	s.T.Logf("%.0f committed grants a second on %d shared cores, and %.0f for each second of the leader's CPU time",
-		grants/time.Since(start).Seconds(), cores, grants/(s.cpuSeconds(leader)-cpu))
+		rate, cores, grants/(s.cpuSeconds(leader)-cpu))
+	if rate < grantsAimedAt {
+		s.T.Errorf("the aim is %d grants a second", grantsAimedAt)
+	}
 }
 
 func (s *scaleTrial) assertUnharmed(joined uint64) {

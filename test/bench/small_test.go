@@ -21,7 +21,6 @@ func TestRaceSmallJob(t *testing.T) {
 	c := startCluster(s)
 	job := hadoopJob{class: hadoopWordCount, bytes: len(text), swell: wordsSwell, reducers: 1, args: []string{"in", "out"}}
 	yarn := job.onYARN(s)
-	yarn.warmUp = true
 	result := race(s, "Word count, 200 lines", checked(holds(s, counts.tally()),
 		onCluster(c, heddleOnCluster, "mr", "wordcount", "in", "out"),
 		onCluster(c, unsynced(heddleOnCluster), "mr", "wordcount", "--skip-sync", "in", "out"),
