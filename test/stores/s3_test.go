@@ -95,6 +95,14 @@ func TestS3ReadDoesNotMixVersions(t *testing.T) {
 	p.Want(err, storage.ErrChanged)
 }
 
+// A master that repeats an overwrite removes the names of earlier files again.
+func TestS3RemovingAFileLeavesAFolderOfItsName(t *testing.T) {
+	p := s3Behind(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) { server.ServeHTTP(w, r) }).place(t)
+	p.Write("side/file", []byte("new"))
+	p.Must(p.Store.(storage.Uploader).RemoveFile(t.Context(), p.Dir.Join("side")))
+	p.WantFiles(map[string]string{"side/file": "new"})
+}
+
 func TestS3CommitCopiesNothingAndSurvivesLostAnswers(t *testing.T) {
 	var completions atomic.Int32
 	p := s3Behind(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shirou/gopsutil/v4/process"
+
 	"github.com/heddle/heddle/api/heddlev1"
 )
 
@@ -14,20 +16,28 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// stocked waits for a full reserve, and returns it.
-func stocked(t *testing.T, s *Starter) (spares []*child) {
+// stocked waits for a full reserve, and returns it. No other shim may be running.
+func stocked(t *testing.T, s *Starter) []*process.Process {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); len(s.spares) < spareShims; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("there are %d spare shims, want %d", len(s.spares), spareShims)
 		}
 	}
-	for range spareShims {
-		spare := <-s.spares
-		spares = append(spares, spare)
-		s.spares <- spare
+	spares := ownChildren(t)
+	if len(spares) != spareShims {
+		t.Fatalf("%d processes are in reserve, want %d", len(spares), spareShims)
 	}
 	return spares
+}
+
+func ownChildren(t *testing.T) []*process.Process {
+	t.Helper()
+	children, err := (&process.Process{Pid: int32(os.Getpid())}).Children()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return children
 }
 
 func runExiting(t *testing.T, s *Starter, code int32) {
@@ -52,12 +62,10 @@ func TestSparesAreReplacedAndEndWithTheStarter(t *testing.T) {
 	for code := range int32(3 * spareShims) {
 		runExiting(t, s, code)
 	}
-	spares := stocked(t, s)
+	stocked(t, s)
 	s.Close()
-	for _, spare := range spares {
-		if spare.command.ProcessState == nil {
-			t.Errorf("the spare shim %d outlived its starter", spare.command.Process.Pid)
-		}
+	if left := ownChildren(t); len(left) > 0 {
+		t.Errorf("the spare shims %v outlived their starter", left)
 	}
 }
 
@@ -65,7 +73,7 @@ func TestKilledSparesCostNoContainer(t *testing.T) {
 	s := NewStarter("test")
 	defer s.Close()
 	for _, spare := range stocked(t, s) {
-		if err := spare.command.Process.Kill(); err != nil {
+		if err := spare.Kill(); err != nil {
 			t.Fatal(err)
 		}
 	}
