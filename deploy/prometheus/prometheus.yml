@@ -1,6 +1,6 @@
 # Put your own hosts here, and beside this file:
 #   prometheus.pem  a user's credentials
-#   authority.crt   the second certificate in that file
+#   authority.crt   the certificates after the first in that file
 #   token           what "heddle token --lifetime 2160h" prints for that user
 global:
   scrape_interval: 15s
