@@ -7,6 +7,7 @@ package bench
 
 import (
 	"flag"
+	"fmt"
 	"os"
 	"regexp"
 	"runtime"
@@ -29,6 +30,10 @@ var (
 var cores = runtime.NumCPU()
 
 func TestMain(m *testing.M) {
+	if flag.Parse(); *size <= 0 || *rounds < 1 {
+		fmt.Fprintln(os.Stderr, "-size and -rounds must be above zero")
+		os.Exit(2)
+	}
 	harness.Patience = time.Hour
 	harness.Main(m)
 	printReport(os.Stdout)
@@ -71,7 +76,13 @@ type lap struct {
 func race(s *harness.Sandbox, work string, contenders ...contender) standings {
 	wanted, err := regexp.Compile("(?i)" + *chosen)
 	must(s.T, err)
-	contenders = slices.DeleteFunc(contenders, func(c contender) bool { return c.peer && !wanted.MatchString(c.name) })
+	contenders = slices.DeleteFunc(contenders, func(c contender) bool {
+		leftOut := c.peer && !wanted.MatchString(c.name)
+		if leftOut {
+			s.T.Logf("%s is left out, since -peers is %q", c.name, *chosen)
+		}
+		return leftOut
+	})
 	for _, c := range contenders {
 		if call(c.start); c.warmUp {
 			c.lap(s)
