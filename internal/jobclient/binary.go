@@ -3,6 +3,8 @@ package jobclient
 import (
 	"debug/buildinfo"
 	"fmt"
+	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -18,7 +20,7 @@ func (s *submission) chooseBinary(nodes []*heddlev1.Node) error {
 	if path := s.Options.Binary; path != "" {
 		other, err := buildinfo.ReadFile(path)
 		if err != nil {
-			return cli.Usagef("--binary: %w", err)
+			return cli.Usagef("--binary: %w; give a build of %s for the nodes' system", err, filepath.Base(os.Args[0]))
 		}
 		if own, ok := debug.ReadBuildInfo(); ok && source(own) != source(other) {
 			return cli.Usagef("--binary %s was built from %s, and this program from %s: build both from the same source", path, source(other), source(own))
@@ -34,7 +36,9 @@ func (s *submission) chooseBinary(nodes []*heddlev1.Node) error {
 }
 
 // source names a build's main package and, if Go knows it, its version or commit.
-func source(build *debug.BuildInfo) string { return build.Path + "@" + build.Main.Version }
+func source(build *debug.BuildInfo) string {
+	return strings.TrimSuffix(build.Path+"@"+build.Main.Version, "@")
+}
 
 func setting(build *debug.BuildInfo, key string) string {
 	if i := slices.IndexFunc(build.Settings, func(s debug.BuildSetting) bool { return s.Key == key }); i >= 0 {

@@ -22,7 +22,7 @@ func TestAnotherBinaryIsShippedWhenAskedFor(t *testing.T) {
 		"job": func(binary string) []string { return []string{"mr", "sort", "--binary", binary, "in", "out"} },
 		"run": func(binary string) []string { return shell(c.Sandbox, "true", "--binary", binary) },
 	} {
-		assertEnd(t, c.Run(line("in")...), 2, "--binary: ")
+		assertEnd(t, c.Run(line("in")...), 2, "--binary: ", "give a build of heddle")
 
 		// Bytes after its end make the same program a file that can be told apart.
 		other := string(own) + name
