@@ -97,7 +97,7 @@ func TestS3ReadDoesNotMixVersions(t *testing.T) {
 
 // A master that repeats an overwrite removes the names of earlier files again.
 func TestS3RemovingAFileLeavesAFolderOfItsName(t *testing.T) {
-	p := s3Behind(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) { server.ServeHTTP(w, r) }).place(t)
+	p := s3(t).place(t)
 	p.Write("side/file", []byte("new"))
 	p.Must(p.Store.(storage.Uploader).RemoveFile(t.Context(), p.Dir.Join("side")))
 	p.WantFiles(map[string]string{"side/file": "new"})
