@@ -37,10 +37,14 @@ INTEGRATION_FILES = $(shell grep -rl '^//go:build integration' test)
 INTEGRATION_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(INTEGRATION_FILES) | paste -sd '|' -)
 INTEGRATION = go test -tags integration -count=1 -timeout 25m -run '^($(INTEGRATION_TESTS))$$'
 
-# An emulated machine needs a core to itself to keep its heartbeats.
+# An emulated machine needs a core to itself to keep its heartbeats, and the
+# load tests leave none for a neighbour.
+ALONE := ./test/cgroups/ ./test/load/
+TOGETHER = $(filter-out $(ALONE),$(addprefix ./,$(sort $(dir $(INTEGRATION_FILES)))))
+
 test-integration:
-	@$(INTEGRATION) ./test/cgroups
-	@$(INTEGRATION) -p 3 $(addprefix ./,$(filter-out test/cgroups/,$(sort $(dir $(INTEGRATION_FILES)))))
+	@$(INTEGRATION) -p 1 $(ALONE)
+	@$(INTEGRATION) -p 3 $(TOGETHER)
 
 test-systemd:
 	go test -tags integration,systemd -count=1 -timeout 15m -v ./test/install -run Systemd

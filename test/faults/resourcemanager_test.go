@@ -26,13 +26,6 @@ func submit(c *testbed.Cluster, caller testbed.Caller, request *heddlev1.SubmitR
 	return response.GetApplication().GetId()
 }
 
-func applications(c *testbed.Cluster, includeEnded bool) []*heddlev1.Application {
-	c.T.Helper()
-	apps, err := c.Client.Applications(c.T.Context(), includeEnded)
-	c.Must(err)
-	return apps
-}
-
 func TestRunningWorkDoesNotNoticeAFailover(t *testing.T) {
 	c := start(t, replicated)
 	job := startMidway(c, testbed.WordCount)
@@ -156,7 +149,7 @@ func TestAPausedLeaderComesBackToNoPower(t *testing.T) {
 	mend()
 
 	first, second := submit(c, caller, late), submit(c, caller, late)
-	live := applications(c, false)
+	live := c.Apps(false)
 	if first != second || len(live) != 2 || live[0].GetId() != holder || live[1].GetId() != first {
 		t.Errorf("after %s and twice %s, the applications are %v", holder, late.GetSpec().GetName(), live)
 	}
@@ -193,7 +186,7 @@ func TestEndedApplicationsAgeOut(t *testing.T) {
 		return errors.Is(err, api.ErrNotFound)
 	})
 	_, err := testbed.Call(t.Context(), caller, heddlev1.ClientServiceClient.Submit, request)
-	if apps := applications(c, true); err == nil || len(apps) != 1 || apps[0].GetId() != live {
+	if apps := c.Apps(true); err == nil || len(apps) != 1 || apps[0].GetId() != live {
 		t.Errorf("a late retry got the error %v, and the applications are %v", err, apps)
 	}
 }

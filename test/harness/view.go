@@ -51,6 +51,14 @@ func (c *View) App(id string) *heddlev1.Application {
 	return call(c, func(ctx context.Context) (*heddlev1.Application, error) { return c.Client.Application(ctx, id) })
 }
 
+// Apps lists the applications.
+func (c *View) Apps(includeEnded bool) []*heddlev1.Application {
+	c.T.Helper()
+	return call(c, func(ctx context.Context) ([]*heddlev1.Application, error) {
+		return c.Client.Applications(ctx, includeEnded)
+	})
+}
+
 // AwaitApp returns the first status of an application that meets a condition,
 // and ends the test if the application settles without one.
 func (c *View) AwaitApp(id, what string, holds func(*heddlev1.Application) bool) *heddlev1.Application {

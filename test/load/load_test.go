@@ -1,11 +1,14 @@
 //go:build integration
 
-package faults
+// Package load keeps a real cluster, and every core, busy for minutes. It would
+// starve other tests, so none runs beside it, and its own take turns.
+package load
 
 import (
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,7 +22,7 @@ import (
 	"github.com/heddle/heddle/test/testbed"
 )
 
-// These tests are not parallel, since each wants the whole machine.
+func TestMain(m *testing.M) { testbed.Main(m) }
 
 // manyTimes does something from several clients at once.
 func manyTimes(c *testbed.Cluster, count int, do func(i int) error) {
@@ -33,7 +36,7 @@ func manyTimes(c *testbed.Cluster, count int, do func(i int) error) {
 }
 
 func TestALongQueueAndBusyCPUsCauseNoElection(t *testing.T) {
-	c := testbed.Start(t, replicated)
+	c := testbed.Start(t, testbed.Options{ResourceManagers: 3})
 	caller, before := c.NewCaller(), c.Status()
 	for range 4 * runtime.NumCPU() {
 		c.WithBinary("sh").Start("-c", "while :; do :; done")
@@ -97,14 +100,14 @@ func TestStateLevelsOff(t *testing.T) {
 	caller := c.NewCaller()
 
 	c.NewJob(testbed.Sort, 40).Start("--split-size=64B", "--reducers=2").MustSucceed()
-	if maps := testbed.Stage(c.App(applications(c, true)[0].GetId()), testbed.Map).GetDone(); maps < 10_000 {
+	if maps := testbed.Stage(c.App(c.Apps(true)[0].GetId()), testbed.Map).GetDone(); maps < 10_000 {
 		t.Errorf("the large job had only %d maps", maps)
 	}
 	wordy := c.NewJob(testbed.Copy, 1)
 	wordy.Fail(testbed.Map)
 	result := wordy.Start(fmt.Sprint("--error-size=", 10<<20)).Submitter.Wait()
-	if assertSays(t, result.Stderr, "ordered to fail"); len(result.Stderr) > 64<<10 {
-		t.Errorf("the client printed %d bytes", len(result.Stderr))
+	if !strings.Contains(result.Stderr, "ordered to fail") || len(result.Stderr) > 64<<10 {
+		t.Errorf("want the task's error in at most 64 KiB, got %d bytes: %v", len(result.Stderr), result)
 	}
 
 	var sizes []footprint
@@ -134,5 +137,5 @@ func TestStateLevelsOff(t *testing.T) {
 	assertLogIsCut(c, c.ResourceManagers[0])
 	c.ResourceManagers[0].Start()
 	c.MustRun("cluster", "status", "--patience=10s")
-	c.Await("all but the latest applications to be forgotten", func() bool { return len(applications(c, true)) == options.ResourceManager.KeepEnded })
+	c.Await("all but the latest applications to be forgotten", func() bool { return len(c.Apps(true)) == options.ResourceManager.KeepEnded })
 }
