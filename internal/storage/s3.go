@@ -50,7 +50,7 @@ func newS3Store(settings s3Settings, bucket string) (*s3Store, error) {
 	options := &minio.Options{
 		Creds:     credentials.NewStaticV4(settings.Keys.Access, settings.Keys.Secret, settings.Keys.Token),
 		Secure:    endpoint.Scheme == "https",
-		Transport: wholeAnswers{transport},
+		Transport: wholeAnswers{conditional{transport}},
 		Region:    settings.Region,
 	}
 	if settings.Source == fromInstance {
@@ -249,67 +249,6 @@ func (s *s3Store) putMarker(ctx context.Context, key string) error {
 	_, err := s.client.PutObject(ctx, s.bucket, key, bytes.NewReader(nil), 0, "", "",
 		minio.PutObjectOptions{ContentType: directoryType, DisableContentSha256: true})
 	return err
-}
-
-func (s *s3Store) RemoveAll(ctx context.Context, p Path) error {
-	if p.IsRoot() {
-		return pathError("remove", p, errRemoveRoot)
-	}
-	var page []minio.ObjectInfo
-	for object, err := range s.objects(ctx, p, minio.ListObjectsOptions{Recursive: true}) {
-		if err != nil {
-			return err
-		}
-		if page = append(page, object); len(page) == s3Page {
-			if err := s.remove(ctx, p, page); err != nil {
-				return err
-			}
-			page = nil
-		}
-	}
-	if err := s.remove(ctx, p, page); err != nil {
-		return err
-	}
-	if len(page) > 0 {
-		s.prune(ctx, p)
-	}
-	return s.RemoveFile(ctx, p)
-}
-
-// RemoveFile implements [Uploader].
-func (s *s3Store) RemoveFile(ctx context.Context, p Path) error {
-	return s3Error("remove", p, s.client.RemoveObject(ctx, s.bucket, objectKey(p), minio.RemoveObjectOptions{}))
-}
-
-// prune removes the emptied directories that a server still lists. It would in
-// time do so itself, so a failure does not matter.
-func (s *s3Store) prune(ctx context.Context, dir Path) {
-	if !s.hasRealDir(ctx, dir) {
-		return
-	}
-	entries, _ := s.List(ctx, dir)
-	for _, entry := range entries {
-		if entry.IsDir() {
-			s.prune(ctx, entry.Path)
-		}
-	}
-	_ = s.client.RemoveObject(ctx, s.bucket, dirPrefix(dir), minio.RemoveObjectOptions{})
-}
-
-func (s *s3Store) remove(ctx context.Context, p Path, objects []minio.ObjectInfo) error {
-	if len(objects) == 0 {
-		return nil
-	}
-	results, err := s.client.RemoveObjectsWithIter(ctx, s.bucket, slices.Values(objects), minio.RemoveObjectsOptions{})
-	if err != nil {
-		return s3Error("remove", p, err)
-	}
-	for result := range results {
-		if result.Err != nil {
-			return s3Error("remove", p, result.Err)
-		}
-	}
-	return ctx.Err()
 }
 
 // Rename copies on the server and then removes what it copied, so a failure

@@ -103,6 +103,43 @@ func TestS3RemovingAFileLeavesAFolderOfItsName(t *testing.T) {
 	p.WantFiles(map[string]string{"side/file": "new"})
 }
 
+// The request of a master that has died may arrive just as its successor fills
+// the folder. If it took the empty folder, the file on its way would go too.
+func TestS3ALateRemovalLeavesTheEmptyFolderThatTookAFilesName(t *testing.T) {
+	p := s3(t).place(t)
+	side := p.Dir.Join("side")
+	p.Write("side", []byte("earlier"))
+	succeed := sync.OnceValue(func() error {
+		return errors.Join(p.Store.(storage.Uploader).RemoveFile(t.Context(), side), p.Store.Mkdir(t.Context(), side))
+	})
+	late := s3Behind(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Method == http.MethodDelete {
+			_ = succeed()
+		}
+		server.ServeHTTP(w, r)
+	}).place(t).Store.(storage.Uploader)
+
+	for range 2 { // The second begins once the folder is there.
+		p.Must(errors.Join(late.RemoveFile(t.Context(), side), succeed()))
+		if info, err := p.Store.Stat(t.Context(), side); err != nil || !info.IsDir() {
+			t.Fatalf("in the place of the folder is %+v, %v", info, err)
+		}
+	}
+}
+
+func TestS3RemovesAFileOnAServerWithoutConditions(t *testing.T) {
+	p := s3Behind(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Header.Get("If-Match") != "" {
+			w.WriteHeader(http.StatusNotImplemented)
+			return
+		}
+		server.ServeHTTP(w, r)
+	}).place(t)
+	p.Write("file", []byte("earlier"))
+	p.Must(p.Store.(storage.Uploader).RemoveFile(t.Context(), p.Dir.Join("file")))
+	p.WantFiles(nil)
+}
+
 func TestS3CommitCopiesNothingAndSurvivesLostAnswers(t *testing.T) {
 	var completions atomic.Int32
 	p := s3Behind(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {

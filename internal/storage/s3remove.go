@@ -1,0 +1,105 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"net/http"
+	"slices"
+
+	"github.com/minio/minio-go/v7"
+)
+
+func (s *s3Store) RemoveAll(ctx context.Context, p Path) error {
+	if p.IsRoot() {
+		return pathError("remove", p, errRemoveRoot)
+	}
+	var page []minio.ObjectInfo
+	for object, err := range s.objects(ctx, p, minio.ListObjectsOptions{Recursive: true}) {
+		if err != nil {
+			return err
+		}
+		if page = append(page, object); len(page) == s3Page {
+			if err := s.remove(ctx, p, page); err != nil {
+				return err
+			}
+			page = nil
+		}
+	}
+	if err := s.remove(ctx, p, page); err != nil {
+		return err
+	}
+	if len(page) > 0 {
+		s.prune(ctx, p)
+	}
+	return s3Error("remove", p, s.removeKey(ctx, objectKey(p)))
+}
+
+// RemoveFile implements [Uploader]. The request names the file's ETag, since it
+// may arrive after a directory has taken the name. A server with directories of
+// its own would remove that while it is empty, and lose the file on its way in.
+func (s *s3Store) RemoveFile(ctx context.Context, p Path) error {
+	object, err := s.head(ctx, p)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	err = s.removeKey(context.WithValue(ctx, ifMatch{}, object.ETag), objectKey(p))
+	switch response, _ := errors.AsType[minio.ErrorResponse](err); {
+	case response.StatusCode == http.StatusNotImplemented:
+		err = s.removeKey(ctx, objectKey(p))
+	case response.StatusCode == http.StatusPreconditionFailed, response.Code == minio.NoSuchKey, response.Code == "ConditionalRequestConflict":
+		return nil // That file has been removed or written over meanwhile.
+	}
+	return s3Error("remove", p, err)
+}
+
+func (s *s3Store) removeKey(ctx context.Context, key string) error {
+	return s.client.RemoveObject(ctx, s.bucket, key, minio.RemoveObjectOptions{})
+}
+
+// prune removes the emptied directories that a server still lists. It would in
+// time do so itself, so a failure does not matter.
+func (s *s3Store) prune(ctx context.Context, dir Path) {
+	if !s.hasRealDir(ctx, dir) {
+		return
+	}
+	entries, _ := s.List(ctx, dir)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			s.prune(ctx, entry.Path)
+		}
+	}
+	_ = s.removeKey(ctx, dirPrefix(dir))
+}
+
+func (s *s3Store) remove(ctx context.Context, p Path, objects []minio.ObjectInfo) error {
+	if len(objects) == 0 {
+		return nil
+	}
+	results, err := s.client.RemoveObjectsWithIter(ctx, s.bucket, slices.Values(objects), minio.RemoveObjectsOptions{})
+	if err != nil {
+		return s3Error("remove", p, err)
+	}
+	for result := range results {
+		if result.Err != nil {
+			return s3Error("remove", p, result.Err)
+		}
+	}
+	return ctx.Err()
+}
+
+// ifMatch is the context key of the ETag that a request's object must have.
+type ifMatch struct{}
+
+// conditional sends that ETag, for which the library's removal has no option.
+type conditional struct{ http.RoundTripper }
+
+func (t conditional) RoundTrip(request *http.Request) (*http.Response, error) {
+	if etag, ok := request.Context().Value(ifMatch{}).(string); ok && request.Method == http.MethodDelete {
+		request = request.Clone(request.Context())
+		request.Header.Set("If-Match", `"`+etag+`"`)
+	}
+	return t.RoundTripper.RoundTrip(request)
+}
