@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/heddle/heddle/internal/mr/task"
 )
 
 // A Spec is everything that a job's properties decide.
@@ -94,8 +96,7 @@ func (s *Spec) Valueless(step Step) bool {
 }
 
 func (s *Spec) readSteps(r *reader) {
-	const maxReducers = 100_000
-	s.Reducers = int(r.long(Reducers, 1, 0, maxReducers))
+	s.Reducers = int(r.long(Reducers, 1, 0, task.MaxReducers))
 	s.Mapper = readStep(r, "mapper", mapperCommand, "IdentityMapper")
 	s.Mapper.In, s.Mapper.Out = readWires(r, "map")
 	s.Mapper.In.ValueOnly = r.boolean("stream.map.input.ignoreKey", s.Input.Class == "TextInputFormat")
