@@ -51,9 +51,7 @@ func onCluster(c *harness.Cluster, name string, args ...string) contender {
 
 // latestApp is the application that was submitted last.
 func latestApp(c *harness.Cluster) *heddlev1.Application {
-	apps, err := c.Client.Applications(c.T.Context(), true)
-	must(c.T, err)
-	return c.App(slices.MaxFunc(apps, func(a, b *heddlev1.Application) int { return strings.Compare(a.GetId(), b.GetId()) }).GetId())
+	return c.App(slices.MaxFunc(c.Apps(true), func(a, b *heddlev1.Application) int { return strings.Compare(a.GetId(), b.GetId()) }).GetId())
 }
 
 // hadTasks returns a check of how many tasks each stage of the latest job had.
