@@ -32,27 +32,41 @@ func (s *s3Store) RemoveAll(ctx context.Context, p Path) error {
 	if len(page) > 0 {
 		s.prune(ctx, p)
 	}
+	return s.RemoveFile(ctx, p)
+}
+
+// RemoveFile implements [Uploader].
+func (s *s3Store) RemoveFile(ctx context.Context, p Path) error {
 	return s3Error("remove", p, s.removeKey(ctx, objectKey(p)))
 }
 
-// RemoveFile implements [Uploader]. The request names the file's ETag, since it
-// may arrive after a directory has taken the name. A server with directories of
-// its own would remove that while it is empty, and lose the file on its way in.
-func (s *s3Store) RemoveFile(ctx context.Context, p Path) error {
-	object, err := s.head(ctx, p)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
+// RemoveVersion implements [Uploader]. The server is asked to check the version
+// too, since the request may arrive late. SeaweedFS would otherwise remove even a
+// directory that has just taken the name, and lose the file on its way in.
+func (s *s3Store) RemoveVersion(ctx context.Context, p Path, version string) error {
+	if present, err := s.hasVersion(ctx, p, version); !present {
 		return err
 	}
-	err = s.removeKey(context.WithValue(ctx, ifMatch{}, object.ETag), objectKey(p))
-	switch response, _ := errors.AsType[minio.ErrorResponse](err); {
-	case response.StatusCode == http.StatusNotImplemented:
-		err = s.removeKey(ctx, objectKey(p))
-	case response.StatusCode == http.StatusPreconditionFailed, response.Code == minio.NoSuchKey, response.Code == "ConditionalRequestConflict":
-		return nil // That file has been removed or written over meanwhile.
+	err := s.removeKey(context.WithValue(ctx, ifMatch{}, version), objectKey(p))
+	if err == nil {
+		return nil
+	}
+	if httpStatus(err) == http.StatusNotImplemented {
+		return s.RemoveFile(ctx, p)
+	}
+	// Servers refuse in several ways, so look whether that file has gone.
+	if present, err := s.hasVersion(ctx, p, version); !present {
+		return err
 	}
 	return s3Error("remove", p, err)
+}
+
+func (s *s3Store) hasVersion(ctx context.Context, p Path, version string) (bool, error) {
+	object, err := s.head(ctx, p)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil && object.ETag == version, err
 }
 
 func (s *s3Store) removeKey(ctx context.Context, key string) error {

@@ -119,6 +119,9 @@ type Uploader interface {
 	Label(ctx context.Context, p Path) (string, error)
 	// RemoveFile removes the file at p, if there is one, and nothing below p.
 	RemoveFile(ctx context.Context, p Path) error
+	// RemoveVersion is RemoveFile for the file whose [Info] had this version. It
+	// spares what has taken the name since.
+	RemoveVersion(ctx context.Context, p Path, version string) error
 }
 
 // An Upload is a file that has not appeared yet.

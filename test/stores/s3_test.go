@@ -103,41 +103,73 @@ func TestS3RemovingAFileLeavesAFolderOfItsName(t *testing.T) {
 	p.WantFiles(map[string]string{"side/file": "new"})
 }
 
-// The request of a master that has died may arrive just as its successor fills
-// the folder. If it took the empty folder, the file on its way would go too.
-func TestS3ALateRemovalLeavesTheEmptyFolderThatTookAFilesName(t *testing.T) {
-	p := s3(t).place(t)
-	side := p.Dir.Join("side")
-	p.Write("side", []byte("earlier"))
-	succeed := sync.OnceValue(func() error {
-		return errors.Join(p.Store.(storage.Uploader).RemoveFile(t.Context(), side), p.Store.Mkdir(t.Context(), side))
-	})
-	late := s3Behind(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if r.Method == http.MethodDelete {
-			_ = succeed()
-		}
-		server.ServeHTTP(w, r)
-	}).place(t).Store.(storage.Uploader)
-
-	for range 2 { // The second begins once the folder is there.
-		p.Must(errors.Join(late.RemoveFile(t.Context(), side), succeed()))
-		if info, err := p.Store.Stat(t.Context(), side); err != nil || !info.IsDir() {
-			t.Fatalf("in the place of the folder is %+v, %v", info, err)
-		}
-	}
+// removalOf writes a file, and returns what removes that version of it.
+func removalOf(p storagetest.Place, name, content string) (remove func() error) {
+	p.Write(name, []byte(content))
+	info := must(p.Store.Stat(p.Context(), p.Dir.Join(name)))(p.T)
+	return func() error { return p.Store.(storage.Uploader).RemoveVersion(p.Context(), info.Path, info.Version) }
 }
 
-func TestS3RemovesAFileOnAServerWithoutConditions(t *testing.T) {
-	p := s3Behind(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if r.Header.Get("If-Match") != "" {
-			w.WriteHeader(http.StatusNotImplemented)
-			return
+// If a removal took the folder while it is empty, the file on its way in would go too.
+func TestS3RemovalLeavesTheEmptyFolderThatTookAFilesName(t *testing.T) {
+	direct := s3(t).place(t).Store
+	succeed := func(side storage.Path) error {
+		return errors.Join(direct.RemoveAll(t.Context(), side), direct.Mkdir(t.Context(), side))
+	}
+	wantFolder := func(side storage.Path) {
+		t.Helper()
+		if info, err := direct.Stat(t.Context(), side); err != nil || !info.IsDir() {
+			t.Errorf("in the place of the folder is %+v, %v", info, err)
+		}
+	}
+
+	// The folder comes first. SeaweedFS gives it the ETag of an empty file.
+	p := s3(t).place(t)
+	remove := removalOf(p, "side", "")
+	p.Must(errors.Join(succeed(p.Dir.Join("side")), remove()))
+	wantFolder(p.Dir.Join("side"))
+
+	// The folder comes while the request is under way.
+	late := s3Behind(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Method == http.MethodDelete {
+			if err := succeed(p.Dir.Join("late")); err != nil {
+				t.Error(err)
+			}
 		}
 		server.ServeHTTP(w, r)
 	}).place(t)
-	p.Write("file", []byte("earlier"))
-	p.Must(p.Store.(storage.Uploader).RemoveFile(t.Context(), p.Dir.Join("file")))
-	p.WantFiles(nil)
+	late.Dir = p.Dir
+	p.Must(removalOf(late, "late", "earlier")())
+	wantFolder(p.Dir.Join("late"))
+}
+
+func TestS3RemovalOnAServerThatRefusesTheCondition(t *testing.T) {
+	for status, left := range map[int]map[string]string{http.StatusNotImplemented: nil, http.StatusConflict: {"file": "earlier"}} {
+		p := s3Behind(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+			if r.Header.Get("If-Match") != "" {
+				w.WriteHeader(status)
+				return
+			}
+			server.ServeHTTP(w, r)
+		}).place(t)
+		if err := removalOf(p, "file", "earlier")(); (err == nil) != (left == nil) {
+			t.Errorf("after status %d the removal gave %v", status, err)
+		}
+		p.WantFiles(left)
+	}
+}
+
+// A part is a multipart upload, whose ETag is not its MD5.
+func TestS3OverwriteRemovesAnEarlierJobsPart(t *testing.T) {
+	p := s3(t).place(t)
+	for _, part := range []string{"part-1", "part-0"} {
+		output := must(commit.NewIn(p.Store, p.Dir.Join("out"), "application-"+part, commit.Options{Overwrite: true}))(t)
+		p.Must(output.Begin(t.Context()))
+		attempt := output.Attempt("a")
+		must(io.WriteString(must(attempt.Create(t.Context(), part))(t), "data"))(t)
+		p.Must(output.Publish(t.Context(), must(attempt.Finish())(t)))
+		p.WantFiles(map[string]string{"out/" + part: "data", "out/_SUCCESS": ""})
+	}
 }
 
 func TestS3CommitCopiesNothingAndSurvivesLostAnswers(t *testing.T) {
@@ -145,6 +177,9 @@ func TestS3CommitCopiesNothingAndSurvivesLostAnswers(t *testing.T) {
 	p := s3Behind(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if r.Header.Get("X-Amz-Copy-Source") != "" {
 			t.Errorf("copied to %s", r.URL)
+		}
+		if r.Method == http.MethodDelete && r.URL.Query().Has("uploadId") {
+			t.Errorf("aborted the upload of a published file: %s", r.URL)
 		}
 		if r.Method == http.MethodPost && r.URL.Query().Has("uploadId") && completions.Add(1) == 1 {
 			server.ServeHTTP(httptest.NewRecorder(), r)

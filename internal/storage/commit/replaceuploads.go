@@ -15,11 +15,16 @@ import (
 // on the only way is forward, and it holds all that anyone needs to go there.
 type replacement struct {
 	Format int `json:"format"`
-	// Earlier names the files that may be removed or written over.
-	Earlier []string `json:"earlier"`
+	// Earlier has the files that may be removed or written over.
+	Earlier []earlierFile `json:"earlier"`
 	// Marker is the label of its success marker. A later job's has another.
 	Marker string `json:"marker"`
 	Files  []File `json:"files"`
+}
+
+type earlierFile struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
 }
 
 func (u *uploads) replacing() storage.Path { return u.staging.Join("replacing") }
@@ -76,7 +81,7 @@ func (u *uploads) beginReplacement(ctx context.Context, files []File) (*replacem
 	}
 	r := &replacement{Format: handleFormat, Marker: marker, Files: files}
 	for _, file := range earlier {
-		r.Earlier = append(r.Earlier, strings.TrimPrefix(file.Path.Name(), u.dir.Name()+"/"))
+		r.Earlier = append(r.Earlier, earlierFile{strings.TrimPrefix(file.Path.Name(), u.dir.Name()+"/"), file.Version})
 	}
 	data, err := json.Marshal(r)
 	if err != nil {
@@ -116,16 +121,19 @@ func (u *uploads) carryOut(ctx context.Context, r *replacement) error {
 	for _, file := range r.Files {
 		taken[file.Name] = true
 	}
-	var leftOver []storage.Path
-	for _, name := range r.Earlier {
-		if taken[name] {
-			yielding[u.dir.Join(name)] = true
+	var leftOver []earlierFile
+	for _, file := range r.Earlier {
+		if taken[file.Name] {
+			yielding[u.dir.Join(file.Name)] = true
 		} else {
-			leftOver = append(leftOver, u.dir.Join(name))
+			leftOver = append(leftOver, file)
 		}
 	}
-	// A left-over name may by now be a directory of the new output.
-	if err := each(ctx, leftOver, u.store.RemoveFile); err != nil {
+	// A left-over name may by now be a directory of the new output, or a later job's file.
+	err := each(ctx, leftOver, func(ctx context.Context, file earlierFile) error {
+		return u.store.RemoveVersion(ctx, u.dir.Join(file.Name), file.Version)
+	})
+	if err != nil {
 		return err
 	}
 	return u.reveal(ctx, r.Files, yielding)

@@ -10,8 +10,6 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/heddle/heddle/internal/storage"
 )
 
@@ -250,6 +248,12 @@ func (u *uploads) settle(ctx context.Context, p storage.Path, published bool) er
 		return u.store.AbortUpload(ctx, storage.Upload{Path: u.kept(r.Name), ID: r.Upload})
 	}
 	target := u.dir.Join(r.Name)
+	if published {
+		// SeaweedFS may still list a completed upload, and aborting it frees the file's data.
+		if ours, err := u.holds(ctx, target, p.Base()); ours || err != nil && !errors.Is(err, ErrForeign) {
+			return err
+		}
+	}
 	if err := u.store.AbortUpload(ctx, storage.Upload{Path: target, ID: r.Upload}); err != nil || published {
 		return err
 	}
@@ -261,13 +265,4 @@ func (u *uploads) settle(ctx context.Context, p storage.Path, published bool) er
 	default:
 		return err
 	}
-}
-
-func each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelRequests)
-	for _, item := range items {
-		group.Go(func() error { return do(ctx, item) })
-	}
-	return group.Wait()
 }

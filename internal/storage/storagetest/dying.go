@@ -89,6 +89,10 @@ func (d dyingUploader) RemoveFile(ctx context.Context, p storage.Path) error {
 	return d.dying.change(func() error { return d.Uploader.RemoveFile(ctx, p) })
 }
 
+func (d dyingUploader) RemoveVersion(ctx context.Context, p storage.Path, version string) error {
+	return d.dying.change(func() error { return d.Uploader.RemoveVersion(ctx, p, version) })
+}
+
 func (d dyingUploader) Create(ctx context.Context, p storage.Path) (storage.Writer, error) {
 	return d.dying.Create(ctx, p)
 }

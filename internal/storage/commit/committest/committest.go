@@ -33,6 +33,7 @@ func Run(t *testing.T, store storage.Store, root storage.Path) {
 		{"a sweep after death at each step of overwriting", sweepAfterDeathWhileOverwriting},
 		{"masters overwrite at once", mastersOverwriteAtOnce},
 		{"a slow master overwrites nothing", slowMasterOverwrites},
+		{"a slow master spares a later job", slowMasterSparesALaterJob},
 		{"a failure keeps the earlier output", failureKeepsTheEarlierOutput},
 		{"only outputs are overwritten", onlyOutputsAreOverwritten},
 	} {

@@ -83,6 +83,25 @@ func slowMasterOverwrites(p storagetest.Place) {
 	}
 }
 
+// By the time the slow master wakes, a later job has used a left-over name again.
+func slowMasterSparesALaterJob(p storagetest.Place) {
+	for changes, overtaken := 1, true; overtaken; changes++ {
+		j := runJobOver(p, "out/part-0", "out/part-7")
+		var successor error
+		overtaken = false
+		slow := storagetest.Overtaken(j.Store, changes, func() {
+			overtaken, successor = true, j.publish()
+			j.Write("out/part-7", []byte("later"))
+		})
+		if err := j.master(slow).Publish(j.Context(), j.winners); !errors.Is(err, commit.ErrForeign) {
+			j.Must(err)
+		}
+		if j.Must(successor); overtaken && j.output()["out/part-7"] != "later" {
+			j.Fatalf("after a stall before change %d the output is %q", changes, j.output())
+		}
+	}
+}
+
 func failureKeepsTheEarlierOutput(p storagetest.Place) {
 	j := runOverwritingJob(p)
 	j.Must(j.discard())

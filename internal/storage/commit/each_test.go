@@ -1,0 +1,30 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestAFailureStartsNoRequestAndAbandonsNone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		failure, fails := errors.New("failure"), make([]bool, 3*parallelRequests)
+		fails[0] = true
+		var answered atomic.Int32
+		err := each(t.Context(), fails, func(ctx context.Context, fail bool) error {
+			if time.Sleep(time.Second); fail {
+				return failure
+			}
+			if time.Sleep(time.Second); ctx.Err() == nil {
+				answered.Add(1)
+			}
+			return nil
+		})
+		if !errors.Is(err, failure) || answered.Load() != parallelRequests-1 {
+			t.Errorf("got %v after %d answers, want the failure after %d", err, answered.Load(), parallelRequests-1)
+		}
+	})
+}
