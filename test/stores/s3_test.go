@@ -95,7 +95,7 @@ func TestS3ReadDoesNotMixVersions(t *testing.T) {
 	p.Want(err, storage.ErrChanged)
 }
 
-// A master that repeats an overwrite removes the names of earlier files again.
+// An overwrite falls back on this where a server takes no condition.
 func TestS3RemovingAFileLeavesAFolderOfItsName(t *testing.T) {
 	p := s3(t).place(t)
 	p.Write("side/file", []byte("new"))

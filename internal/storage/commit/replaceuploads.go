@@ -16,7 +16,7 @@ import (
 type replacement struct {
 	Format int `json:"format"`
 	// Earlier has the files that may be removed or written over.
-	Earlier []earlierFile `json:"earlier"`
+	Earlier []*earlierFile `json:"earlier"`
 	// Marker is the label of its success marker. A later job's has another.
 	Marker string `json:"marker"`
 	Files  []File `json:"files"`
@@ -76,18 +76,29 @@ func (u *uploads) beginReplacement(ctx context.Context, files []File) (*replacem
 	if err != nil {
 		return nil, err
 	}
-	if err := each(ctx, files, u.checkPending); err != nil {
-		return nil, err
-	}
 	r := &replacement{Format: handleFormat, Marker: marker, Files: files}
 	for _, file := range earlier {
-		r.Earlier = append(r.Earlier, earlierFile{strings.TrimPrefix(file.Path.Name(), u.dir.Name()+"/"), file.Version})
+		r.Earlier = append(r.Earlier, &earlierFile{Name: strings.TrimPrefix(file.Path.Name(), u.dir.Name()+"/")})
+	}
+	if err := each(ctx, r.Earlier, u.noteVersion); err != nil {
+		return nil, err
+	}
+	// Checked last, this also shows that the versions are not a later job's.
+	if err := each(ctx, files, u.checkPending); err != nil {
+		return nil, err
 	}
 	data, err := json.Marshal(r)
 	if err != nil {
 		return nil, err
 	}
 	return r, storage.WriteFile(ctx, u.store, u.replacing(), data)
+}
+
+// noteVersion asks for the file, since some servers list another ETag than they check.
+func (u *uploads) noteVersion(ctx context.Context, file *earlierFile) error {
+	info, err := u.store.Stat(ctx, u.dir.Join(file.Name))
+	file.Version = info.Version
+	return err
 }
 
 func (u *uploads) checkPending(ctx context.Context, file File) error {
@@ -121,7 +132,7 @@ func (u *uploads) carryOut(ctx context.Context, r *replacement) error {
 	for _, file := range r.Files {
 		taken[file.Name] = true
 	}
-	var leftOver []earlierFile
+	var leftOver []*earlierFile
 	for _, file := range r.Earlier {
 		if taken[file.Name] {
 			yielding[u.dir.Join(file.Name)] = true
@@ -130,7 +141,7 @@ func (u *uploads) carryOut(ctx context.Context, r *replacement) error {
 		}
 	}
 	// A left-over name may by now be a directory of the new output, or a later job's file.
-	err := each(ctx, leftOver, func(ctx context.Context, file earlierFile) error {
+	err := each(ctx, leftOver, func(ctx context.Context, file *earlierFile) error {
 		return u.store.RemoveVersion(ctx, u.dir.Join(file.Name), file.Version)
 	})
 	if err != nil {

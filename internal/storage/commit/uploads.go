@@ -257,9 +257,13 @@ func (u *uploads) settle(ctx context.Context, p storage.Path, published bool) er
 	if err := u.store.AbortUpload(ctx, storage.Upload{Path: target, ID: r.Upload}); err != nil || published {
 		return err
 	}
+	file, err := u.store.Stat(ctx, target)
+	if err != nil {
+		return ignoreAbsence(err)
+	}
 	switch ours, err := u.holds(ctx, target, p.Base()); {
 	case ours:
-		return u.store.RemoveFile(ctx, target)
+		return u.store.RemoveVersion(ctx, target, file.Version)
 	case errors.Is(err, ErrForeign):
 		return nil
 	default:

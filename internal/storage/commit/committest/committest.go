@@ -29,6 +29,7 @@ func Run(t *testing.T, store storage.Store, root storage.Path) {
 		{"masters publish at once", mastersPublishAtOnce},
 		{"a foreign output is left alone", foreignOutput},
 		{"a lost file leaves no output", lostFile},
+		{"a slow master spares a rerun", slowMasterSparesARerun},
 		{"death at each step of overwriting", deathWhileOverwriting},
 		{"a sweep after death at each step of overwriting", sweepAfterDeathWhileOverwriting},
 		{"masters overwrite at once", mastersOverwriteAtOnce},
@@ -212,6 +213,27 @@ func lostFile(p storagetest.Place) {
 	j.Want(j.publish(), commit.ErrLost)
 	j.Must(j.discard())
 	j.WantFiles(nil)
+}
+
+// A slow master takes back its files after its successor did, and a rerun has published.
+func slowMasterSparesARerun(p storagetest.Place) {
+	for changes, overtaken := 1, true; overtaken; changes++ {
+		j := runJob(p)
+		j.Must(j.discard())
+		j.loseAFile()
+		j.Want(j.publish(), commit.ErrLost)
+		var successor error
+		overtaken = false
+		slow := storagetest.Overtaken(j.Store, changes, func() {
+			overtaken, successor = true, j.discard()
+			j.Write("out/part-0", []byte("rerun"))
+			j.Write("out/part-1", []byte("rerun"))
+		})
+		j.Must(errors.Join(j.master(slow).Discard(j.Context()), successor))
+		if overtaken {
+			j.WantFiles(map[string]string{"out/part-0": "rerun", "out/part-1": "rerun"})
+		}
+	}
 }
 
 // loseAFile writes all but one of the winners again, after they were discarded.
