@@ -51,7 +51,9 @@ func (r run) names() (names []string) {
 	entries, err := os.ReadDir(r.dir)
 	must(r.t, err)
 	for _, entry := range entries {
-		names = append(names, entry.Name())
+		if !strings.HasPrefix(entry.Name(), ".files-") { // The output's fingerprint.
+			names = append(names, entry.Name())
+		}
 	}
 	return names
 }

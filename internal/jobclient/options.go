@@ -46,8 +46,10 @@ type Options struct {
 	Include    []string
 	Reducers   *uint32
 
-	Overwrite     bool
-	MaxBadRecords uint32
+	Overwrite bool
+	// AllowEmptyInput lets Overwrite go ahead though an input has no data.
+	AllowEmptyInput bool
+	MaxBadRecords   uint32
 	// Sides are side inputs, each as NAME=PATH.
 	Sides []string
 	// Binary is this program as built for the nodes, if they cannot run this one.
@@ -99,6 +101,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&o.Include, "include", o.Include, "read only the files that match this `glob`; may be repeated")
 	flags.Var(optional[uint32]{&o.Reducers, parseCount, "count"}, "reducers", "number of reduce tasks (default: chosen from the input and the cluster)")
 	flags.BoolVar(&o.Overwrite, "overwrite", o.Overwrite, "replace an earlier job's output, once the new one is whole")
+	flags.BoolVar(&o.AllowEmptyInput, "allow-empty-input", o.AllowEmptyInput, "let --overwrite go ahead though an input has no data")
 
 	flags.Uint32Var(&o.TaskAttempts, "task-attempts", o.TaskAttempts, "fail the job once a task has failed this many `times` (default 4)")
 	flags.Var(optional[time.Duration]{&o.TaskTimeout, time.ParseDuration, "duration"}, "task-timeout", "stop an attempt that makes no progress for this long; 0 never does (default 10m)")

@@ -84,7 +84,7 @@ func (o *Options) applyTo(job *mrpb.Job) *mrpb.Job {
 	maps.Copy(job.Properties, o.Properties)
 	job.Recursive = job.GetRecursive() || o.Recursive
 	job.Include = append(job.Include, o.Include...)
-	job.Overwrite, job.MaxBadRecords = o.Overwrite, o.MaxBadRecords
+	job.Overwrite, job.AllowEmptyInput, job.MaxBadRecords = o.Overwrite, o.AllowEmptyInput, o.MaxBadRecords
 	job.Reducers = cmp.Or(o.Reducers, job.Reducers)
 	job.Container = units.Resources(
 		cmp.Or(o.Memory, units.Bytes(job.GetContainer().GetMemoryBytes())),

@@ -27,7 +27,7 @@ func (Local) Stat(_ context.Context, p Path) (Info, error) {
 }
 
 func localInfo(p Path, stat fs.FileInfo) Info {
-	info := Info{Path: p, Mode: stat.Mode(), ModTime: stat.ModTime(), ChangeTime: changeTime(stat.Sys().(*syscall.Stat_t)), BlockSize: defaultBlockSize}
+	info := Info{Path: p, Mode: stat.Mode(), ModTime: stat.ModTime(), BlockSize: defaultBlockSize}
 	if !stat.IsDir() {
 		info.Size = stat.Size()
 		// Inode numbers are left out: hosts that share a disk may disagree on them.

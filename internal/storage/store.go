@@ -51,9 +51,6 @@ type Info struct {
 	Size    int64
 	Mode    fs.FileMode
 	ModTime time.Time
-	// ChangeTime is when the entry was last written, moved or given another mode.
-	// It is known on local disks only.
-	ChangeTime time.Time
 	// Version changes when a file is rewritten. It is opaque, valid UTF-8, and
 	// the same on every host.
 	Version string

@@ -44,7 +44,7 @@ type Files map[string]string
 
 // A Result is what a job has made.
 type Result struct {
-	// Files are all of the output but its _SUCCESS.
+	// Files are all of the output but its _SUCCESS and fingerprint.
 	Files Files
 	// Counters are by group and name.
 	Counters map[string]map[string]int64
@@ -158,7 +158,7 @@ func execute(t testing.TB, job *mrpb.Job, program task.Program) (Result, error) 
 	}
 	output := os.DirFS(job.GetOutput())
 	return result, fs.WalkDir(output, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || name == commit.SuccessMarker {
+		if err != nil || entry.IsDir() || commit.IsMarker(name) {
 			return err
 		}
 		content, err := fs.ReadFile(output, name)

@@ -117,12 +117,12 @@ func (s *Sandbox) Parts(dir string) string {
 	return joined.String()
 }
 
-// Files lists all but the folders below dir, by relative path. A missing dir has none.
+// Files lists all but the folders and outputs' fingerprints below dir, by relative path. A missing dir has none.
 func (s *Sandbox) Files(dir string) []string {
 	var names []string
 	// Entries may vanish under the walk, and then they do not count.
 	_ = fs.WalkDir(os.DirFS(s.Path(dir)), ".", func(name string, entry fs.DirEntry, _ error) error {
-		if entry != nil && !entry.IsDir() {
+		if entry != nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".files-") {
 			names = append(names, name)
 		}
 		return nil

@@ -50,3 +50,40 @@ func TestOverwrite(t *testing.T) {
 	}
 	s.AssertNoScratch()
 }
+
+func TestOverwriteWithNoInputMustBeAskedFor(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	s.Write("in", "good\n")
+	s.Write("no-files/_SUCCESS", "")
+	s.Write("no-bytes/part-00000", "")
+	s.MustRun("mr", "sort", "in", "out")
+	for _, input := range []string{"no-files", "no-bytes"} {
+		result := s.Run("mr", "sort", "--overwrite", input, "out")
+		if result.Code != 1 || !strings.Contains(result.Stderr, "--allow-empty-input") || s.Output("out") != "good\n" {
+			t.Errorf("%s: the output is %q after %v", input, s.Output("out"), result)
+		}
+	}
+	s.MustRun("mr", "sort", "--overwrite", "--allow-empty-input", "no-files", "out")
+	if got := s.Output("out"); got != "" {
+		t.Errorf("the output is %q", got)
+	}
+	s.MustRun("mr", "sort", "--overwrite", "no-files", "out") // There is nothing left to lose.
+}
+
+func TestAnOutputsMarkersAddNoBytesAndSurviveACopy(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	s.Write("in", "line\n")
+	s.MustRun("mr", "sort", "in", "out")
+	if got := s.MustRun("fs", "cat", "out/*").Stdout; got != "line\n" {
+		t.Errorf("all of the output is %q", got)
+	}
+	s.MustRun("fs", "put", "out", "copy")
+	s.Write("copy/part-00001", "another job's\n")
+	if result := s.Run("mr", "sort", "--overwrite", "in", "copy"); !strings.Contains(result.Stderr, `did not write "part-00001"`) {
+		t.Errorf("a part that was added was not spared: %v", result)
+	}
+	s.MustRun("fs", "rm", "copy/part-00001")
+	s.MustRun("mr", "sort", "--overwrite", "in", "copy")
+}

@@ -56,6 +56,9 @@ func (p *Planning) Files(ctx context.Context, name string, options input.ListOpt
 	if err != nil {
 		return nil, err
 	}
+	if err := p.checkNotEmpty(ctx, paths, listing.Files); err != nil {
+		return nil, err
+	}
 	p.notices = append(p.notices, listing.Warnings...)
 	return input.Locate(ctx, p.Stores, listing.Files)
 }

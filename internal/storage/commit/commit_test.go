@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
@@ -46,38 +45,16 @@ func TestCheckRefusesNamesThatCannotFormAnOutput(t *testing.T) {
 	}
 }
 
-func TestOverwritingSparesWhatWasAddedToAnOutput(t *testing.T) {
+func TestAnOutputWithNoFingerprintMayHoldOnlyParts(t *testing.T) {
 	for name, want := range map[string]error{
 		"notes.txt": commit.ErrNotReplaceable, "next/_SUCCESS": commit.ErrNotReplaceable, "part-list.xlsx": commit.ErrNotReplaceable,
 		"part-00000.xlsx": commit.ErrNotReplaceable, "part-00000-copy.csv": commit.ErrNotReplaceable,
 		"_rejected/stage0-task1.jsonl": nil, "seen/part-m-00000-hits": nil, "part-00001": nil, "k=a/part-r-00001_0001.csv.gz": nil, ".part-00001.crc": nil,
 	} {
 		p := localPlace(t)
-		p.Must(os.Chtimes(p.Write("out/_SUCCESS", nil).Name(), time.Time{}, time.Now().Add(-time.Hour)))
+		p.Write("out/_SUCCESS", nil)
 		p.Write("out/"+name, nil)
 		p.Want(commit.CheckVacant(t.Context(), p.Store, p.Dir.Join("out"), true), want)
-	}
-}
-
-func TestOverwritingSparesWhatWasMovedIntoAnOutput(t *testing.T) {
-	for _, moved := range []string{"notes.txt", "photos"} {
-		p := localPlace(t)
-		for _, name := range []string{"notes.txt", "photos/cat", "out/side/file", "out/_SUCCESS"} {
-			p.Write(name, nil)
-		}
-		out := p.Dir.Join("out")
-		p.Must(commit.CheckVacant(t.Context(), p.Store, out, true))
-		changeTime := func(path storage.Path) time.Time {
-			info, err := p.Store.Stat(t.Context(), path)
-			p.Must(err)
-			return info.ChangeTime
-		}
-		// The kernel's clock moves by the tick.
-		for !changeTime(p.Write("tick", nil)).After(changeTime(out.Join("_SUCCESS"))) {
-			time.Sleep(time.Millisecond)
-		}
-		p.Must(p.Store.Rename(t.Context(), p.Dir.Join(moved), out.Join(moved)))
-		p.Want(commit.CheckVacant(t.Context(), p.Store, out, true), commit.ErrNotReplaceable)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/internal/lazy"
-	"github.com/heddle/heddle/internal/storage"
 )
 
 // partEnding has only the suffixes that Heddle's own formats give, since
@@ -15,18 +14,11 @@ const partEnding = `(_\d{4})?(\.(csv|jsonl|parquet))?(\.(gz|bz2|deflate|zst|snap
 
 var (
 	partName     = lazy.Regexp(`^part-(\d{5,}|[mr]-\d{5,}(-[\w-]+)?)` + partEnding)
-	rejectedName = lazy.Regexp(`^stage\d+-task\d+\.jsonl$`)
+	rejectedName = lazy.Regexp(`^_rejected/stage\d+-task\d+\.jsonl$`)
 	litterName   = lazy.Regexp(`^\.(DS_Store|.*\.crc)$`)
 	// partKind captures what marks a part of a named output.
 	partKind = lazy.Regexp(`^part-([mr]-)?\d{5}`)
 )
-
-// dispensable files are a job's whatever their times, which copying an output
-// changes, or else what Hadoop and the Finder leave about.
-func dispensable(file storage.Path) bool {
-	name := file.Base()
-	return partName().MatchString(name) || rejectedName().MatchString(name) || litterName().MatchString(name)
-}
 
 // checkUnmixed keeps the folders by key apart from those of named outputs. No
 // one task can, since each knows only its own keys.

@@ -207,7 +207,7 @@ func checkName(name string) error {
 			return fmt.Errorf("output file name %q must be a clean path inside the output", name)
 		}
 	}
-	if first, _, _ := strings.Cut(name, "/"); first == SuccessMarker {
+	if first, _, _ := strings.Cut(name, "/"); IsMarker(first) {
 		return fmt.Errorf("output file name %q is reserved", name)
 	}
 	return nil

@@ -130,7 +130,8 @@ func (r *renames) adopt(ctx context.Context, files []File) error {
 		return err
 	}
 	marked := slices.ContainsFunc(entries, func(e storage.Info) bool { return e.Path.Base() == SuccessMarker })
-	if !marked || len(files) == 0 && len(entries) > 1 {
+	hasData := slices.ContainsFunc(entries, func(e storage.Info) bool { return !IsMarker(e.Path.Base()) })
+	if !marked || len(files) == 0 && hasData {
 		return outputError(r.dir, ErrForeign)
 	}
 	err = r.verify(ctx, r.dir, files)
@@ -165,8 +166,10 @@ func (r *renames) assemble(ctx context.Context, files []File) error {
 	if err := r.verify(ctx, r.ready(), files); err != nil {
 		return err
 	}
-	if err := r.mark(ctx); err != nil {
-		return err
+	for _, name := range []string{fingerprintOf(files...).fileName(), SuccessMarker} {
+		if err := r.mark(ctx, name); err != nil {
+			return err
+		}
 	}
 	for _, dir := range append(dirs, ".") {
 		if err := r.sync(ctx, r.ready().Join(dir)); err != nil {
@@ -176,14 +179,14 @@ func (r *renames) assemble(ctx context.Context, files []File) error {
 	return nil
 }
 
-// mark writes the marker outside the ready directory, where another master's
+// mark writes a marker outside the ready directory, where another master's
 // rename would carry our temporary file into the output.
-func (r *renames) mark(ctx context.Context) error {
-	marker := r.staging.Join(SuccessMarker + "-" + rand.Text())
+func (r *renames) mark(ctx context.Context, name string) error {
+	marker := r.staging.Join(name + "-" + rand.Text())
 	if err := storage.WriteFile(ctx, r.store, marker, nil); err != nil {
 		return err
 	}
-	if err := r.store.Rename(ctx, marker, r.ready().Join(SuccessMarker)); !errors.Is(err, fs.ErrExist) {
+	if err := r.store.Rename(ctx, marker, r.ready().Join(name)); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 
 	"github.com/heddle/heddle/internal/storage"
 )
@@ -78,7 +77,7 @@ func (u *uploads) beginReplacement(ctx context.Context, files []File) (*replacem
 	}
 	r := &replacement{Format: handleFormat, Marker: marker, Files: files}
 	for _, file := range earlier {
-		r.Earlier = append(r.Earlier, &earlierFile{Name: strings.TrimPrefix(file.Path.Name(), u.dir.Name()+"/")})
+		r.Earlier = append(r.Earlier, &earlierFile{Name: file.Name})
 	}
 	if err := each(ctx, r.Earlier, u.noteVersion); err != nil {
 		return nil, err
@@ -128,7 +127,7 @@ func (u *uploads) carryOut(ctx context.Context, r *replacement) error {
 			return err
 		}
 	}
-	taken, yielding := map[string]bool{SuccessMarker: true}, map[storage.Path]bool{}
+	taken, yielding := map[string]bool{SuccessMarker: true, fingerprintOf(r.Files...).fileName(): true}, map[storage.Path]bool{}
 	for _, file := range r.Files {
 		taken[file.Name] = true
 	}

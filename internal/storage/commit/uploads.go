@@ -113,7 +113,8 @@ func (u *uploads) publish(ctx context.Context, files []File) error { return u.re
 // reveal completes the files and marks the output. Those at the yielding paths
 // take the place of what is there.
 func (u *uploads) reveal(ctx context.Context, files []File, yielding map[storage.Path]bool) error {
-	labels := map[storage.Path]string{u.dir.Join(SuccessMarker): u.staging.Base()}
+	marker, fingerprint := u.dir.Join(SuccessMarker), u.dir.Join(fingerprintOf(files...).fileName())
+	labels := map[storage.Path]string{marker: u.staging.Base(), fingerprint: u.staging.Base()}
 	for _, file := range files {
 		h, err := parseHandle(file)
 		if err != nil {
@@ -121,7 +122,6 @@ func (u *uploads) reveal(ctx context.Context, files []File, yielding map[storage
 		}
 		labels[u.dir.Join(file.Name)] = h.Staged
 	}
-	marker := u.dir.Join(SuccessMarker)
 	if done, err := u.holds(ctx, marker, labels[marker]); done || err != nil {
 		return err
 	}
@@ -139,6 +139,9 @@ func (u *uploads) reveal(ctx context.Context, files []File, yielding map[storage
 		return err
 	}
 	if err := storage.WriteFile(ctx, u.store, u.whole(), nil); err != nil {
+		return err
+	}
+	if err := u.store.PutLabelled(ctx, fingerprint, labels[fingerprint], nil); err != nil {
 		return err
 	}
 	return u.store.PutLabelled(ctx, marker, labels[marker], nil)

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/heddle/heddle/internal/storage"
 )
@@ -25,8 +26,14 @@ func CheckVacant(ctx context.Context, store storage.Store, dir storage.Path, ove
 	return err
 }
 
-// replaceable returns the files in dir, if there are none or a job made them all.
-func replaceable(ctx context.Context, store storage.Store, dir storage.Path) (files []storage.Info, _ error) {
+// HasData reports whether overwriting dir would delete any of a job's results.
+func HasData(ctx context.Context, store storage.Store, dir storage.Path) (bool, error) {
+	files, err := replaceable(ctx, store, dir)
+	return slices.ContainsFunc(files, func(file File) bool { return file.Size > 0 && !dispensable(file.Name) }), err
+}
+
+// replaceable returns the files in dir, without handles, if there are none or a job made them all.
+func replaceable(ctx context.Context, store storage.Store, dir storage.Path) (files []File, _ error) {
 	refuse := func(reason string) error { return fmt.Errorf("%w: %s", outputError(dir, ErrNotReplaceable), reason) }
 	root, err := store.Stat(ctx, dir)
 	switch {
@@ -42,43 +49,51 @@ func replaceable(ctx context.Context, store storage.Store, dir storage.Path) (fi
 		return nil, err
 	}
 	marked := err == nil && !marker.IsDir()
-	var changedDirs []storage.Path
 	err = storage.Walk(ctx, store, root, func(entry storage.Info) error {
-		changed := changedSince(marker, entry)
-		holdsEntry := func(dir storage.Path) bool { return dir.Contains(entry.Path) }
 		switch {
-		case entry.IsDir() && changed:
-			changedDirs = append(changedDirs, entry.Path)
 		case entry.IsDir():
 		case !marked:
 			return refuse("it is not empty, and has no " + SuccessMarker + " to show that a job made it")
-		case entry.Path != marker.Path && !dispensable(entry.Path) && (changed || slices.ContainsFunc(changedDirs, holdsEntry)):
-			return refuse(fmt.Sprintf("%s is no part, and may have been put there after the %s: move it away first", entry.Path, SuccessMarker))
 		default:
-			files = append(files, entry)
+			files = append(files, File{Name: strings.TrimPrefix(entry.Path.Name(), dir.Name()+"/"), Size: entry.Size})
 		}
 		return nil
 	})
-	return files, err
+	if err != nil {
+		return nil, err
+	}
+	if reason := whyNotAJobs(files); reason != "" {
+		return nil, refuse(reason)
+	}
+	return files, nil
 }
 
-// markingTime is the most that may pass between writing a marker and moving it
-// into its directory.
-const markingTime = 10 * time.Second
-
-// changedSince reports whether a file, or what a directory holds, may have come
-// after the marker. A file that is moved keeps its ModTime, except on S3.
-func changedSince(marker, entry storage.Info) bool {
-	latest := marker.ModTime.Add(markingTime)
-	// A later chmod or chown of the marker says nothing of when the job ended.
-	moved := entry.ChangeTime.After(marker.ChangeTime) || entry.ChangeTime.After(latest)
-	switch {
-	case !entry.IsDir():
-		return moved || entry.ModTime.After(marker.ModTime)
-	case entry.Path.Scheme() == storage.HDFS:
-		return entry.ModTime.After(latest)
-	default:
-		// The output itself is moved after it is marked.
-		return moved && entry.Path != marker.Path.Dir()
+// whyNotAJobs is empty if one job wrote all the files of a marked output.
+func whyNotAJobs(files []File) string {
+	stored := map[string]bool{}
+	var data []File
+	for _, file := range files {
+		if fingerprintName().MatchString(file.Name) {
+			stored[file.Name] = true
+		} else if !dispensable(file.Name) {
+			data = append(data, file)
+		}
 	}
+	found := fingerprintOf(data...)
+	if len(data) == 0 || stored[found.fileName()] {
+		return ""
+	}
+	for _, file := range data {
+		// Hadoop and Heddle 0.1.0 store no fingerprint, so only their parts are known.
+		if len(stored) == 0 && !partName().MatchString(path.Base(file.Name)) {
+			return fmt.Sprintf("%q is no part, and nothing shows that the job wrote it: move it away first", file.Name)
+		}
+		if stored[(found ^ fingerprintOf(file)).fileName()] {
+			return fmt.Sprintf("the job that made it did not write %q: move that away first", file.Name)
+		}
+	}
+	if len(stored) == 0 {
+		return ""
+	}
+	return "files were added, changed or removed after the job that made it: save what you need, and remove it"
 }

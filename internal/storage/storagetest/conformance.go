@@ -72,7 +72,8 @@ func (p Place) Files() map[string]string {
 	}
 	p.Must(err)
 	p.Must(storage.Walk(p.Context(), p.Store, root, func(info storage.Info) error {
-		if info.IsDir() {
+		// The name of an output's fingerprint differs with each output.
+		if info.IsDir() || strings.HasPrefix(info.Path.Base(), ".files-") {
 			return nil
 		}
 		data, err := storage.ReadFile(p.Context(), p.Store, info.Path)

@@ -168,6 +168,9 @@ func (a *attempt) Run(ctx context.Context) (*job.Outcome, error) {
 func (a *application) tree() string {
 	var entries []string
 	err := fs.WalkDir(os.DirFS(a.dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if strings.HasPrefix(name, "out/.files-") { // The output's fingerprint.
+			return err
+		}
 		if err == nil && !entry.IsDir() {
 			var content []byte
 			content, err = os.ReadFile(filepath.Join(a.dir, name))

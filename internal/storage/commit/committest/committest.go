@@ -2,6 +2,7 @@
 package committest
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -37,6 +38,8 @@ func Run(t *testing.T, store storage.Store, root storage.Path) {
 		{"a slow master spares a later job", slowMasterSparesALaterJob},
 		{"a failure keeps the earlier output", failureKeepsTheEarlierOutput},
 		{"only outputs are overwritten", onlyOutputsAreOverwritten},
+		{"what is moved into an output is not overwritten", movedFilesAreNotOverwritten},
+		{"an output with no fingerprint is overwritten", plainPartsAreOverwritten},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(storagetest.NewPlace(t, store, root)) })
 	}
@@ -51,6 +54,8 @@ type job struct {
 	storagetest.Place
 	winners   []commit.File
 	overwrite bool
+	// application is empty for the job under test.
+	application string
 }
 
 func runJob(parent storagetest.Place) job {
@@ -67,7 +72,8 @@ func (j job) run() job {
 }
 
 func (j job) master(store storage.Store) *commit.Output {
-	output, err := commit.NewIn(store, j.Dir.Join("out"), "application_1_1", commit.Options{Overwrite: j.overwrite})
+	application := cmp.Or(j.application, "application_1_1")
+	output, err := commit.NewIn(store, j.Dir.Join("out"), application, commit.Options{Overwrite: j.overwrite})
 	j.Must(err)
 	return output
 }

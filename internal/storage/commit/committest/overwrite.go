@@ -21,9 +21,15 @@ func runOverwritingJob(parent storagetest.Place) job {
 // runJobOver runs a job whose output holds these of the earlier files.
 func runJobOver(parent storagetest.Place, names ...string) job {
 	j := job{Place: storagetest.NewPlace(parent.T, parent.Store, parent.Dir), overwrite: true}
-	for _, name := range append(names, "out/_SUCCESS") {
-		j.Write(name, []byte(earlier[name]))
+	var files []string
+	for _, name := range names {
+		files = append(files, strings.TrimPrefix(name, "out/"), earlier[name])
 	}
+	first := j
+	first.application = "application_1_0"
+	j.Must(first.master(j.Store).Begin(j.Context()))
+	first.winners = first.attempt("a", files...)
+	j.Must(first.publish())
 	return j.run()
 }
 
@@ -128,4 +134,34 @@ func onlyOutputsAreOverwritten(p storagetest.Place) {
 		j.Must(j.run().publish())
 		j.WantFiles(published)
 	}
+}
+
+// The files are older than the output, and come straight after its job's end.
+func movedFilesAreNotOverwritten(p storagetest.Place) {
+	for _, name := range []string{"notes.txt", "part-00007", "side/notes.txt"} {
+		j := runJob(p)
+		theirs := j.Write("theirs", []byte("theirs"))
+		j.Must(j.publish())
+		out := j.Dir.Join("out")
+		check := func() error { return commit.CheckVacant(j.Context(), j.Store, out, true) }
+		j.Must(check())
+
+		j.Must(j.Store.Rename(j.Context(), theirs, out.Join(name)))
+		if err := check(); !errors.Is(err, commit.ErrNotReplaceable) || !strings.Contains(err.Error(), name) {
+			j.Fatalf("with %s moved in: %v", name, err)
+		}
+		j.Must(j.Store.Rename(j.Context(), out.Join(name), theirs))
+		j.Must(check())
+
+		j.Write("out/part-0", []byte("corrected by hand"))
+		j.Want(check(), commit.ErrNotReplaceable)
+	}
+}
+
+func plainPartsAreOverwritten(p storagetest.Place) {
+	p.Write("out/part-00000", []byte("earlier"))
+	p.Write("out/_SUCCESS", nil)
+	j := job{Place: p, overwrite: true}.run()
+	j.Must(j.publish())
+	j.WantFiles(published)
 }
