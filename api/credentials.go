@@ -21,6 +21,11 @@ func (c *Client) Revoke(ctx context.Context, request *heddlev1.RevokeRequest) (*
 	return ask(ctx, c, heddlev1.ClientServiceClient.Revoke, request)
 }
 
+// AllowProxies lets proxy users act for a revoked user again. It is for admins.
+func (c *Client) AllowProxies(ctx context.Context, user string) (*heddlev1.Revocation, error) {
+	return ask(ctx, c, heddlev1.ClientServiceClient.AllowProxies, &heddlev1.AllowProxiesRequest{User: user})
+}
+
 // Revocations lists who has been revoked. It is for admins.
 func (c *Client) Revocations(ctx context.Context) (*heddlev1.Revocations, error) {
 	return ask(ctx, c, heddlev1.ClientServiceClient.ListRevocations, &heddlev1.ListRevocationsRequest{})

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -232,4 +233,60 @@ func TestTokensFollowTheSigningKey(t *testing.T) {
 	if grant := m.obtain(1)[0]; !n.tokenKey().Verify(grant.GetToken(), grant.GetContainer()) {
 		t.Error("a token is signed with the key that is to be retired")
 	}
+}
+
+func TestOneUserCannotFillTheCluster(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1, func(config *resourcemanager.Config) { config.MaxApplications, config.MaxStoredPerUser = 4, units.MiB })
+	grace := c.dial("grace", c.addresses...)
+	c.submit(newSpec("first"))
+	c.submit(newSpec("second"))
+	_, err := c.client.Submit(c.ctx, newSpec("third"))
+	wantRefusal(t, err, codes.ResourceExhausted, "maxApplicationsPerUser")
+	_, err = grace.Submit(c.ctx, newSpec("third"))
+	check(t, err)
+
+	upload := func(client *api.Client, letter string, size units.Bytes) error {
+		content := strings.NewReader(strings.Repeat(letter, int(size)))
+		return client.Upload(c.ctx, new(heddlev1.File), io.NewSectionReader(content, 0, content.Size()))
+	}
+	check(t, upload(c.client, "a", 512*units.KiB))
+	wantRefusal(t, upload(c.client, "b", 513*units.KiB), codes.ResourceExhausted, "maxStoredPerUser of 1MiB")
+	check(t, errors.Join(upload(c.client, "c", 1), upload(c.client, "d", 1)))
+	wantRefusal(t, upload(c.client, "e", 1), codes.ResourceExhausted, "ada has 1MiB of files")
+	check(t, errors.Join(upload(c.client, "a", 512*units.KiB), upload(grace, "b", units.MiB)))
+}
+
+func TestNoProxyActsForARevokedUser(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1, func(config *resourcemanager.Config) {
+		config.Admins, config.ProxyUsers = []string{"ada"}, map[string][]string{"airflow": {"*"}}
+	})
+	credentials := c.pki.File(identity.Identity{Role: identity.User, Name: "airflow"})
+	proxy, err := api.Dial(api.ClientConfig{ResourceManagers: c.addresses, Credentials: credentials, ActFor: "grace"})
+	check(t, err)
+	defer proxy.Close()
+	grace := c.dial("grace", c.addresses...)
+	submitted, err := proxy.Submit(c.ctx, newSpec("before"))
+	check(t, err)
+
+	revoke := sync.OnceFunc(func() {
+		_, err := c.client.Revoke(c.ctx, &heddlev1.RevokeRequest{Holder: &heddlev1.RevokeRequest_User{User: "grace"}})
+		check(t, err)
+	})
+	for _, err = range proxy.Watch(c.ctx, submitted.GetApplication().GetId()) {
+		revoke()
+	}
+	wantRefusal(t, err, codes.PermissionDenied, "grace was revoked")
+	_, err = proxy.Submit(c.ctx, newSpec("after"))
+	wantRefusal(t, err, codes.PermissionDenied, "heddle revoke allow-proxies grace")
+
+	_, err = c.dial("airflow", c.addresses...).AllowProxies(c.ctx, "grace")
+	wantRefusal(t, err, codes.PermissionDenied, "only an admin")
+	_, err = c.client.AllowProxies(c.ctx, "grace")
+	check(t, err)
+	_, err = proxy.Submit(c.ctx, newSpec("allowed"))
+	check(t, err)
+	_, err = grace.Cluster(c.ctx)
+	wantRefusal(t, err, codes.Unauthenticated, "revoked")
 }

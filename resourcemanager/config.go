@@ -56,13 +56,18 @@ type Config struct {
 	MaxAttempts uint32 `yaml:"maxAttempts,omitempty"`
 	// MaxApplications is how many applications may be pending or running.
 	MaxApplications int `yaml:"maxApplications,omitempty"`
+	// MaxApplicationsPerUser is how many of them may be one user's.
+	MaxApplicationsPerUser int `yaml:"maxApplicationsPerUser,omitempty"`
 	// MaxSubmissionsPerHour is how many applications one user may submit in an
 	// hour, which may be all at once.
 	MaxSubmissionsPerHour int `yaml:"maxSubmissionsPerHour,omitempty"`
 	// MaxFileSize is the most that one shipped file may hold.
 	MaxFileSize units.Bytes `yaml:"maxFileSize,omitempty"`
+	// MaxStoredPerUser is the most that one user's shipped files may take in the store.
+	MaxStoredPerUser units.Bytes `yaml:"maxStoredPerUser,omitempty"`
 	// KeepEnded and KeepEndedFor bound how many ended applications are
-	// remembered, with their logs, and for how long.
+	// remembered, with their logs, and for how long. A submit key lasts for
+	// KeepEndedFor, whatever KeepEnded is.
 	KeepEnded    int           `yaml:"keepEnded,omitempty"`
 	KeepEndedFor time.Duration `yaml:"keepEndedFor,omitempty"`
 
@@ -113,8 +118,10 @@ func (c Config) withDefaults() Config {
 	c.LocalityWait = cmp.Or(c.LocalityWait, 500*time.Millisecond)
 	c.MaxAttempts = cmp.Or(c.MaxAttempts, 3)
 	c.MaxApplications = cmp.Or(c.MaxApplications, 10_000)
+	c.MaxApplicationsPerUser = cmp.Or(c.MaxApplicationsPerUser, (c.MaxApplications+1)/2)
 	c.MaxSubmissionsPerHour = cmp.Or(c.MaxSubmissionsPerHour, 100_000)
 	c.MaxFileSize = cmp.Or(c.MaxFileSize, 64*units.GiB)
+	c.MaxStoredPerUser = cmp.Or(c.MaxStoredPerUser, max(256*units.GiB, c.MaxFileSize))
 	c.KeepEnded = cmp.Or(c.KeepEnded, 1000)
 	c.KeepEndedFor = cmp.Or(c.KeepEndedFor, 7*24*time.Hour)
 	c.snapshotAfter = cmp.Or(c.snapshotAfter, 4096)
@@ -137,6 +144,8 @@ func (c Config) check() error {
 	require(c.MasterTimeout >= time.Second, "masterTimeout is %v, but must be at least 1s", c.MasterTimeout)
 	require(c.LocalityWait > 0, "localityWait is negative")
 	require(c.MaxApplications > 0, "maxApplications is negative")
+	require(c.MaxApplicationsPerUser > 0 || c.MaxApplications < 0, "maxApplicationsPerUser is negative")
+	require(c.MaxStoredPerUser > 0, "maxStoredPerUser is negative")
 	require(c.MaxSubmissionsPerHour > 0, "maxSubmissionsPerHour is negative")
 	require(c.MaxFileSize > 0, "maxFileSize is negative")
 	for _, proxy := range slices.Sorted(maps.Keys(c.ProxyUsers)) {

@@ -55,7 +55,7 @@ func (p *process) open() (err error) {
 	p.AuthorityFile = p.config.Authority
 	p.KeyFiles = []string{p.config.Credentials, p.config.Authority, p.config.HTTP.Certificate}
 	p.Admins, p.ProxyUsers = p.config.Admins, p.config.ProxyUsers
-	p.MaxSubmissionsPerHour, p.MaxFileSize = p.config.MaxSubmissionsPerHour, p.config.MaxFileSize
+	p.MaxSubmissionsPerHour, p.MaxFileSize, p.MaxStoredPerUser = p.config.MaxSubmissionsPerHour, p.config.MaxFileSize, p.config.MaxStoredPerUser
 	p.stores = storage.New(os.Getenv)
 	p.Store, p.Probed = clusterstore.New(p.stores, root), checkup.ClusterStore{Store: p.stores, Root: root}
 	return p.findSelf()

@@ -211,6 +211,10 @@ type ApplicationSpec struct {
 	// Its containers leave no files for nodes to serve, so a node that is being
 	// drained waits for them alone, and not for the application's end.
 	ServesNoFiles bool `protobuf:"varint,13,opt,name=serves_no_files,json=servesNoFiles,proto3" json:"serves_no_files,omitempty"`
+	// Stands for the work that is asked for, in at most 64 bytes. A submission is
+	// refused with FAILED_PRECONDITION if the application that has its submit key
+	// has another digest. An empty one matches any.
+	SubmitDigest  []byte `protobuf:"bytes,14,opt,name=submit_digest,json=submitDigest,proto3" json:"submit_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -336,6 +340,13 @@ func (x *ApplicationSpec) GetServesNoFiles() bool {
 	return false
 }
 
+func (x *ApplicationSpec) GetSubmitDigest() []byte {
+	if x != nil {
+		return x.SubmitDigest
+	}
+	return nil
+}
+
 // Application is the status of one application.
 type Application struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -370,7 +381,9 @@ type Application struct {
 	Masters []*MasterAttempt `protobuf:"bytes,20,rep,name=masters,proto3" json:"masters,omitempty"`
 	// Why it has only some of the containers that it asks for. Unlike waiting,
 	// this is the usual state of a job with more tasks than there is room for.
-	Shortfall     string `protobuf:"bytes,21,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
+	Shortfall string `protobuf:"bytes,21,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
+	// As in its spec. Only its owner and admins see it.
+	SubmitDigest  []byte `protobuf:"bytes,30,opt,name=submit_digest,json=submitDigest,proto3" json:"submit_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -550,6 +563,13 @@ func (x *Application) GetShortfall() string {
 		return x.Shortfall
 	}
 	return ""
+}
+
+func (x *Application) GetSubmitDigest() []byte {
+	if x != nil {
+		return x.SubmitDigest
+	}
+	return nil
 }
 
 // MasterAttempt is the life of one ApplicationMaster.
@@ -1292,7 +1312,7 @@ var File_api_heddlev1_application_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\n" +
-	"\x1eapi/heddlev1/application.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xff\x03\n" +
+	"\x1eapi/heddlev1/application.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa4\x04\n" +
 	"\x0fApplicationSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tframework\x18\x02 \x01(\tR\tframework\x12\x14\n" +
@@ -1309,7 +1329,8 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\tgang_size\x18\v \x01(\rR\bgangSize\x12\x1d\n" +
 	"\n" +
 	"node_label\x18\f \x01(\tR\tnodeLabel\x12&\n" +
-	"\x0fserves_no_files\x18\r \x01(\bR\rservesNoFiles\"\xeb\x05\n" +
+	"\x0fserves_no_files\x18\r \x01(\bR\rservesNoFiles\x12#\n" +
+	"\rsubmit_digest\x18\x0e \x01(\fR\fsubmitDigest\"\x90\x06\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
@@ -1337,7 +1358,8 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\x04held\x18\x12 \x01(\v2\x14.heddle.v1.ResourcesR\x04held\x12,\n" +
 	"\asummary\x18\x13 \x01(\v2\x12.heddle.v1.SummaryR\asummary\x122\n" +
 	"\amasters\x18\x14 \x03(\v2\x18.heddle.v1.MasterAttemptR\amasters\x12\x1c\n" +
-	"\tshortfall\x18\x15 \x01(\tR\tshortfall\"\xde\x01\n" +
+	"\tshortfall\x18\x15 \x01(\tR\tshortfall\x12#\n" +
+	"\rsubmit_digest\x18\x1e \x01(\fR\fsubmitDigest\"\xde\x01\n" +
 	"\rMasterAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12!\n" +
 	"\fcontainer_id\x18\x02 \x01(\x04R\vcontainerId\x12\x12\n" +

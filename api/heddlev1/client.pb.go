@@ -1804,8 +1804,7 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x14NODE_STATE_UNHEALTHY\x10\x02\x12\x13\n" +
 	"\x0fNODE_STATE_LOST\x10\x03\x12\x17\n" +
 	"\x13NODE_STATE_DRAINING\x10\x04\x12\x16\n" +
-	"\x12NODE_STATE_DRAINED\x10\x052\xf4\n" +
-	"\n" +
+	"\x12NODE_STATE_DRAINED\x10\x052\xb3\f\n" +
 	"\rClientService\x12@\n" +
 	"\aHasFile\x12\x19.heddle.v1.HasFileRequest\x1a\x1a.heddle.v1.HasFileResponse\x12K\n" +
 	"\n" +
@@ -1818,9 +1817,14 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\bReadLogs\x12\x1a.heddle.v1.ReadLogsRequest\x1a\x13.heddle.v1.LogChunk0\x01\x12;\n" +
 	"\tGetReport\x12\x1b.heddle.v1.GetReportRequest\x1a\x11.heddle.v1.Report\x12<\n" +
 	"\n" +
-	"IssueToken\x12\x1c.heddle.v1.IssueTokenRequest\x1a\x10.heddle.v1.Token\x12N\n" +
+	"IssueToken\x12\x1c.heddle.v1.IssueTokenRequest\x1a\x10.heddle.v1.Token\x12:\n" +
+	"\n" +
+	"GetSession\x12\x12.heddle.v1.Session\x1a\x18.heddle.v1.SessionStatus\x12:\n" +
+	"\n" +
+	"EndSession\x12\x12.heddle.v1.Session\x1a\x18.heddle.v1.SessionStatus\x12N\n" +
 	"\x10RenewCredentials\x12\".heddle.v1.RenewCredentialsRequest\x1a\x16.heddle.v1.Credentials\x129\n" +
-	"\x06Revoke\x12\x18.heddle.v1.RevokeRequest\x1a\x15.heddle.v1.Revocation\x12L\n" +
+	"\x06Revoke\x12\x18.heddle.v1.RevokeRequest\x1a\x15.heddle.v1.Revocation\x12E\n" +
+	"\fAllowProxies\x12\x1e.heddle.v1.AllowProxiesRequest\x1a\x15.heddle.v1.Revocation\x12L\n" +
 	"\x0fListRevocations\x12!.heddle.v1.ListRevocationsRequest\x1a\x16.heddle.v1.Revocations\x12>\n" +
 	"\n" +
 	"GetCluster\x12\x1c.heddle.v1.GetClusterRequest\x1a\x12.heddle.v1.Cluster\x12F\n" +
@@ -1884,14 +1888,17 @@ var file_api_heddlev1_client_proto_goTypes = []any{
 	(*Queue)(nil),                    // 34: heddle.v1.Queue
 	(*QueueSpec)(nil),                // 35: heddle.v1.QueueSpec
 	(*ReadLogsRequest)(nil),          // 36: heddle.v1.ReadLogsRequest
-	(*RenewCredentialsRequest)(nil),  // 37: heddle.v1.RenewCredentialsRequest
-	(*RevokeRequest)(nil),            // 38: heddle.v1.RevokeRequest
-	(*ListRevocationsRequest)(nil),   // 39: heddle.v1.ListRevocationsRequest
-	(*LogChunk)(nil),                 // 40: heddle.v1.LogChunk
-	(*Report)(nil),                   // 41: heddle.v1.Report
-	(*Credentials)(nil),              // 42: heddle.v1.Credentials
-	(*Revocation)(nil),               // 43: heddle.v1.Revocation
-	(*Revocations)(nil),              // 44: heddle.v1.Revocations
+	(*Session)(nil),                  // 37: heddle.v1.Session
+	(*RenewCredentialsRequest)(nil),  // 38: heddle.v1.RenewCredentialsRequest
+	(*RevokeRequest)(nil),            // 39: heddle.v1.RevokeRequest
+	(*AllowProxiesRequest)(nil),      // 40: heddle.v1.AllowProxiesRequest
+	(*ListRevocationsRequest)(nil),   // 41: heddle.v1.ListRevocationsRequest
+	(*LogChunk)(nil),                 // 42: heddle.v1.LogChunk
+	(*Report)(nil),                   // 43: heddle.v1.Report
+	(*SessionStatus)(nil),            // 44: heddle.v1.SessionStatus
+	(*Credentials)(nil),              // 45: heddle.v1.Credentials
+	(*Revocation)(nil),               // 46: heddle.v1.Revocation
+	(*Revocations)(nil),              // 47: heddle.v1.Revocations
 }
 var file_api_heddlev1_client_proto_depIdxs = []int32{
 	28, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
@@ -1924,36 +1931,42 @@ var file_api_heddlev1_client_proto_depIdxs = []int32{
 	36, // 27: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
 	12, // 28: heddle.v1.ClientService.GetReport:input_type -> heddle.v1.GetReportRequest
 	13, // 29: heddle.v1.ClientService.IssueToken:input_type -> heddle.v1.IssueTokenRequest
-	37, // 30: heddle.v1.ClientService.RenewCredentials:input_type -> heddle.v1.RenewCredentialsRequest
-	38, // 31: heddle.v1.ClientService.Revoke:input_type -> heddle.v1.RevokeRequest
-	39, // 32: heddle.v1.ClientService.ListRevocations:input_type -> heddle.v1.ListRevocationsRequest
-	15, // 33: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
-	18, // 34: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
-	21, // 35: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
-	22, // 36: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
-	24, // 37: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
-	26, // 38: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
-	2,  // 39: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
-	4,  // 40: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
-	6,  // 41: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
-	30, // 42: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
-	8,  // 43: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
-	10, // 44: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
-	30, // 45: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
-	40, // 46: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
-	41, // 47: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
-	14, // 48: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
-	42, // 49: heddle.v1.ClientService.RenewCredentials:output_type -> heddle.v1.Credentials
-	43, // 50: heddle.v1.ClientService.Revoke:output_type -> heddle.v1.Revocation
-	44, // 51: heddle.v1.ClientService.ListRevocations:output_type -> heddle.v1.Revocations
-	16, // 52: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
-	19, // 53: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
-	30, // 54: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
-	20, // 55: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
-	25, // 56: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
-	27, // 57: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
-	39, // [39:58] is the sub-list for method output_type
-	20, // [20:39] is the sub-list for method input_type
+	37, // 30: heddle.v1.ClientService.GetSession:input_type -> heddle.v1.Session
+	37, // 31: heddle.v1.ClientService.EndSession:input_type -> heddle.v1.Session
+	38, // 32: heddle.v1.ClientService.RenewCredentials:input_type -> heddle.v1.RenewCredentialsRequest
+	39, // 33: heddle.v1.ClientService.Revoke:input_type -> heddle.v1.RevokeRequest
+	40, // 34: heddle.v1.ClientService.AllowProxies:input_type -> heddle.v1.AllowProxiesRequest
+	41, // 35: heddle.v1.ClientService.ListRevocations:input_type -> heddle.v1.ListRevocationsRequest
+	15, // 36: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
+	18, // 37: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
+	21, // 38: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
+	22, // 39: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
+	24, // 40: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
+	26, // 41: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
+	2,  // 42: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
+	4,  // 43: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
+	6,  // 44: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
+	30, // 45: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
+	8,  // 46: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
+	10, // 47: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
+	30, // 48: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
+	42, // 49: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
+	43, // 50: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
+	14, // 51: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
+	44, // 52: heddle.v1.ClientService.GetSession:output_type -> heddle.v1.SessionStatus
+	44, // 53: heddle.v1.ClientService.EndSession:output_type -> heddle.v1.SessionStatus
+	45, // 54: heddle.v1.ClientService.RenewCredentials:output_type -> heddle.v1.Credentials
+	46, // 55: heddle.v1.ClientService.Revoke:output_type -> heddle.v1.Revocation
+	46, // 56: heddle.v1.ClientService.AllowProxies:output_type -> heddle.v1.Revocation
+	47, // 57: heddle.v1.ClientService.ListRevocations:output_type -> heddle.v1.Revocations
+	16, // 58: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
+	19, // 59: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
+	30, // 60: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
+	20, // 61: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
+	25, // 62: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
+	27, // 63: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
+	42, // [42:64] is the sub-list for method output_type
+	20, // [20:42] is the sub-list for method input_type
 	20, // [20:20] is the sub-list for extension type_name
 	20, // [20:20] is the sub-list for extension extendee
 	0,  // [0:20] is the sub-list for field type_name

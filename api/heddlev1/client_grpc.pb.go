@@ -29,8 +29,11 @@ const (
 	ClientService_ReadLogs_FullMethodName          = "/heddle.v1.ClientService/ReadLogs"
 	ClientService_GetReport_FullMethodName         = "/heddle.v1.ClientService/GetReport"
 	ClientService_IssueToken_FullMethodName        = "/heddle.v1.ClientService/IssueToken"
+	ClientService_GetSession_FullMethodName        = "/heddle.v1.ClientService/GetSession"
+	ClientService_EndSession_FullMethodName        = "/heddle.v1.ClientService/EndSession"
 	ClientService_RenewCredentials_FullMethodName  = "/heddle.v1.ClientService/RenewCredentials"
 	ClientService_Revoke_FullMethodName            = "/heddle.v1.ClientService/Revoke"
+	ClientService_AllowProxies_FullMethodName      = "/heddle.v1.ClientService/AllowProxies"
 	ClientService_ListRevocations_FullMethodName   = "/heddle.v1.ClientService/ListRevocations"
 	ClientService_GetCluster_FullMethodName        = "/heddle.v1.ClientService/GetCluster"
 	ClientService_ListNodes_FullMethodName         = "/heddle.v1.ClientService/ListNodes"
@@ -70,11 +73,17 @@ type ClientServiceClient interface {
 	GetReport(ctx context.Context, in *GetReportRequest, opts ...grpc.CallOption) (*Report, error)
 	// IssueToken lets the caller act over HTTP as it does here.
 	IssueToken(ctx context.Context, in *IssueTokenRequest, opts ...grpc.CallOption) (*Token, error)
+	GetSession(ctx context.Context, in *Session, opts ...grpc.CallOption) (*SessionStatus, error)
+	// EndSession voids a session and its sign-in link on every ResourceManager.
+	EndSession(ctx context.Context, in *Session, opts ...grpc.CallOption) (*SessionStatus, error)
 	// RenewCredentials gives the caller credentials from the present signing key,
 	// which expire when its own do.
 	RenewCredentials(ctx context.Context, in *RenewCredentialsRequest, opts ...grpc.CallOption) (*Credentials, error)
 	// Revoke is for administrators. It ends the holder's streams, but no application.
 	Revoke(ctx context.Context, in *RevokeRequest, opts ...grpc.CallOption) (*Revocation, error)
+	// AllowProxies is for administrators. It lets proxy users act for a revoked
+	// user again, until the next revocation.
+	AllowProxies(ctx context.Context, in *AllowProxiesRequest, opts ...grpc.CallOption) (*Revocation, error)
 	// ListRevocations is for administrators.
 	ListRevocations(ctx context.Context, in *ListRevocationsRequest, opts ...grpc.CallOption) (*Revocations, error)
 	GetCluster(ctx context.Context, in *GetClusterRequest, opts ...grpc.CallOption) (*Cluster, error)
@@ -218,6 +227,26 @@ func (c *clientServiceClient) IssueToken(ctx context.Context, in *IssueTokenRequ
 	return out, nil
 }
 
+func (c *clientServiceClient) GetSession(ctx context.Context, in *Session, opts ...grpc.CallOption) (*SessionStatus, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SessionStatus)
+	err := c.cc.Invoke(ctx, ClientService_GetSession_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clientServiceClient) EndSession(ctx context.Context, in *Session, opts ...grpc.CallOption) (*SessionStatus, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SessionStatus)
+	err := c.cc.Invoke(ctx, ClientService_EndSession_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clientServiceClient) RenewCredentials(ctx context.Context, in *RenewCredentialsRequest, opts ...grpc.CallOption) (*Credentials, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Credentials)
@@ -232,6 +261,16 @@ func (c *clientServiceClient) Revoke(ctx context.Context, in *RevokeRequest, opt
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Revocation)
 	err := c.cc.Invoke(ctx, ClientService_Revoke_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clientServiceClient) AllowProxies(ctx context.Context, in *AllowProxiesRequest, opts ...grpc.CallOption) (*Revocation, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Revocation)
+	err := c.cc.Invoke(ctx, ClientService_AllowProxies_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -338,11 +377,17 @@ type ClientServiceServer interface {
 	GetReport(context.Context, *GetReportRequest) (*Report, error)
 	// IssueToken lets the caller act over HTTP as it does here.
 	IssueToken(context.Context, *IssueTokenRequest) (*Token, error)
+	GetSession(context.Context, *Session) (*SessionStatus, error)
+	// EndSession voids a session and its sign-in link on every ResourceManager.
+	EndSession(context.Context, *Session) (*SessionStatus, error)
 	// RenewCredentials gives the caller credentials from the present signing key,
 	// which expire when its own do.
 	RenewCredentials(context.Context, *RenewCredentialsRequest) (*Credentials, error)
 	// Revoke is for administrators. It ends the holder's streams, but no application.
 	Revoke(context.Context, *RevokeRequest) (*Revocation, error)
+	// AllowProxies is for administrators. It lets proxy users act for a revoked
+	// user again, until the next revocation.
+	AllowProxies(context.Context, *AllowProxiesRequest) (*Revocation, error)
 	// ListRevocations is for administrators.
 	ListRevocations(context.Context, *ListRevocationsRequest) (*Revocations, error)
 	GetCluster(context.Context, *GetClusterRequest) (*Cluster, error)
@@ -395,11 +440,20 @@ func (UnimplementedClientServiceServer) GetReport(context.Context, *GetReportReq
 func (UnimplementedClientServiceServer) IssueToken(context.Context, *IssueTokenRequest) (*Token, error) {
 	return nil, status.Error(codes.Unimplemented, "method IssueToken not implemented")
 }
+func (UnimplementedClientServiceServer) GetSession(context.Context, *Session) (*SessionStatus, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetSession not implemented")
+}
+func (UnimplementedClientServiceServer) EndSession(context.Context, *Session) (*SessionStatus, error) {
+	return nil, status.Error(codes.Unimplemented, "method EndSession not implemented")
+}
 func (UnimplementedClientServiceServer) RenewCredentials(context.Context, *RenewCredentialsRequest) (*Credentials, error) {
 	return nil, status.Error(codes.Unimplemented, "method RenewCredentials not implemented")
 }
 func (UnimplementedClientServiceServer) Revoke(context.Context, *RevokeRequest) (*Revocation, error) {
 	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
+}
+func (UnimplementedClientServiceServer) AllowProxies(context.Context, *AllowProxiesRequest) (*Revocation, error) {
+	return nil, status.Error(codes.Unimplemented, "method AllowProxies not implemented")
 }
 func (UnimplementedClientServiceServer) ListRevocations(context.Context, *ListRevocationsRequest) (*Revocations, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListRevocations not implemented")
@@ -598,6 +652,42 @@ func _ClientService_IssueToken_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClientService_GetSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Session)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).GetSession(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_GetSession_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).GetSession(ctx, req.(*Session))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClientService_EndSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Session)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).EndSession(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_EndSession_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).EndSession(ctx, req.(*Session))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ClientService_RenewCredentials_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(RenewCredentialsRequest)
 	if err := dec(in); err != nil {
@@ -630,6 +720,24 @@ func _ClientService_Revoke_Handler(srv interface{}, ctx context.Context, dec fun
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ClientServiceServer).Revoke(ctx, req.(*RevokeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClientService_AllowProxies_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AllowProxiesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).AllowProxies(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_AllowProxies_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).AllowProxies(ctx, req.(*AllowProxiesRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -796,12 +904,24 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _ClientService_IssueToken_Handler,
 		},
 		{
+			MethodName: "GetSession",
+			Handler:    _ClientService_GetSession_Handler,
+		},
+		{
+			MethodName: "EndSession",
+			Handler:    _ClientService_EndSession_Handler,
+		},
+		{
 			MethodName: "RenewCredentials",
 			Handler:    _ClientService_RenewCredentials_Handler,
 		},
 		{
 			MethodName: "Revoke",
 			Handler:    _ClientService_Revoke_Handler,
+		},
+		{
+			MethodName: "AllowProxies",
+			Handler:    _ClientService_AllowProxies_Handler,
 		},
 		{
 			MethodName: "ListRevocations",

@@ -78,11 +78,13 @@ func (x *Revocations) GetNodes() []*Revocation {
 // Revocation voids the credentials that were issued under a name up to a time,
 // with their renewals and tokens. Those issued later are good.
 type Revocation struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Time          *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Time  *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	// An administrator has since let proxy users act for this user again.
+	ProxiesAllowed bool `protobuf:"varint,3,opt,name=proxies_allowed,json=proxiesAllowed,proto3" json:"proxies_allowed,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Revocation) Reset() {
@@ -127,6 +129,13 @@ func (x *Revocation) GetTime() *timestamppb.Timestamp {
 		return x.Time
 	}
 	return nil
+}
+
+func (x *Revocation) GetProxiesAllowed() bool {
+	if x != nil {
+		return x.ProxiesAllowed
+	}
+	return false
 }
 
 type RevokeRequest struct {
@@ -211,6 +220,140 @@ func (*RevokeRequest_User) isRevokeRequest_Holder() {}
 
 func (*RevokeRequest_Node) isRevokeRequest_Holder() {}
 
+type AllowProxiesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AllowProxiesRequest) Reset() {
+	*x = AllowProxiesRequest{}
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AllowProxiesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AllowProxiesRequest) ProtoMessage() {}
+
+func (x *AllowProxiesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AllowProxiesRequest.ProtoReflect.Descriptor instead.
+func (*AllowProxiesRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *AllowProxiesRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+// Session is one of the caller's sign-ins to the web pages, with its link.
+type Session struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Greater in a later session.
+	Id            int64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Session) Reset() {
+	*x = Session{}
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Session) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Session) ProtoMessage() {}
+
+func (x *Session) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Session.ProtoReflect.Descriptor instead.
+func (*Session) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Session) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+type SessionStatus struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ended         bool                   `protobuf:"varint,1,opt,name=ended,proto3" json:"ended,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SessionStatus) Reset() {
+	*x = SessionStatus{}
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SessionStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SessionStatus) ProtoMessage() {}
+
+func (x *SessionStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SessionStatus.ProtoReflect.Descriptor instead.
+func (*SessionStatus) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SessionStatus) GetEnded() bool {
+	if x != nil {
+		return x.Ended
+	}
+	return false
+}
+
 type ListRevocationsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -219,7 +362,7 @@ type ListRevocationsRequest struct {
 
 func (x *ListRevocationsRequest) Reset() {
 	*x = ListRevocationsRequest{}
-	mi := &file_api_heddlev1_credentials_proto_msgTypes[3]
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -231,7 +374,7 @@ func (x *ListRevocationsRequest) String() string {
 func (*ListRevocationsRequest) ProtoMessage() {}
 
 func (x *ListRevocationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_credentials_proto_msgTypes[3]
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -244,7 +387,7 @@ func (x *ListRevocationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRevocationsRequest.ProtoReflect.Descriptor instead.
 func (*ListRevocationsRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{3}
+	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{6}
 }
 
 type RenewCredentialsRequest struct {
@@ -255,7 +398,7 @@ type RenewCredentialsRequest struct {
 
 func (x *RenewCredentialsRequest) Reset() {
 	*x = RenewCredentialsRequest{}
-	mi := &file_api_heddlev1_credentials_proto_msgTypes[4]
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -267,7 +410,7 @@ func (x *RenewCredentialsRequest) String() string {
 func (*RenewCredentialsRequest) ProtoMessage() {}
 
 func (x *RenewCredentialsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_credentials_proto_msgTypes[4]
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -280,7 +423,7 @@ func (x *RenewCredentialsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewCredentialsRequest.ProtoReflect.Descriptor instead.
 func (*RenewCredentialsRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{4}
+	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{7}
 }
 
 type Credentials struct {
@@ -293,7 +436,7 @@ type Credentials struct {
 
 func (x *Credentials) Reset() {
 	*x = Credentials{}
-	mi := &file_api_heddlev1_credentials_proto_msgTypes[5]
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -305,7 +448,7 @@ func (x *Credentials) String() string {
 func (*Credentials) ProtoMessage() {}
 
 func (x *Credentials) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_credentials_proto_msgTypes[5]
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -318,7 +461,7 @@ func (x *Credentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
 func (*Credentials) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{5}
+	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Credentials) GetPem() []byte {
@@ -335,15 +478,22 @@ const file_api_heddlev1_credentials_proto_rawDesc = "" +
 	"\x1eapi/heddlev1/credentials.proto\x12\theddle.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"g\n" +
 	"\vRevocations\x12+\n" +
 	"\x05users\x18\x01 \x03(\v2\x15.heddle.v1.RevocationR\x05users\x12+\n" +
-	"\x05nodes\x18\x02 \x03(\v2\x15.heddle.v1.RevocationR\x05nodes\"P\n" +
+	"\x05nodes\x18\x02 \x03(\v2\x15.heddle.v1.RevocationR\x05nodes\"y\n" +
 	"\n" +
 	"Revocation\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
-	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"E\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12'\n" +
+	"\x0fproxies_allowed\x18\x03 \x01(\bR\x0eproxiesAllowed\"E\n" +
 	"\rRevokeRequest\x12\x14\n" +
 	"\x04user\x18\x01 \x01(\tH\x00R\x04user\x12\x14\n" +
 	"\x04node\x18\x02 \x01(\tH\x00R\x04nodeB\b\n" +
-	"\x06holder\"\x18\n" +
+	"\x06holder\")\n" +
+	"\x13AllowProxiesRequest\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\"\x19\n" +
+	"\aSession\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\"%\n" +
+	"\rSessionStatus\x12\x14\n" +
+	"\x05ended\x18\x01 \x01(\bR\x05ended\"\x18\n" +
 	"\x16ListRevocationsRequest\"\x19\n" +
 	"\x17RenewCredentialsRequest\"\x1f\n" +
 	"\vCredentials\x12\x10\n" +
@@ -361,20 +511,23 @@ func file_api_heddlev1_credentials_proto_rawDescGZIP() []byte {
 	return file_api_heddlev1_credentials_proto_rawDescData
 }
 
-var file_api_heddlev1_credentials_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_api_heddlev1_credentials_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_api_heddlev1_credentials_proto_goTypes = []any{
 	(*Revocations)(nil),             // 0: heddle.v1.Revocations
 	(*Revocation)(nil),              // 1: heddle.v1.Revocation
 	(*RevokeRequest)(nil),           // 2: heddle.v1.RevokeRequest
-	(*ListRevocationsRequest)(nil),  // 3: heddle.v1.ListRevocationsRequest
-	(*RenewCredentialsRequest)(nil), // 4: heddle.v1.RenewCredentialsRequest
-	(*Credentials)(nil),             // 5: heddle.v1.Credentials
-	(*timestamppb.Timestamp)(nil),   // 6: google.protobuf.Timestamp
+	(*AllowProxiesRequest)(nil),     // 3: heddle.v1.AllowProxiesRequest
+	(*Session)(nil),                 // 4: heddle.v1.Session
+	(*SessionStatus)(nil),           // 5: heddle.v1.SessionStatus
+	(*ListRevocationsRequest)(nil),  // 6: heddle.v1.ListRevocationsRequest
+	(*RenewCredentialsRequest)(nil), // 7: heddle.v1.RenewCredentialsRequest
+	(*Credentials)(nil),             // 8: heddle.v1.Credentials
+	(*timestamppb.Timestamp)(nil),   // 9: google.protobuf.Timestamp
 }
 var file_api_heddlev1_credentials_proto_depIdxs = []int32{
 	1, // 0: heddle.v1.Revocations.users:type_name -> heddle.v1.Revocation
 	1, // 1: heddle.v1.Revocations.nodes:type_name -> heddle.v1.Revocation
-	6, // 2: heddle.v1.Revocation.time:type_name -> google.protobuf.Timestamp
+	9, // 2: heddle.v1.Revocation.time:type_name -> google.protobuf.Timestamp
 	3, // [3:3] is the sub-list for method output_type
 	3, // [3:3] is the sub-list for method input_type
 	3, // [3:3] is the sub-list for extension type_name
@@ -397,7 +550,7 @@ func file_api_heddlev1_credentials_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_credentials_proto_rawDesc), len(file_api_heddlev1_credentials_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

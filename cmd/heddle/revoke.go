@@ -21,6 +21,7 @@ func revokeCommand() *cobra.Command {
 		revokeOneCommand(identity.Node, func(name string) *heddlev1.RevokeRequest {
 			return &heddlev1.RevokeRequest{Holder: &heddlev1.RevokeRequest_Node{Node: name}}
 		}),
+		allowProxiesCommand(),
 		revokeListCommand(),
 	)
 	return group
@@ -38,10 +39,23 @@ func revokeOneCommand(role identity.Role, request func(name string) *heddlev1.Re
 	})
 }
 
+func allowProxiesCommand() *cobra.Command {
+	command := &cobra.Command{Use: "allow-proxies USER", Short: "Let proxy users act for a revoked user again", Args: cobra.ExactArgs(1)}
+	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
+		_, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Revocation, error) { return cluster.AllowProxies(ctx, args[0]) })
+		if err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(cluster.stdout, "proxy users may act for %s again; the revoked credentials stay void\n", args[0])
+		return err
+	})
+}
+
 type revocationView struct {
-	Role identity.Role `json:"role"`
-	Name string        `json:"name"`
-	Time time.Time     `json:"time"`
+	Role           identity.Role `json:"role"`
+	Name           string        `json:"name"`
+	Time           time.Time     `json:"time"`
+	ProxiesAllowed bool          `json:"proxiesAllowed,omitempty"`
 }
 
 func revokeListCommand() *cobra.Command {
@@ -54,7 +68,7 @@ func revokeListCommand() *cobra.Command {
 		}
 		as := func(role identity.Role) func(*heddlev1.Revocation) revocationView {
 			return func(r *heddlev1.Revocation) revocationView {
-				return revocationView{role, r.GetName(), r.GetTime().AsTime()}
+				return revocationView{role, r.GetName(), r.GetTime().AsTime(), r.GetProxiesAllowed()}
 			}
 		}
 		views := append(viewsOf(list.GetUsers(), as(identity.User)), viewsOf(list.GetNodes(), as(identity.Node))...)

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
 )
@@ -36,7 +35,7 @@ type standing struct {
 	roots       []*x509.Certificate
 	trusted     *x509.CertPool
 	revocations *heddlev1.Revocations
-	revoked     map[Identity]time.Time
+	revoked     map[Identity]*heddlev1.Revocation
 	superseded  chan struct{}
 }
 

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/lazy"
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/scheduler"
@@ -101,6 +102,18 @@ func (l *Leader) Revoke(request *heddlev1.RevokeRequest, reply func(*heddlev1.Re
 	}
 	l.propose(&statepb.Operation{Kind: &statepb.Operation_Revoke{Revoke: request}}, answer(reply, func(state.Outcome) *heddlev1.Revocation {
 		return l.state.Revocation(request)
+	}))
+}
+
+// AllowProxies lets proxy users act for a revoked user again.
+func (l *Leader) AllowProxies(request *heddlev1.AllowProxiesRequest, reply func(*heddlev1.Revocation, error)) {
+	if err := identity.CheckUserName(request.GetUser()); err != nil {
+		reply(nil, invalid("%v", err))
+		return
+	}
+	op := &statepb.Operation{Kind: &statepb.Operation_AllowProxies{AllowProxies: request}}
+	l.propose(op, answer(reply, func(state.Outcome) *heddlev1.Revocation {
+		return l.state.Revocation(&heddlev1.RevokeRequest{Holder: &heddlev1.RevokeRequest_User{User: request.GetUser()}})
 	}))
 }
 

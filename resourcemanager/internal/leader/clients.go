@@ -25,6 +25,7 @@ func (l *Leader) Submit(user string, request *heddlev1.SubmitRequest, reply func
 	op := &statepb.Submit{
 		User: user, Spec: spec, RequestId: request.GetRequestId(), RequestExpires: request.GetRequestExpires().AsTime().UnixNano(),
 		Limit:      uint32(l.config.MaxApplications),
+		UserLimit:  uint32(l.config.MaxApplicationsPerUser),
 		Impossible: l.scheduler.Impossible(describeSpec(user, spec)),
 	}
 	l.propose(&statepb.Operation{Kind: &statepb.Operation_Submit{Submit: op}}, answer(reply, func(outcome state.Outcome) *heddlev1.SubmitResponse {
@@ -45,6 +46,12 @@ func (l *Leader) Kill(user, id string, reply func(*heddlev1.Application, error))
 	l.propose(&statepb.Operation{Kind: &statepb.Operation_Abort{Abort: op}}, answer(reply, func(state.Outcome) *heddlev1.Application {
 		return l.status(l.state.Application(op.Application))
 	}))
+}
+
+// EndSession voids one of a user's web sessions.
+func (l *Leader) EndSession(user string, id int64, reply func(*heddlev1.SessionStatus, error)) {
+	op := &statepb.Operation{Kind: &statepb.Operation_EndSession{EndSession: &statepb.EndSession{User: user, Id: id}}}
+	l.propose(op, answer(reply, func(state.Outcome) *heddlev1.SessionStatus { return &heddlev1.SessionStatus{Ended: true} }))
 }
 
 func (l *Leader) find(user string, request *heddlev1.GetApplicationRequest) (*state.Application, error) {

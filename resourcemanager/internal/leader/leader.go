@@ -39,10 +39,12 @@ type Config struct {
 	MaxAttempts                              uint32
 	MaxApplications, KeepEnded               int
 	KeepEndedFor                             time.Duration
+	// MaxApplicationsPerUser is zero for no limit.
+	MaxApplicationsPerUser int
 
 	// Alone means that there is no other voter, so no other leader can exist.
 	Alone bool
-	// FirstFormat is the format in which to found a cluster, if not the first.
+	// FirstFormat is the format in which to found a cluster, if not this release's.
 	FirstFormat uint32
 	TokenKey    func(node string) identity.TokenKey
 	Log         *slog.Logger
@@ -90,7 +92,7 @@ type Leader struct {
 func New(s *state.State, term uint64, config Config, now time.Time) *Leader {
 	l := &Leader{
 		config: config, state: s, scheduler: scheduler.New(config.LocalityWait, s.Queues()), since: now, now: now,
-		pipeline: pipeline{term: term, format: cmp.Or(s.Format(), config.FirstFormat, 1)},
+		pipeline: pipeline{term: term, format: cmp.Or(s.Format(), config.FirstFormat, state.Format)},
 		nodes:    map[string]*node{}, applications: map[uint64]*application{}, watches: map[uint64][]*Watch{},
 		impossibleUnseen: true,
 	}

@@ -31,6 +31,7 @@ const (
 	maxRecordName  = 1 << 10
 	maxLabel       = 1 << 10
 	maxRequestID   = 128
+	maxDigest      = 64
 )
 
 const (
@@ -63,6 +64,8 @@ func CheckSubmission(request *heddlev1.SubmitRequest) error {
 		return invalid("the submission takes %s, but the limit is %s; upload large things as files", units.Bytes(size), units.Bytes(maxSpec))
 	case max(len(spec.GetName()), len(spec.GetFramework()), len(spec.GetSubmitKey()), len(spec.GetQueue())) > maxLabel:
 		return invalid("the name, framework, queue and submit key may each have at most %d bytes", maxLabel)
+	case len(spec.GetSubmitDigest()) > maxDigest:
+		return invalid("the submit digest may have at most %d bytes", maxDigest)
 	case spec.GetGangSize() > maxGang:
 		return invalid("the gang has %d containers, but the limit is %d", spec.GetGangSize(), maxGang)
 	case spec.GetNodeLabel() != "" && checkNodeLabel(spec.GetNodeLabel()) != nil:

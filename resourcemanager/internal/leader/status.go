@@ -41,7 +41,7 @@ func (l *Leader) status(record *state.Application) *heddlev1.Application {
 		State: record.State, CleaningUp: record.IsCleaningUp(), Diagnostics: record.Diagnostics,
 		Submitted: stamp(record.Submitted), Started: stamp(record.Started), Ended: stamp(record.Ended),
 		Attempt: record.Attempt, Containers: uint32(len(record.Containers)), Held: record.Held.Proto(), Summary: record.Summary,
-		Masters: record.Masters,
+		Masters: record.Masters, SubmitDigest: spec.GetSubmitDigest(),
 	}
 	if record.Master != 0 {
 		status.MasterNode = record.MasterNode

@@ -102,6 +102,7 @@ func CheckUsers(users []string) error {
 func Public(app *heddlev1.Application) *heddlev1.Application {
 	const withheld = "only its owner and admins may see the reason"
 	app = proto.CloneOf(app)
+	app.SubmitDigest = nil // It would confirm a guess at the command, secrets included.
 	for _, master := range app.GetMasters() {
 		if master.GetEnding() != "" {
 			master.Ending = "ended, and " + withheld

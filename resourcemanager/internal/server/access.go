@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -28,11 +29,18 @@ func (s *Server) identify(ctx context.Context) (context.Context, error) {
 		return ctx, nil
 	}
 	caller, err := s.ActFor(rpc.Caller(ctx), user)
-	if err != nil {
+	if err = cmp.Or(err, s.checkProxied(user)); err != nil {
 		s.audit(ctx, "ActFor", user, err)
 		return nil, err
 	}
 	return rpc.WithCaller(ctx, caller), nil
+}
+
+func (s *Server) checkProxied(user string) error {
+	if err := s.Credentials.HonoursProxyFor(user); err != nil {
+		return status.Error(codes.PermissionDenied, err.Error())
+	}
+	return nil
 }
 
 func (s *Server) identifyCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
@@ -48,7 +56,32 @@ func (s *Server) identifyStream(service any, stream grpc.ServerStream, _ *grpc.S
 	if err != nil {
 		return err
 	}
-	return next(service, identifiedStream{stream, ctx})
+	caller := rpc.Caller(ctx)
+	if caller.Proxy == "" {
+		return next(service, identifiedStream{stream, ctx})
+	}
+	// The connection is the proxy's, and so stays open when the user is revoked.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		defer cancel()
+		s.awaitRevocation(ctx, caller.Name)
+	}()
+	if err := next(service, identifiedStream{stream, ctx}); err != nil {
+		return cmp.Or(s.checkProxied(caller.Name), err)
+	}
+	return nil
+}
+
+// awaitRevocation returns when no proxy may act for user, or ctx ends.
+func (s *Server) awaitRevocation(ctx context.Context, user string) {
+	for changed := s.Credentials.Changed(); s.checkProxied(user) == nil; changed = s.Credentials.Changed() {
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 type identifiedStream struct {

@@ -38,6 +38,13 @@ func (s *Server) guardChanges(ctx context.Context, request any, info *grpc.Unary
 		}
 	case *heddlev1.RevokeRequest:
 		target, detail, err = request.GetUser()+request.GetNode(), request.String(), s.requireAdmin(ctx)
+	case *heddlev1.AllowProxiesRequest:
+		target, err = request.GetUser(), s.requireAdmin(ctx)
+	case *heddlev1.Session:
+		if info.FullMethod != heddlev1.ClientService_EndSession_FullMethodName {
+			return next(ctx, request)
+		}
+		target, err = rpc.Caller(ctx).Name, requireInPerson(ctx)
 	case *heddlev1.IssueTokenRequest:
 		target, detail, err = rpc.Caller(ctx).Name, fmt.Sprint(request.GetLifetime().AsDuration()), requireInPerson(ctx)
 	case *heddlev1.RenewCredentialsRequest:

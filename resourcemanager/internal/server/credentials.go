@@ -61,6 +61,16 @@ func (s clientService) Revoke(ctx context.Context, request *heddlev1.RevokeReque
 	return revocation, s.requireLead(ctx)
 }
 
+func (s clientService) AllowProxies(ctx context.Context, request *heddlev1.AllowProxiesRequest) (*heddlev1.Revocation, error) {
+	revocation, err := replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Revocation, error)) {
+		l.AllowProxies(request, reply)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return revocation, s.requireLead(ctx)
+}
+
 func (s clientService) ListRevocations(ctx context.Context, _ *heddlev1.ListRevocationsRequest) (*heddlev1.Revocations, error) {
 	if err := s.requireAdmin(ctx); err != nil {
 		return nil, err

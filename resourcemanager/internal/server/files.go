@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -12,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
@@ -58,33 +60,58 @@ func (s clientService) UploadFile(stream grpc.ClientStreamingServer[heddlev1.Upl
 	if err := leader.CheckDigest(first.GetDigest()); err != nil {
 		return err
 	}
-	if err := cmp.Or(s.requireLead(ctx), s.checkFileSize(first.GetSize())); err != nil {
+	if err := s.requireLead(ctx); err != nil {
+		return err
+	}
+	room := &uploadRoom{Server: s.Server, user: rpc.Caller(ctx).Name}
+	defer func() { s.uploads.release(room.user, room.reserved) }()
+	received := int64(len(first.GetData()))
+	if err := room.growTo(max(first.GetSize(), received)); err != nil {
 		return err
 	}
 	if err := stream.SendHeader(metadata.MD{}); err != nil {
 		return err
 	}
-	received := int64(len(first.GetData()))
-	err = s.Store.PutFile(ctx, rpc.Caller(ctx).Name, first.GetDigest(), func(w io.Writer) error {
+	var noRoom error
+	err = s.Store.PutFile(ctx, room.user, first.GetDigest(), func(w io.Writer) error {
 		if _, err := w.Write(first.GetData()); err != nil {
 			return err
 		}
 		return rpc.ReceiveChunks(w, func() (*heddlev1.UploadFileRequest, error) {
 			next, err := stream.Recv()
 			received += int64(len(next.GetData()))
-			return next, cmp.Or(s.checkFileSize(received), err)
+			noRoom = room.growTo(received) // The size that it stated may be wrong.
+			return next, cmp.Or(noRoom, err)
 		})
 	})
 	if err != nil {
-		return cmp.Or(s.checkFileSize(received), storeError(ctx, err))
+		return cmp.Or(noRoom, storeError(ctx, err))
 	}
+	s.uploads.note(room.user, identity.StoredName(room.user, first.GetDigest()), units.Bytes(received), time.Now())
 	return stream.SendAndClose(new(heddlev1.UploadFileResponse))
 }
 
-func (s *Server) checkFileSize(size int64) error {
-	if units.Bytes(size) > s.MaxFileSize {
-		return status.Errorf(codes.ResourceExhausted, "the file is larger than the cluster's maxFileSize of %s", s.MaxFileSize)
+// An uploadRoom is what one upload has reserved of its user's part of the store.
+type uploadRoom struct {
+	*Server
+	user     string
+	reserved units.Bytes
+}
+
+func (r *uploadRoom) growTo(size int64) error {
+	if units.Bytes(size) > r.MaxFileSize {
+		return status.Errorf(codes.ResourceExhausted, "the file is larger than the cluster's maxFileSize of %s", r.MaxFileSize)
 	}
+	more := max(units.Bytes(size), leastCharge) - r.reserved
+	if more <= 0 {
+		return nil
+	}
+	if used, ok := r.uploads.reserve(r.user, more, r.MaxStoredPerUser); !ok {
+		return status.Errorf(codes.ResourceExhausted,
+			"%s has %s of files in the cluster store, and this one would pass the cluster's maxStoredPerUser of %s; a file is removed %v after its last use",
+			r.user, used-r.reserved, r.MaxStoredPerUser, clusterstore.KeepUnused)
+	}
+	r.reserved += more
 	return nil
 }
 

@@ -49,6 +49,8 @@ type Server struct {
 	policy.Policy
 	MaxSubmissionsPerHour int
 	MaxFileSize           units.Bytes
+	MaxStoredPerUser      units.Bytes
+	uploads               uploads
 	// allowances, by user, belong to the replica's goroutine.
 	allowances map[string]*rate.Limiter
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/resourcemanager/internal/leader"
+	"github.com/heddle/heddle/resourcemanager/internal/replica"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
 // ticketLifetime is short because a ticket travels in a link.
@@ -30,4 +33,16 @@ func (s clientService) IssueToken(ctx context.Context, request *heddlev1.IssueTo
 		bearer.RedeemBy = now.Add(ticketLifetime)
 	}
 	return &heddlev1.Token{Secret: s.Authority.SignBearer(bearer), Expires: timestamppb.New(bearer.Expires)}, nil
+}
+
+func (s clientService) GetSession(ctx context.Context, session *heddlev1.Session) (*heddlev1.SessionStatus, error) {
+	return replica.Read(ctx, s.Replica, func(_ *leader.Leader, current *state.State) (*heddlev1.SessionStatus, error) {
+		return &heddlev1.SessionStatus{Ended: current.HasSessionEnded(rpc.Caller(ctx).Name, session.GetId())}, nil
+	})
+}
+
+func (s clientService) EndSession(ctx context.Context, session *heddlev1.Session) (*heddlev1.SessionStatus, error) {
+	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.SessionStatus, error)) {
+		l.EndSession(rpc.Caller(ctx).Name, session.GetId(), reply)
+	})
 }

@@ -29,6 +29,7 @@ func (s *Server) KeepStore(ctx context.Context, settled <-chan string) {
 		case now := <-sweeps.C:
 			if err = s.requireLead(ctx); err == nil {
 				err = s.Store.Sweep(ctx, now, func() (clusterstore.Needs, error) { return replica.Read(ctx, s.Replica, needs) })
+				err = errors.Join(err, s.recountUploads(ctx))
 			}
 		case <-ctx.Done():
 			return
@@ -46,9 +47,38 @@ func needs(l *leader.Leader, s *state.State) (clusterstore.Needs, error) {
 	}
 	for app := range s.Applications(0) {
 		needs.Logs[app.ID], needs.Records[app.ID] = true, !app.IsSettled()
-		for _, file := range app.Spec.GetMaster().GetFiles() {
-			needs.Files[identity.StoredName(app.User, file.GetDigest())] = true
-		}
+	}
+	for name := range fileOwners(s) {
+		needs.Files[name] = true
 	}
 	return needs, nil
+}
+
+// recountUploads stops counting the files that have been removed, and counts
+// those in use that an earlier leader took in.
+func (s *Server) recountUploads(ctx context.Context) error {
+	listed := time.Now()
+	sizes, err := s.Store.FileSizes(ctx)
+	if err != nil {
+		return err
+	}
+	s.uploads.keepOnly(sizes, listed)
+	owners, err := replica.Peek(ctx, s.Replica, func(l *leader.Leader) map[string]string { return fileOwners(l.State()) })
+	for name, user := range owners {
+		if size, present := sizes[name]; present {
+			s.uploads.note(user, name, size, listed)
+		}
+	}
+	return err
+}
+
+// fileOwners has the user of each file that an application needs, by stored name.
+func fileOwners(s *state.State) map[string]string {
+	owners := map[string]string{}
+	for app := range s.Applications(0) {
+		for _, file := range app.Spec.GetMaster().GetFiles() {
+			owners[identity.StoredName(app.User, file.GetDigest())] = app.User
+		}
+	}
+	return owners
 }

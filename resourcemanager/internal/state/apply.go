@@ -146,6 +146,10 @@ func (s *State) operate(operation *statepb.Operation) Outcome {
 		err = s.updateNode(op.UpdateNode)
 	case *statepb.Operation_Revoke:
 		err = s.revokeCredentials(op.Revoke)
+	case *statepb.Operation_AllowProxies:
+		err = s.allowProxies(op.AllowProxies.GetUser())
+	case *statepb.Operation_EndSession:
+		s.endSession(op.EndSession)
 	default:
 		err = status.Error(codes.Internal, "the operation is of no known kind")
 	}

@@ -3,6 +3,7 @@ package state
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
@@ -12,6 +13,7 @@ import (
 func (s *State) Audit() error {
 	a := &auditor{State: s}
 	onNodes, ofApplications, claims, keys, settled := 0, 0, 0, 0, 0
+	keysByUser, unsettledByUser := tally{}, tally{}
 	for node := range s.Nodes("") {
 		a.node(node)
 		onNodes += len(node.Containers)
@@ -23,16 +25,29 @@ func (s *State) Audit() error {
 		claims += len(app.Claims)
 		if app.holdsSubmitKey() {
 			keys++
+			keysByUser.add(app.User, 1)
 		}
 		if app.IsSettled() {
 			settled++
+		} else {
+			unsettledByUser.add(app.User, 1)
 		}
 	}
+	s.keyHolders.Ascend(func(app *Application) bool {
+		a.holdings(app)
+		a.lifecycle(app)
+		a.require(app.IsSettled() && app.holdsSubmitKey(), app.ID, "is kept for a submit key that it does not hold")
+		keys++
+		keysByUser.add(app.User, 1)
+		return true
+	})
+	a.require(maps.Equal(keysByUser, s.keysByUser) && maps.Equal(unsettledByUser, s.unsettledByUser), "the cluster", "miscounts what a user has")
 	a.require(onNodes == len(s.containers) && ofApplications == len(s.containers), "the cluster", "has containers that a node or application lacks")
 	a.require(claims == len(s.claims), "the cluster", "has claims that no application holds")
 	a.require(keys == len(s.submitKeys), "the cluster", "has submit keys that no application holds")
 	a.require(settled == s.settled.Len(), "the cluster", "miscounts its settled applications")
-	a.require(len(s.nodes) == s.nodesByName.Len() && len(s.applications) == s.applicationOrder.Len() && len(s.requests) == s.requestsByExpiry.Len(),
+	a.require(len(s.nodes) == s.nodesByName.Len() && len(s.applications) == s.applicationOrder.Len()+s.keyHolders.Len() &&
+		len(s.requests) == s.requestsByExpiry.Len(),
 		"the cluster", "has indexes of different sizes")
 	a.require(s.CheckStranded(s.Queues()) == nil, "the cluster", "has an application in no queue")
 	return errors.Join(a.problems...)

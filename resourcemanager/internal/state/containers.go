@@ -124,22 +124,24 @@ func (s *State) endContainer(c *Container, exit *heddlev1.Exit) {
 	c.On.Shrunk = c.On.Shrunk && !c.On.Used.Fits(resource.Of(c.On.Capacity))
 	s.emit(Exited{Container: c, Exit: exit})
 	if c.App.Master == c.Id {
-		reason, blame := judgeExit(exit)
+		reason, blame := s.judgeExit(exit)
 		s.failAttempt(c.App, reason, blame)
 	}
 	s.trimNodes(c.App)
 }
 
 // judgeExit words the end of an ApplicationMaster that had not finished.
-func judgeExit(exit *heddlev1.Exit) (reason string, blame statepb.Blame) {
+func (s *State) judgeExit(exit *heddlev1.Exit) (reason string, blame statepb.Blame) {
 	blame = statepb.Blame_BLAME_MASTER
-	switch exit.GetCause() {
-	case heddlev1.ExitCause_EXIT_CAUSE_EXITED:
+	switch cause := exit.GetCause(); {
+	case cause == heddlev1.ExitCause_EXIT_CAUSE_EXITED:
 		reason = fmt.Sprintf("exited with status %d before it had finished", exit.GetCode())
-	case heddlev1.ExitCause_EXIT_CAUSE_BAD_LAUNCH:
+	case cause == heddlev1.ExitCause_EXIT_CAUSE_BAD_LAUNCH:
 		reason = "could not be started"
-	case heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_MEMORY:
+	case cause == heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_MEMORY:
 		reason = "ran out of memory"
+	case cause == heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_DISK && s.follows(scratchIsMastersFault):
+		reason = "ran out of scratch space"
 	default:
 		reason, blame = "was lost", statepb.Blame_BLAME_CLUSTER
 	}

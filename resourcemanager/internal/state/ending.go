@@ -144,7 +144,11 @@ func (s *State) settle(app *Application) {
 	app.Spec = &heddlev1.ApplicationSpec{
 		Name: spec.GetName(), Framework: spec.GetFramework(), Queue: spec.GetQueue(), Priority: spec.GetPriority(), SubmitKey: spec.GetSubmitKey(),
 	}
+	if s.follows(lastingSubmitKeys) {
+		app.Spec.SubmitDigest = spec.GetSubmitDigest()
+	}
 	app.Claims, app.Settled = nil, s.now
+	s.unsettledByUser.add(app.User, -1)
 	s.settled.ReplaceOrInsert(app)
 	s.emit(Settled{App: app, Nodes: append([]string(nil), app.Nodes...)})
 	s.trimNodes(app)

@@ -5,7 +5,7 @@ import "github.com/heddle/heddle/resourcemanager/internal/statepb"
 // WouldExpire reports whether op, applied at the time now, would forget anything.
 func (s *State) WouldExpire(op *statepb.Expire, now int64) bool {
 	oldest, ok := s.requestsByExpiry.Min()
-	return ok && oldest.Expires <= now || len(s.agedApplications(op)) > 0 || len(s.agedNodes(op)) > 0
+	return ok && oldest.Expires <= now || len(s.agedApplications(op)) > 0 || s.agedKeyHolder(op) != nil || len(s.agedNodes(op)) > 0
 }
 
 func (s *State) expire(op *statepb.Expire) {
@@ -24,7 +24,15 @@ func (s *State) expire(op *statepb.Expire) {
 		s.settled.Delete(app)
 		s.applicationOrder.Delete(app)
 		delete(s.applications, app.Number)
+		if app.holdsSubmitKey() && s.follows(lastingSubmitKeys) {
+			s.keepSubmitKey(app)
+		}
 		s.emit(Forgotten{app})
+	}
+	for app := s.agedKeyHolder(op); app != nil; app = s.agedKeyHolder(op) {
+		s.dropSubmitKey(app)
+		s.keyHolders.Delete(app)
+		delete(s.applications, app.Number)
 	}
 	for _, node := range s.agedNodes(op) {
 		s.nodesByName.Delete(node)

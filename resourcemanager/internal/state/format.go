@@ -11,7 +11,7 @@ import (
 
 // Format is the version of the commands and snapshots that this release
 // brings. A cluster writes it only once an admin has upgraded it: see [State.Format].
-const Format = 1
+const Format = 2
 
 // ErrNewerFormat means that stored state needs a later release.
 var ErrNewerFormat = errors.New("a newer release of Heddle wrote it; upgrade this ResourceManager")
@@ -49,6 +49,10 @@ func (s *State) Snapshot() ([]byte, error) {
 	for app := range s.Applications(0) {
 		snapshot.Applications = append(snapshot.Applications, app.Application)
 	}
+	s.keyHolders.Ascend(func(app *Application) bool {
+		snapshot.KeyHolders = append(snapshot.KeyHolders, app.Application)
+		return true
+	})
 	for _, c := range InOrder(s.containers) {
 		snapshot.Containers = append(snapshot.Containers, c.Container)
 	}
@@ -94,6 +98,9 @@ func (s *State) load(snapshot *statepb.Snapshot) error {
 			return fmt.Errorf("container %d has no application or no node", c.GetId())
 		}
 		s.addContainer(c)
+	}
+	for _, record := range snapshot.GetKeyHolders() {
+		s.addKeyHolder(record)
 	}
 	for _, request := range snapshot.GetRequests() {
 		s.addRequest(request)

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -55,6 +56,10 @@ func TestEveryFormatsLogAndSnapshotGiveTheSameState(t *testing.T) {
 		app := restored.BySubmitKey("ada", "nightly")
 		if app == nil || app.ID != "application_7_0001" || app.Decision.GetRecord() != "winners" || app.Held.Memory != 40 || restored.claims["out"] != app {
 			t.Errorf("format %d: the first application is %v", format, app)
+		}
+		if weekly := restored.BySubmitKey("ada", "weekly"); format >= 2 &&
+			(weekly == nil || string(weekly.Spec.GetSubmitDigest()) != "one" || !restored.HasSessionEnded("ada", 12)) {
+			t.Errorf("format %d: a submit key or an ended session is lost", format)
 		}
 		all := new(statepb.Operation).ProtoReflect().Descriptor().Fields().Len()
 		for _, since := range introduced {
@@ -116,6 +121,18 @@ func recordFixture(t *testing.T) {
 	s.do(`release {%s containers: 3 reason: "it was preempted"}`, live(committed))
 	s.do(`revoke {user: "mallory"}`)
 	s.do(`revoke {node: "c"}`)
+	s.do(`allow_proxies {user: "mallory"}`)
+	s.do(`end_session {user: "ada" id: 12}`)
+	s.endAll(stopped)
+	s.startMaster(stopped, codes.OK)
+	s.end(stopped.Master, "OUT_OF_DISK")
+	weekly := s.do("%s", s.keyed("weekly", "one")).App
+	s.startMaster(weekly, codes.OK)
+	s.do(`finish {%s succeeded: true}`, live(weekly))
+	s.endAll(weekly)
+	s.do(`expire {}`)
+	s.want(codes.FailedPrecondition, "%s", s.keyed("weekly", "two"))
+	s.want(codes.ResourceExhausted, "%s", strings.Replace(s.submission("over", ""), "limit: 3", "limit: 3 user_limit: 2", 1))
 
 	var log bytes.Buffer
 	for _, command := range s.log {

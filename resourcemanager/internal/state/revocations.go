@@ -43,6 +43,17 @@ func (s *State) revokeCredentials(op *heddlev1.RevokeRequest) (err error) {
 	return err
 }
 
+func (s *State) allowProxies(user string) error {
+	users := slices.Clone(s.Revocations().GetUsers())
+	at, found := findRevocation(users, user)
+	if !found {
+		return status.Errorf(codes.NotFound, "no user named %q has been revoked", user)
+	}
+	users[at] = &heddlev1.Revocation{Name: user, Time: users[at].GetTime(), ProxiesAllowed: true}
+	s.cluster.Revocations = &heddlev1.Revocations{Users: users, Nodes: s.Revocations().GetNodes()}
+	return nil
+}
+
 func withRevocation(list []*heddlev1.Revocation, name string, now int64) ([]*heddlev1.Revocation, error) {
 	list = slices.Clone(list)
 	at, found := findRevocation(list, name)

@@ -20,10 +20,14 @@ type script struct {
 	t   *testing.T
 	now int64
 	log []*statepb.Command
+	// writes is the format of its commands.
+	writes uint32
 }
 
-func newScript(t *testing.T) *script {
-	s := &script{State: New(), t: t, now: int64(time.Hour)}
+func newScript(t *testing.T) *script { return newScriptIn(t, Format) }
+
+func newScriptIn(t *testing.T, format uint32) *script {
+	s := &script{State: New(), t: t, now: int64(time.Hour), writes: format}
 	s.do(`found {cluster_id: 7}`)
 	s.join("a", "first", 100)
 	s.join("b", "first", 100)
@@ -39,8 +43,9 @@ func (s *script) try(format string, args ...any) (outcome Outcome) {
 		s.t.Fatal(err)
 	}
 	s.now++
+	s.format = s.writes // Even a refused operation's command would raise it.
 	before := snapshotOf(s.t, s.State)
-	command := &statepb.Command{Format: Format, Term: 1, Sequence: uint64(len(s.log) + 1), Time: s.now, Operations: []*statepb.Operation{operation}}
+	command := &statepb.Command{Format: s.writes, Term: 1, Sequence: uint64(len(s.log) + 1), Time: s.now, Operations: []*statepb.Operation{operation}}
 	s.log = append(s.log, command)
 	s.Apply(1, command, func(_ int, o Outcome) { outcome = o })
 	after := snapshotOf(s.t, s.State)

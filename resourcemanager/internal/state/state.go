@@ -39,6 +39,11 @@ type State struct {
 	requestsByExpiry *btree.BTreeG[*statepb.Request]
 	submitKeys       map[userKey]*Application
 	claims           map[string]*Application
+	// keyHolders are the forgotten applications whose submit keys still hold. They
+	// are found by key and by number, and are in no listing.
+	keyHolders *btree.BTreeG[*Application]
+
+	unsettledByUser, keysByUser tally
 
 	// These belong to the operation being applied.
 	now    int64
@@ -47,6 +52,16 @@ type State struct {
 
 // A userKey is a name that each user has a space of their own for.
 type userKey struct{ user, name string }
+
+// A tally counts by user, and has no entry for a count of zero.
+type tally map[string]int
+
+func (t tally) add(user string, change int) {
+	t[user] += change
+	if t[user] == 0 {
+		delete(t, user)
+	}
+}
 
 // Node is a node's record with what follows from other records.
 type Node struct {
@@ -87,15 +102,21 @@ func New() *State {
 		submitKeys:   map[userKey]*Application{},
 		claims:       map[string]*Application{},
 
+		unsettledByUser: tally{},
+		keysByUser:      tally{},
+
 		nodesByName:      btree.NewG(btreeDegree, func(a, b *Node) bool { return a.Name() < b.Name() }),
 		applicationOrder: btree.NewG(btreeDegree, func(a, b *Application) bool { return a.Number < b.Number }),
-		settled: btree.NewG(btreeDegree, func(a, b *Application) bool {
-			return cmp.Or(cmp.Compare(a.Settled, b.Settled), cmp.Compare(a.Number, b.Number)) < 0
-		}),
+		settled:          btree.NewG(btreeDegree, settledEarlier),
+		keyHolders:       btree.NewG(btreeDegree, settledEarlier),
 		requestsByExpiry: btree.NewG(btreeDegree, func(a, b *statepb.Request) bool {
 			return cmp.Or(cmp.Compare(a.Expires, b.Expires), cmp.Compare(a.User, b.User), cmp.Compare(a.Id, b.Id)) < 0
 		}),
 	}
+}
+
+func settledEarlier(a, b *Application) bool {
+	return cmp.Or(cmp.Compare(a.Settled, b.Settled), cmp.Compare(a.Number, b.Number)) < 0
 }
 
 // ClusterID is zero until the cluster is founded.
@@ -123,10 +144,6 @@ func (s *State) Applications(from uint64) iter.Seq[*Application] {
 
 // LastApplication is the number of the latest submission.
 func (s *State) LastApplication() uint64 { return s.cluster.LastApplication }
-
-// BySubmitKey returns the user's pending, running or succeeded application with
-// this key, or nil.
-func (s *State) BySubmitKey(user, key string) *Application { return s.submitKeys[userKey{user, key}] }
 
 // Container returns the container with this id, or nil.
 func (s *State) Container(id uint64) *Container { return s.containers[id] }

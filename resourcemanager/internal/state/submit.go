@@ -40,10 +40,12 @@ func (s *State) accept(op *statepb.Submit) (*statepb.Request, error) {
 		return nil, err
 	}
 	app := s.BySubmitKey(op.GetUser(), op.GetSpec().GetSubmitKey())
-	attached, noQueue := app != nil, s.checkLeaf(queueOf(op.GetSpec()))
-	switch unsettled := len(s.applications) - s.settled.Len(); {
+	attached, noQueue, badKey := app != nil, s.checkLeaf(queueOf(op.GetSpec())), s.checkSubmitKey(op)
+	switch unsettled, own := s.applicationOrder.Len()-s.settled.Len(), s.unsettledByUser[op.GetUser()]; {
 	case len(s.requests) >= maxRequests:
 		return nil, status.Errorf(codes.ResourceExhausted, "the cluster has had %d submissions within minutes, which is its limit; try again later", len(s.requests))
+	case badKey != nil:
+		return nil, badKey
 	case attached:
 	case noQueue != nil:
 		return nil, noQueue
@@ -51,6 +53,9 @@ func (s *State) accept(op *statepb.Submit) (*statepb.Request, error) {
 		return nil, status.Error(codes.InvalidArgument, op.GetImpossible())
 	case unsettled >= int(op.GetLimit()):
 		return nil, status.Errorf(codes.ResourceExhausted, "the cluster has %d pending and running applications, which is its maxApplications; try again later", unsettled)
+	case s.follows(limitsByUser) && op.GetUserLimit() > 0 && own >= int(op.GetUserLimit()):
+		return nil, status.Errorf(codes.ResourceExhausted,
+			"%s has %d pending and running applications, which is the cluster's maxApplicationsPerUser; try again later", op.GetUser(), own)
 	default:
 		s.cluster.LastApplication++
 		app = s.addApplication(&statepb.Application{
@@ -89,9 +94,11 @@ func (s *State) addApplication(record *statepb.Application) *Application {
 	s.applicationOrder.ReplaceOrInsert(app)
 	if app.IsSettled() {
 		s.settled.ReplaceOrInsert(app)
+	} else {
+		s.unsettledByUser.add(app.User, 1)
 	}
 	if app.holdsSubmitKey() {
-		s.submitKeys[app.submitKey()] = app
+		s.takeSubmitKey(app)
 	}
 	for _, name := range app.Claims {
 		s.claims[name] = app
@@ -100,16 +107,4 @@ func (s *State) addApplication(record *statepb.Application) *Application {
 		s.nodes[name].applications[app.Number] = app
 	}
 	return app
-}
-
-func (a *Application) submitKey() userKey { return userKey{a.User, a.Spec.GetSubmitKey()} }
-
-func (a *Application) holdsSubmitKey() bool {
-	return a.Spec.GetSubmitKey() != "" && (a.Ended == 0 || a.State == heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED)
-}
-
-func (s *State) dropSubmitKey(app *Application) {
-	if s.submitKeys[app.submitKey()] == app {
-		delete(s.submitKeys, app.submitKey())
-	}
 }

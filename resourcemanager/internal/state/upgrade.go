@@ -9,7 +9,22 @@ import (
 
 // introduced has the format of each operation that came after the first, by its
 // name in [statepb.Operation].
-var introduced = map[protoreflect.Name]uint32{}
+var introduced = map[protoreflect.Name]uint32{"allow_proxies": 2, "end_session": 2}
+
+// A rule is a change to how an older kind of operation is applied. Its value is
+// the format that brought it.
+type rule uint32
+
+const (
+	// A submit key is refused for other work, and outlasts its application's other records.
+	lastingSubmitKeys rule = 2
+	// Each user has a limit of unsettled applications.
+	limitsByUser rule = 2
+	// An ApplicationMaster that passes the limit on scratch space is to blame for it.
+	scratchIsMastersFault rule = 2
+)
+
+func (s *State) follows(r rule) bool { return s.format >= uint32(r) }
 
 // NewestFormat is the newest format that this build reads.
 func NewestFormat() uint32 {

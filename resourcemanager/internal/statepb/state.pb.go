@@ -219,6 +219,8 @@ type Operation struct {
 	//	*Operation_UpdateApplication
 	//	*Operation_UpdateNode
 	//	*Operation_Revoke
+	//	*Operation_AllowProxies
+	//	*Operation_EndSession
 	Kind          isOperation_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -423,6 +425,24 @@ func (x *Operation) GetRevoke() *heddlev1.RevokeRequest {
 	return nil
 }
 
+func (x *Operation) GetAllowProxies() *heddlev1.AllowProxiesRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Operation_AllowProxies); ok {
+			return x.AllowProxies
+		}
+	}
+	return nil
+}
+
+func (x *Operation) GetEndSession() *EndSession {
+	if x != nil {
+		if x, ok := x.Kind.(*Operation_EndSession); ok {
+			return x.EndSession
+		}
+	}
+	return nil
+}
+
 type isOperation_Kind interface {
 	isOperation_Kind()
 }
@@ -499,6 +519,14 @@ type Operation_Revoke struct {
 	Revoke *heddlev1.RevokeRequest `protobuf:"bytes,30,opt,name=revoke,proto3,oneof"`
 }
 
+type Operation_AllowProxies struct {
+	AllowProxies *heddlev1.AllowProxiesRequest `protobuf:"bytes,31,opt,name=allow_proxies,json=allowProxies,proto3,oneof"`
+}
+
+type Operation_EndSession struct {
+	EndSession *EndSession `protobuf:"bytes,32,opt,name=end_session,json=endSession,proto3,oneof"`
+}
+
 func (*Operation_Found) isOperation_Kind() {}
 
 func (*Operation_Join) isOperation_Kind() {}
@@ -534,6 +562,10 @@ func (*Operation_UpdateApplication) isOperation_Kind() {}
 func (*Operation_UpdateNode) isOperation_Kind() {}
 
 func (*Operation_Revoke) isOperation_Kind() {}
+
+func (*Operation_AllowProxies) isOperation_Kind() {}
+
+func (*Operation_EndSession) isOperation_Kind() {}
 
 // Found gives a new cluster its id.
 type Found struct {
@@ -701,7 +733,9 @@ type Submit struct {
 	// How many applications may be unsettled.
 	Limit uint32 `protobuf:"varint,5,opt,name=limit,proto3" json:"limit,omitempty"`
 	// Why it can never run. A retry of an accepted submission is not held to this.
-	Impossible    string `protobuf:"bytes,6,opt,name=impossible,proto3" json:"impossible,omitempty"`
+	Impossible string `protobuf:"bytes,6,opt,name=impossible,proto3" json:"impossible,omitempty"`
+	// How many of them may be the user's, or zero for all. From format 2.
+	UserLimit     uint32 `protobuf:"varint,7,opt,name=user_limit,json=userLimit,proto3" json:"user_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -776,6 +810,13 @@ func (x *Submit) GetImpossible() string {
 		return x.Impossible
 	}
 	return ""
+}
+
+func (x *Submit) GetUserLimit() uint32 {
+	if x != nil {
+		return x.UserLimit
+	}
+	return 0
 }
 
 // Attempt names one ApplicationMaster.
@@ -1428,6 +1469,58 @@ func (x *Expire) GetLostBefore() int64 {
 	return 0
 }
 
+type EndSession struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Id            int64                  `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndSession) Reset() {
+	*x = EndSession{}
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndSession) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndSession) ProtoMessage() {}
+
+func (x *EndSession) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndSession.ProtoReflect.Descriptor instead.
+func (*EndSession) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *EndSession) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *EndSession) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
 type SetQueues struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Queues        []*heddlev1.QueueSpec  `protobuf:"bytes,1,rep,name=queues,proto3" json:"queues,omitempty"`
@@ -1437,7 +1530,7 @@ type SetQueues struct {
 
 func (x *SetQueues) Reset() {
 	*x = SetQueues{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1449,7 +1542,7 @@ func (x *SetQueues) String() string {
 func (*SetQueues) ProtoMessage() {}
 
 func (x *SetQueues) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1462,7 +1555,7 @@ func (x *SetQueues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetQueues.ProtoReflect.Descriptor instead.
 func (*SetQueues) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{18}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SetQueues) GetQueues() []*heddlev1.QueueSpec {
@@ -1483,7 +1576,7 @@ type UpdateApplication struct {
 
 func (x *UpdateApplication) Reset() {
 	*x = UpdateApplication{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1495,7 +1588,7 @@ func (x *UpdateApplication) String() string {
 func (*UpdateApplication) ProtoMessage() {}
 
 func (x *UpdateApplication) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1508,7 +1601,7 @@ func (x *UpdateApplication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateApplication.ProtoReflect.Descriptor instead.
 func (*UpdateApplication) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{19}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *UpdateApplication) GetApplication() uint64 {
@@ -1535,20 +1628,22 @@ func (x *UpdateApplication) GetPriority() int32 {
 // Snapshot is the whole state. Its lists are in a fixed order, so equal states
 // give equal bytes.
 type Snapshot struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Format        uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
-	Cluster       *Cluster               `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Nodes         []*Node                `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	Applications  []*Application         `protobuf:"bytes,4,rep,name=applications,proto3" json:"applications,omitempty"`
-	Containers    []*Container           `protobuf:"bytes,5,rep,name=containers,proto3" json:"containers,omitempty"`
-	Requests      []*Request             `protobuf:"bytes,6,rep,name=requests,proto3" json:"requests,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Format       uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	Cluster      *Cluster               `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Nodes        []*Node                `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Applications []*Application         `protobuf:"bytes,4,rep,name=applications,proto3" json:"applications,omitempty"`
+	Containers   []*Container           `protobuf:"bytes,5,rep,name=containers,proto3" json:"containers,omitempty"`
+	Requests     []*Request             `protobuf:"bytes,6,rep,name=requests,proto3" json:"requests,omitempty"`
+	// What is left of forgotten applications whose submit keys still hold. From format 2.
+	KeyHolders    []*Application `protobuf:"bytes,7,rep,name=key_holders,json=keyHolders,proto3" json:"key_holders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1560,7 +1655,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1573,7 +1668,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{20}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Snapshot) GetFormat() uint32 {
@@ -1618,6 +1713,13 @@ func (x *Snapshot) GetRequests() []*Request {
 	return nil
 }
 
+func (x *Snapshot) GetKeyHolders() []*Application {
+	if x != nil {
+		return x.KeyHolders
+	}
+	return nil
+}
+
 type Cluster struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Id              int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1628,15 +1730,17 @@ type Cluster struct {
 	// says, a request that expires no later than this may have run.
 	ForgottenThrough int64 `protobuf:"varint,5,opt,name=forgotten_through,json=forgottenThrough,proto3" json:"forgotten_through,omitempty"`
 	// None means the default queue alone.
-	Queues        []*heddlev1.QueueSpec `protobuf:"bytes,6,rep,name=queues,proto3" json:"queues,omitempty"`
-	Revocations   *heddlev1.Revocations `protobuf:"bytes,30,opt,name=revocations,proto3" json:"revocations,omitempty"`
+	Queues      []*heddlev1.QueueSpec `protobuf:"bytes,6,rep,name=queues,proto3" json:"queues,omitempty"`
+	Revocations *heddlev1.Revocations `protobuf:"bytes,30,opt,name=revocations,proto3" json:"revocations,omitempty"`
+	// By user. From format 2.
+	EndedSessions map[string]*EndedSessions `protobuf:"bytes,31,rep,name=ended_sessions,json=endedSessions,proto3" json:"ended_sessions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1648,7 +1752,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1661,7 +1765,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{21}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Cluster) GetId() int64 {
@@ -1713,6 +1817,68 @@ func (x *Cluster) GetRevocations() *heddlev1.Revocations {
 	return nil
 }
 
+func (x *Cluster) GetEndedSessions() map[string]*EndedSessions {
+	if x != nil {
+		return x.EndedSessions
+	}
+	return nil
+}
+
+// EndedSessions are those of one user's web sessions that are void.
+type EndedSessions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Every session up to this one.
+	Through int64 `protobuf:"varint,1,opt,name=through,proto3" json:"through,omitempty"`
+	// These later ones, in order.
+	Ids           []int64 `protobuf:"varint,2,rep,packed,name=ids,proto3" json:"ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndedSessions) Reset() {
+	*x = EndedSessions{}
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndedSessions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndedSessions) ProtoMessage() {}
+
+func (x *EndedSessions) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndedSessions.ProtoReflect.Descriptor instead.
+func (*EndedSessions) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *EndedSessions) GetThrough() int64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+func (x *EndedSessions) GetIds() []int64 {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
 type Node struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Ref       *heddlev1.NodeRef      `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
@@ -1738,7 +1904,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1750,7 +1916,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1763,7 +1929,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{22}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Node) GetRef() *heddlev1.NodeRef {
@@ -1899,7 +2065,7 @@ type Application struct {
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1911,7 +2077,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1924,7 +2090,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{23}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Application) GetNumber() uint64 {
@@ -2098,7 +2264,7 @@ type LostContainer struct {
 
 func (x *LostContainer) Reset() {
 	*x = LostContainer{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2110,7 +2276,7 @@ func (x *LostContainer) String() string {
 func (*LostContainer) ProtoMessage() {}
 
 func (x *LostContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2123,7 +2289,7 @@ func (x *LostContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LostContainer.ProtoReflect.Descriptor instead.
 func (*LostContainer) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{24}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *LostContainer) GetId() uint64 {
@@ -2157,7 +2323,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2169,7 +2335,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2182,7 +2348,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{25}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Container) GetId() uint64 {
@@ -2255,7 +2421,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[26]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2267,7 +2433,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[26]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2280,7 +2446,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{26}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Request) GetUser() string {
@@ -2332,7 +2498,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x04time\x18\x04 \x01(\x03R\x04time\x127\n" +
 	"\n" +
 	"operations\x18\x05 \x03(\v2\x17.heddle.state.OperationR\n" +
-	"operations\"\xa2\a\n" +
+	"operations\"\xa6\b\n" +
 	"\tOperation\x12+\n" +
 	"\x05found\x18\x01 \x01(\v2\x13.heddle.state.FoundH\x00R\x05found\x12(\n" +
 	"\x04join\x18\x02 \x01(\v2\x12.heddle.state.JoinH\x00R\x04join\x12(\n" +
@@ -2354,7 +2520,10 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x12update_application\x18\x10 \x01(\v2\x1f.heddle.state.UpdateApplicationH\x00R\x11updateApplication\x12?\n" +
 	"\vupdate_node\x18\x11 \x01(\v2\x1c.heddle.v1.UpdateNodeRequestH\x00R\n" +
 	"updateNode\x122\n" +
-	"\x06revoke\x18\x1e \x01(\v2\x18.heddle.v1.RevokeRequestH\x00R\x06revokeB\x06\n" +
+	"\x06revoke\x18\x1e \x01(\v2\x18.heddle.v1.RevokeRequestH\x00R\x06revoke\x12E\n" +
+	"\rallow_proxies\x18\x1f \x01(\v2\x1e.heddle.v1.AllowProxiesRequestH\x00R\fallowProxies\x12;\n" +
+	"\vend_session\x18  \x01(\v2\x18.heddle.state.EndSessionH\x00R\n" +
+	"endSessionB\x06\n" +
 	"\x04kind\"&\n" +
 	"\x05Found\x12\x1d\n" +
 	"\n" +
@@ -2365,7 +2534,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x04Lose\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xca\x01\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xe9\x01\n" +
 	"\x06Submit\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12.\n" +
 	"\x04spec\x18\x02 \x01(\v2\x1a.heddle.v1.ApplicationSpecR\x04spec\x12\x1d\n" +
@@ -2375,7 +2544,9 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x05limit\x18\x05 \x01(\rR\x05limit\x12\x1e\n" +
 	"\n" +
 	"impossible\x18\x06 \x01(\tR\n" +
-	"impossible\"C\n" +
+	"impossible\x12\x1d\n" +
+	"\n" +
+	"user_limit\x18\a \x01(\rR\tuserLimit\"C\n" +
 	"\aAttempt\x12 \n" +
 	"\vapplication\x18\x01 \x01(\x04R\vapplication\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\rR\x06number\"f\n" +
@@ -2421,7 +2592,11 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\fkeep_settled\x18\x01 \x01(\rR\vkeepSettled\x12%\n" +
 	"\x0esettled_before\x18\x02 \x01(\x03R\rsettledBefore\x12\x1f\n" +
 	"\vlost_before\x18\x03 \x01(\x03R\n" +
-	"lostBefore\"9\n" +
+	"lostBefore\"0\n" +
+	"\n" +
+	"EndSession\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x03R\x02id\"9\n" +
 	"\tSetQueues\x12,\n" +
 	"\x06queues\x18\x01 \x03(\v2\x14.heddle.v1.QueueSpecR\x06queues\"\x88\x01\n" +
 	"\x11UpdateApplication\x12 \n" +
@@ -2429,7 +2604,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x88\x01\x01\x12\x1f\n" +
 	"\bpriority\x18\x03 \x01(\x05H\x01R\bpriority\x88\x01\x01B\b\n" +
 	"\x06_queueB\v\n" +
-	"\t_priority\"\xa8\x02\n" +
+	"\t_priority\"\xe4\x02\n" +
 	"\bSnapshot\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\acluster\x18\x02 \x01(\v2\x15.heddle.state.ClusterR\acluster\x12(\n" +
@@ -2438,7 +2613,9 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\n" +
 	"containers\x18\x05 \x03(\v2\x17.heddle.state.ContainerR\n" +
 	"containers\x121\n" +
-	"\brequests\x18\x06 \x03(\v2\x15.heddle.state.RequestR\brequests\"\xab\x02\n" +
+	"\brequests\x18\x06 \x03(\v2\x15.heddle.state.RequestR\brequests\x12:\n" +
+	"\vkey_holders\x18\a \x03(\v2\x19.heddle.state.ApplicationR\n" +
+	"keyHolders\"\xdb\x03\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12)\n" +
 	"\x10last_application\x18\x02 \x01(\x04R\x0flastApplication\x12%\n" +
@@ -2446,7 +2623,14 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x10last_incarnation\x18\x04 \x01(\x04R\x0flastIncarnation\x12+\n" +
 	"\x11forgotten_through\x18\x05 \x01(\x03R\x10forgottenThrough\x12,\n" +
 	"\x06queues\x18\x06 \x03(\v2\x14.heddle.v1.QueueSpecR\x06queues\x128\n" +
-	"\vrevocations\x18\x1e \x01(\v2\x16.heddle.v1.RevocationsR\vrevocations\"\xa8\x03\n" +
+	"\vrevocations\x18\x1e \x01(\v2\x16.heddle.v1.RevocationsR\vrevocations\x12O\n" +
+	"\x0eended_sessions\x18\x1f \x03(\v2(.heddle.state.Cluster.EndedSessionsEntryR\rendedSessions\x1a]\n" +
+	"\x12EndedSessionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
+	"\x05value\x18\x02 \x01(\v2\x1b.heddle.state.EndedSessionsR\x05value:\x028\x01\";\n" +
+	"\rEndedSessions\x12\x18\n" +
+	"\athrough\x18\x01 \x01(\x03R\athrough\x12\x10\n" +
+	"\x03ids\x18\x02 \x03(\x03R\x03ids\"\xa8\x03\n" +
 	"\x04Node\x12$\n" +
 	"\x03ref\x18\x01 \x01(\v2\x12.heddle.v1.NodeRefR\x03ref\x12\x19\n" +
 	"\bstate_id\x18\x02 \x01(\tR\astateId\x12\x19\n" +
@@ -2527,49 +2711,53 @@ func file_resourcemanager_internal_statepb_state_proto_rawDescGZIP() []byte {
 }
 
 var file_resourcemanager_internal_statepb_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_resourcemanager_internal_statepb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_resourcemanager_internal_statepb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_resourcemanager_internal_statepb_state_proto_goTypes = []any{
-	(Blame)(0),                         // 0: heddle.state.Blame
-	(*Header)(nil),                     // 1: heddle.state.Header
-	(*Command)(nil),                    // 2: heddle.state.Command
-	(*Operation)(nil),                  // 3: heddle.state.Operation
-	(*Found)(nil),                      // 4: heddle.state.Found
-	(*Join)(nil),                       // 5: heddle.state.Join
-	(*Lose)(nil),                       // 6: heddle.state.Lose
-	(*Submit)(nil),                     // 7: heddle.state.Submit
-	(*Attempt)(nil),                    // 8: heddle.state.Attempt
-	(*Grants)(nil),                     // 9: heddle.state.Grants
-	(*Grant)(nil),                      // 10: heddle.state.Grant
-	(*Release)(nil),                    // 11: heddle.state.Release
-	(*Exit)(nil),                       // 12: heddle.state.Exit
-	(*Replace)(nil),                    // 13: heddle.state.Replace
-	(*Claim)(nil),                      // 14: heddle.state.Claim
-	(*Decide)(nil),                     // 15: heddle.state.Decide
-	(*Finish)(nil),                     // 16: heddle.state.Finish
-	(*Abort)(nil),                      // 17: heddle.state.Abort
-	(*Expire)(nil),                     // 18: heddle.state.Expire
-	(*SetQueues)(nil),                  // 19: heddle.state.SetQueues
-	(*UpdateApplication)(nil),          // 20: heddle.state.UpdateApplication
-	(*Snapshot)(nil),                   // 21: heddle.state.Snapshot
-	(*Cluster)(nil),                    // 22: heddle.state.Cluster
-	(*Node)(nil),                       // 23: heddle.state.Node
-	(*Application)(nil),                // 24: heddle.state.Application
-	(*LostContainer)(nil),              // 25: heddle.state.LostContainer
-	(*Container)(nil),                  // 26: heddle.state.Container
-	(*Request)(nil),                    // 27: heddle.state.Request
-	(*heddlev1.UpdateNodeRequest)(nil), // 28: heddle.v1.UpdateNodeRequest
-	(*heddlev1.RevokeRequest)(nil),     // 29: heddle.v1.RevokeRequest
-	(*heddlev1.NodeHello)(nil),         // 30: heddle.v1.NodeHello
-	(*heddlev1.ApplicationSpec)(nil),   // 31: heddle.v1.ApplicationSpec
-	(*heddlev1.Resources)(nil),         // 32: heddle.v1.Resources
-	(*heddlev1.Exit)(nil),              // 33: heddle.v1.Exit
-	(*heddlev1.Decision)(nil),          // 34: heddle.v1.Decision
-	(*heddlev1.Summary)(nil),           // 35: heddle.v1.Summary
-	(*heddlev1.QueueSpec)(nil),         // 36: heddle.v1.QueueSpec
-	(*heddlev1.Revocations)(nil),       // 37: heddle.v1.Revocations
-	(*heddlev1.NodeRef)(nil),           // 38: heddle.v1.NodeRef
-	(heddlev1.ApplicationState)(0),     // 39: heddle.v1.ApplicationState
-	(*heddlev1.MasterAttempt)(nil),     // 40: heddle.v1.MasterAttempt
+	(Blame)(0),                           // 0: heddle.state.Blame
+	(*Header)(nil),                       // 1: heddle.state.Header
+	(*Command)(nil),                      // 2: heddle.state.Command
+	(*Operation)(nil),                    // 3: heddle.state.Operation
+	(*Found)(nil),                        // 4: heddle.state.Found
+	(*Join)(nil),                         // 5: heddle.state.Join
+	(*Lose)(nil),                         // 6: heddle.state.Lose
+	(*Submit)(nil),                       // 7: heddle.state.Submit
+	(*Attempt)(nil),                      // 8: heddle.state.Attempt
+	(*Grants)(nil),                       // 9: heddle.state.Grants
+	(*Grant)(nil),                        // 10: heddle.state.Grant
+	(*Release)(nil),                      // 11: heddle.state.Release
+	(*Exit)(nil),                         // 12: heddle.state.Exit
+	(*Replace)(nil),                      // 13: heddle.state.Replace
+	(*Claim)(nil),                        // 14: heddle.state.Claim
+	(*Decide)(nil),                       // 15: heddle.state.Decide
+	(*Finish)(nil),                       // 16: heddle.state.Finish
+	(*Abort)(nil),                        // 17: heddle.state.Abort
+	(*Expire)(nil),                       // 18: heddle.state.Expire
+	(*EndSession)(nil),                   // 19: heddle.state.EndSession
+	(*SetQueues)(nil),                    // 20: heddle.state.SetQueues
+	(*UpdateApplication)(nil),            // 21: heddle.state.UpdateApplication
+	(*Snapshot)(nil),                     // 22: heddle.state.Snapshot
+	(*Cluster)(nil),                      // 23: heddle.state.Cluster
+	(*EndedSessions)(nil),                // 24: heddle.state.EndedSessions
+	(*Node)(nil),                         // 25: heddle.state.Node
+	(*Application)(nil),                  // 26: heddle.state.Application
+	(*LostContainer)(nil),                // 27: heddle.state.LostContainer
+	(*Container)(nil),                    // 28: heddle.state.Container
+	(*Request)(nil),                      // 29: heddle.state.Request
+	nil,                                  // 30: heddle.state.Cluster.EndedSessionsEntry
+	(*heddlev1.UpdateNodeRequest)(nil),   // 31: heddle.v1.UpdateNodeRequest
+	(*heddlev1.RevokeRequest)(nil),       // 32: heddle.v1.RevokeRequest
+	(*heddlev1.AllowProxiesRequest)(nil), // 33: heddle.v1.AllowProxiesRequest
+	(*heddlev1.NodeHello)(nil),           // 34: heddle.v1.NodeHello
+	(*heddlev1.ApplicationSpec)(nil),     // 35: heddle.v1.ApplicationSpec
+	(*heddlev1.Resources)(nil),           // 36: heddle.v1.Resources
+	(*heddlev1.Exit)(nil),                // 37: heddle.v1.Exit
+	(*heddlev1.Decision)(nil),            // 38: heddle.v1.Decision
+	(*heddlev1.Summary)(nil),             // 39: heddle.v1.Summary
+	(*heddlev1.QueueSpec)(nil),           // 40: heddle.v1.QueueSpec
+	(*heddlev1.Revocations)(nil),         // 41: heddle.v1.Revocations
+	(*heddlev1.NodeRef)(nil),             // 42: heddle.v1.NodeRef
+	(heddlev1.ApplicationState)(0),       // 43: heddle.v1.ApplicationState
+	(*heddlev1.MasterAttempt)(nil),       // 44: heddle.v1.MasterAttempt
 }
 var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	3,  // 0: heddle.state.Command.operations:type_name -> heddle.state.Operation
@@ -2587,48 +2775,53 @@ var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	16, // 12: heddle.state.Operation.finish:type_name -> heddle.state.Finish
 	17, // 13: heddle.state.Operation.abort:type_name -> heddle.state.Abort
 	18, // 14: heddle.state.Operation.expire:type_name -> heddle.state.Expire
-	19, // 15: heddle.state.Operation.set_queues:type_name -> heddle.state.SetQueues
-	20, // 16: heddle.state.Operation.update_application:type_name -> heddle.state.UpdateApplication
-	28, // 17: heddle.state.Operation.update_node:type_name -> heddle.v1.UpdateNodeRequest
-	29, // 18: heddle.state.Operation.revoke:type_name -> heddle.v1.RevokeRequest
-	30, // 19: heddle.state.Join.hello:type_name -> heddle.v1.NodeHello
-	31, // 20: heddle.state.Submit.spec:type_name -> heddle.v1.ApplicationSpec
-	8,  // 21: heddle.state.Grants.attempt:type_name -> heddle.state.Attempt
-	10, // 22: heddle.state.Grants.grants:type_name -> heddle.state.Grant
-	32, // 23: heddle.state.Grant.resources:type_name -> heddle.v1.Resources
-	8,  // 24: heddle.state.Release.attempt:type_name -> heddle.state.Attempt
-	33, // 25: heddle.state.Exit.exit:type_name -> heddle.v1.Exit
-	8,  // 26: heddle.state.Replace.attempt:type_name -> heddle.state.Attempt
-	0,  // 27: heddle.state.Replace.blame:type_name -> heddle.state.Blame
-	8,  // 28: heddle.state.Claim.attempt:type_name -> heddle.state.Attempt
-	8,  // 29: heddle.state.Decide.attempt:type_name -> heddle.state.Attempt
-	34, // 30: heddle.state.Decide.decision:type_name -> heddle.v1.Decision
-	8,  // 31: heddle.state.Finish.attempt:type_name -> heddle.state.Attempt
-	35, // 32: heddle.state.Finish.summary:type_name -> heddle.v1.Summary
-	35, // 33: heddle.state.Abort.summary:type_name -> heddle.v1.Summary
-	36, // 34: heddle.state.SetQueues.queues:type_name -> heddle.v1.QueueSpec
-	22, // 35: heddle.state.Snapshot.cluster:type_name -> heddle.state.Cluster
-	23, // 36: heddle.state.Snapshot.nodes:type_name -> heddle.state.Node
-	24, // 37: heddle.state.Snapshot.applications:type_name -> heddle.state.Application
-	26, // 38: heddle.state.Snapshot.containers:type_name -> heddle.state.Container
-	27, // 39: heddle.state.Snapshot.requests:type_name -> heddle.state.Request
-	36, // 40: heddle.state.Cluster.queues:type_name -> heddle.v1.QueueSpec
-	37, // 41: heddle.state.Cluster.revocations:type_name -> heddle.v1.Revocations
-	38, // 42: heddle.state.Node.ref:type_name -> heddle.v1.NodeRef
-	32, // 43: heddle.state.Node.capacity:type_name -> heddle.v1.Resources
-	32, // 44: heddle.state.Node.stated_capacity:type_name -> heddle.v1.Resources
-	31, // 45: heddle.state.Application.spec:type_name -> heddle.v1.ApplicationSpec
-	39, // 46: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
-	34, // 47: heddle.state.Application.decision:type_name -> heddle.v1.Decision
-	35, // 48: heddle.state.Application.summary:type_name -> heddle.v1.Summary
-	40, // 49: heddle.state.Application.masters:type_name -> heddle.v1.MasterAttempt
-	25, // 50: heddle.state.Application.lost_containers:type_name -> heddle.state.LostContainer
-	32, // 51: heddle.state.Container.resources:type_name -> heddle.v1.Resources
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	20, // 15: heddle.state.Operation.set_queues:type_name -> heddle.state.SetQueues
+	21, // 16: heddle.state.Operation.update_application:type_name -> heddle.state.UpdateApplication
+	31, // 17: heddle.state.Operation.update_node:type_name -> heddle.v1.UpdateNodeRequest
+	32, // 18: heddle.state.Operation.revoke:type_name -> heddle.v1.RevokeRequest
+	33, // 19: heddle.state.Operation.allow_proxies:type_name -> heddle.v1.AllowProxiesRequest
+	19, // 20: heddle.state.Operation.end_session:type_name -> heddle.state.EndSession
+	34, // 21: heddle.state.Join.hello:type_name -> heddle.v1.NodeHello
+	35, // 22: heddle.state.Submit.spec:type_name -> heddle.v1.ApplicationSpec
+	8,  // 23: heddle.state.Grants.attempt:type_name -> heddle.state.Attempt
+	10, // 24: heddle.state.Grants.grants:type_name -> heddle.state.Grant
+	36, // 25: heddle.state.Grant.resources:type_name -> heddle.v1.Resources
+	8,  // 26: heddle.state.Release.attempt:type_name -> heddle.state.Attempt
+	37, // 27: heddle.state.Exit.exit:type_name -> heddle.v1.Exit
+	8,  // 28: heddle.state.Replace.attempt:type_name -> heddle.state.Attempt
+	0,  // 29: heddle.state.Replace.blame:type_name -> heddle.state.Blame
+	8,  // 30: heddle.state.Claim.attempt:type_name -> heddle.state.Attempt
+	8,  // 31: heddle.state.Decide.attempt:type_name -> heddle.state.Attempt
+	38, // 32: heddle.state.Decide.decision:type_name -> heddle.v1.Decision
+	8,  // 33: heddle.state.Finish.attempt:type_name -> heddle.state.Attempt
+	39, // 34: heddle.state.Finish.summary:type_name -> heddle.v1.Summary
+	39, // 35: heddle.state.Abort.summary:type_name -> heddle.v1.Summary
+	40, // 36: heddle.state.SetQueues.queues:type_name -> heddle.v1.QueueSpec
+	23, // 37: heddle.state.Snapshot.cluster:type_name -> heddle.state.Cluster
+	25, // 38: heddle.state.Snapshot.nodes:type_name -> heddle.state.Node
+	26, // 39: heddle.state.Snapshot.applications:type_name -> heddle.state.Application
+	28, // 40: heddle.state.Snapshot.containers:type_name -> heddle.state.Container
+	29, // 41: heddle.state.Snapshot.requests:type_name -> heddle.state.Request
+	26, // 42: heddle.state.Snapshot.key_holders:type_name -> heddle.state.Application
+	40, // 43: heddle.state.Cluster.queues:type_name -> heddle.v1.QueueSpec
+	41, // 44: heddle.state.Cluster.revocations:type_name -> heddle.v1.Revocations
+	30, // 45: heddle.state.Cluster.ended_sessions:type_name -> heddle.state.Cluster.EndedSessionsEntry
+	42, // 46: heddle.state.Node.ref:type_name -> heddle.v1.NodeRef
+	36, // 47: heddle.state.Node.capacity:type_name -> heddle.v1.Resources
+	36, // 48: heddle.state.Node.stated_capacity:type_name -> heddle.v1.Resources
+	35, // 49: heddle.state.Application.spec:type_name -> heddle.v1.ApplicationSpec
+	43, // 50: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
+	38, // 51: heddle.state.Application.decision:type_name -> heddle.v1.Decision
+	39, // 52: heddle.state.Application.summary:type_name -> heddle.v1.Summary
+	44, // 53: heddle.state.Application.masters:type_name -> heddle.v1.MasterAttempt
+	27, // 54: heddle.state.Application.lost_containers:type_name -> heddle.state.LostContainer
+	36, // 55: heddle.state.Container.resources:type_name -> heddle.v1.Resources
+	24, // 56: heddle.state.Cluster.EndedSessionsEntry.value:type_name -> heddle.state.EndedSessions
+	57, // [57:57] is the sub-list for method output_type
+	57, // [57:57] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_internal_statepb_state_proto_init() }
@@ -2655,15 +2848,17 @@ func file_resourcemanager_internal_statepb_state_proto_init() {
 		(*Operation_UpdateApplication)(nil),
 		(*Operation_UpdateNode)(nil),
 		(*Operation_Revoke)(nil),
+		(*Operation_AllowProxies)(nil),
+		(*Operation_EndSession)(nil),
 	}
-	file_resourcemanager_internal_statepb_state_proto_msgTypes[19].OneofWrappers = []any{}
+	file_resourcemanager_internal_statepb_state_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resourcemanager_internal_statepb_state_proto_rawDesc), len(file_resourcemanager_internal_statepb_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,17 @@
+package clusterstore
+
+import (
+	"context"
+
+	"github.com/heddle/heddle/internal/units"
+)
+
+// FileSizes has the size of every uploaded file, by stored name.
+func (s *Store) FileSizes(ctx context.Context) (map[string]units.Bytes, error) {
+	files, err := s.list(ctx, s.files)
+	sizes := make(map[string]units.Bytes, len(files))
+	for _, file := range files {
+		sizes[file.Path.Base()] = units.Bytes(file.Size)
+	}
+	return sizes, err
+}
