@@ -33,6 +33,7 @@ type runner struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	log     *slog.Logger
+	logged  map[string]bool // The notices in the log.
 
 	master *api.Master
 	config job.Config
@@ -53,7 +54,7 @@ type runner struct {
 
 func newRunner(ctx context.Context, container *api.Container, master *api.Master, records *journal.Journal, spec *mrpb.Job, log *slog.Logger) (*runner, error) {
 	r := &runner{
-		log: log, master: master, journal: records, unjournaled: newMailbox[*mrpb.FinishedTask](),
+		log: log, logged: map[string]bool{}, master: master, journal: records, unjournaled: newMailbox[*mrpb.FinishedTask](),
 		config: job.Config{
 			Attempt: container.Context().GetContainer().GetAttempt(), Container: spec.GetContainer(), Welcome: master.Welcome(),
 			MaxBadRecords: spec.GetMaxBadRecords(),
@@ -112,7 +113,7 @@ func (r *runner) drive(j *job.Job) {
 	var reported *heddlev1.Summary
 	report := func(j *job.Job) {
 		if summary := j.Summary(); !proto.Equal(summary, reported) {
-			r.report(summary, reported)
+			r.report(summary)
 			reported = summary
 		}
 		r.reporter.offer(r.life, j)
@@ -129,7 +130,7 @@ func (r *runner) drive(j *job.Job) {
 		effects := j.Decide()
 		r.carryOut(effects)
 		if effects.Outcome != nil {
-			r.report(effects.Outcome.Summary, reported)
+			r.report(effects.Outcome.Summary)
 			r.reporter.put(r.life, j)
 			r.lastReport <- r.reporter.writing
 			r.outcome <- effects.Outcome
@@ -147,10 +148,18 @@ func (r *runner) drive(j *job.Job) {
 	}
 }
 
-func (r *runner) report(summary, before *heddlev1.Summary) {
+func (r *runner) report(summary *heddlev1.Summary) {
 	r.master.Report(summary)
-	for _, notice := range summary.GetNotices()[len(before.GetNotices()):] {
-		r.log.Warn(notice)
+	r.logNotices(summary.GetNotices())
+}
+
+// logNotices goes by their text, since a new one may come anywhere in the list.
+func (r *runner) logNotices(notices []string) {
+	for _, notice := range notices {
+		if !r.logged[notice] {
+			r.logged[notice] = true
+			r.log.Warn(notice)
+		}
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/checksum"
 	"github.com/heddle/heddle/internal/failover"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/service"
@@ -68,6 +69,10 @@ func StopContainers(config Config) error {
 		return err
 	}
 	defer dir.Close()
+	return stopContainers(dir)
+}
+
+func stopContainers(dir *state.Dir) error {
 	records, err := dir.LoadContainers()
 	var stopping sync.WaitGroup
 	for _, record := range records {
@@ -132,6 +137,10 @@ func (n *node) open(ctx context.Context) (err error) {
 	}
 	n.onClose(func() { stateDir.Close() })
 	stored, err := stateDir.LoadNode(n.credentials.Name)
+	if errors.Is(err, checksum.ErrDamaged) {
+		// The node can only join anew, and meanwhile they would run beside their replacements.
+		return errors.Join(err, stopContainers(stateDir))
+	}
 	if err != nil {
 		return err
 	}

@@ -22,8 +22,7 @@ const (
 // its name, or as UID:GID.
 type UsersConfig struct {
 	// RunAs is "submitter", which needs root on Linux, or "self", the
-	// NodeManager's own account. The default is submitter if the NodeManager is
-	// root and not embedded, or if another of these settings is given.
+	// NodeManager's own account. The default is submitter, unless the node is embedded.
 	RunAs string `yaml:"runAs,omitempty"`
 	// Accounts gives users other accounts than those of their names. These may
 	// be system accounts.
@@ -63,12 +62,13 @@ func (n *node) separateUsers() (*account.Directory, error) {
 	switch {
 	case config.Embedded:
 		return nil, nil
-	case users.RunAs == runAsSelf || users.RunAs == "" && !isRoot && !users.hasRules():
+	case users.RunAs == runAsSelf:
 		config.Logger.Warn("users are not kept apart: every container runs as the NodeManager's account, and can read the node's key, "+
 			"other jobs' files and secrets, and the cluster store. To separate them, run as root with users.runAs: submitter", "uid", os.Geteuid())
 		return nil, nil
 	case !isRoot || !account.Supported:
-		return nil, errors.New("to run containers as their submitters the NodeManager must be root, on Linux: set only runAs: self under users to run them as its own account")
+		return nil, errors.New("to run containers as their submitters the NodeManager must be root, on Linux. To run them as its own account, " +
+			"where every task can read the node's key and other users' files, set only runAs: self under users")
 	}
 	for _, secret := range []string{config.Credentials, config.HTTP.Certificate} {
 		if info, err := os.Stat(secret); err == nil && (info.Mode()&0o077 != 0 || workdir.Owner(info) != 0) {

@@ -3,6 +3,8 @@ package nodemanager_test
 import (
 	"archive/tar"
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -195,4 +197,24 @@ func TestUnsafePlacesAreRefused(t *testing.T) {
 	r.config.Credentials = r.ca.File(identity.Identity{Role: identity.Node, Name: nodeName})
 	r.must(os.Chmod(r.config.Credentials, 0o640))
 	refused("disk", "chmod 600")
+}
+
+func TestANodeThatIsNotRootMustBeToldToRunContainersAsItself(t *testing.T) {
+	r := newRig(t)
+	credentials, err := os.ReadFile(r.config.Credentials)
+	r.must(err)
+	config := r.config
+	config.Users, config.Credentials = nodemanager.UsersConfig{}, r.path("node.pem")
+	r.must(errors.Join(os.WriteFile(config.Credentials, credentials, 0o600), configfile.Save(r.path("config.yaml"), config)))
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	command := exec.CommandContext(ctx, r.self(), "node", r.path("config.yaml"))
+	if os.Geteuid() == 0 {
+		// In a user namespace of its own, root goes by another id.
+		command.SysProcAttr = &syscall.SysProcAttr{
+			Cloneflags: syscall.CLONE_NEWUSER, UidMappings: []syscall.SysProcIDMap{{ContainerID: 1000, Size: 1}},
+		}
+	}
+	output, err := command.CombinedOutput()
+	wantWords(t, fmt.Sprint(string(output), err), "must be root", "runAs: self", "exit status 1")
 }

@@ -465,7 +465,7 @@ var File_api_heddlev1_report_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_report_proto_rawDesc = "" +
 	"\n" +
-	"\x19api/heddlev1/report.proto\x12\theddle.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x91\x03\n" +
+	"\x19api/heddlev1/report.proto\x12\theddle.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x03\n" +
 	"\x06Report\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12%\n" +
 	"\x0emaster_attempt\x18\x02 \x01(\rR\rmasterAttempt\x124\n" +
@@ -477,7 +477,7 @@ const file_api_heddlev1_report_proto_rawDesc = "" +
 	"\x10omitted_attempts\x18\b \x01(\rR\x0fomittedAttempts\x12\x16\n" +
 	"\x06causes\x18\t \x03(\tR\x06causes\x12.\n" +
 	"\bsettings\x18\n" +
-	" \x03(\v2\x12.heddle.v1.SettingR\bsettings\"i\n" +
+	" \x03(\v2\x12.heddle.v1.SettingR\bsettingsJ\x06\b\xff\x0f\x10\x80\x10\"i\n" +
 	"\vStageReport\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05tasks\x18\x02 \x01(\rR\x05tasks\x12\x16\n" +

@@ -3,14 +3,9 @@ package failover
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/google/renameio/v2"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
@@ -85,8 +80,9 @@ func (m *members) hear(header metadata.MD, failure error) {
 	if slices.Equal(news, m.noted) {
 		return
 	}
-	if m.noted = news; m.notes != "" && os.MkdirAll(filepath.Dir(m.notes), 0o700) == nil {
-		_ = renameio.WriteFile(m.notes, []byte(strings.Join(news, "\n")+"\n"), 0o600, renameio.WithTempDir(filepath.Dir(m.notes)))
+	m.noted = news
+	if m.notes != "" {
+		_ = saveNotes(m.notes, news)
 	}
 }
 
@@ -124,15 +120,12 @@ func (s *heardStream) RecvMsg(message any) error {
 // Remember adds the ResourceManagers that are noted in a file, and from now on
 // notes there those that a leader lists beyond the ones given to [Dial].
 func (l *Leader) Remember(path string) error {
-	data, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
+	noted, err := loadNotes(path)
 	m := &l.members
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.notes, m.noted = path, strings.Fields(string(data))
-	return m.add(m.noted)
+	m.notes, m.noted = path, noted
+	return errors.Join(err, m.add(noted))
 }
 
 // Addresses returns those given to [Dial], and any others that the latest leader has listed.

@@ -78,6 +78,7 @@ func newCluster(t *testing.T) *cluster {
 	c.config = nodemanager.Config{
 		ResourceManagers: addresses, Credentials: c.path("node.pem"), Store: rm.Store, StateDir: c.path("state"),
 		Listen: "127.0.0.1:0", Memory: 2 * units.GiB, CPUs: 8 * units.CPU, Health: nodemanager.HealthConfig{MinFree: 64 * units.KiB},
+		Users: nodemanager.UsersConfig{RunAs: "self"},
 	}
 	return c
 }

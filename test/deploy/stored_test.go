@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"bytes"
 	"context"
 	"flag"
 	"fmt"
@@ -12,10 +13,9 @@ import (
 	"syscall"
 	"testing"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/checksum"
 	"github.com/heddle/heddle/internal/cli"
 	"github.com/heddle/heddle/internal/reports"
 	"github.com/heddle/heddle/internal/units"
@@ -83,12 +83,20 @@ func copyKept(t *testing.T, from, to string, records *strings.Replacer) {
 		}
 		data, err := os.ReadFile(filepath.Join(from, name))
 		if strings.HasPrefix(name, "nodemanager/") {
-			data = []byte(records.Replace(string(data)))
+			data = rewrite(data, records)
 		}
 		check(t, err)
 		check(t, os.MkdirAll(filepath.Dir(filepath.Join(to, name)), 0o755))
 		return os.WriteFile(filepath.Join(to, name), data, 0o644)
 	}))
+}
+
+// rewrite keeps a record's checksum right, if it has one.
+func rewrite(record []byte, paths *strings.Replacer) []byte {
+	if content, err := checksum.FirstField.Verify(bytes.TrimSpace(record)); err == nil {
+		return checksum.FirstField.Add([]byte(paths.Replace(string(content))))
+	}
+	return []byte(paths.Replace(string(record)))
 }
 
 // recordRelease leaves a Raft snapshot with a log after it, a saved snapshot, a
@@ -164,7 +172,7 @@ func readRelease(t *testing.T, dir string) {
 	defer c.start("resourcemanager", keptManager)()
 	c.wantFinishedJob(t)
 
-	newer, err := proto.Marshal(&heddlev1.Report{Format: reports.Format + 1})
+	newer, err := reports.Marshal(&heddlev1.Report{Format: reports.Format + 1})
 	check(t, err)
 	c.Write(filepath.Join("kept/store/logs", finished, reports.FileName(1)), string(newer))
 	if _, err := c.client.Report(c.ctx, finished, 1); err == nil || !strings.Contains(err.Error(), "this build reads") {

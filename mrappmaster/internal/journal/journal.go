@@ -79,14 +79,16 @@ func (j *Journal) Recover(ctx context.Context) (Legacy, error) {
 		return Legacy{}, err
 	}
 	planned, err := j.latestPlan(ctx, names)
-	if planned == nil {
+	if planned.GetPlan() == nil {
 		return Legacy{}, err
 	}
 	j.plannedBy = planned.GetPlannedBy()
 	legacy := Legacy{Plan: planned.GetPlan()}
 	for _, name := range slices.Concat(withPrefix(names, winnersPrefix), withPrefix(names, finishedPrefix)) {
 		switch record, err := j.read(ctx, name); {
-		case errors.Is(err, ErrDamaged): // Its work is done again.
+		case errors.Is(err, ErrDamaged):
+			notice := fmt.Sprintf("record %s in the cluster store is damaged, so its work is done again", name)
+			legacy.Plan.Notices = append(legacy.Plan.Notices, notice)
 		case err != nil:
 			return Legacy{}, err
 		case record.GetPlannedBy() != j.plannedBy:
@@ -173,7 +175,7 @@ func (j *Journal) read(ctx context.Context, name string) (*mrpb.Record, error) {
 	}
 	data, intact := unseal(sealed)
 	if !intact {
-		return nil, fmt.Errorf("record %s %w: its checksum is wrong", name, ErrDamaged)
+		return nil, fmt.Errorf("record %s %w: its checksum is wrong; check the cluster store's disk, and submit the job again", name, ErrDamaged)
 	}
 	record := new(mrpb.Record)
 	if err := proto.Unmarshal(data, record); err != nil {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/checksum/damagetest"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 )
 
@@ -106,5 +107,21 @@ func TestEveryFlippedBitAndEveryCutIsNoticed(t *testing.T) {
 				t.Fatalf("%x in place of %x: got %v", store[name], whole, err)
 			}
 		}
+	}
+}
+
+func TestASuccessorNamesADamagedRecordAndUsesNoneOfIt(t *testing.T) {
+	store := memory{}
+	first, _ := takeOver(t, store, 1)
+	add(t, first, "a task")
+	for name, whole := range maps.Clone(store) {
+		for how, damaged := range damagetest.Copies(whole) {
+			store[name] = damaged
+			legacy, err := New(store, 2).Recover(t.Context())
+			if told := fmt.Sprint(err, legacy.Plan.GetNotices()); len(legacy.Finished) > 0 || !strings.Contains(told, name) {
+				t.Fatalf("%s, %s: got %v, %v", name, how, legacy, err)
+			}
+		}
+		store[name] = whole
 	}
 }

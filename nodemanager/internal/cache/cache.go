@@ -18,6 +18,9 @@ import (
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
 
+// maxIdle bounds the unused entries, each of which takes memory and an inode however small it is.
+const maxIdle = 1000
+
 // Config says where files come from.
 type Config struct {
 	Store storage.Store
@@ -227,9 +230,9 @@ func (c *Cache) Shed() {
 	c.trim(c.config.Limit + 1)
 }
 
-// trim evicts until there is room for extra bytes, or nothing is idle.
+// trim evicts until few enough entries are idle and there is room for extra bytes, or none is idle.
 func (c *Cache) trim(extra int64) {
-	for c.stats.Bytes+extra > c.config.Limit && c.idle.Len() > 0 {
+	for c.idle.Len() > maxIdle || c.idle.Len() > 0 && c.stats.Bytes+extra > c.config.Limit {
 		c.evict(c.idle.Remove(c.idle.Front()).(*entry))
 	}
 }

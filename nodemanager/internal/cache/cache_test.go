@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -223,4 +224,17 @@ func TestLargeFileIsUsedInPlace(t *testing.T) {
 	dir, _ := f.provide(file)
 	f.wantContent(filepath.Join(dir, "job"), content)
 	f.wantState(Stats{}, 0)
+}
+
+func TestSmallFilesAreBoundedInNumber(t *testing.T) {
+	f := newFixture(t, 1<<30)
+	var files []*heddlev1.File
+	for i := range maxIdle + 20 {
+		name := fmt.Sprintf("%04d", i)
+		files = append(files, f.ship(name, name))
+	}
+	_, lease := f.provide(files...)
+	f.wantState(Stats{Bytes: 4 * (maxIdle + 20), Misses: maxIdle + 20}, maxIdle+20)
+	lease.Release()
+	f.wantState(Stats{Bytes: 4 * maxIdle, Misses: maxIdle + 20}, maxIdle)
 }

@@ -101,14 +101,24 @@ func (m *Manager) adopt(record state.Container) func() {
 		m.publish(c, exitOf(record))
 		return func() { m.settle(c, m.storeLogs(c)) }
 	}
+	if record.Unreadable != nil {
+		m.config.Log.Error("a container's record cannot be read, so it is stopped; check the disk of stateDir", "error", record.Unreadable)
+		m.stop(c, shim.Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: fmt.Sprint("stopped, since ", record.Unreadable)})
+	}
 	lease := m.config.Cache.Inherit(record.Cached)
 	return func() { m.supervise(c, shim.Adopt(m.config.State.ContainerDir(c.id)), lease) }
 }
 
 func (m *Manager) supervise(c *container, running *shim.Shim, lease *cache.Lease) {
-	if outcome, err := running.Wait(m.life, c.orders); err == nil {
-		m.finish(c, outcome, lease)
+	outcome, err := running.Wait(m.life, c.orders)
+	if err != nil {
+		return
 	}
+	// The shim's files, which name its processes, may be what was lost.
+	if outcome.Cause == heddlev1.ExitCause_EXIT_CAUSE_LOST {
+		m.killStrays(func(id uint64) bool { return id == c.id })
+	}
+	m.finish(c, outcome, lease)
 }
 
 func (m *Manager) finish(c *container, outcome shim.Outcome, lease *cache.Lease) {

@@ -138,6 +138,10 @@ func New(config Config) (*Manager, error) {
 	for _, record := range records {
 		adoptions = append(adoptions, m.adopt(record))
 	}
+	// Tethered containers have ended with the earlier Manager.
+	if !config.Tethered && m.killStrays(func(id uint64) bool { return m.containers[id] == nil }) {
+		config.Log.Warn("killed containers of which stateDir has no record")
+	}
 	config.Cache.Sweep(config.Health.Reachable())
 	for _, adoption := range adoptions {
 		m.working.Go(adoption)

@@ -2,9 +2,9 @@ package containers
 
 import "time"
 
-// uploadRetries is how often an ended application's logs are offered again to a
-// store that has refused them. The pauses double from a second.
-const uploadRetries = 8
+// longestUploadPause bounds the pauses, which double from a second, between
+// offers of an ended application's logs to a store that refuses them.
+const longestUploadPause = 5 * time.Minute
 
 func (m *Manager) retireIfIdle(app *application) {
 	if app.ended && app.live == 0 && m.applications[app.id] == app {
@@ -54,9 +54,9 @@ func (m *Manager) removeFiles(app *application, gone signal) {
 func (m *Manager) forget(c *container) {
 	if c.record.ID != 0 && !c.record.LogsStored {
 		m.working.Go(func() {
-			for try := 0; try < uploadRetries && !m.storeLogs(c); try++ {
+			for pause := time.Second; !m.storeLogs(c); pause = min(2*pause, longestUploadPause) {
 				select {
-				case <-time.After(time.Second << try):
+				case <-time.After(pause):
 				case <-m.life.Done():
 					return
 				}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 )
 
 // ID names one process for good, as its number alone does not.
@@ -39,11 +40,26 @@ func (id ID) Signal(signal syscall.Signal) {
 	}
 }
 
-// Strays finds the living processes of a container that nobody watches any
-// more: those known, those with the entry mark in their environment, and their
-// offspring.
-func Strays(mark string, known ...ID) []ID {
-	return family(all(), func(p entry) bool { return slices.Contains(known, p.ID) || hasVariable(p.PID, mark) })
+// KillPatience bounds the wait for a killed process that is stuck in the kernel.
+const KillPatience = 10 * time.Second
+
+// KillStrays ends the processes of containers that nobody watches any more: those
+// known, those with a marked entry in their environment, and their offspring. It
+// reports whether there were any.
+func KillStrays(marked func(variable string) bool, known ...ID) (killed bool) {
+	for deadline := time.Now().Add(KillPatience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		strays := family(all(), func(p entry) bool {
+			return slices.Contains(known, p.ID) || slices.ContainsFunc(environment(p.PID), marked)
+		})
+		if len(strays) == 0 {
+			break
+		}
+		killed = true
+		for _, stray := range strays {
+			stray.Signal(syscall.SIGKILL)
+		}
+	}
+	return killed
 }
 
 type entry struct {

@@ -39,7 +39,7 @@ func all() []entry {
 }
 
 // Other processes' environments are not read on macOS.
-func hasVariable(int, string) bool { return false }
+func environment(int) []string { return nil }
 
 // A Tree is all that descends from the calling process. macOS gives orphans to
 // launchd, so the tree remembers its members and their groups from look to look.

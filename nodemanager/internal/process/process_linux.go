@@ -3,7 +3,6 @@ package process
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 
@@ -48,7 +47,7 @@ func all() []entry {
 	return table
 }
 
-func hasVariable(pid int, variable string) bool {
-	environment, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-	return err == nil && slices.Contains(strings.Split(string(environment), "\x00"), variable)
+func environment(pid int) []string {
+	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // It has ended, or is not ours.
+	return strings.FieldsFunc(string(data), func(r rune) bool { return r == 0 })
 }

@@ -6,7 +6,6 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/reports"
@@ -22,7 +21,7 @@ func (s *service) PutReport(ctx context.Context, report *heddlev1.Report) (*hedd
 		return nil, status.Errorf(codes.Aborted, "%s does not run on node %s", caller.Name, s.Credentials.Name)
 	}
 	report.Format, report.MasterAttempt = reports.Format, caller.Attempt
-	data, err := proto.Marshal(report)
+	data, err := reports.Marshal(report)
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}

@@ -66,6 +66,9 @@ func (s *Shim) send(line []byte) bool {
 		return !errors.Is(err, syscall.ENXIO) && !errors.Is(err, syscall.ENOENT)
 	}
 	defer syscall.Close(fd)
+	if stat := new(syscall.Stat_t); syscall.Fstat(fd, stat) == nil && stat.Mode&syscall.S_IFMT != syscall.S_IFIFO {
+		return false
+	}
 	if len(line) > 0 {
 		_, _ = syscall.Write(fd, line) // An order that is lost becomes overdue.
 	}
@@ -78,22 +81,14 @@ func (s *Shim) conclude(order *Order) Outcome {
 	last, err := readStatus(s.dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return lost("the NodeManager stopped before it had started the container")
+		return lost("the NodeManager stopped before it had started the container, or its folder in stateDir was removed")
 	case err != nil:
-		return lost("its outcome cannot be read: %v", err)
+		return lost("its outcome is unknown, so its work must be done again: %v", err)
 	case last.Outcome != nil:
 		return *last.Outcome
 	}
 	removeGroup(last.Cgroup)
-	for deadline := time.Now().Add(killPatience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		strays := process.Strays(last.Mark, last.Shim, last.Program)
-		if len(strays) == 0 {
-			break
-		}
-		for _, stray := range strays {
-			stray.Signal(syscall.SIGKILL)
-		}
-	}
+	process.KillStrays(func(variable string) bool { return variable == last.Mark }, last.Shim, last.Program)
 	outcome := lost("its shim was killed, or the machine restarted")
 	if outcome.Code = 128 + int32(syscall.SIGKILL); order != nil {
 		outcome.Cause, outcome.Reason = order.Cause, order.Reason

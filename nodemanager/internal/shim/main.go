@@ -3,18 +3,25 @@ package shim
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/nodemanager/internal/process"
 )
 
-const maxReason = 900
+const (
+	maxReason = 900
+	// controlPoll is how often a shim checks that orders can still reach it.
+	controlPoll = 500 * time.Millisecond
+)
 
 // Init turns the process into a shim, never to return, if it was started as one.
 func Init() {
@@ -101,6 +108,14 @@ func claim(dir string, first status, orders chan<- Order) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
+	held, err := control.Stat()
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		awaitRemoval(path, held)
+		orders <- Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: "its folder in stateDir was removed"}
+	}()
 	go func() {
 		for lines := bufio.NewScanner(control); lines.Scan(); {
 			var order Order
@@ -110,4 +125,14 @@ func claim(dir string, first status, orders chan<- Order) (*os.File, error) {
 		}
 	}()
 	return file, nil
+}
+
+// awaitRemoval returns once path no longer names the file that is held.
+func awaitRemoval(path string, held fs.FileInfo) {
+	for range time.Tick(controlPoll) {
+		named, err := os.Stat(path)
+		if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(held, named) {
+			return
+		}
+	}
 }

@@ -6,6 +6,7 @@
 //
 //	control   a FIFO that carries orders to stop. It has a reader for exactly as
 //	          long as the shim lives, so no saved process number is ever trusted.
+//	          If it is removed, the shim ends the container.
 //	status    the processes, and at last the outcome
 //	stdout.N  the logs, as package taillog keeps them
 //	stderr.N
@@ -16,13 +17,13 @@ package shim
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/checksum"
 	"github.com/heddle/heddle/nodemanager/internal/account"
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 	"github.com/heddle/heddle/nodemanager/internal/process"
@@ -41,8 +42,6 @@ const (
 
 	// statusSize is claimed at the start, so that a full disk cannot lose an outcome.
 	statusSize = 8 << 10
-	// killPatience bounds the wait for a killed process that is stuck in the kernel.
-	killPatience = 10 * time.Second
 )
 
 // Spec says what a shim runs.
@@ -94,7 +93,7 @@ type status struct {
 
 // write replaces the file's content in place, with one call.
 func (s status) write(file *os.File) error {
-	data, err := json.Marshal(s)
+	data, err := checksum.MarshalJSON(s)
 	if err != nil {
 		return err
 	}
@@ -104,12 +103,13 @@ func (s status) write(file *os.File) error {
 
 func readStatus(dir string) (status, error) {
 	var s status
-	data, err := os.ReadFile(filepath.Join(dir, statusFile))
+	path := filepath.Join(dir, statusFile)
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return status{}, err
 	}
-	if err := json.Unmarshal(data, &s); err != nil {
-		return status{}, fmt.Errorf("read the status in %s: %w", dir, err)
+	if err := checksum.UnmarshalJSON(data, "mark", &s); err != nil {
+		return status{}, fmt.Errorf("%s %w", path, err)
 	}
 	return s, nil
 }

@@ -131,7 +131,7 @@ func (w *watcher) reap() bool {
 }
 
 func (w *watcher) killTree() {
-	giveUp := time.After(killPatience)
+	giveUp := time.After(process.KillPatience)
 	for {
 		// Orphans come to a subreaper, so one with no children has no descendants.
 		if remain := w.reap(); !remain && adoptsOrphans {

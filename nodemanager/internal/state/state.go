@@ -3,18 +3,17 @@
 //	node.json                     the format's version, and who the node is
 //	node.lock                     held while a NodeManager runs
 //	credentials.pem               the node's credentials, once they are renewed
-//	resourcemanagers              the addresses of those added to the cluster
+//	resourcemanagers.checked      the addresses of those added to the cluster
 //	containers/ID/container.json  a container whose token is spent
 //	containers/ID/...             the files of its shim
 //
-// A container's folder stays until its application ends. It is not synced:
-// no container survives a loss of power.
+// All but the logs carry checksums. A container's folder stays until its
+// application ends. It is not synced: no container survives a loss of power.
 package state
 
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -25,6 +24,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/checksum"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
@@ -62,6 +62,8 @@ type Container struct {
 	Exit   *Exit        `json:"exit,omitempty"`
 	// LogsStored says that its logs are in the cluster store.
 	LogsStored bool `json:"logsStored,omitempty"`
+	// Unreadable says why nothing but the ID is known.
+	Unreadable error `json:"-"`
 }
 
 // Exit is how a container ended.
@@ -104,7 +106,7 @@ func (d *Dir) Close() error { return d.lock.Close() }
 func (d *Dir) LoadNode(name string) (Node, error) {
 	path := filepath.Join(d.path, nodeFile)
 	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(data) == 0 && !d.durable {
 		node := Node{Name: name, StateID: rand.Text()}
 		return node, d.SaveNode(node)
 	}
@@ -112,12 +114,12 @@ func (d *Dir) LoadNode(name string) (Node, error) {
 		return Node{}, err
 	}
 	var stored storedNode
-	err = json.Unmarshal(data, &stored)
+	err = checksum.UnmarshalJSON(data, "version", &stored)
 	switch {
 	case stored.Version > version:
 		return Node{}, fmt.Errorf("%s has format %d, and this Heddle reads up to %d: run a newer one", path, stored.Version, version)
 	case err != nil || stored.Version < 1 || stored.StateID == "":
-		return Node{}, fmt.Errorf("%s is damaged: remove it, and the node joins anew", path)
+		return Node{}, fmt.Errorf("%s %w: remove it, and the node joins anew", path, checksum.ErrDamaged)
 	case stored.Name != name:
 		return Node{}, fmt.Errorf("%s belongs to node %s, but the credentials are those of %s", path, stored.Name, name)
 	}
@@ -147,8 +149,8 @@ func (d *Dir) SaveContainer(c Container) error {
 // RemoveContainer removes a container's folder.
 func (d *Dir) RemoveContainer(id uint64) error { return os.RemoveAll(d.ContainerDir(id)) }
 
-// LoadContainers returns the stored containers. Of one whose record a crash has
-// cut short, only the ID is known.
+// LoadContainers returns the stored containers. Of one whose record is missing
+// or damaged, only the ID is known.
 func (d *Dir) LoadContainers() ([]Container, error) {
 	entries, err := os.ReadDir(d.containers())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -160,18 +162,32 @@ func (d *Dir) LoadContainers() ([]Container, error) {
 		if err != nil || !entry.IsDir() {
 			continue
 		}
-		var c Container
-		data, err := os.ReadFile(filepath.Join(d.ContainerDir(id), containerFile))
-		if err != nil || json.Unmarshal(data, &c) != nil || c.ID != id {
-			c = Container{ID: id}
+		c, err := d.loadContainer(id)
+		if err != nil {
+			c = Container{ID: id, Unreadable: err}
 		}
 		containers = append(containers, c)
 	}
 	return containers, nil
 }
 
+func (d *Dir) loadContainer(id uint64) (c Container, _ error) {
+	path := filepath.Join(d.ContainerDir(id), containerFile)
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return c, err
+	}
+	if err := checksum.UnmarshalJSON(data, "id", &c); err != nil {
+		return c, fmt.Errorf("%s %w", path, err)
+	}
+	if c.ID != id {
+		return c, fmt.Errorf("%s is that of container %d", path, c.ID)
+	}
+	return c, nil
+}
+
 func save[T storedNode | Container](path string, value T, durable bool) error {
-	data, err := json.Marshal(value)
+	data, err := checksum.MarshalJSON(value)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
@@ -42,6 +43,15 @@ func (d Dir) Served(application string) string {
 // Container holds what goes when a container ends.
 func (d Dir) Container(application string, id uint64) string {
 	return filepath.Join(d.Application(application), strconv.FormatUint(id, 10))
+}
+
+// ContainerOf returns the container in whose directory a path lies, if any.
+func (d Dir) ContainerOf(path string) (id uint64, ok bool) {
+	inside, ok := strings.CutPrefix(path, d.apps()+"/")
+	_, inside, _ = strings.Cut(inside, "/")
+	number, _, _ := strings.Cut(inside, "/")
+	id, err := strconv.ParseUint(number, 10, 64)
+	return id, ok && err == nil
 }
 
 // Applications lists those that have files here. A bad disk has none.

@@ -2,12 +2,9 @@ package clusterstore
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/reports"
@@ -36,12 +33,5 @@ func (s *Store) readReport(ctx context.Context, path storage.Path) (*heddlev1.Re
 	if err != nil {
 		return nil, err
 	}
-	report := new(heddlev1.Report)
-	if err := proto.Unmarshal(data, report); err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", path, err)
-	}
-	if report.GetFormat() == 0 || report.GetFormat() > reports.Format {
-		return nil, fmt.Errorf("%s has format %d, and this build reads 1 to %d", path, report.GetFormat(), reports.Format)
-	}
-	return report, nil
+	return reports.Unmarshal(path.String(), data)
 }
