@@ -15,6 +15,7 @@ import (
 	"github.com/jszwec/csvutil"
 
 	"github.com/heddle/heddle/internal/mr/csvfile"
+	"github.com/heddle/heddle/internal/mr/table"
 )
 
 // CSVRows reads CSV with a header into structs. Each exported field takes the
@@ -190,8 +191,8 @@ func (f CSV[K, V]) NewWriter(w io.Writer) (Writer[K, V], error) {
 	encoder := csvutil.NewEncoder(rows)
 	// The library would write a million as 1E+06, and bytes in base64.
 	encoder.WithMarshalers(csvutil.NewMarshalers(
-		csvutil.MarshalFunc(func(n float64) ([]byte, error) { return appendFloat(nil, n, 64), nil }),
-		csvutil.MarshalFunc(func(n float32) ([]byte, error) { return appendFloat(nil, float64(n), 32), nil }),
+		csvutil.MarshalFunc(func(n float64) ([]byte, error) { return table.AppendFloat(nil, n, 64), nil }),
+		csvutil.MarshalFunc(func(n float32) ([]byte, error) { return table.AppendFloat(nil, float64(n), 32), nil }),
 		csvutil.MarshalFunc(func(text []byte) ([]byte, error) { return text, nil }),
 	))
 	return csvWriter[K, V]{rows, encoder}, encoder.EncodeHeader(new(V))

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"math"
 	"reflect"
 	"strconv"
+
+	"github.com/heddle/heddle/internal/mr/table"
 )
 
 // Text is the [Format] with a line for each pair: the key, a separator and the
@@ -73,7 +74,7 @@ func textAppender[T any](separator string) (appender func(dst []byte, value T) [
 	case *func([]byte, int64) []byte:
 		*f = func(dst []byte, n int64) []byte { return strconv.AppendInt(dst, n, 10) }
 	case *func([]byte, float64) []byte:
-		*f = func(dst []byte, n float64) []byte { return appendFloat(dst, n, 64) }
+		*f = func(dst []byte, n float64) []byte { return table.AppendFloat(dst, n, 64) }
 	default:
 		return func(dst []byte, value T) []byte { return appendText(dst, reflect.ValueOf(&value), separator) }
 	}
@@ -104,16 +105,8 @@ func appendText(dst []byte, pointer reflect.Value, separator string) []byte {
 	case value.Kind() == reflect.Slice && value.Type().Elem() == reflect.TypeFor[byte]():
 		return append(dst, value.Bytes()...)
 	case value.CanFloat():
-		return appendFloat(dst, value.Float(), value.Type().Bits())
+		return table.AppendFloat(dst, value.Float(), value.Type().Bits())
 	default:
 		return fmt.Append(dst, value.Interface())
 	}
-}
-
-// appendFloat keeps a million from being 1e+06, which sort -n takes for 1.
-func appendFloat(dst []byte, n float64, bits int) []byte {
-	if size := math.Abs(n); size != 0 && size < 1e-6 || size >= 1e21 {
-		return strconv.AppendFloat(dst, n, 'e', -1, bits)
-	}
-	return strconv.AppendFloat(dst, n, 'f', -1, bits)
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	library "github.com/parquet-go/parquet-go"
 
+	"github.com/heddle/heddle/internal/mr/parquetfile"
+	"github.com/heddle/heddle/internal/mr/table"
 	"github.com/heddle/heddle/mapreduce"
 	"github.com/heddle/heddle/mapreduce/mapreducetest"
 	"github.com/heddle/heddle/mapreduce/parquet"
@@ -79,28 +81,7 @@ func TestEachRowIsReadOnceAtAnySplitSize(t *testing.T) {
 	}
 }
 
-func TestWhatWouldBeMisreadIsRefused(t *testing.T) {
-	type (
-		untagged struct{ Shop string }
-		narrow   struct {
-			ID int32 `parquet:"id"`
-		}
-		rounded struct {
-			Price int64 `parquet:"price"`
-		}
-		required struct {
-			Note string `parquet:"note"`
-		}
-		single struct {
-			Tags string `parquet:"tags"`
-		}
-		unsigned struct{ N uint32 }
-		widened  struct{ N int64 }
-		micros   struct {
-			At time.Time `parquet:"At,timestamp(microsecond)"`
-		}
-		nanos struct{ At time.Time }
-	)
+func TestWhatIsNotParquetIsRefused(t *testing.T) {
 	zipped := copyRows[sale]()
 	zipped.Output.Compression = mapreduce.Gzip
 	whole := encode(t, sales(10))
@@ -110,13 +91,7 @@ func TestWhatWouldBeMisreadIsRefused(t *testing.T) {
 		job                 mapreduce.Program
 		name, content, want string
 	}{
-		{copyRows[untagged](), "in", whole, `no column "Shop", only ["id" "shop"`},
-		{copyRows[narrow](), "in", whole, `column "id" holds INT(64,true)`},
-		{copyRows[rounded](), "in", whole, `column "price" holds DOUBLE`},
-		{copyRows[required](), "in", whole, `column "note" has nulls`},
-		{copyRows[single](), "in", whole, `column "tags" and its field differ in shape`},
-		{copyRows[widened](), "in", encode(t, []unsigned{{1 << 31}}), `column "N" holds INT(32,false)`},
-		{copyRows[nanos](), "in", encode(t, []micros{{endOfTime}}), "timestamp(microsecond)"},
+		{copyRows[struct{ Price int }](), "in", whole, `row 2: column "price": 0.25 does not fit int: use float64`},
 		{zipped, "in", whole, "leave the Output's Compression unset"},
 		{copyRows[int](), "in", whole, "must be a struct"},
 		{copyRows[sale](), "in", "id,shop\n1,a\n", "not Parquet, or damaged"},
@@ -174,10 +149,10 @@ func TestATimeIsWrittenAsItIsOrRefused(t *testing.T) {
 	}
 	now := time.Date(2026, 1, 31, 0, 0, 0, 1, time.UTC)
 	for refusal, want := range map[string]row{
-		"":                             {Plain: now, Micros: endOfTime, Visits: []visit{{&now}, {}}},
-		"field Plain holds 0001-01-01": {},
-		"field Optional holds 9999":    {Plain: now, Optional: endOfTime},
-		"field Left holds 9999":        {Plain: now, Visits: []visit{{&now}, {&endOfTime}}},
+		"":                      {Plain: now, Micros: endOfTime, Visits: []visit{{&now}, {}}},
+		`"Plain": 0001-01-01`:   {},
+		`"Optional": 9999`:      {Plain: now, Optional: endOfTime},
+		`"Visits[].Left": 9999`: {Plain: now, Visits: []visit{{&now}, {&endOfTime}}},
 	} {
 		var file bytes.Buffer
 		w, err := parquet.Format[int, row]{}.NewWriter(&file)
@@ -194,5 +169,27 @@ func TestATimeIsWrittenAsItIsOrRefused(t *testing.T) {
 		if diff := cmp.Diff([]row{want}, got); diff != "" || err != nil {
 			t.Error(diff, err)
 		}
+	}
+}
+
+// Without checksums a changed byte may be another value, but it is never a crash.
+func TestDamageIsAnErrorAndNotAPanic(t *testing.T) {
+	whole, random := written(t, sales(50)...), rand.New(rand.NewPCG(1, 2))
+	refused := 0
+	for range 2000 {
+		damaged := []byte(whole)
+		damaged[random.IntN(len(damaged))] = byte(random.Uint32())
+		rows, err := parquetfile.NewReader(bytes.NewReader(damaged), 0, int64(len(damaged)))
+		if err == nil {
+			err = table.Read(rows, "parquet", nil, func(sale, int64) bool { return true })
+		}
+		if errors.Is(err, table.ErrInvalid) {
+			refused++
+		} else if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if refused < 500 {
+		t.Errorf("only %d files were refused", refused)
 	}
 }

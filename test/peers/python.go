@@ -8,6 +8,9 @@ import (
 
 const (
 	duckDBVersion     = "2.0.1"
+	fastavroVersion   = "1.14.0"
+	pyarrowVersion    = "27.0.0"
+	tpchgenVersion    = "4.0.0"
 	mrjobVersion      = "0.7.4"
 	sparkVersion      = "4.1.2"
 	yarnClientVersion = "1.0.3"
@@ -27,6 +30,13 @@ func installPython(ctx context.Context, name string, requirements ...string) (py
 // InstallDuckDB returns a Python interpreter that can import duckdb.
 func InstallDuckDB(ctx context.Context) (python string, err error) {
 	return installPython(ctx, "duckdb-"+duckDBVersion, "duckdb=="+duckDBVersion)
+}
+
+// InstallTableTools returns a Python interpreter that can import pyarrow, duckdb and
+// fastavro, and has the program tpchgen-cli beside it.
+func InstallTableTools(ctx context.Context) (python string, err error) {
+	return installPython(ctx, "tables-"+pyarrowVersion+"-"+duckDBVersion+"-"+fastavroVersion+"-"+tpchgenVersion,
+		"pyarrow=="+pyarrowVersion, "duckdb=="+duckDBVersion, "fastavro=="+fastavroVersion, "tpchgen-cli=="+tpchgenVersion)
 }
 
 // InstallMRJob returns a Python interpreter that can import mrjob.

@@ -14,6 +14,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/format"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/seqfile"
+	"github.com/heddle/heddle/internal/mr/table"
 	"github.com/heddle/heddle/internal/storage"
 )
 
@@ -23,7 +24,7 @@ var ErrChanged = errors.New("the input is not as it was planned")
 // IsPermanent reports whether err is a fault of the input that no retry cures.
 func IsPermanent(err error) bool {
 	return slices.ContainsFunc([]error{
-		ErrChanged, codec.ErrCorrupt, seqfile.ErrCorrupt, format.ErrTooLong, format.ErrPartialRecord, csvfile.ErrMalformed,
+		ErrChanged, codec.ErrCorrupt, seqfile.ErrCorrupt, format.ErrTooLong, format.ErrPartialRecord, csvfile.ErrMalformed, table.ErrInvalid,
 	}, func(kind error) bool { return errors.Is(err, kind) })
 }
 

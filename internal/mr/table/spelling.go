@@ -1,0 +1,255 @@
+package table
+
+import (
+	"cmp"
+	"encoding"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Spelling says how a text file writes what cannot be guessed. Its errors name
+// these fields, which are also options of the job.
+type Spelling struct {
+	// DecimalMark is '.', ',', or 0 if it is not known.
+	DecimalMark rune
+	// MayGroupByPoints says that, with no DecimalMark, 1.000 may be a thousand.
+	MayGroupByPoints bool
+	// Nulls stand for no value, as an empty cell does. If it is nil, see CellParser.
+	Nulls       []string
+	TimeLayouts []string
+}
+
+// A Cell is one value of a text file. In quotes, text is never a null marker.
+type Cell struct {
+	Text   string
+	Quoted bool
+}
+
+// A parser reads text into a field that is zero.
+type parser func(field reflect.Value, text string) error
+
+// usualNulls are taken for null where they cannot be a value.
+var usualNulls = []string{`\N`, "NULL", "null", "NA", "N/A", "#N/A", "None"}
+
+// CellParser returns what reads a cell into its column's field of a row.
+func (s Spelling) CellParser(c *Column) (func(row reflect.Value, cell Cell) error, error) {
+	t := pointee(c.Type)
+	parse, err := s.parser(t, c.Tag)
+	if err != nil {
+		return nil, inColumn(c.Name, err)
+	}
+	nullable := t != c.Type || c.Tag.optional
+	verbatim := t.Kind() == reflect.String || t.Kind() == reflect.Interface || t == reflect.TypeFor[[]byte]()
+	// A type of the user's own may have a value for empty text.
+	parsesEmpty := verbatim || t != timeType && readsItself(t)
+	null := func(field reflect.Value, text string) error {
+		field.SetZero()
+		if nullable || parsesEmpty && parse(field, "") == nil {
+			return nil
+		}
+		if text == "" {
+			text = "empty"
+		}
+		return Invalidf("column %q is %s, which a field of type %s cannot be, unless it is a pointer or tagged omitempty", c.Name, text, t)
+	}
+	return func(row reflect.Value, cell Cell) error {
+		field, text := c.field(row), cell.Text
+		if !verbatim {
+			text = strings.TrimSpace(text)
+		}
+		switch marker := !verbatim || !cell.Quoted; {
+		case text == "" || marker && (slices.Contains(s.Nulls, text) || s.Nulls == nil && text == `\N`):
+			return null(field, text)
+		case marker && verbatim && s.Nulls == nil && text == "NULL":
+			return inColumn(c.Name, errors.New(`NULL may be a word or a null: set the option Nulls to {"NULL"} for a null, or to {""} for a word`))
+		}
+		err := parse(allocated(field), text)
+		if err != nil && s.Nulls == nil && slices.Contains(usualNulls, text) {
+			return null(field, text)
+		}
+		return inColumn(c.Name, err)
+	}, nil
+}
+
+// A csvUnmarshaler is the counterpart of the MarshalCSV that the CSV format calls.
+type csvUnmarshaler interface{ UnmarshalCSV([]byte) error }
+
+func readsItself(t reflect.Type) bool {
+	return implements[encoding.TextUnmarshaler](t) || implements[csvUnmarshaler](t)
+}
+
+func (s Spelling) parser(t reflect.Type, tag Tag) (parser, error) {
+	switch stated := tag.storedAs(t); {
+	case holdsRaw(t, stated) || t == durationType && stated != nil && stated.Kind == Time:
+		set := setterOf(stated, t, tag)
+		return func(field reflect.Value, text string) error {
+			v, err := stated.parse(text)
+			return cmp.Or(err, set(field, &v))
+		}, nil
+	case t == timeType:
+		return s.parseTime, nil
+	case readsItself(t):
+		return parseOwn, nil
+	case isInteger(t):
+		return s.parseInteger, nil
+	case isFloat(t):
+		return s.parseFloat, nil
+	case t.Kind() == reflect.Bool:
+		return parseBool, nil
+	case t.Kind() == reflect.String:
+		return func(field reflect.Value, text string) error {
+			field.SetString(text)
+			return nil
+		}, nil
+	case t.Kind() == reflect.Interface && t.NumMethod() == 0:
+		return func(field reflect.Value, text string) error {
+			field.Set(reflect.ValueOf(text))
+			return nil
+		}, nil
+	case isBytes(t):
+		return func(field reflect.Value, text string) error { return setBytes(field, []byte(text)) }, nil
+	}
+	return nil, fmt.Errorf("unsupported type %s: text can be read into a string, a number, a bool, a time or a type with UnmarshalText", t)
+}
+
+func parseOwn(field reflect.Value, text string) error {
+	if own, ok := reflect.TypeAssert[csvUnmarshaler](field.Addr()); ok {
+		return own.UnmarshalCSV([]byte(text))
+	}
+	own, _ := reflect.TypeAssert[encoding.TextUnmarshaler](field.Addr())
+	return own.UnmarshalText([]byte(text))
+}
+
+func (s Spelling) parseTime(field reflect.Value, text string) error {
+	at, err := parseTime(text, s.TimeLayouts)
+	switch {
+	case err == nil:
+		setTime(field, at)
+		return nil
+	case len(s.TimeLayouts) > 0:
+		return fmt.Errorf("%w; the option TimeLayouts has %q", err, s.TimeLayouts)
+	}
+	return fmt.Errorf("%w; another spelling needs the option TimeLayouts", err)
+}
+
+func parseBool(field reflect.Value, text string) error {
+	switch strings.ToLower(text) {
+	case "1", "t", "true", "y", "yes":
+		field.SetBool(true)
+	case "0", "f", "false", "n", "no":
+	default:
+		return fmt.Errorf("%.80q is not true, false, yes, no, 1 or 0; another spelling needs a type with UnmarshalText", text)
+	}
+	return nil
+}
+
+func (s Spelling) parseInteger(field reflect.Value, text string) error {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil && setInteger(field, n, false) {
+		return nil
+	}
+	plain := s.plain(text)
+	if s.DecimalMark == 0 && isGroupedByPoint(text) {
+		return errAmbiguous(text)
+	}
+	// A spreadsheet's 1.23457E+11 has lost digits.
+	if !strings.ContainsAny(plain, "eE") && setWhole(field, plain) {
+		return nil
+	}
+	return s.errNumber(text, field.Type())
+}
+
+// setWhole reports whether text is a whole number that fits, such as 3, 3.0 or 3e2.
+func setWhole(field reflect.Value, text string) bool {
+	const maxUint64Digits = 20
+	v, ok := parseDecimal(text, maxUint64Digits, 0)
+	if v.Big != nil {
+		return v.Big.IsUint64() && setInteger(field, int64(v.Big.Uint64()), true)
+	}
+	return ok && setInteger(field, v.Int, false)
+}
+
+func (s Spelling) parseFloat(field reflect.Value, text string) error {
+	if s.DecimalMark == 0 && s.MayGroupByPoints && isGroupedByPoint(text) {
+		return errAmbiguous(text)
+	}
+	err := setFloat(field, s.plain(text))
+	if errors.Is(err, strconv.ErrSyntax) {
+		return s.errNumber(text, field.Type())
+	}
+	return err
+}
+
+// setFloat takes the nearest float to a fraction, but a whole number must keep its digits.
+func setFloat(field reflect.Value, text string) error {
+	bits := field.Type().Bits()
+	n, err := strconv.ParseFloat(text, bits)
+	if errors.Is(err, strconv.ErrSyntax) {
+		return err
+	}
+	field.SetFloat(n)
+	const alwaysExact = 1 << 24
+	if _, digits := cutSign(text); err == nil && (n <= -alwaysExact || n >= alwaysExact) && isDigits(digits) {
+		// Programs print a large float in full, or as its shortest digits and then zeros.
+		digits = strings.TrimLeft(digits, "0")
+		if size := max(n, -n); digits != strconv.FormatFloat(size, 'f', -1, bits) && digits != strconv.FormatFloat(size, 'f', 0, bits) {
+			err = strconv.ErrRange
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%.80s does not fit %s: use an integer, a string or big.Rat", text, field.Type())
+	}
+	return nil
+}
+
+// isGroupedByPoint reports whether text, such as 12.500, is a whole number in some countries.
+func isGroupedByPoint(text string) bool {
+	_, text = cutSign(text)
+	whole, rest, _ := strings.Cut(text, ".")
+	return len(rest) == 3 && len(whole) <= 3 && isDigits(whole) && isDigits(rest) && whole[0] != '0'
+}
+
+func errAmbiguous(text string) error {
+	return fmt.Errorf("%q is ambiguous, since its point may group thousands: set the option DecimalMark to '.' or ','", text)
+}
+
+func (s Spelling) errNumber(text string, t reflect.Type) error {
+	if _, err := strconv.ParseFloat(s.plain(text), 64); err == nil {
+		return fmt.Errorf("%.80q does not fit %s, or may have been rounded", text, t)
+	}
+	if s.DecimalMark == 0 && (Spelling{DecimalMark: '.'}.isNumber(text) || Spelling{DecimalMark: ','}.isNumber(text)) {
+		return fmt.Errorf("%.80q is not a plain %s: set the option DecimalMark to '.' or ','", text, t)
+	}
+	return fmt.Errorf("%.80q is not a plain %s; a null marker needs the option Nulls, and another spelling a type with UnmarshalText", text, t)
+}
+
+func (s Spelling) isNumber(text string) bool {
+	_, err := strconv.ParseFloat(s.plain(text), 64)
+	return err == nil
+}
+
+// plain rewrites a number with a point and no groups, if the decimal mark is known.
+// It returns "" if the groups are not of three digits.
+func (s Spelling) plain(text string) string {
+	if s.DecimalMark == 0 {
+		return text
+	}
+	const groupMarks = ".,' \u2019\u00a0\u202f"
+	whole, fraction, hasMark := strings.Cut(text, string(s.DecimalMark))
+	if strings.ContainsAny(whole, groupMarks) {
+		sign, digits := cutSign(whole)
+		groups := strings.FieldsFunc(digits, func(r rune) bool { return strings.ContainsRune(groupMarks, r) })
+		if len(groups) < 2 || len(groups[0]) > 3 || digits[0] < '1' || digits[0] > '9' ||
+			slices.ContainsFunc(groups[1:], func(group string) bool { return len(group) != 3 || !isDigits(group) }) {
+			return ""
+		}
+		whole = sign + strings.Join(groups, "")
+	}
+	if hasMark {
+		return whole + "." + fraction
+	}
+	return whole
+}

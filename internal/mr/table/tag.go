@@ -1,0 +1,141 @@
+package table
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A Tag is what a field's tag says after the name. The options of Parquet and Avro
+// are those of github.com/parquet-go/parquet-go.
+type Tag struct {
+	options []string
+	// optional lets a null, or no column at all, be the zero value.
+	optional bool
+	// stored is the type that an option states, for the field or the scalars in it.
+	stored *Type
+	// These come from the tags KEY-key, and KEY-element or KEY-value.
+	key, element *Tag
+}
+
+func (t Tag) has(option string) bool { return slices.Contains(t.options, option) }
+
+// ofElement is the tag of a slice's elements or a map's values.
+func (t Tag) ofElement() (inner Tag) {
+	if t.element != nil {
+		inner = *t.element
+	}
+	if inner.stored == nil {
+		inner.stored = t.stored
+	}
+	inherited := slices.DeleteFunc(slices.Clone(t.options), func(option string) bool { return strings.HasPrefix(option, "id(") })
+	inner.options = append(inherited, inner.options...)
+	return inner
+}
+
+func (t Tag) ofKey() Tag {
+	if t.key == nil {
+		return Tag{}
+	}
+	return *t.key
+}
+
+func parseTag(field reflect.StructField, key string) (name string, tag Tag, err error) {
+	typed := key == "parquet" || key == "avro"
+	if name, tag, err = parseOptions(field.Tag.Get(key), typed); err != nil || !typed {
+		return name, tag, err
+	}
+	for _, suffix := range []string{"-key", "-element", "-value"} {
+		text, ok := field.Tag.Lookup(key + suffix)
+		if !ok {
+			continue
+		}
+		_, inner, err := parseOptions(text, typed)
+		if err != nil {
+			return "", tag, err
+		}
+		if suffix == "-key" {
+			tag.key = &inner
+		} else {
+			tag.element = &inner
+		}
+	}
+	for option := range strings.SplitSeq(field.Tag.Get("protobuf"), ",") {
+		if generated, ok := strings.CutPrefix(option, "name="); ok && name == "" {
+			name = generated
+		}
+	}
+	return name, tag, nil
+}
+
+func parseOptions(text string, typed bool) (name string, tag Tag, _ error) {
+	parts := strings.Split(text, ",")
+	for _, option := range parts[1:] {
+		option = strings.TrimSpace(option)
+		stored, err := statedType(option)
+		switch {
+		case option == "":
+		case option == "optional" || option == "omitempty" || option == "omitzero":
+			tag.optional = true
+		case !typed || stored == nil && err == nil:
+			tag.options = append(tag.options, option)
+		case err != nil:
+			return "", tag, err
+		case tag.stored != nil:
+			return "", tag, fmt.Errorf("its tag states two types, %s and %s", tag.stored, stored)
+		default:
+			tag.stored = stored
+		}
+	}
+	return parts[0], tag, nil
+}
+
+// statedType returns nil for an option that states no type.
+func statedType(option string) (*Type, error) {
+	name, rest, _ := strings.Cut(option, "(")
+	first, second, _ := strings.Cut(strings.TrimSuffix(rest, ")"), ":")
+	switch name {
+	case "date", "uuid", "string", "bytes":
+		return &Type{Kind: map[string]Kind{"date": Date, "uuid": UUID, "string": String, "bytes": Bytes}[name]}, nil
+	case "int", "uint":
+		bits, _ := strconv.Atoi(first)
+		if !slices.Contains([]int{8, 16, 32, 64}, bits) {
+			return nil, fmt.Errorf("the option %q needs 8, 16, 32 or 64 bits", option)
+		}
+		return &Type{Kind: map[string]Kind{"int": Int, "uint": Uint}[name], Bits: bits}, nil
+	case "decimal":
+		scale, err := strconv.Atoi(first)
+		precision, _ := strconv.Atoi(second)
+		if err != nil || !ValidDecimal(precision, scale) {
+			return nil, fmt.Errorf("the option %q must be decimal(SCALE:PRECISION), such as decimal(2:9) for 1234567.89", option)
+		}
+		return &Type{Kind: Decimal, Precision: precision, Scale: scale}, nil
+	case "time", "timestamp":
+		// A Unit of zero is settled by the field's type.
+		units := map[string]time.Duration{"": 0, "millisecond": time.Millisecond, "microsecond": time.Microsecond, "nanosecond": time.Nanosecond}
+		unit, ok := units[first]
+		if !ok || second != "" && second != "utc" && second != "local" {
+			return nil, fmt.Errorf("the option %q takes millisecond, microsecond or nanosecond, and then perhaps :utc or :local", option)
+		}
+		return &Type{Kind: map[string]Kind{"time": Time, "timestamp": Timestamp}[name], Unit: unit, Local: second == "local"}, nil
+	}
+	return nil, nil
+}
+
+// storedAs returns the type that the tag states for a scalar, or nil.
+func (t Tag) storedAs(field reflect.Type) *Type {
+	if t.stored == nil {
+		return nil
+	}
+	stored := *t.stored
+	if stored.Unit == 0 && (stored.Kind == Time || stored.Kind == Timestamp) {
+		stored.Unit = time.Millisecond
+		if field == durationType {
+			stored.Unit = time.Nanosecond
+		}
+	}
+	return &stored
+}

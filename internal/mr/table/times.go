@@ -1,0 +1,98 @@
+package table
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+)
+
+const secondsPerDay = 24 * 60 * 60
+
+// time returns a Date or Timestamp in UTC.
+func (t *Type) time(v *Value) time.Time {
+	if t.Kind == Date {
+		return time.Unix(v.Int*secondsPerDay, 0).UTC()
+	}
+	perSecond := int64(time.Second / t.Unit)
+	return time.Unix(v.Int/perSecond, v.Int%perSecond*int64(t.Unit)+v.Nanos).UTC()
+}
+
+// fromTime rounds down to a Date or Timestamp, and reports whether that is in range.
+// A Date, and a Local Timestamp, are what the calendar and clock show in at's own zone.
+func (t *Type) fromTime(at time.Time) (_ Value, inRange bool) {
+	if t.Kind == Date || t.Local {
+		_, offset := at.Zone()
+		at = at.Add(time.Duration(offset) * time.Second)
+	}
+	if t.Kind == Date {
+		days := at.Truncate(24*time.Hour).Unix() / secondsPerDay
+		return Value{Int: days}, days >= math.MinInt32 && days <= math.MaxInt32
+	}
+	v := Value{Int: at.Unix()*int64(time.Second/t.Unit) + int64(at.Nanosecond())/int64(t.Unit)}
+	return v, t.time(&v).Unix() == at.Unix()
+}
+
+// exactTime is fromTime, but reports whether the value is the same instant.
+func (t *Type) exactTime(at time.Time) (Value, bool) {
+	v, inRange := t.fromTime(at)
+	return v, inRange && t.time(&v).Equal(at)
+}
+
+// parseTime tries the layouts, and then the spellings that mean the same in every
+// country. A time with no zone is in UTC.
+func parseTime(text string, layouts []string) (time.Time, error) {
+	for _, layout := range layouts {
+		at, err := time.ParseInLocation(layout, text, time.UTC)
+		if err != nil {
+			continue
+		}
+		// Package time takes a name that it does not know for UTC.
+		if zone, _ := at.Zone(); zone != "" && zone != "UTC" && zone != "GMT" && !strings.Contains(layout, "07") {
+			return time.Time{}, fmt.Errorf("%.80q names its zone but gives no offset, and names such as CST stand for several", text)
+		}
+		return at, nil
+	}
+	if at, err := time.ParseInLocation(isoLayout(text), text, time.UTC); err == nil {
+		return at, nil
+	}
+	return time.Time{}, fmt.Errorf("%.80q is not a time such as 2006-01-31, 2006-01-31 15:04:05 or 2006-01-31T15:04:05Z", text)
+}
+
+// isoLayout returns the layout that text has, if it is a date with the year first,
+// then perhaps a time, and then perhaps a zone.
+func isoLayout(text string) string {
+	const dateLength = len(time.DateOnly)
+	switch {
+	case len(text) < dateLength:
+		return time.DateOnly
+	case text[4] == '/':
+		return "2006/01/02" + clockLayout(text[dateLength:])
+	}
+	return time.DateOnly + clockLayout(text[dateLength:])
+}
+
+func clockLayout(text string) string {
+	if len(text) < len(" 1:00") || text[0] != ' ' && text[0] != 'T' {
+		return ""
+	}
+	zone := strings.TrimLeft(text[1:], "0123456789:.")
+	layout := text[:1] + "15:04"
+	if strings.Count(text[:len(text)-len(zone)], ":") > 1 {
+		layout += ":05"
+	}
+	if strings.HasPrefix(zone, " ") {
+		layout, zone = layout+" ", zone[1:]
+	}
+	switch {
+	case zone == "" || zone == "UTC":
+		return layout + zone
+	case len(zone) == len("+07"):
+		return layout + "Z07"
+	case len(zone) == len("+0700"):
+		return layout + "Z0700"
+	case len(zone) == len("+07:00:00"):
+		return layout + "Z07:00:00"
+	}
+	return layout + "Z07:00"
+}
