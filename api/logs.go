@@ -5,6 +5,9 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/failover"
@@ -23,12 +26,20 @@ type LogCursor struct {
 	client      *Client
 	application string
 	reached     logtail.Positions
+	attached    bool
 }
+
+// attachedInterval is the time between an attached cursor's signs of life while it yields.
+const attachedInterval = time.Second
 
 // LogCursor returns a cursor at the start of an application's logs.
 func (c *Client) LogCursor(id string) *LogCursor {
 	return &LogCursor{client: c, application: id, reached: logtail.Positions{}}
 }
+
+// Attach makes this the reader that containers wait for, if their launch asks for
+// one. It may take any time over a chunk, but must not pause long between calls of Next.
+func (c *LogCursor) Attach() { c.attached = true }
 
 // Next is [Client.Logs] for what the cursor has not yielded before.
 func (c *LogCursor) Next(ctx context.Context, container uint64) iter.Seq2[*heddlev1.LogChunk, error] {
@@ -47,11 +58,16 @@ func (c *LogCursor) Next(ctx context.Context, container uint64) iter.Seq2[*heddl
 }
 
 func (c *LogCursor) readOneLeader(ctx context.Context, container uint64, yield func(*heddlev1.LogChunk, error) bool) error {
-	request := &heddlev1.ReadLogsRequest{ApplicationId: c.application, ContainerId: container}
+	request := &heddlev1.ReadLogsRequest{ApplicationId: c.application, ContainerId: container, Attached: c.attached}
 	for id, position := range c.reached {
 		if container == 0 || container == id.Container {
 			request.From = append(request.From, position)
 		}
+	}
+	if c.attached {
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		go c.client.stayAttached(ctx, proto.CloneOf(request))
 	}
 	opened, closeStream, err := openStream(ctx, c.client, 0, heddlev1.NewClientServiceClient, heddlev1.ClientServiceClient.ReadLogs, request)
 	defer closeStream()
@@ -67,4 +83,21 @@ func (c *LogCursor) readOneLeader(ctx context.Context, container uint64, yield f
 		return nil
 	}
 	return err
+}
+
+// stayAttached repeats a request, for next to none of its data, until ctx ends.
+func (c *Client) stayAttached(ctx context.Context, request *heddlev1.ReadLogsRequest) {
+	request.TailBytes = 1
+	for {
+		select {
+		case <-time.After(attachedInterval):
+		case <-ctx.Done():
+			return
+		}
+		opened, closeStream, err := openStream(ctx, c, 0, heddlev1.NewClientServiceClient, heddlev1.ClientServiceClient.ReadLogs, request)
+		for err == nil {
+			_, err = opened.rest.Recv()
+		}
+		closeStream()
+	}
 }

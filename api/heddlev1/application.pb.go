@@ -1245,7 +1245,10 @@ type ReadLogsRequest struct {
 	From []*LogPosition `protobuf:"bytes,3,rep,name=from,proto3" json:"from,omitempty"`
 	// If above zero, only the last so many bytes of each log are wanted. A gap
 	// stands for the rest.
-	TailBytes     int64 `protobuf:"varint,4,opt,name=tail_bytes,json=tailBytes,proto3" json:"tail_bytes,omitempty"`
+	TailBytes int64 `protobuf:"varint,4,opt,name=tail_bytes,json=tailBytes,proto3" json:"tail_bytes,omitempty"`
+	// The caller is the reader that containers wait for (see Launch). They may
+	// drop what lies before from.
+	Attached      bool `protobuf:"varint,5,opt,name=attached,proto3" json:"attached,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1306,6 +1309,13 @@ func (x *ReadLogsRequest) GetTailBytes() int64 {
 		return x.TailBytes
 	}
 	return 0
+}
+
+func (x *ReadLogsRequest) GetAttached() bool {
+	if x != nil {
+		return x.Attached
+	}
+	return false
 }
 
 var File_api_heddlev1_application_proto protoreflect.FileDescriptor
@@ -1414,13 +1424,14 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\x12,\n" +
 	"\x06stream\x18\x02 \x01(\x0e2\x14.heddle.v1.LogStreamR\x06stream\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x14\n" +
-	"\x05ended\x18\x04 \x01(\bR\x05ended\"\xa6\x01\n" +
+	"\x05ended\x18\x04 \x01(\bR\x05ended\"\xc2\x01\n" +
 	"\x0fReadLogsRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12!\n" +
 	"\fcontainer_id\x18\x02 \x01(\x04R\vcontainerId\x12*\n" +
 	"\x04from\x18\x03 \x03(\v2\x16.heddle.v1.LogPositionR\x04from\x12\x1d\n" +
 	"\n" +
-	"tail_bytes\x18\x04 \x01(\x03R\ttailBytes*\xd0\x01\n" +
+	"tail_bytes\x18\x04 \x01(\x03R\ttailBytes\x12\x1a\n" +
+	"\battached\x18\x05 \x01(\bR\battached*\xd0\x01\n" +
 	"\x10ApplicationState\x12!\n" +
 	"\x1dAPPLICATION_STATE_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19APPLICATION_STATE_PENDING\x10\x01\x12\x1d\n" +

@@ -504,8 +504,11 @@ type Launch struct {
 	// The environment as ResourceManagers store it. Nobody else sets this, and it
 	// reaches a node only if its key has been retired.
 	SealedEnvironment []byte `protobuf:"bytes,4,opt,name=sealed_environment,json=sealedEnvironment,proto3" json:"sealed_environment,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// If above zero, the program waits rather than outrun an attached reader of its
+	// logs (see ReadLogsRequest), until that has been silent for this long.
+	ReaderPatienceMillis int64 `protobuf:"varint,5,opt,name=reader_patience_millis,json=readerPatienceMillis,proto3" json:"reader_patience_millis,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Launch) Reset() {
@@ -564,6 +567,13 @@ func (x *Launch) GetSealedEnvironment() []byte {
 		return x.SealedEnvironment
 	}
 	return nil
+}
+
+func (x *Launch) GetReaderPatienceMillis() int64 {
+	if x != nil {
+		return x.ReaderPatienceMillis
+	}
+	return 0
 }
 
 // Exit says how a container ended.
@@ -777,12 +787,13 @@ const file_api_heddlev1_container_proto_rawDesc = "" +
 	"\n" +
 	"executable\x18\x04 \x01(\bR\n" +
 	"executable\x12,\n" +
-	"\aarchive\x18\x05 \x01(\x0e2\x12.heddle.v1.ArchiveR\aarchive\"\xfe\x01\n" +
+	"\aarchive\x18\x05 \x01(\x0e2\x12.heddle.v1.ArchiveR\aarchive\"\xb4\x02\n" +
 	"\x06Launch\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12D\n" +
 	"\venvironment\x18\x02 \x03(\v2\".heddle.v1.Launch.EnvironmentEntryR\venvironment\x12%\n" +
 	"\x05files\x18\x03 \x03(\v2\x0f.heddle.v1.FileR\x05files\x12-\n" +
-	"\x12sealed_environment\x18\x04 \x01(\fR\x11sealedEnvironment\x1a>\n" +
+	"\x12sealed_environment\x18\x04 \x01(\fR\x11sealedEnvironment\x124\n" +
+	"\x16reader_patience_millis\x18\x05 \x01(\x03R\x14readerPatienceMillis\x1a>\n" +
 	"\x10EnvironmentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd6\x01\n" +

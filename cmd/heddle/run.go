@@ -20,7 +20,8 @@ func runCommand() *cobra.Command {
 		Long: `Run copies of any command in containers, and print their output. No shell is involved.
 
 Each copy finds HEDDLE_RANK (from 0), HEDDLE_SIZE, HEDDLE_HOST and HEDDLE_PORT in
-its environment, and with --gang also HEDDLE_PEERS. If one fails, so does the run.`,
+its environment, and with --gang also HEDDLE_PEERS. If one fails, so does the run,
+which exits with that status, or with 1 in place of 2 and 3.`,
 		DisableFlagsInUseLine: true,
 	}
 	var run jobclient.Command
@@ -31,6 +32,7 @@ its environment, and with --gang also HEDDLE_PEERS. If one fails, so does the ru
 	flags.IntVar(&run.Plan.Retries, "retries", 0, "run a copy that fails, or its gang, again up to this many `times`")
 	flags.BoolVar(&run.Plan.Gang, "gang", false, "start all the copies together or none, and tell each the others' addresses")
 	flags.BoolVar(&run.Plan.Restart, "restart", false, "run a copy again whenever it ends, until the run is killed")
+	flags.StringVar(&run.StatusFile, "status-file", "", "write the command's exit status to this `file`, which stays empty if there is none")
 	variables := flags.StringArray("env", nil, "set a variable as `NAME=VALUE`, or pass on your own as NAME; may be repeated")
 	files := flags.StringArray("file", nil, "ship a file or folder, as `PATH` or PATH#NAME; may be repeated")
 	archives := flags.StringArray("archive", nil, "ship and unpack a zip, jar or tar file, as `PATH` or PATH#NAME; may be repeated")

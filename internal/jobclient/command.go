@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path"
+	"time"
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
@@ -27,7 +28,13 @@ type Command struct {
 	Files []File
 	// Stdout and Stderr get the copies' output.
 	Stdout, Stderr io.Writer
+	// StatusFile, if set, is emptied, and gets the command's exit status if the run ends with one.
+	StatusFile string
 }
+
+// How long copies wait for a client that has fallen silent: by default, and at
+// least, since a client that is well is silent between its readings.
+const readerPatience, leastReaderPatience = time.Minute, 5 * time.Second
 
 // RunCommand is [Run] for a command, whose output it prints as it comes. The
 // command is killed if its output has nowhere to go.
@@ -35,16 +42,32 @@ func RunCommand(ctx context.Context, command Command) error {
 	if err := command.Plan.Check(); err != nil {
 		return cli.WithCode(cli.ExitUsage, err)
 	}
+	if command.StatusFile == "" {
+		return command.run(ctx)
+	}
+	if command.Options.Detach {
+		return cli.Usagef("--status-file needs the run's end, which --detach does not wait for")
+	}
+	file, err := os.Create(command.StatusFile)
+	if err != nil {
+		return fmt.Errorf("--status-file: %w", err)
+	}
+	err = command.run(ctx)
+	return errors.Join(err, writeStatus(file, err), file.Close())
+}
+
+func (c Command) run(ctx context.Context) error {
 	ctx, kill := context.WithCancel(ctx)
 	defer kill()
 	// It is never live: a block that is redrawn would wipe out the command's output.
-	display := &console{w: command.Stderr, quiet: command.Options.Quiet, shown: map[string]bool{}}
-	output := &outputDisplay{Display: display, kill: kill, printer: newPrinter(command, display)}
-	request := Request{Options: command.Options, Display: display, Stdout: command.Stdout}
+	display := &console{w: c.Stderr, quiet: c.Options.Quiet, shown: map[string]bool{}}
+	output := &outputDisplay{Display: display, kill: kill, printer: newPrinter(c, display)}
+	request := Request{Options: c.Options, Display: display, Stdout: c.Stdout}
 	err := run(ctx, request, func(ctx context.Context, request Request) (*Handle, error) {
-		handle, err := command.submit(ctx, request)
+		handle, err := c.submit(ctx, request)
 		if err == nil {
 			output.cursor, output.patience, handle.display = handle.client.LogCursor(handle.id), handle.patience, output
+			output.cursor.Attach()
 		}
 		return handle, err
 	})
@@ -96,6 +119,9 @@ func (c Command) sender(s *submission) sender {
 		}
 		o := &c.Options
 		size := containerSize(units.Resources(o.Memory, o.CPUs), o.masterMemory(), o.eligible(nodes))
+		if !o.Detach {
+			c.Plan.ReaderPatience = max(cmp.Or(o.Patience, readerPatience), leastReaderPatience)
+		}
 		spec, err := c.Plan.Spec(cmp.Or(o.Name, path.Base(c.Plan.Command[0])), size, files)
 		if err != nil {
 			return "", err

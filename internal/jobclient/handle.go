@@ -111,7 +111,7 @@ func (h *Handle) Wait(ctx context.Context) (*heddlev1.Application, error) {
 	case succeeded(app):
 		return app, nil
 	case ended(app):
-		return app, &EndedError{Application: app, Logs: h.logsHint(app)}
+		return app, withExitCode(&EndedError{Application: app, Logs: h.logsHint(app)})
 	case h.embedded != nil, app == nil && errors.Is(err, api.ErrNotFound):
 		return app, err
 	default:

@@ -15,6 +15,9 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 )
 
+// busyBytes is the least logLimit. After reading so much, a copy may be waiting for the next reading.
+const busyBytes = 4 << 10
+
 // An outputDisplay shows a command's output in place of its progress.
 type outputDisplay struct {
 	Display
@@ -63,13 +66,17 @@ func (d *outputDisplay) follow(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		began := time.Now()
+		began, before := time.Now(), d.printer.received
 		_, _ = d.read(ctx) // The next reading makes up for it, and the last one's error counts.
 		if d.printer.err != nil {
 			d.kill()
 			return
 		}
-		pause = followPause + min(followSlowdown*time.Since(began), time.Second)
+		took := time.Since(began)
+		pause = min(2*pause+took, followPause+min(followSlowdown*took, time.Second))
+		if d.printer.received-before >= busyBytes {
+			pause = 0
+		}
 	}
 }
 
@@ -81,6 +88,9 @@ func (d *outputDisplay) readToEnd() error {
 		if err != nil || !mayReturn || time.Now().After(deadline) {
 			for _, notice := range unreached {
 				d.Warn(Unreached(notice))
+			}
+			if err == nil && mayReturn {
+				return errors.New("a node that ran a part of it does not answer; 'heddle app logs' may give the rest later")
 			}
 			return err
 		}

@@ -17,6 +17,8 @@ import (
 // longestHeldLine is how much of an unfinished line waits for its end.
 const longestHeldLine = 1 << 20
 
+const gapCause = "it got more than its node's logLimit ahead while no client was attached, or as it was stopped, or the node's disk was full"
+
 // A printer merges the output of a command's copies. One copy's bytes pass
 // unchanged; those of several are mixed only between lines.
 type printer struct {
@@ -25,6 +27,7 @@ type printer struct {
 	byLine         bool
 	unfinished     map[logtail.ID][]byte
 	warned         map[logtail.ID]bool
+	received       int64
 	// err is from writing to stdout.
 	err error
 	// gap is set once part of a copy's stdout is missing.
@@ -43,12 +46,13 @@ func (p *printer) print(chunk *heddlev1.LogChunk) {
 			return
 		}
 		p.warned[id] = true
-		p.display.Warn(fmt.Sprintf("part of the %s of container %d is missing: it wrote more than its node's logLimit before that could be read", cli.Enum(id.Stream), id.Container))
+		p.display.Warn(fmt.Sprintf("part of the %s of container %d is missing: %s", cli.Enum(id.Stream), id.Container, gapCause))
 		if id.Stream == heddlev1.LogStream_LOG_STREAM_STDOUT {
-			p.gap = errors.New("stdout outran the node's logLimit; write that much to storage instead")
+			p.gap = errors.New("part of stdout is missing")
 		}
 		return
 	}
+	p.received += int64(len(data))
 	if p.byLine {
 		data = append(p.unfinished[id], data...)
 		delete(p.unfinished, id)

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -42,6 +43,9 @@ type Plan struct {
 	Gang bool
 	// Restart runs a copy again however it ends.
 	Restart bool
+	// ReaderPatience is how long a copy holds its output back for a client that has
+	// fallen silent. It is zero if no client is attached.
+	ReaderPatience time.Duration
 }
 
 // Check refuses a plan that cannot be carried out, in the words of the command line.
@@ -78,6 +82,9 @@ func (p Plan) Spec(name string, size *heddlev1.Resources, files []*heddlev1.File
 	}
 	return spec, err
 }
+
+// secretVariable is random, and the same for all the copies that one ApplicationMaster runs.
+const secretVariable = "HEDDLE_SECRET"
 
 // A place is where one copy runs.
 type place struct {

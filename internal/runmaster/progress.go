@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	stageName = "command"
+	stageName     = "command"
+	statusCounter = "Exit status"
 
 	maxReported = 20_000
 	maxCauses   = 100
@@ -37,7 +38,7 @@ type progress struct {
 	details  *heddlev1.Report
 	nodes    map[string]uint32
 
-	cpuMillis, peakMemory int64
+	cpuMillis, peakMemory, failedStatus int64
 }
 
 func newProgress(plan Plan, finished *big.Int) *progress {
@@ -113,14 +114,40 @@ func (p *progress) ended(attempt *heddlev1.TaskAttempt, exit *heddlev1.Exit) {
 
 // retrying tells the user of a try that another will follow. Its stderr has been shown already.
 func (p *progress) retrying(end ending) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	reason, _, _ := strings.Cut(end.String(), "; its stderr ends:")
 	next := "; it will run again"
 	if p.plan.Gang {
 		next = "; the gang will run again"
 	}
-	p.notices = append(p.notices[max(len(p.notices)-maxNotices+1, 0):], rpc.Text(reason, maxLine)+next)
+	p.warn(rpc.Text(reason, maxLine) + next)
+}
+
+func (p *progress) warn(notice string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.notices = append(p.notices[max(len(p.notices)-maxNotices+1, 0):], notice)
+}
+
+// gaveUp notes the exit that fails the run. The first counts, and only if it was the command's doing.
+func (p *progress) gaveUp(exit *heddlev1.Exit) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.failedStatus == 0 && !blameless(exit) {
+		p.failedStatus = int64(exit.GetCode())
+	}
+}
+
+// FailedStatus returns the exit status of the copy that failed a run, if one did.
+func FailedStatus(app *heddlev1.Application) (status int, known bool) {
+	if app.GetFramework() != Framework || app.GetState() != heddlev1.ApplicationState_APPLICATION_STATE_FAILED {
+		return 0, false
+	}
+	for _, counter := range app.GetSummary().GetCounters() {
+		if counter.GetName() == statusCounter {
+			return int(counter.GetValue()), true
+		}
+	}
+	return 0, false
 }
 
 // reset forgets the successes of a gang that is to run again.
@@ -135,13 +162,17 @@ func (p *progress) summary() *heddlev1.Summary {
 	defer p.mu.Unlock()
 	stage := proto.CloneOf(p.stage)
 	stage.Progress = float64(stage.Done) / float64(stage.Tasks)
-	return &heddlev1.Summary{
+	summary := &heddlev1.Summary{
 		Progress: stage.Progress, Stages: []*heddlev1.StageSummary{stage}, Notices: slices.Clone(p.notices),
 		Counters: []*heddlev1.Counter{
 			{Group: "Containers", Name: "CPU milliseconds", Value: p.cpuMillis},
 			{Group: "Containers", Name: "Peak memory bytes", Value: p.peakMemory},
 		},
 	}
+	if p.failedStatus != 0 {
+		summary.Counters = append(summary.Counters, &heddlev1.Counter{Group: "Containers", Name: statusCounter, Value: p.failedStatus})
+	}
+	return summary
 }
 
 func (p *progress) report() *heddlev1.Report {

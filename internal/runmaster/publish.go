@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/checksum"
 )
 
 const (
@@ -22,17 +23,29 @@ const (
 	lastReportPatience                      = 5 * time.Second
 )
 
-// recall returns the ranks that earlier ApplicationMasters saw succeed, as bits.
-func recall(ctx context.Context, own *api.Container) (*big.Int, error) {
-	finished := new(big.Int)
-	for attempt := uint32(1); attempt < own.Context().GetContainer().GetAttempt(); attempt++ {
-		record, err := own.Record(ctx, recordName(attempt))
-		if err != nil && !errors.Is(err, api.ErrNotFound) {
-			return nil, err
+type records interface {
+	Record(ctx context.Context, name string) ([]byte, error)
+}
+
+// recall returns the ranks that the ApplicationMasters before an attempt saw
+// succeed, as bits, and the names of the records that it could not use.
+func recall(ctx context.Context, from records, attempt uint32) (finished *big.Int, damaged []string, _ error) {
+	finished = new(big.Int)
+	for earlier := uint32(1); earlier < attempt; earlier++ {
+		record, err := from.Record(ctx, recordName(earlier))
+		if errors.Is(err, api.ErrNotFound) {
+			continue
+		} else if err != nil {
+			return nil, nil, err
 		}
-		finished.Or(finished, new(big.Int).SetBytes(record))
+		// A run's masters are all one binary, so each record has a checksum.
+		ranks, err := checksum.Line.Verify(record)
+		if err != nil {
+			damaged = append(damaged, recordName(earlier))
+		}
+		finished.Or(finished, new(big.Int).SetBytes(ranks))
 	}
-	return finished, nil
+	return finished, damaged, nil
 }
 
 func recordName(attempt uint32) string { return fmt.Sprint("finished-", attempt) }
@@ -67,7 +80,7 @@ func publish(ctx context.Context, pool *api.Pool, p *progress) (stop func()) {
 	var stored []byte
 	repeat(summaryPause, func() time.Duration {
 		ranks, name := p.finishedRanks(), recordName(own.Context().GetContainer().GetAttempt())
-		if !p.plan.Gang && !bytes.Equal(ranks, stored) && own.PutRecord(running, name, ranks) == nil {
+		if !p.plan.Gang && !bytes.Equal(ranks, stored) && own.PutRecord(running, name, checksum.Line.Add(ranks)) == nil {
 			stored = ranks
 		}
 		return summaryPause

@@ -3,6 +3,7 @@ package runmaster
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ func Serve() {
 		return
 	}
 	err := api.RunMaster(context.Background(), func(ctx context.Context, pool *api.Pool) error {
-		r := &runner{pool: pool}
+		r := &runner{pool: pool, secret: rand.Text()}
 		if err := json.Unmarshal([]byte(encoded), &r.plan); err != nil {
 			return fmt.Errorf("read %s: %w", planVariable, err)
 		}
@@ -44,6 +45,7 @@ type runner struct {
 	plan     Plan
 	pool     *api.Pool
 	progress *progress
+	secret   string
 }
 
 // An ending is how one try at a rank went.
@@ -60,11 +62,14 @@ func (e ending) String() string {
 
 func (r *runner) run(ctx context.Context) error {
 	debug.SetMemoryLimit(r.pool.Container().Context().GetContainer().GetResources().GetMemoryBytes() / 2)
-	finished, err := recall(ctx, r.pool.Container())
+	finished, damaged, err := recall(ctx, r.pool.Container(), r.pool.Container().Context().GetContainer().GetAttempt())
 	if err != nil {
 		return err
 	}
 	r.progress = newProgress(r.plan, finished)
+	for _, name := range damaged {
+		r.progress.warn(fmt.Sprintf("record %s in the cluster store is damaged, so copies that had succeeded may run again", name))
+	}
 	defer publish(ctx, r.pool, r.progress)()
 	if r.plan.Gang {
 		return r.persist(ctx, r.tryGang)
@@ -103,6 +108,7 @@ func (r *runner) persist(ctx context.Context, try func(ctx context.Context, numb
 		case done:
 			return nil
 		case giveUp:
+			r.progress.gaveUp(end.exit)
 			if past.tries > 1 {
 				return fmt.Errorf("after %d tries, %v", past.tries, end)
 			}
@@ -157,9 +163,11 @@ func (r *runner) runCopies(ctx context.Context, first, try int, leases []*api.Le
 			return
 		}
 		ended := r.progress.started(first+i, try, lease.Container())
+		environment := r.plan.environment(lease.Container(), first+i, try, places[i], peers)
+		environment[secretVariable] = r.secret
 		exit := lease.Run(ctx, &heddlev1.Launch{
 			Command: r.plan.Command, Files: r.pool.Spec().GetMaster().GetFiles()[1:],
-			Environment: r.plan.environment(lease.Container(), first+i, try, places[i], peers),
+			Environment: environment, ReaderPatienceMillis: r.plan.ReaderPatience.Milliseconds(),
 		})
 		if ended(exit); !succeeded(exit) || r.plan.Restart {
 			interrupt(i, exit)

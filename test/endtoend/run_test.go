@@ -56,9 +56,31 @@ func TestRun(t *testing.T) {
 			t.Errorf("got %q", result.Stdout)
 		}
 	})
-	run("a gap in stdout is an error, and one in stderr a warning", func(t *testing.T, c *harness.Cluster) {
-		assertEnd(t, c.Run(shell(c.Sandbox, "yes | head -c 1000000")...), 1, "part of the stdout", "the output is not whole")
-		assertEnd(t, c.Run(shell(c.Sandbox, "yes | head -c 1000000 >&2")...), 0, "part of the stderr")
+	run("output beyond the log's limit waits for the client", func(t *testing.T, c *harness.Cluster) {
+		want := c.WithBinary("seq").MustRun("40000").Stdout
+		if result := c.MustRun(shell(c.Sandbox, "seq 40000; seq 9000 >&2", "-q")...); result.Stdout != want || !strings.HasPrefix(want, result.Stderr) ||
+			!strings.HasSuffix(result.Stderr, "\n9000\n") {
+			t.Errorf("got %d of %d bytes, and %d of stderr", len(result.Stdout), len(want), len(result.Stderr))
+		}
+	})
+	run("a failed copy's status is the run's", func(t *testing.T, c *harness.Cluster) {
+		for status, code := range map[string]int{"0": 0, "42": 42, "3": 1} {
+			result := c.Run(shell(c.Sandbox, "exit "+status, "--status-file=status")...)
+			if result.Code != code || c.Read("status") != status+"\n" {
+				t.Errorf("exit %s: the file has %q after %v", status, c.Read("status"), result)
+			}
+		}
+		if result := c.Run("run", "--status-file=status", "--queue=absent", "true"); result.Code != 1 || c.Read("status") != "" {
+			t.Errorf("the file has %q after %v", c.Read("status"), result)
+		}
+	})
+	run("copies share a secret that is the run's alone", func(t *testing.T, c *harness.Cluster) {
+		secrets := func() []string {
+			return strings.Fields(c.MustRun(shell(c.Sandbox, "echo $HEDDLE_SECRET", "-n2")...).Stdout)
+		}
+		if first, second := secrets(), secrets(); len(first) != 2 || first[0] != first[1] || first[0] == second[0] || len(first[0]) < 26 {
+			t.Errorf("the secrets are %q and %q", first, second)
+		}
 	})
 	run("copies that find no room say why", func(t *testing.T, c *harness.Cluster) {
 		client := c.Start(shell(c.Sandbox, "await room", "-n3", "--cpus=0.75", "--submit-key=partly")...)
@@ -87,7 +109,7 @@ case $PWD in */$(cat "$CONTROL/spare")/*) ;; *) await drained; esac`, "-n2", "--
 	})
 	run("a failure stops the others", func(t *testing.T, c *harness.Cluster) {
 		result := c.Run(shell(c.Sandbox, `[ $HEDDLE_RANK = 1 ] && exit 7; await never`, "-n2")...)
-		assertEnd(t, result, 1, "rank 1, in container", "status 7")
+		assertEnd(t, result, 7, "rank 1, in container", "status 7")
 	})
 	run("only the copy that failed is retried", func(t *testing.T, c *harness.Cluster) {
 		result := c.Run(shell(c.Sandbox, `echo $HEDDLE_RANK.$HEDDLE_ATTEMPT; [ $HEDDLE_RANK.$HEDDLE_ATTEMPT != 1.0 ]`, "-n2", "--retries=1")...)
@@ -137,7 +159,7 @@ case $PWD in */$(cat "$CONTROL/spare")/*) ;; *) await drained; esac`, "-n2", "--
 			{"run --file absent true", 1, says("cannot ship absent")},
 			{"run --gang --containers=3 true", 1, says("refused")},
 		})
-		assertEnd(t, c.Run("run", "--restart", "no-such-program"), 1, "neither a shipped file nor on the PATH")
+		assertEnd(t, c.Run("run", "--restart", "no-such-program"), 127, "neither a shipped file nor on the PATH")
 	})
 	run("the failed logs of an application with no tasks are its master's", func(t *testing.T, c *harness.Cluster) {
 		app, err := c.Client.Submit(t.Context(), &heddlev1.ApplicationSpec{
@@ -159,6 +181,38 @@ case $PWD in */$(cat "$CONTROL/spare")/*) ;; *) await drained; esac`, "-n2", "--
 		c.Thaw("node-2")
 		c.Write("thawed", "")
 		client.MustSucceed()
+	})
+}
+
+func TestARunWaitsForASlowReaderButNotForOneThatHasGone(t *testing.T) {
+	t.Parallel()
+	cluster := harness.New(t).StartDev(harness.DevOptions{NodeSettings: "logLimit: 64KiB"})
+	t.Run("slow", func(t *testing.T) {
+		t.Parallel()
+		c := cluster.For(t)
+		// The reader takes nothing for longer than the copy's patience, and than a pipe's at its end.
+		const script = `"$0" run -q --patience=5s --memory=64MiB --cpus=0.25 --status-file="$1" seq "$1" | (sleep 7; cksum); seq "$1" | cksum`
+		var clients []*harness.Command
+		for _, lines := range []string{"30000", "200000"} { // The first has ended by then.
+			clients = append(clients, c.WithBinary("sh").Start("-c", script, c.Binary, lines))
+		}
+		for _, client := range clients {
+			result := client.MustSucceed()
+			if sums := slices.Collect(strings.Lines(result.Stdout)); sums[0] != sums[1] || result.Stderr != "" {
+				t.Errorf("got %v", result)
+			}
+		}
+	})
+	t.Run("gone", func(t *testing.T) {
+		t.Parallel()
+		c := cluster.For(t)
+		client := c.Start(shell(c.Sandbox, `echo up >&2; await go; seq 200000; touch "$CONTROL/done"`, "--patience=5s")...)
+		client.AwaitStderr("up\n")
+		client.Signal(syscall.SIGSTOP)
+		c.Write("go", "")
+		c.Await("the copy to go on alone", func() bool { return c.Exists("done") })
+		client.Signal(syscall.SIGCONT)
+		assertEnd(t, client.Wait(), 1, "part of the stdout", "the output is not whole")
 	})
 }
 

@@ -39,10 +39,10 @@ func TestTiedKeysKeepTheirOwn(t *testing.T) {
 	equal(t, output, "a\nb\nc\n")
 }
 
-func TestCombinerOutOfOrderIsWarnedOf(t *testing.T) {
-	s := sandbox(t, "a\nb\n")
-	_, result := succeeds(s, "-input in -D mapreduce.job.maps=1 -mapper cat -combiner 'sort -r' -reducer cat")
-	mentions(t, result.Stderr, "out of order")
+func TestCombinerOutOfOrderIsSortedAgain(t *testing.T) {
+	s := sandbox(t, "a\nb\nc\na\nb\nc\n")
+	output, _ := succeeds(s, "-input in -D mapreduce.job.maps=2 -mapper cat -combiner 'sort -r' -reducer uniq")
+	equal(t, output, "a\t\nb\t\nc\t\n")
 }
 
 func TestLongLines(t *testing.T) {

@@ -140,8 +140,9 @@ func TestFloodOfStderrIsCapped(t *testing.T) {
 
 func TestChildLeftBehindEndsWithTheTask(t *testing.T) {
 	s := sandbox(t, "x\n")
-	output, result := succeeds(s, oneMap+`-mapper "sh -c 'sleep 600 & cat'"`)
+	mentions(t, fails(s, oneMap+`--task-attempts=1 -mapper "sh -c 'sleep 600 & cat'"`), "left a process behind")
+	s.AwaitNoProcesses()
+	output, _ := succeeds(s, oneMap+`-mapper "sh -c 'sleep 600 >/dev/null & cat'"`)
 	equal(t, output, "x\t\n")
-	mentions(t, result.Stderr, "left a process behind")
 	s.AwaitNoProcesses()
 }

@@ -1,7 +1,6 @@
 package streaming
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -87,21 +86,10 @@ func (r *run) combiner(ctx context.Context) sorter.Combiner {
 		if r.Combiner.Kind == spec.Aggregate {
 			return aggregate.Combine(records, sortKeys(r.Shuffle.Order, emit))
 		}
-		return r.pipe(ctx, combinerRole, r.Combiner, r.feedRecords(r.Combiner, records), sortKeys(r.Shuffle.Order, r.watchOrder(emit)))
-	}
-}
-
-// watchOrder warns of a combiner that prints its keys out of order. As in Hadoop
-// they stay that way, which is harmless only to a reducer that needs no order.
-func (r *run) watchOrder(emit emitFunc) emitFunc {
-	var last []byte
-	warned := false
-	return func(key, value []byte) error {
-		if !warned && bytes.Compare(key, last) < 0 {
-			warned = true
-			r.attempt.Warn("the combiner prints its keys out of order, so a reducer may get the lines of one key apart")
+		ordered := &inOrder{emit: emit}
+		if err := r.pipe(ctx, combinerRole, r.Combiner, r.feedRecords(r.Combiner, records), sortKeys(r.Shuffle.Order, ordered.add)); err != nil {
+			return err
 		}
-		last = append(last[:0], key...)
-		return emit(key, value)
+		return ordered.flush()
 	}
 }

@@ -34,7 +34,7 @@ func (a *Attempt) keep(name string) error {
 	}
 	defer file.Close()
 	if err := output.Keep(a.ctx, name, attentiveReader{file, a}); err != nil {
-		return fmt.Errorf("store the checkpoint: %w", err)
+		return fmt.Errorf("store the checkpoint: %w", a.ofOutput(err))
 	}
 	return nil
 }

@@ -48,6 +48,40 @@ func (e *permanentError) Unwrap() error { return e.error }
 // Permanent marks an error that no retry can cure, which fails the job at once.
 func Permanent(err error) error { return &permanentError{err} }
 
+// An outputError is a failure to write to the store of the job's output, which is not the node's disk.
+type outputError struct {
+	output string
+	err    error
+}
+
+func (e *outputError) Unwrap() error { return e.err }
+
+func (e *outputError) full() bool {
+	return errors.Is(e.err, syscall.ENOSPC) || errors.Is(e.err, syscall.EDQUOT)
+}
+
+func (e *outputError) Error() string {
+	if e.full() {
+		return fmt.Sprintf("the output %s has no room: free some on its disk or in its quota, or choose another output (%v)", e.output, e.err)
+	}
+	return fmt.Sprintf("the disk of the output %s fails: %v", e.output, e.err)
+}
+
+// diskFaults are how a disk fails.
+var diskFaults = []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS}
+
+func isAny(err error, kinds ...error) bool {
+	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
+}
+
+// ofOutput marks a disk's fault as the output's, and leaves any other error alone.
+func (a *Attempt) ofOutput(err error) error {
+	if !isAny(err, diskFaults...) {
+		return err
+	}
+	return &outputError{a.Stage.GetOutput(), err}
+}
+
 // Guard calls f, and returns a panic as an error of the job's own code.
 func Guard(f func() error) (err error) {
 	defer func() {
@@ -116,17 +150,15 @@ func blame(err error) mrpb.Blame {
 	_, own := errors.AsType[*ownError](err)
 	_, permanent := errors.AsType[*permanentError](err)
 	_, source := errors.AsType[*shuffle.Failure](err)
-	is := func(kinds ...error) bool {
-		return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
-	}
+	output, ofOutput := errors.AsType[*outputError](err)
 	switch {
-	case is(ErrCancelled):
+	case errors.Is(err, ErrCancelled):
 		return mrpb.Blame_BLAME_CANCELLED
 	case source:
 		return mrpb.Blame_BLAME_SOURCE
-	case permanent, input.IsPermanent(err), is(runs.ErrRecordTooLarge, commit.ErrNotBegun):
+	case permanent, input.IsPermanent(err), isAny(err, runs.ErrRecordTooLarge, commit.ErrNotBegun), ofOutput && output.full():
 		return mrpb.Blame_BLAME_JOB
-	case !own && is(runs.ErrCorrupt, syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS):
+	case !own && !ofOutput && (errors.Is(err, runs.ErrCorrupt) || isAny(err, diskFaults...)):
 		return mrpb.Blame_BLAME_NODE
 	default:
 		return mrpb.Blame_BLAME_TASK

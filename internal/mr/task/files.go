@@ -32,7 +32,7 @@ func (a *Attempt) Create(name string) (io.WriteCloser, error) {
 	}
 	file, err := pending.Create(a.ctx, name)
 	if err != nil {
-		return nil, err
+		return nil, a.ofOutput(err)
 	}
 	return outputFile{file, a}, nil
 }
@@ -43,7 +43,7 @@ func (a *Attempt) AddTree(dir string) error {
 	if err != nil {
 		return err
 	}
-	return pending.AddTree(a.ctx, dir)
+	return a.ofOutput(pending.AddTree(a.ctx, dir))
 }
 
 func (a *Attempt) pendingFiles() (*commit.Attempt, error) {
@@ -83,10 +83,13 @@ func (f outputFile) Write(p []byte) (int, error) {
 	f.attempt.Progress()
 	n, err := f.WriteCloser.Write(p)
 	if err != nil {
+		err = f.attempt.ofOutput(err)
 		f.attempt.Fail(err)
 	}
 	return n, err
 }
+
+func (f outputFile) Close() error { return f.attempt.ofOutput(f.WriteCloser.Close()) }
 
 func (a *Attempt) finishFiles(success *mrpb.Success) error {
 	if a.files.pending == nil {
@@ -97,7 +100,7 @@ func (a *Attempt) finishFiles(success *mrpb.Success) error {
 		success.Files = append(success.Files, &mrpb.PendingFile{Name: []byte(file.Name), Size: file.Size, Handle: file.Handle})
 		a.Count(EngineGroup, OutputBytes, file.Size)
 	}
-	return err
+	return a.ofOutput(err)
 }
 
 func (f *outputFiles) abort(ctx context.Context) {

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -99,6 +100,7 @@ func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spe
 		Dir: m.config.State.ContainerDir(c.id), WorkDir: work, Command: l.GetCommand(), Account: owner,
 		Mark:     contextVariable + "=" + contextPath,
 		LogLimit: m.config.LogLimit, Tethered: m.config.Tethered,
+		ReaderPatience: time.Duration(l.GetReaderPatienceMillis()) * time.Millisecond,
 		Limits: cgroup.Limits{
 			Memory: c.resources.GetMemoryBytes(), MilliCPUs: c.resources.GetMilliCpus(),
 			CapCPU: m.config.CapCPU, Processes: m.config.MaxProcesses,

@@ -62,7 +62,11 @@ func (m *Manager) ReadLogs(request *heddlev1.ReadLogsRequest, send func(*heddlev
 		ids = slices.Sorted(maps.Keys(m.containers))
 		m.mu.Unlock()
 	}
-	for _, id := range slices.DeleteFunc(ids, func(id uint64) bool { return !has(id) }) {
+	ids = slices.DeleteFunc(ids, func(id uint64) bool { return !has(id) })
+	if request.GetAttached() {
+		m.noteRead(ids, from)
+	}
+	for _, id := range ids {
 		err := m.withLogs(id, limit, from, func(logs []namedLog) error {
 			if !has(id) {
 				return nil // What was opened may be a part; the store has the whole.
@@ -79,6 +83,16 @@ func (m *Manager) ReadLogs(request *heddlev1.ReadLogsRequest, send func(*heddlev
 		}
 	}
 	return nil
+}
+
+// noteRead tells containers how far their attached reader has come.
+func (m *Manager) noteRead(ids []uint64, read logtail.Positions) {
+	for _, id := range ids {
+		shim.Adopt(m.config.State.ContainerDir(id)).NoteRead(shim.Positions{
+			read[logtail.ID{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDOUT}].GetOffset(),
+			read[logtail.ID{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDERR}].GetOffset(),
+		})
+	}
 }
 
 // storeLogs reports whether an ended container's logs are in the cluster store.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"syscall"
@@ -58,6 +59,10 @@ func (s *Shim) Wait(ctx context.Context, orders <-chan Order) (Outcome, error) {
 	}
 	return s.conclude(first), nil
 }
+
+// NoteRead tells the shim how far the attached reader has come. If the word is
+// lost, the reader's next request repeats it.
+func (s *Shim) NoteRead(read Positions) { s.send(fmt.Appendf(nil, readFormat, read[0], read[1])) }
 
 // send writes to the FIFO, and reports whether the shim may be alive.
 func (s *Shim) send(line []byte) bool {

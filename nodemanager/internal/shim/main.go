@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -52,7 +53,8 @@ func serve() {
 	}
 
 	current := status{Mark: spec.Mark, Cgroup: spec.Cgroup, Shim: process.Identify(os.Getpid())}
-	file, err := claim(spec.Dir, current, orders)
+	output := newOutput(spec)
+	file, err := claim(spec.Dir, current, orders, output.hear)
 	if err != nil {
 		_ = json.NewEncoder(os.Stdout).Encode(greeting{Problem: err.Error()})
 		return
@@ -67,7 +69,7 @@ func serve() {
 		orders <- Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: "its shim was told to stop by a signal (" + received.String() + ")"}
 	}()
 
-	outcome := run(spec, orders, children, func(program process.ID) {
+	outcome := run(spec, output, orders, children, func(program process.ID) {
 		current.Program = program
 		_ = current.write(file) // Without it, the program is still found by its mark.
 	})
@@ -91,7 +93,7 @@ func readStarter(specs chan<- Spec, orders chan<- Order) {
 }
 
 // claim makes the shim's files, and returns the one for its status.
-func claim(dir string, first status, orders chan<- Order) (*os.File, error) {
+func claim(dir string, first status, orders chan<- Order, hear func(Positions)) (*os.File, error) {
 	file, err := os.OpenFile(filepath.Join(dir, statusFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
@@ -119,7 +121,10 @@ func claim(dir string, first status, orders chan<- Order) (*os.File, error) {
 	go func() {
 		for lines := bufio.NewScanner(control); lines.Scan(); {
 			var order Order
-			if json.Unmarshal(lines.Bytes(), &order) == nil {
+			var read Positions
+			if _, err := fmt.Sscanf(lines.Text(), readFormat, &read[0], &read[1]); err == nil {
+				hear(read)
+			} else if json.Unmarshal(lines.Bytes(), &order) == nil {
 				orders <- order
 			}
 		}

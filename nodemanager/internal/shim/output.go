@@ -19,15 +19,35 @@ const (
 // output carries a program's stdout and stderr to its logs.
 type output struct {
 	logs             [2]taillog.Writer
+	paced            [2]pacedWriter
 	readers, writers [2]*os.File
 	tail             tailBuffer
 	copying          sync.WaitGroup
+	// ended is closed with the program's tree, and release once no reader is to be waited for.
+	ended, release chan struct{}
 }
 
-func captureOutput(spec Spec) (_ *output, err error) {
-	o := new(output)
+func newOutput(spec Spec) *output {
+	o := &output{ended: make(chan struct{}), release: make(chan struct{})}
 	for i, name := range []string{Stdout, Stderr} {
 		o.logs[i] = taillog.Writer{Path: filepath.Join(spec.Dir, name), Limit: spec.LogLimit}
+		o.paced[i] = pacedWriter{
+			log: &o.logs[i], limit: spec.LogLimit, patience: spec.ReaderPatience,
+			news: make(chan int64, 1), release: o.release, heard: time.Now(),
+		}
+	}
+	return o
+}
+
+func (o *output) hear(read Positions) {
+	for i, position := range read {
+		o.paced[i].hear(position)
+	}
+}
+
+// openPipes returns the program's ends.
+func (o *output) openPipes(spec Spec) (_ []*os.File, err error) {
+	for i := range o.writers {
 		if o.readers[i], o.writers[i], err = os.Pipe(); err != nil {
 			return nil, err
 		}
@@ -35,29 +55,54 @@ func captureOutput(spec Spec) (_ *output, err error) {
 			return nil, err
 		}
 	}
-	return o, nil
+	return o.writers[:], nil
 }
-
-func (o *output) files() []*os.File { return o.writers[:] }
 
 // start is called once the program has its ends of the pipes.
 func (o *output) start() {
-	for i, sink := range []io.Writer{&o.logs[0], io.MultiWriter(&o.logs[1], &o.tail)} {
+	for i, sink := range []io.Writer{&o.paced[0], io.MultiWriter(&o.paced[1], &o.tail)} {
 		o.writers[i].Close()
 		o.copying.Go(func() {
 			defer o.logs[i].Close()
-			_, _ = io.Copy(sink, o.readers[i]) // Only the deadline ends it early.
+			_, _ = io.Copy(sink, &drainingPipe{file: o.readers[i], ended: o.ended, patience: drainPatience}) // Only patience ends it early.
 		})
 	}
 }
 
-// finish drains the pipes and returns the end of stderr.
-func (o *output) finish() []byte {
+// finish drains the pipes and returns the end of stderr. It waits for a reader
+// only until the container is ordered to stop.
+func (o *output) finish(ordered bool, orders <-chan Order) []byte {
 	for _, reader := range o.readers {
 		_ = reader.SetReadDeadline(time.Now().Add(drainPatience))
 	}
+	close(o.ended)
+	go func() {
+		if !ordered {
+			<-orders
+		}
+		close(o.release)
+	}()
 	o.copying.Wait()
 	return o.tail
+}
+
+// A drainingPipe spends its patience on reads alone, and not on the time that
+// its bytes wait for the log's reader.
+type drainingPipe struct {
+	file     *os.File
+	ended    <-chan struct{}
+	patience time.Duration
+}
+
+func (p *drainingPipe) Read(data []byte) (int, error) {
+	select {
+	case <-p.ended:
+		began := time.Now()
+		_ = p.file.SetReadDeadline(began.Add(p.patience))
+		defer func() { p.patience -= time.Since(began) }()
+	default:
+	}
+	return p.file.Read(data)
 }
 
 type tailBuffer []byte

@@ -4,9 +4,9 @@
 //
 // The two meet in one directory:
 //
-//	control   a FIFO that carries orders to stop. It has a reader for exactly as
-//	          long as the shim lives, so no saved process number is ever trusted.
-//	          If it is removed, the shim ends the container.
+//	control   a FIFO that carries orders to stop, and how far the logs have been
+//	          read. It is open for exactly as long as the shim lives, so no saved
+//	          process number is ever trusted. Its removal ends the container.
 //	status    the processes, and at last the outcome
 //	stdout.N  the logs, as package taillog keeps them
 //	stderr.N
@@ -60,6 +60,9 @@ type Spec struct {
 	Cgroup   cgroup.Group
 	Limits   cgroup.Limits
 	LogLimit int64
+	// ReaderPatience is how long the logs wait for a reader that is silent, rather
+	// than drop what it has not read. With zero they never wait.
+	ReaderPatience time.Duration
 	// Tethered ends the container when the process that started it ends.
 	Tethered bool
 }

@@ -36,17 +36,17 @@ type watcher struct {
 	over   bool
 }
 
-func run(spec Spec, orders <-chan Order, children <-chan os.Signal, started func(process.ID)) Outcome {
+func run(spec Spec, output *output, orders <-chan Order, children <-chan os.Signal, started func(process.ID)) Outcome {
 	tree, err := enclose(spec)
 	if err != nil {
 		return lost("enclose it: %v", err)
 	}
 	defer removeGroup(spec.Cgroup)
-	output, err := captureOutput(spec)
+	pipes, err := output.openPipes(spec)
 	if err != nil {
 		return lost("capture its output: %v", err)
 	}
-	pid, err := startProgram(spec, output.files())
+	pid, err := startProgram(spec, pipes)
 	if err != nil {
 		return failedStart(spec, err)
 	}
@@ -58,7 +58,7 @@ func run(spec Spec, orders <-chan Order, children <-chan os.Signal, started func
 	w.awaitProgram(orders)
 	w.killTree()
 	outcome := w.outcome()
-	outcome.Stderr = output.finish()
+	outcome.Stderr = output.finish(w.order != nil, orders)
 	return outcome
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 // A Writer keeps at least the last Limit bytes, and at most twice as many. A
-// full disk costs the log some bytes, and its writer nothing.
+// full disk costs the log some bytes, which its readers see as a gap.
 type Writer struct {
 	Path  string
 	Limit int64
@@ -27,18 +27,19 @@ type Writer struct {
 	file     *os.File
 	room     int64
 	previous string
+	// failed says that the file lacks bytes, so that the next ones need a new file.
+	failed bool
 }
 
 // Write never fails.
 func (w *Writer) Write(data []byte) (int, error) {
 	for rest := data; len(rest) > 0; {
-		if w.room == 0 {
+		if w.room == 0 || w.failed {
 			w.rotate()
 		}
 		piece := rest[:min(int64(len(rest)), w.room)]
-		if w.file != nil {
-			_, _ = w.file.Write(piece)
-		}
+		_, err := w.file.Write(piece) // A nil file fails too.
+		w.failed = err != nil
 		rest = rest[len(piece):]
 		w.room -= int64(len(piece))
 		w.written += int64(len(piece))
@@ -52,14 +53,18 @@ func (w *Writer) rotate() {
 			_ = os.Remove(w.previous)
 		}
 		w.previous = w.file.Name()
-		w.Close()
+		w.file.Close()
 	}
 	w.file, _ = os.OpenFile(segmentPath(w.Path, w.written), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	w.room = w.Limit
 }
 
-// Close closes the open file, if any.
+// Close closes the open file, if any. If the last bytes were lost, it leaves an
+// empty one to show where the stream ended.
 func (w *Writer) Close() {
+	if w.failed {
+		w.rotate()
+	}
 	if w.file != nil {
 		w.file.Close()
 	}
@@ -119,6 +124,9 @@ func openSegments(path string, starts []int64, limit, from int64) (*Reader, erro
 		size, err := file.Seek(0, io.SeekEnd)
 		if err != nil {
 			return nil, errors.Join(err, r.Close())
+		}
+		if len(r.files) > 1 && start+size != r.Start {
+			break // Bytes between the two files were lost.
 		}
 		kept := min(size, limit, max(start+size-from, 0))
 		r.Reader = io.MultiReader(io.NewSectionReader(file, size-kept, kept), r.Reader)

@@ -63,3 +63,17 @@ func TestWriterOutlastsADiskThatRefusesIt(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestBytesThatADiskRefusedShowAsAGap(t *testing.T) {
+	for last, want := range map[string]string{"": "6:", "after": "6:after"} {
+		w := &Writer{Path: filepath.Join(t.TempDir(), "stdout"), Limit: 100}
+		_, _ = w.Write([]byte("ok"))
+		w.file.Close() // Its next write fails.
+		_, _ = w.Write([]byte("lost"))
+		_, _ = w.Write([]byte(last))
+		w.Close()
+		if got := read(t, w.Path, 100, 0); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -84,7 +84,8 @@ func (c Command) Run(ctx context.Context, feed func(io.Writer) error, drain func
 	p.stdin.cutOff()
 	grace := time.AfterFunc(leftoverGrace, func() {
 		if exit == nil && p.stdout.hasWriter() {
-			c.Reporter.Warn(fmt.Sprintf("the %s left a process behind that held its stdout open; it was killed, and anything more that it had to write is lost", c.Role))
+			fail(c.failure("left a process behind that held its stdout open, so its output may not be whole",
+				"Have it wait for that process, or start that with >/dev/null."))
 		}
 		p.kill()
 	})

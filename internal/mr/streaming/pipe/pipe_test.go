@@ -118,10 +118,16 @@ func TestOurOwnFailureComesFirstAndEndsTheCommand(t *testing.T) {
 
 func TestLeftoverProcessDoesNotHoldTheTask(t *testing.T) {
 	t.Parallel()
-	c := command(`sh -c 'sleep 600 & echo done'`)
-	out, err := run(t.Context(), c, manyLines())
-	if got := c.Reporter.(*reports).all; err != nil || out != "done\n" || !slices.Equal(got, []string{"warning"}) {
-		t.Errorf("got %q, %v, reports %q", out, err, got)
+	if out, err := run(t.Context(), command(`sh -c 'sleep 600 >/dev/null & echo done'`), manyLines()); err != nil || out != "done\n" {
+		t.Errorf("got %q, %v", out, err)
+	}
+}
+
+func TestLeftoverProcessThatMayStillPrintFailsTheTask(t *testing.T) {
+	t.Parallel()
+	_, err := run(t.Context(), command(`sh -c '(sleep 600; echo late) & echo done'`), manyLines())
+	if err == nil || !strings.Contains(err.Error(), "held its stdout open") {
+		t.Errorf("got %v", err)
 	}
 }
 
