@@ -32,8 +32,10 @@ type Container struct {
 	patience    time.Duration
 
 	mu    sync.Mutex
-	nodes map[string]*grpc.ClientConn
+	nodes map[nodeKey]*grpc.ClientConn
 }
+
+type nodeKey struct{ name, address string }
 
 // CurrentContainer returns the container that this process runs in.
 func CurrentContainer() (*Container, error) {
@@ -45,7 +47,7 @@ func CurrentContainer() (*Container, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the container's context: %w", err)
 	}
-	c := &Container{context: new(heddlev1.ContainerContext), patience: nodePatience, nodes: map[string]*grpc.ClientConn{}}
+	c := &Container{context: new(heddlev1.ContainerContext), patience: nodePatience, nodes: map[nodeKey]*grpc.ClientConn{}}
 	if err := proto.Unmarshal(data, c.context); err != nil {
 		return nil, fmt.Errorf("read the container's context in %s: %w", path, err)
 	}
@@ -58,18 +60,20 @@ func CurrentContainer() (*Container, error) {
 // Context is what the NodeManager has told the container about itself.
 func (c *Container) Context() *heddlev1.ContainerContext { return c.context }
 
-// Node returns a client of the NodeManager at address that acts for this
-// container's application. Clients of one address share a connection.
-func (c *Container) Node(address string) (heddlev1.NodeServiceClient, error) {
+// Node returns a client of a NodeManager that acts for this container's
+// application. Whoever answers at the node's address must have the node's name.
+// Clients of one node share a connection.
+func (c *Container) Node(node *heddlev1.NodeRef) (heddlev1.NodeServiceClient, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	conn, ok := c.nodes[address]
+	key := nodeKey{node.GetName(), node.GetAddress()}
+	conn, ok := c.nodes[key]
 	if !ok {
 		var err error
-		if conn, err = rpc.Dial(address, c.credentials, identity.Node); err != nil {
+		if conn, err = rpc.DialNamed(key.address, c.credentials, identity.Identity{Role: identity.Node, Name: key.name}); err != nil {
 			return nil, err
 		}
-		c.nodes[address] = conn
+		c.nodes[key] = conn
 	}
 	return heddlev1.NewNodeServiceClient(conn), nil
 }
@@ -89,7 +93,7 @@ func (c *Container) Close() error {
 // callNode repeats a call until the node answers or ctx ends, since a
 // NodeManager may restart while its containers run.
 func (c *Container) callNode(ctx context.Context, node *heddlev1.NodeRef, call func(heddlev1.NodeServiceClient) error) error {
-	client, err := c.Node(node.GetAddress())
+	client, err := c.Node(node)
 	if err != nil {
 		return err
 	}

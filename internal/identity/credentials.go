@@ -169,6 +169,22 @@ func (c *Credentials) ClientTLS(server Role) *tls.Config {
 	}
 }
 
+// ClientTLSFor is [Credentials.ClientTLS] that accepts only the server of this name.
+func (c *Credentials) ClientTLSFor(server Identity) *tls.Config {
+	config := c.ClientTLS(server.Role)
+	verify := config.VerifyConnection
+	config.VerifyConnection = func(state tls.ConnectionState) error {
+		if err := verify(state); err != nil {
+			return err
+		}
+		if id, _ := Of(state.PeerCertificates[0]); id.Name != server.Name {
+			return fmt.Errorf("the server is %s, not %s", id, server)
+		}
+		return nil
+	}
+	return config
+}
+
 // retiredBy reports whether a server's chain claims to be of this cluster, and only
 // of later keys than the one that signed these credentials. One that still trusts
 // that key shows a bridge from it.

@@ -35,18 +35,33 @@ func Impatient() grpc.DialOption {
 	return grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: 3 * time.Second})
 }
 
-// Dial prepares a connection to a server of the given role. It connects on first use.
+// Dial prepares a connection to any server of the given role. It connects on
+// first use. Nodes are not equals, so a call to one needs [DialNamed].
 func Dial(address string, own *identity.Credentials, server identity.Role, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return dial(address, newLiveTLS(own, server), options)
+}
+
+// DialNamed is [Dial] for one server, which must show its own credentials.
+func DialNamed(address string, own *identity.Credentials, server identity.Identity) (*grpc.ClientConn, error) {
+	if server.Name == "" {
+		return nil, fmt.Errorf("connect to %s: the name of the %s there is not known", address, server.Role)
+	}
+	transport := newLiveTLS(own, server.Role)
+	transport.serverName = server.Name
+	return dial(address, transport, nil)
+}
+
+func dial(address string, transport liveTLS, options []grpc.DialOption) (*grpc.ClientConn, error) {
 	// gRPC's own back-off reaches two minutes, for which a server that came
 	// back would go unnoticed.
 	retry := backoff.DefaultConfig
 	retry.BaseDelay, retry.MaxDelay = 20*time.Millisecond, 500*time.Millisecond
-	if own.ActFor != "" {
-		options = append(options, grpc.WithPerRPCCredentials(actingFor(own.ActFor)))
+	if user := transport.own.ActFor; user != "" {
+		options = append(options, grpc.WithPerRPCCredentials(actingFor(user)))
 	}
 	// passthrough resolves the name at each connect; the default caches it.
 	conn, err := grpc.NewClient("passthrough:///"+address, append([]grpc.DialOption{
-		grpc.WithTransportCredentials(newLiveTLS(own, server)),
+		grpc.WithTransportCredentials(transport),
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: handshakeTimeout}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageSize)),

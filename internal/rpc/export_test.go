@@ -1,3 +1,5 @@
 package rpc
 
-var NewServerWithUserCalls = newServer
+const HandshakeTimeout = handshakeTimeout
+
+var NewServerWithLimits = newServer

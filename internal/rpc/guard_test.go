@@ -50,7 +50,7 @@ func startGuarded(t *testing.T) guarded {
 	t.Cleanup(cancel)
 	g := guarded{T: t, Cluster: identitytest.New(t), ctx: ctx}
 	g.own = g.Credentials(someNode)
-	server := rpc.NewServerWithUserCalls(g.own, rpc.Access{"heddle.v1.NodeService": identity.User}, limit)
+	server := rpc.NewServerWithLimits(g.own, rpc.Access{"heddle.v1.NodeService": identity.User}, limit, limit)
 	heddlev1.RegisterNodeServiceServer(server, holding{})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	g.must(err)
@@ -159,4 +159,33 @@ func TestLimitsOnMessagesAndOpenStreams(t *testing.T) {
 		time.Sleep(time.Millisecond)
 	}
 	g.must(err)
+}
+
+func TestCallersWithNoCredentialsAreLimitedAndCostOthersNothing(t *testing.T) {
+	g := startGuarded(t)
+	client := g.dial(g.Credentials(identity.Identity{Role: identity.User, Name: "ada"}))
+	stream, err := client.ReadFiles(g.ctx, new(heddlev1.ReadFilesRequest))
+	g.must(err)
+	_, err = stream.Recv()
+	g.must(err)
+
+	closed := make(chan time.Duration, 2*limit)
+	for range 2 * limit {
+		began := time.Now()
+		conn, err := net.Dial("tcp", g.address)
+		g.must(err)
+		defer conn.Close()
+		go func() {
+			_, _ = conn.Read(make([]byte, 1))
+			closed <- time.Since(began)
+		}()
+	}
+	for range limit {
+		if after := <-closed; after >= rpc.HandshakeTimeout {
+			t.Fatalf("a connection past the limit was held for %v, until its handshake timed out", after)
+		}
+	}
+	if _, err := g.open(client); err != nil || stream.Context().Err() != nil {
+		t.Errorf("a caller with credentials was cut off: %v", err)
+	}
 }

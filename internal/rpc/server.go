@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 
+	"github.com/heddle/heddle/internal/connlimit"
 	"github.com/heddle/heddle/internal/identity"
 )
 
@@ -30,13 +31,15 @@ const (
 
 // NewServer makes a server that enforces access.
 func NewServer(own *identity.Credentials, access Access, options ...grpc.ServerOption) *grpc.Server {
-	return newServer(own, access, maxUserCalls, options...)
+	return newServer(own, access, maxUserCalls, connlimit.Handshakes, options...)
 }
 
-func newServer(own *identity.Credentials, access Access, userCalls int, options ...grpc.ServerOption) *grpc.Server {
+func newServer(own *identity.Credentials, access Access, userCalls, handshakes int, options ...grpc.ServerOption) *grpc.Server {
 	g := &guard{own: own, access: access, userCalls: userCalls, open: map[identity.Identity]int{}}
+	transport := newLiveTLS(own, slices.Collect(maps.Values(access))...)
+	transport.unproven = connlimit.New(handshakes)
 	return grpc.NewServer(append([]grpc.ServerOption{
-		grpc.Creds(newLiveTLS(own, slices.Collect(maps.Values(access))...)),
+		grpc.Creds(transport),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxRecvMsgSize(maxMessageSize),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingTimeout}),

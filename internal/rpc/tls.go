@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc/credentials"
 
+	"github.com/heddle/heddle/internal/connlimit"
 	"github.com/heddle/heddle/internal/identity"
 )
 
@@ -16,31 +17,45 @@ type liveTLS struct {
 	credentials.TransportCredentials
 	own   *identity.Credentials
 	roles []identity.Role
+	// serverName, if set, is the only name that a server may have.
+	serverName string
+	// unproven has a server's callers until they have shown good credentials.
+	unproven *connlimit.Limiter
 }
 
 func newLiveTLS(own *identity.Credentials, roles ...identity.Role) liveTLS {
-	return liveTLS{credentials.NewTLS(nil), own, roles}
+	return liveTLS{TransportCredentials: credentials.NewTLS(nil), own: own, roles: roles}
 }
 
 func (l liveTLS) Clone() credentials.TransportCredentials { return l }
 
 func (l liveTLS) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	return credentials.NewTLS(l.own.ClientTLS(l.roles[0])).ClientHandshake(ctx, authority, raw)
+	config := l.own.ClientTLS(l.roles[0])
+	if l.serverName != "" {
+		config = l.own.ClientTLSFor(identity.Identity{Role: l.roles[0], Name: l.serverName})
+	}
+	return credentials.NewTLS(config).ClientHandshake(ctx, authority, raw)
 }
 
 // ServerHandshake has the connection closed when its caller's credentials lapse,
 // which ends every stream on it. The caller then connects again, with renewed
 // ones or to be told why not.
 func (l liveTLS) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	release := l.unproven.Hold(raw)
 	conn, info, err := credentials.NewTLS(l.own.ServerTLS(l.roles...)).ServerHandshake(raw)
 	if err != nil {
+		release()
 		return nil, nil, err
 	}
 	open, closed := context.WithCancel(context.Background())
 	caller := info.(credentials.TLSInfo).State
 	if l.own.Admits(caller) != nil {
-		time.AfterFunc(handshakeTimeout, func() { raw.Close() }) // Until then its calls are refused, with the reason.
+		time.AfterFunc(handshakeTimeout, func() { // Until then its calls are refused, with the reason.
+			raw.Close()
+			release()
+		})
 	} else {
+		release()
 		go func() {
 			l.own.AwaitLapse(open, caller)
 			if open.Err() == nil {

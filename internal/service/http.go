@@ -16,11 +16,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/heddle/heddle/internal/connlimit"
 	"github.com/heddle/heddle/internal/identity"
 )
 
-// maxRequestSize bounds a request's headers, and again its body.
-const maxRequestSize = 1 << 20
+const (
+	// maxRequestSize bounds a request's headers, and again its body.
+	maxRequestSize = 1 << 20
+	// maxConnections counts them all, since a caller may show a token in one request and none in the next.
+	maxConnections = 512
+)
 
 // HTTPConfig is the "http" section of a service's configuration.
 type HTTPConfig struct {
@@ -61,6 +66,10 @@ type Endpoint struct {
 	Metrics     prometheus.Gatherer
 	// Ready returns why the service cannot do its work, or nil.
 	Ready func() error
+	// KnowsRevocations reports whether the service has heard from a leader since
+	// it started. Until then it cannot tell whose certificate is void. If nil, it
+	// has once its Credentials have been given a list of revocations.
+	KnowsRevocations func() bool
 	// Others, if set, serves every other path, and authenticates its own callers.
 	Others http.Handler
 	Log    *slog.Logger
@@ -68,6 +77,7 @@ type Endpoint struct {
 
 // Serve answers on listener until ctx ends.
 func (e Endpoint) Serve(ctx context.Context, listener net.Listener) error {
+	listener = connlimit.New(maxConnections).Listener(listener)
 	if !e.Config.Plaintext {
 		suitBrowsers, err := e.forBrowsers()
 		if err != nil {
@@ -95,6 +105,13 @@ func (e Endpoint) Serve(ctx context.Context, listener net.Listener) error {
 	return nil
 }
 
+func (e Endpoint) knowsRevocations() bool {
+	if e.KnowsRevocations != nil {
+		return e.KnowsRevocations()
+	}
+	return e.Credentials.Revocations() != nil
+}
+
 func (e Endpoint) routes() http.Handler {
 	metrics := promhttp.HandlerFor(e.Metrics, promhttp.HandlerOpts{})
 	routes := http.NewServeMux()
@@ -117,6 +134,10 @@ func (e Endpoint) routes() http.Handler {
 			if err := e.Credentials.Admits(*r.TLS); err != nil {
 				w.Header().Set("Connection", "close")
 				http.Error(w, err.Error(), http.StatusForbidden)
+				return
+			}
+			if !e.knowsRevocations() {
+				http.Error(w, "this service has not reached a leader yet, and so cannot tell who has been revoked", http.StatusServiceUnavailable)
 				return
 			}
 		}

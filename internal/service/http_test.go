@@ -8,7 +8,9 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/identity/identitytest"
 	"github.com/heddle/heddle/internal/service"
@@ -21,15 +23,17 @@ func TestOnlyHealthIsOpenByDefault(t *testing.T) {
 	anonymous.Certificates = nil
 
 	for name, c := range map[string]struct {
-		config     service.HTTPConfig
-		signedIn   bool
-		path, body string
-		status     int
+		config      service.HTTPConfig
+		signedIn    bool
+		justStarted bool
+		path, body  string
+		status      int
 	}{
 		"health":            {path: "/healthz", status: 200, body: "ok"},
 		"readiness":         {path: "/readyz", status: 503, body: "no leader"},
 		"anonymous metrics": {path: "/metrics", status: 403, body: "openMetrics"},
 		"a user's metrics":  {signedIn: true, path: "/metrics", status: 200, body: "go_goroutines"},
+		"metrics too soon":  {signedIn: true, justStarted: true, path: "/metrics", status: 503, body: "revoked"},
 		"plaintext metrics": {config: service.HTTPConfig{Plaintext: true}, path: "/metrics", status: 403},
 		"open metrics":      {config: service.HTTPConfig{Plaintext: true, OpenMetrics: true}, path: "/metrics", status: 200},
 	} {
@@ -45,6 +49,9 @@ func TestOnlyHealthIsOpenByDefault(t *testing.T) {
 				Metrics:     service.NewRegistry(),
 				Ready:       func() error { return errors.New("no leader") },
 				Log:         slog.New(slog.DiscardHandler),
+			}
+			if !c.justStarted {
+				endpoint.Credentials.SetRevocations(new(heddlev1.Revocations))
 			}
 			served := make(chan error, 1)
 			go func() { served <- endpoint.Serve(t.Context(), listener) }()
@@ -69,5 +76,50 @@ func TestOnlyHealthIsOpenByDefault(t *testing.T) {
 				t.Errorf("got %d %.100q, %v; want %d with %q", response.StatusCode, body, err, c.status, c.body)
 			}
 		})
+	}
+}
+
+func TestIdleConnectionsMakeWayForACaller(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	endpoint := service.Endpoint{Config: service.HTTPConfig{Plaintext: true}, Log: slog.New(slog.DiscardHandler)}
+	served := make(chan error, 1)
+	go func() { served <- endpoint.Serve(t.Context(), listener) }()
+	t.Cleanup(func() { <-served })
+
+	const limit, excess = 512, 20
+	closed := make(chan struct{}, limit+excess)
+	for range limit + excess {
+		conn, err := net.Dial("tcp", listener.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n") // It may be closed already.
+		go func() {
+			_, _ = io.Copy(io.Discard, conn)
+			closed <- struct{}{}
+		}()
+	}
+	deadline := time.After(time.Minute) // An idle connection would last five.
+	for range excess {
+		select {
+		case <-closed:
+		case <-deadline:
+			t.Fatal("the server holds more connections than its limit")
+		}
+	}
+	for {
+		if response, err := http.Get("http://" + listener.Addr().String() + "/healthz"); err == nil {
+			response.Body.Close()
+			return
+		}
+		select {
+		case <-time.After(50 * time.Millisecond):
+		case <-deadline:
+			t.Fatal("a caller is kept out")
+		}
 	}
 }

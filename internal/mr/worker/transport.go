@@ -13,8 +13,8 @@ import (
 // transport fetches shuffle outputs from the NodeManagers that serve them.
 type transport struct{ container *api.Container }
 
-func (t transport) ReadRanges(ctx context.Context, _, address string, ranges []shuffle.Range, receive func(shuffle.Chunk) error) error {
-	node, err := t.container.Node(address)
+func (t transport) ReadRanges(ctx context.Context, name, address string, ranges []shuffle.Range, receive func(shuffle.Chunk) error) error {
+	node, err := t.container.Node(&heddlev1.NodeRef{Name: name, Address: address})
 	if err != nil {
 		return err
 	}

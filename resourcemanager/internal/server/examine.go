@@ -107,7 +107,7 @@ func (s *Server) inspect(ctx context.Context, id identity.Identity, address stri
 		return []*heddlev1.Finding{checkup.Reachability.Fail(subject, fmt.Sprintf("the leader cannot call it at %s: %s", address, reason),
 			"Check that it runs, that other hosts know it by this address (advertise, for a node), and that the port is open to them.")}
 	}
-	conn, err := rpc.Dial(address, s.Credentials, id.Role)
+	conn, err := rpc.DialNamed(address, s.Credentials, id)
 	if err != nil {
 		return unreachable(err.Error())
 	}
@@ -118,9 +118,6 @@ func (s *Server) inspect(ctx context.Context, id identity.Identity, address stri
 	seen, err := heddlev1.NewInspectionServiceClient(conn).Inspect(ctx, &heddlev1.InspectRequest{Probe: probe.Name})
 	if err != nil {
 		return unreachable(status.Convert(err).Message())
-	}
-	if seen.GetName() != id.Name {
-		return unreachable(seen.GetName() + " answers there")
 	}
 	release := checkup.Releases.Pass(subject)
 	if seen.GetRelease() != version.Release() {

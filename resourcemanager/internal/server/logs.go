@@ -88,7 +88,7 @@ func (r logReading) nameLost(lost []*statepb.LostContainer, stored []clusterstor
 }
 
 func (r logReading) fromNode(ctx context.Context, node *heddlev1.NodeRef) error {
-	conn, err := rpc.Dial(node.GetAddress(), r.Credentials, identity.Node)
+	conn, err := rpc.DialNamed(node.GetAddress(), r.Credentials, identity.Identity{Role: identity.Node, Name: node.GetName()})
 	if err != nil {
 		return err
 	}
