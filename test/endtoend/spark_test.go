@@ -3,7 +3,10 @@
 package endtoend
 
 import (
+	"net/http"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/heddle/heddle/test/harness"
@@ -28,6 +31,8 @@ func TestSparkRunsBesideMapReduce(t *testing.T) {
 		// The optimising compiler would double the cost of so short a job.
 		"--env", "JAVA_TOOL_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
 		"--", "./spark-on-heddle", "--conf", "spark.ui.enabled=false", "primes.py", "1000")
+	spark.AwaitStderr("Bound MasterWebUI")
+	wantRefusalFromPages(t, spark.Stderr())
 	spark.AwaitStderr("Successfully registered with master")
 	spark.AwaitStderr("Registering app primes")
 	spark.AwaitStderr("Successfully stopped SparkContext")
@@ -35,8 +40,31 @@ func TestSparkRunsBesideMapReduce(t *testing.T) {
 		t.Errorf("the primes are miscounted: %v", result)
 	}
 
+	if log := spark.Stderr(); !strings.Contains(log, "authentication enabled") || strings.Contains(log, "authentication disabled") {
+		t.Errorf("not every Spark process asks for the secret:\n%s", log)
+	}
+
 	job.release()
 	client.MustSucceed()
 	job.assertOutput()
 	c.AwaitIdle()
+}
+
+func wantRefusalFromPages(t *testing.T, sparkLog string) {
+	port := regexp.MustCompile(`service 'MasterUI' on port (\d+)`).FindStringSubmatch(sparkLog)
+	if port == nil {
+		t.Fatalf("the master's pages have no port:\n%s", sparkLog)
+	}
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://127.0.0.1:"+port[1], nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusForbidden {
+		t.Errorf("with no secret the master's pages answer %s", response.Status)
+	}
 }
