@@ -6,3 +6,6 @@ package heddlev1
 // oldest and the newest that its caller works with, as the metadata
 // "heddle-protocols: 1-2", and is refused if the server has none of them.
 const ProtocolVersion = 1
+
+// MaxSpecSize is the most bytes that an [ApplicationSpec] may take, encoded.
+const MaxSpecSize = 128 << 10

@@ -65,6 +65,9 @@ func (c Command) run(ctx context.Context) error {
 	request := Request{Options: c.Options, Display: display, Stdout: c.Stdout}
 	err := run(ctx, request, func(ctx context.Context, request Request) (*Handle, error) {
 		handle, err := c.submit(ctx, request)
+		if err == nil && handle.earlier != nil {
+			return handle, output.printer.printKept(ctx, c.Options.WorkDir, handle.id)
+		}
 		if err == nil {
 			output.cursor, output.patience, handle.display = handle.client.LogCursor(handle.id), handle.patience, output
 			output.cursor.Attach()
@@ -87,14 +90,19 @@ func (c Command) submit(ctx context.Context, request Request) (*Handle, error) {
 		return nil, fmt.Errorf("find this program's file: %w", err)
 	}
 	s := &submission{Request: request, files: append([]File{{Name: mrpb.BinaryFile, Path: executable, Executable: true}}, c.Files...)}
+	if err := s.digestCommand(c); err != nil {
+		return nil, err
+	}
 	if clientFile == "" {
-		// No run resumes another: the same command may rightly be given twice.
-		run, err := s.openRun(ctx, sha256.Sum256([]byte(rand.Text())))
-		if err != nil {
-			return nil, err
-		}
-		id, err := s.startCluster(ctx, run, c.sender(s))
-		return s.handleOf(run, id, err)
+		return s.withLocalKey(ctx, func(ctx context.Context) (*Handle, error) {
+			// No run resumes another: the same command may rightly be given twice.
+			run, err := s.openRun(ctx, sha256.Sum256([]byte(rand.Text())))
+			if err != nil {
+				return nil, err
+			}
+			id, err := s.startCluster(ctx, run, c.sender(s))
+			return s.handleOf(run, id, err)
+		})
 	}
 	client, err := cli.Dial(clientFile)
 	if err != nil {
@@ -113,7 +121,7 @@ func (c Command) submit(ctx context.Context, request Request) (*Handle, error) {
 func (c Command) sender(s *submission) sender {
 	return func(ctx context.Context, client *api.Client, nodes []*heddlev1.Node, ship shipper) (string, error) {
 		shipping, shipped := s.whileLed(ctx, client)
-		files, err := s.shipFiles(shipping, ship)
+		files, err := s.shipFiles(shipping, ship, len(fmt.Sprint(c.Plan)))
 		if err = cmp.Or(shipped(), err); err != nil {
 			return "", err
 		}

@@ -33,6 +33,10 @@ type Handle struct {
 	patience time.Duration
 	embedded *embeddedRun
 	settled  atomic.Bool
+	// key is an embedded job's submit key.
+	key *localKey
+	// earlier is an embedded job that had succeeded under the submit key. There is no client then.
+	earlier *heddlev1.Application
 }
 
 // An EndedError is a job that failed or was killed.
@@ -75,6 +79,9 @@ func (h *Handle) ID() string { return h.id }
 
 // Status returns the job's present status.
 func (h *Handle) Status(ctx context.Context) (*heddlev1.Application, error) {
+	if h.earlier != nil {
+		return h.earlier, nil
+	}
 	return Ask(ctx, h.display, h.patience, func(ctx context.Context) (*heddlev1.Application, error) {
 		return h.client.Application(ctx, h.id)
 	})
@@ -82,6 +89,9 @@ func (h *Handle) Status(ctx context.Context) (*heddlev1.Application, error) {
 
 // Kill ends the job, unless it has decided to commit. Wait tells when it has cleaned up.
 func (h *Handle) Kill(ctx context.Context) error {
+	if h.earlier != nil {
+		return fmt.Errorf("%s has already succeeded", h.id)
+	}
 	_, err := Ask(ctx, h.display, h.patience, func(ctx context.Context) (*heddlev1.Application, error) {
 		return h.client.Kill(ctx, h.id)
 	})
@@ -92,6 +102,10 @@ func (h *Handle) Kill(ctx context.Context) error {
 // its last known status. Unless it succeeded, the error is an [*EndedError] or
 // one that leaves the outcome unknown. The job outlives ctx.
 func (h *Handle) Wait(ctx context.Context) (*heddlev1.Application, error) {
+	if h.earlier != nil {
+		h.display.End(h.earlier)
+		return h.earlier, nil
+	}
 	if h.embedded != nil {
 		var cancel func()
 		ctx, cancel = h.embedded.cluster.Bind(ctx)
@@ -102,6 +116,11 @@ func (h *Handle) Wait(ctx context.Context) (*heddlev1.Application, error) {
 	if wasSettled := h.settled.Swap(err == nil); err == nil && !wasSettled && h.embedded != nil {
 		if err := h.embedded.keepLogs(ctx, app); err != nil {
 			h.display.Warn(fmt.Sprintf("could not keep the logs: %v", err))
+		}
+	}
+	if succeeded(app) && h.key != nil {
+		if err := h.key.record(app); err != nil {
+			h.display.Warn(fmt.Sprintf("could not record the submit key, so a retry would run the job again: %v", err))
 		}
 	}
 	if app.GetCleaningUp() && h.embedded == nil {
@@ -164,10 +183,14 @@ func (h *Handle) logsHint(app *heddlev1.Application) string {
 // Close lets go of the job. On a cluster it runs on; an embedded one ends, and
 // leaves nothing but its committed output.
 func (h *Handle) Close() error {
-	if h.embedded != nil {
-		return h.embedded.close(h.settled.Load())
+	switch {
+	case h.earlier != nil:
+		return nil
+	case h.embedded != nil:
+		return errors.Join(h.embedded.close(h.settled.Load()), h.key.release())
+	default:
+		return h.client.Close()
 	}
-	return h.client.Close()
 }
 
 // Ask makes a call to a cluster, says so if the answer is slow to come, and

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
 )
@@ -39,15 +38,4 @@ func (s *submission) checkOutside(input storage.Path) error {
 		}
 	}
 	return nil
-}
-
-// warnOfMissingOutput is for an application found by its submit key, which may
-// be another job's. It is no error, since a later step may have consumed the output.
-func (s *submission) warnOfMissingOutput(ctx context.Context, app *heddlev1.Application) {
-	if s.job == nil || app.GetState() != heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED {
-		return
-	}
-	if exists, err := storage.Exists(ctx, s.stores, s.paths.output); err == nil && !exists {
-		s.Display.Warn(fmt.Sprintf("%s does not exist, and nothing is run to make it; to run this job, give it a new --submit-key", s.paths.output))
-	}
 }

@@ -24,6 +24,7 @@ type Shipment struct {
 	// Sources has where each of the Files came from.
 	Sources []storage.Path
 	tempDir string
+	size    specSize
 }
 
 // Close removes the temporary copies.
@@ -68,6 +69,9 @@ func (s *Shipment) add(ctx context.Context, source storage.Path, name string, un
 			return nil
 		}
 		return fmt.Errorf("%s is already called %s in the tasks' directory; rename one with PATH#NAME", s.Sources[i], name)
+	}
+	if err := s.size.add(name); err != nil {
+		return err
 	}
 	info, err := s.Stores.Stat(ctx, source)
 	if err != nil {

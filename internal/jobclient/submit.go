@@ -43,6 +43,8 @@ type submission struct {
 	files []File
 	// sideFiles are the originals of the side inputs.
 	sideFiles []storage.Info
+	// digest stands for the work, if it has a submit key.
+	digest []byte
 }
 
 // Submit checks a job, ships it and returns as soon as a cluster has accepted
@@ -73,13 +75,16 @@ func Submit(ctx context.Context, request Request) (*Handle, error) {
 	if s.paths, err = resolvePaths(ctx, s.stores, s.job, s.AsHadoop); err != nil {
 		return nil, err
 	}
+	if err := s.digestJob(); err != nil {
+		return nil, err
+	}
 	removeSides, err := s.packSides(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer removeSides()
 	if clientFile == "" {
-		return s.toEmbedded(ctx)
+		return s.withLocalKey(ctx, s.toEmbedded)
 	}
 	client, err := cli.Dial(clientFile)
 	if err != nil {
@@ -142,33 +147,6 @@ func (s *submission) sendToCluster(ctx context.Context, client *api.Client, send
 	})
 }
 
-// approach says where the job runs, and returns the application that has its
-// submit key, if any. It comes before the checks, which one that has succeeded would fail.
-func (s *submission) approach(ctx context.Context, client *api.Client, clientFile string) (id string, _ error) {
-	s.Display.Note("Running on the cluster of " + clientFile)
-	if s.Options.SubmitKey == "" {
-		return "", nil
-	}
-	app, err := Ask(ctx, s.Display, s.Options.Patience, func(ctx context.Context) (*heddlev1.Application, error) {
-		return client.ApplicationByKey(ctx, s.Options.SubmitKey)
-	})
-	switch {
-	case err == nil:
-		id = s.attached(app)
-		s.warnOfMissingOutput(ctx, app)
-		return id, nil
-	case errors.Is(err, api.ErrNotFound):
-		return "", nil
-	default:
-		return "", err
-	}
-}
-
-func (s *submission) attached(app *heddlev1.Application) (id string) {
-	s.Display.Note(fmt.Sprintf("Attached to %s (%s), which has the submit key %q", app.GetId(), app.GetName(), s.Options.SubmitKey))
-	return app.GetId()
-}
-
 func (s *submission) listInputs(ctx context.Context) ([]storage.Info, error) {
 	return s.paths.list(ctx, s.stores, input.ListOptions{Recursive: s.job.GetRecursive(), SkipDirs: s.SkipDirs, Include: s.job.GetInclude()})
 }
@@ -196,7 +174,7 @@ func (s *submission) send(ctx context.Context, client *api.Client, nodes []*hedd
 func (s *submission) submit(ctx context.Context, client *api.Client, spec *heddlev1.ApplicationSpec) (id string, _ error) {
 	o := &s.Options
 	spec.Queue, spec.Priority, spec.NodeLabel = o.Queue, o.Priority, o.NodeLabel
-	spec.MaxAttempts, spec.SubmitKey = o.MasterAttempts, o.SubmitKey
+	spec.MaxAttempts, spec.SubmitKey, spec.SubmitDigest = o.MasterAttempts, o.SubmitKey, s.digest
 	// An ApplicationMaster mostly waits, and any share of a CPU would cost a worker a whole one.
 	spec.MasterResources = units.Resources(o.masterMemory(), 0)
 	if o.Timeout > 0 {
@@ -215,7 +193,7 @@ func (s *submission) submit(ctx context.Context, client *api.Client, spec *heddl
 	case err != nil:
 		return "", fmt.Errorf("the job was refused: %w", err)
 	case response.GetAttached():
-		return s.attached(response.GetApplication()), nil
+		return s.attach(ctx, response.GetApplication())
 	}
 	id = response.GetApplication().GetId()
 	s.Display.Note(fmt.Sprintf("Submitted %s (%s), with tasks of %s", id, spec.GetName(), units.Describe(spec.GetLargestContainer())))
@@ -262,7 +240,7 @@ func (s *submission) launch(ctx context.Context, client *api.Client, ship shippe
 	maps.Copy(launch.Environment, s.Environment)
 	launch.Environment[mrpb.RoleVariable] = mrpb.RoleMaster
 
-	if launch.Files, err = s.shipFiles(ctx, ship); err != nil {
+	if launch.Files, err = s.shipFiles(ctx, ship, proto.Size(launch)); err != nil {
 		return nil, err
 	}
 	encoded, err := proto.Marshal(s.job)
@@ -276,7 +254,14 @@ func (s *submission) launch(ctx context.Context, client *api.Client, ship shippe
 	return launch, client.Upload(ctx, file, io.NewSectionReader(bytes.NewReader(encoded), 0, int64(len(encoded))))
 }
 
-func (s *submission) shipFiles(ctx context.Context, ship shipper) (files []*heddlev1.File, _ error) {
+// shipFiles first refuses more files than a submission can name, beside so many other bytes.
+func (s *submission) shipFiles(ctx context.Context, ship shipper, otherBytes int) (files []*heddlev1.File, _ error) {
+	size := specSize(otherBytes)
+	for _, local := range s.files {
+		if err := size.add(local.Name); err != nil {
+			return nil, err
+		}
+	}
 	for _, local := range s.files {
 		file := &heddlev1.File{Name: local.Name, Executable: local.Executable, Archive: local.Archive}
 		if err := ship(ctx, local.Path, file); err != nil {

@@ -84,7 +84,7 @@ func TestDetachAndAttach(t *testing.T) {
 	assertEnd(t, byKey.Wait(), 0, id+" succeeded")
 	assertEnd(t, job.start("--submit-key=today").Wait(), 0, id+" succeeded")
 	job.assertOutput()
-	assertEnd(t, newProbe(c.Sandbox, "other", "one").start("--submit-key=today").Wait(), 0, "does not exist, and nothing is run to make it")
+	assertEnd(t, newProbe(c.Sandbox, "other", "one").start("--submit-key=today").Wait(), 1, "belongs to "+id)
 
 	if live, all := harness.JSON[[]listedApp](c.Sandbox, "app", "list"), harness.JSON[[]listedApp](c.Sandbox, "app", "list", "--all"); len(live) != 0 || len(all) != 1 {
 		t.Errorf("want one application, ended; got %+v and %+v", live, all)

@@ -21,7 +21,7 @@ import (
 
 // Limits in bytes.
 const (
-	maxSpec        = 128 << 10
+	maxSpec        = heddlev1.MaxSpecSize
 	maxSummary     = 64 << 10
 	maxDiagnostics = 8 << 10
 	maxHello       = 8 << 10

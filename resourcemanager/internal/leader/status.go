@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -187,6 +189,9 @@ func (l *Leader) LogSources(id string, container uint64) (sources LogSources, _ 
 	app := l.state.Application(l.state.ApplicationNumber(id))
 	if app == nil {
 		return sources, state.Unknown(id)
+	}
+	if app.OnlyHoldsKey {
+		return sources, status.Errorf(codes.NotFound, "the logs of %s are gone, since the cluster keeps only those of its last keepEnded applications", id)
 	}
 	names := app.Nodes
 	if c := app.Containers[container]; c != nil {

@@ -80,6 +80,8 @@ type Application struct {
 	// Containers includes the revoked ones of earlier attempts. Held is their sum.
 	Containers map[uint64]*Container
 	Held       resource.Amount
+	// OnlyHoldsKey means that it has been forgotten, logs and all, but for its submit key.
+	OnlyHoldsKey bool
 }
 
 // Container is a grant whose end no node has confirmed.

@@ -72,7 +72,7 @@ func (s *State) keepSubmitKey(app *Application) {
 }
 
 func (s *State) addKeyHolder(record *statepb.Application) {
-	app := &Application{Application: record, ID: s.ApplicationID(record.Number)}
+	app := &Application{Application: record, ID: s.ApplicationID(record.Number), OnlyHoldsKey: true}
 	s.applications[app.Number] = app
 	s.keyHolders.ReplaceOrInsert(app)
 	s.takeSubmitKey(app)
