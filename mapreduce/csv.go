@@ -1,16 +1,13 @@
 package mapreduce
 
 import (
-	"bytes"
 	"cmp"
-	"encoding"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
 	"reflect"
 	"strings"
-	"time"
+	"unicode/utf8"
 
 	"github.com/jszwec/csvutil"
 
@@ -25,26 +22,54 @@ import (
 //
 // The header is the first row that has all the columns, when cut at commas,
 // semicolons, tabs or bars. Empty rows are passed over. A row that does not fit
-// the header or the struct is rejected, as by [Task.Reject].
-func CSVRows[R any]() Input[R] {
-	columns, invalid := csvColumns[R]()
-	if invalid == nil {
-		// Decoding any row finds the fields of types that cannot be read.
-		_, invalid = newRowDecoder[R](columns).decode(make([]string, len(columns)))
-		if _, ofTheRow := errors.AsType[*csvutil.DecodeError](invalid); ofTheRow {
-			invalid = nil
-		}
+// the header or the struct is rejected, as by [Task.Reject]. So is one that is
+// ambiguous, which [CSVRowsWith] can settle.
+func CSVRows[R any]() Input[R] { return CSVRowsWith[R](CSVOptions{}) }
+
+// CSVOptions say what cannot be found from a CSV file.
+type CSVOptions struct {
+	// Separator is an ASCII character. By default it is found from the header, or
+	// is a comma if there is none.
+	Separator rune
+	// DecimalMark is '.' or ','. Once it is stated, the other of the two, a space or
+	// an apostrophe may group the thousands.
+	DecimalMark rune
+	// Nulls are read as an empty cell is, unless they are quoted text. By default
+	// \N is, and so are NULL, NA and the like where the field cannot hold them. In a
+	// string, a bare NULL is then ambiguous. {""} says that there are no such markers.
+	Nulls []string
+	// TimeLayouts are for [time.Parse], and are tried in order before the spellings
+	// that start with the year. A time with no zone is in UTC.
+	TimeLayouts []string
+	// Escape is the ASCII character before a quote or itself within quotes, such as
+	// Spark's backslash.
+	Escape rune
+	// NoHeader says that each row has the struct's fields in order, and no others.
+	NoHeader bool
+}
+
+func (o CSVOptions) check() error {
+	if o.DecimalMark != 0 && o.DecimalMark != '.' && o.DecimalMark != ',' {
+		return fmt.Errorf("the decimal mark of CSV is '.' or ',', and not %q", o.DecimalMark)
 	}
+	return csvfile.CheckMarks(o.Separator, o.Escape)
+}
+
+// CSVRowsWith is [CSVRows] with options.
+func CSVRowsWith[R any](o CSVOptions) Input[R] {
+	columns, invalid := table.RowColumns(reflect.TypeFor[R](), "csv")
+	for i := range columns {
+		_, err := table.Spelling{}.CellParser(&columns[i])
+		invalid = cmp.Or(invalid, err)
+	}
+	invalid = cmp.Or(invalid, o.check())
 	return Input[R]{Splittable: true, rules: rules{text: true, invalid: invalid}, Read: func(c *Chunk, yield func(R, int64) bool) error {
 		if invalid != nil {
 			return invalid
 		}
-		rows, err := c.source.CSV(columns)
-		if err == nil && c.Start == 0 && rows.Title() != "" {
-			c.attempt.Warn(fmt.Sprintf("the rows above a CSV header are not read; the first is %.80q", rows.Title()))
-		}
+		rows, parsers, err := o.open(c, columns, nil)
 		if err == nil {
-			err = newRowDecoder[R](columns).decodeAll(rows, c, yield)
+			err = readCSV(c, rows, parsers, yield)
 		}
 		if err == io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
 			return nil
@@ -53,114 +78,59 @@ func CSVRows[R any]() Input[R] {
 	}}
 }
 
-func csvColumns[R any]() ([]string, error) {
-	if reflect.TypeFor[R]().Kind() == reflect.Struct {
-		if columns, err := csvutil.Header(new(R), "csv"); err != nil || len(columns) > 0 {
-			return columns, err
+// A cellParser reads one cell into its field of a row.
+type cellParser = func(row reflect.Value, cell table.Cell) error
+
+// open finds the header, and returns a parser for each column.
+func (o CSVOptions) open(c *Chunk, columns []table.Column, constants []table.Constant) (*csvfile.Reader, []cellParser, error) {
+	wanted := csvfile.Options{Separator: byte(o.Separator), Escape: byte(o.Escape), NoHeader: o.NoHeader}
+	parsers := make([]cellParser, len(columns))
+	for i, column := range columns {
+		wanted.Columns = append(wanted.Columns, column.Name)
+		if fill, err := column.Fill(constants); err != nil {
+			return nil, nil, err
+		} else if fill != nil {
+			wanted.Optional = append(wanted.Optional, column.Name)
+			parsers[i] = func(row reflect.Value, _ table.Cell) error { return fill(row) }
 		}
 	}
-	return nil, fmt.Errorf("a row of CSV must be a struct with exported fields, which %s is not", typeName[R]())
-}
-
-type rowDecoder[R any] struct {
-	decoder *csvutil.Decoder
-	cells   []string
-}
-
-func newRowDecoder[R any](columns []string) *rowDecoder[R] {
-	d := new(rowDecoder[R])
-	// Given a header, it reads nothing and cannot fail.
-	d.decoder, _ = csvutil.NewDecoder(d, columns...)
-	d.decoder.WithUnmarshalers(csvutil.NewUnmarshalers(csvutil.UnmarshalFunc(parseTime), csvutil.UnmarshalFunc(copyCell)))
-	d.decoder.Map = func(cell, _ string, zero any) string { return tidyCell(cell, reflect.ValueOf(zero)) }
-	return d
-}
-
-// tidyCell prepares a cell for a field, which is given by its zero value.
-func tidyCell(cell string, field reflect.Value) string {
-	if field.Kind() == reflect.String || field.Type() == reflect.TypeFor[[]byte]() {
-		return cell
+	rows, err := c.source.CSV(wanted)
+	if err != nil {
+		return nil, nil, err
 	}
-	// To a type that reads itself, such as one of cents, 3.00 need not be 3.
-	if cell = strings.TrimSpace(cell); (field.CanInt() || field.CanUint()) && strings.Contains(cell, ".") && !readsItself(field.Type()) {
-		return wholeNumber(cell)
+	if c.Start == 0 && rows.Title() != "" {
+		c.attempt.Warn(csvfile.TitleWarning(rows.Title()))
 	}
-	return cell
-}
-
-func readsItself(t reflect.Type) bool {
-	t = reflect.PointerTo(t)
-	return t.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) || t.Implements(reflect.TypeFor[csvutil.Unmarshaler]())
-}
-
-// copyCell takes the place of the library's base64.
-func copyCell(cell []byte, target *[]byte) error {
-	*target = bytes.Clone(cell)
-	return nil
-}
-
-// wholeNumber drops the zeros that a column of floats or of money puts after the
-// point. Three of them may be a thousand, and stay to be refused.
-func wholeNumber(cell string) string {
-	if whole, zeros, _ := strings.Cut(cell, "."); zeros == "0" || zeros == "00" {
-		return whole
+	// Spreadsheets use semicolons in the countries where the comma is the decimal mark.
+	spelling := table.Spelling{DecimalMark: o.DecimalMark, MayGroupByPoints: rows.Separator() == ';', Nulls: o.Nulls, TimeLayouts: o.TimeLayouts}
+	for i := 0; i < len(columns) && err == nil; i++ {
+		if rows.Has(i) {
+			parsers[i], err = spelling.CellParser(&columns[i])
+		}
 	}
-	return cell
+	return rows, parsers, err
 }
 
-// Read implements [csvutil.Reader].
-func (d *rowDecoder[R]) Read() ([]string, error) { return d.cells, nil }
-
-func (d *rowDecoder[R]) decode(cells []string) (record R, err error) {
-	d.cells = cells
-	err = d.decoder.Decode(&record)
-	return record, err
-}
-
-func (d *rowDecoder[R]) decodeAll(rows *csvfile.Reader, c *Chunk, yield func(R, int64) bool) error {
+func readCSV[R any](c *Chunk, rows *csvfile.Reader, parsers []cellParser, yield func(R, int64) bool) error {
+	var record, zero R
+	target := reflect.ValueOf(&record).Elem()
+	c.header = rows.Header()
 	for !c.attempt.Stopped() {
 		row, err := rows.Next()
 		if err != nil {
 			return err
 		}
-		var record R
-		if err = row.Fault; err == nil {
-			record, err = d.decode(row.Cells)
+		c.row, record, err = row.Text, zero, row.Fault
+		for i := 0; i < len(parsers) && err == nil; i++ {
+			err = parsers[i](target, row.Cells[i])
 		}
 		if err != nil {
-			c.Reject(row.Text, row.Offset, explainCell(err))
+			c.Reject(row.Text, row.Offset, err)
 		} else if !yield(record, row.Offset) {
 			break
 		}
 	}
 	return nil
-}
-
-func explainCell(err error) error {
-	cell, ok := errors.AsType[*csvutil.DecodeError](err)
-	if !ok {
-		return err
-	}
-	mismatch, ok := errors.AsType[*csvutil.UnmarshalTypeError](err)
-	switch {
-	case !ok:
-		return fmt.Errorf("column %q: %w", cell.Field, cell.Err)
-	case mismatch.Value == "":
-		return fmt.Errorf("column %q is empty, which a field of type %s cannot be, unless it is a pointer or tagged omitempty", cell.Field, mismatch.Type)
-	default:
-		return fmt.Errorf("column %q: %.80q is not a plain %s; another spelling needs a type with UnmarshalText", cell.Field, mismatch.Value, mismatch.Type)
-	}
-}
-
-// parseTime takes only the spellings that mean the same in every country.
-func parseTime(cell []byte, target *time.Time) error {
-	for _, layout := range []string{time.RFC3339, time.DateOnly, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00"} {
-		if parsed, err := time.Parse(layout, string(cell)); err == nil {
-			*target = parsed
-			return nil
-		}
-	}
-	return fmt.Errorf("%.80q is not a time such as 2006-01-31, 2006-01-31 15:04:05 or 2006-01-31T15:04:05Z; another spelling needs a type with UnmarshalText", cell)
 }
 
 // CSV is the [Format] with a header and then a row for each value, which is a
@@ -183,29 +153,24 @@ func (f CSV[K, V]) checkWithin(Compression) error {
 
 // NewWriter implements [Format].
 func (f CSV[K, V]) NewWriter(w io.Writer) (Writer[K, V], error) {
-	if _, err := csvColumns[V](); err != nil {
+	if _, err := table.RowColumns(reflect.TypeFor[V](), "csv"); err != nil {
 		return nil, err
 	}
-	rows := csv.NewWriter(w)
-	rows.Comma = cmp.Or(f.Separator, ',')
-	encoder := csvutil.NewEncoder(rows)
+	if !utf8.ValidRune(f.Separator) || strings.ContainsRune("\"\r\n", f.Separator) {
+		return nil, errors.New("the separator of CSV cannot be a quote or a line break")
+	}
+	encoder := csvutil.NewEncoder(&csvfile.Writer{W: w, Separator: cmp.Or(f.Separator, ',')})
 	// The library would write a million as 1E+06, and bytes in base64.
 	encoder.WithMarshalers(csvutil.NewMarshalers(
 		csvutil.MarshalFunc(func(n float64) ([]byte, error) { return table.AppendFloat(nil, n, 64), nil }),
 		csvutil.MarshalFunc(func(n float32) ([]byte, error) { return table.AppendFloat(nil, float64(n), 32), nil }),
 		csvutil.MarshalFunc(func(text []byte) ([]byte, error) { return text, nil }),
 	))
-	return csvWriter[K, V]{rows, encoder}, encoder.EncodeHeader(new(V))
+	return csvWriter[K, V]{encoder}, encoder.EncodeHeader(new(V))
 }
 
-type csvWriter[K, V any] struct {
-	rows    *csv.Writer
-	encoder *csvutil.Encoder
-}
+type csvWriter[K, V any] struct{ encoder *csvutil.Encoder }
 
 func (w csvWriter[K, V]) Write(_ K, value V) error { return w.encoder.Encode(&value) }
 
-func (w csvWriter[K, V]) Close() error {
-	w.rows.Flush()
-	return w.rows.Error()
-}
+func (csvWriter[K, V]) Close() error { return nil }

@@ -74,7 +74,7 @@ func (in Input[R]) readSplit(t *Task, yield func(R) bool) error {
 	read := func(planned *mrpb.Chunk, source *input.Source) error {
 		chunk := newChunk(a, planned, source)
 		chunk.reject = t.reject
-		t.path, t.offset = chunk.Path, chunk.Start
+		t.path, t.offset, t.chunk = chunk.Path, chunk.Start, chunk
 		wanted := true
 		visit := func(record R, offset int64) bool {
 			if wanted = wanted && !a.Stopped(); wanted {
@@ -89,6 +89,7 @@ func (in Input[R]) readSplit(t *Task, yield func(R) bool) error {
 			visit = firstFew(visit)
 		}
 		err := in.Read(chunk, visit)
+		t.chunk = nil
 		a.Count(task.EngineGroup, task.MapInputRecords, chunk.records)
 		switch {
 		case err == nil && (!wanted || a.Stopped()):
@@ -123,6 +124,9 @@ type Chunk struct {
 	stream  io.Reader // nil until the first Read or Seek
 	records int64
 	reject  func(task.BadRecord)
+	// An input of rows keeps the current one's text, and its file's header, for [Task.Reject].
+	row    []byte
+	header string
 }
 
 func newChunk(a *task.Attempt, planned *mrpb.Chunk, source *input.Source) *Chunk {
@@ -135,7 +139,7 @@ func newChunk(a *task.Attempt, planned *mrpb.Chunk, source *input.Source) *Chunk
 
 // Reject is [Task.Reject] for a record that cannot be read, at that offset.
 func (c *Chunk) Reject(record []byte, offset int64, cause error) {
-	c.reject(task.BadRecord{File: c.Path, Offset: offset, Cause: fmt.Sprint(cause), Record: string(record)})
+	c.reject(task.BadRecord{File: c.Path, Offset: offset, Cause: fmt.Sprint(cause), Record: string(record), Header: c.header})
 }
 
 func (c *Chunk) begin() error {

@@ -2,28 +2,40 @@ package mapreduce
 
 import (
 	"bytes"
+	"cmp"
 	"encoding"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"reflect"
 	"slices"
-	"unicode/utf8"
+
+	"github.com/heddle/heddle/internal/mr/table"
 )
 
-// JSONLines reads a JSON value from each of the [Lines] that is not blank, as
-// [json.Unmarshal] does. A line that does not fit R is rejected, as by [Task.Reject].
+// JSONLines reads a JSON value from each of the [Lines] that is not blank, with the
+// tags and methods of [json.Unmarshal]. Names match as those of [CSVRows] do, and a
+// member that is null or missing is like an empty cell: it needs a string, a field
+// that can be nil, or the tag ",omitempty". A line that does not fit R is rejected,
+// as by [Task.Reject].
 func JSONLines[R any]() Input[R] {
-	return Input[R]{Splittable: true, rules: rules{text: true, invalid: checkExported[R]()}, Read: func(c *Chunk, yield func(R, int64) bool) error {
+	_, invalid := table.NewJSONDecoder(reflect.TypeFor[R](), nil)
+	invalid = cmp.Or(checkExported[R](), invalid)
+	return Input[R]{Splittable: true, rules: rules{text: true, invalid: invalid}, Read: func(c *Chunk, yield func(R, int64) bool) error {
+		var record, zero R
+		target := reflect.ValueOf(&record).Elem()
+		decoder, err := table.NewJSONDecoder(target.Type(), nil)
+		if err != nil {
+			return err
+		}
 		return Lines().Read(c, func(line []byte, offset int64) bool {
 			// Files that were joined end to end have byte-order marks within.
 			text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
 			if len(text) == 0 {
 				return true
 			}
-			record, err := decodeJSON[R](text)
-			if err != nil {
+			c.row, record = line, zero
+			if err := decoder.Decode(text, target); err != nil {
 				c.Reject(line, offset, err)
 				return !c.attempt.Stopped()
 			}
@@ -45,21 +57,6 @@ func checkExported[T any]() error {
 	default:
 		return fmt.Errorf("JSON holds only exported fields, and %s has none", t)
 	}
-}
-
-func decodeJSON[R any](text []byte) (record R, err error) {
-	// Unmarshal would let these two pass, as U+FFFD and as an empty record.
-	if !utf8.Valid(text) {
-		return record, errors.New("the text is not UTF-8, so convert the file with iconv")
-	}
-	if string(text) == "null" && reflect.TypeFor[R]().Kind() == reflect.Struct {
-		return record, errors.New("null is not an object")
-	}
-	err = json.Unmarshal(text, &record)
-	if err != nil && (text[0] == '[' || string(text) == "{") {
-		err = fmt.Errorf("%w; JSON Lines has one whole record on each line, which jq -c can make of other JSON", err)
-	}
-	return record, err
 }
 
 // JSON is the [Format] of JSON Lines: each value on a line, as [json.Marshal]

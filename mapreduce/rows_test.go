@@ -118,7 +118,7 @@ func TestCSVFaultsAreNamed(t *testing.T) {
 		"a,1,2\n":                             "no header",
 		"shop,SHOP,UnitPrice,Count\n":         `the column "Shop" twice`,
 		"Shop;UnitPrice;Count\na;1,5;2\n":     `column "UnitPrice": "1,5" is not a plain float64`,
-		header + "a,1,2.000\n":                `"2.000" is not a plain int`,
+		header + "a,1,2.000\n":                `"2.000" is ambiguous`,
 		header + "a,,2\n":                     `column "UnitPrice" is empty`,
 		header + "a,1,000,2\n":                "the header has 3 cells and this row has 4",
 		header + "a,1\n":                      "the header has 3 cells and this row has 2",
@@ -143,15 +143,15 @@ func TestCSVTimes(t *testing.T) {
 
 func TestJSONLinesToCSV(t *testing.T) {
 	job := convert(mapreduce.JSONLines[sale](), mapreduce.CSV[nothing, sale]{Separator: ';'})
-	in := "\ufeff{\"shop\":\"a;\\n\",\"unitprice\":12345678,\"count\":3}\r\n\r\n \n{\"shop\":\"b\",\"other\":[]}"
+	in := "\ufeff{\"shop\":\"a;\\n\",\"unitprice\":12345678,\"count\":3}\r\n\r\n \n{\"shop\":\"b\",\"unit_price\":0,\"other\":[]}"
 	equal(t, mapreducetest.Run(t, job, files{"in": in}).Files, files{"part-00000.csv": "Shop;UnitPrice;Count\n\"a;\n\";12345678;3\nb;0;\n"})
 	equal(t, mapreducetest.Run(t, job, files{"in": "\n"}).Files, files{"part-00000.csv": "Shop;UnitPrice;Count\n"})
 	for content, cause := range map[string]string{
-		"{}\n{\"count\":\"3\"}\n": "at offset 3",
-		"[{},{}]":                 "one whole record on each line",
-		"{\n\"count\": 3\n}\n":    "one whole record on each line",
-		"null":                    "not an object",
-		"{\"shop\":\"Zo\xeb\"}":   "not UTF-8",
+		"\n\n\n{\"unitprice\":\"3\"}": "at offset 3",
+		"[{},{}]":                     "one whole record on each line",
+		"{\n\"count\": 3\n}\n":        "one whole record on each line",
+		"null":                        "not an object",
+		"{\"shop\":\"Zo\xeb\"}":       "not UTF-8",
 	} {
 		refused(t, job, files{"in": content}, nil, cause)
 	}
@@ -184,7 +184,7 @@ func TestTextHasNoAddressesAndFewExponents(t *testing.T) {
 		Total big.Int
 		Price float64
 	}
-	in := `{"Count":3,"At":"2026-01-31T00:00:00Z","Total":-12,"Price":1234567.5}` + "\n" + `{"Price":1e-30}`
+	in := `{"Count":3,"At":"2026-01-31T00:00:00Z","Total":-12,"Price":1234567.5}` + "\n" + `{"Total":0,"Price":1e-30}`
 	want := []string{"3\t2026-01-31 00:00:00 +0000 UTC\t-12\t1234567.5", "\t\t0\t1e-30"}
 	equal(t, mapreducetest.Run(t, convert[row](mapreduce.JSONLines[row](), nil), files{"in": in}).Lines(), want)
 	equal(t, mapreducetest.Run(t, convert[*row](mapreduce.JSONLines[*row](), nil), files{"in": in}).Lines(), want)

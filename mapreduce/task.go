@@ -16,6 +16,7 @@ type Task struct {
 	attempt *task.Attempt
 	path    string
 	offset  int64
+	chunk   *Chunk
 	// sampling marks the run that only finds the ranges of a total order.
 	sampling bool
 	reducing bool
@@ -52,8 +53,14 @@ func (t *Task) SetStatus(status string) { t.attempt.SetStatus(status) }
 // That fails the job, with the cause and the position, unless --max-bad-records
 // allows for it. Then it is counted, and listed in the output's _rejected folder.
 // record is its text for that list, and may be nil.
+//
+// A nil record stands for the current row of CSV or JSON Lines, as its file has it.
 func (t *Task) Reject(record []byte, cause error) {
-	t.reject(task.BadRecord{File: t.path, Offset: t.offset, Cause: fmt.Sprint(cause), Record: string(record)})
+	bad := task.BadRecord{File: t.path, Offset: t.offset, Cause: fmt.Sprint(cause), Record: string(record)}
+	if record == nil && t.chunk != nil {
+		bad.Record, bad.Header = string(t.chunk.row), t.chunk.header
+	}
+	t.reject(bad)
 }
 
 func (t *Task) reject(record task.BadRecord) {

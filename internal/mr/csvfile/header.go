@@ -7,38 +7,93 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/heddle/heddle/internal/mr/table"
 )
 
 const (
-	separators = ",;\t|"
+	usualSeparators = ",;\t|"
 	// headBytes and headRows bound the search for the header.
 	headBytes, headRows = 256 << 10, 20
 	utf8BOM             = "\xef\xbb\xbf"
 )
 
-// A header is the first row that names all the wanted columns.
+// A header is the row that names the columns.
 type header struct {
 	dialect
+	// text is empty if the file has no header.
+	text  string
 	names []string
-	// places has the position in names of each wanted column.
+	// places has the position in names of each wanted column, or -1.
 	places []int
 	end    int64
 	// title is the first row above it, if any is not empty.
 	title string
 }
 
-// findHeader tries each separator on the start of a file, and takes the one under
-// which the header comes first. It returns io.EOF if there are only empty rows.
-func findHeader(head []byte, columns []string) (best header, _ error) {
+// findHeader looks at the start of a file. It returns io.EOF if there are only empty rows.
+func findHeader(head []byte, o Options) (h header, err error) {
 	text := bytes.TrimPrefix(head, []byte(utf8BOM))
-	if len(head) < headBytes && len(bytes.Trim(text, separators+" \r\n")) == 0 {
-		return header{}, io.EOF
+	separators := usualSeparators
+	if o.Separator != 0 {
+		separators = string(rune(o.Separator))
 	}
-	missing, closest := columns, []string(nil)
+	if len(head) < headBytes && len(bytes.Trim(text, separators+" \r\n")) == 0 {
+		return h, io.EOF
+	}
+	// Each separator gives its own reading of the first rows.
+	var readings [][]header
 	for _, separator := range []byte(separators) {
-		h, lacks := dialect{separator, separator != '\t'}.findHeader(text, columns)
-		h.end += int64(len(head) - len(text))
+		readings = append(readings, dialect{separator, o.Escape, separator != '\t' && separator != ' '}.firstRows(text))
+	}
+	switch {
+	case o.NoHeader:
+		h = header{dialect: dialect{separator: separators[0], escape: o.Escape}, names: o.required()}
+	case o.Columns == nil:
+		h, err = widestHeader(readings)
+	default:
+		h, err = headerWith(readings, o)
+	}
+	if err != nil {
+		return h, err
+	}
+	if h.end += int64(len(head) - len(text)); h.end >= headBytes {
+		return h, fmt.Errorf("%w: the header does not end within %d bytes", ErrMalformed, headBytes)
+	}
+	return h, h.place(o.Columns)
+}
+
+// firstRows returns the first rows that are not blank, each as if it were the header.
+func (d dialect) firstRows(text []byte) (found []header) {
+	rows, title := cutter{machine: d.machine(), r: bufio.NewReader(bytes.NewReader(text)), limit: len(text)}, ""
+	for len(found) < headRows && rows.cut() == nil {
+		h := header{dialect: d, text: string(rows.row), end: rows.next, title: title}
+		cells := d.split(nil, h.text)
+		// Excel reads "sep=;" as the separator, and shows no such row.
+		if isBlank(cells) || len(h.text) == len("sep=;") && strings.HasPrefix(h.text, "sep=") {
+			continue
+		}
+		for _, cell := range cells {
+			h.names = append(h.names, cell.Text)
+		}
+		// Only a header that is padded itself shows that the rows are.
+		h.padded = d.padded && len(cells) > 1 && bytes.Count(rows.row, []byte{d.separator, ' '}) == bytes.Count(rows.row, []byte{d.separator})
+		if found = append(found, h); title == "" {
+			title = h.text
+		}
+	}
+	return found
+}
+
+// headerWith returns the earliest row that names all the required columns.
+func headerWith(readings [][]header, o Options) (best header, _ error) {
+	missing, closest := o.required(), []string(nil)
+	for _, h := range slices.Concat(readings...) {
+		folded := make([]string, len(h.names))
+		for i, name := range h.names {
+			folded[i] = table.Fold(name)
+		}
+		lacks := slices.DeleteFunc(o.required(), func(column string) bool { return slices.Contains(folded, table.Fold(column)) })
 		switch {
 		case len(lacks) > 0 && (closest == nil || len(lacks) < len(missing)):
 			missing, closest = lacks, h.names
@@ -46,76 +101,86 @@ func findHeader(head []byte, columns []string) (best header, _ error) {
 			best = h
 		}
 	}
-	switch {
-	case best.names == nil:
-		return header{}, fmt.Errorf("%w: no header in the first %d rows, cut at commas, semicolons, tabs or bars, has the columns %q; the closest is %.40q%s",
-			ErrMalformed, headRows, missing, closest[:min(len(closest), 50)], encodingHint(closest...))
-	case best.end >= headBytes:
-		return header{}, fmt.Errorf("%w: the header does not end within %d bytes", ErrMalformed, headBytes)
+	if best.names != nil {
+		return best, nil
 	}
-	return best, best.place(columns)
+	cutAt := "commas, semicolons, tabs or bars"
+	if o.Separator != 0 {
+		cutAt = fmt.Sprintf("%q", o.Separator)
+	}
+	hint := encodingHint(closest...)
+	if hint == "" {
+		hint = "; see the options Separator and NoHeader"
+	}
+	return best, fmt.Errorf("%w: no header in the first %d rows, cut at %s, has the columns %q; the closest is %.40q%s",
+		ErrMalformed, headRows, cutAt, missing, closest[:min(len(closest), 50)], hint)
 }
 
-// findHeader returns the row that lacks the fewest columns, and those.
-func (d dialect) findHeader(text []byte, columns []string) (closest header, missing []string) {
-	rows, cells := cutter{machine: d.machine(), r: bufio.NewReader(bytes.NewReader(text)), limit: len(text)}, newSplitter(d)
-	missing, title := columns, ""
-	for tried := 0; tried < headRows && len(missing) > 0 && rows.cut() == nil; {
-		names, err := cells.split(rows.row)
-		if err != nil || isBlank(names) {
+// width counts the cells up to the last that is not blank.
+func (h header) width() int {
+	n := len(h.names)
+	for n > 0 && strings.TrimSpace(h.names[n-1]) == "" {
+		n--
+	}
+	return n
+}
+
+// widestHeader finds a header whose names are not known. It is the first row with
+// several cells, under the separator that gives most of the next rows as many.
+func widestHeader(readings [][]header) (best header, _ error) {
+	mostAlike := 0
+	for _, rows := range readings {
+		i := slices.IndexFunc(rows, func(h header) bool { return h.width() > 1 })
+		if i < 0 {
 			continue
 		}
-		tried++
-		folded := foldAll(names)
-		lacks := slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return slices.Contains(folded, fold(column)) })
-		if closest.names == nil || len(lacks) < len(missing) {
-			closest, missing = header{dialect: d, names: slices.Clone(names), end: rows.next, title: title}, lacks
-			// Only a header that is padded itself shows that the rows are.
-			closest.padded = d.padded && len(names) > 1 && isPadded(rows.row, d.separator)
+		h, alike := rows[i], 0
+		for _, row := range rows[i:] {
+			if len(row.names) == len(h.names) {
+				alike++
+			}
 		}
-		// Excel reads "sep=;" as the separator, and shows no such row.
-		if title == "" && (len(rows.row) != len("sep=;") || !bytes.HasPrefix(rows.row, []byte("sep="))) {
-			title = string(rows.row)
+		// Below a row of one cell, a stray separator makes no header.
+		if i > 0 && (alike == 1 || 2*alike <= len(rows[i:])) {
+			continue
+		}
+		if best.names == nil || h.end < best.end || h.end == best.end && alike*h.width() > mostAlike*best.width() {
+			best, mostAlike = h, alike
 		}
 	}
-	return closest, missing
+	switch {
+	case best.names == nil && len(readings[0]) == 0:
+		return best, io.EOF
+	case best.names == nil:
+		best = readings[0][0]
+	case best.title != "" && best.separator != ',' && len(readings) > 1 && !strings.Contains(best.title, string(rune(best.separator))):
+		return best, fmt.Errorf("%w: %.80q may be the header of one column, or a title above columns that are cut at %q; see the option Separator",
+			ErrMalformed, best.title, best.separator)
+	}
+	best.names = best.names[:best.width()]
+	if hint := encodingHint(best.names...); hint != "" {
+		return best, fmt.Errorf("%w: the header%s", ErrMalformed, hint)
+	}
+	return best, nil
 }
 
-func isPadded(row []byte, separator byte) bool {
-	return bytes.Count(row, []byte{separator, ' '}) == bytes.Count(row, []byte{separator})
-}
-
-// place finds each column, by its exact name if that is there.
+// place finds each column, or takes all of them if there is no list.
 func (h *header) place(columns []string) error {
-	folded := foldAll(h.names)
-	for _, column := range columns {
-		names, name := h.names, column
-		if !slices.Contains(names, name) {
-			names, name = folded, fold(column)
+	if columns == nil {
+		seen := map[string]bool{}
+		for i, name := range h.names {
+			if seen[name] {
+				return fmt.Errorf("%w: the header has the column %q twice", ErrMalformed, name)
+			}
+			seen[name], h.places = true, append(h.places, i)
 		}
-		i := slices.Index(names, name)
-		if slices.Contains(names[i+1:], name) {
-			return fmt.Errorf("%w: the header has the column %q twice", ErrMalformed, column)
+	}
+	for _, column := range columns {
+		i, err := table.Find(h.names, column)
+		if err != nil {
+			return err
 		}
 		h.places = append(h.places, i)
 	}
 	return nil
-}
-
-// fold makes "Unit price", "unit_price" and "UnitPrice" one name.
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || r == '_' || r == '-' || r == '\ufeff' {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, name)
-}
-
-func foldAll(names []string) []string {
-	folded := make([]string, len(names))
-	for i, name := range names {
-		folded[i] = fold(name)
-	}
-	return folded
 }

@@ -13,14 +13,18 @@ import (
 )
 
 // readRanges reads a file in ranges of one size. It also counts those with rows.
-func readRanges(text string, size, limit int) (rows []string, busy int, _ error) {
+func readRanges(text string, size, limit int, escape byte) (rows []string, busy int, _ error) {
 	for start := 0; start < len(text); start += size {
-		r, err := newRangeReader(strings.NewReader(text), int64(start), int64(min(start+size, len(text))), []string{"a", "b"}, limit)
+		r, err := newRangeReader(strings.NewReader(text), int64(start), int64(min(start+size, len(text))), Options{Columns: []string{"a", "b"}, Escape: escape}, limit)
 		before := len(rows)
 		for err == nil {
 			var row Row
 			if row, err = r.Next(); err == nil {
-				rows = append(rows, fmt.Sprintf("%d %q %v", row.Offset, row.Cells, row.Fault))
+				var cells []string
+				for _, cell := range row.Cells {
+					cells = append(cells, cell.Text)
+				}
+				rows = append(rows, fmt.Sprintf("%d %q %v", row.Offset, cells, row.Fault))
 			}
 		}
 		if !errors.Is(err, io.EOF) {
@@ -35,14 +39,20 @@ func TestRangesTileAFileWhereverTheyAreCut(t *testing.T) {
 	// Here each quote could as well close a cell as open one, so no boundary is
 	// certain, and the first range reads all.
 	const ambiguous = "cells of line breaks"
+	const bySpark = "escapes"
 	random := rand.New(rand.NewPCG(1, 1))
 	for name, pieces := range map[string][]string{
 		"prose":             {"x", "yz", " ", ",", "\n", `"`},
 		"rows within cells": {"\n1,2", "\n", `"3","4"`, "a,b\n"},
 		"no quotes":         {"x", "y"},
+		bySpark:             {"x", `\`, ",", "\n", `"`},
 		ambiguous:           {"\n"},
 	} {
 		text, want := "\ufeffa,b\r\n", []string(nil)
+		escape, escaper := byte(0), strings.NewReplacer(`"`, `""`)
+		if name == bySpark {
+			escape, escaper = '\\', strings.NewReplacer(`"`, `\"`, `\`, `\\`)
+		}
 		for i := range 30 {
 			cells := []string{"", fmt.Sprint(i)}
 			for range random.IntN(4) {
@@ -50,12 +60,12 @@ func TestRangesTileAFileWhereverTheyAreCut(t *testing.T) {
 			}
 			want = append(want, fmt.Sprintf("%d %q <nil>", len(text), cells))
 			if strings.ContainsAny(cells[0], ",\n\"") {
-				cells[0] = `"` + strings.ReplaceAll(cells[0], `"`, `""`) + `"`
+				cells[0] = `"` + escaper.Replace(cells[0]) + `"`
 			}
 			text += strings.Join(cells, ",") + []string{"\n", "\r\n", "\r", "\n\n,\n"}[random.IntN(4)]
 		}
 		for _, size := range []int{3, 40} {
-			got, busy, err := readRanges(text, size, 48)
+			got, busy, err := readRanges(text, size, 48, escape)
 			if err != nil || !slices.Equal(got, want) || (busy < 3) != (name == ambiguous) {
 				t.Errorf("%s, in ranges of %d, of which %d have rows: %v\n got %q\nwant %q", name, size, busy, err, got, want)
 			}
@@ -66,13 +76,14 @@ func TestRangesTileAFileWhereverTheyAreCut(t *testing.T) {
 func TestAnyTextReadsAlikeWholeAndInRanges(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	succeeded := 0
-	for range 150 {
+	for i := range 300 {
+		escape := []byte{0, 'x'}[i%2]
 		text := "a,b\n"
 		for range 30 {
 			text += []string{`"`, `","`, ",", ",", "\n", "\n", "\r", "x", "y", "1,2\n"}[random.IntN(10)]
 		}
-		want, _, wantErr := readRanges(text, len(text), 24)
-		got, _, err := readRanges(text, 3+random.IntN(12), 24)
+		want, _, wantErr := readRanges(text, len(text), 24, escape)
+		got, _, err := readRanges(text, 3+random.IntN(12), 24, escape)
 		if !slices.Equal(got, want) || (err == nil) != (wantErr == nil) {
 			t.Fatalf("%q:\n got %q, %v\nwant %q, %v", text, got, err, want, wantErr)
 		}
@@ -80,14 +91,14 @@ func TestAnyTextReadsAlikeWholeAndInRanges(t *testing.T) {
 			succeeded++
 		}
 	}
-	if succeeded < 15 {
+	if succeeded < 30 {
 		t.Errorf("only %d texts could be read", succeeded)
 	}
 }
 
 func TestAnUnclosedQuoteIsRefusedAtTheLimit(t *testing.T) {
 	text := "a,b\n1,\"open\n" + strings.Repeat("2,3\n", 50)
-	if _, _, err := readRanges(text, 30, 64); !errors.Is(err, format.ErrTooLong) {
+	if _, _, err := readRanges(text, 30, 64, 0); !errors.Is(err, format.ErrTooLong) {
 		t.Errorf("got %v", err)
 	}
 }

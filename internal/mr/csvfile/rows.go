@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/heddle/heddle/internal/mr/format"
 )
@@ -18,6 +19,7 @@ const (
 	bare            // in a cell that did not start with a quote, where a quote is text
 	quoted
 	closing // after a quote in a quoted cell: its end, or half of an escaped quote
+	escaped // after the escape in a quoted cell
 	rowEnd  // goes on as cellStart does
 	states
 )
@@ -25,6 +27,8 @@ const (
 // A dialect is a way to write cells.
 type dialect struct {
 	separator byte
+	// escape, unless it is zero, keeps the next quote or escape in a quoted cell as text.
+	escape byte
 	// padded says that spaces may follow the separator, and are no part of a cell.
 	padded bool
 }
@@ -47,7 +51,11 @@ func (d dialect) machine() *machine {
 	for b := range m[quoted] {
 		m[quoted][b] = quoted
 	}
+	m[escaped] = m[quoted]
 	m[quoted]['"'] = closing
+	if d.escape != 0 {
+		m[quoted][d.escape] = escaped
+	}
 	m[rowEnd] = m[cellStart]
 	return m
 }
@@ -70,7 +78,7 @@ func (c *cutter) cut() error {
 	c.row, c.misquoted = c.row[:0], false
 	for s := cellStart; ; {
 		if _, err := c.r.Peek(1); errors.Is(err, io.EOF) && len(c.row) > 0 {
-			c.misquoted = c.misquoted || s == quoted
+			c.misquoted = c.misquoted || s == quoted || s == escaped
 			c.next += int64(len(c.row))
 			return nil
 		} else if err != nil {
@@ -115,6 +123,9 @@ func (m *machine) boundary(r io.ByteReader, from int64, limit int) (int64, error
 		rowStart int64
 	}
 	guesses := []guess{{cellStart, from}, {bare, from}, {quoted, from}, {closing, from}}
+	if slices.Contains(m[quoted][:], escaped) {
+		guesses = append(guesses, guess{escaped, from})
+	}
 	for offset := from + 1; len(guesses) > 0; offset++ {
 		b, err := r.ReadByte()
 		if errors.Is(err, io.EOF) {

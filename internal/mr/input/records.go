@@ -76,17 +76,17 @@ func (s *Source) wholeText() (text io.Reader, utf16 bool, _ error) {
 
 // CSV returns the chunk's rows, or io.EOF if it is plain that there are none. Of a
 // file that is compressed or in UTF-16, the first chunk has them all.
-func (s *Source) CSV(columns []string) (*csvfile.Reader, error) {
+func (s *Source) CSV(o csvfile.Options) (*csvfile.Reader, error) {
 	whole, utf16, err := s.wholeText()
 	switch start, end := s.bounds(); {
 	case err != nil:
 		return nil, err
 	case start == 0 && (utf16 || s.Compressed() || end == s.chunk.GetFileSize()):
-		return csvfile.NewReader(whole, columns)
+		return csvfile.NewReader(whole, o)
 	case utf16 || s.Compressed():
 		return nil, io.EOF
 	default:
-		return csvfile.NewRangeReader(s, start, end, columns)
+		return csvfile.NewRangeReader(s, start, end, o)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"time"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -67,9 +66,7 @@ type column struct {
 	reader  *Reader
 	storage storage
 	width   int // of a value in bytes, if that is fixed
-	// julian marks times that are wrong if they are old, and earliest is the first that is not.
-	julian   bool
-	earliest int64
+	check   func(*table.Value) error
 
 	pages pageReader
 	// entry is the next in the page, and at the next of its values, of which nulls have none.
@@ -81,18 +78,9 @@ type column struct {
 }
 
 func newColumn(n *node, r *Reader) *column {
-	c := &column{node: n, reader: r}
+	c := &column{node: n, reader: r, check: table.CalendarCheck(n.typ, r.file.Lookup)}
 	c.storage, c.width = storageOf(n.typ, n.leaf.Type())
 	c.pages = pageReader{leaf: n.leaf, skipValues: c.storage == asNothing}
-	// These are the limits from which Spark reads both calendars alike.
-	switch c.julian = hasJulianDates(r.file, n.leaf); {
-	case n.typ.Kind == table.Date:
-		c.earliest = time.Date(1582, time.October, 15, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay
-	case n.typ.Kind == table.Timestamp && !n.typ.Local:
-		c.earliest = time.Date(1900, time.January, 1, 0, 0, 0, 0, time.UTC).Unix() * int64(time.Second/n.typ.Unit)
-	default:
-		c.julian = false
-	}
 	return c
 }
 
@@ -164,9 +152,8 @@ func (c *column) Next() (*table.Value, error) {
 		i = int(c.pages.indexes[i])
 	}
 	c.load(i)
-	if c.julian && c.value.Int < c.earliest {
-		return nil, table.Invalidf("column %q: Spark wrote it in the Julian calendar, in which a value this old is not %s: "+
-			"have Spark write it with the rebase mode CORRECTED", c.name(), c.typ.AppendText(nil, &c.value))
+	if c.check != nil {
+		return &c.value, c.check(&c.value)
 	}
 	return &c.value, nil
 }

@@ -1,7 +1,6 @@
 package parquetfile
 
 import (
-	"strings"
 	"time"
 
 	"github.com/parquet-go/parquet-go"
@@ -173,16 +172,4 @@ func unitOf(unit format.TimeUnit) time.Duration {
 	default:
 		return time.Nanosecond
 	}
-}
-
-// hasJulianDates reports whether Spark wrote a column in the calendar that is Julian
-// before 1582, as it did before version 3 and still does on request.
-func hasJulianDates(file *parquet.File, c *parquet.Column) bool {
-	key, since := "org.apache.spark.legacyDateTime", "3.0"
-	if c.Type().Kind() == parquet.Int96 {
-		key, since = "org.apache.spark.legacyINT96", "3.1"
-	}
-	version, bySpark := file.Lookup("org.apache.spark.version")
-	_, requested := file.Lookup(key)
-	return requested || bySpark && strings.Index(version, ".") == 1 && version < since
 }

@@ -217,8 +217,10 @@ func errAmbiguous(text string) error {
 }
 
 func (s Spelling) errNumber(text string, t reflect.Type) error {
-	if _, err := strconv.ParseFloat(s.plain(text), 64); err == nil {
-		return fmt.Errorf("%.80q does not fit %s, or may have been rounded", text, t)
+	if s.isNumber(text) && strings.ContainsAny(text, "eE") {
+		return fmt.Errorf("%.80q may have been rounded, so it is not read as %s: save the column with all its digits", text, t)
+	} else if s.isNumber(text) {
+		return fmt.Errorf("%.80q does not fit %s", text, t)
 	}
 	if s.DecimalMark == 0 && (Spelling{DecimalMark: '.'}.isNumber(text) || Spelling{DecimalMark: ','}.isNumber(text)) {
 		return fmt.Errorf("%.80q is not a plain %s: set the option DecimalMark to '.' or ','", text, t)

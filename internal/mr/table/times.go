@@ -96,3 +96,31 @@ func clockLayout(text string) string {
 	}
 	return layout + "Z07:00"
 }
+
+// CalendarCheck returns what refuses the old dates of a column that Spark wrote in the
+// calendar that is Julian before 1582, as it did before version 3 and still does on
+// request. It returns nil for any other column. metadata looks up a key of the file's.
+func CalendarCheck(t *Type, metadata func(key string) (string, bool)) func(*Value) error {
+	key, since := "org.apache.spark.legacyDateTime", "3.0"
+	if t.Unit == time.Second {
+		key, since = "org.apache.spark.legacyINT96", "3.1"
+	}
+	version, bySpark := metadata("org.apache.spark.version")
+	_, requested := metadata(key)
+	legacy := requested || bySpark && strings.Index(version, ".") == 1 && version < since
+	if !legacy || t.Kind != Date && (t.Kind != Timestamp || t.Local) {
+		return nil
+	}
+	// These are the limits from which Spark reads both calendars alike.
+	earliest := time.Date(1900, time.January, 1, 0, 0, 0, 0, time.UTC)
+	if t.Kind == Date {
+		earliest = time.Date(1582, time.October, 15, 0, 0, 0, 0, time.UTC)
+	}
+	return func(v *Value) error {
+		if t.time(v).Before(earliest) {
+			return inColumn(t.Name, fmt.Errorf("it was written by Spark in the Julian calendar, in which a value this old is not %s: "+
+				"have Spark write it with the rebase mode CORRECTED", t.AppendText(nil, v)))
+		}
+		return nil
+	}
+}

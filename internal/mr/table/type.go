@@ -5,7 +5,7 @@
 // [Source]. A consumer walks the Type once, opens the fields that it wants, and
 // builds a function for each. Rows then pass through those functions:
 //
-//	Parquet, Avro ──▶ Source ──▶ Read (structs), JSONEncoder
+//	Parquet, Avro ──▶ Source ──▶ Read (structs), ReadJSON
 //	Go values ──────▶ Source ──▶ Parquet
 //
 // CSV and JSON have no types of their own, so their text is parsed as the field's

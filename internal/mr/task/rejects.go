@@ -5,12 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/rpc"
 )
-
-const maxRejectedSize = 64 << 10
 
 // A BadRecord is one line of a list in [mrpb.RejectedDir].
 type BadRecord struct {
@@ -20,6 +19,10 @@ type BadRecord struct {
 	Offset int64  `json:"offset"`
 	Cause  string `json:"cause"`
 	Record string `json:"record"`
+	// Base64 has the record's bytes if they are not UTF-8, which JSON would change.
+	Base64 []byte `json:"base64,omitempty"`
+	// Header is that of the CSV file, without which the record could not be read again.
+	Header string `json:"header,omitempty"`
 }
 
 func (r BadRecord) String() string {
@@ -69,9 +72,17 @@ func (a *Attempt) reject(record BadRecord) error {
 	}
 	r.count++
 	a.Count(EngineGroup, BadRecords, 1)
-	record.Cause, record.Record = rpc.Text(record.Cause, maxNoticeSize), record.Record[:min(len(record.Record), maxRejectedSize)]
+	record.Cause = rpc.Text(record.Cause, maxNoticeSize)
+	if !utf8.ValidString(record.Record) {
+		record.Base64 = []byte(record.Record)
+	}
 	if record.File == "" {
-		return json.NewEncoder(r.list).Encode(map[string]string{"stage": a.Stage.GetName(), "cause": record.Cause, "record": record.Record})
+		return json.NewEncoder(r.list).Encode(struct {
+			Cause  string `json:"cause"`
+			Record string `json:"record"`
+			Base64 []byte `json:"base64,omitempty"`
+			Stage  string `json:"stage"`
+		}{record.Cause, record.Record, record.Base64, a.Stage.GetName()})
 	}
 	return json.NewEncoder(r.list).Encode(record)
 }

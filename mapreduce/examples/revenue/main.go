@@ -28,7 +28,7 @@ func byRegion(t *mapreduce.Task, sales iter.Seq[sale], emit func(string, int64))
 		if region, known := regions(t)[s.Shop]; known {
 			emit(region, s.Cents)
 		} else {
-			t.Reject(fmt.Append(nil, s), fmt.Errorf("there is no shop %q", s.Shop))
+			t.Reject(nil, fmt.Errorf("there is no shop %q", s.Shop))
 		}
 	}
 	return nil

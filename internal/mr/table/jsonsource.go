@@ -1,0 +1,74 @@
+package table
+
+import (
+	"fmt"
+	"reflect"
+	"strconv"
+)
+
+// A JSONSource is the [Source] of a row that is given as JSON, as [ReadJSON] spells it.
+type JSONSource struct {
+	Source
+	row     reflect.Value
+	decoder *JSONDecoder
+}
+
+// NewJSONSource is for a schema from [ParseSchema]. A member that it lacks is an error.
+func NewJSONSource(schema *Type) (*JSONSource, error) {
+	row := reflect.New(holderOf(schema)).Elem()
+	decoder, err := newJSONDecoder(row.Type(), nil, true)
+	return &JSONSource{SourceOf(row, schema, "json"), row, decoder}, err
+}
+
+// Set gives the source its next row.
+func (s *JSONSource) Set(object []byte) error {
+	s.row.SetZero()
+	return s.decoder.Decode(object, s.row)
+}
+
+// A literal is the text of a JSON string or number.
+type literal string
+
+var literalType = reflect.TypeFor[literal]()
+
+func decodeLiteral(text []byte, target reflect.Value) error {
+	if isJSONNumber(text) {
+		target.SetString(string(text))
+		return nil
+	}
+	return decodeJSONScalar(text, target)
+}
+
+// holderOf returns a Go type between JSON and a stated type. A scalar that JSON lacks
+// stays text, which is parsed exactly as the row is written.
+func holderOf(t *Type) reflect.Type {
+	switch t.Kind {
+	case Struct:
+		var fields []reflect.StructField
+		for i, field := range t.Fields {
+			tag := reflect.StructTag("json:" + strconv.Quote(field.Name+","))
+			fields = append(fields, reflect.StructField{Name: fmt.Sprint("F", i), Type: reflect.PointerTo(holderOf(field)), Tag: tag})
+		}
+		return reflect.StructOf(fields)
+	case List:
+		return reflect.SliceOf(reflect.PointerTo(holderOf(t.Fields[0])))
+	case Map:
+		return reflect.MapOf(holderOf(t.Fields[0].Fields[0]), reflect.PointerTo(holderOf(t.Fields[0].Fields[1])))
+	case Bool:
+		return reflect.TypeFor[bool]()
+	case Int:
+		return reflect.TypeFor[int64]()
+	case Uint:
+		return reflect.TypeFor[uint64]()
+	case Float:
+		if t.Bits == 32 {
+			return reflect.TypeFor[float32]()
+		}
+		return reflect.TypeFor[float64]()
+	case Bytes:
+		return reflect.TypeFor[[]byte]()
+	case Decimal:
+		return literalType
+	}
+	return reflect.TypeFor[string]()
+}
