@@ -390,6 +390,96 @@ func (*ListRevocationsRequest) Descriptor() ([]byte, []int) {
 	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{6}
 }
 
+type CheckRetirementRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The caller's signing keys, as "heddle authority status" prints them.
+	Keys          string `protobuf:"bytes,1,opt,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckRetirementRequest) Reset() {
+	*x = CheckRetirementRequest{}
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckRetirementRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckRetirementRequest) ProtoMessage() {}
+
+func (x *CheckRetirementRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckRetirementRequest.ProtoReflect.Descriptor instead.
+func (*CheckRetirementRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CheckRetirementRequest) GetKeys() string {
+	if x != nil {
+		return x.Keys
+	}
+	return ""
+}
+
+type CheckRetirementResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One sentence for each thing that still needs the old key, up to a hundred.
+	Obstacles     []string `protobuf:"bytes,1,rep,name=obstacles,proto3" json:"obstacles,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckRetirementResponse) Reset() {
+	*x = CheckRetirementResponse{}
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckRetirementResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckRetirementResponse) ProtoMessage() {}
+
+func (x *CheckRetirementResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckRetirementResponse.ProtoReflect.Descriptor instead.
+func (*CheckRetirementResponse) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CheckRetirementResponse) GetObstacles() []string {
+	if x != nil {
+		return x.Obstacles
+	}
+	return nil
+}
+
 type RenewCredentialsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -398,7 +488,7 @@ type RenewCredentialsRequest struct {
 
 func (x *RenewCredentialsRequest) Reset() {
 	*x = RenewCredentialsRequest{}
-	mi := &file_api_heddlev1_credentials_proto_msgTypes[7]
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +500,7 @@ func (x *RenewCredentialsRequest) String() string {
 func (*RenewCredentialsRequest) ProtoMessage() {}
 
 func (x *RenewCredentialsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_credentials_proto_msgTypes[7]
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,7 +513,7 @@ func (x *RenewCredentialsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewCredentialsRequest.ProtoReflect.Descriptor instead.
 func (*RenewCredentialsRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{7}
+	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{9}
 }
 
 type Credentials struct {
@@ -436,7 +526,7 @@ type Credentials struct {
 
 func (x *Credentials) Reset() {
 	*x = Credentials{}
-	mi := &file_api_heddlev1_credentials_proto_msgTypes[8]
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -448,7 +538,7 @@ func (x *Credentials) String() string {
 func (*Credentials) ProtoMessage() {}
 
 func (x *Credentials) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_credentials_proto_msgTypes[8]
+	mi := &file_api_heddlev1_credentials_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -461,7 +551,7 @@ func (x *Credentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
 func (*Credentials) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{8}
+	return file_api_heddlev1_credentials_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Credentials) GetPem() []byte {
@@ -494,10 +584,16 @@ const file_api_heddlev1_credentials_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\"%\n" +
 	"\rSessionStatus\x12\x14\n" +
 	"\x05ended\x18\x01 \x01(\bR\x05ended\"\x18\n" +
-	"\x16ListRevocationsRequest\"\x19\n" +
+	"\x16ListRevocationsRequest\",\n" +
+	"\x16CheckRetirementRequest\x12\x12\n" +
+	"\x04keys\x18\x01 \x01(\tR\x04keys\"7\n" +
+	"\x17CheckRetirementResponse\x12\x1c\n" +
+	"\tobstacles\x18\x01 \x03(\tR\tobstacles\"\x19\n" +
 	"\x17RenewCredentialsRequest\"\x1f\n" +
 	"\vCredentials\x12\x10\n" +
-	"\x03pem\x18\x01 \x01(\fR\x03pemB.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
+	"\x03pem\x18\x01 \x01(\fR\x03pem2l\n" +
+	"\x10AuthorityService\x12X\n" +
+	"\x0fCheckRetirement\x12!.heddle.v1.CheckRetirementRequest\x1a\".heddle.v1.CheckRetirementResponseB.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
 
 var (
 	file_api_heddlev1_credentials_proto_rawDescOnce sync.Once
@@ -511,7 +607,7 @@ func file_api_heddlev1_credentials_proto_rawDescGZIP() []byte {
 	return file_api_heddlev1_credentials_proto_rawDescData
 }
 
-var file_api_heddlev1_credentials_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_api_heddlev1_credentials_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_api_heddlev1_credentials_proto_goTypes = []any{
 	(*Revocations)(nil),             // 0: heddle.v1.Revocations
 	(*Revocation)(nil),              // 1: heddle.v1.Revocation
@@ -520,19 +616,23 @@ var file_api_heddlev1_credentials_proto_goTypes = []any{
 	(*Session)(nil),                 // 4: heddle.v1.Session
 	(*SessionStatus)(nil),           // 5: heddle.v1.SessionStatus
 	(*ListRevocationsRequest)(nil),  // 6: heddle.v1.ListRevocationsRequest
-	(*RenewCredentialsRequest)(nil), // 7: heddle.v1.RenewCredentialsRequest
-	(*Credentials)(nil),             // 8: heddle.v1.Credentials
-	(*timestamppb.Timestamp)(nil),   // 9: google.protobuf.Timestamp
+	(*CheckRetirementRequest)(nil),  // 7: heddle.v1.CheckRetirementRequest
+	(*CheckRetirementResponse)(nil), // 8: heddle.v1.CheckRetirementResponse
+	(*RenewCredentialsRequest)(nil), // 9: heddle.v1.RenewCredentialsRequest
+	(*Credentials)(nil),             // 10: heddle.v1.Credentials
+	(*timestamppb.Timestamp)(nil),   // 11: google.protobuf.Timestamp
 }
 var file_api_heddlev1_credentials_proto_depIdxs = []int32{
-	1, // 0: heddle.v1.Revocations.users:type_name -> heddle.v1.Revocation
-	1, // 1: heddle.v1.Revocations.nodes:type_name -> heddle.v1.Revocation
-	9, // 2: heddle.v1.Revocation.time:type_name -> google.protobuf.Timestamp
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	1,  // 0: heddle.v1.Revocations.users:type_name -> heddle.v1.Revocation
+	1,  // 1: heddle.v1.Revocations.nodes:type_name -> heddle.v1.Revocation
+	11, // 2: heddle.v1.Revocation.time:type_name -> google.protobuf.Timestamp
+	7,  // 3: heddle.v1.AuthorityService.CheckRetirement:input_type -> heddle.v1.CheckRetirementRequest
+	8,  // 4: heddle.v1.AuthorityService.CheckRetirement:output_type -> heddle.v1.CheckRetirementResponse
+	4,  // [4:5] is the sub-list for method output_type
+	3,  // [3:4] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_credentials_proto_init() }
@@ -550,9 +650,9 @@ func file_api_heddlev1_credentials_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_credentials_proto_rawDesc), len(file_api_heddlev1_credentials_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
-			NumServices:   0,
+			NumServices:   1,
 		},
 		GoTypes:           file_api_heddlev1_credentials_proto_goTypes,
 		DependencyIndexes: file_api_heddlev1_credentials_proto_depIdxs,

@@ -5,15 +5,22 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/failover"
 	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/resourcemanager"
 )
+
+const retirementPatience = 30 * time.Second
 
 func authorityCommand() *cobra.Command {
 	group := &cobra.Command{Use: "authority", Short: "Replace the cluster's signing key, in three steps"}
@@ -31,7 +38,13 @@ func authorityCommand() *cobra.Command {
 		{"retire-key", "Void all that the old key signed", (*identity.Authority).RetireKey,
 			"Replace your backup of it too."},
 	} {
-		group.AddCommand(&cobra.Command{Use: step.use, Short: step.short, Args: cobra.NoArgs, RunE: func(command *cobra.Command, _ []string) error {
+		command := &cobra.Command{Use: step.use, Short: step.short, Args: cobra.NoArgs}
+		retires, force := step.use == "retire-key", false
+		if retires {
+			command.Flags().BoolVar(&force, "force", false, "do not ask the cluster what still needs the old key")
+		}
+		group.AddCommand(command)
+		command.RunE = func(command *cobra.Command, _ []string) error {
 			config, err := loadManagerConfig(*configPath)
 			if err != nil {
 				return err
@@ -39,6 +52,11 @@ func authorityCommand() *cobra.Command {
 			authority, err := identity.LoadAuthority(config.Authority)
 			if err != nil {
 				return err
+			}
+			if retires && !force && authority.MayRetire() {
+				if err := checkRetirement(command.Context(), config, authority); err != nil {
+					return fmt.Errorf("%w\nNothing was changed. --force retires the key all the same, as after a leak", err)
+				}
 			}
 			if step.change != nil {
 				if err := changeAuthority(authority, config.Authority, step.change); err != nil {
@@ -48,9 +66,41 @@ func authorityCommand() *cobra.Command {
 			}
 			_, err = fmt.Fprintln(command.OutOrStdout(), authority)
 			return err
-		}})
+		}
 	}
 	return group
+}
+
+// checkRetirement asks the leader what retiring the old key would break.
+func checkRetirement(ctx context.Context, config resourcemanager.Config, authority *identity.Authority) error {
+	credentials, err := identity.Load(config.Credentials, identity.ResourceManager)
+	if err != nil {
+		return err
+	}
+	if err := authority.Refresh(credentials); err != nil {
+		return err
+	}
+	addresses := viewsOf(config.ResourceManagers, func(member resourcemanager.Member) string { return member.Address })
+	if len(addresses) == 0 {
+		addresses = []string{config.Listen}
+	}
+	leader, err := failover.Dial(addresses, credentials)
+	if err != nil {
+		return err
+	}
+	defer leader.Close()
+	ctx, cancel := context.WithTimeout(ctx, retirementPatience)
+	defer cancel()
+	response, err := failover.Call(ctx, leader, func(ctx context.Context, conn grpc.ClientConnInterface) (*heddlev1.CheckRetirementResponse, error) {
+		return heddlev1.NewAuthorityServiceClient(conn).CheckRetirement(ctx, &heddlev1.CheckRetirementRequest{Keys: authority.String()})
+	})
+	if err != nil {
+		return fmt.Errorf("the cluster cannot say what still needs the old key: %w", err)
+	}
+	if obstacles := response.GetObstacles(); len(obstacles) > 0 {
+		return fmt.Errorf("the old key is still needed:\n  %s", strings.Join(obstacles, "\n  "))
+	}
+	return nil
 }
 
 func changeAuthority(authority *identity.Authority, path string, change func(*identity.Authority) error) error {

@@ -25,6 +25,8 @@ type Bearer struct {
 	// RedeemBy is set in a sign-in ticket, which is good for nothing but to be
 	// traded for a token before then.
 	RedeemBy time.Time `json:",omitzero"`
+	// Session is set in a token that a ticket was traded for. Signing out voids both.
+	Session int64 `json:",omitzero"`
 }
 
 // SignBearer makes a token that every ResourceManager of the cluster can check.

@@ -15,6 +15,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/heddle/heddle/internal/seal"
 )
 
 const (
@@ -161,11 +163,22 @@ func (a *Authority) UseKey() error {
 
 // RetireKey is the last step, which voids all that the old key signed.
 func (a *Authority) RetireKey() error {
-	keys := a.keys.Load().keys
-	if len(keys) == 1 || keys[0].number < keys[1].number {
+	if !a.MayRetire() {
 		return fmt.Errorf("no old key waits to be retired: %s", a)
 	}
-	return a.setKeys(keys[0])
+	return a.setKeys(a.keys.Load().signer())
+}
+
+// MayRetire reports whether a new key signs, and the old one is still trusted.
+func (a *Authority) MayRetire() bool {
+	keys := a.keys.Load().keys
+	return len(keys) > 1 && keys[0].number > keys[1].number
+}
+
+// SealedBySigner reports whether the key that now signs can open sealed.
+func (a *Authority) SealedBySigner(sealed []byte) bool {
+	_, err := seal.Open(a.keys.Load().signer().derive(sealPurpose), sealed)
+	return err == nil
 }
 
 // Rotating reports whether a key has been added, and the old one not yet retired.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/hadoopconf"
@@ -119,10 +120,37 @@ func (c *conversion) convert(path string, guarantee, parentCeiling, weight float
 		c.convertChildren(path, guarantee, ceiling)
 		return
 	}
+	spec.Submitters = c.submitters(path)
 	if spec.Order = "fifo"; c.get(path+".ordering-policy") == "fair" {
 		spec.Order = "fair"
 	}
 	if factor := c.number(path+".user-limit-factor", "", math.MaxInt32); factor > 0 && factor*guarantee < ceiling {
 		spec.UserCeiling = factor * guarantee
 	}
+}
+
+// submitters returns the users whom the ACLs of a queue and its ancestors let
+// submit, or none if they let everyone. An ACL is "users groups", and the root's
+// is "*" unless it is set. One that names a group counts as not carried over.
+func (c *conversion) submitters(path string) (users []string) {
+	var carried []string
+	for ; path != ""; path = path[:max(strings.LastIndexByte(path, '.'), 0)] {
+		key := capacityPrefix + path + ".acl_submit_applications"
+		acl, set := c.config.Lookup(key)
+		if strings.TrimSpace(acl) == "*" || path == "root" && !set {
+			return nil
+		}
+		names, groups, _ := strings.Cut(acl, " ")
+		users = append(users, strings.FieldsFunc(names, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })...)
+		if strings.TrimSpace(groups) == "" {
+			carried = append(carried, key)
+		}
+	}
+	for _, key := range carried {
+		c.used[key] = true
+	}
+	if len(users) == 0 {
+		return []string{"nobody"} // An empty list would mean everyone.
+	}
+	return slices.Compact(slices.Sorted(slices.Values(users)))
 }

@@ -138,3 +138,22 @@ func TestImportRefusesWhatItCannotRestate(t *testing.T) {
 		}
 	}
 }
+
+func TestImportKeepsAClosedQueueClosed(t *testing.T) {
+	const space = "&#32;"
+	specs, leftOut, err := Import(capacityScheduler(t, `queues=eng,open,staff,shut acl_submit_applications=`+space+`
+		eng.capacity=25 eng.acl_submit_applications=ada,grace eng.queues=ml eng.ml.capacity=100 eng.ml.acl_submit_applications=alan,ada
+		open.capacity=25 open.acl_submit_applications=* staff.capacity=25 staff.acl_submit_applications=`+space+`staff shut.capacity=25`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := map[string]string{"eng.ml": "ada alan grace", "staff": "nobody", "shut": "nobody"}
+	for _, spec := range specs {
+		if got := strings.Join(spec.GetSubmitters(), " "); got != want[spec.GetName()] {
+			t.Errorf("the submitters of %s are %q", spec.GetName(), got)
+		}
+	}
+	if !slices.Contains(leftOut, capacityPrefix+"root.staff.acl_submit_applications") || slices.Contains(leftOut, capacityPrefix+"root.eng.acl_submit_applications") {
+		t.Errorf("left out: %v", leftOut)
+	}
+}

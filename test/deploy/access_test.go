@@ -66,6 +66,7 @@ var routes = map[string]route{
 	heddlev1.ClientService_ListRevocations_FullMethodName:      userToManager,
 	heddlev1.AdminService_InviteNode_FullMethodName:            userToManager,
 	heddlev1.AdminService_Examine_FullMethodName:               userToManager,
+	heddlev1.AuthorityService_CheckRetirement_FullMethodName:   {identity.ResourceManager, identity.ResourceManager},
 	heddlev1.JoinService_Join_FullMethodName:                   {identity.ResourceManager, identity.Invitee},
 	heddlev1.InspectionService_Inspect_FullMethodName:          managerToNode,
 	heddlev1.TrackerService_Connect_FullMethodName:             nodeToManager,

@@ -3,6 +3,7 @@ package deploy
 import (
 	"crypto/tls"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"net/netip"
@@ -30,10 +31,10 @@ var pages = map[string]audience{
 	"GET /healthz":       anybody,
 	"GET /readyz":        anybody,
 	"GET /static/{file}": anybody,
-	"POST /signout":      anybody,
 	"GET /metrics":       certificateHolders,
 	"GET /signin":        ticketHolders,
 
+	"POST /signout":            users,
 	"GET /{$}":                 users,
 	"GET /cluster":             users,
 	"GET /queues":              users,
@@ -75,6 +76,7 @@ func (c *target) request(t *testing.T, server identity.Role, pattern string) *ht
 type answer struct {
 	StatusCode int
 	cookies    []*http.Cookie
+	body       string
 }
 
 func (a answer) refused() bool {
@@ -90,7 +92,8 @@ func (c *target) send(t *testing.T, held *tls.Certificate, request *http.Request
 		return answer{}
 	}
 	defer response.Body.Close()
-	return answer{response.StatusCode, response.Cookies()}
+	body, _ := io.ReadAll(response.Body)
+	return answer{response.StatusCode, response.Cookies(), string(body)}
 }
 
 // tokens returns good ones for an admin, the job's owner and a stranger, and every kind of bad one.
@@ -122,7 +125,7 @@ func (c *target) tokens(asTickets bool) (good, bad map[string]string) {
 }
 
 func (c *target) tryPages(t *testing.T) {
-	cookie := c.trySignIn(t)
+	c.trySignIn(t)
 	for pattern, audience := range pages {
 		switch audience {
 		case anybody:
@@ -134,7 +137,7 @@ func (c *target) tryPages(t *testing.T) {
 			c.tryCertificates(t, pattern, identity.Node)
 		case ticketHolders:
 		default:
-			c.tryTokens(t, pattern, audience, cookie)
+			c.tryTokens(t, pattern, audience)
 		}
 	}
 }
@@ -149,21 +152,19 @@ func (c *target) tryLargeRequests(t *testing.T) {
 	}
 }
 
-func (c *target) trySignIn(t *testing.T) (cookie string) {
+func (c *target) trySignIn(t *testing.T) {
 	signIn := func(ticket string) answer {
 		return c.send(t, new(tls.Certificate), c.request(t, identity.ResourceManager, "GET /signin?ticket="+ticket))
 	}
 	good, bad := c.tokens(true)
 	for kind, ticket := range bad {
-		if got := signIn(ticket); got.StatusCode != http.StatusUnauthorized || len(got.cookies) > 0 {
+		if got := signIn(ticket); got.StatusCode != http.StatusUnauthorized || strings.Contains(got.body, "data-token") {
 			t.Errorf("signing in with %s ticket gives %v", kind, got)
 		}
 	}
-	got := signIn(good["ada"])
-	if len(got.cookies) != 1 {
-		t.Fatalf("signing in gives %v", got)
+	if got := signIn(good["ada"]); !strings.Contains(got.body, "data-token") || len(got.cookies) > 0 {
+		t.Errorf("signing in gives %v", got)
 	}
-	return got.cookies[0].Name
 }
 
 func (c *target) tryCertificates(t *testing.T, pattern string, server identity.Role) {
@@ -177,7 +178,7 @@ func (c *target) tryCertificates(t *testing.T, pattern string, server identity.R
 	}
 }
 
-func (c *target) tryTokens(t *testing.T, pattern string, audience audience, cookie string) {
+func (c *target) tryTokens(t *testing.T, pattern string, audience audience) {
 	show := func(header, value string) answer {
 		request := c.request(t, identity.ResourceManager, pattern)
 		request.Header.Set(header, value)
@@ -185,10 +186,8 @@ func (c *target) tryTokens(t *testing.T, pattern string, audience audience, cook
 	}
 	good, bad := c.tokens(false)
 	for kind, token := range bad {
-		for header, value := range map[string]string{"Authorization": "Bearer " + token, "Cookie": cookie + "=" + token} {
-			if got := show(header, value); got.StatusCode != http.StatusUnauthorized {
-				t.Errorf("%s answers %s token in %s with %d", pattern, kind, header, got.StatusCode)
-			}
+		if got := show("Authorization", "Bearer "+token); got.StatusCode != http.StatusUnauthorized {
+			t.Errorf("%s answers %s token with %d", pattern, kind, got.StatusCode)
 		}
 	}
 	for name, allowed := range map[string]bool{"root": true, "ada": audience != admins, "grace": audience == users} {

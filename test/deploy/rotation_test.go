@@ -45,6 +45,11 @@ func TestReplacingTheSigningKeyDisturbsNoJob(t *testing.T) {
 	step("add-key")
 	step("use-key")
 	second := start("second")
+	keys := c.Read("dev/authority.pem")
+	if early := c.Run("authority", "retire-key", "--config", c.ConfigFile("rm-1")); early.Code == 0 || c.Read("dev/authority.pem") != keys ||
+		!strings.Contains(early.Stderr, first+" was submitted before use-key") || strings.Contains(early.Stderr, second) {
+		t.Fatalf("retiring the key of a running job gives %v", early)
+	}
 	finish("first", first)
 	stale := c.Write("stale/user.pem", c.Read("dev/user.pem"))
 	c.Write("stale/client.yaml", strings.ReplaceAll(c.Read(c.ClientFile()), c.Path("dev/user.pem"), stale))

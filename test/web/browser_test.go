@@ -20,7 +20,7 @@ import (
 
 var (
 	screenshots = flag.String("screenshots", "", "save pictures of the pages in this `folder`")
-	waiting     = flag.Int("waiting", 60, "how many applications wait while the listings are tested; up to 9,990")
+	waiting     = flag.Int("waiting", 60, "how many applications wait while the listings are tested; up to 4,990")
 )
 
 // A browser is headless Chromium, driven over WebDriver.
@@ -82,17 +82,25 @@ func (b *browser) open(url string) {
 	b.T.Logf("%s took %v", page, time.Since(began).Round(time.Millisecond))
 }
 
+func (b *browser) run(script string, args ...string) (text string) {
+	b.T.Helper()
+	b.call("POST", "/execute/sync", map[string]any{"script": script, "args": append([]string{}, args...)}, &text)
+	return text
+}
+
 func (b *browser) awaitText(selector, want string) {
 	b.T.Helper()
 	b.Await(want+" in "+selector, func() bool {
-		var text string
-		b.call("POST", "/execute/sync", map[string]any{"script": "return document.querySelector(arguments[0])?.textContent ?? ''", "args": []string{selector}}, &text)
-		return strings.Contains(text, want)
+		return strings.Contains(b.run("return document.querySelector(arguments[0])?.textContent ?? ''", selector), want)
 	})
 }
 
+// find waits, since a page comes after the document that fetches it has loaded.
 func (b *browser) find(selector string) string {
 	b.T.Helper()
+	b.Await(selector, func() bool {
+		return b.run("return document.querySelector('html:not(.fetching) ' + arguments[0])?.tagName ?? ''", selector) != ""
+	})
 	var element map[string]string
 	b.call("POST", "/element", map[string]any{"using": "css selector", "value": selector}, &element)
 	return "/element/" + element["element-6066-11e4-a52e-4f735466cecf"] // The key is WebDriver's.

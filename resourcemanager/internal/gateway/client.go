@@ -18,6 +18,16 @@ type Client struct {
 	heddlev1.ClientServiceClient
 	User   string
 	leader *failover.Leader
+	// session is nil for a token that no sign-in gave.
+	session *heddlev1.Session
+}
+
+// SignOut voids the client's session, if it has one.
+func (c *Client) SignOut(ctx context.Context) (err error) {
+	if c.session != nil {
+		_, err = c.EndSession(ctx, c.session)
+	}
+	return err
 }
 
 // A leaderConn takes unary calls to whoever leads.

@@ -4,6 +4,7 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -69,8 +70,9 @@ func TokenOf(r *http.Request) string {
 	return ""
 }
 
-// Admit returns a client for the holder of a token.
-func (g *Gateway) Admit(token string) (*Client, error) {
+// Admit returns a client for the holder of a token. If the leader cannot say that
+// the token's session lasts, the error comes with a client that only names the user.
+func (g *Gateway) Admit(ctx context.Context, token string) (*Client, error) {
 	if token == "" {
 		return nil, status.Error(codes.Unauthenticated, "no token was given")
 	}
@@ -81,7 +83,24 @@ func (g *Gateway) Admit(token string) (*Client, error) {
 	if err != nil {
 		return nil, status.Error(codes.Unauthenticated, err.Error())
 	}
-	return g.as(identity.Holder{Identity: bearer.Identity, Enrolled: bearer.Enrolled})
+	return g.enter(ctx, bearer)
+}
+
+// enter asks the leader about a session, since this replica may be behind.
+func (g *Gateway) enter(ctx context.Context, bearer identity.Bearer) (*Client, error) {
+	client, err := g.as(identity.Holder{Identity: bearer.Identity, Enrolled: bearer.Enrolled})
+	if err != nil || bearer.Session == 0 {
+		return client, err
+	}
+	client.session = &heddlev1.Session{Id: bearer.Session}
+	switch session, err := client.GetSession(ctx, client.session); {
+	case session.GetEnded():
+		return nil, status.Error(codes.Unauthenticated, "the session has been signed out of")
+	case err != nil && status.Code(err) != codes.Unimplemented: // A leader of release 0.1.0 has ended none.
+		return &Client{User: client.User}, err
+	default:
+		return client, nil
+	}
 }
 
 func (g *Gateway) check(token string) (identity.Bearer, error) {
@@ -96,14 +115,18 @@ func (g *Gateway) check(token string) (identity.Bearer, error) {
 	}
 }
 
-// Redeem trades a sign-in ticket for a token.
-func (g *Gateway) Redeem(ticket string) (token string, expires time.Time, err error) {
+// Redeem trades a sign-in ticket for the token of its session.
+func (g *Gateway) Redeem(ctx context.Context, ticket string) (token string, _ error) {
 	bearer, err := g.check(ticket)
 	if err != nil || bearer.RedeemBy.IsZero() {
-		return "", time.Time{}, status.Error(codes.Unauthenticated, "the sign-in link has expired, or is not for this cluster")
+		return "", status.Error(codes.Unauthenticated, "the sign-in link has expired, or is not for this cluster")
 	}
-	bearer.RedeemBy = time.Time{}
-	return g.authority.SignBearer(bearer), bearer.Expires, nil
+	// One link gives one session, however often and wherever it is opened.
+	bearer.Session, bearer.RedeemBy = bearer.RedeemBy.UnixNano(), time.Time{}
+	if _, err := g.enter(ctx, bearer); err != nil {
+		return "", err
+	}
+	return g.authority.SignBearer(bearer), nil
 }
 
 // Own returns a client for what this ResourceManager asks on nobody's behalf.

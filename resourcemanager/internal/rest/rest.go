@@ -42,7 +42,7 @@ func Register(routes *http.ServeMux, toLeader *gateway.Gateway) {
 			ctx, cancel := context.WithTimeout(r.Context(), gateway.Patience)
 			defer cancel()
 			var body any
-			client, err := toLeader.Admit(gateway.TokenOf(r))
+			client, err := toLeader.Admit(ctx, gateway.TokenOf(r))
 			if err == nil {
 				body, err = answer(r.WithContext(ctx), client)
 			}

@@ -65,6 +65,7 @@ func (s *Server) GRPC() *grpc.Server {
 			heddlev1.TrackerService_ServiceDesc.ServiceName:    identity.Node,
 			heddlev1.MasterService_ServiceDesc.ServiceName:     identity.Application,
 			heddlev1.JoinService_ServiceDesc.ServiceName:       identity.Invitee,
+			heddlev1.AuthorityService_ServiceDesc.ServiceName:  identity.ResourceManager,
 			heddlev1.InspectionService_ServiceDesc.ServiceName: identity.ResourceManager,
 		},
 		grpc.WaitForHandlers(true),
@@ -87,6 +88,7 @@ func (s *Server) GRPC() *grpc.Server {
 	heddlev1.RegisterTrackerServiceServer(server, trackerService{Server: s})
 	heddlev1.RegisterMasterServiceServer(server, masterService{Server: s})
 	heddlev1.RegisterJoinServiceServer(server, joinService{Server: s})
+	heddlev1.RegisterAuthorityServiceServer(server, authorityService{Server: s})
 	heddlev1.RegisterInspectionServiceServer(server, s.inspector())
 	return server
 }

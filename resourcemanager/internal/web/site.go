@@ -1,17 +1,13 @@
-// Package web draws a cluster's web pages. They are plain HTML, which one small
-// script keeps fresh.
+// Package web draws a cluster's web pages. They are plain HTML, which two small
+// scripts fetch with the session's token and keep fresh.
 package web
 
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"embed"
-	"fmt"
 	"html/template"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/klauspost/compress/gzhttp"
 	"google.golang.org/grpc/status"
@@ -31,21 +27,13 @@ type Site struct {
 	gateway   *gateway.Gateway
 	self      string
 	members   func() []*heddlev1.ResourceManager
-	cookie    string
 	templates *template.Template
 	usage     usage
 }
 
 // New returns the site of the member named self.
 func New(toLeader *gateway.Gateway, self string, members func() []*heddlev1.ResourceManager) *Site {
-	var addresses []string
-	for _, member := range members() {
-		addresses = append(addresses, member.GetAddress())
-	}
-	slices.Sort(addresses)
-	// Cookies ignore ports, so clusters that share a host need different names.
-	digest := sha256.Sum256([]byte(strings.Join(addresses, " ")))
-	return &Site{gateway: toLeader, self: self, members: members, cookie: fmt.Sprintf("heddle-%x", digest[:4]), templates: parseTemplates()}
+	return &Site{gateway: toLeader, self: self, members: members, templates: parseTemplates()}
 }
 
 func parseTemplates() *template.Template {
@@ -83,7 +71,7 @@ func (s *Site) Register(routes *http.ServeMux) {
 	}
 	handle("GET /static/{file}", http.FileServerFS(files).ServeHTTP)
 	handle("GET /signin", s.signIn)
-	handle("POST /signout", s.signOut)
+	handle("POST /signout", s.act(signOut))
 	handle("GET /{$}", s.show(s.overview))
 	// YARN's clients ask for its front page to learn whether a ResourceManager is of use.
 	handle("GET /cluster", s.show(s.overview))
@@ -96,30 +84,27 @@ func (s *Site) Register(routes *http.ServeMux) {
 	handle("POST /nodes/{name}/drain", s.act(drain))
 }
 
+// A session is what the page that signs in hands to static/session.js.
+type session struct{ Token, Next string }
+
 func (s *Site) signIn(w http.ResponseWriter, r *http.Request) {
-	token, expires, err := s.gateway.Redeem(r.FormValue("ticket"))
+	token, err := s.gateway.Redeem(r.Context(), r.FormValue("ticket"))
 	if err != nil {
-		s.refuse(w, "", err)
+		s.refuse(w, nil, err)
 		return
 	}
-	http.SetCookie(w, &http.Cookie{Name: s.cookie, Value: token, Path: "/", Expires: expires, HttpOnly: true, Secure: r.TLS != nil, SameSite: http.SameSiteLaxMode})
 	next := "/"
 	if id := r.FormValue("app"); id != "" {
 		next = appPath(id)
 	}
-	http.Redirect(w, r, next, http.StatusSeeOther)
+	s.render(w, http.StatusOK, page{template: "session", Title: "Signing in", Content: session{token, next}})
 }
 
-func (s *Site) signOut(w http.ResponseWriter, r *http.Request) {
-	http.SetCookie(w, &http.Cookie{Name: s.cookie, Path: "/", MaxAge: -1})
-	http.Redirect(w, r, "/", http.StatusSeeOther)
-}
-
-func (s *Site) admit(r *http.Request) (*gateway.Client, error) {
-	if cookie, err := r.Cookie(s.cookie); err == nil {
-		return s.gateway.Admit(cookie.Value)
+func signOut(r *http.Request, client *gateway.Client) (next string, _ error) {
+	if err := client.SignOut(r.Context()); err != nil {
+		return "", status.Errorf(status.Code(err), "This browser has forgotten the session, but the cluster could not end it: %s", status.Convert(err).Message())
 	}
-	return s.gateway.Admit(gateway.TokenOf(r))
+	return "/", nil
 }
 
 func (s *Site) show(build func(*http.Request, *gateway.Client) (page, error)) http.HandlerFunc {
@@ -146,19 +131,23 @@ func (s *Site) act(do func(*http.Request, *gateway.Client) (next string, err err
 
 func (s *Site) signedIn(serve func(http.ResponseWriter, *http.Request, *gateway.Client) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if client, err := s.admit(r); err != nil {
-			s.refuse(w, "", err)
-		} else if err := serve(w, r, client); err != nil {
-			s.refuse(w, client.User, err)
+		client, err := s.gateway.Admit(r.Context(), gateway.TokenOf(r))
+		if err == nil {
+			err = serve(w, r, client)
+		}
+		if err != nil {
+			s.refuse(w, client, err)
 		}
 	}
 }
 
-func (s *Site) refuse(w http.ResponseWriter, user string, err error) {
+func (s *Site) refuse(w http.ResponseWriter, client *gateway.Client, err error) {
 	code := gateway.HTTPStatus(err)
-	p := page{template: "error", Title: http.StatusText(code), User: user, Live: code == http.StatusServiceUnavailable, Content: status.Convert(err).Message()}
+	p := page{template: "error", Title: http.StatusText(code), Live: code == http.StatusServiceUnavailable, Content: status.Convert(err).Message()}
 	if code == http.StatusUnauthorized {
 		p.template, p.Title = "signin", "Sign in"
+	} else if client != nil {
+		p.User = client.User
 	}
 	s.render(w, code, p)
 }

@@ -2,8 +2,9 @@
 // that focus, selection and scrolling stay as they are.
 "use strict";
 
-const main = document.getElementById("main");
-const stale = document.getElementById("stale");
+// These are looked up each time, since session.js replaces the body.
+const main = () => document.getElementById("main");
+const stale = () => document.getElementById("stale");
 
 function patch(old, fresh) {
   if (old.isEqualNode(fresh)) return;
@@ -27,29 +28,29 @@ function patch(old, fresh) {
 
 // A log follows its end unless the reader has scrolled up.
 function followLogs(change) {
-  const held = [...main.querySelectorAll(".log")].filter((log) => log.scrollHeight - log.scrollTop - log.clientHeight > 8);
+  const held = [...main().querySelectorAll(".log")].filter((log) => log.scrollHeight - log.scrollTop - log.clientHeight > 8);
   change();
-  for (const log of main.querySelectorAll(".log")) {
+  for (const log of main().querySelectorAll(".log")) {
     if (!held.includes(log)) log.scrollTop = log.scrollHeight;
   }
 }
 
 async function refresh() {
   try {
-    const response = await fetch(location.href, { signal: AbortSignal.timeout(20000) });
-    stale.hidden = response.status < 500;
-    if (stale.hidden) {
-      const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-      followLogs(() => patch(main, fresh.getElementById("main")));
+    const response = await send(location.href);
+    stale().hidden = response.status < 500;
+    if (stale().hidden) {
+      const fresh = await parse(response);
+      followLogs(() => patch(main(), fresh.getElementById("main")));
     }
   } catch {
-    stale.hidden = false;
+    stale().hidden = false;
   }
 }
 
 async function keepFresh() {
   // A page that is slow to make is asked for less often.
-  for (let pause = 1500; main.hasAttribute("data-live"); ) {
+  for (let pause = 1500; main().hasAttribute("data-live"); ) {
     await new Promise((resolve) => setTimeout(resolve, pause));
     const began = performance.now();
     if (!document.hidden) await refresh();
@@ -57,10 +58,7 @@ async function keepFresh() {
   }
 }
 
-document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+enter().then(() => {
+  for (const log of main().querySelectorAll(".log")) log.scrollTop = log.scrollHeight;
+  keepFresh();
 });
-
-for (const log of main.querySelectorAll(".log")) log.scrollTop = log.scrollHeight;
-keepFresh();
