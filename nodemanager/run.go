@@ -96,7 +96,7 @@ type node struct {
 	cgroup       cgroup.Group       // Empty if memory is watched instead.
 	accounts     *account.Directory // Nil if containers run as the NodeManager.
 	hello        *heddlev1.NodeHello
-	stores       *storage.Stores
+	stores       storage.Store
 	store        storage.Path
 	cache        *cache.Cache
 	health       *health.Monitor
@@ -129,8 +129,9 @@ func (n *node) open(ctx context.Context) (err error) {
 	if n.accounts, err = n.separateUsers(); err != nil {
 		return err
 	}
-	n.stores = storage.New(os.Getenv)
-	n.onClose(func() { n.stores.Close() })
+	stores := storage.New(os.Getenv)
+	n.onClose(func() { stores.Close() })
+	n.stores = storage.WithFixedRoot(stores, n.store)
 	stateDir, err := state.Open(config.StateDir, !config.Embedded)
 	if err != nil {
 		return err

@@ -20,6 +20,7 @@ type process struct {
 	config                 Config
 	listener, httpListener net.Listener
 	stores                 *storage.Stores
+	record                 clusterstore.MemberRecord
 	settled                chan string
 	// members are those that the configuration lists, and self is this one's place among them.
 	members []Member
@@ -57,7 +58,9 @@ func (p *process) open() (err error) {
 	p.Admins, p.ProxyUsers = p.config.Admins, p.config.ProxyUsers
 	p.MaxSubmissionsPerHour, p.MaxFileSize, p.MaxStoredPerUser = p.config.MaxSubmissionsPerHour, p.config.MaxFileSize, p.config.MaxStoredPerUser
 	p.stores = storage.New(os.Getenv)
-	p.Store, p.Probed = clusterstore.New(p.stores, root), checkup.ClusterStore{Store: p.stores, Root: root}
+	store := storage.WithFixedRoot(p.stores, root)
+	p.Store, p.Probed = clusterstore.New(store, root), checkup.ClusterStore{Store: store, Root: root}
+	p.record = clusterstore.NewMemberRecord(p.stores, root, p.Authority.Cluster(), p.Credentials.Name)
 	return p.findSelf()
 }
 
@@ -96,6 +99,14 @@ func (p *process) listen() (err error) {
 		p.HTTPURLs[member.Name] = member.HTTPURL
 	}
 	return nil
+}
+
+// listenForHTTPAgain takes back the port, which an HTTP server closes when it stops.
+func (p *process) listenForHTTPAgain() (err error) {
+	if p.httpListener != nil {
+		p.httpListener, err = net.Listen("tcp", p.httpListener.Addr().String())
+	}
+	return err
 }
 
 func (p *process) close() {

@@ -34,6 +34,24 @@ func Run(ctx context.Context, config Config) error {
 	if err := p.listen(); err != nil {
 		return err
 	}
+	forRaft, forGRPC := consensus.Split(p.listener)
+	for {
+		err := p.runOnData(ctx, forRaft(), forGRPC())
+		if !errors.Is(err, consensus.ErrStartAgain) {
+			return err
+		}
+		p.Log.Info("starting again", "reason", err)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if err := p.listenForHTTPAgain(); err != nil {
+			return err
+		}
+	}
+}
+
+// runOnData reads the dataDir, and serves for as long as that stays usable.
+func (p *process) runOnData(ctx context.Context, forRaft, forGRPC net.Listener) error {
 	registry := service.NewRegistry()
 	counters := server.NewCounters(registry)
 	p.Replica = replica.New(p.leaderConfig(counters))
@@ -51,11 +69,11 @@ func Run(ctx context.Context, config Config) error {
 		replicaErr = p.Replica.Run(replicating)
 	})
 
-	forRaft, forGRPC := consensus.Split(p.listener)
 	var err error
-	if p.Raft, err = consensus.Start(p.raftConfig(forRaft), p.Replica); err == nil {
+	if p.Raft, err = consensus.Start(ctx, p.raftConfig(forRaft), p.Replica); err == nil {
 		registry.MustRegister(p.Gauges())
-		err = p.serve(serving, forGRPC, service.Endpoint{Config: config.HTTP, Credentials: p.Credentials, Metrics: registry, Ready: p.Ready, Log: p.Log})
+		endpoint := service.Endpoint{Config: p.config.HTTP, Credentials: p.Credentials, Metrics: registry, Ready: p.Ready, Log: p.Log}
+		err = p.serve(serving, forGRPC, endpoint)
 		err = errors.Join(err, p.Raft.Close())
 	}
 	stopReplica()
@@ -69,6 +87,8 @@ func Run(ctx context.Context, config Config) error {
 func (p *process) serve(ctx context.Context, listener net.Listener, endpoint service.Endpoint) error {
 	p.Log.Info("serving", "name", p.Credentials.Name, "address", p.listener.Addr().String())
 	grpcServer := p.GRPC()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		if err := grpcServer.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
@@ -88,11 +108,11 @@ func (p *process) serve(ctx context.Context, listener net.Listener, endpoint ser
 	})
 	group.Go(func() error {
 		select {
-		case err := <-p.Raft.Superseded():
-			return err
+		case <-p.Raft.Stopped():
+			stop()
 		case <-ctx.Done():
-			return nil
 		}
+		return nil
 	})
 	group.Go(func() error {
 		p.FollowAuthority(ctx)
@@ -128,7 +148,7 @@ func (p *process) raftConfig(listener net.Listener) consensus.Config {
 		addresses[member.Name] = member.Address
 	}
 	return consensus.Config{
-		Credentials: p.Credentials, Addresses: addresses, Join: p.config.Join, Listener: listener,
+		Credentials: p.Credentials, Addresses: addresses, Join: p.config.Join, Listener: listener, Record: p.record,
 		Build: consensus.Build{Release: version.Release(), Protocols: version.Protocols(), Format: state.NewestFormat(), HTTPURL: p.members[p.self].HTTPURL},
 		Dir:   p.config.DataDir, ElectionTimeout: p.config.ElectionTimeout, SnapshotAfter: p.config.snapshotAfter, Log: p.Log,
 	}

@@ -1007,8 +1007,10 @@ type ResourceManager struct {
 	// It is copying the log, and has no vote yet.
 	Joining bool `protobuf:"varint,5,opt,name=joining,proto3" json:"joining,omitempty"`
 	// These two are unset until the leader has heard from it.
-	Release       string `protobuf:"bytes,6,opt,name=release,proto3" json:"release,omitempty"`
-	NewestFormat  uint32 `protobuf:"varint,7,opt,name=newest_format,json=newestFormat,proto3" json:"newest_format,omitempty"`
+	Release      string `protobuf:"bytes,6,opt,name=release,proto3" json:"release,omitempty"`
+	NewestFormat uint32 `protobuf:"varint,7,opt,name=newest_format,json=newestFormat,proto3" json:"newest_format,omitempty"`
+	// Why it cannot do its part, if it has no data, cannot store or lags.
+	Problem       string `protobuf:"bytes,8,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1090,6 +1092,13 @@ func (x *ResourceManager) GetNewestFormat() uint32 {
 		return x.NewestFormat
 	}
 	return 0
+}
+
+func (x *ResourceManager) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
 }
 
 type ListNodesRequest struct {
@@ -1744,7 +1753,7 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x14running_applications\x18\n" +
 	" \x01(\rR\x13runningApplications\x12\x16\n" +
 	"\x06format\x18\v \x01(\rR\x06format\x12&\n" +
-	"\x0fcaller_is_admin\x18\f \x01(\bR\rcallerIsAdmin\"\xd1\x01\n" +
+	"\x0fcaller_is_admin\x18\f \x01(\bR\rcallerIsAdmin\"\xeb\x01\n" +
 	"\x0fResourceManager\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x19\n" +
@@ -1752,7 +1761,8 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\treachable\x18\x04 \x01(\bR\treachable\x12\x18\n" +
 	"\ajoining\x18\x05 \x01(\bR\ajoining\x12\x18\n" +
 	"\arelease\x18\x06 \x01(\tR\arelease\x12#\n" +
-	"\rnewest_format\x18\a \x01(\rR\fnewestFormat\"1\n" +
+	"\rnewest_format\x18\a \x01(\rR\fnewestFormat\x12\x18\n" +
+	"\aproblem\x18\b \x01(\tR\aproblem\"1\n" +
 	"\x10ListNodesRequest\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x01 \x01(\tR\tpageToken\"b\n" +

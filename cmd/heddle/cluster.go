@@ -50,6 +50,7 @@ type resourceManagerView struct {
 	HTTPURL      string `json:"httpURL"`
 	Reachable    bool   `json:"reachable"`
 	Joining      bool   `json:"joining"`
+	Problem      string `json:"problem"`
 	Release      string `json:"release"`
 	NewestFormat uint32 `json:"newestFormat"`
 }
@@ -58,7 +59,9 @@ func viewCluster(c *heddlev1.Cluster) clusterView {
 	return clusterView{
 		ID: c.GetId(), Leader: c.GetLeader(), Term: c.GetTerm(), Format: c.GetFormat(),
 		ResourceManagers: viewsOf(c.GetResourceManagers(), func(rm *heddlev1.ResourceManager) resourceManagerView {
-			return resourceManagerView{rm.GetName(), rm.GetAddress(), rm.GetHttpUrl(), rm.GetReachable(), rm.GetJoining(), rm.GetRelease(), rm.GetNewestFormat()}
+			return resourceManagerView{
+				rm.GetName(), rm.GetAddress(), rm.GetHttpUrl(), rm.GetReachable(), rm.GetJoining(), rm.GetProblem(), rm.GetRelease(), rm.GetNewestFormat(),
+			}
 		}),
 		Nodes: c.GetNodes(), Capacity: viewResources(c.GetCapacity()), Used: viewResources(c.GetUsed()), ScratchFreeBytes: c.GetScratchFreeBytes(),
 		PendingApplications: c.GetPendingApplications(), RunningApplications: c.GetRunningApplications(),
@@ -78,17 +81,26 @@ func printCluster(w io.Writer, c *heddlev1.Cluster) error {
 		return err
 	}
 	rows := [][]string{{"RESOURCEMANAGER", "STATE", "ADDRESS", "RELEASE", "HTTP"}}
+	var problems [][]string
 	for _, rm := range c.GetResourceManagers() {
 		state := "follower"
 		switch {
 		case rm.GetName() == c.GetLeader():
 			state = "leader"
+		case rm.GetProblem() != "":
+			state = "not ready"
 		case !rm.GetReachable():
 			state = "unreachable"
 		case rm.GetJoining():
 			state = "joining"
 		}
 		rows = append(rows, []string{rm.GetName(), state, rm.GetAddress(), rm.GetRelease(), rm.GetHttpUrl()})
+		if rm.GetProblem() != "" {
+			problems = append(problems, []string{rm.GetName() + ":", rm.GetProblem()})
+		}
 	}
-	return cli.Table(w, rows)
+	if err := cli.Table(w, rows); err != nil || len(problems) == 0 {
+		return err
+	}
+	return cli.Table(w, append([][]string{{}}, problems...))
 }

@@ -92,7 +92,24 @@ func (d *doctor) checkResourceManager(path string) {
 		}
 	}
 	d.note(checkup.AllListening(d.ctx, thisHost, others)...)
-	d.checkStore(config.Store)
+	if own == nil || err != nil {
+		d.checkStore(config.Store, false)
+		return
+	}
+	d.checkStore(config.Store, d.checkData(config))
+}
+
+// checkData reports whether the ResourceManager has yet to start for the first time.
+func (d *doctor) checkData(config resourcemanager.Config) (isNew bool) {
+	hasData, err := resourcemanager.CheckData(d.ctx, config)
+	if errors.Is(err, resourcemanager.ErrDataInUse) {
+		d.note(checkup.Data.Warn(config.DataDir, "it was not checked, since its ResourceManager is running", "Stop that first, or run heddle doctor."))
+		return false
+	}
+	d.note(checkup.Data.Judge(config.DataDir, err,
+		"If a majority of the ResourceManagers are well, start this one: it sets lost data aside, and copies theirs. "+
+			"If not, see heddle resourcemanager recover and restore."))
+	return !hasData && err == nil
 }
 
 func (d *doctor) checkNodeManager(path string) {
@@ -104,7 +121,7 @@ func (d *doctor) checkNodeManager(path string) {
 		d.note(checkup.Trusted(d.ctx, thisHost, config.ResourceManagers, own))
 	}
 	d.note(checkup.AllListening(d.ctx, thisHost, config.ResourceManagers)...)
-	d.checkStore(config.Store)
+	d.checkStore(config.Store, false)
 }
 
 // checkCredentials reports whether what was loaded from path can be used.
@@ -112,14 +129,19 @@ func (d *doctor) checkCredentials(path string, own *identity.Credentials, err er
 	return d.note(checkup.Certificates.Judge(path, err, reissueFix)) && d.note(checkup.Secret(path, path), checkup.Expiry(path, own.Holder().Expires, time.Now()))
 }
 
-func (d *doctor) checkStore(url string) {
+func (d *doctor) checkStore(url string, mayBeMissing bool) {
 	root, err := storage.Parse(url)
 	if !d.note(checkup.Store.Judge(thisHost, err, "Correct store in the file.")) {
 		return
 	}
 	stores := storage.New(os.Getenv)
 	defer stores.Close()
-	probe, made := checkup.ClusterStore{Store: stores, Root: root}.NewProbe(d.ctx, thisHost)
+	store := storage.WithFixedRoot(stores, root)
+	if mayBeMissing && errors.Is(store.Mkdir(d.ctx, root), storage.ErrNoRoot) {
+		d.note(checkup.Store.Warn(thisHost, fmt.Sprintf("%s does not exist yet", root), "Make it, or the ResourceManagers do as they found the cluster."))
+		return
+	}
+	probe, made := checkup.ClusterStore{Store: store, Root: root}.NewProbe(d.ctx, thisHost)
 	d.note(made, probe.Remove(d.ctx, thisHost))
 }
 

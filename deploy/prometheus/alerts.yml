@@ -12,6 +12,16 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: The leader does not hear from a ResourceManager}
+      - alert: HeddleResourceManagerNotReady
+        expr: max by (instance) (heddle_resourcemanager_ready) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: A ResourceManager cannot do its job}
+      - alert: HeddleResourceManagerImpaired
+        expr: max by (peer) (heddle_resourcemanager_raft_peer_impaired) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "A ResourceManager has no data, cannot store or lags"}
       - alert: HeddleElectionsFrequent
         expr: delta(max(heddle_resourcemanager_raft_term)[10m:1m]) > 5
         labels: {severity: warning}

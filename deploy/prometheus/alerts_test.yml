@@ -31,6 +31,34 @@ tests:
         eval_time: 15m
         exp_alerts: []
   - interval: 1m
+    input_series: [{series: 'heddle_resourcemanager_ready{instance="beta"}', values: 0x20}]
+    alert_rule_test:
+      - alertname: HeddleResourceManagerNotReady
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: beta}
+            exp_annotations: {summary: A ResourceManager cannot do its job}
+  - interval: 1m
+    input_series: [{series: 'heddle_resourcemanager_ready{instance="beta"}', values: 1x20}]
+    alert_rule_test:
+      - alertname: HeddleResourceManagerNotReady
+        eval_time: 15m
+        exp_alerts: []
+  - interval: 1m
+    input_series: [{series: 'heddle_resourcemanager_raft_peer_impaired{peer="rm-2"}', values: 1x20}]
+    alert_rule_test:
+      - alertname: HeddleResourceManagerImpaired
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, peer: rm-2}
+            exp_annotations: {summary: "A ResourceManager has no data, cannot store or lags"}
+  - interval: 1m
+    input_series: [{series: 'heddle_resourcemanager_raft_peer_impaired{peer="rm-2"}', values: 0x20}]
+    alert_rule_test:
+      - alertname: HeddleResourceManagerImpaired
+        eval_time: 15m
+        exp_alerts: []
+  - interval: 1m
     input_series: [{series: 'heddle_resourcemanager_raft_term', values: 0+2x20}]
     alert_rule_test:
       - alertname: HeddleElectionsFrequent

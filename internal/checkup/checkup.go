@@ -37,13 +37,14 @@ const (
 	Clocks        Check = "clocks"
 	Certificates  Check = "certificates"
 	Store         Check = "store"
+	Data          Check = "data"
 	Health        Check = "health"
 	Isolation     Check = "isolation"
 )
 
 // Order sorts findings by their checks. One of a later release goes first.
 func Order(a, b *heddlev1.Finding) int {
-	checks := []Check{Configuration, Reachability, Members, Releases, Clocks, Certificates, Store, Health, Isolation}
+	checks := []Check{Configuration, Reachability, Members, Releases, Clocks, Certificates, Store, Data, Health, Isolation}
 	return slices.Index(checks, Check(a.GetCheck())) - slices.Index(checks, Check(b.GetCheck()))
 }
 

@@ -161,6 +161,11 @@ func (a *Authority) Issued(credentials *Credentials) bool {
 	return a.sameCluster(credentials.current.Load().certificate.Leaf)
 }
 
+// Cluster is the random name that the cluster's signing keys share.
+func (a *Authority) Cluster() string {
+	return a.keys.Load().signer().certificate.Subject.Organization[0]
+}
+
 func (a *Authority) sameCluster(certificate *x509.Certificate) bool {
 	return slices.Equal(certificate.Issuer.Organization, a.keys.Load().signer().certificate.Subject.Organization)
 }

@@ -1,11 +1,9 @@
-// Package consensus runs hashicorp/raft for a ResourceManager: its log and
-// snapshots on disk, and its traffic over mutual TLS. It knows nothing of what
-// the entries mean.
 package consensus
 
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,11 +11,13 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/resourcemanager/internal/datadir"
 )
 
 // Config describes one voter.
@@ -33,6 +33,7 @@ type Config struct {
 	// Listener brings the connections of other voters. See [Split].
 	Listener net.Listener
 	Dir      string
+	Record   Record
 	// ElectionTimeout is how long a leader may be silent.
 	ElectionTimeout time.Duration
 	// SnapshotAfter is how many entries call for a snapshot, and how many are kept behind it.
@@ -40,46 +41,75 @@ type Config struct {
 	Log           *slog.Logger
 }
 
-// A Node is one voter.
+// ErrStartAgain is wrapped by [Node.Close] if the member has stopped in order to be
+// started again, with an empty machine.
+var ErrStartAgain = errors.New("the ResourceManager must read its dataDir again")
+
+// A Node is one member.
 type Node struct {
 	config    Config
 	raft      *raft.Raft
-	disk      *disk
-	log       *watchedLog
+	store     *store
 	layer     *streamLayer
 	transport *transport
-	founding  sync.WaitGroup
+
+	// running ends, with the cause that fail is given, when the member must stop.
+	running    context.Context
+	fail       context.CancelCauseFunc
+	background sync.WaitGroup
+
+	standing atomic.Pointer[Standing]
+	// ticket ties an admission to this start.
+	ticket string
+	// leavingWait lets a waiting member either found the cluster or be admitted.
+	leavingWait sync.Mutex
+	// changing is held while a change of the members is checked and made.
+	changing sync.Mutex
+	// recorded is what the Record is known to hold.
+	recorded    membership
+	lag         lagMeter
+	commitHangs atomic.Bool
 }
 
 const (
 	// snapshotCheck, for each entry of SnapshotAfter, is how often Raft looks whether one is due.
 	snapshotCheck    = time.Millisecond
-	leadershipCheck  = 100 * time.Millisecond
 	handOverPatience = 2 * time.Second
 )
 
-// Start opens or makes the voter's data, restores machine from it, and joins the others.
-func Start(config Config, machine Machine) (*Node, error) {
-	d, err := openDisk(config.Dir, config.Credentials.Name, raftLogger(config.Log))
+var errClosed = errors.New("the ResourceManager is stopping")
+
+// Start opens or makes the member's data, restores machine from it, and joins the others.
+func Start(ctx context.Context, config Config, machine Machine) (*Node, error) {
+	o, err := config.open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return startOn(d, config, machine)
+	log, _ := raft.NewLogCache(cachedEntries, o.dir) // It refuses only a size below one.
+	return startOn(o, log, config, machine)
 }
 
-func startOn(d *disk, config Config, machine Machine) (*Node, error) {
-	settings := config.raftSettings()
-	n := &Node{config: config, disk: d, log: watchLog(d.log, config)}
-	own, blank, err := n.prepare()
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("prepare the Raft log in %s: %w", config.Dir, err), n.disk.close())
+func startOn(o opening, log raft.LogStore, config Config, machine Machine) (*Node, error) {
+	n := &Node{config: config, ticket: rand.Text()}
+	n.running, n.fail = context.WithCancelCause(context.Background())
+	n.standing.Store(&o.standing)
+	n.store = &store{
+		LogStore: log, dir: o.dir, log: config.Log, limit: stallTimeouts * config.ElectionTimeout,
+		running: n.running, fail: n.fail, mayVote: n.mayVote,
 	}
-	n.layer = newStreamLayer(config, own, n.disk.setHistory)
-	n.transport = newTransport(n.layer, n.log.hangs, settings.Logger)
-	if err := n.startRaft(settings, machine, own, blank); err != nil {
+	settings := config.raftSettings()
+	n.layer = newStreamLayer(n.running, config, o.history, n)
+	n.transport = newTransport(n.layer, n.store, settings.Logger)
+	if err := n.startRaft(settings, machine, o); err != nil {
+		n.fail(errClosed)
 		return nil, errors.Join(err, n.Close())
 	}
-	go n.layer.serve(n.begun)
+	go n.layer.serve()
+	n.background.Go(func() { n.enter(o.mayFound) })
+	n.background.Go(n.keepRecord)
+	n.background.Go(n.watch)
+	n.background.Go(n.survey)
+	n.background.Go(n.probeDisk)
 	return n, nil
 }
 
@@ -104,23 +134,32 @@ func (c Config) raftSettings() *raft.Config {
 	return settings
 }
 
-func (n *Node) startRaft(settings *raft.Config, machine Machine, own history, blank bool) (err error) {
+func (n *Node) startRaft(settings *raft.Config, machine Machine, o opening) (err error) {
 	adapter := &fsm{machine: machine}
-	if n.raft, err = raft.NewRaft(settings, adapter, n.log, n.disk.stable, n.disk.snapshots, n.transport); err != nil {
-		return fmt.Errorf("open the Raft state in %s: %w", n.config.Dir, errors.Join(err, adapter.restoreErr))
+	// The store may end the goroutine that calls it.
+	var starting sync.WaitGroup
+	starting.Go(func() {
+		n.raft, err = raft.NewRaft(settings, adapter, n.store, n.store, snapshotStore{o.dir.Snapshots(), n.fail}, n.transport)
+	})
+	starting.Wait()
+	if n.raft == nil {
+		return fmt.Errorf("open the Raft state in %s: %w", n.config.Dir, errors.Join(err, adapter.restoreErr, context.Cause(n.running)))
 	}
 	n.transport.raft.Store(n.raft)
 
 	// Others with this list and no data would found a second cluster.
-	if listed := n.config.founding(); !n.config.Join && own == foundedBy(n.Members()) && own != listed {
-		return fmt.Errorf("%s belongs to a cluster of %s, but resourceManagers lists %s: change the members with heddle cluster add and remove, or if that has been done, set join: true",
-			n.config.Dir, own.Founders, listed.Founders)
+	if listed := n.config.founding(); !n.config.Join && o.history == foundedBy(n.Members()) && o.history != listed {
+		return fmt.Errorf("%s belongs to a cluster of %s, but resourceManagers lists %s: "+
+			"change the members with heddle cluster add and remove, or if that has been done, set join: true",
+			n.config.Dir, o.history.Founders, listed.Founders)
 	}
-	if blank && !n.config.Join {
-		if len(n.config.Addresses) > 1 {
-			n.founding.Go(n.foundWithOthers)
-		} else if err := n.found(); err != nil {
-			return fmt.Errorf("found a cluster in %s: %w", n.config.Dir, err)
+	if o.mayFound && len(n.config.Addresses) == 1 {
+		if err := n.found(); err != nil {
+			return err
+		}
+		// No other member would remember this cluster, so nothing is acknowledged before the record.
+		if err := n.writeRecord(); err != nil {
+			return fmt.Errorf("record the founding in the cluster store: %w", err)
 		}
 	}
 	if n.Alone() {
@@ -137,21 +176,35 @@ func (n *Node) standAtOnce() error {
 	return n.raft.ReloadConfig(settings)
 }
 
-// AwaitLead waits until this voter leads and its machine has applied every
-// earlier entry, and returns the term. It returns false if ctx ends first.
-func (n *Node) AwaitLead(ctx context.Context) (term uint64, ok bool) {
+// A Term is one unbroken stretch of leading, among the same members.
+type Term struct {
+	Number  uint64
+	members []Member
+}
+
+// Alone reports whether no other member exists that could become leader.
+func (t Term) Alone() bool { return len(t.members) == 1 }
+
+func (t Term) has(name string) bool {
+	return slices.ContainsFunc(t.members, func(m Member) bool { return m.Name == name })
+}
+
+// AwaitLead waits until this member leads and its machine has applied every
+// earlier entry. It returns false if ctx ends first.
+func (n *Node) AwaitLead(ctx context.Context) (_ Term, ok bool) {
 	for ctx.Err() == nil {
 		term := n.raft.CurrentTerm()
-		if n.raft.State() == raft.Leader && !n.log.hangs() && await(ctx, n.raft.Barrier(n.log.limit)) == nil && n.leads(term) {
-			return term, true
+		if n.raft.State() == raft.Leader && !n.store.hangs() && await(ctx, n.raft.Barrier(n.store.limit)) == nil && n.leads(term) {
+			n.commitHangs.Store(false)
+			return Term{term, n.Members()}, true
 		}
 		select {
 		case <-n.raft.LeaderCh():
-		case <-time.After(leadershipCheck):
+		case <-time.After(watchInterval):
 		case <-ctx.Done():
 		}
 	}
-	return 0, false
+	return Term{}, false
 }
 
 // await bounds the wait for a future, which Raft does not.
@@ -171,26 +224,34 @@ func (n *Node) leads(term uint64) bool {
 }
 
 // Lead appends entries to the log, in order, until one fails, the term is lost,
-// the disk hangs or ctx ends, and returns which.
+// a member is added, nothing can be committed or ctx ends, and returns which.
 // An entry that failed may still be committed.
-func (n *Node) Lead(ctx context.Context, term uint64, entries <-chan []byte) error {
+func (n *Node) Lead(ctx context.Context, term Term, entries <-chan []byte) error {
 	ctx, stop := context.WithCancelCause(ctx)
+	var keeping sync.WaitGroup
+	defer keeping.Wait()
 	defer stop(nil)
+	keeping.Go(func() { stop(n.keepMembers(ctx, term)) })
+	checks := time.NewTicker(watchInterval)
+	defer checks.Stop()
 	for {
 		select {
 		case entry := <-entries:
-			future := n.raft.Apply(entry, n.log.limit)
+			future := n.raft.Apply(entry, n.store.limit)
 			go func() {
 				if err := future.Error(); err != nil {
-					stop(cmp.Or(n.Stalled(), err))
+					stop(cmp.Or(n.store.problem(), err))
 				}
 			}()
-		case <-n.log.alarm:
-			if err := n.Stalled(); err != nil {
-				return err
+		case <-checks.C:
+			if n.store.hangs() {
+				return errStalled
+			}
+			if n.commitHangs.Load() {
+				return cmp.Or(n.store.problem(), n.CommitProblem(), errCannotCommit)
 			}
 		case <-n.raft.LeaderCh():
-			if !n.leads(term) {
+			if !n.leads(term.Number) {
 				return raft.ErrLeadershipLost
 			}
 		case <-ctx.Done():
@@ -206,7 +267,10 @@ func (n *Node) HandOver() {
 	// Raft's own choice is the first with the longest log, even if that one is down.
 	for _, server := range n.raft.GetConfiguration().Configuration().Servers {
 		name := string(server.ID)
-		if name == n.config.Credentials.Name || server.Suffrage != raft.Voter || !n.Reachable(name) || n.raft.State() != raft.Leader || n.log.hangs() {
+		if n.raft.State() != raft.Leader || n.store.hangs() || n.running.Err() != nil {
+			return
+		}
+		if name == n.config.Credentials.Name || server.Suffrage != raft.Voter || !n.Reachable(name) || n.layer.lastGreeting(name).DiskProblem != "" {
 			continue
 		}
 		if err := await(ctx, n.raft.LeadershipTransferToServer(server.ID, server.Address)); err != nil {
@@ -222,23 +286,36 @@ func (n *Node) HandOver() {
 	}
 }
 
-// Superseded receives why this voter must stop, if its cluster turns out to have
-// been recovered without it.
-func (n *Node) Superseded() <-chan error { return n.layer.superseded }
+// Stopped is closed when the member cannot go on. [Node.Close] then says why.
+func (n *Node) Stopped() <-chan struct{} { return n.running.Done() }
 
-// Close stops the voter. The machine must go on answering until it returns.
+// Close stops the member. The machine must go on answering until it returns.
 func (n *Node) Close() error {
+	n.fail(errClosed)
 	var stopped raft.Future
 	if n.raft != nil {
+		n.noteHeld()
 		stopped = n.raft.Shutdown()
 	}
 	// Raft waits for calls to frozen peers, unless their connections are cut.
 	err := n.transport.Close()
-	n.founding.Wait()
+	n.background.Wait()
 	if stopped != nil {
 		err = errors.Join(err, stopped.Error())
 	}
-	return errors.Join(err, n.disk.close())
+	err = errors.Join(err, n.store.dir.Close())
+	cause := context.Cause(n.running)
+	_, isOutdated := errors.AsType[*outdatedError](cause)
+	switch {
+	case errors.Is(cause, errClosed):
+		return err
+	case isOutdated:
+		return cmp.Or(err, n.config.setAside(cause), fmt.Errorf("%w: %w", ErrStartAgain, cause))
+	case errors.Is(cause, errAdmitted), datadir.IsLoss(cause):
+		return cmp.Or(err, fmt.Errorf("%w: %w", ErrStartAgain, cause))
+	default:
+		return errors.Join(cause, err)
+	}
 }
 
 // Status is a voter's view of Raft.
@@ -252,9 +329,4 @@ type Status struct {
 func (n *Node) Status() Status {
 	_, leader := n.raft.LeaderWithID()
 	return Status{Leader: string(leader), Term: n.raft.CurrentTerm(), LastIndex: n.raft.LastIndex(), Committed: n.raft.CommitIndex()}
-}
-
-// Reachable reports whether a voter has lately answered this one as its leader.
-func (n *Node) Reachable(name string) bool {
-	return name == n.config.Credentials.Name || time.Since(n.transport.contact(name).answered) < n.config.ElectionTimeout
 }

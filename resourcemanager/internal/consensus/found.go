@@ -1,14 +1,21 @@
 package consensus
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/raft"
 )
 
-const foundingCheck = 50 * time.Millisecond
+const (
+	foundingCheck = 50 * time.Millisecond
+	// surveyTimeout is how long a member that starts waits for the others' greetings.
+	surveyTimeout = time.Second
+)
 
 // founding is the history that the listed members would begin.
 func (c Config) founding() history { return foundedBy(c.listed()) }
@@ -21,74 +28,110 @@ func foundedBy(members []Member) history {
 	return history{Founders: strings.Join(names, ", ")}
 }
 
-// prepare returns the history of this voter's data, and whether there is no data yet.
-func (n *Node) prepare() (own history, blank bool, _ error) {
-	existing, err := raft.HasExistingState(n.disk.log, n.disk.stable, n.disk.snapshots)
-	if err != nil {
-		return own, false, err
-	}
-	if existing {
-		own, err = n.disk.history()
-		return own, false, err
-	}
-	if !n.config.Join {
-		own = n.config.founding()
-	}
-	return own, true, n.disk.setHistory(own)
-}
+// begun reports whether anything has happened since the founding, which writes entry 1 in term 1.
+func (n *Node) begun() bool { return n.raft.LastIndex() > 1 || n.raft.CurrentTerm() > 1 }
 
-// begun reports whether the log holds more than its founders' names.
-func (n *Node) begun() bool { return n.raft.LastIndex() > 1 }
-
+// found does nothing if a leader has admitted this member meanwhile.
 func (n *Node) found() error {
+	ctx, cancel := context.WithTimeout(n.running, recordTimeout)
+	defer cancel()
+	if err := n.config.Record.Prepare(ctx); err != nil {
+		return fmt.Errorf("make the cluster store: %w", err)
+	}
 	var founders raft.Configuration
 	for _, m := range n.config.listed() {
 		founders.Servers = append(founders.Servers, m.server())
 	}
-	return await(n.layer.open, n.raft.BootstrapCluster(founders))
+	n.leavingWait.Lock()
+	defer n.leavingWait.Unlock()
+	if n.running.Err() != nil {
+		return nil
+	}
+	err := storeOrigin(n.store.dir, n.layer.ownHistory(), 0, 0)
+	if err == nil {
+		err = await(n.running, n.raft.BootstrapCluster(founders))
+	}
+	if err != nil {
+		return fmt.Errorf("found a cluster in %s: %w", n.config.Dir, err)
+	}
+	n.standing.Store(new(Standing))
+	return nil
 }
 
-// foundWithOthers founds the cluster once every founder has said that it has not
+// enter lets Raft use the network, once that is safe. A member that has lost its
+// data never gets past this: it starts again when it has been admitted.
+func (n *Node) enter(mayFound bool) {
+	if n.begun() {
+		// If the folder is an old copy, another member may know that.
+		ctx, cancel := context.WithTimeout(n.running, surveyTimeout)
+		defer cancel()
+		_, _ = n.meetAll(ctx, n.Members()) // The cluster goes on without those that are silent.
+	} else if !n.awaitFounders(mayFound) {
+		return
+	}
+	close(n.layer.entered)
+}
+
+// awaitFounders founds the cluster once every founder has said that it has not
 // begun. A majority will not do: two that have lost their disks would elect each
-// other, and overwrite the log of the third. Until then this voter only votes.
-func (n *Node) foundWithOthers() {
-	started, awaited := time.Now(), ""
-	for ; n.layer.open.Err() == nil && n.raft.LastIndex() == 0; time.Sleep(foundingCheck) {
-		begun, err := n.askFounders()
+// other. Elections then wait until all have founded it, so that a member with no
+// data in a cluster that has begun is never merely late.
+func (n *Node) awaitFounders(mayFound bool) (founded bool) {
+	started, logged := time.Now(), ""
+	for pause := time.Duration(0); !n.config.Join && sleep(n.running, pause); {
+		answers, silent := n.meetAll(n.running, n.config.listed())
+		begun := slices.ContainsFunc(answers, func(g greeting) bool { return g.Begun })
+		pause = foundingCheck
 		switch {
-		case n.layer.open.Err() != nil:
-			return
-		case begun:
-			n.config.Log.Info("the cluster has begun, so this ResourceManager waits for a copy of its log")
-			return
-		case err == nil:
-			// Raft refuses if another founder was quicker, and has been heard from.
-			if err := n.found(); err != nil && !errors.Is(err, raft.ErrCantBootstrap) && n.layer.open.Err() == nil {
-				n.config.Log.Error("cannot found the cluster", "error", err)
+		case !n.isWaiting() && (begun || silent == nil && !slices.ContainsFunc(answers, greeting.isWaiting)):
+			return true
+		case n.isWaiting() && (begun || !mayFound):
+			if mayFound || logged == "" {
+				n.config.Log.Warn(errWaiting.Error())
 			}
-			return
-		case time.Since(started) > callTimeout && err.Error() != awaited:
-			awaited = err.Error()
-			n.config.Log.Warn("a new cluster begins only once all its ResourceManagers run", "reason", err)
+			mayFound, logged, pause = false, errWaiting.Error(), surveyInterval
+		case n.isWaiting() && silent == nil:
+			if err := n.found(); err != nil {
+				n.fail(err)
+			}
+			pause = 0
+		case silent != nil && time.Since(started) > callTimeout && silent.Error() != logged && n.running.Err() == nil:
+			logged = silent.Error()
+			n.config.Log.Warn("a new cluster begins only once all its ResourceManagers run", "reason", silent)
 		}
 	}
+	return n.config.Join && !n.isWaiting()
 }
 
-// askFounders reports whether any other founder has begun, or else who has not answered.
-func (n *Node) askFounders() (begun bool, silent error) {
-	for _, m := range n.config.listed() {
-		if m.Name == n.config.Credentials.Name {
-			continue
-		}
-		conn, theirs, err := n.layer.meet(n.layer.open, m)
-		if err != nil {
-			n.layer.stopIfSuperseded(err)
-			silent = errors.Join(silent, err)
-			continue
-		}
-		if conn.Close(); theirs.Begun {
-			return true, nil
+// meetAll greets the other members side by side, and returns their answers and who gave none.
+func (n *Node) meetAll(ctx context.Context, members []Member) (answers []greeting, silent error) {
+	members = slices.DeleteFunc(members, func(m Member) bool { return m.Name == n.config.Credentials.Name })
+	type result struct {
+		answer greeting
+		err    error
+	}
+	var results []chan result
+	for _, m := range members {
+		done := make(chan result, 1)
+		results = append(results, done)
+		go func() {
+			answer, err := n.layer.greet(ctx, m, nil)
+			n.stopIfSuperseded(err)
+			done <- result{answer, err}
+		}()
+	}
+	for i, done := range results {
+		if r := <-done; r.err != nil {
+			silent = errors.Join(silent, fmt.Errorf("%s does not answer: %w", members[i].Name, r.err))
+		} else {
+			answers = append(answers, r.answer)
 		}
 	}
-	return false, silent
+	return answers, silent
+}
+
+func (n *Node) stopIfSuperseded(err error) {
+	if errors.Is(err, errSuperseded) {
+		n.fail(fmt.Errorf("%w: on this host, empty %s and set join: true, and then run heddle cluster add", err, n.config.Dir))
+	}
 }

@@ -43,9 +43,19 @@ var errSuperseded = errors.New("without this ResourceManager")
 type greeting struct {
 	Build
 	History history `json:"history"`
-	// Begun is set in an answer if its sender's log has entries from a leader.
+	// Begun is set if its sender has taken part in an election, or has entries from a leader.
 	Begun bool `json:"begun,omitempty"`
+	// Ticket is set by a member that has no data.
+	Ticket    string     `json:"ticket,omitempty"`
+	Admission *admission `json:"admission,omitempty"`
+	// Held is a committed entry that the receiver is known to have stored.
+	Held uint64 `json:"held,omitempty"`
+	// Committed is set by a leader.
+	Committed   uint64 `json:"committed,omitempty"`
+	DiskProblem string `json:"diskProblem,omitempty"`
 }
+
+func (g greeting) isWaiting() bool { return g.Ticket != "" }
 
 // accepts says why this end cannot work with a peer, if it cannot.
 func (g greeting) accepts(theirs greeting, peer string) error {

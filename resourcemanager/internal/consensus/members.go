@@ -83,11 +83,13 @@ func change(ctx context.Context, future raft.Future) error {
 	return nil
 }
 
-// Admit has the leader copy its log, whose entries are of the given format, to a
-// running ResourceManager. That gets no vote until [Node.Promote].
+// Add makes a running ResourceManager a member with no vote, if it reads the log's
+// format. The leader then has it copy the log, and gives it a vote.
 //
-// Calls that change the members must not overlap. Their errors are gRPC statuses.
-func (n *Node) Admit(ctx context.Context, newcomer Member, format uint32) error {
+// The errors of calls that change the members are gRPC statuses.
+func (n *Node) Add(ctx context.Context, newcomer Member, format uint32) error {
+	n.changing.Lock()
+	defer n.changing.Unlock()
 	name, members := newcomer.Name, n.Members()
 	for _, m := range members {
 		if m.Name == name && m.Address == newcomer.Address {
@@ -103,39 +105,39 @@ func (n *Node) Admit(ctx context.Context, newcomer Member, format uint32) error 
 	if len(members) >= maxMembers {
 		return refusal("a cluster may have %d ResourceManagers at most: remove one first", maxMembers)
 	}
-	conn, theirs, err := n.layer.meet(ctx, newcomer)
+	theirs, err := n.layer.greet(ctx, newcomer, nil)
 	if err != nil {
 		return refusal("%s must be running, with an empty dataDir and join: true, but: %v", name, err)
 	}
-	conn.Close()
 	if theirs.Format < format {
 		return refusal("%s reads format %d at most, and the cluster writes %d: upgrade it first", name, theirs.Format, format)
 	}
 	n.transport.forget(name)
 	server := newcomer.server()
-	return change(ctx, n.raft.AddNonvoter(server.ID, server.Address, 0, 0))
+	return change(ctx, n.raft.AddNonvoter(server.ID, server.Address, 0, callTimeout))
 }
 
-// Promote waits until an admitted member has caught up, and then gives it a vote.
-// Before that, its vote could only hold up the others.
-func (n *Node) Promote(ctx context.Context, member Member) error {
-	if known, _ := n.Member(member.Name); !known.Joining {
-		return nil
-	}
-	for wanted := n.raft.CommitIndex(); n.transport.contact(member.Name).matched < wanted || !n.Reachable(member.Name); {
-		select {
-		case <-time.After(catchUpCheck):
-		case <-ctx.Done():
-			return status.Errorf(codes.Unavailable, "%s is still copying the log", member.Name)
+// AwaitVote waits until a member that was added has a vote.
+func (n *Node) AwaitVote(ctx context.Context, name string) error {
+	for {
+		switch m, ok := n.Member(name); {
+		case n.raft.State() != raft.Leader:
+			return status.Error(codes.Unavailable, raft.ErrLeadershipLost.Error())
+		case !ok:
+			return refusal("%s has been removed meanwhile", name)
+		case !m.Joining:
+			return nil
+		case !sleep(ctx, catchUpCheck):
+			return status.Errorf(codes.Unavailable, "%s is still copying the log", name)
 		}
 	}
-	server := member.server()
-	return change(ctx, n.raft.AddVoter(server.ID, server.Address, 0, 0))
 }
 
 // Remove takes a member out, unless the rest could not go on without it. The
 // leader passes its own removal to a successor.
 func (n *Node) Remove(ctx context.Context, name string) error {
+	n.changing.Lock()
+	defer n.changing.Unlock()
 	if _, ok := n.Member(name); !ok {
 		return nil
 	}
@@ -144,7 +146,8 @@ func (n *Node) Remove(ctx context.Context, name string) error {
 		if m.Name == name || m.Joining {
 			continue
 		}
-		if voters = append(voters, m.Name); !n.awaitReachable(ctx, m.Name) {
+		voters = append(voters, m.Name)
+		if !n.awaitReachable(ctx, m.Name) || n.layer.lastGreeting(m.Name).DiskProblem != "" {
 			silent = append(silent, m.Name)
 		}
 	}
@@ -152,12 +155,12 @@ func (n *Node) Remove(ctx context.Context, name string) error {
 	case len(voters) == 0:
 		return refusal("%s is the last ResourceManager that votes: add another first", name)
 	case 2*len(silent) >= len(voters):
-		return refusal("without %s the cluster would have no majority, since nothing is heard from %s", name, strings.Join(silent, " or "))
+		return refusal("without %s the cluster would have no majority, since nothing is heard from %s or its disk fails", name, strings.Join(silent, " or "))
 	case name == n.config.Credentials.Name:
 		n.HandOver()
 		return status.Error(codes.Unavailable, "the leader is handing over, so that it can be removed")
 	default:
-		return change(ctx, n.raft.RemoveServer(raft.ServerID(name), 0, 0))
+		return change(ctx, n.raft.RemoveServer(raft.ServerID(name), 0, callTimeout))
 	}
 }
 
@@ -174,15 +177,8 @@ func (n *Node) awaitReachable(ctx context.Context, name string) bool {
 // MeetAll brings what is known of every member's build up to date, or says who
 // does not answer.
 func (n *Node) MeetAll(ctx context.Context) error {
-	for _, m := range n.Members() {
-		if m.Name == n.config.Credentials.Name {
-			continue
-		}
-		conn, _, err := n.layer.meet(ctx, m)
-		if err != nil {
-			return refusal("every ResourceManager must be up, but %s does not answer: %v", m.Name, err)
-		}
-		conn.Close()
+	if _, silent := n.meetAll(ctx, n.Members()); silent != nil {
+		return refusal("every ResourceManager must be up, but %v", silent)
 	}
 	return nil
 }
@@ -201,5 +197,5 @@ func (n *Node) BuildOf(name string) Build {
 	if name == n.config.Credentials.Name {
 		return n.config.Build
 	}
-	return n.layer.buildOf(name)
+	return n.layer.lastGreeting(name).Build
 }

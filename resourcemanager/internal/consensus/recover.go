@@ -1,24 +1,23 @@
 package consensus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
-)
 
-// termKey is where Raft keeps its term.
-const termKey = "CurrentTerm"
+	"github.com/heddle/heddle/resourcemanager/internal/datadir"
+)
 
 // Recover makes a stopped member a cluster of its own. It replays the log into
 // machine, whose snapshot becomes the state.
 func Recover(ctx context.Context, config Config, machine Machine) error {
-	if _, err := os.Stat(filepath.Join(config.Dir, labelFile)); err != nil {
+	if _, err := os.Stat(config.Dir); err != nil {
 		return fmt.Errorf("%s holds no data to recover from: %w", config.Dir, err)
 	}
 	return refound(ctx, config, machine, true)
@@ -31,22 +30,25 @@ func Restore(ctx context.Context, config Config, machine Machine) error {
 
 func refound(ctx context.Context, config Config, machine Machine, wantData bool) (err error) {
 	settings := config.raftSettings()
-	d, err := openDisk(config.Dir, config.Credentials.Name, settings.Logger)
-	if err != nil {
+	d, err := datadir.Open(config.Dir, config.Credentials.Name, settings.Logger)
+	if datadir.IsLoss(err) {
+		return fmt.Errorf("%w: recover another ResourceManager, or move %s away and restore a saved snapshot", err, config.Dir)
+	} else if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, d.close()) }()
-	switch hasData, err := raft.HasExistingState(d.log, d.stable, d.snapshots); {
-	case err != nil:
-		return err
+	defer func() { err = errors.Join(err, d.Close()) }()
+	switch hasData := d.HasData(); {
 	case hasData && !wantData:
 		return fmt.Errorf("%s holds a cluster's data, which is never overwritten: move it away first", config.Dir)
 	case !hasData && wantData:
 		return fmt.Errorf("%s holds no data to recover from", config.Dir)
 	}
+	if voteFrom, err := d.GetUint64([]byte(datadir.VoteFromKey)); err != nil || d.Position() < voteFrom {
+		return cmp.Or(err, fmt.Errorf("%s holds an unfinished copy of the log: recover another ResourceManager", config.Dir))
+	}
 	_, nowhere := raft.NewInmemTransport("")
 	settings.NoSnapshotRestoreOnStart = true
-	before, err := raft.GetConfiguration(settings, &fsm{machine: machine}, d.log, d.stable, d.snapshots, nowhere)
+	before, err := raft.GetConfiguration(settings, &fsm{machine: machine}, d, d, d.Snapshots(), nowhere)
 	if err != nil {
 		return err
 	}
@@ -55,28 +57,31 @@ func refound(ctx context.Context, config Config, machine Machine, wantData bool)
 	}
 	alone := raft.Configuration{Servers: []raft.Server{config.self().server()}}
 	if !wantData {
-		if err := raft.BootstrapCluster(settings, d.log, d.stable, d.snapshots, nowhere, alone); err != nil {
+		// A founding that was cut short may have left a term, which Raft takes for data.
+		if err := d.SetUint64([]byte(datadir.TermKey), 0); err != nil {
+			return err
+		}
+		if err := raft.BootstrapCluster(settings, d, d, d.Snapshots(), nowhere, alone); err != nil {
 			return err
 		}
 	}
-	if err := raft.RecoverCluster(settings, &fsm{machine: machine}, d.log, d.stable, d.snapshots, nowhere, alone); err != nil {
+	if err := raft.RecoverCluster(settings, &fsm{machine: machine}, d, d, d.Snapshots(), nowhere, alone); err != nil {
 		return fmt.Errorf("recover from %s: %w", config.Dir, err)
 	}
 	// Nodes refuse a leader of an earlier term than they have seen, and how far
 	// the lost members got is unknown. No cluster holds an election every second.
 	now := time.Now()
-	term, err := d.stable.GetUint64([]byte(termKey))
+	term, err := d.GetUint64([]byte(datadir.TermKey))
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		d.stable.SetUint64([]byte(termKey), max(term+1, uint64(now.Unix()))),
-		d.setHistory(history{Founders: config.Credentials.Name, Recovered: now.UnixMilli()}))
+	d.ForgetHeld()
+	return storeOrigin(d, history{Founders: config.Credentials.Name, Recovered: now.UnixMilli()}, max(term+1, uint64(now.Unix())), 0)
 }
 
 // requireStopped keeps a cluster that is only slow from being split in two.
 func (c Config) requireStopped(ctx context.Context, members []Member) error {
-	layer := newStreamLayer(c, history{}, nil)
+	layer := newStreamLayer(ctx, c, history{}, nil)
 	defer layer.Close()
 	tried := map[string]bool{c.Credentials.Name: true}
 	for _, m := range members {

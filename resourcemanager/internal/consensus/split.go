@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"time"
+
+	"github.com/heddle/heddle/internal/connlimit"
 )
 
 const (
@@ -17,12 +19,14 @@ const (
 )
 
 // Split lets Raft share a port with a TLS server. It hands out connections until
-// listener is closed, which is the caller's to do.
-func Split(listener net.Listener) (forRaft, forOthers net.Listener) {
+// listener is closed, which is the caller's to do. Each result makes a listener,
+// and can make another once that is closed.
+func Split(listener net.Listener) (forRaft, forOthers func() net.Listener) {
 	open, closeAll := context.WithCancel(context.Background())
-	raftSide, otherSide := newBranch(open, listener.Addr()), newBranch(open, listener.Addr())
+	raftSide, otherSide := newBranch(open, listener.Addr(), make(chan net.Conn)), newBranch(open, listener.Addr(), make(chan net.Conn))
 	go func() {
 		defer closeAll()
+		silent := connlimit.New(connlimit.Handshakes)
 		for {
 			conn, err := listener.Accept()
 			switch {
@@ -31,19 +35,20 @@ func Split(listener net.Listener) (forRaft, forOthers net.Listener) {
 			case err != nil: // Out of descriptors, most likely.
 				time.Sleep(acceptPause)
 			default:
-				go route(open, conn, raftSide, otherSide)
+				go route(open, conn, silent.Hold(conn), raftSide, otherSide)
 			}
 		}
 	}()
-	return raftSide, otherSide
+	return raftSide.listen, otherSide.listen
 }
 
-func route(open context.Context, conn net.Conn, raftSide, otherSide *branch) {
+func route(open context.Context, conn net.Conn, release func(), raftSide, otherSide *branch) {
 	waiting, cancel := context.WithTimeout(open, prefacePatience)
 	defer cancel()
 	keep := context.AfterFunc(waiting, func() { conn.Close() })
 	first := make([]byte, 1)
 	_, err := io.ReadFull(conn, first)
+	release()
 	switch inTime := keep(); {
 	case err != nil || !inTime:
 		conn.Close()
@@ -68,11 +73,13 @@ type branch struct {
 	close context.CancelFunc
 }
 
-func newBranch(parent context.Context, addr net.Addr) *branch {
-	b := &branch{addr: addr, conns: make(chan net.Conn)}
+func newBranch(parent context.Context, addr net.Addr, conns chan net.Conn) *branch {
+	b := &branch{addr: addr, conns: conns}
 	b.open, b.close = context.WithCancel(parent)
 	return b
 }
+
+func (b *branch) listen() net.Listener { return newBranch(b.open, b.addr, b.conns) }
 
 func (b *branch) deliver(conn net.Conn) {
 	select {

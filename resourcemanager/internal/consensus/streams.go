@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -11,30 +12,39 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/heddle/heddle/internal/connlimit"
 	"github.com/heddle/heddle/internal/identity"
 )
+
+// A greeter is the member behind a [streamLayer].
+type greeter interface {
+	describe(peer string) greeting
+	hear(peer string, theirs greeting) error
+	stopIfSuperseded(error)
+}
+
+var errNotEntered = errors.New("one of the two ResourceManagers takes no part in Raft yet")
 
 // A streamLayer gives Raft the connections on which both ends have proved who
 // they are, and found that they can work together.
 type streamLayer struct {
 	*branch
 	config Config
-	// join stores the history of the first cluster that calls a newcomer.
-	join func(history) error
-	// superseded receives why this member must stop.
-	superseded chan error
+	member greeter
+	// entered is closed when Raft may have connections. Until then they carry only greetings.
+	entered chan struct{}
 
 	mu      sync.Mutex
 	history history
-	builds  map[string]Build
+	heard   map[string]greeting
 	// objections has the last one logged against each caller.
 	objections map[string]string
 }
 
-func newStreamLayer(config Config, own history, join func(history) error) *streamLayer {
+func newStreamLayer(ctx context.Context, config Config, own history, member greeter) *streamLayer {
 	return &streamLayer{
-		branch: newBranch(context.Background(), nameAddr(config.self().server().Address)), config: config, join: join, history: own,
-		superseded: make(chan error, 1), builds: map[string]Build{}, objections: map[string]string{},
+		branch: newBranch(ctx, nameAddr(config.self().server().Address), make(chan net.Conn)), config: config, member: member,
+		entered: make(chan struct{}), history: own, heard: map[string]greeting{}, objections: map[string]string{},
 	}
 }
 
@@ -44,14 +54,18 @@ func (nameAddr) Network() string  { return "tcp" }
 func (a nameAddr) String() string { return string(a) }
 
 // serve takes calls until the layer is closed.
-func (s *streamLayer) serve(begun func() bool) {
+func (s *streamLayer) serve() {
 	context.AfterFunc(s.open, func() { s.config.Listener.Close() })
+	unproven := connlimit.New(connlimit.Handshakes)
 	for conn, err := s.config.Listener.Accept(); err == nil; conn, err = s.config.Listener.Accept() {
 		go func() {
 			tracked := s.track(conn)
 			secure := tls.Server(tracked, s.config.Credentials.ServerTLS(identity.ResourceManager))
 			defer secure.Close()
-			if s.answer(secure, begun) == nil {
+			release := unproven.Hold(tracked)
+			err := s.answer(tracked.open, secure)
+			release()
+			if err == nil {
 				s.deliver(secure)
 				s.config.Credentials.AwaitLapse(tracked.open, secure.ConnectionState())
 			}
@@ -59,7 +73,7 @@ func (s *streamLayer) serve(begun func() bool) {
 	}
 }
 
-func (s *streamLayer) answer(conn *tls.Conn, begun func() bool) error {
+func (s *streamLayer) answer(ctx context.Context, conn *tls.Conn) error {
 	// Raft reads with no deadline, so a caller that never proves itself would stay for good.
 	defer time.AfterFunc(callTimeout, func() { conn.NetConn().Close() }).Stop()
 	theirs, err := readGreeting(conn)
@@ -68,64 +82,90 @@ func (s *streamLayer) answer(conn *tls.Conn, begun func() bool) error {
 	}
 	caller := peerName(conn)
 	s.mu.Lock()
-	if s.history == (history{}) && s.join(theirs.History) == nil {
-		s.history = theirs.History
-	}
+	s.history = cmp.Or(s.history, theirs.History)
 	s.mu.Unlock()
-	own := s.greeting()
-	own.Begun = begun()
 	// The caller is answered in any case, so that it too can tell what is wrong.
+	own := s.greeting(caller)
 	if err := own.write(conn); err != nil {
 		return err
 	}
-	return s.judge(own, theirs, caller)
+	if err := s.judge(own, theirs, caller); err != nil {
+		return err
+	}
+	if own.isWaiting() {
+		return errNotEntered
+	}
+	select {
+	case <-s.entered:
+		return nil
+	case <-ctx.Done():
+		return errNotEntered
+	}
 }
 
-func (s *streamLayer) greeting() greeting {
+func (s *streamLayer) ownHistory() history {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return greeting{Build: s.config.Build, History: s.history}
+	return s.history
+}
+
+func (s *streamLayer) greeting(peer string) greeting {
+	own := s.member.describe(peer)
+	own.Build, own.History = s.config.Build, s.ownHistory()
+	return own
 }
 
 // judge notes what a peer has said, and logs each new objection to it.
 func (s *streamLayer) judge(own, theirs greeting, peer string) error {
 	err := own.accepts(theirs, peer)
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.builds[peer] = theirs.Build
+	s.heard[peer] = theirs
 	if err == nil {
 		delete(s.objections, peer)
 	} else if s.objections[peer] != err.Error() {
 		s.objections[peer] = err.Error()
 		s.config.Log.Error("cannot work with a ResourceManager", "reason", err)
 	}
-	return err
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return s.member.hear(peer, theirs)
 }
 
-func (s *streamLayer) buildOf(name string) Build {
+func (s *streamLayer) lastGreeting(name string) greeting {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.builds[name]
+	return s.heard[name]
 }
 
 // Dial is Raft's call to a member.
 func (s *streamLayer) Dial(target raft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	conn, _, err := s.meet(s.open, s.config.memberAt(target))
-	s.stopIfSuperseded(err)
+	select {
+	case <-s.entered:
+	default:
+		return nil, errNotEntered
+	}
+	conn, theirs, err := s.meet(s.open, s.config.memberAt(target), nil)
+	s.member.stopIfSuperseded(err)
+	if err == nil && theirs.isWaiting() {
+		conn.Close()
+		return nil, errNotEntered
+	}
 	return conn, err
 }
 
-func (s *streamLayer) stopIfSuperseded(err error) {
-	if errors.Is(err, errSuperseded) {
-		select {
-		case s.superseded <- fmt.Errorf("%w: on this host, empty %s and set join: true, and then run heddle cluster add", err, s.config.Dir):
-		default:
-		}
+// greet is [streamLayer.meet] for the greetings alone.
+func (s *streamLayer) greet(ctx context.Context, peer Member, with *admission) (greeting, error) {
+	conn, theirs, err := s.meet(ctx, peer, with)
+	if err == nil {
+		conn.Close()
 	}
+	return theirs, err
 }
 
 // meet connects to a ResourceManager and exchanges greetings.
-func (s *streamLayer) meet(ctx context.Context, peer Member) (_ net.Conn, theirs greeting, _ error) {
+func (s *streamLayer) meet(ctx context.Context, peer Member, with *admission) (_ net.Conn, theirs greeting, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	conn, err := s.connect(ctx, peer)
@@ -133,7 +173,8 @@ func (s *streamLayer) meet(ctx context.Context, peer Member) (_ net.Conn, theirs
 		return nil, theirs, fmt.Errorf("connect to %s at %s: %w", peer.Name, peer.Address, err)
 	}
 	defer context.AfterFunc(ctx, func() { conn.NetConn().Close() })()
-	own := s.greeting()
+	own := s.greeting(peer.Name)
+	own.Admission = with
 	if err = own.write(conn); err == nil {
 		theirs, err = readGreeting(conn)
 	}

@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,9 +20,8 @@ const (
 // transport embeds Raft's own by its concrete type, which keeps pre-vote on.
 type transport struct {
 	*raft.NetworkTransport
-	raft atomic.Pointer[raft.Raft]
-	// stalled silences a leader, so that the others replace it.
-	stalled func() bool
+	raft  atomic.Pointer[raft.Raft]
+	store *store
 
 	mu       sync.Mutex
 	contacts map[string]contact
@@ -30,12 +30,12 @@ type transport struct {
 // A contact is what a leader knows of a follower from its answers.
 type contact struct {
 	answered time.Time
-	// matched is the last entry that it has been seen to hold.
-	matched uint64
+	// matched is the last entry that it has been seen to hold, by the leader of term.
+	matched, term uint64
 }
 
-func newTransport(layer *streamLayer, stalled func() bool, logger hclog.Logger) *transport {
-	return &transport{stalled: stalled, contacts: map[string]contact{}, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+func newTransport(layer *streamLayer, store *store, logger hclog.Logger) *transport {
+	return &transport{store: store, contacts: map[string]contact{}, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: layer, Logger: logger, MaxPool: idleConns, Timeout: callTimeout, MsgpackUseNewTimeFormat: true,
 		// This turns off Raft's pipeline, which stops reading answers at the first
 		// refusal. Its sender can then block for good, and with it both that
@@ -51,17 +51,11 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	isHeartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
 	for {
 		err := errStalled
-		if !t.stalled() {
+		if !t.store.hangs() { // A leader whose disk hangs falls silent, so that the others replace it.
 			err = t.NetworkTransport.AppendEntries(id, target, request, response)
 		}
 		if err == nil {
-			t.mu.Lock()
-			defer t.mu.Unlock()
-			c := t.contacts[string(id)]
-			if c.answered = time.Now(); response.Success && !isHeartbeat {
-				c.matched = request.PrevLogEntry + uint64(len(request.Entries))
-			}
-			t.contacts[string(id)] = c
+			t.noteAnswer(string(id), request, response.Success && !isHeartbeat)
 			return nil
 		}
 		if isHeartbeat || !t.owes(target, request.Term) {
@@ -69,6 +63,27 @@ func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		}
 		time.Sleep(resendPause)
 	}
+}
+
+func (t *transport) noteAnswer(name string, request *raft.AppendEntriesRequest, stored bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	c := t.contacts[name]
+	c.answered = time.Now()
+	if stored {
+		c.matched, c.term = request.PrevLogEntry+uint64(len(request.Entries)), request.Term
+	}
+	t.contacts[name] = c
+}
+
+// RequestPreVote keeps a member that cannot write from standing for election. It could win, and commit nothing.
+func (t *transport) RequestPreVote(
+	id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse,
+) error {
+	if t.store.failsToWrite() {
+		return errors.New("this ResourceManager does not stand, since it cannot write to its dataDir")
+	}
+	return t.NetworkTransport.RequestPreVote(id, target, request, response)
 }
 
 func (t *transport) owes(target raft.ServerAddress, term uint64) bool {
@@ -81,6 +96,19 @@ func (t *transport) contact(name string) contact {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.contacts[name]
+}
+
+// matchedIn has the last entry that each member has been seen to hold in a term.
+func (t *transport) matchedIn(term uint64) map[string]uint64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	matched := map[string]uint64{}
+	for name, c := range t.contacts {
+		if c.term == term {
+			matched[name] = c.matched
+		}
+	}
+	return matched
 }
 
 func (t *transport) forget(name string) {

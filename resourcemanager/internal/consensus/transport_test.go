@@ -12,7 +12,7 @@ import (
 )
 
 func TestRaftIsDeniedThePipelineThatCanDeadlock(t *testing.T) {
-	layer := newStreamLayer(Config{
+	layer := newStreamLayer(t.Context(), Config{
 		Credentials: identitytest.New(t).Credentials(identity.Identity{Role: identity.ResourceManager, Name: "rm-1"}),
 	}, history{}, nil)
 	transport := newTransport(layer, nil, hclog.NewNullLogger())

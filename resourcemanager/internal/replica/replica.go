@@ -198,26 +198,17 @@ func (r *Replica) Reign(ctx context.Context, node *consensus.Node) {
 		proposals := make(chan []byte, leader.MaxInFlight)
 		r.post(func() {
 			config := r.config
-			config.Alone, config.FirstFormat = node.Alone(), node.KnownFormat()
-			r.leader, r.proposals, r.endReign = leader.New(r.state, term, config, time.Now()), proposals, end
+			config.Alone, config.FirstFormat = term.Alone(), node.KnownFormat()
+			r.leader, r.proposals, r.endReign = leader.New(r.state, term.Number, config, time.Now()), proposals, end
 			close(r.onLead)
 			r.onLead = make(chan struct{})
 		})
-		r.config.Log.Info("leading", "term", term)
+		r.config.Log.Info("leading", "term", term.Number)
 		cause := node.Lead(reign, term, proposals)
 		end(nil)
 		_ = r.do(r.resign) // A stopped replica has resigned.
-		r.config.Log.Info("no longer leading", "term", term, "cause", cause)
+		r.config.Log.Info("no longer leading", "term", term.Number, "cause", cause)
 	}
-}
-
-// BeginAgain ends every stream, as a change of leader would, and returns when this
-// replica leads again or has had the time to.
-func (r *Replica) BeginAgain(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	_ = r.do(r.resign) // A stopped replica has resigned.
-	r.AwaitLead(ctx)
 }
 
 // AwaitLead returns when this replica leads, or ctx ends.

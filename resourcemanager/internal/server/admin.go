@@ -68,15 +68,10 @@ func (s *adminService) AddResourceManager(ctx context.Context, request *heddlev1
 		if _, _, err := net.SplitHostPort(newcomer.Address); err != nil || !regexp.MustCompile(`^[\w.:%\[\]-]{1,300}$`).MatchString(newcomer.Address) {
 			return status.Errorf(codes.InvalidArgument, "the address is %.80q, but must be a host and port", newcomer.Address)
 		}
-		if err := s.Raft.Admit(ctx, newcomer, format); err != nil {
+		if err := s.Raft.Add(ctx, newcomer, format); err != nil {
 			return err
 		}
-		if known, _ := s.Raft.Member(newcomer.Name); known.Joining {
-			// Before the newcomer can lead, every stream must have told of it, and
-			// this leader must have stopped counting on being alone.
-			s.Replica.BeginAgain(ctx)
-		}
-		return s.Raft.Promote(ctx, newcomer)
+		return s.Raft.AwaitVote(ctx, newcomer.Name)
 	})
 }
 

@@ -87,7 +87,8 @@ func (s *adminService) inspectAll(ctx context.Context, cluster *heddlev1.Cluster
 		group.Go(func() error {
 			id := identity.Identity{Role: identity.Node, Name: node.GetRef().GetName()}
 			findings := []*heddlev1.Finding{judgeNode(id.String(), node)}
-			if node.GetState() != heddlev1.NodeState_NODE_STATE_LOST {
+			// A drained node may be switched off.
+			if state := node.GetState(); state != heddlev1.NodeState_NODE_STATE_LOST && state != heddlev1.NodeState_NODE_STATE_DRAINED {
 				findings = append(findings, s.inspect(ctx, id, node.GetRef().GetAddress(), probe)...)
 			}
 			return tell(findings...)
@@ -181,8 +182,12 @@ func judgeMembers(cluster *heddlev1.Cluster, nodes int) []*heddlev1.Finding {
 	voters, upgradable := 0, true
 	for _, member := range cluster.GetResourceManagers() {
 		upgradable = upgradable && member.GetNewestFormat() > cluster.GetFormat()
+		if problem := member.GetProblem(); problem != "" {
+			findings = append(findings, checkup.Members.Fail(subject, member.GetName()+": "+problem,
+				"Stop no other ResourceManager until it is well. Read its log, and check the disk under its dataDir."))
+		}
 		if member.GetJoining() {
-			warn(checkup.Members, member.GetName()+" has not finished joining", "Repeat heddle cluster add, or remove it.")
+			warn(checkup.Members, member.GetName()+" has no vote until it has copied the log", "See that it runs, or remove it.")
 			continue
 		}
 		voters++

@@ -13,13 +13,14 @@ import (
 )
 
 // Members returns every ResourceManager that this one knows of. Only the leader
-// can tell which are reachable.
+// can tell which are reachable and well.
 func (s *Server) Members() (members []*heddlev1.ResourceManager) {
 	for _, m := range s.Raft.Members() {
 		build := s.Raft.BuildOf(m.Name)
 		members = append(members, &heddlev1.ResourceManager{
 			Name: m.Name, Address: m.Address, HttpUrl: cmp.Or(s.HTTPURLs[m.Name], build.HTTPURL),
 			Reachable: s.Raft.Reachable(m.Name), Joining: m.Joining, Release: build.Release, NewestFormat: build.Format,
+			Problem: problemText(s.Raft.ProblemOf(m.Name)),
 		})
 	}
 	return members
@@ -42,12 +43,12 @@ func (s *Server) membersHeader() metadata.MD { return metadata.MD{failover.Membe
 func (s *Server) listMembersInCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
 	response, err := next(ctx, request)
 	_ = grpc.SetHeader(ctx, s.membersHeader()) // It fails only if the caller has gone.
-	return response, err
+	return response, s.withProblem(err)
 }
 
 func (s *Server) listMembersInStream(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
 	if info.IsServerStream { // To an upload, a header would mean that it is accepted.
 		_ = stream.SetHeader(s.membersHeader())
 	}
-	return next(service, stream)
+	return s.withProblem(next(service, stream))
 }

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -18,28 +17,6 @@ const (
 	metricPrefix   = "heddle_resourcemanager_"
 	censusPatience = 2 * time.Second
 )
-
-// Ready says why this ResourceManager is of no use, or nil. One that follows a
-// leader is ready.
-func (s *Server) Ready() error {
-	if err := s.Raft.Stalled(); err != nil {
-		return err
-	}
-	if self, ok := s.Raft.Member(s.Credentials.Name); !ok || self.Joining {
-		return errors.New("this ResourceManager has no vote: it has been removed, or waits for heddle cluster add")
-	}
-	switch s.Raft.Status().Leader {
-	case "":
-		return errors.New("no ResourceManager is leading")
-	case s.Credentials.Name:
-		ctx, cancel := context.WithTimeout(context.Background(), censusPatience)
-		defer cancel()
-		if s.requireLead(ctx) != nil {
-			return errors.New("still taking over as leader")
-		}
-	}
-	return nil
-}
 
 // Counters count what is committed while this ResourceManager leads.
 type Counters struct {
@@ -132,7 +109,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	defer cancel()
 	census, err := replica.Peek(ctx, g.Replica, (*leader.Leader).Census)
 	raft := g.Raft.Status()
-	gauge("leader", "Whether this ResourceManager leads.", truth(err == nil))
+	gauge("leader", "Whether this ResourceManager leads, and can commit.", truth(err == nil && g.Raft.CommitProblem() == nil))
+	gauge("ready", "Whether this ResourceManager can do its job, as /readyz says.", truth(g.Ready() == nil))
 	gauge("raft_has_leader", "Whether this ResourceManager knows of a leader.", truth(raft.Leader != ""))
 	gauge("raft_term", "The current Raft term.", float64(raft.Term))
 	gauge("raft_last_index", "The last entry of this Raft log.", float64(raft.LastIndex))
@@ -161,7 +139,9 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for _, member := range g.Members() {
-		labelled("raft_peer_reachable", "Whether the leader hears from a ResourceManager.", prometheus.Labels{"peer": member.GetName()}, truth(member.GetReachable()))
+		peer := prometheus.Labels{"peer": member.GetName()}
+		labelled("raft_peer_reachable", "Whether the leader hears from a ResourceManager.", peer, truth(member.GetReachable()))
+		labelled("raft_peer_impaired", "Whether a ResourceManager has no data, cannot store or lags.", peer, truth(member.GetProblem() != ""))
 	}
 }
 

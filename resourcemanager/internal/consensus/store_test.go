@@ -3,6 +3,7 @@ package consensus
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"log/slog"
 	"net"
 	"sync"
@@ -27,6 +28,23 @@ func (g *gatedLog) StoreLogs(entries []*raft.Log) error {
 	return g.LogStore.StoreLogs(entries)
 }
 
+type memoryRecord struct{ data []byte }
+
+func (*memoryRecord) Prepare(context.Context) error { return nil }
+func (*memoryRecord) String() string                { return "memory" }
+
+func (r *memoryRecord) Read(context.Context) ([]byte, error) {
+	if r.data == nil {
+		return nil, fs.ErrNotExist
+	}
+	return r.data, nil
+}
+
+func (r *memoryRecord) Write(_ context.Context, data []byte) error {
+	r.data = data
+	return nil
+}
+
 type stateless struct{}
 
 func (stateless) Apply([]Entry)             {}
@@ -49,19 +67,19 @@ func TestLeaderWhoseDiskHangsIsReplaced(t *testing.T) {
 		check(t, err)
 		defer listener.Close()
 		addresses[name] = listener.Addr().String()
-		listeners[name], _ = Split(listener)
+		forRaft, _ := Split(listener)
+		listeners[name] = forRaft()
 	}
 	nodes, logs := map[string]*Node{}, map[string]*gatedLog{}
 	for name, listener := range listeners {
 		config := Config{
 			Credentials: pki.Credentials(identity.Identity{Role: identity.ResourceManager, Name: name}), Addresses: addresses, Listener: listener,
-			Dir: t.TempDir(), ElectionTimeout: 200 * time.Millisecond, SnapshotAfter: 4096, Log: slog.New(slog.DiscardHandler),
+			Dir: t.TempDir(), Record: new(memoryRecord), ElectionTimeout: 200 * time.Millisecond, SnapshotAfter: 4096, Log: slog.New(slog.DiscardHandler),
 		}
-		d, err := openDisk(config.Dir, name, config.raftSettings().Logger)
+		o, err := config.open(ctx)
 		check(t, err)
-		logs[name] = &gatedLog{LogStore: d.log}
-		d.log = logs[name]
-		nodes[name], err = startOn(d, config, stateless{})
+		logs[name] = &gatedLog{LogStore: o.dir}
+		nodes[name], err = startOn(o, logs[name], config, stateless{})
 		check(t, err)
 		defer nodes[name].Close()
 	}
@@ -93,13 +111,13 @@ func TestLeaderWhoseDiskHangsIsReplaced(t *testing.T) {
 		logs[name].gate.Lock()
 		mend := sync.OnceFunc(logs[name].gate.Unlock)
 		defer mend()
-		if err := hung.Lead(ctx, hung.Status().Term, entries); errors.Is(err, errStalled) {
+		if err := hung.Lead(ctx, Term{hung.Status().Term, hung.Members()}, entries); errors.Is(err, errStalled) {
 			leaderBut(name)
-			if hung.Stalled() == nil {
+			if !errors.Is(hung.Problem(), errStalled) {
 				t.Error("it does not say that its disk hangs")
 			}
 			mend()
-			await("it to follow", func() bool { return hung.Stalled() == nil && hung.Status().Leader != "" })
+			await("it to follow", func() bool { return hung.Problem() == nil && hung.Status().Leader != "" })
 			return
 		}
 		mend()
