@@ -91,9 +91,10 @@ func checkRetirement(ctx context.Context, config resourcemanager.Config, authori
 	defer leader.Close()
 	ctx, cancel := context.WithTimeout(ctx, retirementPatience)
 	defer cancel()
-	response, err := failover.Call(ctx, leader, func(ctx context.Context, conn grpc.ClientConnInterface) (*heddlev1.CheckRetirementResponse, error) {
+	check := func(ctx context.Context, conn grpc.ClientConnInterface) (*heddlev1.CheckRetirementResponse, error) {
 		return heddlev1.NewAuthorityServiceClient(conn).CheckRetirement(ctx, &heddlev1.CheckRetirementRequest{Keys: authority.String()})
-	})
+	}
+	response, err := failover.Call(ctx, leader, check)
 	if err != nil {
 		return fmt.Errorf("the cluster cannot say what still needs the old key: %w", err)
 	}

@@ -121,7 +121,8 @@ func (p *printer) printKept(ctx context.Context, workDir, id string) error {
 func sweepKeys(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && filepath.Ext(entry.Name()) == keyEnding && time.Since(info.ModTime()) > localKeyLifetime {
+		info, err := entry.Info()
+		if err == nil && filepath.Ext(entry.Name()) == keyEnding && time.Since(info.ModTime()) > localKeyLifetime {
 			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}

@@ -80,7 +80,7 @@ func (o *Options) AddCommonFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.NodeLabel, "node-label", o.NodeLabel, "run tasks only on nodes with this `label`")
 	flags.Int32Var(&o.Priority, "priority", o.Priority, "a job with a greater `number` goes first")
 	flags.DurationVar(&o.Timeout, "timeout", o.Timeout, "fail the job if it takes longer than this, waiting included")
-	flags.StringVar(&o.SubmitKey, "submit-key", o.SubmitKey, "if the same job is pending, running or has succeeded with this `key`, attach to it rather than run again")
+	flags.StringVar(&o.SubmitKey, "submit-key", o.SubmitKey, "attach to the same job if it runs or has succeeded with this `key`")
 	flags.BoolVar(&o.Detach, "detach", o.Detach, "print the job's id and leave it running")
 	flags.DurationVar(&o.Patience, "patience", o.Patience, "give up on a cluster that has had no leader for this long (default 15m while the job is pending or running, else 15s)")
 	flags.StringVar(&o.Binary, "binary", o.Binary, "ship this `file`, the same program built for the nodes' operating system and processor")

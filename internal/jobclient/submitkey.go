@@ -21,14 +21,14 @@ import (
 // options that only say where and how to run.
 func (s *submission) digestJob() error {
 	job := s.job
-	work := fmt.Sprintf("%q %q %q %q %q %t %q %q %q %d",
+	work := fmt.Appendf(nil, "%q %q %q %q %q %t %q %q %q %d",
 		s.Job.GetName(), job.GetProgram(), job.GetArguments(), job.GetProperties(), job.GetInputs(), job.GetRecursive(), job.GetInclude(),
 		job.GetOutput(), s.Options.Sides, job.GetMaxBadRecords())
 	if job.Reducers != nil {
-		work += fmt.Sprintf(" reducers %d", job.GetReducers())
+		work = fmt.Appendf(work, " reducers %d", job.GetReducers())
 	}
 	for _, named := range job.GetNamedInputs() {
-		work += fmt.Sprintf(" input %q %q", named.GetName(), named.GetPaths())
+		work = fmt.Appendf(work, " input %q %q", named.GetName(), named.GetPaths())
 	}
 	return s.setDigest(fmt.Sprintf("%s %q", work, s.Environment), s.Files)
 }
@@ -111,9 +111,11 @@ func (s *submission) attach(ctx context.Context, app *heddlev1.Application) (id 
 		case err != nil:
 			return "", fmt.Errorf("%s, whose output cannot be checked: %w", earlier, err)
 		case !exists:
-			return "", fmt.Errorf("%s, which has succeeded, but %s does not exist; to make the output again, give a new key", earlier, marker)
+			return "", fmt.Errorf("%s, which has succeeded, but %s does not exist; to make the output again, give a new key",
+				earlier, marker)
 		}
 	}
-	s.Display.Warn(fmt.Sprintf("Attached to %s (%s), which has the submit key %q; nothing new is run", app.GetId(), app.GetName(), s.Options.SubmitKey))
+	s.Display.Warn(fmt.Sprintf("Attached to %s (%s), which has the submit key %q; nothing new is run",
+		app.GetId(), app.GetName(), s.Options.SubmitKey))
 	return app.GetId(), nil
 }

@@ -153,7 +153,8 @@ func TestImportKeepsAClosedQueueClosed(t *testing.T) {
 			t.Errorf("the submitters of %s are %q", spec.GetName(), got)
 		}
 	}
-	if !slices.Contains(leftOut, capacityPrefix+"root.staff.acl_submit_applications") || slices.Contains(leftOut, capacityPrefix+"root.eng.acl_submit_applications") {
+	if !slices.Contains(leftOut, capacityPrefix+"root.staff.acl_submit_applications") ||
+		slices.Contains(leftOut, capacityPrefix+"root.eng.acl_submit_applications") {
 		t.Errorf("left out: %v", leftOut)
 	}
 }

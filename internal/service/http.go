@@ -137,7 +137,7 @@ func (e Endpoint) routes() http.Handler {
 				return
 			}
 			if !e.knowsRevocations() {
-				http.Error(w, "this service has not reached a leader yet, and so cannot tell who has been revoked", http.StatusServiceUnavailable)
+				http.Error(w, "no leader has said yet who is revoked", http.StatusServiceUnavailable)
 				return
 			}
 		}

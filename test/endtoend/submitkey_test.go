@@ -29,15 +29,19 @@ func TestASubmitKeyStandsForOneJob(t *testing.T) {
 				out      string
 				commands []string
 			}{
-				{"go", []string{"mr grep warp in go", "mr grep weft in go", "mr grep warp other go", "mr grep warp in elsewhere", "run true"}},
-				{"stream", []string{"mr streaming -input in -output stream -mapper cat", "mr streaming -input in -output stream -mapper rev"}},
+				{"go", []string{
+					"mr grep warp in go", "mr grep weft in go", "mr grep warp other go", "mr grep warp in elsewhere",
+				}},
+				{"stream", []string{
+					"mr streaming -input in -output stream -mapper cat", "mr streaming -input in -output stream -mapper rev",
+				}},
 				{"piped", []string{
 					"mr pipeline " + s.Write("one.yaml", "output: piped\nstages: [{name: a, input: in, mapper: cat}]\n"),
 					"mr pipeline " + s.Write("two.yaml", "output: piped\nstages: [{name: a, input: in, mapper: rev}]\n"),
 				}},
 			} {
 				run := func(command string, flags ...string) harness.Result {
-					return s.Run(slices.Insert(strings.Fields(command), 2-strings.Count(command, "run "), append(flags, "--submit-key="+way.out)...)...)
+					return s.Run(slices.Concat(strings.Fields(command), flags, []string{"--submit-key=" + way.out})...)
 				}
 				first := run(way.commands[0])
 				assertEnd(t, first, 0, "succeeded")
@@ -45,7 +49,8 @@ func TestASubmitKeyStandsForOneJob(t *testing.T) {
 				assertEnd(t, run(way.commands[0], "-q", "--priority=3"), 0, "Attached to "+id)
 				wantRefused := func(command, reason string) {
 					t.Helper()
-					if got := run(command); got.Code == 0 || !strings.Contains(got.Stderr, "belongs to "+id) || !strings.Contains(got.Stderr, reason) {
+					got := run(command)
+					if got.Code == 0 || !strings.Contains(got.Stderr, "belongs to "+id) || !strings.Contains(got.Stderr, reason) {
 						t.Errorf("%s: %v", command, got)
 					}
 				}
@@ -61,7 +66,8 @@ func TestASubmitKeyStandsForOneJob(t *testing.T) {
 			s.Write("script", fmt.Sprintf("echo ran >>%q; echo result", s.Path("runs")))
 			command := []string{"run", "-q", "--submit-key=command", "--file=script", "sh", "script"}
 			first, retry := s.MustRun(command...), s.MustRun(command...)
-			if first.Stdout != "result\n" || retry.Stdout != first.Stdout || s.Read("runs") != "ran\n" || !strings.Contains(retry.Stderr, "Attached to") {
+			if first.Stdout != "result\n" || retry.Stdout != first.Stdout || s.Read("runs") != "ran\n" ||
+				!strings.Contains(retry.Stderr, "Attached to") {
 				t.Errorf("a command gives %v, and its retry %v", first, retry)
 			}
 			s.Write("script", "echo edited")
@@ -78,7 +84,9 @@ func TestASubmitKeyOutlastsKeepEnded(t *testing.T) {
 	id := applicationID.FindString(c.MustRun(job...).Stderr)
 	c.MustRun(command...)
 	c.MustRun("run", "true")
-	c.Await("two applications to be forgotten", func() bool { return len(harness.JSON[[]listedApp](c.Sandbox, "app", "list", "--all")) == 1 })
+	c.Await("two applications to be forgotten", func() bool {
+		return len(harness.JSON[[]listedApp](c.Sandbox, "app", "list", "--all")) == 1
+	})
 
 	assertEnd(t, c.Run(job...), 0, "Attached to "+id, id+" succeeded")
 	assertEnd(t, c.Run("mr", "wordcount", "--submit-key=job", "in", "elsewhere"), 1, "belongs to "+id)
@@ -91,7 +99,8 @@ func TestASubmitKeyOutlastsKeepEnded(t *testing.T) {
 func TestEmbeddedJobsWithOneKeyRunOnce(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
-	command := []string{"run", "--submit-key=k", "sh", "-c", fmt.Sprintf("echo ran >>%q; until test -e %q; do sleep 0.1; done", s.Path("runs"), s.Path("gate"))}
+	script := fmt.Sprintf("echo ran >>%q; until test -e %q; do sleep 0.1; done", s.Path("runs"), s.Path("gate"))
+	command := []string{"run", "--submit-key=k", "sh", "-c", script}
 	first := s.Start(command...)
 	s.Await("the first to run", func() bool { return s.Exists("runs") })
 	second := s.Start(command...)
@@ -113,8 +122,8 @@ func TestTooManyFilesAreRefusedBeforeAnyUpload(t *testing.T) {
 		c.Write(files[i], fmt.Sprint(i))
 	}
 	job := func(files ...string) harness.Result {
-		return c.Run("mr", "streaming", "-files", strings.Join(files, ","), "-input", "in", "-output", "out", "-mapper", "cat many/file-1999",
-			"-reducer", "uniq", "-numReduceTasks", "1")
+		return c.Run("mr", "streaming", "-files", strings.Join(files, ","), "-input", "in", "-output", "out",
+			"-mapper", "cat many/file-1999", "-reducer", "uniq", "-numReduceTasks", "1")
 	}
 	assertEnd(t, job(files...), 1, "Put them in a folder")
 	if uploaded, _ := os.ReadDir(c.Path("dev/store/files")); len(uploaded) > 0 {

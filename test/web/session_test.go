@@ -37,7 +37,8 @@ func TestASessionStaysWithTheResourceManagersAndEndsOnAll(t *testing.T) {
 		_, _ = io.WriteString(w, `<!doctype html><h1>Neighbour</h1><a href="`+site+`/apps/`+id+`">Back</a>`)
 	}))
 	defer neighbour.Close()
-	b.run("document.querySelector('main').append(Object.assign(document.createElement('a'), {id: 'away', href: arguments[0]})); away.click(); return ''", neighbour.URL)
+	b.run("document.querySelector('main').append(Object.assign(document.createElement('a'), {id: 'away', href: arguments[0]}));"+
+		"away.click(); return ''", neighbour.URL)
 	b.awaitText("h1", "Neighbour")
 	if held := b.run("return document.cookie + location.hash + document.referrer + Object.values(localStorage).join()"); held != "" {
 		t.Errorf("a page on another port can read %q", held)
@@ -80,7 +81,8 @@ func TestASessionStaysWithTheResourceManagersAndEndsOnAll(t *testing.T) {
 	for _, member := range members {
 		at := member.GetHttpUrl()
 		for _, request := range [][2]string{
-			{"GET", at + "/apps"}, {"GET", at + "/ws/v1/cluster/apps"}, {"POST", at + "/apps/" + id + "/kill"}, {"GET", at + strings.TrimPrefix(link, site)},
+			{"GET", at + "/apps"}, {"GET", at + "/ws/v1/cluster/apps"}, {"POST", at + "/apps/" + id + "/kill"},
+			{"GET", at + strings.TrimPrefix(link, site)},
 		} {
 			if code, _ := send(request[0], request[1], "Authorization", "Bearer "+token); code != http.StatusUnauthorized {
 				t.Errorf("after signing out, %v gives %d", request, code)

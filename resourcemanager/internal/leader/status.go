@@ -191,7 +191,7 @@ func (l *Leader) LogSources(id string, container uint64) (sources LogSources, _ 
 		return sources, state.Unknown(id)
 	}
 	if app.OnlyHoldsKey {
-		return sources, status.Errorf(codes.NotFound, "the logs of %s are gone, since the cluster keeps only those of its last keepEnded applications", id)
+		return sources, status.Errorf(codes.NotFound, "the logs of %s are gone, since keepEnded later applications have ended", id)
 	}
 	names := app.Nodes
 	if c := app.Containers[container]; c != nil {

@@ -108,7 +108,8 @@ func (r *uploadRoom) growTo(size int64) error {
 	}
 	if used, ok := r.uploads.reserve(r.user, more, r.MaxStoredPerUser); !ok {
 		return status.Errorf(codes.ResourceExhausted,
-			"%s has %s of files in the cluster store, and this one would pass the cluster's maxStoredPerUser of %s; a file is removed %v after its last use",
+			"%s has %s of files in the cluster store, and this one would pass the cluster's maxStoredPerUser of %s; "+
+				"a file is removed %v after its last use",
 			r.user, used-r.reserved, r.MaxStoredPerUser, clusterstore.KeepUnused)
 	}
 	r.reserved += more

@@ -25,7 +25,9 @@ type authorityService struct {
 	*Server
 }
 
-func (s authorityService) CheckRetirement(ctx context.Context, request *heddlev1.CheckRetirementRequest) (*heddlev1.CheckRetirementResponse, error) {
+func (s authorityService) CheckRetirement(
+	ctx context.Context, request *heddlev1.CheckRetirementRequest,
+) (*heddlev1.CheckRetirementResponse, error) {
 	file, err := os.Stat(s.AuthorityFile)
 	if err != nil {
 		return nil, status.Error(codes.Internal, err.Error())
@@ -62,7 +64,7 @@ func (s *Server) oldKeyUsers(current *state.State, since time.Time) (users []str
 	}
 	for node := range current.Nodes("") {
 		if node.IsLost() && !node.Draining {
-			users = append(users, fmt.Sprintf("node %s is lost, and may not have been renewed: start it, or drain it if it is gone for good", node.Name()))
+			users = append(users, fmt.Sprintf("node %s is lost, and may need renewing: start it, or drain it if it is gone", node.Name()))
 		}
 	}
 	return users

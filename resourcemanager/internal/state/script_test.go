@@ -45,7 +45,8 @@ func (s *script) try(format string, args ...any) (outcome Outcome) {
 	s.now++
 	s.format = s.writes // Even a refused operation's command would raise it.
 	before := snapshotOf(s.t, s.State)
-	command := &statepb.Command{Format: s.writes, Term: 1, Sequence: uint64(len(s.log) + 1), Time: s.now, Operations: []*statepb.Operation{operation}}
+	command := &statepb.Command{Format: s.writes, Term: 1, Sequence: uint64(len(s.log) + 1), Time: s.now}
+	command.Operations = []*statepb.Operation{operation}
 	s.log = append(s.log, command)
 	s.Apply(1, command, func(_ int, o Outcome) { outcome = o })
 	after := snapshotOf(s.t, s.State)

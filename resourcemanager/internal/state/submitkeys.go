@@ -29,7 +29,8 @@ func (s *State) checkSubmitKey(op *statepb.Submit) error {
 	if holder := s.BySubmitKey(user, key); holder != nil {
 		if held := holder.Spec.GetSubmitDigest(); len(held) > 0 && len(digest) > 0 && !bytes.Equal(held, digest) {
 			return status.Errorf(codes.FailedPrecondition,
-				"the submit key %q belongs to %s (%s), which is another job; give this one a key of its own", key, holder.ID, holder.Spec.GetName())
+				"the submit key %q belongs to %s (%s), which is another job; give this one a key of its own",
+				key, holder.ID, holder.Spec.GetName())
 		}
 		return nil
 	}

@@ -51,8 +51,8 @@ func TestSubmitKeysOfOneUserAreLimited(t *testing.T) {
 	s := newScript(t)
 	submit := func(user string, n int) error {
 		return s.submit(&statepb.Submit{
-			User: user, RequestId: fmt.Sprint(s.cluster.LastApplication, n), RequestExpires: s.now + int64(time.Minute), Limit: maxSubmitKeys,
-			Spec: &heddlev1.ApplicationSpec{SubmitKey: fmt.Sprint(n)},
+			User: user, RequestId: fmt.Sprint(s.cluster.LastApplication, n), RequestExpires: s.now + int64(time.Minute),
+			Limit: maxSubmitKeys, Spec: &heddlev1.ApplicationSpec{SubmitKey: fmt.Sprint(n)},
 		}).Err
 	}
 	for n := range maxSubmitKeysPerUser {

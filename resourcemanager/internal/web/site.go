@@ -102,7 +102,8 @@ func (s *Site) signIn(w http.ResponseWriter, r *http.Request) {
 
 func signOut(r *http.Request, client *gateway.Client) (next string, _ error) {
 	if err := client.SignOut(r.Context()); err != nil {
-		return "", status.Errorf(status.Code(err), "This browser has forgotten the session, but the cluster could not end it: %s", status.Convert(err).Message())
+		return "", status.Errorf(status.Code(err),
+			"This browser has forgotten the session, but the cluster could not end it: %s", status.Convert(err).Message())
 	}
 	return "/", nil
 }
@@ -143,7 +144,8 @@ func (s *Site) signedIn(serve func(http.ResponseWriter, *http.Request, *gateway.
 
 func (s *Site) refuse(w http.ResponseWriter, client *gateway.Client, err error) {
 	code := gateway.HTTPStatus(err)
-	p := page{template: "error", Title: http.StatusText(code), Live: code == http.StatusServiceUnavailable, Content: status.Convert(err).Message()}
+	p := page{template: "error", Title: http.StatusText(code), Content: status.Convert(err).Message()}
+	p.Live = code == http.StatusServiceUnavailable
 	if code == http.StatusUnauthorized {
 		p.template, p.Title = "signin", "Sign in"
 	} else if client != nil {
