@@ -112,11 +112,11 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.Uint32Var(&o.MergeWidth, "merge-width", o.MergeWidth, "`number` of runs merged at once (default: chosen from --memory)")
 	switchFlag(flags, &o.CompressShuffle, "compress-shuffle", "compress map output (default: when space or the network calls for it)")
 	flags.BoolVar(&o.SkipSync, "skip-sync", o.SkipSync, "report success without waiting for local output to reach the disk")
+	flags.Uint32Var(&o.MaxBadRecords, "max-bad-records", o.MaxBadRecords, "skip up to this `number` of bad records in all, and list them in OUT/_rejected")
 }
 
 // AddGoFlags defines the flags that only a job's Go code can make use of.
 func (o *Options) AddGoFlags(flags *pflag.FlagSet) {
-	flags.Uint32Var(&o.MaxBadRecords, "max-bad-records", o.MaxBadRecords, "skip up to this `number` of bad records in all, and list them in OUT/_rejected")
 	flags.StringArrayVar(&o.Sides, "side", o.Sides, "ship a small input to every task, as `NAME=PATH`; may be repeated")
 }
 

@@ -38,8 +38,10 @@ Hadoop's options, in any order:
   -conf FILE              read properties from an XML file
   -fs URL                 where plain paths lie
   -inputformat CLASS      TextInputFormat, KeyValueTextInputFormat, NLineInputFormat,
-                          CombineTextInputFormat, SequenceFileAsTextInputFormat, ...
-  -outputformat CLASS     TextOutputFormat, SequenceFileOutputFormat, NullOutputFormat
+                          CombineTextInputFormat, SequenceFileAsTextInputFormat, ...;
+                          or parquet, avro or csv, whose rows arrive as JSON Lines
+  -outputformat CLASS     TextOutputFormat, SequenceFileOutputFormat, NullOutputFormat;
+                          or parquet, from JSON Lines, with -D heddle.output.schema='id bigint, ...'
   -partitioner CLASS      KeyFieldBasedPartitioner, TotalOrderPartitioner
   -lazyOutput             write no empty part files
   -background             submit and return

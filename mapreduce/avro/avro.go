@@ -14,12 +14,10 @@
 package avro
 
 import (
-	"errors"
 	"math"
 
 	"github.com/heddle/heddle/internal/mr/avrofile"
 	"github.com/heddle/heddle/internal/mr/table"
-	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/mapreduce"
 )
 
@@ -32,7 +30,7 @@ import (
 func Rows[R any]() mapreduce.Input[R] {
 	return mapreduce.Input[R]{Splittable: true, Read: func(chunk *mapreduce.Chunk, yield func(R, int64) bool) error {
 		if chunk.End == math.MaxInt64 {
-			return task.Permanent(errors.New("an Avro file cannot be read through another compression: decompress it first"))
+			return table.ErrCompressed
 		}
 		rows, err := avrofile.NewReader(chunk, chunk.Start, chunk.End)
 		if err != nil {

@@ -38,7 +38,7 @@ const tagKey = "parquet"
 func Rows[R any]() mapreduce.Input[R] {
 	return mapreduce.Input[R]{Splittable: true, Read: func(chunk *mapreduce.Chunk, yield func(R, int64) bool) error {
 		if chunk.End == math.MaxInt64 {
-			return task.Permanent(errors.New("a Parquet file cannot be read through another compression: decompress it first"))
+			return table.ErrCompressed
 		}
 		rows, err := parquetfile.NewReader(chunk, chunk.Start, chunk.End)
 		if err != nil {

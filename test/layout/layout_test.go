@@ -91,14 +91,17 @@ func TestServicesKnowNothingOfMapReduce(t *testing.T) {
 	}
 }
 
-func TestOnlyJobsThatUseParquetLinkIt(t *testing.T) {
-	for pkg, want := range map[string]bool{"cmd/heddle": false, "mapreduce/mapreducetest": false, "mapreduce/parquet": true} {
+func TestOnlyJobsThatUseParquetOrAvroLinkIt(t *testing.T) {
+	for pkg, want := range map[string][2]bool{
+		"mapreduce/mapreducetest": {false, false}, "mapreduce/parquet": {true, false}, "mapreduce/avro": {false, true},
+	} {
 		listing, err := exec.Command("go", "list", "-deps", module+pkg).Output()
 		if err != nil {
 			t.Fatalf("go list: %v", err)
 		}
-		if got := strings.Contains(string(listing), "github.com/parquet-go/"); got != want {
-			t.Errorf("%s links the Parquet library: %v", pkg, got)
+		links := func(library string) bool { return strings.Contains(string(listing), library) }
+		if got := [2]bool{links("github.com/parquet-go/"), links("github.com/twmb/avro")}; got != want {
+			t.Errorf("%s links the libraries of Parquet and Avro: %v", pkg, got)
 		}
 	}
 }

@@ -11,10 +11,13 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/heddle/heddle/test/harness"
 	"github.com/heddle/heddle/test/peers"
 )
 
 var seed = flag.String("seed", "1", "the seed of the random tables")
+
+func TestMain(m *testing.M) { harness.Main(m) }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -41,7 +44,7 @@ func tableTools(t *testing.T) (python string) {
 
 // A script makes random tables and a Go test with their structs, which reads the
 // other programs' files and writes its own. The script then reads those.
-func TestRandomTablesAgreeWithPyarrowAndDuckDB(t *testing.T) {
+func TestRandomTablesAgreeWithOtherPrograms(t *testing.T) {
 	t.Parallel()
 	const script = "testdata/random/tables.py"
 	python, dir := tableTools(t), t.TempDir()
@@ -54,5 +57,7 @@ func TestRandomTablesAgreeWithPyarrowAndDuckDB(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o666))
 	run(t, "env", "TABLES="+dir, "go", "test", "-count=1", "-vet=off", "-overlay", filepath.Join(dir, "overlay.json"), "./testdata/random")
 
-	run(t, python, script, "check", *seed, dir)
+	path, err := filepath.Abs(script)
+	must(t, err)
+	harness.New(t).WithBinary(python).MustRun(path, "check", *seed, dir, harness.Binary(t))
 }

@@ -50,7 +50,7 @@ func findHeader(head []byte, o Options) (h header, err error) {
 	case o.NoHeader:
 		h = header{dialect: dialect{separator: separators[0], escape: o.Escape}, names: o.required()}
 	case o.Columns == nil:
-		h, err = widestHeader(readings)
+		h, err = widestHeader(readings, o)
 	default:
 		h, err = headerWith(readings, o)
 	}
@@ -127,7 +127,7 @@ func (h header) width() int {
 
 // widestHeader finds a header whose names are not known. It is the first row with
 // several cells, under the separator that gives most of the next rows as many.
-func widestHeader(readings [][]header) (best header, _ error) {
+func widestHeader(readings [][]header, o Options) (best header, _ error) {
 	mostAlike := 0
 	for _, rows := range readings {
 		i := slices.IndexFunc(rows, func(h header) bool { return h.width() > 1 })
@@ -154,8 +154,8 @@ func widestHeader(readings [][]header) (best header, _ error) {
 	case best.names == nil:
 		best = readings[0][0]
 	case best.title != "" && best.separator != ',' && len(readings) > 1 && !strings.Contains(best.title, string(rune(best.separator))):
-		return best, fmt.Errorf("%w: %.80q may be the header of one column, or a title above columns that are cut at %q; see the option Separator",
-			ErrMalformed, best.title, best.separator)
+		return best, fmt.Errorf("%w: %.80q may be the header of one column, or a title above columns that are cut at %q; set %s",
+			ErrMalformed, best.title, best.separator, o.name("Separator"))
 	}
 	best.names = best.names[:best.width()]
 	if hint := encodingHint(best.names...); hint != "" {

@@ -36,6 +36,15 @@ type Options struct {
 	Separator, Escape byte
 	// NoHeader says that the file has just the Columns that are not Optional, in their order.
 	NoHeader bool
+	// PropertyPrefix is set if the user gives these options as properties, which messages then name.
+	PropertyPrefix string
+}
+
+func (o Options) name(option string) string {
+	if o.PropertyPrefix == "" {
+		return "the option " + option
+	}
+	return o.PropertyPrefix + strings.ToLower(option)
 }
 
 // CheckMarks refuses what cannot be the Separator or the Escape.
@@ -54,9 +63,10 @@ func (o Options) required() []string {
 
 // A Reader reads rows. It passes over empty ones, and repeats of the header.
 type Reader struct {
-	header header
-	rows   cutter
-	end    int64
+	options Options
+	header  header
+	rows    cutter
+	end     int64
 
 	cells, chosen []table.Cell
 }
@@ -111,7 +121,7 @@ func open(r io.Reader, o Options, limit int) (_ *Reader, head []byte, err error)
 		return nil, nil, err
 	}
 	return &Reader{
-		header: h, end: never, chosen: make([]table.Cell, len(h.places)),
+		options: o, header: h, end: never, chosen: make([]table.Cell, len(h.places)),
 		rows: cutter{machine: h.machine(), r: bufio.NewReaderSize(nil, bufferSize), limit: limit},
 	}, head, nil
 }
@@ -184,7 +194,7 @@ func (r *Reader) escapeHint() string {
 	if r.header.escape != 0 || !bytes.Contains(r.rows.row, []byte(`\"`)) {
 		return ""
 	}
-	return `; if \" stands for a quote, as Spark writes it, set the option Escape to a backslash`
+	return `; if \" stands for a quote, as Spark writes it, set ` + r.options.name("Escape") + " to a backslash"
 }
 
 // isHeader finds the seams of files that were joined end to end. With one column

@@ -14,7 +14,8 @@ import (
 	"github.com/heddle/heddle/internal/mr/seqfile"
 )
 
-func (s *Source) bounds() (start, end int64) {
+// Bounds returns where the chunk starts and ends in its file.
+func (s *Source) Bounds() (start, end int64) {
 	return s.chunk.GetOffset(), s.chunk.GetOffset() + s.chunk.GetLength()
 }
 
@@ -46,7 +47,7 @@ func (s *Source) Text(opts format.TextOptions) (*format.Text, error) {
 	if err != nil {
 		return nil, err
 	}
-	start, end := s.bounds()
+	start, end := s.Bounds()
 	inBlocks := codec.ForPath(s.path.Name()) == codec.Bzip2 && len(opts.Delimiter) == 0 && end-start < s.chunk.GetFileSize()
 	switch {
 	case inBlocks && !utf16:
@@ -78,7 +79,7 @@ func (s *Source) wholeText() (text io.Reader, utf16 bool, _ error) {
 // file that is compressed or in UTF-16, the first chunk has them all.
 func (s *Source) CSV(o csvfile.Options) (*csvfile.Reader, error) {
 	whole, utf16, err := s.wholeText()
-	switch start, end := s.bounds(); {
+	switch start, end := s.Bounds(); {
 	case err != nil:
 		return nil, err
 	case start == 0 && (utf16 || s.Compressed() || end == s.chunk.GetFileSize()):
@@ -101,12 +102,12 @@ func (s *Source) Fixed(length int) *format.Fixed {
 	if s.Compressed() {
 		return format.NewFixed(s.Decompressed(), length)
 	}
-	start, end := s.bounds()
+	start, end := s.Bounds()
 	return format.NewFixedRange(s, start, end, length)
 }
 
 // Sequence returns the chunk's records, the file being a SequenceFile.
 func (s *Source) Sequence() (*seqfile.Reader, error) {
-	start, end := s.bounds()
+	start, end := s.Bounds()
 	return seqfile.NewRangeReader(s, start, end)
 }

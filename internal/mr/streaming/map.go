@@ -42,7 +42,7 @@ func (r *run) collect(ctx context.Context, produce func(emitFunc) error) error {
 
 // mapTo passes the split through the mapper.
 func (r *run) mapTo(ctx context.Context, emit emitFunc) (err error) {
-	in := &reader{Input: r.Input, textOnly: r.Mapper.Kind == spec.Identity}
+	in := &reader{Input: r.Input, attempt: r.attempt, textOnly: r.Mapper.Kind == spec.Identity}
 	if r.Mapper.Kind == spec.Identity {
 		err = r.readSplit(func(source *input.Source) error {
 			return in.read(source, func(key, value []byte) error {

@@ -17,8 +17,10 @@ type part struct {
 	// keys and values are the classes that Hadoop would give the records.
 	keys, values seqfile.Writable
 	lines        *lineWriter
-	dir, name    string
-	create       func(name string) (io.WriteCloser, error)
+	// cutAt is the separator at which the last command's lines were cut.
+	cutAt     []byte
+	dir, name string
+	create    func(name string) (io.WriteCloser, error)
 
 	// add is nil until the file is open, and closers finish it, in order.
 	add     emitFunc
@@ -28,6 +30,10 @@ type part struct {
 
 func newPart(s *spec.Spec, dir string, task int, create func(name string) (io.WriteCloser, error)) *part {
 	p := &part{Output: s.Output, keys: seqfile.Text, values: seqfile.Text, lines: textLines(s, nil), dir: dir, name: fmt.Sprintf("part-%05d", task), create: create}
+	p.cutAt = s.Mapper.Out.Separator
+	if s.Reducer.Kind == spec.Command {
+		p.cutAt = s.Reducer.Out.Separator
+	}
 	if s.OffsetKeys() && s.Reducer.Kind == spec.Identity {
 		p.keys = seqfile.Long
 	}
@@ -72,6 +78,8 @@ func (p *part) open() error {
 		return p.openText()
 	case spec.SequenceFile:
 		return p.openSequence()
+	case spec.ParquetFile:
+		return p.openParquet()
 	default:
 		p.add = func(_, _ []byte) error { return nil }
 		return nil

@@ -16,6 +16,7 @@ import (
 // would show them to a command.
 type reader struct {
 	spec.Input
+	attempt *task.Attempt
 	// textOnly refuses a SequenceFile of any class but Text.
 	textOnly bool
 
@@ -23,6 +24,9 @@ type reader struct {
 }
 
 func (r *reader) read(source *input.Source, emit emitFunc) error {
+	if r.Records.IsTable() {
+		return r.readTable(source, emit)
+	}
 	if r.Records == spec.Sequence || r.Records == spec.SequenceAsText {
 		return r.readSequence(source, emit)
 	}

@@ -10,6 +10,10 @@ import (
 // ErrInvalid marks a fault of a file, a value or a struct, which no retry cures.
 var ErrInvalid = errors.New("invalid table")
 
+// ErrCompressed refuses Parquet or Avro in a file that has the suffix of a compression.
+var ErrCompressed error = invalidError{errors.New("Parquet and Avro cannot be read through another compression: " + //nolint:staticcheck // These are names.
+	"decompress it first, or rename it if only its name says that it is compressed")}
+
 type invalidError struct{ error }
 
 func (invalidError) Is(target error) bool { return target == ErrInvalid }

@@ -7,9 +7,11 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/internal/mr/codec"
+	"github.com/heddle/heddle/internal/mr/csvfile"
 	"github.com/heddle/heddle/internal/mr/format"
 	"github.com/heddle/heddle/internal/mr/seqfile"
 	"github.com/heddle/heddle/internal/mr/streaming/keyfield"
+	"github.com/heddle/heddle/internal/mr/table"
 )
 
 // Records is how a file is cut into keys and values.
@@ -21,6 +23,9 @@ const (
 	KeyValueLines                 // a line, cut at its first separator
 	Sequence                      // a SequenceFile; BytesWritable passes as raw bytes
 	SequenceAsText                // a SequenceFile; BytesWritable is spelled in hex
+	ParquetRows
+	AvroRows
+	CSVRows
 )
 
 // Splitting is how files are divided among maps.
@@ -46,13 +51,17 @@ type Input struct {
 	Records      Records
 	Text         format.TextOptions
 	KeySeparator []byte
+	CSV          csvfile.Options
+	// CSVNull is the cell that stands for a null.
+	CSVNull string
 }
 
 func readInput(r *reader) Input {
 	const prefix = "mapreduce.input.fileinputformat."
 	in := Input{
 		Class: r.class(inputFormatClass, "input format", "TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat",
-			"SequenceFileInputFormat", "SequenceFileAsTextInputFormat", "CombineTextInputFormat", "CombineSequenceFileInputFormat"),
+			"SequenceFileInputFormat", "SequenceFileAsTextInputFormat", "CombineTextInputFormat", "CombineSequenceFileInputFormat",
+			"parquet", "avro", "csv"),
 		Recursive: r.boolean(prefix+"input.dir.recursive", false),
 		SkipDirs:  r.boolean(prefix+"input.dir.nonrecursive.ignore.subdirs", false),
 	}
@@ -77,6 +86,16 @@ func (in *Input) readRecords(r *reader) {
 		return
 	case "SequenceFileAsTextInputFormat":
 		in.Records, in.MinSplit = SequenceAsText, syncInterval
+		return
+	case "parquet":
+		in.Records = ParquetRows
+		return
+	case "avro":
+		in.Records = AvroRows
+		return
+	case "csv":
+		in.Records = CSVRows
+		in.readCSV(r)
 		return
 	case "KeyValueTextInputFormat":
 		const name = "mapreduce.input.keyvaluelinerecordreader.key.value.separator"
@@ -169,6 +188,7 @@ const (
 	TextFile Container = iota
 	SequenceFile
 	NoFile
+	ParquetFile
 )
 
 // Output is how part files are written.
@@ -182,15 +202,21 @@ type Output struct {
 	Compression       seqfile.Compression
 	Separator         []byte
 	TrailingSeparator bool
+	// Schema is for Parquet.
+	Schema *table.Type
 }
 
 func readOutput(r *reader) (out Output) {
 	const compress = "mapreduce.output.fileoutputformat.compress"
-	classes := []string{TextFile: "TextOutputFormat", SequenceFile: "SequenceFileOutputFormat", NoFile: "NullOutputFormat"}
+	classes := []string{TextFile: "TextOutputFormat", SequenceFile: "SequenceFileOutputFormat", NoFile: "NullOutputFormat", ParquetFile: "parquet"}
 	out.Container = Container(slices.Index(classes, r.class(outputFormatClass, "output format", classes...)))
 	out.Lazy = r.boolean(lazyOutput, false)
 	out.Separator = r.separator("mapreduce.output.textoutputformat.separator")
 	out.TrailingSeparator = r.boolean(TrailingSeparator, true)
+	if out.Container == ParquetFile {
+		out.Schema = readSchema(r)
+		return out
+	}
 	if !r.boolean(compress, false) {
 		return out
 	}

@@ -141,9 +141,13 @@ func (e *stageEntry) settle(stage *Stage, whole Properties) error {
 	}
 	stage.Properties = whole.with(own).with(given(Properties{
 		combinerCommand: string(e.Combiner), reducerCommand: string(e.Reducer), Reducers: e.Reducers, partitionerClass: e.Partitioner,
-		outputFormatClass: e.OutputFormat, inputFormatClass: e.InputFormat,
+		outputFormatClass: e.OutputFormat, inputFormatClass: e.InputFormat, outputSchema: e.Schema,
 	}))
-	if New(stage.Properties).Shuffle.Partitioner == ByRange {
+	settled := New(stage.Properties)
+	if e.Schema != "" && settled.Output.Container != ParquetFile {
+		return errors.New("its schema needs outputformat: parquet")
+	}
+	if settled.Shuffle.Partitioner == ByRange {
 		return errors.New("TotalOrderPartitioner is only for a job on its own; one reducer gives a total order")
 	}
 	return nil

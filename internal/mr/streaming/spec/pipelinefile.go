@@ -40,6 +40,7 @@ type stageEntry struct {
 	Reducers     string            `yaml:"reducers"`
 	Partitioner  string            `yaml:"partitioner"`
 	OutputFormat string            `yaml:"outputformat"`
+	Schema       string            `yaml:"schema"`
 	Properties   map[string]string `yaml:"properties"`
 	Env          map[string]string `yaml:"env"`
 	Checkpoint   bool              `yaml:"checkpoint"`

@@ -92,14 +92,18 @@ func (s *Spec) Valueless(step Step) bool {
 	if step.Kind == Identity {
 		step = s.Mapper
 	}
-	return step.Kind == Command && step.Out.KeyOnly
+	return step.Kind == Command && step.Out.KeyOnly || step.Kind == Identity && s.Input.Records.IsTable()
 }
 
 func (s *Spec) readSteps(r *reader) {
 	s.Reducers = int(r.long(Reducers, 1, 0, task.MaxReducers))
 	s.Mapper = readStep(r, "mapper", mapperCommand, "IdentityMapper")
 	s.Mapper.In, s.Mapper.Out = readWires(r, "map")
-	s.Mapper.In.ValueOnly = r.boolean("stream.map.input.ignoreKey", s.Input.Class == "TextInputFormat")
+	if s.Input.Records.IsTable() {
+		s.Mapper.In.KeyOnly = true
+	} else {
+		s.Mapper.In.ValueOnly = r.boolean("stream.map.input.ignoreKey", s.Input.Class == "TextInputFormat")
+	}
 	if s.Mapper.In.ValueOnly && s.Mapper.In.KeyOnly {
 		r.refusef("keyonlytext as the mapper's input, with keys ignored, would send it nothing; set only stream.map.output and stream.reduce.*")
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/heddle/heddle/mapreduce"
+	"github.com/heddle/heddle/mapreduce/avro"
 	"github.com/heddle/heddle/mapreduce/mapreducetest"
 	"github.com/heddle/heddle/mapreduce/parquet"
 )
@@ -42,7 +43,11 @@ func read(t *testing.T, name string, each func(*mapreduce.Chunk) error) error {
 
 func rowsOf[R any](t *testing.T, name string) (rows []R, _ error) {
 	err := read(t, name, func(c *mapreduce.Chunk) error {
-		return parquet.Rows[R]().Read(c, func(row R, _ int64) bool {
+		input := parquet.Rows[R]()
+		if filepath.Ext(name) == ".avro" {
+			input = avro.Rows[R]()
+		}
+		return input.Read(c, func(row R, _ int64) bool {
 			rows = append(rows, row)
 			return true
 		})
@@ -54,6 +59,9 @@ func filesOf(t *testing.T, table int) []string {
 	names, err := filepath.Glob(path(table, "*.parquet"))
 	if must(t, err); len(names) < 3 {
 		t.Fatalf("table %d has only %q", table, names)
+	}
+	if table%3 == 0 {
+		names = append(names, path(table, "avro"))
 	}
 	return names
 }

@@ -3,22 +3,27 @@
 tables.py write SEED DIR  writes, for each table N:
     N.json             its rows, for Go's encoding/json
     N.WRITER.parquet   its rows, by pyarrow and by DuckDB
+    N.avro             its rows, by fastavro, for every third table
   and tables_test.go, with a struct for each table and one that would lose a value.
-tables.py check SEED DIR  reads each N.heddle.parquet with pyarrow and with DuckDB.
+tables.py check SEED DIR HEDDLE  reads each N.heddle.parquet with pyarrow and with DuckDB,
+  and what a streaming job makes of the table by way of JSON Lines.
 """
 
 import base64
 import dataclasses
 import datetime
 import decimal
+import itertools
 import json
 import os
 import random
 import struct
+import subprocess
 import sys
 import uuid
 
 import duckdb
+import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -155,7 +160,7 @@ def map_of(key, value):
 def struct_of(fields):
     return Type(
         pa.struct([t.field(name) for name, t in fields.items()]),
-        "struct{" + "; ".join(f'{name.upper()} {t.go_type()} `parquet:"{name},{t.tag}"`' for name, t in fields.items()) + "}",
+        "struct{" + "; ".join(f'{name.upper()} {t.go_type()} `parquet:"{name},{t.tag}" avro:",{t.tag}"`' for name, t in fields.items()) + "}",
         lambda rng: {name: t.value(rng) for name, t in fields.items()},
         lambda row: {name: t.go_value(row[name]) for name, t in fields.items()},
     )
@@ -186,11 +191,73 @@ def storage(t):
     return getattr(t, "storage_type", t)
 
 
+def avro_schema(field, names=itertools.count()):
+    """Raises KeyError for a type that Avro lacks."""
+    t, units = field.type, {"ms": "millis", "us": "micros", "ns": "nanos"}
+    if pa.types.is_struct(t):
+        schema = {"type": "record", "name": f"R{next(names)}", "fields": [{"name": f.name, "type": avro_schema(f)} for f in t]}
+    elif pa.types.is_map(t):
+        schema = {"type": {"string": "map"}[str(t.key_type)], "values": avro_schema(t.item_field)}
+    elif pa.types.is_list(t):
+        schema = {"type": "array", "items": avro_schema(t.value_field)}
+    elif pa.types.is_decimal(t):
+        schema = {"type": "bytes", "logicalType": "decimal", "precision": t.precision, "scale": t.scale}
+    elif pa.types.is_timestamp(t):
+        schema = {"type": "long", "logicalType": f"{'' if t.tz else 'local-'}timestamp-{units[t.unit]}"}
+    elif pa.types.is_time(t):
+        schema = {"type": {"ms": "int", "us": "long"}[t.unit], "logicalType": "time-" + units[t.unit]}
+    elif t == pa.uuid():
+        schema = {"type": "fixed", "name": f"F{next(names)}", "size": 16, "logicalType": "uuid"}
+    elif pa.types.is_fixed_size_binary(t):
+        schema = {"type": "fixed", "name": f"F{next(names)}", "size": t.byte_width}
+    elif pa.types.is_integer(t) and t != pa.uint64():
+        schema = "int" if t.bit_width < 32 else "long"
+    else:
+        plain = {"bool": "boolean", "float": "float", "double": "double", "string": "string", "binary": "bytes"}
+        schema = {"type": "int", "logicalType": "date"} if t == pa.date32() else plain[str(t)]
+    return ["null", schema] if field.nullable else schema
+
+
+def avro_value(t, value):
+    if value is None:
+        return None
+    if pa.types.is_struct(t):
+        return {f.name: avro_value(f.type, value[f.name]) for f in t}
+    if pa.types.is_map(t):
+        return {k: avro_value(t.item_type, v) for k, v in value}
+    return [avro_value(t.value_type, v) for v in value] if pa.types.is_list(t) else value
+
+
+def fits_avro(t):
+    try:
+        return bool(avro_schema(t.field("")))
+    except KeyError:
+        return False
+
+
+def declared(t):
+    """Spells a type for heddle.output.schema."""
+    if pa.types.is_struct(t):
+        return "struct<" + ",".join(f"{f.name}:{declared(f.type)}" for f in t) + ">"
+    if pa.types.is_map(t):
+        return f"map<{declared(t.key_type)},{declared(t.item_type)}>"
+    if pa.types.is_list(t):
+        return f"array<{declared(t.value_type)}>"
+    if pa.types.is_timestamp(t):
+        return f"timestamp{'' if t.tz else '_ntz'}({t.unit})"
+    if pa.types.is_time(t):
+        return f"time({t.unit})"
+    others = {str(pa.uuid()): "uuid", str(pa.binary(3)): "binary", str(pa.date32()): "date"}
+    return others.get(str(t), str(t).replace("decimal128", "decimal"))
+
+
 class Table:
     def __init__(self, seed, number):
         self.number, self.rng = number, random.Random(f"{seed} {number}")
-        self.columns = {f"c{i}": any_type(self.rng, 3) for i in range(6)}
-        self.columns["c6"] = SCALARS[number % len(SCALARS)](self.rng)
+        self.has_avro = number % 3 == 0
+        # The first column makes sure that every scalar is in some table.
+        types = itertools.chain([SCALARS[number % len(SCALARS)](self.rng)], iter(lambda: any_type(self.rng, 3), None))
+        self.columns = {f"c{i}": t for i, t in zip(range(7), filter(fits_avro if self.has_avro else None, types))}
         self.type = struct_of(self.columns)
         self.rows = [self.type.draw(self.rng) for _ in range(ROWS)]
         self.schema = pa.schema(self.type.arrow)
@@ -217,13 +284,18 @@ class Table:
             use_compliant_nested_type=pick([True, False]),
         )
         duckdb.execute(f"copy (from '{n}.pyarrow.parquet') to '{n}.duckdb.parquet' (parquet_version {pick(['v1', 'v2'])})")
+        if self.has_avro:
+            with open(f"{n}.avro", "wb") as file:
+                rows = [avro_value(self.type.arrow, row) for row in self.rows]
+                codec = ["null", "deflate", "bzip2"][n // 3 % 3]
+                fastavro.writer(file, avro_schema(self.type.field("")), rows, codec=codec, sync_interval=1000)
 
     def go_lines(self):
         yield f"agrees[{self.type.go}](t, {self.number})"
         for name, t in self.columns.items():
             values = [row[name] for row in self.rows]
             if None in values and not t.go.startswith(("[]", "map")):
-                yield f'loses[struct{{ {name.upper()} {t.go} `parquet:",{t.tag}"` }}](t, {self.number}, "{name}")'
+                yield f'loses[struct{{ {name.upper()} {t.go} `parquet:",{t.tag}" avro:",{t.tag}"` }}](t, {self.number}, "{name}")'
             if t.narrower and any(v is not None and t.narrower[1](v) for v in values):
                 yield f'loses[struct{{ {name.upper()} *{t.narrower[0]} }}](t, {self.number}, "{name}")'
 
@@ -232,17 +304,31 @@ class Table:
         for name in self.columns:
             want = self.arrow[name]
             assert got[name].type == want.type and got[name].equals(want), f"{path}: pyarrow reads {name} as {got[name]}, not {want}"
+        self.check_with_duckdb(path)
+
+    def check_streaming(self, heddle):
+        source = ["avro", f"{self.number}.avro"] if self.has_avro else ["parquet", f"{self.number}.pyarrow.parquet"]
+        schema = ", ".join(f"{f.name} {declared(f.type)}" for f in self.schema)
+        mapper = "python3 -c 'import json, sys; [print(json.dumps(json.loads(line))) for line in sys.stdin]'"
+        job = ["-inputformat", source[0], "-input", source[1], "-mapper", mapper, "-reducer", "NONE", "-D", "mapreduce.job.maps=1"]
+        output = ["-output", f"out{self.number}", "-outputformat", "parquet", "-D", "heddle.output.schema=" + schema]
+        ran = subprocess.run([heddle, "mr", "streaming", "--local", *job, *output], capture_output=True, text=True)
+        assert ran.returncode == 0, ran.stderr
+        self.check_with_duckdb(f"out{self.number}/part-00000.parquet")
+
+    def check_with_duckdb(self, path):
         ours, theirs = duckdb.read_parquet(path), duckdb.read_parquet(f"{self.number}.pyarrow.parquet")
         assert ours.types == theirs.types, f"{path}: DuckDB sees {ours.types}, not {theirs.types}"
         assert ours.to_arrow_table().equals(theirs.to_arrow_table()), f"{path}: DuckDB reads other values"
 
 
-def main(command, seed, folder):
+def main(command, seed, folder, heddle=None):
     os.chdir(folder)
     tables = [Table(seed, number) for number in range(TABLES)]
     if command == "check":
         for table in tables:
             table.check(f"{table.number}.heddle.parquet")
+            table.check_streaming(heddle)
         return
     with open("tables_test.go", "w") as go:
         print('package random\nimport ("testing"; "time")\nfunc TestTables(t *testing.T) {', file=go)

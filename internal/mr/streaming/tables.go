@@ -1,0 +1,135 @@
+package streaming
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/heddle/heddle/internal/mr/avrofile"
+	"github.com/heddle/heddle/internal/mr/csvfile"
+	"github.com/heddle/heddle/internal/mr/input"
+	"github.com/heddle/heddle/internal/mr/parquetfile"
+	"github.com/heddle/heddle/internal/mr/streaming/spec"
+	"github.com/heddle/heddle/internal/mr/table"
+	"github.com/heddle/heddle/internal/mr/task"
+)
+
+// readTable emits each row as a key, which is a JSON object, with no value.
+func (r *reader) readTable(source *input.Source, emit emitFunc) error {
+	yield := func(object []byte) error {
+		r.records++
+		return emit(object, nil)
+	}
+	start, end := source.Bounds()
+	switch {
+	case r.Records == spec.CSVRows:
+		if err := r.readCSV(source, yield); err != io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
+			return err
+		}
+		return nil
+	case source.Compressed():
+		return table.ErrCompressed
+	case r.Records == spec.AvroRows:
+		rows, err := avrofile.NewReader(source, start, end)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		return table.ReadJSON(rows, yield)
+	}
+	rows, err := parquetfile.NewReader(source, start, end)
+	if err != nil {
+		return err
+	}
+	return table.ReadJSON(rows, yield)
+}
+
+// readCSV gives every cell as a string, since a guess at its type could change it.
+func (r *reader) readCSV(source *input.Source, yield func(object []byte) error) error {
+	rows, err := source.CSV(r.CSV)
+	if err != nil {
+		return err
+	}
+	if start, _ := source.Bounds(); start == 0 && rows.Title() != "" {
+		r.attempt.Warn(csvfile.TitleWarning(rows.Title()))
+	}
+	var object []byte
+	for !r.attempt.Stopped() {
+		row, err := rows.Next()
+		if err != nil {
+			return err
+		}
+		if row.Fault != nil {
+			r.attempt.Reject(task.BadRecord{
+				File: source.Path().String(), Offset: row.Offset, Cause: row.Fault.Error(), Record: string(row.Text), Header: rows.Header(),
+			})
+			continue
+		}
+		object = appendCSVObject(object[:0], rows.Names(), row.Cells, r.CSVNull)
+		if err := yield(object); err != nil {
+			return err
+		}
+	}
+	return r.attempt.Err()
+}
+
+// appendCSVObject takes names and cells that are UTF-8, so quoting them cannot fail.
+func appendCSVObject(dst []byte, names []string, cells []table.Cell, null string) []byte {
+	dst = append(dst, '{')
+	for i, cell := range cells {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst, _ = jsontext.AppendQuote(dst, names[i])
+		if dst = append(dst, ':'); cell.Text == null && !cell.Quoted {
+			dst = append(dst, "null"...)
+		} else {
+			dst, _ = jsontext.AppendQuote(dst, cell.Text)
+		}
+	}
+	return append(dst, '}')
+}
+
+func (p *part) openParquet() error {
+	rows, err := table.NewJSONSource(p.Schema)
+	if err != nil {
+		return err
+	}
+	file, err := p.create(p.name + ".parquet")
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriterSize(file, batchSize)
+	w, err := parquetfile.NewWriter(buffered, rows)
+	if err != nil {
+		return err
+	}
+	var line []byte
+	p.closers, p.add = []func() error{w.Close, buffered.Flush}, func(key, value []byte) error {
+		// The object is the whole line, even if that was cut at a separator, or else follows a key.
+		object := value
+		if len(value) == 0 {
+			object = key
+		} else if bytes.HasPrefix(key, []byte("{")) {
+			line = append(append(append(line[:0], key...), p.cutAt...), value...)
+			object = line
+		}
+		if object = bytes.TrimSpace(object); len(object) == 0 {
+			return nil
+		}
+		err := rows.Set(object)
+		if err != nil {
+			err = task.Permanent(err)
+		} else {
+			err = w.Write()
+		}
+		if err != nil {
+			return fmt.Errorf("writing the line %.200q as Parquet: %w", object, err)
+		}
+		return nil
+	}
+	return nil
+}
