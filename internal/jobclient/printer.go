@@ -17,7 +17,8 @@ import (
 // longestHeldLine is how much of an unfinished line waits for its end.
 const longestHeldLine = 1 << 20
 
-const gapCause = "it got more than its node's logLimit ahead while no client was attached, or as it was stopped, or the node's disk was full"
+const gapCause = "it got more than its node's logLimit ahead while no client was attached, " +
+	"or as it was stopped, or the node's disk was full"
 
 // A printer merges the output of a command's copies. One copy's bytes pass
 // unchanged; those of several are mixed only between lines.

@@ -58,20 +58,9 @@ func TestRun(t *testing.T) {
 	})
 	run("output beyond the log's limit waits for the client", func(t *testing.T, c *harness.Cluster) {
 		want := c.WithBinary("seq").MustRun("40000").Stdout
-		if result := c.MustRun(shell(c.Sandbox, "seq 40000; seq 9000 >&2", "-q")...); result.Stdout != want || !strings.HasPrefix(want, result.Stderr) ||
-			!strings.HasSuffix(result.Stderr, "\n9000\n") {
+		result := c.MustRun(shell(c.Sandbox, "seq 40000; seq 9000 >&2", "-q")...)
+		if result.Stdout != want || !strings.HasPrefix(want, result.Stderr) || !strings.HasSuffix(result.Stderr, "\n9000\n") {
 			t.Errorf("got %d of %d bytes, and %d of stderr", len(result.Stdout), len(want), len(result.Stderr))
-		}
-	})
-	run("a failed copy's status is the run's", func(t *testing.T, c *harness.Cluster) {
-		for status, code := range map[string]int{"0": 0, "42": 42, "3": 1} {
-			result := c.Run(shell(c.Sandbox, "exit "+status, "--status-file=status")...)
-			if result.Code != code || c.Read("status") != status+"\n" {
-				t.Errorf("exit %s: the file has %q after %v", status, c.Read("status"), result)
-			}
-		}
-		if result := c.Run("run", "--status-file=status", "--queue=absent", "true"); result.Code != 1 || c.Read("status") != "" {
-			t.Errorf("the file has %q after %v", c.Read("status"), result)
 		}
 	})
 	run("copies share a secret that is the run's alone", func(t *testing.T, c *harness.Cluster) {
@@ -182,6 +171,20 @@ case $PWD in */$(cat "$CONTROL/spare")/*) ;; *) await drained; esac`, "-n2", "--
 		c.Write("thawed", "")
 		client.MustSucceed()
 	})
+}
+
+func TestARunExitsWithItsFailedCopysStatus(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t).StartDev(harness.DevOptions{})
+	for status, code := range map[string]int{"0": 0, "42": 42, "3": 1} {
+		result := c.Run(shell(c.Sandbox, "exit "+status, "--status-file=status")...)
+		if result.Code != code || c.Read("status") != status+"\n" {
+			t.Errorf("exit %s: the file has %q after %v", status, c.Read("status"), result)
+		}
+	}
+	if result := c.Run("run", "--status-file=status", "--queue=absent", "true"); result.Code != 1 || c.Read("status") != "" {
+		t.Errorf("the file has %q after %v", c.Read("status"), result)
+	}
 }
 
 func TestARunWaitsForASlowReaderButNotForOneThatHasGone(t *testing.T) {

@@ -10,8 +10,9 @@ import (
 func TestAFullOutputDiskFailsTheJobAtOnceByName(t *testing.T) {
 	t.Parallel()
 	for name, job := range map[string]string{
-		"a part":      "mr sort in small/out",
-		"a side file": `mr streaming -input in -output small/out -reducer NONE -mapper "sh -c 'cat >\${mapreduce_task_output_dir#file:}/side\$$'"`,
+		"a part": "mr sort in small/out",
+		"a side file": `mr streaming -input in -output small/out -reducer NONE ` +
+			`-mapper "sh -c 'cat >\${mapreduce_task_output_dir#file:}/side\$$'"`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := harness.New(t)
