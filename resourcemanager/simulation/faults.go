@@ -15,7 +15,7 @@ func (w *World) scheduleFault() {
 		if !w.isFaulty() {
 			return
 		}
-		faults := []func(){w.crashVoter, w.freezeVoter, w.cutVoter, w.callElection}
+		faults := []func(){w.crashVoter, w.freezeVoter, w.cutVoter, w.callElection, w.loseDisk, w.fillDisk}
 		if w.options.SpareNodes {
 			faults = append(faults, w.suspendAll)
 		} else {
@@ -46,15 +46,19 @@ func (w *World) cut(what string, a *actor) {
 	a.cutUntil = max(a.cutUntil, w.elapsed+outage)
 }
 
-func (w *World) crashVoter() {
-	if v := w.raft.guess(); !v.process.dead {
-		w.Logf("FAULT %s crashes", v.name)
-		if v.process.dead = true; w.raft.elected == v {
-			w.raft.depose()
-		}
-		v.leader = nil
-		w.After(w.outage(), v.boot)
+func (w *World) crashVoter() { w.raft.guess().crash() }
+
+func (v *voter) crash() {
+	if v.process.dead {
+		return
 	}
+	v.Logf("FAULT %s crashes", v.name)
+	v.process.dead = true
+	if v.elected == v {
+		v.depose()
+	}
+	v.leader = nil
+	v.After(v.outage(), v.boot)
 }
 
 func (w *World) freezeVoter() {
@@ -69,10 +73,8 @@ func (w *World) cutVoter() {
 }
 
 func (w *World) callElection() {
-	if up := w.raft.quorum(); up != nil {
-		w.Logf("FAULT an election is called")
-		w.raft.elect(pick(w, up))
-	}
+	w.Logf("FAULT an election is called")
+	w.raft.callElection()
 }
 
 // suspendAll is a machine that runs the whole cluster going to sleep. Even the

@@ -16,22 +16,24 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
-const voters = 3
-
 // raft models what Raft promises and no more: there is one log, and only the
 // voter elected for the current term adds to it. A deposed voter goes on acting
 // as leader for a while, and what it had proposed may or may not survive it.
+// An entry is on the disks of a bare majority at first, and elections go by
+// those disks, so a voter that votes when it must not can lose one.
 type raft struct {
 	*World
-	log     []entry
-	term    uint64
-	elected *voter // Nil between terms.
-	voters  []*voter
+	log         []entry
+	term        uint64
+	elected     *voter // Nil between terms.
+	voters      []*voter
+	memberships []membership
+	rejoins     int
 }
 
 type entry struct {
 	term uint64
-	data []byte
+	data []byte // Nil for a change of members.
 }
 
 // A voter is one ResourceManager.
@@ -41,9 +43,8 @@ type voter struct {
 	process *actor
 	state   *state.State
 	applied int
-	// The snapshot is all that survives a crash, besides the log.
-	snapshot   []byte
-	snapshotAt int
+	disk
+	full bool
 
 	leader   *leader.Leader
 	proposed [][]byte
@@ -53,7 +54,7 @@ func tokenKey(node string) identity.TokenKey { return identity.TokenKey("the key
 
 func newRaft(w *World) *raft {
 	r := &raft{World: w}
-	for i := range voters {
+	for i := range w.options.ResourceManagers {
 		v := &voter{raft: r, name: fmt.Sprintf("rm-%d", i+1)}
 		r.voters = append(r.voters, v)
 		v.boot()
@@ -83,6 +84,9 @@ func (v *voter) tick() {
 	if v.elected == v && v.leader == nil && len(v.proposed) == 0 {
 		v.takeOver()
 	}
+	if v.elected == v && v.leader != nil {
+		v.keepMembers()
+	}
 	if v.leader != nil {
 		v.act(func(*leader.Leader) {})
 	} else if !v.isCut(v.process) && v.mishap(0.02) {
@@ -90,40 +94,43 @@ func (v *voter) tick() {
 	}
 }
 
-func (r *raft) quorum() (up []*voter) {
-	for _, v := range r.voters {
-		if r.answers(v.process) {
-			up = append(up, v)
-		}
-	}
-	if len(up) <= voters/2 {
-		return nil
-	}
-	return up
+func (v *voter) canCommit() bool {
+	voting := v.voting()
+	return v.storesNow() && len(filter(voting, (*voter).storesNow)) > len(voting)/2
 }
 
 func (r *raft) holdElections() {
-	up := r.quorum()
-	switch {
-	case up == nil:
+	if r.elected == nil || !r.elected.canCommit() {
 		r.depose()
-	case r.elected == nil || !r.answers(r.elected.process):
-		r.elect(pick(r.World, up))
+		r.callElection()
 	}
 }
 
-// depose ends the term. Its last proposals had reached a quorum up to some point.
+func (r *raft) callElection() {
+	if len(filter(r.voters, (*voter).wouldWin)) == 0 {
+		return
+	}
+	r.depose()
+	if winners := filter(r.voters, (*voter).wouldWin); len(winners) > 0 {
+		r.elect(pick(r.World, winners))
+	}
+}
+
+// depose ends the term. Its last proposals had reached a quorum up to some point,
+// which may be voters that have been cut off or have crashed since.
 func (r *raft) depose() {
 	if v := r.elected; v != nil {
 		for range r.rand.IntN(len(v.proposed) + 1) {
-			v.commitNext()
+			v.commitNext((*voter).mayStore)
 		}
 		r.elected = nil
 	}
 }
 
 func (r *raft) elect(v *voter) {
-	r.depose()
+	if v.held < len(r.log) {
+		r.Failf("%s is elected with %d of the %d committed entries", v.name, v.held, len(r.log))
+	}
 	r.term, r.elected = r.term+1, v
 	r.Logf("%s is elected for term %d", v.name, r.term)
 }
@@ -163,7 +170,7 @@ func (v *voter) act(news func(*leader.Leader)) {
 func (v *voter) replicate() {
 	switch {
 	case len(v.proposed) == 0:
-	case v.elected != v && v.mishap(0.7), v.elected == v && (v.isCut(v.process) || v.quorum() == nil):
+	case v.elected != v && v.mishap(0.7), v.elected == v && !v.canCommit():
 		// It may yet be appended, in a later term of the same voter.
 		v.after(v.process, 200*time.Millisecond, v.replicate)
 	case v.elected != v || v.mishap(0.005):
@@ -175,33 +182,48 @@ func (v *voter) replicate() {
 			}
 		})
 	default:
-		v.commitNext()
+		v.commitNext((*voter).storesNow)
 	}
 }
 
-func (v *voter) commitNext() {
+func (v *voter) commitNext(able func(*voter) bool) {
+	holders := v.majority(v.voting(), able)
+	if holders == nil {
+		return
+	}
 	next := entry{term: v.term, data: v.proposed[0]}
 	v.proposed = v.proposed[1:]
-	v.commit(next)
+	v.commit(next, holders)
 	// Raft never repeats an entry. It is done here because a sound scheduler
 	// would otherwise leave the state's gates untried.
 	if v.mishap(0.01) {
 		v.Logf("the last entry is repeated")
 		v.witness.repeats++
-		v.commit(next)
+		v.commit(next, holders)
 	}
 	v.after(v.process, v.latency(), v.catchUp)
 }
 
-func (r *raft) commit(e entry) {
+func (r *raft) commit(e entry, holders []*voter) {
 	r.log = append(r.log, e)
-	r.digest.Write(e.data)
-	r.witness.see(e)
+	for _, v := range holders {
+		v.held = len(r.log)
+	}
+	if e.data != nil {
+		r.digest.Write(e.data)
+		r.witness.see(e)
+	}
 }
 
 func (v *voter) catchUp() {
-	for ; v.applied < len(v.log); v.applied++ {
+	if v.elected != nil && v.mayStore() && !v.isRecovering() {
+		v.held = len(v.log)
+	}
+	for ; v.applied < v.held; v.applied++ {
 		e := v.log[v.applied]
+		if e.data == nil {
+			continue
+		}
 		command, err := state.DecodeCommand(e.data)
 		switch {
 		case err != nil:
@@ -214,7 +236,7 @@ func (v *voter) catchUp() {
 			}
 		}
 	}
-	if v.mishap(0.03) {
+	if v.applied == len(v.log) && !v.full && v.mishap(0.03) {
 		v.takeSnapshot()
 	}
 }
@@ -231,6 +253,7 @@ func (v *voter) takeSnapshot() {
 
 func (r *raft) compareAll() {
 	for _, v := range r.voters {
+		v.held = len(r.log)
 		v.catchUp()
 		v.takeSnapshot()
 	}

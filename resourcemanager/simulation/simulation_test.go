@@ -17,15 +17,19 @@ import (
 
 var (
 	seeds = flag.Uint64("seeds", 200, "how many seeds to run")
+	from  = flag.Uint64("from", 1, "the first of them")
 	seed  = flag.Uint64("seed", 0, "run only this seed, with a trace")
 )
 
 const faultsFor = 25 * time.Second
 
 // busyWorld has a few applications compete for a small cluster. One seed in four
-// spares the nodes.
+// spares the nodes, and one in three has five ResourceManagers.
 func busyWorld(seed uint64, trace io.Writer) *World {
-	w := New(Options{Seed: seed, Nodes: 1 + int(seed%5), FaultsFor: faultsFor, SpareNodes: seed%4 == 0, Trace: trace, Master: runBatch})
+	w := New(Options{
+		Seed: seed, ResourceManagers: []int{3, 3, 5}[seed%3], Nodes: 1 + int(seed%5),
+		FaultsFor: faultsFor, SpareNodes: seed%4 == 0, Trace: trace, Master: runBatch,
+	})
 	w.Check(w.noGrantIsDoubled)
 	w.administer()
 	for i := range 1 + w.rand.IntN(6) {
@@ -68,17 +72,17 @@ func (w *World) noGrantIsDoubled() error {
 }
 
 func TestInvariantsHoldUnderFaults(t *testing.T) {
-	first, last, trace := uint64(1), *seeds, io.Writer(nil)
+	first, last, trace := *from, *from+*seeds-1, io.Writer(nil)
 	if *seed != 0 {
 		first, last, trace = *seed, *seed, t.Output()
 	}
-	outcomes, retried, preempted, gangs := map[heddlev1.ApplicationState]int{}, 0, 0, 0
+	outcomes, retried, preempted, gangs, rejoins := map[heddlev1.ApplicationState]int{}, 0, 0, 0, 0
 	for seed := first; seed <= last; seed++ {
 		w := busyWorld(seed, trace)
 		if err := w.Run(10 * time.Minute); err != nil {
 			t.Fatalf("%v\nreplay it with -seed %d", err, seed)
 		}
-		preempted, gangs = preempted+w.witness.preempted, gangs+len(w.witness.gangs)
+		preempted, gangs, rejoins = preempted+w.witness.preempted, gangs+len(w.witness.gangs), rejoins+w.raft.rejoins
 		for _, s := range w.submissions {
 			outcomes[s.Status().GetState()]++
 			if s.Status().GetAttempt() > 1 {
@@ -86,8 +90,8 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 			}
 		}
 	}
-	t.Logf("outcomes: %v; with several attempts: %d; preemptions: %d; gangs: %d", outcomes, retried, preempted, gangs)
-	if *seed == 0 && (len(outcomes) < 3 || retried == 0 || preempted == 0 || gangs == 0) {
+	t.Logf("outcomes: %v; with several attempts: %d; preemptions: %d; gangs: %d; lost disks: %d", outcomes, retried, preempted, gangs, rejoins)
+	if *seed == 0 && (len(outcomes) < 3 || retried == 0 || preempted == 0 || gangs == 0 || rejoins == 0) {
 		t.Error("the runs are too tame to prove much")
 	}
 }

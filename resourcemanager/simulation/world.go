@@ -27,6 +27,8 @@ import (
 // Options describe a world.
 type Options struct {
 	Seed uint64
+	// ResourceManagers is 3 by default.
+	ResourceManagers int
 	// Nodes is 3 by default, each with a Capacity of 2GiB and 2 CPUs.
 	Nodes    int
 	Capacity *heddlev1.Resources
@@ -92,6 +94,7 @@ var epoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // New makes a world whose services are about to start.
 func New(options Options) *World {
+	options.ResourceManagers = cmp.Or(options.ResourceManagers, 3)
 	options.Nodes = cmp.Or(options.Nodes, 3)
 	options.Capacity = cmp.Or(options.Capacity, units.Resources(2*units.GiB, 2*units.CPU))
 	w := &World{
@@ -186,7 +189,7 @@ func (w *World) step() {
 }
 
 func (w *World) isAtRest() bool {
-	return len(w.submissions) > 0 && w.witness.state.ContainerCount() == 0 &&
+	return len(w.submissions) > 0 && w.witness.state.ContainerCount() == 0 && !slices.ContainsFunc(w.raft.voters, (*voter).isRecovering) &&
 		!slices.ContainsFunc(w.submissions, (*Submission).isOpen) && !slices.ContainsFunc(w.nodes, (*node).isInUse)
 }
 
@@ -201,6 +204,9 @@ func (w *World) describe() string {
 		if n.isInUse() {
 			text = fmt.Appendf(text, "\n  %s has %d containers and the files of %d applications", n.name, len(n.containers), len(n.files))
 		}
+	}
+	for _, v := range filter(w.raft.voters, (*voter).isRecovering) {
+		text = fmt.Appendf(text, "\n  %s has not got its vote back", v.name)
 	}
 	return string(text)
 }
