@@ -2,8 +2,10 @@ package api
 
 import (
 	"context"
+	"crypto/rand"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -18,12 +20,14 @@ func (c *Client) RenewCredentials(ctx context.Context) (*heddlev1.Credentials, e
 // Revoke voids all the credentials and tokens that a user or node has been given
 // so far. It is for admins.
 func (c *Client) Revoke(ctx context.Context, request *heddlev1.RevokeRequest) (*heddlev1.Revocation, error) {
+	request = proto.CloneOf(request)
+	request.ChangeId = rand.Text()
 	return ask(ctx, c, heddlev1.ClientServiceClient.Revoke, request)
 }
 
 // AllowProxies lets proxy users act for a revoked user again. It is for admins.
 func (c *Client) AllowProxies(ctx context.Context, user string) (*heddlev1.Revocation, error) {
-	return ask(ctx, c, heddlev1.ClientServiceClient.AllowProxies, &heddlev1.AllowProxiesRequest{User: user})
+	return ask(ctx, c, heddlev1.ClientServiceClient.AllowProxies, &heddlev1.AllowProxiesRequest{User: user, ChangeId: rand.Text()})
 }
 
 // Revocations lists who has been revoked. It is for admins.

@@ -2,6 +2,9 @@ package api
 
 import (
 	"context"
+	"crypto/rand"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
 )
@@ -14,16 +17,22 @@ func (c *Client) Queues(ctx context.Context) ([]*heddlev1.Queue, error) {
 
 // ApplyQueues replaces all the queues. It is for administrators.
 func (c *Client) ApplyQueues(ctx context.Context, request *heddlev1.ApplyQueuesRequest) (*heddlev1.ApplyQueuesResponse, error) {
+	request = proto.CloneOf(request)
+	request.ChangeId = rand.Text()
 	return ask(ctx, c, heddlev1.ClientServiceClient.ApplyQueues, request)
 }
 
 // UpdateApplication moves or reprioritises an application and returns its status.
 func (c *Client) UpdateApplication(ctx context.Context, request *heddlev1.UpdateApplicationRequest) (*heddlev1.Application, error) {
+	request = proto.CloneOf(request)
+	request.ChangeId = rand.Text()
 	return ask(ctx, c, heddlev1.ClientServiceClient.UpdateApplication, request)
 }
 
 // UpdateNode drains, returns, resizes or labels a node and returns its status.
 // It is for administrators.
 func (c *Client) UpdateNode(ctx context.Context, request *heddlev1.UpdateNodeRequest) (*heddlev1.Node, error) {
+	request = proto.CloneOf(request)
+	request.ChangeId = rand.Text()
 	return ask(ctx, c, heddlev1.ClientServiceClient.UpdateNode, request)
 }

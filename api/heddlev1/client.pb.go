@@ -1336,10 +1336,12 @@ func (x *Node) GetPlatform() string {
 
 // What is unset stays as it is.
 type UpdateApplicationRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Queue         *string                `protobuf:"bytes,2,opt,name=queue,proto3,oneof" json:"queue,omitempty"`
-	Priority      *int32                 `protobuf:"varint,3,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Queue    *string                `protobuf:"bytes,2,opt,name=queue,proto3,oneof" json:"queue,omitempty"`
+	Priority *int32                 `protobuf:"varint,3,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	// A random id that all tries of one call share, so that a late one changes nothing.
+	ChangeId      string `protobuf:"bytes,4,opt,name=change_id,json=changeId,proto3" json:"change_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1395,6 +1397,13 @@ func (x *UpdateApplicationRequest) GetPriority() int32 {
 	return 0
 }
 
+func (x *UpdateApplicationRequest) GetChangeId() string {
+	if x != nil {
+		return x.ChangeId
+	}
+	return ""
+}
+
 // What is unset stays as it is.
 type UpdateNodeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1403,8 +1412,10 @@ type UpdateNodeRequest struct {
 	Drain *bool `protobuf:"varint,2,opt,name=drain,proto3,oneof" json:"drain,omitempty"`
 	// Stands in for the capacity that the node states; all zero goes back to that.
 	// No container is stopped to fit it.
-	Capacity      *Resources  `protobuf:"bytes,3,opt,name=capacity,proto3" json:"capacity,omitempty"`
-	Labels        *NodeLabels `protobuf:"bytes,4,opt,name=labels,proto3" json:"labels,omitempty"`
+	Capacity *Resources  `protobuf:"bytes,3,opt,name=capacity,proto3" json:"capacity,omitempty"`
+	Labels   *NodeLabels `protobuf:"bytes,4,opt,name=labels,proto3" json:"labels,omitempty"`
+	// As in UpdateApplicationRequest.
+	ChangeId      string `protobuf:"bytes,5,opt,name=change_id,json=changeId,proto3" json:"change_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1465,6 +1476,13 @@ func (x *UpdateNodeRequest) GetLabels() *NodeLabels {
 		return x.Labels
 	}
 	return nil
+}
+
+func (x *UpdateNodeRequest) GetChangeId() string {
+	if x != nil {
+		return x.ChangeId
+	}
+	return ""
 }
 
 type NodeLabels struct {
@@ -1597,7 +1615,9 @@ type ApplyQueuesRequest struct {
 	// Each queue comes after its parent.
 	Queues []*QueueSpec `protobuf:"bytes,1,rep,name=queues,proto3" json:"queues,omitempty"`
 	// Check the change, but do not make it.
-	DryRun        bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// As in UpdateApplicationRequest.
+	ChangeId      string `protobuf:"bytes,3,opt,name=change_id,json=changeId,proto3" json:"change_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1644,6 +1664,13 @@ func (x *ApplyQueuesRequest) GetDryRun() bool {
 		return x.DryRun
 	}
 	return false
+}
+
+func (x *ApplyQueuesRequest) GetChangeId() string {
+	if x != nil {
+		return x.ChangeId
+	}
+	return ""
 }
 
 type ApplyQueuesResponse struct {
@@ -1784,28 +1811,31 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x06labels\x18\n" +
 	" \x03(\tR\x06labels\x12\x18\n" +
 	"\aresized\x18\v \x01(\bR\aresized\x12\x1a\n" +
-	"\bplatform\x18\x0f \x01(\tR\bplatform\"}\n" +
+	"\bplatform\x18\x0f \x01(\tR\bplatform\"\x9a\x01\n" +
 	"\x18UpdateApplicationRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x88\x01\x01\x12\x1f\n" +
-	"\bpriority\x18\x03 \x01(\x05H\x01R\bpriority\x88\x01\x01B\b\n" +
+	"\bpriority\x18\x03 \x01(\x05H\x01R\bpriority\x88\x01\x01\x12\x1b\n" +
+	"\tchange_id\x18\x04 \x01(\tR\bchangeIdB\b\n" +
 	"\x06_queueB\v\n" +
-	"\t_priority\"\xad\x01\n" +
+	"\t_priority\"\xca\x01\n" +
 	"\x11UpdateNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\x05drain\x18\x02 \x01(\bH\x00R\x05drain\x88\x01\x01\x120\n" +
 	"\bcapacity\x18\x03 \x01(\v2\x14.heddle.v1.ResourcesR\bcapacity\x12-\n" +
-	"\x06labels\x18\x04 \x01(\v2\x15.heddle.v1.NodeLabelsR\x06labelsB\b\n" +
+	"\x06labels\x18\x04 \x01(\v2\x15.heddle.v1.NodeLabelsR\x06labels\x12\x1b\n" +
+	"\tchange_id\x18\x05 \x01(\tR\bchangeIdB\b\n" +
 	"\x06_drain\"\"\n" +
 	"\n" +
 	"NodeLabels\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\"\x13\n" +
 	"\x11ListQueuesRequest\">\n" +
 	"\x12ListQueuesResponse\x12(\n" +
-	"\x06queues\x18\x01 \x03(\v2\x10.heddle.v1.QueueR\x06queues\"[\n" +
+	"\x06queues\x18\x01 \x03(\v2\x10.heddle.v1.QueueR\x06queues\"x\n" +
 	"\x12ApplyQueuesRequest\x12,\n" +
 	"\x06queues\x18\x01 \x03(\v2\x14.heddle.v1.QueueSpecR\x06queues\x12\x17\n" +
-	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"G\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\x12\x1b\n" +
+	"\tchange_id\x18\x03 \x01(\tR\bchangeId\"G\n" +
 	"\x13ApplyQueuesResponse\x120\n" +
 	"\bprevious\x18\x01 \x03(\v2\x14.heddle.v1.QueueSpecR\bprevious*\x9f\x01\n" +
 	"\tNodeState\x12\x1a\n" +

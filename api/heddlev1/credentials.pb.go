@@ -144,7 +144,9 @@ type RevokeRequest struct {
 	//
 	//	*RevokeRequest_User
 	//	*RevokeRequest_Node
-	Holder        isRevokeRequest_Holder `protobuf_oneof:"holder"`
+	Holder isRevokeRequest_Holder `protobuf_oneof:"holder"`
+	// As in UpdateApplicationRequest.
+	ChangeId      string `protobuf:"bytes,3,opt,name=change_id,json=changeId,proto3" json:"change_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -204,6 +206,13 @@ func (x *RevokeRequest) GetNode() string {
 	return ""
 }
 
+func (x *RevokeRequest) GetChangeId() string {
+	if x != nil {
+		return x.ChangeId
+	}
+	return ""
+}
+
 type isRevokeRequest_Holder interface {
 	isRevokeRequest_Holder()
 }
@@ -221,8 +230,10 @@ func (*RevokeRequest_User) isRevokeRequest_Holder() {}
 func (*RevokeRequest_Node) isRevokeRequest_Holder() {}
 
 type AllowProxiesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	// As in UpdateApplicationRequest.
+	ChangeId      string `protobuf:"bytes,2,opt,name=change_id,json=changeId,proto3" json:"change_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -260,6 +271,13 @@ func (*AllowProxiesRequest) Descriptor() ([]byte, []int) {
 func (x *AllowProxiesRequest) GetUser() string {
 	if x != nil {
 		return x.User
+	}
+	return ""
+}
+
+func (x *AllowProxiesRequest) GetChangeId() string {
+	if x != nil {
+		return x.ChangeId
 	}
 	return ""
 }
@@ -573,13 +591,15 @@ const file_api_heddlev1_credentials_proto_rawDesc = "" +
 	"Revocation\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12'\n" +
-	"\x0fproxies_allowed\x18\x03 \x01(\bR\x0eproxiesAllowed\"E\n" +
+	"\x0fproxies_allowed\x18\x03 \x01(\bR\x0eproxiesAllowed\"b\n" +
 	"\rRevokeRequest\x12\x14\n" +
 	"\x04user\x18\x01 \x01(\tH\x00R\x04user\x12\x14\n" +
-	"\x04node\x18\x02 \x01(\tH\x00R\x04nodeB\b\n" +
-	"\x06holder\")\n" +
+	"\x04node\x18\x02 \x01(\tH\x00R\x04node\x12\x1b\n" +
+	"\tchange_id\x18\x03 \x01(\tR\bchangeIdB\b\n" +
+	"\x06holder\"F\n" +
 	"\x13AllowProxiesRequest\x12\x12\n" +
-	"\x04user\x18\x01 \x01(\tR\x04user\"\x19\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x1b\n" +
+	"\tchange_id\x18\x02 \x01(\tR\bchangeId\"\x19\n" +
 	"\aSession\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\"%\n" +
 	"\rSessionStatus\x12\x14\n" +

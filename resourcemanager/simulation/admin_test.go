@@ -3,6 +3,7 @@
 package simulation
 
 import (
+	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -69,6 +70,7 @@ func (w *World) shrinkNode() {
 
 func (w *World) updateNodeAndBack(there, back *heddlev1.UpdateNodeRequest) {
 	update := func(request *heddlev1.UpdateNodeRequest, then func()) {
+		request.ChangeId = fmt.Sprint("change-", w.rand.Uint64())
 		call(w, w.outside, func(l *leader.Leader, reply func(*heddlev1.Node, error)) { l.UpdateNode(request, reply) },
 			func(*heddlev1.Node, error) { then() })
 	}

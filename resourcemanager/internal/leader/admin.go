@@ -47,7 +47,8 @@ func (l *Leader) ApplyQueues(request *heddlev1.ApplyQueuesRequest, reply func(*h
 		return
 	}
 	op := &statepb.SetQueues{Queues: request.GetQueues()}
-	l.propose(&statepb.Operation{Kind: &statepb.Operation_SetQueues{SetQueues: op}}, answer(reply, func(outcome state.Outcome) *heddlev1.ApplyQueuesResponse {
+	change := &statepb.Operation{Kind: &statepb.Operation_SetQueues{SetQueues: op}}
+	l.proposeOnce(request.GetChangeId(), change, answer(reply, func(outcome state.Outcome) *heddlev1.ApplyQueuesResponse {
 		return &heddlev1.ApplyQueuesResponse{Previous: outcome.PreviousQueues}
 	}))
 }
@@ -73,7 +74,8 @@ func (l *Leader) UpdateApplication(request *heddlev1.UpdateApplicationRequest, r
 		l.Confirm(func(err error) { reply(nil, cmp.Or(err, refusal)) })
 		return
 	}
-	l.propose(&statepb.Operation{Kind: &statepb.Operation_UpdateApplication{UpdateApplication: op}}, answer(reply, func(state.Outcome) *heddlev1.Application {
+	change := &statepb.Operation{Kind: &statepb.Operation_UpdateApplication{UpdateApplication: op}}
+	l.proposeOnce(request.GetChangeId(), change, answer(reply, func(state.Outcome) *heddlev1.Application {
 		return l.status(l.state.Application(op.Application))
 	}))
 }
@@ -88,7 +90,8 @@ func (l *Leader) UpdateNode(request *heddlev1.UpdateNodeRequest, reply func(*hed
 	if op.Labels != nil {
 		op.Labels.Names = slices.Compact(slices.Sorted(slices.Values(op.Labels.Names)))
 	}
-	l.propose(&statepb.Operation{Kind: &statepb.Operation_UpdateNode{UpdateNode: op}}, answer(reply, func(state.Outcome) *heddlev1.Node {
+	change := &statepb.Operation{Kind: &statepb.Operation_UpdateNode{UpdateNode: op}}
+	l.proposeOnce(request.GetChangeId(), change, answer(reply, func(state.Outcome) *heddlev1.Node {
 		return l.nodeStatus(l.state.Node(op.GetName()))
 	}))
 }
@@ -100,7 +103,8 @@ func (l *Leader) Revoke(request *heddlev1.RevokeRequest, reply func(*heddlev1.Re
 		reply(nil, invalid("name a user or a node, in at most %d bytes", maxHostName))
 		return
 	}
-	l.propose(&statepb.Operation{Kind: &statepb.Operation_Revoke{Revoke: request}}, answer(reply, func(state.Outcome) *heddlev1.Revocation {
+	change := &statepb.Operation{Kind: &statepb.Operation_Revoke{Revoke: request}}
+	l.proposeOnce(request.GetChangeId(), change, answer(reply, func(state.Outcome) *heddlev1.Revocation {
 		return l.state.Revocation(request)
 	}))
 }
@@ -112,9 +116,18 @@ func (l *Leader) AllowProxies(request *heddlev1.AllowProxiesRequest, reply func(
 		return
 	}
 	op := &statepb.Operation{Kind: &statepb.Operation_AllowProxies{AllowProxies: request}}
-	l.propose(op, answer(reply, func(state.Outcome) *heddlev1.Revocation {
+	l.proposeOnce(request.GetChangeId(), op, answer(reply, func(state.Outcome) *heddlev1.Revocation {
 		return l.state.Revocation(&heddlev1.RevokeRequest{Holder: &heddlev1.RevokeRequest_User{User: request.GetUser()}})
 	}))
+}
+
+func (l *Leader) proposeOnce(changeID string, operation *statepb.Operation, then func(state.Outcome)) {
+	if len(changeID) > maxRequestID {
+		then(state.Outcome{Err: invalid("the id of a change may have at most %d bytes", maxRequestID)})
+		return
+	}
+	operation.ChangeId = changeID
+	l.propose(operation, then)
 }
 
 func checkNodeUpdate(request *heddlev1.UpdateNodeRequest) error {

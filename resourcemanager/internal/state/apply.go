@@ -97,7 +97,7 @@ func (s *State) Apply(term uint64, command *statepb.Command, observe func(index 
 	}
 	s.now, s.format = command.GetTime(), max(s.format, command.GetFormat())
 	for i, operation := range command.GetOperations() {
-		outcome := s.operate(operation)
+		outcome := s.operateOnce(operation)
 		outcome.Events, s.events = s.events, nil
 		if observe != nil {
 			observe(i, outcome)

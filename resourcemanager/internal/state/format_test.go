@@ -61,7 +61,10 @@ func TestEveryFormatsLogAndSnapshotGiveTheSameState(t *testing.T) {
 			(weekly == nil || string(weekly.Spec.GetSubmitDigest()) != "one" || !restored.HasSessionEnded("ada", 12)) {
 			t.Errorf("format %d: a submit key or an ended session is lost", format)
 		}
-		all := new(statepb.Operation).ProtoReflect().Descriptor().Fields().Len()
+		if !restored.Node("b").Draining || !replayed.Node("b").Draining {
+			t.Errorf("format %d: a late try of an earlier change has undone a drain", format)
+		}
+		all := new(statepb.Operation).ProtoReflect().Descriptor().Oneofs().Get(0).Fields().Len()
 		for _, since := range introduced {
 			if int(since) > format {
 				all--
@@ -122,6 +125,9 @@ func recordFixture(t *testing.T) {
 	s.do(`revoke {user: "mallory"}`)
 	s.do(`revoke {node: "c"}`)
 	s.do(`allow_proxies {user: "mallory"}`)
+	for _, change := range []string{`drain: false} change_id: "back"`, `drain: true} change_id: "again"`, `drain: false} change_id: "back"`} {
+		s.do(`update_node {name: "b" %s`, change)
+	}
 	s.do(`end_session {user: "ada" id: 12}`)
 	s.endAll(stopped)
 	s.startMaster(stopped, codes.OK)

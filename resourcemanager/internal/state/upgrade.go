@@ -22,6 +22,8 @@ const (
 	limitsByUser rule = 2
 	// An ApplicationMaster that passes the limit on scratch space is to blame for it.
 	scratchIsMastersFault rule = 2
+	// A repeat of a change to queues, a node, an application or credentials is ignored.
+	changesHappenOnce rule = 2
 )
 
 func (s *State) follows(r rule) bool { return s.format >= uint32(r) }

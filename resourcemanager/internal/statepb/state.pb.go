@@ -221,7 +221,9 @@ type Operation struct {
 	//	*Operation_Revoke
 	//	*Operation_AllowProxies
 	//	*Operation_EndSession
-	Kind          isOperation_Kind `protobuf_oneof:"kind"`
+	Kind isOperation_Kind `protobuf_oneof:"kind"`
+	// If set, the operation takes effect at most once.
+	ChangeId      string `protobuf:"bytes,33,opt,name=change_id,json=changeId,proto3" json:"change_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -441,6 +443,13 @@ func (x *Operation) GetEndSession() *EndSession {
 		}
 	}
 	return nil
+}
+
+func (x *Operation) GetChangeId() string {
+	if x != nil {
+		return x.ChangeId
+	}
+	return ""
 }
 
 type isOperation_Kind interface {
@@ -2498,7 +2507,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x04time\x18\x04 \x01(\x03R\x04time\x127\n" +
 	"\n" +
 	"operations\x18\x05 \x03(\v2\x17.heddle.state.OperationR\n" +
-	"operations\"\xa6\b\n" +
+	"operations\"\xc3\b\n" +
 	"\tOperation\x12+\n" +
 	"\x05found\x18\x01 \x01(\v2\x13.heddle.state.FoundH\x00R\x05found\x12(\n" +
 	"\x04join\x18\x02 \x01(\v2\x12.heddle.state.JoinH\x00R\x04join\x12(\n" +
@@ -2523,7 +2532,8 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x06revoke\x18\x1e \x01(\v2\x18.heddle.v1.RevokeRequestH\x00R\x06revoke\x12E\n" +
 	"\rallow_proxies\x18\x1f \x01(\v2\x1e.heddle.v1.AllowProxiesRequestH\x00R\fallowProxies\x12;\n" +
 	"\vend_session\x18  \x01(\v2\x18.heddle.state.EndSessionH\x00R\n" +
-	"endSessionB\x06\n" +
+	"endSession\x12\x1b\n" +
+	"\tchange_id\x18! \x01(\tR\bchangeIdB\x06\n" +
 	"\x04kind\"&\n" +
 	"\x05Found\x12\x1d\n" +
 	"\n" +
