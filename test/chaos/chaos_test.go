@@ -72,6 +72,9 @@ func TestChaos(t *testing.T) {
 	users.stop()
 	users.check()
 	c.AwaitNodes()
+	for _, rm := range c.ResourceManagers {
+		c.Await(rm.Name+" to be ready", rm.Ready)
+	}
 	c.AwaitClean()
 	jobs.checkAgain()
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -30,6 +31,9 @@ var repertoire = []struct {
 	{"stop leader", 1, onHost(theLeader, stop(syscall.SIGTERM))},
 	{"kill RM", 2, onHost(resourceManagers, crash)},
 	{"freeze RM", 1, onHost(resourceManagers, freeze)},
+	{"fill RM disk", 2, onHost(resourceManagers, fillDisk)},
+	{"lose RM disk", 2, onData(func(dir string, _ *rand.Rand) error { return os.RemoveAll(dir) })},
+	{"damage RM disk", 3, onData(damageData)},
 	{"crash node", 4, onHost(nodes, crash)},
 	{"freeze node", 3, onHost(nodes, freeze)},
 	{"kill NM", 3, onHost(nodes, stop(syscall.SIGKILL))},
@@ -59,6 +63,8 @@ type injector struct {
 	active        []activeFault
 	// harmed hosts are spared further faults of their own until they are mended.
 	harmed map[*testbed.Host]bool
+	// recovering is the ResourceManager whose data was harmed last.
+	recovering *testbed.Host
 }
 
 type dueFault struct {
@@ -223,6 +229,51 @@ func onHost(among func(*injector) []*testbed.Host, harm harm) fault {
 			in.harmed[h] = false
 		}
 	}
+}
+
+// onData harms the files of a ResourceManager, often the leader, while its host is
+// down. The last one that was harmed must have its vote back first: no cluster of
+// three survives two lost disks. All other faults may overlap with this one.
+func onData(damage func(dir string, random *rand.Rand) error) fault {
+	return func(in *injector, random *rand.Rand) (string, func()) {
+		if h := in.recovering; h != nil && (in.harmed[h] || !h.Ready()) {
+			return "", nil
+		}
+		among := resourceManagers
+		if random.IntN(2) == 0 {
+			among = theLeader
+		}
+		return onHost(among, func(in *injector, h *testbed.Host) func() {
+			h.Crash()
+			in.Must(damage(h.DataDir(), random))
+			in.recovering = h
+			return h.Start
+		})(in, random)
+	}
+}
+
+func damageData(dir string, random *rand.Rand) error {
+	path := filepath.Join(dir, "raft.db")
+	log, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	switch at := random.IntN(len(log)); random.IntN(5) {
+	case 0:
+		return os.Remove(path)
+	case 1:
+		return os.Truncate(path, int64(at/2))
+	case 2:
+		return os.RemoveAll(filepath.Join(dir, "snapshots"))
+	case 3:
+		clear(log[at/2:][:len(log)/4])
+	default:
+		// Much of the file is unused, so one flipped byte would seldom matter.
+		for range 100 {
+			log[random.IntN(len(log))] ^= 1 << random.IntN(8)
+		}
+	}
+	return os.WriteFile(path, log, 0o600)
 }
 
 func onProcess(role string, signal syscall.Signal) fault {

@@ -90,6 +90,27 @@ func BuildOutside(t testing.TB, folder string) string {
 	})
 }
 
+// BuildCommit builds heddle as it was at a commit of the checkout, as the release of that name.
+func BuildCommit(t testing.TB, commit, release string) string {
+	t.Helper()
+	root := Root(t)
+	return buildOnce(t, filepath.Join("releases", commit), func(own string) error {
+		// The same folder each time lets the build cache serve the next run.
+		source := filepath.Join(root, ".cache", "releases", commit)
+		if err := os.MkdirAll(source, 0o755); err != nil {
+			return err
+		}
+		if err := runIn(root, "git", "archive", "--output", own+".tar", commit); err != nil {
+			return err
+		}
+		if err := runIn(source, "tar", "-xf", own+".tar"); err != nil {
+			return err
+		}
+		const flags = "-s -w -X github.com/heddle/heddle/internal/version.release="
+		return runIn(source, "go", "build", "-buildvcs=false", "-ldflags", flags+release, "-o", own, "./cmd/heddle")
+	})
+}
+
 func buildOnce(t testing.TB, name string, build func(path string) error) string {
 	t.Helper()
 	if binaries.dir == "" {

@@ -38,7 +38,10 @@ func chaotic(says string) witness {
 	return witness{folder: "test/chaos", test: "TestChaos", says: says, flags: []string{"-faults=15"}}
 }
 
-const state = "resourcemanager/internal/state/"
+const (
+	state     = "resourcemanager/internal/state/"
+	consensus = "resourcemanager/internal/consensus/"
+)
 
 var noFitCheck = edit{state + "containers.go", "if !node.Used.Plus(added[node]).Fits(resource.Of(node.Capacity)) {", "if false {"}
 
@@ -83,6 +86,19 @@ var mutations = []struct {
 			// On waking, the read races with Raft's own stepping down.
 			folder: "test/faults", test: "TestAPausedLeaderComesBackToNoPower", says: "did not send its caller elsewhere", flags: []string{"-count=12", "-failfast"},
 		}},
+	},
+	{
+		"the vote of a member that has lost its data",
+		[]edit{{consensus + "standing.go", "return !s.Waiting && position >= s.VoteFrom", "return true"}},
+		[]witness{simulated("is elected with")},
+	},
+	{
+		"the wait of a member that has lost its data",
+		[]edit{
+			{consensus + "open.go", "o.history = recorded.History", "o.history, o.standing.Waiting = recorded.History, false"},
+			{consensus + "rejoin.go", "case theirs.Held > position &&", "case false &&"},
+		},
+		[]witness{faulted("TestALostDiskErasesNoAcknowledgedWrite", "leads without the acknowledged writes")},
 	},
 	{
 		"map output digests",

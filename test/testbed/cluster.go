@@ -127,7 +127,8 @@ func (c *Cluster) configure(options Options) {
 		rm.ResourceManagers = append(rm.ResourceManagers, resourcemanager.Member{Name: h.Name, Address: h.Address()})
 	}
 	for _, h := range c.ResourceManagers {
-		rm.Credentials, rm.DataDir, rm.HTTP = c.issue(identity.ResourceManager, h.Name, h.ip), h.Path("data"), h.endpoint()
+		h.addDisk()
+		rm.Credentials, rm.DataDir, rm.HTTP = c.issue(identity.ResourceManager, h.Name, h.ip), h.DataDir(), h.endpoint()
 		c.Must(configfile.Save(h.Path("config.yaml"), rm))
 	}
 

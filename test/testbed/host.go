@@ -2,7 +2,9 @@ package testbed
 
 import (
 	"errors"
+	"io"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/heddle/heddle/test/harness"
 )
@@ -24,7 +27,7 @@ const (
 // A Host is a machine with one service, and for a node, its containers.
 type Host struct {
 	Name string
-	// Disks are a node's work directories.
+	// Disks are a node's work directories, or the one that holds a ResourceManager's dataDir.
 	Disks []string
 
 	cluster       *Cluster
@@ -41,6 +44,27 @@ func (h *Host) Address() string { return net.JoinHostPort(h.ip, rpcPort) }
 // Path names a file in the host's folder, which has its config.yaml, log and data.
 func (h *Host) Path(names ...string) string {
 	return filepath.Join(h.cluster.DevDir, h.Name, filepath.Join(names...))
+}
+
+// DataDir is a ResourceManager's dataDir.
+func (h *Host) DataDir() string { return filepath.Join(h.Disks[0], "raft") }
+
+// Get fetches a path from the service's HTTP port. The status is zero if that does not answer.
+func (h *Host) Get(path string) (status int, body string) {
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 5 * time.Second}
+	response, err := client.Get("http://" + net.JoinHostPort(h.ip, httpPort) + path)
+	if err != nil {
+		return 0, err.Error()
+	}
+	defer response.Body.Close()
+	content, _ := io.ReadAll(response.Body) // A part of it fails the caller's check.
+	return response.StatusCode, string(content)
+}
+
+// Ready reports whether the service says that it is.
+func (h *Host) Ready() bool {
+	status, _ := h.Get("/readyz")
+	return status == http.StatusOK
 }
 
 // Log is all that the service has logged, in every life.
