@@ -63,7 +63,7 @@ func CSVRowsWith[R any](o CSVOptions) Input[R] {
 		invalid = cmp.Or(invalid, err)
 	}
 	invalid = cmp.Or(invalid, o.check())
-	return Input[R]{Splittable: true, rules: rules{text: true, invalid: invalid}, Read: func(c *Chunk, yield func(R, int64) bool) error {
+	return Input[R]{Splittable: true, rules: rules{invalid: invalid}, Read: func(c *Chunk, yield func(R, int64) bool) error {
 		if invalid != nil {
 			return invalid
 		}

@@ -28,7 +28,6 @@ type Input[R any] struct {
 
 // rules are what a built-in Input says beyond its exported fields.
 type rules struct {
-	text        bool
 	linesPerMap int
 	// A generated input has so many rows, and no files.
 	generated bool

@@ -33,7 +33,7 @@ func NLines(n int) Input[[]byte] {
 }
 
 func textInput(delimiter []byte) Input[[]byte] {
-	return Input[[]byte]{Splittable: true, rules: rules{text: true}, Read: func(c *Chunk, yield func([]byte, int64) bool) error {
+	return Input[[]byte]{Splittable: true, Read: func(c *Chunk, yield func([]byte, int64) bool) error {
 		text, err := c.text(delimiter)
 		if err != nil {
 			return err
@@ -51,7 +51,7 @@ func textInput(delimiter []byte) Input[[]byte] {
 // call would show. A record is many whole lines, each followed by LF, and its
 // position is that of one of them.
 func LineBlocks() Input[[]byte] {
-	return Input[[]byte]{Splittable: true, rules: rules{text: true}, Read: func(c *Chunk, yield func([]byte, int64) bool) error {
+	return Input[[]byte]{Splittable: true, Read: func(c *Chunk, yield func([]byte, int64) bool) error {
 		text, err := c.text(nil)
 		if err != nil {
 			return err
@@ -83,7 +83,7 @@ type Pair[K, V any] struct {
 // KeyValues reads [Lines] and cuts each at its first separator. A line that has
 // none is all key.
 func KeyValues(separator string) Input[Pair[[]byte, []byte]] {
-	in := Input[Pair[[]byte, []byte]]{Splittable: true, rules: rules{text: true}}
+	in := Input[Pair[[]byte, []byte]]{Splittable: true}
 	if separator == "" {
 		in.invalid = errors.New("its input has an empty separator")
 	}

@@ -21,7 +21,7 @@ import (
 func JSONLines[R any]() Input[R] {
 	_, invalid := table.NewJSONDecoder(reflect.TypeFor[R](), nil)
 	invalid = cmp.Or(checkExported[R](), invalid)
-	return Input[R]{Splittable: true, rules: rules{text: true, invalid: invalid}, Read: func(c *Chunk, yield func(R, int64) bool) error {
+	return Input[R]{Splittable: true, rules: rules{invalid: invalid}, Read: func(c *Chunk, yield func(R, int64) bool) error {
 		var record, zero R
 		target := reflect.ValueOf(&record).Elem()
 		decoder, err := table.NewJSONDecoder(target.Type(), nil)

@@ -22,7 +22,7 @@ func (p *pipeline) Plan(ctx context.Context, planning *task.Planning) (*mrpb.Pla
 	listed := map[string][]input.File{}
 	for _, name := range p.inputNames() {
 		var err error
-		if listed[name], err = planning.Files(ctx, name, input.ListOptions{AnyFormat: !p.readsText(name)}); err != nil {
+		if listed[name], err = planning.Files(ctx, name, input.ListOptions{}); err != nil {
 			return nil, err
 		}
 	}
@@ -55,12 +55,6 @@ func (p *pipeline) Plan(ctx context.Context, planning *task.Planning) (*mrpb.Pla
 		}
 	}
 	return planning.Plan(p.graph, sizes)
-}
-
-func (p *pipeline) readsText(name string) bool {
-	return slices.ContainsFunc(p.nodes, func(n node) bool {
-		return slices.ContainsFunc(n.origins(), func(from origin) bool { return from.name == name && from.text })
-	})
 }
 
 // A survey is the whole of one input. That of a stage is empty.

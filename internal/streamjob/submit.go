@@ -137,7 +137,7 @@ func (c *client) request(ctx context.Context, j *job, files *jobclient.Shipment)
 	options.Local = options.Local || s.Local && options.Cluster == ""
 	options.Detach = options.Detach || j.args.Background
 	options.Properties, options.Reducers = nil, nil // the job's settings have them
-	arguments, err := streaming.Settings{Stages: j.stages, Shipped: files.Names()}.Arguments()
+	arguments, err := streaming.Settings{Stages: j.stages, Shipped: files.Names(), AsHadoop: c.log != nil}.Arguments()
 	if err != nil {
 		return jobclient.Request{}, err
 	}

@@ -97,7 +97,7 @@ func TestList(t *testing.T) {
 		{"d", ListOptions{Recursive: true, Include: []string{"*.txt"}}, "a.txt c.txt"},
 		{"d", ListOptions{Recursive: true, Include: []string{"s/*"}}, "c.txt"},
 		{"d/*", ListOptions{}, "a.txt b.log c.txt"},
-		{"d/b.log,d/{a,b}.*", ListOptions{}, "b.log a.txt b.log"},
+		{"d/b.log,d/{a,b}.*", ListOptions{}, "b.log a.txt"},
 		{"d/_SUCCESS", ListOptions{}, "_SUCCESS"},
 		{"x,y", ListOptions{}, "x,y"},
 		{"z[1]", ListOptions{}, "z[1]"},
@@ -262,6 +262,20 @@ func TestCombinedSplitsOfTinyFilesStaySmall(t *testing.T) {
 		}
 		if want := []int{maxCombinedChunks, maxCombinedChunks, 1}; !slices.Equal(chunks, want) {
 			t.Errorf("at most %d bytes: splits of %d files, want %d", maxSize, chunks, want)
+		}
+	}
+}
+
+func TestAFileThatIsNamedTwice(t *testing.T) {
+	tree(t, map[string]string{"d/r1.txt": "a\n"})
+	for _, again := range []string{"d/r1.txt", "d/r1*", "d", "./d/../d/r1.txt", "d/r1.txt,d/r?.txt"} {
+		once, err := list(t, ListOptions{}, "d/r1.txt", again)
+		if err != nil || len(once.Files) != 1 || len(once.Warnings) > 0 {
+			t.Errorf("%s: got %v, %v", again, once, err)
+		}
+		kept, err := list(t, ListOptions{KeepRepeats: true}, "d/r1.txt", again)
+		if err != nil || len(kept.Files) < 2 || len(kept.Warnings) != 1 || !strings.Contains(kept.Warnings[0], "r1.txt: the inputs name") {
+			t.Errorf("%s, with repeats: got %v, %v", again, kept, err)
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 
@@ -56,8 +55,8 @@ type ListOptions struct {
 	// Include, if not empty, keeps only files that match one of these globs. A
 	// glob with slashes matches the end of the path, any other the base name.
 	Include []string
-	// AnyFormat says that the job has a reader of its own, so no suffix is in doubt.
-	AnyFormat bool
+	// KeepRepeats lists a file as often as it is named, as Hadoop does, and not once.
+	KeepRepeats bool
 }
 
 // A Listing is a job's input files, in the order in which they were named.
@@ -75,7 +74,7 @@ func List(ctx context.Context, store storage.Store, patterns []storage.Path, opt
 			return Listing{}, fmt.Errorf("--include %q: %w", include, doublestar.ErrBadPattern)
 		}
 	}
-	l := lister{store: store, opts: opts}
+	l := lister{store: store, opts: opts, times: map[storage.Path]int{}}
 	var missing []error
 	for _, pattern := range patterns {
 		matches, err := glob.Expand(ctx, store, pattern)
@@ -95,7 +94,7 @@ func List(ctx context.Context, store storage.Store, patterns []storage.Path, opt
 	if len(missing) == 0 && len(l.files) == 0 && len(opts.Include) > 0 {
 		return Listing{}, fmt.Errorf("no input file matches --include %q", opts.Include)
 	}
-	return Listing{Files: l.files, Warnings: warnings(l.files, opts)}, errors.Join(missing...)
+	return Listing{Files: l.files, Warnings: l.warnings()}, errors.Join(missing...)
 }
 
 func missingError(pattern storage.Path) error {
@@ -113,6 +112,8 @@ type lister struct {
 	store storage.Store
 	opts  ListOptions
 	files []storage.Info
+	// times counts how often each file has been listed.
+	times map[storage.Path]int
 }
 
 func (l *lister) add(ctx context.Context, entry storage.Info) error {
@@ -146,7 +147,8 @@ func (l *lister) addFile(ctx context.Context, file storage.Info) error {
 	case !l.included(file):
 	case !file.Mode.IsRegular():
 		return fmt.Errorf("%w: %s is a pipe, socket or device, which a retried task could not read again; save the data to a file first", ErrNotAFile, file.Path)
-	default:
+	case l.times[file.Path] == 0 || l.opts.KeepRepeats:
+		l.times[file.Path]++
 		l.files = append(l.files, file)
 	}
 	return nil
@@ -159,21 +161,25 @@ func (l *lister) included(file storage.Info) bool {
 }
 
 // warnings names each kind of doubtful file once.
-func warnings(files []storage.Info, opts ListOptions) (all []string) {
+func (l *lister) warnings() (all []string) {
 	warn := func(problem string, doubtful func(storage.Info) bool) {
-		switch found := slices.DeleteFunc(slices.Clone(files), func(f storage.Info) bool { return !doubtful(f) }); len(found) {
+		found := map[storage.Path]bool{}
+		for _, file := range l.files {
+			if doubtful(file) {
+				found[file.Path] = true
+			}
+		}
+		switch first := slices.IndexFunc(l.files, doubtful); len(found) {
 		case 0:
 		case 1:
-			all = append(all, fmt.Sprintf("%s: %s", found[0].Path, problem))
+			all = append(all, fmt.Sprintf("%s: %s", l.files[first].Path, problem))
 		default:
-			all = append(all, fmt.Sprintf("%s and %d more: %s", found[0].Path, len(found)-1, problem))
+			all = append(all, fmt.Sprintf("%s and %d more: %s", l.files[first].Path, len(found)-1, problem))
 		}
 	}
+	warn("the inputs name this file more than once, and it is read each time", func(f storage.Info) bool { return l.times[f.Path] > 1 })
 	warn("a compressed file of zero bytes is read as empty", func(f storage.Info) bool {
 		return f.Size == 0 && codec.ForPath(f.Path.Name()) != nil
-	})
-	warn("this format is not decoded, so its raw bytes are read", func(f storage.Info) bool {
-		return !opts.AnyFormat && slices.Contains([]string{".7z", ".avro", ".lzo", ".orc", ".parquet", ".tgz", ".xz", ".zip"}, strings.ToLower(path.Ext(f.Path.Name())))
 	})
 	return all
 }

@@ -29,6 +29,8 @@ type program struct {
 	graph   *graph.Graph
 	stages  []stage // one for each node of the graph
 	shipped []string
+	// asHadoop is as in [Settings].
+	asHadoop bool
 }
 
 type stage struct {
@@ -43,7 +45,7 @@ func Load(job *mrpb.Job) (task.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &program{shipped: settings.Shipped}
+	p := &program{shipped: settings.Shipped, asHadoop: settings.AsHadoop}
 	for _, given := range settings.Stages {
 		s := stage{Stage: given}
 		for i := range given.Inputs {
@@ -65,7 +67,7 @@ func (p *program) Plan(ctx context.Context, planning *task.Planning) (_ *mrpb.Pl
 			if in.From != graph.Files {
 				continue
 			}
-			if sizes[n].Splits[i], err = split(ctx, planning, in.PathsName, s.specs[i].Input); err != nil {
+			if sizes[n].Splits[i], err = p.split(ctx, planning, in.PathsName, s.specs[i].Input); err != nil {
 				return nil, err
 			}
 		}
@@ -75,8 +77,8 @@ func (p *program) Plan(ctx context.Context, planning *task.Planning) (_ *mrpb.Pl
 
 // split cuts an input as Hadoop would, since the part files of a job with no
 // reducers follow its splits.
-func split(ctx context.Context, planning *task.Planning, name string, in spec.Input) ([]*mrpb.Split, error) {
-	files, err := planning.Files(ctx, name, input.ListOptions{SkipDirs: in.SkipDirs})
+func (p *program) split(ctx context.Context, planning *task.Planning, name string, in spec.Input) ([]*mrpb.Split, error) {
+	files, err := planning.Files(ctx, name, input.ListOptions{SkipDirs: in.SkipDirs, KeepRepeats: p.asHadoop})
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,8 @@ type Settings struct {
 	Stages []spec.Stage
 	// Shipped names the files and archives in the container's directory.
 	Shipped []string
+	// AsHadoop says that the job was submitted under one of Hadoop's command names.
+	AsHadoop bool
 }
 
 // Arguments encodes the settings as a job's arguments, which unlike its
