@@ -13,6 +13,7 @@ import (
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/mrappmaster/internal/journal"
@@ -79,12 +80,15 @@ func Run(ctx context.Context, planner Planner) error {
 			if err != nil {
 				return nil, err
 			}
-			return commit.New(stores, dir, spec.Writer(own.GetApplicationId()), commit.Options{SkipSync: spec.GetTuning().GetSkipSync(), Overwrite: spec.GetOverwrite()})
+			return commit.New(stores, dir, spec.Writer(own.GetApplicationId()), task.CommitOptions(spec))
 		},
 		Reached: func(step lifecycle.Step) {
 			log.Info("reached", "step", step)
 			injectFault(spec, own.GetAttempt(), step)
 		},
+	}
+	if task.CommitOptions(spec).Mode.ChangesTable() {
+		attempt.TableWriter = own.GetApplicationId()
 	}
 	if err = attempt.Run(ctx, master.Welcome().GetDecision()); err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)

@@ -151,7 +151,7 @@ func (s *submission) resume(ctx context.Context, run *embeddedRun) (id string, _
 			return "", context.Cause(ctx)
 		case err != nil:
 			s.Display.Warn(fmt.Sprintf("starting over, since the run that crashed cannot be resumed: %v", err))
-		case !ended(app), succeeded(app) && errors.Is(commit.CheckVacant(ctx, s.stores, s.paths.output, false), commit.ErrExists):
+		case !ended(app), succeeded(app) && errors.Is(commit.CheckVacant(ctx, s.stores, s.paths.output, commit.Create), commit.ErrExists):
 			s.Display.Note(fmt.Sprintf("Resuming %s, which crashed, on an embedded cluster in %s", app.GetId(), run.workDir))
 			return app.GetId(), nil
 		}

@@ -46,8 +46,9 @@ type Options struct {
 	Include    []string
 	Reducers   *uint32
 
-	Overwrite bool
-	// AllowEmptyInput lets Overwrite go ahead though an input has no data.
+	// At most one of these says what becomes of an output that is there already.
+	Overwrite, Append, ReplacePartitions bool
+	// AllowEmptyInput lets Overwrite and ReplacePartitions go ahead though an input has no data.
 	AllowEmptyInput bool
 	MaxBadRecords   uint32
 	// Sides are side inputs, each as NAME=PATH.
@@ -101,7 +102,9 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&o.Include, "include", o.Include, "read only the files that match this `glob`; may be repeated")
 	flags.Var(optional[uint32]{&o.Reducers, parseCount, "count"}, "reducers", "number of reduce tasks (default: chosen from the input and the cluster)")
 	flags.BoolVar(&o.Overwrite, "overwrite", o.Overwrite, "replace an earlier job's output, once the new one is whole")
-	flags.BoolVar(&o.AllowEmptyInput, "allow-empty-input", o.AllowEmptyInput, "let --overwrite go ahead though an input has no data")
+	flags.BoolVar(&o.Append, "append", o.Append, "add the job's files to a table")
+	flags.BoolVar(&o.ReplacePartitions, "replace-partitions", o.ReplacePartitions, "replace only the key=value folders that the job writes")
+	flags.BoolVar(&o.AllowEmptyInput, "allow-empty-input", o.AllowEmptyInput, "replace data though an input has no data")
 
 	flags.Uint32Var(&o.TaskAttempts, "task-attempts", o.TaskAttempts, "fail the job once a task has failed this many `times` (default 4)")
 	flags.Var(optional[time.Duration]{&o.TaskTimeout, time.ParseDuration, "duration"}, "task-timeout", "stop an attempt that makes no progress for this long; 0 never does (default 10m)")
@@ -124,6 +127,8 @@ func (o *Options) check() error {
 	switch {
 	case o.Local && o.Cluster != "":
 		return cli.Usagef("--local and --cluster name two places to run: give one")
+	case o.Overwrite && o.Append, o.ReplacePartitions && (o.Overwrite || o.Append):
+		return cli.Usagef("give only one of --overwrite, --append and --replace-partitions")
 	case o.Timeout < 0:
 		return cli.Usagef("--timeout cannot be negative")
 	case o.Patience < 0:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
 )
@@ -22,7 +23,7 @@ func (s *submission) checkOutput(ctx context.Context, inputs []storage.Info) err
 			}
 		}
 	}
-	return commit.CheckVacant(ctx, s.stores, s.paths.output, s.job.GetOverwrite())
+	return commit.CheckVacant(ctx, s.stores, s.paths.output, task.CommitOptions(s.job).Mode)
 }
 
 // checkOutside also looks at each directory on the way to the input, since a

@@ -85,6 +85,7 @@ func (o *Options) applyTo(job *mrpb.Job) *mrpb.Job {
 	job.Recursive = job.GetRecursive() || o.Recursive
 	job.Include = append(job.Include, o.Include...)
 	job.Overwrite, job.AllowEmptyInput, job.MaxBadRecords = o.Overwrite, o.AllowEmptyInput, o.MaxBadRecords
+	job.Append, job.ReplacePartitions = o.Append, o.ReplacePartitions
 	job.Reducers = cmp.Or(o.Reducers, job.Reducers)
 	job.Container = units.Resources(
 		cmp.Or(o.Memory, units.Bytes(job.GetContainer().GetMemoryBytes())),

@@ -27,6 +27,12 @@ func (s *submission) digestJob() error {
 	if job.Reducers != nil {
 		work = fmt.Appendf(work, " reducers %d", job.GetReducers())
 	}
+	if job.GetAppend() || job.GetReplacePartitions() {
+		work = fmt.Appendf(work, " table, appending %t", job.GetAppend())
+	}
+	if len(job.GetPartitions()) > 0 {
+		work = fmt.Appendf(work, " partitions %q", job.GetPartitions())
+	}
 	for _, named := range job.GetNamedInputs() {
 		work = fmt.Appendf(work, " input %q %q", named.GetName(), named.GetPaths())
 	}

@@ -54,7 +54,13 @@ type Job struct {
 	Nonce string `protobuf:"bytes,14,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	// The output may replace an empty folder or an earlier job's.
 	Overwrite bool `protobuf:"varint,20,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
-	// It may do so even if an input has no data.
+	// The output is a table, which gets the job's files as well as its own.
+	Append bool `protobuf:"varint,40,opt,name=append,proto3" json:"append,omitempty"`
+	// The output is a table, in which the job replaces the partitions that it writes.
+	ReplacePartitions bool `protobuf:"varint,41,opt,name=replace_partitions,json=replacePartitions,proto3" json:"replace_partitions,omitempty"`
+	// Conditions on the key=value folders of the inputs.
+	Partitions []string `protobuf:"bytes,42,rep,name=partitions,proto3" json:"partitions,omitempty"`
+	// It may replace data even if an input has none.
 	AllowEmptyInput bool `protobuf:"varint,30,opt,name=allow_empty_input,json=allowEmptyInput,proto3" json:"allow_empty_input,omitempty"`
 	// How many records all tasks together may reject.
 	MaxBadRecords uint32       `protobuf:"varint,21,opt,name=max_bad_records,json=maxBadRecords,proto3" json:"max_bad_records,omitempty"`
@@ -205,6 +211,27 @@ func (x *Job) GetOverwrite() bool {
 		return x.Overwrite
 	}
 	return false
+}
+
+func (x *Job) GetAppend() bool {
+	if x != nil {
+		return x.Append
+	}
+	return false
+}
+
+func (x *Job) GetReplacePartitions() bool {
+	if x != nil {
+		return x.ReplacePartitions
+	}
+	return false
+}
+
+func (x *Job) GetPartitions() []string {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
 }
 
 func (x *Job) GetAllowEmptyInput() bool {
@@ -825,7 +852,7 @@ var File_internal_mr_mrpb_job_proto protoreflect.FileDescriptor
 
 const file_internal_mr_mrpb_job_proto_rawDesc = "" +
 	"\n" +
-	"\x1ainternal/mr/mrpb/job.proto\x12\theddle.mr\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\"\xc3\x06\n" +
+	"\x1ainternal/mr/mrpb/job.proto\x12\theddle.mr\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\"\xaa\a\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aprogram\x18\x02 \x01(\tR\aprogram\x12\x1c\n" +
@@ -846,7 +873,12 @@ const file_internal_mr_mrpb_job_proto_rawDesc = "" +
 	"\rreduce_policy\x18\f \x01(\v2\x11.heddle.mr.PolicyR\freducePolicy\x12)\n" +
 	"\x06tuning\x18\r \x01(\v2\x11.heddle.mr.TuningR\x06tuning\x12\x14\n" +
 	"\x05nonce\x18\x0e \x01(\tR\x05nonce\x12\x1c\n" +
-	"\toverwrite\x18\x14 \x01(\bR\toverwrite\x12*\n" +
+	"\toverwrite\x18\x14 \x01(\bR\toverwrite\x12\x16\n" +
+	"\x06append\x18( \x01(\bR\x06append\x12-\n" +
+	"\x12replace_partitions\x18) \x01(\bR\x11replacePartitions\x12\x1e\n" +
+	"\n" +
+	"partitions\x18* \x03(\tR\n" +
+	"partitions\x12*\n" +
 	"\x11allow_empty_input\x18\x1e \x01(\bR\x0fallowEmptyInput\x12&\n" +
 	"\x0fmax_bad_records\x18\x15 \x01(\rR\rmaxBadRecords\x125\n" +
 	"\vside_inputs\x18\x16 \x03(\v2\x14.heddle.mr.SideInputR\n" +

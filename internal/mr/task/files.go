@@ -66,7 +66,21 @@ func (a *Attempt) output() (*commit.Output, error) {
 	if err != nil {
 		return nil, err
 	}
-	return commit.New(a.Host.Stores, dir, a.Host.Job.Writer(a.Host.Application), commit.Options{SkipSync: a.Host.Job.GetTuning().GetSkipSync()})
+	return commit.New(a.Host.Stores, dir, a.Host.Job.Writer(a.Host.Application), CommitOptions(a.Host.Job))
+}
+
+// CommitOptions says how a job's output is published.
+func CommitOptions(job *mrpb.Job) commit.Options {
+	options := commit.Options{SkipSync: job.GetTuning().GetSkipSync()}
+	switch {
+	case job.GetOverwrite():
+		options.Mode = commit.Overwrite
+	case job.GetAppend():
+		options.Mode = commit.Append
+	case job.GetReplacePartitions():
+		options.Mode = commit.ReplacePartitions
+	}
+	return options
 }
 
 // An outputFile that fails to take a write fails its attempt, so that a job

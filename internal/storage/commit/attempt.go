@@ -15,6 +15,8 @@ import (
 type Attempt struct {
 	protocol protocol
 	name     string
+	mode     Mode
+	tag      tag
 
 	mu      sync.Mutex
 	writers []*fileWriter
@@ -24,18 +26,24 @@ type Attempt struct {
 // Attempt starts a task attempt's output. The name must be unique in the
 // application, so it holds the master's attempt number.
 func (o *Output) Attempt(name string) *Attempt {
-	return &Attempt{protocol: o.protocol, name: name, names: map[string]bool{}}
+	return &Attempt{protocol: o.protocol, name: name, mode: o.mode, tag: o.tag, names: map[string]bool{}}
 }
 
 // Create starts the file that will be called name in the output. Closing it
 // early frees its buffers; [Attempt.Finish] closes the rest. Writes are not
-// buffered.
+// buffered. In a table, the name also gets the application's tag.
 func (a *Attempt) Create(ctx context.Context, name string) (io.WriteCloser, error) {
 	if !validElement(a.name) {
 		return nil, fmt.Errorf("invalid attempt name %q", a.name)
 	}
 	if err := checkName(name); err != nil {
 		return nil, err
+	}
+	if a.mode == ReplacePartitions && partitionOf(name) == "" && !rejectedName().MatchString(name) {
+		return unpartitionedFile(name), nil
+	}
+	if a.mode.ChangesTable() {
+		name = a.tag.add(name)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -118,6 +126,18 @@ func (a *Attempt) Abort(ctx context.Context) {
 	}
 	a.writers = nil
 }
+
+// An unpartitionedFile is left out if it stays empty, as the part of a task that writes only side files does.
+type unpartitionedFile string
+
+func (f unpartitionedFile) Write(data []byte) (int, error) {
+	if len(data) == 0 {
+		return 0, nil
+	}
+	return 0, fmt.Errorf("the output file %q %w", string(f), ErrNoPartition)
+}
+
+func (unpartitionedFile) Close() error { return nil }
 
 type fileWriter struct {
 	pendingFile

@@ -54,7 +54,7 @@ func TestAnOutputWithNoFingerprintMayHoldOnlyParts(t *testing.T) {
 		p := localPlace(t)
 		p.Write("out/_SUCCESS", nil)
 		p.Write("out/"+name, nil)
-		p.Want(commit.CheckVacant(t.Context(), p.Store, p.Dir.Join("out"), true), want)
+		p.Want(commit.CheckVacant(t.Context(), p.Store, p.Dir.Join("out"), commit.Overwrite), want)
 	}
 }
 

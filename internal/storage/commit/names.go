@@ -14,7 +14,7 @@ const partEnding = `(_\d{4})?(\.(csv|jsonl|parquet))?(\.(gz|bz2|deflate|zst|snap
 
 var (
 	partName     = lazy.Regexp(`^part-(\d{5,}|[mr]-\d{5,}(-[\w-]+)?)` + partEnding)
-	rejectedName = lazy.Regexp(`^_rejected/stage\d+-task\d+\.jsonl$`)
+	rejectedName = lazy.Regexp(`^_rejected/stage\d+-task\d+(-j[0-9a-f]{16})?\.jsonl$`)
 	litterName   = lazy.Regexp(`^\.(DS_Store|.*\.crc)$`)
 	// partKind captures what marks a part of a named output.
 	partKind = lazy.Regexp(`^part-([mr]-)?\d{5}`)

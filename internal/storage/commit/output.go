@@ -52,17 +52,34 @@ type File struct {
 type Options struct {
 	// SkipSync leaves local output in the page cache. It is for benchmarks.
 	SkipSync bool
-	// Overwrite lets the output replace an empty directory or an earlier job's
-	// output, which stays as it is until Publish has found the new one whole.
-	Overwrite bool
+	Mode     Mode
 }
+
+// A Mode says what becomes of an output that is there already.
+type Mode int
+
+const (
+	// Create refuses it.
+	Create Mode = iota
+	// Overwrite replaces an empty directory or an earlier job's output, which
+	// stays as it is until Publish has found the new one whole.
+	Overwrite
+	// Append adds files to a table.
+	Append
+	// ReplacePartitions replaces the key=value folders of a table that the job has files for.
+	ReplacePartitions
+)
+
+// ChangesTable reports whether other jobs may write the same output meanwhile.
+func (m Mode) ChangesTable() bool { return m == Append || m == ReplacePartitions }
 
 // An Output is one application's view of one output directory.
 type Output struct {
-	store     storage.Store
-	dir       storage.Path
-	protocol  protocol
-	overwrite bool
+	store    storage.Store
+	dir      storage.Path
+	protocol protocol
+	mode     Mode
+	tag      tag
 }
 
 // A protocol is the way one kind of store holds files back and releases them.
@@ -76,6 +93,10 @@ type protocol interface {
 	replace(ctx context.Context, files []File) error
 	// rescue leaves one whole output where replace broke off.
 	rescue(ctx context.Context) error
+	// changeTable is publish for the modes that change a table.
+	changeTable(ctx context.Context, change tableChange) error
+	// rescueTable leaves all of the change or none where changeTable broke off.
+	rescueTable(ctx context.Context) error
 	// discard removes all that is not published.
 	discard(ctx context.Context) error
 }
@@ -108,7 +129,7 @@ func NewIn(store storage.Store, dir storage.Path, application string, options Op
 		return nil, fmt.Errorf("invalid application id %q", application)
 	}
 	staging := hiddenSibling(dir, application)
-	output := &Output{store: store, dir: dir, protocol: &renames{store: store, dir: dir, staging: staging}, overwrite: options.Overwrite}
+	output := &Output{store: store, dir: dir, protocol: &renames{store: store, dir: dir, staging: staging}, mode: options.Mode, tag: tagOf(application)}
 	if uploader, ok := store.(storage.Uploader); ok {
 		output.protocol = &uploads{store: uploader, dir: dir, staging: staging}
 	}
@@ -123,7 +144,7 @@ func hiddenSibling(dir storage.Path, label string) storage.Path {
 
 // CheckVacant is [CheckVacant] for this output.
 func (o *Output) CheckVacant(ctx context.Context) error {
-	return CheckVacant(ctx, o.store, o.dir, o.overwrite)
+	return CheckVacant(ctx, o.store, o.dir, o.mode)
 }
 
 // Begin lets attempts write, and makes the output's missing parents. Each
@@ -143,8 +164,11 @@ func (o *Output) Publish(ctx context.Context, files []File) error {
 	if err := Check(files); err != nil {
 		return err
 	}
+	if o.mode.ChangesTable() {
+		return o.changeTable(ctx, files)
+	}
 	publish := o.protocol.publish
-	if o.overwrite {
+	if o.mode == Overwrite {
 		publish = o.protocol.replace
 	}
 	switch err := publish(ctx, files); {
@@ -162,10 +186,10 @@ type alteredError struct{ error }
 func (e alteredError) Unwrap() []error { return []error{ErrForeign, e.error} }
 
 // Discard removes all that the application wrote and did not publish. Attempts
-// that still run can write no more. If overwriting broke off, it leaves either
-// the earlier output or the new one.
+// that still run can write no more. If overwriting or a table's change broke off,
+// it leaves either the earlier output or the new one, whatever its own mode.
 func (o *Output) Discard(ctx context.Context) error {
-	if err := o.protocol.rescue(ctx); err != nil {
+	if err := errors.Join(o.protocol.rescue(ctx), o.protocol.rescueTable(ctx)); err != nil {
 		return fmt.Errorf("restore output %s: %w", o.dir, err)
 	}
 	return o.cleanUp(ctx)

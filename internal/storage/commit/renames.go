@@ -146,6 +146,11 @@ func (r *renames) adopt(ctx context.Context, files []File) error {
 
 // assemble brings the ready directory to its final, durable state.
 func (r *renames) assemble(ctx context.Context, files []File) error {
+	return r.gather(ctx, files, fingerprintOf(files...).fileName(), SuccessMarker)
+}
+
+// gather is assemble with a choice of markers.
+func (r *renames) gather(ctx context.Context, files []File, markers ...string) error {
 	dirs := directories(files)
 	for _, dir := range dirs {
 		if err := r.store.Mkdir(ctx, r.ready().Join(dir)); err != nil {
@@ -166,8 +171,8 @@ func (r *renames) assemble(ctx context.Context, files []File) error {
 	if err := r.verify(ctx, r.ready(), files); err != nil {
 		return err
 	}
-	for _, name := range []string{fingerprintOf(files...).fileName(), SuccessMarker} {
-		if err := r.mark(ctx, name); err != nil {
+	for _, name := range markers {
+		if err := r.mark(ctx, r.ready().Join(name)); err != nil {
 			return err
 		}
 	}
@@ -181,12 +186,12 @@ func (r *renames) assemble(ctx context.Context, files []File) error {
 
 // mark writes a marker outside the ready directory, where another master's
 // rename would carry our temporary file into the output.
-func (r *renames) mark(ctx context.Context, name string) error {
-	marker := r.staging.Join(name + "-" + rand.Text())
+func (r *renames) mark(ctx context.Context, target storage.Path) error {
+	marker := r.staging.Join(target.Base() + "-" + rand.Text())
 	if err := storage.WriteFile(ctx, r.store, marker, nil); err != nil {
 		return err
 	}
-	if err := r.store.Rename(ctx, marker, r.ready().Join(name)); !errors.Is(err, fs.ErrExist) {
+	if err := r.store.Rename(ctx, marker, target); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil

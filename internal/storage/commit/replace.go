@@ -43,12 +43,17 @@ func (r *renames) clear(ctx context.Context) error {
 		}
 		return err
 	}
-	err := r.store.Rename(ctx, r.dir, r.earlier())
+	return r.moveAside(ctx, r.dir, r.earlier())
+}
+
+// moveAside leaves aside taken even if dir is absent, so that it happens only once.
+func (r *renames) moveAside(ctx context.Context, dir, aside storage.Path) error {
+	err := r.store.Rename(ctx, dir, aside)
 	switch {
 	case errors.Is(err, fs.ErrExist):
 		return nil
 	case errors.Is(err, fs.ErrNotExist):
-		return r.store.Mkdir(ctx, r.earlier())
+		return r.store.Mkdir(ctx, aside)
 	default:
 		return err
 	}

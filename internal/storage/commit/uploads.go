@@ -212,6 +212,17 @@ func (u *uploads) complete(ctx context.Context, file File, replace bool) error {
 }
 
 func (u *uploads) discard(ctx context.Context) error {
+	if err := u.settleAll(ctx); err != nil {
+		return err
+	}
+	// The records go first: without the mark, they would condemn the output.
+	if err := u.store.RemoveAll(ctx, u.records()); err != nil {
+		return err
+	}
+	return u.store.RemoveAll(ctx, u.staging)
+}
+
+func (u *uploads) settleAll(ctx context.Context) error {
 	if err := u.store.RemoveFile(ctx, u.gate()); err != nil {
 		return err
 	}
@@ -223,15 +234,7 @@ func (u *uploads) discard(ctx context.Context) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	err = each(ctx, records, func(ctx context.Context, info storage.Info) error { return u.settle(ctx, info.Path, published) })
-	if err != nil {
-		return err
-	}
-	// The records go first: without the mark, they would condemn the output.
-	if err := u.store.RemoveAll(ctx, u.records()); err != nil {
-		return err
-	}
-	return u.store.RemoveAll(ctx, u.staging)
+	return each(ctx, records, func(ctx context.Context, info storage.Info) error { return u.settle(ctx, info.Path, published) })
 }
 
 // settle ends a recorded upload. If publishing broke off for good, it also takes

@@ -12,10 +12,13 @@ import (
 	"github.com/heddle/heddle/internal/storage"
 )
 
-// CheckVacant fails with [ErrExists] if dir is there, or, given overwrite, with
-// [ErrNotReplaceable] if it is there and may not be replaced.
-func CheckVacant(ctx context.Context, store storage.Store, dir storage.Path, overwrite bool) error {
-	if overwrite {
+// CheckVacant fails with [ErrExists] if dir is there, or, in another mode than
+// [Create], with [ErrNotReplaceable] if it is there and may not be changed.
+func CheckVacant(ctx context.Context, store storage.Store, dir storage.Path, mode Mode) error {
+	if mode.ChangesTable() {
+		return checkTable(ctx, store, dir)
+	}
+	if mode == Overwrite {
 		_, err := replaceable(ctx, store, dir)
 		return err
 	}
@@ -34,7 +37,7 @@ func HasData(ctx context.Context, store storage.Store, dir storage.Path) (bool, 
 
 // replaceable returns the files in dir, without handles, if there are none or a job made them all.
 func replaceable(ctx context.Context, store storage.Store, dir storage.Path) (files []File, _ error) {
-	refuse := func(reason string) error { return fmt.Errorf("%w: %s", outputError(dir, ErrNotReplaceable), reason) }
+	refuse := func(reason string) error { return notReplaceable(dir, reason) }
 	root, err := store.Stat(ctx, dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -68,7 +71,12 @@ func replaceable(ctx context.Context, store storage.Store, dir storage.Path) (fi
 	return files, nil
 }
 
-// whyNotAJobs is empty if one job wrote all the files of a marked output.
+func notReplaceable(dir storage.Path, reason string) error {
+	return fmt.Errorf("%w: %s", outputError(dir, ErrNotReplaceable), reason)
+}
+
+// whyNotAJobs is empty if one job wrote all the files of a marked output, or
+// jobs have changed it as a table and it holds nothing else.
 func whyNotAJobs(files []File) string {
 	stored := map[string]bool{}
 	var data []File
@@ -82,6 +90,9 @@ func whyNotAJobs(files []File) string {
 	found := fingerprintOf(data...)
 	if len(data) == 0 || stored[found.fileName()] {
 		return ""
+	}
+	if slices.ContainsFunc(data, func(file File) bool { return taggedName().MatchString(path.Base(file.Name)) }) {
+		return whyNotATables(data)
 	}
 	for _, file := range data {
 		// Hadoop and Heddle 0.1.0 store no fingerprint, so only their parts are known.

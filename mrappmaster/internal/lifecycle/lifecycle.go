@@ -75,6 +75,9 @@ type Tasks interface {
 type Master struct {
 	// Output is the one that the submission names, if any. A plan may add more.
 	Output string
+	// TableWriter names the application if Output is a table. Any number of jobs
+	// may write one, and they take turns to commit.
+	TableWriter string
 
 	ResourceManager ResourceManager
 	Journal         *journal.Journal
@@ -144,7 +147,27 @@ func (m *Master) work(ctx context.Context) (record string, err error) {
 		}
 	}
 	m.Reached(Listed)
+	if m.TableWriter != "" {
+		return record, m.awaitTable(ctx)
+	}
 	return record, nil
+}
+
+// awaitTable claims the table itself. That comes before the decision, so a job that waits can be killed.
+func (m *Master) awaitTable(ctx context.Context) error {
+	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+		err := m.ResourceManager.Claim(ctx, m.Output)
+		if !errors.Is(err, api.ErrClaimed) {
+			if pause > firstPause {
+				m.reportWaiting("")
+			}
+			return err
+		}
+		m.reportWaiting(fmt.Sprintf("its turn to commit: %v", err))
+		if err := m.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
 }
 
 func (m *Master) begin(ctx context.Context, legacy journal.Legacy) (err error) {
@@ -204,7 +227,12 @@ func (m *Master) claim(ctx context.Context, name string) error {
 	if !m.remember(name) {
 		return nil
 	}
-	if err := m.ResourceManager.Claim(ctx, name); errors.Is(err, api.ErrClaimed) {
+	claim := name
+	if m.TableWriter != "" {
+		// This shuts nobody out, but earns a job that is killed an attempt to clean up.
+		claim += " for " + m.TableWriter
+	}
+	if err := m.ResourceManager.Claim(ctx, claim); errors.Is(err, api.ErrClaimed) {
 		return fmt.Errorf("another job is writing the output %s: %w", name, err)
 	} else if err != nil {
 		return fmt.Errorf("claim the output %s: %w", name, err)

@@ -40,6 +40,12 @@ func Run(t *testing.T, store storage.Store, root storage.Path) {
 		{"only outputs are overwritten", onlyOutputsAreOverwritten},
 		{"what is moved into an output is not overwritten", movedFilesAreNotOverwritten},
 		{"an output with no fingerprint is overwritten", plainPartsAreOverwritten},
+		{"table: death at each step", inTableModes(deathWhileChangingATable)},
+		{"table: a sweep after death at each step", inTableModes(sweepAfterDeathWhileChangingATable)},
+		{"table: masters at once, and slow ones", inTableModes(mastersChangeATable)},
+		{"table: two jobs at once", jobsShareATable},
+		{"table: only its partitions are replaced", onlyATablesPartitionsAreReplaced},
+		{"table: it can still be overwritten", aChangedTableIsOverwritten},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(storagetest.NewPlace(t, store, root)) })
 	}
@@ -52,8 +58,8 @@ var published = map[string]string{
 // A job has run its tasks, one of them twice.
 type job struct {
 	storagetest.Place
-	winners   []commit.File
-	overwrite bool
+	winners []commit.File
+	mode    commit.Mode
 	// application is empty for the job under test.
 	application string
 }
@@ -73,7 +79,7 @@ func (j job) run() job {
 
 func (j job) master(store storage.Store) *commit.Output {
 	application := cmp.Or(j.application, "application_1_1")
-	output, err := commit.NewIn(store, j.Dir.Join("out"), application, commit.Options{Overwrite: j.overwrite})
+	output, err := commit.NewIn(store, j.Dir.Join("out"), application, commit.Options{Mode: j.mode})
 	j.Must(err)
 	return output
 }

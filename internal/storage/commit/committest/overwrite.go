@@ -20,7 +20,7 @@ func runOverwritingJob(parent storagetest.Place) job {
 
 // runJobOver runs a job whose output holds these of the earlier files.
 func runJobOver(parent storagetest.Place, names ...string) job {
-	j := job{Place: storagetest.NewPlace(parent.T, parent.Store, parent.Dir), overwrite: true}
+	j := job{Place: storagetest.NewPlace(parent.T, parent.Store, parent.Dir), mode: commit.Overwrite}
 	var files []string
 	for _, name := range names {
 		files = append(files, strings.TrimPrefix(name, "out/"), earlier[name])
@@ -58,7 +58,7 @@ func deathWhileOverwriting(p storagetest.Place) {
 // An embedded cluster that is killed outright has no next master, only a sweep.
 func sweepAfterDeathWhileOverwriting(p storagetest.Place) {
 	untilItSurvives(p, runOverwritingJob, publishing, func(j job) {
-		j.overwrite = false
+		j.mode = commit.Create
 		j.Must(j.discard())
 		if !maps.Equal(j.Files(), earlier) {
 			j.WantFiles(published)
@@ -121,7 +121,7 @@ func failureKeepsTheEarlierOutput(p storagetest.Place) {
 
 func onlyOutputsAreOverwritten(p storagetest.Place) {
 	for _, name := range []string{"out", "out/theirs", "out/part-0", "out/sub/_SUCCESS"} {
-		j := job{Place: storagetest.NewPlace(p.T, p.Store, p.Dir), overwrite: true}.run()
+		j := job{Place: storagetest.NewPlace(p.T, p.Store, p.Dir), mode: commit.Overwrite}.run()
 		j.Write(name, []byte("theirs"))
 		j.Want(j.master(j.Store).CheckVacant(j.Context()), commit.ErrNotReplaceable)
 		j.Want(j.publish(), commit.ErrForeign)
@@ -129,7 +129,7 @@ func onlyOutputsAreOverwritten(p storagetest.Place) {
 		j.WantFiles(map[string]string{name: "theirs"})
 	}
 	for _, folder := range []string{"out", "elsewhere"} {
-		j := job{Place: storagetest.NewPlace(p.T, p.Store, p.Dir), overwrite: true}
+		j := job{Place: storagetest.NewPlace(p.T, p.Store, p.Dir), mode: commit.Overwrite}
 		j.Must(storage.MkdirAll(j.Context(), j.Store, j.Dir.Join(folder)))
 		j.Must(j.run().publish())
 		j.WantFiles(published)
@@ -143,7 +143,7 @@ func movedFilesAreNotOverwritten(p storagetest.Place) {
 		theirs := j.Write("theirs", []byte("theirs"))
 		j.Must(j.publish())
 		out := j.Dir.Join("out")
-		check := func() error { return commit.CheckVacant(j.Context(), j.Store, out, true) }
+		check := func() error { return commit.CheckVacant(j.Context(), j.Store, out, commit.Overwrite) }
 		j.Must(check())
 
 		j.Must(j.Store.Rename(j.Context(), theirs, out.Join(name)))
@@ -161,7 +161,7 @@ func movedFilesAreNotOverwritten(p storagetest.Place) {
 func plainPartsAreOverwritten(p storagetest.Place) {
 	p.Write("out/part-00000", []byte("earlier"))
 	p.Write("out/_SUCCESS", nil)
-	j := job{Place: p, overwrite: true}.run()
+	j := job{Place: p, mode: commit.Overwrite}.run()
 	j.Must(j.publish())
 	j.WantFiles(published)
 }

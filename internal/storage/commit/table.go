@@ -1,0 +1,209 @@
+package commit
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/heddle/heddle/internal/lazy"
+	"github.com/heddle/heddle/internal/storage"
+)
+
+// ErrNoPartition means that a job that replaces partitions has data for none.
+var ErrNoPartition = errors.New("is in no key=value folder, and --replace-partitions replaces only those: " +
+	"write by folder, or make one partition's folder the output and give --overwrite")
+
+// A tag ends the stem of each file that a job adds to a table, so that no two jobs' files have one name.
+type tag string
+
+var (
+	taggedName = lazy.Regexp(`-j[0-9a-f]{16}(\.|$)`)
+	// tableFileName has the names that Heddle, Hadoop, Spark, Hive, DuckDB and pyarrow give a table's files.
+	tableFileName = lazy.Regexp(`^(part-([mr]-)?\d|\d{6}_\d|data_\d+\.|[0-9a-f]{32}-\d+\.)|-j[0-9a-f]{16}(\.|$)`)
+)
+
+func tagOf(application string) tag {
+	digest := sha256.Sum256([]byte(application))
+	return tag(fmt.Sprintf("-j%x", digest[:8]))
+}
+
+// add turns "day=1/part-00000.csv.gz" into "day=1/part-00000-j0123456789abcdef.csv.gz".
+func (t tag) add(name string) string {
+	stem := len(name) - len(path.Base(name)) + 1
+	if dot := strings.IndexByte(name[stem:], '.'); dot >= 0 {
+		return name[:stem+dot] + string(t) + name[stem+dot:]
+	}
+	return name + string(t)
+}
+
+func (t tag) isOn(file File) bool { return strings.Contains(path.Base(file.Name), string(t)) }
+
+// partitionOf returns a file's path up to its last key=value folder, or "" if it has none.
+func partitionOf(name string) string {
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if keyOf(path.Base(dir)) != "" {
+			return dir
+		}
+	}
+	return ""
+}
+
+func keyOf(folder string) string {
+	return folder[:max(0, strings.IndexByte(folder, '='))]
+}
+
+// A tableChange is what one job does to a table.
+type tableChange struct {
+	tag   tag
+	files []File
+	// partitions are the ones to replace, in order. Files outside them are added.
+	partitions []string
+}
+
+func (c tableChange) replaces(partition string) bool {
+	_, found := slices.BinarySearch(c.partitions, partition)
+	return found
+}
+
+func (o *Output) changeTable(ctx context.Context, files []File) error {
+	change := tableChange{tag: o.tag, files: files}
+	if o.mode == ReplacePartitions {
+		written := map[string]bool{}
+		for _, file := range files {
+			written[partitionOf(file.Name)] = true
+		}
+		delete(written, "")
+		change.partitions = slices.Sorted(maps.Keys(written))
+	}
+	if err := o.protocol.changeTable(ctx, change); err != nil {
+		return err
+	}
+	return o.cleanUp(ctx)
+}
+
+// undoable marks the failures that waiting does not cure, so that the change is
+// undone and not left half made.
+func undoable(err error) error {
+	for _, kind := range []error{ErrNotReplaceable, fs.ErrPermission, fs.ErrExist, syscall.ENOTDIR, syscall.EXDEV, syscall.EROFS} {
+		if errors.Is(err, kind) {
+			return alteredError{err}
+		}
+	}
+	return err
+}
+
+// checkTable refuses a table that is a file.
+func checkTable(ctx context.Context, store storage.Store, dir storage.Path) error {
+	info, err := store.Stat(ctx, dir)
+	if err == nil && !info.IsDir() {
+		return notReplaceable(dir, "it is a file")
+	}
+	return ignoreAbsence(err)
+}
+
+// checkLayout refuses partitions by other keys than the table's, which would
+// stand beside the rows that they are meant to replace.
+func (c tableChange) checkLayout(ctx context.Context, store storage.Store, table storage.Path) error {
+	below := map[string]string{} // a folder that the job has in each parent
+	for _, partition := range c.partitions {
+		for dir := partition; dir != "."; dir = path.Dir(dir) {
+			if c.replaces(path.Dir(dir)) {
+				return notReplaceable(table, fmt.Sprintf("the job wrote both the partition %q and %q within it", path.Dir(dir), partition))
+			}
+			if keyOf(path.Base(dir)) != "" {
+				below[path.Dir(dir)] = path.Base(dir)
+			}
+		}
+	}
+	return each(ctx, slices.Collect(maps.Keys(below)), func(ctx context.Context, parent string) error {
+		entries, err := store.List(ctx, table.Join(parent))
+		for _, entry := range entries {
+			name := entry.Path.Base()
+			otherKey := entry.IsDir() && keyOf(name) != "" && keyOf(name) != keyOf(below[parent])
+			if otherKey || !entry.IsDir() && entry.Size > 0 && tableFileName().MatchString(name) && !dispensable(name) {
+				return notReplaceable(table, fmt.Sprintf("it is not partitioned as the job's output is: it has %q where the job wrote %q",
+					path.Join(parent, name), path.Join(parent, below[parent])))
+			}
+		}
+		return ignoreAbsence(err)
+	})
+}
+
+// filesIn returns the files below dir, without handles.
+func filesIn(ctx context.Context, store storage.Store, dir storage.Path) (files []File, _ error) {
+	root, err := store.Stat(ctx, dir)
+	if err != nil {
+		return nil, ignoreAbsence(err)
+	}
+	if !root.IsDir() {
+		return nil, notReplaceable(dir, "it is a file")
+	}
+	err = storage.Walk(ctx, store, root, func(entry storage.Info) error {
+		if !entry.IsDir() {
+			files = append(files, File{Name: strings.TrimPrefix(entry.Path.Name(), dir.Name()+"/"), Size: entry.Size})
+		}
+		return nil
+	})
+	return files, err
+}
+
+// replaceablePartition returns a partition's files, if they are all a table's.
+func replaceablePartition(ctx context.Context, store storage.Store, dir storage.Path) ([]File, error) {
+	files, err := filesIn(ctx, store, dir)
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range files {
+		if inner := partitionOf(file.Name); inner != "" {
+			return nil, notReplaceable(dir, fmt.Sprintf("it is partitioned further, as %q shows, and the job's output is not", inner))
+		}
+	}
+	if reason := whyNotATables(files); reason != "" && whyNotAJobs(files) != "" {
+		return nil, notReplaceable(dir, reason)
+	}
+	return files, nil
+}
+
+// whyNotATables goes by names, since many jobs and programs write one table.
+func whyNotATables(files []File) string {
+	for _, file := range files {
+		if base := path.Base(file.Name); !dispensable(file.Name) && !IsMarker(base) && !tableFileName().MatchString(base) {
+			return fmt.Sprintf("%q is not named as a table's files are: move it away first", file.Name)
+		}
+	}
+	return ""
+}
+
+// loadRecord returns nil if there is none.
+func loadRecord[R any](ctx context.Context, store storage.Store, p storage.Path) (*R, error) {
+	data, err := storage.ReadFile(ctx, store, p)
+	if err != nil {
+		return nil, ignoreAbsence(err)
+	}
+	var stored versioned[R]
+	if json.Unmarshal(data, &stored) != nil || stored.Format != handleFormat {
+		return nil, fmt.Errorf("%s is not a record of a table's change in format %d", p, handleFormat)
+	}
+	return &stored.Record, nil
+}
+
+func storeRecord[R any](ctx context.Context, store storage.Store, p storage.Path, record R) error {
+	data, err := json.Marshal(versioned[R]{handleFormat, record})
+	if err != nil {
+		return err
+	}
+	return storage.WriteFile(ctx, store, p, data)
+}
+
+type versioned[R any] struct {
+	Format int `json:"format"`
+	Record R   `json:"record"`
+}
