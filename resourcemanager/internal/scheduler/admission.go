@@ -12,41 +12,41 @@ import (
 // ApplicationMasters stay until their tasks are done, so enough of them could
 // leave no room for any task, for ever. One is admitted only if that leaves room
 // for its own largest task and for that of the oldest admitted application.
-func (s *Scheduler) admit(w *want) *node {
-	switch k := w.kind; {
+func (s *Scheduler) admit(g *requestGroup) *node {
+	switch k := g.kind; {
 	case !s.hasRoomFor(k.task):
-		s.line.awaitRoom(w.shape, k.task.size)
-	case !s.hasRoomFor(k.need):
-		s.line.awaitRoom(w.shape, k.size)
-	case s.mastersAtLimit(w, s.byMasters, s.total) || s.masterNode(&s.all.room, w) == nil:
-		s.line.awaitRoom(w.shape, resource.Amount{})
+		s.backlog.blockOnRoom(g.class, k.task.size)
+	case !s.hasRoomFor(k.requirement):
+		s.backlog.blockOnRoom(g.class, k.size)
+	case s.mastersAtLimit(g, s.byMasters, s.total) || s.masterNode(&s.all.room, g) == nil:
+		s.backlog.blockOnRoom(g.class, resource.Amount{})
 	default:
-		if n := s.masterNode(&s.all.free, w); n != nil {
+		if n := s.masterNode(&s.all.free, g); n != nil {
 			return n
 		}
-		w.shape.awaitFree(s.all)
-		s.line.awaitRoom(w.shape, resource.Amount{})
+		g.class.blockOnFree(s.all)
+		s.backlog.blockOnRoom(g.class, resource.Amount{})
 	}
 	return nil
 }
 
-func (s *Scheduler) hasRoomFor(n need) bool { return hasSlots(&s.poolOf(n.label).room, n) }
+func (s *Scheduler) hasRoomFor(n requirement) bool { return hasSlots(&s.poolOf(n.label).room, n) }
 
 // mastersAtLimit keeps half of the cluster, or of a ceiling, for tasks. A queue
 // may always run two applications, or a short job would wait for the whole of a
 // long one, and may always give half of its guarantee to ApplicationMasters.
-func (s *Scheduler) mastersAtLimit(w *want, byMasters, of resource.Amount) bool {
-	leaf := w.app.account.leaf
-	return w.kind.task.count > 0 && w.app.account.working >= 2 && !byMasters.Plus(w.kind.size).Times(2).Fits(of) &&
-		!leaf.byMasters.Plus(w.kind.size).Times(2).Fits(s.guaranteeOf(leaf))
+func (s *Scheduler) mastersAtLimit(g *requestGroup, byMasters, of resource.Amount) bool {
+	leaf := g.app.account.leaf
+	return g.kind.task.count > 0 && g.app.account.working >= 2 && !byMasters.Plus(g.kind.size).Times(2).Fits(of) &&
+		!leaf.byMasters.Plus(g.kind.size).Times(2).Fits(s.guaranteeOf(leaf))
 }
 
-// barredBy returns the lowest account that can have no more ApplicationMasters
+// masterLimitedBy returns the lowest account that can have no more ApplicationMasters
 // such as w's, or nil. Under a ceiling the latest to be admitted can always run.
-func (s *Scheduler) barredBy(w *want) *account {
-	for a := s.accountOf(w); a != nil && w.kind.master; a = a.parent {
-		if a.isFull() || !s.underCeiling(a, a.byMasters.Plus(w.kind.size).Plus(w.kind.task.total())) ||
-			a.ceiling > 0 && s.mastersAtLimit(w, a.byMasters, s.total.Part(a.ceiling)) {
+func (s *Scheduler) masterLimitedBy(g *requestGroup) *account {
+	for a := s.accountOf(g); a != nil && g.kind.master; a = a.parent {
+		if a.isFull() || !s.underCeiling(a, a.byMasters.Plus(g.kind.size).Plus(g.kind.task.total())) ||
+			a.ceiling > 0 && s.mastersAtLimit(g, a.byMasters, s.total.Part(a.ceiling)) {
 			return a
 		}
 	}
@@ -56,21 +56,21 @@ func (s *Scheduler) barredBy(w *want) *account {
 func (a *account) isFull() bool { return a.maxRunning > 0 && a.running >= a.maxRunning }
 
 // mayStart reports whether room is all that w lacks.
-func (s *Scheduler) mayStart(w *want) bool {
-	return !w.kind.master || s.barredBy(w) == nil && !s.mastersAtLimit(w, s.byMasters, s.total)
+func (s *Scheduler) mayStart(g *requestGroup) bool {
+	return !g.kind.master || s.masterLimitedBy(g) == nil && !s.mastersAtLimit(g, s.byMasters, s.total)
 }
 
 // masterNode returns a node in among that can take w's ApplicationMaster. Only
 // the few nodes that a task depends on are passed over, so the search is short.
-func (s *Scheduler) masterNode(among *index[*node], w *want) *node {
-	if !s.hasRoomFor(w.kind.task) {
+func (s *Scheduler) masterNode(among *index[*node], g *requestGroup) *node {
+	if !s.hasRoomFor(g.kind.task) {
 		return nil
 	}
 	var lastResort *node
-	for e := range among.covering(w.kind.size) {
+	for e := range among.covering(g.kind.size) {
 		switch {
-		case !s.suitsMaster(e.value, w):
-		case e.value.Name == w.app.FailedOn:
+		case !s.suitsMaster(e.value, g):
+		case e.value.Name == g.app.FailedOn:
 			lastResort = e.value
 		default:
 			return e.value
@@ -79,23 +79,23 @@ func (s *Scheduler) masterNode(among *index[*node], w *want) *node {
 	return lastResort
 }
 
-func (s *Scheduler) suitsMaster(n *node, w *want) bool {
-	k := w.kind
-	if a := s.awaited; a != nil && s.compareApplications(a, w.app) < 0 && s.hinders(a, n, k) {
+func (s *Scheduler) suitsMaster(n *node, g *requestGroup) bool {
+	k := g.kind
+	if a := s.awaited; a != nil && s.compareApplications(a, g.app) < 0 && s.takesRoomOf(a, n, k) {
 		return false
 	}
 	oldest, _ := s.admitted.Min()
-	return leavesRoom(&s.poolOf(k.task.label).room, n, k.size, k.task) && !s.hinders(oldest, n, k) && !s.hinders(s.sheltered, n, k)
+	return leavesRoom(&s.poolOf(k.task.label).room, n, k.size, k.task) && !s.takesRoomOf(oldest, n, k) && !s.takesRoomOf(s.protected, n, k)
 }
 
 // awaitCrowdedOut picks the first queued application whose tasks fit only once
 // other ApplicationMasters have gone. Like a reservation, this lapses if none goes.
-func (s *Scheduler) awaitCrowdedOut(now time.Duration, waiting []*want) {
+func (s *Scheduler) awaitCrowdedOut(now time.Duration, waiting []*requestGroup) {
 	s.stopAwaiting()
-	for _, w := range waiting[:min(len(waiting), maxClaimants)] {
-		if k := w.kind; k.master && !w.isResting(now) && s.mayStart(w) && !s.holds(roomyNodes, k.size, k.task) && s.holds(usableNodes, k.size, k.task) {
-			if w.app.keepsVigil(k, s.shareOf(s.byMasters), now) {
-				s.awaited = w.app
+	for _, g := range waiting[:min(len(waiting), maxGroupsPerReview)] {
+		if k := g.kind; k.master && !g.isBackingOff(now) && s.mayStart(g) && !s.holds(taskRoom, k.size, k.task) && s.holds(usableNodes, k.size, k.task) {
+			if g.app.mayReserve(k, s.shareOf(s.byMasters), now) {
+				s.awaited = g.app
 			}
 			return
 		}
@@ -105,13 +105,13 @@ func (s *Scheduler) awaitCrowdedOut(now time.Duration, waiting []*want) {
 func (s *Scheduler) stopAwaiting() {
 	if s.awaited != nil {
 		s.awaited = nil
-		s.line.offerRoom(resource.Amount{})
+		s.backlog.unblockForRoom(resource.Amount{})
 	}
 }
 
-// hinders reports whether a master on n would take the last room of app, which
+// takesRoomOf reports whether a master on n would take the last room of app, which
 // may be nil, or if it has none, the node on which it will next have some.
-func (s *Scheduler) hinders(app *application, n *node, k kind) bool {
+func (s *Scheduler) takesRoomOf(app *application, n *node, k requestKind) bool {
 	if app == nil || k.task.count == 0 {
 		return false
 	}
@@ -123,15 +123,17 @@ func (s *Scheduler) hinders(app *application, n *node, k kind) bool {
 	return next != nil && next.value == n
 }
 
-func hasSlots(among *index[*node], n need) bool { return leavesRoom(among, nil, resource.Amount{}, n) }
+func hasSlots(among *index[*node], n requirement) bool {
+	return leavesRoom(among, nil, resource.Amount{}, n)
+}
 
 // leavesRoom reports whether the nodes in rooms hold task once n has taken master.
-func leavesRoom(rooms *index[*node], n *node, master resource.Amount, task need) bool {
+func leavesRoom(rooms *index[*node], n *node, master resource.Amount, task requirement) bool {
 	return slots(rooms, n, master, task) == task.count
 }
 
 // slots counts how many of task's containers fit, once n has taken master.
-func slots(rooms *index[*node], n *node, master resource.Amount, task need) (count int) {
+func slots(rooms *index[*node], n *node, master resource.Amount, task requirement) (count int) {
 	for e := range rooms.covering(task.size) {
 		room := e.amount
 		if e.value == n {
@@ -148,11 +150,11 @@ func slots(rooms *index[*node], n *node, master resource.Amount, task need) (cou
 type view func(*pool) *index[*node]
 
 func usableNodes(p *pool) *index[*node] { return &p.capacity }
-func roomyNodes(p *pool) *index[*node]  { return &p.room }
+func taskRoom(p *pool) *index[*node]    { return &p.room }
 func knownNodes(p *pool) *index[*node]  { return &p.known }
 
 // holds reports whether the nodes, if empty, could run an application.
-func (s *Scheduler) holds(nodes view, master resource.Amount, task need) bool {
+func (s *Scheduler) holds(nodes view, master resource.Amount, task requirement) bool {
 	forTasks := nodes(s.poolOf(task.label))
 	if !hasSlots(forTasks, task) {
 		return false
@@ -171,7 +173,7 @@ func (s *Scheduler) Impossible(app Application) string {
 	if len(s.nodes) == 0 {
 		return ""
 	}
-	if reason := s.misfit(knownNodes, app.Master, app.task()); reason != "" {
+	if reason := s.whyNoFit(knownNodes, app.Master, app.task()); reason != "" {
 		return reason
 	}
 	q := s.queues[app.Queue]
@@ -186,22 +188,22 @@ func (s *Scheduler) Impossible(app Application) string {
 	return ""
 }
 
-func overCeiling(a *account, total, master resource.Amount, task need) string {
+func overCeiling(a *account, total, master resource.Amount, task requirement) string {
 	if ceiling := total.Part(a.ceiling); a.ceiling > 0 && !master.Plus(task.total()).Fits(ceiling) {
 		return fmt.Sprintf("%s may hold %s, which is %s of the cluster, but the application needs %s at once", a, ceiling, percent(a.ceiling), master.Plus(task.total()))
 	}
 	return ""
 }
 
-func (s *Scheduler) misfit(nodes view, master resource.Amount, task need) string {
+func (s *Scheduler) whyNoFit(nodes view, master resource.Amount, task requirement) string {
 	if task.label != "" && (s.pools[task.label] == nil || nodes(s.pools[task.label]).root == nil) {
 		return fmt.Sprintf("no node in service has the label %q", task.label)
 	}
 	switch all, forTasks := nodes(s.all), nodes(s.poolOf(task.label)); {
 	case forTasks.first(task.size) == nil:
-		return fmt.Sprintf("no node%s can hold a container of %s: %s", labelled(task), task.size, nearest(forTasks, task.size))
+		return fmt.Sprintf("no node%s can hold a container of %s: %s", labelled(task), task.size, describeLargest(forTasks, task.size))
 	case all.first(master) == nil:
-		return fmt.Sprintf("no node can hold an ApplicationMaster of %s: %s", master, nearest(all, master))
+		return fmt.Sprintf("no node can hold an ApplicationMaster of %s: %s", master, describeLargest(all, master))
 	case !hasSlots(forTasks, task):
 		return fmt.Sprintf("the nodes%s can hold only %d of %s", labelled(task), slots(forTasks, nil, master, task), task)
 	case s.holds(nodes, master, task):
@@ -215,8 +217,8 @@ func (s *Scheduler) misfit(nodes view, master resource.Amount, task need) string
 	}
 }
 
-// nearest describes the node that comes closest to holding size.
-func nearest(capacities *index[*node], size resource.Amount) string {
+// describeLargest describes the node that comes closest to holding size.
+func describeLargest(capacities *index[*node], size resource.Amount) string {
 	e := capacities.first(resource.Amount{CPU: size.CPU})
 	if e == nil {
 		e = capacities.first(resource.Amount{CPU: capacities.root.mostCPU})
@@ -237,7 +239,7 @@ func (s *Scheduler) Deadlocked() (youngest uint64, ok bool) {
 	s.admitted.Ascend(func(app *application) bool {
 		task, moving := app.task(), s.hasRoomFor(app.task())
 		// An application is stuck, as opposed to too large, if it could run alone.
-		stuck := app.wanted() > 0 && s.holds(usableNodes, app.Master, task)
+		stuck := app.requested() > 0 && s.holds(usableNodes, app.Master, task)
 		for a := app.account; a != nil; a = a.parent {
 			moving = moving && s.underCeiling(a, a.byMasters.Plus(task.total()))
 			stuck = stuck && s.underCeiling(a, app.Master.Plus(task.total()))
@@ -257,9 +259,9 @@ func (s *Scheduler) Deadlocked() (youngest uint64, ok bool) {
 	return youngest, youngest != 0
 }
 
-func (app *application) wanted() (count int) {
-	for _, w := range app.wants {
-		count += w.count
+func (app *application) requested() (count int) {
+	for _, g := range app.groups {
+		count += g.count
 	}
 	return count
 }

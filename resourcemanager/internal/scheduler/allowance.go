@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// turn is the least time for which an application keeps its only container.
-	turn = 2 * time.Second
+	// minTimeSlice is the least time for which an application keeps its only container.
+	minTimeSlice = 2 * time.Second
 	// Room that was given up may lie unused for a while, in the hope that more comes
 	// free beside it. On a busy cluster somebody always waits, so a long hold is
 	// only for those who have nothing.
@@ -32,8 +32,8 @@ func (s *Scheduler) Limit(number uint64) *resource.Amount {
 	return nil
 }
 
-func (s *Scheduler) withinLimit(w *want) bool {
-	return s.limited[w.app.Number] == nil || w.app.Held.Plus(w.kind.total()).Fits(w.app.limit)
+func (s *Scheduler) withinLimit(g *requestGroup) bool {
+	return s.limited[g.app.Number] == nil || g.app.Held.Plus(g.kind.total()).Fits(g.app.limit)
 }
 
 // Rebalance works out who should give containers back to those that wait with a
@@ -42,14 +42,14 @@ func (s *Scheduler) withinLimit(w *want) bool {
 func (s *Scheduler) Rebalance(now time.Duration) (changes []Allowance) {
 	s.admitted.Ascend(func(app *application) bool {
 		if app.Containers > 0 {
-			app.servedNow += now - s.balanced
+			app.timeHeld += now - s.lastRebalance
 		}
 		return true
 	})
-	s.balanced = now
+	s.lastRebalance = now
 
-	m := s.openMarket()
-	m.trade()
+	m := s.newRebalancing()
+	m.transferAll()
 	limits := m.limits
 	for number, notice := range s.notices {
 		if limit, ok := limits[number]; ok {

@@ -12,8 +12,8 @@ import (
 type Phase int
 
 const (
-	// Dormant means that it has none, and may not have one yet.
-	Dormant Phase = iota
+	// Ineligible means that it has none, and may not have one yet.
+	Ineligible Phase = iota
 	// Queued means that it waits for one.
 	Queued
 	// Admitted means that it has one.
@@ -45,15 +45,15 @@ type Application struct {
 }
 
 // task is the room that must be left for the application to get anywhere.
-func (a *Application) task() need {
+func (a *Application) task() requirement {
 	if a.Closing || a.Largest.IsZero() {
-		return need{}
+		return requirement{}
 	}
-	return need{size: a.Largest, count: max(a.Gang, 1), label: a.Label}
+	return requirement{size: a.Largest, count: max(a.Gang, 1), label: a.Label}
 }
 
-func (a *Application) masterKind() kind {
-	return kind{need: need{size: a.Master, count: 1}, master: true, closing: a.Closing, task: a.task()}
+func (a *Application) masterKind() requestKind {
+	return requestKind{requirement: requirement{size: a.Master, count: 1}, master: true, closing: a.Closing, task: a.task()}
 }
 
 // Request asks for containers of one size.
@@ -70,43 +70,43 @@ type Request struct {
 type application struct {
 	Application
 	// The line is ordered by its standing, which is as of its last change.
-	standing standing
-	account  *account
+	rankInput rankInput
+	account   *account
 
-	wants []*want
-	avoid map[string]bool
+	groups []*requestGroup
+	avoid  map[string]bool
 
 	limit     resource.Amount // In force while it is among the scheduler's limited.
 	limitedAt time.Duration
-	servedNow time.Duration // How long it has held any task's container.
+	timeHeld  time.Duration // How long it has held any task's container.
 
 	reservations int
-	vigil        vigil
+	backoff      reservationBackoff
 }
 
-// A want is all that one application asks for of one kind.
-type want struct {
-	app   *application
-	kind  kind
-	asks  []*ask
-	count int
+// A requestGroup is all that one application asks for of one kind.
+type requestGroup struct {
+	app      *application
+	kind     requestKind
+	requests []*request
+	count    int
 	// byNode finds the asks that prefer a node.
-	byNode map[*node][]*ask
+	byNode map[*node][]*request
 	// The asks before cursor have been passed over in the pass of this number.
 	cursor int
 	pass   uint64
 
-	shape    *shape // Set while it stands in the line.
-	parkedAt []place
-	alarm    time.Duration
+	class    *requestClass // Set while it stands in the line.
+	parkedAt []locality
+	deadline time.Duration
 }
 
-type ask struct {
+type request struct {
 	Request
 	nodes []*node
-	// missed is when it first passed up room on a node that it does not prefer.
-	missed    time.Duration
-	hasMissed bool
+	// skippedAt is when it first passed up room on a node that it does not prefer.
+	skippedAt  time.Duration
+	hasSkipped bool
 }
 
 // SetApplication adds an application or describes it anew. Only an admitted one
@@ -115,7 +115,7 @@ func (s *Scheduler) SetApplication(description Application) {
 	app := s.applications[description.Number]
 	if app == nil {
 		app = &application{Application: Application{Number: description.Number, Queue: description.Queue, User: description.User}}
-		s.enrol(app)
+		s.assignAccount(app)
 		s.applications[app.Number] = app
 	}
 	if app.Application != description {
@@ -127,7 +127,7 @@ func (s *Scheduler) SetApplication(description Application) {
 func (s *Scheduler) RemoveApplication(number uint64) {
 	if app := s.applications[number]; app != nil {
 		s.updateApplication(app, Application{Number: number, Queue: app.Queue, User: app.User})
-		app.account.withdraw()
+		app.account.removeApplication()
 		delete(s.applications, number)
 	}
 }
@@ -139,20 +139,20 @@ func (s *Scheduler) updateApplication(app *application, description Application)
 	app.Application = description
 	moved := old.Queue != app.Queue || old.User != app.User
 	if moved {
-		oldAccount.withdraw()
-		s.enrol(app)
+		oldAccount.removeApplication()
+		s.assignAccount(app)
 	}
 	app.charge(1)
-	app.standing = standing{
+	app.rankInput = rankInput{
 		number: app.Number, priority: app.Priority, closing: app.Closing,
-		share: s.shareOf(app.Held), containers: app.Containers, served: app.servedNow,
+		share: s.shareOf(app.Held), containers: app.Containers, timeHeld: app.timeHeld,
 	}
 	if old.Phase != app.Phase || app.Phase == Queued && old.masterKind() != app.masterKind() {
-		s.dropWants(app)
+		s.dropGroups(app)
 		delete(s.limited, app.Number)
 		delete(s.notices, app.Number)
 		if app.Phase == Queued {
-			app.wants = []*want{{app: app, kind: app.masterKind(), count: 1, asks: []*ask{{Request: Request{Size: app.Master, Count: 1}}}}}
+			app.groups = []*requestGroup{{app: app, kind: app.masterKind(), count: 1, requests: []*request{{Request: Request{Size: app.Master, Count: 1}}}}}
 		}
 	}
 	changed := moved || old.Phase != app.Phase || old.task() != app.task()
@@ -166,16 +166,16 @@ func (s *Scheduler) updateApplication(app *application, description Application)
 	}
 	masterLeft := changed && old.Phase == Admitted
 	if masterLeft {
-		if s.sheltered == app {
-			s.sheltered = nil
+		if s.protected == app {
+			s.protected = nil
 		}
-		s.line.offerRoom(resource.Amount{})
+		s.backlog.unblockForRoom(resource.Amount{})
 	}
 	if masterLeft || !old.Held.Fits(app.Held) {
-		s.offerHeadroom(oldAccount, masterLeft)
-		s.mayRipen = true
+		s.unblockUnderLimits(oldAccount, masterLeft)
+		s.mayBeReady = true
 	}
-	s.mayRipen = s.mayRipen || app.reservations > 0
+	s.mayBeReady = s.mayBeReady || app.reservations > 0
 	s.enqueue(app)
 }
 
@@ -186,30 +186,30 @@ func (s *Scheduler) SetRequests(number uint64, requests []Request, avoid []strin
 	if app == nil || app.Phase != Admitted {
 		return
 	}
-	earlier := map[uint32]*ask{}
-	for _, w := range app.wants {
-		for _, a := range w.asks {
+	earlier := map[uint32]*request{}
+	for _, g := range app.groups {
+		for _, a := range g.requests {
 			earlier[a.ID] = a
 		}
 	}
 	s.dequeue(app)
-	s.dropWants(app)
-	s.mayRipen = s.mayRipen || app.reservations > 0
+	s.dropGroups(app)
+	s.mayBeReady = s.mayBeReady || app.reservations > 0
 	if app.avoid = nil; len(avoid) > 0 {
 		app.avoid = make(map[string]bool, len(avoid))
 	}
 	for _, name := range avoid {
 		app.avoid[name] = true
 	}
-	for _, request := range requests {
-		if request.Count <= 0 {
+	for _, spec := range requests {
+		if spec.Count <= 0 {
 			continue
 		}
-		a := &ask{Request: request, nodes: s.resolve(request.Preferred)}
+		a := &request{Request: spec, nodes: s.resolve(spec.Preferred)}
 		if before := earlier[a.ID]; before != nil && before.Count > 0 {
-			a.missed, a.hasMissed = before.missed, before.hasMissed
+			a.skippedAt, a.hasSkipped = before.skippedAt, before.hasSkipped
 		}
-		app.wantOf(request).add(a)
+		app.groupOf(spec).add(a)
 	}
 	s.enqueue(app)
 }
@@ -225,58 +225,58 @@ func (s *Scheduler) resolve(namesOrHosts []string) (nodes []*node) {
 	return nodes
 }
 
-func (app *application) wantOfKind(k kind) *want {
-	if at := slices.IndexFunc(app.wants, func(w *want) bool { return w.kind == k }); at >= 0 {
-		return app.wants[at]
+func (app *application) groupOfKind(k requestKind) *requestGroup {
+	if at := slices.IndexFunc(app.groups, func(g *requestGroup) bool { return g.kind == k }); at >= 0 {
+		return app.groups[at]
 	}
 	return nil
 }
 
-func (app *application) wantOf(request Request) *want {
-	k := kind{need: need{size: request.Size, count: 1, label: app.Label}}
-	if request.Gang {
-		k.count = request.Count
+func (app *application) groupOf(spec Request) *requestGroup {
+	k := requestKind{requirement: requirement{size: spec.Size, count: 1, label: app.Label}}
+	if spec.Gang {
+		k.count = spec.Count
 	}
-	w := app.wantOfKind(k)
-	if w == nil {
-		w = &want{app: app, kind: k}
-		app.wants = append(app.wants, w)
+	g := app.groupOfKind(k)
+	if g == nil {
+		g = &requestGroup{app: app, kind: k}
+		app.groups = append(app.groups, g)
 	}
-	return w
+	return g
 }
 
-func (w *want) add(a *ask) {
-	w.asks = append(w.asks, a)
-	w.count += a.Count
-	if w.byNode == nil && len(a.nodes) > 0 {
-		w.byNode = map[*node][]*ask{}
+func (g *requestGroup) add(a *request) {
+	g.requests = append(g.requests, a)
+	g.count += a.Count
+	if g.byNode == nil && len(a.nodes) > 0 {
+		g.byNode = map[*node][]*request{}
 	}
 	for _, n := range a.nodes {
-		w.byNode[n] = append(w.byNode[n], a)
+		g.byNode[n] = append(g.byNode[n], a)
 	}
 }
 
-func (s *Scheduler) dropWants(app *application) {
-	for _, w := range app.wants {
-		s.clearParking(w)
+func (s *Scheduler) dropGroups(app *application) {
+	for _, g := range app.groups {
+		s.clearParking(g)
 	}
-	app.wants = nil
+	app.groups = nil
 }
 
 // dequeue must come before any change to what the line is ordered by, and enqueue after.
 func (s *Scheduler) dequeue(app *application) {
-	for _, w := range app.wants {
-		s.line.remove(w)
+	for _, g := range app.groups {
+		s.backlog.remove(g)
 	}
 }
 
 func (s *Scheduler) enqueue(app *application) {
-	for _, w := range app.wants {
-		if w.count > 0 && w.parkedAt == nil && s.withinLimit(w) {
-			s.line.add(w, s.accountOf(w))
+	for _, g := range app.groups {
+		if g.count > 0 && g.parkedAt == nil && s.withinLimit(g) {
+			s.backlog.add(g, s.accountOf(g))
 		}
 	}
-	s.line.prune()
+	s.backlog.prune()
 }
 
 // shareOf is the dominant share of an amount, measured in bytes.

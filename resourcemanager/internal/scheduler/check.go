@@ -15,8 +15,8 @@ import (
 const (
 	maxQueues    = 1000
 	maxQueueName = 200
-	// slack forgives the rounding in fractions such as three thirds.
-	slack = 1e-9
+	// roundingError forgives the rounding in fractions such as three thirds.
+	roundingError = 1e-9
 )
 
 var queueName = lazy.Regexp(`^[\pL\pN_-]+(\.[\pL\pN_-]+)*$`)
@@ -46,11 +46,11 @@ func CheckQueues(specs []*heddlev1.QueueSpec) error {
 		if err := checkQueue(spec, isParent); err != nil {
 			return fmt.Errorf("queue %s: %w", spec.GetName(), err)
 		}
-		if below > spec.GetGuarantee()+slack {
+		if below > spec.GetGuarantee()+roundingError {
 			return fmt.Errorf("the queues below %s are guaranteed %s of the cluster, but it has only %s", spec.GetName(), percent(below), percent(spec.GetGuarantee()))
 		}
 	}
-	if promised[""] > 1+slack {
+	if promised[""] > 1+roundingError {
 		return fmt.Errorf("the guarantees add up to %s of the cluster", percent(promised[""]))
 	}
 	return nil
@@ -62,7 +62,7 @@ func checkQueue(spec *heddlev1.QueueSpec, isParent bool) error {
 	switch grace := spec.GetGrace(); {
 	case !within(spec.GetGuarantee(), 0, 1) || !within(spec.GetCeiling(), 0, 1) || !within(spec.GetUserCeiling(), 0, 1):
 		return errors.New("a guarantee or ceiling must be from 0% to 100%")
-	case spec.GetCeiling() > 0 && spec.GetCeiling()+slack < spec.GetGuarantee():
+	case spec.GetCeiling() > 0 && spec.GetCeiling()+roundingError < spec.GetGuarantee():
 		return fmt.Errorf("its ceiling of %s is below its guarantee of %s", percent(spec.GetCeiling()), percent(spec.GetGuarantee()))
 	case !within(cmp.Or(spec.GetWeight(), 1), leastWeight, mostWeight):
 		return fmt.Errorf("its weight is %v, but must be from %f to %.0f", spec.GetWeight(), leastWeight, mostWeight)

@@ -39,9 +39,9 @@ func (n Node) room() resource.Amount { return n.Capacity.Minus(n.ByMasters) }
 
 type node struct {
 	Node
-	// spare is what is free and not reserved.
-	reserved, spare resource.Amount
-	seats           []seat
+	// available is what is free and not reserved.
+	reserved, available resource.Amount
+	memberships         []poolMember
 }
 
 // A pool is all the nodes, or those with one label.
@@ -53,7 +53,7 @@ type pool struct {
 	known    index[*node] // All nodes, by their capacity.
 	racks    map[string]*rack
 
-	lacksFree index[*shape]
+	blockedOnFree index[*requestClass]
 }
 
 type rack struct {
@@ -61,8 +61,8 @@ type rack struct {
 	nodes int
 }
 
-// A seat is a node's place in one pool.
-type seat struct {
+// A poolMember is a node's place in one pool.
+type poolMember struct {
 	pool                                        *pool
 	rack                                        *rack
 	inFree, inRack, inRoom, inCapacity, inKnown entry[*node]
@@ -81,7 +81,7 @@ func (s *Scheduler) poolOf(label string) *pool {
 }
 
 func (n *node) isIn(p *pool) bool {
-	return slices.ContainsFunc(n.seats, func(at seat) bool { return at.pool == p })
+	return slices.ContainsFunc(n.memberships, func(at poolMember) bool { return at.pool == p })
 }
 
 // SetNode adds a node or describes it anew.
@@ -98,7 +98,7 @@ func (s *Scheduler) SetNode(description Node) {
 }
 
 func (s *Scheduler) addNode(description Node) *node {
-	n := &node{Node: Node{Name: description.Name}, seats: make([]seat, 1+len(description.Labels))}
+	n := &node{Node: Node{Name: description.Name}, memberships: make([]poolMember, 1+len(description.Labels))}
 	blank := entry[*node]{value: n}
 	for i, label := range append([]string{""}, description.Labels...) {
 		p := s.poolOf(label)
@@ -107,8 +107,8 @@ func (s *Scheduler) addNode(description Node) *node {
 		}
 		r := p.racks[description.Rack]
 		r.nodes++
-		n.seats[i] = seat{pool: p, rack: r, inFree: blank, inRack: blank, inRoom: blank, inCapacity: blank, inKnown: blank}
-		n.seats[i].indexSize(n)
+		n.memberships[i] = poolMember{pool: p, rack: r, inFree: blank, inRack: blank, inRoom: blank, inCapacity: blank, inKnown: blank}
+		n.memberships[i].indexSize(n)
 	}
 	s.nodes[n.Name] = n
 	s.hosts[description.Host] = append(s.hosts[description.Host], n)
@@ -122,8 +122,8 @@ func (s *Scheduler) RemoveNode(name string) {
 		return
 	}
 	s.updateNode(n, Node{Name: name, Host: n.Host, Rack: n.Rack})
-	for i := range n.seats {
-		at := &n.seats[i]
+	for i := range n.memberships {
+		at := &n.memberships[i]
 		at.inKnown.leave()
 		at.inCapacity.leave()
 		if at.rack.nodes--; at.rack.nodes == 0 {
@@ -137,34 +137,34 @@ func (s *Scheduler) RemoveNode(name string) {
 }
 
 func (s *Scheduler) updateNode(n *node, description Node) {
-	old, oldSpare := n.Node, n.spare
+	old, oldAvailable := n.Node, n.available
 	n.Node = description
-	n.spare = n.free().Min(n.free().Minus(n.reserved).Max(resource.Amount{}))
-	s.count(old, -1)
-	s.count(n.Node, 1)
+	n.available = n.free().Min(n.free().Minus(n.reserved).Max(resource.Amount{}))
+	s.addToTotals(old, -1)
+	s.addToTotals(n.Node, 1)
 
-	hasMore := n.Availability == Open && (old.Availability != Open || !n.spare.Fits(oldSpare))
+	hasMore := n.Availability == Open && (old.Availability != Open || !n.available.Fits(oldAvailable))
 	roomChanged := n.usable() != old.usable() || n.room() != old.room()
-	for i := range n.seats {
-		at := &n.seats[i]
+	for i := range n.memberships {
+		at := &n.memberships[i]
 		if roomChanged || n.Capacity != old.Capacity {
 			at.indexSize(n)
 		}
-		if at.indexSpare(n); hasMore {
-			takeUp(&at.pool.lacksFree, n.spare)
+		if at.indexAvailable(n); hasMore {
+			unblock(&at.pool.blockedOnFree, n.available)
 		}
 	}
 	if hasMore {
-		s.unparkAt(place{onNode, n.Name}, place{inRack, n.Rack}, anywhere)
+		s.unparkAt(locality{onNode, n.Name}, locality{inRack, n.Rack}, anywhere)
 	}
 	if roomChanged {
-		s.line.offerRoom(n.room().Max(resource.Amount{}))
+		s.backlog.unblockForRoom(n.room().Max(resource.Amount{}))
 		s.unparkAt(anywhere) // An avoided node may now be the only one that could do.
 	}
-	s.mayRipen = s.mayRipen || !n.reserved.IsZero()
+	s.mayBeReady = s.mayBeReady || !n.reserved.IsZero()
 }
 
-func (at *seat) indexSize(n *node) {
+func (at *poolMember) indexSize(n *node) {
 	p := at.pool
 	p.known.put(&at.inKnown, n.Capacity)
 	if n.usable() {
@@ -176,17 +176,17 @@ func (at *seat) indexSize(n *node) {
 	}
 }
 
-func (at *seat) indexSpare(n *node) {
+func (at *poolMember) indexAvailable(n *node) {
 	if n.Availability == Open {
-		at.pool.free.put(&at.inFree, n.spare)
-		at.rack.free.put(&at.inRack, n.spare)
+		at.pool.free.put(&at.inFree, n.available)
+		at.rack.free.put(&at.inRack, n.available)
 	} else {
 		at.inFree.leave()
 		at.inRack.leave()
 	}
 }
 
-func (s *Scheduler) count(n Node, sign int) {
+func (s *Scheduler) addToTotals(n Node, sign int) {
 	s.knownTotal = s.knownTotal.Plus(n.Capacity.Times(sign))
 	if n.usable() {
 		s.usable += sign

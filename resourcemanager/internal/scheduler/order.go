@@ -10,18 +10,18 @@ import (
 type order interface {
 	// weigh gives two numbers, of which the second breaks ties. The lighter
 	// application goes first, and between equals the older.
-	weigh(*standing) (first, second float64)
+	weigh(*rankInput) (first, second float64)
 	// owes reports whether giver should hand a container back for taker, whose
 	// priority is no less. It must not then call for the reverse.
-	owes(giver, taker *standing) bool
+	owes(donor, recipient *rankInput) bool
 }
 
 var orders = map[string]order{"fair": fair{}, "fifo": fifo{}}
 
 const defaultOrder = "fair"
 
-// A standing is what an order knows of an application.
-type standing struct {
+// A rankInput is what an order knows of an application.
+type rankInput struct {
 	number   uint64
 	priority int32
 	closing  bool
@@ -29,19 +29,19 @@ type standing struct {
 	// would give or take.
 	share, unit float64
 	containers  int
-	// served is how long it has held any container.
-	served time.Duration
+	// timeHeld is how long it has held any container.
+	timeHeld time.Duration
 }
 
-// A precedence is a standing as an order sees it.
-type precedence struct {
+// A sortKey is a standing as an order sees it.
+type sortKey struct {
 	urgency       int64
 	first, second float64
 	number        uint64
 }
 
-func precedenceOf(o order, s *standing) precedence {
-	p := precedence{urgency: int64(s.priority), number: s.number}
+func sortKeyOf(o order, s *rankInput) sortKey {
+	p := sortKey{urgency: int64(s.priority), number: s.number}
 	if s.closing {
 		p.urgency += 1 << 32
 	}
@@ -49,7 +49,7 @@ func precedenceOf(o order, s *standing) precedence {
 	return p
 }
 
-func (p precedence) compare(q precedence) int {
+func (p sortKey) compare(q sortKey) int {
 	switch {
 	case p.urgency != q.urgency:
 		return cmp.Compare(q.urgency, p.urgency)
@@ -63,30 +63,32 @@ func (p precedence) compare(q precedence) int {
 }
 
 // rank is negative if a goes before b, and zero only if they are the same.
-func rank(o order, a, b *standing) int { return precedenceOf(o, a).compare(precedenceOf(o, b)) }
+func rank(o order, a, b *rankInput) int { return sortKeyOf(o, a).compare(sortKeyOf(o, b)) }
 
 // fair is dominant-resource fairness. Between equal shares, whoever has had less
 // time goes first.
 type fair struct{}
 
-func (fair) weigh(s *standing) (first, second float64) { return s.share, float64(s.served) }
+func (fair) weigh(s *rankInput) (first, second float64) { return s.share, float64(s.timeHeld) }
 
-func (fair) owes(giver, taker *standing) bool {
-	if taker.containers == 0 {
-		return giver.containers > 1 || giver.hasHadItsTurn(taker)
+func (fair) owes(donor, recipient *rankInput) bool {
+	if recipient.containers == 0 {
+		return donor.containers > 1 || donor.hasUsedTimeSlice(recipient)
 	}
-	return giver.containers > 1 && giver.share-giver.unit+rounding >= taker.share+taker.unit
+	return donor.containers > 1 && donor.share-donor.unit+shareRounding >= recipient.share+recipient.unit
 }
 
-// hasHadItsTurn lets a last container change hands in turns, each twice as long
+// hasUsedTimeSlice lets a last container change hands in turns, each twice as long
 // as the one before.
-func (s *standing) hasHadItsTurn(taker *standing) bool { return s.served > 2*taker.served+turn }
+func (s *rankInput) hasUsedTimeSlice(recipient *rankInput) bool {
+	return s.timeHeld > 2*recipient.timeHeld+minTimeSlice
+}
 
 // fifo gives each application all it asks for before the next gets any.
 type fifo struct{}
 
-func (fifo) weigh(*standing) (first, second float64) { return 0, 0 }
+func (fifo) weigh(*rankInput) (first, second float64) { return 0, 0 }
 
-func (fifo) owes(giver, taker *standing) bool {
-	return taker.priority > giver.priority || taker.number < giver.number
+func (fifo) owes(donor, recipient *rankInput) bool {
+	return recipient.priority > donor.priority || recipient.number < donor.number
 }

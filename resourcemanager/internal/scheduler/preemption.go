@@ -11,9 +11,9 @@ import (
 
 // These bound one review, the last two for each queue.
 const (
-	maxClaims    = 2048
-	maxClaimants = 256
-	maxFailures  = 4
+	maxPreemptionReservations = 2048
+	maxGroupsPerReview        = 256
+	maxFailedPlans            = 4
 )
 
 // A Container is one that preemption may choose.
@@ -42,47 +42,49 @@ type Eviction struct {
 // queue's grace period.
 func (s *Scheduler) Review(now time.Duration, limit int, containers iter.Seq[Container]) (placements []Placement, evictions []Eviction) {
 	s.prepare(now)
-	waiting := s.waitingWants()
+	waiting := s.waitingGroups()
 	s.dropReservations()
-	p := &paper{Scheduler: s, containers: containers}
-	p.claimGuarantees(waiting)
-	evictions = s.serveNotice(p.named, now)
-	s.findLodgers(waiting, containers)
+	p := &whatIf{Scheduler: s, containers: containers}
+	p.planForGuarantees(waiting)
+	evictions = s.giveNotice(p.marked, now)
+	s.findLabelUses(waiting, containers)
 	s.awaitCrowdedOut(now, waiting)
-	placements = s.reserveForLarge(now, waiting, s.ripen(nil), limit)
-	return s.serve(now, s.ripen(placements), limit, nil), evictions
+	placements = s.reserveForLarge(now, waiting, s.fulfil(nil), limit)
+	return s.serve(now, s.fulfil(placements), limit, nil), evictions
 }
 
-// waitingWants returns the first few wants of each shape that the nodes could
+// waitingGroups returns the first few wants of each shape that the nodes could
 // hold, in the order in which they are served.
-func (s *Scheduler) waitingWants() (waiting []*want) {
-	for _, sh := range s.line.shapes {
-		if !hasSlots(&s.poolOf(sh.kind.label).capacity, sh.kind.need) {
+func (s *Scheduler) waitingGroups() (waiting []*requestGroup) {
+	for _, class := range s.backlog.classes {
+		if !hasSlots(&s.poolOf(class.kind.label).capacity, class.kind.requirement) {
 			continue
 		}
-		left := maxClaimants
-		sh.wants.Ascend(func(t ticket) bool {
-			waiting, left = append(waiting, t.want), left-1
+		left := maxGroupsPerReview
+		class.groups.Ascend(func(t backlogEntry) bool {
+			waiting, left = append(waiting, t.group), left-1
 			return left > 0
 		})
 	}
-	for w := range s.parked[anywhere] {
-		waiting = append(waiting, w)
+	for g := range s.parked[anywhere] {
+		waiting = append(waiting, g)
 	}
-	slices.SortFunc(waiting, func(a, b *want) int { return cmp.Or(s.compareApplications(a.app, b.app), b.kind.compare(a.kind)) })
+	slices.SortFunc(waiting, func(a, b *requestGroup) int {
+		return cmp.Or(s.compareApplications(a.app, b.app), b.kind.compare(a.kind))
+	})
 	return waiting
 }
 
-// serveNotice asks for the named containers, and returns those whose time is up.
-func (s *Scheduler) serveNotice(named []*victim, now time.Duration) (evictions []Eviction) {
-	namedAt, notices := map[uint64]time.Duration{}, map[uint64]resource.Amount{}
-	for _, v := range named {
-		since, again := s.namedAt[v.ID]
+// giveNotice asks for the named containers, and returns those whose time is up.
+func (s *Scheduler) giveNotice(marked []*victim, now time.Duration) (evictions []Eviction) {
+	markedAt, notices := map[uint64]time.Duration{}, map[uint64]resource.Amount{}
+	for _, v := range marked {
+		since, again := s.markedAt[v.ID]
 		if !again {
 			since = now
 		}
-		if namedAt[v.ID] = since; now-since >= v.app.account.leaf.grace {
-			evictions = append(evictions, Eviction{Container: v.Container, For: v.claimant.spec.GetName()})
+		if markedAt[v.ID] = since; now-since >= v.app.account.leaf.grace {
+			evictions = append(evictions, Eviction{Container: v.Container, For: v.markedFor.spec.GetName()})
 		}
 		// An application may give back other containers than the named ones. That
 		// must not lower its limit further.
@@ -97,16 +99,16 @@ func (s *Scheduler) serveNotice(named []*victim, now time.Duration) (evictions [
 		}
 		notices[v.Application] = limit
 	}
-	s.namedAt, s.notices = namedAt, notices
+	s.markedAt, s.notices = markedAt, notices
 	return evictions
 }
 
-// A paper is the cluster as it would be after the evictions planned so far.
-type paper struct {
+// A whatIf is the cluster as it would be after the evictions planned so far.
+type whatIf struct {
 	*Scheduler
 	containers iter.Seq[Container]
 	victims    []*victim // Best first.
-	named      []*victim
+	marked     []*victim
 	// These are changes to what nodes have free and what accounts hold.
 	freed   map[*node]resource.Amount
 	charged map[*account]resource.Amount
@@ -115,11 +117,11 @@ type paper struct {
 
 type victim struct {
 	Container
-	app      *application
-	node     *node
-	keeps    *holding // What is left to its application.
-	dearness int
-	claimant *account // Set once it is named.
+	app       *application
+	node      *node
+	keeps     *holding // What is left to its application.
+	cost      int
+	markedFor *account // Set once it is named.
 }
 
 type holding struct {
@@ -127,21 +129,21 @@ type holding struct {
 	containers int
 }
 
-func (p *paper) usedBy(a *account) resource.Amount { return a.used.Plus(p.charged[a]) }
-func (p *paper) freeOn(n *node) resource.Amount    { return n.free().Plus(p.freed[n]) }
+func (p *whatIf) usedBy(a *account) resource.Amount { return a.used.Plus(p.charged[a]) }
+func (p *whatIf) freeOn(n *node) resource.Amount    { return n.free().Plus(p.freed[n]) }
 
-func (p *paper) claimGuarantees(waiting []*want) {
-	claimants, failures := map[*account]int{}, map[*account]int{}
-	failed := map[shapeKey]bool{}
-	for _, w := range waiting {
-		leaf, key := w.app.account.leaf, shapeKey{w.kind, w.app.account}
-		if failed[key] || claimants[leaf] == maxClaimants || failures[leaf] == maxFailures || !p.isShort(leaf, w.kind.total()) || !p.mayStart(w) {
+func (p *whatIf) planForGuarantees(waiting []*requestGroup) {
+	planned, failures := map[*account]int{}, map[*account]int{}
+	failed := map[classKey]bool{}
+	for _, g := range waiting {
+		leaf, key := g.app.account.leaf, classKey{g.kind, g.app.account}
+		if failed[key] || planned[leaf] == maxGroupsPerReview || failures[leaf] == maxFailedPlans || !p.isShort(leaf, g.kind.total()) || !p.mayStart(g) {
 			continue
 		}
-		p.survey()
-		claimants[leaf]++
-		c := &claim{paper: p, want: w, leaf: leaf, hunts: map[need]*hunt{}}
-		for left := w.count; left > 0 && len(p.reservations) < maxClaims && p.isShort(leaf, w.kind.total()); left -= w.kind.count {
+		p.listVictims()
+		planned[leaf]++
+		c := &preemptionPlan{whatIf: p, group: g, leaf: leaf, searches: map[requirement]*victimSearch{}}
+		for left := g.count; left > 0 && len(p.reservations) < maxPreemptionReservations && p.isShort(leaf, g.kind.total()); left -= g.kind.count {
 			if !c.makeRoom() {
 				failed[key] = true
 				failures[leaf]++
@@ -152,7 +154,7 @@ func (p *paper) claimGuarantees(waiting []*want) {
 }
 
 // isShort reports whether a leaf, or a queue above it, is guaranteed so much more.
-func (p *paper) isShort(leaf *account, more resource.Amount) bool {
+func (p *whatIf) isShort(leaf *account, more resource.Amount) bool {
 	for q := leaf; q != p.root; q = q.parent {
 		if p.usedBy(q).Plus(more).Fits(p.guaranteeOf(q)) {
 			return true
@@ -161,8 +163,8 @@ func (p *paper) isShort(leaf *account, more resource.Amount) bool {
 	return false
 }
 
-// survey lists the containers that might be taken, once in a review.
-func (p *paper) survey() {
+// listVictims lists the containers that might be taken, once in a review.
+func (p *whatIf) listVictims() {
 	if p.freed != nil {
 		return
 	}
@@ -188,23 +190,23 @@ func (p *paper) survey() {
 		}
 	}
 	for _, v := range p.victims {
-		v.dearness = p.dearness(v)
+		v.cost = p.cost(v)
 	}
 	slices.SortFunc(p.victims, func(a, b *victim) int {
-		return cmp.Or(cmp.Compare(a.dearness, b.dearness), cmp.Compare(a.app.Priority, b.app.Priority), cmp.Compare(b.ID, a.ID))
+		return cmp.Or(cmp.Compare(a.cost, b.cost), cmp.Compare(a.app.Priority, b.app.Priority), cmp.Compare(b.ID, a.ID))
 	})
 }
 
-// dearness keeps to the last review's choice, so that grace periods run out, but
+// cost keeps to the last review's choice, so that grace periods run out, but
 // spares first the applications that have done as they were asked.
-func (p *paper) dearness(v *victim) int {
+func (p *whatIf) cost(v *victim) int {
 	const defiant, named, task, namedMaster, master = 0, 1, 2, 3, 4
-	switch _, wasNamed := p.namedAt[v.ID]; {
-	case v.Master && wasNamed:
+	switch _, wasMarked := p.markedAt[v.ID]; {
+	case v.Master && wasMarked:
 		return namedMaster
 	case v.Master:
 		return master
-	case !wasNamed:
+	case !wasMarked:
 		return task
 	case v.keeps.held.Fits(p.notices[v.Application]):
 		return named
@@ -213,13 +215,13 @@ func (p *paper) dearness(v *victim) int {
 	}
 }
 
-func (p *paper) charge(from *account, amount resource.Amount) {
+func (p *whatIf) charge(from *account, amount resource.Amount) {
 	for a := from; a != nil; a = a.parent {
 		p.charged[a] = p.charged[a].Plus(amount)
 	}
 }
 
-func (p *paper) occupy(n *node, a *account, amount resource.Amount) {
+func (p *whatIf) occupy(n *node, a *account, amount resource.Amount) {
 	apply := func(amount resource.Amount) {
 		p.freed[n] = p.freed[n].Minus(amount)
 		p.charge(a, amount)
@@ -228,16 +230,16 @@ func (p *paper) occupy(n *node, a *account, amount resource.Amount) {
 	p.undo = append(p.undo, func() { apply(amount.Times(-1)) })
 }
 
-func (p *paper) name(v *victim, claimant *account) {
+func (p *whatIf) mark(v *victim, queue *account) {
 	before := *v.keeps
 	p.occupy(v.node, v.app.account, v.Size.Times(-1))
-	if v.claimant, p.named = claimant, append(p.named, v); !v.Master {
+	if v.markedFor, p.marked = queue, append(p.marked, v); !v.Master {
 		*v.keeps = holding{before.held.Minus(v.Size), before.containers - 1}
 	}
-	p.undo = append(p.undo, func() { v.claimant, *v.keeps, p.named = nil, before, p.named[:len(p.named)-1] })
+	p.undo = append(p.undo, func() { v.markedFor, *v.keeps, p.marked = nil, before, p.marked[:len(p.marked)-1] })
 }
 
-func (p *paper) rollBack(to int) {
+func (p *whatIf) rollBack(to int) {
 	for _, undo := range slices.Backward(p.undo[to:]) {
 		undo()
 	}

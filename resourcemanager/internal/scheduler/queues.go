@@ -20,10 +20,10 @@ type account struct {
 	user   string
 	parent *account
 	// leaf is the queue without children that it is or lies in, if there is one.
-	leaf         *account
-	children     []*account
-	users        map[string]*account
-	depth, place int // Its place is among all queues, as they were listed.
+	leaf            *account
+	children        []*account
+	users           map[string]*account
+	depth, position int // Its place is among all queues, as they were listed.
 
 	ceiling    float64
 	maxRunning int
@@ -36,10 +36,10 @@ type account struct {
 
 	// heads has the first want of each of a leaf's ready shapes, and ready counts
 	// the heads at or below a queue.
-	heads *btree.BTreeG[ticket]
+	heads *btree.BTreeG[backlogEntry]
 	ready int
 	// Shapes wait here for room under its ceiling, or for one of its applications to end.
-	lacksHeadroom, lacksTurn index[*shape]
+	blockedOnCeiling, blockedOnMasterLimit index[*requestClass]
 }
 
 // A load is what some applications hold.
@@ -66,14 +66,14 @@ func (s *Scheduler) SetQueues(specs []*heddlev1.QueueSpec) {
 	for _, app := range s.applications { // All ends up the same in any order.
 		s.dequeue(app)
 	}
-	s.line.prune()
+	s.backlog.prune()
 	s.root = &account{grace: defaultGrace}
 	s.root.setOrder(fifo{})
 	s.queues, s.leaves = map[string]*account{"": s.root}, nil
 	for i, spec := range specs {
 		parent := s.queues[parentOf(spec.GetName())]
 		q := &account{
-			spec: spec, parent: parent, depth: parent.depth + 1, place: i,
+			spec: spec, parent: parent, depth: parent.depth + 1, position: i,
 			ceiling: spec.GetCeiling(), maxRunning: int(spec.GetMaxRunning()), grace: parent.grace,
 		}
 		if spec.GetGrace() != nil {
@@ -88,7 +88,7 @@ func (s *Scheduler) SetQueues(specs []*heddlev1.QueueSpec) {
 		}
 	}
 	for _, app := range s.applications {
-		s.enrol(app)
+		s.assignAccount(app)
 		app.charge(1)
 		s.enqueue(app)
 	}
@@ -96,11 +96,13 @@ func (s *Scheduler) SetQueues(specs []*heddlev1.QueueSpec) {
 
 func parentOf(name string) string { return name[:max(strings.LastIndexByte(name, '.'), 0)] }
 
-func (a *account) setOrder(o order) { a.order, a.heads = o, btree.NewG(btreeDegree, ticket.before) }
+func (a *account) setOrder(o order) {
+	a.order, a.heads = o, btree.NewG(btreeDegree, backlogEntry.before)
+}
 
-// enrol finds an application its account. One whose queue has just gone is about
+// assignAccount finds an application its account. One whose queue has just gone is about
 // to be described anew, so any will do for it.
-func (s *Scheduler) enrol(app *application) {
+func (s *Scheduler) assignAccount(app *application) {
 	q := s.queues[app.Queue]
 	if q == nil || q.leaf == nil {
 		q = s.leaves[0]
@@ -123,7 +125,7 @@ func (a *account) newUser(name string) *account {
 
 func (a *account) isUser() bool { return a.leaf != nil && a.leaf != a }
 
-func (a *account) withdraw() {
+func (a *account) removeApplication() {
 	if a.applications--; a.applications == 0 && a.isUser() {
 		delete(a.leaf.users, a.user)
 	}
@@ -149,8 +151,8 @@ func (a *account) contains(other *account) bool {
 	return other == a
 }
 
-// rivals returns the siblings under which two different leaves lie.
-func rivals(a, b *account) (_, _ *account) {
+// siblingsAbove returns the siblings under which two different leaves lie.
+func siblingsAbove(a, b *account) (_, _ *account) {
 	for a.parent != b.parent {
 		if a.depth >= b.depth {
 			a = a.parent
@@ -170,9 +172,9 @@ func (s *Scheduler) underCeiling(a *account, amount resource.Amount) bool {
 	return a.ceiling == 0 || amount.Fits(s.total.Part(a.ceiling))
 }
 
-// fullness compares siblings, as each would be if it held used. It runs from -1
+// utilization compares siblings, as each would be if it held used. It runs from -1
 // to 0 as a queue fills its guarantee, and on by what it borrows over its weight.
-func (s *Scheduler) fullness(q *account, used resource.Amount) float64 {
+func (s *Scheduler) utilization(q *account, used resource.Amount) float64 {
 	share, guarantee := s.shareOf(used), q.spec.GetGuarantee()*float64(s.total.Memory)
 	if share < guarantee {
 		return share/guarantee - 1
@@ -182,23 +184,23 @@ func (s *Scheduler) fullness(q *account, used resource.Amount) float64 {
 
 // next returns the want whose turn it is, or nil. Those that are closing stand
 // at the root.
-func (s *Scheduler) next() *want {
+func (s *Scheduler) next() *requestGroup {
 	q := s.root
 	for q.ready > 0 && (q.heads == nil || q.heads.Len() == 0) {
-		var emptiest *account
+		var leastUsed *account
 		var least float64
 		for _, child := range q.children {
 			if child.ready == 0 {
 				continue
 			}
-			if fullness := s.fullness(child, child.used); emptiest == nil || fullness < least {
-				emptiest, least = child, fullness
+			if utilization := s.utilization(child, child.used); leastUsed == nil || utilization < least {
+				leastUsed, least = child, utilization
 			}
 		}
-		q = emptiest
+		q = leastUsed
 	}
 	first, _ := q.heads.Min()
-	return first.want
+	return first.group
 }
 
 // compareLeaves is negative if a is served before b, given what each queue holds.
@@ -206,8 +208,8 @@ func (s *Scheduler) compareLeaves(a, b *account, used func(*account) resource.Am
 	if a == b {
 		return 0
 	}
-	a, b = rivals(a, b)
-	return cmp.Or(cmp.Compare(s.fullness(a, used(a)), s.fullness(b, used(b))), cmp.Compare(a.place, b.place))
+	a, b = siblingsAbove(a, b)
+	return cmp.Or(cmp.Compare(s.utilization(a, used(a)), s.utilization(b, used(b))), cmp.Compare(a.position, b.position))
 }
 
 func nowUsed(a *account) resource.Amount { return a.used }
@@ -215,15 +217,15 @@ func nowUsed(a *account) resource.Amount { return a.used }
 // compareApplications is negative if a is served before b.
 func (s *Scheduler) compareApplications(a, b *application) int {
 	if a.Closing || b.Closing {
-		return rank(s.root.order, &a.standing, &b.standing)
+		return rank(s.root.order, &a.rankInput, &b.rankInput)
 	}
 	leaf := a.account.leaf
-	return cmp.Or(s.compareLeaves(leaf, b.account.leaf, nowUsed), rank(leaf.order, &a.standing, &b.standing))
+	return cmp.Or(s.compareLeaves(leaf, b.account.leaf, nowUsed), rank(leaf.order, &a.rankInput, &b.rankInput))
 }
 
-// cappedBy returns the lowest account whose ceiling keeps w waiting, or nil.
-func (s *Scheduler) cappedBy(w *want) *account {
-	return s.overCeilingWith(s.accountOf(w), w.kind.total())
+// ceilingLimitedBy returns the lowest account whose ceiling keeps w waiting, or nil.
+func (s *Scheduler) ceilingLimitedBy(g *requestGroup) *account {
+	return s.overCeilingWith(s.accountOf(g), g.kind.total())
 }
 
 func (s *Scheduler) overCeilingWith(from *account, more resource.Amount) *account {
@@ -236,35 +238,35 @@ func (s *Scheduler) overCeilingWith(from *account, more resource.Amount) *accoun
 }
 
 // accountOf frees an application that only has to close from all limits.
-func (s *Scheduler) accountOf(w *want) *account {
-	if w.kind.closing {
+func (s *Scheduler) accountOf(g *requestGroup) *account {
+	if g.kind.closing {
 		return s.root
 	}
-	return w.app.account
+	return g.app.account
 }
 
-// offerHeadroom takes up what the limits of from, and of those above it, now allow.
-func (s *Scheduler) offerHeadroom(from *account, masterLeft bool) {
+// unblockUnderLimits takes up what the limits of from, and of those above it, now allow.
+func (s *Scheduler) unblockUnderLimits(from *account, masterLeft bool) {
 	for a := from; a != nil; a = a.parent {
 		if a.ceiling > 0 {
-			takeUp(&a.lacksHeadroom, s.total.Part(a.ceiling).Minus(a.used).Minus(a.reserved))
+			unblock(&a.blockedOnCeiling, s.total.Part(a.ceiling).Minus(a.used).Minus(a.reserved))
 		}
 		if masterLeft {
-			takeUp(&a.lacksTurn, resource.Amount{})
+			unblock(&a.blockedOnMasterLimit, resource.Amount{})
 		}
 	}
 }
 
 // followCapacity takes up what waits for a ceiling, since those grow with the cluster.
 func (s *Scheduler) followCapacity() {
-	if s.total == s.totalThen {
+	if s.total == s.lastTotal {
 		return
 	}
-	s.totalThen = s.total
+	s.lastTotal = s.total
 	for _, leaf := range s.leaves {
-		s.offerHeadroom(leaf, true)
+		s.unblockUnderLimits(leaf, true)
 		for _, user := range leaf.users { // The line ends up the same in any order.
-			s.offerHeadroom(user, true)
+			s.unblockUnderLimits(user, true)
 		}
 	}
 }
@@ -274,8 +276,8 @@ func (s *Scheduler) Queues() (queues []*heddlev1.Queue) {
 	wanted, pending := map[*account]resource.Amount{}, map[*account]uint32{}
 	for _, app := range s.applications {
 		for q := app.account.leaf; q != nil; q = q.parent {
-			for _, w := range app.wants {
-				wanted[q] = wanted[q].PlusAtMost(w.kind.size, w.count)
+			for _, g := range app.groups {
+				wanted[q] = wanted[q].PlusAtMost(g.kind.size, g.count)
 			}
 			if app.Phase != Admitted {
 				pending[q]++

@@ -35,7 +35,7 @@ func TestDecisionsAgreeWithScans(t *testing.T) {
 		for number := range r.applications {
 			r.finish(number)
 		}
-		if left := len(r.line.shapes) + len(r.reservations) + len(r.parked) + len(r.limited) + r.alarms.Len() + r.admitted.Len() + r.root.ready + r.root.running; left != 0 {
+		if left := len(r.backlog.classes) + len(r.reservations) + len(r.parked) + len(r.limited) + r.deadlines.Len() + r.admitted.Len() + r.root.ready + r.root.running; left != 0 {
 			t.Fatalf("seed %d: %d things are left with no application", seed, left)
 		}
 	}
@@ -107,9 +107,9 @@ func (r *trial) settle() {
 		r.now += localityWait
 	}
 	for _, app := range r.applications {
-		for _, w := range app.wants {
-			if w.count > 0 && r.hasPlace(w) {
-				r.t.Errorf("application %d is left waiting for %+v, which has a place", app.Number, w.kind)
+		for _, g := range app.groups {
+			if g.count > 0 && r.hasPlace(g) {
+				r.t.Errorf("application %d is left waiting for %+v, which has a place", app.Number, g.kind)
 			}
 		}
 	}
@@ -120,7 +120,7 @@ func (r *trial) placeOne() bool {
 	// Whoever comes before it prefers some node, or the reference would have said so.
 	mayGo := map[uint64]bool{}
 	for _, app := range r.applications {
-		mayGo[app.Number] = due == nil || app == due || slices.ContainsFunc(app.wants, func(w *want) bool { return !isEasy(w) && r.hasPlace(w) })
+		mayGo[app.Number] = due == nil || app == due || slices.ContainsFunc(app.groups, func(g *requestGroup) bool { return !isEasy(g) && r.hasPlace(g) })
 	}
 	placements := r.Schedule(r.now, 1)
 	r.running = append(r.running, placements...)

@@ -54,7 +54,7 @@ func (r *trial) isAllowed(app *application, more resource.Amount, starting bool)
 func hasLabel(n *node, label string) bool { return label == "" || slices.Contains(n.Labels, label) }
 
 // fit reports whether all of wanted fit in what each node offers.
-func (r *trial) fit(wanted need, offers func(*node) resource.Amount) bool {
+func (r *trial) fit(wanted requirement, offers func(*node) resource.Amount) bool {
 	count := 0
 	for _, n := range r.nodes {
 		for room := offers(n); n.usable() && hasLabel(n, wanted.label) && count < wanted.count && wanted.size.Fits(room); room = room.Minus(wanted.size) {
@@ -64,15 +64,15 @@ func (r *trial) fit(wanted need, offers func(*node) resource.Amount) bool {
 	return count == wanted.count
 }
 
-func (r *trial) hasPlace(w *want) bool {
-	k := w.kind
-	if w.count == 0 || !k.closing && !r.isAllowed(w.app, k.size.Times(k.count), k.master) {
+func (r *trial) hasPlace(g *requestGroup) bool {
+	k := g.kind
+	if g.count == 0 || !k.closing && !r.isAllowed(g.app, k.size.Times(k.count), k.master) {
 		return false
 	}
 	if k.master {
 		oldest, _ := r.admitted.Min()
 		return slices.ContainsFunc(slices.Collect(maps.Values(r.nodes)), func(n *node) bool {
-			return n.Availability == Open && k.size.Fits(n.free()) && !r.hinders(oldest, n, k) && r.fit(k.task, func(other *node) resource.Amount {
+			return n.Availability == Open && k.size.Fits(n.free()) && !r.takesRoomOf(oldest, n, k) && r.fit(k.task, func(other *node) resource.Amount {
 				if other == n {
 					return n.room().Minus(k.size)
 				}
@@ -80,28 +80,28 @@ func (r *trial) hasPlace(w *want) bool {
 			})
 		})
 	}
-	unless := func(barred bool, amount resource.Amount) resource.Amount {
-		if barred {
+	unless := func(limited bool, amount resource.Amount) resource.Amount {
+		if limited {
 			return resource.Amount{}
 		}
 		return amount
 	}
-	hasChoice := r.fit(k.need, func(n *node) resource.Amount { return unless(w.app.avoid[n.Name], n.room()) })
-	return r.withinLimit(w) && r.fit(k.need, func(n *node) resource.Amount {
-		return unless(n.Availability != Open || hasChoice && w.app.avoid[n.Name], n.free())
+	hasChoice := r.fit(k.requirement, func(n *node) resource.Amount { return unless(g.app.avoid[n.Name], n.room()) })
+	return r.withinLimit(g) && r.fit(k.requirement, func(n *node) resource.Amount {
+		return unless(n.Availability != Open || hasChoice && g.app.avoid[n.Name], n.free())
 	})
 }
 
 // isEasy reports whether w would take any node.
-func isEasy(w *want) bool {
-	return slices.ContainsFunc(w.asks, func(a *ask) bool { return a.Count > 0 && len(a.nodes) == 0 })
+func isEasy(g *requestGroup) bool {
+	return slices.ContainsFunc(g.requests, func(a *request) bool { return a.Count > 0 && len(a.nodes) == 0 })
 }
 
 // due returns the application that is next among those that would take any node, or nil.
 func (r *trial) due() *application {
 	var able []*application
 	for _, app := range r.applications {
-		if slices.ContainsFunc(app.wants, func(w *want) bool { return isEasy(w) && r.hasPlace(w) }) {
+		if slices.ContainsFunc(app.groups, func(g *requestGroup) bool { return isEasy(g) && r.hasPlace(g) }) {
 			able = append(able, app)
 		}
 	}
@@ -131,7 +131,7 @@ func (r *trial) sortKey(app *application) []float64 {
 		key[len(key)-2] = 0
 	}
 	if !fifo {
-		key = append(key, r.shareOf(app.Held), float64(app.standing.served))
+		key = append(key, r.shareOf(app.Held), float64(app.rankInput.timeHeld))
 	}
 	return append(key, float64(app.Number))
 }

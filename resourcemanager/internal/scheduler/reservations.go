@@ -12,8 +12,8 @@ const (
 	// A reservation lapses if none of its room comes free for a while, since it
 	// may be waiting for a container that never ends. It then rests for as long,
 	// and is twice as patient the next time.
-	leastPatience = 15 * time.Second
-	mostPatience  = 16 * time.Minute
+	minReservationTimeout = 15 * time.Second
+	maxReservationTimeout = 16 * time.Minute
 	// One application may wait with a reservation for each nodesPerWaiter nodes.
 	nodesPerWaiter = 10
 	maxWaiters     = 16
@@ -23,46 +23,46 @@ const (
 // nodes and under the ceilings. It lasts until the next review.
 type reservation struct {
 	app     *application
-	kind    kind
+	kind    requestKind
 	account *account
 	nodes   []*node // One for each container.
-	holds   []hold
+	holds   []reservedRoom
 	// withTasks means that it is for an ApplicationMaster and holds room for its tasks too.
 	withTasks bool
 }
 
-type hold struct {
+type reservedRoom struct {
 	node   *node
 	amount resource.Amount
 }
 
-// A vigil is the history of an application's wait with a reservation.
-type vigil struct {
-	kind              kind
-	shortfall         float64 // The least it has been.
-	lapses, restUntil time.Duration
-	patience          time.Duration
+// A reservationBackoff is the history of an application's wait with a reservation.
+type reservationBackoff struct {
+	kind             requestKind
+	shortfall        float64 // The least it has been.
+	expires, retryAt time.Duration
+	timeout          time.Duration
 }
 
-func (s *Scheduler) newReservation(w *want) *reservation {
-	return &reservation{app: w.app, kind: w.kind, account: s.accountOf(w)}
+func (s *Scheduler) newReservation(g *requestGroup) *reservation {
+	return &reservation{app: g.app, kind: g.kind, account: s.accountOf(g)}
 }
 
 func (r *reservation) hold(n *node, amount resource.Amount) {
-	if at := slices.IndexFunc(r.holds, func(h hold) bool { return h.node == n }); at >= 0 {
+	if at := slices.IndexFunc(r.holds, func(h reservedRoom) bool { return h.node == n }); at >= 0 {
 		r.holds[at].amount = r.holds[at].amount.Plus(amount)
 	} else {
-		r.holds = append(r.holds, hold{n, amount})
+		r.holds = append(r.holds, reservedRoom{n, amount})
 	}
 }
 
 func (s *Scheduler) reserve(r *reservation) {
 	s.reservations = append(s.reservations, r)
 	r.app.reservations++
-	s.setAsideRoom(r, 1)
+	s.chargeRoom(r, 1)
 }
 
-func (s *Scheduler) setAsideRoom(r *reservation, sign int) {
+func (s *Scheduler) chargeRoom(r *reservation, sign int) {
 	for _, h := range r.holds {
 		h.node.reserved = h.node.reserved.Plus(h.amount.Times(sign))
 		if s.nodes[h.node.Name] == h.node {
@@ -72,15 +72,15 @@ func (s *Scheduler) setAsideRoom(r *reservation, sign int) {
 	for a := r.account; a != nil; a = a.parent {
 		a.reserved = a.reserved.Plus(r.kind.total().Times(sign))
 	}
-	s.offerHeadroom(r.account, false)
-	s.mayRipen = true
+	s.unblockUnderLimits(r.account, false)
+	s.mayBeReady = true
 }
 
 func (s *Scheduler) dropReservation(at int) {
 	r := s.reservations[at]
 	s.reservations = slices.Delete(s.reservations, at, at+1)
 	r.app.reservations--
-	s.setAsideRoom(r, -1)
+	s.chargeRoom(r, -1)
 }
 
 func (s *Scheduler) dropReservations() {
@@ -90,39 +90,39 @@ func (s *Scheduler) dropReservations() {
 }
 
 // dropReservationOf is for a want that has found room elsewhere.
-func (s *Scheduler) dropReservationOf(w *want) {
-	for at := len(s.reservations) - 1; at >= 0 && w.app.reservations > 0; at-- {
-		if r := s.reservations[at]; r.app == w.app && r.kind == w.kind {
+func (s *Scheduler) dropReservationOf(g *requestGroup) {
+	for at := len(s.reservations) - 1; at >= 0 && g.app.reservations > 0; at-- {
+		if r := s.reservations[at]; r.app == g.app && r.kind == g.kind {
 			s.dropReservation(at)
 			return
 		}
 	}
 }
 
-// ripen places what reservations have gathered the room for, and drops those
+// fulfil places what reservations have gathered the room for, and drops those
 // that are no longer wanted.
-func (s *Scheduler) ripen(placements []Placement) []Placement {
-	for at := 0; s.mayRipen && at < len(s.reservations); {
+func (s *Scheduler) fulfil(placements []Placement) []Placement {
+	for at := 0; s.mayBeReady && at < len(s.reservations); {
 		r := s.reservations[at]
-		switch w := r.app.wantOfKind(r.kind); {
-		case w == nil || w.count == 0 || s.accountOf(w) != r.account || !s.withinLimit(w):
+		switch g := r.app.groupOfKind(r.kind); {
+		case g == nil || g.count == 0 || s.accountOf(g) != r.account || !s.withinLimit(g):
 			s.dropReservation(at)
-		case s.isRipe(r, w):
+		case s.isReady(r, g):
 			s.dropReservation(at)
 			if r.withTasks {
-				s.sheltered = r.app
+				s.protected = r.app
 			}
-			w.asks, w.pass = dropMet(w.asks), 0
-			placements = s.place(placements, w, w.asks[0], r.nodes...)
+			g.requests, g.pass = dropSatisfied(g.requests), 0
+			placements = s.place(placements, g, g.requests[0], r.nodes...)
 		default:
 			at++
 		}
 	}
-	s.mayRipen = false
+	s.mayBeReady = false
 	return placements
 }
 
-func (s *Scheduler) isRipe(r *reservation, w *want) bool {
+func (s *Scheduler) isReady(r *reservation, g *requestGroup) bool {
 	for _, h := range r.holds {
 		if h.node.Availability != Open || !h.amount.Fits(h.node.free()) {
 			return false
@@ -133,28 +133,28 @@ func (s *Scheduler) isRipe(r *reservation, w *want) bool {
 			return false
 		}
 	}
-	return !w.kind.master || s.mayStart(w) && leavesRoom(&s.poolOf(w.kind.task.label).room, r.nodes[0], w.kind.size, w.kind.task)
+	return !g.kind.master || s.mayStart(g) && leavesRoom(&s.poolOf(g.kind.task.label).room, r.nodes[0], g.kind.size, g.kind.task)
 }
 
 // reserveForLarge keeps room for the wants that smaller ones would pass for ever.
 // Whoever is ahead of such a want is served first.
-func (s *Scheduler) reserveForLarge(now time.Duration, waiting []*want, placements []Placement, limit int) []Placement {
+func (s *Scheduler) reserveForLarge(now time.Duration, waiting []*requestGroup, placements []Placement, limit int) []Placement {
 	left, tries := min(1+s.usable/nodesPerWaiter, maxWaiters), 0
-	for _, w := range waiting {
-		if w.app.reservations > 0 || w.isResting(now) || !s.mayStart(w) {
+	for _, g := range waiting {
+		if g.app.reservations > 0 || g.isBackingOff(now) || !s.mayStart(g) {
 			continue
 		}
 		if tries++; left == 0 || tries > 4*maxWaiters {
 			break
 		}
-		if !s.isPassedOver(w) {
+		if !s.mayStarve(g) {
 			continue
 		}
-		placements = s.serve(now, placements, limit, w)
-		if w.count == 0 {
+		placements = s.serve(now, placements, limit, g)
+		if g.count == 0 {
 			continue
 		}
-		if r, shortfall := s.closestFit(w); r != nil && w.app.keepsVigil(w.kind, shortfall, now) {
+		if r, shortfall := s.closestFit(g); r != nil && g.app.mayReserve(g.kind, shortfall, now) {
 			s.reserve(r)
 			left--
 		}
@@ -162,20 +162,20 @@ func (s *Scheduler) reserveForLarge(now time.Duration, waiting []*want, placemen
 	return placements
 }
 
-// isPassedOver reports whether someone who is not ahead of w has containers too
+// mayStarve reports whether someone who is not ahead of w has containers too
 // small to make way for it.
-func (s *Scheduler) isPassedOver(w *want) (passed bool) {
+func (s *Scheduler) mayStarve(g *requestGroup) (passed bool) {
 	s.admitted.Ascend(func(app *application) bool {
-		passed = app.Containers > 0 && !w.kind.total().Fits(app.part(1)) && s.compareApplications(w.app, app) <= 0
+		passed = app.Containers > 0 && !g.kind.total().Fits(app.part(1)) && s.compareApplications(g.app, app) <= 0
 		return !passed
 	})
 	return passed
 }
 
 // closestFit reserves on the nodes that lack least, and says how much they lack.
-func (s *Scheduler) closestFit(w *want) (_ *reservation, shortfall float64) {
-	for a := s.accountOf(w); a != nil; a = a.parent {
-		if !s.underCeiling(a, a.byMasters.Plus(a.reserved).Plus(w.kind.total())) {
+func (s *Scheduler) closestFit(g *requestGroup) (_ *reservation, shortfall float64) {
+	for a := s.accountOf(g); a != nil; a = a.parent {
+		if !s.underCeiling(a, a.byMasters.Plus(a.reserved).Plus(g.kind.total())) {
 			return nil, 0
 		}
 	}
@@ -184,46 +184,46 @@ func (s *Scheduler) closestFit(w *want) (_ *reservation, shortfall float64) {
 		lacks float64
 	}
 	var slots []slot
-	find := s.searchFor(w)
-	for e := range find.pool.room.covering(w.kind.size) {
+	find := s.searchFor(g)
+	for e := range find.pool.room.covering(g.kind.size) {
 		n := e.value
-		if !find.accepts(n) || w.kind.master && !s.suitsMaster(n, w) {
+		if !find.accepts(n) || g.kind.master && !s.suitsMaster(n, g) {
 			continue
 		}
-		for i := range n.room().Minus(n.reserved).Holds(w.kind.size, w.kind.count) {
-			slots = append(slots, slot{n, max(s.shareOf(w.kind.size.Times(i+1).Minus(n.spare)), 0)})
+		for i := range n.room().Minus(n.reserved).Holds(g.kind.size, g.kind.count) {
+			slots = append(slots, slot{n, max(s.shareOf(g.kind.size.Times(i+1).Minus(n.available)), 0)})
 		}
 	}
-	if len(slots) < w.kind.count {
+	if len(slots) < g.kind.count {
 		return nil, 0
 	}
 	slices.SortFunc(slots, func(a, b slot) int {
 		return cmp.Or(cmp.Compare(a.lacks, b.lacks), cmp.Compare(a.node.Name, b.node.Name))
 	})
-	r := s.newReservation(w)
-	for _, slot := range slots[:w.kind.count] {
+	r := s.newReservation(g)
+	for _, slot := range slots[:g.kind.count] {
 		r.nodes, shortfall = append(r.nodes, slot.node), shortfall+slot.lacks
-		r.hold(slot.node, w.kind.size)
+		r.hold(slot.node, g.kind.size)
 	}
 	return r, shortfall
 }
 
-func (w *want) isResting(now time.Duration) bool {
-	return w.app.vigil.kind == w.kind && now < w.app.vigil.restUntil
+func (g *requestGroup) isBackingOff(now time.Duration) bool {
+	return g.app.backoff.kind == g.kind && now < g.app.backoff.retryAt
 }
 
-// keepsVigil reports whether a reservation that lacks so much is still worth its cost.
-func (app *application) keepsVigil(k kind, shortfall float64, now time.Duration) bool {
-	v := &app.vigil
+// mayReserve reports whether a reservation that lacks so much is still worth its cost.
+func (app *application) mayReserve(k requestKind, shortfall float64, now time.Duration) bool {
+	v := &app.backoff
 	if v.kind != k {
-		*v = vigil{kind: k, patience: leastPatience}
+		*v = reservationBackoff{kind: k, timeout: minReservationTimeout}
 	}
-	if v.lapses == 0 || shortfall < v.shortfall {
-		v.shortfall, v.lapses = shortfall, now+v.patience
+	if v.expires == 0 || shortfall < v.shortfall {
+		v.shortfall, v.expires = shortfall, now+v.timeout
 	}
-	if now < v.lapses {
+	if now < v.expires {
 		return true
 	}
-	v.lapses, v.restUntil, v.patience = 0, now+v.patience, min(2*v.patience, mostPatience)
+	v.expires, v.retryAt, v.timeout = 0, now+v.timeout, min(2*v.timeout, maxReservationTimeout)
 	return false
 }

@@ -38,38 +38,38 @@ type Scheduler struct {
 	// These are sums over the usable nodes.
 	usable                 int
 	total, used, byMasters resource.Amount
-	totalThen              resource.Amount // As the ceilings last saw it.
+	lastTotal              resource.Amount // As the ceilings last saw it.
 	knownTotal             resource.Amount // The capacity of all nodes.
 	// bytesPerCPU is the rate at which shares of CPU and of memory compare.
 	bytesPerCPU float64
 
 	applications map[uint64]*application
 	admitted     *btree.BTreeG[*application] // Those with a master that run tasks, oldest first.
-	line         line
+	backlog      backlog
 
 	root   *account
 	queues map[string]*account
 	leaves []*account
 
 	reservations []*reservation
-	mayRipen     bool
-	// sheltered is the last application for which other ApplicationMasters were
+	mayBeReady   bool
+	// protected is the last application for which other ApplicationMasters were
 	// evicted. They must not come back to take its room.
-	sheltered *application
+	protected *application
 	// awaited is a queued application that other ApplicationMasters crowd out.
 	// Those behind it must not take their place as they end.
 	awaited *application
-	// lodgers are the applications with containers on nodes of a label, while one is waited for.
-	lodgers map[lodger]bool
-	// namedAt is since when preemption has wanted each container, and notices the
+	// labelUses are the applications with containers on nodes of a label, while one is waited for.
+	labelUses map[labelUse]bool
+	// markedAt is since when preemption has wanted each container, and notices the
 	// limits that follow for their applications.
-	namedAt map[uint64]time.Duration
-	notices map[uint64]resource.Amount
+	markedAt map[uint64]time.Duration
+	notices  map[uint64]resource.Amount
 
-	parked   map[place]map[*want]struct{}
-	alarms   *btree.BTreeG[*want]
-	limited  map[uint64]*application
-	balanced time.Duration // When allowances were last worked out.
+	parked        map[locality]map[*requestGroup]struct{}
+	deadlines     *btree.BTreeG[*requestGroup]
+	limited       map[uint64]*application
+	lastRebalance time.Duration // When allowances were last worked out.
 
 	pass uint64 // Counts the calls to Schedule.
 }
@@ -96,9 +96,9 @@ func New(localityWait time.Duration, queues []*heddlev1.QueueSpec) *Scheduler {
 		pools:        map[string]*pool{},
 		applications: map[uint64]*application{},
 		admitted:     btree.NewG(btreeDegree, func(a, b *application) bool { return a.Number < b.Number }),
-		line:         line{shapes: map[shapeKey]*shape{}},
-		parked:       map[place]map[*want]struct{}{},
-		alarms:       btree.NewG(btreeDegree, ringsBefore),
+		backlog:      backlog{classes: map[classKey]*requestClass{}},
+		parked:       map[locality]map[*requestGroup]struct{}{},
+		deadlines:    btree.NewG(btreeDegree, deadlineBefore),
 		limited:      map[uint64]*application{},
 	}
 	s.SetQueues(queues)
@@ -109,7 +109,7 @@ func New(localityWait time.Duration, queues []*heddlev1.QueueSpec) *Scheduler {
 // finishes a gang and uses all the room that has been reserved.
 func (s *Scheduler) Schedule(now time.Duration, limit int) []Placement {
 	s.prepare(now)
-	return s.serve(now, s.ripen(nil), limit, nil)
+	return s.serve(now, s.fulfil(nil), limit, nil)
 }
 
 // Reservations is how many containers and gangs have room kept for them.
@@ -119,20 +119,20 @@ func (s *Scheduler) prepare(now time.Duration) {
 	s.pass++
 	s.rescale()
 	s.followCapacity()
-	s.ringAlarms(now)
+	s.unparkDue(now)
 }
 
 // serve adds placements in turn. If until is not nil, it stops at the first want
 // that is behind that one.
-func (s *Scheduler) serve(now time.Duration, placements []Placement, limit int, until *want) []Placement {
+func (s *Scheduler) serve(now time.Duration, placements []Placement, limit int, until *requestGroup) []Placement {
 	for len(placements) < limit {
-		w := s.next()
-		if w == nil || until != nil && w != until && s.compareApplications(until.app, w.app) <= 0 {
+		g := s.next()
+		if g == nil || until != nil && g != until && s.compareApplications(until.app, g.app) <= 0 {
 			break
 		}
-		if a, nodes := s.find(w, now); len(nodes) > 0 {
-			s.dropReservationOf(w)
-			placements = s.place(placements, w, a, nodes...)
+		if a, nodes := s.find(g, now); len(nodes) > 0 {
+			s.dropReservationOf(g)
+			placements = s.place(placements, g, a, nodes...)
 		}
 	}
 	return placements
@@ -141,27 +141,27 @@ func (s *Scheduler) serve(now time.Duration, placements []Placement, limit int, 
 // find returns one of w's asks and a node for it, or one for each container of a
 // gang. If there is none it sets aside w, or all of its shape, so that the line
 // moves on.
-func (s *Scheduler) find(w *want, now time.Duration) (*ask, []*node) {
-	if a := s.barredBy(w); a != nil {
-		w.shape.awaitTurn(a)
+func (s *Scheduler) find(g *requestGroup, now time.Duration) (*request, []*node) {
+	if a := s.masterLimitedBy(g); a != nil {
+		g.class.blockOnMasterLimit(a)
 		return nil, nil
 	}
-	if a := s.cappedBy(w); a != nil {
-		w.shape.awaitHeadroom(a)
+	if a := s.ceilingLimitedBy(g); a != nil {
+		g.class.blockOnCeiling(a)
 		return nil, nil
 	}
 	var n *node
-	var a *ask
-	switch p := s.poolOf(w.kind.label); {
-	case w.kind.master:
-		n, a = s.admit(w), w.asks[0]
-	case !hasSlots(&p.free, w.kind.need):
-		w.shape.awaitFree(p)
-	case w.kind.count > 1:
-		w.asks = dropMet(w.asks)
-		return w.asks[0], s.locateGang(w)
+	var a *request
+	switch p := s.poolOf(g.kind.label); {
+	case g.kind.master:
+		n, a = s.admit(g), g.requests[0]
+	case !hasSlots(&p.free, g.kind.requirement):
+		g.class.blockOnFree(p)
+	case g.kind.count > 1:
+		g.requests = dropSatisfied(g.requests)
+		return g.requests[0], s.locateGang(g)
 	default:
-		n, a = s.locate(w, now)
+		n, a = s.locate(g, now)
 	}
 	if n == nil {
 		return nil, nil
@@ -169,12 +169,12 @@ func (s *Scheduler) find(w *want, now time.Duration) (*ask, []*node) {
 	return a, []*node{n}
 }
 
-func (s *Scheduler) place(placements []Placement, w *want, a *ask, nodes ...*node) []Placement {
-	app := w.app.Application
+func (s *Scheduler) place(placements []Placement, g *requestGroup, a *request, nodes ...*node) []Placement {
+	app := g.app.Application
 	for i, n := range nodes {
 		description := n.Node
 		description.Used = description.Used.Plus(a.Size)
-		if w.kind.master {
+		if g.kind.master {
 			description.ByMasters = description.ByMasters.Plus(a.Size)
 			app.Phase = Admitted
 		} else {
@@ -184,10 +184,10 @@ func (s *Scheduler) place(placements []Placement, w *want, a *ask, nodes ...*nod
 		placements = append(placements, Placement{Application: app.Number, Request: a.ID, Node: n.Name, Size: a.Size, Tied: i < len(nodes)-1})
 	}
 	a.Count -= len(nodes)
-	w.count -= len(nodes)
-	if w.app.vigil.kind == w.kind {
-		w.app.vigil = vigil{}
+	g.count -= len(nodes)
+	if g.app.backoff.kind == g.kind {
+		g.app.backoff = reservationBackoff{}
 	}
-	s.updateApplication(w.app, app)
+	s.updateApplication(g.app, app)
 	return placements
 }

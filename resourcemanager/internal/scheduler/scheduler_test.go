@@ -225,7 +225,7 @@ func TestOnlyContainerGoesRoundInGrowingTurns(t *testing.T) {
 	}
 	c.obey(10 * time.Second)
 	for number, app := range c.applications {
-		if app.servedNow == 0 {
+		if app.timeHeld == 0 {
 			t.Errorf("application %d has had no turn", number)
 		}
 	}

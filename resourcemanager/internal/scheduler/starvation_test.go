@@ -55,7 +55,7 @@ func TestLargeJobBehindAServiceLetsOthersBy(t *testing.T) {
 	c.submit(2, size(1900, 1000))
 	c.live(2 * time.Second)
 	c.submit(3, size(256, 1000))
-	c.live(leastPatience)
+	c.live(minReservationTimeout)
 	if c.applications[3].Phase != Admitted {
 		t.Errorf("the small job is held up for good: %s", c.Waiting(3))
 	}

@@ -15,61 +15,61 @@ import (
 const (
 	// maxTransfers bounds one round. The next takes up where it ended.
 	maxTransfers = 4096
-	// rounding is a byte's worth of a share.
-	rounding = 1
+	// shareRounding is a byte's worth of a share.
+	shareRounding = 1
 )
 
-// A party is an application as it would stand after the transfers so far.
-type party struct {
-	standing
+// A participant is an application as it would stand after the transfers so far.
+type participant struct {
+	rankInput
 	app *application
 	// size is what it gives or takes at a time, and left how many more a taker wants.
 	size resource.Amount
 	left int
-	kind kind
+	kind requestKind
 	// within is the account whose ceiling a taker waits for. Only room inside it helps.
 	within *account
 }
 
-// A market moves containers, on paper, from the richest to the neediest for as
+// A rebalancing moves containers, on paper, from the richest to the neediest for as
 // long as that is fairer: first between queues, and then inside each.
-type market struct {
+type rebalancing struct {
 	*Scheduler
-	takers, givers map[*account]*btree.BTreeG[*party] // By leaf.
-	moved          map[*account]load
-	transfers      int
+	recipients, donors map[*account]*btree.BTreeG[*participant] // By leaf.
+	moved              map[*account]load
+	transfers          int
 	// hold is how long the takers are worth keeping room idle for.
 	hold time.Duration
 	// limits is what is left to those who gave.
 	limits map[uint64]resource.Amount
 }
 
-func (s *Scheduler) openMarket() *market {
-	m := &market{
-		Scheduler: s, takers: map[*account]*btree.BTreeG[*party]{}, givers: map[*account]*btree.BTreeG[*party]{},
+func (s *Scheduler) newRebalancing() *rebalancing {
+	m := &rebalancing{
+		Scheduler: s, recipients: map[*account]*btree.BTreeG[*participant]{}, donors: map[*account]*btree.BTreeG[*participant]{},
 		moved: map[*account]load{}, limits: map[uint64]resource.Amount{},
 	}
-	for _, sh := range s.line.shapes { // The trees end up the same in any order.
-		head, _ := sh.wants.Min()
-		first := head.want
-		within := s.cappedBy(first)
-		if sh.ready || sh.lacksFree.in == nil && within == nil || !s.mayStart(first) || !hasSlots(&s.poolOf(sh.kind.label).room, sh.kind.need) {
+	for _, class := range s.backlog.classes { // The trees end up the same in any order.
+		head, _ := class.groups.Min()
+		first := head.group
+		within := s.ceilingLimitedBy(first)
+		if class.ready || class.onFree.in == nil && within == nil || !s.mayStart(first) || !hasSlots(&s.poolOf(class.kind.label).room, class.kind.requirement) {
 			continue
 		}
-		sh.wants.Ascend(func(t ticket) bool {
-			m.addTaker(t.want, within)
-			return !sh.kind.master // The next may not be admitted once this one is.
+		class.groups.Ascend(func(t backlogEntry) bool {
+			m.addRecipient(t.group, within)
+			return !class.kind.master // The next may not be admitted once this one is.
 		})
 	}
-	for w := range s.parked[anywhere] {
-		m.addTaker(w, nil)
+	for g := range s.parked[anywhere] {
+		m.addRecipient(g, nil)
 	}
-	if len(m.takers) > 0 {
+	if len(m.recipients) > 0 {
 		s.admitted.Ascend(func(app *application) bool {
 			if app.Containers > 0 {
-				giver := &party{standing: app.standing, app: app, size: app.part(1)}
-				giver.served, giver.unit = app.servedNow, giver.share/float64(app.Containers)
-				join(m.givers, giver)
+				donor := &participant{rankInput: app.rankInput, app: app, size: app.part(1)}
+				donor.timeHeld, donor.unit = app.timeHeld, donor.share/float64(app.Containers)
+				addParticipant(m.donors, donor)
 			}
 			return true
 		})
@@ -77,35 +77,35 @@ func (s *Scheduler) openMarket() *market {
 	return m
 }
 
-// addTaker leaves out a gang with no reservation, since what is given up for it
+// addRecipient leaves out a gang with no reservation, since what is given up for it
 // might lie idle for ever.
-func (m *market) addTaker(w *want, within *account) {
-	if w.kind.count > 1 && w.app.reservations == 0 {
+func (m *rebalancing) addRecipient(g *requestGroup, within *account) {
+	if g.kind.count > 1 && g.app.reservations == 0 {
 		return
 	}
-	taker := &party{standing: w.app.standing, app: w.app, size: w.kind.total(), left: w.count / w.kind.count, kind: w.kind, within: within}
-	taker.served, taker.unit = w.app.servedNow, m.shareOf(taker.size)
-	if m.hold = max(m.hold, shortHold); w.app.Containers == 0 {
+	recipient := &participant{rankInput: g.app.rankInput, app: g.app, size: g.kind.total(), left: g.count / g.kind.count, kind: g.kind, within: within}
+	recipient.timeHeld, recipient.unit = g.app.timeHeld, m.shareOf(recipient.size)
+	if m.hold = max(m.hold, shortHold); g.app.Containers == 0 {
 		m.hold = longHold
 	}
-	join(m.takers, taker)
+	addParticipant(m.recipients, recipient)
 }
 
-// join puts p among the parties of its leaf, which are in the order of being served.
-func join(parties map[*account]*btree.BTreeG[*party], p *party) {
+// addParticipant puts p among the parties of its leaf, which are in the order of being served.
+func addParticipant(participants map[*account]*btree.BTreeG[*participant], p *participant) {
 	leaf := p.app.account.leaf
-	if parties[leaf] == nil {
-		parties[leaf] = btree.NewG(btreeDegree, func(a, b *party) bool {
-			return cmp.Or(rank(leaf.order, &a.standing, &b.standing), a.kind.compare(b.kind)) < 0
+	if participants[leaf] == nil {
+		participants[leaf] = btree.NewG(btreeDegree, func(a, b *participant) bool {
+			return cmp.Or(rank(leaf.order, &a.rankInput, &b.rankInput), a.kind.compare(b.kind)) < 0
 		})
 	}
-	parties[leaf].ReplaceOrInsert(p)
+	participants[leaf].ReplaceOrInsert(p)
 }
 
-func (m *market) usedBy(a *account) resource.Amount { return a.used.Plus(m.moved[a].used) }
-func (m *market) containersOf(a *account) int       { return a.containers + m.moved[a].containers }
+func (m *rebalancing) usedBy(a *account) resource.Amount { return a.used.Plus(m.moved[a].used) }
+func (m *rebalancing) containersOf(a *account) int       { return a.containers + m.moved[a].containers }
 
-func (m *market) shift(p *party, sign int) {
+func (m *rebalancing) shift(p *participant, sign int) {
 	p.share, p.containers = p.share+p.unit*float64(sign), p.containers+sign
 	for a := p.app.account; a != nil; a = a.parent {
 		moved := m.moved[a]
@@ -114,45 +114,45 @@ func (m *market) shift(p *party, sign int) {
 	}
 }
 
-func (m *market) give(giver *party) {
-	m.givers[giver.app.account.leaf].Delete(giver)
-	m.shift(giver, -1)
-	m.limits[giver.app.Number] = giver.app.part(giver.containers)
-	if giver.containers > 0 {
-		join(m.givers, giver)
+func (m *rebalancing) give(donor *participant) {
+	m.donors[donor.app.account.leaf].Delete(donor)
+	m.shift(donor, -1)
+	m.limits[donor.app.Number] = donor.app.part(donor.containers)
+	if donor.containers > 0 {
+		addParticipant(m.donors, donor)
 	}
 }
 
 // satisfy takes from whomever find names until there is enough for taker. What
 // is over is left in pool.
-func (m *market) satisfy(taker *party, pool *float64, find func(*party) *party) bool {
-	for *pool < taker.unit {
-		giver := find(taker)
-		if m.transfers++; giver == nil || m.transfers > maxTransfers {
+func (m *rebalancing) satisfy(recipient *participant, pool *float64, find func(*participant) *participant) bool {
+	for *pool < recipient.unit {
+		donor := find(recipient)
+		if m.transfers++; donor == nil || m.transfers > maxTransfers {
 			return false
 		}
-		m.give(giver)
-		*pool += giver.unit
+		m.give(donor)
+		*pool += donor.unit
 	}
-	*pool -= taker.unit
-	m.takers[taker.app.account.leaf].Delete(taker)
-	m.shift(taker, 1)
-	if taker.left--; taker.left > 0 {
-		join(m.takers, taker)
+	*pool -= recipient.unit
+	m.recipients[recipient.app.account.leaf].Delete(recipient)
+	m.shift(recipient, 1)
+	if recipient.left--; recipient.left > 0 {
+		addParticipant(m.recipients, recipient)
 	}
 	return true
 }
 
-func (m *market) trade() {
+func (m *rebalancing) transferAll() {
 	var pool float64
-	needy := slices.DeleteFunc(slices.Clone(m.leaves), func(leaf *account) bool { return m.takers[leaf] == nil })
-	for open := slices.Clone(needy); len(open) > 0 && len(m.leaves) > 1; {
+	waiting := slices.DeleteFunc(slices.Clone(m.leaves), func(leaf *account) bool { return m.recipients[leaf] == nil })
+	for open := slices.Clone(waiting); len(open) > 0 && len(m.leaves) > 1; {
 		leaf := slices.MinFunc(open, func(a, b *account) int { return m.compareLeaves(a, b, m.usedBy) })
-		if taker, ok := m.takers[leaf].Min(); !ok || !m.satisfy(taker, &pool, m.giverElsewhere) {
+		if recipient, ok := m.recipients[leaf].Min(); !ok || !m.satisfy(recipient, &pool, m.donorInOtherQueue) {
 			open = slices.DeleteFunc(open, func(other *account) bool { return other == leaf })
 		}
 	}
-	for _, leaf := range needy {
+	for _, leaf := range waiting {
 		pool, m.transfers = 0, 0
 		// If the neediest of a user and label gets nothing, the others would not either.
 		type circle struct {
@@ -160,51 +160,51 @@ func (m *market) trade() {
 			label  string
 		}
 		closed := map[circle]bool{}
-		for taker, ok := m.takers[leaf].Min(); ok; taker, ok = m.takers[leaf].Min() {
-			if c := (circle{taker.within, taker.kind.label}); closed[c] || !m.satisfy(taker, &pool, m.giverBeside) {
+		for recipient, ok := m.recipients[leaf].Min(); ok; recipient, ok = m.recipients[leaf].Min() {
+			if c := (circle{recipient.within, recipient.kind.label}); closed[c] || !m.satisfy(recipient, &pool, m.donorInQueue) {
 				closed[c] = true
-				m.takers[leaf].Delete(taker)
+				m.recipients[leaf].Delete(recipient)
 			}
 		}
 	}
 }
 
-type lodger struct {
+type labelUse struct {
 	application uint64
 	label       string
 }
 
-// findLodgers notes who is on labelled nodes, which those with no label fill too.
-func (s *Scheduler) findLodgers(waiting []*want, containers iter.Seq[Container]) {
-	s.lodgers = nil
-	if !slices.ContainsFunc(waiting, func(w *want) bool { return w.kind.label != "" }) {
+// findLabelUses notes who is on labelled nodes, which those with no label fill too.
+func (s *Scheduler) findLabelUses(waiting []*requestGroup, containers iter.Seq[Container]) {
+	s.labelUses = nil
+	if !slices.ContainsFunc(waiting, func(g *requestGroup) bool { return g.kind.label != "" }) {
 		return
 	}
-	s.lodgers = map[lodger]bool{}
+	s.labelUses = map[labelUse]bool{}
 	for c := range containers {
 		if n := s.nodes[c.Node]; n != nil && !c.Master && !c.Ending {
 			for _, label := range n.Labels {
-				s.lodgers[lodger{c.Application, label}] = true
+				s.labelUses[labelUse{c.Application, label}] = true
 			}
 		}
 	}
 }
 
 // helps reports whether the room that p gives up could be of use to taker.
-func (m *market) helps(p, taker *party) bool {
-	label := taker.kind.label
-	return p.app != taker.app && (label == "" || label == p.app.Label || m.lodgers[lodger{p.app.Number, label}]) &&
-		(taker.within == nil || taker.within.contains(p.app.account))
+func (m *rebalancing) helps(p, recipient *participant) bool {
+	label := recipient.kind.label
+	return p.app != recipient.app && (label == "" || label == p.app.Label || m.labelUses[labelUse{p.app.Number, label}]) &&
+		(recipient.within == nil || recipient.within.contains(p.app.account))
 }
 
-// giverBeside returns the richest in taker's own queue that owes it a container.
-func (m *market) giverBeside(taker *party) (found *party) {
-	leaf := taker.app.account.leaf
-	if m.givers[leaf] == nil {
+// donorInQueue returns the richest in taker's own queue that owes it a container.
+func (m *rebalancing) donorInQueue(recipient *participant) (found *participant) {
+	leaf := recipient.app.account.leaf
+	if m.donors[leaf] == nil {
 		return nil
 	}
-	m.givers[leaf].Descend(func(p *party) bool {
-		if m.helps(p, taker) && m.hasHeadroom(taker, p) && (taker.closing || p.priority <= taker.priority && leaf.order.owes(&p.standing, &taker.standing)) {
+	m.donors[leaf].Descend(func(p *participant) bool {
+		if m.helps(p, recipient) && m.hasHeadroom(recipient, p) && (recipient.closing || p.priority <= recipient.priority && leaf.order.owes(&p.rankInput, &recipient.rankInput)) {
 			found = p
 		}
 		return found == nil
@@ -212,14 +212,14 @@ func (m *market) giverBeside(taker *party) (found *party) {
 	return found
 }
 
-// giverElsewhere returns the last in line of the fullest queue that owes taker's a container.
-func (m *market) giverElsewhere(taker *party) (found *party) {
+// donorInOtherQueue returns the last in line of the fullest queue that owes taker's a container.
+func (m *rebalancing) donorInOtherQueue(recipient *participant) (found *participant) {
 	for _, leaf := range m.leaves {
-		if leaf == taker.app.account.leaf || m.givers[leaf] == nil {
+		if leaf == recipient.app.account.leaf || m.donors[leaf] == nil {
 			continue
 		}
-		p, ok := m.givers[leaf].Max()
-		if ok && m.helps(p, taker) && m.hasHeadroom(taker, p) && m.queueOwes(p, taker) &&
+		p, ok := m.donors[leaf].Max()
+		if ok && m.helps(p, recipient) && m.hasHeadroom(recipient, p) && m.queueOwes(p, recipient) &&
 			(found == nil || m.compareLeaves(leaf, found.app.account.leaf, m.usedBy) > 0) {
 			found = p
 		}
@@ -228,9 +228,9 @@ func (m *market) giverElsewhere(taker *party) (found *party) {
 }
 
 // hasHeadroom checks the ceilings over taker that giver does not share.
-func (m *market) hasHeadroom(taker, giver *party) bool {
-	for a := taker.app.account; !taker.closing && !a.contains(giver.app.account); a = a.parent {
-		if !m.underCeiling(a, m.usedBy(a).Plus(taker.size)) {
+func (m *rebalancing) hasHeadroom(recipient, donor *participant) bool {
+	for a := recipient.app.account; !recipient.closing && !a.contains(donor.app.account); a = a.parent {
+		if !m.underCeiling(a, m.usedBy(a).Plus(recipient.size)) {
 			return false
 		}
 	}
@@ -238,22 +238,22 @@ func (m *market) hasHeadroom(taker, giver *party) bool {
 }
 
 // queueOwes is for queues what [fair.owes] is for applications.
-func (m *market) queueOwes(giver, taker *party) bool {
-	to, from := rivals(taker.app.account.leaf, giver.app.account.leaf)
-	left := m.fullness(from, m.usedBy(from).Minus(giver.size))
-	left += math.Abs(left) * slack
+func (m *rebalancing) queueOwes(donor, recipient *participant) bool {
+	to, from := siblingsAbove(recipient.app.account.leaf, donor.app.account.leaf)
+	left := m.utilization(from, m.usedBy(from).Minus(donor.size))
+	left += math.Abs(left) * roundingError
 	switch {
-	case taker.closing:
+	case recipient.closing:
 		return true
 	case m.usedBy(from).Fits(m.guaranteeOf(from)):
 		return false
-	case m.usedBy(to).Plus(taker.size).Fits(m.guaranteeOf(to)):
+	case m.usedBy(to).Plus(recipient.size).Fits(m.guaranteeOf(to)):
 		return true
 	case m.containersOf(to) > 0:
-		return m.containersOf(from) > 1 && left >= m.fullness(to, m.usedBy(to).Plus(taker.size))
+		return m.containersOf(from) > 1 && left >= m.utilization(to, m.usedBy(to).Plus(recipient.size))
 	case m.containersOf(from) > 1:
-		return left >= m.fullness(to, m.usedBy(to))
+		return left >= m.utilization(to, m.usedBy(to))
 	default:
-		return giver.hasHadItsTurn(&taker.standing)
+		return donor.hasUsedTimeSlice(&recipient.rankInput)
 	}
 }
