@@ -2,6 +2,7 @@
 package resource
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -74,6 +75,27 @@ func (a Amount) Eases(need, room Amount) bool {
 
 // Fits reports whether a is within room in both memory and CPU.
 func (a Amount) Fits(room Amount) bool { return a.Memory <= room.Memory && a.CPU <= room.CPU }
+
+// Compare is a total order: by memory, and then by CPU.
+func (a Amount) Compare(b Amount) int {
+	return cmp.Or(cmp.Compare(a.Memory, b.Memory), cmp.Compare(a.CPU, b.CPU))
+}
+
+// DominantShare is the largest of a's resources, each counted in bytes of memory.
+func (a Amount) DominantShare(bytesPerCPU float64) float64 {
+	return max(float64(a.Memory), float64(a.CPU)*bytesPerCPU)
+}
+
+// Hash is the same in every process. It applies the finalizer of SplitMix64 to each resource in turn.
+func (a Amount) Hash() (z uint64) {
+	for _, part := range [...]int64{a.Memory, a.CPU} {
+		z += uint64(part)
+		z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+		z = (z ^ z>>27) * 0x94d049bb133111eb
+		z ^= z >> 31
+	}
+	return z
+}
 
 // IsZero reports whether a is nothing at all.
 func (a Amount) IsZero() bool { return a == Amount{} }

@@ -4,49 +4,66 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/google/btree"
+
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
 )
 
-// admit finds a node for an ApplicationMaster, or sets its shape aside.
+// admission decides which ApplicationMasters may start.
+type admission struct {
+	cluster *cluster
+	queues  *queueTree
+	backlog *backlog
+
+	admitted *btree.BTreeG[*application] // Those with a master that run tasks, oldest first.
+	// protected is the last application for which other ApplicationMasters were
+	// evicted. They must not come back to take its room.
+	protected *application
+	// awaited is a queued application whose tasks fit only once other ApplicationMasters
+	// end. Those behind it must not take their place.
+	awaited *application
+}
+
+// admit finds a node for an ApplicationMaster, or blocks its class.
 //
 // ApplicationMasters stay until their tasks are done, so enough of them could
 // leave no room for any task, for ever. One is admitted only if that leaves room
 // for its own largest task and for that of the oldest admitted application.
-func (s *Scheduler) admit(g *requestGroup) *node {
+func (ad *admission) admit(g *requestGroup) *node {
 	switch k := g.kind; {
-	case !s.hasRoomFor(k.task):
-		s.backlog.blockOnRoom(g.class, k.task.size)
-	case !s.hasRoomFor(k.requirement):
-		s.backlog.blockOnRoom(g.class, k.size)
-	case s.mastersAtLimit(g, s.byMasters, s.total) || s.masterNode(&s.all.room, g) == nil:
-		s.backlog.blockOnRoom(g.class, resource.Amount{})
+	case !ad.cluster.hasRoomFor(k.task):
+		ad.backlog.blockOnRoom(g.class, k.task.size)
+	case !ad.cluster.hasRoomFor(k.requirement):
+		ad.backlog.blockOnRoom(g.class, k.size)
+	case ad.mastersAtLimit(g, ad.cluster.byMasters, ad.cluster.total) || ad.masterNode(&ad.cluster.all.room, g) == nil:
+		ad.backlog.blockOnRoom(g.class, resource.Amount{})
 	default:
-		if n := s.masterNode(&s.all.free, g); n != nil {
+		if n := ad.masterNode(&ad.cluster.all.free, g); n != nil {
 			return n
 		}
-		g.class.blockOnFree(s.all)
-		s.backlog.blockOnRoom(g.class, resource.Amount{})
+		g.class.blockOnFree(ad.cluster.all)
+		ad.backlog.blockOnRoom(g.class, resource.Amount{})
 	}
 	return nil
 }
 
-func (s *Scheduler) hasRoomFor(n requirement) bool { return hasSlots(&s.poolOf(n.label).room, n) }
+func (c *cluster) hasRoomFor(n requirement) bool { return hasSlots(&c.poolOf(n.label).room, n) }
 
 // mastersAtLimit keeps half of the cluster, or of a ceiling, for tasks. A queue
 // may always run two applications, or a short job would wait for the whole of a
 // long one, and may always give half of its guarantee to ApplicationMasters.
-func (s *Scheduler) mastersAtLimit(g *requestGroup, byMasters, of resource.Amount) bool {
+func (ad *admission) mastersAtLimit(g *requestGroup, byMasters, of resource.Amount) bool {
 	leaf := g.app.account.leaf
 	return g.kind.task.count > 0 && g.app.account.working >= 2 && !byMasters.Plus(g.kind.size).Times(2).Fits(of) &&
-		!leaf.byMasters.Plus(g.kind.size).Times(2).Fits(s.guaranteeOf(leaf))
+		!leaf.byMasters.Plus(g.kind.size).Times(2).Fits(ad.cluster.guaranteeOf(leaf))
 }
 
 // masterLimitedBy returns the lowest account that can have no more ApplicationMasters
-// such as w's, or nil. Under a ceiling the latest to be admitted can always run.
-func (s *Scheduler) masterLimitedBy(g *requestGroup) *account {
-	for a := s.accountOf(g); a != nil && g.kind.master; a = a.parent {
-		if a.isFull() || !s.underCeiling(a, a.byMasters.Plus(g.kind.size).Plus(g.kind.task.total())) ||
-			a.ceiling > 0 && s.mastersAtLimit(g, a.byMasters, s.total.Part(a.ceiling)) {
+// such as g's, or nil. Under a ceiling the latest to be admitted can always run.
+func (ad *admission) masterLimitedBy(g *requestGroup) *account {
+	for a := ad.queues.accountOf(g); a != nil && g.kind.master; a = a.parent {
+		if a.isFull() || !ad.cluster.underCeiling(a, a.byMasters.Plus(g.kind.size).Plus(g.kind.task.total())) ||
+			a.ceiling > 0 && ad.mastersAtLimit(g, a.byMasters, ad.cluster.total.Part(a.ceiling)) {
 			return a
 		}
 	}
@@ -55,91 +72,92 @@ func (s *Scheduler) masterLimitedBy(g *requestGroup) *account {
 
 func (a *account) isFull() bool { return a.maxRunning > 0 && a.running >= a.maxRunning }
 
-// mayStart reports whether room is all that w lacks.
-func (s *Scheduler) mayStart(g *requestGroup) bool {
-	return !g.kind.master || s.masterLimitedBy(g) == nil && !s.mastersAtLimit(g, s.byMasters, s.total)
+// mayStart reports whether room is all that g lacks.
+func (ad *admission) mayStart(g *requestGroup) bool {
+	return !g.kind.master || ad.masterLimitedBy(g) == nil && !ad.mastersAtLimit(g, ad.cluster.byMasters, ad.cluster.total)
 }
 
-// masterNode returns a node in among that can take w's ApplicationMaster. Only
+// masterNode returns a node in among that can take g's ApplicationMaster. Only
 // the few nodes that a task depends on are passed over, so the search is short.
-func (s *Scheduler) masterNode(among *index[*node], g *requestGroup) *node {
-	if !s.hasRoomFor(g.kind.task) {
+func (ad *admission) masterNode(among *nodeIndex, g *requestGroup) *node {
+	if !ad.cluster.hasRoomFor(g.kind.task) {
 		return nil
 	}
 	var lastResort *node
-	for e := range among.covering(g.kind.size) {
+	for e := range among.Covering(g.kind.size) {
 		switch {
-		case !s.suitsMaster(e.value, g):
-		case e.value.Name == g.app.FailedOn:
-			lastResort = e.value
+		case !ad.suitsMaster(e.Value, g):
+		case e.Value.Name == g.app.FailedOn:
+			lastResort = e.Value
 		default:
-			return e.value
+			return e.Value
 		}
 	}
 	return lastResort
 }
 
-func (s *Scheduler) suitsMaster(n *node, g *requestGroup) bool {
+func (ad *admission) suitsMaster(n *node, g *requestGroup) bool {
 	k := g.kind
-	if a := s.awaited; a != nil && s.compareApplications(a, g.app) < 0 && s.takesRoomOf(a, n, k) {
+	if a := ad.awaited; a != nil && ad.queues.compareApplications(a, g.app) < 0 && ad.cluster.takesRoomOf(a, n, k) {
 		return false
 	}
-	oldest, _ := s.admitted.Min()
-	return leavesRoom(&s.poolOf(k.task.label).room, n, k.size, k.task) && !s.takesRoomOf(oldest, n, k) && !s.takesRoomOf(s.protected, n, k)
+	oldest, _ := ad.admitted.Min()
+	return leavesRoom(&ad.cluster.poolOf(k.task.label).room, n, k.size, k.task) && !ad.cluster.takesRoomOf(oldest, n, k) && !ad.cluster.takesRoomOf(ad.protected, n, k)
 }
 
 // awaitCrowdedOut picks the first queued application whose tasks fit only once
-// other ApplicationMasters have gone. Like a reservation, this lapses if none goes.
-func (s *Scheduler) awaitCrowdedOut(now time.Duration, waiting []*requestGroup) {
-	s.stopAwaiting()
+// other ApplicationMasters have gone. Like a reservation, this times out if none goes.
+func (ad *admission) awaitCrowdedOut(now time.Duration, waiting []*requestGroup) {
+	ad.stopAwaiting()
 	for _, g := range waiting[:min(len(waiting), maxGroupsPerReview)] {
-		if k := g.kind; k.master && !g.isBackingOff(now) && s.mayStart(g) && !s.holds(taskRoom, k.size, k.task) && s.holds(usableNodes, k.size, k.task) {
-			if g.app.mayReserve(k, s.shareOf(s.byMasters), now) {
-				s.awaited = g.app
+		if k := g.kind; k.master && !g.isBackingOff(now) && ad.mayStart(g) && !ad.cluster.holds(taskRoom, k.size, k.task) && ad.cluster.holds(usableNodes, k.size, k.task) {
+			if g.app.mayReserve(k, ad.cluster.shareOf(ad.cluster.byMasters), now) {
+				ad.awaited = g.app
 			}
 			return
 		}
 	}
 }
 
-func (s *Scheduler) stopAwaiting() {
-	if s.awaited != nil {
-		s.awaited = nil
-		s.backlog.unblockForRoom(resource.Amount{})
+func (ad *admission) stopAwaiting() {
+	if ad.awaited != nil {
+		ad.awaited = nil
+		ad.backlog.unblockForRoom(resource.Amount{})
 	}
 }
 
 // takesRoomOf reports whether a master on n would take the last room of app, which
 // may be nil, or if it has none, the node on which it will next have some.
-func (s *Scheduler) takesRoomOf(app *application, n *node, k requestKind) bool {
+func (c *cluster) takesRoomOf(app *application, n *node, k requestKind) bool {
 	if app == nil || k.task.count == 0 {
 		return false
 	}
-	p := s.poolOf(app.Label)
+	p := c.poolOf(app.Label)
 	if hasSlots(&p.room, app.task()) {
 		return !leavesRoom(&p.room, n, k.size, app.task())
 	}
-	next := p.capacity.first(app.Largest)
-	return next != nil && next.value == n
+	next := p.capacity.First(app.Largest)
+	return next != nil && next.Value == n
 }
 
-func hasSlots(among *index[*node], n requirement) bool {
+func hasSlots(among *nodeIndex, n requirement) bool {
 	return leavesRoom(among, nil, resource.Amount{}, n)
 }
 
 // leavesRoom reports whether the nodes in rooms hold task once n has taken master.
-func leavesRoom(rooms *index[*node], n *node, master resource.Amount, task requirement) bool {
+func leavesRoom(rooms *nodeIndex, n *node, master resource.Amount, task requirement) bool {
 	return slots(rooms, n, master, task) == task.count
 }
 
 // slots counts how many of task's containers fit, once n has taken master.
-func slots(rooms *index[*node], n *node, master resource.Amount, task requirement) (count int) {
-	for e := range rooms.covering(task.size) {
-		room := e.amount
-		if e.value == n {
+func slots(rooms *nodeIndex, n *node, master resource.Amount, task requirement) (count int) {
+	for e := range rooms.Covering(task.size) {
+		room := e.Amount()
+		if e.Value == n {
 			room = room.Minus(master)
 		}
-		if count += room.Holds(task.size, task.count-count); count == task.count {
+		count += room.Holds(task.size, task.count-count)
+		if count == task.count {
 			break
 		}
 	}
@@ -147,20 +165,20 @@ func slots(rooms *index[*node], n *node, master resource.Amount, task requiremen
 }
 
 // A view picks one of each pool's indexes.
-type view func(*pool) *index[*node]
+type view func(*pool) *nodeIndex
 
-func usableNodes(p *pool) *index[*node] { return &p.capacity }
-func taskRoom(p *pool) *index[*node]    { return &p.room }
-func knownNodes(p *pool) *index[*node]  { return &p.known }
+func usableNodes(p *pool) *nodeIndex { return &p.capacity }
+func taskRoom(p *pool) *nodeIndex    { return &p.room }
+func knownNodes(p *pool) *nodeIndex  { return &p.known }
 
 // holds reports whether the nodes, if empty, could run an application.
-func (s *Scheduler) holds(nodes view, master resource.Amount, task requirement) bool {
-	forTasks := nodes(s.poolOf(task.label))
+func (c *cluster) holds(nodes view, master resource.Amount, task requirement) bool {
+	forTasks := nodes(c.poolOf(task.label))
 	if !hasSlots(forTasks, task) {
 		return false
 	}
-	for e := range nodes(s.all).covering(master) {
-		if leavesRoom(forTasks, e.value, master, task) {
+	for e := range nodes(c.all).Covering(master) {
+		if leavesRoom(forTasks, e.Value, master, task) {
 			return true
 		}
 	}
@@ -170,18 +188,18 @@ func (s *Scheduler) holds(nodes view, master resource.Amount, task requirement) 
 // Impossible says why an application could not run even with every known node up
 // and empty. It is empty if it could, or if no node is known.
 func (s *Scheduler) Impossible(app Application) string {
-	if len(s.nodes) == 0 {
+	if len(s.cluster.nodes) == 0 {
 		return ""
 	}
-	if reason := s.whyNoFit(knownNodes, app.Master, app.task()); reason != "" {
+	if reason := s.cluster.whyNoFit(knownNodes, app.Master, app.task()); reason != "" {
 		return reason
 	}
-	q := s.queues[app.Queue]
+	q := s.queues.byName[app.Queue]
 	if q == nil {
 		return ""
 	}
 	for a := q.newUser(app.User); a != nil; a = a.parent {
-		if reason := overCeiling(a, s.knownTotal, app.Master, app.task()); reason != "" {
+		if reason := overCeiling(a, s.cluster.knownTotal, app.Master, app.task()); reason != "" {
 			return reason
 		}
 	}
@@ -195,35 +213,35 @@ func overCeiling(a *account, total, master resource.Amount, task requirement) st
 	return ""
 }
 
-func (s *Scheduler) whyNoFit(nodes view, master resource.Amount, task requirement) string {
-	if task.label != "" && (s.pools[task.label] == nil || nodes(s.pools[task.label]).root == nil) {
+func (c *cluster) whyNoFit(nodes view, master resource.Amount, task requirement) string {
+	if task.label != "" && (c.pools[task.label] == nil || nodes(c.pools[task.label]).IsEmpty()) {
 		return fmt.Sprintf("no node in service has the label %q", task.label)
 	}
-	switch all, forTasks := nodes(s.all), nodes(s.poolOf(task.label)); {
-	case forTasks.first(task.size) == nil:
+	switch all, forTasks := nodes(c.all), nodes(c.poolOf(task.label)); {
+	case forTasks.First(task.size) == nil:
 		return fmt.Sprintf("no node%s can hold a container of %s: %s", labelled(task), task.size, describeLargest(forTasks, task.size))
-	case all.first(master) == nil:
+	case all.First(master) == nil:
 		return fmt.Sprintf("no node can hold an ApplicationMaster of %s: %s", master, describeLargest(all, master))
 	case !hasSlots(forTasks, task):
 		return fmt.Sprintf("the nodes%s can hold only %d of %s", labelled(task), slots(forTasks, nil, master, task), task)
-	case s.holds(nodes, master, task):
+	case c.holds(nodes, master, task):
 		return ""
 	case task.count > 1:
 		return fmt.Sprintf("%s fills the nodes, and leaves no room for its ApplicationMaster of %s", task, master)
 	default:
-		only := forTasks.first(task.size)
+		only := forTasks.First(task.size)
 		return fmt.Sprintf("%s does not fit beside its ApplicationMaster of %s: %s, the only node that can hold either, has %s",
-			task, master, only.value.Name, only.amount)
+			task, master, only.Value.Name, only.Amount())
 	}
 }
 
 // describeLargest describes the node that comes closest to holding size.
-func describeLargest(capacities *index[*node], size resource.Amount) string {
-	e := capacities.first(resource.Amount{CPU: size.CPU})
+func describeLargest(capacities *nodeIndex, size resource.Amount) string {
+	e := capacities.First(resource.Amount{CPU: size.CPU})
 	if e == nil {
-		e = capacities.first(resource.Amount{CPU: capacities.root.mostCPU})
+		e = capacities.First(resource.Amount{CPU: capacities.Most().CPU})
 	}
-	return fmt.Sprintf("the largest, %s, has %s", e.value.Name, e.amount)
+	return fmt.Sprintf("the largest, %s, has %s", e.Value.Name, e.Amount())
 }
 
 // Deadlocked returns the application whose ApplicationMaster should go back to
@@ -236,17 +254,17 @@ func (s *Scheduler) Deadlocked() (youngest uint64, ok bool) {
 		youngest      uint64
 	}
 	verdicts := map[*account]verdict{}
-	s.admitted.Ascend(func(app *application) bool {
-		task, moving := app.task(), s.hasRoomFor(app.task())
+	s.admission.admitted.Ascend(func(app *application) bool {
+		task, moving := app.task(), s.cluster.hasRoomFor(app.task())
 		// An application is stuck, as opposed to too large, if it could run alone.
-		stuck := app.requested() > 0 && s.holds(usableNodes, app.Master, task)
+		stuck := app.requested() > 0 && s.cluster.holds(usableNodes, app.Master, task)
 		for a := app.account; a != nil; a = a.parent {
-			moving = moving && s.underCeiling(a, a.byMasters.Plus(task.total()))
-			stuck = stuck && s.underCeiling(a, app.Master.Plus(task.total()))
+			moving = moving && s.cluster.underCeiling(a, a.byMasters.Plus(task.total()))
+			stuck = stuck && s.cluster.underCeiling(a, app.Master.Plus(task.total()))
 		}
 		for a := app.account; a != nil; a = a.parent {
 			v := verdicts[a]
-			inTheWay := a == s.root && !s.hasRoomFor(task) || !s.underCeiling(a, a.byMasters.Plus(task.total()))
+			inTheWay := a == s.queues.root && !s.cluster.hasRoomFor(task) || !s.cluster.underCeiling(a, a.byMasters.Plus(task.total()))
 			verdicts[a] = verdict{moving: v.moving || moving, stuck: v.stuck || stuck && inTheWay, youngest: app.Number}
 		}
 		return true

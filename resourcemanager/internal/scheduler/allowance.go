@@ -17,6 +17,15 @@ const (
 	shortHold, longHold = time.Second, 10 * time.Second
 )
 
+// allowances are the limits on applications that should give containers back.
+type allowances struct {
+	cluster *cluster
+	limited map[uint64]*application
+	// labelUses are the applications with containers on nodes of a label, while that label is waited for.
+	labelUses     map[labelUse]bool
+	lastRebalance time.Duration
+}
+
 // An Allowance is a change to the most that an application should hold.
 type Allowance struct {
 	Application uint64
@@ -26,46 +35,46 @@ type Allowance struct {
 
 // Limit returns the limit in force on an application, or nil.
 func (s *Scheduler) Limit(number uint64) *resource.Amount {
-	if app := s.limited[number]; app != nil {
+	if app := s.allowances.limited[number]; app != nil {
 		return new(app.limit)
 	}
 	return nil
 }
 
-func (s *Scheduler) withinLimit(g *requestGroup) bool {
-	return s.limited[g.app.Number] == nil || g.app.Held.Plus(g.kind.total()).Fits(g.app.limit)
+func (al *allowances) withinLimit(g *requestGroup) bool {
+	return al.limited[g.app.Number] == nil || g.app.Held.Plus(g.kind.total()).Fits(g.app.limit)
 }
 
 // Rebalance works out who should give containers back to those that wait with a
-// smaller share or a guarantee. Its cost grows with the applications that run, so it is meant to
-// be called a few times a second, after [Scheduler.Schedule].
+// smaller share or a guarantee. Its cost grows with the applications that run, so
+// it is meant to be called a few times a second, after [Scheduler.Schedule].
 func (s *Scheduler) Rebalance(now time.Duration) (changes []Allowance) {
-	s.admitted.Ascend(func(app *application) bool {
+	s.admission.admitted.Ascend(func(app *application) bool {
 		if app.Containers > 0 {
-			app.timeHeld += now - s.lastRebalance
+			app.timeHeld += now - s.allowances.lastRebalance
 		}
 		return true
 	})
-	s.lastRebalance = now
+	s.allowances.lastRebalance = now
 
 	m := s.newRebalancing()
 	m.transferAll()
 	limits := m.limits
-	for number, notice := range s.notices {
+	for number, notice := range s.preemption.notices {
 		if limit, ok := limits[number]; ok {
 			notice = notice.Min(limit)
 		}
 		limits[number] = notice
 	}
-	for number, app := range s.limited {
+	for number, app := range s.allowances.limited {
 		_, renewed := limits[number]
-		held := now < app.limitedAt+m.hold && s.all.free.first(app.Largest) != nil && s.overCeilingWith(app.account, app.Largest) == nil
+		held := now < app.limitedAt+m.hold && s.cluster.all.free.First(app.Largest) != nil && s.cluster.overCeilingWith(app.account, app.Largest) == nil
 		if !renewed && !held {
 			changes = append(changes, Allowance{Application: number})
 		}
 	}
 	for number, limit := range limits {
-		if app := s.limited[number]; app == nil || app.limit != limit {
+		if app := s.allowances.limited[number]; app == nil || app.limit != limit {
 			changes = append(changes, Allowance{Application: number, Limit: &limit})
 		}
 	}
@@ -79,9 +88,9 @@ func (s *Scheduler) Rebalance(now time.Duration) (changes []Allowance) {
 func (s *Scheduler) setLimit(app *application, limit *resource.Amount, now time.Duration) {
 	s.dequeue(app)
 	if limit == nil {
-		delete(s.limited, app.Number)
+		delete(s.allowances.limited, app.Number)
 	} else {
-		s.limited[app.Number], app.limit, app.limitedAt = app, *limit, now
+		s.allowances.limited[app.Number], app.limit, app.limitedAt = app, *limit, now
 	}
 	s.enqueue(app)
 }

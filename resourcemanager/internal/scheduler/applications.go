@@ -69,14 +69,14 @@ type Request struct {
 
 type application struct {
 	Application
-	// The line is ordered by its standing, which is as of its last change.
+	// The backlog is ordered by its rankInput, which is as of its last change.
 	rankInput rankInput
 	account   *account
 
 	groups []*requestGroup
 	avoid  map[string]bool
 
-	limit     resource.Amount // In force while it is among the scheduler's limited.
+	limit     resource.Amount // In force while it is among the limited.
 	limitedAt time.Duration
 	timeHeld  time.Duration // How long it has held any task's container.
 
@@ -90,13 +90,13 @@ type requestGroup struct {
 	kind     requestKind
 	requests []*request
 	count    int
-	// byNode finds the asks that prefer a node.
+	// byNode finds the requests that prefer a node.
 	byNode map[*node][]*request
-	// The asks before cursor have been passed over in the pass of this number.
+	// The requests before cursor have been skipped in the pass of this number.
 	cursor int
 	pass   uint64
 
-	class    *requestClass // Set while it stands in the line.
+	class    *requestClass // Set while it is in the backlog.
 	parkedAt []locality
 	deadline time.Duration
 }
@@ -104,7 +104,7 @@ type requestGroup struct {
 type request struct {
 	Request
 	nodes []*node
-	// skippedAt is when it first passed up room on a node that it does not prefer.
+	// skippedAt is when it first declined room on a node that it does not prefer.
 	skippedAt  time.Duration
 	hasSkipped bool
 }
@@ -115,7 +115,7 @@ func (s *Scheduler) SetApplication(description Application) {
 	app := s.applications[description.Number]
 	if app == nil {
 		app = &application{Application: Application{Number: description.Number, Queue: description.Queue, User: description.User}}
-		s.assignAccount(app)
+		s.queues.assignAccount(app)
 		s.applications[app.Number] = app
 	}
 	if app.Application != description {
@@ -140,42 +140,43 @@ func (s *Scheduler) updateApplication(app *application, description Application)
 	moved := old.Queue != app.Queue || old.User != app.User
 	if moved {
 		oldAccount.removeApplication()
-		s.assignAccount(app)
+		s.queues.assignAccount(app)
 	}
 	app.charge(1)
 	app.rankInput = rankInput{
 		number: app.Number, priority: app.Priority, closing: app.Closing,
-		share: s.shareOf(app.Held), containers: app.Containers, timeHeld: app.timeHeld,
+		share: s.cluster.shareOf(app.Held), containers: app.Containers, timeHeld: app.timeHeld,
 	}
 	if old.Phase != app.Phase || app.Phase == Queued && old.masterKind() != app.masterKind() {
 		s.dropGroups(app)
-		delete(s.limited, app.Number)
-		delete(s.notices, app.Number)
+		delete(s.allowances.limited, app.Number)
+		delete(s.preemption.notices, app.Number)
 		if app.Phase == Queued {
 			app.groups = []*requestGroup{{app: app, kind: app.masterKind(), count: 1, requests: []*request{{Request: Request{Size: app.Master, Count: 1}}}}}
 		}
 	}
 	changed := moved || old.Phase != app.Phase || old.task() != app.task()
 	if changed {
-		if s.awaited == app {
-			s.stopAwaiting()
+		if s.admission.awaited == app {
+			s.admission.stopAwaiting()
 		}
-		if s.admitted.Delete(app); app.Phase == Admitted && app.task().count > 0 {
-			s.admitted.ReplaceOrInsert(app)
+		s.admission.admitted.Delete(app)
+		if app.Phase == Admitted && app.task().count > 0 {
+			s.admission.admitted.ReplaceOrInsert(app)
 		}
 	}
 	masterLeft := changed && old.Phase == Admitted
 	if masterLeft {
-		if s.protected == app {
-			s.protected = nil
+		if s.admission.protected == app {
+			s.admission.protected = nil
 		}
 		s.backlog.unblockForRoom(resource.Amount{})
 	}
 	if masterLeft || !old.Held.Fits(app.Held) {
-		s.unblockUnderLimits(oldAccount, masterLeft)
-		s.mayBeReady = true
+		s.cluster.unblockUnderLimits(oldAccount, masterLeft)
+		s.reservations.mayBeReady = true
 	}
-	s.mayBeReady = s.mayBeReady || app.reservations > 0
+	s.reservations.mayBeReady = s.reservations.mayBeReady || app.reservations > 0
 	s.enqueue(app)
 }
 
@@ -194,8 +195,9 @@ func (s *Scheduler) SetRequests(number uint64, requests []Request, avoid []strin
 	}
 	s.dequeue(app)
 	s.dropGroups(app)
-	s.mayBeReady = s.mayBeReady || app.reservations > 0
-	if app.avoid = nil; len(avoid) > 0 {
+	s.reservations.mayBeReady = s.reservations.mayBeReady || app.reservations > 0
+	app.avoid = nil
+	if len(avoid) > 0 {
 		app.avoid = make(map[string]bool, len(avoid))
 	}
 	for _, name := range avoid {
@@ -205,7 +207,7 @@ func (s *Scheduler) SetRequests(number uint64, requests []Request, avoid []strin
 		if spec.Count <= 0 {
 			continue
 		}
-		a := &request{Request: spec, nodes: s.resolve(spec.Preferred)}
+		a := &request{Request: spec, nodes: s.cluster.resolve(spec.Preferred)}
 		if before := earlier[a.ID]; before != nil && before.Count > 0 {
 			a.skippedAt, a.hasSkipped = before.skippedAt, before.hasSkipped
 		}
@@ -214,12 +216,12 @@ func (s *Scheduler) SetRequests(number uint64, requests []Request, avoid []strin
 	s.enqueue(app)
 }
 
-func (s *Scheduler) resolve(namesOrHosts []string) (nodes []*node) {
+func (c *cluster) resolve(namesOrHosts []string) (nodes []*node) {
 	for _, name := range namesOrHosts {
-		if n := s.nodes[name]; n != nil {
+		if n := c.nodes[name]; n != nil {
 			nodes = append(nodes, n)
 		} else {
-			nodes = append(nodes, s.hosts[name]...)
+			nodes = append(nodes, c.hosts[name]...)
 		}
 	}
 	return nodes
@@ -258,12 +260,12 @@ func (g *requestGroup) add(a *request) {
 
 func (s *Scheduler) dropGroups(app *application) {
 	for _, g := range app.groups {
-		s.clearParking(g)
+		s.locator.clearParking(g)
 	}
 	app.groups = nil
 }
 
-// dequeue must come before any change to what the line is ordered by, and enqueue after.
+// dequeue must come before any change to what the backlog is ordered by, and enqueue after.
 func (s *Scheduler) dequeue(app *application) {
 	for _, g := range app.groups {
 		s.backlog.remove(g)
@@ -272,31 +274,31 @@ func (s *Scheduler) dequeue(app *application) {
 
 func (s *Scheduler) enqueue(app *application) {
 	for _, g := range app.groups {
-		if g.count > 0 && g.parkedAt == nil && s.withinLimit(g) {
-			s.backlog.add(g, s.accountOf(g))
+		if g.count > 0 && g.parkedAt == nil && s.allowances.withinLimit(g) {
+			s.backlog.add(g, s.queues.accountOf(g))
 		}
 	}
 	s.backlog.prune()
 }
 
 // shareOf is the dominant share of an amount, measured in bytes.
-func (s *Scheduler) shareOf(amount resource.Amount) float64 {
-	return max(float64(amount.Memory), float64(amount.CPU)*s.bytesPerCPU)
+func (c *cluster) shareOf(amount resource.Amount) float64 {
+	return amount.DominantShare(c.bytesPerCPU)
 }
 
 // rescale follows the cluster's ratio of memory to CPU. That reorders every
-// application, so small drifts are let pass.
+// application, so small drifts are ignored.
 func (s *Scheduler) rescale() {
 	const tolerance = 0.01
-	if s.total.CPU == 0 {
+	if s.cluster.total.CPU == 0 {
 		return
 	}
-	rate := float64(s.total.Memory) / float64(s.total.CPU)
-	if math.Abs(rate-s.bytesPerCPU) <= tolerance*rate {
+	rate := float64(s.cluster.total.Memory) / float64(s.cluster.total.CPU)
+	if math.Abs(rate-s.cluster.bytesPerCPU) <= tolerance*rate {
 		return
 	}
-	s.bytesPerCPU = rate
-	for _, app := range s.applications { // The line ends up the same in any order.
+	s.cluster.bytesPerCPU = rate
+	for _, app := range s.applications { // The backlog ends up the same in any order.
 		s.updateApplication(app, app.Application)
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 // fullCluster has every node full, and every application wanting more. Besides
 // those, stuck applications each want a size of their own that fits nowhere.
-func fullCluster(nodes, applications, stuck int) *cluster {
+func fullCluster(nodes, applications, stuck int) *testCluster {
 	c := newCluster(slices.Repeat([]resource.Amount{size(64<<10, 20_000)}, nodes)...)
 	for number := range uint64(applications + stuck) {
 		c.submit(number+1, size(1024, 1000))
@@ -49,7 +49,7 @@ func draw(random *rand.Rand, from []Placement, count int) []Placement {
 // three scales in turn, and reports their costs against the smallest.
 func BenchmarkGrant(b *testing.B) {
 	const round = 1000
-	clusters := []*cluster{fullCluster(100, 50, 0), fullCluster(10_000, 5000, 0), fullCluster(100, 50, 5000)}
+	clusters := []*testCluster{fullCluster(100, 50, 0), fullCluster(10_000, 5000, 0), fullCluster(100, 50, 5000)}
 	spent := make([]time.Duration, len(clusters))
 	random := rand.New(rand.NewPCG(1, 1))
 	for b.Loop() {

@@ -17,53 +17,53 @@ func size(mebibytes, milliCPUs int64) resource.Amount {
 
 var masterSize = size(128, 0)
 
-// A cluster plays the leader: it describes to the scheduler whatever it changes.
-type cluster struct {
+// A testCluster plays the leader: it describes to the scheduler whatever it changes.
+type testCluster struct {
 	*Scheduler
 	now     time.Duration
 	running []Placement
 }
 
 // newCluster has node-1, node-2 and so on, two to a rack.
-func newCluster(capacities ...resource.Amount) *cluster {
-	c := &cluster{Scheduler: New(localityWait, []*heddlev1.QueueSpec{{Name: "default"}})}
+func newCluster(capacities ...resource.Amount) *testCluster {
+	c := &testCluster{Scheduler: New(localityWait, []*heddlev1.QueueSpec{{Name: "default"}})}
 	for i, capacity := range capacities {
 		c.SetNode(Node{Name: fmt.Sprint("node-", i+1), Host: fmt.Sprint("host-", i+1), Rack: fmt.Sprint("rack-", i/2+1), Availability: Open, Capacity: capacity})
 	}
 	return c
 }
 
-func (c *cluster) schedule() []Placement {
+func (c *testCluster) schedule() []Placement {
 	placements := c.Schedule(c.now, 1<<30)
 	c.running = append(c.running, placements...)
 	return placements
 }
 
-func (c *cluster) submit(number uint64, largest resource.Amount) {
+func (c *testCluster) submit(number uint64, largest resource.Amount) {
 	c.SetApplication(Application{Number: number, Phase: Queued, Master: masterSize, Largest: largest})
 }
 
 // start admits an application, which then asks for count of its largest containers.
-func (c *cluster) start(number uint64, largest resource.Amount, count int) {
+func (c *testCluster) start(number uint64, largest resource.Amount, count int) {
 	c.submit(number, largest)
 	c.schedule()
 	c.SetRequests(number, []Request{{ID: 1, Size: largest, Count: count}}, nil)
 }
 
-func (c *cluster) changeNode(name string, change func(*Node)) {
-	description := c.nodes[name].Node
+func (c *testCluster) changeNode(name string, change func(*Node)) {
+	description := c.cluster.nodes[name].Node
 	change(&description)
 	c.SetNode(description)
 }
 
-func (c *cluster) changeApplication(number uint64, change func(*Application)) {
+func (c *testCluster) changeApplication(number uint64, change func(*Application)) {
 	description := c.applications[number].Application
 	change(&description)
 	c.SetApplication(description)
 }
 
 // free undoes a placement.
-func (c *cluster) free(p Placement) {
+func (c *testCluster) free(p Placement) {
 	c.changeNode(p.Node, func(n *Node) {
 		if n.Used = n.Used.Minus(p.Size); p.Request == 0 {
 			n.ByMasters = n.ByMasters.Minus(p.Size)
@@ -74,7 +74,7 @@ func (c *cluster) free(p Placement) {
 	}
 }
 
-func (c *cluster) freeAll(chosen func(Placement) bool) {
+func (c *testCluster) freeAll(chosen func(Placement) bool) {
 	c.running = slices.DeleteFunc(c.running, func(p Placement) bool {
 		if !chosen(p) {
 			return false
@@ -84,13 +84,13 @@ func (c *cluster) freeAll(chosen func(Placement) bool) {
 	})
 }
 
-func (c *cluster) finish(number uint64) {
+func (c *testCluster) finish(number uint64) {
 	c.freeAll(func(p Placement) bool { return p.Application == number })
 	c.RemoveApplication(number)
 }
 
 // obey lets time pass, with every application keeping to its allowance at once.
-func (c *cluster) obey(duration time.Duration) (changes int) {
+func (c *testCluster) obey(duration time.Duration) (changes int) {
 	for end := c.now + duration; c.now < end; c.now += 200 * time.Millisecond {
 		c.schedule()
 		changes += len(c.Rebalance(c.now))
@@ -103,7 +103,7 @@ func (c *cluster) obey(duration time.Duration) (changes int) {
 	return changes
 }
 
-func (c *cluster) containers(numbers ...uint64) (counts []int) {
+func (c *testCluster) containers(numbers ...uint64) (counts []int) {
 	for _, number := range numbers {
 		counts = append(counts, c.applications[number].Containers)
 	}

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"slices"
 
+	"github.com/heddle/heddle/resourcemanager/internal/fitindex"
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
 )
 
@@ -37,6 +38,22 @@ func (n Node) free() resource.Amount { return n.Capacity.Minus(n.Used) }
 // room is what tasks can have of the node, once other tasks have ended.
 func (n Node) room() resource.Amount { return n.Capacity.Minus(n.ByMasters) }
 
+type nodeIndex = fitindex.Index[*node]
+
+// A cluster is the nodes, indexed by their room, and the sums over them.
+type cluster struct {
+	nodes map[string]*node
+	hosts map[string][]*node
+	all   *pool
+	pools map[string]*pool // By label.
+	// These are sums over the usable nodes.
+	usable                 int
+	total, used, byMasters resource.Amount
+	knownTotal             resource.Amount // The capacity of all nodes.
+	// bytesPerCPU is the rate at which shares of CPU and of memory compare.
+	bytesPerCPU float64
+}
+
 type node struct {
 	Node
 	// available is what is free and not reserved.
@@ -46,18 +63,18 @@ type node struct {
 
 // A pool is all the nodes, or those with one label.
 type pool struct {
-	free     index[*node] // Open nodes, by what they have spare.
-	room     index[*node] // Usable nodes, by what ApplicationMasters leave of them.
-	capacity index[*node] // Usable nodes, by their capacity.
-	down     index[*node] // The others, likewise.
-	known    index[*node] // All nodes, by their capacity.
+	free     nodeIndex // Open nodes, by what they have available.
+	room     nodeIndex // Usable nodes, by what ApplicationMasters leave of them.
+	capacity nodeIndex // Usable nodes, by their capacity.
+	down     nodeIndex // The others, likewise.
+	known    nodeIndex // All nodes, by their capacity.
 	racks    map[string]*rack
 
-	blockedOnFree index[*requestClass]
+	blockedOnFree classIndex
 }
 
 type rack struct {
-	free  index[*node]
+	free  nodeIndex
 	nodes int
 }
 
@@ -65,19 +82,19 @@ type rack struct {
 type poolMember struct {
 	pool                                        *pool
 	rack                                        *rack
-	inFree, inRack, inRoom, inCapacity, inKnown entry[*node]
+	inFree, inRack, inRoom, inCapacity, inKnown fitindex.Entry[*node]
 }
 
 func newPool() *pool { return &pool{racks: map[string]*rack{}} }
 
-func (s *Scheduler) poolOf(label string) *pool {
+func (c *cluster) poolOf(label string) *pool {
 	if label == "" {
-		return s.all
+		return c.all
 	}
-	if s.pools[label] == nil {
-		s.pools[label] = newPool()
+	if c.pools[label] == nil {
+		c.pools[label] = newPool()
 	}
-	return s.pools[label]
+	return c.pools[label]
 }
 
 func (n *node) isIn(p *pool) bool {
@@ -86,22 +103,22 @@ func (n *node) isIn(p *pool) bool {
 
 // SetNode adds a node or describes it anew.
 func (s *Scheduler) SetNode(description Node) {
-	n := s.nodes[description.Name]
+	n := s.cluster.nodes[description.Name]
 	if n != nil && (n.Host != description.Host || n.Rack != description.Rack || !slices.Equal(n.Labels, description.Labels)) {
 		s.RemoveNode(n.Name)
 		n = nil
 	}
 	if n == nil {
-		n = s.addNode(description)
+		n = s.cluster.addNode(description)
 	}
 	s.updateNode(n, description)
 }
 
-func (s *Scheduler) addNode(description Node) *node {
+func (c *cluster) addNode(description Node) *node {
 	n := &node{Node: Node{Name: description.Name}, memberships: make([]poolMember, 1+len(description.Labels))}
-	blank := entry[*node]{value: n}
+	blank := fitindex.Entry[*node]{Value: n}
 	for i, label := range append([]string{""}, description.Labels...) {
-		p := s.poolOf(label)
+		p := c.poolOf(label)
 		if p.racks[description.Rack] == nil {
 			p.racks[description.Rack] = new(rack)
 		}
@@ -110,29 +127,31 @@ func (s *Scheduler) addNode(description Node) *node {
 		n.memberships[i] = poolMember{pool: p, rack: r, inFree: blank, inRack: blank, inRoom: blank, inCapacity: blank, inKnown: blank}
 		n.memberships[i].indexSize(n)
 	}
-	s.nodes[n.Name] = n
-	s.hosts[description.Host] = append(s.hosts[description.Host], n)
+	c.nodes[n.Name] = n
+	c.hosts[description.Host] = append(c.hosts[description.Host], n)
 	return n
 }
 
 // RemoveNode forgets a node.
 func (s *Scheduler) RemoveNode(name string) {
-	n := s.nodes[name]
+	n := s.cluster.nodes[name]
 	if n == nil {
 		return
 	}
 	s.updateNode(n, Node{Name: name, Host: n.Host, Rack: n.Rack})
 	for i := range n.memberships {
 		at := &n.memberships[i]
-		at.inKnown.leave()
-		at.inCapacity.leave()
-		if at.rack.nodes--; at.rack.nodes == 0 {
+		at.inKnown.Leave()
+		at.inCapacity.Leave()
+		at.rack.nodes--
+		if at.rack.nodes == 0 {
 			delete(at.pool.racks, n.Rack)
 		}
 	}
-	delete(s.nodes, name)
-	if s.hosts[n.Host] = slices.DeleteFunc(s.hosts[n.Host], func(other *node) bool { return other == n }); len(s.hosts[n.Host]) == 0 {
-		delete(s.hosts, n.Host)
+	delete(s.cluster.nodes, name)
+	s.cluster.hosts[n.Host] = slices.DeleteFunc(s.cluster.hosts[n.Host], func(other *node) bool { return other == n })
+	if len(s.cluster.hosts[n.Host]) == 0 {
+		delete(s.cluster.hosts, n.Host)
 	}
 }
 
@@ -140,8 +159,8 @@ func (s *Scheduler) updateNode(n *node, description Node) {
 	old, oldAvailable := n.Node, n.available
 	n.Node = description
 	n.available = n.free().Min(n.free().Minus(n.reserved).Max(resource.Amount{}))
-	s.addToTotals(old, -1)
-	s.addToTotals(n.Node, 1)
+	s.cluster.addToTotals(old, -1)
+	s.cluster.addToTotals(n.Node, 1)
 
 	hasMore := n.Availability == Open && (old.Availability != Open || !n.available.Fits(oldAvailable))
 	roomChanged := n.usable() != old.usable() || n.room() != old.room()
@@ -150,48 +169,49 @@ func (s *Scheduler) updateNode(n *node, description Node) {
 		if roomChanged || n.Capacity != old.Capacity {
 			at.indexSize(n)
 		}
-		if at.indexAvailable(n); hasMore {
+		at.indexAvailable(n)
+		if hasMore {
 			unblock(&at.pool.blockedOnFree, n.available)
 		}
 	}
 	if hasMore {
-		s.unparkAt(locality{onNode, n.Name}, locality{inRack, n.Rack}, anywhere)
+		s.locator.unparkAt(locality{onNode, n.Name}, locality{inRack, n.Rack}, anywhere)
 	}
 	if roomChanged {
 		s.backlog.unblockForRoom(n.room().Max(resource.Amount{}))
-		s.unparkAt(anywhere) // An avoided node may now be the only one that could do.
+		s.locator.unparkAt(anywhere) // An avoided node may now be the only one that could do.
 	}
-	s.mayBeReady = s.mayBeReady || !n.reserved.IsZero()
+	s.reservations.mayBeReady = s.reservations.mayBeReady || !n.reserved.IsZero()
 }
 
 func (at *poolMember) indexSize(n *node) {
 	p := at.pool
-	p.known.put(&at.inKnown, n.Capacity)
+	p.known.Put(&at.inKnown, n.Capacity)
 	if n.usable() {
-		p.capacity.put(&at.inCapacity, n.Capacity)
-		p.room.put(&at.inRoom, n.room())
+		p.capacity.Put(&at.inCapacity, n.Capacity)
+		p.room.Put(&at.inRoom, n.room())
 	} else {
-		p.down.put(&at.inCapacity, n.Capacity)
-		at.inRoom.leave()
+		p.down.Put(&at.inCapacity, n.Capacity)
+		at.inRoom.Leave()
 	}
 }
 
 func (at *poolMember) indexAvailable(n *node) {
 	if n.Availability == Open {
-		at.pool.free.put(&at.inFree, n.available)
-		at.rack.free.put(&at.inRack, n.available)
+		at.pool.free.Put(&at.inFree, n.available)
+		at.rack.free.Put(&at.inRack, n.available)
 	} else {
-		at.inFree.leave()
-		at.inRack.leave()
+		at.inFree.Leave()
+		at.inRack.Leave()
 	}
 }
 
-func (s *Scheduler) addToTotals(n Node, sign int) {
-	s.knownTotal = s.knownTotal.Plus(n.Capacity.Times(sign))
+func (c *cluster) addToTotals(n Node, sign int) {
+	c.knownTotal = c.knownTotal.Plus(n.Capacity.Times(sign))
 	if n.usable() {
-		s.usable += sign
-		s.total = s.total.Plus(n.Capacity.Times(sign))
-		s.used = s.used.Plus(n.Used.Times(sign))
-		s.byMasters = s.byMasters.Plus(n.ByMasters.Times(sign))
+		c.usable += sign
+		c.total = c.total.Plus(n.Capacity.Times(sign))
+		c.used = c.used.Plus(n.Used.Times(sign))
+		c.byMasters = c.byMasters.Plus(n.ByMasters.Times(sign))
 	}
 }

@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// An order is how the applications of one queue take turns. Those that are
+// An order is how the applications of one queue are served. Those that are
 // closing, and then greater priorities, go first under any.
 type order interface {
 	// weigh gives two numbers, of which the second breaks ties. The lighter
 	// application goes first, and between equals the older.
 	weigh(*rankInput) (first, second float64)
-	// owes reports whether giver should hand a container back for taker, whose
+	// owes reports whether donor should hand a container back for recipient, whose
 	// priority is no less. It must not then call for the reverse.
 	owes(donor, recipient *rankInput) bool
 }
@@ -33,7 +33,7 @@ type rankInput struct {
 	timeHeld time.Duration
 }
 
-// A sortKey is a standing as an order sees it.
+// A sortKey is a rankInput as an order sees it.
 type sortKey struct {
 	urgency       int64
 	first, second float64

@@ -16,6 +16,14 @@ const (
 	maxFailedPlans            = 4
 )
 
+// preemption is what one review remembers for the next.
+type preemption struct {
+	// markedAt is since when each container has been marked for eviction, and notices
+	// the limits that follow for their applications.
+	markedAt map[uint64]time.Duration
+	notices  map[uint64]resource.Amount
+}
+
 // A Container is one that preemption may choose.
 type Container struct {
 	ID, Application uint64
@@ -37,27 +45,27 @@ type Eviction struct {
 // [Scheduler.Schedule]. It reads containers only if a queue is short or a label
 // is waited for.
 //
-// Each review plans afresh. The applications whose containers it names are given
-// an allowance, and a container is evicted once it has been named throughout its
+// Each review plans afresh. The applications whose containers it marks are given
+// an allowance, and a container is evicted once it has been marked throughout its
 // queue's grace period.
 func (s *Scheduler) Review(now time.Duration, limit int, containers iter.Seq[Container]) (placements []Placement, evictions []Eviction) {
 	s.prepare(now)
 	waiting := s.waitingGroups()
-	s.dropReservations()
+	s.reservations.dropAll()
 	p := &whatIf{Scheduler: s, containers: containers}
 	p.planForGuarantees(waiting)
-	evictions = s.giveNotice(p.marked, now)
-	s.findLabelUses(waiting, containers)
-	s.awaitCrowdedOut(now, waiting)
+	evictions = s.preemption.giveNotice(p.marked, now)
+	s.allowances.findLabelUses(waiting, containers)
+	s.admission.awaitCrowdedOut(now, waiting)
 	placements = s.reserveForLarge(now, waiting, s.fulfil(nil), limit)
 	return s.serve(now, s.fulfil(placements), limit, nil), evictions
 }
 
-// waitingGroups returns the first few wants of each shape that the nodes could
+// waitingGroups returns the first few groups of each class that the nodes could
 // hold, in the order in which they are served.
 func (s *Scheduler) waitingGroups() (waiting []*requestGroup) {
 	for _, class := range s.backlog.classes {
-		if !hasSlots(&s.poolOf(class.kind.label).capacity, class.kind.requirement) {
+		if !hasSlots(&s.cluster.poolOf(class.kind.label).capacity, class.kind.requirement) {
 			continue
 		}
 		left := maxGroupsPerReview
@@ -66,31 +74,32 @@ func (s *Scheduler) waitingGroups() (waiting []*requestGroup) {
 			return left > 0
 		})
 	}
-	for g := range s.parked[anywhere] {
+	for g := range s.locator.parked[anywhere] {
 		waiting = append(waiting, g)
 	}
 	slices.SortFunc(waiting, func(a, b *requestGroup) int {
-		return cmp.Or(s.compareApplications(a.app, b.app), b.kind.compare(a.kind))
+		return cmp.Or(s.queues.compareApplications(a.app, b.app), b.kind.compare(a.kind))
 	})
 	return waiting
 }
 
-// giveNotice asks for the named containers, and returns those whose time is up.
-func (s *Scheduler) giveNotice(marked []*victim, now time.Duration) (evictions []Eviction) {
+// giveNotice asks for the marked containers back, and returns those whose time is up.
+func (pr *preemption) giveNotice(marked []*victim, now time.Duration) (evictions []Eviction) {
 	markedAt, notices := map[uint64]time.Duration{}, map[uint64]resource.Amount{}
 	for _, v := range marked {
-		since, again := s.markedAt[v.ID]
+		since, again := pr.markedAt[v.ID]
 		if !again {
 			since = now
 		}
-		if markedAt[v.ID] = since; now-since >= v.app.account.leaf.grace {
+		markedAt[v.ID] = since
+		if now-since >= v.app.account.leaf.grace {
 			evictions = append(evictions, Eviction{Container: v.Container, For: v.markedFor.spec.GetName()})
 		}
-		// An application may give back other containers than the named ones. That
+		// An application may give back other containers than the marked ones. That
 		// must not lower its limit further.
 		limit, ok := notices[v.Application]
 		if !ok {
-			limit, ok = s.notices[v.Application]
+			limit, ok = pr.notices[v.Application]
 		}
 		if !ok {
 			limit = v.keeps.held
@@ -99,7 +108,7 @@ func (s *Scheduler) giveNotice(marked []*victim, now time.Duration) (evictions [
 		}
 		notices[v.Application] = limit
 	}
-	s.markedAt, s.notices = markedAt, notices
+	pr.markedAt, pr.notices = markedAt, notices
 	return evictions
 }
 
@@ -121,7 +130,7 @@ type victim struct {
 	node      *node
 	keeps     *holding // What is left to its application.
 	cost      int
-	markedFor *account // Set once it is named.
+	markedFor *account // Set once it is marked.
 }
 
 type holding struct {
@@ -137,13 +146,13 @@ func (p *whatIf) planForGuarantees(waiting []*requestGroup) {
 	failed := map[classKey]bool{}
 	for _, g := range waiting {
 		leaf, key := g.app.account.leaf, classKey{g.kind, g.app.account}
-		if failed[key] || planned[leaf] == maxGroupsPerReview || failures[leaf] == maxFailedPlans || !p.isShort(leaf, g.kind.total()) || !p.mayStart(g) {
+		if failed[key] || planned[leaf] == maxGroupsPerReview || failures[leaf] == maxFailedPlans || !p.isShort(leaf, g.kind.total()) || !p.admission.mayStart(g) {
 			continue
 		}
 		p.listVictims()
 		planned[leaf]++
 		c := &preemptionPlan{whatIf: p, group: g, leaf: leaf, searches: map[requirement]*victimSearch{}}
-		for left := g.count; left > 0 && len(p.reservations) < maxPreemptionReservations && p.isShort(leaf, g.kind.total()); left -= g.kind.count {
+		for left := g.count; left > 0 && len(p.reservations.list) < maxPreemptionReservations && p.isShort(leaf, g.kind.total()); left -= g.kind.count {
 			if !c.makeRoom() {
 				failed[key] = true
 				failures[leaf]++
@@ -155,8 +164,8 @@ func (p *whatIf) planForGuarantees(waiting []*requestGroup) {
 
 // isShort reports whether a leaf, or a queue above it, is guaranteed so much more.
 func (p *whatIf) isShort(leaf *account, more resource.Amount) bool {
-	for q := leaf; q != p.root; q = q.parent {
-		if p.usedBy(q).Plus(more).Fits(p.guaranteeOf(q)) {
+	for q := leaf; q != p.queues.root; q = q.parent {
+		if p.usedBy(q).Plus(more).Fits(p.cluster.guaranteeOf(q)) {
 			return true
 		}
 	}
@@ -171,7 +180,7 @@ func (p *whatIf) listVictims() {
 	p.freed, p.charged = map[*node]resource.Amount{}, map[*account]resource.Amount{}
 	holdings := map[*application]*holding{}
 	for c := range p.containers {
-		app, n := p.applications[c.Application], p.nodes[c.Node]
+		app, n := p.applications[c.Application], p.cluster.nodes[c.Node]
 		if c.Ending && n != nil {
 			p.freed[n] = p.freed[n].Plus(c.Size)
 		}
@@ -185,7 +194,7 @@ func (p *whatIf) listVictims() {
 		case c.Ending:
 			keeps.held, keeps.containers = keeps.held.Minus(c.Size), keeps.containers-1
 			p.charge(app.account, c.Size.Times(-1))
-		case n.Availability == Open && !app.Closing && !leaf.used.Fits(p.guaranteeOf(leaf)):
+		case n.Availability == Open && !app.Closing && !leaf.used.Fits(p.cluster.guaranteeOf(leaf)):
 			p.victims = append(p.victims, &victim{Container: c, app: app, node: n, keeps: keeps})
 		}
 	}
@@ -197,21 +206,21 @@ func (p *whatIf) listVictims() {
 	})
 }
 
-// cost keeps to the last review's choice, so that grace periods run out, but
+// cost orders the victims, lowest first. It keeps to the last review's choice, so that grace periods run out, but
 // spares first the applications that have done as they were asked.
 func (p *whatIf) cost(v *victim) int {
-	const defiant, named, task, namedMaster, master = 0, 1, 2, 3, 4
-	switch _, wasMarked := p.markedAt[v.ID]; {
+	const overNotice, marked, task, markedMaster, master = 0, 1, 2, 3, 4
+	switch _, wasMarked := p.preemption.markedAt[v.ID]; {
 	case v.Master && wasMarked:
-		return namedMaster
+		return markedMaster
 	case v.Master:
 		return master
 	case !wasMarked:
 		return task
-	case v.keeps.held.Fits(p.notices[v.Application]):
-		return named
+	case v.keeps.held.Fits(p.preemption.notices[v.Application]):
+		return marked
 	default:
-		return defiant
+		return overNotice
 	}
 }
 
@@ -233,7 +242,8 @@ func (p *whatIf) occupy(n *node, a *account, amount resource.Amount) {
 func (p *whatIf) mark(v *victim, queue *account) {
 	before := *v.keeps
 	p.occupy(v.node, v.app.account, v.Size.Times(-1))
-	if v.markedFor, p.marked = queue, append(p.marked, v); !v.Master {
+	v.markedFor, p.marked = queue, append(p.marked, v)
+	if !v.Master {
 		*v.keeps = holding{before.held.Minus(v.Size), before.containers - 1}
 	}
 	p.undo = append(p.undo, func() { v.markedFor, *v.keeps, p.marked = nil, before, p.marked[:len(p.marked)-1] })

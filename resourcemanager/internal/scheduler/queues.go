@@ -13,6 +13,16 @@ import (
 
 const defaultGrace = 15 * time.Second
 
+// A queueTree is the queues, and the order in which they are served.
+type queueTree struct {
+	cluster *cluster
+	root    *account
+	byName  map[string]*account
+	leaves  []*account
+	// lastTotal is the cluster's capacity when the ceilings were last worked out.
+	lastTotal resource.Amount
+}
+
 // An account is the whole cluster, a queue, or one user of a queue that limits
 // its users. What an application holds is charged to one and to all above it.
 type account struct {
@@ -23,7 +33,7 @@ type account struct {
 	leaf            *account
 	children        []*account
 	users           map[string]*account
-	depth, position int // Its place is among all queues, as they were listed.
+	depth, position int // Its position is among all queues, as they were listed.
 
 	ceiling    float64
 	maxRunning int
@@ -34,18 +44,18 @@ type account struct {
 	reserved     resource.Amount
 	applications int
 
-	// heads has the first want of each of a leaf's ready shapes, and ready counts
-	// the heads at or below a queue.
+	// heads has the first group of each class of a leaf that is not blocked. ready
+	// counts the heads at or below a queue, so that the search skips idle queues.
 	heads *btree.BTreeG[backlogEntry]
 	ready int
-	// Shapes wait here for room under its ceiling, or for one of its applications to end.
-	blockedOnCeiling, blockedOnMasterLimit index[*requestClass]
+	// Classes are blocked here on room under its ceiling, or for one of its applications to end.
+	blockedOnCeiling, blockedOnMasterLimit classIndex
 }
 
 // A load is what some applications hold.
 type load struct {
 	used, byMasters resource.Amount
-	// Of those running, working ones have tasks to place.
+	// running counts the admitted applications, and working those of them that have tasks to place.
 	running, working, containers int
 }
 
@@ -62,16 +72,16 @@ func (l *load) add(app *Application, sign int) {
 
 // SetQueues replaces the queues with some that [CheckQueues] accepts.
 func (s *Scheduler) SetQueues(specs []*heddlev1.QueueSpec) {
-	s.dropReservations()
+	s.reservations.dropAll()
 	for _, app := range s.applications { // All ends up the same in any order.
 		s.dequeue(app)
 	}
 	s.backlog.prune()
-	s.root = &account{grace: defaultGrace}
-	s.root.setOrder(fifo{})
-	s.queues, s.leaves = map[string]*account{"": s.root}, nil
+	s.queues.root = &account{grace: defaultGrace}
+	s.queues.root.setOrder(fifo{})
+	s.queues.byName, s.queues.leaves = map[string]*account{"": s.queues.root}, nil
 	for i, spec := range specs {
-		parent := s.queues[parentOf(spec.GetName())]
+		parent := s.queues.byName[parentOf(spec.GetName())]
 		q := &account{
 			spec: spec, parent: parent, depth: parent.depth + 1, position: i,
 			ceiling: spec.GetCeiling(), maxRunning: int(spec.GetMaxRunning()), grace: parent.grace,
@@ -79,16 +89,16 @@ func (s *Scheduler) SetQueues(specs []*heddlev1.QueueSpec) {
 		if spec.GetGrace() != nil {
 			q.grace = spec.GetGrace().AsDuration()
 		}
-		s.queues[spec.GetName()], parent.children = q, append(parent.children, q)
+		s.queues.byName[spec.GetName()], parent.children = q, append(parent.children, q)
 	}
 	for _, spec := range specs {
-		if q := s.queues[spec.GetName()]; len(q.children) == 0 {
-			q.leaf, q.users, s.leaves = q, map[string]*account{}, append(s.leaves, q)
+		if q := s.queues.byName[spec.GetName()]; len(q.children) == 0 {
+			q.leaf, q.users, s.queues.leaves = q, map[string]*account{}, append(s.queues.leaves, q)
 			q.setOrder(orders[cmp.Or(spec.GetOrder(), defaultOrder)])
 		}
 	}
 	for _, app := range s.applications {
-		s.assignAccount(app)
+		s.queues.assignAccount(app)
 		app.charge(1)
 		s.enqueue(app)
 	}
@@ -102,12 +112,13 @@ func (a *account) setOrder(o order) {
 
 // assignAccount finds an application its account. One whose queue has just gone is about
 // to be described anew, so any will do for it.
-func (s *Scheduler) assignAccount(app *application) {
-	q := s.queues[app.Queue]
+func (qt *queueTree) assignAccount(app *application) {
+	q := qt.byName[app.Queue]
 	if q == nil || q.leaf == nil {
-		q = s.leaves[0]
+		q = qt.leaves[0]
 	}
-	if app.account = q; q.spec.GetUserCeiling() > 0 || q.spec.GetUserMaxRunning() > 0 {
+	app.account = q
+	if q.spec.GetUserCeiling() > 0 || q.spec.GetUserMaxRunning() > 0 {
 		if q.users[app.User] == nil {
 			q.users[app.User] = q.newUser(app.User)
 		}
@@ -126,7 +137,8 @@ func (a *account) newUser(name string) *account {
 func (a *account) isUser() bool { return a.leaf != nil && a.leaf != a }
 
 func (a *account) removeApplication() {
-	if a.applications--; a.applications == 0 && a.isUser() {
+	a.applications--
+	if a.applications == 0 && a.isUser() {
 		delete(a.leaf.users, a.user)
 	}
 }
@@ -163,29 +175,29 @@ func siblingsAbove(a, b *account) (_, _ *account) {
 	return a, b
 }
 
-func (s *Scheduler) guaranteeOf(q *account) resource.Amount {
-	return s.total.Part(q.spec.GetGuarantee())
+func (c *cluster) guaranteeOf(q *account) resource.Amount {
+	return c.total.Part(q.spec.GetGuarantee())
 }
 
 // underCeiling reports whether a may hold so much.
-func (s *Scheduler) underCeiling(a *account, amount resource.Amount) bool {
-	return a.ceiling == 0 || amount.Fits(s.total.Part(a.ceiling))
+func (c *cluster) underCeiling(a *account, amount resource.Amount) bool {
+	return a.ceiling == 0 || amount.Fits(c.total.Part(a.ceiling))
 }
 
 // utilization compares siblings, as each would be if it held used. It runs from -1
 // to 0 as a queue fills its guarantee, and on by what it borrows over its weight.
-func (s *Scheduler) utilization(q *account, used resource.Amount) float64 {
-	share, guarantee := s.shareOf(used), q.spec.GetGuarantee()*float64(s.total.Memory)
+func (c *cluster) utilization(q *account, used resource.Amount) float64 {
+	share, guarantee := c.shareOf(used), q.spec.GetGuarantee()*float64(c.total.Memory)
 	if share < guarantee {
 		return share/guarantee - 1
 	}
 	return (share - guarantee) / cmp.Or(q.spec.GetWeight(), 1)
 }
 
-// next returns the want whose turn it is, or nil. Those that are closing stand
-// at the root.
-func (s *Scheduler) next() *requestGroup {
-	q := s.root
+// next returns the group to serve next, or nil. Those of closing applications are
+// heads of the root, and so go first.
+func (qt *queueTree) next() *requestGroup {
+	q := qt.root
 	for q.ready > 0 && (q.heads == nil || q.heads.Len() == 0) {
 		var leastUsed *account
 		var least float64
@@ -193,7 +205,7 @@ func (s *Scheduler) next() *requestGroup {
 			if child.ready == 0 {
 				continue
 			}
-			if utilization := s.utilization(child, child.used); leastUsed == nil || utilization < least {
+			if utilization := qt.cluster.utilization(child, child.used); leastUsed == nil || utilization < least {
 				leastUsed, least = child, utilization
 			}
 		}
@@ -204,33 +216,33 @@ func (s *Scheduler) next() *requestGroup {
 }
 
 // compareLeaves is negative if a is served before b, given what each queue holds.
-func (s *Scheduler) compareLeaves(a, b *account, used func(*account) resource.Amount) int {
+func (c *cluster) compareLeaves(a, b *account, used func(*account) resource.Amount) int {
 	if a == b {
 		return 0
 	}
 	a, b = siblingsAbove(a, b)
-	return cmp.Or(cmp.Compare(s.utilization(a, used(a)), s.utilization(b, used(b))), cmp.Compare(a.position, b.position))
+	return cmp.Or(cmp.Compare(c.utilization(a, used(a)), c.utilization(b, used(b))), cmp.Compare(a.position, b.position))
 }
 
 func nowUsed(a *account) resource.Amount { return a.used }
 
 // compareApplications is negative if a is served before b.
-func (s *Scheduler) compareApplications(a, b *application) int {
+func (qt *queueTree) compareApplications(a, b *application) int {
 	if a.Closing || b.Closing {
-		return rank(s.root.order, &a.rankInput, &b.rankInput)
+		return rank(qt.root.order, &a.rankInput, &b.rankInput)
 	}
 	leaf := a.account.leaf
-	return cmp.Or(s.compareLeaves(leaf, b.account.leaf, nowUsed), rank(leaf.order, &a.rankInput, &b.rankInput))
+	return cmp.Or(qt.cluster.compareLeaves(leaf, b.account.leaf, nowUsed), rank(leaf.order, &a.rankInput, &b.rankInput))
 }
 
-// ceilingLimitedBy returns the lowest account whose ceiling keeps w waiting, or nil.
-func (s *Scheduler) ceilingLimitedBy(g *requestGroup) *account {
-	return s.overCeilingWith(s.accountOf(g), g.kind.total())
+// ceilingLimitedBy returns the lowest account whose ceiling keeps g waiting, or nil.
+func (qt *queueTree) ceilingLimitedBy(g *requestGroup) *account {
+	return qt.cluster.overCeilingWith(qt.accountOf(g), g.kind.total())
 }
 
-func (s *Scheduler) overCeilingWith(from *account, more resource.Amount) *account {
+func (c *cluster) overCeilingWith(from *account, more resource.Amount) *account {
 	for a := from; a != nil; a = a.parent {
-		if !s.underCeiling(a, a.used.Plus(a.reserved).Plus(more)) {
+		if !c.underCeiling(a, a.used.Plus(a.reserved).Plus(more)) {
 			return a
 		}
 	}
@@ -238,18 +250,18 @@ func (s *Scheduler) overCeilingWith(from *account, more resource.Amount) *accoun
 }
 
 // accountOf frees an application that only has to close from all limits.
-func (s *Scheduler) accountOf(g *requestGroup) *account {
+func (qt *queueTree) accountOf(g *requestGroup) *account {
 	if g.kind.closing {
-		return s.root
+		return qt.root
 	}
 	return g.app.account
 }
 
-// unblockUnderLimits takes up what the limits of from, and of those above it, now allow.
-func (s *Scheduler) unblockUnderLimits(from *account, masterLeft bool) {
+// unblockUnderLimits unblocks what the limits of from, and of those above it, now allow.
+func (c *cluster) unblockUnderLimits(from *account, masterLeft bool) {
 	for a := from; a != nil; a = a.parent {
 		if a.ceiling > 0 {
-			unblock(&a.blockedOnCeiling, s.total.Part(a.ceiling).Minus(a.used).Minus(a.reserved))
+			unblock(&a.blockedOnCeiling, c.total.Part(a.ceiling).Minus(a.used).Minus(a.reserved))
 		}
 		if masterLeft {
 			unblock(&a.blockedOnMasterLimit, resource.Amount{})
@@ -257,16 +269,16 @@ func (s *Scheduler) unblockUnderLimits(from *account, masterLeft bool) {
 	}
 }
 
-// followCapacity takes up what waits for a ceiling, since those grow with the cluster.
-func (s *Scheduler) followCapacity() {
-	if s.total == s.lastTotal {
+// followCapacity unblocks what waits for a ceiling, since those grow with the cluster.
+func (qt *queueTree) followCapacity() {
+	if qt.cluster.total == qt.lastTotal {
 		return
 	}
-	s.lastTotal = s.total
-	for _, leaf := range s.leaves {
-		s.unblockUnderLimits(leaf, true)
-		for _, user := range leaf.users { // The line ends up the same in any order.
-			s.unblockUnderLimits(user, true)
+	qt.lastTotal = qt.cluster.total
+	for _, leaf := range qt.leaves {
+		qt.cluster.unblockUnderLimits(leaf, true)
+		for _, user := range leaf.users { // The backlog ends up the same in any order.
+			qt.cluster.unblockUnderLimits(user, true)
 		}
 	}
 }
@@ -289,13 +301,13 @@ func (s *Scheduler) Queues() (queues []*heddlev1.Queue) {
 		for _, q := range parent.children {
 			ceiling := min(cmp.Or(q.ceiling, 1), parentCeiling)
 			queues = append(queues, &heddlev1.Queue{
-				Spec: q.spec, Leaf: q.leaf != nil, Guarantee: s.guaranteeOf(q).Proto(), Ceiling: s.total.Part(ceiling).Proto(),
+				Spec: q.spec, Leaf: q.leaf != nil, Guarantee: s.cluster.guaranteeOf(q).Proto(), Ceiling: s.cluster.total.Part(ceiling).Proto(),
 				Used: q.used.Proto(), Wanted: wanted[q].Proto(), RunningApplications: uint32(q.running), PendingApplications: pending[q],
 				Containers: uint32(q.containers + q.running),
 			})
 			list(q, ceiling)
 		}
 	}
-	list(s.root, 1)
+	list(s.queues.root, 1)
 	return queues
 }

@@ -13,7 +13,7 @@ import (
 // A trial changes a cluster at random and checks each decision against scans of
 // everything, which the scheduler's indexes and parking must agree with.
 type trial struct {
-	*cluster
+	*testCluster
 	t      *testing.T
 	random *rand.Rand
 	last   uint64
@@ -22,7 +22,7 @@ type trial struct {
 
 func TestDecisionsAgreeWithScans(t *testing.T) {
 	for seed := range uint64(40) {
-		r := &trial{t: t, random: rand.New(rand.NewPCG(seed, 0)), cluster: newCluster(size(2048, 2000), size(1024, 4000), size(4096, 1000))}
+		r := &trial{t: t, random: rand.New(rand.NewPCG(seed, 0)), testCluster: newCluster(size(2048, 2000), size(1024, 4000), size(4096, 1000))}
 		r.changeNode("node-1", func(n *Node) { n.Labels = []string{"ssd"} })
 		r.changeQueues()
 		for step := range 200 {
@@ -35,7 +35,7 @@ func TestDecisionsAgreeWithScans(t *testing.T) {
 		for number := range r.applications {
 			r.finish(number)
 		}
-		if left := len(r.backlog.classes) + len(r.reservations) + len(r.parked) + len(r.limited) + r.deadlines.Len() + r.admitted.Len() + r.root.ready + r.root.running; left != 0 {
+		if left := len(r.backlog.classes) + len(r.reservations.list) + len(r.locator.parked) + len(r.allowances.limited) + r.locator.deadlines.Len() + r.admission.admitted.Len() + r.queues.root.ready + r.queues.root.running; left != 0 {
 			t.Fatalf("seed %d: %d things are left with no application", seed, left)
 		}
 	}
@@ -57,7 +57,7 @@ func (r *trial) changeQueues() {
 func (r *trial) size() resource.Amount { return size(256<<r.random.IntN(4), 500<<r.random.IntN(3)) }
 
 func (r *trial) nodeNames(most int) []string {
-	names := slices.Sorted(maps.Keys(r.nodes))
+	names := slices.Sorted(maps.Keys(r.cluster.nodes))
 	r.random.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
 	return names[:r.random.IntN(most+1)]
 }
@@ -125,7 +125,7 @@ func (r *trial) placeOne() bool {
 	placements := r.Schedule(r.now, 1)
 	r.running = append(r.running, placements...)
 	for i, p := range placements {
-		if n := r.nodes[p.Node]; n.Availability != Open || !n.Used.Fits(n.Capacity) || p.Request != 0 && !hasLabel(n, r.applications[p.Application].Label) {
+		if n := r.cluster.nodes[p.Node]; n.Availability != Open || !n.Used.Fits(n.Capacity) || p.Request != 0 && !hasLabel(n, r.applications[p.Application].Label) {
 			r.t.Errorf("%+v went to %+v", p, n.Node)
 		}
 		if !mayGo[p.Application] {

@@ -33,10 +33,10 @@ func (r *trial) isAllowed(app *application, more resource.Amount, starting bool)
 		own.working = r.loadOf(app.Queue, app.User).working
 	}
 	crowds := func(byMasters, of resource.Amount) bool {
-		return own.working >= 2 && !byMasters.Plus(more).Times(2).Fits(of) && !own.byMasters.Plus(more).Times(2).Fits(r.total.Part(leaf.GetGuarantee()))
+		return own.working >= 2 && !byMasters.Plus(more).Times(2).Fits(of) && !own.byMasters.Plus(more).Times(2).Fits(r.cluster.total.Part(leaf.GetGuarantee()))
 	}
 	allows := func(l load, ceiling float64, maxRunning uint32) bool {
-		most := r.total.Part(ceiling)
+		most := r.cluster.total.Part(ceiling)
 		if starting && (maxRunning > 0 && l.running >= int(maxRunning) ||
 			ceiling > 0 && (crowds(l.byMasters, most) || !l.byMasters.Plus(more).Plus(app.Largest.Times(max(app.Gang, 1))).Fits(most))) {
 			return false
@@ -48,7 +48,7 @@ func (r *trial) isAllowed(app *application, more resource.Amount, starting bool)
 			return false
 		}
 	}
-	return allows(r.loadOf(app.Queue, app.User), leaf.GetUserCeiling(), leaf.GetUserMaxRunning()) && (!starting || !crowds(r.byMasters, r.total))
+	return allows(r.loadOf(app.Queue, app.User), leaf.GetUserCeiling(), leaf.GetUserMaxRunning()) && (!starting || !crowds(r.cluster.byMasters, r.cluster.total))
 }
 
 func hasLabel(n *node, label string) bool { return label == "" || slices.Contains(n.Labels, label) }
@@ -56,7 +56,7 @@ func hasLabel(n *node, label string) bool { return label == "" || slices.Contain
 // fit reports whether all of wanted fit in what each node offers.
 func (r *trial) fit(wanted requirement, offers func(*node) resource.Amount) bool {
 	count := 0
-	for _, n := range r.nodes {
+	for _, n := range r.cluster.nodes {
 		for room := offers(n); n.usable() && hasLabel(n, wanted.label) && count < wanted.count && wanted.size.Fits(room); room = room.Minus(wanted.size) {
 			count++
 		}
@@ -70,9 +70,9 @@ func (r *trial) hasPlace(g *requestGroup) bool {
 		return false
 	}
 	if k.master {
-		oldest, _ := r.admitted.Min()
-		return slices.ContainsFunc(slices.Collect(maps.Values(r.nodes)), func(n *node) bool {
-			return n.Availability == Open && k.size.Fits(n.free()) && !r.takesRoomOf(oldest, n, k) && r.fit(k.task, func(other *node) resource.Amount {
+		oldest, _ := r.admission.admitted.Min()
+		return slices.ContainsFunc(slices.Collect(maps.Values(r.cluster.nodes)), func(n *node) bool {
+			return n.Availability == Open && k.size.Fits(n.free()) && !r.cluster.takesRoomOf(oldest, n, k) && r.fit(k.task, func(other *node) resource.Amount {
 				if other == n {
 					return n.room().Minus(k.size)
 				}
@@ -87,7 +87,7 @@ func (r *trial) hasPlace(g *requestGroup) bool {
 		return amount
 	}
 	hasChoice := r.fit(k.requirement, func(n *node) resource.Amount { return unless(g.app.avoid[n.Name], n.room()) })
-	return r.withinLimit(g) && r.fit(k.requirement, func(n *node) resource.Amount {
+	return r.allowances.withinLimit(g) && r.fit(k.requirement, func(n *node) resource.Amount {
 		return unless(n.Availability != Open || hasChoice && g.app.avoid[n.Name], n.free())
 	})
 }
@@ -118,7 +118,7 @@ func (r *trial) sortKey(app *application) []float64 {
 	key, fifo := []float64{1}, false
 	for place, q := range r.specs {
 		if strings.HasPrefix(app.Queue+".", q.GetName()+".") {
-			share, guarantee := r.shareOf(r.loadOf(q.GetName(), "").used), q.GetGuarantee()*float64(r.total.Memory)
+			share, guarantee := r.cluster.shareOf(r.loadOf(q.GetName(), "").used), q.GetGuarantee()*float64(r.cluster.total.Memory)
 			if share < guarantee {
 				key = append(key, 0, share/guarantee, float64(place))
 			} else {
@@ -131,7 +131,7 @@ func (r *trial) sortKey(app *application) []float64 {
 		key[len(key)-2] = 0
 	}
 	if !fifo {
-		key = append(key, r.shareOf(app.Held), float64(app.rankInput.timeHeld))
+		key = append(key, r.cluster.shareOf(app.Held), float64(app.rankInput.timeHeld))
 	}
 	return append(key, float64(app.Number))
 }

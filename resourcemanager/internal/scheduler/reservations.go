@@ -9,15 +9,28 @@ import (
 )
 
 const (
-	// A reservation lapses if none of its room comes free for a while, since it
-	// may be waiting for a container that never ends. It then rests for as long,
-	// and is twice as patient the next time.
+	// A reservation times out if none of its room comes free for a while, since it
+	// may be waiting for a container that never ends. Its application then backs off
+	// for as long, and gets twice the timeout the next time.
 	minReservationTimeout = 15 * time.Second
 	maxReservationTimeout = 16 * time.Minute
 	// One application may wait with a reservation for each nodesPerWaiter nodes.
 	nodesPerWaiter = 10
 	maxWaiters     = 16
 )
+
+// reservations are the room that is being kept.
+type reservations struct {
+	cluster   *cluster
+	queues    *queueTree
+	admission *admission
+	// updateNode indexes a node again after its reserved room has changed.
+	updateNode func(*node, Node)
+
+	list []*reservation
+	// mayBeReady is set by any change that could complete a reservation, or make it needless.
+	mayBeReady bool
+}
 
 // A reservation keeps room for one container or gang as it comes free, on the
 // nodes and under the ceilings. It lasts until the next review.
@@ -36,7 +49,7 @@ type reservedRoom struct {
 	amount resource.Amount
 }
 
-// A reservationBackoff is the history of an application's wait with a reservation.
+// A reservationBackoff is the timeout and back-off of an application's reservations for one kind.
 type reservationBackoff struct {
 	kind             requestKind
 	shortfall        float64 // The least it has been.
@@ -44,8 +57,8 @@ type reservationBackoff struct {
 	timeout          time.Duration
 }
 
-func (s *Scheduler) newReservation(g *requestGroup) *reservation {
-	return &reservation{app: g.app, kind: g.kind, account: s.accountOf(g)}
+func (rs *reservations) newFor(g *requestGroup) *reservation {
+	return &reservation{app: g.app, kind: g.kind, account: rs.queues.accountOf(g)}
 }
 
 func (r *reservation) hold(n *node, amount resource.Amount) {
@@ -56,44 +69,44 @@ func (r *reservation) hold(n *node, amount resource.Amount) {
 	}
 }
 
-func (s *Scheduler) reserve(r *reservation) {
-	s.reservations = append(s.reservations, r)
+func (rs *reservations) add(r *reservation) {
+	rs.list = append(rs.list, r)
 	r.app.reservations++
-	s.chargeRoom(r, 1)
+	rs.chargeRoom(r, 1)
 }
 
-func (s *Scheduler) chargeRoom(r *reservation, sign int) {
+func (rs *reservations) chargeRoom(r *reservation, sign int) {
 	for _, h := range r.holds {
 		h.node.reserved = h.node.reserved.Plus(h.amount.Times(sign))
-		if s.nodes[h.node.Name] == h.node {
-			s.updateNode(h.node, h.node.Node)
+		if rs.cluster.nodes[h.node.Name] == h.node {
+			rs.updateNode(h.node, h.node.Node)
 		}
 	}
 	for a := r.account; a != nil; a = a.parent {
 		a.reserved = a.reserved.Plus(r.kind.total().Times(sign))
 	}
-	s.unblockUnderLimits(r.account, false)
-	s.mayBeReady = true
+	rs.cluster.unblockUnderLimits(r.account, false)
+	rs.mayBeReady = true
 }
 
-func (s *Scheduler) dropReservation(at int) {
-	r := s.reservations[at]
-	s.reservations = slices.Delete(s.reservations, at, at+1)
+func (rs *reservations) drop(at int) {
+	r := rs.list[at]
+	rs.list = slices.Delete(rs.list, at, at+1)
 	r.app.reservations--
-	s.chargeRoom(r, -1)
+	rs.chargeRoom(r, -1)
 }
 
-func (s *Scheduler) dropReservations() {
-	for len(s.reservations) > 0 {
-		s.dropReservation(len(s.reservations) - 1)
+func (rs *reservations) dropAll() {
+	for len(rs.list) > 0 {
+		rs.drop(len(rs.list) - 1)
 	}
 }
 
-// dropReservationOf is for a want that has found room elsewhere.
-func (s *Scheduler) dropReservationOf(g *requestGroup) {
-	for at := len(s.reservations) - 1; at >= 0 && g.app.reservations > 0; at-- {
-		if r := s.reservations[at]; r.app == g.app && r.kind == g.kind {
-			s.dropReservation(at)
+// dropFor is for a group that has found room elsewhere.
+func (rs *reservations) dropFor(g *requestGroup) {
+	for at := len(rs.list) - 1; at >= 0 && g.app.reservations > 0; at-- {
+		if r := rs.list[at]; r.app == g.app && r.kind == g.kind {
+			rs.drop(at)
 			return
 		}
 	}
@@ -102,15 +115,15 @@ func (s *Scheduler) dropReservationOf(g *requestGroup) {
 // fulfil places what reservations have gathered the room for, and drops those
 // that are no longer wanted.
 func (s *Scheduler) fulfil(placements []Placement) []Placement {
-	for at := 0; s.mayBeReady && at < len(s.reservations); {
-		r := s.reservations[at]
+	for at := 0; s.reservations.mayBeReady && at < len(s.reservations.list); {
+		r := s.reservations.list[at]
 		switch g := r.app.groupOfKind(r.kind); {
-		case g == nil || g.count == 0 || s.accountOf(g) != r.account || !s.withinLimit(g):
-			s.dropReservation(at)
-		case s.isReady(r, g):
-			s.dropReservation(at)
+		case g == nil || g.count == 0 || s.queues.accountOf(g) != r.account || !s.allowances.withinLimit(g):
+			s.reservations.drop(at)
+		case s.reservations.isReady(r, g):
+			s.reservations.drop(at)
 			if r.withTasks {
-				s.protected = r.app
+				s.admission.protected = r.app
 			}
 			g.requests, g.pass = dropSatisfied(g.requests), 0
 			placements = s.place(placements, g, g.requests[0], r.nodes...)
@@ -118,64 +131,65 @@ func (s *Scheduler) fulfil(placements []Placement) []Placement {
 			at++
 		}
 	}
-	s.mayBeReady = false
+	s.reservations.mayBeReady = false
 	return placements
 }
 
-func (s *Scheduler) isReady(r *reservation, g *requestGroup) bool {
+func (rs *reservations) isReady(r *reservation, g *requestGroup) bool {
 	for _, h := range r.holds {
 		if h.node.Availability != Open || !h.amount.Fits(h.node.free()) {
 			return false
 		}
 	}
 	for a := r.account; a != nil; a = a.parent {
-		if !s.underCeiling(a, a.used.Plus(r.kind.total())) {
+		if !rs.cluster.underCeiling(a, a.used.Plus(r.kind.total())) {
 			return false
 		}
 	}
-	return !g.kind.master || s.mayStart(g) && leavesRoom(&s.poolOf(g.kind.task.label).room, r.nodes[0], g.kind.size, g.kind.task)
+	return !g.kind.master || rs.admission.mayStart(g) && leavesRoom(&rs.cluster.poolOf(g.kind.task.label).room, r.nodes[0], g.kind.size, g.kind.task)
 }
 
-// reserveForLarge keeps room for the wants that smaller ones would pass for ever.
-// Whoever is ahead of such a want is served first.
+// reserveForLarge keeps room for the groups that smaller ones would overtake for ever.
+// Whoever is ahead of such a group is served first.
 func (s *Scheduler) reserveForLarge(now time.Duration, waiting []*requestGroup, placements []Placement, limit int) []Placement {
-	left, tries := min(1+s.usable/nodesPerWaiter, maxWaiters), 0
+	left, tries := min(1+s.cluster.usable/nodesPerWaiter, maxWaiters), 0
 	for _, g := range waiting {
-		if g.app.reservations > 0 || g.isBackingOff(now) || !s.mayStart(g) {
+		if g.app.reservations > 0 || g.isBackingOff(now) || !s.admission.mayStart(g) {
 			continue
 		}
-		if tries++; left == 0 || tries > 4*maxWaiters {
+		tries++
+		if left == 0 || tries > 4*maxWaiters {
 			break
 		}
-		if !s.mayStarve(g) {
+		if !s.reservations.mayStarve(g) {
 			continue
 		}
 		placements = s.serve(now, placements, limit, g)
 		if g.count == 0 {
 			continue
 		}
-		if r, shortfall := s.closestFit(g); r != nil && g.app.mayReserve(g.kind, shortfall, now) {
-			s.reserve(r)
+		if r, shortfall := s.reservations.closestFit(g); r != nil && g.app.mayReserve(g.kind, shortfall, now) {
+			s.reservations.add(r)
 			left--
 		}
 	}
 	return placements
 }
 
-// mayStarve reports whether someone who is not ahead of w has containers too
+// mayStarve reports whether someone who is not ahead of g has containers too
 // small to make way for it.
-func (s *Scheduler) mayStarve(g *requestGroup) (passed bool) {
-	s.admitted.Ascend(func(app *application) bool {
-		passed = app.Containers > 0 && !g.kind.total().Fits(app.part(1)) && s.compareApplications(g.app, app) <= 0
+func (rs *reservations) mayStarve(g *requestGroup) (passed bool) {
+	rs.admission.admitted.Ascend(func(app *application) bool {
+		passed = app.Containers > 0 && !g.kind.total().Fits(app.part(1)) && rs.queues.compareApplications(g.app, app) <= 0
 		return !passed
 	})
 	return passed
 }
 
 // closestFit reserves on the nodes that lack least, and says how much they lack.
-func (s *Scheduler) closestFit(g *requestGroup) (_ *reservation, shortfall float64) {
-	for a := s.accountOf(g); a != nil; a = a.parent {
-		if !s.underCeiling(a, a.byMasters.Plus(a.reserved).Plus(g.kind.total())) {
+func (rs *reservations) closestFit(g *requestGroup) (_ *reservation, shortfall float64) {
+	for a := rs.queues.accountOf(g); a != nil; a = a.parent {
+		if !rs.cluster.underCeiling(a, a.byMasters.Plus(a.reserved).Plus(g.kind.total())) {
 			return nil, 0
 		}
 	}
@@ -184,14 +198,14 @@ func (s *Scheduler) closestFit(g *requestGroup) (_ *reservation, shortfall float
 		lacks float64
 	}
 	var slots []slot
-	find := s.searchFor(g)
-	for e := range find.pool.room.covering(g.kind.size) {
-		n := e.value
-		if !find.accepts(n) || g.kind.master && !s.suitsMaster(n, g) {
+	find := rs.cluster.searchFor(g)
+	for e := range find.pool.room.Covering(g.kind.size) {
+		n := e.Value
+		if !find.accepts(n) || g.kind.master && !rs.admission.suitsMaster(n, g) {
 			continue
 		}
 		for i := range n.room().Minus(n.reserved).Holds(g.kind.size, g.kind.count) {
-			slots = append(slots, slot{n, max(s.shareOf(g.kind.size.Times(i+1).Minus(n.available)), 0)})
+			slots = append(slots, slot{n, max(rs.cluster.shareOf(g.kind.size.Times(i+1).Minus(n.available)), 0)})
 		}
 	}
 	if len(slots) < g.kind.count {
@@ -200,7 +214,7 @@ func (s *Scheduler) closestFit(g *requestGroup) (_ *reservation, shortfall float
 	slices.SortFunc(slots, func(a, b slot) int {
 		return cmp.Or(cmp.Compare(a.lacks, b.lacks), cmp.Compare(a.node.Name, b.node.Name))
 	})
-	r := s.newReservation(g)
+	r := rs.newFor(g)
 	for _, slot := range slots[:g.kind.count] {
 		r.nodes, shortfall = append(r.nodes, slot.node), shortfall+slot.lacks
 		r.hold(slot.node, g.kind.size)

@@ -1,19 +1,3 @@
-// Package scheduler decides which application gets the next container, and on
-// which node. It does no I/O and reads no clock.
-//
-// Its caller describes nodes and applications as they are, whenever they change,
-// and asks for placements. A placement counts as made until the caller describes
-// its node or application otherwise, which is how a refused one is undone.
-//
-// The work falls into parts that know little of each other: which queue is next
-// (queues.go) and who in it (order.go, line.go), where (placement.go), whether an
-// ApplicationMaster may start (admission.go), who is asked to give containers
-// back (allowance.go, transfer.go), who is made to (preemption.go, claim.go) and
-// for whom room is kept (reservations.go).
-//
-// No placement looks at all nodes or all applications. Nodes are indexed by their
-// free room. What cannot be placed is set aside under the thing it lacks, and is
-// not looked at again until that turns up.
 package scheduler
 
 import (
@@ -29,49 +13,16 @@ const btreeDegree = 16
 
 // A Scheduler shares one cluster. Its times are on any one clock that never goes back.
 type Scheduler struct {
-	localityWait time.Duration
-
-	nodes map[string]*node
-	hosts map[string][]*node
-	all   *pool
-	pools map[string]*pool // By label.
-	// These are sums over the usable nodes.
-	usable                 int
-	total, used, byMasters resource.Amount
-	lastTotal              resource.Amount // As the ceilings last saw it.
-	knownTotal             resource.Amount // The capacity of all nodes.
-	// bytesPerCPU is the rate at which shares of CPU and of memory compare.
-	bytesPerCPU float64
-
 	applications map[uint64]*application
-	admitted     *btree.BTreeG[*application] // Those with a master that run tasks, oldest first.
-	backlog      backlog
 
-	root   *account
-	queues map[string]*account
-	leaves []*account
-
-	reservations []*reservation
-	mayBeReady   bool
-	// protected is the last application for which other ApplicationMasters were
-	// evicted. They must not come back to take its room.
-	protected *application
-	// awaited is a queued application that other ApplicationMasters crowd out.
-	// Those behind it must not take their place as they end.
-	awaited *application
-	// labelUses are the applications with containers on nodes of a label, while one is waited for.
-	labelUses map[labelUse]bool
-	// markedAt is since when preemption has wanted each container, and notices the
-	// limits that follow for their applications.
-	markedAt map[uint64]time.Duration
-	notices  map[uint64]resource.Amount
-
-	parked        map[locality]map[*requestGroup]struct{}
-	deadlines     *btree.BTreeG[*requestGroup]
-	limited       map[uint64]*application
-	lastRebalance time.Duration // When allowances were last worked out.
-
-	pass uint64 // Counts the calls to Schedule.
+	cluster      *cluster
+	queues       *queueTree
+	backlog      *backlog
+	admission    *admission
+	locator      *locator
+	allowances   *allowances
+	reservations *reservations
+	preemption   preemption
 }
 
 // A Placement is one container to grant.
@@ -88,19 +39,18 @@ type Placement struct {
 // New returns a scheduler with no nodes. A request waits localityWait for the
 // nodes it prefers, and as long again for their racks.
 func New(localityWait time.Duration, queues []*heddlev1.QueueSpec) *Scheduler {
+	c := &cluster{nodes: map[string]*node{}, hosts: map[string][]*node{}, all: newPool(), pools: map[string]*pool{}}
 	s := &Scheduler{
-		localityWait: localityWait,
-		nodes:        map[string]*node{},
-		hosts:        map[string][]*node{},
-		all:          newPool(),
-		pools:        map[string]*pool{},
-		applications: map[uint64]*application{},
-		admitted:     btree.NewG(btreeDegree, func(a, b *application) bool { return a.Number < b.Number }),
-		backlog:      backlog{classes: map[classKey]*requestClass{}},
-		parked:       map[locality]map[*requestGroup]struct{}{},
-		deadlines:    btree.NewG(btreeDegree, deadlineBefore),
-		limited:      map[uint64]*application{},
+		applications: map[uint64]*application{}, cluster: c, queues: &queueTree{cluster: c},
+		backlog: &backlog{classes: map[classKey]*requestClass{}}, allowances: &allowances{cluster: c, limited: map[uint64]*application{}},
 	}
+	byAge := func(a, b *application) bool { return a.Number < b.Number }
+	s.admission = &admission{cluster: c, queues: s.queues, backlog: s.backlog, admitted: btree.NewG(btreeDegree, byAge)}
+	s.locator = &locator{
+		cluster: c, queues: s.queues, backlog: s.backlog, allowances: s.allowances, localityWait: localityWait,
+		parked: map[locality]map[*requestGroup]struct{}{}, deadlines: btree.NewG(btreeDegree, deadlineBefore),
+	}
+	s.reservations = &reservations{cluster: c, queues: s.queues, admission: s.admission, updateNode: s.updateNode}
 	s.SetQueues(queues)
 	return s
 }
@@ -113,55 +63,54 @@ func (s *Scheduler) Schedule(now time.Duration, limit int) []Placement {
 }
 
 // Reservations is how many containers and gangs have room kept for them.
-func (s *Scheduler) Reservations() int { return len(s.reservations) }
+func (s *Scheduler) Reservations() int { return len(s.reservations.list) }
 
 func (s *Scheduler) prepare(now time.Duration) {
-	s.pass++
+	s.locator.pass++
 	s.rescale()
-	s.followCapacity()
-	s.unparkDue(now)
+	s.queues.followCapacity()
+	s.locator.unparkDue(now)
 }
 
-// serve adds placements in turn. If until is not nil, it stops at the first want
-// that is behind that one.
+// serve makes placements in order. If until is not nil, it stops at the first group
+// that comes after that one.
 func (s *Scheduler) serve(now time.Duration, placements []Placement, limit int, until *requestGroup) []Placement {
 	for len(placements) < limit {
-		g := s.next()
-		if g == nil || until != nil && g != until && s.compareApplications(until.app, g.app) <= 0 {
+		g := s.queues.next()
+		if g == nil || until != nil && g != until && s.queues.compareApplications(until.app, g.app) <= 0 {
 			break
 		}
 		if a, nodes := s.find(g, now); len(nodes) > 0 {
-			s.dropReservationOf(g)
+			s.reservations.dropFor(g)
 			placements = s.place(placements, g, a, nodes...)
 		}
 	}
 	return placements
 }
 
-// find returns one of w's asks and a node for it, or one for each container of a
-// gang. If there is none it sets aside w, or all of its shape, so that the line
-// moves on.
+// find returns one of g's requests and a node for it, or one for each container of
+// a gang. If there is none it parks g or blocks its class, so that the next is tried.
 func (s *Scheduler) find(g *requestGroup, now time.Duration) (*request, []*node) {
-	if a := s.masterLimitedBy(g); a != nil {
+	if a := s.admission.masterLimitedBy(g); a != nil {
 		g.class.blockOnMasterLimit(a)
 		return nil, nil
 	}
-	if a := s.ceilingLimitedBy(g); a != nil {
+	if a := s.queues.ceilingLimitedBy(g); a != nil {
 		g.class.blockOnCeiling(a)
 		return nil, nil
 	}
 	var n *node
 	var a *request
-	switch p := s.poolOf(g.kind.label); {
+	switch p := s.cluster.poolOf(g.kind.label); {
 	case g.kind.master:
-		n, a = s.admit(g), g.requests[0]
+		n, a = s.admission.admit(g), g.requests[0]
 	case !hasSlots(&p.free, g.kind.requirement):
 		g.class.blockOnFree(p)
 	case g.kind.count > 1:
 		g.requests = dropSatisfied(g.requests)
-		return g.requests[0], s.locateGang(g)
+		return g.requests[0], s.locator.locateGang(g)
 	default:
-		n, a = s.locate(g, now)
+		n, a = s.locator.locate(g, now)
 	}
 	if n == nil {
 		return nil, nil

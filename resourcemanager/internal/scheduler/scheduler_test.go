@@ -16,7 +16,7 @@ func wantSame[T comparable](t *testing.T, what string, got []T, want ...T) {
 	}
 }
 
-func (c *cluster) wantWaiting(t *testing.T, number uint64, want string) {
+func (c *testCluster) wantWaiting(t *testing.T, number uint64, want string) {
 	t.Helper()
 	if got := c.Waiting(number); got != want {
 		t.Errorf("application %d waits because %q, want %q", number, got, want)

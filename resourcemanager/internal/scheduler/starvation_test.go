@@ -6,7 +6,7 @@ import (
 )
 
 // live is obey, with a review each second.
-func (c *cluster) live(duration time.Duration) {
+func (c *testCluster) live(duration time.Duration) {
 	for range duration / time.Second {
 		c.obey(time.Second)
 		placements, _ := c.Review(c.now, 1<<30, func(yield func(Container) bool) {

@@ -14,10 +14,10 @@ func (s *Scheduler) Waiting(number uint64) string {
 	switch {
 	case app == nil || app.requested() == 0:
 		return ""
-	case len(s.nodes) == 0:
+	case len(s.cluster.nodes) == 0:
 		return "no node has joined the cluster"
-	case s.usable == 0:
-		return "no node can take containers" + s.downNodes()
+	case s.cluster.usable == 0:
+		return "no node can take containers" + s.cluster.downNodes()
 	case app.Phase == Queued:
 		return s.masterWaiting(app.groups[0])
 	}
@@ -33,7 +33,7 @@ func (s *Scheduler) Waiting(number uint64) string {
 // empty if it wants none, or if [Scheduler.Waiting] has the reason.
 func (s *Scheduler) Shortfall(number uint64) string {
 	app := s.applications[number]
-	if app == nil || app.Phase == Queued || s.usable == 0 {
+	if app == nil || app.Phase == Queued || s.cluster.usable == 0 {
 		return ""
 	}
 	for _, g := range app.groups {
@@ -44,28 +44,28 @@ func (s *Scheduler) Shortfall(number uint64) string {
 	return ""
 }
 
-// isOnlyShort reports whether w is for more of what its application can go on without.
+// isOnlyShort reports whether g is for more of what its application can go on without.
 func (s *Scheduler) isOnlyShort(g *requestGroup) bool {
-	return g.app.Containers > 0 && g.kind.count == 1 && hasSlots(&s.poolOf(g.kind.label).capacity, g.kind.requirement)
+	return g.app.Containers > 0 && g.kind.count == 1 && hasSlots(&s.cluster.poolOf(g.kind.label).capacity, g.kind.requirement)
 }
 
 func (s *Scheduler) masterWaiting(g *requestGroup) string {
 	k := g.kind
-	if reason := s.whyNoFit(usableNodes, k.size, k.task); reason != "" {
-		return reason + s.downNodes()
+	if reason := s.cluster.whyNoFit(usableNodes, k.size, k.task); reason != "" {
+		return reason + s.cluster.downNodes()
 	}
-	switch limited, capped := s.masterLimitedBy(g), s.ceilingLimitedBy(g); {
+	switch limited, capped := s.admission.masterLimitedBy(g), s.queues.ceilingLimitedBy(g); {
 	case limited != nil:
 		return s.atLimit(limited, k)
-	case s.mastersAtLimit(g, s.byMasters, s.total):
+	case s.admission.mastersAtLimit(g, s.cluster.byMasters, s.cluster.total):
 		return fmt.Sprintf("ApplicationMasters may hold half of the cluster's %s, and %d running applications have %s of it",
-			s.total, s.admitted.Len(), s.byMasters)
-	case s.masterNode(&s.all.room, g) == nil:
+			s.cluster.total, s.admission.admitted.Len(), s.cluster.byMasters)
+	case s.admission.masterNode(&s.cluster.all.room, g) == nil:
 		return fmt.Sprintf("another ApplicationMaster of %s would leave no room for tasks: those running hold %s of the cluster's %s",
-			k.size, s.byMasters, s.total)
+			k.size, s.cluster.byMasters, s.cluster.total)
 	case capped != nil && g.app.reservations == 0:
 		return s.atCeiling(capped, k)
-	case s.masterNode(&s.all.free, g) == nil:
+	case s.admission.masterNode(&s.cluster.all.free, g) == nil:
 		return s.noRoom(g, "its ApplicationMaster of "+k.size.String())
 	default:
 		return ""
@@ -76,27 +76,27 @@ func (s *Scheduler) atLimit(a *account, k requestKind) string {
 	if a.isFull() {
 		return fmt.Sprintf("%s is at its limit of running applications, which is %d", a, a.maxRunning)
 	}
-	return cmp.Or(overCeiling(a, s.total, k.size, k.task),
+	return cmp.Or(overCeiling(a, s.cluster.total, k.size, k.task),
 		fmt.Sprintf("%s may hold %s, and another ApplicationMaster would leave too little of that for tasks: its %d running have %s",
-			a, s.total.Part(a.ceiling), a.running, a.byMasters))
+			a, s.cluster.total.Part(a.ceiling), a.running, a.byMasters))
 }
 
 func (s *Scheduler) atCeiling(a *account, k requestKind) string {
-	return fmt.Sprintf("%s may hold %s and has %s, so %s more must wait", a, s.total.Part(a.ceiling), a.used.Plus(a.reserved), k.total())
+	return fmt.Sprintf("%s may hold %s and has %s, so %s more must wait", a, s.cluster.total.Part(a.ceiling), a.used.Plus(a.reserved), k.total())
 }
 
 func (s *Scheduler) taskWaiting(g *requestGroup) string {
-	p, k := s.poolOf(g.kind.label), g.kind
-	switch capped := s.ceilingLimitedBy(g); {
+	p, k := s.cluster.poolOf(g.kind.label), g.kind
+	switch capped := s.queues.ceilingLimitedBy(g); {
 	case g.count == 0:
 		return ""
 	case !hasSlots(&p.capacity, k.requirement):
-		return s.whyNoFit(usableNodes, resource.Amount{}, k.requirement) + s.downNodes()
+		return s.cluster.whyNoFit(usableNodes, resource.Amount{}, k.requirement) + s.cluster.downNodes()
 	case !hasSlots(&p.room, k.requirement):
-		return fmt.Sprintf("ApplicationMasters hold %s of the cluster's %s, which leaves no node room for %s", s.byMasters, s.total, k.requirement)
-	case !s.withinLimit(g) && g.app.Containers > 0:
+		return fmt.Sprintf("ApplicationMasters hold %s of the cluster's %s, which leaves no node room for %s", s.cluster.byMasters, s.cluster.total, k.requirement)
+	case !s.allowances.withinLimit(g) && g.app.Containers > 0:
 		return fmt.Sprintf("it is held to %s for the sake of applications that are ahead of it", g.app.limit)
-	case !s.withinLimit(g):
+	case !s.allowances.withinLimit(g):
 		return "it has given its containers to applications that are ahead of it"
 	case capped != nil && g.app.reservations == 0:
 		return s.atCeiling(capped, k)
@@ -124,37 +124,37 @@ func labelled(n requirement) string {
 }
 
 func (s *Scheduler) noRoom(g *requestGroup, what string) string {
-	if s.all.free.root == nil {
+	if s.cluster.all.free.IsEmpty() {
 		return "every node is out of touch with the ResourceManager"
 	}
 	lack := "no node" + labelled(g.kind.requirement) + " has room"
 	if g.kind.count > 1 {
 		lack = "the nodes" + labelled(g.kind.requirement) + " lack room"
 	}
-	reason := fmt.Sprintf("%s for %s: %s of the cluster's %s are in use", lack, what, s.used, s.total)
-	if leaf := g.app.account.leaf; len(s.leaves) > 1 {
+	reason := fmt.Sprintf("%s for %s: %s of the cluster's %s are in use", lack, what, s.cluster.used, s.cluster.total)
+	if leaf := g.app.account.leaf; len(s.queues.leaves) > 1 {
 		reason += fmt.Sprintf("; %s has %s and is guaranteed %s", leaf, leaf.used, percent(leaf.spec.GetGuarantee()))
 		if leaf.spec.GetGuarantee() > 0 && !(&whatIf{Scheduler: s}).isShort(leaf, g.kind.total()) {
-			reason += fmt.Sprintf(", or %s; %s more would pass that, so nothing is preempted for it", s.guaranteeOf(leaf), g.kind.total())
+			reason += fmt.Sprintf(", or %s; %s more would pass that, so nothing is preempted for it", s.cluster.guaranteeOf(leaf), g.kind.total())
 		}
 	}
 	if g.app.reservations > 0 {
 		reason += "; room is being kept for it as it comes free"
-	} else if len(s.reservations) > 0 {
-		reason += fmt.Sprintf("; %s are being kept for others", s.root.reserved)
+	} else if len(s.reservations.list) > 0 {
+		reason += fmt.Sprintf("; %s are being kept for others", s.queues.root.reserved)
 	}
-	return reason + s.downNodes()
+	return reason + s.cluster.downNodes()
 }
 
 // downNodes gives the problem of the largest node that is down, if any is.
-func (s *Scheduler) downNodes() string {
-	e := s.all.down.first(resource.Amount{})
-	switch down := len(s.nodes) - s.usable; down {
+func (c *cluster) downNodes() string {
+	e := c.all.down.First(resource.Amount{})
+	switch down := len(c.nodes) - c.usable; down {
 	case 0:
 		return ""
 	case 1:
-		return fmt.Sprintf("; %s %s", e.value.Name, e.value.Problem)
+		return fmt.Sprintf("; %s %s", e.Value.Name, e.Value.Problem)
 	default:
-		return fmt.Sprintf("; of %d nodes that are out of service, %s %s", down, e.value.Name, e.value.Problem)
+		return fmt.Sprintf("; of %d nodes that are out of service, %s %s", down, e.Value.Name, e.Value.Problem)
 	}
 }

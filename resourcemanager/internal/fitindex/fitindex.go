@@ -1,49 +1,62 @@
-package scheduler
+// Package fitindex finds the values whose amount of resources covers a given one.
+package fitindex
 
 import (
-	"cmp"
 	"iter"
 
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
 )
 
-// An index finds the values whose amount covers a given one, however memory and
-// CPU are spread among them. Values of one amount share a bucket, so the cost
+// An Index finds the values whose amount covers a given one, however the
+// resources are spread among them. Values of one amount share a bucket, so the cost
 // grows only with the logarithm of the number of different amounts, and a cluster
 // has few kinds of node and of container.
-type index[V any] struct{ root *bucket[V] }
+type Index[V any] struct{ root *bucket[V] }
 
 // A bucket is a node of a treap that is ordered by memory, most first. It knows
-// the most CPU at or below it.
+// the most of each resource at or below it, so a search skips subtrees that are too small.
 type bucket[V any] struct {
 	amount      resource.Amount
-	mostCPU     int64
+	most        resource.Amount
 	rank        uint64
 	left, right *bucket[V]
 	// ring heads the entries, which are in order of arrival.
-	ring entry[V]
+	ring Entry[V]
 }
 
-// An entry is a value's place in at most one index.
-type entry[V any] struct {
-	value      V
-	in         *index[V]
+// An Entry is a value's place in at most one index.
+type Entry[V any] struct {
+	Value      V
+	in         *Index[V]
 	amount     resource.Amount
-	prev, next *entry[V]
+	prev, next *Entry[V]
 }
 
-// put enters e under amount, taking it from wherever it was.
-func (x *index[V]) put(e *entry[V], amount resource.Amount) {
+// Put enters e under amount, taking it from wherever it was.
+func (x *Index[V]) Put(e *Entry[V], amount resource.Amount) {
 	if e.in == x && e.amount == amount {
 		return
 	}
-	e.leave()
+	e.Leave()
 	ring := &x.bucketOf(amount).ring
 	e.in, e.amount, e.prev, e.next = x, amount, ring.prev, ring
 	e.prev.next, ring.prev = e, e
 }
 
-func (e *entry[V]) leave() {
+// Amount is what e was last entered under.
+func (e *Entry[V]) Amount() resource.Amount { return e.amount }
+
+// IsIndexed reports whether e is in an index.
+func (e *Entry[V]) IsIndexed() bool { return e.in != nil }
+
+// IsEmpty reports whether the index has no entry.
+func (x *Index[V]) IsEmpty() bool { return x.root == nil }
+
+// Most is the most of each resource that any entry has. The index must not be empty.
+func (x *Index[V]) Most() resource.Amount { return x.root.most }
+
+// Leave takes e out of its index, if it is in one.
+func (e *Entry[V]) Leave() {
 	if e.in == nil {
 		return
 	}
@@ -54,21 +67,21 @@ func (e *entry[V]) leave() {
 	e.in, e.prev, e.next = nil, nil, nil
 }
 
-// covering yields the entries with at least need, those with most memory first.
+// Covering yields the entries with at least need, those with most memory first.
 // The index must not change meanwhile.
-func (x *index[V]) covering(need resource.Amount) iter.Seq[*entry[V]] {
-	return func(yield func(*entry[V]) bool) { x.root.visit(need, yield) }
+func (x *Index[V]) Covering(need resource.Amount) iter.Seq[*Entry[V]] {
+	return func(yield func(*Entry[V]) bool) { x.root.visit(need, yield) }
 }
 
-// first returns the first that [index.covering] would yield, or nil.
-func (x *index[V]) first(need resource.Amount) *entry[V] {
-	for e := range x.covering(need) {
+// First returns the first that [Index.Covering] would yield, or nil.
+func (x *Index[V]) First(need resource.Amount) *Entry[V] {
+	for e := range x.Covering(need) {
 		return e
 	}
 	return nil
 }
 
-func (x *index[V]) bucketOf(amount resource.Amount) *bucket[V] {
+func (x *Index[V]) bucketOf(amount resource.Amount) *bucket[V] {
 	for b := x.root; b != nil; {
 		switch {
 		case amount == b.amount:
@@ -79,32 +92,23 @@ func (x *index[V]) bucketOf(amount resource.Amount) *bucket[V] {
 			b = b.right
 		}
 	}
-	b := &bucket[V]{amount: amount, rank: scramble(scramble(uint64(amount.Memory)) + uint64(amount.CPU))}
+	b := &bucket[V]{amount: amount, rank: amount.Hash()}
 	b.ring.prev, b.ring.next = &b.ring, &b.ring
 	left, right := x.root.split(amount)
 	x.root = left.join(b.refresh()).join(right)
 	return b
 }
 
-func precedes(a, b resource.Amount) bool {
-	return cmp.Or(cmp.Compare(a.Memory, b.Memory), cmp.Compare(a.CPU, b.CPU)) > 0
-}
+func precedes(a, b resource.Amount) bool { return a.Compare(b) > 0 }
 
-// scramble is the finalizer of SplitMix64. It balances the treap with no randomness.
-func scramble(z uint64) uint64 {
-	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
-	z = (z ^ z>>27) * 0x94d049bb133111eb
-	return z ^ z>>31
-}
-
-func (b *bucket[V]) visit(need resource.Amount, yield func(*entry[V]) bool) (more bool) {
-	if b == nil || b.mostCPU < need.CPU {
+func (b *bucket[V]) visit(need resource.Amount, yield func(*Entry[V]) bool) (more bool) {
+	if b == nil || !need.Fits(b.most) {
 		return true
 	}
-	if !b.left.visit(need, yield) || b.amount.Memory < need.Memory {
+	if !b.left.visit(need, yield) {
 		return false
 	}
-	for e := b.ring.next; e != &b.ring && b.amount.CPU >= need.CPU; e = e.next {
+	for e := b.ring.next; e != &b.ring && need.Fits(b.amount); e = e.next {
 		if !yield(e) {
 			return false
 		}
@@ -113,12 +117,12 @@ func (b *bucket[V]) visit(need resource.Amount, yield func(*entry[V]) bool) (mor
 }
 
 func (b *bucket[V]) refresh() *bucket[V] {
-	b.mostCPU = b.amount.CPU
+	b.most = b.amount
 	if b.left != nil {
-		b.mostCPU = max(b.mostCPU, b.left.mostCPU)
+		b.most = b.most.Max(b.left.most)
 	}
 	if b.right != nil {
-		b.mostCPU = max(b.mostCPU, b.right.mostCPU)
+		b.most = b.most.Max(b.right.most)
 	}
 	return b
 }

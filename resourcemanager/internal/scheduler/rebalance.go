@@ -23,22 +23,22 @@ const (
 type participant struct {
 	rankInput
 	app *application
-	// size is what it gives or takes at a time, and left how many more a taker wants.
+	// size is what it gives or takes at a time, and left how many more a recipient wants.
 	size resource.Amount
 	left int
 	kind requestKind
-	// within is the account whose ceiling a taker waits for. Only room inside it helps.
+	// within is the account whose ceiling a recipient waits for. Only room inside it helps.
 	within *account
 }
 
-// A rebalancing moves containers, on paper, from the richest to the neediest for as
-// long as that is fairer: first between queues, and then inside each.
+// A rebalancing is a what-if that moves containers from the largest shares to the
+// smallest for as long as that is fairer: first between queues, and then inside each.
 type rebalancing struct {
 	*Scheduler
 	recipients, donors map[*account]*btree.BTreeG[*participant] // By leaf.
 	moved              map[*account]load
 	transfers          int
-	// hold is how long the takers are worth keeping room idle for.
+	// hold is how long the recipients are worth keeping room idle for.
 	hold time.Duration
 	// limits is what is left to those who gave.
 	limits map[uint64]resource.Amount
@@ -52,8 +52,8 @@ func (s *Scheduler) newRebalancing() *rebalancing {
 	for _, class := range s.backlog.classes { // The trees end up the same in any order.
 		head, _ := class.groups.Min()
 		first := head.group
-		within := s.ceilingLimitedBy(first)
-		if class.ready || class.onFree.in == nil && within == nil || !s.mayStart(first) || !hasSlots(&s.poolOf(class.kind.label).room, class.kind.requirement) {
+		within := s.queues.ceilingLimitedBy(first)
+		if class.ready || !class.onFree.IsIndexed() && within == nil || !s.admission.mayStart(first) || !hasSlots(&s.cluster.poolOf(class.kind.label).room, class.kind.requirement) {
 			continue
 		}
 		class.groups.Ascend(func(t backlogEntry) bool {
@@ -61,11 +61,11 @@ func (s *Scheduler) newRebalancing() *rebalancing {
 			return !class.kind.master // The next may not be admitted once this one is.
 		})
 	}
-	for g := range s.parked[anywhere] {
+	for g := range s.locator.parked[anywhere] {
 		m.addRecipient(g, nil)
 	}
 	if len(m.recipients) > 0 {
-		s.admitted.Ascend(func(app *application) bool {
+		s.admission.admitted.Ascend(func(app *application) bool {
 			if app.Containers > 0 {
 				donor := &participant{rankInput: app.rankInput, app: app, size: app.part(1)}
 				donor.timeHeld, donor.unit = app.timeHeld, donor.share/float64(app.Containers)
@@ -84,8 +84,9 @@ func (m *rebalancing) addRecipient(g *requestGroup, within *account) {
 		return
 	}
 	recipient := &participant{rankInput: g.app.rankInput, app: g.app, size: g.kind.total(), left: g.count / g.kind.count, kind: g.kind, within: within}
-	recipient.timeHeld, recipient.unit = g.app.timeHeld, m.shareOf(recipient.size)
-	if m.hold = max(m.hold, shortHold); g.app.Containers == 0 {
+	recipient.timeHeld, recipient.unit = g.app.timeHeld, m.cluster.shareOf(recipient.size)
+	m.hold = max(m.hold, shortHold)
+	if g.app.Containers == 0 {
 		m.hold = longHold
 	}
 	addParticipant(m.recipients, recipient)
@@ -123,12 +124,13 @@ func (m *rebalancing) give(donor *participant) {
 	}
 }
 
-// satisfy takes from whomever find names until there is enough for taker. What
+// satisfy takes from whomever find names until there is enough for recipient. What
 // is over is left in pool.
 func (m *rebalancing) satisfy(recipient *participant, pool *float64, find func(*participant) *participant) bool {
 	for *pool < recipient.unit {
 		donor := find(recipient)
-		if m.transfers++; donor == nil || m.transfers > maxTransfers {
+		m.transfers++
+		if donor == nil || m.transfers > maxTransfers {
 			return false
 		}
 		m.give(donor)
@@ -137,7 +139,8 @@ func (m *rebalancing) satisfy(recipient *participant, pool *float64, find func(*
 	*pool -= recipient.unit
 	m.recipients[recipient.app.account.leaf].Delete(recipient)
 	m.shift(recipient, 1)
-	if recipient.left--; recipient.left > 0 {
+	recipient.left--
+	if recipient.left > 0 {
 		addParticipant(m.recipients, recipient)
 	}
 	return true
@@ -145,23 +148,23 @@ func (m *rebalancing) satisfy(recipient *participant, pool *float64, find func(*
 
 func (m *rebalancing) transferAll() {
 	var pool float64
-	waiting := slices.DeleteFunc(slices.Clone(m.leaves), func(leaf *account) bool { return m.recipients[leaf] == nil })
-	for open := slices.Clone(waiting); len(open) > 0 && len(m.leaves) > 1; {
-		leaf := slices.MinFunc(open, func(a, b *account) int { return m.compareLeaves(a, b, m.usedBy) })
+	waiting := slices.DeleteFunc(slices.Clone(m.queues.leaves), func(leaf *account) bool { return m.recipients[leaf] == nil })
+	for open := slices.Clone(waiting); len(open) > 0 && len(m.queues.leaves) > 1; {
+		leaf := slices.MinFunc(open, func(a, b *account) int { return m.cluster.compareLeaves(a, b, m.usedBy) })
 		if recipient, ok := m.recipients[leaf].Min(); !ok || !m.satisfy(recipient, &pool, m.donorInOtherQueue) {
 			open = slices.DeleteFunc(open, func(other *account) bool { return other == leaf })
 		}
 	}
 	for _, leaf := range waiting {
 		pool, m.transfers = 0, 0
-		// If the neediest of a user and label gets nothing, the others would not either.
-		type circle struct {
+		// If the first recipient of a user and label gets nothing, the others would not either.
+		type scope struct {
 			within *account
 			label  string
 		}
-		closed := map[circle]bool{}
+		closed := map[scope]bool{}
 		for recipient, ok := m.recipients[leaf].Min(); ok; recipient, ok = m.recipients[leaf].Min() {
-			if c := (circle{recipient.within, recipient.kind.label}); closed[c] || !m.satisfy(recipient, &pool, m.donorInQueue) {
+			if c := (scope{recipient.within, recipient.kind.label}); closed[c] || !m.satisfy(recipient, &pool, m.donorInQueue) {
 				closed[c] = true
 				m.recipients[leaf].Delete(recipient)
 			}
@@ -175,29 +178,29 @@ type labelUse struct {
 }
 
 // findLabelUses notes who is on labelled nodes, which those with no label fill too.
-func (s *Scheduler) findLabelUses(waiting []*requestGroup, containers iter.Seq[Container]) {
-	s.labelUses = nil
+func (al *allowances) findLabelUses(waiting []*requestGroup, containers iter.Seq[Container]) {
+	al.labelUses = nil
 	if !slices.ContainsFunc(waiting, func(g *requestGroup) bool { return g.kind.label != "" }) {
 		return
 	}
-	s.labelUses = map[labelUse]bool{}
+	al.labelUses = map[labelUse]bool{}
 	for c := range containers {
-		if n := s.nodes[c.Node]; n != nil && !c.Master && !c.Ending {
+		if n := al.cluster.nodes[c.Node]; n != nil && !c.Master && !c.Ending {
 			for _, label := range n.Labels {
-				s.labelUses[labelUse{c.Application, label}] = true
+				al.labelUses[labelUse{c.Application, label}] = true
 			}
 		}
 	}
 }
 
-// helps reports whether the room that p gives up could be of use to taker.
+// helps reports whether the room that p gives up could be of use to recipient.
 func (m *rebalancing) helps(p, recipient *participant) bool {
 	label := recipient.kind.label
-	return p.app != recipient.app && (label == "" || label == p.app.Label || m.labelUses[labelUse{p.app.Number, label}]) &&
+	return p.app != recipient.app && (label == "" || label == p.app.Label || m.allowances.labelUses[labelUse{p.app.Number, label}]) &&
 		(recipient.within == nil || recipient.within.contains(p.app.account))
 }
 
-// donorInQueue returns the richest in taker's own queue that owes it a container.
+// donorInQueue returns the largest share in recipient's own queue that owes it a container.
 func (m *rebalancing) donorInQueue(recipient *participant) (found *participant) {
 	leaf := recipient.app.account.leaf
 	if m.donors[leaf] == nil {
@@ -212,25 +215,25 @@ func (m *rebalancing) donorInQueue(recipient *participant) (found *participant) 
 	return found
 }
 
-// donorInOtherQueue returns the last in line of the fullest queue that owes taker's a container.
+// donorInOtherQueue returns the last to be served of the most used queue that owes recipient's a container.
 func (m *rebalancing) donorInOtherQueue(recipient *participant) (found *participant) {
-	for _, leaf := range m.leaves {
+	for _, leaf := range m.queues.leaves {
 		if leaf == recipient.app.account.leaf || m.donors[leaf] == nil {
 			continue
 		}
 		p, ok := m.donors[leaf].Max()
 		if ok && m.helps(p, recipient) && m.hasHeadroom(recipient, p) && m.queueOwes(p, recipient) &&
-			(found == nil || m.compareLeaves(leaf, found.app.account.leaf, m.usedBy) > 0) {
+			(found == nil || m.cluster.compareLeaves(leaf, found.app.account.leaf, m.usedBy) > 0) {
 			found = p
 		}
 	}
 	return found
 }
 
-// hasHeadroom checks the ceilings over taker that giver does not share.
+// hasHeadroom checks the ceilings over recipient that donor does not share.
 func (m *rebalancing) hasHeadroom(recipient, donor *participant) bool {
 	for a := recipient.app.account; !recipient.closing && !a.contains(donor.app.account); a = a.parent {
-		if !m.underCeiling(a, m.usedBy(a).Plus(recipient.size)) {
+		if !m.cluster.underCeiling(a, m.usedBy(a).Plus(recipient.size)) {
 			return false
 		}
 	}
@@ -240,19 +243,19 @@ func (m *rebalancing) hasHeadroom(recipient, donor *participant) bool {
 // queueOwes is for queues what [fair.owes] is for applications.
 func (m *rebalancing) queueOwes(donor, recipient *participant) bool {
 	to, from := siblingsAbove(recipient.app.account.leaf, donor.app.account.leaf)
-	left := m.utilization(from, m.usedBy(from).Minus(donor.size))
+	left := m.cluster.utilization(from, m.usedBy(from).Minus(donor.size))
 	left += math.Abs(left) * roundingError
 	switch {
 	case recipient.closing:
 		return true
-	case m.usedBy(from).Fits(m.guaranteeOf(from)):
+	case m.usedBy(from).Fits(m.cluster.guaranteeOf(from)):
 		return false
-	case m.usedBy(to).Plus(recipient.size).Fits(m.guaranteeOf(to)):
+	case m.usedBy(to).Plus(recipient.size).Fits(m.cluster.guaranteeOf(to)):
 		return true
 	case m.containersOf(to) > 0:
-		return m.containersOf(from) > 1 && left >= m.utilization(to, m.usedBy(to).Plus(recipient.size))
+		return m.containersOf(from) > 1 && left >= m.cluster.utilization(to, m.usedBy(to).Plus(recipient.size))
 	case m.containersOf(from) > 1:
-		return left >= m.utilization(to, m.usedBy(to))
+		return left >= m.cluster.utilization(to, m.usedBy(to))
 	default:
 		return donor.hasUsedTimeSlice(&recipient.rankInput)
 	}

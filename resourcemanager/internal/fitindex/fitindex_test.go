@@ -1,4 +1,4 @@
-package scheduler
+package fitindex
 
 import (
 	"cmp"
@@ -14,24 +14,24 @@ func TestIndexAgreesWithAScan(t *testing.T) {
 	amount := func() resource.Amount {
 		return resource.Amount{Memory: random.Int64N(20) - 5, CPU: random.Int64N(20) - 5}
 	}
-	var x index[int]
-	entries := make([]*entry[int], 60)
+	var x Index[int]
+	entries := make([]*Entry[int], 60)
 	for i := range entries {
-		entries[i] = new(entry[int])
+		entries[i] = new(Entry[int])
 	}
 	for step := range 5000 {
 		if e := entries[random.IntN(len(entries))]; random.IntN(4) == 0 {
-			e.leave()
+			e.Leave()
 		} else if a := amount(); e.in == nil || e.amount != a {
-			e.value = step
-			x.put(e, a)
+			e.Value = step
+			x.Put(e, a)
 		}
 		need := amount()
-		want := slices.DeleteFunc(slices.Clone(entries), func(e *entry[int]) bool { return e.in == nil || !need.Fits(e.amount) })
-		slices.SortFunc(want, func(a, b *entry[int]) int {
-			return cmp.Or(cmp.Compare(b.amount.Memory, a.amount.Memory), cmp.Compare(b.amount.CPU, a.amount.CPU), cmp.Compare(a.value, b.value))
+		want := slices.DeleteFunc(slices.Clone(entries), func(e *Entry[int]) bool { return e.in == nil || !need.Fits(e.amount) })
+		slices.SortFunc(want, func(a, b *Entry[int]) int {
+			return cmp.Or(cmp.Compare(b.amount.Memory, a.amount.Memory), cmp.Compare(b.amount.CPU, a.amount.CPU), cmp.Compare(a.Value, b.Value))
 		})
-		if got := slices.Collect(x.covering(need)); !slices.Equal(got, want) {
+		if got := slices.Collect(x.Covering(need)); !slices.Equal(got, want) {
 			t.Fatalf("%d entries cover %+v, but the index gave %d or another order", len(want), need, len(got))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/btree"
 
+	"github.com/heddle/heddle/resourcemanager/internal/fitindex"
 	"github.com/heddle/heddle/resourcemanager/internal/resource"
 )
 
@@ -32,17 +33,17 @@ type requestKind struct {
 
 // compare orders the kinds of one application by size.
 func (k requestKind) compare(other requestKind) int {
-	return cmp.Or(cmp.Compare(k.count, other.count), cmp.Compare(k.size.Memory, other.size.Memory), cmp.Compare(k.size.CPU, other.size.CPU))
+	return cmp.Or(cmp.Compare(k.count, other.count), k.size.Compare(other.size))
 }
 
-// A backlogEntry is a want's place in the line. It holds what the line is ordered by,
+// A backlogEntry is a group's place in the backlog. It holds what the backlog is ordered by,
 // so that a search does not have to visit the applications that it passes.
 type backlogEntry struct {
 	sortKey
 	group *requestGroup
 }
 
-// before puts an application's larger wants first, since they are harder to fit.
+// before puts an application's larger groups first, since they are harder to fit.
 func (t backlogEntry) before(other backlogEntry) bool {
 	if t.number != other.number {
 		return t.compare(other.sortKey) < 0
@@ -59,41 +60,43 @@ type classKey struct {
 	account *account
 }
 
-// A requestClass is the wants of one kind and account. If the first finds no room then
-// none would, so they are set aside and taken up again together.
+type classIndex = fitindex.Index[*requestClass]
+
+// A requestClass is the groups of one kind and account. If the first finds no room
+// then none would, so they are blocked and unblocked together.
 type requestClass struct {
 	classKey
-	queue  *account // Whose heads it shows in.
+	queue  *account // Its first group is among the heads of this queue.
 	groups *btree.BTreeG[backlogEntry]
 	ready  bool
 	head   backlogEntry
-	// A requestClass that is set aside is indexed under the negative of what it lacks,
-	// so that what an offer would do for is what covers the offer's negative.
-	onFree, onRoom, onLimit entry[*requestClass]
+	// A blocked class is indexed under the negative of what it lacks. "What lacks at
+	// most X" is then "what covers -X", which is the search that the index has.
+	onFree, onRoom, onLimit fitindex.Entry[*requestClass]
 }
 
-// A backlog is the wants that may have a place.
+// A backlog is the groups that wait for containers, but for those that are parked or past an allowance.
 type backlog struct {
 	classes       map[classKey]*requestClass
-	blockedOnRoom index[*requestClass]
+	blockedOnRoom classIndex
 	emptied       []*requestClass
 }
 
-func (l *backlog) add(g *requestGroup, a *account) {
+func (b *backlog) add(g *requestGroup, a *account) {
 	key := classKey{g.kind, a}
-	class := l.classes[key]
+	class := b.classes[key]
 	if class == nil {
 		queue := cmp.Or(a.leaf, a)
 		class = &requestClass{classKey: key, queue: queue, groups: btree.NewG(btreeDegree, backlogEntry.before), ready: true}
-		class.onFree.value, class.onRoom.value, class.onLimit.value = class, class, class
-		l.classes[key] = class
+		class.onFree.Value, class.onRoom.Value, class.onLimit.Value = class, class, class
+		b.classes[key] = class
 	}
 	class.groups.ReplaceOrInsert(class.queue.entryFor(g))
 	g.class = class
 	class.updateHead()
 }
 
-func (l *backlog) remove(g *requestGroup) {
+func (b *backlog) remove(g *requestGroup) {
 	class := g.class
 	if class == nil {
 		return
@@ -102,30 +105,30 @@ func (l *backlog) remove(g *requestGroup) {
 	g.class = nil
 	class.updateHead()
 	if class.groups.Len() == 0 {
-		l.emptied = append(l.emptied, class)
+		b.emptied = append(b.emptied, class)
 	}
 }
 
-// prune drops the shapes that are empty. It is apart from remove because most
-// wants are removed only to be added again.
-func (l *backlog) prune() {
-	for _, class := range l.emptied {
+// prune drops the classes that are empty. It is apart from remove because most
+// groups are removed only to be added again.
+func (b *backlog) prune() {
+	for _, class := range b.emptied {
 		if class.groups.Len() == 0 {
 			class.leaveIndexes()
-			delete(l.classes, class.classKey)
+			delete(b.classes, class.classKey)
 		}
 	}
-	l.emptied = l.emptied[:0]
+	b.emptied = b.emptied[:0]
 }
 
-// blockOnRoom sets sh aside until some node's room changes and is at least need.
-func (l *backlog) blockOnRoom(class *requestClass, need resource.Amount) {
-	class.block(&l.blockedOnRoom, &class.onRoom, need)
+// blockOnRoom blocks a class until some node's room changes and is at least need.
+func (b *backlog) blockOnRoom(class *requestClass, need resource.Amount) {
+	class.block(&b.blockedOnRoom, &class.onRoom, need)
 }
 
-func (l *backlog) unblockForRoom(room resource.Amount) { unblock(&l.blockedOnRoom, room) }
+func (b *backlog) unblockForRoom(room resource.Amount) { unblock(&b.blockedOnRoom, room) }
 
-// updateHead brings its queue up to date with a change to sh.
+// updateHead brings its queue up to date with a change to the class.
 func (class *requestClass) updateHead() {
 	var head backlogEntry
 	if class.ready {
@@ -139,7 +142,8 @@ func (class *requestClass) updateHead() {
 		class.queue.heads.Delete(class.head)
 		change--
 	}
-	if class.head = head; head.group != nil {
+	class.head = head
+	if head.group != nil {
 		class.queue.heads.ReplaceOrInsert(head)
 		change++
 	}
@@ -148,36 +152,36 @@ func (class *requestClass) updateHead() {
 	}
 }
 
-// blockOnFree sets sh aside until some node of p has one of its containers' size free.
+// blockOnFree blocks the class until some node of p has one of its containers' size free.
 func (class *requestClass) blockOnFree(p *pool) {
 	class.block(&p.blockedOnFree, &class.onFree, class.kind.size)
 }
 
-// blockOnCeiling sets sh aside until a's ceiling allows it.
+// blockOnCeiling blocks the class until a's ceiling allows it.
 func (class *requestClass) blockOnCeiling(a *account) {
 	class.block(&a.blockedOnCeiling, &class.onLimit, class.kind.total())
 }
 
-// blockOnMasterLimit sets sh aside until one of a's ApplicationMasters has gone.
+// blockOnMasterLimit blocks the class until one of a's ApplicationMasters has gone.
 func (class *requestClass) blockOnMasterLimit(a *account) {
 	class.block(&a.blockedOnMasterLimit, &class.onLimit, resource.Amount{})
 }
 
-func (class *requestClass) block(in *index[*requestClass], e *entry[*requestClass], need resource.Amount) {
+func (class *requestClass) block(in *classIndex, e *fitindex.Entry[*requestClass], need resource.Amount) {
 	class.ready = false
 	class.updateHead()
-	in.put(e, need.Times(-1))
+	in.Put(e, need.Times(-1))
 }
 
 func (class *requestClass) leaveIndexes() {
-	class.onFree.leave()
-	class.onRoom.leave()
-	class.onLimit.leave()
+	class.onFree.Leave()
+	class.onRoom.Leave()
+	class.onLimit.Leave()
 }
 
-func unblock(from *index[*requestClass], offer resource.Amount) {
-	for e := from.first(offer.Times(-1)); e != nil; e = from.first(offer.Times(-1)) {
-		class := e.value
+func unblock(from *classIndex, offer resource.Amount) {
+	for e := from.First(offer.Times(-1)); e != nil; e = from.First(offer.Times(-1)) {
+		class := e.Value
 		class.leaveIndexes()
 		class.ready = true
 		class.updateHead()

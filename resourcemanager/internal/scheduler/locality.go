@@ -1,0 +1,265 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/google/btree"
+
+	"github.com/heddle/heddle/resourcemanager/internal/fitindex"
+	"github.com/heddle/heddle/resourcemanager/internal/resource"
+)
+
+// A locator picks the node for a request. It does delay scheduling: a group whose
+// preferred nodes are busy is parked until one has room, or until a deadline at
+// which it accepts their racks, and then any node.
+type locator struct {
+	cluster    *cluster
+	queues     *queueTree
+	backlog    *backlog
+	allowances *allowances
+
+	localityWait time.Duration
+	parked       map[locality]map[*requestGroup]struct{}
+	deadlines    *btree.BTreeG[*requestGroup]
+	pass         uint64 // Counts the calls to Schedule.
+}
+
+// A locality is where a parked group waits for room to come free.
+type locality struct {
+	scope scope
+	name  string
+}
+
+type scope int
+
+const (
+	inCluster scope = iota
+	inRack
+	onNode
+)
+
+var anywhere = locality{scope: inCluster}
+
+// A nodeSearch looks for nodes on behalf of one group.
+type nodeSearch struct {
+	pool  *pool
+	size  resource.Amount
+	avoid map[string]bool
+}
+
+func (c *cluster) searchFor(g *requestGroup) nodeSearch {
+	return c.searchAvoiding(g.kind.requirement, g.app.avoid)
+}
+
+// searchAvoiding keeps off the avoided nodes only if the others could do.
+func (c *cluster) searchAvoiding(n requirement, avoid map[string]bool) nodeSearch {
+	find := nodeSearch{pool: c.poolOf(n.label), size: n.size, avoid: avoid}
+	if len(avoid) > 0 && len(find.spread(&find.pool.room, n.count)) == 0 {
+		find.avoid = nil
+	}
+	return find
+}
+
+func (f nodeSearch) accepts(n *node) bool {
+	return n.Availability == Open && !f.avoid[n.Name] && n.isIn(f.pool)
+}
+
+// spread returns a node for each of count containers, using as many nodes as it
+// can, or nil if they do not all fit.
+func (f nodeSearch) spread(among *nodeIndex, count int) (nodes []*node) {
+	var candidates []*fitindex.Entry[*node]
+	for e := range among.Covering(f.size) {
+		if !f.avoid[e.Value.Name] {
+			candidates = append(candidates, e)
+			if len(candidates) == count {
+				break
+			}
+		}
+	}
+	for each := 1; len(candidates) > 0; each++ {
+		for _, e := range candidates {
+			nodes = append(nodes, e.Value)
+			if len(nodes) == count {
+				return nodes
+			}
+		}
+		candidates = slices.DeleteFunc(candidates, func(e *fitindex.Entry[*node]) bool { return !f.size.Times(each + 1).Fits(e.Amount()) })
+	}
+	return nil
+}
+
+// locateGang finds the nodes for a gang, given that the cluster has the room. If
+// some of that is on nodes it avoids, it parks g.
+func (lo *locator) locateGang(g *requestGroup) []*node {
+	find := lo.cluster.searchFor(g)
+	nodes := find.spread(&find.pool.free, g.kind.count)
+	if nodes == nil {
+		lo.park(g, []locality{anywhere}, 0)
+	}
+	return nodes
+}
+
+// locate finds a node for one of g's requests, given that some node has the room. If
+// all would rather wait, it parks g.
+func (lo *locator) locate(g *requestGroup, now time.Duration) (*node, *request) {
+	find := lo.cluster.searchFor(g)
+	mostFree := find.mostFree(&find.pool.free)
+	if mostFree == nil {
+		lo.park(g, []locality{anywhere}, 0)
+		return nil, nil
+	}
+	// On a busy cluster this is the one node with room, and whoever prefers it
+	// should have it.
+	if local := dropSatisfied(g.byNode[mostFree]); len(local) > 0 {
+		g.byNode[mostFree] = local
+		return mostFree, local[0]
+	}
+	if g.pass != lo.pass {
+		g.requests, g.cursor, g.pass = dropSatisfied(g.requests), 0, lo.pass
+	}
+	for ; g.cursor < len(g.requests); g.cursor++ {
+		if a := g.requests[g.cursor]; a.Count > 0 {
+			if n := find.nodeFor(a, mostFree, now, lo.localityWait); n != nil {
+				return n, a
+			}
+		}
+	}
+	lo.parkForLocality(g, now)
+	return nil, nil
+}
+
+func dropSatisfied(requests []*request) []*request {
+	for len(requests) > 0 && requests[0].Count == 0 {
+		requests = requests[1:]
+	}
+	return requests
+}
+
+func (f nodeSearch) mostFree(among *nodeIndex) *node {
+	for e := range among.Covering(f.size) {
+		if !f.avoid[e.Value.Name] {
+			return e.Value
+		}
+	}
+	return nil
+}
+
+// nodeFor returns the best node that a will settle for by now, or nil.
+func (f nodeSearch) nodeFor(a *request, mostFree *node, now, localityWait time.Duration) *node {
+	var local *node
+	worthWaiting := false
+	for _, n := range a.nodes {
+		if !f.accepts(n) || !f.size.Fits(n.room()) {
+			continue
+		}
+		worthWaiting = true
+		if f.size.Fits(n.available) && (local == nil || n.available.Memory > local.available.Memory) {
+			local = n
+		}
+	}
+	if local != nil {
+		return local
+	}
+	if !a.hasSkipped {
+		a.skippedAt, a.hasSkipped = now, true
+	}
+	if worthWaiting && now < a.skippedAt+localityWait {
+		return nil
+	}
+	for _, n := range a.nodes {
+		if r := f.pool.racks[n.Rack]; r != nil {
+			if neighbour := f.mostFree(&r.free); neighbour != nil {
+				return neighbour
+			}
+		}
+	}
+	if worthWaiting && now < a.skippedAt+2*localityWait {
+		return nil
+	}
+	return mostFree
+}
+
+// parkForLocality parks g until a node that it would take has room, or until
+// one of its requests accepts more nodes.
+func (lo *locator) parkForLocality(g *requestGroup, now time.Duration) {
+	var places []locality
+	deadline := now + lo.localityWait
+	for _, a := range g.requests {
+		if a.Count == 0 {
+			continue
+		}
+		widens := a.skippedAt + lo.localityWait
+		racksWillDo := now >= widens
+		if racksWillDo {
+			widens += lo.localityWait
+		}
+		deadline = min(deadline, widens)
+		for _, n := range a.nodes {
+			if racksWillDo {
+				places = append(places, locality{inRack, n.Rack})
+			} else {
+				places = append(places, locality{onNode, n.Name})
+			}
+		}
+	}
+	lo.park(g, places, deadline)
+}
+
+// park takes g out of the backlog. A deadline of zero is none.
+func (lo *locator) park(g *requestGroup, places []locality, deadline time.Duration) {
+	lo.backlog.remove(g)
+	lo.backlog.prune()
+	g.parkedAt, g.deadline = places, deadline
+	for _, p := range places {
+		if lo.parked[p] == nil {
+			lo.parked[p] = map[*requestGroup]struct{}{}
+		}
+		lo.parked[p][g] = struct{}{}
+	}
+	if deadline != 0 {
+		lo.deadlines.ReplaceOrInsert(g)
+	}
+}
+
+func (lo *locator) clearParking(g *requestGroup) {
+	for _, p := range g.parkedAt {
+		delete(lo.parked[p], g)
+		if len(lo.parked[p]) == 0 {
+			delete(lo.parked, p)
+		}
+	}
+	if g.deadline != 0 {
+		lo.deadlines.Delete(g)
+	}
+	g.parkedAt, g.deadline, g.pass = nil, 0, 0
+}
+
+func (lo *locator) unpark(g *requestGroup) {
+	lo.clearParking(g)
+	if lo.allowances.withinLimit(g) {
+		lo.backlog.add(g, lo.queues.accountOf(g))
+	}
+}
+
+func (lo *locator) unparkAt(places ...locality) {
+	if len(lo.parked) == 0 {
+		return
+	}
+	for _, p := range places {
+		for g := range lo.parked[p] { // The backlog ends up the same in any order.
+			lo.unpark(g)
+		}
+	}
+}
+
+func (lo *locator) unparkDue(now time.Duration) {
+	for g, ok := lo.deadlines.Min(); ok && g.deadline <= now; g, ok = lo.deadlines.Min() {
+		lo.unpark(g)
+	}
+}
+
+func deadlineBefore(a, b *requestGroup) bool {
+	return cmp.Or(cmp.Compare(a.deadline, b.deadline), cmp.Compare(a.app.Number, b.app.Number), a.kind.size.Compare(b.kind.size)) < 0
+}
