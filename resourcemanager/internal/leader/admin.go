@@ -22,7 +22,7 @@ var nodeLabel = lazy.Regexp(`^[\w.-]{1,64}$`)
 
 // Queues returns the status of the queues.
 func (l *Leader) Queues() *heddlev1.ListQueuesResponse {
-	l.refreshScheduler()
+	l.planner.refreshScheduler()
 	return &heddlev1.ListQueuesResponse{Queues: l.scheduler.Queues()}
 }
 
@@ -57,13 +57,13 @@ func (l *Leader) ApplyQueues(request *heddlev1.ApplyQueuesRequest, reply func(*h
 func (l *Leader) UpdateApplication(request *heddlev1.UpdateApplicationRequest, reply func(*heddlev1.Application, error)) {
 	op := &statepb.UpdateApplication{Application: l.state.ApplicationNumber(request.GetId()), Queue: request.Queue, Priority: request.Priority}
 	var refusal error
-	switch app := l.applications[op.Application]; {
+	switch app := l.peers.applications[op.Application]; {
 	case op.Application == 0:
 		refusal = state.Unknown(request.GetId())
 	case len(op.GetQueue()) > maxLabel:
 		refusal = invalid("a queue's name may have at most %d bytes", maxLabel)
 	case app != nil && op.Queue != nil:
-		l.refreshScheduler()
+		l.planner.refreshScheduler()
 		moved := describeSpec(app.User, app.Spec)
 		moved.Queue = op.GetQueue()
 		if reason := l.scheduler.Impossible(moved); reason != "" {

@@ -21,7 +21,7 @@ func (l *Leader) Submit(user string, request *heddlev1.SubmitRequest, reply func
 	}
 	spec := proto.CloneOf(request.GetSpec())
 	spec.Queue, spec.MaxAttempts = cmp.Or(spec.Queue, state.DefaultQueue), cmp.Or(spec.MaxAttempts, l.config.MaxAttempts)
-	l.refreshScheduler()
+	l.planner.refreshScheduler()
 	op := &statepb.Submit{
 		User: user, Spec: spec, RequestId: request.GetRequestId(), RequestExpires: request.GetRequestExpires().AsTime().UnixNano(),
 		Limit:      uint32(l.config.MaxApplications),
@@ -40,7 +40,7 @@ func (l *Leader) Kill(user, id string, reply func(*heddlev1.Application, error))
 		l.Confirm(func(err error) { reply(nil, cmp.Or(err, state.Unknown(id))) })
 		return
 	}
-	if app := l.applications[op.Application]; app != nil {
+	if app := l.peers.applications[op.Application]; app != nil {
 		op.Summary = app.summary
 	}
 	l.propose(&statepb.Operation{Kind: &statepb.Operation_Abort{Abort: op}}, answer(reply, func(state.Outcome) *heddlev1.Application {

@@ -1,14 +1,3 @@
-// Package leader is what a ResourceManager does while it leads: it hears from
-// clients, nodes and ApplicationMasters, plans commands, and tells each party
-// what has been committed. It does no I/O, reads no clock and starts no goroutine.
-//
-// Its owner calls [Leader.Advance] with the time, then any methods that have
-// news, then [Leader.Flush]. It proposes the commands that Flush returns, in
-// order, and gives every committed command to [Leader.Apply].
-//
-// Nothing is told to anyone on the strength of a plan. Whatever a leader knows
-// beyond the replicated state, its successor learns again from those who
-// reconnect. Errors are the gRPC statuses that the contract promises.
 package leader
 
 import (
@@ -19,7 +8,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/heddle/heddle/internal/failover"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/resourcemanager/internal/scheduler"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
@@ -67,25 +55,19 @@ type Leader struct {
 	scheduler *scheduler.Scheduler
 	pipeline  pipeline
 	resigned  bool
-	pace      failover.Pace
+
+	liveness *liveness
+	peers    *peers
+	planner  *planner
 
 	since, now time.Time
-	// awake is how long the leader has been running, less its stalls. All
-	// patience is measured by it, so nobody is blamed for the leader's absence.
-	awake                               time.Duration
-	checked, balanced, reviewed, tidied time.Duration
-	suspected, returned, nodesChanged   time.Duration
-	suspecting, impossibleUnseen        bool
+	// These are by the liveness's uptime.
+	lastCheck, lastRebalance, lastReview, lastUpkeep, nodesChanged time.Duration
+	// mustCheckFit is set when the nodes have changed since waiting applications were held against them.
+	mustCheckFit bool
 
-	nodes        map[string]*node
-	applications map[uint64]*application // The unsettled ones.
 	watches      map[uint64][]*Watch
-	totals       Totals
-
-	// These have news, which Flush passes on.
-	staleNodes, unsentNodes, unhurriedNodes worklist[string]
-	staleApps, unsentMasters                worklist[uint64]
-	unsentStatus                            worklist[uint64]
+	unsentStatus worklist[uint64]
 }
 
 // New takes the lead. Everything committed in earlier terms must have been applied to s.
@@ -93,22 +75,23 @@ func New(s *state.State, term uint64, config Config, now time.Time) *Leader {
 	l := &Leader{
 		config: config, state: s, scheduler: scheduler.New(config.LocalityWait, s.Queues()), since: now, now: now,
 		pipeline: pipeline{term: term, format: cmp.Or(s.Format(), config.FirstFormat, state.Format)},
-		nodes:    map[string]*node{}, applications: map[uint64]*application{}, watches: map[uint64][]*Watch{},
-		impossibleUnseen: true,
+		watches:  map[uint64][]*Watch{}, mustCheckFit: true, liveness: &liveness{config: config},
 	}
+	l.peers = &peers{liveness: l.liveness, log: config.Log, nodes: map[string]*node{}, applications: map[uint64]*application{}}
+	l.planner = &planner{state: s, scheduler: l.scheduler, liveness: l.liveness, peers: l.peers, propose: l.propose}
 	if s.ClusterID() == 0 {
 		l.pipeline.founding = true
 		l.propose(&statepb.Operation{Kind: &statepb.Operation_Found{Found: &statepb.Found{ClusterId: now.UnixMilli()}}}, nil)
 	}
 	for record := range s.Nodes("") {
-		l.staleNodes.add(l.node(record.Name()).name)
+		l.peers.staleNodes.add(l.peers.node(record.Name()).name)
 	}
 	for record := range s.Applications(0) {
 		if !record.IsSettled() {
-			l.addApplication(record)
+			l.peers.addApplication(record)
 		}
 	}
-	l.pace = l.paceNeeded()
+	l.liveness.followSize(len(l.peers.nodes))
 	return l
 }
 
@@ -124,15 +107,15 @@ func (l *Leader) Since() time.Time { return l.since }
 // Advance tells the time, and does what has come due.
 func (l *Leader) Advance(now time.Time) {
 	const stall = 5 * Tick
-	l.awake += min(max(now.Sub(l.now), 0), stall)
+	l.liveness.uptime += min(max(now.Sub(l.now), 0), stall)
 	l.now = now
-	if l.awake-l.checked >= l.Pace().Of(2*Tick) {
-		l.checked = l.awake
+	if l.liveness.uptime-l.lastCheck >= l.Pace().Of(2*Tick) {
+		l.lastCheck = l.liveness.uptime
 		l.checkLiveness()
 	}
-	if l.awake-l.tidied >= time.Second {
-		l.tidied = l.awake
-		l.tidy()
+	if l.liveness.uptime-l.lastUpkeep >= time.Second {
+		l.lastUpkeep = l.liveness.uptime
+		l.doUpkeep()
 	}
 }
 
@@ -142,25 +125,25 @@ func (l *Leader) Flush() []*statepb.Command {
 	if l.resigned {
 		return nil
 	}
-	l.refreshScheduler()
+	l.planner.refreshScheduler()
 	if l.pipeline.hasRoom() {
-		l.proposeGrants(l.scheduler.Schedule(l.awake, maxPlacements))
-		if l.awake-l.reviewed >= time.Second {
-			l.reviewed = l.awake
+		l.planner.proposeGrants(l.scheduler.Schedule(l.liveness.uptime, maxPlacements))
+		if l.liveness.uptime-l.lastReview >= time.Second {
+			l.lastReview = l.liveness.uptime
 			l.review()
 		}
 	}
-	if l.awake-l.balanced >= 2*Tick {
-		l.balanced = l.awake
-		l.rebalance()
-		l.unhurriedNodes.drain(l.unsentNodes.add)
+	if l.liveness.uptime-l.lastRebalance >= 2*Tick {
+		l.lastRebalance = l.liveness.uptime
+		l.planner.rebalance()
+		l.peers.deferredNodes.drain(l.peers.unsentNodes.add)
 		for _, watches := range state.InOrder(l.watches) {
 			l.unsentStatus.add(watches[0].number) // What it waits for may have changed.
 		}
 	}
 	// Nodes go first, so that a token seldom reaches one before its container does.
-	l.unsentNodes.drain(l.sendToNode)
-	l.unsentMasters.drain(l.sendToMaster)
+	l.peers.unsentNodes.drain(l.peers.flushNode)
+	l.peers.unsentMasters.drain(l.peers.flushMaster)
 	l.unsentStatus.drain(l.sendStatus)
 	return l.pipeline.seal(l.now)
 }
@@ -194,11 +177,11 @@ func (l *Leader) Resign() {
 		return
 	}
 	l.resigned = true
-	for _, n := range state.InOrder(l.nodes) {
-		l.closeNode(n.link, ErrNotLeader)
+	for _, n := range state.InOrder(l.peers.nodes) {
+		l.peers.closeNode(n.link, ErrNotLeader)
 	}
-	for _, app := range state.InOrder(l.applications) {
-		l.closeMaster(app.link, ErrNotLeader)
+	for _, app := range state.InOrder(l.peers.applications) {
+		l.peers.closeMaster(app.link, ErrNotLeader)
 	}
 	for _, watches := range state.InOrder(l.watches) {
 		for _, watch := range watches {

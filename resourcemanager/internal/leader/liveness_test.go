@@ -134,7 +134,7 @@ func TestMasterIsRequeuedWhenALossLeavesNoRoomForTasks(t *testing.T) {
 
 func TestLargeClusterWaitsLongerAndWhileItsNodesComeBack(t *testing.T) {
 	r := newRig(t, 10)
-	r.pace = 2
+	r.liveness.pace = 2
 	delete(r.beats, "node-10")
 	r.pass(2*timeout - time.Second)
 	r.wantLost(0)

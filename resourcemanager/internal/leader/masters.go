@@ -18,9 +18,9 @@ import (
 // alone knows of it.
 type application struct {
 	*state.Application
-	link    *MasterLink
-	heard   time.Duration
-	summary *heddlev1.Summary
+	link      *MasterLink
+	lastHeard time.Duration
+	summary   *heddlev1.Summary
 
 	demand      *heddlev1.Demand
 	demandStale bool // The scheduler has not seen it.
@@ -28,9 +28,9 @@ type application struct {
 	// plannedFor counts the live attempt's planned grants by request.
 	plannedFor map[uint32]int
 
-	failedOn  string
-	notBefore time.Duration // Its next attempt waits until then.
-	dormant   bool          // The scheduler has been told to wait for that.
+	failedOn   string
+	notBefore  time.Duration // Its next attempt waits until then.
+	backingOff bool          // The scheduler has been told to wait for that.
 
 	replacing, aborting bool
 }
@@ -46,9 +46,9 @@ type MasterLink struct {
 
 func (link *MasterLink) isOpen() bool { return link != nil && link.app.link == link }
 
-func (l *Leader) addApplication(record *state.Application) {
-	l.applications[record.Number] = &application{Application: record, heard: l.awake, plannedFor: map[uint32]int{}}
-	l.staleApps.add(record.Number)
+func (ps *peers) addApplication(record *state.Application) {
+	ps.applications[record.Number] = &application{Application: record, lastHeard: ps.liveness.uptime, plannedFor: map[uint32]int{}}
+	ps.staleApps.add(record.Number)
 }
 
 func (app *application) attempt() *statepb.Attempt {
@@ -67,11 +67,11 @@ func (l *Leader) ConnectMaster(caller identity.Identity, hello *heddlev1.MasterH
 		return nil
 	}
 	attempt := l.attemptOf(caller)
-	app := l.applications[attempt.Application]
+	app := l.peers.applications[attempt.Application]
 	if app == nil || !app.IsLive(attempt.Number) {
 		// A deposed leader may never have heard of the attempt, and must not end it.
 		l.Confirm(func(err error) {
-			if app := l.applications[attempt.Application]; err == nil && app != nil && app.IsLive(attempt.Number) {
+			if app := l.peers.applications[attempt.Application]; err == nil && app != nil && app.IsLive(attempt.Number) {
 				err = status.Error(codes.Unavailable, "the attempt has only just started")
 			} else if err == nil {
 				err = l.state.Replaced(attempt)
@@ -80,8 +80,8 @@ func (l *Leader) ConnectMaster(caller identity.Identity, hello *heddlev1.MasterH
 		})
 		return nil
 	}
-	l.closeMaster(app.link, status.Error(codes.Unavailable, "a newer stream of this attempt has replaced this one"))
-	app.link, app.heard = &MasterLink{app: app, stream: stream}, l.awake
+	l.peers.closeMaster(app.link, status.Error(codes.Unavailable, "a newer stream of this attempt has replaced this one"))
+	app.link, app.lastHeard = &MasterLink{app: app, stream: stream}, l.liveness.uptime
 	if !app.Connected {
 		l.propose(&statepb.Operation{Kind: &statepb.Operation_Connect{Connect: attempt}}, nil)
 	}
@@ -91,7 +91,7 @@ func (l *Leader) ConnectMaster(caller identity.Identity, hello *heddlev1.MasterH
 	}
 	stream.Send(&heddlev1.MasterOrders{Welcome: welcome})
 	if limit := l.scheduler.Limit(app.Number); limit != nil {
-		l.tellAllowance(app.Number, limit)
+		l.peers.sendAllowance(app.Number, limit)
 	}
 	return app.link
 }
@@ -124,7 +124,7 @@ func (l *Leader) MasterUpdate(link *MasterLink, update *heddlev1.MasterUpdate) {
 		return
 	}
 	app := link.app
-	app.heard = l.awake
+	app.lastHeard = l.liveness.uptime
 	if summary := update.GetSummary(); summary != nil && !app.Cleaner {
 		app.summary = trimSummary(summary)
 		l.unsentStatus.add(app.Number)
@@ -134,12 +134,12 @@ func (l *Leader) MasterUpdate(link *MasterLink, update *heddlev1.MasterUpdate) {
 		return
 	}
 	if err := checkDemand(demand); err != nil {
-		l.closeMaster(link, err)
+		l.peers.closeMaster(link, err)
 		return
 	}
 	app.demand, app.demandStale = demand, true
 	link.unseen = slices.DeleteFunc(link.unseen, func(id uint64) bool { return id <= demand.GetLastSeenContainer() || app.Containers[id] == nil })
-	l.staleApps.add(app.Number)
+	l.peers.staleApps.add(app.Number)
 	release := slices.DeleteFunc(slices.Clone(demand.GetRelease()), func(id uint64) bool {
 		c := app.Containers[id]
 		return c == nil || c.Revoked
@@ -151,31 +151,31 @@ func (l *Leader) MasterUpdate(link *MasterLink, update *heddlev1.MasterUpdate) {
 
 // MasterGone tells that an ApplicationMaster's stream has broken.
 func (l *Leader) MasterGone(link *MasterLink) {
-	l.closeMaster(link, status.Error(codes.Unavailable, "the stream broke"))
+	l.peers.closeMaster(link, status.Error(codes.Unavailable, "the stream broke"))
 }
 
 // closeMaster also drops the demand, which the next stream will state again.
-func (l *Leader) closeMaster(link *MasterLink, cause error) {
+func (ps *peers) closeMaster(link *MasterLink, cause error) {
 	if link.isOpen() {
 		app := link.app
 		app.link, app.demand, app.demandStale = nil, nil, true
 		link.stream.Close(cause)
-		l.staleApps.add(app.Number)
+		ps.staleApps.add(app.Number)
 	}
 }
 
-// tell adds to an ApplicationMaster's next message. One that is not connected
+// sendEvent adds to an ApplicationMaster's next message. One that is not connected
 // will learn the same from its welcome.
-func (l *Leader) tell(number uint64, event *heddlev1.MasterEvent) {
-	if app := l.applications[number]; app != nil && app.link != nil {
+func (ps *peers) sendEvent(number uint64, event *heddlev1.MasterEvent) {
+	if app := ps.applications[number]; app != nil && app.link != nil {
 		app.link.unsent = append(app.link.unsent, event)
-		l.unsentMasters.add(number)
+		ps.unsentMasters.add(number)
 	}
 }
 
-func (l *Leader) sendToMaster(number uint64) {
+func (ps *peers) flushMaster(number uint64) {
 	const eventsPerMessage = 1000 // An exit may take 4 KiB.
-	if app := l.applications[number]; app != nil && app.link != nil {
+	if app := ps.applications[number]; app != nil && app.link != nil {
 		for events := range slices.Chunk(app.link.unsent, eventsPerMessage) {
 			app.link.stream.Send(&heddlev1.MasterOrders{Events: events})
 		}
@@ -215,7 +215,7 @@ func (l *Leader) Finish(caller identity.Identity, request *heddlev1.FinishReques
 		Attempt: l.attemptOf(caller), Succeeded: request.GetSucceeded(),
 		Diagnostics: rpc.Text(request.GetDiagnostics(), maxDiagnostics), Summary: trimSummary(request.GetSummary()),
 	}
-	if app := l.applications[op.Attempt.Application]; app != nil && op.Summary == nil {
+	if app := l.peers.applications[op.Attempt.Application]; app != nil && op.Summary == nil {
 		op.Summary = app.summary
 	}
 	l.propose(&statepb.Operation{Kind: &statepb.Operation_Finish{Finish: op}}, answer(reply, func(state.Outcome) *heddlev1.FinishResponse {

@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"log/slog"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -14,16 +15,32 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
+// peers are the nodes and the unsettled applications as this leader knows them,
+// with what has yet to be sent to them.
+type peers struct {
+	liveness     *liveness
+	log          *slog.Logger
+	nodes        map[string]*node
+	applications map[uint64]*application
+
+	// The scheduler has yet to hear of changes to these.
+	staleNodes worklist[string]
+	staleApps  worklist[uint64]
+	// These have messages for the next flush, or for deferredNodes, one soon after.
+	unsentNodes, deferredNodes worklist[string]
+	unsentMasters              worklist[uint64]
+}
+
 // A node is what this leader alone knows of a node.
 type node struct {
-	name    string
-	link    *NodeLink
-	heard   time.Duration
-	quiet   bool // It has missed enough heartbeats to be given nothing new.
-	losing  bool
-	health  *heddlev1.NodeHealth
-	planned plan
-	counted Totals
+	name      string
+	link      *NodeLink
+	lastHeard time.Duration
+	silent    bool // It has missed enough heartbeats to be given nothing new.
+	beingLost bool
+	health    *heddlev1.NodeHealth
+	planned   plan
+	counted   Totals
 }
 
 // A NodeLink is one stream from a NodeManager.
@@ -39,11 +56,11 @@ func (link *NodeLink) isOpen() bool { return link != nil && link.node.link == li
 
 func (n *node) isWelcomed() bool { return n.link != nil && n.link.welcomed }
 
-func (l *Leader) node(name string) *node {
-	n := l.nodes[name]
+func (ps *peers) node(name string) *node {
+	n := ps.nodes[name]
 	if n == nil {
-		n = &node{name: name, heard: l.awake}
-		l.nodes[name] = n
+		n = &node{name: name, lastHeard: ps.liveness.uptime}
+		ps.nodes[name] = n
 	}
 	return n
 }
@@ -55,24 +72,25 @@ func (l *Leader) ConnectNode(name string, hello *heddlev1.NodeHello, stream Stre
 		stream.Close(err)
 		return nil
 	}
-	n := l.node(name)
-	if n.link != nil && n.link.stateID != hello.GetStateId() && !n.quiet {
+	n := l.peers.node(name)
+	if n.link != nil && n.link.stateID != hello.GetStateId() && !n.silent {
 		// Two hosts with one name would otherwise void each other without end.
 		stream.Close(status.Errorf(codes.Unavailable, "another NodeManager is connected as %s; each node needs credentials of its own", name))
 		return nil
 	}
-	l.closeNode(n.link, status.Errorf(codes.Unavailable, "a newer stream of node %s has replaced this one", name))
+	l.peers.closeNode(n.link, status.Errorf(codes.Unavailable, "a newer stream of node %s has replaced this one", name))
 	link := &NodeLink{node: n, stream: stream, stateID: hello.GetStateId()}
-	if n.link = link; n.quiet {
-		l.returned = l.awake
+	n.link = link
+	if n.silent {
+		l.liveness.lastReconnect = l.liveness.uptime
 	}
-	l.hearNode(n)
-	l.setHealth(n, hello.GetHealth())
+	l.peers.noteHeartbeat(n)
+	l.peers.setHealth(n, hello.GetHealth())
 	op := &statepb.Join{Node: name, Hello: proto.CloneOf(hello)}
 	op.Hello.Health = nil // It is not replicated.
 	l.propose(&statepb.Operation{Kind: &statepb.Operation_Join{Join: op}}, func(outcome state.Outcome) {
 		if outcome.Err != nil {
-			l.closeNode(link, outcome.Err)
+			l.peers.closeNode(link, outcome.Err)
 		} else if link.isOpen() {
 			l.welcomeNode(link)
 		}
@@ -98,7 +116,7 @@ func (l *Leader) welcomeNode(link *NodeLink) {
 	}
 	link.welcomed = true
 	link.stream.Send(orders)
-	l.staleNodes.add(record.Name())
+	l.peers.staleNodes.add(record.Name())
 	l.config.Log.Info("node connected", "node", record.Name(), "incarnation", record.Ref.GetIncarnation(), "containers", len(record.Containers))
 }
 
@@ -118,15 +136,15 @@ func (l *Leader) NodeReport(link *NodeLink, report *heddlev1.NodeReport) {
 		return
 	}
 	n := link.node
-	l.hearNode(n)
+	l.peers.noteHeartbeat(n)
 	if report.GetHealth() != nil {
-		l.setHealth(n, report.GetHealth())
+		l.peers.setHealth(n, report.GetHealth())
 	}
 	for _, exit := range report.GetExits() {
 		op := &statepb.Exit{Node: n.name, Exit: trimExit(exit)}
 		l.propose(&statepb.Operation{Kind: &statepb.Operation_Exit{Exit: op}}, func(outcome state.Outcome) {
 			if outcome.Err == nil {
-				l.acknowledge(n, exit.GetContainerId())
+				l.peers.acknowledge(n, exit.GetContainerId())
 			}
 		})
 	}
@@ -134,60 +152,61 @@ func (l *Leader) NodeReport(link *NodeLink, report *heddlev1.NodeReport) {
 
 // NodeGone tells that a node's stream has broken. Only silence loses the node.
 func (l *Leader) NodeGone(link *NodeLink) {
-	l.closeNode(link, status.Error(codes.Unavailable, "the stream broke"))
+	l.peers.closeNode(link, status.Error(codes.Unavailable, "the stream broke"))
 }
 
-func (l *Leader) closeNode(link *NodeLink, cause error) {
+func (ps *peers) closeNode(link *NodeLink, cause error) {
 	if link.isOpen() {
 		link.node.link = nil
 		link.stream.Close(cause)
-		l.staleNodes.add(link.node.name)
+		ps.staleNodes.add(link.node.name)
 	}
 }
 
-func (l *Leader) hearNode(n *node) {
-	n.heard = l.awake
-	if n.quiet {
-		n.quiet = false
-		l.staleNodes.add(n.name)
+func (ps *peers) noteHeartbeat(n *node) {
+	n.lastHeard = ps.liveness.uptime
+	if n.silent {
+		n.silent = false
+		ps.staleNodes.add(n.name)
 	}
 }
 
-func (l *Leader) setHealth(n *node, health *heddlev1.NodeHealth) {
+func (ps *peers) setHealth(n *node, health *heddlev1.NodeHealth) {
 	problem := rpc.Text(health.GetProblem(), maxProblem)
 	if problem != n.health.GetProblem() || health.GetScratchFreeBytes() != n.health.GetScratchFreeBytes() {
-		l.staleNodes.add(n.name)
+		ps.staleNodes.add(n.name)
 	}
 	if (problem == "") != (n.health.GetProblem() == "") {
 		if problem == "" {
-			l.config.Log.Info("node healthy again", "node", n.name)
+			ps.log.Info("node healthy again", "node", n.name)
 		} else {
-			l.config.Log.Warn("node unhealthy", "node", n.name, "problem", problem)
+			ps.log.Warn("node unhealthy", "node", n.name, "problem", problem)
 		}
 	}
 	n.health = &heddlev1.NodeHealth{Problem: problem, ScratchFreeBytes: health.GetScratchFreeBytes()}
 }
 
-// order adds to a node's next message. One that is not connected will learn the
+// sendOrder adds to a node's next message. One that is not connected will learn the
 // same from its welcome.
-func (l *Leader) order(name string, add func(*heddlev1.NodeOrders)) {
-	if n := l.nodes[name]; n != nil && n.isWelcomed() {
+func (ps *peers) sendOrder(name string, add func(*heddlev1.NodeOrders)) {
+	if n := ps.nodes[name]; n != nil && n.isWelcomed() {
 		add(n.link.next())
-		l.unsentNodes.add(name)
+		ps.unsentNodes.add(name)
 	}
 }
 
 // acknowledge lets a node forget an exit. On a large cluster that waits a moment,
 // to share a message with the grant that fills the room.
-func (l *Leader) acknowledge(n *node, container uint64) {
+func (ps *peers) acknowledge(n *node, container uint64) {
 	if !n.isWelcomed() {
 		return
 	}
 	orders := n.link.next()
-	if orders.Acknowledged = append(orders.Acknowledged, container); l.Pace() > 1 {
-		l.unhurriedNodes.add(n.name)
+	orders.Acknowledged = append(orders.Acknowledged, container)
+	if ps.liveness.pace > 1 {
+		ps.deferredNodes.add(n.name)
 	} else {
-		l.unsentNodes.add(n.name)
+		ps.unsentNodes.add(n.name)
 	}
 }
 
@@ -198,16 +217,16 @@ func (link *NodeLink) next() *heddlev1.NodeOrders {
 	return link.unsent
 }
 
-func (l *Leader) sendToNode(name string) {
-	if n := l.nodes[name]; n != nil && n.link != nil && n.link.unsent != nil {
+func (ps *peers) flushNode(name string) {
+	if n := ps.nodes[name]; n != nil && n.link != nil && n.link.unsent != nil {
 		n.link.stream.Send(n.link.unsent)
 		n.link.unsent = nil
 	}
 }
 
 // isUsable reports whether a node counts toward the cluster's capacity.
-func (l *Leader) isUsable(record *state.Node) bool {
-	return !record.IsLost() && !record.Draining && l.node(record.Name()).health.GetProblem() == ""
+func (ps *peers) isUsable(record *state.Node) bool {
+	return !record.IsLost() && !record.Draining && ps.node(record.Name()).health.GetProblem() == ""
 }
 
 // Totals are sums over the nodes that can take containers.
@@ -224,17 +243,17 @@ func (t *Totals) add(part Totals, sign int) {
 }
 
 // recount brings a node's part of the totals up to date.
-func (l *Leader) recount(n *node, record *state.Node) {
-	l.totals.add(n.counted, -1)
+func (pl *planner) recount(n *node, record *state.Node) {
+	pl.totals.add(n.counted, -1)
 	n.counted = Totals{}
-	if l.isUsable(record) {
+	if pl.peers.isUsable(record) {
 		n.counted = Totals{Nodes: 1, Capacity: resource.Of(record.Capacity), Used: record.Used, ScratchFree: n.health.GetScratchFreeBytes()}
 	}
-	l.totals.add(n.counted, 1)
+	pl.totals.add(n.counted, 1)
 }
 
 // Totals adds up the nodes that can take containers.
 func (l *Leader) Totals() Totals {
-	l.refreshScheduler()
-	return l.totals
+	l.planner.refreshScheduler()
+	return l.planner.totals
 }

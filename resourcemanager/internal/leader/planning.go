@@ -14,6 +14,16 @@ import (
 // maxPlacements bounds one pass, so that it fits one command and holds up nothing.
 const maxPlacements = 2000
 
+// A planner keeps the scheduler up to date, and proposes its placements as grants.
+type planner struct {
+	state     *state.State
+	scheduler *scheduler.Scheduler
+	liveness  *liveness
+	peers     *peers
+	propose   func(*statepb.Operation, func(state.Outcome))
+	totals    Totals
+}
+
 // A plan is the sum of the grants that are proposed but not yet applied. The
 // scheduler is always shown committed state plus plans, so taking a refused grant
 // out of its plans is all it takes to undo it.
@@ -30,25 +40,26 @@ func (p *plan) add(placement scheduler.Placement, sign int) {
 	}
 }
 
-func (l *Leader) refreshScheduler() {
-	l.staleNodes.drain(l.describeNode)
-	l.staleApps.drain(l.describeApplication)
+func (pl *planner) refreshScheduler() {
+	pl.peers.staleNodes.drain(pl.describeNode)
+	pl.peers.staleApps.drain(pl.describeApplication)
 }
 
-func (l *Leader) describeNode(name string) {
-	record := l.state.Node(name)
+func (pl *planner) describeNode(name string) {
+	record := pl.state.Node(name)
 	if record == nil {
-		l.scheduler.RemoveNode(name)
-		if n := l.nodes[name]; n != nil {
-			l.totals.add(n.counted, -1)
-			if n.counted = (Totals{}); n.link == nil {
-				delete(l.nodes, name)
+		pl.scheduler.RemoveNode(name)
+		if n := pl.peers.nodes[name]; n != nil {
+			pl.totals.add(n.counted, -1)
+			n.counted = Totals{}
+			if n.link == nil {
+				delete(pl.peers.nodes, name)
 			}
 		}
 		return
 	}
-	n := l.node(name)
-	l.recount(n, record)
+	n := pl.peers.node(name)
+	pl.recount(n, record)
 	host, _, _ := net.SplitHostPort(record.Ref.GetAddress()) // The hello was checked.
 	description := scheduler.Node{
 		Name: name, Host: host, Rack: record.Ref.GetRack(), Labels: record.Labels, Capacity: resource.Of(record.Capacity),
@@ -59,25 +70,25 @@ func (l *Leader) describeNode(name string) {
 		description.Availability, description.Problem = scheduler.Down, "is lost: "+record.LostReason
 	case record.Draining:
 		description.Availability, description.Problem = scheduler.Down, "is being drained"
-	case !l.isUsable(record):
+	case !pl.peers.isUsable(record):
 		description.Availability, description.Problem = scheduler.Down, "is unhealthy: "+n.health.GetProblem()
-	case !n.isWelcomed() || n.quiet || n.losing:
+	case !n.isWelcomed() || n.silent || n.beingLost:
 		description.Availability = scheduler.Away
 	default:
 		description.Availability = scheduler.Open
 	}
-	l.scheduler.SetNode(description)
+	pl.scheduler.SetNode(description)
 }
 
-func (l *Leader) describeApplication(number uint64) {
-	app := l.applications[number]
+func (pl *planner) describeApplication(number uint64) {
+	app := pl.peers.applications[number]
 	if app == nil {
-		l.scheduler.RemoveApplication(number)
+		pl.scheduler.RemoveApplication(number)
 		return
 	}
 	description := describeSpec(app.User, app.Spec)
 	description.Number, description.Closing, description.FailedOn = number, app.Decision != nil, app.failedOn
-	app.dormant = l.awake < app.notBefore
+	app.backingOff = pl.liveness.uptime < app.notBefore
 	switch master := app.Containers[app.Master]; {
 	case master != nil:
 		description.Phase = scheduler.Admitted
@@ -85,13 +96,13 @@ func (l *Leader) describeApplication(number uint64) {
 		description.Containers = len(app.Containers) + app.planned.taskCount - 1
 	case app.planned.masterCount > 0:
 		description.Phase = scheduler.Admitted
-	case app.NeedsMaster() && !app.dormant:
+	case app.NeedsMaster() && !app.backingOff:
 		description.Phase = scheduler.Queued
 	}
-	l.scheduler.SetApplication(description)
+	pl.scheduler.SetApplication(description)
 	if app.demandStale {
 		app.demandStale = false
-		l.scheduler.SetRequests(number, app.openRequests(), app.demand.GetAvoidNodes())
+		pl.scheduler.SetRequests(number, app.openRequests(), app.demand.GetAvoidNodes())
 	}
 }
 
@@ -124,26 +135,26 @@ func (app *application) openRequests() []scheduler.Request {
 	return requests
 }
 
-func (l *Leader) proposeGrants(placements []scheduler.Placement) {
+func (pl *planner) proposeGrants(placements []scheduler.Placement) {
 	for len(placements) > 0 {
 		end := 1 + slices.IndexFunc(placements, func(p scheduler.Placement) bool { return !p.Tied })
-		l.proposeWhole(placements[:end])
+		pl.proposeWhole(placements[:end])
 		placements = placements[end:]
 	}
 }
 
 // proposeWhole makes one operation of a container or gang.
-func (l *Leader) proposeWhole(placements []scheduler.Placement) {
-	app, request := l.applications[placements[0].Application], placements[0].Request
+func (pl *planner) proposeWhole(placements []scheduler.Placement) {
+	app, request := pl.peers.applications[placements[0].Application], placements[0].Request
 	op := &statepb.Grants{Attempt: app.attempt()}
 	if request == 0 {
 		op.Attempt.Number++
 	}
 	nodes := make([]*node, len(placements))
 	for i, p := range placements {
-		nodes[i] = l.nodes[p.Node]
+		nodes[i] = pl.peers.nodes[p.Node]
 		op.Grants = append(op.Grants, &statepb.Grant{
-			Node: p.Node, Incarnation: l.state.Node(p.Node).Ref.GetIncarnation(), Resources: p.Size.Proto(), RequestId: request,
+			Node: p.Node, Incarnation: pl.state.Node(p.Node).Ref.GetIncarnation(), Resources: p.Size.Proto(), RequestId: request,
 		})
 	}
 	plannedFor := app.plannedFor // A later attempt has its own.
@@ -152,33 +163,34 @@ func (l *Leader) proposeWhole(placements []scheduler.Placement) {
 			nodes[i].planned.add(p, sign)
 			app.planned.add(p, sign)
 		}
-		if plannedFor[request] += sign * len(placements); plannedFor[request] == 0 {
+		plannedFor[request] += sign * len(placements)
+		if plannedFor[request] == 0 {
 			delete(plannedFor, request)
 		}
 	}
 	account(1)
-	l.propose(&statepb.Operation{Kind: &statepb.Operation_Grants{Grants: op}}, func(outcome state.Outcome) {
+	pl.propose(&statepb.Operation{Kind: &statepb.Operation_Grants{Grants: op}}, func(outcome state.Outcome) {
 		account(-1)
 		if outcome.Err != nil {
 			app.demandStale = true
-			l.staleApps.add(app.Number)
+			pl.peers.staleApps.add(app.Number)
 			for _, n := range nodes {
-				l.staleNodes.add(n.name)
+				pl.peers.staleNodes.add(n.name)
 			}
 		}
 	})
 }
 
-func (l *Leader) rebalance() {
-	for _, change := range l.scheduler.Rebalance(l.awake) {
-		l.tellAllowance(change.Application, change.Limit)
+func (pl *planner) rebalance() {
+	for _, change := range pl.scheduler.Rebalance(pl.liveness.uptime) {
+		pl.peers.sendAllowance(change.Application, change.Limit)
 	}
 }
 
-func (l *Leader) tellAllowance(number uint64, limit *resource.Amount) {
+func (ps *peers) sendAllowance(number uint64, limit *resource.Amount) {
 	allowance := new(heddlev1.Allowance)
 	if limit != nil {
 		allowance.Limit = limit.Proto()
 	}
-	l.tell(number, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Allowance{Allowance: allowance}})
+	ps.sendEvent(number, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Allowance{Allowance: allowance}})
 }

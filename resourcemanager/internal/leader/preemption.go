@@ -7,10 +7,10 @@ import (
 
 // review makes reservations, and revokes what has not been given back in time.
 func (l *Leader) review() {
-	placements, evictions := l.scheduler.Review(l.awake, maxPlacements, l.containers)
-	l.proposeGrants(placements)
+	placements, evictions := l.scheduler.Review(l.liveness.uptime, maxPlacements, l.planner.containers)
+	l.planner.proposeGrants(placements)
 	for _, eviction := range evictions {
-		app, reason := l.applications[eviction.Application], "was preempted to give queue "+eviction.For+" its guarantee"
+		app, reason := l.peers.applications[eviction.Application], "was preempted to give queue "+eviction.For+" its guarantee"
 		l.config.Log.Info("container preempted", "application", app.ID, "container", eviction.ID, "node", eviction.Node, "for", eviction.For)
 		if !eviction.Master {
 			op := &statepb.Release{Attempt: app.attempt(), Containers: []uint64{eviction.ID}, Reason: "it " + reason}
@@ -22,8 +22,8 @@ func (l *Leader) review() {
 }
 
 // containers yields the committed containers, in no order.
-func (l *Leader) containers(yield func(scheduler.Container) bool) {
-	for record := range l.state.Applications(0) {
+func (pl *planner) containers(yield func(scheduler.Container) bool) {
+	for record := range pl.state.Applications(0) {
 		for _, c := range record.Containers {
 			if !yield(scheduler.Container{ID: c.Id, Application: c.Application, Node: c.Node, Size: c.Size(), Master: c.IsMaster(), Ending: c.Revoked}) {
 				return

@@ -19,37 +19,37 @@ func (l *Leader) react(event state.Event) {
 	case state.NodeVoided:
 		l.nodeVoided(e)
 	case state.NodeUpdated:
-		l.staleNodes.add(e.Node.Name())
+		l.peers.staleNodes.add(e.Node.Name())
 		l.config.Log.Info("node updated", "node", e.Node.Name(), "draining", e.Node.Draining, "capacity", resource.Of(e.Node.Capacity).String(), "labels", e.Node.Labels)
 	case state.ApplicationUpdated:
-		l.touchApplication(e.App)
+		l.markApplicationStale(e.App)
 		l.config.Log.Info("application updated", "application", e.App.ID, "queue", e.App.Spec.GetQueue(), "priority", e.App.Spec.GetPriority())
 	case state.QueuesChanged:
 		l.scheduler.SetQueues(l.state.Queues())
 		l.config.Log.Info("queues changed", "queues", len(l.state.Queues()))
 	case state.NodeForgotten:
-		l.staleNodes.add(e.Name)
-		l.impossibleUnseen = true
+		l.peers.staleNodes.add(e.Name)
+		l.mustCheckFit = true
 	case state.Granted:
 		l.granted(e.Container)
 	case state.Revoked:
-		l.staleNodes.add(e.Container.Node)
-		l.order(e.Container.Node, func(orders *heddlev1.NodeOrders) { orders.Revoked = append(orders.Revoked, e.Container.Id) })
+		l.peers.staleNodes.add(e.Container.Node)
+		l.peers.sendOrder(e.Container.Node, func(orders *heddlev1.NodeOrders) { orders.Revoked = append(orders.Revoked, e.Container.Id) })
 	case state.Exited:
-		l.touch(e.Container)
+		l.markStale(e.Container)
 		if c := e.Container; c.App.IsLive(c.Attempt) && !c.IsMaster() {
-			l.tell(c.Application, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Ended{Ended: e.Exit}})
+			l.peers.sendEvent(c.Application, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Ended{Ended: e.Exit}})
 		}
 	case state.AttemptEnded:
 		l.attemptEnded(e)
 	case state.Submitted:
-		l.addApplication(e.App)
+		l.peers.addApplication(e.App)
 		l.config.Log.Info("application submitted", "application", e.App.ID, "name", e.App.Spec.GetName(), "user", e.App.User)
 	case state.Decided:
-		l.touchApplication(e.App)
+		l.markApplicationStale(e.App)
 		if !e.App.IsCommitted() {
 			// Its files may be what fills the disks, and so leaves no node to clean up on.
-			l.dropFiles(e.App, e.App.Nodes)
+			l.peers.dropFiles(e.App, e.App.Nodes)
 		}
 	case state.Settled:
 		l.settled(e)
@@ -60,63 +60,63 @@ func (l *Leader) react(event state.Event) {
 	}
 }
 
-func (l *Leader) touch(c *state.Container) {
-	l.staleNodes.add(c.Node)
-	l.touchApplication(c.App)
+func (l *Leader) markStale(c *state.Container) {
+	l.peers.staleNodes.add(c.Node)
+	l.markApplicationStale(c.App)
 }
 
-func (l *Leader) touchApplication(app *state.Application) {
-	l.staleApps.add(app.Number)
+func (l *Leader) markApplicationStale(app *state.Application) {
+	l.peers.staleApps.add(app.Number)
 	l.unsentStatus.add(app.Number)
 }
 
 func (l *Leader) nodeJoined(e state.NodeJoined) {
-	l.staleNodes.add(l.node(e.Node.Name()).name)
-	l.nodesChanged, l.impossibleUnseen = l.awake, true
+	l.peers.staleNodes.add(l.peers.node(e.Node.Name()).name)
+	l.nodesChanged, l.mustCheckFit = l.liveness.uptime, true
 	if e.Moved {
 		for _, app := range e.Node.Applications() {
-			l.tell(app.Number, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_NodeMoved{NodeMoved: e.Node.Ref}})
+			l.peers.sendEvent(app.Number, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_NodeMoved{NodeMoved: e.Node.Ref}})
 		}
 	}
 }
 
 func (l *Leader) nodeVoided(e state.NodeVoided) {
-	n := l.node(e.Ref.GetName())
-	if n.isWelcomed() { // A stream that still awaits its welcome belongs to the next life.
-		l.closeNode(n.link, status.Errorf(codes.Unavailable, "node %s was declared lost: %s", n.name, e.Reason))
+	n := l.peers.node(e.Ref.GetName())
+	if n.isWelcomed() { // A stream that still awaits its welcome belongs to the next incarnation.
+		l.peers.closeNode(n.link, status.Errorf(codes.Unavailable, "node %s was declared lost: %s", n.name, e.Reason))
 	}
-	l.staleNodes.add(n.name)
+	l.peers.staleNodes.add(n.name)
 	for _, app := range e.Applications {
-		l.tell(app.Number, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_NodeLost{NodeLost: e.Ref}})
+		l.peers.sendEvent(app.Number, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_NodeLost{NodeLost: e.Ref}})
 	}
 	l.config.Log.Warn("node lost", "node", n.name, "incarnation", e.Ref.GetIncarnation(), "reason", e.Reason)
 }
 
 func (l *Leader) granted(c *state.Container) {
-	l.touch(c)
-	l.order(c.Node, func(orders *heddlev1.NodeOrders) { orders.Assigned = append(orders.Assigned, assignment(c)) })
+	l.markStale(c)
+	l.peers.sendOrder(c.Node, func(orders *heddlev1.NodeOrders) { orders.Assigned = append(orders.Assigned, assignment(c)) })
 	if !c.IsMaster() {
-		if link := l.applications[c.Application].link; link != nil {
+		if link := l.peers.applications[c.Application].link; link != nil {
 			link.unseen = append(link.unseen, c.Id)
 		}
-		l.tell(c.Application, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Granted{Granted: l.grantOf(c)}})
+		l.peers.sendEvent(c.Application, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Granted{Granted: l.grantOf(c)}})
 		return
 	}
-	l.applications[c.Application].heard = l.awake
+	l.peers.applications[c.Application].lastHeard = l.liveness.uptime
 	l.config.Log.Info("attempt started", "application", c.App.ID, "attempt", c.Attempt, "node", c.Node)
 }
 
 func (l *Leader) attemptEnded(e state.AttemptEnded) {
-	app := l.applications[e.App.Number]
-	l.closeMaster(app.link, l.state.Replaced(app.attempt()))
+	app := l.peers.applications[e.App.Number]
+	l.peers.closeMaster(app.link, l.state.Replaced(app.attempt()))
 	app.plannedFor = map[uint32]int{}
-	app.notBefore = l.awake + backoff(app.Application)
+	app.notBefore = l.liveness.uptime + backoff(app.Application)
 	if app.Failures+app.Losses > 0 {
 		app.failedOn = app.MasterNode
 	}
 	// The scheduler must see it without a master, to drop its requests and limit.
 	l.scheduler.RemoveApplication(app.Number)
-	l.touchApplication(e.App)
+	l.markApplicationStale(e.App)
 	l.config.Log.Info("attempt ended", "application", app.ID, "attempt", app.Attempt, "reason", e.Reason)
 }
 
@@ -124,23 +124,23 @@ func (l *Leader) attemptEnded(e state.AttemptEnded) {
 // tried without limit.
 func backoff(app *state.Application) time.Duration {
 	const free, shortest, doublings = 2, 250 * time.Millisecond, 7
-	strikes := int(app.Failures + app.Losses/5)
-	if strikes <= free {
+	failures := int(app.Failures + app.Losses/5)
+	if failures <= free {
 		return 0
 	}
-	return shortest << min(strikes-free-1, doublings)
+	return shortest << min(failures-free-1, doublings)
 }
 
 func (l *Leader) settled(e state.Settled) {
-	delete(l.applications, e.App.Number)
-	l.touchApplication(e.App)
-	l.dropFiles(e.App, e.Nodes)
+	delete(l.peers.applications, e.App.Number)
+	l.markApplicationStale(e.App)
+	l.peers.dropFiles(e.App, e.Nodes)
 	l.config.Log.Info("application ended", "application", e.App.ID, "state", StateName(e.App.State))
 }
 
-func (l *Leader) dropFiles(app *state.Application, nodes []string) {
+func (ps *peers) dropFiles(app *state.Application, nodes []string) {
 	for _, name := range nodes {
-		l.order(name, func(orders *heddlev1.NodeOrders) {
+		ps.sendOrder(name, func(orders *heddlev1.NodeOrders) {
 			orders.EndedApplications = append(orders.EndedApplications, app.ID)
 		})
 	}

@@ -125,7 +125,7 @@ func (r *rig) demand(link *MasterLink, count uint32, lastSeen uint64) {
 func (r *rig) wantLost(want int) {
 	r.t.Helper()
 	if lost := r.Census().NodesByState[heddlev1.NodeState_NODE_STATE_LOST]; lost != want {
-		r.t.Fatalf("%v after the start, %d nodes are lost, want %d", r.awake, lost, want)
+		r.t.Fatalf("%v after the start, %d nodes are lost, want %d", r.liveness.uptime, lost, want)
 	}
 }
 

@@ -42,7 +42,7 @@ func TestScenarios(t *testing.T) {
 						continue
 					}
 					if got := s.run(command); got != want {
-						t.Errorf("%s, at %v: %s\n got: %s\nwant: %s", file, s.awake, command, got, want)
+						t.Errorf("%s, at %v: %s\n got: %s\nwant: %s", file, s.liveness.uptime, command, got, want)
 					}
 				}
 			})

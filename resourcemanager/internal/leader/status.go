@@ -48,7 +48,7 @@ func (l *Leader) status(record *state.Application) *heddlev1.Application {
 	if record.Master != 0 {
 		status.MasterNode = record.MasterNode
 	}
-	if app := l.applications[record.Number]; app != nil {
+	if app := l.peers.applications[record.Number]; app != nil {
 		status.Summary, status.Waiting = cmp.Or(record.Summary, app.summary), l.waiting(app)
 		status.Shortfall = l.scheduler.Shortfall(app.Number)
 	}
@@ -63,17 +63,17 @@ func stamp(nanoseconds int64) *timestamppb.Timestamp {
 }
 
 func (l *Leader) waiting(app *application) string {
-	l.refreshScheduler()
-	switch silent := l.awake-app.heard >= l.Pace().Of(quietAfter); {
-	case app.Master != 0 && l.node(app.MasterNode).quiet && silent:
+	l.planner.refreshScheduler()
+	switch silent := l.liveness.isSilent(app.lastHeard); {
+	case app.Master != 0 && l.peers.node(app.MasterNode).silent && silent:
 		return fmt.Sprintf("its ApplicationMaster and that one's node, %s, are silent", app.MasterNode)
 	case app.Master != 0 && app.Connected && silent:
-		return fmt.Sprintf("its ApplicationMaster on %s is silent, and will be replaced after %v", app.MasterNode, l.masterTimeout())
+		return fmt.Sprintf("its ApplicationMaster on %s is silent, and will be replaced after %v", app.MasterNode, l.liveness.masterTimeout())
 	case app.Master != 0 && !app.Connected && silent:
 		return fmt.Sprintf("its ApplicationMaster is still starting on %s", app.MasterNode)
-	case app.Master == 0 && !app.NeedsMaster() && l.awake-app.notBefore >= quietAfter:
+	case app.Master == 0 && !app.NeedsMaster() && l.liveness.uptime-app.notBefore >= silentAfter:
 		return fmt.Sprintf("its containers (%d) must stop before it can clean up", len(app.Containers))
-	case app.Master == 0 && app.dormant:
+	case app.Master == 0 && app.backingOff:
 		return fmt.Sprintf("%d of its attempts have ended early, so the next starts after a pause of %v", app.Failures+app.Losses, backoff(app.Application))
 	default:
 		return l.scheduler.Waiting(app.Number)
@@ -96,7 +96,8 @@ func (l *Leader) Applications(request *heddlev1.ListApplicationsRequest) (*heddl
 			break
 		}
 		status := l.status(record)
-		if status.Masters = nil; status.Summary != nil {
+		status.Masters = nil
+		if status.Summary != nil {
 			status.Summary = &heddlev1.Summary{Progress: status.Summary.GetProgress()}
 		}
 		page.Applications = append(page.Applications, status)
@@ -120,7 +121,7 @@ func (l *Leader) Nodes(request *heddlev1.ListNodesRequest) *heddlev1.ListNodesRe
 func (l *Leader) nodeStatus(record *state.Node) *heddlev1.Node {
 	status := &heddlev1.Node{
 		Ref: record.Ref, Capacity: record.Capacity, Used: record.Used.Proto(), Containers: uint32(len(record.Containers)),
-		HttpUrl: record.HttpUrl, Isolation: record.Isolation, Platform: record.Platform, ScratchFreeBytes: l.node(record.Name()).health.GetScratchFreeBytes(),
+		HttpUrl: record.HttpUrl, Isolation: record.Isolation, Platform: record.Platform, ScratchFreeBytes: l.peers.node(record.Name()).health.GetScratchFreeBytes(),
 		Labels: record.Labels, Resized: record.Resized,
 	}
 	status.State, status.Problem = l.nodeState(record)
@@ -128,7 +129,7 @@ func (l *Leader) nodeStatus(record *state.Node) *heddlev1.Node {
 }
 
 func (l *Leader) nodeState(record *state.Node) (_ heddlev1.NodeState, problem string) {
-	switch problem := l.node(record.Name()).health.GetProblem(); {
+	switch problem := l.peers.node(record.Name()).health.GetProblem(); {
 	case record.Draining:
 		if reason := drainWaitsFor(record); reason != "" {
 			return heddlev1.NodeState_NODE_STATE_DRAINING, reason
@@ -150,14 +151,14 @@ type Census struct {
 	Containers          int
 	NodesByState        map[heddlev1.NodeState]int
 	ApplicationsByState map[heddlev1.ApplicationState]int
-	// Suspecting means that most nodes are silent and the leader doubts itself.
+	// Suspecting means that most nodes are silent and the leader suspects its own network.
 	Suspecting bool
 }
 
 // Census counts what the cluster has.
 func (l *Leader) Census() Census {
 	census := Census{
-		Totals: l.Totals(), ClusterID: l.state.ClusterID(), Containers: l.state.ContainerCount(), Suspecting: l.suspecting,
+		Totals: l.Totals(), ClusterID: l.state.ClusterID(), Containers: l.state.ContainerCount(), Suspecting: l.liveness.suspecting,
 		NodesByState: map[heddlev1.NodeState]int{}, ApplicationsByState: map[heddlev1.ApplicationState]int{},
 	}
 	for record := range l.state.Nodes("") {
@@ -198,7 +199,7 @@ func (l *Leader) LogSources(id string, container uint64) (sources LogSources, _ 
 		names = []string{c.Node}
 	}
 	for _, name := range names {
-		sources.Nodes = append(sources.Nodes, LogHolder{l.state.Node(name).Ref, l.node(name).quiet})
+		sources.Nodes = append(sources.Nodes, LogHolder{l.state.Node(name).Ref, l.peers.node(name).silent})
 	}
 	for _, lost := range app.LostContainers {
 		if container == 0 || container == lost.GetId() {

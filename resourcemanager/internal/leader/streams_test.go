@@ -90,7 +90,7 @@ func TestSecondHostOfOneNameWaitsForTheFirstToFallSilent(t *testing.T) {
 	_, twin := r.addNode("node-1", "other state")
 	r.require(status.Code(twin.closed) == codes.Unavailable && len(twin.sent) == 0, "the twin got %v, %v", twin.sent, twin.closed)
 	clear(r.beats)
-	r.pass(2 * quietAfter)
+	r.pass(2 * silentAfter)
 	_, twin = r.addNode("node-1", "other state")
 	r.require(twin.sent[0].GetWelcome().GetIncarnation() == 2, "the twin got %v", twin.sent)
 }

@@ -12,7 +12,7 @@ type Work struct {
 // Work counts the work under way.
 func (l *Leader) Work() Work {
 	work := Work{Queues: l.Queues().GetQueues(), Reservations: l.scheduler.Reservations()}
-	for _, app := range l.applications {
+	for _, app := range l.peers.applications {
 		for _, stage := range app.summary.GetStages() {
 			work.RunningTasks += int64(stage.GetRunning())
 			work.WaitingTasks += max(int64(stage.GetTasks())-int64(stage.GetDone())-int64(stage.GetRunning()), 0)
