@@ -151,6 +151,9 @@ func TestLoneVoterThatLostDataRefusesToStart(t *testing.T) {
 			wantErrorText(t, err, loss.named)
 			c.wantRunToFail(v.config, loss.named)
 			c.wantRunToFail(v.config, "heddle resourcemanager restore")
+			if _, err := os.Stat(v.config.DataDir); (err != nil) != (name == "no folder") {
+				t.Errorf("after the refusal the folder gives %v", err)
+			}
 		})
 	}
 }
@@ -235,6 +238,22 @@ func TestVotersThatLostDataNeverFoundACluster(t *testing.T) {
 	c.wantApplications(id)
 }
 
+func TestLoneVoterThatOnceJoinedRefusesToStartEmpty(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1, adaIsAdmin)
+	founder, successor := c.voters[0], c.grow()
+	check(t, c.remove(founder))
+	c.crash(founder)
+	c.eventually("it is recorded as alone", func() bool {
+		records, _ := filepath.Glob(filepath.Join(c.store, "members", "*-rm-2"))
+		data, _ := os.ReadFile(strings.Join(records, ""))
+		return strings.Contains(string(data), `"alone":true`)
+	})
+	successor.stop()
+	successor.config.DataDir = t.TempDir()
+	c.wantRunToFail(successor.config, "heddle resourcemanager restore")
+}
+
 func TestStoreThatIsMovedAwayIsNotMadeAgain(t *testing.T) {
 	t.Parallel()
 	store := filepath.Join(t.TempDir(), "store")
@@ -249,4 +268,9 @@ func TestStoreThatIsMovedAwayIsNotMadeAgain(t *testing.T) {
 	if _, err := os.Stat(store); err == nil {
 		t.Error("it was made again")
 	}
+	check(t, os.Mkdir(store, 0o700))
+	c.eventually("the new store has the record too", func() bool {
+		records, _ := filepath.Glob(filepath.Join(store, "members", "*-rm-1"))
+		return len(records) == 1
+	})
 }

@@ -11,17 +11,18 @@ import (
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
+	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/server"
 )
 
 // A process is one ResourceManager with all that it has opened.
 type process struct {
 	server.Server
-	config                 Config
-	listener, httpListener net.Listener
-	stores                 *storage.Stores
-	record                 clusterstore.MemberRecord
-	settled                chan string
+	config       Config
+	httpListener net.Listener
+	stores       *storage.Stores
+	record       clusterstore.MemberRecord
+	settled      chan string
 	// members are those that the configuration lists, and self is this one's place among them.
 	members []Member
 	self    int
@@ -77,21 +78,38 @@ func (p *process) findSelf() error {
 	return nil
 }
 
+// ports outlast a start on new data, so that the ResourceManager keeps its addresses.
+type ports struct {
+	shared           net.Listener
+	forRaft, forGRPC func() net.Listener
+	httpAddress      string
+}
+
+func (p *ports) close() {
+	if p.shared != nil {
+		p.shared.Close()
+	}
+}
+
 // listen takes the ports, and with them completes this ResourceManager's addresses.
-func (p *process) listen() (err error) {
+func (p *process) listen(ports *ports) (err error) {
 	self := &p.members[p.self]
-	if p.listener == nil {
-		if p.listener, err = net.Listen("tcp", cmp.Or(p.config.Listen, self.Address)); err != nil {
+	if ports.shared == nil {
+		if ports.shared, err = net.Listen("tcp", cmp.Or(p.config.Listen, self.Address)); err != nil {
 			return err
 		}
 	}
-	self.Address = cmp.Or(self.Address, p.listener.Addr().String())
-	if p.config.HTTP.Listen != "" {
-		if p.httpListener, err = net.Listen("tcp", p.config.HTTP.Listen); err != nil {
+	if ports.forRaft == nil {
+		ports.forRaft, ports.forGRPC = consensus.Split(ports.shared)
+	}
+	self.Address = cmp.Or(self.Address, ports.shared.Addr().String())
+	if ports.httpAddress != "" {
+		if p.httpListener, err = net.Listen("tcp", ports.httpAddress); err != nil {
 			return fmt.Errorf("http.listen: %w", err)
 		}
+		ports.httpAddress = p.httpListener.Addr().String()
 		host, _, _ := net.SplitHostPort(self.Address) // Both have been checked or come from a listener.
-		_, port, _ := net.SplitHostPort(p.httpListener.Addr().String())
+		_, port, _ := net.SplitHostPort(ports.httpAddress)
 		self.HTTPURL = cmp.Or(self.HTTPURL, p.config.HTTP.URL(host, port))
 	}
 	p.HTTPURLs = map[string]string{}
@@ -101,19 +119,9 @@ func (p *process) listen() (err error) {
 	return nil
 }
 
-// listenForHTTPAgain takes back the port, which an HTTP server closes when it stops.
-func (p *process) listenForHTTPAgain() (err error) {
-	if p.httpListener != nil {
-		p.httpListener, err = net.Listen("tcp", p.httpListener.Addr().String())
-	}
-	return err
-}
-
 func (p *process) close() {
-	for _, listener := range []net.Listener{p.listener, p.httpListener} {
-		if listener != nil {
-			listener.Close()
-		}
+	if p.httpListener != nil {
+		p.httpListener.Close()
 	}
 	if p.stores != nil {
 		p.stores.Close()

@@ -26,32 +26,29 @@ const settledBacklog = 1024
 
 // Run serves until ctx ends, and then returns nil, having handed over if it led.
 func Run(ctx context.Context, config Config) error {
-	p := &process{config: config.withDefaults(), listener: config.Listener, settled: make(chan string, settledBacklog)}
-	defer p.close()
-	if err := p.open(); err != nil {
-		return err
-	}
-	if err := p.listen(); err != nil {
-		return err
-	}
-	forRaft, forGRPC := consensus.Split(p.listener)
+	ports := &ports{shared: config.Listener, httpAddress: config.HTTP.Listen}
+	defer ports.close()
 	for {
-		err := p.runOnData(ctx, forRaft(), forGRPC())
+		err := runOnce(ctx, config, ports)
 		if !errors.Is(err, consensus.ErrStartAgain) {
 			return err
 		}
-		p.Log.Info("starting again", "reason", err)
 		if ctx.Err() != nil {
 			return nil
-		}
-		if err := p.listenForHTTPAgain(); err != nil {
-			return err
 		}
 	}
 }
 
-// runOnData reads the dataDir, and serves for as long as that stays usable.
-func (p *process) runOnData(ctx context.Context, forRaft, forGRPC net.Listener) error {
+// runOnce reads the dataDir, and serves for as long as that stays usable.
+func runOnce(ctx context.Context, config Config, ports *ports) error {
+	p := &process{config: config.withDefaults(), settled: make(chan string, settledBacklog)}
+	defer p.close()
+	if err := p.open(); err != nil {
+		return err
+	}
+	if err := p.listen(ports); err != nil {
+		return err
+	}
 	registry := service.NewRegistry()
 	counters := server.NewCounters(registry)
 	p.Replica = replica.New(p.leaderConfig(counters))
@@ -70,10 +67,10 @@ func (p *process) runOnData(ctx context.Context, forRaft, forGRPC net.Listener) 
 	})
 
 	var err error
-	if p.Raft, err = consensus.Start(ctx, p.raftConfig(forRaft), p.Replica); err == nil {
+	if p.Raft, err = consensus.Start(ctx, p.raftConfig(ports.forRaft()), p.Replica); err == nil {
 		registry.MustRegister(p.Gauges())
 		endpoint := service.Endpoint{Config: p.config.HTTP, Credentials: p.Credentials, Metrics: registry, Ready: p.Ready, Log: p.Log}
-		err = p.serve(serving, forGRPC, endpoint)
+		err = p.serve(serving, ports.forGRPC(), endpoint)
 		err = errors.Join(err, p.Raft.Close())
 	}
 	stopReplica()
@@ -81,11 +78,14 @@ func (p *process) runOnData(ctx context.Context, forRaft, forGRPC net.Listener) 
 	if replicaErr != nil {
 		return replicaErr // Any other is its consequence.
 	}
+	if errors.Is(err, consensus.ErrStartAgain) {
+		p.Log.Info("starting again", "reason", err)
+	}
 	return err
 }
 
 func (p *process) serve(ctx context.Context, listener net.Listener, endpoint service.Endpoint) error {
-	p.Log.Info("serving", "name", p.Credentials.Name, "address", p.listener.Addr().String())
+	p.Log.Info("serving", "name", p.Credentials.Name, "address", listener.Addr().String())
 	grpcServer := p.GRPC()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

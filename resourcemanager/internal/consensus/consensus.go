@@ -64,9 +64,7 @@ type Node struct {
 	// leavingWait lets a waiting member either found the cluster or be admitted.
 	leavingWait sync.Mutex
 	// changing is held while a change of the members is checked and made.
-	changing sync.Mutex
-	// recorded is what the Record is known to hold.
-	recorded    membership
+	changing    sync.Mutex
 	lag         lagMeter
 	commitHangs atomic.Bool
 }
@@ -75,6 +73,7 @@ const (
 	// snapshotCheck, for each entry of SnapshotAfter, is how often Raft looks whether one is due.
 	snapshotCheck    = time.Millisecond
 	handOverPatience = 2 * time.Second
+	noElections      = 10 * 365 * 24 * time.Hour
 )
 
 var errClosed = errors.New("the ResourceManager is stopping")
@@ -96,8 +95,15 @@ func startOn(o opening, log raft.LogStore, config Config, machine Machine) (*Nod
 	n.store = &store{
 		LogStore: log, dir: o.dir, log: config.Log, limit: stallTimeouts * config.ElectionTimeout,
 		running: n.running, fail: n.fail, mayVote: n.mayVote,
+		leads: func() bool { return n.transport.leads() },
 	}
 	settings := config.raftSettings()
+	isCopying := n.isCopying()
+	if isCopying {
+		// An early part of the log may name it as the only voter. Each election that it
+		// then held would fail, and raise its term above that of the true leader.
+		settings.HeartbeatTimeout, settings.ElectionTimeout = noElections, noElections
+	}
 	n.layer = newStreamLayer(n.running, config, o.history, n)
 	n.transport = newTransport(n.layer, n.store, settings.Logger)
 	if err := n.startRaft(settings, machine, o); err != nil {
@@ -106,6 +112,9 @@ func startOn(o opening, log raft.LogStore, config Config, machine Machine) (*Nod
 	}
 	go n.layer.serve()
 	n.background.Go(func() { n.enter(o.mayFound) })
+	if isCopying {
+		n.background.Go(n.resumeElections)
+	}
 	n.background.Go(n.keepRecord)
 	n.background.Go(n.watch)
 	n.background.Go(n.survey)
@@ -147,6 +156,9 @@ func (n *Node) startRaft(settings *raft.Config, machine Machine, o opening) (err
 	}
 	n.transport.raft.Store(n.raft)
 
+	if n.isCopying() {
+		return nil // Its log does not say yet who the members are.
+	}
 	// Others with this list and no data would found a second cluster.
 	if listed := n.config.founding(); !n.config.Join && o.history == foundedBy(n.Members()) && o.history != listed {
 		return fmt.Errorf("%s belongs to a cluster of %s, but resourceManagers lists %s: "+
@@ -158,7 +170,7 @@ func (n *Node) startRaft(settings *raft.Config, machine Machine, o opening) (err
 			return err
 		}
 		// No other member would remember this cluster, so nothing is acknowledged before the record.
-		if err := n.writeRecord(); err != nil {
+		if err := n.writeRecord(n.membership()); err != nil {
 			return fmt.Errorf("record the founding in the cluster store: %w", err)
 		}
 	}
@@ -311,7 +323,7 @@ func (n *Node) Close() error {
 		return err
 	case isOutdated:
 		return cmp.Or(err, n.config.setAside(cause), fmt.Errorf("%w: %w", ErrStartAgain, cause))
-	case errors.Is(cause, errAdmitted), datadir.IsLoss(cause):
+	case errors.Is(cause, errAdmitted), errors.Is(cause, errMembersNotStored), datadir.IsLoss(cause):
 		return cmp.Or(err, fmt.Errorf("%w: %w", ErrStartAgain, cause))
 	default:
 		return errors.Join(cause, err)

@@ -100,6 +100,9 @@ func (n *Node) awaitFounders(mayFound bool) (founded bool) {
 			n.config.Log.Warn("a new cluster begins only once all its ResourceManagers run", "reason", silent)
 		}
 	}
+	if n.config.Join && n.isWaiting() {
+		n.config.Log.Warn(errWaiting.Error())
+	}
 	return n.config.Join && !n.isWaiting()
 }
 

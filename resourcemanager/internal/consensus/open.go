@@ -35,6 +35,8 @@ type membership struct {
 	History history `json:"history"`
 	// Alone is set if no other member has a copy of the data.
 	Alone bool `json:"alone"`
+	// Join is that of the configuration. An admin who sets it later means to add the member to a cluster anew.
+	Join bool `json:"join,omitempty"`
 }
 
 // readMembership returns nil if there is no record. For one that cannot be parsed, the configuration stands in.
@@ -72,6 +74,12 @@ const restoreAdvice = "no other ResourceManager has a copy: put the folder back 
 
 // open opens the dataDir. If that has lost data which other members hold, it is set aside.
 func (c Config) open(ctx context.Context) (_ opening, err error) {
+	// A refusal must leave the place free for the folder that is put back.
+	if datadir.IsNew(c.Dir) {
+		if err := new(opening).begin(ctx, c); err != nil {
+			return opening{}, err
+		}
+	}
 	dir, err := datadir.Open(c.Dir, c.Credentials.Name, raftLogger(c.Log))
 	if datadir.IsLoss(err) {
 		dir, err = c.replace(ctx, err)
@@ -134,15 +142,13 @@ func (o *opening) load() (err error) {
 // begin is for a folder with no data. With Join, the history is that of the first cluster that calls.
 func (o *opening) begin(ctx context.Context, c Config) error {
 	o.standing.Waiting = true
-	if c.Join {
-		return nil
-	}
 	recorded, err := c.readMembership(ctx)
 	switch {
+	case c.Join && (recorded == nil || !recorded.Alone || !recorded.Join):
 	case err != nil:
 		return err
 	case recorded == nil:
-		o.history, o.mayFound = c.founding(), !o.dir.HasSetAside()
+		o.history, o.mayFound = c.founding(), !datadir.HasSetAside(c.Dir)
 	case recorded.Alone:
 		return fmt.Errorf("%w, and %s. To begin a new cluster instead, remove that record", c.emptied(), restoreAdvice)
 	default:
@@ -183,38 +189,36 @@ func storeOrigin(dir *datadir.Dir, h history, term, voteFrom uint64) error {
 	})
 }
 
-// keepRecord writes the record once the cluster has begun, and again when that changes.
+// keepRecord writes the record once the cluster has begun, and again when it changes or is lost.
 func (n *Node) keepRecord() {
-	const retryAfter = 10 * time.Second
-	for pause := watchInterval; sleep(n.running, pause); {
-		pause = watchInterval
-		if !n.begun() || !n.mayVote() {
+	const checkEvery = 10 * time.Second
+	var checked time.Time
+	var last membership
+	for sleep(n.running, watchInterval) {
+		current := n.membership()
+		if !n.begun() || !n.mayVote() || current == last && time.Since(checked) < checkEvery {
 			continue
 		}
-		if err := n.writeRecord(); err != nil && n.running.Err() == nil {
+		if err := n.writeRecord(current); err != nil && n.running.Err() == nil {
 			n.config.Log.Error("cannot record in the cluster store that this ResourceManager has data", "error", err)
-			pause = retryAfter
 		}
+		last, checked = current, time.Now()
 	}
 }
 
-func (n *Node) writeRecord() error {
-	current := membership{History: n.layer.ownHistory(), Alone: n.Alone()}
-	if current == n.recorded {
-		return nil
-	}
+func (n *Node) membership() membership {
+	return membership{History: n.layer.ownHistory(), Alone: n.Alone(), Join: n.config.Join}
+}
+
+func (n *Node) writeRecord(current membership) error {
 	data, err := json.Marshal(current)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(n.running, recordTimeout)
 	defer cancel()
-	// Reading is cheaper than writing, and most starts find it as it should be.
-	if stored, _ := n.config.Record.Read(ctx); string(stored) != string(data) {
-		if err := n.config.Record.Write(ctx, data); err != nil {
-			return err
-		}
+	if stored, _ := n.config.Record.Read(ctx); string(stored) == string(data) {
+		return nil
 	}
-	n.recorded = current
-	return nil
+	return n.config.Record.Write(ctx, data)
 }

@@ -38,6 +38,22 @@ func (n *Node) isWaiting() bool { return !n.standing.Load().MayAppend() }
 
 func (n *Node) mayVote() bool { return n.standing.Load().MayVote(n.store.dir.Position()) }
 
+func (n *Node) isCopying() bool { return !n.isWaiting() && !n.mayVote() }
+
+// resumeElections gives Raft its timeouts back once the log has been copied.
+func (n *Node) resumeElections() {
+	for n.isCopying() {
+		if !sleep(n.running, catchUpCheck) {
+			return
+		}
+	}
+	settings := n.raft.ReloadableConfig()
+	settings.HeartbeatTimeout, settings.ElectionTimeout = n.config.ElectionTimeout, n.config.ElectionTimeout
+	if err := n.raft.ReloadConfig(settings); err != nil {
+		n.fail(err)
+	}
+}
+
 // describe is this member's part of a greeting to a peer.
 func (n *Node) describe(peer string) greeting {
 	n.noteHeld()

@@ -26,8 +26,9 @@ const (
 )
 
 var (
-	errStalled = errors.New("a write to dataDir hangs")
-	errNoVote  = errors.New("this ResourceManager does not vote until it has copied the log")
+	errStalled          = errors.New("a write to dataDir hangs")
+	errMembersNotStored = errors.New("a change of members could not be stored")
+	errNoVote           = errors.New("this ResourceManager does not vote until it has copied the log")
 )
 
 // A store is the dataDir as Raft sees it. Raft only logs most failures of a disk
@@ -42,6 +43,7 @@ type store struct {
 	fail    func(error)
 	// mayVote is asked before each vote is stored. Raft casts none that it could not store.
 	mayVote func() bool
+	leads   func() bool
 
 	// overdue counts the writes that are past the limit.
 	overdue atomic.Int32
@@ -68,7 +70,12 @@ func (s *store) GetLog(index uint64, entry *raft.Log) error {
 func (s *store) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
 
 func (s *store) StoreLogs(entries []*raft.Log) error {
-	return s.write(func() error { return s.LogStore.StoreLogs(entries) })
+	err := s.write(func() error { return s.LogStore.StoreLogs(entries) })
+	// A leader adopts a change of members even if it could not store it. It stores such an entry alone.
+	if err != nil && entries[0].Type == raft.LogConfiguration && s.leads() {
+		s.fail(errMembersNotStored)
+	}
+	return err
 }
 
 func (s *store) DeleteRange(first, last uint64) error {

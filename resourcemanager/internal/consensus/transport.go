@@ -86,9 +86,14 @@ func (t *transport) RequestPreVote(
 	return t.NetworkTransport.RequestPreVote(id, target, request, response)
 }
 
+func (t *transport) leads() bool {
+	r := t.raft.Load()
+	return r != nil && r.State() == raft.Leader
+}
+
 func (t *transport) owes(target raft.ServerAddress, term uint64) bool {
 	r := t.raft.Load()
-	return r != nil && r.State() == raft.Leader && r.CurrentTerm() == term &&
+	return t.leads() && r.CurrentTerm() == term &&
 		slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.Address == target })
 }
 

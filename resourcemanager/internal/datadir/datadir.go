@@ -183,8 +183,14 @@ func SetAside(path string, now time.Time) (aside string, _ error) {
 	return aside, nil
 }
 
+// IsNew reports whether the folder is missing or empty.
+func IsNew(path string) bool {
+	entries, _ := os.ReadDir(path) // Open names any other failure.
+	return len(entries) == 0
+}
+
 // HasSetAside reports whether data was ever set aside in the folder.
-func (d *Dir) HasSetAside() bool {
-	matches, _ := fs.Glob(os.DirFS(d.path), asidePrefix+"*") // The pattern is sound.
+func HasSetAside(path string) bool {
+	matches, _ := fs.Glob(os.DirFS(path), asidePrefix+"*") // The pattern is sound.
 	return len(matches) > 0
 }

@@ -26,7 +26,7 @@ const (
 	changesHappenOnce rule = 2
 )
 
-func (s *State) follows(r rule) bool { return s.format >= uint32(r) }
+func (s *State) follows(r rule) bool { return s.format >= uint32(r) } //nolint:unparam // So far all rules are of one format.
 
 // NewestFormat is the newest format that this build reads.
 func NewestFormat() uint32 {

@@ -1,0 +1,44 @@
+package consensus
+
+import (
+	"log/slog"
+	"net"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/identity/identitytest"
+)
+
+// The cluster has grown from this member alone, and its copy of the log broke off after the first entry.
+func TestMemberThatIsCopyingTheLogNeitherStandsNorVotes(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer listener.Close()
+	config := Config{
+		Credentials: identitytest.New(t).Credentials(identity.Identity{Role: identity.ResourceManager, Name: "rm-1"}),
+		Addresses:   map[string]string{"rm-1": listener.Addr().String(), "rm-2": "127.0.0.1:1", "rm-3": "127.0.0.1:2"},
+		Listener:    listener, Dir: t.TempDir(), Record: new(memoryRecord),
+		ElectionTimeout: 10 * time.Millisecond, SnapshotAfter: 4096, Log: slog.New(slog.DiscardHandler),
+	}
+	const term, voteFrom = 7, 900
+	o, err := config.open(t.Context())
+	check(t, err)
+	alone := raft.EncodeConfiguration(raft.Configuration{Servers: []raft.Server{config.self().server()}})
+	check(t, storeOrigin(o.dir, history{Founders: "rm-1"}, term, voteFrom))
+	check(t, o.dir.StoreLog(&raft.Log{Index: 1, Term: 1, Type: raft.LogConfiguration, Data: alone}))
+	check(t, o.dir.Close())
+
+	n, err := Start(t.Context(), config, stateless{})
+	check(t, err)
+	defer n.Close()
+	time.Sleep(30 * config.ElectionTimeout)
+	if status := n.Status(); status.Term != term || status.Leader != "" {
+		t.Errorf("it has held an election: %+v", status)
+	}
+	if err := n.store.SetUint64([]byte("LastVoteTerm"), term); err == nil {
+		t.Error("it can store a vote")
+	}
+}
