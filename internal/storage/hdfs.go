@@ -156,6 +156,10 @@ func (h *hdfsStore) Open(ctx context.Context, p Path, offset int64) (io.ReadClos
 			case info.Version != version:
 				return ErrChanged
 			}
+			// The library would read an unclosed file up to its last whole block, and report no error.
+			if err := h.direct.CheckClosed(ctx, p.name); err != nil {
+				return err
+			}
 			// Reading nothing fetches the blocks' locations, which is worth retrying here.
 			if _, err := file.Read(nil); err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a lost connection
 				return err

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/heddle/heddle/internal/storage/namenode"
 )
 
 const (
@@ -86,7 +88,7 @@ func passing(err error) bool {
 	}
 	for _, answer := range []error{
 		fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, syscall.ENOTDIR, syscall.EISDIR,
-		errErasureCoded, ErrChanged, context.Canceled,
+		errErasureCoded, namenode.ErrBeingWritten, ErrChanged, context.Canceled,
 	} {
 		if errors.Is(err, answer) {
 			return false

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/storagetest"
@@ -176,5 +177,36 @@ func TestHDFSRefusesErasureCoding(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "erasure-coded") {
 			t.Errorf("got %v, want a refusal", err)
 		}
+	}
+}
+
+func TestHDFSRefusesAFileThatIsBeingWritten(t *testing.T) {
+	p, hadoop := hdfs(t).place(t), must(startHDFS())(t).Hadoop
+	path := p.Dir.Join("growing")
+	put := hadoop.FS(t.Context(), "-put", "-d", "-", path.String())
+	stdin := must(put.StdinPipe())(t)
+	p.Must(put.Start())
+	data := storagetest.Noise(2*peers.BlockSize + 5)
+	must(stdin.Write(data))(t)
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		if info, _ := p.Store.Stat(t.Context(), path); info.Size > 0 {
+			break
+		}
+		if time.Now().After(deadline) {
+			t.Fatal("no block was finished")
+		}
+	}
+
+	_, readErr := storage.ReadFile(t.Context(), p.Store, path)
+	_, planErr := p.Store.(storage.Locator).Blocks(t.Context(), path)
+	for _, err := range []error{readErr, planErr} {
+		if err == nil || !strings.Contains(err.Error(), "still being written") {
+			t.Errorf("got %v, want a refusal", err)
+		}
+	}
+	p.Must(stdin.Close())
+	p.Must(put.Wait())
+	if got := must(storage.ReadFile(t.Context(), p.Store, path))(t); len(got) != len(data) {
+		t.Errorf("the closed file has %d bytes, want %d", len(got), len(data))
 	}
 }

@@ -61,7 +61,7 @@ func TestGrepWithNoMatch(t *testing.T) {
 
 func TestPipelineWithoutAShell(t *testing.T) {
 	s := sandbox(t, "x\n")
-	mentions(t, fails(s, oneMap+"-mapper 'cut -f1 | sort'"), "No shell is used", "sh -c 'cut -f1 | sort'")
+	mentions(t, fails(s, oneMap+"-mapper 'cut -f1 | sort'"), "No shell is used", "bash -eo pipefail -c 'cut -f1 | sort'")
 }
 
 const shortTimeout = oneMap + "-D mapreduce.task.timeout=2000 -D mapreduce.map.maxattempts=1 "

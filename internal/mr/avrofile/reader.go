@@ -92,9 +92,9 @@ func (r *Reader) open(start, end int64) (err error) {
 	if types.hasUnions {
 		reading = append(reading, ocf.WithDecodeOpts(avro.TaggedUnions()))
 	}
-	if name := string(r.header.Meta["avro.codec"]); name == "bzip2" || name == "xz" {
-		if c, err := codec.ByName(name); err == nil {
-			reading = append(reading, ocf.WithCodec(streamCodec{name, c}))
+	for _, c := range []*codec.Codec{codec.Bzip2, codec.XZ} {
+		if c.Name() == string(r.header.Meta["avro.codec"]) {
+			reading = append(reading, ocf.WithCodec(streamCodec{c.Name(), c}))
 		}
 	}
 	r.records, err = ocf.NewReader(io.MultiReader(bytes.NewReader(r.header.stored), blocks), reading...)

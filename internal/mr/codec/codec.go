@@ -1,6 +1,6 @@
 // Package codec reads and writes the compressed files that Hadoop does.
 //
-// A codec is chosen by a file's suffix alone, or by name. Every reader accepts
+// A codec is chosen by a file's suffix, or by name. Every reader accepts
 // concatenated streams, takes no bytes at all as an empty stream, and reports
 // a stream that is cut short or damaged as [ErrCorrupt].
 package codec
@@ -40,14 +40,20 @@ type decoder interface {
 	Reset(io.Reader) error
 }
 
-// Bzip2 is the one codec whose files can be read in parts, by [NewBzip2Range].
-var Bzip2 = &Codec{"bzip2", ".bz2", "BZip2Codec", newBzip2Decoder, newBzip2Writer}
+// The codecs whose files start with a signature.
+var (
+	Gzip    = &Codec{"gzip", ".gz", "GzipCodec", newGzipDecoder, newGzipWriter}
+	Deflate = &Codec{"deflate", ".deflate", "DefaultCodec", newZlibDecoder, newZlibWriter}
+	Zstd    = &Codec{"zstd", ".zst", "ZStandardCodec", newZstdDecoder, newZstdWriter}
+	// Bzip2 is the one codec whose files can be read in parts, by [NewBzip2Range].
+	Bzip2 = &Codec{"bzip2", ".bz2", "BZip2Codec", newBzip2Decoder, newBzip2Writer}
+	// XZ is only for reading, since Hadoop has no such codec. [ByName] does not find it.
+	XZ = &Codec{name: "xz", suffix: ".xz", newDecoder: newXZDecoder}
+)
 
+// codecs are those that Hadoop has.
 var codecs = []*Codec{
-	{"gzip", ".gz", "GzipCodec", newGzipDecoder, newGzipWriter},
-	Bzip2,
-	{"deflate", ".deflate", "DefaultCodec", newZlibDecoder, newZlibWriter},
-	{"zstd", ".zst", "ZStandardCodec", newZstdDecoder, newZstdWriter},
+	Gzip, Bzip2, Deflate, Zstd,
 	{"snappy", ".snappy", "SnappyCodec", newSnappyDecoder, newSnappyWriter},
 	{"lz4", ".lz4", "Lz4Codec", newLZ4Decoder, newLZ4Writer},
 }
@@ -56,6 +62,9 @@ var codecs = []*Codec{
 // a plain file.
 func ForPath(path string) *Codec {
 	path = strings.ToLower(path)
+	if strings.HasSuffix(path, XZ.suffix) {
+		return XZ
+	}
 	for _, c := range codecs {
 		if strings.HasSuffix(path, c.suffix) {
 			return c

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/heddle/heddle/internal/mr/codec"
 	"github.com/heddle/heddle/internal/mr/format"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
@@ -113,17 +112,23 @@ func NLines(ctx context.Context, store storage.Store, files []File, n int) ([]*m
 }
 
 func cutLines(ctx context.Context, store storage.Store, f *File, n, limit int) (pieces []piece, err error) {
-	if codec.ForPath(f.Path.Name()) != nil {
-		return nil, errors.New("a compressed file cannot be split by lines: decompress it first")
-	}
 	r, err := store.Open(ctx, f.Path, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
+	text, err := decodeText(r, f.Path)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(text.codecs) > 0:
+		return nil, errors.New("a compressed file cannot be split by lines: decompress it first")
+	case text.utf16:
+		return []piece{f.all()}, nil
+	}
 	// A range owns the line that starts at its end, so each ends a byte early.
 	// A blank first line would make that offset 0, which cannot be an edge.
-	lines, rest, pending := format.NewText(r, format.TextOptions{}), f.all(), 0
+	lines, rest, pending := format.NewText(text, format.TextOptions{}), f.all(), 0
 	for lines.Next() {
 		if pending++; pending >= n && lines.Position() > 1 {
 			pieces, pending = append(pieces, rest.take(lines.Position()-1-rest.offset)), 0

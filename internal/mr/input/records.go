@@ -1,12 +1,8 @@
 package input
 
 import (
-	"bufio"
-	"errors"
 	"io"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/heddle/heddle/internal/mr/codec"
 	"github.com/heddle/heddle/internal/mr/csvfile"
@@ -28,10 +24,6 @@ func (s *Source) Decompressed() io.Reader {
 	if s.Compressed() && s.chunk.GetOffset() > 0 {
 		return strings.NewReader("")
 	}
-	return s.decompress()
-}
-
-func (s *Source) decompress() io.Reader {
 	if c := codec.ForPath(s.path.Name()); c != nil {
 		return c.NewReader(s)
 	}
@@ -43,19 +35,18 @@ func (s *Source) decompress() io.Reader {
 // for lines in bzip2. The first chunk of such a file reads all of it, and the
 // others nothing.
 func (s *Source) Text(opts format.TextOptions) (*format.Text, error) {
-	whole, utf16, err := s.wholeText()
+	whole, err := decodeText(s, s.path)
 	if err != nil {
 		return nil, err
 	}
 	start, end := s.Bounds()
-	inBlocks := codec.ForPath(s.path.Name()) == codec.Bzip2 && len(opts.Delimiter) == 0 && end-start < s.chunk.GetFileSize()
-	switch {
-	case inBlocks && !utf16:
+	switch inBlocks := whole.isBzip2() && len(opts.Delimiter) == 0 && end-start < s.chunk.GetFileSize(); {
+	case inBlocks:
 		_, err := s.Seek(start, io.SeekStart)
 		return format.NewTextPart(codec.NewBzip2Range(s, start, end), start == 0, opts), err
-	case start > 0 && (utf16 || s.Compressed()):
+	case whole.isDecoded() && start > 0:
 		return format.NewText(strings.NewReader(""), opts), nil
-	case utf16 || s.Compressed():
+	case whole.isDecoded():
 		return format.NewText(whole, opts), nil
 	case start == 0:
 		return format.NewTextRange(rewound{whole}, start, end, opts), nil
@@ -63,28 +54,16 @@ func (s *Source) Text(opts format.TextOptions) (*format.Text, error) {
 	return format.NewTextRange(s, start, end, opts), nil
 }
 
-// wholeText reads the file from its start, decompressed and as UTF-8.
-func (s *Source) wholeText() (text io.Reader, utf16 bool, _ error) {
-	whole := bufio.NewReaderSize(s.decompress(), 16)
-	switch mark, err := whole.Peek(2); {
-	case err != nil && !errors.Is(err, io.EOF):
-		return nil, false, err
-	case string(mark) == "\xff\xfe" || string(mark) == "\xfe\xff":
-		return unicode.UTF16(unicode.BigEndian, unicode.ExpectBOM).NewDecoder().Reader(whole), true, nil
-	}
-	return whole, false, nil
-}
-
 // CSV returns the chunk's rows, or io.EOF if it is plain that there are none. Of a
 // file that is compressed or in UTF-16, the first chunk has them all.
 func (s *Source) CSV(o csvfile.Options) (*csvfile.Reader, error) {
-	whole, utf16, err := s.wholeText()
+	whole, err := decodeText(s, s.path)
 	switch start, end := s.Bounds(); {
 	case err != nil:
 		return nil, err
-	case start == 0 && (utf16 || s.Compressed() || end == s.chunk.GetFileSize()):
+	case start == 0 && (whole.isDecoded() || end == s.chunk.GetFileSize()):
 		return csvfile.NewReader(whole, o)
-	case utf16 || s.Compressed():
+	case whole.isDecoded():
 		return nil, io.EOF
 	default:
 		return csvfile.NewRangeReader(s, start, end, o)

@@ -24,7 +24,8 @@ var ErrChanged = errors.New("the input is not as it was planned")
 // IsPermanent reports whether err is a fault of the input that no retry cures.
 func IsPermanent(err error) bool {
 	return slices.ContainsFunc([]error{
-		ErrChanged, codec.ErrCorrupt, seqfile.ErrCorrupt, format.ErrTooLong, format.ErrPartialRecord, csvfile.ErrMalformed, table.ErrInvalid,
+		ErrChanged, ErrNotText, codec.ErrCorrupt, seqfile.ErrCorrupt,
+		format.ErrTooLong, format.ErrPartialRecord, csvfile.ErrMalformed, table.ErrInvalid,
 	}, func(kind error) bool { return errors.Is(err, kind) })
 }
 

@@ -63,6 +63,13 @@ func (r *run) mapTo(ctx context.Context, emit emitFunc) (err error) {
 }
 
 func (r *run) feedMapper(in *reader, stdin io.Writer) error {
+	if in.Records == spec.RawBytes {
+		return r.readSplit(func(source *input.Source) error {
+			in.records++
+			_, err := io.Copy(stdin, source)
+			return err
+		})
+	}
 	if r.Mapper.In.ValueOnly && in.Records == spec.Lines {
 		return r.readSplit(func(source *input.Source) error { return in.copyLines(source, stdin) })
 	}

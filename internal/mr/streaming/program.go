@@ -82,6 +82,9 @@ func (p *program) split(ctx context.Context, planning *task.Planning, name strin
 	if err != nil {
 		return nil, err
 	}
+	for i := range files {
+		files[i].Whole = files[i].Whole || in.Records == spec.RawBytes
+	}
 	switch size := planning.Job.GetTuning().GetSplitBytes(); {
 	case in.Splitting == spec.ByLines:
 		return input.NLines(ctx, planning.Stores, files, in.LinesPerMap)

@@ -2,6 +2,7 @@ package namenode
 
 import (
 	"context"
+	"errors"
 	"math"
 
 	"google.golang.org/protobuf/encoding/protowire"
@@ -26,15 +27,38 @@ type Block struct {
 // A DataNode is described as it registered.
 type DataNode struct{ Host, Address, Rack string }
 
-// Blocks returns all blocks of a file, in order.
-func (c *Client) Blocks(ctx context.Context, name string) ([]Block, error) {
-	request := message{}.withString(1, name).withUint(2, 0).withUint(3, math.MaxInt64)
+// ErrBeingWritten marks a file that its writer has not closed. The NameNode's
+// length for it ends at a block's edge, or wherever the writer last reported.
+var ErrBeingWritten = errors.New("the file is still being written, so its end is not known; " +
+	"wait until it is closed, or if its writer has died, run Hadoop's 'hdfs debug recoverLease -path FILE'")
+
+// locate returns the LocatedBlocksProto for the first bytes of a closed file.
+func (c *Client) locate(ctx context.Context, name string, length uint64) (message, error) {
+	request := message{}.withString(1, name).withUint(2, 0).withUint(3, length)
 	response, err := c.send(ctx, c.newCall("getBlockLocations", request))
 	if err != nil {
 		return nil, err
 	}
+	if underConstruction := response.child(1).uint(3); underConstruction != 0 {
+		return nil, ErrBeingWritten
+	}
+	return response.child(1), nil
+}
+
+// CheckClosed fails with [ErrBeingWritten] unless the file is closed.
+func (c *Client) CheckClosed(ctx context.Context, name string) error {
+	_, err := c.locate(ctx, name, 1)
+	return err
+}
+
+// Blocks returns all blocks of a closed file, in order.
+func (c *Client) Blocks(ctx context.Context, name string) ([]Block, error) {
+	file, err := c.locate(ctx, name, math.MaxInt64)
+	if err != nil {
+		return nil, err
+	}
 	var blocks []Block
-	for _, located := range response.child(1).children(2) { // LocatedBlockProto
+	for _, located := range file.children(2) { // LocatedBlockProto
 		block := Block{Offset: int64(located.uint(2)), Length: int64(located.child(1).uint(4))}
 		for _, info := range located.children(3) { // DatanodeInfoProto
 			id := info.child(1)

@@ -32,9 +32,9 @@ type itemizer interface {
 
 func newFunctions() map[string]function {
 	return map[string]function{
-		"LongValueSum":   &long{fold: func(a, b int64) int64 { return a + b }},
-		"LongValueMax":   &long{fold: func(a, b int64) int64 { return max(a, b) }, initial: math.MinInt64},
-		"LongValueMin":   &long{fold: func(a, b int64) int64 { return min(a, b) }, initial: math.MaxInt64},
+		"LongValueSum":   &long{fold: addLongs},
+		"LongValueMax":   &long{fold: func(a, b int64) (int64, error) { return max(a, b), nil }, initial: math.MinInt64},
+		"LongValueMin":   &long{fold: func(a, b int64) (int64, error) { return min(a, b), nil }, initial: math.MaxInt64},
 		"DoubleValueSum": new(doubleSum),
 		"StringValueMax": &extreme{sign: 1},
 		"StringValueMin": &extreme{sign: -1},

@@ -87,3 +87,21 @@ func FuzzCombiningChangesNothing(f *testing.F) {
 		}
 	})
 }
+
+func TestOverflowFails(t *testing.T) {
+	const most = "9223372036854775807"
+	for _, c := range [][3]string{
+		{"LongValueSum", most, "1"}, {"LongValueSum", "-" + most, "-2"}, {"DoubleValueSum", "1e308", "1e308"}, {"DoubleValueSum", "0", "1e999"},
+		{"ValueHistogram", "x\t" + most, "x"}, {"ValueHistogram", "x\t" + most, "y"},
+	} {
+		for _, step := range []func(runs.Iterator, Emit) error{Combine, Reduce} {
+			if got, err := run(step, lines{c[0] + ":k\t" + c[1], c[0] + ":k\t" + c[2]}); err == nil || !strings.Contains(err.Error(), "overflows") {
+				t.Errorf("%q: got %q, %v", c, got, err)
+			}
+		}
+	}
+	got, err := run(Reduce, lines{"LongValueSum:k\t" + most, "LongValueSum:k\t0"})
+	if err != nil || !slices.Equal(got, lines{"k\t" + most}) {
+		t.Errorf("the greatest sum: got %q, %v", got, err)
+	}
+}

@@ -19,8 +19,16 @@ func parseLong(value []byte) (int64, error) {
 	return n, nil
 }
 
+func addLongs(a, b int64) (int64, error) {
+	sum := a + b
+	if (sum > a) != (b > 0) {
+		return 0, errors.New("the sum overflows a 64-bit integer")
+	}
+	return sum, nil
+}
+
 type long struct {
-	fold            func(a, b int64) int64
+	fold            func(a, b int64) (int64, error)
 	initial, result int64
 }
 
@@ -29,7 +37,9 @@ func (l *long) report(dst []byte) []byte { return strconv.AppendInt(dst, l.resul
 
 func (l *long) add(value []byte) error {
 	n, err := parseLong(value)
-	l.result = l.fold(l.result, n)
+	if err == nil {
+		l.result, err = l.fold(l.result, n)
+	}
 	return err
 }
 
@@ -43,7 +53,11 @@ func (d *doubleSum) add(value []byte) error {
 	if errors.Is(err, strconv.ErrSyntax) {
 		return errors.New("not a number")
 	}
-	d.sum += x
+	sum := d.sum + x
+	if err != nil || math.IsInf(sum, 0) && !math.IsInf(d.sum, 0) && !math.IsInf(x, 0) {
+		return errors.New("the sum overflows a 64-bit float")
+	}
+	d.sum = sum
 	return nil
 }
 
@@ -91,7 +105,15 @@ func (d *distinct) items(key []byte, emit Emit) error {
 }
 
 // A histogram takes "item" or "item TAB count".
-type histogram struct{ tally }
+type histogram struct {
+	tally
+	total int64
+}
+
+func (h *histogram) reset() {
+	h.tally.reset()
+	h.total = 0
+}
 
 func (h *histogram) add(value []byte) (err error) {
 	count := int64(1)
@@ -99,7 +121,12 @@ func (h *histogram) add(value []byte) (err error) {
 		count, err = parseLong(value[i+1:])
 		value = value[:i]
 	}
-	h.counts[string(value)] += count
+	if err == nil {
+		h.total, err = addLongs(h.total, count)
+	}
+	if err == nil {
+		h.counts[string(value)], err = addLongs(h.counts[string(value)], count)
+	}
 	return err
 }
 
@@ -113,12 +140,8 @@ func (h *histogram) items(key []byte, emit Emit) error {
 // standard deviation of their counts.
 func (h *histogram) report(dst []byte) []byte {
 	counts := slices.Sorted(maps.Values(h.counts))
-	var total int64
-	for _, count := range counts {
-		total += count
-	}
 	n := len(counts)
-	mean, squares := float64(total)/float64(n), 0.0
+	mean, squares := float64(h.total)/float64(n), 0.0
 	for _, count := range counts {
 		d := float64(count) - mean
 		squares += float64(d * d) // the conversion forbids a fused operation, which Java lacks

@@ -32,7 +32,8 @@ func Split(line string) (words []string) {
 	return words
 }
 
-// ShellHint explains, if line looks written for a shell, how to get one.
+// ShellHint explains, if line looks written for a shell, how to get one. Plain
+// sh would report only the last command's failure.
 func ShellHint(line string) string {
 	words := Split(line)
 	operator := slices.IndexFunc(words, func(word string) bool {
@@ -47,7 +48,8 @@ func ShellHint(line string) string {
 	if strings.Contains(line, quote) {
 		quote = `"`
 	}
-	return fmt.Sprintf("No shell is used, so %q is an ordinary argument. To use one, write: sh -c %s", words[operator], quote+line+quote)
+	return fmt.Sprintf("No shell is used, so %q is an ordinary argument. To use one, write: bash -eo pipefail -c %s",
+		words[operator], quote+line+quote)
 }
 
 // locate finds a program in the working directory, then on the command's PATH,

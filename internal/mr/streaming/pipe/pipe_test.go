@@ -83,7 +83,7 @@ func TestFailuresAreExplained(t *testing.T) {
 		`sh -c 'echo boom >&2; exit 3'`: "status 3\nboom",
 		`sh -c 'kill -9 $$'`:            "signal 9",
 		"grep zzz":                      "stream.non.zero.exit.is.failure=false",
-		"cut -f1 | sort":                "sh -c 'cut -f1 | sort'",
+		"cut -f1 | sort":                "bash -eo pipefail -c 'cut -f1 | sort'",
 		"nosuchprogram":                 "-files",
 		"crlf.sh":                       "./crlf.sh ends in CRLF",
 		"envcrlf.sh":                    "./envcrlf.sh ends in CRLF",
@@ -178,4 +178,13 @@ func FuzzStderr(f *testing.F) {
 			t.Errorf("%q has an empty word", text)
 		}
 	})
+}
+
+func TestTheHintedShellFailsWithAnyOfItsCommands(t *testing.T) {
+	for _, line := range []string{"false | sort", "false; cat"} {
+		_, hinted, _ := strings.Cut(ShellHint(line), "write: ")
+		if _, err := run(t.Context(), command(hinted), manyLines()); err == nil || !strings.Contains(err.Error(), "status 1") {
+			t.Errorf("%s: got %v", hinted, err)
+		}
+	}
 }

@@ -23,6 +23,7 @@ const (
 	KeyValueLines                 // a line, cut at its first separator
 	Sequence                      // a SequenceFile; BytesWritable passes as raw bytes
 	SequenceAsText                // a SequenceFile; BytesWritable is spelled in hex
+	RawBytes                      // no records: a whole file as it is stored
 	ParquetRows
 	AvroRows
 	CSVRows
@@ -61,7 +62,7 @@ func readInput(r *reader) Input {
 	in := Input{
 		Class: r.class(inputFormatClass, "input format", "TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat",
 			"SequenceFileInputFormat", "SequenceFileAsTextInputFormat", "CombineTextInputFormat", "CombineSequenceFileInputFormat",
-			"parquet", "avro", "csv"),
+			"parquet", "avro", "csv", "raw"),
 		Recursive: r.boolean(prefix+"input.dir.recursive", false),
 		SkipDirs:  r.boolean(prefix+"input.dir.nonrecursive.ignore.subdirs", false),
 	}
@@ -86,6 +87,9 @@ func (in *Input) readRecords(r *reader) {
 		return
 	case "SequenceFileAsTextInputFormat":
 		in.Records, in.MinSplit = SequenceAsText, syncInterval
+		return
+	case "raw":
+		in.Records = RawBytes
 		return
 	case "parquet":
 		in.Records = ParquetRows

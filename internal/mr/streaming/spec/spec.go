@@ -71,6 +71,9 @@ func New(props Properties) *Spec {
 	r := &reader{props: props, asked: map[string]bool{User: true}, Findings: &s.Findings}
 	s.Input = readInput(r)
 	s.readSteps(r)
+	if s.Input.Records == RawBytes && s.Mapper.Kind == Identity {
+		r.refusef("the input format raw needs a mapper, since a file's bytes are no records")
+	}
 	if s.Reducers > 0 {
 		s.Shuffle = readShuffle(r, s.OffsetKeys())
 	}
