@@ -4,7 +4,7 @@ package fitindex
 import (
 	"iter"
 
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/internal/cluster/resource"
 )
 
 // An Index finds the values whose amount covers a given one, however the

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/internal/cluster/resource"
 )
 
 func TestIndexAgreesWithAScan(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/internal/rpc"
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )

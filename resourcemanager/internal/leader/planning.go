@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/scheduler"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/internal/cluster/resource"
 )
 
 var seeds = flag.Uint64("seeds", 40, "how many random clusters to try")

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 

@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/internal/cluster/resource"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 
 	"github.com/google/btree"
 
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/fitindex"
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
 )
 
 // A requirement is some containers of one size that must all have room at once.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/internal/cluster/resource"
 )
 
 // fullCluster has every node full, and every application wanting more. Besides

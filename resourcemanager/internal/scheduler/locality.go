@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/btree"
 
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/fitindex"
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
 )
 
 // A locator picks the node for a request. It does delay scheduling: a group whose

@@ -3,8 +3,8 @@ package scheduler
 import (
 	"slices"
 
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/fitindex"
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
 )
 
 // Availability is how far a node can be counted on.

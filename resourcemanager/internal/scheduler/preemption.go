@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/internal/cluster/resource"
 )
 
 // These bound one review, the last two for each queue.

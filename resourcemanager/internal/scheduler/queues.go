@@ -8,7 +8,7 @@ import (
 	"github.com/google/btree"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/internal/cluster/resource"
 )
 
 const defaultGrace = 15 * time.Second

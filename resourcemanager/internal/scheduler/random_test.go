@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/internal/cluster/resource"
 )
 
 // A trial changes a cluster at random and checks each decision against scans of

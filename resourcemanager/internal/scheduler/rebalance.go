@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/btree"
 
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/internal/cluster/resource"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/internal/cluster/resource"
 )
 
 // The reference works each decision out from the descriptions alone, by scanning

@@ -1,6 +1,6 @@
 package scheduler
 
-import "github.com/heddle/heddle/resourcemanager/internal/resource"
+import "github.com/heddle/heddle/internal/cluster/resource"
 
 // A preemptionPlan makes room, in a what-if, for one group of a queue that is short of its guarantee.
 type preemptionPlan struct {

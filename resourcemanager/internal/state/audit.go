@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/heddle/heddle/resourcemanager/internal/resource"
+	"github.com/heddle/heddle/internal/cluster/resource"
 )
 
 // Audit checks the state's invariants, and its indexes and totals against its records.
