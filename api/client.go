@@ -73,7 +73,7 @@ func (c *Client) Submit(ctx context.Context, spec *heddlev1.ApplicationSpec) (*h
 
 // Application returns the status of the application with this id.
 func (c *Client) Application(ctx context.Context, id string) (*heddlev1.Application, error) {
-	return ask(ctx, c, heddlev1.ClientServiceClient.GetApplication, byID(id))
+	return ask(ctx, c, heddlev1.ClientServiceClient.GetApplication, failover.ByID(id))
 }
 
 // ApplicationByKey returns the caller's pending, running or succeeded
@@ -86,10 +86,8 @@ func (c *Client) ApplicationByKey(ctx context.Context, submitKey string) (*heddl
 
 // Applications lists the applications, oldest first.
 func (c *Client) Applications(ctx context.Context, includeEnded bool) ([]*heddlev1.Application, error) {
-	return allPages(func(token string) ([]*heddlev1.Application, string, error) {
-		page, err := ask(ctx, c, heddlev1.ClientServiceClient.ListApplications, &heddlev1.ListApplicationsRequest{IncludeEnded: includeEnded, PageToken: token})
-		return page.GetApplications(), page.GetNextPageToken(), err
-	})
+	apps, err := c.leader.Client().Applications(ctx, includeEnded)
+	return apps, plain(err)
 }
 
 // Kill ends an application and returns its status. It is refused once the
@@ -105,28 +103,8 @@ func (c *Client) Cluster(ctx context.Context) (*heddlev1.Cluster, error) {
 
 // Nodes lists the nodes by name.
 func (c *Client) Nodes(ctx context.Context) ([]*heddlev1.Node, error) {
-	return allPages(func(token string) ([]*heddlev1.Node, string, error) {
-		page, err := ask(ctx, c, heddlev1.ClientServiceClient.ListNodes, &heddlev1.ListNodesRequest{PageToken: token})
-		return page.GetNodes(), page.GetNextPageToken(), err
-	})
-}
-
-func byID(id string) *heddlev1.GetApplicationRequest {
-	return &heddlev1.GetApplicationRequest{Selector: &heddlev1.GetApplicationRequest_Id{Id: id}}
-}
-
-func allPages[T any](fetch func(token string) (items []T, next string, err error)) ([]T, error) {
-	var all []T
-	for token := ""; ; {
-		items, next, err := fetch(token)
-		if err != nil {
-			return nil, err
-		}
-		if all = append(all, items...); next == "" {
-			return all, nil
-		}
-		token = next
-	}
+	nodes, err := c.leader.Client().Nodes(ctx)
+	return nodes, plain(err)
 }
 
 // A method is a unary RPC as a method expression of its service's client.

@@ -24,6 +24,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/configfile"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/identity/identitytest"
@@ -260,7 +261,7 @@ func (r *rig) ship(name, content string) *heddlev1.File {
 	sum := sha256.Sum256([]byte(content))
 	file := &heddlev1.File{Name: name, Digest: hex.EncodeToString(sum[:]), Size: int64(len(content)), Executable: true}
 	r.must(os.MkdirAll(r.path("store", "files"), 0o700))
-	r.must(os.WriteFile(r.path("store", "files", identity.StoredName("ada", file.GetDigest())), []byte(content), 0o600))
+	r.must(os.WriteFile(r.path("store", "files", storelayout.FileName("ada", file.GetDigest())), []byte(content), 0o600))
 	return file
 }
 

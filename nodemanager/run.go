@@ -16,6 +16,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/checksum"
+	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/failover"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/service"
@@ -187,7 +188,7 @@ func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error
 		workDirs = append(workDirs, workdir.In(dir, stored.Name))
 	}
 	n.cache = cache.New(cache.Config{
-		Store: n.stores, Files: n.store.Join("files"), Limit: int64(config.CacheLimit), InPlace: config.Embedded, Log: config.Logger,
+		Store: n.stores, Files: n.store.Join(storelayout.Files), Limit: int64(config.CacheLimit), InPlace: config.Embedded, Log: config.Logger,
 	})
 	n.onClose(n.cache.Close)
 	n.health = health.New(health.Config{
@@ -206,7 +207,7 @@ func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error
 	n.containers, err = containers.New(containers.Config{
 		Node: stored, ResourceManagers: n.leader.Addresses, ListenHost: boundHost,
 		State: stateDir, WorkDirs: workDirs, Health: n.health, Cache: n.cache, Shims: shims, Accounts: n.accounts,
-		Store: n.stores, Logs: n.store.Join("logs"),
+		Store: n.stores, Logs: n.store.Join(storelayout.Logs),
 		Environment: config.Environment, LogLimit: int64(config.LogLimit), StopGrace: config.StopGrace,
 		Cgroup: n.cgroup, CapCPU: config.Cgroup.CapCPU, MaxProcesses: config.Cgroup.MaxProcesses,
 		ScratchLimit: int64(config.ScratchLimit), ScratchInterval: scratchInterval,
@@ -229,7 +230,7 @@ func (n *node) serve(ctx context.Context) error {
 	n.register(metrics, link)
 	rpcServer := server.New(server.Config{
 		Credentials: n.credentials, Containers: n.containers, WorkDirs: n.health.Reachable,
-		Store: n.stores, Records: n.store.Join("records"), Logs: n.store.Join("logs"), Metrics: metrics, Inspector: link.inspector(),
+		Store: n.stores, Records: n.store.Join(storelayout.Records), Logs: n.store.Join(storelayout.Logs), Metrics: metrics, Inspector: link.inspector(),
 	})
 	n.config.Logger.Info("NodeManager started", "address", n.hello.GetAddress(), "rack", n.hello.GetRack(), "isolation", n.hello.GetIsolation())
 

@@ -18,7 +18,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/resourcemanager"
 )
@@ -186,7 +186,7 @@ func TestUploadIsStoredUnderItsCheckedDigest(t *testing.T) {
 	for _, content := range [][]byte{{}, bytes.Repeat([]byte("heddle"), 200_000)} {
 		file := &heddlev1.File{Name: "job"}
 		check(t, upload(file, content))
-		if stored, err := os.ReadFile(filepath.Join(c.store, "files", identity.StoredName("ada", file.GetDigest()))); err != nil || !bytes.Equal(stored, content) {
+		if stored, err := os.ReadFile(filepath.Join(c.store, "files", storelayout.FileName("ada", file.GetDigest()))); err != nil || !bytes.Equal(stored, content) {
 			t.Errorf("stored %d bytes of %d: %v", len(stored), len(content), err)
 		}
 		spec := newSpec("shipped")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/storage"
 )
 
@@ -18,9 +19,7 @@ import (
 const StorePatience = 30 * time.Second
 
 const (
-	// Probes share no folder: one that root left behind would be closed to the services.
-	probePrefix = "probe-"
-	markFile    = "mark"
+	markFile = "mark"
 
 	storeFix = "Give every service the same store, and an environment that can read, write and remove there."
 )
@@ -56,7 +55,7 @@ func (s ClusterStore) NewProbe(ctx context.Context, subject string) (Probe, *hed
 	return p, Store.Pass(subject)
 }
 
-func (p Probe) dir() storage.Path { return p.store.Root.Join(probePrefix + p.Name) }
+func (p Probe) dir() storage.Path { return p.store.Root.Join(storelayout.ProbePrefix + p.Name) }
 
 // Remove removes the probe, with what others have added, and finds fault if it cannot.
 func (p Probe) Remove(ctx context.Context, subject string) *heddlev1.Finding {

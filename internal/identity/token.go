@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/resource"
 )
 
 // TokenKey signs and checks the container tokens of one node.
@@ -26,9 +27,8 @@ func (k TokenKey) Sign(c *heddlev1.Container) []byte {
 	for _, text := range []string{c.GetApplicationId(), c.GetUser(), c.GetNode().GetName()} {
 		signed = protowire.AppendString(signed, text)
 	}
-	for _, number := range []uint64{uint64(c.GetAttempt()), uint64(c.GetResources().GetMemoryBytes()), uint64(c.GetResources().GetMilliCpus()), c.GetNode().GetIncarnation()} {
-		signed = protowire.AppendVarint(signed, number)
-	}
+	signed = resource.Of(c.GetResources()).AppendTo(protowire.AppendVarint(signed, uint64(c.GetAttempt())))
+	signed = protowire.AppendVarint(signed, c.GetNode().GetIncarnation())
 	mac := hmac.New(sha256.New, k)
 	mac.Write(signed)
 	return mac.Sum(header)

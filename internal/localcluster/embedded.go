@@ -16,6 +16,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/nodemanager"
@@ -79,7 +80,7 @@ func (e *Embedded) start(memory units.Bytes, cpus units.CPUs) error {
 		issue(authority, identity.ResourceManager, "rm-1", w.path("rm.pem")),
 		issue(authority, identity.Node, soleNode, w.path("node.pem")),
 		issue(authority, identity.User, userName(), w.path("user.pem")),
-		os.MkdirAll(w.path(storeDir, "files"), 0o700),
+		os.MkdirAll(w.path(storeDir, storelayout.Files), 0o700),
 	); err != nil {
 		return err
 	}
@@ -155,7 +156,7 @@ func (e *Embedded) Bind(ctx context.Context) (context.Context, context.CancelFun
 // Link puts a large local file in the cluster store without reading it. Any
 // digest will do that changes whenever the file does.
 func (e *Embedded) Link(path, digest string) error {
-	stored := e.workspace.path(storeDir, "files", identity.StoredName(userName(), digest))
+	stored := e.workspace.path(storeDir, storelayout.Files, storelayout.FileName(userName(), digest))
 	// A hard link keeps the content even if the file is replaced in mid-job.
 	err := os.Link(path, stored)
 	if err != nil {

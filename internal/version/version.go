@@ -10,14 +10,8 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 )
 
-// The linker sets these, with -X.
-var (
-	release string
-	// rehearsal makes a stand-in for the next release, to test upgrades with. It
-	// is one protocol and one Raft format ahead, and counts the operation that
-	// is named here as new in that format.
-	rehearsal string
-)
+// release is set by the linker, with -X.
+var release string
 
 // oldestProtocol is the oldest that a peer may speak. A job ships its own
 // ApplicationMaster, so raising this retires every job that was built before.
@@ -31,10 +25,6 @@ func Release() string {
 	return cmp.Or(release, "(devel)")
 }
 
-// Rehearsal returns the operation that a stand-in for the next release counts as
-// new. In any other build it is empty.
-func Rehearsal() string { return rehearsal }
-
 // A Range is the protocols that one end of a connection works with.
 type Range struct {
 	Oldest uint32 `json:"oldest"`
@@ -43,11 +33,7 @@ type Range struct {
 
 // Protocols is the range of this build.
 func Protocols() Range {
-	own := Range{Oldest: oldestProtocol, Newest: heddlev1.ProtocolVersion}
-	if rehearsal != "" {
-		own.Newest++
-	}
-	return own
+	return Range{Oldest: oldestProtocol, Newest: heddlev1.ProtocolVersion}
 }
 
 // Meet says which end must be upgraded, unless the two have a protocol in common.

@@ -3,6 +3,7 @@ package resource
 
 import (
 	"cmp"
+	"encoding/binary"
 	"math"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -95,6 +96,11 @@ func (a Amount) Hash() (z uint64) {
 		z ^= z >> 31
 	}
 	return z
+}
+
+// AppendTo appends the bytes that stand for a in a container token. They must not change between releases.
+func (a Amount) AppendTo(data []byte) []byte {
+	return binary.AppendUvarint(binary.AppendUvarint(data, uint64(a.Memory)), uint64(a.CPU))
 }
 
 // IsZero reports whether a is nothing at all.

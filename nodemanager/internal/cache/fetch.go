@@ -14,7 +14,7 @@ import (
 	"syscall"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/nodemanager/internal/archive"
@@ -63,7 +63,7 @@ func diskFault(err error) bool {
 }
 
 func (c *Cache) storedPath(user, digest string) storage.Path {
-	return c.config.Files.Join(identity.StoredName(user, digest))
+	return c.config.Files.Join(storelayout.FileName(user, digest))
 }
 
 func (c *Cache) download(ctx context.Context, k key, path string) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/url"
 
+	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/storage"
 )
 
@@ -15,7 +16,7 @@ type MemberRecord struct {
 
 // NewMemberRecord names the record of one ResourceManager. It touches nothing.
 func NewMemberRecord(stores *storage.Stores, root storage.Path, cluster, member string) MemberRecord {
-	return MemberRecord{stores: stores, root: root, path: root.Join("members", url.PathEscape(cluster+"-"+member))}
+	return MemberRecord{stores: stores, root: root, path: root.Join(storelayout.Members, url.PathEscape(cluster+"-"+member))}
 }
 
 func (r MemberRecord) String() string { return r.path.String() }

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/storage"
 )
 
@@ -35,12 +35,12 @@ type Store struct {
 
 // New returns the cluster store under root. It touches nothing.
 func New(store storage.Store, root storage.Path) *Store {
-	return &Store{storage: store, files: root.Join("files"), records: root.Join("records"), logs: root.Join("logs"), wanted: map[string]time.Time{}}
+	return &Store{storage: store, files: root.Join(storelayout.Files), records: root.Join(storelayout.Records), logs: root.Join(storelayout.Logs), wanted: map[string]time.Time{}}
 }
 
 // HasFile reports whether user has stored a file, and if so keeps it for [KeepUnused].
 func (s *Store) HasFile(ctx context.Context, user, digest string) (bool, error) {
-	name := identity.StoredName(user, digest)
+	name := storelayout.FileName(user, digest)
 	s.want(name)
 	present, err := storage.Exists(ctx, s.storage, s.files.Join(name))
 	if err == nil && !present {
@@ -62,7 +62,7 @@ func (s *Store) PutFile(ctx context.Context, user, digest string, write func(io.
 	if err := storage.MkdirAll(ctx, s.storage, s.files); err != nil {
 		return err
 	}
-	name := identity.StoredName(user, digest)
+	name := storelayout.FileName(user, digest)
 	file, err := s.storage.Create(ctx, s.files.Join(name))
 	if err != nil {
 		return err

@@ -148,7 +148,7 @@ func (g *Gateway) as(user identity.Holder) (*Client, error) {
 		g.open[leader] = time.AfterFunc(linkLifetime+2*Patience, func() { g.retire(key, leader) })
 	}
 	leader := g.links[key].leader
-	return &Client{ClientServiceClient: heddlev1.NewClientServiceClient(leaderConn{leader}), User: user.Name, leader: leader}, nil
+	return &Client{Client: leader.Client(), User: user.Name, leader: leader}, nil
 }
 
 func (g *Gateway) dial(user identity.Holder) (*failover.Leader, error) {

@@ -12,10 +12,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/rpc"
-	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/policy"
-	"github.com/heddle/heddle/resourcemanager/internal/replica"
-	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
 // identify settles who is calling, which for a proxy user is the one it acts for.
@@ -111,28 +108,7 @@ func requireInPerson(ctx context.Context) error {
 
 // requireOwner lets through those who manage an application.
 func (s *Server) requireOwner(ctx context.Context, id string) error {
-	return s.requireOwnerToMove(ctx, id, nil)
-}
-
-// requireOwnerToMove also checks the queue that it is to go to, if there is one.
-func (s *Server) requireOwnerToMove(ctx context.Context, id string, queue *string) error {
-	caller := rpc.Caller(ctx)
-	if s.IsAdmin(caller) {
-		return nil
-	}
-	_, err := replica.Read(ctx, s.Replica, func(_ *leader.Leader, current *state.State) (none struct{}, _ error) {
-		switch app := current.Application(current.ApplicationNumber(id)); {
-		case app == nil:
-			return none, state.Unknown(id)
-		case !s.Manages(caller, current.Queues(), app.User, app.Spec.GetQueue()):
-			return none, status.Errorf(codes.PermissionDenied, "%s belongs to %s, and %s is not an admin", id, app.User, caller.Name)
-		case queue != nil:
-			return none, s.CheckSubmitter(caller, current.Queues(), *queue)
-		default:
-			return none, nil
-		}
-	})
-	return err
+	return s.gate.CheckOwner(ctx, rpc.Caller(ctx), id, nil)
 }
 
 // shownTo is what the caller may see of an application's status.

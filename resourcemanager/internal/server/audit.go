@@ -28,7 +28,7 @@ func (s *Server) guardChanges(ctx context.Context, request any, info *grpc.Unary
 	case *heddlev1.KillApplicationRequest:
 		target, err = request.GetId(), s.requireOwner(ctx, request.GetId())
 	case *heddlev1.UpdateApplicationRequest:
-		target, detail, err = request.GetId(), request.String(), s.requireOwnerToMove(ctx, request.GetId(), request.Queue)
+		target, detail, err = request.GetId(), request.String(), s.gate.CheckOwner(ctx, rpc.Caller(ctx), request.GetId(), request.Queue)
 	case *heddlev1.UpdateNodeRequest:
 		target, detail, err = request.GetName(), request.String(), s.requireAdmin(ctx)
 	case *heddlev1.ApplyQueuesRequest:

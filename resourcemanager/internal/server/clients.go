@@ -17,6 +17,10 @@ type clientService struct {
 	*Server
 }
 
+func (s clientService) Submit(ctx context.Context, request *heddlev1.SubmitRequest) (*heddlev1.SubmitResponse, error) {
+	return s.gate.Submit(ctx, rpc.Caller(ctx), request)
+}
+
 func (s clientService) KillApplication(ctx context.Context, request *heddlev1.KillApplicationRequest) (*heddlev1.Application, error) {
 	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Application, error)) {
 		l.Kill(rpc.Caller(ctx).Name, request.GetId(), reply)

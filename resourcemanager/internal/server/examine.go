@@ -16,6 +16,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/checkup"
+	"github.com/heddle/heddle/internal/failover"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/internal/version"
@@ -63,13 +64,11 @@ func (s *adminService) Examine(_ *heddlev1.ExamineRequest, stream grpc.ServerStr
 	})
 }
 
-func (s *adminService) allNodes(ctx context.Context) (all []*heddlev1.Node, _ error) {
-	for token := ""; ; {
+func (s *adminService) allNodes(ctx context.Context) ([]*heddlev1.Node, error) {
+	return failover.AllPages(func(token string) ([]*heddlev1.Node, string, error) {
 		page, err := clientService{Server: s.Server}.ListNodes(ctx, &heddlev1.ListNodesRequest{PageToken: token})
-		if all, token = append(all, page.GetNodes()...), page.GetNextPageToken(); token == "" {
-			return all, err
-		}
-	}
+		return page.GetNodes(), page.GetNextPageToken(), err
+	})
 }
 
 func (s *adminService) inspectAll(ctx context.Context, cluster *heddlev1.Cluster, nodes []*heddlev1.Node, tell func(...*heddlev1.Finding) error) error {

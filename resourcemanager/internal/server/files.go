@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
@@ -28,27 +28,19 @@ func (s *Server) requireLead(ctx context.Context) error {
 }
 
 func (s clientService) HasFile(ctx context.Context, request *heddlev1.HasFileRequest) (*heddlev1.HasFileResponse, error) {
-	if err := leader.CheckDigest(request.GetDigest()); err != nil {
-		return nil, err
-	}
-	if err := s.requireLead(ctx); err != nil {
-		return nil, err
-	}
-	present, err := s.Store.HasFile(ctx, rpc.Caller(ctx).Name, request.GetDigest())
-	return &heddlev1.HasFileResponse{Present: present}, storeError(ctx, err)
+	present, err := s.hasFile(ctx, rpc.Caller(ctx).Name, request.GetDigest())
+	return &heddlev1.HasFileResponse{Present: present}, err
 }
 
-func (s clientService) requireFiles(ctx context.Context, files []*heddlev1.File) error {
-	for _, file := range files {
-		stored, err := s.HasFile(ctx, &heddlev1.HasFileRequest{Digest: file.GetDigest()})
-		if err != nil {
-			return err
-		}
-		if !stored.GetPresent() {
-			return status.Errorf(codes.FailedPrecondition, "the file %s is not in the cluster store; upload it first", file.GetName())
-		}
+func (s *Server) hasFile(ctx context.Context, user, digest string) (bool, error) {
+	if err := leader.CheckDigest(digest); err != nil {
+		return false, err
 	}
-	return nil
+	if err := s.requireLead(ctx); err != nil {
+		return false, err
+	}
+	present, err := s.Store.HasFile(ctx, user, digest)
+	return present, storeError(ctx, err)
 }
 
 func (s clientService) UploadFile(stream grpc.ClientStreamingServer[heddlev1.UploadFileRequest, heddlev1.UploadFileResponse]) error {
@@ -87,7 +79,7 @@ func (s clientService) UploadFile(stream grpc.ClientStreamingServer[heddlev1.Upl
 	if err != nil {
 		return cmp.Or(noRoom, storeError(ctx, err))
 	}
-	s.uploads.note(room.user, identity.StoredName(room.user, first.GetDigest()), units.Bytes(received), time.Now())
+	s.uploads.note(room.user, storelayout.FileName(room.user, first.GetDigest()), units.Bytes(received), time.Now())
 	return stream.SendAndClose(new(heddlev1.UploadFileResponse))
 }
 

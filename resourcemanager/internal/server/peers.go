@@ -54,7 +54,7 @@ func (s trackerService) addSecrets(orders *heddlev1.NodeOrders) (err error) {
 		if assigned.Credentials, err = s.Authority.Issue(id, attemptLifetime); err != nil {
 			return err
 		}
-		assigned.Launch = s.unsealed(assigned.GetLaunch())
+		assigned.Launch = s.gate.Unsealed(assigned.GetLaunch())
 	}
 	return nil
 }
@@ -76,7 +76,7 @@ func (s masterService) Connect(stream grpc.BidiStreamingServer[heddlev1.MasterUp
 		send: func(orders *heddlev1.MasterOrders) error {
 			if welcome := orders.GetWelcome(); welcome != nil {
 				welcome.Spec = proto.CloneOf(welcome.GetSpec())
-				welcome.Spec.Master = s.unsealed(welcome.Spec.GetMaster())
+				welcome.Spec.Master = s.gate.Unsealed(welcome.Spec.GetMaster())
 			}
 			return stream.Send(orders)
 		},

@@ -1,6 +1,5 @@
-// Package server is a ResourceManager's face to the network: its gRPC services,
-// its metrics, and its upkeep of the cluster store. It checks who may call what,
-// and how often, and leaves all other decisions to the leader.
+// Package server is a ResourceManager's gRPC services, its metrics, and its upkeep of
+// the cluster store. It checks who may call what, and leaves other decisions to the leader.
 package server
 
 import (
@@ -8,7 +7,6 @@ import (
 	"log/slog"
 	"time"
 
-	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -20,6 +18,7 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/policy"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
+	"github.com/heddle/heddle/resourcemanager/internal/submission"
 )
 
 // successionWait is how long a call is held by a ResourceManager that knows of no
@@ -51,13 +50,14 @@ type Server struct {
 	MaxFileSize           units.Bytes
 	MaxStoredPerUser      units.Bytes
 	uploads               uploads
-	// allowances, by user, belong to the replica's goroutine.
-	allowances map[string]*rate.Limiter
+	gate                  *submission.Gate
 }
 
 // GRPC makes the gRPC server.
 func (s *Server) GRPC() *grpc.Server {
-	s.allowances = map[string]*rate.Limiter{}
+	s.gate = &submission.Gate{
+		Policy: s.Policy, Authority: s.Authority, Replica: s.Replica, HasFile: s.hasFile, MaxPerHour: s.MaxSubmissionsPerHour,
+	}
 	server := rpc.NewServer(s.Credentials,
 		rpc.Access{
 			heddlev1.ClientService_ServiceDesc.ServiceName:     identity.User,

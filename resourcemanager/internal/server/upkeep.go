@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
@@ -77,7 +77,7 @@ func fileOwners(s *state.State) map[string]string {
 	owners := map[string]string{}
 	for app := range s.Applications(0) {
 		for _, file := range app.Spec.GetMaster().GetFiles() {
-			owners[identity.StoredName(app.User, file.GetDigest())] = app.User
+			owners[storelayout.FileName(app.User, file.GetDigest())] = app.User
 		}
 	}
 	return owners

@@ -33,8 +33,8 @@ func decode(data []byte, into proto.Message) error {
 		return err
 	case header.Format == 0:
 		return errors.New("it states no format")
-	case header.Format > NewestFormat():
-		return fmt.Errorf("its format is %d, and this build reads up to %d: %w", header.Format, NewestFormat(), ErrNewerFormat)
+	case header.Format > Format:
+		return fmt.Errorf("its format is %d, and this build reads up to %d: %w", header.Format, Format, ErrNewerFormat)
 	default:
 		return proto.Unmarshal(data, into)
 	}

@@ -3,7 +3,6 @@ package state
 import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/heddle/heddle/internal/version"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
@@ -28,21 +27,10 @@ const (
 
 func (s *State) follows(r rule) bool { return s.format >= uint32(r) } //nolint:unparam // So far all rules are of one format.
 
-// NewestFormat is the newest format that this build reads.
-func NewestFormat() uint32 {
-	if version.Rehearsal() != "" {
-		return Format + 1
-	}
-	return Format
-}
-
 // FormatOf is the first format that has an operation of this kind.
 func FormatOf(operation *statepb.Operation) uint32 {
 	message := operation.ProtoReflect()
 	kind := message.WhichOneof(message.Descriptor().Oneofs().Get(0)).Name()
-	if string(kind) == version.Rehearsal() {
-		return NewestFormat()
-	}
 	return max(introduced[kind], 1)
 }
 

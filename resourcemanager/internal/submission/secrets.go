@@ -1,4 +1,4 @@
-package server
+package submission
 
 import (
 	"google.golang.org/grpc/codes"
@@ -9,7 +9,7 @@ import (
 )
 
 // sealEnvironment keeps a launch's variables out of the Raft log and snapshots.
-func (s *Server) sealEnvironment(launch *heddlev1.Launch) error {
+func (g *Gate) sealEnvironment(launch *heddlev1.Launch) error {
 	if len(launch.GetSealedEnvironment()) > 0 {
 		return status.Error(codes.InvalidArgument, "a submission may not set sealed_environment")
 	}
@@ -17,18 +17,18 @@ func (s *Server) sealEnvironment(launch *heddlev1.Launch) error {
 		return nil
 	}
 	data, err := proto.Marshal(&heddlev1.Launch{Environment: launch.GetEnvironment()})
-	launch.Environment, launch.SealedEnvironment = nil, s.Authority.Seal(data)
+	launch.Environment, launch.SealedEnvironment = nil, g.Authority.Seal(data)
 	return err
 }
 
-// unsealed returns a copy of launch with its variables. One whose key has been
+// Unsealed returns a copy of launch with its variables. One whose key has been
 // retired stays sealed, and a node that is given it says so.
-func (s *Server) unsealed(launch *heddlev1.Launch) *heddlev1.Launch {
+func (g *Gate) Unsealed(launch *heddlev1.Launch) *heddlev1.Launch {
 	if len(launch.GetSealedEnvironment()) == 0 {
 		return launch
 	}
 	opened := new(heddlev1.Launch)
-	if data, err := s.Authority.Open(launch.GetSealedEnvironment()); err != nil || proto.Unmarshal(data, opened) != nil {
+	if data, err := g.Authority.Open(launch.GetSealedEnvironment()); err != nil || proto.Unmarshal(data, opened) != nil {
 		return launch
 	}
 	proto.Merge(opened, launch)

@@ -1,0 +1,82 @@
+package failover
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api/heddlev1"
+)
+
+// A Client makes the unary calls of the client service on whichever ResourceManager
+// leads, and has the look-ups that the Go client and the web pages share.
+type Client struct{ heddlev1.ClientServiceClient }
+
+// Client returns the leader's client service.
+func (l *Leader) Client() Client { return Client{heddlev1.NewClientServiceClient(leaderConn{l})} }
+
+type leaderConn struct{ leader *Leader }
+
+func (c leaderConn) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
+	into := reply.(proto.Message)
+	kind := into.ProtoReflect().Type()
+	// Tries run side by side, so each needs a reply of its own.
+	answer, err := Call(ctx, c.leader, func(ctx context.Context, conn grpc.ClientConnInterface) (proto.Message, error) {
+		own := kind.New().Interface()
+		return own, conn.Invoke(ctx, method, request, own, options...)
+	})
+	if err == nil {
+		for field, value := range answer.ProtoReflect().Range {
+			into.ProtoReflect().Set(field, value)
+		}
+	}
+	return err
+}
+
+func (leaderConn) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+	return nil, errors.ErrUnsupported
+}
+
+// ByID asks for the application with this id.
+func ByID(id string) *heddlev1.GetApplicationRequest {
+	return &heddlev1.GetApplicationRequest{Selector: &heddlev1.GetApplicationRequest_Id{Id: id}}
+}
+
+// Application returns the status of one application.
+func (c Client) Application(ctx context.Context, id string) (*heddlev1.Application, error) {
+	return c.GetApplication(ctx, ByID(id))
+}
+
+// Applications lists the applications, oldest first.
+func (c Client) Applications(ctx context.Context, includeEnded bool) ([]*heddlev1.Application, error) {
+	return AllPages(func(token string) ([]*heddlev1.Application, string, error) {
+		page, err := c.ListApplications(ctx, &heddlev1.ListApplicationsRequest{IncludeEnded: includeEnded, PageToken: token})
+		return page.GetApplications(), page.GetNextPageToken(), err
+	})
+}
+
+// Nodes lists the nodes by name.
+func (c Client) Nodes(ctx context.Context) ([]*heddlev1.Node, error) {
+	return AllPages(func(token string) ([]*heddlev1.Node, string, error) {
+		page, err := c.ListNodes(ctx, &heddlev1.ListNodesRequest{PageToken: token})
+		return page.GetNodes(), page.GetNextPageToken(), err
+	})
+}
+
+// AllPages fetches pages until one has no next.
+func AllPages[T any](fetch func(token string) (items []T, next string, err error)) ([]T, error) {
+	var all []T
+	for token := ""; ; {
+		items, next, err := fetch(token)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items...)
+		if next == "" {
+			return all, nil
+		}
+		token = next
+	}
+}

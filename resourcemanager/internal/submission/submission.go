@@ -1,0 +1,101 @@
+// Package submission holds the checks that a user's submission, kill or move must
+// pass before the leader sees it. It takes the caller as a value, so that any front
+// can use it: gRPC today, and through that the REST API and the web pages.
+package submission
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"golang.org/x/time/rate"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/resourcemanager/internal/leader"
+	"github.com/heddle/heddle/resourcemanager/internal/policy"
+	"github.com/heddle/heddle/resourcemanager/internal/replica"
+	"github.com/heddle/heddle/resourcemanager/internal/state"
+)
+
+// A Gate is safe for concurrent use. Its errors are gRPC statuses.
+type Gate struct {
+	Policy    policy.Policy
+	Authority *identity.Authority
+	Replica   *replica.Replica
+	// HasFile reports whether a user has uploaded a file.
+	HasFile    func(ctx context.Context, user, digest string) (bool, error)
+	MaxPerHour int
+
+	// rates, by user, belong to the replica's goroutine.
+	rates map[string]*rate.Limiter
+}
+
+// Submit checks a submission's form, files, queue and rate, and has the leader commit it.
+func (g *Gate) Submit(ctx context.Context, caller identity.Identity, request *heddlev1.SubmitRequest) (*heddlev1.SubmitResponse, error) {
+	if err := leader.CheckSubmission(request); err != nil {
+		return nil, err
+	}
+	for _, file := range request.GetSpec().GetMaster().GetFiles() {
+		if present, err := g.HasFile(ctx, caller.Name, file.GetDigest()); err != nil {
+			return nil, err
+		} else if !present {
+			return nil, status.Errorf(codes.FailedPrecondition, "the file %s is not in the cluster store; upload it first", file.GetName())
+		}
+	}
+	if err := g.sealEnvironment(request.GetSpec().GetMaster()); err != nil {
+		return nil, err
+	}
+	return replica.Call(ctx, g.Replica, func(l *leader.Leader, reply func(*heddlev1.SubmitResponse, error)) {
+		if err := g.admit(caller, l.State(), request); err != nil {
+			reply(nil, err)
+		} else {
+			l.Submit(caller.Name, request, reply)
+		}
+	})
+}
+
+// admit lets a retry through, whose caller must not hear that a running application was refused.
+func (g *Gate) admit(caller identity.Identity, current *state.State, request *heddlev1.SubmitRequest) error {
+	if current.HasRequest(caller.Name, request.GetRequestId()) {
+		return nil
+	}
+	if err := g.Policy.CheckSubmitter(caller, current.Queues(), cmp.Or(request.GetSpec().GetQueue(), state.DefaultQueue)); err != nil {
+		return err
+	}
+	holder := cmp.Or(caller.Proxy, caller.Name)
+	if g.rates == nil {
+		g.rates = map[string]*rate.Limiter{}
+	}
+	if g.rates[holder] == nil {
+		g.rates[holder] = rate.NewLimiter(rate.Limit(float64(g.MaxPerHour)/time.Hour.Seconds()), g.MaxPerHour)
+	}
+	if !g.rates[holder].Allow() {
+		return status.Errorf(codes.ResourceExhausted,
+			"%s has used up the %d submissions that are the cluster's maxSubmissionsPerHour; try again later", holder, g.MaxPerHour)
+	}
+	return nil
+}
+
+// CheckOwner lets through those who manage an application. If queue is not nil,
+// the caller must also be allowed to submit to that.
+func (g *Gate) CheckOwner(ctx context.Context, caller identity.Identity, id string, queue *string) error {
+	if g.Policy.IsAdmin(caller) {
+		return nil
+	}
+	_, err := replica.Read(ctx, g.Replica, func(_ *leader.Leader, current *state.State) (none struct{}, _ error) {
+		switch app := current.Application(current.ApplicationNumber(id)); {
+		case app == nil:
+			return none, state.Unknown(id)
+		case !g.Policy.Manages(caller, current.Queues(), app.User, app.Spec.GetQueue()):
+			return none, status.Errorf(codes.PermissionDenied, "%s belongs to %s, and %s is not an admin", id, app.User, caller.Name)
+		case queue != nil:
+			return none, g.Policy.CheckSubmitter(caller, current.Queues(), *queue)
+		default:
+			return none, nil
+		}
+	})
+	return err
+}
