@@ -23,6 +23,7 @@ type commandLine struct {
 	*invocation
 	all     *pflag.FlagSet
 	options jobclient.Options
+	result  jobclient.Result
 	// shipped is each use of the job's own flags, as it was given.
 	shipped []string
 }
@@ -43,6 +44,10 @@ func newCommandLine(in *invocation) (*commandLine, error) {
 		f.Value = shippedValue{f.Value, f.Name, c}
 		c.all.AddFlag(f)
 	})
+	// Jobs that write JSON often have a flag of this name, and keep it.
+	if c.all.Lookup("json") == nil {
+		c.result.AddFlag(c.all)
+	}
 	return c, err
 }
 
@@ -102,7 +107,7 @@ func (c *commandLine) request(arguments, inputs []string, output string, warn fu
 	for _, arg := range slices.Concat(c.shipped, []string{"--"}, arguments) {
 		job.Arguments = append(job.Arguments, []byte(arg))
 	}
-	return jobclient.Request{Job: job, Options: options}, nil
+	return jobclient.Request{Job: job, Options: options, Result: &c.result}, nil
 }
 
 // checkCounts takes the numbers of arguments and of inputs.

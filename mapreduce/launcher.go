@@ -94,7 +94,7 @@ func (l *Launcher) run(ctx context.Context, name string, args []string) error {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	command.Flags().AddFlagSet(line.all)
-	return cli.Execute(ctx, command, line.doubleDashes(args))
+	return line.result.Print(os.Stdout, cli.Execute(ctx, command, line.doubleDashes(args)))
 }
 
 // Options describe one run of a job.

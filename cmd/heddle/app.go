@@ -78,12 +78,20 @@ func appWaitCommand() *cobra.Command {
 		Short: "Follow an application to its end, and exit as its submitter would",
 		Long:  "Follow an application to its end, and exit as its submitter would.\nInterrupting this command leaves the application running.",
 	}
-	return oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
+	var result jobclient.Result
+	return withResult(oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
 		ctx, stop := cli.Interruptible(ctx)
 		defer stop()
-		_, err := jobclient.Attach(cluster.Client, app.GetId(), cluster.display, cluster.patience).Wait(ctx)
-		return err
-	})
+		return result.Wait(ctx, jobclient.Attach(cluster.Client, app.GetId(), cluster.display, cluster.patience))
+	}), &result)
+}
+
+// withResult gives --json to a command that follows a job.
+func withResult(command *cobra.Command, result *jobclient.Result) *cobra.Command {
+	result.AddFlag(command.Flags())
+	run := command.RunE
+	command.RunE = func(command *cobra.Command, args []string) error { return result.Print(command.OutOrStdout(), run(command, args)) }
+	return command
 }
 
 func appKillCommand() *cobra.Command {

@@ -59,13 +59,6 @@ type stageView struct {
 
 func viewApp(app *heddlev1.Application) appView {
 	summary := app.GetSummary()
-	counters := map[string]map[string]int64{}
-	for _, counter := range summary.GetCounters() {
-		if counters[counter.GetGroup()] == nil {
-			counters[counter.GetGroup()] = map[string]int64{}
-		}
-		counters[counter.GetGroup()][counter.GetName()] = counter.GetValue()
-	}
 	return appView{
 		ID: app.GetId(), Name: app.GetName(), State: cli.Enum(app.GetState()), Framework: app.GetFramework(),
 		User: app.GetUser(), Queue: app.GetQueue(), Priority: app.GetPriority(), SubmitKey: app.GetSubmitKey(),
@@ -78,7 +71,7 @@ func viewApp(app *heddlev1.Application) appView {
 				jobclient.Sources(summary, s), s.GetCheckpoint(),
 			}
 		}),
-		Counters: counters, Notices: summary.GetNotices(),
+		Counters: jobclient.Counters(summary), Notices: summary.GetNotices(),
 	}
 }
 

@@ -24,7 +24,7 @@ its environment, and with --gang also HEDDLE_PEERS. If one fails, so does the ru
 which exits with that status, or with 1 in place of 2 and 3.`,
 		DisableFlagsInUseLine: true,
 	}
-	var run jobclient.Command
+	run := jobclient.Command{Result: new(jobclient.Result)}
 	flags := command.Flags()
 	flags.SetInterspersed(false)
 	flags.IntVarP(&run.Plan.Containers, "containers", "n", 1, "the `number` of copies")
@@ -52,7 +52,7 @@ which exits with that status, or with 1 in place of 2 and 3.`,
 		run.Files = slices.Concat(shipment.Files, ownProgram(args, shipment.Names()))
 		return jobclient.RunCommand(ctx, run)
 	}
-	return command
+	return withResult(command, run.Result)
 }
 
 func parseVariables(words []string) (map[string]string, error) {

@@ -30,6 +30,8 @@ type Command struct {
 	Stdout, Stderr io.Writer
 	// StatusFile, if set, is emptied, and gets the command's exit status if the run ends with one.
 	StatusFile string
+	// Result is as in [Request]. If it is to be printed, Stderr gets all of the copies' output.
+	Result *Result
 }
 
 // How long copies wait for a client that has fallen silent: by default, and at
@@ -59,10 +61,13 @@ func RunCommand(ctx context.Context, command Command) error {
 func (c Command) run(ctx context.Context) error {
 	ctx, kill := context.WithCancel(ctx)
 	defer kill()
+	if c.Result != nil && c.Result.wanted {
+		c.Stdout = c.Stderr
+	}
 	// It is never live: a block that is redrawn would wipe out the command's output.
 	display := &console{w: c.Stderr, quiet: c.Options.Quiet, shown: map[string]bool{}}
 	output := &outputDisplay{Display: display, kill: kill, printer: newPrinter(c, display)}
-	request := Request{Options: c.Options, Display: display, Stdout: c.Stdout}
+	request := Request{Options: c.Options, Display: display, Stdout: c.Stdout, Result: c.Result}
 	err := run(ctx, request, func(ctx context.Context, request Request) (*Handle, error) {
 		handle, err := c.submit(ctx, request)
 		if err == nil && handle.earlier != nil {

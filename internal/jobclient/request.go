@@ -45,6 +45,8 @@ type Request struct {
 	Display Display
 	// Stdout gets the id of a detached job. If nil, it is standard output.
 	Stdout io.Writer
+	// Result, if set, is told what becomes of the job.
+	Result *Result
 }
 
 // A File is a local file to ship.

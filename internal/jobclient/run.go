@@ -1,6 +1,7 @@
 package jobclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/api/heddlev1"
 )
 
 // Run submits a job and follows it to its end, as a command does. The first
@@ -24,6 +26,7 @@ func run(ctx context.Context, request Request, submit func(context.Context, Requ
 	if request.Stdout == nil {
 		request.Stdout = os.Stdout
 	}
+	request.Result = cmp.Or(request.Result, new(Result))
 	interrupted, abandoned, stop := interruptions(ctx)
 	defer stop()
 	// Otherwise a reader of stderr that goes away, as head does, would end the process.
@@ -38,10 +41,11 @@ func run(ctx context.Context, request Request, submit func(context.Context, Requ
 		}
 		return err
 	}
-	if request.Options.Detach && interrupted.Err() == nil {
+	request.Result.id = handle.ID()
+	if !request.Options.Detach || interrupted.Err() != nil {
+		request.Result.last, err = handle.follow(interrupted, abandoned)
+	} else if !request.Result.wanted {
 		_, err = fmt.Fprintln(request.Stdout, handle.ID())
-	} else {
-		err = handle.follow(interrupted, abandoned)
 	}
 	// What is left of the job's scratch files does not change its outcome.
 	if err := handle.Close(); err != nil {
@@ -50,7 +54,7 @@ func run(ctx context.Context, request Request, submit func(context.Context, Requ
 	return err
 }
 
-func (h *Handle) follow(interrupted, abandoned context.Context) error {
+func (h *Handle) follow(interrupted, abandoned context.Context) (*heddlev1.Application, error) {
 	ctx, cancel := context.WithCancelCause(abandoned)
 	var killer sync.WaitGroup
 	killer.Go(func() {
@@ -66,8 +70,8 @@ func (h *Handle) follow(interrupted, abandoned context.Context) error {
 			h.display.Warn(err.Error())
 		}
 	})
-	_, err := h.Wait(ctx)
+	app, err := h.Wait(ctx)
 	cancel(nil)
 	killer.Wait()
-	return err
+	return app, err
 }

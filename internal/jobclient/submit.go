@@ -75,6 +75,9 @@ func Submit(ctx context.Context, request Request) (*Handle, error) {
 	if s.paths, err = resolvePaths(ctx, s.stores, s.job, s.AsHadoop); err != nil {
 		return nil, err
 	}
+	if request.Result != nil {
+		request.Result.output = s.job.GetOutput()
+	}
 	if err := s.digestJob(); err != nil {
 		return nil, err
 	}

@@ -33,11 +33,16 @@ func (p *Pipeline) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&p.outputFlag, "output", "", "the `folder` to write, in place of the one that the file names")
 	flags.BoolVar(&p.dryRun, "dry-run", false, "check the file, list the stages, and run nothing")
 	p.options.AddFlags(flags)
+	p.result.AddFlag(flags)
 }
 
 // Run runs the pipeline in a file. Its error carries the exit code.
 func (p *Pipeline) Run(ctx context.Context, path string, stdout, stderr io.Writer) error {
 	p.stdout, p.stderr = stdout, stderr
+	return p.result.Print(stdout, p.runFile(ctx, path))
+}
+
+func (p *Pipeline) runFile(ctx context.Context, path string) error {
 	var file spec.PipelineFile
 	if err := configfile.Load(path, &file); err != nil {
 		return cli.WithCode(cli.ExitUsage, err)
@@ -47,7 +52,7 @@ func (p *Pipeline) Run(ctx context.Context, path string, stdout, stderr io.Write
 		return cli.Usagef("%s: %w", path, err)
 	}
 	if p.dryRun {
-		return j.describeStages(stdout)
+		return j.describeStages(p.stdout)
 	}
 	source, err := storage.Parse(path)
 	if err != nil {

@@ -34,7 +34,8 @@ const (
 
 // Run is `heddle mr streaming`. Its error carries the exit code.
 func Run(ctx context.Context, words []string, stdout, stderr io.Writer) error {
-	return (&client{stdout: stdout, stderr: stderr}).run(ctx, words)
+	c := &client{stdout: stdout, stderr: stderr}
+	return c.result.Print(stdout, c.run(ctx, words))
 }
 
 // Help prints the options.
@@ -44,7 +45,7 @@ func Help(w io.Writer) { fmt.Fprint(w, usage, new(client).flags().FlagUsages()) 
 // and the job is reported in the lines that tools built on Hadoop parse.
 func Hadoop(ctx context.Context, words []string, stdout, stderr io.Writer) (exitCode int) {
 	c := &client{stdout: stdout, stderr: stderr, log: newLog(stderr)}
-	err := c.run(ctx, words)
+	err := c.result.Print(stdout, c.run(ctx, words))
 	c.log.finish(c.output, err)
 	return cli.ExitCode(err)
 }
@@ -55,6 +56,7 @@ type client struct {
 	log *hadoopLog
 
 	options jobclient.Options
+	result  jobclient.Result
 	dryRun  bool
 	stores  *storage.Stores
 	// sources describe the job, and are not shipped.
@@ -69,6 +71,7 @@ func (c *client) flags() *pflag.FlagSet {
 	flags := pflag.NewFlagSet("streaming", pflag.ContinueOnError)
 	flags.BoolVar(&c.dryRun, "dry-run", false, "list what would be refused or have no effect, and run nothing")
 	c.options.AddFlags(flags)
+	c.result.AddFlag(flags)
 	return flags
 }
 
@@ -158,7 +161,7 @@ func (c *client) request(ctx context.Context, j *job, files *jobclient.Shipment)
 	}
 	request := jobclient.Request{
 		Job: job, Options: options, Files: files.Files, Sources: slices.Concat(c.sources, files.Sources), SkipDirs: j.Input.SkipDirs,
-		Display: jobclient.NewDisplay(c.stderr, options.Quiet), Stdout: c.stdout,
+		Display: jobclient.NewDisplay(c.stderr, options.Quiet), Stdout: c.stdout, Result: &c.result,
 	}
 	if c.log != nil {
 		request.AsHadoop, request.Display = true, c.log
