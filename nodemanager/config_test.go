@@ -40,7 +40,7 @@ func TestConfigIsReadAsEditorsSaveIt(t *testing.T) {
 func TestBadConfigNamesTheKey(t *testing.T) {
 	for text, want := range map[string]string{
 		"rack: r":                                                "resourceManagers is missing",
-		leastConfig + "memroy: 1G":                               `unknown key "memroy"`,
+		leastConfig + "memroy: 1G":                               `unknown field "memroy"`,
 		leastConfig + "memory: 8192":                             "needs a unit",
 		leastConfig + "stopGrace: -1s":                           "cannot be negative",
 		leastConfig + "workDirs: [hdfs://nn/x]":                  "plain local paths",

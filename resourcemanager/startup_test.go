@@ -130,7 +130,7 @@ func TestLoadConfigNamesEachProblem(t *testing.T) {
 	const base = "credentials: rm.pem\nauthority: ca.pem\ndataDir: data\nstore: hdfs://nn/heddle\nlisten: ':7700'\n"
 	path := filepath.Join(t.TempDir(), "config.yaml")
 	for extra, want := range map[string]string{
-		"nodeTimout: 5s":   `unknown key "nodeTimout"`,
+		"nodeTimout: 5s":   `unknown field "nodeTimout"`,
 		"nodeTimeout: 1ms": "nodeTimeout is 1ms, but must be at least 1s",
 		"nodeTimeout: 10":  "line 6",
 		"resourceManagers: [{name: a, address: 'a:1'}, {name: b, address: 'b:1'}]": "must list 1, 3 or 5",

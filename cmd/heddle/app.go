@@ -90,7 +90,9 @@ func appWaitCommand() *cobra.Command {
 func withResult(command *cobra.Command, result *jobclient.Result) *cobra.Command {
 	result.AddFlag(command.Flags())
 	run := command.RunE
-	command.RunE = func(command *cobra.Command, args []string) error { return result.Print(command.OutOrStdout(), run(command, args)) }
+	command.RunE = func(command *cobra.Command, args []string) error {
+		return result.Print(command.OutOrStdout(), run(command, args))
+	}
 	return command
 }
 

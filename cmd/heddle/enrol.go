@@ -13,10 +13,10 @@ import (
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/configfile"
 	"github.com/heddle/heddle/internal/identity"
 	"github.com/heddle/heddle/internal/service"
 	"github.com/heddle/heddle/nodemanager"
@@ -138,7 +138,7 @@ func (e *enrolment) addCredentials(path string, id identity.Identity, lifetime t
 }
 
 func addConfig[Config any](e *enrolment, path string, config Config) error {
-	data, err := yaml.Marshal(config)
+	data, err := configfile.Marshal(config)
 	e.files[path] = data
 	return err
 }

@@ -2,16 +2,25 @@
 package configfile
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/token"
 	"github.com/google/renameio/v2"
-	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/heddle/heddle/internal/lazy"
 )
+
+// maxBytes stops the reading of a data file that was named by mistake.
+const maxBytes = 4 << 20
 
 // Load fills config from the file at path, over whatever defaults it holds. An
 // unknown key is an error.
@@ -21,44 +30,39 @@ func Load[Config any](path string, config *Config) error {
 		return fmt.Errorf("read the configuration: %w", err)
 	}
 	defer file.Close()
-	var read strings.Builder
-	decoder := yaml.NewDecoder(io.TeeReader(file, &read))
-	decoder.KnownFields(true)
-	err = decoder.Decode(config)
-	if errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s is empty", path)
+	asUTF8 := transform.NewReader(file, transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator))
+	text, err := io.ReadAll(io.LimitReader(asUTF8, maxBytes+1))
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s: %w", path, err)
+	case len(text) > maxBytes:
+		return fmt.Errorf("%s is larger than %d MiB, the most for a YAML file", path, maxBytes>>20)
 	}
-	if mismatch, ok := errors.AsType[*yaml.TypeError](err); ok {
-		return fmt.Errorf("%s: %s", path, reword(strings.Join(mismatch.Errors, "\n  ")))
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w%s", path, err, likelyCause(read.String()))
-	}
-	var rest *yaml.Node
-	if err := decoder.Decode(&rest); rest != nil || err != nil && !errors.Is(err, io.EOF) {
-		return fmt.Errorf("%s has a second document, after a line of ---; join the two", path)
+	// YAML has all three line ends mean the same, which the library misses within values.
+	if err := decode(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), config); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
 }
 
-// likelyCause names what a pasted text often brings along, and an editor does not show.
-func likelyCause(text string) string {
-	for i, line := range strings.Split(text, "\n") {
-		switch {
-		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
-			return fmt.Sprintf("; line %d is indented with a tab, where YAML needs spaces", i+1)
-		case strings.Contains(line, "\u00a0"):
-			return fmt.Sprintf("; line %d has a no-break space, which YAML does not take for a space", i+1)
-		case strings.HasPrefix(line, "```"):
-			return fmt.Sprintf("; line %d is a Markdown fence", i+1)
-		}
+// Marshal returns the file that [Load] reads as config.
+func Marshal[Config any](config Config) ([]byte, error) {
+	return yaml.MarshalWithOptions(config, yaml.IndentSequence(true), yaml.AutoInt(), yaml.CustomMarshaler(quote))
+}
+
+var plainWord = lazy.Regexp(`^[\w/][\w/.:@-]*$`)
+
+// quote quotes all but plain words. The library leaves some bare that it cannot read back, such as "? a".
+func quote(text string) ([]byte, error) {
+	if plainWord().MatchString(text) && !token.IsNeedQuoted(text) {
+		return []byte(text), nil
 	}
-	return ""
+	return strconv.AppendQuote(nil, text), nil
 }
 
 // Save writes config to path, whole or not at all.
 func Save[Config any](path string, config Config) error {
-	data, err := yaml.Marshal(config)
+	data, err := Marshal(config)
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}

@@ -1,6 +1,7 @@
 package configfile_test
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -38,12 +39,15 @@ func TestLoadKeepsDefaultsHoweverTheFileWasSaved(t *testing.T) {
 
 func TestLoadNamesFileAndCause(t *testing.T) {
 	for content, want := range map[string]string{
-		"name: a\ncuont: 2\n":      `line 2: unknown key "cuont"`,
+		"name: a\ncuont: 2\n":      `line 2: unknown field "cuont"`,
 		"name: a\nname: b\n":       "already defined",
-		"count: many\n":            "`many`",
-		"name:\n\t- a\n":           "line 2 is indented with a tab",
-		"name:\u00a0a\ncount: 2\n": "line 1 has a no-break space",
-		"```yaml\nname: a\n```\n":  "line 1 is a Markdown fence",
+		"count: many\n":            `line 1: expected a whole number, but found "many"`,
+		"count: 2.7\n":             `"2.7"`,
+		"name: [a]\n":              "line 1: expected a single value",
+		"name: caf\xe9\n":          "UTF-8",
+		"name:\n\t- a\n":           `"\t- a"`,
+		"name:\u00a0a\ncount: 2\n": `"name:\u00a0a"`,
+		"```yaml\nname: a\n```\n":  "```yaml",
 		"# nothing\n":              "is empty",
 		"name: a\n---\ncount: 2\n": "second document",
 	} {
@@ -57,6 +61,32 @@ func TestResolve(t *testing.T) {
 	for path, want := range map[string]string{"": "", "/keys/a.pem": "/keys/a.pem", "s3://b/k": "s3://b/k", "../a.pem": "/etc/a.pem"} {
 		if got, err := configfile.Resolve("/etc/heddle/client.yaml", path); err != nil || got != want {
 			t.Errorf("%q: got %q, %v, want %q", path, got, err, want)
+		}
+	}
+}
+
+func TestTextIsReadAsItWasWritten(t *testing.T) {
+	for written, want := range map[string]string{
+		"1.10": "1.10", "007": "007", "0x1F": "0x1F", "1_000": "1_000", "True": "True", ".inf": ".inf", "2026-01-31": "2026-01-31",
+		"cut -d'\t' -f1 # note": "cut -d'\t' -f1", "a\t": "a", "\ta": "a", "|\r\n  a\r\n  \tb\r": "a\n\tb\n", "|\n  a\tb": "a\tb\n",
+		"a\tb\n  c": "a\tb c", "&x 1.0": "1.0", `"a\tb"`: "a\tb", "'a\tb'": "a\tb",
+	} {
+		if got, err := load(t, "name: "+written+"\ncount: \"10\" # ten\n"); err != nil || got != (config{want, 10}) {
+			t.Errorf("%q: got %#v, %v, want %q", written, got, err, want)
+		}
+	}
+}
+
+func TestWhatIsSavedLoadsTheSame(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	for _, name := range []string{
+		"", "1.10", "null", "~", "yes", "*", "- a", "? a", "a: b", "a #b", "[::1]:7700", "it's", "'a'", `"a"`, `a\b`, `#a\b`,
+		" a ", "a\tb", "\ta", "a\nb", "a\n", "é", "---", "<<",
+	} {
+		var loaded config
+		err := errors.Join(configfile.Save(path, config{name, 1}), configfile.Load(path, &loaded))
+		if err != nil || loaded != (config{name, 1}) {
+			t.Errorf("%q: got %#v, %v", name, loaded, err)
 		}
 	}
 }

@@ -3,7 +3,6 @@
 package queuefile
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -11,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/goccy/go-yaml/ast"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -48,11 +47,12 @@ func (s Share) String() string { return strconv.FormatFloat(100*float64(s), 'g',
 func (s Share) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // UnmarshalYAML requires the percent sign, since 0.5 and 50 could each mean half.
-func (s *Share) UnmarshalYAML(node *yaml.Node) error {
-	number, hasSign := strings.CutSuffix(node.Value, "%")
+func (s *Share) UnmarshalYAML(node ast.Node) error {
+	written := node.GetToken()
+	number, hasSign := strings.CutSuffix(written.Value, "%")
 	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	if err != nil || !hasSign {
-		return fmt.Errorf("line %d: %.40q is not a percentage such as 25%%", node.Line, node.Value)
+		return fmt.Errorf("line %d: %.40q is not a percentage such as 25%%", written.Position.Line, written.Value)
 	}
 	*s = Share(percent / 100)
 	return nil
@@ -124,9 +124,11 @@ func Write(w io.Writer, specs []*heddlev1.QueueSpec) error {
 		parent := byName[spec.GetName()[:max(dot, 0)]]
 		byName[spec.GetName()], parent.Queues = q, append(parent.Queues, q)
 	}
-	encoder := yaml.NewEncoder(w)
-	encoder.SetIndent(2)
-	return errors.Join(encoder.Encode(file{byName[""].Queues}), encoder.Close())
+	data, err := configfile.Marshal(file{byName[""].Queues})
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
 }
 
 type number interface{ ~float64 | ~uint32 }

@@ -27,7 +27,7 @@ const example = `queues:
     weight: 2
     maxRunning: 20
     grace: 0s
-    submitters: [ada, '*']
+    submitters: [ada, "*"]
     admins: [grace]
     queues:
       - name: vision
@@ -39,7 +39,7 @@ const example = `queues:
 `
 
 func TestFileReadsBackHoweverItWasSaved(t *testing.T) {
-	for _, text := range []string{example, "\ufeff" + strings.ReplaceAll(example, "\n", "\r\n")} {
+	for _, text := range []string{example, strings.NewReplacer(": 20", `: "20"`, ": 2\n", ": '2'\n").Replace(example), "\ufeff" + strings.ReplaceAll(example, "\n", "\r\n")} {
 		specs, err := Load(saved(t, text))
 		if err != nil {
 			t.Fatal(err)
@@ -56,18 +56,19 @@ func TestFileReadsBackHoweverItWasSaved(t *testing.T) {
 
 func TestMistakesInAFileAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"queues: [{name: a, guarantee: 50}]":  `line 1: "50" is not a percentage`,
-		"queues: [{name: a, ceiling: 0%}]":    "queue a has a limit or weight of zero",
-		"queues: [{name: a, maximum: 5%}]":    `unknown key "maximum"`,
-		"queues: [{name: a, submitters: []}]": "queue a has an empty list of submitters",
-		"queues: [{name: a.b}]":               "has a dot",
-		"queues: [{name: a}, null]":           "entry 2 of queues has no name",
-		"queues: [{name: a, grace: 15}]":      "expected a duration such as 30s, but found `15`",
-		"queues: {name: a}":                   "expected a list, but found keys with values",
-		"queues: [a]":                         "expected keys with values, but found `a`",
-		"- name: a":                           "expected keys with values, but found a list",
-		"queues: [{name: a, weight: heavy}]":  "expected a number, but found `heavy`",
-		"queues: [{name: a, maxRunning: -1}]": "expected a whole number from 0 up, but found `-1`",
+		"queues: [{name: a, guarantee: 50}]":   `line 1: "50" is not a percentage`,
+		"queues: [{name: a, ceiling: 0%}]":     "queue a has a limit or weight of zero",
+		"queues: [{name: a, maximum: 5%}]":     `unknown field "maximum"`,
+		"queues: [{name: a, submitters: []}]":  "queue a has an empty list of submitters",
+		"queues: [{name: a.b}]":                "has a dot",
+		"queues: [{name: a}, null]":            "entry 2 of queues has no name",
+		"queues: [{name: a, grace: 15}]":       `expected a duration such as 30s, but found "15"`,
+		"queues: {name: a}":                    "mapping was used where sequence is expected",
+		"queues: [a]":                          "string was used where mapping is expected",
+		"- name: a":                            "sequence was used where mapping is expected",
+		"queues: [{name: a, weight: heavy}]":   `expected a number, but found "heavy"`,
+		"queues: [{name: a, maxRunning: -1}]":  `expected a whole number from 0 up, but found "-1"`,
+		"queues: [{name: a, maxRunning: 2.7}]": `line 1: expected a whole number from 0 up, but found "2.7"`,
 	} {
 		if _, err := Load(saved(t, text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)

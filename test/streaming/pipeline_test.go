@@ -126,20 +126,21 @@ func TestMistakesInAPipelineFileAreRefusedAsBadUsage(t *testing.T) {
 		"[{name: a, from: a}]":                            "cycle: a reads a",
 		"[{name: a, input: in}, {name: b, from: [a, z]}]": `stage b reads from "z", but the stages are a, b`,
 		"[{name: a, input: in}, {name: a, input: in}]":    `two stages are named "a"`,
-		"[{name: a, input: in, reduce: cat}]":             `line 2: unknown key "reduce"`,
+		"[{name: a, input: in, reduce: cat}]":             `line 2: unknown field "reduce"`,
 		"[{name: ../a, input: in}]":                       `name "../a" must be`,
 		"[{input: in}]":                                   "stage number 1 has no name",
 		"[~]":                                             "stage number 1 has no name",
 		"[]":                                              "it has 0 stages",
-		"{a: {input: in}}":                                "stages are a list",
-		"[{name: a}]":                                     "stage a reads nothing",
-		"[{name: a, inputs: [{mapper: cat}]}]":            "one of its inputs reads nothing",
-		"[{name: a, input: ''}]":                          "a path is empty",
-		"[{name: a, input: '${day}'}]":                    "-D day=VALUE",
-		"[{name: a, input: in, reducers: 2.5}]":           `its reducers must be a whole number, not "2.5"`,
-		`[{name: a, input: in, mapper: "cat\nsort"}]`:     "line 2: the command has a line break",
-		"[{name: a, input: in, env: {A=B: c}}]":           `"A=B"`,
-		"[{name: a, input: in, inputformat: Mine}]":       `stage a: the input format "Mine"`,
+		"{a: {input: in}}":                                "mapping was used where sequence is expected",
+		"\n- name: a\n  input: in\n  mapper: grep 'issue #42'": `line 5: the command "grep 'issue" has an open quote`,
+		"[{name: a}]":                                                               "stage a reads nothing",
+		"[{name: a, inputs: [{mapper: cat}]}]":                                      "one of its inputs reads nothing",
+		"[{name: a, input: ''}]":                                                    "a path is empty",
+		"[{name: a, input: '${day}'}]":                                              "-D day=VALUE",
+		"[{name: a, input: in, reducers: 2.5}]":                                     `its reducers must be a whole number, not "2.5"`,
+		`[{name: a, input: in, mapper: "cat\nsort"}]`:                               "line 2: the command has a line break",
+		"[{name: a, input: in, env: {A=B: c}}]":                                     `"A=B"`,
+		"[{name: a, input: in, inputformat: Mine}]":                                 `stage a: the input format "Mine"`,
 		"[{name: a, input: in, partitioner: TotalOrderPartitioner}]":                "only for a job on its own",
 		"[{name: a, input: in, properties: {mapreduce.map.memory.mb: 512}}]":        "holds for all stages",
 		"[{name: a, input: in}, {name: b, from: a, inputformat: NLineInputFormat}]": "an inputformat is for files",
@@ -149,4 +150,21 @@ func TestMistakesInAPipelineFileAreRefusedAsBadUsage(t *testing.T) {
 			t.Errorf("%s: %s", stages, result)
 		}
 	}
+}
+
+func TestPropertiesAreExpandedInEnvAndNotInCommands(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	s.Write("in", "x\n")
+	s.MustRun("mr", "pipeline", "-D", "day=mon", "-D", "mapreduce.job.maps=1", s.Write("p.yaml", `
+output: out
+env: {DAY: "on ${day}", OTHER: "${undefined}"}
+stages:
+  - name: a
+    input: in
+    mapper: sh -c 'echo $DAY $OTHER $VERSION $0' ${day}
+    env: {VERSION: 1.10}
+    reducers: 0
+`))
+	equal(t, s.Parts("out"), "on mon ${undefined} 1.10 ${day}\t\n")
 }

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/heddle/heddle/internal/lazy"
 	"github.com/heddle/heddle/internal/mr/graph"
 )
 
@@ -33,14 +33,10 @@ func (f *PipelineFile) Resolve(whole Properties) (*Pipeline, error) {
 	var saved []*Stage
 	p.Stages = make([]Stage, len(entries))
 	for i, entry := range entries {
-		env, err := assignments(f.Env, entry.Env)
-		if err != nil {
-			return nil, err
-		}
 		read := slices.ContainsFunc(entries, func(other *stageEntry) bool { return slices.Contains(other.reads(), entry.Name) })
 		stage := &p.Stages[i]
 		*stage = Stage{
-			Name: entry.Name, Env: env, Checkpoint: entry.Checkpoint,
+			Name: entry.Name, Checkpoint: entry.Checkpoint,
 			// Jobs that read the output pass over the side files of inner stages.
 			Saved: entry.Save || !read, Folder: "_" + entry.Name,
 		}
@@ -50,6 +46,9 @@ func (f *PipelineFile) Resolve(whole Properties) (*Pipeline, error) {
 		if err := cmp.Or(entry.settle(stage, whole), p.connect(stage, entry)); err != nil {
 			return nil, fmt.Errorf("stage %s: %w", entry.Name, err)
 		}
+		if stage.Env, err = stage.Properties.assignments(f.Env, entry.Env); err != nil {
+			return nil, err
+		}
 	}
 	if len(saved) == 1 {
 		saved[0].Folder = ""
@@ -57,13 +56,20 @@ func (f *PipelineFile) Resolve(whole Properties) (*Pipeline, error) {
 	return p, nil
 }
 
-func assignments(envs ...map[string]string) (entries []string, _ error) {
+// assignments expands only the names of properties, so that a value can hold ${HOME} for a shell.
+func (p Properties) assignments(envs ...map[string]string) (entries []string, _ error) {
 	for _, env := range envs {
 		for _, name := range slices.Sorted(maps.Keys(env)) {
 			if name == "" || strings.ContainsAny(name, "=\x00") {
 				return nil, fmt.Errorf("%q cannot name an environment variable", name)
 			}
-			entries = append(entries, name+"="+env[name])
+			entries = append(entries, name+"="+propertyReference().ReplaceAllStringFunc(env[name], func(reference string) string {
+				property := currentName(referredName(reference))
+				if _, defined := p[property]; defined {
+					return p.Get(property)
+				}
+				return reference
+			}))
 		}
 	}
 	return entries, nil
@@ -202,14 +208,18 @@ func (p *Pipeline) connect(stage *Stage, entry *stageEntry) error {
 	return nil
 }
 
+var propertyReference = lazy.Regexp(`\$\{[^}]*\}`)
+
+func referredName(reference string) string { return reference[len("${") : len(reference)-len("}")] }
+
 // Expand puts the value of a property in the place of each ${name} in a path.
 func (p Properties) Expand(path string) (string, error) {
 	if path == "" {
 		return "", errors.New("a path is empty")
 	}
 	var missing error
-	expanded := regexp.MustCompile(`\$\{[^}]*\}`).ReplaceAllStringFunc(path, func(reference string) string {
-		name := reference[len("${") : len(reference)-len("}")]
+	expanded := propertyReference().ReplaceAllStringFunc(path, func(reference string) string {
+		name := referredName(reference)
 		value := p.Get(currentName(name))
 		if value == "" {
 			missing = fmt.Errorf("%s needs a value for %s: give one with -D %[2]s=VALUE", path, name)

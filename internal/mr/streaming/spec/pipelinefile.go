@@ -1,12 +1,13 @@
 package spec
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/goccy/go-yaml/ast"
+
+	"github.com/heddle/heddle/internal/lazy"
 )
 
 // A PipelineFile is a pipeline of streaming stages, as its author wrote it.
@@ -17,23 +18,13 @@ type PipelineFile struct {
 	Archives   List              `yaml:"archives"`
 	Properties map[string]string `yaml:"properties"`
 	Env        map[string]string `yaml:"env"`
-	Stages     stageList         `yaml:"stages"`
-}
-
-type stageList []*stageEntry
-
-// UnmarshalYAML has the form in which the decoder goes on refusing unknown keys.
-func (l *stageList) UnmarshalYAML(decode func(any) error) error {
-	if decode(new([]yaml.Node)) != nil {
-		return errors.New(`the stages are a list, each of whose items starts with "- name:"`)
-	}
-	return decode((*[]*stageEntry)(l))
+	Stages     []*stageEntry     `yaml:"stages"`
 }
 
 type stageEntry struct {
 	Name       string `yaml:"name"`
-	inputEntry `yaml:",inline"`
-	Inputs     []*inputEntry `yaml:"inputs"`
+	InputEntry `yaml:",inline"`
+	Inputs     []*InputEntry `yaml:"inputs"`
 
 	Combiner     command           `yaml:"combiner"`
 	Reducer      command           `yaml:"reducer"`
@@ -47,7 +38,8 @@ type stageEntry struct {
 	Save         bool              `yaml:"save"`
 }
 
-type inputEntry struct {
+// An InputEntry is one input of a stage. The decoder fills only an exported type inline.
+type InputEntry struct {
 	Input       List    `yaml:"input"`
 	From        List    `yaml:"from"`
 	Mapper      command `yaml:"mapper"`
@@ -57,39 +49,52 @@ type inputEntry struct {
 // A command may go on over several lines.
 type command string
 
+// commandPiece is a quoted word, a quote that is not closed, or a line break.
+var commandPiece = lazy.Regexp(`"[^"]*"|'[^']*'|["']|\\?\n`)
+
 // UnmarshalYAML joins the lines. A bare line break might as well start a second
-// command, so it is refused.
-func (c *command) UnmarshalYAML(node *yaml.Node) error {
+// command, so it is refused. So is an open quote, which is what remains of a
+// command that YAML has cut at a comment.
+func (c *command) UnmarshalYAML(decode func(any) error) error {
 	var text string
-	err := node.Decode(&text)
-	*c = command(regexp.MustCompile(`"[^"]*"|'[^']*'|\\?\n`).ReplaceAllStringFunc(strings.TrimSpace(text), func(piece string) string {
+	var node ast.Node
+	if err := cmp.Or(decode(&text), decode(&node)); err != nil {
+		return err
+	}
+	var fault string
+	*c = command(commandPiece().ReplaceAllStringFunc(strings.TrimSpace(text), func(piece string) string {
 		switch piece {
 		case "\\\n":
 			return " "
 		case "\n":
-			err = fmt.Errorf(`line %d: the command has a line break outside quotes; end a line with \ to go on, or run several commands with sh -c '...'`, node.Line)
+			fault = `has a line break outside quotes; end a line with \ to go on, or run several commands with bash -eo pipefail -c '...'`
+		case `"`, "'":
+			fault = fmt.Sprintf(`%.60q has an open quote; " #" starts a comment in YAML, so put a command that holds it in a | block`, text)
 		}
 		return piece
 	}))
-	return err
+	if fault != "" {
+		return fmt.Errorf("line %d: the command %s", node.GetToken().Position.Line, fault)
+	}
+	return nil
 }
 
 // A List may be written as its only item.
 type List []string
 
-// UnmarshalYAML implements [yaml.Unmarshaler].
-func (l *List) UnmarshalYAML(node *yaml.Node) error {
-	if node.Kind == yaml.ScalarNode {
-		*l = List{node.Value}
+// UnmarshalYAML takes either form.
+func (l *List) UnmarshalYAML(decode func(any) error) error {
+	if only := ""; decode(&only) == nil {
+		*l = List{only}
 		return nil
 	}
-	return node.Decode((*[]string)(l))
+	return decode((*[]string)(l))
 }
 
 // inputs returns the stage's inputs, in whichever form they were written.
-func (e *stageEntry) inputs() []*inputEntry {
+func (e *stageEntry) inputs() []*InputEntry {
 	if len(e.Input)+len(e.From) > 0 {
-		return append([]*inputEntry{&e.inputEntry}, e.Inputs...)
+		return append([]*InputEntry{&e.InputEntry}, e.Inputs...)
 	}
 	return e.Inputs
 }
