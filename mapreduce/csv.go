@@ -67,7 +67,7 @@ func CSVRowsWith[R any](o CSVOptions) Input[R] {
 		if invalid != nil {
 			return invalid
 		}
-		rows, parsers, err := o.open(c, columns, nil)
+		rows, parsers, err := o.open(c, columns, c.FolderColumns())
 		if err == nil {
 			err = readCSV(c, rows, parsers, yield)
 		}

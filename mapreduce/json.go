@@ -24,7 +24,7 @@ func JSONLines[R any]() Input[R] {
 	return Input[R]{Splittable: true, rules: rules{invalid: invalid}, Read: func(c *Chunk, yield func(R, int64) bool) error {
 		var record, zero R
 		target := reflect.ValueOf(&record).Elem()
-		decoder, err := table.NewJSONDecoder(target.Type(), nil)
+		decoder, err := table.NewJSONDecoder(target.Type(), c.FolderColumns())
 		if err != nil {
 			return err
 		}

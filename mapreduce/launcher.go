@@ -101,9 +101,14 @@ func (l *Launcher) run(ctx context.Context, name string, args []string) error {
 type Options struct {
 	// Inputs are paths or globs, each after "name=" if it is for a [Source] that
 	// is Named. Output is a folder that does not exist yet, unless Args has
-	// "--overwrite".
+	// "--overwrite" or it is a table.
 	Inputs []string
 	Output string
+	// Partitions are conditions on the inputs' key=value folders, such as "day>=2026-01-01".
+	Partitions []string
+	// Append adds the job's files to the table at Output. ReplacePartitions
+	// replaces the key=value folders that the job writes there.
+	Append, ReplacePartitions bool
 	// Properties are for [Task.Property].
 	Properties map[string]string
 	// Args is the rest of the command line: flags such as "--reducers=4" and
@@ -139,6 +144,9 @@ func (l *Launcher) request(options Options) (jobclient.Request, error) {
 	if err := line.checkCounts(line.all.NArg(), len(options.Inputs)); err != nil {
 		return jobclient.Request{}, fmt.Errorf("%w, with the paths in Inputs and Output", err)
 	}
+	line.options.Partitions = append(line.options.Partitions, options.Partitions...)
+	line.options.Append = line.options.Append || options.Append
+	line.options.ReplacePartitions = line.options.ReplacePartitions || options.ReplacePartitions
 	request, err := line.request(line.all.Args(), options.Inputs, options.Output, func(string) {})
 	if err == nil {
 		request.Job.Properties = maps.Clone(options.Properties)

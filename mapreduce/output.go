@@ -22,8 +22,8 @@ type Output[K, V any] struct {
 	// Lazy leaves out the parts that would have no records.
 	Lazy bool
 	// Folder chooses the folder within the output for each pair, such as
-	// "year=2026/month=01". Each task writes a part in the folders that it has
-	// pairs for. That is cheapest if each folder's pairs come together.
+	// "year=2026/month=01". Each task writes one part in each folder that it has
+	// pairs for. [HiveFolder] escapes a value.
 	Folder func(key K, value V) string
 
 	// forward, if it was made, takes the pairs in place of any file.
@@ -98,7 +98,7 @@ func (o Output[K, V]) write(t *Task, counter string, produce func(emit func(K, V
 	a, p := t.attempt, &parts[K, V]{Output: o, task: t, root: t.folder, name: t.partName()}
 	var sole Writer[K, V] // if there is one, the usual case need not look for it
 	if !o.Lazy && o.Folder == nil {
-		if err := p.turnTo(""); err != nil {
+		if err := p.start(""); err != nil {
 			return err
 		}
 		sole = p.open[0].records

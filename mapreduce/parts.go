@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heddle/heddle/internal/mr/ordered"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/storage"
 )
@@ -20,9 +21,11 @@ const (
 	// an upload to S3 or a format that is not ours may hold many megabytes.
 	plainPartBytes, heavyPartBytes = 1 << 20, 32 << 20
 	maxOpenParts                   = 256
-	// maxParts keeps a task's result, which lists its files, a small message.
-	maxParts = 5000
+	// maxParts keeps a task's result, which lists its files, within one message.
+	maxParts = 30_000
 )
+
+var errTooManyParts = task.Permanent(fmt.Errorf("a task writes more than %d parts: use more reducers, with the folder as the key", maxParts))
 
 // parts are the files that one task writes for one Output.
 type parts[K, V any] struct {
@@ -31,9 +34,12 @@ type parts[K, V any] struct {
 	// Within the output, each file is root, the pair's folder, and name.
 	root, name string
 
-	open    []*part[K, V] // the one that was written last comes last
-	started map[string]int
-	total   int
+	open     []*part[K, V] // the one that was written last comes last
+	deferred *deferredPairs[K, V]
+	// unencodable is why pairs cannot be deferred, once that has been tried.
+	unencodable error
+	started     map[string]int
+	total       int
 }
 
 func (p *parts[K, V]) write(key K, value V) error {
@@ -41,27 +47,59 @@ func (p *parts[K, V]) write(key K, value V) error {
 	if p.Folder != nil {
 		folder = p.Folder(key, value)
 	}
-	if len(p.open) == 0 || p.open[len(p.open)-1].folder != folder {
-		if err := p.turnTo(folder); err != nil {
+	if !p.turnTo(folder) {
+		if err := p.makeRoom(); err != nil {
+			return err
+		}
+		if p.deferred != nil {
+			return p.postpone(folder, key, value)
+		}
+		if err := p.start(folder); err != nil {
 			return err
 		}
 	}
 	return p.open[len(p.open)-1].records.Write(key, value)
 }
 
-// turnTo makes a part in that folder the last of the open ones.
-func (p *parts[K, V]) turnTo(folder string) error {
-	if i := slices.IndexFunc(p.open, func(open *part[K, V]) bool { return open.folder == folder }); i >= 0 {
-		wanted := p.open[i]
-		p.open = append(slices.Delete(p.open, i, i+1), wanted)
+// turnTo makes the folder's part the last of the open ones, if it is among them.
+func (p *parts[K, V]) turnTo(folder string) bool {
+	for i, wanted := range slices.Backward(p.open) {
+		if wanted.folder == folder {
+			p.open = append(slices.Delete(p.open, i, i+1), wanted)
+			return true
+		}
+	}
+	return false
+}
+
+// makeRoom starts to defer pairs once no more parts can be open. If it cannot, it
+// closes the part that has been idle longest.
+func (p *parts[K, V]) makeRoom() error {
+	if p.deferred != nil || len(p.open) < p.mostOpen() {
 		return nil
 	}
-	if len(p.open) > 0 && len(p.open) >= p.mostOpen() {
-		if err := p.open[0].close(); err != nil {
+	if p.unencodable == nil {
+		codec, err := ordered.ForCopies[folderPair[K, V]]()
+		if err == nil {
+			p.deferred = &deferredPairs[K, V]{codec: codec, numbers: map[string]uint32{}}
+			p.deferred.groups, err = p.task.attempt.NewGroups()
 			return err
 		}
-		p.open = slices.Delete(p.open, 0, 1)
+		p.unencodable = err
 	}
+	idle := p.open[0]
+	p.open = slices.Delete(p.open, 0, 1)
+	return idle.close()
+}
+
+func (p *parts[K, V]) postpone(folder string, key K, value V) error {
+	if len(p.open)+len(p.deferred.folders) > maxParts {
+		return errTooManyParts
+	}
+	return p.deferred.add(folder, key, value)
+}
+
+func (p *parts[K, V]) start(folder string) error {
 	name, err := p.nextName(folder)
 	if err != nil {
 		return task.Permanent(err)
@@ -87,20 +125,22 @@ func (p *parts[K, V]) mostOpen() int {
 }
 
 func (p *parts[K, V]) nextName(folder string) (string, error) {
-	const advice = "start the key with what decides the folder, and write from a reducer"
 	if err := checkFolder(folder); p.Folder != nil && err != nil {
 		return "", err
 	}
-	if p.total++; p.total > maxParts {
-		return "", fmt.Errorf("a task writes more than %d parts: use fewer folders or more reducers, or %s", maxParts, advice)
+	p.total++
+	if p.total > maxParts {
+		return "", errTooManyParts
 	}
 	if p.started == nil {
 		p.started = map[string]int{}
 	}
 	name := p.name
-	if p.started[folder]++; p.started[folder] > 1 {
+	p.started[folder]++
+	if p.started[folder] > 1 {
 		name += fmt.Sprintf("_%04d", p.started[folder]-1)
-		p.task.attempt.Warn(fmt.Sprintf("tasks go back and forth between more folders than the %d they can keep open, so they write extra parts: raise --memory, or %s", p.mostOpen(), advice))
+		p.task.attempt.Warn(fmt.Sprintf("tasks write extra parts, since they can keep only %d folders open and cannot store the others' pairs (%v): "+
+			"raise --memory, or start the key with what decides the folder and write from a reducer", p.mostOpen(), p.unencodable))
 	}
 	return path.Join(p.root, folder, name), nil
 }
@@ -115,11 +155,33 @@ func checkFolder(folder string) error {
 }
 
 func (p *parts[K, V]) close() error {
+	if err := p.closeOpen(); err != nil || p.deferred == nil {
+		return err
+	}
+	err := p.deferred.replay(func(folder string, key K, value V) error {
+		if !p.turnTo(folder) {
+			if err := p.closeOpen(); err != nil {
+				return err
+			}
+			if err := p.start(folder); err != nil {
+				return err
+			}
+		}
+		return p.open[0].records.Write(key, value)
+	})
+	if err != nil {
+		return err
+	}
+	return p.closeOpen()
+}
+
+func (p *parts[K, V]) closeOpen() error {
 	for _, open := range p.open {
 		if err := open.close(); err != nil {
 			return err
 		}
 	}
+	p.open = nil
 	return nil
 }
 

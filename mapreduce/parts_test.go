@@ -88,10 +88,54 @@ func TestFoldersOutnumberTheOpenParts(t *testing.T) {
 		for _, folder := range slices.Sorted(maps.Keys(want)) {
 			equal(t, result.Lines(folder), want[folder])
 		}
-		// Sorted, each folder's pairs come together and make one part.
-		equal(t, len(result.Files) > folders, mapOnly)
-		equal(t, len(result.Warnings) == 1, mapOnly)
+		equal(t, len(result.Files), folders)
+		equal(t, len(result.Warnings), 0)
 	}
+}
+
+// byRemainder writes each number in one of 100 folders, which it goes round.
+func byRemainder[V any](value func(n int) V) mapreduce.Job[int, V] {
+	return mapreduce.Job[int, V]{
+		Map: func(_ *mapreduce.Task, line []byte, emit func(int, V)) error {
+			count, err := strconv.Atoi(string(line))
+			for n := range count {
+				emit(n, value(n))
+			}
+			return err
+		},
+		MapOnly: true,
+		Output: mapreduce.Output[int, V]{
+			Format: mapreduce.JSON[int, V]{}, Folder: func(n int, _ V) string { return mapreduce.HiveFolder("r", strconv.Itoa(n%100)) },
+		},
+	}
+}
+
+func TestPairsThatWaitOnDiskComeBackWholeAndInOrder(t *testing.T) {
+	type row struct {
+		N    int `heddle:"-"`
+		Text string
+	}
+	const count = 30_000 // They outgrow the memory for waiting pairs several times.
+	text := strings.Repeat("x", 300)
+	job := byRemainder(func(n int) row { return row{n, text} })
+	result := mapreducetest.Run(t, job, files{"in": strconv.Itoa(count)}, "--memory=64MiB")
+	equal(t, len(result.Files), 100)
+	for r := range 100 {
+		var want strings.Builder
+		for n := r; n < count; n += 100 {
+			fmt.Fprintf(&want, "{\"N\":%d,\"Text\":%q}\n", n, text)
+		}
+		if result.Files[fmt.Sprintf("r=%d/part-00000.jsonl", r)] != want.String() {
+			t.Fatalf("folder %d has other rows", r)
+		}
+	}
+}
+
+func TestPairsWithNoEncodingGetExtraParts(t *testing.T) {
+	result := mapreducetest.Run(t, byRemainder(func(n int) any { return n }), files{"in": "200"}, "--memory=64MiB")
+	equal(t, result.Lines("r=7"), []string{"7", "107"})
+	equal(t, len(result.Files), 200)
+	equal(t, len(result.Warnings), 1)
 }
 
 func TestAFolderCannotLeaveTheOutputOrHide(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/mr/hive"
 	"github.com/heddle/heddle/internal/units"
 )
 
@@ -44,6 +45,7 @@ type Options struct {
 	Properties map[string]string
 	Recursive  bool
 	Include    []string
+	Partitions []string
 	Reducers   *uint32
 
 	// At most one of these says what becomes of an output that is there already.
@@ -100,6 +102,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.VarP(properties{&o.Properties}, "define", "D", "set a job property; may be repeated")
 	flags.BoolVar(&o.Recursive, "recursive", o.Recursive, "read the sub-directories of input directories")
 	flags.StringArrayVar(&o.Include, "include", o.Include, "read only the files that match this `glob`; may be repeated")
+	flags.StringArrayVar(&o.Partitions, "partition", o.Partitions,
+		"read only the key=value folders that meet this `condition`, as in 'day>=2026-01-01'; may be repeated")
 	flags.Var(optional[uint32]{&o.Reducers, parseCount, "count"}, "reducers", "number of reduce tasks (default: chosen from the input and the cluster)")
 	flags.BoolVar(&o.Overwrite, "overwrite", o.Overwrite, "replace an earlier job's output, once the new one is whole")
 	flags.BoolVar(&o.Append, "append", o.Append, "add the job's files to a table")
@@ -124,6 +128,9 @@ func (o *Options) AddGoFlags(flags *pflag.FlagSet) {
 }
 
 func (o *Options) check() error {
+	if _, err := hive.ParseFilter(o.Partitions); err != nil {
+		return cli.WithCode(cli.ExitUsage, err)
+	}
 	switch {
 	case o.Local && o.Cluster != "":
 		return cli.Usagef("--local and --cluster name two places to run: give one")

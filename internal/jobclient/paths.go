@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/mr/hive"
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
@@ -59,5 +60,16 @@ func (p jobPaths) list(ctx context.Context, stores *storage.Stores, options inpu
 		return nil, nil
 	}
 	listing, err := input.List(ctx, stores, p.inputs, options)
-	return listing.Files, err
+	if err != nil || len(options.Partitions) == 0 {
+		return listing.Files, err
+	}
+	filter, err := hive.ParseFilter(options.Partitions)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, len(listing.Files))
+	for i, file := range listing.Files {
+		names[i] = file.Path.Name()
+	}
+	return listing.Files, filter.CheckUsed(names)
 }

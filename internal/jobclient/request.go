@@ -86,6 +86,7 @@ func (o *Options) applyTo(job *mrpb.Job) *mrpb.Job {
 	maps.Copy(job.Properties, o.Properties)
 	job.Recursive = job.GetRecursive() || o.Recursive
 	job.Include = append(job.Include, o.Include...)
+	job.Partitions = o.Partitions
 	job.Overwrite, job.AllowEmptyInput, job.MaxBadRecords = o.Overwrite, o.AllowEmptyInput, o.MaxBadRecords
 	job.Append, job.ReplacePartitions = o.Append, o.ReplacePartitions
 	job.Reducers = cmp.Or(o.Reducers, job.Reducers)

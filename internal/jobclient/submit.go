@@ -151,7 +151,9 @@ func (s *submission) sendToCluster(ctx context.Context, client *api.Client, send
 }
 
 func (s *submission) listInputs(ctx context.Context) ([]storage.Info, error) {
-	return s.paths.list(ctx, s.stores, input.ListOptions{Recursive: s.job.GetRecursive(), SkipDirs: s.SkipDirs, Include: s.job.GetInclude()})
+	return s.paths.list(ctx, s.stores, input.ListOptions{
+		Recursive: s.job.GetRecursive(), SkipDirs: s.SkipDirs, Include: s.job.GetInclude(), Partitions: s.job.GetPartitions(),
+	})
 }
 
 // A shipper puts the local file at path in the cluster store, and completes its description.

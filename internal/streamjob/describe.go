@@ -25,7 +25,7 @@ Example:
 
 Hadoop's options, in any order:
   -input PATH...          files, directories or globs; may be repeated
-  -output DIR             must not exist, unless --overwrite is given
+  -output DIR             must not exist, but for --overwrite, --append or --replace-partitions
   -mapper COMMAND         run without a shell (default: pass records on)
   -combiner COMMAND       run on each sorted batch of map output
   -reducer COMMAND        or NONE for no shuffle, or aggregate (default: pass records on)

@@ -17,6 +17,7 @@ import (
 	"github.com/heddle/heddle/internal/cli"
 	"github.com/heddle/heddle/internal/configfile"
 	"github.com/heddle/heddle/internal/mr/graph"
+	"github.com/heddle/heddle/internal/mr/hive"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
 	"github.com/heddle/heddle/internal/storage"
@@ -85,6 +86,9 @@ func (p *Pipeline) newJob(file *spec.PipelineFile, path string) (*job, error) {
 			return nil, err
 		}
 	}
+	if err := p.setTableOptions(file, j.Properties); err != nil {
+		return nil, err
+	}
 	pipeline, err := file.Resolve(j.Properties)
 	if err != nil {
 		return nil, err
@@ -98,6 +102,28 @@ func (p *Pipeline) newJob(file *spec.PipelineFile, path string) (*job, error) {
 	err = j.setStages(pipeline.Stages)
 	j.warnOfStagesAsPaths(pipeline)
 	return j, err
+}
+
+// setTableOptions adds the file's conditions to the flags', and takes its mode unless a flag names one.
+func (p *Pipeline) setTableOptions(file *spec.PipelineFile, properties spec.Properties) error {
+	o := &p.options
+	for _, condition := range file.Partitions {
+		condition, err := properties.Expand(condition)
+		if err != nil {
+			return err
+		}
+		o.Partitions = append(o.Partitions, condition)
+	}
+	mode, known := map[string]*bool{"overwrite": &o.Overwrite, "append": &o.Append, "replace-partitions": &o.ReplacePartitions}[file.Mode]
+	switch {
+	case file.Mode == "":
+	case !known:
+		return fmt.Errorf("the mode %q is none of overwrite, append and replace-partitions", file.Mode)
+	case !o.Overwrite && !o.Append && !o.ReplacePartitions:
+		*mode = true
+	}
+	_, err := hive.ParseFilter(o.Partitions)
+	return err
 }
 
 func (j *job) warnOfStagesAsPaths(pipeline *spec.Pipeline) {

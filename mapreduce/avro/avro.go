@@ -37,6 +37,6 @@ func Rows[R any]() mapreduce.Input[R] {
 			return err
 		}
 		defer rows.Close()
-		return table.Read(rows, "avro", nil, yield)
+		return table.Read(rows, "avro", chunk.FolderColumns(), yield)
 	}}
 }

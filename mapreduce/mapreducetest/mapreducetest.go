@@ -112,6 +112,7 @@ func describe(t testing.TB, client *testhook.Client, files Files) (*mrpb.Job, er
 	var inputs, sides []string
 	for _, key := range slices.Sorted(maps.Keys(files)) {
 		name, file, named := strings.Cut(key, "=")
+		named = named && !strings.Contains(name, "/") // as in "table/day=1/part"
 		if !named {
 			name, file = "", key
 		}

@@ -44,7 +44,7 @@ func Rows[R any]() mapreduce.Input[R] {
 		if err != nil {
 			return err
 		}
-		return table.Read(rows, tagKey, nil, yield)
+		return table.Read(rows, tagKey, chunk.FolderColumns(), yield)
 	}}
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/heddle/heddle/internal/glob"
 	"github.com/heddle/heddle/internal/mr/codec"
+	"github.com/heddle/heddle/internal/mr/hive"
 	"github.com/heddle/heddle/internal/storage"
 )
 
@@ -50,11 +51,13 @@ func Resolve(ctx context.Context, store storage.Store, parse func(string) (stora
 // ListOptions say what is taken from a directory.
 type ListOptions struct {
 	// Recursive reads sub-directories, and SkipDirs ignores them. With neither
-	// they are an error.
+	// they are an error, unless they are named key=value, and then read.
 	Recursive, SkipDirs bool
 	// Include, if not empty, keeps only files that match one of these globs. A
 	// glob with slashes matches the end of the path, any other the base name.
 	Include []string
+	// Partitions are the conditions of a [hive.Filter]. Folders that fail one are not listed.
+	Partitions []string
 	// KeepRepeats lists a file as often as it is named, as Hadoop does, and not once.
 	KeepRepeats bool
 }
@@ -74,7 +77,11 @@ func List(ctx context.Context, store storage.Store, patterns []storage.Path, opt
 			return Listing{}, fmt.Errorf("--include %q: %w", include, doublestar.ErrBadPattern)
 		}
 	}
-	l := lister{store: store, opts: opts, times: map[storage.Path]int{}}
+	filter, err := hive.ParseFilter(opts.Partitions)
+	if err != nil {
+		return Listing{}, err
+	}
+	l := lister{store: store, opts: opts, filter: filter, times: map[storage.Path]int{}}
 	var missing []error
 	for _, pattern := range patterns {
 		matches, err := glob.Expand(ctx, store, pattern)
@@ -109,9 +116,10 @@ func hidden(entry storage.Info) bool {
 }
 
 type lister struct {
-	store storage.Store
-	opts  ListOptions
-	files []storage.Info
+	store  storage.Store
+	opts   ListOptions
+	filter hive.Filter
+	files  []storage.Info
 	// times counts how often each file has been listed.
 	times map[storage.Path]int
 }
@@ -120,12 +128,15 @@ func (l *lister) add(ctx context.Context, entry storage.Info) error {
 	if !entry.IsDir() {
 		return l.addFile(ctx, entry)
 	}
+	if !l.filter.Keeps(entry.Path.Name() + "/") {
+		return nil
+	}
 	children, err := l.store.List(ctx, entry.Path)
 	if err != nil {
 		return err
 	}
 	for _, child := range slices.DeleteFunc(children, hidden) {
-		if !child.IsDir() || l.opts.Recursive {
+		if !child.IsDir() || l.opts.Recursive || !l.opts.SkipDirs && hive.IsFolder(child.Path.Base()) {
 			err = l.add(ctx, child)
 		} else if !l.opts.SkipDirs {
 			err = fmt.Errorf("%w: %s is a directory; add --recursive to read sub-directories", ErrNotAFile, child.Path)
@@ -155,6 +166,9 @@ func (l *lister) addFile(ctx context.Context, file storage.Info) error {
 }
 
 func (l *lister) included(file storage.Info) bool {
+	if !l.filter.Keeps(file.Path.Name()) {
+		return false
+	}
 	return len(l.opts.Include) == 0 || slices.ContainsFunc(l.opts.Include, func(include string) bool {
 		return doublestar.MatchUnvalidated("**/"+strings.TrimPrefix(include, "/"), file.Path.Name()[1:])
 	})

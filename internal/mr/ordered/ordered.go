@@ -21,13 +21,16 @@ type Codec[T any] struct {
 
 // ForKeys gives one encoding to values that mean the same: both zeros, all NaNs,
 // an instant in any zone, and a nil and an empty slice or map.
-func ForKeys[T any]() (Codec[T], error) { return newCodec[T](false) }
+func ForKeys[T any]() (Codec[T], error) { return newCodec[T](false, false) }
 
 // ForValues keeps those apart. Of a time's zone it keeps the offset.
-func ForValues[T any]() (Codec[T], error) { return newCodec[T](true) }
+func ForValues[T any]() (Codec[T], error) { return newCodec[T](true, false) }
 
-func newCodec[T any](exact bool) (Codec[T], error) {
-	root, err := shapes{}.of(reflect.TypeFor[T]())
+// ForCopies is ForValues that also keeps the fields tagged `heddle:"-"`.
+func ForCopies[T any]() (Codec[T], error) { return newCodec[T](true, true) }
+
+func newCodec[T any](exact, allFields bool) (Codec[T], error) {
+	root, err := shapes{map[reflect.Type]*shape{}, allFields}.of(reflect.TypeFor[T]())
 	return Codec[T]{root, exact}, err
 }
 
@@ -68,14 +71,17 @@ type field struct {
 }
 
 // shapes lets a type hold itself.
-type shapes map[reflect.Type]*shape
+type shapes struct {
+	byType    map[reflect.Type]*shape
+	allFields bool
+}
 
 func (known shapes) of(t reflect.Type) (s *shape, err error) {
-	if s, ok := known[t]; ok {
+	if s, ok := known.byType[t]; ok {
 		return s, nil
 	}
 	s = &shape{typ: t, kind: t.Kind(), size: t.Size()}
-	known[t] = s
+	known.byType[t] = s
 	switch t.Kind() {
 	case reflect.Struct:
 		err = known.addFields(s)
@@ -107,6 +113,9 @@ func (known shapes) addFields(s *shape) error {
 	}
 	for f := range s.typ.Fields() {
 		tag := f.Tag.Get("heddle")
+		if known.allFields {
+			tag = ""
+		}
 		if tag == "-" || f.Name == "_" {
 			continue
 		}

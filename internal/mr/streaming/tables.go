@@ -5,11 +5,13 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/heddle/heddle/internal/mr/avrofile"
 	"github.com/heddle/heddle/internal/mr/csvfile"
+	"github.com/heddle/heddle/internal/mr/hive"
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/parquetfile"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
@@ -38,13 +40,55 @@ func (r *reader) readTable(source *input.Source, emit emitFunc) error {
 			return err
 		}
 		defer rows.Close()
-		return table.ReadJSON(rows, yield)
+		return readJSON(rows, source, yield)
 	}
 	rows, err := parquetfile.NewReader(source, start, end)
 	if err != nil {
 		return err
 	}
+	return readJSON(rows, source, yield)
+}
+
+func readJSON(rows table.Rows, source *input.Source, yield func(object []byte) error) error {
+	var names []string
+	for _, field := range rows.Type().Fields {
+		names = append(names, field.Name)
+	}
+	yield, err := withFolders(source, names, yield)
+	if err != nil {
+		return err
+	}
 	return table.ReadJSON(rows, yield)
+}
+
+// withFolders ends each object with a string or a null for the key=value folders that the file has no column for.
+func withFolders(source *input.Source, names []string, yield func(object []byte) error) (func(object []byte) error, error) {
+	var members []byte
+	for _, column := range hive.Columns(source.Path().Name()) {
+		if i, tie := table.Find(names, column.Name); i >= 0 || tie != nil {
+			continue
+		}
+		if !utf8.ValidString(column.Name) || !utf8.ValidString(column.Text) {
+			return nil, table.Invalidf("the folder of %q is not UTF-8, so JSON cannot hold it", column.Name)
+		}
+		members, _ = jsontext.AppendQuote(append(members, ','), column.Name)
+		if column.Null {
+			members = append(members, ":null"...)
+		} else {
+			members, _ = jsontext.AppendQuote(append(members, ':'), column.Text)
+		}
+	}
+	if len(members) == 0 {
+		return yield, nil
+	}
+	if len(names) == 0 {
+		members = members[len(","):]
+	}
+	var whole []byte
+	return func(object []byte) error {
+		whole = append(append(append(whole[:0], object[:len(object)-len("}")]...), members...), '}')
+		return yield(whole)
+	}, nil
 }
 
 // readCSV gives every cell as a string, since a guess at its type could change it.
@@ -55,6 +99,9 @@ func (r *reader) readCSV(source *input.Source, yield func(object []byte) error) 
 	}
 	if start, _ := source.Bounds(); start == 0 && rows.Title() != "" {
 		r.attempt.Warn(csvfile.TitleWarning(rows.Title()))
+	}
+	if yield, err = withFolders(source, rows.Names(), yield); err != nil {
+		return err
 	}
 	var object []byte
 	for !r.attempt.Stopped() {

@@ -7,10 +7,15 @@ import (
 	"strconv"
 	"sync"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
 )
+
+// maxResultBytes leaves room in a message for the counters.
+const maxResultBytes = 15 << 20
 
 // outputFiles are what an attempt adds to the job's output.
 type outputFiles struct {
@@ -113,6 +118,9 @@ func (a *Attempt) finishFiles(success *mrpb.Success) error {
 	for _, file := range files {
 		success.Files = append(success.Files, &mrpb.PendingFile{Name: []byte(file.Name), Size: file.Size, Handle: file.Handle})
 		a.Count(EngineGroup, OutputBytes, file.Size)
+	}
+	if proto.Size(success) > maxResultBytes {
+		return Permanent(fmt.Errorf("the names of the task's %d files are too long to report: use more tasks", len(files)))
 	}
 	return a.ofOutput(err)
 }

@@ -52,6 +52,7 @@ func (p *Planning) Files(ctx context.Context, name string, options input.ListOpt
 		}
 	}
 	options.Recursive, options.Include = p.Job.GetRecursive(), p.Job.GetInclude()
+	options.Partitions = p.Job.GetPartitions()
 	listing, err := input.List(ctx, p.Stores, patterns, options)
 	if err != nil {
 		return nil, err

@@ -33,6 +33,8 @@ type application struct {
 	finish   *heddlev1.FinishRequest
 	waiting  []string
 
+	tableWriter string
+	busyClaims  int // claims on the output itself that are yet to be refused
 	claimErr    error
 	taskFailure string
 	outages     int // calls to Publish that are yet to fail
@@ -73,7 +75,7 @@ func (a *application) run(step Step, interfere func()) (err error) {
 		}
 	}()
 	master := &Master{
-		Output: a.out(), ResourceManager: own, Journal: journal.New(a, own.number), Tasks: own,
+		Output: a.out(), TableWriter: a.tableWriter, ResourceManager: own, Journal: journal.New(a, own.number), Tasks: own,
 		Plan: func(context.Context) (*mrpb.Plan, error) {
 			a.plans++
 			return &mrpb.Plan{Stages: []*mrpb.Stage{{Output: a.out()}}}, nil
@@ -118,7 +120,13 @@ func (a *attempt) fenced() error {
 	return nil
 }
 
-func (a *attempt) Claim(context.Context, string) error { return errors.Join(a.fenced(), a.claimErr) }
+func (a *attempt) Claim(_ context.Context, name string) error {
+	if name == a.out() && a.busyClaims > 0 {
+		a.busyClaims--
+		return api.ErrClaimed
+	}
+	return errors.Join(a.fenced(), a.claimErr)
+}
 
 func (a *attempt) Report(summary *heddlev1.Summary) {
 	a.waiting = append(a.waiting, summary.GetWaiting())
@@ -331,5 +339,17 @@ func TestDamagedPlanFailsTheJobAtOnce(t *testing.T) {
 	a.expectFailure("record plan-0000000001 is damaged", "")
 	if len(a.waiting) > 0 {
 		t.Errorf("it waited for %q", a.waiting)
+	}
+}
+
+func TestATablesWriterRunsAndThenWaitsItsTurnToCommit(t *testing.T) {
+	a := newApplication(t)
+	a.tableWriter, a.busyClaims = "application_1_0001", 3
+	var beforeCommit int
+	if err := a.run(Listed, func() { beforeCommit = a.busyClaims }); err != nil {
+		t.Fatal(err)
+	}
+	if beforeCommit != 3 || a.busyClaims != 0 || !a.finish.GetSucceeded() || !strings.Contains(a.waiting[0], "its turn") {
+		t.Errorf("%d refusals were left for the commit, and the job waited for %q and ended as %v", beforeCommit, a.waiting, a.finish)
 	}
 }

@@ -14,6 +14,8 @@ import (
 type PipelineFile struct {
 	Name       string            `yaml:"name"`
 	Output     string            `yaml:"output"`
+	Mode       string            `yaml:"mode"`
+	Partitions List              `yaml:"partitions"`
 	Files      List              `yaml:"files"`
 	Archives   List              `yaml:"archives"`
 	Properties map[string]string `yaml:"properties"`
