@@ -37,3 +37,13 @@ func TestFoldersFillFieldsAndAreFiltered(t *testing.T) {
 		refused(t, job, files{"t/day=monday/shop=x/part": fmt.Sprintf(format, 1)}, nil, `"Day"`)
 	}
 }
+
+func TestOptionsNameWhatBecomesOfATable(t *testing.T) {
+	options := mapreduce.Options{Inputs: []string{"in"}, Output: "out", Partitions: []string{"day=1"}, ReplacePartitions: true}
+	job, _, err := mapreduce.Ship(byFirstField(true), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, job.GetPartitions(), options.Partitions)
+	equal(t, job.GetReplacePartitions(), true)
+}

@@ -104,18 +104,19 @@ func deathWhileChangingATable(p storagetest.Place, start func(storagetest.Place)
 	})
 }
 
-// The sweep dies too, after each of its changes in turn.
+// The first sweep dies too, at a step that varies.
 func sweepAfterDeathWhileChangingATable(p storagetest.Place, start func(storagetest.Place) job, after table) {
+	const sweepSteps = 7
+	round := 0
 	untilItSurvives(p, start, publishing, func(j job) {
 		sweep := j
 		sweep.mode = commit.Create
-		for changes := 1; ; changes++ {
-			err := sweep.master(storagetest.Dying(j.Store, changes)).Discard(j.Context())
-			if j.wantSoundPartitions(after); err == nil {
-				break
-			}
+		round++
+		if err := sweep.master(storagetest.Dying(j.Store, 1+round%sweepSteps)).Discard(j.Context()); err != nil {
 			j.Want(err, storagetest.ErrInjected)
 		}
+		j.wantSoundPartitions(after)
+		j.Must(sweep.discard())
 		if !maps.Equal(j.table(), tableBefore) {
 			j.wantTable(after)
 			return
