@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,17 +40,19 @@ func TestLoadKeepsDefaultsHoweverTheFileWasSaved(t *testing.T) {
 
 func TestLoadNamesFileAndCause(t *testing.T) {
 	for content, want := range map[string]string{
-		"name: a\ncuont: 2\n":      `line 2: unknown field "cuont"`,
-		"name: a\nname: b\n":       "already defined",
-		"count: many\n":            `line 1: expected a whole number, but found "many"`,
-		"count: 2.7\n":             `"2.7"`,
-		"name: [a]\n":              "line 1: expected a single value",
-		"name: caf\xe9\n":          "UTF-8",
-		"name:\n\t- a\n":           `"\t- a"`,
-		"name:\u00a0a\ncount: 2\n": `"name:\u00a0a"`,
-		"```yaml\nname: a\n```\n":  "```yaml",
-		"# nothing\n":              "is empty",
-		"name: a\n---\ncount: 2\n": "second document",
+		"name: a\ncuont: 2\n":          `line 2: unknown field "cuont"`,
+		"name: a\nname: b\n":           "already defined",
+		"count: many\n":                `line 1: expected a whole number, but found "many"`,
+		"count: 2.7\n":                 `"2.7"`,
+		"{name: a, name: b}":           "already defined",
+		"count: # a\n  # b\n  x # c\n": `found "x"`,
+		"name: [a]\n":                  "line 1: expected a single value",
+		"name: caf\xe9\n":              "UTF-8",
+		"name:\n\t- a\n":               `"\t- a"`,
+		"name:\u00a0a\ncount: 2\n":     `"name:\u00a0a"`,
+		"```yaml\nname: a\n```\n":      "```yaml",
+		"# nothing\n":                  "is empty",
+		"name: a\n---\ncount: 2\n":     "second document",
 	} {
 		if _, err := load(t, content); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "config.yaml") {
 			t.Errorf("%q: got %v, want an error with %q", content, err, want)
@@ -88,5 +91,15 @@ func TestWhatIsSavedLoadsTheSame(t *testing.T) {
 		if err != nil || loaded != (config{name, 1}) {
 			t.Errorf("%q: got %#v, %v", name, loaded, err)
 		}
+	}
+}
+
+func TestOwnKeysWinOverMergedOnes(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "config.yaml")
+	text := "- &a {name: a, count: &n 1}\n- &b\n  name: b\n  <<: *a\n- <<: [*b, *a]\n  count: 2 # two\n- {name: d, count: *n}\n"
+	var got []config
+	err := errors.Join(os.WriteFile(path, []byte(text), 0o600), configfile.Load(path, &got))
+	if want := []config{{"a", 1}, {"b", 1}, {"b", 2}, {"d", 1}}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %v, %v, want %v", got, err, want)
 	}
 }

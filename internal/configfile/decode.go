@@ -1,8 +1,10 @@
 package configfile
 
 import (
+	"encoding"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"slices"
 	"strconv"
@@ -16,6 +18,7 @@ import (
 	"github.com/goccy/go-yaml/token"
 
 	"github.com/heddle/heddle/internal/lazy"
+	"github.com/heddle/heddle/internal/units"
 )
 
 // decode fills config from a file's only document.
@@ -37,7 +40,12 @@ func decode[Config any](text string, config *Config) error {
 	case len(documents) > 1:
 		return errors.New("the file has a second document, after a line of ---; join the two")
 	}
-	err = yaml.NodeToValue(documents[0].Body, config, yaml.Strict(),
+	for _, mapping := range ast.Filter(ast.MappingType, documents[0].Body) {
+		putMergesFirst(mapping.(*ast.MappingNode))
+	}
+	// The parser has refused keys that are written twice, so what repeats now has been merged in.
+	err = yaml.NodeToValue(documents[0].Body, config, yaml.Strict(), yaml.AllowDuplicateMapKey(),
+		textual[units.Bytes](), textual[units.CPUs](), textual[slog.Level](),
 		scalar("a whole number", strconv.Atoi),
 		scalar("a whole number from 0 up", parseCount),
 		scalar("a number", parseNumber),
@@ -64,6 +72,25 @@ func keepSpelling(t *token.Token) {
 	}
 }
 
+// putMergesFirst orders a mapping for the library, in which the last of equal keys
+// wins: "x: 1, <<: [*a, *b]" becomes "<<: *b, <<: *a, x: 1".
+func putMergesFirst(mapping *ast.MappingNode) {
+	var merges, own []*ast.MappingValueNode
+	for _, entry := range mapping.Values {
+		switch list, isList := entry.Value.(*ast.SequenceNode); {
+		case !entry.Key.IsMergeKey():
+			own = append(own, entry)
+		case isList:
+			for _, merged := range slices.Backward(list.Values) {
+				merges = append(merges, ast.MappingValue(entry.Start, entry.Key, merged))
+			}
+		default:
+			merges = append(merges, entry)
+		}
+	}
+	mapping.Values = append(merges, own...)
+}
+
 // A valueError is a value that does not suit its field.
 type valueError struct{ want, found string }
 
@@ -75,13 +102,23 @@ func (e *valueError) Error() string {
 // quoted. The library by itself would cut 2.7 down to 2.
 func scalar[T any](want string, parse func(string) (T, error)) yaml.DecodeOption {
 	return yaml.CustomUnmarshaler(func(field *T, source []byte) (err error) {
-		text := strings.Trim(string(source), " \t\n\"'")
+		text := unquoted(source)
 		if *field, err = parse(text); err != nil {
 			return &valueError{want, text}
 		}
 		return nil
 	})
 }
+
+// textual lets a type say why a list or a mapping does not suit it, which the library does not.
+func textual[T any, P interface {
+	*T
+	encoding.TextUnmarshaler
+}]() yaml.DecodeOption {
+	return yaml.CustomUnmarshaler(func(field *T, source []byte) error { return P(field).UnmarshalText([]byte(unquoted(source))) })
+}
+
+func unquoted(source []byte) string { return strings.Trim(string(source), " \t\n\"'") }
 
 func parseCount(text string) (uint32, error) {
 	n, err := strconv.ParseUint(text, 10, 32)
