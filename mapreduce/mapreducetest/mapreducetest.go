@@ -40,6 +40,7 @@ const defaultMemory = 256 * units.MiB
 
 // Files holds the content of each file under its path. As input, a file called
 // "name=PATH" is for the named input or the side input of that name.
+// A partitioned table therefore needs its own folder, as in "table/day=1/part".
 type Files map[string]string
 
 // A Result is what a job has made.
