@@ -77,10 +77,15 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 		first, last, trace = *seed, *seed, t.Output()
 	}
 	outcomes, retried, preempted, gangs, rejoins := map[heddlev1.ApplicationState]int{}, 0, 0, 0, 0
+	failures := 0
 	for seed := first; seed <= last; seed++ {
 		w := busyWorld(seed, trace)
 		if err := w.Run(10 * time.Minute); err != nil {
-			t.Fatalf("%v\nreplay it with -seed %d", err, seed)
+			t.Errorf("%v\nreplay it with -seed %d", err, seed)
+			failures++
+			if failures == 10 {
+				t.FailNow()
+			}
 		}
 		preempted, gangs, rejoins = preempted+w.witness.preempted, gangs+len(w.witness.gangs), rejoins+w.raft.rejoins
 		for _, s := range w.submissions {

@@ -72,7 +72,7 @@ func (v *witness) accepted(operation *statepb.Operation, outcome state.Outcome) 
 	switch op := operation.GetKind().(type) {
 	case *statepb.Operation_Submit:
 		s := v.submissions[op.Submit.GetRequestId()]
-		if s.record != nil && s.record != outcome.App {
+		if s.record != nil && s.record.ID != outcome.App.ID {
 			v.world.Failf("%s ran twice, as %s and %s", op.Submit.GetRequestId(), s.record.ID, outcome.App.ID)
 		}
 		s.record = outcome.App
