@@ -102,7 +102,8 @@ func (o CSVOptions) open(c *Chunk, columns []table.Column, constants []table.Con
 		c.attempt.Warn(csvfile.TitleWarning(rows.Title()))
 	}
 	// Spreadsheets use semicolons in the countries where the comma is the decimal mark.
-	spelling := table.Spelling{DecimalMark: o.DecimalMark, MayGroupByPoints: rows.Separator() == ';', Nulls: o.Nulls, TimeLayouts: o.TimeLayouts}
+	semicolons := rows.Separator() == ';'
+	spelling := table.Spelling{DecimalMark: o.DecimalMark, MayGroupByPoints: semicolons, Nulls: o.Nulls, TimeLayouts: o.TimeLayouts}
 	for i := 0; i < len(columns) && err == nil; i++ {
 		if rows.Has(i) {
 			parsers[i], err = spelling.CellParser(&columns[i])

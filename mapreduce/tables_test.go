@@ -66,13 +66,15 @@ func TestCSVNulls(t *testing.T) {
 		S *string
 		N *int
 	}
-	csvGives[row](t, options{}, "s,n\n\\N,\\N\n\"NULL\",NULL\nNA,NA\n\"\\N\",1", `{"S":null,"N":null} {"S":"NULL","N":null} {"S":"NA","N":null} {"S":"\\N","N":1}`)
+	csvGives[row](t, options{}, "s,n\n\\N,\\N\n\"NULL\",NULL\nNA,n/a\n\"\\N\",1",
+		`{"S":null,"N":null} {"S":"NULL","N":null} {"S":"NA","N":null} {"S":"\\N","N":1}`)
 	csvGives[row](t, options{}, "s,n\nNULL,1", "NULL may be a word or a null: set the option Nulls")
 	csvGives[row](t, options{Nulls: []string{"NULL", "-1"}}, "s,n\nNULL,-1\n\\N,2", `{"S":null,"N":null} {"S":"\\N","N":2}`)
 	csvGives[row](t, options{Nulls: []string{""}}, "s,n\nNULL,", `{"S":"NULL","N":null}`)
 	csvGives[struct{ N int }](t, options{}, "n\nNULL", `column "N" is NULL, which a field of type int cannot be`)
 
-	written := mapreducetest.Run(t, convert(mapreduce.JSONLines[row](), mapreduce.CSV[nothing, row]{}), files{"in": `{"s":"NULL"}` + "\n" + `{"s":"\\N"}`})
+	written := mapreducetest.Run(t, convert(mapreduce.JSONLines[row](), mapreduce.CSV[nothing, row]{}),
+		files{"in": `{"s":"NULL"}` + "\n" + `{"s":"\\N"}`})
 	csvGives[row](t, options{}, written.Files["part-00000.csv"], `{"S":"NULL","N":null} {"S":"\\N","N":null}`)
 }
 
@@ -130,17 +132,18 @@ func TestJSONValuesAreReadExactlyOrRejected(t *testing.T) {
 		Rest   map[string]any `json:",omitempty"`
 	}
 	for content, want := range map[string]string{
-		`{"user_id":5}`:                            `column "ID": it is missing, which a field of type int64 cannot be`,
-		`{"id":null}`:                              `column "ID": it is null`,
-		`{"id":3.0,"amount":null}`:                 `{"ID":3}`,
-		`{"id":9.007199254740993e15}`:              `{"ID":9007199254740993}`,
-		`{"id":3.5}`:                               "3.5 does not fit int64",
-		`{"_id":{},"id":1}`:                        `{"ID":1}`,
-		`{"id":1,"id":2}`:                          "has it twice",
-		`{"id":1} {"id":2}`:                        "follows the value",
-		`{"id":1,}`:                                "invalid character",
-		`{"id":1`:                                  "cut short",
-		`{"id":1,"amount":9007199254740993}`:       "does not fit float64",
+		`{"user_id":5}`:                      `column "ID": it is missing, which a field of type int64 cannot be`,
+		`{"id":null}`:                        `column "ID": it is null`,
+		`{"id":3.0,"amount":null}`:           `{"ID":3}`,
+		`{"id":9.007199254740993e15}`:        `{"ID":9007199254740993}`,
+		`{"id":"3"}`:                         "a number in quotes needs the tag",
+		`{"id":3.5}`:                         "3.5 does not fit int64",
+		`{"_id":{},"id":1}`:                  `{"ID":1}`,
+		`{"id":1,"id":2}`:                    "has it twice",
+		`{"id":1} {"id":2}`:                  "follows the value",
+		`{"id":1,}`:                          "invalid character",
+		`{"id":1`:                            "cut short",
+		`{"id":1,"amount":9007199254740993}`: "does not fit float64",
 		`{"id":1,"rest":{"a":[9007199254740993]}}`: `column "Rest.a[]": 9007199254740993 does not fit float64`,
 		`{"id":1,"rest":{"a":[1,"b",null,true]}}`:  `{"ID":1,"Rest":{"a":[1,"b",null,true]}}`,
 		`{"id":1,"big":"12"}`:                      `{"ID":1,"Big":"12"}`,
@@ -165,7 +168,7 @@ func TestRejectedRowsCanBeMendedAndReadAgain(t *testing.T) {
 		Shop  string
 		Count int
 	}
-	job := mapreduce.Job[string, int]{Source: mapreduce.MapFrom(mapreduce.CSVRows[row](), func(t *mapreduce.Task, rows iter.Seq[row], emit func(string, int)) error {
+	mapper := func(t *mapreduce.Task, rows iter.Seq[row], emit func(string, int)) error {
 		for r := range rows {
 			if r.Count < 0 {
 				t.Reject(nil, errors.New("it is negative"))
@@ -174,14 +177,16 @@ func TestRejectedRowsCanBeMendedAndReadAgain(t *testing.T) {
 			}
 		}
 		return nil
-	})}
+	}
+	job := mapreduce.Job[string, int]{Source: mapreduce.MapFrom(mapreduce.CSVRows[row](), mapper)}
 	bad := []string{"Zo\xeb;1;", "a;x;\"" + strings.Repeat("long\r\n", 20<<10) + `"`, `"b"; -1 ;note`}
 	result := mapreducetest.Run(t, job, files{"in": "shop;count;note\r\n" + strings.Join(bad, "\r\nok;1;\r\n")}, "--max-bad-records=3")
 	var listed []string
 	for line := range strings.Lines(result.Files["_rejected/stage0-task0.jsonl"]) {
 		var record task.BadRecord
 		must(t, json.Unmarshal([]byte(line), &record))
-		if equal(t, record.Header, "shop;count;note"); record.Base64 != nil {
+		equal(t, record.Header, "shop;count;note")
+		if record.Base64 != nil {
 			record.Record = string(record.Base64)
 		}
 		listed = append(listed, record.Record)

@@ -93,7 +93,8 @@ func TestValuesAreReadExactlyOrRefused(t *testing.T) {
 		At          time.Time
 		Kind, Other string
 	}
-	reads[sale](t, file, `{"SaleID":9007199254740993,"Note":null,"Added":null,"Cents":-5,"At":"1969-12-31T23:59:59.999999Z","Kind":"CARD","Other":"CASH"}`)
+	reads[sale](t, file,
+		`{"SaleID":9007199254740993,"Note":null,"Added":null,"Cents":-5,"At":"1969-12-31T23:59:59.999999Z","Kind":"CARD","Other":"CASH"}`)
 	refuses[struct{ SaleID float64 }](t, file, `row 1: column "sale_id": 9007199254740993 does not fit float64`)
 	refuses[struct{ Note string }](t, file, `column "note": a null does not fit string`)
 	refuses[struct{ Price float64 }](t, file, `column "price": it holds decimal(9,2)`)
@@ -116,6 +117,7 @@ func TestUnionsAndRecordsWithinThemselves(t *testing.T) {
 		}
 	}
 	reads[event](t, file,
-		`{"Size":1,"Body":{"Member0":2,"Member2":null}}`, `{"Size":null,"Body":{"Member0":null,"Member2":{"X":3}}}`, `{"Size":null,"Body":null}`)
+		`{"Size":1,"Body":{"Member0":2,"Member2":null}}`, `{"Size":null,"Body":{"Member0":null,"Member2":{"X":3}}}`,
+		`{"Size":null,"Body":null}`)
 	refuses[struct{ Cause *struct{ Size *int } }](t, file, "Event within itself")
 }

@@ -59,7 +59,8 @@ func (Format[K, V]) Suffix() string { return ".parquet" }
 // NewWriter implements [mapreduce.Format].
 func (Format[K, V]) NewWriter(w io.Writer) (mapreduce.Writer[K, V], error) {
 	if file, ok := w.(interface{ Name() string }); ok && codec.ForPath(file.Name()) != nil {
-		return nil, task.Permanent(errors.New("nothing could read a Parquet file that is compressed as a whole: leave the Output's Compression unset"))
+		return nil, task.Permanent(
+			errors.New("nothing could read a Parquet file that is compressed as a whole: leave the Output's Compression unset"))
 	}
 	stored, err := table.TypeOf(reflect.TypeFor[V](), tagKey)
 	if err != nil {

@@ -124,7 +124,8 @@ func TestListsInEveryLayout(t *testing.T) {
 	}
 	type structs = one[[]one[int]]
 	for _, layout := range []library.Node{
-		list("array", library.Group{"v": number}), list("v_tuple", library.Group{"v": number}), library.Repeated(library.Group{"v": number}),
+		list("array", library.Group{"v": number}), list("v_tuple", library.Group{"v": number}),
+		library.Repeated(library.Group{"v": number}),
 	} {
 		reads(t, laidOut(t, layout, rows), structs{[]one[int]{{1}, {2}}}, structs{[]one[int]{}}, structs{[]one[int]{{3}}})
 	}
@@ -176,7 +177,8 @@ func TestColumnsMatchAsThoseOfCSV(t *testing.T) {
 	}
 	refuses[struct{ Town string }](t, file, `no column "Town", only ["_id" "id" "Unit price"`)
 	refuses[struct{ Tags []string }](t, file, `no column "Tags"`)
-	refuses[struct{ Stops string }](t, file, `column "Stops": it holds array<struct<Minutes:array<int64>>>, which does not fit string: use slice`)
+	refuses[struct{ Stops string }](t, file,
+		`column "Stops": it holds array<struct<Minutes:array<int64>>>, which does not fit string: use slice`)
 	refuses[struct{ ID chan int }](t, file, "cannot be a column")
 	type tree struct{ Stops []tree }
 	refuses[tree](t, file, "contains itself")

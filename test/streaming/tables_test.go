@@ -33,6 +33,7 @@ func TestJSONLinesBecomeParquetAndComeBack(t *testing.T) {
 		`{"id":1,"unit price":0.001}`:          `column "unit price": "0.001" does not fit decimal(20,2)`,
 		`{"id":1,"day":"2026-01-31 10:00:00"}`: "does not fit date",
 		`{"id":1,"note":"x"}`:                  `column "note": the schema has no such column`,
+		`{"id":"1.000"}`:                       `"1.000" does not fit int64`,
 		`{"tags":[]}`:                          `column "id": it cannot be null`,
 		"word\t1":                              `writing the line "1" as Parquet`,
 	} {
@@ -48,7 +49,8 @@ func TestTablesArriveAsJSONLinesAtAnySplitSize(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	var file bytes.Buffer
-	schema := avro.MustParse(`{"type": "record", "name": "R", "fields": [{"name": "id", "type": "string"}, {"name": "note", "type": "string"}]}`)
+	schema := avro.MustParse(`{"type": "record", "name": "R",
+		"fields": [{"name": "id", "type": "string"}, {"name": "note", "type": "string"}]}`)
 	w, err := ocf.NewWriter(&file, schema, ocf.WithBlockBytes(50))
 	check(t, err)
 	csv, want := "\ufeffid;note\r\n", ""
@@ -93,24 +95,28 @@ func TestCSVForStreamingIsReadOrRefused(t *testing.T) {
 		mentions(t, fails(s, job), cause)
 	}
 	s.Write("in", "a\x01b\n\"\\\"x\"\x01-\nshort\n")
-	got, _ := succeeds(s, job+`-D heddle.input.csv.separator=\x01 -D heddle.input.csv.escape=\ -D heddle.input.csv.null=- --max-bad-records 1`)
+	got, _ := succeeds(s, job+`-D heddle.input.csv.separator=\x01 -D heddle.input.csv.escape=\ -D heddle.input.csv.null=-`,
+		"--max-bad-records=1")
 	equal(t, got, `{"a":"\"x","b":null}`+"\n")
 }
 
 func TestTablesInAPipeline(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
-	s.Write("in", "shop,total\nb,2.5\na,1\n")
+	s.Write("in", "shop,total,count\nb,2.5,\na,1,3\n")
 	s.Write("pack.yaml", `
 output: packed
 stages:
-  - {name: rows, input: in, inputformat: csv, save: true, outputformat: parquet, schema: "shop string, total decimal(9,2)"}
+  - {name: rows, input: in, inputformat: csv, save: true, outputformat: parquet, schema: "shop string, total decimal(9,2), count int"}
 `)
 	s.Write("unpack.yaml", `
 output: unpacked
 stages:
+  - {name: cells, input: in, inputformat: csv, reducers: 0}
   - name: rows
-    inputs: [{input: packed, inputformat: parquet}, {input: in, inputformat: csv}]
+    input: packed
+    inputformat: parquet
+    inputs: [{from: cells, mapper: cat}]
     reducer: tr -d '\t'
     properties: {heddle.output.trailing.separator: false}
 `)
@@ -118,9 +124,9 @@ stages:
 	_, err := os.Stat(s.Path("packed/part-00000.parquet"))
 	check(t, err)
 	s.MustRun("mr", "pipeline", "unpack.yaml")
-	equal(t, s.Parts("unpacked"), `{"shop":"a","total":"1"}
-{"shop":"a","total":"1.00"}
-{"shop":"b","total":"2.5"}
-{"shop":"b","total":"2.50"}
+	equal(t, s.Parts("unpacked"), `{"shop":"a","total":"1","count":"3"}
+{"shop":"a","total":"1.00","count":3}
+{"shop":"b","total":"2.5","count":""}
+{"shop":"b","total":"2.50","count":null}
 `)
 }

@@ -28,7 +28,8 @@ func TestTPCHExamplesAgreeWithDuckDB(t *testing.T) {
 	run(t, filepath.Join(filepath.Dir(python), "tpchgen-cli"), "parquet", "--scale-factor=0.05", "--tables=customer,orders,lineitem",
 		"--row-group-bytes=1000000", "--output-dir", s.Path("."))
 	duckDB := func(query string) string {
-		const script = "import duckdb, os, sys\nos.chdir(sys.argv[1])\nfor row in duckdb.execute(sys.argv[2]).fetchall(): print(*row, sep=',')"
+		const script = "import duckdb, os, sys\nos.chdir(sys.argv[1])\n" +
+			"for row in duckdb.execute(sys.argv[2]).fetchall(): print(*row, sep=',')"
 		return run(t, python, "-c", script, s.Path("."), query)
 	}
 
@@ -39,7 +40,8 @@ func TestTPCHExamplesAgreeWithDuckDB(t *testing.T) {
 	}
 
 	s.WithBinary(harness.Build(t, "mapreduce/examples/tpch3")).
-		MustRun("--split-size=2MiB", "--reducers=3", "customer=customer.parquet", "orders=orders.parquet", "lineitem=lineitem.parquet", "q3")
+		MustRun("--split-size=2MiB", "--reducers=3",
+			"customer=customer.parquet", "orders=orders.parquet", "lineitem=lineitem.parquet", "q3")
 	if got, want := duckDB("from 'q3/*.parquet'"), duckDB(query3); got != want || strings.Count(want, "\n") != 10 {
 		t.Errorf("query 3 gave\n%s\nand DuckDB\n%s", got, want)
 	}

@@ -72,7 +72,8 @@ func (r *Reader) open(start, end int64) (err error) {
 		return err
 	}
 	root, types := schema.Root().ExpandReferences(), &schemaReader{metadata: r.header.Meta}
-	if r.wrapped = root.Type != "record"; r.wrapped {
+	r.wrapped = root.Type != "record"
+	if r.wrapped {
 		root = &avro.SchemaNode{Type: "record", Fields: []avro.SchemaField{{Name: "value", Type: *root}}}
 	}
 	r.source = &source{node: types.node(root), tagged: types.hasUnions}
@@ -162,7 +163,8 @@ func (r *Reader) Next() (*table.Value, error) {
 	} else if err != nil {
 		return nil, r.file.Blame("Avro", err)
 	}
-	if r.current = record; r.wrapped {
+	r.current = record
+	if r.wrapped {
 		r.current = map[string]any{"value": record}
 	}
 	return &r.value, nil

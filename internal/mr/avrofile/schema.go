@@ -54,7 +54,8 @@ func (r *schemaReader) node(schema *avro.SchemaNode) *node {
 	case "array":
 		return newNode(table.List, r.node(schema.Items))
 	case "map":
-		return newNode(table.Map, newNode(table.Struct, newNode(table.String).named("key", "key"), r.node(schema.Values).named("value", "value")))
+		key, value := newNode(table.String).named("key", "key"), r.node(schema.Values).named("value", "value")
+		return newNode(table.Map, newNode(table.Struct, key, value))
 	case "union":
 		return r.union(schema)
 	}
@@ -119,7 +120,8 @@ func scalar(schema *avro.SchemaNode) *table.Type {
 		return &table.Type{Kind: table.Bytes}
 	}
 	plain, ok := map[string]table.Type{
-		"null": {Kind: table.Null, Nullable: true}, "boolean": {Kind: table.Bool}, "string": {Kind: table.String}, "enum": {Kind: table.String},
+		"null": {Kind: table.Null, Nullable: true}, "boolean": {Kind: table.Bool},
+		"string": {Kind: table.String}, "enum": {Kind: table.String},
 		"int": {Kind: table.Int, Bits: 32}, "long": {Kind: table.Int, Bits: 64},
 		"float": {Kind: table.Float, Bits: 32}, "double": {Kind: table.Float, Bits: 64},
 	}[schema.Type]

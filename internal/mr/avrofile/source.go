@@ -41,7 +41,8 @@ func (s *source) Open(i int) table.Source {
 }
 
 func (s *source) Next() (*table.Value, error) {
-	if s.current = s.fetch(); s.current == nil {
+	s.current = s.fetch()
+	if s.current == nil {
 		return nil, nil
 	}
 	if s.tagged && s.nullOrOne {
@@ -52,7 +53,8 @@ func (s *source) Next() (*table.Value, error) {
 	s.index = -1
 	switch v := s.current.(type) {
 	case bool:
-		if s.value.Int = 0; v {
+		s.value.Int = 0
+		if v {
 			s.value.Int = 1
 		}
 	case int32:

@@ -57,7 +57,8 @@ func findHeader(head []byte, o Options) (h header, err error) {
 	if err != nil {
 		return h, err
 	}
-	if h.end += int64(len(head) - len(text)); h.end >= headBytes {
+	h.end += int64(len(head) - len(text))
+	if h.end >= headBytes {
 		return h, fmt.Errorf("%w: the header does not end within %d bytes", ErrMalformed, headBytes)
 	}
 	return h, h.place(o.Columns)
@@ -77,8 +78,10 @@ func (d dialect) firstRows(text []byte) (found []header) {
 			h.names = append(h.names, cell.Text)
 		}
 		// Only a header that is padded itself shows that the rows are.
-		h.padded = d.padded && len(cells) > 1 && bytes.Count(rows.row, []byte{d.separator, ' '}) == bytes.Count(rows.row, []byte{d.separator})
-		if found = append(found, h); title == "" {
+		h.padded = d.padded && len(cells) > 1 &&
+			bytes.Count(rows.row, []byte{d.separator, ' '}) == bytes.Count(rows.row, []byte{d.separator})
+		found = append(found, h)
+		if title == "" {
 			title = h.text
 		}
 	}

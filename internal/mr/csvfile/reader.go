@@ -51,7 +51,7 @@ func (o Options) name(option string) string {
 func CheckMarks(separator, escape rune) error {
 	for _, mark := range []rune{separator, escape} {
 		if mark < 0 || mark >= utf8.RuneSelf || strings.ContainsRune("\"\r\n", mark) || mark != 0 && separator == escape {
-			return fmt.Errorf("the separator and the escape of CSV are two ASCII characters other than a quote or a line break, so not %q", mark)
+			return fmt.Errorf("the separator and escape of CSV are two ASCII characters other than a quote or line break, not %q", mark)
 		}
 	}
 	return nil

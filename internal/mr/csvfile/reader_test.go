@@ -15,7 +15,8 @@ import (
 // readRanges reads a file in ranges of one size. It also counts those with rows.
 func readRanges(text string, size, limit int, escape byte) (rows []string, busy int, _ error) {
 	for start := 0; start < len(text); start += size {
-		r, err := newRangeReader(strings.NewReader(text), int64(start), int64(min(start+size, len(text))), Options{Columns: []string{"a", "b"}, Escape: escape}, limit)
+		o := Options{Columns: []string{"a", "b"}, Escape: escape}
+		r, err := newRangeReader(strings.NewReader(text), int64(start), int64(min(start+size, len(text))), o, limit)
 		before := len(rows)
 		for err == nil {
 			var row Row

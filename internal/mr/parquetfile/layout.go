@@ -121,6 +121,7 @@ func withOptions(n parquet.Node, t *table.Type) parquet.Node {
 	if kind := n.Type().Kind(); kind == parquet.Int32 || kind == parquet.Int64 {
 		encodings["delta"] = &parquet.DeltaBinaryPacked
 	}
+	annotations := []string{"json", "enum", "geometry", "geography", "interval"}
 	var codec compress.Codec
 	var encoded encoding.Encoding
 	for _, option := range t.Options {
@@ -129,7 +130,7 @@ func withOptions(n parquet.Node, t *table.Type) parquet.Node {
 			codec = codecs[option]
 		case encodings[option] != nil:
 			encoded = encodings[option]
-		case slices.Contains([]string{"json", "enum", "geometry", "geography", "interval"}, name) && (t.Kind == table.String || t.Kind == table.Bytes):
+		case slices.Contains(annotations, name) && (t.Kind == table.String || t.Kind == table.Bytes):
 			n = annotated(t, option)
 		case name != "list" && name != "id":
 			panic(fmt.Sprintf("a column of %s has no option %q", t, option))
@@ -146,7 +147,8 @@ func withOptions(n parquet.Node, t *table.Type) parquet.Node {
 
 // annotated has the library read an option that only labels a column's bytes.
 func annotated(t *table.Type, option string) parquet.Node {
-	field := reflect.StructField{Name: "Column", Type: reflect.TypeFor[string](), Tag: reflect.StructTag("parquet:" + strconv.Quote(","+option))}
+	tag := reflect.StructTag("parquet:" + strconv.Quote(","+option))
+	field := reflect.StructField{Name: "Column", Type: reflect.TypeFor[string](), Tag: tag}
 	if t.Size > 0 {
 		field.Type = reflect.ArrayOf(t.Size, reflect.TypeFor[byte]())
 	}

@@ -137,9 +137,10 @@ func (r *pageReader) readVersion1(header *format.DataPageHeader) error {
 		return err
 	}
 	var levels [2][]byte
+	encodings := []format.Encoding{header.RepetitionLevelEncoding, header.DefinitionLevelEncoding}
 	for i, most := range []int{r.leaf.MaxRepetitionLevel(), r.leaf.MaxDefinitionLevel()} {
-		if encoding := []format.Encoding{header.RepetitionLevelEncoding, header.DefinitionLevelEncoding}[i]; most > 0 && encoding != format.RLE {
-			return fmt.Errorf("levels in the encoding %s cannot be read", encoding)
+		if most > 0 && encodings[i] != format.RLE {
+			return fmt.Errorf("levels in the encoding %s cannot be read", encodings[i])
 		} else if most > 0 {
 			end := 4 + int(binary.LittleEndian.Uint32(data))
 			levels[i], data = data[4:end], data[end:]
@@ -179,7 +180,7 @@ func (r *pageReader) readEntries(count int, repetitions, definitions, data []byt
 	switch {
 	case r.skipValues || present == 0:
 		return nil
-	case encoding == format.RLEDictionary || encoding == format.PlainDictionary:
+	case encoding == format.RLEDictionary || encoding == format.PlainDictionary: //nolint:staticcheck // Spark and DuckDB write it.
 		return r.decodeIndexes(data, present)
 	}
 	return r.decode(data, encoding, present)
@@ -254,7 +255,7 @@ func (r *pageReader) decode(data []byte, encoding format.Encoding, count int) (e
 		r.decoded.data, r.decoded.offsets = decoded.Data()
 		r.values = r.decoded
 	}
-	if err == nil && !r.values.has(count, t) {
+	if err == nil && !r.has(count, t) {
 		return errShortPage
 	}
 	return err

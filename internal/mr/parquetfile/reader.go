@@ -144,7 +144,8 @@ func (g *group) Open(i int) table.Source {
 
 func (g *group) collect() {
 	for _, inner := range g.groups {
-		if inner.collect(); len(inner.columns) == 0 {
+		inner.collect()
+		if len(inner.columns) == 0 {
 			inner.unread = true
 			inner.columns = []*column{newColumn(&node{typ: &table.Type{Kind: table.Null}, leaf: inner.leaf}, g.reader)}
 		}

@@ -1,6 +1,7 @@
 package parquetfile
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/parquet-go/parquet-go"
@@ -148,6 +149,11 @@ func (r schemaReader) scalar(c *parquet.Column) *table.Type {
 			return &table.Type{Kind: table.Uint, Bits: int(t.BitWidth)}
 		}
 		return &table.Type{Kind: table.Int, Bits: int(t.BitWidth), UnknownUnit: r.byArrow}
+	}
+	// The library drops an annotation that it cannot apply, and the bare value would mislead.
+	switch stated := r.elements[c].LogicalType; stated.Value.(type) {
+	case *format.DateType, *format.TimeType, *format.TimestampType, *format.DecimalType:
+		return &table.Type{Kind: table.Unsupported, Description: fmt.Sprintf("%s in %s", &stated, c.Type())}
 	}
 	switch c.Type().Kind() {
 	case parquet.Boolean:

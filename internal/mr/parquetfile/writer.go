@@ -18,7 +18,7 @@ const (
 // A Writer writes the rows of a source to one file. Columns are compressed with
 // Snappy unless their options say otherwise.
 type Writer struct {
-	file  *parquet.Writer
+	file  *parquet.GenericWriter[any]
 	shred shredder
 	// The batch has entries for each column, and the bytes that they refer to.
 	batch   [][]parquet.Value
@@ -33,7 +33,7 @@ func NewWriter(w io.Writer, rows table.Source) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	writer := &Writer{file: parquet.NewWriter(w, schema, parquet.Compression(&parquet.Snappy))}
+	writer := &Writer{file: parquet.NewGenericWriter[any](w, schema, parquet.Compression(&parquet.Snappy))}
 	writer.shred = writer.shredder(rows, 0, 0)
 	return writer, nil
 }

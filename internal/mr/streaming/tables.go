@@ -131,7 +131,8 @@ func appendCSVObject(dst []byte, names []string, cells []table.Cell, null string
 			dst = append(dst, ',')
 		}
 		dst, _ = jsontext.AppendQuote(dst, names[i])
-		if dst = append(dst, ':'); cell.Text == null && !cell.Quoted {
+		dst = append(dst, ':')
+		if cell.Text == null && !cell.Quoted {
 			dst = append(dst, "null"...)
 		} else {
 			dst, _ = jsontext.AppendQuote(dst, cell.Text)

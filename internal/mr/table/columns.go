@@ -70,7 +70,8 @@ func appendColumns(columns []Column, t reflect.Type, key string, index []int, pr
 		flattened := field.Anonymous && name == "" && inner != timeType || key == "csv" && tag.has("inline")
 		switch {
 		case inner.Kind() != reflect.Struct || !flattened:
-			columns = append(columns, Column{Name: prefix + cmp.Or(name, field.Name), Type: field.Type, Tag: tag, index: path, named: name != ""})
+			column := Column{Name: prefix + cmp.Or(name, field.Name), Type: field.Type, Tag: tag, index: path, named: name != ""}
+			columns = append(columns, column)
 		case !slices.Contains(outer, inner):
 			if columns, err = appendColumns(columns, inner, key, path, prefix+name, append(outer, inner)); err != nil {
 				return nil, err

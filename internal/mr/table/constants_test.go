@@ -22,7 +22,8 @@ func TestAConstantFillsAFieldThatTheFileLacks(t *testing.T) {
 		err = d.Decode([]byte(text), reflect.ValueOf(&got).Elem())
 		return got, err
 	}
-	got, err := decode(`{"id":1}`, Constant{Name: "id", Text: "2"}, Constant{Name: "day", Text: "2026-01-31"}, Constant{Name: "region", Null: true})
+	got, err := decode(`{"id":1}`,
+		Constant{Name: "id", Text: "2"}, Constant{Name: "day", Text: "2026-01-31"}, Constant{Name: "region", Null: true})
 	if want := (row{ID: 1, Day: time.Date(2026, 1, 31, 0, 0, 0, 0, time.UTC)}); got != want || err != nil {
 		t.Errorf("got %v and %v, want %v", got, err, want)
 	}

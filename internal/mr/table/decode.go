@@ -124,7 +124,8 @@ func (m decoderMaker) fields(source Source, t reflect.Type, path string, constan
 			fills = append(fills, fill)
 		case !column.Tag.optional && column.Type.Kind() != reflect.Pointer:
 			return nil, Invalidf("there is no column %q, only %q: give the field one of those names with the tag %s:\"NAME\"; "+
-				"if only some files have it, make the field a pointer or tag it optional", join(path, column.Name), names[:min(len(names), 100)], m.key)
+				"if only some files have it, make the field a pointer or tag it optional",
+				join(path, column.Name), names[:min(len(names), 100)], m.key)
 		}
 	}
 	return func(target reflect.Value) error {
@@ -186,7 +187,8 @@ func (m decoderMaker) entries(source Source, t reflect.Type, tag Tag, path strin
 			}
 			target.SetMapIndex(key, value)
 			if target.Len() < n {
-				return inColumn(path, fmt.Errorf("it has the key %.80s twice: use a slice of structs with the fields Key and Value", fmt.Sprint(key)))
+				return inColumn(path, fmt.Errorf("it has the key %.80s twice: use a slice of structs with the fields Key and Value",
+					fmt.Sprint(key)))
 			}
 		}
 	}, cmp.Or(keyErr, valueErr)

@@ -212,12 +212,14 @@ func textGetter(to *Type, spell func(reflect.Value) (string, error)) getter {
 func bytesGetter(to *Type) getter {
 	return func(field reflect.Value, v *Value) error {
 		if to.Kind == Decimal {
-			if v.SetDecimalBytes(field.Bytes()); !to.holdsDecimal(v) {
+			v.SetDecimalBytes(field.Bytes())
+			if !to.holdsDecimal(v) {
 				return errLoss(to, v, to)
 			}
 			return nil
 		}
-		if v.Text = string(field.Bytes()); to.Kind == UUID && len(v.Text) != uuidBytes {
+		v.Text = string(field.Bytes())
+		if to.Kind == UUID && len(v.Text) != uuidBytes {
 			return fmt.Errorf("%d bytes are not a UUID", len(v.Text))
 		}
 		return checkString(to, v.Text)
@@ -231,7 +233,8 @@ func timeGetter(to *Type) getter {
 		if *v, inRange = to.fromTime(at); inRange {
 			return nil
 		}
-		return fmt.Errorf("%s does not fit %s; a time before 1678 or after 2261 needs the tag timestamp(microsecond)", at.Format(time.DateOnly), to)
+		return fmt.Errorf("%s does not fit %s; a time before 1678 or after 2261 needs the tag timestamp(microsecond)",
+			at.Format(time.DateOnly), to)
 	}
 }
 

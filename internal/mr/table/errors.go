@@ -11,7 +11,7 @@ import (
 var ErrInvalid = errors.New("invalid table")
 
 // ErrCompressed refuses Parquet or Avro in a file that has the suffix of a compression.
-var ErrCompressed error = invalidError{errors.New("Parquet and Avro cannot be read through another compression: " + //nolint:staticcheck // These are names.
+var ErrCompressed error = invalidError{errors.New("a Parquet or Avro file cannot be read through another compression: " +
 	"decompress it first, or rename it if only its name says that it is compressed")}
 
 type invalidError struct{ error }

@@ -80,7 +80,8 @@ func isNested(t reflect.Type) bool {
 	}
 	// A struct with a text form is a scalar, such as a time or a big.Rat, unless it has columns.
 	spelled := implements[encoding.TextMarshaler](t) || implements[encoding.TextUnmarshaler](t)
-	return !spelled || slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.IsExported() && !f.Anonymous })
+	isColumn := func(f reflect.StructField) bool { return f.IsExported() && !f.Anonymous }
+	return !spelled || slices.ContainsFunc(reflect.VisibleFields(t), isColumn)
 }
 
 func (m typeMaker) structType(t reflect.Type, path string) (*Type, error) {

@@ -20,8 +20,9 @@ import (
 type JSONDecoder struct {
 	decode   jsonDecoder
 	decoders map[reflect.Type]*jsonDecoder
-	// closed refuses a member for which there is no field.
-	closed bool
+	// stated is for a [JSONSource]. It refuses a member for which there is no field, and
+	// takes the strings that cells of CSV become.
+	stated bool
 	// Each level of a value takes a scanner, and depth of them are in use.
 	scanners []*jsonScanner
 	depth    int
@@ -36,8 +37,8 @@ func NewJSONDecoder(t reflect.Type, constants []Constant) (*JSONDecoder, error) 
 	return newJSONDecoder(t, constants, false)
 }
 
-func newJSONDecoder(t reflect.Type, constants []Constant, closed bool) (d *JSONDecoder, err error) {
-	d = &JSONDecoder{decoders: map[reflect.Type]*jsonDecoder{}, closed: closed}
+func newJSONDecoder(t reflect.Type, constants []Constant, stated bool) (d *JSONDecoder, err error) {
+	d = &JSONDecoder{decoders: map[reflect.Type]*jsonDecoder{}, stated: stated}
 	if t = pointee(t); t.Kind() == reflect.Struct && !readsJSON(t) {
 		d.decode, err = d.object(t, constants)
 	} else {
@@ -101,8 +102,8 @@ func decodeNullable(decode jsonDecoder, text []byte, target reflect.Value, optio
 		return fmt.Errorf("it is %s, which a field of type %s cannot be, unless it is a pointer or tagged omitempty",
 			cmp.Or(string(text), "missing"), target.Type())
 	}
-	if own, ok := reflect.TypeAssert[json.Unmarshaler](target.Addr()); ok && text != nil {
-		return own.UnmarshalJSON(text)
+	if text != nil && implements[json.Unmarshaler](target.Type()) {
+		return unmarshal(text, target)
 	}
 	return nil
 }
@@ -134,6 +135,8 @@ func (d *JSONDecoder) decoderOf(t reflect.Type) (_ jsonDecoder, err error) {
 		decode, err = d.dictionary(t)
 	case kind == reflect.Interface && t.NumMethod() == 0:
 		decode = d.decodeAny
+	case d.stated && kind != reflect.String:
+		decode, err = quotedOrPlain(t)
 	default:
 		decode = decodeJSONScalar
 	}
@@ -172,6 +175,9 @@ func decodeJSONScalar(text []byte, target reflect.Value) error {
 		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil && setInteger(target, n, false) || setWhole(target, string(text)) {
 			return nil
 		}
+	}
+	if text[0] == '"' && (target.CanInt() || target.CanUint() || target.CanFloat()) {
+		return fmt.Errorf("%w: a number in quotes needs the tag json:\",string\"", errJSONType(text, target))
 	}
 	return errJSONType(text, target)
 }

@@ -70,7 +70,8 @@ func objectEncoder(source Source, path string) encoder {
 	)
 	for i, field := range source.Type().Fields {
 		name, err := jsontext.AppendQuote(nil, field.Name)
-		if invalid = cmp.Or(invalid, inColumn(join(path, field.Name), err)); seen[field.Name] {
+		invalid = cmp.Or(invalid, inColumn(join(path, field.Name), err))
+		if seen[field.Name] {
 			invalid = Invalidf("the file has the column %q twice", join(path, field.Name))
 		}
 		seen[field.Name] = true
@@ -159,7 +160,8 @@ func (t *Type) appendJSONFloat(dst []byte, v *Value) []byte {
 	}
 	// Python takes a number with no point for an integer.
 	start := len(dst)
-	if dst = t.AppendText(dst, v); !bytes.ContainsAny(dst[start:], ".e") {
+	dst = t.AppendText(dst, v)
+	if !bytes.ContainsAny(dst[start:], ".e") {
 		dst = append(dst, ".0"...)
 	}
 	return dst

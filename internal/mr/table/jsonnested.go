@@ -127,13 +127,13 @@ func (d *JSONDecoder) object(t reflect.Type, constants []Constant) (jsonDecoder,
 		members := stack[start:]
 		err := d.scan(text, func(name, value []byte) error {
 			matches := names.matches(name)
-			if d.closed && len(matches) == 0 {
+			if d.stated && len(matches) == 0 {
 				return inMember(string(name), errors.New("the schema has no such column"))
 			}
 			for _, m := range matches {
-				if found := &members[m.column]; m.likeness > found.likeness && (!d.closed || found.text == nil) {
+				if found := &members[m.column]; m.likeness > found.likeness && (!d.stated || found.text == nil) {
 					*found = member{text: value, likeness: m.likeness}
-				} else if m.likeness == found.likeness || d.closed {
+				} else if m.likeness == found.likeness || d.stated {
 					found.tied = true
 				}
 			}
@@ -151,14 +151,18 @@ func (d *JSONDecoder) memberSetter(column *Column, constants []Constant) (func(m
 	if err != nil {
 		return nil, err
 	}
-	if t := pointee(column.Type); column.Tag.has("string") && (isInteger(t) || isFloat(t) || t.Kind() == reflect.Bool || t.Kind() == reflect.String) {
+	held := pointee(column.Type)
+	if column.Tag.has("string") && (isInteger(held) || isFloat(held) || held.Kind() == reflect.Bool || held.Kind() == reflect.String) {
 		decode = withinString(decode)
 	}
 	fill, err := column.Fill(constants)
+	emptyIsNull := d.stated && held != reflect.TypeFor[string]() && !isBytes(held)
 	return func(m member, row reflect.Value) error {
 		switch {
 		case m.tied:
 			return errors.New("the object has it twice")
+		case emptyIsNull && string(m.text) == `""`:
+			return nil
 		case m.text == nil && fill != nil:
 			return fill(row)
 		case m.text == nil && column.isBehindPointer(row.Type()):
@@ -227,7 +231,8 @@ func (d *JSONDecoder) dictionary(t reflect.Type) (jsonDecoder, error) {
 				err = decodeNullable(decode, value, element, false)
 			}
 			before := target.Len()
-			if target.SetMapIndex(key, element); err == nil && target.Len() == before {
+			target.SetMapIndex(key, element)
+			if err == nil && target.Len() == before {
 				err = errors.New("the object has it twice")
 			}
 			return inMember(string(name), err)

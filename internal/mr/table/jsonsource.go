@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"strings"
 )
 
 // A JSONSource is the [Source] of a row that is given as JSON, as [ReadJSON] spells it.
@@ -39,6 +40,21 @@ func decodeLiteral(text []byte, target reflect.Value) error {
 	return decodeJSONScalar(text, target)
 }
 
+// quotedOrPlain decodes a number or a bool, which may be in a string.
+func quotedOrPlain(t reflect.Type) (jsonDecoder, error) {
+	parse, err := Spelling{}.parser(t, Tag{})
+	return func(text []byte, target reflect.Value) error {
+		if text[0] != '"' {
+			return decodeJSONScalar(text, target)
+		}
+		// The parser's advice is for Go's options.
+		if plain, err := unquote(text); err != nil || parse(target, strings.TrimSpace(string(plain))) != nil {
+			return errJSONType(text, target)
+		}
+		return nil
+	}, err
+}
+
 // holderOf returns a Go type between JSON and a stated type. A scalar that JSON lacks
 // stays text, which is parsed exactly as the row is written.
 func holderOf(t *Type) reflect.Type {
@@ -67,8 +83,8 @@ func holderOf(t *Type) reflect.Type {
 		return reflect.TypeFor[float64]()
 	case Bytes:
 		return reflect.TypeFor[[]byte]()
-	case Decimal:
-		return literalType
+	case String:
+		return reflect.TypeFor[string]()
 	}
-	return reflect.TypeFor[string]()
+	return literalType
 }

@@ -65,13 +65,15 @@ func (p *schemaParser) fields() *Type {
 	for more := true; more; more = p.accept(",") {
 		token := p.peek()
 		name := strings.Trim(token, "`")
-		if name == "" || strings.Contains(name, ",") || len(token) == 1 && strings.ContainsAny(token, "<>():;\"'") || slices.Contains(row.names(), name) {
+		isPunctuation := len(token) == 1 && strings.ContainsAny(token, "<>():;\"'")
+		if name == "" || isPunctuation || strings.Contains(name, ",") || slices.Contains(row.names(), name) {
 			p.fail("a name that is new and has no comma")
 		}
 		p.accept(token)
 		p.accept(":")
 		field := p.fieldType()
-		if field.Name = name; p.accept("not") {
+		field.Name = name
+		if p.accept("not") {
 			p.expect("null")
 			field.Nullable = false
 		}
@@ -114,19 +116,22 @@ func (p *schemaParser) fieldType() (t *Type) {
 
 func (p *schemaParser) scalar() *Type {
 	for names, t := range map[string]Type{
-		"boolean bool": {Kind: Bool}, "string varchar text": {Kind: String}, "binary": {Kind: Bytes}, "uuid": {Kind: UUID}, "date": {Kind: Date},
+		"boolean bool": {Kind: Bool}, "string varchar text": {Kind: String}, "binary": {Kind: Bytes},
+		"uuid": {Kind: UUID}, "date": {Kind: Date},
 		"tinyint int8": {Kind: Int, Bits: 8}, "smallint int16": {Kind: Int, Bits: 16},
 		"int integer int32": {Kind: Int, Bits: 32}, "bigint long int64": {Kind: Int, Bits: 64},
-		"uint8": {Kind: Uint, Bits: 8}, "uint16": {Kind: Uint, Bits: 16}, "uint32": {Kind: Uint, Bits: 32}, "uint64": {Kind: Uint, Bits: 64},
+		"uint8": {Kind: Uint, Bits: 8}, "uint16": {Kind: Uint, Bits: 16},
+		"uint32": {Kind: Uint, Bits: 32}, "uint64": {Kind: Uint, Bits: 64},
 		"float float32": {Kind: Float, Bits: 32}, "double float64": {Kind: Float, Bits: 64}, "decimal": {Kind: Decimal},
 		"time": {Kind: Time, Local: true}, "timestamp": {Kind: Timestamp}, "timestamp_ntz": {Kind: Timestamp, Local: true},
 	} {
 		if !slices.ContainsFunc(strings.Fields(names), p.accept) {
 			continue
 		}
-		if t.Kind == Decimal {
+		switch t.Kind {
+		case Decimal:
 			t.Precision, t.Scale = p.digits()
-		} else if t.Kind == Time || t.Kind == Timestamp {
+		case Time, Timestamp:
 			t.Unit = p.unit()
 		}
 		return &t

@@ -89,9 +89,12 @@ func errLoss(from *Type, v *Value, to fmt.Stringer) error {
 func setBytes(field reflect.Value, b []byte) error {
 	if field.Kind() == reflect.Slice {
 		field.SetBytes(b)
-	} else if copy(field.Bytes(), b); len(b) != field.Len() {
+		return nil
+	}
+	if len(b) != field.Len() {
 		return fmt.Errorf("%d bytes do not fit %s", len(b), field.Type())
 	}
+	copy(field.Bytes(), b)
 	return nil
 }
 

@@ -33,7 +33,7 @@ type Cell struct {
 type parser func(field reflect.Value, text string) error
 
 // usualNulls are taken for null where they cannot be a value.
-var usualNulls = []string{`\N`, "NULL", "null", "NA", "N/A", "#N/A", "None"}
+var usualNulls = []string{`\N`, "NULL", "NA", "N/A", "#N/A", "NONE"}
 
 // CellParser returns what reads a cell into its column's field of a row.
 func (s Spelling) CellParser(c *Column) (func(row reflect.Value, cell Cell) error, error) {
@@ -65,10 +65,11 @@ func (s Spelling) CellParser(c *Column) (func(row reflect.Value, cell Cell) erro
 		case text == "" || marker && (slices.Contains(s.Nulls, text) || s.Nulls == nil && text == `\N`):
 			return null(field, text)
 		case marker && verbatim && s.Nulls == nil && text == "NULL":
-			return inColumn(c.Name, errors.New(`NULL may be a word or a null: set the option Nulls to {"NULL"} for a null, or to {""} for a word`))
+			return inColumn(c.Name,
+				errors.New(`NULL may be a word or a null: set the option Nulls to {"NULL"} for a null, or to {""} for a word`))
 		}
 		err := parse(allocated(field), text)
-		if err != nil && s.Nulls == nil && slices.Contains(usualNulls, text) {
+		if err != nil && s.Nulls == nil && slices.Contains(usualNulls, strings.ToUpper(text)) {
 			return null(field, text)
 		}
 		return inColumn(c.Name, err)
@@ -225,7 +226,8 @@ func (s Spelling) errNumber(text string, t reflect.Type) error {
 	if s.DecimalMark == 0 && (Spelling{DecimalMark: '.'}.isNumber(text) || Spelling{DecimalMark: ','}.isNumber(text)) {
 		return fmt.Errorf("%.80q is not a plain %s: set the option DecimalMark to '.' or ','", text, t)
 	}
-	return fmt.Errorf("%.80q is not a plain %s; a null marker needs the option Nulls, and another spelling a type with UnmarshalText", text, t)
+	return fmt.Errorf("%.80q is not a plain %s; a null marker needs the option Nulls, and another spelling a type with UnmarshalText",
+		text, t)
 }
 
 func (s Spelling) isNumber(text string) bool {

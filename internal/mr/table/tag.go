@@ -115,7 +115,9 @@ func statedType(option string) (*Type, error) {
 		return &Type{Kind: Decimal, Precision: precision, Scale: scale}, nil
 	case "time", "timestamp":
 		// A Unit of zero is settled by the field's type.
-		units := map[string]time.Duration{"": 0, "millisecond": time.Millisecond, "microsecond": time.Microsecond, "nanosecond": time.Nanosecond}
+		units := map[string]time.Duration{
+			"": 0, "millisecond": time.Millisecond, "microsecond": time.Microsecond, "nanosecond": time.Nanosecond,
+		}
 		unit, ok := units[first]
 		if !ok || second != "" && second != "utc" && second != "local" {
 			return nil, fmt.Errorf("the option %q takes millisecond, microsecond or nanosecond, and then perhaps :utc or :local", option)

@@ -212,7 +212,9 @@ type Output struct {
 
 func readOutput(r *reader) (out Output) {
 	const compress = "mapreduce.output.fileoutputformat.compress"
-	classes := []string{TextFile: "TextOutputFormat", SequenceFile: "SequenceFileOutputFormat", NoFile: "NullOutputFormat", ParquetFile: "parquet"}
+	classes := []string{
+		TextFile: "TextOutputFormat", SequenceFile: "SequenceFileOutputFormat", NoFile: "NullOutputFormat", ParquetFile: "parquet",
+	}
 	out.Container = Container(slices.Index(classes, r.class(outputFormatClass, "output format", classes...)))
 	out.Lazy = r.boolean(lazyOutput, false)
 	out.Separator = r.separator("mapreduce.output.textoutputformat.separator")

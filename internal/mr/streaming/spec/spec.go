@@ -95,7 +95,10 @@ func (s *Spec) Valueless(step Step) bool {
 	if step.Kind == Identity {
 		step = s.Mapper
 	}
-	return step.Kind == Command && step.Out.KeyOnly || step.Kind == Identity && s.Input.Records.IsTable()
+	if step.Kind == Identity {
+		return s.Input.Records.IsTable() && s.Combiner.Kind == Identity
+	}
+	return step.Kind == Command && step.Out.KeyOnly
 }
 
 func (s *Spec) readSteps(r *reader) {

@@ -160,7 +160,7 @@ def map_of(key, value):
 def struct_of(fields):
     return Type(
         pa.struct([t.field(name) for name, t in fields.items()]),
-        "struct{" + "; ".join(f'{name.upper()} {t.go_type()} `parquet:"{name},{t.tag}" avro:",{t.tag}"`' for name, t in fields.items()) + "}",
+        "struct{" + "; ".join(f'{n.upper()} {t.go_type()} `parquet:"{n},{t.tag}" avro:",{t.tag}"`' for n, t in fields.items()) + "}",
         lambda rng: {name: t.value(rng) for name, t in fields.items()},
         lambda row: {name: t.go_value(row[name]) for name, t in fields.items()},
     )
