@@ -122,6 +122,11 @@ func TestListsInEveryLayout(t *testing.T) {
 	} {
 		reads(t, laidOut(t, layout, rows), one[[]int64]{[]int64{1, 2}}, one[[]int64]{[]int64{}}, one[[]int64]{[]int64{3}})
 	}
+	reads(t, laidOut(t, library.List(number), rows), one[[]uint8]{[]uint8{1, 2}}, one[[]uint8]{[]uint8{}}, one[[]uint8]{[]uint8{3}})
+	type octets struct {
+		V []uint8 `parquet:",list"`
+	}
+	reads(t, written(t, octets{[]uint8{6, 7}}), one[[]int]{[]int{6, 7}})
 	type structs = one[[]one[int]]
 	for _, layout := range []library.Node{
 		list("array", library.Group{"v": number}), list("v_tuple", library.Group{"v": number}),
@@ -304,9 +309,13 @@ func TestWhatTheLibraryWritesForATagIsWrittenAlike(t *testing.T) {
 		Raw     string            `parquet:",bytes"`
 		Small   int               `parquet:",int(16)"`
 		Cents   [5]byte           `parquet:",decimal(2:11)"`
+		Blobs   [][]byte          `parquet:",list"`
 		Skipped int               `parquet:"-"`
 	}
-	want := row{[]int32{1}, []string{"a"}, "b", 2, 0.5, map[string]string{"c": "d"}, map[int64]string{3: "e"}, "\xff", -4, [5]byte{4: 5}, 0}
+	want := row{
+		[]int32{1}, []string{"a"}, "b", 2, 0.5, map[string]string{"c": "d"}, map[int64]string{3: "e"}, "\xff", -4, [5]byte{4: 5},
+		[][]byte{{7}}, 0,
+	}
 	ours, theirs := written(t, want), encode(t, []row{want})
 	reads(t, ours, want)
 	reads(t, theirs, want)

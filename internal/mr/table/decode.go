@@ -48,7 +48,7 @@ func (m decoderMaker) decoder(source Source, t reflect.Type, tag Tag, path strin
 	switch {
 	case from.isScalar():
 		set = setterOf(from, to, tag)
-	case !isNested(to):
+	case !isNested(to) && !isBytes(to):
 	case from.Kind == Struct && to.Kind() == reflect.Struct:
 		nested, err = m.fields(source, to, path, nil)
 	case from.Kind == Map && to.Kind() == reflect.Map:

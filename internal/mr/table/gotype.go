@@ -56,7 +56,7 @@ func (m typeMaker) typeOf(t reflect.Type, tag Tag, path string) (stored *Type, e
 	}
 	m.outer = append(m.outer, t)
 	switch {
-	case tag.has("json") || !isNested(t):
+	case tag.has("json") || !isNested(t) && (t.Kind() != reflect.Slice || !tag.has("list")):
 		stored, err = scalarType(t, tag)
 		err = inColumn(path, err)
 	case t.Kind() == reflect.Struct:

@@ -31,7 +31,9 @@ func (t Tag) ofElement() (inner Tag) {
 	if inner.stored == nil {
 		inner.stored = t.stored
 	}
-	inherited := slices.DeleteFunc(slices.Clone(t.options), func(option string) bool { return strings.HasPrefix(option, "id(") })
+	inherited := slices.DeleteFunc(slices.Clone(t.options), func(option string) bool {
+		return option == "list" || strings.HasPrefix(option, "id(")
+	})
 	inner.options = append(inherited, inner.options...)
 	return inner
 }

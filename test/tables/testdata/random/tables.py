@@ -138,6 +138,8 @@ def size(rng):
 
 
 def list_of(element):
+    if element.go == "uint8":  # To encoding/json, a slice of them is base64.
+        element.go, element.tag = "uint16", "uint(8)"
     return Type(
         pa.list_(element.field("element")),
         "[]" + element.go_type(),
