@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net"
 
-	"github.com/heddle/heddle/internal/configfile"
+	"github.com/heddle/heddle/internal/base/configfile"
 )
 
 // ClientConfig is the content of a client file.

@@ -6,7 +6,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/heddle/heddle/internal/failover"
+	"github.com/heddle/heddle/internal/cluster/failover"
 )
 
 // Errors match these through [errors.Is].

@@ -10,9 +10,9 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/identity/identitytest"
-	"github.com/heddle/heddle/internal/ledger"
+	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/cluster/identity/identitytest"
+	"github.com/heddle/heddle/internal/cluster/ledger"
 )
 
 func TestALeaseGivesUpOnANodeThatOnlyItCannotReach(t *testing.T) {

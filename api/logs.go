@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/failover"
-	"github.com/heddle/heddle/internal/logtail"
+	"github.com/heddle/heddle/internal/cluster/failover"
+	"github.com/heddle/heddle/internal/cluster/logformat"
 )
 
 // Logs yields the output of one of an application's containers, or of all if
@@ -25,7 +25,7 @@ func (c *Client) Logs(ctx context.Context, id string, container uint64) iter.Seq
 type LogCursor struct {
 	client      *Client
 	application string
-	reached     logtail.Positions
+	reached     logformat.Positions
 	attached    bool
 }
 
@@ -34,7 +34,7 @@ const attachedInterval = time.Second
 
 // LogCursor returns a cursor at the start of an application's logs.
 func (c *Client) LogCursor(id string) *LogCursor {
-	return &LogCursor{client: c, application: id, reached: logtail.Positions{}}
+	return &LogCursor{client: c, application: id, reached: logformat.Positions{}}
 }
 
 // Attach makes this the reader that containers wait for, if their launch asks for

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/failover"
-	"github.com/heddle/heddle/internal/ledger"
+	"github.com/heddle/heddle/internal/cluster/failover"
+	"github.com/heddle/heddle/internal/cluster/ledger"
 )
 
 // exitLookupPatience bounds the wait for a node to say how a container ended.

@@ -8,7 +8,7 @@ import (
 	"io"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
 // PutRecord stores a record, whole and durably, in place of any of that name.

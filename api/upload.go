@@ -11,8 +11,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/failover"
-	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/cluster/failover"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
 type uploadStream = grpc.ClientStreamingClient[heddlev1.UploadFileRequest, heddlev1.UploadFileResponse]

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/failover"
+	"github.com/heddle/heddle/internal/cluster/failover"
 )
 
 // watchPatience is longer than an election, so a failover goes unmentioned.

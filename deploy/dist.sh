@@ -11,7 +11,7 @@ mkdir -p "$out" "$stage/out" "$stage/completions"
 
 build() {
 	CGO_ENABLED=0 GOOS=${1%/*} GOARCH=${1#*/} \
-		go build -ldflags "-s -w -X $(go list -m)/internal/version.release=$version" -o "$stage/bin/$1/heddle" ./cmd/heddle
+		go build -ldflags "-s -w -X $(go list -m)/internal/base/version.release=$version" -o "$stage/bin/$1/heddle" ./cmd/heddle
 }
 
 put() {

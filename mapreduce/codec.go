@@ -7,8 +7,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/heddle/heddle/internal/mr/ordered"
-	"github.com/heddle/heddle/internal/mr/sorter"
+	"github.com/heddle/heddle/internal/mr/engine/ordered"
+	"github.com/heddle/heddle/internal/mr/engine/sorter"
 )
 
 // A Codec turns keys or values into bytes for their way from map to reduce. Two

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"unsafe"
 
-	"github.com/heddle/heddle/internal/mr/merge"
-	"github.com/heddle/heddle/internal/mr/runs"
-	"github.com/heddle/heddle/internal/mr/sorter"
+	"github.com/heddle/heddle/internal/mr/engine/merge"
+	"github.com/heddle/heddle/internal/mr/engine/runs"
+	"github.com/heddle/heddle/internal/mr/engine/sorter"
 	"github.com/heddle/heddle/internal/mr/task"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"github.com/jszwec/csvutil"
 
-	"github.com/heddle/heddle/internal/mr/csvfile"
-	"github.com/heddle/heddle/internal/mr/table"
+	"github.com/heddle/heddle/internal/mr/format/csvfile"
+	"github.com/heddle/heddle/internal/mr/format/table"
 )
 
 // CSVRows reads CSV with a header into structs. Each exported field takes the

@@ -3,7 +3,7 @@ package mapreduce
 import (
 	"fmt"
 
-	"github.com/heddle/heddle/internal/mr/ordered"
+	"github.com/heddle/heddle/internal/mr/engine/ordered"
 	"github.com/heddle/heddle/internal/mr/task"
 )
 

@@ -1,8 +1,8 @@
 package mapreduce
 
 import (
-	"github.com/heddle/heddle/internal/mr/hive"
-	"github.com/heddle/heddle/internal/mr/table"
+	"github.com/heddle/heddle/internal/mr/format/hive"
+	"github.com/heddle/heddle/internal/mr/format/table"
 )
 
 // HiveFolder returns "key=value" for [Output.Folder], escaped as Hive and Spark

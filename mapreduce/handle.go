@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/jobclient"
+	"github.com/heddle/heddle/internal/client/jobclient"
 )
 
 // These match the errors of [Handle.Wait] for a job that ended with no output.

@@ -10,7 +10,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/heddle/heddle/internal/mr/table"
+	"github.com/heddle/heddle/internal/mr/format/table"
 )
 
 // JSONLines reads a JSON value from each of the [Lines] that is not blank, with the

@@ -7,7 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/heddle/heddle/internal/mr/runs"
+	"github.com/heddle/heddle/internal/mr/engine/runs"
 	"github.com/heddle/heddle/internal/mr/task"
 )
 

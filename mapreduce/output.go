@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/heddle/heddle/internal/mr/codec"
+	"github.com/heddle/heddle/internal/mr/format/codec"
 	"github.com/heddle/heddle/internal/mr/task"
 )
 

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/mr/ordered"
+	"github.com/heddle/heddle/internal/mr/engine/ordered"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/storage"
 )

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/mr/task/tasktest"
-	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/mapreduce"
 )
 

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"iter"
 
-	"github.com/heddle/heddle/internal/mr/merge"
+	"github.com/heddle/heddle/internal/mr/engine/merge"
 	"github.com/heddle/heddle/internal/mr/task"
 )
 

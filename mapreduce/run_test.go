@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/mr/task/tasktest"
-	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/mapreduce"
 	"github.com/heddle/heddle/mapreduce/bundled"
 )

@@ -11,9 +11,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
-	"github.com/heddle/heddle/internal/units"
 )
 
 // A sample is the first records of chunks that are spread over the input.

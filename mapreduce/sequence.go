@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/heddle/heddle/internal/mr/seqfile"
+	"github.com/heddle/heddle/internal/mr/format/seqfile"
 	"github.com/heddle/heddle/internal/mr/task"
 )
 

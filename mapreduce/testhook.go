@@ -3,7 +3,7 @@ package mapreduce
 import (
 	"slices"
 
-	"github.com/heddle/heddle/internal/jobclient"
+	"github.com/heddle/heddle/internal/client/jobclient"
 	"github.com/heddle/heddle/mapreduce/internal/testhook"
 )
 

@@ -7,7 +7,7 @@ import (
 	"reflect"
 	"strconv"
 
-	"github.com/heddle/heddle/internal/mr/table"
+	"github.com/heddle/heddle/internal/mr/format/table"
 )
 
 // Text is the [Format] with a line for each pair: the key, a separator and the

@@ -14,10 +14,10 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/hadoopconf"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/hadoop/conf"
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/internal/rpc"
-	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/mrappmaster/internal/job"
 )
 
@@ -121,7 +121,7 @@ func settingsOf(spec *mrpb.Job) (settings []*heddlev1.Setting) {
 		add("Sort buffer", units.Bytes(size).String())
 	}
 	for _, name := range slices.Sorted(maps.Keys(spec.GetProperties())) {
-		add(name, hadoopconf.Shown(name, spec.GetProperties()[name]))
+		add(name, conf.Shown(name, spec.GetProperties()[name]))
 	}
 	return settings
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/rpc"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
 // BenchmarkContainer times a program that does nothing, from its grant to its reported exit.

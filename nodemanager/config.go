@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/heddle/heddle/internal/configfile"
-	"github.com/heddle/heddle/internal/service"
+	"github.com/heddle/heddle/internal/base/configfile"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/internal/storage"
-	"github.com/heddle/heddle/internal/units"
 )
 
 // Config is a NodeManager's configuration. ResourceManagers, Credentials, Store

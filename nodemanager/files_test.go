@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/rpc"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
 func whole(name string, size int64) *heddlev1.FileRange {

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/internal/service"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/nodemanager"
 )
 

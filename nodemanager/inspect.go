@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/checkup"
+	"github.com/heddle/heddle/internal/cluster/checkup"
 	"github.com/heddle/heddle/internal/storage"
 )
 

@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/failover"
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/failover"
+	"github.com/heddle/heddle/internal/cluster/identity"
 )
 
 // A link is the node's stream to the leading ResourceManager.

@@ -3,7 +3,7 @@ package nodemanager
 import (
 	"golang.org/x/sys/unix"
 
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
 )
 
 func machineMemory() (units.Bytes, error) {

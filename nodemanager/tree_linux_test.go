@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
 )
 
 // runaway leaves its parent, group and session, and holds stdout open.

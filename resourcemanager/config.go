@@ -10,10 +10,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heddle/heddle/internal/configfile"
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/service"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/configfile"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/resourcemanager/internal/policy"
 )
 

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/heddle/heddle/internal/service"
+	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 	"github.com/heddle/heddle/resourcemanager/internal/rest"
 	"github.com/heddle/heddle/resourcemanager/internal/web"

@@ -11,8 +11,8 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/identity/identitytest"
+	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/cluster/identity/identitytest"
 	"github.com/heddle/heddle/resourcemanager"
 )
 

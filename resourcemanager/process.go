@@ -7,8 +7,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/heddle/heddle/internal/checkup"
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/checkup"
+	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"

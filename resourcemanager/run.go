@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"github.com/heddle/heddle/internal/service"
-	"github.com/heddle/heddle/internal/version"
+	"github.com/heddle/heddle/internal/base/version"
+	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"

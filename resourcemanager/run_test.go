@@ -18,8 +18,8 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/cluster/storelayout"
-	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/resourcemanager"
 )
 

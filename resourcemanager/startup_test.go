@@ -12,9 +12,9 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/identity/identitytest"
-	"github.com/heddle/heddle/internal/service"
+	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/cluster/identity/identitytest"
+	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/resourcemanager"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"

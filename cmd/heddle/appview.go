@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/cli"
-	"github.com/heddle/heddle/internal/jobclient"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/jobclient"
 )
 
 // appView is the JSON form of an application. Listings have no stages, counters or notices.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/mapreduce"
 	"github.com/heddle/heddle/mapreduce/bundled"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heddle/heddle/internal/cli"
-	"github.com/heddle/heddle/internal/configfile"
+	"github.com/heddle/heddle/internal/base/configfile"
+	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/localcluster"
 )
 

@@ -13,9 +13,9 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/checkup"
-	"github.com/heddle/heddle/internal/cli"
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/cluster/checkup"
+	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/nodemanager"
 	"github.com/heddle/heddle/resourcemanager"

@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle/api"
-	"github.com/heddle/heddle/internal/cli"
-	"github.com/heddle/heddle/internal/configfile"
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/service"
+	"github.com/heddle/heddle/internal/base/configfile"
+	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/nodemanager"
 	"github.com/heddle/heddle/resourcemanager"
 )

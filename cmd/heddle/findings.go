@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/checkup"
-	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/cluster/checkup"
 )
 
 const maxSubjects = 6

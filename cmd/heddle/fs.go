@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heddle/heddle/internal/cli"
-	"github.com/heddle/heddle/internal/fsshell"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/fsshell"
 	"github.com/heddle/heddle/internal/storage"
-	"github.com/heddle/heddle/internal/units"
 )
 
 func fsCommand() *cobra.Command {

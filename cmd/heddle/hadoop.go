@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heddle/heddle/internal/cli"
-	"github.com/heddle/heddle/internal/dropin"
+	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/dropin"
 )
 
 func hadoopCommand() *cobra.Command {

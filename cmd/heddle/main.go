@@ -5,9 +5,9 @@ import (
 	"context"
 	"os"
 
-	"github.com/heddle/heddle/internal/cli"
-	"github.com/heddle/heddle/internal/dropin"
-	"github.com/heddle/heddle/internal/jobmain"
+	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/dropin"
+	"github.com/heddle/heddle/internal/client/jobmain"
 	"github.com/heddle/heddle/internal/mr/streaming"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/runmaster"

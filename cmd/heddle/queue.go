@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/cli"
-	"github.com/heddle/heddle/internal/queuefile"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/queuefile"
 )
 
 func queueCommand() *cobra.Command {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/cli"
-	"github.com/heddle/heddle/internal/jobclient"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/jobclient"
 )
 
 // A remote is one command's connection to a cluster.

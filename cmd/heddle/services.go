@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/nodemanager"
 	"github.com/heddle/heddle/resourcemanager"
 )

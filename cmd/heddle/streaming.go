@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/heddle/heddle/internal/streamjob"
+	"github.com/heddle/heddle/internal/client/streamjob"
 )
 
 func streamingCommand() *cobra.Command {

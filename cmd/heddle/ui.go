@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/cli"
+	"github.com/heddle/heddle/internal/client/cli"
 )
 
 const sessionLifetime = 12 * time.Hour

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heddle/heddle/internal/cli"
-	"github.com/heddle/heddle/internal/version"
+	"github.com/heddle/heddle/internal/base/version"
+	"github.com/heddle/heddle/internal/client/cli"
 )
 
 type versionView struct {

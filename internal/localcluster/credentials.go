@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/identity"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/heddle/heddle/api"
-	"github.com/heddle/heddle/internal/configfile"
+	"github.com/heddle/heddle/internal/base/configfile"
 	"github.com/heddle/heddle/nodemanager"
 )
 

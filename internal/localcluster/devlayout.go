@@ -14,10 +14,10 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/heddle/heddle/api"
-	"github.com/heddle/heddle/internal/configfile"
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/service"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/configfile"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/nodemanager"
 	"github.com/heddle/heddle/resourcemanager"
 )

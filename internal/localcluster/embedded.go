@@ -16,9 +16,9 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/cluster/storelayout"
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/nodemanager"
 	"github.com/heddle/heddle/resourcemanager"
 )

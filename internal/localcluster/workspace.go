@@ -12,7 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/heddle/heddle/internal/lazy"
+	"github.com/heddle/heddle/internal/base/lazy"
 	"github.com/heddle/heddle/nodemanager"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/checksum"
+	"github.com/heddle/heddle/internal/base/checksum"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heddle/heddle/internal/checksum"
-	"github.com/heddle/heddle/internal/checksum/damagetest"
+	"github.com/heddle/heddle/internal/base/checksum"
+	"github.com/heddle/heddle/internal/base/checksum/damagetest"
 )
 
 type oneRecord []byte

@@ -12,7 +12,7 @@ import (
 
 	"github.com/docker/go-units"
 
-	"github.com/heddle/heddle/internal/hadoopconf"
+	"github.com/heddle/heddle/internal/hadoop/conf"
 )
 
 const defaultNameNodePort = "8020"
@@ -32,7 +32,7 @@ type hdfsSettings struct {
 	BlockSize   int64 `json:"blockSize,omitempty"`
 }
 
-func loadHDFSSettings(conf *hadoopconf.Config, host, user string) (hdfsSettings, error) {
+func loadHDFSSettings(conf *conf.Config, host, user string) (hdfsSettings, error) {
 	if strings.EqualFold(conf.Get("hadoop.security.authentication"), "kerberos") {
 		return hdfsSettings{}, fmt.Errorf("%w (hadoop.security.authentication)", errKerberos)
 	}
@@ -61,7 +61,7 @@ func loadHDFSSettings(conf *hadoopconf.Config, host, user string) (hdfsSettings,
 
 // findNameNodes takes the address of one NameNode for its whole name service,
 // so that both spellings claim the same output and survive a failover.
-func findNameNodes(conf *hadoopconf.Config, host string) (name string, addresses []string) {
+func findNameNodes(conf *conf.Config, host string) (name string, addresses []string) {
 	services := conf.List("dfs.nameservices")
 	if slices.Contains(services, host) {
 		return host, serviceAddresses(conf, host)
@@ -75,7 +75,7 @@ func findNameNodes(conf *hadoopconf.Config, host string) (name string, addresses
 	return address, []string{address}
 }
 
-func serviceAddresses(conf *hadoopconf.Config, service string) (addresses []string) {
+func serviceAddresses(conf *conf.Config, service string) (addresses []string) {
 	prefix := "dfs.namenode.rpc-address." + service
 	keys := []string{prefix}
 	for _, id := range conf.List("dfs.ha.namenodes." + service) {

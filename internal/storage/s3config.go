@@ -13,7 +13,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"gopkg.in/ini.v1"
 
-	"github.com/heddle/heddle/internal/hadoopconf"
+	"github.com/heddle/heddle/internal/hadoop/conf"
 )
 
 // credentialsVariable chooses a source that is never tried unasked.
@@ -50,7 +50,7 @@ func (s3Keys) String() string { return "[hidden]" }
 
 // loadS3Settings prefers, as Hadoop does, its fs.s3a properties to the AWS
 // variables, and those to the AWS files.
-func loadS3Settings(conf *hadoopconf.Config, getenv func(string) string, bucket string) (s3Settings, error) {
+func loadS3Settings(conf *conf.Config, getenv func(string) string, bucket string) (s3Settings, error) {
 	s3a := func(name string) string {
 		return cmp.Or(conf.Get("fs.s3a.bucket."+bucket+"."+name), conf.Get("fs.s3a."+name))
 	}

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/heddle/heddle/internal/hadoopconf"
+	"github.com/heddle/heddle/internal/hadoop/conf"
 )
 
 // SettingsVariable carries a submitter's store settings to a job's containers.
@@ -34,7 +34,7 @@ type settings struct {
 type configuration struct {
 	getenv  func(string) string
 	shipped settings
-	hadoop  *hadoopconf.Config
+	hadoop  *conf.Config
 }
 
 func loadConfiguration(getenv func(string) string, properties map[string]string) (*configuration, error) {
@@ -45,11 +45,11 @@ func loadConfiguration(getenv func(string) string, properties map[string]string)
 		}
 	}
 	var err error
-	if c.hadoop, err = hadoopconf.Load(getenv, hadoopconf.Core, hadoopconf.HDFS); err != nil {
+	if c.hadoop, err = conf.Load(getenv, conf.Core, conf.HDFS); err != nil {
 		if c.shipped.Format == 0 {
 			return nil, err
 		}
-		c.hadoop = hadoopconf.New(getenv) // a job does not depend on the node's files
+		c.hadoop = conf.New(getenv) // a job does not depend on the node's files
 	}
 	if c.shipped.DefaultFS != "" {
 		c.hadoop.Set("fs.defaultFS", c.shipped.DefaultFS)
@@ -79,7 +79,7 @@ func (c *configuration) defaultRoot() (Path, error) {
 	return p.Root(), nil
 }
 
-func (c *configuration) user() string { return cmp.Or(c.shipped.User, hadoopconf.User(c.getenv)) }
+func (c *configuration) user() string { return cmp.Or(c.shipped.User, conf.User(c.getenv)) }
 
 func (c *configuration) hdfs(host string) (hdfsSettings, error) {
 	if host == "" {

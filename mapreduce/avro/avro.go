@@ -16,8 +16,8 @@ package avro
 import (
 	"math"
 
-	"github.com/heddle/heddle/internal/mr/avrofile"
-	"github.com/heddle/heddle/internal/mr/table"
+	"github.com/heddle/heddle/internal/mr/format/avrofile"
+	"github.com/heddle/heddle/internal/mr/format/table"
 	"github.com/heddle/heddle/mapreduce"
 )
 

@@ -27,11 +27,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/mr/task/tasktest"
 	"github.com/heddle/heddle/internal/storage/commit"
-	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/mapreduce"
 	"github.com/heddle/heddle/mapreduce/internal/testhook"
 )

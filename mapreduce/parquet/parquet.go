@@ -19,9 +19,9 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/heddle/heddle/internal/mr/codec"
-	"github.com/heddle/heddle/internal/mr/parquetfile"
-	"github.com/heddle/heddle/internal/mr/table"
+	"github.com/heddle/heddle/internal/mr/format/codec"
+	"github.com/heddle/heddle/internal/mr/format/parquetfile"
+	"github.com/heddle/heddle/internal/mr/format/table"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/mapreduce"
 )

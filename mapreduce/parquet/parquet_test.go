@@ -14,8 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	library "github.com/parquet-go/parquet-go"
 
-	"github.com/heddle/heddle/internal/mr/parquetfile"
-	"github.com/heddle/heddle/internal/mr/table"
+	"github.com/heddle/heddle/internal/mr/format/parquetfile"
+	"github.com/heddle/heddle/internal/mr/format/table"
 	"github.com/heddle/heddle/mapreduce"
 	"github.com/heddle/heddle/mapreduce/mapreducetest"
 	"github.com/heddle/heddle/mapreduce/parquet"

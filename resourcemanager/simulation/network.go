@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/heddle/heddle/internal/failover"
+	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/internal/cluster/resource"
-	"github.com/heddle/heddle/internal/failover"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 )

@@ -21,7 +21,7 @@ import (
 	"github.com/google/btree"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
 )
 
 // Options describe a world.

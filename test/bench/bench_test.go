@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 var (

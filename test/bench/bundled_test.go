@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 func TestRaceSort(t *testing.T) {

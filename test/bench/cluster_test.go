@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 // Both nodes claim room for all containers at once, so that YARN does not wait

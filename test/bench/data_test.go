@@ -12,8 +12,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 const (

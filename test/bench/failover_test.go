@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/units"
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 var failovers = flag.Int("failovers", 20, "how often the leader is killed, and frozen")

@@ -12,11 +12,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/failover"
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/units"
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/failover"
+	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 // Each side fills the cluster twice to warm up, and is timed for three times more.

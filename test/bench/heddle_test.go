@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 const (

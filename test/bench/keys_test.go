@@ -9,7 +9,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 // TestAwkwardKeys races keys that defeat the engine's shortcuts against random

@@ -9,9 +9,9 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/internal/units"
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 func TestTenGigabyteSort(t *testing.T) {

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/internal/units"
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 // The kernel ends each spinner after one second of CPU, however busy the machine is.

@@ -7,8 +7,8 @@ import (
 	"os/exec"
 	"slices"
 
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 // The peers' names, which -peers chooses among.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
 )
 
 // The rows of the report's two tables.

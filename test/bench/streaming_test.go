@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 // The streaming job keeps Hadoop's defaults, so it has one reducer, and it sends

@@ -21,7 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/heddle/heddle/nodemanager"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 const (

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/internal/units"
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 var (

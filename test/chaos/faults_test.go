@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 // A fault finds a victim, harms it, and returns its name and what mends it. It

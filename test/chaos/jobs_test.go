@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 // A lane runs one job after another.

@@ -16,9 +16,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/units"
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/identity"
 )
 
 // An audience is whom an HTTP route is for.

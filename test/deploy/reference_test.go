@@ -9,7 +9,7 @@ import (
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/nodemanager"
 	"github.com/heddle/heddle/resourcemanager"
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 func settingsOf(config reflect.Type, prefix string) (keys []string) {

@@ -15,13 +15,13 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/checksum"
-	"github.com/heddle/heddle/internal/cli"
-	"github.com/heddle/heddle/internal/reports"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/checksum"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/cluster/reports"
 	"github.com/heddle/heddle/nodemanager"
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 var record = flag.String("record", "", "first write what this build stores to testdata/releases/`NAME`, in place of what is there")

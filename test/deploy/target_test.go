@@ -14,10 +14,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/shirou/gopsutil/v4/process"
 
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/identity/identitytest"
+	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/cluster/identity/identitytest"
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 // A target is a cluster with every kind of listener. It runs a job of ada's until

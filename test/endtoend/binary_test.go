@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 func TestAnotherBinaryIsShippedWhenAskedFor(t *testing.T) {

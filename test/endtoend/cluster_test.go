@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 type clusterStatus struct {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 func TestAnInterruptedClientDoesNotWaitOutAnOutageForTheCleanup(t *testing.T) {

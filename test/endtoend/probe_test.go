@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 // A probe is one job of the program in testdata/probe, with a map for each word

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 func TestAGuaranteeIsTakenBackFromTasksThatDoNotEnd(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 func TestSparkRunsBesideMapReduce(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api"
-	"github.com/heddle/heddle/internal/units"
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 func startWithAdmin(t *testing.T) *testbed.Cluster {

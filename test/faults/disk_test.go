@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 func TestMissingAndCorruptMapOutputsAreComputedAgain(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager"
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 func TestMain(m *testing.M) {

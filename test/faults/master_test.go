@@ -18,10 +18,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 // freezeAt has the first ApplicationMaster stop itself at the first step, the second at the second, and so on.

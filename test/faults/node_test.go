@@ -14,7 +14,7 @@ import (
 
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/resourcemanager"
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 // An outage takes a whole node away, and returns what brings it back.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 // beforeTheJoin has run all of the pipeline but its last stage, on every node.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/failover"
-	"github.com/heddle/heddle/internal/units"
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/failover"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 var replicated = testbed.Options{ResourceManagers: 3}

@@ -14,9 +14,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/peers"
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/peers"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 // Each path is on a file system in memory that ends with the tests.

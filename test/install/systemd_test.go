@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 func init() { needed = append(needed, peers.InstallKernel) }

@@ -15,7 +15,7 @@ import (
 	"github.com/heddle/heddle/mapreduce"
 	"github.com/heddle/heddle/mapreduce/mapreducetest"
 	"github.com/heddle/heddle/mapreduce/parquet"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 type flatRow struct {

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 func TestAFullOutputDiskFailsTheJobAtOnceByName(t *testing.T) {

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/units"
-	"github.com/heddle/heddle/test/testbed"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

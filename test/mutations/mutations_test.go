@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 // An edit replaces text that occurs once in a file.

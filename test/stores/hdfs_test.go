@@ -16,7 +16,7 @@ import (
 
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/storagetest"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 var twoReplicas = map[string]string{"dfs.replication": "2"}

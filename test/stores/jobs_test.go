@@ -11,12 +11,12 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/configfile"
+	"github.com/heddle/heddle/internal/base/configfile"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/storagetest"
 	"github.com/heddle/heddle/nodemanager"
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 // numberedLines returns about size bytes of distinct words in sorted order, one

@@ -15,8 +15,8 @@ import (
 
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/storagetest"
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 const dataNodes = 3

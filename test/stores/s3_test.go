@@ -23,7 +23,7 @@ import (
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/internal/storage/storagetest"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 func wantNoUploads(t *testing.T) {

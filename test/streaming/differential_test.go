@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/heddle/heddle/internal/mr/streaming/pipe"
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 // onHeddle runs a job as Hadoop's users would, and reads its counters as their tools do.

@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 func TestATableIsRefusedAsTextAndPassedWholeAsRawBytes(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/internal/mr/streaming/pipe"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 // An outcome is how a job ended, on either side.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/internal/mr/streaming/pipe"
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 func TestEachTaskStartsInACleanDirectory(t *testing.T) {

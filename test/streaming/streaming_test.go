@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/internal/mr/streaming/pipe"
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

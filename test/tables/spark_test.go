@@ -17,7 +17,7 @@ import (
 	"github.com/heddle/heddle/mapreduce"
 	"github.com/heddle/heddle/mapreduce/mapreducetest"
 	"github.com/heddle/heddle/mapreduce/parquet"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 func readPart[R any](t *testing.T, input mapreduce.Input[R], dir string) (got []R, err error) {

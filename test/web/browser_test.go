@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 var (

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/heddle/heddle/test/harness"
+	"github.com/heddle/heddle/test/internal/harness"
 )
 
 func TestASessionStaysWithTheResourceManagersAndEndsOnAll(t *testing.T) {

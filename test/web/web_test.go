@@ -16,11 +16,11 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/configfile"
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/units"
-	"github.com/heddle/heddle/test/harness"
-	"github.com/heddle/heddle/test/peers"
+	"github.com/heddle/heddle/internal/base/configfile"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/peers"
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }

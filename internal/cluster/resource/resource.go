@@ -7,7 +7,7 @@ import (
 	"math"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
 )
 
 // Amount is bytes of memory and thousandths of a CPU. Either may be negative.

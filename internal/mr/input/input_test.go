@@ -14,8 +14,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/heddle/heddle/internal/mr/codec"
 	"github.com/heddle/heddle/internal/mr/format"
+	"github.com/heddle/heddle/internal/mr/format/codec"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
 )

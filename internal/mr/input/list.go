@@ -12,10 +12,10 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/heddle/heddle/internal/glob"
-	"github.com/heddle/heddle/internal/mr/codec"
-	"github.com/heddle/heddle/internal/mr/hive"
+	"github.com/heddle/heddle/internal/mr/format/codec"
+	"github.com/heddle/heddle/internal/mr/format/hive"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/glob"
 )
 
 var (

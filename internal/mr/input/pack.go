@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/heddle/heddle/internal/mr/codec"
+	"github.com/heddle/heddle/internal/mr/format/codec"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
 )

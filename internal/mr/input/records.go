@@ -4,10 +4,10 @@ import (
 	"io"
 	"strings"
 
-	"github.com/heddle/heddle/internal/mr/codec"
-	"github.com/heddle/heddle/internal/mr/csvfile"
 	"github.com/heddle/heddle/internal/mr/format"
-	"github.com/heddle/heddle/internal/mr/seqfile"
+	"github.com/heddle/heddle/internal/mr/format/codec"
+	"github.com/heddle/heddle/internal/mr/format/csvfile"
+	"github.com/heddle/heddle/internal/mr/format/seqfile"
 )
 
 // Bounds returns where the chunk starts and ends in its file.

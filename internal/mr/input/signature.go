@@ -8,8 +8,8 @@ import (
 
 	"github.com/gabriel-vasile/mimetype"
 
-	"github.com/heddle/heddle/internal/lazy"
-	"github.com/heddle/heddle/internal/mr/codec"
+	"github.com/heddle/heddle/internal/base/lazy"
+	"github.com/heddle/heddle/internal/mr/format/codec"
 )
 
 // ErrNotText marks an archive, a table or a compressed file that no codec reads.

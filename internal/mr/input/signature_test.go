@@ -13,8 +13,8 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/heddle/heddle/internal/mr/codec"
-	"github.com/heddle/heddle/internal/mr/csvfile"
+	"github.com/heddle/heddle/internal/mr/format/codec"
+	"github.com/heddle/heddle/internal/mr/format/csvfile"
 )
 
 // fixture returns a file that another program wrote. Call it before tree.

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/heddle/heddle/internal/mr/codec"
-	"github.com/heddle/heddle/internal/mr/csvfile"
 	"github.com/heddle/heddle/internal/mr/format"
+	"github.com/heddle/heddle/internal/mr/format/codec"
+	"github.com/heddle/heddle/internal/mr/format/csvfile"
+	"github.com/heddle/heddle/internal/mr/format/seqfile"
+	"github.com/heddle/heddle/internal/mr/format/table"
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/internal/mr/seqfile"
-	"github.com/heddle/heddle/internal/mr/table"
 	"github.com/heddle/heddle/internal/storage"
 )
 

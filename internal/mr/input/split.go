@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/heddle/heddle/internal/mr/codec"
+	"github.com/heddle/heddle/internal/mr/format/codec"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
 )

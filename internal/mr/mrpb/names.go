@@ -13,7 +13,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/heddle/heddle/internal/seal"
+	"github.com/heddle/heddle/internal/base/seal"
 )
 
 // What a job's containers find in their working directory and environment.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/heddle/heddle/internal/mr/runs"
-	"github.com/heddle/heddle/internal/mr/seqfile"
+	"github.com/heddle/heddle/internal/mr/engine/runs"
+	"github.com/heddle/heddle/internal/mr/format/seqfile"
 	"github.com/heddle/heddle/internal/mr/streaming/keyfield"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
 )

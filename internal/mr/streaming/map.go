@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/heddle/heddle/internal/mr/engine/runs"
+	"github.com/heddle/heddle/internal/mr/engine/sorter"
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/internal/mr/runs"
-	"github.com/heddle/heddle/internal/mr/sorter"
 	"github.com/heddle/heddle/internal/mr/streaming/aggregate"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
 	"github.com/heddle/heddle/internal/mr/task"

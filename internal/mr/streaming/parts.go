@@ -7,7 +7,7 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/heddle/heddle/internal/mr/seqfile"
+	"github.com/heddle/heddle/internal/mr/format/seqfile"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
 )
 

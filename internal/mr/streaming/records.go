@@ -6,8 +6,8 @@ import (
 	"strconv"
 
 	"github.com/heddle/heddle/internal/mr/format"
+	"github.com/heddle/heddle/internal/mr/format/seqfile"
 	"github.com/heddle/heddle/internal/mr/input"
-	"github.com/heddle/heddle/internal/mr/seqfile"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
 	"github.com/heddle/heddle/internal/mr/task"
 )

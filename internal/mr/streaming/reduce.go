@@ -4,8 +4,8 @@ import (
 	"context"
 	"io"
 
-	"github.com/heddle/heddle/internal/mr/merge"
-	"github.com/heddle/heddle/internal/mr/runs"
+	"github.com/heddle/heddle/internal/mr/engine/merge"
+	"github.com/heddle/heddle/internal/mr/engine/runs"
 	"github.com/heddle/heddle/internal/mr/streaming/aggregate"
 	"github.com/heddle/heddle/internal/mr/streaming/keyfield"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"

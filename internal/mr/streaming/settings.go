@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/heddle/heddle/internal/mr/ordered"
+	"github.com/heddle/heddle/internal/mr/engine/ordered"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
 )
 

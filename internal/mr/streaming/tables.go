@@ -9,13 +9,13 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/heddle/heddle/internal/mr/avrofile"
-	"github.com/heddle/heddle/internal/mr/csvfile"
-	"github.com/heddle/heddle/internal/mr/hive"
+	"github.com/heddle/heddle/internal/mr/format/avrofile"
+	"github.com/heddle/heddle/internal/mr/format/csvfile"
+	"github.com/heddle/heddle/internal/mr/format/hive"
+	"github.com/heddle/heddle/internal/mr/format/parquetfile"
+	"github.com/heddle/heddle/internal/mr/format/table"
 	"github.com/heddle/heddle/internal/mr/input"
-	"github.com/heddle/heddle/internal/mr/parquetfile"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
-	"github.com/heddle/heddle/internal/mr/table"
 	"github.com/heddle/heddle/internal/mr/task"
 )
 

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/heddle/heddle/internal/mr/engine/runs"
 	"github.com/heddle/heddle/internal/mr/format"
-	"github.com/heddle/heddle/internal/mr/runs"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
 )
 

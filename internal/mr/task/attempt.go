@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/mr/engine/shuffle"
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/internal/mr/shuffle"
-	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/internal/storage"
 )
 

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/heddle/heddle/internal/mr/shuffle"
+	"github.com/heddle/heddle/internal/mr/engine/shuffle"
 	"github.com/heddle/heddle/internal/storage/commit"
 )
 

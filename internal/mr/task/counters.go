@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
 // EngineGroup holds the engine's counters. It and they have Hadoop's names

@@ -10,11 +10,11 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/mr/engine/runs"
+	"github.com/heddle/heddle/internal/mr/engine/shuffle"
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/internal/mr/runs"
-	"github.com/heddle/heddle/internal/mr/shuffle"
-	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/internal/storage/commit"
 )
 

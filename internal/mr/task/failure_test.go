@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/mr/task/tasktest"
-	"github.com/heddle/heddle/internal/units"
 )
 
 // failing is a program of one task, which does something and then fails.

@@ -5,11 +5,11 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/heddle/heddle/internal/mr/merge"
+	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/mr/engine/merge"
+	"github.com/heddle/heddle/internal/mr/engine/runs"
+	"github.com/heddle/heddle/internal/mr/engine/shuffle"
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/internal/mr/runs"
-	"github.com/heddle/heddle/internal/mr/shuffle"
-	"github.com/heddle/heddle/internal/rpc"
 )
 
 // A gatherer connects the feed of source outputs to the shuffle, which starts

@@ -6,8 +6,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/heddle/heddle/internal/mr/runs"
-	"github.com/heddle/heddle/internal/mr/sorter"
+	"github.com/heddle/heddle/internal/mr/engine/runs"
+	"github.com/heddle/heddle/internal/mr/engine/sorter"
 )
 
 // Groups brings together the records of each numbered group, in bounded memory.

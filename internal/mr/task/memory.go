@@ -1,9 +1,9 @@
 package task
 
 import (
+	"github.com/heddle/heddle/internal/mr/engine/sorter"
 	"github.com/heddle/heddle/internal/mr/format"
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/internal/mr/sorter"
 )
 
 // A container's memory has three parts: the process itself, the buffer for

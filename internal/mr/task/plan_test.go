@@ -3,8 +3,8 @@ package task
 import (
 	"testing"
 
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/internal/units"
 )
 
 func TestDefaultsSuitInputAndCluster(t *testing.T) {

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/heddle/heddle/internal/mr/engine/runs"
+	"github.com/heddle/heddle/internal/mr/engine/sorter"
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/internal/mr/runs"
-	"github.com/heddle/heddle/internal/mr/sorter"
 )
 
 // A Branch is the part of an attempt's output that one later stage reads.

@@ -10,13 +10,13 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api"
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/mr/arena"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/mr/engine/arena"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
-	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/internal/storage"
-	"github.com/heddle/heddle/internal/units"
 )
 
 // Run works for the ApplicationMaster at address until it has no more use for

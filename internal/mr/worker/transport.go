@@ -7,7 +7,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/mr/shuffle"
+	"github.com/heddle/heddle/internal/mr/engine/shuffle"
 )
 
 // transport fetches shuffle outputs from the NodeManagers that serve them.

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/mr/task/tasktest"
-	"github.com/heddle/heddle/internal/units"
 )
 
 // program has two maps, each of which emits its records and then calls afterMap,

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"path"
 
-	"github.com/heddle/heddle/internal/lazy"
+	"github.com/heddle/heddle/internal/base/lazy"
 )
 
 // A fingerprint identifies the names and sizes of an output's files, in any order.

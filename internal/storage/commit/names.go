@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/heddle/heddle/internal/lazy"
+	"github.com/heddle/heddle/internal/base/lazy"
 )
 
 // partEnding has only the suffixes that Heddle's own formats give, since

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/heddle/heddle/internal/lazy"
+	"github.com/heddle/heddle/internal/base/lazy"
 	"github.com/heddle/heddle/internal/storage"
 )
 

@@ -3,7 +3,7 @@
 package testhook
 
 import (
-	"github.com/heddle/heddle/internal/jobclient"
+	"github.com/heddle/heddle/internal/client/jobclient"
 	"github.com/heddle/heddle/internal/mr/task"
 )
 

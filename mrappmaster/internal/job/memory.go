@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
 )
 
 // largerPatience is how long a job with nothing else to do waits for a larger

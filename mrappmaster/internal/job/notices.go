@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heddle/heddle/internal/rpc"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
 const (

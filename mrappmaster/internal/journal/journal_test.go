@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/checksum/damagetest"
+	"github.com/heddle/heddle/internal/base/checksum/damagetest"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 )
 

@@ -18,8 +18,8 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/internal/rpc"
 	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/mrappmaster/internal/job"
 	"github.com/heddle/heddle/mrappmaster/internal/journal"

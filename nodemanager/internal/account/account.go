@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/heddle/heddle/internal/lazy"
+	"github.com/heddle/heddle/internal/base/lazy"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 	"syscall"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/storage"
-	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/nodemanager/internal/archive"
 )
 

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
 	"github.com/heddle/heddle/nodemanager/internal/state"

@@ -10,29 +10,29 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/logtail"
+	"github.com/heddle/heddle/internal/cluster/logformat"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/nodemanager/internal/rotatinglog"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
-	"github.com/heddle/heddle/nodemanager/internal/taillog"
 )
 
 const uploadTimeout = time.Minute
 
 // A namedLog is one stream of one container.
 type namedLog struct {
-	logtail.Tail
+	logformat.Tail
 	name string
 }
 
 // withLogs opens the last limit bytes of both of a container's logs, and passes on
 // those that are not empty.
-func (m *Manager) withLogs(id uint64, limit int64, from logtail.Positions, use func([]namedLog) error) error {
+func (m *Manager) withLogs(id uint64, limit int64, from logformat.Positions, use func([]namedLog) error) error {
 	var logs []namedLog
 	for _, log := range []namedLog{
-		{logtail.Tail{ID: logtail.ID{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDOUT}}, shim.Stdout},
-		{logtail.Tail{ID: logtail.ID{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDERR}}, shim.Stderr},
+		{logformat.Tail{ID: logformat.ID{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDOUT}}, shim.Stdout},
+		{logformat.Tail{ID: logformat.ID{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDERR}}, shim.Stderr},
 	} {
-		content, err := taillog.Open(filepath.Join(m.config.State.ContainerDir(id), log.name), limit, from[log.ID].GetOffset())
+		content, err := rotatinglog.Open(filepath.Join(m.config.State.ContainerDir(id), log.name), limit, from[log.ID].GetOffset())
 		if err != nil {
 			return err
 		}
@@ -46,7 +46,7 @@ func (m *Manager) withLogs(id uint64, limit int64, from logtail.Positions, use f
 
 // ReadLogs sends what the node has of the logs that a request asks for, in order of container.
 func (m *Manager) ReadLogs(request *heddlev1.ReadLogsRequest, send func(*heddlev1.LogChunk) error) error {
-	application, only, from, limit := request.GetApplicationId(), request.GetContainerId(), logtail.PositionsOf(request), m.config.LogLimit
+	application, only, from, limit := request.GetApplicationId(), request.GetContainerId(), logformat.PositionsOf(request), m.config.LogLimit
 	if tail := request.GetTailBytes(); tail > 0 {
 		limit = min(limit, tail)
 	}
@@ -86,11 +86,11 @@ func (m *Manager) ReadLogs(request *heddlev1.ReadLogsRequest, send func(*heddlev
 }
 
 // noteRead tells containers how far their attached reader has come.
-func (m *Manager) noteRead(ids []uint64, read logtail.Positions) {
+func (m *Manager) noteRead(ids []uint64, read logformat.Positions) {
 	for _, id := range ids {
 		shim.Adopt(m.config.State.ContainerDir(id)).NoteRead(shim.Positions{
-			read[logtail.ID{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDOUT}].GetOffset(),
-			read[logtail.ID{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDERR}].GetOffset(),
+			read[logformat.ID{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDOUT}].GetOffset(),
+			read[logformat.ID{Container: id, Stream: heddlev1.LogStream_LOG_STREAM_STDERR}].GetOffset(),
 		})
 	}
 }

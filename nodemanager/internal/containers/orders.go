@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/failover"
+	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
 	"github.com/heddle/heddle/nodemanager/internal/state"
 )

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/failover"
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/failover"
+	"github.com/heddle/heddle/internal/cluster/identity"
 )
 
 // grantPatience is how long a token waits for its grant, which the leader sends

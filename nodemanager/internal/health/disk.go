@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
 

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
 const maxScriptProblem = 1 << 10

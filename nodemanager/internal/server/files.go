@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
 

@@ -12,9 +12,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/internal/storage"
-	"github.com/heddle/heddle/internal/units"
 )
 
 const (

@@ -8,10 +8,10 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/reports"
-	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/reports"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/internal/storage"
-	"github.com/heddle/heddle/internal/units"
 )
 
 // PutReport stores a report among the application's logs, so that it expires with them.

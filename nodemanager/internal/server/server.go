@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/nodemanager/internal/containers"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/nodemanager/internal/process"
 )
 

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heddle/heddle/nodemanager/internal/taillog"
+	"github.com/heddle/heddle/nodemanager/internal/rotatinglog"
 )
 
 const (
@@ -18,7 +18,7 @@ const (
 
 // output carries a program's stdout and stderr to its logs.
 type output struct {
-	logs             [2]taillog.Writer
+	logs             [2]rotatinglog.Writer
 	paced            [2]pacedWriter
 	readers, writers [2]*os.File
 	tail             tailBuffer
@@ -30,7 +30,7 @@ type output struct {
 func newOutput(spec Spec) *output {
 	o := &output{ended: make(chan struct{}), release: make(chan struct{})}
 	for i, name := range []string{Stdout, Stderr} {
-		o.logs[i] = taillog.Writer{Path: filepath.Join(spec.Dir, name), Limit: spec.LogLimit}
+		o.logs[i] = rotatinglog.Writer{Path: filepath.Join(spec.Dir, name), Limit: spec.LogLimit}
 		o.paced[i] = pacedWriter{
 			log: &o.logs[i], limit: spec.LogLimit, patience: spec.ReaderPatience,
 			news: make(chan int64, 1), release: o.release, heard: time.Now(),

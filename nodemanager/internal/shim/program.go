@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/shebang"
+	"github.com/heddle/heddle/internal/base/shebang"
 )
 
 // startProgram starts the command in a session of its own.

@@ -8,7 +8,7 @@
 //	          read. It is open for exactly as long as the shim lives, so no saved
 //	          process number is ever trusted. Its removal ends the container.
 //	status    the processes, and at last the outcome
-//	stdout.N  the logs, as package taillog keeps them
+//	stdout.N  the logs, as package rotatinglog keeps them
 //	stderr.N
 //
 // A newer NodeManager may meet an older shim, so these files and [Order] are
@@ -23,7 +23,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/checksum"
+	"github.com/heddle/heddle/internal/base/checksum"
 	"github.com/heddle/heddle/nodemanager/internal/account"
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 	"github.com/heddle/heddle/nodemanager/internal/process"

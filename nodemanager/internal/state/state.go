@@ -24,7 +24,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/checksum"
+	"github.com/heddle/heddle/internal/base/checksum"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"

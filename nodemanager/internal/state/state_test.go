@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/checksum/damagetest"
+	"github.com/heddle/heddle/internal/base/checksum/damagetest"
 )
 
 func must(t *testing.T, err error) {

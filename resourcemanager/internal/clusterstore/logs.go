@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/lazy"
-	"github.com/heddle/heddle/internal/logtail"
+	"github.com/heddle/heddle/internal/base/lazy"
+	"github.com/heddle/heddle/internal/cluster/logformat"
 	"github.com/heddle/heddle/internal/storage"
 )
 
@@ -45,15 +45,15 @@ func (s *Store) Logs(ctx context.Context, application string) ([]Log, error) {
 }
 
 // ReadLog passes a stored log to use: about its last limit bytes, if that is above zero.
-func (s *Store) ReadLog(ctx context.Context, log Log, limit int64, use func(logtail.Tail) error) error {
+func (s *Store) ReadLog(ctx context.Context, log Log, limit int64, use func(logformat.Tail) error) error {
 	whole, err := s.storage.Open(ctx, log.file.Path, 0)
 	if err != nil {
 		return err
 	}
 	defer whole.Close()
-	tail := logtail.Load(logtail.ID{Container: log.Container, Stream: log.Stream}, log.Node, whole)
+	tail := logformat.Load(logformat.ID{Container: log.Container, Stream: log.Stream}, log.Node, whole)
 	place := log.file.Size - limit
-	if limit <= 0 || place < int64(logtail.LongestGap) {
+	if limit <= 0 || place < int64(logformat.LongestGap) {
 		return use(tail)
 	}
 	end, err := s.storage.Open(ctx, log.file.Path, place)

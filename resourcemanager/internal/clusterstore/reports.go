@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/reports"
+	"github.com/heddle/heddle/internal/cluster/reports"
 	"github.com/heddle/heddle/internal/storage"
 )
 

@@ -3,7 +3,7 @@ package clusterstore
 import (
 	"context"
 
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
 )
 
 // FileSizes has the size of every uploaded file, by stored name.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/heddle/heddle/internal/lazy"
+	"github.com/heddle/heddle/internal/base/lazy"
 	"github.com/heddle/heddle/internal/storage"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/resourcemanager/internal/datadir"
 )
 

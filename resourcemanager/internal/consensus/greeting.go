@@ -8,7 +8,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/heddle/heddle/internal/version"
+	"github.com/heddle/heddle/internal/base/version"
 )
 
 // Build is what a ResourceManager tells the others of itself.

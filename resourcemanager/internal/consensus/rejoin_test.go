@@ -8,8 +8,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/identity/identitytest"
+	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/cluster/identity/identitytest"
 )
 
 // The cluster has grown from this member alone, and its copy of the log broke off after the first entry.

@@ -8,7 +8,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/heddle/heddle/internal/connlimit"
+	"github.com/heddle/heddle/internal/base/connlimit"
 )
 
 const (

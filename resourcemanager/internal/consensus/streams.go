@@ -12,8 +12,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/heddle/heddle/internal/connlimit"
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/base/connlimit"
+	"github.com/heddle/heddle/internal/cluster/identity"
 )
 
 // A greeter is the member behind a [streamLayer].

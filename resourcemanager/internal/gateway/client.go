@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/internal/cluster/resource"
-	"github.com/heddle/heddle/internal/failover"
 )
 
 // A Client calls the leader as one user. Of the streams it has only [Client.Logs].

@@ -8,9 +8,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/lazy"
+	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/cluster/resource"
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/lazy"
 	"github.com/heddle/heddle/resourcemanager/internal/scheduler"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"

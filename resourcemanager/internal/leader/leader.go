@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/resourcemanager/internal/scheduler"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"

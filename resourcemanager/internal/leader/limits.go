@@ -14,9 +14,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/cluster/resource"
-	"github.com/heddle/heddle/internal/rpc"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
 // Limits in bytes.

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
 )
 
 func TestSilentNodeGetsNothingNewAndIsLostAfterTheTimeout(t *testing.T) {

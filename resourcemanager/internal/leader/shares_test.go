@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
 )
 
 // share runs two backlogged queues, weighted 3 to 1, with containers of three

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/heddle/heddle/internal/failover"
+	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )

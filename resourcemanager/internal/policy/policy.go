@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/identity"
 )
 
 // Everyone stands for all users in a list of them.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/identity"
+	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/resourcemanager/internal/policy"
 )
 

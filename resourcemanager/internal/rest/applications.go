@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/yarnterms"
+	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
 
@@ -36,8 +36,8 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 		return nil, status.Error(codes.InvalidArgument, "limit must be above zero")
 	}
 	for _, state := range slices.Concat(listed(r, "states"), listed(r, "state")) {
-		if !slices.Contains(yarnterms.ApplicationStates, strings.ToUpper(strings.TrimSpace(state))) {
-			return nil, status.Errorf(codes.InvalidArgument, "there is no state %q; the states are %s", state, strings.Join(yarnterms.ApplicationStates, ", "))
+		if !slices.Contains(yarn.ApplicationStates, strings.ToUpper(strings.TrimSpace(state))) {
+			return nil, status.Errorf(codes.InvalidArgument, "there is no state %q; the states are %s", state, strings.Join(yarn.ApplicationStates, ", "))
 		}
 	}
 	query := r.URL.Query()
@@ -48,8 +48,8 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 	apps, err := client.Applications(r.Context(), true)
 	list := []object{}
 	for _, app := range apps {
-		state := yarnterms.ApplicationState(app)
-		if int64(len(list)) < bounds["limit"] && wants(r, "states", state) && wants(r, "state", state) && wants(r, "finalStatus", yarnterms.FinalStatus(app)) &&
+		state := yarn.ApplicationState(app)
+		if int64(len(list)) < bounds["limit"] && wants(r, "states", state) && wants(r, "state", state) && wants(r, "finalStatus", yarn.FinalStatus(app)) &&
 			is("user", app.GetUser()) && is("queue", app.GetQueue(), "root."+app.GetQueue()) && is("name", app.GetName()) &&
 			wants(r, "applicationTypes", app.GetFramework()) && wants(r, "applicationTags", "") &&
 			within("startedTime", millis(app.GetSubmitted())) && within("finishedTime", millis(app.GetEnded())) {
@@ -81,7 +81,7 @@ func describeApplication(r *http.Request, app *heddlev1.Application) object {
 	}
 	return object{
 		"id": app.GetId(), "user": app.GetUser(), "name": app.GetName(), "queue": app.GetQueue(), "priority": app.GetPriority(),
-		"state": yarnterms.ApplicationState(app), "finalStatus": yarnterms.FinalStatus(app), "progress": progress, "diagnostics": cmp.Or(app.GetDiagnostics(), app.GetWaiting()),
+		"state": yarn.ApplicationState(app), "finalStatus": yarn.FinalStatus(app), "progress": progress, "diagnostics": cmp.Or(app.GetDiagnostics(), app.GetWaiting()),
 		"applicationType": app.GetFramework(), "applicationTags": "", "trackingUrl": pageOf(r, app), "amContainerLogs": pageOf(r, app) + "/logs",
 		"startedTime": millis(app.GetSubmitted()), "launchTime": millis(app.GetStarted()), "finishedTime": millis(app.GetEnded()),
 		"elapsedTime": end - millis(app.GetSubmitted()), "trackingUI": tracking, "unmanagedApplication": false,
@@ -104,9 +104,9 @@ func attempts(r *http.Request, client *gateway.Client) (any, error) {
 	for _, master := range app.GetMasters() {
 		host := byName[master.GetNode()]
 		list = append(list, object{
-			"id": master.GetNumber(), "appAttemptId": yarnterms.AttemptID(app.GetId(), master.GetNumber()),
+			"id": master.GetNumber(), "appAttemptId": yarn.AttemptID(app.GetId(), master.GetNumber()),
 			"startTime": millis(master.GetStarted()), "finishedTime": millis(master.GetEnded()), "diagnosticsInfo": master.GetEnding(),
-			"containerId": yarnterms.ContainerID(app.GetId(), master.GetContainerId()),
+			"containerId": yarn.ContainerID(app.GetId(), master.GetContainerId()),
 			"nodeId":      cmp.Or(host.GetRef().GetAddress(), master.GetNode()), "nodeHttpAddress": endpoint(host).Host,
 			"logsLink": fmt.Sprintf("%s/logs?container=%d", pageOf(r, app), master.GetContainerId()),
 		})
@@ -116,7 +116,7 @@ func attempts(r *http.Request, client *gateway.Client) (any, error) {
 
 func state(r *http.Request, client *gateway.Client) (any, error) {
 	app, err := client.Application(r.Context(), r.PathValue("id"))
-	return object{"state": yarnterms.ApplicationState(app)}, err
+	return object{"state": yarn.ApplicationState(app)}, err
 }
 
 func kill(r *http.Request, client *gateway.Client) (any, error) {
@@ -125,7 +125,7 @@ func kill(r *http.Request, client *gateway.Client) (any, error) {
 		return nil, status.Error(codes.InvalidArgument, `the body must be {"state":"KILLED"}`)
 	}
 	app, err := client.KillApplication(r.Context(), &heddlev1.KillApplicationRequest{Id: r.PathValue("id")})
-	answer := object{"state": yarnterms.ApplicationState(app)}
+	answer := object{"state": yarn.ApplicationState(app)}
 	if app.GetCleaningUp() {
 		return accepted(answer), err
 	}

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/version"
-	"github.com/heddle/heddle/internal/yarnterms"
+	"github.com/heddle/heddle/internal/base/version"
+	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
 
@@ -34,10 +34,10 @@ func metrics(r *http.Request, client *gateway.Client) (any, error) {
 	apps, err := client.Applications(r.Context(), true)
 	appsIn, nodesIn, containers := map[string]int{}, map[string]int{}, uint32(0)
 	for _, app := range apps {
-		appsIn[yarnterms.ApplicationState(app)]++
+		appsIn[yarn.ApplicationState(app)]++
 	}
 	for _, n := range known {
-		nodesIn[yarnterms.NodeState(n)]++
+		nodesIn[yarn.NodeState(n)]++
 		containers += n.GetContainers()
 	}
 	total, used := cluster.GetCapacity(), cluster.GetUsed()
@@ -55,7 +55,7 @@ func nodes(r *http.Request, client *gateway.Client) (any, error) {
 	known, err := client.Nodes(r.Context())
 	list := []object{}
 	for _, n := range known {
-		if wants(r, "states", yarnterms.NodeState(n)) {
+		if wants(r, "states", yarn.NodeState(n)) {
 			list = append(list, describeNode(n))
 		}
 	}
@@ -80,7 +80,7 @@ func describeNode(n *heddlev1.Node) object {
 	total, used := n.GetCapacity(), n.GetUsed()
 	return object{
 		"id": n.GetRef().GetAddress(), "nodeHostName": host, "nodeHTTPAddress": endpoint(n).Host, "rack": n.GetRef().GetRack(),
-		"state": yarnterms.NodeState(n), "healthReport": n.GetProblem(), "numContainers": n.GetContainers(), "nodeLabels": append([]string{}, n.GetLabels()...),
+		"state": yarn.NodeState(n), "healthReport": n.GetProblem(), "numContainers": n.GetContainers(), "nodeLabels": append([]string{}, n.GetLabels()...),
 		"usedMemoryMB": megabytes(used), "availMemoryMB": max(megabytes(total)-megabytes(used), 0),
 		"usedVirtualCores": cores(used), "availableVirtualCores": max(cores(total)-cores(used), 0),
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/lazy"
+	"github.com/heddle/heddle/internal/base/lazy"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/backup"
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"

@@ -15,11 +15,11 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/checkup"
-	"github.com/heddle/heddle/internal/failover"
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/rpc"
-	"github.com/heddle/heddle/internal/version"
+	"github.com/heddle/heddle/internal/base/version"
+	"github.com/heddle/heddle/internal/cluster/checkup"
+	"github.com/heddle/heddle/internal/cluster/failover"
+	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
 const inspectionsAtOnce = 64

@@ -13,9 +13,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/internal/cluster/storelayout"
-	"github.com/heddle/heddle/internal/rpc"
-	"github.com/heddle/heddle/internal/units"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"

@@ -12,9 +12,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/identity"
-	"github.com/heddle/heddle/internal/logtail"
-	"github.com/heddle/heddle/internal/rpc"
+	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/cluster/logformat"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
@@ -31,9 +31,9 @@ type logReading struct {
 	request *heddlev1.ReadLogsRequest
 	client  grpc.ServerStreamingServer[heddlev1.LogChunk]
 	// from is where the client was before the call, and reached where it is now.
-	from, reached logtail.Positions
+	from, reached logformat.Positions
 	// whole has the logs that came from their node to their present end.
-	whole map[logtail.ID]bool
+	whole map[logformat.ID]bool
 }
 
 // ReadLogs asks the nodes before the store. Logs move from the one to the other,
@@ -52,7 +52,7 @@ func (s clientService) ReadLogs(request *heddlev1.ReadLogsRequest, client grpc.S
 	if err != nil {
 		return err
 	}
-	reading := logReading{Server: s.Server, request: request, client: client, from: logtail.PositionsOf(request), reached: logtail.PositionsOf(request), whole: map[logtail.ID]bool{}}
+	reading := logReading{Server: s.Server, request: request, client: client, from: logformat.PositionsOf(request), reached: logformat.PositionsOf(request), whole: map[logformat.ID]bool{}}
 	for _, node := range sources.Nodes {
 		if node.Silent || reading.fromNode(ctx, node.NodeRef) != nil {
 			if err := client.Send(&heddlev1.LogChunk{Node: node.GetName(), Unreached: true}); err != nil {
@@ -101,7 +101,7 @@ func (r logReading) fromNode(ctx context.Context, node *heddlev1.NodeRef) error 
 	if err != nil {
 		return err
 	}
-	var current logtail.ID
+	var current logformat.ID
 	for {
 		chunk, err := source.Recv()
 		watchdog.Stop()
@@ -112,7 +112,7 @@ func (r logReading) fromNode(ctx context.Context, node *heddlev1.NodeRef) error 
 		if err != nil {
 			return err
 		}
-		if key := logtail.IDOf(chunk); key != current {
+		if key := logformat.IDOf(chunk); key != current {
 			r.whole[current], current = true, key
 		}
 		r.reached.Pass(chunk)
@@ -124,11 +124,11 @@ func (r logReading) fromNode(ctx context.Context, node *heddlev1.NodeRef) error 
 }
 
 func (r logReading) fromStore(ctx context.Context, log clusterstore.Log) error {
-	id := logtail.ID{Container: log.Container, Stream: log.Stream}
+	id := logformat.ID{Container: log.Container, Stream: log.Stream}
 	if r.whole[id] || r.from[id].GetEnded() {
 		return nil
 	}
-	err := r.Store.ReadLog(ctx, log, r.request.GetTailBytes(), func(tail logtail.Tail) error {
+	err := r.Store.ReadLog(ctx, log, r.request.GetTailBytes(), func(tail logformat.Tail) error {
 		return tail.Send(r.reached[id].GetOffset(), func(chunk *heddlev1.LogChunk) error {
 			r.reached.Pass(chunk)
 			return r.client.Send(chunk)

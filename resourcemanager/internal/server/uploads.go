@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
 )
 
 // leastCharge is what the smallest file counts as, so that a limit on bytes also

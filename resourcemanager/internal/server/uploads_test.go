@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
 )
 
 func TestRemovedFilesStopCounting(t *testing.T) {

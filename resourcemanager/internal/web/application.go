@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/reports"
+	"github.com/heddle/heddle/internal/cluster/reports"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
 

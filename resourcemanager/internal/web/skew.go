@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/units"
+	"github.com/heddle/heddle/internal/base/units"
 )
 
 const skewColumns = 100

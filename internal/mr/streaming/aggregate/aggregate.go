@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/mr/runs"
+	"github.com/heddle/heddle/internal/mr/engine/runs"
 )
 
 // Emit takes one record, and must not keep its bytes.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/mr/runs"
+	"github.com/heddle/heddle/internal/mr/engine/runs"
 )
 
 // lines yields "key TAB value" strings as records.

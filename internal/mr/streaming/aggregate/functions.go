@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/heddle/heddle/internal/mr/seqfile"
+	"github.com/heddle/heddle/internal/mr/format/seqfile"
 )
 
 func parseLong(value []byte) (int64, error) {

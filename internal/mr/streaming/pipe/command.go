@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/shebang"
+	"github.com/heddle/heddle/internal/base/shebang"
 )
 
 // Split cuts a command line into words as Hadoop does. Only a space separates

@@ -6,12 +6,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/heddle/heddle/internal/mr/codec"
-	"github.com/heddle/heddle/internal/mr/csvfile"
 	"github.com/heddle/heddle/internal/mr/format"
-	"github.com/heddle/heddle/internal/mr/seqfile"
+	"github.com/heddle/heddle/internal/mr/format/codec"
+	"github.com/heddle/heddle/internal/mr/format/csvfile"
+	"github.com/heddle/heddle/internal/mr/format/seqfile"
+	"github.com/heddle/heddle/internal/mr/format/table"
 	"github.com/heddle/heddle/internal/mr/streaming/keyfield"
-	"github.com/heddle/heddle/internal/mr/table"
 )
 
 // Records is how a file is cut into keys and values.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/heddle/heddle/internal/mr/csvfile"
-	"github.com/heddle/heddle/internal/mr/table"
+	"github.com/heddle/heddle/internal/mr/format/csvfile"
+	"github.com/heddle/heddle/internal/mr/format/table"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/heddle/heddle/internal/mr/arena"
+	"github.com/heddle/heddle/internal/mr/engine/arena"
 	"github.com/heddle/heddle/internal/mr/graph"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"

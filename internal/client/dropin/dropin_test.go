@@ -1,0 +1,115 @@
+package dropin_test
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle/test/internal/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m) }
+
+// want runs a command line and checks its exit code, and its output against patterns.
+func want(s *harness.Sandbox, line string, code int, patterns ...string) harness.Result {
+	s.T.Helper()
+	words := strings.Fields(line)
+	result := s.WithBinary(s.Path("dropin/bin", words[0])).Run(words[1:]...)
+	for _, pattern := range append(patterns, "") {
+		if result.Code != code || !regexp.MustCompile(pattern).MatchString(result.Stdout+result.Stderr) {
+			s.T.Fatalf("%s: want exit code %d and %q, got %v", line, code, pattern, result)
+		}
+	}
+	return result
+}
+
+func installed(t *testing.T) *harness.Sandbox {
+	s := harness.New(t)
+	s.MustRun("hadoop", "install", "dropin")
+	return s
+}
+
+func TestInstallReplacesOnlyItsOwn(t *testing.T) {
+	s := installed(t)
+	s.MustRun("hadoop", "install", "dropin")
+	want(s, "hadoop version", 0, `^Hadoop 3\.`)
+
+	s.Write("real/bin/yarn", "theirs")
+	if result := s.Run("hadoop", "install", "real"); result.Code != 1 || len(s.Files("real")) != 1 || s.Read("real/bin/yarn") != "theirs" {
+		t.Errorf("%v leaves %q", result, s.Files("real"))
+	}
+}
+
+func TestWhatIsMissingIsRefusedOrPassedOn(t *testing.T) {
+	s := installed(t)
+	for _, name := range []string{"hadoop", "mapred", "yarn"} {
+		if err := os.Chmod(s.Write("real/bin/"+name, "#!/bin/sh\necho real \"$@\" in \"$HADOOP_HOME\"; exit 7\n"), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, test := range []struct {
+		line, named string
+		code        int
+	}{
+		{"hadoop distcp a b", "distcp", 1},
+		{"hadoop jar examples.jar pi", "examples.jar", 1},
+		{"hadoop jar my-streaming-etl.jar com.example.Main", "com.example.Main", 1},
+		{"hadoop fs -setrep 2 a", "-setrep", 255},
+		{"hadoop fs -put -p a b", "-put -p", 255},
+		{"mapred job -history x", "-history", 255},
+		{"yarn application -list -appTags x", "-appTags", 255},
+	} {
+		want(s, test.line, test.code, test.named, "HEDDLE_REAL_HADOOP")
+		_, args, _ := strings.Cut(test.line, " ")
+		want(s.WithEnv("HEDDLE_REAL_HADOOP="+s.Path("real")), test.line, 7, regexp.QuoteMeta("real "+args+" in "+s.Path("real")))
+	}
+	want(s.WithEnv("HEDDLE_REAL_HADOOP="+s.Path("dropin")), "hadoop distcp", 1, "Heddle's own")
+	want(s, "yarn node -list", 255, "HEDDLE_CLUSTER")
+}
+
+func TestClusterCommands(t *testing.T) {
+	s := installed(t).StartDev(harness.DevOptions{}).Sandbox
+	s.Write("in", "a\nb\n")
+	s.Write("map.sh", "#!/bin/sh\necho reporter:counter:Mine,Maps,1 >&2; echo remark >&2; cat\n")
+	s.Write("slow.sh", "#!/bin/sh\nsleep 600\n")
+	submit := func(flags string) (app, job string) {
+		stderr := want(s, "hadoop jar hadoop-streaming.jar -D mapreduce.job.maps=1 -input in "+flags, 0).Stderr
+		app = regexp.MustCompile(`application_\d+_\d+`).FindString(stderr)
+		return app, strings.Replace(app, "application", "job", 1)
+	}
+
+	app, job := submit("-output out -files map.sh -mapper map.sh")
+	want(s, "hadoop fs -cat out/part-*", 0, "^a\t\nb\t\n$")
+	want(s, "yarn application -list", 0, `\):0\n`)
+	want(s, "yarn application -list -appStates FINISHED,killed -appTypes MAPREDUCE", 0, app+`\t.*FINISHED\t +SUCCEEDED\t +100%`)
+	want(s, "yarn application -list -appStates DONE", 255, "DONE")
+	want(s, "yarn application -status "+app, 0, "\tFinal-State : SUCCEEDED\n")
+	want(s, "yarn application -kill "+app, 0, "already finished")
+	want(s, "mapred job -list all", 0, "Total jobs:1", job)
+	want(s, "mapred job -status "+job, 0, `map\(\) completion: 1\.0`, "Job state: SUCCEEDED", "\t\tMaps=1\n")
+	want(s, "mapred job -counter "+job+" Mine Maps", 0, "^1\n$")
+	want(s, "mapred job -counter "+job+" org.apache.hadoop.mapreduce.TaskCounter MAP_INPUT_RECORDS", 0, "^2\n$")
+	want(s, "mapred job -status "+job+"9", 255, "Could not find job")
+	logs := want(s, "yarn logs -applicationId "+app+" -log_files stderr", 0, "LogType:stderr", "remark").Stdout
+	master := regexp.MustCompile(`container_\w+`).FindString(logs)
+	if one := want(s, "yarn logs -applicationId "+app+" -containerId "+master, 0, master).Stdout; strings.Contains(one, "remark") {
+		t.Errorf("the master's log holds the task's: %s", one)
+	}
+
+	node := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(want(s, "yarn node -list -all", 0, "Total Nodes:1", "RUNNING").Stdout)
+	want(s, "yarn node -status "+node, 0, "Memory-Capacity : 2048MB")
+
+	app, job = submit("-output slow -files slow.sh -mapper slow.sh -background")
+	want(s, "mapred job -kill "+job, 0, "Killed job "+job)
+	want(s, "yarn application -status "+app, 0, "\tState : KILLED\n")
+	app, _ = submit("-output slow -files slow.sh -mapper slow.sh -background")
+	want(s, "yarn application -kill "+app, 0, "Killing application "+app)
+	want(s, "mapred job -list", 0, "Total jobs:0")
+
+	s.MustRun("node", "drain", "node-1")
+	want(s, "yarn node -list", 0, "Total Nodes:0")
+	want(s, "yarn node -list -all", 0, "Total Nodes:1", "DECOMMISSION(ING|ED)")
+	want(s, "yarn node -list -states DECOMMISSIONING,DECOMMISSIONED", 0, "Total Nodes:1")
+	want(s, "yarn node -status "+node, 0, "Node-State : DECOMMISSION(ING|ED)")
+}

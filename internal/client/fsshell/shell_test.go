@@ -1,0 +1,121 @@
+package fsshell
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/heddle/heddle/internal/mr/format/seqfile"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/storagetest"
+)
+
+// The comparison with Hadoop itself is in test/stores.
+
+func workIn(t *testing.T) storagetest.Place {
+	root, err := storage.Parse(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := storagetest.NewPlace(t, storage.Local{}, root)
+	t.Chdir(p.Dir.Name())
+	return p
+}
+
+func run(p storagetest.Place, args ...string) (stdout, stderr string) {
+	p.Helper()
+	var out, errs strings.Builder
+	stores := storage.New(func(string) string { return "" })
+	shell := &Shell{Stores: stores, Parse: stores.ParseHadoop, Stdin: strings.NewReader("typed"), Stdout: &out, Stderr: &errs}
+	p.Must(shell.Hadoop(p.Context(), args))
+	if shell.Failed() != (errs.Len() > 0) {
+		p.Errorf("%q: failed is %v, with the errors %q", args, shell.Failed(), &errs)
+	}
+	return out.String(), errs.String()
+}
+
+func TestRefusalsChangeNothing(t *testing.T) {
+	p := workIn(t)
+	p.Write("d/a", []byte("a"))
+	p.Write("cut.gz", []byte("\x1f\x8b\x08"))
+	link := p.Dir.Join("link").Name()
+	p.Must(os.Symlink("d", link))
+	for line, want := range map[string]string{
+		"-ls absent":               "ls: `absent': No such file or directory\n",
+		"-put - d/a":               "File exists",
+		"-put d/a absent/":         "No such file",
+		"-cp -f d/a link/a":        "are identical",
+		"-cp d link/inside":        "subdirectory of itself",
+		"-mv d/a cut.gz":           "File exists",
+		"-rm d":                    "Is a directory",
+		"-getmerge d absent out":   "No such file",
+		"-text cut.gz":             "corrupt",
+		"-touchz d/a":              "Not a zero-length file",
+		"-cat gs://bucket/unknown": "unknown scheme",
+	} {
+		if _, stderr := run(p, strings.Fields(line)...); !strings.Contains(stderr, want) {
+			t.Errorf("%s: got %q, want %q", line, stderr, want)
+		}
+	}
+	if _, stderr := run(p, "-rm", "-r", ""); !strings.Contains(stderr, "empty path") {
+		t.Errorf("an unset variable gives %q", stderr)
+	}
+	p.WantFiles(map[string]string{"d/a": "a", "link/a": "a", "cut.gz": "\x1f\x8b\x08"})
+}
+
+func TestWritingKeepsLinksAndPipes(t *testing.T) {
+	p := workIn(t)
+	p.Write("source", []byte("new"))
+	p.Write("file", []byte("old"))
+	p.Must(errors.Join(os.Symlink("file", "link"), syscall.Mkfifo("pipe", 0o600)))
+	reader, err := os.OpenFile("pipe", os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	p.Must(err)
+	defer reader.Close()
+	run(p, "-getmerge", "source", "pipe")
+	if data, err := io.ReadAll(reader); string(data) != "new" {
+		t.Errorf("the pipe gives %q, %v", data, err)
+	}
+	p.Must(os.Remove("pipe"))
+	run(p, "-put", "-f", "-", "link")
+	p.WantFiles(map[string]string{"source": "new", "file": "typed", "link": "typed"})
+}
+
+func TestRemovingALinkKeepsItsDirectory(t *testing.T) {
+	p := workIn(t)
+	p.Write("d/a", nil)
+	p.Must(os.Symlink("d", "link"))
+	run(p, "-rm", "-r", "link/")
+	p.WantFiles(map[string]string{"d/a": ""})
+}
+
+func TestTextPrintsSequenceFiles(t *testing.T) {
+	p := workIn(t)
+	var file bytes.Buffer
+	w, err := seqfile.NewWriter(&file, seqfile.Header{Key: seqfile.Text, Value: seqfile.Int}, "name")
+	p.Must(err)
+	p.Must(errors.Join(w.Append(seqfile.Text.AppendPayload(nil, []byte("key")), []byte{0, 0, 1, 0}), w.Close()))
+	p.Write("part", file.Bytes())
+	if stdout, _ := run(p, "-text", "part"); stdout != "key\t256\n" {
+		t.Errorf("got %q", stdout)
+	}
+}
+
+func TestNamesStayOnTheirLine(t *testing.T) {
+	p := workIn(t)
+	p.Write("a\nb\x1b[2J", nil)
+	if stdout, _ := run(p, "-ls", "-C"); stdout != `a\nb\x1b[2J`+"\n" {
+		t.Errorf("got %q", stdout)
+	}
+}
+
+func TestFormatSize(t *testing.T) {
+	for size, want := range map[int64]string{1023: "1023", 1024: "1 K", 1536: "1.5 K", 1<<20 - 1: "1.0 M", 1 << 62: "4 E"} {
+		if got := formatSize(size, true); got != want {
+			t.Errorf("%d is %q, want %q", size, got, want)
+		}
+	}
+}

@@ -1,0 +1,76 @@
+// Package yarn puts Heddle's states and ids in YARN's words, for the REST API
+// and the yarn command.
+package yarn
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/heddle/heddle/api/heddlev1"
+)
+
+// The states that a filter may name, some of which nothing in Heddle is ever in.
+var (
+	ApplicationStates = []string{"NEW", "NEW_SAVING", "SUBMITTED", "ACCEPTED", "RUNNING", "FINISHED", "FAILED", "KILLED"}
+	NodeStates        = []string{"NEW", "RUNNING", "UNHEALTHY", "DECOMMISSIONING", "DECOMMISSIONED", "LOST", "REBOOTED", "SHUTDOWN"}
+)
+
+// Undefined is the final status of an application that has not ended.
+const Undefined = "UNDEFINED"
+
+// ApplicationState is one of [ApplicationStates].
+func ApplicationState(app *heddlev1.Application) string {
+	switch app.GetState() {
+	case heddlev1.ApplicationState_APPLICATION_STATE_RUNNING:
+		return "RUNNING"
+	case heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED:
+		return "FINISHED"
+	case heddlev1.ApplicationState_APPLICATION_STATE_FAILED:
+		return "FAILED"
+	case heddlev1.ApplicationState_APPLICATION_STATE_KILLED:
+		return "KILLED"
+	default:
+		return "ACCEPTED"
+	}
+}
+
+// FinalStatus is how an application ended, or [Undefined].
+func FinalStatus(app *heddlev1.Application) string {
+	switch state := ApplicationState(app); state {
+	case "FINISHED":
+		return "SUCCEEDED"
+	case "FAILED", "KILLED":
+		return state
+	default:
+		return Undefined
+	}
+}
+
+// NodeState is one of [NodeStates].
+func NodeState(node *heddlev1.Node) string {
+	switch node.GetState() {
+	case heddlev1.NodeState_NODE_STATE_RUNNING:
+		return "RUNNING"
+	case heddlev1.NodeState_NODE_STATE_UNHEALTHY:
+		return "UNHEALTHY"
+	case heddlev1.NodeState_NODE_STATE_DRAINING:
+		return "DECOMMISSIONING"
+	case heddlev1.NodeState_NODE_STATE_DRAINED:
+		return "DECOMMISSIONED"
+	case heddlev1.NodeState_NODE_STATE_LOST:
+		return "LOST"
+	default:
+		return "NEW"
+	}
+}
+
+// AttemptID names one of an application's attempts.
+func AttemptID(application string, attempt uint32) string {
+	return fmt.Sprintf("appattempt%s_%06d", strings.TrimPrefix(application, "application"), attempt)
+}
+
+// ContainerID names a container. Heddle numbers them through all of an
+// application's attempts, so the attempt in it is always 01.
+func ContainerID(application string, container uint64) string {
+	return fmt.Sprintf("container%s_01_%06d", strings.TrimPrefix(application, "application"), container)
+}

@@ -1,0 +1,226 @@
+package sorter
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+	"unsafe"
+
+	"github.com/heddle/heddle/internal/mr/engine/runs"
+)
+
+const (
+	// maxDigitBits keeps the counters, and the cache lines that a pass writes
+	// to, within the first two levels of cache.
+	maxDigitBits = 11
+	// maxInsertion is the most entries that are sorted by insertion.
+	maxInsertion = 24
+	// maxLevels bounds the recursion for keys that part ways a few at a time.
+	maxLevels = 40
+	// minCheckpoint is the least entries for which a step first checks for
+	// cancellation and reports progress.
+	minCheckpoint = 1 << 12
+)
+
+// An ordering sorts entries stably. If its context ends it gives up, and leaves
+// them in no useful state.
+type ordering struct {
+	ctx      context.Context
+	progress func()
+	records  []byte
+	compare  runs.Compare
+}
+
+// sort orders entries by key, using spare, which is as long.
+func (o *ordering) sort(entries, spare []entry) {
+	if o.compare != nil {
+		o.mergeSort(entries, spare)
+	} else {
+		o.radixSort(entries, spare, false, 0, 0)
+	}
+}
+
+func (o *ordering) key(e entry) []byte {
+	key, _, _ := runs.ParseRecord(o.records[e.offset:])
+	return key
+}
+
+// canceled is the checkpoint before a step over n entries.
+func (o *ordering) canceled(n int) bool {
+	if n < minCheckpoint {
+		return false
+	}
+	if o.progress != nil {
+		o.progress()
+	}
+	return o.ctx.Err() != nil
+}
+
+// radixSort orders the entries of src, whose keys agree in their first depth
+// bytes and whose prefixes are taken from there on. Each pass moves them
+// between src and spare; they end up in spare if move is set, else in src.
+func (o *ordering) radixSort(src, spare []entry, move bool, depth, level int) {
+	if o.canceled(len(src)) {
+		return
+	}
+	home := src
+	if move {
+		home = spare
+	}
+	if len(src) <= maxInsertion {
+		o.insertionSort(home, src, depth)
+		return
+	}
+	differing, ascending := survey(src)
+	for differing == 0 && src[0].prefix.Partial() {
+		depth = o.deepen(src, depth+runs.PrefixBytes)
+		differing, ascending = survey(src)
+	}
+	switch {
+	case level == maxLevels:
+		copy(home, src)
+		o.compareSort(home, depth)
+	case !ascending:
+		o.split(src, spare, move, differing, depth, level)
+	case move:
+		copy(spare, src)
+		o.settleTies(spare, src, depth, level)
+	default:
+		o.settleTies(src, spare, depth, level)
+	}
+}
+
+// survey returns the bits in which prefixes differ, and whether they are in order.
+func survey(entries []entry) (differing uint64, ascending bool) {
+	previous := uint64(entries[0].prefix)
+	var descents uint64
+	for _, e := range entries {
+		p := uint64(e.prefix)
+		_, descent := bits.Sub64(p, previous, 0)
+		descents |= descent
+		differing |= p ^ previous
+		previous = p
+	}
+	return differing, descents == 0
+}
+
+// split deals src into spare by the highest bits that differ, and sorts each bucket.
+func (o *ordering) split(src, spare []entry, move bool, differing uint64, depth, level int) {
+	const digits = 1 << maxDigitBits
+	width := min(maxDigitBits, bits.Len(uint(len(src))))
+	shift := max(0, bits.Len64(differing)-width) & 63
+	mask := runs.Prefix(1<<width-1) % digits
+
+	var next [digits]uint32
+	for _, e := range src {
+		next[e.prefix>>shift&mask]++
+	}
+	var total uint32
+	for digit, n := range next[:mask+1] {
+		next[digit] = total
+		total += n
+	}
+	for _, e := range src {
+		at := &next[e.prefix>>shift&mask]
+		spare[*at] = e
+		*at++
+	}
+
+	// Neighbouring small buckets are sorted in one go: insertion moves no entry
+	// out of its bucket.
+	home := src
+	if move {
+		home = spare
+	}
+	var done, start uint32
+	for _, end := range next[:mask+1] {
+		if end-start > maxInsertion {
+			o.insertionSort(home[done:start], spare[done:start], depth)
+			o.radixSort(spare[start:end], src[start:end], !move, depth, level+1)
+			done = end
+		}
+		start = end
+	}
+	o.insertionSort(home[done:], spare[done:], depth)
+}
+
+// insertionSort orders src into dst, which may be the same slice.
+func (o *ordering) insertionSort(dst, src []entry, depth int) {
+	dst = dst[:len(src)]
+	tied := false
+	for i, e := range src {
+		for ; i > 0 && dst[i-1].prefix >= e.prefix; i-- {
+			if dst[i-1].prefix == e.prefix {
+				tied = tied || e.prefix.Partial()
+				break
+			}
+			dst[i] = dst[i-1]
+		}
+		dst[i] = e
+	}
+	if tied {
+		o.settleTies(dst, nil, depth, 0)
+	}
+}
+
+// settleTies finishes entries that are in the order of their prefixes. It needs
+// spare only if more than maxInsertion of them tie.
+func (o *ordering) settleTies(entries, spare []entry, depth, level int) {
+	for start, end := 0, 0; start < len(entries); start = end {
+		prefix := entries[start].prefix
+		for end = start + 1; end < len(entries) && entries[end].prefix == prefix; {
+			end++
+		}
+		switch tied := entries[start:end]; {
+		case len(tied) == 1 || !prefix.Partial():
+		case len(tied) <= maxInsertion:
+			o.insertionSort(tied, tied, o.deepen(tied, depth+runs.PrefixBytes))
+		default:
+			o.radixSort(tied, spare[start:end], false, depth, level+1)
+		}
+	}
+}
+
+// deepen takes new prefixes from depth on, or from further on if all the keys
+// agree for a whole prefix or more, and returns the depth that it used.
+func (o *ordering) deepen(entries []entry, depth int) int {
+	for _, e := range entries[:min(len(entries), lookAheadBy)] {
+		prefetch(unsafe.Pointer(&o.records[e.offset]), recordStride)
+	}
+	shared := o.key(entries[0])[depth:]
+	for i := range entries {
+		lookAhead(o.records, entries, i)
+		rest := o.key(entries[i])[depth:]
+		entries[i].prefix = runs.PrefixOf(rest)
+		if len(shared) >= runs.PrefixBytes {
+			shared = shared[:commonLength(shared, rest)]
+		}
+	}
+	if len(shared) >= runs.PrefixBytes {
+		return o.deepen(entries, depth+len(shared))
+	}
+	return depth
+}
+
+func commonLength(a, b []byte) int {
+	n := min(len(a), len(b))
+	i := 0
+	for ; i+8 <= n; i += 8 {
+		if x := binary.LittleEndian.Uint64(a[i:]) ^ binary.LittleEndian.Uint64(b[i:]); x != 0 {
+			return i + bits.TrailingZeros64(x)/8
+		}
+	}
+	for i < n && a[i] == b[i] {
+		i++
+	}
+	return i
+}
+
+func (o *ordering) compareSort(entries []entry, depth int) {
+	slices.SortFunc(entries, func(a, b entry) int {
+		return cmp.Or(bytes.Compare(o.key(a)[depth:], o.key(b)[depth:]), cmp.Compare(a.offset, b.offset))
+	})
+}

@@ -1,0 +1,75 @@
+// Package hive spells, reads and filters the key=value folders of a partitioned table.
+package hive
+
+import (
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/heddle/heddle/internal/mr/format/table"
+)
+
+// Null is how a folder spells a null.
+const Null = "__HIVE_DEFAULT_PARTITION__"
+
+// Folder names the folder of a value. As in Hive and Spark, an empty one is null.
+func Folder(key, value string) string {
+	switch value {
+	case "":
+		return escape(key) + "=" + Null
+	case Null:
+		return escape(key) + "=%5F" + Null[1:]
+	default:
+		return escape(key) + "=" + escape(value)
+	}
+}
+
+// escape escapes the characters that Hive's FileUtils.escapePathName does.
+func escape(text string) string {
+	escaped := make([]byte, 0, len(text))
+	for _, c := range []byte(text) {
+		if c < ' ' || strings.IndexByte("\"#%'*/:=?\\\x7f{[]^", c) >= 0 {
+			escaped = fmt.Appendf(escaped, "%%%02X", c)
+		} else {
+			escaped = append(escaped, c)
+		}
+	}
+	return string(escaped)
+}
+
+// unescape differs from a URL's in that a '%' with no two digits after it stands for itself.
+func unescape(text string) string {
+	pieces := strings.Split(text, "%")
+	for i := 1; i < len(pieces); i++ {
+		if c, _ := hex.DecodeString(pieces[i][:min(2, len(pieces[i]))]); len(c) == 1 {
+			pieces[i] = string(c) + pieces[i][2:]
+		} else {
+			pieces[i] = "%" + pieces[i]
+		}
+	}
+	return strings.Join(pieces, "")
+}
+
+// IsFolder reports whether a folder's name is key=value.
+func IsFolder(name string) bool { return strings.IndexByte(name, '=') > 0 }
+
+// Columns returns what the folders in a file's path say, outermost first. Of two with one key, the inner counts.
+func Columns(file string) (columns []table.Constant) {
+	for name := range strings.SplitSeq(file[:max(0, strings.LastIndexByte(file, '/'))], "/") {
+		if !IsFolder(name) {
+			continue
+		}
+		key, value, _ := strings.Cut(name, "=")
+		column := constant(unescape(key), value)
+		columns = append(slices.DeleteFunc(columns, func(c table.Constant) bool { return c.Name == column.Name }), column)
+	}
+	return columns
+}
+
+func constant(name, escaped string) table.Constant {
+	if escaped == Null {
+		return table.Constant{Name: name, Null: true}
+	}
+	return table.Constant{Name: name, Text: unescape(escaped)}
+}
