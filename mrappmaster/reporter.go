@@ -14,8 +14,8 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/base/units"
-	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/internal/hadoop/conf"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/mrappmaster/internal/job"
@@ -101,7 +101,7 @@ func (m reportingMaster) Finish(ctx context.Context, outcome *heddlev1.FinishReq
 func settingsOf(spec *mrpb.Job) (settings []*heddlev1.Setting) {
 	add := func(name, value string) {
 		if value != "" && len(settings) < maxSettings {
-			settings = append(settings, &heddlev1.Setting{Name: rpc.Text(name, maxSettingSize), Value: rpc.Text(value, maxSettingSize)})
+			settings = append(settings, &heddlev1.Setting{Name: clip.Text(name, maxSettingSize), Value: clip.Text(value, maxSettingSize)})
 		}
 	}
 	add("Program", spec.GetProgram())

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/base/units"
-	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
 const (
@@ -93,12 +93,12 @@ func askRack(ctx context.Context, script, host string) (string, error) {
 	command.WaitDelay = time.Second
 	output, err := command.Output()
 	if failed, ok := errors.AsType[*exec.ExitError](err); ok {
-		return "", fmt.Errorf("%w: %s", err, rpc.Text(strings.TrimSpace(string(failed.Stderr)), 1<<10))
+		return "", fmt.Errorf("%w: %s", err, clip.Text(strings.TrimSpace(string(failed.Stderr)), 1<<10))
 	}
 	if err != nil {
 		return "", err
 	}
-	racks := strings.Fields(rpc.Text(string(output), 1<<10))
+	racks := strings.Fields(clip.Text(string(output), 1<<10))
 	if len(racks) != 1 {
 		return "", fmt.Errorf("it must print one rack for %s, but printed %.200q", host, output)
 	}

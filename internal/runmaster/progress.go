@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/base/clip"
 )
 
 const (
@@ -119,7 +119,7 @@ func (p *progress) retrying(end ending) {
 	if p.plan.Gang {
 		next = "; the gang will run again"
 	}
-	p.warn(rpc.Text(reason, maxLine) + next)
+	p.warn(clip.Text(reason, maxLine) + next)
 }
 
 func (p *progress) warn(notice string) {

@@ -10,53 +10,58 @@ import (
 
 const module = "github.com/heddle/heddle/"
 
-type layer struct {
-	name      string
-	folders   []string
-	mayImport []string // Besides itself and the generated code.
+// A group may import itself, the generated code, and the groups on later lines but for those that it must not know.
+type group struct {
+	folders []string
+	// mustNotKnow are folders of groups on later lines.
+	mustNotKnow []string
 }
 
-// A package belongs to the first layer that holds its folder.
-var layers = []layer{
-	{"generated", []string{"api/heddlev1"}, nil},
-	{"api", []string{"api"}, []string{"plumbing"}},
-	{"resourcemanager", []string{"resourcemanager"}, []string{"api", "plumbing"}},
-	{"nodemanager", []string{"nodemanager"}, []string{"api", "plumbing"}},
-	{"engine", []string{"internal/mr"}, []string{"api", "plumbing"}},
-	{"mrappmaster", []string{"mrappmaster"}, []string{"api", "engine", "plumbing"}},
-	{"runmaster", []string{"internal/runmaster"}, []string{"api", "plumbing"}},
-	{"localcluster", []string{"internal/localcluster"}, []string{"resourcemanager", "nodemanager", "api", "plumbing"}},
-	{
-		"client",
-		[]string{"internal/cli", "internal/jobclient", "internal/jobmain", "internal/streamjob", "internal/dropin", "internal/fsshell"},
-		[]string{"localcluster", "runmaster", "mrappmaster", "engine", "api", "plumbing"},
-	},
-	{"plumbing", []string{"internal"}, nil},
-	{"mapreduce", []string{"mapreduce"}, []string{"client", "mrappmaster", "engine", "api", "plumbing"}},
-	{
-		"top",
-		[]string{"cmd", "test"},
-		[]string{"mapreduce", "client", "localcluster", "runmaster", "mrappmaster", "engine", "resourcemanager", "nodemanager", "api", "plumbing"},
-	},
+const generated = "api/heddlev1"
+
+var (
+	services = []string{"resourcemanager", "nodemanager"}
+	masters  = []string{"mrappmaster", "internal/runmaster"}
+)
+
+var groups = []group{
+	{folders: []string{"cmd", "test"}},
+	{[]string{"mapreduce"}, slices.Concat(services, []string{"internal/admin"})},
+	{folders: []string{"internal/admin"}},
+	{[]string{"internal/client"}, services},
+	{[]string{"internal/localcluster"}, slices.Concat(masters, []string{"internal/mr"})},
+	{[]string{"resourcemanager"}, slices.Concat(masters, []string{"nodemanager", "internal/mr"})},
+	{[]string{"nodemanager"}, slices.Concat(masters, []string{"internal/mr"})},
+	{[]string{"mrappmaster"}, masters},
+	{[]string{"internal/runmaster"}, []string{"internal/mr"}},
+	{folders: []string{"internal/mr"}},
+	{folders: []string{"api"}},
+	{folders: []string{"internal/cluster"}},
+	{folders: []string{"internal/storage"}},
+	{folders: []string{"internal/hadoop"}},
+	{folders: []string{"internal/base"}},
 }
 
-func layerOf(t *testing.T, pkg string) layer {
+func within(pkg string, folders ...string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return strings.HasPrefix(pkg+"/", module+folder+"/") })
+}
+
+func levelOf(t *testing.T, pkg string) int {
 	t.Helper()
-	for _, l := range layers {
-		for _, folder := range l.folders {
-			if strings.HasPrefix(pkg+"/", module+folder+"/") {
-				return l
-			}
-		}
+	level := slices.IndexFunc(groups, func(g group) bool { return within(pkg, g.folders...) })
+	if level < 0 {
+		t.Fatalf("%s is in no group", pkg)
 	}
-	t.Fatalf("%s is in no layer", pkg)
-	return layer{}
+	return level
 }
 
 func allowed(t *testing.T, importer, imported string) bool {
 	t.Helper()
-	from, to := layerOf(t, importer), layerOf(t, imported)
-	return to.name == from.name || to.name == "generated" || slices.Contains(from.mayImport, to.name)
+	from, to := levelOf(t, importer), levelOf(t, imported)
+	if within(importer, generated) || within(imported, generated) {
+		return within(imported, generated)
+	}
+	return to == from || to > from && !within(imported, groups[from].mustNotKnow...)
 }
 
 func TestImportsFollowTheLayers(t *testing.T) {
@@ -83,7 +88,7 @@ func TestImportsFollowTheLayers(t *testing.T) {
 
 func TestServicesKnowNothingOfMapReduce(t *testing.T) {
 	for _, service := range []string{"resourcemanager/internal/state", "nodemanager", "internal/storage", "api"} {
-		for _, part := range []string{"internal/mr/runs", "mrappmaster", "mapreduce", "internal/localcluster"} {
+		for _, part := range []string{"internal/mr/engine/runs", "mrappmaster", "mapreduce", "internal/localcluster"} {
 			if allowed(t, module+service, module+part) {
 				t.Errorf("the layers let %s import %s", service, part)
 			}

@@ -3,7 +3,6 @@ package rpc
 import (
 	"errors"
 	"io"
-	"strings"
 )
 
 // SendChunks passes all of r to send, in pieces that fit a message. Each piece
@@ -34,16 +33,4 @@ func ReceiveChunks[M interface{ GetData() []byte }](w io.Writer, receive func() 
 			return err
 		}
 	}
-}
-
-// Text makes s fit a protobuf string of at most limit bytes. A longer one loses
-// its middle, since a cause tends to stand at the start or the end.
-func Text(s string, limit int) string {
-	const gap = " [...] "
-	s = strings.ToValidUTF8(s, "\uFFFD")
-	if len(s) <= limit {
-		return s
-	}
-	half := max(limit-len(gap), 0) / 2
-	return strings.ToValidUTF8(s[:half], "") + gap + strings.ToValidUTF8(s[len(s)-half:], "")
 }

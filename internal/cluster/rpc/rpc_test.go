@@ -6,10 +6,8 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
-	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -105,18 +103,5 @@ func TestChunksCarryEveryByte(t *testing.T) {
 		if err != nil || !bytes.Equal(received.Bytes(), content) {
 			t.Errorf("%d bytes came back as %d others: %v", size, received.Len(), err)
 		}
-	}
-}
-
-func TestTextKeepsBothEnds(t *testing.T) {
-	long := "start \xff" + strings.Repeat("é", 500) + " end"
-	for limit := 30; limit < 40; limit++ {
-		got := rpc.Text(long, limit)
-		if len(got) > limit || !utf8.ValidString(got) || !strings.HasPrefix(got, "start") || !strings.HasSuffix(got, "end") {
-			t.Errorf("limit %d: %q", limit, got)
-		}
-	}
-	if got := rpc.Text("short", 5); got != "short" {
-		t.Errorf("a text that fits became %q", got)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/mr/engine/shuffle"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
@@ -194,7 +194,7 @@ func (a *Attempt) SetStatus(status string) {
 // Warn tells the user something, if the attempt succeeds. The first few
 // different messages are kept.
 func (a *Attempt) Warn(message string) {
-	message = rpc.Text(message, maxNoticeSize)
+	message = clip.Text(message, maxNoticeSize)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.notices) < maxNotices && !slices.Contains(a.notices, message) {
@@ -212,6 +212,6 @@ func (a *Attempt) Report() *mrpb.Progress {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	report.Status = rpc.Text(a.status, maxStatusSize)
+	report.Status = clip.Text(a.status, maxStatusSize)
 	return report
 }

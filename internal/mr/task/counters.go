@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/base/clip"
 )
 
 // EngineGroup holds the engine's counters. It and they have Hadoop's names
@@ -95,7 +95,7 @@ func (a *Attempt) counterValues() []*heddlev1.Counter {
 	values := make([]*heddlev1.Counter, 0, len(a.counters))
 	for key, counter := range a.counters {
 		values = append(values, &heddlev1.Counter{
-			Group: rpc.Text(key.group, maxCounterNameSize), Name: rpc.Text(key.name, maxCounterNameSize), Value: counter.Load(),
+			Group: clip.Text(key.group, maxCounterNameSize), Name: clip.Text(key.name, maxCounterNameSize), Value: counter.Load(),
 		})
 	}
 	slices.SortFunc(values, func(a, b *heddlev1.Counter) int {

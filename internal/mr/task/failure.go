@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/mr/engine/runs"
 	"github.com/heddle/heddle/internal/mr/engine/shuffle"
 	"github.com/heddle/heddle/internal/mr/input"
@@ -120,7 +120,7 @@ func panicStack() string {
 }
 
 func (a *Attempt) describe(err error) *mrpb.Failure {
-	failure := &mrpb.Failure{Blame: blame(err), Message: rpc.Text(err.Error(), maxFailureSize)}
+	failure := &mrpb.Failure{Blame: blame(err), Message: clip.Text(err.Error(), maxFailureSize)}
 	if source, ok := errors.AsType[*shuffle.Failure](err); ok {
 		failure.FetchFailure = a.fetchFailure(source)
 	}
@@ -130,9 +130,9 @@ func (a *Attempt) describe(err error) *mrpb.Failure {
 	// A bad disk shows in any error at all, such as a script's exit status.
 	if broken := cmp.Or(tryWriting(a.Host.ScratchDir), tryWriting(a.Host.ServedDir)); broken != nil {
 		failure.Blame = mrpb.Blame_BLAME_NODE
-		failure.Message = rpc.Text(fmt.Sprintf("the disk cannot be written (%v), and the task failed: %v", broken, err), maxFailureSize)
+		failure.Message = clip.Text(fmt.Sprintf("the disk cannot be written (%v), and the task failed: %v", broken, err), maxFailureSize)
 	} else {
-		failure.Position = rpc.Text(a.split.position(a.Split), maxNoticeSize)
+		failure.Position = clip.Text(a.split.position(a.Split), maxNoticeSize)
 	}
 	return failure
 }

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/mr/engine/merge"
 	"github.com/heddle/heddle/internal/mr/engine/runs"
 	"github.com/heddle/heddle/internal/mr/engine/shuffle"
@@ -113,7 +113,7 @@ func (a *Attempt) fetchFailure(f *shuffle.Failure) *mrpb.FetchFailure {
 	}
 	return &mrpb.FetchFailure{
 		Attempt: a.ID, Source: a.gathered.source(f.Output).GetAttempt(), Checkpoint: f.Output.Node == checkpointNode,
-		Problem: problem, Detail: rpc.Text(f.Err.Error(), maxNoticeSize),
+		Problem: problem, Detail: clip.Text(f.Err.Error(), maxNoticeSize),
 	}
 }
 

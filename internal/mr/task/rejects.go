@@ -7,7 +7,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 )
 
@@ -34,7 +34,7 @@ func (r BadRecord) String() string {
 	if r.Record != "" {
 		text += fmt.Sprintf(", %.*q", shown, r.Record)
 	}
-	return text + ": " + rpc.Text(r.Cause, maxNoticeSize)
+	return text + ": " + clip.Text(r.Cause, maxNoticeSize)
 }
 
 // rejects are the bad records of one attempt.
@@ -72,7 +72,7 @@ func (a *Attempt) reject(record BadRecord) error {
 	}
 	r.count++
 	a.Count(EngineGroup, BadRecords, 1)
-	record.Cause = rpc.Text(record.Cause, maxNoticeSize)
+	record.Cause = clip.Text(record.Cause, maxNoticeSize)
 	if !utf8.ValidString(record.Record) {
 		record.Base64 = []byte(record.Record)
 	}

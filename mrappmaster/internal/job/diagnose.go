@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/base/units"
-	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	engine "github.com/heddle/heddle/internal/mr/task"
@@ -76,7 +76,7 @@ func (j *Job) diagnoses() []*heddlev1.Diagnosis {
 	found = append(found, j.spilling(), j.roominess(), j.starvation())
 	found = slices.DeleteFunc(found, func(d *heddlev1.Diagnosis) bool { return d == nil })
 	for _, d := range found {
-		d.Evidence = rpc.Text(d.GetEvidence(), maxEvidenceSize)
+		d.Evidence = clip.Text(d.GetEvidence(), maxEvidenceSize)
 	}
 	return found[:min(len(found), maxDiagnoses)]
 }

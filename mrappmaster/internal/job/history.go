@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/base/clip"
 )
 
 const (
@@ -79,7 +79,7 @@ func (h *history) cause(text string) uint32 {
 	if text == "" {
 		return 0
 	}
-	text = rpc.Text(text, maxNoticeSize)
+	text = clip.Text(text, maxNoticeSize)
 	if len(h.causes) >= maxCauses && !slices.Contains(h.causes, text) {
 		text = otherCauses
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/base/units"
-	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
 const (
@@ -44,7 +44,7 @@ func (n *notices) addOnce(key, text string) {
 		n.told = map[string]bool{}
 	}
 	n.told[key] = true
-	text = rpc.Text(text, maxNoticeSize)
+	text = clip.Text(text, maxNoticeSize)
 	if n.bytes += len(text); n.bytes > noticeBudget {
 		text = "further warnings are left out"
 	}

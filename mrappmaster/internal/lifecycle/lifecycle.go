@@ -18,7 +18,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/mrappmaster/internal/job"
@@ -101,7 +101,7 @@ func (m *Master) Run(ctx context.Context, decision *heddlev1.Decision) error {
 		if proposal.Record, err = m.work(ctx); interrupted(ctx, err) {
 			return err
 		} else if err != nil {
-			proposal = &heddlev1.Decision{Verdict: heddlev1.Verdict_VERDICT_ABORT, Diagnostics: rpc.Text(err.Error(), maxDiagnostics)}
+			proposal = &heddlev1.Decision{Verdict: heddlev1.Verdict_VERDICT_ABORT, Diagnostics: clip.Text(err.Error(), maxDiagnostics)}
 		}
 		if decision, err = m.ResourceManager.Decide(ctx, proposal); err != nil {
 			return err

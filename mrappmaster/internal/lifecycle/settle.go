@@ -12,7 +12,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/mrappmaster/internal/journal"
 )
@@ -92,7 +92,7 @@ func (m *Master) discard(ctx context.Context, diagnostics string) error {
 }
 
 func (m *Master) finish(ctx context.Context, outcome *heddlev1.FinishRequest) error {
-	outcome.Summary, outcome.Diagnostics = m.summary, rpc.Text(outcome.GetDiagnostics(), maxDiagnostics)
+	outcome.Summary, outcome.Diagnostics = m.summary, clip.Text(outcome.GetDiagnostics(), maxDiagnostics)
 	// The end of the application ends this attempt, often before the answer comes.
 	if err := m.ResourceManager.Finish(ctx, outcome); !errors.Is(err, api.ErrReplaced) && !errors.Is(context.Cause(ctx), api.ErrReplaced) {
 		return err
@@ -127,7 +127,7 @@ func (m *Master) retry(ctx context.Context, patience time.Duration, store string
 }
 
 func (m *Master) reportWaiting(reason string) {
-	summary := &heddlev1.Summary{Waiting: rpc.Text(reason, 1<<10)}
+	summary := &heddlev1.Summary{Waiting: clip.Text(reason, 1<<10)}
 	proto.Merge(summary, m.summary)
 	m.ResourceManager.Report(summary)
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
 	"github.com/heddle/heddle/nodemanager/internal/state"
@@ -182,7 +182,7 @@ func diagnostics(outcome shim.Outcome) string {
 	if stderr := strings.TrimSpace(string(outcome.Stderr)); stderr != "" {
 		text += "; its stderr ends:\n" + stderr
 	}
-	return rpc.Text(text, maxDiagnostics)
+	return clip.Text(text, maxDiagnostics)
 }
 
 func exitOf(record state.Container) *heddlev1.Exit {

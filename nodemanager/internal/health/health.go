@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
 
@@ -145,7 +145,7 @@ func (m *Monitor) Health() *heddlev1.NodeHealth {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	problems = slices.DeleteFunc(append(problems, m.state.reading().problem, m.script), func(p string) bool { return p == "" })
-	return &heddlev1.NodeHealth{Problem: rpc.Text(strings.Join(problems, "; "), maxProblem), ScratchFreeBytes: free}
+	return &heddlev1.NodeHealth{Problem: clip.Text(strings.Join(problems, "; "), maxProblem), ScratchFreeBytes: free}
 }
 
 // Usable lists the work directories that are not set aside.

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/base/clip"
 )
 
 const maxScriptProblem = 1 << 10
@@ -36,7 +36,7 @@ func runScript(ctx context.Context, path string, timeout time.Duration) string {
 	_, ran := errors.AsType[*exec.ExitError](err)
 	switch {
 	case line != "":
-		return "the health script says: " + rpc.Text(line, maxScriptProblem)
+		return "the health script says: " + clip.Text(line, maxScriptProblem)
 	case err != nil && ctx.Err() != nil:
 		return fmt.Sprintf("the health script %s ran for over %v (health.scriptTimeout)", path, timeout)
 	case err != nil && !ran && !errors.Is(err, exec.ErrWaitDelay):

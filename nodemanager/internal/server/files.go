@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
@@ -37,7 +38,7 @@ func (s *service) ReadFiles(request *heddlev1.ReadFilesRequest, stream grpc.Serv
 			data, err := files.read(wanted.GetName(), offset, left, buffer[:])
 			if err != nil {
 				s.failedRanges.Inc()
-				chunk.Problem, left = rpc.Text(fmt.Sprintf("%s on node %s: %v", wanted.GetName(), s.Credentials.Name, err), maxProblem), 0
+				chunk.Problem, left = clip.Text(fmt.Sprintf("%s on node %s: %v", wanted.GetName(), s.Credentials.Name, err), maxProblem), 0
 			} else {
 				s.servedBytes.Add(float64(len(data)))
 				chunk.Data, offset, left = data, offset+int64(len(data)), left-int64(len(data))

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/internal/storage"
@@ -125,6 +126,6 @@ func storeError(ctx context.Context, err error) error {
 	case ctx.Err() != nil:
 		return status.Error(codes.Unavailable, "the call was cut off")
 	default:
-		return status.Error(codes.Internal, rpc.Text("the cluster store failed: "+err.Error(), maxProblem))
+		return status.Error(codes.Internal, clip.Text("the cluster store failed: "+err.Error(), maxProblem))
 	}
 }

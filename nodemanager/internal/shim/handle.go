@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/nodemanager/internal/process"
 )
 
@@ -50,7 +50,7 @@ func (s *Shim) Wait(ctx context.Context, orders <-chan Order) (Outcome, error) {
 			if first == nil {
 				first, overdue = &order, time.After(order.Grace+obeyPatience)
 			}
-			order.Reason = rpc.Text(order.Reason, maxReason)
+			order.Reason = clip.Text(order.Reason, maxReason)
 			line, _ := json.Marshal(order) // It has no field that can fail.
 			s.send(append(line, '\n'))
 		case <-ctx.Done():

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/nodemanager/internal/process"
 )
 
@@ -73,7 +73,7 @@ func serve() {
 		current.Program = program
 		_ = current.write(file) // Without it, the program is still found by its mark.
 	})
-	outcome.Reason = rpc.Text(outcome.Reason, maxReason)
+	outcome.Reason = clip.Text(outcome.Reason, maxReason)
 	current.Outcome = &outcome
 	_ = current.write(file) // Nobody is left to tell; the container counts as lost.
 }

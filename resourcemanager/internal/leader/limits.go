@@ -14,9 +14,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/cluster/resource"
-	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
 // Limits in bytes.
@@ -190,7 +190,7 @@ func checkDecision(decision *heddlev1.Decision) error {
 func trimExit(exit *heddlev1.Exit) *heddlev1.Exit {
 	if len(exit.GetDiagnostics()) > maxExit {
 		exit = proto.CloneOf(exit)
-		exit.Diagnostics = rpc.Text(exit.Diagnostics, maxExit)
+		exit.Diagnostics = clip.Text(exit.Diagnostics, maxExit)
 	}
 	return exit
 }
@@ -201,7 +201,7 @@ func trimSummary(summary *heddlev1.Summary) *heddlev1.Summary {
 	if proto.Size(summary) <= maxSummary {
 		return summary
 	}
-	trimmed := &heddlev1.Summary{Progress: summary.GetProgress(), Waiting: rpc.Text(summary.GetWaiting(), maxLabel)}
+	trimmed := &heddlev1.Summary{Progress: summary.GetProgress(), Waiting: clip.Text(summary.GetWaiting(), maxLabel)}
 	room := maxSummary - 2*maxLabel
 	trimmed.Stages = takeWithin(&room, summary.GetStages(), func(s *heddlev1.StageSummary) int { return proto.Size(s) })
 	trimmed.Diagnoses = takeWithin(&room, summary.GetDiagnoses(), func(d *heddlev1.Diagnosis) int { return proto.Size(d) })

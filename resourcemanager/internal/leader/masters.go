@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/cluster/identity"
-	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
@@ -202,7 +202,7 @@ func (l *Leader) Decide(caller identity.Identity, proposal *heddlev1.Decision, r
 		return
 	}
 	op := &statepb.Decide{Attempt: l.attemptOf(caller), Decision: &heddlev1.Decision{
-		Verdict: proposal.GetVerdict(), Record: proposal.GetRecord(), Diagnostics: rpc.Text(proposal.GetDiagnostics(), maxDiagnostics),
+		Verdict: proposal.GetVerdict(), Record: proposal.GetRecord(), Diagnostics: clip.Text(proposal.GetDiagnostics(), maxDiagnostics),
 	}}
 	l.propose(&statepb.Operation{Kind: &statepb.Operation_Decide{Decide: op}}, answer(reply, func(state.Outcome) *heddlev1.Decision {
 		return l.state.Application(op.Attempt.Application).Decision
@@ -213,7 +213,7 @@ func (l *Leader) Decide(caller identity.Identity, proposal *heddlev1.Decision, r
 func (l *Leader) Finish(caller identity.Identity, request *heddlev1.FinishRequest, reply func(*heddlev1.FinishResponse, error)) {
 	op := &statepb.Finish{
 		Attempt: l.attemptOf(caller), Succeeded: request.GetSucceeded(),
-		Diagnostics: rpc.Text(request.GetDiagnostics(), maxDiagnostics), Summary: trimSummary(request.GetSummary()),
+		Diagnostics: clip.Text(request.GetDiagnostics(), maxDiagnostics), Summary: trimSummary(request.GetSummary()),
 	}
 	if app := l.peers.applications[op.Attempt.Application]; app != nil && op.Summary == nil {
 		op.Summary = app.summary

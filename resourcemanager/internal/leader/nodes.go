@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/cluster/resource"
-	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
@@ -172,7 +172,7 @@ func (ps *peers) noteHeartbeat(n *node) {
 }
 
 func (ps *peers) setHealth(n *node, health *heddlev1.NodeHealth) {
-	problem := rpc.Text(health.GetProblem(), maxProblem)
+	problem := clip.Text(health.GetProblem(), maxProblem)
 	if problem != n.health.GetProblem() || health.GetScratchFreeBytes() != n.health.GetScratchFreeBytes() {
 		ps.staleNodes.add(n.name)
 	}

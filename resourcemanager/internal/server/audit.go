@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
@@ -70,13 +71,13 @@ func (s *Server) guardChanges(ctx context.Context, request any, info *grpc.Unary
 func (s *Server) audit(ctx context.Context, action, target string, outcome error, details ...string) {
 	caller := rpc.Caller(ctx)
 	line := slog.NewRecord(time.Now(), slog.LevelInfo, "audit", 0)
-	line.Add("user", caller.Name, "action", action, "target", rpc.Text(target, maxAuditText), "outcome", status.Code(outcome).String())
+	line.Add("user", caller.Name, "action", action, "target", clip.Text(target, maxAuditText), "outcome", status.Code(outcome).String())
 	if caller.Proxy != "" {
 		line.Add("proxy", caller.Proxy)
 	}
 	for _, detail := range details {
 		if detail != "" {
-			line.Add("detail", rpc.Text(detail, maxAuditText))
+			line.Add("detail", clip.Text(detail, maxAuditText))
 		}
 	}
 	_ = s.Log.Handler().Handle(ctx, line) // There is nowhere else to say that the log failed.

@@ -1,4 +1,5 @@
-package dropin_test
+// Package dropin runs the hadoop, mapred and yarn commands that Heddle installs.
+package dropin
 
 import (
 	"os"
