@@ -42,7 +42,8 @@ func Dial(config ClientConfig) (*Client, error) {
 	}
 	// A server could only hang up on these, which looks like a cluster that is down.
 	if expires := credentials.Holder().Expires; time.Now().After(expires) {
-		return nil, fmt.Errorf("the credentials in %s expired at %s: an admin can issue new ones", config.Credentials, expires.UTC().Format(time.RFC3339))
+		return nil, fmt.Errorf("the credentials in %s expired at %s: an admin can issue new ones",
+			config.Credentials, expires.UTC().Format(time.RFC3339))
 	}
 	credentials.ActFor = config.ActFor
 	leader, err := failover.Dial(config.ResourceManagers, credentials)
@@ -110,7 +111,9 @@ func (c *Client) Nodes(ctx context.Context) ([]*heddlev1.Node, error) {
 // A method is a unary RPC as a method expression of its service's client.
 type method[Service, Request, Response any] func(Service, context.Context, Request, ...grpc.CallOption) (Response, error)
 
-func ask[Request, Response any](ctx context.Context, c *Client, rpc method[heddlev1.ClientServiceClient, Request, Response], request Request) (Response, error) {
+func ask[Request, Response any](
+	ctx context.Context, c *Client, rpc method[heddlev1.ClientServiceClient, Request, Response], request Request,
+) (Response, error) {
 	return callLeader(ctx, c.leader, heddlev1.NewClientServiceClient, rpc, request)
 }
 

@@ -43,7 +43,8 @@ func TestALeaseGivesUpOnANodeThatOnlyItCannotReach(t *testing.T) {
 	if _, err := lease.ReservePorts(ctx, 1); err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("reserving ports gave %v", err)
 	}
-	if exit := lease.Run(ctx, new(heddlev1.Launch)); exit.GetCause() != heddlev1.ExitCause_EXIT_CAUSE_LOST || !strings.Contains(exit.GetDiagnostics(), want) {
+	if exit := lease.Run(ctx, new(heddlev1.Launch)); exit.GetCause() != heddlev1.ExitCause_EXIT_CAUSE_LOST ||
+		!strings.Contains(exit.GetDiagnostics(), want) {
 		t.Errorf("running gave %v", exit)
 	}
 }

@@ -120,7 +120,8 @@ func (m *Master) Start(ctx context.Context, grant *heddlev1.Grant, launch *heddl
 // fails with [ErrClaimed]. An application with a claim that fails or is killed
 // gets a last attempt in which to clean up.
 func (m *Master) Claim(ctx context.Context, name string) error {
-	_, err := callLeader(ctx, m.leader, heddlev1.NewMasterServiceClient, heddlev1.MasterServiceClient.Claim, &heddlev1.ClaimRequest{Name: name})
+	_, err := callLeader(ctx, m.leader, heddlev1.NewMasterServiceClient,
+		heddlev1.MasterServiceClient.Claim, &heddlev1.ClaimRequest{Name: name})
 	return err
 }
 
@@ -146,7 +147,8 @@ func (m *Master) Close() error {
 
 func (m *Master) keepLink() {
 	m.end(plain(failover.Link[heddlev1.MasterUpdate, heddlev1.MasterOrders]{
-		Open: func(ctx context.Context, conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.MasterUpdate, heddlev1.MasterOrders], error) {
+		Open: func(ctx context.Context,
+			conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.MasterUpdate, heddlev1.MasterOrders], error) {
 			return heddlev1.NewMasterServiceClient(conn).Connect(ctx)
 		},
 		Hello: func() *heddlev1.MasterUpdate {

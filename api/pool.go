@@ -196,7 +196,8 @@ func (p *Pool) lend(grant *heddlev1.Grant) {
 	p.leases[id] = lease
 	w := l.waiters.Front().Value.(*waiter)
 	l.missing--
-	if w.leases = append(w.leases, lease); len(w.leases) == w.wanted {
+	w.leases = append(w.leases, lease)
+	if len(w.leases) == w.wanted {
 		l.waiters.Remove(l.waiters.Front())
 		close(w.served)
 	}

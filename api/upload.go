@@ -45,9 +45,10 @@ func (c *Client) uploadIfAbsent(ctx context.Context, file *heddlev1.File, conten
 	if err != nil || stored.GetPresent() {
 		return err
 	}
-	stream, closeStream, err := failover.Open(ctx, c.leader, 0, func(ctx context.Context, conn grpc.ClientConnInterface) (uploadStream, error) {
-		return offerUpload(ctx, conn, file)
-	})
+	stream, closeStream, err := failover.Open(ctx, c.leader, 0,
+		func(ctx context.Context, conn grpc.ClientConnInterface) (uploadStream, error) {
+			return offerUpload(ctx, conn, file)
+		})
 	defer closeStream()
 	if err != nil || stream == nil {
 		return err

@@ -56,7 +56,8 @@ func (c *Client) Wait(ctx context.Context, id string) (*heddlev1.Application, er
 }
 
 func (c *Client) watchOneLeader(ctx context.Context, id string, deliver func(*heddlev1.WatchApplicationResponse) error) error {
-	opened, closeStream, err := openStream(ctx, c, watchPatience, heddlev1.NewClientServiceClient, heddlev1.ClientServiceClient.WatchApplication, failover.ByID(id))
+	opened, closeStream, err := openStream(ctx, c, watchPatience, heddlev1.NewClientServiceClient,
+		heddlev1.ClientServiceClient.WatchApplication, failover.ByID(id))
 	defer closeStream()
 	if err != nil {
 		return err

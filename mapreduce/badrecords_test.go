@@ -46,10 +46,11 @@ func TestBadRecordsAreBoundedCountedAndListed(t *testing.T) {
 }
 
 func TestAReducersBadRecordHasAStageAndNoOffset(t *testing.T) {
-	job := mapreduce.Job[[]byte, nothing]{Map: keyOnly, Reduce: func(t *mapreduce.Task, key []byte, _ iter.Seq[nothing], _ func([]byte, nothing)) error {
-		t.Reject(key, errors.New("odd"))
-		return nil
-	}}
+	job := mapreduce.Job[[]byte, nothing]{Map: keyOnly,
+		Reduce: func(t *mapreduce.Task, key []byte, _ iter.Seq[nothing], _ func([]byte, nothing)) error {
+			t.Reject(key, errors.New("odd"))
+			return nil
+		}}
 	result := mapreducetest.Run(t, job, files{"in": "7"}, "--max-bad-records=1")
 	equal(t, result.Files["_rejected/stage1-task0.jsonl"], `{"cause":"odd","record":"7","stage":"reduce"}`+"\n")
 }

@@ -29,7 +29,8 @@ type Codec[T any] interface {
 // setCoders finds how the job's keys and values are encoded.
 func (j *typedJob[K, V]) setCoders() (err error) {
 	forKeys, forValues := newCoder[K], newCoder[V]
-	if j.SortValues = j.SortValues || needsSorting[V](); j.SortValues {
+	j.SortValues = j.SortValues || needsSorting[V]()
+	if j.SortValues {
 		forKeys, forValues = newJoinableCoder[K], newJoinableCoder[V]
 	}
 	if j.SortValues && j.Combine != nil {

@@ -14,7 +14,9 @@ func TestMistakesAreRefusedBeforeSubmission(t *testing.T) {
 	type output = mapreduce.Output[[]byte, nothing]
 	type point struct{ X, Y any }
 	source := mapreduce.MapFrom(mapreduce.Lines(), func(*mapreduce.Task, iter.Seq[[]byte], func([]byte, nothing)) error { return nil })
-	sink := mapreduce.ReduceTo(output{}, func(*mapreduce.Task, iter.Seq2[[]byte, iter.Seq[nothing]], func([]byte, nothing)) error { return nil })
+	sink := mapreduce.ReduceTo(output{}, func(*mapreduce.Task, iter.Seq2[[]byte, iter.Seq[nothing]], func([]byte, nothing)) error {
+		return nil
+	})
 	anyOrder := func(_, _ []byte) int { return 0 }
 	withFlag := func(name string) mapreduce.Command {
 		return mapreduce.Command{Define: func(flags *flag.FlagSet) mapreduce.Builder {
@@ -40,7 +42,11 @@ func TestMistakesAreRefusedBeforeSubmission(t *testing.T) {
 		{"records of 0 bytes", job{Map: keyOnly, Input: mapreduce.FixedLength(0)}, nil},
 		{"gives a map 0 lines", job{Map: keyOnly, Input: mapreduce.NLines(0)}, nil},
 		{"cannot end a file name", job{Map: keyOnly, Output: output{Suffix: "/x"}}, nil},
-		{"compressed within", job{Map: keyOnly, Output: output{Format: mapreduce.SequenceFile[[]byte, nothing]{}, Compression: mapreduce.Gzip}}, nil},
+		{
+			"compressed within", job{
+				Map: keyOnly, Output: output{Format: mapreduce.SequenceFile[[]byte, nothing]{}, Compression: mapreduce.Gzip},
+			}, nil,
+		},
 		{"point need a KeyCodec", mapreduce.Job[point, int]{Map: func(*mapreduce.Task, []byte, func(point, int)) error { return nil }}, nil},
 		{"point need a ValueCodec", mapreduce.Job[int, point]{Map: func(*mapreduce.Task, []byte, func(int, point)) error { return nil }}, nil},
 		{"no values to sort", job{Map: keyOnly, SortValues: true, Combine: func(a, _ nothing) nothing { return a }}, nil},

@@ -36,7 +36,8 @@ func Sides[L, R any](values iter.Seq[Either[L, R]]) (left []L, right iter.Seq[R]
 		if started {
 			panic("the right side of a join can be ranged over only once: make it the outer loop")
 		}
-		if started = true; !first.isRight || !yield(first.right) {
+		started = true
+		if !first.isRight || !yield(first.right) {
 			return
 		}
 		// A key's values go on from where the last loop left them.

@@ -114,13 +114,16 @@ func sequenceOf[K, V mapreduce.Writable](t *testing.T, format mapreduce.Sequence
 
 func readsBack[K, V mapreduce.Writable](t *testing.T, key K, value V, classes ...string) {
 	t.Helper()
-	for _, format := range []mapreduce.SequenceFile[K, V]{{}, {Compression: mapreduce.Gzip}, {Compression: mapreduce.Snappy, PerRecord: true}} {
+	for _, format := range []mapreduce.SequenceFile[K, V]{
+		{}, {Compression: mapreduce.Gzip}, {Compression: mapreduce.Snappy, PerRecord: true},
+	} {
 		dir := sequenceOf(t, format, key, value)
 		stored, err := os.ReadFile(filepath.Join(dir, "part-00000"))
 		must(t, err)
 		contains(t, string(stored), classes...)
 		equal(t, bytes.Contains(stored, []byte("Codec")), format.Compression != "")
-		equal(t, mustRun(t, quoting(mapreduce.SequenceFiles[K, V](), "%v"), dir).output(), strings.Repeat(fmt.Sprintf("{%v %v}\n", key, value), 2))
+		equal(t, mustRun(t, quoting(mapreduce.SequenceFiles[K, V](), "%v"), dir).output(),
+			strings.Repeat(fmt.Sprintf("{%v %v}\n", key, value), 2))
 	}
 }
 

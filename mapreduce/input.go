@@ -76,7 +76,8 @@ func (in Input[R]) readSplit(t *Task, yield func(R) bool) error {
 		t.path, t.offset, t.chunk = chunk.Path, chunk.Start, chunk
 		wanted := true
 		visit := func(record R, offset int64) bool {
-			if wanted = wanted && !a.Stopped(); wanted {
+			wanted = wanted && !a.Stopped()
+			if wanted {
 				t.offset = offset
 				chunk.records++
 				a.Progress()
@@ -129,7 +130,9 @@ type Chunk struct {
 }
 
 func newChunk(a *task.Attempt, planned *mrpb.Chunk, source *input.Source) *Chunk {
-	c := &Chunk{Path: planned.GetPath(), Start: planned.GetOffset(), End: planned.GetOffset() + planned.GetLength(), attempt: a, source: source}
+	c := &Chunk{
+		Path: planned.GetPath(), Start: planned.GetOffset(), End: planned.GetOffset() + planned.GetLength(), attempt: a, source: source,
+	}
 	if source != nil && source.Compressed() {
 		c.End = math.MaxInt64
 	}

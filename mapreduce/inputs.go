@@ -26,7 +26,8 @@ func Delimited(delimiter string) Input[[]byte] {
 // a line stands for much work.
 func NLines(n int) Input[[]byte] {
 	in := Lines()
-	if in.linesPerMap = n; n < 1 {
+	in.linesPerMap = n
+	if n < 1 {
 		in.invalid = fmt.Errorf("its input gives a map %d lines", n)
 	}
 	return in
@@ -126,7 +127,8 @@ func Rows(n int64) Input[int64] {
 		}
 		return nil
 	}}
-	if in.generated, in.rows = true, n; n < 0 || n > maxRows {
+	in.generated, in.rows = true, n
+	if n < 0 || n > maxRows {
 		in.invalid = fmt.Errorf("its input has %d rows, outside 0 to %d", n, int64(maxRows))
 	}
 	return in

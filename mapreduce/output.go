@@ -108,7 +108,8 @@ func (o Output[K, V]) write(t *Task, counter string, produce func(emit func(K, V
 		if a.Stopped() {
 			return
 		}
-		if written++; sole != nil {
+		written++
+		if sole != nil {
 			report(a, sole.Write(key, value))
 		} else {
 			report(a, p.write(key, value))

@@ -25,7 +25,8 @@ const (
 	maxParts = 30_000
 )
 
-var errTooManyParts = task.Permanent(fmt.Errorf("a task writes more than %d parts: use more reducers, with the folder as the key", maxParts))
+var errTooManyParts = task.Permanent(
+	fmt.Errorf("a task writes more than %d parts: use more reducers, with the folder as the key", maxParts))
 
 // parts are the files that one task writes for one Output.
 type parts[K, V any] struct {
@@ -139,8 +140,9 @@ func (p *parts[K, V]) nextName(folder string) (string, error) {
 	p.started[folder]++
 	if p.started[folder] > 1 {
 		name += fmt.Sprintf("_%04d", p.started[folder]-1)
-		p.task.attempt.Warn(fmt.Sprintf("tasks write extra parts, since they can keep only %d folders open and cannot store the others' pairs (%v): "+
-			"raise --memory, or start the key with what decides the folder and write from a reducer", p.mostOpen(), p.unencodable))
+		p.task.attempt.Warn(
+			fmt.Sprintf("tasks write extra parts, since they can keep only %d folders open and cannot store the others' pairs (%v): "+
+				"raise --memory, or start the key with what decides the folder and write from a reducer", p.mostOpen(), p.unencodable))
 	}
 	return path.Join(p.root, folder, name), nil
 }
@@ -148,7 +150,8 @@ func (p *parts[K, V]) nextName(folder string) (string, error) {
 func checkFolder(folder string) error {
 	for name := range strings.SplitSeq(folder, "/") {
 		if name == "" || name[0] == '.' || name[0] == '_' || strings.ContainsRune(name, 0) {
-			return fmt.Errorf("%q cannot be a folder of the output: no name in it may be empty, hold a NUL, or start with '.' or '_', which jobs pass over", folder)
+			return fmt.Errorf(
+				"%q cannot be a folder of the output: no name in it may be empty, hold a NUL, or start with '.' or '_', which jobs pass over", folder)
 		}
 	}
 	return nil
@@ -207,14 +210,16 @@ func (p *part[K, V]) open(t *Task, o Output[K, V], name string) error {
 	if err != nil {
 		return err
 	}
-	if name += o.suffix(); compression != nil {
+	name += o.suffix()
+	if compression != nil {
 		name += compression.Suffix()
 	}
 	file, err := t.attempt.Create(name)
 	if err != nil {
 		return err
 	}
-	if p.file = file; compression != nil {
+	p.file = file
+	if compression != nil {
 		if file, err = compression.NewWriter(file); err != nil {
 			return err
 		}

@@ -27,7 +27,8 @@ func TestNamedOutputsOfMapsAndReduces(t *testing.T) {
 		},
 		TotalOrder: true, Reducers: 2,
 		Reduce: func(t *mapreduce.Task, shop string, _ iter.Seq[int], emit func(string, int)) error {
-			if emit(shop, 0); shop == "a" {
+			emit(shop, 0)
+			if shop == "a" {
 				seen(t, "reduce", 0)
 				shops(t, shop, sale{Shop: shop})
 			}
@@ -42,7 +43,8 @@ func TestNamedOutputsOfMapsAndReduces(t *testing.T) {
 	equal(t, mapreducetest.Run(t, job, files{"in": "a\nbb\n"}).Files, want)
 
 	type outputs = map[string]mapreduce.AnyJob
-	piped := mapreducetest.Run(t, mapreduce.Pipeline{Outputs: outputs{"x": job, "y": mapreduce.StageOf(job).To(job.Output)}}, files{"in": "a\nbb\n"})
+	piped := mapreducetest.Run(t,
+		mapreduce.Pipeline{Outputs: outputs{"x": job, "y": mapreduce.StageOf(job).To(job.Output)}}, files{"in": "a\nbb\n"})
 	equal(t, piped.Lines("seen"), []string{"map\t1", "map\t2", "map\t1", "map\t2", "reduce\t0", "reduce\t0"})
 	equal(t, piped.Files["seen/part-r-00000-x"], "reduce\t0\n")
 	equal(t, piped.Lines("y"), []string{"a\t0", "bb\t0"})

@@ -161,23 +161,27 @@ func TestRandomGraphsGiveWhatTheirStagesWouldInTurn(t *testing.T) {
 
 func TestJoinHasKeysOfEitherSideAndOfBoth(t *testing.T) {
 	type either = mapreduce.Either[string, string]
-	read := mapreduce.MapFrom(mapreduce.KeyValues(" "), func(_ *mapreduce.Task, rows iter.Seq[mapreduce.Pair[[]byte, []byte]], emit func(string, string)) error {
-		for row := range rows {
-			emit(string(row.Key), string(row.Value))
-		}
-		return nil
-	})
-	job := mapreduce.Job[string, either]{
-		Source: mapreduce.Join(read.Named("left"), read), TotalOrder: true, Reducers: 2,
-		Sink: mapreduce.ReduceTo(mapreduce.Output[string, string]{}, func(_ *mapreduce.Task, groups iter.Seq2[string, iter.Seq[either]], emit func(string, string)) error {
-			for key, values := range groups {
-				left, right := mapreduce.Sides(values)
-				emit(key, fmt.Sprint(left, slices.Collect(right)))
+	read := mapreduce.MapFrom(mapreduce.KeyValues(" "),
+		func(_ *mapreduce.Task, rows iter.Seq[mapreduce.Pair[[]byte, []byte]], emit func(string, string)) error {
+			for row := range rows {
+				emit(string(row.Key), string(row.Value))
 			}
 			return nil
-		}),
+		})
+	job := mapreduce.Job[string, either]{
+		Source: mapreduce.Join(read.Named("left"), read), TotalOrder: true, Reducers: 2,
+		Sink: mapreduce.ReduceTo(mapreduce.Output[string, string]{},
+			func(_ *mapreduce.Task, groups iter.Seq2[string, iter.Seq[either]], emit func(string, string)) error {
+				for key, values := range groups {
+					left, right := mapreduce.Sides(values)
+					emit(key, fmt.Sprint(left, slices.Collect(right)))
+				}
+				return nil
+			}),
 	}
-	r := runOn(t, job, []string{text(t, "both 2\nright 3\n"), "left=" + text(t, "both z\nleft x\nboth y\n"), filepath.Join(folder(t, "day=1", "both 1\n"), "day=1")}).in("")
+	r := runOn(t, job, []string{
+		text(t, "both 2\nright 3\n"), "left=" + text(t, "both z\nleft x\nboth y\n"), filepath.Join(folder(t, "day=1", "both 1\n"), "day=1"),
+	}).in("")
 	equal(t, r.output(), "both\t[y z] [1 2]\nleft\t[x] []\nright\t[] [3]\n")
 	equal(t, r.stages(), []string{"map:left[]", "map[]", "reduce[0 1]"})
 }
@@ -205,7 +209,8 @@ func TestEachStageHasItsOwnSideFilesAndNumbers(t *testing.T) {
 	}
 	first := mapreduce.StageOf(numbers{Name: "first", Source: readNumbers(0)})
 	inner := mapreduce.StageOf(numbers{Name: "inner", Source: mapreduce.MapStage(first, note), MapOnly: true})
-	r := runOn(t, numbers{Source: mapreduce.Union(readNumbers(1), mapreduce.MapStage(inner, note)), MapOnly: true}, []string{text(t, "1 1\n")}).in("")
+	r := runOn(t, numbers{Source: mapreduce.Union(readNumbers(1), mapreduce.MapStage(inner, note)), MapOnly: true},
+		[]string{text(t, "1 1\n")}).in("")
 	equal(t, r.names(), []string{"_SUCCESS", "_inner", "note-0-8", "part-00000", "part-00001"})
 	equal(t, r.file("_inner/note-0-8")+r.output(), "seen8\t1\n9\t2\n")
 	equal(t, r.stages(), []string{"first/map[]", "first/reduce[0]", "stage3/map[]"})
@@ -235,17 +240,18 @@ func TestMistakesInAPipelineAreRefusedBeforeSubmission(t *testing.T) {
 		`two stages are named "plain"`:                       mapreduce.Pipeline{Outputs: outputs{"a": after(plain), "b": plain}},
 		"stage bare: it needs a Map":                         after(numbers{Name: "bare"}),
 		`name "two words" must be`:                           after(numbers{Name: "two words", Source: plain.Source}),
-		"a stage has no Output":                              after(numbers{Source: plain.Source, Output: mapreduce.Output[int, int]{Lazy: true}}),
-		"cannot be sampled":                                  numbers{Source: after(plain).Source, TotalOrder: true, Reducers: 2},
-		"was never set":                                      numbers{Source: mapreduce.Union(plain.Source, mapreduce.Source[int, int]{})},
-		"takes no name":                                      numbers{Source: after(plain).Source.Named("x")},
-		`input's name "a=b"`:                                 numbers{Source: plain.Source.Named("a=b")},
-		`"in" does not say which input it is: want x=IN...`:  numbers{Source: plain.Source.Named("x")},
-		"x=IN... is missing":                                 numbers{Source: mapreduce.Union(plain.Source, plain.Source.Named("x"))},
-		"needs Outputs":                                      mapreduce.Pipeline{},
-		`output name "../up"`:                                mapreduce.Pipeline{Outputs: outputs{"../up": plain}},
-		`output "a" has no job`:                              mapreduce.Pipeline{Outputs: outputs{"a": nil}},
-		"may have 128 sets of tasks":                         long,
+		"a stage has no Output": after(
+			numbers{Source: plain.Source, Output: mapreduce.Output[int, int]{Lazy: true}}),
+		"cannot be sampled":  numbers{Source: after(plain).Source, TotalOrder: true, Reducers: 2},
+		"was never set":      numbers{Source: mapreduce.Union(plain.Source, mapreduce.Source[int, int]{})},
+		"takes no name":      numbers{Source: after(plain).Source.Named("x")},
+		`input's name "a=b"`: numbers{Source: plain.Source.Named("a=b")},
+		`"in" does not say which input it is: want x=IN...`: numbers{Source: plain.Source.Named("x")},
+		"x=IN... is missing":         numbers{Source: mapreduce.Union(plain.Source, plain.Source.Named("x"))},
+		"needs Outputs":              mapreduce.Pipeline{},
+		`output name "../up"`:        mapreduce.Pipeline{Outputs: outputs{"../up": plain}},
+		`output "a" has no job`:      mapreduce.Pipeline{Outputs: outputs{"a": nil}},
+		"may have 128 sets of tasks": long,
 	} {
 		_, _, err := mapreduce.Ship(program, mapreduce.Options{Inputs: []string{"in"}, Output: "out"})
 		contains(t, fmt.Sprint(err), want)

@@ -139,7 +139,8 @@ func TestSamplingPassesOverALineTooLongForTheMaster(t *testing.T) {
 	}
 	long := strings.Repeat("x", 3<<20) + "\n"
 	r := mustRun(t, bundledJob("sort"), folder(t, "a", long, "b", input.String()), "--reducers=2")
-	if share := float64(len(r.file("part-00000"))) / float64(input.Len()); share < 0.4 || share > 0.6 || !strings.HasSuffix(r.file("part-00001"), long) {
+	if share := float64(len(r.file("part-00000"))) / float64(input.Len()); share < 0.4 ||
+		share > 0.6 || !strings.HasSuffix(r.file("part-00001"), long) {
 		t.Errorf("the first part has %.2f of the short lines, or the long one is lost", share)
 	}
 }

@@ -73,7 +73,8 @@ func (g *groups[K, V]) all(yield func(K, iter.Seq[V]) bool) {
 	g.started = true
 	values := g.eachValue
 	for key, more := g.records.NextGroup(); g.going(more); key, more = g.records.NextGroup() {
-		if g.spent = false; !yield(g.keys.mustDecode(key), values) {
+		g.spent = false
+		if !yield(g.keys.mustDecode(key), values) {
 			return
 		}
 	}

@@ -173,7 +173,8 @@ func TestCSVCellsKeepTheirMeaning(t *testing.T) {
 		Code   []byte
 		Weight float32
 	}
-	result := mapreducetest.Run(t, convert(mapreduce.CSVRows[row](), mapreduce.CSV[nothing, row]{}), files{"in": "price,refund,code,weight\n3.00,1.00,no. 1 ,2000000\n3.50,,abcd,0.1\n"})
+	result := mapreducetest.Run(t, convert(mapreduce.CSVRows[row](), mapreduce.CSV[nothing, row]{}),
+		files{"in": "price,refund,code,weight\n3.00,1.00,no. 1 ,2000000\n3.50,,abcd,0.1\n"})
 	equal(t, result.Lines(), []string{"Price,Refund,Code,Weight", "300,100,no. 1 ,2000000", "350,,abcd,0.1"})
 }
 
@@ -194,7 +195,9 @@ func TestTextHasNoAddressesAndFewExponents(t *testing.T) {
 func TestJSONRefusesAStructThatItCannotSee(t *testing.T) {
 	type hidden struct{ count int }
 	refused(t, convert[hidden](mapreduce.JSONLines[hidden](), nil), files{"in": "{}"}, nil, "cannot run", "only exported fields")
-	writing := mapreduce.Job[int, hidden]{Source: emitting(pair(1, hidden{count: 1})), Output: mapreduce.Output[int, hidden]{Format: mapreduce.JSON[int, hidden]{}}}
+	writing := mapreduce.Job[int, hidden]{
+		Source: emitting(pair(1, hidden{count: 1})), Output: mapreduce.Output[int, hidden]{Format: mapreduce.JSON[int, hidden]{}},
+	}
 	refused(t, writing, nil, nil, "cannot run", "only exported fields")
 	times := convert(mapreduce.JSONLines[time.Time](), mapreduce.JSON[nothing, time.Time]{})
 	equal(t, mapreducetest.Run(t, times, files{"in": `"2026-01-31T00:00:00Z"`}).Lines(), []string{`"2026-01-31T00:00:00Z"`})

@@ -46,7 +46,8 @@ func (j *typedJob[K, V]) boundaries(ctx context.Context, p *task.Planning, input
 	host := &task.Host{Job: job, Stores: p.Stores, Plan: &mrpb.Plan{Stages: []*mrpb.Stage{{}}}}
 	s := &sample{random: rand.New(rand.NewPCG(0, 0)), room: maxSampledKeys}
 	// The start of a key is as good a boundary, unless it has to be decoded.
-	if s.cuts = j.Order == nil && j.Group == nil; s.cuts {
+	s.cuts = j.Order == nil && j.Group == nil
+	if s.cuts {
 		s.longest = max(minSampledPrefixBytes, maxSampledBytes/sampledKeysPerReducer/reducers)
 	} else {
 		s.longest = max(2*minSampledPrefixBytes, maxBoundariesBytes/max(reducers, 16))
@@ -76,7 +77,8 @@ func (j *typedJob[K, V]) boundaries(ctx context.Context, p *task.Planning, input
 
 	keys, tooLong := s.take()
 	if tooLong > 0 {
-		p.Warn(fmt.Sprintf("%d sampled keys have more than %d bytes, too many to divide %d reducers under an Order or Group, so the parts may be uneven", tooLong, s.longest, reducers))
+		p.Warn(fmt.Sprintf("%d sampled keys have more than %d bytes, too many to divide %d reducers under an "+
+			"Order or Group, so the parts may be uneven", tooLong, s.longest, reducers))
 	}
 	if len(keys) == 0 {
 		return nil, ctx.Err()
@@ -146,7 +148,8 @@ func (s *sample) offer(key []byte) {
 		s.tooLong++
 		return
 	}
-	if s.seen++; len(s.kept) == s.room {
+	s.seen++
+	if len(s.kept) == s.room {
 		if s.random.IntN(s.seen) >= s.room {
 			return
 		}

@@ -94,7 +94,8 @@ func (in Input[R]) readSide(t *Task, name string, yield func(R) bool) error {
 			if dir := job.GetSideDir(); dir != "" {
 				path = filepath.Join(dir, mrpb.SideFile(number, origin))
 			}
-			if number++; side.GetName() != name || !wanted {
+			number++
+			if side.GetName() != name || !wanted {
 				continue
 			}
 			if err := in.readSideFile(t, path, origin, func(record R, _ int64) bool {

@@ -62,7 +62,9 @@ func (s Stage[K, V]) Checkpoint() Stage[K, V] {
 // MapStage maps each pair of a stage. The mapper runs in that stage's tasks, and
 // is called as the pair is emitted. It must neither change nor keep what the pair
 // refers to, which other mappers get too.
-func MapStage[K, V, OutK, OutV any](stage Stage[K, V], mapper func(t *Task, key K, value V, emit func(OutK, OutV)) error) Source[OutK, OutV] {
+func MapStage[K, V, OutK, OutV any](
+	stage Stage[K, V], mapper func(t *Task, key K, value V, emit func(OutK, OutV)) error,
+) Source[OutK, OutV] {
 	from := origin{stage: stage.vertex}
 	if stage.vertex == nil {
 		from.invalid = errors.New("it reads a Stage that was not made yet: make each before the jobs that read it")

@@ -46,7 +46,9 @@ type reporter struct {
 }
 
 func newReporter(container *api.Container, spec *mrpb.Job, log *slog.Logger) *reporter {
-	r := &reporter{container: container, settings: settingsOf(spec), log: log, due: time.Now().Add(reportInterval), writing: make(chan struct{})}
+	r := &reporter{
+		container: container, settings: settingsOf(spec), log: log, due: time.Now().Add(reportInterval), writing: make(chan struct{}),
+	}
 	close(r.writing)
 	return r
 }

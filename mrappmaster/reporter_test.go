@@ -15,7 +15,8 @@ func TestSettingsHoldNoSecrets(t *testing.T) {
 	}
 	shown := map[string]string{}
 	for _, setting := range settingsOf(&mrpb.Job{Properties: properties, Arguments: [][]byte{[]byte("--password=hush")}}) {
-		if shown[setting.GetName()] = setting.GetValue(); strings.Contains(setting.GetValue(), "hush") {
+		shown[setting.GetName()] = setting.GetValue()
+		if strings.Contains(setting.GetValue(), "hush") {
 			t.Errorf("%s shows a secret", setting.GetName())
 		}
 	}

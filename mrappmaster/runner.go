@@ -52,7 +52,9 @@ type runner struct {
 	lastReport chan chan struct{}
 }
 
-func newRunner(ctx context.Context, container *api.Container, master *api.Master, records *journal.Journal, spec *mrpb.Job, log *slog.Logger) (*runner, error) {
+func newRunner(
+	ctx context.Context, container *api.Container, master *api.Master, records *journal.Journal, spec *mrpb.Job, log *slog.Logger,
+) (*runner, error) {
 	r := &runner{
 		log: log, logged: map[string]bool{}, master: master, journal: records, unjournaled: newMailbox[*mrpb.FinishedTask](),
 		config: job.Config{
@@ -68,7 +70,8 @@ func newRunner(ctx context.Context, container *api.Container, master *api.Master
 	}
 	r.ctx, r.stop = context.WithCancel(ctx)
 	r.launch = proto.CloneOf(master.Welcome().GetSpec().GetMaster())
-	proto.Merge(r.launch, &heddlev1.Launch{Environment: map[string]string{mrpb.RoleVariable: mrpb.RoleWorker, mrpb.MasterVariable: r.server.address}})
+	proto.Merge(r.launch,
+		&heddlev1.Launch{Environment: map[string]string{mrpb.RoleVariable: mrpb.RoleWorker, mrpb.MasterVariable: r.server.address}})
 	return r, nil
 }
 
@@ -203,7 +206,8 @@ func (r *runner) keepJournal() {
 				return
 			}
 		}
-		if batch = append(batch, r.unjournaled.take()...); len(batch) == 0 {
+		batch = append(batch, r.unjournaled.take()...)
+		if len(batch) == 0 {
 			continue
 		}
 		if err := r.journal.Append(r.ctx, batch); err == nil {

@@ -178,7 +178,8 @@ func (c Config) check() error {
 	require(slices.Contains([]string{"", isolationAuto, isolationCgroup, isolationWatch}, c.Isolation),
 		"isolation is %q, but must be auto, cgroup or watch", c.Isolation)
 	require(c.Isolation != isolationWatch || c.Cgroup == CgroupConfig{}, "isolation is watch, so the settings under cgroup would do nothing")
-	require(c.Cgroup.Path == "" || filepath.IsAbs(c.Cgroup.Path), "cgroup.path is %q, but must be a whole path, as in /sys/fs/cgroup/heddle", c.Cgroup.Path)
+	require(c.Cgroup.Path == "" || filepath.IsAbs(c.Cgroup.Path),
+		"cgroup.path is %q, but must be a whole path, as in /sys/fs/cgroup/heddle", c.Cgroup.Path)
 	require(min(c.StopGrace, c.Health.DiskInterval, c.Health.ScriptInterval, c.Health.ScriptTimeout) >= 0,
 		"stopGrace and the times under health cannot be negative")
 	for _, name := range slices.Sorted(maps.Keys(c.Environment)) {
@@ -229,7 +230,8 @@ func (c Config) complete() (Config, error) {
 		}
 		workDirs = append(workDirs, dir)
 	}
-	if c.WorkDirs = workDirs; len(workDirs) == 0 {
+	c.WorkDirs = workDirs
+	if len(workDirs) == 0 {
 		c.WorkDirs = []string{c.StateDir}
 	}
 	return c, nil

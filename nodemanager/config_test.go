@@ -28,7 +28,8 @@ func TestConfigIsReadAsEditorsSaveIt(t *testing.T) {
 	text := leastConfig + "workDirs: [a, /b]\nmemory: 1.5G\ncpus: 0.5\nstopGrace: 3s\nenvironment: {N: 1}\n"
 	want := nodemanager.Config{
 		ResourceManagers: []string{"rm-1:7700"}, Credentials: dir + "/node.pem", Store: dir + "/store", StateDir: dir + "/state",
-		WorkDirs: []string{dir + "/a", "/b"}, Memory: 1536 * units.MiB, CPUs: 500, StopGrace: 3 * time.Second, Environment: map[string]string{"N": "1"},
+		WorkDirs: []string{dir + "/a", "/b"}, Memory: 1536 * units.MiB, CPUs: 500,
+		StopGrace: 3 * time.Second, Environment: map[string]string{"N": "1"},
 	}
 	for _, saved := range []string{text, "\uFEFF" + strings.ReplaceAll(text, "\n", "\r\n"), strings.TrimSpace(text)} {
 		if got, err := loadConfig(t, dir, saved); err != nil || !reflect.DeepEqual(got, want) {

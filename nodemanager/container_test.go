@@ -68,10 +68,12 @@ func TestArgumentsAndEnvironment(t *testing.T) {
 		name, _, _ := strings.Cut(line, "=")
 		names = append(names, name)
 	}
-	if want := strings.Fields("BOTH HADOOP_USER_NAME HEDDLE_CONTAINER HOME LANG LOGNAME PATH PWD SITE TMPDIR TZ USER"); !slices.Equal(names, want) {
+	if want := strings.Fields("BOTH HADOOP_USER_NAME HEDDLE_CONTAINER HOME LANG LOGNAME PATH PWD SITE TMPDIR TZ USER"); !slices.Equal(names,
+		want) {
 		t.Errorf("the variables are %v, want %v", names, want)
 	}
-	wantWords(t, strings.Join(lines, "\n"), "BOTH=a launch's $value", "SITE=node", "TZ=Asia/Tokyo", "USER=ada", "HEDDLE_CONTAINER="+r.dir, "TMPDIR="+r.dir)
+	wantWords(t, strings.Join(lines, "\n"), "BOTH=a launch's $value", "SITE=node",
+		"TZ=Asia/Tokyo", "USER=ada", "HEDDLE_CONTAINER="+r.dir, "TMPDIR="+r.dir)
 
 	if got := r.output(&heddlev1.Launch{Command: []string{"printf", "[%s]", "a b", "", "*;$x"}}); got != "[a b][][*;$x]" {
 		t.Errorf("the arguments came as %s", got)
@@ -92,7 +94,8 @@ func TestMasterStartsWithoutATokenAndKnowsItsContext(t *testing.T) {
 	}
 	served := r.path("disk-1", "heddle-node-1", "apps", appA, "served")
 	got, want := new(heddlev1.ContainerContext), &heddlev1.ContainerContext{
-		Container: grant, ResourceManagers: []string{r.Address}, Credentials: []byte("secret"), ServedDir: served, AllServedDirs: []string{served},
+		Container: grant, ResourceManagers: []string{r.Address},
+		Credentials: []byte("secret"), ServedDir: served, AllServedDirs: []string{served},
 		ListenHost: "127.0.0.1",
 	}
 	r.must(proto.Unmarshal([]byte(r.log(grant, heddlev1.LogStream_LOG_STREAM_STDOUT)), got))

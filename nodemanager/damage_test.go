@@ -50,7 +50,8 @@ func TestContainersEndWhenStateDirIsEmptied(t *testing.T) {
 		r.must(os.RemoveAll(r.path("state")))
 		r.run()
 		r.Accept()
-		if r.wantDead(child); !alive(spared) {
+		r.wantDead(child)
+		if !alive(spared) {
 			t.Error("another node's container was killed")
 		}
 	})

@@ -61,7 +61,8 @@ func TestRangesAreServedFromEveryDisk(t *testing.T) {
 		t.Errorf("wrong data came, with the problems %q", problems)
 	}
 	for i, want := range []string{"", "missing", "", "", "has 5 bytes", "has 5 bytes", "has 5 bytes", "has 5 bytes", ""} {
-		if wantWords(t, problems[i], want); want == "" && problems[i] != "" {
+		wantWords(t, problems[i], want)
+		if want == "" && problems[i] != "" {
 			t.Errorf("range %d has the problem %q", i, problems[i])
 		}
 	}

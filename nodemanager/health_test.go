@@ -89,7 +89,8 @@ func TestHealthScriptAndEndpoints(t *testing.T) {
 	r.script("check", "echo fine; echo ERROR fan has stopped")
 	r.awaitProblem("ERROR fan has stopped")
 	wantWords(t, get("/readyz"), "503", "fan has stopped")
-	wantWords(t, get("/metrics"), "heddle_node_healthy 0\n", "heddle_node_connected 1\n", "heddle_node_containers 1\n", "heddle_node_cpu_capacity_cores 4\n",
+	wantWords(t, get("/metrics"), "heddle_node_healthy 0\n", "heddle_node_connected 1\n",
+		"heddle_node_containers 1\n", "heddle_node_cpu_capacity_cores 4\n",
 		`heddle_node_container_exits_total{cause="exited"} 1`, "heddle_node_cache_bytes 7\n", "heddle_node_container_start_seconds_count 1\n")
 	r.script("check", "echo no ERROR here")
 	r.awaitProblem("")

@@ -36,7 +36,8 @@ func (n *node) dial() (err error) {
 
 func (l *link) run(ctx context.Context) error {
 	err := failover.Link[heddlev1.NodeReport, heddlev1.NodeOrders]{
-		Open: func(ctx context.Context, conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.NodeReport, heddlev1.NodeOrders], error) {
+		Open: func(ctx context.Context,
+			conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.NodeReport, heddlev1.NodeOrders], error) {
 			return heddlev1.NewTrackerServiceClient(conn).Connect(ctx)
 		},
 		Hello: l.greet, Receive: l.receive, Next: l.next, Wake: l.containers.News(),

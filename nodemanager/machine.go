@@ -32,7 +32,8 @@ func (n *node) describe(ctx context.Context) (*heddlev1.NodeHello, error) {
 		boundHost, _ = splitAdvertise(config.Listen)
 	}
 	var err error
-	if host = cmp.Or(host, boundHost); isWildcard(host) {
+	host = cmp.Or(host, boundHost)
+	if isWildcard(host) {
 		if host, err = os.Hostname(); err != nil {
 			return nil, fmt.Errorf("advertise is not set, and the machine's name is unknown: %w", err)
 		}
@@ -72,11 +73,13 @@ func (c Config) capacity(machineMemory func() (units.Bytes, error), machineCPUs 
 		if err != nil {
 			return nil, fmt.Errorf("memory is not set, and the machine's is unknown: %w", err)
 		}
-		if c.Memory = (total - cmp.Or(c.Reserve.Memory, total/5)) / units.MiB * units.MiB; c.Memory <= 0 {
+		c.Memory = (total - cmp.Or(c.Reserve.Memory, total/5)) / units.MiB * units.MiB
+		if c.Memory <= 0 {
 			return nil, fmt.Errorf("reserve.memory is %s, which leaves nothing of the machine's %s", c.Reserve.Memory, total)
 		}
 	}
-	if c.CPUs = cmp.Or(c.CPUs, machineCPUs-c.Reserve.CPUs); c.CPUs <= 0 {
+	c.CPUs = cmp.Or(c.CPUs, machineCPUs-c.Reserve.CPUs)
+	if c.CPUs <= 0 {
 		return nil, fmt.Errorf("reserve.cpus is %s, which leaves nothing of the machine's %s", c.Reserve.CPUs, machineCPUs)
 	}
 	return units.Resources(c.Memory, c.CPUs), nil

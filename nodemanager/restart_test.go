@@ -143,7 +143,8 @@ func TestStopContainers(t *testing.T) {
 	r.launch(r.sh(`sleep 600 & echo $! > "$T/child"; wait`))
 	child := r.pid("child")
 	wantWords(t, fmt.Sprint(nodemanager.StopContainers(r.config)), "in use by another NodeManager")
-	if r.stop(); !alive(child) {
+	r.stop()
+	if !alive(child) {
 		t.Fatal("the container ended with its NodeManager")
 	}
 	r.must(nodemanager.StopContainers(r.config))

@@ -47,7 +47,8 @@ func TestMain(m *testing.M) {
 	switch role := append(os.Args, "", "")[1:]; role[0] {
 	case "node", "embedded-node":
 		config, err := nodemanager.LoadConfig(role[1])
-		if config.Embedded = role[0] != "node"; err == nil {
+		config.Embedded = role[0] != "node"
+		if err == nil {
 			err = nodemanager.Run(context.Background(), config)
 		}
 		fmt.Fprintln(os.Stderr, err)
@@ -74,7 +75,8 @@ func holdMemory(how, until string) {
 	}
 	sum := 0
 	for i := 0; i < size && how != "reserve"; i += 4096 {
-		if sum += int(memory[i]); how == "touch" {
+		sum += int(memory[i])
+		if how == "touch" {
 			memory[i] = 1
 		}
 	}
@@ -184,7 +186,8 @@ func (r *rig) as(application string) heddlev1.NodeServiceClient {
 }
 
 func (r *rig) start(grant *heddlev1.Container, launch *heddlev1.Launch) error {
-	_, err := r.as(grant.GetApplicationId()).StartContainer(r.Context(), &heddlev1.StartContainerRequest{Token: r.Token(grant), Launch: launch})
+	_, err := r.as(grant.GetApplicationId()).StartContainer(r.Context(),
+		&heddlev1.StartContainerRequest{Token: r.Token(grant), Launch: launch})
 	return err
 }
 

@@ -162,7 +162,8 @@ func (n *node) open(ctx context.Context) (err error) {
 }
 
 func (n *node) listen() (err error) {
-	if n.listener = n.config.Listener; n.listener == nil {
+	n.listener = n.config.Listener
+	if n.listener == nil {
 		if n.listener, err = net.Listen("tcp", n.config.Listen); err != nil {
 			return err
 		}
@@ -230,9 +231,11 @@ func (n *node) serve(ctx context.Context) error {
 	n.register(metrics, link)
 	rpcServer := server.New(server.Config{
 		Credentials: n.credentials, Containers: n.containers, WorkDirs: n.health.Reachable,
-		Store: n.stores, Records: n.store.Join(storelayout.Records), Logs: n.store.Join(storelayout.Logs), Metrics: metrics, Inspector: link.inspector(),
+		Store: n.stores, Records: n.store.Join(storelayout.Records),
+		Logs: n.store.Join(storelayout.Logs), Metrics: metrics, Inspector: link.inspector(),
 	})
-	n.config.Logger.Info("NodeManager started", "address", n.hello.GetAddress(), "rack", n.hello.GetRack(), "isolation", n.hello.GetIsolation())
+	n.config.Logger.Info("NodeManager started", "address", n.hello.GetAddress(),
+		"rack", n.hello.GetRack(), "isolation", n.hello.GetIsolation())
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return link.run(ctx) })
@@ -243,7 +246,9 @@ func (n *node) serve(ctx context.Context) error {
 		return nil
 	})
 	if n.httpListener != nil {
-		endpoint := service.Endpoint{Config: n.config.HTTP, Credentials: n.credentials, Metrics: registry, Ready: link.ready, Log: n.config.Logger}
+		endpoint := service.Endpoint{
+			Config: n.config.HTTP, Credentials: n.credentials, Metrics: registry, Ready: link.ready, Log: n.config.Logger,
+		}
 		group.Go(func() error { return endpoint.Serve(ctx, n.httpListener) })
 	}
 	n.health.Run(ctx)

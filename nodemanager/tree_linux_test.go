@@ -57,7 +57,8 @@ func TestEmbeddedContainersEndWithTheirOwner(t *testing.T) {
 			r.join()
 			grant := r.launch(r.sh(runaway + `echo $PPID > "$T/shim"; await never`))
 			pids := []int{r.pid("runaway"), r.pid("shim")}
-			if r.stop(); r.config.Embedded {
+			r.stop()
+			if r.config.Embedded {
 				r.wantDead(pids...)
 			}
 			r.eventually("the processes have ended", func() bool { return !alive(pids[0]) && !alive(pids[1]) })
@@ -79,7 +80,8 @@ func TestMemoryOfTheWholeTreeIsLimited(t *testing.T) {
 	r := startRig(t)
 	exit := r.wantExit(r.launchWithin(128*units.MiB, `(setsid "$SELF" touch "$T/never" &); await never`), outOfMemory, 128+9)
 	peak := units.Bytes(exit.GetPeakMemoryBytes())
-	if want := regexp.QuoteMeta(peak.String()) + ".*limit is 128MiB"; peak <= 128*units.MiB || !regexp.MustCompile(want).MatchString(exit.GetDiagnostics()) {
+	if want := regexp.QuoteMeta(peak.String()) + ".*limit is 128MiB"; peak <= 128*units.MiB ||
+		!regexp.MustCompile(want).MatchString(exit.GetDiagnostics()) {
 		t.Errorf("the exit is %v", exit)
 	}
 }

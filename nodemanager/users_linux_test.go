@@ -74,7 +74,8 @@ func TestAccountsComeFromTheSystem(t *testing.T) {
 	start := func() {
 		r.stop()
 		r.must(configfile.Save(r.path("config.yaml"), r.config))
-		command := exec.Command("sh", "-ec", `mount --bind passwd /etc/passwd; mount --bind group /etc/group; umask 077; exec "$0" node config.yaml`, r.self())
+		command := exec.Command("sh", "-ec",
+			`mount --bind passwd /etc/passwd; mount --bind group /etc/group; umask 077; exec "$0" node config.yaml`, r.self())
 		command.Dir, command.Stderr, command.SysProcAttr = r.dir, r.Output(), &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
 		r.must(command.Start())
 		r.stop = func() { _, _ = command.Process.Kill(), command.Wait() }
@@ -87,7 +88,9 @@ func TestAccountsComeFromTheSystem(t *testing.T) {
 	}
 	wantWords(t, r.outputAs("hive", "application_1_hive", who), "120 120 / hive")
 	r.output(r.sh("tree/bin/run", r.shipPrivateTree("tree")))
-	refused := map[string]string{"root": "system account (uid 0)", "mail": "system account (uid 8)", "bob": "no Unix account", "60001": "no Unix account"}
+	refused := map[string]string{
+		"root": "system account (uid 0)", "mail": "system account (uid 8)", "bob": "no Unix account", "60001": "no Unix account",
+	}
 	for user, words := range refused {
 		r.wantExit(r.launchAs(user, "application_1_"+user, r.sh(who)), badLaunch, 0, words, nodeName, "users.shared")
 	}
@@ -133,7 +136,8 @@ func TestATaskReachesOnlyItsOwnFiles(t *testing.T) {
 
 	// Where fs.protected_hardlinks is off, a task can make this link by itself.
 	r.must(os.Link(r.config.Credentials, r.path("state", "heddle-node-1", "apps", appA, "served", "key")))
-	if data, problems := r.read(appA, whole("f", 4), whole("key", 4)); data[0] != "mine" || data[1] != "" || !strings.Contains(problems[1], "another account") {
+	if data, problems := r.read(appA, whole("f", 4), whole("key", 4)); data[0] != "mine" ||
+		data[1] != "" || !strings.Contains(problems[1], "another account") {
 		t.Errorf("the node serves %q, with the problems %q", data, problems)
 	}
 	r.touch("done")
@@ -167,7 +171,8 @@ func TestAStoreThatTasksCanEnterIsAFinding(t *testing.T) {
 	r.must(os.MkdirAll(r.config.Store, 0o700))
 	r.run()
 	r.join()
-	conn, err := rpc.Dial(r.hello.GetAddress(), r.ca.Credentials(identity.Identity{Role: identity.ResourceManager, Name: "rm-1"}), identity.Node)
+	conn, err := rpc.Dial(r.hello.GetAddress(),
+		r.ca.Credentials(identity.Identity{Role: identity.ResourceManager, Name: "rm-1"}), identity.Node)
 	r.must(err)
 	defer conn.Close()
 	for mode, open := range map[os.FileMode]bool{0o770: false, 0o771: true} {

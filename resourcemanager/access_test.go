@@ -49,7 +49,9 @@ func TestOnlyOwnersAndAdminsTouchAnApplication(t *testing.T) {
 	_, moveErr := stranger.UpdateApplication(c.ctx, &heddlev1.UpdateApplicationRequest{Id: first})
 	_, nodeErr := owner.UpdateNode(c.ctx, &heddlev1.UpdateNodeRequest{Name: "node-1"})
 	_, queuesErr := owner.ApplyQueues(c.ctx, &heddlev1.ApplyQueuesRequest{})
-	for what, err := range map[string]error{"kill": killErr, "move": moveErr, "logs": readLogs(stranger), "node": nodeErr, "queues": queuesErr} {
+	for what, err := range map[string]error{
+		"kill": killErr, "move": moveErr, "logs": readLogs(stranger), "node": nodeErr, "queues": queuesErr,
+	} {
 		if status.Code(err) != codes.PermissionDenied {
 			t.Errorf("%s: want a refusal, got %v", what, err)
 		}
@@ -90,7 +92,9 @@ func TestQueuesAndProxyUsersDecideWhoActs(t *testing.T) {
 	})
 	admin, head, grace := c.dial("root", c.addresses...), c.dial("head", c.addresses...), c.dial("grace", c.addresses...)
 	actFor := func(user string) *api.Client {
-		client, err := api.Dial(api.ClientConfig{ResourceManagers: c.addresses, Credentials: c.pki.File(identity.Identity{Role: identity.User, Name: "airflow"}), ActFor: user})
+		client, err := api.Dial(api.ClientConfig{
+			ResourceManagers: c.addresses, Credentials: c.pki.File(identity.Identity{Role: identity.User, Name: "airflow"}), ActFor: user,
+		})
 		check(t, err)
 		t.Cleanup(func() { client.Close() })
 		return client
@@ -128,7 +132,9 @@ func TestQueuesAndProxyUsersDecideWhoActs(t *testing.T) {
 	id := submitted.GetApplication().GetId()
 	_, err = head.Kill(c.ctx, id)
 	check(t, err)
-	for client, reason := range map[*api.Client]string{c.client: "killed by head", head: "killed by head", grace: "only its owner and admins may see the reason"} {
+	for client, reason := range map[*api.Client]string{
+		c.client: "killed by head", head: "killed by head", grace: "only its owner and admins may see the reason",
+	} {
 		seen, err := client.Applications(c.ctx, true)
 		check(t, err)
 		got, err := client.Application(c.ctx, id)
@@ -206,7 +212,8 @@ func TestLimitsOnSubmissionsAndFiles(t *testing.T) {
 
 	content := strings.NewReader(strings.Repeat("x", 1025))
 	check(t, grace.Upload(c.ctx, new(heddlev1.File), io.NewSectionReader(content, 0, 1024)))
-	wantRefusal(t, grace.Upload(c.ctx, new(heddlev1.File), io.NewSectionReader(content, 0, 1025)), codes.ResourceExhausted, "maxFileSize of 1KiB")
+	wantRefusal(t, grace.Upload(c.ctx, new(heddlev1.File), io.NewSectionReader(content, 0, 1025)),
+		codes.ResourceExhausted, "maxFileSize of 1KiB")
 	_, err = failover.Call(c.ctx, leader, func(ctx context.Context, conn grpc.ClientConnInterface) (*heddlev1.UploadFileResponse, error) {
 		stream, err := heddlev1.NewClientServiceClient(conn).UploadFile(ctx)
 		if err != nil {

@@ -101,7 +101,8 @@ func (c *cluster) crash(v *voter) {
 }
 
 func (c *cluster) dial(user string, addresses ...string) *api.Client {
-	client, err := api.Dial(api.ClientConfig{ResourceManagers: addresses, Credentials: c.pki.File(identity.Identity{Role: identity.User, Name: user})})
+	client, err := api.Dial(
+		api.ClientConfig{ResourceManagers: addresses, Credentials: c.pki.File(identity.Identity{Role: identity.User, Name: user})})
 	check(c.t, err)
 	c.t.Cleanup(func() { client.Close() })
 	return client
@@ -133,7 +134,8 @@ func (c *cluster) await(id string, wanted func(*heddlev1.Application) bool) {
 	var last *heddlev1.Application
 	for app := range c.client.Watch(c.ctx, id) {
 		if app != nil {
-			if last = app; wanted(app) {
+			last = app
+			if wanted(app) {
 				return
 			}
 		}

@@ -157,7 +157,8 @@ func (c Config) check() error {
 
 	voters := len(c.ResourceManagers)
 	require(voters > 0 || c.Listen != "" || c.Listener != nil, "neither resourceManagers nor listen is set")
-	require(c.Join || voters == 0 || voters == 1 || voters == 3 || voters == 5, "resourceManagers lists %d, but must list 1, 3 or 5 unless join is set", voters)
+	require(c.Join || voters == 0 || voters == 1 || voters == 3 || voters == 5,
+		"resourceManagers lists %d, but must list 1, 3 or 5 unless join is set", voters)
 	names, addresses := map[string]bool{}, map[string]bool{}
 	for _, member := range c.ResourceManagers {
 		_, _, err := net.SplitHostPort(member.Address)

@@ -41,7 +41,8 @@ func TestLeaderCrashesCostNoContainer(t *testing.T) {
 		c.eventually("the node has every container", func() bool { return n.isRunning(grant.GetContainer().GetId()) })
 	}
 	app, err := c.client.Application(c.ctx, id)
-	if check(t, err); app.GetAttempt() != 1 || app.GetContainers() != 5 || len(m.ended) != 0 {
+	check(t, err)
+	if app.GetAttempt() != 1 || app.GetContainers() != 5 || len(m.ended) != 0 {
 		t.Errorf("after the failovers: %v, with the exits %v", app, m.ended)
 	}
 }

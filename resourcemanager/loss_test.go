@@ -34,12 +34,14 @@ func copyFile(from, to string) error {
 func logIn(dir string) string { return filepath.Join(dir, "raft.db") }
 
 var losses = map[string]loss{
-	"no folder":     {func(dir, _ string) error { return os.RemoveAll(dir) }, "is missing or empty"},
-	"no log":        {func(dir, _ string) error { return os.Remove(logIn(dir)) }, "raft.db is missing"},
-	"empty log":     {func(dir, _ string) error { return os.Truncate(logIn(dir), 0) }, "raft.db is empty"},
-	"shortened log": {func(dir, _ string) error { return os.Truncate(logIn(dir), int64(2*os.Getpagesize())) }, "raft.db is damaged: it is cut short"},
-	"older log":     {func(dir, earlier string) error { return copyFile(logIn(earlier), logIn(dir)) }, "raft.db is older"},
-	"no snapshots":  {func(dir, _ string) error { return os.RemoveAll(filepath.Join(dir, "snapshots")) }, "snapshots"},
+	"no folder": {func(dir, _ string) error { return os.RemoveAll(dir) }, "is missing or empty"},
+	"no log":    {func(dir, _ string) error { return os.Remove(logIn(dir)) }, "raft.db is missing"},
+	"empty log": {func(dir, _ string) error { return os.Truncate(logIn(dir), 0) }, "raft.db is empty"},
+	"shortened log": {
+		func(dir, _ string) error { return os.Truncate(logIn(dir), int64(2*os.Getpagesize())) }, "raft.db is damaged: it is cut short",
+	},
+	"older log":    {func(dir, earlier string) error { return copyFile(logIn(earlier), logIn(dir)) }, "raft.db is older"},
+	"no snapshots": {func(dir, _ string) error { return os.RemoveAll(filepath.Join(dir, "snapshots")) }, "snapshots"},
 }
 
 // copyOf stops a voter for a moment, to copy its dataDir.

@@ -105,7 +105,8 @@ func TestEveryResourceManagerIsReplacedUnderAnApplication(t *testing.T) {
 	check(t, c.remove(second))
 	c.wantMembers(third, fourth)
 	app, err := c.client.Application(c.ctx, id)
-	if check(t, err); app.GetAttempt() != 1 || !n.isRunning(held[0].GetContainer().GetId()) {
+	check(t, err)
+	if app.GetAttempt() != 1 || !n.isRunning(held[0].GetContainer().GetId()) {
 		t.Errorf("after the changes: %v", app)
 	}
 	m.succeed()
@@ -248,7 +249,8 @@ func TestSnapshotIsRestoredAndNothingRunsTwice(t *testing.T) {
 			return app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED
 		})
 		c.await(unfinished, func(app *heddlev1.Application) bool {
-			return app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_FAILED && strings.Contains(app.GetDiagnostics(), "restored from a snapshot")
+			return app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_FAILED &&
+				strings.Contains(app.GetDiagnostics(), "restored from a snapshot")
 		})
 		next := c.submit(newSpec("next"))
 		if slices.Contains(used, next) {

@@ -41,8 +41,11 @@ func (c *cluster) addNode(name string) *node {
 	credentials := c.pki.Credentials(identity.Identity{Role: identity.Node, Name: name})
 	port := newPort(c.t)
 	n := &node{
-		cluster: c, masters: make(chan *heddlev1.Assignment, 100), wake: make(chan struct{}, 1), running: map[uint64]bool{}, seen: map[uint64]bool{},
-		hello: &heddlev1.NodeHello{ProtocolVersion: heddlev1.ProtocolVersion, StateId: name, Address: port.address(), Capacity: units.Resources(2*units.GiB, 4*units.CPU)},
+		cluster: c, masters: make(chan *heddlev1.Assignment, 100),
+		wake: make(chan struct{}, 1), running: map[uint64]bool{}, seen: map[uint64]bool{},
+		hello: &heddlev1.NodeHello{
+			ProtocolVersion: heddlev1.ProtocolVersion, StateId: name, Address: port.address(), Capacity: units.Resources(2*units.GiB, 4*units.CPU),
+		},
 	}
 	server := rpc.NewServer(credentials, rpc.Access{heddlev1.NodeService_ReadLogs_FullMethodName: identity.ResourceManager})
 	heddlev1.RegisterNodeServiceServer(server, n)
@@ -55,7 +58,8 @@ func (c *cluster) addNode(name string) *node {
 	n.stop = background(c.t, func(ctx context.Context) {
 		defer leader.Close()
 		err := failover.Link[heddlev1.NodeReport, heddlev1.NodeOrders]{
-			Open: func(ctx context.Context, conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.NodeReport, heddlev1.NodeOrders], error) {
+			Open: func(ctx context.Context,
+				conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.NodeReport, heddlev1.NodeOrders], error) {
 				return heddlev1.NewTrackerServiceClient(conn).Connect(ctx)
 			},
 			Hello:   func() *heddlev1.NodeReport { return &heddlev1.NodeReport{Hello: n.hello} },
@@ -161,7 +165,8 @@ func (n *node) nextMaster() *master {
 	c := n.cluster
 	c.t.Helper()
 	assigned := n.nextAssignment()
-	container := enter(c.t, &heddlev1.ContainerContext{Container: assigned.GetContainer(), ResourceManagers: c.addresses, Credentials: assigned.GetCredentials()})
+	container := enter(c.t,
+		&heddlev1.ContainerContext{Container: assigned.GetContainer(), ResourceManagers: c.addresses, Credentials: assigned.GetCredentials()})
 	connected, err := api.ConnectMaster(c.ctx, container)
 	check(c.t, err)
 	c.t.Cleanup(func() { connected.Close() })

@@ -33,7 +33,8 @@ func (p *process) open() (err error) {
 	if err := p.config.check(); err != nil {
 		return err
 	}
-	if p.Log = p.config.Logger; p.Log == nil {
+	p.Log = p.config.Logger
+	if p.Log == nil {
 		if p.Log, err = p.config.Log.Logger(os.Stderr); err != nil {
 			return err
 		}
@@ -57,7 +58,8 @@ func (p *process) open() (err error) {
 	p.AuthorityFile = p.config.Authority
 	p.KeyFiles = []string{p.config.Credentials, p.config.Authority, p.config.HTTP.Certificate}
 	p.Admins, p.ProxyUsers = p.config.Admins, p.config.ProxyUsers
-	p.MaxSubmissionsPerHour, p.MaxFileSize, p.MaxStoredPerUser = p.config.MaxSubmissionsPerHour, p.config.MaxFileSize, p.config.MaxStoredPerUser
+	p.MaxSubmissionsPerHour, p.MaxFileSize, p.MaxStoredPerUser = p.config.MaxSubmissionsPerHour,
+		p.config.MaxFileSize, p.config.MaxStoredPerUser
 	p.stores = storage.New(os.Getenv)
 	store := storage.WithFixedRoot(p.stores, root)
 	p.Store, p.Probed = clusterstore.New(store, root), checkup.ClusterStore{Store: store, Root: root}

@@ -32,7 +32,9 @@ func Restore(ctx context.Context, config Config, saved io.Reader) error {
 	return refound(ctx, config, consensus.Restore, &salvage{state: restored, prepare: func(s *state.State) { s.Rewind(taken, time.Now()) }})
 }
 
-func refound(ctx context.Context, config Config, found func(context.Context, consensus.Config, consensus.Machine) error, from *salvage) error {
+func refound(
+	ctx context.Context, config Config, found func(context.Context, consensus.Config, consensus.Machine) error, from *salvage,
+) error {
 	p := &process{config: config.withDefaults()}
 	defer p.close()
 	if err := p.open(); err != nil {
@@ -54,7 +56,8 @@ type salvage struct {
 func (s *salvage) Apply(entries []consensus.Entry) {
 	for _, entry := range entries {
 		command, err := state.DecodeCommand(entry.Data)
-		if s.failure = cmp.Or(s.failure, err); s.failure == nil {
+		s.failure = cmp.Or(s.failure, err)
+		if s.failure == nil {
 			s.state.Apply(entry.Term, command, nil)
 		}
 	}
@@ -62,7 +65,8 @@ func (s *salvage) Apply(entries []consensus.Entry) {
 
 func (s *salvage) Restore(data []byte) error {
 	restored, err := state.Restore(data)
-	if s.failure = cmp.Or(s.failure, err); err == nil {
+	s.failure = cmp.Or(s.failure, err)
+	if err == nil {
 		s.state = restored
 	}
 	return err

@@ -149,7 +149,9 @@ func (p *process) raftConfig(listener net.Listener) consensus.Config {
 	}
 	return consensus.Config{
 		Credentials: p.Credentials, Addresses: addresses, Join: p.config.Join, Listener: listener, Record: p.record,
-		Build: consensus.Build{Release: version.Release(), Protocols: version.Protocols(), Format: state.Format, HTTPURL: p.members[p.self].HTTPURL},
-		Dir:   p.config.DataDir, ElectionTimeout: p.config.ElectionTimeout, SnapshotAfter: p.config.snapshotAfter, Log: p.Log,
+		Build: consensus.Build{
+			Release: version.Release(), Protocols: version.Protocols(), Format: state.Format, HTTPURL: p.members[p.self].HTTPURL,
+		},
+		Dir: p.config.DataDir, ElectionTimeout: p.config.ElectionTimeout, SnapshotAfter: p.config.snapshotAfter, Log: p.Log,
 	}
 }

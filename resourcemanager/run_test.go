@@ -71,7 +71,8 @@ func TestApplicationRunsFromSubmissionToSuccess(t *testing.T) {
 	m.succeed()
 
 	app, err := c.client.Wait(c.ctx, id)
-	if check(t, err); app.GetState() != succeeded || app.GetUser() != "ada" || app.GetQueue() != "default" {
+	check(t, err)
+	if app.GetState() != succeeded || app.GetUser() != "ada" || app.GetQueue() != "default" {
 		t.Errorf("ended as %v", app)
 	}
 	c.eventually("the room is back", func() bool { return c.status().GetUsed().GetMemoryBytes() == 0 })
@@ -92,7 +93,8 @@ func TestKilledApplicationCleansUpBeforeItsClaimIsFree(t *testing.T) {
 	rival := n.nextMaster()
 
 	app, err := c.client.Kill(c.ctx, id)
-	if check(t, err); app.GetState() != killed || !app.GetCleaningUp() {
+	check(t, err)
+	if app.GetState() != killed || !app.GetCleaningUp() {
 		t.Fatalf("after the kill: %v", app)
 	}
 	if _, err := victim.Decide(c.ctx, &heddlev1.Decision{Verdict: heddlev1.Verdict_VERDICT_COMMIT}); !errors.Is(err, api.ErrReplaced) {
@@ -116,11 +118,14 @@ func TestFailingMasterEndsItsApplicationWithTheCause(t *testing.T) {
 	n := c.addNode("node-1")
 	id := c.submit(newSpec("crashing"))
 	for range 2 {
-		n.exit(&heddlev1.Exit{ContainerId: n.nextAssignment().GetContainer().GetId(), Cause: heddlev1.ExitCause_EXIT_CAUSE_EXITED, Code: 2, Diagnostics: "panic: boom"})
+		n.exit(&heddlev1.Exit{
+			ContainerId: n.nextAssignment().GetContainer().GetId(), Cause: heddlev1.ExitCause_EXIT_CAUSE_EXITED, Code: 2, Diagnostics: "panic: boom",
+		})
 	}
 	app, err := c.client.Wait(c.ctx, id)
 	want := "2 ApplicationMasters failed; the last, on node-1, exited with status 2 before it had finished: panic: boom"
-	if check(t, err); app.GetState() != failed || app.GetDiagnostics() != want {
+	check(t, err)
+	if app.GetState() != failed || app.GetDiagnostics() != want {
 		t.Errorf("ended as %v", app)
 	}
 }
@@ -132,7 +137,8 @@ func TestSubmitKeyAttachesOnlyItsOwnUser(t *testing.T) {
 	spec.SubmitKey = "2026-12-25"
 	id := c.submit(spec)
 	again, err := c.client.Submit(c.ctx, spec)
-	if check(t, err); !again.GetAttached() || again.GetApplication().GetId() != id {
+	check(t, err)
+	if !again.GetAttached() || again.GetApplication().GetId() != id {
 		t.Errorf("the same key gave %v", again)
 	}
 	if found, err := c.client.ApplicationByKey(c.ctx, spec.SubmitKey); found.GetId() != id {
@@ -151,15 +157,21 @@ func TestBadSubmissionsAreRefusedWithTheCause(t *testing.T) {
 	}
 	digest := strings.Repeat("0", 64)
 	for text, spoil := range map[string]func(*heddlev1.ApplicationSpec){
-		"64GiB and 1 CPU: the largest, node-1, has 2GiB and 4 CPUs": func(s *heddlev1.ApplicationSpec) { s.LargestContainer = units.Resources(64*units.GiB, units.CPU) },
-		"does not fit beside its ApplicationMaster of 128MiB":       func(s *heddlev1.ApplicationSpec) { s.LargestContainer = units.Resources(2*units.GiB, units.CPU) },
-		`no queue "etl"; the queues are: default`:                   func(s *heddlev1.ApplicationSpec) { s.Queue = "etl" },
-		"names no command":                func(s *heddlev1.ApplicationSpec) { s.Master = nil },
-		"memory of the ApplicationMaster": func(s *heddlev1.ApplicationSpec) { s.MasterResources = nil },
-		"CPUs of the largest container":   func(s *heddlev1.ApplicationSpec) { s.LargestContainer = units.Resources(units.GiB, -1) },
-		"the limit is 128KiB":             func(s *heddlev1.ApplicationSpec) { s.Master.Command = []string{strings.Repeat("x", 200<<10)} },
-		"does not lie within":             file("../job", digest),
-		"not a SHA-256 digest":            file("job", "../logs"),
+		"64GiB and 1 CPU: the largest, node-1, has 2GiB and 4 CPUs": func(s *heddlev1.ApplicationSpec) {
+			s.LargestContainer = units.Resources(64*units.GiB, units.CPU)
+		},
+		"does not fit beside its ApplicationMaster of 128MiB": func(s *heddlev1.ApplicationSpec) {
+			s.LargestContainer = units.Resources(2*units.GiB, units.CPU)
+		},
+		`no queue "etl"; the queues are: default`: func(s *heddlev1.ApplicationSpec) { s.Queue = "etl" },
+		"names no command":                        func(s *heddlev1.ApplicationSpec) { s.Master = nil },
+		"memory of the ApplicationMaster":         func(s *heddlev1.ApplicationSpec) { s.MasterResources = nil },
+		"CPUs of the largest container":           func(s *heddlev1.ApplicationSpec) { s.LargestContainer = units.Resources(units.GiB, -1) },
+		"the limit is 128KiB": func(s *heddlev1.ApplicationSpec) {
+			s.Master.Command = []string{strings.Repeat("x", 200<<10)}
+		},
+		"does not lie within":  file("../job", digest),
+		"not a SHA-256 digest": file("job", "../logs"),
 	} {
 		spec := newSpec("bad")
 		spoil(spec)
@@ -186,14 +198,16 @@ func TestUploadIsStoredUnderItsCheckedDigest(t *testing.T) {
 	for _, content := range [][]byte{{}, bytes.Repeat([]byte("heddle"), 200_000)} {
 		file := &heddlev1.File{Name: "job"}
 		check(t, upload(file, content))
-		if stored, err := os.ReadFile(filepath.Join(c.store, "files", storelayout.FileName("ada", file.GetDigest()))); err != nil || !bytes.Equal(stored, content) {
+		if stored, err := os.ReadFile(filepath.Join(c.store, "files", storelayout.FileName("ada", file.GetDigest()))); err != nil ||
+			!bytes.Equal(stored, content) {
 			t.Errorf("stored %d bytes of %d: %v", len(stored), len(content), err)
 		}
 		spec := newSpec("shipped")
 		spec.Master.Files = []*heddlev1.File{file}
 		c.submit(spec)
 	}
-	wantRefusal(t, upload(&heddlev1.File{Digest: strings.Repeat("a", 64)}, []byte("other")), codes.InvalidArgument, "does not match its digest")
+	wantRefusal(t, upload(&heddlev1.File{Digest: strings.Repeat("a", 64)}, []byte("other")),
+		codes.InvalidArgument, "does not match its digest")
 	if entries, err := os.ReadDir(filepath.Join(c.store, "files")); err != nil || len(entries) != 2 {
 		t.Errorf("the store has %v, %v", entries, err)
 	}
@@ -208,7 +222,9 @@ func TestLogsComeFromNodesAndStoreOnceEach(t *testing.T) {
 	n.mu.Lock()
 	n.logs = []*heddlev1.LogChunk{{ContainerId: 1, Node: "node_1", Stream: heddlev1.LogStream_LOG_STREAM_STDERR, Data: []byte("live")}}
 	n.mu.Unlock()
-	for name, content := range map[string]string{"1_node_1.stderr": "live", "10_node_1.stdout": "ten", "9_gone.stdout": "nine", "notes": "no log"} {
+	for name, content := range map[string]string{
+		"1_node_1.stderr": "live", "10_node_1.stdout": "ten", "9_gone.stdout": "nine", "notes": "no log",
+	} {
 		writeFile(t, filepath.Join(c.store, "logs", id, name), content)
 	}
 	var got []string
@@ -232,17 +248,20 @@ func TestSilentNodeIsLostAndItsMasterReplaced(t *testing.T) {
 	if attempt := second.nextMaster().container.GetAttempt(); attempt != 2 {
 		t.Errorf("the successor is attempt %d", attempt)
 	}
-	if <-old.Done(); !errors.Is(old.Err(), api.ErrReplaced) {
+	<-old.Done()
+	if !errors.Is(old.Err(), api.ErrReplaced) {
 		t.Errorf("the old attempt's link ended with %v", old.Err())
 	}
 	nodes, err := c.client.Nodes(c.ctx)
-	if check(t, err); nodes[0].GetState() != heddlev1.NodeState_NODE_STATE_LOST || nodes[1].GetState() != heddlev1.NodeState_NODE_STATE_RUNNING {
+	check(t, err)
+	if nodes[0].GetState() != heddlev1.NodeState_NODE_STATE_LOST || nodes[1].GetState() != heddlev1.NodeState_NODE_STATE_RUNNING {
 		t.Errorf("the nodes are %v", nodes)
 	}
 
 	lostNodes := func(container uint64) (names []string) {
 		for chunk, err := range c.client.Logs(c.ctx, id, container) {
-			if check(t, err); chunk.GetUnreached() && chunk.GetLost() {
+			check(t, err)
+			if chunk.GetUnreached() && chunk.GetLost() {
 				names = append(names, chunk.GetNode())
 			}
 		}

@@ -39,8 +39,10 @@ func TestWrongSetupIsRefusedAndHarmsNothing(t *testing.T) {
 	stranger := c.pki.File(identity.Identity{Role: identity.ResourceManager, Name: "rm-9"})
 	for text, spoil := range map[string]func(*resourcemanager.Config){
 		"which resourceManagers does not list": func(config *resourcemanager.Config) { config.Credentials = stranger },
-		"holds the data of rm-1":               func(config *resourcemanager.Config) { config.Credentials, config.ResourceManagers = stranger, nil },
-		"belong to different clusters":         func(config *resourcemanager.Config) { config.Authority = identitytest.New(t).AuthorityFile() },
+		"holds the data of rm-1": func(config *resourcemanager.Config) {
+			config.Credentials, config.ResourceManagers = stranger, nil
+		},
+		"belong to different clusters": func(config *resourcemanager.Config) { config.Authority = identitytest.New(t).AuthorityFile() },
 		"belongs to a cluster of rm-1, but": func(config *resourcemanager.Config) {
 			config.ResourceManagers = []resourcemanager.Member{
 				config.ResourceManagers[0], {Name: "rm-2", Address: newPort(t).address()}, {Name: "rm-3", Address: newPort(t).address()},
@@ -143,7 +145,8 @@ func TestLoadConfigNamesEachProblem(t *testing.T) {
 	}
 	check(t, os.WriteFile(path, []byte(base), 0o600))
 	config, err := resourcemanager.LoadConfig(path)
-	if check(t, err); config.DataDir != filepath.Join(filepath.Dir(path), "data") || config.Store != "hdfs://nn/heddle" {
+	check(t, err)
+	if config.DataDir != filepath.Join(filepath.Dir(path), "data") || config.Store != "hdfs://nn/heddle" {
 		t.Errorf("loaded %+v", config)
 	}
 }

@@ -17,7 +17,8 @@ func appLogsCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "logs ID",
 		Short: "Print the output of an application's containers",
-		Long:  "Print the output of an application's containers.\nWith no client file, or with --local, it is one of the last embedded runs, running or ended, and with no ID the last to start.",
+		Long: "Print the output of an application's containers.\nWith no client file, or with --local, it is one of the last " +
+			"embedded runs, running or ended, and with no ID the last to start.",
 	}
 	var query jobclient.LogQuery
 	flags := command.Flags()

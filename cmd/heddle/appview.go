@@ -62,7 +62,8 @@ func viewApp(app *heddlev1.Application) appView {
 	return appView{
 		ID: app.GetId(), Name: app.GetName(), State: cli.Enum(app.GetState()), Framework: app.GetFramework(),
 		User: app.GetUser(), Queue: app.GetQueue(), Priority: app.GetPriority(), SubmitKey: app.GetSubmitKey(),
-		Progress: summary.GetProgress(), Waiting: cmp.Or(jobclient.Waiting(app), app.GetShortfall()), CleaningUp: app.GetCleaningUp(), Diagnostics: app.GetDiagnostics(),
+		Progress: summary.GetProgress(), Waiting: cmp.Or(jobclient.Waiting(app), app.GetShortfall()),
+		CleaningUp: app.GetCleaningUp(), Diagnostics: app.GetDiagnostics(),
 		Submitted: timeOf(app.GetSubmitted()), Started: timeOf(app.GetStarted()), Ended: timeOf(app.GetEnded()),
 		Attempt: app.GetAttempt(), MasterNode: app.GetMasterNode(), Containers: app.GetContainers(), Held: viewResources(app.GetHeld()),
 		Stages: viewsOf(summary.GetStages(), func(s *heddlev1.StageSummary) stageView {

@@ -34,7 +34,8 @@ func authorityCommand() *cobra.Command {
 		{"add-key", "Make a new key, which is trusted but signs nothing yet", (*identity.Authority).AddKey,
 			"Then run 'heddle authority use-key'."},
 		{"use-key", "Sign with the new key, and still trust the old", (*identity.Authority).UseKey,
-			"Run 'heddle authority retire-key' when every node has been up, every user has run 'heddle renew', and the applications submitted so far have ended."},
+			"Run 'heddle authority retire-key' when every node has been up, every user has run 'heddle renew', " +
+				"and the applications submitted so far have ended."},
 		{"retire-key", "Void all that the old key signed", (*identity.Authority).RetireKey,
 			"Replace your backup of it too."},
 	} {
@@ -116,7 +117,9 @@ func changeAuthority(authority *identity.Authority, path string, change func(*id
 }
 
 func renewCommand() *cobra.Command {
-	command := &cobra.Command{Use: "renew", Short: "Trade your credentials for ones from the cluster's present signing key", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use: "renew", Short: "Trade your credentials for ones from the cluster's present signing key", Args: cobra.NoArgs,
+	}
 	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
 		config, err := api.LoadClientConfig(cluster.clientFile)
 		if err != nil {
@@ -133,7 +136,8 @@ func renewCommand() *cobra.Command {
 		if err := replaceSecret(config.Credentials, renewed.GetPem()); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cluster.stdout, "%s is renewed, and expires at %s\n", config.Credentials, credentials.Holder().Expires.Local().Format(time.RFC3339))
+		_, err = fmt.Fprintf(cluster.stdout, "%s is renewed, and expires at %s\n",
+			config.Credentials, credentials.Holder().Expires.Local().Format(time.RFC3339))
 		return err
 	})
 }

@@ -60,10 +60,12 @@ func viewCluster(c *heddlev1.Cluster) clusterView {
 		ID: c.GetId(), Leader: c.GetLeader(), Term: c.GetTerm(), Format: c.GetFormat(),
 		ResourceManagers: viewsOf(c.GetResourceManagers(), func(rm *heddlev1.ResourceManager) resourceManagerView {
 			return resourceManagerView{
-				rm.GetName(), rm.GetAddress(), rm.GetHttpUrl(), rm.GetReachable(), rm.GetJoining(), rm.GetProblem(), rm.GetRelease(), rm.GetNewestFormat(),
+				rm.GetName(), rm.GetAddress(), rm.GetHttpUrl(), rm.GetReachable(),
+				rm.GetJoining(), rm.GetProblem(), rm.GetRelease(), rm.GetNewestFormat(),
 			}
 		}),
-		Nodes: c.GetNodes(), Capacity: viewResources(c.GetCapacity()), Used: viewResources(c.GetUsed()), ScratchFreeBytes: c.GetScratchFreeBytes(),
+		Nodes: c.GetNodes(), Capacity: viewResources(c.GetCapacity()),
+		Used: viewResources(c.GetUsed()), ScratchFreeBytes: c.GetScratchFreeBytes(),
 		PendingApplications: c.GetPendingApplications(), RunningApplications: c.GetRunningApplications(),
 	}
 }

@@ -31,7 +31,8 @@ func doctorCommand() *cobra.Command {
 	command := &cobra.Command{Use: "doctor", Short: "Check the cluster, or one service's files, and say what to fix", Args: cobra.NoArgs}
 	flags := command.Flags()
 	clientFile := flags.String("cluster", "", cli.ClusterFlagUsage)
-	managerFile := flags.String("resourcemanager", "", "check this host's ResourceManager instead, which need not be running, by its YAML `file`")
+	managerFile := flags.String("resourcemanager", "",
+		"check this host's ResourceManager instead, which need not be running, by its YAML `file`")
 	nodeFile := flags.String("nodemanager", "", "check this host's NodeManager instead, which need not be running, by its YAML `file`")
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -103,7 +104,8 @@ func (d *doctor) checkResourceManager(path string) {
 func (d *doctor) checkData(config resourcemanager.Config) (isNew bool) {
 	hasData, err := resourcemanager.CheckData(d.ctx, config)
 	if errors.Is(err, resourcemanager.ErrDataInUse) {
-		d.note(checkup.Data.Warn(config.DataDir, "it was not checked, since its ResourceManager is running", "Stop that first, or run heddle doctor."))
+		d.note(checkup.Data.Warn(config.DataDir, "it was not checked, since its ResourceManager is running",
+			"Stop that first, or run heddle doctor."))
 		return false
 	}
 	d.note(checkup.Data.Judge(config.DataDir, err,
@@ -126,7 +128,8 @@ func (d *doctor) checkNodeManager(path string) {
 
 // checkCredentials reports whether what was loaded from path can be used.
 func (d *doctor) checkCredentials(path string, own *identity.Credentials, err error) bool {
-	return d.note(checkup.Certificates.Judge(path, err, reissueFix)) && d.note(checkup.Secret(path, path), checkup.Expiry(path, own.Holder().Expires, time.Now()))
+	return d.note(checkup.Certificates.Judge(path, err, reissueFix)) &&
+		d.note(checkup.Secret(path, path), checkup.Expiry(path, own.Holder().Expires, time.Now()))
 }
 
 func (d *doctor) checkStore(url string, mayBeMissing bool) {
@@ -138,7 +141,8 @@ func (d *doctor) checkStore(url string, mayBeMissing bool) {
 	defer stores.Close()
 	store := storage.WithFixedRoot(stores, root)
 	if mayBeMissing && errors.Is(store.Mkdir(d.ctx, root), storage.ErrNoRoot) {
-		d.note(checkup.Store.Warn(thisHost, fmt.Sprintf("%s does not exist yet", root), "Make it, or the ResourceManagers do as they found the cluster."))
+		d.note(checkup.Store.Warn(thisHost, fmt.Sprintf("%s does not exist yet", root),
+			"Make it, or the ResourceManagers do as they found the cluster."))
 		return
 	}
 	probe, made := checkup.ClusterStore{Store: store, Root: root}.NewProbe(d.ctx, thisHost)
@@ -173,7 +177,8 @@ func (d *doctor) checkCluster(path string) {
 	case status.Code(err) == codes.PermissionDenied:
 		d.note(checkup.Members.Warn("the cluster", "its services were not checked: "+err.Error(), "Ask an admin to run heddle doctor."))
 	case err != nil:
-		d.note(checkup.Members.Fail("the cluster", "its services were not all checked: "+err.Error(), "Put that right, and run heddle doctor again."))
+		d.note(checkup.Members.Fail("the cluster", "its services were not all checked: "+err.Error(),
+			"Put that right, and run heddle doctor again."))
 	}
 }
 

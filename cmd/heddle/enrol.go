@@ -94,7 +94,8 @@ func (e *enrolment) addUser(dir, name string, lifetime time.Duration) error {
 
 func (e *enrolment) addNode(dir string, at endpoint, reserve nodemanager.ReserveConfig) error {
 	return errors.Join(
-		e.addCredentials(filepath.Join(dir, nodeCredentialsFile), identity.Identity{Role: identity.Node, Name: at.host}, identity.ServiceLifetime, at.host),
+		e.addCredentials(filepath.Join(dir, nodeCredentialsFile),
+			identity.Identity{Role: identity.Node, Name: at.host}, identity.ServiceLifetime, at.host),
 		addConfig(e, filepath.Join(dir, nodeConfigFile), e.nodeConfig(at, e.addresses(), reserve)))
 }
 
@@ -120,7 +121,8 @@ func (e *enrolment) addResourceManager(dir, name string, at endpoint, config res
 	key, err := e.authority.PEM()
 	e.files[filepath.Join(dir, config.Authority)] = key
 	return errors.Join(err,
-		e.addCredentials(filepath.Join(dir, config.Credentials), identity.Identity{Role: identity.ResourceManager, Name: name}, identity.ServiceLifetime, at.host),
+		e.addCredentials(filepath.Join(dir, config.Credentials),
+			identity.Identity{Role: identity.ResourceManager, Name: name}, identity.ServiceLifetime, at.host),
 		addConfig(e, filepath.Join(dir, "resourcemanager.yaml"), config))
 }
 

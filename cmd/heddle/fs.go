@@ -23,10 +23,11 @@ func fsCommand() *cobra.Command {
 	group.AddCommand(fsListCommand(), fsUsageCommand(), fsCatCommand(), fsMkdirCommand(), fsRemoveCommand(),
 		fsCopyCommand("put SOURCE... DESTINATION", "Copy files, or standard input for -, to any store", (*fsshell.Shell).Put),
 		fsCopyCommand("get SOURCE... DESTINATION", "Copy files from any store", (*fsshell.Shell).Get),
-		shellCommand("mv SOURCE... DESTINATION", "Move files within one store", 2, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
-			shell.Move(ctx, args)
-			return nil
-		}))
+		shellCommand("mv SOURCE... DESTINATION", "Move files within one store",
+			2, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
+				shell.Move(ctx, args)
+				return nil
+			}))
 	return group
 }
 
@@ -57,25 +58,27 @@ type fileView struct {
 
 func fsListCommand() *cobra.Command {
 	var recursive, asJSON *bool
-	command := shellCommand("ls PATH...", "List files, and what directories hold", 1, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
-		entries := shell.Breakdown(ctx, args, false)
-		if *recursive {
-			var all []fsshell.Entry
-			for _, entry := range entries {
-				shell.Walk(ctx, entry, func(e fsshell.Entry) { all = append(all, e) })
+	command := shellCommand("ls PATH...", "List files, and what directories hold",
+		1, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
+			entries := shell.Breakdown(ctx, args, false)
+			if *recursive {
+				var all []fsshell.Entry
+				for _, entry := range entries {
+					shell.Walk(ctx, entry, func(e fsshell.Entry) { all = append(all, e) })
+				}
+				entries = all
 			}
-			entries = all
-		}
-		if *asJSON {
-			return cli.JSON(shell.Stdout, viewsOf(entries, func(e fsshell.Entry) fileView { return fileView{e.Path, e.IsDir(), e.Size, e.ModTime} }))
-		}
-		return cli.Table(shell.Stdout, viewsOf(entries, func(e fsshell.Entry) []string {
-			if e.IsDir() {
-				return []string{"-", "-", e.Name + "/"}
+			if *asJSON {
+				return cli.JSON(shell.Stdout,
+					viewsOf(entries, func(e fsshell.Entry) fileView { return fileView{e.Path, e.IsDir(), e.Size, e.ModTime} }))
 			}
-			return []string{fmt.Sprint(e.Size), e.ModTime.Local().Format(time.DateTime), e.Name}
-		}))
-	})
+			return cli.Table(shell.Stdout, viewsOf(entries, func(e fsshell.Entry) []string {
+				if e.IsDir() {
+					return []string{"-", "-", e.Name + "/"}
+				}
+				return []string{fmt.Sprint(e.Size), e.ModTime.Local().Format(time.DateTime), e.Name}
+			}))
+		})
 	recursive, asJSON = command.Flags().BoolP("recursive", "r", false, "list sub-directories too"), jsonFlag(command)
 	return command
 }
@@ -90,18 +93,19 @@ type usageView struct {
 
 func fsUsageCommand() *cobra.Command {
 	var summarize, asJSON *bool
-	command := shellCommand("du PATH...", "Add up the files below each entry of a directory", 1, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
-		var rows [][]string
-		views := viewsOf(shell.Breakdown(ctx, args, *summarize), func(e fsshell.Entry) usageView {
-			u := shell.Measure(ctx, e)
-			rows = append(rows, []string{units.Bytes(u.Bytes).String(), cli.Count(int(u.Files), "file"), e.Name})
-			return usageView{e.Path, u.Files, u.Bytes, u.Stored}
+	command := shellCommand("du PATH...", "Add up the files below each entry of a directory",
+		1, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
+			var rows [][]string
+			views := viewsOf(shell.Breakdown(ctx, args, *summarize), func(e fsshell.Entry) usageView {
+				u := shell.Measure(ctx, e)
+				rows = append(rows, []string{units.Bytes(u.Bytes).String(), cli.Count(int(u.Files), "file"), e.Name})
+				return usageView{e.Path, u.Files, u.Bytes, u.Stored}
+			})
+			if *asJSON {
+				return cli.JSON(shell.Stdout, views)
+			}
+			return cli.Table(shell.Stdout, rows)
 		})
-		if *asJSON {
-			return cli.JSON(shell.Stdout, views)
-		}
-		return cli.Table(shell.Stdout, rows)
-	})
 	summarize, asJSON = command.Flags().BoolP("summarize", "s", false, "give one total for each path"), jsonFlag(command)
 	return command
 }

@@ -16,8 +16,9 @@ func hadoopCommand() *cobra.Command {
 	group.AddCommand(&cobra.Command{
 		Use:   "install DIR",
 		Short: "Make DIR/bin/hadoop, mapred and yarn, as links to this program",
-		Long:  "Make DIR/bin/hadoop, mapred and yarn, as links to this program, and an empty\nStreaming jar for the tools that look for one. Then put DIR/bin first on PATH.",
-		Args:  cobra.ExactArgs(1),
+		Long: "Make DIR/bin/hadoop, mapred and yarn, as links to this program, and an empty\nStreaming jar for the " +
+			"tools that look for one. Then put DIR/bin first on PATH.",
+		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			executable, err := os.Executable()
 			if err != nil {

@@ -35,7 +35,8 @@ func initCommand() *cobra.Command {
 			if err := e.write(args[0]); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(command.ErrOrStderr(), "Copy the files of each folder in %s and %s to /etc/heddle on that host.\nThe admin's client file is %s.\n",
+			_, err = fmt.Fprintf(command.ErrOrStderr(),
+				"Copy the files of each folder in %s and %s to /etc/heddle on that host.\nThe admin's client file is %s.\n",
 				filepath.Join(args[0], "resourcemanagers"), filepath.Join(args[0], "nodes"), filepath.Join(args[0], "users", o.admin, "client.yaml"))
 			return err
 		},

@@ -13,7 +13,9 @@ import (
 )
 
 func issueCommand() *cobra.Command {
-	group := &cobra.Command{Use: "issue", Short: "Write the credentials and configuration of another user, node or ResourceManager to a new folder"}
+	group := &cobra.Command{
+		Use: "issue", Short: "Write the credentials and configuration of another user, node or ResourceManager to a new folder",
+	}
 	configPath := group.PersistentFlags().String("config", resourceManagerFile, "a ResourceManager's YAML `file`, which names the authority")
 
 	user := &cobra.Command{Use: "user NAME DIR", Short: "Write a user's credentials and client file", Args: cobra.ExactArgs(2)}
@@ -42,7 +44,10 @@ func issueCommand() *cobra.Command {
 }
 
 func issueResourceManagerCommand(configPath *string) *cobra.Command {
-	command := &cobra.Command{Use: "resourcemanager NAME HOST[:PORT] DIR", Short: "Write the files of a ResourceManager for heddle cluster add", Args: cobra.ExactArgs(3)}
+	command := &cobra.Command{
+		Use:   "resourcemanager NAME HOST[:PORT] DIR",
+		Short: "Write the files of a ResourceManager for heddle cluster add", Args: cobra.ExactArgs(3),
+	}
 	dataDir := command.Flags().String("data-dir", defaultDataDir, "the `folder` on that host for the ResourceManager's state")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		name := args[0]

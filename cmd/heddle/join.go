@@ -34,7 +34,9 @@ const (
 )
 
 func nodeInviteCommand() *cobra.Command {
-	command := &cobra.Command{Use: "invite HOST", Short: "Print a short-lived token with which a host becomes a node", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use: "invite HOST", Short: "Print a short-lived token with which a host becomes a node", Args: cobra.ExactArgs(1),
+	}
 	validFor := command.Flags().Duration("valid-for", 15*time.Minute, "how long the token lasts, up to 24h")
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
 		invitation, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Invitation, error) {

@@ -23,7 +23,9 @@ func changeCluster(ctx context.Context, cluster remote, change func(context.Cont
 }
 
 func clusterAddCommand() *cobra.Command {
-	command := &cobra.Command{Use: "add NAME HOST[:PORT]", Short: "Add a ResourceManager that is running and waits to join", Args: cobra.ExactArgs(2)}
+	command := &cobra.Command{
+		Use: "add NAME HOST[:PORT]", Short: "Add a ResourceManager that is running and waits to join", Args: cobra.ExactArgs(2),
+	}
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
 		at, err := parseEndpoint(args[1], resourceManagerPort)
 		if err != nil {
@@ -53,7 +55,9 @@ func clusterRemoveCommand() *cobra.Command {
 }
 
 func clusterUpgradeCommand() *cobra.Command {
-	command := &cobra.Command{Use: "upgrade", Short: "Finish an upgrade of every ResourceManager; none can go back afterwards", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use: "upgrade", Short: "Finish an upgrade of every ResourceManager; none can go back afterwards", Args: cobra.NoArgs,
+	}
 	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
 		return changeCluster(ctx, cluster, cluster.UpgradeCluster)
 	})

@@ -40,7 +40,8 @@ func nodeRow(n *heddlev1.Node) []string {
 	return []string{
 		n.GetRef().GetName(), cli.Enum(n.GetState()), fmt.Sprint(n.GetContainers()),
 		memoryShare(n.GetUsed(), n.GetCapacity()), cpuShare(n.GetUsed(), n.GetCapacity()),
-		units.Bytes(n.GetScratchFreeBytes()).String(), n.GetIsolation(), n.GetRef().GetAddress(), strings.Join(n.GetLabels(), ","), n.GetProblem(),
+		units.Bytes(n.GetScratchFreeBytes()).String(), n.GetIsolation(),
+		n.GetRef().GetAddress(), strings.Join(n.GetLabels(), ","), n.GetProblem(),
 	}
 }
 
@@ -66,6 +67,7 @@ func viewNode(n *heddlev1.Node) nodeView {
 		Name: n.GetRef().GetName(), State: cli.Enum(n.GetState()), Problem: n.GetProblem(),
 		Address: n.GetRef().GetAddress(), HTTPURL: n.GetHttpUrl(), Rack: n.GetRef().GetRack(), Isolation: n.GetIsolation(),
 		Labels: n.GetLabels(), Resized: n.GetResized(), Platform: n.GetPlatform(),
-		Containers: n.GetContainers(), Capacity: viewResources(n.GetCapacity()), Used: viewResources(n.GetUsed()), ScratchFreeBytes: n.GetScratchFreeBytes(),
+		Containers: n.GetContainers(), Capacity: viewResources(n.GetCapacity()),
+		Used: viewResources(n.GetUsed()), ScratchFreeBytes: n.GetScratchFreeBytes(),
 	}
 }

@@ -64,7 +64,8 @@ func nodeResizeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			memory, cpus = cmp.Or(memory, units.Bytes(node.GetCapacity().GetMemoryBytes())), cmp.Or(cpus, units.CPUs(node.GetCapacity().GetMilliCpus()))
+			memory, cpus = cmp.Or(memory, units.Bytes(node.GetCapacity().GetMemoryBytes())),
+				cmp.Or(cpus, units.CPUs(node.GetCapacity().GetMilliCpus()))
 		}
 		return changeNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0], Capacity: units.Resources(memory, cpus)})
 	})

@@ -130,7 +130,8 @@ type queueView struct {
 func viewQueue(q *heddlev1.Queue) queueView {
 	return queueView{
 		Name: q.GetSpec().GetName(), Leaf: q.GetLeaf(), Weight: cmp.Or(q.GetSpec().GetWeight(), 1),
-		Guarantee: viewResources(q.GetGuarantee()), Ceiling: viewResources(q.GetCeiling()), Used: viewResources(q.GetUsed()), Wanted: viewResources(q.GetWanted()),
+		Guarantee: viewResources(q.GetGuarantee()), Ceiling: viewResources(q.GetCeiling()),
+		Used: viewResources(q.GetUsed()), Wanted: viewResources(q.GetWanted()),
 		RunningApplications: q.GetRunningApplications(), PendingApplications: q.GetPendingApplications(),
 	}
 }

@@ -11,14 +11,18 @@ import (
 )
 
 func recoverCommand() *cobra.Command {
-	command := &cobra.Command{Use: "recover", Short: "Make a stopped ResourceManager, whose quorum is lost for good, a cluster of one", Args: cobra.NoArgs}
+	command := &cobra.Command{
+		Use: "recover", Short: "Make a stopped ResourceManager, whose quorum is lost for good, a cluster of one", Args: cobra.NoArgs,
+	}
 	return refoundCommand(command, func(ctx context.Context, config resourcemanager.Config, _ []string) error {
 		return resourcemanager.Recover(ctx, config)
 	})
 }
 
 func restoreCommand() *cobra.Command {
-	command := &cobra.Command{Use: "restore FILE", Short: "Make a stopped ResourceManager with no data a cluster of one, from a snapshot", Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use: "restore FILE", Short: "Make a stopped ResourceManager with no data a cluster of one, from a snapshot", Args: cobra.ExactArgs(1),
+	}
 	return refoundCommand(command, func(ctx context.Context, config resourcemanager.Config, args []string) error {
 		file, err := os.Open(args[0])
 		if err != nil {
@@ -39,7 +43,8 @@ func refoundCommand(command *cobra.Command, refound func(context.Context, resour
 		if err := refound(command.Context(), config, args); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintln(command.ErrOrStderr(), "This ResourceManager is now a cluster of one. Start it, and add others with heddle cluster add.")
+		_, err = fmt.Fprintln(command.ErrOrStderr(),
+			"This ResourceManager is now a cluster of one. Start it, and add others with heddle cluster add.")
 		return err
 	}
 	return command

@@ -26,7 +26,8 @@ type remote struct {
 // remoteCommand completes a command that talks to a cluster.
 func remoteCommand(command *cobra.Command, run func(ctx context.Context, cluster remote, args []string) error) *cobra.Command {
 	named := command.Flags().String("cluster", "", cli.ClusterFlagUsage)
-	patience := command.Flags().Duration("patience", 0, "give up on a cluster that has had no leader for this long (default 15s, or 15m while waiting for a job)")
+	patience := command.Flags().Duration("patience", 0,
+		"give up on a cluster that has had no leader for this long (default 15s, or 15m while waiting for a job)")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if *patience < 0 {
 			return cli.Usagef("--patience cannot be negative")
@@ -40,7 +41,8 @@ func remoteCommand(command *cobra.Command, run func(ctx context.Context, cluster
 			return err
 		}
 		defer client.Close()
-		return run(command.Context(), remote{client, command.OutOrStdout(), jobclient.NewDisplay(command.ErrOrStderr(), false), *patience, clientFile}, args)
+		return run(command.Context(),
+			remote{client, command.OutOrStdout(), jobclient.NewDisplay(command.ErrOrStderr(), false), *patience, clientFile}, args)
 	}
 	return command
 }

@@ -28,13 +28,19 @@ func revokeCommand() *cobra.Command {
 }
 
 func revokeOneCommand(role identity.Role, request func(name string) *heddlev1.RevokeRequest) *cobra.Command {
-	command := &cobra.Command{Use: string(role) + " NAME", Short: fmt.Sprintf("Void all the credentials that a %s has been given so far", role), Args: cobra.ExactArgs(1)}
+	command := &cobra.Command{
+		Use: string(role) + " NAME", Short: fmt.Sprintf("Void all the credentials that a %s has been given so far",
+			role), Args: cobra.ExactArgs(1),
+	}
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
-		revocation, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Revocation, error) { return cluster.Revoke(ctx, request(args[0])) })
+		revocation, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Revocation, error) {
+			return cluster.Revoke(ctx, request(args[0]))
+		})
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cluster.stdout, "the credentials issued to %s %s until %s are void\n", role, args[0], revocation.GetTime().AsTime().Local().Format(time.RFC3339))
+		_, err = fmt.Fprintf(cluster.stdout, "the credentials issued to %s %s until %s are void\n",
+			role, args[0], revocation.GetTime().AsTime().Local().Format(time.RFC3339))
 		return err
 	})
 }

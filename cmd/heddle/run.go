@@ -46,7 +46,8 @@ which exits with that status, or with 1 in place of 2 and 3.`,
 		ctx, shipment := command.Context(), &jobclient.Shipment{Stores: storage.New(os.Getenv)}
 		defer shipment.Stores.Close()
 		defer shipment.Close()
-		if err := errors.Join(shipment.AddAll(ctx, *files, storage.Parse, false), shipment.AddAll(ctx, *archives, storage.Parse, true)); err != nil {
+		if err := errors.Join(shipment.AddAll(ctx, *files, storage.Parse, false),
+			shipment.AddAll(ctx, *archives, storage.Parse, true)); err != nil {
 			return err
 		}
 		run.Files = slices.Concat(shipment.Files, ownProgram(args, shipment.Names()))

@@ -32,7 +32,9 @@ func nodeManagerCommand() *cobra.Command {
 	return serviceCommand("nodemanager", "Run a NodeManager in the foreground", nodemanager.LoadConfig, nodemanager.Run)
 }
 
-func serviceCommand[Config any](name, short string, load func(path string) (Config, error), run func(context.Context, Config) error) *cobra.Command {
+func serviceCommand[Config any](
+	name, short string, load func(path string) (Config, error), run func(context.Context, Config) error,
+) *cobra.Command {
 	var path string
 	command := &cobra.Command{
 		Use:   name + " --config FILE",

@@ -22,7 +22,9 @@ import (
 const sessionLifetime = 12 * time.Hour
 
 func uiCommand() *cobra.Command {
-	command := &cobra.Command{Use: "ui [ID]", Short: "Open the cluster's web pages, or an application's, signed in", Args: cobra.MaximumNArgs(1)}
+	command := &cobra.Command{
+		Use: "ui [ID]", Short: "Open the cluster's web pages, or an application's, signed in", Args: cobra.MaximumNArgs(1),
+	}
 	printOnly := command.Flags().Bool("print", false, "print the link without opening a browser")
 	member := command.Flags().String("resourcemanager", "", "use the one with this `name`, not the leader")
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
@@ -70,7 +72,8 @@ func siteOf(cluster *heddlev1.Cluster, name string) (string, error) {
 func openBrowser(link string) error {
 	opener := "open"
 	if runtime.GOOS != "darwin" {
-		if opener = "xdg-open"; os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") == "" {
+		opener = "xdg-open"
+		if os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") == "" {
 			return errors.New("there is no display")
 		}
 	}
@@ -82,7 +85,8 @@ func openBrowser(link string) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(file, fmt.Appendf(nil, `<meta http-equiv="refresh" content="0;url=%s">`, html.EscapeString(link)), 0o600); err != nil {
+	if err := renameio.WriteFile(file,
+		fmt.Appendf(nil, `<meta http-equiv="refresh" content="0;url=%s">`, html.EscapeString(link)), 0o600); err != nil {
 		return err
 	}
 	return exec.Command(opener, file).Start()

@@ -18,7 +18,9 @@ type versionView struct {
 }
 
 func currentVersion() versionView {
-	return versionView{Version: version.Release(), Protocol: version.Protocols().Newest, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	return versionView{
+		Version: version.Release(), Protocol: version.Protocols().Newest, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
+	}
 }
 
 func versionCommand() *cobra.Command {

@@ -84,7 +84,8 @@ func (o *DevOptions) claim() (*flock.Flock, error) {
 		earlier++
 	}
 	if earlier != 0 && earlier != o.ResourceManagers {
-		return nil, errors.Join(fmt.Errorf("the cluster in %s was made with --rms %d, which cannot change: give that, or another --dir", o.Dir, earlier), lock.Close())
+		return nil, errors.Join(fmt.Errorf("the cluster in %s was made with --rms %d, which cannot change: give that, or another --dir",
+			o.Dir, earlier), lock.Close())
 	}
 	return lock, nil
 }
@@ -121,7 +122,8 @@ func (o *DevOptions) layOut() (client api.ClientConfig, _ error) {
 	var endpoints []service.HTTPConfig
 	for i := range o.ResourceManagers {
 		endpoints, client.ResourceManagers = append(endpoints, endpoint()), append(client.ResourceManagers, next())
-		rm.ResourceManagers = append(rm.ResourceManagers, resourcemanager.Member{Name: rmName(i), Address: client.ResourceManagers[i], HTTPURL: "http://" + endpoints[i].Listen})
+		rm.ResourceManagers = append(rm.ResourceManagers,
+			resourcemanager.Member{Name: rmName(i), Address: client.ResourceManagers[i], HTTPURL: "http://" + endpoints[i].Listen})
 	}
 	for i, member := range rm.ResourceManagers {
 		name := member.Name

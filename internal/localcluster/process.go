@@ -43,7 +43,8 @@ func startProcess(service, dir string, exits chan<- error) (*process, error) {
 		runtime.LockOSThread() // The tie is to the thread that forks.
 		defer runtime.UnlockOSThread()
 		err := p.command.Start()
-		if started <- err; err != nil {
+		started <- err
+		if err != nil {
 			return
 		}
 		_ = p.command.Wait() // The process's state says it all.

@@ -75,7 +75,9 @@ func (p Plan) Spec(name string, size *heddlev1.Resources, files []*heddlev1.File
 	encoded, err := json.Marshal(p)
 	spec := &heddlev1.ApplicationSpec{
 		Name: name, Framework: Framework, LargestContainer: size, ServesNoFiles: true,
-		Master: &heddlev1.Launch{Command: []string{"./" + files[0].GetName()}, Environment: map[string]string{planVariable: string(encoded)}, Files: files},
+		Master: &heddlev1.Launch{
+			Command: []string{"./" + files[0].GetName()}, Environment: map[string]string{planVariable: string(encoded)}, Files: files,
+		},
 	}
 	if p.Gang {
 		spec.GangSize = uint32(p.Containers)
@@ -98,8 +100,9 @@ func (p Plan) environment(container *heddlev1.Container, rank, try int, own plac
 	maps.Copy(variables, p.Environment)
 	maps.Copy(variables, map[string]string{
 		"HEDDLE_APPLICATION": container.GetApplicationId(), "HEDDLE_HOST": own.host,
-		"HEDDLE_MEMORY_BYTES": fmt.Sprint(container.GetResources().GetMemoryBytes()), "HEDDLE_MILLICPUS": fmt.Sprint(container.GetResources().GetMilliCpus()),
-		"HEDDLE_RANK": strconv.Itoa(rank), "HEDDLE_SIZE": strconv.Itoa(p.Containers), "HEDDLE_ATTEMPT": strconv.Itoa(try),
+		"HEDDLE_MEMORY_BYTES": fmt.Sprint(container.GetResources().GetMemoryBytes()),
+		"HEDDLE_MILLICPUS":    fmt.Sprint(container.GetResources().GetMilliCpus()),
+		"HEDDLE_RANK":         strconv.Itoa(rank), "HEDDLE_SIZE": strconv.Itoa(p.Containers), "HEDDLE_ATTEMPT": strconv.Itoa(try),
 	})
 	if len(own.ports) > 0 {
 		variables["HEDDLE_PORT"], variables["HEDDLE_PORTS"] = own.ports[0], strings.Join(own.ports, ",")
@@ -114,7 +117,8 @@ func (p Plan) environment(container *heddlev1.Container, rank, try int, own plac
 func addresses(places []place) string {
 	listed := make([]string, len(places))
 	for i, p := range places {
-		if listed[i] = p.host; len(p.ports) > 0 {
+		listed[i] = p.host
+		if len(p.ports) > 0 {
 			listed[i] = net.JoinHostPort(p.host, p.ports[0])
 		}
 	}

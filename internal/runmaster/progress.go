@@ -54,7 +54,8 @@ func newProgress(plan Plan, finished *big.Int) *progress {
 		Started: timestamppb.New(p.began),
 		Stages:  []*heddlev1.StageReport{{Name: stageName, Tasks: uint32(plan.Containers), Phases: []string{"run"}}},
 		Settings: []*heddlev1.Setting{
-			{Name: "program", Value: plan.Command[0]}, {Name: "ports", Value: strconv.Itoa(plan.Ports)}, {Name: "retries", Value: strconv.Itoa(plan.Retries)},
+			{Name: "program", Value: plan.Command[0]}, {Name: "ports", Value: strconv.Itoa(plan.Ports)},
+			{Name: "retries", Value: strconv.Itoa(plan.Retries)},
 			{Name: "gang", Value: strconv.FormatBool(plan.Gang)}, {Name: "restart", Value: strconv.FormatBool(plan.Restart)},
 		},
 	}

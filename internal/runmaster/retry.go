@@ -44,7 +44,8 @@ func blameless(exit *heddlev1.Exit) bool {
 func (h *history) judge(plan Plan, exit *heddlev1.Exit, lasted time.Duration) verdict {
 	h.tries++
 	h.hasRun = h.hasRun || exit.GetCause() != heddlev1.ExitCause_EXIT_CAUSE_BAD_LAUNCH && !blameless(exit)
-	if h.pause = min(max(2*h.pause, shortestPause), longestPause); lasted >= longestPause {
+	h.pause = min(max(2*h.pause, shortestPause), longestPause)
+	if lasted >= longestPause {
 		h.pause, h.hasRun = 0, true
 	}
 	switch {

@@ -49,11 +49,13 @@ func TestThePauseGrowsUntilATryLasts(t *testing.T) {
 	crash := &heddlev1.Exit{Cause: heddlev1.ExitCause_EXIT_CAUSE_EXITED, Code: 1}
 	for range 100 {
 		before := past.pause
-		if past.judge(Plan{Restart: true}, crash, time.Second); past.pause <= before && past.pause != longestPause {
+		past.judge(Plan{Restart: true}, crash, time.Second)
+		if past.pause <= before && past.pause != longestPause {
 			t.Fatalf("the pause went from %v to %v", before, past.pause)
 		}
 	}
-	if past.judge(Plan{Restart: true}, crash, time.Hour); past.pause != 0 {
+	past.judge(Plan{Restart: true}, crash, time.Hour)
+	if past.pause != 0 {
 		t.Errorf("after an hour's work the pause is %v", past.pause)
 	}
 }

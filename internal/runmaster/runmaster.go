@@ -87,7 +87,8 @@ func (r *runner) run(ctx context.Context) error {
 		ranks.Go(func() error {
 			return r.persist(ctx, func(ctx context.Context, try int) (ending, error) {
 				lease, err := r.pool.Acquire(ctx, r.pool.Spec().GetLargestContainer())
-				if placed(); err != nil {
+				placed()
+				if err != nil {
 					return ending{}, err
 				}
 				return r.runCopies(ctx, rank, try, []*api.Lease{lease}), nil
@@ -169,7 +170,8 @@ func (r *runner) runCopies(ctx context.Context, first, try int, leases []*api.Le
 			Command: r.plan.Command, Files: r.pool.Spec().GetMaster().GetFiles()[1:],
 			Environment: environment, ReaderPatienceMillis: r.plan.ReaderPatience.Milliseconds(),
 		})
-		if ended(exit); !succeeded(exit) || r.plan.Restart {
+		ended(exit)
+		if !succeeded(exit) || r.plan.Restart {
 			interrupt(i, exit)
 		}
 	})

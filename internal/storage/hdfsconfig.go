@@ -37,7 +37,8 @@ func loadHDFSSettings(conf *conf.Config, host, user string) (hdfsSettings, error
 		return hdfsSettings{}, fmt.Errorf("%w (hadoop.security.authentication)", errKerberos)
 	}
 	s := hdfsSettings{User: user, UseHostname: strings.EqualFold(conf.Get("dfs.client.use.datanode.hostname"), "true")}
-	if s.Name, s.NameNodes = findNameNodes(conf, host); len(s.NameNodes) == 0 {
+	s.Name, s.NameNodes = findNameNodes(conf, host)
+	if len(s.NameNodes) == 0 {
 		return s, fmt.Errorf("name service %q has no dfs.namenode.rpc-address in hdfs-site.xml", host)
 	}
 	text := cmp.Or(conf.Get("fs.permissions.umask-mode"), "022")

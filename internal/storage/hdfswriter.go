@@ -88,7 +88,8 @@ func (w *hdfsWriter) send(data []byte) (n int, err error) {
 			return n, err
 		}
 		n += len(piece)
-		if w.sent += int64(len(piece)); w.sent%w.blockSize == 0 {
+		w.sent += int64(len(piece))
+		if w.sent%w.blockSize == 0 {
 			if err := w.file.Sync(); err != nil {
 				return n, err
 			}

@@ -77,7 +77,8 @@ type resumingReader struct {
 
 func (r *resumingReader) Read(data []byte) (int, error) {
 	for try := 0; r.err == nil; try++ {
-		if r.err = r.ctx.Err(); r.err != nil {
+		r.err = r.ctx.Err()
+		if r.err != nil {
 			break
 		}
 		n, err := r.body.Read(data)

@@ -223,7 +223,8 @@ func (s *s3Store) Open(ctx context.Context, p Path, offset int64) (io.ReadCloser
 		if object.Size == 0 && object.ContentType == directoryType {
 			return nil, errors.Join(pathError("open", p, syscall.EISDIR), body.Close())
 		}
-		if etag = cmp.Or(etag, object.ETag); etag != object.ETag {
+		etag = cmp.Or(etag, object.ETag)
+		if etag != object.ETag {
 			return nil, errors.Join(ErrChanged, body.Close())
 		}
 		return body, nil
@@ -310,7 +311,8 @@ func (s *s3Store) copy(ctx context.Context, object minio.ObjectInfo, key string)
 
 func (s *s3Store) checkWritable() error {
 	if s.settings.Encryption != "" {
-		return fmt.Errorf("fs.s3a.encryption.algorithm (%s) is not supported: unset it and give the bucket a default encryption", s.settings.Encryption)
+		return fmt.Errorf("fs.s3a.encryption.algorithm (%s) is not supported: unset it and give the bucket a default encryption",
+			s.settings.Encryption)
 	}
 	return nil
 }

@@ -109,7 +109,8 @@ func findKeys(profile awsProfile, given ...s3Keys) (s3Keys, error) {
 		}
 	}
 	if profile.values["role_arn"] != "" {
-		return s3Keys{}, errors.New("AWS profiles that assume a role are not supported: use the variables from \"aws configure export-credentials --format env\"")
+		return s3Keys{}, errors.New(
+			"AWS profiles that assume a role are not supported: use the variables from \"aws configure export-credentials --format env\"")
 	}
 	for _, provider := range profile.sources {
 		value, err := provider.RetrieveWithCredContext(nil)

@@ -19,7 +19,8 @@ func (s *s3Store) RemoveAll(ctx context.Context, p Path) error {
 		if err != nil {
 			return err
 		}
-		if page = append(page, object); len(page) == s3Page {
+		page = append(page, object)
+		if len(page) == s3Page {
 			if err := s.remove(ctx, p, page); err != nil {
 				return err
 			}

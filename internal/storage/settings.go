@@ -87,8 +87,10 @@ func (c *configuration) hdfs(host string) (hdfsSettings, error) {
 		if err != nil {
 			return hdfsSettings{}, err
 		}
-		if host = root.host; root.scheme != HDFS || host == "" {
-			return hdfsSettings{}, errors.New("no NameNode: write hdfs://host:port/path, or set HADOOP_CONF_DIR to where core-site.xml has fs.defaultFS")
+		host = root.host
+		if root.scheme != HDFS || host == "" {
+			return hdfsSettings{}, errors.New(
+				"no NameNode: write hdfs://host:port/path, or set HADOOP_CONF_DIR to where core-site.xml has fs.defaultFS")
 		}
 	}
 	if s, ok := c.shipped.HDFS[host]; ok && len(s.NameNodes) > 0 {

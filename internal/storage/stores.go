@@ -76,7 +76,8 @@ func (s *Stores) newRemote(root Path) (remoteStore, error) {
 		if err != nil {
 			return nil, err
 		}
-		if root.host = settings.Name; s.remotes[root] == nil {
+		root.host = settings.Name
+		if s.remotes[root] == nil {
 			s.remotes[root] = newHDFSStore(settings)
 		}
 		return s.remotes[root], nil

@@ -16,7 +16,8 @@ func Commands() []mapreduce.Command {
 type nothing = struct{}
 
 func compressFlag(flags *flag.FlagSet) *mapreduce.Compression {
-	return (*mapreduce.Compression)(flags.String("compress", "", "compress the output with this `codec`: gzip, bzip2, deflate, zstd, snappy or lz4"))
+	return (*mapreduce.Compression)(
+		flags.String("compress", "", "compress the output with this `codec`: gzip, bzip2, deflate, zstd, snappy or lz4"))
 }
 
 // keyOnly is the Map that makes each record a key.

@@ -15,7 +15,8 @@ func TestEmitWordsAgreesWithALoopOverBytes(t *testing.T) {
 		text := make([]byte, random.IntN(5*stride))
 		wordLength := 1 + random.IntN(1<<random.IntN(9))
 		for i := range text {
-			if text[i] = byte(random.Uint32()); random.IntN(wordLength) == 0 {
+			text[i] = byte(random.Uint32())
+			if random.IntN(wordLength) == 0 {
 				text[i] = spaces[random.IntN(len(spaces))]
 			} else if wordLength > stride {
 				text[i] |= 0x80 // so that words outlast a stride

@@ -71,7 +71,8 @@ func (r *recorder) Error(...any) { r.errors++ }
 
 func TestRunShowsTheWarning(t *testing.T) {
 	r := &recorder{TB: t}
-	if result := mapreducetest.Run(r, folding(mapreduce.Sum, count), numbers); r.errors != 1 || !slices.Equal(result.Lines(), []string{"all\t1"}) {
+	if result := mapreducetest.Run(r, folding(mapreduce.Sum, count), numbers); r.errors != 1 ||
+		!slices.Equal(result.Lines(), []string{"all\t1"}) {
 		t.Errorf("%d errors, and the lines %q", r.errors, result.Lines())
 	}
 }
@@ -84,7 +85,8 @@ func TestNamedInputs(t *testing.T) {
 		return nil
 	})
 	union := job{Source: mapreduce.Union(source.Named("left"), source.Named("right")), Combine: mapreduce.Sum[float64]}
-	if got := mapreducetest.Run(t, union, mapreducetest.Files{"left=in": "a\nb", "right=in": "b"}).Lines(); !slices.Equal(got, []string{"a\t1", "b\t2"}) {
+	if got := mapreducetest.Run(t, union, mapreducetest.Files{"left=in": "a\nb", "right=in": "b"}).Lines(); !slices.Equal(got,
+		[]string{"a\t1", "b\t2"}) {
 		t.Errorf("got %q", got)
 	}
 }

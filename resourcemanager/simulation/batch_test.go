@@ -48,7 +48,9 @@ func (b *batch) ask() {
 	w := b.world
 	if size := b.Welcome().GetSpec().GetGangSize(); size > 0 && b.left > 0 && len(b.open)+len(b.held) == 0 {
 		b.lastID++
-		b.open[b.lastID] = &heddlev1.ContainerRequest{Id: b.lastID, Resources: b.Welcome().GetSpec().GetLargestContainer(), Count: size, Gang: true}
+		b.open[b.lastID] = &heddlev1.ContainerRequest{
+			Id: b.lastID, Resources: b.Welcome().GetSpec().GetLargestContainer(), Count: size, Gang: true,
+		}
 	}
 	for b.Welcome().GetSpec().GetGangSize() == 0 && len(b.open)+len(b.held) < b.left {
 		b.lastID++
@@ -97,7 +99,8 @@ func (b *batch) use(grant *heddlev1.Grant) {
 		b.Release(id)
 		return
 	}
-	if b.open[request].Count--; b.open[request].Count == 0 {
+	b.open[request].Count--
+	if b.open[request].Count == 0 {
 		delete(b.open, request)
 	}
 	b.held[id] = true

@@ -84,7 +84,8 @@ func (s *Submission) poll() {
 
 // Kill asks to end the application, as soon as the client knows its id.
 func (s *Submission) Kill() {
-	if s.killing = true; !s.answered || s.refusal != nil {
+	s.killing = true
+	if !s.answered || s.refusal != nil {
 		return
 	}
 	w := s.world

@@ -47,7 +47,8 @@ func connectMaster(p *Process) {
 			m.world.witness.refused(m.id, err)
 			m.onReplaced()
 		},
-		attach: func(l *leader.Leader, first *heddlev1.MasterUpdate, s leader.Stream[heddlev1.MasterOrders]) (func(*heddlev1.MasterUpdate), func()) {
+		attach: func(l *leader.Leader, first *heddlev1.MasterUpdate,
+			s leader.Stream[heddlev1.MasterOrders]) (func(*heddlev1.MasterUpdate), func()) {
 			link := l.ConnectMaster(m.id, first.GetHello(), s)
 			return func(update *heddlev1.MasterUpdate) { l.MasterUpdate(link, update) }, func() { l.MasterGone(link) }
 		},

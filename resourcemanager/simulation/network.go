@@ -92,7 +92,8 @@ func (k *link[Up, Down]) start() {
 		if s == nil {
 			return
 		}
-		if k.silence++; s.welcomed && !s.stalled && !s.process.isDead() && s.process.thaws() <= k.elapsed {
+		k.silence++
+		if s.welcomed && !s.stalled && !s.process.isDead() && s.process.thaws() <= k.elapsed {
 			k.silence = 0
 		}
 		if k.silence >= silentBeats {
@@ -115,7 +116,8 @@ func (k *link[Up, Down]) open(delay time.Duration) *stream[Up, Down] {
 	s := &stream[Up, Down]{link: k, voter: v, process: v.process, up: k.elapsed + delay}
 	hello := k.hello()
 	s.carry(&s.up, s.process, func() {
-		if s.leader = v.leader; s.leader == nil {
+		s.leader = v.leader
+		if s.leader == nil {
 			s.Close(leader.ErrNotLeader)
 			return
 		}
@@ -139,7 +141,8 @@ func (k *link[Up, Down]) wake() {
 }
 
 func (s *stream[Up, Down]) carry(last *time.Duration, to *actor, arrive func()) {
-	if s.stalled = s.stalled || s.isCut(s.owner) || s.mishap(0.003); !s.stalled {
+	s.stalled = s.stalled || s.isCut(s.owner) || s.mishap(0.003)
+	if !s.stalled {
 		*last = max(*last, s.elapsed+s.latency())
 		s.after(to, *last-s.elapsed, arrive)
 	}

@@ -77,7 +77,8 @@ func (n *node) startManager() {
 		hello: func() *heddlev1.NodeReport {
 			return &heddlev1.NodeReport{Hello: &heddlev1.NodeHello{
 				ProtocolVersion: heddlev1.ProtocolVersion, Incarnation: n.incarnation, StateId: n.stateID, ClusterId: n.clusterID,
-				Address: fmt.Sprintf("%s:%d", n.name, n.port), Rack: n.rack, Capacity: n.options.Capacity, Health: &heddlev1.NodeHealth{Problem: n.problem},
+				Address: fmt.Sprintf("%s:%d",
+					n.name, n.port), Rack: n.rack, Capacity: n.options.Capacity, Health: &heddlev1.NodeHealth{Problem: n.problem},
 			}}
 		},
 		next: func() *heddlev1.NodeReport {

@@ -231,7 +231,8 @@ func (v *voter) catchUp() {
 		case v.leader == nil:
 			v.state.Apply(e.term, command, nil)
 		default:
-			if v.act(func(l *leader.Leader) { l.Apply(e.term, command) }); v.leader.Resigned() {
+			v.act(func(l *leader.Leader) { l.Apply(e.term, command) })
+			if v.leader.Resigned() {
 				v.leader = nil
 			}
 		}

@@ -39,7 +39,8 @@ func busyWorld(seed uint64, trace io.Writer) *World {
 			LargestContainer: units.Resources(pick(w, []units.Bytes{256, 700, 1400})*units.MiB, pick(w, []units.CPUs{500, 1000})),
 			Priority:         w.rand.Int32N(2), SubmitKey: pick(w, []string{"", "", "", "key"}),
 		}
-		if spec.Queue = pick(w, leafQueues); w.rand.IntN(4) == 0 {
+		spec.Queue = pick(w, leafQueues)
+		if w.rand.IntN(4) == 0 {
 			spec.GangSize = 2 + w.rand.Uint32N(2)
 		}
 		if w.rand.IntN(10) == 0 {

@@ -38,7 +38,8 @@ type request struct {
 
 func newWitness(w *World) *witness {
 	return &witness{
-		world: w, state: state.New(), submissions: map[string]*Submission{}, granted: map[uint64]*heddlev1.Container{}, started: map[uint64]bool{},
+		world: w, state: state.New(), submissions: map[string]*Submission{},
+		granted: map[uint64]*heddlev1.Container{}, started: map[uint64]bool{},
 		live: map[string]uint32{}, decisions: map[string]*heddlev1.Decision{}, claims: map[string]string{}, settled: map[string]bool{},
 		gangs: map[request]bool{},
 	}
@@ -109,7 +110,8 @@ func (v *witness) requireWhole(op *statepb.Grants) {
 	if size == 0 || id == 0 || v.gangs[key] {
 		return
 	}
-	if v.gangs[key] = true; len(op.GetGrants()) != size {
+	v.gangs[key] = true
+	if len(op.GetGrants()) != size {
 		v.world.Failf("%s was granted %d of a gang of %d", app.ID, len(op.GetGrants()), size)
 	}
 }

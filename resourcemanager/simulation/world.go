@@ -160,7 +160,8 @@ func (w *World) Digest() uint64 { return w.digest.Sum64() }
 // longer than limit in virtual time.
 func (w *World) Run(limit time.Duration) error {
 	for w.failure == nil && (w.elapsed < w.options.FaultsFor || !w.isAtRest()) {
-		if w.step(); w.elapsed > limit {
+		w.step()
+		if w.elapsed > limit {
 			w.Failf("it hangs: %s", w.describe())
 		}
 	}

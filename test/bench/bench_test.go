@@ -30,7 +30,8 @@ var (
 var cores = runtime.NumCPU()
 
 func TestMain(m *testing.M) {
-	if flag.Parse(); *size <= 0 || *rounds < 1 {
+	flag.Parse()
+	if *size <= 0 || *rounds < 1 {
 		fmt.Fprintln(os.Stderr, "-size and -rounds must be above zero")
 		os.Exit(2)
 	}
@@ -84,7 +85,8 @@ func race(s *harness.Sandbox, work string, contenders ...contender) standings {
 		return leftOut
 	})
 	for _, c := range contenders {
-		if call(c.start); c.warmUp {
+		call(c.start)
+		if c.warmUp {
 			c.lap(s)
 		}
 	}

@@ -64,11 +64,14 @@ func (c *crowd) addNode(name string, pem []byte, capacity *heddlev1.Resources) {
 	var joined sync.Once
 	lives, reported, masters := map[uint64]life{}, map[uint64]bool{}, map[uint64]bool{}
 	follow(c, pem, failover.Link[heddlev1.NodeReport, heddlev1.NodeOrders]{
-		Open: func(ctx context.Context, conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.NodeReport, heddlev1.NodeOrders], error) {
+		Open: func(ctx context.Context,
+			conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.NodeReport, heddlev1.NodeOrders], error) {
 			return heddlev1.NewTrackerServiceClient(conn).Connect(ctx)
 		},
 		Hello: func() *heddlev1.NodeReport {
-			return &heddlev1.NodeReport{Hello: &heddlev1.NodeHello{ProtocolVersion: heddlev1.ProtocolVersion, StateId: name, Address: "127.0.0.1:0", Capacity: capacity}}
+			return &heddlev1.NodeReport{
+				Hello: &heddlev1.NodeHello{ProtocolVersion: heddlev1.ProtocolVersion, StateId: name, Address: "127.0.0.1:0", Capacity: capacity},
+			}
 		},
 		Receive: func(orders *heddlev1.NodeOrders) error {
 			mu.Lock()
@@ -117,7 +120,8 @@ func (c *crowd) addMaster(pem []byte) {
 	var lastSeen uint64
 	wake := make(chan struct{}, 1)
 	follow(c, pem, failover.Link[heddlev1.MasterUpdate, heddlev1.MasterOrders]{
-		Open: func(ctx context.Context, conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.MasterUpdate, heddlev1.MasterOrders], error) {
+		Open: func(ctx context.Context,
+			conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.MasterUpdate, heddlev1.MasterOrders], error) {
 			return heddlev1.NewMasterServiceClient(conn).Connect(ctx)
 		},
 		Hello: func() *heddlev1.MasterUpdate {

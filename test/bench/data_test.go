@@ -62,7 +62,8 @@ func linesOf(s *harness.Sandbox, name string) iter.Seq[[]byte] {
 			for more && lines.Scan() {
 				more = yield(lines.Bytes())
 			}
-			if must(s.T, errors.Join(lines.Err(), file.Close())); !more {
+			must(s.T, errors.Join(lines.Err(), file.Close()))
+			if !more {
 				return
 			}
 		}

@@ -28,7 +28,8 @@ func TestAwkwardKeys(t *testing.T) {
 	}{
 		{"urls", "sort of URLs", "sort", func(line []byte, _ int) {
 			// Prefixes are shared at several depths, so skipping a common one is not enough.
-			copy(line, fmt.Sprintf("https://www.example.com/catalogue/department-%d/products/by-reference/shelf-%02d/item?id=", seeded.IntN(4), seeded.IntN(20)))
+			copy(line, fmt.Sprintf("https://www.example.com/catalogue/department-%d/products/by-reference/shelf-%02d/item?id=",
+				seeded.IntN(4), seeded.IntN(20)))
 		}},
 		{"equal", "sort of equal lines", "sort", func(line []byte, _ int) { fill(line, []byte("all the same ")) }},
 		{"sorted", "sort of sorted lines", "sort", func(line []byte, n int) { copy(line, fmt.Sprintf("%010d", n)) }},
@@ -43,7 +44,8 @@ func TestAwkwardKeys(t *testing.T) {
 			writeLines(s, "in", func(yield func([]byte) bool) {
 				n := 0
 				for line := range linesOf(s, "random") {
-					if test.rewrite(line, n); !yield(line) {
+					test.rewrite(line, n)
+					if !yield(line) {
 						return
 					}
 					n++

@@ -22,7 +22,8 @@ func writeEvents(s *harness.Sandbox, name string) (want tally) {
 			i := position * prime % events
 			random := rand.NewPCG(uint64(i), 1)
 			line = fmt.Appendf(line[:0], "%016x %08x %08x %08d %016x%016x%016x%07x", random.Uint64(), i/eventsPerUser,
-				uint64(i%eventsPerUser)*1000+random.Uint64()%1000, random.Uint64()%pages, random.Uint64(), random.Uint64(), random.Uint64(), random.Uint64()>>36)
+				uint64(i%eventsPerUser)*1000+random.Uint64()%1000, random.Uint64()%pages,
+				random.Uint64(), random.Uint64(), random.Uint64(), random.Uint64()>>36)
 			if !yield(line) {
 				return
 			}

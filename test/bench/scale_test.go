@@ -41,8 +41,10 @@ func TestScale(t *testing.T) {
 		t.Skip("it needs -long")
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(400)) // The crowd's memory is not at issue, but its CPU time is.
-	c := harness.New(t).WithEnv("GOMEMLIMIT=" + *scaleLimit).StartDev(harness.DevOptions{ResourceManagers: 3, Nodes: harness.NoNodes, RMSettings: *scaleSettings})
-	players, _ := startCrowd(t, c, peers.Load{Nodes: *scaleNodes, PerNode: containersPerNode, Applications: *scaleNodes / nodesPerMaster}, time.Minute)
+	c := harness.New(t).WithEnv("GOMEMLIMIT=" + *scaleLimit).StartDev(
+		harness.DevOptions{ResourceManagers: 3, Nodes: harness.NoNodes, RMSettings: *scaleSettings})
+	players, _ := startCrowd(t, c,
+		peers.Load{Nodes: *scaleNodes, PerNode: containersPerNode, Applications: *scaleNodes / nodesPerMaster}, time.Minute)
 	trial := &scaleTrial{Cluster: c, players: players, containers: int64(*scaleNodes) * containersPerNode}
 	c.Await("the cluster to fill", func() bool { return trial.fullness() >= 0.95 || t.Failed() })
 

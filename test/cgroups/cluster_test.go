@@ -49,7 +49,9 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T) *cluster {
-	c := &cluster{T: t, dir: "/tmp/" + filepath.Base(t.Name()), group: filepath.Join(cgroups, filepath.Base(t.Name())), exits: map[uint64]*heddlev1.Exit{}}
+	c := &cluster{
+		T: t, dir: "/tmp/" + filepath.Base(t.Name()), group: filepath.Join(cgroups, filepath.Base(t.Name())), exits: map[uint64]*heddlev1.Exit{},
+	}
 	must(t, os.Mkdir(c.dir, 0o755), os.Chown(c.dir, serviceUser, serviceUser), os.Mkdir(c.group, 0o755))
 	for _, name := range []string{".", "cgroup.procs", "cgroup.subtree_control", "cgroup.threads"} {
 		must(t, os.Chown(filepath.Join(c.group, name), serviceUser, serviceUser))
@@ -72,7 +74,8 @@ func newCluster(t *testing.T) *cluster {
 		}
 	})
 	t.Cleanup(func() { stop(); running.Wait() })
-	c.client, err = api.Dial(api.ClientConfig{ResourceManagers: addresses, Credentials: ca.File(identity.Identity{Role: identity.User, Name: "ada"})})
+	c.client, err = api.Dial(
+		api.ClientConfig{ResourceManagers: addresses, Credentials: ca.File(identity.Identity{Role: identity.User, Name: "ada"})})
 	must(t, err, os.WriteFile(c.path("node.pem"), ca.IssuePEM(identity.Identity{Role: identity.Node, Name: "node-1"}), 0o644))
 	t.Cleanup(func() { c.client.Close() })
 	c.config = nodemanager.Config{

@@ -66,7 +66,8 @@ func TestOnARealKernel(t *testing.T) {
 
 	// Emulation is slower than KVM, but works the same on every host.
 	output, err := exec.CommandContext(ctx, "qemu-system-x86_64",
-		"-accel", "tcg", "-cpu", "qemu64", "-smp", "1", "-m", "1024", "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
+		"-accel", "tcg", "-cpu", "qemu64", "-smp", "1", "-m", "1024", "-nic", "none",
+		"-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
 		"-drive", "if=none,id=disk,format=raw,file="+disk, "-device", "nvme,serial=disk,drive=disk",
 		"-kernel", kernel, "-initrd", archive,
 		"-append", fmt.Sprintf("console=ttyS0 loglevel=1 panic=-1 mitigations=off %s=/%s", guestVariable, selectedScenarios()),
@@ -105,7 +106,8 @@ func initramfs(program []byte) []byte {
 func beInit() {
 	defer func() { _ = unix.Reboot(unix.LINUX_REBOOT_CMD_POWER_OFF) }()
 	err := errors.Join(os.Chmod("/", 0o755), raiseLoopback(),
-		mount("proc", "/proc", ""), mount("sysfs", "/sys", ""), mount("devtmpfs", "/dev", ""), mount("tmpfs", "/tmp", ""), mount("cgroup2", cgroups, ""))
+		mount("proc", "/proc", ""), mount("sysfs", "/sys", ""), mount("devtmpfs",
+			"/dev", ""), mount("tmpfs", "/tmp", ""), mount("cgroup2", cgroups, ""))
 	tests := exec.Command(self, "-test.v", "-test.timeout=8m", "-test.run="+os.Getenv(guestVariable))
 	tests.Stdout, tests.Stderr = os.Stdout, os.Stdout
 	if err := errors.Join(err, tests.Start()); err != nil {

@@ -86,7 +86,8 @@ func perform(role string, args []string) {
 
 // announce makes a file that holds the process's number, its parent's and its container's context.
 func announce(path string) error {
-	if err := os.WriteFile(path+".new", fmt.Appendf(nil, "%d %d %s", os.Getpid(), os.Getppid(), os.Getenv("HEDDLE_CONTAINER")), 0o644); err != nil {
+	if err := os.WriteFile(path+".new", fmt.Appendf(nil, "%d %d %s",
+		os.Getpid(), os.Getppid(), os.Getenv("HEDDLE_CONTAINER")), 0o644); err != nil {
 		return err
 	}
 	return os.Rename(path+".new", path)

@@ -75,7 +75,8 @@ func memoryAndProcessesAreLimited(c *cluster) {
 	before := c.layout()
 	c.start()
 	c.wantExit(c.run(small, units.CPU, "detach", "touch"), outOfMemory, "limit is 64MiB")
-	if exit := c.wantExit(c.run(large, units.CPU, "touch"), exited, "status 0"); exit.GetPeakMemoryBytes() < 64<<20 || exit.GetCpuMillis() == 0 {
+	if exit := c.wantExit(c.run(large, units.CPU, "touch"), exited, "status 0"); exit.GetPeakMemoryBytes() < 64<<20 ||
+		exit.GetCpuMillis() == 0 {
 		c.Errorf("after touching 200MiB the exit is %v", exit)
 	}
 	// The page cache is charged to the group, but is no reason to kill it.
@@ -100,7 +101,8 @@ func busyContainersShareByWeight(c *cluster) {
 	lightBefore, heavyBefore := c.cpuOf(light), c.cpuOf(heavy)
 	c.eventually("they have run a while", func() bool { return c.cpuOf(heavy)-heavyBefore > 3*time.Second })
 	ratio := float64(c.cpuOf(heavy)-heavyBefore) / float64(c.cpuOf(light)-lightBefore)
-	if c.Logf("3 CPUs got %.2f times as much as 1", ratio); ratio < 2 || ratio > 4.5 {
+	c.Logf("3 CPUs got %.2f times as much as 1", ratio)
+	if ratio < 2 || ratio > 4.5 {
 		c.Fail()
 	}
 }
@@ -113,7 +115,8 @@ func cappedContainerLeavesTheCPUIdle(c *cluster) {
 	began, before := time.Now(), c.cpuOf(id)
 	c.eventually("it has run a while", func() bool { return c.cpuOf(id)-before > 600*time.Millisecond })
 	share := float64(c.cpuOf(id)-before) / float64(time.Since(began))
-	if c.Logf("0.2 CPUs got %.2f", share); share > 0.3 {
+	c.Logf("0.2 CPUs got %.2f", share)
+	if share > 0.3 {
 		c.Fail()
 	}
 }

@@ -120,7 +120,8 @@ func (in *injector) step(more bool) {
 	}
 	if len(in.due) > 0 && !time.Now().Before(in.nextTry) {
 		f := in.due[0]
-		if in.due = in.due[1:]; !in.inject(f) {
+		in.due = in.due[1:]
+		if !in.inject(f) {
 			in.due = append(in.due, f)
 		}
 		in.nextTry = time.Now().Add(meanGap / 3)

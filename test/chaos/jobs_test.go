@@ -79,7 +79,8 @@ func (w *workload) start(l *lane) {
 	if kind != testbed.Copy {
 		flags = append(flags, fmt.Sprint("--reducers=", 1+w.random.IntN(8)), fmt.Sprint("--merge-width=", 2+w.random.IntN(20)))
 	}
-	if l.job.Bundled = l.bundled; !l.bundled && kind != testbed.Streaming {
+	l.job.Bundled = l.bundled
+	if !l.bundled && kind != testbed.Streaming {
 		flags = append(flags, fmt.Sprintf("--pace=%dms", 100+w.random.IntN(400)))
 	}
 	l.job.Start(flags...)
@@ -101,12 +102,16 @@ func (w *workload) judge(l *lane) {
 	default:
 		w.T.Fatalf("%s: %v", job.Name, result)
 	}
-	for _, sign := range []string{"took over", "was lost with", "container was lost", "is missing", "failed its checksum", "cannot be reached", "no space left", "different output"} {
+	for _, sign := range []string{
+		"took over", "was lost with", "container was lost", "is missing",
+		"failed its checksum", "cannot be reached", "no space left", "different output",
+	} {
 		if strings.Contains(result.Stderr, sign) {
 			w.counts[fmt.Sprintf("said %q", sign)]++
 		}
 	}
-	if l.job = nil; l.bundled {
+	l.job = nil
+	if l.bundled {
 		l.restUntil = time.Now().Add(time.Duration(w.random.Int64N(int64(4 * time.Second))))
 	}
 }

@@ -164,7 +164,8 @@ func (u *users) perform(user int, caller testbed.Caller, c call, request *heddle
 func (u *users) checkCapacity(caller testbed.Caller) error {
 	listing, err := testbed.Call(u.T.Context(), caller, heddlev1.ClientServiceClient.ListNodes, new(heddlev1.ListNodesRequest))
 	for _, node := range listing.GetNodes() {
-		if used, capacity := node.GetUsed(), node.GetCapacity(); used.GetMemoryBytes() > capacity.GetMemoryBytes() || used.GetMilliCpus() > capacity.GetMilliCpus() {
+		if used, capacity := node.GetUsed(), node.GetCapacity(); used.GetMemoryBytes() > capacity.GetMemoryBytes() ||
+			used.GetMilliCpus() > capacity.GetMilliCpus() {
 			return fmt.Errorf("a node is overfilled: %v", node)
 		}
 	}

@@ -45,8 +45,10 @@ func TestDoctorSaysWhatToFix(t *testing.T) {
 		managerFile = managerDir + "resourcemanager.yaml"
 	)
 	s.Await("the cluster to pass", func() bool { return s.Run("doctor").Code == 0 })
-	wantDiagnosis(s, asAdmin, 0, "ok store node 127.0.0.1", "ok store resourcemanager rm-1", "ok clocks node 127.0.0.1", "ok certificates node 127.0.0.1",
-		"warning members the cluster: stops if one", "warning isolation node 127.0.0.1: no cgroup", "warning isolation node 127.0.0.1: its own account")
+	wantDiagnosis(s, asAdmin, 0, "ok store node 127.0.0.1", "ok store resourcemanager rm-1",
+		"ok clocks node 127.0.0.1", "ok certificates node 127.0.0.1",
+		"warning members the cluster: stops if one", "warning isolation node 127.0.0.1: no cgroup",
+		"warning isolation node 127.0.0.1: its own account")
 	wantDiagnosis(s, "--resourcemanager="+managerFile, 0, "ok store this host", "ok certificates "+s.Path(managerDir, "authority.pem"))
 	wantDiagnosis(s, "--nodemanager=cluster/nodes/127.0.0.1/nodemanager.yaml", 0, "ok reachability this host")
 
@@ -61,7 +63,8 @@ func TestDoctorSaysWhatToFix(t *testing.T) {
 	addNode("127.0.0.2", "misnamed/", "advertise: 127.0.0.2", "advertise: "+first)
 	awaitNodes(s, 3)
 	check(t, errors.Join(os.Chmod(s.Path("apart/nodemanager.pem"), 0o640), os.Chmod(s.Path(managerDir, "authority.pem"), 0o644)))
-	wantDiagnosis(s, asAdmin, 1, "warning certificates node localhost: nodemanager.pem", "warning certificates resourcemanager rm-1: authority.pem",
+	wantDiagnosis(s, asAdmin, 1, "warning certificates node localhost: nodemanager.pem",
+		"warning certificates resourcemanager rm-1: authority.pem",
 		"failure store node localhost: does not see", "ok store node 127.0.0.1", "failure reachability node 127.0.0.2: cannot call it at "+first)
 	if left, err := filepath.Glob(s.Path("store/probe*")); err != nil || len(left) > 0 {
 		t.Errorf("left in the store: %q, %v", left, err)

@@ -70,7 +70,8 @@ func initCluster(t *testing.T) (s *harness.Sandbox, manager, node string) {
 	s = harness.New(t)
 	manager = fmt.Sprintf("127.0.0.1:%d", freePort(t))
 	node = fmt.Sprintf("127.0.0.1:%d", freePort(t))
-	s.MustRun("init", "cluster", "--rms", manager, "--nodes", node, "--admin", "root", "--store", s.Path("store"), "--data-dir", s.Path("data"))
+	s.MustRun("init", "cluster", "--rms", manager, "--nodes", node, "--admin",
+		"root", "--store", s.Path("store"), "--data-dir", s.Path("data"))
 	return s.WithEnv("HEDDLE_CLUSTER=" + s.Path("cluster/users/root/client.yaml")), manager, node
 }
 
@@ -104,7 +105,8 @@ func TestAClusterFromInitRunsJobs(t *testing.T) {
 		t.Errorf("the counts are %q", got)
 	}
 	s.MustRun("app", "logs", id)
-	if result := s.Run("app", "logs", id, "--cluster=grace/client.yaml"); result.Code != 1 || !strings.Contains(result.Stderr, "belongs to ada") {
+	if result := s.Run("app", "logs", id, "--cluster=grace/client.yaml"); result.Code != 1 ||
+		!strings.Contains(result.Stderr, "belongs to ada") {
 		t.Errorf("another user asked for the logs: %v", result)
 	}
 	check(t, syscall.Mkfifo(s.Path("pipe"), 0o600))
@@ -113,7 +115,8 @@ func TestAClusterFromInitRunsJobs(t *testing.T) {
 	if result := s.Run("app", "list", "--cluster=brief/client.yaml"); result.Code != 1 || !strings.Contains(result.Stderr, "expired at") {
 		t.Errorf("a user whose time is up asked for the listing: %v", result)
 	}
-	if result := s.WithEnv("HEDDLE_ACT_FOR=ada").Run("app", "logs", id); result.Code != 1 || !strings.Contains(result.Stderr, "do not let root act for ada") {
+	if result := s.WithEnv("HEDDLE_ACT_FOR=ada").Run("app", "logs", id); result.Code != 1 ||
+		!strings.Contains(result.Stderr, "do not let root act for ada") {
 		t.Errorf("a user who is no proxy acted for another: %v", result)
 	}
 }

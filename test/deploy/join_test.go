@@ -44,7 +44,8 @@ func TestANodeJoinsWithAToken(t *testing.T) {
 		t.Fatal(result)
 	}
 	info, err := os.Stat(s.Path("second/nodemanager.pem"))
-	if check(t, err); info.Mode().Perm() != 0o600 || !strings.Contains(s.Read("second/nodemanager.yaml"), "memory: 1GiB") {
+	check(t, err)
+	if info.Mode().Perm() != 0o600 || !strings.Contains(s.Read("second/nodemanager.yaml"), "memory: 1GiB") {
 		t.Errorf("the key has mode %v, and the configuration is:\n%s", info.Mode(), s.Read("second/nodemanager.yaml"))
 	}
 	wantRefused(t, join(s, token, "second"), "never overwritten")

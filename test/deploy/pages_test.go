@@ -65,9 +65,11 @@ func TestEveryHTTPRouteHasAnAudience(t *testing.T) {
 }
 
 func (c *target) request(t *testing.T, server identity.Role, pattern string) *http.Request {
-	method, path, _ := strings.Cut(strings.NewReplacer("{$}", "", "{file}", "style.css", "{id}", c.job, "{name}", "127.0.0.1").Replace(pattern), " ")
+	method, path, _ := strings.Cut(
+		strings.NewReplacer("{$}", "", "{file}", "style.css", "{id}", c.job, "{name}", "127.0.0.1").Replace(pattern), " ")
 	at := netip.MustParseAddrPort(c.addresses[server])
-	request, err := http.NewRequestWithContext(t.Context(), method, fmt.Sprintf("https://%s:%d%s", at.Addr(), at.Port()+1, path), strings.NewReader(`{"state": "KILLED"}`))
+	request, err := http.NewRequestWithContext(t.Context(), method,
+		fmt.Sprintf("https://%s:%d%s", at.Addr(), at.Port()+1, path), strings.NewReader(`{"state": "KILLED"}`))
 	check(t, err)
 	return request
 }
@@ -129,7 +131,8 @@ func (c *target) tryPages(t *testing.T) {
 	for pattern, audience := range pages {
 		switch audience {
 		case anybody:
-			if got := c.send(t, new(tls.Certificate), c.request(t, identity.ResourceManager, pattern)); got.refused() || got.StatusCode >= http.StatusBadRequest {
+			if got := c.send(t, new(tls.Certificate), c.request(t, identity.ResourceManager, pattern)); got.refused() ||
+				got.StatusCode >= http.StatusBadRequest {
 				t.Errorf("%s answers %d", pattern, got.StatusCode)
 			}
 		case certificateHolders:
@@ -168,7 +171,8 @@ func (c *target) trySignIn(t *testing.T) {
 }
 
 func (c *target) tryCertificates(t *testing.T, pattern string, server identity.Role) {
-	if got := c.send(t, certificate(t, c.own, identity.User, "caller", time.Hour), c.request(t, server, pattern)); got.StatusCode != http.StatusOK {
+	if got := c.send(t, certificate(t, c.own, identity.User, "caller", time.Hour),
+		c.request(t, server, pattern)); got.StatusCode != http.StatusOK {
 		t.Errorf("a %s's %s answers a user with %d", server, pattern, got.StatusCode)
 	}
 	for kind, held := range c.wrongFor(t, identity.User) {

@@ -15,7 +15,8 @@ func TestReplacingTheSigningKeyDisturbsNoJob(t *testing.T) {
 	c.Write("in", "warp\n")
 	// A job's mapper waits until the file of its name exists.
 	start := func(name string) (id string) {
-		id = c.Detach("mr", "streaming", "--memory=128MiB", "--cpus=0.5", "-input", "in", "-output", name+".out", "-cmdenv", "T="+c.Path(name), "-reducer", "cat",
+		id = c.Detach("mr", "streaming", "--memory=128MiB", "--cpus=0.5", "-input",
+			"in", "-output", name+".out", "-cmdenv", "T="+c.Path(name), "-reducer", "cat",
 			"-mapper", `sh -c 'touch "$T.began"; until test -e "$T"; do sleep 0.1; done; cat'`)
 		c.Await(name+" to begin", func() bool { return c.Exists(name + ".began") })
 		return id
@@ -57,7 +58,8 @@ func TestReplacingTheSigningKeyDisturbsNoJob(t *testing.T) {
 	wantDiagnosis(c.Sandbox, "--cluster="+c.ClientFile(), 0, "warning certificates the cluster: being replaced")
 	c.MustRun("renew")
 	step("retire-key")
-	if result := c.Run("cluster", "status", "--cluster=stale/client.yaml", "--patience=1s"); result.Code == 0 || !strings.Contains(result.Stderr, "has been retired") || strings.Contains(result.Stderr, "leading") {
+	if result := c.Run("cluster", "status", "--cluster=stale/client.yaml", "--patience=1s"); result.Code == 0 ||
+		!strings.Contains(result.Stderr, "has been retired") || strings.Contains(result.Stderr, "leading") {
 		t.Errorf("credentials from the retired key give %v", result)
 	}
 	c.Write("third", "")

@@ -50,7 +50,8 @@ func newKeptCluster(t *testing.T) keptCluster {
 	s.MustRun("init", "cluster", fmt.Sprint("--rms=127.0.0.1:", freePort(t)), fmt.Sprint("--nodes=127.0.0.1:", freePort(t)),
 		"--admin=ada", "--store", s.Path("kept/store"), "--data-dir", s.Path("kept"))
 	s.Write(keptManager, s.Read(keptManager)+"keepEndedFor: 1000000h\nnodeTimeout: 1h\n")
-	s.Write(keptNode, s.Read(keptNode)+fmt.Sprintf("workDirs: [%q]\nmemory: 2GiB\ncpus: 2\nisolation: watch\nusers: {runAs: self}\n", s.Path("work")))
+	s.Write(keptNode,
+		s.Read(keptNode)+fmt.Sprintf("workDirs: [%q]\nmemory: 2GiB\ncpus: 2\nisolation: watch\nusers: {runAs: self}\n", s.Path("work")))
 	clientFile := s.Path("cluster/users/ada/client.yaml")
 	client, err := cli.Dial(clientFile)
 	check(t, err)
@@ -127,7 +128,8 @@ func TestWhatEveryReleaseStoredIsRead(t *testing.T) {
 		t.Run("record", func(t *testing.T) { recordRelease(t, filepath.Join(releasesDir, *record)) })
 	}
 	releases, err := os.ReadDir(releasesDir)
-	if check(t, err); len(releases) == 0 {
+	check(t, err)
+	if len(releases) == 0 {
 		t.Fatal("no release is recorded")
 	}
 	for _, release := range releases {
@@ -139,18 +141,21 @@ func readRelease(t *testing.T, dir string) {
 	c := newKeptCluster(t)
 	copyKept(t, dir, c.Path("kept"), strings.NewReplacer(sandboxMark, c.Dir))
 	containerLogs, err := filepath.Glob(c.Path("kept/nodemanager/containers/*/stdout*"))
-	if check(t, err); len(containerLogs) == 0 {
+	check(t, err)
+	if len(containerLogs) == 0 {
 		t.Fatal("the node has no container")
 	}
 	printed := c.Read(slices.Max(containerLogs))
 	stopManager := c.start("resourcemanager", keptManager)
 	finished := c.wantFinishedJob(t)
 	recorded, err := c.client.Nodes(c.ctx)
-	if check(t, err); len(recorded) != 1 || !slices.Equal(recorded[0].GetLabels(), []string{"gpu"}) {
+	check(t, err)
+	if len(recorded) != 1 || !slices.Equal(recorded[0].GetLabels(), []string{"gpu"}) {
 		t.Fatalf("the nodes are %v", recorded)
 	}
 	running, err := c.client.Applications(c.ctx, false)
-	if check(t, err); len(running) != 1 || running[0].GetName() != "running" {
+	check(t, err)
+	if len(running) != 1 || running[0].GetName() != "running" {
 		t.Fatalf("the unfinished applications are %v", running)
 	}
 
@@ -161,7 +166,8 @@ func readRelease(t *testing.T, dir string) {
 		return app.GetAttempt() > running[0].GetAttempt() && strings.Contains(c.logs(app.GetId()), printed)
 	})
 	nodes, err := c.client.Nodes(c.ctx)
-	if check(t, err); nodes[0].GetRef().GetIncarnation() != recorded[0].GetRef().GetIncarnation() {
+	check(t, err)
+	if nodes[0].GetRef().GetIncarnation() != recorded[0].GetRef().GetIncarnation() {
 		t.Errorf("the node came back as another: %v", nodes[0])
 	}
 	stopNode()
@@ -185,11 +191,13 @@ func (c keptCluster) wantFinishedJob(t *testing.T) (id string) {
 	apps, err := c.client.Applications(c.ctx, true)
 	check(t, err)
 	at := slices.IndexFunc(apps, func(app *heddlev1.Application) bool { return app.GetName() == "finished" })
-	if at < 0 || apps[at].GetState() != heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED || apps[at].GetQueue() != "night" || apps[at].GetUser() != "ada" {
+	if at < 0 || apps[at].GetState() != heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED ||
+		apps[at].GetQueue() != "night" || apps[at].GetUser() != "ada" {
 		t.Fatalf("the applications are %v", apps)
 	}
 	report, err := c.client.Report(c.ctx, apps[at].GetId(), 0)
-	if check(t, err); len(report.GetStages()) != 2 || len(report.GetAttempts()) != 2 || !slices.Equal(report.GetNodes(), []string{"127.0.0.1"}) {
+	check(t, err)
+	if len(report.GetStages()) != 2 || len(report.GetAttempts()) != 2 || !slices.Equal(report.GetNodes(), []string{"127.0.0.1"}) {
 		t.Errorf("the report is %v", report)
 	}
 	if queues := c.MustRun("queue", "export").Stdout; !strings.Contains(queues, "guarantee: 25%") {

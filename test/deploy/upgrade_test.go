@@ -34,7 +34,8 @@ func (c *mixedCluster) startJobs(mapper string) (wait func()) {
 	return func() {
 		c.T.Helper()
 		for out, client := range clients {
-			if client.MustSucceed(); c.Output(out) != "a\t1\nb\t2\n" {
+			client.MustSucceed()
+			if c.Output(out) != "a\t1\nb\t2\n" {
 				c.T.Errorf("%s is %q", out, c.Output(out))
 			}
 		}
@@ -58,7 +59,9 @@ func TestClusterOfTheFirstReleaseIsUpgradedUnderJobs(t *testing.T) {
 		c.MustRun("issue", "user", user, user, "--config", c.ConfigFile("rm-1"))
 	}
 	c.MustRun("revoke", "user", "mallory")
-	job := []string{"mr", "streaming", "--queue=night", "--submit-key=daily", "-input", "in", "-output", "daily", "-mapper", "sh -c 'echo noted >&2; cat'"}
+	job := []string{
+		"mr", "streaming", "--queue=night", "--submit-key=daily", "-input", "in", "-output", "daily", "-mapper", "sh -c 'echo noted >&2; cat'",
+	}
 	finished := c.Detach(job...)
 	c.MustRun("app", "wait", finished)
 
@@ -153,7 +156,8 @@ func TestClusterOfTheFirstReleaseIsUpgradedUnderJobs(t *testing.T) {
 		t.Errorf("a retry of %s became %s", finished, again)
 	}
 	for _, name := range []string{"rm-1", "rm-2", "rm-3"} {
-		if aside := c.Files(c.Path(c.DevDir, name, "data")); slices.ContainsFunc(aside, func(f string) bool { return strings.HasPrefix(f, "lost-") }) {
+		if aside := c.Files(c.Path(c.DevDir, name, "data")); slices.ContainsFunc(aside,
+			func(f string) bool { return strings.HasPrefix(f, "lost-") }) {
 			t.Errorf("%s has set its data aside: %q", name, aside)
 		}
 	}

@@ -60,7 +60,8 @@ func TestDetachAndAttach(t *testing.T) {
 	job := newProbe(c.Sandbox, "job", "one", "hold")
 	id := job.Detach(job.args("--submit-key=today", "--name", name)...)
 	c.Await("a map to be held", job.holding)
-	if apps := harness.JSON[[]listedApp](c.Sandbox, "app", "list"); len(apps) != 1 || apps[0].ID != id || apps[0].Name != name || apps[0].State != "running" {
+	if apps := harness.JSON[[]listedApp](c.Sandbox, "app", "list"); len(apps) != 1 ||
+		apps[0].ID != id || apps[0].Name != name || apps[0].State != "running" {
 		t.Errorf("the listing of %q is %+v", id, apps)
 	}
 	for _, args := range [][]string{{"app", "list"}, {"app", "status", id}} {
@@ -86,7 +87,8 @@ func TestDetachAndAttach(t *testing.T) {
 	job.assertOutput()
 	assertEnd(t, newProbe(c.Sandbox, "other", "one").start("--submit-key=today").Wait(), 1, "belongs to "+id)
 
-	if live, all := harness.JSON[[]listedApp](c.Sandbox, "app", "list"), harness.JSON[[]listedApp](c.Sandbox, "app", "list", "--all"); len(live) != 0 || len(all) != 1 {
+	if live, all := harness.JSON[[]listedApp](c.Sandbox, "app",
+		"list"), harness.JSON[[]listedApp](c.Sandbox, "app", "list", "--all"); len(live) != 0 || len(all) != 1 {
 		t.Errorf("want one application, ended; got %+v and %+v", live, all)
 	}
 	if app := harness.JSON[listedApp](c.Sandbox, "app", "status", id); app.State != "succeeded" || app.Counters["Probe"]["Words"] != 4 {

@@ -136,7 +136,8 @@ func TestAJobWarnsEarlyIfScratchSpaceIsShort(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The file is one hole, which takes no space.
-	if err := os.Truncate(s.Write("huge", ""), 2*int64(disk.Blocks)*int64(disk.Bsize)); err != nil { //nolint:unconvert // Bsize is narrower on macOS.
+	if err := os.Truncate(s.Write("huge", ""),
+		2*int64(disk.Blocks)*int64(disk.Bsize)); err != nil { //nolint:unconvert // Bsize is narrower on macOS.
 		t.Fatal(err)
 	}
 	client := s.Start("mr", "wordcount", "huge", "out")

@@ -34,11 +34,13 @@ func TestBundledJobs(t *testing.T) {
 			s.T.Error("the parts in name order are not the sorted input")
 		}
 
-		if result = s.MustRun("mr", "grep", "--quiet", "w4[0-9]{2}", "in", "matches"); result.Stderr != "" {
+		result = s.MustRun("mr", "grep", "--quiet", "w4[0-9]{2}", "in", "matches")
+		if result.Stderr != "" {
 			s.T.Errorf("--quiet printed %q", result.Stderr)
 		}
 		pattern := regexp.MustCompile("w4[0-9]{2}")
-		if want := slices.DeleteFunc(lines, func(line string) bool { return !pattern.MatchString(line) }); len(want) == 0 || !slices.Equal(sortedLines(s.Output("matches")), want) {
+		if want := slices.DeleteFunc(lines, func(line string) bool { return !pattern.MatchString(line) }); len(want) == 0 ||
+			!slices.Equal(sortedLines(s.Output("matches")), want) {
 			s.T.Errorf("grep did not give the %d matching lines", len(want))
 		}
 	})

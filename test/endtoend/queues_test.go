@@ -34,7 +34,8 @@ func TestAGuaranteeIsTakenBackFromTasksThatDoNotEnd(t *testing.T) {
 	c.MustRun("app", "wait", id)
 	borrower.assertOutput()
 	app := c.App(id)
-	if maps := app.GetSummary().GetStages()[0]; maps.GetAttempts() != 3 || maps.GetFailedAttempts() != 0 || app.GetQueue() != "urgent" || app.GetPriority() != 3 {
+	if maps := app.GetSummary().GetStages()[0]; maps.GetAttempts() != 3 ||
+		maps.GetFailedAttempts() != 0 || app.GetQueue() != "urgent" || app.GetPriority() != 3 {
 		t.Errorf("one map should have been preempted, and the job then moved, but it is %v", app)
 	}
 }
@@ -43,7 +44,8 @@ func TestHadoopsQueuesAreImportedAndListed(t *testing.T) {
 	t.Parallel()
 	c := harness.New(t).StartDev(harness.DevOptions{})
 	xml := "<configuration>"
-	for pair := range strings.FieldsSeq("queues=default,data default.capacity=25 data.capacity=75 data.queues=etl data.etl.capacity=100 data.etl.maximum-capacity=80 acl_submit_applications=*") {
+	for pair := range strings.FieldsSeq("queues=default,data default.capacity=25 data.capacity=75 data.queues=etl data.etl.capacity=100 " +
+		"data.etl.maximum-capacity=80 acl_submit_applications=*") {
 		name, value, _ := strings.Cut(pair, "=")
 		xml += "<property><name>yarn.scheduler.capacity.root." + name + "</name><value>" + value + "</value></property>"
 	}
@@ -85,7 +87,8 @@ func TestADrainWaitsForTheJobsOnTheNode(t *testing.T) {
 	c.MustRun("node", "return", name)
 	c.MustRun("node", "label", name, "ssd")
 	c.MustRun("node", "resize", name, "--memory", "1GiB")
-	if result := c.MustRun("node", "resize", name, "--cpus", "1"); !strings.Contains(result.Stdout, "of 1GiB") || !strings.Contains(result.Stdout, "ssd") {
+	if result := c.MustRun("node", "resize", name, "--cpus", "1"); !strings.Contains(result.Stdout, "of 1GiB") ||
+		!strings.Contains(result.Stdout, "ssd") {
 		t.Errorf("resize: %v", result)
 	}
 	for _, node := range c.Nodes() {

@@ -15,7 +15,8 @@ import (
 // a folder that the test shares with it, and "await F" waits for a file there.
 func shell(s *harness.Sandbox, script string, flags ...string) []string {
 	const await = `await() { until [ -e "$CONTROL/$1" ]; do sleep 0.02; done; }; `
-	return slices.Concat([]string{"run", "--memory=64MiB", "--cpus=0.25", "--env", "CONTROL=" + s.Dir}, flags, []string{"--", "sh", "-c", await + script})
+	return slices.Concat([]string{"run", "--memory=64MiB", "--cpus=0.25", "--env", "CONTROL=" + s.Dir},
+		flags, []string{"--", "sh", "-c", await + script})
 }
 
 func assertLines(t testing.TB, result harness.Result, want ...string) {
@@ -28,7 +29,8 @@ func assertLines(t testing.TB, result harness.Result, want ...string) {
 func TestRunShipsFilesAndPrintsEveryCopysOutput(t *testing.T) {
 	t.Parallel()
 	onBoth(t, harness.DevOptions{}, func(s *harness.Sandbox) {
-		s.Write("greet", "#!/bin/sh\nprintf '%s' $(cat data/word)-$(cat packed/folder/word)-$1-$HEDDLE_RANK/$HEDDLE_SIZE\necho aside-$HEDDLE_RANK >&2\nls -A | grep heddle\nexit 0\n")
+		s.Write("greet", "#!/bin/sh\nprintf '%s' $(cat data/word)-$(cat packed/folder/word)-$1-$HEDDLE_RANK/$HEDDLE_SIZE\necho "+
+			"aside-$HEDDLE_RANK >&2\nls -A | grep heddle\nexit 0\n")
 		s.Write("folder/word", "hello")
 		s.WithBinary("tar").MustRun("czf", "folder.tgz", "folder")
 		result := s.Run("run", "--containers", "3", "--file", "folder#data", "--archive", "folder.tgz#packed", "./greet", "--gang")
@@ -123,12 +125,14 @@ case $PWD in */$(cat "$CONTROL/spare")/*) ;; *) await drained; esac`, "-n2", "--
 			fields := strings.Fields(line)
 			addresses, ports = append(addresses, fields[1]), append(ports, strings.Split(fields[3], ",")...)
 		}
-		if slices.Sort(ports); len(slices.Compact(ports)) != 12 || strings.Count(strings.Join(lines, ""), " "+strings.Join(addresses, ",")+" ") != 6 {
+		slices.Sort(ports)
+		if len(slices.Compact(ports)) != 12 || strings.Count(strings.Join(lines, ""), " "+strings.Join(addresses, ",")+" ") != 6 {
 			t.Errorf("each of six should have two ports of its own and everyone's address: %q", lines)
 		}
 	})
 	run("a service is restarted until it is killed", func(t *testing.T, c *harness.Cluster) {
-		client := c.Start(shell(c.Sandbox, `echo life-$HEDDLE_ATTEMPT >&2; [ $HEDDLE_ATTEMPT = 2 ] && await never; exit $HEDDLE_ATTEMPT`, "--restart")...)
+		client := c.Start(
+			shell(c.Sandbox, `echo life-$HEDDLE_ATTEMPT >&2; [ $HEDDLE_ATTEMPT = 2 ] && await never; exit $HEDDLE_ATTEMPT`, "--restart")...)
 		client.AwaitStderr("life-2")
 		client.Signal(syscall.SIGINT)
 		assertEnd(t, client.Wait(), 1, "was killed", "life-0\n")
@@ -222,7 +226,9 @@ func TestARunWaitsForASlowReaderButNotForOneThatHasGone(t *testing.T) {
 func TestARunOutlivesItsLeaderAndItsMaster(t *testing.T) {
 	t.Parallel()
 	c := harness.New(t).StartDev(harness.DevOptions{ResourceManagers: 3})
-	args := shell(c.Sandbox, `echo $HEDDLE_RANK >>"$CONTROL/starts"; echo started-$HEDDLE_RANK >&2; await go-$HEDDLE_RANK; echo done-$HEDDLE_RANK`, "-n2", "--submit-key=k")
+	args := shell(c.Sandbox,
+		`echo $HEDDLE_RANK >>"$CONTROL/starts"; echo started-$HEDDLE_RANK >&2; await go-$HEDDLE_RANK; echo done-$HEDDLE_RANK`,
+		"-n2", "--submit-key=k")
 	client := c.Start(args...)
 	client.AwaitStderr("started-0")
 	client.AwaitStderr("started-1")
@@ -262,7 +268,8 @@ func TestTheLastEmbeddedRunsKeepTheirLogs(t *testing.T) {
 			t.Errorf("app logs %s gave %q, not %q", args, got, want)
 		}
 	}
-	assertEnd(t, s.Run("app", "logs", "--work-dir=work", "application_1000000000000_0001"), 1, "is not among", "application_1000000000001_0001")
+	assertEnd(t, s.Run("app", "logs", "--work-dir=work", "application_1000000000000_0001"),
+		1, "is not among", "application_1000000000001_0001")
 }
 
 func TestAnEmbeddedRunsLogsAreReadWhileItRuns(t *testing.T) {

@@ -21,7 +21,8 @@ func TestNoPackageDoesMuchAtStartUp(t *testing.T) {
 		if _, err := fmt.Sscanf(line, "init %s @%f ms, %f ms clock, %d bytes", &name, &at, &took, &bytes); err != nil {
 			t.Fatalf("%q: %v", line, err)
 		}
-		if packages++; bytes > mostBytes {
+		packages++
+		if bytes > mostBytes {
 			t.Errorf("%s allocates %d bytes as it is initialised", name, bytes)
 		}
 	}

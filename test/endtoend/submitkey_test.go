@@ -107,7 +107,8 @@ func TestEmbeddedJobsWithOneKeyRunOnce(t *testing.T) {
 	second.AwaitStderr("waiting for the embedded job")
 	s.Write("gate", "")
 	first.MustSucceed()
-	if assertEnd(t, second.Wait(), 0, "Attached to"); s.Read("runs") != "ran\n" {
+	assertEnd(t, second.Wait(), 0, "Attached to")
+	if s.Read("runs") != "ran\n" {
 		t.Errorf("the runs are %q", s.Read("runs"))
 	}
 }

@@ -105,7 +105,8 @@ echo "$line"
 	c.Write("released", "")
 	c.MustRun("app", "wait", id)
 	stages := c.App(id).GetSummary().GetStages()
-	if got := sortedLines(c.Output("out")); !slices.Equal(got, want) || stages[1].GetStoppedAttempts() == 0 || stages[1].GetFailedAttempts() != 0 {
+	if got := sortedLines(c.Output("out")); !slices.Equal(got, want) ||
+		stages[1].GetStoppedAttempts() == 0 || stages[1].GetFailedAttempts() != 0 {
 		t.Errorf("the output is %q, and the stages are %v", got, stages)
 	}
 }

@@ -17,13 +17,15 @@ func TestOutputIsSyncedBeforeTheClientIsTold(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	s.Write("job/in", "one two three\nfour five six\n")
-	s.WithBinary("strace").MustRun("--follow-forks", "--seccomp-bpf", "--decode-fds=path", "--string-limit=5000", "--signal=none", "--output=trace",
+	s.WithBinary("strace").MustRun("--follow-forks", "--seccomp-bpf",
+		"--decode-fds=path", "--string-limit=5000", "--signal=none", "--output=trace",
 		"--trace=fsync,fdatasync,write,/^rename", s.Binary, "mr", "wordcount", "--reducers=2", "job/in", "job/out")
 	calls := slices.Collect(strings.Lines(s.Read("trace")))
 	find := func(from int, pattern string) (at int, match []string) {
 		t.Helper()
 		expression := regexp.MustCompile(pattern)
-		if at = slices.IndexFunc(calls[from:], expression.MatchString); at < 0 {
+		at = slices.IndexFunc(calls[from:], expression.MatchString)
+		if at < 0 {
 			onJob := slices.DeleteFunc(calls, func(call string) bool { return !strings.Contains(call, s.Path("job")) })
 			t.Fatalf("no call after the first %d matches %s; those on the job's files are:\n%s", from, pattern, strings.Join(onJob, ""))
 		}

@@ -130,7 +130,8 @@ func TestTheMasterDiesAtEachStepOfCleaningUp(t *testing.T) {
 		job.Fail(testbed.Map, 3)
 		result := job.Start("-Dheddle.faults.crash=" + step).Submitter.Wait()
 		if app := job.Status(); result.Code != 1 || app.GetAttempt() != 2 || c.Exists(job.Out) {
-			t.Errorf("after a crash at the step %s, the output has %q, the status is %v, and the client ended with %v", step, c.Files(job.Out), app, result)
+			t.Errorf("after a crash at the step %s, the output has %q, the status is %v, and the client ended with %v",
+				step, c.Files(job.Out), app, result)
 		}
 		assertSays(t, result.Stderr, "ordered to fail")
 		c.AssertNoScratch()
@@ -219,7 +220,8 @@ func TestTwinsFinishTogether(t *testing.T) {
 	}
 	for range rounds {
 		job.Start("--speculate", "--cpus=0.06").MustSucceed()
-		if parts, attempts := len(c.Glob(filepath.Join(job.Out, "part-*"))), len(job.Attempts(testbed.Map)); parts != 10*twins || attempts < parts+twins {
+		if parts, attempts := len(c.Glob(filepath.Join(job.Out, "part-*"))), len(job.Attempts(testbed.Map)); parts != 10*twins ||
+			attempts < parts+twins {
 			t.Fatalf("%d tasks had %d attempts, and wrote %d parts", 10*twins, attempts, parts)
 		}
 		if c.Output(job.Out) != job.Input {

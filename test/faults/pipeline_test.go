@@ -52,7 +52,8 @@ func TestACheckpointOutlivesItsNode(t *testing.T) {
 
 	job.MustSucceed()
 	left := job.Attempts("left")
-	if len(tasks(left, victim)) == 0 || !slices.Equal(tasks(left, c.NodeHosts...), []int{0, 1, 2, 3, 4, 5}) || len(job.Attempts(testbed.Map)) != maps {
+	if len(tasks(left, victim)) == 0 || !slices.Equal(tasks(left, c.NodeHosts...), []int{0, 1, 2, 3, 4, 5}) ||
+		len(job.Attempts(testbed.Map)) != maps {
 		t.Errorf("nothing should run twice, but the attempts before the checkpoint are %v and %v", job.Attempts(testbed.Map), left)
 	}
 	victim.Start()

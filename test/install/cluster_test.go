@@ -47,7 +47,9 @@ func TestTheManualIsFollowedOnFiveHosts(t *testing.T) {
 
 func (r reader) deploy() {
 	r.upload(released(r.t, packageName), "alpha")
-	for _, heading := range []string{"1. Install the package", "2. Give the services the store", "3. Write the cluster's files", "4. Start the services", "5. Add nodes"} {
+	for _, heading := range []string{
+		"1. Install the package", "2. Give the services the store", "3. Write the cluster's files", "4. Start the services", "5. Add nodes",
+	} {
 		r.follow("root", "deployment", heading)
 	}
 	r.ssh.Await("the nodes to join", func() bool { return len(ask[[]struct{}](r.site, "node list")) == len(nodes) })
@@ -56,10 +58,12 @@ func (r reader) deploy() {
 	if strings.Count(checked, "warning") != 1 {
 		r.t.Errorf("want no warning but of cgroups:\n%s", checked)
 	}
-	if complaints := r.run("delta", "systemd-analyze verify --man=no /usr/lib/systemd/system/heddle-*.service 2>&1"); strings.Contains(complaints, "heddle") {
+	if complaints := r.run("delta",
+		"systemd-analyze verify --man=no /usr/lib/systemd/system/heddle-*.service 2>&1"); strings.Contains(complaints, "heddle") {
 		r.t.Errorf("systemd finds fault with the units:\n%s", complaints)
 	}
-	wantText(r.t, r.run("delta", "cat /usr/share/bash-completion/completions/heddle; heddle __complete cluster sn"), "__start_heddle", "snapshot")
+	wantText(r.t, r.run("delta", "cat /usr/share/bash-completion/completions/heddle; heddle __complete cluster sn"),
+		"__start_heddle", "snapshot")
 
 	r.follow("root", "deployment", "7. Let users in")
 	for _, user := range users {
@@ -100,7 +104,8 @@ func (r reader) startLoad() (stop func()) {
 			r.run(host, "touch /tmp/stop")
 		}
 		for client, user := range clients {
-			if accounts := strings.Fields(client.MustSucceed().Stdout); len(accounts) < 2 || !slices.Equal(slices.Compact(accounts), []string{user}) {
+			if accounts := strings.Fields(client.MustSucceed().Stdout); len(accounts) < 2 ||
+				!slices.Equal(slices.Compact(accounts), []string{user}) {
 				r.t.Errorf("the maps of %s ran as %q", user, accounts)
 			}
 		}

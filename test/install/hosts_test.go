@@ -52,7 +52,8 @@ func (s site) switchOff(host string) {
 			s.t.Logf("the end of %s:\n%s", log, text[max(0, len(text)-6000):])
 		}
 	}
-	check(s.t, shell(s.t, `while pids=$(ip netns pids "$1"); [ "$pids" ]; do kill -KILL $pids || true; done; umount --lazy "$2"`, host, s.path(host, "/")))
+	check(s.t, shell(s.t, `while pids=$(ip netns pids "$1"); [ "$pids" ]; do kill -KILL $pids || true; done; umount --lazy "$2"`,
+		host, s.path(host, "/")))
 }
 
 // path is where the test finds one of a host's files.

@@ -45,7 +45,9 @@ func newReader(s site) reader {
 	relay := &httptest.Server{Listener: listener, Config: &http.Server{Handler: httputil.NewSingleHostReverseProxy(loopback)}}
 	relay.Start()
 	t.Cleanup(relay.Close)
-	return reader{s, strings.NewReplacer("https://s3.example.org", relay.URL, "your-access-key", store.AccessKey, "your-secret-key", store.SecretKey)}
+	return reader{
+		s, strings.NewReplacer("https://s3.example.org", relay.URL, "your-access-key", store.AccessKey, "your-secret-key", store.SecretKey),
+	}
 }
 
 // follow runs the commands under a heading that are marked for this user, and

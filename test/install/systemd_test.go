@@ -23,11 +23,13 @@ func TestTheUnitsRunUnderSystemd(t *testing.T) {
 	kernel, err := peers.InstallKernel(ctx)
 	check(t, err)
 	disk := filepath.Join(t.TempDir(), "disk")
-	check(t, shell(t, `test/install/testdata/make-guest "$@"`, released(t, packageName), filepath.Join(harness.Root(t), "test/install/testdata/under-systemd"), disk))
+	check(t, shell(t, `test/install/testdata/make-guest "$@"`, released(t, packageName),
+		filepath.Join(harness.Root(t), "test/install/testdata/under-systemd"), disk))
 	console, err := exec.CommandContext(ctx, "qemu-system-x86_64",
 		"-accel", "tcg", "-cpu", "qemu64", "-m", "1536", "-nic", "none", "-display", "none", "-monitor", "none", "-serial", "stdio", "-no-reboot",
 		"-drive", "if=none,id=disk,format=raw,file="+disk, "-device", "nvme,serial=disk,drive=disk", "-kernel", kernel,
-		"-append", "console=ttyS0 loglevel=1 panic=-1 mitigations=off root=/dev/nvme0n1 rootwait rw init=/lib/systemd/systemd systemd.unit=script.service systemd.log_target=console",
+		"-append", "console=ttyS0 loglevel=1 panic=-1 mitigations=off root=/dev/nvme0n1 rootwait rw init=/lib/systemd/systemd "+
+			"systemd.unit=script.service systemd.log_target=console",
 	).CombinedOutput()
 	t.Logf("the guest's console:\n%s", strings.ReplaceAll(string(console), "\r", ""))
 	if err != nil || !strings.Contains(string(console), "the units have passed") {

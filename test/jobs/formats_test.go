@@ -80,7 +80,8 @@ func TestRowFormatsAgreeWithDuckDB(t *testing.T) {
 	}
 	dir := t.TempDir()
 	sql := func(query string) string {
-		command := exec.CommandContext(t.Context(), python, "-c", "import duckdb, sys; print(duckdb.execute(sys.argv[1]).fetchall())", "set TimeZone = 'UTC';"+originalRows+query)
+		command := exec.CommandContext(t.Context(), python, "-c",
+			"import duckdb, sys; print(duckdb.execute(sys.argv[1]).fetchall())", "set TimeZone = 'UTC';"+originalRows+query)
 		command.Dir = dir
 		output, err := command.CombinedOutput()
 		if err != nil {

@@ -32,7 +32,8 @@ func TestOverwrite(t *testing.T) {
 			t.Errorf("%s: want %q, got %v", paths, want, result)
 		}
 	}
-	if result := s.Run(strings.Fields("mr streaming --overwrite -files out/part-00007 -input in -output out")...); !strings.Contains(result.Stderr, "it holds the input") {
+	if result := s.Run(strings.Fields("mr streaming --overwrite -files out/part-00007 -input in -output out")...); !strings.Contains(
+		result.Stderr, "it holds the input") {
 		t.Errorf("a shipped file was not spared: %v", result)
 	}
 	s.Write("kept/p.yaml", "output: kept\nstages: [{name: a, input: in}]\n")

@@ -25,7 +25,8 @@ func TestTheTutorial(t *testing.T) {
 	}
 	page, s := read("docs/tutorial.md"), harness.New(t)
 	for _, file := range regexp.MustCompile("this as `(.*?)`.*\n\n```.*\n((?s).*?)```").FindAllStringSubmatch(page, -1) {
-		if s.Write(file[1], file[2]); strings.HasSuffix(file[1], ".go") && file[2] != read(example, file[1]) {
+		s.Write(file[1], file[2])
+		if strings.HasSuffix(file[1], ".go") && file[2] != read(example, file[1]) {
 			t.Errorf("the page's %s differs from that in %s", file[1], example)
 		}
 	}

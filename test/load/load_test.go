@@ -48,7 +48,8 @@ func TestALongQueueAndBusyCPUsCauseNoElection(t *testing.T) {
 	for began := time.Now(); time.Since(began) < 15*time.Second; time.Sleep(time.Second) {
 		c.MustRun("app", "list")
 	}
-	if after := c.Status(); after.GetTerm() != before.GetTerm() || after.GetNodes() != before.GetNodes() || after.GetPendingApplications() < 1000 {
+	if after := c.Status(); after.GetTerm() != before.GetTerm() ||
+		after.GetNodes() != before.GetNodes() || after.GetPendingApplications() < 1000 {
 		t.Errorf("the cluster went from %v to %v", before, after)
 	}
 }

@@ -67,7 +67,12 @@ var mutations = []struct {
 	{
 		// With real processes, a sound scheduler all but never puts the check to the test.
 		"the fit check and the scheduler's arithmetic",
-		[]edit{noFitCheck, {"resourcemanager/internal/scheduler/nodes.go", "SetNode(description Node) {", "SetNode(description Node) { description.Capacity = description.Capacity.Times(2)"}},
+		[]edit{
+			noFitCheck, {
+				"resourcemanager/internal/scheduler/nodes.go", "SetNode(description Node) {",
+				"SetNode(description Node) { description.Capacity = description.Capacity.Times(2)",
+			},
+		},
 		[]witness{faulted("TestAPausedLeaderComesBackToNoPower", "overfilled"), chaotic("overfilled")},
 	},
 	{
@@ -81,10 +86,13 @@ var mutations = []struct {
 	},
 	{
 		"confirmed reads",
-		[]edit{{"resourcemanager/internal/leader/pipeline.go", "if l.config.Alone && l.state.ClusterID() != 0 {", "if l.state.ClusterID() != 0 {"}},
+		[]edit{
+			{"resourcemanager/internal/leader/pipeline.go", "if l.config.Alone && l.state.ClusterID() != 0 {", "if l.state.ClusterID() != 0 {"},
+		},
 		[]witness{{
 			// On waking, the read races with Raft's own stepping down.
-			folder: "test/faults", test: "TestAPausedLeaderComesBackToNoPower", says: "did not send its caller elsewhere", flags: []string{"-count=12", "-failfast"},
+			folder: "test/faults", test: "TestAPausedLeaderComesBackToNoPower",
+			says: "did not send its caller elsewhere", flags: []string{"-count=12", "-failfast"},
 		}},
 	},
 	{
@@ -119,7 +127,8 @@ func TestEachMutationIsCaught(t *testing.T) {
 		t.Run(mutation.name, func(t *testing.T) {
 			overlay := writeOverlay(t, mutation.edits)
 			for _, w := range mutation.witnesses {
-				command := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-tags=simulation,integration", "./"+w.folder, "-run", "^"+w.test+"$")
+				command := exec.CommandContext(t.Context(), "go", "test", "-count=1",
+					"-tags=simulation,integration", "./"+w.folder, "-run", "^"+w.test+"$")
 				command.Args, command.Dir = append(command.Args, w.flags...), harness.Root(t)
 				// As a variable, the flag also reaches the builds that the test itself makes.
 				command.Env = append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+overlay)

@@ -28,7 +28,8 @@ func (s *scenario) newShape() (stages shape) {
 		stages = s.randomShape(3 + s.Rand().Uint32N(7))
 	}
 	for i := range stages {
-		stages[i].saved = stages[i].saved || !slices.ContainsFunc(stages, func(other stageShape) bool { return slices.Contains(other.sources, uint32(i)) })
+		stages[i].saved = stages[i].saved ||
+			!slices.ContainsFunc(stages, func(other stageShape) bool { return slices.Contains(other.sources, uint32(i)) })
 	}
 	return stages
 }

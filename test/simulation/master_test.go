@@ -126,7 +126,8 @@ func (m *modelMaster) Prepare(plan *mrpb.Plan, finished []*mrpb.FinishedTask) {
 	if len(finished) > 0 {
 		m.job.seen["journal recovered"]++
 	}
-	m.logic = am.NewJob(am.JobConfig{Attempt: m.Container().GetAttempt(), Plan: plan, Container: containerSize, Welcome: m.Welcome(), Finished: finished})
+	m.logic = am.NewJob(
+		am.JobConfig{Attempt: m.Container().GetAttempt(), Plan: plan, Container: containerSize, Welcome: m.Welcome(), Finished: finished})
 	m.After(0, m.tick)
 }
 
@@ -144,7 +145,8 @@ func (m *modelMaster) Run(context.Context) (*am.Outcome, error) {
 }
 
 func (m *modelMaster) tick() {
-	if m.step(func() {}); m.outcome == nil {
+	m.step(func() {})
+	if m.outcome == nil {
 		m.After(tickInterval, m.tick)
 	}
 }
@@ -179,7 +181,8 @@ func (m *modelMaster) step(event func()) {
 	if len(effects.Finished) > 0 {
 		m.keep(effects.Finished)
 	}
-	if m.outcome = effects.Outcome; m.outcome != nil {
+	m.outcome = effects.Outcome
+	if m.outcome != nil {
 		m.review(m.outcome.Summary)
 		if m.onOutcome != nil {
 			m.onOutcome()

@@ -80,7 +80,8 @@ func (m *modelMaster) access(ctx context.Context, operation func() error) error 
 	if err := m.sleep(ctx, latency); err != nil {
 		return err
 	}
-	if m.stumbled = !m.stumbled && m.job.fault(4); !m.stumbled {
+	m.stumbled = !m.stumbled && m.job.fault(4)
+	if !m.stumbled {
 		return operation()
 	}
 	if m.job.chance(50) {
@@ -137,7 +138,8 @@ func (o modelOutput) Publish(ctx context.Context, files []commit.File) error {
 	err := o.access(ctx, func() error {
 		j := o.job
 		if existing := j.published[j.output]; existing != nil {
-			if existing.by != j || !slices.EqualFunc(existing.files, files, func(a, b commit.File) bool { return string(a.Handle) == string(b.Handle) }) {
+			if existing.by != j ||
+				!slices.EqualFunc(existing.files, files, func(a, b commit.File) bool { return string(a.Handle) == string(b.Handle) }) {
 				return commit.ErrForeign
 			}
 			j.seen["publication adopted"]++

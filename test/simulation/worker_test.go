@@ -72,7 +72,9 @@ func (w *modelWorker) obey(order *mrpb.WorkerOrder) {
 }
 
 func (w *modelWorker) begin(run *mrpb.Run) {
-	a := &modelAttempt{id: run.GetAttempt(), data: &data{stage: run.GetAttempt().GetStage(), lineage: map[taskKey]uint64{}}, taken: map[taskKey]bool{}}
+	a := &modelAttempt{
+		id: run.GetAttempt(), data: &data{stage: run.GetAttempt().GetStage(), lineage: map[taskKey]uint64{}}, taken: map[taskKey]bool{},
+	}
 	w.running = a
 	w.job.Logf("%s: container %d runs %s", w.job.name, w.Container().GetId(), a.id.Name())
 	for _, source := range w.plan.GetStages()[a.id.GetStage()].GetSources() {
@@ -100,7 +102,9 @@ func (w *modelWorker) tick() {
 	if a.lacking > 0 {
 		w.fetch()
 	}
-	w.link.report(&mrpb.WorkerReport{Report: &mrpb.WorkerReport_Progress{Progress: &mrpb.Progress{Attempt: a.id, Advanced: a.lacking == 0, Starved: a.lacking > 0}}})
+	w.link.report(&mrpb.WorkerReport{
+		Report: &mrpb.WorkerReport_Progress{Progress: &mrpb.Progress{Attempt: a.id, Advanced: a.lacking == 0, Starved: a.lacking > 0}},
+	})
 	w.later(reportInterval, w.tick)
 }
 
@@ -174,7 +178,8 @@ func (w *modelWorker) end() {
 	case j.dooms(key):
 		w.fail(mrpb.Blame_BLAME_TASK, doom)
 	case j.flaky && j.failures[key]+1 < j.policy.GetMaxAttempts() && j.chance(30):
-		switch j.failures[key]++; {
+		j.failures[key]++
+		switch {
 		case j.chance(30) && w.Container().GetResources().GetMemoryBytes() == containerSize.GetMemoryBytes():
 			w.RunOutOfMemory()
 		case j.chance(30):

@@ -49,7 +49,8 @@ func TestHDFSBlocks(t *testing.T) {
 		t.Fatalf("the blocks are %+v", blocks)
 	}
 	replicas := blocks[0].Replicas
-	if len(replicas) != 2 || replicas[0].Host == replicas[1].Host || replicas[0].Address != "127.0.0.1" || replicas[0].Rack != "/default-rack" {
+	if len(replicas) != 2 || replicas[0].Host == replicas[1].Host ||
+		replicas[0].Address != "127.0.0.1" || replicas[0].Rack != "/default-rack" {
 		t.Errorf("the replicas are %+v", replicas)
 	}
 }
@@ -64,7 +65,8 @@ func TestHDFSReadsAndWritesPastADeadDataNode(t *testing.T) {
 	must(io.CopyN(&got, r, 1000))(t)
 
 	killDataNode(t, blocksOf(p, path)[0].Replicas[0].Host)
-	if must(io.Copy(&got, r))(t); !bytes.Equal(got.Bytes(), data) {
+	must(io.Copy(&got, r))(t)
+	if !bytes.Equal(got.Bytes(), data) {
 		t.Error("read the wrong bytes")
 	}
 	// The NameNode still offers the dead node for two of three blocks.

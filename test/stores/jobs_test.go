@@ -120,7 +120,8 @@ func TestAJobWritesToHDFSAsTheUserItIsFor(t *testing.T) {
 func TestEmbeddedJobFromHDFSToS3(t *testing.T) {
 	from, to := hdfs(t).place(t), s3(t).place(t)
 	text, _ := numberedLines(10 << 20)
-	hdfs(t).in(s3(t).in(newSandbox(t))).MustRun("mr", "sort", "--reducers", "1", from.Write("in", []byte(text)).String(), to.Dir.Join("out").String())
+	hdfs(t).in(s3(t).in(newSandbox(t))).MustRun("mr", "sort", "--reducers",
+		"1", from.Write("in", []byte(text)).String(), to.Dir.Join("out").String())
 	wantOutput(to, text)
 	wantNoUploads(t)
 }

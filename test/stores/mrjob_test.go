@@ -50,7 +50,8 @@ func TestMRJob(t *testing.T) {
 	})
 	t.Run("the cause of a failure", func(t *testing.T) {
 		result := run(t, "file_sizes.py", "empty")
-		if _, cause, _ := strings.Cut(result.Stderr, "Probable cause of failure"); result.Code == 0 || !strings.Contains(cause, "ValueError: nothing in empty") {
+		if _, cause, _ := strings.Cut(result.Stderr, "Probable cause of failure"); result.Code == 0 ||
+			!strings.Contains(cause, "ValueError: nothing in empty") {
 			t.Error(result)
 		}
 	})

@@ -200,7 +200,8 @@ func TestS3CommitCopiesNothingAndSurvivesLostAnswers(t *testing.T) {
 func TestS3ErrorsNameTheCauseAndNoSecret(t *testing.T) {
 	path := s3(t).place(t).Write("file", nil)
 	_, err := s3(t).with("AWS_SECRET_ACCESS_KEY", "mistyped").stores(t, nil).Stat(t.Context(), path)
-	if !errors.Is(err, fs.ErrPermission) || !strings.Contains(err.Error(), "SignatureDoesNotMatch") || strings.Contains(err.Error(), "mistyped") {
+	if !errors.Is(err, fs.ErrPermission) || !strings.Contains(err.Error(), "SignatureDoesNotMatch") ||
+		strings.Contains(err.Error(), "mistyped") {
 		t.Errorf("with a wrong secret: %v", err)
 	}
 	_, err = s3(t).stores(t, nil).Stat(t.Context(), must(storage.Parse("s3://absent/file"))(t))

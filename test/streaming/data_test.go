@@ -46,7 +46,8 @@ func sampleFiles() map[string]string {
 		"dotted.txt": lines(300, func(i int) string {
 			return fmt.Sprintf("%d.%d.%d.%d", rng.IntN(3)+9, rng.IntN(12), i*7%300, rng.IntN(3))
 		}),
-		"messy.txt": "\xef\xbb\xbfmark\r\nlone\rreturn\n\n\tleading\ntrailing\t\n\t\n\xff\xfe bad\t\xc3\nnul\x00byte\ntwo\t\ttabs\n \n\r\r\nunended",
+		"messy.txt": "\xef\xbb\xbfmark\r\nlone\rreturn\n\n\tleading\ntrailing\t\n\t\n\xff\xfe " +
+			"bad\t\xc3\nnul\x00byte\ntwo\t\ttabs\n \n\r\r\nunended",
 		"bytes.txt": lines(3000, func(i int) string {
 			edge := func() byte { return "a\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xe0\xe1\xed\xf0\xf1\xf4\xf5"[rng.IntN(16)] }
 			return fmt.Sprintf("%d%s\tv", i, []byte{edge(), edge(), edge(), edge()})

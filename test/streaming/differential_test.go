@@ -99,7 +99,9 @@ func sortWithinKeys(text string, key *regexp.Regexp) string {
 func compareCounters(t *testing.T, want, got outcome, line string) {
 	t.Helper()
 	const framework = "Map-Reduce Framework/"
-	names := []string{framework + "Map input records", framework + "Map output records", framework + "Reduce input groups", framework + "Reduce output records"}
+	names := []string{
+		framework + "Map input records", framework + "Map output records", framework + "Reduce input groups", framework + "Reduce output records",
+	}
 	if !strings.Contains(line, "-combiner") && !strings.Contains(line, "aggregate") {
 		names = append(names, framework+"Reduce input records")
 	}

@@ -69,7 +69,8 @@ func (b *batch) run(t *testing.T) {
 	java := hadoop.Java(t.Context(), append([]string{"-Djava.io.tmpdir=" + t.TempDir(), driver, "--fixtures"}, b.jobs...)...)
 	java.Dir, java.Env = b.dir, append(os.Environ(), "LC_ALL=C.UTF-8")
 	log, err := java.CombinedOutput()
-	if b.log = string(log); err != nil {
+	b.log = string(log)
+	if err != nil {
 		t.Fatalf("Hadoop: %v\n%s", err, log[max(0, len(log)-8000):])
 	}
 }

@@ -14,7 +14,8 @@ import (
 func TestEachTaskStartsInACleanDirectory(t *testing.T) {
 	s := sandbox(t, "a\nb\nc\n")
 	s.Write("m.sh", `mkdir made "$TMPDIR/made" && ls -A && cut -f2 >"${mapreduce_task_output_dir#file:}/side-$mapreduce_task_partition"`)
-	if result := stream(s, "-input in -inputformat NLineInputFormat -files m.sh -mapper m.sh -reducer NONE --node-cpus 1 --task-attempts 1"); result.Code != 0 {
+	if result := stream(s,
+		"-input in -inputformat NLineInputFormat -files m.sh -mapper m.sh -reducer NONE --node-cpus 1 --task-attempts 1"); result.Code != 0 {
 		t.Fatal(result)
 	}
 	equal(t, s.Output("out"), strings.Repeat("m.sh\t\nmade\t\n", 3))
@@ -25,15 +26,18 @@ func TestEnvironment(t *testing.T) {
 	s := sandbox(t, "").WithEnv("SECRET=kept")
 	s.Write("m.sh", `echo "$A|$B|$C|$my_key|${SECRET-}|${HOME:+h}${USER:+u}${LANG:+l}${TMPDIR:+t}|$mapred_task_id"`)
 	output, _ := succeeds(s, oneMap+"-files m.sh -mapper m.sh -cmdenv 'A=two words' -D mapreduce.map.env=B=1,C=$B$B", "-D", "my.key=\xfe")
-	if !regexp.MustCompile(`^two words\|1\|11\|.\|\|hult\|attempt_\d+_0001_m_000000_0\t\n$`).MatchString(output) || !strings.Contains(output, "\xfe") {
+	if !regexp.MustCompile(`^two words\|1\|11\|.\|\|hult\|attempt_\d+_0001_m_000000_0\t\n$`).MatchString(output) ||
+		!strings.Contains(output, "\xfe") {
 		t.Errorf("got %q", output)
 	}
 }
 
 func TestTiedKeysKeepTheirOwn(t *testing.T) {
 	s := sandbox(t, "a\t2\nb\t10\nc\t2\n")
-	output, _ := succeeds(s, "-input in -mapper cat -reducer cat -D stream.num.map.output.key.fields=2 -D stream.num.reduce.output.key.fields=3 "+
-		"-D mapred.output.key.comparator.class=KeyFieldBasedComparator -D 'mapred.text.key.comparator.options=-rn -k2,2' -D heddle.output.trailing.separator=false")
+	output, _ := succeeds(s,
+		"-input in -mapper cat -reducer cat -D stream.num.map.output.key.fields=2 -D stream.num.reduce.output.key.fields=3 "+
+			"-D mapred.output.key.comparator.class=KeyFieldBasedComparator -D "+
+			"'mapred.text.key.comparator.options=-rn -k2,2' -D heddle.output.trailing.separator=false")
 	equal(t, output, "b\t10\t\na\t2\t\nc\t2\t\n")
 	output, _ = succeeds(s, "-input in -mapper 'cut -f1' -D heddle.output.trailing.separator=false")
 	equal(t, output, "a\nb\nc\n")

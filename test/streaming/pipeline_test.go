@@ -47,7 +47,8 @@ stages:
       sh -c 'true
         sort'
 `)
-	mentions(t, s.MustRun("mr", "pipeline", "etl/report.yaml", "-D", "day=monday", "--dry-run").Stdout, "stage totals", "out-monday/totals, checkpoint")
+	mentions(t, s.MustRun("mr", "pipeline", "etl/report.yaml", "-D", "day=monday", "--dry-run").Stdout,
+		"stage totals", "out-monday/totals, checkpoint")
 	result := s.MustRun("mr", "pipeline", "etl/report.yaml", "-D", "day=monday")
 	equal(t, strings.Join(slices.Sorted(strings.Lines(s.Parts("out-monday/named"))), ""), "ann\t5\nbo\t42\n")
 	equal(t, s.Parts("out-monday/totals")+s.Read("out-monday/totals/note-0"), "1\t5\n2\t42\n3\t1\nseen\n")
@@ -60,7 +61,8 @@ func TestThePipelineInTheManual(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	var file string
-	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(s.Read(filepath.Join(harness.Root(t), "docs/pipelines.md")), -1) {
+	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(
+		s.Read(filepath.Join(harness.Root(t), "docs/pipelines.md")), -1) {
 		file += block[1]
 	}
 	s.Write("logs/monday", "/b 200\n/a 200\n/b 404\n/c 200\n/b 200\n/c 200\n")
@@ -146,7 +148,8 @@ func TestMistakesInAPipelineFileAreRefusedAsBadUsage(t *testing.T) {
 		"[{name: a, input: in}, {name: b, from: a, inputformat: NLineInputFormat}]": "an inputformat is for files",
 	} {
 		result := s.Run("mr", "pipeline", s.Write("p.yaml", "output: out\nstages: "+stages+"\n"))
-		if mentions(t, result.Stderr, "p.yaml", want); result.Code != 2 {
+		mentions(t, result.Stderr, "p.yaml", want)
+		if result.Code != 2 {
 			t.Errorf("%s: %s", stages, result)
 		}
 	}

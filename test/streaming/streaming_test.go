@@ -30,7 +30,8 @@ func stream(s *harness.Sandbox, line string, more ...string) harness.Result {
 // succeeds returns a job's output, and takes it out of the next job's way.
 func succeeds(s *harness.Sandbox, line string, more ...string) (output string, result harness.Result) {
 	s.T.Helper()
-	if result = stream(s, line, more...); result.Code != 0 {
+	result = stream(s, line, more...)
+	if result.Code != 0 {
 		s.T.Fatalf("%s: %s", line, result)
 	}
 	output = s.Output("out")

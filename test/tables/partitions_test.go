@@ -50,7 +50,8 @@ func TestEachTaskWritesOneFileAFolderWhateverTheKey(t *testing.T) {
 		t.Errorf("2 tasks wrote %d files in 30 folders", len(files))
 	}
 	daily.MustRun("--parquet", "--partition=day>="+day(28), "table", "last")
-	if got := queryIn(s, t, "select count(*), sum(cents), min(day), max(day) from 'last/*/*.parquet'"); got != "2000,10000,"+day(28)+","+day(29) {
+	if got := queryIn(s, t, "select count(*), sum(cents), min(day), max(day) from 'last/*/*.parquet'"); got != "2000,10000,"+
+		day(28)+","+day(29) {
 		t.Errorf("the last two days have %s", got)
 	}
 }

@@ -43,8 +43,11 @@ func startBrowser(s *harness.Sandbox) *browser {
 	port := freePort(s)
 	b := &browser{s, "http://127.0.0.1:" + port}
 	// Chromium's socket needs a short path, which the sandbox's may not be.
-	s.WithBinary("chromedriver").WithEnv("TMPDIR="+os.TempDir()).Start("--port="+port).Await("chromedriver", func() bool { return get(b.url+"/status", "") != "" })
-	args := strings.Fields("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1280,1500")
+	s.WithBinary("chromedriver").WithEnv("TMPDIR="+os.TempDir()).Start("--port="+port).Await("chromedriver", func() bool {
+		return get(b.url+"/status", "") != ""
+	})
+	args := strings.Fields("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking " +
+		"--disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1280,1500")
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox")
 	}
@@ -116,7 +119,9 @@ func (b *browser) shoot(name, selector string) {
 	}
 	for _, scheme := range []string{"dark", "light"} {
 		b.call("POST", "/goog/cdp/execute", map[string]any{
-			"cmd": "Emulation.setEmulatedMedia", "params": map[string]any{"features": []map[string]string{{"name": "prefers-color-scheme", "value": scheme}}},
+			"cmd": "Emulation.setEmulatedMedia", "params": map[string]any{
+				"features": []map[string]string{{"name": "prefers-color-scheme", "value": scheme}},
+			},
 		}, nil)
 		var picture []byte
 		b.call("GET", b.find(selector)+"/screenshot", nil, &picture)

@@ -26,7 +26,8 @@ func TestPrometheus(t *testing.T) {
 	c := harness.New(t).StartDev(harness.DevOptions{Nodes: 2})
 	deploy, site := filepath.Join(harness.Root(t), "deploy"), c.Status().GetResourceManagers()[0].GetHttpUrl()
 	c.Write("token", c.MustRun("token").Stdout)
-	config := c.Write("prometheus.yml", fmt.Sprintf(scrapeConfig, deploy+"/prometheus/alerts.yml", strings.TrimPrefix(site, "http://"), site+"/prometheus/nodes"))
+	config := c.Write("prometheus.yml",
+		fmt.Sprintf(scrapeConfig, deploy+"/prometheus/alerts.yml", strings.TrimPrefix(site, "http://"), site+"/prometheus/nodes"))
 	address := "127.0.0.1:" + freePort(c.Sandbox)
 	server := c.WithBinary("prometheus").Start("--config.file", config, "--storage.tsdb.path", c.Path("tsdb"), "--web.listen-address", address)
 	awaitData := func(query string) {
@@ -40,8 +41,10 @@ func TestPrometheus(t *testing.T) {
 	c.MustRun("queue", "apply", c.Write("queues.yaml", queueTree))
 	startEndless(c, "busy")
 	for _, query := range []string{
-		`queue_cpu_used_cores{queue="data"} >= 1`, `queue_cpu_ceiling_cores{queue="data.etl"} == 3.2`, `queue_applications{queue="data.etl",state="running"} == 1`,
-		`tasks{state="running"} >= 1`, `task_attempts_total{outcome="succeeded"} >= 2`, `application_duration_seconds_count == 1`, `scheduler_pass_seconds_count > 0`,
+		`queue_cpu_used_cores{queue="data"} >= 1`, `queue_cpu_ceiling_cores{queue="data.etl"} == 3.2`,
+		`queue_applications{queue="data.etl",state="running"} == 1`,
+		`tasks{state="running"} >= 1`, `task_attempts_total{outcome="succeeded"} >= 2`,
+		`application_duration_seconds_count == 1`, `scheduler_pass_seconds_count > 0`,
 		`applications_ended_total{state="failed"} == 0`, `containers_ended_total{cause="out_of_memory"} == 0`,
 	} {
 		awaitData("heddle_resourcemanager_" + query)

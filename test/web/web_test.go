@@ -123,10 +123,12 @@ func TestPagesInABrowser(t *testing.T) {
 	for i := range 24 {
 		c.Write(fmt.Sprint("in/", i), strings.Repeat(fmt.Sprintf("key%d\t1\n", i), 2000+i*i*20))
 	}
-	mapper := c.Write("map.sh", fmt.Sprintf("sleep 0.$((4 + $$ %% 6)); mkdir %q 2>/dev/null && { echo '<b>bad</b> record' >&2; exit 3; }; cat", c.Path("failed")))
+	mapper := c.Write("map.sh",
+		fmt.Sprintf("sleep 0.$((4 + $$ %% 6)); mkdir %q 2>/dev/null && { echo '<b>bad</b> record' >&2; exit 3; }; cat", c.Path("failed")))
 	reducer := c.Write("reduce.sh", fmt.Sprintf("until [ -e %q ]; do sleep 0.2; done; sleep 1; uniq -c", c.Path("gate")))
 	const name = "<script>document.body.remove()</script>"
-	id := c.Detach("mr", "streaming", "-input", "in", "-output", "out", "-mapper", "sh "+mapper, "-reducer", "sh "+reducer, "-numReduceTasks", "5", "--name", name)
+	id := c.Detach("mr", "streaming", "-input", "in", "-output", "out", "-mapper",
+		"sh "+mapper, "-reducer", "sh "+reducer, "-numReduceTasks", "5", "--name", name)
 	b.open(strings.TrimSpace(c.MustRun("ui", id, "--print", "--resourcemanager", rm.GetName()).Stdout))
 	b.awaitText("#name", name)
 	b.awaitText("#timeline", "running")
@@ -224,7 +226,8 @@ func TestRESTAPI(t *testing.T) {
 
 	stranger := tokenOf(c, "stranger")
 	for path, button := range map[string]string{"/apps/" + id: `id="kill"`, "/nodes": ">Drain<"} {
-		if seen := get(site+path, stranger); !strings.Contains(seen, "node-1") || strings.Contains(seen, button) || !strings.Contains(get(site+path, token), button) {
+		if seen := get(site+path, stranger); !strings.Contains(seen, "node-1") ||
+			strings.Contains(seen, button) || !strings.Contains(get(site+path, token), button) {
 			t.Errorf("%s should have %s for an admin alone, and a stranger sees %s", path, button, seen)
 		}
 	}
@@ -232,7 +235,9 @@ func TestRESTAPI(t *testing.T) {
 	if seen := get(site+"/apps/"+id, tokenOf(c, "steward")); !strings.Contains(seen, `id="kill"`) {
 		t.Errorf("the admin of its queue sees %s", seen)
 	}
-	for query, want := range map[string]bool{"queue=data.etl": true, "queue=root.data.etl": true, "queue=default": false, "name=nightly": true, "name=nightly,x": false} {
+	for query, want := range map[string]bool{
+		"queue=data.etl": true, "queue=root.data.etl": true, "queue=default": false, "name=nightly": true, "name=nightly,x": false,
+	} {
 		if listed := get(site+"/ws/v1/cluster/apps?"+query, token); strings.Contains(listed, id) != want {
 			t.Errorf("%s lists %s", query, listed)
 		}

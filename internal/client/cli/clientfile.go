@@ -13,7 +13,8 @@ import (
 )
 
 // ClusterFlagUsage describes the flag --cluster.
-const ClusterFlagUsage = "the cluster's client `file` (default: $HEDDLE_CLUSTER, else heddle/client.yaml in the user's config folder or /etc)"
+const ClusterFlagUsage = "the cluster's client `file` (default: $HEDDLE_CLUSTER, else " +
+	"heddle/client.yaml in the user's config folder or /etc)"
 
 // ErrNoClientFile means that nothing names a cluster.
 var ErrNoClientFile = errors.New("no cluster is configured: give --cluster FILE or set HEDDLE_CLUSTER")

@@ -112,7 +112,8 @@ func showCounter(ctx context.Context, s session, words []string) error {
 	group, name := words[1], words[2]
 	if strings.HasPrefix(group, "org.apache.hadoop.") {
 		group = task.EngineGroup
-		if name = frameworkCounters()[name]; name == "" {
+		name = frameworkCounters()[name]
+		if name == "" {
 			return fmt.Errorf("Heddle keeps no counter %s: job -status lists those it does", words[2]) //nolint:staticcheck // a name
 		}
 	}

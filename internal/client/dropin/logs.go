@@ -53,7 +53,8 @@ func printLogs(ctx context.Context, s session, words []string) error {
 			closeLog()
 			s.row("Container: %s on %s\nLogType:%s\nLogContents:", yarn.ContainerID(app.GetId(), chunk.GetContainerId()), chunk.GetNode(), stream)
 		}
-		if last = chunk; terminal {
+		last = chunk
+		if terminal {
 			data = cli.Text(data)
 		}
 		if _, err := s.out.WriteString(data); err != nil {

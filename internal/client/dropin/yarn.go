@@ -72,7 +72,8 @@ func listApplications(ctx context.Context, s session, _ []string) error {
 	s.row("Total number of applications (application-types: [%s], states: [%s] and tags: []):%s",
 		strings.Join(types, ", "), strings.Join(states, ", "), fmt.Sprint(len(apps)))
 	const format = "%30s\t%20s\t%20s\t%10s\t%10s\t%18s\t%18s\t%15s\t%35s"
-	s.row(format, "Application-Id", "Application-Name", "Application-Type", "User", "Queue", "State", "Final-State", "Progress", "Tracking-URL")
+	s.row(format, "Application-Id", "Application-Name", "Application-Type",
+		"User", "Queue", "State", "Final-State", "Progress", "Tracking-URL")
 	for _, app := range apps {
 		s.row(format, app.GetId(), app.GetName(), applicationType(app), app.GetUser(), app.GetQueue(),
 			yarn.ApplicationState(app), yarn.FinalStatus(app), progress(app), "N/A")

@@ -67,7 +67,8 @@ func (s *Shell) remove(ctx context.Context, e Entry, options RemoveOptions) erro
 	}
 	if !options.SkipTrash {
 		if moved, err := s.trash(ctx, e); err != nil {
-			return fmt.Errorf("`%s' was not moved to the trash (skip the trash to delete it): %v", e.Name, err) //nolint:errorlint // the cause is not about the operand
+			return fmt.Errorf("`%s' was not moved to the trash (skip the trash to delete it): %v",
+				e.Name, err) //nolint:errorlint // the cause is not about the operand
 		} else if moved {
 			return nil
 		}

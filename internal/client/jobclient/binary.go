@@ -23,7 +23,8 @@ func (s *submission) chooseBinary(nodes []*heddlev1.Node) error {
 			return cli.Usagef("--binary: %w; give a build of %s for the nodes' system", err, filepath.Base(os.Args[0]))
 		}
 		if own, ok := debug.ReadBuildInfo(); ok && source(own) != source(other) {
-			return cli.Usagef("--binary %s was built from %s, and this program from %s: build both from the same source", path, source(other), source(own))
+			return cli.Usagef("--binary %s was built from %s, and this program from %s: build both from the same source",
+				path, source(other), source(own))
 		}
 		s.files[0].Path = path
 		subject, platform = path, setting(other, "GOOS")+"/"+setting(other, "GOARCH")

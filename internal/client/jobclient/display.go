@@ -106,13 +106,15 @@ func (c *console) Status(app *heddlev1.Application) {
 
 // noteWaiting has a reason printed, once, if the job is still waiting a moment later.
 func (c *console) noteWaiting(reason string) {
-	if c.waiting = reason; reason == "" || c.shown[gist(reason)] || c.waitTimer != nil {
+	c.waiting = reason
+	if reason == "" || c.shown[gist(reason)] || c.waitTimer != nil {
 		return
 	}
 	c.waitTimer = time.AfterFunc(briefWait, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.waitTimer = nil; c.waiting != "" && !c.shown[gist(c.waiting)] {
+		c.waitTimer = nil
+		if c.waiting != "" && !c.shown[gist(c.waiting)] {
 			c.shown[gist(c.waiting)] = true
 			c.draw(waitingLine(c.waiting)+"\n", nil)
 		}
@@ -151,7 +153,8 @@ func (c *console) draw(text string, block []string) {
 		// Wrapping is off meanwhile: wide letters would add lines that go uncounted.
 		fmt.Fprintf(&out, "\x1b[?7l%s\n\x1b[?7h", strings.Join(block, "\n"))
 	}
-	if c.block = block; out.Len() > 0 {
+	c.block = block
+	if out.Len() > 0 {
 		_, _ = io.WriteString(c.w, out.String()) // A job does not fail for want of a display.
 	}
 }

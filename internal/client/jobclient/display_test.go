@@ -42,8 +42,11 @@ func play(t *testing.T, live, quiet bool) (midway, final string) {
 		midway = out.String()
 		display.mu.Unlock()
 		app := running(4, "")
-		app.State, app.Submitted, app.Ended = heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED, timestamppb.New(time.Unix(0, 0)), timestamppb.New(time.Unix(3, 0))
-		app.Summary.Counters = []*heddlev1.Counter{{Group: "Words", Name: "long", Value: 1234}, {Group: "Words", Name: "short", Value: 5}, {Group: "Words", Name: "odd"}}
+		app.State, app.Submitted, app.Ended = heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED,
+			timestamppb.New(time.Unix(0, 0)), timestamppb.New(time.Unix(3, 0))
+		app.Summary.Counters = []*heddlev1.Counter{
+			{Group: "Words", Name: "long", Value: 1234}, {Group: "Words", Name: "short", Value: 5}, {Group: "Words", Name: "odd"},
+		}
 		display.Status(app)
 		display.End(app)
 	})

@@ -134,7 +134,8 @@ func (h *Handle) Wait(ctx context.Context) (*heddlev1.Application, error) {
 	case h.embedded != nil, app == nil && errors.Is(err, api.ErrNotFound):
 		return app, err
 	default:
-		return app, cli.WithCode(cli.ExitUnknown, fmt.Errorf("the outcome of %s is unknown, and 'heddle app wait %[1]s' will tell it: %w", h.id, err))
+		return app, cli.WithCode(cli.ExitUnknown,
+			fmt.Errorf("the outcome of %s is unknown, and 'heddle app wait %[1]s' will tell it: %w", h.id, err))
 	}
 }
 

@@ -85,7 +85,8 @@ func writeRun(ctx context.Context, w io.Writer, client *api.Client, app *heddlev
 			return err
 		}
 		for _, id := range containers {
-			failures.Attempts = append(failures.Attempts, &heddlev1.TaskAttempt{ContainerId: id, State: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_FAILED})
+			failures.Attempts = append(failures.Attempts,
+				&heddlev1.TaskAttempt{ContainerId: id, State: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_FAILED})
 		}
 	}
 	if _, err := protodelim.MarshalTo(w, failures); err != nil {

@@ -40,7 +40,8 @@ func countSignals(ctx context.Context, signals <-chan os.Signal) (first, second 
 			select {
 			case next := <-signals:
 				// A caller that ends ctx at a signal may be ahead of that very signal.
-				if earlier = cmp.Or(earlier, next); next != earlier || time.Since(at) >= echoTime {
+				earlier = cmp.Or(earlier, next)
+				if next != earlier || time.Since(at) >= echoTime {
 					endSecond(errors.New("interrupted again"))
 				}
 			case <-second.Done():

@@ -43,7 +43,8 @@ func TestASignalThatEndedTheContextCountsOnce(t *testing.T) {
 		cancel()
 		synctest.Wait()
 		signals <- syscall.SIGINT
-		if synctest.Wait(); second.Err() != nil {
+		synctest.Wait()
+		if second.Err() != nil {
 			t.Error("the job was abandoned before it could be killed")
 		}
 	})

@@ -37,8 +37,10 @@ func WriteLogs(w io.Writer, display Display, chunks iter.Seq2[*heddlev1.LogChunk
 			continue
 		}
 		var out bytes.Buffer
-		if own := fmt.Sprintf("==> container %d on %s, %s <==\n", chunk.GetContainerId(), cli.Line(chunk.GetNode()), cli.Enum(chunk.GetStream())); own != heading {
-			if heading = own; lineOpen {
+		if own := fmt.Sprintf("==> container %d on %s, %s <==\n",
+			chunk.GetContainerId(), cli.Line(chunk.GetNode()), cli.Enum(chunk.GetStream())); own != heading {
+			heading = own
+			if lineOpen {
 				out.WriteByte('\n')
 			}
 			out.WriteString(heading)

@@ -76,7 +76,8 @@ func (o *Options) AddCommonFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.Local, "local", o.Local, "run on an embedded cluster even if there is a client file")
 	sizeFlag(flags, &o.NodeMemory, "node-memory", "memory of the embedded cluster (default: 80% of the machine's)")
 	flags.Var(&o.NodeCPUs, "node-cpus", "CPUs of the embedded cluster (default: the machine's)")
-	flags.StringVar(&o.WorkDir, "work-dir", o.WorkDir, "`folder` for the embedded cluster's scratch files (default: in the user's cache folder)")
+	flags.StringVar(&o.WorkDir, "work-dir", o.WorkDir,
+		"`folder` for the embedded cluster's scratch files (default: in the user's cache folder)")
 
 	flags.StringVar(&o.Name, "name", o.Name, "the job's `name` in listings")
 	flags.StringVar(&o.Queue, "queue", o.Queue, "the `queue` to run in")
@@ -85,14 +86,16 @@ func (o *Options) AddCommonFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.Timeout, "timeout", o.Timeout, "fail the job if it takes longer than this, waiting included")
 	flags.StringVar(&o.SubmitKey, "submit-key", o.SubmitKey, "attach to the same job if it runs or has succeeded with this `key`")
 	flags.BoolVar(&o.Detach, "detach", o.Detach, "print the job's id and leave it running")
-	flags.DurationVar(&o.Patience, "patience", o.Patience, "give up on a cluster that has had no leader for this long (default 15m while the job is pending or running, else 15s)")
+	flags.DurationVar(&o.Patience, "patience", o.Patience,
+		"give up on a cluster that has had no leader for this long (default 15m while the job is pending or running, else 15s)")
 	flags.StringVar(&o.Binary, "binary", o.Binary, "ship this `file`, the same program built for the nodes' operating system and processor")
 	flags.BoolVarP(&o.Quiet, "quiet", "q", o.Quiet, "print only warnings and errors")
 
 	sizeFlag(flags, &o.Memory, "memory", "memory of one task container, as in 512MiB (default: a core's share of a node, up to 1GiB)")
 	flags.Var(&o.CPUs, "cpus", "CPUs of one task container (default 1)")
 	sizeFlag(flags, &o.MasterMemory, "master-memory", "memory of the ApplicationMaster (default 128MiB)")
-	flags.Uint32Var(&o.MasterAttempts, "master-attempts", o.MasterAttempts, "fail the job once its ApplicationMaster has failed this many `times` (default: the cluster's)")
+	flags.Uint32Var(&o.MasterAttempts, "master-attempts", o.MasterAttempts,
+		"fail the job once its ApplicationMaster has failed this many `times` (default: the cluster's)")
 }
 
 // AddFlags defines a flag for each option, with its present value as the default.
@@ -104,14 +107,16 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&o.Include, "include", o.Include, "read only the files that match this `glob`; may be repeated")
 	flags.StringArrayVar(&o.Partitions, "partition", o.Partitions,
 		"read only the key=value folders that meet this `condition`, as in 'day>=2026-01-01'; may be repeated")
-	flags.Var(optional[uint32]{&o.Reducers, parseCount, "count"}, "reducers", "number of reduce tasks (default: chosen from the input and the cluster)")
+	flags.Var(optional[uint32]{&o.Reducers, parseCount, "count"}, "reducers",
+		"number of reduce tasks (default: chosen from the input and the cluster)")
 	flags.BoolVar(&o.Overwrite, "overwrite", o.Overwrite, "replace an earlier job's output, once the new one is whole")
 	flags.BoolVar(&o.Append, "append", o.Append, "add the job's files to a table")
 	flags.BoolVar(&o.ReplacePartitions, "replace-partitions", o.ReplacePartitions, "replace only the key=value folders that the job writes")
 	flags.BoolVar(&o.AllowEmptyInput, "allow-empty-input", o.AllowEmptyInput, "replace data though an input has no data")
 
 	flags.Uint32Var(&o.TaskAttempts, "task-attempts", o.TaskAttempts, "fail the job once a task has failed this many `times` (default 4)")
-	flags.Var(optional[time.Duration]{&o.TaskTimeout, time.ParseDuration, "duration"}, "task-timeout", "stop an attempt that makes no progress for this long; 0 never does (default 10m)")
+	flags.Var(optional[time.Duration]{&o.TaskTimeout, time.ParseDuration, "duration"},
+		"task-timeout", "stop an attempt that makes no progress for this long; 0 never does (default 10m)")
 	switchFlag(flags, &o.Speculate, "speculate", "run a second copy of a slow task (default true)")
 
 	sizeFlag(flags, &o.SplitSize, "split-size", "input of one map task (default: chosen from the input and the cluster)")
@@ -119,7 +124,8 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.Uint32Var(&o.MergeWidth, "merge-width", o.MergeWidth, "`number` of runs merged at once (default: chosen from --memory)")
 	switchFlag(flags, &o.CompressShuffle, "compress-shuffle", "compress map output (default: when space or the network calls for it)")
 	flags.BoolVar(&o.SkipSync, "skip-sync", o.SkipSync, "report success without waiting for local output to reach the disk")
-	flags.Uint32Var(&o.MaxBadRecords, "max-bad-records", o.MaxBadRecords, "skip up to this `number` of bad records in all, and list them in OUT/_rejected")
+	flags.Uint32Var(&o.MaxBadRecords, "max-bad-records", o.MaxBadRecords,
+		"skip up to this `number` of bad records in all, and list them in OUT/_rejected")
 }
 
 // AddGoFlags defines the flags that only a job's Go code can make use of.

@@ -24,7 +24,8 @@ func TestFlagsOverrideOnlyWhatTheyName(t *testing.T) {
 	var options Options
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	options.AddFlags(flags)
-	if err := flags.Parse([]string{"--reducers=0", "--memory=256M", "--speculate=false", "--task-timeout=0", "-D", `changed=a,"b"=c`}); err != nil {
+	if err := flags.Parse(
+		[]string{"--reducers=0", "--memory=256M", "--speculate=false", "--task-timeout=0", "-D", `changed=a,"b"=c`}); err != nil {
 		t.Fatal(err)
 	}
 	want := &mrpb.Job{

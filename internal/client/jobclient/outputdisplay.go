@@ -121,7 +121,8 @@ func (d *outputDisplay) read(ctx context.Context) (unreached []*heddlev1.LogChun
 }
 
 func withoutProgress(app *heddlev1.Application) *heddlev1.Application {
-	if app = proto.CloneOf(app); app.GetSummary() != nil {
+	app = proto.CloneOf(app)
+	if app.GetSummary() != nil {
 		app.Summary.Stages, app.Summary.Counters = nil, nil
 	}
 	return app

@@ -36,7 +36,10 @@ type printer struct {
 }
 
 func newPrinter(command Command, display Display) *printer {
-	return &printer{stdout: command.Stdout, stderr: command.Stderr, display: display, byLine: command.Plan.Containers > 1, warned: map[logformat.ID]bool{}, unfinished: map[logformat.ID][]byte{}}
+	return &printer{
+		stdout: command.Stdout, stderr: command.Stderr, display: display, byLine: command.Plan.Containers > 1,
+		warned: map[logformat.ID]bool{}, unfinished: map[logformat.ID][]byte{},
+	}
 }
 
 func (p *printer) print(chunk *heddlev1.LogChunk) {

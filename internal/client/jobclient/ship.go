@@ -100,7 +100,8 @@ func (s *Shipment) add(ctx context.Context, source storage.Path, name string, un
 
 // archiveKind goes by the name, and like Hadoop leaves unknown kinds packed.
 func archiveKind(name string) heddlev1.Archive {
-	switch name = strings.ToLower(name); {
+	name = strings.ToLower(name)
+	switch {
 	case strings.HasSuffix(name, ".zip"), strings.HasSuffix(name, ".jar"):
 		return heddlev1.Archive_ARCHIVE_ZIP
 	case strings.HasSuffix(name, ".tar"):

@@ -45,7 +45,8 @@ func listSides(ctx context.Context, stores *storage.Stores, job *mrpb.Job, sides
 			size += units.Bytes(file.Size)
 		}
 		if size > maxSideBytes {
-			return nil, fmt.Errorf("--side %s brings the side inputs to %s, and the most is %s: make it an input of a join", name, size, maxSideBytes)
+			return nil, fmt.Errorf("--side %s brings the side inputs to %s, and the most is %s: make it an input of a join",
+				name, size, maxSideBytes)
 		}
 		job.SideInputs, files = append(job.SideInputs, listed), append(files, listing.Files...)
 	}

@@ -66,5 +66,6 @@ func scratchWarning(job *mrpb.Job, files []storage.Info, nodes []*heddlev1.Node)
 	if mapOnly || !usable || need <= free {
 		return ""
 	}
-	return fmt.Sprintf("the input is %s, but only %s of scratch space is free: unless the map output is much smaller than the input, the job will run out of it", need, free)
+	return fmt.Sprintf("the input is %s, but only %s of scratch space is free: unless the map output is much "+
+		"smaller than the input, the job will run out of it", need, free)
 }

@@ -13,7 +13,9 @@ import (
 )
 
 func node(memory units.Bytes, cpus units.CPUs) *heddlev1.Node {
-	return &heddlev1.Node{State: heddlev1.NodeState_NODE_STATE_RUNNING, Capacity: units.Resources(memory, cpus), ScratchFreeBytes: int64(units.GiB)}
+	return &heddlev1.Node{
+		State: heddlev1.NodeState_NODE_STATE_RUNNING, Capacity: units.Resources(memory, cpus), ScratchFreeBytes: int64(units.GiB),
+	}
 }
 
 func TestDefaultSizesLeaveRoomForOneWorkerACore(t *testing.T) {

@@ -49,7 +49,8 @@ func progressLine(app *heddlev1.Application) string {
 	shown, others := stagesToShow(app.GetSummary(), maxStages)
 	var parts []string
 	for _, stage := range shown {
-		parts = append(parts, fmt.Sprintf("%s %d%% (%d/%d)", cli.Line(stage.GetName()), Percent(stage.GetProgress()), stage.GetDone(), stage.GetTasks()))
+		parts = append(parts, fmt.Sprintf("%s %d%% (%d/%d)",
+			cli.Line(stage.GetName()), Percent(stage.GetProgress()), stage.GetDone(), stage.GetTasks()))
 	}
 	return strings.TrimSpace(strings.Join(append(parts, others), "  "))
 }
@@ -63,7 +64,8 @@ func stageBars(summary *heddlev1.Summary) (lines []string) {
 	for _, stage := range shown {
 		percent := Percent(stage.GetProgress())
 		filled := percent * barWidth / 100
-		line := fmt.Sprintf("%-*s [%s%s] %3d%%  ", width, cli.Line(stage.GetName()), strings.Repeat("=", filled), strings.Repeat(" ", barWidth-filled), percent)
+		line := fmt.Sprintf("%-*s [%s%s] %3d%%  ",
+			width, cli.Line(stage.GetName()), strings.Repeat("=", filled), strings.Repeat(" ", barWidth-filled), percent)
 		if sources := Sources(summary, stage); isGraph(summary) && len(sources) > 0 && stage.GetAttempts() == 0 && stage.GetDone() == 0 {
 			line += "after " + cli.Line(strings.Join(sources, ", "))
 		} else {
@@ -94,7 +96,9 @@ func stageTable(summary *heddlev1.Summary) (rows [][]string) {
 		if stage.GetCheckpoint() {
 			row[0] += " (checkpoint)"
 		}
-		for _, count := range []uint32{stage.GetTasks(), stage.GetDone(), stage.GetAttempts(), stage.GetFailedAttempts(), stage.GetStoppedAttempts()} {
+		for _, count := range []uint32{
+			stage.GetTasks(), stage.GetDone(), stage.GetAttempts(), stage.GetFailedAttempts(), stage.GetStoppedAttempts(),
+		} {
 			row = append(row, fmt.Sprint(count))
 		}
 		if isGraph(summary) {

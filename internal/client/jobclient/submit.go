@@ -159,7 +159,9 @@ func (s *submission) listInputs(ctx context.Context) ([]storage.Info, error) {
 // A shipper puts the local file at path in the cluster store, and completes its description.
 type shipper func(ctx context.Context, path string, file *heddlev1.File) error
 
-func (s *submission) send(ctx context.Context, client *api.Client, nodes []*heddlev1.Node, inputs []storage.Info, ship shipper) (id string, _ error) {
+func (s *submission) send(
+	ctx context.Context, client *api.Client, nodes []*heddlev1.Node, inputs []storage.Info, ship shipper,
+) (id string, _ error) {
 	s.job.Nonce = rand.Text()[:8]
 	s.job.Container = containerSize(s.job.GetContainer(), s.Options.masterMemory(), s.Options.eligible(nodes))
 	if warning := scratchWarning(s.job, inputs, nodes); warning != "" {
@@ -172,7 +174,8 @@ func (s *submission) send(ctx context.Context, client *api.Client, nodes []*hedd
 	} else if err != nil {
 		return "", err
 	}
-	return s.submit(ctx, client, &heddlev1.ApplicationSpec{Name: s.job.GetName(), Framework: framework, Master: launch, LargestContainer: s.job.GetContainer()})
+	return s.submit(ctx, client,
+		&heddlev1.ApplicationSpec{Name: s.job.GetName(), Framework: framework, Master: launch, LargestContainer: s.job.GetContainer()})
 }
 
 // submit completes spec from the options, and submits it.
@@ -189,9 +192,10 @@ func (s *submission) submit(ctx context.Context, client *api.Client, spec *heddl
 	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(submitGrace, cancel) })()
-	response, err := Ask(lingering, s.Display, cmp.Or(o.Patience, runningPatience), func(ctx context.Context) (*heddlev1.SubmitResponse, error) {
-		return client.Submit(ctx, spec)
-	})
+	response, err := Ask(lingering, s.Display, cmp.Or(o.Patience, runningPatience),
+		func(ctx context.Context) (*heddlev1.SubmitResponse, error) {
+			return client.Submit(ctx, spec)
+		})
 	switch {
 	case errors.Is(err, api.ErrNoLeader) || errors.Is(err, context.Canceled):
 		return "", cli.WithCode(cli.ExitUnknown, fmt.Errorf("%w: %w", errMaybeSubmitted, err))

@@ -23,7 +23,8 @@ func Import(path string) (specs []*heddlev1.QueueSpec, leftOut []string, _ error
 	if err := c.config.AddFile(path); err != nil {
 		return nil, nil, err
 	}
-	if c.convertChildren("root", 1, 1); c.err == nil && len(c.specs) == 0 {
+	c.convertChildren("root", 1, 1)
+	if c.err == nil && len(c.specs) == 0 {
 		c.err = fmt.Errorf("%sroot.queues is not set", capacityPrefix)
 	}
 	if c.err != nil {
@@ -79,12 +80,14 @@ func (c *conversion) convertChildren(parent string, guarantee, ceiling float64) 
 		if i > 0 && isWeight != weighted && c.get(key) != "" {
 			c.failf(parent+".queues", "have both weights and other capacities; restate them as one kind")
 		}
-		if weighted = isWeight; weighted {
+		weighted = isWeight
+		if weighted {
 			capacities[i] = c.number(key, "w", 10_000)
 		} else {
 			capacities[i] = c.number(key, "%", 100)
 		}
-		if sum += capacities[i]; capacities[i] < 0 {
+		sum += capacities[i]
+		if capacities[i] < 0 {
 			c.failf(key, "is not set")
 		}
 	}
@@ -121,7 +124,8 @@ func (c *conversion) convert(path string, guarantee, parentCeiling, weight float
 		return
 	}
 	spec.Submitters = c.submitters(path)
-	if spec.Order = "fifo"; c.get(path+".ordering-policy") == "fair" {
+	spec.Order = "fifo"
+	if c.get(path+".ordering-policy") == "fair" {
 		spec.Order = "fair"
 	}
 	if factor := c.number(path+".user-limit-factor", "", math.MaxInt32); factor > 0 && factor*guarantee < ceiling {

@@ -39,7 +39,9 @@ const example = `queues:
 `
 
 func TestFileReadsBackHoweverItWasSaved(t *testing.T) {
-	for _, text := range []string{example, strings.NewReplacer(": 20", `: "20"`, ": 2\n", ": '2'\n").Replace(example), "\ufeff" + strings.ReplaceAll(example, "\n", "\r\n")} {
+	for _, text := range []string{
+		example, strings.NewReplacer(": 20", `: "20"`, ": 2\n", ": '2'\n").Replace(example), "\ufeff" + strings.ReplaceAll(example, "\n", "\r\n"),
+	} {
 		specs, err := Load(saved(t, text))
 		if err != nil {
 			t.Fatal(err)
@@ -87,7 +89,8 @@ func capacityScheduler(t *testing.T, properties string) string {
 }
 
 func TestImportRestatesSharesOfTheParent(t *testing.T) {
-	specs, leftOut, err := Import(capacityScheduler(t, `queues=eng,default default.capacity=20 default.maximum-capacity=-1 default.user-limit-factor=2
+	specs, leftOut, err := Import(
+		capacityScheduler(t, `queues=eng,default default.capacity=20 default.maximum-capacity=-1 default.user-limit-factor=2
 		eng.capacity=80 eng.maximum-capacity=90 eng.queues=web,ml eng.acl_submit_applications=ada eng.max-parallel-apps=7
 		eng.web.capacity=1w eng.web.maximum-capacity=50 eng.ml.capacity=3w eng.ml.ordering-policy=fair`))
 	if err != nil {

@@ -65,7 +65,9 @@ func (p *Pipeline) runFile(ctx context.Context, path string) error {
 }
 
 func (p *Pipeline) newJob(file *spec.PipelineFile, path string) (*job, error) {
-	args := &spec.Args{Properties: spec.Properties{spec.JobName: cmp.Or(file.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))}}
+	args := &spec.Args{
+		Properties: spec.Properties{spec.JobName: cmp.Or(file.Name, strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))},
+	}
 	args.Properties.SetAll(file.Properties)
 	var filesErr, archivesErr error
 	args.Files, filesErr = besideFile(path, file.Files)
@@ -77,7 +79,8 @@ func (p *Pipeline) newJob(file *spec.PipelineFile, path string) (*job, error) {
 	if err := refusal(j.Refusals); err != nil {
 		return nil, err
 	}
-	switch args.Output = p.outputFlag; {
+	args.Output = p.outputFlag
+	switch {
 	case args.Output != "":
 	case file.Output == "":
 		return nil, errors.New("it names no output: add one, or give --output")
@@ -131,7 +134,8 @@ func (j *job) warnOfStagesAsPaths(pipeline *spec.Pipeline) {
 		for _, input := range stage.Inputs {
 			for _, other := range pipeline.Stages {
 				if other.Name != stage.Name && slices.Contains(pipeline.Paths[input.PathsName], other.Name) {
-					j.warnOnce(fmt.Sprintf(`stage %s reads the path %s, not the stage: write "from: %[2]s" for that, or "./%[2]s" for the path`, stage.Name, other.Name))
+					j.warnOnce(fmt.Sprintf(`stage %s reads the path %s, not the stage: write "from: %[2]s" for that, or "./%[2]s" for the path`,
+						stage.Name, other.Name))
 				}
 			}
 		}

@@ -55,7 +55,9 @@ func (c Check) Pass(subject string) *heddlev1.Finding {
 
 // Warn finds something that the cluster works in spite of.
 func (c Check) Warn(subject, problem, fix string) *heddlev1.Finding {
-	return &heddlev1.Finding{Check: string(c), Subject: subject, Severity: heddlev1.Severity_SEVERITY_WARNING, Problem: clip.Text(problem, maxProblem), Fix: fix}
+	return &heddlev1.Finding{
+		Check: string(c), Subject: subject, Severity: heddlev1.Severity_SEVERITY_WARNING, Problem: clip.Text(problem, maxProblem), Fix: fix,
+	}
 }
 
 // Fail finds something that stops work.

@@ -31,7 +31,8 @@ func TestClocksAndCertificatesAreJudged(t *testing.T) {
 		{Expiry("node", now.Add(day), now), warning, "expires at 2030-01-03T03:04:05Z"},
 		{Expiry("node", now.Add(-day), now), failure, "expired at 2030-01-01T03:04:05Z"},
 	} {
-		if f := c.finding; f.GetSeverity() != c.severity || !strings.Contains(f.GetProblem(), c.says) || (f.GetFix() == "") != (c.severity == ok) {
+		if f := c.finding; f.GetSeverity() != c.severity ||
+			!strings.Contains(f.GetProblem(), c.says) || (f.GetFix() == "") != (c.severity == ok) {
 			t.Errorf("case %d: %v", i, f)
 		}
 	}

@@ -99,7 +99,8 @@ func TestCallPassesSilentServersAndFollowers(t *testing.T) {
 func TestNoLeaderSaysWhatEachServerDid(t *testing.T) {
 	_, closeStream, err := failover.Open(t.Context(), dial(t, new(voter), nil), 2*time.Second, claim("free"))
 	closeStream()
-	if !errors.Is(err, failover.ErrNoLeader) || !strings.Contains(err.Error(), "not the leader") || !strings.Contains(err.Error(), "no answer") {
+	if !errors.Is(err, failover.ErrNoLeader) || !strings.Contains(err.Error(), "not the leader") ||
+		!strings.Contains(err.Error(), "no answer") {
 		t.Errorf("got %v", err)
 	}
 }

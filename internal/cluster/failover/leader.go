@@ -58,7 +58,8 @@ func (l *Leader) pace() Pace { return Pace(l.told.Load()) }
 // setPace also has a crowd connect to the other ResourceManagers, a few at a
 // time, so that the next leader is not met by every handshake at once.
 func (l *Leader) setPace(pace Pace) {
-	if l.told.Store(uint32(pace)); pace > 1 {
+	l.told.Store(uint32(pace))
+	if pace > 1 {
 		all, _ := l.members.from(0)
 		for _, m := range all {
 			time.AfterFunc(pace.atLeisure(), m.conn.Connect)

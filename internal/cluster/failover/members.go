@@ -86,14 +86,18 @@ func (m *members) hear(header metadata.MD, failure error) {
 	}
 }
 
-func (m *members) hearCall(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func (m *members) hearCall(
+	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
 	var header metadata.MD
 	err := invoke(ctx, method, request, reply, conn, append(options, grpc.Header(&header))...)
 	m.hear(header, err)
 	return err
 }
 
-func (m *members) hearStream(ctx context.Context, kind *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+func (m *members) hearStream(
+	ctx context.Context, kind *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption,
+) (grpc.ClientStream, error) {
 	stream, err := open(ctx, kind, conn, method, options...)
 	if err != nil {
 		return nil, err

@@ -108,7 +108,9 @@ func TestHandshake(t *testing.T) {
 		"foreign caller":      {showing(foreign.IssuePEM(user)), server, "unknown authority"},
 		"caller's wrong role": {showing(cluster.IssuePEM(node)), server, "the peer is node node-1"},
 		"foreign server":      {client, foreign.Credentials(manager).ServerTLS(identity.User), "not valid in this cluster"},
-		"another application": {worker, application("application_1_0002").ServerTLS(identity.Application), "the server is application application_1_0002"},
+		"another application": {
+			worker, application("application_1_0002").ServerTLS(identity.Application), "the server is application application_1_0002",
+		},
 		"server's wrong role": {client, cluster.Credentials(node).ServerTLS(identity.User), "the peer is node node-1"},
 	} {
 		if err := handshake(t, c.client, c.server); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -81,7 +81,8 @@ func parseSigningKeys(data []byte) (keys []signingKey, _ error) {
 		}
 		secret, isEd25519 := parsed.(ed25519.PrivateKey)
 		number := keyNumber(certificate.Subject)
-		if number < 1 || !isEd25519 || len(certificate.Subject.Organization) != 1 || !secret.Public().(ed25519.PublicKey).Equal(certificate.PublicKey) {
+		if number < 1 || !isEd25519 || len(certificate.Subject.Organization) != 1 ||
+			!secret.Public().(ed25519.PublicKey).Equal(certificate.PublicKey) {
 			return nil, errors.New("it has a key that is not a signing key")
 		}
 		keys, data = append(keys, signingKey{certificate, secret, number}), rest

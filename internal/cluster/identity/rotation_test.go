@@ -138,7 +138,8 @@ func TestRenewalIsDueLateInLifeOrAfterARotation(t *testing.T) {
 		held := cluster.Credentials(node) // For 24 hours.
 		for hour := range 100 {
 			renewed, err := cluster.Renew(held.Holder())
-			if check(t, err); renewed != nil {
+			check(t, err)
+			if renewed != nil {
 				check(t, held.Replace(renewed))
 			}
 			if due := hour > 0 && hour%16 == 0; due != (renewed != nil) {

@@ -66,7 +66,9 @@ func (c *Credentials) Admits(caller tls.ConnectionState) error {
 		return err
 	case !time.Now().Before(h.Expires):
 		return fmt.Errorf("the credentials of %s have expired", h)
-	case !slices.ContainsFunc(caller.VerifiedChains, func(chain []*x509.Certificate) bool { return slices.ContainsFunc(roots, chain[len(chain)-1].Equal) }):
+	case !slices.ContainsFunc(caller.VerifiedChains, func(chain []*x509.Certificate) bool {
+		return slices.ContainsFunc(roots, chain[len(chain)-1].Equal)
+	}):
 		return fmt.Errorf("the credentials of %s come from a key that has been retired", h)
 	default:
 		return c.Honours(h)

@@ -189,7 +189,8 @@ func (l *Ledger) catchUpExits(grants []*heddlev1.Grant) (vanished []*heddlev1.Co
 		case h.released:
 			l.Resolve(id, &heddlev1.Exit{ContainerId: id, Cause: heddlev1.ExitCause_EXIT_CAUSE_REVOKED})
 		case !sameLife(node, l.nodes[node.GetName()]):
-			l.Resolve(id, &heddlev1.Exit{ContainerId: id, Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Diagnostics: "node " + node.GetName() + " was lost"})
+			l.Resolve(id,
+				&heddlev1.Exit{ContainerId: id, Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Diagnostics: "node " + node.GetName() + " was lost"})
 		default:
 			h.vanished = true
 			vanished = append(vanished, h.container)

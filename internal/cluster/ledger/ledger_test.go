@@ -40,7 +40,9 @@ func granted(g *heddlev1.Grant) *heddlev1.MasterEvent {
 }
 
 func ended(id uint64) *heddlev1.MasterEvent {
-	return &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Ended{Ended: &heddlev1.Exit{ContainerId: id, Cause: heddlev1.ExitCause_EXIT_CAUSE_EXITED}}}
+	return &heddlev1.MasterEvent{
+		Event: &heddlev1.MasterEvent_Ended{Ended: &heddlev1.Exit{ContainerId: id, Cause: heddlev1.ExitCause_EXIT_CAUSE_EXITED}},
+	}
 }
 
 func expect(t *testing.T, l *ledger.Ledger, want ...string) {
@@ -79,7 +81,8 @@ func TestWelcomeStandsInForLostEvents(t *testing.T) {
 	stays, reborn := node("stays", 1, "old:1"), node("reborn", 1, "reborn:1")
 	l := ledger.New()
 	receive(t, l, welcome(1, []*heddlev1.NodeRef{stays, reborn}, grant(1, stays), grant(2, stays), grant(3, reborn)))
-	receive(t, l, events(&heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Allowance{Allowance: &heddlev1.Allowance{Limit: &heddlev1.Resources{}}}}))
+	receive(t, l, events(
+		&heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Allowance{Allowance: &heddlev1.Allowance{Limit: &heddlev1.Resources{}}}}))
 	l.Take()
 	l.Release(2)
 

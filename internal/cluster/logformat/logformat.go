@@ -110,5 +110,7 @@ func (p Positions) Pass(chunk *heddlev1.LogChunk) {
 	if !chunk.GetGap() {
 		end += int64(len(chunk.GetData()))
 	}
-	p[IDOf(chunk)] = &heddlev1.LogPosition{ContainerId: chunk.GetContainerId(), Stream: chunk.GetStream(), Offset: end, Ended: chunk.GetEnded()}
+	p[IDOf(chunk)] = &heddlev1.LogPosition{
+		ContainerId: chunk.GetContainerId(), Stream: chunk.GetStream(), Offset: end, Ended: chunk.GetEnded(),
+	}
 }

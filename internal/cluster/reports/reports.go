@@ -37,9 +37,10 @@ func Diagnoses(app *heddlev1.Application, now time.Time) []*heddlev1.Diagnosis {
 	}
 	if waited, whole := started.Sub(submitted), now.Sub(submitted); waited >= longWait && 4*waited >= whole {
 		found = append(found, &heddlev1.Diagnosis{
-			Title:    "Long queueing",
-			Evidence: fmt.Sprintf("it spent %v of its %v waiting to start in the queue %s", waited.Round(time.Second), whole.Round(time.Second), app.GetQueue()),
-			Advice:   "raise --priority, lower --memory or --cpus, or choose another --queue",
+			Title: "Long queueing",
+			Evidence: fmt.Sprintf("it spent %v of its %v waiting to start in the queue %s",
+				waited.Round(time.Second), whole.Round(time.Second), app.GetQueue()),
+			Advice: "raise --priority, lower --memory or --cpus, or choose another --queue",
 		})
 	}
 	return found

@@ -60,7 +60,8 @@ func TestAccessGoesByRole(t *testing.T) {
 func TestCallerThatFreezesInItsHandshakeCannotKeepAServerFromStopping(t *testing.T) {
 	t.Parallel()
 	cluster := identitytest.New(t)
-	server := rpc.NewServer(cluster.Credentials(identity.Identity{Role: identity.Node, Name: "node-1"}), rpc.Access{"heddle.v1.NodeService": identity.User})
+	server := rpc.NewServer(cluster.Credentials(identity.Identity{Role: identity.Node, Name: "node-1"}),
+		rpc.Access{"heddle.v1.NodeService": identity.User})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -75,7 +76,8 @@ func TestCallerThatFreezesInItsHandshakeCannotKeepAServerFromStopping(t *testing
 	defer frozen.Close()
 
 	rescue := time.AfterFunc(time.Minute, func() { frozen.Close() })
-	if server.Stop(); !rescue.Stop() {
+	server.Stop()
+	if !rescue.Stop() {
 		t.Error("the server waited for the caller")
 	}
 }

@@ -96,7 +96,8 @@ func (g *guard) pass(ctx context.Context, method string, handle func() error) er
 func (g *guard) count(caller identity.Identity, change int) int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.open[caller] += change; g.open[caller] == 0 {
+	g.open[caller] += change
+	if g.open[caller] == 0 {
 		delete(g.open, caller)
 	}
 	return g.open[caller]

@@ -28,7 +28,9 @@ func (e Endpoint) forBrowsers() (func(*tls.ClientHelloInfo, *tls.Config), error)
 		return nil, err
 	}
 	now := time.Now()
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: "Heddle " + e.Credentials.Name}, NotBefore: now.Add(-time.Hour), NotAfter: now.AddDate(1, 0, 0)}
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "Heddle " + e.Credentials.Name}, NotBefore: now.Add(-time.Hour), NotAfter: now.AddDate(1, 0, 0),
+	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	if err != nil {
 		return nil, err

@@ -108,7 +108,8 @@ func (c *Config) Get(name string) string {
 func (c *Config) List(name string) []string {
 	var items []string
 	for item := range strings.SplitSeq(c.Get(name), ",") {
-		if item = strings.TrimSpace(item); item != "" {
+		item = strings.TrimSpace(item)
+		if item != "" {
 			items = append(items, item)
 		}
 	}

@@ -77,7 +77,8 @@ func NewTextRange(r io.ReadSeeker, start, end int64, opts TextOptions) *Text {
 	const slack = 4 << 10 // so that the record across the end rarely needs a second read
 	t := newText(r, end, int(min(end-start, bufferSize-slack))+slack, opts)
 	t.base = max(0, start-int64(t.history()))
-	if _, t.err = r.Seek(t.base, io.SeekStart); start > 0 {
+	_, t.err = r.Seek(t.base, io.SeekStart)
+	if start > 0 {
 		t.skipTo(start)
 	}
 	return t
@@ -95,7 +96,8 @@ type Part interface {
 // Offsets count from the part's start.
 func NewTextPart(part Part, first bool, opts TextOptions) *Text {
 	t := newText(part, math.MaxInt64, bufferSize, opts)
-	if t.owned = part.Owned; !first {
+	t.owned = part.Owned
+	if !first {
 		t.skipTo(0)
 	}
 	return t
@@ -250,7 +252,8 @@ func (t *Text) fill() {
 	if t.owned != nil {
 		t.end = t.owned()
 	}
-	if t.eof = err == io.EOF; !t.eof { // only a bare EOF is a clean end
+	t.eof = err == io.EOF
+	if !t.eof { // only a bare EOF is a clean end
 		t.err = err
 	}
 }

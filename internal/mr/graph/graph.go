@@ -84,7 +84,8 @@ func New(nodes []Node) (*Graph, error) {
 			g.add(Stage{Name: g.qualify(n, "reduce"), Node: n, Input: reducing, Sources: g.entering(n)})
 		}
 		if len(g.Stages) > mrpb.MaxStages {
-			return nil, fmt.Errorf("it is too large: a pipeline may have %d sets of tasks, one for each input of files and each stage that reduces", mrpb.MaxStages)
+			return nil, fmt.Errorf("it is too large: a pipeline may have %d sets of tasks, one for each input of files and each stage that reduces",
+				mrpb.MaxStages)
 		}
 	}
 	return g, nil

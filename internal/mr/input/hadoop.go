@@ -53,7 +53,8 @@ func Combine(files []File, maxSize int64) ([]*mrpb.Split, error) {
 	}
 	var splits []*mrpb.Split
 	fill := func(b *bin, p piece) {
-		if b.add(p, p.length); maxSize > 0 && b.size >= maxSize || len(b.pieces) == maxCombinedChunks {
+		b.add(p, p.length)
+		if maxSize > 0 && b.size >= maxSize || len(b.pieces) == maxCombinedChunks {
 			splits, *b = append(splits, newSplit(b.pieces...)), bin{}
 		}
 	}
@@ -130,7 +131,8 @@ func cutLines(ctx context.Context, store storage.Store, f *File, n, limit int) (
 	// A blank first line would make that offset 0, which cannot be an edge.
 	lines, rest, pending := format.NewText(text, format.TextOptions{}), f.all(), 0
 	for lines.Next() {
-		if pending++; pending >= n && lines.Position() > 1 {
+		pending++
+		if pending >= n && lines.Position() > 1 {
 			pieces, pending = append(pieces, rest.take(lines.Position()-1-rest.offset)), 0
 		}
 		if len(pieces) > limit {

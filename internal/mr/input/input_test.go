@@ -158,7 +158,8 @@ func TestRecordsDoNotDependOnThePlan(t *testing.T) {
 		for name, splits := range map[string][]*mrpb.Split{"pack": Pack(files, size), "hadoop": hadoop, "combine": combined, "lines": byLines} {
 			got, err := read(t, splits...)
 			check(t, err)
-			if slices.Sort(got); !slices.Equal(got, want) {
+			slices.Sort(got)
+			if !slices.Equal(got, want) {
 				t.Errorf("%s by %d:\n%s", name, size, cmp.Diff(want, got))
 			}
 		}
@@ -210,11 +211,12 @@ func file(name string, size int64, hosts ...string) File {
 func TestPlans(t *testing.T) {
 	must := func(splits []*mrpb.Split, err error) []*mrpb.Split { check(t, err); return splits }
 	for want, splits := range map[string][]*mrpb.Split{
-		"z.gz:0+90 | a:0+10 b:0+20 | c:0+75 | c:75+75": Pack([]File{file("a", 10), file("e", 0), file("b", 20), file("c", 150), file("z.gz", 90)}, 100),
-		"a:0+100 a:200+30 h1 | a:100+100 b:0+5 h2":     Pack([]File{file("a", 230, "h1", "h2", "h1"), file("b", 5, "h2")}, 150),
-		"a:0+1 | a:1+1 | a:2+1":                        must(Hadoop([]File{file("a", 3)}, 2, 0)),
-		"z.gz:0+500 | a:100+110 h2 | a:0+100 h1":       must(Hadoop([]File{file("a", 210, "h1", "h2", "h3"), file("z.gz", 500)}, 2, 0)),
-		"a:0+30 b:0+60 c:0+60 | c:60+60":               must(Combine([]File{file("a", 30), file("b", 60), file("c", 120)}, 100)),
+		"z.gz:0+90 | a:0+10 b:0+20 | c:0+75 | c:75+75": Pack(
+			[]File{file("a", 10), file("e", 0), file("b", 20), file("c", 150), file("z.gz", 90)}, 100),
+		"a:0+100 a:200+30 h1 | a:100+100 b:0+5 h2": Pack([]File{file("a", 230, "h1", "h2", "h1"), file("b", 5, "h2")}, 150),
+		"a:0+1 | a:1+1 | a:2+1":                    must(Hadoop([]File{file("a", 3)}, 2, 0)),
+		"z.gz:0+500 | a:100+110 h2 | a:0+100 h1":   must(Hadoop([]File{file("a", 210, "h1", "h2", "h3"), file("z.gz", 500)}, 2, 0)),
+		"a:0+30 b:0+60 c:0+60 | c:60+60":           must(Combine([]File{file("a", 30), file("b", 60), file("c", 120)}, 100)),
 	} {
 		if got := describe(splits); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)

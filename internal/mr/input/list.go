@@ -157,7 +157,8 @@ func (l *lister) addFile(ctx context.Context, file storage.Info) error {
 		}
 	case !l.included(file):
 	case !file.Mode.IsRegular():
-		return fmt.Errorf("%w: %s is a pipe, socket or device, which a retried task could not read again; save the data to a file first", ErrNotAFile, file.Path)
+		return fmt.Errorf("%w: %s is a pipe, socket or device, which a retried task could not read again; save the data to a file first",
+			ErrNotAFile, file.Path)
 	case l.times[file.Path] == 0 || l.opts.KeepRepeats:
 		l.times[file.Path]++
 		l.files = append(l.files, file)

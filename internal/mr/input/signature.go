@@ -61,7 +61,10 @@ var signatures = []signature{
 
 	{matches: startsWith("PAR1\x15"), name: "a Parquet file", advice: "read it with package parquet, or -inputformat parquet"},
 	{matches: isAvro, name: "an Avro file", advice: "read it with package avro, or -inputformat avro"},
-	{matches: startsWith("SEQ\x06"), name: "a SequenceFile", advice: "read it with a SequenceFile input, or -inputformat SequenceFileInputFormat"},
+	{
+		matches: startsWith("SEQ\x06"), name: "a SequenceFile",
+		advice: "read it with a SequenceFile input, or -inputformat SequenceFileInputFormat",
+	},
 	{matches: isBinaryAfter("ORC"), name: "an ORC file", advice: convertFirst},
 	{matches: isBinaryAfter("RCF\x01"), name: "an RCFile", advice: convertFirst},
 	{matches: isKind("application/vnd.apache.arrow.file"), name: "an Arrow file", advice: convertFirst},

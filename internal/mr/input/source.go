@@ -60,7 +60,8 @@ func (s *Source) verify() error {
 	_, local := s.path.Local()
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case missing && local:
-		return fmt.Errorf("%w: this node cannot see the file; unless it was deleted, the nodes do not share this path, so put the input on HDFS, S3 or a shared disk", ErrChanged)
+		return fmt.Errorf("%w: this node cannot see the file; unless it was deleted, the nodes do not share this "+
+			"path, so put the input on HDFS, S3 or a shared disk", ErrChanged)
 	case missing:
 		return fmt.Errorf("%w: the file has been deleted", ErrChanged)
 	case err != nil:

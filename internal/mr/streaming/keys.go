@@ -100,7 +100,8 @@ func readSplitPoints(order *keyfield.Fields, reducers int) (points [][]byte, err
 		if err != nil {
 			return nil, err
 		}
-		if point = bytes.Clone(point); order != nil {
+		point = bytes.Clone(point)
+		if order != nil {
 			point = order.AppendFields(nil, point)
 		}
 		if len(points) > 0 && bytes.Compare(points[len(points)-1], point) >= 0 {

@@ -56,7 +56,8 @@ func (r *run) mapTo(ctx context.Context, emit emitFunc) (err error) {
 	r.attempt.Count(task.EngineGroup, task.MapInputRecords, in.records)
 	if in.skipped > 0 {
 		r.attempt.Count(task.EngineGroup, skippedRecords, in.skipped)
-		r.attempt.Warn(fmt.Sprintf("input lines of %d bytes or more were skipped, as mapreduce.input.linerecordreader.line.maxlength asks; the counter %q tells how many",
+		r.attempt.Warn(fmt.Sprintf(
+			"input lines of %d bytes or more were skipped, as mapreduce.input.linerecordreader.line.maxlength asks; the counter %q tells how many",
 			r.Input.Text.MaxLength, skippedRecords))
 	}
 	return err

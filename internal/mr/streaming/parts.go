@@ -29,7 +29,10 @@ type part struct {
 }
 
 func newPart(s *spec.Spec, dir string, task int, create func(name string) (io.WriteCloser, error)) *part {
-	p := &part{Output: s.Output, keys: seqfile.Text, values: seqfile.Text, lines: textLines(s, nil), dir: dir, name: fmt.Sprintf("part-%05d", task), create: create}
+	p := &part{
+		Output: s.Output, keys: seqfile.Text, values: seqfile.Text, lines: textLines(s, nil),
+		dir: dir, name: fmt.Sprintf("part-%05d", task), create: create,
+	}
 	p.cutAt = s.Mapper.Out.Separator
 	if s.Reducer.Kind == spec.Command {
 		p.cutAt = s.Reducer.Out.Separator
@@ -45,7 +48,9 @@ func newPart(s *spec.Spec, dir string, task int, create func(name string) (io.Wr
 
 // textLines spells records as a text part holds them.
 func textLines(s *spec.Spec, w io.Writer) *lineWriter {
-	return &lineWriter{w: w, wire: spec.Wire{Separator: s.Output.Separator, KeyOnly: s.Valueless(s.Reducer)}, bare: !s.Output.TrailingSeparator}
+	return &lineWriter{
+		w: w, wire: spec.Wire{Separator: s.Output.Separator, KeyOnly: s.Valueless(s.Reducer)}, bare: !s.Output.TrailingSeparator,
+	}
 }
 
 func (p *part) write(key, value []byte) error {

@@ -65,7 +65,8 @@ func (r *reader) copyLines(source *input.Source, stdin io.Writer) error {
 }
 
 func (r *reader) finish(lines *format.Text, err error) error {
-	if r.skipped += lines.Skipped(); err != nil {
+	r.skipped += lines.Skipped()
+	if err != nil {
 		return err
 	}
 	return lines.Err()
@@ -78,8 +79,9 @@ func (r *reader) readSequence(source *input.Source, emit emitFunc) error {
 	}
 	header := file.Header()
 	if r.textOnly && r.Records == spec.Sequence && (header.Key != seqfile.Text || header.Value != seqfile.Text) {
-		return task.Permanent(fmt.Errorf("it holds %s and %s, but with no -mapper only Text is passed on; name a mapper, or use SequenceFileAsTextInputFormat",
-			header.Key, header.Value))
+		return task.Permanent(
+			fmt.Errorf("it holds %s and %s, but with no -mapper only Text is passed on; name a mapper, or use SequenceFileAsTextInputFormat",
+				header.Key, header.Value))
 	}
 	var key, value []byte
 	for file.Next() {

@@ -165,7 +165,8 @@ func (p *part) openParquet() error {
 			line = append(append(append(line[:0], key...), p.cutAt...), value...)
 			object = line
 		}
-		if object = bytes.TrimSpace(object); len(object) == 0 {
+		object = bytes.TrimSpace(object)
+		if len(object) == 0 {
 			return nil
 		}
 		err := rows.Set(object)

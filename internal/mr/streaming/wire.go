@@ -36,7 +36,8 @@ func (l *lineWriter) write(key, value []byte) error {
 		b = append(append(append(b, key...), l.wire.Separator...), value...)
 	}
 	b = append(b, '\n')
-	if l.batch = b; len(b) < batchSize {
+	l.batch = b
+	if len(b) < batchSize {
 		return nil
 	}
 	return l.flush()

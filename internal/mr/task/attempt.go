@@ -106,7 +106,9 @@ func (a *Attempt) Execute(program Runner) *mrpb.Result {
 		a.Fail(err)
 		return &mrpb.Result{Attempt: a.ID, PhaseStartMillis: a.phaseStartMillis(), Outcome: &mrpb.Result_Failure{Failure: a.describe(a.Err())}}
 	}
-	return &mrpb.Result{Attempt: a.ID, PhaseStartMillis: a.phaseStartMillis(), PeakMemoryBytes: peakMemory(), Outcome: &mrpb.Result_Success{Success: success}}
+	return &mrpb.Result{
+		Attempt: a.ID, PhaseStartMillis: a.phaseStartMillis(), PeakMemoryBytes: peakMemory(), Outcome: &mrpb.Result_Success{Success: success},
+	}
 }
 
 func (a *Attempt) finish() (*mrpb.Success, error) {

@@ -56,7 +56,9 @@ func (r attentiveReader) Read(p []byte) (int, error) {
 // nodesOrCheckpoints is the [shuffle.Transport] of an attempt.
 type nodesOrCheckpoints struct{ attempt *Attempt }
 
-func (t nodesOrCheckpoints) ReadRanges(ctx context.Context, node, address string, ranges []shuffle.Range, receive func(shuffle.Chunk) error) error {
+func (t nodesOrCheckpoints) ReadRanges(
+	ctx context.Context, node, address string, ranges []shuffle.Range, receive func(shuffle.Chunk) error,
+) error {
 	if node != checkpointNode {
 		return t.attempt.Host.Transport.ReadRanges(ctx, node, address, ranges, receive)
 	}

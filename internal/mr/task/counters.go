@@ -58,7 +58,8 @@ func (a *Attempt) Counter(group, name string) *atomic.Int64 {
 	full := false
 	if !known {
 		counter = new(atomic.Int64)
-		if full = len(a.counters) >= maxCounters+len(engineCounters); !full {
+		full = len(a.counters) >= maxCounters+len(engineCounters)
+		if !full {
 			a.counters[key] = counter
 		}
 	}

@@ -156,7 +156,8 @@ func blame(err error) mrpb.Blame {
 		return mrpb.Blame_BLAME_CANCELLED
 	case source:
 		return mrpb.Blame_BLAME_SOURCE
-	case permanent, input.IsPermanent(err), isAny(err, runs.ErrRecordTooLarge, commit.ErrNotBegun, commit.ErrNoPartition), ofOutput && output.full():
+	case permanent, input.IsPermanent(err),
+		isAny(err, runs.ErrRecordTooLarge, commit.ErrNotBegun, commit.ErrNoPartition), ofOutput && output.full():
 		return mrpb.Blame_BLAME_JOB
 	case !own && !ofOutput && (errors.Is(err, runs.ErrCorrupt) || isAny(err, diskFaults...)):
 		return mrpb.Blame_BLAME_NODE

@@ -200,7 +200,8 @@ func TestWorkerOutlivesCancelledAndPanickingTasks(t *testing.T) {
 		t.Errorf("got %v", failure)
 	}
 	m.run(0, 0, 1)
-	if failure := m.result().GetFailure(); failure.GetBlame() != mrpb.Blame_BLAME_TASK || !strings.HasPrefix(failure.GetMessage(), "panic: boom\n") {
+	if failure := m.result().GetFailure(); failure.GetBlame() != mrpb.Blame_BLAME_TASK ||
+		!strings.HasPrefix(failure.GetMessage(), "panic: boom\n") {
 		t.Errorf("got %v", failure)
 	}
 	if m.mapOutput(0, 2).GetSize() == 0 {

@@ -49,7 +49,8 @@ func TestAnOutputWithNoFingerprintMayHoldOnlyParts(t *testing.T) {
 	for name, want := range map[string]error{
 		"notes.txt": commit.ErrNotReplaceable, "next/_SUCCESS": commit.ErrNotReplaceable, "part-list.xlsx": commit.ErrNotReplaceable,
 		"part-00000.xlsx": commit.ErrNotReplaceable, "part-00000-copy.csv": commit.ErrNotReplaceable,
-		"_rejected/stage0-task1.jsonl": nil, "seen/part-m-00000-hits": nil, "part-00001": nil, "k=a/part-r-00001_0001.csv.gz": nil, ".part-00001.crc": nil,
+		"_rejected/stage0-task1.jsonl": nil, "seen/part-m-00000-hits": nil,
+		"part-00001": nil, "k=a/part-r-00001_0001.csv.gz": nil, ".part-00001.crc": nil,
 	} {
 		p := localPlace(t)
 		p.Write("out/_SUCCESS", nil)

@@ -15,10 +15,12 @@ func TestAFailureStartsNoRequestAndAbandonsNone(t *testing.T) {
 		fails[0] = true
 		var answered atomic.Int32
 		err := each(t.Context(), fails, func(ctx context.Context, fail bool) error {
-			if time.Sleep(time.Second); fail {
+			time.Sleep(time.Second)
+			if fail {
 				return failure
 			}
-			if time.Sleep(time.Second); ctx.Err() == nil {
+			time.Sleep(time.Second)
+			if ctx.Err() == nil {
 				answered.Add(1)
 			}
 			return nil

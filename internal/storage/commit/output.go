@@ -129,7 +129,9 @@ func NewIn(store storage.Store, dir storage.Path, application string, options Op
 		return nil, fmt.Errorf("invalid application id %q", application)
 	}
 	staging := hiddenSibling(dir, application)
-	output := &Output{store: store, dir: dir, protocol: &renames{store: store, dir: dir, staging: staging}, mode: options.Mode, tag: tagOf(application)}
+	output := &Output{
+		store: store, dir: dir, protocol: &renames{store: store, dir: dir, staging: staging}, mode: options.Mode, tag: tagOf(application),
+	}
 	if uploader, ok := store.(storage.Uploader); ok {
 		output.protocol = &uploads{store: uploader, dir: dir, staging: staging}
 	}

@@ -50,7 +50,8 @@ func (u *uploads) replace(ctx context.Context, files []File) error {
 	if r == nil {
 		if r, err = u.beginReplacement(ctx, files); err != nil {
 			// What we saw may have been the work of another master.
-			if r, _ = u.storedReplacement(ctx); r == nil {
+			r, _ = u.storedReplacement(ctx)
+			if r == nil {
 				return u.unlessMarked(ctx, err)
 			}
 		}

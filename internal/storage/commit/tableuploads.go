@@ -35,7 +35,8 @@ func (u *uploads) changeTable(ctx context.Context, c tableChange) error {
 	}
 	if stored == nil {
 		partitions, refusal := u.beginChange(ctx, c)
-		if stored = &partitions; refusal != nil {
+		stored = &partitions
+		if refusal != nil {
 			// What we saw may have been the work of another master.
 			if stored, err = u.storedPartitions(ctx); err != nil {
 				return err
@@ -62,7 +63,9 @@ func (u *uploads) beginChange(ctx context.Context, c tableChange) ([]*replacedPa
 	for i, name := range c.partitions {
 		partitions[i] = &replacedPartition{Name: name}
 	}
-	if err := each(ctx, partitions, func(ctx context.Context, p *replacedPartition) error { return u.noteEarlier(ctx, p, c.tag) }); err != nil {
+	if err := each(ctx, partitions, func(ctx context.Context, p *replacedPartition) error {
+		return u.noteEarlier(ctx, p, c.tag)
+	}); err != nil {
 		return nil, err
 	}
 	if err := each(ctx, earlierFiles(partitions), u.noteVersion); err != nil {

@@ -149,7 +149,9 @@ func (u *uploads) reveal(ctx context.Context, files []File, yielding map[storage
 
 // survey returns the files that are in the output already, all of which must
 // bear our labels. It passes over the yielding ones.
-func (u *uploads) survey(ctx context.Context, labels map[storage.Path]string, yielding map[storage.Path]bool) (map[storage.Path]bool, error) {
+func (u *uploads) survey(
+	ctx context.Context, labels map[storage.Path]string, yielding map[storage.Path]bool,
+) (map[storage.Path]bool, error) {
 	root, err := u.store.Stat(ctx, u.dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -161,7 +163,8 @@ func (u *uploads) survey(ctx context.Context, labels map[storage.Path]string, yi
 		if info.IsDir() || yielding[info.Path] {
 			return nil
 		}
-		if present[info.Path] = true; labels[info.Path] == "" {
+		present[info.Path] = true
+		if labels[info.Path] == "" {
 			return outputError(u.dir, ErrForeign)
 		}
 		return nil

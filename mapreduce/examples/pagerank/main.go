@@ -107,7 +107,8 @@ var round = mapreduce.Command{
 			}
 			ranks := mapreduce.StageOf(read)
 			for number := 1; number <= stepsPerRound; number++ {
-				if ranks = step(number, ranks); number%stepsPerCheckpoint == 0 {
+				ranks = step(number, ranks)
+				if number%stepsPerCheckpoint == 0 {
 					ranks.Checkpoint()
 				}
 			}
@@ -130,7 +131,8 @@ func main() {
 		if err != nil {
 			log.Fatal(err)
 		}
-		if input = output; moving == 0 {
+		input = output
+		if moving == 0 {
 			fmt.Println(output)
 			return
 		}

@@ -31,7 +31,8 @@ func byGame(_ *mapreduce.Task, scores iter.Seq[score], emit func(string, score))
 func best(_ *mapreduce.Task, game string, scores iter.Seq[score], emit func(string, score)) error {
 	listed := 0
 	for s := range scores {
-		if listed++; listed > *k {
+		listed++
+		if listed > *k {
 			break
 		}
 		emit(game, s)

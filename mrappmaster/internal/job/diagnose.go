@@ -89,7 +89,8 @@ func (s *stage) skew() *heddlev1.Diagnosis {
 	var all int64
 	t := s.tasks[0]
 	for _, other := range s.tasks {
-		if all += other.result.inputRecords; other.result.inputRecords > t.result.inputRecords {
+		all += other.result.inputRecords
+		if other.result.inputRecords > t.result.inputRecords {
 			t = other
 		}
 	}
@@ -149,16 +150,18 @@ func (j *Job) spilling() *heddlev1.Diagnosis {
 		return nil
 	}
 	return &heddlev1.Diagnosis{
-		Title:    "Heavy spilling",
-		Evidence: fmt.Sprintf("each of %d records was written to scratch files %.1f times on average", emitted, float64(spilled)/float64(emitted)),
-		Advice:   "raise --memory or --sort-buffer, or add a combiner",
+		Title: "Heavy spilling",
+		Evidence: fmt.Sprintf("each of %d records was written to scratch files %.1f times on average",
+			emitted, float64(spilled)/float64(emitted)),
+		Advice: "raise --memory or --sort-buffer, or add a combiner",
 	}
 }
 
 // roominess waits for the last task, which may be the one that needs the room.
 func (j *Job) roominess() *heddlev1.Diagnosis {
 	peak, size := units.Bytes(j.history.peakMemory), units.Bytes(j.size.GetMemoryBytes())
-	if slices.ContainsFunc(j.stages, (*stage).unfinished) || j.now < worthSaying || peak == 0 || size-peak < roomyMemory || size < roomyFactor*peak {
+	if slices.ContainsFunc(j.stages, (*stage).unfinished) || j.now < worthSaying ||
+		peak == 0 || size-peak < roomyMemory || size < roomyFactor*peak {
 		return nil
 	}
 	const step = 256 * units.MiB

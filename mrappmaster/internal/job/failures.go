@@ -107,7 +107,8 @@ func (j *Job) suspect(a *attempt, f failure) {
 	if p.message != f.message {
 		*p = probe{message: f.message}
 	}
-	if p.repeats++; p.repeats >= probeAfter && (p.task == nil || t.failures >= p.task.failures) && (p.task == t || j.now >= p.until) {
+	p.repeats++
+	if p.repeats >= probeAfter && (p.task == nil || t.failures >= p.task.failures) && (p.task == t || j.now >= p.until) {
 		p.task, p.until = t, j.now+probePatience+2*(j.now-a.started)
 	}
 }
@@ -119,7 +120,8 @@ func (j *Job) failWith(a *attempt, f failure, times int) {
 	}
 	diagnostics := f.describe(a, what)
 	if s := a.task.stage; s.tolerated > 0 {
-		diagnostics = fmt.Sprintf("more than the tolerated %d%% of the %s tasks failed; %s", s.policy.GetToleratedFailurePercent(), s.spec.GetName(), diagnostics)
+		diagnostics = fmt.Sprintf("more than the tolerated %d%% of the %s tasks failed; %s",
+			s.policy.GetToleratedFailurePercent(), s.spec.GetName(), diagnostics)
 	}
 	j.notices.withdraw(f.message)
 	j.fail(diagnostics)
@@ -151,7 +153,8 @@ func (j *Job) nodeFailed(a *attempt, f failure) {
 
 // mishap counts a loss that cost a task no attempt.
 func (j *Job) mishap(t *task, n *node, cause string) {
-	if t.mishaps++; t.mishaps >= maxMishaps {
+	t.mishaps++
+	if t.mishaps >= maxMishaps {
 		j.fail(fmt.Sprintf("the work of %s was lost %d times, last on %s: %s", t, t.mishaps, n.ref.GetName(), cause))
 	}
 }

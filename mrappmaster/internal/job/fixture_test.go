@@ -227,7 +227,8 @@ func (f *fixture) pass(d time.Duration) {
 		f.job.Tick(f.now)
 		for _, w := range f.busy() {
 			if !w.frozen {
-				f.job.Receive(w.id, &mrpb.WorkerReport{Report: &mrpb.WorkerReport_Progress{Progress: &mrpb.Progress{Attempt: w.attempt, Advanced: !w.stuck}}})
+				f.job.Receive(w.id,
+					&mrpb.WorkerReport{Report: &mrpb.WorkerReport_Progress{Progress: &mrpb.Progress{Attempt: w.attempt, Advanced: !w.stuck}}})
 			}
 		}
 		f.decide()

@@ -37,10 +37,12 @@ func TestReportHasEveryAttempt(t *testing.T) {
 	}
 	var got []string
 	for _, a := range report.GetAttempts() {
-		got = append(got, fmt.Sprintf("%d.%d %v at %d for %d cause %d", a.GetTask(), a.GetNumber(), a.GetState(), a.GetStartMillis(), a.GetDurationMillis(), a.GetCause()))
+		got = append(got, fmt.Sprintf("%d.%d %v at %d for %d cause %d",
+			a.GetTask(), a.GetNumber(), a.GetState(), a.GetStartMillis(), a.GetDurationMillis(), a.GetCause()))
 	}
 	equal(t, "attempts", len(got), 3)
-	mentions(t, strings.Join(got, "\n"), "0.0 TASK_ATTEMPT_STATE_SUCCEEDED at 0 for 2000 cause 0", "1.0 TASK_ATTEMPT_STATE_FAILED at 2000 for 1000 cause 1", "1.1 TASK_ATTEMPT_STATE_RUNNING")
+	mentions(t, strings.Join(got, "\n"), "0.0 TASK_ATTEMPT_STATE_SUCCEEDED at 0 for 2000 cause 0",
+		"1.0 TASK_ATTEMPT_STATE_FAILED at 2000 for 1000 cause 1", "1.1 TASK_ATTEMPT_STATE_RUNNING")
 	equal(t, "causes", strings.Join(report.GetCauses(), "|"), "bad record")
 	equal(t, "first node", report.GetNodes()[0], "a")
 }
@@ -65,7 +67,8 @@ func TestSpillingIsNamed(t *testing.T) {
 		f := start(t, plan(nil, 1))
 		f.succeed(f.grant("a"), func(s *mrpb.Success) {
 			s.Counters = []*heddlev1.Counter{
-				{Group: engine.EngineGroup, Name: engine.MapOutputRecords, Value: 2e6}, {Group: engine.EngineGroup, Name: engine.SpilledRecords, Value: spilled},
+				{Group: engine.EngineGroup, Name: engine.MapOutputRecords, Value: 2e6},
+				{Group: engine.EngineGroup, Name: engine.SpilledRecords, Value: spilled},
 			}
 		})
 		equal(t, "diagnoses", f.diagnoses(), want)
@@ -73,7 +76,9 @@ func TestSpillingIsNamed(t *testing.T) {
 }
 
 func TestStarvationAndRoominessAreNamed(t *testing.T) {
-	for peak, roomy := range map[int64]string{100 * mib: "Oversized containers: no worker used more than 100MiB of its 4GiB\n", 2048 * mib: ""} {
+	for peak, roomy := range map[int64]string{
+		100 * mib: "Oversized containers: no worker used more than 100MiB of its 4GiB\n", 2048 * mib: "",
+	} {
 		f := start(t, plan(nil, 1), func(c *Config) { c.Container = &heddlev1.Resources{MemoryBytes: 4096 * mib, MilliCpus: 1000} })
 		f.pass(10 * time.Second)
 		equal(t, "early diagnoses", f.diagnoses(), "")

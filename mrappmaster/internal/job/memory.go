@@ -33,7 +33,8 @@ func (j *Job) outOfMemory(a *attempt, exit *heddlev1.Exit) {
 	t := a.task
 	f := failure{message: "it ran out of memory", detail: describeMemory(a.worker, exit), final: a.worker.larger()}
 	if f.final {
-		f.detail = fmt.Sprintf("this was its retry in a container larger than the job's %v, and %s", units.Bytes(j.size.GetMemoryBytes()), f.detail)
+		f.detail = fmt.Sprintf("this was its retry in a container larger than the job's %v, and %s",
+			units.Bytes(j.size.GetMemoryBytes()), f.detail)
 	} else if !t.triedLarger && j.largerSize != nil && t.failures+1 < t.stage.maxAttempts() {
 		t.larger, t.triedLarger = true, true
 		f.detail += fmt.Sprintf(" (it is retried in a larger container, of %v)", units.Bytes(j.largerSize.GetMemoryBytes()))
@@ -55,7 +56,8 @@ func (j *Job) auditLarger() {
 	if j.now-j.largerSince < largerPatience {
 		return
 	}
-	j.notices.add(fmt.Sprintf("no container of %v came within %v, so tasks are retried at their usual size", units.Bytes(j.largerSize.GetMemoryBytes()), largerPatience))
+	j.notices.add(fmt.Sprintf("no container of %v came within %v, so tasks are retried at their usual size",
+		units.Bytes(j.largerSize.GetMemoryBytes()), largerPatience))
 	j.largerSize = nil
 	for _, s := range j.stages {
 		for _, t := range s.tasks {

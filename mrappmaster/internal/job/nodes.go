@@ -109,8 +109,9 @@ func (j *Job) loseNode(n *node) {
 		j.evict(w)
 	}
 	if outputs := j.loseOutputsOn(n); outputs+len(workers) > 0 {
-		j.notices.add(fmt.Sprintf("node %s was lost with %d of the job's containers and the output of %d finished tasks; what is still needed runs again",
-			n.ref.GetName(), len(workers), outputs))
+		j.notices.add(
+			fmt.Sprintf("node %s was lost with %d of the job's containers and the output of %d finished tasks; what is still needed runs again",
+				n.ref.GetName(), len(workers), outputs))
 	}
 }
 
@@ -123,7 +124,8 @@ func (j *Job) avoided(n *node) bool { return n.avoidedUntil > j.now }
 // strike holds a failure against a node that may or may not be its cause. Mere
 // suspicion never costs the job more than half the cluster.
 func (j *Job) strike(n *node) {
-	if n.strikes++; n.strikes >= maxStrikes {
+	n.strikes++
+	if n.strikes >= maxStrikes {
 		j.avoidAtMost(n, j.clusterNodes/2)
 	}
 }

@@ -45,7 +45,8 @@ func (n *notices) addOnce(key, text string) {
 	}
 	n.told[key] = true
 	text = clip.Text(text, maxNoticeSize)
-	if n.bytes += len(text); n.bytes > noticeBudget {
+	n.bytes += len(text)
+	if n.bytes > noticeBudget {
 		text = "further warnings are left out"
 	}
 	n.published = append(n.published, text)
@@ -81,13 +82,15 @@ func (j *Job) noteScratch(s *stage) {
 	}
 	if expected := s.outputBytes / int64(s.done) * int64(len(s.tasks)); expected > j.scratchFree {
 		j.notices.addOnce("scratch", fmt.Sprintf("the %s tasks are on course to write %v of scratch files, and the nodes had %v free; "+
-			"free some space, or shrink their output with a combiner or compression", s.spec.GetName(), units.Bytes(expected), units.Bytes(j.scratchFree)))
+			"free some space, or shrink their output with a combiner or compression", s.spec.GetName(), units.Bytes(
+			expected), units.Bytes(j.scratchFree)))
 	}
 }
 
 func (j *Job) noteTolerated(s *stage) {
 	if i := slices.IndexFunc(s.tasks, func(t *task) bool { return t.result.tolerated }); i >= 0 {
-		j.notices.closing = append(j.notices.closing, fmt.Sprintf("the output lacks the work of %d of %d %s tasks, whose failure the job tolerates; the first is %s",
-			s.tolerated, len(s.tasks), s.spec.GetName(), s.tasks[i]))
+		j.notices.closing = append(j.notices.closing,
+			fmt.Sprintf("the output lacks the work of %d of %d %s tasks, whose failure the job tolerates; the first is %s",
+				s.tolerated, len(s.tasks), s.spec.GetName(), s.tasks[i]))
 	}
 }

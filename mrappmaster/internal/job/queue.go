@@ -79,7 +79,8 @@ func (q *queue) wake(now time.Duration) {
 
 func (q *queue) pop(h *home) *task {
 	t := h.tasks[0]
-	if h.tasks = h.tasks[1:]; len(h.tasks) == 0 {
+	h.tasks = h.tasks[1:]
+	if len(h.tasks) == 0 {
 		q.open = without(q.open, h)
 	}
 	t.queued = false

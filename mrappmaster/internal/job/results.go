@@ -164,7 +164,8 @@ func (j *Job) voidDownstream(source *task) {
 		}
 	}
 	if affected {
-		j.notices.add(fmt.Sprintf("a %s task gave different output when it ran again, so the tasks that read it run again too", source.stage.spec.GetName()))
+		j.notices.add(fmt.Sprintf("a %s task gave different output when it ran again, so the tasks that read it run again too",
+			source.stage.spec.GetName()))
 	}
 }
 
@@ -172,7 +173,9 @@ func (j *Job) voidDownstream(source *task) {
 // read the checkpoint of one that has no node.
 func (t *task) announce(id *mrpb.AttemptID, file *mrpb.ShuffleOutput) {
 	t.withdraw()
-	t.output = &mrpb.ShuffleOutput{Attempt: id, File: file.GetFile(), Size: file.GetSize(), Digest: file.GetDigest(), Branches: file.GetBranches()}
+	t.output = &mrpb.ShuffleOutput{
+		Attempt: id, File: file.GetFile(), Size: file.GetSize(), Digest: file.GetDigest(), Branches: file.GetBranches(),
+	}
 	if n := t.result.node; n != nil {
 		t.output.Node, t.output.Address = n.ref.GetName(), n.ref.GetAddress()
 	}
@@ -190,7 +193,8 @@ func (t *task) withdraw() {
 // loseOutput gives up the copy that is being read: the node's, and then the checkpoint.
 func (t *task) loseOutput() {
 	fallBack := t.result.node != nil && t.stage.spec.GetCheckpoint()
-	if t.result.node = nil; fallBack {
+	t.result.node = nil
+	if fallBack {
 		t.announce(t.output.GetAttempt(), t.output)
 		return
 	}
@@ -213,7 +217,8 @@ func (j *Job) outputsOn(n *node) iter.Seq[*task] {
 // loseOutputsOn counts the outputs that are gone for good.
 func (j *Job) loseOutputsOn(n *node) (count int) {
 	for t := range j.outputsOn(n) {
-		if t.loseOutput(); t.output == nil {
+		t.loseOutput()
+		if t.output == nil {
 			count++
 		}
 	}

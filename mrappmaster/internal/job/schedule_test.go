@@ -137,7 +137,8 @@ func TestLocality(t *testing.T) {
 	f.expect(b, "idle")
 	f.pass(TickInterval)
 	f.expect(b, "map 1")
-	equal(t, "counters", fmt.Sprint(f.counter("Data-local map tasks"), f.counter("Rack-local map tasks"), f.counter("Other local map tasks")), "2 1 2")
+	equal(t, "counters",
+		fmt.Sprint(f.counter("Data-local map tasks"), f.counter("Rack-local map tasks"), f.counter("Other local map tasks")), "2 1 2")
 }
 
 func TestSpeculation(t *testing.T) {

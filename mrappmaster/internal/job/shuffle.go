@@ -53,7 +53,8 @@ func (j *Job) feed() {
 		fed := false
 		for i, source := range s.sources {
 			for batch := range slices.Chunk(source.announced[a.input.told[i]:], feedBatch) {
-				if batch = source.current(batch); len(batch) > 0 {
+				batch = source.current(batch)
+				if len(batch) > 0 {
 					j.send(w, &mrpb.WorkerOrder{Order: &mrpb.WorkerOrder_Feed{Feed: &mrpb.Feed{Attempt: a.id, Outputs: batch}}})
 					fed = true
 				}
@@ -83,7 +84,8 @@ func (s *stage) current(outputs []*mrpb.ShuffleOutput) []*mrpb.ShuffleOutput {
 // failure is that of an earlier output or copy.
 func (j *Job) producer(f *mrpb.FetchFailure) *task {
 	id := f.GetSource()
-	if t := j.task(id); t != nil && t.output.GetFile() != "" && sameAttempt(t.output.GetAttempt(), id) && f.GetCheckpoint() == (t.result.node == nil) {
+	if t := j.task(id); t != nil && t.output.GetFile() != "" &&
+		sameAttempt(t.output.GetAttempt(), id) && f.GetCheckpoint() == (t.result.node == nil) {
 		return t
 	}
 	return nil

@@ -13,7 +13,9 @@ const slowLaunch = 5 * time.Second
 
 // Summary is the job's account of itself. It shares no memory with the job.
 func (j *Job) Summary() *heddlev1.Summary {
-	summary := &heddlev1.Summary{Counters: j.allCounters(), Notices: slices.Concat(j.notices.published, j.notices.closing), Waiting: j.waiting(), Diagnoses: j.diagnoses()}
+	summary := &heddlev1.Summary{
+		Counters: j.allCounters(), Notices: slices.Concat(j.notices.published, j.notices.closing), Waiting: j.waiting(), Diagnoses: j.diagnoses(),
+	}
 	if j.counters.overflowed {
 		summary.Notices = append(summary.Notices, "the job has too many counters, so some are left out; keep data out of their names")
 	}

@@ -103,7 +103,8 @@ func (j *Journal) Recover(ctx context.Context) (Legacy, error) {
 }
 
 func (j *Journal) latestPlan(ctx context.Context, names []string) (*mrpb.Record, error) {
-	if names = withPrefix(names, planPrefix); len(names) == 0 {
+	names = withPrefix(names, planPrefix)
+	if len(names) == 0 {
 		return nil, nil
 	}
 	return j.read(ctx, names[len(names)-1])

@@ -83,7 +83,9 @@ func TestLatePlanOfAReplacedMasterIsIgnored(t *testing.T) {
 }
 
 func TestUnreadableRecordIsNamed(t *testing.T) {
-	for data, want := range map[string]string{"\xff": "winners-1 is damaged", "\x08\x09": "winners-1 has format 9", "": "winners-1 has format 0"} {
+	for data, want := range map[string]string{
+		"\xff": "winners-1 is damaged", "\x08\x09": "winners-1 has format 9", "": "winners-1 has format 0",
+	} {
 		_, err := New(memory{"winners-1": seal([]byte(data))}, 2).Winners(t.Context(), "winners-1")
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -138,7 +138,8 @@ func (m *Master) work(ctx context.Context) (record string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if record = legacy.Winners; record == "" {
+	record = legacy.Winners
+	if record == "" {
 		if err := m.begin(ctx, legacy); err != nil {
 			return "", err
 		}
@@ -206,7 +207,8 @@ func (m *Master) runTasks(ctx context.Context) (record string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if m.summary = outcome.Summary; outcome.Failure != "" {
+	m.summary = outcome.Summary
+	if outcome.Failure != "" {
 		return "", errors.New(outcome.Failure)
 	}
 	m.Reached(Ran)

@@ -44,7 +44,8 @@ func (m *Master) publish(ctx context.Context, record string) error {
 		if errors.Is(err, commit.ErrForeign) || errors.Is(err, commit.ErrLost) {
 			// Every master would find the same, but one that was slow may find it
 			// only because its successor has finished.
-			if _, fenced := m.ResourceManager.Decide(ctx, &heddlev1.Decision{Verdict: heddlev1.Verdict_VERDICT_COMMIT, Record: record}); fenced != nil {
+			if _, fenced := m.ResourceManager.Decide(ctx,
+				&heddlev1.Decision{Verdict: heddlev1.Verdict_VERDICT_COMMIT, Record: record}); fenced != nil {
 				return fenced
 			}
 			return m.discard(ctx, err.Error())

@@ -113,7 +113,8 @@ func (t *tree) addZipped(file *zip.File) error {
 	m := member{name: file.Name, mode: file.Mode(), modified: file.Modified, size: file.FileInfo().Size(), content: content}
 	if file.CreatorVersion>>8 == madeOnDOS {
 		// Some Windows tools write their own separator.
-		if m.name = strings.ReplaceAll(m.name, `\`, "/"); strings.HasSuffix(m.name, "/") {
+		m.name = strings.ReplaceAll(m.name, `\`, "/")
+		if strings.HasSuffix(m.name, "/") {
 			m.mode |= fs.ModeDir
 		}
 	}

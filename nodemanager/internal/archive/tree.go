@@ -128,7 +128,8 @@ func localName(name string) (string, error) {
 	if len(name) > maxPath {
 		return "", fmt.Errorf("the name is longer than %d bytes", maxPath)
 	}
-	if name = path.Clean(strings.TrimLeft(name, "/")); !filepath.IsLocal(name) {
+	name = path.Clean(strings.TrimLeft(name, "/"))
+	if !filepath.IsLocal(name) {
 		return "", errors.New("it leads out of the archive")
 	}
 	return name, nil

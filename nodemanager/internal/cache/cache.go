@@ -165,7 +165,8 @@ func (c *Cache) acquire(file *heddlev1.File, to Recipient, dir workdir.Dir) *ent
 	defer c.mu.Unlock()
 	if e := c.entries[k]; e != nil {
 		c.stats.Hits++
-		if e.users++; e.place != nil {
+		e.users++
+		if e.place != nil {
 			c.idle.Remove(e.place)
 			e.place = nil
 		}
@@ -195,7 +196,8 @@ func (c *Cache) acquire(file *heddlev1.File, to Recipient, dir workdir.Dir) *ent
 func (c *Cache) settle(e *entry, size int64, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e.Size, e.err = size, err; err != nil || e.users == 0 {
+	e.Size, e.err = size, err
+	if err != nil || e.users == 0 {
 		c.forget(e)
 		c.remove(e.Path)
 		return
@@ -208,7 +210,8 @@ func (c *Cache) settle(e *entry, size int64, err error) {
 func (c *Cache) release(e *entry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e.users--; e.users > 0 {
+	e.users--
+	if e.users > 0 {
 		return
 	}
 	switch {

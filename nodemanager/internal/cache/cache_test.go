@@ -127,7 +127,8 @@ func TestOneContainersChangesDoNotReachTheNext(t *testing.T) {
 		dir, _ = f.provide(file)
 		f.wantContent(filepath.Join(dir, "f"), content)
 		lease.Release()
-		if f.Close(); f.Stats().Bytes != int64(size) {
+		f.Close()
+		if f.Stats().Bytes != int64(size) {
 			t.Errorf("the cache counts %d bytes, want %d", f.Stats().Bytes, size)
 		}
 	}
@@ -175,7 +176,8 @@ func TestBadFilesAreNamedAndLeaveNothing(t *testing.T) {
 		"would lie inside":     {f.ship("env/f", ""), f.shipZip("")},
 	} {
 		_, err := f.Provide(t.Context(), files, ada, f.disk, t.TempDir())
-		if _, bad := errors.AsType[BadFileError](err); !bad || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), files[0].GetName()) {
+		if _, bad := errors.AsType[BadFileError](err); !bad ||
+			!strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), files[0].GetName()) {
 			t.Errorf("got %v, want a bad file and %q", err, want)
 		}
 	}

@@ -41,7 +41,8 @@ func (c *Cache) Provide(ctx context.Context, files []*heddlev1.File, to Recipien
 			err := one.provide(ctx, file, to, disk, filepath.Join(into, file.GetName()))
 			mu.Lock()
 			defer mu.Unlock()
-			if all.entries = append(all.entries, one.entries...); err != nil {
+			all.entries = append(all.entries, one.entries...)
+			if err != nil {
 				return fmt.Errorf("shipped file %q: %w", file.GetName(), err)
 			}
 			return nil

@@ -136,7 +136,8 @@ func (g Group) checkStart() error {
 	}
 	defer dir.Close()
 	// Only a process that has got into the group can find its program missing.
-	if _, err := syscall.ForkExec(g.file("no-program"), []string{"probe"}, &syscall.ProcAttr{Sys: attributes}); !errors.Is(err, syscall.ENOENT) {
+	if _, err := syscall.ForkExec(g.file("no-program"), []string{"probe"},
+		&syscall.ProcAttr{Sys: attributes}); !errors.Is(err, syscall.ENOENT) {
 		return errors.Join(fmt.Errorf("no process can be started in %s: %w", g, err), g.Remove())
 	}
 	return g.Remove()

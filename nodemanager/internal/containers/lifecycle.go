@@ -69,7 +69,8 @@ func (m *Manager) launch(ctx context.Context, c *container, l launch) (*shim.Shi
 	if err != nil {
 		return nil, lease, err
 	}
-	if c.record.Cached = lease.Items(); len(c.record.Cached) > 0 {
+	c.record.Cached = lease.Items()
+	if len(c.record.Cached) > 0 {
 		err = m.config.State.SaveContainer(c.record)
 	}
 	if err := errors.Join(err, ctx.Err()); err != nil {
@@ -89,7 +90,9 @@ func (m *Manager) failedLaunch(c *container, err error) shim.Outcome {
 		return shim.Outcome{Cause: heddlev1.ExitCause_EXIT_CAUSE_BAD_LAUNCH, Reason: err.Error()}
 	}
 	m.config.Health.CheckDisks() // So that the next container does not meet the same disk.
-	return shim.Outcome{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: fmt.Sprintf("node %s could not start it: %v", m.config.Node.Name, err)}
+	return shim.Outcome{
+		Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: fmt.Sprintf("node %s could not start it: %v", m.config.Node.Name, err),
+	}
 }
 
 // adopt adds a container of an earlier Manager, and returns what remains to do for it.

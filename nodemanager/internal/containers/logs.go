@@ -37,7 +37,8 @@ func (m *Manager) withLogs(id uint64, limit int64, from logformat.Positions, use
 			return err
 		}
 		defer content.Close()
-		if log.Node, log.Start, log.Kept = m.config.Node.Name, content.Start, content; !content.Empty() {
+		log.Node, log.Start, log.Kept = m.config.Node.Name, content.Start, content
+		if !content.Empty() {
 			logs = append(logs, log)
 		}
 	}

@@ -68,7 +68,9 @@ func (m *Manager) Register(registry prometheus.Registerer) {
 	}
 	registry.MustRegister(m.metrics.starts, m.metrics.exits, m.metrics.cpu, m.metrics.failedUploads,
 		overLive("containers", "Containers that are granted and have not ended.", func(*heddlev1.Resources) float64 { return 1 }),
-		overLive("memory_used_bytes", "Memory granted to containers.", func(r *heddlev1.Resources) float64 { return float64(r.GetMemoryBytes()) }),
-		overLive("cpu_used_cores", "CPUs granted to containers.", func(r *heddlev1.Resources) float64 { return float64(r.GetMilliCpus()) / 1000 }),
+		overLive("memory_used_bytes", "Memory granted to containers.",
+			func(r *heddlev1.Resources) float64 { return float64(r.GetMemoryBytes()) }),
+		overLive("cpu_used_cores", "CPUs granted to containers.",
+			func(r *heddlev1.Resources) float64 { return float64(r.GetMilliCpus()) / 1000 }),
 	)
 }

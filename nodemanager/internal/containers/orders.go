@@ -26,7 +26,8 @@ func (m *Manager) TakeExits() []*heddlev1.Exit {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	exits := slices.Clone(m.unsent[:min(len(m.unsent), maxExits)])
-	if m.unsent = m.unsent[len(exits):]; len(m.unsent) > 0 {
+	m.unsent = m.unsent[len(exits):]
+	if len(m.unsent) > 0 {
 		m.announce()
 	}
 	return exits

@@ -37,7 +37,9 @@ func offenders(limit, served, servedBefore int64, live []holder) []holder {
 	for _, h := range live {
 		total += h.size
 	}
-	live = slices.SortedFunc(slices.Values(live), func(a, b holder) int { return cmp.Or(cmp.Compare(b.size, a.size), cmp.Compare(a.id, b.id)) })
+	live = slices.SortedFunc(slices.Values(live), func(a, b holder) int {
+		return cmp.Or(cmp.Compare(b.size, a.size), cmp.Compare(a.id, b.id))
+	})
 	if served > limit {
 		alone := !slices.ContainsFunc(live, func(h holder) bool { return !h.master })
 		growing := servedBefore > limit && served > servedBefore
@@ -98,7 +100,8 @@ func (m *Manager) enforceScratch(app *application, usage workdir.Usage, limit in
 	for _, h := range offenders(limit, usage.Served, app.served, live) {
 		m.stop(m.containers[h.id], order)
 	}
-	if app.served, app.barred = usage.Served, nil; usage.Served > limit {
+	app.served, app.barred = usage.Served, nil
+	if usage.Served > limit {
 		app.barred = &order
 	}
 }

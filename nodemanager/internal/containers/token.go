@@ -83,7 +83,8 @@ func (m *Manager) spend(c *container, caller identity.Identity, request *heddlev
 	switch {
 	case c.application.id != caller.Name,
 		c.grant != nil && (c.grant.GetAttempt() != caller.Attempt || !slices.ContainsFunc(m.tokenKeys, signedWith)):
-		return nil, status.Errorf(codes.PermissionDenied, "the token is not valid for container %d and attempt %d of %s", c.id, caller.Attempt, caller)
+		return nil, status.Errorf(codes.PermissionDenied, "the token is not valid for container %d and attempt %d of %s",
+			c.id, caller.Attempt, caller)
 	case c.started:
 		return c, status.Errorf(codes.AlreadyExists, "container %d has been started before", c.id)
 	case c.exit != nil:

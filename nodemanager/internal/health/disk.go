@@ -87,7 +87,8 @@ func (d *disk) check() <-chan struct{} {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.probing != nil {
-		if d.checks++; d.checks > probeChecks && time.Since(d.began) > probePatience {
+		d.checks++
+		if d.checks > probeChecks && time.Since(d.began) > probePatience {
 			d.last = reading{hung: true, problem: fmt.Sprintf("%s has not answered for over %v", d.dir, probePatience)}
 		}
 		return d.probing

@@ -31,7 +31,10 @@ func TestDiskIsJudgedByBytesLeft(t *testing.T) {
 }
 
 func TestDirectoriesOnOneDeviceCountOnce(t *testing.T) {
-	m := New(Config{StateDir: t.TempDir(), WorkDirs: []workdir.Dir{workdir.Dir(t.TempDir()), workdir.Dir(t.TempDir())}, Claim: new(workdir.Claims).Claim, Log: slog.New(slog.DiscardHandler)})
+	m := New(Config{
+		StateDir: t.TempDir(), WorkDirs: []workdir.Dir{workdir.Dir(t.TempDir()), workdir.Dir(t.TempDir())},
+		Claim: new(workdir.Claims).Claim, Log: slog.New(slog.DiscardHandler),
+	})
 	if health := m.Health(); health.GetProblem() != "" || health.GetScratchFreeBytes() != m.work[0].reading().free || len(m.Usable()) != 2 {
 		t.Errorf("got %v from %+v", health, m.work[0].reading())
 	}
@@ -67,12 +70,16 @@ func TestScripts(t *testing.T) {
 
 func TestHungDiskIsSetAsideUntilItAnswers(t *testing.T) {
 	good, slow := t.TempDir(), t.TempDir()
-	m := New(Config{StateDir: t.TempDir(), WorkDirs: []workdir.Dir{workdir.Dir(good), workdir.Dir(slow)}, Claim: new(workdir.Claims).Claim, Log: slog.New(slog.DiscardHandler)})
+	m := New(Config{
+		StateDir: t.TempDir(), WorkDirs: []workdir.Dir{workdir.Dir(good), workdir.Dir(slow)},
+		Claim: new(workdir.Claims).Claim, Log: slog.New(slog.DiscardHandler),
+	})
 	<-m.work[0].check()
 	hung := m.work[1]
 	<-hung.check()
 	hung.probing, hung.began = make(chan struct{}), time.Now().Add(-2*probePatience)
-	if hung.check(); len(m.Reachable()) != 2 {
+	hung.check()
+	if len(m.Reachable()) != 2 {
 		t.Error("one late look, as after a suspension, set the disk aside")
 	}
 	for range probeChecks {
@@ -82,7 +89,8 @@ func TestHungDiskIsSetAsideUntilItAnswers(t *testing.T) {
 		t.Errorf("the reachable directories are %v", dirs)
 	}
 	hung.probing = nil
-	if <-hung.check(); len(m.Usable()) != 2 {
+	<-hung.check()
+	if len(m.Usable()) != 2 {
 		t.Error("the disk stays aside")
 	}
 }

@@ -131,7 +131,8 @@ func openSegments(path string, starts []int64, limit, from int64) (*Reader, erro
 		kept := min(size, limit, max(start+size-from, 0))
 		r.Reader = io.MultiReader(io.NewSectionReader(file, size-kept, kept), r.Reader)
 		r.Start = start + size - kept
-		if limit -= kept; limit == 0 || start <= from {
+		limit -= kept
+		if limit == 0 || start <= from {
 			break
 		}
 	}

@@ -94,7 +94,8 @@ func (b *portBook) drop(owner portOwner) {
 		_ = syscall.Close(socket) // It has carried no data.
 	}
 	delete(b.held, owner)
-	if b.counts[owner.application] -= len(r.sockets); b.counts[owner.application] == 0 {
+	b.counts[owner.application] -= len(r.sockets)
+	if b.counts[owner.application] == 0 {
 		delete(b.counts, owner.application)
 	}
 }

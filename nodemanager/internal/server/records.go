@@ -60,7 +60,8 @@ func (s *service) PutRecord(stream grpc.ClientStreamingServer[heddlev1.PutRecord
 		if err != nil {
 			return err
 		}
-		if size += units.Bytes(len(message.GetData())); size > maxRecordSize {
+		size += units.Bytes(len(message.GetData()))
+		if size > maxRecordSize {
 			return status.Errorf(codes.ResourceExhausted, "a record can hold at most %s", maxRecordSize)
 		}
 		if _, err := record.Write(message.GetData()); err != nil {

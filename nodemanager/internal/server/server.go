@@ -40,9 +40,11 @@ type service struct {
 // New returns a server with the service on it.
 func New(config Config) *grpc.Server {
 	s := &service{
-		Config:       config,
-		servedBytes:  prometheus.NewCounter(prometheus.CounterOpts{Name: "served_bytes_total", Help: "Bytes of applications' files sent, as for the shuffle."}),
-		failedRanges: prometheus.NewCounter(prometheus.CounterOpts{Name: "served_range_failures_total", Help: "Ranges asked for that were missing or unreadable."}),
+		Config: config,
+		servedBytes: prometheus.NewCounter(
+			prometheus.CounterOpts{Name: "served_bytes_total", Help: "Bytes of applications' files sent, as for the shuffle."}),
+		failedRanges: prometheus.NewCounter(
+			prometheus.CounterOpts{Name: "served_range_failures_total", Help: "Ranges asked for that were missing or unreadable."}),
 	}
 	config.Metrics.MustRegister(s.servedBytes, s.failedRanges)
 	server := rpc.NewServer(config.Credentials, rpc.Access{

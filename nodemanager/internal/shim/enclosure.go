@@ -53,7 +53,8 @@ func (e enclosure) amend(outcome *Outcome, ordered bool) {
 		outcome.Cause, outcome.PeakMemory = heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_MEMORY, e.limits.Memory
 		outcome.Reason = memoryReason(outcome.PeakMemory, e.limits.Memory)
 	case usage.OutOfProcesses && outcome.Code != 0:
-		outcome.Reason += fmt.Sprintf(", after it reached its limit of %d processes and threads (the node's cgroup.maxProcesses)", e.limits.Processes)
+		outcome.Reason += fmt.Sprintf(", after it reached its limit of %d processes and threads (the node's cgroup.maxProcesses)",
+			e.limits.Processes)
 	}
 }
 

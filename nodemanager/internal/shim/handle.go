@@ -95,7 +95,8 @@ func (s *Shim) conclude(order *Order) Outcome {
 	removeGroup(last.Cgroup)
 	process.KillStrays(func(variable string) bool { return variable == last.Mark }, last.Shim, last.Program)
 	outcome := lost("its shim was killed, or the machine restarted")
-	if outcome.Code = 128 + int32(syscall.SIGKILL); order != nil {
+	outcome.Code = 128 + int32(syscall.SIGKILL)
+	if order != nil {
 		outcome.Cause, outcome.Reason = order.Cause, order.Reason
 	}
 	return outcome

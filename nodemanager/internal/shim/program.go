@@ -39,7 +39,8 @@ func startProgram(spec Spec, output []*os.File) (pid int, err error) {
 		Files: []uintptr{null.Fd(), output[0].Fd(), output[1].Fd()},
 		Sys:   programAttributes(spec),
 	}
-	if attributes.Sys.Credential = spec.Account.Credential(); spec.Account != nil {
+	attributes.Sys.Credential = spec.Account.Credential()
+	if spec.Account != nil {
 		syscall.Umask(0o022) // The NodeManager's is chosen for the cluster store.
 	}
 	if spec.Cgroup != "" {

@@ -73,7 +73,8 @@ func (w *watcher) awaitProgram(orders <-chan Order) {
 		case <-graceOver:
 			return
 		case order := <-orders:
-			if w.reap(); w.ended {
+			w.reap()
+			if w.ended {
 				return
 			}
 			if w.order == nil {
@@ -108,7 +109,8 @@ func (w *watcher) measure() (next time.Duration, exceeded bool) {
 	before := cpuTime(syscall.RUSAGE_SELF)
 	memory := w.tree.memory()
 	wasOver := w.over
-	if w.over = memory > w.tree.limits.Memory; w.over && !wasOver {
+	w.over = memory > w.tree.limits.Memory
+	if w.over && !wasOver {
 		return secondLook, false
 	}
 	w.peak = max(w.peak, memory)

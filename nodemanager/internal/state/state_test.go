@@ -45,7 +45,8 @@ func TestDamageIsNeverApplied(t *testing.T) {
 	must(t, dir.SaveContainer(container))
 	wantRightOrRefused(t, filepath.Join(dir.ContainerDir(12), containerFile), container, func() (Container, error) {
 		all, err := dir.LoadContainers()
-		if must(t, err); len(all) != 1 || all[0].Unreadable != nil && all[0].WorkDir != "" {
+		must(t, err)
+		if len(all) != 1 || all[0].Unreadable != nil && all[0].WorkDir != "" {
 			t.Fatalf("the containers are %+v", all)
 		}
 		return all[0], all[0].Unreadable

@@ -51,7 +51,9 @@ func Start(t testing.TB, ca identitytest.Cluster, node string) *Leader {
 	if err != nil {
 		t.Fatal(err)
 	}
-	l := &Leader{Address: listener.Addr().String(), Term: 1, Incarnation: 1, t: t, node: node, key: ca.TokenKey(node), streams: make(chan *stream)}
+	l := &Leader{
+		Address: listener.Addr().String(), Term: 1, Incarnation: 1, t: t, node: node, key: ca.TokenKey(node), streams: make(chan *stream),
+	}
 	server := rpc.NewServer(ca.Credentials(identity.Identity{Role: identity.ResourceManager, Name: "rm-1"}),
 		rpc.Access{heddlev1.TrackerService_ServiceDesc.ServiceName: identity.Node})
 	heddlev1.RegisterTrackerServiceServer(server, tracker{streams: l.streams})

@@ -148,7 +148,8 @@ func checkWay(dir string) error {
 			case info.Mode()&0o001 == 0:
 				return unfit("containers cannot reach their work directory through %s: run chmod o+x on it, or change workDirs", step)
 			case Owner(info) != 0 || info.Mode()&0o022 != 0 && info.Mode()&fs.ModeSticky == 0:
-				return unfit("%s, on the way to a work directory, can be changed by others than root: run chown root and chmod go-w on it, or change workDirs", step)
+				return unfit("%s, on the way to a work directory, can be changed by others than root: run chown "+
+					"root and chmod go-w on it, or change workDirs", step)
 			}
 		}
 	}

@@ -35,7 +35,10 @@ type Store struct {
 
 // New returns the cluster store under root. It touches nothing.
 func New(store storage.Store, root storage.Path) *Store {
-	return &Store{storage: store, files: root.Join(storelayout.Files), records: root.Join(storelayout.Records), logs: root.Join(storelayout.Logs), wanted: map[string]time.Time{}}
+	return &Store{
+		storage: store, files: root.Join(storelayout.Files), records: root.Join(storelayout.Records),
+		logs: root.Join(storelayout.Logs), wanted: map[string]time.Time{},
+	}
 }
 
 // HasFile reports whether user has stored a file, and if so keeps it for [KeepUnused].

@@ -28,7 +28,8 @@ func TestSweepRemovesOnlyWhatIsOursAndUnneeded(t *testing.T) {
 		"records/application_7_0001/plan": never, "logs/application_7_0001/1_a.stdout": never,
 		"records/application_7_0002/plan": 1, "logs/application_7_0002/1_a.stdout": never,
 		"logs/application_7_0003/1_a.stdout": 1, "logs/application_77_0003/1_a.stdout": never,
-		"files/" + inUse: never, "files/" + storelayout.FileName("ada", promised): never, "files/" + unused: 2, "files/.heddle-tmp-X": 2, "files/README": never,
+		"files/" + inUse: never, "files/" + storelayout.FileName("ada", promised): never,
+		"files/" + unused: 2, "files/.heddle-tmp-X": 2, "files/README": never,
 	}
 	dir, now := t.TempDir(), time.Now()
 	for name := range fates {

@@ -137,9 +137,11 @@ func (c Config) self() Member {
 func (c Config) raftSettings() *raft.Config {
 	settings := raft.DefaultConfig()
 	settings.LocalID, settings.Logger, settings.NoLegacyTelemetry = raft.ServerID(c.Credentials.Name), raftLogger(c.Log), true
-	settings.SnapshotThreshold, settings.TrailingLogs, settings.SnapshotInterval = c.SnapshotAfter, c.SnapshotAfter, time.Duration(c.SnapshotAfter)*snapshotCheck
+	settings.SnapshotThreshold, settings.TrailingLogs, settings.SnapshotInterval = c.SnapshotAfter,
+		c.SnapshotAfter, time.Duration(c.SnapshotAfter)*snapshotCheck
 	// The lease leaves room for standAtOnce.
-	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = c.ElectionTimeout, c.ElectionTimeout, c.ElectionTimeout-time.Millisecond
+	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = c.ElectionTimeout,
+		c.ElectionTimeout, c.ElectionTimeout-time.Millisecond
 	return settings
 }
 
@@ -282,7 +284,8 @@ func (n *Node) HandOver() {
 		if n.raft.State() != raft.Leader || n.store.hangs() || n.running.Err() != nil {
 			return
 		}
-		if name == n.config.Credentials.Name || server.Suffrage != raft.Voter || !n.Reachable(name) || n.layer.lastGreeting(name).DiskProblem != "" {
+		if name == n.config.Credentials.Name || server.Suffrage != raft.Voter ||
+			!n.Reachable(name) || n.layer.lastGreeting(name).DiskProblem != "" {
 			continue
 		}
 		if err := await(ctx, n.raft.LeadershipTransferToServer(server.ID, server.Address)); err != nil {

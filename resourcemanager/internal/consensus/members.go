@@ -155,7 +155,8 @@ func (n *Node) Remove(ctx context.Context, name string) error {
 	case len(voters) == 0:
 		return refusal("%s is the last ResourceManager that votes: add another first", name)
 	case 2*len(silent) >= len(voters):
-		return refusal("without %s the cluster would have no majority, since nothing is heard from %s or its disk fails", name, strings.Join(silent, " or "))
+		return refusal("without %s the cluster would have no majority, since nothing is heard from %s or its disk fails",
+			name, strings.Join(silent, " or "))
 	case name == n.config.Credentials.Name:
 		n.HandOver()
 		return status.Error(codes.Unavailable, "the leader is handing over, so that it can be removed")

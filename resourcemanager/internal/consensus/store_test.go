@@ -74,7 +74,8 @@ func TestLeaderWhoseDiskHangsIsReplaced(t *testing.T) {
 	for name, listener := range listeners {
 		config := Config{
 			Credentials: pki.Credentials(identity.Identity{Role: identity.ResourceManager, Name: name}), Addresses: addresses, Listener: listener,
-			Dir: t.TempDir(), Record: new(memoryRecord), ElectionTimeout: 200 * time.Millisecond, SnapshotAfter: 4096, Log: slog.New(slog.DiscardHandler),
+			Dir: t.TempDir(), Record: new(memoryRecord), ElectionTimeout: 200 * time.Millisecond,
+			SnapshotAfter: 4096, Log: slog.New(slog.DiscardHandler),
 		}
 		o, err := config.open(ctx)
 		check(t, err)
@@ -85,7 +86,8 @@ func TestLeaderWhoseDiskHangsIsReplaced(t *testing.T) {
 	}
 	await := func(what string, holds func() bool) {
 		for !holds() {
-			if time.Sleep(catchUpCheck); ctx.Err() != nil {
+			time.Sleep(catchUpCheck)
+			if ctx.Err() != nil {
 				t.Fatalf("waited in vain for %s", what)
 			}
 		}

@@ -35,19 +35,22 @@ type contact struct {
 }
 
 func newTransport(layer *streamLayer, store *store, logger hclog.Logger) *transport {
-	return &transport{store: store, contacts: map[string]contact{}, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: layer, Logger: logger, MaxPool: idleConns, Timeout: callTimeout, MsgpackUseNewTimeFormat: true,
-		// This turns off Raft's pipeline, which stops reading answers at the first
-		// refusal. Its sender can then block for good, and with it both that
-		// voter's replication and any shutdown. Entries are still sent in batches.
-		MaxRPCsInFlight: 1,
-	})}
+	return &transport{store: store, contacts: map[string]contact{},
+		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+			Stream: layer, Logger: logger, MaxPool: idleConns, Timeout: callTimeout, MsgpackUseNewTimeFormat: true,
+			// This turns off Raft's pipeline, which stops reading answers at the first
+			// refusal. Its sender can then block for good, and with it both that
+			// voter's replication and any shutdown. Entries are still sent in batches.
+			MaxRPCsInFlight: 1,
+		})}
 }
 
 // AppendEntries keeps resending entries to a member for as long as the term lasts.
 // Left to itself Raft backs off for up to ten seconds, during which a voter that
 // has returned is no help to the quorum.
-func (t *transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse) error {
+func (t *transport) AppendEntries(
+	id raft.ServerID, target raft.ServerAddress, request *raft.AppendEntriesRequest, response *raft.AppendEntriesResponse,
+) error {
 	isHeartbeat := request.PrevLogEntry == 0 && len(request.Entries) == 0
 	for {
 		err := errStalled

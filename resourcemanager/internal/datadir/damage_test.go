@@ -40,7 +40,8 @@ func write(t *testing.T, path string) {
 	d, err := open(path)
 	check(t, err)
 	defer d.Close()
-	check(t, errors.Join(d.SetUint64([]byte(datadir.TermKey), 3), d.SetUint64([]byte(datadir.VoteTermKey), 3), d.Set([]byte("LastVoteCand"), []byte("rm-2"))))
+	check(t, errors.Join(d.SetUint64([]byte(datadir.TermKey), 3),
+		d.SetUint64([]byte(datadir.VoteTermKey), 3), d.Set([]byte("LastVoteCand"), []byte("rm-2"))))
 	var entries []*raft.Log
 	for index := range uint64(100) {
 		entries = append(entries, command(index+1, 40))

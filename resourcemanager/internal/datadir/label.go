@@ -34,7 +34,8 @@ func checkLabel(dir, owner string) (labelled bool, _ error) {
 	var named string
 	switch _, err := fmt.Sscanf(string(label), labelFormat, &version, &named); {
 	case version > layout:
-		return false, fmt.Errorf("%s states layout %d, and this build reads up to %d: a newer release of Heddle wrote it; upgrade this ResourceManager",
+		return false, fmt.Errorf(
+			"%s states layout %d, and this build reads up to %d: a newer release of Heddle wrote it; upgrade this ResourceManager",
 			path, version, layout)
 	case err != nil:
 		return false, lossf(path, "is damaged (if the folder is the dataDir of %s, it is enough to remove that file)", owner)

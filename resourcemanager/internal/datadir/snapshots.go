@@ -79,7 +79,8 @@ func readSnapshot(dir, id string) (_ *snapshot, state []byte, _ error) {
 		CRC []byte
 	}
 	term, index, _ := parseSnapshotID(id)
-	if json.Unmarshal(text, &meta) != nil || meta.Version != raft.SnapshotVersionMax || meta.ID != id || meta.Term != term || meta.Index != index {
+	if json.Unmarshal(text, &meta) != nil || meta.Version != raft.SnapshotVersionMax ||
+		meta.ID != id || meta.Term != term || meta.Index != index {
 		return nil, nil, lossf(metaPath, "is damaged: it does not describe its snapshot")
 	}
 	if state, err = readStored(statePath); err != nil {

@@ -37,12 +37,13 @@ func (c *Client) Logs(ctx context.Context, request *heddlev1.ReadLogsRequest) it
 		rest  grpc.ServerStreamingClient[heddlev1.LogChunk]
 	}
 	return func(yield func(*heddlev1.LogChunk, error) bool) {
-		opened, closeStream, err := failover.Open(ctx, c.leader, 0, func(ctx context.Context, conn grpc.ClientConnInterface) (a answered, err error) {
-			if a.rest, err = heddlev1.NewClientServiceClient(conn).ReadLogs(ctx, request); err == nil {
-				a.first, err = a.rest.Recv()
-			}
-			return a, err
-		})
+		opened, closeStream, err := failover.Open(ctx, c.leader, 0,
+			func(ctx context.Context, conn grpc.ClientConnInterface) (a answered, err error) {
+				if a.rest, err = heddlev1.NewClientServiceClient(conn).ReadLogs(ctx, request); err == nil {
+					a.first, err = a.rest.Recv()
+				}
+				return a, err
+			})
 		defer closeStream()
 		for chunk := opened.first; err == nil; chunk, err = opened.rest.Recv() {
 			if !yield(chunk, nil) {

@@ -156,13 +156,15 @@ func checkNodeLabel(label string) error {
 // drainWaitsFor says what still needs a node, if anything does. An application's
 // served files are needed until it has settled.
 func drainWaitsFor(record *state.Node) string {
-	unsettled := slices.DeleteFunc(record.Applications(), func(app *state.Application) bool { return app.IsSettled() || app.Spec.GetServesNoFiles() })
+	unsettled := slices.DeleteFunc(record.Applications(),
+		func(app *state.Application) bool { return app.IsSettled() || app.Spec.GetServesNoFiles() })
 	switch {
 	case len(unsettled) > 0:
 		return fmt.Sprintf("it waits for its containers (%d) and for the applications that may have files on it (%d), the oldest being %s",
 			len(record.Containers), len(unsettled), unsettled[0].ID)
 	case len(record.Containers) > 0:
-		return fmt.Sprintf("it waits for its containers (%d) to end, the oldest being of %s", len(record.Containers), state.InOrder(record.Containers)[0].App.ID)
+		return fmt.Sprintf("it waits for its containers (%d) to end, the oldest being of %s",
+			len(record.Containers), state.InOrder(record.Containers)[0].App.ID)
 	default:
 		return ""
 	}

@@ -28,9 +28,10 @@ func (l *Leader) Submit(user string, request *heddlev1.SubmitRequest, reply func
 		UserLimit:  uint32(l.config.MaxApplicationsPerUser),
 		Impossible: l.scheduler.Impossible(describeSpec(user, spec)),
 	}
-	l.propose(&statepb.Operation{Kind: &statepb.Operation_Submit{Submit: op}}, answer(reply, func(outcome state.Outcome) *heddlev1.SubmitResponse {
-		return &heddlev1.SubmitResponse{Application: l.status(outcome.App), Attached: outcome.Attached}
-	}))
+	l.propose(&statepb.Operation{Kind: &statepb.Operation_Submit{Submit: op}},
+		answer(reply, func(outcome state.Outcome) *heddlev1.SubmitResponse {
+			return &heddlev1.SubmitResponse{Application: l.status(outcome.App), Attached: outcome.Attached}
+		}))
 }
 
 // Kill ends an application on behalf of user.
@@ -59,7 +60,8 @@ func (l *Leader) find(user string, request *heddlev1.GetApplicationRequest) (*st
 		if app := l.state.BySubmitKey(user, selector.SubmitKey); app != nil {
 			return app, nil
 		}
-		return nil, status.Errorf(codes.NotFound, "%s has no pending, running or succeeded application with the submit key %q", user, selector.SubmitKey)
+		return nil, status.Errorf(codes.NotFound, "%s has no pending, running or succeeded application with the submit key %q",
+			user, selector.SubmitKey)
 	}
 	if app := l.state.Application(l.state.ApplicationNumber(request.GetId())); app != nil {
 		return app, nil

@@ -207,7 +207,8 @@ func trimSummary(summary *heddlev1.Summary) *heddlev1.Summary {
 	trimmed.Diagnoses = takeWithin(&room, summary.GetDiagnoses(), func(d *heddlev1.Diagnosis) int { return proto.Size(d) })
 	trimmed.Counters = takeWithin(&room, summary.GetCounters(), func(c *heddlev1.Counter) int { return proto.Size(c) })
 	trimmed.Notices = takeWithin(&room, summary.GetNotices(), func(notice string) int { return len(notice) })
-	trimmed.Notices = append(trimmed.Notices, "the application's summary was over "+units.Bytes(maxSummary).String()+", so part of it is left out")
+	trimmed.Notices = append(trimmed.Notices,
+		"the application's summary was over "+units.Bytes(maxSummary).String()+", so part of it is left out")
 	return trimmed
 }
 

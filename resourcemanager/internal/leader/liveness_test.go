@@ -82,7 +82,8 @@ func TestMasterThatNeverConnectsFailsInTheEnd(t *testing.T) {
 	r.pass(launchFactor*timeout - time.Second)
 	r.require(app.IsLive(1), "it had too little time to start")
 	r.pass(2 * time.Second)
-	r.require(app.Diagnostics == "the ApplicationMaster, on node-1, did not connect to the ResourceManager within 1m0s", "it ended with %q", app.Diagnostics)
+	r.require(app.Diagnostics == "the ApplicationMaster, on node-1, did not connect to the ResourceManager within 1m0s", "it ended with %q",
+		app.Diagnostics)
 }
 
 func TestCommittedApplicationIsRetriedEverMoreSlowly(t *testing.T) {
@@ -101,7 +102,8 @@ func TestTimeoutSaysWhatItWaitedFor(t *testing.T) {
 	r := newRig(t, 0)
 	app := r.submit(func(spec *heddlev1.ApplicationSpec) { spec.Timeout = durationpb.New(3 * time.Second) })
 	r.pass(4 * time.Second)
-	r.require(app.Diagnostics == "it did not finish within its timeout of 3s; it was waiting because no node has joined the cluster", "it ended with %q", app.Diagnostics)
+	r.require(app.Diagnostics == "it did not finish within its timeout of 3s; it was waiting because no node has joined the cluster",
+		"it ended with %q", app.Diagnostics)
 }
 
 func TestWhatWasAcceptedBeforeAnyNodeIsRefusedOnceTheyHaveCome(t *testing.T) {

@@ -138,7 +138,9 @@ func (l *Leader) MasterUpdate(link *MasterLink, update *heddlev1.MasterUpdate) {
 		return
 	}
 	app.demand, app.demandStale = demand, true
-	link.unseen = slices.DeleteFunc(link.unseen, func(id uint64) bool { return id <= demand.GetLastSeenContainer() || app.Containers[id] == nil })
+	link.unseen = slices.DeleteFunc(link.unseen, func(id uint64) bool {
+		return id <= demand.GetLastSeenContainer() || app.Containers[id] == nil
+	})
 	l.peers.staleApps.add(app.Number)
 	release := slices.DeleteFunc(slices.Clone(demand.GetRelease()), func(id uint64) bool {
 		c := app.Containers[id]

@@ -117,7 +117,8 @@ func (l *Leader) welcomeNode(link *NodeLink) {
 	link.welcomed = true
 	link.stream.Send(orders)
 	l.peers.staleNodes.add(record.Name())
-	l.config.Log.Info("node connected", "node", record.Name(), "incarnation", record.Ref.GetIncarnation(), "containers", len(record.Containers))
+	l.config.Log.Info("node connected", "node", record.Name(), "incarnation",
+		record.Ref.GetIncarnation(), "containers", len(record.Containers))
 }
 
 // assignment leaves out the credentials that go with a launch. Minting them

@@ -25,7 +25,9 @@ func (l *Leader) review() {
 func (pl *planner) containers(yield func(scheduler.Container) bool) {
 	for record := range pl.state.Applications(0) {
 		for _, c := range record.Containers {
-			if !yield(scheduler.Container{ID: c.Id, Application: c.Application, Node: c.Node, Size: c.Size(), Master: c.IsMaster(), Ending: c.Revoked}) {
+			if !yield(scheduler.Container{
+				ID: c.Id, Application: c.Application, Node: c.Node, Size: c.Size(), Master: c.IsMaster(), Ending: c.Revoked,
+			}) {
 				return
 			}
 		}

@@ -27,7 +27,8 @@ func TestPreemptionMeetsGuaranteesAndComesToRest(t *testing.T) {
 		run(`queues {name: "a" guarantee: 0.5 grace {seconds: 1}}, {name: "a.x" guarantee: 0.25}, {name: "a.y" guarantee: 0.125 weight: 4}, `+
 			`{name: "b" guarantee: %v grace {seconds: 2}}, {name: "c" grace {} weight: 9}`, float64(random.IntN(3))/4)
 		for i := range 2 + random.IntN(4) {
-			run("submit job-%d -queue %s -count %d -stubborn=%t", i, []string{"a.x", "a.y", "b", "c"}[random.IntN(4)], 1+random.IntN(20), random.IntN(3) > 0)
+			run("submit job-%d -queue %s -count %d -stubborn=%t",
+				i, []string{"a.x", "a.y", "b", "c"}[random.IntN(4)], 1+random.IntN(20), random.IntN(3) > 0)
 			run("pass %dms", random.IntN(2000))
 		}
 		kills := func() (count int) {

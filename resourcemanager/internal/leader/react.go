@@ -20,7 +20,8 @@ func (l *Leader) react(event state.Event) {
 		l.nodeVoided(e)
 	case state.NodeUpdated:
 		l.peers.staleNodes.add(e.Node.Name())
-		l.config.Log.Info("node updated", "node", e.Node.Name(), "draining", e.Node.Draining, "capacity", resource.Of(e.Node.Capacity).String(), "labels", e.Node.Labels)
+		l.config.Log.Info("node updated", "node", e.Node.Name(), "draining", e.Node.Draining,
+			"capacity", resource.Of(e.Node.Capacity).String(), "labels", e.Node.Labels)
 	case state.ApplicationUpdated:
 		l.markApplicationStale(e.App)
 		l.config.Log.Info("application updated", "application", e.App.ID, "queue", e.App.Spec.GetQueue(), "priority", e.App.Spec.GetPriority())

@@ -38,7 +38,8 @@ func (t *tape[Message]) Close(cause error)     { t.closed = cause }
 func newRig(t testing.TB, nodes int) *rig {
 	r := &rig{t: t, clock: time.Unix(1e9, 0), beats: map[string]func(){}}
 	r.Leader = New(state.New(), 1, Config{
-		NodeTimeout: timeout, MasterTimeout: timeout, LocalityWait: time.Second, MaxAttempts: 3, MaxApplications: 100, KeepEnded: 10, KeepEndedFor: time.Hour,
+		NodeTimeout: timeout, MasterTimeout: timeout, LocalityWait: time.Second,
+		MaxAttempts: 3, MaxApplications: 100, KeepEnded: 10, KeepEndedFor: time.Hour,
 		TokenKey: func(node string) identity.TokenKey { return identity.TokenKey(node) }, Log: slog.New(slog.DiscardHandler),
 	}, r.clock)
 	for i := range nodes {
@@ -93,7 +94,9 @@ func (r *rig) submit(adjust ...func(*heddlev1.ApplicationSpec)) (app *state.Appl
 	for _, change := range adjust {
 		change(spec)
 	}
-	request := &heddlev1.SubmitRequest{Spec: spec, RequestId: fmt.Sprint(r.state.LastApplication()), RequestExpires: timestamppb.New(r.clock.Add(time.Minute))}
+	request := &heddlev1.SubmitRequest{
+		Spec: spec, RequestId: fmt.Sprint(r.state.LastApplication()), RequestExpires: timestamppb.New(r.clock.Add(time.Minute)),
+	}
 	r.Submit("ada", request, func(_ *heddlev1.SubmitResponse, err error) {
 		if err != nil {
 			r.t.Fatal(err)

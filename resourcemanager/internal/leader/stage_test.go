@@ -69,7 +69,8 @@ func (s *stage) addJob(name, user string, spec *heddlev1.ApplicationSpec, j *job
 	spec.Master = &heddlev1.Launch{Command: []string{"master"}}
 	request := &heddlev1.SubmitRequest{Spec: spec, RequestId: name, RequestExpires: timestamppb.New(s.clock.Add(time.Minute))}
 	s.Submit(user, request, func(_ *heddlev1.SubmitResponse, err error) {
-		if refusal = err; err == nil {
+		refusal = err
+		if err == nil {
 			j.Application, s.jobs[name] = s.state.Application(s.state.LastApplication()), j
 		}
 	})
@@ -96,7 +97,9 @@ func (s *stage) play(duration time.Duration) {
 
 func (s *stage) playNode(name string) {
 	if !s.links[name].isOpen() {
-		hello := &heddlev1.NodeHello{ProtocolVersion: heddlev1.ProtocolVersion, StateId: "state", Address: name + ":1", Capacity: s.capacities[name]}
+		hello := &heddlev1.NodeHello{
+			ProtocolVersion: heddlev1.ProtocolVersion, StateId: "state", Address: name + ":1", Capacity: s.capacities[name],
+		}
 		s.links[name] = s.ConnectNode(name, hello, new(tape[heddlev1.NodeOrders]))
 		return
 	}

@@ -74,7 +74,8 @@ func (l *Leader) waiting(app *application) string {
 	case app.Master == 0 && !app.NeedsMaster() && l.liveness.uptime-app.notBefore >= silentAfter:
 		return fmt.Sprintf("its containers (%d) must stop before it can clean up", len(app.Containers))
 	case app.Master == 0 && app.backingOff:
-		return fmt.Sprintf("%d of its attempts have ended early, so the next starts after a pause of %v", app.Failures+app.Losses, backoff(app.Application))
+		return fmt.Sprintf("%d of its attempts have ended early, so the next starts after a pause of %v",
+			app.Failures+app.Losses, backoff(app.Application))
 	default:
 		return l.scheduler.Waiting(app.Number)
 	}
@@ -121,8 +122,9 @@ func (l *Leader) Nodes(request *heddlev1.ListNodesRequest) *heddlev1.ListNodesRe
 func (l *Leader) nodeStatus(record *state.Node) *heddlev1.Node {
 	status := &heddlev1.Node{
 		Ref: record.Ref, Capacity: record.Capacity, Used: record.Used.Proto(), Containers: uint32(len(record.Containers)),
-		HttpUrl: record.HttpUrl, Isolation: record.Isolation, Platform: record.Platform, ScratchFreeBytes: l.peers.node(record.Name()).health.GetScratchFreeBytes(),
-		Labels: record.Labels, Resized: record.Resized,
+		HttpUrl: record.HttpUrl, Isolation: record.Isolation, Platform: record.Platform,
+		ScratchFreeBytes: l.peers.node(record.Name()).health.GetScratchFreeBytes(),
+		Labels:           record.Labels, Resized: record.Resized,
 	}
 	status.State, status.Problem = l.nodeState(record)
 	return status

@@ -21,7 +21,8 @@ func TestNoGrantIsSeenBeforeItIsCommitted(t *testing.T) {
 	node.sent, master.sent = nil, nil
 	r.demand(link, 3, 0)
 	commands := r.Flush()
-	r.require(len(commands) == 1 && len(node.sent)+len(master.sent) == 0, "%d commands, and messages %v %v", len(commands), node.sent, master.sent)
+	r.require(len(commands) == 1 && len(node.sent)+len(master.sent) == 0,
+		"%d commands, and messages %v %v", len(commands), node.sent, master.sent)
 	r.Apply(r.Term(), commands[0])
 	r.Flush()
 	r.require(len(node.sent[0].GetAssigned()) == 3 && len(master.sent[0].GetEvents()) == 3, "the messages are %v %v", node.sent, master.sent)
@@ -82,7 +83,8 @@ func TestLeaderResignsAtAGapInItsCommands(t *testing.T) {
 	r.Flush()
 	r.Confirm(func(err error) { answers = append(answers, err) })
 	r.Apply(r.Term(), r.Flush()[0])
-	r.require(r.Resigned() && errors.Is(orders.closed, ErrNotLeader) && slices.Equal(answers, []error{ErrNotLeader, ErrNotLeader}), "the answers are %v", answers)
+	r.require(r.Resigned() && errors.Is(orders.closed, ErrNotLeader) && slices.Equal(answers, []error{ErrNotLeader, ErrNotLeader}),
+		"the answers are %v", answers)
 }
 
 func TestSecondHostOfOneNameWaitsForTheFirstToFallSilent(t *testing.T) {
@@ -127,7 +129,8 @@ func TestHugeOutcomeIsCutBeforeItIsReplicated(t *testing.T) {
 	command := r.Flush()[0]
 	r.require(proto.Size(command) < maxSummary, "the command takes %d bytes", proto.Size(command))
 	r.Apply(r.Term(), command)
-	r.require(strings.HasPrefix(app.Diagnostics, "cause") && len(app.Summary.GetCounters()) == 1 && len(app.Summary.GetNotices()) == 2, "it kept %v", app.Summary)
+	r.require(strings.HasPrefix(app.Diagnostics, "cause") && len(app.Summary.GetCounters()) == 1 && len(app.Summary.GetNotices()) == 2,
+		"it kept %v", app.Summary)
 }
 
 func TestListingsComeInPages(t *testing.T) {
@@ -141,7 +144,8 @@ func TestListingsComeInPages(t *testing.T) {
 	r.require(len(nodes.GetNodes()) == pageSize && len(rest.GetNodes()) == 1 && rest.GetNextPageToken() == "", "the second page is %v", rest)
 	apps, _ := r.Applications(new(heddlev1.ListApplicationsRequest))
 	last, err := r.Applications(&heddlev1.ListApplicationsRequest{PageToken: apps.GetNextPageToken()})
-	r.require(err == nil && len(apps.GetApplications()) == pageSize && len(last.GetApplications()) == 1, "the second page is %v, %v", last, err)
+	r.require(err == nil && len(apps.GetApplications()) == pageSize && len(last.GetApplications()) == 1,
+		"the second page is %v, %v", last, err)
 }
 
 // They may be what fills the disks, and so leaves no node for its cleanup.

@@ -23,7 +23,8 @@ func (l *Leader) Upgrade(format uint32, reply func(uint32, error)) {
 func (l *Leader) checkFormat(operation *statepb.Operation) error {
 	if needed := state.FormatOf(operation); needed > l.pipeline.format {
 		return status.Errorf(codes.FailedPrecondition,
-			"this needs format %d, and the cluster writes %d: upgrade every ResourceManager, and then run heddle cluster upgrade", needed, l.pipeline.format)
+			"this needs format %d, and the cluster writes %d: upgrade every ResourceManager, and then run heddle cluster upgrade",
+			needed, l.pipeline.format)
 	}
 	return nil
 }

@@ -35,7 +35,8 @@ func (p Policy) ActFor(proxy identity.Identity, user string) (identity.Identity,
 		return identity.Identity{}, status.Error(codes.InvalidArgument, err.Error())
 	}
 	if proxy.Role != identity.User || !includes(p.ProxyUsers[proxy.Name], user) {
-		return identity.Identity{}, status.Errorf(codes.PermissionDenied, "the ResourceManager's proxyUsers do not let %s act for %s", proxy.Name, user)
+		return identity.Identity{}, status.Errorf(codes.PermissionDenied,
+			"the ResourceManager's proxyUsers do not let %s act for %s", proxy.Name, user)
 	}
 	return identity.Identity{Role: identity.User, Name: user, Proxy: proxy.Name}, nil
 }
@@ -72,7 +73,8 @@ func (p Policy) CheckSubmitter(caller identity.Identity, queues []*heddlev1.Queu
 		if includes(q.GetSubmitters(), caller.Name) || p.administers(caller, queues, queue) {
 			return nil
 		}
-		return status.Errorf(codes.PermissionDenied, "%s may not use queue %.200s: the submitters of %s do not include that user", caller.Name, queue, q.GetName())
+		return status.Errorf(codes.PermissionDenied, "%s may not use queue %.200s: the submitters of %s do not include that user",
+			caller.Name, queue, q.GetName())
 	}
 	return nil
 }

@@ -45,7 +45,9 @@ type Replica struct {
 
 // New returns an empty replica. Nothing is answered until it is run.
 func New(config leader.Config) *Replica {
-	return &Replica{config: config, state: state.New(), tasks: make(chan func(), backlog), stopped: make(chan struct{}), onLead: make(chan struct{})}
+	return &Replica{
+		config: config, state: state.New(), tasks: make(chan func(), backlog), stopped: make(chan struct{}), onLead: make(chan struct{}),
+	}
 }
 
 // Run works until ctx ends, or until it meets an entry that it cannot read.
@@ -70,7 +72,8 @@ func (r *Replica) Run(ctx context.Context) error {
 		for range len(r.tasks) {
 			(<-r.tasks)()
 		}
-		if r.flush(); r.leader != nil {
+		r.flush()
+		if r.leader != nil {
 			time.Sleep(r.leader.ShortestPass() - time.Since(began))
 		}
 	}
@@ -152,7 +155,8 @@ func (r *Replica) apply(entry consensus.Entry) error {
 	case r.leader == nil:
 		r.state.Apply(entry.Term, command, nil)
 	default:
-		if r.leader.Apply(entry.Term, command); r.leader.Resigned() {
+		r.leader.Apply(entry.Term, command)
+		if r.leader.Resigned() {
 			r.resign()
 		}
 	}

@@ -27,7 +27,8 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 	for name := range bounds {
 		if text := r.URL.Query().Get(name); text != "" {
 			n, err := strconv.ParseInt(text, 10, 64)
-			if bounds[name] = n; err != nil || n < 0 {
+			bounds[name] = n
+			if err != nil || n < 0 {
 				return nil, status.Errorf(codes.InvalidArgument, "%s is %q, but must be a whole number", name, text)
 			}
 		}
@@ -37,7 +38,8 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 	}
 	for _, state := range slices.Concat(listed(r, "states"), listed(r, "state")) {
 		if !slices.Contains(yarn.ApplicationStates, strings.ToUpper(strings.TrimSpace(state))) {
-			return nil, status.Errorf(codes.InvalidArgument, "there is no state %q; the states are %s", state, strings.Join(yarn.ApplicationStates, ", "))
+			return nil, status.Errorf(codes.InvalidArgument, "there is no state %q; the states are %s",
+				state, strings.Join(yarn.ApplicationStates, ", "))
 		}
 	}
 	query := r.URL.Query()
@@ -49,7 +51,8 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 	list := []object{}
 	for _, app := range apps {
 		state := yarn.ApplicationState(app)
-		if int64(len(list)) < bounds["limit"] && wants(r, "states", state) && wants(r, "state", state) && wants(r, "finalStatus", yarn.FinalStatus(app)) &&
+		if int64(len(list)) < bounds["limit"] && wants(r, "states", state) &&
+			wants(r, "state", state) && wants(r, "finalStatus", yarn.FinalStatus(app)) &&
 			is("user", app.GetUser()) && is("queue", app.GetQueue(), "root."+app.GetQueue()) && is("name", app.GetName()) &&
 			wants(r, "applicationTypes", app.GetFramework()) && wants(r, "applicationTags", "") &&
 			within("startedTime", millis(app.GetSubmitted())) && within("finishedTime", millis(app.GetEnded())) {
@@ -81,7 +84,8 @@ func describeApplication(r *http.Request, app *heddlev1.Application) object {
 	}
 	return object{
 		"id": app.GetId(), "user": app.GetUser(), "name": app.GetName(), "queue": app.GetQueue(), "priority": app.GetPriority(),
-		"state": yarn.ApplicationState(app), "finalStatus": yarn.FinalStatus(app), "progress": progress, "diagnostics": cmp.Or(app.GetDiagnostics(), app.GetWaiting()),
+		"state": yarn.ApplicationState(app), "finalStatus": yarn.FinalStatus(app),
+		"progress": progress, "diagnostics": cmp.Or(app.GetDiagnostics(), app.GetWaiting()),
 		"applicationType": app.GetFramework(), "applicationTags": "", "trackingUrl": pageOf(r, app), "amContainerLogs": pageOf(r, app) + "/logs",
 		"startedTime": millis(app.GetSubmitted()), "launchTime": millis(app.GetStarted()), "finishedTime": millis(app.GetEnded()),
 		"elapsedTime": end - millis(app.GetSubmitted()), "trackingUI": tracking, "unmanagedApplication": false,

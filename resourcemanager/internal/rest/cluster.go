@@ -47,7 +47,8 @@ func metrics(r *http.Request, client *gateway.Client) (any, error) {
 		"totalMB": megabytes(total), "allocatedMB": megabytes(used), "availableMB": max(megabytes(total)-megabytes(used), 0),
 		"totalVirtualCores": cores(total), "allocatedVirtualCores": cores(used), "availableVirtualCores": max(cores(total)-cores(used), 0),
 		"containersAllocated": containers, "totalNodes": len(known), "activeNodes": nodesIn["RUNNING"], "lostNodes": nodesIn["LOST"],
-		"unhealthyNodes": nodesIn["UNHEALTHY"], "decommissioningNodes": nodesIn["DECOMMISSIONING"], "decommissionedNodes": nodesIn["DECOMMISSIONED"],
+		"unhealthyNodes": nodesIn["UNHEALTHY"], "decommissioningNodes": nodesIn["DECOMMISSIONING"],
+		"decommissionedNodes": nodesIn["DECOMMISSIONED"],
 	}}, err
 }
 
@@ -80,7 +81,8 @@ func describeNode(n *heddlev1.Node) object {
 	total, used := n.GetCapacity(), n.GetUsed()
 	return object{
 		"id": n.GetRef().GetAddress(), "nodeHostName": host, "nodeHTTPAddress": endpoint(n).Host, "rack": n.GetRef().GetRack(),
-		"state": yarn.NodeState(n), "healthReport": n.GetProblem(), "numContainers": n.GetContainers(), "nodeLabels": append([]string{}, n.GetLabels()...),
+		"state": yarn.NodeState(n), "healthReport": n.GetProblem(),
+		"numContainers": n.GetContainers(), "nodeLabels": append([]string{}, n.GetLabels()...),
 		"usedMemoryMB": megabytes(used), "availMemoryMB": max(megabytes(total)-megabytes(used), 0),
 		"usedVirtualCores": cores(used), "availableVirtualCores": max(cores(total)-cores(used), 0),
 	}

@@ -102,7 +102,8 @@ func (ad *admission) suitsMaster(n *node, g *requestGroup) bool {
 		return false
 	}
 	oldest, _ := ad.admitted.Min()
-	return leavesRoom(&ad.cluster.poolOf(k.task.label).room, n, k.size, k.task) && !ad.cluster.takesRoomOf(oldest, n, k) && !ad.cluster.takesRoomOf(ad.protected, n, k)
+	return leavesRoom(&ad.cluster.poolOf(k.task.label).room, n, k.size, k.task) &&
+		!ad.cluster.takesRoomOf(oldest, n, k) && !ad.cluster.takesRoomOf(ad.protected, n, k)
 }
 
 // awaitCrowdedOut picks the first queued application whose tasks fit only once
@@ -110,7 +111,8 @@ func (ad *admission) suitsMaster(n *node, g *requestGroup) bool {
 func (ad *admission) awaitCrowdedOut(now time.Duration, waiting []*requestGroup) {
 	ad.stopAwaiting()
 	for _, g := range waiting[:min(len(waiting), maxGroupsPerReview)] {
-		if k := g.kind; k.master && !g.isBackingOff(now) && ad.mayStart(g) && !ad.cluster.holds(taskRoom, k.size, k.task) && ad.cluster.holds(usableNodes, k.size, k.task) {
+		if k := g.kind; k.master && !g.isBackingOff(now) && ad.mayStart(g) &&
+			!ad.cluster.holds(taskRoom, k.size, k.task) && ad.cluster.holds(usableNodes, k.size, k.task) {
 			if g.app.mayReserve(k, ad.cluster.shareOf(ad.cluster.byMasters), now) {
 				ad.awaited = g.app
 			}
@@ -208,7 +210,8 @@ func (s *Scheduler) Impossible(app Application) string {
 
 func overCeiling(a *account, total, master resource.Amount, task requirement) string {
 	if ceiling := total.Part(a.ceiling); a.ceiling > 0 && !master.Plus(task.total()).Fits(ceiling) {
-		return fmt.Sprintf("%s may hold %s, which is %s of the cluster, but the application needs %s at once", a, ceiling, percent(a.ceiling), master.Plus(task.total()))
+		return fmt.Sprintf("%s may hold %s, which is %s of the cluster, but the application needs %s at once",
+			a, ceiling, percent(a.ceiling), master.Plus(task.total()))
 	}
 	return ""
 }

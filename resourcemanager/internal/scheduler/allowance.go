@@ -68,7 +68,8 @@ func (s *Scheduler) Rebalance(now time.Duration) (changes []Allowance) {
 	}
 	for number, app := range s.allowances.limited {
 		_, renewed := limits[number]
-		held := now < app.limitedAt+m.hold && s.cluster.all.free.First(app.Largest) != nil && s.cluster.overCeilingWith(app.account, app.Largest) == nil
+		held := now < app.limitedAt+m.hold && s.cluster.all.free.First(app.Largest) != nil &&
+			s.cluster.overCeilingWith(app.account, app.Largest) == nil
 		if !renewed && !held {
 			changes = append(changes, Allowance{Application: number})
 		}

@@ -152,7 +152,9 @@ func (s *Scheduler) updateApplication(app *application, description Application)
 		delete(s.allowances.limited, app.Number)
 		delete(s.preemption.notices, app.Number)
 		if app.Phase == Queued {
-			app.groups = []*requestGroup{{app: app, kind: app.masterKind(), count: 1, requests: []*request{{Request: Request{Size: app.Master, Count: 1}}}}}
+			app.groups = []*requestGroup{
+				{app: app, kind: app.masterKind(), count: 1, requests: []*request{{Request: Request{Size: app.Master, Count: 1}}}},
+			}
 		}
 	}
 	changed := moved || old.Phase != app.Phase || old.task() != app.task()

@@ -32,7 +32,8 @@ func CheckQueues(specs []*heddlev1.QueueSpec) error {
 		name := spec.GetName()
 		switch {
 		case len(name) > maxQueueName || !queueName().MatchString(name):
-			return fmt.Errorf("%.80q cannot name a queue: use up to %d letters, digits, dashes and underscores, with dots between the levels", name, maxQueueName)
+			return fmt.Errorf("%.80q cannot name a queue: use up to %d letters, digits, dashes and underscores, with dots between the levels",
+				name, maxQueueName)
 		case byName[name] != nil:
 			return fmt.Errorf("queue %s is listed twice", name)
 		case byName[parentOf(name)] == nil:
@@ -47,7 +48,8 @@ func CheckQueues(specs []*heddlev1.QueueSpec) error {
 			return fmt.Errorf("queue %s: %w", spec.GetName(), err)
 		}
 		if below > spec.GetGuarantee()+roundingError {
-			return fmt.Errorf("the queues below %s are guaranteed %s of the cluster, but it has only %s", spec.GetName(), percent(below), percent(spec.GetGuarantee()))
+			return fmt.Errorf("the queues below %s are guaranteed %s of the cluster, but it has only %s",
+				spec.GetName(), percent(below), percent(spec.GetGuarantee()))
 		}
 	}
 	if promised[""] > 1+roundingError {

@@ -28,7 +28,9 @@ type testCluster struct {
 func newCluster(capacities ...resource.Amount) *testCluster {
 	c := &testCluster{Scheduler: New(localityWait, []*heddlev1.QueueSpec{{Name: "default"}})}
 	for i, capacity := range capacities {
-		c.SetNode(Node{Name: fmt.Sprint("node-", i+1), Host: fmt.Sprint("host-", i+1), Rack: fmt.Sprint("rack-", i/2+1), Availability: Open, Capacity: capacity})
+		c.SetNode(Node{
+			Name: fmt.Sprint("node-", i+1), Host: fmt.Sprint("host-", i+1), Rack: fmt.Sprint("rack-", i/2+1), Availability: Open, Capacity: capacity,
+		})
 	}
 	return c
 }
@@ -65,7 +67,8 @@ func (c *testCluster) changeApplication(number uint64, change func(*Application)
 // free undoes a placement.
 func (c *testCluster) free(p Placement) {
 	c.changeNode(p.Node, func(n *Node) {
-		if n.Used = n.Used.Minus(p.Size); p.Request == 0 {
+		n.Used = n.Used.Minus(p.Size)
+		if p.Request == 0 {
 			n.ByMasters = n.ByMasters.Minus(p.Size)
 		}
 	})

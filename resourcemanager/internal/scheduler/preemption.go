@@ -146,13 +146,15 @@ func (p *whatIf) planForGuarantees(waiting []*requestGroup) {
 	failed := map[classKey]bool{}
 	for _, g := range waiting {
 		leaf, key := g.app.account.leaf, classKey{g.kind, g.app.account}
-		if failed[key] || planned[leaf] == maxGroupsPerReview || failures[leaf] == maxFailedPlans || !p.isShort(leaf, g.kind.total()) || !p.admission.mayStart(g) {
+		if failed[key] || planned[leaf] == maxGroupsPerReview || failures[leaf] == maxFailedPlans ||
+			!p.isShort(leaf, g.kind.total()) || !p.admission.mayStart(g) {
 			continue
 		}
 		p.listVictims()
 		planned[leaf]++
 		c := &preemptionPlan{whatIf: p, group: g, leaf: leaf, searches: map[requirement]*victimSearch{}}
-		for left := g.count; left > 0 && len(p.reservations.list) < maxPreemptionReservations && p.isShort(leaf, g.kind.total()); left -= g.kind.count {
+		for left := g.count; left > 0 && len(p.reservations.list) < maxPreemptionReservations &&
+			p.isShort(leaf, g.kind.total()); left -= g.kind.count {
 			if !c.makeRoom() {
 				failed[key] = true
 				failures[leaf]++

@@ -35,7 +35,8 @@ func TestDecisionsAgreeWithScans(t *testing.T) {
 		for number := range r.applications {
 			r.finish(number)
 		}
-		if left := len(r.backlog.classes) + len(r.reservations.list) + len(r.locator.parked) + len(r.allowances.limited) + r.locator.deadlines.Len() + r.admission.admitted.Len() + r.queues.root.ready + r.queues.root.running; left != 0 {
+		if left := len(r.backlog.classes) + len(r.reservations.list) + len(r.locator.parked) + len(r.allowances.limited) +
+			r.locator.deadlines.Len() + r.admission.admitted.Len() + r.queues.root.ready + r.queues.root.running; left != 0 {
 			t.Fatalf("seed %d: %d things are left with no application", seed, left)
 		}
 	}
@@ -70,7 +71,8 @@ func (r *trial) change() {
 		r.SetApplication(Application{
 			Number: r.last, Phase: Queued, Priority: r.random.Int32N(2), Closing: r.random.IntN(10) == 0,
 			Master: size(128<<r.random.IntN(3), 250*r.random.Int64N(2)), Largest: r.size(),
-			Queue: r.leaf(), User: []string{"ada", "bob"}[r.random.IntN(2)], Label: []string{"", "", "", "ssd"}[r.random.IntN(4)], Gang: r.random.IntN(3),
+			Queue: r.leaf(), User: []string{"ada", "bob"}[r.random.IntN(2)],
+			Label: []string{"", "", "", "ssd"}[r.random.IntN(4)], Gang: r.random.IntN(3),
 		})
 	case action < 5:
 		var requests []Request
@@ -120,18 +122,21 @@ func (r *trial) placeOne() bool {
 	// Whoever comes before it prefers some node, or the reference would have said so.
 	mayGo := map[uint64]bool{}
 	for _, app := range r.applications {
-		mayGo[app.Number] = due == nil || app == due || slices.ContainsFunc(app.groups, func(g *requestGroup) bool { return !isEasy(g) && r.hasPlace(g) })
+		mayGo[app.Number] = due == nil || app == due ||
+			slices.ContainsFunc(app.groups, func(g *requestGroup) bool { return !isEasy(g) && r.hasPlace(g) })
 	}
 	placements := r.Schedule(r.now, 1)
 	r.running = append(r.running, placements...)
 	for i, p := range placements {
-		if n := r.cluster.nodes[p.Node]; n.Availability != Open || !n.Used.Fits(n.Capacity) || p.Request != 0 && !hasLabel(n, r.applications[p.Application].Label) {
+		if n := r.cluster.nodes[p.Node]; n.Availability != Open || !n.Used.Fits(n.Capacity) ||
+			p.Request != 0 && !hasLabel(n, r.applications[p.Application].Label) {
 			r.t.Errorf("%+v went to %+v", p, n.Node)
 		}
 		if !mayGo[p.Application] {
 			r.t.Errorf("%+v came before application %d", p, due.Number)
 		}
-		if app := r.applications[p.Application]; p.Tied != (i < len(placements)-1) || (p.Request != 0 || !app.Closing) && !r.isAllowed(app, resource.Amount{}, false) {
+		if app := r.applications[p.Application]; p.Tied != (i < len(placements)-1) ||
+			(p.Request != 0 || !app.Closing) && !r.isAllowed(app, resource.Amount{}, false) {
 			r.t.Errorf("%+v breaks its gang or a limit", p)
 		}
 	}

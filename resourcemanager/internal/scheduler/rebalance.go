@@ -53,7 +53,8 @@ func (s *Scheduler) newRebalancing() *rebalancing {
 		head, _ := class.groups.Min()
 		first := head.group
 		within := s.queues.ceilingLimitedBy(first)
-		if class.ready || !class.onFree.IsIndexed() && within == nil || !s.admission.mayStart(first) || !hasSlots(&s.cluster.poolOf(class.kind.label).room, class.kind.requirement) {
+		if class.ready || !class.onFree.IsIndexed() && within == nil || !s.admission.mayStart(first) ||
+			!hasSlots(&s.cluster.poolOf(class.kind.label).room, class.kind.requirement) {
 			continue
 		}
 		class.groups.Ascend(func(t backlogEntry) bool {
@@ -83,7 +84,9 @@ func (m *rebalancing) addRecipient(g *requestGroup, within *account) {
 	if g.kind.count > 1 && g.app.reservations == 0 {
 		return
 	}
-	recipient := &participant{rankInput: g.app.rankInput, app: g.app, size: g.kind.total(), left: g.count / g.kind.count, kind: g.kind, within: within}
+	recipient := &participant{
+		rankInput: g.app.rankInput, app: g.app, size: g.kind.total(), left: g.count / g.kind.count, kind: g.kind, within: within,
+	}
 	recipient.timeHeld, recipient.unit = g.app.timeHeld, m.cluster.shareOf(recipient.size)
 	m.hold = max(m.hold, shortHold)
 	if g.app.Containers == 0 {
@@ -207,7 +210,8 @@ func (m *rebalancing) donorInQueue(recipient *participant) (found *participant) 
 		return nil
 	}
 	m.donors[leaf].Descend(func(p *participant) bool {
-		if m.helps(p, recipient) && m.hasHeadroom(recipient, p) && (recipient.closing || p.priority <= recipient.priority && leaf.order.owes(&p.rankInput, &recipient.rankInput)) {
+		if m.helps(p, recipient) && m.hasHeadroom(recipient, p) &&
+			(recipient.closing || p.priority <= recipient.priority && leaf.order.owes(&p.rankInput, &recipient.rankInput)) {
 			found = p
 		}
 		return found == nil

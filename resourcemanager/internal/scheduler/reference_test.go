@@ -33,7 +33,8 @@ func (r *trial) isAllowed(app *application, more resource.Amount, starting bool)
 		own.working = r.loadOf(app.Queue, app.User).working
 	}
 	crowds := func(byMasters, of resource.Amount) bool {
-		return own.working >= 2 && !byMasters.Plus(more).Times(2).Fits(of) && !own.byMasters.Plus(more).Times(2).Fits(r.cluster.total.Part(leaf.GetGuarantee()))
+		return own.working >= 2 && !byMasters.Plus(more).Times(2).Fits(of) &&
+			!own.byMasters.Plus(more).Times(2).Fits(r.cluster.total.Part(leaf.GetGuarantee()))
 	}
 	allows := func(l load, ceiling float64, maxRunning uint32) bool {
 		most := r.cluster.total.Part(ceiling)
@@ -48,7 +49,8 @@ func (r *trial) isAllowed(app *application, more resource.Amount, starting bool)
 			return false
 		}
 	}
-	return allows(r.loadOf(app.Queue, app.User), leaf.GetUserCeiling(), leaf.GetUserMaxRunning()) && (!starting || !crowds(r.cluster.byMasters, r.cluster.total))
+	return allows(r.loadOf(app.Queue, app.User), leaf.GetUserCeiling(), leaf.GetUserMaxRunning()) &&
+		(!starting || !crowds(r.cluster.byMasters, r.cluster.total))
 }
 
 func hasLabel(n *node, label string) bool { return label == "" || slices.Contains(n.Labels, label) }
@@ -57,7 +59,8 @@ func hasLabel(n *node, label string) bool { return label == "" || slices.Contain
 func (r *trial) fit(wanted requirement, offers func(*node) resource.Amount) bool {
 	count := 0
 	for _, n := range r.cluster.nodes {
-		for room := offers(n); n.usable() && hasLabel(n, wanted.label) && count < wanted.count && wanted.size.Fits(room); room = room.Minus(wanted.size) {
+		for room := offers(n); n.usable() && hasLabel(n, wanted.label) &&
+			count < wanted.count && wanted.size.Fits(room); room = room.Minus(wanted.size) {
 			count++
 		}
 	}
@@ -72,7 +75,8 @@ func (r *trial) hasPlace(g *requestGroup) bool {
 	if k.master {
 		oldest, _ := r.admission.admitted.Min()
 		return slices.ContainsFunc(slices.Collect(maps.Values(r.cluster.nodes)), func(n *node) bool {
-			return n.Availability == Open && k.size.Fits(n.free()) && !r.cluster.takesRoomOf(oldest, n, k) && r.fit(k.task, func(other *node) resource.Amount {
+			return n.Availability == Open && k.size.Fits(n.free()) &&
+				!r.cluster.takesRoomOf(oldest, n, k) && r.fit(k.task, func(other *node) resource.Amount {
 				if other == n {
 					return n.room().Minus(k.size)
 				}
@@ -127,7 +131,8 @@ func (r *trial) sortKey(app *application) []float64 {
 			fifo = q.GetOrder() == "fifo"
 		}
 	}
-	if key = append(key, 1, -float64(app.Priority)); app.Closing {
+	key = append(key, 1, -float64(app.Priority))
+	if app.Closing {
 		key[len(key)-2] = 0
 	}
 	if !fifo {

@@ -146,7 +146,8 @@ func (rs *reservations) isReady(r *reservation, g *requestGroup) bool {
 			return false
 		}
 	}
-	return !g.kind.master || rs.admission.mayStart(g) && leavesRoom(&rs.cluster.poolOf(g.kind.task.label).room, r.nodes[0], g.kind.size, g.kind.task)
+	return !g.kind.master || rs.admission.mayStart(g) &&
+		leavesRoom(&rs.cluster.poolOf(g.kind.task.label).room, r.nodes[0], g.kind.size, g.kind.task)
 }
 
 // reserveForLarge keeps room for the groups that smaller ones would overtake for ever.

@@ -104,7 +104,8 @@ func TestMastersLeaveRoomForTasks(t *testing.T) {
 	if admitted := len(c.schedule()); admitted != 3 {
 		t.Errorf("%d were admitted", admitted)
 	}
-	c.wantWaiting(t, 4, "another ApplicationMaster of 128MiB and 0 CPUs would leave no room for tasks: those running hold 384MiB and 0 CPUs of the cluster's 2GiB and 2 CPUs")
+	c.wantWaiting(t, 4, "another ApplicationMaster of 128MiB and 0 CPUs would leave no room for tasks: those running hold "+
+		"384MiB and 0 CPUs of the cluster's 2GiB and 2 CPUs")
 	c.submit(21, size(64, 1000))
 	wantSame(t, "a small one, in the oldest's way", nodesOf(c.schedule()))
 	c.finish(1)
@@ -121,7 +122,8 @@ func TestMastersTakeHalfTheClusterAtMost(t *testing.T) {
 	if admitted := len(c.schedule()); admitted != 8 {
 		t.Errorf("%d were admitted", admitted)
 	}
-	c.wantWaiting(t, 9, "ApplicationMasters may hold half of the cluster's 2GiB and 2 CPUs, and 8 running applications have 1GiB and 0 CPUs of it")
+	c.wantWaiting(t, 9,
+		"ApplicationMasters may hold half of the cluster's 2GiB and 2 CPUs, and 8 running applications have 1GiB and 0 CPUs of it")
 	c.changeApplication(20, func(a *Application) { a.Closing = true })
 	if next := c.schedule(); len(next) != 1 || next[0].Application != 20 {
 		t.Errorf("one that only cleans up should get in, but %v did", next)
@@ -145,7 +147,8 @@ func TestYoungestMasterYieldsOnceNoTaskFits(t *testing.T) {
 		t.Error("deadlocked with both nodes up")
 	}
 	c.changeNode("node-2", func(n *Node) { n.Availability, n.Problem = Down, "is lost: it was silent for 10s" })
-	c.wantWaiting(t, 1, "ApplicationMasters hold 256MiB and 0 CPUs of the cluster's 2GiB and 2 CPUs, which leaves no node room for a container of 1.855GiB and 1 CPU")
+	c.wantWaiting(t, 1, "ApplicationMasters hold 256MiB and 0 CPUs of the cluster's 2GiB and 2 CPUs, which leaves no "+
+		"node room for a container of 1.855GiB and 1 CPU")
 	if youngest, stuck := c.Deadlocked(); !stuck || youngest != 3 {
 		t.Fatalf("Deadlocked() = %d, %t", youngest, stuck)
 	}
@@ -178,7 +181,8 @@ func TestImpossibleCountsNodesThatAreDown(t *testing.T) {
 	if reason := c.Impossible(Application{Master: masterSize, Largest: size(8192, 1000)}); reason != "" {
 		t.Errorf("refused because %s", reason)
 	}
-	if reason := c.Impossible(Application{Master: masterSize, Largest: size(2048, 2000)}); !strings.HasSuffix(reason, "node-2, has 1GiB and 8 CPUs") {
+	if reason := c.Impossible(Application{Master: masterSize, Largest: size(2048, 2000)}); !strings.HasSuffix(reason,
+		"node-2, has 1GiB and 8 CPUs") {
 		t.Errorf("memory of one node and CPUs of another: %q", reason)
 	}
 }

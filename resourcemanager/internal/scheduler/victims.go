@@ -81,7 +81,8 @@ func (p *preemptionPlan) lowerToCeilings() bool {
 			if a.leaf != nil || at == len(p.victims) {
 				return false
 			}
-			if v := p.victims[at]; a.contains(v.app.account) && p.mayTake(v) && v.Size.Eases(p.usedBy(a).Plus(p.goal), p.cluster.total.Part(a.ceiling)) {
+			if v := p.victims[at]; a.contains(v.app.account) && p.mayTake(v) &&
+				v.Size.Eases(p.usedBy(a).Plus(p.goal), p.cluster.total.Part(a.ceiling)) {
 				p.mark(v, p.leaf)
 			}
 		}

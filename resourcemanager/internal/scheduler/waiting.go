@@ -82,7 +82,8 @@ func (s *Scheduler) atLimit(a *account, k requestKind) string {
 }
 
 func (s *Scheduler) atCeiling(a *account, k requestKind) string {
-	return fmt.Sprintf("%s may hold %s and has %s, so %s more must wait", a, s.cluster.total.Part(a.ceiling), a.used.Plus(a.reserved), k.total())
+	return fmt.Sprintf("%s may hold %s and has %s, so %s more must wait",
+		a, s.cluster.total.Part(a.ceiling), a.used.Plus(a.reserved), k.total())
 }
 
 func (s *Scheduler) taskWaiting(g *requestGroup) string {
@@ -93,7 +94,8 @@ func (s *Scheduler) taskWaiting(g *requestGroup) string {
 	case !hasSlots(&p.capacity, k.requirement):
 		return s.cluster.whyNoFit(usableNodes, resource.Amount{}, k.requirement) + s.cluster.downNodes()
 	case !hasSlots(&p.room, k.requirement):
-		return fmt.Sprintf("ApplicationMasters hold %s of the cluster's %s, which leaves no node room for %s", s.cluster.byMasters, s.cluster.total, k.requirement)
+		return fmt.Sprintf("ApplicationMasters hold %s of the cluster's %s, which leaves no node room for %s",
+			s.cluster.byMasters, s.cluster.total, k.requirement)
 	case !s.allowances.withinLimit(g) && g.app.Containers > 0:
 		return fmt.Sprintf("it is held to %s for the sake of applications that are ahead of it", g.app.limit)
 	case !s.allowances.withinLimit(g):

@@ -65,7 +65,8 @@ func (s *adminService) AddResourceManager(ctx context.Context, request *heddlev1
 	newcomer := consensus.Member{Name: request.GetName(), Address: request.GetAddress()}
 	return s.change(ctx, "AddResourceManager", newcomer.Name, func(format uint32) error {
 		// The address goes into a header, and so must be printable ASCII.
-		if _, _, err := net.SplitHostPort(newcomer.Address); err != nil || !regexp.MustCompile(`^[\w.:%\[\]-]{1,300}$`).MatchString(newcomer.Address) {
+		if _, _, err := net.SplitHostPort(newcomer.Address); err != nil ||
+			!regexp.MustCompile(`^[\w.:%\[\]-]{1,300}$`).MatchString(newcomer.Address) {
 			return status.Errorf(codes.InvalidArgument, "the address is %.80q, but must be a host and port", newcomer.Address)
 		}
 		if err := s.Raft.Add(ctx, newcomer, format); err != nil {
@@ -75,7 +76,9 @@ func (s *adminService) AddResourceManager(ctx context.Context, request *heddlev1
 	})
 }
 
-func (s *adminService) RemoveResourceManager(ctx context.Context, request *heddlev1.RemoveResourceManagerRequest) (*heddlev1.Cluster, error) {
+func (s *adminService) RemoveResourceManager(
+	ctx context.Context, request *heddlev1.RemoveResourceManagerRequest,
+) (*heddlev1.Cluster, error) {
 	return s.change(ctx, "RemoveResourceManager", request.GetName(), func(uint32) error { return s.Raft.Remove(ctx, request.GetName()) })
 }
 
@@ -103,6 +106,7 @@ func (s *adminService) SaveSnapshot(_ *heddlev1.SaveSnapshotRequest, stream grpc
 		if err != nil {
 			return err
 		}
-		return rpc.SendChunks(backup.Encode(snapshot, time.Now()), func(data []byte) error { return stream.Send(&heddlev1.SnapshotChunk{Data: data}) })
+		return rpc.SendChunks(backup.Encode(snapshot, time.Now()),
+			func(data []byte) error { return stream.Send(&heddlev1.SnapshotChunk{Data: data}) })
 	})
 }

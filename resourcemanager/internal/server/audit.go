@@ -20,7 +20,9 @@ const maxAuditText = 1 << 10
 
 // guardChanges refuses the changes that a user may not make, and writes each
 // change and refusal to the audit log.
-func (s *Server) guardChanges(ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler) (response any, err error) {
+func (s *Server) guardChanges(
+	ctx context.Context, request any, info *grpc.UnaryServerInfo, next grpc.UnaryHandler,
+) (response any, err error) {
 	var target, detail string
 	led := s.Raft.Status().Leader == s.Credentials.Name
 	switch request := request.(type) {

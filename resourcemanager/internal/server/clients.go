@@ -35,7 +35,9 @@ func (s clientService) GetApplication(ctx context.Context, request *heddlev1.Get
 	})
 }
 
-func (s clientService) WatchApplication(request *heddlev1.GetApplicationRequest, stream grpc.ServerStreamingServer[heddlev1.WatchApplicationResponse]) error {
+func (s clientService) WatchApplication(
+	request *heddlev1.GetApplicationRequest, stream grpc.ServerStreamingServer[heddlev1.WatchApplicationResponse],
+) error {
 	ctx := stream.Context()
 	out := newOutbox[heddlev1.WatchApplicationResponse]()
 	out.latestOnly = true
@@ -56,7 +58,9 @@ func (s clientService) WatchApplication(request *heddlev1.GetApplicationRequest,
 	})
 }
 
-func (s clientService) ListApplications(ctx context.Context, request *heddlev1.ListApplicationsRequest) (*heddlev1.ListApplicationsResponse, error) {
+func (s clientService) ListApplications(
+	ctx context.Context, request *heddlev1.ListApplicationsRequest,
+) (*heddlev1.ListApplicationsResponse, error) {
 	var queues []*heddlev1.QueueSpec
 	page, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, current *state.State) (*heddlev1.ListApplicationsResponse, error) {
 		queues = current.Queues()

@@ -53,7 +53,9 @@ func (s clientService) RenewCredentials(ctx context.Context, _ *heddlev1.RenewCr
 }
 
 func (s clientService) Revoke(ctx context.Context, request *heddlev1.RevokeRequest) (*heddlev1.Revocation, error) {
-	revocation, err := replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Revocation, error)) { l.Revoke(request, reply) })
+	revocation, err := replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Revocation, error)) {
+		l.Revoke(request, reply)
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,8 @@ func (s *Server) inspector() checkup.Inspector {
 		Credentials: s.Credentials, KeyFiles: s.KeyFiles, Store: s.Probed, Shared: s.sharedSettings,
 		Own: func(ctx context.Context, subject string) []*heddlev1.Finding {
 			return append(checkup.AllListening(ctx, subject, s.addresses()),
-				checkup.Certificates.Judge(subject, s.Authority.CheckFile(s.AuthorityFile), "Copy this cluster's authority.pem there, or it will not start again."),
+				checkup.Certificates.Judge(subject, s.Authority.CheckFile(s.AuthorityFile),
+					"Copy this cluster's authority.pem there, or it will not start again."),
 				checkup.Health.Judge(subject, checkup.Lasting(ctx, s.Ready), "Read its log, and check the disk under its dataDir."))
 		},
 	}
@@ -49,7 +50,8 @@ func (s *adminService) Examine(_ *heddlev1.ExamineRequest, stream grpc.ServerStr
 		findings := judgeMembers(cluster, len(nodes))
 		if s.Authority.Rotating() {
 			findings = append(findings, checkup.Certificates.Warn("the cluster", "its signing key is being replaced: "+s.Authority.String(),
-				"Finish with heddle authority. Before retire-key, every user must run heddle renew, and the applications from before use-key must end."))
+				"Finish with heddle authority. Before retire-key, every user must run heddle renew, and "+
+					"the applications from before use-key must end."))
 		}
 		if err := stream.Send(&heddlev1.Examination{Clock: timestamppb.Now(), Findings: findings}); err != nil {
 			return err
@@ -71,7 +73,9 @@ func (s *adminService) allNodes(ctx context.Context) ([]*heddlev1.Node, error) {
 	})
 }
 
-func (s *adminService) inspectAll(ctx context.Context, cluster *heddlev1.Cluster, nodes []*heddlev1.Node, tell func(...*heddlev1.Finding) error) error {
+func (s *adminService) inspectAll(
+	ctx context.Context, cluster *heddlev1.Cluster, nodes []*heddlev1.Node, tell func(...*heddlev1.Finding) error,
+) error {
 	self := s.Credentials.String()
 	probe, made := s.Probed.NewProbe(ctx, self)
 	var group errgroup.Group
@@ -121,7 +125,8 @@ func (s *Server) inspect(ctx context.Context, id identity.Identity, address stri
 	}
 	release := checkup.Releases.Pass(subject)
 	if seen.GetRelease() != version.Release() {
-		release = checkup.Releases.Warn(subject, fmt.Sprintf("it runs %s, and the leader %s", seen.GetRelease(), version.Release()), "Finish the upgrade.")
+		release = checkup.Releases.Warn(subject, fmt.Sprintf("it runs %s, and the leader %s",
+			seen.GetRelease(), version.Release()), "Finish the upgrade.")
 	}
 	findings := append(seen.GetFindings(), release, checkup.Reachability.Pass(subject),
 		checkup.Clock(subject, checkup.Skew(asked, seen.GetClock().AsTime(), time.Now())))
@@ -155,7 +160,8 @@ func judgeSettings(subject string, its, leaders map[string]string) []*heddlev1.F
 		}
 		// One of an earlier release may not tell of them all.
 		if value, told := its[name]; told && value != leaders[name] {
-			findings = append(findings, checkup.Configuration.Warn(subject, fmt.Sprintf("its %s are %s, and the leader's %s", name, value, leaders[name]), fix))
+			findings = append(findings,
+				checkup.Configuration.Warn(subject, fmt.Sprintf("its %s are %s, and the leader's %s", name, value, leaders[name]), fix))
 		}
 	}
 	return findings
@@ -201,7 +207,8 @@ func judgeMembers(cluster *heddlev1.Cluster, nodes int) []*heddlev1.Finding {
 		warn(checkup.Members, "no node has joined", "Start a NodeManager, or run heddle doctor --nodemanager FILE on its host.")
 	}
 	if upgradable {
-		warn(checkup.Releases, "every ResourceManager has been upgraded, but the log keeps its old format", "Run heddle cluster upgrade, once you will not go back.")
+		warn(checkup.Releases, "every ResourceManager has been upgraded, but the log keeps its old format",
+			"Run heddle cluster upgrade, once you will not go back.")
 	}
 	return findings
 }

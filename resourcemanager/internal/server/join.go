@@ -26,9 +26,11 @@ func (s *adminService) InviteNode(ctx context.Context, request *heddlev1.InviteN
 		case !regexp.MustCompile(`^\w[\w.-]{0,252}$`).MatchString(name):
 			return status.Errorf(codes.InvalidArgument, "%.80q is not a host name or IPv4 address", name)
 		case lifetime <= 0 || lifetime > maxInvitation:
-			return status.Errorf(codes.InvalidArgument, "an invitation must last for more than no time and at most %v, not %v", maxInvitation, lifetime)
+			return status.Errorf(codes.InvalidArgument, "an invitation must last for more than no time and at most %v, not %v",
+				maxInvitation, lifetime)
 		case len(invitation.ResourceManagers) == 0:
-			return status.Error(codes.FailedPrecondition, "the ResourceManager does not know where others reach it: list resourceManagers in its configuration")
+			return status.Error(codes.FailedPrecondition,
+				"the ResourceManager does not know where others reach it: list resourceManagers in its configuration")
 		}
 		if err := s.requireVacancy(ctx, name); err != nil {
 			return err

@@ -52,7 +52,10 @@ func (s clientService) ReadLogs(request *heddlev1.ReadLogsRequest, client grpc.S
 	if err != nil {
 		return err
 	}
-	reading := logReading{Server: s.Server, request: request, client: client, from: logformat.PositionsOf(request), reached: logformat.PositionsOf(request), whole: map[logformat.ID]bool{}}
+	reading := logReading{
+		Server: s.Server, request: request, client: client, from: logformat.PositionsOf(request),
+		reached: logformat.PositionsOf(request), whole: map[logformat.ID]bool{},
+	}
 	for _, node := range sources.Nodes {
 		if node.Silent || reading.fromNode(ctx, node.NodeRef) != nil {
 			if err := client.Send(&heddlev1.LogChunk{Node: node.GetName(), Unreached: true}); err != nil {
@@ -137,5 +140,6 @@ func (r logReading) fromStore(ctx context.Context, log clusterstore.Log) error {
 	if err != nil || r.from[id] == nil {
 		return err
 	}
-	return r.client.Send(&heddlev1.LogChunk{ContainerId: log.Container, Node: log.Node, Stream: log.Stream, Offset: r.reached[id].GetOffset(), Ended: true})
+	return r.client.Send(
+		&heddlev1.LogChunk{ContainerId: log.Container, Node: log.Node, Stream: log.Stream, Offset: r.reached[id].GetOffset(), Ended: true})
 }

@@ -39,14 +39,16 @@ func NewCounters(registry prometheus.Registerer) *Counters {
 		attempts:  counter("attempts_started_total", "ApplicationMasters started.").WithLabelValues(),
 		granted:   counter("containers_granted_total", "Containers granted, ApplicationMasters' among them.").WithLabelValues(),
 		exited:    counter("containers_ended_total", "Containers that have ended.", "cause"),
-		preempted: counter("containers_preempted_total", "Containers killed to give a queue its guarantee, ApplicationMasters' aside.").WithLabelValues(),
+		preempted: counter("containers_preempted_total",
+			"Containers killed to give a queue its guarantee, ApplicationMasters' aside.").WithLabelValues(),
 		passes:    histogram(registry, "scheduler_pass_seconds", "Time to schedule, and to pass on the news, after each batch of events.", 1e-6),
 		work:      newWorkCounters(registry),
 		lostNodes: counter("nodes_lost_total", "Nodes that fell silent or came back without their state.").WithLabelValues(),
 	}
 	// A rate misses the first event of a series that did not start at zero.
 	for _, end := range []heddlev1.ApplicationState{
-		heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED, heddlev1.ApplicationState_APPLICATION_STATE_FAILED, heddlev1.ApplicationState_APPLICATION_STATE_KILLED,
+		heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED,
+		heddlev1.ApplicationState_APPLICATION_STATE_FAILED, heddlev1.ApplicationState_APPLICATION_STATE_KILLED,
 	} {
 		c.ended.WithLabelValues(leader.StateName(end))
 	}
@@ -130,12 +132,14 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge("suspects_itself", "Whether most nodes are silent, so that none is yet declared lost.", truth(census.Suspecting))
 	for number, name := range heddlev1.NodeState_name {
 		if number != 0 {
-			labelled("nodes", "Known nodes.", prometheus.Labels{"state": enumLabel(name, "NODE_STATE_")}, float64(census.NodesByState[heddlev1.NodeState(number)]))
+			labelled("nodes", "Known nodes.", prometheus.Labels{"state": enumLabel(name, "NODE_STATE_")},
+				float64(census.NodesByState[heddlev1.NodeState(number)]))
 		}
 	}
 	for number := range heddlev1.ApplicationState_name {
 		if s := heddlev1.ApplicationState(number); number != 0 {
-			labelled("applications", "Remembered applications.", prometheus.Labels{"state": leader.StateName(s)}, float64(census.ApplicationsByState[s]))
+			labelled("applications", "Remembered applications.",
+				prometheus.Labels{"state": leader.StateName(s)}, float64(census.ApplicationsByState[s]))
 		}
 	}
 	for _, member := range g.Members() {

@@ -50,7 +50,9 @@ func (s trackerService) addSecrets(orders *heddlev1.NodeOrders) (err error) {
 		if assigned.GetLaunch() == nil {
 			continue
 		}
-		id := identity.Identity{Role: identity.Application, Name: assigned.GetContainer().GetApplicationId(), Attempt: assigned.GetContainer().GetAttempt()}
+		id := identity.Identity{
+			Role: identity.Application, Name: assigned.GetContainer().GetApplicationId(), Attempt: assigned.GetContainer().GetAttempt(),
+		}
 		if assigned.Credentials, err = s.Authority.Issue(id, attemptLifetime); err != nil {
 			return err
 		}

@@ -13,7 +13,8 @@ func (s clientService) GetReport(ctx context.Context, request *heddlev1.GetRepor
 	if err := s.requireOwner(ctx, request.GetApplicationId()); err != nil {
 		return nil, err
 	}
-	app, err := s.GetApplication(ctx, &heddlev1.GetApplicationRequest{Selector: &heddlev1.GetApplicationRequest_Id{Id: request.GetApplicationId()}})
+	app, err := s.GetApplication(ctx,
+		&heddlev1.GetApplicationRequest{Selector: &heddlev1.GetApplicationRequest_Id{Id: request.GetApplicationId()}})
 	if err != nil {
 		return nil, err
 	}

@@ -30,7 +30,8 @@ type storedFile struct {
 func (u *uploads) reserve(user string, size, limit units.Bytes) (used units.Bytes, ok bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if used = u.byUser[user]; size > limit-used {
+	used = u.byUser[user]
+	if size > limit-used {
 		return used, false
 	}
 	u.add(user, size)

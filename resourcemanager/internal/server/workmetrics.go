@@ -19,7 +19,8 @@ type workCounters struct {
 }
 
 func histogram(registry prometheus.Registerer, name, help string, least float64) prometheus.Histogram {
-	h := prometheus.NewHistogram(prometheus.HistogramOpts{Name: metricPrefix + name, Help: help, Buckets: prometheus.ExponentialBuckets(least, 3, 14)})
+	h := prometheus.NewHistogram(
+		prometheus.HistogramOpts{Name: metricPrefix + name, Help: help, Buckets: prometheus.ExponentialBuckets(least, 3, 14)})
 	registry.MustRegister(h)
 	return h
 }
@@ -76,7 +77,8 @@ func workGauges(work leader.Work, gauge func(name, help string, labels prometheu
 			gauge("queue_cpu_"+amount.name+"_cores", "CPUs "+amount.help, labels, float64(amount.value.GetMilliCpus())/float64(units.CPU))
 		}
 		for state, count := range map[string]uint32{"pending": queue.GetPendingApplications(), "running": queue.GetRunningApplications()} {
-			gauge("queue_applications", "Applications in a queue and those below it.", prometheus.Labels{"queue": name, "state": state}, float64(count))
+			gauge("queue_applications", "Applications in a queue and those below it.",
+				prometheus.Labels{"queue": name, "state": state}, float64(count))
 		}
 	}
 }

@@ -44,7 +44,8 @@ func (s *State) liveAttempt(attempt *statepb.Attempt) (*Application, error) {
 func (s *State) nextAttempt(attempt *statepb.Attempt) (*Application, error) {
 	app := s.applications[attempt.GetApplication()]
 	if app == nil || !app.NeedsMaster() || attempt.GetNumber() != app.Attempt+1 {
-		return nil, status.Errorf(codes.FailedPrecondition, "attempt %d of %s is not due", attempt.GetNumber(), s.ApplicationID(attempt.GetApplication()))
+		return nil, status.Errorf(codes.FailedPrecondition, "attempt %d of %s is not due",
+			attempt.GetNumber(), s.ApplicationID(attempt.GetApplication()))
 	}
 	return app, nil
 }

@@ -43,7 +43,8 @@ func (s *State) Audit() error {
 	})
 	a.require(maps.Equal(keysByUser, s.keysByUser) && maps.Equal(unsettledByUser, s.unsettledByUser),
 		"the cluster", "miscounts what a user has")
-	a.require(onNodes == len(s.containers) && ofApplications == len(s.containers), "the cluster", "has containers that a node or application lacks")
+	a.require(onNodes == len(s.containers) && ofApplications == len(s.containers),
+		"the cluster", "has containers that a node or application lacks")
 	a.require(claims == len(s.claims), "the cluster", "has claims that no application holds")
 	a.require(keys == len(s.submitKeys), "the cluster", "has submit keys that no application holds")
 	a.require(settled == s.settled.Len(), "the cluster", "miscounts its settled applications")

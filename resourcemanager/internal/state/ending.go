@@ -63,7 +63,8 @@ func (s *State) setDecision(app *Application, decision *heddlev1.Decision) {
 func (s *State) finish(op *statepb.Finish) error {
 	app, err := s.liveAttempt(op.GetAttempt())
 	if err != nil {
-		if app := s.applications[op.GetAttempt().GetApplication()]; app != nil && app.FinishedBy != 0 && app.FinishedBy == op.GetAttempt().GetNumber() {
+		if app := s.applications[op.GetAttempt().GetApplication()]; app != nil &&
+			app.FinishedBy != 0 && app.FinishedBy == op.GetAttempt().GetNumber() {
 			return nil
 		}
 		return err
@@ -142,7 +143,8 @@ func (s *State) settle(app *Application) {
 	}
 	spec := app.Spec
 	app.Spec = &heddlev1.ApplicationSpec{
-		Name: spec.GetName(), Framework: spec.GetFramework(), Queue: spec.GetQueue(), Priority: spec.GetPriority(), SubmitKey: spec.GetSubmitKey(),
+		Name: spec.GetName(), Framework: spec.GetFramework(), Queue: spec.GetQueue(),
+		Priority: spec.GetPriority(), SubmitKey: spec.GetSubmitKey(),
 	}
 	if s.follows(lastingSubmitKeys) {
 		app.Spec.SubmitDigest = spec.GetSubmitDigest()

@@ -54,7 +54,8 @@ func TestEveryFormatsLogAndSnapshotGiveTheSameState(t *testing.T) {
 		}
 		// A renumbered field would be lost from both alike.
 		app := restored.BySubmitKey("ada", "nightly")
-		if app == nil || app.ID != "application_7_0001" || app.Decision.GetRecord() != "winners" || app.Held.Memory != 40 || restored.claims["out"] != app {
+		if app == nil || app.ID != "application_7_0001" || app.Decision.GetRecord() != "winners" ||
+			app.Held.Memory != 40 || restored.claims["out"] != app {
 			t.Errorf("format %d: the first application is %v", format, app)
 		}
 		if weekly := restored.BySubmitKey("ada", "weekly"); format >= 2 &&
@@ -71,7 +72,8 @@ func TestEveryFormatsLogAndSnapshotGiveTheSameState(t *testing.T) {
 			}
 		}
 		if kinds != all {
-			t.Errorf("format %d has %d kinds of operation, and its fixture %d; a new kind needs a new format, and its line in introduced", format, all, kinds)
+			t.Errorf("format %d has %d kinds of operation, and its fixture %d; a new kind needs a new format, and its line in introduced",
+				format, all, kinds)
 		}
 	}
 }

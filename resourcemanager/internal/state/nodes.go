@@ -65,7 +65,8 @@ func (s *State) updateNode(op *heddlev1.UpdateNodeRequest) error {
 		node.Labels = op.GetLabels().GetNames()
 	}
 	if capacity := op.GetCapacity(); capacity != nil {
-		if node.Resized = !resource.Of(capacity).IsZero(); !node.Resized {
+		node.Resized = !resource.Of(capacity).IsZero()
+		if !node.Resized {
 			capacity = node.StatedCapacity
 		}
 		node.setCapacity(capacity)

@@ -29,7 +29,8 @@ func leaves(queues []*heddlev1.QueueSpec) (names []string) {
 	parents := map[string]bool{}
 	for _, queue := range slices.Backward(queues) {
 		name := queue.GetName()
-		if parents[name[:max(strings.LastIndexByte(name, '.'), 0)]] = true; !parents[name] {
+		parents[name[:max(strings.LastIndexByte(name, '.'), 0)]] = true
+		if !parents[name] {
 			names = append(names, name)
 		}
 	}

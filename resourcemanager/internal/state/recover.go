@@ -46,7 +46,8 @@ func (s *State) lastKnown() time.Time {
 // Rewind readies the state of a snapshot that was taken a while ago. What was
 // unfinished then may have run since, so it fails rather than run twice.
 func (s *State) Rewind(taken, now time.Time) {
-	const diagnostics = "The cluster was restored from a snapshot in which this application was unfinished. It may have finished since: look at its output."
+	const diagnostics = "The cluster was restored from a snapshot in which this application was unfinished. It " +
+		"may have finished since: look at its output."
 	s.now = now.UnixNano()
 	s.skipIDs(max(now.Sub(taken), 0))
 	for app := range s.Applications(0) {

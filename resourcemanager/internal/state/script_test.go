@@ -91,7 +91,8 @@ func (s *script) join(node, stateID string, capacity int) {
 }
 
 func (s *script) submission(requestID, key string) string {
-	return fmt.Sprintf(`submit {user: "ada" request_id: %q request_expires: %d limit: 3 spec {max_attempts: 2 submit_key: %q master {command: "run"}}}`,
+	return fmt.Sprintf(
+		`submit {user: "ada" request_id: %q request_expires: %d limit: 3 spec {max_attempts: 2 submit_key: %q master {command: "run"}}}`,
 		requestID, s.now+int64(time.Minute), key)
 }
 

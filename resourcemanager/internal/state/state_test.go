@@ -13,7 +13,8 @@ import (
 func TestCommandIsVoidOutsideItsTerm(t *testing.T) {
 	s := New()
 	found := &statepb.Operation{Kind: &statepb.Operation_Found{Found: &statepb.Found{ClusterId: 7}}}
-	if s.Apply(2, &statepb.Command{Term: 1, Operations: []*statepb.Operation{found}}, nil); s.ClusterID() != 0 {
+	s.Apply(2, &statepb.Command{Term: 1, Operations: []*statepb.Operation{found}}, nil)
+	if s.ClusterID() != 0 {
 		t.Error("it took effect")
 	}
 }

@@ -43,7 +43,8 @@ func (s *State) accept(op *statepb.Submit) (*statepb.Request, error) {
 	attached, noQueue, badKey := app != nil, s.checkLeaf(queueOf(op.GetSpec())), s.checkSubmitKey(op)
 	switch unsettled, own := s.applicationOrder.Len()-s.settled.Len(), s.unsettledByUser[op.GetUser()]; {
 	case len(s.requests) >= maxRequests:
-		return nil, status.Errorf(codes.ResourceExhausted, "the cluster has had %d submissions within minutes, which is its limit; try again later", len(s.requests))
+		return nil, status.Errorf(codes.ResourceExhausted,
+			"the cluster has had %d submissions within minutes, which is its limit; try again later", len(s.requests))
 	case badKey != nil:
 		return nil, badKey
 	case attached:
@@ -52,7 +53,8 @@ func (s *State) accept(op *statepb.Submit) (*statepb.Request, error) {
 	case op.GetImpossible() != "":
 		return nil, status.Error(codes.InvalidArgument, op.GetImpossible())
 	case unsettled >= int(op.GetLimit()):
-		return nil, status.Errorf(codes.ResourceExhausted, "the cluster has %d pending and running applications, which is its maxApplications; try again later", unsettled)
+		return nil, status.Errorf(codes.ResourceExhausted,
+			"the cluster has %d pending and running applications, which is its maxApplications; try again later", unsettled)
 	case s.follows(limitsByUser) && op.GetUserLimit() > 0 && own >= int(op.GetUserLimit()):
 		return nil, status.Errorf(codes.ResourceExhausted,
 			"%s has %d pending and running applications, which is the cluster's maxApplicationsPerUser; try again later", op.GetUser(), own)
@@ -64,7 +66,9 @@ func (s *State) accept(op *statepb.Submit) (*statepb.Request, error) {
 		})
 		s.emit(Submitted{app})
 	}
-	request := &statepb.Request{User: op.GetUser(), Id: op.GetRequestId(), Expires: op.GetRequestExpires(), Application: app.Number, Attached: attached}
+	request := &statepb.Request{
+		User: op.GetUser(), Id: op.GetRequestId(), Expires: op.GetRequestExpires(), Application: app.Number, Attached: attached,
+	}
 	s.addRequest(request)
 	return request, nil
 }

@@ -83,7 +83,9 @@ func application(r *http.Request, client *gateway.Client) (page, error) {
 
 // describe takes a nil report too.
 func describe(app *heddlev1.Application, report *heddlev1.Report) applicationContent {
-	c := applicationContent{App: app, Underway: underway(app), Diagnoses: reports.Diagnoses(app, time.Now()), Graph: graphOf(app), Report: report}
+	c := applicationContent{
+		App: app, Underway: underway(app), Diagnoses: reports.Diagnoses(app, time.Now()), Graph: graphOf(app), Report: report,
+	}
 	if c.Underway || app.GetCleaningUp() {
 		c.Waiting = cmp.Or(app.GetWaiting(), app.GetSummary().GetWaiting(), app.GetShortfall())
 	}
@@ -176,7 +178,8 @@ func failuresOf(report *heddlev1.Report) []failureGroup {
 	for _, attempt := range report.GetAttempts() {
 		if cause := int(attempt.GetCause()); cause > 0 && cause <= len(groups) {
 			group := &groups[cause-1]
-			if group.Cause, group.Count = report.GetCauses()[cause-1], group.Count+1; group.Count <= examplesOfFailure {
+			group.Cause, group.Count = report.GetCauses()[cause-1], group.Count+1
+			if group.Count <= examplesOfFailure {
 				group.Examples = append(group.Examples, failedAttempt{attemptName(report, attempt), attempt.GetContainerId()})
 			}
 		}

@@ -48,7 +48,8 @@ func nodes(r *http.Request, client *gateway.Client) (page, error) {
 	}
 	known, err := client.Nodes(r.Context())
 	content := list(r, known, func(node *heddlev1.Node) (heddlev1.NodeState, []string) {
-		return node.GetState(), append([]string{node.GetRef().GetName(), node.GetRef().GetRack(), node.GetRef().GetAddress()}, node.GetLabels()...)
+		return node.GetState(), append([]string{node.GetRef().GetName(), node.GetRef().GetRack(), node.GetRef().GetAddress()},
+			node.GetLabels()...)
 	})
 	return page{template: "nodes", Title: "Nodes", Section: "nodes", Live: true, MayChange: cluster.GetCallerIsAdmin(), Content: content}, err
 }

@@ -77,7 +77,8 @@ func progress(app *heddlev1.Application) float64 {
 }
 
 func underway(app *heddlev1.Application) bool {
-	return app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_PENDING || app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_RUNNING
+	return app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_PENDING ||
+		app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_RUNNING
 }
 
 func appPath(id string) string { return "/apps/" + url.PathEscape(id) }

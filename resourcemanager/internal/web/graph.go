@@ -49,7 +49,10 @@ func graphOf(app *heddlev1.Application) *graph {
 	}
 	g := &graph{Boxes: make([]box, len(stages))}
 	for i, stage := range stages {
-		b := box{StageSummary: stage, Label: stage.GetName(), Class: stageClass(app, stage), Filled: int(clamp(stage.GetProgress()) * (boxWidth - 2*boxPadding))}
+		b := box{
+			StageSummary: stage, Label: stage.GetName(), Class: stageClass(app, stage),
+			Filled: int(clamp(stage.GetProgress()) * (boxWidth - 2*boxPadding)),
+		}
 		if name := []rune(b.Label); len(name) > maxLabelRunes {
 			b.Label = string(name[:maxLabelRunes/2]) + "…" + string(name[len(name)-maxLabelRunes/2:])
 		}

@@ -33,7 +33,8 @@ func list[Row any, State protoreflect.Enum](r *http.Request, rows []Row, describ
 	rows = slices.DeleteFunc(rows, func(row Row) bool {
 		state, fields := describe(row)
 		text := strings.ToLower(strings.Join(fields, " "))
-		return l.State != "" && stateName(state) != l.State || slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+		return l.State != "" && stateName(state) != l.State ||
+			slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 	})
 	pages := max((len(rows)+pageSize-1)/pageSize, 1)
 	number, _ := strconv.Atoi(r.FormValue("page")) // Anything else is the first.

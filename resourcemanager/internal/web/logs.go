@@ -38,11 +38,13 @@ func logs(r *http.Request, client *gateway.Client) (page, error) {
 		return page{}, err
 	}
 	c, limit := logsContent{App: app}, tailOfMany
-	if c.Container, _ = strconv.ParseUint(r.FormValue("container"), 10, 64); c.Container != 0 { // Anything else is all.
+	c.Container, _ = strconv.ParseUint(r.FormValue("container"), 10, 64)
+	if c.Container != 0 { // Anything else is all.
 		limit = tailOfOne
 	}
 	tail := new(logTail)
-	for chunk, err := range client.Logs(r.Context(), &heddlev1.ReadLogsRequest{ApplicationId: app.GetId(), ContainerId: c.Container, TailBytes: int64(limit)}) {
+	for chunk, err := range client.Logs(r.Context(),
+		&heddlev1.ReadLogsRequest{ApplicationId: app.GetId(), ContainerId: c.Container, TailBytes: int64(limit)}) {
 		if err != nil {
 			return page{}, err
 		}
@@ -52,7 +54,8 @@ func logs(r *http.Request, client *gateway.Client) (page, error) {
 		}
 		stream := strings.ToLower(strings.TrimPrefix(chunk.GetStream().String(), "LOG_STREAM_"))
 		if tail.Container != chunk.GetContainerId() || tail.Stream != stream {
-			if c.More = len(c.Logs) == maxLogs; c.More {
+			c.More = len(c.Logs) == maxLogs
+			if c.More {
 				break
 			}
 			tail = &logTail{Container: chunk.GetContainerId(), Node: chunk.GetNode(), Stream: stream}
@@ -66,5 +69,7 @@ func logs(r *http.Request, client *gateway.Client) (page, error) {
 		excess := max(len(tail.data)-limit, 0)
 		tail.data, tail.Skipped = tail.data[excess:], tail.Skipped+int64(excess)
 	}
-	return page{template: "logs", Title: "Logs of " + app.GetId(), Section: "apps", Live: underway(app) || app.GetCleaningUp(), Content: c}, nil
+	return page{
+		template: "logs", Title: "Logs of " + app.GetId(), Section: "apps", Live: underway(app) || app.GetCleaningUp(), Content: c,
+	}, nil
 }

@@ -65,7 +65,8 @@ type lane []*heddlev1.TaskAttempt
 func endOf(a *heddlev1.TaskAttempt) int64 { return a.GetStartMillis() + a.GetDurationMillis() }
 
 func attemptName(report *heddlev1.Report, a *heddlev1.TaskAttempt) string {
-	return fmt.Sprintf("%s %d, attempt %d, on %s", at(report.GetStages(), a.GetStage()).GetName(), a.GetTask(), a.GetNumber()+1, at(report.GetNodes(), a.GetNode()))
+	return fmt.Sprintf("%s %d, attempt %d, on %s",
+		at(report.GetStages(), a.GetStage()).GetName(), a.GetTask(), a.GetNumber()+1, at(report.GetNodes(), a.GetNode()))
 }
 
 // A drafter lays one report out.
@@ -97,7 +98,8 @@ func timelineOf(report *heddlev1.Report) *timeline {
 		x, y := at(report.GetNodes(), a), at(report.GetNodes(), b)
 		return cmp.Or(len(x)-len(y), strings.Compare(x, y)) // So that node-9 precedes node-10.
 	})
-	if d.HiddenNodes, d.Merged = len(lanes)-len(shown), len(report.GetAttempts()) > maxBars; d.Merged {
+	d.HiddenNodes, d.Merged = len(lanes)-len(shown), len(report.GetAttempts()) > maxBars
+	if d.Merged {
 		d.grain = int64(float64(d.span) * float64(count) / maxBars)
 	}
 	pitch := min(max(timelineHeight/count, minLaneHeight), laneHeight)
@@ -161,7 +163,8 @@ func nodesToShow(lanes map[uint32][]lane) (nodes []uint32, laneCount int) {
 func (d *drafter) bars(l lane, y int) (bars []bar) {
 	for len(l) > 0 {
 		first, n := l[0], 1
-		for n < len(l) && l[n].GetState() == first.GetState() && l[n].GetStage() == first.GetStage() && endOf(l[n])-first.GetStartMillis() < d.grain {
+		for n < len(l) && l[n].GetState() == first.GetState() &&
+			l[n].GetStage() == first.GetStage() && endOf(l[n])-first.GetStartMillis() < d.grain {
 			n++
 		}
 		b := bar{Y: y, Container: first.GetContainerId()}
@@ -233,7 +236,9 @@ func (d *drafter) enter(name, class string) string {
 func ticksFor(span int64) (ticks []tick) {
 	const second, minute, hour, most = 1000, 60_000, 3_600_000, 9
 	step := (span/most/hour + 1) * hour
-	for _, round := range []int64{30 * minute, 10 * minute, 5 * minute, 2 * minute, minute, 30 * second, 10 * second, 5 * second, 2 * second, second, 500, 200, 100, 50, 10} {
+	for _, round := range []int64{
+		30 * minute, 10 * minute, 5 * minute, 2 * minute, minute, 30 * second, 10 * second, 5 * second, 2 * second, second, 500, 200, 100, 50, 10,
+	} {
 		if span/round < most {
 			step = round
 		}

@@ -61,7 +61,8 @@ func (s *Site) sampleOnce(ctx context.Context) {
 	}
 	s.usage.mu.Lock()
 	defer s.usage.mu.Unlock()
-	s.usage.samples = slices.DeleteFunc(append(s.usage.samples, sampleOf(cluster, time.Now())), func(old sample) bool { return time.Since(old.at) > usageSpan })
+	s.usage.samples = slices.DeleteFunc(append(s.usage.samples, sampleOf(cluster, time.Now())),
+		func(old sample) bool { return time.Since(old.at) > usageSpan })
 }
 
 // A chart has SVG points in a box of 1000 by 100.

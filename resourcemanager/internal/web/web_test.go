@@ -21,10 +21,13 @@ func draw(t *testing.T, report *heddlev1.Report) string {
 
 func TestLargeJobsMakeSmallPages(t *testing.T) {
 	const tasks, containers = 100_000, 200
-	report := &heddlev1.Report{ElapsedMillis: 1000 * tasks / containers, Stages: []*heddlev1.StageReport{{Name: "map"}}, Causes: []string{"bad"}}
+	report := &heddlev1.Report{
+		ElapsedMillis: 1000 * tasks / containers, Stages: []*heddlev1.StageReport{{Name: "map"}}, Causes: []string{"bad"},
+	}
 	for i := range uint32(tasks) {
 		report.Attempts = append(report.Attempts, &heddlev1.TaskAttempt{
-			Task: i, Node: i % 50, ContainerId: uint64(i % containers), State: succeeded, StartMillis: 1000 * int64(i/containers), DurationMillis: 1000, InputBytes: 1,
+			Task: i, Node: i % 50, ContainerId: uint64(i % containers), State: succeeded,
+			StartMillis: 1000 * int64(i/containers), DurationMillis: 1000, InputBytes: 1,
 		})
 	}
 	report.Attempts[777].State, report.Attempts[777].Cause = heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_FAILED, 1
@@ -49,7 +52,9 @@ func TestReportsThatMakeNoSenseAreStillText(t *testing.T) {
 }
 
 func TestListingsAreSearchedAndPaged(t *testing.T) {
-	for query, want := range map[string]string{"": "1-50 of 120", "page=99": "101-120 of 120", "q=JOB-11": "1-11 of 11", "state=failed&page=x": "1-0 of 0"} {
+	for query, want := range map[string]string{
+		"": "1-50 of 120", "page=99": "101-120 of 120", "q=JOB-11": "1-11 of 11", "state=failed&page=x": "1-0 of 0",
+	} {
 		rows := make([]int, 120)
 		for i := range rows {
 			rows[i] = i

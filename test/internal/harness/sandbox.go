@@ -34,7 +34,8 @@ func New(t testing.TB, tags ...string) *Sandbox {
 	}
 	s := &Sandbox{T: t, Dir: dir, Binary: Binary(t, tags...)}
 	s.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return slices.ContainsFunc([]string{"HEDDLE_", "HADOOP_", "AWS_", "XDG_"}, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
+		return slices.ContainsFunc([]string{"HEDDLE_", "HADOOP_", "AWS_", "XDG_"},
+			func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 	})
 	s.Env = append(s.Env, "HOME="+s.Path("home"))
 	t.Cleanup(s.AwaitNoProcesses)

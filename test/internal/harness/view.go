@@ -70,7 +70,8 @@ func (c *View) AwaitApp(id, what string, holds func(*heddlev1.Application) bool)
 		if err != nil {
 			continue
 		}
-		if last = app; holds(app) {
+		last = app
+		if holds(app) {
 			return app
 		}
 	}

@@ -93,7 +93,8 @@ func freePorts(n int) ([]int, error) {
 			continue
 		}
 		defer listener.Close()
-		if ports = append(ports, port); len(ports) == n {
+		ports = append(ports, port)
+		if len(ports) == n {
 			return ports, nil
 		}
 	}

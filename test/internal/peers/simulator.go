@@ -66,7 +66,8 @@ func StartSimulator(ctx context.Context, dir string, load Load) (Simulator, erro
 		hosts = fmt.Appendf(hosts, "127.0.0.1 node%d\n", i)
 	}
 	source, traceFile, hostsFile := filepath.Join(dir, "Simulate.java"), filepath.Join(dir, "trace.json"), filepath.Join(dir, "hosts")
-	if err := errors.Join(os.WriteFile(source, simulateSource, 0o666), os.WriteFile(traceFile, trace, 0o666), os.WriteFile(hostsFile, hosts, 0o666)); err != nil {
+	if err := errors.Join(os.WriteFile(source, simulateSource, 0o666),
+		os.WriteFile(traceFile, trace, 0o666), os.WriteFile(hostsFile, hosts, 0o666)); err != nil {
 		return Simulator{}, err
 	}
 	hadoop.LogLevel = "WARN" // INFO writes several lines a container.

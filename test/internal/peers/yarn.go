@@ -71,10 +71,12 @@ func (y *YARN) start(ctx context.Context, dir string, cores, nodeMebibytes int) 
 	daemon := func(prefix []string, name, class string) (*server, error) {
 		cmd := command(context.Background(), slices.Concat(prefix, y.hadoop.tuned(daemonHeapMebibytes, "-Djava.io.tmpdir="+dir, class)))
 		// Containers inherit these.
-		cmd.Env = append(os.Environ(), "JAVA_HOME="+filepath.Dir(filepath.Dir(java)), "HADOOP_CONF_DIR="+y.hadoop.ConfDir, "HADOOP_HOME="+y.hadoop.dir)
+		cmd.Env = append(os.Environ(), "JAVA_HOME="+filepath.Dir(filepath.Dir(java)),
+			"HADOOP_CONF_DIR="+y.hadoop.ConfDir, "HADOOP_HOME="+y.hadoop.dir)
 		return startServer(cmd, filepath.Join(dir, name+".log"))
 	}
-	if y.resourceManager, err = daemon(isolated, "resourcemanager", "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager"); err != nil {
+	if y.resourceManager, err = daemon(isolated, "resourcemanager",
+		"org.apache.hadoop.yarn.server.resourcemanager.ResourceManager"); err != nil {
 		return err
 	}
 	if err := y.resourceManager.awaitLog(ctx, "Transitioned to active state"); err != nil {

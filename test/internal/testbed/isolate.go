@@ -81,7 +81,8 @@ func startAgainInside(outer, options []string) error {
 		return err
 	}
 	// Debian keeps ip and nft off an ordinary user's path.
-	if err := errors.Join(os.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin:/sbin"), os.Setenv(outerVariable, strings.Join(outer, " "))); err != nil {
+	if err := errors.Join(os.Setenv("PATH", os.Getenv("PATH")+":/usr/sbin:/sbin"),
+		os.Setenv(outerVariable, strings.Join(outer, " "))); err != nil {
 		return err
 	}
 	unshare, err := exec.LookPath("unshare")

@@ -172,7 +172,8 @@ func (j *Job) CheckOutput() {
 			want = append(want, fmt.Sprintf("%s\t%d\n", word, count))
 		}
 	}
-	if slices.Sort(want); j.Kind != Sort {
+	slices.Sort(want)
+	if j.Kind != Sort {
 		slices.Sort(got)
 	}
 	if !slices.Equal(got, want) {

@@ -49,7 +49,8 @@ func (g *Groups) NextGroup() (key []byte, ok bool) {
 		g.Next()
 	}
 	if !g.held {
-		if g.key, g.value, g.held = g.records.Next(); !g.held {
+		g.key, g.value, g.held = g.records.Next()
+		if !g.held {
 			return nil, false
 		}
 	}

@@ -79,7 +79,9 @@ func spill(t *testing.T, pile *merge.Pile, partitions ...[]runstest.Record) {
 func TestPileMergesWithinWidthAndMemory(t *testing.T) {
 	for seed := range 12 {
 		r := runstest.Rand(seed)
-		cfg := merge.Config{Dir: t.TempDir(), Partitions: 2, Width: runstest.Pick(r, 2, 3, 7, 100), Compression: runstest.Pick(r, runs.On, runs.Off)}
+		cfg := merge.Config{
+			Dir: t.TempDir(), Partitions: 2, Width: runstest.Pick(r, 2, 3, 7, 100), Compression: runstest.Pick(r, runs.On, runs.Off),
+		}
 		memory := runstest.Pick(r, 140<<10, 1<<20)
 		pile := merge.NewPile(cfg)
 		var want [2][]runstest.Record

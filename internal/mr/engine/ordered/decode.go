@@ -128,7 +128,8 @@ func (d *decoder) bytes() []byte {
 			break
 		}
 		own, d.data = append(own, d.data[:zero]...), d.data[zero+1:]
-		if more = d.byte() == stringGoesOn; more {
+		more = d.byte() == stringGoesOn
+		if more {
 			own = append(own, d.mask)
 		}
 	}

@@ -31,7 +31,8 @@ func (s *shape) append(dst []byte, p unsafe.Pointer, exact bool) []byte {
 	case reflect.Struct:
 		for _, f := range s.fields {
 			start := len(dst)
-			if dst = f.append(dst, unsafe.Add(p, f.offset), exact); f.descending {
+			dst = f.append(dst, unsafe.Add(p, f.offset), exact)
+			if f.descending {
 				invert(dst[start:])
 			}
 		}
@@ -50,7 +51,8 @@ func (s *shape) append(dst []byte, p unsafe.Pointer, exact bool) []byte {
 func (s *shape) appendReference(dst []byte, p unsafe.Pointer, exact bool) []byte {
 	target := *(*unsafe.Pointer)(p)
 	if exact || s.kind == reflect.Pointer {
-		if dst = appendBool(dst, target != nil); target == nil {
+		dst = appendBool(dst, target != nil)
+		if target == nil {
 			return dst
 		}
 	}

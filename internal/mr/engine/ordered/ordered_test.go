@@ -113,7 +113,8 @@ func TestValuesComeBackExactly(t *testing.T) {
 		t.Error("one value has two encodings")
 	}
 	got := must(codec.Decode(encoded))
-	if clear(encoded); !reflect.DeepEqual(got, want) {
+	clear(encoded)
+	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %#v, want %#v", got, want)
 	}
 }

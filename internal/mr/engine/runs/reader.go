@@ -90,7 +90,8 @@ func (r *Reader) nextBlock() bool {
 		}
 		return false
 	}
-	if r.err = context.Cause(r.ctx); r.err != nil {
+	r.err = context.Cause(r.ctx)
+	if r.err != nil {
 		return false
 	}
 	block, err := r.readBlock()
@@ -114,7 +115,8 @@ func (r *Reader) readBlock() ([]byte, error) {
 	if err := r.fill(size); err != nil {
 		return nil, err
 	}
-	if r.checksum = checksum(r.checksum, r.window[4:size]); r.checksum != h.checksum {
+	r.checksum = checksum(r.checksum, r.window[4:size])
+	if r.checksum != h.checksum {
 		return nil, errBlockChecksum(r.segment)
 	}
 	payload := r.window[blockHeaderSize:size]

@@ -19,14 +19,16 @@ func NewVerifier(segment Segment) *Verifier {
 
 // Add takes the next piece. After an error the Verifier is of no more use.
 func (v *Verifier) Add(data []byte) error {
-	if v.seen += int64(len(data)); v.seen > v.segment.Size {
+	v.seen += int64(len(data))
+	if v.seen > v.segment.Size {
 		return errMismatch(v.segment)
 	}
 	for len(data) > 0 {
 		if v.filled < blockHeaderSize {
 			n := copy(v.header[v.filled:], data)
 			data = data[n:]
-			if v.filled += n; v.filled < blockHeaderSize {
+			v.filled += n
+			if v.filled < blockHeaderSize {
 				return nil
 			}
 			var err error
@@ -38,7 +40,8 @@ func (v *Verifier) Add(data []byte) error {
 		n := min(len(data), v.block.stored)
 		v.checksum = checksum(v.checksum, data[:n])
 		data = data[n:]
-		if v.block.stored -= n; v.block.stored == 0 {
+		v.block.stored -= n
+		if v.block.stored == 0 {
 			if v.checksum != v.block.checksum {
 				return errBlockChecksum(v.segment)
 			}

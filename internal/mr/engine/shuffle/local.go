@@ -51,7 +51,8 @@ func (s *Shuffle) readFile(f *fetch, path string) (fault, err error) {
 		return fault, nil
 	}
 	defer file.Close()
-	if f.segment, fault = runs.ReadEntry(file, s.cfg.Partition, f.Digest); fault != nil {
+	f.segment, fault = runs.ReadEntry(file, s.cfg.Partition, f.Digest)
+	if fault != nil {
 		return fault, nil
 	}
 	switch {
@@ -92,7 +93,8 @@ func (s *Shuffle) copyToMemory(f *fetch, file *os.File) (fault, err error) {
 		return fault, nil
 	}
 	verifier := runs.NewVerifier(f.segment)
-	if fault = verifier.Add(room[:n]); fault == nil {
+	fault = verifier.Add(room[:n])
+	if fault == nil {
 		fault = verifier.Finish()
 	}
 	if fault == nil && s.take(f) {

@@ -26,7 +26,8 @@ func (s *Shuffle) readRemote(id hostID, batch []*fetch) ([]*fetch, error) {
 			fetch = s.fetchToDisk
 		}
 		settled, err := fetch(id, located)
-		if located = located[settled:]; err != nil {
+		located = located[settled:]
+		if err != nil {
 			return located, err
 		}
 	}

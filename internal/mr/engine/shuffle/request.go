@@ -73,7 +73,8 @@ func (r *request) receive(c Chunk) error {
 		return err
 	}
 	want := r.ranges[r.current].Length
-	if r.got += int64(len(c.Data)); r.got > want {
+	r.got += int64(len(c.Data))
+	if r.got > want {
 		return unreachableError{fmt.Errorf("the node sent %d bytes for a range of %d", r.got, want)}
 	}
 	if err := r.sinks[r.current].write(c.Data); err != nil {

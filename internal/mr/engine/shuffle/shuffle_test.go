@@ -56,7 +56,8 @@ func TestShuffleMatchesModel(t *testing.T) {
 			checkMerged(t, got, all, cfg.Compare)
 
 			fetched, read := s.Fractions()
-			if stats := s.Stats(); !slices.Equal(s.Taken(), outputs) || stats.Records != int64(len(all)) || fetched != 1 || len(all) > 0 && read != 1 {
+			if stats := s.Stats(); !slices.Equal(s.Taken(), outputs) ||
+				stats.Records != int64(len(all)) || fetched != 1 || len(all) > 0 && read != 1 {
 				t.Errorf("fetched %v, read %v, %+v", fetched, read, stats)
 			}
 		})

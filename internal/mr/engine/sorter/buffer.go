@@ -125,7 +125,8 @@ const (
 
 // lookAhead prefetches a record that a loop, now at entries[i], will soon need.
 func lookAhead(records []byte, entries []entry, i int) {
-	if i += lookAheadBy; i < len(entries) {
+	i += lookAheadBy
+	if i < len(entries) {
 		prefetch(unsafe.Pointer(&records[entries[i].offset]), recordStride)
 	}
 }

@@ -17,7 +17,8 @@ func (s *Sorter) combineInto(w *runs.Writer, records runs.Iterator) error {
 		return w.AddAll(records)
 	}
 	in := &combinerInput{Iterator: records, progress: s.cfg.Progress}
-	if in.key, in.value, in.held = records.Next(); !in.held {
+	in.key, in.value, in.held = records.Next()
+	if !in.held {
 		return records.Err()
 	}
 	var emitted int64
@@ -53,7 +54,8 @@ func (c *combinerInput) Next() (key, value []byte, ok bool) {
 	} else if key, value, ok = c.Iterator.Next(); !ok {
 		return nil, nil, false
 	}
-	if c.count++; c.count%1024 == 0 && c.progress != nil {
+	c.count++
+	if c.count%1024 == 0 && c.progress != nil {
 		c.progress()
 	}
 	return key, value, true

@@ -25,14 +25,16 @@ func (o *ordering) mergeHalves(dst, left, right []entry) {
 	for {
 		if o.compare(a, b) <= 0 {
 			dst[i+j] = left[i]
-			if i++; i == len(left) {
+			i++
+			if i == len(left) {
 				return
 			}
 			lookAhead(o.records, left, i)
 			a = o.key(left[i])
 		} else {
 			dst[i+j] = right[j]
-			if j++; j == len(right) {
+			j++
+			if j == len(right) {
 				copy(dst[i+j:], left[i:])
 				return
 			}

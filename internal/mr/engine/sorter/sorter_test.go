@@ -186,7 +186,8 @@ func TestCancellationAtEveryStepLeavesNothing(t *testing.T) {
 			cfg, calls := smallConfig(t), 0
 			cfg.MergeWidth, cfg.Compare = 2, compare
 			cfg.Progress = func() {
-				if calls++; calls > step {
+				calls++
+				if calls > step {
 					cancel(stop)
 				}
 			}

@@ -133,7 +133,8 @@ func (t *Table[V]) foldBatch() {
 		at := t.homes[i]
 		s := &slots[at]
 		for s.key != key && s.key.hi != 0 && (s.key.lo != key.lo || !t.sameLongKey(s.key, key)) {
-			if at++; at == uint64(len(slots)) {
+			at++
+			if at == uint64(len(slots)) {
 				at = 0
 			}
 			s = &slots[at]
@@ -172,7 +173,8 @@ func (t *Table[V]) grow() {
 		if s := &t.slots[i]; s.key.hi != 0 {
 			at := home(s.key.hash(), len(slots))
 			for slots[at].key.hi != 0 {
-				if at++; at == uint64(len(slots)) {
+				at++
+				if at == uint64(len(slots)) {
 					at = 0
 				}
 			}

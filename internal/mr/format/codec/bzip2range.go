@@ -54,13 +54,15 @@ func (z *Bzip2Range) Owned() int64 { return z.owned }
 // Read implements [io.Reader].
 func (z *Bzip2Range) Read(p []byte) (n int, err error) {
 	for n == 0 && len(p) > 0 && z.err == nil {
-		if n, z.err = z.decoder.Read(p); n == 0 && errors.Is(z.err, io.EOF) {
+		n, z.err = z.decoder.Read(p)
+		if n == 0 && errors.Is(z.err, io.EOF) {
 			n, z.err = z.nextBlock(p)
 		} else if errors.Is(z.err, io.EOF) {
 			z.err = nil
 		}
 	}
-	if z.read += int64(n); z.file.err != nil {
+	z.read += int64(n)
+	if z.file.err != nil {
 		return n, z.file.err
 	}
 	return n, z.err
@@ -79,7 +81,8 @@ func (z *Bzip2Range) nextBlock(p []byte) (int, error) {
 	err := corruptBzip2("the block at byte %d has no end", start/8)
 	// A block that a false marker has cut short fails before it yields a byte.
 	for range 1 + maxFalseMarkers {
-		if z.next = z.file.findMarker(z.next + 1); z.next < start+markerBits+checksumBits {
+		z.next = z.file.findMarker(z.next + 1)
+		if z.next < start+markerBits+checksumBits {
 			break
 		}
 		z.stream = z.file.appendStream(z.stream[:0], start, z.next)
@@ -104,7 +107,8 @@ func (z *Bzip2Range) findBlock() error {
 		}
 	default:
 		// If there is none, any fault of the file is the last block's to find.
-		if z.next = z.file.findMarker(8 * z.file.base); z.next < 0 {
+		z.next = z.file.findMarker(8 * z.file.base)
+		if z.next < 0 {
 			return io.EOF
 		}
 	}

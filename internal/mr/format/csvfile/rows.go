@@ -45,7 +45,8 @@ func (d dialect) machine() *machine {
 		}
 		m[s][d.separator], m[s]['\r'], m[s]['\n'] = cellStart, rowEnd, rowEnd
 	}
-	if m[cellStart]['"'], m[closing]['"'] = quoted, quoted; d.padded {
+	m[cellStart]['"'], m[closing]['"'] = quoted, quoted
+	if d.padded {
 		m[cellStart][' '] = cellStart
 	}
 	for b := range m[quoted] {
@@ -96,7 +97,8 @@ func (c *cutter) cut() error {
 		c.row = append(c.row, buffered[:n]...)
 		_, _ = c.r.Discard(n)
 		if len(c.row) > c.limit {
-			return fmt.Errorf("%w: the row at offset %d has more than %d bytes, or a quote in it is never closed", format.ErrTooLong, c.next, c.limit)
+			return fmt.Errorf("%w: the row at offset %d has more than %d bytes, or a quote in it is never closed",
+				format.ErrTooLong, c.next, c.limit)
 		}
 		if s == rowEnd {
 			c.next += int64(len(c.row))
@@ -138,7 +140,8 @@ func (m *machine) boundary(r io.ByteReader, from int64, limit int) (int64, error
 			if offset-g.rowStart > int64(limit) {
 				continue
 			}
-			if g.state = m[g.state][b]; g.state != rowEnd {
+			g.state = m[g.state][b]
+			if g.state != rowEnd {
 				together = false
 			} else if g.rowStart = offset; ended {
 				continue // it has merged with another
@@ -147,7 +150,8 @@ func (m *machine) boundary(r io.ByteReader, from int64, limit int) (int64, error
 			}
 			kept = append(kept, g)
 		}
-		if guesses = kept; together && ended {
+		guesses = kept
+		if together && ended {
 			return offset, nil
 		}
 	}

@@ -38,7 +38,8 @@ func (c *cursor) take(n int) []byte {
 		_, err = io.CopyN(&c.large, c.r, int64(n))
 		b = c.large.Bytes()
 	}
-	if c.err = corrupt(err); err != nil {
+	c.err = corrupt(err)
+	if err != nil {
 		return nil
 	}
 	c.offset += int64(n)

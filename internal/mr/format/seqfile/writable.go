@@ -114,7 +114,8 @@ func (w Writable) appendNumber(dst, b []byte) ([]byte, error) {
 // bigEndian decodes a signed number as wide as b.
 func bigEndian(b []byte) (v int64) {
 	for i, digit := range b {
-		if v = v<<8 | int64(digit); i == 0 {
+		v = v<<8 | int64(digit)
+		if i == 0 {
 			v = int64(int8(digit))
 		}
 	}

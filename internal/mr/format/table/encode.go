@@ -38,7 +38,8 @@ type goSource struct {
 func newGoSource(stored *Type, t reflect.Type, key, path string, fetch func() reflect.Value) *goSource {
 	s := &goSource{stored: stored, goType: pointee(t), key: key, path: path, fetch: fetch}
 	if stored.isScalar() {
-		if s.get = getterOf(stored, s.goType); s.get == nil {
+		s.get = getterOf(stored, s.goType)
+		if s.get == nil {
 			s.get = func(reflect.Value, *Value) error { return fmt.Errorf("%s needs a MarshalText method to be written", t) }
 		}
 	}
@@ -230,7 +231,8 @@ func timeGetter(to *Type) getter {
 	return func(field reflect.Value, v *Value) error {
 		at, _ := reflect.TypeAssert[time.Time](field)
 		var inRange bool
-		if *v, inRange = to.fromTime(at); inRange {
+		*v, inRange = to.fromTime(at)
+		if inRange {
 			return nil
 		}
 		return fmt.Errorf("%s does not fit %s; a time before 1678 or after 2261 needs the tag timestamp(microsecond)",

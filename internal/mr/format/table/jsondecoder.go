@@ -39,7 +39,8 @@ func NewJSONDecoder(t reflect.Type, constants []Constant) (*JSONDecoder, error) 
 
 func newJSONDecoder(t reflect.Type, constants []Constant, stated bool) (d *JSONDecoder, err error) {
 	d = &JSONDecoder{decoders: map[reflect.Type]*jsonDecoder{}, stated: stated}
-	if t = pointee(t); t.Kind() == reflect.Struct && !readsJSON(t) {
+	t = pointee(t)
+	if t.Kind() == reflect.Struct && !readsJSON(t) {
 		d.decode, err = d.object(t, constants)
 	} else {
 		d.decode, err = d.decoderOf(t)

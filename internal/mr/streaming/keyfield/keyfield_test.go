@@ -23,7 +23,9 @@ func compare(f *Fields, a, b string) int {
 }
 
 func TestPartitionsOfSeven(t *testing.T) {
-	for key, want := range map[string][2]int{"": {1, 0}, "a": {2, 6}, "hello": {5, 0}, "hadoop streaming": {3, 0}, "é": {0, 5}, "日本語": {0, 6}} {
+	for key, want := range map[string][2]int{
+		"": {1, 0}, "a": {2, 6}, "hello": {5, 0}, "hadoop streaming": {3, 0}, "é": {0, 5}, "日本語": {0, 6},
+	} {
 		if got := [2]int{HashPartition([]byte(key), 7), parse(t, "-k1,1").Partition([]byte(key+",x"), 7)}; got != want {
 			t.Errorf("%q: got %v, want %v", key, got, want)
 		}

@@ -43,7 +43,8 @@ func throughJavaString(key []byte) []byte {
 		joined = append(joined, key[i])
 		if key[i] == 0xed && i+1 < len(key) && key[i+1]&0xe0 == 0xa0 {
 			joined[len(joined)-1] = 0xff
-			if i++; i+1 < len(key) && !utf8.RuneStart(key[i+1]) {
+			i++
+			if i+1 < len(key) && !utf8.RuneStart(key[i+1]) {
 				i++
 			}
 		}

@@ -95,7 +95,8 @@ func (f *Fields) IsEmpty() bool { return len(f.specs) == 0 }
 // they start.
 func (f *Fields) cut(key []byte, s spec) (covered []byte, ok bool) {
 	start, _, ok := f.field(key, s.start.field)
-	if start += s.start.char - 1; !ok || start >= len(key) {
+	start += s.start.char - 1
+	if !ok || start >= len(key) {
 		return nil, false
 	}
 	end := len(key)
@@ -118,7 +119,8 @@ func (f *Fields) field(key []byte, n int) (offset, length int, ok bool) {
 		if length < 0 {
 			return offset, len(key), n == 1
 		}
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			return offset, length, true
 		}
 		offset, key = offset+length+len(f.separator), key[length+1:]

@@ -109,7 +109,8 @@ func (c Command) judge(exit error, path, stderr string) error {
 	case c.TolerateExit:
 		return nil
 	case stderr == "":
-		silence = "It wrote nothing to stderr. If that status is normal, as when grep finds no match, set -D stream.non.zero.exit.is.failure=false."
+		silence = "It wrote nothing to stderr. If that status is normal, as when grep finds no match, " +
+			"set -D stream.non.zero.exit.is.failure=false."
 	}
 	return c.failure(what, stderr, cmp.Or(c.scriptHint(path), ShellHint(c.Line), silence))
 }

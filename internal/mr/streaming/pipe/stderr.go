@@ -60,7 +60,8 @@ func (s *stderr) sort(lines []byte) {
 		}
 		lines = lines[end:]
 	}
-	if s.log = append(s.log, lines...); len(s.log) > 0 {
+	s.log = append(s.log, lines...)
+	if len(s.log) > 0 {
 		_, _ = s.Log.Write(s.log) // a full log must not fail the task
 		s.recent = append(s.recent, s.log[max(0, len(s.log)-tailSize):]...)
 		s.recent = s.recent[:copy(s.recent, s.recent[max(0, len(s.recent)-tailSize):])]
@@ -83,7 +84,8 @@ func (s *stderr) report(line string) bool {
 	}
 	if !s.warned {
 		s.warned = true
-		s.Reporter.Warn(fmt.Sprintf("the %s wrote a reporter line that is neither counter:GROUP,NAME,AMOUNT nor status:TEXT; it is in the task's log", s.Role))
+		s.Reporter.Warn(
+			fmt.Sprintf("the %s wrote a reporter line that is neither counter:GROUP,NAME,AMOUNT nor status:TEXT; it is in the task's log", s.Role))
 	}
 	return false
 }

@@ -91,7 +91,8 @@ func (f *PipelineFile) ordered() (sorted []*stageEntry, _ error) {
 		}
 		for _, name := range entry.reads() {
 			if byName[name] == nil {
-				return fmt.Errorf("stage %s reads from %q, but the stages are %s", entry.Name, name, strings.Join(slices.Sorted(maps.Keys(byName)), ", "))
+				return fmt.Errorf("stage %s reads from %q, but the stages are %s",
+					entry.Name, name, strings.Join(slices.Sorted(maps.Keys(byName)), ", "))
 			}
 			if err := visit(byName[name], append(path, entry.Name)); err != nil {
 				return err

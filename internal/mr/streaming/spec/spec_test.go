@@ -80,7 +80,8 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 }
 
 func TestSettingsWithoutEffectAreListed(t *testing.T) {
-	s := parse(t, "-D mapreduce.map.java.opts=-Xmx1g -D my.own=1 -D dfs.replication=2 -D fs.s3a.bucket.b.endpoint=e -D io.sort.mb=10 -D mapred.text.key.comparator.options=-r")
+	s := parse(t, "-D mapreduce.map.java.opts=-Xmx1g -D my.own=1 -D dfs.replication=2 -D fs.s3a.bucket.b.endpoint=e -D "+
+		"io.sort.mb=10 -D mapred.text.key.comparator.options=-r")
 	if want := []string{"mapreduce.map.java.opts", "mapreduce.partition.keycomparator.options"}; !slices.Equal(s.Ignored, want) {
 		t.Errorf("got %q", s.Ignored)
 	}

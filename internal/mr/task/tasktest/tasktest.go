@@ -88,7 +88,8 @@ func Run(t testing.TB, job *mrpb.Job, program task.Program) Outcome {
 			if left, _ := filepath.Glob(filepath.Join(host.ScratchDir, "*")); len(left) > 0 {
 				t.Errorf("the attempt left %q", left)
 			}
-			if outcome.Failure = result.GetFailure(); outcome.Failure != nil {
+			outcome.Failure = result.GetFailure()
+			if outcome.Failure != nil {
 				return outcome
 			}
 			outcome.Successes = append(outcome.Successes, result.GetSuccess())

@@ -144,7 +144,8 @@ func keptFile(p storagetest.Place) {
 	file, err := successor.OpenKept(j.Context(), "checkpoint", int64(len("index, ")))
 	j.Must(err)
 	rest, err := io.ReadAll(file)
-	if j.Must(errors.Join(err, file.Close())); string(rest) != "records" {
+	j.Must(errors.Join(err, file.Close()))
+	if string(rest) != "records" {
 		j.Fatalf("read %q", rest)
 	}
 	j.Must(j.publish())

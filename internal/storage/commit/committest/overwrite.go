@@ -102,7 +102,8 @@ func slowMasterSparesALaterJob(p storagetest.Place) {
 		if err := j.master(slow).Publish(j.Context(), j.winners); !errors.Is(err, commit.ErrForeign) {
 			j.Must(err)
 		}
-		if j.Must(successor); overtaken && j.output()["out/part-7"] != "later" {
+		j.Must(successor)
+		if overtaken && j.output()["out/part-7"] != "later" {
 			j.Fatalf("after a stall before change %d the output is %q", changes, j.output())
 		}
 	}

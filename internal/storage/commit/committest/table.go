@@ -20,7 +20,9 @@ var (
 	tableBefore = table{"out": "ok", "out/day=1": "old1", "out/day=2": "ok old2 old3"}
 	tablesAfter = map[commit.Mode]table{
 		commit.ReplacePartitions: {"out": "ok", "out/day=1": "old1", "out/day=2": "new1 new2 ok", "out/day=3": "new3 ok", "out/_rejected": "bad"},
-		commit.Append:            {"out": "ok", "out/day=1": "old1", "out/day=2": "new1 new2 ok old2 old3", "out/day=3": "new3", "out/_rejected": "bad"},
+		commit.Append: {
+			"out": "ok", "out/day=1": "old1", "out/day=2": "new1 new2 ok old2 old3", "out/day=3": "new3", "out/_rejected": "bad",
+		},
 	}
 )
 
@@ -56,7 +58,8 @@ func tableJob(parent storagetest.Place, mode commit.Mode) job {
 	} {
 		j.Write("out/"+name, []byte(content))
 	}
-	j = j.writing("application_1_1", "day=2/part-0.csv", "new1", "day=2/part-1", "new2", "day=3/part-0", "new3", "_rejected/stage0-task0.jsonl", "bad")
+	j = j.writing("application_1_1", "day=2/part-0.csv", "new1", "day=2/part-1",
+		"new2", "day=3/part-0", "new3", "_rejected/stage0-task0.jsonl", "bad")
 	j.attempt("loser", "day=1/part-0", "loser")
 	return j
 }

@@ -32,7 +32,11 @@ type step struct {
 
 var steps = []step{
 	{name: "distinct", start: 0, end: user, reduce: firstOfEach},
-	{name: "number", start: user, end: page, reduce: number, partition: func(key []byte, reducers int) int { return int(key[time-user-2]) % reducers }},
+	{
+		name: "number", start: user, end: page, reduce: number, partition: func(key []byte, reducers int) int {
+			return int(key[time-user-2]) % reducers
+		},
+	},
 	{name: "by-page", start: page, end: text, reduce: all},
 }
 
@@ -51,7 +55,8 @@ func number(_ *mapreduce.Task, moments groups, emit func([]byte, nothing)) error
 	var count int64
 	for _, lines := range moments {
 		for line := range lines {
-			if count++; numbered == nil || !bytes.Equal(line[user:time], numbered[user:time]) {
+			count++
+			if numbered == nil || !bytes.Equal(line[user:time], numbered[user:time]) {
 				count = 1
 			}
 			numbered = strconv.AppendInt(append(append(numbered[:0], line...), ' '), count, 10)
@@ -79,10 +84,11 @@ func (s step) fromFiles() job {
 }
 
 func (s step) fromStage(before mapreduce.Stage[[]byte, nothing]) job {
-	return job{Name: s.name, Partition: s.partition, Source: mapreduce.MapStage(before, func(_ *mapreduce.Task, line []byte, _ nothing, emit func([]byte, []byte)) error {
-		emit(line[s.start:s.end], line)
-		return nil
-	})}
+	return job{Name: s.name, Partition: s.partition,
+		Source: mapreduce.MapStage(before, func(_ *mapreduce.Task, line []byte, _ nothing, emit func([]byte, []byte)) error {
+			emit(line[s.start:s.end], line)
+			return nil
+		})}
 }
 
 func (s step) toFiles(j job) job {

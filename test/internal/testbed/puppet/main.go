@@ -83,13 +83,14 @@ func mapLines[K, V any](mapper func(line []byte, emit func(K, V))) mapreduce.Sou
 }
 
 func reduceKeys[K, V, OutV any](reducer func(key K, values iter.Seq[V], emit func([]byte, OutV))) mapreduce.Sink[K, V] {
-	return mapreduce.ReduceTo(mapreduce.Output[[]byte, OutV]{}, func(t *mapreduce.Task, groups iter.Seq2[K, iter.Seq[V]], emit func([]byte, OutV)) error {
-		if err := obey(t, "reduce"); err != nil {
-			return err
-		}
-		for key, values := range groups {
-			reducer(key, values, emit)
-		}
-		return nil
-	})
+	return mapreduce.ReduceTo(mapreduce.Output[[]byte, OutV]{},
+		func(t *mapreduce.Task, groups iter.Seq2[K, iter.Seq[V]], emit func([]byte, OutV)) error {
+			if err := obey(t, "reduce"); err != nil {
+				return err
+			}
+			for key, values := range groups {
+				reducer(key, values, emit)
+			}
+			return nil
+		})
 }

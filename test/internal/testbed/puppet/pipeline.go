@@ -30,10 +30,11 @@ func pipeline() mapreduce.Program {
 func checkpointed() mapreduce.Program {
 	last := mapreduce.ReduceStage(mapreduce.Job[int64, string]{Name: "last", Source: detour("left", deal()).Checkpoint().Pairs()},
 		steered("last", func(line string, emit func(int64, string)) { emit(0, line) }))
-	return mapreduce.Job[string, nothing]{MapOnly: true, Source: mapreduce.MapStage(last, func(_ *mapreduce.Task, _ int64, line string, emit func(string, nothing)) error {
-		emit(line, nothing{})
-		return nil
-	})}
+	return mapreduce.Job[string, nothing]{MapOnly: true,
+		Source: mapreduce.MapStage(last, func(_ *mapreduce.Task, _ int64, line string, emit func(string, nothing)) error {
+			emit(line, nothing{})
+			return nil
+		})}
 }
 
 func deal() mapreduce.Stage[int64, []byte] {
@@ -53,7 +54,9 @@ func detour(name string, from mapreduce.Stage[int64, []byte]) mapreduce.Stage[in
 }
 
 // steered is a reducer that obeys the test, and then takes each value in turn.
-func steered[V, OutV any](stage string, take func(V, func(int64, OutV))) func(*mapreduce.Task, iter.Seq2[int64, iter.Seq[V]], func(int64, OutV)) error {
+func steered[V, OutV any](
+	stage string, take func(V, func(int64, OutV)),
+) func(*mapreduce.Task, iter.Seq2[int64, iter.Seq[V]], func(int64, OutV)) error {
 	return func(t *mapreduce.Task, groups iter.Seq2[int64, iter.Seq[V]], emit func(int64, OutV)) error {
 		if err := obey(t, stage); err != nil {
 			return err

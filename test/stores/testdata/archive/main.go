@@ -27,7 +27,9 @@ var pack = mapreduce.Job[string, note]{
 		return nil
 	}),
 	TotalOrder: true, Reducers: 2,
-	Output: mapreduce.Output[string, note]{Format: parquet.Format[string, note]{}, Folder: func(folder string, _ note) string { return folder }},
+	Output: mapreduce.Output[string, note]{
+		Format: parquet.Format[string, note]{}, Folder: func(folder string, _ note) string { return folder },
+	},
 }
 
 var unpack = mapreduce.Job[int, int]{

@@ -57,7 +57,8 @@ func rowsOf[R any](t *testing.T, name string) (rows []R, _ error) {
 
 func filesOf(t *testing.T, table int) []string {
 	names, err := filepath.Glob(path(table, "*.parquet"))
-	if must(t, err); len(names) < 3 {
+	must(t, err)
+	if len(names) < 3 {
 		t.Fatalf("table %d has only %q", table, names)
 	}
 	if table%3 == 0 {
