@@ -11,7 +11,7 @@ import (
 // Outcome is what came of one operation.
 type Outcome struct {
 	// Err is why it was refused, as the status that its caller should get. A
-	// refused operation changes nothing.
+	// refused operation changes nothing, but that its change id is remembered.
 	Err error
 	// App is the application that a submission led to, and Attached tells
 	// whether it did so through its submit key.

@@ -2418,12 +2418,15 @@ func (x *Container) GetRevokedBecause() string {
 
 // Request remembers the answer to a submission.
 type Request struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
-	Id            string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
-	Expires       int64                  `protobuf:"varint,3,opt,name=expires,proto3" json:"expires,omitempty"`
-	Application   uint64                 `protobuf:"varint,4,opt,name=application,proto3" json:"application,omitempty"`
-	Attached      bool                   `protobuf:"varint,5,opt,name=attached,proto3" json:"attached,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	User        string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Id          string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Expires     int64                  `protobuf:"varint,3,opt,name=expires,proto3" json:"expires,omitempty"`
+	Application uint64                 `protobuf:"varint,4,opt,name=application,proto3" json:"application,omitempty"`
+	Attached    bool                   `protobuf:"varint,5,opt,name=attached,proto3" json:"attached,omitempty"`
+	// These are set for a change that was refused: its gRPC code and message.
+	RefusalCode   uint32 `protobuf:"varint,6,opt,name=refusal_code,json=refusalCode,proto3" json:"refusal_code,omitempty"`
+	Refusal       string `protobuf:"bytes,7,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2491,6 +2494,20 @@ func (x *Request) GetAttached() bool {
 		return x.Attached
 	}
 	return false
+}
+
+func (x *Request) GetRefusalCode() uint32 {
+	if x != nil {
+		return x.RefusalCode
+	}
+	return 0
+}
+
+func (x *Request) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
 }
 
 var File_resourcemanager_internal_statepb_state_proto protoreflect.FileDescriptor
@@ -2696,13 +2713,15 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x06 \x01(\rR\trequestId\x12\x18\n" +
 	"\arevoked\x18\a \x01(\bR\arevoked\x12'\n" +
-	"\x0frevoked_because\x18\b \x01(\tR\x0erevokedBecause\"\x85\x01\n" +
+	"\x0frevoked_because\x18\b \x01(\tR\x0erevokedBecause\"\xc2\x01\n" +
 	"\aRequest\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
 	"\aexpires\x18\x03 \x01(\x03R\aexpires\x12 \n" +
 	"\vapplication\x18\x04 \x01(\x04R\vapplication\x12\x1a\n" +
-	"\battached\x18\x05 \x01(\bR\battached*C\n" +
+	"\battached\x18\x05 \x01(\bR\battached\x12!\n" +
+	"\frefusal_code\x18\x06 \x01(\rR\vrefusalCode\x12\x18\n" +
+	"\arefusal\x18\a \x01(\tR\arefusal*C\n" +
 	"\x05Blame\x12\x15\n" +
 	"\x11BLAME_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rBLAME_CLUSTER\x10\x01\x12\x10\n" +
