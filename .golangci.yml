@@ -10,6 +10,7 @@ linters:
     - gocognit
     - gocritic
     - intrange
+    - lll
     - misspell
     - modernize
     - nilerr
@@ -21,6 +22,8 @@ linters:
   settings:
     gocognit:
       min-complexity: 30
+    lll:
+      line-length: 140
     nolintlint:
       require-explanation: true
       require-specific: true

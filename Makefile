@@ -2,49 +2,53 @@
 TOOLS ?= $(CURDIR)/.cache/tools
 PKGS ?= ./...
 ALL_TAGS := simulation,integration,bench,faults,mutations,systemd
-# The race detector needs cgo, and so a C compiler.
-RACE := $(shell command -v "$$(go env CC)" >/dev/null && echo -race)
-# All else builds without it, and so shares one set of compiled packages.
+# All but the race detector builds without cgo, and so shares one set of compiled packages.
 export CGO_ENABLED := 0
 
-.PHONY: build dist test test-raced test-unraced test-integration test-systemd chaos mutations bench bench-peers lint generate clean
+# The last release, which `make lint` compares the public API with.
+RELEASE := eb8fe23
+COMMIT = $(shell git describe --always --dirty --abbrev=7 --exclude '*' 2>/dev/null)
+
+.PHONY: build dist test test-race test-simulation test-integration test-systemd chaos mutations bench bench-peers lint generate clean
 
 build:
-	go build -o bin/heddle ./cmd/heddle
+	go build -ldflags "-X $$(go list -m)/internal/base/version.commit=$(COMMIT)" -o bin/heddle ./cmd/heddle
 
 VERSION ?= 0.0.0
 TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 dist:
-	GOFLAGS="$$(go env GOFLAGS) -trimpath" deploy/dist.sh dist $(VERSION) $(TARGETS)
+	COMMIT=$(COMMIT) GOFLAGS="$$(go env GOFLAGS) -trimpath" deploy/dist.sh dist $(VERSION) $(TARGETS)
 
-# A simulation has one goroutine, and the tests under test/ only drive other
-# processes, so the race detector would slow those down and see nothing.
-UNRACED := ./test/... ./resourcemanager/simulation
-RACED = $(filter-out $(shell go list -tags simulation $(UNRACED)),$(shell go list -tags simulation ./...))
+# Every package outside test/ has its unit tests beside it.
+UNIT = $(shell go list ./... | grep -v "^$$(go list -m)/test/")
+QUICK := ./test/layout ./test/smoke
+SIMULATIONS := ./resourcemanager/simulation ./test/simulation
 
-# Many tests mostly wait, so more of them run at once than there may be cores.
+# Many tests mostly wait, so more of them run at once than there may be cores. `make lint` runs vet.
 test:
-	@$(MAKE) --no-print-directory -k -j2 test-raced test-unraced
+	@go test -vet=off -p 4 $(QUICK) $(UNIT)
 
-test-raced:
-	@$(if $(RACE),CGO_ENABLED=1) go test $(RACE) -p 3 -tags simulation $(RACED)
+# The tests under test/ only drive other processes, so the race detector would see nothing there.
+test-race:
+	@CGO_ENABLED=1 go test -vet=off -race -p 3 $(UNIT)
 
-test-unraced:
-	go test -p 3 -tags simulation $(UNRACED)
-
-# The tagged files share packages with tests that `make test` has run already.
-INTEGRATION_FILES = $(shell grep -rl '^//go:build integration' test)
-INTEGRATION_TESTS = $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(INTEGRATION_FILES) | paste -sd '|' -)
-INTEGRATION = go test -tags integration -count=1 -timeout 25m -run '^($(INTEGRATION_TESTS))$$'
+test-simulation:
+	go test -vet=off -tags simulation $(SIMULATIONS)
 
 # An emulated machine needs a core to itself to keep its heartbeats, and the
 # load tests leave none for a neighbour.
-ALONE := ./test/cgroups/ ./test/load/
-TOGETHER = $(filter-out $(ALONE),$(addprefix ./,$(sort $(dir $(INTEGRATION_FILES)))))
+ALONE := ./test/cgroups ./test/load
+TOGETHER = $(filter-out $(ALONE) $(QUICK) $(SIMULATIONS) ./test/bench ./test/mutations ./test/internal,$(wildcard ./test/*))
+INTEGRATION := go test -vet=off -tags integration -count=1 -timeout 30m
 
 test-integration:
 	@$(INTEGRATION) -p 1 $(ALONE)
 	@$(INTEGRATION) -p 3 $(TOGETHER)
+
+# One folder of test/, as in `make test/faults`.
+.PHONY: $(ALONE) $(TOGETHER)
+$(ALONE) $(TOGETHER):
+	$(INTEGRATION) ./$@
 
 test-systemd:
 	go test -tags integration,systemd -count=1 -timeout 15m -v ./test/install -run Systemd
@@ -65,10 +69,11 @@ bench:
 bench-peers:
 	go test -tags bench -count=1 -timeout 0 -v ./test/bench -run '^Test(Race|AwkwardKeys|TenGigabyteSort|WideShuffle)' -peers . $(BENCHFLAGS)
 
-lint: $(TOOLS)/golangci-lint
+lint: $(TOOLS)/golangci-lint $(TOOLS)/buf $(TOOLS)/apidiff
 	go vet -tags $(ALL_TAGS) $(PKGS)
 	$(TOOLS)/golangci-lint run --build-tags $(ALL_TAGS) $(PKGS)
 	go test -count=1 ./test/layout
+	TOOLS=$(TOOLS) tools/compatibility/check $(RELEASE)
 
 generate: $(TOOLS)/buf
 	$(TOOLS)/buf format --write
@@ -83,4 +88,8 @@ $(TOOLS)/buf: tools/generate/go.mod
 
 $(TOOLS)/golangci-lint: tools/lint/go.mod
 	go -C tools/lint build -o $(TOOLS)/ tool
+	touch $@
+
+$(TOOLS)/apidiff: tools/compatibility/go.mod
+	go -C tools/compatibility build -o $(TOOLS)/ tool
 	touch $@

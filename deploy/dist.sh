@@ -5,13 +5,14 @@ set -eu
 out=$1 version=$2
 shift 2
 umask 022
+stamp=$(go list -m)/internal/base/version
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir -p "$out" "$stage/out" "$stage/completions"
 
 build() {
 	CGO_ENABLED=0 GOOS=${1%/*} GOARCH=${1#*/} \
-		go build -ldflags "-s -w -X $(go list -m)/internal/base/version.release=$version" -o "$stage/bin/$1/heddle" ./cmd/heddle
+		go build -ldflags "-s -w -X $stamp.release=$version -X $stamp.commit=${COMMIT:-}" -o "$stage/bin/$1/heddle" ./cmd/heddle
 }
 
 put() {
