@@ -3,6 +3,7 @@ package resourcemanager_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -196,8 +197,8 @@ func TestFolderFromABackupIsFoundOutByAPeer(t *testing.T) {
 	c.crash(witness)
 	c.crash(restored)
 
-	// What the witness knows has outlasted its restart.
-	restored.config.DataDir = backups[restored]
+	// What the witness knows has outlasted its restart. The store is not there to tell.
+	restored.config.DataDir, restored.config.Store = backups[restored], t.TempDir()
 	c.start(witness)
 	c.start(restored)
 	c.wantNoLeader("has no data")
@@ -205,6 +206,29 @@ func TestFolderFromABackupIsFoundOutByAPeer(t *testing.T) {
 	c.awaitCopy(restored)
 	c.crash(witness)
 	c.wantApplications(id)
+}
+
+func TestFolderFromABackupIsFoundOutByTheStore(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1)
+	v := c.leader()
+	kept := c.submit(newSpec("in the backup"))
+	backup := c.copyOf(v)
+	later, term := c.submit(newSpec("since")), c.status().GetTerm()
+	c.eventually("the store has the term", func() bool {
+		records, _ := filepath.Glob(filepath.Join(c.store, "members", "*-rm-1"))
+		data, _ := os.ReadFile(strings.Join(records, ""))
+		return strings.Contains(string(data), fmt.Sprintf(`"term":%d,`, term))
+	})
+	v.stop()
+	v.config.DataDir = backup
+	c.wantRunToFail(v.config, "is an old copy")
+	check(t, resourcemanager.Recover(c.ctx, v.config))
+	c.start(v)
+	c.wantApplications(kept)
+	if next := c.submit(newSpec("next")); next == later {
+		t.Errorf("%s is given out twice", next)
+	}
 }
 
 func TestVotersThatLostDataNeverFoundACluster(t *testing.T) {

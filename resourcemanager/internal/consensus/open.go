@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"encoding/json"
@@ -37,6 +38,9 @@ type membership struct {
 	Alone bool `json:"alone"`
 	// Join is that of the configuration. An admin who sets it later means to add the member to a cluster anew.
 	Join bool `json:"join,omitempty"`
+	// Term is one that it has stored, and Committed an entry. They expose a folder from a backup.
+	Term      uint64 `json:"term"`
+	Committed uint64 `json:"committed"`
 }
 
 // readMembership returns nil if there is no record. For one that cannot be parsed, the configuration stands in.
@@ -69,8 +73,8 @@ type opening struct {
 	mayFound bool
 }
 
-const restoreAdvice = "no other ResourceManager has a copy: put the folder back whole, " +
-	"or move it away and run heddle resourcemanager restore with a saved snapshot"
+const restoreAdvice = "no other ResourceManager has a copy: mount its disk again, " +
+	"or move the folder away and run heddle resourcemanager restore with a saved snapshot"
 
 // open opens the dataDir. If that has lost data which other members hold, it is set aside.
 func (c Config) open(ctx context.Context) (_ opening, err error) {
@@ -96,7 +100,39 @@ func (c Config) open(ctx context.Context) (_ opening, err error) {
 	if err != nil {
 		return opening{}, errors.Join(err, dir.Close())
 	}
-	return o, nil
+	alone, outdated := o.checkAge(ctx, c)
+	if outdated == nil {
+		return o, nil
+	}
+	if err := dir.Close(); err != nil || alone {
+		return opening{}, cmp.Or(err, fmt.Errorf(
+			"%w. If this copy is all that is left, run heddle resourcemanager recover, which gives out no id twice", outdated))
+	}
+	if err := c.setAside(outdated); err != nil {
+		return opening{}, err
+	}
+	return c.open(ctx)
+}
+
+// checkAge holds the folder against the record, if the store answers in time. A cluster must be able to start without its store.
+func (o *opening) checkAge(ctx context.Context, c Config) (alone bool, outdated error) {
+	position := o.dir.Position()
+	if !o.standing.MayVote(position) {
+		return false, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+	defer cancel()
+	recorded, _ := c.readMembership(ctx)
+	term, err := o.dir.GetUint64([]byte(datadir.TermKey))
+	if recorded == nil || recorded.History != o.history || err != nil {
+		return false, nil
+	}
+	// A member that has rejoined may be in an earlier term than it once stood in.
+	if position < recorded.Committed || recorded.Alone && term < recorded.Term {
+		return recorded.Alone, fmt.Errorf("%s is an old copy: it ends at entry %d of term %d, and %s records entry %d of term %d",
+			c.Dir, position, term, c.Record, recorded.Committed, recorded.Term)
+	}
+	return false, nil
 }
 
 func (c Config) replace(ctx context.Context, loss error) (*datadir.Dir, error) {
@@ -196,7 +232,8 @@ func (n *Node) keepRecord() {
 	var last membership
 	for sleep(n.running, watchInterval) {
 		current := n.membership()
-		if !n.begun() || !n.mayVote() || current == last && time.Since(checked) < checkEvery {
+		last.Committed = current.Committed // It changes all the time.
+		if !n.begun() || !n.mayVote() || current.Committed == 0 || current == last && time.Since(checked) < checkEvery {
 			continue
 		}
 		if err := n.writeRecord(current); err != nil && n.running.Err() == nil {
@@ -207,7 +244,9 @@ func (n *Node) keepRecord() {
 }
 
 func (n *Node) membership() membership {
-	return membership{History: n.layer.ownHistory(), Alone: n.Alone(), Join: n.config.Join}
+	return membership{
+		History: n.layer.ownHistory(), Alone: n.Alone(), Join: n.config.Join, Term: n.raft.CurrentTerm(), Committed: n.raft.CommitIndex(),
+	}
 }
 
 func (n *Node) writeRecord(current membership) error {
