@@ -68,7 +68,8 @@ func (r *rig) shipPrivateTree(name string) *heddlev1.File {
 func TestAccountsComeFromTheSystem(t *testing.T) {
 	r := newRootRig(t)
 	r.config.Users = nodemanager.UsersConfig{Accounts: map[string]string{"hive": "hive", "ghost": "gone"}}
-	passwd := "root:x:0:0::/root:/bin/sh\nada:x:60001:60000::/home/ada:/bin/sh\nhive:x:120:120::/:/bin/sh\nmail:x:8:8::/:/bin/sh\nguest:x:60009:60009::/:/bin/sh\n"
+	passwd := "root:x:0:0::/root:/bin/sh\nada:x:60001:60000::/home/ada:/bin/sh\n" +
+		"hive:x:120:120::/:/bin/sh\nmail:x:8:8::/:/bin/sh\nguest:x:60009:60009::/:/bin/sh\n"
 	r.must(os.WriteFile(r.path("passwd"), []byte(passwd), 0o644))
 	r.must(os.WriteFile(r.path("group"), []byte("staff:x:60000:\nlab:x:60100:ada\n"), 0o644))
 	start := func() {
@@ -111,7 +112,8 @@ func TestATaskReachesOnlyItsOwnFiles(t *testing.T) {
 	ada := r.launchAs("ada", appA, r.sh(`set -e
 		tree/bin/run > /dev/stdout; echo changed > dir/small; touch new dir/new "$TMPDIR/new"; cat large "$HEDDLE_CONTAINER" > /dev/null
 		printf mine > $SERVED/f; chmod -R a+rwX $SERVED . 2> /dev/null
-		for attempt in 'echo >> large' 'chmod u+w large' 'echo >> tree/bin/run' 'touch tree/new' 'rm $(readlink large)' 'mv $SERVED ../../moved' 'kill -0 $PPID'; do
+		for attempt in 'echo >> large' 'chmod u+w large' 'echo >> tree/bin/run' 'touch `+
+		`tree/new' 'rm $(readlink large)' 'mv $SERVED ../../moved' 'kill -0 $PPID'; do
 			if (eval "$attempt") 2> /dev/null; then echo "could $attempt"; fi
 		done
 		realpath $SERVED/f new large tree/bin/run "$HEDDLE_CONTAINER" > "$T/paths"; echo $$ > "$T/ada"; await done`, files...))

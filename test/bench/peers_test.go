@@ -36,7 +36,8 @@ func runIn(s *harness.Sandbox, command *exec.Cmd) {
 func duckDBQuery(s *harness.Sandbox, query string) contender {
 	statements := fmt.Sprintf(`
 		SET threads = %d; SET autoinstall_known_extensions = false; SET enable_progress_bar = false;
-		CREATE VIEW lines AS FROM read_csv('in', columns = {line: 'VARCHAR'}, auto_detect = false, header = false, delim = '\t', quote = '', escape = '');
+		CREATE VIEW lines AS FROM read_csv('in', columns = {line: 'VARCHAR'}, `+
+		`auto_detect = false, header = false, delim = '\t', quote = '', escape = '');
 		COPY (%s) TO 'out' (FORMAT csv, HEADER false, DELIMITER '\t', QUOTE '', ESCAPE '')`, cores, query)
 	var python string
 	return contender{

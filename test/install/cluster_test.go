@@ -70,7 +70,8 @@ func (r reader) deploy() {
 		r.run("alpha", fmt.Sprintf(`install -D -o %[1]s -m 600 -t ~%[1]s/.config/heddle for-%[1]s/*
 			. ./environment; install -d -o %[1]s ~%[1]s/.aws
 			printf '[default]\nendpoint_url=%%s\nregion=%%s\n' $AWS_ENDPOINT_URL_S3 $AWS_REGION >~%[1]s/.aws/config
-			printf '[default]\naws_access_key_id=%%s\naws_secret_access_key=%%s\n' $AWS_ACCESS_KEY_ID $AWS_SECRET_ACCESS_KEY >~%[1]s/.aws/credentials`, user))
+			printf '[default]\naws_access_key_id=%%s\naws_secret_access_key=%%s\n' `+
+			`$AWS_ACCESS_KEY_ID $AWS_SECRET_ACCESS_KEY >~%[1]s/.aws/credentials`, user))
 	}
 	r.follow("ada", "deployment", "7. Let users in")
 	wantText(r.t, r.run("ada@alpha", "heddle fs cat 's3://data/ada/words/part-*'"), "\nDeployment\t1\n")
@@ -80,7 +81,8 @@ func (r reader) deploy() {
 // whoRuns is a script that runs a job of two maps, and prints the account of each.
 func whoRuns(name, first string) string {
 	return fmt.Sprintf(`out=s3://data/$USER/%s
-		heddle mr streaming --memory=128MiB --cpus=0.1 --speculate=false -input s3://data/in -output $out -mapper "sh -c '%s; id -un'" -reducer cat
+		heddle mr streaming --memory=128MiB --cpus=0.1 --speculate=false -input `+
+		`s3://data/in -output $out -mapper "sh -c '%s; id -un'" -reducer cat
 		heddle fs cat "$out/part-*"
 	`, name, first)
 }

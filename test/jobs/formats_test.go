@@ -90,7 +90,8 @@ func TestRowFormatsAgreeWithDuckDB(t *testing.T) {
 		return strings.TrimSpace(string(output))
 	}
 	sql(`copy original to 'in.parquet' (row_group_size 2048); copy original to 'in.csv';
-		copy (select * replace (strftime(stamp, '%Y-%m-%dT%H:%M:%S.%fZ') as stamp, strftime(day, '%Y-%m-%dT00:00:00Z') as day) from original) to 'in.json'`)
+		copy (select * replace (strftime(stamp, '%Y-%m-%dT%H:%M:%S.%fZ') as stamp, ` +
+		`strftime(day, '%Y-%m-%dT00:00:00Z') as day) from original) to 'in.json'`)
 	in := func(name string) string { return filepath.Join(dir, name) }
 	copyInFolders(t, in("in.parquet"), parquet.Rows[flatRow](), mapreduce.CSV[int, flatRow]{}, in("csv"))
 	copyInFolders(t, in("in.csv"), mapreduce.CSVRows[flatRow](), mapreduce.JSON[int, flatRow]{}, in("json"))

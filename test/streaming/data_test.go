@@ -65,7 +65,8 @@ func sampleFiles() map[string]string {
 		"tools.tgz":  tarball(entry{"data/greeting", 0o644, "hello\n"}, entry{"bin/shout", 0o755, "#!/bin/sh\ntr a-z A-Z\n"}),
 		"job.xml":    "<configuration><property><name>mapred.reduce.tasks</name><value>3</value></property></configuration>",
 		"split.awk":  `{ for (i = 1; i <= NF; i++) print $i "\t1" }`,
-		"sum.awk":    `BEGIN { FS = "\t" } NR > 1 && $1 != key { print key "\t" n; n = 0 } { key = $1 ""; n += $2 } END { if (NR) print key "\t" n }`,
+		"sum.awk": `BEGIN { FS = "\t" } NR > 1 && $1 != key { print key "\t" n; n ` +
+			`= 0 } { key = $1 ""; n += $2 } END { if (NR) print key "\t" n }`,
 		"join.sh":    "#!/bin/sh\nexec awk -F'\\t' 'NR == FNR { code[$1] = $2; next } { print $3, code[$2] }' countries -\n",
 		"report.awk": `{ print "reporter:counter:Seen," $2 ",2" > "/dev/stderr"; print "reporter:status:at " NR > "/dev/stderr"; print $3 }`,
 		"stats.awk": `{ print "LongValueSum:sum " $1 "\t" $3; print "LongValueMax:max " $1 "\t" $3; print "longvaluemin:min " $1 "\t" $3

@@ -178,15 +178,18 @@ var comparisons = []comparison{
 	{name: "old jobconf", line: "-input words.txt -jobconf mapred.reduce.tasks=2" + cats},
 	{name: "variables",
 		line: "-D my.own-key=${mapreduce.job.name}! -D mapred.job.name=named -input many/f1.log -cmdenv COLOUR=red -reducer NONE -mapper " +
-			`"sh -c 'cat >/dev/null; printenv COLOUR my_own_key mapreduce_job_name mapreduce_map_input_file map_input_start mapreduce_map_input_length mapreduce_task_partition mapred_task_is_map mapreduce_job_reduces'"`},
+			`"sh -c 'cat >/dev/null; printenv COLOUR my_own_key mapreduce_job_name mapreduce_map_input_file map_input_start ` +
+			`mapreduce_map_input_length mapreduce_task_partition mapred_task_is_map mapreduce_job_reduces'"`},
 	{
 		name: "reducer variables",
-		line: `-input words.txt -numReduceTasks 2 -mapper cat -reducer "sh -c 'wc -l; printenv mapreduce_task_partition mapreduce_task_ismap mapreduce_job_reduces'"`,
+		line: `-input words.txt -numReduceTasks 2 -mapper cat -reducer "sh -c 'wc -l; ` +
+			`printenv mapreduce_task_partition mapreduce_task_ismap mapreduce_job_reduces'"`,
 	},
 	{name: "counters", line: "-files report.awk -input table.tsv -mapper 'awk -f report.awk'"},
 	{
 		name: "side files",
-		line: `-input many/f2.log -reducer NONE -mapper "sh -c 'mkdir -p ${mapreduce_task_output_dir#file:}; cat >${mapreduce_task_output_dir#file:}/side-$mapreduce_task_partition'"`,
+		line: `-input many/f2.log -reducer NONE -mapper "sh -c 'mkdir -p ` +
+			`${mapreduce_task_output_dir#file:}; cat >${mapreduce_task_output_dir#file:}/side-$mapreduce_task_partition'"`,
 	},
 	{name: "tolerated exit", line: "-D stream.non.zero.exit.is.failure=false -input many -mapper 'grep -w 47' -reducer cat"},
 

@@ -141,7 +141,8 @@ func FuzzExpand(f *testing.F) {
 }
 
 func FuzzSiteFile(f *testing.F) {
-	f.Add(`<configuration><property><name>a</name><value>${b}</value><final>true</final></property><property name="b" value="${a}"/></configuration>`)
+	f.Add(`<configuration><property><name>a</name><value>${b}</value><final>true</final></property>` +
+		`<property name="b" value="${a}"/></configuration>`)
 	f.Add(including("core-site.xml"))
 	f.Fuzz(func(t *testing.T, text string) {
 		if strings.Contains(text, `href="/`) || strings.Contains(text, "..") {

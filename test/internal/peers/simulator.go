@@ -58,7 +58,8 @@ func StartSimulator(ctx context.Context, dir string, load Load) (Simulator, erro
 		"job_classes": [{
 			"class_name": "brief", "class_weight": 1, "user_name": "bench", "type": "mapreduce",
 			"duration": {"val": 3600}, "deadline_factor": {"val": 1}, "reservation": {"val": 0},
-			"tasks": [{"type": "map", "priority": 20, "count": {"val": %d}, "time": {"val": 1}, "max_memory": {"val": 1024}, "max_vcores": {"val": 1}}]}]}]}`,
+			"tasks": [{"type": "map", "priority": 20, "count": {"val": %d}, "time": `+
+		`{"val": 1}, "max_memory": {"val": 1024}, "max_vcores": {"val": 1}}]}]}]}`,
 		load.Nodes, load.Applications, 2*load.Done/load.Applications)
 	// A container's token needs its node's address.
 	hosts := []byte("127.0.0.1 localhost\n")

@@ -143,10 +143,10 @@ func (m *machine) boundary(r io.ByteReader, from int64, limit int) (int64, error
 			g.state = m[g.state][b]
 			if g.state != rowEnd {
 				together = false
-			} else if g.rowStart = offset; ended {
+			} else if ended {
 				continue // it has merged with another
 			} else {
-				ended = true
+				g.rowStart, ended = offset, true
 			}
 			kept = append(kept, g)
 		}

@@ -184,7 +184,8 @@ func hadoopClass(class string) string {
 func (r *reader) unread() (names []string) {
 	readElsewhere := regexp.MustCompile(`^(heddle\.faults\..+|fs\.(defaultFS|permissions\.umask-mode)|` +
 		`dfs\.(replication|block\.?size|nameservices|ha\.namenodes\..+|namenode\.\w+-address.*|client\.use\.datanode\.hostname)|` +
-		`fs\.s3a\.(bucket\..+\.)?(endpoint(\.region)?|(access|secret)\.key|session\.token|path\.style\.access|connection\.ssl\.enabled|aws\.credentials\.provider))$`)
+		`fs\.s3a\.(bucket\..+\.)?(endpoint(\.region)?|(access|secret)\.key|session\.token|path\.style\.access|` +
+		`connection\.ssl\.enabled|aws\.credentials\.provider))$`)
 	for _, name := range slices.Sorted(maps.Keys(r.props)) {
 		family, _, _ := strings.Cut(name, ".")
 		switch {
