@@ -5,6 +5,7 @@ go 1.26.0
 require (
 	github.com/anishathalye/porcupine v1.3.1
 	github.com/bmatcuk/doublestar/v4 v4.10.7
+	github.com/cenkalti/backoff/v5 v5.0.3
 	github.com/colinmarc/hdfs/v2 v2.9.0
 	github.com/docker/go-units v0.5.0
 	github.com/dustin/go-humanize v1.0.1

@@ -16,6 +16,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
+	"github.com/heddle/heddle/internal/storage/multistore"
 	"github.com/heddle/heddle/mrappmaster/internal/journal"
 	"github.com/heddle/heddle/mrappmaster/internal/lifecycle"
 )
@@ -62,7 +63,7 @@ func Run(ctx context.Context, planner Planner) error {
 		cancel(master.Err())
 	}()
 
-	stores := storage.New(os.Getenv)
+	stores := multistore.New(os.Getenv)
 	defer stores.Close()
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	records := journal.New(container, own.GetAttempt())

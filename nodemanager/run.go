@@ -21,6 +21,7 @@ import (
 	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 	"github.com/heddle/heddle/nodemanager/internal/account"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
@@ -130,7 +131,7 @@ func (n *node) open(ctx context.Context) (err error) {
 	if n.accounts, err = n.separateUsers(); err != nil {
 		return err
 	}
-	stores := storage.New(os.Getenv)
+	stores := multistore.New(os.Getenv)
 	n.onClose(func() { stores.Close() })
 	n.stores = storage.WithFixedRoot(stores, n.store)
 	stateDir, err := state.Open(config.StateDir, !config.Embedded)

@@ -10,6 +10,7 @@ import (
 	"github.com/heddle/heddle/internal/cluster/checkup"
 	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/server"
@@ -20,7 +21,7 @@ type process struct {
 	server.Server
 	config       Config
 	httpListener net.Listener
-	stores       *storage.Stores
+	stores       *multistore.Stores
 	record       clusterstore.MemberRecord
 	settled      chan string
 	// members are those that the configuration lists, and self is this one's place among them.
@@ -60,7 +61,7 @@ func (p *process) open() (err error) {
 	p.Admins, p.ProxyUsers = p.config.Admins, p.config.ProxyUsers
 	p.MaxSubmissionsPerHour, p.MaxFileSize, p.MaxStoredPerUser = p.config.MaxSubmissionsPerHour,
 		p.config.MaxFileSize, p.config.MaxStoredPerUser
-	p.stores = storage.New(os.Getenv)
+	p.stores = multistore.New(os.Getenv)
 	store := storage.WithFixedRoot(p.stores, root)
 	p.Store, p.Probed = clusterstore.New(store, root), checkup.ClusterStore{Store: store, Root: root}
 	p.record = clusterstore.NewMemberRecord(p.stores, root, p.Authority.Cluster(), p.Credentials.Name)

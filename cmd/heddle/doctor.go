@@ -17,6 +17,7 @@ import (
 	"github.com/heddle/heddle/internal/cluster/checkup"
 	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 	"github.com/heddle/heddle/nodemanager"
 	"github.com/heddle/heddle/resourcemanager"
 )
@@ -137,7 +138,7 @@ func (d *doctor) checkStore(url string, mayBeMissing bool) {
 	if !d.note(checkup.Store.Judge(thisHost, err, "Correct store in the file.")) {
 		return
 	}
-	stores := storage.New(os.Getenv)
+	stores := multistore.New(os.Getenv)
 	defer stores.Close()
 	store := storage.WithFixedRoot(stores, root)
 	if mayBeMissing && errors.Is(store.Mkdir(d.ctx, root), storage.ErrNoRoot) {

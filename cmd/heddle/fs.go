@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/fsshell"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 func fsCommand() *cobra.Command {
@@ -33,7 +34,7 @@ func fsCommand() *cobra.Command {
 
 func shellCommand(use, short string, operands int, run func(context.Context, *fsshell.Shell, []string) error) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: cobra.MinimumNArgs(operands), RunE: func(command *cobra.Command, args []string) error {
-		stores := storage.New(os.Getenv)
+		stores := multistore.New(os.Getenv)
 		defer stores.Close()
 		ctx, stop := fsshell.Interruptible(command.Context())
 		defer stop()

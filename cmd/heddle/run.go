@@ -11,6 +11,7 @@ import (
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/jobclient"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 func runCommand() *cobra.Command {
@@ -43,7 +44,7 @@ which exits with that status, or with 1 in place of 2 and 3.`,
 		if run.Plan.Environment, err = parseVariables(*variables); err != nil {
 			return err
 		}
-		ctx, shipment := command.Context(), &jobclient.Shipment{Stores: storage.New(os.Getenv)}
+		ctx, shipment := command.Context(), &jobclient.Shipment{Stores: multistore.New(os.Getenv)}
 		defer shipment.Stores.Close()
 		defer shipment.Close()
 		if err := errors.Join(shipment.AddAll(ctx, *files, storage.Parse, false),

@@ -27,7 +27,7 @@ func (Local) Stat(_ context.Context, p Path) (Info, error) {
 }
 
 func localInfo(p Path, stat fs.FileInfo) Info {
-	info := Info{Path: p, Mode: stat.Mode(), ModTime: stat.ModTime(), BlockSize: defaultBlockSize}
+	info := Info{Path: p, Mode: stat.Mode(), ModTime: stat.ModTime(), BlockSize: DefaultBlockSize}
 	if !stat.IsDir() {
 		info.Size = stat.Size()
 		// Inode numbers are left out: hosts that share a disk may disagree on them.
@@ -88,12 +88,10 @@ func (l Local) Mkdir(ctx context.Context, dir Path) error {
 // RemoveAll implements [Store].
 func (Local) RemoveAll(_ context.Context, p Path) error {
 	if p.IsRoot() {
-		return pathError("remove", p, errRemoveRoot)
+		return PathError("remove", p, ErrRemoveRoot)
 	}
 	return os.RemoveAll(p.name)
 }
-
-var errRemoveRoot = errors.New("the top of a store cannot be removed")
 
 // Rename implements [Store].
 func (Local) Rename(_ context.Context, from, to Path) error {
@@ -138,15 +136,15 @@ func (Local) Chmod(_ context.Context, p Path, mode fs.FileMode) error {
 	return os.Chmod(p.name, mode)
 }
 
-// resolveLinks follows the symbolic links in as much of p as exists.
-func resolveLinks(p Path) (Path, error) {
+// ResolveLinks follows the symbolic links in as much of p as exists.
+func ResolveLinks(p Path) (Path, error) {
 	name, err := filepath.EvalSymlinks(p.name)
 	if errors.Is(err, fs.ErrNotExist) && !p.IsRoot() {
-		dir, err := resolveLinks(p.Dir())
+		dir, err := ResolveLinks(p.Dir())
 		return dir.Join(p.Base()), err
 	}
 	if err != nil {
-		return Path{}, pathError("resolve", p, err)
+		return Path{}, PathError("resolve", p, err)
 	}
 	return Path{scheme: File, name: name}, nil
 }

@@ -12,14 +12,14 @@ import (
 // on it, so that the disk works alongside the writer and not after it.
 const writeBackStep = 8 << 20
 
-// temporarySibling names a file that listings of job input leave out.
-func temporarySibling(p Path) Path { return p.Dir().Join(".heddle-tmp-" + rand.Text()) }
+// TemporarySibling names a file that listings of job input leave out.
+func TemporarySibling(p Path) Path { return p.Dir().Join(".heddle-tmp-" + rand.Text()) }
 
 // Create implements [Store].
 func (l Local) Create(ctx context.Context, p Path) (Writer, error) {
-	file, err := os.OpenFile(temporarySibling(p).name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := os.OpenFile(TemporarySibling(p).name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
-		return nil, pathError("create", p, errors.Unwrap(err))
+		return nil, PathError("create", p, errors.Unwrap(err))
 	}
 	return &localWriter{ctx: ctx, store: l, target: p, file: file}, nil
 }
@@ -41,7 +41,7 @@ func (w *localWriter) Write(data []byte) (int, error) {
 	n, err := w.file.Write(data)
 	w.written += int64(n)
 	if err != nil {
-		w.err = pathError("write", w.target, errors.Unwrap(err))
+		w.err = PathError("write", w.target, errors.Unwrap(err))
 	} else if w.written-w.flushed >= writeBackStep && !w.store.SkipSync {
 		end := w.written - w.written%writeBackStep
 		startWriteBack(w.file, w.flushed, end-w.flushed)
@@ -75,7 +75,7 @@ func (w *localWriter) publish() error {
 		return err
 	}
 	if err := os.Rename(w.file.Name(), w.target.name); err != nil {
-		return pathError("create", w.target, errors.Unwrap(err))
+		return PathError("create", w.target, errors.Unwrap(err))
 	}
 	return w.store.SyncDir(w.ctx, w.target.Dir())
 }
@@ -86,10 +86,8 @@ func (w *localWriter) Abort() {
 	}
 	w.done = true
 	if w.err == nil {
-		w.err = pathError("write", w.target, errAborted)
+		w.err = PathError("write", w.target, ErrAborted)
 	}
 	_ = w.file.Close()
 	_ = os.Remove(w.file.Name())
 }
-
-var errAborted = errors.New("the file was aborted")

@@ -153,6 +153,12 @@ func (p Path) Scheme() Scheme { return p.scheme }
 // Host returns the NameNode, name service or bucket.
 func (p Path) Host() string { return p.host }
 
+// WithHost returns the same name under another NameNode, name service or bucket.
+func (p Path) WithHost(host string) Path {
+	p.host = host
+	return p
+}
+
 // Name returns the absolute name within the store.
 func (p Path) Name() string { return p.name }
 

@@ -1,15 +1,24 @@
 // Package storage reads and writes files on local or shared disks, HDFS and S3
 // through one interface.
 //
-// A [Path] names a file in any of them, and [Stores] finds the [Store] that
-// holds it. Errors match [fs.ErrNotExist] and [fs.ErrExist] on every store.
+// A [Path] names a file in any of them, and a [Store] holds it. [Local] is here,
+// packages hdfs and s3 have the others, and package multistore finds the store
+// of a path. Errors match [fs.ErrNotExist] and [fs.ErrExist] on every store.
 package storage
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"time"
+)
+
+// Errors that several stores return.
+var (
+	ErrChanged    = errors.New("the file changed while it was being read")
+	ErrAborted    = errors.New("the file was aborted")
+	ErrRemoveRoot = errors.New("the top of a store cannot be removed")
 )
 
 // A Store holds files. It is safe for concurrent use.
@@ -64,8 +73,8 @@ type Info struct {
 // IsDir reports whether the entry is a directory.
 func (i Info) IsDir() bool { return i.Mode.IsDir() }
 
-// defaultBlockSize is what Hadoop reports for stores that have no blocks.
-const defaultBlockSize = 32 << 20
+// DefaultBlockSize is what Hadoop reports for stores that have no blocks.
+const DefaultBlockSize = 32 << 20
 
 // A Block is a stretch of a file and the machines that hold it.
 type Block struct {
@@ -138,7 +147,8 @@ type PartWriter interface {
 	Stop()
 }
 
-func pathError(op string, p Path, err error) error {
+// PathError says that op failed on p. It returns nil if err is nil.
+func PathError(op string, p Path, err error) error {
 	if err == nil {
 		return nil
 	}

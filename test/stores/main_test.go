@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 	"github.com/heddle/heddle/internal/storage/storagetest"
 	"github.com/heddle/heddle/test/internal/harness"
 	"github.com/heddle/heddle/test/internal/peers"
@@ -85,8 +86,8 @@ func (r remote) with(name, value string) remote {
 	return r
 }
 
-func (r remote) stores(t *testing.T, properties map[string]string) *storage.Stores {
-	stores := storage.New(func(name string) string { return r.env[name] }).WithProperties(properties)
+func (r remote) stores(t *testing.T, properties map[string]string) *multistore.Stores {
+	stores := multistore.New(func(name string) string { return r.env[name] }).WithProperties(properties)
 	t.Cleanup(func() { _ = stores.Close() })
 	return stores
 }

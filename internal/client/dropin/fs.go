@@ -11,7 +11,7 @@ import (
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/fsshell"
 	"github.com/heddle/heddle/internal/hadoop/conf"
-	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 func runFS(ctx context.Context, args []string) error {
@@ -19,7 +19,7 @@ func runFS(ctx context.Context, args []string) error {
 	if err != nil {
 		return cli.WithCode(exitError, err)
 	}
-	stores := storage.New(os.Getenv).WithProperties(properties)
+	stores := multistore.New(os.Getenv).WithProperties(properties)
 	defer stores.Close()
 	ctx, stop := fsshell.Interruptible(ctx)
 	defer stop()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 // The server is a stand-in, since one that keeps real directories cannot hold
@@ -35,7 +36,7 @@ func TestRemovingAnObjectSparesThePrefixOfItsName(t *testing.T) {
 	}))
 	defer server.Close()
 	env := map[string]string{"AWS_ENDPOINT_URL": server.URL, "HEDDLE_S3_CREDENTIALS": "anonymous"}
-	stores := storage.New(func(name string) string { return env[name] })
+	stores := multistore.New(func(name string) string { return env[name] })
 	defer stores.Close()
 
 	var stderr strings.Builder

@@ -17,11 +17,12 @@ import (
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/glob"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 // A Shell runs one command.
 type Shell struct {
-	Stores *storage.Stores
+	Stores *multistore.Stores
 	// Parse gives an operand its meaning. Local operands always go to [storage.Parse].
 	Parse func(string) (storage.Path, error)
 	// Command starts each error message.

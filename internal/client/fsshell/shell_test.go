@@ -11,6 +11,7 @@ import (
 
 	"github.com/heddle/heddle/internal/mr/format/seqfile"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 	"github.com/heddle/heddle/internal/storage/storagetest"
 )
 
@@ -29,7 +30,7 @@ func workIn(t *testing.T) storagetest.Place {
 func run(p storagetest.Place, args ...string) (stdout, stderr string) {
 	p.Helper()
 	var out, errs strings.Builder
-	stores := storage.New(func(string) string { return "" })
+	stores := multistore.New(func(string) string { return "" })
 	shell := &Shell{Stores: stores, Parse: stores.ParseHadoop, Stdin: strings.NewReader("typed"), Stdout: &out, Stderr: &errs}
 	p.Must(shell.Hadoop(p.Context(), args))
 	if shell.Failed() != (errs.Len() > 0) {

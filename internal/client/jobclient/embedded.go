@@ -19,6 +19,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 const (
@@ -278,7 +279,7 @@ func discard(ctx context.Context, workspace *localcluster.Workspace) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, discardPatience)
 	defer cancel()
-	stores := storage.New(os.Getenv)
+	stores := multistore.New(os.Getenv)
 	defer stores.Close()
 	output, err := commit.New(stores, note.Output, note.Writer, commit.Options{})
 	if err != nil {

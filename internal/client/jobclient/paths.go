@@ -9,6 +9,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 // jobPaths are a job's paths in the form that means the same on every host.
@@ -18,7 +19,7 @@ type jobPaths struct {
 }
 
 // resolvePaths rewrites the paths in job, which are as the user typed them.
-func resolvePaths(ctx context.Context, stores *storage.Stores, job *mrpb.Job, asHadoop bool) (jobPaths, error) {
+func resolvePaths(ctx context.Context, stores *multistore.Stores, job *mrpb.Job, asHadoop bool) (jobPaths, error) {
 	parse := pathParser(stores, job, asHadoop)
 	lists := []*[]string{&job.Inputs}
 	for _, named := range job.GetNamedInputs() {
@@ -46,7 +47,7 @@ func resolvePaths(ctx context.Context, stores *storage.Stores, job *mrpb.Job, as
 	return jobPaths{inputs, output}, nil
 }
 
-func pathParser(stores *storage.Stores, job *mrpb.Job, asHadoop bool) func(string) (storage.Path, error) {
+func pathParser(stores *multistore.Stores, job *mrpb.Job, asHadoop bool) func(string) (storage.Path, error) {
 	if asHadoop || job.GetProperties()["fs.defaultFS"] != "" {
 		return stores.ParseHadoop
 	}
@@ -55,7 +56,7 @@ func pathParser(stores *storage.Stores, job *mrpb.Job, asHadoop bool) func(strin
 
 // list returns the input files. The ApplicationMaster lists them again: this is
 // to refuse a mistake before any work starts.
-func (p jobPaths) list(ctx context.Context, stores *storage.Stores, options input.ListOptions) ([]storage.Info, error) {
+func (p jobPaths) list(ctx context.Context, stores *multistore.Stores, options input.ListOptions) ([]storage.Info, error) {
 	if len(p.inputs) == 0 {
 		return nil, nil
 	}

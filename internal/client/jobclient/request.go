@@ -21,6 +21,7 @@ import (
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 // A Request asks for one job to be run by the calling binary.
@@ -70,7 +71,7 @@ func (r Request) InProcess(ctx context.Context) (*mrpb.Job, error) {
 	if err := r.Options.check(); err != nil {
 		return nil, err
 	}
-	job, stores := r.Options.applyTo(r.Job), storage.New(os.Getenv)
+	job, stores := r.Options.applyTo(r.Job), multistore.New(os.Getenv)
 	defer stores.Close()
 	_, err := listSides(ctx, stores, job, r.Options.Sides)
 	return job, err

@@ -14,12 +14,13 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 // A Shipment gathers the files that go to every task. Those that are not single
 // local files are copied to a temporary directory, which lasts until Close.
 type Shipment struct {
-	Stores *storage.Stores
+	Stores *multistore.Stores
 	Files  []File
 	// Sources has where each of the Files came from.
 	Sources []storage.Path

@@ -15,6 +15,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 )
 
 // listSides adds the side inputs that --side names to job, and returns their files.
-func listSides(ctx context.Context, stores *storage.Stores, job *mrpb.Job, sides []string) (files []storage.Info, _ error) {
+func listSides(ctx context.Context, stores *multistore.Stores, job *mrpb.Job, sides []string) (files []storage.Info, _ error) {
 	var size units.Bytes
 	for _, side := range sides {
 		name, path, _ := strings.Cut(side, "=")

@@ -23,6 +23,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 const framework = "mapreduce"
@@ -37,7 +38,7 @@ var errMaybeSubmitted = errors.New("the job may or may not have been submitted, 
 type submission struct {
 	Request
 	job    *mrpb.Job
-	stores *storage.Stores
+	stores *multistore.Stores
 	paths  jobPaths
 	// files are the job's executable and then those of the request.
 	files []File
@@ -68,7 +69,7 @@ func Submit(ctx context.Context, request Request) (*Handle, error) {
 	s := &submission{
 		Request: request,
 		job:     job,
-		stores:  storage.New(os.Getenv).WithProperties(job.GetProperties()),
+		stores:  multistore.New(os.Getenv).WithProperties(job.GetProperties()),
 		files:   append([]File{{Name: mrpb.BinaryFile, Path: executable, Executable: true}}, request.Files...),
 	}
 	defer s.stores.Close()

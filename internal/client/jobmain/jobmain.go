@@ -12,7 +12,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/mr/worker"
-	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 	"github.com/heddle/heddle/mrappmaster"
 )
 
@@ -73,7 +73,7 @@ func play(ctx context.Context, role string, job *mrpb.Job, load task.Loader) err
 // commits or cleans up without running any of the job's own code.
 func planner(load task.Loader) mrappmaster.Planner {
 	return func(ctx context.Context, job *mrpb.Job, cluster mrappmaster.Cluster) (plan *mrpb.Plan, err error) {
-		stores := storage.New(os.Getenv)
+		stores := multistore.New(os.Getenv)
 		defer stores.Close()
 		err = task.Guard(func() error {
 			program, err := load(job)

@@ -22,6 +22,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/streaming"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 // Hadoop's exit codes.
@@ -58,7 +59,7 @@ type client struct {
 	options jobclient.Options
 	result  jobclient.Result
 	dryRun  bool
-	stores  *storage.Stores
+	stores  *multistore.Stores
 	// sources describe the job, and are not shipped.
 	sources []storage.Path
 	// inDefaultFS says that plain data paths lie in fs.defaultFS.
@@ -102,7 +103,7 @@ func (c *client) run(ctx context.Context, words []string) error {
 
 // launch ships the job with its files and runs it.
 func (c *client) launch(ctx context.Context, j *job) (detached bool, _ error) {
-	c.stores = storage.New(os.Getenv).WithProperties(j.forHeddle())
+	c.stores = multistore.New(os.Getenv).WithProperties(j.forHeddle())
 	c.inDefaultFS = c.log != nil || j.own[spec.DefaultFS] != ""
 	defer c.stores.Close()
 	files := &jobclient.Shipment{Stores: c.stores}

@@ -18,9 +18,10 @@ import (
 	"github.com/heddle/heddle/internal/mr/format/codec"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
-var disk = storage.New(func(string) string { return "" })
+var disk = multistore.New(func(string) string { return "" })
 
 func check(t *testing.T, err error) {
 	t.Helper()

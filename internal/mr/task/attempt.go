@@ -13,7 +13,7 @@ import (
 	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/mr/engine/shuffle"
 	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 type Host struct {
 	Job    *mrpb.Job
 	Plan   *mrpb.Plan
-	Stores *storage.Stores
+	Stores *multistore.Stores
 	// Application is the job's id, and Node the name of this node.
 	Application, Node string
 	// ScratchDir holds spills and the attempts' own directories. It is an absolute path.

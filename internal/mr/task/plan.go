@@ -11,6 +11,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 // Planning is a job on its way to a plan.
 type Planning struct {
 	Job    *mrpb.Job
-	Stores *storage.Stores
+	Stores *multistore.Stores
 	// The size of the cluster, which is zero while no node has joined.
 	Nodes            int
 	Capacity         *heddlev1.Resources

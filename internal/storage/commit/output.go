@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 // SuccessMarker is the empty file that says an output is whole.
@@ -109,7 +110,7 @@ type pendingFile interface {
 
 // New returns the output dir of an application. It does no I/O. The id must
 // differ between any two applications that could name dir, across clusters too.
-func New(stores *storage.Stores, dir storage.Path, application string, options Options) (*Output, error) {
+func New(stores *multistore.Stores, dir storage.Path, application string, options Options) (*Output, error) {
 	store, err := stores.For(dir)
 	if err != nil {
 		return nil, err

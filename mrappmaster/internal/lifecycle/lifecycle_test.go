@@ -18,6 +18,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
+	"github.com/heddle/heddle/internal/storage/multistore"
 	"github.com/heddle/heddle/mrappmaster/internal/job"
 	"github.com/heddle/heddle/mrappmaster/internal/journal"
 )
@@ -62,7 +63,7 @@ func (a *application) run(step Step, interfere func()) (err error) {
 	if err != nil {
 		a.t.Fatal(err)
 	}
-	output, err := commit.New(storage.New(os.Getenv), dir, "application_1_0001", commit.Options{SkipSync: true})
+	output, err := commit.New(multistore.New(os.Getenv), dir, "application_1_0001", commit.Options{SkipSync: true})
 	if err != nil {
 		a.t.Fatal(err)
 	}

@@ -6,16 +6,17 @@ import (
 
 	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 // A MemberRecord is the file by which the store remembers that a ResourceManager has had data.
 type MemberRecord struct {
-	stores     *storage.Stores
+	stores     *multistore.Stores
 	root, path storage.Path
 }
 
 // NewMemberRecord names the record of one ResourceManager. It touches nothing.
-func NewMemberRecord(stores *storage.Stores, root storage.Path, cluster, member string) MemberRecord {
+func NewMemberRecord(stores *multistore.Stores, root storage.Path, cluster, member string) MemberRecord {
 	return MemberRecord{stores: stores, root: root, path: root.Join(storelayout.Members, url.PathEscape(cluster+"-"+member))}
 }
 

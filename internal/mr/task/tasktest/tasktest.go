@@ -16,6 +16,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 // An Outcome is how a job went.
@@ -52,7 +53,7 @@ func NewHost(t testing.TB, job *mrpb.Job, program task.Program) (*task.Host, *co
 	t.Cleanup(func() { must(buffer.Close()) })
 	served := t.TempDir()
 	host := &task.Host{
-		Job: job, Stores: storage.New(os.Getenv), Application: "application_1_0001", Node: "node",
+		Job: job, Stores: multistore.New(os.Getenv), Application: "application_1_0001", Node: "node",
 		ScratchDir: t.TempDir(), ServedDir: served, AllServedDirs: []string{served}, Buffer: buffer.Bytes(),
 		OnFetchFailure: func(failure *mrpb.FetchFailure) { panic(fmt.Sprint("unexpected fetch failure: ", failure)) },
 	}

@@ -1,4 +1,5 @@
-package storage
+// Package s3 is the store for one bucket of Amazon S3 or a compatible server.
+package s3
 
 import (
 	"bytes"
@@ -18,26 +19,30 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/internal/remote"
 )
 
 const (
-	s3Parallelism = 16
-	// s3Page is the most keys that one request lists or removes.
-	s3Page = 1000
+	parallelism = 16
+	// pageSize is the most keys that one request lists or removes.
+	pageSize = 1000
 
 	directoryType = "application/x-directory"
 )
 
-// s3Store is one bucket. A directory is a prefix that some key has; an empty
+// Store is one bucket. A directory is a prefix that some key has; an empty
 // one is kept alive, as in Hadoop, by an empty object whose key ends in a slash.
-type s3Store struct {
-	settings  s3Settings
+type Store struct {
+	settings  Settings
 	bucket    string
 	client    *minio.Core
 	transport *http.Transport
 }
 
-func newS3Store(settings s3Settings, bucket string) (*s3Store, error) {
+// New returns the store of a bucket. It contacts nothing.
+func New(settings Settings, bucket string) (*Store, error) {
 	endpoint, err := settings.url()
 	if err != nil {
 		return nil, err
@@ -46,11 +51,11 @@ func newS3Store(settings s3Settings, bucket string) (*s3Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	transport.DialContext = dialImpatiently
+	transport.DialContext = remote.Dial
 	options := &minio.Options{
 		Creds:     credentials.NewStaticV4(settings.Keys.Access, settings.Keys.Secret, settings.Keys.Token),
 		Secure:    endpoint.Scheme == "https",
-		Transport: wholeAnswers{conditional{transport}},
+		Transport: bufferedResponses{conditional{transport}},
 		Region:    settings.Region,
 	}
 	if settings.Source == fromInstance {
@@ -63,14 +68,14 @@ func newS3Store(settings s3Settings, bucket string) (*s3Store, error) {
 		options.BucketLookup = minio.BucketLookupPath
 	}
 	client, err := minio.NewCore(endpoint.Host, options)
-	return &s3Store{settings: settings, bucket: bucket, client: client, transport: transport}, err
+	return &Store{settings: settings, bucket: bucket, client: client, transport: transport}, err
 }
 
-// wholeAnswers reads every response but a download's at once. The library
+// bufferedResponses reads every response but a download's at once. The library
 // retries a request that fails, but not one whose answer breaks off.
-type wholeAnswers struct{ http.RoundTripper }
+type bufferedResponses struct{ http.RoundTripper }
 
-func (t wholeAnswers) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t bufferedResponses) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.RoundTripper.RoundTrip(request)
 	if err != nil || request.Method == http.MethodGet && request.URL.RawQuery == "" && response.StatusCode < 300 {
 		return response, err
@@ -84,20 +89,21 @@ func (t wholeAnswers) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-func (s *s3Store) close() { s.transport.CloseIdleConnections() }
+// Close ends the connections.
+func (s *Store) Close() { s.transport.CloseIdleConnections() }
 
-func objectKey(p Path) string { return p.name[1:] }
+func objectKey(p storage.Path) string { return p.Name()[1:] }
 
-func dirPrefix(p Path) string {
+func dirPrefix(p storage.Path) string {
 	if p.IsRoot() {
 		return ""
 	}
 	return objectKey(p) + "/"
 }
 
-// s3Error keeps only the code and message of a response, whose other parts can
+// wrapError keeps only the code and message of a response, whose other parts can
 // name the access key.
-func s3Error(op string, p Path, err error) error {
+func wrapError(op string, p storage.Path, err error) error {
 	if response, ok := errors.AsType[minio.ErrorResponse](err); ok {
 		switch {
 		case response.Code == minio.NoSuchKey || response.Code == minio.NoSuchUpload:
@@ -108,7 +114,7 @@ func s3Error(op string, p Path, err error) error {
 			err = fmt.Errorf("%s: %s", response.Code, response.Message)
 		}
 	}
-	return pathError(op, p, err)
+	return storage.PathError(op, p, err)
 }
 
 func httpStatus(err error) int {
@@ -116,22 +122,22 @@ func httpStatus(err error) int {
 	return response.StatusCode
 }
 
-func s3Info(p Path, object minio.ObjectInfo) Info {
-	return Info{
+func infoOf(p storage.Path, object minio.ObjectInfo) storage.Info {
+	return storage.Info{
 		// Listings have milliseconds, and headers do not.
 		Path: p, Size: object.Size, Mode: 0o666, ModTime: object.LastModified.Truncate(time.Second),
-		Version: object.ETag, BlockSize: defaultBlockSize,
+		Version: object.ETag, BlockSize: storage.DefaultBlockSize,
 	}
 }
 
-func s3DirInfo(p Path) Info { return Info{Path: p, Mode: fs.ModeDir | 0o777} }
+func dirInfo(p storage.Path) storage.Info { return storage.Info{Path: p, Mode: fs.ModeDir | 0o777} }
 
 // objects lists what lies below dir.
-func (s *s3Store) objects(ctx context.Context, dir Path, options minio.ListObjectsOptions) iter.Seq2[minio.ObjectInfo, error] {
+func (s *Store) objects(ctx context.Context, dir storage.Path, options minio.ListObjectsOptions) iter.Seq2[minio.ObjectInfo, error] {
 	options.Prefix, options.FetchOwner = dirPrefix(dir), new(false)
 	return func(yield func(minio.ObjectInfo, error) bool) {
 		for object := range s.client.ListObjectsIter(ctx, s.bucket, options) {
-			if !yield(object, s3Error("list", dir, object.Err)) {
+			if !yield(object, wrapError("list", dir, object.Err)) {
 				return
 			}
 		}
@@ -141,44 +147,46 @@ func (s *s3Store) objects(ctx context.Context, dir Path, options minio.ListObjec
 	}
 }
 
-func (s *s3Store) head(ctx context.Context, p Path) (minio.ObjectInfo, error) {
+func (s *Store) head(ctx context.Context, p storage.Path) (minio.ObjectInfo, error) {
 	if p.IsRoot() {
-		return minio.ObjectInfo{}, pathError("stat", p, fs.ErrNotExist)
+		return minio.ObjectInfo{}, storage.PathError("stat", p, fs.ErrNotExist)
 	}
 	object, err := s.client.StatObject(ctx, s.bucket, objectKey(p), minio.StatObjectOptions{})
-	return object, s3Error("stat", p, err)
+	return object, wrapError("stat", p, err)
 }
 
 // hasRealDir reports whether the server has a directory of its own at p. Those
 // that do, such as SeaweedFS, list one for a while after its last key has gone.
-func (s *s3Store) hasRealDir(ctx context.Context, p Path) bool {
+func (s *Store) hasRealDir(ctx context.Context, p storage.Path) bool {
 	_, err := s.client.StatObject(ctx, s.bucket, dirPrefix(p), minio.StatObjectOptions{})
 	return err == nil
 }
 
-func (s *s3Store) Stat(ctx context.Context, p Path) (Info, error) {
+// Stat implements [storage.Store].
+func (s *Store) Stat(ctx context.Context, p storage.Path) (storage.Info, error) {
 	object, headErr := s.head(ctx, p)
 	if headErr == nil {
-		return s3Info(p, object), nil
+		return infoOf(p, object), nil
 	}
 	if !errors.Is(headErr, fs.ErrNotExist) && !errors.Is(headErr, fs.ErrPermission) {
-		return Info{}, headErr
+		return storage.Info{}, headErr
 	}
 	// Unlike the answer to HEAD, this one also says what is wrong with a request.
 	for _, err := range s.objects(ctx, p, minio.ListObjectsOptions{Recursive: true, MaxKeys: 1}) {
 		if err != nil {
-			return Info{}, err
+			return storage.Info{}, err
 		}
-		return s3DirInfo(p), nil
+		return dirInfo(p), nil
 	}
 	if p.IsRoot() {
-		return s3DirInfo(p), nil
+		return dirInfo(p), nil
 	}
-	return Info{}, headErr
+	return storage.Info{}, headErr
 }
 
-func (s *s3Store) List(ctx context.Context, dir Path) ([]Info, error) {
-	var infos []Info
+// List implements [storage.Store].
+func (s *Store) List(ctx context.Context, dir storage.Path) ([]storage.Info, error) {
+	var infos []storage.Info
 	found := dir.IsRoot()
 	for object, err := range s.objects(ctx, dir, minio.ListObjectsOptions{}) {
 		if err != nil {
@@ -188,25 +196,26 @@ func (s *s3Store) List(ctx context.Context, dir Path) ([]Info, error) {
 		switch name, isDir := strings.CutSuffix(strings.TrimPrefix(object.Key, dirPrefix(dir)), "/"); {
 		case object.Key == dirPrefix(dir):
 		case name == "" || name == "." || name == "..":
-			return nil, pathError("list", dir, fmt.Errorf("the key %q cannot be written as a path: rename it", object.Key))
+			return nil, storage.PathError("list", dir, fmt.Errorf("the key %q cannot be written as a path: rename it", object.Key))
 		case isDir:
-			infos = append(infos, s3DirInfo(dir.Join(name)))
+			infos = append(infos, dirInfo(dir.Join(name)))
 		default:
-			infos = append(infos, s3Info(dir.Join(name), object))
+			infos = append(infos, infoOf(dir.Join(name), object))
 		}
 	}
 	if !found && !s.hasRealDir(ctx, dir) {
 		info, err := s.Stat(ctx, dir)
 		if err == nil && !info.IsDir() {
-			err = pathError("list", dir, syscall.ENOTDIR)
+			err = storage.PathError("list", dir, syscall.ENOTDIR)
 		}
 		return nil, err
 	}
-	slices.SortStableFunc(infos, func(a, b Info) int { return strings.Compare(a.Path.name, b.Path.name) })
+	slices.SortStableFunc(infos, func(a, b storage.Info) int { return strings.Compare(a.Path.Name(), b.Path.Name()) })
 	return infos, nil
 }
 
-func (s *s3Store) Open(ctx context.Context, p Path, offset int64) (io.ReadCloser, error) {
+// Open implements [storage.Store].
+func (s *Store) Open(ctx context.Context, p storage.Path, offset int64) (io.ReadCloser, error) {
 	var etag string
 	open := func(offset int64) (io.ReadCloser, error) {
 		var options minio.GetObjectOptions
@@ -218,35 +227,32 @@ func (s *s3Store) Open(ctx context.Context, p Path, offset int64) (io.ReadCloser
 			return http.NoBody, nil
 		}
 		if err != nil {
-			return nil, s3Error("open", p, err)
+			return nil, wrapError("open", p, err)
 		}
 		if object.Size == 0 && object.ContentType == directoryType {
-			return nil, errors.Join(pathError("open", p, syscall.EISDIR), body.Close())
+			return nil, errors.Join(storage.PathError("open", p, syscall.EISDIR), body.Close())
 		}
 		etag = cmp.Or(etag, object.ETag)
 		if etag != object.ETag {
-			return nil, errors.Join(ErrChanged, body.Close())
+			return nil, errors.Join(storage.ErrChanged, body.Close())
 		}
 		return body, nil
 	}
-	body, err := open(offset)
-	if err != nil {
-		return nil, err
-	}
-	return &resumingReader{ctx: ctx, path: p, offset: offset, body: body, reopen: open}, nil
+	return remote.NewReader(ctx, p, offset, open)
 }
 
-func (s *s3Store) Mkdir(ctx context.Context, dir Path) error {
+// Mkdir implements [storage.Store].
+func (s *Store) Mkdir(ctx context.Context, dir storage.Path) error {
 	switch info, err := s.Stat(ctx, dir); {
 	case err == nil && !info.IsDir():
-		return pathError("mkdir", dir, fs.ErrExist)
+		return storage.PathError("mkdir", dir, fs.ErrExist)
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
-	return s3Error("mkdir", dir, s.putMarker(ctx, dirPrefix(dir)))
+	return wrapError("mkdir", dir, s.putMarker(ctx, dirPrefix(dir)))
 }
 
-func (s *s3Store) putMarker(ctx context.Context, key string) error {
+func (s *Store) putMarker(ctx context.Context, key string) error {
 	_, err := s.client.PutObject(ctx, s.bucket, key, bytes.NewReader(nil), 0, "", "",
 		minio.PutObjectOptions{ContentType: directoryType, DisableContentSha256: true})
 	return err
@@ -254,16 +260,16 @@ func (s *s3Store) putMarker(ctx context.Context, key string) error {
 
 // Rename copies on the server and then removes what it copied, so a failure
 // loses nothing.
-func (s *s3Store) Rename(ctx context.Context, from, to Path) error {
+func (s *Store) Rename(ctx context.Context, from, to storage.Path) error {
 	source, err := s.Stat(ctx, from)
 	if err != nil {
 		return err
 	}
-	if exists, err := Exists(ctx, s, to); exists || err != nil {
-		return cmp.Or(err, pathError("rename", to, fs.ErrExist))
+	if exists, err := storage.Exists(ctx, s, to); exists || err != nil {
+		return cmp.Or(err, storage.PathError("rename", to, fs.ErrExist))
 	}
 	if from.Contains(to) {
-		return pathError("rename", from, syscall.EINVAL)
+		return storage.PathError("rename", from, syscall.EINVAL)
 	}
 	objects := []minio.ObjectInfo{{Key: objectKey(from), Size: source.Size}}
 	if source.IsDir() {
@@ -276,14 +282,14 @@ func (s *s3Store) Rename(ctx context.Context, from, to Path) error {
 		}
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(s3Parallelism)
+	group.SetLimit(parallelism)
 	for _, object := range objects {
 		group.Go(func() error {
 			return s.copy(groupCtx, object, objectKey(to)+strings.TrimPrefix(object.Key, objectKey(from)))
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return s3Error("rename", from, err)
+		return wrapError("rename", from, err)
 	}
 	if err = s.remove(ctx, from, objects); err == nil && source.IsDir() {
 		s.prune(ctx, from)
@@ -291,7 +297,7 @@ func (s *s3Store) Rename(ctx context.Context, from, to Path) error {
 	return err
 }
 
-func (s *s3Store) copy(ctx context.Context, object minio.ObjectInfo, key string) (err error) {
+func (s *Store) copy(ctx context.Context, object minio.ObjectInfo, key string) (err error) {
 	const maxSingleCopy = 5 << 30
 	if err := s.checkWritable(); err != nil {
 		return err
@@ -309,7 +315,7 @@ func (s *s3Store) copy(ctx context.Context, object minio.ObjectInfo, key string)
 	return err
 }
 
-func (s *s3Store) checkWritable() error {
+func (s *Store) checkWritable() error {
 	if s.settings.Encryption != "" {
 		return fmt.Errorf("fs.s3a.encryption.algorithm (%s) is not supported: unset it and give the bucket a default encryption",
 			s.settings.Encryption)

@@ -1,4 +1,4 @@
-package storage
+package hdfs
 
 import (
 	"bufio"
@@ -9,34 +9,38 @@ import (
 	"io/fs"
 	"time"
 
-	"github.com/colinmarc/hdfs/v2"
+	gohdfs "github.com/colinmarc/hdfs/v2"
+
+	"github.com/heddle/heddle/internal/base/retry"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/internal/remote"
 )
 
 // maxPipelines is how many sets of DataNodes a block is offered to. With one of
 // three dead and two replicas, the NameNode picks badly two times in three.
 const maxPipelines = 40
 
-// Create implements [Store].
-func (h *hdfsStore) Create(ctx context.Context, p Path) (Writer, error) {
-	w := &hdfsWriter{ctx: ctx, store: h, target: p}
-	err := h.do(ctx, "create", p, func(c *hdfsConnection) (err error) {
+// Create implements [storage.Store].
+func (h *Store) Create(ctx context.Context, p storage.Path) (storage.Writer, error) {
+	w := &writer{ctx: ctx, store: h, target: p}
+	err := h.do(ctx, "create", p, func(c *connection) (err error) {
 		if !w.temporary.IsZero() {
-			_ = c.Remove(w.temporary.name) // the last try may only have lost its answer
+			_ = c.Remove(w.temporary.Name()) // the last try may only have lost its answer
 		}
-		w.temporary = temporarySibling(p)
+		w.temporary = storage.TemporarySibling(p)
 		w.blockSize = cmp.Or(h.settings.BlockSize, c.defaults.BlockSize)
 		replication := cmp.Or(h.settings.Replication, c.defaults.Replication)
-		w.file, err = c.CreateFile(w.temporary.name, replication, w.blockSize, 0o666&^h.settings.Umask)
+		w.file, err = c.CreateFile(w.temporary.Name(), replication, w.blockSize, 0o666&^h.settings.Umask)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	w.buffer = bufio.NewWriterSize(writerFunc(w.send), hdfsPacket)
+	w.buffer = bufio.NewWriterSize(writerFunc(w.send), packetSize)
 	// The file has taken its directory's policy, and the library cannot stripe.
-	err = h.do(ctx, "create", p, func(c *hdfsConnection) error {
-		stat, err := c.Stat(w.temporary.name)
-		if err == nil && hdfsStatus(stat).GetEcPolicy() != nil {
+	err = h.do(ctx, "create", p, func(c *connection) error {
+		stat, err := c.Stat(w.temporary.Name())
+		if err == nil && statusOf(stat).GetEcPolicy() != nil {
 			return errErasureCoded
 		}
 		return err
@@ -52,27 +56,27 @@ type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(data []byte) (int, error) { return f(data) }
 
-type hdfsWriter struct {
+type writer struct {
 	ctx               context.Context
-	store             *hdfsStore
-	target, temporary Path
-	file              *hdfs.FileWriter
+	store             *Store
+	target, temporary storage.Path
+	file              *gohdfs.FileWriter
 	buffer            *bufio.Writer // keeps the first failure
 	blockSize, sent   int64
 	done              bool
 	result            error
 }
 
-func (w *hdfsWriter) Write(data []byte) (int, error) {
+func (w *writer) Write(data []byte) (int, error) {
 	if w.done {
-		return 0, pathError("write", w.target, fs.ErrClosed)
+		return 0, storage.PathError("write", w.target, fs.ErrClosed)
 	}
 	n, err := w.buffer.Write(data)
-	return n, hdfsError("write", w.target, err)
+	return n, wrapError("write", w.target, err)
 }
 
 // send passes data on in pieces that never straddle two blocks.
-func (w *hdfsWriter) send(data []byte) (n int, err error) {
+func (w *writer) send(data []byte) (n int, err error) {
 	for n < len(data) {
 		if err := w.ctx.Err(); err != nil {
 			return n, err
@@ -100,17 +104,21 @@ func (w *hdfsWriter) send(data []byte) (n int, err error) {
 
 // startBlock asks again until it gets DataNodes that are alive. The NameNode
 // offers a dead one for ten minutes, and the library cannot tell it not to.
-func (w *hdfsWriter) startBlock(piece []byte) (err error) {
+func (w *writer) startBlock(piece []byte) (err error) {
+	pauses := remote.Pauses(2)
 	for try := range maxPipelines {
 		if _, err = w.file.Write(piece); err == nil {
 			return nil
 		}
 		e, answered := errors.AsType[javaException](err)
 		early := answered && exceptionClass(e) == "NotReplicatedYetException"
-		if !early && !passing(err) {
+		if !early && !temporary(err) {
 			return err
 		}
-		if reopenErr := w.reopen(try); reopenErr != nil {
+		if try <= maxPipelines/4 {
+			pauses.Reset() // a few bad picks are usual, and waiting does not help
+		}
+		if reopenErr := w.reopen(pauses.NextBackOff()); reopenErr != nil {
 			return fmt.Errorf("%w (and then %v)", err, reopenErr) //nolint:errorlint // the first failure is the cause
 		}
 	}
@@ -119,16 +127,16 @@ func (w *hdfsWriter) startBlock(piece []byte) (err error) {
 
 // reopen drops the block that could not be started, and goes on after the last
 // whole one.
-func (w *hdfsWriter) reopen(try int) error {
+func (w *writer) reopen(pause time.Duration) error {
 	_ = w.file.Abandon() // there may be no such block, and the size check below decides
 	if err := w.awaitClosed(); err != nil {
 		return err
 	}
-	if err := pause(w.ctx, try-maxPipelines/4); err != nil {
+	if err := retry.Sleep(w.ctx, pause); err != nil {
 		return err
 	}
-	return w.store.do(w.ctx, "append", w.target, func(c *hdfsConnection) error {
-		file, err := c.Append(w.temporary.name)
+	return w.store.do(w.ctx, "append", w.target, func(c *connection) error {
+		file, err := c.Append(w.temporary.Name())
 		if err == nil {
 			w.file = file
 		}
@@ -137,11 +145,11 @@ func (w *hdfsWriter) reopen(try int) error {
 }
 
 // awaitClosed has the NameNode close the file, and checks that nothing is missing.
-func (w *hdfsWriter) awaitClosed() error {
-	deadline := time.Now().Add(nameNodePatience)
-	for try, closed := 0, false; ; try++ {
-		err := w.store.do(w.ctx, "close", w.target, func(c *hdfsConnection) (err error) {
-			closed, err = c.RecoverLease(w.temporary.name)
+func (w *writer) awaitClosed() error {
+	deadline, pauses := time.Now().Add(failoverTimeout), remote.Pauses(4)
+	for try, closed := 1, false; ; try++ {
+		err := w.store.do(w.ctx, "close", w.target, func(c *connection) (err error) {
+			closed, err = c.RecoverLease(w.temporary.Name())
 			return err
 		})
 		if err != nil {
@@ -154,15 +162,13 @@ func (w *hdfsWriter) awaitClosed() error {
 			return errors.New("the NameNode did not close the file")
 		}
 		// Asking again restarts a recovery, which takes a DataNode's heartbeat.
-		for range min(try+1, 5) {
-			if err := pause(w.ctx, 2*try); err != nil {
-				return err
-			}
+		if err := retry.Sleep(w.ctx, time.Duration(min(try, 5))*pauses.NextBackOff()); err != nil {
+			return err
 		}
 	}
 }
 
-func (w *hdfsWriter) checkSize() error {
+func (w *writer) checkSize() error {
 	info, err := w.store.Stat(w.ctx, w.temporary)
 	if err == nil && info.Size != w.sent {
 		return fmt.Errorf("HDFS holds %d of the %d bytes written", info.Size, w.sent)
@@ -170,9 +176,9 @@ func (w *hdfsWriter) checkSize() error {
 	return err
 }
 
-func (w *hdfsWriter) Close() error {
+func (w *writer) Close() error {
 	if !w.done {
-		err := hdfsError("write", w.target, w.publish())
+		err := wrapError("write", w.target, w.publish())
 		if err != nil {
 			w.Abort()
 		}
@@ -181,7 +187,7 @@ func (w *hdfsWriter) Close() error {
 	return w.result
 }
 
-func (w *hdfsWriter) publish() error {
+func (w *writer) publish() error {
 	if err := w.buffer.Flush(); err != nil {
 		return err
 	}
@@ -201,25 +207,25 @@ func (w *hdfsWriter) publish() error {
 
 // complete closes the file, whose data is on the DataNodes' disks by now. The
 // NameNode usually hears of that within milliseconds.
-func (w *hdfsWriter) complete() error {
-	err := w.file.Close()
-	for wait := time.Millisecond; hdfs.IsErrReplicating(err) && wait < 5*time.Second && w.ctx.Err() == nil; wait *= 2 {
-		time.Sleep(wait)
+func (w *writer) complete() (err error) {
+	const tries = 14 // about 8 s in all
+	retry.Until(w.ctx, retry.Doubling(time.Millisecond, 5*time.Second), tries, func() bool {
 		err = w.file.Close()
-	}
-	if passing(err) {
+		return !gohdfs.IsErrReplicating(err)
+	})
+	if temporary(err) {
 		return w.awaitClosed()
 	}
 	return err
 }
 
-func (w *hdfsWriter) Abort() {
+func (w *writer) Abort() {
 	if w.done {
 		return
 	}
-	w.done, w.result = true, pathError("write", w.target, errAborted)
+	w.done, w.result = true, storage.PathError("write", w.target, storage.ErrAborted)
 	_ = w.file.Abandon()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), dialTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), remote.DialTimeout)
 	defer cancel()
 	_ = w.store.RemoveAll(ctx, w.temporary)
 }

@@ -1,4 +1,4 @@
-package storage
+package s3
 
 import (
 	"cmp"
@@ -27,38 +27,39 @@ const (
 	anonymous    credentialSource = "anonymous"
 )
 
-// s3Settings say how to reach one bucket.
-type s3Settings struct {
+// Settings say how to reach one bucket.
+type Settings struct {
 	// Endpoint is a URL, or empty for AWS.
 	Endpoint  string           `json:"endpoint,omitempty"`
 	Region    string           `json:"region,omitempty"`
 	PathStyle bool             `json:"pathStyle,omitempty"`
 	Source    credentialSource `json:"source,omitempty"`
-	Keys      s3Keys           `json:"keys,omitzero"`
+	Keys      Keys             `json:"keys,omitzero"`
 	// Encryption is what Hadoop's settings ask for, and we cannot give.
 	Encryption string `json:"encryption,omitempty"`
 }
 
-type s3Keys struct {
+// Keys are static credentials.
+type Keys struct {
 	Access string `json:"access"`
 	Secret string `json:"secret"`
 	Token  string `json:"token,omitempty"`
 }
 
 // String keeps the keys out of whatever prints settings.
-func (s3Keys) String() string { return "[hidden]" }
+func (Keys) String() string { return "[hidden]" }
 
-// loadS3Settings prefers, as Hadoop does, its fs.s3a properties to the AWS
+// LoadSettings prefers, as Hadoop does, its fs.s3a properties to the AWS
 // variables, and those to the AWS files.
-func loadS3Settings(conf *conf.Config, getenv func(string) string, bucket string) (s3Settings, error) {
+func LoadSettings(conf *conf.Config, getenv func(string) string, bucket string) (Settings, error) {
 	s3a := func(name string) string {
 		return cmp.Or(conf.Get("fs.s3a.bucket."+bucket+"."+name), conf.Get("fs.s3a."+name))
 	}
 	profile, err := loadProfile(getenv)
 	if err != nil {
-		return s3Settings{}, err
+		return Settings{}, err
 	}
-	s := s3Settings{
+	s := Settings{
 		Endpoint:   cmp.Or(s3a("endpoint"), getenv("AWS_ENDPOINT_URL_S3"), getenv("AWS_ENDPOINT_URL"), profile.values["endpoint_url"]),
 		Region:     cmp.Or(s3a("endpoint.region"), getenv("AWS_REGION"), getenv("AWS_DEFAULT_REGION"), profile.values["region"]),
 		PathStyle:  strings.EqualFold(s3a("path.style.access"), "true"),
@@ -83,14 +84,14 @@ func loadS3Settings(conf *conf.Config, getenv func(string) string, bucket string
 		return s, nil
 	case fromKeys:
 		s.Keys, err = findKeys(profile,
-			s3Keys{s3a("access.key"), s3a("secret.key"), s3a("session.token")},
-			s3Keys{getenv("AWS_ACCESS_KEY_ID"), getenv("AWS_SECRET_ACCESS_KEY"), getenv("AWS_SESSION_TOKEN")})
+			Keys{s3a("access.key"), s3a("secret.key"), s3a("session.token")},
+			Keys{getenv("AWS_ACCESS_KEY_ID"), getenv("AWS_SECRET_ACCESS_KEY"), getenv("AWS_SESSION_TOKEN")})
 		return s, err
 	}
 	return s, fmt.Errorf("%s must be %q, %q or unset", credentialsVariable, fromInstance, anonymous)
 }
 
-func (s s3Settings) url() (*url.URL, error) {
+func (s Settings) url() (*url.URL, error) {
 	u, err := url.Parse(cmp.Or(s.Endpoint, "https://s3.amazonaws.com"))
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.Trim(u.Path, "/") != "" {
 		// The text is not repeated, as it may hold a password.
@@ -99,29 +100,29 @@ func (s s3Settings) url() (*url.URL, error) {
 	return u, nil
 }
 
-func findKeys(profile awsProfile, given ...s3Keys) (s3Keys, error) {
+func findKeys(profile awsProfile, given ...Keys) (Keys, error) {
 	for _, keys := range given {
 		if keys.Access != "" && keys.Secret != "" {
 			return keys, nil
 		}
 		if keys.Access != "" || keys.Secret != "" {
-			return s3Keys{}, errors.New("an S3 access key and its secret key must be set together")
+			return Keys{}, errors.New("an S3 access key and its secret key must be set together")
 		}
 	}
 	if profile.values["role_arn"] != "" {
-		return s3Keys{}, errors.New(
+		return Keys{}, errors.New(
 			"AWS profiles that assume a role are not supported: use the variables from \"aws configure export-credentials --format env\"")
 	}
 	for _, provider := range profile.sources {
 		value, err := provider.RetrieveWithCredContext(nil)
 		if err != nil {
-			return s3Keys{}, fmt.Errorf("%s: %w", provider.Filename, err)
+			return Keys{}, fmt.Errorf("%s: %w", provider.Filename, err)
 		}
 		if value.AccessKeyID != "" {
-			return s3Keys{value.AccessKeyID, value.SecretAccessKey, value.SessionToken}, nil
+			return Keys{value.AccessKeyID, value.SecretAccessKey, value.SessionToken}, nil
 		}
 	}
-	return s3Keys{}, fmt.Errorf("no S3 credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or %s to %q or %q",
+	return Keys{}, fmt.Errorf("no S3 credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or %s to %q or %q",
 		credentialsVariable, fromInstance, anonymous)
 }
 

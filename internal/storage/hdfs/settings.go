@@ -1,4 +1,4 @@
-package storage
+package hdfs
 
 import (
 	"cmp"
@@ -19,8 +19,8 @@ const defaultNameNodePort = "8020"
 
 var errKerberos = errors.New("this HDFS needs Kerberos, which Heddle does not support")
 
-// hdfsSettings say how to reach one name service.
-type hdfsSettings struct {
+// Settings say how to reach one name service.
+type Settings struct {
 	// Name is the name service, or else host:port.
 	Name        string      `json:"name"`
 	NameNodes   []string    `json:"nameNodes"`
@@ -32,11 +32,12 @@ type hdfsSettings struct {
 	BlockSize   int64 `json:"blockSize,omitempty"`
 }
 
-func loadHDFSSettings(conf *conf.Config, host, user string) (hdfsSettings, error) {
+// LoadSettings finds the name service of host in Hadoop's site files.
+func LoadSettings(conf *conf.Config, host, user string) (Settings, error) {
 	if strings.EqualFold(conf.Get("hadoop.security.authentication"), "kerberos") {
-		return hdfsSettings{}, fmt.Errorf("%w (hadoop.security.authentication)", errKerberos)
+		return Settings{}, fmt.Errorf("%w (hadoop.security.authentication)", errKerberos)
 	}
-	s := hdfsSettings{User: user, UseHostname: strings.EqualFold(conf.Get("dfs.client.use.datanode.hostname"), "true")}
+	s := Settings{User: user, UseHostname: strings.EqualFold(conf.Get("dfs.client.use.datanode.hostname"), "true")}
 	s.Name, s.NameNodes = findNameNodes(conf, host)
 	if len(s.NameNodes) == 0 {
 		return s, fmt.Errorf("name service %q has no dfs.namenode.rpc-address in hdfs-site.xml", host)

@@ -1,4 +1,4 @@
-package storage
+package multistore
 
 import (
 	"cmp"
@@ -12,6 +12,9 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/internal/hadoop/conf"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/hdfs"
+	"github.com/heddle/heddle/internal/storage/s3"
 )
 
 // SettingsVariable carries a submitter's store settings to a job's containers.
@@ -23,11 +26,11 @@ const settingsFormat = 1
 // settings are the value of [SettingsVariable]. They come before whatever the
 // machine they arrive on would say.
 type settings struct {
-	Format    int                     `json:"format"`
-	DefaultFS string                  `json:"defaultFS,omitempty"`
-	User      string                  `json:"user,omitempty"`
-	HDFS      map[string]hdfsSettings `json:"hdfs,omitempty"` // by host
-	S3        map[string]s3Settings   `json:"s3,omitempty"`   // by bucket
+	Format    int                      `json:"format"`
+	DefaultFS string                   `json:"defaultFS,omitempty"`
+	User      string                   `json:"user,omitempty"`
+	HDFS      map[string]hdfs.Settings `json:"hdfs,omitempty"` // by host
+	S3        map[string]s3.Settings   `json:"s3,omitempty"`   // by bucket
 }
 
 // A configuration is all that describes the stores to this process.
@@ -55,7 +58,7 @@ func loadConfiguration(getenv func(string) string, properties map[string]string)
 		c.hadoop.Set("fs.defaultFS", c.shipped.DefaultFS)
 	}
 	for name, value := range properties {
-		if name == "fs.default.name" {
+		if name == "fs.default.Name()" {
 			name = "fs.defaultFS"
 		}
 		c.hadoop.Set(name, value)
@@ -64,32 +67,32 @@ func loadConfiguration(getenv func(string) string, properties map[string]string)
 }
 
 func (c *configuration) defaultFS() string {
-	return cmp.Or(c.hadoop.Get("fs.defaultFS"), c.hadoop.Get("fs.default.name"))
+	return cmp.Or(c.hadoop.Get("fs.defaultFS"), c.hadoop.Get("fs.default.Name()"))
 }
 
-func (c *configuration) defaultRoot() (Path, error) {
+func (c *configuration) defaultRoot() (storage.Path, error) {
 	text := cmp.Or(c.defaultFS(), "file:///")
-	if !HasScheme(text) {
+	if !storage.HasScheme(text) {
 		text = "hdfs://" + text // an old spelling
 	}
-	p, err := Parse(text)
+	p, err := storage.Parse(text)
 	if err != nil {
-		return Path{}, fmt.Errorf("fs.defaultFS: %w", err)
+		return storage.Path{}, fmt.Errorf("fs.defaultFS: %w", err)
 	}
 	return p.Root(), nil
 }
 
 func (c *configuration) user() string { return cmp.Or(c.shipped.User, conf.User(c.getenv)) }
 
-func (c *configuration) hdfs(host string) (hdfsSettings, error) {
+func (c *configuration) hdfs(host string) (hdfs.Settings, error) {
 	if host == "" {
 		root, err := c.defaultRoot()
 		if err != nil {
-			return hdfsSettings{}, err
+			return hdfs.Settings{}, err
 		}
-		host = root.host
-		if root.scheme != HDFS || host == "" {
-			return hdfsSettings{}, errors.New(
+		host = root.Host()
+		if root.Scheme() != storage.HDFS || host == "" {
+			return hdfs.Settings{}, errors.New(
 				"no NameNode: write hdfs://host:port/path, or set HADOOP_CONF_DIR to where core-site.xml has fs.defaultFS")
 		}
 	}
@@ -97,22 +100,22 @@ func (c *configuration) hdfs(host string) (hdfsSettings, error) {
 		return s, nil
 	}
 	if c.user() == "" {
-		return hdfsSettings{}, errors.New("this account has no name: set HADOOP_USER_NAME")
+		return hdfs.Settings{}, errors.New("this account has no name: set HADOOP_USER_NAME")
 	}
-	return loadHDFSSettings(c.hadoop, host, c.user())
+	return hdfs.LoadSettings(c.hadoop, host, c.user())
 }
 
-func (c *configuration) s3(bucket string) (s3Settings, error) {
+func (c *configuration) s3(bucket string) (s3.Settings, error) {
 	if s, ok := c.shipped.S3[bucket]; ok {
 		return s, nil
 	}
-	return loadS3Settings(c.hadoop, c.getenv, bucket)
+	return s3.LoadSettings(c.hadoop, c.getenv, bucket)
 }
 
 // export returns the settings of the stores that hold paths. Those of a default
 // HDFS go along, for the sake of tasks that call "hadoop fs".
-func (c *configuration) export(paths []Path) (settings, error) {
-	out := settings{Format: settingsFormat, HDFS: map[string]hdfsSettings{}, S3: map[string]s3Settings{}}
+func (c *configuration) export(paths []storage.Path) (settings, error) {
+	out := settings{Format: settingsFormat, HDFS: map[string]hdfs.Settings{}, S3: map[string]s3.Settings{}}
 	maps.Copy(out.HDFS, c.shipped.HDFS)
 	addHDFS := func(host string) error {
 		s, err := c.hdfs(host)
@@ -121,15 +124,15 @@ func (c *configuration) export(paths []Path) (settings, error) {
 		}
 		return err
 	}
-	if root, err := c.defaultRoot(); err == nil && root.scheme == HDFS && addHDFS(root.host) == nil {
+	if root, err := c.defaultRoot(); err == nil && root.Scheme() == storage.HDFS && addHDFS(root.Host()) == nil {
 		out.DefaultFS = c.defaultFS()
 	}
 	for _, p := range paths {
 		var err error
-		if _, done := out.S3[p.host]; p.scheme == S3 && !done {
-			out.S3[p.host], err = c.s3(p.host)
-		} else if p.scheme == HDFS {
-			err = addHDFS(p.host)
+		if _, done := out.S3[p.Host()]; p.Scheme() == storage.S3 && !done {
+			out.S3[p.Host()], err = c.s3(p.Host())
+		} else if p.Scheme() == storage.HDFS {
+			err = addHDFS(p.Host())
 		}
 		if err != nil {
 			return out, fmt.Errorf("%s: %w", p, err)
@@ -140,11 +143,11 @@ func (c *configuration) export(paths []Path) (settings, error) {
 
 // Environment returns the variables with which a process on another machine
 // reaches the stores of paths as this one does. They may hold secrets.
-func (s *Stores) Environment(paths ...Path) (map[string]string, error) {
+func (s *Stores) Environment(paths ...storage.Path) (map[string]string, error) {
 	variables := map[string]string{}
 	c, err := s.configuration()
 	if err != nil {
-		if !slices.ContainsFunc(paths, func(p Path) bool { return p.scheme != File }) {
+		if !slices.ContainsFunc(paths, func(p storage.Path) bool { return p.Scheme() != storage.File }) {
 			return variables, nil // local work does not depend on Hadoop's files
 		}
 		return nil, err
@@ -158,22 +161,22 @@ func (s *Stores) Environment(paths ...Path) (map[string]string, error) {
 	return variables, err
 }
 
-// ParseHadoop is [Parse] as Hadoop's commands do it: a plain path lies in
+// ParseHadoop is [storage.Parse] as Hadoop's commands do it: a plain path lies in
 // fs.defaultFS, and a relative one in the user's home directory there.
-func (s *Stores) ParseHadoop(text string) (Path, error) {
-	if text == "" || HasScheme(text) {
-		return Parse(text)
+func (s *Stores) ParseHadoop(text string) (storage.Path, error) {
+	if text == "" || storage.HasScheme(text) {
+		return storage.Parse(text)
 	}
 	c, err := s.configuration()
 	if err != nil {
-		return Path{}, err
+		return storage.Path{}, err
 	}
 	root, err := c.defaultRoot()
 	switch {
 	case err != nil:
-		return Path{}, err
-	case root.scheme == File:
-		return Parse(text)
+		return storage.Path{}, err
+	case root.Scheme() == storage.File:
+		return storage.Parse(text)
 	case strings.HasPrefix(text, "/"):
 		return root.Join(text), nil
 	}
@@ -182,26 +185,26 @@ func (s *Stores) ParseHadoop(text string) (Path, error) {
 }
 
 // Home returns the user's home directory in p's store.
-func (s *Stores) Home(p Path) (Path, error) {
+func (s *Stores) Home(p storage.Path) (storage.Path, error) {
 	c, err := s.configuration()
 	if err != nil {
-		return Path{}, err
+		return storage.Path{}, err
 	}
-	if p.scheme == File {
-		return Parse(c.getenv("HOME"))
+	if p.Scheme() == storage.File {
+		return storage.Parse(c.getenv("HOME"))
 	}
 	return p.Root().Join(cmp.Or(c.hadoop.Get("dfs.user.home.dir.prefix"), "/user"), c.user()), nil
 }
 
 // KeepsTrash reports whether fs.trash.interval, which a NameNode may impose,
 // asks for p to be moved to the trash rather than removed.
-func (s *Stores) KeepsTrash(ctx context.Context, p Path) (bool, error) {
+func (s *Stores) KeepsTrash(ctx context.Context, p storage.Path) (bool, error) {
 	store, err := s.For(p)
 	if err != nil {
 		return false, err
 	}
-	if h, ok := store.(*hdfsStore); ok {
-		if minutes, err := h.trashInterval(ctx, p); err != nil || minutes > 0 {
+	if h, ok := store.(*hdfs.Store); ok {
+		if minutes, err := h.TrashInterval(ctx, p); err != nil || minutes > 0 {
 			return minutes > 0, err
 		}
 	}

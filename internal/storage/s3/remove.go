@@ -1,4 +1,4 @@
-package storage
+package s3
 
 import (
 	"context"
@@ -8,11 +8,14 @@ import (
 	"slices"
 
 	"github.com/minio/minio-go/v7"
+
+	"github.com/heddle/heddle/internal/storage"
 )
 
-func (s *s3Store) RemoveAll(ctx context.Context, p Path) error {
+// RemoveAll implements [storage.Store].
+func (s *Store) RemoveAll(ctx context.Context, p storage.Path) error {
 	if p.IsRoot() {
-		return pathError("remove", p, errRemoveRoot)
+		return storage.PathError("remove", p, storage.ErrRemoveRoot)
 	}
 	var page []minio.ObjectInfo
 	for object, err := range s.objects(ctx, p, minio.ListObjectsOptions{Recursive: true}) {
@@ -20,7 +23,7 @@ func (s *s3Store) RemoveAll(ctx context.Context, p Path) error {
 			return err
 		}
 		page = append(page, object)
-		if len(page) == s3Page {
+		if len(page) == pageSize {
 			if err := s.remove(ctx, p, page); err != nil {
 				return err
 			}
@@ -36,15 +39,15 @@ func (s *s3Store) RemoveAll(ctx context.Context, p Path) error {
 	return s.RemoveFile(ctx, p)
 }
 
-// RemoveFile implements [Uploader].
-func (s *s3Store) RemoveFile(ctx context.Context, p Path) error {
-	return s3Error("remove", p, s.removeKey(ctx, objectKey(p)))
+// RemoveFile implements [storage.Uploader].
+func (s *Store) RemoveFile(ctx context.Context, p storage.Path) error {
+	return wrapError("remove", p, s.removeKey(ctx, objectKey(p)))
 }
 
-// RemoveVersion implements [Uploader]. The server is asked to check the version
+// RemoveVersion implements [storage.Uploader]. The server is asked to check the version
 // too, since the request may arrive late. SeaweedFS would otherwise remove even a
 // directory that has just taken the name, and lose the file on its way in.
-func (s *s3Store) RemoveVersion(ctx context.Context, p Path, version string) error {
+func (s *Store) RemoveVersion(ctx context.Context, p storage.Path, version string) error {
 	if present, err := s.hasVersion(ctx, p, version); !present {
 		return err
 	}
@@ -59,10 +62,10 @@ func (s *s3Store) RemoveVersion(ctx context.Context, p Path, version string) err
 	if present, err := s.hasVersion(ctx, p, version); !present {
 		return err
 	}
-	return s3Error("remove", p, err)
+	return wrapError("remove", p, err)
 }
 
-func (s *s3Store) hasVersion(ctx context.Context, p Path, version string) (bool, error) {
+func (s *Store) hasVersion(ctx context.Context, p storage.Path, version string) (bool, error) {
 	object, err := s.head(ctx, p)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -70,13 +73,13 @@ func (s *s3Store) hasVersion(ctx context.Context, p Path, version string) (bool,
 	return err == nil && object.ETag == version, err
 }
 
-func (s *s3Store) removeKey(ctx context.Context, key string) error {
+func (s *Store) removeKey(ctx context.Context, key string) error {
 	return s.client.RemoveObject(ctx, s.bucket, key, minio.RemoveObjectOptions{})
 }
 
 // prune removes the emptied directories that a server still lists. It would in
 // time do so itself, so a failure does not matter.
-func (s *s3Store) prune(ctx context.Context, dir Path) {
+func (s *Store) prune(ctx context.Context, dir storage.Path) {
 	if !s.hasRealDir(ctx, dir) {
 		return
 	}
@@ -89,17 +92,17 @@ func (s *s3Store) prune(ctx context.Context, dir Path) {
 	_ = s.removeKey(ctx, dirPrefix(dir))
 }
 
-func (s *s3Store) remove(ctx context.Context, p Path, objects []minio.ObjectInfo) error {
+func (s *Store) remove(ctx context.Context, p storage.Path, objects []minio.ObjectInfo) error {
 	if len(objects) == 0 {
 		return nil
 	}
 	results, err := s.client.RemoveObjectsWithIter(ctx, s.bucket, slices.Values(objects), minio.RemoveObjectsOptions{})
 	if err != nil {
-		return s3Error("remove", p, err)
+		return wrapError("remove", p, err)
 	}
 	for result := range results {
 		if result.Err != nil {
-			return s3Error("remove", p, result.Err)
+			return wrapError("remove", p, result.Err)
 		}
 	}
 	return ctx.Err()

@@ -1,4 +1,4 @@
-package storage
+package hdfs
 
 import (
 	"context"
@@ -10,17 +10,19 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/heddle/heddle/internal/storage/namenode"
+	"github.com/heddle/heddle/internal/base/retry"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/internal/remote"
 )
 
 const (
-	// nameNodePatience outlasts a failover.
-	nameNodePatience = time.Minute
-	// firstContactPatience is for a lone NameNode that has never answered,
+	// failoverTimeout outlasts a failover.
+	failoverTimeout = time.Minute
+	// firstContactTimeout is for a lone NameNode that has never answered,
 	// whose address is most likely wrong.
-	firstContactPatience = 2 * time.Second
-	// silentWait is how long we wait before saying what for.
-	silentWait = 3 * time.Second
+	firstContactTimeout = 2 * time.Second
+	// warnAfter is how long we wait before saying what for.
+	warnAfter = 3 * time.Second
 )
 
 var errErasureCoded = errors.New("erasure-coded files are not supported: use a directory with replication")
@@ -46,19 +48,19 @@ type nameNodeError struct {
 func (e *nameNodeError) Error() string { return e.text }
 func (e *nameNodeError) Unwrap() error { return e.kind }
 
-func hdfsError(op string, p Path, err error) error {
+func wrapError(op string, p storage.Path, err error) error {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
 	e, ok := errors.AsType[javaException](err)
 	if !ok {
-		return pathError(op, p, err)
+		return storage.PathError(op, p, err)
 	}
 	text, _, _ := strings.Cut(e.Message(), "\n")
 	var kind error
 	switch class := exceptionClass(e); {
 	case needsKerberos(err):
-		return pathError(op, p, errKerberos)
+		return storage.PathError(op, p, errKerberos)
 	case class == "FileNotFoundException":
 		kind = fs.ErrNotExist
 	case class == "FileAlreadyExistsException":
@@ -70,7 +72,7 @@ func hdfsError(op string, p Path, err error) error {
 	default:
 		text = class + ": " + text
 	}
-	return pathError(op, p, &nameNodeError{text, kind})
+	return storage.PathError(op, p, &nameNodeError{text, kind})
 }
 
 // needsKerberos goes by the text, for Hadoop has no class of its own for it.
@@ -79,16 +81,16 @@ func needsKerberos(err error) bool {
 	return ok && strings.Contains(e.Message(), "SIMPLE authentication is not enabled")
 }
 
-// passing reports whether err may go away by itself. The client library gives
+// temporary reports whether err may go away by itself. The client library gives
 // connection failures no type, so whatever is not an answer counts.
-func passing(err error) bool {
+func temporary(err error) bool {
 	if e, ok := errors.AsType[javaException](err); ok {
 		class := exceptionClass(e)
 		return class == "StandbyException" || class == "RetriableException" || class == "ObserverRetryOnActiveException"
 	}
 	for _, answer := range []error{
 		fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, syscall.ENOTDIR, syscall.EISDIR,
-		errErasureCoded, namenode.ErrBeingWritten, ErrChanged, context.Canceled,
+		errErasureCoded, errBeingWritten, storage.ErrChanged, context.Canceled,
 	} {
 		if errors.Is(err, answer) {
 			return false
@@ -98,28 +100,28 @@ func passing(err error) bool {
 }
 
 // retry repeats try while the name service is out of reach.
-func (h *hdfsStore) retry(ctx context.Context, try func() error) error {
-	start, told := time.Now(), false
-	for tries := 0; ; tries++ {
+func (h *Store) retry(ctx context.Context, try func() error) error {
+	start, warned := time.Now(), false
+	for pauses := remote.Pauses(2); ; {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		err := try()
-		if !passing(err) {
+		if !temporary(err) {
 			return err
 		}
-		patience := nameNodePatience
+		timeout := failoverTimeout
 		if len(h.settings.NameNodes) == 1 && h.connection.Load() == nil {
-			patience = firstContactPatience
+			timeout = firstContactTimeout
 		}
 		switch waited := time.Since(start); {
-		case waited > patience:
+		case waited > timeout:
 			return fmt.Errorf("no active NameNode at %s: %w", strings.Join(h.settings.NameNodes, ", "), err)
-		case waited > silentWait && !told:
-			told = true
+		case waited > warnAfter && !warned:
+			warned = true
 			slog.Warn("waiting for an active NameNode", "addresses", h.settings.NameNodes, "error", err)
 		}
-		if err := pause(ctx, tries); err != nil {
+		if err := retry.Sleep(ctx, pauses.NextBackOff()); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package storage
+package s3
 
 import (
 	"bytes"
@@ -12,6 +12,9 @@ import (
 	"net/http"
 
 	"github.com/minio/minio-go/v7"
+
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/internal/remote"
 )
 
 // labelKey is the user metadata that holds an upload's label.
@@ -36,22 +39,22 @@ func putOptions(label string) minio.PutObjectOptions {
 	return options
 }
 
-// StartUpload implements [Uploader].
-func (s *s3Store) StartUpload(ctx context.Context, p Path, label string) (Upload, error) {
+// StartUpload implements [storage.Uploader].
+func (s *Store) StartUpload(ctx context.Context, p storage.Path, label string) (storage.Upload, error) {
 	if err := s.checkWritable(); err != nil {
-		return Upload{}, pathError("create", p, err)
+		return storage.Upload{}, storage.PathError("create", p, err)
 	}
 	id, err := s.client.NewMultipartUpload(ctx, s.bucket, objectKey(p), putOptions(label))
-	return Upload{Path: p, ID: id}, s3Error("create", p, err)
+	return storage.Upload{Path: p, ID: id}, wrapError("create", p, err)
 }
 
-// WriteUpload implements [Uploader].
-func (s *s3Store) WriteUpload(ctx context.Context, upload Upload) PartWriter {
+// WriteUpload implements [storage.Uploader].
+func (s *Store) WriteUpload(ctx context.Context, upload storage.Upload) storage.PartWriter {
 	return s.newPartWriter(ctx, upload)
 }
 
-// CompleteUpload implements [Uploader].
-func (s *s3Store) CompleteUpload(ctx context.Context, upload Upload, parts []string) error {
+// CompleteUpload implements [storage.Uploader].
+func (s *Store) CompleteUpload(ctx context.Context, upload storage.Upload, parts []string) error {
 	var exclusive minio.PutObjectOptions
 	if !upload.Replaces {
 		exclusive.SetMatchETagExcept("*")
@@ -63,10 +66,10 @@ func (s *s3Store) CompleteUpload(ctx context.Context, upload Upload, parts []str
 	case http.StatusNotImplemented:
 		err = s.complete(ctx, upload, parts, minio.PutObjectOptions{})
 	}
-	return s3Error("complete the upload of", upload.Path, err)
+	return wrapError("complete the upload of", upload.Path, err)
 }
 
-func (s *s3Store) complete(ctx context.Context, upload Upload, etags []string, options minio.PutObjectOptions) error {
+func (s *Store) complete(ctx context.Context, upload storage.Upload, etags []string, options minio.PutObjectOptions) error {
 	parts := make([]minio.CompletePart, len(etags))
 	for i, etag := range etags {
 		parts[i] = minio.CompletePart{PartNumber: i + 1, ETag: etag}
@@ -75,45 +78,45 @@ func (s *s3Store) complete(ctx context.Context, upload Upload, etags []string, o
 	return err
 }
 
-// CheckUpload implements [Uploader].
-func (s *s3Store) CheckUpload(ctx context.Context, upload Upload) error {
+// CheckUpload implements [storage.Uploader].
+func (s *Store) CheckUpload(ctx context.Context, upload storage.Upload) error {
 	listing, err := s.client.ListObjectParts(ctx, s.bucket, objectKey(upload.Path), upload.ID, 0, 1)
 	if err == nil && len(listing.ObjectParts) == 0 {
 		err = fs.ErrNotExist // as SeaweedFS says it
 	}
-	return s3Error("find the upload of", upload.Path, err)
+	return wrapError("find the upload of", upload.Path, err)
 }
 
-// AbortUpload implements [Uploader].
-func (s *s3Store) AbortUpload(ctx context.Context, upload Upload) error {
-	err := s3Error("abort the upload of", upload.Path, s.client.AbortMultipartUpload(ctx, s.bucket, objectKey(upload.Path), upload.ID))
+// AbortUpload implements [storage.Uploader].
+func (s *Store) AbortUpload(ctx context.Context, upload storage.Upload) error {
+	err := wrapError("abort the upload of", upload.Path, s.client.AbortMultipartUpload(ctx, s.bucket, objectKey(upload.Path), upload.ID))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	return err
 }
 
-// Label implements [Uploader].
-func (s *s3Store) Label(ctx context.Context, p Path) (string, error) {
+// Label implements [storage.Uploader].
+func (s *Store) Label(ctx context.Context, p storage.Path) (string, error) {
 	object, err := s.head(ctx, p)
 	return object.UserMetadata[labelKey], err
 }
 
-// PutLabelled implements [Uploader].
-func (s *s3Store) PutLabelled(ctx context.Context, p Path, label string, data []byte) error {
+// PutLabelled implements [storage.Uploader].
+func (s *Store) PutLabelled(ctx context.Context, p storage.Path, label string, data []byte) error {
 	err := s.checkWritable()
 	if err == nil {
 		_, err = s.client.PutObject(ctx, s.bucket, objectKey(p), bytes.NewReader(data), int64(len(data)), contentMD5(data), "", putOptions(label))
 	}
-	return s3Error("write", p, err)
+	return wrapError("write", p, err)
 }
 
 // A partWriter fills one part while the one before is on its way.
 type partWriter struct {
 	ctx    context.Context
 	cancel context.CancelFunc
-	store  *s3Store
-	upload Upload // has no ID until one is needed
+	store  *Store
+	upload storage.Upload // has no ID until one is needed
 	label  string
 
 	filling, spare []byte
@@ -128,7 +131,7 @@ type sentPart struct {
 	err  error
 }
 
-func (s *s3Store) newPartWriter(ctx context.Context, upload Upload) *partWriter {
+func (s *Store) newPartWriter(ctx context.Context, upload storage.Upload) *partWriter {
 	ctx, cancel := context.WithCancel(ctx)
 	return &partWriter{ctx: ctx, cancel: cancel, store: s, upload: upload}
 }
@@ -155,7 +158,7 @@ func (w *partWriter) send() error {
 		return err
 	}
 	if w.started == maxParts {
-		return pathError("write", w.upload.Path, fmt.Errorf("larger than %d parts: use more reducers", maxParts))
+		return storage.PathError("write", w.upload.Path, fmt.Errorf("larger than %d parts: use more reducers", maxParts))
 	}
 	if w.upload.ID == "" {
 		upload, err := w.store.StartUpload(w.ctx, w.upload.Path, w.label)
@@ -182,7 +185,7 @@ func (w *partWriter) await() error {
 	part := <-w.inFlight
 	w.inFlight = nil
 	w.etags = append(w.etags, part.etag)
-	return s3Error("write", w.upload.Path, part.err)
+	return wrapError("write", w.upload.Path, part.err)
 }
 
 // Finish sends the last part, which is empty only in an empty file.
@@ -205,30 +208,30 @@ func (w *partWriter) Stop() {
 	_ = w.await()
 	w.filling, w.spare = nil, nil
 	if w.err == nil {
-		w.err = pathError("write", w.upload.Path, fs.ErrClosed)
+		w.err = storage.PathError("write", w.upload.Path, fs.ErrClosed)
 	}
 }
 
-// Create implements [Store]. A file of one part takes one request.
-func (s *s3Store) Create(ctx context.Context, p Path) (Writer, error) {
-	if err := errors.Join(checkRemoteName(p), s.checkWritable(), ctx.Err()); err != nil {
-		return nil, pathError("create", p, err)
+// Create implements [storage.Store]. A file of one part takes one request.
+func (s *Store) Create(ctx context.Context, p storage.Path) (storage.Writer, error) {
+	if err := errors.Join(remote.CheckName(p), s.checkWritable(), ctx.Err()); err != nil {
+		return nil, storage.PathError("create", p, err)
 	}
-	w := &s3Writer{ctx: ctx, parts: s.newPartWriter(ctx, Upload{Path: p})}
+	w := &writer{ctx: ctx, parts: s.newPartWriter(ctx, storage.Upload{Path: p})}
 	w.parts.label = rand.Text()
 	return w, nil
 }
 
-type s3Writer struct {
+type writer struct {
 	ctx    context.Context
 	parts  *partWriter
 	done   bool
 	result error
 }
 
-func (w *s3Writer) Write(data []byte) (int, error) { return w.parts.Write(data) }
+func (w *writer) Write(data []byte) (int, error) { return w.parts.Write(data) }
 
-func (w *s3Writer) Close() error {
+func (w *writer) Close() error {
 	if !w.done {
 		err := w.publish()
 		if err != nil {
@@ -240,7 +243,7 @@ func (w *s3Writer) Close() error {
 	return w.result
 }
 
-func (w *s3Writer) publish() error {
+func (w *writer) publish() error {
 	store, upload := w.parts.store, w.parts.upload
 	if w.parts.err == nil && upload.ID == "" {
 		return store.PutLabelled(w.ctx, upload.Path, "", w.parts.filling)
@@ -255,17 +258,17 @@ func (w *s3Writer) publish() error {
 			return nil
 		}
 	}
-	return s3Error("write", upload.Path, err)
+	return wrapError("write", upload.Path, err)
 }
 
-func (w *s3Writer) Abort() {
+func (w *writer) Abort() {
 	if w.done {
 		return
 	}
 	w.parts.Stop()
-	w.done, w.result = true, pathError("write", w.parts.upload.Path, errAborted)
+	w.done, w.result = true, storage.PathError("write", w.parts.upload.Path, storage.ErrAborted)
 	if w.parts.upload.ID != "" {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), dialTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), remote.DialTimeout)
 		defer cancel()
 		_ = w.parts.store.AbortUpload(ctx, w.parts.upload)
 	}

@@ -1,4 +1,6 @@
-package storage
+// Package multistore opens the store of any path, local, HDFS or S3, with the
+// settings that the environment and Hadoop's site files give.
+package multistore
 
 import (
 	"context"
@@ -6,21 +8,25 @@ import (
 	"fmt"
 	"io"
 	"sync"
+
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/hdfs"
+	"github.com/heddle/heddle/internal/storage/s3"
 )
 
 // Stores maps each path to its store, making clients on first use. It is a
-// [Store] itself, so most callers need nothing else.
+// [storage.Store] itself, so most callers need nothing else.
 type Stores struct {
 	getenv        func(string) string
 	configuration func() (*configuration, error)
 
 	mu      sync.Mutex
-	remotes map[Path]remoteStore // by root, in every spelling seen
+	remotes map[storage.Path]remoteStore // by root, in every spelling seen
 }
 
 type remoteStore interface {
-	Store
-	close()
+	storage.Store
+	Close()
 }
 
 // New returns the stores that an environment, such as [os.Getenv], describes.
@@ -31,7 +37,7 @@ func newStores(getenv func(string) string, properties map[string]string) *Stores
 	return &Stores{
 		getenv:        getenv,
 		configuration: sync.OnceValues(func() (*configuration, error) { return loadConfiguration(getenv, properties) }),
-		remotes:       map[Path]remoteStore{},
+		remotes:       map[storage.Path]remoteStore{},
 	}
 }
 
@@ -42,9 +48,9 @@ func (s *Stores) WithProperties(properties map[string]string) *Stores {
 }
 
 // For returns the store that holds p.
-func (s *Stores) For(p Path) (Store, error) {
-	if p.scheme == File {
-		return Local{}, nil
+func (s *Stores) For(p storage.Path) (storage.Store, error) {
+	if p.Scheme() == storage.File {
+		return storage.Local{}, nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -59,26 +65,26 @@ func (s *Stores) For(p Path) (Store, error) {
 	return store, nil
 }
 
-func (s *Stores) newRemote(root Path) (remoteStore, error) {
+func (s *Stores) newRemote(root storage.Path) (remoteStore, error) {
 	c, err := s.configuration()
 	if err != nil {
 		return nil, err
 	}
-	switch root.scheme {
-	case S3:
-		settings, err := c.s3(root.host)
+	switch root.Scheme() {
+	case storage.S3:
+		settings, err := c.s3(root.Host())
 		if err != nil {
 			return nil, err
 		}
-		return newS3Store(settings, root.host)
-	case HDFS:
-		settings, err := c.hdfs(root.host)
+		return s3.New(settings, root.Host())
+	case storage.HDFS:
+		settings, err := c.hdfs(root.Host())
 		if err != nil {
 			return nil, err
 		}
-		root.host = settings.Name
+		root = root.WithHost(settings.Name)
 		if s.remotes[root] == nil {
-			s.remotes[root] = newHDFSStore(settings)
+			s.remotes[root] = hdfs.New(settings)
 		}
 		return s.remotes[root], nil
 	}
@@ -90,7 +96,7 @@ func (s *Stores) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, store := range s.remotes {
-		store.close()
+		store.Close()
 	}
 	clear(s.remotes)
 	return nil
@@ -98,37 +104,37 @@ func (s *Stores) Close() error {
 
 // Canonical returns the one spelling that all names of p share, fit to be
 // claimed. The path need not exist.
-func (s *Stores) Canonical(p Path) (Path, error) {
-	if p.scheme == File {
-		return resolveLinks(p)
+func (s *Stores) Canonical(p storage.Path) (storage.Path, error) {
+	if p.Scheme() == storage.File {
+		return storage.ResolveLinks(p)
 	}
 	store, err := s.For(p)
-	if h, ok := store.(*hdfsStore); ok {
-		p.host = h.settings.Name
+	if h, ok := store.(*hdfs.Store); ok {
+		p = p.WithHost(h.Name())
 	}
 	return p, err
 }
 
-// Blocks implements [Locator]. It returns none where the store has no blocks.
-func (s *Stores) Blocks(ctx context.Context, p Path) ([]Block, error) {
+// Blocks implements [storage.Locator]. It returns none where the store has no blocks.
+func (s *Stores) Blocks(ctx context.Context, p storage.Path) ([]storage.Block, error) {
 	store, err := s.For(p)
-	if locator, ok := store.(Locator); ok {
+	if locator, ok := store.(storage.Locator); ok {
 		return locator.Blocks(ctx, p)
 	}
 	return nil, err
 }
 
-// Stat implements [Store].
-func (s *Stores) Stat(ctx context.Context, p Path) (Info, error) {
+// Stat implements [storage.Store].
+func (s *Stores) Stat(ctx context.Context, p storage.Path) (storage.Info, error) {
 	store, err := s.For(p)
 	if err != nil {
-		return Info{}, err
+		return storage.Info{}, err
 	}
 	return store.Stat(ctx, p)
 }
 
-// List implements [Store].
-func (s *Stores) List(ctx context.Context, dir Path) ([]Info, error) {
+// List implements [storage.Store].
+func (s *Stores) List(ctx context.Context, dir storage.Path) ([]storage.Info, error) {
 	store, err := s.For(dir)
 	if err != nil {
 		return nil, err
@@ -136,8 +142,8 @@ func (s *Stores) List(ctx context.Context, dir Path) ([]Info, error) {
 	return store.List(ctx, dir)
 }
 
-// Open implements [Store].
-func (s *Stores) Open(ctx context.Context, p Path, offset int64) (io.ReadCloser, error) {
+// Open implements [storage.Store].
+func (s *Stores) Open(ctx context.Context, p storage.Path, offset int64) (io.ReadCloser, error) {
 	store, err := s.For(p)
 	if err != nil {
 		return nil, err
@@ -145,8 +151,8 @@ func (s *Stores) Open(ctx context.Context, p Path, offset int64) (io.ReadCloser,
 	return store.Open(ctx, p, offset)
 }
 
-// Create implements [Store].
-func (s *Stores) Create(ctx context.Context, p Path) (Writer, error) {
+// Create implements [storage.Store].
+func (s *Stores) Create(ctx context.Context, p storage.Path) (storage.Writer, error) {
 	store, err := s.For(p)
 	if err != nil {
 		return nil, err
@@ -154,8 +160,8 @@ func (s *Stores) Create(ctx context.Context, p Path) (Writer, error) {
 	return store.Create(ctx, p)
 }
 
-// Mkdir implements [Store].
-func (s *Stores) Mkdir(ctx context.Context, dir Path) error {
+// Mkdir implements [storage.Store].
+func (s *Stores) Mkdir(ctx context.Context, dir storage.Path) error {
 	store, err := s.For(dir)
 	if err != nil {
 		return err
@@ -163,8 +169,8 @@ func (s *Stores) Mkdir(ctx context.Context, dir Path) error {
 	return store.Mkdir(ctx, dir)
 }
 
-// RemoveAll implements [Store].
-func (s *Stores) RemoveAll(ctx context.Context, p Path) error {
+// RemoveAll implements [storage.Store].
+func (s *Stores) RemoveAll(ctx context.Context, p storage.Path) error {
 	store, err := s.For(p)
 	if err != nil {
 		return err
@@ -172,8 +178,8 @@ func (s *Stores) RemoveAll(ctx context.Context, p Path) error {
 	return store.RemoveAll(ctx, p)
 }
 
-// Rename implements [Store]. Both paths must lie in one store.
-func (s *Stores) Rename(ctx context.Context, from, to Path) error {
+// Rename implements [storage.Store]. Both paths must lie in one store.
+func (s *Stores) Rename(ctx context.Context, from, to storage.Path) error {
 	store, err := s.For(from)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package storage
+package multistore
 
 import (
 	"fmt"
@@ -8,6 +8,9 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/s3"
 )
 
 type env map[string]string
@@ -16,9 +19,9 @@ func (e env) stores(properties map[string]string) *Stores {
 	return New(func(name string) string { return e[name] }).WithProperties(properties)
 }
 
-func mustParse(t *testing.T, text string) Path {
+func mustParse(t *testing.T, text string) storage.Path {
 	t.Helper()
-	p, err := Parse(text)
+	p, err := storage.Parse(text)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -114,13 +117,13 @@ func TestAWSFiles(t *testing.T) {
 	}
 	for _, test := range []struct {
 		env  env
-		want s3Settings
+		want s3.Settings
 	}{
-		{env{}, s3Settings{Region: "eu-west-1", Keys: s3Keys{"id", "a/b+c=", ""}}},
-		{env{"AWS_PROFILE": "lab"}, s3Settings{Endpoint: "http://lab.invalid", Keys: s3Keys{"lab", "labs", ""}}},
+		{env{}, s3.Settings{Region: "eu-west-1", Keys: s3.Keys{Access: "id", Secret: "a/b+c="}}},
+		{env{"AWS_PROFILE": "lab"}, s3.Settings{Endpoint: "http://lab.invalid", Keys: s3.Keys{Access: "lab", Secret: "labs"}}},
 		{
 			env{"AWS_REGION": "r", "AWS_ACCESS_KEY_ID": "i", "AWS_SECRET_ACCESS_KEY": "s", "AWS_SESSION_TOKEN": "t"},
-			s3Settings{Region: "r", Keys: s3Keys{"i", "s", "t"}},
+			s3.Settings{Region: "r", Keys: s3.Keys{Access: "i", Secret: "s", Token: "t"}},
 		},
 	} {
 		test.env["HOME"] = home
@@ -149,7 +152,7 @@ func TestAJobGetsItsSubmittersSettingsAndNoOthers(t *testing.T) {
 			t.Errorf("hdfs://%s is %+v, %v; want %+v", host, got, err, want)
 		}
 	}
-	want := s3Settings{Endpoint: "https://special.invalid", Keys: s3Keys{"special-id", "special-secret", ""}}
+	want := s3.Settings{Endpoint: "https://special.invalid", Keys: s3.Keys{Access: "special-id", Secret: "special-secret"}}
 	if got, err := there.s3("special"); err != nil || got != want {
 		t.Errorf("the bucket is %#v, %v", got, err)
 	}
