@@ -1,10 +1,13 @@
 package nodemanager_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"os"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/nodemanager"
@@ -31,6 +34,18 @@ func TestContainersEndWhenStateDirIsEmptied(t *testing.T) {
 		r.must(os.Rename(r.path("state", "containers"), r.path("removed")))
 		r.wantExit(grant, lost, 0, "stateDir was removed")
 		r.wantDead(child)
+	})
+	t.Run("and the node stays the same one", func(t *testing.T) {
+		r := newRig(t)
+		r.config.Health.DiskInterval = 50 * time.Millisecond
+		r.start()
+		r.launchEndless()
+		before, err := os.ReadFile(r.path("state", "node.json"))
+		r.must(errors.Join(err, os.Rename(r.path("state"), r.path("removed"))))
+		r.eventually("it has stored itself again", func() bool {
+			after, _ := os.ReadFile(r.path("state", "node.json"))
+			return bytes.Equal(after, before)
+		})
 	})
 	t.Run("with no NodeManager", func(t *testing.T) {
 		r := startRig(t)

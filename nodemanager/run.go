@@ -197,6 +197,13 @@ func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error
 		StateDir: config.StateDir, WorkDirs: workDirs, MinFree: int64(config.Health.MinFree), DiskInterval: config.Health.DiskInterval,
 		Script: config.Health.Script, ScriptInterval: config.Health.ScriptInterval, ScriptTimeout: config.Health.ScriptTimeout,
 		Claim: claims.Claim, Full: n.cache.Shed, Log: config.Logger,
+		RepairState: func() error {
+			repaired, err := stateDir.Repair()
+			if repaired {
+				config.Logger.Error("stateDir was emptied: the containers that it recorded are lost", "stateDir", config.StateDir)
+			}
+			return err
+		},
 	})
 	if err := n.health.Unfit(); err != nil {
 		return err

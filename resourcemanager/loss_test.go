@@ -291,6 +291,11 @@ func TestStoreThatIsMovedAwayIsNotMadeAgain(t *testing.T) {
 	check(t, os.Rename(store, store+".moved"))
 	err := c.client.Upload(c.ctx, new(heddlev1.File), io.NewSectionReader(strings.NewReader("shipped"), 0, 7))
 	wantErrorText(t, err, "the cluster store's folder is missing")
+	var logsErr error
+	for _, err := range c.client.Logs(c.ctx, c.submit(newSpec("logged")), 0) {
+		logsErr = err
+	}
+	wantErrorText(t, logsErr, "the cluster store's folder is missing")
 	if _, err := os.Stat(store); err == nil {
 		t.Error("it was made again")
 	}

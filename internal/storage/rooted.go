@@ -1,9 +1,11 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 )
 
@@ -28,9 +30,31 @@ func (f fixedRoot) Mkdir(ctx context.Context, dir Path) error {
 	if dir != f.root {
 		return f.Store.Mkdir(ctx, dir)
 	}
-	_, err := f.Stat(ctx, dir)
+	return f.checkRoot(ctx)
+}
+
+func (f fixedRoot) List(ctx context.Context, dir Path) ([]Info, error) {
+	entries, err := f.Store.List(ctx, dir)
+	return entries, f.explain(ctx, err)
+}
+
+func (f fixedRoot) Open(ctx context.Context, p Path, offset int64) (io.ReadCloser, error) {
+	file, err := f.Store.Open(ctx, p, offset)
+	return file, f.explain(ctx, err)
+}
+
+// explain keeps a missing root from passing for a file that was never written.
+func (f fixedRoot) explain(ctx context.Context, err error) error {
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s: %w", dir, ErrNoRoot)
+		return cmp.Or(f.checkRoot(ctx), err)
+	}
+	return err
+}
+
+func (f fixedRoot) checkRoot(ctx context.Context) error {
+	_, err := f.Stat(ctx, f.root)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%s: %w", f.root, ErrNoRoot)
 	}
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -24,7 +23,9 @@ const (
 
 // Config says what to check.
 type Config struct {
-	StateDir     string
+	StateDir string
+	// RepairState is called before each check of StateDir.
+	RepairState  func() error
 	WorkDirs     []workdir.Dir
 	MinFree      int64
 	DiskInterval time.Duration
@@ -56,7 +57,7 @@ func New(config Config) *Monitor {
 		return &disk{dir: dir, minFree: minFree, prepare: prepare, last: reading{problem: dir + " has not answered yet"}}
 	}
 	m := &Monitor{config: config, logged: map[string]string{}}
-	m.state = unchecked(config.StateDir, 0, func() error { return os.MkdirAll(config.StateDir, 0o700) })
+	m.state = unchecked(config.StateDir, 0, config.RepairState)
 	for _, dir := range config.WorkDirs {
 		m.work = append(m.work, unchecked(string(dir), config.MinFree, func() error { return config.Claim(dir) }))
 	}

@@ -32,7 +32,8 @@ func TestDiskIsJudgedByBytesLeft(t *testing.T) {
 
 func TestDirectoriesOnOneDeviceCountOnce(t *testing.T) {
 	m := New(Config{
-		StateDir: t.TempDir(), WorkDirs: []workdir.Dir{workdir.Dir(t.TempDir()), workdir.Dir(t.TempDir())},
+		RepairState: func() error { return nil },
+		StateDir:    t.TempDir(), WorkDirs: []workdir.Dir{workdir.Dir(t.TempDir()), workdir.Dir(t.TempDir())},
 		Claim: new(workdir.Claims).Claim, Log: slog.New(slog.DiscardHandler),
 	})
 	if health := m.Health(); health.GetProblem() != "" || health.GetScratchFreeBytes() != m.work[0].reading().free || len(m.Usable()) != 2 {
@@ -71,7 +72,8 @@ func TestScripts(t *testing.T) {
 func TestHungDiskIsSetAsideUntilItAnswers(t *testing.T) {
 	good, slow := t.TempDir(), t.TempDir()
 	m := New(Config{
-		StateDir: t.TempDir(), WorkDirs: []workdir.Dir{workdir.Dir(good), workdir.Dir(slow)},
+		RepairState: func() error { return nil },
+		StateDir:    t.TempDir(), WorkDirs: []workdir.Dir{workdir.Dir(good), workdir.Dir(slow)},
 		Claim: new(workdir.Claims).Claim, Log: slog.New(slog.DiscardHandler),
 	})
 	<-m.work[0].check()

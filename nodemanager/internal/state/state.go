@@ -20,6 +20,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 
 	"github.com/gofrs/flock"
 
@@ -80,6 +81,10 @@ type Dir struct {
 	path    string
 	lock    *flock.Flock
 	durable bool
+
+	mu sync.Mutex
+	// node is what the node's file should hold.
+	node Node
 }
 
 // Open locks a state directory, and makes it if need be. Unless it is durable,
@@ -123,12 +128,37 @@ func (d *Dir) LoadNode(name string) (Node, error) {
 	case stored.Name != name:
 		return Node{}, fmt.Errorf("%s belongs to node %s, but the credentials are those of %s", path, stored.Name, name)
 	}
+	d.node = stored.Node
 	return stored.Node, nil
 }
 
 // SaveNode replaces the stored node.
 func (d *Dir) SaveNode(node Node) error {
-	return save(filepath.Join(d.path, nodeFile), storedNode{Version: version, Node: node}, d.durable)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.node = node
+	return d.saveNode()
+}
+
+// Repair stores the node again if its file has been removed, so that the next
+// start does not take it for a new node and give up its containers.
+func (d *Dir) Repair() (repaired bool, _ error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if _, err := os.Stat(filepath.Join(d.path, nodeFile)); !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	if err := os.MkdirAll(d.path, 0o700); err != nil {
+		return false, err
+	}
+	// The lock's file has most likely gone too.
+	unlockErr := d.lock.Unlock()
+	_, lockErr := d.lock.TryLock()
+	return true, errors.Join(unlockErr, lockErr, d.saveNode())
+}
+
+func (d *Dir) saveNode() error {
+	return save(filepath.Join(d.path, nodeFile), storedNode{Version: version, Node: d.node}, d.durable)
 }
 
 func (d *Dir) containers() string { return filepath.Join(d.path, "containers") }
