@@ -38,7 +38,8 @@ func TestContainersEndWhenStateDirIsEmptied(t *testing.T) {
 	t.Run("and the node stays the same one", func(t *testing.T) {
 		r := newRig(t)
 		r.config.Health.DiskInterval = 50 * time.Millisecond
-		r.start()
+		r.run()
+		r.join()
 		r.launchEndless()
 		before, err := os.ReadFile(r.path("state", "node.json"))
 		r.must(errors.Join(err, os.Rename(r.path("state"), r.path("removed"))))
