@@ -20,7 +20,7 @@ func CheckData(ctx context.Context, config Config) (hasData bool, _ error) {
 	if err := p.open(); err != nil {
 		return false, err
 	}
-	replay := &salvage{state: state.New()}
+	replay := &offlineMachine{state: state.New()}
 	hasData, err := consensus.Check(ctx, p.raftConfig(nil), replay)
 	if !errors.Is(err, replay.failure) {
 		err = errors.Join(err, replay.failure)

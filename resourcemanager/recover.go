@@ -15,7 +15,8 @@ import (
 // Recover makes a ResourceManager whose quorum is lost for good a cluster of its
 // own, with all that its log holds. Every ResourceManager must be stopped.
 func Recover(ctx context.Context, config Config) error {
-	return refound(ctx, config, consensus.Recover, &salvage{state: state.New(), prepare: func(s *state.State) { s.Recover(time.Now()) }})
+	return refound(ctx, config, consensus.Recover,
+		&offlineMachine{state: state.New(), prepare: func(s *state.State) { s.Recover(time.Now()) }})
 }
 
 // Restore makes a ResourceManager with an empty DataDir a cluster of its own,
@@ -29,11 +30,12 @@ func Restore(ctx context.Context, config Config, saved io.Reader) error {
 	if err != nil {
 		return err
 	}
-	return refound(ctx, config, consensus.Restore, &salvage{state: restored, prepare: func(s *state.State) { s.Rewind(taken, time.Now()) }})
+	return refound(ctx, config, consensus.Restore,
+		&offlineMachine{state: restored, prepare: func(s *state.State) { s.Rewind(taken, time.Now()) }})
 }
 
 func refound(
-	ctx context.Context, config Config, found func(context.Context, consensus.Config, consensus.Machine) error, from *salvage,
+	ctx context.Context, config Config, found func(context.Context, consensus.Config, consensus.Machine) error, from *offlineMachine,
 ) error {
 	p := &process{config: config.withDefaults()}
 	defer p.close()
@@ -45,15 +47,15 @@ func refound(
 	return cmp.Or(from.failure, err) // Raft does not pass on why a snapshot was refused.
 }
 
-// A salvage is the [consensus.Machine] of a ResourceManager that is not running.
-type salvage struct {
+// An offlineMachine is the [consensus.Machine] of a ResourceManager that is not running.
+type offlineMachine struct {
 	state *state.State
 	// prepare is the last change to the state.
 	prepare func(*state.State)
 	failure error
 }
 
-func (s *salvage) Apply(entries []consensus.Entry) {
+func (s *offlineMachine) Apply(entries []consensus.Entry) {
 	for _, entry := range entries {
 		command, err := state.DecodeCommand(entry.Data)
 		s.failure = cmp.Or(s.failure, err)
@@ -63,7 +65,7 @@ func (s *salvage) Apply(entries []consensus.Entry) {
 	}
 }
 
-func (s *salvage) Restore(data []byte) error {
+func (s *offlineMachine) Restore(data []byte) error {
 	restored, err := state.Restore(data)
 	s.failure = cmp.Or(s.failure, err)
 	if err == nil {
@@ -72,7 +74,7 @@ func (s *salvage) Restore(data []byte) error {
 	return err
 }
 
-func (s *salvage) Snapshot() ([]byte, error) {
+func (s *offlineMachine) Snapshot() ([]byte, error) {
 	if s.failure != nil {
 		return nil, s.failure
 	}

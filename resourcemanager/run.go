@@ -97,7 +97,7 @@ func (p *process) serve(ctx context.Context, listener net.Listener, endpoint ser
 		return nil
 	})
 	group.Go(func() error {
-		p.Replica.Reign(ctx, p.Raft)
+		p.Replica.RunLeader(ctx, p.Raft)
 		p.Raft.HandOver()
 		grpcServer.Stop()
 		return nil

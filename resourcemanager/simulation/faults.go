@@ -19,7 +19,7 @@ func (w *World) scheduleFault() {
 		if w.options.SpareNodes {
 			faults = append(faults, w.suspendAll)
 		} else {
-			faults = append(faults, w.restartManager, w.rebootNode, w.freezeNode, w.cutNode, w.sickenNode, w.strikeProcess, w.strikeProcess)
+			faults = append(faults, w.restartManager, w.rebootNode, w.freezeNode, w.cutNode, w.makeNodeUnhealthy, w.harmProcess, w.harmProcess)
 		}
 		pick(w, faults)()
 		w.scheduleFault()
@@ -132,14 +132,14 @@ func (w *World) cutNode() {
 	w.cut(n.name, n.machine)
 }
 
-func (w *World) sickenNode() {
+func (w *World) makeNodeUnhealthy() {
 	n := pick(w, w.nodes)
 	w.Logf("FAULT %s is unhealthy", n.name)
 	n.problem = "its disk is full"
 	w.After(w.outage(), func() { n.problem = "" })
 }
 
-func (w *World) strikeProcess() {
+func (w *World) harmProcess() {
 	var processes []*Process
 	for _, n := range w.nodes {
 		for _, c := range state.InOrder(n.containers) {

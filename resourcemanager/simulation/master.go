@@ -16,7 +16,7 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 )
 
-const startPatience = 10 * time.Second
+const startTimeout = 10 * time.Second
 
 // A Master is what api.Master is to a real ApplicationMaster, over the same
 // ledger. Its errors are gRPC statuses.
@@ -133,7 +133,7 @@ func (m *Master) wake() {
 // ten seconds for a node that is out of reach. After an error, release the container.
 func (m *Master) Start(grant *heddlev1.Grant, run func(*Process), done func(error)) {
 	w, granted := m.world, grant.GetContainer()
-	n, deadline := w.nodeOf(granted.GetNode()), w.elapsed+startPatience
+	n, deadline := w.nodeOf(granted.GetNode()), w.elapsed+startTimeout
 	var try func()
 	try = func() {
 		c, reached := n.containers[granted.GetId()], !w.isCut(m.actor) && w.answers(n.manager)

@@ -148,10 +148,10 @@ func (s *stream[Up, Down]) carry(last *time.Duration, to *actor, arrive func()) 
 	}
 }
 
-func (s *stream[Up, Down]) toLeader(news func()) {
+func (s *stream[Up, Down]) toLeader(change func()) {
 	s.carry(&s.up, s.process, func() {
 		if s.leader != nil && s.voter.leader == s.leader {
-			s.voter.act(func(*leader.Leader) { news() })
+			s.voter.act(func(*leader.Leader) { change() })
 		}
 	})
 }

@@ -153,10 +153,10 @@ func (v *voter) resign() {
 }
 
 // act is one turn of the goroutine that owns the leader.
-func (v *voter) act(news func(*leader.Leader)) {
+func (v *voter) act(change func(*leader.Leader)) {
 	l := v.leader
 	l.Advance(v.Now())
-	news(l)
+	change(l)
 	for _, command := range l.Flush() {
 		data, err := proto.MarshalOptions{Deterministic: true}.Marshal(command)
 		if err != nil {

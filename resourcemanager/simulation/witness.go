@@ -14,8 +14,8 @@ import (
 )
 
 // The witness applies each entry the moment it is committed, and holds all that
-// anyone is told against that. It keeps books of its own, so that a broken gate
-// cannot vouch for itself.
+// anyone is told against that. It keeps records of its own, so that a broken check
+// in the state is noticed.
 type witness struct {
 	world       *World
 	state       *state.State

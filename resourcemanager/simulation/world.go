@@ -58,7 +58,7 @@ type World struct {
 	nodes       []*node
 	submissions []*Submission
 	witness     *witness
-	// outside is where clients and the caller's timers live. Nothing befalls it.
+	// outside is where clients and the caller's timers live. No fault strikes it.
 	outside *actor
 }
 
@@ -116,7 +116,7 @@ func (w *World) Now() time.Time { return epoch.Add(w.elapsed) }
 // Rand is the source that all of the run's choices must come from.
 func (w *World) Rand() *rand.Rand { return w.rand }
 
-// After runs f later, whatever befalls the cluster.
+// After runs f later, whatever happens to the cluster.
 func (w *World) After(delay time.Duration, f func()) { w.after(w.outside, delay, f) }
 
 // after runs f in a: not while it is frozen, and never once it is dead.

@@ -13,7 +13,7 @@ import (
 const Handshakes = 4096
 
 // grace is the time that a connection has before it must make way for an equal.
-// Without it, a crowd that connects at once would cut off each other's handshakes
+// Without it, many callers that connect at once would cut off each other's handshakes
 // and none would finish.
 const grace = 2 * time.Second
 

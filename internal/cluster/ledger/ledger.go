@@ -117,7 +117,7 @@ func (l *Ledger) Update() *heddlev1.MasterUpdate {
 	return update
 }
 
-// record queues an event, unless it is old news.
+// record queues an event, unless it is a repeat.
 func (l *Ledger) record(event *heddlev1.MasterEvent) {
 	switch e := event.GetEvent().(type) {
 	case *heddlev1.MasterEvent_Granted:

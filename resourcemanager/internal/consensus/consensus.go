@@ -71,9 +71,9 @@ type Node struct {
 
 const (
 	// snapshotCheck, for each entry of SnapshotAfter, is how often Raft looks whether one is due.
-	snapshotCheck    = time.Millisecond
-	handOverPatience = 2 * time.Second
-	noElections      = 10 * 365 * 24 * time.Hour
+	snapshotCheck   = time.Millisecond
+	handOverTimeout = 2 * time.Second
+	noElections     = 10 * 365 * 24 * time.Hour
 )
 
 var errClosed = errors.New("the ResourceManager is stopping")
@@ -276,7 +276,7 @@ func (n *Node) Lead(ctx context.Context, term Term, entries <-chan []byte) error
 
 // HandOver passes the lead to another voter, if this one has it.
 func (n *Node) HandOver() {
-	ctx, cancel := context.WithTimeout(context.Background(), handOverPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
 	defer cancel()
 	// Raft's own choice is the first with the longest log, even if that one is down.
 	for _, server := range n.raft.GetConfiguration().Configuration().Servers {

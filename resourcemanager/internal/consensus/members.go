@@ -31,7 +31,7 @@ func (m Member) server() raft.Server {
 	return raft.Server{ID: raft.ServerID(m.Name), Address: raft.ServerAddress(m.Name + "@" + m.Address)}
 }
 
-// memberAt undoes [Member.server]. The configuration has the last word on an
+// memberAt undoes [Member.server]. The configuration overrides the log on an
 // address, so that a ResourceManager can move.
 func (c Config) memberAt(target raft.ServerAddress) Member {
 	m := Member{Name: string(target)}

@@ -13,9 +13,9 @@ import (
 
 const (
 	// raftPreface is sent ahead of TLS, whose own first byte is never this.
-	raftPreface     = 'R'
-	prefacePatience = 10 * time.Second
-	acceptPause     = 50 * time.Millisecond
+	raftPreface    = 'R'
+	prefaceTimeout = 10 * time.Second
+	acceptPause    = 50 * time.Millisecond
 )
 
 // Split lets Raft share a port with a TLS server. It hands out connections until
@@ -43,7 +43,7 @@ func Split(listener net.Listener) (forRaft, forOthers func() net.Listener) {
 }
 
 func route(open context.Context, conn net.Conn, release func(), raftSide, otherSide *branch) {
-	waiting, cancel := context.WithTimeout(open, prefacePatience)
+	waiting, cancel := context.WithTimeout(open, prefaceTimeout)
 	defer cancel()
 	keep := context.AfterFunc(waiting, func() { conn.Close() })
 	first := make([]byte, 1)

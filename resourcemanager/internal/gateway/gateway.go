@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// Patience is how long a request may take, with its wait for a leader.
-	Patience = 15 * time.Second
+	// Timeout is how long a request may take, with its wait for a leader.
+	Timeout = 15 * time.Second
 	// linkLifetime is how long one user's connections take new requests.
 	linkLifetime = 10 * time.Minute
 )
@@ -145,7 +145,7 @@ func (g *Gateway) as(user identity.Holder) (*Client, error) {
 			return nil, err
 		}
 		g.links[key] = link{leader, time.Now()}
-		g.open[leader] = time.AfterFunc(linkLifetime+2*Patience, func() { g.retire(key, leader) })
+		g.open[leader] = time.AfterFunc(linkLifetime+2*Timeout, func() { g.retire(key, leader) })
 	}
 	leader := g.links[key].leader
 	return &Client{Client: leader.Client(), User: user.Name, leader: leader}, nil

@@ -37,7 +37,7 @@ type Replica struct {
 	state     *state.State
 	leader    *leader.Leader
 	proposals chan []byte
-	endReign  context.CancelCauseFunc
+	endLead   context.CancelCauseFunc
 	failure   error
 	// onLead is closed when a leader next takes over.
 	onLead chan struct{}
@@ -102,7 +102,7 @@ func (r *Replica) resign() {
 	if r.leader != nil {
 		r.leader.Resign()
 		r.leader = nil
-		r.endReign(errors.New("it resigned"))
+		r.endLead(errors.New("it resigned"))
 	}
 }
 
@@ -191,24 +191,24 @@ func (r *Replica) Restore(data []byte) error {
 	})
 }
 
-// Reign leads whenever node wins an election, until ctx ends.
-func (r *Replica) Reign(ctx context.Context, node *consensus.Node) {
+// RunLeader leads whenever node wins an election, until ctx ends.
+func (r *Replica) RunLeader(ctx context.Context, node *consensus.Node) {
 	for {
 		term, ok := node.AwaitLead(ctx)
 		if !ok {
 			return
 		}
-		reign, end := context.WithCancelCause(ctx)
+		leading, end := context.WithCancelCause(ctx)
 		proposals := make(chan []byte, leader.MaxInFlight)
 		r.post(func() {
 			config := r.config
 			config.Alone, config.FirstFormat = term.Alone(), node.KnownFormat()
-			r.leader, r.proposals, r.endReign = leader.New(r.state, term.Number, config, time.Now()), proposals, end
+			r.leader, r.proposals, r.endLead = leader.New(r.state, term.Number, config, time.Now()), proposals, end
 			close(r.onLead)
 			r.onLead = make(chan struct{})
 		})
 		r.config.Log.Info("leading", "term", term.Number)
-		cause := node.Lead(reign, term, proposals)
+		cause := node.Lead(leading, term, proposals)
 		end(nil)
 		_ = r.do(r.resign) // A stopped replica has resigned.
 		r.config.Log.Info("no longer leading", "term", term.Number, "cause", cause)
@@ -232,11 +232,11 @@ func (r *Replica) AwaitLead(ctx context.Context) {
 	}
 }
 
-// Tell runs news on the replica's goroutine, if l still leads. It does not wait.
-func (r *Replica) Tell(l *leader.Leader, news func()) {
+// Tell runs change on the replica's goroutine, if l still leads. It does not wait.
+func (r *Replica) Tell(l *leader.Leader, change func()) {
 	r.post(func() {
 		if r.leader == l {
-			news()
+			change()
 		}
 	})
 }

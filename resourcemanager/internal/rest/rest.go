@@ -39,7 +39,7 @@ func Register(routes *http.ServeMux, toLeader *gateway.Gateway) {
 		"GET /prometheus/nodes":                    targets,
 	} {
 		routes.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			ctx, cancel := context.WithTimeout(r.Context(), gateway.Patience)
+			ctx, cancel := context.WithTimeout(r.Context(), gateway.Timeout)
 			defer cancel()
 			var body any
 			client, err := toLeader.Admit(ctx, gateway.TokenOf(r))

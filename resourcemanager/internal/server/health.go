@@ -20,7 +20,7 @@ func (s *Server) Ready() error {
 	case "":
 		return errors.New("no ResourceManager is leading")
 	case s.Credentials.Name:
-		ctx, cancel := context.WithTimeout(context.Background(), censusPatience)
+		ctx, cancel := context.WithTimeout(context.Background(), censusTimeout)
 		defer cancel()
 		if s.requireLead(ctx) != nil {
 			return errors.New("still taking over as leader")

@@ -22,8 +22,8 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
-// logPatience is how long a node may take over each piece of a log.
-const logPatience = 3 * time.Second
+// logTimeout is how long a node may take over each piece of a log.
+const logTimeout = 3 * time.Second
 
 // A logReading is one call to ReadLogs.
 type logReading struct {
@@ -98,7 +98,7 @@ func (r logReading) fromNode(ctx context.Context, node *heddlev1.NodeRef) error 
 	defer conn.Close()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	watchdog := time.AfterFunc(logPatience, cancel)
+	watchdog := time.AfterFunc(logTimeout, cancel)
 	defer watchdog.Stop()
 	source, err := heddlev1.NewNodeServiceClient(conn).ReadLogs(ctx, r.request)
 	if err != nil {
@@ -122,7 +122,7 @@ func (r logReading) fromNode(ctx context.Context, node *heddlev1.NodeRef) error 
 		if err := r.client.Send(chunk); err != nil {
 			return err
 		}
-		watchdog.Reset(logPatience)
+		watchdog.Reset(logTimeout)
 	}
 }
 

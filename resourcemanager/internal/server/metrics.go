@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	metricPrefix   = "heddle_resourcemanager_"
-	censusPatience = 2 * time.Second
+	metricPrefix  = "heddle_resourcemanager_"
+	censusTimeout = 2 * time.Second
 )
 
 // Counters count what is committed while this ResourceManager leads.
@@ -107,7 +107,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge := func(name, help string, value float64) { labelled(name, help, nil, value) }
 
-	ctx, cancel := context.WithTimeout(context.Background(), censusPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), censusTimeout)
 	defer cancel()
 	census, err := replica.Peek(ctx, g.Replica, (*leader.Leader).Census)
 	raft := g.Raft.Status()

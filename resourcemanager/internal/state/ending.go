@@ -42,7 +42,7 @@ func (s *State) claim(op *statepb.Claim) error {
 }
 
 // decide is the compare-and-set between commit and abort. After its own abort
-// an attempt lives on to clean up.
+// an attempt still runs, to clean up.
 func (s *State) decide(op *statepb.Decide) error {
 	app, err := s.liveAttempt(op.GetAttempt())
 	if err != nil || app.Decision != nil {

@@ -64,7 +64,7 @@ func (s *Site) Register(routes *http.ServeMux) {
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			w.Header().Set("Referrer-Policy", "same-origin")
 			w.Header().Set("Cache-Control", "no-store")
-			ctx, cancel := context.WithTimeout(r.Context(), gateway.Patience)
+			ctx, cancel := context.WithTimeout(r.Context(), gateway.Timeout)
 			defer cancel()
 			handler(w, r.WithContext(ctx))
 		})))
