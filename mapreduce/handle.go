@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/client/jobclient"
+	"github.com/heddle/heddle/internal/client/submit"
 )
 
 // These match the errors of [Handle.Wait] for a job that ended with no output.
@@ -18,7 +18,7 @@ var (
 // A Handle is a submitted job. Kill and Counters may be called while Wait runs,
 // and Close must come last.
 type Handle struct {
-	job   *jobclient.Handle
+	job   *submit.Handle
 	final atomic.Pointer[heddlev1.Application]
 }
 
@@ -29,7 +29,7 @@ func (h *Handle) ID() string { return h.job.ID() }
 // [ErrFailed] nor [ErrKilled] leaves the outcome unknown. The job outlives ctx.
 func (h *Handle) Wait(ctx context.Context) error {
 	app, err := h.job.Wait(ctx)
-	ended, unsuccessful := errors.AsType[*jobclient.EndedError](err)
+	ended, unsuccessful := errors.AsType[*submit.EndedError](err)
 	if err == nil || unsuccessful {
 		h.final.Store(app)
 	}
@@ -39,7 +39,7 @@ func (h *Handle) Wait(ctx context.Context) error {
 	return err
 }
 
-type endedError struct{ *jobclient.EndedError }
+type endedError struct{ *submit.EndedError }
 
 func (e endedError) Unwrap() error {
 	if e.Application.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_KILLED {

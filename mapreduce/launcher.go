@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle/internal/client/cli"
-	"github.com/heddle/heddle/internal/client/jobclient"
 	"github.com/heddle/heddle/internal/client/jobmain"
+	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
 )
@@ -82,13 +82,13 @@ func (l *Launcher) run(ctx context.Context, name string, args []string) error {
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: name},
 		Args:        func(_ *cobra.Command, args []string) error { return line.checkCounts(own, len(args)-own-1) },
 		RunE: func(_ *cobra.Command, args []string) error {
-			display := jobclient.NewDisplay(os.Stderr, line.options.Quiet)
+			display := submit.NewDisplay(os.Stderr, line.options.Quiet)
 			request, err := line.request(args[:own], args[own:len(args)-1], args[len(args)-1], display.Warn)
 			if err != nil {
 				return err
 			}
 			request.Display = display
-			return jobclient.Run(ctx, request)
+			return submit.Run(ctx, request)
 		},
 		// A first argument of "completion" is a path or a pattern.
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
@@ -123,26 +123,26 @@ func (l *Launcher) Submit(ctx context.Context, options Options) (*Handle, error)
 	if err != nil {
 		return nil, err
 	}
-	handle, err := jobclient.Submit(ctx, request)
+	handle, err := submit.Submit(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	return &Handle{job: handle}, nil
 }
 
-func (l *Launcher) request(options Options) (jobclient.Request, error) {
+func (l *Launcher) request(options Options) (submit.Request, error) {
 	line, err := l.commandLine()
 	if err != nil {
-		return jobclient.Request{}, err
+		return submit.Request{}, err
 	}
 	if line.invalid != nil {
-		return jobclient.Request{}, line.invalid
+		return submit.Request{}, line.invalid
 	}
 	if err := line.all.Parse(line.doubleDashes(options.Args)); err != nil {
-		return jobclient.Request{}, err
+		return submit.Request{}, err
 	}
 	if err := line.checkCounts(line.all.NArg(), len(options.Inputs)); err != nil {
-		return jobclient.Request{}, fmt.Errorf("%w, with the paths in Inputs and Output", err)
+		return submit.Request{}, fmt.Errorf("%w, with the paths in Inputs and Output", err)
 	}
 	line.options.Partitions = append(line.options.Partitions, options.Partitions...)
 	line.options.Append = line.options.Append || options.Append

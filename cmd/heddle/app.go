@@ -10,7 +10,7 @@ import (
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
-	"github.com/heddle/heddle/internal/client/jobclient"
+	"github.com/heddle/heddle/internal/client/submit"
 )
 
 func appCommand() *cobra.Command {
@@ -78,16 +78,16 @@ func appWaitCommand() *cobra.Command {
 		Short: "Follow an application to its end, and exit as its submitter would",
 		Long:  "Follow an application to its end, and exit as its submitter would.\nInterrupting this command leaves the application running.",
 	}
-	var result jobclient.Result
+	var result submit.Result
 	return withResult(oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
 		ctx, stop := cli.Interruptible(ctx)
 		defer stop()
-		return result.Wait(ctx, jobclient.Attach(cluster.Client, app.GetId(), cluster.display, cluster.patience))
+		return result.Wait(ctx, submit.Attach(cluster.Client, app.GetId(), cluster.display, cluster.patience))
 	}), &result)
 }
 
 // withResult gives --json to a command that follows a job.
-func withResult(command *cobra.Command, result *jobclient.Result) *cobra.Command {
+func withResult(command *cobra.Command, result *submit.Result) *cobra.Command {
 	result.AddFlag(command.Flags())
 	run := command.RunE
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -100,12 +100,12 @@ func appKillCommand() *cobra.Command {
 	command := &cobra.Command{Use: "kill ID", Short: "End an application, and wait until it has removed its partial output"}
 	noWait := command.Flags().Bool("no-wait", false, "return without waiting for the cleanup")
 	return oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
-		handle := jobclient.Attach(cluster.Client, app.GetId(), cluster.display, cluster.patience)
+		handle := submit.Attach(cluster.Client, app.GetId(), cluster.display, cluster.patience)
 		if err := handle.Kill(ctx); err != nil || *noWait {
 			return err
 		}
 		app, err := handle.Wait(ctx)
-		if _, ended := errors.AsType[*jobclient.EndedError](err); !ended {
+		if _, ended := errors.AsType[*submit.EndedError](err); !ended {
 			return err
 		}
 		cluster.display.Note(fmt.Sprintf("%s has ended as %s", app.GetId(), cli.Enum(app.GetState())))

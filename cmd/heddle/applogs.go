@@ -10,7 +10,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
-	"github.com/heddle/heddle/internal/client/jobclient"
+	"github.com/heddle/heddle/internal/client/submit"
 )
 
 func appLogsCommand() *cobra.Command {
@@ -20,7 +20,7 @@ func appLogsCommand() *cobra.Command {
 		Long: "Print the output of an application's containers.\nWith no client file, or with --local, it is one of the last " +
 			"embedded runs, running or ended, and with no ID the last to start.",
 	}
-	var query jobclient.LogQuery
+	var query submit.LogQuery
 	flags := command.Flags()
 	flags.Uint64Var(&query.Container, "container", 0, "only the container with this `number`")
 	flags.BoolVar(&query.Failed, "failed", false, "only the containers in which a task attempt failed")
@@ -47,17 +47,17 @@ func appLogsCommand() *cobra.Command {
 		if len(args) == 1 {
 			query.Application = args[0]
 		}
-		history, err := jobclient.HistoryIn(*workDir)
+		history, err := submit.HistoryIn(*workDir)
 		if err != nil {
 			return err
 		}
-		return printLogs(command.OutOrStdout(), jobclient.NewDisplay(command.ErrOrStderr(), false), history.Chunks(command.Context(), query))
+		return printLogs(command.OutOrStdout(), submit.NewDisplay(command.ErrOrStderr(), false), history.Chunks(command.Context(), query))
 	}
 	return command
 }
 
-func printLogs(w io.Writer, display jobclient.Display, chunks iter.Seq2[*heddlev1.LogChunk, error]) error {
-	written, err := jobclient.WriteLogs(w, display, chunks)
+func printLogs(w io.Writer, display submit.Display, chunks iter.Seq2[*heddlev1.LogChunk, error]) error {
+	written, err := submit.WriteLogs(w, display, chunks)
 	if err == nil && !written {
 		display.Note("No output was found")
 	}

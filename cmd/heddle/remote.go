@@ -11,14 +11,14 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
-	"github.com/heddle/heddle/internal/client/jobclient"
+	"github.com/heddle/heddle/internal/client/submit"
 )
 
 // A remote is one command's connection to a cluster.
 type remote struct {
 	*api.Client
 	stdout     io.Writer
-	display    jobclient.Display
+	display    submit.Display
 	patience   time.Duration
 	clientFile string
 }
@@ -42,13 +42,13 @@ func remoteCommand(command *cobra.Command, run func(ctx context.Context, cluster
 		}
 		defer client.Close()
 		return run(command.Context(),
-			remote{client, command.OutOrStdout(), jobclient.NewDisplay(command.ErrOrStderr(), false), *patience, clientFile}, args)
+			remote{client, command.OutOrStdout(), submit.NewDisplay(command.ErrOrStderr(), false), *patience, clientFile}, args)
 	}
 	return command
 }
 
 func ask[T any](ctx context.Context, cluster remote, call func(context.Context) (T, error)) (T, error) {
-	return jobclient.Ask(ctx, cluster.display, cluster.patience, call)
+	return submit.Ask(ctx, cluster.display, cluster.patience, call)
 }
 
 func jsonFlag(command *cobra.Command) *bool {

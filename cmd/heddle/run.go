@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle/internal/client/cli"
-	"github.com/heddle/heddle/internal/client/jobclient"
+	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/multistore"
 )
@@ -25,7 +25,7 @@ its environment, and with --gang also HEDDLE_PEERS. If one fails, so does the ru
 which exits with that status, or with 1 in place of 2 and 3.`,
 		DisableFlagsInUseLine: true,
 	}
-	run := jobclient.Command{Result: new(jobclient.Result)}
+	run := submit.Command{Result: new(submit.Result)}
 	flags := command.Flags()
 	flags.SetInterspersed(false)
 	flags.IntVarP(&run.Plan.Containers, "containers", "n", 1, "the `number` of copies")
@@ -44,7 +44,7 @@ which exits with that status, or with 1 in place of 2 and 3.`,
 		if run.Plan.Environment, err = parseVariables(*variables); err != nil {
 			return err
 		}
-		ctx, shipment := command.Context(), &jobclient.Shipment{Stores: multistore.New(os.Getenv)}
+		ctx, shipment := command.Context(), &submit.Shipment{Stores: multistore.New(os.Getenv)}
 		defer shipment.Stores.Close()
 		defer shipment.Close()
 		if err := errors.Join(shipment.AddAll(ctx, *files, storage.Parse, false),
@@ -52,7 +52,7 @@ which exits with that status, or with 1 in place of 2 and 3.`,
 			return err
 		}
 		run.Files = slices.Concat(shipment.Files, ownProgram(args, shipment.Names()))
-		return jobclient.RunCommand(ctx, run)
+		return submit.RunCommand(ctx, run)
 	}
 	return withResult(command, run.Result)
 }
@@ -74,7 +74,7 @@ func parseVariables(words []string) (map[string]string, error) {
 
 // ownProgram returns the file that a command such as ./train.py names, if it is
 // here and nothing is shipped under its name.
-func ownProgram(command, shipped []string) []jobclient.File {
+func ownProgram(command, shipped []string) []submit.File {
 	if len(command) == 0 {
 		return nil
 	}
@@ -82,5 +82,5 @@ func ownProgram(command, shipped []string) []jobclient.File {
 	if _, err := os.Stat(name); err != nil || !relative || strings.Contains(name, "/") || slices.Contains(shipped, name) {
 		return nil
 	}
-	return []jobclient.File{{Name: name, Path: name, Executable: true}}
+	return []submit.File{{Name: name, Path: name, Executable: true}}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
-	"github.com/heddle/heddle/internal/client/jobclient"
+	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 )
 
@@ -33,7 +33,7 @@ type action struct {
 // A session is a command's connection to the cluster.
 type session struct {
 	client  *api.Client
-	display jobclient.Display
+	display submit.Display
 	// flags holds the words that follow each flag.
 	flags map[string][]string
 	out   *bufio.Writer
@@ -56,7 +56,7 @@ func runOnCluster(ctx context.Context, command string, args []string, actions []
 			return err
 		}
 		defer client.Close()
-		s := session{client, jobclient.NewDisplay(os.Stderr, true), flags, bufio.NewWriter(os.Stdout)}
+		s := session{client, submit.NewDisplay(os.Stderr, true), flags, bufio.NewWriter(os.Stdout)}
 		return errors.Join(chosen.run(ctx, s, flags[chosen.flag]), s.out.Flush())
 	}()
 	if err != nil {
@@ -121,7 +121,7 @@ func (s session) application(ctx context.Context, id string) (*heddlev1.Applicat
 	if rest, ok := strings.CutPrefix(id, "job_"); ok {
 		name = "application_" + rest
 	}
-	app, err := jobclient.Ask(ctx, s.display, 0, func(ctx context.Context) (*heddlev1.Application, error) {
+	app, err := submit.Ask(ctx, s.display, 0, func(ctx context.Context) (*heddlev1.Application, error) {
 		return s.client.Application(ctx, name)
 	})
 	switch {
@@ -135,19 +135,19 @@ func (s session) application(ctx context.Context, id string) (*heddlev1.Applicat
 }
 
 func (s session) applications(ctx context.Context) ([]*heddlev1.Application, error) {
-	return jobclient.Ask(ctx, s.display, 0, func(ctx context.Context) ([]*heddlev1.Application, error) {
+	return submit.Ask(ctx, s.display, 0, func(ctx context.Context) ([]*heddlev1.Application, error) {
 		return s.client.Applications(ctx, true)
 	})
 }
 
 // kill returns once the application has removed its partial output.
 func (s session) kill(ctx context.Context, app *heddlev1.Application) error {
-	handle := jobclient.Attach(s.client, app.GetId(), s.display, 0)
+	handle := submit.Attach(s.client, app.GetId(), s.display, 0)
 	if err := handle.Kill(ctx); err != nil {
 		return err
 	}
 	_, err := handle.Wait(ctx)
-	if _, ended := errors.AsType[*jobclient.EndedError](err); ended {
+	if _, ended := errors.AsType[*submit.EndedError](err); ended {
 		return nil
 	}
 	return err

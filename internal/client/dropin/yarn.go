@@ -11,7 +11,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
-	"github.com/heddle/heddle/internal/client/jobclient"
+	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 )
 
@@ -53,7 +53,7 @@ func progress(app *heddlev1.Application) string {
 	if ended(app) {
 		return "100%"
 	}
-	return fmt.Sprintf("%d%%", jobclient.Percent(app.GetSummary().GetProgress()))
+	return fmt.Sprintf("%d%%", submit.Percent(app.GetSummary().GetProgress()))
 }
 
 func listApplications(ctx context.Context, s session, _ []string) error {
@@ -100,7 +100,7 @@ func showApplication(ctx context.Context, s session, words []string) error {
 		{"Final-State", yarn.FinalStatus(app)},
 		{"Tracking-URL", "N/A"},
 		{"AM Host", cmp.Or(app.GetMasterNode(), "N/A")},
-		{"Diagnostics", cmp.Or(app.GetDiagnostics(), jobclient.Waiting(app))},
+		{"Diagnostics", cmp.Or(app.GetDiagnostics(), submit.Waiting(app))},
 	})
 	return nil
 }
@@ -122,7 +122,7 @@ func killApplications(ctx context.Context, s session, ids []string) error {
 }
 
 func (s session) nodes(ctx context.Context) ([]*heddlev1.Node, error) {
-	return jobclient.Ask(ctx, s.display, 0, s.client.Nodes)
+	return submit.Ask(ctx, s.display, 0, s.client.Nodes)
 }
 
 func httpAddress(node *heddlev1.Node) string {

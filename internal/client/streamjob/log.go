@@ -13,7 +13,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
-	"github.com/heddle/heddle/internal/client/jobclient"
+	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/streaming"
 	"github.com/heddle/heddle/internal/storage"
@@ -81,7 +81,7 @@ func (l *hadoopLog) Status(app *heddlev1.Application) {
 		}
 		l.shown[notice] = true
 	}
-	if reason := jobclient.Waiting(app); reason != "" && !l.shown[reason] {
+	if reason := submit.Waiting(app); reason != "" && !l.shown[reason] {
 		l.shown[reason] = true
 		l.print("INFO", jobLogger, "Waiting: "+reason)
 	}
@@ -100,7 +100,7 @@ func (l *hadoopLog) End(app *heddlev1.Application) {
 	defer l.mu.Unlock()
 	switch diagnostics := strings.TrimSpace(app.GetDiagnostics()); app.GetState() {
 	case heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED:
-		for _, line := range jobclient.Diagnoses(app) {
+		for _, line := range submit.Diagnoses(app) {
 			l.print("WARN", jobLogger, line)
 		}
 		l.print("INFO", jobLogger, "Job "+l.job+" completed successfully")
@@ -152,7 +152,7 @@ func CounterBlock(counters []*heddlev1.Counter) string {
 func (l *hadoopLog) finish(output storage.Path, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch ended, ran := errors.AsType[*jobclient.EndedError](err); {
+	switch ended, ran := errors.AsType[*submit.EndedError](err); {
 	case err == nil:
 		if !output.IsZero() {
 			l.print("INFO", streamLogger, "Output directory: "+output.HadoopURL())

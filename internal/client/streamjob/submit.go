@@ -17,7 +17,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
-	"github.com/heddle/heddle/internal/client/jobclient"
+	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/streaming"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
@@ -56,8 +56,8 @@ type client struct {
 	// log is set if the command was called by one of Hadoop's names.
 	log *hadoopLog
 
-	options jobclient.Options
-	result  jobclient.Result
+	options submit.Options
+	result  submit.Result
 	dryRun  bool
 	stores  *multistore.Stores
 	// sources describe the job, and are not shipped.
@@ -106,7 +106,7 @@ func (c *client) launch(ctx context.Context, j *job) (detached bool, _ error) {
 	c.stores = multistore.New(os.Getenv).WithProperties(j.forHeddle())
 	c.inDefaultFS = c.log != nil || j.own[spec.DefaultFS] != ""
 	defer c.stores.Close()
-	files := &jobclient.Shipment{Stores: c.stores}
+	files := &submit.Shipment{Stores: c.stores}
 	defer files.Close()
 	request, err := c.request(ctx, j, files)
 	if err != nil {
@@ -115,12 +115,12 @@ func (c *client) launch(ctx context.Context, j *job) (detached bool, _ error) {
 	for _, warning := range j.warnings() {
 		request.Display.Warn(warning)
 	}
-	return request.Options.Detach, jobclient.Run(ctx, request)
+	return request.Options.Detach, submit.Run(ctx, request)
 }
 
 func (c *client) submit(ctx context.Context, j *job) error {
 	detached, err := c.launch(ctx, j)
-	if _, ended := errors.AsType[*jobclient.EndedError](err); ended || cli.ExitCode(err) == cli.ExitUsage {
+	if _, ended := errors.AsType[*submit.EndedError](err); ended || cli.ExitCode(err) == cli.ExitUsage {
 		return cli.WithCode(exitFailed, err)
 	} else if err != nil {
 		return cli.WithCode(exitNotLaunched, err)
@@ -131,9 +131,9 @@ func (c *client) submit(ctx context.Context, j *job) error {
 	return err
 }
 
-func (c *client) request(ctx context.Context, j *job, files *jobclient.Shipment) (jobclient.Request, error) {
+func (c *client) request(ctx context.Context, j *job, files *submit.Shipment) (submit.Request, error) {
 	if err := c.gather(ctx, j, files); err != nil {
-		return jobclient.Request{}, err
+		return submit.Request{}, err
 	}
 	s, options := j.Submission, c.options
 	options.Queue = cmp.Or(options.Queue, s.Queue)
@@ -143,7 +143,7 @@ func (c *client) request(ctx context.Context, j *job, files *jobclient.Shipment)
 	options.Properties, options.Reducers = nil, nil // the job's settings have them
 	arguments, err := streaming.Settings{Stages: j.stages, Shipped: files.Names(), AsHadoop: c.log != nil}.Arguments()
 	if err != nil {
-		return jobclient.Request{}, err
+		return submit.Request{}, err
 	}
 	job := &mrpb.Job{
 		Name:         strings.ToValidUTF8(s.Name, "?"),
@@ -160,9 +160,9 @@ func (c *client) request(ctx context.Context, j *job, files *jobclient.Shipment)
 		ReducePolicy: s.ReducePolicy,
 		Tuning:       s.Tuning,
 	}
-	request := jobclient.Request{
+	request := submit.Request{
 		Job: job, Options: options, Files: files.Files, Sources: slices.Concat(c.sources, files.Sources), SkipDirs: j.Input.SkipDirs,
-		Display: jobclient.NewDisplay(c.stderr, options.Quiet), Stdout: c.stdout, Result: &c.result,
+		Display: submit.NewDisplay(c.stderr, options.Quiet), Stdout: c.stdout, Result: &c.result,
 	}
 	if c.log != nil {
 		request.AsHadoop, request.Display = true, c.log
@@ -175,7 +175,7 @@ func (c *client) request(ctx context.Context, j *job, files *jobclient.Shipment)
 
 // gather finds the files to ship. A plain path in an option is on this machine,
 // and one in a property is where the job's data would be.
-func (c *client) gather(ctx context.Context, j *job, files *jobclient.Shipment) error {
+func (c *client) gather(ctx context.Context, j *job, files *submit.Shipment) error {
 	err := errors.Join(
 		files.AddAll(ctx, j.args.Files, storage.Parse, false),
 		files.AddAll(ctx, j.args.Archives, storage.Parse, true),

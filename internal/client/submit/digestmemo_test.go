@@ -1,0 +1,47 @@
+package submit
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestADigestIsRecalledOnlyForTheSameContent(t *testing.T) {
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("XDG_CACHE_HOME", "")
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	file, err := os.Create(filepath.Join(t.TempDir(), "job"))
+	must(err)
+	defer file.Close()
+	must(file.Truncate(int64(largeFile)))
+	digest, later := strings.Repeat("a", 64), time.Now().Add(time.Hour)
+
+	memoFor(file, time.Now().Add(-time.Hour)).note(digest)
+	if got := memoFor(file, later).recall(); got != "" {
+		t.Errorf("a file that had only just changed was noted as %s", got)
+	}
+	noted := memoFor(file, later)
+	noted.note(digest)
+	if got := memoFor(file, later).recall(); got != digest {
+		t.Errorf("recalled %q, want %s", got, digest)
+	}
+
+	// This is what cp -p does. It is repeated until the file system's clock has ticked.
+	before, err := file.Stat()
+	must(err)
+	for deadline := time.Now().Add(2 * settleTime); memoFor(file, later) == noted && time.Now().Before(deadline); {
+		_, err = file.WriteAt([]byte("new"), 0)
+		must(err)
+		must(os.Chtimes(file.Name(), before.ModTime(), before.ModTime()))
+	}
+	if got := memoFor(file, later).recall(); got != "" {
+		t.Errorf("a file that changed and kept its size and time was recalled as %s", got)
+	}
+}

@@ -1,0 +1,217 @@
+package submit
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/lazy"
+	"github.com/heddle/heddle/internal/client/cli"
+)
+
+// How long a cluster may be without a leader before a command gives up on it.
+const (
+	askPatience     = 15 * time.Second
+	runningPatience = 15 * time.Minute
+)
+
+// slowAnswer is longer than an election, so that a failover goes unmentioned.
+const slowAnswer = 2 * time.Second
+
+// A Handle is a job that a cluster has accepted. Status and Kill may be called
+// while Wait runs.
+type Handle struct {
+	client   *api.Client
+	id       string
+	display  Display
+	patience time.Duration
+	embedded *embeddedRun
+	settled  atomic.Bool
+	// key is an embedded job's submit key.
+	key *localKey
+	// earlier is an embedded job that had succeeded under the submit key. There is no client then.
+	earlier *heddlev1.Application
+}
+
+// An EndedError is a job that failed or was killed.
+type EndedError struct {
+	Application *heddlev1.Application
+	// Logs tells the user how to see the containers' output, if there is any.
+	Logs string
+}
+
+// masterOutOfMemory is how the ResourceManager, which knows no framework's flags,
+// tells that the last ApplicationMaster was killed for memory.
+var masterOutOfMemory = lazy.Regexp(`^(the ApplicationMaster|\d+ ApplicationMasters failed; the last), on \S+, ran out of memory`)
+
+func (e *EndedError) Error() string {
+	app := e.Application
+	text := app.GetId() + " failed"
+	if app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_KILLED {
+		text = app.GetId() + " was killed"
+	}
+	if diagnostics := strings.TrimSpace(app.GetDiagnostics()); diagnostics != "" {
+		text += ": " + diagnostics
+	}
+	if app.GetFramework() == framework && masterOutOfMemory().MatchString(app.GetDiagnostics()) {
+		text += "\nGive the ApplicationMaster more with --master-memory."
+	}
+	if e.Logs != "" {
+		text += "\nFull logs: " + e.Logs
+	}
+	return text
+}
+
+// Attach returns a handle on any application. The handle takes over the client.
+// Patience is as in [Options].
+func Attach(client *api.Client, id string, display Display, patience time.Duration) *Handle {
+	return &Handle{client: client, id: id, display: display, patience: patience}
+}
+
+// ID is the application's id.
+func (h *Handle) ID() string { return h.id }
+
+// Status returns the job's present status.
+func (h *Handle) Status(ctx context.Context) (*heddlev1.Application, error) {
+	if h.earlier != nil {
+		return h.earlier, nil
+	}
+	return Ask(ctx, h.display, h.patience, func(ctx context.Context) (*heddlev1.Application, error) {
+		return h.client.Application(ctx, h.id)
+	})
+}
+
+// Kill ends the job, unless it has decided to commit. Wait tells when it has cleaned up.
+func (h *Handle) Kill(ctx context.Context) error {
+	if h.earlier != nil {
+		return fmt.Errorf("%s has already succeeded", h.id)
+	}
+	_, err := Ask(ctx, h.display, h.patience, func(ctx context.Context) (*heddlev1.Application, error) {
+		return h.client.Kill(ctx, h.id)
+	})
+	return err
+}
+
+// Wait shows the job's progress until it has ended and cleaned up, and returns
+// its last known status. Unless it succeeded, the error is an [*EndedError] or
+// one that leaves the outcome unknown. The job outlives ctx.
+func (h *Handle) Wait(ctx context.Context) (*heddlev1.Application, error) {
+	if h.earlier != nil {
+		h.display.End(h.earlier)
+		return h.earlier, nil
+	}
+	if h.embedded != nil {
+		var cancel func()
+		ctx, cancel = h.embedded.cluster.Bind(ctx)
+		defer cancel()
+	}
+	app, err := h.watch(ctx)
+	h.display.End(app)
+	if wasSettled := h.settled.Swap(err == nil); err == nil && !wasSettled && h.embedded != nil {
+		if err := h.embedded.keepLogs(ctx, app); err != nil {
+			h.display.Warn(fmt.Sprintf("could not keep the logs: %v", err))
+		}
+	}
+	if succeeded(app) && h.key != nil {
+		if err := h.key.record(app); err != nil {
+			h.display.Warn(fmt.Sprintf("could not record the submit key, so a retry would run the job again: %v", err))
+		}
+	}
+	if app.GetCleaningUp() && h.embedded == nil {
+		h.display.Warn(h.id + " has yet to remove its partial output, which the cluster will see to")
+	}
+	switch {
+	case succeeded(app):
+		return app, nil
+	case ended(app):
+		return app, withExitCode(&EndedError{Application: app, Logs: h.logsHint(app)})
+	case h.embedded != nil, app == nil && errors.Is(err, api.ErrNotFound):
+		return app, err
+	default:
+		return app, cli.WithCode(cli.ExitUnknown,
+			fmt.Errorf("the outcome of %s is unknown, and 'heddle app wait %[1]s' will tell it: %w", h.id, err))
+	}
+}
+
+func (h *Handle) watch(ctx context.Context) (last *heddlev1.Application, _ error) {
+	var leaderlessSince time.Time
+	for app, err := range h.client.Watch(ctx, h.id) {
+		switch {
+		case err == nil:
+			if !leaderlessSince.IsZero() {
+				h.display.Note("The cluster has a leader again")
+			}
+			last, leaderlessSince = app, time.Time{}
+			h.display.Status(app)
+		case ctx.Err() != nil:
+			return last, context.Cause(ctx)
+		case !errors.Is(err, api.ErrNoLeader):
+			return last, err
+		case leaderlessSince.IsZero():
+			leaderlessSince = time.Now()
+			h.display.Warn(fmt.Sprintf("any running tasks go on, but %v", err))
+		case time.Since(leaderlessSince) >= cmp.Or(h.patience, defaultPatience(last)):
+			return last, err
+		}
+	}
+	return last, nil
+}
+
+// defaultPatience is short once the outcome is known and only cleanup remains.
+func defaultPatience(app *heddlev1.Application) time.Duration {
+	if ended(app) {
+		return askPatience
+	}
+	return runningPatience
+}
+
+func (h *Handle) logsHint(app *heddlev1.Application) string {
+	if app.GetState() != heddlev1.ApplicationState_APPLICATION_STATE_FAILED || app.GetAttempt() == 0 {
+		return ""
+	}
+	if h.embedded == nil {
+		return "heddle app logs " + h.id
+	}
+	return "heddle app logs " + h.id + " " + h.embedded.logFlags()
+}
+
+// Close lets go of the job. On a cluster it runs on; an embedded one ends, and
+// leaves nothing but its committed output.
+func (h *Handle) Close() error {
+	switch {
+	case h.earlier != nil:
+		return nil
+	case h.embedded != nil:
+		return errors.Join(h.embedded.close(h.settled.Load()), h.key.release())
+	default:
+		return h.client.Close()
+	}
+}
+
+// Ask makes a call to a cluster, says so if the answer is slow to come, and
+// gives up after patience, or by default some seconds.
+func Ask[T any](ctx context.Context, display Display, patience time.Duration, call func(context.Context) (T, error)) (T, error) {
+	patience = cmp.Or(patience, askPatience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	defer time.AfterFunc(slowAnswer, func() {
+		display.Warn(fmt.Sprintf("no ResourceManager has answered as leader yet; waiting for up to %v", patience))
+	}).Stop()
+	return call(ctx)
+}
+
+func succeeded(app *heddlev1.Application) bool {
+	return app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED
+}
+
+func ended(app *heddlev1.Application) bool {
+	return succeeded(app) ||
+		app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_FAILED ||
+		app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_KILLED
+}

@@ -1,0 +1,93 @@
+package submit
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/cluster/logformat"
+)
+
+// longestHeldLine is how much of an unfinished line waits for its end.
+const longestHeldLine = 1 << 20
+
+const gapCause = "it got more than its node's logLimit ahead while no client was attached, " +
+	"or as it was stopped, or the node's disk was full"
+
+// A printer merges the output of a command's copies. One copy's bytes pass
+// unchanged; those of several are mixed only between lines.
+type printer struct {
+	stdout, stderr io.Writer
+	display        Display
+	byLine         bool
+	unfinished     map[logformat.ID][]byte
+	warned         map[logformat.ID]bool
+	received       int64
+	// err is from writing to stdout.
+	err error
+	// gap is set once part of a copy's stdout is missing.
+	gap error
+}
+
+func newPrinter(command Command, display Display) *printer {
+	return &printer{
+		stdout: command.Stdout, stderr: command.Stderr, display: display, byLine: command.Plan.Containers > 1,
+		warned: map[logformat.ID]bool{}, unfinished: map[logformat.ID][]byte{},
+	}
+}
+
+func (p *printer) print(chunk *heddlev1.LogChunk) {
+	id, data := logformat.IDOf(chunk), chunk.GetData()
+	if chunk.GetGap() {
+		p.finishLine(id)
+		if p.warned[id] {
+			return
+		}
+		p.warned[id] = true
+		p.display.Warn(fmt.Sprintf("part of the %s of container %d is missing: %s", cli.Enum(id.Stream), id.Container, gapCause))
+		if id.Stream == heddlev1.LogStream_LOG_STREAM_STDOUT {
+			p.gap = errors.New("part of stdout is missing")
+		}
+		return
+	}
+	p.received += int64(len(data))
+	if p.byLine {
+		data = append(p.unfinished[id], data...)
+		delete(p.unfinished, id)
+		if end := bytes.LastIndexByte(data, '\n') + 1; end < len(data) && len(data)-end < longestHeldLine {
+			data, p.unfinished[id] = data[:end], bytes.Clone(data[end:])
+		}
+	}
+	p.write(id, data)
+}
+
+// flush ends the lines that their copies left unfinished.
+func (p *printer) flush() {
+	for _, id := range slices.SortedFunc(maps.Keys(p.unfinished), func(a, b logformat.ID) int {
+		return cmp.Or(cmp.Compare(a.Container, b.Container), cmp.Compare(a.Stream, b.Stream))
+	}) {
+		p.finishLine(id)
+	}
+}
+
+func (p *printer) finishLine(id logformat.ID) {
+	if line, ok := p.unfinished[id]; ok {
+		delete(p.unfinished, id)
+		p.write(id, append(line, '\n'))
+	}
+}
+
+func (p *printer) write(id logformat.ID, data []byte) {
+	switch {
+	case id.Stream == heddlev1.LogStream_LOG_STREAM_STDERR:
+		_, _ = p.stderr.Write(data) // A command does not fail for want of a display.
+	case p.err == nil:
+		_, p.err = p.stdout.Write(data)
+	}
+}

@@ -1,0 +1,122 @@
+// Package submit is the submitting side of every MapReduce job and of
+// "heddle run": its flags, the choice of cluster, the checks before any work, and
+// following it to its end.
+//
+// A command fills a [Request] and calls [Run]. A program that wants a say in
+// between calls [Submit] and keeps the [Handle].
+package submit
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"os"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
+)
+
+// A Request asks for one job to be run by the calling binary.
+type Request struct {
+	// Job has its inputs and output as the user typed them. Missing policies
+	// and container sizes get defaults. It is not modified.
+	Job     *mrpb.Job
+	Options Options
+	// Files appear in the working directory of every container.
+	Files []File
+	// Sources are what the job and its Files were made from. Like inputs, they are never overwritten.
+	Sources []storage.Path
+	// Environment is added to that of every container.
+	Environment map[string]string
+	// SkipDirs says that the job ignores the sub-directories of its inputs.
+	SkipDirs bool
+	// AsHadoop says that the command was called by one of Hadoop's names. Plain
+	// paths then lie in fs.defaultFS, and only Options.Local runs embedded.
+	AsHadoop bool
+	// Display tells the user about the job. If nil, [Run] uses [NewDisplay] on
+	// standard error, and [Submit] says nothing.
+	Display Display
+	// Stdout gets the id of a detached job. If nil, it is standard output.
+	Stdout io.Writer
+	// Result, if set, is told what becomes of the job.
+	Result *Result
+}
+
+// A File is a local file to ship.
+type File struct {
+	// Name is its relative path in the working directory.
+	Name       string
+	Path       string
+	Executable bool
+	// Archive, if set, has the file unpacked under Name.
+	Archive heddlev1.Archive
+}
+
+// DefaultPolicy is how a stage's tasks are treated unless the job or the user says otherwise.
+func DefaultPolicy() *mrpb.Policy {
+	return &mrpb.Policy{MaxAttempts: 4, Timeout: durationpb.New(10 * time.Minute), Speculate: true, SlowStart: 0.8}
+}
+
+// InProcess returns the job for a caller that runs its tasks itself. Side inputs
+// stay where they are.
+func (r Request) InProcess(ctx context.Context) (*mrpb.Job, error) {
+	if err := r.Options.check(); err != nil {
+		return nil, err
+	}
+	job, stores := r.Options.applyTo(r.Job), multistore.New(os.Getenv)
+	defer stores.Close()
+	_, err := listSides(ctx, stores, job, r.Options.Sides)
+	return job, err
+}
+
+// applyTo returns a copy of job with the options laid over it.
+func (o *Options) applyTo(job *mrpb.Job) *mrpb.Job {
+	job = proto.CloneOf(job)
+	job.Name = cmp.Or(o.Name, job.GetName(), job.GetProgram())
+	if job.Properties == nil {
+		job.Properties = map[string]string{}
+	}
+	maps.Copy(job.Properties, o.Properties)
+	job.Recursive = job.GetRecursive() || o.Recursive
+	job.Include = append(job.Include, o.Include...)
+	job.Partitions = o.Partitions
+	job.Overwrite, job.AllowEmptyInput, job.MaxBadRecords = o.Overwrite, o.AllowEmptyInput, o.MaxBadRecords
+	job.Append, job.ReplacePartitions = o.Append, o.ReplacePartitions
+	job.Reducers = cmp.Or(o.Reducers, job.Reducers)
+	job.Container = units.Resources(
+		cmp.Or(o.Memory, units.Bytes(job.GetContainer().GetMemoryBytes())),
+		cmp.Or(o.CPUs, units.CPUs(job.GetContainer().GetMilliCpus())))
+	job.MapPolicy, job.ReducePolicy = o.policy(job.GetMapPolicy()), o.policy(job.GetReducePolicy())
+	job.Tuning = o.tuning(job.GetTuning())
+	return job
+}
+
+func (o *Options) policy(own *mrpb.Policy) *mrpb.Policy {
+	policy := cmp.Or(own, DefaultPolicy())
+	policy.MaxAttempts = cmp.Or(o.TaskAttempts, policy.GetMaxAttempts(), DefaultPolicy().GetMaxAttempts())
+	if o.TaskTimeout != nil {
+		policy.Timeout = durationpb.New(*o.TaskTimeout)
+	}
+	if o.Speculate != nil {
+		policy.Speculate = *o.Speculate
+	}
+	return policy
+}
+
+func (o *Options) tuning(own *mrpb.Tuning) *mrpb.Tuning {
+	tuning := cmp.Or(own, new(mrpb.Tuning))
+	tuning.SplitBytes = cmp.Or(int64(o.SplitSize), tuning.GetSplitBytes())
+	tuning.SortBufferBytes = cmp.Or(int64(o.SortBuffer), tuning.GetSortBufferBytes())
+	tuning.MergeWidth = cmp.Or(o.MergeWidth, tuning.GetMergeWidth())
+	tuning.CompressShuffle = cmp.Or(o.CompressShuffle, tuning.CompressShuffle)
+	tuning.SkipSync = tuning.GetSkipSync() || o.SkipSync
+	return tuning
+}
