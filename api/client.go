@@ -21,7 +21,7 @@ import (
 // A submission is given up well before the cluster may forget it, in case the
 // clocks differ.
 const (
-	submitPatience = 10 * time.Minute
+	submitTimeout  = 10 * time.Minute
 	submitLifetime = 15 * time.Minute
 )
 
@@ -63,7 +63,7 @@ func (c *Client) Close() error { return c.leader.Close() }
 // Submit starts an application, at most once however often it has to retry. The
 // files of its launch must have been uploaded.
 func (c *Client) Submit(ctx context.Context, spec *heddlev1.ApplicationSpec) (*heddlev1.SubmitResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, submitPatience)
+	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
 	defer cancel()
 	return ask(ctx, c, heddlev1.ClientServiceClient.Submit, &heddlev1.SubmitRequest{
 		Spec:           spec,

@@ -21,7 +21,7 @@ import (
 const (
 	contextVariable = "HEDDLE_CONTAINER"
 	nodeRetryPause  = 100 * time.Millisecond
-	nodePatience    = 30 * time.Second
+	nodeTimeout     = 30 * time.Second
 )
 
 // A Container is a program's view of the container it runs in, and its way to
@@ -29,7 +29,7 @@ const (
 type Container struct {
 	context     *heddlev1.ContainerContext
 	credentials *identity.Credentials
-	patience    time.Duration
+	timeout     time.Duration
 
 	mu    sync.Mutex
 	nodes map[nodeKey]*grpc.ClientConn
@@ -47,7 +47,7 @@ func CurrentContainer() (*Container, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the container's context: %w", err)
 	}
-	c := &Container{context: new(heddlev1.ContainerContext), patience: nodePatience, nodes: map[nodeKey]*grpc.ClientConn{}}
+	c := &Container{context: new(heddlev1.ContainerContext), timeout: nodeTimeout, nodes: map[nodeKey]*grpc.ClientConn{}}
 	if err := proto.Unmarshal(data, c.context); err != nil {
 		return nil, fmt.Errorf("read the container's context in %s: %w", path, err)
 	}
@@ -115,8 +115,8 @@ func (c *Container) tryNode(ctx context.Context, node *heddlev1.NodeRef, call fu
 	firstRefusal := sync.OnceValue(time.Now)
 	return c.callNode(ctx, node, func(client heddlev1.NodeServiceClient) error {
 		err := call(client)
-		if status.Code(err) == codes.Unavailable && time.Since(firstRefusal()) >= c.patience {
-			return fmt.Errorf("the ApplicationMaster could not reach %s for %v: %s", node.GetAddress(), c.patience, status.Convert(err).Message())
+		if status.Code(err) == codes.Unavailable && time.Since(firstRefusal()) >= c.timeout {
+			return fmt.Errorf("the ApplicationMaster could not reach %s for %v: %s", node.GetAddress(), c.timeout, status.Convert(err).Message())
 		}
 		return err
 	})

@@ -28,7 +28,7 @@ func TestALeaseGivesUpOnANodeThatOnlyItCannotReach(t *testing.T) {
 	}()
 	container := &Container{
 		credentials: identitytest.New(t).Credentials(identity.Identity{Role: identity.Application, Name: "application_1_0001", Attempt: 1}),
-		patience:    time.Millisecond, nodes: map[nodeKey]*grpc.ClientConn{},
+		timeout:     time.Millisecond, nodes: map[nodeKey]*grpc.ClientConn{},
 	}
 	defer container.Close()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

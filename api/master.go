@@ -16,8 +16,8 @@ import (
 	"github.com/heddle/heddle/internal/cluster/ledger"
 )
 
-// exitLookupPatience bounds the wait for a node to say how a container ended.
-const exitLookupPatience = 2 * time.Second
+// exitLookupTimeout bounds the wait for a node to say how a container ended.
+const exitLookupTimeout = 2 * time.Second
 
 // A Master is an ApplicationMaster's connection to the ResourceManager. It hides
 // failovers: each grant and each exit is delivered once, and demand is neither
@@ -187,7 +187,7 @@ func (m *Master) receive(orders *heddlev1.MasterOrders) error {
 // lookUpExit recovers an exit that was sent on a stream that broke, so that a
 // failover does not turn a program's failure into a blameless loss.
 func (m *Master) lookUpExit(container *heddlev1.Container) {
-	ctx, cancel := context.WithTimeout(m.link, exitLookupPatience)
+	ctx, cancel := context.WithTimeout(m.link, exitLookupTimeout)
 	defer cancel()
 	var exit *heddlev1.Exit
 	// Without an answer the exit stays nil, which the ledger records as a loss.

@@ -12,8 +12,8 @@ import (
 	"github.com/heddle/heddle/internal/cluster/failover"
 )
 
-// watchPatience is longer than an election, so a failover goes unmentioned.
-const watchPatience = 5 * time.Second
+// watchTimeout is longer than an election, so a failover goes unmentioned.
+const watchTimeout = 5 * time.Second
 
 var errWatchOver = errors.New("the watch is over")
 
@@ -56,7 +56,7 @@ func (c *Client) Wait(ctx context.Context, id string) (*heddlev1.Application, er
 }
 
 func (c *Client) watchOneLeader(ctx context.Context, id string, deliver func(*heddlev1.WatchApplicationResponse) error) error {
-	opened, closeStream, err := openStream(ctx, c, watchPatience, heddlev1.NewClientServiceClient,
+	opened, closeStream, err := openStream(ctx, c, watchTimeout, heddlev1.NewClientServiceClient,
 		heddlev1.ClientServiceClient.WatchApplication, failover.ByID(id))
 	defer closeStream()
 	if err != nil {
@@ -68,16 +68,7 @@ func (c *Client) watchOneLeader(ctx context.Context, id string, deliver func(*he
 	return failover.Listen(opened.rest.Recv, closeStream, deliver)
 }
 
-func settled(app *heddlev1.Application) bool {
-	switch app.GetState() {
-	case heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED,
-		heddlev1.ApplicationState_APPLICATION_STATE_FAILED,
-		heddlev1.ApplicationState_APPLICATION_STATE_KILLED:
-		return !app.GetCleaningUp()
-	default:
-		return false
-	}
-}
+func settled(app *heddlev1.Application) bool { return Ended(app) && !app.GetCleaningUp() }
 
 // An answeredStream is known to come from the leader, since it has delivered a message.
 type answeredStream[Message any] struct {
@@ -86,10 +77,10 @@ type answeredStream[Message any] struct {
 }
 
 func openStream[Service, Request, Message any](
-	ctx context.Context, c *Client, patience time.Duration, service func(grpc.ClientConnInterface) Service,
+	ctx context.Context, c *Client, timeout time.Duration, service func(grpc.ClientConnInterface) Service,
 	rpc method[Service, Request, grpc.ServerStreamingClient[Message]], request Request,
 ) (_ answeredStream[Message], closeStream func(), _ error) {
-	return failover.Open(ctx, c.leader, patience, func(ctx context.Context, conn grpc.ClientConnInterface) (answeredStream[Message], error) {
+	return failover.Open(ctx, c.leader, timeout, func(ctx context.Context, conn grpc.ClientConnInterface) (answeredStream[Message], error) {
 		stream, err := rpc(service(conn), ctx, request)
 		if err != nil {
 			return answeredStream[Message]{}, err
@@ -97,4 +88,15 @@ func openStream[Service, Request, Message any](
 		first, err := stream.Recv()
 		return answeredStream[Message]{first, stream}, err
 	})
+}
+
+// Succeeded reports whether an application has ended in success.
+func Succeeded(app *heddlev1.Application) bool {
+	return app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED
+}
+
+// Ended reports whether an application has succeeded, failed or been killed. It may still be cleaning up.
+func Ended(app *heddlev1.Application) bool {
+	return Succeeded(app) || app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_FAILED ||
+		app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_KILLED
 }

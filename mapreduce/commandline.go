@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/mrjob"
 	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
@@ -22,7 +23,7 @@ import (
 type commandLine struct {
 	*invocation
 	all     *pflag.FlagSet
-	options submit.Options
+	options mrjob.Options
 	result  submit.Result
 	// shipped is each use of the job's own flags, as it was given.
 	shipped []string
@@ -86,28 +87,28 @@ func (c *commandLine) doubleDashes(args []string) []string {
 }
 
 // request describes the job, once the flags are parsed.
-func (c *commandLine) request(arguments, inputs []string, output string, warn func(string)) (submit.Request, error) {
+func (c *commandLine) request(arguments, inputs []string, output string, warn func(string)) (mrjob.Request, error) {
 	program, err := c.job(arguments)
 	if err != nil {
-		return submit.Request{}, cli.WithCode(cli.ExitUsage, err)
+		return mrjob.Request{}, cli.WithCode(cli.ExitUsage, err)
 	}
 	options, fixed := c.options, program.fixedReducers()
 	switch asked := options.Reducers; {
 	case fixed != nil && asked != nil && *asked != *fixed:
 		warn(fmt.Sprintf("--reducers is ignored: this job always has %s", cli.Count(*fixed, "reducer")))
 	case fixed == nil && asked != nil && (*asked == 0 || *asked > task.MaxReducers):
-		return submit.Request{}, cli.Usagef("--reducers must be from 1 to %d for this job", task.MaxReducers)
+		return mrjob.Request{}, cli.Usagef("--reducers must be from 1 to %d for this job", task.MaxReducers)
 	}
 	options.Reducers = cmp.Or(fixed, options.Reducers)
 
 	job := &mrpb.Job{Name: cmp.Or(c.Name, filepath.Base(os.Args[0])), Program: c.Name, Output: output}
 	if err := cmp.Or(assignInputs(job, program.inputNames(), inputs), checkDeclared(options.Sides)); err != nil {
-		return submit.Request{}, cli.WithCode(cli.ExitUsage, err)
+		return mrjob.Request{}, cli.WithCode(cli.ExitUsage, err)
 	}
 	for _, arg := range slices.Concat(c.shipped, []string{"--"}, arguments) {
 		job.Arguments = append(job.Arguments, []byte(arg))
 	}
-	return submit.Request{Job: job, Options: options, Result: &c.result}, nil
+	return mrjob.Request{Job: job, Options: options, Result: &c.result}, nil
 }
 
 // checkCounts takes the numbers of arguments and of inputs.

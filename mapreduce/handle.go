@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/client/submit"
 )
 
@@ -61,14 +62,7 @@ func (h *Handle) Counters(ctx context.Context) (map[string]map[string]int64, err
 			return nil, err
 		}
 	}
-	groups := map[string]map[string]int64{}
-	for _, counter := range app.GetSummary().GetCounters() {
-		if groups[counter.GetGroup()] == nil {
-			groups[counter.GetGroup()] = map[string]int64{}
-		}
-		groups[counter.GetGroup()][counter.GetName()] = counter.GetValue()
-	}
-	return groups, nil
+	return display.Counters(app.GetSummary()), nil
 }
 
 // Close lets go of the job. On a cluster it runs on, but on the embedded one it

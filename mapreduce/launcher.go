@@ -13,8 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/client/jobmain"
-	"github.com/heddle/heddle/internal/client/submit"
+	"github.com/heddle/heddle/internal/client/mrjob"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
 )
@@ -82,13 +83,13 @@ func (l *Launcher) run(ctx context.Context, name string, args []string) error {
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: name},
 		Args:        func(_ *cobra.Command, args []string) error { return line.checkCounts(own, len(args)-own-1) },
 		RunE: func(_ *cobra.Command, args []string) error {
-			display := submit.NewDisplay(os.Stderr, line.options.Quiet)
-			request, err := line.request(args[:own], args[own:len(args)-1], args[len(args)-1], display.Warn)
+			console := display.New(os.Stderr, line.options.Quiet)
+			request, err := line.request(args[:own], args[own:len(args)-1], args[len(args)-1], console.Warn)
 			if err != nil {
 				return err
 			}
-			request.Display = display
-			return submit.Run(ctx, request)
+			request.Display = console
+			return mrjob.Run(ctx, request)
 		},
 		// A first argument of "completion" is a path or a pattern.
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
@@ -123,26 +124,26 @@ func (l *Launcher) Submit(ctx context.Context, options Options) (*Handle, error)
 	if err != nil {
 		return nil, err
 	}
-	handle, err := submit.Submit(ctx, request)
+	handle, err := mrjob.Submit(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	return &Handle{job: handle}, nil
 }
 
-func (l *Launcher) request(options Options) (submit.Request, error) {
+func (l *Launcher) request(options Options) (mrjob.Request, error) {
 	line, err := l.commandLine()
 	if err != nil {
-		return submit.Request{}, err
+		return mrjob.Request{}, err
 	}
 	if line.invalid != nil {
-		return submit.Request{}, line.invalid
+		return mrjob.Request{}, line.invalid
 	}
 	if err := line.all.Parse(line.doubleDashes(options.Args)); err != nil {
-		return submit.Request{}, err
+		return mrjob.Request{}, err
 	}
 	if err := line.checkCounts(line.all.NArg(), len(options.Inputs)); err != nil {
-		return submit.Request{}, fmt.Errorf("%w, with the paths in Inputs and Output", err)
+		return mrjob.Request{}, fmt.Errorf("%w, with the paths in Inputs and Output", err)
 	}
 	line.options.Partitions = append(line.options.Partitions, options.Partitions...)
 	line.options.Append = line.options.Append || options.Append

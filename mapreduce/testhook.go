@@ -3,7 +3,7 @@ package mapreduce
 import (
 	"slices"
 
-	"github.com/heddle/heddle/internal/client/submit"
+	"github.com/heddle/heddle/internal/client/mrjob"
 	"github.com/heddle/heddle/mapreduce/internal/testhook"
 )
 
@@ -33,7 +33,7 @@ func newTestClient(program Program, args []string) (*testhook.Client, error) {
 		return nil, err
 	}
 	client := &testhook.Client{Inputs: p.inputNames(), Program: p}
-	client.Request = func(inputs, sides []string) (submit.Request, error) {
+	client.Request = func(inputs, sides []string) (mrjob.Request, error) {
 		line.options.Sides = append(line.options.Sides, sides...)
 		return line.request(line.all.Args(), inputs, "", func(string) {})
 	}

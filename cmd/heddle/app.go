@@ -82,7 +82,7 @@ func appWaitCommand() *cobra.Command {
 	return withResult(oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
 		ctx, stop := cli.Interruptible(ctx)
 		defer stop()
-		return result.Wait(ctx, submit.Attach(cluster.Client, app.GetId(), cluster.display, cluster.patience))
+		return result.Wait(ctx, submit.Attach(cluster.Client, app.GetId(), cluster.display, cluster.timeout))
 	}), &result)
 }
 
@@ -100,7 +100,7 @@ func appKillCommand() *cobra.Command {
 	command := &cobra.Command{Use: "kill ID", Short: "End an application, and wait until it has removed its partial output"}
 	noWait := command.Flags().Bool("no-wait", false, "return without waiting for the cleanup")
 	return oneAppCommand(command, func(ctx context.Context, cluster remote, app *heddlev1.Application) error {
-		handle := submit.Attach(cluster.Client, app.GetId(), cluster.display, cluster.patience)
+		handle := submit.Attach(cluster.Client, app.GetId(), cluster.display, cluster.timeout)
 		if err := handle.Kill(ctx); err != nil || *noWait {
 			return err
 		}

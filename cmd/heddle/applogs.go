@@ -10,7 +10,8 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
-	"github.com/heddle/heddle/internal/client/submit"
+	"github.com/heddle/heddle/internal/client/display"
+	"github.com/heddle/heddle/internal/client/logs"
 )
 
 func appLogsCommand() *cobra.Command {
@@ -20,7 +21,7 @@ func appLogsCommand() *cobra.Command {
 		Long: "Print the output of an application's containers.\nWith no client file, or with --local, it is one of the last " +
 			"embedded runs, running or ended, and with no ID the last to start.",
 	}
-	var query submit.LogQuery
+	var query logs.Query
 	flags := command.Flags()
 	flags.Uint64Var(&query.Container, "container", 0, "only the container with this `number`")
 	flags.BoolVar(&query.Failed, "failed", false, "only the containers in which a task attempt failed")
@@ -47,19 +48,19 @@ func appLogsCommand() *cobra.Command {
 		if len(args) == 1 {
 			query.Application = args[0]
 		}
-		history, err := submit.HistoryIn(*workDir)
+		history, err := logs.HistoryIn(*workDir)
 		if err != nil {
 			return err
 		}
-		return printLogs(command.OutOrStdout(), submit.NewDisplay(command.ErrOrStderr(), false), history.Chunks(command.Context(), query))
+		return printLogs(command.OutOrStdout(), display.New(command.ErrOrStderr(), false), history.Chunks(command.Context(), query))
 	}
 	return command
 }
 
-func printLogs(w io.Writer, display submit.Display, chunks iter.Seq2[*heddlev1.LogChunk, error]) error {
-	written, err := submit.WriteLogs(w, display, chunks)
+func printLogs(w io.Writer, console display.Display, chunks iter.Seq2[*heddlev1.LogChunk, error]) error {
+	written, err := logs.Write(w, console, chunks)
 	if err == nil && !written {
-		display.Note("No output was found")
+		console.Note("No output was found")
 	}
 	return err
 }

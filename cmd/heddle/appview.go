@@ -13,7 +13,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
-	"github.com/heddle/heddle/internal/client/submit"
+	"github.com/heddle/heddle/internal/client/display"
 )
 
 // appView is the JSON form of an application. Listings have no stages, counters or notices.
@@ -62,17 +62,17 @@ func viewApp(app *heddlev1.Application) appView {
 	return appView{
 		ID: app.GetId(), Name: app.GetName(), State: cli.Enum(app.GetState()), Framework: app.GetFramework(),
 		User: app.GetUser(), Queue: app.GetQueue(), Priority: app.GetPriority(), SubmitKey: app.GetSubmitKey(),
-		Progress: summary.GetProgress(), Waiting: cmp.Or(submit.Waiting(app), app.GetShortfall()),
+		Progress: summary.GetProgress(), Waiting: cmp.Or(display.Waiting(app), app.GetShortfall()),
 		CleaningUp: app.GetCleaningUp(), Diagnostics: app.GetDiagnostics(),
 		Submitted: timeOf(app.GetSubmitted()), Started: timeOf(app.GetStarted()), Ended: timeOf(app.GetEnded()),
 		Attempt: app.GetAttempt(), MasterNode: app.GetMasterNode(), Containers: app.GetContainers(), Held: viewResources(app.GetHeld()),
 		Stages: viewsOf(summary.GetStages(), func(s *heddlev1.StageSummary) stageView {
 			return stageView{
 				s.GetName(), s.GetProgress(), s.GetTasks(), s.GetRunning(), s.GetDone(), s.GetAttempts(), s.GetFailedAttempts(), s.GetStoppedAttempts(),
-				submit.Sources(summary, s), s.GetCheckpoint(),
+				display.Sources(summary, s), s.GetCheckpoint(),
 			}
 		}),
-		Counters: submit.Counters(summary), Notices: summary.GetNotices(),
+		Counters: display.Counters(summary), Notices: summary.GetNotices(),
 	}
 }
 
@@ -83,7 +83,7 @@ func timeOf(stamp *timestamppb.Timestamp) time.Time {
 	return stamp.AsTime()
 }
 
-func (v appView) percent() string { return fmt.Sprintf("%d%%", submit.Percent(v.Progress)) }
+func (v appView) percent() string { return fmt.Sprintf("%d%%", display.Percent(v.Progress)) }
 
 func (v appView) elapsed() string {
 	if v.Ended.IsZero() {
@@ -122,10 +122,10 @@ func printApp(w io.Writer, app *heddlev1.Application) error {
 		return err
 	}
 	var summary strings.Builder
-	if err := submit.WriteSummary(&summary, app.GetSummary()); err != nil {
+	if err := display.WriteSummary(&summary, app.GetSummary()); err != nil {
 		return err
 	}
-	for _, paragraph := range slices.Concat([]string{summary.String()}, v.Notices, submit.Diagnoses(app), []string{v.Diagnostics}) {
+	for _, paragraph := range slices.Concat([]string{summary.String()}, v.Notices, display.Diagnoses(app), []string{v.Diagnostics}) {
 		if paragraph == "" {
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/client/submit"
 )
 
@@ -18,18 +19,18 @@ import (
 type remote struct {
 	*api.Client
 	stdout     io.Writer
-	display    submit.Display
-	patience   time.Duration
+	display    display.Display
+	timeout    time.Duration
 	clientFile string
 }
 
 // remoteCommand completes a command that talks to a cluster.
 func remoteCommand(command *cobra.Command, run func(ctx context.Context, cluster remote, args []string) error) *cobra.Command {
 	named := command.Flags().String("cluster", "", cli.ClusterFlagUsage)
-	patience := command.Flags().Duration("patience", 0,
+	timeout := command.Flags().Duration("patience", 0,
 		"give up on a cluster that has had no leader for this long (default 15s, or 15m while waiting for a job)")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if *patience < 0 {
+		if *timeout < 0 {
 			return cli.Usagef("--patience cannot be negative")
 		}
 		clientFile, err := cli.FindClientFile(*named)
@@ -42,13 +43,13 @@ func remoteCommand(command *cobra.Command, run func(ctx context.Context, cluster
 		}
 		defer client.Close()
 		return run(command.Context(),
-			remote{client, command.OutOrStdout(), submit.NewDisplay(command.ErrOrStderr(), false), *patience, clientFile}, args)
+			remote{client, command.OutOrStdout(), display.New(command.ErrOrStderr(), false), *timeout, clientFile}, args)
 	}
 	return command
 }
 
 func ask[T any](ctx context.Context, cluster remote, call func(context.Context) (T, error)) (T, error) {
-	return submit.Ask(ctx, cluster.display, cluster.patience, call)
+	return submit.Ask(ctx, cluster.display, cluster.timeout, call)
 }
 
 func jsonFlag(command *cobra.Command) *bool {

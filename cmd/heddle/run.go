@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/runjob"
 	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/multistore"
@@ -25,7 +26,7 @@ its environment, and with --gang also HEDDLE_PEERS. If one fails, so does the ru
 which exits with that status, or with 1 in place of 2 and 3.`,
 		DisableFlagsInUseLine: true,
 	}
-	run := submit.Command{Result: new(submit.Result)}
+	run := runjob.Command{Result: new(submit.Result)}
 	flags := command.Flags()
 	flags.SetInterspersed(false)
 	flags.IntVarP(&run.Plan.Containers, "containers", "n", 1, "the `number` of copies")
@@ -37,7 +38,7 @@ which exits with that status, or with 1 in place of 2 and 3.`,
 	variables := flags.StringArray("env", nil, "set a variable as `NAME=VALUE`, or pass on your own as NAME; may be repeated")
 	files := flags.StringArray("file", nil, "ship a file or folder, as `PATH` or PATH#NAME; may be repeated")
 	archives := flags.StringArray("archive", nil, "ship and unpack a zip, jar or tar file, as `PATH` or PATH#NAME; may be repeated")
-	run.Options.AddCommonFlags(flags)
+	run.Options.AddFlags(flags)
 
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		run.Plan.Command, run.Stdout, run.Stderr = args, command.OutOrStdout(), command.ErrOrStderr()
@@ -52,7 +53,7 @@ which exits with that status, or with 1 in place of 2 and 3.`,
 			return err
 		}
 		run.Files = slices.Concat(shipment.Files, ownProgram(args, shipment.Names()))
-		return submit.RunCommand(ctx, run)
+		return runjob.Run(ctx, run)
 	}
 	return withResult(command, run.Result)
 }

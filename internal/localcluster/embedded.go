@@ -28,7 +28,7 @@ const (
 	nodeDir  = "node"
 	storeDir = "store"
 
-	startPatience = time.Minute
+	startTimeout = time.Minute
 )
 
 // Embedded is a ResourceManager and a NodeManager that run in this process,
@@ -188,7 +188,7 @@ func (e *Embedded) Stop() error {
 // awaitNodes waits until so many nodes have joined, well or unwell: an unwell
 // one is for the waiting job to name.
 func awaitNodes(ctx context.Context, client *api.Client, want int, pause time.Duration) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, startPatience, fmt.Errorf("it was not ready in %v", startPatience))
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("it was not ready in %v", startTimeout))
 	defer cancel()
 	for ; ; time.Sleep(pause) {
 		nodes, err := client.Nodes(ctx)

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-const stopPatience = 10 * time.Second
+const stopTimeout = 10 * time.Second
 
 // A process is one service of a development cluster.
 type process struct {
@@ -77,7 +77,7 @@ func (p *process) stop() {
 	// Signals fail only if it has ended already. SIGCONT is for one frozen by hand.
 	_ = p.command.Process.Signal(syscall.SIGTERM)
 	_ = p.command.Process.Signal(syscall.SIGCONT)
-	defer time.AfterFunc(stopPatience, func() { _ = p.command.Process.Kill() }).Stop()
+	defer time.AfterFunc(stopTimeout, func() { _ = p.command.Process.Kill() }).Stop()
 	<-p.ended
 	_ = os.Remove(p.pidFile())
 }

@@ -19,8 +19,8 @@ import (
 const (
 	lockFile = "lock"
 	noteFile = "note"
-	// lockPatience outlasts another run's look at a workspace that it might sweep.
-	lockPatience = time.Second
+	// lockTimeout outlasts another run's look at a workspace that it might sweep.
+	lockTimeout = time.Second
 )
 
 var workspaceName = lazy.Regexp(`^heddle-run-[0-9a-f]{24}$`)
@@ -35,8 +35,11 @@ type Workspace struct {
 	lock *flock.Flock
 }
 
-// DefaultWorkDir is where workspaces lie unless the user says otherwise.
-func DefaultWorkDir() (string, error) {
+// WorkDir returns dir, or if that is empty the default folder for workspaces.
+func WorkDir(dir string) (string, error) {
+	if dir != "" {
+		return dir, nil
+	}
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", fmt.Errorf("give --work-dir, since there is no cache folder: %w", err)
@@ -54,7 +57,7 @@ func OpenWorkspace(ctx context.Context, workDir string, fingerprint [sha256.Size
 	if err := os.MkdirAll(workDir, 0o700); err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(lockPatience); ; time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(lockTimeout); ; time.Sleep(10 * time.Millisecond) {
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}

@@ -43,9 +43,9 @@ type Plan struct {
 	Gang bool
 	// Restart runs a copy again however it ends.
 	Restart bool
-	// ReaderPatience is how long a copy holds its output back for a client that has
+	// ReaderTimeout is how long a copy holds its output back for a client that has
 	// fallen silent. It is zero if no client is attached.
-	ReaderPatience time.Duration
+	ReaderTimeout time.Duration
 }
 
 // Check refuses a plan that cannot be carried out, in the words of the command line.

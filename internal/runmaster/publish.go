@@ -20,7 +20,7 @@ const (
 	summaryPause = 200 * time.Millisecond
 	// A report is stored less often as it grows, and as the run gets old.
 	shortestReportPause, longestReportPause = time.Second, time.Minute
-	lastReportPatience                      = 5 * time.Second
+	lastReportTimeout                       = 5 * time.Second
 )
 
 type records interface {
@@ -95,7 +95,7 @@ func publish(ctx context.Context, pool *api.Pool, p *progress) (stop func()) {
 		cancel()
 		loops.Wait()
 		pool.Report(p.summary())
-		ctx, cancel := context.WithTimeout(ctx, lastReportPatience)
+		ctx, cancel := context.WithTimeout(ctx, lastReportTimeout)
 		defer cancel()
 		_ = own.PutReport(ctx, p.report())
 	}

@@ -10,6 +10,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/heddle/heddle/internal/base/units"
 )
 
 // Execute runs a tree of commands. Whatever is refused before a command's RunE
@@ -58,4 +61,12 @@ func refuseUnknownCommand(group *cobra.Command, args []string) error {
 // Interruptible returns a context that ends at SIGINT or SIGTERM.
 func Interruptible(ctx context.Context) (_ context.Context, stop func()) {
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+}
+
+// SizeFlag defines a flag for a size, whose help shows no default of zero.
+func SizeFlag(flags *pflag.FlagSet, size *units.Bytes, name, usage string) {
+	flag := flags.VarPF(size, name, "", usage)
+	if *size == 0 {
+		flag.DefValue = ""
+	}
 }

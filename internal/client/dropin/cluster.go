@@ -16,6 +16,7 @@ import (
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 )
@@ -33,7 +34,7 @@ type action struct {
 // A session is a command's connection to the cluster.
 type session struct {
 	client  *api.Client
-	display submit.Display
+	display display.Display
 	// flags holds the words that follow each flag.
 	flags map[string][]string
 	out   *bufio.Writer
@@ -56,7 +57,7 @@ func runOnCluster(ctx context.Context, command string, args []string, actions []
 			return err
 		}
 		defer client.Close()
-		s := session{client, submit.NewDisplay(os.Stderr, true), flags, bufio.NewWriter(os.Stdout)}
+		s := session{client, display.New(os.Stderr, true), flags, bufio.NewWriter(os.Stdout)}
 		return errors.Join(chosen.run(ctx, s, flags[chosen.flag]), s.out.Flush())
 	}()
 	if err != nil {

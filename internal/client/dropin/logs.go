@@ -10,7 +10,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
-	"github.com/heddle/heddle/internal/client/submit"
+	"github.com/heddle/heddle/internal/client/logs"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 )
 
@@ -43,7 +43,7 @@ func printLogs(ctx context.Context, s session, words []string) error {
 			return err
 		}
 		if chunk.GetUnreached() {
-			fmt.Fprintln(os.Stderr, "Warning:", cli.Line(submit.Unreached(chunk)))
+			fmt.Fprintln(os.Stderr, "Warning:", cli.Line(logs.Unreached(chunk)))
 		}
 		stream, data := cli.Enum(chunk.GetStream()), string(chunk.GetData())
 		if !slices.Contains(streams, strings.ToUpper(stream)) {

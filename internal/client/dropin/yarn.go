@@ -11,6 +11,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 )
@@ -53,7 +54,7 @@ func progress(app *heddlev1.Application) string {
 	if ended(app) {
 		return "100%"
 	}
-	return fmt.Sprintf("%d%%", submit.Percent(app.GetSummary().GetProgress()))
+	return fmt.Sprintf("%d%%", display.Percent(app.GetSummary().GetProgress()))
 }
 
 func listApplications(ctx context.Context, s session, _ []string) error {
@@ -100,7 +101,7 @@ func showApplication(ctx context.Context, s session, words []string) error {
 		{"Final-State", yarn.FinalStatus(app)},
 		{"Tracking-URL", "N/A"},
 		{"AM Host", cmp.Or(app.GetMasterNode(), "N/A")},
-		{"Diagnostics", cmp.Or(app.GetDiagnostics(), submit.Waiting(app))},
+		{"Diagnostics", cmp.Or(app.GetDiagnostics(), display.Waiting(app))},
 	})
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/streaming"
@@ -81,7 +82,7 @@ func (l *hadoopLog) Status(app *heddlev1.Application) {
 		}
 		l.shown[notice] = true
 	}
-	if reason := submit.Waiting(app); reason != "" && !l.shown[reason] {
+	if reason := display.Waiting(app); reason != "" && !l.shown[reason] {
 		l.shown[reason] = true
 		l.print("INFO", jobLogger, "Waiting: "+reason)
 	}
@@ -100,7 +101,7 @@ func (l *hadoopLog) End(app *heddlev1.Application) {
 	defer l.mu.Unlock()
 	switch diagnostics := strings.TrimSpace(app.GetDiagnostics()); app.GetState() {
 	case heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED:
-		for _, line := range submit.Diagnoses(app) {
+		for _, line := range display.Diagnoses(app) {
 			l.print("WARN", jobLogger, line)
 		}
 		l.print("INFO", jobLogger, "Job "+l.job+" completed successfully")

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/heddle/heddle/internal/client/submit"
+	"github.com/heddle/heddle/internal/client/mrjob"
 	"github.com/heddle/heddle/internal/hadoop/conf"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
@@ -27,7 +27,7 @@ type job struct {
 
 // newJob lays -D and the options over the -conf files, and those over
 // mapred-site.xml.
-func newJob(args *spec.Args, options *submit.Options) (*job, error) {
+func newJob(args *spec.Args, options *mrjob.Options) (*job, error) {
 	site, own, err := readFiles(args.ConfFiles)
 	if err != nil {
 		return nil, err

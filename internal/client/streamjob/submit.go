@@ -17,6 +17,8 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/display"
+	"github.com/heddle/heddle/internal/client/mrjob"
 	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/streaming"
@@ -56,7 +58,7 @@ type client struct {
 	// log is set if the command was called by one of Hadoop's names.
 	log *hadoopLog
 
-	options submit.Options
+	options mrjob.Options
 	result  submit.Result
 	dryRun  bool
 	stores  *multistore.Stores
@@ -115,7 +117,7 @@ func (c *client) launch(ctx context.Context, j *job) (detached bool, _ error) {
 	for _, warning := range j.warnings() {
 		request.Display.Warn(warning)
 	}
-	return request.Options.Detach, submit.Run(ctx, request)
+	return request.Options.Detach, mrjob.Run(ctx, request)
 }
 
 func (c *client) submit(ctx context.Context, j *job) error {
@@ -131,9 +133,9 @@ func (c *client) submit(ctx context.Context, j *job) error {
 	return err
 }
 
-func (c *client) request(ctx context.Context, j *job, files *submit.Shipment) (submit.Request, error) {
+func (c *client) request(ctx context.Context, j *job, files *submit.Shipment) (mrjob.Request, error) {
 	if err := c.gather(ctx, j, files); err != nil {
-		return submit.Request{}, err
+		return mrjob.Request{}, err
 	}
 	s, options := j.Submission, c.options
 	options.Queue = cmp.Or(options.Queue, s.Queue)
@@ -143,7 +145,7 @@ func (c *client) request(ctx context.Context, j *job, files *submit.Shipment) (s
 	options.Properties, options.Reducers = nil, nil // the job's settings have them
 	arguments, err := streaming.Settings{Stages: j.stages, Shipped: files.Names(), AsHadoop: c.log != nil}.Arguments()
 	if err != nil {
-		return submit.Request{}, err
+		return mrjob.Request{}, err
 	}
 	job := &mrpb.Job{
 		Name:         strings.ToValidUTF8(s.Name, "?"),
@@ -160,9 +162,9 @@ func (c *client) request(ctx context.Context, j *job, files *submit.Shipment) (s
 		ReducePolicy: s.ReducePolicy,
 		Tuning:       s.Tuning,
 	}
-	request := submit.Request{
+	request := mrjob.Request{
 		Job: job, Options: options, Files: files.Files, Sources: slices.Concat(c.sources, files.Sources), SkipDirs: j.Input.SkipDirs,
-		Display: submit.NewDisplay(c.stderr, options.Quiet), Stdout: c.stdout, Result: &c.result,
+		Display: display.New(c.stderr, options.Quiet), Stdout: c.stdout, Result: &c.result,
 	}
 	if c.log != nil {
 		request.AsHadoop, request.Display = true, c.log

@@ -15,7 +15,7 @@ import (
 )
 
 // chooseBinary settles which executable is shipped, and refuses one that no node can run.
-func (s *submission) chooseBinary(nodes []*heddlev1.Node) error {
+func (s *Submission) chooseBinary(nodes []*heddlev1.Node) error {
 	subject, platform := "this program", runtime.GOOS+"/"+runtime.GOARCH
 	if path := s.Options.Binary; path != "" {
 		other, err := buildinfo.ReadFile(path)

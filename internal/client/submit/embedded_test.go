@@ -10,7 +10,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
-	"github.com/heddle/heddle/internal/localcluster"
+	"github.com/heddle/heddle/internal/client/embedded"
 	"github.com/heddle/heddle/nodemanager"
 )
 
@@ -28,16 +28,13 @@ func TestLargeShippedFileIsCopiedUnderItsTrueDigest(t *testing.T) {
 	}
 	content, path := make([]byte, largeFile), filepath.Join(t.TempDir(), "side")
 	must(os.WriteFile(path, content, 0o644))
-	var run embeddedRun
-	var err error
-	run.workspace, err = localcluster.OpenWorkspace(t.Context(), t.TempDir(), [sha256.Size]byte{})
+	run, err := embedded.Open(t.Context(), embedded.Options{WorkDir: t.TempDir(), NodeMemory: units.GiB}, [sha256.Size]byte{}, nil)
 	must(err)
-	defer func() { must(run.close(true)) }()
-	run.cluster, err = localcluster.StartEmbedded(t.Context(), run.workspace, units.GiB, units.CPU)
-	must(err)
+	defer func() { must(run.Close(true)) }()
+	must(run.Start(t.Context()))
 
 	file := &heddlev1.File{Name: "side"}
-	must(run.ship(t.Context(), path, file))
+	must(Target{Client: run.Cluster.Client(), embedded: run.Cluster}.ship(t.Context(), path, file))
 	if want := fmt.Sprintf("%x", sha256.Sum256(content)); file.GetDigest() != want {
 		t.Errorf("its digest is %s, want %s", file.GetDigest(), want)
 	}

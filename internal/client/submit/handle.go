@@ -13,13 +13,19 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/lazy"
 	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/display"
+	"github.com/heddle/heddle/internal/client/embedded"
+	"github.com/heddle/heddle/internal/runmaster"
 )
 
 // How long a cluster may be without a leader before a command gives up on it.
 const (
-	askPatience     = 15 * time.Second
-	runningPatience = 15 * time.Minute
+	callTimeout    = 15 * time.Second
+	runningTimeout = 15 * time.Minute
 )
+
+// MapReduce is what listings call MapReduce jobs. Whoever waits for one is told more about it.
+const MapReduce = "mapreduce"
 
 // slowAnswer is longer than an election, so that a failover goes unmentioned.
 const slowAnswer = 2 * time.Second
@@ -29,12 +35,12 @@ const slowAnswer = 2 * time.Second
 type Handle struct {
 	client   *api.Client
 	id       string
-	display  Display
-	patience time.Duration
-	embedded *embeddedRun
+	display  display.Display
+	timeout  time.Duration
+	embedded *embedded.Run
 	settled  atomic.Bool
 	// key is an embedded job's submit key.
-	key *localKey
+	key *embedded.Key
 	// earlier is an embedded job that had succeeded under the submit key. There is no client then.
 	earlier *heddlev1.Application
 }
@@ -59,7 +65,7 @@ func (e *EndedError) Error() string {
 	if diagnostics := strings.TrimSpace(app.GetDiagnostics()); diagnostics != "" {
 		text += ": " + diagnostics
 	}
-	if app.GetFramework() == framework && masterOutOfMemory().MatchString(app.GetDiagnostics()) {
+	if app.GetFramework() == MapReduce && masterOutOfMemory().MatchString(app.GetDiagnostics()) {
 		text += "\nGive the ApplicationMaster more with --master-memory."
 	}
 	if e.Logs != "" {
@@ -69,20 +75,26 @@ func (e *EndedError) Error() string {
 }
 
 // Attach returns a handle on any application. The handle takes over the client.
-// Patience is as in [Options].
-func Attach(client *api.Client, id string, display Display, patience time.Duration) *Handle {
-	return &Handle{client: client, id: id, display: display, patience: patience}
+// The timeout is as Options.LeaderTimeout.
+func Attach(client *api.Client, id string, console display.Display, timeout time.Duration) *Handle {
+	return &Handle{client: client, id: id, display: console, timeout: timeout}
 }
 
 // ID is the application's id.
 func (h *Handle) ID() string { return h.id }
+
+// Client is the connection to the cluster. It is nil for an embedded job that had succeeded under the submit key.
+func (h *Handle) Client() *api.Client { return h.client }
+
+// SetDisplay replaces the display, before Wait.
+func (h *Handle) SetDisplay(console display.Display) { h.display = console }
 
 // Status returns the job's present status.
 func (h *Handle) Status(ctx context.Context) (*heddlev1.Application, error) {
 	if h.earlier != nil {
 		return h.earlier, nil
 	}
-	return Ask(ctx, h.display, h.patience, func(ctx context.Context) (*heddlev1.Application, error) {
+	return Ask(ctx, h.display, h.timeout, func(ctx context.Context) (*heddlev1.Application, error) {
 		return h.client.Application(ctx, h.id)
 	})
 }
@@ -92,7 +104,7 @@ func (h *Handle) Kill(ctx context.Context) error {
 	if h.earlier != nil {
 		return fmt.Errorf("%s has already succeeded", h.id)
 	}
-	_, err := Ask(ctx, h.display, h.patience, func(ctx context.Context) (*heddlev1.Application, error) {
+	_, err := Ask(ctx, h.display, h.timeout, func(ctx context.Context) (*heddlev1.Application, error) {
 		return h.client.Kill(ctx, h.id)
 	})
 	return err
@@ -108,18 +120,18 @@ func (h *Handle) Wait(ctx context.Context) (*heddlev1.Application, error) {
 	}
 	if h.embedded != nil {
 		var cancel func()
-		ctx, cancel = h.embedded.cluster.Bind(ctx)
+		ctx, cancel = h.embedded.Cluster.Bind(ctx)
 		defer cancel()
 	}
 	app, err := h.watch(ctx)
 	h.display.End(app)
 	if wasSettled := h.settled.Swap(err == nil); err == nil && !wasSettled && h.embedded != nil {
-		if err := h.embedded.keepLogs(ctx, app); err != nil {
+		if err := h.embedded.KeepLogs(ctx, app); err != nil {
 			h.display.Warn(fmt.Sprintf("could not keep the logs: %v", err))
 		}
 	}
-	if succeeded(app) && h.key != nil {
-		if err := h.key.record(app); err != nil {
+	if api.Succeeded(app) && h.key != nil {
+		if err := h.key.Record(app); err != nil {
 			h.display.Warn(fmt.Sprintf("could not record the submit key, so a retry would run the job again: %v", err))
 		}
 	}
@@ -127,9 +139,9 @@ func (h *Handle) Wait(ctx context.Context) (*heddlev1.Application, error) {
 		h.display.Warn(h.id + " has yet to remove its partial output, which the cluster will see to")
 	}
 	switch {
-	case succeeded(app):
+	case api.Succeeded(app):
 		return app, nil
-	case ended(app):
+	case api.Ended(app):
 		return app, withExitCode(&EndedError{Application: app, Logs: h.logsHint(app)})
 	case h.embedded != nil, app == nil && errors.Is(err, api.ErrNotFound):
 		return app, err
@@ -156,19 +168,19 @@ func (h *Handle) watch(ctx context.Context) (last *heddlev1.Application, _ error
 		case leaderlessSince.IsZero():
 			leaderlessSince = time.Now()
 			h.display.Warn(fmt.Sprintf("any running tasks go on, but %v", err))
-		case time.Since(leaderlessSince) >= cmp.Or(h.patience, defaultPatience(last)):
+		case time.Since(leaderlessSince) >= cmp.Or(h.timeout, defaultTimeout(last)):
 			return last, err
 		}
 	}
 	return last, nil
 }
 
-// defaultPatience is short once the outcome is known and only cleanup remains.
-func defaultPatience(app *heddlev1.Application) time.Duration {
-	if ended(app) {
-		return askPatience
+// defaultTimeout is short once the outcome is known and only cleanup remains.
+func defaultTimeout(app *heddlev1.Application) time.Duration {
+	if api.Ended(app) {
+		return callTimeout
 	}
-	return runningPatience
+	return runningTimeout
 }
 
 func (h *Handle) logsHint(app *heddlev1.Application) string {
@@ -178,40 +190,40 @@ func (h *Handle) logsHint(app *heddlev1.Application) string {
 	if h.embedded == nil {
 		return "heddle app logs " + h.id
 	}
-	return "heddle app logs " + h.id + " " + h.embedded.logFlags()
+	return "heddle app logs " + h.id + " " + h.embedded.LogFlags()
 }
 
-// Close lets go of the job. On a cluster it runs on; an embedded one ends, and
+// Close releases the job. On a cluster it runs on; an embedded one ends, and
 // leaves nothing but its committed output.
 func (h *Handle) Close() error {
 	switch {
 	case h.earlier != nil:
 		return nil
 	case h.embedded != nil:
-		return errors.Join(h.embedded.close(h.settled.Load()), h.key.release())
+		return errors.Join(h.embedded.Close(h.settled.Load()), h.key.Release())
 	default:
 		return h.client.Close()
 	}
 }
 
 // Ask makes a call to a cluster, says so if the answer is slow to come, and
-// gives up after patience, or by default some seconds.
-func Ask[T any](ctx context.Context, display Display, patience time.Duration, call func(context.Context) (T, error)) (T, error) {
-	patience = cmp.Or(patience, askPatience)
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// gives up after timeout, or by default some seconds.
+func Ask[T any](ctx context.Context, console display.Display, timeout time.Duration, call func(context.Context) (T, error)) (T, error) {
+	timeout = cmp.Or(timeout, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	defer time.AfterFunc(slowAnswer, func() {
-		display.Warn(fmt.Sprintf("no ResourceManager has answered as leader yet; waiting for up to %v", patience))
+		console.Warn(fmt.Sprintf("no ResourceManager has answered as leader yet; waiting for up to %v", timeout))
 	}).Stop()
 	return call(ctx)
 }
 
-func succeeded(app *heddlev1.Application) bool {
-	return app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED
-}
-
-func ended(app *heddlev1.Application) bool {
-	return succeeded(app) ||
-		app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_FAILED ||
-		app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_KILLED
+// withExitCode gives a failed run its command's status, unless that would read
+// as bad usage or as an unknown outcome.
+func withExitCode(err *EndedError) error {
+	status, known := runmaster.FailedStatus(err.Application)
+	if !known || status == cli.ExitUsage || status == cli.ExitUnknown {
+		return err
+	}
+	return cli.WithCode(status, err)
 }

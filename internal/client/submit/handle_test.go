@@ -12,10 +12,10 @@ func TestMasterOutOfMemoryNamesItsFlag(t *testing.T) {
 		framework, diagnostics string
 		named                  bool
 	}{
-		{framework, "the ApplicationMaster, on node-1, ran out of memory: killed for memory", true},
-		{framework, "3 ApplicationMasters failed; the last, on node-1, ran out of memory", true},
-		{framework, "3 ApplicationMasters failed; the last, on node-1, could not be started", false},
-		{framework, "map 3 failed on node-1 (container 2): it ran out of memory", false},
+		{MapReduce, "the ApplicationMaster, on node-1, ran out of memory: killed for memory", true},
+		{MapReduce, "3 ApplicationMasters failed; the last, on node-1, ran out of memory", true},
+		{MapReduce, "3 ApplicationMasters failed; the last, on node-1, could not be started", false},
+		{MapReduce, "map 3 failed on node-1 (container 2): it ran out of memory", false},
 		{"other", "the ApplicationMaster, on node-1, ran out of memory", false},
 	} {
 		err := &EndedError{Application: &heddlev1.Application{Framework: test.framework, Diagnostics: test.diagnostics}}

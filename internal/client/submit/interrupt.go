@@ -10,9 +10,9 @@ import (
 	"time"
 )
 
-// echoTime is how soon the same signal again is not meant as a second one.
+// duplicateWindow is how soon the same signal again is not meant as a second one.
 // timeout(1), for one, signals both its child and the child's group.
-const echoTime = 250 * time.Millisecond
+const duplicateWindow = 250 * time.Millisecond
 
 // interruptions returns a context that ends with the first signal, or with ctx,
 // and one that ends with the next.
@@ -41,7 +41,7 @@ func countSignals(ctx context.Context, signals <-chan os.Signal) (first, second 
 			case next := <-signals:
 				// A caller that ends ctx at a signal may be ahead of that very signal.
 				earlier = cmp.Or(earlier, next)
-				if next != earlier || time.Since(at) >= echoTime {
+				if next != earlier || time.Since(at) >= duplicateWindow {
 					endSecond(errors.New("interrupted again"))
 				}
 			case <-second.Done():

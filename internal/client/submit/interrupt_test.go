@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-func TestAnEchoIsNotASecondSignal(t *testing.T) {
+func TestADuplicateIsNotASecondSignal(t *testing.T) {
 	for name, c := range map[string]struct {
 		next     os.Signal
 		after    time.Duration

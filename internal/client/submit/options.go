@@ -1,28 +1,21 @@
 package submit
 
 import (
-	"errors"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
-	"github.com/heddle/heddle/internal/mr/format/hive"
+	"github.com/heddle/heddle/internal/client/embedded"
 )
 
-// Options are what a user may say about any job. One that is set overrides the
-// job's own setting; the zero value overrides nothing.
+// Options are what a user may say about an application of any framework. A zero value selects the default.
 type Options struct {
 	// Cluster is a client file, and Local asks for the embedded cluster.
-	Cluster string
-	Local   bool
-	// NodeMemory, NodeCPUs and WorkDir shape the embedded cluster.
-	NodeMemory units.Bytes
-	NodeCPUs   units.CPUs
-	WorkDir    string
+	Cluster  string
+	Local    bool
+	Embedded embedded.Options
 
 	Name      string
 	Queue     string
@@ -32,8 +25,8 @@ type Options struct {
 	SubmitKey string
 	// Detach makes [Run] print the job's id and return.
 	Detach bool
-	// Patience is how long to bear with a cluster that has no leader.
-	Patience time.Duration
+	// LeaderTimeout is how long to wait for a cluster that has no leader.
+	LeaderTimeout time.Duration
 	// Quiet leaves out progress and the summary, but not warnings or errors.
 	Quiet bool
 
@@ -42,41 +35,18 @@ type Options struct {
 	CPUs         units.CPUs
 	MasterMemory units.Bytes
 
-	Properties map[string]string
-	Recursive  bool
-	Include    []string
-	Partitions []string
-	Reducers   *uint32
-
-	// At most one of these says what becomes of an output that is there already.
-	Overwrite, Append, ReplacePartitions bool
-	// AllowEmptyInput lets Overwrite and ReplacePartitions go ahead though an input has no data.
-	AllowEmptyInput bool
-	MaxBadRecords   uint32
-	// Sides are side inputs, each as NAME=PATH.
-	Sides []string
+	MasterAttempts uint32
 	// Binary is this program as built for the nodes, if they cannot run this one.
 	Binary string
-
-	TaskAttempts   uint32
-	MasterAttempts uint32
-	TaskTimeout    *time.Duration
-	Speculate      *bool
-
-	SplitSize       units.Bytes
-	SortBuffer      units.Bytes
-	MergeWidth      uint32
-	CompressShuffle *bool
-	SkipSync        bool
 }
 
-// AddCommonFlags is [Options.AddFlags] for the options that are not MapReduce's alone.
-func (o *Options) AddCommonFlags(flags *pflag.FlagSet) {
+// AddFlags defines a flag for each option, with its present value as the default.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Cluster, "cluster", o.Cluster, cli.ClusterFlagUsage)
 	flags.BoolVar(&o.Local, "local", o.Local, "run on an embedded cluster even if there is a client file")
-	sizeFlag(flags, &o.NodeMemory, "node-memory", "memory of the embedded cluster (default: 80% of the machine's)")
-	flags.Var(&o.NodeCPUs, "node-cpus", "CPUs of the embedded cluster (default: the machine's)")
-	flags.StringVar(&o.WorkDir, "work-dir", o.WorkDir,
+	cli.SizeFlag(flags, &o.Embedded.NodeMemory, "node-memory", "memory of the embedded cluster (default: 80% of the machine's)")
+	flags.Var(&o.Embedded.NodeCPUs, "node-cpus", "CPUs of the embedded cluster (default: the machine's)")
+	flags.StringVar(&o.Embedded.WorkDir, "work-dir", o.Embedded.WorkDir,
 		"`folder` for the embedded cluster's scratch files (default: in the user's cache folder)")
 
 	flags.StringVar(&o.Name, "name", o.Name, "the job's `name` in listings")
@@ -86,127 +56,28 @@ func (o *Options) AddCommonFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.Timeout, "timeout", o.Timeout, "fail the job if it takes longer than this, waiting included")
 	flags.StringVar(&o.SubmitKey, "submit-key", o.SubmitKey, "attach to the same job if it runs or has succeeded with this `key`")
 	flags.BoolVar(&o.Detach, "detach", o.Detach, "print the job's id and leave it running")
-	flags.DurationVar(&o.Patience, "patience", o.Patience,
+	flags.DurationVar(&o.LeaderTimeout, "patience", o.LeaderTimeout,
 		"give up on a cluster that has had no leader for this long (default 15m while the job is pending or running, else 15s)")
 	flags.StringVar(&o.Binary, "binary", o.Binary, "ship this `file`, the same program built for the nodes' operating system and processor")
 	flags.BoolVarP(&o.Quiet, "quiet", "q", o.Quiet, "print only warnings and errors")
 
-	sizeFlag(flags, &o.Memory, "memory", "memory of one task container, as in 512MiB (default: a core's share of a node, up to 1GiB)")
+	cli.SizeFlag(flags, &o.Memory, "memory", "memory of one task container, as in 512MiB (default: a core's share of a node, up to 1GiB)")
 	flags.Var(&o.CPUs, "cpus", "CPUs of one task container (default 1)")
-	sizeFlag(flags, &o.MasterMemory, "master-memory", "memory of the ApplicationMaster (default 128MiB)")
+	cli.SizeFlag(flags, &o.MasterMemory, "master-memory", "memory of the ApplicationMaster (default 128MiB)")
 	flags.Uint32Var(&o.MasterAttempts, "master-attempts", o.MasterAttempts,
 		"fail the job once its ApplicationMaster has failed this many `times` (default: the cluster's)")
 }
 
-// AddFlags defines a flag for each option, with its present value as the default.
-func (o *Options) AddFlags(flags *pflag.FlagSet) {
-	o.AddCommonFlags(flags)
-
-	flags.VarP(properties{&o.Properties}, "define", "D", "set a job property; may be repeated")
-	flags.BoolVar(&o.Recursive, "recursive", o.Recursive, "read the sub-directories of input directories")
-	flags.StringArrayVar(&o.Include, "include", o.Include, "read only the files that match this `glob`; may be repeated")
-	flags.StringArrayVar(&o.Partitions, "partition", o.Partitions,
-		"read only the key=value folders that meet this `condition`, as in 'day>=2026-01-01'; may be repeated")
-	flags.Var(optional[uint32]{&o.Reducers, parseCount, "count"}, "reducers",
-		"number of reduce tasks (default: chosen from the input and the cluster)")
-	flags.BoolVar(&o.Overwrite, "overwrite", o.Overwrite, "replace an earlier job's output, once the new one is whole")
-	flags.BoolVar(&o.Append, "append", o.Append, "add the job's files to a table")
-	flags.BoolVar(&o.ReplacePartitions, "replace-partitions", o.ReplacePartitions, "replace only the key=value folders that the job writes")
-	flags.BoolVar(&o.AllowEmptyInput, "allow-empty-input", o.AllowEmptyInput, "replace data though an input has no data")
-
-	flags.Uint32Var(&o.TaskAttempts, "task-attempts", o.TaskAttempts, "fail the job once a task has failed this many `times` (default 4)")
-	flags.Var(optional[time.Duration]{&o.TaskTimeout, time.ParseDuration, "duration"},
-		"task-timeout", "stop an attempt that makes no progress for this long; 0 never does (default 10m)")
-	switchFlag(flags, &o.Speculate, "speculate", "run a second copy of a slow task (default true)")
-
-	sizeFlag(flags, &o.SplitSize, "split-size", "input of one map task (default: chosen from the input and the cluster)")
-	sizeFlag(flags, &o.SortBuffer, "sort-buffer", "map output held in memory before a spill (default: chosen from --memory)")
-	flags.Uint32Var(&o.MergeWidth, "merge-width", o.MergeWidth, "`number` of runs merged at once (default: chosen from --memory)")
-	switchFlag(flags, &o.CompressShuffle, "compress-shuffle", "compress map output (default: when space or the network calls for it)")
-	flags.BoolVar(&o.SkipSync, "skip-sync", o.SkipSync, "report success without waiting for local output to reach the disk")
-	flags.Uint32Var(&o.MaxBadRecords, "max-bad-records", o.MaxBadRecords,
-		"skip up to this `number` of bad records in all, and list them in OUT/_rejected")
-}
-
-// AddGoFlags defines the flags that only a job's Go code can make use of.
-func (o *Options) AddGoFlags(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&o.Sides, "side", o.Sides, "ship a small input to every task, as `NAME=PATH`; may be repeated")
-}
-
-func (o *Options) check() error {
-	if _, err := hive.ParseFilter(o.Partitions); err != nil {
-		return cli.WithCode(cli.ExitUsage, err)
-	}
+// Check refuses options that contradict each other or are out of range.
+func (o *Options) Check() error {
 	switch {
 	case o.Local && o.Cluster != "":
 		return cli.Usagef("--local and --cluster name two places to run: give one")
-	case o.Overwrite && o.Append, o.ReplacePartitions && (o.Overwrite || o.Append):
-		return cli.Usagef("give only one of --overwrite, --append and --replace-partitions")
 	case o.Timeout < 0:
 		return cli.Usagef("--timeout cannot be negative")
-	case o.Patience < 0:
+	case o.LeaderTimeout < 0:
 		return cli.Usagef("--patience cannot be negative")
-	case o.TaskTimeout != nil && *o.TaskTimeout < 0:
-		return cli.Usagef("--task-timeout cannot be negative")
-	case o.MergeWidth == 1:
-		return cli.Usagef("--merge-width must be at least 2")
 	default:
 		return nil
 	}
-}
-
-func sizeFlag(flags *pflag.FlagSet, size *units.Bytes, name, usage string) {
-	flag := flags.VarPF(size, name, "", usage)
-	if *size == 0 {
-		flag.DefValue = "" // Help would show "0B".
-	}
-}
-
-func switchFlag(flags *pflag.FlagSet, on **bool, name, usage string) {
-	flags.VarPF(optional[bool]{on, strconv.ParseBool, "bool"}, name, "", usage).NoOptDefVal = "true"
-}
-
-// optional is a flag whose zero value differs from its absence.
-type optional[T any] struct {
-	value **T
-	parse func(string) (T, error)
-	kind  string
-}
-
-func (o optional[T]) Type() string { return o.kind }
-func (optional[T]) String() string { return "" }
-
-func (o optional[T]) Set(text string) error {
-	value, err := o.parse(text)
-	if err == nil {
-		*o.value = &value
-	}
-	return err
-}
-
-func parseCount(text string) (uint32, error) {
-	count, err := strconv.ParseUint(text, 10, 31)
-	if err != nil {
-		return 0, errors.New("want a whole number from 0 up")
-	}
-	return uint32(count), nil
-}
-
-// properties is the flag -D. Unlike pflag's own maps, it leaves commas and
-// quotes in a value alone.
-type properties struct{ values *map[string]string }
-
-func (properties) Type() string   { return "key=value" }
-func (properties) String() string { return "" }
-
-func (p properties) Set(text string) error {
-	key, value, found := strings.Cut(text, "=")
-	if !found || key == "" {
-		return errors.New("want key=value")
-	}
-	if *p.values == nil {
-		*p.values = map[string]string{}
-	}
-	(*p.values)[key] = value
-	return nil
 }

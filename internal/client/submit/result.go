@@ -8,16 +8,21 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/display"
 )
 
 // A Result gathers what became of a command's job, and prints it for --json.
 // The zero value is ready to use.
 type Result struct {
-	wanted bool
+	// Wanted says that --json was given.
+	Wanted bool
+	// Output is the folder that the job writes, if any.
+	Output string
 
-	id, output string
+	id string
 	// last is the job's last known status.
 	last *heddlev1.Application
 }
@@ -33,15 +38,15 @@ type resultView struct {
 
 // AddFlag defines --json.
 func (r *Result) AddFlag(flags *pflag.FlagSet) {
-	flags.BoolVar(&r.wanted, "json", false, "print the job's id, state, output and counters as JSON, and nothing else, on stdout")
+	flags.BoolVar(&r.Wanted, "json", false, "print the job's id, state, output and counters as JSON, and nothing else, on stdout")
 }
 
 // Wait is [Handle.Wait] for a job that another command submitted.
 func (r *Result) Wait(ctx context.Context, h *Handle) (err error) {
 	r.id = h.id
 	r.last, err = h.Wait(ctx)
-	if r.wanted && ended(r.last) && r.last.GetFramework() == framework {
-		r.output = h.reportedOutput(ctx, r.last)
+	if r.Wanted && api.Ended(r.last) && r.last.GetFramework() == MapReduce {
+		r.Output = h.reportedOutput(ctx, r.last)
 	}
 	return err
 }
@@ -50,10 +55,10 @@ func (r *Result) Wait(ctx context.Context, h *Handle) (err error) {
 // printing the result, if that is wanted. A command that succeeds with no job,
 // such as a dry run, has no result.
 func (r *Result) Print(stdout io.Writer, outcome error) error {
-	if !r.wanted || r.id == "" && outcome == nil {
+	if !r.Wanted || r.id == "" && outcome == nil {
 		return outcome
 	}
-	view := resultView{ID: r.id, State: r.state(outcome), Output: r.output, Counters: Counters(r.last.GetSummary())}
+	view := resultView{ID: r.id, State: r.state(outcome), Output: r.Output, Counters: display.Counters(r.last.GetSummary())}
 	if outcome != nil {
 		view.Error = outcome.Error()
 	}
@@ -62,7 +67,7 @@ func (r *Result) Print(stdout io.Writer, outcome error) error {
 
 func (r *Result) state(outcome error) string {
 	switch {
-	case ended(r.last):
+	case api.Ended(r.last):
 		return cli.Enum(r.last.GetState())
 	case outcome == nil:
 		return "submitted"
@@ -73,22 +78,10 @@ func (r *Result) state(outcome error) string {
 	}
 }
 
-// Counters returns a job's counters by group, and then by name.
-func Counters(summary *heddlev1.Summary) map[string]map[string]int64 {
-	counters := map[string]map[string]int64{}
-	for _, counter := range summary.GetCounters() {
-		if counters[counter.GetGroup()] == nil {
-			counters[counter.GetGroup()] = map[string]int64{}
-		}
-		counters[counter.GetGroup()][counter.GetName()] = counter.GetValue()
-	}
-	return counters
-}
-
 // reportedOutput is the output that a job's ApplicationMasters named in their
 // reports. The ResourceManager does not know it.
 func (h *Handle) reportedOutput(ctx context.Context, app *heddlev1.Application) string {
-	ctx, cancel := context.WithTimeout(ctx, askPatience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	for attempt := app.GetAttempt(); attempt > 0; attempt-- {
 		report, _ := h.client.Report(ctx, h.id, attempt) // One that died early has none.

@@ -1,7 +1,6 @@
 package submit
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,16 +16,8 @@ import (
 // Run submits a job and follows it to its end, as a command does. The first
 // SIGINT or SIGTERM, or the end of ctx, kills the job; another signal stops the
 // wait for its cleanup. The error carries the command's exit code.
-func Run(ctx context.Context, request Request) error { return run(ctx, request, Submit) }
-
-func run(ctx context.Context, request Request, submit func(context.Context, Request) (*Handle, error)) error {
-	if request.Display == nil {
-		request.Display = NewDisplay(os.Stderr, request.Options.Quiet)
-	}
-	if request.Stdout == nil {
-		request.Stdout = os.Stdout
-	}
-	request.Result = cmp.Or(request.Result, new(Result))
+func Run(ctx context.Context, request Request, submit func(context.Context, Request) (*Handle, error)) error {
+	request.setDefaults()
 	interrupted, abandoned, stop := interruptions(ctx)
 	defer stop()
 	// Otherwise a reader of stderr that goes away, as head does, would end the process.
@@ -44,7 +35,7 @@ func run(ctx context.Context, request Request, submit func(context.Context, Requ
 	request.Result.id = handle.ID()
 	if !request.Options.Detach || interrupted.Err() != nil {
 		request.Result.last, err = handle.follow(interrupted, abandoned)
-	} else if !request.Result.wanted {
+	} else if !request.Result.Wanted {
 		_, err = fmt.Fprintln(request.Stdout, handle.ID())
 	}
 	// What is left of the job's scratch files does not change its outcome.

@@ -2,13 +2,10 @@ package submit
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
-	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/internal/storage"
 )
 
 const (
@@ -16,8 +13,8 @@ const (
 
 	minDefaultMemory = 128 * units.MiB
 	maxDefaultMemory = units.GiB
-	// blindMemory is for a cluster that has no nodes to go by yet.
-	blindMemory = 512 * units.MiB
+	// memoryWithoutNodes is for a cluster that has no nodes to go by yet.
+	memoryWithoutNodes = 512 * units.MiB
 )
 
 func (o *Options) masterMemory() units.Bytes { return cmp.Or(o.MasterMemory, defaultMasterMemory) }
@@ -44,28 +41,8 @@ func containerSize(asked *heddlev1.Resources, master units.Bytes, nodes []*heddl
 		cpus = min(cpus, nodeCPUs)
 	}
 	if !seen {
-		memory = blindMemory
+		memory = memoryWithoutNodes
 	}
 	memory = max(minDefaultMemory, memory/units.MiB*units.MiB)
 	return units.Resources(cmp.Or(units.Bytes(asked.GetMemoryBytes()), memory), cmp.Or(units.CPUs(asked.GetMilliCpus()), cpus))
-}
-
-// scratchWarning is empty unless the job's map output may outgrow the nodes' disks.
-func scratchWarning(job *mrpb.Job, files []storage.Info, nodes []*heddlev1.Node) string {
-	var need, free units.Bytes
-	for _, file := range files {
-		need += units.Bytes(file.Size)
-	}
-	usable := false
-	for _, node := range nodes {
-		if node.GetState() == heddlev1.NodeState_NODE_STATE_RUNNING {
-			free, usable = free+units.Bytes(node.GetScratchFreeBytes()), true
-		}
-	}
-	mapOnly := job.Reducers != nil && job.GetReducers() == 0
-	if mapOnly || !usable || need <= free {
-		return ""
-	}
-	return fmt.Sprintf("the input is %s, but only %s of scratch space is free: unless the map output is much "+
-		"smaller than the input, the job will run out of it", need, free)
 }

@@ -1,15 +1,10 @@
 package submit
 
 import (
-	"strings"
 	"testing"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
-	"github.com/heddle/heddle/internal/mr/mrpb"
-	"github.com/heddle/heddle/internal/storage"
 )
 
 func node(memory units.Bytes, cpus units.CPUs) *heddlev1.Node {
@@ -46,23 +41,6 @@ func TestContainerSize(t *testing.T) {
 	} {
 		if got := units.Describe(containerSize(test.asked, defaultMasterMemory, test.nodes)); got != test.want {
 			t.Errorf("%v on %v: got %s, want %s", test.asked, test.nodes, got, test.want)
-		}
-	}
-}
-
-func TestScratchWarning(t *testing.T) {
-	nodes := []*heddlev1.Node{node(units.GiB, units.CPU), node(units.GiB, units.CPU)}
-	small, large := []storage.Info{{Size: 1 << 30}}, []storage.Info{{Size: 1 << 30}, {Size: 2 << 30}}
-	if got := scratchWarning(&mrpb.Job{}, large, nodes); !strings.Contains(got, "3GiB") || !strings.Contains(got, "2GiB") {
-		t.Errorf("the warning lacks a size: %q", got)
-	}
-	for name, got := range map[string]string{
-		"a small input":  scratchWarning(&mrpb.Job{}, small, nodes),
-		"a map-only job": scratchWarning(&mrpb.Job{Reducers: proto.Uint32(0)}, large, nodes),
-		"no nodes":       scratchWarning(&mrpb.Job{}, large, nil),
-	} {
-		if got != "" {
-			t.Errorf("%s: %q", name, got)
 		}
 	}
 }

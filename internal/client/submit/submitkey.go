@@ -16,41 +16,14 @@ import (
 	"github.com/heddle/heddle/internal/storage/commit"
 )
 
-// digestJob notes what a job's submit key stands for. It leaves out what a retry
-// may change and still mean the same job: the executable, the data, and the
-// options that only say where and how to run.
-func (s *submission) digestJob() error {
-	job := s.job
-	work := fmt.Appendf(nil, "%q %q %q %q %q %t %q %q %q %d",
-		s.Job.GetName(), job.GetProgram(), job.GetArguments(), job.GetProperties(), job.GetInputs(), job.GetRecursive(), job.GetInclude(),
-		job.GetOutput(), s.Options.Sides, job.GetMaxBadRecords())
-	if job.Reducers != nil {
-		work = fmt.Appendf(work, " reducers %d", job.GetReducers())
-	}
-	if job.GetAppend() || job.GetReplacePartitions() {
-		work = fmt.Appendf(work, " table, appending %t", job.GetAppend())
-	}
-	if len(job.GetPartitions()) > 0 {
-		work = fmt.Appendf(work, " partitions %q", job.GetPartitions())
-	}
-	for _, named := range job.GetNamedInputs() {
-		work = fmt.Appendf(work, " input %q %q", named.GetName(), named.GetPaths())
-	}
-	return s.setDigest(fmt.Sprintf("%s %q", work, s.Environment), s.Files)
-}
-
-// digestCommand is digestJob for "heddle run".
-func (s *submission) digestCommand(c Command) error {
-	return s.setDigest(fmt.Sprintf("%q %q %d", c.Plan.Command, c.Plan.Environment, c.Plan.Containers), c.Files)
-}
-
-func (s *submission) setDigest(work string, files []File) error {
+// SetDigest says what the submit key stands for: this description of the work, and the request's files.
+func (s *Submission) SetDigest(work string) error {
 	if s.Options.SubmitKey == "" {
 		return nil
 	}
 	hash := sha256.New()
 	fmt.Fprintln(hash, work)
-	for _, file := range files {
+	for _, file := range s.Files {
 		content, err := contentDigest(file.Path)
 		if err != nil {
 			return err
@@ -83,14 +56,12 @@ func contentDigest(path string) (string, error) {
 	return digest, nil
 }
 
-// approach says where the job runs, and returns the application that has its
-// submit key, if any. It comes before the checks, which one that has succeeded would fail.
-func (s *submission) approach(ctx context.Context, client *api.Client, clientFile string) (id string, _ error) {
-	s.Display.Note("Running on the cluster of " + clientFile)
+// findByKey returns the application that has the submit key, if any.
+func (s *Submission) findByKey(ctx context.Context, client *api.Client) (id string, _ error) {
 	if s.Options.SubmitKey == "" {
 		return "", nil
 	}
-	app, err := Ask(ctx, s.Display, s.Options.Patience, func(ctx context.Context) (*heddlev1.Application, error) {
+	app, err := Ask(ctx, s.Display, s.Options.LeaderTimeout, func(ctx context.Context) (*heddlev1.Application, error) {
 		return client.ApplicationByKey(ctx, s.Options.SubmitKey)
 	})
 	switch {
@@ -105,15 +76,16 @@ func (s *submission) approach(ctx context.Context, client *api.Client, clientFil
 
 // attach lets the application that has the submit key stand for this
 // submission, unless it is other work or its output is gone.
-func (s *submission) attach(ctx context.Context, app *heddlev1.Application) (id string, _ error) {
+func (s *Submission) attach(ctx context.Context, app *heddlev1.Application) (id string, _ error) {
 	earlier := fmt.Sprintf("the submit key %q belongs to %s (%s)", s.Options.SubmitKey, app.GetId(), app.GetName())
 	// An application from release 0.1.0 has no digest.
 	if digest := app.GetSubmitDigest(); len(digest) > 0 && !bytes.Equal(digest, s.digest) {
 		return "", fmt.Errorf("%s, which has another command, other files or another output; give this job a key of its own", earlier)
 	}
-	if s.job != nil && succeeded(app) {
-		marker := s.paths.output.Join(commit.SuccessMarker)
-		switch exists, err := storage.Exists(ctx, s.stores, marker); {
+	if publisher, ok := s.app.(Publisher); ok && api.Succeeded(app) {
+		stores, output := publisher.Output()
+		marker := output.Join(commit.SuccessMarker)
+		switch exists, err := storage.Exists(ctx, stores, marker); {
 		case err != nil:
 			return "", fmt.Errorf("%s, whose output cannot be checked: %w", earlier, err)
 		case !exists:

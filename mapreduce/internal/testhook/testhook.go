@@ -3,7 +3,7 @@
 package testhook
 
 import (
-	"github.com/heddle/heddle/internal/client/submit"
+	"github.com/heddle/heddle/internal/client/mrjob"
 	"github.com/heddle/heddle/internal/mr/task"
 )
 
@@ -12,7 +12,7 @@ type Client struct {
 	// Inputs are the names of its inputs. The plain one is "".
 	Inputs []string
 	// Request describes a run over those paths, with no output yet.
-	Request func(inputs, sides []string) (submit.Request, error)
+	Request func(inputs, sides []string) (mrjob.Request, error)
 	// Program is what a worker would load.
 	Program task.Program
 	// Variations must give what Program gives, if its combiners are lawful.

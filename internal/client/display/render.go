@@ -1,4 +1,4 @@
-package submit
+package display
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/cluster/reports"
@@ -18,7 +19,7 @@ const barWidth = 24
 
 // Waiting says what an application waits for, if anything.
 func Waiting(app *heddlev1.Application) string {
-	if ended(app) && !app.GetCleaningUp() {
+	if api.Ended(app) && !app.GetCleaningUp() {
 		return ""
 	}
 	return cmp.Or(app.GetWaiting(), app.GetSummary().GetWaiting())
@@ -82,4 +83,16 @@ func Diagnoses(app *heddlev1.Application) (lines []string) {
 		lines = append(lines, cli.Line(fmt.Sprintf("%s: %s. Advice: %s.", d.GetTitle(), d.GetEvidence(), d.GetAdvice())))
 	}
 	return lines
+}
+
+// Counters returns a job's counters by group, and then by name.
+func Counters(summary *heddlev1.Summary) map[string]map[string]int64 {
+	counters := map[string]map[string]int64{}
+	for _, counter := range summary.GetCounters() {
+		if counters[counter.GetGroup()] == nil {
+			counters[counter.GetGroup()] = map[string]int64{}
+		}
+		counters[counter.GetGroup()][counter.GetName()] = counter.GetValue()
+	}
+	return counters
 }

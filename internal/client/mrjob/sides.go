@@ -1,4 +1,4 @@
-package submit
+package mrjob
 
 import (
 	"archive/tar"
@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
@@ -56,7 +57,7 @@ func listSides(ctx context.Context, stores *multistore.Stores, job *mrpb.Job, si
 
 // packSides adds an archive of the side inputs to the files to ship. So each
 // node fetches them once, and every task sees them as they are now.
-func (s *submission) packSides(ctx context.Context) (remove func(), err error) {
+func (s *submission) packSides(ctx context.Context, to *submit.Submission) (remove func(), err error) {
 	if s.sideFiles, err = listSides(ctx, s.stores, s.job, s.Options.Sides); len(s.sideFiles) == 0 {
 		return func() {}, err
 	}
@@ -70,7 +71,7 @@ func (s *submission) packSides(ctx context.Context) (remove func(), err error) {
 		return nil, fmt.Errorf("pack the side inputs: %w", err)
 	}
 	s.job.SideDir = sideDir
-	s.files = append(s.files, File{Name: sideDir, Path: archive.Name(), Archive: heddlev1.Archive_ARCHIVE_TAR})
+	to.AddFile(submit.File{Name: sideDir, Path: archive.Name(), Archive: heddlev1.Archive_ARCHIVE_TAR})
 	return remove, nil
 }
 

@@ -1,4 +1,4 @@
-package submit
+package logs
 
 import (
 	"context"
@@ -13,7 +13,11 @@ import (
 	"github.com/heddle/heddle/internal/localcluster"
 )
 
-const livePause = 50 * time.Millisecond
+const (
+	livePause = 50 * time.Millisecond
+	// stopTimeout is how long a cluster that fails calls may take to be gone.
+	stopTimeout = 2 * time.Second
+)
 
 // liveRun returns the run of an application, or with no id the last to have
 // started. It is nil if that one is not live.
@@ -49,7 +53,7 @@ func (h History) liveRun(ctx context.Context, id string) (*localcluster.LiveRun,
 }
 
 // readLive takes from the history what the run's cluster did not last long enough to tell.
-func (h History) readLive(ctx context.Context, run localcluster.LiveRun, query LogQuery, visit func(*heddlev1.LogChunk) bool) error {
+func (h History) readLive(ctx context.Context, run localcluster.LiveRun, query Query, visit func(*heddlev1.LogChunk) bool) error {
 	query.Application = run.Application
 	seen := logformat.Positions{}
 	err := readCluster(ctx, run, query, func(chunk *heddlev1.LogChunk) bool {
@@ -60,7 +64,7 @@ func (h History) readLive(ctx context.Context, run localcluster.LiveRun, query L
 		return nil
 	}
 	// A cluster fails its callers a moment before it is seen to be gone.
-	for deadline := time.Now().Add(slowAnswer); !run.Ended(); time.Sleep(livePause) {
+	for deadline := time.Now().Add(stopTimeout); !run.Ended(); time.Sleep(livePause) {
 		if ctx.Err() != nil || time.Now().After(deadline) {
 			return err
 		}
@@ -81,7 +85,7 @@ func (h History) readLive(ctx context.Context, run localcluster.LiveRun, query L
 }
 
 // readCluster fails once the cluster is gone, where a client would wait for its return.
-func readCluster(ctx context.Context, run localcluster.LiveRun, query LogQuery, visit func(*heddlev1.LogChunk) bool) error {
+func readCluster(ctx context.Context, run localcluster.LiveRun, query Query, visit func(*heddlev1.LogChunk) bool) error {
 	client, err := run.Dial()
 	if err != nil {
 		return err

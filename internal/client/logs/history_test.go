@@ -1,4 +1,4 @@
-package submit
+package logs
 
 import (
 	"bytes"
@@ -32,7 +32,7 @@ func TestKeptLogsComeInOrderOfContainerUpToAnyDamage(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got strings.Builder
-		err := history.read(LogQuery{}, func(chunk *heddlev1.LogChunk) bool {
+		err := history.read(Query{}, func(chunk *heddlev1.LogChunk) bool {
 			got.Write(chunk.GetData())
 			return true
 		})

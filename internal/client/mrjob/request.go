@@ -1,10 +1,7 @@
-// Package submit is the submitting side of every MapReduce job and of
-// "heddle run": its flags, the choice of cluster, the checks before any work, and
-// following it to its end.
+// Package mrjob submits MapReduce jobs: their flags, paths and side inputs, and the checks before any work.
 //
-// A command fills a [Request] and calls [Run]. A program that wants a say in
-// between calls [Submit] and keeps the [Handle].
-package submit
+// A command fills a [Request] and calls [Run]. A program that acts while the job runs calls [Submit].
+package mrjob
 
 import (
 	"cmp"
@@ -17,8 +14,9 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/client/display"
+	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/multistore"
@@ -31,33 +29,18 @@ type Request struct {
 	Job     *mrpb.Job
 	Options Options
 	// Files appear in the working directory of every container.
-	Files []File
+	Files []submit.File
 	// Sources are what the job and its Files were made from. Like inputs, they are never overwritten.
 	Sources []storage.Path
-	// Environment is added to that of every container.
-	Environment map[string]string
 	// SkipDirs says that the job ignores the sub-directories of its inputs.
 	SkipDirs bool
 	// AsHadoop says that the command was called by one of Hadoop's names. Plain
 	// paths then lie in fs.defaultFS, and only Options.Local runs embedded.
 	AsHadoop bool
-	// Display tells the user about the job. If nil, [Run] uses [NewDisplay] on
-	// standard error, and [Submit] says nothing.
-	Display Display
-	// Stdout gets the id of a detached job. If nil, it is standard output.
-	Stdout io.Writer
-	// Result, if set, is told what becomes of the job.
-	Result *Result
-}
-
-// A File is a local file to ship.
-type File struct {
-	// Name is its relative path in the working directory.
-	Name       string
-	Path       string
-	Executable bool
-	// Archive, if set, has the file unpacked under Name.
-	Archive heddlev1.Archive
+	// Display, Stdout and Result are as in [submit.Request].
+	Display display.Display
+	Stdout  io.Writer
+	Result  *submit.Result
 }
 
 // DefaultPolicy is how a stage's tasks are treated unless the job or the user says otherwise.

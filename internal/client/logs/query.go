@@ -1,4 +1,4 @@
-package submit
+package logs
 
 import (
 	"context"
@@ -16,8 +16,8 @@ import (
 // that it costs a large cluster little.
 const followPause, followSlowdown = 200 * time.Millisecond, 4
 
-// A LogQuery chooses among an application's logs.
-type LogQuery struct {
+// A Query chooses among an application's logs.
+type Query struct {
 	Application string
 	// Container is zero for all.
 	Container uint64
@@ -29,7 +29,7 @@ type LogQuery struct {
 }
 
 // Chunks yields each byte of the logs once. An error is the last thing it yields.
-func (q LogQuery) Chunks(ctx context.Context, client *api.Client) iter.Seq2[*heddlev1.LogChunk, error] {
+func (q Query) Chunks(ctx context.Context, client *api.Client) iter.Seq2[*heddlev1.LogChunk, error] {
 	return func(yield func(*heddlev1.LogChunk, error) bool) {
 		cursor := client.LogCursor(q.Application)
 		for {
@@ -46,7 +46,7 @@ func (q LogQuery) Chunks(ctx context.Context, client *api.Client) iter.Seq2[*hed
 					}
 				}
 			}
-			if !q.Follow || ended(app) && !app.GetCleaningUp() {
+			if !q.Follow || api.Ended(app) && !app.GetCleaningUp() {
 				return
 			}
 			select {
@@ -57,7 +57,7 @@ func (q LogQuery) Chunks(ctx context.Context, client *api.Client) iter.Seq2[*hed
 	}
 }
 
-func (q LogQuery) containers(ctx context.Context, client *api.Client) (*heddlev1.Application, []uint64, error) {
+func (q Query) containers(ctx context.Context, client *api.Client) (*heddlev1.Application, []uint64, error) {
 	app, err := client.Application(ctx, q.Application)
 	if err != nil || !q.Failed {
 		return app, []uint64{q.Container}, err

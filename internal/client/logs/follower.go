@@ -1,4 +1,4 @@
-package submit
+package logs
 
 import (
 	"cmp"
@@ -13,26 +13,40 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/client/display"
 )
 
 // busyBytes is the least logLimit. After reading so much, a copy may be waiting for the next reading.
 const busyBytes = 4 << 10
 
-// An outputDisplay shows a command's output in place of its progress.
-type outputDisplay struct {
-	Display
-	printer  *printer
-	cursor   *api.LogCursor
-	patience time.Duration
-	kill     func()
+// nodeTimeout is how long the last reading waits for a node that does not answer.
+const nodeTimeout = 15 * time.Second
+
+// A Follower is a display that shows a command's output in place of its progress.
+type Follower struct {
+	display.Display
+	printer *Printer
+	cursor  *api.LogCursor
+	timeout time.Duration
+	kill    func()
 
 	following sync.WaitGroup
 	stop      func()
-	// err says why the output is not whole.
-	err error
+	err       error
 }
 
-func (d *outputDisplay) Status(app *heddlev1.Application) {
+// Follow attaches to an application's output. It gives up on a cluster that is silent for
+// timeout, and calls kill if the output cannot be written.
+func (p *Printer) Follow(cursor *api.LogCursor, timeout time.Duration, kill func()) *Follower {
+	cursor.Attach()
+	return &Follower{Display: p.display, printer: p, cursor: cursor, timeout: timeout, kill: kill}
+}
+
+// Err says, after End, why the output is not whole.
+func (d *Follower) Err() error { return d.err }
+
+// Status starts to read the output once the application has started.
+func (d *Follower) Status(app *heddlev1.Application) {
 	if d.stop == nil && app.GetAttempt() > 0 {
 		var ctx context.Context
 		ctx, d.stop = context.WithCancel(context.Background())
@@ -44,11 +58,12 @@ func (d *outputDisplay) Status(app *heddlev1.Application) {
 	d.Display.Status(shown)
 }
 
-func (d *outputDisplay) End(app *heddlev1.Application) {
+// End prints the rest of the output.
+func (d *Follower) End(app *heddlev1.Application) {
 	if d.stop != nil {
 		d.stop()
 		d.following.Wait()
-		if ended(app) && d.printer.err == nil {
+		if api.Ended(app) && d.printer.err == nil {
 			d.err = d.readToEnd()
 		}
 		d.printer.flush()
@@ -59,7 +74,7 @@ func (d *outputDisplay) End(app *heddlev1.Application) {
 	d.Display.End(withoutProgress(app))
 }
 
-func (d *outputDisplay) follow(ctx context.Context) {
+func (d *Follower) follow(ctx context.Context) {
 	for pause := followPause; ; {
 		select {
 		case <-time.After(pause):
@@ -81,8 +96,8 @@ func (d *outputDisplay) follow(ctx context.Context) {
 }
 
 // readToEnd waits a while for nodes that do not answer, since one may be restarting.
-func (d *outputDisplay) readToEnd() error {
-	for deadline := time.Now().Add(askPatience); ; time.Sleep(followPause) {
+func (d *Follower) readToEnd() error {
+	for deadline := time.Now().Add(nodeTimeout); ; time.Sleep(followPause) {
 		unreached, err := d.read(context.Background())
 		mayReturn := slices.ContainsFunc(unreached, func(notice *heddlev1.LogChunk) bool { return !notice.GetLost() })
 		if err != nil || !mayReturn || time.Now().After(deadline) {
@@ -99,11 +114,11 @@ func (d *outputDisplay) readToEnd() error {
 
 // read prints what is new. It gives up on a cluster that falls silent, but not
 // on a slow reader of the output.
-func (d *outputDisplay) read(ctx context.Context) (unreached []*heddlev1.LogChunk, _ error) {
+func (d *Follower) read(ctx context.Context) (unreached []*heddlev1.LogChunk, _ error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	patience := cmp.Or(d.patience, time.Minute)
-	watchdog := time.AfterFunc(patience, func() { cancel(errors.New("the cluster has stopped answering")) })
+	timeout := cmp.Or(d.timeout, time.Minute)
+	watchdog := time.AfterFunc(timeout, func() { cancel(errors.New("the cluster has stopped answering")) })
 	defer watchdog.Stop()
 	for chunk, err := range d.cursor.Next(ctx, 0) {
 		if err != nil {
@@ -115,7 +130,7 @@ func (d *outputDisplay) read(ctx context.Context) (unreached []*heddlev1.LogChun
 		} else {
 			d.printer.print(chunk)
 		}
-		watchdog.Reset(patience)
+		watchdog.Reset(timeout)
 	}
 	return unreached, nil
 }

@@ -1,10 +1,13 @@
-package submit
+package mrjob
 
 import (
 	"context"
 	"fmt"
 	"slices"
 
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
@@ -39,4 +42,24 @@ func (s *submission) checkOutside(input storage.Path) error {
 		}
 	}
 	return nil
+}
+
+// scratchWarning is empty unless the job's map output may outgrow the nodes' disks.
+func scratchWarning(job *mrpb.Job, files []storage.Info, nodes []*heddlev1.Node) string {
+	var need, free units.Bytes
+	for _, file := range files {
+		need += units.Bytes(file.Size)
+	}
+	usable := false
+	for _, node := range nodes {
+		if node.GetState() == heddlev1.NodeState_NODE_STATE_RUNNING {
+			free, usable = free+units.Bytes(node.GetScratchFreeBytes()), true
+		}
+	}
+	mapOnly := job.Reducers != nil && job.GetReducers() == 0
+	if mapOnly || !usable || need <= free {
+		return ""
+	}
+	return fmt.Sprintf("the input is %s, but only %s of scratch space is free: unless the map output is much "+
+		"smaller than the input, the job will run out of it", need, free)
 }

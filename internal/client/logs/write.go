@@ -1,4 +1,5 @@
-package submit
+// Package logs reads containers' output from a cluster, or from the history of embedded runs, and prints it.
+package logs
 
 import (
 	"bytes"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/display"
 )
 
 // Unreached is the warning for a node that did not give its logs.
@@ -18,10 +20,10 @@ func Unreached(notice *heddlev1.LogChunk) string {
 	return "node " + notice.GetNode() + " did not answer, so any output that it alone has is missing"
 }
 
-// WriteLogs writes containers' output, each stream under a heading. The bytes
+// Write writes containers' output, each stream under a heading. The bytes
 // are unchanged, except that a terminal is kept safe from them. The display is
 // told of nodes that did not answer.
-func WriteLogs(w io.Writer, display Display, chunks iter.Seq2[*heddlev1.LogChunk, error]) (written bool, _ error) {
+func Write(w io.Writer, console display.Display, chunks iter.Seq2[*heddlev1.LogChunk, error]) (written bool, _ error) {
 	terminal := cli.IsTerminal(w)
 	heading, lineOpen, unreached := "", false, map[string]bool{}
 	for chunk, err := range chunks {
@@ -30,7 +32,7 @@ func WriteLogs(w io.Writer, display Display, chunks iter.Seq2[*heddlev1.LogChunk
 		}
 		if chunk.GetUnreached() && !unreached[Unreached(chunk)] {
 			unreached[Unreached(chunk)] = true
-			display.Warn(Unreached(chunk))
+			console.Warn(Unreached(chunk))
 		}
 		data := chunk.GetData()
 		if len(data) == 0 {

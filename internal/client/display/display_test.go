@@ -1,4 +1,4 @@
-package submit
+package display
 
 import (
 	"regexp"
@@ -33,10 +33,10 @@ func play(t *testing.T, live, quiet bool) (midway, final string) {
 		display.Status(running(0, "a moment"))
 		time.Sleep(briefWait / 2)
 		display.Status(running(1, "", "odd \x1b[2J file"))
-		time.Sleep(plainPace)
+		time.Sleep(plainInterval)
 		for i := range 2 {
 			display.Status(running(2, "room on "+strconv.Itoa(i)+strings.Repeat("n", 70), "odd \x1b[2J file"))
-			time.Sleep(plainPace)
+			time.Sleep(plainInterval)
 		}
 		display.mu.Lock()
 		midway = out.String()

@@ -1,8 +1,9 @@
-package submit
+package logs
 
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/cluster/logformat"
 )
 
@@ -20,11 +22,11 @@ const longestHeldLine = 1 << 20
 const gapCause = "it got more than its node's logLimit ahead while no client was attached, " +
 	"or as it was stopped, or the node's disk was full"
 
-// A printer merges the output of a command's copies. One copy's bytes pass
+// A Printer merges the output of a command's copies. One copy's bytes pass
 // unchanged; those of several are mixed only between lines.
-type printer struct {
+type Printer struct {
 	stdout, stderr io.Writer
-	display        Display
+	display        display.Display
 	byLine         bool
 	unfinished     map[logformat.ID][]byte
 	warned         map[logformat.ID]bool
@@ -35,14 +37,15 @@ type printer struct {
 	gap error
 }
 
-func newPrinter(command Command, display Display) *printer {
-	return &printer{
-		stdout: command.Stdout, stderr: command.Stderr, display: display, byLine: command.Plan.Containers > 1,
+// NewPrinter returns a printer for the output of so many copies.
+func NewPrinter(stdout, stderr io.Writer, console display.Display, copies int) *Printer {
+	return &Printer{
+		stdout: stdout, stderr: stderr, display: console, byLine: copies > 1,
 		warned: map[logformat.ID]bool{}, unfinished: map[logformat.ID][]byte{},
 	}
 }
 
-func (p *printer) print(chunk *heddlev1.LogChunk) {
+func (p *Printer) print(chunk *heddlev1.LogChunk) {
 	id, data := logformat.IDOf(chunk), chunk.GetData()
 	if chunk.GetGap() {
 		p.finishLine(id)
@@ -68,7 +71,7 @@ func (p *printer) print(chunk *heddlev1.LogChunk) {
 }
 
 // flush ends the lines that their copies left unfinished.
-func (p *printer) flush() {
+func (p *Printer) flush() {
 	for _, id := range slices.SortedFunc(maps.Keys(p.unfinished), func(a, b logformat.ID) int {
 		return cmp.Or(cmp.Compare(a.Container, b.Container), cmp.Compare(a.Stream, b.Stream))
 	}) {
@@ -76,18 +79,37 @@ func (p *printer) flush() {
 	}
 }
 
-func (p *printer) finishLine(id logformat.ID) {
+func (p *Printer) finishLine(id logformat.ID) {
 	if line, ok := p.unfinished[id]; ok {
 		delete(p.unfinished, id)
 		p.write(id, append(line, '\n'))
 	}
 }
 
-func (p *printer) write(id logformat.ID, data []byte) {
+func (p *Printer) write(id logformat.ID, data []byte) {
 	switch {
 	case id.Stream == heddlev1.LogStream_LOG_STREAM_STDERR:
-		_, _ = p.stderr.Write(data) // A command does not fail for want of a display.
+		_, _ = p.stderr.Write(data) // A command does not fail because its display does.
 	case p.err == nil:
 		_, p.err = p.stdout.Write(data)
 	}
+}
+
+// PrintKept prints the output of an embedded run that has ended.
+func (p *Printer) PrintKept(ctx context.Context, workDir, id string) error {
+	history, err := HistoryIn(workDir)
+	if err != nil {
+		return err
+	}
+	for chunk, err := range history.Chunks(ctx, Query{Application: id}) {
+		if err != nil {
+			return fmt.Errorf("%s has succeeded, but its output cannot be printed again: %w", id, err)
+		}
+		p.print(chunk)
+	}
+	p.flush()
+	if err := cmp.Or(p.err, p.gap); err != nil {
+		return fmt.Errorf("the output is not whole: %w", err)
+	}
+	return nil
 }

@@ -1,4 +1,5 @@
-package submit
+// Package display shows an application's progress, warnings and summary to the user.
+package display
 
 import (
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
 )
@@ -27,16 +29,9 @@ type Display interface {
 	End(*heddlev1.Application)
 }
 
-type silent struct{}
-
-func (silent) Note(string)                  {}
-func (silent) Warn(string)                  {}
-func (silent) Status(*heddlev1.Application) {}
-func (silent) End(*heddlev1.Application)    {}
-
 const (
-	// plainPace is the least time between two lines of progress in a log.
-	plainPace = time.Second
+	// plainInterval is the least time between two lines of progress in a log.
+	plainInterval = time.Second
 	// briefWait is how long a job may wait before that is worth a line. Every
 	// job waits for a moment, for its first container.
 	briefWait = 300 * time.Millisecond
@@ -58,9 +53,14 @@ type console struct {
 	waitTimer    *time.Timer
 }
 
-// NewDisplay returns the standard display. A quiet one prints only warnings.
-func NewDisplay(w io.Writer, quiet bool) Display {
+// New returns the standard display. A quiet one prints only warnings.
+func New(w io.Writer, quiet bool) Display {
 	return &console{w: w, live: cli.IsTerminal(w), quiet: quiet, shown: map[string]bool{}}
+}
+
+// NewPlain is [New] that never redraws, so that other output may share the terminal.
+func NewPlain(w io.Writer, quiet bool) Display {
+	return &console{w: w, quiet: quiet, shown: map[string]bool{}}
 }
 
 func (c *console) Note(text string) {
@@ -96,7 +96,7 @@ func (c *console) Status(app *heddlev1.Application) {
 		block = progressBlock(app)
 	default:
 		c.noteWaiting(Waiting(app))
-		if line := progressLine(app); line != "" && line != c.lastProgress && !ended(app) && time.Since(c.progressAt) >= plainPace {
+		if line := progressLine(app); line != "" && line != c.lastProgress && !api.Ended(app) && time.Since(c.progressAt) >= plainInterval {
 			c.lastProgress, c.progressAt = line, time.Now()
 			text.WriteString(line + "\n")
 		}
@@ -107,22 +107,22 @@ func (c *console) Status(app *heddlev1.Application) {
 // noteWaiting has a reason printed, once, if the job is still waiting a moment later.
 func (c *console) noteWaiting(reason string) {
 	c.waiting = reason
-	if reason == "" || c.shown[gist(reason)] || c.waitTimer != nil {
+	if reason == "" || c.shown[withoutFigures(reason)] || c.waitTimer != nil {
 		return
 	}
 	c.waitTimer = time.AfterFunc(briefWait, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.waitTimer = nil
-		if c.waiting != "" && !c.shown[gist(c.waiting)] {
-			c.shown[gist(c.waiting)] = true
+		if c.waiting != "" && !c.shown[withoutFigures(c.waiting)] {
+			c.shown[withoutFigures(c.waiting)] = true
 			c.draw(waitingLine(c.waiting)+"\n", nil)
 		}
 	})
 }
 
-// gist is a reason without its figures, which may change from moment to moment.
-func gist(reason string) string {
+// withoutFigures is a reason without its figures, which may change from moment to moment.
+func withoutFigures(reason string) string {
 	return strings.Join(strings.FieldsFunc(reason, func(r rune) bool { return r == '.' || unicode.IsDigit(r) }), "")
 }
 
@@ -131,7 +131,7 @@ func (c *console) End(app *heddlev1.Application) {
 	defer c.mu.Unlock()
 	c.waiting = ""
 	var text strings.Builder
-	if succeeded(app) && !c.quiet {
+	if api.Succeeded(app) && !c.quiet {
 		_ = WriteSummary(&text, app.GetSummary()) // A builder cannot fail.
 		for _, line := range Diagnoses(app) {
 			fmt.Fprintln(&text, line)
@@ -155,7 +155,7 @@ func (c *console) draw(text string, block []string) {
 	}
 	c.block = block
 	if out.Len() > 0 {
-		_, _ = io.WriteString(c.w, out.String()) // A job does not fail for want of a display.
+		_, _ = io.WriteString(c.w, out.String()) // A job does not fail because its display does.
 	}
 }
 

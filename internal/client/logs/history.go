@@ -1,4 +1,4 @@
-package submit
+package logs
 
 import (
 	"bufio"
@@ -9,14 +9,13 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protodelim"
-	"google.golang.org/protobuf/encoding/protowire"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
@@ -36,10 +35,8 @@ const (
 type History struct{ dir string }
 
 // HistoryIn returns the history of a work folder, or of the default one if that is empty.
-func HistoryIn(workDir string) (_ History, err error) {
-	if workDir == "" {
-		workDir, err = localcluster.DefaultWorkDir()
-	}
+func HistoryIn(workDir string) (History, error) {
+	workDir, err := localcluster.WorkDir(workDir)
 	return History{filepath.Join(workDir, historyDir)}, err
 }
 
@@ -59,8 +56,8 @@ func (h History) runs() (ids []string, _ error) {
 
 func (h History) path(id string) string { return filepath.Join(h.dir, id+runEnding) }
 
-// keep adds an application, and drops the oldest.
-func (h History) keep(ctx context.Context, client *api.Client, app *heddlev1.Application) error {
+// Keep adds an application, and drops the oldest.
+func (h History) Keep(ctx context.Context, client *api.Client, app *heddlev1.Application) error {
 	earlier, err := h.runs()
 	if err := errors.Join(err, os.MkdirAll(h.dir, 0o700)); err != nil {
 		return err
@@ -79,7 +76,7 @@ func (h History) keep(ctx context.Context, client *api.Client, app *heddlev1.App
 func writeRun(ctx context.Context, w io.Writer, client *api.Client, app *heddlev1.Application) error {
 	failures := new(heddlev1.Report)
 	hasFailures := func(stage *heddlev1.StageSummary) bool { return stage.GetFailedAttempts() > 0 }
-	if !succeeded(app) || app.GetAttempt() > 1 || slices.ContainsFunc(app.GetSummary().GetStages(), hasFailures) {
+	if !api.Succeeded(app) || app.GetAttempt() > 1 || slices.ContainsFunc(app.GetSummary().GetStages(), hasFailures) {
 		containers, err := failedContainers(ctx, client, app)
 		if err != nil {
 			return err
@@ -103,9 +100,9 @@ func writeRun(ctx context.Context, w io.Writer, client *api.Client, app *heddlev
 	return nil
 }
 
-// Chunks is [LogQuery.Chunks] for an embedded run, live or in the history. If the
+// Chunks is [Query.Chunks] for an embedded run, live or in the history. If the
 // query names none, it is the last to have started.
-func (h History) Chunks(ctx context.Context, query LogQuery) iter.Seq2[*heddlev1.LogChunk, error] {
+func (h History) Chunks(ctx context.Context, query Query) iter.Seq2[*heddlev1.LogChunk, error] {
 	return func(yield func(*heddlev1.LogChunk, error) bool) {
 		visit := func(chunk *heddlev1.LogChunk) bool { return yield(chunk, nil) }
 		run, err := h.liveRun(ctx, query.Application)
@@ -120,7 +117,7 @@ func (h History) Chunks(ctx context.Context, query LogQuery) iter.Seq2[*heddlev1
 	}
 }
 
-func (h History) read(query LogQuery, visit func(*heddlev1.LogChunk) bool) error {
+func (h History) read(query Query, visit func(*heddlev1.LogChunk) bool) error {
 	ids, err := h.runs()
 	switch {
 	case err != nil:
@@ -137,7 +134,7 @@ func (h History) read(query LogQuery, visit func(*heddlev1.LogChunk) bool) error
 		return err
 	}
 	defer file.Close()
-	places, damage := findChunks(bufio.NewReader(file), query)
+	places, damage := findChunks(file, query)
 	for _, place := range places {
 		chunk := new(heddlev1.LogChunk)
 		if err := protodelim.UnmarshalFrom(bufio.NewReader(io.NewSectionReader(file, place.offset, place.size)), chunk); err != nil {
@@ -160,18 +157,23 @@ type chunkPlace struct {
 
 // findChunks gives the places of a query's chunks in order of container, up to any
 // damage. In the file, the logs that were still on the node come first.
-func findChunks(r protodelim.Reader, query LogQuery) (places []chunkPlace, _ error) {
-	stored := func(m proto.Message) int64 { return int64(protowire.SizeBytes(proto.Size(m))) }
+func findChunks(file *os.File, query Query) (places []chunkPlace, _ error) {
+	// A section counts the bytes that were read, with no system call.
+	section := io.NewSectionReader(file, 0, math.MaxInt64)
+	r := bufio.NewReader(section)
+	position := func() int64 {
+		read, _ := section.Seek(0, io.SeekCurrent)
+		return read - int64(r.Buffered())
+	}
 	failures := new(heddlev1.Report)
 	err := protodelim.UnmarshalFrom(r, failures)
-	for failed, offset := reports.FailedContainers(failures), stored(failures); err == nil; {
-		chunk := new(heddlev1.LogChunk)
+	for failed := reports.FailedContainers(failures); err == nil; {
+		chunk, offset := new(heddlev1.LogChunk), position()
 		err = protodelim.UnmarshalFrom(r, chunk)
 		id := chunk.GetContainerId()
 		if err == nil && (query.Container == 0 || query.Container == id) && (!query.Failed || slices.Contains(failed, id)) {
-			places = append(places, chunkPlace{id, offset, stored(chunk)})
+			places = append(places, chunkPlace{id, offset, position() - offset})
 		}
-		offset += stored(chunk)
 	}
 	slices.SortStableFunc(places, func(a, b chunkPlace) int { return cmp.Compare(a.container, b.container) })
 	if errors.Is(err, io.EOF) {

@@ -1,0 +1,125 @@
+package submit
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/localcluster"
+	"github.com/heddle/heddle/internal/mr/mrpb"
+)
+
+// largeFile is the size from which a file is known by its time, not its content.
+const largeFile = 4 * units.MiB
+
+// A File is a local file to ship.
+type File struct {
+	// Name is its relative path in the working directory.
+	Name       string
+	Path       string
+	Executable bool
+	// Archive, if set, has the file unpacked under Name.
+	Archive heddlev1.Archive
+}
+
+// A Target is the cluster that an application is about to be submitted to.
+type Target struct {
+	*Submission
+	Client *api.Client
+	Nodes  []*heddlev1.Node
+	// embedded is nil on any other cluster.
+	embedded *localcluster.Embedded
+}
+
+// ContainerSize fills in what asked leaves at zero, to suit the nodes.
+func (t Target) ContainerSize(asked *heddlev1.Resources) *heddlev1.Resources {
+	return containerSize(asked, t.Options.masterMemory(), t.Options.eligible(t.Nodes))
+}
+
+// ShipFiles puts the executable and then the other files in the cluster store.
+// It first refuses more files than a submission can name, beside so many other bytes.
+func (t Target) ShipFiles(ctx context.Context, otherBytes int) (files []*heddlev1.File, _ error) {
+	size := specSize(otherBytes)
+	for _, local := range t.files {
+		if err := size.add(local.Name); err != nil {
+			return nil, err
+		}
+	}
+	for _, local := range t.files {
+		file := &heddlev1.File{Name: local.Name, Executable: local.Executable, Archive: local.Archive}
+		if err := t.ship(ctx, local.Path, file); err != nil {
+			return nil, err
+		}
+		files = append(files, file)
+	}
+	return files, nil
+}
+
+// ship links the executable on an embedded cluster, since it cannot be written to while
+// it runs. Other files are copied: a task could change the user's own through a link,
+// and the node checks an archive against its true digest.
+func (t Target) ship(ctx context.Context, path string, file *heddlev1.File) (err error) {
+	if t.embedded == nil || file.GetName() != mrpb.BinaryFile {
+		return upload(ctx, t.Client, path, file)
+	}
+	if file.Digest, file.Size, err = quickDigest(path); err != nil {
+		return err
+	}
+	if path, err = filepath.EvalSymlinks(path); err != nil {
+		return fmt.Errorf("ship a file: %w", err)
+	}
+	return t.embedded.Link(path, file.GetDigest())
+}
+
+func upload(ctx context.Context, client *api.Client, path string, file *heddlev1.File) error {
+	info, err := statShipped(path)
+	if err != nil {
+		return err
+	}
+	content, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("ship a file: %w", err)
+	}
+	defer content.Close()
+	memo := memoFor(content, time.Now())
+	file.Digest = memo.recall()
+	if err := client.Upload(ctx, file, io.NewSectionReader(content, 0, info.Size())); err != nil {
+		return err
+	}
+	memo.note(file.GetDigest())
+	return nil
+}
+
+func statShipped(path string) (os.FileInfo, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, fmt.Errorf("ship a file: %w", err)
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("ship %s: it is not a regular file", path)
+	}
+	return info, nil
+}
+
+// quickDigest stands for a file's content. A large file, such as the job's
+// executable, would take longer to read than a small job takes to run.
+func quickDigest(path string) (digest string, size int64, _ error) {
+	info, err := statShipped(path)
+	if err != nil {
+		return "", 0, err
+	}
+	content := fmt.Appendf(nil, "%q %d %d", path, info.Size(), info.ModTime().UnixNano())
+	if info.Size() < int64(largeFile) {
+		if content, err = os.ReadFile(path); err != nil {
+			return "", 0, fmt.Errorf("ship a file: %w", err)
+		}
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(content)), info.Size(), nil
+}
