@@ -8,10 +8,10 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
-	"time"
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/storage"
@@ -74,7 +74,7 @@ func Run(ctx context.Context, planner Planner) error {
 	defer tasks.close()
 
 	attempt := &lifecycle.Master{
-		Output: spec.GetOutput(), ResourceManager: reportingMaster{master, tasks}, Journal: records, Tasks: tasks, Sleep: sleep,
+		Output: spec.GetOutput(), ResourceManager: reportingMaster{master, tasks}, Journal: records, Tasks: tasks, Sleep: retry.Sleep,
 		Plan: func(ctx context.Context) (*mrpb.Plan, error) { return plan(ctx, planner, spec, master.Welcome()) },
 		Open: func(output string) (lifecycle.Output, error) {
 			dir, err := storage.Parse(output)
@@ -107,13 +107,4 @@ func plan(ctx context.Context, planner Planner, spec *mrpb.Job, welcome *heddlev
 	return planner(ctx, spec, Cluster{
 		Nodes: int(welcome.GetClusterNodes()), Capacity: welcome.GetClusterCapacity(), ScratchFreeBytes: welcome.GetClusterScratchFreeBytes(),
 	})
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

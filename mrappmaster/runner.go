@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/mrappmaster/internal/job"
 	"github.com/heddle/heddle/mrappmaster/internal/journal"
@@ -197,8 +198,8 @@ func (r *runner) start(grant *heddlev1.Grant) {
 // some work, and nothing else.
 func (r *runner) keepJournal() {
 	var batch []*mrpb.FinishedTask
-	interval := journalInterval
-	for pause := interval; sleep(r.ctx, pause) == nil; {
+	interval, pauses := journalInterval, retry.Doubling(2*journalInterval, time.Minute)
+	for pause := interval; retry.Sleep(r.ctx, pause) == nil; {
 		if len(batch) == 0 {
 			select {
 			case <-r.unjournaled.ready:
@@ -212,10 +213,10 @@ func (r *runner) keepJournal() {
 		}
 		if err := r.journal.Append(r.ctx, batch); err == nil {
 			interval += journalSlowdown
-			batch, pause = nil, interval
+			batch, pause, pauses = nil, interval, retry.Doubling(min(2*interval, time.Minute), time.Minute)
 		} else if r.ctx.Err() == nil {
 			r.log.Warn("cannot journal finished tasks", "error", err)
-			pause = min(2*pause, time.Minute)
+			pause = pauses.NextBackOff()
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/cluster/identity"
 )
 
@@ -107,7 +108,7 @@ func Open[T any](ctx context.Context, l *Leader, patience time.Duration, try Try
 					<-widened.Done()
 				}
 				if a.conn.GetState() != connectivity.Ready {
-					sleep(searching, s.pace.beforeHandshake())
+					_ = retry.Sleep(searching, s.pace.beforeHandshake())
 				}
 				s.ask(searching, a)
 			})
@@ -152,7 +153,7 @@ type answer[T any] struct {
 
 // ask tries one ResourceManager until it answers or the search is over.
 func (s *search[T]) ask(searching context.Context, a *asker) {
-	for pause := firstPause; searching.Err() == nil; pause = min(2*pause, maxPause) {
+	for pauses := retry.Doubling(firstPause, maxPause); searching.Err() == nil; {
 		ctx, cancel := context.WithCancel(s.streams)
 		abandon, timeout := context.AfterFunc(searching, cancel), time.AfterFunc(s.pace.Of(tryTimeout), cancel)
 		result, err := s.try(ctx, a.conn)
@@ -170,16 +171,8 @@ func (s *search[T]) ask(searching context.Context, a *asker) {
 			a.failure = err
 		}
 		s.widen()
-		sleep(searching, pause/2+rand.N(pause/2)+s.pace.betweenTries())
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
+		pause := pauses.NextBackOff()
+		_ = retry.Sleep(searching, pause/2+rand.N(pause/2)+s.pace.betweenTries())
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/heddle/heddle/internal/base/retry"
 )
 
 const (
@@ -54,7 +56,7 @@ func (k Link[Up, Down]) Run(ctx context.Context, leader *Leader) error {
 		if k.Broken != nil {
 			k.Broken(err)
 		}
-		sleep(ctx, firstPause+leader.pace().betweenTries())
+		_ = retry.Sleep(ctx, firstPause+leader.pace().betweenTries())
 	}
 }
 

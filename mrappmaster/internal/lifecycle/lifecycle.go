@@ -19,6 +19,7 @@ import (
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/clip"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/mrappmaster/internal/job"
@@ -156,16 +157,16 @@ func (m *Master) work(ctx context.Context) (record string, err error) {
 
 // awaitTable claims the table itself. That comes before the decision, so a job that waits can be killed.
 func (m *Master) awaitTable(ctx context.Context) error {
-	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+	for pauses, waited := retry.Doubling(firstPause, maxPause), false; ; waited = true {
 		err := m.ResourceManager.Claim(ctx, m.Output)
 		if !errors.Is(err, api.ErrClaimed) {
-			if pause > firstPause {
+			if waited {
 				m.reportWaiting("")
 			}
 			return err
 		}
 		m.reportWaiting(fmt.Sprintf("its turn to commit: %v", err))
-		if err := m.Sleep(ctx, pause); err != nil {
+		if err := m.Sleep(ctx, pauses.NextBackOff()); err != nil {
 			return err
 		}
 	}

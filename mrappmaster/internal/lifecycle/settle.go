@@ -13,6 +13,7 @@ import (
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/clip"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/mrappmaster/internal/journal"
 )
@@ -110,16 +111,18 @@ func (m *Master) onOutput(ctx context.Context, patience time.Duration, name stri
 }
 
 // retry repeats an action on a store, and meanwhile tells the user why it waits.
+// It counts its own pauses and reads no clock, so that a simulation can replay it.
 func (m *Master) retry(ctx context.Context, patience time.Duration, store string, action func() error) error {
-	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+	for pauses, waited := retry.Doubling(firstPause, maxPause), false; ; waited = true {
 		err := action()
-		if err == nil && pause > firstPause {
+		if err == nil && waited {
 			m.reportWaiting("")
 		}
 		if err == nil || patience <= 0 || permanent(err) || interrupted(ctx, err) {
 			return err
 		}
 		m.reportWaiting(fmt.Sprintf("%s, which fails: %v", store, err))
+		pause := pauses.NextBackOff()
 		if err := m.Sleep(ctx, pause); err != nil {
 			return err
 		}

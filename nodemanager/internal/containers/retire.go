@@ -1,6 +1,10 @@
 package containers
 
-import "time"
+import (
+	"time"
+
+	"github.com/heddle/heddle/internal/base/retry"
+)
 
 // longestUploadPause bounds the pauses, which double from a second, between
 // offers of an ended application's logs to a store that refuses them.
@@ -54,14 +58,9 @@ func (m *Manager) removeFiles(app *application, gone signal) {
 func (m *Manager) forget(c *container) {
 	if c.record.ID != 0 && !c.record.LogsStored {
 		m.working.Go(func() {
-			for pause := time.Second; !m.storeLogs(c); pause = min(2*pause, longestUploadPause) {
-				select {
-				case <-time.After(pause):
-				case <-m.life.Done():
-					return
-				}
+			if retry.Until(m.life, retry.Doubling(time.Second, longestUploadPause), 0, func() bool { return m.storeLogs(c) }) {
+				m.erase(c)
 			}
-			m.erase(c)
 		})
 		return
 	}

@@ -11,7 +11,10 @@ import (
 	"syscall"
 	"time"
 
+	"context"
+
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/base/shebang"
 )
 
@@ -52,16 +55,15 @@ func startProgram(spec Spec, output []*os.File) (pid int, err error) {
 	}
 	// A process that was forked while the file was being fetched holds it open
 	// for writing until its own exec.
-	for pause := time.Millisecond; ; pause *= 2 {
+	const tries = 11 // about a second in all
+	retry.Until(context.Background(), retry.Doubling(time.Millisecond, time.Second), tries, func() bool {
 		pid, err = syscall.ForkExec(path, spec.Command, attributes)
-		if err == nil {
-			return pid, nil
-		}
-		if !errors.Is(err, syscall.ETXTBSY) || pause > time.Second {
-			return 0, spec.Account.Look(func() error { return explainExec(path, err) })
-		}
-		time.Sleep(pause)
+		return !errors.Is(err, syscall.ETXTBSY)
+	})
+	if err != nil {
+		return 0, spec.Account.Look(func() error { return explainExec(path, err) })
 	}
+	return pid, nil
 }
 
 // findProgram looks for a bare name on the container's PATH, and then among its files.

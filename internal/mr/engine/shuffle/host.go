@@ -5,6 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/mr/engine/runs"
 )
 
@@ -13,8 +16,7 @@ const (
 	maxBatch = 256
 	// quietTries is how often a node may fail in a row before that is reported.
 	// One that restarts is back sooner than its maps could run again.
-	quietTries   = 2
-	maxDoublings = 6
+	quietTries = 2
 )
 
 // A fetch is the getting of one output. Whoever took it from its host's queue
@@ -23,6 +25,7 @@ type fetch struct {
 	Output
 	segment runs.Segment
 	tries   int
+	pauses  backoff.BackOff // nil until a try has failed
 }
 
 type hostID struct{ node, address string }
@@ -55,7 +58,7 @@ func (s *Shuffle) enqueue(f *fetch) {
 
 // serve fetches from h until its queue is empty.
 func (s *Shuffle) serve(h *host) {
-	for failures := 0; ; {
+	for failures, pauses := 0, s.newPauses(); ; {
 		select {
 		case s.slots <- struct{}{}:
 		case <-s.fetching.Done():
@@ -71,11 +74,13 @@ func (s *Shuffle) serve(h *host) {
 		case errors.As(err, &unreachable):
 			failures++
 			s.postpone(h, left, failures, unreachable.error)
+			_ = retry.Sleep(s.fetching, pauses.NextBackOff())
 		case err != nil:
 			s.cancel(err)
 			return
 		default:
 			failures = 0
+			pauses.Reset()
 			s.mu.Lock()
 			h.unreachable = false
 			s.mu.Unlock()
@@ -115,7 +120,7 @@ func (s *Shuffle) nextBatch(h *host) []*fetch {
 	return batch
 }
 
-// postpone puts back what an unreachable host did not deliver, and waits.
+// postpone puts back what an unreachable host did not deliver.
 func (s *Shuffle) postpone(h *host, left []*fetch, failures int, cause error) {
 	s.mu.Lock()
 	left = slices.DeleteFunc(left, func(f *fetch) bool { return !s.wanted(f) })
@@ -128,10 +133,6 @@ func (s *Shuffle) postpone(h *host, left []*fetch, failures int, cause error) {
 		for _, f := range left {
 			s.report(&Failure{Output: f.Output, Kind: Unreachable, Tries: failures, Err: cause})
 		}
-	}
-	select {
-	case <-time.After(s.backoff(failures)):
-	case <-s.fetching.Done():
 	}
 }
 
@@ -149,11 +150,14 @@ func (s *Shuffle) retry(f *fetch, cause error) {
 	if !wanted {
 		return
 	}
+	if f.pauses == nil {
+		f.pauses = s.newPauses()
+	}
 	f.tries++
 	failure := failureOf(f.Output, cause)
 	failure.Tries = f.tries
 	s.report(failure)
-	time.AfterFunc(s.backoff(f.tries), func() {
+	time.AfterFunc(f.pauses.NextBackOff(), func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.enqueue(f)
@@ -174,6 +178,4 @@ func (s *Shuffle) report(f *Failure) {
 	}
 }
 
-func (s *Shuffle) backoff(failures int) time.Duration {
-	return s.cfg.Backoff << min(failures-1, maxDoublings)
-}
+func (s *Shuffle) newPauses() backoff.BackOff { return retry.Doubling(s.cfg.Backoff, 64*s.cfg.Backoff) }
