@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"time"
+
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 )
@@ -25,7 +27,7 @@ func (j *Job) launch(t *task, w *worker) {
 		s.tally.byLocality[distance]++
 		w.impatient = w.impatient && distance != nodeLocal
 	}
-	j.enter(w, busy)
+	w.enter(busy, j.now)
 	w.attempt, w.used = a, true
 	j.send(w, &mrpb.WorkerOrder{Order: &mrpb.WorkerOrder_Run{Run: &mrpb.Run{Attempt: a.id, Split: t.split()}}})
 }
@@ -58,9 +60,9 @@ func (j *Job) progressed(a *attempt, progress *mrpb.Progress) {
 func (j *Job) finished(a *attempt, result *mrpb.Result) {
 	w := a.worker
 	w.attempt = nil
-	j.enter(w, idle)
+	w.enter(idle, j.now)
 	a.phaseStartMillis = result.GetPhaseStartMillis()
-	j.history.peakMemory = max(j.history.peakMemory, result.GetPeakMemoryBytes())
+	j.usage.peakMemory = max(j.usage.peakMemory, result.GetPeakMemoryBytes())
 	reported := result.GetFailure()
 	f := failure{message: reported.GetMessage(), position: reported.GetPosition()}
 	switch {
@@ -88,7 +90,7 @@ func (j *Job) finished(a *attempt, result *mrpb.Result) {
 
 // detach takes an attempt out of the running.
 func (j *Job) detach(a *attempt, how ending) {
-	j.remember(a, how)
+	j.history.remember(a, how, j.now)
 	t := a.task
 	a.stopped, a.stoppedAt = true, j.now
 	t.attempts = without(t.attempts, a)
@@ -101,7 +103,7 @@ func (j *Job) abandon(a *attempt) {
 	j.detach(a, ending{state: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_STOPPED})
 	a.task.stage.tally.stopped++
 	a.task.twinned = false // Its copy has not had its chance.
-	j.requeue(a.task)
+	a.task.requeue(j.now)
 }
 
 // cancel abandons an attempt and keeps its worker.
@@ -117,11 +119,11 @@ func (j *Job) cancelAll(t *task) {
 }
 
 // requeue makes sure that a task that is wanted will run.
-func (j *Job) requeue(t *task) {
+func (t *task) requeue(now time.Duration) {
 	switch {
 	case !t.unattended():
 	case t.larger || t.failures+t.faults > 0:
-		t.stage.queue.pushRetry(t, j.now)
+		t.stage.queue.pushRetry(t, now)
 	default:
 		t.stage.queue.push(t)
 	}

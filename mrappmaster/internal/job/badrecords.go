@@ -9,16 +9,17 @@ import (
 // badRecords are those that the tasks' winning attempts rejected.
 type badRecords struct{ count, allowed int64 }
 
-func (j *Job) limitBadRecords() {
-	if b := j.badRecords; b.count > b.allowed {
-		j.fail(fmt.Sprintf("the tasks have found %d bad records so far, more than --max-bad-records %d; "+
-			"run without that flag to see the first, or raise it to have them all listed in the output's %s", b.count, b.allowed, mrpb.RejectedDir))
+func (b badRecords) check() error {
+	if b.count <= b.allowed {
+		return nil
 	}
+	return fmt.Errorf("the tasks have found %d bad records so far, more than --max-bad-records %d; "+
+		"run without that flag to see the first, or raise it to have them all listed in the output's %s", b.count, b.allowed, mrpb.RejectedDir)
 }
 
-func (j *Job) noteBadRecords() {
-	if b := j.badRecords; b.count > 0 {
-		j.notices.closing = append(j.notices.closing,
+func (n *notices) noteBadRecords(b badRecords) {
+	if b.count > 0 {
+		n.closing = append(n.closing,
 			fmt.Sprintf("bad records were skipped, %d of the %d allowed; the output's %s lists them", b.count, b.allowed, mrpb.RejectedDir))
 	}
 }

@@ -71,15 +71,15 @@ func (c *counters) find(name counterName) (int, bool) {
 	return c.index[name], true
 }
 
-// allCounters returns the tasks' counters and the job's own, by group.
-func (j *Job) allCounters() []*heddlev1.Counter {
+// all returns the tasks' counters and the job's own, by group.
+func (c *counters) all(stages stageGraph) []*heddlev1.Counter {
 	var own counters
 	note := func(name string, value int64) {
 		if value != 0 {
 			own.add([]*heddlev1.Counter{{Group: jobGroup, Name: name, Value: value}})
 		}
 	}
-	for _, s := range j.stages {
+	for _, s := range stages {
 		kind := "map"
 		if len(s.sources) > 0 {
 			kind = "reduce"
@@ -93,7 +93,7 @@ func (j *Job) allCounters() []*heddlev1.Counter {
 		note("Total time spent by all "+kind+" tasks (ms)", s.tally.spent.Milliseconds())
 	}
 	var all []*heddlev1.Counter
-	for _, t := range slices.Concat(own.totals, j.counters.totals) {
+	for _, t := range slices.Concat(own.totals, c.totals) {
 		all = append(all, &heddlev1.Counter{Group: t.group, Name: t.name, Value: t.value})
 	}
 	slices.SortStableFunc(all, func(a, b *heddlev1.Counter) int { return cmp.Compare(a.GetGroup(), b.GetGroup()) })

@@ -3,6 +3,8 @@ package job
 import (
 	"slices"
 
+	"time"
+
 	"github.com/heddle/heddle/api/heddlev1"
 )
 
@@ -25,8 +27,8 @@ type Demand struct {
 	AvoidNodes []string
 }
 
-// asked is the demand that was last sent.
-type asked struct {
+// demand remembers what was last sent, so that only changes are.
+type demand struct {
 	wishes []wish
 	avoid  []string
 	stale  bool
@@ -39,48 +41,40 @@ type wish struct {
 	count   int
 }
 
-func (j *Job) ask() {
-	var wishes []wish
-	if !j.over && j.now >= j.launches.pausedUntil {
-		wishes = j.lessSpare(j.wishes())
+// update returns nil if the last demand stands.
+func (d *demand) update(wishes []wish, avoid []string, sizes sizes) *Demand {
+	if !d.stale && slices.Equal(wishes, d.wishes) && slices.Equal(avoid, d.avoid) {
+		return nil
 	}
-	var avoid []string
-	for _, n := range j.nodes {
-		if j.avoided(n) {
-			avoid = append(avoid, n.ref.GetName())
-		}
-	}
-	if !j.asked.stale && slices.Equal(wishes, j.asked.wishes) && slices.Equal(avoid, j.asked.avoid) {
-		return
-	}
-	j.asked = asked{wishes: wishes, avoid: avoid}
-	j.effects.Demand = &Demand{AvoidNodes: avoid}
+	*d = demand{wishes: wishes, avoid: avoid}
+	changed := &Demand{AvoidNodes: avoid}
 	for _, w := range wishes {
-		request := &heddlev1.ContainerRequest{Id: w.request, Resources: j.size, Count: uint32(w.count)}
+		request := &heddlev1.ContainerRequest{Id: w.request, Resources: sizes.usual, Count: uint32(w.count)}
 		if w.request == largerRequest {
-			request.Resources = j.largerSize
+			request.Resources = sizes.larger
 		}
 		if w.home != nil {
 			request.PreferredNodes = w.home.hosts
 		}
-		j.effects.Demand.Requests = append(j.effects.Demand.Requests, request)
+		changed.Requests = append(changed.Requests, request)
 	}
+	return changed
 }
 
 // wishes has one container for each attempt that could start.
-func (j *Job) wishes() []wish {
+func (g stageGraph) wishes(now time.Duration) []wish {
 	larger, anywhere := wish{request: largerRequest}, wish{request: anywhereRequest}
 	var located []wish
-	for _, s := range j.stages {
-		retries := j.startableRetries(s)
-		for _, t := range slices.Concat(retries, s.twinnable()) {
+	for _, s := range g {
+		retries := s.startableRetries(now)
+		for _, t := range slices.Concat(retries, s.speculation.twinnable(s)) {
 			if t.larger {
 				larger.count++
 			} else {
 				anywhere.count++
 			}
 		}
-		rest := j.startable(s) - len(retries)
+		rest := s.startable(now) - len(retries)
 		for _, h := range s.queue.open {
 			if rest == 0 || len(located) == maxLocatedRequests {
 				break
@@ -99,9 +93,9 @@ func (j *Job) wishes() []wish {
 
 // lessSpare takes off the workers that have no task yet, each from the request it
 // was granted for if that still stands, or else from the last.
-func (j *Job) lessSpare(wishes []wish) []wish {
+func (p *pool) lessSpare(wishes []wish) []wish {
 	unmatched := 0
-	for _, w := range j.workers {
+	for _, w := range p.all {
 		if w.retiring || w.state != starting && w.state != idle {
 			continue
 		}

@@ -50,8 +50,7 @@ func (p pace) plus(q pace) pace { return pace{p.tasks + q.tasks, p.bytes + q.byt
 func (p pace) perSecond() float64 { return float64(p.bytes) / p.spent.Seconds() }
 
 // measure notes what a successful attempt says of its node, and returns its input's size.
-func (j *Job) measure(a *attempt, success *mrpb.Success) int64 {
-	s := a.task.stage
+func (s *stage) measure(a *attempt, success *mrpb.Success, h *history, now time.Duration) int64 {
 	if len(s.sources) > 0 {
 		i := slices.IndexFunc(success.GetCounters(), func(c *heddlev1.Counter) bool {
 			return c.GetGroup() == engine.EngineGroup && c.GetName() == engine.ShuffleBytes
@@ -62,18 +61,18 @@ func (j *Job) measure(a *attempt, success *mrpb.Success) int64 {
 		return success.GetCounters()[i].GetValue()
 	}
 	bytes := input.Bytes(a.task.split())
-	place := int(j.history.place(a.worker.node.ref.GetName()))
+	place := int(h.place(a.worker.node.ref.GetName()))
 	s.paces = append(s.paces, make([]pace, max(place+1-len(s.paces), 0))...)
-	s.paces[place] = s.paces[place].plus(pace{1, bytes, j.now - a.started})
+	s.paces[place] = s.paces[place].plus(pace{1, bytes, now - a.started})
 	return bytes
 }
 
 func (j *Job) diagnoses() []*heddlev1.Diagnosis {
 	var found []*heddlev1.Diagnosis
 	for _, s := range j.stages {
-		found = append(found, s.skew(), j.slowNode(s))
+		found = append(found, s.skew(), s.slowNode(&j.history))
 	}
-	found = append(found, j.spilling(), j.roominess(), j.starvation())
+	found = append(found, j.counters.spilling(), j.usage.roominess(j.stages, j.sizes.usual, j.now), j.usage.starvation(j.now))
 	found = slices.DeleteFunc(found, func(d *heddlev1.Diagnosis) bool { return d == nil })
 	for _, d := range found {
 		d.Evidence = clip.Text(d.GetEvidence(), maxEvidenceSize)
@@ -113,7 +112,7 @@ func (s *stage) skew() *heddlev1.Diagnosis {
 	}
 }
 
-func (j *Job) slowNode(s *stage) *heddlev1.Diagnosis {
+func (s *stage) slowNode(h *history) *heddlev1.Diagnosis {
 	var all pace
 	slowest := -1
 	for place, p := range s.paces {
@@ -133,15 +132,15 @@ func (j *Job) slowNode(s *stage) *heddlev1.Diagnosis {
 	return &heddlev1.Diagnosis{
 		Title: "Slow node",
 		Evidence: fmt.Sprintf("the %d %s tasks on %s took %.1f times as long for their size as the %d on other nodes",
-			own.tasks, s.spec.GetName(), j.history.nodes[slowest], rest.perSecond()/own.perSecond(), rest.tasks),
+			own.tasks, s.spec.GetName(), h.nodes[slowest], rest.perSecond()/own.perSecond(), rest.tasks),
 		Advice: "have its disks and load checked, or lower cpus in its configuration",
 	}
 }
 
-func (j *Job) spilling() *heddlev1.Diagnosis {
+func (c *counters) spilling() *heddlev1.Diagnosis {
 	count := func(name string) int64 {
-		if i, ok := j.counters.index[counterName{engine.EngineGroup, name}]; ok {
-			return j.counters.totals[i].value
+		if i, ok := c.index[counterName{engine.EngineGroup, name}]; ok {
+			return c.totals[i].value
 		}
 		return 0
 	}
@@ -157,10 +156,17 @@ func (j *Job) spilling() *heddlev1.Diagnosis {
 	}
 }
 
+// usage is how the job has used its containers.
+type usage struct {
+	peakMemory int64
+	// starved is the time for which the job had work and no container.
+	starved time.Duration
+}
+
 // roominess waits for the last task, which may be the one that needs the room.
-func (j *Job) roominess() *heddlev1.Diagnosis {
-	peak, size := units.Bytes(j.history.peakMemory), units.Bytes(j.size.GetMemoryBytes())
-	if slices.ContainsFunc(j.stages, (*stage).unfinished) || j.now < worthSaying ||
+func (u usage) roominess(stages stageGraph, container *heddlev1.Resources, now time.Duration) *heddlev1.Diagnosis {
+	peak, size := units.Bytes(u.peakMemory), units.Bytes(container.GetMemoryBytes())
+	if slices.ContainsFunc(stages, (*stage).unfinished) || now < worthSaying ||
 		peak == 0 || size-peak < roomyMemory || size < roomyFactor*peak {
 		return nil
 	}
@@ -172,14 +178,13 @@ func (j *Job) roominess() *heddlev1.Diagnosis {
 	}
 }
 
-func (j *Job) starvation() *heddlev1.Diagnosis {
-	starved := j.history.starved
-	if starved < worthSaying || 4*starved < j.now {
+func (u usage) starvation(now time.Duration) *heddlev1.Diagnosis {
+	if u.starved < worthSaying || 4*u.starved < now {
 		return nil
 	}
 	return &heddlev1.Diagnosis{
 		Title:    "Long wait for containers",
-		Evidence: fmt.Sprintf("it had tasks to run and no container for %v", starved.Truncate(time.Second)),
+		Evidence: fmt.Sprintf("it had tasks to run and no container for %v", u.starved.Truncate(time.Second)),
 		Advice:   "raise --priority, lower --memory or --cpus, or choose another --queue",
 	}
 }

@@ -43,10 +43,10 @@ type probe struct {
 	until   time.Duration
 }
 
-// probed returns the only task of s that may start, or nil if all may.
-func (j *Job) probed(s *stage) *task {
-	if j.now < s.probe.until {
-		return s.probe.task
+// only returns the only task of the stage that may start, or nil if all may.
+func (p *probe) only(now time.Duration) *task {
+	if now < p.until {
+		return p.task
 	}
 	return nil
 }
@@ -84,7 +84,7 @@ func (j *Job) taskFailed(a *attempt, f failure) {
 	s.tally.failed++
 	t.failures++
 	t.failedOn = a.worker.node
-	j.strike(t.failedOn)
+	j.nodes.strike(t.failedOn, j.now)
 	exhausted := len(t.attempts) == 0 && (f.final || t.failures >= s.maxAttempts())
 	allowed := int(s.policy.GetToleratedFailurePercent()) * len(s.tasks) / 100
 	if exhausted && s.tolerated >= allowed {
@@ -96,20 +96,20 @@ func (j *Job) taskFailed(a *attempt, f failure) {
 		j.record(t, &mrpb.FinishedTask{Attempt: a.id})
 		return
 	}
-	j.requeue(t)
+	t.requeue(j.now)
 	if allowed == 0 && s.tally.succeeded == 0 {
-		j.suspect(a, f)
+		s.probe.suspect(a, f, j.now)
 	}
 }
 
-func (j *Job) suspect(a *attempt, f failure) {
-	t, p := a.task, &a.task.stage.probe
+func (p *probe) suspect(a *attempt, f failure, now time.Duration) {
+	t := a.task
 	if p.message != f.message {
 		*p = probe{message: f.message}
 	}
 	p.repeats++
-	if p.repeats >= probeAfter && (p.task == nil || t.failures >= p.task.failures) && (p.task == t || j.now >= p.until) {
-		p.task, p.until = t, j.now+probePatience+2*(j.now-a.started)
+	if p.repeats >= probeAfter && (p.task == nil || t.failures >= p.task.failures) && (p.task == t || now >= p.until) {
+		p.task, p.until = t, now+probePatience+2*(now-a.started)
 	}
 }
 
@@ -134,7 +134,7 @@ func (j *Job) nodeFailed(a *attempt, f failure) {
 	t.stage.tally.stopped++
 	t.faults++
 	t.failedOn = a.worker.node
-	j.avoid(t.failedOn)
+	j.nodes.avoid(t.failedOn, j.now)
 	// Even if the node is the only one, a new container may get a better disk.
 	a.worker.retiring = true
 	// Such messages name scratch files, so they are told once a node instead.
@@ -148,7 +148,7 @@ func (j *Job) nodeFailed(a *attempt, f failure) {
 	if t.faults > 1 {
 		t.notBefore = j.now + min(firstRest<<min(t.faults-2, maxFaults), maxRest)
 	}
-	j.requeue(t)
+	t.requeue(j.now)
 }
 
 // mishap counts a loss that cost a task no attempt.

@@ -17,7 +17,7 @@ const (
 	otherCauses   = "other causes, too many to list"
 )
 
-// A history is what the job remembers for its report and its diagnoses.
+// A history is what the job remembers for its report.
 type history struct {
 	// ended is an encoded report of the ended attempts alone. As messages they
 	// would take five times the memory. It is only ever appended to.
@@ -26,10 +26,6 @@ type history struct {
 	nodes   []string
 	places  map[string]uint32 // in nodes
 	causes  []string
-
-	peakMemory int64
-	// starved is the time for which the job had work and no container.
-	starved time.Duration
 }
 
 // An ending is how an attempt left the running.
@@ -43,23 +39,22 @@ func failedBy(f failure) ending {
 	return ending{state: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_FAILED, cause: f.message}
 }
 
-func (j *Job) remember(a *attempt, how ending) {
-	h := &j.history
+func (h *history) remember(a *attempt, how ending, now time.Duration) {
 	// Failures are few and matter most, so they may go a little over.
 	if len(h.ended) > historyBudget && (how.cause == "" || len(h.ended) > historyBudget*5/4) {
 		h.omitted++
 		return
 	}
 	// A message with no text always encodes.
-	h.ended, _ = proto.MarshalOptions{}.MarshalAppend(h.ended, &heddlev1.Report{Attempts: []*heddlev1.TaskAttempt{j.describe(a, how)}})
+	h.ended, _ = proto.MarshalOptions{}.MarshalAppend(h.ended, &heddlev1.Report{Attempts: []*heddlev1.TaskAttempt{h.describe(a, how, now)}})
 }
 
-func (j *Job) describe(a *attempt, how ending) *heddlev1.TaskAttempt {
+func (h *history) describe(a *attempt, how ending, now time.Duration) *heddlev1.TaskAttempt {
 	return &heddlev1.TaskAttempt{
 		Stage: a.id.GetStage(), Task: a.id.GetTask(), Number: a.id.GetNumber(),
-		Node: j.history.place(a.worker.node.ref.GetName()), ContainerId: a.worker.id, State: how.state,
-		StartMillis: a.started.Milliseconds(), DurationMillis: j.now.Milliseconds() - a.started.Milliseconds(),
-		PhaseStartMillis: a.phaseStartMillis, InputBytes: how.inputBytes, Cause: j.history.cause(how.cause),
+		Node: h.place(a.worker.node.ref.GetName()), ContainerId: a.worker.id, State: how.state,
+		StartMillis: a.started.Milliseconds(), DurationMillis: now.Milliseconds() - a.started.Milliseconds(),
+		PhaseStartMillis: a.phaseStartMillis, InputBytes: how.inputBytes, Cause: h.cause(how.cause),
 	}
 }
 
@@ -100,10 +95,8 @@ func (j *Job) Report() *heddlev1.Report {
 			Name: s.spec.GetName(), Tasks: uint32(len(s.tasks)), Phases: j.workerPlan.Phases(s.index), Sources: s.spec.GetSources(),
 		})
 	}
-	for _, w := range j.workers {
-		if a := w.attempt; a != nil && !a.stopped {
-			report.Attempts = append(report.Attempts, j.describe(a, ending{state: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_RUNNING}))
-		}
+	for a := range j.workers.attempts {
+		report.Attempts = append(report.Attempts, h.describe(a, ending{state: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_RUNNING}, j.now))
 	}
 	report.Nodes = slices.Clip(h.nodes)
 	report.ProtoReflect().SetUnknown(slices.Clip(h.ended))

@@ -1,9 +1,3 @@
-// Package job decides what a MapReduce job does next: which containers it
-// wants, what runs in them, and what a failure costs.
-//
-// It is pure. Its owner calls [Job.Tick] with the time, passes in whatever has
-// happened, and carries out what [Job.Decide] returns. Map order never decides,
-// so the same calls always give the same effects.
 package job
 
 import (
@@ -69,30 +63,23 @@ type Outcome struct {
 type Job struct {
 	attempt     uint32
 	workerPlan  *mrpb.Plan
-	size        *heddlev1.Resources
-	largerSize  *heddlev1.Resources // nil if no node is likely to hold one
 	scratchFree int64
 
 	lastTick time.Time
 	now      time.Duration // time for which this job has been awake
 	auditAt  time.Duration
 
-	stages []*stage
-
-	workers      []*worker // in order of grant
-	byContainer  map[uint64]*worker
-	allowance    *heddlev1.Resources
-	launches     launches
-	nodes        []*node // in order of discovery
-	clusterNodes int
-
-	asked       asked
-	largerSince time.Duration
-
+	stages     stageGraph
+	workers    pool
+	nodes      nodeSet
+	sizes      sizes
+	demand     demand
+	allowance  *heddlev1.Resources
 	badRecords badRecords
 	counters   counters
 	notices    notices
 	history    history
+	usage      usage
 
 	over    bool
 	effects Effects
@@ -101,16 +88,15 @@ type Job struct {
 // New returns a job with all the finished work that is still of use.
 func New(config Config) *Job {
 	j := &Job{
-		attempt:      config.Attempt,
-		workerPlan:   withoutSplits(config.Plan),
-		size:         config.Container,
-		largerSize:   largerSize(config.Container, config.Welcome),
-		scratchFree:  config.Welcome.GetClusterScratchFreeBytes(),
-		clusterNodes: int(config.Welcome.GetClusterNodes()),
-		byContainer:  map[uint64]*worker{},
-		badRecords:   badRecords{allowed: int64(config.MaxBadRecords)},
+		attempt:     config.Attempt,
+		workerPlan:  withoutSplits(config.Plan),
+		scratchFree: config.Welcome.GetClusterScratchFreeBytes(),
+		stages:      newGraph(config.Plan),
+		workers:     pool{byContainer: map[uint64]*worker{}},
+		nodes:       nodeSet{clusterSize: int(config.Welcome.GetClusterNodes())},
+		sizes:       sizes{usual: config.Container, larger: largerSize(config.Container, config.Welcome)},
+		badRecords:  badRecords{allowed: int64(config.MaxBadRecords)},
 	}
-	j.buildStages(config.Plan)
 	for _, ref := range config.Welcome.GetNodes() {
 		j.meet(ref)
 	}
@@ -133,8 +119,8 @@ func (j *Job) Tick(now time.Time) {
 	if !j.lastTick.IsZero() {
 		step := min(max(now.Sub(j.lastTick), 0), maxStep)
 		j.now += step
-		if len(j.workers) == 0 && !j.over {
-			j.history.starved += step
+		if len(j.workers.all) == 0 && !j.over {
+			j.usage.starved += step
 		}
 	}
 	j.lastTick = now
@@ -146,21 +132,29 @@ func (j *Job) Decide() Effects {
 		j.auditAt = j.now + TickInterval
 		j.audit()
 	}
-	if !j.over {
-		j.limitBadRecords()
+	if err := j.badRecords.check(); err != nil && !j.over {
+		j.fail(err.Error())
 	}
 	if !j.over && !slices.ContainsFunc(j.stages, (*stage).unfinished) {
 		j.succeed()
 	}
 	if !j.over {
-		j.recomputeLost()
+		j.stages.recomputeLost(j.now)
 		j.honourAllowance()
 		j.assign()
-		j.feed()
+		for a := range j.workers.attempts {
+			j.effects.Orders = append(j.effects.Orders, a.feed(j.now)...)
+		}
 		j.yield()
-		j.dismissIdle()
+		for _, w := range j.workers.unneeded(j.stages, j.now) {
+			j.dismiss(w)
+		}
 	}
-	j.ask()
+	var wishes []wish
+	if !j.over && j.now >= j.workers.launches.pausedUntil {
+		wishes = j.workers.lessSpare(j.stages.wishes(j.now))
+	}
+	j.effects.Demand = j.demand.update(wishes, j.nodes.avoidedNames(j.now), j.sizes)
 	effects := j.effects
 	j.effects = Effects{}
 	return effects
@@ -169,19 +163,19 @@ func (j *Job) Decide() Effects {
 // audit does what depends on the passing of time alone.
 func (j *Job) audit() {
 	j.auditWorkers()
-	j.auditLarger()
+	j.sizes.fallBack(j.stages, &j.workers, &j.notices, j.now)
 	j.notices.publishDue(j.now)
 	for _, s := range j.stages {
 		s.queue.wake(j.now)
-		j.findStragglers(s)
+		s.speculation.findStragglers(s, j.workers.attempts, j.nodes.clusterSize, j.now)
 	}
 }
 
 func (j *Job) succeed() {
 	outcome := new(Outcome)
-	j.noteBadRecords()
+	j.notices.noteBadRecords(j.badRecords)
 	for _, s := range j.stages {
-		j.noteTolerated(s)
+		j.notices.noteTolerated(s)
 		if s.spec.GetOutput() == "" {
 			continue
 		}
@@ -204,7 +198,7 @@ func (j *Job) end(outcome *Outcome) {
 		return
 	}
 	j.over = true
-	for _, w := range slices.Clone(j.workers) {
+	for _, w := range slices.Clone(j.workers.all) {
 		j.evict(w)
 	}
 	j.notices.publishAll()

@@ -13,6 +13,15 @@ import (
 // container, which the cluster may be unable to give.
 const largerPatience = 30 * time.Second
 
+// sizes are the two sizes of container that a job asks for. A task that runs out
+// of memory is retried once in the larger.
+type sizes struct {
+	usual  *heddlev1.Resources
+	larger *heddlev1.Resources // nil if no node is likely to hold one
+	// waitingSince is when the job was last not held up by the lack of a larger one.
+	waitingSince time.Duration
+}
+
 // largerSize doubles a container's memory, as far as an average node could hold
 // that beside the ApplicationMaster.
 func largerSize(size *heddlev1.Resources, welcome *heddlev1.MasterWelcome) *heddlev1.Resources {
@@ -29,37 +38,38 @@ func describeMemory(w *worker, exit *heddlev1.Exit) string {
 		units.Bytes(exit.GetPeakMemoryBytes()), units.Bytes(w.resources.GetMemoryBytes()))
 }
 
-func (j *Job) outOfMemory(a *attempt, exit *heddlev1.Exit) {
+// outOfMemory describes the failure, and marks the task for a larger container if it may have one.
+func (z *sizes) outOfMemory(a *attempt, exit *heddlev1.Exit) failure {
 	t := a.task
 	f := failure{message: "it ran out of memory", detail: describeMemory(a.worker, exit), final: a.worker.larger()}
 	if f.final {
 		f.detail = fmt.Sprintf("this was its retry in a container larger than the job's %v, and %s",
-			units.Bytes(j.size.GetMemoryBytes()), f.detail)
-	} else if !t.triedLarger && j.largerSize != nil && t.failures+1 < t.stage.maxAttempts() {
+			units.Bytes(z.usual.GetMemoryBytes()), f.detail)
+	} else if !t.triedLarger && z.larger != nil && t.failures+1 < t.stage.maxAttempts() {
 		t.larger, t.triedLarger = true, true
-		f.detail += fmt.Sprintf(" (it is retried in a larger container, of %v)", units.Bytes(j.largerSize.GetMemoryBytes()))
+		f.detail += fmt.Sprintf(" (it is retried in a larger container, of %v)", units.Bytes(z.larger.GetMemoryBytes()))
 	}
-	j.taskFailed(a, f)
+	return f
 }
 
 func (s *stage) awaitsLarger() bool {
 	return slices.ContainsFunc(s.queue.retries, func(t *task) bool { return t.larger })
 }
 
-// auditLarger falls back on the usual size when no larger container comes.
-func (j *Job) auditLarger() {
+// fallBack returns to the usual size when no larger container comes.
+func (z *sizes) fallBack(stages stageGraph, workers *pool, notices *notices, now time.Duration) {
 	working := func(w *worker) bool { return w.larger() || w.attempt != nil && !w.attempt.input.blocked }
-	if !slices.ContainsFunc(j.stages, (*stage).awaitsLarger) || slices.ContainsFunc(j.workers, working) {
-		j.largerSince = j.now
+	if !slices.ContainsFunc(stages, (*stage).awaitsLarger) || slices.ContainsFunc(workers.all, working) {
+		z.waitingSince = now
 		return
 	}
-	if j.now-j.largerSince < largerPatience {
+	if now-z.waitingSince < largerPatience {
 		return
 	}
-	j.notices.add(fmt.Sprintf("no container of %v came within %v, so tasks are retried at their usual size",
-		units.Bytes(j.largerSize.GetMemoryBytes()), largerPatience))
-	j.largerSize = nil
-	for _, s := range j.stages {
+	notices.add(fmt.Sprintf("no container of %v came within %v, so tasks are retried at their usual size",
+		units.Bytes(z.larger.GetMemoryBytes()), largerPatience))
+	z.larger = nil
+	for _, s := range stages {
 		for _, t := range s.tasks {
 			t.larger = false
 		}

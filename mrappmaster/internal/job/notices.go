@@ -76,20 +76,20 @@ func (n *notices) publishAll() {
 }
 
 // noteScratch warns as soon as the finished tasks show that the rest will not fit.
-func (j *Job) noteScratch(s *stage) {
-	if j.scratchFree == 0 || s.done*sampleShare < len(s.tasks) || !s.unfinished() {
+func (n *notices) noteScratch(s *stage, free int64) {
+	if free == 0 || s.done*sampleShare < len(s.tasks) || !s.unfinished() {
 		return
 	}
-	if expected := s.outputBytes / int64(s.done) * int64(len(s.tasks)); expected > j.scratchFree {
-		j.notices.addOnce("scratch", fmt.Sprintf("the %s tasks are on course to write %v of scratch files, and the nodes had %v free; "+
-			"free some space, or shrink their output with a combiner or compression", s.spec.GetName(), units.Bytes(
-			expected), units.Bytes(j.scratchFree)))
+	if expected := s.outputBytes / int64(s.done) * int64(len(s.tasks)); expected > free {
+		n.addOnce("scratch", fmt.Sprintf("the %s tasks are on course to write %v of scratch files, and the nodes had %v free; "+
+			"free some space, or shrink their output with a combiner or compression",
+			s.spec.GetName(), units.Bytes(expected), units.Bytes(free)))
 	}
 }
 
-func (j *Job) noteTolerated(s *stage) {
+func (n *notices) noteTolerated(s *stage) {
 	if i := slices.IndexFunc(s.tasks, func(t *task) bool { return t.result.tolerated }); i >= 0 {
-		j.notices.closing = append(j.notices.closing,
+		n.closing = append(n.closing,
 			fmt.Sprintf("the output lacks the work of %d of %d %s tasks, whose failure the job tolerates; the first is %s",
 				s.tolerated, len(s.tasks), s.spec.GetName(), s.tasks[i]))
 	}

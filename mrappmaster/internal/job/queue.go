@@ -121,7 +121,7 @@ func (h *home) distance(n *node) locality {
 }
 
 func (h *home) served() bool {
-	return slices.ContainsFunc(h.nodes, func(n *node) bool { return n.workers > 0 })
+	return slices.ContainsFunc(h.nodes, func(n *node) bool { return len(n.workers) > 0 })
 }
 
 func without[T comparable](list []T, item T) []T {

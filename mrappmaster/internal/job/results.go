@@ -5,8 +5,9 @@ import (
 	"iter"
 	"slices"
 
+	"time"
+
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 )
 
@@ -37,17 +38,16 @@ func (j *Job) succeeded(a *attempt, success *mrpb.Success) {
 		j.mishap(t, n, "its input was replaced while it ran")
 		return
 	}
-	j.detach(a, ending{state: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_SUCCEEDED, inputBytes: j.measure(a, success)})
+	j.detach(a, ending{state: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_SUCCEEDED, inputBytes: s.measure(a, success, &j.history, j.now)})
 	s.tally.succeeded++
-	s.tally.spentOnSuccess += j.now - a.input.completeAt
-	s.tally.bytesOnSuccess += input.Bytes(t.split())
+	s.speculation.observe(a, j.now)
 	s.probe = probe{}
 	n.strikes = 0
 	if t.failures+t.faults > 0 {
 		j.notices.publishAll()
 	}
 	j.record(t, &mrpb.FinishedTask{Attempt: a.id, Success: success, Node: n.ref.GetName(), Incarnation: n.ref.GetIncarnation()})
-	j.noteScratch(s)
+	j.notices.noteScratch(s, j.scratchFree)
 }
 
 func (s *stage) readLatest(success *mrpb.Success) bool {
@@ -64,7 +64,7 @@ func (j *Job) record(t *task, finished *mrpb.FinishedTask) {
 func (j *Job) restore(journal []*mrpb.FinishedTask) {
 	latest := map[*task]*mrpb.FinishedTask{}
 	for _, finished := range journal {
-		latest[j.task(finished.GetAttempt())] = finished
+		latest[j.stages.task(finished.GetAttempt())] = finished
 	}
 	kept := 0
 	for _, s := range j.stages {
@@ -105,7 +105,7 @@ func (j *Job) accept(t *task, finished *mrpb.FinishedTask) {
 	if output.GetFile() == "" {
 		output = nil
 	} else {
-		t.result.node = j.living(finished.GetNode(), finished.GetIncarnation())
+		t.result.node = j.nodes.living(finished.GetNode(), finished.GetIncarnation())
 	}
 	if output == nil || t.result.node != nil || s.spec.GetCheckpoint() {
 		t.announce(finished.GetAttempt(), output)
@@ -159,7 +159,7 @@ func (j *Job) voidDownstream(source *task) {
 			affected = affected || t.result != nil || len(t.attempts) > 0
 			j.void(t)
 			j.cancelAll(t)
-			j.requeue(t)
+			t.requeue(j.now)
 			t.setTerm(0)
 		}
 	}
@@ -202,9 +202,9 @@ func (t *task) loseOutput() {
 	t.stage.lost = append(t.stage.lost, t)
 }
 
-func (j *Job) outputsOn(n *node) iter.Seq[*task] {
+func (g stageGraph) outputsOn(n *node) iter.Seq[*task] {
 	return func(yield func(*task) bool) {
-		for _, s := range j.stages {
+		for _, s := range g {
 			for _, t := range s.tasks {
 				if t.output != nil && t.result.node == n && !yield(t) {
 					return
@@ -215,8 +215,8 @@ func (j *Job) outputsOn(n *node) iter.Seq[*task] {
 }
 
 // loseOutputsOn counts the outputs that are gone for good.
-func (j *Job) loseOutputsOn(n *node) (count int) {
-	for t := range j.outputsOn(n) {
+func (g stageGraph) loseOutputsOn(n *node) (count int) {
+	for t := range g.outputsOn(n) {
 		t.loseOutput()
 		if t.output == nil {
 			count++
@@ -227,12 +227,12 @@ func (j *Job) loseOutputsOn(n *node) (count int) {
 
 // recomputeLost queues the tasks whose lost output somebody has yet to read. It
 // works backwards, since that may call for lost outputs of their own sources.
-func (j *Job) recomputeLost() {
+func (g stageGraph) recomputeLost(now time.Duration) {
 	hasWork := func(s *stage) bool { return s.running+s.queue.size+len(s.queue.resting) > 0 }
-	for _, s := range slices.Backward(j.stages) {
+	for _, s := range slices.Backward(g) {
 		if len(s.lost) > 0 && slices.ContainsFunc(s.consumers, hasWork) {
 			for _, t := range s.lost {
-				j.requeue(t)
+				t.requeue(now)
 			}
 			s.lost = nil
 		}

@@ -18,8 +18,8 @@ const (
 )
 
 // startable is how many of a stage's queued tasks may start now.
-func (j *Job) startable(s *stage) int {
-	switch probed := j.probed(s); {
+func (s *stage) startable(now time.Duration) int {
+	switch probed := s.probe.only(now); {
 	case s.queue.size == 0 || !s.mayStart():
 		return 0
 	case probed == nil:
@@ -32,9 +32,9 @@ func (j *Job) startable(s *stage) int {
 }
 
 // startableRetries returns the retries among them.
-func (j *Job) startableRetries(s *stage) []*task {
-	n := j.startable(s)
-	if probed := j.probed(s); probed != nil && n > 0 {
+func (s *stage) startableRetries(now time.Duration) []*task {
+	n := s.startable(now)
+	if probed := s.probe.only(now); probed != nil && n > 0 {
 		return []*task{probed}
 	}
 	return slices.Clone(s.queue.retries[:min(n, len(s.queue.retries))])
@@ -46,7 +46,7 @@ func (w *worker) free() bool { return w.state == idle && !w.retiring }
 // wait for its input comes after those of other branches that would not.
 func (j *Job) assign() {
 	var free []*worker
-	for _, w := range j.workers {
+	for _, w := range j.workers.all {
 		if w.free() {
 			free = append(free, w)
 		}
@@ -63,27 +63,22 @@ func (j *Job) assign() {
 	}
 }
 
-func (j *Job) assignTwins(s *stage, workers []*worker) {
-	for _, t := range s.twinnable() {
-		slow := t.attempts[0].worker.node
-		if w := choose(workers, t, slow); w != nil {
-			j.launch(t, w)
-		}
-	}
-}
-
 func (j *Job) assignStage(s *stage, workers []*worker) {
-	for _, t := range j.startableRetries(s) {
+	for _, t := range s.startableRetries(j.now) {
 		if w := choose(workers, t, t.failedOn); w != nil {
 			s.queue.popRetry(t)
 			j.launch(t, w)
 		}
 	}
-	if j.probed(s) == nil {
+	if s.probe.only(j.now) == nil {
 		j.assignQueued(s, workers)
 	}
 	// A copy goes before the tasks that would only wait for the straggler.
-	j.assignTwins(s, workers)
+	for _, t := range s.speculation.twinnable(s) {
+		if w := choose(workers, t, t.attempts[0].worker.node); w != nil {
+			j.launch(t, w)
+		}
+	}
 }
 
 // assignQueued makes two passes, so that no worker takes a task from an idle one
@@ -91,7 +86,7 @@ func (j *Job) assignStage(s *stage, workers []*worker) {
 func (j *Job) assignQueued(s *stage, workers []*worker) {
 	for _, localOnly := range []bool{true, false} {
 		for _, w := range workers {
-			if j.startable(s) == 0 {
+			if s.startable(j.now) == 0 {
 				return
 			}
 			if !w.free() || w.larger() {
@@ -121,41 +116,38 @@ func choose(workers []*worker, t *task, shunned *node) (best *worker) {
 	return best
 }
 
-// dismissIdle hands back the workers that have nothing to look forward to.
-func (j *Job) dismissIdle() {
+// unneeded returns the idle workers that no task is likely to need soon.
+func (p *pool) unneeded(stages stageGraph, now time.Duration) (unneeded []*worker) {
 	var soon, later int
-	for _, s := range j.stages {
-		n := j.startable(s)
+	for _, s := range stages {
+		n := s.startable(now)
 		soon, later = soon+n, later+s.queue.size-n+len(s.queue.resting)
 		if n > 0 && s.awaitsLarger() {
 			soon, later = 0, 0 // Their room is what it waits for.
 			break
 		}
 	}
-	var unneeded []*worker
-	for _, w := range j.workers {
+	for _, w := range p.all {
 		switch {
 		case w.state != idle:
 		case w.retiring || w.larger():
 			unneeded = append(unneeded, w)
 		case soon > 0:
 			soon--
-		case later > 0 && j.now-w.since < linger:
+		case later > 0 && now-w.since < linger:
 			later--
 		default:
 			unneeded = append(unneeded, w)
 		}
 	}
-	for _, w := range unneeded {
-		j.dismiss(w)
-	}
+	return unneeded
 }
 
 // waitingOn returns the attempts that cannot end before tasks of earlier stages
 // have run, those with the least to lose first.
-func (j *Job) waitingOn(first uint32) (waiting []*attempt) {
-	for _, w := range j.workers {
-		if a := w.attempt; a != nil && !a.stopped && a.input.blocked && a.task.stage.index > first && !a.task.stage.inputComplete() {
+func (p *pool) waitingOn(first uint32) (waiting []*attempt) {
+	for a := range p.attempts {
+		if a.input.blocked && a.task.stage.index > first && !a.task.stage.inputComplete() {
 			waiting = append(waiting, a)
 		}
 	}
@@ -169,7 +161,7 @@ func (j *Job) yield() {
 	for _, s := range j.stages {
 		lacking := 0
 		if s.inputComplete() {
-			lacking = j.startable(s) + len(s.twinnable())
+			lacking = s.startable(j.now) + len(s.speculation.twinnable(s))
 		}
 		if lacking == 0 || !s.short {
 			s.short, s.shortSince = lacking > 0, j.now
@@ -180,12 +172,12 @@ func (j *Job) yield() {
 		}
 		s.shortSince = j.now
 		coming := 0
-		for _, w := range j.workers {
+		for _, w := range j.workers.all {
 			if w.attempt == nil || w.attempt.stopped {
 				coming++
 			}
 		}
-		waiting := j.waitingOn(s.index)
+		waiting := j.workers.waitingOn(s.index)
 		share := (len(waiting)+s.running+1)/2 - s.running
 		for _, a := range waiting[:max(min(lacking, share)-coming, 0)] {
 			j.cancel(a)
@@ -201,14 +193,14 @@ func (j *Job) honourAllowance() {
 	}
 	memory, cpus := -j.allowance.GetMemoryBytes(), -j.allowance.GetMilliCpus()
 	var spare []*worker
-	for _, w := range j.workers {
+	for _, w := range j.workers.all {
 		memory, cpus = memory+w.resources.GetMemoryBytes(), cpus+w.resources.GetMilliCpus()
 		if w.state == idle && w.used {
 			spare = append(spare, w)
 		}
 	}
 	var waiting []*worker
-	for _, a := range j.waitingOn(0) {
+	for _, a := range j.workers.waitingOn(0) {
 		waiting = append(waiting, a.worker)
 	}
 	for _, w := range slices.Concat(waiting, spare) {

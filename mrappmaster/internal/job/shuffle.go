@@ -39,35 +39,29 @@ type complaints struct {
 	from        []*node
 }
 
-func (j *Job) feed() {
-	for _, w := range j.workers {
-		a := w.attempt
-		if a == nil || a.stopped || len(a.input.told) == 0 {
-			continue
-		}
-		s := a.task.stage
-		complete := s.inputComplete()
-		if !complete && j.now < a.input.nextFeed {
-			continue
-		}
-		fed := false
-		for i, source := range s.sources {
-			for batch := range slices.Chunk(source.announced[a.input.told[i]:], feedBatch) {
-				batch = source.current(batch)
-				if len(batch) > 0 {
-					j.send(w, &mrpb.WorkerOrder{Order: &mrpb.WorkerOrder_Feed{Feed: &mrpb.Feed{Attempt: a.id, Outputs: batch}}})
-					fed = true
-				}
-			}
-			a.input.told[i] = len(source.announced)
-		}
-		if fed {
-			a.input.nextFeed, a.advancedAt = j.now+feedInterval, j.now
-		}
-		if complete && a.input.blocked && (fed || a.started == j.now) {
-			a.input.blocked, a.input.completeAt, a.input.unreachable = false, j.now, nil
-		}
+// feed returns the messages that tell a of the outputs that are new to it.
+func (a *attempt) feed(now time.Duration) (orders []Order) {
+	s := a.task.stage
+	complete := s.inputComplete()
+	if !complete && now < a.input.nextFeed {
+		return nil
 	}
+	for i, source := range s.sources {
+		for batch := range slices.Chunk(source.announced[a.input.told[i]:], feedBatch) {
+			if outputs := source.current(batch); len(outputs) > 0 {
+				feed := &mrpb.Feed{Attempt: a.id, Outputs: outputs}
+				orders = append(orders, Order{a.worker.id, &mrpb.WorkerOrder{Order: &mrpb.WorkerOrder_Feed{Feed: feed}}})
+			}
+		}
+		a.input.told[i] = len(source.announced)
+	}
+	if len(orders) > 0 {
+		a.input.nextFeed, a.advancedAt = now+feedInterval, now
+	}
+	if complete && a.input.blocked && (len(orders) > 0 || a.started == now) {
+		a.input.blocked, a.input.completeAt, a.input.unreachable = false, now, nil
+	}
+	return orders
 }
 
 // current leaves out the outputs that have been lost or replaced. It copies only
@@ -82,9 +76,9 @@ func (s *stage) current(outputs []*mrpb.ShuffleOutput) []*mrpb.ShuffleOutput {
 
 // producer returns the task whose current output has failed, or nil if the
 // failure is that of an earlier output or copy.
-func (j *Job) producer(f *mrpb.FetchFailure) *task {
+func (g stageGraph) producer(f *mrpb.FetchFailure) *task {
 	id := f.GetSource()
-	if t := j.task(id); t != nil && t.output.GetFile() != "" &&
+	if t := g.task(id); t != nil && t.output.GetFile() != "" &&
 		sameAttempt(t.output.GetAttempt(), id) && f.GetCheckpoint() == (t.result.node == nil) {
 		return t
 	}
@@ -93,10 +87,10 @@ func (j *Job) producer(f *mrpb.FetchFailure) *task {
 
 func (j *Job) fetchFailed(a *attempt, f *mrpb.FetchFailure) {
 	a.advancedAt = j.now
-	if source := j.task(f.GetSource()); source != nil && source.output == nil {
+	if source := j.stages.task(f.GetSource()); source != nil && source.output == nil {
 		a.input.blocked = true
 	}
-	source := j.producer(f)
+	source := j.stages.producer(f)
 	switch {
 	case source == nil:
 	case f.GetProblem() == mrpb.FetchProblem_FETCH_PROBLEM_UNREACHABLE && !f.GetCheckpoint():
@@ -109,7 +103,7 @@ func (j *Job) fetchFailed(a *attempt, f *mrpb.FetchFailure) {
 
 // sourceFailed handles an attempt that a damaged input brought to its end.
 func (j *Job) sourceFailed(a *attempt, f *mrpb.FetchFailure) {
-	if source := j.producer(f); source != nil {
+	if source := j.stages.producer(f); source != nil {
 		j.damaged(source, a, f)
 	} else {
 		j.mishap(a.task, a.worker.node, "its input could not be read: "+f.GetDetail())
@@ -129,7 +123,7 @@ func (j *Job) damaged(t *task, reader *attempt, f *mrpb.FetchFailure) {
 	}
 	n := t.result.node
 	t.loseOutput()
-	j.strike(n)
+	j.nodes.strike(n, j.now)
 	remedy := "the task runs again"
 	if t.output != nil {
 		remedy = "its checkpoint is read"
@@ -151,7 +145,7 @@ func (j *Job) cannotReach(a *attempt, holder *node, detail string) {
 		return
 	}
 	cause := fmt.Sprintf("node %s cannot be reached from %s (%s)", holder.ref.GetName(), reader.ref.GetName(), detail)
-	if j.avoided(reader) || len(c.from) == 1 && len(a.input.unreachable) > 1 {
+	if reader.avoided(j.now) || len(c.from) == 1 && len(a.input.unreachable) > 1 {
 		c.from = without(c.from, reader)
 		j.dismiss(a.worker)
 		j.nodeFailed(a, failure{message: cause})
@@ -159,9 +153,9 @@ func (j *Job) cannotReach(a *attempt, holder *node, detail string) {
 	}
 	*c = complaints{}
 	a.input.blocked = true
-	j.avoid(holder)
+	j.nodes.avoid(holder, j.now)
 	j.notices.addOnce("unreachable "+holder.ref.GetName(), cause+", so the tasks whose output it holds run again")
-	for t := range j.outputsOn(holder) {
+	for t := range j.stages.outputsOn(holder) {
 		t.loseOutput()
 		j.mishap(t, holder, cause)
 	}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"iter"
+
 	"github.com/heddle/heddle/internal/mr/input"
 )
 
@@ -19,56 +21,70 @@ const (
 	twinShare   = 10
 )
 
+// A speculation picks the tasks of one stage that get a second, speculative attempt.
+type speculation struct {
+	// What the successful attempts took once they had all their input, and the size of their splits.
+	spent time.Duration
+	bytes int64
+
+	stragglers []*task
+}
+
+// observe takes in an attempt that has succeeded.
+func (p *speculation) observe(a *attempt, now time.Duration) {
+	p.spent += now - a.input.completeAt
+	p.bytes += input.Bytes(a.task.split())
+}
+
 // findStragglers picks the tasks that a fresh attempt would probably finish first.
-func (j *Job) findStragglers(s *stage) {
-	s.stragglers = nil
+func (p *speculation) findStragglers(s *stage, running iter.Seq[*attempt], clusterSize int, now time.Duration) {
+	p.stragglers = nil
 	if !s.policy.GetSpeculate() || s.queue.size > 0 || !s.inputComplete() || s.tally.succeeded == 0 || s.done*sampleShare < len(s.tasks) {
 		return
 	}
 	twinned := 0
-	for _, w := range j.workers {
-		switch a := w.attempt; {
-		case a == nil || a.stopped || a.task.stage != s:
+	for a := range running {
+		switch {
+		case a.task.stage != s:
 		case len(a.task.attempts) > 1:
 			twinned++
-		case !a.task.twinned && !a.input.blocked && j.lags(a):
-			s.stragglers = append(s.stragglers, a.task)
+		case !a.task.twinned && !a.input.blocked && p.lags(a, clusterSize, now):
+			p.stragglers = append(p.stragglers, a.task)
 		}
 	}
 	room := max(len(s.tasks)/twinShare, 2) - twinned/2
-	s.stragglers = s.stragglers[:min(len(s.stragglers), max(room, 0))]
+	p.stragglers = p.stragglers[:min(len(p.stragglers), max(room, 0))]
 }
 
 // usualDuration allows for a split that is larger than those that have finished.
-func (t *task) usualDuration() time.Duration {
-	tally := t.stage.tally
-	share := 1 / float64(tally.succeeded)
-	if tally.bytesOnSuccess > 0 {
-		share = max(share, float64(input.Bytes(t.split()))/float64(tally.bytesOnSuccess))
+func (p *speculation) usualDuration(t *task) time.Duration {
+	share := 1 / float64(t.stage.tally.succeeded)
+	if p.bytes > 0 {
+		share = max(share, float64(input.Bytes(t.split()))/float64(p.bytes))
 	}
-	return time.Duration(min(float64(tally.spentOnSuccess)*share, math.MaxInt64/2))
+	return time.Duration(min(float64(p.spent)*share, math.MaxInt64/2))
 }
 
-func (j *Job) lags(a *attempt) bool {
-	elapsed, usual := (j.now - a.input.completeAt).Seconds(), a.task.usualDuration()
+func (p *speculation) lags(a *attempt, clusterSize int, now time.Duration) bool {
+	elapsed, usual := (now - a.input.completeAt).Seconds(), p.usualDuration(a.task)
 	if elapsed < max(minStraggle.Seconds(), slowFactor*usual.Seconds()) {
 		return false
 	}
-	if j.clusterNodes == 1 {
+	if clusterSize == 1 {
 		// A copy on the same machine could only slow down an attempt that is at work.
-		return j.now-a.advancedAt > minStraggle
+		return now-a.advancedAt > minStraggle
 	}
 	// A fraction can stand near one for long, as when a script has swallowed its
 	// input. Such an attempt is given as long again as it has stood still.
-	stalled := j.now - max(a.fractionAt, a.input.completeAt)
+	stalled := now - max(a.fractionAt, a.input.completeAt)
 	return elapsed*(1-a.fraction) > usual.Seconds()*a.fraction || stalled > max(usual, minStraggle)
 }
 
 // twinnable returns the stragglers that can be given a second attempt now.
-func (s *stage) twinnable() []*task {
+func (p *speculation) twinnable(s *stage) []*task {
 	if s.queue.size > 0 || !s.inputComplete() {
 		return nil
 	}
-	s.stragglers = slices.DeleteFunc(s.stragglers, func(t *task) bool { return t.twinned || len(t.attempts) != 1 })
-	return s.stragglers[:min(len(s.stragglers), s.headroom())]
+	p.stragglers = slices.DeleteFunc(p.stragglers, func(t *task) bool { return t.twinned || len(t.attempts) != 1 })
+	return p.stragglers[:min(len(p.stragglers), s.headroom())]
 }

@@ -12,6 +12,9 @@ import (
 
 const defaultMaxAttempts = 4
 
+// A stageGraph is a job's stages, each after its sources.
+type stageGraph []*stage
+
 // A stage is a set of like tasks.
 type stage struct {
 	index              uint32
@@ -35,20 +38,19 @@ type stage struct {
 	digest      uint64
 	outputBytes int64
 
-	stragglers []*task
-	probe      probe
-	short      bool // tasks that could run have no container
-	shortSince time.Duration
-	tally      tally
-	paces      []pace // by place in the history's nodes
+	speculation speculation
+	probe       probe
+	short       bool // tasks that could run have no container
+	shortSince  time.Duration
+	tally       tally
+	paces       []pace // by place in the history's nodes
 }
 
 // A tally counts a stage's attempts.
 type tally struct {
 	launched, succeeded, failed, stopped int
 	byLocality                           [localities]int
-	bytesOnSuccess                       int64 // of splits
-	spent, spentOnSuccess                time.Duration
+	spent                                time.Duration
 }
 
 // A task is at any time queued, running, finished, or finished with its output
@@ -116,20 +118,21 @@ func CheckPlan(plan *mrpb.Plan) error {
 	return nil
 }
 
-func (j *Job) buildStages(plan *mrpb.Plan) {
+func newGraph(plan *mrpb.Plan) (g stageGraph) {
 	nextRequest := uint32(firstLocatedRequest)
 	for i, spec := range plan.GetStages() {
 		s := &stage{index: uint32(i), spec: spec, policy: spec.GetPolicy(), tasks: make([]*task, spec.GetTasks())}
 		for _, index := range spec.GetSources() {
-			source := j.stages[index]
+			source := g[index]
 			s.sources, source.consumers = append(s.sources, source), append(source.consumers, s)
 		}
 		for n := range s.tasks {
 			s.tasks[n] = &task{stage: s, index: uint32(n)}
 		}
 		nextRequest = s.queue.findHomes(s.tasks, nextRequest)
-		j.stages = append(j.stages, s)
+		g = append(g, s)
 	}
+	return g
 }
 
 func withoutSplits(plan *mrpb.Plan) *mrpb.Plan {
@@ -219,9 +222,9 @@ func sameAttempt(a, b *mrpb.AttemptID) bool {
 }
 
 // task returns nil if id names none.
-func (j *Job) task(id *mrpb.AttemptID) *task {
-	if int(id.GetStage()) >= len(j.stages) || int(id.GetTask()) >= len(j.stages[id.GetStage()].tasks) {
+func (g stageGraph) task(id *mrpb.AttemptID) *task {
+	if int(id.GetStage()) >= len(g) || int(id.GetTask()) >= len(g[id.GetStage()].tasks) {
 		return nil
 	}
-	return j.stages[id.GetStage()].tasks[id.GetTask()]
+	return g[id.GetStage()].tasks[id.GetTask()]
 }

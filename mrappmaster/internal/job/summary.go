@@ -14,14 +14,15 @@ const slowLaunch = 5 * time.Second
 // Summary is the job's account of itself. It shares no memory with the job.
 func (j *Job) Summary() *heddlev1.Summary {
 	summary := &heddlev1.Summary{
-		Counters: j.allCounters(), Notices: slices.Concat(j.notices.published, j.notices.closing), Waiting: j.waiting(), Diagnoses: j.diagnoses(),
+		Counters: j.counters.all(j.stages), Notices: slices.Concat(j.notices.published,
+			j.notices.closing), Waiting: j.waiting(), Diagnoses: j.diagnoses(),
 	}
 	if j.counters.overflowed {
 		summary.Notices = append(summary.Notices, "the job has too many counters, so some are left out; keep data out of their names")
 	}
 	underway := make([]float64, len(j.stages))
-	for _, w := range j.workers {
-		if a := w.attempt; a != nil && !a.stopped && a.task.result == nil && a == a.task.attempts[0] {
+	for a := range j.workers.attempts {
+		if a.task.result == nil && a == a.task.attempts[0] {
 			underway[a.task.stage.index] += a.fraction
 		}
 	}
@@ -48,12 +49,12 @@ func (j *Job) waiting() string {
 	if j.over {
 		return ""
 	}
-	for _, n := range j.nodes {
+	for _, n := range j.nodes.all {
 		if c := n.unreachable; len(c.from) > 0 && !n.lost && j.now-c.last < unreachableLimit {
 			return fmt.Sprintf("node %s, which holds shuffle data and cannot be reached", n.ref.GetName())
 		}
 	}
-	for _, w := range j.workers {
+	for _, w := range j.workers.all {
 		if w.state == starting && j.now-w.since > slowLaunch {
 			return "a worker to start on " + w.node.ref.GetName()
 		}

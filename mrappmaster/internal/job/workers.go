@@ -56,6 +56,36 @@ const (
 	disconnected
 )
 
+// A pool is the job's workers.
+type pool struct {
+	all         []*worker // in order of grant
+	byContainer map[uint64]*worker
+	launches    launches
+}
+
+func (p *pool) add(w *worker) {
+	p.all, p.byContainer[w.id], w.node.workers = append(p.all, w), w, append(w.node.workers, w)
+}
+
+// remove reports whether w was still held.
+func (p *pool) remove(w *worker) bool {
+	if p.byContainer[w.id] == nil {
+		return false
+	}
+	delete(p.byContainer, w.id)
+	p.all, w.node.workers = without(p.all, w), without(w.node.workers, w)
+	return true
+}
+
+// attempts yields those that are running and may still win.
+func (p *pool) attempts(yield func(*attempt) bool) {
+	for _, w := range p.all {
+		if a := w.attempt; a != nil && !a.stopped && !yield(a) {
+			return
+		}
+	}
+}
+
 // launches is the record of workers that never called in.
 type launches struct {
 	// failed counts rounds, so that a node that dies with many new containers is
@@ -65,46 +95,54 @@ type launches struct {
 	pausedUntil time.Duration
 }
 
+// fail counts a launch, and returns how many rounds in a row have failed.
+func (l *launches) fail(w *worker, now time.Duration) int {
+	l.failed = min(max(l.failed, w.round), l.failed+1)
+	l.pausedUntil = now + time.Duration(min(l.failed-1, maxMishaps))*launchPause
+	return l.failed
+}
+
 func (w *worker) larger() bool { return w.request == largerRequest }
 
-func (j *Job) enter(w *worker, state workerState) { w.state, w.since, w.heard = state, j.now, j.now }
+func (w *worker) enter(state workerState, now time.Duration) {
+	w.state, w.since, w.heard = state, now, now
+}
 
 func (j *Job) granted(grant *heddlev1.Grant) {
 	container := grant.GetContainer()
-	j.asked.stale = true // The ResourceManager has taken this grant off the demand.
+	j.demand.stale = true // The ResourceManager has taken this grant off the demand.
 	if j.over {
 		j.effects.Release = append(j.effects.Release, container.GetId())
 		return
 	}
 	w := &worker{
 		id: container.GetId(), request: container.GetRequestId(), node: j.meet(container.GetNode()), resources: container.GetResources(),
-		startPatience: max(j.launches.patience, startPatience), round: j.launches.failed + 1,
+		startPatience: max(j.workers.launches.patience, startPatience), round: j.workers.launches.failed + 1,
 	}
-	j.enter(w, starting)
-	w.node.workers++
-	j.workers, j.byContainer[w.id] = append(j.workers, w), w
+	w.enter(starting, j.now)
+	j.workers.add(w)
 	j.effects.Start = append(j.effects.Start, grant)
 }
 
 // StartFailed says that a container's node did not take it on.
 func (j *Job) StartFailed(container uint64, cause string) {
-	if w := j.byContainer[container]; w != nil && w.state == starting {
-		j.avoid(w.node)
+	if w := j.workers.byContainer[container]; w != nil && w.state == starting {
+		j.nodes.avoid(w.node, j.now)
 		j.launchFailed(w, cause, false)
 	}
 }
 
 // Receive takes in a message from the worker in a container.
 func (j *Job) Receive(container uint64, report *mrpb.WorkerReport) {
-	w := j.byContainer[container]
+	w := j.workers.byContainer[container]
 	if w == nil {
 		j.effects.Release = append(j.effects.Release, container)
 		return
 	}
 	w.heard = j.now
 	if w.state == starting {
-		j.launches.failed = 0
-		j.enter(w, idle)
+		j.workers.launches.failed = 0
+		w.enter(idle, j.now)
 		j.send(w, &mrpb.WorkerOrder{Order: &mrpb.WorkerOrder_Plan{Plan: j.workerPlan}})
 	}
 	a := w.attempt
@@ -122,18 +160,18 @@ func (j *Job) Receive(container uint64, report *mrpb.WorkerReport) {
 
 // Disconnected says that the stream of the worker in a container has ended.
 func (j *Job) Disconnected(container uint64) {
-	switch w := j.byContainer[container]; {
+	switch w := j.workers.byContainer[container]; {
 	case w == nil:
 	case w.attempt == nil || w.attempt.stopped:
 		j.evict(w)
 	default:
-		j.enter(w, disconnected)
+		w.enter(disconnected, j.now)
 	}
 }
 
 func (j *Job) ended(exit *heddlev1.Exit) {
-	j.asked.stale = true
-	w := j.byContainer[exit.GetContainerId()]
+	j.demand.stale = true
+	w := j.workers.byContainer[exit.GetContainerId()]
 	if w == nil {
 		return
 	}
@@ -142,7 +180,7 @@ func (j *Job) ended(exit *heddlev1.Exit) {
 		exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_EXITED && exit.GetCode() == mrpb.ExitDisconnected
 	overQuota := exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_DISK
 	if overQuota {
-		j.avoid(w.node)
+		j.nodes.avoid(w.node, j.now)
 	}
 	a := w.attempt
 	switch {
@@ -158,7 +196,7 @@ func (j *Job) ended(exit *heddlev1.Exit) {
 		j.loseWorker(w, cause)
 	case exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_MEMORY:
 		j.dismiss(w)
-		j.outOfMemory(a, exit)
+		j.taskFailed(a, j.sizes.outOfMemory(a, exit))
 	case overQuota:
 		j.dismiss(w)
 		j.taskFailed(a, failure{message: "it ran out of scratch space", detail: cause})
@@ -174,27 +212,26 @@ func (j *Job) ended(exit *heddlev1.Exit) {
 // wrong in itself ends the job sooner than one that the cluster let down.
 func (j *Job) launchFailed(w *worker, cause string, ownFault bool) {
 	j.dismiss(w)
-	j.strike(w.node)
-	j.launches.failed = min(max(j.launches.failed, w.round), j.launches.failed+1)
-	j.launches.pausedUntil = j.now + time.Duration(min(j.launches.failed-1, maxMishaps))*launchPause
+	j.nodes.strike(w.node, j.now)
+	failed := j.workers.launches.fail(w, j.now)
 	limit := maxMishaps
 	if ownFault {
 		limit = maxFailedLaunches
 	}
-	if j.launches.failed >= limit && len(j.workers) == 0 {
+	if failed >= limit && len(j.workers.all) == 0 {
 		j.notices.withdraw(cause)
-		j.fail(fmt.Sprintf("no worker could start in %d tries, the last on %s: %s", j.launches.failed, w.node.ref.GetName(), cause))
+		j.fail(fmt.Sprintf("no worker could start in %d tries, the last on %s: %s", failed, w.node.ref.GetName(), cause))
 		return
 	}
 	j.notices.hold(cause, fmt.Sprintf("a worker could not start on %s: %s", w.node.ref.GetName(), cause), j.now)
 }
 
 func (j *Job) auditWorkers() {
-	for _, w := range slices.Clone(j.workers) {
+	for _, w := range slices.Clone(j.workers.all) {
 		switch {
 		case j.over:
 		case w.state == starting && j.now-w.since > w.startPatience:
-			j.launches.patience = max(j.launches.patience, 2*w.startPatience)
+			j.workers.launches.patience = max(j.workers.launches.patience, 2*w.startPatience)
 			j.launchFailed(w, fmt.Sprintf("it did not call its ApplicationMaster within %v", w.startPatience), false)
 		case w.attempt == nil:
 		case w.attempt.stopped:
@@ -204,7 +241,7 @@ func (j *Job) auditWorkers() {
 		case w.state == disconnected && j.now-w.since > exitPatience:
 			j.loseWorker(w, "its connection to the ApplicationMaster broke")
 		case j.now-w.heard > silenceLimit:
-			j.avoid(w.node)
+			j.nodes.avoid(w.node, j.now)
 			j.loseWorker(w, fmt.Sprintf("its worker was silent for %v", silenceLimit))
 		}
 	}
@@ -214,7 +251,7 @@ func (j *Job) auditWorkers() {
 func (j *Job) loseWorker(w *worker, cause string) {
 	t := w.attempt.task
 	j.evict(w)
-	j.strike(w.node)
+	j.nodes.strike(w.node, j.now)
 	t.failedOn = w.node
 	j.notices.add(fmt.Sprintf("a container was lost on %s, and its task runs again: %s", w.node.ref.GetName(), cause))
 	j.mishap(t, w.node, cause)
@@ -230,11 +267,7 @@ func (j *Job) evict(w *worker) {
 
 // dismiss gives a container back. Its attempt is the caller's business.
 func (j *Job) dismiss(w *worker) {
-	if j.byContainer[w.id] == nil {
-		return
+	if j.workers.remove(w) {
+		j.effects.Release = append(j.effects.Release, w.id)
 	}
-	delete(j.byContainer, w.id)
-	j.workers = without(j.workers, w)
-	w.node.workers--
-	j.effects.Release = append(j.effects.Release, w.id)
 }
