@@ -26,8 +26,8 @@ const (
 	// take at most reportRate bytes a second.
 	reportInterval = time.Second
 	reportRate     = 256 << 10
-	// reportPatience is how long the last report may hold up the job's end.
-	reportPatience = 5 * time.Second
+	// reportTimeout is how long the last report may hold up the job's end.
+	reportTimeout = 5 * time.Second
 
 	maxSettings    = 500
 	maxSettingSize = 500
@@ -92,7 +92,7 @@ func (m reportingMaster) Finish(ctx context.Context, outcome *heddlev1.FinishReq
 	case written := <-m.tasks.lastReport:
 		select {
 		case <-written:
-		case <-time.After(reportPatience):
+		case <-time.After(reportTimeout):
 		}
 	default:
 	}

@@ -76,7 +76,7 @@ func newRunner(
 	return r, nil
 }
 
-// Prepare implements [lifecycle.Tasks]. Workers start, and wait at the door.
+// Prepare implements [lifecycle.Tasks]. Workers start, and their calls block until Run.
 func (r *runner) Prepare(plan *mrpb.Plan, finished []*mrpb.FinishedTask) {
 	config := r.config
 	config.Plan, config.Finished = plan, finished
@@ -180,7 +180,7 @@ func (r *runner) carryOut(effects job.Effects) {
 		r.master.Request(demand.Requests, demand.AvoidNodes)
 	}
 	for _, container := range effects.Release {
-		r.server.hangUp(container)
+		r.server.disconnect(container)
 		r.master.Release(container)
 	}
 	r.unjournaled.put(effects.Finished...)

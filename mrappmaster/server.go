@@ -31,11 +31,11 @@ type workServer struct {
 	post     func(func(*job.Job))
 
 	mu    sync.Mutex
-	lines map[uint64]*line
+	conns map[uint64]*workerConn
 }
 
-// A line is the way to the worker in one container.
-type line struct {
+// A workerConn is the connection to the worker in one container.
+type workerConn struct {
 	orders *mailbox[*mrpb.WorkerOrder]
 	hungUp chan struct{}
 	taken  bool
@@ -59,7 +59,7 @@ func listen(container *heddlev1.ContainerContext, post func(func(*job.Job))) (*w
 	s := &workServer{
 		address:  net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)),
 		own:      identity.Identity{Role: identity.Application, Name: own.GetApplicationId(), Attempt: own.GetAttempt()},
-		listener: listener, post: post, lines: map[uint64]*line{},
+		listener: listener, post: post, conns: map[uint64]*workerConn{},
 		server: rpc.NewServer(credentials, rpc.Access{mrpb.WorkService_ServiceDesc.ServiceName: identity.Application},
 			grpc.ReadBufferSize(connectionBuffer), grpc.WriteBufferSize(connectionBuffer),
 			grpc.StaticStreamWindowSize(rpc.Window), grpc.StaticConnWindowSize(rpc.Window)),
@@ -82,30 +82,30 @@ func (s *workServer) close() {
 func (s *workServer) expect(container uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.lines[container] = &line{orders: newMailbox[*mrpb.WorkerOrder](), hungUp: make(chan struct{})}
+	s.conns[container] = &workerConn{orders: newMailbox[*mrpb.WorkerOrder](), hungUp: make(chan struct{})}
 }
 
 func (s *workServer) send(container uint64, order *mrpb.WorkerOrder) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if l := s.lines[container]; l != nil {
+	if l := s.conns[container]; l != nil {
 		l.orders.put(order)
 	}
 }
 
-func (s *workServer) hangUp(container uint64) {
+func (s *workServer) disconnect(container uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if l := s.lines[container]; l != nil {
+	if l := s.conns[container]; l != nil {
 		close(l.hungUp)
-		delete(s.lines, container)
+		delete(s.conns, container)
 	}
 }
 
-func (s *workServer) take(container uint64) *line {
+func (s *workServer) take(container uint64) *workerConn {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l := s.lines[container]
+	l := s.conns[container]
 	if l == nil || l.taken {
 		return nil
 	}

@@ -67,7 +67,7 @@ func TestOnlyTheAttemptsOwnWorkersAreServed(t *testing.T) {
 			t.Errorf("an unexpected hello from container %d got %v", container, err)
 		}
 	}
-	server.hangUp(7)
+	server.disconnect(7)
 	if _, err := stream.Recv(); !errors.Is(err, io.EOF) {
 		t.Errorf("after the hang-up the worker got %v", err)
 	}

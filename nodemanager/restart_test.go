@@ -50,13 +50,13 @@ func TestContainersOutliveAKilledNodeManager(t *testing.T) {
 func TestExitIsSentOnEveryStreamThatStillListsIt(t *testing.T) {
 	r := startRig(t)
 	grant := r.launch(r.sh(`await go; exit 4`))
-	r.HangUp()
+	r.Disconnect()
 	r.touch("go")
 	for range 2 {
 		r.Term++
 		r.join(grant)
 		r.wantExit(grant, exited, 4)
-		r.HangUp()
+		r.Disconnect()
 	}
 	r.join()
 	r.output(r.sh("true"))
@@ -69,7 +69,7 @@ func TestNodeThatWasLostKillsWhatWasGivenAwayFirst(t *testing.T) {
 	r := startRig(t)
 	old := r.launch(r.sh(`trap '' TERM; echo stale > $SERVED/f; echo $$ > "$T/old"; await never`))
 	r.pid("old")
-	r.HangUp()
+	r.Disconnect()
 	r.Incarnation++
 	fresh := r.Grant(appA, units.GiB)
 	r.Accept()
@@ -112,7 +112,7 @@ func TestApplicationThatEndedWhileTheNodeWasAwayIsClearedAway(t *testing.T) {
 	r := startRig(t)
 	running := r.launch(r.sh(`echo $$ > "$T/running"; await never`))
 	r.pid("running")
-	r.HangUp()
+	r.Disconnect()
 	unheardOf := r.Grant(appA, units.GiB)
 	r.Accept()
 	orders := r.WelcomeOrders(running, unheardOf)
@@ -129,7 +129,7 @@ func TestDeposedLeaderIsNotObeyed(t *testing.T) {
 	r.run()
 	r.join()
 	grant := r.launch(r.sh(`await go`))
-	r.HangUp()
+	r.Disconnect()
 	r.Term = 4
 	r.join()
 	r.Term = 5

@@ -220,7 +220,7 @@ func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error
 		Environment: config.Environment, LogLimit: int64(config.LogLimit), StopGrace: config.StopGrace,
 		Cgroup: n.cgroup, CapCPU: config.Cgroup.CapCPU, MaxProcesses: config.Cgroup.MaxProcesses,
 		ScratchLimit: int64(config.ScratchLimit), ScratchInterval: scratchInterval,
-		Tethered: config.Embedded, Log: config.Logger,
+		StopWithParent: config.Embedded, Log: config.Logger,
 	})
 	if err != nil {
 		return err

@@ -23,7 +23,7 @@ import (
 const (
 	// headStart is how long the last known leader has a call to itself.
 	headStart = 200 * time.Millisecond
-	// tryTimeout bounds one try, in case its connection swallows packets.
+	// tryTimeout bounds one try, in case its connection drops packets.
 	tryTimeout = 10 * time.Second
 	firstPause = 5 * time.Millisecond
 	maxPause   = 150 * time.Millisecond
@@ -56,14 +56,14 @@ func Dial(addresses []string, own *identity.Credentials) (*Leader, error) {
 
 func (l *Leader) pace() Pace { return Pace(l.told.Load()) }
 
-// setPace also has a crowd connect to the other ResourceManagers, a few at a
+// setPace also has the peers of a large cluster connect to the other ResourceManagers, a few at a
 // time, so that the next leader is not met by every handshake at once.
 func (l *Leader) setPace(pace Pace) {
 	l.told.Store(uint32(pace))
 	if pace > 1 {
 		all, _ := l.members.from(0)
 		for _, m := range all {
-			time.AfterFunc(pace.atLeisure(), m.conn.Connect)
+			time.AfterFunc(pace.beforePreconnect(), m.conn.Connect)
 		}
 	}
 }
@@ -80,16 +80,16 @@ func Call[T any](ctx context.Context, l *Leader, try Try[T]) (T, error) {
 }
 
 // Open is [Call] for a try that opens a stream: the winning try's context stays
-// alive until closeStream is called or ctx ends. If patience is not zero, the
+// alive until closeStream is called or ctx ends. If timeout is not zero, the
 // search ends after that long.
 //
 // The last known leader goes first. Once it fails or stays silent, all are asked
 // side by side, so a frozen one delays nobody.
-func Open[T any](ctx context.Context, l *Leader, patience time.Duration, try Try[T]) (_ T, closeStream func(), _ error) {
+func Open[T any](ctx context.Context, l *Leader, timeout time.Duration, try Try[T]) (_ T, closeStream func(), _ error) {
 	searching, stop := context.WithCancel(ctx)
 	defer stop()
-	if patience > 0 {
-		defer time.AfterFunc(patience, stop).Stop()
+	if timeout > 0 {
+		defer time.AfterFunc(timeout, stop).Stop()
 	}
 	widened, widen := context.WithTimeout(searching, headStart)
 	defer widen()

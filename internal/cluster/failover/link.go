@@ -141,7 +141,7 @@ func listen[Down any](receive func() (*Down, error), closeStream func(), pace fu
 	}
 }
 
-// brokenIfEnded treats a leader's hanging up like any other break.
+// brokenIfEnded treats a stream that the leader closed like any other break.
 func brokenIfEnded(err error) error {
 	if errors.Is(err, io.EOF) {
 		return status.Error(codes.Unavailable, "the leader closed the stream")

@@ -48,7 +48,7 @@ func (p Pace) spread() time.Duration { return p.Of(spreadPerPace) - spreadPerPac
 // turn is a random moment of the spread.
 func (p Pace) turn() time.Duration { return rand.N(p.spread() + 1) }
 
-// betweenTries keeps a crowd that has no leader from drowning out the election.
+// betweenTries keeps the calls of many peers without a leader from delaying the election.
 func (p Pace) betweenTries() time.Duration { return p.spread()/2 + p.turn() }
 
 // beforeHandshake is how long a search keeps to the connections it has. A
@@ -56,5 +56,5 @@ func (p Pace) betweenTries() time.Duration { return p.spread()/2 + p.turn() }
 // leader that has just failed.
 func (p Pace) beforeHandshake() time.Duration { return 3*p.spread() + 3*p.turn() }
 
-// atLeisure is a moment well after the crowd has found its leader.
-func (p Pace) atLeisure() time.Duration { return 5*p.spread() + 20*p.turn() }
+// beforePreconnect is a moment well after all peers have found the leader.
+func (p Pace) beforePreconnect() time.Duration { return 5*p.spread() + 20*p.turn() }

@@ -44,8 +44,8 @@ func (r *run) mapStage(ctx context.Context, input int, upstream func() error, em
 		return err
 	}
 	feed := func(stdin io.Writer) error {
-		patient := &patientWriter{w: stdin}
-		lines := textLines(r.program.stages[from].specs[0], patient)
+		deferred := &deferredErrorWriter{w: stdin}
+		lines := textLines(r.program.stages[from].specs[0], deferred)
 		var records int64
 		r.listeners[from] = append(r.listeners[from], func(key, value []byte) error {
 			records++
@@ -61,7 +61,7 @@ func (r *run) mapStage(ctx context.Context, input int, upstream func() error, em
 		if err := lines.flush(); err != nil {
 			return err
 		}
-		return patient.err
+		return deferred.err
 	}
 	take := func(key, value []byte) error { return failing(emit(key, value)) }
 	if r.Inputs[input].Direct {
@@ -70,14 +70,14 @@ func (r *run) mapStage(ctx context.Context, input int, upstream func() error, em
 	return r.pipe(ctx, mapperRole, mapper, feed, take)
 }
 
-// A patientWriter holds back its first error and drops all that follows. A mapper
+// A deferredErrorWriter holds back its first error and drops all that follows. A mapper
 // may stop reading early, and the others that read its stage must not notice.
-type patientWriter struct {
+type deferredErrorWriter struct {
 	w   io.Writer
 	err error
 }
 
-func (p *patientWriter) Write(data []byte) (int, error) {
+func (p *deferredErrorWriter) Write(data []byte) (int, error) {
 	if p.err == nil {
 		_, p.err = p.w.Write(data)
 	}

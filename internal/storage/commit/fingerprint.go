@@ -37,5 +37,5 @@ func (f fingerprint) fileName() string { return fmt.Sprintf(".files-%016x", uint
 // dispensable files are markers, a job's rejected records, and what Hadoop and
 // the Finder leave about. They may come and go.
 func dispensable(name string) bool {
-	return IsMarker(name) || rejectedName().MatchString(name) || litterName().MatchString(path.Base(name))
+	return IsMarker(name) || rejectedName().MatchString(name) || systemFileName().MatchString(path.Base(name))
 }

@@ -13,9 +13,9 @@ import (
 const partEnding = `(_\d{4})?(\.(csv|jsonl|parquet))?(\.(gz|bz2|deflate|zst|snappy|lz4))?$`
 
 var (
-	partName     = lazy.Regexp(`^part-(\d{5,}|[mr]-\d{5,}(-[\w-]+)?)` + partEnding)
-	rejectedName = lazy.Regexp(`^_rejected/stage\d+-task\d+(-j[0-9a-f]{16})?\.jsonl$`)
-	litterName   = lazy.Regexp(`^\.(DS_Store|.*\.crc)$`)
+	partName       = lazy.Regexp(`^part-(\d{5,}|[mr]-\d{5,}(-[\w-]+)?)` + partEnding)
+	rejectedName   = lazy.Regexp(`^_rejected/stage\d+-task\d+(-j[0-9a-f]{16})?\.jsonl$`)
+	systemFileName = lazy.Regexp(`^\.(DS_Store|.*\.crc)$`)
 	// partKind captures what marks a part of a named output.
 	partKind = lazy.Regexp(`^part-([mr]-)?\d{5}`)
 )

@@ -1,11 +1,3 @@
-// Package commit makes a job's output appear whole or not at all.
-//
-// The ApplicationMaster claims the output's canonical path, then calls
-// [Output.CheckVacant] and [Output.Begin]. Each task attempt writes through its
-// own [Attempt], which ends in a list of pending files. The master picks one
-// attempt a task, calls [Check] on the winners' files, stores that list, and
-// has the decision recorded. Only then does it call [Output.Publish] or
-// [Output.Discard]; either may be repeated, by any number of masters at once.
 package commit
 
 import (
@@ -92,12 +84,12 @@ type protocol interface {
 	publish(ctx context.Context, files []File) error
 	// replace is publish for an output that may be there already.
 	replace(ctx context.Context, files []File) error
-	// rescue leaves one whole output where replace broke off.
-	rescue(ctx context.Context) error
+	// restore leaves one whole output where replace broke off.
+	restore(ctx context.Context) error
 	// changeTable is publish for the modes that change a table.
 	changeTable(ctx context.Context, change tableChange) error
-	// rescueTable leaves all of the change or none where changeTable broke off.
-	rescueTable(ctx context.Context) error
+	// restoreTable leaves all of the change or none where changeTable broke off.
+	restoreTable(ctx context.Context) error
 	// discard removes all that is not published.
 	discard(ctx context.Context) error
 }
@@ -192,7 +184,7 @@ func (e alteredError) Unwrap() []error { return []error{ErrForeign, e.error} }
 // that still run can write no more. If overwriting or a table's change broke off,
 // it leaves either the earlier output or the new one, whatever its own mode.
 func (o *Output) Discard(ctx context.Context) error {
-	if err := errors.Join(o.protocol.rescue(ctx), o.protocol.rescueTable(ctx)); err != nil {
+	if err := errors.Join(o.protocol.restore(ctx), o.protocol.restoreTable(ctx)); err != nil {
 		return fmt.Errorf("restore output %s: %w", o.dir, err)
 	}
 	return o.cleanUp(ctx)

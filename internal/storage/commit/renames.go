@@ -105,7 +105,7 @@ func (r *renames) install(ctx context.Context, files []File, err error) error {
 	if err == nil {
 		return r.sync(ctx, r.dir.Dir())
 	}
-	// Another master may have got there first and pulled the files from under us.
+	// Another master may have got there first and moved the files.
 	switch exists, statErr := storage.Exists(ctx, r.store, r.dir); {
 	case statErr != nil:
 		return statErr
@@ -235,14 +235,14 @@ func (r *renames) sync(ctx context.Context, dir storage.Path) error {
 // discard moves the sibling away before emptying it, or a busy straggler could
 // refill it for ever.
 func (r *renames) discard(ctx context.Context) error {
-	doomed := r.staging.Dir().Join(r.staging.Base() + "-discarded")
+	discarded := r.staging.Dir().Join(r.staging.Base() + "-discarded")
 	var err error
 	for range 3 { // a create that had already found the directory may still land in it
-		err = r.store.Rename(ctx, r.staging, doomed)
+		err = r.store.Rename(ctx, r.staging, discarded)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = nil
 		}
-		if err = errors.Join(err, r.store.RemoveAll(ctx, doomed)); !errors.Is(err, fs.ErrExist) {
+		if err = errors.Join(err, r.store.RemoveAll(ctx, discarded)); !errors.Is(err, fs.ErrExist) {
 			break
 		}
 	}

@@ -59,8 +59,8 @@ func (r *renames) moveAside(ctx context.Context, dir, aside storage.Path) error 
 	}
 }
 
-// rescue puts the earlier output back, if the new one never took its place.
-func (r *renames) rescue(ctx context.Context) error {
+// restore puts the earlier output back, if the new one never took its place.
+func (r *renames) restore(ctx context.Context) error {
 	entries, err := r.store.List(ctx, r.earlier())
 	if len(entries) == 0 {
 		return ignoreAbsence(err)

@@ -128,14 +128,14 @@ func (u *uploads) carryOut(ctx context.Context, r *replacement) error {
 			return err
 		}
 	}
-	taken, yielding := map[string]bool{SuccessMarker: true, fingerprintOf(r.Files...).fileName(): true}, map[storage.Path]bool{}
+	taken, replaced := map[string]bool{SuccessMarker: true, fingerprintOf(r.Files...).fileName(): true}, map[storage.Path]bool{}
 	for _, file := range r.Files {
 		taken[file.Name] = true
 	}
 	var leftOver []*earlierFile
 	for _, file := range r.Earlier {
 		if taken[file.Name] {
-			yielding[u.dir.Join(file.Name)] = true
+			replaced[u.dir.Join(file.Name)] = true
 		} else {
 			leftOver = append(leftOver, file)
 		}
@@ -147,12 +147,12 @@ func (u *uploads) carryOut(ctx context.Context, r *replacement) error {
 	if err != nil {
 		return err
 	}
-	return u.reveal(ctx, r.Files, yielding)
+	return u.completeAll(ctx, r.Files, replaced)
 }
 
-// rescue finishes a replacement that has begun, since the earlier output is no
+// restore finishes a replacement that has begun, since the earlier output is no
 // longer whole.
-func (u *uploads) rescue(ctx context.Context) error {
+func (u *uploads) restore(ctx context.Context) error {
 	r, err := u.storedReplacement(ctx)
 	if r == nil {
 		return err

@@ -174,8 +174,8 @@ func (r *renames) markTable(ctx context.Context) error {
 	return r.sync(ctx, r.dir)
 }
 
-// rescueTable undoes a change that is not done.
-func (r *renames) rescueTable(ctx context.Context) error {
+// restoreTable undoes a change that is not done.
+func (r *renames) restoreTable(ctx context.Context) error {
 	record, err := loadRecord[moves](ctx, r.store, r.movesRecord())
 	if record == nil {
 		return err

@@ -179,8 +179,8 @@ func (u *uploads) markPartitions(ctx context.Context, partitions []*replacedPart
 	})
 }
 
-// rescueTable finishes a change whose files have all appeared, and undoes any other.
-func (u *uploads) rescueTable(ctx context.Context) error {
+// restoreTable finishes a change whose files have all appeared, and undoes any other.
+func (u *uploads) restoreTable(ctx context.Context) error {
 	stored, err := u.storedPartitions(ctx)
 	if stored == nil {
 		return err
@@ -190,7 +190,7 @@ func (u *uploads) rescueTable(ctx context.Context) error {
 	} else if whole {
 		return u.finishChange(ctx, *stored)
 	}
-	if err := u.settleAll(ctx); err != nil {
+	if err := u.endUploads(ctx); err != nil {
 		return err
 	}
 	return u.markPartitions(ctx, slices.DeleteFunc(*stored, func(p *replacedPartition) bool { return !p.Marked }))

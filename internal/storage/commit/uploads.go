@@ -28,8 +28,8 @@ type uploads struct {
 	staging storage.Path
 }
 
-// gate exists while attempts may start files.
-func (u *uploads) gate() storage.Path { return u.staging.Join("open") }
+// openMarker exists while attempts may start files.
+func (u *uploads) openMarker() storage.Path { return u.staging.Join("open") }
 
 // whole exists from when all winners have appeared until their records are gone.
 func (u *uploads) whole() storage.Path { return u.staging.Join("whole") }
@@ -45,7 +45,7 @@ type record struct {
 }
 
 func (u *uploads) begin(ctx context.Context) error {
-	return storage.WriteFile(ctx, u.store, u.gate(), nil)
+	return storage.WriteFile(ctx, u.store, u.openMarker(), nil)
 }
 
 func (u *uploads) create(ctx context.Context, _, name string) (pendingFile, error) {
@@ -62,7 +62,7 @@ func (u *uploads) create(ctx context.Context, _, name string) (pendingFile, erro
 	return f, nil
 }
 
-// admit writes the record and then looks at the gate; discard removes the gate
+// admit writes the record and then looks for openMarker; discard removes that marker
 // and then looks for records. So one of the two sees the other.
 func (u *uploads) admit(ctx context.Context, label string, r record) error {
 	data, err := json.Marshal(r)
@@ -72,7 +72,7 @@ func (u *uploads) admit(ctx context.Context, label string, r record) error {
 	if err := storage.WriteFile(ctx, u.store, u.records().Join(label), data); err != nil {
 		return err
 	}
-	open, err := u.exists(ctx, u.gate())
+	open, err := u.exists(ctx, u.openMarker())
 	if err == nil && !open {
 		return outputError(u.dir, ErrNotBegun)
 	}
@@ -108,11 +108,13 @@ func (f *uploadedFile) abort(ctx context.Context) {
 	}
 }
 
-func (u *uploads) publish(ctx context.Context, files []File) error { return u.reveal(ctx, files, nil) }
+func (u *uploads) publish(ctx context.Context, files []File) error {
+	return u.completeAll(ctx, files, nil)
+}
 
-// reveal completes the files and marks the output. Those at the yielding paths
+// completeAll completes the files and marks the output. Those at the replaced paths
 // take the place of what is there.
-func (u *uploads) reveal(ctx context.Context, files []File, yielding map[storage.Path]bool) error {
+func (u *uploads) completeAll(ctx context.Context, files []File, replaced map[storage.Path]bool) error {
 	marker, fingerprint := u.dir.Join(SuccessMarker), u.dir.Join(fingerprintOf(files...).fileName())
 	labels := map[storage.Path]string{marker: u.staging.Base(), fingerprint: u.staging.Base()}
 	for _, file := range files {
@@ -125,7 +127,7 @@ func (u *uploads) reveal(ctx context.Context, files []File, yielding map[storage
 	if done, err := u.holds(ctx, marker, labels[marker]); done || err != nil {
 		return err
 	}
-	present, err := u.survey(ctx, labels, yielding)
+	present, err := u.survey(ctx, labels, replaced)
 	if err != nil {
 		return err
 	}
@@ -133,7 +135,7 @@ func (u *uploads) reveal(ctx context.Context, files []File, yielding map[storage
 		if present[u.dir.Join(file.Name)] {
 			return nil
 		}
-		return u.complete(ctx, file, yielding[u.dir.Join(file.Name)])
+		return u.complete(ctx, file, replaced[u.dir.Join(file.Name)])
 	})
 	if err != nil {
 		return err
@@ -148,9 +150,9 @@ func (u *uploads) reveal(ctx context.Context, files []File, yielding map[storage
 }
 
 // survey returns the files that are in the output already, all of which must
-// bear our labels. It passes over the yielding ones.
+// bear our labels. It passes over the replaced ones.
 func (u *uploads) survey(
-	ctx context.Context, labels map[storage.Path]string, yielding map[storage.Path]bool,
+	ctx context.Context, labels map[storage.Path]string, replaced map[storage.Path]bool,
 ) (map[storage.Path]bool, error) {
 	root, err := u.store.Stat(ctx, u.dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -160,7 +162,7 @@ func (u *uploads) survey(
 	}
 	present := map[storage.Path]bool{}
 	err = storage.Walk(ctx, u.store, root, func(info storage.Info) error {
-		if info.IsDir() || yielding[info.Path] {
+		if info.IsDir() || replaced[info.Path] {
 			return nil
 		}
 		present[info.Path] = true
@@ -215,18 +217,18 @@ func (u *uploads) complete(ctx context.Context, file File, replace bool) error {
 }
 
 func (u *uploads) discard(ctx context.Context) error {
-	if err := u.settleAll(ctx); err != nil {
+	if err := u.endUploads(ctx); err != nil {
 		return err
 	}
-	// The records go first: without the mark, they would condemn the output.
+	// The records go first: without the mark, they would have the output's files removed.
 	if err := u.store.RemoveAll(ctx, u.records()); err != nil {
 		return err
 	}
 	return u.store.RemoveAll(ctx, u.staging)
 }
 
-func (u *uploads) settleAll(ctx context.Context) error {
-	if err := u.store.RemoveFile(ctx, u.gate()); err != nil {
+func (u *uploads) endUploads(ctx context.Context) error {
+	if err := u.store.RemoveFile(ctx, u.openMarker()); err != nil {
 		return err
 	}
 	published, err := u.exists(ctx, u.whole())
@@ -237,12 +239,12 @@ func (u *uploads) settleAll(ctx context.Context) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return each(ctx, records, func(ctx context.Context, info storage.Info) error { return u.settle(ctx, info.Path, published) })
+	return each(ctx, records, func(ctx context.Context, info storage.Info) error { return u.endUpload(ctx, info.Path, published) })
 }
 
-// settle ends a recorded upload. If publishing broke off for good, it also takes
+// endUpload ends a recorded upload. If publishing broke off for good, it also takes
 // back the file that the upload became.
-func (u *uploads) settle(ctx context.Context, p storage.Path, published bool) error {
+func (u *uploads) endUpload(ctx context.Context, p storage.Path, published bool) error {
 	data, err := storage.ReadFile(ctx, u.store, p)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

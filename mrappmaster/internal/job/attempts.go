@@ -15,17 +15,17 @@ func (j *Job) launch(t *task, w *worker) {
 	a := &attempt{
 		id:   &mrpb.AttemptID{Stage: s.index, Task: t.index, Number: t.started, MasterAttempt: j.attempt},
 		task: t, worker: w, started: j.now, fractionAt: j.now, advancedAt: j.now,
-		input: intake{told: make([]int, len(s.sources)), blocked: len(s.sources) > 0, completeAt: j.now},
+		input: inputState{told: make([]int, len(s.sources)), blocked: len(s.sources) > 0, completeAt: j.now},
 	}
-	t.twinned = len(t.attempts) > 0
+	t.speculated = len(t.attempts) > 0
 	t.started++
 	t.attempts = append(t.attempts, a)
 	s.running++
-	s.tally.launched++
-	if len(t.home.hosts) > 0 {
-		distance := t.home.distance(w.node)
-		s.tally.byLocality[distance]++
-		w.impatient = w.impatient && distance != nodeLocal
+	s.stats.launched++
+	if len(t.group.hosts) > 0 {
+		distance := t.group.distance(w.node)
+		s.stats.byLocality[distance]++
+		w.anyLocality = w.anyLocality && distance != nodeLocal
 	}
 	w.enter(busy, j.now)
 	w.attempt, w.used = a, true
@@ -52,7 +52,7 @@ func (j *Job) progressed(a *attempt, progress *mrpb.Progress) {
 		if a.status != "" {
 			f.detail = fmt.Sprintf("its last status was %q", a.status)
 		}
-		j.dismiss(a.worker) // Stuck code cannot be relied on to stop.
+		j.release(a.worker) // Stuck code cannot be relied on to stop.
 		j.taskFailed(a, f)
 	}
 }
@@ -71,7 +71,7 @@ func (j *Job) finished(a *attempt, result *mrpb.Result) {
 		j.succeeded(a, result.GetSuccess())
 	case reported.GetBlame() == mrpb.Blame_BLAME_JOB:
 		j.detach(a, failedBy(f))
-		a.task.stage.tally.failed++
+		a.task.stage.stats.failed++
 		j.fail(f.describe(a, "failed"))
 	case reported.GetBlame() == mrpb.Blame_BLAME_NODE:
 		j.nodeFailed(a, f)
@@ -81,28 +81,28 @@ func (j *Job) finished(a *attempt, result *mrpb.Result) {
 	case reported.GetBlame() == mrpb.Blame_BLAME_CANCELLED:
 		// Not by us, so the worker is being shut down.
 		j.abandon(a)
-		j.dismiss(w)
-		j.mishap(a.task, w.node, "its worker was told to stop")
+		j.release(w)
+		j.countLoss(a.task, w.node, "its worker was told to stop")
 	default:
 		j.taskFailed(a, f)
 	}
 }
 
-// detach takes an attempt out of the running.
+// detach ends an attempt, which can then no longer win.
 func (j *Job) detach(a *attempt, how ending) {
 	j.history.remember(a, how, j.now)
 	t := a.task
 	a.stopped, a.stoppedAt = true, j.now
 	t.attempts = without(t.attempts, a)
 	t.stage.running--
-	t.stage.tally.spent += j.now - a.started
+	t.stage.stats.spent += j.now - a.started
 }
 
 // abandon ends an attempt at no cost to its task.
 func (j *Job) abandon(a *attempt) {
 	j.detach(a, ending{state: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_STOPPED})
-	a.task.stage.tally.stopped++
-	a.task.twinned = false // Its copy has not had its chance.
+	a.task.stage.stats.stopped++
+	a.task.speculated = false // It may be speculated again.
 	a.task.requeue(j.now)
 }
 
@@ -121,8 +121,8 @@ func (j *Job) cancelAll(t *task) {
 // requeue makes sure that a task that is wanted will run.
 func (t *task) requeue(now time.Duration) {
 	switch {
-	case !t.unattended():
-	case t.larger || t.failures+t.faults > 0:
+	case !t.needsQueueing():
+	case t.larger || t.failures+t.nodeFaults > 0:
 		t.stage.queue.pushRetry(t, now)
 	default:
 		t.stage.queue.push(t)

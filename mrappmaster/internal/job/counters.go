@@ -84,13 +84,13 @@ func (c *counters) all(stages stageGraph) []*heddlev1.Counter {
 		if len(s.sources) > 0 {
 			kind = "reduce"
 		}
-		note("Launched "+kind+" tasks", int64(s.tally.launched))
-		note("Failed "+kind+" tasks", int64(s.tally.failed))
-		note("Killed "+kind+" tasks", int64(s.tally.stopped))
-		note("Data-local map tasks", int64(s.tally.byLocality[nodeLocal]))
-		note("Rack-local map tasks", int64(s.tally.byLocality[rackLocal]))
-		note("Other local map tasks", int64(s.tally.byLocality[remote]))
-		note("Total time spent by all "+kind+" tasks (ms)", s.tally.spent.Milliseconds())
+		note("Launched "+kind+" tasks", int64(s.stats.launched))
+		note("Failed "+kind+" tasks", int64(s.stats.failed))
+		note("Killed "+kind+" tasks", int64(s.stats.stopped))
+		note("Data-local map tasks", int64(s.stats.byLocality[nodeLocal]))
+		note("Rack-local map tasks", int64(s.stats.byLocality[rackLocal]))
+		note("Other local map tasks", int64(s.stats.byLocality[remote]))
+		note("Total time spent by all "+kind+" tasks (ms)", s.stats.spent.Milliseconds())
 	}
 	var all []*heddlev1.Counter
 	for _, t := range slices.Concat(own.totals, c.totals) {

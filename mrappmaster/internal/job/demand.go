@@ -29,88 +29,88 @@ type Demand struct {
 
 // demand remembers what was last sent, so that only changes are.
 type demand struct {
-	wishes []wish
-	avoid  []string
-	stale  bool
+	requests []request
+	avoid    []string
+	stale    bool
 }
 
-// A wish is a request before it is put into words.
-type wish struct {
-	request uint32
-	home    *home
-	count   int
+// A request is a comparable form of a ContainerRequest.
+type request struct {
+	id    uint32
+	group *hostGroup
+	count int
 }
 
 // update returns nil if the last demand stands.
-func (d *demand) update(wishes []wish, avoid []string, sizes sizes) *Demand {
-	if !d.stale && slices.Equal(wishes, d.wishes) && slices.Equal(avoid, d.avoid) {
+func (d *demand) update(requests []request, avoid []string, sizes sizes) *Demand {
+	if !d.stale && slices.Equal(requests, d.requests) && slices.Equal(avoid, d.avoid) {
 		return nil
 	}
-	*d = demand{wishes: wishes, avoid: avoid}
+	*d = demand{requests: requests, avoid: avoid}
 	changed := &Demand{AvoidNodes: avoid}
-	for _, w := range wishes {
-		request := &heddlev1.ContainerRequest{Id: w.request, Resources: sizes.usual, Count: uint32(w.count)}
-		if w.request == largerRequest {
-			request.Resources = sizes.larger
+	for _, r := range requests {
+		message := &heddlev1.ContainerRequest{Id: r.id, Resources: sizes.usual, Count: uint32(r.count)}
+		if r.id == largerRequest {
+			message.Resources = sizes.larger
 		}
-		if w.home != nil {
-			request.PreferredNodes = w.home.hosts
+		if r.group != nil {
+			message.PreferredNodes = r.group.hosts
 		}
-		changed.Requests = append(changed.Requests, request)
+		changed.Requests = append(changed.Requests, message)
 	}
 	return changed
 }
 
-// wishes has one container for each attempt that could start.
-func (g stageGraph) wishes(now time.Duration) []wish {
-	larger, anywhere := wish{request: largerRequest}, wish{request: anywhereRequest}
-	var located []wish
+// requests has one container for each attempt that could start.
+func (g stageGraph) requests(now time.Duration) []request {
+	larger, anywhere := request{id: largerRequest}, request{id: anywhereRequest}
+	var located []request
 	for _, s := range g {
 		retries := s.startableRetries(now)
-		for _, t := range slices.Concat(retries, s.speculation.twinnable(s)) {
+		for _, t := range slices.Concat(retries, s.speculation.startable(s)) {
 			if t.larger {
 				larger.count++
 			} else {
 				anywhere.count++
 			}
 		}
-		rest := s.startable(now) - len(retries)
+		left := s.startable(now) - len(retries)
 		for _, h := range s.queue.open {
-			if rest == 0 || len(located) == maxLocatedRequests {
+			if left == 0 || len(located) == maxLocatedRequests {
 				break
 			}
-			if n := min(rest, len(h.tasks)); len(h.hosts) > 0 {
-				located, rest = append(located, wish{h.request, h, n}), rest-n
+			if n := min(left, len(h.tasks)); len(h.hosts) > 0 {
+				located, left = append(located, request{h.request, h, n}), left-n
 			}
 		}
-		// The homes past the limit get their turn as the earlier ones empty.
+		// The groups past the limit get their turn as the earlier ones empty.
 		if len(located) < maxLocatedRequests {
-			anywhere.count += rest
+			anywhere.count += left
 		}
 	}
-	return slices.Concat([]wish{larger}, located, []wish{anywhere})
+	return slices.Concat([]request{larger}, located, []request{anywhere})
 }
 
-// lessSpare takes off the workers that have no task yet, each from the request it
+// subtractSpare takes off the workers that have no task yet, each from the request it
 // was granted for if that still stands, or else from the last.
-func (p *pool) lessSpare(wishes []wish) []wish {
+func (p *pool) subtractSpare(requests []request) []request {
 	unmatched := 0
 	for _, w := range p.all {
-		if w.retiring || w.state != starting && w.state != idle {
+		if w.draining || w.state != starting && w.state != idle {
 			continue
 		}
-		if i := slices.IndexFunc(wishes, func(x wish) bool { return x.request == w.request && x.count > 0 }); i >= 0 {
-			wishes[i].count--
+		if i := slices.IndexFunc(requests, func(x request) bool { return x.id == w.request && x.count > 0 }); i >= 0 {
+			requests[i].count--
 		} else if !w.larger() {
 			unmatched++
 		}
 	}
-	for i, w := range slices.Backward(wishes) {
-		if w.request != largerRequest {
-			n := min(unmatched, w.count)
-			w.count, unmatched = w.count-n, unmatched-n
+	for i, r := range slices.Backward(requests) {
+		if r.id != largerRequest {
+			n := min(unmatched, r.count)
+			r.count, unmatched = r.count-n, unmatched-n
 		}
-		wishes[i].count = min(w.count, maxCount)
+		requests[i].count = min(r.count, maxCount)
 	}
-	return slices.DeleteFunc(wishes, func(w wish) bool { return w.count == 0 })
+	return slices.DeleteFunc(requests, func(r request) bool { return r.count == 0 })
 }

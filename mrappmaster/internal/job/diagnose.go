@@ -17,8 +17,8 @@ import (
 const (
 	maxDiagnoses    = 8
 	maxEvidenceSize = 600
-	// worthSaying is the least waste of time that a diagnosis is made for.
-	worthSaying = 30 * time.Second
+	// minWaste is the least waste of time that a diagnosis is made for.
+	minWaste = 30 * time.Second
 
 	// A task is heavy if it reads heavyRecords, and heavyFactor times as many as
 	// the others do on average.
@@ -33,21 +33,23 @@ const (
 	spillFactor  = 2.5
 	spillRecords = 1_000_000
 
-	// A container is roomy if its peak leaves roomyMemory free and fits roomyFactor times.
-	roomyMemory = units.GiB
-	roomyFactor = 4
+	// A container is oversized if its peak leaves oversizedMemory free and fits oversizedFactor times.
+	oversizedMemory = units.GiB
+	oversizedFactor = 4
 )
 
-// A pace is what some successful attempts read, and how long they took.
-type pace struct {
+// A throughput is what some successful attempts read, and how long they took.
+type throughput struct {
 	tasks int
 	bytes int64
 	spent time.Duration
 }
 
-func (p pace) plus(q pace) pace { return pace{p.tasks + q.tasks, p.bytes + q.bytes, p.spent + q.spent} }
+func (p throughput) plus(q throughput) throughput {
+	return throughput{p.tasks + q.tasks, p.bytes + q.bytes, p.spent + q.spent}
+}
 
-func (p pace) perSecond() float64 { return float64(p.bytes) / p.spent.Seconds() }
+func (p throughput) perSecond() float64 { return float64(p.bytes) / p.spent.Seconds() }
 
 // measure notes what a successful attempt says of its node, and returns its input's size.
 func (s *stage) measure(a *attempt, success *mrpb.Success, h *history, now time.Duration) int64 {
@@ -62,8 +64,8 @@ func (s *stage) measure(a *attempt, success *mrpb.Success, h *history, now time.
 	}
 	bytes := input.Bytes(a.task.split())
 	place := int(h.place(a.worker.node.ref.GetName()))
-	s.paces = append(s.paces, make([]pace, max(place+1-len(s.paces), 0))...)
-	s.paces[place] = s.paces[place].plus(pace{1, bytes, now - a.started})
+	s.throughputs = append(s.throughputs, make([]throughput, max(place+1-len(s.throughputs), 0))...)
+	s.throughputs[place] = s.throughputs[place].plus(throughput{1, bytes, now - a.started})
 	return bytes
 }
 
@@ -72,7 +74,7 @@ func (j *Job) diagnoses() []*heddlev1.Diagnosis {
 	for _, s := range j.stages {
 		found = append(found, s.skew(), s.slowNode(&j.history))
 	}
-	found = append(found, j.counters.spilling(), j.usage.roominess(j.stages, j.sizes.usual, j.now), j.usage.starvation(j.now))
+	found = append(found, j.counters.spilling(), j.usage.oversized(j.stages, j.sizes.usual, j.now), j.usage.starvation(j.now))
 	found = slices.DeleteFunc(found, func(d *heddlev1.Diagnosis) bool { return d == nil })
 	for _, d := range found {
 		d.Evidence = clip.Text(d.GetEvidence(), maxEvidenceSize)
@@ -113,19 +115,19 @@ func (s *stage) skew() *heddlev1.Diagnosis {
 }
 
 func (s *stage) slowNode(h *history) *heddlev1.Diagnosis {
-	var all pace
+	var all throughput
 	slowest := -1
-	for place, p := range s.paces {
+	for place, p := range s.throughputs {
 		all = all.plus(p)
-		if p.tasks >= slowSample && p.spent >= worthSaying && (slowest < 0 || cmp.Less(p.perSecond(), s.paces[slowest].perSecond())) {
+		if p.tasks >= slowSample && p.spent >= minWaste && (slowest < 0 || cmp.Less(p.perSecond(), s.throughputs[slowest].perSecond())) {
 			slowest = place
 		}
 	}
 	if slowest < 0 {
 		return nil
 	}
-	own := s.paces[slowest]
-	rest := all.plus(pace{-own.tasks, -own.bytes, -own.spent})
+	own := s.throughputs[slowest]
+	rest := all.plus(throughput{-own.tasks, -own.bytes, -own.spent})
 	if rest.tasks < slowSample || rest.spent == 0 || own.bytes == 0 || slowNodeFactor*own.perSecond() > rest.perSecond() {
 		return nil
 	}
@@ -163,11 +165,11 @@ type usage struct {
 	starved time.Duration
 }
 
-// roominess waits for the last task, which may be the one that needs the room.
-func (u usage) roominess(stages stageGraph, container *heddlev1.Resources, now time.Duration) *heddlev1.Diagnosis {
+// oversized waits for the last task, which may be the one that needs the room.
+func (u usage) oversized(stages stageGraph, container *heddlev1.Resources, now time.Duration) *heddlev1.Diagnosis {
 	peak, size := units.Bytes(u.peakMemory), units.Bytes(container.GetMemoryBytes())
-	if slices.ContainsFunc(stages, (*stage).unfinished) || now < worthSaying ||
-		peak == 0 || size-peak < roomyMemory || size < roomyFactor*peak {
+	if slices.ContainsFunc(stages, (*stage).unfinished) || now < minWaste ||
+		peak == 0 || size-peak < oversizedMemory || size < oversizedFactor*peak {
 		return nil
 	}
 	const step = 256 * units.MiB
@@ -179,7 +181,7 @@ func (u usage) roominess(stages stageGraph, container *heddlev1.Resources, now t
 }
 
 func (u usage) starvation(now time.Duration) *heddlev1.Diagnosis {
-	if u.starved < worthSaying || 4*u.starved < now {
+	if u.starved < minWaste || 4*u.starved < now {
 		return nil
 	}
 	return &heddlev1.Diagnosis{

@@ -15,12 +15,12 @@ func (j *Job) Observe(event *heddlev1.MasterEvent) {
 	case *heddlev1.MasterEvent_Ended:
 		j.ended(e.Ended)
 	case *heddlev1.MasterEvent_NodeLost:
-		if n := j.nodes.living(e.NodeLost.GetName(), e.NodeLost.GetIncarnation()); n != nil {
+		if n := j.nodes.live(e.NodeLost.GetName(), e.NodeLost.GetIncarnation()); n != nil {
 			j.loseNode(n)
 		}
 	case *heddlev1.MasterEvent_NodeMoved:
-		if n := j.nodes.living(e.NodeMoved.GetName(), e.NodeMoved.GetIncarnation()); n != nil {
-			n.ref, n.unreachable = e.NodeMoved, complaints{}
+		if n := j.nodes.live(e.NodeMoved.GetName(), e.NodeMoved.GetIncarnation()); n != nil {
+			n.ref, n.unreachable = e.NodeMoved, fetchFailures{}
 			for t := range j.stages.outputsOn(n) {
 				t.announce(t.output.GetAttempt(), t.output)
 			}
@@ -30,8 +30,8 @@ func (j *Job) Observe(event *heddlev1.MasterEvent) {
 	}
 }
 
-// meet returns the node that ref names, which is taken to be alive.
-func (j *Job) meet(ref *heddlev1.NodeRef) *node {
+// register returns the node that ref names, which is taken to be alive.
+func (j *Job) register(ref *heddlev1.NodeRef) *node {
 	n := j.nodes.named(ref.GetName())
 	switch {
 	case n == nil:
@@ -41,7 +41,7 @@ func (j *Job) meet(ref *heddlev1.NodeRef) *node {
 		j.stages.locate(n)
 	case n.ref.GetIncarnation() != ref.GetIncarnation():
 		j.loseNode(n)
-		n.ref, n.unreachable = ref, complaints{}
+		n.ref, n.unreachable = ref, fetchFailures{}
 	}
 	n.lost = false
 	return n

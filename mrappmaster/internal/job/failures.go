@@ -10,32 +10,32 @@ import (
 )
 
 const (
-	// Failures of the cluster cost a task no attempt, but a job must not go round
-	// in circles for ever either.
-	maxFaults  = 8
-	maxMishaps = 20
+	// Failures of the cluster cost a task no attempt, but they are limited too, so that
+	// every job ends.
+	maxNodeFaults = 8
+	maxLosses     = 20
 
-	// A task rests after a node's fault, in case all nodes share it.
-	firstRest = 250 * time.Millisecond
-	maxRest   = 4 * time.Second
+	// A retry is delayed after a node's fault, in case all nodes share it.
+	firstRetryDelay = 250 * time.Millisecond
+	maxRetryDelay   = 4 * time.Second
 
-	// probeAfter equal failures and no success make a stage look hopeless.
+	// probeAfter equal failures and no success start a probe.
 	probeAfter    = 3
-	probePatience = 5 * time.Second
+	probeDuration = 5 * time.Second
 )
 
-// A failure is why an attempt failed. Equal messages are told once.
+// A failure is why an attempt failed. Equal messages are reported once.
 type failure struct {
 	message  string
 	detail   string
 	position string
-	// final says that another attempt would fare no better.
+	// final says that another attempt would fail too.
 	final bool
 }
 
-// A probe spares a hopeless stage from running all its tasks. For a while only
-// the task nearest to its limit runs, which either fails the job or clears the
-// suspicion. No job fails that would otherwise have succeeded.
+// A probe keeps a stage whose tasks all fail from running every one. For a while only
+// the task nearest to its limit runs, which either fails the job or ends the
+// probe. No job fails that would otherwise have succeeded.
 type probe struct {
 	message string
 	repeats int
@@ -81,10 +81,10 @@ func (j *Job) taskFailed(a *attempt, f failure) {
 	t := a.task
 	s := t.stage
 	j.detach(a, failedBy(f))
-	s.tally.failed++
+	s.stats.failed++
 	t.failures++
 	t.failedOn = a.worker.node
-	j.nodes.strike(t.failedOn, j.now)
+	j.nodes.countFailure(t.failedOn, j.now)
 	exhausted := len(t.attempts) == 0 && (f.final || t.failures >= s.maxAttempts())
 	allowed := int(s.policy.GetToleratedFailurePercent()) * len(s.tasks) / 100
 	if exhausted && s.tolerated >= allowed {
@@ -97,19 +97,19 @@ func (j *Job) taskFailed(a *attempt, f failure) {
 		return
 	}
 	t.requeue(j.now)
-	if allowed == 0 && s.tally.succeeded == 0 {
-		s.probe.suspect(a, f, j.now)
+	if allowed == 0 && s.stats.succeeded == 0 {
+		s.probe.observe(a, f, j.now)
 	}
 }
 
-func (p *probe) suspect(a *attempt, f failure, now time.Duration) {
+func (p *probe) observe(a *attempt, f failure, now time.Duration) {
 	t := a.task
 	if p.message != f.message {
 		*p = probe{message: f.message}
 	}
 	p.repeats++
 	if p.repeats >= probeAfter && (p.task == nil || t.failures >= p.task.failures) && (p.task == t || now >= p.until) {
-		p.task, p.until = t, now+probePatience+2*(now-a.started)
+		p.task, p.until = t, now+probeDuration+2*(now-a.started)
 	}
 }
 
@@ -127,34 +127,34 @@ func (j *Job) failWith(a *attempt, f failure, times int) {
 	j.fail(diagnostics)
 }
 
-// nodeFailed moves a task away from a node that has let it down.
+// nodeFailed moves a task away from a node that made it fail.
 func (j *Job) nodeFailed(a *attempt, f failure) {
 	t := a.task
 	j.detach(a, failedBy(f))
-	t.stage.tally.stopped++
-	t.faults++
+	t.stage.stats.stopped++
+	t.nodeFaults++
 	t.failedOn = a.worker.node
 	j.nodes.avoid(t.failedOn, j.now)
 	// Even if the node is the only one, a new container may get a better disk.
-	a.worker.retiring = true
-	// Such messages name scratch files, so they are told once a node instead.
+	a.worker.draining = true
+	// Such messages name scratch files, so they are reported once a node instead.
 	key := "fault of " + t.failedOn.ref.GetName()
-	if t.faults >= maxFaults && len(t.attempts) == 0 {
+	if t.nodeFaults >= maxNodeFaults && len(t.attempts) == 0 {
 		j.notices.withdraw(key)
-		j.failWith(a, f, t.faults)
+		j.failWith(a, f, t.nodeFaults)
 		return
 	}
-	j.notices.hold(key, f.describe(a, "was let down by its node"), j.now)
-	if t.faults > 1 {
-		t.notBefore = j.now + min(firstRest<<min(t.faults-2, maxFaults), maxRest)
+	j.notices.hold(key, f.describe(a, "was stopped by a fault of its node"), j.now)
+	if t.nodeFaults > 1 {
+		t.notBefore = j.now + min(firstRetryDelay<<min(t.nodeFaults-2, maxNodeFaults), maxRetryDelay)
 	}
 	t.requeue(j.now)
 }
 
-// mishap counts a loss that cost a task no attempt.
-func (j *Job) mishap(t *task, n *node, cause string) {
-	t.mishaps++
-	if t.mishaps >= maxMishaps {
-		j.fail(fmt.Sprintf("the work of %s was lost %d times, last on %s: %s", t, t.mishaps, n.ref.GetName(), cause))
+// countLoss counts a loss that cost a task no attempt.
+func (j *Job) countLoss(t *task, n *node, cause string) {
+	t.losses++
+	if t.losses >= maxLosses {
+		j.fail(fmt.Sprintf("the work of %s was lost %d times, last on %s: %s", t, t.losses, n.ref.GetName(), cause))
 	}
 }

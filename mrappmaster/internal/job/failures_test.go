@@ -47,7 +47,7 @@ func TestACrashIsToldOnceThoughItsStderrVaries(t *testing.T) {
 	equal(t, "mentions", strings.Count(f.failure()+f.notices(), "boom"), 1)
 }
 
-func TestHopelessStageStopsEarly(t *testing.T) {
+func TestStageWhoseTasksAllFailStopsEarly(t *testing.T) {
 	f := start(t, plan(nil, 0, 500), oneNode)
 	for range 50 {
 		f.grant("a")
@@ -63,7 +63,7 @@ func TestHopelessStageStopsEarly(t *testing.T) {
 	}
 }
 
-func TestStageThatOnlyLooksHopelessSucceeds(t *testing.T) {
+func TestStageWhoseFirstTasksFailSucceeds(t *testing.T) {
 	f := start(t, plan(nil, 20), oneNode)
 	for range 20 {
 		f.grant("a")
@@ -111,8 +111,8 @@ func TestClusterFailuresCostNoAttempt(t *testing.T) {
 		"node lost":    func(f *fixture, _ *fakeWorker) { f.loseNode("a") },
 		"disk full":    func(f *fixture, w *fakeWorker) { f.fail(w, mrpb.Blame_BLAME_NODE, "no space") },
 		"shut down":    func(f *fixture, w *fakeWorker) { f.fail(w, mrpb.Blame_BLAME_CANCELLED, "") },
-		"frozen":       func(f *fixture, w *fakeWorker) { w.frozen = true; f.pass(silenceLimit + time.Second) },
-		"stream broke": func(f *fixture, w *fakeWorker) { f.job.Disconnected(w.id); f.pass(exitPatience + time.Second) },
+		"frozen":       func(f *fixture, w *fakeWorker) { w.frozen = true; f.pass(silenceTimeout + time.Second) },
+		"stream broke": func(f *fixture, w *fakeWorker) { f.job.Disconnected(w.id); f.pass(exitTimeout + time.Second) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := start(t, plan(&mrpb.Policy{MaxAttempts: 1, Timeout: durationpb.New(2 * time.Second)}, 1))
@@ -127,14 +127,14 @@ func TestClusterFailuresCostNoAttempt(t *testing.T) {
 
 func TestEndlessClusterFailuresEndTheJob(t *testing.T) {
 	f := start(t, plan(nil, 1), oneNode)
-	for range maxMishaps {
+	for range maxLosses {
 		f.exit(f.grant("a"), &heddlev1.Exit{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Diagnostics: "signal: killed"})
 	}
 	mentions(t, f.failure(), "map 0 was lost", "signal: killed")
 
 	f = start(t, plan(nil, 1), oneNode)
-	for range maxFaults {
-		f.pass(maxRest)
+	for range maxNodeFaults {
+		f.pass(maxRetryDelay)
 		if len(f.busy()) == 0 {
 			f.grant("a")
 		}
@@ -146,7 +146,7 @@ func TestEndlessClusterFailuresEndTheJob(t *testing.T) {
 func TestBadNodeIsAvoidedForAWhile(t *testing.T) {
 	f := start(t, plan(nil, 1))
 	w := f.grant("a")
-	for range maxStrikes {
+	for range maxNodeFailures {
 		f.fail(w, mrpb.Blame_BLAME_TASK, "python: not found")
 	}
 	f.expect(w, "released")
@@ -218,7 +218,7 @@ func TestOutOfMemoryIsRetriedOnceInALargerContainer(t *testing.T) {
 func TestLargerContainerThatNeverComes(t *testing.T) {
 	f := start(t, plan(nil, 1))
 	f.exit(f.grant("a"), outOfMemory(130*mib))
-	f.pass(largerPatience + time.Second)
+	f.pass(largerTimeout + time.Second)
 	equal(t, "size asked", f.demand.Requests[0].GetResources().GetMemoryBytes(), containerSize)
 	f.finish("a")
 }
@@ -241,7 +241,7 @@ func TestWorkersThatCannotStart(t *testing.T) {
 }
 
 func TestNodeThatDiesWithManyNewContainersIsOneFailure(t *testing.T) {
-	f := start(t, plan(nil, 2*maxMishaps))
+	f := start(t, plan(nil, 2*maxLosses))
 	for f.wanted() > 0 {
 		f.grantOnly("a")
 	}

@@ -305,7 +305,7 @@ func (f *fixture) runs(w *fakeWorker) string {
 	case w.cancelled:
 		return "cancelled"
 	default:
-		return f.job.task(w.attempt).String()
+		return f.job.stages.task(w.attempt).String()
 	}
 }
 

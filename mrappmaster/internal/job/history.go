@@ -28,7 +28,7 @@ type history struct {
 	causes  []string
 }
 
-// An ending is how an attempt left the running.
+// An ending is how an attempt ended.
 type ending struct {
 	state      heddlev1.TaskAttemptState
 	cause      string

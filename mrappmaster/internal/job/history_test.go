@@ -54,7 +54,7 @@ func TestSlowNodeIsNamed(t *testing.T) {
 	} {
 		f := start(t, plan(nil, 9))
 		f.job.history.nodes = []string{"fast", "slow"}
-		f.job.stages[0].paces = []pace{{6, 600, 6 * time.Minute}, {3, 300, factor * 3 * time.Minute}}
+		f.job.stages[0].throughputs = []throughput{{6, 600, 6 * time.Minute}, {3, 300, factor * 3 * time.Minute}}
 		equal(t, "diagnoses", f.diagnoses(), want)
 	}
 }
@@ -75,7 +75,7 @@ func TestSpillingIsNamed(t *testing.T) {
 	}
 }
 
-func TestStarvationAndRoominessAreNamed(t *testing.T) {
+func TestStarvationAndOversizedContainersAreNamed(t *testing.T) {
 	for peak, roomy := range map[int64]string{
 		100 * mib: "Oversized containers: no worker used more than 100MiB of its 4GiB\n", 2048 * mib: "",
 	} {

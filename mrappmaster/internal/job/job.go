@@ -12,7 +12,7 @@ const (
 	// TickInterval is the longest that the owner should leave between ticks.
 	TickInterval = 100 * time.Millisecond
 	// maxStep is the most that one tick adds to the job's clock. A longer gap
-	// means that this process stood still, and nobody else is to blame for it.
+	// means that this process was suspended, which must not count towards any timeout.
 	maxStep = time.Second
 )
 
@@ -35,7 +35,7 @@ type Config struct {
 type Effects struct {
 	// Start lists the containers to start a worker in.
 	Start []*heddlev1.Grant
-	// Release lists the containers to hang up on and give back.
+	// Release lists the containers to disconnect and give back.
 	Release []uint64
 	Orders  []Order
 	// Demand is nil if the last one stands.
@@ -66,8 +66,8 @@ type Job struct {
 	scratchFree int64
 
 	lastTick time.Time
-	now      time.Duration // time for which this job has been awake
-	auditAt  time.Duration
+	now      time.Duration // time for which this job has run, suspensions aside
+	checkAt  time.Duration
 
 	stages     stageGraph
 	workers    pool
@@ -98,7 +98,7 @@ func New(config Config) *Job {
 		badRecords:  badRecords{allowed: int64(config.MaxBadRecords)},
 	}
 	for _, ref := range config.Welcome.GetNodes() {
-		j.meet(ref)
+		j.register(ref)
 	}
 	for _, notice := range config.Plan.GetNotices() {
 		j.notices.add(notice)
@@ -128,9 +128,9 @@ func (j *Job) Tick(now time.Time) {
 
 // Decide returns what follows from all that has happened since it was last called.
 func (j *Job) Decide() Effects {
-	if !j.over && j.now >= j.auditAt {
-		j.auditAt = j.now + TickInterval
-		j.audit()
+	if !j.over && j.now >= j.checkAt {
+		j.checkAt = j.now + TickInterval
+		j.checkTimers()
 	}
 	if err := j.badRecords.check(); err != nil && !j.over {
 		j.fail(err.Error())
@@ -145,24 +145,24 @@ func (j *Job) Decide() Effects {
 		for a := range j.workers.attempts {
 			j.effects.Orders = append(j.effects.Orders, a.feed(j.now)...)
 		}
-		j.yield()
+		j.preemptWaiting()
 		for _, w := range j.workers.unneeded(j.stages, j.now) {
-			j.dismiss(w)
+			j.release(w)
 		}
 	}
-	var wishes []wish
+	var requests []request
 	if !j.over && j.now >= j.workers.launches.pausedUntil {
-		wishes = j.workers.lessSpare(j.stages.wishes(j.now))
+		requests = j.workers.subtractSpare(j.stages.requests(j.now))
 	}
-	j.effects.Demand = j.demand.update(wishes, j.nodes.avoidedNames(j.now), j.sizes)
+	j.effects.Demand = j.demand.update(requests, j.nodes.avoidedNames(j.now), j.sizes)
 	effects := j.effects
 	j.effects = Effects{}
 	return effects
 }
 
-// audit does what depends on the passing of time alone.
-func (j *Job) audit() {
-	j.auditWorkers()
+// checkTimers does what depends on the passing of time alone.
+func (j *Job) checkTimers() {
+	j.checkWorkers()
 	j.sizes.fallBack(j.stages, &j.workers, &j.notices, j.now)
 	j.notices.publishDue(j.now)
 	for _, s := range j.stages {

@@ -9,9 +9,9 @@ import (
 	"github.com/heddle/heddle/internal/base/units"
 )
 
-// largerPatience is how long a job with nothing else to do waits for a larger
+// largerTimeout is how long a job with nothing else to do waits for a larger
 // container, which the cluster may be unable to give.
-const largerPatience = 30 * time.Second
+const largerTimeout = 30 * time.Second
 
 // sizes are the two sizes of container that a job asks for. A task that runs out
 // of memory is retried once in the larger.
@@ -63,11 +63,11 @@ func (z *sizes) fallBack(stages stageGraph, workers *pool, notices *notices, now
 		z.waitingSince = now
 		return
 	}
-	if now-z.waitingSince < largerPatience {
+	if now-z.waitingSince < largerTimeout {
 		return
 	}
 	notices.add(fmt.Sprintf("no container of %v came within %v, so tasks are retried at their usual size",
-		units.Bytes(z.larger.GetMemoryBytes()), largerPatience))
+		units.Bytes(z.larger.GetMemoryBytes()), largerTimeout))
 	z.larger = nil
 	for _, s := range stages {
 		for _, t := range s.tasks {

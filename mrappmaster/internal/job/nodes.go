@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// maxStrikes failures in a row make the job avoid a node.
-	maxStrikes = 3
+	// maxNodeFailures failures in a row make the job avoid a node.
+	maxNodeFailures = 3
 	// avoidFor grows each time. Avoidance must lapse, or the job could wait for
 	// ever for nodes that others have filled.
 	avoidFor = 30 * time.Second
@@ -24,12 +24,12 @@ type node struct {
 	lost    bool
 	workers []*worker // in order of grant
 
-	strikes      int
+	failures     int
 	timesAvoided int
 	avoidedUntil time.Duration
 
-	// Complaints that its files are out of reach.
-	unreachable complaints
+	// Failures to fetch its files.
+	unreachable fetchFailures
 }
 
 // A nodeSet is the nodes that the job has heard of, and which of them it avoids.
@@ -45,7 +45,7 @@ func (s *nodeSet) named(name string) *node {
 	return nil
 }
 
-func (s *nodeSet) living(name string, incarnation uint64) *node {
+func (s *nodeSet) live(name string, incarnation uint64) *node {
 	if n := s.named(name); n != nil && !n.lost && n.ref.GetIncarnation() == incarnation {
 		return n
 	}
@@ -63,11 +63,11 @@ func (s *nodeSet) avoidedNames(now time.Duration) (names []string) {
 	return names
 }
 
-// strike holds a failure against a node that may or may not be its cause. Mere
-// suspicion never costs the job more than half the cluster.
-func (s *nodeSet) strike(n *node, now time.Duration) {
-	n.strikes++
-	if n.strikes >= maxStrikes {
+// countFailure counts a failure that the node may or may not have caused. Such failures never
+// make the job avoid more than half the cluster.
+func (s *nodeSet) countFailure(n *node, now time.Duration) {
+	n.failures++
+	if n.failures >= maxNodeFailures {
 		s.avoidAtMost(n, s.clusterSize/2, now)
 	}
 }
@@ -75,13 +75,13 @@ func (s *nodeSet) strike(n *node, now time.Duration) {
 // avoid moves the job's work off a node, as tasks end.
 func (s *nodeSet) avoid(n *node, now time.Duration) { s.avoidAtMost(n, s.clusterSize-1, now) }
 
-// avoidAtMost pardons another node if limit are avoided already.
+// avoidAtMost stops avoiding another node if limit are avoided already.
 func (s *nodeSet) avoidAtMost(n *node, limit int, now time.Duration) {
 	if limit < 1 {
 		return
 	}
 	for _, w := range n.workers {
-		w.retiring = true
+		w.draining = true
 	}
 	if n.avoided(now) {
 		return
@@ -90,7 +90,7 @@ func (s *nodeSet) avoidAtMost(n *node, limit int, now time.Duration) {
 	if len(others) >= limit {
 		slices.MinFunc(others, func(a, b *node) int { return cmp.Compare(a.avoidedUntil, b.avoidedUntil) }).avoidedUntil = 0
 	}
-	n.strikes = 0
+	n.failures = 0
 	n.timesAvoided++
 	n.avoidedUntil = now + time.Duration(n.timesAvoided)*avoidFor
 }
@@ -102,7 +102,7 @@ func (g stageGraph) locate(n *node) {
 		return strings.EqualFold(host, n.ref.GetName()) || strings.EqualFold(host, address)
 	}
 	for _, s := range g {
-		for _, h := range s.queue.homes {
+		for _, h := range s.queue.groups {
 			if slices.ContainsFunc(h.hosts, isNode) {
 				h.nodes = append(h.nodes, n)
 			}

@@ -13,13 +13,13 @@ const (
 	// noticeBudget is the notices' share of a summary, in bytes.
 	noticeBudget  = 20 << 10
 	maxNoticeSize = 3 << 10
-	// holdFor delays word of a failed attempt. If that failure ends the job
-	// meanwhile, the diagnostics tell it, and it is not told twice.
+	// holdFor delays the notice of a failed attempt. If that failure ends the job
+	// meanwhile, the diagnostics report it, and the notice is dropped.
 	holdFor = 15 * time.Second
 	maxHeld = 5
 )
 
-// notices are the job's words to its user. Each key is told once.
+// notices are the job's warnings to its user. Each key is reported once.
 type notices struct {
 	published []string
 	held      []heldNotice
@@ -81,7 +81,7 @@ func (n *notices) noteScratch(s *stage, free int64) {
 		return
 	}
 	if expected := s.outputBytes / int64(s.done) * int64(len(s.tasks)); expected > free {
-		n.addOnce("scratch", fmt.Sprintf("the %s tasks are on course to write %v of scratch files, and the nodes had %v free; "+
+		n.addOnce("scratch", fmt.Sprintf("the %s tasks are expected to write %v of scratch files, and the nodes had %v free; "+
 			"free some space, or shrink their output with a combiner or compression",
 			s.spec.GetName(), units.Bytes(expected), units.Bytes(free)))
 	}

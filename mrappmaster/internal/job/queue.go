@@ -8,17 +8,17 @@ import (
 
 // A queue holds a stage's tasks that wait for a worker.
 type queue struct {
-	// retries go first, and anywhere, so that a doomed job ends soon.
+	// retries go first, and anywhere, so that a job that will fail ends soon.
 	retries []*task
-	// resting tasks become retries when their time has come.
-	resting []*task
-	homes   []*home
-	open    []*home // those with tasks
-	size    int     // not counting the resting
+	// delayed tasks become retries at their notBefore.
+	delayed []*task
+	groups  []*hostGroup
+	open    []*hostGroup // those with tasks
+	size    int          // not counting the delayed
 }
 
-// A home gathers the tasks whose data is on the same hosts, if any.
-type home struct {
+// A hostGroup gathers the tasks whose data is on the same hosts, if any.
+type hostGroup struct {
 	request      uint32
 	hosts, racks []string
 	nodes        []*node // the known nodes among hosts
@@ -35,39 +35,39 @@ const (
 	localities
 )
 
-// findHomes groups tasks, and gives each group a request id from next upwards.
-func (q *queue) findHomes(tasks []*task, next uint32) uint32 {
-	byHosts := map[string]*home{}
+// groupByHosts groups tasks, and gives each group a request id from next upwards.
+func (q *queue) groupByHosts(tasks []*task, next uint32) uint32 {
+	byHosts := map[string]*hostGroup{}
 	for _, t := range tasks {
 		hosts := slices.Sorted(slices.Values(t.split().GetHosts()))
 		key := strings.Join(hosts, " ")
 		if byHosts[key] == nil {
-			byHosts[key] = &home{request: next, hosts: hosts, racks: t.split().GetRacks()}
-			q.homes = append(q.homes, byHosts[key])
+			byHosts[key] = &hostGroup{request: next, hosts: hosts, racks: t.split().GetRacks()}
+			q.groups = append(q.groups, byHosts[key])
 			next++
 		}
-		t.home = byHosts[key]
+		t.group = byHosts[key]
 	}
 	return next
 }
 
 func (q *queue) push(t *task) {
-	if len(t.home.tasks) == 0 {
-		q.open = append(q.open, t.home)
+	if len(t.group.tasks) == 0 {
+		q.open = append(q.open, t.group)
 	}
-	t.home.tasks = append(t.home.tasks, t)
+	t.group.tasks = append(t.group.tasks, t)
 	t.queued = true
 	q.size++
 }
 
 func (q *queue) pushRetry(t *task, now time.Duration) {
 	t.queued = true
-	q.resting = append(q.resting, t)
+	q.delayed = append(q.delayed, t)
 	q.wake(now)
 }
 
 func (q *queue) wake(now time.Duration) {
-	q.resting = slices.DeleteFunc(q.resting, func(t *task) bool {
+	q.delayed = slices.DeleteFunc(q.delayed, func(t *task) bool {
 		if t.notBefore > now {
 			return false
 		}
@@ -77,7 +77,7 @@ func (q *queue) wake(now time.Duration) {
 	})
 }
 
-func (q *queue) pop(h *home) *task {
+func (q *queue) pop(h *hostGroup) *task {
 	t := h.tasks[0]
 	h.tasks = h.tasks[1:]
 	if len(h.tasks) == 0 {
@@ -94,22 +94,22 @@ func (q *queue) popRetry(t *task) {
 	q.size--
 }
 
-// nearest returns the home with tasks that is closest to n. Unless the caller is
-// impatient, it passes over those that a worker beside their data will get to.
-func (q *queue) nearest(n *node, impatient bool) (best *home) {
+// nearest returns the hostGroup with tasks that is closest to n. Unless anyLocality is set,
+// it passes over those that a worker beside their data will get to.
+func (q *queue) nearest(n *node, anyLocality bool) (best *hostGroup) {
 	for _, h := range q.open {
 		switch distance := h.distance(n); {
 		case distance == nodeLocal:
 			return h
 		case best != nil && distance >= best.distance(n):
-		case impatient || !h.served():
+		case anyLocality || !h.served():
 			best = h
 		}
 	}
 	return best
 }
 
-func (h *home) distance(n *node) locality {
+func (h *hostGroup) distance(n *node) locality {
 	switch {
 	case slices.Contains(h.nodes, n):
 		return nodeLocal
@@ -120,7 +120,7 @@ func (h *home) distance(n *node) locality {
 	}
 }
 
-func (h *home) served() bool {
+func (h *hostGroup) served() bool {
 	return slices.ContainsFunc(h.nodes, func(n *node) bool { return len(n.workers) > 0 })
 }
 

@@ -14,7 +14,7 @@ import (
 // A result is what is kept of a task's winning attempt.
 //
 // Every result was computed from the latest outputs of its stage's sources:
-// accept refuses any other, and voids those that a new output has made stale. So
+// accept refuses any other, and invalidates those that a new output has made stale. So
 // once all tasks have a result, together they are what a run without failures
 // could have given, even if no task ever gives the same output twice.
 type result struct {
@@ -35,15 +35,15 @@ func (j *Job) succeeded(a *attempt, success *mrpb.Success) {
 	s := t.stage
 	if !s.readLatest(success) {
 		j.abandon(a)
-		j.mishap(t, n, "its input was replaced while it ran")
+		j.countLoss(t, n, "its input was replaced while it ran")
 		return
 	}
 	j.detach(a, ending{state: heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_SUCCEEDED, inputBytes: s.measure(a, success, &j.history, j.now)})
-	s.tally.succeeded++
+	s.stats.succeeded++
 	s.speculation.observe(a, j.now)
 	s.probe = probe{}
-	n.strikes = 0
-	if t.failures+t.faults > 0 {
+	n.failures = 0
+	if t.failures+t.nodeFaults > 0 {
 		j.notices.publishAll()
 	}
 	j.record(t, &mrpb.FinishedTask{Attempt: a.id, Success: success, Node: n.ref.GetName(), Incarnation: n.ref.GetIncarnation()})
@@ -83,7 +83,7 @@ func (j *Job) restore(journal []*mrpb.FinishedTask) {
 // accept makes an attempt its task's winner.
 func (j *Job) accept(t *task, finished *mrpb.FinishedTask) {
 	s, success := t.stage, finished.GetSuccess()
-	j.void(t)
+	j.invalidate(t)
 	t.result = &result{
 		tolerated: success == nil, files: success.GetFiles(), size: success.GetShuffleOutput().GetSize(),
 		counts: j.counters.add(success.GetCounters()), badRecords: success.GetBadRecords(),
@@ -105,7 +105,7 @@ func (j *Job) accept(t *task, finished *mrpb.FinishedTask) {
 	if output.GetFile() == "" {
 		output = nil
 	} else {
-		t.result.node = j.nodes.living(finished.GetNode(), finished.GetIncarnation())
+		t.result.node = j.nodes.live(finished.GetNode(), finished.GetIncarnation())
 	}
 	if output == nil || t.result.node != nil || s.spec.GetCheckpoint() {
 		t.announce(finished.GetAttempt(), output)
@@ -115,7 +115,7 @@ func (j *Job) accept(t *task, finished *mrpb.FinishedTask) {
 	before := t.term
 	t.setTerm(mrpb.InputDigest(s.index, t.index, output.GetDigest()))
 	if before != 0 && before != t.term {
-		j.voidDownstream(t)
+		j.invalidateDownstream(t)
 	}
 }
 
@@ -124,8 +124,8 @@ func (t *task) setTerm(term uint64) {
 	t.term = term
 }
 
-// void drops a task's result, if it has one.
-func (j *Job) void(t *task) {
+// invalidate drops a task's result, if it has one.
+func (j *Job) invalidate(t *task) {
 	if t.result == nil {
 		return
 	}
@@ -141,10 +141,10 @@ func (j *Job) void(t *task) {
 	t.result = nil
 }
 
-// voidDownstream undoes all work that may rest on an earlier output of source, at
-// any remove. Were it to wait for each stage's rerun to differ, a task where two
+// invalidateDownstream undoes all work that may depend on an earlier output of source, directly
+// or not. Were it to wait for each stage's rerun to differ, a task where two
 // branches meet could see the old output through one and the new through the other.
-func (j *Job) voidDownstream(source *task) {
+func (j *Job) invalidateDownstream(source *task) {
 	affected, reached := false, make([]bool, len(j.stages))
 	reached[source.stage.index] = true
 	for _, s := range j.stages[source.stage.index+1:] {
@@ -157,7 +157,7 @@ func (j *Job) voidDownstream(source *task) {
 				continue
 			}
 			affected = affected || t.result != nil || len(t.attempts) > 0
-			j.void(t)
+			j.invalidate(t)
 			j.cancelAll(t)
 			t.requeue(j.now)
 			t.setTerm(0)
@@ -228,7 +228,7 @@ func (g stageGraph) loseOutputsOn(n *node) (count int) {
 // recomputeLost queues the tasks whose lost output somebody has yet to read. It
 // works backwards, since that may call for lost outputs of their own sources.
 func (g stageGraph) recomputeLost(now time.Duration) {
-	hasWork := func(s *stage) bool { return s.running+s.queue.size+len(s.queue.resting) > 0 }
+	hasWork := func(s *stage) bool { return s.running+s.queue.size+len(s.queue.delayed) > 0 }
 	for _, s := range slices.Backward(g) {
 		if len(s.lost) > 0 && slices.ContainsFunc(s.consumers, hasWork) {
 			for _, t := range s.lost {

@@ -61,7 +61,7 @@ func TestJobEndsWithoutALostOutputThatAllHaveRead(t *testing.T) {
 	f := start(t, plan(late, 2, 1))
 	a, b := f.grant("a"), f.grant("b")
 	f.succeed(a)
-	f.pass(linger)
+	f.pass(idleTimeout)
 	f.succeed(b)
 	f.loseNode("a")
 	f.succeed(b)
@@ -104,7 +104,7 @@ func TestUnreachable(t *testing.T) {
 		a, b, reducer := f.grant("a"), f.grant("b"), f.grant("c")
 		f.succeed(a)
 		f.succeed(b)
-		f.pass(linger)
+		f.pass(idleTimeout)
 		f.succeed(reducer)
 		for range 11 {
 			equal(t, "wanted while a NodeManager may be restarting", f.wanted(), 0)

@@ -10,11 +10,11 @@ const (
 	// localityWait is how long an idle worker leaves tasks to the workers that
 	// are beside their data.
 	localityWait = 3 * time.Second
-	// linger is how long an idle worker is kept for a task that cannot start yet.
-	linger = time.Second
-	// yieldAfter is the ResourceManager's chance to find room before the job
-	// makes its own.
-	yieldAfter = 500 * time.Millisecond
+	// idleTimeout is how long an idle worker is kept for a task that cannot start yet.
+	idleTimeout = time.Second
+	// preemptAfter is how long tasks wait for new containers before the
+	// job cancels attempts that wait for them.
+	preemptAfter = 500 * time.Millisecond
 )
 
 // startable is how many of a stage's queued tasks may start now.
@@ -40,7 +40,7 @@ func (s *stage) startableRetries(now time.Duration) []*task {
 	return slices.Clone(s.queue.retries[:min(n, len(s.queue.retries))])
 }
 
-func (w *worker) free() bool { return w.state == idle && !w.retiring }
+func (w *worker) free() bool { return w.state == idle && !w.draining }
 
 // assign gives tasks to idle workers, earlier stages first. A task that would
 // wait for its input comes after those of other branches that would not.
@@ -73,8 +73,8 @@ func (j *Job) assignStage(s *stage, workers []*worker) {
 	if s.probe.only(j.now) == nil {
 		j.assignQueued(s, workers)
 	}
-	// A copy goes before the tasks that would only wait for the straggler.
-	for _, t := range s.speculation.twinnable(s) {
+	// A speculative attempt goes before the tasks that would only wait for the straggler.
+	for _, t := range s.speculation.startable(s) {
 		if w := choose(workers, t, t.attempts[0].worker.node); w != nil {
 			j.launch(t, w)
 		}
@@ -92,21 +92,21 @@ func (j *Job) assignQueued(s *stage, workers []*worker) {
 			if !w.free() || w.larger() {
 				continue
 			}
-			w.impatient = w.impatient || j.now-w.since >= localityWait
-			if h := s.queue.nearest(w.node, w.impatient); h != nil && (!localOnly || h.distance(w.node) == nodeLocal) {
+			w.anyLocality = w.anyLocality || j.now-w.since >= localityWait
+			if h := s.queue.nearest(w.node, w.anyLocality); h != nil && (!localOnly || h.distance(w.node) == nodeLocal) {
 				j.launch(s.queue.pop(h), w)
 			}
 		}
 	}
 }
 
-// choose picks a worker for t, off the shunned node if it can.
-func choose(workers []*worker, t *task, shunned *node) (best *worker) {
+// choose picks a worker for t, on another node than excluded if it can.
+func choose(workers []*worker, t *task, excluded *node) (best *worker) {
 	cost := func(w *worker) locality {
-		if w.node == shunned {
+		if w.node == excluded {
 			return localities
 		}
-		return t.home.distance(w.node)
+		return t.group.distance(w.node)
 	}
 	for _, w := range workers {
 		if w.free() && w.larger() == t.larger && (best == nil || cost(w) < cost(best)) {
@@ -121,7 +121,7 @@ func (p *pool) unneeded(stages stageGraph, now time.Duration) (unneeded []*worke
 	var soon, later int
 	for _, s := range stages {
 		n := s.startable(now)
-		soon, later = soon+n, later+s.queue.size-n+len(s.queue.resting)
+		soon, later = soon+n, later+s.queue.size-n+len(s.queue.delayed)
 		if n > 0 && s.awaitsLarger() {
 			soon, later = 0, 0 // Their room is what it waits for.
 			break
@@ -130,11 +130,11 @@ func (p *pool) unneeded(stages stageGraph, now time.Duration) (unneeded []*worke
 	for _, w := range p.all {
 		switch {
 		case w.state != idle:
-		case w.retiring || w.larger():
+		case w.draining || w.larger():
 			unneeded = append(unneeded, w)
 		case soon > 0:
 			soon--
-		case later > 0 && now-w.since < linger:
+		case later > 0 && now-w.since < idleTimeout:
 			later--
 		default:
 			unneeded = append(unneeded, w)
@@ -155,19 +155,19 @@ func (p *pool) waitingOn(first uint32) (waiting []*attempt) {
 	return waiting
 }
 
-// yield takes containers from attempts that wait for tasks that have none. It
+// preemptWaiting takes containers from attempts that wait for tasks that have none. It
 // leaves them half, since they lose what they have fetched.
-func (j *Job) yield() {
+func (j *Job) preemptWaiting() {
 	for _, s := range j.stages {
 		lacking := 0
 		if s.inputComplete() {
-			lacking = s.startable(j.now) + len(s.speculation.twinnable(s))
+			lacking = s.startable(j.now) + len(s.speculation.startable(s))
 		}
 		if lacking == 0 || !s.short {
 			s.short, s.shortSince = lacking > 0, j.now
 			continue
 		}
-		if j.now-s.shortSince < yieldAfter {
+		if j.now-s.shortSince < preemptAfter {
 			continue
 		}
 		s.shortSince = j.now

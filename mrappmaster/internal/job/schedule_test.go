@@ -48,7 +48,7 @@ func TestSlowStart(t *testing.T) {
 	f.succeed(a)
 	f.expect(a, "idle")
 	equal(t, "wanted", f.wanted(), 0)
-	f.pass(linger)
+	f.pass(idleTimeout)
 	f.expect(a, "released")
 	f.succeed(b)
 	f.expect(b, "reduce 0")
@@ -56,7 +56,7 @@ func TestSlowStart(t *testing.T) {
 	equal(t, "wanted", f.wanted(), 2)
 }
 
-func TestReducerYieldsToAMapAtNoCost(t *testing.T) {
+func TestReducerIsPreemptedForAMapAtNoCost(t *testing.T) {
 	f := start(t, plan(&mrpb.Policy{MaxAttempts: 2}, 6, 6))
 	a, b, c := f.grant("a"), f.grant("a"), f.grant("a")
 	for _, w := range []*fakeWorker{a, b, c, a, b} {
@@ -65,7 +65,7 @@ func TestReducerYieldsToAMapAtNoCost(t *testing.T) {
 	f.expect(c, "map 5")
 	f.exit(c, &heddlev1.Exit{Cause: heddlev1.ExitCause_EXIT_CAUSE_EXITED, Code: 2})
 	equal(t, "wanted, which is the map alone", f.wanted(), 1)
-	f.pass(yieldAfter)
+	f.pass(preemptAfter)
 	f.expect(b, "reduce 1")
 	f.confirmCancel(a)
 	f.expect(a, "map 5")
@@ -74,12 +74,12 @@ func TestReducerYieldsToAMapAtNoCost(t *testing.T) {
 	equal(t, "killed reducers", f.counter("Killed reduce tasks"), 1)
 }
 
-func TestReducerWithAllItsInputDoesNotYield(t *testing.T) {
+func TestReducerWithAllItsInputIsNotPreempted(t *testing.T) {
 	f := start(t, plan(&mrpb.Policy{SlowStart: 1}, 1, 2))
 	f.succeed(f.grant("a"))
 	b := f.grant("b")
 	f.loseNode("a")
-	f.pass(4 * yieldAfter)
+	f.pass(4 * preemptAfter)
 	f.expect(b, "reduce 1")
 }
 
@@ -148,7 +148,7 @@ func TestSpeculation(t *testing.T) {
 		f.pass(time.Second)
 		f.succeed(quick)
 		equal(t, "wanted before the task lags", f.wanted(), 0)
-		f.pass(minStraggle)
+		f.pass(minStragglerTime)
 		twin := f.grant("b")
 		f.expect(twin, "map 0")
 		f.pass(time.Minute)
@@ -161,7 +161,7 @@ func TestSpeculation(t *testing.T) {
 	}
 }
 
-func TestWaitingReducersMakeWayForACopy(t *testing.T) {
+func TestWaitingReducersArePreemptedForASpeculativeAttempt(t *testing.T) {
 	f := start(t, plan(&mrpb.Policy{Speculate: true, SlowStart: 0.5}, 4, 4))
 	f.grant("a")
 	others := []*fakeWorker{f.grant("b"), f.grant("c"), f.grant("c")}
@@ -169,7 +169,7 @@ func TestWaitingReducersMakeWayForACopy(t *testing.T) {
 	for _, w := range others {
 		f.succeed(w)
 	}
-	f.pass(minStraggle + 2*time.Second)
+	f.pass(minStragglerTime + 2*time.Second)
 	i := slices.IndexFunc(others, func(w *fakeWorker) bool { return f.runs(w) == "cancelled" })
 	if i < 0 {
 		t.Fatal("no reducer has made way")
@@ -178,11 +178,11 @@ func TestWaitingReducersMakeWayForACopy(t *testing.T) {
 	f.expect(others[i], "map 0")
 }
 
-func TestLostCopyIsReplaced(t *testing.T) {
+func TestLostSpeculativeAttemptIsReplaced(t *testing.T) {
 	f := start(t, plan(&mrpb.Policy{Speculate: true}, 2))
 	f.grant("a")
 	f.succeed(f.grant("b"))
-	f.pass(minStraggle + time.Second)
+	f.pass(minStragglerTime + time.Second)
 	f.expect(f.grant("c"), "map 0")
 	f.loseNode("c")
 	f.pass(time.Second)
@@ -199,7 +199,7 @@ func TestLateSuccessorSpeculates(t *testing.T) {
 	f = f.successor(p, "a")
 	f.grant("a")
 	f.succeed(f.grant("b"))
-	f.pass(minStraggle + time.Second)
+	f.pass(minStragglerTime + time.Second)
 	equal(t, "wanted", f.wanted(), 1)
 }
 
@@ -207,7 +207,7 @@ func TestLoserThatFinishesAnywayIsIgnored(t *testing.T) {
 	f := start(t, plan(&mrpb.Policy{Speculate: true, SlowStart: 1}, 2, 1))
 	slow := f.grant("a")
 	f.succeed(f.grant("b"))
-	f.pass(minStraggle + time.Second)
+	f.pass(minStragglerTime + time.Second)
 	twin := f.grant("b")
 	f.succeed(twin, withDigest(7))
 	f.expect(slow, "cancelled")
@@ -232,7 +232,7 @@ func TestNoSpeculationThatCannotHelp(t *testing.T) {
 	f.pass(time.Minute)
 	equal(t, "wanted for a task at work on the only node", f.wanted(), 0)
 	slow.stuck = true
-	f.pass(minStraggle + time.Second)
+	f.pass(minStragglerTime + time.Second)
 	equal(t, "wanted once it is stuck", f.wanted(), 1)
 
 	p.Stages[0].Splits[0].Chunks[0].Length, p.Stages[0].Splits[1].Chunks[0].Length = 100*mib, mib

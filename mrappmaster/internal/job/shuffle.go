@@ -15,14 +15,14 @@ const (
 	// message to every reducer.
 	feedInterval = 200 * time.Millisecond
 
-	// unreachableLimit lets a NodeManager restart without losing its files.
-	unreachableLimit = 10 * time.Second
-	// complaintGap is a pause after which complaints count as a new series.
-	complaintGap = 20 * time.Second
+	// unreachableTimeout lets a NodeManager restart without losing its files.
+	unreachableTimeout = 10 * time.Second
+	// fetchFailureGap is a pause after which failures to fetch count as a new series.
+	fetchFailureGap = 20 * time.Second
 )
 
-// An intake is what an attempt has been told of its sources' outputs.
-type intake struct {
+// An inputState is what an attempt has been told of its sources' outputs.
+type inputState struct {
 	told     []int // how far into each source's announcements
 	nextFeed time.Duration
 	// blocked says that it is known to lack an output.
@@ -33,8 +33,8 @@ type intake struct {
 	unreachable []*node
 }
 
-// complaints is one series of failures to fetch from a node.
-type complaints struct {
+// fetchFailures is one series of failures to fetch from a node.
+type fetchFailures struct {
 	first, last time.Duration
 	from        []*node
 }
@@ -106,7 +106,7 @@ func (j *Job) sourceFailed(a *attempt, f *mrpb.FetchFailure) {
 	if source := j.stages.producer(f); source != nil {
 		j.damaged(source, a, f)
 	} else {
-		j.mishap(a.task, a.worker.node, "its input could not be read: "+f.GetDetail())
+		j.countLoss(a.task, a.worker.node, "its input could not be read: "+f.GetDetail())
 	}
 }
 
@@ -114,7 +114,7 @@ func (j *Job) damaged(t *task, reader *attempt, f *mrpb.FetchFailure) {
 	if f.GetCheckpoint() {
 		t.loseOutput()
 		j.notices.addOnce("checkpoint", fmt.Sprintf("the checkpoint of %s cannot be read, so the task runs again (%s)", t, f.GetDetail()))
-		j.mishap(t, reader.worker.node, fmt.Sprintf("its checkpoint cannot be read (%s)", f.GetDetail()))
+		j.countLoss(t, reader.worker.node, fmt.Sprintf("its checkpoint cannot be read (%s)", f.GetDetail()))
 		return
 	}
 	problem := "is missing"
@@ -123,40 +123,40 @@ func (j *Job) damaged(t *task, reader *attempt, f *mrpb.FetchFailure) {
 	}
 	n := t.result.node
 	t.loseOutput()
-	j.nodes.strike(n, j.now)
+	j.nodes.countFailure(n, j.now)
 	remedy := "the task runs again"
 	if t.output != nil {
 		remedy = "its checkpoint is read"
 	}
 	j.notices.addOnce(problem+" on "+n.ref.GetName(),
 		fmt.Sprintf("the output of %s on %s %s, so %s (%s)", t, n.ref.GetName(), problem, remedy, f.GetDetail()))
-	j.mishap(t, n, fmt.Sprintf("its output %s (%s)", problem, f.GetDetail()))
+	j.countLoss(t, n, fmt.Sprintf("its output %s (%s)", problem, f.GetDetail()))
 }
 
 // cannotReach decides which end of a broken link the job should leave.
 func (j *Job) cannotReach(a *attempt, holder *node, detail string) {
 	c, reader := &holder.unreachable, a.worker.node
-	if len(c.from) == 0 || j.now-c.last > complaintGap {
-		*c = complaints{first: j.now}
+	if len(c.from) == 0 || j.now-c.last > fetchFailureGap {
+		*c = fetchFailures{first: j.now}
 	}
 	c.last, c.from = j.now, append(without(c.from, reader), reader)
 	a.input.unreachable = append(without(a.input.unreachable, holder), holder)
-	if j.now-c.first < unreachableLimit {
+	if j.now-c.first < unreachableTimeout {
 		return
 	}
 	cause := fmt.Sprintf("node %s cannot be reached from %s (%s)", holder.ref.GetName(), reader.ref.GetName(), detail)
 	if reader.avoided(j.now) || len(c.from) == 1 && len(a.input.unreachable) > 1 {
 		c.from = without(c.from, reader)
-		j.dismiss(a.worker)
+		j.release(a.worker)
 		j.nodeFailed(a, failure{message: cause})
 		return
 	}
-	*c = complaints{}
+	*c = fetchFailures{}
 	a.input.blocked = true
 	j.nodes.avoid(holder, j.now)
 	j.notices.addOnce("unreachable "+holder.ref.GetName(), cause+", so the tasks whose output it holds run again")
 	for t := range j.stages.outputsOn(holder) {
 		t.loseOutput()
-		j.mishap(t, holder, cause)
+		j.countLoss(t, holder, cause)
 	}
 }

@@ -42,12 +42,12 @@ type stage struct {
 	probe       probe
 	short       bool // tasks that could run have no container
 	shortSince  time.Duration
-	tally       tally
-	paces       []pace // by place in the history's nodes
+	stats       stats
+	throughputs []throughput // by place in the history's nodes
 }
 
-// A tally counts a stage's attempts.
-type tally struct {
+// A stats counts a stage's attempts.
+type stats struct {
 	launched, succeeded, failed, stopped int
 	byLocality                           [localities]int
 	spent                                time.Duration
@@ -59,23 +59,23 @@ type tally struct {
 type task struct {
 	stage *stage
 	index uint32
-	home  *home
+	group *hostGroup
 
-	queued   bool
-	attempts []*attempt // those that may still win
-	started  uint32
-	twinned  bool
+	queued     bool
+	attempts   []*attempt // those that may still win
+	started    uint32
+	speculated bool
 
 	result *result
 	output *mrpb.ShuffleOutput
-	// term is this task's share of the stage's digest, or zero if no work rests on it.
+	// term is this task's share of the stage's digest, or zero if no work depends on it.
 	term uint64
 
-	failures  int // those that count against the policy
-	faults    int // failures of a node's disk or its reach to storage
-	mishaps   int // losses of its container or its output
-	failedOn  *node
-	notBefore time.Duration
+	failures   int // those that count against the policy
+	nodeFaults int // failures of a node's disk or its reach to storage
+	losses     int // losses of its container or its output
+	failedOn   *node
+	notBefore  time.Duration
 	// larger says that its next attempt gets a larger container.
 	larger, triedLarger bool
 }
@@ -97,7 +97,7 @@ type attempt struct {
 
 	phaseStartMillis []int64
 
-	input intake
+	input inputState
 }
 
 // CheckPlan reports whether a job can run plan.
@@ -129,7 +129,7 @@ func newGraph(plan *mrpb.Plan) (g stageGraph) {
 		for n := range s.tasks {
 			s.tasks[n] = &task{stage: s, index: uint32(n)}
 		}
-		nextRequest = s.queue.findHomes(s.tasks, nextRequest)
+		nextRequest = s.queue.groupByHosts(s.tasks, nextRequest)
 		g = append(g, s)
 	}
 	return g
@@ -185,7 +185,7 @@ func (s *stage) mayStart() bool {
 	return !early && !s.waitsForQueued(new([mrpb.MaxStages]bool))
 }
 
-// waitsForQueued reports whether its input depends, at any remove, on a task that
+// waitsForQueued reports whether its input depends, directly or not, on a task that
 // lacks a container. A deep graph has far more paths than stages, hence seen.
 func (s *stage) waitsForQueued(seen *[mrpb.MaxStages]bool) bool {
 	for _, source := range s.sources {
@@ -212,7 +212,7 @@ func (t *task) split() *mrpb.Split {
 // wanted reports whether running the task would give something that is missing.
 func (t *task) wanted() bool { return t.result == nil || t.stage.shuffles() && t.output == nil }
 
-func (t *task) unattended() bool { return t.wanted() && !t.queued && len(t.attempts) == 0 }
+func (t *task) needsQueueing() bool { return t.wanted() && !t.queued && len(t.attempts) == 0 }
 
 func (a *attempt) is(id *mrpb.AttemptID) bool { return sameAttempt(a.id, id) }
 

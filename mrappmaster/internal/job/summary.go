@@ -8,7 +8,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 )
 
-// slowLaunch is how long a worker may be starting before that is worth a word.
+// slowLaunch is how long a worker may be starting before the summary says so.
 const slowLaunch = 5 * time.Second
 
 // Summary is the job's account of itself. It shares no memory with the job.
@@ -38,7 +38,7 @@ func (j *Job) Summary() *heddlev1.Summary {
 		summary.Progress += progress / float64(len(j.stages))
 		summary.Stages = append(summary.Stages, &heddlev1.StageSummary{
 			Name: s.spec.GetName(), Progress: progress, Tasks: uint32(len(s.tasks)), Running: uint32(s.running), Done: uint32(done),
-			Attempts: uint32(s.tally.launched), FailedAttempts: uint32(s.tally.failed), StoppedAttempts: uint32(s.tally.stopped),
+			Attempts: uint32(s.stats.launched), FailedAttempts: uint32(s.stats.failed), StoppedAttempts: uint32(s.stats.stopped),
 			Sources: slices.Clone(s.spec.GetSources()), Checkpoint: s.spec.GetCheckpoint(),
 		})
 	}
@@ -50,7 +50,7 @@ func (j *Job) waiting() string {
 		return ""
 	}
 	for _, n := range j.nodes.all {
-		if c := n.unreachable; len(c.from) > 0 && !n.lost && j.now-c.last < unreachableLimit {
+		if c := n.unreachable; len(c.from) > 0 && !n.lost && j.now-c.last < unreachableTimeout {
 			return fmt.Sprintf("node %s, which holds shuffle data and cannot be reached", n.ref.GetName())
 		}
 	}
@@ -60,8 +60,8 @@ func (j *Job) waiting() string {
 		}
 	}
 	for _, s := range j.stages {
-		if len(s.queue.resting) > 0 {
-			t := s.queue.resting[0]
+		if len(s.queue.delayed) > 0 {
+			t := s.queue.delayed[0]
 			return fmt.Sprintf("another try at %s after a fault of node %s", t, t.failedOn.ref.GetName())
 		}
 	}

@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	// startPatience is how long a worker may take to call in. It doubles when it
+	// startTimeout is how long a worker may take to connect. It doubles when it
 	// proves too short, since shipped files may be large.
-	startPatience = time.Minute
-	// silenceLimit is how long a busy worker may say nothing at all.
-	silenceLimit = 10 * time.Second
-	// exitPatience is the wait, after a stream ends, to hear why the worker died.
-	exitPatience = 3 * time.Second
-	// cancelPatience is how long an attempt may take to stop.
-	cancelPatience = 3 * time.Second
+	startTimeout = time.Minute
+	// silenceTimeout is how long a busy worker may say nothing at all.
+	silenceTimeout = 10 * time.Second
+	// exitTimeout is the wait, after a stream ends, to hear why the worker died.
+	exitTimeout = 3 * time.Second
+	// cancelTimeout is how long an attempt may take to stop.
+	cancelTimeout = 3 * time.Second
 
 	// maxFailedLaunches rounds in a row fail a job that has no worker left.
 	maxFailedLaunches = 5
@@ -40,11 +40,11 @@ type worker struct {
 	// attempt is set while it is busy, and may be while it is disconnected.
 	attempt *attempt
 
-	startPatience time.Duration
-	round         int  // of launches
-	used          bool // it has run something
-	impatient     bool // it has waited in vain for a task whose data is on its node
-	retiring      bool // it takes no further task
+	startTimeout time.Duration
+	round        int  // of launches
+	used         bool // it has run something
+	anyLocality  bool // it has waited localityWait for a task whose data is on its node
+	draining     bool // it takes no further task
 }
 
 type workerState int
@@ -86,19 +86,19 @@ func (p *pool) attempts(yield func(*attempt) bool) {
 	}
 }
 
-// launches is the record of workers that never called in.
+// launches is the record of workers that never connected.
 type launches struct {
 	// failed counts rounds, so that a node that dies with many new containers is
 	// one failure.
-	failed      int
-	patience    time.Duration
-	pausedUntil time.Duration
+	failed       int
+	startTimeout time.Duration
+	pausedUntil  time.Duration
 }
 
 // fail counts a launch, and returns how many rounds in a row have failed.
 func (l *launches) fail(w *worker, now time.Duration) int {
 	l.failed = min(max(l.failed, w.round), l.failed+1)
-	l.pausedUntil = now + time.Duration(min(l.failed-1, maxMishaps))*launchPause
+	l.pausedUntil = now + time.Duration(min(l.failed-1, maxLosses))*launchPause
 	return l.failed
 }
 
@@ -116,8 +116,8 @@ func (j *Job) granted(grant *heddlev1.Grant) {
 		return
 	}
 	w := &worker{
-		id: container.GetId(), request: container.GetRequestId(), node: j.meet(container.GetNode()), resources: container.GetResources(),
-		startPatience: max(j.workers.launches.patience, startPatience), round: j.workers.launches.failed + 1,
+		id: container.GetId(), request: container.GetRequestId(), node: j.register(container.GetNode()), resources: container.GetResources(),
+		startTimeout: max(j.workers.launches.startTimeout, startTimeout), round: j.workers.launches.failed + 1,
 	}
 	w.enter(starting, j.now)
 	j.workers.add(w)
@@ -195,26 +195,26 @@ func (j *Job) ended(exit *heddlev1.Exit) {
 	case blameless:
 		j.loseWorker(w, cause)
 	case exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_MEMORY:
-		j.dismiss(w)
+		j.release(w)
 		j.taskFailed(a, j.sizes.outOfMemory(a, exit))
 	case overQuota:
-		j.dismiss(w)
+		j.release(w)
 		j.taskFailed(a, failure{message: "it ran out of scratch space", detail: cause})
 	default:
-		j.dismiss(w)
+		j.release(w)
 		// The stderr of one crash differs a little each time, so it is no part of the message.
 		how, stderr, _ := strings.Cut(exit.GetDiagnostics(), "; ")
 		j.taskFailed(a, failure{message: "the worker process " + how, detail: stderr})
 	}
 }
 
-// launchFailed gives up on a worker that has not called in. A launch that is
-// wrong in itself ends the job sooner than one that the cluster let down.
+// launchFailed gives up on a worker that has not connected. A launch that is
+// wrong in itself ends the job sooner than one that the cluster made fail.
 func (j *Job) launchFailed(w *worker, cause string, ownFault bool) {
-	j.dismiss(w)
-	j.nodes.strike(w.node, j.now)
+	j.release(w)
+	j.nodes.countFailure(w.node, j.now)
 	failed := j.workers.launches.fail(w, j.now)
-	limit := maxMishaps
+	limit := maxLosses
 	if ownFault {
 		limit = maxFailedLaunches
 	}
@@ -226,23 +226,23 @@ func (j *Job) launchFailed(w *worker, cause string, ownFault bool) {
 	j.notices.hold(cause, fmt.Sprintf("a worker could not start on %s: %s", w.node.ref.GetName(), cause), j.now)
 }
 
-func (j *Job) auditWorkers() {
+func (j *Job) checkWorkers() {
 	for _, w := range slices.Clone(j.workers.all) {
 		switch {
 		case j.over:
-		case w.state == starting && j.now-w.since > w.startPatience:
-			j.workers.launches.patience = max(j.workers.launches.patience, 2*w.startPatience)
-			j.launchFailed(w, fmt.Sprintf("it did not call its ApplicationMaster within %v", w.startPatience), false)
+		case w.state == starting && j.now-w.since > w.startTimeout:
+			j.workers.launches.startTimeout = max(j.workers.launches.startTimeout, 2*w.startTimeout)
+			j.launchFailed(w, fmt.Sprintf("it did not call its ApplicationMaster within %v", w.startTimeout), false)
 		case w.attempt == nil:
 		case w.attempt.stopped:
-			if j.now-w.attempt.stoppedAt > cancelPatience {
-				j.dismiss(w)
+			if j.now-w.attempt.stoppedAt > cancelTimeout {
+				j.release(w)
 			}
-		case w.state == disconnected && j.now-w.since > exitPatience:
+		case w.state == disconnected && j.now-w.since > exitTimeout:
 			j.loseWorker(w, "its connection to the ApplicationMaster broke")
-		case j.now-w.heard > silenceLimit:
+		case j.now-w.heard > silenceTimeout:
 			j.nodes.avoid(w.node, j.now)
-			j.loseWorker(w, fmt.Sprintf("its worker was silent for %v", silenceLimit))
+			j.loseWorker(w, fmt.Sprintf("its worker was silent for %v", silenceTimeout))
 		}
 	}
 }
@@ -251,10 +251,10 @@ func (j *Job) auditWorkers() {
 func (j *Job) loseWorker(w *worker, cause string) {
 	t := w.attempt.task
 	j.evict(w)
-	j.nodes.strike(w.node, j.now)
+	j.nodes.countFailure(w.node, j.now)
 	t.failedOn = w.node
 	j.notices.add(fmt.Sprintf("a container was lost on %s, and its task runs again: %s", w.node.ref.GetName(), cause))
-	j.mishap(t, w.node, cause)
+	j.countLoss(t, w.node, cause)
 }
 
 // evict gives a container back, at no cost to a task that runs in it.
@@ -262,11 +262,11 @@ func (j *Job) evict(w *worker) {
 	if a := w.attempt; a != nil && !a.stopped {
 		j.abandon(a)
 	}
-	j.dismiss(w)
+	j.release(w)
 }
 
-// dismiss gives a container back. Its attempt is the caller's business.
-func (j *Job) dismiss(w *worker) {
+// release gives a container back. The caller must end its attempt.
+func (j *Job) release(w *worker) {
 	if j.workers.remove(w) {
 		j.effects.Release = append(j.effects.Release, w.id)
 	}

@@ -52,8 +52,8 @@ func New(store Store, attempt uint32) *Journal {
 	return &Journal{store: store, attempt: attempt, plannedBy: attempt}
 }
 
-// A Legacy is what earlier masters have left.
-type Legacy struct {
+// Recovered is what earlier masters have stored.
+type Recovered struct {
 	// Plan is nil if none was stored. All the rest belongs to it.
 	Plan *mrpb.Plan
 	// Winners names a record that is fit to commit, if a master got that far.
@@ -72,34 +72,34 @@ func (j *Journal) Plan(ctx context.Context) (*mrpb.Plan, error) {
 	return record.GetPlan(), err
 }
 
-// Recover reads the legacy, and has later records belong to its plan.
-func (j *Journal) Recover(ctx context.Context) (Legacy, error) {
+// Recover reads what earlier masters stored, and has later records belong to their plan.
+func (j *Journal) Recover(ctx context.Context) (Recovered, error) {
 	names, err := j.list(ctx)
 	if err != nil {
-		return Legacy{}, err
+		return Recovered{}, err
 	}
 	planned, err := j.latestPlan(ctx, names)
 	if planned.GetPlan() == nil {
-		return Legacy{}, err
+		return Recovered{}, err
 	}
 	j.plannedBy = planned.GetPlannedBy()
-	legacy := Legacy{Plan: planned.GetPlan()}
+	recovered := Recovered{Plan: planned.GetPlan()}
 	for _, name := range slices.Concat(withPrefix(names, winnersPrefix), withPrefix(names, finishedPrefix)) {
 		switch record, err := j.read(ctx, name); {
 		case errors.Is(err, ErrDamaged):
 			notice := fmt.Sprintf("record %s in the cluster store is damaged, so its work is done again", name)
-			legacy.Plan.Notices = append(legacy.Plan.Notices, notice)
+			recovered.Plan.Notices = append(recovered.Plan.Notices, notice)
 		case err != nil:
-			return Legacy{}, err
+			return Recovered{}, err
 		case record.GetPlannedBy() != j.plannedBy:
 		case record.GetWinners() != nil:
-			legacy.Winners = name
-			return legacy, nil
+			recovered.Winners = name
+			return recovered, nil
 		default:
-			legacy.Finished = append(legacy.Finished, record.GetFinished()...)
+			recovered.Finished = append(recovered.Finished, record.GetFinished()...)
 		}
 	}
-	return legacy, nil
+	return recovered, nil
 }
 
 func (j *Journal) latestPlan(ctx context.Context, names []string) (*mrpb.Record, error) {
@@ -137,7 +137,7 @@ func (j *Journal) Winners(ctx context.Context, name string) (*mrpb.Winners, erro
 // name pads the number, so that the order of names is the order of masters.
 func (j *Journal) name(prefix string) string { return fmt.Sprintf("%s%010d", prefix, j.attempt) }
 
-// list spares the first master the call, since nobody came before it.
+// list makes no call for the first master, which has no records to find.
 func (j *Journal) list(ctx context.Context) ([]string, error) {
 	if j.attempt == 1 {
 		return nil, nil

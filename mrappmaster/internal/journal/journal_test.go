@@ -33,15 +33,15 @@ func must(t *testing.T, err error) {
 // takeOver does what a master does first, and describes what it inherits.
 func takeOver(t *testing.T, store Store, attempt uint32) (*Journal, string) {
 	j := New(store, attempt)
-	legacy, err := j.Recover(t.Context())
+	recovered, err := j.Recover(t.Context())
 	must(t, err)
-	plan := legacy.Plan
+	plan := recovered.Plan
 	if plan == nil {
 		plan = &mrpb.Plan{Notices: []string{fmt.Sprint("plan of ", attempt)}}
 	}
 	must(t, j.PutPlan(t.Context(), plan))
-	inherited := plan.GetNotices()[0] + legacy.Winners
-	for _, f := range legacy.Finished {
+	inherited := plan.GetNotices()[0] + recovered.Winners
+	for _, f := range recovered.Finished {
 		inherited += " " + f.GetNode()
 	}
 	return j, inherited
@@ -119,9 +119,9 @@ func TestASuccessorNamesADamagedRecordAndUsesNoneOfIt(t *testing.T) {
 	for name, whole := range maps.Clone(store) {
 		for how, damaged := range damagetest.Copies(whole) {
 			store[name] = damaged
-			legacy, err := New(store, 2).Recover(t.Context())
-			if told := fmt.Sprint(err, legacy.Plan.GetNotices()); len(legacy.Finished) > 0 || !strings.Contains(told, name) {
-				t.Fatalf("%s, %s: got %v, %v", name, how, legacy, err)
+			recovered, err := New(store, 2).Recover(t.Context())
+			if told := fmt.Sprint(err, recovered.Plan.GetNotices()); len(recovered.Finished) > 0 || !strings.Contains(told, name) {
+				t.Fatalf("%s, %s: got %v, %v", name, how, recovered, err)
 			}
 		}
 		store[name] = whole

@@ -48,7 +48,7 @@ const (
 	Discarded Step = "discarded"
 )
 
-// A ResourceManager is the part of [api.Master] that settles an application's fate.
+// A ResourceManager is the part of [api.Master] that records how an application ends.
 type ResourceManager interface {
 	Claim(ctx context.Context, name string) error
 	Decide(ctx context.Context, proposal *heddlev1.Decision) (*heddlev1.Decision, error)
@@ -131,17 +131,17 @@ func (m *Master) work(ctx context.Context) (record string, err error) {
 		return "", err
 	}
 	m.Reached(Claimed)
-	var legacy journal.Legacy
-	err = m.retry(ctx, briefly, clusterStore, func() (err error) {
-		legacy, err = m.Journal.Recover(ctx)
+	var recovered journal.Recovered
+	err = m.retry(ctx, storeTimeout, clusterStore, func() (err error) {
+		recovered, err = m.Journal.Recover(ctx)
 		return err
 	})
 	if err != nil {
 		return "", err
 	}
-	record = legacy.Winners
+	record = recovered.Winners
 	if record == "" {
-		if err := m.begin(ctx, legacy); err != nil {
+		if err := m.begin(ctx, recovered); err != nil {
 			return "", err
 		}
 		if record, err = m.runTasks(ctx); err != nil {
@@ -172,8 +172,8 @@ func (m *Master) awaitTable(ctx context.Context) error {
 	}
 }
 
-func (m *Master) begin(ctx context.Context, legacy journal.Legacy) (err error) {
-	plan := legacy.Plan
+func (m *Master) begin(ctx context.Context, recovered journal.Recovered) (err error) {
+	plan := recovered.Plan
 	if plan == nil {
 		if plan, err = m.Plan(ctx); err != nil {
 			return err
@@ -187,14 +187,14 @@ func (m *Master) begin(ctx context.Context, legacy journal.Legacy) (err error) {
 			return err
 		}
 	}
-	m.Tasks.Prepare(plan, legacy.Finished)
+	m.Tasks.Prepare(plan, recovered.Finished)
 	// The stored plan tells a master that cleans up where to look, so it comes first.
-	if err := m.retry(ctx, briefly, clusterStore, func() error { return m.Journal.PutPlan(ctx, plan) }); err != nil {
+	if err := m.retry(ctx, storeTimeout, clusterStore, func() error { return m.Journal.PutPlan(ctx, plan) }); err != nil {
 		return err
 	}
 	m.Reached(Planned)
 	for _, name := range m.outputs {
-		if err := m.onOutput(ctx, briefly, name, func(o Output) error { return o.Begin(ctx) }); err != nil {
+		if err := m.onOutput(ctx, storeTimeout, name, func(o Output) error { return o.Begin(ctx) }); err != nil {
 			return err
 		}
 	}
@@ -219,7 +219,7 @@ func (m *Master) runTasks(ctx context.Context) (record string, err error) {
 		}
 	}
 	m.winners = &mrpb.Winners{Outputs: outcome.Outputs, Summary: outcome.Summary}
-	err = m.retry(ctx, doggedly, clusterStore, func() (err error) {
+	err = m.retry(ctx, finalTimeout, clusterStore, func() (err error) {
 		record, err = m.Journal.PutWinners(ctx, m.winners)
 		return err
 	})
@@ -232,7 +232,7 @@ func (m *Master) claim(ctx context.Context, name string) error {
 	}
 	claim := name
 	if m.TableWriter != "" {
-		// This shuts nobody out, but earns a job that is killed an attempt to clean up.
+		// This excludes no other job, but a killed job that holds a claim gets an attempt to clean up.
 		claim += " for " + m.TableWriter
 	}
 	if err := m.ResourceManager.Claim(ctx, claim); errors.Is(err, api.ErrClaimed) {
@@ -240,7 +240,7 @@ func (m *Master) claim(ctx context.Context, name string) error {
 	} else if err != nil {
 		return fmt.Errorf("claim the output %s: %w", name, err)
 	}
-	return m.onOutput(ctx, briefly, name, func(o Output) error { return o.CheckVacant(ctx) })
+	return m.onOutput(ctx, storeTimeout, name, func(o Output) error { return o.CheckVacant(ctx) })
 }
 
 // remember reports whether name is an output that was not known yet.

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// remember spares the name service a question for each container.
+	// remember saves a query to the name service for each container.
 	remember  = time.Minute
 	nobodyUID = 65534
 )

@@ -53,7 +53,7 @@ func (t *tree) addTarGzip(source io.Reader) error {
 	if err := t.addTar(plain); err != nil {
 		return err
 	}
-	// The checksum comes after tar's padding. Tape-minded tools pad once more behind it.
+	// The checksum comes after tar's padding. Tools for tapes pad once more behind it.
 	if _, err = io.Copy(io.Discard, io.LimitReader(plain, t.limit)); !errors.Is(err, gzip.ErrHeader) {
 		return err
 	}

@@ -188,12 +188,12 @@ func (c *Cache) acquire(file *heddlev1.File, to Recipient, dir workdir.Dir) *ent
 		if err == nil {
 			e.fetched, err = os.Lstat(e.Path)
 		}
-		c.settle(e, size, err)
+		c.finishFetch(e, size, err)
 	})
 	return e
 }
 
-func (c *Cache) settle(e *entry, size int64, err error) {
+func (c *Cache) finishFetch(e *entry, size int64, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e.Size, e.err = size, err

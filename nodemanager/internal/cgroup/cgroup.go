@@ -109,8 +109,8 @@ func (g Group) Kill() {
 
 // Remove kills what is in the group and removes it, with any that a task made inside it.
 func (g Group) Remove() error {
-	const patience = 5 * time.Second
-	for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+	const timeout = 5 * time.Second
+	for deadline := time.Now().Add(timeout); ; time.Sleep(5 * time.Millisecond) {
 		err := syscall.Rmdir(string(g))
 		if err == nil || errors.Is(err, fs.ErrNotExist) {
 			return nil

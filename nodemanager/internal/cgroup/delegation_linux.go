@@ -92,7 +92,7 @@ func Claim(delegated Group, node string) (Group, error) {
 			return "", err
 		}
 	}
-	// One group around all containers keeps them from crowding out the NodeManager.
+	// One group around all containers keeps them from using up the NodeManager's resources.
 	parent := delegated.Child("heddle-" + url.PathEscape(node))
 	for _, g := range []Group{delegated, parent} {
 		if err := g.make(); err != nil {

@@ -36,7 +36,7 @@ func (m *Manager) start(c *container, what *heddlev1.Launch, credentials []byte)
 	l, reconciled, began := launch{Launch: what, grant: c.grant, credentials: credentials}, m.reconciled, time.Now()
 	m.working.Go(func() {
 		defer interrupt()
-		err := m.takeOn(ctx, c, reconciled)
+		err := m.assignDisk(ctx, c, reconciled)
 		close(c.recorded)
 		var running *shim.Shim
 		var lease *cache.Lease
@@ -53,8 +53,8 @@ func (m *Manager) start(c *container, what *heddlev1.Launch, credentials []byte)
 	})
 }
 
-// takeOn chooses a container's disk and puts it on record.
-func (m *Manager) takeOn(ctx context.Context, c *container, reconciled signal) (err error) {
+// assignDisk chooses a container's disk and puts it on record.
+func (m *Manager) assignDisk(ctx context.Context, c *container, reconciled signal) (err error) {
 	if err := await(ctx, reconciled, c.application.predecessor); err != nil {
 		return err
 	}
@@ -102,7 +102,7 @@ func (m *Manager) adopt(record state.Container) func() {
 	close(c.recorded)
 	if record.Exit != nil {
 		m.publish(c, exitOf(record))
-		return func() { m.settle(c, m.storeLogs(c)) }
+		return func() { m.cleanUp(c, m.storeLogs(c)) }
 	}
 	if record.Unreadable != nil {
 		m.config.Log.Error("a container's record cannot be read, so it is stopped; check the disk of stateDir", "error", record.Unreadable)
@@ -119,7 +119,7 @@ func (m *Manager) supervise(c *container, running *shim.Shim, lease *cache.Lease
 	}
 	// The shim's files, which name its processes, may be what was lost.
 	if outcome.Cause == heddlev1.ExitCause_EXIT_CAUSE_LOST {
-		m.killStrays(func(id uint64) bool { return id == c.id })
+		m.killOrphans(func(id uint64) bool { return id == c.id })
 	}
 	m.finish(c, outcome, lease)
 }
@@ -145,7 +145,7 @@ func (m *Manager) finish(c *container, outcome shim.Outcome, lease *cache.Lease)
 	m.mu.Lock()
 	m.publish(c, exitOf(c.record))
 	m.mu.Unlock()
-	m.settle(c, <-stored)
+	m.cleanUp(c, <-stored)
 }
 
 func (m *Manager) logExit(c *container, outcome shim.Outcome) {
@@ -156,9 +156,9 @@ func (m *Manager) logExit(c *container, outcome shim.Outcome) {
 	log("container ended", "container", c.id, "application", c.application.id, "reason", outcome.Reason)
 }
 
-// settle removes what only a running container needs.
-func (m *Manager) settle(c *container, logsStored bool) {
-	defer close(c.settled)
+// cleanUp removes what only a running container needs.
+func (m *Manager) cleanUp(c *container, logsStored bool) {
+	defer close(c.cleanedUp)
 	if c.record.WorkDir != "" {
 		m.remove(c.record.WorkDir.Container(c.application.id, c.id))
 	}

@@ -45,9 +45,9 @@ type Config struct {
 	ScratchLimit int64
 	// ScratchInterval is the time between checks of it. With zero there are none.
 	ScratchInterval time.Duration
-	// Tethered containers end with the Manager, or with its process.
-	Tethered bool
-	Log      *slog.Logger
+	// StopWithParent makes containers end with the Manager, or with its process.
+	StopWithParent bool
+	Log            *slog.Logger
 }
 
 // A Manager is safe for concurrent use. It does no I/O under its lock, so a slow
@@ -99,7 +99,7 @@ type container struct {
 	orders      chan shim.Order
 	recorded    signal // That its token is spent is on disk, or never will be.
 	ended       signal // It has an exit.
-	settled     signal // Nothing more is written for it.
+	cleanedUp   signal // Nothing more is written for it.
 
 	// The Manager's lock guards these.
 	grant     *heddlev1.Container // Nil while the leader does not count it as this node's.
@@ -109,7 +109,7 @@ type container struct {
 	interrupt context.CancelFunc // Ends the preparations for its start.
 	exit      *heddlev1.Exit
 
-	// record belongs to the goroutine that runs the container, until it is settled.
+	// record belongs to the goroutine that runs the container, until cleanedUp.
 	record state.Container
 }
 
@@ -138,8 +138,8 @@ func New(config Config) (*Manager, error) {
 	for _, record := range records {
 		adoptions = append(adoptions, m.adopt(record))
 	}
-	// Tethered containers have ended with the earlier Manager.
-	if !config.Tethered && m.killStrays(func(id uint64) bool { return m.containers[id] == nil }) {
+	// With StopWithParent, containers have ended with the earlier Manager.
+	if !config.StopWithParent && m.killOrphans(func(id uint64) bool { return m.containers[id] == nil }) {
 		config.Log.Warn("killed containers of which stateDir has no record")
 	}
 	config.Cache.Sweep(config.Health.Reachable())
@@ -152,15 +152,15 @@ func New(config Config) (*Manager, error) {
 	return m, nil
 }
 
-// Close ends the Manager's work. Containers run on, unless they are tethered.
+// Close ends the Manager's work. Containers run on, unless StopWithParent is set.
 func (m *Manager) Close() {
 	m.mu.Lock()
 	m.closed = true
 	var stopped []signal
-	if m.config.Tethered {
+	if m.config.StopWithParent {
 		for _, c := range m.containers {
 			m.stop(c, shim.Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: "stopped as its node shut down"})
-			stopped = append(stopped, c.settled)
+			stopped = append(stopped, c.cleanedUp)
 		}
 	}
 	m.mu.Unlock()
@@ -197,7 +197,7 @@ func (m *Manager) application(id string) *application {
 func (m *Manager) add(id uint64, applicationID string, resources *heddlev1.Resources) *container {
 	c := &container{
 		id: id, application: m.application(applicationID), resources: resources, interrupt: func() {},
-		orders: make(chan shim.Order, 2), recorded: make(signal), ended: make(signal), settled: make(signal),
+		orders: make(chan shim.Order, 2), recorded: make(signal), ended: make(signal), cleanedUp: make(signal),
 	}
 	m.containers[id] = c
 	c.application.containers = append(c.application.containers, c)

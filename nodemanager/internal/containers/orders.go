@@ -126,7 +126,7 @@ func (m *Manager) stop(c *container, order shim.Order) {
 	case c.exit != nil:
 	case !c.started:
 		m.publish(c, &heddlev1.Exit{ContainerId: c.id, Cause: order.Cause, Diagnostics: unstarted + order.Reason})
-		close(c.settled)
+		close(c.cleanedUp)
 	case c.stopping == nil || c.stopping.Grace > 0 && order.Grace == 0:
 		c.stopping = &order
 		c.orders <- order

@@ -32,7 +32,7 @@ func (m *Manager) retire(app *application) signal {
 		}
 		m.removeFiles(app, gone)
 		for _, c := range app.containers {
-			if m.await(c.settled) {
+			if m.await(c.cleanedUp) {
 				m.forget(c)
 			}
 		}

@@ -28,11 +28,11 @@ type holder struct {
 	master bool
 }
 
-// offenders chooses the containers to stop. Where that can bring an application
+// toStop chooses the containers to stop. Where that can bring an application
 // under the limit, they are the fewest that do. Where its served files alone are
 // too much, it gets no more work done, but its ApplicationMaster is spared to
 // say so and clean up, unless the files grow with nobody else to write them.
-func offenders(limit, served, servedBefore int64, live []holder) []holder {
+func toStop(limit, served, servedBefore int64, live []holder) []holder {
 	total := served
 	for _, h := range live {
 		total += h.size
@@ -89,7 +89,7 @@ func (m *Manager) enforceScratch(app *application, usage workdir.Usage, limit in
 	defer m.mu.Unlock()
 	var live []holder
 	for _, c := range app.containers {
-		// Until the leader has spoken, any adopted container may be the master.
+		// Until the leader's first message, any adopted container may be the master.
 		if c.started && c.exit == nil {
 			live = append(live, holder{id: c.id, size: usage.Containers[c.id], master: c.master || c.grant == nil})
 		}
@@ -97,7 +97,7 @@ func (m *Manager) enforceScratch(app *application, usage workdir.Usage, limit in
 	order := shim.Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_OUT_OF_DISK, Reason: fmt.Sprintf(
 		"stopped for scratch space: %s has %s on node %s, whose scratchLimit is %s",
 		app.id, units.Bytes(usage.Total()), m.config.Node.Name, units.Bytes(limit))}
-	for _, h := range offenders(limit, usage.Served, app.served, live) {
+	for _, h := range toStop(limit, usage.Served, app.served, live) {
 		m.stop(m.containers[h.id], order)
 	}
 	app.served, app.barred = usage.Served, nil

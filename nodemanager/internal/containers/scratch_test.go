@@ -24,7 +24,7 @@ func TestOffenders(t *testing.T) {
 		"nothing runs":                 {served: 150},
 	} {
 		var got []uint64
-		for _, h := range offenders(limit, c.served, c.before, c.live) {
+		for _, h := range toStop(limit, c.served, c.before, c.live) {
 			got = append(got, h.id)
 		}
 		if !slices.Equal(got, c.want) {

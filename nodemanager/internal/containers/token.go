@@ -13,9 +13,9 @@ import (
 	"github.com/heddle/heddle/internal/cluster/identity"
 )
 
-// grantPatience is how long a token waits for its grant, which the leader sends
+// grantTimeout is how long a token waits for its grant, which the leader sends
 // to the node and to the ApplicationMaster at the same time.
-const grantPatience = 2 * time.Second
+const grantTimeout = 2 * time.Second
 
 // Start spends a token. Its errors are gRPC's.
 func (m *Manager) Start(ctx context.Context, caller identity.Identity, request *heddlev1.StartContainerRequest) error {
@@ -54,7 +54,7 @@ func (m *Manager) RequireUnstarted(ctx context.Context, application string, id u
 
 // whenGranted waits for a container's grant, and calls use with the lock held.
 func (m *Manager) whenGranted(ctx context.Context, id uint64, use func(*container) error) error {
-	patience, cancel := context.WithTimeout(ctx, grantPatience)
+	timeout, cancel := context.WithTimeout(ctx, grantTimeout)
 	defer cancel()
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -64,10 +64,10 @@ func (m *Manager) whenGranted(ctx context.Context, id uint64, use func(*containe
 			return status.Errorf(codes.Unavailable, "node %s is stopping", m.config.Node.Name)
 		case c != nil:
 			return use(c)
-		case patience.Err() == nil:
+		case timeout.Err() == nil:
 			assigned := m.assigned
 			m.mu.Unlock()
-			_ = await(patience, assigned)
+			_ = await(timeout, assigned)
 			m.mu.Lock()
 		case time.Since(m.heard) < 3*failover.LeaderHeartbeat:
 			return status.Errorf(codes.FailedPrecondition, "container %d is not granted on node %s", id, m.config.Node.Name)

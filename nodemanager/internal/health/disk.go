@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// probePatience is how long a disk may take over one small file.
-	probePatience = 30 * time.Second
-	// probeChecks must pass too, in case it was this process that stood still.
+	// probeTimeout is how long a disk may take over one small file.
+	probeTimeout = 30 * time.Second
+	// probeChecks must pass too, in case it was this process that was suspended.
 	probeChecks = 3
 )
 
@@ -88,8 +88,8 @@ func (d *disk) check() <-chan struct{} {
 	defer d.mu.Unlock()
 	if d.probing != nil {
 		d.checks++
-		if d.checks > probeChecks && time.Since(d.began) > probePatience {
-			d.last = reading{hung: true, problem: fmt.Sprintf("%s has not answered for over %v", d.dir, probePatience)}
+		if d.checks > probeChecks && time.Since(d.began) > probeTimeout {
+			d.last = reading{hung: true, problem: fmt.Sprintf("%s has not answered for over %v", d.dir, probeTimeout)}
 		}
 		return d.probing
 	}

@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// roundPatience is how long one slow disk may hold up word of the others.
-	roundPatience = time.Second
-	maxProblem    = 4 << 10
+	// roundTimeout is how long one slow disk may delay the results of the others.
+	roundTimeout = time.Second
+	maxProblem   = 4 << 10
 )
 
 // Config says what to check.
@@ -51,7 +51,7 @@ type Monitor struct {
 	turn   int
 }
 
-// New checks the disks once. A node with a script is unwell until it has run.
+// New checks the disks once. A node with a script is unhealthy until it has run.
 func New(config Config) *Monitor {
 	unchecked := func(dir string, minFree int64, prepare func() error) *disk {
 		return &disk{dir: dir, minFree: minFree, prepare: prepare, last: reading{problem: dir + " has not answered yet"}}
@@ -109,7 +109,7 @@ func (m *Monitor) checkScript(ctx context.Context) {
 
 // CheckDisks checks the directories now.
 func (m *Monitor) CheckDisks() {
-	ctx, cancel := context.WithTimeout(context.Background(), roundPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), roundTimeout)
 	defer cancel()
 	var round sync.WaitGroup
 	for _, d := range append([]*disk{m.state}, m.work...) {

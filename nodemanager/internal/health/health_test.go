@@ -79,7 +79,7 @@ func TestHungDiskIsSetAsideUntilItAnswers(t *testing.T) {
 	<-m.work[0].check()
 	hung := m.work[1]
 	<-hung.check()
-	hung.probing, hung.began = make(chan struct{}), time.Now().Add(-2*probePatience)
+	hung.probing, hung.began = make(chan struct{}), time.Now().Add(-2*probeTimeout)
 	hung.check()
 	if len(m.Reachable()) != 2 {
 		t.Error("one late look, as after a suspension, set the disk aside")

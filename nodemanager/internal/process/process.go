@@ -40,23 +40,23 @@ func (id ID) Signal(signal syscall.Signal) {
 	}
 }
 
-// KillPatience bounds the wait for a killed process that is stuck in the kernel.
-const KillPatience = 10 * time.Second
+// KillTimeout bounds the wait for a killed process that is stuck in the kernel.
+const KillTimeout = 10 * time.Second
 
-// KillStrays ends the processes of containers that nobody watches any more: those
-// known, those with a marked entry in their environment, and their offspring. It
+// KillOrphans ends the processes of containers that nobody watches any more: those
+// known, those with a marked entry in their environment, and their descendants. It
 // reports whether there were any.
-func KillStrays(marked func(variable string) bool, known ...ID) (killed bool) {
-	for deadline := time.Now().Add(KillPatience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		strays := family(all(), func(p entry) bool {
+func KillOrphans(marked func(variable string) bool, known ...ID) (killed bool) {
+	for deadline := time.Now().Add(KillTimeout); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		orphans := family(all(), func(p entry) bool {
 			return slices.Contains(known, p.ID) || slices.ContainsFunc(environment(p.PID), marked)
 		})
-		if len(strays) == 0 {
+		if len(orphans) == 0 {
 			break
 		}
 		killed = true
-		for _, stray := range strays {
-			stray.Signal(syscall.SIGKILL)
+		for _, orphan := range orphans {
+			orphan.Signal(syscall.SIGKILL)
 		}
 	}
 	return killed
@@ -68,15 +68,15 @@ type entry struct {
 	zombie        bool
 }
 
-// family returns the living among the founders, their descendants, and the
+// family returns the live processes among the roots, their descendants, and the
 // members of any group that one of these leads.
-func family(table []entry, founder func(entry) bool) []ID {
+func family(table []entry, root func(entry) bool) []ID {
 	var queue []entry
 	followers := map[int][]entry{}
 	for _, p := range table {
 		followers[p.parent] = append(followers[p.parent], p)
 		followers[p.group] = append(followers[p.group], p)
-		if founder(p) {
+		if root(p) {
 			queue = append(queue, p)
 		}
 	}

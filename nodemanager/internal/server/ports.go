@@ -19,9 +19,9 @@ const (
 	portHold            = time.Minute
 )
 
-// A portBook keeps ports bound until their containers start, so that the kernel
+// portReservations keeps ports bound until their containers start, so that the kernel
 // gives none of them out twice. The zero value is empty.
-type portBook struct {
+type portReservations struct {
 	mu   sync.Mutex
 	held map[portOwner]*reservation
 	// counts has how many ports each application holds.
@@ -53,7 +53,7 @@ func (s *service) ReservePorts(ctx context.Context, request *heddlev1.ReservePor
 }
 
 // reserve replaces any ports that the container has.
-func (b *portBook) reserve(application string, container uint64, count int) ([]uint32, error) {
+func (b *portReservations) reserve(application string, container uint64, count int) ([]uint32, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.held == nil {
@@ -78,13 +78,13 @@ func (b *portBook) reserve(application string, container uint64, count int) ([]u
 	return r.ports, nil
 }
 
-func (b *portBook) release(application string, container uint64) {
+func (b *portReservations) release(application string, container uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.drop(portOwner{application, container})
 }
 
-func (b *portBook) drop(owner portOwner) {
+func (b *portReservations) drop(owner portOwner) {
 	r := b.held[owner]
 	if r == nil {
 		return

@@ -34,7 +34,7 @@ type service struct {
 	heddlev1.UnimplementedNodeServiceServer
 	Config
 	servedBytes, failedRanges prometheus.Counter
-	ports                     portBook
+	ports                     portReservations
 }
 
 // New returns a server with the service on it.

@@ -17,11 +17,11 @@ import (
 const (
 	// adoptedPoll is how often a shim that is not our child is looked for.
 	adoptedPoll = 50 * time.Millisecond
-	// obeyPatience is how long past its grace a shim has to carry out an order.
-	obeyPatience = 3 * time.Second
+	// orderTimeout is how long past its grace a shim has to carry out an order.
+	orderTimeout = 3 * time.Second
 )
 
-// A Shim is the NodeManager's hold on one.
+// A Shim is the NodeManager's handle on a shim process.
 type Shim struct {
 	dir  string
 	gone <-chan struct{} // Nil for an adopted one.
@@ -48,7 +48,7 @@ func (s *Shim) Wait(ctx context.Context, orders <-chan Order) (Outcome, error) {
 			return s.conclude(first), nil
 		case order := <-orders:
 			if first == nil {
-				first, overdue = &order, time.After(order.Grace+obeyPatience)
+				first, overdue = &order, time.After(order.Grace+orderTimeout)
 			}
 			order.Reason = clip.Text(order.Reason, maxReason)
 			line, _ := json.Marshal(order) // It has no field that can fail.
@@ -60,7 +60,7 @@ func (s *Shim) Wait(ctx context.Context, orders <-chan Order) (Outcome, error) {
 	return s.conclude(first), nil
 }
 
-// NoteRead tells the shim how far the attached reader has come. If the word is
+// NoteRead tells the shim how far the attached reader has come. If the line is
 // lost, the reader's next request repeats it.
 func (s *Shim) NoteRead(read Positions) { s.send(fmt.Appendf(nil, readFormat, read[0], read[1])) }
 
@@ -81,7 +81,7 @@ func (s *Shim) send(line []byte) bool {
 }
 
 // conclude reads the outcome. If the shim died or froze before it had one, its
-// last duty is done for it.
+// processes are killed here.
 func (s *Shim) conclude(order *Order) Outcome {
 	last, err := readStatus(s.dir)
 	switch {
@@ -93,7 +93,7 @@ func (s *Shim) conclude(order *Order) Outcome {
 		return *last.Outcome
 	}
 	removeGroup(last.Cgroup)
-	process.KillStrays(func(variable string) bool { return variable == last.Mark }, last.Shim, last.Program)
+	process.KillOrphans(func(variable string) bool { return variable == last.Mark }, last.Shim, last.Program)
 	outcome := lost("its shim was killed, or the machine restarted")
 	outcome.Code = 128 + int32(syscall.SIGKILL)
 	if order != nil {

@@ -34,8 +34,8 @@ func Init() {
 	syscall.Exit(0) // Unlike os.Exit, this does not linger under the race detector.
 }
 
-// greeting is the shim's one answer to its starter.
-type greeting struct{ Problem string }
+// handshake is the shim's one answer to its starter.
+type handshake struct{ Problem string }
 
 func serve() {
 	signals, children := make(chan os.Signal, 1), make(chan os.Signal, 1)
@@ -54,14 +54,14 @@ func serve() {
 
 	current := status{Mark: spec.Mark, Cgroup: spec.Cgroup, Shim: process.Identify(os.Getpid())}
 	output := newOutput(spec)
-	file, err := claim(spec.Dir, current, orders, output.hear)
+	file, err := claim(spec.Dir, current, orders, output.setPosition)
 	if err != nil {
-		_ = json.NewEncoder(os.Stdout).Encode(greeting{Problem: err.Error()})
+		_ = json.NewEncoder(os.Stdout).Encode(handshake{Problem: err.Error()})
 		return
 	}
 	// If this goes through, the starter was still alive when the FIFO got its
 	// reader, so no successor can have taken the container for dead.
-	if json.NewEncoder(os.Stdout).Encode(greeting{}) != nil {
+	if json.NewEncoder(os.Stdout).Encode(handshake{}) != nil {
 		return
 	}
 	go func() {
@@ -86,14 +86,14 @@ func readStarter(specs chan<- Spec, orders chan<- Order) {
 		spec = Spec{}
 	}
 	specs <- spec
-	if spec.Tethered {
+	if spec.StopWithParent {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 		orders <- Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: "the process that ran its node ended"}
 	}
 }
 
 // claim makes the shim's files, and returns the one for its status.
-func claim(dir string, first status, orders chan<- Order, hear func(Positions)) (*os.File, error) {
+func claim(dir string, first status, orders chan<- Order, setPosition func(Positions)) (*os.File, error) {
 	file, err := os.OpenFile(filepath.Join(dir, statusFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
@@ -123,7 +123,7 @@ func claim(dir string, first status, orders chan<- Order, hear func(Positions)) 
 			var order Order
 			var read Positions
 			if _, err := fmt.Sscanf(lines.Text(), readFormat, &read[0], &read[1]); err == nil {
-				hear(read)
+				setPosition(read)
 			} else if json.Unmarshal(lines.Bytes(), &order) == nil {
 				orders <- order
 			}

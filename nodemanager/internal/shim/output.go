@@ -12,8 +12,8 @@ import (
 
 const (
 	stderrTail = 3 << 10
-	// drainPatience bounds the wait for a pipe that was passed out of the tree.
-	drainPatience = 5 * time.Second
+	// drainTimeout bounds the wait for a pipe that was passed out of the tree.
+	drainTimeout = 5 * time.Second
 )
 
 // output carries a program's stdout and stderr to its logs.
@@ -32,16 +32,16 @@ func newOutput(spec Spec) *output {
 	for i, name := range []string{Stdout, Stderr} {
 		o.logs[i] = rotatinglog.Writer{Path: filepath.Join(spec.Dir, name), Limit: spec.LogLimit}
 		o.paced[i] = pacedWriter{
-			log: &o.logs[i], limit: spec.LogLimit, patience: spec.ReaderPatience,
+			log: &o.logs[i], limit: spec.LogLimit, timeout: spec.ReaderTimeout,
 			news: make(chan int64, 1), release: o.release, heard: time.Now(),
 		}
 	}
 	return o
 }
 
-func (o *output) hear(read Positions) {
+func (o *output) setPosition(read Positions) {
 	for i, position := range read {
-		o.paced[i].hear(position)
+		o.paced[i].setPosition(position)
 	}
 }
 
@@ -64,7 +64,7 @@ func (o *output) start() {
 		o.writers[i].Close()
 		o.copying.Go(func() {
 			defer o.logs[i].Close()
-			_, _ = io.Copy(sink, &drainingPipe{file: o.readers[i], ended: o.ended, patience: drainPatience}) // Only patience ends it early.
+			_, _ = io.Copy(sink, &drainingPipe{file: o.readers[i], ended: o.ended, timeout: drainTimeout}) // Only the timeout ends it early.
 		})
 	}
 }
@@ -73,7 +73,7 @@ func (o *output) start() {
 // only until the container is ordered to stop.
 func (o *output) finish(ordered bool, orders <-chan Order) []byte {
 	for _, reader := range o.readers {
-		_ = reader.SetReadDeadline(time.Now().Add(drainPatience))
+		_ = reader.SetReadDeadline(time.Now().Add(drainTimeout))
 	}
 	close(o.ended)
 	go func() {
@@ -86,20 +86,20 @@ func (o *output) finish(ordered bool, orders <-chan Order) []byte {
 	return o.tail
 }
 
-// A drainingPipe spends its patience on reads alone, and not on the time that
+// A drainingPipe counts only reads towards its timeout, and not the time that
 // its bytes wait for the log's reader.
 type drainingPipe struct {
-	file     *os.File
-	ended    <-chan struct{}
-	patience time.Duration
+	file    *os.File
+	ended   <-chan struct{}
+	timeout time.Duration
 }
 
 func (p *drainingPipe) Read(data []byte) (int, error) {
 	select {
 	case <-p.ended:
 		began := time.Now()
-		_ = p.file.SetReadDeadline(began.Add(p.patience))
-		defer func() { p.patience -= time.Since(began) }()
+		_ = p.file.SetReadDeadline(began.Add(p.timeout))
+		defer func() { p.timeout -= time.Since(began) }()
 	default:
 	}
 	return p.file.Read(data)

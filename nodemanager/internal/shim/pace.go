@@ -17,9 +17,9 @@ type Positions [2]int64
 type pacedWriter struct {
 	log   io.Writer
 	limit int64
-	// patience is how long the reader may be silent before it counts as gone.
-	patience time.Duration
-	// news has the latest word of the reader, and release ends all waiting.
+	// timeout is how long the reader may be silent before it counts as gone.
+	timeout time.Duration
+	// news has the reader's latest position, and release ends all waiting.
 	news    chan int64
 	release <-chan struct{}
 
@@ -27,8 +27,8 @@ type pacedWriter struct {
 	heard         time.Time
 }
 
-// hear passes on the reader's position. Only one goroutine may call it.
-func (w *pacedWriter) hear(position int64) {
+// setPosition passes on the reader's position. Only one goroutine may call it.
+func (w *pacedWriter) setPosition(position int64) {
 	select {
 	case earlier := <-w.news:
 		position = max(position, earlier)
@@ -61,7 +61,7 @@ func (w *pacedWriter) awaitRoom(wanted int64) int64 {
 		select {
 		case position := <-w.news:
 			w.note(position)
-		case <-time.After(w.patience - time.Since(w.heard)):
+		case <-time.After(w.timeout - time.Since(w.heard)):
 			return wanted
 		case <-w.release:
 			return wanted

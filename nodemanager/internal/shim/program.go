@@ -20,7 +20,7 @@ import (
 
 // startProgram starts the command in a session of its own.
 func startProgram(spec Spec, output []*os.File) (pid int, err error) {
-	// A tethered program is killed when the thread that started it ends.
+	// With StopWithParent, the program is killed when the thread that started it ends.
 	runtime.LockOSThread()
 	if err := os.Chdir(spec.WorkDir); err != nil {
 		return 0, err

@@ -44,7 +44,8 @@ const (
 	statusSize = 8 << 10
 )
 
-// Spec says what a shim runs.
+// Spec says what a shim runs. Its JSON names must not change: on macOS, the shim
+// is whichever release is on disk.
 type Spec struct {
 	// Dir is the shim's directory, which must exist.
 	Dir         string
@@ -60,11 +61,11 @@ type Spec struct {
 	Cgroup   cgroup.Group
 	Limits   cgroup.Limits
 	LogLimit int64
-	// ReaderPatience is how long the logs wait for a reader that is silent, rather
+	// ReaderTimeout is how long the logs wait for a reader that is silent, rather
 	// than drop what it has not read. With zero they never wait.
-	ReaderPatience time.Duration
-	// Tethered ends the container when the process that started it ends.
-	Tethered bool
+	ReaderTimeout time.Duration `json:"ReaderPatience"`
+	// StopWithParent ends the container when the process that started it ends.
+	StopWithParent bool `json:"Tethered"`
 }
 
 // An Order stops a container, and says what its outcome will be.

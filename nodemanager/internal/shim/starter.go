@@ -17,8 +17,8 @@ const (
 	// restockDelay keeps a new spare from competing with the start of the
 	// container that took the old one.
 	restockDelay = 200 * time.Millisecond
-	// greetingPatience bounds the wait for a shim that is frozen.
-	greetingPatience = 20 * time.Second
+	// handshakeTimeout bounds the wait for a shim that is frozen.
+	handshakeTimeout = 20 * time.Second
 )
 
 // A Starter starts shims. It keeps some in reserve, so that a container does not
@@ -38,7 +38,7 @@ func NewStarter(label string) *Starter {
 		label: label, spares: make(chan *child, spareShims),
 		taken: make(chan struct{}, 1), missed: make(chan struct{}, 1), closing: make(chan struct{}),
 	}
-	s.stocking.Go(s.keepStocked)
+	s.stocking.Go(s.keepSpares)
 	return s
 }
 
@@ -77,7 +77,7 @@ func nudge(signal chan<- struct{}) {
 	}
 }
 
-func (s *Starter) keepStocked() {
+func (s *Starter) keepSpares() {
 	for {
 		for len(s.spares) < spareShims {
 			fresh, err := s.boot()
@@ -132,9 +132,9 @@ func (s *Starter) boot() (*child, error) {
 var errSilent = errors.New("the shim did not answer (a program that runs a NodeManager must first call nodemanager.Init)")
 
 func (c *child) assign(spec Spec) (*Shim, error) {
-	watchdog := time.AfterFunc(greetingPatience, func() { _ = c.command.Process.Kill() })
+	watchdog := time.AfterFunc(handshakeTimeout, func() { _ = c.command.Process.Kill() })
 	defer watchdog.Stop()
-	var answer greeting
+	var answer handshake
 	if json.NewEncoder(c.stdin).Encode(spec) != nil || json.NewDecoder(c.stdout).Decode(&answer) != nil {
 		c.discard()
 		return nil, errSilent

@@ -15,7 +15,7 @@ func nameProcess() { _ = os.WriteFile("/proc/self/comm", []byte(programName), 0)
 
 func programAttributes(spec Spec) *syscall.SysProcAttr {
 	attributes := &syscall.SysProcAttr{Setsid: true}
-	if spec.Tethered {
+	if spec.StopWithParent {
 		attributes.Pdeathsig = syscall.SIGKILL
 	}
 	return attributes

@@ -25,7 +25,7 @@ const (
 
 // A watcher follows one program from its start to the end of its tree.
 type watcher struct {
-	tree     enclosure
+	tree     processSet
 	program  int
 	children <-chan os.Signal
 
@@ -37,9 +37,9 @@ type watcher struct {
 }
 
 func run(spec Spec, output *output, orders <-chan Order, children <-chan os.Signal, started func(process.ID)) Outcome {
-	tree, err := enclose(spec)
+	tree, err := newProcessSet(spec)
 	if err != nil {
-		return lost("enclose it: %v", err)
+		return lost("track its processes: %v", err)
 	}
 	defer removeGroup(spec.Cgroup)
 	pipes, err := output.openPipes(spec)
@@ -133,7 +133,7 @@ func (w *watcher) reap() bool {
 }
 
 func (w *watcher) killTree() {
-	giveUp := time.After(process.KillPatience)
+	giveUp := time.After(process.KillTimeout)
 	for {
 		// Orphans come to a subreaper, so one with no children has no descendants.
 		if remain := w.reap(); !remain && adoptsOrphans {

@@ -18,7 +18,7 @@ import (
 	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
-const patience = time.Minute
+const timeout = time.Minute
 
 // A Leader serves one node. Its methods belong in the test's goroutine.
 type Leader struct {
@@ -35,10 +35,10 @@ type Leader struct {
 }
 
 type stream struct {
-	hello  *heddlev1.NodeHello
-	orders chan *heddlev1.NodeOrders
-	hangUp chan struct{}
-	over   <-chan struct{}
+	hello      *heddlev1.NodeHello
+	orders     chan *heddlev1.NodeOrders
+	disconnect chan struct{}
+	over       <-chan struct{}
 
 	mu     sync.Mutex
 	exits  map[uint64]*heddlev1.Exit
@@ -74,7 +74,7 @@ func (t tracker) Connect(link grpc.BidiStreamingServer[heddlev1.NodeReport, hedd
 	}
 	s := &stream{
 		hello: first.GetHello(), health: first.GetHello().GetHealth(), exits: map[uint64]*heddlev1.Exit{},
-		orders: make(chan *heddlev1.NodeOrders), hangUp: make(chan struct{}), over: link.Context().Done(),
+		orders: make(chan *heddlev1.NodeOrders), disconnect: make(chan struct{}), over: link.Context().Done(),
 	}
 	go s.listen(link)
 	var heartbeat <-chan time.Time
@@ -88,7 +88,7 @@ func (t tracker) Connect(link grpc.BidiStreamingServer[heddlev1.NodeReport, hedd
 			}
 		case <-heartbeat:
 			err = link.Send(&heddlev1.NodeOrders{})
-		case <-s.hangUp:
+		case <-s.disconnect:
 			return nil
 		case <-s.over:
 			return nil
@@ -115,14 +115,14 @@ func (l *Leader) Accept() *heddlev1.NodeHello {
 	l.t.Helper()
 	select {
 	case l.current = <-l.streams:
-	case <-time.After(patience):
+	case <-time.After(timeout):
 		l.t.Fatal("the node did not connect")
 	}
 	return l.current.hello
 }
 
-// HangUp ends the current stream.
-func (l *Leader) HangUp() { close(l.current.hangUp) }
+// Disconnect ends the current stream.
+func (l *Leader) Disconnect() { close(l.current.disconnect) }
 
 // Send gives orders on the current stream.
 func (l *Leader) Send(orders *heddlev1.NodeOrders) {
@@ -186,7 +186,7 @@ func (l *Leader) Reported(grant *heddlev1.Container) *heddlev1.Exit {
 // Exit waits for a container's exit on the current stream.
 func (l *Leader) Exit(grant *heddlev1.Container) *heddlev1.Exit {
 	l.t.Helper()
-	for deadline := time.Now().Add(patience); l.Reported(grant) == nil; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(timeout); l.Reported(grant) == nil; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			l.t.Fatalf("the node reported no exit of container %d", grant.GetId())
 		}

@@ -90,7 +90,7 @@ func (s *Shuffle) serve(h *host) {
 
 var errIdle = errors.New("nothing to fetch")
 
-// fetchBatch settles the next outputs of h. If h is unreachable it returns the
+// fetchBatch fetches the next outputs of h. If h is unreachable it returns the
 // ones that are left.
 func (s *Shuffle) fetchBatch(h *host) ([]*fetch, error) {
 	batch := s.nextBatch(h)

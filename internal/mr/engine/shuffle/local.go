@@ -15,7 +15,7 @@ import (
 // file. A smaller one takes less memory than a buffer to read it with.
 const minInPlace = 128 << 10
 
-// readLocal settles outputs that are on this node.
+// readLocal takes in outputs that are on this node.
 func (s *Shuffle) readLocal(batch []*fetch) error {
 	for _, f := range batch {
 		if err := s.fetching.Err(); err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/engine/runs"
 )
 
-// readRemote settles outputs of another node. On failure it returns those that
+// readRemote fetches outputs of another node. On failure it returns those that
 // it has neither taken in nor scheduled for a retry.
 func (s *Shuffle) readRemote(id hostID, batch []*fetch) ([]*fetch, error) {
 	var located []*fetch

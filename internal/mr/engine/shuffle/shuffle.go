@@ -1,12 +1,3 @@
-// Package shuffle is the reduce side of the engine. It gathers one partition of
-// every map's output, as the maps finish, and merges them within a fixed amount
-// of memory.
-//
-// Each node with outputs to fetch has a goroutine, which asks for the index
-// entries of many outputs in one request and for their segments in the next.
-// Segments are checked on arrival and kept in memory, which is merged to disk
-// when it is full. A large segment goes straight to disk, or, if it is on this
-// node, stays where it is.
 package shuffle
 
 import (

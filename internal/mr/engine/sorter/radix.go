@@ -87,9 +87,9 @@ func (o *ordering) radixSort(src, spare []entry, move bool, depth, level int) {
 		o.split(src, spare, move, differing, depth, level)
 	case move:
 		copy(spare, src)
-		o.settleTies(spare, src, depth, level)
+		o.breakTies(spare, src, depth, level)
 	default:
-		o.settleTies(src, spare, depth, level)
+		o.breakTies(src, spare, depth, level)
 	}
 }
 
@@ -162,13 +162,13 @@ func (o *ordering) insertionSort(dst, src []entry, depth int) {
 		dst[i] = e
 	}
 	if tied {
-		o.settleTies(dst, nil, depth, 0)
+		o.breakTies(dst, nil, depth, 0)
 	}
 }
 
-// settleTies finishes entries that are in the order of their prefixes. It needs
+// breakTies finishes entries that are in the order of their prefixes. It needs
 // spare only if more than maxInsertion of them tie.
-func (o *ordering) settleTies(entries, spare []entry, depth, level int) {
+func (o *ordering) breakTies(entries, spare []entry, depth, level int) {
 	for start, end := 0, 0; start < len(entries); start = end {
 		prefix := entries[start].prefix
 		for end = start + 1; end < len(entries) && entries[end].prefix == prefix; {

@@ -20,10 +20,10 @@ import (
 
 // How long a store may keep failing.
 const (
-	briefly = 10 * time.Second
-	// doggedly is for a job whose work is all done. It has an end because such a
+	storeTimeout = 10 * time.Second
+	// finalTimeout is for a job whose work is all done. It has an end because such a
 	// job can no longer be killed.
-	doggedly = 10 * time.Minute
+	finalTimeout = 10 * time.Minute
 
 	firstPause = 50 * time.Millisecond
 	maxPause   = 5 * time.Second
@@ -31,7 +31,7 @@ const (
 
 func (m *Master) publish(ctx context.Context, record string) error {
 	if m.winners == nil {
-		err := m.retry(ctx, doggedly, clusterStore, func() (err error) {
+		err := m.retry(ctx, finalTimeout, clusterStore, func() (err error) {
 			m.winners, err = m.Journal.Winners(ctx, record)
 			return err
 		})
@@ -41,7 +41,7 @@ func (m *Master) publish(ctx context.Context, record string) error {
 	}
 	m.summary = m.winners.GetSummary()
 	for _, output := range m.winners.GetOutputs() {
-		err := m.onOutput(ctx, doggedly, output.GetOutput(), func(o Output) error { return o.Publish(ctx, files(output)) })
+		err := m.onOutput(ctx, finalTimeout, output.GetOutput(), func(o Output) error { return o.Publish(ctx, files(output)) })
 		if errors.Is(err, commit.ErrForeign) || errors.Is(err, commit.ErrLost) {
 			// Every master would find the same, but one that was slow may find it
 			// only because its successor has finished.
@@ -59,7 +59,7 @@ func (m *Master) publish(ctx context.Context, record string) error {
 	return m.finish(ctx, &heddlev1.FinishRequest{Succeeded: true})
 }
 
-// giveUp deletes nothing, since a successor may be faring better.
+// giveUp deletes nothing, since a successor may still succeed.
 func (m *Master) giveUp(ctx context.Context, err error) error {
 	if interrupted(ctx, err) {
 		return err
@@ -71,7 +71,7 @@ func (m *Master) giveUp(ctx context.Context, err error) error {
 
 func (m *Master) discard(ctx context.Context, diagnostics string) error {
 	m.remember(m.Output)
-	errs := []error{m.retry(ctx, briefly, clusterStore, func() error {
+	errs := []error{m.retry(ctx, storeTimeout, clusterStore, func() error {
 		plan, err := m.Journal.Plan(ctx)
 		for _, stage := range plan.GetStages() {
 			m.remember(stage.GetOutput())
@@ -81,7 +81,7 @@ func (m *Master) discard(ctx context.Context, diagnostics string) error {
 	for _, name := range m.outputs {
 		// Nothing was ever written to an output that cannot even be named.
 		if output, err := m.Open(name); err == nil {
-			errs = append(errs, m.retry(ctx, briefly, "the store of "+name, func() error { return output.Discard(ctx) }))
+			errs = append(errs, m.retry(ctx, storeTimeout, "the store of "+name, func() error { return output.Discard(ctx) }))
 		}
 	}
 	if err := errors.Join(errs...); interrupted(ctx, err) {
@@ -102,23 +102,23 @@ func (m *Master) finish(ctx context.Context, outcome *heddlev1.FinishRequest) er
 	return nil
 }
 
-func (m *Master) onOutput(ctx context.Context, patience time.Duration, name string, action func(Output) error) error {
+func (m *Master) onOutput(ctx context.Context, timeout time.Duration, name string, action func(Output) error) error {
 	output, err := m.Open(name)
 	if err != nil {
 		return err
 	}
-	return m.retry(ctx, patience, "the store of "+name, func() error { return action(output) })
+	return m.retry(ctx, timeout, "the store of "+name, func() error { return action(output) })
 }
 
 // retry repeats an action on a store, and meanwhile tells the user why it waits.
 // It counts its own pauses and reads no clock, so that a simulation can replay it.
-func (m *Master) retry(ctx context.Context, patience time.Duration, store string, action func() error) error {
+func (m *Master) retry(ctx context.Context, timeout time.Duration, store string, action func() error) error {
 	for pauses, waited := retry.Doubling(firstPause, maxPause), false; ; waited = true {
 		err := action()
 		if err == nil && waited {
 			m.reportWaiting("")
 		}
-		if err == nil || patience <= 0 || permanent(err) || interrupted(ctx, err) {
+		if err == nil || timeout <= 0 || permanent(err) || interrupted(ctx, err) {
 			return err
 		}
 		m.reportWaiting(fmt.Sprintf("%s, which fails: %v", store, err))
@@ -126,7 +126,7 @@ func (m *Master) retry(ctx context.Context, patience time.Duration, store string
 		if err := m.Sleep(ctx, pause); err != nil {
 			return err
 		}
-		patience -= pause
+		timeout -= pause
 	}
 }
 

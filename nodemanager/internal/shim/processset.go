@@ -9,23 +9,23 @@ import (
 	"github.com/heddle/heddle/nodemanager/internal/process"
 )
 
-// An enclosure holds a container's processes: the shim's descendants, which may
+// A processSet holds a container's processes: the shim's descendants, which may
 // also be in a cgroup.
-type enclosure struct {
+type processSet struct {
 	*process.Tree
 	group  cgroup.Group
 	limits cgroup.Limits
 }
 
-func enclose(spec Spec) (enclosure, error) {
+func newProcessSet(spec Spec) (processSet, error) {
 	tree, err := process.NewTree()
 	if err == nil && spec.Cgroup != "" {
 		err = spec.Cgroup.Create(spec.Limits)
 	}
-	return enclosure{Tree: tree, group: spec.Cgroup, limits: spec.Limits}, err
+	return processSet{Tree: tree, group: spec.Cgroup, limits: spec.Limits}, err
 }
 
-func (e enclosure) memory() int64 {
+func (e processSet) memory() int64 {
 	if e.group != "" {
 		return min(e.group.Memory(), e.limits.Memory) // The kernel sees to the limit.
 	}
@@ -33,15 +33,15 @@ func (e enclosure) memory() int64 {
 }
 
 // kill reports whether there was anything to kill.
-func (e enclosure) kill() bool {
+func (e processSet) kill() bool {
 	if e.group != "" {
 		e.group.Kill()
 	}
 	return e.Signal(syscall.SIGKILL)
 }
 
-// amend adds what only the cgroup knows to the outcome of an empty enclosure.
-func (e enclosure) amend(outcome *Outcome, ordered bool) {
+// amend adds what only the cgroup knows to the outcome of an empty set.
+func (e processSet) amend(outcome *Outcome, ordered bool) {
 	if e.group == "" {
 		return
 	}
