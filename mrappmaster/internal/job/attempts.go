@@ -3,7 +3,6 @@ package job
 import (
 	"fmt"
 	"slices"
-
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"

@@ -2,7 +2,6 @@ package job
 
 import (
 	"slices"
-
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"

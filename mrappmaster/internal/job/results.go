@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"

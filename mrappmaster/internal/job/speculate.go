@@ -1,11 +1,10 @@
 package job
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"time"
-
-	"iter"
 
 	"github.com/heddle/heddle/internal/mr/input"
 )
