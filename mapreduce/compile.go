@@ -16,7 +16,7 @@ type node interface {
 	mapOnly() bool
 	// reducers is zero if the user may choose.
 	reducers() int
-	boundaries(ctx context.Context, p *task.Planning, inputs []survey, reducers int) ([][]byte, error)
+	boundaries(ctx context.Context, p *task.Planning, inputs []wholeInput, reducers int) ([][]byte, error)
 
 	// mapFiles maps the task's split of one of the job's inputs.
 	mapFiles(t *Task, input int) error

@@ -65,6 +65,6 @@ func (h *Handle) Counters(ctx context.Context) (map[string]map[string]int64, err
 	return display.Counters(app.GetSummary()), nil
 }
 
-// Close lets go of the job. On a cluster it runs on, but on the embedded one it
+// Close releases the job. On a cluster it runs on, but on the embedded one it
 // stops there.
 func (h *Handle) Close() error { return h.job.Close() }

@@ -9,9 +9,11 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/client/jobmain"
@@ -101,8 +103,8 @@ func (l *Launcher) run(ctx context.Context, name string, args []string) error {
 // Options describe one run of a job.
 type Options struct {
 	// Inputs are paths or globs, each after "name=" if it is for a [Source] that
-	// is Named. Output is a folder that does not exist yet, unless Args has
-	// "--overwrite" or it is a table.
+	// is Named. Output is a folder that does not exist yet, unless Overwrite
+	// is set or it is a table.
 	Inputs []string
 	Output string
 	// Partitions are conditions on the inputs' key=value folders, such as "day>=2026-01-01".
@@ -112,8 +114,23 @@ type Options struct {
 	Append, ReplacePartitions bool
 	// Properties are for [Task.Property].
 	Properties map[string]string
-	// Args is the rest of the command line: flags such as "--reducers=4" and
-	// "--cluster=FILE", and a [Command]'s own flags and arguments.
+
+	// Each of these is the flag of the same name, and at zero has that flag's default.
+	Cluster   string
+	Local     bool
+	WorkDir   string
+	Name      string
+	Queue     string
+	Priority  int32
+	Timeout   time.Duration
+	SubmitKey string
+	Overwrite bool
+	Reducers  uint32
+	// MemoryBytes is --memory.
+	MemoryBytes int64
+
+	// Args is the rest of the command line: other flags, such as "--split-size=64MiB", and
+	// a [Command]'s own flags and arguments. A flag here overrides its field above.
 	Args []string
 }
 
@@ -139,6 +156,10 @@ func (l *Launcher) request(options Options) (mrjob.Request, error) {
 	if line.invalid != nil {
 		return mrjob.Request{}, line.invalid
 	}
+	if options.MemoryBytes < 0 {
+		return mrjob.Request{}, errors.New("the MemoryBytes of Options cannot be negative")
+	}
+	options.setFlags(&line.options)
 	if err := line.all.Parse(line.doubleDashes(options.Args)); err != nil {
 		return mrjob.Request{}, err
 	}
@@ -153,4 +174,13 @@ func (l *Launcher) request(options Options) (mrjob.Request, error) {
 		request.Job.Properties = maps.Clone(options.Properties)
 	}
 	return request, err
+}
+
+func (o Options) setFlags(flags *mrjob.Options) {
+	flags.Cluster, flags.Local, flags.Embedded.WorkDir = o.Cluster, o.Local, o.WorkDir
+	flags.Name, flags.Queue, flags.Priority, flags.Timeout, flags.SubmitKey = o.Name, o.Queue, o.Priority, o.Timeout, o.SubmitKey
+	flags.Overwrite, flags.Memory = o.Overwrite, units.Bytes(o.MemoryBytes)
+	if o.Reducers > 0 {
+		flags.Reducers = &o.Reducers
+	}
 }

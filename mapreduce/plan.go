@@ -29,9 +29,9 @@ func (p *pipeline) Plan(ctx context.Context, planning *task.Planning) (*mrpb.Pla
 	sizes, ownBytes := make([]task.Sizes, len(p.nodes)), make([]int64, len(p.nodes))
 	for i, n := range p.nodes {
 		size := &sizes[i]
-		var inputs []survey
+		var inputs []wholeInput
 		for _, from := range n.origins() {
-			whole := from.survey(listed[from.name])
+			whole := from.wholeInput(listed[from.name])
 			splits, err := whole.split(ctx, planning)
 			if err != nil {
 				return nil, err
@@ -57,18 +57,18 @@ func (p *pipeline) Plan(ctx context.Context, planning *task.Planning) (*mrpb.Pla
 	return planning.Plan(p.graph, sizes)
 }
 
-// A survey is the whole of one input. That of a stage is empty.
-type survey struct {
+// A wholeInput is all the files or rows of one input. That of a stage is empty.
+type wholeInput struct {
 	layout
 	files []input.File
 	bytes int64
 }
 
-func (o origin) survey(files []input.File) survey {
+func (o origin) wholeInput(files []input.File) wholeInput {
 	if o.stage != nil || o.generated {
-		return survey{layout: o.layout, bytes: o.rows * rowBytes}
+		return wholeInput{layout: o.layout, bytes: o.rows * rowBytes}
 	}
-	s := survey{layout: o.layout, files: slices.Clone(files)}
+	s := wholeInput{layout: o.layout, files: slices.Clone(files)}
 	for i, file := range files {
 		s.files[i].Whole = file.Whole || !o.splittable
 		s.bytes += file.Size
@@ -77,7 +77,7 @@ func (o origin) survey(files []input.File) survey {
 }
 
 // split gives each map its share.
-func (s survey) split(ctx context.Context, p *task.Planning) ([]*mrpb.Split, error) {
+func (s wholeInput) split(ctx context.Context, p *task.Planning) ([]*mrpb.Split, error) {
 	if n := s.linesPerMap; n > 0 {
 		return input.NLines(ctx, p.Stores, s.files, n)
 	}
@@ -85,7 +85,7 @@ func (s survey) split(ctx context.Context, p *task.Planning) ([]*mrpb.Split, err
 }
 
 // cut makes splits of about size bytes.
-func (s survey) cut(size int64) (splits []*mrpb.Split, err error) {
+func (s wholeInput) cut(size int64) (splits []*mrpb.Split, err error) {
 	if s.bytes/size > input.MaxSplits {
 		return nil, fmt.Errorf("%w: raise --split-size", input.ErrTooManySplits)
 	}

@@ -37,7 +37,7 @@ const (
 // boundaries chooses the first key of each reducer but the first. They decide
 // only how even the parts are, so a mapper that fails here is not reported: it
 // will fail again in a task, which has a node, a position and a log.
-func (j *typedJob[K, V]) boundaries(ctx context.Context, p *task.Planning, inputs []survey, reducers int) ([][]byte, error) {
+func (j *typedJob[K, V]) boundaries(ctx context.Context, p *task.Planning, inputs []wholeInput, reducers int) ([][]byte, error) {
 	if !j.TotalOrder || reducers == 1 {
 		return nil, nil
 	}

@@ -32,9 +32,16 @@ type Cluster struct {
 	ScratchFreeBytes int64
 }
 
+type (
+	// A Job is what the client shipped.
+	Job = mrpb.Job
+	// A Plan has a job's stages and splits.
+	Plan = mrpb.Plan
+)
+
 // A Planner turns a job into stages and splits. Its error fails the job, and is
 // shown to the user as it stands.
-type Planner func(ctx context.Context, job *mrpb.Job, cluster Cluster) (*mrpb.Plan, error)
+type Planner func(ctx context.Context, job *Job, cluster Cluster) (*Plan, error)
 
 // Run acts as the ApplicationMaster of the job that was shipped to this
 // container. It returns nil once the application has ended, in success or not.

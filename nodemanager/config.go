@@ -40,9 +40,9 @@ type Config struct {
 	Advertise string `yaml:"advertise,omitempty"`
 
 	// Memory is what containers may be granted, by default 80% of the machine's.
-	Memory units.Bytes `yaml:"memory,omitempty"`
+	Memory Bytes `yaml:"memory,omitempty"`
 	// CPUs is what containers may be granted, by default all.
-	CPUs units.CPUs `yaml:"cpus,omitempty"`
+	CPUs CPUs `yaml:"cpus,omitempty"`
 	// Reserve is left to other daemons, out of the machine's memory and CPUs. It
 	// takes the place of those two defaults.
 	Reserve ReserveConfig `yaml:"reserve,omitempty"`
@@ -54,12 +54,12 @@ type Config struct {
 	Environment map[string]string `yaml:"environment,omitempty"`
 	// LogLimit is how much of the end of a container's stdout is kept, and as
 	// much of its stderr. The default is 10MiB.
-	LogLimit units.Bytes `yaml:"logLimit,omitempty"`
+	LogLimit Bytes `yaml:"logLimit,omitempty"`
 	// CacheLimit bounds the cache of shipped files. The default is 10GiB.
-	CacheLimit units.Bytes `yaml:"cacheLimit,omitempty"`
+	CacheLimit Bytes `yaml:"cacheLimit,omitempty"`
 	// ScratchLimit bounds one application's files in WorkDirs. The default is 90%
 	// of the most room they have had, or on an embedded node no limit.
-	ScratchLimit units.Bytes `yaml:"scratchLimit,omitempty"`
+	ScratchLimit Bytes `yaml:"scratchLimit,omitempty"`
 	// StopGrace is a revoked container's time from SIGTERM to SIGKILL, by default 1s.
 	StopGrace time.Duration `yaml:"stopGrace,omitempty"`
 
@@ -68,11 +68,11 @@ type Config struct {
 	// Cgroup.Path is set, and else auto, or watch on an embedded node.
 	Isolation string `yaml:"isolation,omitempty"`
 
-	Users  UsersConfig        `yaml:"users,omitempty"`
-	Cgroup CgroupConfig       `yaml:"cgroup,omitempty"`
-	Health HealthConfig       `yaml:"health,omitempty"`
-	HTTP   service.HTTPConfig `yaml:"http,omitempty"`
-	Log    service.LogConfig  `yaml:"log,omitempty"`
+	Users  UsersConfig  `yaml:"users,omitempty"`
+	Cgroup CgroupConfig `yaml:"cgroup,omitempty"`
+	Health HealthConfig `yaml:"health,omitempty"`
+	HTTP   HTTPConfig   `yaml:"http,omitempty"`
+	Log    LogConfig    `yaml:"log,omitempty"`
 
 	// Embedded is for a node that lives inside its only user's process. Its
 	// containers end when Run returns or the process dies, and large files in a
@@ -86,8 +86,8 @@ type Config struct {
 
 // ReserveConfig is the part of a machine that no container is granted.
 type ReserveConfig struct {
-	Memory units.Bytes `yaml:"memory,omitempty"`
-	CPUs   units.CPUs  `yaml:"cpus,omitempty"`
+	Memory Bytes `yaml:"memory,omitempty"`
+	CPUs   CPUs  `yaml:"cpus,omitempty"`
 }
 
 // CgroupConfig applies under cgroup isolation.
@@ -103,7 +103,7 @@ type CgroupConfig struct {
 // HealthConfig says when a node stops taking containers.
 type HealthConfig struct {
 	// MinFree is the space below which a work directory is set aside, by default 256MiB.
-	MinFree units.Bytes `yaml:"minFree,omitempty"`
+	MinFree Bytes `yaml:"minFree,omitempty"`
 	// DiskInterval is the time between checks of the directories, by default 2s.
 	DiskInterval time.Duration `yaml:"diskInterval,omitempty"`
 	// Script is a program that prints a line starting with ERROR if the node is unwell.
@@ -113,6 +113,17 @@ type HealthConfig struct {
 	// ScriptTimeout is how long it may run, by default 1m.
 	ScriptTimeout time.Duration `yaml:"scriptTimeout,omitempty"`
 }
+
+type (
+	// Bytes is a size.
+	Bytes = units.Bytes
+	// HTTPConfig says whether and how the service serves HTTP.
+	HTTPConfig = service.HTTPConfig
+	// LogConfig says what the service logs, and in which format.
+	LogConfig = service.LogConfig
+	// CPUs is a number of CPUs, in thousandths.
+	CPUs = units.CPUs
+)
 
 // LoadConfig reads and checks a YAML file. Relative paths in it start from its folder.
 func LoadConfig(path string) (Config, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/cluster/service"
+	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 	"github.com/heddle/heddle/resourcemanager/internal/policy"
 )
 
@@ -62,22 +63,24 @@ type Config struct {
 	// hour, which may be all at once.
 	MaxSubmissionsPerHour int `yaml:"maxSubmissionsPerHour,omitempty"`
 	// MaxFileSize is the most that one shipped file may hold.
-	MaxFileSize units.Bytes `yaml:"maxFileSize,omitempty"`
+	MaxFileSize Bytes `yaml:"maxFileSize,omitempty"`
 	// MaxStoredPerUser is the most that one user's shipped files may take in the store.
-	MaxStoredPerUser units.Bytes `yaml:"maxStoredPerUser,omitempty"`
+	MaxStoredPerUser Bytes `yaml:"maxStoredPerUser,omitempty"`
 	// KeepEnded and KeepEndedFor bound how many ended applications are
 	// remembered, with their logs, and for how long. A submit key lasts for
 	// KeepEndedFor, whatever KeepEnded is.
 	KeepEnded    int           `yaml:"keepEnded,omitempty"`
 	KeepEndedFor time.Duration `yaml:"keepEndedFor,omitempty"`
 
-	HTTP service.HTTPConfig `yaml:"http,omitempty"`
-	Log  service.LogConfig  `yaml:"log,omitempty"`
+	HTTP HTTPConfig `yaml:"http,omitempty"`
+	Log  LogConfig  `yaml:"log,omitempty"`
 
 	// Listener, if set, stands in for Listen. Run closes it.
 	Listener net.Listener `yaml:"-"`
 	// Logger, if set, stands in for Log.
 	Logger *slog.Logger `yaml:"-"`
+	// Pages, if set, are served beside the REST API.
+	Pages Pages `yaml:"-"`
 
 	snapshotAfter uint64
 }
@@ -91,6 +94,17 @@ type Member struct {
 	// HTTPURL is shown in the cluster's status. A ResourceManager can tell its own.
 	HTTPURL string `yaml:"httpURL,omitempty"`
 }
+
+type (
+	// Bytes is a size.
+	Bytes = units.Bytes
+	// HTTPConfig says whether and how the service serves HTTP.
+	HTTPConfig = service.HTTPConfig
+	// LogConfig says what the service logs, and in which format.
+	LogConfig = service.LogConfig
+	// Pages is what package pages provides.
+	Pages = gateway.Pages
+)
 
 // LoadConfig reads a YAML file. Relative paths in it start from its folder.
 func LoadConfig(path string) (Config, error) {

@@ -8,23 +8,23 @@ import (
 	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 	"github.com/heddle/heddle/resourcemanager/internal/rest"
-	"github.com/heddle/heddle/resourcemanager/internal/web"
 )
 
 // serveHTTP adds the web pages and the REST API to what every service has.
 func (p *process) serveHTTP(ctx context.Context, endpoint service.Endpoint) error {
 	toLeader := gateway.New(p.Authority, p.Credentials, p.Members)
 	defer toLeader.Close()
-	pages := web.New(toLeader, p.Credentials.Name, p.Members)
 
 	ctx, cancel := context.WithCancel(ctx)
 	var sampling sync.WaitGroup
 	defer sampling.Wait()
 	defer cancel()
-	sampling.Go(func() { pages.SampleUsage(ctx) })
 
 	routes := http.NewServeMux()
-	pages.Register(routes)
+	if p.config.Pages != nil {
+		sample := p.config.Pages(routes, toLeader, p.Credentials.Name, p.Members)
+		sampling.Go(func() { sample(ctx) })
+	}
 	rest.Register(routes, toLeader)
 	endpoint.Others = http.NewCrossOriginProtection().Handler(routes)
 	// Raft does not store how much is committed, so it has that from a leader.

@@ -21,17 +21,11 @@ func appCommand() *cobra.Command {
 
 func appListCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "List the pending and running applications", Args: cobra.NoArgs}
-	all, asJSON := command.Flags().Bool("all", false, "add those that have ended"), jsonFlag(command)
-	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
-		apps, err := ask(ctx, cluster, func(ctx context.Context) ([]*heddlev1.Application, error) { return cluster.Applications(ctx, *all) })
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return cli.JSON(cluster.stdout, viewsOf(apps, viewApp))
-		}
-		return printApps(cluster.stdout, apps)
-	})
+	all := command.Flags().Bool("all", false, "add those that have ended")
+	list := func(client *api.Client, ctx context.Context) ([]*heddlev1.Application, error) {
+		return client.Applications(ctx, *all)
+	}
+	return showCommand(command, list, each(viewApp), printApps)
 }
 
 // oneAppCommand completes a command that acts on the application that its

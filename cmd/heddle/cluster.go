@@ -1,12 +1,12 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
+	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
@@ -14,18 +14,8 @@ import (
 
 func clusterCommand() *cobra.Command {
 	status := &cobra.Command{Use: "status", Short: "Show the leader, the ResourceManagers and the cluster's load", Args: cobra.NoArgs}
-	asJSON := jsonFlag(status)
 	group := &cobra.Command{Use: "cluster", Short: "Look at the cluster, change its ResourceManagers, save its state"}
-	group.AddCommand(remoteCommand(status, func(ctx context.Context, cluster remote, _ []string) error {
-		state, err := ask(ctx, cluster, cluster.Cluster)
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return cli.JSON(cluster.stdout, viewCluster(state))
-		}
-		return printCluster(cluster.stdout, state)
-	}))
+	group.AddCommand(showCommand(status, (*api.Client).Cluster, viewCluster, printCluster))
 	group.AddCommand(clusterAddCommand(), clusterRemoveCommand(), clusterUpgradeCommand(), clusterSnapshotCommand())
 	return group
 }

@@ -1,32 +1,22 @@
 package main
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"time"
+	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
-	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/admin"
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/cluster/checkup"
-	"github.com/heddle/heddle/internal/cluster/identity"
-	"github.com/heddle/heddle/internal/storage"
-	"github.com/heddle/heddle/internal/storage/multistore"
-	"github.com/heddle/heddle/nodemanager"
-	"github.com/heddle/heddle/resourcemanager"
 )
 
-const (
-	thisHost   = "this host"
-	correctIt  = "Correct the file."
-	reissueFix = "Copy the files that heddle init or heddle issue wrote for it."
-)
+const maxSubjects = 6
 
 func doctorCommand() *cobra.Command {
 	command := &cobra.Command{Use: "doctor", Short: "Check the cluster, or one service's files, and say what to fix", Args: cobra.NoArgs}
@@ -37,158 +27,84 @@ func doctorCommand() *cobra.Command {
 	nodeFile := flags.String("nodemanager", "", "check this host's NodeManager instead, which need not be running, by its YAML `file`")
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		d := &doctor{ctx: command.Context()}
+		d := admin.NewDoctor(command.Context())
 		if *managerFile != "" {
-			d.checkResourceManager(*managerFile)
+			d.CheckResourceManager(*managerFile)
 		}
 		if *nodeFile != "" {
-			d.checkNodeManager(*nodeFile)
+			d.CheckNodeManager(*nodeFile)
 		}
 		if *clientFile != "" || *managerFile == "" && *nodeFile == "" {
 			path, err := cli.FindClientFile(*clientFile)
 			if err != nil {
 				return err
 			}
-			d.checkCluster(path)
+			d.CheckCluster(path)
 		}
-		return reportFindings(command.OutOrStdout(), d.findings, *asJSON)
+		return reportFindings(command.OutOrStdout(), d.Findings, *asJSON)
 	}
 	return command
 }
 
-// A doctor gathers findings.
-type doctor struct {
-	ctx      context.Context
-	findings []*heddlev1.Finding
+// A findingView is one outcome of a check, with everywhere that it was found.
+type findingView struct {
+	Check    string   `json:"check"`
+	Severity string   `json:"severity"`
+	Subjects []string `json:"subjects"`
+	Problem  string   `json:"problem,omitempty"`
+	Fix      string   `json:"fix,omitempty"`
 }
 
-// note keeps findings, and reports whether the checks that build on them can go on.
-func (d *doctor) note(findings ...*heddlev1.Finding) bool {
-	sound := true
-	for _, finding := range findings {
-		if finding != nil {
-			d.findings = append(d.findings, finding)
-			sound = sound && finding.GetSeverity() != heddlev1.Severity_SEVERITY_FAILURE
-		}
-	}
-	return sound
-}
-
-func (d *doctor) checkResourceManager(path string) {
-	config, err := resourcemanager.LoadConfig(path)
-	if !d.note(checkup.Configuration.Judge(path, err, correctIt)) {
-		return
-	}
-	// Its certificate cannot expire, since it renews that itself.
-	own, err := identity.Load(config.Credentials, identity.ResourceManager)
-	d.note(checkup.Certificates.Judge(config.Credentials, err, reissueFix), checkup.Secret(config.Credentials, config.Credentials))
-	authority, err := identity.LoadAuthority(config.Authority)
-	if err == nil && own != nil && !authority.Issued(own) {
-		err = fmt.Errorf("it belongs to another cluster than %s", config.Credentials)
-	}
-	d.note(checkup.Certificates.Judge(config.Authority, err, reissueFix), checkup.Secret(config.Authority, config.Authority))
-	var others []string
-	for _, member := range config.ResourceManagers {
-		if own == nil || member.Name != own.Name {
-			others = append(others, member.Address)
-		}
-	}
-	d.note(checkup.AllListening(d.ctx, thisHost, others)...)
-	if own == nil || err != nil {
-		d.checkStore(config.Store, false)
-		return
-	}
-	d.checkStore(config.Store, d.checkData(config))
-}
-
-// checkData reports whether the ResourceManager has yet to start for the first time.
-func (d *doctor) checkData(config resourcemanager.Config) (isNew bool) {
-	hasData, err := resourcemanager.CheckData(d.ctx, config)
-	if errors.Is(err, resourcemanager.ErrDataInUse) {
-		d.note(checkup.Data.Warn(config.DataDir, "it was not checked, since its ResourceManager is running",
-			"Stop that first, or run heddle doctor."))
-		return false
-	}
-	d.note(checkup.Data.Judge(config.DataDir, err,
-		"If a majority of the ResourceManagers are well, start this one: it sets lost data aside, and copies theirs. "+
-			"If not, see heddle resourcemanager recover and restore."))
-	return !hasData && err == nil
-}
-
-func (d *doctor) checkNodeManager(path string) {
-	config, err := nodemanager.LoadConfig(path)
-	if !d.note(checkup.Configuration.Judge(path, err, correctIt)) {
-		return
-	}
-	if own, err := identity.LoadNode(config.Credentials, config.StateDir); d.checkCredentials(config.Credentials, own, err) {
-		d.note(checkup.Trusted(d.ctx, thisHost, config.ResourceManagers, own))
-	}
-	d.note(checkup.AllListening(d.ctx, thisHost, config.ResourceManagers)...)
-	d.checkStore(config.Store, false)
-}
-
-// checkCredentials reports whether what was loaded from path can be used.
-func (d *doctor) checkCredentials(path string, own *identity.Credentials, err error) bool {
-	return d.note(checkup.Certificates.Judge(path, err, reissueFix)) &&
-		d.note(checkup.Secret(path, path), checkup.Expiry(path, own.Holder().Expires, time.Now()))
-}
-
-func (d *doctor) checkStore(url string, mayBeMissing bool) {
-	root, err := storage.Parse(url)
-	if !d.note(checkup.Store.Judge(thisHost, err, "Correct store in the file.")) {
-		return
-	}
-	stores := multistore.New(os.Getenv)
-	defer stores.Close()
-	store := storage.WithFixedRoot(stores, root)
-	if mayBeMissing && errors.Is(store.Mkdir(d.ctx, root), storage.ErrNoRoot) {
-		d.note(checkup.Store.Warn(thisHost, fmt.Sprintf("%s does not exist yet", root),
-			"Make it, or the ResourceManagers do as they found the cluster."))
-		return
-	}
-	probe, made := checkup.ClusterStore{Store: store, Root: root}.NewProbe(d.ctx, thisHost)
-	d.note(made, probe.Remove(d.ctx, thisHost))
-}
-
-func (d *doctor) checkCluster(path string) {
-	config, err := api.LoadClientConfig(path)
-	if !d.note(checkup.Configuration.Judge(path, err, correctIt)) {
-		return
-	}
-	if own, err := identity.Load(config.Credentials, identity.User); !d.checkCredentials(config.Credentials, own, err) {
-		return
-	}
-	client, err := api.Dial(config)
-	if !d.note(checkup.Configuration.Judge(path, err, correctIt)) {
-		return
-	}
-	defer client.Close()
-	d.note(checkup.AllListening(d.ctx, thisHost, config.ResourceManagers)...)
-	brief, cancel := context.WithTimeout(d.ctx, checkup.Patience)
-	defer cancel()
-	if _, err = client.Cluster(brief); err == nil {
-		err = d.examine(client)
-	}
-	switch {
-	case errors.Is(err, identity.ErrRetiredKey):
-		d.note(checkup.Certificates.Judge(config.Credentials, err, reissueFix))
-	case errors.Is(err, api.ErrNoLeader):
-		d.note(checkup.Members.Fail("the cluster", err.Error(),
-			"Start a majority of the ResourceManagers. On a host where one will not start, run heddle doctor --resourcemanager FILE."))
-	case status.Code(err) == codes.PermissionDenied:
-		d.note(checkup.Members.Warn("the cluster", "its services were not checked: "+err.Error(), "Ask an admin to run heddle doctor."))
-	case err != nil:
-		d.note(checkup.Members.Fail("the cluster", "its services were not all checked: "+err.Error(),
-			"Put that right, and run heddle doctor again."))
-	}
-}
-
-func (d *doctor) examine(client *api.Client) error {
-	asked := time.Now()
-	return client.Examine(d.ctx, func(part *heddlev1.Examination) {
-		if part.GetClock() != nil {
-			d.note(checkup.Clock(thisHost, -checkup.Skew(asked, part.GetClock().AsTime(), time.Now())))
-		}
-		d.note(part.GetFindings()...)
+// viewFindings joins equal findings. A subject passes a check only if nothing was
+// found against it there.
+func viewFindings(findings []*heddlev1.Finding) []findingView {
+	slices.SortStableFunc(findings, func(a, b *heddlev1.Finding) int {
+		return cmp.Or(checkup.Order(a, b), cmp.Compare(b.GetSeverity(), a.GetSeverity()),
+			cmp.Compare(a.GetProblem(), b.GetProblem()), cmp.Compare(a.GetSubject(), b.GetSubject()))
 	})
+	views, listed := []findingView{}, map[[2]string]bool{}
+	for _, f := range findings {
+		key := [2]string{f.GetCheck(), f.GetSubject()}
+		if f.GetSeverity() == heddlev1.Severity_SEVERITY_OK && listed[key] {
+			continue
+		}
+		listed[key] = true
+		if last := len(views) - 1; last < 0 || views[last].Check != f.GetCheck() || views[last].Problem != f.GetProblem() {
+			views = append(views, findingView{Check: f.GetCheck(), Severity: cli.Enum(f.GetSeverity()), Problem: f.GetProblem(), Fix: f.GetFix()})
+		}
+		view := &views[len(views)-1]
+		view.Subjects = append(view.Subjects, f.GetSubject())
+	}
+	return views
+}
+
+// reportFindings prints findings, and fails if one of them is a failure.
+func reportFindings(w io.Writer, findings []*heddlev1.Finding, asJSON bool) (err error) {
+	if views := viewFindings(findings); asJSON {
+		err = cli.JSON(w, views)
+	} else {
+		err = printFindings(w, views)
+	}
+	if slices.ContainsFunc(findings, func(f *heddlev1.Finding) bool { return f.GetSeverity() == heddlev1.Severity_SEVERITY_FAILURE }) {
+		return cmp.Or(err, errors.New("some checks have failed"))
+	}
+	return err
+}
+
+func printFindings(w io.Writer, views []findingView) error {
+	var rows [][]string
+	for _, view := range views {
+		subjects := strings.Join(view.Subjects[:min(len(view.Subjects), maxSubjects)], ", ")
+		if more := len(view.Subjects) - maxSubjects; more > 0 {
+			subjects += fmt.Sprintf(" and %d more", more)
+		}
+		rows = append(rows, []string{view.Severity, view.Check, subjects})
+		for line := range strings.Lines(view.Problem) {
+			rows = append(rows, []string{"", "", "  " + strings.TrimSpace(line)})
+		}
+		if view.Fix != "" {
+			rows = append(rows, []string{"", "", "  " + view.Fix})
+		}
+	}
+	return cli.Table(w, rows)
 }

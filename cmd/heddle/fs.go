@@ -24,16 +24,17 @@ func fsCommand() *cobra.Command {
 	group.AddCommand(fsListCommand(), fsUsageCommand(), fsCatCommand(), fsMkdirCommand(), fsRemoveCommand(),
 		fsCopyCommand("put SOURCE... DESTINATION", "Copy files, or standard input for -, to any store", (*fsshell.Shell).Put),
 		fsCopyCommand("get SOURCE... DESTINATION", "Copy files from any store", (*fsshell.Shell).Get),
-		shellCommand("mv SOURCE... DESTINATION", "Move files within one store",
-			2, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
-				shell.Move(ctx, args)
-				return nil
-			}))
+		fsMoveCommand())
 	return group
 }
 
-func shellCommand(use, short string, operands int, run func(context.Context, *fsshell.Shell, []string) error) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Args: cobra.MinimumNArgs(operands), RunE: func(command *cobra.Command, args []string) error {
+func withOperands(use, short string, operands int) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: cobra.MinimumNArgs(operands)}
+}
+
+// shellCommand completes a command that works on files.
+func shellCommand(command *cobra.Command, run func(context.Context, *fsshell.Shell, []string) error) *cobra.Command {
+	command.RunE = func(command *cobra.Command, args []string) error {
 		stores := multistore.New(os.Getenv)
 		defer stores.Close()
 		ctx, stop := fsshell.Interruptible(command.Context())
@@ -47,7 +48,8 @@ func shellCommand(use, short string, operands int, run func(context.Context, *fs
 			return cli.Silent(cli.ExitFailure)
 		}
 		return err
-	}}
+	}
+	return command
 }
 
 type fileView struct {
@@ -57,31 +59,30 @@ type fileView struct {
 	Modified  time.Time    `json:"modified,omitzero"`
 }
 
+func viewFile(e fsshell.Entry) fileView { return fileView{e.Path, e.IsDir(), e.Size, e.ModTime} }
+
 func fsListCommand() *cobra.Command {
-	var recursive, asJSON *bool
-	command := shellCommand("ls PATH...", "List files, and what directories hold",
-		1, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
-			entries := shell.Breakdown(ctx, args, false)
-			if *recursive {
-				var all []fsshell.Entry
-				for _, entry := range entries {
-					shell.Walk(ctx, entry, func(e fsshell.Entry) { all = append(all, e) })
-				}
-				entries = all
+	command := withOperands("ls PATH...", "List files, and what directories hold", 1)
+	recursive, asJSON := command.Flags().BoolP("recursive", "r", false, "list sub-directories too"), jsonFlag(command)
+	return shellCommand(command, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
+		entries := shell.Breakdown(ctx, args, false)
+		if *recursive {
+			var all []fsshell.Entry
+			for _, entry := range entries {
+				shell.Walk(ctx, entry, func(e fsshell.Entry) { all = append(all, e) })
 			}
-			if *asJSON {
-				return cli.JSON(shell.Stdout,
-					viewsOf(entries, func(e fsshell.Entry) fileView { return fileView{e.Path, e.IsDir(), e.Size, e.ModTime} }))
+			entries = all
+		}
+		if *asJSON {
+			return cli.JSON(shell.Stdout, viewsOf(entries, viewFile))
+		}
+		return cli.Table(shell.Stdout, viewsOf(entries, func(e fsshell.Entry) []string {
+			if e.IsDir() {
+				return []string{"-", "-", e.Name + "/"}
 			}
-			return cli.Table(shell.Stdout, viewsOf(entries, func(e fsshell.Entry) []string {
-				if e.IsDir() {
-					return []string{"-", "-", e.Name + "/"}
-				}
-				return []string{fmt.Sprint(e.Size), e.ModTime.Local().Format(time.DateTime), e.Name}
-			}))
-		})
-	recursive, asJSON = command.Flags().BoolP("recursive", "r", false, "list sub-directories too"), jsonFlag(command)
-	return command
+			return []string{fmt.Sprint(e.Size), e.ModTime.Local().Format(time.DateTime), e.Name}
+		}))
+	})
 }
 
 type usageView struct {
@@ -93,27 +94,26 @@ type usageView struct {
 }
 
 func fsUsageCommand() *cobra.Command {
-	var summarize, asJSON *bool
-	command := shellCommand("du PATH...", "Add up the files below each entry of a directory",
-		1, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
-			var rows [][]string
-			views := viewsOf(shell.Breakdown(ctx, args, *summarize), func(e fsshell.Entry) usageView {
-				u := shell.Measure(ctx, e)
-				rows = append(rows, []string{units.Bytes(u.Bytes).String(), cli.Count(int(u.Files), "file"), e.Name})
-				return usageView{e.Path, u.Files, u.Bytes, u.Stored}
-			})
-			if *asJSON {
-				return cli.JSON(shell.Stdout, views)
-			}
-			return cli.Table(shell.Stdout, rows)
+	command := withOperands("du PATH...", "Add up the files below each entry of a directory", 1)
+	summarize, asJSON := command.Flags().BoolP("summarize", "s", false, "give one total for each path"), jsonFlag(command)
+	return shellCommand(command, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
+		var rows [][]string
+		views := viewsOf(shell.Breakdown(ctx, args, *summarize), func(e fsshell.Entry) usageView {
+			u := shell.Measure(ctx, e)
+			rows = append(rows, []string{units.Bytes(u.Bytes).String(), cli.Count(int(u.Files), "file"), e.Name})
+			return usageView{e.Path, u.Files, u.Bytes, u.Stored}
 		})
-	summarize, asJSON = command.Flags().BoolP("summarize", "s", false, "give one total for each path"), jsonFlag(command)
-	return command
+		if *asJSON {
+			return cli.JSON(shell.Stdout, views)
+		}
+		return cli.Table(shell.Stdout, rows)
+	})
 }
 
 func fsCatCommand() *cobra.Command {
-	var decode *bool
-	command := shellCommand("cat PATH...", "Print files", 1, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
+	command := withOperands("cat PATH...", "Print files", 1)
+	decode := command.Flags().Bool("decode", false, "decompress, and print SequenceFiles as lines")
+	return shellCommand(command, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
 		if *decode {
 			shell.Text(ctx, args)
 		} else {
@@ -121,38 +121,42 @@ func fsCatCommand() *cobra.Command {
 		}
 		return nil
 	})
-	decode = command.Flags().Bool("decode", false, "decompress, and print SequenceFiles as lines")
-	return command
 }
 
 func fsCopyCommand(use, short string, run func(*fsshell.Shell, context.Context, []string, bool)) *cobra.Command {
-	var force *bool
-	command := shellCommand(use, short, 2, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
+	command := withOperands(use, short, 2)
+	force := command.Flags().BoolP("force", "f", false, "replace files that exist")
+	return shellCommand(command, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
 		run(shell, ctx, args, *force)
 		return nil
 	})
-	force = command.Flags().BoolP("force", "f", false, "replace files that exist")
-	return command
 }
 
 func fsMkdirCommand() *cobra.Command {
-	var parents *bool
-	command := shellCommand("mkdir PATH...", "Make directories", 1, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
+	command := withOperands("mkdir PATH...", "Make directories", 1)
+	parents := command.Flags().BoolP("parents", "p", false, "make missing parents, and accept a directory that exists")
+	return shellCommand(command, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
 		shell.Mkdir(ctx, args, *parents)
 		return nil
 	})
-	parents = command.Flags().BoolP("parents", "p", false, "make missing parents, and accept a directory that exists")
-	return command
 }
 
 func fsRemoveCommand() *cobra.Command {
 	var options fsshell.RemoveOptions
-	command := shellCommand("rm PATH...", "Remove files", 1, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
-		shell.Remove(ctx, args, options)
-		return nil
-	})
+	command := withOperands("rm PATH...", "Remove files", 1)
 	command.Flags().BoolVarP(&options.Recursive, "recursive", "r", false, "remove directories and all they hold")
 	command.Flags().BoolVarP(&options.IgnoreMissing, "force", "f", false, "accept a path that does not exist")
 	command.Flags().BoolVar(&options.SkipTrash, "skip-trash", false, "delete at once, even if fs.trash.interval keeps a trash")
-	return command
+	return shellCommand(command, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
+		shell.Remove(ctx, args, options)
+		return nil
+	})
+}
+
+func fsMoveCommand() *cobra.Command {
+	command := withOperands("mv SOURCE... DESTINATION", "Move files within one store", 2)
+	return shellCommand(command, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
+		shell.Move(ctx, args)
+		return nil
+	})
 }

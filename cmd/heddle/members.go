@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/admin"
 )
 
 // changeCluster makes a change, and shows the cluster as it then is.
@@ -27,7 +28,7 @@ func clusterAddCommand() *cobra.Command {
 		Use: "add NAME HOST[:PORT]", Short: "Add a ResourceManager that is running and waits to join", Args: cobra.ExactArgs(2),
 	}
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
-		at, err := parseEndpoint(args[1], resourceManagerPort)
+		at, err := admin.ParseEndpoint(args[1], admin.ResourceManagerPort)
 		if err != nil {
 			return err
 		}

@@ -1,13 +1,13 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
@@ -15,23 +15,13 @@ import (
 
 func nodeCommand() *cobra.Command {
 	list := &cobra.Command{Use: "list", Short: "List the nodes, with their load and health", Args: cobra.NoArgs}
-	asJSON := jsonFlag(list)
 	group := &cobra.Command{Use: "node", Short: "List, invite, drain, resize and label the cluster's nodes"}
-	group.AddCommand(remoteCommand(list, func(ctx context.Context, cluster remote, _ []string) error {
-		nodes, err := ask(ctx, cluster, cluster.Nodes)
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return cli.JSON(cluster.stdout, viewsOf(nodes, viewNode))
-		}
-		return printNodes(cluster.stdout, nodes...)
-	}))
+	group.AddCommand(showCommand(list, (*api.Client).Nodes, each(viewNode), printNodes))
 	group.AddCommand(nodeDrainCommand(), nodeReturnCommand(), nodeResizeCommand(), nodeLabelCommand(), nodeInviteCommand())
 	return group
 }
 
-func printNodes(w io.Writer, nodes ...*heddlev1.Node) error {
+func printNodes(w io.Writer, nodes []*heddlev1.Node) error {
 	header := []string{"NAME", "STATE", "CONTAINERS", "MEMORY", "CPUS", "SCRATCH", "ISOLATION", "ADDRESS", "LABELS", "PROBLEM"}
 	return cli.Table(w, append([][]string{header}, viewsOf(nodes, nodeRow)...))
 }

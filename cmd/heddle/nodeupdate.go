@@ -36,7 +36,7 @@ func nodeDrainCommand() *cobra.Command {
 		if *wait && node.GetState() != heddlev1.NodeState_NODE_STATE_DRAINED {
 			return fmt.Errorf("%s was returned to service before it had drained", args[0])
 		}
-		return printNodes(cluster.stdout, node)
+		return printNodes(cluster.stdout, []*heddlev1.Node{node})
 	})
 }
 
@@ -64,8 +64,8 @@ func nodeResizeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			memory, cpus = cmp.Or(memory, units.Bytes(node.GetCapacity().GetMemoryBytes())),
-				cmp.Or(cpus, units.CPUs(node.GetCapacity().GetMilliCpus()))
+			memory = cmp.Or(memory, units.Bytes(node.GetCapacity().GetMemoryBytes()))
+			cpus = cmp.Or(cpus, units.CPUs(node.GetCapacity().GetMilliCpus()))
 		}
 		return changeNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0], Capacity: units.Resources(memory, cpus)})
 	})
@@ -87,5 +87,5 @@ func changeNode(ctx context.Context, cluster remote, request *heddlev1.UpdateNod
 	if err != nil {
 		return err
 	}
-	return printNodes(cluster.stdout, node)
+	return printNodes(cluster.stdout, []*heddlev1.Node{node})
 }

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
@@ -24,17 +26,9 @@ func queueCommand() *cobra.Command {
 
 func queueListCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "List the queues, with what each holds and may hold", Args: cobra.NoArgs}
-	asJSON := jsonFlag(command)
-	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
-		queues, err := ask(ctx, cluster, cluster.Queues)
-		if err != nil {
-			return err
-		}
-		if *asJSON {
-			return cli.JSON(cluster.stdout, viewsOf(queues, viewQueue))
-		}
+	return showCommand(command, (*api.Client).Queues, each(viewQueue), func(w io.Writer, queues []*heddlev1.Queue) error {
 		header := []string{"NAME", "GUARANTEE", "CEILING", "WEIGHT", "RUNNING", "PENDING", "MEMORY", "CPUS", "WANTED"}
-		return cli.Table(cluster.stdout, append([][]string{header}, viewsOf(queues, queueRow)...))
+		return cli.Table(w, append([][]string{header}, viewsOf(queues, queueRow)...))
 	})
 }
 
@@ -61,18 +55,18 @@ func queueApplyCommand() *cobra.Command {
 }
 
 func queueChanges(before, after []*heddlev1.QueueSpec) (changes []string) {
-	namesake := func(among []*heddlev1.QueueSpec, of *heddlev1.QueueSpec) int {
+	indexByName := func(among []*heddlev1.QueueSpec, of *heddlev1.QueueSpec) int {
 		return slices.IndexFunc(among, func(spec *heddlev1.QueueSpec) bool { return spec.GetName() == of.GetName() })
 	}
 	for _, spec := range after {
-		if at := namesake(before, spec); at < 0 {
+		if at := indexByName(before, spec); at < 0 {
 			changes = append(changes, "add "+spec.GetName())
 		} else if !proto.Equal(before[at], spec) {
 			changes = append(changes, "change "+spec.GetName())
 		}
 	}
 	for _, spec := range before {
-		if namesake(after, spec) < 0 {
+		if indexByName(after, spec) < 0 {
 			changes = append(changes, "remove "+spec.GetName())
 		}
 	}

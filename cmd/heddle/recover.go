@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heddle/heddle/internal/admin"
 	"github.com/heddle/heddle/resourcemanager"
 )
 
@@ -14,7 +15,7 @@ func recoverCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "recover", Short: "Make a stopped ResourceManager, whose quorum is lost for good, a cluster of one", Args: cobra.NoArgs,
 	}
-	return refoundCommand(command, func(ctx context.Context, config resourcemanager.Config, _ []string) error {
+	return soleMemberCommand(command, func(ctx context.Context, config resourcemanager.Config, _ []string) error {
 		return resourcemanager.Recover(ctx, config)
 	})
 }
@@ -23,7 +24,7 @@ func restoreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "restore FILE", Short: "Make a stopped ResourceManager with no data a cluster of one, from a snapshot", Args: cobra.ExactArgs(1),
 	}
-	return refoundCommand(command, func(ctx context.Context, config resourcemanager.Config, args []string) error {
+	return soleMemberCommand(command, func(ctx context.Context, config resourcemanager.Config, args []string) error {
 		file, err := os.Open(args[0])
 		if err != nil {
 			return err
@@ -33,14 +34,14 @@ func restoreCommand() *cobra.Command {
 	})
 }
 
-func refoundCommand(command *cobra.Command, refound func(context.Context, resourcemanager.Config, []string) error) *cobra.Command {
+func soleMemberCommand(command *cobra.Command, rebuild func(context.Context, resourcemanager.Config, []string) error) *cobra.Command {
 	path := command.Flags().String("config", resourceManagerFile, "the ResourceManager's YAML `file`")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		config, err := loadManagerConfig(*path)
+		config, err := admin.LoadManagerConfig(*path)
 		if err != nil {
 			return err
 		}
-		if err := refound(command.Context(), config, args); err != nil {
+		if err := rebuild(command.Context(), config, args); err != nil {
 			return err
 		}
 		_, err = fmt.Fprintln(command.ErrOrStderr(),

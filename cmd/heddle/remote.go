@@ -42,8 +42,8 @@ func remoteCommand(command *cobra.Command, run func(ctx context.Context, cluster
 			return err
 		}
 		defer client.Close()
-		return run(command.Context(),
-			remote{client, command.OutOrStdout(), display.New(command.ErrOrStderr(), false), *timeout, clientFile}, args)
+		console := display.New(command.ErrOrStderr(), false)
+		return run(command.Context(), remote{client, command.OutOrStdout(), console, *timeout, clientFile}, args)
 	}
 	return command
 }
@@ -80,4 +80,26 @@ func memoryShare(used, capacity *heddlev1.Resources) string {
 
 func cpuShare(used, capacity *heddlev1.Resources) string {
 	return units.CPUs(used.GetMilliCpus()).String() + " of " + units.CPUs(capacity.GetMilliCpus()).String()
+}
+
+// showCommand completes a command that asks the cluster one question, and prints the answer as text or as JSON.
+func showCommand[Answer, View any](
+	command *cobra.Command, get func(*api.Client, context.Context) (Answer, error), view func(Answer) View, text func(io.Writer, Answer) error,
+) *cobra.Command {
+	asJSON := jsonFlag(command)
+	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
+		answer, err := ask(ctx, cluster, func(ctx context.Context) (Answer, error) { return get(cluster.Client, ctx) })
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return cli.JSON(cluster.stdout, view(answer))
+		default:
+			return text(cluster.stdout, answer)
+		}
+	})
+}
+
+func each[Message, View any](view func(Message) View) func([]Message) []View {
+	return func(messages []Message) []View { return viewsOf(messages, view) }
 }

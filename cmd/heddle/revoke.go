@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/cluster/identity"
@@ -29,8 +31,9 @@ func revokeCommand() *cobra.Command {
 
 func revokeOneCommand(role identity.Role, request func(name string) *heddlev1.RevokeRequest) *cobra.Command {
 	command := &cobra.Command{
-		Use: string(role) + " NAME", Short: fmt.Sprintf("Void all the credentials that a %s has been given so far",
-			role), Args: cobra.ExactArgs(1),
+		Use:   string(role) + " NAME",
+		Short: fmt.Sprintf("Void all the credentials that a %s has been given so far", role),
+		Args:  cobra.ExactArgs(1),
 	}
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
 		revocation, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Revocation, error) {
@@ -66,23 +69,20 @@ type revocationView struct {
 
 func revokeListCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "List who has been revoked, and when", Args: cobra.NoArgs}
-	asJSON := jsonFlag(command)
-	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
-		list, err := ask(ctx, cluster, cluster.Revocations)
-		if err != nil {
-			return err
+	return showCommand(command, (*api.Client).Revocations, viewRevocations, func(w io.Writer, list *heddlev1.Revocations) error {
+		rows := [][]string{{"ROLE", "NAME", "REVOKED"}}
+		for _, v := range viewRevocations(list) {
+			rows = append(rows, []string{string(v.Role), v.Name, v.Time.Local().Format(time.RFC3339)})
 		}
-		as := func(role identity.Role) func(*heddlev1.Revocation) revocationView {
-			return func(r *heddlev1.Revocation) revocationView {
-				return revocationView{role, r.GetName(), r.GetTime().AsTime(), r.GetProxiesAllowed()}
-			}
-		}
-		views := append(viewsOf(list.GetUsers(), as(identity.User)), viewsOf(list.GetNodes(), as(identity.Node))...)
-		if *asJSON {
-			return cli.JSON(cluster.stdout, views)
-		}
-		return cli.Table(cluster.stdout, append([][]string{{"ROLE", "NAME", "REVOKED"}}, viewsOf(views, func(v revocationView) []string {
-			return []string{string(v.Role), v.Name, v.Time.Local().Format(time.RFC3339)}
-		})...))
+		return cli.Table(w, rows)
 	})
+}
+
+func viewRevocations(list *heddlev1.Revocations) []revocationView {
+	as := func(role identity.Role) func(*heddlev1.Revocation) revocationView {
+		return func(r *heddlev1.Revocation) revocationView {
+			return revocationView{role, r.GetName(), r.GetTime().AsTime(), r.GetProxiesAllowed()}
+		}
+	}
+	return append(viewsOf(list.GetUsers(), as(identity.User)), viewsOf(list.GetNodes(), as(identity.Node))...)
 }

@@ -48,8 +48,8 @@ which exits with that status, or with 1 in place of 2 and 3.`,
 		ctx, shipment := command.Context(), &submit.Shipment{Stores: multistore.New(os.Getenv)}
 		defer shipment.Stores.Close()
 		defer shipment.Close()
-		if err := errors.Join(shipment.AddAll(ctx, *files, storage.Parse, false),
-			shipment.AddAll(ctx, *archives, storage.Parse, true)); err != nil {
+		err = errors.Join(shipment.AddAll(ctx, *files, storage.Parse, false), shipment.AddAll(ctx, *archives, storage.Parse, true))
+		if err != nil {
 			return err
 		}
 		run.Files = slices.Concat(shipment.Files, ownProgram(args, shipment.Names()))

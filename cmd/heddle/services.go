@@ -2,30 +2,23 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/nodemanager"
 	"github.com/heddle/heddle/resourcemanager"
+	"github.com/heddle/heddle/resourcemanager/pages"
 )
 
 func resourceManagerCommand() *cobra.Command {
-	command := serviceCommand("resourcemanager", "Run a ResourceManager in the foreground", resourcemanager.LoadConfig, resourcemanager.Run)
+	command := serviceCommand("resourcemanager", "Run a ResourceManager in the foreground", resourcemanager.LoadConfig,
+		func(ctx context.Context, config resourcemanager.Config) error {
+			config.Pages = pages.All()
+			return resourcemanager.Run(ctx, config)
+		})
 	command.AddCommand(recoverCommand(), restoreCommand())
 	return command
-}
-
-// loadManagerConfig is for the commands whose --config has a default.
-func loadManagerConfig(path string) (resourcemanager.Config, error) {
-	config, err := resourcemanager.LoadConfig(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = fmt.Errorf("%w: run this on a ResourceManager's host, and name its file with --config", err)
-	}
-	return config, err
 }
 
 func nodeManagerCommand() *cobra.Command {
@@ -57,3 +50,8 @@ func serviceCommand[Config any](
 	command.Flags().StringVar(&path, "config", "", "the service's YAML `file`")
 	return command
 }
+
+const (
+	configDir           = "/etc/heddle"
+	resourceManagerFile = configDir + "/resourcemanager.yaml"
+)

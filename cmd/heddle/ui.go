@@ -85,8 +85,8 @@ func openBrowser(link string) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
 	}
-	if err := renameio.WriteFile(file,
-		fmt.Appendf(nil, `<meta http-equiv="refresh" content="0;url=%s">`, html.EscapeString(link)), 0o600); err != nil {
+	page := fmt.Appendf(nil, `<meta http-equiv="refresh" content="0;url=%s">`, html.EscapeString(link))
+	if err := renameio.WriteFile(file, page, 0o600); err != nil {
 		return err
 	}
 	return exec.Command(opener, file).Start()

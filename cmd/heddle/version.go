@@ -12,6 +12,7 @@ import (
 
 type versionView struct {
 	Version  string `json:"version"`
+	Commit   string `json:"commit"`
 	Protocol uint32 `json:"protocol"`
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
@@ -19,7 +20,8 @@ type versionView struct {
 
 func currentVersion() versionView {
 	return versionView{
-		Version: version.Release(), Protocol: version.Protocols().Newest, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
+		Version: version.Release(), Commit: version.Commit(), Protocol: version.Protocols().Newest,
+		Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH,
 	}
 }
 
@@ -31,7 +33,8 @@ func versionCommand() *cobra.Command {
 		if *asJSON {
 			return cli.JSON(command.OutOrStdout(), v)
 		}
-		_, err := fmt.Fprintf(command.OutOrStdout(), "heddle %s (protocol %d, %s, %s)\n", v.Version, v.Protocol, v.Go, v.Platform)
+		_, err := fmt.Fprintf(command.OutOrStdout(), "heddle %s (protocol %d, %s, %s, commit %s)\n",
+			v.Version, v.Protocol, v.Go, v.Platform, v.Commit)
 		return err
 	}
 	return command

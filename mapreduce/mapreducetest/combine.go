@@ -10,13 +10,13 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/internal/mr/task"
-	"github.com/heddle/heddle/mapreduce/internal/testhook"
+	"github.com/heddle/heddle/mapreduce/internal/compiled"
 )
 
 // roundingError is the relative difference that adding floats in another order may make.
 const roundingError = 1e-9
 
-func checkCombiners(client *testhook.Client, usual Files, run func(task.Program) (Result, error)) (warning string) {
+func checkCombiners(client *compiled.Client, usual Files, run func(task.Program) (Result, error)) (warning string) {
 	for _, variation := range client.Variations {
 		varied, err := run(variation.Program)
 		change := difference(usual, varied.Files)

@@ -33,7 +33,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/task/tasktest"
 	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/mapreduce"
-	"github.com/heddle/heddle/mapreduce/internal/testhook"
+	"github.com/heddle/heddle/mapreduce/internal/compiled"
 )
 
 const defaultMemory = 256 * units.MiB
@@ -91,10 +91,11 @@ func Run(t testing.TB, program mapreduce.Program, files Files, args ...string) R
 // Try is [Run] that leaves the job's failure and its warnings to the caller.
 func Try(t testing.TB, program mapreduce.Program, files Files, args ...string) (Result, error) {
 	t.Helper()
-	client, err := testhook.NewClient(program, args)
+	opaque, err := mapreduce.Compile(program, args)
 	if err != nil {
 		return Result{}, err
 	}
+	client := compiled.Unwrap(opaque)
 	job, err := describe(t, client, files)
 	if err != nil {
 		return Result{}, err
@@ -108,7 +109,7 @@ func Try(t testing.TB, program mapreduce.Program, files Files, args ...string) (
 }
 
 // describe writes the files, and returns the job that reads them.
-func describe(t testing.TB, client *testhook.Client, files Files) (*mrpb.Job, error) {
+func describe(t testing.TB, client *compiled.Client, files Files) (*mrpb.Job, error) {
 	dir := t.TempDir()
 	var inputs, sides []string
 	for _, key := range slices.Sorted(maps.Keys(files)) {

@@ -10,8 +10,8 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 )
 
-// release is set by the linker, with -X.
-var release string
+// These are set by the linker, with -X.
+var release, commit string
 
 // oldestProtocol is the oldest that a peer may speak. A job ships its own
 // ApplicationMaster, so raising this retires every job that was built before.
@@ -23,6 +23,18 @@ func Release() string {
 		return cmp.Or(release, build.Main.Version, "(devel)")
 	}
 	return cmp.Or(release, "(devel)")
+}
+
+// Commit names the source of this build, or is "unknown".
+func Commit() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range build.Settings {
+			if setting.Key == "vcs.revision" {
+				return cmp.Or(commit, setting.Value)
+			}
+		}
+	}
+	return cmp.Or(commit, "unknown")
 }
 
 // A Range is the protocols that one end of a connection works with.

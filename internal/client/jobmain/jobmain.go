@@ -17,7 +17,7 @@ import (
 )
 
 // Serve comes first in main. If Heddle started this process, as a container's
-// shim or for a job whose Program is in programs, Serve plays that part and
+// shim or for a job whose Program is in programs, Serve does that work and
 // exits. Otherwise it returns, so an executable may call it several times.
 func Serve(programs map[string]task.Loader) {
 	localcluster.Init()
@@ -31,7 +31,7 @@ func Serve(programs map[string]task.Loader) {
 		if !ours {
 			return
 		}
-		err = play(context.Background(), role, job, load)
+		err = runRole(context.Background(), role, job, load)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -50,7 +50,7 @@ func Serve(programs map[string]task.Loader) {
 // [Serve] has taken up. It must not go on to act as a client.
 func InJob() bool { return os.Getenv(mrpb.RoleVariable) != "" }
 
-func play(ctx context.Context, role string, job *mrpb.Job, load task.Loader) error {
+func runRole(ctx context.Context, role string, job *mrpb.Job, load task.Loader) error {
 	// A task may run this same executable as a command, which is then no worker.
 	if err := os.Unsetenv(mrpb.RoleVariable); err != nil {
 		return err

@@ -1,4 +1,6 @@
-package main
+// Package admin does the work of the commands that set up and check a cluster: enrolling
+// users and hosts, joining, replacing the signing key, and the doctor.
+package admin
 
 import (
 	"errors"
@@ -12,7 +14,6 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
-	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/internal/base/configfile"
@@ -23,44 +24,43 @@ import (
 	"github.com/heddle/heddle/resourcemanager"
 )
 
+// The defaults of a cluster's hosts and users.
 const (
-	resourceManagerPort = 7700
-	nodePort            = 7710
-	configDir           = "/etc/heddle"
-	resourceManagerFile = configDir + "/resourcemanager.yaml"
-	nodeConfigFile      = "nodemanager.yaml"
-	nodeCredentialsFile = "nodemanager.pem"
-	defaultDataDir      = "/var/lib/heddle"
-
-	userLifetime = 365 * 24 * time.Hour
+	ResourceManagerPort = 7700
+	NodePort            = 7710
+	DefaultDataDir      = "/var/lib/heddle"
+	UserLifetime        = 365 * 24 * time.Hour
 )
 
-// An endpoint is where a service takes gRPC. It serves HTTP on the next port.
-type endpoint struct {
+const nodeConfigFile, nodeCredentialsFile = "nodemanager.yaml", "nodemanager.pem"
+
+// An Endpoint is where a service takes gRPC. It serves HTTP on the next port.
+type Endpoint struct {
 	host string
 	port int
 }
 
-func parseEndpoint(text string, port int) (endpoint, error) {
+// ParseEndpoint reads HOST or HOST:PORT. The port is the default.
+func ParseEndpoint(text string, port int) (Endpoint, error) {
 	parts := regexp.MustCompile(`^(\w[\w.-]{0,252})(?::(\d{1,5}))?$`).FindStringSubmatch(text)
 	if parts != nil && parts[2] != "" {
 		port, _ = strconv.Atoi(parts[2]) // It is a few digits.
 	}
 	if parts == nil || port < 1 || port > 65534 {
-		return endpoint{}, cli.Usagef("%q is not a host name or IPv4 address, with an optional :PORT from 1 to 65534", text)
+		return Endpoint{}, cli.Usagef("%q is not a host name or IPv4 address, with an optional :PORT from 1 to 65534", text)
 	}
-	return endpoint{parts[1], port}, nil
+	return Endpoint{parts[1], port}, nil
 }
 
-func (e endpoint) String() string { return net.JoinHostPort(e.host, strconv.Itoa(e.port)) }
+func (e Endpoint) String() string { return net.JoinHostPort(e.host, strconv.Itoa(e.port)) }
 
 // listeners are on every interface, because a host often resolves its own name
 // to loopback. A service that was placed on loopback stays there.
-func (e endpoint) listeners() (string, service.HTTPConfig) {
+func (e Endpoint) listeners() (string, service.HTTPConfig) {
 	if e.host != "localhost" && !net.ParseIP(e.host).IsLoopback() {
 		e.host = ""
 	}
-	return e.String(), service.HTTPConfig{Listen: endpoint{e.host, e.port + 1}.String()}
+	return e.String(), service.HTTPConfig{Listen: Endpoint{e.host, e.port + 1}.String()}
 }
 
 // An enrolment gathers the files with which users and hosts join a cluster.
@@ -68,11 +68,9 @@ func (e endpoint) listeners() (string, service.HTTPConfig) {
 type enrolment struct {
 	authority *identity.Authority
 	members   []resourcemanager.Member
-	// template is the configuration of a ResourceManager, if there is one yet.
-	template resourcemanager.Config
-	store    string
-	dataDir  string
-	files    map[string][]byte
+	store     string
+	dataDir   string
+	files     map[string][]byte
 }
 
 func newEnrolment(authority *identity.Authority, store, dataDir string) (*enrolment, error) {
@@ -92,14 +90,14 @@ func (e *enrolment) addUser(dir, name string, lifetime time.Duration) error {
 		addConfig(e, filepath.Join(dir, "client.yaml"), config))
 }
 
-func (e *enrolment) addNode(dir string, at endpoint, reserve nodemanager.ReserveConfig) error {
+func (e *enrolment) addNode(dir string, at Endpoint, reserve nodemanager.ReserveConfig) error {
 	return errors.Join(
 		e.addCredentials(filepath.Join(dir, nodeCredentialsFile),
 			identity.Identity{Role: identity.Node, Name: at.host}, identity.ServiceLifetime, at.host),
 		addConfig(e, filepath.Join(dir, nodeConfigFile), e.nodeConfig(at, e.addresses(), reserve)))
 }
 
-func (e *enrolment) nodeConfig(at endpoint, managers []string, reserve nodemanager.ReserveConfig) nodemanager.Config {
+func (e *enrolment) nodeConfig(at Endpoint, managers []string, reserve nodemanager.ReserveConfig) nodemanager.Config {
 	config := nodemanager.Config{
 		ResourceManagers: managers, Credentials: nodeCredentialsFile, Store: e.store,
 		StateDir: filepath.Join(e.dataDir, "nodemanager"), Advertise: at.host, Reserve: reserve,
@@ -108,13 +106,8 @@ func (e *enrolment) nodeConfig(at endpoint, managers []string, reserve nodemanag
 	return config
 }
 
-func reserveFlags(command *cobra.Command, reserve *nodemanager.ReserveConfig) {
-	command.Flags().Var(&reserve.Memory, "reserve-memory", "the memory that a node leaves to other daemons (default a fifth)")
-	command.Flags().Var(&reserve.CPUs, "reserve-cpus", "the CPUs that a node leaves to other daemons")
-}
-
 // addResourceManager completes config, which has what all ResourceManagers share.
-func (e *enrolment) addResourceManager(dir, name string, at endpoint, config resourcemanager.Config) error {
+func (e *enrolment) addResourceManager(dir, name string, at Endpoint, config resourcemanager.Config) error {
 	config.Credentials, config.Authority, config.Store = "resourcemanager.pem", "authority.pem", e.store
 	config.DataDir = filepath.Join(e.dataDir, "resourcemanager")
 	config.Listen, config.HTTP = at.listeners()

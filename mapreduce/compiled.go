@@ -4,16 +4,19 @@ import (
 	"slices"
 
 	"github.com/heddle/heddle/internal/client/mrjob"
-	"github.com/heddle/heddle/mapreduce/internal/testhook"
+	"github.com/heddle/heddle/mapreduce/internal/compiled"
 )
 
-func init() {
-	testhook.NewClient = func(program any, args []string) (*testhook.Client, error) {
-		return newTestClient(program.(Program), args)
-	}
+// Compiled is a program with its flags, for package mapreducetest to run. It has no fields or methods.
+type Compiled = compiled.Opaque
+
+// Compile checks a program, and a command line without the paths, as [Main] would. It runs nothing.
+func Compile(program Program, args []string) (Compiled, error) {
+	client, err := newClient(program, args)
+	return compiled.Wrap(client), err
 }
 
-func newTestClient(program Program, args []string) (*testhook.Client, error) {
+func newClient(program Program, args []string) (*compiled.Client, error) {
 	line, err := newCommandLine(program.command().invoke(nil))
 	if err != nil {
 		return nil, err
@@ -32,7 +35,7 @@ func newTestClient(program Program, args []string) (*testhook.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := &testhook.Client{Inputs: p.inputNames(), Program: p}
+	client := &compiled.Client{Inputs: p.inputNames(), Program: p}
 	client.Request = func(inputs, sides []string) (mrjob.Request, error) {
 		line.options.Sides = append(line.options.Sides, sides...)
 		return line.request(line.all.Args(), inputs, "", func(string) {})
@@ -42,7 +45,7 @@ func newTestClient(program Program, args []string) (*testhook.Client, error) {
 			varied := *p
 			varied.nodes = slices.Clone(p.nodes)
 			varied.nodes[i] = v.node
-			client.Variations = append(client.Variations, testhook.Variation{Program: &varied, Job: p.graph.Nodes[i].Name, How: v.how})
+			client.Variations = append(client.Variations, compiled.Variation{Program: &varied, Job: p.graph.Nodes[i].Name, How: v.how})
 		}
 	}
 	return client, nil

@@ -1,6 +1,6 @@
-// Package testhook gives package mapreducetest what it needs of package
+// Package compiled gives package mapreducetest what it needs of package
 // mapreduce, and no job's author does.
-package testhook
+package compiled
 
 import (
 	"github.com/heddle/heddle/internal/client/mrjob"
@@ -26,6 +26,11 @@ type Variation struct {
 	Job, How string
 }
 
-// NewClient takes a mapreduce.Program, which this package cannot name, and its
-// flags and arguments. Package mapreduce sets it.
-var NewClient func(program any, args []string) (*Client, error)
+// Opaque carries a client through the public API, and shows nothing of it there.
+type Opaque struct{ client *Client }
+
+// Wrap hides a client.
+func Wrap(client *Client) Opaque { return Opaque{client} }
+
+// Unwrap undoes [Wrap].
+func Unwrap(opaque Opaque) *Client { return opaque.client }
