@@ -40,7 +40,7 @@ func Dial(config ClientConfig) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A server could only hang up on these, which looks like a cluster that is down.
+	// A server could only close the connection on these, which looks like a cluster that is down.
 	if expires := credentials.Holder().Expires; time.Now().After(expires) {
 		return nil, fmt.Errorf("the credentials in %s expired at %s: an admin can issue new ones",
 			config.Credentials, expires.UTC().Format(time.RFC3339))

@@ -23,13 +23,13 @@ var (
 	ErrReplaced = errors.New("this ApplicationMaster has been replaced")
 )
 
-// A refusal is a server's answer without gRPC's wrapping. [status.Code] still works on it.
-type refusal struct{ status *status.Status }
+// A serverError is a server's answer without gRPC's wrapping. [status.Code] still works on it.
+type serverError struct{ status *status.Status }
 
-func (r refusal) Error() string              { return r.status.Message() }
-func (r refusal) GRPCStatus() *status.Status { return r.status }
+func (r serverError) Error() string              { return r.status.Message() }
+func (r serverError) GRPCStatus() *status.Status { return r.status }
 
-func (r refusal) Is(target error) bool {
+func (r serverError) Is(target error) bool {
 	switch r.status.Code() {
 	case codes.NotFound:
 		return target == ErrNotFound
@@ -45,7 +45,7 @@ func (r refusal) Is(target error) bool {
 // plain makes an RPC's error fit to show to a user.
 func plain(err error) error {
 	if answer, ok := status.FromError(err); ok && err != nil {
-		return refusal{answer}
+		return serverError{answer}
 	}
 	return err
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 )
 
-// A Lease is a container from a [Pool]. Its room is taken until it has been run
+// A Lease is a container from a [Pool]. Its resources are held until it has been run
 // or released.
 type Lease struct {
 	master *Master

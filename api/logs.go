@@ -29,7 +29,7 @@ type LogCursor struct {
 	attached    bool
 }
 
-// attachedInterval is the time between an attached cursor's signs of life while it yields.
+// attachedInterval is the time between an attached cursor's keep-alive requests while it yields.
 const attachedInterval = time.Second
 
 // LogCursor returns a cursor at the start of an application's logs.

@@ -38,7 +38,7 @@ type Master struct {
 }
 
 // ConnectMaster announces the program in container as its application's
-// ApplicationMaster, and waits to be welcomed. Only that wait is bound to ctx.
+// ApplicationMaster, and waits for the answer. Only that wait is bound to ctx.
 func ConnectMaster(ctx context.Context, container *Container) (*Master, error) {
 	leader, err := failover.Dial(container.context.GetResourceManagers(), container.credentials)
 	if err != nil {
@@ -185,7 +185,7 @@ func (m *Master) receive(orders *heddlev1.MasterOrders) error {
 }
 
 // lookUpExit recovers an exit that was sent on a stream that broke, so that a
-// failover does not turn a program's failure into a blameless loss.
+// failover does not turn a program's failure into a loss, which does not count against it.
 func (m *Master) lookUpExit(container *heddlev1.Container) {
 	ctx, cancel := context.WithTimeout(m.link, exitLookupTimeout)
 	defer cancel()

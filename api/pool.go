@@ -35,7 +35,7 @@ func RunMaster(ctx context.Context, work func(context.Context, *Pool) error) err
 	defer master.Close()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	pool := &Pool{master: master, changed: make(chan struct{}, 1), lines: map[uint32]*line{}, leases: map[uint64]*Lease{}}
+	pool := &Pool{master: master, changed: make(chan struct{}, 1), requests: map[uint32]*request{}, leases: map[uint64]*Lease{}}
 	go func() { cancel(pool.serve()) }()
 
 	err = work(ctx, pool)
@@ -48,29 +48,29 @@ func RunMaster(ctx context.Context, work func(context.Context, *Pool) error) err
 	if err != nil {
 		outcome.Diagnostics = strings.ToValidUTF8(err.Error(), "\uFFFD")
 	}
-	// The end of the connection may outrun the answer.
+	// The end of the connection may come before the answer.
 	if err := master.Finish(ctx, outcome); err != nil && !errors.Is(context.Cause(ctx), ErrReplaced) {
 		return err
 	}
 	return nil
 }
 
-// A Pool lends containers to the goroutines of an ApplicationMaster. It is safe
+// A Pool gives containers to the goroutines of an ApplicationMaster. It is safe
 // for concurrent use.
 type Pool struct {
 	master  *Master
 	changed chan struct{}
 
-	mu       sync.Mutex
-	lines    map[uint32]*line // By request id.
-	lastLine uint32
-	leases   map[uint64]*Lease
-	summary  *heddlev1.Summary
+	mu          sync.Mutex
+	requests    map[uint32]*request // By request id.
+	lastRequest uint32
+	leases      map[uint64]*Lease
+	summary     *heddlev1.Summary
 }
 
-// A line is one request: the callers who wait for a container of one size, or
+// A request is for the callers who wait for a container of one size, or
 // the one who waits for a gang.
-type line struct {
+type request struct {
 	size    *heddlev1.Resources
 	gang    bool
 	missing int
@@ -117,9 +117,9 @@ func (p *Pool) AcquireGang(ctx context.Context, size *heddlev1.Resources, count 
 func (p *Pool) acquire(ctx context.Context, size *heddlev1.Resources, count int, gang bool) ([]*Lease, error) {
 	w := &waiter{wanted: count, served: make(chan struct{})}
 	p.mu.Lock()
-	l := p.lineFor(size, gang)
-	place := l.waiters.PushBack(w)
-	l.missing += count
+	r := p.requestFor(size, gang)
+	place := r.waiters.PushBack(w)
+	r.missing += count
 	p.mu.Unlock()
 	signal(p.changed)
 
@@ -132,8 +132,8 @@ func (p *Pool) acquire(ctx context.Context, size *heddlev1.Resources, count int,
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	l.waiters.Remove(place)
-	l.missing -= count - len(w.leases)
+	r.waiters.Remove(place)
+	r.missing -= count - len(w.leases)
 	for _, lease := range w.leases {
 		lease.Release()
 	}
@@ -141,15 +141,15 @@ func (p *Pool) acquire(ctx context.Context, size *heddlev1.Resources, count int,
 	return nil, context.Cause(ctx)
 }
 
-func (p *Pool) lineFor(size *heddlev1.Resources, gang bool) *line {
-	for _, l := range p.lines {
-		if !gang && !l.gang && proto.Equal(l.size, size) {
-			return l
+func (p *Pool) requestFor(size *heddlev1.Resources, gang bool) *request {
+	for _, r := range p.requests {
+		if !gang && !r.gang && proto.Equal(r.size, size) {
+			return r
 		}
 	}
-	p.lastLine++
-	p.lines[p.lastLine] = &line{size: proto.CloneOf(size), gang: gang}
-	return p.lines[p.lastLine]
+	p.lastRequest++
+	p.requests[p.lastRequest] = &request{size: proto.CloneOf(size), gang: gang}
+	return p.requests[p.lastRequest]
 }
 
 // serve hands out events and restates the demand, until the connection ends for good.
@@ -186,19 +186,19 @@ func (p *Pool) dispatch() (granted bool) {
 }
 
 func (p *Pool) lend(grant *heddlev1.Grant) {
-	id, l := grant.GetContainer().GetId(), p.lines[grant.GetContainer().GetRequestId()]
-	if l == nil || l.missing == 0 {
+	id, r := grant.GetContainer().GetId(), p.requests[grant.GetContainer().GetRequestId()]
+	if r == nil || r.missing == 0 {
 		p.master.Release(id)
 		return
 	}
 	lease := &Lease{master: p.master, grant: grant}
 	lease.life, lease.end = context.WithCancel(p.master.link)
 	p.leases[id] = lease
-	w := l.waiters.Front().Value.(*waiter)
-	l.missing--
+	w := r.waiters.Front().Value.(*waiter)
+	r.missing--
 	w.leases = append(w.leases, lease)
 	if len(w.leases) == w.wanted {
-		l.waiters.Remove(l.waiters.Front())
+		r.waiters.Remove(r.waiters.Front())
 		close(w.served)
 	}
 }
@@ -206,11 +206,11 @@ func (p *Pool) lend(grant *heddlev1.Grant) {
 func (p *Pool) demand() (requests []*heddlev1.ContainerRequest) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, id := range slices.Sorted(maps.Keys(p.lines)) {
-		if l := p.lines[id]; l.missing > 0 {
-			requests = append(requests, &heddlev1.ContainerRequest{Id: id, Resources: l.size, Count: uint32(l.missing), Gang: l.gang})
+	for _, id := range slices.Sorted(maps.Keys(p.requests)) {
+		if r := p.requests[id]; r.missing > 0 {
+			requests = append(requests, &heddlev1.ContainerRequest{Id: id, Resources: r.size, Count: uint32(r.missing), Gang: r.gang})
 		} else {
-			delete(p.lines, id)
+			delete(p.requests, id)
 		}
 	}
 	return requests

@@ -12,7 +12,7 @@ import (
 )
 
 // PutRecord stores a record, whole and durably, in place of any of that name.
-// Records are how an ApplicationMaster leaves word for its successors: they
+// Records are how an ApplicationMaster passes state to its successors: they
 // outlive its node, but not its application. A name is made of letters, digits,
 // dots, dashes and underscores.
 func (c *Container) PutRecord(ctx context.Context, name string, data []byte) error {

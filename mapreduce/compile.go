@@ -53,7 +53,7 @@ func (j Job[K, V]) typed() (node, error) {
 	if j.Sink.run == nil {
 		typed.Sink, typed.folds = j.reduceEach(), j.Reduce == nil && j.Combine != nil
 	}
-	for _, in := range typed.Source.inlets {
+	for _, in := range typed.Source.mappedInputs {
 		if in.invalid != nil {
 			return nil, in.invalid
 		}
@@ -66,7 +66,7 @@ func (j Job[K, V]) typed() (node, error) {
 
 // check finds the mistakes that the compiler cannot.
 func (j Job[K, V]) check() error {
-	source, sink := len(j.Source.inlets) > 0, j.Sink.run != nil
+	source, sink := len(j.Source.mappedInputs) > 0, j.Sink.run != nil
 	shuffles := sink || j.Reduce != nil || j.Combine != nil || j.Reducers != 0 ||
 		j.Partition != nil || j.TotalOrder || j.Order != nil || j.Group != nil || j.SortValues
 	switch {
@@ -125,12 +125,12 @@ func (j Job[K, V]) reduceEach() Sink[K, V] {
 }
 
 func (j Job[K, V]) readsStage() bool {
-	return slices.ContainsFunc(j.Source.inlets, func(in inlet[K, V]) bool { return in.stage != nil })
+	return slices.ContainsFunc(j.Source.mappedInputs, func(in mappedInput[K, V]) bool { return in.stage != nil })
 }
 
 func (j *typedJob[K, V]) origins() []origin {
-	origins := make([]origin, len(j.Source.inlets))
-	for i, in := range j.Source.inlets {
+	origins := make([]origin, len(j.Source.mappedInputs))
+	for i, in := range j.Source.mappedInputs {
 		origins[i] = in.origin
 	}
 	return origins
@@ -147,12 +147,12 @@ func (j *typedJob[K, V]) reducers() int {
 
 func (j *typedJob[K, V]) mapFiles(t *Task, input int) error {
 	t.attempt.SetOffset(func() int64 { return t.offset })
-	return j.collect(t, func(emit func(K, V)) error { return j.Source.inlets[input].run(t, emit) })
+	return j.collect(t, func(emit func(K, V)) error { return j.Source.mappedInputs[input].run(t, emit) })
 }
 
 func (j *typedJob[K, V]) mapStages(t *Task, upstream func()) error {
 	return j.collect(t, func(emit func(K, V)) error {
-		for _, in := range j.Source.inlets {
+		for _, in := range j.Source.mappedInputs {
 			if in.stage == nil {
 				continue
 			}

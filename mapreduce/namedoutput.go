@@ -37,7 +37,7 @@ func NamedOutput[K, V any](name string, output Output[K, V]) (emit func(t *Task,
 	}
 }
 
-// checkFree keeps a named output from mingling with one of a Pipeline's Outputs.
+// checkFree keeps a named output from sharing a folder with one of a Pipeline's Outputs.
 func (p *pipeline) checkFree(name string) error {
 	if top, _, _ := strings.Cut(name, "/"); slices.Contains(p.folders, top) {
 		return errors.New("one of the Pipeline's Outputs has that folder")

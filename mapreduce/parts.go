@@ -48,7 +48,7 @@ func (p *parts[K, V]) write(key K, value V) error {
 	if p.Folder != nil {
 		folder = p.Folder(key, value)
 	}
-	if !p.turnTo(folder) {
+	if !p.selectPart(folder) {
 		if err := p.makeRoom(); err != nil {
 			return err
 		}
@@ -62,8 +62,8 @@ func (p *parts[K, V]) write(key K, value V) error {
 	return p.open[len(p.open)-1].records.Write(key, value)
 }
 
-// turnTo makes the folder's part the last of the open ones, if it is among them.
-func (p *parts[K, V]) turnTo(folder string) bool {
+// selectPart makes the folder's part the last of the open ones, if it is among them.
+func (p *parts[K, V]) selectPart(folder string) bool {
 	for i, wanted := range slices.Backward(p.open) {
 		if wanted.folder == folder {
 			p.open = append(slices.Delete(p.open, i, i+1), wanted)
@@ -162,7 +162,7 @@ func (p *parts[K, V]) close() error {
 		return err
 	}
 	err := p.deferred.replay(func(folder string, key K, value V) error {
-		if !p.turnTo(folder) {
+		if !p.selectPart(folder) {
 			if err := p.closeOpen(); err != nil {
 				return err
 			}

@@ -178,7 +178,7 @@ func (p *pipeline) Run(ctx context.Context, a *task.Attempt) error {
 		}
 		work = func() error {
 			return p.nodes[n].mapStages(t, func() {
-				// The attempt hears of it first, or it would count as this job's own failure.
+				// The attempt is told first, or it would count as this job's own failure.
 				if err := inner(); err != nil {
 					a.Fail(err)
 				}

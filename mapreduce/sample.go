@@ -70,7 +70,7 @@ func (j *typedJob[K, V]) boundaries(ctx context.Context, p *task.Planning, input
 		limited, cancel := context.WithTimeout(ctx, samplingTime/time.Duration(len(runs)))
 		go func() {
 			defer cancel()
-			host.NewAttempt(limited, run).Execute(sampler[K, V]{j, j.Source.inlets[i], s})
+			host.NewAttempt(limited, run).Execute(sampler[K, V]{j, j.Source.mappedInputs[i], s})
 		}()
 		<-limited.Done()
 	}
@@ -116,7 +116,7 @@ func firstFew[R any](visit func(R, int64) bool) func(R, int64) bool {
 // A sampler maps one of a job's inputs into a sample.
 type sampler[K, V any] struct {
 	*typedJob[K, V]
-	inlet inlet[K, V]
+	mappedInput mappedInput[K, V]
 	*sample
 }
 
@@ -124,7 +124,7 @@ type sampler[K, V any] struct {
 func (s sampler[K, V]) Run(ctx context.Context, attempt *task.Attempt) error {
 	t := &Task{ctx: ctx, attempt: attempt, sampling: true}
 	var scratch []byte
-	return s.inlet.run(t, func(k K, _ V) { s.offer(s.keys.view(&scratch, k)) })
+	return s.mappedInput.run(t, func(k K, _ V) { s.offer(s.keys.view(&scratch, k)) })
 }
 
 // A sample is a reservoir of keys, which holds fewer the longer they are.

@@ -10,17 +10,17 @@ import (
 )
 
 // A Source is what a job reads: one input or several, each with its mapper.
-type Source[K, V any] struct{ inlets []inlet[K, V] }
+type Source[K, V any] struct{ mappedInputs []mappedInput[K, V] }
 
-// An inlet is one input with its mapper.
-type inlet[K, V any] struct {
+// A mappedInput is one input with its mapper.
+type mappedInput[K, V any] struct {
 	origin
 	// run maps a task's share of the files. If the input is a stage, run has the
 	// mapper listen to it and returns at once.
 	run func(t *Task, emit func(K, V)) error
 }
 
-// An origin is where an inlet's records come from: a stage, or else files.
+// An origin is where a mappedInput's records come from: a stage, or else files.
 type origin struct {
 	stage *vertex
 	name  string
@@ -31,7 +31,7 @@ type origin struct {
 // with all its records, so what it does before and after its loop is the task's
 // setup and cleanup. If the input fails, the loop ends early and the task fails.
 func MapFrom[R, K, V any](input Input[R], mapper func(t *Task, records iter.Seq[R], emit func(K, V)) error) Source[K, V] {
-	return Source[K, V]{[]inlet[K, V]{{
+	return Source[K, V]{[]mappedInput[K, V]{{
 		origin: origin{layout: input.layout()},
 		run:    func(t *Task, emit func(K, V)) error { return mapper(t, input.records(t), emit) },
 	}}}
@@ -40,9 +40,9 @@ func MapFrom[R, K, V any](input Input[R], mapper func(t *Task, records iter.Seq[
 // Named gives a source paths of its own. They stand among the job's inputs as
 // "name=PATH", and sources of one name read the same files.
 func (s Source[K, V]) Named(name string) Source[K, V] {
-	inlets := slices.Clone(s.inlets)
-	for i := range inlets {
-		in := &inlets[i]
+	mappedInputs := slices.Clone(s.mappedInputs)
+	for i := range mappedInputs {
+		in := &mappedInputs[i]
 		switch err := graph.CheckName(name); {
 		case err != nil:
 			in.invalid = fmt.Errorf("its input's %w", err)
@@ -51,7 +51,7 @@ func (s Source[K, V]) Named(name string) Source[K, V] {
 		}
 		in.name = name
 	}
-	return Source[K, V]{inlets}
+	return Source[K, V]{mappedInputs}
 }
 
 // Union gives a job several inputs. The pairs of all their mappers are sorted
@@ -59,7 +59,7 @@ func (s Source[K, V]) Named(name string) Source[K, V] {
 func Union[K, V any](sources ...Source[K, V]) Source[K, V] {
 	var union Source[K, V]
 	for _, source := range sources {
-		union.inlets = append(union.inlets, source.inletsOrInvalid()...)
+		union.mappedInputs = append(union.mappedInputs, source.inletsOrInvalid()...)
 	}
 	return union
 }
@@ -72,7 +72,7 @@ func Join[K, L, R any](left Source[K, L], right Source[K, R]) Source[K, Either[L
 
 func convertValues[K, V, W any](source Source[K, V], convert func(V) W) (converted Source[K, W]) {
 	for _, in := range source.inletsOrInvalid() {
-		converted.inlets = append(converted.inlets, inlet[K, W]{in.origin, func(t *Task, emit func(K, W)) error {
+		converted.mappedInputs = append(converted.mappedInputs, mappedInput[K, W]{in.origin, func(t *Task, emit func(K, W)) error {
 			return in.run(t, func(key K, value V) { emit(key, convert(value)) })
 		}})
 	}
@@ -80,11 +80,11 @@ func convertValues[K, V, W any](source Source[K, V], convert func(V) W) (convert
 }
 
 // inletsOrInvalid keeps a Source that was never set from passing for an empty input.
-func (s Source[K, V]) inletsOrInvalid() []inlet[K, V] {
-	if len(s.inlets) > 0 {
-		return s.inlets
+func (s Source[K, V]) inletsOrInvalid() []mappedInput[K, V] {
+	if len(s.mappedInputs) > 0 {
+		return s.mappedInputs
 	}
-	var unset inlet[K, V]
+	var unset mappedInput[K, V]
 	unset.invalid = errors.New("one of its sources was never set")
-	return []inlet[K, V]{unset}
+	return []mappedInput[K, V]{unset}
 }

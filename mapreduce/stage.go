@@ -69,7 +69,7 @@ func MapStage[K, V, OutK, OutV any](
 	if stage.vertex == nil {
 		from.invalid = errors.New("it reads a Stage that was not made yet: make each before the jobs that read it")
 	}
-	return Source[OutK, OutV]{[]inlet[OutK, OutV]{{from, func(t *Task, emit func(OutK, OutV)) error {
+	return Source[OutK, OutV]{[]mappedInput[OutK, OutV]{{from, func(t *Task, emit func(OutK, OutV)) error {
 		a := t.attempt
 		t.listeners[stage.vertex] = append(stage.listeners(t), func(key K, value V) {
 			t.handed++

@@ -185,7 +185,7 @@ func (e *Embedded) Stop() error {
 	return errors.Join(errs...)
 }
 
-// awaitNodes waits until so many nodes have joined, well or unwell: an unwell
+// awaitNodes waits until so many nodes have joined, healthy or not: an unhealthy
 // one is for the waiting job to name.
 func awaitNodes(ctx context.Context, client *api.Client, want int, pause time.Duration) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, fmt.Errorf("it was not ready in %v", startTimeout))

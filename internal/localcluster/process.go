@@ -34,20 +34,20 @@ func startProcess(service, dir string, exits chan<- error) (*process, error) {
 	defer log.Close()
 	p := &process{dir: dir, command: exec.Command(executable, service, "--config", filepath.Join(dir, configFile)), ended: make(chan struct{})}
 	p.command.Stdout, p.command.Stderr = log, log
-	// In a group of its own it is spared the terminal's Ctrl-C, and stopped in order.
+	// In a group of its own it does not get the terminal's Ctrl-C, and stopped in order.
 	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	tieToParent(p.command.SysProcAttr)
 
 	started := make(chan error)
 	go func() {
-		runtime.LockOSThread() // The tie is to the thread that forks.
+		runtime.LockOSThread() // The signal follows the death of the thread that forks.
 		defer runtime.UnlockOSThread()
 		err := p.command.Start()
 		started <- err
 		if err != nil {
 			return
 		}
-		_ = p.command.Wait() // The process's state says it all.
+		_ = p.command.Wait() // The process's state has the outcome.
 		exits <- p.describeExit(log.Name())
 		close(p.ended)
 	}()

@@ -2,5 +2,5 @@ package localcluster
 
 import "syscall"
 
-// tieToParent has a service stop even if "heddle dev" is killed outright.
+// tieToParent has a service stop even if "heddle dev" gets SIGKILL.
 func tieToParent(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGTERM }

@@ -19,7 +19,7 @@ import (
 const (
 	lockFile = "lock"
 	noteFile = "note"
-	// lockTimeout outlasts another run's look at a workspace that it might sweep.
+	// lockTimeout outlasts another run's look at a workspace that it might remove.
 	lockTimeout = time.Second
 )
 
@@ -109,10 +109,10 @@ func Abandoned(workDir string) ([]*Workspace, error) {
 	return found, err
 }
 
-// SetNote leaves word for whoever finds the workspace after a crash.
+// SetNote stores a note for whoever finds the workspace after a crash.
 func (w *Workspace) SetNote(note []byte) error { return w.write(noteFile, note) }
 
-// write replaces a file at a stroke.
+// write replaces a file atomically.
 func (w *Workspace) write(name string, content []byte) error {
 	draft := w.path(name + ".new")
 	if err := os.WriteFile(draft, content, 0o600); err != nil {
@@ -136,7 +136,7 @@ func (w *Workspace) StopContainers() error {
 	return nodemanager.StopContainers(w.nodeConfig(loopback + ":1"))
 }
 
-// Clear empties the workspace, and keeps hold of it.
+// Clear empties the workspace, and keeps its lock.
 func (w *Workspace) Clear() error {
 	// The note goes first, so that a half-cleared workspace is never resumed.
 	errs := []error{os.RemoveAll(w.path(noteFile))}
@@ -149,10 +149,10 @@ func (w *Workspace) Clear() error {
 	return errors.Join(append(errs, err)...)
 }
 
-// Remove deletes the workspace and lets go of it.
+// Remove deletes the workspace and releases its lock.
 func (w *Workspace) Remove() error {
 	err := errors.Join(w.Clear(), os.Remove(w.lock.Path()))
-	_ = os.Remove(w.dir) // It stays if a new owner has moved in meanwhile.
+	_ = os.Remove(w.dir) // It stays if a new owner has taken it meanwhile.
 	return errors.Join(err, w.lock.Close())
 }
 

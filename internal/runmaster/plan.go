@@ -44,7 +44,7 @@ type Plan struct {
 	// Restart runs a copy again however it ends.
 	Restart bool
 	// ReaderTimeout is how long a copy holds its output back for a client that has
-	// fallen silent. It is zero if no client is attached.
+	// stopped reading. It is zero if no client is attached.
 	ReaderTimeout time.Duration
 }
 

@@ -100,7 +100,7 @@ func (p *progress) ended(attempt *heddlev1.TaskAttempt, exit *heddlev1.Exit) {
 			p.finished.SetBit(p.finished, int(attempt.Task), 1)
 			p.stage.Done++
 		}
-	case blameless(exit):
+	case endedByCluster(exit):
 		attempt.State = heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_STOPPED
 		p.stage.StoppedAttempts++
 	default:
@@ -114,7 +114,7 @@ func (p *progress) ended(attempt *heddlev1.TaskAttempt, exit *heddlev1.Exit) {
 }
 
 // retrying tells the user of a try that another will follow. Its stderr has been shown already.
-func (p *progress) retrying(end ending) {
+func (p *progress) retrying(end tryResult) {
 	reason, _, _ := strings.Cut(end.String(), "; its stderr ends:")
 	next := "; it will run again"
 	if p.plan.Gang {
@@ -133,7 +133,7 @@ func (p *progress) warn(notice string) {
 func (p *progress) gaveUp(exit *heddlev1.Exit) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.failedStatus == 0 && !blameless(exit) {
+	if p.failedStatus == 0 && !endedByCluster(exit) {
 		p.failedStatus = int64(exit.GetCode())
 	}
 }

@@ -27,9 +27,9 @@ type records interface {
 	Record(ctx context.Context, name string) ([]byte, error)
 }
 
-// recall returns the ranks that the ApplicationMasters before an attempt saw
+// readRecords returns the ranks that the ApplicationMasters before an attempt saw
 // succeed, as bits, and the names of the records that it could not use.
-func recall(ctx context.Context, from records, attempt uint32) (finished *big.Int, damaged []string, _ error) {
+func readRecords(ctx context.Context, from records, attempt uint32) (finished *big.Int, damaged []string, _ error) {
 	finished = new(big.Int)
 	for earlier := uint32(1); earlier < attempt; earlier++ {
 		record, err := from.Record(ctx, recordName(earlier))

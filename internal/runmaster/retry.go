@@ -15,10 +15,10 @@ const (
 	longestPause  = 30 * time.Second
 )
 
-type verdict int
+type decision int
 
 const (
-	done verdict = iota
+	done decision = iota
 	again
 	giveUp
 )
@@ -35,15 +35,15 @@ func succeeded(exit *heddlev1.Exit) bool {
 	return exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_EXITED && exit.GetCode() == 0
 }
 
-// blameless reports whether the cluster, and not the command, ended a container.
-func blameless(exit *heddlev1.Exit) bool {
+// endedByCluster reports whether the cluster, and not the command, ended a container.
+func endedByCluster(exit *heddlev1.Exit) bool {
 	return exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_LOST || exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_REVOKED
 }
 
-// judge takes in the end of a try, and says what follows.
-func (h *history) judge(plan Plan, exit *heddlev1.Exit, lasted time.Duration) verdict {
+// decide takes in the end of a try, and says what follows.
+func (h *history) decide(plan Plan, exit *heddlev1.Exit, lasted time.Duration) decision {
 	h.tries++
-	h.hasRun = h.hasRun || exit.GetCause() != heddlev1.ExitCause_EXIT_CAUSE_BAD_LAUNCH && !blameless(exit)
+	h.hasRun = h.hasRun || exit.GetCause() != heddlev1.ExitCause_EXIT_CAUSE_BAD_LAUNCH && !endedByCluster(exit)
 	h.pause = min(max(2*h.pause, shortestPause), longestPause)
 	if lasted >= longestPause {
 		h.pause, h.hasRun = 0, true
@@ -51,10 +51,10 @@ func (h *history) judge(plan Plan, exit *heddlev1.Exit, lasted time.Duration) ve
 	switch {
 	case exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_REVOKED:
 		h.pause = 0
-	case plan.Restart && (h.hasRun || blameless(exit)): // A service that has never started is a mistake.
+	case plan.Restart && (h.hasRun || endedByCluster(exit)): // A service that has never started is a mistake.
 	case succeeded(exit):
 		return done
-	case blameless(exit) && h.losses < freeLosses:
+	case endedByCluster(exit) && h.losses < freeLosses:
 		h.losses++
 	case h.failures < plan.Retries:
 		h.failures++

@@ -19,7 +19,7 @@ func TestWhatFollowsEachEnd(t *testing.T) {
 	for _, c := range []struct {
 		plan Plan
 		ends string
-		last verdict
+		last decision
 	}{
 		{Plan{}, "0", done},
 		{Plan{}, "1", giveUp},
@@ -37,8 +37,8 @@ func TestWhatFollowsEachEnd(t *testing.T) {
 			if i == len(c.ends)-1 {
 				want = c.last
 			}
-			if got := past.judge(c.plan, exits[end], 0); got != want {
-				t.Errorf("%+v after %s: the verdict is %d, not %d", c.plan, c.ends[:i+1], got, want)
+			if got := past.decide(c.plan, exits[end], 0); got != want {
+				t.Errorf("%+v after %s: the decision is %d, not %d", c.plan, c.ends[:i+1], got, want)
 			}
 		}
 	}
@@ -49,12 +49,12 @@ func TestThePauseGrowsUntilATryLasts(t *testing.T) {
 	crash := &heddlev1.Exit{Cause: heddlev1.ExitCause_EXIT_CAUSE_EXITED, Code: 1}
 	for range 100 {
 		before := past.pause
-		past.judge(Plan{Restart: true}, crash, time.Second)
+		past.decide(Plan{Restart: true}, crash, time.Second)
 		if past.pause <= before && past.pause != longestPause {
 			t.Fatalf("the pause went from %v to %v", before, past.pause)
 		}
 	}
-	past.judge(Plan{Restart: true}, crash, time.Hour)
+	past.decide(Plan{Restart: true}, crash, time.Hour)
 	if past.pause != 0 {
 		t.Errorf("after an hour's work the pause is %v", past.pause)
 	}

@@ -48,21 +48,21 @@ type runner struct {
 	secret   string
 }
 
-// An ending is how one try at a rank went.
-type ending struct {
+// A tryResult is how one try at a rank went.
+type tryResult struct {
 	rank   int
 	node   string
 	exit   *heddlev1.Exit
 	lasted time.Duration
 }
 
-func (e ending) String() string {
+func (e tryResult) String() string {
 	return fmt.Sprintf("rank %d, in container %d on %s: %s", e.rank, e.exit.GetContainerId(), e.node, e.exit.GetDiagnostics())
 }
 
 func (r *runner) run(ctx context.Context) error {
 	debug.SetMemoryLimit(r.pool.Container().Context().GetContainer().GetResources().GetMemoryBytes() / 2)
-	finished, damaged, err := recall(ctx, r.pool.Container(), r.pool.Container().Context().GetContainer().GetAttempt())
+	finished, damaged, err := readRecords(ctx, r.pool.Container(), r.pool.Container().Context().GetContainer().GetAttempt())
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (r *runner) run(ctx context.Context) error {
 	}
 	defer publish(ctx, r.pool, r.progress)()
 	if r.plan.Gang {
-		return r.persist(ctx, r.tryGang)
+		return r.runWithRetries(ctx, r.tryGang)
 	}
 
 	ranks, ctx := errgroup.WithContext(ctx)
@@ -85,11 +85,11 @@ func (r *runner) run(ctx context.Context) error {
 		waiting <- struct{}{}
 		placed := sync.OnceFunc(func() { <-waiting })
 		ranks.Go(func() error {
-			return r.persist(ctx, func(ctx context.Context, try int) (ending, error) {
+			return r.runWithRetries(ctx, func(ctx context.Context, try int) (tryResult, error) {
 				lease, err := r.pool.Acquire(ctx, r.pool.Spec().GetLargestContainer())
 				placed()
 				if err != nil {
-					return ending{}, err
+					return tryResult{}, err
 				}
 				return r.runCopies(ctx, rank, try, []*api.Lease{lease}), nil
 			})
@@ -98,14 +98,14 @@ func (r *runner) run(ctx context.Context) error {
 	return ranks.Wait()
 }
 
-// persist repeats a rank or a gang for as long as the plan says.
-func (r *runner) persist(ctx context.Context, try func(ctx context.Context, number int) (ending, error)) error {
+// runWithRetries repeats a rank or a gang for as long as the plan says.
+func (r *runner) runWithRetries(ctx context.Context, try func(ctx context.Context, number int) (tryResult, error)) error {
 	for past := new(history); ; {
 		end, err := try(ctx, past.tries)
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		switch past.judge(r.plan, end.exit, end.lasted) {
+		switch past.decide(r.plan, end.exit, end.lasted) {
 		case done:
 			return nil
 		case giveUp:
@@ -125,25 +125,27 @@ func (r *runner) persist(ctx context.Context, try func(ctx context.Context, numb
 	}
 }
 
-func (r *runner) tryGang(ctx context.Context, try int) (ending, error) {
+func (r *runner) tryGang(ctx context.Context, try int) (tryResult, error) {
 	r.progress.reset()
 	leases, err := r.pool.AcquireGang(ctx, r.pool.Spec().GetLargestContainer(), r.plan.Containers)
 	if err != nil {
-		return ending{}, err
+		return tryResult{}, err
 	}
 	return r.runCopies(ctx, 0, try, leases), nil
 }
 
 // runCopies runs the ranks from first on, and stops them all if one ends that
-// should not have. It returns that one's ending, or else a success.
-func (r *runner) runCopies(ctx context.Context, first, try int, leases []*api.Lease) ending {
+// should not have. It returns that one's result, or else a success.
+func (r *runner) runCopies(ctx context.Context, first, try int, leases []*api.Lease) tryResult {
 	began := time.Now()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	outcome := ending{exit: &heddlev1.Exit{Cause: heddlev1.ExitCause_EXIT_CAUSE_EXITED}}
+	outcome := tryResult{exit: &heddlev1.Exit{Cause: heddlev1.ExitCause_EXIT_CAUSE_EXITED}}
 	var once sync.Once
 	interrupt := func(i int, exit *heddlev1.Exit) {
-		once.Do(func() { outcome = ending{rank: first + i, node: leases[i].Container().GetNode().GetName(), exit: exit} })
+		once.Do(func() {
+			outcome = tryResult{rank: first + i, node: leases[i].Container().GetNode().GetName(), exit: exit}
+		})
 		stop()
 	}
 

@@ -37,7 +37,7 @@ func Usagef(format string, args ...any) error {
 	return WithCode(ExitUsage, fmt.Errorf(format, args...))
 }
 
-// Silent ends a command that has said all there is to say with an exit code.
+// Silent ends a command that has printed its own error with an exit code.
 func Silent(code int) error { return WithCode(code, errReported) }
 
 // ExitCode is the status with which a command that returned err ends.
@@ -51,7 +51,7 @@ func ExitCode(err error) int {
 	return ExitFailure
 }
 
-// Report prints err, if any, as program's last words and returns its exit code.
+// Report prints err, if any, after program's name, and returns its exit code.
 func Report(w io.Writer, program string, err error) int {
 	if err != nil && !errors.Is(err, errReported) {
 		fmt.Fprintf(w, "%s: %s\n", Line(program), Text(err.Error()))

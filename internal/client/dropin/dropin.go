@@ -40,7 +40,7 @@ func Main(args []string, version string) int {
 	name := filepath.Base(args[0])
 	err := dispatch(context.Background(), name, args[1:], version)
 	if errors.Is(err, errors.ErrUnsupported) {
-		err = cli.WithCode(cli.ExitCode(err), handOver(name, args[1:], err))
+		err = cli.WithCode(cli.ExitCode(err), execHadoop(name, args[1:], err))
 	}
 	return cli.Report(os.Stderr, name, err)
 }
@@ -124,8 +124,8 @@ func runStreaming(ctx context.Context, args []string) error {
 	return cli.Silent(streamjob.Hadoop(ctx, args, os.Stdout, os.Stderr))
 }
 
-// handOver becomes the real Hadoop's command, and returns only if it cannot.
-func handOver(name string, args []string, refusal error) error {
+// execHadoop becomes the real Hadoop's command, and returns only if it cannot.
+func execHadoop(name string, args []string, refusal error) error {
 	home := os.Getenv(realHadoopVariable)
 	if home == "" {
 		return fmt.Errorf("%w in Heddle; set %s to a Hadoop installation to pass such commands on", refusal, realHadoopVariable)

@@ -25,7 +25,7 @@ import (
 
 const (
 	noteVersion = 1
-	// discardTimeout keeps a store that is down from holding up an unrelated job.
+	// discardTimeout keeps a store that is down from delaying an unrelated job.
 	discardTimeout = 30 * time.Second
 )
 

@@ -35,7 +35,7 @@ type command struct {
 	usage string
 	// least and most bound the operands. A most of zero is no limit.
 	least, most int
-	// check, if set, has the last word on the command line.
+	// check, if set, makes further checks of the command line.
 	check func(options, []string) error
 	run   func(call)
 }

@@ -112,7 +112,7 @@ func (d *Follower) readToEnd() error {
 	}
 }
 
-// read prints what is new. It gives up on a cluster that falls silent, but not
+// read prints what is new. It gives up on a cluster that stops answering, but not
 // on a slow reader of the output.
 func (d *Follower) read(ctx context.Context) (unreached []*heddlev1.LogChunk, _ error) {
 	ctx, cancel := context.WithCancelCause(ctx)

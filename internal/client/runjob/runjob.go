@@ -34,7 +34,7 @@ type Command struct {
 	Result *submit.Result
 }
 
-// How long copies wait for a client that has fallen silent: by default, and at
+// How long copies wait for a client that has stopped reading: by default, and at
 // least, since a client that is well is silent between its readings.
 const readerTimeout, minReaderTimeout = time.Minute, 5 * time.Second
 

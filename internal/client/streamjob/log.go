@@ -149,7 +149,7 @@ func CounterBlock(counters []*heddlev1.Counter) string {
 	return block.String()
 }
 
-// finish says the command's last words.
+// finish prints the command's last lines.
 func (l *hadoopLog) finish(output storage.Path, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -142,7 +142,7 @@ func (j *job) warnOfStagesAsPaths(pipeline *spec.Pipeline) {
 	}
 }
 
-// besideFile finds the files that travel with a pipeline's own.
+// besideFile finds the files that are shipped with a pipeline's own.
 func besideFile(path string, items []string) (resolved []string, _ error) {
 	for _, item := range items {
 		item, err := configfile.Resolve(path, item)

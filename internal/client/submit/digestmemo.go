@@ -32,7 +32,7 @@ func memoFor(file *os.File, now time.Time) digestMemo {
 		stat.Size < int64(largeFile) || now.Sub(time.Unix(stat.Ctim.Unix())) < settleTime {
 		return digestMemo{}
 	}
-	// All files share 256 memos, so the folder needs no sweeping.
+	// All files share 256 memos, so the folder needs no cleaning.
 	slot := fmt.Sprintf("%02x", sha256.Sum256([]byte(file.Name()))[0])
 	return digestMemo{
 		path:    filepath.Join(cache, "heddle", "digests", slot),
@@ -40,8 +40,8 @@ func memoFor(file *os.File, now time.Time) digestMemo {
 	}
 }
 
-// recall is empty unless this version of the file has been noted.
-func (m digestMemo) recall() string {
+// load is empty unless this version of the file has been stored.
+func (m digestMemo) load() string {
 	content, _ := os.ReadFile(m.path)
 	if digest, same := strings.CutPrefix(string(content), m.version); same && len(digest) == 2*sha256.Size {
 		return digest
@@ -49,9 +49,9 @@ func (m digestMemo) recall() string {
 	return ""
 }
 
-// note may fail, at the cost of hashing the file again.
-func (m digestMemo) note(digest string) {
-	if m.path != "" && m.recall() != digest && os.MkdirAll(filepath.Dir(m.path), 0o700) == nil {
+// store may fail, at the cost of hashing the file again.
+func (m digestMemo) store(digest string) {
+	if m.path != "" && m.load() != digest && os.MkdirAll(filepath.Dir(m.path), 0o700) == nil {
 		_ = renameio.WriteFile(m.path, []byte(m.version+digest), 0o600)
 	}
 }

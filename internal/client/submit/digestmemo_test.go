@@ -23,13 +23,13 @@ func TestADigestIsRecalledOnlyForTheSameContent(t *testing.T) {
 	must(file.Truncate(int64(largeFile)))
 	digest, later := strings.Repeat("a", 64), time.Now().Add(time.Hour)
 
-	memoFor(file, time.Now().Add(-time.Hour)).note(digest)
-	if got := memoFor(file, later).recall(); got != "" {
+	memoFor(file, time.Now().Add(-time.Hour)).store(digest)
+	if got := memoFor(file, later).load(); got != "" {
 		t.Errorf("a file that had only just changed was noted as %s", got)
 	}
 	noted := memoFor(file, later)
-	noted.note(digest)
-	if got := memoFor(file, later).recall(); got != digest {
+	noted.store(digest)
+	if got := memoFor(file, later).load(); got != digest {
 		t.Errorf("recalled %q, want %s", got, digest)
 	}
 
@@ -41,7 +41,7 @@ func TestADigestIsRecalledOnlyForTheSameContent(t *testing.T) {
 		must(err)
 		must(os.Chtimes(file.Name(), before.ModTime(), before.ModTime()))
 	}
-	if got := memoFor(file, later).recall(); got != "" {
+	if got := memoFor(file, later).load(); got != "" {
 		t.Errorf("a file that changed and kept its size and time was recalled as %s", got)
 	}
 }

@@ -44,7 +44,7 @@ func contentDigest(path string) (string, error) {
 	}
 	defer content.Close()
 	memo := memoFor(content, time.Now())
-	if digest := memo.recall(); digest != "" {
+	if digest := memo.load(); digest != "" {
 		return digest, nil
 	}
 	hash := sha256.New()
@@ -52,7 +52,7 @@ func contentDigest(path string) (string, error) {
 		return "", fmt.Errorf("ship a file: %w", err)
 	}
 	digest := fmt.Sprintf("%x", hash.Sum(nil))
-	memo.note(digest)
+	memo.store(digest)
 	return digest, nil
 }
 

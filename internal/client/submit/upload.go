@@ -89,11 +89,11 @@ func upload(ctx context.Context, client *api.Client, path string, file *heddlev1
 	}
 	defer content.Close()
 	memo := memoFor(content, time.Now())
-	file.Digest = memo.recall()
+	file.Digest = memo.load()
 	if err := client.Upload(ctx, file, io.NewSectionReader(content, 0, info.Size())); err != nil {
 		return err
 	}
-	memo.note(file.GetDigest())
+	memo.store(file.GetDigest())
 	return nil
 }
 

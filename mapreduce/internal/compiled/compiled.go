@@ -15,7 +15,7 @@ type Client struct {
 	Request func(inputs, sides []string) (mrjob.Request, error)
 	// Program is what a worker would load.
 	Program task.Program
-	// Variations must give what Program gives, if its combiners are lawful.
+	// Variations must give what Program gives, if its combiners are associative and commutative.
 	Variations []Variation
 }
 
