@@ -57,6 +57,7 @@ func TestDoctorSaysWhatToFix(t *testing.T) {
 		s.Write(dir+"nodemanager.yaml", strings.Replace(s.Read(dir+"nodemanager.yaml"), old, mistake, 1))
 		serve(s, "nodemanager", dir, "isolation: watch\nusers: {runAs: self}\n")
 	}
+	check(t, os.Mkdir(s.Path("its-own-disk"), 0o700))
 	addNode("localhost", "apart/", s.Path("store"), s.Path("its-own-disk"))
 	_, first, _ := strings.Cut(s.Read("cluster/nodes/127.0.0.1/nodemanager.yaml"), "\nlisten: ")
 	first, _, _ = strings.Cut(first, "\n")
