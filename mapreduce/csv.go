@@ -67,7 +67,7 @@ func CSVRowsWith[R any](o CSVOptions) Input[R] {
 		if invalid != nil {
 			return invalid
 		}
-		rows, parsers, err := o.open(c, columns, c.FolderColumns())
+		rows, parsers, err := o.open(c, reflect.TypeFor[R](), columns, c.FolderColumns())
 		if err == nil {
 			err = readCSV(c, rows, parsers, yield)
 		}
@@ -82,16 +82,15 @@ func CSVRowsWith[R any](o CSVOptions) Input[R] {
 type cellParser = func(row reflect.Value, cell table.Cell) error
 
 // open finds the header, and returns a parser for each column.
-func (o CSVOptions) open(c *Chunk, columns []table.Column, constants []table.Constant) (*csvfile.Reader, []cellParser, error) {
+func (o CSVOptions) open(
+	c *Chunk, row reflect.Type, columns []table.Column, constants []table.Constant,
+) (*csvfile.Reader, []cellParser, error) {
 	wanted := csvfile.Options{Separator: byte(o.Separator), Escape: byte(o.Escape), NoHeader: o.NoHeader}
 	parsers := make([]cellParser, len(columns))
-	for i, column := range columns {
+	for _, column := range columns {
 		wanted.Columns = append(wanted.Columns, column.Name)
-		if fill, err := column.Fill(constants); err != nil {
-			return nil, nil, err
-		} else if fill != nil {
+		if column.Fill(constants, nil) != nil {
 			wanted.Optional = append(wanted.Optional, column.Name)
-			parsers[i] = func(row reflect.Value, _ table.Cell) error { return fill(row) }
 		}
 	}
 	rows, err := c.source.CSV(wanted)
@@ -107,7 +106,11 @@ func (o CSVOptions) open(c *Chunk, columns []table.Column, constants []table.Con
 	for i := 0; i < len(columns) && err == nil; i++ {
 		if rows.Has(i) {
 			parsers[i], err = spelling.CellParser(&columns[i])
+			continue
 		}
+		// A folder's value that does not fit is a fault of the file, and not of each row.
+		fill := columns[i].Fill(constants, &table.Spelling{DecimalMark: o.DecimalMark, Nulls: o.Nulls, TimeLayouts: o.TimeLayouts})
+		parsers[i], err = func(row reflect.Value, _ table.Cell) error { return fill(row) }, fill(reflect.New(row).Elem())
 	}
 	return rows, parsers, err
 }

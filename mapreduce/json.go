@@ -9,6 +9,7 @@ import (
 	"io"
 	"reflect"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/heddle/heddle/internal/mr/format/table"
 )
@@ -70,13 +71,55 @@ func (JSON[K, V]) checkWithin(Compression) error { return checkExported[V]() }
 
 // NewWriter implements [Format].
 func (JSON[K, V]) NewWriter(w io.Writer) (Writer[K, V], error) {
-	encoder := json.NewEncoder(w)
+	line := new(bytes.Buffer)
+	encoder := json.NewEncoder(line)
 	encoder.SetEscapeHTML(false)
-	return jsonWriter[K, V]{encoder}, nil
+	return jsonWriter[K, V]{w, line, encoder}, nil
 }
 
-type jsonWriter[K, V any] struct{ encoder *json.Encoder }
+type jsonWriter[K, V any] struct {
+	w       io.Writer
+	line    *bytes.Buffer
+	encoder *json.Encoder
+}
 
-func (w jsonWriter[K, V]) Write(_ K, value V) error { return w.encoder.Encode(&value) }
+func (w jsonWriter[K, V]) Write(_ K, value V) error {
+	w.line.Reset()
+	if err := w.encoder.Encode(&value); err != nil {
+		return err
+	}
+	// The library puts U+FFFD in place of other bytes, but the value may have had that character itself.
+	line := w.line.Bytes()
+	replaced := bytes.Contains(line, []byte(`\ufffd`)) || bytes.Contains(line, []byte("\ufffd"))
+	if !utf8.Valid(line) || replaced && hasInvalidText(reflect.ValueOf(value)) {
+		return fmt.Errorf("JSON cannot hold text that is not UTF-8, as in %.200q: convert it, or use []byte", bytes.TrimSpace(line))
+	}
+	_, err := w.w.Write(line)
+	return err
+}
+
+// hasInvalidText looks at the strings that JSON takes from a value.
+func hasInvalidText(v reflect.Value) bool {
+	switch v.Kind() {
+	case reflect.String:
+		return !utf8.ValidString(v.String())
+	case reflect.Pointer, reflect.Interface:
+		return hasInvalidText(v.Elem())
+	case reflect.Slice, reflect.Array, reflect.Map:
+		for key, element := range v.Seq2() {
+			if hasInvalidText(key) || hasInvalidText(element) {
+				return true
+			}
+		}
+	case reflect.Struct:
+		for i := range v.NumField() {
+			field := v.Type().Field(i)
+			if (field.IsExported() || field.Anonymous) && field.Tag.Get("json") != "-" && hasInvalidText(v.Field(i)) {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 func (jsonWriter[K, V]) Close() error { return nil }

@@ -98,6 +98,11 @@ func Run(ctx context.Context, planner Planner) error {
 	if task.CommitOptions(spec).Mode.ChangesTable() {
 		attempt.TableWriter = own.GetApplicationId()
 	}
+	if spec.GetOverwrite() || spec.GetReplacePartitions() {
+		attempt.Check = func(ctx context.Context, plan *mrpb.Plan, winners *mrpb.Winners) error {
+			return task.CheckReplacing(ctx, stores, spec, plan, winners)
+		}
+	}
 	if err = attempt.Run(ctx, master.Welcome().GetDecision()); err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -121,6 +121,9 @@ type Uploader interface {
 	AbortUpload(ctx context.Context, upload Upload) error
 	// PutLabelled writes a small file at once.
 	PutLabelled(ctx context.Context, p Path, label string, data []byte) error
+	// PutIfAbsent writes an empty file. On servers that can tell, it fails with
+	// fs.ErrExist rather than replace one.
+	PutIfAbsent(ctx context.Context, p Path, label string) error
 	// Label returns the label of the file at p, which may be empty.
 	Label(ctx context.Context, p Path) (string, error)
 	// RemoveFile removes the file at p, if there is one, and nothing below p.

@@ -282,3 +282,30 @@ func TestAFileThatIsNamedTwice(t *testing.T) {
 		}
 	}
 }
+
+func TestTablesThatWouldBeMisreadAreRefused(t *testing.T) {
+	tree(t, map[string]string{
+		"delta/_delta_log/0.json": "x", "delta/d=1/a": "x", "lake/hudi/.hoodie/p": "x", "ice/metadata/v1.metadata.json": "x",
+		"ice/data/a": "x", "plain/metadata/a": "x", "t/day=2026-01-02/a": "x", "mixed/day=1/a": "x", "mixed/stray": "x",
+	})
+	for _, c := range [][3]string{
+		{"delta", "", "Delta"}, {"delta/d=1/a", "", "Delta"}, {"lake", "", "Hudi"}, {"ice", "", "Iceberg"}, {"ice/data", "", "Iceberg"},
+		{"plain", "", ""}, {"t,plain", "day>=2026-01-01", ""}, {"mixed", "day=2", "stray"}, {"mixed/*", "day=1", "stray"},
+		{"t", "day<2026-1-2", "2026-01-02"}, {"t", "day<=20260102", "2026-01-02"}, {"t", "day!=2026-1-2", "2026-01-02"},
+		{"t", "day>='2026-01-02'", "quotes"}, {"t", "day>=2026-01-02 and day<2026-01-03", "each condition"},
+		{"mixed/day=1", "day>2026-01-01", "spell"},
+	} {
+		options := ListOptions{Recursive: true}
+		if c[1] != "" {
+			options.Partitions = c[1:2]
+		}
+		if _, err := list(t, options, c[0]); (err == nil) != (c[2] == "") || err != nil && !strings.Contains(err.Error(), c[2]) {
+			t.Errorf("%q: got %v", c, err)
+		}
+	}
+	for _, start := range []string{"\xff\xfe\x00\x00a\x00\x00\x00", "\x00\x00\xfe\xff\x00\x00\x00a"} {
+		if _, err := recognize([]byte(start)); err == nil || !strings.Contains(err.Error(), "UTF-32") {
+			t.Errorf("%q: got %v", start, err)
+		}
+	}
+}

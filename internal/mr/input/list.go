@@ -66,6 +66,8 @@ type ListOptions struct {
 type Listing struct {
 	Files    []storage.Info
 	Warnings []string
+	// EmptyFolders are the patterns that name folders with no data at all.
+	EmptyFolders []string
 }
 
 // List finds the files that patterns name. Names that start with "_" or "." are
@@ -81,27 +83,35 @@ func List(ctx context.Context, store storage.Store, patterns []storage.Path, opt
 	if err != nil {
 		return Listing{}, err
 	}
-	l := lister{store: store, opts: opts, filter: filter, times: map[storage.Path]int{}}
+	l := lister{store: store, opts: opts, filter: filter, times: map[storage.Path]int{}, checked: map[storage.Path]bool{}}
+	var empty []string
 	var missing []error
 	for _, pattern := range patterns {
 		matches, err := glob.Expand(ctx, store, pattern)
 		if err != nil {
 			return Listing{}, err
 		}
-		matches = slices.DeleteFunc(matches, func(m storage.Info) bool { return hidden(m) && m.Path != pattern })
+		matches = slices.DeleteFunc(matches, func(m storage.Info) bool { return IsHidden(m) && m.Path != pattern })
 		if len(matches) == 0 {
 			missing = append(missing, missingError(pattern))
 		}
+		l.sawData = false
 		for _, match := range matches {
-			if err := l.add(ctx, match); err != nil {
+			if err := l.addMatch(ctx, match); err != nil {
 				return Listing{}, err
 			}
 		}
+		if !l.sawData && slices.ContainsFunc(matches, storage.Info.IsDir) {
+			empty = append(empty, pattern.String())
+		}
+	}
+	if err := filter.CheckPaths(l.seen); err != nil {
+		return Listing{}, err
 	}
 	if len(missing) == 0 && len(l.files) == 0 && len(opts.Include) > 0 {
 		return Listing{}, fmt.Errorf("no input file matches --include %q", opts.Include)
 	}
-	return Listing{Files: l.files, Warnings: l.warnings()}, errors.Join(missing...)
+	return Listing{Files: l.files, Warnings: l.warnings(), EmptyFolders: empty}, errors.Join(missing...)
 }
 
 func missingError(pattern storage.Path) error {
@@ -111,7 +121,8 @@ func missingError(pattern storage.Path) error {
 	return fmt.Errorf("%w: %s", ErrMissing, pattern)
 }
 
-func hidden(entry storage.Info) bool {
+// IsHidden reports whether a listing leaves the entry out.
+func IsHidden(entry storage.Info) bool {
 	return strings.IndexAny(entry.Path.Base(), "_.") == 0
 }
 
@@ -122,6 +133,29 @@ type lister struct {
 	files  []storage.Info
 	// times counts how often each file has been listed.
 	times map[storage.Path]int
+	// checked has the folders that are known to be in no table with a log.
+	checked map[storage.Path]bool
+	// seen has, if there is a filter, the files with data and the folders that it passed over.
+	seen []string
+	// sawData says that the current pattern has data, even if the options leave it out.
+	sawData bool
+}
+
+func (l *lister) addMatch(ctx context.Context, match storage.Info) error {
+	dir := match.Path
+	if !match.IsDir() {
+		dir = dir.Dir()
+	}
+	for hive.IsFolder(dir.Base()) {
+		dir = dir.Dir()
+	}
+	if !l.checked[dir] {
+		if err := storage.CheckNoTableLog(ctx, l.store, dir); err != nil {
+			return err
+		}
+		l.checked[dir] = true
+	}
+	return l.add(ctx, match)
 }
 
 func (l *lister) add(ctx context.Context, entry storage.Info) error {
@@ -129,13 +163,19 @@ func (l *lister) add(ctx context.Context, entry storage.Info) error {
 		return l.addFile(ctx, entry)
 	}
 	if !l.filter.Keeps(entry.Path.Name() + "/") {
+		l.sawData, l.seen = true, append(l.seen, entry.Path.Name()+"/")
 		return nil
 	}
 	children, err := l.store.List(ctx, entry.Path)
 	if err != nil {
 		return err
 	}
-	for _, child := range slices.DeleteFunc(children, hidden) {
+	if slices.ContainsFunc(children, storage.MayBeTableLog) {
+		if err := storage.CheckNoTableLog(ctx, l.store, entry.Path); err != nil {
+			return err
+		}
+	}
+	for _, child := range slices.DeleteFunc(children, IsHidden) {
 		if !child.IsDir() || l.opts.Recursive || !l.opts.SkipDirs && hive.IsFolder(child.Path.Base()) {
 			err = l.add(ctx, child)
 		} else if !l.opts.SkipDirs {
@@ -149,6 +189,10 @@ func (l *lister) add(ctx context.Context, entry storage.Info) error {
 }
 
 func (l *lister) addFile(ctx context.Context, file storage.Info) error {
+	l.sawData = l.sawData || file.Size > 0
+	if len(l.filter) > 0 && file.Size > 0 && (l.included(file) || !l.filter.Keeps(file.Path.Name())) {
+		l.seen = append(l.seen, file.Path.Name())
+	}
 	switch {
 	case file.Mode&fs.ModeSymlink != 0:
 		// A loop is an error even if excluded: it has repeated the files above it.

@@ -54,6 +54,9 @@ var signatures = []signature{
 	{matches: startsWith("]\x00\x00\x80\x00"), name: "an LZMA file", advice: decompressFirst},
 	{matches: isBinaryAfter("LZIP\x01"), name: "an lzip file", advice: decompressFirst},
 
+	{matches: startsWith("\xff\xfe\x00\x00"), name: "a file in UTF-32", advice: "convert it to UTF-8 with iconv"},
+	{matches: startsWith("\x00\x00\xfe\xff"), name: "a file in UTF-32", advice: "convert it to UTF-8 with iconv"},
+
 	{matches: isKind("application/zip"), name: "a zip archive or an .xlsx workbook", advice: unpackFirst + ", or save the workbook as CSV"},
 	{matches: isKind("application/x-tar"), name: "a tar archive", advice: unpackFirst},
 	{matches: isKind("application/x-7z-compressed"), name: "a 7z archive", advice: unpackFirst},

@@ -166,6 +166,8 @@ func (r *run) output(counter string, produce func(emitFunc) error) error {
 	a := r.attempt
 	create := func(name string) (io.WriteCloser, error) { return a.Create(path.Join(r.Folder, name)) }
 	part := newPart(r.Spec, strings.TrimSuffix(a.Stage.GetOutput()+"/"+r.Folder, "/"), r.number(), create)
+	// An empty part has a header in some formats, and would be a file outside the table's partitions.
+	part.Lazy = part.Lazy || task.CommitOptions(a.Host.Job).Mode.ChangesTable()
 	if !r.Saved {
 		part.Container = spec.NoFile
 	}

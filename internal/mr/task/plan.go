@@ -58,7 +58,7 @@ func (p *Planning) Files(ctx context.Context, name string, options input.ListOpt
 	if err != nil {
 		return nil, err
 	}
-	if err := p.checkNotEmpty(ctx, paths, listing.Files); err != nil {
+	if err := p.checkNotEmpty(ctx, paths, listing); err != nil {
 		return nil, err
 	}
 	p.notices = append(p.notices, listing.Warnings...)

@@ -23,6 +23,18 @@ type BadRecord struct {
 	Base64 []byte `json:"base64,omitempty"`
 	// Header is that of the CSV file, without which the record could not be read again.
 	Header string `json:"header,omitempty"`
+	// HeaderBase64 is to Header as Base64 is to Record.
+	HeaderBase64 []byte `json:"header_base64,omitempty"`
+}
+
+func (r BadRecord) withExactBytes() BadRecord {
+	if !utf8.ValidString(r.Record) {
+		r.Base64 = []byte(r.Record)
+	}
+	if !utf8.ValidString(r.Header) {
+		r.HeaderBase64 = []byte(r.Header)
+	}
+	return r
 }
 
 func (r BadRecord) String() string {
@@ -73,9 +85,7 @@ func (a *Attempt) reject(record BadRecord) error {
 	r.count++
 	a.Count(EngineGroup, BadRecords, 1)
 	record.Cause = clip.Text(record.Cause, maxNoticeSize)
-	if !utf8.ValidString(record.Record) {
-		record.Base64 = []byte(record.Record)
-	}
+	record = record.withExactBytes()
 	if record.File == "" {
 		return json.NewEncoder(r.list).Encode(struct {
 			Cause  string `json:"cause"`

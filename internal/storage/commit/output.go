@@ -31,6 +31,16 @@ var (
 	ErrNotBegun = errors.New("is not open for writing here: the job has ended, or this node does not share that file system")
 )
 
+// ErrPublished marks a failure that came after the output was whole, and so is no failure of the job.
+var ErrPublished = errors.New("the output is whole")
+
+func afterPublishing(err error) error {
+	if err == nil || errors.Is(err, ErrPublished) {
+		return err
+	}
+	return fmt.Errorf("%w, but: %w", ErrPublished, err)
+}
+
 // A File is written and durable, but not yet part of the output.
 type File struct {
 	// Name is relative to the output. It may hold slashes, and bytes that are
@@ -172,7 +182,7 @@ func (o *Output) Publish(ctx context.Context, files []File) error {
 	case err != nil:
 		return err
 	}
-	return o.cleanUp(ctx)
+	return afterPublishing(o.cleanUp(ctx))
 }
 
 // An alteredError is [ErrForeign] for an output that was there from the start.

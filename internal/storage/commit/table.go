@@ -73,26 +73,33 @@ func (c tableChange) replaces(partition string) bool {
 	return found
 }
 
+// Partitions returns the folders that [ReplacePartitions] replaces with these files, in order.
+func Partitions(files []File) []string {
+	written := map[string]bool{}
+	for _, file := range files {
+		written[partitionOf(file.Name)] = true
+	}
+	delete(written, "")
+	return slices.Sorted(maps.Keys(written))
+}
+
 func (o *Output) changeTable(ctx context.Context, files []File) error {
 	change := tableChange{tag: o.tag, files: files}
 	if o.mode == ReplacePartitions {
-		written := map[string]bool{}
-		for _, file := range files {
-			written[partitionOf(file.Name)] = true
-		}
-		delete(written, "")
-		change.partitions = slices.Sorted(maps.Keys(written))
+		change.partitions = Partitions(files)
 	}
 	if err := o.protocol.changeTable(ctx, change); err != nil {
 		return err
 	}
-	return o.cleanUp(ctx)
+	return afterPublishing(o.cleanUp(ctx))
 }
 
 // undoable marks the failures that waiting does not cure, so that the change is
 // undone and not left half made.
 func undoable(err error) error {
-	for _, kind := range []error{ErrNotReplaceable, fs.ErrPermission, fs.ErrExist, syscall.ENOTDIR, syscall.EXDEV, syscall.EROFS} {
+	for _, kind := range []error{
+		ErrNotReplaceable, fs.ErrPermission, fs.ErrExist, syscall.ENOTDIR, syscall.EXDEV, syscall.EROFS, syscall.ENOSPC, syscall.EDQUOT,
+	} {
 		if errors.Is(err, kind) {
 			return alteredError{err}
 		}
@@ -100,41 +107,16 @@ func undoable(err error) error {
 	return err
 }
 
-// checkTable refuses a table that is a file.
+// checkTable refuses a table that is a file, or whose files a log lists.
 func checkTable(ctx context.Context, store storage.Store, dir storage.Path) error {
+	if err := storage.CheckNoTableLog(ctx, store, dir); err != nil {
+		return notReplaceable(dir, err.Error())
+	}
 	info, err := store.Stat(ctx, dir)
 	if err == nil && !info.IsDir() {
 		return notReplaceable(dir, "it is a file")
 	}
 	return ignoreAbsence(err)
-}
-
-// checkLayout refuses partitions by other keys than the table's, which would
-// stand beside the rows that they are meant to replace.
-func (c tableChange) checkLayout(ctx context.Context, store storage.Store, table storage.Path) error {
-	below := map[string]string{} // a folder that the job has in each parent
-	for _, partition := range c.partitions {
-		for dir := partition; dir != "."; dir = path.Dir(dir) {
-			if c.replaces(path.Dir(dir)) {
-				return notReplaceable(table, fmt.Sprintf("the job wrote both the partition %q and %q within it", path.Dir(dir), partition))
-			}
-			if keyOf(path.Base(dir)) != "" {
-				below[path.Dir(dir)] = path.Base(dir)
-			}
-		}
-	}
-	return each(ctx, slices.Collect(maps.Keys(below)), func(ctx context.Context, parent string) error {
-		entries, err := store.List(ctx, table.Join(parent))
-		for _, entry := range entries {
-			name := entry.Path.Base()
-			otherKey := entry.IsDir() && keyOf(name) != "" && keyOf(name) != keyOf(below[parent])
-			if otherKey || !entry.IsDir() && entry.Size > 0 && tableFileName().MatchString(name) && !dispensable(name) {
-				return notReplaceable(table, fmt.Sprintf("it is not partitioned as the job's output is: it has %q where the job wrote %q",
-					path.Join(parent, name), path.Join(parent, below[parent])))
-			}
-		}
-		return ignoreAbsence(err)
-	})
 }
 
 // filesIn returns the files below dir, without handles.

@@ -69,7 +69,7 @@ func (r *renames) changeTable(ctx context.Context, c tableChange) error {
 	case statErr != nil:
 		return statErr
 	case done:
-		return r.markTable(ctx)
+		return afterPublishing(r.markTable(ctx))
 	case err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, ErrLost):
 		return undoable(err)
 	}

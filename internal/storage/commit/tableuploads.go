@@ -11,10 +11,15 @@ import (
 )
 
 // On S3, a table's new files appear beside the earlier ones, whose names they
-// never have. Until [uploads.whole] is written, removing them undoes the change.
-// After that the earlier files are removed.
+// never have. Whoever first creates [uploads.verdict] decides whether the earlier
+// files or the new ones are then removed.
 //
-// The partitions to replace are stored before any of that.
+// An uploadedChange is stored before any of that.
+type uploadedChange struct {
+	Partitions []*replacedPartition `json:"partitions"`
+	Added      []string             `json:"added"`
+}
+
 type replacedPartition struct {
 	Name   string `json:"name"`
 	Marked bool   `json:"marked"`
@@ -24,38 +29,63 @@ type replacedPartition struct {
 
 func (u *uploads) partitionsRecord() storage.Path { return u.staging.Join("partitions") }
 
-func (u *uploads) storedPartitions(ctx context.Context) (*[]*replacedPartition, error) {
-	return loadRecord[[]*replacedPartition](ctx, u.store, u.partitionsRecord())
+func (u *uploads) storedChange(ctx context.Context) (*uploadedChange, error) {
+	return loadRecord[uploadedChange](ctx, u.store, u.partitionsRecord())
 }
 
 func (u *uploads) changeTable(ctx context.Context, c tableChange) error {
-	stored, err := u.storedPartitions(ctx)
+	stored, err := u.storedChange(ctx)
 	if err != nil {
 		return err
 	}
 	if stored == nil {
-		partitions, refusal := u.beginChange(ctx, c)
-		stored = &partitions
-		if refusal != nil {
+		var refusal error
+		if stored, refusal = u.beginChange(ctx, c); refusal != nil {
 			// What we saw may have been the work of another master.
-			if stored, err = u.storedPartitions(ctx); err != nil {
+			if stored, err = u.storedChange(ctx); err != nil {
 				return err
 			} else if stored == nil {
 				return u.unlessPresent(ctx, c.files, undoable(refusal))
 			}
 		}
 	}
-	whole, err := u.exists(ctx, u.whole())
-	if err == nil && !whole {
-		err = undoable(u.addFiles(ctx, c, *stored))
+	verdict, err := u.store.Label(ctx, u.verdict())
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := u.addFiles(ctx, c, stored.Partitions); err != nil {
+			return undoable(err)
+		}
+		verdict, err = u.decide(ctx, wholeLabel)
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case verdict != wholeLabel:
+		return outputError(u.dir, ErrLost)
 	}
-	return u.finishChange(ctx, *stored)
+	err = u.finishChange(ctx, stored)
+	if len(earlierFiles(stored.Partitions)) == 0 && !errors.Is(err, ErrLost) {
+		return afterPublishing(err)
+	}
+	return err
 }
 
-func (u *uploads) beginChange(ctx context.Context, c tableChange) ([]*replacedPartition, error) {
+// decide returns the verdict in force, which is the proposal only if there was none.
+func (u *uploads) decide(ctx context.Context, proposal string) (string, error) {
+	verdict, err := u.store.Label(ctx, u.verdict())
+	if !errors.Is(err, fs.ErrNotExist) {
+		return verdict, err
+	}
+	if err := u.store.PutIfAbsent(ctx, u.verdict(), proposal); !errors.Is(err, fs.ErrExist) {
+		return proposal, err
+	}
+	verdict, err = u.store.Label(ctx, u.verdict())
+	if errors.Is(err, fs.ErrNotExist) { // Another master has cleaned up since.
+		return u.decide(ctx, proposal)
+	}
+	return verdict, err
+}
+
+func (u *uploads) beginChange(ctx context.Context, c tableChange) (*uploadedChange, error) {
 	if err := c.checkLayout(ctx, u.store, u.dir); err != nil {
 		return nil, err
 	}
@@ -75,7 +105,11 @@ func (u *uploads) beginChange(ctx context.Context, c tableChange) ([]*replacedPa
 	if err := each(ctx, c.files, u.checkPending); err != nil {
 		return nil, err
 	}
-	return partitions, storeRecord(ctx, u.store, u.partitionsRecord(), partitions)
+	change := &uploadedChange{Partitions: partitions}
+	for _, file := range c.files {
+		change.Added = append(change.Added, file.Name)
+	}
+	return change, storeRecord(ctx, u.store, u.partitionsRecord(), change)
 }
 
 func (u *uploads) noteEarlier(ctx context.Context, p *replacedPartition, ours tag) error {
@@ -137,10 +171,7 @@ func (u *uploads) addFiles(ctx context.Context, c tableChange, partitions []*rep
 	if err != nil {
 		return err
 	}
-	if err := each(ctx, partitions, func(ctx context.Context, p *replacedPartition) error { return u.checkAlone(ctx, p, c.tag) }); err != nil {
-		return err
-	}
-	return storage.WriteFile(ctx, u.store, u.whole(), nil)
+	return each(ctx, partitions, func(ctx context.Context, p *replacedPartition) error { return u.checkAlone(ctx, p, c.tag) })
 }
 
 // checkAlone keeps two jobs that replace one partition at once from both leaving their files in it.
@@ -158,19 +189,34 @@ func (u *uploads) checkAlone(ctx context.Context, p *replacedPartition, ours tag
 	return err
 }
 
-func (u *uploads) finishChange(ctx context.Context, partitions []*replacedPartition) error {
-	err := each(ctx, earlierFiles(partitions), func(ctx context.Context, file *earlierFile) error {
-		return u.store.RemoveVersion(ctx, u.dir.Join(file.Name), file.Version)
+// finishChange does not trust the verdict alone: a slow master can create it anew
+// after its successor has undone the change and cleaned up.
+func (u *uploads) finishChange(ctx context.Context, change *uploadedChange) error {
+	open, err := u.exists(ctx, u.openMarker())
+	if err != nil {
+		return err
+	}
+	err = each(ctx, change.Added, func(ctx context.Context, name string) error {
+		_, err := u.store.Label(ctx, u.dir.Join(name))
+		if errors.Is(err, fs.ErrNotExist) {
+			return outputError(u.dir.Join(name), ErrLost)
+		}
+		return err
 	})
-	if errors.Is(err, fs.ErrPermission) {
+	if err == nil && open {
+		err = each(ctx, earlierFiles(change.Partitions), func(ctx context.Context, file *earlierFile) error {
+			return u.store.RemoveVersion(ctx, u.dir.Join(file.Name), file.Version)
+		})
+	}
+	if errors.Is(err, fs.ErrPermission) && len(change.Partitions) > 0 {
 		return fmt.Errorf("the new files are in place, but the earlier ones that %s lists are still beside them: %w", u.partitionsRecord(), err)
 	} else if err != nil {
 		return err
 	}
-	if err := u.markPartitions(ctx, partitions); err != nil {
-		return err
+	if err := u.markPartitions(ctx, change.Partitions); err != nil {
+		return afterPublishing(err)
 	}
-	return u.store.PutLabelled(ctx, u.dir.Join(SuccessMarker), u.staging.Base(), nil)
+	return afterPublishing(u.store.PutLabelled(ctx, u.dir.Join(SuccessMarker), u.staging.Base(), nil))
 }
 
 func (u *uploads) markPartitions(ctx context.Context, partitions []*replacedPartition) error {
@@ -181,17 +227,22 @@ func (u *uploads) markPartitions(ctx context.Context, partitions []*replacedPart
 
 // restoreTable finishes a change whose files have all appeared, and undoes any other.
 func (u *uploads) restoreTable(ctx context.Context) error {
-	stored, err := u.storedPartitions(ctx)
+	stored, err := u.storedChange(ctx)
 	if stored == nil {
 		return err
 	}
-	if whole, err := u.exists(ctx, u.whole()); err != nil {
+	verdict, err := u.decide(ctx, undoneLabel)
+	if err != nil {
 		return err
-	} else if whole {
-		return u.finishChange(ctx, *stored)
+	}
+	if verdict == wholeLabel {
+		if err := u.finishChange(ctx, stored); !errors.Is(err, ErrLost) {
+			return err
+		}
+		return nil
 	}
 	if err := u.endUploads(ctx); err != nil {
 		return err
 	}
-	return u.markPartitions(ctx, slices.DeleteFunc(*stored, func(p *replacedPartition) bool { return !p.Marked }))
+	return u.markPartitions(ctx, slices.DeleteFunc(stored.Partitions, func(p *replacedPartition) bool { return !p.Marked }))
 }

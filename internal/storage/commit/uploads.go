@@ -31,8 +31,10 @@ type uploads struct {
 // openMarker exists while attempts may start files.
 func (u *uploads) openMarker() storage.Path { return u.staging.Join("open") }
 
-// whole exists from when all winners have appeared until their records are gone.
-func (u *uploads) whole() storage.Path { return u.staging.Join("whole") }
+// verdict says by its label whether the files that have appeared stay. It lasts until their records are gone.
+func (u *uploads) verdict() storage.Path { return u.staging.Join("whole") }
+
+const wholeLabel, undoneLabel = "", "undone"
 
 func (u *uploads) records() storage.Path { return u.staging.Join("uploads") }
 
@@ -140,7 +142,7 @@ func (u *uploads) completeAll(ctx context.Context, files []File, replaced map[st
 	if err != nil {
 		return err
 	}
-	if err := storage.WriteFile(ctx, u.store, u.whole(), nil); err != nil {
+	if err := storage.WriteFile(ctx, u.store, u.verdict(), nil); err != nil {
 		return err
 	}
 	if err := u.store.PutLabelled(ctx, fingerprint, labels[fingerprint], nil); err != nil {
@@ -231,10 +233,11 @@ func (u *uploads) endUploads(ctx context.Context) error {
 	if err := u.store.RemoveFile(ctx, u.openMarker()); err != nil {
 		return err
 	}
-	published, err := u.exists(ctx, u.whole())
-	if err != nil {
+	verdict, err := u.store.Label(ctx, u.verdict())
+	if ignoreAbsence(err) != nil {
 		return err
 	}
+	published := err == nil && verdict == wholeLabel
 	records, err := u.store.List(ctx, u.records())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -67,6 +67,8 @@ func wrapError(op string, p storage.Path, err error) error {
 		kind = fs.ErrExist
 	case class == "ParentNotDirectoryException":
 		kind = syscall.ENOTDIR
+	case strings.Contains(class, "Quota") && strings.HasSuffix(class, "ExceededException"):
+		return fmt.Errorf("%w: %w", syscall.EDQUOT, err)
 	case class == "AccessControlException":
 		kind = fs.ErrPermission
 	default:

@@ -111,6 +111,23 @@ func (s *Store) PutLabelled(ctx context.Context, p storage.Path, label string, d
 	return wrapError("write", p, err)
 }
 
+// PutIfAbsent implements [storage.Uploader].
+func (s *Store) PutIfAbsent(ctx context.Context, p storage.Path, label string) error {
+	exclusive := putOptions(label)
+	exclusive.SetMatchETagExcept("*")
+	err := s.checkWritable()
+	if err == nil {
+		_, err = s.client.PutObject(ctx, s.bucket, objectKey(p), bytes.NewReader(nil), 0, contentMD5(nil), "", exclusive)
+	}
+	switch httpStatus(err) {
+	case http.StatusPreconditionFailed:
+		err = fs.ErrExist
+	case http.StatusNotImplemented:
+		return s.PutLabelled(ctx, p, label, nil)
+	}
+	return wrapError("write", p, err)
+}
+
 // A partWriter fills one part while the one before is on its way.
 type partWriter struct {
 	ctx    context.Context

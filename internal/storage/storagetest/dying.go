@@ -39,6 +39,17 @@ func Overtaken(store storage.Store, change int, meanwhile func()) storage.Store 
 	})
 }
 
+// Failing returns a store in which only the change of that number fails, with err and no effect.
+func Failing(store storage.Store, change int, err error) storage.Store {
+	var made atomic.Int64
+	return intercept(store, func(do func() error) error {
+		if made.Add(1) == int64(change) {
+			return err
+		}
+		return do()
+	})
+}
+
 func intercept(store storage.Store, change func(do func() error) error) storage.Store {
 	d := &dying{store, change}
 	if uploader, ok := store.(storage.Uploader); ok {
@@ -107,4 +118,8 @@ func (d dyingUploader) AbortUpload(ctx context.Context, upload storage.Upload) e
 
 func (d dyingUploader) PutLabelled(ctx context.Context, p storage.Path, label string, data []byte) error {
 	return d.dying.change(func() error { return d.Uploader.PutLabelled(ctx, p, label, data) })
+}
+
+func (d dyingUploader) PutIfAbsent(ctx context.Context, p storage.Path, label string) error {
+	return d.dying.change(func() error { return d.Uploader.PutIfAbsent(ctx, p, label) })
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/base/retry"
+	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/mrappmaster/internal/journal"
 )
@@ -30,33 +31,70 @@ const (
 )
 
 func (m *Master) publish(ctx context.Context, record string) error {
+	if err := m.loadWinners(ctx, record); err != nil {
+		return m.giveUp(ctx, err)
+	}
+	for _, output := range m.winners.GetOutputs() {
+		err := m.publishOutput(ctx, output)
+		if err == nil {
+			continue
+		}
+		refused := errors.Is(err, commit.ErrForeign) || errors.Is(err, commit.ErrLost)
+		if interrupted(ctx, err) || !refused && m.TableWriter == "" {
+			return m.giveUp(ctx, err)
+		}
+		// Every master would find the same, but one that was slow may find it
+		// only because its successor has finished.
+		if _, fenced := m.ResourceManager.Decide(ctx,
+			&heddlev1.Decision{Verdict: heddlev1.Verdict_VERDICT_COMMIT, Record: record}); fenced != nil {
+			return fenced
+		}
+		if refused {
+			return m.discard(ctx, err.Error())
+		}
+		if failure := m.onOutput(ctx, storeTimeout, output.GetOutput(), func(o Output) error { return o.Discard(ctx) }); failure != nil {
+			return m.giveUp(ctx, errors.Join(err, failure))
+		}
+		// Discard finishes a change that is past undoing, and Publish then finds its files.
+		if len(output.GetFiles()) == 0 || m.publishOutput(ctx, output) != nil {
+			return m.discard(ctx, err.Error())
+		}
+	}
+	m.Reached(Published)
+	return m.finish(ctx, &heddlev1.FinishRequest{Succeeded: true})
+}
+
+func (m *Master) loadWinners(ctx context.Context, record string) error {
 	if m.winners == nil {
 		err := m.retry(ctx, finalTimeout, clusterStore, func() (err error) {
 			m.winners, err = m.Journal.Winners(ctx, record)
 			return err
 		})
 		if err != nil {
-			return m.giveUp(ctx, err)
+			return err
 		}
 	}
 	m.summary = m.winners.GetSummary()
-	for _, output := range m.winners.GetOutputs() {
-		err := m.onOutput(ctx, finalTimeout, output.GetOutput(), func(o Output) error { return o.Publish(ctx, files(output)) })
-		if errors.Is(err, commit.ErrForeign) || errors.Is(err, commit.ErrLost) {
-			// Every master would find the same, but one that was slow may find it
-			// only because its successor has finished.
-			if _, fenced := m.ResourceManager.Decide(ctx,
-				&heddlev1.Decision{Verdict: heddlev1.Verdict_VERDICT_COMMIT, Record: record}); fenced != nil {
-				return fenced
-			}
-			return m.discard(ctx, err.Error())
-		}
-		if err != nil {
-			return m.giveUp(ctx, err)
-		}
+	return nil
+}
+
+// publishOutput turns a failure after the output is whole into a notice. Were the job
+// to fail then, running it again would append its rows twice.
+func (m *Master) publishOutput(ctx context.Context, output *mrpb.OutputFiles) error {
+	whole := false
+	err := m.onOutput(ctx, finalTimeout, output.GetOutput(), func(o Output) error {
+		err := o.Publish(ctx, files(output))
+		whole = whole || errors.Is(err, commit.ErrPublished)
+		return err
+	})
+	if err == nil || !whole || interrupted(ctx, err) {
+		return err
 	}
-	m.Reached(Published)
-	return m.finish(ctx, &heddlev1.FinishRequest{Succeeded: true})
+	summary := new(heddlev1.Summary)
+	proto.Merge(summary, m.summary)
+	summary.Notices = append(summary.Notices, clip.Text(err.Error(), 1<<10))
+	m.summary = summary
+	return nil
 }
 
 // giveUp deletes nothing, since a successor may still succeed.

@@ -87,6 +87,8 @@ type Master struct {
 	Open            func(output string) (Output, error)
 	Sleep           func(context.Context, time.Duration) error
 	Reached         func(Step)
+	// Check, if set, may refuse the commit. It is called when no other job of the cluster can change the output.
+	Check func(context.Context, *mrpb.Plan, *mrpb.Winners) error
 
 	outputs []string // those to clean up
 	summary *heddlev1.Summary
@@ -150,9 +152,27 @@ func (m *Master) work(ctx context.Context) (record string, err error) {
 	}
 	m.Reached(Listed)
 	if m.TableWriter != "" {
-		return record, m.awaitTable(ctx)
+		if err := m.awaitTable(ctx); err != nil {
+			return "", err
+		}
 	}
-	return record, nil
+	return record, m.check(ctx, record)
+}
+
+func (m *Master) check(ctx context.Context, record string) error {
+	if m.Check == nil {
+		return nil
+	}
+	if err := m.loadWinners(ctx, record); err != nil {
+		return err
+	}
+	return m.retry(ctx, finalTimeout, "a store", func() error {
+		plan, err := m.Journal.Plan(ctx)
+		if err != nil {
+			return err
+		}
+		return m.Check(ctx, plan, m.winners)
+	})
 }
 
 // awaitTable claims the table itself. That comes before the decision, so a job that waits can be killed.

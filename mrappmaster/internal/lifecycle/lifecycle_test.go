@@ -38,7 +38,9 @@ type application struct {
 	busyClaims  int // claims on the output itself that are yet to be refused
 	claimErr    error
 	taskFailure string
-	outages     int // calls to Publish that are yet to fail
+	published   error // what Publish returns once it has done its work
+	refusal     error // of Check
+	outages     int   // calls to Publish that are yet to fail
 }
 
 func newApplication(t *testing.T) *application {
@@ -81,6 +83,7 @@ func (a *application) run(step Step, interfere func()) (err error) {
 			a.plans++
 			return &mrpb.Plan{Stages: []*mrpb.Stage{{Output: a.out()}}}, nil
 		},
+		Check: func(context.Context, *mrpb.Plan, *mrpb.Winners) error { return a.refusal },
 		Open:  func(string) (Output, error) { return own, nil },
 		Sleep: func(context.Context, time.Duration) error { return nil },
 		Reached: func(reached Step) {
@@ -152,7 +155,7 @@ func (a *attempt) Publish(ctx context.Context, files []commit.File) error {
 		a.outages--
 		return errors.New("connection refused")
 	}
-	return a.Output.Publish(ctx, files)
+	return errors.Join(a.Output.Publish(ctx, files), a.published)
 }
 
 func (a *attempt) Prepare(*mrpb.Plan, []*mrpb.FinishedTask) {}
@@ -352,5 +355,29 @@ func TestATablesWriterRunsAndThenWaitsItsTurnToCommit(t *testing.T) {
 	}
 	if beforeCommit != 3 || a.busyClaims != 0 || !a.finish.GetSucceeded() || !strings.Contains(a.waiting[0], "its turn") {
 		t.Errorf("%d refusals were left for the commit, and the job waited for %q and ended as %v", beforeCommit, a.waiting, a.finish)
+	}
+}
+
+func TestAFailureAfterTheOutputIsWholeIsANotice(t *testing.T) {
+	a := newApplication(t)
+	a.published = errors.Join(commit.ErrPublished, fs.ErrPermission)
+	a.runToEnd()
+	if !a.finish.GetSucceeded() || len(a.finish.GetSummary().GetNotices()) != 1 {
+		t.Errorf("the job ended with %v", a.finish)
+	}
+}
+
+func TestATableIsLeftAsItWasWhenItsCommitCannotBeMade(t *testing.T) {
+	for _, spoil := range []func(*application){
+		func(a *application) { a.refusal = commit.ErrNotReplaceable },
+		func(a *application) { a.outages = 1 << 20 },
+	} {
+		a := newApplication(t)
+		a.tableWriter = "application_1_0001"
+		spoil(a)
+		a.runToEnd()
+		if left, err := os.ReadDir(a.dir); a.finish.GetSucceeded() || len(left) > 0 || err != nil {
+			t.Errorf("the job ended with %v, and left %v: %v", a.finish, left, err)
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heddle/heddle/internal/base/lazy"
 	"github.com/heddle/heddle/internal/mr/format/table"
 )
 
@@ -17,6 +18,8 @@ const (
 	headBytes, headRows = 256 << 10, 20
 	utf8BOM             = "\xef\xbb\xbf"
 )
+
+var numberOrDate = lazy.Regexp(`^\s*[-+]?\d+([-/.,:T ]\d+)*(Z|[-+][\d:]+)?\s*$`)
 
 // A header is the row that names the columns.
 type header struct {
@@ -49,6 +52,11 @@ func findHeader(head []byte, o Options) (h header, err error) {
 	switch {
 	case o.NoHeader:
 		h = header{dialect: dialect{separator: separators[0], escape: o.Escape}, names: o.required()}
+	case o.Columns == nil && o.HeaderHas != nil:
+		stated := o
+		stated.Columns = o.HeaderHas
+		h, err = headerWith(readings, stated)
+		h.names = h.names[:h.width()]
 	case o.Columns == nil:
 		h, err = widestHeader(readings, o)
 	default:
@@ -92,11 +100,10 @@ func (d dialect) firstRows(text []byte) (found []header) {
 func headerWith(readings [][]header, o Options) (best header, _ error) {
 	missing, closest := o.required(), []string(nil)
 	for _, h := range slices.Concat(readings...) {
-		folded := make([]string, len(h.names))
-		for i, name := range h.names {
-			folded[i] = table.Fold(name)
-		}
-		lacks := slices.DeleteFunc(o.required(), func(column string) bool { return slices.Contains(folded, table.Fold(column)) })
+		lacks := slices.DeleteFunc(o.required(), func(column string) bool {
+			i, tie := table.Find(h.names, column, o.Columns...)
+			return i >= 0 || tie != nil
+		})
 		switch {
 		case len(lacks) > 0 && (closest == nil || len(lacks) < len(missing)):
 			missing, closest = lacks, h.names
@@ -112,7 +119,7 @@ func headerWith(readings [][]header, o Options) (best header, _ error) {
 		cutAt = fmt.Sprintf("%q", o.Separator)
 	}
 	hint := encodingHint(closest...)
-	if hint == "" {
+	if hint == "" && o.PropertyPrefix == "" {
 		hint = "; see the options Separator and NoHeader"
 	}
 	return best, fmt.Errorf("%w: no header in the first %d rows, cut at %s, has the columns %q; the closest is %.40q%s",
@@ -164,6 +171,10 @@ func widestHeader(readings [][]header, o Options) (best header, _ error) {
 	if hint := encodingHint(best.names...); hint != "" {
 		return best, fmt.Errorf("%w: the header%s", ErrMalformed, hint)
 	}
+	if i := slices.IndexFunc(best.names, numberOrDate().MatchString); i >= 0 {
+		return best, fmt.Errorf("%w: %.80q may be a title or data and not the header, since it has %.40q; set %s to some of the header's names",
+			ErrMalformed, best.text, best.names[i], o.name("Header"))
+	}
 	return best, nil
 }
 
@@ -179,7 +190,7 @@ func (h *header) place(columns []string) error {
 		}
 	}
 	for _, column := range columns {
-		i, err := table.Find(h.names, column)
+		i, err := table.Find(h.names, column, columns...)
 		if err != nil {
 			return err
 		}

@@ -32,6 +32,8 @@ type Options struct {
 	Columns []string
 	// Optional are those of them that the file may lack.
 	Optional []string
+	// HeaderHas, with no Columns, has names by which the header is known.
+	HeaderHas []string
 	// Separator and Escape are zero if they are not stated.
 	Separator, Escape byte
 	// NoHeader says that the file has just the Columns that are not Optional, in their order.
@@ -212,7 +214,11 @@ func (r *Reader) choose() ([]table.Cell, error) {
 		if r.header.text == "" {
 			return nil, fmt.Errorf("the struct has %d columns and this row, cut at %q, has %d", len(names), r.header.separator, len(cells))
 		}
-		return nil, fmt.Errorf("the header has %d cells and this row has %d%s", len(names), len(cells), r.escapeHint())
+		width := len(r.header.split(nil, r.header.text))
+		if len(cells) > len(names) && len(cells) <= width {
+			return nil, fmt.Errorf("this row has text after column %d, where the header has no name", len(names))
+		}
+		return nil, fmt.Errorf("the header has %d cells and this row has %d%s", width, len(cells), r.escapeHint())
 	}
 	for i, place := range r.header.places {
 		var cell table.Cell

@@ -20,6 +20,8 @@ func Folder(key, value string) string {
 		return escape(key) + "=" + Null
 	case Null:
 		return escape(key) + "=%5F" + Null[1:]
+	case "NULL": // DuckDB's spelling of null
+		return escape(key) + "=%4EULL"
 	default:
 		return escape(key) + "=" + escape(value)
 	}
@@ -71,5 +73,6 @@ func constant(name, escaped string) table.Constant {
 	if escaped == Null {
 		return table.Constant{Name: name, Null: true}
 	}
-	return table.Constant{Name: name, Text: unescape(escaped)}
+	text := unescape(escaped)
+	return table.Constant{Name: name, Text: text, Quoted: text != escaped && (text == "NULL" || text == `\N`)}
 }

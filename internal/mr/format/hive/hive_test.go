@@ -43,3 +43,10 @@ func TestFilter(t *testing.T) {
 		}
 	}
 }
+
+func TestAMisspeltKeyListsTheRealOnes(t *testing.T) {
+	filter, _ := ParseFilter([]string{"dya=1"})
+	if err := filter.CheckUsed([]string{"/t/day=1/c=2/part"}); err == nil || !strings.Contains(err.Error(), `["c" "day"]`) {
+		t.Errorf("got %v", err)
+	}
+}

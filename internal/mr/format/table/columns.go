@@ -17,6 +17,8 @@ type Column struct {
 
 	index []int
 	named bool // by its tag
+	// fields has the names of all the struct's columns.
+	fields []string
 }
 
 // Columns lists a struct's exported fields, with those of embedded structs. key
@@ -43,6 +45,10 @@ func Columns(t reflect.Type, key string) ([]Column, error) {
 			return nil, fmt.Errorf("%s has two fields for the column %q", t, c.Name)
 		}
 		best[c.Name] = 0
+	}
+	fields := make([]string, len(columns))
+	for i := range columns {
+		fields[i], columns[i].fields = columns[i].Name, fields
 	}
 	return columns, nil
 }
@@ -143,10 +149,15 @@ func likeness(name, column string) int {
 
 // Find returns the position of a column among a file's names, or -1. It takes the
 // exact name, or else one in another case, or else one with the same [Fold].
-func Find(names []string, column string) (int, error) {
+// A name that is a better match for another of the wanted columns is not this one's.
+func Find(names []string, column string, wanted ...string) (int, error) {
 	found, best, tied := -1, 0, false
 	for i, name := range names {
-		if like := likeness(name, column); like > best {
+		like := likeness(name, column)
+		if like > 0 && slices.ContainsFunc(wanted, func(other string) bool { return likeness(name, other) > like }) {
+			continue
+		}
+		if like > best {
 			found, best, tied = i, like, false
 		} else if like == best && like > 0 {
 			tied = true
@@ -163,32 +174,38 @@ func Find(names []string, column string) (int, error) {
 type Constant struct {
 	Name, Text string
 	Null       bool
+	// Quoted text is no null marker.
+	Quoted bool
 }
 
-// Fill returns what sets the column's field in a row to its constant, or nil if
-// it has none.
-func (c *Column) Fill(constants []Constant) (func(row reflect.Value) error, error) {
+// Fill returns what sets the column's field in a row to its constant, or nil if it has none.
+// A constant that does not fit fails only there, since the file may have the column itself.
+//
+// It is read as a cell of CSV. A format with no options has no spelling, and there NULL is a null, as DuckDB writes it.
+func (c *Column) Fill(constants []Constant, spelling *Spelling) func(row reflect.Value) error {
 	var names []string
 	for _, constant := range constants {
 		names = append(names, constant.Name)
 	}
-	i, err := Find(names, c.Name)
-	if i < 0 {
-		return nil, err
-	}
-	if constants[i].Null {
-		if !takesNull(c.Type, c.Tag) {
-			return nil, inColumn(c.Name, errNull(c.Type))
-		}
-		return func(reflect.Value) error { return nil }, nil
-	}
-	parse, err := Spelling{}.parser(pointee(c.Type), c.Tag)
+	i, err := Find(names, c.Name, c.fields...)
 	if err != nil {
-		return nil, inColumn(c.Name, err)
+		return func(reflect.Value) error { return err }
+	} else if i < 0 {
+		return nil
 	}
+	cell := Cell{Text: constants[i].Text, Quoted: constants[i].Quoted}
+	if constants[i].Null || spelling == nil && cell == (Cell{Text: "NULL"}) {
+		if !takesNull(c.Type, c.Tag) {
+			err = inColumn(c.Name, errNull(c.Type))
+		}
+		return func(reflect.Value) error { return err }
+	}
+	parse, err := cmp.Or(spelling, &Spelling{}).CellParser(c)
 	// Each row gets a value of its own, since the job may change what a field refers to.
-	fill := func(row reflect.Value) error {
-		return inColumn(c.Name, parse(allocated(c.field(row)), constants[i].Text))
+	return func(row reflect.Value) error {
+		if err != nil {
+			return err
+		}
+		return parse(row, cell)
 	}
-	return fill, inColumn(c.Name, parse(reflect.New(pointee(c.Type)).Elem(), constants[i].Text))
 }

@@ -105,7 +105,7 @@ func (m decoderMaker) fields(source Source, t reflect.Type, path string, constan
 	)
 	for i := range columns {
 		column := &columns[i]
-		place, err := Find(names, column.Name)
+		place, err := Find(names, column.Name, column.fields...)
 		if err != nil {
 			return nil, err
 		}
@@ -117,9 +117,7 @@ func (m decoderMaker) fields(source Source, t reflect.Type, path string, constan
 			present, decoders = append(present, column), append(decoders, decode)
 			continue
 		}
-		switch fill, err := column.Fill(constants); {
-		case err != nil:
-			return nil, err
+		switch fill := column.Fill(constants, nil); {
 		case fill != nil:
 			fills = append(fills, fill)
 		case !column.Tag.optional && column.Type.Kind() != reflect.Pointer:

@@ -99,14 +99,30 @@ func decodeNullable(decode jsonDecoder, text []byte, target reflect.Value, optio
 	case reflect.Slice, reflect.String:
 		optional = true
 	}
+	if text != nil && implements[json.Unmarshaler](target.Type()) {
+		if err := unmarshal(text, target); err != nil || !target.IsZero() || zeroIsNull(target.Type()) {
+			return err
+		}
+	}
 	if !optional {
 		return fmt.Errorf("it is %s, which a field of type %s cannot be, unless it is a pointer or tagged omitempty",
 			cmp.Or(string(text), "missing"), target.Type())
 	}
-	if text != nil && implements[json.Unmarshaler](target.Type()) {
-		return unmarshal(text, target)
-	}
 	return nil
+}
+
+// zeroIsNull reports whether a type has a flag, as null.Int does, or is just a pointer.
+// Others, such as time.Time and decimals, ignore a null, which would then pass for a zero.
+func zeroIsNull(t reflect.Type) bool {
+	if t.Kind() != reflect.Struct || t.PkgPath() == "math/big" {
+		return false
+	}
+	for field := range t.Fields() {
+		if kind := field.Type.Kind(); kind == reflect.Bool || kind == reflect.Pointer && t.NumField() == 1 || zeroIsNull(field.Type) {
+			return true
+		}
+	}
+	return false
 }
 
 func readsJSON(t reflect.Type) bool {

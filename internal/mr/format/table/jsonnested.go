@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -86,17 +87,14 @@ func (m nameMatcher) matches(name []byte) []match {
 	if ok {
 		return found
 	}
+	best := 0
 	for i, column := range m.columns {
 		if like := likeness(string(name), column.Name); like > 0 {
-			found = append(found, match{i, like})
+			found, best = append(found, match{i, like}), max(best, like)
 		}
 	}
-	// A name that is exactly one field's is not also another's.
-	for _, one := range found {
-		if m.columns[one.column].Name == string(name) {
-			found = []match{one}
-		}
-	}
+	// As in [Find], a name belongs to the field that it matches best.
+	found = slices.DeleteFunc(found, func(one match) bool { return one.likeness < best })
 	if len(m.known) < mostNames && len(name) <= longestName {
 		m.known[string(name)] = found
 	}
@@ -155,7 +153,7 @@ func (d *JSONDecoder) memberSetter(column *Column, constants []Constant) (func(m
 	if column.Tag.has("string") && (isInteger(held) || isFloat(held) || held.Kind() == reflect.Bool || held.Kind() == reflect.String) {
 		decode = withinString(decode)
 	}
-	fill, err := column.Fill(constants)
+	fill := column.Fill(constants, nil)
 	emptyIsNull := d.stated && held != reflect.TypeFor[string]() && !isBytes(held)
 	return func(m member, row reflect.Value) error {
 		switch {
@@ -169,7 +167,7 @@ func (d *JSONDecoder) memberSetter(column *Column, constants []Constant) (func(m
 			return nil
 		}
 		return decodeNullable(decode, m.text, column.field(row), column.Tag.optional)
-	}, err
+	}, nil
 }
 
 // withinString is for the option "string" of encoding/json.

@@ -34,6 +34,9 @@ func (in *Input) readCSV(r *reader) {
 		r.refusef("%v", err)
 	}
 	in.CSV = csvfile.Options{Separator: byte(separator), Escape: byte(escape), PropertyPrefix: csvPrefix}
+	if names := r.text(csvPrefix+"header", ""); names != "" {
+		in.CSV.HeaderHas = strings.Split(names, ",")
+	}
 	in.CSVNull = r.text(csvPrefix+"null", `\N`)
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
@@ -185,5 +186,68 @@ func aChangedTableIsOverwritten(p storagetest.Place) {
 		j.Must(j.Store.RemoveAll(j.Context(), notes))
 		j.Must(j.writing("application_1_3", "day=3/part-0", "e").publish())
 		j.wantTable(table{"out": "ok", "out/day=3": "e"})
+	}
+}
+
+// A late request may remove a marker, so only the data is compared.
+func slowMasterAfterASweep(p storagetest.Place, start func(storagetest.Place) job, after table) {
+	data := func(t table) string {
+		return strings.Join(strings.Fields(strings.ReplaceAll(t["out/day=2"]+" / "+t["out/day=3"], "ok", "")), " ")
+	}
+	for changes, overtaken := 1, true; overtaken; changes++ {
+		j := start(p)
+		var sweep error
+		overtaken = false
+		slow := storagetest.Overtaken(j.Store, changes, func() { overtaken, sweep = true, j.discard() })
+		err := j.master(slow).Publish(j.Context(), j.winners)
+		j.Must(errors.Join(sweep, j.discard()))
+		if got := data(j.table()); got != data(after) && (err == nil || got != data(tableBefore)) {
+			j.Fatalf("overtaken at change %d, Publish gave %v and left %q", changes, err, got)
+		}
+	}
+}
+
+// Publish's error must say truly whether the change is whole, and otherwise lead to its undoing.
+func noRoomWhileChangingATable(p storagetest.Place, start func(storagetest.Place) job, after table) {
+	_, flat := p.Store.(storage.Uploader)
+	for change := 1; ; change++ {
+		j := start(p)
+		err := j.master(storagetest.Failing(j.Store, change, syscall.EDQUOT)).Publish(j.Context(), j.winners)
+		if flat && err != nil && !errors.Is(err, commit.ErrPublished) && !errors.Is(err, commit.ErrForeign) {
+			err = j.publish() // The verdict, and removing earlier files, are retried.
+			j.Must(err)
+			j.wantTable(after)
+			continue
+		}
+		j.Must(j.discard())
+		switch {
+		case err == nil:
+			j.wantTable(after)
+			return
+		case errors.Is(err, commit.ErrPublished):
+			j.wantTable(after)
+		default:
+			j.Want(err, commit.ErrForeign)
+			j.wantTable(tableBefore)
+		}
+	}
+}
+
+func otherLayoutsAreRefused(p storagetest.Place) {
+	for mode := range tablesAfter {
+		names := []string{"c=1/part-0.parquet", "day=1/h=1/part-0.parquet", "day=2/part-0", "day=2/part-0.csv.gz"}
+		if mode == commit.Append {
+			names = append(names, "part-0.parquet")
+		}
+		j := job{Place: storagetest.NewPlace(p.T, p.Store, p.Dir), mode: mode}
+		j.Write("out/day=1/part-0.snappy.parquet", []byte("old"))
+		for _, name := range names {
+			j.Want(j.writing("", name, "new").publish(), commit.ErrNotReplaceable)
+			j.Must(j.discard())
+			j.wantTable(table{"out/day=1": "old"})
+		}
+		j.Must(j.writing("", "day=2/part-0.parquet", "new").publish())
+		j.Write("out/_delta_log/0.json", nil)
+		j.Want(j.master(j.Store).CheckVacant(j.Context()), commit.ErrNotReplaceable)
 	}
 }
