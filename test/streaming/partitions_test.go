@@ -2,6 +2,7 @@ package streaming_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -54,4 +55,21 @@ func TestAPipelineChangesATable(t *testing.T) {
 	mentions(t, s.Run("mr", "pipeline", "p.yaml", "-D", "day=2").Stderr, "--allow-empty-input")
 	equal(t, rows(), "old one\ntwo\ntwo\n")
 	s.AssertNoScratch()
+}
+
+func TestAScriptThatWritesOnlyFoldersLeavesNoCompressedPart(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	s.Write("in", "one\n")
+	s.Write("save.sh", `dir="${mapreduce_task_output_dir#file:}/day=1"; mkdir "$dir" && cat >"$dir/rows.txt"`)
+	job := []string{
+		"mr", "streaming", "-files", "save.sh", "-input", "in", "-output", "table", "-mapper", "sh save.sh", "-reducer", "NONE",
+		"-D", "mapreduce.output.fileoutputformat.compress=true", "--replace-partitions",
+	}
+	dryRun := s.MustRun(append(job, "--dry-run", "--json")...)
+	var result struct{ State string }
+	check(t, json.Unmarshal([]byte(dryRun.Stdout), &result))
+	equal(t, result.State, "checked")
+	s.MustRun(job...)
+	equal(t, s.MustRun("fs", "cat", "table/day=1/*").Stdout, "one\n")
 }

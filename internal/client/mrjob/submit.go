@@ -86,6 +86,8 @@ func (r Request) start(ctx context.Context, common submit.Request) (*submit.Hand
 func (s *submission) Output() (*multistore.Stores, storage.Path) { return s.stores, s.paths.output }
 func (s *submission) Writer(id string) string                    { return s.job.Writer(id) }
 
+func (s *submission) ChangesTable() bool { return s.job.GetAppend() || s.job.GetReplacePartitions() }
+
 func (s *submission) Check(ctx context.Context) error {
 	inputs, err := s.inputs()
 	return errors.Join(err, s.checkOutput(ctx, inputs))

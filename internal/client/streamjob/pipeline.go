@@ -53,7 +53,8 @@ func (p *Pipeline) runFile(ctx context.Context, path string) error {
 		return cli.Usagef("%s: %w", path, err)
 	}
 	if p.dryRun {
-		return j.describeStages(p.stdout)
+		p.result.DryRun = true
+		return j.describeStages(p.textOutput())
 	}
 	source, err := storage.Parse(path)
 	if err != nil {

@@ -95,7 +95,8 @@ func (c *client) run(ctx context.Context, words []string) error {
 		j.printProperties(c.stderr)
 	}
 	if c.dryRun {
-		return j.describe(c.stdout)
+		c.result.DryRun = true
+		return j.describe(c.textOutput())
 	}
 	if len(j.Refusals) > 0 {
 		return cli.WithCode(exitFailed, errors.New(strings.Join(j.Refusals, "\n")))
@@ -196,4 +197,12 @@ func (c *client) parseData(text string) (storage.Path, error) {
 		return c.stores.ParseHadoop(text)
 	}
 	return storage.Parse(text)
+}
+
+// textOutput keeps stdout for JSON if that is wanted.
+func (c *client) textOutput() io.Writer {
+	if c.result.Wanted {
+		return c.stderr
+	}
+	return c.stdout
 }

@@ -21,6 +21,8 @@ type Result struct {
 	Wanted bool
 	// Output is the folder that the job writes, if any.
 	Output string
+	// DryRun says that the job was only to be checked.
+	DryRun bool
 
 	id string
 	// last is the job's last known status.
@@ -53,9 +55,9 @@ func (r *Result) Wait(ctx context.Context, h *Handle) (err error) {
 
 // Print takes the error with which the command ends, and returns it after
 // printing the result, if that is wanted. A command that succeeds with no job,
-// such as a dry run, has no result.
+// such as a request for help, has no result, unless it is a dry run.
 func (r *Result) Print(stdout io.Writer, outcome error) error {
-	if !r.Wanted || r.id == "" && outcome == nil {
+	if !r.Wanted || r.id == "" && outcome == nil && !r.DryRun {
 		return outcome
 	}
 	view := resultView{ID: r.id, State: r.state(outcome), Output: r.Output, Counters: display.Counters(r.last.GetSummary())}
@@ -69,6 +71,8 @@ func (r *Result) state(outcome error) string {
 	switch {
 	case api.Ended(r.last):
 		return cli.Enum(r.last.GetState())
+	case outcome == nil && r.DryRun:
+		return "checked"
 	case outcome == nil:
 		return "submitted"
 	case r.id != "" || errors.Is(outcome, errMaybeSubmitted) || cli.ExitCode(outcome) == cli.ExitUnknown:

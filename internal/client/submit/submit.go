@@ -46,6 +46,8 @@ type Publisher interface {
 	// Fingerprint writes the same for two applications only if one may finish the other's work.
 	Fingerprint(ctx context.Context, hash io.Writer) error
 	Output() (*multistore.Stores, storage.Path)
+	// ChangesTable reports whether the output is one that other jobs write too.
+	ChangesTable() bool
 	// Writer is the name under which the application with this id stages its output.
 	Writer(id string) string
 }

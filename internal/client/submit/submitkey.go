@@ -92,8 +92,24 @@ func (s *Submission) attach(ctx context.Context, app *heddlev1.Application) (id 
 			return "", fmt.Errorf("%s, which has succeeded, but %s does not exist; to make the output again, give a new key",
 				earlier, marker)
 		}
+		if err := checkUnchanged(ctx, publisher, app); err != nil {
+			return "", fmt.Errorf("%s, which has succeeded, but %w; to make the output again, give a new key", earlier, err)
+		}
 	}
 	s.Display.Warn(fmt.Sprintf("Attached to %s (%s), which has the submit key %q; nothing new is run",
 		app.GetId(), app.GetName(), s.Options.SubmitKey))
 	return app.GetId(), nil
+}
+
+// checkUnchanged refuses an output that is no longer the application's. Other jobs may rightly change a table.
+func checkUnchanged(ctx context.Context, publisher Publisher, app *heddlev1.Application) error {
+	if publisher.ChangesTable() {
+		return nil
+	}
+	stores, output := publisher.Output()
+	store, err := stores.For(output)
+	if err != nil {
+		return err
+	}
+	return commit.CheckUnchanged(ctx, store, output, app.GetId(), app.GetEnded().AsTime())
 }

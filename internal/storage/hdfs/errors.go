@@ -68,7 +68,7 @@ func wrapError(op string, p storage.Path, err error) error {
 	case class == "ParentNotDirectoryException":
 		kind = syscall.ENOTDIR
 	case strings.Contains(class, "Quota") && strings.HasSuffix(class, "ExceededException"):
-		return fmt.Errorf("%w: %w", syscall.EDQUOT, err)
+		kind, text = syscall.EDQUOT, class+": "+text
 	case class == "AccessControlException":
 		kind = fs.ErrPermission
 	default:

@@ -89,6 +89,12 @@ func (m *Manager) failedLaunch(c *container, err error) shim.Outcome {
 	if _, bad := errors.AsType[badLaunchError](err); bad {
 		return shim.Outcome{Cause: heddlev1.ExitCause_EXIT_CAUSE_BAD_LAUNCH, Reason: err.Error()}
 	}
+	// An embedded node's shims are the user's own program, which would end the same way again.
+	if exit, exited := errors.AsType[shim.ExitError](err); exited && m.config.StopWithParent {
+		return shim.Outcome{Cause: heddlev1.ExitCause_EXIT_CAUSE_BAD_LAUNCH, Reason: fmt.Sprintf(
+			"the program exited with status %d before it called Main: in a container it has none of the client's arguments, "+
+				"environment variables or working directory, so nothing before Main may need them", exit.Status)}
+	}
 	m.config.Health.CheckDisks() // So that the next container does not meet the same disk.
 	return shim.Outcome{
 		Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: fmt.Sprintf("node %s could not start it: %v", m.config.Node.Name, err),

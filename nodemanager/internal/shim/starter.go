@@ -131,12 +131,21 @@ func (s *Starter) boot() (*child, error) {
 
 var errSilent = errors.New("the shim did not answer (a program that runs a NodeManager must first call nodemanager.Init)")
 
+// An ExitError says that the program ended by itself before it became a shim.
+type ExitError struct{ Status int }
+
+func (e ExitError) Error() string { return fmt.Sprintf("%v: exit status %d", errSilent, e.Status) }
+func (ExitError) Unwrap() error   { return errSilent }
+
 func (c *child) assign(spec Spec) (*Shim, error) {
 	watchdog := time.AfterFunc(handshakeTimeout, func() { _ = c.command.Process.Kill() })
 	defer watchdog.Stop()
 	var answer handshake
 	if json.NewEncoder(c.stdin).Encode(spec) != nil || json.NewDecoder(c.stdout).Decode(&answer) != nil {
 		c.discard()
+		if state := c.command.ProcessState; state != nil && state.Exited() {
+			return nil, ExitError{state.ExitCode()}
+		}
 		return nil, errSilent
 	}
 	if answer.Problem != "" {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
@@ -24,6 +25,7 @@ func Run(t *testing.T, store storage.Store, root storage.Path) {
 	}{
 		{"only winners appear", onlyWinnersAppear},
 		{"no files", noFiles},
+		{"a changed output is told from the job's own", changedOutput},
 		{"a kept file lasts until the end", keptFile},
 		{"death at each step of publishing", deathWhilePublishing},
 		{"death at each step of discarding", deathWhileDiscarding},
@@ -256,4 +258,20 @@ func slowMasterSparesARerun(p storagetest.Place) {
 func (j *job) loseAFile() {
 	j.Must(j.master(j.Store).Begin(j.Context()))
 	j.winners = append(j.attempt("again", "part-0", "winner", "part-1", ""), j.winners[2])
+}
+
+func changedOutput(p storagetest.Place) {
+	j := runJob(p)
+	j.Must(j.publish())
+	check := func(application string, ended time.Time) error {
+		return commit.CheckUnchanged(j.Context(), j.Store, j.Dir.Join("out"), application, ended)
+	}
+	j.Must(check("application_1_1", time.Now()))
+	if check("application_1_0", time.Now().Add(-time.Hour)) == nil {
+		j.Error("the output passes for an earlier job's")
+	}
+	j.Must(j.Store.RemoveAll(j.Context(), j.Dir.Join("out/part-0")))
+	if check("application_1_1", time.Now()) == nil {
+		j.Error("the output passes without one of its parts")
+	}
 }
