@@ -36,9 +36,9 @@ func TestFoldersAreReadAsCells(t *testing.T) {
 	options := mapreduce.CSVOptions{Nulls: []string{"NULL"}, TimeLayouts: []string{"02.01.2006"}}
 	job := convert(mapreduce.CSVRowsWith[row](options), mapreduce.JSON[nothing, row]{})
 	const want = `{"Country":null,"N":null,"Date":"2026-01-31T00:00:00Z"}`
-	converts(t, job, files{"country=NULL/date=31.01.2026/a": "n,x\n,1\n"}, want)
-	converts(t, job, files{"country=NULL/n=/date=2026-01/a": "date\n2026-01-31\n"}, want)
-	refused(t, job, files{"date=2026-01/a": "n,country\n1,NZ\n"}, []string{"--max-bad-records=9"}, "2026-01")
+	converts(t, job, files{"t/country=NULL/date=31.01.2026/a": "n,x\n,1\n"}, want)
+	converts(t, job, files{"t/country=NULL/n=/date=2026-01/a": "date\n2026-01-31\n"}, want)
+	refused(t, job, files{"t/date=2026-01/a": "n,country\n1,NZ\n"}, []string{"--max-bad-records=9"}, "2026-01")
 }
 
 type nullInt struct{ sql.NullInt64 }

@@ -61,7 +61,7 @@ func TestAScriptThatWritesOnlyFoldersLeavesNoCompressedPart(t *testing.T) {
 	t.Parallel()
 	s := harness.New(t)
 	s.Write("in", "one\n")
-	s.Write("save.sh", `dir="${mapreduce_task_output_dir#file:}/day=1"; mkdir "$dir" && cat >"$dir/rows.txt"`)
+	s.Write("save.sh", `dir="${mapreduce_task_output_dir#file:}/day=1"; mkdir "$dir" && cat >"$dir/rows-$mapreduce_task_partition"`)
 	job := []string{
 		"mr", "streaming", "-files", "save.sh", "-input", "in", "-output", "table", "-mapper", "sh save.sh", "-reducer", "NONE",
 		"-D", "mapreduce.output.fileoutputformat.compress=true", "--replace-partitions",

@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"testing"
@@ -12,6 +13,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if len(os.Args) == 2 && os.Args[1] == "exit-early" {
+		os.Exit(3)
+	}
 	Init()
 	os.Exit(m.Run())
 }
@@ -79,5 +83,13 @@ func TestKilledSparesCostNoContainer(t *testing.T) {
 	}
 	for code := range int32(spareShims + 1) {
 		runExiting(t, s, code)
+	}
+}
+
+func TestAProgramThatExitsBeforeInitGivesItsStatus(t *testing.T) {
+	s := NewStarter("exit-early")
+	defer s.Close()
+	if _, err := s.Start(Spec{}); !errors.Is(err, ExitError{3}) {
+		t.Errorf("got %v", err)
 	}
 }
