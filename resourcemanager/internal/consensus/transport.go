@@ -86,7 +86,25 @@ func (t *transport) RequestPreVote(
 	if t.store.failsToWrite() {
 		return errors.New("this ResourceManager does not stand, since it cannot write to its dataDir")
 	}
-	return t.NetworkTransport.RequestPreVote(id, target, request, response)
+	if err := t.NetworkTransport.RequestPreVote(id, target, request, response); err != nil || response.Granted {
+		return err
+	}
+	// See RequestVote. A pre-vote must name a voter, so it names its receiver.
+	again := *request
+	again.ID = []byte(id)
+	return t.NetworkTransport.RequestPreVote(id, target, &again, response)
+}
+
+// RequestVote leaves out the candidate's id, which the library uses only to refuse one
+// that is no voter in the receiver's log. The Raft algorithm has no such rule. With it,
+// a member that has missed another's promotion could never elect that one, nor win
+// against its longer log, and the loss of the leader would stop the cluster.
+func (t *transport) RequestVote(
+	id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse,
+) error {
+	unnamed := *request
+	unnamed.ID = nil
+	return t.NetworkTransport.RequestVote(id, target, &unnamed, response)
 }
 
 func (t *transport) leads() bool {
