@@ -230,7 +230,7 @@ func TestLogsKeepTheirTailAndReachTheStore(t *testing.T) {
 
 func TestLogsWaitForAStoreThatIsDown(t *testing.T) {
 	r := startRig(t)
-	r.touch("store")
+	r.must(os.Rename(r.path("store"), r.path("away")))
 	grant := r.launch(r.sh("echo kept"))
 	r.wantExit(grant, exited, 0)
 	r.Send(&heddlev1.NodeOrders{EndedApplications: []string{appA}})
@@ -238,7 +238,7 @@ func TestLogsWaitForAStoreThatIsDown(t *testing.T) {
 	if got := r.log(grant, heddlev1.LogStream_LOG_STREAM_STDOUT); got != "kept\n" {
 		t.Errorf("the node has the log as %q", got)
 	}
-	r.must(os.Remove(r.path("store")))
+	r.must(os.Rename(r.path("away"), r.path("store")))
 	r.eventually("the log has moved", func() bool {
 		return len(r.glob("store/logs/*/*.stdout")) == 1 && len(r.glob("state/containers/*")) == 0
 	})

@@ -104,6 +104,7 @@ func newRig(t testing.TB) *rig {
 		test.Parallel()
 	}
 	r := &rig{TB: t, ca: identitytest.New(t), dir: t.TempDir(), stop: func() {}}
+	r.must(os.Mkdir(r.path("store"), 0o700))
 	r.Leader = trackertest.Start(t, r.ca, nodeName)
 	r.config = nodemanager.Config{
 		ResourceManagers: []string{r.Address},
