@@ -75,7 +75,8 @@ func (c *cluster) fill(voters ...*voter) (ids []string) {
 	return ids
 }
 
-func (c *cluster) wantNoLeader(saying string) {
+func (c *cluster) wantNoLeader() {
+	const saying = "has no data"
 	c.t.Helper()
 	c.eventually("one says "+saying, func() bool {
 		severalElections, cancel := context.WithTimeout(c.ctx, 2*time.Second)
@@ -126,7 +127,7 @@ func TestVoterThatLostDataDoesNotHelpElectOneThatLags(t *testing.T) {
 			}
 			c.start(harmed)
 			c.start(behind)
-			c.wantNoLeader("has no data")
+			c.wantNoLeader()
 
 			c.start(whole)
 			c.awaitCopy(harmed)
@@ -201,7 +202,7 @@ func TestFolderFromABackupIsFoundOutByAPeer(t *testing.T) {
 	restored.config.DataDir, restored.config.Store = backups[restored], t.TempDir()
 	c.start(witness)
 	c.start(restored)
-	c.wantNoLeader("has no data")
+	c.wantNoLeader()
 	c.start(other)
 	c.awaitCopy(restored)
 	c.crash(witness)
@@ -249,13 +250,13 @@ func TestVotersThatLostDataNeverFoundACluster(t *testing.T) {
 		v.config.DataDir = t.TempDir()
 		c.start(v)
 	}
-	c.wantNoLeader("has no data")
+	c.wantNoLeader()
 
 	// One of three cannot know that it has all that was acknowledged, so an admin must say so.
 	c.crash(survivor)
 	survivor.config.DataDir = kept
 	c.start(survivor)
-	c.wantNoLeader("has no data")
+	c.wantNoLeader()
 	for _, v := range c.voters {
 		c.crash(v)
 	}

@@ -88,7 +88,7 @@ func putMergesFirst(mapping *ast.MappingNode) {
 			merges = append(merges, entry)
 		}
 	}
-	mapping.Values = append(merges, own...)
+	mapping.Values = slices.Concat(merges, own)
 }
 
 // A valueError is a value that does not suit its field.

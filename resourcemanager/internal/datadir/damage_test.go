@@ -64,7 +64,7 @@ func describe(log raft.LogStore, stable raft.StableStore, snapshots raft.Snapsho
 	var text strings.Builder
 	for _, key := range []string{datadir.TermKey, datadir.VoteTermKey, "LastVoteCand"} {
 		value, err := stable.Get([]byte(key))
-		fmt.Fprintln(&text, key, value, err)
+		fmt.Fprintf(&text, "%s %x %v\n", key, value, err)
 	}
 	first, firstErr := log.FirstIndex()
 	last, lastErr := log.LastIndex()

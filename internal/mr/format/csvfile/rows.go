@@ -141,11 +141,12 @@ func (m *machine) boundary(r io.ByteReader, from int64, limit int) (int64, error
 				continue
 			}
 			g.state = m[g.state][b]
-			if g.state != rowEnd {
+			switch {
+			case g.state != rowEnd:
 				together = false
-			} else if ended {
+			case ended:
 				continue // it has merged with another
-			} else {
+			default:
 				g.rowStart, ended = offset, true
 			}
 			kept = append(kept, g)
