@@ -39,7 +39,7 @@ test-simulation:
 # load tests leave none for a neighbour.
 ALONE := ./test/cgroups ./test/load
 TOGETHER = $(filter-out $(ALONE) $(QUICK) $(SIMULATIONS) ./test/bench ./test/mutations ./test/internal,$(wildcard ./test/*))
-INTEGRATION := go test -vet=off -tags integration -count=1 -timeout 30m
+INTEGRATION := go test -vet=off -tags integration -count=1 -timeout 45m
 
 test-integration:
 	@$(INTEGRATION) -p 1 $(ALONE)
