@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -21,12 +22,12 @@ func writeFiles(t testing.TB, dir string, files map[string]string) {
 	}
 }
 
-// readFiles returns the files below dir, but for Hadoop's checksums.
+// readFiles returns the files below dir, but for Hadoop's checksums and Heddle's fingerprint of an output.
 func readFiles(t testing.TB, dir string) map[string]string {
 	t.Helper()
 	files, tree := map[string]string{}, os.DirFS(dir)
 	check(t, fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || filepath.Ext(name) == ".crc" {
+		if err != nil || entry.IsDir() || filepath.Ext(name) == ".crc" || strings.HasPrefix(entry.Name(), ".files-") {
 			return err
 		}
 		content, err := fs.ReadFile(tree, name)

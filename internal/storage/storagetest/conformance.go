@@ -66,21 +66,27 @@ func (p Place) Write(name string, data []byte) storage.Path {
 func (p Place) Files() map[string]string {
 	p.Helper()
 	files := map[string]string{}
-	root, err := p.Store.Stat(p.Context(), p.Dir)
+	p.addFiles(files, p.Dir)
+	return files
+}
+
+func (p Place) addFiles(files map[string]string, dir storage.Path) {
+	p.Helper()
+	entries, err := p.Store.List(p.Context(), dir)
+	// A missing folder has no files. SeaweedFS lists an emptied one until it removes that, some time later.
 	if errors.Is(err, fs.ErrNotExist) {
-		return files
+		return
 	}
 	p.Must(err)
-	p.Must(storage.Walk(p.Context(), p.Store, root, func(info storage.Info) error {
-		// The name of an output's fingerprint differs with each output.
-		if info.IsDir() || strings.HasPrefix(info.Path.Base(), ".files-") {
-			return nil
+	for _, info := range entries {
+		if info.IsDir() {
+			p.addFiles(files, info.Path)
+		} else if !strings.HasPrefix(info.Path.Base(), ".files-") { // The name of a fingerprint differs with each output.
+			data, err := storage.ReadFile(p.Context(), p.Store, info.Path)
+			p.Must(err)
+			files[strings.TrimPrefix(info.Path.Name(), p.Dir.Name()+"/")] = string(data)
 		}
-		data, err := storage.ReadFile(p.Context(), p.Store, info.Path)
-		files[strings.TrimPrefix(info.Path.Name(), p.Dir.Name()+"/")] = string(data)
-		return err
-	}))
-	return files
+	}
 }
 
 // WantFiles ends the test unless the place holds exactly these files.
