@@ -80,6 +80,10 @@ func (l Local) Mkdir(ctx context.Context, dir Path) error {
 		if stat, statErr := os.Stat(dir.name); statErr == nil && stat.IsDir() {
 			return nil
 		}
+		// What was there may have been renamed away since, with its parent.
+		if _, statErr := os.Lstat(dir.name); errors.Is(err, fs.ErrExist) && statErr != nil {
+			return statErr
+		}
 		return err
 	}
 	return l.SyncDir(ctx, dir.Dir())
