@@ -103,7 +103,9 @@ var mutations = []struct {
 	{
 		"the wait of a member that has lost its data",
 		[]edit{
-			{consensus + "open.go", "o.history = recorded.History", "o.history, o.standing.Waiting = recorded.History, false"},
+			{
+				consensus + "open.go", "alone, outdated := o.checkAge(ctx, c)", "o.standing.Waiting = o.mayFound; alone, outdated := false, error(nil)",
+			},
 			{consensus + "rejoin.go", "case theirs.Held > position &&", "case false &&"},
 		},
 		[]witness{faulted("TestALostDiskErasesNoAcknowledgedWrite", "leads without the acknowledged writes")},
