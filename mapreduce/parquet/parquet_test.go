@@ -159,9 +159,9 @@ func TestATimeIsWrittenAsItIsOrRefused(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if err := errors.Join(w.Write(0, want), w.Close()); err != nil || refusal != "" {
-			if refusal == "" || !strings.Contains(fmt.Sprint(err), refusal) {
-				t.Errorf("got %v, want %q", err, refusal)
+		if errWrite, errClose := w.Write(0, want), w.Close(); errWrite != nil || errClose != nil || refusal != "" {
+			if refusal == "" || !strings.Contains(fmt.Sprint(errWrite), refusal) || !errors.Is(errClose, errWrite) {
+				t.Errorf("got %v from Write and %v from Close, want %q from both", errWrite, errClose, refusal)
 			}
 			continue
 		}

@@ -25,6 +25,8 @@ type Writer struct {
 	entries int
 	bytes   []byte
 	flushed int64
+	// failed is kept, because the batch may then have only some columns of a row.
+	failed error
 }
 
 // NewWriter starts a file.
@@ -38,8 +40,15 @@ func NewWriter(w io.Writer, rows table.Source) (*Writer, error) {
 	return writer, nil
 }
 
-// Write adds the source's next row. After an error the file is of no use.
+// Write adds the source's next row. After an error, Write and Close return that error.
 func (w *Writer) Write() error {
+	if w.failed == nil {
+		w.failed = w.writeRow()
+	}
+	return w.failed
+}
+
+func (w *Writer) writeRow() error {
 	if err := w.shred(0); err != nil || w.entries < batchEntries && len(w.bytes) < batchBytes {
 		return err
 	}
@@ -67,6 +76,9 @@ func (w *Writer) writeBatch() error {
 
 // Close ends the file, and leaves its destination open.
 func (w *Writer) Close() error {
+	if w.failed != nil {
+		return w.failed
+	}
 	if err := w.writeBatch(); err != nil {
 		return err
 	}
