@@ -1411,7 +1411,7 @@ type UpdateNodeRequest struct {
 	// True drains the node, and false returns it to service.
 	Drain *bool `protobuf:"varint,2,opt,name=drain,proto3,oneof" json:"drain,omitempty"`
 	// Stands in for the capacity that the node states; all zero goes back to that.
-	// No container is stopped to fit it.
+	// No container is stopped to fit it. The node's GPUs stay as it states them.
 	Capacity *Resources  `protobuf:"bytes,3,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	Labels   *NodeLabels `protobuf:"bytes,4,opt,name=labels,proto3" json:"labels,omitempty"`
 	// As in UpdateApplicationRequest.

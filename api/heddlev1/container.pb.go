@@ -139,12 +139,14 @@ func (ExitCause) EnumDescriptor() ([]byte, []int) {
 	return file_api_heddlev1_container_proto_rawDescGZIP(), []int{1}
 }
 
-// Resources is an amount of memory and CPU.
+// Resources is an amount of memory, CPU and GPUs.
 type Resources struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	MemoryBytes int64                  `protobuf:"varint,1,opt,name=memory_bytes,json=memoryBytes,proto3" json:"memory_bytes,omitempty"`
 	// Thousandths of a CPU.
-	MilliCpus     int64 `protobuf:"varint,2,opt,name=milli_cpus,json=milliCpus,proto3" json:"milli_cpus,omitempty"`
+	MilliCpus int64 `protobuf:"varint,2,opt,name=milli_cpus,json=milliCpus,proto3" json:"milli_cpus,omitempty"`
+	// Whole devices. A container finds its own in CUDA_VISIBLE_DEVICES.
+	Gpus          int64 `protobuf:"varint,3,opt,name=gpus,proto3" json:"gpus,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -189,6 +191,13 @@ func (x *Resources) GetMemoryBytes() int64 {
 func (x *Resources) GetMilliCpus() int64 {
 	if x != nil {
 		return x.MilliCpus
+	}
+	return 0
+}
+
+func (x *Resources) GetGpus() int64 {
+	if x != nil {
+		return x.Gpus
 	}
 	return 0
 }
@@ -758,11 +767,12 @@ var File_api_heddlev1_container_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_container_proto_rawDesc = "" +
 	"\n" +
-	"\x1capi/heddlev1/container.proto\x12\theddle.v1\"M\n" +
+	"\x1capi/heddlev1/container.proto\x12\theddle.v1\"a\n" +
 	"\tResources\x12!\n" +
 	"\fmemory_bytes\x18\x01 \x01(\x03R\vmemoryBytes\x12\x1d\n" +
 	"\n" +
-	"milli_cpus\x18\x02 \x01(\x03R\tmilliCpus\"m\n" +
+	"milli_cpus\x18\x02 \x01(\x03R\tmilliCpus\x12\x12\n" +
+	"\x04gpus\x18\x03 \x01(\x03R\x04gpus\"m\n" +
 	"\aNodeRef\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12\x18\n" +

@@ -23,8 +23,8 @@ const (
 )
 
 // QueueSpec is what an administrator says of a queue. Its fractions are of the
-// whole cluster, from 0 to 1, and hold for memory and CPU alike. Its limits
-// cover the queues below it, and a limit of zero is no limit.
+// whole cluster, from 0 to 1, and hold for memory, CPU and GPUs alike. Its
+// limits cover the queues below it, and a limit of zero is no limit.
 type QueueSpec struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The path from the top, as in "research.vision". Applications go in queues

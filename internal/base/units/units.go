@@ -1,12 +1,11 @@
-// Package units reads and prints amounts of memory and CPU, the same way in
-// flags, config files and messages.
+// Package units reads and prints amounts of memory, CPU and GPUs, the same way
+// in flags, config files and messages.
 package units
 
 import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 
 	gounits "github.com/docker/go-units"
 
@@ -101,12 +100,47 @@ func Resources(memory Bytes, cpus CPUs) *heddlev1.Resources {
 	return &heddlev1.Resources{MemoryBytes: int64(memory), MilliCpus: int64(cpus)}
 }
 
-// Describe gives resources in words, as in "512MiB and 1 CPU".
-func Describe(r *heddlev1.Resources) string {
-	cpus := CPUs(r.GetMilliCpus())
-	text := fmt.Sprintf("%s and %s CPUs", Bytes(r.GetMemoryBytes()), cpus)
-	if cpus == CPU {
-		return strings.TrimSuffix(text, "s")
+// GPUs is a number of whole devices. It is a flag value and a YAML scalar.
+type GPUs int64
+
+// MaxGPUs is the most that one node or container may have.
+const MaxGPUs GPUs = 256
+
+// ParseGPUs reads a number of GPUs.
+func ParseGPUs(text string) (GPUs, error) {
+	count, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || count < 0 || GPUs(count) > MaxGPUs {
+		return 0, fmt.Errorf("%q is not a whole number of GPUs from 0 to %d", text, MaxGPUs)
 	}
-	return text
+	return GPUs(count), nil
+}
+
+func (g GPUs) String() string { return strconv.FormatInt(int64(g), 10) }
+
+// Set implements pflag.Value.
+func (g *GPUs) Set(text string) (err error) {
+	*g, err = ParseGPUs(text)
+	return err
+}
+
+// Type implements pflag.Value.
+func (*GPUs) Type() string { return "count" }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (g *GPUs) UnmarshalText(text []byte) error { return g.Set(string(text)) }
+
+// Describe gives resources in words, as in "512MiB and 1 CPU" or "8GiB, 2 CPUs and 1 GPU".
+func Describe(r *heddlev1.Resources) string {
+	memory, cpus := Bytes(r.GetMemoryBytes()), counted(CPUs(r.GetMilliCpus()), "CPU")
+	if r.GetGpus() == 0 {
+		return fmt.Sprintf("%s and %s", memory, cpus)
+	}
+	return fmt.Sprintf("%s, %s and %s", memory, cpus, counted(GPUs(r.GetGpus()), "GPU"))
+}
+
+func counted(number fmt.Stringer, noun string) string {
+	if number.String() == "1" {
+		return "1 " + noun
+	}
+	return number.String() + " " + noun + "s"
 }

@@ -56,11 +56,11 @@ func (c *Client) Logs(ctx context.Context, request *heddlev1.ReadLogsRequest) it
 	}
 }
 
-// DominantShare is the greater of the shares that part has of whole's memory and CPU.
+// DominantShare is the greatest of the shares that part has of whole's resources.
 func DominantShare(part, whole *heddlev1.Resources) float64 {
 	total := resource.Of(whole)
 	if total.Memory == 0 || total.CPU == 0 {
 		return 0
 	}
-	return resource.Of(part).DominantShare(float64(total.Memory)/float64(total.CPU)) / float64(total.Memory)
+	return resource.Of(part).DominantShare(total.Rates()) / float64(total.Memory)
 }

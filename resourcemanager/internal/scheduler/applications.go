@@ -285,21 +285,19 @@ func (s *Scheduler) enqueue(app *application) {
 
 // shareOf is the dominant share of an amount, measured in bytes.
 func (c *cluster) shareOf(amount resource.Amount) float64 {
-	return amount.DominantShare(c.bytesPerCPU)
+	return amount.DominantShare(c.rates)
 }
 
-// rescale follows the cluster's ratio of memory to CPU. That reorders every
+// rescale follows the ratios between the cluster's resources. That reorders every
 // application, so small drifts are ignored.
 func (s *Scheduler) rescale() {
 	const tolerance = 0.01
-	if s.cluster.total.CPU == 0 {
+	near := func(now, before float64) bool { return now == 0 || math.Abs(now-before) <= tolerance*now }
+	rates := s.cluster.total.Rates()
+	if near(rates.CPU, s.cluster.rates.CPU) && near(rates.GPU, s.cluster.rates.GPU) {
 		return
 	}
-	rate := float64(s.cluster.total.Memory) / float64(s.cluster.total.CPU)
-	if math.Abs(rate-s.cluster.bytesPerCPU) <= tolerance*rate {
-		return
-	}
-	s.cluster.bytesPerCPU = rate
+	s.cluster.rates = rates
 	for _, app := range s.applications { // The backlog ends up the same in any order.
 		s.updateApplication(app, app.Application)
 	}

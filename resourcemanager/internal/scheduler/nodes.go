@@ -50,8 +50,8 @@ type cluster struct {
 	usable                 int
 	total, used, byMasters resource.Amount
 	knownTotal             resource.Amount // The capacity of all nodes.
-	// bytesPerCPU is the rate at which shares of CPU and of memory compare.
-	bytesPerCPU float64
+	// rates are those at which shares of different resources compare.
+	rates resource.Rates
 }
 
 type node struct {
