@@ -15,6 +15,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 )
 
 const (
@@ -38,8 +39,7 @@ func (n *node) describe(ctx context.Context) (*heddlev1.NodeHello, error) {
 			return nil, fmt.Errorf("advertise is not set, and the machine's name is unknown: %w", err)
 		}
 	}
-	// Unlike the number of CPUs, GOMAXPROCS heeds a quota that the process is under.
-	capacity, err := config.capacity(machineMemory, units.CPUs(runtime.GOMAXPROCS(0))*units.CPU)
+	capacity, err := config.capacity(machineMemory, units.CPUs(runtime.NumCPU())*units.CPU, cgroup.ReadCeiling(os.DirFS("/"), n.cgroup))
 	if err != nil {
 		return nil, err
 	}
@@ -66,13 +66,19 @@ func (n *node) describe(ctx context.Context) (*heddlev1.NodeHello, error) {
 	return hello, nil
 }
 
-// capacity is what containers may be granted on a machine of this size.
-func (c Config) capacity(machineMemory func() (units.Bytes, error), machineCPUs units.CPUs) (*heddlev1.Resources, error) {
+// capacity is what containers may be granted on a machine of this size, of
+// which they can use no more than their cgroup's ceiling.
+func (c Config) capacity(
+	machineMemory func() (units.Bytes, error), machineCPUs units.CPUs, ceiling cgroup.Ceiling,
+) (*heddlev1.Resources, error) {
+	// A task asks for one CPU by default, and under a smaller quota it only runs slower.
+	machineCPUs = min(machineCPUs, max(units.CPUs(ceiling.MilliCPUs), units.CPU))
 	if c.Memory == 0 {
 		total, err := machineMemory()
 		if err != nil {
 			return nil, fmt.Errorf("memory is not set, and the machine's is unknown: %w", err)
 		}
+		total = min(total, units.Bytes(ceiling.Memory))
 		c.Memory = (total - cmp.Or(c.Reserve.Memory, total/5)) / units.MiB * units.MiB
 		if c.Memory <= 0 {
 			return nil, fmt.Errorf("reserve.memory is %s, which leaves nothing of the machine's %s", c.Reserve.Memory, total)
