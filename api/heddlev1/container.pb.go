@@ -515,9 +515,9 @@ type Launch struct {
 	SealedEnvironment []byte `protobuf:"bytes,4,opt,name=sealed_environment,json=sealedEnvironment,proto3" json:"sealed_environment,omitempty"`
 	// If above zero, the program waits rather than outrun an attached reader of its
 	// logs (see ReadLogsRequest), until that has been silent for this long.
-	ReaderPatienceMillis int64 `protobuf:"varint,5,opt,name=reader_patience_millis,json=readerPatienceMillis,proto3" json:"reader_patience_millis,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	ReaderTimeoutMillis int64 `protobuf:"varint,5,opt,name=reader_timeout_millis,json=readerTimeoutMillis,proto3" json:"reader_timeout_millis,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Launch) Reset() {
@@ -578,9 +578,9 @@ func (x *Launch) GetSealedEnvironment() []byte {
 	return nil
 }
 
-func (x *Launch) GetReaderPatienceMillis() int64 {
+func (x *Launch) GetReaderTimeoutMillis() int64 {
 	if x != nil {
-		return x.ReaderPatienceMillis
+		return x.ReaderTimeoutMillis
 	}
 	return 0
 }
@@ -797,13 +797,13 @@ const file_api_heddlev1_container_proto_rawDesc = "" +
 	"\n" +
 	"executable\x18\x04 \x01(\bR\n" +
 	"executable\x12,\n" +
-	"\aarchive\x18\x05 \x01(\x0e2\x12.heddle.v1.ArchiveR\aarchive\"\xb4\x02\n" +
+	"\aarchive\x18\x05 \x01(\x0e2\x12.heddle.v1.ArchiveR\aarchive\"\xb2\x02\n" +
 	"\x06Launch\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12D\n" +
 	"\venvironment\x18\x02 \x03(\v2\".heddle.v1.Launch.EnvironmentEntryR\venvironment\x12%\n" +
 	"\x05files\x18\x03 \x03(\v2\x0f.heddle.v1.FileR\x05files\x12-\n" +
-	"\x12sealed_environment\x18\x04 \x01(\fR\x11sealedEnvironment\x124\n" +
-	"\x16reader_patience_millis\x18\x05 \x01(\x03R\x14readerPatienceMillis\x1a>\n" +
+	"\x12sealed_environment\x18\x04 \x01(\fR\x11sealedEnvironment\x122\n" +
+	"\x15reader_timeout_millis\x18\x05 \x01(\x03R\x13readerTimeoutMillis\x1a>\n" +
 	"\x10EnvironmentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd6\x01\n" +

@@ -140,7 +140,7 @@ func (d *Doctor) CheckCluster(path string) {
 	}
 	defer client.Close()
 	d.note(checkup.AllListening(d.ctx, thisHost, config.ResourceManagers)...)
-	brief, cancel := context.WithTimeout(d.ctx, checkup.Patience)
+	brief, cancel := context.WithTimeout(d.ctx, checkup.Timeout)
 	defer cancel()
 	if _, err = client.Cluster(brief); err == nil {
 		err = d.examine(client)

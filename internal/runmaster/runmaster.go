@@ -170,7 +170,7 @@ func (r *runner) runCopies(ctx context.Context, first, try int, leases []*api.Le
 		environment[secretVariable] = r.secret
 		exit := lease.Run(ctx, &heddlev1.Launch{
 			Command: r.plan.Command, Files: r.pool.Spec().GetMaster().GetFiles()[1:],
-			Environment: environment, ReaderPatienceMillis: r.plan.ReaderTimeout.Milliseconds(),
+			Environment: environment, ReaderTimeoutMillis: r.plan.ReaderTimeout.Milliseconds(),
 		})
 		ended(exit)
 		if !succeeded(exit) || r.plan.Restart {

@@ -13,8 +13,8 @@ import (
 	"github.com/heddle/heddle/internal/base/clip"
 )
 
-// Patience bounds each check that waits for another machine.
-const Patience = 5 * time.Second
+// Timeout bounds each check that waits for another machine.
+const Timeout = 5 * time.Second
 
 const (
 	// Beyond noticeableSkew the times in logs and reports mislead.
@@ -77,7 +77,7 @@ func (c Check) Judge(subject string, err error, fix string) *heddlev1.Finding {
 
 // Lasting returns the error of a check only if it outlasts an election.
 func Lasting(ctx context.Context, check func() error) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience/2)
+	ctx, cancel := context.WithTimeout(ctx, Timeout/2)
 	defer cancel()
 	for ; ; time.Sleep(50 * time.Millisecond) {
 		if err := check(); err == nil || ctx.Err() != nil {

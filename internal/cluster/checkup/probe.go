@@ -15,8 +15,8 @@ import (
 	"github.com/heddle/heddle/internal/storage"
 )
 
-// StorePatience bounds each use of the store, whose client makes retries of its own.
-const StorePatience = 30 * time.Second
+// StoreTimeout bounds each use of the store, whose client makes retries of its own.
+const StoreTimeout = 30 * time.Second
 
 const (
 	markFile = "mark"
@@ -46,7 +46,7 @@ func (s ClusterStore) mark(ctx context.Context, dir storage.Path) error {
 
 // NewProbe makes a probe. After a failure its name is empty, and it does nothing.
 func (s ClusterStore) NewProbe(ctx context.Context, subject string) (Probe, *heddlev1.Finding) {
-	ctx, cancel := context.WithTimeout(ctx, StorePatience)
+	ctx, cancel := context.WithTimeout(ctx, StoreTimeout)
 	defer cancel()
 	p := Probe{Name: rand.Text(), store: s}
 	if err := s.mark(ctx, p.dir()); err != nil {
@@ -59,7 +59,7 @@ func (p Probe) dir() storage.Path { return p.store.Root.Join(storelayout.ProbePr
 
 // Remove removes the probe, with what others have added, and finds fault if it cannot.
 func (p Probe) Remove(ctx context.Context, subject string) *heddlev1.Finding {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), StorePatience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), StoreTimeout)
 	defer cancel()
 	if p.Name != "" {
 		if err := p.store.RemoveAll(ctx, p.dir()); err != nil {
@@ -71,7 +71,7 @@ func (p Probe) Remove(ctx context.Context, subject string) *heddlev1.Finding {
 
 // answerProbe reads another's probe, and adds to it.
 func (s ClusterStore) answerProbe(ctx context.Context, subject, name string) *heddlev1.Finding {
-	ctx, cancel := context.WithTimeout(ctx, StorePatience)
+	ctx, cancel := context.WithTimeout(ctx, StoreTimeout)
 	defer cancel()
 	if !regexp.MustCompile(`^\w{1,64}$`).MatchString(name) { // It becomes a path.
 		return Store.Fail(subject, fmt.Sprintf("%.80q is not the name of a probe", name), "")

@@ -16,7 +16,7 @@ import (
 )
 
 func listening(ctx context.Context, subject, address string) *heddlev1.Finding {
-	conn, err := (&net.Dialer{Timeout: Patience}).DialContext(ctx, "tcp", address)
+	conn, err := (&net.Dialer{Timeout: Timeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return Reachability.Warn(subject, fmt.Sprintf("it cannot reach the ResourceManager at %s: %v", address, err),
 			"Start that one and open its port to this host, or if it has been removed, take it out of resourceManagers.")
@@ -42,7 +42,7 @@ func Trusted(ctx context.Context, subject string, addresses []string, node *iden
 	leader, err := failover.Dial(addresses, node)
 	if err == nil {
 		defer leader.Close()
-		ctx, cancel := context.WithTimeout(ctx, Patience)
+		ctx, cancel := context.WithTimeout(ctx, Timeout)
 		defer cancel()
 		_, err = failover.Call(ctx, leader, func(ctx context.Context, conn grpc.ClientConnInterface) (*heddlev1.NodeOrders, error) {
 			stream, err := heddlev1.NewTrackerServiceClient(conn).Connect(ctx)

@@ -54,7 +54,7 @@ func (m *members) add(addresses []string) error {
 			continue
 		}
 		// TLS has a read buffer already, and a window that grows costs a ping for each heartbeat.
-		conn, err := rpc.Dial(address, m.own, identity.ResourceManager, rpc.Impatient(), grpc.WithReadBufferSize(0),
+		conn, err := rpc.Dial(address, m.own, identity.ResourceManager, rpc.WithShortKeepalive(), grpc.WithReadBufferSize(0),
 			grpc.WithStaticStreamWindowSize(rpc.Window), grpc.WithStaticConnWindowSize(rpc.Window), grpc.WithIdleTimeout(0),
 			grpc.WithChainUnaryInterceptor(m.hearCall), grpc.WithChainStreamInterceptor(m.hearStream))
 		if err != nil {

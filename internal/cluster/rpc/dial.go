@@ -27,10 +27,10 @@ const (
 	pingTimeout = 20 * time.Second
 )
 
-// Impatient has a connection replaced once its packets have gone unanswered for
-// a few seconds. Otherwise TCP backs off, and after a partition the connection
+// WithShortKeepalive has a connection replaced once its packets have gone unanswered
+// for a few seconds. Otherwise TCP backs off, and after a partition the connection
 // stays dead for up to as long again. It is for calls that can all be repeated.
-func Impatient() grpc.DialOption {
+func WithShortKeepalive() grpc.DialOption {
 	// On Linux gRPC also makes this timeout the socket's TCP_USER_TIMEOUT.
 	return grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: 3 * time.Second})
 }

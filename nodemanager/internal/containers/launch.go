@@ -100,7 +100,7 @@ func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spe
 		Dir: m.config.State.ContainerDir(c.id), WorkDir: work, Command: l.GetCommand(), Account: owner,
 		Mark:     contextVariable + "=" + contextPath,
 		LogLimit: m.config.LogLimit, StopWithParent: m.config.StopWithParent,
-		ReaderTimeout: time.Duration(l.GetReaderPatienceMillis()) * time.Millisecond,
+		ReaderTimeout: time.Duration(l.GetReaderTimeoutMillis()) * time.Millisecond,
 		Limits: cgroup.Limits{
 			Memory: c.resources.GetMemoryBytes(), MilliCPUs: c.resources.GetMilliCpus(),
 			CapCPU: m.config.CapCPU, Processes: m.config.MaxProcesses,

@@ -63,7 +63,7 @@ type Spec struct {
 	LogLimit int64
 	// ReaderTimeout is how long the logs wait for a reader that is silent, rather
 	// than drop what it has not read. With zero they never wait.
-	ReaderTimeout time.Duration `json:"ReaderPatience"`
+	ReaderTimeout time.Duration
 	// StopWithParent ends the container when the process that started it ends.
 	StopWithParent bool `json:"Tethered"`
 }

@@ -116,7 +116,7 @@ func (s *Server) inspect(ctx context.Context, id identity.Identity, address stri
 		return unreachable(err.Error())
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, 2*checkup.Patience+checkup.StorePatience)
+	ctx, cancel := context.WithTimeout(ctx, 2*checkup.Timeout+checkup.StoreTimeout)
 	defer cancel()
 	asked := time.Now()
 	seen, err := heddlev1.NewInspectionServiceClient(conn).Inspect(ctx, &heddlev1.InspectRequest{Probe: probe.Name})

@@ -79,7 +79,7 @@ func (s *Server) keysOf(ctx context.Context, member *heddlev1.ResourceManager) (
 		return "", err
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, 2*checkup.Patience)
+	ctx, cancel := context.WithTimeout(ctx, 2*checkup.Timeout)
 	defer cancel()
 	seen, err := heddlev1.NewInspectionServiceClient(conn).Inspect(ctx, new(heddlev1.InspectRequest))
 	return seen.GetSharedSettings()[signingKeys], err
