@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -27,7 +26,9 @@ const (
 
 // A Client is a user's connection to a cluster. It is safe for concurrent use.
 type Client struct {
-	leader *failover.Leader
+	leader  *failover.Leader
+	service failover.Client
+	admin   heddlev1.AdminServiceClient
 }
 
 // Dial prepares a client. It connects on first use. ResourceManagers that the
@@ -54,7 +55,9 @@ func Dial(config ClientConfig) (*Client, error) {
 		key := sha256.Sum256(fmt.Append(nil, config.Credentials, config.ResourceManagers))
 		_ = leader.Remember(filepath.Join(cache, "heddle", "resourcemanagers", hex.EncodeToString(key[:8]))) // The client file still serves.
 	}
-	return &Client{leader: leader}, nil
+	conn := plainConn{leader}
+	service := failover.Client{ClientServiceClient: heddlev1.NewClientServiceClient(conn)}
+	return &Client{leader: leader, service: service, admin: heddlev1.NewAdminServiceClient(conn)}, nil
 }
 
 // Close closes the connections. Applications run on.
@@ -65,7 +68,7 @@ func (c *Client) Close() error { return c.leader.Close() }
 func (c *Client) Submit(ctx context.Context, spec *heddlev1.ApplicationSpec) (*heddlev1.SubmitResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
 	defer cancel()
-	return ask(ctx, c, heddlev1.ClientServiceClient.Submit, &heddlev1.SubmitRequest{
+	return c.service.Submit(ctx, &heddlev1.SubmitRequest{
 		Spec:           spec,
 		RequestId:      rand.Text(),
 		RequestExpires: timestamppb.New(time.Now().Add(submitLifetime)),
@@ -74,55 +77,34 @@ func (c *Client) Submit(ctx context.Context, spec *heddlev1.ApplicationSpec) (*h
 
 // Application returns the status of the application with this id.
 func (c *Client) Application(ctx context.Context, id string) (*heddlev1.Application, error) {
-	return ask(ctx, c, heddlev1.ClientServiceClient.GetApplication, failover.ByID(id))
+	return c.service.Application(ctx, id)
 }
 
 // ApplicationByKey returns the caller's pending, running or succeeded
 // application with this submit key.
 func (c *Client) ApplicationByKey(ctx context.Context, submitKey string) (*heddlev1.Application, error) {
-	return ask(ctx, c, heddlev1.ClientServiceClient.GetApplication, &heddlev1.GetApplicationRequest{
+	return c.service.GetApplication(ctx, &heddlev1.GetApplicationRequest{
 		Selector: &heddlev1.GetApplicationRequest_SubmitKey{SubmitKey: submitKey},
 	})
 }
 
 // Applications lists the applications, oldest first.
 func (c *Client) Applications(ctx context.Context, includeEnded bool) ([]*heddlev1.Application, error) {
-	apps, err := c.leader.Client().Applications(ctx, includeEnded)
-	return apps, plain(err)
+	return c.service.Applications(ctx, includeEnded)
 }
 
 // Kill ends an application and returns its status. It is refused once the
 // application has decided to commit.
 func (c *Client) Kill(ctx context.Context, id string) (*heddlev1.Application, error) {
-	return ask(ctx, c, heddlev1.ClientServiceClient.KillApplication, &heddlev1.KillApplicationRequest{Id: id})
+	return c.service.KillApplication(ctx, &heddlev1.KillApplicationRequest{Id: id})
 }
 
 // Cluster returns the status of the cluster.
 func (c *Client) Cluster(ctx context.Context) (*heddlev1.Cluster, error) {
-	return ask(ctx, c, heddlev1.ClientServiceClient.GetCluster, &heddlev1.GetClusterRequest{})
+	return c.service.GetCluster(ctx, &heddlev1.GetClusterRequest{})
 }
 
 // Nodes lists the nodes by name.
 func (c *Client) Nodes(ctx context.Context) ([]*heddlev1.Node, error) {
-	nodes, err := c.leader.Client().Nodes(ctx)
-	return nodes, plain(err)
-}
-
-// A method is a unary RPC as a method expression of its service's client.
-type method[Service, Request, Response any] func(Service, context.Context, Request, ...grpc.CallOption) (Response, error)
-
-func ask[Request, Response any](
-	ctx context.Context, c *Client, rpc method[heddlev1.ClientServiceClient, Request, Response], request Request,
-) (Response, error) {
-	return callLeader(ctx, c.leader, heddlev1.NewClientServiceClient, rpc, request)
-}
-
-func callLeader[Service, Request, Response any](
-	ctx context.Context, leader *failover.Leader, service func(grpc.ClientConnInterface) Service,
-	rpc method[Service, Request, Response], request Request,
-) (Response, error) {
-	response, err := failover.Call(ctx, leader, func(ctx context.Context, conn grpc.ClientConnInterface) (Response, error) {
-		return rpc(service(conn), ctx, request)
-	})
-	return response, plain(err)
+	return c.service.Nodes(ctx)
 }

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/cluster/rpc"
 )
@@ -101,9 +102,7 @@ func (c *Container) callNode(ctx context.Context, node *heddlev1.NodeRef, call f
 		if err = call(client); status.Code(err) != codes.Unavailable {
 			return plain(err)
 		}
-		select {
-		case <-time.After(nodeRetryPause):
-		case <-ctx.Done():
+		if retry.Sleep(ctx, nodeRetryPause) != nil {
 			return fmt.Errorf("node %s does not answer: %w", node.GetName(), plain(err))
 		}
 	}

@@ -14,7 +14,7 @@ import (
 // RenewCredentials returns the caller's credentials from the cluster's present
 // signing key. They expire when the old ones do.
 func (c *Client) RenewCredentials(ctx context.Context) (*heddlev1.Credentials, error) {
-	return ask(ctx, c, heddlev1.ClientServiceClient.RenewCredentials, &heddlev1.RenewCredentialsRequest{})
+	return c.service.RenewCredentials(ctx, &heddlev1.RenewCredentialsRequest{})
 }
 
 // Revoke voids all the credentials and tokens that a user or node has been given
@@ -22,26 +22,26 @@ func (c *Client) RenewCredentials(ctx context.Context) (*heddlev1.Credentials, e
 func (c *Client) Revoke(ctx context.Context, request *heddlev1.RevokeRequest) (*heddlev1.Revocation, error) {
 	request = proto.CloneOf(request)
 	request.ChangeId = rand.Text()
-	return ask(ctx, c, heddlev1.ClientServiceClient.Revoke, request)
+	return c.service.Revoke(ctx, request)
 }
 
 // AllowProxies lets proxy users act for a revoked user again. It is for admins.
 func (c *Client) AllowProxies(ctx context.Context, user string) (*heddlev1.Revocation, error) {
-	return ask(ctx, c, heddlev1.ClientServiceClient.AllowProxies, &heddlev1.AllowProxiesRequest{User: user, ChangeId: rand.Text()})
+	return c.service.AllowProxies(ctx, &heddlev1.AllowProxiesRequest{User: user, ChangeId: rand.Text()})
 }
 
 // Revocations lists who has been revoked. It is for admins.
 func (c *Client) Revocations(ctx context.Context) (*heddlev1.Revocations, error) {
-	return ask(ctx, c, heddlev1.ClientServiceClient.ListRevocations, &heddlev1.ListRevocationsRequest{})
+	return c.service.ListRevocations(ctx, &heddlev1.ListRevocationsRequest{})
 }
 
 // Token returns a secret with which to use the REST API as this user.
 func (c *Client) Token(ctx context.Context, lifetime time.Duration) (*heddlev1.Token, error) {
-	return ask(ctx, c, heddlev1.ClientServiceClient.IssueToken, &heddlev1.IssueTokenRequest{Lifetime: durationpb.New(lifetime)})
+	return c.service.IssueToken(ctx, &heddlev1.IssueTokenRequest{Lifetime: durationpb.New(lifetime)})
 }
 
 // SignInTicket returns a short-lived secret that a browser can trade for a
 // session of the given length.
 func (c *Client) SignInTicket(ctx context.Context, session time.Duration) (*heddlev1.Token, error) {
-	return ask(ctx, c, heddlev1.ClientServiceClient.IssueToken, &heddlev1.IssueTokenRequest{Lifetime: durationpb.New(session), SignIn: true})
+	return c.service.IssueToken(ctx, &heddlev1.IssueTokenRequest{Lifetime: durationpb.New(session), SignIn: true})
 }

@@ -1,8 +1,10 @@
 package api
 
 import (
+	"context"
 	"errors"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -48,4 +50,11 @@ func plain(err error) error {
 		return serverError{answer}
 	}
 	return err
+}
+
+// plainConn is a connection to the leader whose errors are [plain].
+type plainConn struct{ *failover.Leader }
+
+func (c plainConn) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
+	return plain(c.Leader.Invoke(ctx, method, request, reply, options...))
 }

@@ -2,14 +2,13 @@ package api
 
 import (
 	"context"
-	"errors"
-	"io"
 	"iter"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/internal/cluster/logformat"
 )
@@ -69,9 +68,10 @@ func (c *LogCursor) readOneLeader(ctx context.Context, container uint64, yield f
 		defer stop()
 		go c.client.stayAttached(ctx, proto.CloneOf(request))
 	}
-	opened, closeStream, err := openStream(ctx, c.client, 0, heddlev1.NewClientServiceClient, heddlev1.ClientServiceClient.ReadLogs, request)
-	defer closeStream()
-	for chunk := opened.first; err == nil; chunk, err = opened.rest.Recv() {
+	for chunk, err := range c.client.readLogs(ctx, request) {
+		if err != nil {
+			return err
+		}
 		if !chunk.GetUnreached() {
 			c.reached.Pass(chunk)
 		}
@@ -79,25 +79,18 @@ func (c *LogCursor) readOneLeader(ctx context.Context, container uint64, yield f
 			return nil
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
+	return nil
+}
+
+func (c *Client) readLogs(ctx context.Context, request *heddlev1.ReadLogsRequest) iter.Seq2[*heddlev1.LogChunk, error] {
+	return failover.Messages(ctx, c.leader, heddlev1.NewClientServiceClient, heddlev1.ClientServiceClient.ReadLogs, request)
 }
 
 // stayAttached repeats a request, for next to none of its data, until ctx ends.
 func (c *Client) stayAttached(ctx context.Context, request *heddlev1.ReadLogsRequest) {
 	request.TailBytes = 1
-	for {
-		select {
-		case <-time.After(attachedInterval):
-		case <-ctx.Done():
-			return
+	for retry.Sleep(ctx, attachedInterval) == nil {
+		for range c.readLogs(ctx, request) { //nolint:revive // Only the request matters.
 		}
-		opened, closeStream, err := openStream(ctx, c, 0, heddlev1.NewClientServiceClient, heddlev1.ClientServiceClient.ReadLogs, request)
-		for err == nil {
-			_, err = opened.rest.Recv()
-		}
-		closeStream()
 	}
 }

@@ -26,6 +26,7 @@ const exitLookupTimeout = 2 * time.Second
 type Master struct {
 	container *Container
 	leader    *failover.Leader
+	service   heddlev1.MasterServiceClient
 	link      context.Context // Its cause says why the link ended.
 	end       context.CancelCauseFunc
 	running   sync.WaitGroup
@@ -45,6 +46,7 @@ func ConnectMaster(ctx context.Context, container *Container) (*Master, error) {
 		return nil, err
 	}
 	m := &Master{container: container, leader: leader, ledger: ledger.New(), ready: make(chan struct{}, 1), wake: make(chan struct{}, 1)}
+	m.service = heddlev1.NewMasterServiceClient(plainConn{leader})
 	m.link, m.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	m.running.Go(m.keepLink)
 	select {
@@ -120,21 +122,20 @@ func (m *Master) Start(ctx context.Context, grant *heddlev1.Grant, launch *heddl
 // fails with [ErrClaimed]. An application with a claim that fails or is killed
 // gets a last attempt in which to clean up.
 func (m *Master) Claim(ctx context.Context, name string) error {
-	_, err := callLeader(ctx, m.leader, heddlev1.NewMasterServiceClient,
-		heddlev1.MasterServiceClient.Claim, &heddlev1.ClaimRequest{Name: name})
+	_, err := m.service.Claim(ctx, &heddlev1.ClaimRequest{Name: name})
 	return err
 }
 
 // Decide proposes to commit or to abort, and returns the decision in force,
 // which may be an earlier one.
 func (m *Master) Decide(ctx context.Context, proposal *heddlev1.Decision) (*heddlev1.Decision, error) {
-	return callLeader(ctx, m.leader, heddlev1.NewMasterServiceClient, heddlev1.MasterServiceClient.Decide, proposal)
+	return m.service.Decide(ctx, proposal)
 }
 
 // Finish ends the application. All its containers are stopped, this one too, so
 // the call may not return.
 func (m *Master) Finish(ctx context.Context, outcome *heddlev1.FinishRequest) error {
-	_, err := callLeader(ctx, m.leader, heddlev1.NewMasterServiceClient, heddlev1.MasterServiceClient.Finish, outcome)
+	_, err := m.service.Finish(ctx, outcome)
 	return err
 }
 

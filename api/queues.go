@@ -11,7 +11,7 @@ import (
 
 // Queues lists the queues, each followed by those below it.
 func (c *Client) Queues(ctx context.Context) ([]*heddlev1.Queue, error) {
-	response, err := ask(ctx, c, heddlev1.ClientServiceClient.ListQueues, &heddlev1.ListQueuesRequest{})
+	response, err := c.service.ListQueues(ctx, &heddlev1.ListQueuesRequest{})
 	return response.GetQueues(), err
 }
 
@@ -19,14 +19,14 @@ func (c *Client) Queues(ctx context.Context) ([]*heddlev1.Queue, error) {
 func (c *Client) ApplyQueues(ctx context.Context, request *heddlev1.ApplyQueuesRequest) (*heddlev1.ApplyQueuesResponse, error) {
 	request = proto.CloneOf(request)
 	request.ChangeId = rand.Text()
-	return ask(ctx, c, heddlev1.ClientServiceClient.ApplyQueues, request)
+	return c.service.ApplyQueues(ctx, request)
 }
 
 // UpdateApplication moves or reprioritises an application and returns its status.
 func (c *Client) UpdateApplication(ctx context.Context, request *heddlev1.UpdateApplicationRequest) (*heddlev1.Application, error) {
 	request = proto.CloneOf(request)
 	request.ChangeId = rand.Text()
-	return ask(ctx, c, heddlev1.ClientServiceClient.UpdateApplication, request)
+	return c.service.UpdateApplication(ctx, request)
 }
 
 // UpdateNode drains, returns, resizes or labels a node and returns its status.
@@ -34,5 +34,5 @@ func (c *Client) UpdateApplication(ctx context.Context, request *heddlev1.Update
 func (c *Client) UpdateNode(ctx context.Context, request *heddlev1.UpdateNodeRequest) (*heddlev1.Node, error) {
 	request = proto.CloneOf(request)
 	request.ChangeId = rand.Text()
-	return ask(ctx, c, heddlev1.ClientServiceClient.UpdateNode, request)
+	return c.service.UpdateNode(ctx, request)
 }

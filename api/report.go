@@ -18,5 +18,5 @@ func (c *Container) PutReport(ctx context.Context, report *heddlev1.Report) erro
 // Report returns the report of one of an application's ApplicationMasters, or
 // the latest if attempt is zero. It fails with [ErrNotFound] if there is none.
 func (c *Client) Report(ctx context.Context, id string, attempt uint32) (*heddlev1.Report, error) {
-	return ask(ctx, c, heddlev1.ClientServiceClient.GetReport, &heddlev1.GetReportRequest{ApplicationId: id, MasterAttempt: attempt})
+	return c.service.GetReport(ctx, &heddlev1.GetReportRequest{ApplicationId: id, MasterAttempt: attempt})
 }

@@ -41,7 +41,7 @@ func (c *Client) Upload(ctx context.Context, file *heddlev1.File, content *io.Se
 }
 
 func (c *Client) uploadIfAbsent(ctx context.Context, file *heddlev1.File, content io.Reader) error {
-	stored, err := ask(ctx, c, heddlev1.ClientServiceClient.HasFile, &heddlev1.HasFileRequest{Digest: file.GetDigest()})
+	stored, err := c.service.HasFile(ctx, &heddlev1.HasFileRequest{Digest: file.GetDigest()})
 	if err != nil || stored.GetPresent() {
 		return err
 	}

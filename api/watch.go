@@ -6,8 +6,6 @@ import (
 	"iter"
 	"time"
 
-	"google.golang.org/grpc"
-
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cluster/failover"
 )
@@ -56,39 +54,19 @@ func (c *Client) Wait(ctx context.Context, id string) (*heddlev1.Application, er
 }
 
 func (c *Client) watchOneLeader(ctx context.Context, id string, deliver func(*heddlev1.WatchApplicationResponse) error) error {
-	opened, closeStream, err := openStream(ctx, c, watchTimeout, heddlev1.NewClientServiceClient,
+	opened, closeStream, err := failover.OpenStream(ctx, c.leader, watchTimeout, heddlev1.NewClientServiceClient,
 		heddlev1.ClientServiceClient.WatchApplication, failover.ByID(id))
 	defer closeStream()
 	if err != nil {
 		return err
 	}
-	if err := deliver(opened.first); err != nil {
+	if err := deliver(opened.First); err != nil {
 		return err
 	}
-	return failover.Listen(opened.rest.Recv, closeStream, deliver)
+	return failover.Listen(opened.Rest.Recv, closeStream, deliver)
 }
 
 func settled(app *heddlev1.Application) bool { return Ended(app) && !app.GetCleaningUp() }
-
-// An answeredStream is known to come from the leader, since it has delivered a message.
-type answeredStream[Message any] struct {
-	first *Message
-	rest  grpc.ServerStreamingClient[Message]
-}
-
-func openStream[Service, Request, Message any](
-	ctx context.Context, c *Client, timeout time.Duration, service func(grpc.ClientConnInterface) Service,
-	rpc method[Service, Request, grpc.ServerStreamingClient[Message]], request Request,
-) (_ answeredStream[Message], closeStream func(), _ error) {
-	return failover.Open(ctx, c.leader, timeout, func(ctx context.Context, conn grpc.ClientConnInterface) (answeredStream[Message], error) {
-		stream, err := rpc(service(conn), ctx, request)
-		if err != nil {
-			return answeredStream[Message]{}, err
-		}
-		first, err := stream.Recv()
-		return answeredStream[Message]{first, stream}, err
-	})
-}
 
 // Succeeded reports whether an application has ended in success.
 func Succeeded(app *heddlev1.Application) bool {

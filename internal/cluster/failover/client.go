@@ -15,15 +15,14 @@ import (
 type Client struct{ heddlev1.ClientServiceClient }
 
 // Client returns the leader's client service.
-func (l *Leader) Client() Client { return Client{heddlev1.NewClientServiceClient(leaderConn{l})} }
+func (l *Leader) Client() Client { return Client{heddlev1.NewClientServiceClient(l)} }
 
-type leaderConn struct{ leader *Leader }
-
-func (c leaderConn) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
+// Invoke makes a unary call with [Call], so that a generated client can use the Leader as its connection.
+func (l *Leader) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
 	into := reply.(proto.Message)
 	kind := into.ProtoReflect().Type()
 	// Tries run side by side, so each needs a reply of its own.
-	answer, err := Call(ctx, c.leader, func(ctx context.Context, conn grpc.ClientConnInterface) (proto.Message, error) {
+	answer, err := Call(ctx, l, func(ctx context.Context, conn grpc.ClientConnInterface) (proto.Message, error) {
 		own := kind.New().Interface()
 		return own, conn.Invoke(ctx, method, request, own, options...)
 	})
@@ -31,11 +30,13 @@ func (c leaderConn) Invoke(ctx context.Context, method string, request, reply an
 		for field, value := range answer.ProtoReflect().Range {
 			into.ProtoReflect().Set(field, value)
 		}
+		into.ProtoReflect().SetUnknown(answer.ProtoReflect().GetUnknown())
 	}
 	return err
 }
 
-func (leaderConn) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
+// NewStream fails, since a stream cannot move to another leader. Use [Messages] or [Link].
+func (*Leader) NewStream(context.Context, *grpc.StreamDesc, string, ...grpc.CallOption) (grpc.ClientStream, error) {
 	return nil, errors.ErrUnsupported
 }
 

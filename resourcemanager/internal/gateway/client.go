@@ -2,11 +2,7 @@ package gateway
 
 import (
 	"context"
-	"errors"
-	"io"
 	"iter"
-
-	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cluster/failover"
@@ -32,28 +28,7 @@ func (c *Client) SignOut(ctx context.Context) (err error) {
 
 // Logs yields the output that a request asks for. An error comes last.
 func (c *Client) Logs(ctx context.Context, request *heddlev1.ReadLogsRequest) iter.Seq2[*heddlev1.LogChunk, error] {
-	type answered struct {
-		first *heddlev1.LogChunk
-		rest  grpc.ServerStreamingClient[heddlev1.LogChunk]
-	}
-	return func(yield func(*heddlev1.LogChunk, error) bool) {
-		opened, closeStream, err := failover.Open(ctx, c.leader, 0,
-			func(ctx context.Context, conn grpc.ClientConnInterface) (a answered, err error) {
-				if a.rest, err = heddlev1.NewClientServiceClient(conn).ReadLogs(ctx, request); err == nil {
-					a.first, err = a.rest.Recv()
-				}
-				return a, err
-			})
-		defer closeStream()
-		for chunk := opened.first; err == nil; chunk, err = opened.rest.Recv() {
-			if !yield(chunk, nil) {
-				return
-			}
-		}
-		if !errors.Is(err, io.EOF) {
-			yield(nil, err)
-		}
-	}
+	return failover.Messages(ctx, c.leader, heddlev1.NewClientServiceClient, heddlev1.ClientServiceClient.ReadLogs, request)
 }
 
 // DominantShare is the greatest of the shares that part has of whole's resources.
