@@ -58,7 +58,7 @@ func loadConfiguration(getenv func(string) string, properties map[string]string)
 		c.hadoop.Set("fs.defaultFS", c.shipped.DefaultFS)
 	}
 	for name, value := range properties {
-		if name == "fs.default.Name()" {
+		if name == "fs.default.name" {
 			name = "fs.defaultFS"
 		}
 		c.hadoop.Set(name, value)
@@ -67,7 +67,7 @@ func loadConfiguration(getenv func(string) string, properties map[string]string)
 }
 
 func (c *configuration) defaultFS() string {
-	return cmp.Or(c.hadoop.Get("fs.defaultFS"), c.hadoop.Get("fs.default.Name()"))
+	return cmp.Or(c.hadoop.Get("fs.defaultFS"), c.hadoop.Get("fs.default.name"))
 }
 
 func (c *configuration) defaultRoot() (storage.Path, error) {

@@ -52,6 +52,25 @@ var federation = map[string]string{
 	"fs.s3a.bucket.leaky.endpoint":     "https://user:hunter2@leaky.invalid",
 }
 
+func TestTheOldNameOfDefaultFS(t *testing.T) {
+	for _, test := range []struct {
+		inFile     string
+		properties map[string]string
+	}{
+		{"<name>fs.default.name</name><value>hdfs://old.invalid</value>", nil},
+		{"<name>fs.defaultFS</name><value>hdfs://new.invalid</value>", map[string]string{"fs.default.name": "hdfs://old.invalid"}},
+	} {
+		dir, site := t.TempDir(), "<configuration><property>"+test.inFile+"</property></configuration>"
+		if err := os.WriteFile(filepath.Join(dir, "core-site.xml"), []byte(site), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		p, err := env{"HADOOP_CONF_DIR": dir}.stores(test.properties).ParseHadoop("/x")
+		if err != nil || p.Scheme() != storage.HDFS || !strings.HasPrefix(p.Host(), "old.invalid") {
+			t.Errorf("with %s and %v, /x is %s, %v", test.inFile, test.properties, p, err)
+		}
+	}
+}
+
 func TestSpellingsOfAnHDFSPath(t *testing.T) {
 	stores := env{"HADOOP_USER_NAME": "ann"}.stores(federation)
 	for text, want := range map[string]string{
