@@ -19,6 +19,8 @@ var (
 	ErrChanged    = errors.New("the file changed while it was being read")
 	ErrAborted    = errors.New("the file was aborted")
 	ErrRemoveRoot = errors.New("the top of a store cannot be removed")
+	// ErrCredentialsExpired lasts until new credentials arrive.
+	ErrCredentialsExpired = errors.New("the credentials expired")
 )
 
 // A Store holds files. It is safe for concurrent use.

@@ -12,8 +12,6 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/minio/minio-go/v7"
-
 	"github.com/heddle/heddle/test/internal/harness"
 	"github.com/heddle/heddle/test/internal/peers"
 )
@@ -33,10 +31,7 @@ func newReader(s site) reader {
 	check(t, err)
 	t.Cleanup(store.Close)
 	for _, bucket := range []string{"heddle", "data"} {
-		check(t, store.Client.MakeBucket(t.Context(), bucket, minio.MakeBucketOptions{}))
-		// SeaweedFS makes a bucket's volumes at its first write, which can take seconds.
-		_, err := store.Client.Client.PutObject(t.Context(), bucket, "first", strings.NewReader("x"), 1, minio.PutObjectOptions{})
-		check(t, err)
+		check(t, store.MakeBucket(t.Context(), bucket))
 	}
 	loopback, err := url.Parse(store.Endpoint)
 	check(t, err)

@@ -7,13 +7,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"log"
 	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -28,18 +25,14 @@ import (
 
 func wantNoUploads(t *testing.T) {
 	t.Helper()
-	client := must(startS3())(t).Client
-	for _, upload := range must(client.ListMultipartUploads(t.Context(), peers.Bucket, "", "", "", "", 1000))(t).Uploads {
-		t.Errorf("an upload of %s was left behind", upload.Key)
-		_ = client.AbortMultipartUpload(t.Context(), peers.Bucket, upload.Key, upload.UploadID)
+	for _, key := range must(must(startS3())(t).AbortUploads(t.Context()))(t) {
+		t.Errorf("an upload of %s was left behind", key)
 	}
 }
 
 // s3Behind returns the S3 server as seen through a handler.
-func s3Behind(t *testing.T, handle func(w http.ResponseWriter, r *http.Request, server http.Handler)) remote {
-	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(must(startS3())(t).Endpoint))(t))
-	proxy.ErrorLog = log.New(io.Discard, "", 0)
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, proxy) }))
+func s3Behind(t *testing.T, hook peers.S3Hook) remote {
+	front := must(startS3())(t).Proxy(hook)
 	t.Cleanup(front.Close)
 	return s3(t).with("AWS_ENDPOINT_URL_S3", front.URL)
 }
@@ -55,7 +48,9 @@ func answerHalf(w http.ResponseWriter, r *http.Request, server http.Handler) {
 	panic(http.ErrAbortHandler)
 }
 
-func isDownload(r *http.Request) bool { return r.Method == http.MethodGet && r.URL.RawQuery == "" }
+func isDownload(r *http.Request) bool {
+	return r.Method == http.MethodGet && r.URL.Query().Get("x-id") == "GetObject"
+}
 
 func TestS3ConformanceOnABadNetwork(t *testing.T) {
 	var mu sync.Mutex

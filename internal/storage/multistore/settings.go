@@ -38,10 +38,11 @@ type configuration struct {
 	getenv  func(string) string
 	shipped settings
 	hadoop  *conf.Config
+	aws     *s3.Resolver
 }
 
 func loadConfiguration(getenv func(string) string, properties map[string]string) (*configuration, error) {
-	c := &configuration{getenv: getenv}
+	c := &configuration{getenv: getenv, aws: s3.NewResolver(getenv)}
 	if text := getenv(SettingsVariable); text != "" {
 		if json.Unmarshal([]byte(text), &c.shipped) != nil || c.shipped.Format != settingsFormat {
 			return nil, fmt.Errorf("%s is not in format %d", SettingsVariable, settingsFormat)
@@ -105,17 +106,10 @@ func (c *configuration) hdfs(host string) (hdfs.Settings, error) {
 	return hdfs.LoadSettings(c.hadoop, host, c.user())
 }
 
-func (c *configuration) s3(bucket string) (s3.Settings, error) {
-	if s, ok := c.shipped.S3[bucket]; ok {
-		return s, nil
-	}
-	return s3.LoadSettings(c.hadoop, c.getenv, bucket)
-}
-
 // export returns the settings of the stores that hold paths. Those of a default
 // HDFS go along, for the sake of tasks that call "hadoop fs".
 func (c *configuration) export(paths []storage.Path) (settings, error) {
-	out := settings{Format: settingsFormat, HDFS: map[string]hdfs.Settings{}, S3: map[string]s3.Settings{}}
+	out := settings{Format: settingsFormat, HDFS: map[string]hdfs.Settings{}}
 	maps.Copy(out.HDFS, c.shipped.HDFS)
 	addHDFS := func(host string) error {
 		s, err := c.hdfs(host)
@@ -128,13 +122,10 @@ func (c *configuration) export(paths []storage.Path) (settings, error) {
 		out.DefaultFS = c.defaultFS()
 	}
 	for _, p := range paths {
-		var err error
-		if _, done := out.S3[p.Host()]; p.Scheme() == storage.S3 && !done {
-			out.S3[p.Host()], err = c.s3(p.Host())
-		} else if p.Scheme() == storage.HDFS {
-			err = addHDFS(p.Host())
+		if p.Scheme() != storage.HDFS {
+			continue
 		}
-		if err != nil {
+		if err := addHDFS(p.Host()); err != nil {
 			return out, fmt.Errorf("%s: %w", p, err)
 		}
 	}
@@ -153,6 +144,9 @@ func (s *Stores) Environment(paths ...storage.Path) (map[string]string, error) {
 		return nil, err
 	}
 	out, err := c.export(paths)
+	if err == nil {
+		out.S3, err = s.exportBuckets(context.Background(), paths)
+	}
 	if err != nil || len(out.HDFS)+len(out.S3) == 0 {
 		return variables, err
 	}

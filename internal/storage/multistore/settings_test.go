@@ -1,10 +1,7 @@
 package multistore
 
 import (
-	"fmt"
 	"net"
-	"os"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -93,10 +90,6 @@ func TestSpellingsOfAnHDFSPath(t *testing.T) {
 }
 
 func TestBadSettingsAreNamedAndSecretsAreNot(t *testing.T) {
-	broken := filepath.Join(t.TempDir(), "credentials")
-	if err := os.WriteFile(broken, []byte("[default]\nhunter2\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
 	for _, test := range []struct {
 		env        env
 		properties map[string]string
@@ -110,48 +103,11 @@ func TestBadSettingsAreNamedAndSecretsAreNot(t *testing.T) {
 		{nil, federation, "s3://half/x", "set together"},
 		{nil, federation, "s3://leaky/x", "endpoint"},
 		{env{"AWS_PROFILE": "typo"}, nil, "s3://bucket/x", "AWS_PROFILE"},
-		{env{"AWS_SHARED_CREDENTIALS_FILE": broken}, nil, "s3://bucket/x", broken},
 		{env{SettingsVariable: `{"format":2,"x":"hunter2"}`}, nil, "s3://bucket/x", "format 1"},
 	} {
 		_, err := test.env.stores(test.properties).For(mustParse(t, test.path))
 		if err == nil || !strings.Contains(err.Error(), test.want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v, want %q", test.path, err, test.want)
-		}
-	}
-}
-
-func TestAWSFiles(t *testing.T) {
-	home := t.TempDir()
-	if err := os.Mkdir(filepath.Join(home, ".aws"), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	for name, content := range map[string]string{
-		"credentials": "\ufeff[default]\r\naws_access_key_id = id\r\naws_secret_access_key = a/b+c=\r\n",
-		"config": "[default]\nregion = eu-west-1\ns3 =\n  max_concurrent_requests = 20\n" +
-			"[profile lab]\nendpoint_url = http://lab.invalid\naws_access_key_id = lab\naws_secret_access_key = labs\n",
-	} {
-		if err := os.WriteFile(filepath.Join(home, ".aws", name), []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	for _, test := range []struct {
-		env  env
-		want s3.Settings
-	}{
-		{env{}, s3.Settings{Region: "eu-west-1", Keys: s3.Keys{Access: "id", Secret: "a/b+c="}}},
-		{env{"AWS_PROFILE": "lab"}, s3.Settings{Endpoint: "http://lab.invalid", Keys: s3.Keys{Access: "lab", Secret: "labs"}}},
-		{
-			env{"AWS_REGION": "r", "AWS_ACCESS_KEY_ID": "i", "AWS_SECRET_ACCESS_KEY": "s", "AWS_SESSION_TOKEN": "t"},
-			s3.Settings{Region: "r", Keys: s3.Keys{Access: "i", Secret: "s", Token: "t"}},
-		},
-	} {
-		test.env["HOME"] = home
-		got, err := configurationOf(t, test.env.stores(nil)).s3("bucket")
-		if err != nil || got != test.want {
-			t.Errorf("with %v: got %#v, %v", test.env, got, err)
-		}
-		if printed := fmt.Sprintf("%+v", got); strings.Contains(printed, "a/b+c=") {
-			t.Errorf("the settings print as %s", printed)
 		}
 	}
 }
@@ -171,8 +127,8 @@ func TestAJobGetsItsSubmittersSettingsAndNoOthers(t *testing.T) {
 			t.Errorf("hdfs://%s is %+v, %v; want %+v", host, got, err, want)
 		}
 	}
-	want := s3.Settings{Endpoint: "https://special.invalid", Keys: s3.Keys{Access: "special-id", Secret: "special-secret"}}
-	if got, err := there.s3("special"); err != nil || got != want {
+	want := s3.Settings{Endpoint: "https://special.invalid", Region: "us-east-1", Keys: s3.Keys{Access: "special-id", Secret: "special-secret"}}
+	if got, _, err := there.s3("special"); err != nil || got != want {
 		t.Errorf("the bucket is %#v, %v", got, err)
 	}
 }

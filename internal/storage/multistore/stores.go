@@ -72,11 +72,11 @@ func (s *Stores) newRemote(root storage.Path) (remoteStore, error) {
 	}
 	switch root.Scheme() {
 	case storage.S3:
-		settings, err := c.s3(root.Host())
+		settings, keys, err := c.s3(root.Host())
 		if err != nil {
 			return nil, err
 		}
-		return s3.New(settings, root.Host())
+		return s3.New(settings, keys, root.Host())
 	case storage.HDFS:
 		settings, err := c.hdfs(root.Host())
 		if err != nil {

@@ -3,11 +3,17 @@ package s3
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"slices"
+	"strings"
 
-	"github.com/minio/minio-go/v7"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	s3api "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/heddle/heddle/internal/storage"
 )
@@ -17,8 +23,8 @@ func (s *Store) RemoveAll(ctx context.Context, p storage.Path) error {
 	if p.IsRoot() {
 		return storage.PathError("remove", p, storage.ErrRemoveRoot)
 	}
-	var page []minio.ObjectInfo
-	for object, err := range s.objects(ctx, p, minio.ListObjectsOptions{Recursive: true}) {
+	var page []object
+	for object, err := range s.objects(ctx, p, listing{recursive: true}) {
 		if err != nil {
 			return err
 		}
@@ -41,7 +47,7 @@ func (s *Store) RemoveAll(ctx context.Context, p storage.Path) error {
 
 // RemoveFile implements [storage.Uploader].
 func (s *Store) RemoveFile(ctx context.Context, p storage.Path) error {
-	return wrapError("remove", p, s.removeKey(ctx, objectKey(p)))
+	return wrapError("remove", p, s.removeKey(ctx, objectKey(p), nil))
 }
 
 // RemoveVersion implements [storage.Uploader]. The server is asked to check the version
@@ -51,7 +57,7 @@ func (s *Store) RemoveVersion(ctx context.Context, p storage.Path, version strin
 	if present, err := s.hasVersion(ctx, p, version); !present {
 		return err
 	}
-	err := s.removeKey(context.WithValue(ctx, ifMatch{}, version), objectKey(p))
+	err := s.removeKey(ctx, objectKey(p), quote(version))
 	if err == nil {
 		return nil
 	}
@@ -70,11 +76,12 @@ func (s *Store) hasVersion(ctx context.Context, p storage.Path, version string) 
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
-	return err == nil && object.ETag == version, err
+	return err == nil && object.etag == version, err
 }
 
-func (s *Store) removeKey(ctx context.Context, key string) error {
-	return s.client.RemoveObject(ctx, s.bucket, key, minio.RemoveObjectOptions{})
+func (s *Store) removeKey(ctx context.Context, key string, ifMatch *string) error {
+	_, err := call(ctx, s, s.client.DeleteObject, &s3api.DeleteObjectInput{Bucket: &s.bucket, Key: &key, IfMatch: ifMatch})
+	return err
 }
 
 // prune removes the emptied directories that a server still lists. It would in
@@ -89,35 +96,51 @@ func (s *Store) prune(ctx context.Context, dir storage.Path) {
 			s.prune(ctx, entry.Path)
 		}
 	}
-	_ = s.removeKey(ctx, dirPrefix(dir))
+	_ = s.removeKey(ctx, dirPrefix(dir), nil)
 }
 
-func (s *Store) remove(ctx context.Context, p storage.Path, objects []minio.ObjectInfo) error {
-	if len(objects) == 0 {
-		return nil
-	}
-	results, err := s.client.RemoveObjectsWithIter(ctx, s.bucket, slices.Values(objects), minio.RemoveObjectsOptions{})
-	if err != nil {
-		return wrapError("remove", p, err)
-	}
-	for result := range results {
-		if result.Err != nil {
-			return wrapError("remove", p, result.Err)
+func (s *Store) remove(ctx context.Context, p storage.Path, objects []object) error {
+	var batched []types.ObjectIdentifier
+	for _, object := range objects {
+		if fitsXML(object.key) {
+			batched = append(batched, types.ObjectIdentifier{Key: &object.key})
+		} else if err := s.removeKey(ctx, object.key, nil); err != nil {
+			return wrapError("remove", p, err)
 		}
 	}
-	return ctx.Err()
+	for batch := range slices.Chunk(batched, pageSize) {
+		if err := s.send(ctx, func(signed option) error { return s.removeBatch(ctx, batch, signed) }); err != nil {
+			return wrapError("remove", p, err)
+		}
+	}
+	return nil
 }
 
-// ifMatch is the context key of the ETag that a request's object must have.
-type ifMatch struct{}
+func fitsXML(key string) bool {
+	return !strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r == 0xFFFE || r == 0xFFFF })
+}
 
-// conditional sends that ETag, for which the library's removal has no option.
-type conditional struct{ http.RoundTripper }
-
-func (t conditional) RoundTrip(request *http.Request) (*http.Response, error) {
-	if etag, ok := request.Context().Value(ifMatch{}).(string); ok && request.Method == http.MethodDelete {
-		request = request.Clone(request.Context())
-		request.Header.Set("If-Match", `"`+etag+`"`)
+// removeBatch fails with the first key's error, as S3 throttles single keys of a batch too.
+func (s *Store) removeBatch(ctx context.Context, batch []types.ObjectIdentifier, signed option) error {
+	input := &s3api.DeleteObjectsInput{Bucket: &s.bucket, Delete: &types.Delete{Objects: batch, Quiet: new(true)}}
+	result, err := s.client.DeleteObjects(ctx, input, signed, s3api.WithAPIOptions(checksumWithMD5))
+	if err != nil {
+		return err
 	}
-	return t.RoundTripper.RoundTrip(request)
+	for _, failed := range result.Errors {
+		r := &refusal{code: aws.ToString(failed.Code), message: fmt.Sprintf("%s (%s)", aws.ToString(failed.Message), aws.ToString(failed.Key))}
+		if r.code == "AccessDenied" {
+			r.status = http.StatusForbidden
+		}
+		if r.code != "NoSuchKey" {
+			return r
+		}
+	}
+	return nil
+}
+
+// checksumWithMD5 replaces the SDK's CRC32, which many compatible servers do not know.
+func checksumWithMD5(stack *middleware.Stack) error {
+	_, err := stack.Finalize.Remove("AWSChecksum:ComputeInputPayloadChecksum")
+	return errors.Join(err, smithyhttp.AddContentChecksumMiddleware(stack))
 }

@@ -2,26 +2,25 @@
 package s3
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"iter"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
-	"golang.org/x/sync/errgroup"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	s3api "github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go/middleware"
 
 	"github.com/heddle/heddle/internal/storage"
-	"github.com/heddle/heddle/internal/storage/internal/remote"
 )
 
 const (
@@ -37,56 +36,55 @@ const (
 type Store struct {
 	settings  Settings
 	bucket    string
-	client    *minio.Core
-	transport *http.Transport
+	keys      *KeyCache
+	client    *s3api.Client
+	transport *transport
+	// route is the last that a redirect has given.
+	route atomic.Pointer[route]
 }
 
-// New returns the store of a bucket. It contacts nothing.
-func New(settings Settings, bucket string) (*Store, error) {
-	endpoint, err := settings.url()
+// New returns the store of a bucket. It contacts nothing. Without keys, its requests are anonymous.
+func New(settings Settings, keys *KeyCache, bucket string) (*Store, error) {
+	route, err := settings.route()
 	if err != nil {
 		return nil, err
 	}
-	transport, err := minio.DefaultTransport(endpoint.Scheme == "https")
-	if err != nil {
-		return nil, err
-	}
-	transport.DialContext = remote.Dial
-	options := &minio.Options{
-		Creds:     credentials.NewStaticV4(settings.Keys.Access, settings.Keys.Secret, settings.Keys.Token),
-		Secure:    endpoint.Scheme == "https",
-		Transport: bufferedResponses{conditional{transport}},
-		Region:    settings.Region,
-	}
-	if settings.Source == fromInstance {
-		options.Creds = credentials.NewIAM("")
-	}
-	if !strings.HasSuffix(endpoint.Hostname(), ".amazonaws.com") {
-		options.Region = cmp.Or(options.Region, "us-east-1") // saves each process asking
-	}
-	if settings.PathStyle {
-		options.BucketLookup = minio.BucketLookupPath
-	}
-	client, err := minio.NewCore(endpoint.Host, options)
-	return &Store{settings: settings, bucket: bucket, client: client, transport: transport}, err
+	s := &Store{settings: settings, bucket: bucket, keys: keys, transport: newTransport(settings.Network)}
+	s.route.Store(&route)
+	s.client = s3api.New(s3api.Options{
+		HTTPClient: s.transport,
+		Retryer:    aws.NopRetryer{},
+		APIOptions: []func(*middleware.Stack) error{settings.addMiddleware},
+		// Many compatible servers know neither the newer checksums nor "Expect: 100-continue".
+		RequestChecksumCalculation:   aws.RequestChecksumCalculationWhenRequired,
+		ResponseChecksumValidation:   aws.ResponseChecksumValidationWhenRequired,
+		ContinueHeaderThresholdBytes: -1,
+	})
+	return s, nil
 }
 
-// bufferedResponses reads every response but a download's at once. The library
-// retries a request that fails, but not one whose answer breaks off.
-type bufferedResponses struct{ http.RoundTripper }
-
-func (t bufferedResponses) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := t.RoundTripper.RoundTrip(request)
-	if err != nil || request.Method == http.MethodGet && request.URL.RawQuery == "" && response.StatusCode < 300 {
-		return response, err
+// Export returns the settings with which another machine reaches the bucket. They
+// have the present keys, and nothing that gets new ones.
+func (s *Store) Export(ctx context.Context) (Settings, error) {
+	out := s.settings
+	if out.ownAuthorities {
+		// Whatever the server answers, the handshake shows which authority it needs.
+		if _, err := call(ctx, s, s.client.HeadBucket, &s3api.HeadBucketInput{Bucket: &s.bucket}); err != nil && httpStatus(err) == 0 {
+			return out, err
+		}
 	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		return nil, err
+	out.Network, out.Region = s.transport.export(out.Network), s.route.Load().region
+	if out.Source == fromInstance || out.Source == anonymous {
+		return out, nil
 	}
-	response.Body = io.NopCloser(bytes.NewReader(body))
-	return response, nil
+	keys, err := s.keys.Get(ctx)
+	if keys.expiredAt(time.Now()) {
+		return out, errors.Join(expiredError(keys), err)
+	} else if keys.Access == "" {
+		return out, err
+	}
+	out.Source, out.Keys = fromChain, keys
+	return out, nil
 }
 
 // Close ends the connections.
@@ -101,64 +99,110 @@ func dirPrefix(p storage.Path) string {
 	return objectKey(p) + "/"
 }
 
-// wrapError keeps only the code and message of a response, whose other parts can
-// name the access key.
-func wrapError(op string, p storage.Path, err error) error {
-	if response, ok := errors.AsType[minio.ErrorResponse](err); ok {
-		switch {
-		case response.Code == minio.NoSuchKey || response.Code == minio.NoSuchUpload:
-			err = fs.ErrNotExist
-		case response.StatusCode == http.StatusForbidden:
-			err = fmt.Errorf("%w: %s: %s", fs.ErrPermission, response.Code, response.Message)
-		default:
-			err = fmt.Errorf("%s: %s", response.Code, response.Message)
-		}
-	}
-	return storage.PathError(op, p, err)
+// An object is what a listing or HEAD says of a key.
+type object struct {
+	key, etag string
+	size      int64
+	modified  time.Time
+	// label is not in listings.
+	label string
 }
 
-func httpStatus(err error) int {
-	response, _ := errors.AsType[minio.ErrorResponse](err)
-	return response.StatusCode
-}
+func quote(etag string) *string   { return new(`"` + etag + `"`) }
+func unquote(etag *string) string { return strings.Trim(aws.ToString(etag), `"`) }
 
-func infoOf(p storage.Path, object minio.ObjectInfo) storage.Info {
+func infoOf(p storage.Path, object object) storage.Info {
 	return storage.Info{
 		// Listings have milliseconds, and headers do not.
-		Path: p, Size: object.Size, Mode: 0o666, ModTime: object.LastModified.Truncate(time.Second),
-		Version: object.ETag, BlockSize: storage.DefaultBlockSize,
+		Path: p, Size: object.size, Mode: 0o666, ModTime: object.modified.Truncate(time.Second),
+		Version: object.etag, BlockSize: storage.DefaultBlockSize,
 	}
 }
 
 func dirInfo(p storage.Path) storage.Info { return storage.Info{Path: p, Mode: fs.ModeDir | 0o777} }
 
-// objects lists what lies below dir.
-func (s *Store) objects(ctx context.Context, dir storage.Path, options minio.ListObjectsOptions) iter.Seq2[minio.ObjectInfo, error] {
-	options.Prefix, options.FetchOwner = dirPrefix(dir), new(false)
-	return func(yield func(minio.ObjectInfo, error) bool) {
-		for object := range s.client.ListObjectsIter(ctx, s.bucket, options) {
-			if !yield(object, wrapError("list", dir, object.Err)) {
+type listing struct {
+	recursive bool
+	pageSize  *int32
+}
+
+// objects lists what lies below dir. Unless the listing is recursive, a directory is one key that ends in a slash.
+func (s *Store) objects(ctx context.Context, dir storage.Path, how listing) iter.Seq2[object, error] {
+	return func(yield func(object, error) bool) {
+		// XML cannot hold every character of a key.
+		input := &s3api.ListObjectsV2Input{
+			Bucket: &s.bucket, Prefix: new(dirPrefix(dir)), MaxKeys: how.pageSize, EncodingType: types.EncodingTypeUrl,
+		}
+		if !how.recursive {
+			input.Delimiter = new("/")
+		}
+		for more := true; more; {
+			page, err := call(ctx, s, s.client.ListObjectsV2, input)
+			var objects []object
+			if err == nil {
+				objects, err = objectsIn(page)
+			}
+			if err != nil {
+				yield(object{}, wrapError("list", dir, err))
 				return
 			}
-		}
-		if err := ctx.Err(); err != nil { // the library ends a cancelled listing as if it were whole
-			yield(minio.ObjectInfo{}, err)
+			for _, object := range objects {
+				if !yield(object, nil) {
+					return
+				}
+			}
+			more, input.ContinuationToken = aws.ToBool(page.IsTruncated), page.NextContinuationToken
 		}
 	}
 }
 
-func (s *Store) head(ctx context.Context, p storage.Path) (minio.ObjectInfo, error) {
-	if p.IsRoot() {
-		return minio.ObjectInfo{}, storage.PathError("stat", p, fs.ErrNotExist)
+func objectsIn(page *s3api.ListObjectsV2Output) (objects []object, err error) {
+	if aws.ToBool(page.IsTruncated) && aws.ToString(page.NextContinuationToken) == "" {
+		return nil, errors.New("the server cut the listing short, and gave no way to continue it")
 	}
-	object, err := s.client.StatObject(ctx, s.bucket, objectKey(p), minio.StatObjectOptions{})
-	return object, wrapError("stat", p, err)
+	for _, o := range page.Contents {
+		objects = append(objects,
+			object{key: aws.ToString(o.Key), etag: unquote(o.ETag), size: aws.ToInt64(o.Size), modified: aws.ToTime(o.LastModified)})
+	}
+	for _, prefix := range page.CommonPrefixes {
+		objects = append(objects, object{key: aws.ToString(prefix.Prefix)})
+	}
+	if page.EncodingType == types.EncodingTypeUrl {
+		for i := range objects {
+			if objects[i].key, err = url.QueryUnescape(objects[i].key); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return objects, nil
+}
+
+func (s *Store) head(ctx context.Context, p storage.Path) (object, error) {
+	if p.IsRoot() {
+		return object{}, storage.PathError("stat", p, fs.ErrNotExist)
+	}
+	key := objectKey(p)
+	head, err := call(ctx, s, s.client.HeadObject, &s3api.HeadObjectInput{Bucket: &s.bucket, Key: &key})
+	if status := httpStatus(err); status == http.StatusBadRequest || status == http.StatusMovedPermanently {
+		// The answer to HEAD has no body. A listing is told of expired keys or another region, and acts on it.
+		for _, err := range s.objects(ctx, p, listing{pageSize: new(int32(1))}) {
+			if err != nil {
+				return object{}, err
+			}
+			break
+		}
+		head, err = call(ctx, s, s.client.HeadObject, &s3api.HeadObjectInput{Bucket: &s.bucket, Key: &key})
+	}
+	if err != nil {
+		return object{}, wrapError("stat", p, err)
+	}
+	return object{key, unquote(head.ETag), aws.ToInt64(head.ContentLength), aws.ToTime(head.LastModified), head.Metadata[labelKey]}, nil
 }
 
 // hasRealDir reports whether the server has a directory of its own at p. Those
 // that do, such as SeaweedFS, list one for a while after its last key has gone.
 func (s *Store) hasRealDir(ctx context.Context, p storage.Path) bool {
-	_, err := s.client.StatObject(ctx, s.bucket, dirPrefix(p), minio.StatObjectOptions{})
+	_, err := call(ctx, s, s.client.HeadObject, &s3api.HeadObjectInput{Bucket: &s.bucket, Key: new(dirPrefix(p))})
 	return err == nil
 }
 
@@ -172,7 +216,7 @@ func (s *Store) Stat(ctx context.Context, p storage.Path) (storage.Info, error) 
 		return storage.Info{}, headErr
 	}
 	// Unlike the answer to HEAD, this one also says what is wrong with a request.
-	for _, err := range s.objects(ctx, p, minio.ListObjectsOptions{Recursive: true, MaxKeys: 1}) {
+	for _, err := range s.objects(ctx, p, listing{recursive: true, pageSize: new(int32(1))}) {
 		if err != nil {
 			return storage.Info{}, err
 		}
@@ -188,15 +232,15 @@ func (s *Store) Stat(ctx context.Context, p storage.Path) (storage.Info, error) 
 func (s *Store) List(ctx context.Context, dir storage.Path) ([]storage.Info, error) {
 	var infos []storage.Info
 	found := dir.IsRoot()
-	for object, err := range s.objects(ctx, dir, minio.ListObjectsOptions{}) {
+	for object, err := range s.objects(ctx, dir, listing{}) {
 		if err != nil {
 			return nil, err
 		}
 		found = true
-		switch name, isDir := strings.CutSuffix(strings.TrimPrefix(object.Key, dirPrefix(dir)), "/"); {
-		case object.Key == dirPrefix(dir):
+		switch name, isDir := strings.CutSuffix(strings.TrimPrefix(object.key, dirPrefix(dir)), "/"); {
+		case object.key == dirPrefix(dir):
 		case name == "" || name == "." || name == "..":
-			return nil, storage.PathError("list", dir, fmt.Errorf("the key %q cannot be written as a path: rename it", object.Key))
+			return nil, storage.PathError("list", dir, fmt.Errorf("the key %q cannot be written as a path: rename it", object.key))
 		case isDir:
 			infos = append(infos, dirInfo(dir.Join(name)))
 		default:
@@ -214,33 +258,6 @@ func (s *Store) List(ctx context.Context, dir storage.Path) ([]storage.Info, err
 	return infos, nil
 }
 
-// Open implements [storage.Store].
-func (s *Store) Open(ctx context.Context, p storage.Path, offset int64) (io.ReadCloser, error) {
-	var etag string
-	open := func(offset int64) (io.ReadCloser, error) {
-		var options minio.GetObjectOptions
-		if offset > 0 {
-			options.Set("Range", fmt.Sprintf("bytes=%d-", offset))
-		}
-		body, object, _, err := s.client.GetObject(ctx, s.bucket, objectKey(p), options)
-		if httpStatus(err) == http.StatusRequestedRangeNotSatisfiable && etag == "" {
-			return http.NoBody, nil
-		}
-		if err != nil {
-			return nil, wrapError("open", p, err)
-		}
-		if object.Size == 0 && object.ContentType == directoryType {
-			return nil, errors.Join(storage.PathError("open", p, syscall.EISDIR), body.Close())
-		}
-		etag = cmp.Or(etag, object.ETag)
-		if etag != object.ETag {
-			return nil, errors.Join(storage.ErrChanged, body.Close())
-		}
-		return body, nil
-	}
-	return remote.NewReader(ctx, p, offset, open)
-}
-
 // Mkdir implements [storage.Store].
 func (s *Store) Mkdir(ctx context.Context, dir storage.Path) error {
 	switch info, err := s.Stat(ctx, dir); {
@@ -253,72 +270,5 @@ func (s *Store) Mkdir(ctx context.Context, dir storage.Path) error {
 }
 
 func (s *Store) putMarker(ctx context.Context, key string) error {
-	_, err := s.client.PutObject(ctx, s.bucket, key, bytes.NewReader(nil), 0, "", "",
-		minio.PutObjectOptions{ContentType: directoryType, DisableContentSha256: true})
-	return err
-}
-
-// Rename copies on the server and then removes what it copied, so a failure
-// loses nothing.
-func (s *Store) Rename(ctx context.Context, from, to storage.Path) error {
-	source, err := s.Stat(ctx, from)
-	if err != nil {
-		return err
-	}
-	if exists, err := storage.Exists(ctx, s, to); exists || err != nil {
-		return cmp.Or(err, storage.PathError("rename", to, fs.ErrExist))
-	}
-	if from.Contains(to) {
-		return storage.PathError("rename", from, syscall.EINVAL)
-	}
-	objects := []minio.ObjectInfo{{Key: objectKey(from), Size: source.Size}}
-	if source.IsDir() {
-		objects = nil
-		for object, err := range s.objects(ctx, from, minio.ListObjectsOptions{Recursive: true}) {
-			if err != nil {
-				return err
-			}
-			objects = append(objects, object)
-		}
-	}
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelism)
-	for _, object := range objects {
-		group.Go(func() error {
-			return s.copy(groupCtx, object, objectKey(to)+strings.TrimPrefix(object.Key, objectKey(from)))
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return wrapError("rename", from, err)
-	}
-	if err = s.remove(ctx, from, objects); err == nil && source.IsDir() {
-		s.prune(ctx, from)
-	}
-	return err
-}
-
-func (s *Store) copy(ctx context.Context, object minio.ObjectInfo, key string) (err error) {
-	const maxSingleCopy = 5 << 30
-	if err := s.checkWritable(); err != nil {
-		return err
-	}
-	source := minio.CopySrcOptions{Bucket: s.bucket, Object: object.Key}
-	target := minio.CopyDestOptions{Bucket: s.bucket, Object: key}
-	switch {
-	case strings.HasSuffix(key, "/"):
-		err = s.putMarker(ctx, key)
-	case object.Size > maxSingleCopy:
-		_, err = s.client.ComposeObject(ctx, target, source)
-	default:
-		_, err = s.client.Client.CopyObject(ctx, target, source)
-	}
-	return err
-}
-
-func (s *Store) checkWritable() error {
-	if s.settings.Encryption != "" {
-		return fmt.Errorf("fs.s3a.encryption.algorithm (%s) is not supported: unset it and give the bucket a default encryption",
-			s.settings.Encryption)
-	}
-	return nil
+	return s.put(ctx, s3api.PutObjectInput{Key: &key, ContentType: new(directoryType)}, nil)
 }

@@ -4,68 +4,50 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
 
-	"github.com/minio/minio-go/v7/pkg/credentials"
-	"gopkg.in/ini.v1"
-
-	"github.com/heddle/heddle/internal/hadoop/conf"
+	"github.com/heddle/heddle/internal/base/lazy"
+	"github.com/heddle/heddle/internal/base/units"
 )
 
-// credentialsVariable chooses a source that is never tried unasked.
-const credentialsVariable = "HEDDLE_S3_CREDENTIALS"
-
-type credentialSource string
-
-const (
-	fromKeys     credentialSource = ""
-	fromInstance credentialSource = "instance"
-	anonymous    credentialSource = "anonymous"
-)
-
-// Settings say how to reach one bucket.
+// Settings say how to reach one bucket, from any machine.
 type Settings struct {
 	// Endpoint is a URL, or empty for AWS.
-	Endpoint  string           `json:"endpoint,omitempty"`
-	Region    string           `json:"region,omitempty"`
-	PathStyle bool             `json:"pathStyle,omitempty"`
-	Source    credentialSource `json:"source,omitempty"`
-	Keys      Keys             `json:"keys,omitzero"`
-	// Encryption is what Hadoop's settings ask for, and we cannot give.
-	Encryption string `json:"encryption,omitempty"`
+	Endpoint  string `json:"endpoint,omitempty"`
+	Region    string `json:"region,omitempty"`
+	PathStyle bool   `json:"pathStyle,omitempty"`
+	FIPS      bool   `json:"fips,omitempty"`
+	DualStack bool   `json:"dualStack,omitempty"`
+	// PartSize, if set, is the size of every part of an upload but the last.
+	PartSize int              `json:"partSize,omitempty"`
+	Source   credentialSource `json:"source,omitempty"`
+	// Keys are set only in what [Store.Export] returns.
+	Keys Keys `json:"keys,omitzero"`
+	Encryption
+	Network
 }
 
-// Keys are static credentials.
-type Keys struct {
-	Access string `json:"access"`
-	Secret string `json:"secret"`
-	Token  string `json:"token,omitempty"`
-}
+const partSizeVariable = "HEDDLE_S3_PART_SIZE"
 
-// String keeps the keys out of whatever prints settings.
-func (Keys) String() string { return "[hidden]" }
-
-// LoadSettings prefers, as Hadoop does, its fs.s3a properties to the AWS
-// variables, and those to the AWS files.
-func LoadSettings(conf *conf.Config, getenv func(string) string, bucket string) (Settings, error) {
-	s3a := func(name string) string {
-		return cmp.Or(conf.Get("fs.s3a.bucket."+bucket+"."+name), conf.Get("fs.s3a."+name))
+// Settings returns those of a bucket, and its keys. As Hadoop does, it prefers
+// the fs.s3a properties to the AWS variables, and those to the AWS files.
+func (r *Resolver) Settings(property func(name string) string, bucket string) (Settings, *KeyCache, error) {
+	s3a := func(names ...string) (value string) {
+		for _, prefix := range []string{"fs.s3a.bucket." + bucket + ".", "fs.s3a."} {
+			for _, name := range names {
+				value = cmp.Or(value, property(prefix+name))
+			}
+		}
+		return value
 	}
-	profile, err := loadProfile(getenv)
+	s, err := r.awsSettings()
 	if err != nil {
-		return Settings{}, err
+		return s, nil, err
 	}
-	s := Settings{
-		Endpoint:   cmp.Or(s3a("endpoint"), getenv("AWS_ENDPOINT_URL_S3"), getenv("AWS_ENDPOINT_URL"), profile.values["endpoint_url"]),
-		Region:     cmp.Or(s3a("endpoint.region"), getenv("AWS_REGION"), getenv("AWS_DEFAULT_REGION"), profile.values["region"]),
-		PathStyle:  strings.EqualFold(s3a("path.style.access"), "true"),
-		Source:     credentialSource(getenv(credentialsVariable)),
-		Encryption: cmp.Or(s3a("encryption.algorithm"), s3a("server-side-encryption-algorithm")),
-	}
+	s.Endpoint, s.Region = cmp.Or(s3a("endpoint"), s.Endpoint), cmp.Or(s3a("endpoint.region"), s.Region)
+	s.PathStyle = strings.EqualFold(s3a("path.style.access"), "true")
+	s.FIPS = s.FIPS || strings.EqualFold(s3a("endpoint.fips"), "true")
 	if s.Endpoint != "" && !strings.Contains(s.Endpoint, "://") {
 		scheme := "https://"
 		if strings.EqualFold(s3a("connection.ssl.enabled"), "false") {
@@ -73,101 +55,80 @@ func LoadSettings(conf *conf.Config, getenv func(string) string, bucket string) 
 		}
 		s.Endpoint = scheme + s.Endpoint
 	}
-	if _, err := s.url(); err != nil {
-		return s, err
+	if _, err := s.route(); err != nil {
+		return s, nil, err
 	}
-	if s.Source == fromKeys && strings.HasSuffix(s3a("aws.credentials.provider"), ".AnonymousAWSCredentialsProvider") {
+	if s.PartSize, err = parsePartSize(r.getenv(partSizeVariable)); err != nil {
+		return s, nil, err
+	}
+	s.Encryption, err = parseEncryption(s3a("encryption.algorithm", "server-side-encryption-algorithm"),
+		s3a("encryption.key", "server-side-encryption.key"), s3a("encryption.context"))
+	if err != nil {
+		return s, nil, err
+	}
+	s.Source = credentialSource(r.getenv(credentialsVariable))
+	if s.Source == fromChain && strings.HasSuffix(s3a("aws.credentials.provider"), ".AnonymousAWSCredentialsProvider") {
 		s.Source = anonymous
 	}
-	switch s.Source {
-	case fromInstance, anonymous:
-		return s, nil
-	case fromKeys:
-		s.Keys, err = findKeys(profile,
-			Keys{s3a("access.key"), s3a("secret.key"), s3a("session.token")},
-			Keys{getenv("AWS_ACCESS_KEY_ID"), getenv("AWS_SECRET_ACCESS_KEY"), getenv("AWS_SESSION_TOKEN")})
-		return s, err
-	}
-	return s, fmt.Errorf("%s must be %q, %q or unset", credentialsVariable, fromInstance, anonymous)
+	keys, err := r.keys(s.Source, Keys{Access: s3a("access.key"), Secret: s3a("secret.key"), Token: s3a("session.token")})
+	return s, keys, err
 }
 
-func (s Settings) url() (*url.URL, error) {
-	u, err := url.Parse(cmp.Or(s.Endpoint, "https://s3.amazonaws.com"))
+func parsePartSize(text string) (int, error) {
+	if text == "" {
+		return 0, nil
+	}
+	size, err := units.ParseBytes(text)
+	if err != nil || size < 5<<20 || size > 1<<30 {
+		return 0, fmt.Errorf("%s is %q, not a size from 5MiB to 1GiB", partSizeVariable, text)
+	}
+	return int(size), nil
+}
+
+// A route is where requests go, and the region that they are signed for.
+type route struct {
+	// endpoint is empty where the SDK is to derive it from the region.
+	endpoint, region                      string
+	pathStyle, plainHTTP, fips, dualStack bool
+}
+
+// awsHost matches AWS's names for S3, such as s3-fips.dualstack.us-east-2.amazonaws.com.
+// Its groups are a prefix, as VPC endpoints have, "-fips", ".dualstack" and the region.
+var awsHost = lazy.Regexp(`^(.+\.)?s3(-fips)?(\.dualstack)?(?:[.-]([a-z]{2}(?:-[a-z]+)+-\d+))?\.amazonaws\.com(?:\.cn)?$`)
+
+const defaultRegion = "us-east-1"
+
+// route returns the first route to try.
+func (s Settings) route() (route, error) {
+	r := route{region: cmp.Or(s.Region, defaultRegion), pathStyle: s.PathStyle, fips: s.FIPS, dualStack: s.DualStack}
+	if s.Endpoint == "" {
+		return r, nil
+	}
+	u, err := url.Parse(s.Endpoint)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.Trim(u.Path, "/") != "" {
 		// The text is not repeated, as it may hold a password.
-		return nil, errors.New("the S3 endpoint must look like https://host:port, with no user or path")
+		return r, errors.New("the S3 endpoint must look like https://host:port, with no user or path")
 	}
-	return u, nil
+	host := strings.ToLower(u.Hostname())
+	if name := awsHost().FindStringSubmatch(host); name != nil {
+		r.region = cmp.Or(name[4], r.region)
+		if name[1] == "" && u.Port() == "" {
+			// Left to the SDK, the host follows the bucket to its region.
+			r.plainHTTP, r.fips, r.dualStack = u.Scheme == "http", r.fips || name[2] != "", r.dualStack || name[3] != ""
+			return r, nil
+		}
+	}
+	bucketInHost := strings.Contains(host, ".amazonaws.com") || strings.HasSuffix(host, ".aliyuncs.com")
+	return route{endpoint: u.Scheme + "://" + u.Host, region: r.region, pathStyle: s.PathStyle || !bucketInHost}, nil
 }
 
-func findKeys(profile awsProfile, given ...Keys) (Keys, error) {
-	for _, keys := range given {
-		if keys.Access != "" && keys.Secret != "" {
-			return keys, nil
-		}
-		if keys.Access != "" || keys.Secret != "" {
-			return Keys{}, errors.New("an S3 access key and its secret key must be set together")
-		}
+// partSize returns the size of the part with an index. It grows, so that small
+// files need little memory and large ones fit in 10,000 parts: about 490 GiB in
+// all. Cloudflare R2 refuses an upload whose parts differ.
+func (s Settings) partSize(index int) int {
+	const first = 8 << 20
+	if s.PartSize > 0 || strings.Contains(strings.ToLower(s.Endpoint), ".r2.cloudflarestorage.com") {
+		return cmp.Or(s.PartSize, first)
 	}
-	if profile.values["role_arn"] != "" {
-		return Keys{}, errors.New(
-			"AWS profiles that assume a role are not supported: use the variables from \"aws configure export-credentials --format env\"")
-	}
-	for _, provider := range profile.sources {
-		value, err := provider.RetrieveWithCredContext(nil)
-		if err != nil {
-			return Keys{}, fmt.Errorf("%s: %w", provider.Filename, err)
-		}
-		if value.AccessKeyID != "" {
-			return Keys{value.AccessKeyID, value.SecretAccessKey, value.SessionToken}, nil
-		}
-	}
-	return Keys{}, fmt.Errorf("no S3 credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or %s to %q or %q",
-		credentialsVariable, fromInstance, anonymous)
-}
-
-// An awsProfile is one profile's sections of the two AWS files.
-type awsProfile struct {
-	values  map[string]string
-	sources []*credentials.FileAWSCredentials
-}
-
-func loadProfile(getenv func(string) string) (awsProfile, error) {
-	name := cmp.Or(getenv("AWS_PROFILE"), "default")
-	configSection := "profile " + name
-	if name == "default" {
-		configSection = name
-	}
-	profile := awsProfile{values: map[string]string{}}
-	for _, source := range []struct{ variable, base, section string }{
-		{"AWS_SHARED_CREDENTIALS_FILE", "credentials", name},
-		{"AWS_CONFIG_FILE", "config", configSection},
-	} {
-		filename := getenv(source.variable)
-		if home := getenv("HOME"); filename == "" && home != "" {
-			filename = filepath.Join(home, ".aws", source.base)
-		}
-		data, err := os.ReadFile(filename)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return profile, err
-		}
-		file, err := ini.Load(data)
-		if err != nil {
-			// The parser's error quotes the line, which may hold a secret.
-			return profile, fmt.Errorf("%s has a line that is neither [profile] nor key = value", filename)
-		}
-		if !file.HasSection(source.section) {
-			continue
-		}
-		for key, value := range file.Section(source.section).KeysHash() {
-			profile.values[key] = cmp.Or(profile.values[key], value)
-		}
-		profile.sources = append(profile.sources, &credentials.FileAWSCredentials{Filename: filename, Profile: source.section})
-	}
-	if len(profile.sources) == 0 && name != "default" {
-		return profile, fmt.Errorf("AWS_PROFILE is %q, which is in neither of the AWS files", name)
-	}
-	return profile, nil
+	return first << min(index/1000, 3)
 }

@@ -9,8 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/minio/minio-go/v7"
-	"github.com/minio/minio-go/v7/pkg/credentials"
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
 const (
@@ -26,7 +27,7 @@ type S3 struct {
 	Endpoint             string
 	AccessKey, SecretKey string
 	// Client is a view of the server that does not go through Heddle.
-	Client *minio.Core
+	Client *s3.Client
 
 	server *server
 }
@@ -54,12 +55,10 @@ func StartS3(ctx context.Context, dir string) (*S3, error) {
 		return nil, err
 	}
 	s := &S3{Endpoint: "http://" + loopback(ports[0]), AccessKey: rand.Text(), SecretKey: rand.Text()}
-	s.Client, err = minio.NewCore(loopback(ports[0]), &minio.Options{
-		Creds: credentials.NewStaticV4(s.AccessKey, s.SecretKey, ""), Region: region, MaxRetries: 1,
+	s.Client = s3.New(s3.Options{
+		BaseEndpoint: &s.Endpoint, UsePathStyle: true, Region: region, Retryer: aws.NopRetryer{},
+		Credentials: credentials.NewStaticCredentialsProvider(s.AccessKey, s.SecretKey, ""),
 	})
-	if err != nil {
-		return nil, err
-	}
 	args := []string{
 		"server", "-s3", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false",
 		"-master.volumeSizeLimitMB=256", "-volume.max=256", "-volume.minFreeSpace=100MiB",
@@ -75,24 +74,42 @@ func StartS3(ctx context.Context, dir string) (*S3, error) {
 	if s.server, err = startServer(cmd, filepath.Join(dir, "weed.log")); err != nil {
 		return nil, err
 	}
-	if err := s.server.await(ctx, s.probe); err != nil {
+	if err := s.server.await(ctx, func(ctx context.Context) error { return s.MakeBucket(ctx, Bucket) }); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("start SeaweedFS: %w", err)
 	}
 	return s, nil
 }
 
-// probe makes the bucket and finds out whether it takes data yet.
-func (s *S3) probe(ctx context.Context) error {
-	if exists, _ := s.Client.BucketExists(ctx, Bucket); !exists {
-		if err := s.Client.MakeBucket(ctx, Bucket, minio.MakeBucketOptions{}); err != nil {
+// MakeBucket makes a bucket if it is missing, and writes to it once: SeaweedFS
+// makes a bucket's volumes at its first write, which can take seconds.
+func (s *S3) MakeBucket(ctx context.Context, bucket string) error {
+	if _, err := s.Client.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &bucket}); err != nil {
+		if _, err := s.Client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &bucket}); err != nil {
 			return err
 		}
 	}
-	if _, err := s.Client.Client.PutObject(ctx, Bucket, "probe", strings.NewReader("x"), 1, minio.PutObjectOptions{}); err != nil {
+	if _, err := s.Client.PutObject(ctx, &s3.PutObjectInput{Bucket: &bucket, Key: new("probe"), Body: strings.NewReader("x")}); err != nil {
 		return err
 	}
-	return s.Client.RemoveObject(ctx, Bucket, "probe", minio.RemoveObjectOptions{})
+	_, err := s.Client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &bucket, Key: new("probe")})
+	return err
+}
+
+// AbortUploads ends the unfinished uploads in [Bucket], and returns their keys.
+func (s *S3) AbortUploads(ctx context.Context) (keys []string, _ error) {
+	listing, err := s.Client.ListMultipartUploads(ctx, &s3.ListMultipartUploadsInput{Bucket: new(Bucket)})
+	if err != nil {
+		return nil, err
+	}
+	for _, upload := range listing.Uploads {
+		keys = append(keys, aws.ToString(upload.Key))
+		input := &s3.AbortMultipartUploadInput{Bucket: new(Bucket), Key: upload.Key, UploadId: upload.UploadId}
+		if _, err := s.Client.AbortMultipartUpload(ctx, input); err != nil {
+			return keys, err
+		}
+	}
+	return keys, nil
 }
 
 // Environment returns the standard AWS variables that lead to this server.

@@ -1,0 +1,47 @@
+package s3
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"syscall"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	s3api "github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/internal/remote"
+)
+
+// Open implements [storage.Store].
+func (s *Store) Open(ctx context.Context, p storage.Path, offset int64) (io.ReadCloser, error) {
+	if p.IsRoot() {
+		return nil, storage.PathError("open", p, syscall.EISDIR)
+	}
+	var etag string
+	open := func(offset int64) (io.ReadCloser, error) {
+		input := &s3api.GetObjectInput{Bucket: &s.bucket, Key: new(objectKey(p))}
+		if offset > 0 {
+			input.Range = new(fmt.Sprintf("bytes=%d-", offset))
+		}
+		object, err := call(ctx, s, s.client.GetObject, input)
+		if httpStatus(err) == http.StatusRequestedRangeNotSatisfiable && etag == "" {
+			return http.NoBody, nil
+		}
+		if err != nil {
+			return nil, wrapError("open", p, err)
+		}
+		if aws.ToInt64(object.ContentLength) == 0 && aws.ToString(object.ContentType) == directoryType {
+			return nil, errors.Join(storage.PathError("open", p, syscall.EISDIR), object.Body.Close())
+		}
+		etag = cmp.Or(etag, unquote(object.ETag))
+		if etag != unquote(object.ETag) {
+			return nil, errors.Join(storage.ErrChanged, object.Body.Close())
+		}
+		return object.Body, nil
+	}
+	return remote.NewReader(ctx, p, offset, open)
+}
