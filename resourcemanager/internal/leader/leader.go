@@ -156,7 +156,7 @@ func (l *Leader) Apply(term uint64, command *statepb.Command) {
 		l.state.Apply(term, command, nil)
 		return
 	}
-	done := l.pipeline.pop()
+	done, format := l.pipeline.pop(), l.state.Format()
 	l.state.Apply(term, command, func(i int, outcome state.Outcome) {
 		for _, event := range outcome.Events {
 			l.react(event)
@@ -165,6 +165,9 @@ func (l *Leader) Apply(term uint64, command *statepb.Command) {
 			then(outcome)
 		}
 	})
+	if l.state.Format() != format {
+		l.formatChanged()
+	}
 	for _, read := range done.reads {
 		read(nil)
 	}

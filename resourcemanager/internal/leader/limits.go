@@ -89,6 +89,8 @@ func checkSize(what string, size *heddlev1.Resources) error {
 		return invalid("the memory of %s is %s, but must be from %s to %s", what, memory, leastMemory, mostMemory)
 	case cpus < 0 || cpus > mostCPUs:
 		return invalid("the CPUs of %s are %s, but must be from 0 to %s", what, cpus, mostCPUs)
+	case size.GetGpus() < 0 || size.GetGpus() > int64(units.MaxGPUs):
+		return invalid("the GPUs of %s are %d, but must be from 0 to %s", what, size.GetGpus(), units.MaxGPUs)
 	default:
 		return nil
 	}

@@ -248,7 +248,7 @@ func (pl *planner) recount(n *node, record *state.Node) {
 	pl.totals.add(n.counted, -1)
 	n.counted = Totals{}
 	if pl.peers.isUsable(record) {
-		n.counted = Totals{Nodes: 1, Capacity: resource.Of(record.Capacity), Used: record.Used, ScratchFree: n.health.GetScratchFreeBytes()}
+		n.counted = Totals{Nodes: 1, Capacity: pl.capacityOf(record), Used: record.Used, ScratchFree: n.health.GetScratchFreeBytes()}
 	}
 	pl.totals.add(n.counted, 1)
 }

@@ -62,7 +62,7 @@ func (pl *planner) describeNode(name string) {
 	pl.recount(n, record)
 	host, _, _ := net.SplitHostPort(record.Ref.GetAddress()) // The hello was checked.
 	description := scheduler.Node{
-		Name: name, Host: host, Rack: record.Ref.GetRack(), Labels: record.Labels, Capacity: resource.Of(record.Capacity),
+		Name: name, Host: host, Rack: record.Ref.GetRack(), Labels: record.Labels, Capacity: pl.capacityOf(record),
 		Used: record.Used.Plus(n.planned.tasks).Plus(n.planned.masters), ByMasters: record.ByMasters.Plus(n.planned.masters),
 	}
 	switch {

@@ -7,7 +7,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
@@ -21,7 +20,7 @@ func (l *Leader) react(event state.Event) {
 	case state.NodeUpdated:
 		l.peers.staleNodes.add(e.Node.Name())
 		l.config.Log.Info("node updated", "node", e.Node.Name(), "draining", e.Node.Draining,
-			"capacity", resource.Of(e.Node.Capacity).String(), "labels", e.Node.Labels)
+			"capacity", e.Node.Offered().String(), "labels", e.Node.Labels)
 	case state.ApplicationUpdated:
 		l.markApplicationStale(e.App)
 		l.config.Log.Info("application updated", "application", e.App.ID, "queue", e.App.Spec.GetQueue(), "priority", e.App.Spec.GetPriority())

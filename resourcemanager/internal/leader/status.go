@@ -121,7 +121,7 @@ func (l *Leader) Nodes(request *heddlev1.ListNodesRequest) *heddlev1.ListNodesRe
 
 func (l *Leader) nodeStatus(record *state.Node) *heddlev1.Node {
 	status := &heddlev1.Node{
-		Ref: record.Ref, Capacity: record.Capacity, Used: record.Used.Proto(), Containers: uint32(len(record.Containers)),
+		Ref: record.Ref, Capacity: l.planner.capacityOf(record).Proto(), Used: record.Used.Proto(), Containers: uint32(len(record.Containers)),
 		HttpUrl: record.HttpUrl, Isolation: record.Isolation, Platform: record.Platform,
 		ScratchFreeBytes: l.peers.node(record.Name()).health.GetScratchFreeBytes(),
 		Labels:           record.Labels, Resized: record.Resized,

@@ -4,6 +4,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
@@ -17,6 +18,21 @@ func (l *Leader) Upgrade(format uint32, reply func(uint32, error)) {
 	l.pipeline.format = max(l.pipeline.format, format)
 	b := l.pipeline.open()
 	b.reads = append(b.reads, func(err error) { reply(l.state.Format(), err) })
+}
+
+// capacityOf leaves out a node's GPUs for as long as some member might not count them.
+func (pl *planner) capacityOf(record *state.Node) resource.Amount {
+	if pl.state.Format() < state.GPUFormat {
+		return record.Offered().WithGPUs(0)
+	}
+	return record.Offered()
+}
+
+// formatChanged has the nodes described anew, since their capacity depends on the format.
+func (l *Leader) formatChanged() {
+	for record := range l.state.Nodes("") {
+		l.peers.staleNodes.add(record.Name())
+	}
 }
 
 // checkFormat refuses an operation that some member might not know.

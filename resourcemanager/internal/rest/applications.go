@@ -90,6 +90,7 @@ func describeApplication(r *http.Request, app *heddlev1.Application) object {
 		"startedTime": millis(app.GetSubmitted()), "launchTime": millis(app.GetStarted()), "finishedTime": millis(app.GetEnded()),
 		"elapsedTime": end - millis(app.GetSubmitted()), "trackingUI": tracking, "unmanagedApplication": false,
 		"allocatedMB": megabytes(app.GetHeld()), "allocatedVCores": cores(app.GetHeld()), "runningContainers": app.GetContainers(),
+		"resourceInfo": object{"resourceUsagesByPartition": []object{{"partitionName": "", "used": resourceInfo(app.GetHeld())}}},
 	}
 }
 

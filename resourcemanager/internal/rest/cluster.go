@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/version"
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
@@ -46,6 +47,7 @@ func metrics(r *http.Request, client *gateway.Client) (any, error) {
 		"appsCompleted": appsIn["FINISHED"], "appsFailed": appsIn["FAILED"], "appsKilled": appsIn["KILLED"],
 		"totalMB": megabytes(total), "allocatedMB": megabytes(used), "availableMB": max(megabytes(total)-megabytes(used), 0),
 		"totalVirtualCores": cores(total), "allocatedVirtualCores": cores(used), "availableVirtualCores": max(cores(total)-cores(used), 0),
+		"totalClusterResourcesAcrossPartition": resourceInfo(total), "totalUsedResourcesAcrossPartition": resourceInfo(used),
 		"containersAllocated": containers, "totalNodes": len(known), "activeNodes": nodesIn["RUNNING"], "lostNodes": nodesIn["LOST"],
 		"unhealthyNodes": nodesIn["UNHEALTHY"], "decommissioningNodes": nodesIn["DECOMMISSIONING"],
 		"decommissionedNodes": nodesIn["DECOMMISSIONED"],
@@ -79,12 +81,15 @@ func node(r *http.Request, client *gateway.Client) (any, error) {
 func describeNode(n *heddlev1.Node) object {
 	host, _, _ := net.SplitHostPort(n.GetRef().GetAddress()) // Without a port it has no host to show.
 	total, used := n.GetCapacity(), n.GetUsed()
+	available := resource.Of(total).Minus(resource.Of(used)).Max(resource.Amount{})
+	available.CPU = 1000 * max(cores(total)-cores(used), 0) // So that it adds up with what is used, which is rounded up.
 	return object{
 		"id": n.GetRef().GetAddress(), "nodeHostName": host, "nodeHTTPAddress": endpoint(n).Host, "rack": n.GetRef().GetRack(),
 		"state": yarn.NodeState(n), "healthReport": n.GetProblem(),
 		"numContainers": n.GetContainers(), "nodeLabels": append([]string{}, n.GetLabels()...),
 		"usedMemoryMB": megabytes(used), "availMemoryMB": max(megabytes(total)-megabytes(used), 0),
-		"usedVirtualCores": cores(used), "availableVirtualCores": max(cores(total)-cores(used), 0),
+		"usedVirtualCores": cores(used), "availableVirtualCores": cores(available.Proto()),
+		"totalResource": resourceInfo(total), "usedResource": resourceInfo(used), "availableResource": resourceInfo(available.Proto()),
 	}
 }
 

@@ -87,4 +87,14 @@ func megabytes(r *heddlev1.Resources) int64 { return r.GetMemoryBytes() >> 20 }
 // cores rounds up, since YARN has no fractions of one.
 func cores(r *heddlev1.Resources) int64 { return (r.GetMilliCpus() + 999) / 1000 }
 
+// resourceInfo is YARN's form for an amount, and the only one that has room for GPUs.
+func resourceInfo(r *heddlev1.Resources) object {
+	information := func(name, unit string, value int64) object {
+		return object{"name": name, "units": unit, "value": value, "resourceType": "COUNTABLE"}
+	}
+	return object{"memory": megabytes(r), "vCores": cores(r), "resourceInformations": object{"resourceInformation": []object{
+		information("memory-mb", "Mi", megabytes(r)), information("vcores", "", cores(r)), information("yarn.io/gpu", "", r.GetGpus()),
+	}}}
+}
+
 func millis(t *timestamppb.Timestamp) int64 { return t.AsTime().UnixMilli() }

@@ -46,7 +46,7 @@ func (t queueTree) below(parent string, parentGuarantee, parentCeiling float64) 
 			"usedCapacity":     percentOf(used, cmp.Or(guarantee, ceiling)),
 			"absoluteCapacity": percentOf(guarantee, 1), "absoluteMaxCapacity": percentOf(ceiling, 1), "absoluteUsedCapacity": percentOf(used, 1),
 			"numApplications": queue.GetRunningApplications() + queue.GetPendingApplications(),
-			"resourcesUsed":   object{"memory": megabytes(queue.GetUsed()), "vCores": cores(queue.GetUsed())},
+			"resourcesUsed":   resourceInfo(queue.GetUsed()),
 		}
 		if queue.GetLeaf() {
 			described["type"] = "capacitySchedulerLeafQueueInfo"

@@ -128,6 +128,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge("memory_used_bytes", "Memory granted on those nodes.", float64(census.Used.Memory))
 	gauge("cpu_capacity_cores", "CPUs of the nodes that can take containers.", float64(census.Capacity.CPU)/milli)
 	gauge("cpu_used_cores", "CPUs granted on those nodes.", float64(census.Used.CPU)/milli)
+	gauge("gpu_capacity_devices", "GPUs of the nodes that can take containers.", float64(census.Capacity.GPUs))
+	gauge("gpu_used_devices", "GPUs granted on those nodes.", float64(census.Used.GPUs))
 	gauge("containers", "Containers that hold room on a node.", float64(census.Containers))
 	gauge("suspects_itself", "Whether most nodes are silent, so that none is yet declared lost.", truth(census.Suspecting))
 	for number, name := range heddlev1.NodeState_name {

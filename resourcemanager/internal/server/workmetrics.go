@@ -75,6 +75,7 @@ func workGauges(work leader.Work, gauge func(name, help string, labels prometheu
 			labels := prometheus.Labels{"queue": name}
 			gauge("queue_memory_"+amount.name+"_bytes", "Memory "+amount.help, labels, float64(amount.value.GetMemoryBytes()))
 			gauge("queue_cpu_"+amount.name+"_cores", "CPUs "+amount.help, labels, float64(amount.value.GetMilliCpus())/float64(units.CPU))
+			gauge("queue_gpu_"+amount.name+"_devices", "GPUs "+amount.help, labels, float64(amount.value.GetGpus()))
 		}
 		for state, count := range map[string]uint32{"pending": queue.GetPendingApplications(), "running": queue.GetRunningApplications()} {
 			gauge("queue_applications", "Applications in a queue and those below it.",

@@ -82,7 +82,7 @@ func (a *auditor) node(node *Node) {
 	name := node.Name()
 	a.require(known, name, "has a container or application that is not its own")
 	a.require(used == node.Used && byMasters == node.ByMasters, name, "has totals that differ from its containers")
-	a.require(used.Fits(resource.Of(node.Capacity)) || node.Shrunk, name, "is filled past its capacity")
+	a.require(used.Fits(node.Offered()) || node.Shrunk, name, "is filled past its capacity")
 	a.require(!node.IsLost() || len(node.Containers)+len(node.applications) == 0, name, "is lost but still in use")
 	a.require(node.Ref.Incarnation <= a.cluster.LastIncarnation, name, "has an incarnation from the future")
 }

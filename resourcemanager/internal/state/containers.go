@@ -60,7 +60,7 @@ func (s *State) checkFit(grants []*statepb.Grant) error {
 			return status.Errorf(codes.FailedPrecondition, "node %s is being drained", node.Name())
 		}
 		added[node] = added[node].Plus(resource.Of(grant.GetResources()))
-		if !node.Used.Plus(added[node]).Fits(resource.Of(node.Capacity)) {
+		if !node.Used.Plus(added[node]).Fits(node.Offered()) {
 			return status.Errorf(codes.ResourceExhausted, "node %s has no room for %s", node.Name(), added[node])
 		}
 	}
@@ -121,7 +121,7 @@ func (s *State) endContainer(c *Container, exit *heddlev1.Exit) {
 	delete(c.App.Containers, c.Id)
 	delete(c.On.Containers, c.Id)
 	c.account(-1)
-	c.On.Shrunk = c.On.Shrunk && !c.On.Used.Fits(resource.Of(c.On.Capacity))
+	c.On.Shrunk = c.On.Shrunk && !c.On.Used.Fits(c.On.Offered())
 	s.emit(Exited{Container: c, Exit: exit})
 	if c.App.Master == c.Id {
 		reason, blame := s.judgeExit(exit)

@@ -50,7 +50,14 @@ func (s *State) join(op *statepb.Join) error {
 }
 
 func (n *Node) setCapacity(capacity *heddlev1.Resources) {
-	n.Capacity, n.Shrunk = capacity, !n.Used.Fits(resource.Of(capacity))
+	n.Capacity = capacity
+	n.Shrunk = !n.Used.Fits(n.Offered())
+}
+
+// Offered is what the node's containers may hold. Resizing leaves its GPUs alone. They
+// are not copied into Capacity, where release 0.1.0 would then store something else.
+func (n *Node) Offered() resource.Amount {
+	return resource.Of(n.Capacity).WithGPUs(n.StatedCapacity.GetGpus())
 }
 
 func (s *State) updateNode(op *heddlev1.UpdateNodeRequest) error {
@@ -65,7 +72,7 @@ func (s *State) updateNode(op *heddlev1.UpdateNodeRequest) error {
 		node.Labels = op.GetLabels().GetNames()
 	}
 	if capacity := op.GetCapacity(); capacity != nil {
-		node.Resized = !resource.Of(capacity).IsZero()
+		node.Resized = !resource.Of(capacity).WithGPUs(0).IsZero()
 		if !node.Resized {
 			capacity = node.StatedCapacity
 		}

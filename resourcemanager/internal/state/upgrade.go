@@ -1,6 +1,8 @@
 package state
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
@@ -27,10 +29,23 @@ const (
 
 func (s *State) follows(r rule) bool { return s.format >= uint32(r) } //nolint:unparam // So far all rules are of one format.
 
-// FormatOf is the first format that has an operation of this kind.
+// GPUFormat is the first in which GPUs are asked for and granted. Nodes may state
+// theirs earlier, since every release stores a hello's capacity as it came.
+const GPUFormat = 2
+
+func usesGPUs(operation *statepb.Operation) bool {
+	spec := operation.GetSubmit().GetSpec()
+	return spec.GetMasterResources().GetGpus() != 0 || spec.GetLargestContainer().GetGpus() != 0 ||
+		slices.ContainsFunc(operation.GetGrants().GetGrants(), func(g *statepb.Grant) bool { return g.GetResources().GetGpus() != 0 })
+}
+
+// FormatOf is the first format that has an operation of this kind, with these fields.
 func FormatOf(operation *statepb.Operation) uint32 {
 	message := operation.ProtoReflect()
 	kind := message.WhichOneof(message.Descriptor().Oneofs().Get(0)).Name()
+	if usesGPUs(operation) {
+		return max(introduced[kind], GPUFormat)
+	}
 	return max(introduced[kind], 1)
 }
 
