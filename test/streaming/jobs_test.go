@@ -193,7 +193,64 @@ var comparisons = []comparison{
 	},
 	{name: "tolerated exit", line: "-D stream.non.zero.exit.is.failure=false -input many -mapper 'grep -w 47' -reducer cat"},
 
+	// Parts with other names than one for each task.
+	{name: "multiple text", line: "-input tiny.txt -numReduceTasks 5 -outputformat " + lib + "MultipleTextOutputFormat" + cats},
+	{
+		name: "parts named after inputs",
+		line: "-D mapred.outputformat.numOfTrailingLegs=2 -D mapreduce.job.maps=1 -input many -outputformat " +
+			lib + "MultipleTextOutputFormat" + mapOnly,
+	},
+	{name: "folders by key", line: "-input table.tsv -outputformat MultipleValueOutputFormat" + mapOnly},
+	{
+		name: "nested folders that keep their keys",
+		line: `-input table.tsv -outputformat MultipleTextOutputFormatByKey -numReduceTasks 3 -mapper "sed 's/\t/ /g'" ` +
+			`-reducer "sed 's| |/|; s| |\t|'"`,
+	},
+	{name: "folder of an empty key", line: "-input messy.txt -outputformat MultipleValueOutputFormat" + mapOnly, code: 1},
+
+	// Sloppy lines.
+	{
+		name: "partitioner option that is no key",
+		line: "-D mapreduce.partition.keypartitioner.options=-n1,1 -input words.txt -numReduceTasks 4" + cats + partitioned,
+	},
+	{
+		name: "stray words beside a key", line: "-D stream.num.map.output.key.fields=3 " +
+			"-D 'mapreduce.partition.keypartitioner.options=k1 -k2,2 -u -k' -input table.tsv -numReduceTasks 3" + cats + partitioned,
+	},
+	{
+		name: "field zero", line: "-D stream.num.map.output.key.fields=3 " +
+			"-D mapreduce.partition.keypartitioner.options=-k0,1 -input table.tsv -numReduceTasks 3" + cats + partitioned,
+	},
+	{name: "no fields to partition by", line: "-D num.key.fields.for.partition=0 -input words.txt -numReduceTasks 3" + cats + partitioned},
+	{name: "bad key for one reducer", line: "-D mapreduce.partition.keypartitioner.options=-k1,x -input words.txt" + cats + partitioned},
+	{
+		name: "bad key for two reducers", code: 1,
+		line: "-D mapreduce.partition.keypartitioner.options=-k1,x -input words.txt -numReduceTasks 2" + cats + partitioned,
+	},
+	{name: "no split points for one reducer", line: "-input words.txt -partitioner " + lib + "TotalOrderPartitioner" + cats},
+	{name: "comparator option that is no key", line: ordered + "-D mapreduce.partition.keycomparator.options=-n1,1 -input numbers" + cats},
+	{name: "options given twice", line: "-input numbers -numReduceTasks 2 -numReduceTasks 3" + cats + " -mapper false -reducer false"},
+	{name: "quotes left in", line: `-D '"mapred.reduce.tasks=2"' -input '"numbers"' -mapper '"cut -c1"' -reducer cat`},
+	{name: "two dashes", line: "--files split.awk --input words.txt --mapper 'awk -f split.awk' --numReduceTasks 2"},
+	{name: "joined values", line: "-files=split.awk -Dmapred.reduce.tasks=2 -input words.txt -mapper 'awk -f split.awk'"},
+	{name: "settings with no value", line: "-D mapred.reduce.tasks -input numbers -cmdenv COLOUR" + cats},
+	{name: "yes for true", line: "-D mapred.output.compress=yes -input numbers" + cats},
+	{name: "hexadecimal", line: "-D mapred.reduce.tasks=0x2 -input numbers" + cats},
+	{name: "zero key fields", line: "-D stream.num.map.output.key.fields=0 -input table.tsv -numReduceTasks 3" + cats, key: firstField},
+	{name: "tuning out of range", line: "-D mapred.map.max.attempts=0 -D mapred.reduce.slowstart.completed.maps=1.0f -input numbers" + cats},
+	{name: "unknown io", line: "-input numbers -io txt" + cats},
+	{name: "file shipped twice", line: "-files split.awk -input words.txt -file ./split.awk -mapper 'awk -f split.awk'"},
+	{
+		name: "aggregate by its class",
+		line: "-files stats.awk -input table.tsv -mapper 'awk -f stats.awk' -reducer " + lib + "aggregate.ValueAggregatorReducer",
+	},
+	{name: "old cache files", line: "-input table.tsv -cacheFile join.sh#j lookup.txt#countries -mapper 'sh j'"},
+
 	// Exit codes.
+	{name: "unquoted command", line: "-input tiny.txt -mapper wc -l", code: 1},
+	{name: "reducers in words", line: "-input tiny.txt -numReduceTasks two", code: 1},
+	{name: "missing file", line: "-input tiny.txt -file nowhere.py" + cats, code: 1},
+	{name: "missing program", line: "-input tiny.txt -mapper nowhere.py", code: 1},
 	{name: "failing mapper", line: "-input tiny.txt -mapper false", code: 1},
 	{name: "failing idle reducer", line: "-input empty.txt -mapper cat -reducer false", code: 1},
 	{name: "missing input", line: "-input nowhere" + cats, code: 5},

@@ -3,6 +3,7 @@ package streaming_test
 import (
 	"bytes"
 	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 
@@ -72,4 +73,36 @@ func TestAScriptThatWritesOnlyFoldersLeavesNoCompressedPart(t *testing.T) {
 	equal(t, result.State, "checked")
 	s.MustRun(job...)
 	equal(t, s.MustRun("fs", "cat", "table/day=1/*").Stdout, "one\n")
+}
+
+func TestKeysNameFolders(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	const job = "-input in -mapper cat -reducer NONE -D mapreduce.job.maps=1 -outputformat nicknack.MultipleValueOutputFormat"
+	s.Write("in", "day=1\ta\nday=2\tb\nday=1/\tc\n")
+	s.Write("out/day=1/part-00000", "old\n")
+	s.Write("out/day=3/part-00000", "kept\n")
+	if result := stream(s, job, "--replace-partitions"); result.Code != 0 {
+		t.Fatal(result)
+	}
+	equal(t, s.MustRun("fs", "cat", "out/day=*/part-*").Stdout, "a\nc\nb\nkept\n")
+	check(t, os.RemoveAll(s.Path("out")))
+	for _, key := range []string{"../escaped", s.Path("escaped"), "", strings.Repeat("k", 1025)} {
+		s.Write("in", "fine\ta\n"+key+"\tb\n")
+		mentions(t, fails(s, job), "cannot name a folder")
+	}
+	s.AssertNoScratch()
+}
+
+func TestInputsOfOneNameCannotShareAPart(t *testing.T) {
+	t.Parallel()
+	s := harness.New(t)
+	s.Write("a/log", strings.Repeat("one\n", 100))
+	s.Write("b/log", "two\n")
+	const job = "-input a,b -mapper cat -reducer NONE -outputformat MultipleTextOutputFormat -D mapred.outputformat.numOfTrailingLegs="
+	mentions(t, fails(s, job+"1"), `"log"`)
+	if result := stream(s, job+"2", "-D", "mapreduce.job.maps=9"); result.Code != 0 {
+		t.Fatal(result)
+	}
+	equal(t, s.Read("out/a/log"), strings.Repeat("one\t\n", 100))
 }

@@ -25,14 +25,14 @@ type part struct {
 	// add is nil until the file is open, and closers finish it, in order.
 	add     emitFunc
 	closers []func() error
-	records int64
 }
 
-func newPart(s *spec.Spec, dir string, task int, create func(name string) (io.WriteCloser, error)) *part {
+func newPart(s *spec.Spec, dir, name string, create func(name string) (io.WriteCloser, error)) *part {
 	p := &part{
 		Output: s.Output, keys: seqfile.Text, values: seqfile.Text, lines: textLines(s, nil),
-		dir: dir, name: fmt.Sprintf("part-%05d", task), create: create,
+		dir: dir, name: name, create: create,
 	}
+	p.lines.wire.ValueOnly = s.Output.ValueOnly
 	p.cutAt = s.Mapper.Out.Separator
 	if s.Reducer.Kind == spec.Command {
 		p.cutAt = s.Reducer.Out.Separator
@@ -59,7 +59,6 @@ func (p *part) write(key, value []byte) error {
 			return err
 		}
 	}
-	p.records++
 	return p.add(key, value)
 }
 
@@ -98,7 +97,7 @@ func (p *part) openText() error {
 		if err != nil {
 			return err
 		}
-		lines.w, p.add, p.closers = file, lines.write, []func() error{lines.flush}
+		lines.w, p.add, p.closers = file, lines.write, []func() error{lines.flush, file.Close}
 		return nil
 	}
 	file, err := p.create(p.name + p.Codec.Suffix())
@@ -110,7 +109,7 @@ func (p *part) openText() error {
 	if err != nil {
 		return err
 	}
-	lines.w, p.add, p.closers = compressed, lines.write, []func() error{lines.flush, compressed.Close, buffered.Flush}
+	lines.w, p.add, p.closers = compressed, lines.write, []func() error{lines.flush, compressed.Close, buffered.Flush, file.Close}
 	return nil
 }
 

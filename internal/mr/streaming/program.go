@@ -6,10 +6,7 @@ package streaming
 import (
 	"cmp"
 	"context"
-	"io"
 	"math"
-	"path"
-	"strings"
 
 	"github.com/heddle/heddle/internal/mr/graph"
 	"github.com/heddle/heddle/internal/mr/input"
@@ -67,7 +64,7 @@ func (p *program) Plan(ctx context.Context, planning *task.Planning) (_ *mrpb.Pl
 			if in.From != graph.Files {
 				continue
 			}
-			if sizes[n].Splits[i], err = p.split(ctx, planning, in.PathsName, s.specs[i].Input); err != nil {
+			if sizes[n].Splits[i], err = p.split(ctx, planning, in.PathsName, s.specs[i]); err != nil {
 				return nil, err
 			}
 		}
@@ -77,13 +74,16 @@ func (p *program) Plan(ctx context.Context, planning *task.Planning) (_ *mrpb.Pl
 
 // split cuts an input as Hadoop would, since the part files of a job with no
 // reducers follow its splits.
-func (p *program) split(ctx context.Context, planning *task.Planning, name string, in spec.Input) ([]*mrpb.Split, error) {
+func (p *program) split(ctx context.Context, planning *task.Planning, name string, s *spec.Spec) ([]*mrpb.Split, error) {
+	in := s.Input
 	files, err := planning.Files(ctx, name, input.ListOptions{SkipDirs: in.SkipDirs, KeepRepeats: p.asHadoop})
 	if err != nil {
 		return nil, err
 	}
+	// Two maps of one file would give their parts the same name.
+	namedByInput := s.Reducers == 0 && s.Output.InputNames > 0
 	for i := range files {
-		files[i].Whole = files[i].Whole || in.Records == spec.RawBytes
+		files[i].Whole = files[i].Whole || in.Records == spec.RawBytes || namedByInput
 	}
 	switch size := planning.Job.GetTuning().GetSplitBytes(); {
 	case in.Splitting == spec.ByLines:
@@ -158,22 +158,4 @@ func (r *run) isMap() bool { return !r.first() || !r.layout.Reduces() }
 func (r *run) number() int {
 	number, _ := r.program.graph.Number(r.attempt.Host.Plan, r.attempt.ID, r.node)
 	return number
-}
-
-// output passes what produce emits to the stage's part file, if it is saved, and
-// to the stages that read it.
-func (r *run) output(counter string, produce func(emitFunc) error) error {
-	a := r.attempt
-	create := func(name string) (io.WriteCloser, error) { return a.Create(path.Join(r.Folder, name)) }
-	part := newPart(r.Spec, strings.TrimSuffix(a.Stage.GetOutput()+"/"+r.Folder, "/"), r.number(), create)
-	// An empty part has a header in some formats, and would be a file outside the table's partitions.
-	part.Lazy = part.Lazy || task.CommitOptions(a.Host.Job).Mode.ChangesTable()
-	if !r.Saved {
-		part.Container = spec.NoFile
-	}
-	if err := produce(toAll(append(r.listeners[r.node], part.write))); err != nil {
-		return err
-	}
-	a.Count(task.EngineGroup, counter, part.records)
-	return part.close()
 }

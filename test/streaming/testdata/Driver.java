@@ -12,6 +12,7 @@ import org.apache.hadoop.io.*;
 import org.apache.hadoop.mapred.Counters;
 import org.apache.hadoop.mapred.LocalClientProtocolProvider;
 import org.apache.hadoop.mapred.LocalJobRunner;
+import org.apache.hadoop.mapred.lib.MultipleTextOutputFormat;
 import org.apache.hadoop.mapreduce.Cluster;
 import org.apache.hadoop.mapreduce.protocol.ClientProtocol;
 import org.apache.hadoop.streaming.StreamJob;
@@ -24,6 +25,7 @@ import org.apache.hadoop.util.ToolRunner;
 public class Driver {
   public static void main(String[] jobs) throws Exception {
     keepMapCounts();
+    Thread.currentThread().setContextClassLoader(Driver.class.getClassLoader());
     for (String job : jobs) {
       if (job.equals("--fixtures")) {
         writeFixtures();
@@ -88,5 +90,20 @@ public class Driver {
         writer.append(key.apply(i), value.apply(i));
       }
     }
+  }
+}
+
+/** Folders by key, which Hadoop leaves to a subclass. */
+class MultipleTextOutputFormatByKey extends MultipleTextOutputFormat<Text, Text> {
+  @Override
+  protected String generateFileNameForKeyValue(Text folder, Text line, String part) {
+    return new Path(folder.toString(), part).toString();
+  }
+}
+
+class MultipleValueOutputFormat extends MultipleTextOutputFormatByKey {
+  @Override
+  protected Text generateActualKey(Text folder, Text line) {
+    return null;
   }
 }

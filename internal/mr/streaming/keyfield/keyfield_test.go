@@ -68,10 +68,17 @@ func TestNumericOrderIsArithmetic(t *testing.T) {
 }
 
 func TestBadOptionsAreNamed(t *testing.T) {
-	for _, word := range []string{"-u", "-k0,1", "-k1,1g", "-k", "-kx", "-k1.0", "n"} {
+	for _, word := range []string{"-k1,1g", "-kx", "-k1.0", "-k1,2,3"} {
 		if _, err := Parse("-n "+word, "\t"); err == nil || !strings.Contains(err.Error(), `"`+word+`"`) {
 			t.Errorf("%s: got %v", word, err)
 		}
+	}
+}
+
+func TestUnknownWordsAreIgnored(t *testing.T) {
+	f := parse(t, "-n1,1 -u n -k")
+	if got := strings.Join(f.Ignored, " "); got != "-n1,1 -u n -k" || compare(f, "10", "9") >= 0 {
+		t.Errorf("ignored %q, and 10 against 9 is %d", got, compare(f, "10", "9"))
 	}
 }
 

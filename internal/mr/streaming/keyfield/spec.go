@@ -15,6 +15,8 @@ import (
 type Fields struct {
 	separator []byte
 	specs     []spec
+	// Ignored are the words of the options that mean nothing.
+	Ignored []string
 }
 
 // A spec is one -k option.
@@ -33,7 +35,8 @@ func parseFlags(letters string) flags {
 	return flags{numeric: strings.Contains(letters, "n"), reverse: strings.Contains(letters, "r")}
 }
 
-// Parse reads sort-style options for keys whose fields end at separator.
+// Parse reads sort-style options for keys whose fields end at separator. As in
+// Hadoop, only a malformed -k is an error.
 func Parse(options, separator string) (*Fields, error) {
 	if separator == "" {
 		return nil, errors.New("the key's field separator is empty")
@@ -47,7 +50,7 @@ func Parse(options, separator string) (*Fields, error) {
 			word += words[0]
 		}
 		switch letters := strings.TrimPrefix(word, "-"); {
-		case strings.HasPrefix(word, "-k"):
+		case strings.HasPrefix(word, "-k") && word != "-k":
 			s, ok := parseSpec(word)
 			if !ok {
 				return nil, fmt.Errorf("bad key %q: write -kF[.C][n][r][,F[.C][n][r]], counting from 1", word)
@@ -56,10 +59,10 @@ func Parse(options, separator string) (*Fields, error) {
 		case letters != word && letters != "" && strings.Trim(letters, "nr") == "":
 			global = append(global, letters...)
 		default:
-			return nil, fmt.Errorf("unsupported option %q: only -k, -n and -r are known", word)
+			f.Ignored = append(f.Ignored, word)
 		}
 	}
-	if len(f.specs) == 0 && len(global) > 0 {
+	if len(f.specs) == 0 && options != "" {
 		f.specs = []spec{{start: position{1, 1}}}
 	}
 	for i := range f.specs {
@@ -82,10 +85,10 @@ func parseSpec(word string) (s spec, ok bool) {
 		}
 		return absent
 	}
-	s.start = position{number(m[1], 1), number(m[2], 1)}
+	s.start = position{max(1, number(m[1], 1)), number(m[2], 1)} // Hadoop takes field 0 for the first
 	s.end = position{number(m[4], 0), number(m[5], 0)}
 	s.flags = parseFlags(m[3] + m[6])
-	return s, s.start.field > 0 && s.start.char > 0
+	return s, s.start.char > 0
 }
 
 // IsEmpty reports whether no option was given.

@@ -34,6 +34,8 @@ type Args struct {
 	fixed Properties
 	// localFiles are the -file arguments.
 	localFiles []string
+	// given holds the options that count only once and have been seen.
+	given map[string]bool
 }
 
 // Findings are what the user should hear before a job starts.
@@ -54,7 +56,7 @@ func (f *Findings) refusef(format string, args ...any) {
 // An option applies one of its values.
 type option struct {
 	arity arity
-	apply func(value string) error
+	apply func(value string)
 }
 
 type arity int
@@ -62,34 +64,35 @@ type arity int
 const (
 	noValue arity = iota
 	oneValue
+	// firstValue takes one word, and a repeat of the option has no effect.
+	firstValue
 	// manyValues takes words up to the next one that starts with a dash.
 	manyValues
 )
 
 func (a *Args) options() map[string]option {
-	do := func(n arity, f func(string)) option { return option{n, func(v string) error { f(v); return nil }} }
-	fix := func(name string) option { return do(oneValue, func(v string) { a.fixed[name] = v }) }
-	add := func(n arity, list *[]string) option { return do(n, func(v string) { *list = append(*list, v) }) }
-	addList := func(list *[]string) option {
-		return do(oneValue, func(v string) { *list = append(*list, splitList(v)...) })
+	fix := func(name string) option { return option{firstValue, func(v string) { a.fixed[name] = v }} }
+	add := func(n arity, list *[]string) option { return option{n, func(v string) { *list = append(*list, v) }} }
+	addList := func(n arity, list *[]string) option {
+		return option{n, func(v string) { *list = append(*list, splitList(v)...) }}
 	}
-	raise := func(flag *bool) option { return do(noValue, func(string) { *flag = true }) }
+	raise := func(flag *bool) option { return option{noValue, func(string) { *flag = true }} }
 	ignore := func(name string) option {
-		return do(oneValue, func(string) { a.warnf("%s has no effect", name) })
+		return option{oneValue, func(string) { a.warnf("%s has no effect", name) }}
 	}
 	return map[string]option{
-		"input": add(manyValues, &a.Inputs), "output": {oneValue, a.setOutput},
+		"input": add(manyValues, &a.Inputs), "output": {firstValue, func(v string) { a.Output = v }},
 		"mapper": fix(mapperCommand), "combiner": fix(combinerCommand), "reducer": fix(reducerCommand),
 		"inputformat": fix(inputFormatClass), "outputformat": fix(outputFormatClass),
 		"partitioner": fix(partitionerClass), "numReduceTasks": fix(Reducers),
-		"inputreader": fix(recordReaderClass), "fs": do(oneValue, a.setFS), "dfs": do(oneValue, a.setFS),
+		"inputreader": fix(recordReaderClass), "fs": {firstValue, a.setFS}, "dfs": {firstValue, a.setFS},
 		"D": {oneValue, a.define}, "jobconf": {oneValue, a.define}, "cmdenv": {oneValue, a.addEnv},
 		"conf": add(oneValue, &a.ConfFiles), "additionalconfspec": add(oneValue, &a.ConfFiles),
-		"files": addList(&a.Files), "cacheFile": addList(&a.Files), "file": add(manyValues, &a.localFiles),
-		"archives": addList(&a.Archives), "cacheArchive": addList(&a.Archives),
-		"io": do(oneValue, a.setIO), "jt": do(oneValue, a.setTracker),
-		"lazyOutput": do(noValue, func(string) { a.fixed[lazyOutput] = "true" }),
-		"background": raise(&a.Background), "verbose": raise(&a.Verbose), "debug": do(noValue, func(string) {}),
+		"files": addList(oneValue, &a.Files), "cacheFile": addList(manyValues, &a.Files), "file": add(manyValues, &a.localFiles),
+		"archives": addList(oneValue, &a.Archives), "cacheArchive": addList(manyValues, &a.Archives),
+		"io": {firstValue, a.setIO}, "jt": {firstValue, a.setTracker},
+		"lazyOutput": {noValue, func(string) { a.fixed[lazyOutput] = "true" }},
+		"background": raise(&a.Background), "verbose": raise(&a.Verbose), "debug": {noValue, func(string) {}},
 		"help": raise(&a.Help), "h": raise(&a.Help), "info": raise(&a.Help),
 		"libjars": ignore("-libjars"), "tokenCacheFile": ignore("-tokenCacheFile"),
 		"mapdebug": ignore("-mapdebug"), "reducedebug": ignore("-reducedebug"),
@@ -100,9 +103,9 @@ func (a *Args) options() map[string]option {
 // other flags among them are set in own, which may be nil.
 func ParseArgs(words []string, own *pflag.FlagSet) (*Args, error) {
 	own = cmp.Or(own, new(pflag.FlagSet))
-	a := &Args{Properties: Properties{}, fixed: Properties{}}
+	a := &Args{Properties: Properties{}, fixed: Properties{}, given: map[string]bool{}}
 	options := a.options()
-	if len(words) > 0 && words[0] == "streamjob" {
+	if len(words) > 0 && strings.EqualFold(words[0], "streamjob") {
 		words = words[1:]
 	}
 	for len(words) > 0 {
@@ -127,24 +130,46 @@ func ParseArgs(words []string, own *pflag.FlagSet) (*Args, error) {
 func (a *Args) parseOne(options map[string]option, own *pflag.FlagSet, word string, values []string) (used int, err error) {
 	name := strings.TrimLeft(word, "-")
 	opt, known := options[name]
+	before, joined, isJoined := strings.Cut(name, "=")
 	switch {
 	case name == word:
 		return 0, fmt.Errorf("unexpected argument %q: a command with spaces needs quotes around it", word)
+	case isJoined && options[before].arity != noValue:
+		a.apply(before, options[before], joined)
+		return 0, nil
 	case !known && strings.HasPrefix(word, "-D"):
-		return 0, a.define(word[len("-D"):])
+		a.apply("D", options["D"], word[len("-D"):])
+		return 0, nil
 	case !known:
 		return parseOwn(own, word, values)
 	case opt.arity == noValue:
-		return 0, opt.apply("")
+		opt.apply("")
+		return 0, nil
 	case len(values) == 0 || isOption(options, values[0]):
 		return 0, fmt.Errorf("%s needs a value", word)
 	}
 	for ; used == 0 || opt.arity == manyValues && used < len(values) && !strings.HasPrefix(values[used], "-"); used++ {
-		if err := opt.apply(values[used]); err != nil {
-			return 0, fmt.Errorf("%s: %w", word, err)
-		}
+		a.apply(name, opt, values[used])
 	}
 	return used, nil
+}
+
+func (a *Args) apply(name string, opt option, value string) {
+	if a.given[name] {
+		a.warnf("-%s is given again, as %q, and only the first counts", name, value)
+		return
+	}
+	a.given[name] = opt.arity == firstValue
+	opt.apply(Unquote(value))
+}
+
+// Unquote drops a pair of double quotes around an option's value, as Hadoop
+// does. Scripts that build their command lines in variables leave them there.
+func Unquote(value string) string {
+	if len(value) > 1 && value[0] == '"' && strings.IndexByte(value[1:], '"') == len(value)-2 {
+		return value[1 : len(value)-1]
+	}
+	return value
 }
 
 func isOption(options map[string]option, word string) bool {
@@ -178,29 +203,20 @@ func splitList(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
 }
 
-func (a *Args) setOutput(output string) error {
-	if a.Output != "" {
-		return errors.New("given twice")
-	}
-	a.Output = output
-	return nil
-}
-
-func (a *Args) define(setting string) error {
+func (a *Args) define(setting string) {
 	if name, value, ok := strings.Cut(setting, "="); ok {
 		a.Properties.Set(name, value)
 	} else {
 		a.warnf("-D %q has no \"=\" and no effect", setting)
 	}
-	return nil
 }
 
-func (a *Args) addEnv(entry string) error {
-	if strings.Index(entry, "=") < 1 {
-		return fmt.Errorf("%q is not NAME=VALUE", entry)
+func (a *Args) addEnv(entry string) {
+	if strings.Index(entry, "=") > 0 {
+		a.Env = append(a.Env, entry)
+	} else {
+		a.warnf("-cmdenv %q is not NAME=VALUE, and has no effect", entry)
 	}
-	a.Env = append(a.Env, entry)
-	return nil
 }
 
 func (a *Args) setIO(id string) {
@@ -217,8 +233,8 @@ func (a *Args) setFS(name string) {
 }
 
 func (a *Args) setTracker(address string) {
-	if address == "local" {
-		a.fixed[framework] = address
+	if strings.EqualFold(address, "local") {
+		a.fixed[framework] = "local"
 	} else {
 		a.warnf("-jt has no effect: --cluster names the cluster")
 	}

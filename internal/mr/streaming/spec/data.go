@@ -2,15 +2,11 @@ package spec
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/heddle/heddle/internal/mr/format"
-	"github.com/heddle/heddle/internal/mr/format/codec"
 	"github.com/heddle/heddle/internal/mr/format/csvfile"
-	"github.com/heddle/heddle/internal/mr/format/seqfile"
-	"github.com/heddle/heddle/internal/mr/format/table"
 	"github.com/heddle/heddle/internal/mr/streaming/keyfield"
 )
 
@@ -74,7 +70,7 @@ func readInput(r *reader) Input {
 		in.Splitting, in.MaxSplit = Combined, r.long(prefix+"split.maxsize", 0, 0, math.MaxInt64)
 	default:
 		in.Maps = r.integer("mapreduce.job.maps", 2, 0)
-		in.MinSplit = max(in.MinSplit, r.long(prefix+"split.minsize", 0, 0, math.MaxInt64))
+		in.MinSplit = max(in.MinSplit, r.leniently().long(prefix+"split.minsize", 0, 0, math.MaxInt64))
 	}
 	return in
 }
@@ -143,7 +139,7 @@ type Shuffle struct {
 // DefaultRangeFile is where a task looks for split points among its shipped files.
 const DefaultRangeFile = "_partition.lst"
 
-func readShuffle(r *reader, offsetKeys bool) (s Shuffle) {
+func readShuffle(r *reader, offsetKeys bool, reducers int) (s Shuffle) {
 	comparators := []string{"Text$Comparator", "KeyFieldBasedComparator"}
 	if r.class("mapreduce.job.output.key.comparator.class", "comparator", comparators...) == comparators[1] {
 		s.Order = readFields(r, "mapreduce.partition.keycomparator.options")
@@ -153,11 +149,21 @@ func readShuffle(r *reader, offsetKeys bool) (s Shuffle) {
 	// Each record keeps its own key, so no command could tell how keys are grouped.
 	r.class("mapreduce.job.output.group.comparator.class", "grouping comparator", comparators...)
 
-	switch r.class(partitionerClass, "partitioner", "HashPartitioner", "KeyFieldBasedPartitioner", "TotalOrderPartitioner") {
+	class := r.class(partitionerClass, "partitioner", "HashPartitioner", "KeyFieldBasedPartitioner", "TotalOrderPartitioner")
+	if reducers == 1 {
+		// Hadoop then makes no partitioner, so nothing is wrong with its settings.
+		r.asked[partitionerOptions], r.asked[partitionFields], r.asked[PartitionFile] = true, true, true
+		return s
+	}
+	switch class {
 	case "KeyFieldBasedPartitioner":
-		s.Partitioner, s.Fields = ByFields, readFields(r, "mapreduce.partition.keypartitioner.options")
-		if name := "num.key.fields.for.partition"; r.has(name) {
-			s.Fields = parseFields(r, name, "-k1,"+strconv.Itoa(r.integer(name, 0, 0)))
+		s.Partitioner = ByFields
+		if !r.has(partitionFields) {
+			s.Fields = readFields(r, partitionerOptions)
+		} else if n := r.integer(partitionFields, 0, math.MinInt32); n > 0 {
+			s.Fields = parseFields(r, partitionFields, "-k1,"+strconv.Itoa(n))
+		} else {
+			s.Fields = parseFields(r, partitionFields, "")
 		}
 	case "TotalOrderPartitioner":
 		s.Partitioner, s.RangeFile = ByRange, r.word(PartitionFile, DefaultRangeFile)
@@ -180,61 +186,8 @@ func parseFields(r *reader, name, options string) *keyfield.Fields {
 	fields, err := keyfield.Parse(options, string(r.separator("mapreduce.map.output.key.field.separator")))
 	if err != nil {
 		r.refusef("%s: %v", name, err)
+	} else if len(fields.Ignored) > 0 {
+		r.warnf("%s: %q is ignored, as in Hadoop; the options are -n, -r and keys such as -k1,1", name, strings.Join(fields.Ignored, " "))
 	}
 	return fields
-}
-
-// Container is the kind of a part file.
-type Container int
-
-// The kinds of part file.
-const (
-	TextFile Container = iota
-	SequenceFile
-	NoFile
-	ParquetFile
-)
-
-// Output is how part files are written.
-type Output struct {
-	Container Container
-	// Lazy leaves out the part files that would be empty.
-	Lazy bool
-	// Codec is nil for no compression.
-	Codec *codec.Codec
-	// Compression is for a SequenceFile, and the rest for text.
-	Compression       seqfile.Compression
-	Separator         []byte
-	TrailingSeparator bool
-	// Schema is for Parquet.
-	Schema *table.Type
-}
-
-func readOutput(r *reader) (out Output) {
-	const compress = "mapreduce.output.fileoutputformat.compress"
-	classes := []string{
-		TextFile: "TextOutputFormat", SequenceFile: "SequenceFileOutputFormat", NoFile: "NullOutputFormat", ParquetFile: "parquet",
-	}
-	out.Container = Container(slices.Index(classes, r.class(outputFormatClass, "output format", classes...)))
-	out.Lazy = r.boolean(lazyOutput, false)
-	out.Separator = r.separator("mapreduce.output.textoutputformat.separator")
-	out.TrailingSeparator = r.boolean(TrailingSeparator, true)
-	if out.Container == ParquetFile {
-		out.Schema = readSchema(r)
-		return out
-	}
-	if !r.boolean(compress, false) {
-		return out
-	}
-	var err error
-	if out.Codec, err = codec.ByName(r.word(compress+".codec", "DefaultCodec")); err != nil {
-		r.refusef("%v", err)
-	}
-	kinds := []string{seqfile.None: "NONE", seqfile.Record: "RECORD", seqfile.Block: "BLOCK"}
-	if kind := r.word(compress+".type", "RECORD"); slices.Contains(kinds, kind) {
-		out.Compression = seqfile.Compression(slices.Index(kinds, kind))
-	} else {
-		r.refusef("%s.type=%q: want NONE, RECORD or BLOCK", compress, kind)
-	}
-	return out
 }

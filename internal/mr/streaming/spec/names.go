@@ -17,15 +17,18 @@ const (
 )
 
 const (
-	mapperCommand     = "stream.map.streamprocessor"
-	combinerCommand   = "stream.combine.streamprocessor"
-	reducerCommand    = "stream.reduce.streamprocessor"
-	recordReaderClass = "stream.recordreader.class"
-	inputFormatClass  = "mapred.input.format.class"
-	outputFormatClass = "mapred.output.format.class"
-	partitionerClass  = "mapred.partitioner.class"
-	lazyOutput        = "mapreduce.output.lazyoutputformat"
-	framework         = "mapreduce.framework.name"
+	mapperCommand      = "stream.map.streamprocessor"
+	combinerCommand    = "stream.combine.streamprocessor"
+	reducerCommand     = "stream.reduce.streamprocessor"
+	recordReaderClass  = "stream.recordreader.class"
+	inputFormatClass   = "mapred.input.format.class"
+	outputFormatClass  = "mapred.output.format.class"
+	partitionerClass   = "mapred.partitioner.class"
+	lazyOutput         = "mapreduce.output.lazyoutputformat"
+	trailingLegs       = "mapred.outputformat.numOfTrailingLegs"
+	partitionerOptions = "mapreduce.partition.keypartitioner.options"
+	partitionFields    = "num.key.fields.for.partition"
+	framework          = "mapreduce.framework.name"
 )
 
 // renamed pairs old names with the current ones.

@@ -90,6 +90,16 @@ type reader struct {
 	props Properties
 	asked map[string]bool
 	*Findings
+	// lenient takes a number that is out of range for none.
+	lenient bool
+}
+
+// leniently returns a reader for settings of which Hadoop takes any number, or
+// which cannot change a job's result.
+func (r *reader) leniently() *reader {
+	derived := *r
+	derived.lenient = true
+	return &derived
 }
 
 // has takes an empty value for none, since Hadoop loses those on the way to a task.
@@ -125,24 +135,38 @@ func (r *reader) separator(name string) []byte {
 	return []byte(separator)
 }
 
+// boolean takes any other word for the default, as Hadoop does, but not in
+// Heddle's own settings.
 func (r *reader) boolean(name string, otherwise bool) bool {
-	word := strings.ToLower(r.word(name, strconv.FormatBool(otherwise)))
-	if word != "true" && word != "false" {
+	switch word := strings.ToLower(r.word(name, strconv.FormatBool(otherwise))); {
+	case word == "true" || word == "false":
+		return word == "true"
+	case strings.HasPrefix(name, "heddle."):
 		r.refusef("%s=%q: want true or false", name, word)
+	default:
+		r.warnf("%s=%q is neither true nor false, so it is %t", name, word, otherwise)
 	}
-	return word == "true"
+	return otherwise
 }
 
 func (r *reader) long(name string, otherwise, least, most int64) int64 {
 	if !r.has(name) {
 		return otherwise
 	}
-	n, err := strconv.ParseInt(r.word(name, ""), 10, 64)
-	if err != nil || n < least || n > most {
-		r.refusef("%s=%q: want a whole number from %d to %d", name, r.word(name, ""), least, most)
-		return otherwise
+	word := r.word(name, "")
+	n, err := strconv.ParseInt(word, 10, 64)
+	if digits, isHex := strings.CutPrefix(strings.ToLower(word), "0x"); isHex {
+		n, err = strconv.ParseInt(digits, 16, 64)
 	}
-	return n
+	switch {
+	case err == nil && n >= least && n <= most:
+		return n
+	case err == nil && r.lenient:
+		r.warnf("%s=%d is not from %d to %d, and has no effect", name, n, least, most)
+	default:
+		r.refusef("%s=%q: want a whole number from %d to %d", name, word, least, most)
+	}
+	return otherwise
 }
 
 func (r *reader) integer(name string, otherwise, least int) int {
@@ -153,8 +177,9 @@ func (r *reader) fraction(name string, otherwise float64) float64 {
 	if !r.has(name) {
 		return otherwise
 	}
-	if x, err := strconv.ParseFloat(r.word(name, ""), 64); err == nil && x >= 0 && x <= 1 {
-		return x
+	// Java allows a suffix for the type.
+	if x, err := strconv.ParseFloat(strings.TrimRight(r.word(name, ""), "fFdD"), 64); err == nil && !math.IsNaN(x) {
+		return min(max(x, 0), 1)
 	}
 	r.refusef("%s=%q: want a number from 0 to 1", name, r.word(name, ""))
 	return otherwise

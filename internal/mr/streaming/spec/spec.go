@@ -75,11 +75,14 @@ func New(props Properties) *Spec {
 		r.refusef("the input format raw needs a mapper, since a file's bytes are no records")
 	}
 	if s.Reducers > 0 {
-		s.Shuffle = readShuffle(r, s.OffsetKeys())
+		s.Shuffle = readShuffle(r, s.OffsetKeys(), s.Reducers)
 	}
 	s.Output = readOutput(r)
+	if s.Output.InputNames > 0 && s.Reducers == 0 && s.Input.Splitting != BySize {
+		r.refusef("%s needs one map for each file, which %s does not give", trailingLegs, s.Input.Class)
+	}
 	s.Process = readProcess(r)
-	s.Submission = readSubmission(r, s.Reducers > 0)
+	s.Submission = readSubmission(r.leniently(), s.Reducers > 0)
 	refuseUnsupported(r)
 	s.Ignored = r.unread()
 	return s
@@ -118,6 +121,8 @@ func (s *Spec) readSteps(r *reader) {
 	switch command := r.text(reducerCommand, ""); {
 	case command == "NONE":
 		s.Reducers = 0
+	case hadoopClass(command) == "ValueAggregatorReducer":
+		s.Reducer.Kind = Aggregate
 	case strings.EqualFold(command, "aggregate"):
 		s.Reducer.Kind, s.Combiner = Aggregate, Step{Kind: Aggregate}
 	default:
@@ -146,13 +151,17 @@ func readStep(r *reader, role, name, identityClass string) Step {
 func readWires(r *reader, stage string) (in, out Wire) {
 	wire := func(name string) Wire {
 		id := strings.ToLower(r.word(name, "text"))
-		if id != "text" && id != "keyonlytext" {
+		switch id {
+		case "text", "keyonlytext":
+		case "typedbytes", "rawbytes":
 			r.refusef("%s=%q (-io) is not supported; Heddle has text and keyonlytext", name, id)
+		default:
+			r.warnf("%s=%q (-io) is unknown, and means text", name, id)
 		}
 		return Wire{Separator: r.separator(name + ".field.separator"), KeyOnly: id == "keyonlytext"}
 	}
 	in, out = wire("stream."+stage+".input"), wire("stream."+stage+".output")
-	out.KeyFields = r.integer("stream.num."+stage+".output.key.fields", 1, 1)
+	out.KeyFields = r.leniently().integer("stream.num."+stage+".output.key.fields", 1, 1)
 	return in, out
 }
 
@@ -161,7 +170,7 @@ func readProcess(r *reader) Process {
 	return Process{
 		TolerateExit:   !r.boolean("stream.non.zero.exit.is.failure", true),
 		ReporterPrefix: r.text("stream.stderr.reporter.prefix", "reporter:"),
-		TruncateAt:     r.integer("stream.jobconf.truncate.limit", -1, -1),
+		TruncateAt:     r.leniently().integer("stream.jobconf.truncate.limit", -1, -1),
 		MapEnv:         readEnv(r, "mapreduce.map.env", shared),
 		ReduceEnv:      readEnv(r, "mapreduce.reduce.env", shared),
 	}
@@ -195,7 +204,7 @@ func refuseUnsupported(r *reader) {
 		"mapreduce.job.inputformat.class", "mapreduce.job.map.class", "mapreduce.job.outputformat.class",
 		"mapreduce.job.reduce.class", "stream.io.identifier.resolver.class", recordReaderClass,
 	} {
-		if class := r.word(name, ""); class != "" {
+		if class := r.word(name, ""); class != "" && hadoopClass(class) != "FileOutputCommitter" {
 			r.refusef("%s=%q asks for a Java class, which Heddle cannot run", name, class)
 		}
 	}

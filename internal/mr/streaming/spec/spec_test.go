@@ -46,8 +46,6 @@ func TestUsageErrors(t *testing.T) {
 		"-input i -output o -mapper wc -l": `unknown option "-l"`,
 		"-input i -output o -mapper a b":   `unexpected argument "b"`,
 		"-mapper -input i -output o":       "-mapper needs a value",
-		"-input i -output o -output p":     "given twice",
-		"-input i -output o -cmdenv A":     "NAME=VALUE",
 	} {
 		if _, err := ParseArgs(pipe.Split(line), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v", line, err)
@@ -64,7 +62,8 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"-io typedbytes":                                          "typedbytes",
 		"-D stream.map.streamprocessor=":                          "the mapper is empty",
 		"-numReduceTasks many":                                    "many",
-		"-D mapred.output.compress=yes":                           "true or false",
+		"-D heddle.output.trailing.separator=no":                  "true or false",
+		"-outputformat com.example.ByDay":                         "For folders by key",
 		"-D heddle.typo=1":                                        "heddle.typo",
 		compared + "-D mapred.text.key.comparator.options=-k1,1g": "-k1,1g",
 	} {
@@ -75,6 +74,27 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	for _, command := range []string{"map.py", "word.count.R", "my.word.Count.py", "python3.12"} {
 		if s := parse(t, "-mapper "+command); len(s.Refusals) > 0 {
 			t.Errorf("%s: got %q", command, s.Refusals)
+		}
+	}
+}
+
+func TestSloppyLinesGetAWarning(t *testing.T) {
+	const partitioned = "-numReduceTasks 2 -partitioner KeyFieldBasedPartitioner -D mapreduce.partition.keypartitioner.options="
+	for line, want := range map[string]string{
+		partitioned + "-n1,1":           `"-n1,1" is ignored`,
+		"-output other":                 "only the first counts",
+		"-cmdenv A":                     "NAME=VALUE",
+		"-D mapred.output.compress=yes": "so it is false",
+		"-D mapred.map.max.attempts=0":  "has no effect",
+		"-io txt":                       "means text",
+	} {
+		args, err := ParseArgs(pipe.Split("-input in -output out "+line), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s := New(args.Properties)
+		if warnings := slices.Concat(args.Warnings, s.Warnings); len(s.Refusals) > 0 || !strings.Contains(strings.Join(warnings, "\n"), want) {
+			t.Errorf("%s: got the warnings %q and the refusals %q", line, warnings, s.Refusals)
 		}
 	}
 }
