@@ -45,3 +45,9 @@ func (c *Client) Token(ctx context.Context, lifetime time.Duration) (*heddlev1.T
 func (c *Client) SignInTicket(ctx context.Context, session time.Duration) (*heddlev1.Token, error) {
 	return c.service.IssueToken(ctx, &heddlev1.IssueTokenRequest{Lifetime: durationpb.New(session), SignIn: true})
 }
+
+// BrowserAuthority returns, as PEM, what a browser must trust to verify the web pages.
+func (c *Client) BrowserAuthority(ctx context.Context) ([]byte, error) {
+	authority, err := c.service.GetBrowserAuthority(ctx, &heddlev1.GetBrowserAuthorityRequest{})
+	return authority.GetPem(), err
+}

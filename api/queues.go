@@ -36,3 +36,10 @@ func (c *Client) UpdateNode(ctx context.Context, request *heddlev1.UpdateNodeReq
 	request.ChangeId = rand.Text()
 	return c.service.UpdateNode(ctx, request)
 }
+
+// RemoveNode makes the cluster forget a node that is lost, or drained and stopped.
+// It is for administrators.
+func (c *Client) RemoveNode(ctx context.Context, name string) error {
+	_, err := c.service.RemoveNode(ctx, &heddlev1.RemoveNodeRequest{Name: name, ChangeId: rand.Text()})
+	return err
+}

@@ -81,6 +81,8 @@ type Config struct {
 	Logger *slog.Logger `yaml:"-"`
 	// Pages, if set, are served beside the REST API.
 	Pages Pages `yaml:"-"`
+	// Reloads, if set, brings later configurations, whose Admins and ProxyUsers replace these.
+	Reloads <-chan Config `yaml:"-"`
 
 	snapshotAfter uint64
 }
@@ -124,6 +126,8 @@ func LoadConfig(path string) (Config, error) {
 	}
 	return config, nil
 }
+
+func (c Config) users() policy.Users { return policy.Users{Admins: c.Admins, ProxyUsers: c.ProxyUsers} }
 
 func (c Config) withDefaults() Config {
 	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, 350*time.Millisecond)

@@ -27,6 +27,7 @@ func (p *process) serveHTTP(ctx context.Context, endpoint service.Endpoint) erro
 	}
 	rest.Register(routes, toLeader)
 	endpoint.Others = http.NewCrossOriginProtection().Handler(routes)
+	endpoint.ForBrowsers = p.BrowserCertificate
 	// Raft does not store how much is committed, so it has that from a leader.
 	endpoint.KnowsRevocations = func() bool { return p.Raft.Status().Committed > 0 }
 	return endpoint.Serve(ctx, p.httpListener)

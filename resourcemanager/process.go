@@ -58,7 +58,6 @@ func (p *process) open() (err error) {
 	}
 	p.AuthorityFile = p.config.Authority
 	p.KeyFiles = []string{p.config.Credentials, p.config.Authority, p.config.HTTP.Certificate}
-	p.Admins, p.ProxyUsers = p.config.Admins, p.config.ProxyUsers
 	p.MaxSubmissionsPerHour, p.MaxFileSize, p.MaxStoredPerUser = p.config.MaxSubmissionsPerHour,
 		p.config.MaxFileSize, p.config.MaxStoredPerUser
 	p.stores = multistore.New(os.Getenv)

@@ -15,6 +15,7 @@ import (
 	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
+	"github.com/heddle/heddle/resourcemanager/internal/policy"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
 	"github.com/heddle/heddle/resourcemanager/internal/server"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
@@ -28,8 +29,12 @@ const settledBacklog = 1024
 func Run(ctx context.Context, config Config) error {
 	ports := &ports{shared: config.Listener, httpAddress: config.HTTP.Listen}
 	defer ports.close()
+	rules := policy.New(config.users())
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go followReloads(ctx, config.Reloads, rules)
 	for {
-		err := runOnce(ctx, config, ports)
+		err := runOnce(ctx, config, ports, rules)
 		if !errors.Is(err, consensus.ErrStartAgain) {
 			return err
 		}
@@ -39,9 +44,24 @@ func Run(ctx context.Context, config Config) error {
 	}
 }
 
+func followReloads(ctx context.Context, reloads <-chan Config, rules *policy.Policy) {
+	for {
+		select {
+		case config, open := <-reloads:
+			if !open {
+				return
+			}
+			rules.SetUsers(config.users())
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
 // runOnce reads the dataDir, and serves for as long as that stays usable.
-func runOnce(ctx context.Context, config Config, ports *ports) error {
+func runOnce(ctx context.Context, config Config, ports *ports, rules *policy.Policy) error {
 	p := &process{config: config.withDefaults(), settled: make(chan string, settledBacklog)}
+	p.Policy = rules
 	defer p.close()
 	if err := p.open(); err != nil {
 		return err

@@ -214,7 +214,10 @@ type ApplicationSpec struct {
 	// Stands for the work that is asked for, in at most 64 bytes. A submission is
 	// refused with FAILED_PRECONDITION if the application that has its submit key
 	// has another digest. An empty one matches any.
-	SubmitDigest  []byte `protobuf:"bytes,14,opt,name=submit_digest,json=submitDigest,proto3" json:"submit_digest,omitempty"`
+	SubmitDigest []byte `protobuf:"bytes,14,opt,name=submit_digest,json=submitDigest,proto3" json:"submit_digest,omitempty"`
+	// It runs until it is killed. A drain does not wait for its containers, but
+	// revokes them, and replaces its ApplicationMaster if that is on the node.
+	Service       bool `protobuf:"varint,40,opt,name=service,proto3" json:"service,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -345,6 +348,13 @@ func (x *ApplicationSpec) GetSubmitDigest() []byte {
 		return x.SubmitDigest
 	}
 	return nil
+}
+
+func (x *ApplicationSpec) GetService() bool {
+	if x != nil {
+		return x.Service
+	}
+	return false
 }
 
 // Application is the status of one application.
@@ -824,7 +834,9 @@ type StageSummary struct {
 	// Positions of the stages that it reads, all of which come before it.
 	Sources []uint32 `protobuf:"varint,9,rep,packed,name=sources,proto3" json:"sources,omitempty"`
 	// What it hands on is stored, and survives the loss of a node.
-	Checkpoint    bool `protobuf:"varint,10,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	Checkpoint bool `protobuf:"varint,10,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
+	// The tasks among done that failed for good, which the application tolerates.
+	FailedTasks   uint32 `protobuf:"varint,11,opt,name=failed_tasks,json=failedTasks,proto3" json:"failed_tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -927,6 +939,13 @@ func (x *StageSummary) GetCheckpoint() bool {
 		return x.Checkpoint
 	}
 	return false
+}
+
+func (x *StageSummary) GetFailedTasks() uint32 {
+	if x != nil {
+		return x.FailedTasks
+	}
+	return 0
 }
 
 type Counter struct {
@@ -1322,7 +1341,7 @@ var File_api_heddlev1_application_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\n" +
-	"\x1eapi/heddlev1/application.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa4\x04\n" +
+	"\x1eapi/heddlev1/application.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x04\n" +
 	"\x0fApplicationSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tframework\x18\x02 \x01(\tR\tframework\x12\x14\n" +
@@ -1340,7 +1359,8 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\n" +
 	"node_label\x18\f \x01(\tR\tnodeLabel\x12&\n" +
 	"\x0fserves_no_files\x18\r \x01(\bR\rservesNoFiles\x12#\n" +
-	"\rsubmit_digest\x18\x0e \x01(\fR\fsubmitDigest\"\x90\x06\n" +
+	"\rsubmit_digest\x18\x0e \x01(\fR\fsubmitDigest\x12\x18\n" +
+	"\aservice\x18( \x01(\bR\aservice\"\x90\x06\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
@@ -1387,7 +1407,7 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\tDiagnosis\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x1a\n" +
 	"\bevidence\x18\x02 \x01(\tR\bevidence\x12\x16\n" +
-	"\x06advice\x18\x03 \x01(\tR\x06advice\"\xac\x02\n" +
+	"\x06advice\x18\x03 \x01(\tR\x06advice\"\xcf\x02\n" +
 	"\fStageSummary\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bprogress\x18\x02 \x01(\x01R\bprogress\x12\x14\n" +
@@ -1401,7 +1421,8 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\n" +
 	"checkpoint\x18\n" +
 	" \x01(\bR\n" +
-	"checkpoint\"I\n" +
+	"checkpoint\x12!\n" +
+	"\ffailed_tasks\x18\v \x01(\rR\vfailedTasks\"I\n" +
 	"\aCounter\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +

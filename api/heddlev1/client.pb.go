@@ -824,6 +824,87 @@ func (x *Token) GetExpires() *timestamppb.Timestamp {
 	return nil
 }
 
+type GetBrowserAuthorityRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetBrowserAuthorityRequest) Reset() {
+	*x = GetBrowserAuthorityRequest{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetBrowserAuthorityRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetBrowserAuthorityRequest) ProtoMessage() {}
+
+func (x *GetBrowserAuthorityRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetBrowserAuthorityRequest.ProtoReflect.Descriptor instead.
+func (*GetBrowserAuthorityRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{14}
+}
+
+type BrowserAuthority struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A root certificate for each signing key, valid only for the ResourceManagers' hosts.
+	Pem           []byte `protobuf:"bytes,1,opt,name=pem,proto3" json:"pem,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BrowserAuthority) Reset() {
+	*x = BrowserAuthority{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BrowserAuthority) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BrowserAuthority) ProtoMessage() {}
+
+func (x *BrowserAuthority) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BrowserAuthority.ProtoReflect.Descriptor instead.
+func (*BrowserAuthority) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *BrowserAuthority) GetPem() []byte {
+	if x != nil {
+		return x.Pem
+	}
+	return nil
+}
+
 type GetClusterRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -832,7 +913,7 @@ type GetClusterRequest struct {
 
 func (x *GetClusterRequest) Reset() {
 	*x = GetClusterRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[14]
+	mi := &file_api_heddlev1_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +925,7 @@ func (x *GetClusterRequest) String() string {
 func (*GetClusterRequest) ProtoMessage() {}
 
 func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[14]
+	mi := &file_api_heddlev1_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +938,7 @@ func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{14}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{16}
 }
 
 type Cluster struct {
@@ -885,7 +966,7 @@ type Cluster struct {
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[15]
+	mi := &file_api_heddlev1_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -897,7 +978,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[15]
+	mi := &file_api_heddlev1_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -910,7 +991,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{15}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Cluster) GetId() int64 {
@@ -1017,7 +1098,7 @@ type ResourceManager struct {
 
 func (x *ResourceManager) Reset() {
 	*x = ResourceManager{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[16]
+	mi := &file_api_heddlev1_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1029,7 +1110,7 @@ func (x *ResourceManager) String() string {
 func (*ResourceManager) ProtoMessage() {}
 
 func (x *ResourceManager) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[16]
+	mi := &file_api_heddlev1_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1042,7 +1123,7 @@ func (x *ResourceManager) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceManager.ProtoReflect.Descriptor instead.
 func (*ResourceManager) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{16}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ResourceManager) GetName() string {
@@ -1110,7 +1191,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[17]
+	mi := &file_api_heddlev1_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1203,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[17]
+	mi := &file_api_heddlev1_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1216,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{17}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListNodesRequest) GetPageToken() string {
@@ -1156,7 +1237,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[18]
+	mi := &file_api_heddlev1_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1168,7 +1249,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[18]
+	mi := &file_api_heddlev1_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1181,7 +1262,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{18}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListNodesResponse) GetNodes() []*Node {
@@ -1215,14 +1296,18 @@ type Node struct {
 	// Its capacity is an administrator's, not the one it states itself.
 	Resized bool `protobuf:"varint,11,opt,name=resized,proto3" json:"resized,omitempty"`
 	// As in NodeHello.
-	Platform      string `protobuf:"bytes,15,opt,name=platform,proto3" json:"platform,omitempty"`
+	Platform string `protobuf:"bytes,15,opt,name=platform,proto3" json:"platform,omitempty"`
+	// When a drain stops waiting, if it ever does.
+	DrainDeadline *timestamppb.Timestamp `protobuf:"bytes,40,opt,name=drain_deadline,json=drainDeadline,proto3" json:"drain_deadline,omitempty"`
+	// When it was declared lost, if it is. A drained node may be.
+	Lost          *timestamppb.Timestamp `protobuf:"bytes,41,opt,name=lost,proto3" json:"lost,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[19]
+	mi := &file_api_heddlev1_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1319,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[19]
+	mi := &file_api_heddlev1_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1332,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{19}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Node) GetRef() *NodeRef {
@@ -1334,6 +1419,206 @@ func (x *Node) GetPlatform() string {
 	return ""
 }
 
+func (x *Node) GetDrainDeadline() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DrainDeadline
+	}
+	return nil
+}
+
+func (x *Node) GetLost() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+type GetNodeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetNodeRequest) Reset() {
+	*x = GetNodeRequest{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetNodeRequest) ProtoMessage() {}
+
+func (x *GetNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetNodeRequest.ProtoReflect.Descriptor instead.
+func (*GetNodeRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *GetNodeRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type GetNodeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  *Node                  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// In order of id.
+	Containers    []*Container `protobuf:"bytes,2,rep,name=containers,proto3" json:"containers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetNodeResponse) Reset() {
+	*x = GetNodeResponse{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetNodeResponse) ProtoMessage() {}
+
+func (x *GetNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetNodeResponse.ProtoReflect.Descriptor instead.
+func (*GetNodeResponse) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *GetNodeResponse) GetNode() *Node {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *GetNodeResponse) GetContainers() []*Container {
+	if x != nil {
+		return x.Containers
+	}
+	return nil
+}
+
+type RemoveNodeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// As in UpdateApplicationRequest.
+	ChangeId      string `protobuf:"bytes,2,opt,name=change_id,json=changeId,proto3" json:"change_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveNodeRequest) Reset() {
+	*x = RemoveNodeRequest{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveNodeRequest) ProtoMessage() {}
+
+func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
+func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *RemoveNodeRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *RemoveNodeRequest) GetChangeId() string {
+	if x != nil {
+		return x.ChangeId
+	}
+	return ""
+}
+
+type RemoveNodeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveNodeResponse) Reset() {
+	*x = RemoveNodeResponse{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveNodeResponse) ProtoMessage() {}
+
+func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
+func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{25}
+}
+
 // What is unset stays as it is.
 type UpdateApplicationRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -1348,7 +1633,7 @@ type UpdateApplicationRequest struct {
 
 func (x *UpdateApplicationRequest) Reset() {
 	*x = UpdateApplicationRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[20]
+	mi := &file_api_heddlev1_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1360,7 +1645,7 @@ func (x *UpdateApplicationRequest) String() string {
 func (*UpdateApplicationRequest) ProtoMessage() {}
 
 func (x *UpdateApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[20]
+	mi := &file_api_heddlev1_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1373,7 +1658,7 @@ func (x *UpdateApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateApplicationRequest.ProtoReflect.Descriptor instead.
 func (*UpdateApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{20}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *UpdateApplicationRequest) GetId() string {
@@ -1415,14 +1700,17 @@ type UpdateNodeRequest struct {
 	Capacity *Resources  `protobuf:"bytes,3,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	Labels   *NodeLabels `protobuf:"bytes,4,opt,name=labels,proto3" json:"labels,omitempty"`
 	// As in UpdateApplicationRequest.
-	ChangeId      string `protobuf:"bytes,5,opt,name=change_id,json=changeId,proto3" json:"change_id,omitempty"`
+	ChangeId string `protobuf:"bytes,5,opt,name=change_id,json=changeId,proto3" json:"change_id,omitempty"`
+	// Goes with drain. After this long, the node's containers are revoked, and its
+	// served files no longer waited for.
+	DrainTimeout  *durationpb.Duration `protobuf:"bytes,40,opt,name=drain_timeout,json=drainTimeout,proto3" json:"drain_timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UpdateNodeRequest) Reset() {
 	*x = UpdateNodeRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[21]
+	mi := &file_api_heddlev1_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1434,7 +1722,7 @@ func (x *UpdateNodeRequest) String() string {
 func (*UpdateNodeRequest) ProtoMessage() {}
 
 func (x *UpdateNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[21]
+	mi := &file_api_heddlev1_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1447,7 +1735,7 @@ func (x *UpdateNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateNodeRequest.ProtoReflect.Descriptor instead.
 func (*UpdateNodeRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{21}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *UpdateNodeRequest) GetName() string {
@@ -1485,6 +1773,13 @@ func (x *UpdateNodeRequest) GetChangeId() string {
 	return ""
 }
 
+func (x *UpdateNodeRequest) GetDrainTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.DrainTimeout
+	}
+	return nil
+}
+
 type NodeLabels struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
@@ -1494,7 +1789,7 @@ type NodeLabels struct {
 
 func (x *NodeLabels) Reset() {
 	*x = NodeLabels{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[22]
+	mi := &file_api_heddlev1_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1506,7 +1801,7 @@ func (x *NodeLabels) String() string {
 func (*NodeLabels) ProtoMessage() {}
 
 func (x *NodeLabels) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[22]
+	mi := &file_api_heddlev1_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1519,7 +1814,7 @@ func (x *NodeLabels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLabels.ProtoReflect.Descriptor instead.
 func (*NodeLabels) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{22}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *NodeLabels) GetNames() []string {
@@ -1537,7 +1832,7 @@ type ListQueuesRequest struct {
 
 func (x *ListQueuesRequest) Reset() {
 	*x = ListQueuesRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[23]
+	mi := &file_api_heddlev1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1549,7 +1844,7 @@ func (x *ListQueuesRequest) String() string {
 func (*ListQueuesRequest) ProtoMessage() {}
 
 func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[23]
+	mi := &file_api_heddlev1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1562,7 +1857,7 @@ func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{23}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{29}
 }
 
 type ListQueuesResponse struct {
@@ -1575,7 +1870,7 @@ type ListQueuesResponse struct {
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[24]
+	mi := &file_api_heddlev1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1587,7 +1882,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[24]
+	mi := &file_api_heddlev1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1600,7 +1895,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{24}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListQueuesResponse) GetQueues() []*Queue {
@@ -1624,7 +1919,7 @@ type ApplyQueuesRequest struct {
 
 func (x *ApplyQueuesRequest) Reset() {
 	*x = ApplyQueuesRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[25]
+	mi := &file_api_heddlev1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1636,7 +1931,7 @@ func (x *ApplyQueuesRequest) String() string {
 func (*ApplyQueuesRequest) ProtoMessage() {}
 
 func (x *ApplyQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[25]
+	mi := &file_api_heddlev1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1649,7 +1944,7 @@ func (x *ApplyQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ApplyQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{25}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ApplyQueuesRequest) GetQueues() []*QueueSpec {
@@ -1683,7 +1978,7 @@ type ApplyQueuesResponse struct {
 
 func (x *ApplyQueuesResponse) Reset() {
 	*x = ApplyQueuesResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[26]
+	mi := &file_api_heddlev1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1695,7 +1990,7 @@ func (x *ApplyQueuesResponse) String() string {
 func (*ApplyQueuesResponse) ProtoMessage() {}
 
 func (x *ApplyQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[26]
+	mi := &file_api_heddlev1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1708,7 +2003,7 @@ func (x *ApplyQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ApplyQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{26}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ApplyQueuesResponse) GetPrevious() []*QueueSpec {
@@ -1765,7 +2060,10 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\asign_in\x18\x02 \x01(\bR\x06signIn\"U\n" +
 	"\x05Token\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\tR\x06secret\x124\n" +
-	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x13\n" +
+	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x1c\n" +
+	"\x1aGetBrowserAuthorityRequest\"$\n" +
+	"\x10BrowserAuthority\x12\x10\n" +
+	"\x03pem\x18\x01 \x01(\fR\x03pem\"\x13\n" +
 	"\x11GetClusterRequest\"\xd4\x03\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x16\n" +
@@ -1795,7 +2093,7 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"page_token\x18\x01 \x01(\tR\tpageToken\"b\n" +
 	"\x11ListNodesResponse\x12%\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x0f.heddle.v1.NodeR\x05nodes\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa3\x03\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x96\x04\n" +
 	"\x04Node\x12$\n" +
 	"\x03ref\x18\x01 \x01(\v2\x12.heddle.v1.NodeRefR\x03ref\x12*\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x14.heddle.v1.NodeStateR\x05state\x12\x18\n" +
@@ -1811,20 +2109,34 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x06labels\x18\n" +
 	" \x03(\tR\x06labels\x12\x18\n" +
 	"\aresized\x18\v \x01(\bR\aresized\x12\x1a\n" +
-	"\bplatform\x18\x0f \x01(\tR\bplatform\"\x9a\x01\n" +
+	"\bplatform\x18\x0f \x01(\tR\bplatform\x12A\n" +
+	"\x0edrain_deadline\x18( \x01(\v2\x1a.google.protobuf.TimestampR\rdrainDeadline\x12.\n" +
+	"\x04lost\x18) \x01(\v2\x1a.google.protobuf.TimestampR\x04lost\"$\n" +
+	"\x0eGetNodeRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"l\n" +
+	"\x0fGetNodeResponse\x12#\n" +
+	"\x04node\x18\x01 \x01(\v2\x0f.heddle.v1.NodeR\x04node\x124\n" +
+	"\n" +
+	"containers\x18\x02 \x03(\v2\x14.heddle.v1.ContainerR\n" +
+	"containers\"D\n" +
+	"\x11RemoveNodeRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
+	"\tchange_id\x18\x02 \x01(\tR\bchangeId\"\x14\n" +
+	"\x12RemoveNodeResponse\"\x9a\x01\n" +
 	"\x18UpdateApplicationRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x88\x01\x01\x12\x1f\n" +
 	"\bpriority\x18\x03 \x01(\x05H\x01R\bpriority\x88\x01\x01\x12\x1b\n" +
 	"\tchange_id\x18\x04 \x01(\tR\bchangeIdB\b\n" +
 	"\x06_queueB\v\n" +
-	"\t_priority\"\xca\x01\n" +
+	"\t_priority\"\x8a\x02\n" +
 	"\x11UpdateNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\x05drain\x18\x02 \x01(\bH\x00R\x05drain\x88\x01\x01\x120\n" +
 	"\bcapacity\x18\x03 \x01(\v2\x14.heddle.v1.ResourcesR\bcapacity\x12-\n" +
 	"\x06labels\x18\x04 \x01(\v2\x15.heddle.v1.NodeLabelsR\x06labels\x12\x1b\n" +
-	"\tchange_id\x18\x05 \x01(\tR\bchangeIdB\b\n" +
+	"\tchange_id\x18\x05 \x01(\tR\bchangeId\x12>\n" +
+	"\rdrain_timeout\x18( \x01(\v2\x19.google.protobuf.DurationR\fdrainTimeoutB\b\n" +
 	"\x06_drain\"\"\n" +
 	"\n" +
 	"NodeLabels\x12\x14\n" +
@@ -1844,7 +2156,7 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x14NODE_STATE_UNHEALTHY\x10\x02\x12\x13\n" +
 	"\x0fNODE_STATE_LOST\x10\x03\x12\x17\n" +
 	"\x13NODE_STATE_DRAINING\x10\x04\x12\x16\n" +
-	"\x12NODE_STATE_DRAINED\x10\x052\xb3\f\n" +
+	"\x12NODE_STATE_DRAINED\x10\x052\x9b\x0e\n" +
 	"\rClientService\x12@\n" +
 	"\aHasFile\x12\x19.heddle.v1.HasFileRequest\x1a\x1a.heddle.v1.HasFileResponse\x12K\n" +
 	"\n" +
@@ -1859,7 +2171,8 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\n" +
 	"IssueToken\x12\x1c.heddle.v1.IssueTokenRequest\x1a\x10.heddle.v1.Token\x12:\n" +
 	"\n" +
-	"GetSession\x12\x12.heddle.v1.Session\x1a\x18.heddle.v1.SessionStatus\x12:\n" +
+	"GetSession\x12\x12.heddle.v1.Session\x1a\x18.heddle.v1.SessionStatus\x12Y\n" +
+	"\x13GetBrowserAuthority\x12%.heddle.v1.GetBrowserAuthorityRequest\x1a\x1b.heddle.v1.BrowserAuthority\x12:\n" +
 	"\n" +
 	"EndSession\x12\x12.heddle.v1.Session\x1a\x18.heddle.v1.SessionStatus\x12N\n" +
 	"\x10RenewCredentials\x12\".heddle.v1.RenewCredentialsRequest\x1a\x16.heddle.v1.Credentials\x129\n" +
@@ -1868,7 +2181,10 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x0fListRevocations\x12!.heddle.v1.ListRevocationsRequest\x1a\x16.heddle.v1.Revocations\x12>\n" +
 	"\n" +
 	"GetCluster\x12\x1c.heddle.v1.GetClusterRequest\x1a\x12.heddle.v1.Cluster\x12F\n" +
-	"\tListNodes\x12\x1b.heddle.v1.ListNodesRequest\x1a\x1c.heddle.v1.ListNodesResponse\x12P\n" +
+	"\tListNodes\x12\x1b.heddle.v1.ListNodesRequest\x1a\x1c.heddle.v1.ListNodesResponse\x12@\n" +
+	"\aGetNode\x12\x19.heddle.v1.GetNodeRequest\x1a\x1a.heddle.v1.GetNodeResponse\x12I\n" +
+	"\n" +
+	"RemoveNode\x12\x1c.heddle.v1.RemoveNodeRequest\x1a\x1d.heddle.v1.RemoveNodeResponse\x12P\n" +
 	"\x11UpdateApplication\x12#.heddle.v1.UpdateApplicationRequest\x1a\x16.heddle.v1.Application\x12;\n" +
 	"\n" +
 	"UpdateNode\x12\x1c.heddle.v1.UpdateNodeRequest\x1a\x0f.heddle.v1.Node\x12I\n" +
@@ -1889,127 +2205,145 @@ func file_api_heddlev1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_api_heddlev1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_heddlev1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_api_heddlev1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_api_heddlev1_client_proto_goTypes = []any{
-	(NodeState)(0),                   // 0: heddle.v1.NodeState
-	(*HasFileRequest)(nil),           // 1: heddle.v1.HasFileRequest
-	(*HasFileResponse)(nil),          // 2: heddle.v1.HasFileResponse
-	(*UploadFileRequest)(nil),        // 3: heddle.v1.UploadFileRequest
-	(*UploadFileResponse)(nil),       // 4: heddle.v1.UploadFileResponse
-	(*SubmitRequest)(nil),            // 5: heddle.v1.SubmitRequest
-	(*SubmitResponse)(nil),           // 6: heddle.v1.SubmitResponse
-	(*GetApplicationRequest)(nil),    // 7: heddle.v1.GetApplicationRequest
-	(*WatchApplicationResponse)(nil), // 8: heddle.v1.WatchApplicationResponse
-	(*ListApplicationsRequest)(nil),  // 9: heddle.v1.ListApplicationsRequest
-	(*ListApplicationsResponse)(nil), // 10: heddle.v1.ListApplicationsResponse
-	(*KillApplicationRequest)(nil),   // 11: heddle.v1.KillApplicationRequest
-	(*GetReportRequest)(nil),         // 12: heddle.v1.GetReportRequest
-	(*IssueTokenRequest)(nil),        // 13: heddle.v1.IssueTokenRequest
-	(*Token)(nil),                    // 14: heddle.v1.Token
-	(*GetClusterRequest)(nil),        // 15: heddle.v1.GetClusterRequest
-	(*Cluster)(nil),                  // 16: heddle.v1.Cluster
-	(*ResourceManager)(nil),          // 17: heddle.v1.ResourceManager
-	(*ListNodesRequest)(nil),         // 18: heddle.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),        // 19: heddle.v1.ListNodesResponse
-	(*Node)(nil),                     // 20: heddle.v1.Node
-	(*UpdateApplicationRequest)(nil), // 21: heddle.v1.UpdateApplicationRequest
-	(*UpdateNodeRequest)(nil),        // 22: heddle.v1.UpdateNodeRequest
-	(*NodeLabels)(nil),               // 23: heddle.v1.NodeLabels
-	(*ListQueuesRequest)(nil),        // 24: heddle.v1.ListQueuesRequest
-	(*ListQueuesResponse)(nil),       // 25: heddle.v1.ListQueuesResponse
-	(*ApplyQueuesRequest)(nil),       // 26: heddle.v1.ApplyQueuesRequest
-	(*ApplyQueuesResponse)(nil),      // 27: heddle.v1.ApplyQueuesResponse
-	(*ApplicationSpec)(nil),          // 28: heddle.v1.ApplicationSpec
-	(*timestamppb.Timestamp)(nil),    // 29: google.protobuf.Timestamp
-	(*Application)(nil),              // 30: heddle.v1.Application
-	(*durationpb.Duration)(nil),      // 31: google.protobuf.Duration
-	(*Resources)(nil),                // 32: heddle.v1.Resources
-	(*NodeRef)(nil),                  // 33: heddle.v1.NodeRef
-	(*Queue)(nil),                    // 34: heddle.v1.Queue
-	(*QueueSpec)(nil),                // 35: heddle.v1.QueueSpec
-	(*ReadLogsRequest)(nil),          // 36: heddle.v1.ReadLogsRequest
-	(*Session)(nil),                  // 37: heddle.v1.Session
-	(*RenewCredentialsRequest)(nil),  // 38: heddle.v1.RenewCredentialsRequest
-	(*RevokeRequest)(nil),            // 39: heddle.v1.RevokeRequest
-	(*AllowProxiesRequest)(nil),      // 40: heddle.v1.AllowProxiesRequest
-	(*ListRevocationsRequest)(nil),   // 41: heddle.v1.ListRevocationsRequest
-	(*LogChunk)(nil),                 // 42: heddle.v1.LogChunk
-	(*Report)(nil),                   // 43: heddle.v1.Report
-	(*SessionStatus)(nil),            // 44: heddle.v1.SessionStatus
-	(*Credentials)(nil),              // 45: heddle.v1.Credentials
-	(*Revocation)(nil),               // 46: heddle.v1.Revocation
-	(*Revocations)(nil),              // 47: heddle.v1.Revocations
+	(NodeState)(0),                     // 0: heddle.v1.NodeState
+	(*HasFileRequest)(nil),             // 1: heddle.v1.HasFileRequest
+	(*HasFileResponse)(nil),            // 2: heddle.v1.HasFileResponse
+	(*UploadFileRequest)(nil),          // 3: heddle.v1.UploadFileRequest
+	(*UploadFileResponse)(nil),         // 4: heddle.v1.UploadFileResponse
+	(*SubmitRequest)(nil),              // 5: heddle.v1.SubmitRequest
+	(*SubmitResponse)(nil),             // 6: heddle.v1.SubmitResponse
+	(*GetApplicationRequest)(nil),      // 7: heddle.v1.GetApplicationRequest
+	(*WatchApplicationResponse)(nil),   // 8: heddle.v1.WatchApplicationResponse
+	(*ListApplicationsRequest)(nil),    // 9: heddle.v1.ListApplicationsRequest
+	(*ListApplicationsResponse)(nil),   // 10: heddle.v1.ListApplicationsResponse
+	(*KillApplicationRequest)(nil),     // 11: heddle.v1.KillApplicationRequest
+	(*GetReportRequest)(nil),           // 12: heddle.v1.GetReportRequest
+	(*IssueTokenRequest)(nil),          // 13: heddle.v1.IssueTokenRequest
+	(*Token)(nil),                      // 14: heddle.v1.Token
+	(*GetBrowserAuthorityRequest)(nil), // 15: heddle.v1.GetBrowserAuthorityRequest
+	(*BrowserAuthority)(nil),           // 16: heddle.v1.BrowserAuthority
+	(*GetClusterRequest)(nil),          // 17: heddle.v1.GetClusterRequest
+	(*Cluster)(nil),                    // 18: heddle.v1.Cluster
+	(*ResourceManager)(nil),            // 19: heddle.v1.ResourceManager
+	(*ListNodesRequest)(nil),           // 20: heddle.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),          // 21: heddle.v1.ListNodesResponse
+	(*Node)(nil),                       // 22: heddle.v1.Node
+	(*GetNodeRequest)(nil),             // 23: heddle.v1.GetNodeRequest
+	(*GetNodeResponse)(nil),            // 24: heddle.v1.GetNodeResponse
+	(*RemoveNodeRequest)(nil),          // 25: heddle.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),         // 26: heddle.v1.RemoveNodeResponse
+	(*UpdateApplicationRequest)(nil),   // 27: heddle.v1.UpdateApplicationRequest
+	(*UpdateNodeRequest)(nil),          // 28: heddle.v1.UpdateNodeRequest
+	(*NodeLabels)(nil),                 // 29: heddle.v1.NodeLabels
+	(*ListQueuesRequest)(nil),          // 30: heddle.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),         // 31: heddle.v1.ListQueuesResponse
+	(*ApplyQueuesRequest)(nil),         // 32: heddle.v1.ApplyQueuesRequest
+	(*ApplyQueuesResponse)(nil),        // 33: heddle.v1.ApplyQueuesResponse
+	(*ApplicationSpec)(nil),            // 34: heddle.v1.ApplicationSpec
+	(*timestamppb.Timestamp)(nil),      // 35: google.protobuf.Timestamp
+	(*Application)(nil),                // 36: heddle.v1.Application
+	(*durationpb.Duration)(nil),        // 37: google.protobuf.Duration
+	(*Resources)(nil),                  // 38: heddle.v1.Resources
+	(*NodeRef)(nil),                    // 39: heddle.v1.NodeRef
+	(*Container)(nil),                  // 40: heddle.v1.Container
+	(*Queue)(nil),                      // 41: heddle.v1.Queue
+	(*QueueSpec)(nil),                  // 42: heddle.v1.QueueSpec
+	(*ReadLogsRequest)(nil),            // 43: heddle.v1.ReadLogsRequest
+	(*Session)(nil),                    // 44: heddle.v1.Session
+	(*RenewCredentialsRequest)(nil),    // 45: heddle.v1.RenewCredentialsRequest
+	(*RevokeRequest)(nil),              // 46: heddle.v1.RevokeRequest
+	(*AllowProxiesRequest)(nil),        // 47: heddle.v1.AllowProxiesRequest
+	(*ListRevocationsRequest)(nil),     // 48: heddle.v1.ListRevocationsRequest
+	(*LogChunk)(nil),                   // 49: heddle.v1.LogChunk
+	(*Report)(nil),                     // 50: heddle.v1.Report
+	(*SessionStatus)(nil),              // 51: heddle.v1.SessionStatus
+	(*Credentials)(nil),                // 52: heddle.v1.Credentials
+	(*Revocation)(nil),                 // 53: heddle.v1.Revocation
+	(*Revocations)(nil),                // 54: heddle.v1.Revocations
 }
 var file_api_heddlev1_client_proto_depIdxs = []int32{
-	28, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
-	29, // 1: heddle.v1.SubmitRequest.request_expires:type_name -> google.protobuf.Timestamp
-	30, // 2: heddle.v1.SubmitResponse.application:type_name -> heddle.v1.Application
-	30, // 3: heddle.v1.WatchApplicationResponse.application:type_name -> heddle.v1.Application
-	30, // 4: heddle.v1.ListApplicationsResponse.applications:type_name -> heddle.v1.Application
-	31, // 5: heddle.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	29, // 6: heddle.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	17, // 7: heddle.v1.Cluster.resource_managers:type_name -> heddle.v1.ResourceManager
-	32, // 8: heddle.v1.Cluster.capacity:type_name -> heddle.v1.Resources
-	32, // 9: heddle.v1.Cluster.used:type_name -> heddle.v1.Resources
-	20, // 10: heddle.v1.ListNodesResponse.nodes:type_name -> heddle.v1.Node
-	33, // 11: heddle.v1.Node.ref:type_name -> heddle.v1.NodeRef
+	34, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
+	35, // 1: heddle.v1.SubmitRequest.request_expires:type_name -> google.protobuf.Timestamp
+	36, // 2: heddle.v1.SubmitResponse.application:type_name -> heddle.v1.Application
+	36, // 3: heddle.v1.WatchApplicationResponse.application:type_name -> heddle.v1.Application
+	36, // 4: heddle.v1.ListApplicationsResponse.applications:type_name -> heddle.v1.Application
+	37, // 5: heddle.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	35, // 6: heddle.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	19, // 7: heddle.v1.Cluster.resource_managers:type_name -> heddle.v1.ResourceManager
+	38, // 8: heddle.v1.Cluster.capacity:type_name -> heddle.v1.Resources
+	38, // 9: heddle.v1.Cluster.used:type_name -> heddle.v1.Resources
+	22, // 10: heddle.v1.ListNodesResponse.nodes:type_name -> heddle.v1.Node
+	39, // 11: heddle.v1.Node.ref:type_name -> heddle.v1.NodeRef
 	0,  // 12: heddle.v1.Node.state:type_name -> heddle.v1.NodeState
-	32, // 13: heddle.v1.Node.capacity:type_name -> heddle.v1.Resources
-	32, // 14: heddle.v1.Node.used:type_name -> heddle.v1.Resources
-	32, // 15: heddle.v1.UpdateNodeRequest.capacity:type_name -> heddle.v1.Resources
-	23, // 16: heddle.v1.UpdateNodeRequest.labels:type_name -> heddle.v1.NodeLabels
-	34, // 17: heddle.v1.ListQueuesResponse.queues:type_name -> heddle.v1.Queue
-	35, // 18: heddle.v1.ApplyQueuesRequest.queues:type_name -> heddle.v1.QueueSpec
-	35, // 19: heddle.v1.ApplyQueuesResponse.previous:type_name -> heddle.v1.QueueSpec
-	1,  // 20: heddle.v1.ClientService.HasFile:input_type -> heddle.v1.HasFileRequest
-	3,  // 21: heddle.v1.ClientService.UploadFile:input_type -> heddle.v1.UploadFileRequest
-	5,  // 22: heddle.v1.ClientService.Submit:input_type -> heddle.v1.SubmitRequest
-	7,  // 23: heddle.v1.ClientService.GetApplication:input_type -> heddle.v1.GetApplicationRequest
-	7,  // 24: heddle.v1.ClientService.WatchApplication:input_type -> heddle.v1.GetApplicationRequest
-	9,  // 25: heddle.v1.ClientService.ListApplications:input_type -> heddle.v1.ListApplicationsRequest
-	11, // 26: heddle.v1.ClientService.KillApplication:input_type -> heddle.v1.KillApplicationRequest
-	36, // 27: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
-	12, // 28: heddle.v1.ClientService.GetReport:input_type -> heddle.v1.GetReportRequest
-	13, // 29: heddle.v1.ClientService.IssueToken:input_type -> heddle.v1.IssueTokenRequest
-	37, // 30: heddle.v1.ClientService.GetSession:input_type -> heddle.v1.Session
-	37, // 31: heddle.v1.ClientService.EndSession:input_type -> heddle.v1.Session
-	38, // 32: heddle.v1.ClientService.RenewCredentials:input_type -> heddle.v1.RenewCredentialsRequest
-	39, // 33: heddle.v1.ClientService.Revoke:input_type -> heddle.v1.RevokeRequest
-	40, // 34: heddle.v1.ClientService.AllowProxies:input_type -> heddle.v1.AllowProxiesRequest
-	41, // 35: heddle.v1.ClientService.ListRevocations:input_type -> heddle.v1.ListRevocationsRequest
-	15, // 36: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
-	18, // 37: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
-	21, // 38: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
-	22, // 39: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
-	24, // 40: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
-	26, // 41: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
-	2,  // 42: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
-	4,  // 43: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
-	6,  // 44: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
-	30, // 45: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
-	8,  // 46: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
-	10, // 47: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
-	30, // 48: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
-	42, // 49: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
-	43, // 50: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
-	14, // 51: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
-	44, // 52: heddle.v1.ClientService.GetSession:output_type -> heddle.v1.SessionStatus
-	44, // 53: heddle.v1.ClientService.EndSession:output_type -> heddle.v1.SessionStatus
-	45, // 54: heddle.v1.ClientService.RenewCredentials:output_type -> heddle.v1.Credentials
-	46, // 55: heddle.v1.ClientService.Revoke:output_type -> heddle.v1.Revocation
-	46, // 56: heddle.v1.ClientService.AllowProxies:output_type -> heddle.v1.Revocation
-	47, // 57: heddle.v1.ClientService.ListRevocations:output_type -> heddle.v1.Revocations
-	16, // 58: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
-	19, // 59: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
-	30, // 60: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
-	20, // 61: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
-	25, // 62: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
-	27, // 63: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
-	42, // [42:64] is the sub-list for method output_type
-	20, // [20:42] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	38, // 13: heddle.v1.Node.capacity:type_name -> heddle.v1.Resources
+	38, // 14: heddle.v1.Node.used:type_name -> heddle.v1.Resources
+	35, // 15: heddle.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
+	35, // 16: heddle.v1.Node.lost:type_name -> google.protobuf.Timestamp
+	22, // 17: heddle.v1.GetNodeResponse.node:type_name -> heddle.v1.Node
+	40, // 18: heddle.v1.GetNodeResponse.containers:type_name -> heddle.v1.Container
+	38, // 19: heddle.v1.UpdateNodeRequest.capacity:type_name -> heddle.v1.Resources
+	29, // 20: heddle.v1.UpdateNodeRequest.labels:type_name -> heddle.v1.NodeLabels
+	37, // 21: heddle.v1.UpdateNodeRequest.drain_timeout:type_name -> google.protobuf.Duration
+	41, // 22: heddle.v1.ListQueuesResponse.queues:type_name -> heddle.v1.Queue
+	42, // 23: heddle.v1.ApplyQueuesRequest.queues:type_name -> heddle.v1.QueueSpec
+	42, // 24: heddle.v1.ApplyQueuesResponse.previous:type_name -> heddle.v1.QueueSpec
+	1,  // 25: heddle.v1.ClientService.HasFile:input_type -> heddle.v1.HasFileRequest
+	3,  // 26: heddle.v1.ClientService.UploadFile:input_type -> heddle.v1.UploadFileRequest
+	5,  // 27: heddle.v1.ClientService.Submit:input_type -> heddle.v1.SubmitRequest
+	7,  // 28: heddle.v1.ClientService.GetApplication:input_type -> heddle.v1.GetApplicationRequest
+	7,  // 29: heddle.v1.ClientService.WatchApplication:input_type -> heddle.v1.GetApplicationRequest
+	9,  // 30: heddle.v1.ClientService.ListApplications:input_type -> heddle.v1.ListApplicationsRequest
+	11, // 31: heddle.v1.ClientService.KillApplication:input_type -> heddle.v1.KillApplicationRequest
+	43, // 32: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
+	12, // 33: heddle.v1.ClientService.GetReport:input_type -> heddle.v1.GetReportRequest
+	13, // 34: heddle.v1.ClientService.IssueToken:input_type -> heddle.v1.IssueTokenRequest
+	44, // 35: heddle.v1.ClientService.GetSession:input_type -> heddle.v1.Session
+	15, // 36: heddle.v1.ClientService.GetBrowserAuthority:input_type -> heddle.v1.GetBrowserAuthorityRequest
+	44, // 37: heddle.v1.ClientService.EndSession:input_type -> heddle.v1.Session
+	45, // 38: heddle.v1.ClientService.RenewCredentials:input_type -> heddle.v1.RenewCredentialsRequest
+	46, // 39: heddle.v1.ClientService.Revoke:input_type -> heddle.v1.RevokeRequest
+	47, // 40: heddle.v1.ClientService.AllowProxies:input_type -> heddle.v1.AllowProxiesRequest
+	48, // 41: heddle.v1.ClientService.ListRevocations:input_type -> heddle.v1.ListRevocationsRequest
+	17, // 42: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
+	20, // 43: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
+	23, // 44: heddle.v1.ClientService.GetNode:input_type -> heddle.v1.GetNodeRequest
+	25, // 45: heddle.v1.ClientService.RemoveNode:input_type -> heddle.v1.RemoveNodeRequest
+	27, // 46: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
+	28, // 47: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
+	30, // 48: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
+	32, // 49: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
+	2,  // 50: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
+	4,  // 51: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
+	6,  // 52: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
+	36, // 53: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
+	8,  // 54: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
+	10, // 55: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
+	36, // 56: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
+	49, // 57: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
+	50, // 58: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
+	14, // 59: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
+	51, // 60: heddle.v1.ClientService.GetSession:output_type -> heddle.v1.SessionStatus
+	16, // 61: heddle.v1.ClientService.GetBrowserAuthority:output_type -> heddle.v1.BrowserAuthority
+	51, // 62: heddle.v1.ClientService.EndSession:output_type -> heddle.v1.SessionStatus
+	52, // 63: heddle.v1.ClientService.RenewCredentials:output_type -> heddle.v1.Credentials
+	53, // 64: heddle.v1.ClientService.Revoke:output_type -> heddle.v1.Revocation
+	53, // 65: heddle.v1.ClientService.AllowProxies:output_type -> heddle.v1.Revocation
+	54, // 66: heddle.v1.ClientService.ListRevocations:output_type -> heddle.v1.Revocations
+	18, // 67: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
+	21, // 68: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
+	24, // 69: heddle.v1.ClientService.GetNode:output_type -> heddle.v1.GetNodeResponse
+	26, // 70: heddle.v1.ClientService.RemoveNode:output_type -> heddle.v1.RemoveNodeResponse
+	36, // 71: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
+	22, // 72: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
+	31, // 73: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
+	33, // 74: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
+	50, // [50:75] is the sub-list for method output_type
+	25, // [25:50] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_client_proto_init() }
@@ -2026,15 +2360,15 @@ func file_api_heddlev1_client_proto_init() {
 		(*GetApplicationRequest_Id)(nil),
 		(*GetApplicationRequest_SubmitKey)(nil),
 	}
-	file_api_heddlev1_client_proto_msgTypes[20].OneofWrappers = []any{}
-	file_api_heddlev1_client_proto_msgTypes[21].OneofWrappers = []any{}
+	file_api_heddlev1_client_proto_msgTypes[26].OneofWrappers = []any{}
+	file_api_heddlev1_client_proto_msgTypes[27].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_client_proto_rawDesc), len(file_api_heddlev1_client_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   27,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

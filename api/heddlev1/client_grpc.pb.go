@@ -19,28 +19,31 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ClientService_HasFile_FullMethodName           = "/heddle.v1.ClientService/HasFile"
-	ClientService_UploadFile_FullMethodName        = "/heddle.v1.ClientService/UploadFile"
-	ClientService_Submit_FullMethodName            = "/heddle.v1.ClientService/Submit"
-	ClientService_GetApplication_FullMethodName    = "/heddle.v1.ClientService/GetApplication"
-	ClientService_WatchApplication_FullMethodName  = "/heddle.v1.ClientService/WatchApplication"
-	ClientService_ListApplications_FullMethodName  = "/heddle.v1.ClientService/ListApplications"
-	ClientService_KillApplication_FullMethodName   = "/heddle.v1.ClientService/KillApplication"
-	ClientService_ReadLogs_FullMethodName          = "/heddle.v1.ClientService/ReadLogs"
-	ClientService_GetReport_FullMethodName         = "/heddle.v1.ClientService/GetReport"
-	ClientService_IssueToken_FullMethodName        = "/heddle.v1.ClientService/IssueToken"
-	ClientService_GetSession_FullMethodName        = "/heddle.v1.ClientService/GetSession"
-	ClientService_EndSession_FullMethodName        = "/heddle.v1.ClientService/EndSession"
-	ClientService_RenewCredentials_FullMethodName  = "/heddle.v1.ClientService/RenewCredentials"
-	ClientService_Revoke_FullMethodName            = "/heddle.v1.ClientService/Revoke"
-	ClientService_AllowProxies_FullMethodName      = "/heddle.v1.ClientService/AllowProxies"
-	ClientService_ListRevocations_FullMethodName   = "/heddle.v1.ClientService/ListRevocations"
-	ClientService_GetCluster_FullMethodName        = "/heddle.v1.ClientService/GetCluster"
-	ClientService_ListNodes_FullMethodName         = "/heddle.v1.ClientService/ListNodes"
-	ClientService_UpdateApplication_FullMethodName = "/heddle.v1.ClientService/UpdateApplication"
-	ClientService_UpdateNode_FullMethodName        = "/heddle.v1.ClientService/UpdateNode"
-	ClientService_ListQueues_FullMethodName        = "/heddle.v1.ClientService/ListQueues"
-	ClientService_ApplyQueues_FullMethodName       = "/heddle.v1.ClientService/ApplyQueues"
+	ClientService_HasFile_FullMethodName             = "/heddle.v1.ClientService/HasFile"
+	ClientService_UploadFile_FullMethodName          = "/heddle.v1.ClientService/UploadFile"
+	ClientService_Submit_FullMethodName              = "/heddle.v1.ClientService/Submit"
+	ClientService_GetApplication_FullMethodName      = "/heddle.v1.ClientService/GetApplication"
+	ClientService_WatchApplication_FullMethodName    = "/heddle.v1.ClientService/WatchApplication"
+	ClientService_ListApplications_FullMethodName    = "/heddle.v1.ClientService/ListApplications"
+	ClientService_KillApplication_FullMethodName     = "/heddle.v1.ClientService/KillApplication"
+	ClientService_ReadLogs_FullMethodName            = "/heddle.v1.ClientService/ReadLogs"
+	ClientService_GetReport_FullMethodName           = "/heddle.v1.ClientService/GetReport"
+	ClientService_IssueToken_FullMethodName          = "/heddle.v1.ClientService/IssueToken"
+	ClientService_GetSession_FullMethodName          = "/heddle.v1.ClientService/GetSession"
+	ClientService_GetBrowserAuthority_FullMethodName = "/heddle.v1.ClientService/GetBrowserAuthority"
+	ClientService_EndSession_FullMethodName          = "/heddle.v1.ClientService/EndSession"
+	ClientService_RenewCredentials_FullMethodName    = "/heddle.v1.ClientService/RenewCredentials"
+	ClientService_Revoke_FullMethodName              = "/heddle.v1.ClientService/Revoke"
+	ClientService_AllowProxies_FullMethodName        = "/heddle.v1.ClientService/AllowProxies"
+	ClientService_ListRevocations_FullMethodName     = "/heddle.v1.ClientService/ListRevocations"
+	ClientService_GetCluster_FullMethodName          = "/heddle.v1.ClientService/GetCluster"
+	ClientService_ListNodes_FullMethodName           = "/heddle.v1.ClientService/ListNodes"
+	ClientService_GetNode_FullMethodName             = "/heddle.v1.ClientService/GetNode"
+	ClientService_RemoveNode_FullMethodName          = "/heddle.v1.ClientService/RemoveNode"
+	ClientService_UpdateApplication_FullMethodName   = "/heddle.v1.ClientService/UpdateApplication"
+	ClientService_UpdateNode_FullMethodName          = "/heddle.v1.ClientService/UpdateNode"
+	ClientService_ListQueues_FullMethodName          = "/heddle.v1.ClientService/ListQueues"
+	ClientService_ApplyQueues_FullMethodName         = "/heddle.v1.ClientService/ApplyQueues"
 )
 
 // ClientServiceClient is the client API for ClientService service.
@@ -74,6 +77,8 @@ type ClientServiceClient interface {
 	// IssueToken lets the caller act over HTTP as it does here.
 	IssueToken(ctx context.Context, in *IssueTokenRequest, opts ...grpc.CallOption) (*Token, error)
 	GetSession(ctx context.Context, in *Session, opts ...grpc.CallOption) (*SessionStatus, error)
+	// GetBrowserAuthority gives what a browser must trust to verify the web pages.
+	GetBrowserAuthority(ctx context.Context, in *GetBrowserAuthorityRequest, opts ...grpc.CallOption) (*BrowserAuthority, error)
 	// EndSession voids a session and its sign-in link on every ResourceManager.
 	EndSession(ctx context.Context, in *Session, opts ...grpc.CallOption) (*SessionStatus, error)
 	// RenewCredentials gives the caller credentials from the present signing key,
@@ -88,6 +93,10 @@ type ClientServiceClient interface {
 	ListRevocations(ctx context.Context, in *ListRevocationsRequest, opts ...grpc.CallOption) (*Revocations, error)
 	GetCluster(ctx context.Context, in *GetClusterRequest, opts ...grpc.CallOption) (*Cluster, error)
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
+	GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*GetNodeResponse, error)
+	// RemoveNode is for administrators. It forgets a node and its settings, and answers
+	// FAILED_PRECONDITION unless that is lost, or drained and stopped.
+	RemoveNode(ctx context.Context, in *RemoveNodeRequest, opts ...grpc.CallOption) (*RemoveNodeResponse, error)
 	// UpdateApplication moves or reprioritises an application that has not ended.
 	UpdateApplication(ctx context.Context, in *UpdateApplicationRequest, opts ...grpc.CallOption) (*Application, error)
 	// UpdateNode is for administrators. What it sets outlasts the node's restarts.
@@ -237,6 +246,16 @@ func (c *clientServiceClient) GetSession(ctx context.Context, in *Session, opts 
 	return out, nil
 }
 
+func (c *clientServiceClient) GetBrowserAuthority(ctx context.Context, in *GetBrowserAuthorityRequest, opts ...grpc.CallOption) (*BrowserAuthority, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BrowserAuthority)
+	err := c.cc.Invoke(ctx, ClientService_GetBrowserAuthority_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clientServiceClient) EndSession(ctx context.Context, in *Session, opts ...grpc.CallOption) (*SessionStatus, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SessionStatus)
@@ -301,6 +320,26 @@ func (c *clientServiceClient) ListNodes(ctx context.Context, in *ListNodesReques
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListNodesResponse)
 	err := c.cc.Invoke(ctx, ClientService_ListNodes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clientServiceClient) GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*GetNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetNodeResponse)
+	err := c.cc.Invoke(ctx, ClientService_GetNode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clientServiceClient) RemoveNode(ctx context.Context, in *RemoveNodeRequest, opts ...grpc.CallOption) (*RemoveNodeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RemoveNodeResponse)
+	err := c.cc.Invoke(ctx, ClientService_RemoveNode_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -378,6 +417,8 @@ type ClientServiceServer interface {
 	// IssueToken lets the caller act over HTTP as it does here.
 	IssueToken(context.Context, *IssueTokenRequest) (*Token, error)
 	GetSession(context.Context, *Session) (*SessionStatus, error)
+	// GetBrowserAuthority gives what a browser must trust to verify the web pages.
+	GetBrowserAuthority(context.Context, *GetBrowserAuthorityRequest) (*BrowserAuthority, error)
 	// EndSession voids a session and its sign-in link on every ResourceManager.
 	EndSession(context.Context, *Session) (*SessionStatus, error)
 	// RenewCredentials gives the caller credentials from the present signing key,
@@ -392,6 +433,10 @@ type ClientServiceServer interface {
 	ListRevocations(context.Context, *ListRevocationsRequest) (*Revocations, error)
 	GetCluster(context.Context, *GetClusterRequest) (*Cluster, error)
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
+	GetNode(context.Context, *GetNodeRequest) (*GetNodeResponse, error)
+	// RemoveNode is for administrators. It forgets a node and its settings, and answers
+	// FAILED_PRECONDITION unless that is lost, or drained and stopped.
+	RemoveNode(context.Context, *RemoveNodeRequest) (*RemoveNodeResponse, error)
 	// UpdateApplication moves or reprioritises an application that has not ended.
 	UpdateApplication(context.Context, *UpdateApplicationRequest) (*Application, error)
 	// UpdateNode is for administrators. What it sets outlasts the node's restarts.
@@ -443,6 +488,9 @@ func (UnimplementedClientServiceServer) IssueToken(context.Context, *IssueTokenR
 func (UnimplementedClientServiceServer) GetSession(context.Context, *Session) (*SessionStatus, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetSession not implemented")
 }
+func (UnimplementedClientServiceServer) GetBrowserAuthority(context.Context, *GetBrowserAuthorityRequest) (*BrowserAuthority, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetBrowserAuthority not implemented")
+}
 func (UnimplementedClientServiceServer) EndSession(context.Context, *Session) (*SessionStatus, error) {
 	return nil, status.Error(codes.Unimplemented, "method EndSession not implemented")
 }
@@ -463,6 +511,12 @@ func (UnimplementedClientServiceServer) GetCluster(context.Context, *GetClusterR
 }
 func (UnimplementedClientServiceServer) ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListNodes not implemented")
+}
+func (UnimplementedClientServiceServer) GetNode(context.Context, *GetNodeRequest) (*GetNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetNode not implemented")
+}
+func (UnimplementedClientServiceServer) RemoveNode(context.Context, *RemoveNodeRequest) (*RemoveNodeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RemoveNode not implemented")
 }
 func (UnimplementedClientServiceServer) UpdateApplication(context.Context, *UpdateApplicationRequest) (*Application, error) {
 	return nil, status.Error(codes.Unimplemented, "method UpdateApplication not implemented")
@@ -670,6 +724,24 @@ func _ClientService_GetSession_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClientService_GetBrowserAuthority_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetBrowserAuthorityRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).GetBrowserAuthority(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_GetBrowserAuthority_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).GetBrowserAuthority(ctx, req.(*GetBrowserAuthorityRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ClientService_EndSession_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(Session)
 	if err := dec(in); err != nil {
@@ -796,6 +868,42 @@ func _ClientService_ListNodes_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClientService_GetNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).GetNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_GetNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).GetNode(ctx, req.(*GetNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClientService_RemoveNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemoveNodeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).RemoveNode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_RemoveNode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).RemoveNode(ctx, req.(*RemoveNodeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ClientService_UpdateApplication_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(UpdateApplicationRequest)
 	if err := dec(in); err != nil {
@@ -908,6 +1016,10 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _ClientService_GetSession_Handler,
 		},
 		{
+			MethodName: "GetBrowserAuthority",
+			Handler:    _ClientService_GetBrowserAuthority_Handler,
+		},
+		{
 			MethodName: "EndSession",
 			Handler:    _ClientService_EndSession_Handler,
 		},
@@ -934,6 +1046,14 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListNodes",
 			Handler:    _ClientService_ListNodes_Handler,
+		},
+		{
+			MethodName: "GetNode",
+			Handler:    _ClientService_GetNode_Handler,
+		},
+		{
+			MethodName: "RemoveNode",
+			Handler:    _ClientService_RemoveNode_Handler,
 		},
 		{
 			MethodName: "UpdateApplication",

@@ -213,7 +213,12 @@ type StageReport struct {
 	// What each attempt goes through, in order, such as copy, sort and reduce.
 	Phases []string `protobuf:"bytes,3,rep,name=phases,proto3" json:"phases,omitempty"`
 	// Positions of the stages that it reads.
-	Sources       []uint32 `protobuf:"varint,4,rep,packed,name=sources,proto3" json:"sources,omitempty"`
+	Sources []uint32 `protobuf:"varint,4,rep,packed,name=sources,proto3" json:"sources,omitempty"`
+	// By task, how many records of those stages have reached it so far. Empty if unknown.
+	InputRecords []int64 `protobuf:"varint,5,rep,packed,name=input_records,json=inputRecords,proto3" json:"input_records,omitempty"`
+	// Those that failed for good, and whose work the output lacks. The summary counts
+	// them all, even if there are too many to list.
+	FailedTasks   []*FailedTask `protobuf:"bytes,6,rep,name=failed_tasks,json=failedTasks,proto3" json:"failed_tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -276,6 +281,73 @@ func (x *StageReport) GetSources() []uint32 {
 	return nil
 }
 
+func (x *StageReport) GetInputRecords() []int64 {
+	if x != nil {
+		return x.InputRecords
+	}
+	return nil
+}
+
+func (x *StageReport) GetFailedTasks() []*FailedTask {
+	if x != nil {
+		return x.FailedTasks
+	}
+	return nil
+}
+
+type FailedTask struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Task  uint32                 `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
+	// What it was to read.
+	Input         string `protobuf:"bytes,2,opt,name=input,proto3" json:"input,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FailedTask) Reset() {
+	*x = FailedTask{}
+	mi := &file_api_heddlev1_report_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FailedTask) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FailedTask) ProtoMessage() {}
+
+func (x *FailedTask) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_report_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FailedTask.ProtoReflect.Descriptor instead.
+func (*FailedTask) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_report_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *FailedTask) GetTask() uint32 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
+func (x *FailedTask) GetInput() string {
+	if x != nil {
+		return x.Input
+	}
+	return ""
+}
+
 // TaskAttempt is one run of one task.
 type TaskAttempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -297,14 +369,16 @@ type TaskAttempt struct {
 	// Known once it has succeeded.
 	InputBytes int64 `protobuf:"varint,10,opt,name=input_bytes,json=inputBytes,proto3" json:"input_bytes,omitempty"`
 	// A position in the report's causes, counted from one. Zero for none.
-	Cause         uint32 `protobuf:"varint,11,opt,name=cause,proto3" json:"cause,omitempty"`
+	Cause uint32 `protobuf:"varint,11,opt,name=cause,proto3" json:"cause,omitempty"`
+	// What it last said that it was doing.
+	Status        string `protobuf:"bytes,12,opt,name=status,proto3" json:"status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TaskAttempt) Reset() {
 	*x = TaskAttempt{}
-	mi := &file_api_heddlev1_report_proto_msgTypes[2]
+	mi := &file_api_heddlev1_report_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -316,7 +390,7 @@ func (x *TaskAttempt) String() string {
 func (*TaskAttempt) ProtoMessage() {}
 
 func (x *TaskAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_report_proto_msgTypes[2]
+	mi := &file_api_heddlev1_report_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -329,7 +403,7 @@ func (x *TaskAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskAttempt.ProtoReflect.Descriptor instead.
 func (*TaskAttempt) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_report_proto_rawDescGZIP(), []int{2}
+	return file_api_heddlev1_report_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TaskAttempt) GetStage() uint32 {
@@ -409,6 +483,13 @@ func (x *TaskAttempt) GetCause() uint32 {
 	return 0
 }
 
+func (x *TaskAttempt) GetStatus() string {
+	if x != nil {
+		return x.Status
+	}
+	return ""
+}
+
 type Setting struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -419,7 +500,7 @@ type Setting struct {
 
 func (x *Setting) Reset() {
 	*x = Setting{}
-	mi := &file_api_heddlev1_report_proto_msgTypes[3]
+	mi := &file_api_heddlev1_report_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +512,7 @@ func (x *Setting) String() string {
 func (*Setting) ProtoMessage() {}
 
 func (x *Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_report_proto_msgTypes[3]
+	mi := &file_api_heddlev1_report_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +525,7 @@ func (x *Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Setting.ProtoReflect.Descriptor instead.
 func (*Setting) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_report_proto_rawDescGZIP(), []int{3}
+	return file_api_heddlev1_report_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Setting) GetName() string {
@@ -477,12 +558,18 @@ const file_api_heddlev1_report_proto_rawDesc = "" +
 	"\x10omitted_attempts\x18\b \x01(\rR\x0fomittedAttempts\x12\x16\n" +
 	"\x06causes\x18\t \x03(\tR\x06causes\x12.\n" +
 	"\bsettings\x18\n" +
-	" \x03(\v2\x12.heddle.v1.SettingR\bsettingsJ\x06\b\xff\x0f\x10\x80\x10\"i\n" +
+	" \x03(\v2\x12.heddle.v1.SettingR\bsettingsJ\x06\b\xff\x0f\x10\x80\x10\"\xc8\x01\n" +
 	"\vStageReport\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05tasks\x18\x02 \x01(\rR\x05tasks\x12\x16\n" +
 	"\x06phases\x18\x03 \x03(\tR\x06phases\x12\x18\n" +
-	"\asources\x18\x04 \x03(\rR\asources\"\xea\x02\n" +
+	"\asources\x18\x04 \x03(\rR\asources\x12#\n" +
+	"\rinput_records\x18\x05 \x03(\x03R\finputRecords\x128\n" +
+	"\ffailed_tasks\x18\x06 \x03(\v2\x15.heddle.v1.FailedTaskR\vfailedTasks\"6\n" +
+	"\n" +
+	"FailedTask\x12\x12\n" +
+	"\x04task\x18\x01 \x01(\rR\x04task\x12\x14\n" +
+	"\x05input\x18\x02 \x01(\tR\x05input\"\x82\x03\n" +
 	"\vTaskAttempt\x12\x14\n" +
 	"\x05stage\x18\x01 \x01(\rR\x05stage\x12\x12\n" +
 	"\x04task\x18\x02 \x01(\rR\x04task\x12\x16\n" +
@@ -496,7 +583,8 @@ const file_api_heddlev1_report_proto_rawDesc = "" +
 	"\vinput_bytes\x18\n" +
 	" \x01(\x03R\n" +
 	"inputBytes\x12\x14\n" +
-	"\x05cause\x18\v \x01(\rR\x05cause\"3\n" +
+	"\x05cause\x18\v \x01(\rR\x05cause\x12\x16\n" +
+	"\x06status\x18\f \x01(\tR\x06status\"3\n" +
 	"\aSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value*\xb7\x01\n" +
@@ -520,26 +608,28 @@ func file_api_heddlev1_report_proto_rawDescGZIP() []byte {
 }
 
 var file_api_heddlev1_report_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_heddlev1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_api_heddlev1_report_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_api_heddlev1_report_proto_goTypes = []any{
 	(TaskAttemptState)(0),         // 0: heddle.v1.TaskAttemptState
 	(*Report)(nil),                // 1: heddle.v1.Report
 	(*StageReport)(nil),           // 2: heddle.v1.StageReport
-	(*TaskAttempt)(nil),           // 3: heddle.v1.TaskAttempt
-	(*Setting)(nil),               // 4: heddle.v1.Setting
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*FailedTask)(nil),            // 3: heddle.v1.FailedTask
+	(*TaskAttempt)(nil),           // 4: heddle.v1.TaskAttempt
+	(*Setting)(nil),               // 5: heddle.v1.Setting
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 }
 var file_api_heddlev1_report_proto_depIdxs = []int32{
-	5, // 0: heddle.v1.Report.started:type_name -> google.protobuf.Timestamp
+	6, // 0: heddle.v1.Report.started:type_name -> google.protobuf.Timestamp
 	2, // 1: heddle.v1.Report.stages:type_name -> heddle.v1.StageReport
-	3, // 2: heddle.v1.Report.attempts:type_name -> heddle.v1.TaskAttempt
-	4, // 3: heddle.v1.Report.settings:type_name -> heddle.v1.Setting
-	0, // 4: heddle.v1.TaskAttempt.state:type_name -> heddle.v1.TaskAttemptState
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	4, // 2: heddle.v1.Report.attempts:type_name -> heddle.v1.TaskAttempt
+	5, // 3: heddle.v1.Report.settings:type_name -> heddle.v1.Setting
+	3, // 4: heddle.v1.StageReport.failed_tasks:type_name -> heddle.v1.FailedTask
+	0, // 5: heddle.v1.TaskAttempt.state:type_name -> heddle.v1.TaskAttemptState
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_report_proto_init() }
@@ -553,7 +643,7 @@ func file_api_heddlev1_report_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_report_proto_rawDesc), len(file_api_heddlev1_report_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

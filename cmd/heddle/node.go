@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,9 +16,9 @@ import (
 
 func nodeCommand() *cobra.Command {
 	list := &cobra.Command{Use: "list", Short: "List the nodes, with their load and health", Args: cobra.NoArgs}
-	group := &cobra.Command{Use: "node", Short: "List, invite, drain, resize and label the cluster's nodes"}
+	group := &cobra.Command{Use: "node", Short: "List, invite, drain, remove, resize and label the cluster's nodes"}
 	group.AddCommand(showCommand(list, (*api.Client).Nodes, each(viewNode), printNodes))
-	group.AddCommand(nodeDrainCommand(), nodeReturnCommand(), nodeResizeCommand(), nodeLabelCommand(), nodeInviteCommand())
+	group.AddCommand(nodeDrainCommand(), nodeReturnCommand(), nodeRemoveCommand(), nodeResizeCommand(), nodeLabelCommand(), nodeInviteCommand())
 	return group
 }
 
@@ -39,6 +40,7 @@ type nodeView struct {
 	Name             string        `json:"name"`
 	State            string        `json:"state"`
 	Problem          string        `json:"problem,omitempty"`
+	DrainDeadline    time.Time     `json:"drainDeadline,omitzero"`
 	Address          string        `json:"address"`
 	HTTPURL          string        `json:"httpURL"`
 	Rack             string        `json:"rack"`
@@ -54,7 +56,7 @@ type nodeView struct {
 
 func viewNode(n *heddlev1.Node) nodeView {
 	return nodeView{
-		Name: n.GetRef().GetName(), State: cli.Enum(n.GetState()), Problem: n.GetProblem(),
+		Name: n.GetRef().GetName(), State: cli.Enum(n.GetState()), Problem: n.GetProblem(), DrainDeadline: timeOf(n.GetDrainDeadline()),
 		Address: n.GetRef().GetAddress(), HTTPURL: n.GetHttpUrl(), Rack: n.GetRef().GetRack(), Isolation: n.GetIsolation(),
 		Labels: n.GetLabels(), Resized: n.GetResized(), Platform: n.GetPlatform(),
 		Containers: n.GetContainers(), Capacity: viewResources(n.GetCapacity()),

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
@@ -16,8 +17,16 @@ import (
 func nodeDrainCommand() *cobra.Command {
 	command := &cobra.Command{Use: "drain NAME", Short: "Give a node nothing new, so that it can be switched off", Args: cobra.ExactArgs(1)}
 	wait := command.Flags().Bool("wait", false, "wait until nothing needs the node")
+	deadline := command.Flags().Duration("deadline", 0, "after this long, stop what still runs there, to run again elsewhere (default never)")
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
-		node, err := updateNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0], Drain: new(true)})
+		request := &heddlev1.UpdateNodeRequest{Name: args[0], Drain: new(true)}
+		if command.Flags().Changed("deadline") {
+			request.DrainTimeout = durationpb.New(*deadline)
+		}
+		node, err := updateNode(ctx, cluster, request)
+		if err == nil && request.DrainTimeout != nil && node.GetDrainDeadline() == nil {
+			return fmt.Errorf("%s is being drained with no deadline, since the leader's release has none: upgrade the cluster", args[0])
+		}
 		for said := ""; err == nil && *wait && node.GetState() == heddlev1.NodeState_NODE_STATE_DRAINING; {
 			if node.GetProblem() != said {
 				said = node.GetProblem()
@@ -44,6 +53,17 @@ func nodeReturnCommand() *cobra.Command {
 	command := &cobra.Command{Use: "return NAME", Short: "Put a drained node back in service", Args: cobra.ExactArgs(1)}
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
 		return changeNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0], Drain: new(false)})
+	})
+}
+
+func nodeRemoveCommand() *cobra.Command {
+	command := &cobra.Command{Use: "remove NAME", Short: "Forget a node that is lost, or drained and stopped", Args: cobra.ExactArgs(1)}
+	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
+		_, err := ask(ctx, cluster, func(ctx context.Context) (struct{}, error) { return struct{}{}, cluster.RemoveNode(ctx, args[0]) })
+		if err == nil {
+			cluster.display.Note(args[0] + " is removed. It can join again until you revoke its credentials")
+		}
+		return err
 	})
 }
 

@@ -13,8 +13,20 @@ import (
 
 func resourceManagerCommand() *cobra.Command {
 	command := serviceCommand("resourcemanager", "Run a ResourceManager in the foreground", resourcemanager.LoadConfig,
-		func(ctx context.Context, config resourcemanager.Config) error {
-			config.Pages = pages.All()
+		func(ctx context.Context, file *configFile[resourcemanager.Config]) (err error) {
+			config, reloads := file.started, make(chan resourcemanager.Config)
+			config.Pages, config.Reloads = pages.All(), reloads
+			if config.Logger, err = file.logger(config.Log); err != nil {
+				return err
+			}
+			go file.follow(ctx, func(next *resourcemanager.Config) {
+				select {
+				case reloads <- *next:
+				case <-ctx.Done():
+				}
+				file.level.Set(next.Log.Level)
+				next.Admins, next.ProxyUsers, next.Log.Level = config.Admins, config.ProxyUsers, config.Log.Level
+			})
 			return resourcemanager.Run(ctx, config)
 		})
 	command.AddCommand(recoverCommand(), restoreCommand())
@@ -22,11 +34,22 @@ func resourceManagerCommand() *cobra.Command {
 }
 
 func nodeManagerCommand() *cobra.Command {
-	return serviceCommand("nodemanager", "Run a NodeManager in the foreground", nodemanager.LoadConfig, nodemanager.Run)
+	return serviceCommand("nodemanager", "Run a NodeManager in the foreground", nodemanager.LoadConfig,
+		func(ctx context.Context, file *configFile[nodemanager.Config]) (err error) {
+			config := file.started
+			if config.Logger, err = file.logger(config.Log); err != nil {
+				return err
+			}
+			go file.follow(ctx, func(next *nodemanager.Config) {
+				file.level.Set(next.Log.Level)
+				next.Log.Level = config.Log.Level
+			})
+			return nodemanager.Run(ctx, config)
+		})
 }
 
 func serviceCommand[Config any](
-	name, short string, load func(path string) (Config, error), run func(context.Context, Config) error,
+	name, short string, load func(path string) (Config, error), run func(context.Context, *configFile[Config]) error,
 ) *cobra.Command {
 	var path string
 	command := &cobra.Command{
@@ -37,14 +60,14 @@ func serviceCommand[Config any](
 			if path == "" {
 				return cli.Usagef("give --config, the service's YAML file")
 			}
-			config, err := load(path)
+			file, err := openConfigFile(path, load)
 			if err != nil {
 				return err
 			}
 			ctx, stop := cli.Interruptible(command.Context())
 			defer stop()
 			context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-			return run(ctx, config)
+			return run(ctx, file)
 		},
 	}
 	command.Flags().StringVar(&path, "config", "", "the service's YAML `file`")

@@ -27,7 +27,15 @@ func uiCommand() *cobra.Command {
 	}
 	printOnly := command.Flags().Bool("print", false, "print the link without opening a browser")
 	member := command.Flags().String("resourcemanager", "", "use the one with this `name`, not the leader")
+	certificate := command.Flags().Bool("certificate", false, "print the certificate that a browser must trust to show no warning")
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
+		if *certificate {
+			pem, err := ask(ctx, cluster, cluster.BrowserAuthority)
+			if err == nil {
+				_, err = cluster.stdout.Write(pem)
+			}
+			return err
+		}
 		status, err := ask(ctx, cluster, cluster.Cluster)
 		if err != nil {
 			return err

@@ -74,7 +74,7 @@ func (p Plan) Check() error {
 func (p Plan) Spec(name string, size *heddlev1.Resources, files []*heddlev1.File) (*heddlev1.ApplicationSpec, error) {
 	encoded, err := json.Marshal(p)
 	spec := &heddlev1.ApplicationSpec{
-		Name: name, Framework: Framework, LargestContainer: size, ServesNoFiles: true,
+		Name: name, Framework: Framework, LargestContainer: size, ServesNoFiles: true, Service: p.Restart,
 		Master: &heddlev1.Launch{
 			Command: []string{"./" + files[0].GetName()}, Environment: map[string]string{planVariable: string(encoded)}, Files: files,
 		},

@@ -52,7 +52,8 @@ func newProgress(plan Plan, finished *big.Int) *progress {
 	// The arguments are left out, since they may be secret.
 	p.details = &heddlev1.Report{
 		Started: timestamppb.New(p.began),
-		Stages:  []*heddlev1.StageReport{{Name: stageName, Tasks: uint32(plan.Containers), Phases: []string{"run"}}},
+		// The pages name a task by its stage and number, and the messages call it "rank 3".
+		Stages: []*heddlev1.StageReport{{Name: "rank", Tasks: uint32(plan.Containers), Phases: []string{"run"}}},
 		Settings: []*heddlev1.Setting{
 			{Name: "program", Value: plan.Command[0]}, {Name: "ports", Value: strconv.Itoa(plan.Ports)},
 			{Name: "retries", Value: strconv.Itoa(plan.Retries)},

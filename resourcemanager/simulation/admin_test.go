@@ -58,7 +58,11 @@ func (w *World) moveApplication() {
 
 func (w *World) drainNode() {
 	name := pick(w, w.nodes).name
-	w.updateNodeAndBack(&heddlev1.UpdateNodeRequest{Name: name, Drain: new(true)}, &heddlev1.UpdateNodeRequest{Name: name, Drain: new(false)})
+	drain := &heddlev1.UpdateNodeRequest{Name: name, Drain: new(true)}
+	if w.rand.IntN(2) == 0 {
+		drain.DrainTimeout = durationpb.New(w.between(0, 2*time.Second))
+	}
+	w.updateNodeAndBack(drain, &heddlev1.UpdateNodeRequest{Name: name, Drain: new(false)})
 }
 
 func (w *World) shrinkNode() {

@@ -105,6 +105,8 @@ type keyring struct {
 	fingerprint  string
 	// tokenKeys are the signer's, by node. Deriving one costs more than using it.
 	tokenKeys sync.Map
+	// forBrowsers has the certificates that the signer has issued for them, by host.
+	forBrowsers sync.Map
 }
 
 func (r *keyring) signer() signingKey { return r.keys[0] }

@@ -13,8 +13,8 @@ import (
 )
 
 // forBrowsers returns what gives a handshake a certificate that browsers can use,
-// since none accepts the cluster's Ed25519 signatures: the configured one, or else
-// a self-signed one, about which they will warn.
+// since none accepts the cluster's Ed25519 signatures: the configured one, that of
+// [Endpoint.ForBrowsers], or else a self-signed one, about which they will warn.
 func (e Endpoint) forBrowsers() (func(*tls.ClientHelloInfo, *tls.Config), error) {
 	if path := e.Config.Certificate; path != "" {
 		pair, err := tls.LoadX509KeyPair(path, path)
@@ -36,8 +36,15 @@ func (e Endpoint) forBrowsers() (func(*tls.ClientHelloInfo, *tls.Config), error)
 		return nil, err
 	}
 	return func(hello *tls.ClientHelloInfo, config *tls.Config) {
-		if !slices.Contains(hello.SignatureSchemes, tls.Ed25519) {
-			config.Certificates = []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}
+		if slices.Contains(hello.SignatureSchemes, tls.Ed25519) {
+			return
+		}
+		config.Certificates = []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}
+		if e.ForBrowsers != nil {
+			// It fails for a service that does not know its own host's name.
+			if signed, err := e.ForBrowsers(); err == nil {
+				config.Certificates[0] = signed
+			}
 		}
 	}, nil
 }

@@ -70,6 +70,8 @@ type Endpoint struct {
 	// it started. Until then it cannot tell whose certificate is void. If nil, it
 	// has once its Credentials have been given a list of revocations.
 	KnowsRevocations func() bool
+	// ForBrowsers, if set, gives the certificate for callers that cannot verify the cluster's own.
+	ForBrowsers func() (tls.Certificate, error)
 	// Others, if set, serves every other path, and authenticates its own callers.
 	Others http.Handler
 	Log    *slog.Logger
@@ -118,7 +120,10 @@ func (e Endpoint) routes() http.Handler {
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintln(w, "ok")
 	})
-	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodHead { // A web page whose ResourceManager has died looks for one that is ready.
+			w.Header().Set("Access-Control-Allow-Origin", "*")
+		}
 		if err := e.Ready(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return

@@ -15,8 +15,11 @@ type LogConfig struct {
 }
 
 // Logger makes a logger that writes to w.
-func (c LogConfig) Logger(w io.Writer) (*slog.Logger, error) {
-	options := &slog.HandlerOptions{Level: c.Level}
+func (c LogConfig) Logger(w io.Writer) (*slog.Logger, error) { return c.LoggerAt(w, c.Level) }
+
+// LoggerAt is [LogConfig.Logger] with a level that may change.
+func (c LogConfig) LoggerAt(w io.Writer, level slog.Leveler) (*slog.Logger, error) {
+	options := &slog.HandlerOptions{Level: level}
 	switch c.Format {
 	case "", "text":
 		return slog.New(slog.NewTextHandler(w, options)), nil

@@ -2,8 +2,8 @@ package leader
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -140,6 +140,10 @@ func checkNodeUpdate(request *heddlev1.UpdateNodeRequest) error {
 			return err
 		}
 	}
+	if timeout := request.GetDrainTimeout(); timeout != nil &&
+		(!request.GetDrain() || timeout.AsDuration() < 0 || timeout.AsDuration() > maxDrainTimeout) {
+		return invalid("a deadline goes with a drain, and must be from now to %d days away", maxDrainTimeout/(24*time.Hour))
+	}
 	if resource.Of(request.GetCapacity()).IsZero() {
 		return nil
 	}
@@ -151,21 +155,4 @@ func checkNodeLabel(label string) error {
 		return invalid("%.80q cannot be a label: use up to 64 letters, digits, dots, dashes and underscores", label)
 	}
 	return nil
-}
-
-// drainWaitsFor says what still needs a node, if anything does. An application's
-// served files are needed until it has settled.
-func drainWaitsFor(record *state.Node) string {
-	unsettled := slices.DeleteFunc(record.Applications(),
-		func(app *state.Application) bool { return app.IsSettled() || app.Spec.GetServesNoFiles() })
-	switch {
-	case len(unsettled) > 0:
-		return fmt.Sprintf("it waits for its containers (%d) and for the applications that may have files on it (%d), the oldest being %s",
-			len(record.Containers), len(unsettled), unsettled[0].ID)
-	case len(record.Containers) > 0:
-		return fmt.Sprintf("it waits for its containers (%d) to end, the oldest being of %s",
-			len(record.Containers), state.InOrder(record.Containers)[0].App.ID)
-	default:
-		return ""
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -200,6 +201,7 @@ func trimExit(exit *heddlev1.Exit) *heddlev1.Exit {
 // trimSummary cuts a summary to size and says so, since refusing it would cost
 // an application its result.
 func trimSummary(summary *heddlev1.Summary) *heddlev1.Summary {
+	summary = capProgress(summary)
 	if proto.Size(summary) <= maxSummary {
 		return summary
 	}
@@ -212,6 +214,25 @@ func trimSummary(summary *heddlev1.Summary) *heddlev1.Summary {
 	trimmed.Notices = append(trimmed.Notices,
 		"the application's summary was over "+units.Bytes(maxSummary).String()+", so part of it is left out")
 	return trimmed
+}
+
+// capProgress keeps 100% for what is done, whichever program wrote the summary.
+func capProgress(summary *heddlev1.Summary) *heddlev1.Summary {
+	const almost = 0.99
+	overstates := func(stage *heddlev1.StageSummary) bool {
+		return stage.GetDone() < stage.GetTasks() && max(stage.GetProgress(), summary.GetProgress()) > almost
+	}
+	if !slices.ContainsFunc(summary.GetStages(), overstates) {
+		return summary
+	}
+	capped := proto.CloneOf(summary)
+	capped.Progress = min(capped.Progress, almost)
+	for _, stage := range capped.Stages {
+		if overstates(stage) {
+			stage.Progress = min(stage.Progress, almost)
+		}
+	}
+	return capped
 }
 
 func takeWithin[T any](room *int, items []T, size func(T) int) (taken []T) {

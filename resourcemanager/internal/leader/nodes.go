@@ -38,6 +38,8 @@ type node struct {
 	lastHeard time.Duration
 	silent    bool // It has missed enough heartbeats to be given nothing new.
 	beingLost bool
+	hungUp    bool // A stream of its has broken.
+	releasing int  // Its drain has proposed so many releases that are not yet applied.
 	health    *heddlev1.NodeHealth
 	planned   plan
 	counted   Totals
@@ -153,6 +155,9 @@ func (l *Leader) NodeReport(link *NodeLink, report *heddlev1.NodeReport) {
 
 // NodeGone tells that a node's stream has broken. Only silence loses the node.
 func (l *Leader) NodeGone(link *NodeLink) {
+	if link.isOpen() {
+		link.node.hungUp = true
+	}
 	l.peers.closeNode(link, status.Error(codes.Unavailable, "the stream broke"))
 }
 

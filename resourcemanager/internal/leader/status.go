@@ -119,6 +119,19 @@ func (l *Leader) Nodes(request *heddlev1.ListNodesRequest) *heddlev1.ListNodesRe
 	return page
 }
 
+// Node returns the status of one node, with its containers.
+func (l *Leader) Node(name string) (*heddlev1.GetNodeResponse, error) {
+	record := l.state.Node(name)
+	if record == nil {
+		return nil, state.UnknownNode(name)
+	}
+	response := &heddlev1.GetNodeResponse{Node: l.nodeStatus(record)}
+	for _, c := range state.InOrder(record.Containers) {
+		response.Containers = append(response.Containers, c.Public())
+	}
+	return response, nil
+}
+
 func (l *Leader) nodeStatus(record *state.Node) *heddlev1.Node {
 	status := &heddlev1.Node{
 		Ref: record.Ref, Capacity: l.planner.capacityOf(record).Proto(), Used: record.Used.Proto(), Containers: uint32(len(record.Containers)),
@@ -127,13 +140,14 @@ func (l *Leader) nodeStatus(record *state.Node) *heddlev1.Node {
 		Labels:           record.Labels, Resized: record.Resized,
 	}
 	status.State, status.Problem = l.nodeState(record)
+	status.DrainDeadline, status.Lost = stamp(record.DrainDeadline), stamp(record.Lost)
 	return status
 }
 
 func (l *Leader) nodeState(record *state.Node) (_ heddlev1.NodeState, problem string) {
 	switch problem := l.peers.node(record.Name()).health.GetProblem(); {
 	case record.Draining:
-		if reason := drainWaitsFor(record); reason != "" {
+		if reason := l.drainWaitsFor(record); reason != "" {
 			return heddlev1.NodeState_NODE_STATE_DRAINING, reason
 		}
 		return heddlev1.NodeState_NODE_STATE_DRAINED, record.LostReason

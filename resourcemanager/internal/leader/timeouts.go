@@ -32,6 +32,9 @@ func (l *Leader) checkLiveness() {
 		if !record.IsLost() {
 			l.checkNode(record)
 		}
+		if record.Draining {
+			l.checkDrain(record)
+		}
 	}
 	for record := range l.state.Applications(0) {
 		if app := l.peers.applications[record.Number]; app != nil {

@@ -4,6 +4,7 @@ package policy
 import (
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -16,13 +17,39 @@ import (
 // Everyone stands for all users in a list of them.
 const Everyone = "*"
 
-// Policy is the part of the rules that a ResourceManager's configuration gives.
+// Users is the part of the rules that a ResourceManager's configuration gives.
 // The rest comes with the queues.
-type Policy struct {
+type Users struct {
 	Admins []string
 	// ProxyUsers has, for each service user, those for whom it may act.
 	ProxyUsers map[string][]string
+
+	replaced chan struct{}
 }
+
+// A Policy applies the rules. It is safe for concurrent use.
+type Policy struct{ users atomic.Pointer[Users] }
+
+// New returns the policy of a configuration.
+func New(users Users) *Policy {
+	p := new(Policy)
+	p.SetUsers(users)
+	return p
+}
+
+// SetUsers takes over those of a configuration that has been read again.
+func (p *Policy) SetUsers(users Users) {
+	users.replaced = make(chan struct{})
+	if old := p.users.Swap(&users); old != nil {
+		close(old.replaced)
+	}
+}
+
+// Users returns those in force, which nobody may change.
+func (p *Policy) Users() *Users { return p.users.Load() }
+
+// Changed is closed when the users are next set.
+func (p *Policy) Changed() <-chan struct{} { return p.Users().replaced }
 
 func includes(users []string, name string) bool {
 	return slices.Contains(users, name) || slices.Contains(users, Everyone)
@@ -30,11 +57,11 @@ func includes(users []string, name string) bool {
 
 // ActFor returns the identity of a proxy user who acts for user. It has that
 // user's applications and queues, but none of an admin's powers.
-func (p Policy) ActFor(proxy identity.Identity, user string) (identity.Identity, error) {
+func (p *Policy) ActFor(proxy identity.Identity, user string) (identity.Identity, error) {
 	if err := identity.CheckUserName(user); err != nil {
 		return identity.Identity{}, status.Error(codes.InvalidArgument, err.Error())
 	}
-	if proxy.Role != identity.User || !includes(p.ProxyUsers[proxy.Name], user) {
+	if proxy.Role != identity.User || !includes(p.Users().ProxyUsers[proxy.Name], user) {
 		return identity.Identity{}, status.Errorf(codes.PermissionDenied,
 			"the ResourceManager's proxyUsers do not let %s act for %s", proxy.Name, user)
 	}
@@ -42,17 +69,17 @@ func (p Policy) ActFor(proxy identity.Identity, user string) (identity.Identity,
 }
 
 // IsAdmin reports whether the caller may change the cluster and any application.
-func (p Policy) IsAdmin(caller identity.Identity) bool {
-	return caller.Role == identity.User && caller.Proxy == "" && slices.Contains(p.Admins, caller.Name)
+func (p *Policy) IsAdmin(caller identity.Identity) bool {
+	return caller.Role == identity.User && caller.Proxy == "" && slices.Contains(p.Users().Admins, caller.Name)
 }
 
 // Manages reports whether the caller may kill, change and look into an
 // application of that owner in that queue.
-func (p Policy) Manages(caller identity.Identity, queues []*heddlev1.QueueSpec, owner, queue string) bool {
+func (p *Policy) Manages(caller identity.Identity, queues []*heddlev1.QueueSpec, owner, queue string) bool {
 	return caller.Name == owner || p.administers(caller, queues, queue)
 }
 
-func (p Policy) administers(caller identity.Identity, queues []*heddlev1.QueueSpec, queue string) bool {
+func (p *Policy) administers(caller identity.Identity, queues []*heddlev1.QueueSpec, queue string) bool {
 	return p.IsAdmin(caller) || caller.Proxy == "" && slices.ContainsFunc(queues, func(q *heddlev1.QueueSpec) bool {
 		return includes(q.GetAdmins(), caller.Name) && holds(q, queue)
 	})
@@ -65,7 +92,7 @@ func holds(q *heddlev1.QueueSpec, name string) bool {
 }
 
 // CheckSubmitter refuses a caller who may not put an application in a queue.
-func (p Policy) CheckSubmitter(caller identity.Identity, queues []*heddlev1.QueueSpec, queue string) error {
+func (p *Policy) CheckSubmitter(caller identity.Identity, queues []*heddlev1.QueueSpec, queue string) error {
 	for _, q := range slices.Backward(queues) { // Each comes after its parent, so the nearest list is met first.
 		if len(q.GetSubmitters()) == 0 || !holds(q, queue) {
 			continue

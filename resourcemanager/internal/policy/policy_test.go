@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	rules  = policy.Policy{Admins: []string{"root"}, ProxyUsers: map[string][]string{"airflow": {"*"}, "cron": {"ada"}}}
+	rules  = policy.New(policy.Users{Admins: []string{"root"}, ProxyUsers: map[string][]string{"airflow": {"*"}, "cron": {"ada"}}})
 	queues = []*heddlev1.QueueSpec{
 		{Name: "lab", Submitters: []string{"ada"}, Admins: []string{"head"}},
 		{Name: "lab.a"},

@@ -25,19 +25,29 @@ func (s *Server) identify(ctx context.Context) (context.Context, error) {
 	if !asked {
 		return ctx, nil
 	}
-	caller, err := s.ActFor(rpc.Caller(ctx), user)
-	if err = cmp.Or(err, s.checkProxied(user)); err != nil {
+	caller, err := s.actFor(rpc.Caller(ctx), user)
+	if err != nil {
 		s.audit(ctx, "ActFor", user, err)
 		return nil, err
 	}
 	return rpc.WithCaller(ctx, caller), nil
 }
 
-func (s *Server) checkProxied(user string) error {
-	if err := s.Credentials.HonoursProxyFor(user); err != nil {
-		return status.Error(codes.PermissionDenied, err.Error())
+func (s *Server) actFor(proxy identity.Identity, user string) (identity.Identity, error) {
+	caller, err := s.ActFor(proxy, user)
+	if err != nil {
+		return caller, err
 	}
-	return nil
+	if err := s.Credentials.HonoursProxyFor(user); err != nil {
+		return caller, status.Error(codes.PermissionDenied, err.Error())
+	}
+	return caller, nil
+}
+
+// checkProxy says why the proxy of a caller may no longer act for it.
+func (s *Server) checkProxy(caller identity.Identity) error {
+	_, err := s.actFor(identity.Identity{Role: identity.User, Name: caller.Proxy}, caller.Name)
+	return err
 }
 
 func (s *Server) identifyCall(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
@@ -62,21 +72,25 @@ func (s *Server) identifyStream(service any, stream grpc.ServerStream, _ *grpc.S
 	defer cancel()
 	go func() {
 		defer cancel()
-		s.awaitRevocation(ctx, caller.Name)
+		s.awaitRevocation(ctx, caller)
 	}()
 	if err := next(service, identifiedStream{stream, ctx}); err != nil {
-		return cmp.Or(s.checkProxied(caller.Name), err)
+		return cmp.Or(s.checkProxy(caller), err)
 	}
 	return nil
 }
 
-// awaitRevocation returns when no proxy may act for user, or ctx ends.
-func (s *Server) awaitRevocation(ctx context.Context, user string) {
-	for changed := s.Credentials.Changed(); s.checkProxied(user) == nil; changed = s.Credentials.Changed() {
-		select {
-		case <-changed:
-		case <-ctx.Done():
+// awaitRevocation returns when the caller's proxy may no longer act for it, or ctx ends.
+func (s *Server) awaitRevocation(ctx context.Context, caller identity.Identity) {
+	for ctx.Err() == nil {
+		revocations, users := s.Credentials.Changed(), s.Changed()
+		if s.checkProxy(caller) != nil {
 			return
+		}
+		select {
+		case <-revocations:
+		case <-users:
+		case <-ctx.Done():
 		}
 	}
 }
@@ -92,7 +106,7 @@ func (s *Server) requireAdmin(ctx context.Context) error {
 	switch caller := rpc.Caller(ctx); {
 	case s.IsAdmin(caller):
 		return nil
-	case slices.Contains(s.Admins, caller.Name):
+	case slices.Contains(s.Users().Admins, caller.Name):
 		return requireInPerson(ctx)
 	default:
 		return status.Errorf(codes.PermissionDenied, "only an admin may do this, and the ResourceManager's admins do not include %s", caller.Name)

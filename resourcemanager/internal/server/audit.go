@@ -34,6 +34,8 @@ func (s *Server) guardChanges(
 		target, detail, err = request.GetId(), request.String(), s.gate.CheckOwner(ctx, rpc.Caller(ctx), request.GetId(), request.Queue)
 	case *heddlev1.UpdateNodeRequest:
 		target, detail, err = request.GetName(), request.String(), s.requireAdmin(ctx)
+	case *heddlev1.RemoveNodeRequest:
+		target, err = request.GetName(), s.requireAdmin(ctx)
 	case *heddlev1.ApplyQueuesRequest:
 		target, detail, err = "queues", request.String(), s.requireAdmin(ctx)
 		if request.GetDryRun() {

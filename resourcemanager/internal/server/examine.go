@@ -141,11 +141,11 @@ const signingKeys = "signing keys"
 // sharedSettings are those by which a change of leader would change who may do what.
 func (s *Server) sharedSettings() map[string]string {
 	proxies := map[string][]string{}
-	for proxy, users := range s.ProxyUsers {
+	for proxy, users := range s.Users().ProxyUsers {
 		proxies[proxy] = slices.Sorted(slices.Values(users))
 	}
 	return map[string]string{
-		"admins":     fmt.Sprint(slices.Sorted(slices.Values(s.Admins))),
+		"admins":     fmt.Sprint(slices.Sorted(slices.Values(s.Users().Admins))),
 		"proxyUsers": strings.TrimPrefix(fmt.Sprint(proxies), "map"),
 		signingKeys:  "[" + s.Authority.String() + "]",
 	}
@@ -154,7 +154,7 @@ func (s *Server) sharedSettings() map[string]string {
 func judgeSettings(subject string, its, leaders map[string]string) []*heddlev1.Finding {
 	findings := []*heddlev1.Finding{checkup.Configuration.Pass(subject)}
 	for _, name := range slices.Sorted(maps.Keys(leaders)) {
-		fix := "Give every ResourceManager the same, and restart them one at a time."
+		fix := "Give every ResourceManager the same, and reload them."
 		if name == signingKeys {
 			fix = "Copy the authority.pem that was changed last to every ResourceManager."
 		}

@@ -36,3 +36,15 @@ func (s clientService) UpdateNode(ctx context.Context, request *heddlev1.UpdateN
 		l.UpdateNode(request, reply)
 	})
 }
+
+func (s clientService) GetNode(ctx context.Context, request *heddlev1.GetNodeRequest) (*heddlev1.GetNodeResponse, error) {
+	return replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (*heddlev1.GetNodeResponse, error) {
+		return l.Node(request.GetName())
+	})
+}
+
+func (s clientService) RemoveNode(ctx context.Context, request *heddlev1.RemoveNodeRequest) (*heddlev1.RemoveNodeResponse, error) {
+	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.RemoveNodeResponse, error)) {
+		l.RemoveNode(request, reply)
+	})
+}

@@ -45,7 +45,7 @@ type Server struct {
 	Probed checkup.ClusterStore
 	Log    *slog.Logger
 
-	policy.Policy
+	*policy.Policy
 	MaxSubmissionsPerHour int
 	MaxFileSize           units.Bytes
 	MaxStoredPerUser      units.Bytes

@@ -41,7 +41,7 @@ type (
 	}
 	// NodeUpdated tells of an administrator's change to a node.
 	NodeUpdated struct{ Node *Node }
-	// NodeForgotten tells that a lost node has aged out.
+	// NodeForgotten tells that a lost node has aged out, or been removed.
 	NodeForgotten struct{ Name string }
 	// Granted tells of a new container.
 	Granted struct{ Container *Container }
@@ -144,6 +144,8 @@ func (s *State) operate(operation *statepb.Operation) Outcome {
 		err = s.updateApplication(op.UpdateApplication)
 	case *statepb.Operation_UpdateNode:
 		err = s.updateNode(op.UpdateNode)
+	case *statepb.Operation_RemoveNode:
+		err = s.removeNode(op.RemoveNode.GetName())
 	case *statepb.Operation_Revoke:
 		err = s.revokeCredentials(op.Revoke)
 	case *statepb.Operation_AllowProxies:

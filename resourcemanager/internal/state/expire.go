@@ -35,9 +35,7 @@ func (s *State) expire(op *statepb.Expire) {
 		delete(s.applications, app.Number)
 	}
 	for _, node := range s.agedNodes(op) {
-		s.nodesByName.Delete(node)
-		delete(s.nodes, node.Name())
-		s.emit(NodeForgotten{node.Name()})
+		s.forgetNode(node)
 	}
 }
 

@@ -131,6 +131,9 @@ func recordFixture(t *testing.T) {
 		s.do(`update_node {name: "b" %s`, change)
 	}
 	s.do(`end_session {user: "ada" id: 12}`)
+	s.do(`update_node {name: "b" drain: true drain_timeout {seconds: 60}}`)
+	s.want(codes.FailedPrecondition, `remove_node {name: "b"}`)
+	s.do(`remove_node {name: "c"}`)
 	s.endAll(stopped)
 	s.startMaster(stopped, codes.OK)
 	s.end(stopped.Master, "OUT_OF_DISK")

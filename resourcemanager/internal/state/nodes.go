@@ -43,6 +43,7 @@ func (s *State) join(op *statepb.Join) error {
 	node.Node = &statepb.Node{
 		Ref: ref, StateId: hello.GetStateId(), HttpUrl: hello.GetHttpUrl(), Isolation: hello.GetIsolation(), Platform: hello.GetPlatform(),
 		StatedCapacity: hello.GetCapacity(), Resized: node.Resized, Draining: node.Draining, Labels: node.Labels,
+		DrainDeadline: node.DrainDeadline,
 	}
 	node.setCapacity(capacity)
 	s.emit(NodeJoined{Node: node, Moved: moved})
@@ -63,10 +64,15 @@ func (n *Node) Offered() resource.Amount {
 func (s *State) updateNode(op *heddlev1.UpdateNodeRequest) error {
 	node := s.nodes[op.GetName()]
 	if node == nil {
-		return status.Errorf(codes.NotFound, "the cluster knows no node %q", op.GetName())
+		return UnknownNode(op.GetName())
 	}
 	if op.Drain != nil {
 		node.Draining = op.GetDrain()
+	}
+	if !node.Draining {
+		node.DrainDeadline = 0
+	} else if timeout := op.GetDrainTimeout(); timeout != nil {
+		node.DrainDeadline = s.now + int64(timeout.AsDuration())
 	}
 	if op.GetLabels() != nil {
 		node.Labels = op.GetLabels().GetNames()
@@ -80,6 +86,32 @@ func (s *State) updateNode(op *heddlev1.UpdateNodeRequest) error {
 	}
 	s.emit(NodeUpdated{node})
 	return nil
+}
+
+// UnknownNode is the error for a name that is no node's.
+func UnknownNode(name string) error {
+	return status.Errorf(codes.NotFound, "the cluster knows no node %.300q", name)
+}
+
+// removeNode refuses a node that is connected, since that would join again at once, with its drain undone.
+func (s *State) removeNode(name string) error {
+	switch node := s.nodes[name]; {
+	case node == nil:
+		return UnknownNode(name)
+	case node.IsLost():
+		s.forgetNode(node)
+		return nil
+	case node.Draining:
+		return status.Errorf(codes.FailedPrecondition, "node %s is still up: stop its NodeManager once it has drained", name)
+	default:
+		return status.Errorf(codes.FailedPrecondition, "node %s is in service: drain it, and then stop its NodeManager", name)
+	}
+}
+
+func (s *State) forgetNode(node *Node) {
+	s.nodesByName.Delete(node)
+	delete(s.nodes, node.Name())
+	s.emit(NodeForgotten{node.Name()})
 }
 
 // hasSettings keeps a lost node from being forgotten, which would undo them.

@@ -10,7 +10,7 @@ import (
 
 // introduced has the format of each operation that came after the first, by its
 // name in [statepb.Operation].
-var introduced = map[protoreflect.Name]uint32{"allow_proxies": 2, "end_session": 2}
+var introduced = map[protoreflect.Name]uint32{"allow_proxies": 2, "end_session": 2, "remove_node": 2}
 
 // A rule is a change to how an older kind of operation is applied. Its value is
 // the format that brought it.
@@ -41,6 +41,9 @@ func usesGPUs(operation *statepb.Operation) bool {
 
 // FormatOf is the first format that has an operation of this kind, with these fields.
 func FormatOf(operation *statepb.Operation) uint32 {
+	if operation.GetUpdateNode().GetDrainTimeout() != nil {
+		return 2
+	}
 	message := operation.ProtoReflect()
 	kind := message.WhichOneof(message.Descriptor().Oneofs().Get(0)).Name()
 	if usesGPUs(operation) {

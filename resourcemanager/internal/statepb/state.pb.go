@@ -221,6 +221,7 @@ type Operation struct {
 	//	*Operation_Revoke
 	//	*Operation_AllowProxies
 	//	*Operation_EndSession
+	//	*Operation_RemoveNode
 	Kind isOperation_Kind `protobuf_oneof:"kind"`
 	// If set, the operation takes effect at most once.
 	ChangeId      string `protobuf:"bytes,33,opt,name=change_id,json=changeId,proto3" json:"change_id,omitempty"`
@@ -445,6 +446,15 @@ func (x *Operation) GetEndSession() *EndSession {
 	return nil
 }
 
+func (x *Operation) GetRemoveNode() *heddlev1.RemoveNodeRequest {
+	if x != nil {
+		if x, ok := x.Kind.(*Operation_RemoveNode); ok {
+			return x.RemoveNode
+		}
+	}
+	return nil
+}
+
 func (x *Operation) GetChangeId() string {
 	if x != nil {
 		return x.ChangeId
@@ -536,6 +546,10 @@ type Operation_EndSession struct {
 	EndSession *EndSession `protobuf:"bytes,32,opt,name=end_session,json=endSession,proto3,oneof"`
 }
 
+type Operation_RemoveNode struct {
+	RemoveNode *heddlev1.RemoveNodeRequest `protobuf:"bytes,40,opt,name=remove_node,json=removeNode,proto3,oneof"`
+}
+
 func (*Operation_Found) isOperation_Kind() {}
 
 func (*Operation_Join) isOperation_Kind() {}
@@ -575,6 +589,8 @@ func (*Operation_Revoke) isOperation_Kind() {}
 func (*Operation_AllowProxies) isOperation_Kind() {}
 
 func (*Operation_EndSession) isOperation_Kind() {}
+
+func (*Operation_RemoveNode) isOperation_Kind() {}
 
 // Found gives a new cluster its id.
 type Found struct {
@@ -1903,10 +1919,12 @@ type Node struct {
 	// Its capacity is this unless it is resized.
 	StatedCapacity *heddlev1.Resources `protobuf:"bytes,9,opt,name=stated_capacity,json=statedCapacity,proto3" json:"stated_capacity,omitempty"`
 	// These are an administrator's, and outlast incarnations.
-	Resized       bool     `protobuf:"varint,10,opt,name=resized,proto3" json:"resized,omitempty"`
-	Draining      bool     `protobuf:"varint,11,opt,name=draining,proto3" json:"draining,omitempty"`
-	Labels        []string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty"`
-	Platform      string   `protobuf:"bytes,15,opt,name=platform,proto3" json:"platform,omitempty"`
+	Resized  bool     `protobuf:"varint,10,opt,name=resized,proto3" json:"resized,omitempty"`
+	Draining bool     `protobuf:"varint,11,opt,name=draining,proto3" json:"draining,omitempty"`
+	Labels   []string `protobuf:"bytes,12,rep,name=labels,proto3" json:"labels,omitempty"`
+	Platform string   `protobuf:"bytes,15,opt,name=platform,proto3" json:"platform,omitempty"`
+	// Zero unless its drain has one. From format 2.
+	DrainDeadline int64 `protobuf:"varint,40,opt,name=drain_deadline,json=drainDeadline,proto3" json:"drain_deadline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2030,6 +2048,13 @@ func (x *Node) GetPlatform() string {
 		return x.Platform
 	}
 	return ""
+}
+
+func (x *Node) GetDrainDeadline() int64 {
+	if x != nil {
+		return x.DrainDeadline
+	}
+	return 0
 }
 
 type Application struct {
@@ -2524,7 +2549,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x04time\x18\x04 \x01(\x03R\x04time\x127\n" +
 	"\n" +
 	"operations\x18\x05 \x03(\v2\x17.heddle.state.OperationR\n" +
-	"operations\"\xc3\b\n" +
+	"operations\"\x84\t\n" +
 	"\tOperation\x12+\n" +
 	"\x05found\x18\x01 \x01(\v2\x13.heddle.state.FoundH\x00R\x05found\x12(\n" +
 	"\x04join\x18\x02 \x01(\v2\x12.heddle.state.JoinH\x00R\x04join\x12(\n" +
@@ -2549,7 +2574,9 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x06revoke\x18\x1e \x01(\v2\x18.heddle.v1.RevokeRequestH\x00R\x06revoke\x12E\n" +
 	"\rallow_proxies\x18\x1f \x01(\v2\x1e.heddle.v1.AllowProxiesRequestH\x00R\fallowProxies\x12;\n" +
 	"\vend_session\x18  \x01(\v2\x18.heddle.state.EndSessionH\x00R\n" +
-	"endSession\x12\x1b\n" +
+	"endSession\x12?\n" +
+	"\vremove_node\x18( \x01(\v2\x1c.heddle.v1.RemoveNodeRequestH\x00R\n" +
+	"removeNode\x12\x1b\n" +
 	"\tchange_id\x18! \x01(\tR\bchangeIdB\x06\n" +
 	"\x04kind\"&\n" +
 	"\x05Found\x12\x1d\n" +
@@ -2657,7 +2684,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x1b.heddle.state.EndedSessionsR\x05value:\x028\x01\";\n" +
 	"\rEndedSessions\x12\x18\n" +
 	"\athrough\x18\x01 \x01(\x03R\athrough\x12\x10\n" +
-	"\x03ids\x18\x02 \x03(\x03R\x03ids\"\xa8\x03\n" +
+	"\x03ids\x18\x02 \x03(\x03R\x03ids\"\xcf\x03\n" +
 	"\x04Node\x12$\n" +
 	"\x03ref\x18\x01 \x01(\v2\x12.heddle.v1.NodeRefR\x03ref\x12\x19\n" +
 	"\bstate_id\x18\x02 \x01(\tR\astateId\x12\x19\n" +
@@ -2673,7 +2700,8 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	" \x01(\bR\aresized\x12\x1a\n" +
 	"\bdraining\x18\v \x01(\bR\bdraining\x12\x16\n" +
 	"\x06labels\x18\f \x03(\tR\x06labels\x12\x1a\n" +
-	"\bplatform\x18\x0f \x01(\tR\bplatform\"\x8d\x06\n" +
+	"\bplatform\x18\x0f \x01(\tR\bplatform\x12%\n" +
+	"\x0edrain_deadline\x18( \x01(\x03R\rdrainDeadline\"\x8d\x06\n" +
 	"\vApplication\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12.\n" +
@@ -2776,17 +2804,18 @@ var file_resourcemanager_internal_statepb_state_proto_goTypes = []any{
 	(*heddlev1.UpdateNodeRequest)(nil),   // 31: heddle.v1.UpdateNodeRequest
 	(*heddlev1.RevokeRequest)(nil),       // 32: heddle.v1.RevokeRequest
 	(*heddlev1.AllowProxiesRequest)(nil), // 33: heddle.v1.AllowProxiesRequest
-	(*heddlev1.NodeHello)(nil),           // 34: heddle.v1.NodeHello
-	(*heddlev1.ApplicationSpec)(nil),     // 35: heddle.v1.ApplicationSpec
-	(*heddlev1.Resources)(nil),           // 36: heddle.v1.Resources
-	(*heddlev1.Exit)(nil),                // 37: heddle.v1.Exit
-	(*heddlev1.Decision)(nil),            // 38: heddle.v1.Decision
-	(*heddlev1.Summary)(nil),             // 39: heddle.v1.Summary
-	(*heddlev1.QueueSpec)(nil),           // 40: heddle.v1.QueueSpec
-	(*heddlev1.Revocations)(nil),         // 41: heddle.v1.Revocations
-	(*heddlev1.NodeRef)(nil),             // 42: heddle.v1.NodeRef
-	(heddlev1.ApplicationState)(0),       // 43: heddle.v1.ApplicationState
-	(*heddlev1.MasterAttempt)(nil),       // 44: heddle.v1.MasterAttempt
+	(*heddlev1.RemoveNodeRequest)(nil),   // 34: heddle.v1.RemoveNodeRequest
+	(*heddlev1.NodeHello)(nil),           // 35: heddle.v1.NodeHello
+	(*heddlev1.ApplicationSpec)(nil),     // 36: heddle.v1.ApplicationSpec
+	(*heddlev1.Resources)(nil),           // 37: heddle.v1.Resources
+	(*heddlev1.Exit)(nil),                // 38: heddle.v1.Exit
+	(*heddlev1.Decision)(nil),            // 39: heddle.v1.Decision
+	(*heddlev1.Summary)(nil),             // 40: heddle.v1.Summary
+	(*heddlev1.QueueSpec)(nil),           // 41: heddle.v1.QueueSpec
+	(*heddlev1.Revocations)(nil),         // 42: heddle.v1.Revocations
+	(*heddlev1.NodeRef)(nil),             // 43: heddle.v1.NodeRef
+	(heddlev1.ApplicationState)(0),       // 44: heddle.v1.ApplicationState
+	(*heddlev1.MasterAttempt)(nil),       // 45: heddle.v1.MasterAttempt
 }
 var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	3,  // 0: heddle.state.Command.operations:type_name -> heddle.state.Operation
@@ -2810,47 +2839,48 @@ var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	32, // 18: heddle.state.Operation.revoke:type_name -> heddle.v1.RevokeRequest
 	33, // 19: heddle.state.Operation.allow_proxies:type_name -> heddle.v1.AllowProxiesRequest
 	19, // 20: heddle.state.Operation.end_session:type_name -> heddle.state.EndSession
-	34, // 21: heddle.state.Join.hello:type_name -> heddle.v1.NodeHello
-	35, // 22: heddle.state.Submit.spec:type_name -> heddle.v1.ApplicationSpec
-	8,  // 23: heddle.state.Grants.attempt:type_name -> heddle.state.Attempt
-	10, // 24: heddle.state.Grants.grants:type_name -> heddle.state.Grant
-	36, // 25: heddle.state.Grant.resources:type_name -> heddle.v1.Resources
-	8,  // 26: heddle.state.Release.attempt:type_name -> heddle.state.Attempt
-	37, // 27: heddle.state.Exit.exit:type_name -> heddle.v1.Exit
-	8,  // 28: heddle.state.Replace.attempt:type_name -> heddle.state.Attempt
-	0,  // 29: heddle.state.Replace.blame:type_name -> heddle.state.Blame
-	8,  // 30: heddle.state.Claim.attempt:type_name -> heddle.state.Attempt
-	8,  // 31: heddle.state.Decide.attempt:type_name -> heddle.state.Attempt
-	38, // 32: heddle.state.Decide.decision:type_name -> heddle.v1.Decision
-	8,  // 33: heddle.state.Finish.attempt:type_name -> heddle.state.Attempt
-	39, // 34: heddle.state.Finish.summary:type_name -> heddle.v1.Summary
-	39, // 35: heddle.state.Abort.summary:type_name -> heddle.v1.Summary
-	40, // 36: heddle.state.SetQueues.queues:type_name -> heddle.v1.QueueSpec
-	23, // 37: heddle.state.Snapshot.cluster:type_name -> heddle.state.Cluster
-	25, // 38: heddle.state.Snapshot.nodes:type_name -> heddle.state.Node
-	26, // 39: heddle.state.Snapshot.applications:type_name -> heddle.state.Application
-	28, // 40: heddle.state.Snapshot.containers:type_name -> heddle.state.Container
-	29, // 41: heddle.state.Snapshot.requests:type_name -> heddle.state.Request
-	26, // 42: heddle.state.Snapshot.key_holders:type_name -> heddle.state.Application
-	40, // 43: heddle.state.Cluster.queues:type_name -> heddle.v1.QueueSpec
-	41, // 44: heddle.state.Cluster.revocations:type_name -> heddle.v1.Revocations
-	30, // 45: heddle.state.Cluster.ended_sessions:type_name -> heddle.state.Cluster.EndedSessionsEntry
-	42, // 46: heddle.state.Node.ref:type_name -> heddle.v1.NodeRef
-	36, // 47: heddle.state.Node.capacity:type_name -> heddle.v1.Resources
-	36, // 48: heddle.state.Node.stated_capacity:type_name -> heddle.v1.Resources
-	35, // 49: heddle.state.Application.spec:type_name -> heddle.v1.ApplicationSpec
-	43, // 50: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
-	38, // 51: heddle.state.Application.decision:type_name -> heddle.v1.Decision
-	39, // 52: heddle.state.Application.summary:type_name -> heddle.v1.Summary
-	44, // 53: heddle.state.Application.masters:type_name -> heddle.v1.MasterAttempt
-	27, // 54: heddle.state.Application.lost_containers:type_name -> heddle.state.LostContainer
-	36, // 55: heddle.state.Container.resources:type_name -> heddle.v1.Resources
-	24, // 56: heddle.state.Cluster.EndedSessionsEntry.value:type_name -> heddle.state.EndedSessions
-	57, // [57:57] is the sub-list for method output_type
-	57, // [57:57] is the sub-list for method input_type
-	57, // [57:57] is the sub-list for extension type_name
-	57, // [57:57] is the sub-list for extension extendee
-	0,  // [0:57] is the sub-list for field type_name
+	34, // 21: heddle.state.Operation.remove_node:type_name -> heddle.v1.RemoveNodeRequest
+	35, // 22: heddle.state.Join.hello:type_name -> heddle.v1.NodeHello
+	36, // 23: heddle.state.Submit.spec:type_name -> heddle.v1.ApplicationSpec
+	8,  // 24: heddle.state.Grants.attempt:type_name -> heddle.state.Attempt
+	10, // 25: heddle.state.Grants.grants:type_name -> heddle.state.Grant
+	37, // 26: heddle.state.Grant.resources:type_name -> heddle.v1.Resources
+	8,  // 27: heddle.state.Release.attempt:type_name -> heddle.state.Attempt
+	38, // 28: heddle.state.Exit.exit:type_name -> heddle.v1.Exit
+	8,  // 29: heddle.state.Replace.attempt:type_name -> heddle.state.Attempt
+	0,  // 30: heddle.state.Replace.blame:type_name -> heddle.state.Blame
+	8,  // 31: heddle.state.Claim.attempt:type_name -> heddle.state.Attempt
+	8,  // 32: heddle.state.Decide.attempt:type_name -> heddle.state.Attempt
+	39, // 33: heddle.state.Decide.decision:type_name -> heddle.v1.Decision
+	8,  // 34: heddle.state.Finish.attempt:type_name -> heddle.state.Attempt
+	40, // 35: heddle.state.Finish.summary:type_name -> heddle.v1.Summary
+	40, // 36: heddle.state.Abort.summary:type_name -> heddle.v1.Summary
+	41, // 37: heddle.state.SetQueues.queues:type_name -> heddle.v1.QueueSpec
+	23, // 38: heddle.state.Snapshot.cluster:type_name -> heddle.state.Cluster
+	25, // 39: heddle.state.Snapshot.nodes:type_name -> heddle.state.Node
+	26, // 40: heddle.state.Snapshot.applications:type_name -> heddle.state.Application
+	28, // 41: heddle.state.Snapshot.containers:type_name -> heddle.state.Container
+	29, // 42: heddle.state.Snapshot.requests:type_name -> heddle.state.Request
+	26, // 43: heddle.state.Snapshot.key_holders:type_name -> heddle.state.Application
+	41, // 44: heddle.state.Cluster.queues:type_name -> heddle.v1.QueueSpec
+	42, // 45: heddle.state.Cluster.revocations:type_name -> heddle.v1.Revocations
+	30, // 46: heddle.state.Cluster.ended_sessions:type_name -> heddle.state.Cluster.EndedSessionsEntry
+	43, // 47: heddle.state.Node.ref:type_name -> heddle.v1.NodeRef
+	37, // 48: heddle.state.Node.capacity:type_name -> heddle.v1.Resources
+	37, // 49: heddle.state.Node.stated_capacity:type_name -> heddle.v1.Resources
+	36, // 50: heddle.state.Application.spec:type_name -> heddle.v1.ApplicationSpec
+	44, // 51: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
+	39, // 52: heddle.state.Application.decision:type_name -> heddle.v1.Decision
+	40, // 53: heddle.state.Application.summary:type_name -> heddle.v1.Summary
+	45, // 54: heddle.state.Application.masters:type_name -> heddle.v1.MasterAttempt
+	27, // 55: heddle.state.Application.lost_containers:type_name -> heddle.state.LostContainer
+	37, // 56: heddle.state.Container.resources:type_name -> heddle.v1.Resources
+	24, // 57: heddle.state.Cluster.EndedSessionsEntry.value:type_name -> heddle.state.EndedSessions
+	58, // [58:58] is the sub-list for method output_type
+	58, // [58:58] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_internal_statepb_state_proto_init() }
@@ -2879,6 +2909,7 @@ func file_resourcemanager_internal_statepb_state_proto_init() {
 		(*Operation_Revoke)(nil),
 		(*Operation_AllowProxies)(nil),
 		(*Operation_EndSession)(nil),
+		(*Operation_RemoveNode)(nil),
 	}
 	file_resourcemanager_internal_statepb_state_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}

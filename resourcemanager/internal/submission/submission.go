@@ -22,7 +22,7 @@ import (
 
 // A Gate is safe for concurrent use. Its errors are gRPC statuses.
 type Gate struct {
-	Policy    policy.Policy
+	Policy    *policy.Policy
 	Authority *identity.Authority
 	Replica   *replica.Replica
 	// HasFile reports whether a user has uploaded a file.
