@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/mr/task"
 )
 
 func running(done uint32, waiting string, notices ...string) *heddlev1.Application {
@@ -46,6 +47,7 @@ func play(t *testing.T, live, quiet bool) (midway, final string) {
 			timestamppb.New(time.Unix(0, 0)), timestamppb.New(time.Unix(3, 0))
 		app.Summary.Counters = []*heddlev1.Counter{
 			{Group: "Words", Name: "long", Value: 1234}, {Group: "Words", Name: "short", Value: 5}, {Group: "Words", Name: "odd"},
+			{Group: task.EngineGroup, Name: task.FailedShuffles},
 		}
 		display.Status(app)
 		display.End(app)
@@ -57,8 +59,9 @@ const (
 	wantWarning = "Warning: odd \\x1b[2J file\n"
 	wantSummary = `Words  long   1,234
        short  5
-STAGE  TASKS  DONE  ATTEMPTS  FAILED  STOPPED
-map    4      4     4         0       0
+       odd    0
+STAGE  TASKS  DONE  ATTEMPTS  FAILED ATTEMPTS  STOPPED ATTEMPTS
+map    4      4     4         0                0
 app succeeded in 3s
 `
 )

@@ -13,6 +13,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/cluster/reports"
+	"github.com/heddle/heddle/internal/mr/task"
 )
 
 const barWidth = 24
@@ -57,12 +58,12 @@ func fold(lines []string, width int) []string {
 	return folded
 }
 
-// WriteSummary prints a job's counters, other than zeros, and what its stages did.
+// WriteSummary prints a job's counters, but for the engine's zeros, and what its stages did.
 func WriteSummary(w io.Writer, summary *heddlev1.Summary) error {
 	var counters [][]string
 	group := ""
 	for _, counter := range summary.GetCounters() {
-		if counter.GetValue() == 0 {
+		if counter.GetValue() == 0 && counter.GetGroup() == task.EngineGroup {
 			continue
 		}
 		row := []string{"", counter.GetName(), humanize.Comma(counter.GetValue())}

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
 )
@@ -72,7 +74,7 @@ func stageBars(summary *heddlev1.Summary) (lines []string) {
 			line += fmt.Sprintf("%d/%d done, %d running", stage.GetDone(), stage.GetTasks(), stage.GetRunning())
 		}
 		if failed := stage.GetFailedAttempts(); failed > 0 {
-			line += fmt.Sprintf(", %d failed", failed)
+			line += ", " + english.Plural(int(failed), "failed attempt", "")
 		}
 		lines = append(lines, line)
 	}
@@ -87,7 +89,7 @@ func stageTable(summary *heddlev1.Summary) (rows [][]string) {
 	if len(summary.GetStages()) == 0 {
 		return nil
 	}
-	rows = [][]string{{"STAGE", "TASKS", "DONE", "ATTEMPTS", "FAILED", "STOPPED"}}
+	rows = [][]string{{"STAGE", "TASKS", "DONE", "ATTEMPTS", "FAILED ATTEMPTS", "STOPPED ATTEMPTS"}}
 	if isGraph(summary) {
 		rows[0] = append(rows[0], "READS")
 	}

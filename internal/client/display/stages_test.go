@@ -24,10 +24,10 @@ func TestAGraphShowsWhatEachStageReads(t *testing.T) {
 	want := `map:users  [========================] 100%  1/1 done, 0 running
 map:orders [============            ]  50%  0/2 done, 2 running
 reduce     [                        ]   0%  after map:users, map:orders
-STAGE                   TASKS  DONE  ATTEMPTS  FAILED  STOPPED  READS
-map:users (checkpoint)  1      1     1         0       0
-map:orders              2      0     2         0       0
-reduce                  3      0     0         0       0        map:users, map:orders
+STAGE                   TASKS  DONE  ATTEMPTS  FAILED ATTEMPTS  STOPPED ATTEMPTS  READS
+map:users (checkpoint)  1      1     1         0                0
+map:orders              2      0     2         0                0
+reduce                  3      0     0         0                0                 map:users, map:orders
 `
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

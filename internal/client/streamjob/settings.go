@@ -87,6 +87,16 @@ func (j *job) forHeddle() map[string]string {
 	return values
 }
 
+// forReport adds the job's other properties as they were given, for its page to show.
+func (j *job) forReport() map[string]string {
+	values := map[string]string{}
+	for name, value := range j.own {
+		values[strings.ToValidUTF8(name, "?")] = strings.ToValidUTF8(value, "?")
+	}
+	maps.Copy(values, j.forHeddle())
+	return values
+}
+
 // ignored returns the settings without effect, the job's and the site's apart.
 func (j *job) ignored() (own, site []string) {
 	for _, name := range j.Ignored {

@@ -153,7 +153,7 @@ func (c *client) request(ctx context.Context, j *job, files *submit.Shipment) (m
 		Program:      streaming.ProgramName,
 		Arguments:    arguments,
 		Recursive:    j.Input.Recursive,
-		Properties:   j.forHeddle(),
+		Properties:   j.forReport(),
 		Inputs:       j.args.Inputs,
 		NamedInputs:  j.named,
 		Output:       j.args.Output,

@@ -74,6 +74,11 @@ func (a *AttemptID) Name() string {
 	return fmt.Sprintf("s%d-t%d-m%d-a%d", a.GetStage(), a.GetTask(), a.GetMasterAttempt(), a.GetNumber())
 }
 
+// Describe names an attempt for users, as the pages do.
+func (p *Plan) Describe(a *AttemptID) string {
+	return fmt.Sprintf("%s %d, attempt %d", p.GetStages()[a.GetStage()].GetName(), a.GetTask(), a.GetNumber()+1)
+}
+
 // InputDigest is one source task's term in [Success.InputDigest]. The terms are
 // summed, so one number records which outputs an attempt read, in any order.
 // An output with no file has the digest zero.

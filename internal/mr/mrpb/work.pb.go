@@ -714,8 +714,10 @@ type Progress struct {
 	Status  string `protobuf:"bytes,5,opt,name=status,proto3" json:"status,omitempty"`
 	// As in heddle.v1.TaskAttempt.
 	PhaseStartMillis []int64 `protobuf:"varint,6,rep,packed,name=phase_start_millis,json=phaseStartMillis,proto3" json:"phase_start_millis,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// For a task with sources: how many records it has fetched.
+	InputRecords  int64 `protobuf:"varint,7,opt,name=input_records,json=inputRecords,proto3" json:"input_records,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
@@ -788,6 +790,13 @@ func (x *Progress) GetPhaseStartMillis() []int64 {
 		return x.PhaseStartMillis
 	}
 	return nil
+}
+
+func (x *Progress) GetInputRecords() int64 {
+	if x != nil {
+		return x.InputRecords
+	}
+	return 0
 }
 
 // FetchFailure says that an input cannot be read. The attempt waits for another.
@@ -879,8 +888,10 @@ type Result struct {
 	PhaseStartMillis []int64          `protobuf:"varint,4,rep,packed,name=phase_start_millis,json=phaseStartMillis,proto3" json:"phase_start_millis,omitempty"`
 	// Of the worker so far, with its largest child process.
 	PeakMemoryBytes int64 `protobuf:"varint,5,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// As in Progress.
+	Status        string `protobuf:"bytes,6,opt,name=status,proto3" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Result) Reset() {
@@ -957,6 +968,13 @@ func (x *Result) GetPeakMemoryBytes() int64 {
 		return x.PeakMemoryBytes
 	}
 	return 0
+}
+
+func (x *Result) GetStatus() string {
+	if x != nil {
+		return x.Status
+	}
+	return ""
 }
 
 type isResult_Outcome interface {
@@ -1260,14 +1278,15 @@ const file_internal_mr_mrpb_work_proto_rawDesc = "" +
 	"\bprogress\x18\x02 \x01(\v2\x13.heddle.mr.ProgressH\x00R\bprogress\x12>\n" +
 	"\rfetch_failure\x18\x03 \x01(\v2\x17.heddle.mr.FetchFailureH\x00R\ffetchFailure\x12+\n" +
 	"\x06result\x18\x04 \x01(\v2\x11.heddle.mr.ResultH\x00R\x06resultB\b\n" +
-	"\x06report\"\xd2\x01\n" +
+	"\x06report\"\xf7\x01\n" +
 	"\bProgress\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.heddle.mr.AttemptIDR\aattempt\x12\x1a\n" +
 	"\bfraction\x18\x02 \x01(\x01R\bfraction\x12\x1a\n" +
 	"\badvanced\x18\x03 \x01(\bR\badvanced\x12\x18\n" +
 	"\astarved\x18\x04 \x01(\bR\astarved\x12\x16\n" +
 	"\x06status\x18\x05 \x01(\tR\x06status\x12,\n" +
-	"\x12phase_start_millis\x18\x06 \x03(\x03R\x10phaseStartMillis\"\xd7\x01\n" +
+	"\x12phase_start_millis\x18\x06 \x03(\x03R\x10phaseStartMillis\x12#\n" +
+	"\rinput_records\x18\a \x01(\x03R\finputRecords\"\xd7\x01\n" +
 	"\fFetchFailure\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.heddle.mr.AttemptIDR\aattempt\x12,\n" +
 	"\x06source\x18\x02 \x01(\v2\x14.heddle.mr.AttemptIDR\x06source\x121\n" +
@@ -1275,13 +1294,14 @@ const file_internal_mr_mrpb_work_proto_rawDesc = "" +
 	"\x06detail\x18\x04 \x01(\tR\x06detail\x12\x1e\n" +
 	"\n" +
 	"checkpoint\x18\x05 \x01(\bR\n" +
-	"checkpoint\"\xfd\x01\n" +
+	"checkpoint\"\x95\x02\n" +
 	"\x06Result\x12.\n" +
 	"\aattempt\x18\x01 \x01(\v2\x14.heddle.mr.AttemptIDR\aattempt\x12.\n" +
 	"\asuccess\x18\x02 \x01(\v2\x12.heddle.mr.SuccessH\x00R\asuccess\x12.\n" +
 	"\afailure\x18\x03 \x01(\v2\x12.heddle.mr.FailureH\x00R\afailure\x12,\n" +
 	"\x12phase_start_millis\x18\x04 \x03(\x03R\x10phaseStartMillis\x12*\n" +
-	"\x11peak_memory_bytes\x18\x05 \x01(\x03R\x0fpeakMemoryBytesB\t\n" +
+	"\x11peak_memory_bytes\x18\x05 \x01(\x03R\x0fpeakMemoryBytes\x12\x16\n" +
+	"\x06status\x18\x06 \x01(\tR\x06statusB\t\n" +
 	"\aoutcome\"\x80\x03\n" +
 	"\aSuccess\x12?\n" +
 	"\x0eshuffle_output\x18\x01 \x01(\v2\x18.heddle.mr.ShuffleOutputR\rshuffleOutput\x12,\n" +

@@ -104,10 +104,14 @@ func (a *Attempt) Execute(program Runner) *mrpb.Result {
 	if err != nil {
 		// What stopped the attempt comes first: the Program's error may only follow from it.
 		a.Fail(err)
-		return &mrpb.Result{Attempt: a.ID, PhaseStartMillis: a.phaseStartMillis(), Outcome: &mrpb.Result_Failure{Failure: a.describe(a.Err())}}
+		return &mrpb.Result{
+			Attempt: a.ID, PhaseStartMillis: a.phaseStartMillis(), Status: a.lastStatus(),
+			Outcome: &mrpb.Result_Failure{Failure: a.describe(a.Err())},
+		}
 	}
 	return &mrpb.Result{
-		Attempt: a.ID, PhaseStartMillis: a.phaseStartMillis(), PeakMemoryBytes: peakMemory(), Outcome: &mrpb.Result_Success{Success: success},
+		Attempt: a.ID, PhaseStartMillis: a.phaseStartMillis(), PeakMemoryBytes: peakMemory(), Status: a.lastStatus(),
+		Outcome: &mrpb.Result_Success{Success: success},
 	}
 }
 
@@ -206,14 +210,17 @@ func (a *Attempt) Warn(message string) {
 
 // Report tells how far the attempt is, and whether it has moved since the last call.
 func (a *Attempt) Report() *mrpb.Progress {
-	report := &mrpb.Progress{Attempt: a.ID, Advanced: a.advanced.Swap(false), PhaseStartMillis: a.phaseStartMillis()}
+	report := &mrpb.Progress{Attempt: a.ID, Advanced: a.advanced.Swap(false), PhaseStartMillis: a.phaseStartMillis(), Status: a.lastStatus()}
 	if len(a.Stage.GetSources()) > 0 {
-		report.Fraction, report.Starved = a.gathered.progress()
+		report.Fraction, report.InputRecords, report.Starved = a.gathered.progress()
 	} else {
 		report.Fraction = a.split.fraction(a.Split)
 	}
+	return report
+}
+
+func (a *Attempt) lastStatus() string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	report.Status = clip.Text(a.status, maxStatusSize)
-	return report
+	return clip.Text(a.status, maxStatusSize)
 }

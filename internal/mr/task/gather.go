@@ -165,13 +165,13 @@ func (g *gatherer) started() *shuffle.Shuffle {
 }
 
 // progress counts fetching as the first third of the task.
-func (g *gatherer) progress() (fraction float64, starved bool) {
+func (g *gatherer) progress() (fraction float64, records int64, starved bool) {
 	s := g.started()
 	if s == nil {
-		return 0, false
+		return 0, 0, false
 	}
 	fetched, read := s.Fractions()
-	return (fetched + 2*read) / 3, s.Starved()
+	return (fetched + 2*read) / 3, s.Stats().Records, s.Starved()
 }
 
 func (g *gatherer) close() {

@@ -87,7 +87,7 @@ func serve(ctx context.Context, stream stream, host *task.Host, program task.Pro
 		case <-w.overdue:
 			stuck := w.running
 			w.running = nil
-			return fmt.Errorf("%w, since task %s did not stop within %s of being cancelled", ErrDisconnected, stuck.ID.Name(), cancelGrace)
+			return fmt.Errorf("%w, since %s, did not stop within %s of being cancelled", ErrDisconnected, w.host.Plan.Describe(stuck.ID), cancelGrace)
 		case err := <-ended:
 			if errors.Is(err, io.EOF) {
 				return nil
@@ -152,7 +152,7 @@ func (w *worker) finish(result *mrpb.Result) {
 	w.running, w.overdue = nil, nil
 	w.long.Stop()
 	if failure := result.GetFailure(); failure != nil && failure.GetBlame() != mrpb.Blame_BLAME_CANCELLED {
-		fmt.Fprintf(os.Stderr, "task %s failed: %s\n", result.GetAttempt().Name(), failure.GetMessage())
+		fmt.Fprintf(os.Stderr, "%s, failed: %s\n", w.host.Plan.Describe(result.GetAttempt()), failure.GetMessage())
 	}
 	w.send(&mrpb.WorkerReport{Report: &mrpb.WorkerReport_Result{Result: result}})
 }

@@ -39,6 +39,7 @@ func (j *Job) progressed(a *attempt, progress *mrpb.Progress) {
 		a.fraction, a.fractionAt = fraction, j.now
 	}
 	a.status, a.phaseStartMillis = progress.GetStatus(), progress.GetPhaseStartMillis()
+	a.task.fetchedRecords = max(a.task.fetchedRecords, progress.GetInputRecords())
 	if progress.GetStarved() && !s.inputComplete() {
 		a.input.blocked = true
 	}
@@ -60,7 +61,7 @@ func (j *Job) finished(a *attempt, result *mrpb.Result) {
 	w := a.worker
 	w.attempt = nil
 	w.enter(idle, j.now)
-	a.phaseStartMillis = result.GetPhaseStartMillis()
+	a.status, a.phaseStartMillis = result.GetStatus(), result.GetPhaseStartMillis()
 	j.usage.peakMemory = max(j.usage.peakMemory, result.GetPeakMemoryBytes())
 	reported := result.GetFailure()
 	f := failure{message: reported.GetMessage(), position: reported.GetPosition()}

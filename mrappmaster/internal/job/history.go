@@ -1,7 +1,9 @@
 package job
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -14,7 +16,11 @@ const (
 	// historyBudget holds about a quarter of a million attempts.
 	historyBudget = 8 << 20
 	maxCauses     = 100
-	otherCauses   = "other causes, too many to list"
+	// Ended attempts keep their status until the history has statusBudget bytes.
+	statusBudget = historyBudget / 8
+	// failedTasksBudget is for the inputs of the tasks that failed for good.
+	failedTasksBudget = 512 << 10
+	otherCauses       = "other causes, too many to list"
 )
 
 // A history is what the job remembers for its report.
@@ -45,8 +51,12 @@ func (h *history) remember(a *attempt, how ending, now time.Duration) {
 		h.omitted++
 		return
 	}
-	// A message with no text always encodes.
-	h.ended, _ = proto.MarshalOptions{}.MarshalAppend(h.ended, &heddlev1.Report{Attempts: []*heddlev1.TaskAttempt{h.describe(a, how, now)}})
+	described := h.describe(a, how, now)
+	if len(h.ended) > statusBudget {
+		described.Status = ""
+	}
+	// Its only text has been decoded from a message, so it encodes.
+	h.ended, _ = proto.MarshalOptions{}.MarshalAppend(h.ended, &heddlev1.Report{Attempts: []*heddlev1.TaskAttempt{described}})
 }
 
 func (h *history) describe(a *attempt, how ending, now time.Duration) *heddlev1.TaskAttempt {
@@ -54,7 +64,7 @@ func (h *history) describe(a *attempt, how ending, now time.Duration) *heddlev1.
 		Stage: a.id.GetStage(), Task: a.id.GetTask(), Number: a.id.GetNumber(),
 		Node: h.place(a.worker.node.ref.GetName()), ContainerId: a.worker.id, State: how.state,
 		StartMillis: a.started.Milliseconds(), DurationMillis: now.Milliseconds() - a.started.Milliseconds(),
-		PhaseStartMillis: a.phaseStartMillis, InputBytes: how.inputBytes, Cause: h.cause(how.cause),
+		PhaseStartMillis: a.phaseStartMillis, InputBytes: how.inputBytes, Cause: h.cause(how.cause), Status: a.status,
 	}
 }
 
@@ -90,9 +100,11 @@ func (h *history) cause(text string) uint32 {
 func (j *Job) Report() *heddlev1.Report {
 	h := &j.history
 	report := &heddlev1.Report{ElapsedMillis: j.now.Milliseconds(), OmittedAttempts: h.omitted, Causes: slices.Clip(h.causes)}
+	room := failedTasksBudget
 	for _, s := range j.stages {
 		report.Stages = append(report.Stages, &heddlev1.StageReport{
 			Name: s.spec.GetName(), Tasks: uint32(len(s.tasks)), Phases: j.workerPlan.Phases(s.index), Sources: s.spec.GetSources(),
+			InputRecords: s.inputRecords(), FailedTasks: s.failedTasks(&room),
 		})
 	}
 	for a := range j.workers.attempts {
@@ -101,4 +113,50 @@ func (j *Job) Report() *heddlev1.Report {
 	report.Nodes = slices.Clip(h.nodes)
 	report.ProtoReflect().SetUnknown(slices.Clip(h.ended))
 	return report
+}
+
+func (s *stage) inputRecords() []int64 {
+	if len(s.sources) == 0 {
+		return nil
+	}
+	records := make([]int64, len(s.tasks))
+	for i, t := range s.tasks {
+		records[i] = t.fetchedRecords
+		if t.result != nil && !t.result.tolerated {
+			records[i] = t.result.inputRecords
+		}
+	}
+	return records
+}
+
+// failedTasks lists the tasks that failed for good, for as long as there is room.
+func (s *stage) failedTasks(room *int) (failed []*heddlev1.FailedTask) {
+	const overhead, leastInput = 32, 256
+	for _, t := range s.tasks {
+		if len(failed) == s.tolerated || *room <= 0 {
+			break
+		}
+		if t.result != nil && t.result.tolerated {
+			input := clip.Text(t.input(), max(*room, leastInput))
+			failed = append(failed, &heddlev1.FailedTask{Task: t.index, Input: input})
+			*room -= len(input) + overhead
+		}
+	}
+	return failed
+}
+
+// input names all that a task reads.
+func (t *task) input() string {
+	if len(t.stage.sources) > 0 {
+		return fmt.Sprint("partition ", t.index)
+	}
+	var parts []string
+	for _, chunk := range t.split().GetChunks() {
+		part := chunk.GetPath()
+		if chunk.GetLength() < chunk.GetFileSize() {
+			part += fmt.Sprintf(" (%d bytes from offset %d)", chunk.GetLength(), chunk.GetOffset())
+		}
+		parts = append(parts, part)
+	}
+	return strings.Join(parts, ", ")
 }

@@ -87,3 +87,37 @@ func TestStarvationAndOversizedContainersAreNamed(t *testing.T) {
 		equal(t, "diagnoses", f.diagnoses(), roomy+"Long wait for containers: it had tasks to run and no container for 40s")
 	}
 }
+
+func TestEachFailedTaskIsNamedWithItsInput(t *testing.T) {
+	const tasks, failing = 1000, 300
+	p := plan(&mrpb.Policy{MaxAttempts: 1, ToleratedFailurePercent: 50}, tasks)
+	p.Stages[0].Splits[1].Chunks = []*mrpb.Chunk{{Path: "/in/a", Length: 5, FileSize: 5}, {Path: "/in/b", Offset: 10, Length: 5, FileSize: 99}}
+	f := start(t, p)
+	for range failing {
+		if len(f.busy()) == 0 {
+			f.grant("a")
+		}
+		f.fail(f.busy()[0], mrpb.Blame_BLAME_TASK, "boom")
+	}
+	f.finish("a")
+	mentions(t, f.notices(), "300 of 1000 map tasks", "map 0: /in/0\n", "map 1: /in/a, /in/b (5 bytes from offset 10)\n", "map 2: /in/2\n",
+		"more, which the job's page lists")
+	equal(t, "failed tasks in the summary", f.job.Summary().GetStages()[0].GetFailedTasks(), failing)
+	// A successor has seen none of the attempts.
+	listed := f.successor(p).job.Report().GetStages()[0].GetFailedTasks()
+	equal(t, "failed tasks in the report", len(listed), failing)
+	equal(t, "the last one's input", listed[failing-1].GetInput(), "/in/299")
+}
+
+func TestARunningTaskShowsItsRecordsAndStatusAndIsNotDone(t *testing.T) {
+	f := start(t, plan(nil, 0, 2))
+	w := f.grant("a")
+	f.succeed(w, func(s *mrpb.Success) { s.InputRecords = 30 })
+	f.report(w, &mrpb.WorkerReport{Report: &mrpb.WorkerReport_Progress{
+		Progress: &mrpb.Progress{Attempt: w.attempt, Fraction: 1, InputRecords: 70, Status: "joining"},
+	}})
+	report := f.job.Report()
+	equal(t, "records", fmt.Sprint(report.GetStages()[1].GetInputRecords()), "[30 70]")
+	equal(t, "status", report.GetAttempts()[0].GetStatus(), "joining")
+	equal(t, "progress", f.job.Summary().GetStages()[1].GetProgress(), 0.95)
+}

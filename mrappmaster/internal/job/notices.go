@@ -3,6 +3,7 @@ package job
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/heddle/heddle/internal/base/clip"
@@ -13,6 +14,8 @@ const (
 	// noticeBudget is the notices' share of a summary, in bytes.
 	noticeBudget  = 20 << 10
 	maxNoticeSize = 3 << 10
+	// toleratedBudget is for the list of the tasks that failed for good.
+	toleratedBudget = 4 << 10
 	// holdFor delays the notice of a failed attempt. If that failure ends the job
 	// meanwhile, the diagnostics report it, and the notice is dropped.
 	holdFor = 15 * time.Second
@@ -26,7 +29,8 @@ type notices struct {
 	told      map[string]bool
 	bytes     int
 	// closing notices are few, and come too late to compete for the budget.
-	closing []string
+	closing        []string
+	toleratedBytes int
 }
 
 type heldNotice struct {
@@ -88,9 +92,19 @@ func (n *notices) noteScratch(s *stage, free int64) {
 }
 
 func (n *notices) noteTolerated(s *stage) {
-	if i := slices.IndexFunc(s.tasks, func(t *task) bool { return t.result.tolerated }); i >= 0 {
-		n.closing = append(n.closing,
-			fmt.Sprintf("the output lacks the work of %d of %d %s tasks, whose failure the job tolerates; the first is %s",
-				s.tolerated, len(s.tasks), s.spec.GetName(), s.tasks[i]))
+	if s.tolerated == 0 {
+		return
 	}
+	lines := []string{fmt.Sprintf("the output lacks the work of %d of %d %s tasks, whose failure the job tolerates:",
+		s.tolerated, len(s.tasks), s.spec.GetName())}
+	room := toleratedBudget - n.toleratedBytes
+	listed := s.failedTasks(&room)
+	n.toleratedBytes = toleratedBudget - room
+	for _, failed := range listed {
+		lines = append(lines, fmt.Sprintf("  %s: %s", s.tasks[failed.GetTask()], failed.GetInput()))
+	}
+	if more := s.tolerated - len(listed); more > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d more, which the job's page lists", more))
+	}
+	n.closing = append(n.closing, strings.Join(lines, "\n"))
 }

@@ -70,6 +70,8 @@ type task struct {
 	output *mrpb.ShuffleOutput
 	// term is this task's share of the stage's digest, or zero if no work depends on it.
 	term uint64
+	// fetchedRecords is the most that any of its attempts has fetched.
+	fetchedRecords int64
 
 	failures   int // those that count against the policy
 	nodeFaults int // failures of a node's disk or its reach to storage

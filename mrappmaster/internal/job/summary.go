@@ -8,8 +8,13 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 )
 
-// slowLaunch is how long a worker may be starting before the summary says so.
-const slowLaunch = 5 * time.Second
+const (
+	// slowLaunch is how long a worker may be starting before the summary says so.
+	slowLaunch = 5 * time.Second
+	// mostUnderway is the most that a running task counts for. One that has read all
+	// its input, as it does at once with a small file, may have most of its work ahead.
+	mostUnderway = 0.9
+)
 
 // Summary is the job's account of itself. It shares no memory with the job.
 func (j *Job) Summary() *heddlev1.Summary {
@@ -23,7 +28,7 @@ func (j *Job) Summary() *heddlev1.Summary {
 	underway := make([]float64, len(j.stages))
 	for a := range j.workers.attempts {
 		if a.task.result == nil && a == a.task.attempts[0] {
-			underway[a.task.stage.index] += a.fraction
+			underway[a.task.stage.index] += min(a.fraction, mostUnderway)
 		}
 	}
 	for i, s := range j.stages {
@@ -39,7 +44,7 @@ func (j *Job) Summary() *heddlev1.Summary {
 		summary.Stages = append(summary.Stages, &heddlev1.StageSummary{
 			Name: s.spec.GetName(), Progress: progress, Tasks: uint32(len(s.tasks)), Running: uint32(s.running), Done: uint32(done),
 			Attempts: uint32(s.stats.launched), FailedAttempts: uint32(s.stats.failed), StoppedAttempts: uint32(s.stats.stopped),
-			Sources: slices.Clone(s.spec.GetSources()), Checkpoint: s.spec.GetCheckpoint(),
+			Sources: slices.Clone(s.spec.GetSources()), Checkpoint: s.spec.GetCheckpoint(), FailedTasks: uint32(s.tolerated),
 		})
 	}
 	return summary
