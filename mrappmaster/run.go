@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"os"
 	"runtime/debug"
+	"sync"
+	"time"
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
@@ -81,14 +83,17 @@ func Run(ctx context.Context, planner Planner) error {
 	defer tasks.close()
 
 	attempt := &lifecycle.Master{
-		Output: spec.GetOutput(), ResourceManager: reportingMaster{master, tasks}, Journal: records, Tasks: tasks, Sleep: retry.Sleep,
+		Output: spec.GetOutput(), ResourceManager: reportingMaster{master, tasks}, Journal: records, Tasks: tasks,
+		Now: time.Now, Sleep: retry.Sleep,
 		Plan: func(ctx context.Context) (*mrpb.Plan, error) { return plan(ctx, planner, spec, master.Welcome()) },
 		Open: func(output string) (lifecycle.Output, error) {
 			dir, err := storage.Parse(output)
 			if err != nil {
 				return nil, err
 			}
-			return commit.New(stores, dir, spec.Writer(own.GetApplicationId()), task.CommitOptions(spec))
+			options := task.CommitOptions(spec)
+			options.CheckPartition = unreadFileCheck(stores, spec, records, dir)
+			return commit.New(stores, dir, spec.Writer(own.GetApplicationId()), options)
 		},
 		Reached: func(step lifecycle.Step) {
 			log.Info("reached", "step", step)
@@ -99,14 +104,36 @@ func Run(ctx context.Context, planner Planner) error {
 		attempt.TableWriter = own.GetApplicationId()
 	}
 	if spec.GetOverwrite() || spec.GetReplacePartitions() {
-		attempt.Check = func(ctx context.Context, plan *mrpb.Plan, winners *mrpb.Winners) error {
-			return task.CheckReplacing(ctx, stores, spec, plan, winners)
+		attempt.Check = func(ctx context.Context, winners *mrpb.Winners) error {
+			return task.CheckReplacing(ctx, stores, spec, winners)
 		}
 	}
 	if err = attempt.Run(ctx, master.Welcome().GetDecision()); err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return err
+}
+
+// unreadFileCheck loads the plan when it is first needed, since a master that only commits has none.
+func unreadFileCheck(
+	stores *multistore.Stores, spec *mrpb.Job, records *journal.Journal, table storage.Path,
+) func(context.Context, storage.Path, []commit.File) error {
+	var mu sync.Mutex
+	var read *task.ReadSet
+	return func(ctx context.Context, partition storage.Path, files []commit.File) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if read == nil {
+			plan, err := records.Plan(ctx)
+			if err != nil {
+				return err
+			}
+			if read, err = task.ReadSetOf(stores, spec, plan); err != nil {
+				return err
+			}
+		}
+		return read.CheckPartition(table, partition, files)
+	}
 }
 
 // plan calls the planner, which runs the job author's code to list and sample.

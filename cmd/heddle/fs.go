@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/fsshell"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
@@ -24,7 +25,7 @@ func fsCommand() *cobra.Command {
 	group.AddCommand(fsListCommand(), fsUsageCommand(), fsCatCommand(), fsMkdirCommand(), fsRemoveCommand(),
 		fsCopyCommand("put SOURCE... DESTINATION", "Copy files, or standard input for -, to any store", (*fsshell.Shell).Put),
 		fsCopyCommand("get SOURCE... DESTINATION", "Copy files from any store", (*fsshell.Shell).Get),
-		fsMoveCommand())
+		fsMoveCommand(), fsRecoverCommand())
 	return group
 }
 
@@ -158,5 +159,27 @@ func fsMoveCommand() *cobra.Command {
 	return shellCommand(command, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
 		shell.Move(ctx, args)
 		return nil
+	})
+}
+
+func fsRecoverCommand() *cobra.Command {
+	command := &cobra.Command{Use: "recover OUT", Short: "Finish or undo a commit that a job could not complete", Args: cobra.ExactArgs(1)}
+	return shellCommand(command, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
+		out, err := storage.Parse(args[0])
+		if err != nil {
+			return err
+		}
+		if out, err = shell.Stores.Canonical(out); err != nil {
+			return err
+		}
+		store, err := shell.Stores.For(out)
+		if err != nil {
+			return err
+		}
+		applications, err := commit.Recover(ctx, store, out)
+		if err == nil {
+			fmt.Fprintf(shell.Stdout, "Ended %s in %s\n", cli.Count(len(applications), "unfinished commit"), out)
+		}
+		return err
 	})
 }

@@ -121,8 +121,6 @@ type Uploader interface {
 	CheckUpload(ctx context.Context, upload Upload) error
 	// AbortUpload drops the data. An upload that has ended is no error.
 	AbortUpload(ctx context.Context, upload Upload) error
-	// PutLabelled writes a small file at once.
-	PutLabelled(ctx context.Context, p Path, label string, data []byte) error
 	// PutIfAbsent writes an empty file. On servers that can tell, it fails with
 	// fs.ErrExist rather than replace one.
 	PutIfAbsent(ctx context.Context, p Path, label string) error
@@ -133,7 +131,17 @@ type Uploader interface {
 	// RemoveVersion is RemoveFile for the file whose [Info] had this version. It
 	// spares what has taken the name since.
 	RemoveVersion(ctx context.Context, p Path, version string) error
+	// ChecksVersions reports whether the server does that sparing itself, and so also when the
+	// request arrives late. To find out, it may write and remove a file in scratch.
+	ChecksVersions(ctx context.Context, scratch Path) (bool, error)
+	// RemoveNoted is RemoveVersion for a server that does not. It writes the file note
+	// first, and removes it only if every request has been answered.
+	RemoveNoted(ctx context.Context, p Path, version string, note Path) error
 }
+
+// InFlightFor is how long after its note a removal may take effect. A signature is valid
+// for 15 minutes, by a clock that may be 15 minutes ahead.
+const InFlightFor = 35 * time.Minute
 
 // An Upload is a file that has not appeared yet.
 type Upload struct {
@@ -141,6 +149,8 @@ type Upload struct {
 	ID   string
 	// Replaces lets it be completed over a file.
 	Replaces bool
+	// Version, if set, is that of the only file that it may replace.
+	Version string
 }
 
 // A PartWriter sends the data of an [Upload].

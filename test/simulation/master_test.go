@@ -52,7 +52,8 @@ func (s *scenario) startMaster(process *cluster.Master) {
 	m.ctx = ctx
 	inherits := j.planStored
 	lifecycle := &am.Lifecycle{
-		Output: j.output, ResourceManager: resourceManager{m}, Journal: m.journal, Tasks: m, Sleep: m.sleep, Reached: m.reached,
+		Output: j.output, ResourceManager: resourceManager{m}, Journal: m.journal, Tasks: m, Reached: m.reached,
+		Now: m.Now, Sleep: m.sleep,
 		Open: func(string) (am.Output, error) { return modelOutput{m}, nil },
 		Plan: func(context.Context) (*mrpb.Plan, error) {
 			if inherits && ctx.Err() == nil {

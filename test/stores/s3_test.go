@@ -158,12 +158,8 @@ func TestS3RemovalOnAServerThatRefusesTheCondition(t *testing.T) {
 func TestS3OverwriteRemovesAnEarlierJobsPart(t *testing.T) {
 	p := s3(t).place(t)
 	for _, part := range []string{"part-1", "part-0"} {
-		output := must(commit.NewIn(p.Store, p.Dir.Join("out"), "application-"+part, commit.Options{Mode: commit.Overwrite}))(t)
-		p.Must(output.Begin(t.Context()))
-		attempt := output.Attempt("a")
-		must(io.WriteString(must(attempt.Create(t.Context(), part))(t), "data"))(t)
-		p.Must(output.Publish(t.Context(), must(attempt.Finish())(t)))
-		p.WantFiles(map[string]string{"out/" + part: "data", "out/_SUCCESS": ""})
+		p.Must(overwrite(p, "application-"+part, part))
+		p.WantFiles(map[string]string{"out/" + part: part, "out/_SUCCESS": ""})
 	}
 }
 

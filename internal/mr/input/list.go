@@ -91,7 +91,7 @@ func List(ctx context.Context, store storage.Store, patterns []storage.Path, opt
 		if err != nil {
 			return Listing{}, err
 		}
-		matches = slices.DeleteFunc(matches, func(m storage.Info) bool { return IsHidden(m) && m.Path != pattern })
+		matches = slices.DeleteFunc(matches, func(m storage.Info) bool { return IsHidden(m.Path.Base()) && m.Path != pattern })
 		if len(matches) == 0 {
 			missing = append(missing, missingError(pattern))
 		}
@@ -121,10 +121,8 @@ func missingError(pattern storage.Path) error {
 	return fmt.Errorf("%w: %s", ErrMissing, pattern)
 }
 
-// IsHidden reports whether a listing leaves the entry out.
-func IsHidden(entry storage.Info) bool {
-	return strings.IndexAny(entry.Path.Base(), "_.") == 0
-}
+// IsHidden reports whether a listing leaves out a file or folder of that name.
+func IsHidden(name string) bool { return strings.IndexAny(name, "_.") == 0 }
 
 type lister struct {
 	store  storage.Store
@@ -175,7 +173,7 @@ func (l *lister) add(ctx context.Context, entry storage.Info) error {
 			return err
 		}
 	}
-	for _, child := range slices.DeleteFunc(children, IsHidden) {
+	for _, child := range slices.DeleteFunc(children, func(c storage.Info) bool { return IsHidden(c.Path.Base()) }) {
 		if !child.IsDir() || l.opts.Recursive || !l.opts.SkipDirs && hive.IsFolder(child.Path.Base()) {
 			err = l.add(ctx, child)
 		} else if !l.opts.SkipDirs {

@@ -2,12 +2,9 @@ package task
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/heddle/heddle/internal/mr/format/hive"
 	"github.com/heddle/heddle/internal/mr/input"
@@ -53,14 +50,17 @@ func refuseEmpty(ctx context.Context, stores *multistore.Stores, job *mrpb.Job, 
 	return refusal{fmt.Errorf("%s, so the output %s is left as it is: to replace it even so, add --allow-empty-input", reason, output)}
 }
 
-// CheckReplacing refuses the commit of a job that would replace data though it read no
-// good record, or that would delete files which were added to its input after planning.
-func CheckReplacing(ctx context.Context, stores *multistore.Stores, job *mrpb.Job, plan *mrpb.Plan, winners *mrpb.Winners) error {
+func allInputs(job *mrpb.Job) []string {
 	inputs := slices.Clone(job.InputPaths(""))
 	for _, named := range job.GetNamedInputs() {
 		inputs = append(inputs, named.GetPaths()...)
 	}
-	if len(inputs) == 0 {
+	return inputs
+}
+
+// CheckReplacing refuses the commit of a job that would replace data though it read no good record.
+func CheckReplacing(ctx context.Context, stores *multistore.Stores, job *mrpb.Job, winners *mrpb.Winners) error {
+	if len(allInputs(job)) == 0 {
 		return nil
 	}
 	counts := map[string]int64{}
@@ -71,37 +71,27 @@ func CheckReplacing(ctx context.Context, stores *multistore.Stores, job *mrpb.Jo
 	}
 	// A record that a mapper rejects counts as read, and one that its input rejects does not.
 	if read := counts[MapInputRecords]; read == 0 || counts[BadRecords] >= read && counts[MapOutputRecords] == 0 {
-		if err := refuseEmpty(ctx, stores, job, "the job read no good record"); err != nil {
-			return err
-		}
+		return refuseEmpty(ctx, stores, job, "the job read no good record")
 	}
-	if !job.GetReplacePartitions() {
-		return nil
-	}
-	read, err := readSetOf(stores, job, inputs, plan)
-	for _, output := range winners.GetOutputs() {
-		if err == nil {
-			err = read.checkPartitions(ctx, stores, output)
-		}
-	}
-	return err
+	return nil
 }
 
-// A readSet is what a job was to read, by canonical paths.
-type readSet struct {
+// A ReadSet is what a job was to read, by canonical paths.
+type ReadSet struct {
 	inputs, files map[storage.Path]bool
 	filter        hive.Filter
 }
 
-func readSetOf(stores *multistore.Stores, job *mrpb.Job, inputs []string, plan *mrpb.Plan) (r readSet, err error) {
-	r = readSet{inputs: map[storage.Path]bool{}, files: map[storage.Path]bool{}}
+// ReadSetOf returns the inputs and files in a job's plan.
+func ReadSetOf(stores *multistore.Stores, job *mrpb.Job, plan *mrpb.Plan) (r *ReadSet, err error) {
+	r = &ReadSet{inputs: map[storage.Path]bool{}, files: map[storage.Path]bool{}}
 	canonical := func(p storage.Path) storage.Path {
 		if resolved, err := stores.Canonical(p); err == nil {
 			return resolved
 		}
 		return p
 	}
-	for _, name := range inputs {
+	for _, name := range allInputs(job) {
 		if p, err := storage.Parse(name); err == nil {
 			r.inputs[canonical(p)] = true
 		}
@@ -119,30 +109,17 @@ func readSetOf(stores *multistore.Stores, job *mrpb.Job, inputs []string, plan *
 	return r, err
 }
 
-func (r readSet) checkPartitions(ctx context.Context, store storage.Store, output *mrpb.OutputFiles) error {
-	table, err := storage.Parse(output.GetOutput())
-	if err != nil {
-		return err
+// CheckPartition refuses to replace a partition that the job reads, if it has a file that was added after planning.
+func (r *ReadSet) CheckPartition(table, partition storage.Path, files []commit.File) error {
+	isInput := slices.ContainsFunc(files, func(file commit.File) bool { return r.files[partition.Join(file.Name)] })
+	for dir := partition; !isInput && dir != table.Dir(); dir = dir.Dir() {
+		isInput = r.inputs[dir] && r.filter.Keeps(partition.Name()+"/")
 	}
-	var written []commit.File
-	for _, file := range output.GetFiles() {
-		written = append(written, commit.File{Name: string(file.GetName())})
-	}
-	for _, name := range commit.Partitions(written) {
-		partition := table.Join(name)
-		entries, err := store.List(ctx, partition)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
-			return err
-		}
-		isInput := slices.ContainsFunc(entries, func(entry storage.Info) bool { return r.files[entry.Path] })
-		for dir := partition; !isInput && dir != table.Dir(); dir = dir.Dir() {
-			isInput = r.inputs[dir] && r.filter.Keeps(partition.Name()+"/")
-		}
-		for _, entry := range entries {
-			if isInput && !entry.IsDir() && entry.Size > 0 && !input.IsHidden(entry) && !r.files[entry.Path] {
-				return refusal{fmt.Errorf("the job reads and replaces %s, but has not read %s there, so the table is left as it is: "+
-					"run the job again, on all of the partition", partition, entry.Path.Base())}
-			}
+	for _, file := range files {
+		hidden := slices.ContainsFunc(strings.Split(file.Name, "/"), input.IsHidden)
+		if isInput && file.Size > 0 && !hidden && !r.files[partition.Join(file.Name)] {
+			return refusal{fmt.Errorf("the job reads and replaces %s, but has not read %s there, so the table is left as it is: "+
+				"run the job again, on all of the partition", partition, file.Name)}
 		}
 	}
 	return nil

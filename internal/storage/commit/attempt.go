@@ -26,7 +26,7 @@ type Attempt struct {
 // Attempt starts a task attempt's output. The name must be unique in the
 // application, so it holds the master's attempt number.
 func (o *Output) Attempt(name string) *Attempt {
-	return &Attempt{protocol: o.protocol, name: name, mode: o.mode, tag: o.tag, names: map[string]bool{}}
+	return &Attempt{protocol: o.protocol, name: name, mode: o.options.Mode, tag: o.tag, names: map[string]bool{}}
 }
 
 // Create starts the file that will be called name in the output. Closing it

@@ -21,9 +21,14 @@
 // so there the output is whole once [SuccessMarker] exists.
 //
 //	Mode                       renames          uploads
-//	Create                     renames.go       uploads.go
-//	Overwrite                  replace.go       replaceuploads.go
+//	Create                     renames.go       publishuploads.go
+//	Overwrite                  replace.go       publishuploads.go
 //	Append, ReplacePartitions  tablerenames.go  tableuploads.go
+//
+// A replaced master's request may arrive after the job has ended. With renames it
+// fails, since one of its paths is in staging, which is gone. With uploads it either
+// completes an upload, which has been aborted, or removes a file by an ETag or a name
+// that no other file ever has: see tombstone.go.
 //
 // # Tables
 //

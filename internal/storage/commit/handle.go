@@ -1,15 +1,10 @@
 package commit
 
-import (
-	"encoding/json"
-	"fmt"
-)
-
-const handleFormat = 1
+import "fmt"
 
 // A handle is the stored form of [File.Handle].
 type handle struct {
-	Format int `json:"format"`
+	versioned
 
 	// The name in the hidden sibling of the file, or of its upload's record.
 	Staged string `json:"staged"`
@@ -23,18 +18,14 @@ type handle struct {
 }
 
 func newFile(name string, size int64, h handle) (File, error) {
-	h.Format = handleFormat
-	data, err := json.Marshal(h)
+	data, err := encode(&h)
 	return File{Name: name, Size: size, Handle: data}, err
 }
 
 func parseHandle(file File) (handle, error) {
 	var h handle
-	if err := json.Unmarshal(file.Handle, &h); err != nil {
+	if err := decode(file.Handle, &h); err != nil {
 		return h, fmt.Errorf("pending file %q: %w", file.Name, err)
-	}
-	if h.Format != handleFormat {
-		return h, fmt.Errorf("pending file %q has format %d, and this version reads %d", file.Name, h.Format, handleFormat)
 	}
 	if !validElement(h.Staged) {
 		return h, fmt.Errorf("pending file %q does not say where it is", file.Name)

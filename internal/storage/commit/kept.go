@@ -41,27 +41,15 @@ func (u *uploads) kept(name string) storage.Path { return u.staging.Join(keptPre
 
 // keep records its upload as create does. discard ends all uploads before it
 // removes the sibling, so the file either goes with that or never appears.
-func (u *uploads) keep(ctx context.Context, name string, content io.Reader) (err error) {
-	label := rand.Text()
-	upload, err := u.store.StartUpload(ctx, u.kept(name), label)
+func (u *uploads) keep(ctx context.Context, name string, content io.Reader) error {
+	r := &uploadRecord{Name: name, Kept: true}
+	file, err := u.upload(ctx, u.records().Join(rand.Text()), r, content)
 	if err != nil {
 		return err
 	}
-	f := &uploadedFile{PartWriter: u.store.WriteUpload(ctx, upload), uploads: u, upload: upload, name: name, label: label}
-	defer func() {
-		if err != nil {
-			f.abort(context.WithoutCancel(ctx))
-		}
-	}()
-	if err := u.admit(ctx, label, record{Format: handleFormat, Name: name, Upload: upload.ID, Kept: true}); err != nil {
-		return err
-	}
-	if _, err := io.Copy(f, content); err != nil {
-		return err
-	}
-	parts, err := f.Finish()
+	h, err := parseHandle(file)
 	if err != nil {
 		return err
 	}
-	return u.store.CompleteUpload(ctx, upload, parts)
+	return u.store.CompleteUpload(ctx, u.uploadOf(r), h.Parts)
 }

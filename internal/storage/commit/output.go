@@ -26,6 +26,8 @@ var (
 	ErrForeign = errors.New("was created by something else while the job ran, and is left as it is")
 	// ErrLost means that a pending file is gone or was altered.
 	ErrLost = errors.New("was removed or changed before it could be published")
+	// ErrInFlight means that a late request could harm the output.
+	ErrInFlight = errors.New("is not safe to use yet, since its server ignores If-Match and has not answered a request to remove a file")
 	// ErrNotBegun means that an attempt found no place to write: the job has
 	// ended, or this machine does not share the output's disk.
 	ErrNotBegun = errors.New("is not open for writing here: the job has ended, or this node does not share that file system")
@@ -56,6 +58,9 @@ type Options struct {
 	// SkipSync leaves local output in the page cache. It is for benchmarks.
 	SkipSync bool
 	Mode     Mode
+	// CheckPartition, if set, may keep a partition from being replaced, by an error that matches
+	// [ErrNotReplaceable]. It gets exactly the files that would be deleted, named from the partition.
+	CheckPartition func(ctx context.Context, partition storage.Path, files []File) error
 }
 
 // A Mode says what becomes of an output that is there already.
@@ -81,7 +86,7 @@ type Output struct {
 	store    storage.Store
 	dir      storage.Path
 	protocol protocol
-	mode     Mode
+	options  Options
 	tag      tag
 }
 
@@ -133,7 +138,7 @@ func NewIn(store storage.Store, dir storage.Path, application string, options Op
 	}
 	staging := hiddenSibling(dir, application)
 	output := &Output{
-		store: store, dir: dir, protocol: &renames{store: store, dir: dir, staging: staging}, mode: options.Mode, tag: tagOf(application),
+		store: store, dir: dir, protocol: &renames{store: store, dir: dir, staging: staging}, options: options, tag: tagOf(application),
 	}
 	if uploader, ok := store.(storage.Uploader); ok {
 		output.protocol = &uploads{store: uploader, dir: dir, staging: staging}
@@ -149,7 +154,7 @@ func hiddenSibling(dir storage.Path, label string) storage.Path {
 
 // CheckVacant is [CheckVacant] for this output.
 func (o *Output) CheckVacant(ctx context.Context) error {
-	return CheckVacant(ctx, o.store, o.dir, o.mode)
+	return CheckVacant(ctx, o.store, o.dir, o.options.Mode)
 }
 
 // Begin lets attempts write, and makes the output's missing parents. Each
@@ -169,11 +174,11 @@ func (o *Output) Publish(ctx context.Context, files []File) error {
 	if err := Check(files); err != nil {
 		return err
 	}
-	if o.mode.ChangesTable() {
+	if o.options.Mode.ChangesTable() {
 		return o.changeTable(ctx, files)
 	}
 	publish := o.protocol.publish
-	if o.mode == Overwrite {
+	if o.options.Mode == Overwrite {
 		publish = o.protocol.replace
 	}
 	switch err := publish(ctx, files); {
@@ -231,13 +236,17 @@ func Check(files []File) error {
 }
 
 func checkName(name string) error {
+	if first, _, _ := strings.Cut(name, "/"); IsMarker(first) {
+		return fmt.Errorf("output file name %q is reserved", name)
+	}
+	return checkInside(name)
+}
+
+func checkInside(name string) error {
 	for element := range strings.SplitSeq(name, "/") {
 		if !validElement(element) {
 			return fmt.Errorf("output file name %q must be a clean path inside the output", name)
 		}
-	}
-	if first, _, _ := strings.Cut(name, "/"); IsMarker(first) {
-		return fmt.Errorf("output file name %q is reserved", name)
 	}
 	return nil
 }

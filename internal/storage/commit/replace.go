@@ -10,10 +10,12 @@ import (
 	"github.com/heddle/heddle/internal/storage"
 )
 
-// earlier is where a store that renames keeps the replaced output, until the
+// earlierOutput is where a store that renames keeps the replaced output, until the
 // new one has its place. Nothing can be renamed over it, so a master that was
 // slow cannot take the new output for the old.
-func (r *renames) earlier() storage.Path { return r.staging.Join("earlier") }
+const earlierOutput = "earlier"
+
+func (r *renames) earlier() storage.Path { return r.staging.Join(earlierOutput) }
 
 func (r *renames) replace(ctx context.Context, files []File) error {
 	err := r.assemble(ctx, files)
@@ -38,12 +40,16 @@ func (r *renames) replace(ctx context.Context, files []File) error {
 func (r *renames) clear(ctx context.Context) error {
 	if _, err := replaceable(ctx, r.store, r.dir); err != nil {
 		// Another master may have moved it while we looked.
-		if moved, _ := storage.Exists(ctx, r.store, r.earlier()); moved {
-			return nil
+		if moved, _ := storage.Exists(ctx, r.store, r.earlier()); !moved {
+			return err
 		}
+	}
+	if err := r.moveAside(ctx, r.dir, r.earlier()); err != nil {
 		return err
 	}
-	return r.moveAside(ctx, r.dir, r.earlier())
+	// Another program may have added a file since the first check, but can add none now.
+	_, err := replaceableAs(ctx, r.store, r.dir, r.earlier())
+	return err
 }
 
 // moveAside leaves aside taken even if dir is absent, so that it happens only once.

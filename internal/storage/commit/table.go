@@ -3,7 +3,6 @@ package commit
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -66,6 +65,8 @@ type tableChange struct {
 	files []File
 	// partitions are the ones to replace, in order. Files outside them are added.
 	partitions []string
+	// check is [Options.CheckPartition].
+	check func(context.Context, storage.Path, []File) error
 }
 
 func (c tableChange) replaces(partition string) bool {
@@ -73,8 +74,8 @@ func (c tableChange) replaces(partition string) bool {
 	return found
 }
 
-// Partitions returns the folders that [ReplacePartitions] replaces with these files, in order.
-func Partitions(files []File) []string {
+// partitionsOf returns the folders that [ReplacePartitions] replaces with these files, in order.
+func partitionsOf(files []File) []string {
 	written := map[string]bool{}
 	for _, file := range files {
 		written[partitionOf(file.Name)] = true
@@ -84,9 +85,9 @@ func Partitions(files []File) []string {
 }
 
 func (o *Output) changeTable(ctx context.Context, files []File) error {
-	change := tableChange{tag: o.tag, files: files}
-	if o.mode == ReplacePartitions {
-		change.partitions = Partitions(files)
+	change := tableChange{tag: o.tag, files: files, check: o.options.CheckPartition}
+	if o.options.Mode == ReplacePartitions {
+		change.partitions = partitionsOf(files)
 	}
 	if err := o.protocol.changeTable(ctx, change); err != nil {
 		return err
@@ -137,9 +138,9 @@ func filesIn(ctx context.Context, store storage.Store, dir storage.Path) (files 
 	return files, err
 }
 
-// replaceablePartition returns a partition's files, if they are all a table's.
-func replaceablePartition(ctx context.Context, store storage.Store, dir storage.Path) ([]File, error) {
-	files, err := filesIn(ctx, store, dir)
+// replaceable returns the files of the partition dir, which are now in another directory or still there, if all may be deleted.
+func (c tableChange) replaceable(ctx context.Context, store storage.Store, dir, now storage.Path) ([]File, error) {
+	files, err := filesIn(ctx, store, now)
 	if err != nil {
 		return nil, err
 	}
@@ -150,6 +151,9 @@ func replaceablePartition(ctx context.Context, store storage.Store, dir storage.
 	}
 	if reason := whyNotATables(files); reason != "" && whyNotAJobs(files) != "" {
 		return nil, notReplaceable(dir, reason)
+	}
+	if c.check != nil {
+		return files, c.check(ctx, dir, files)
 	}
 	return files, nil
 }
@@ -162,30 +166,4 @@ func whyNotATables(files []File) string {
 		}
 	}
 	return ""
-}
-
-// loadRecord returns nil if there is none.
-func loadRecord[R any](ctx context.Context, store storage.Store, p storage.Path) (*R, error) {
-	data, err := storage.ReadFile(ctx, store, p)
-	if err != nil {
-		return nil, ignoreAbsence(err)
-	}
-	var stored versioned[R]
-	if json.Unmarshal(data, &stored) != nil || stored.Format != handleFormat {
-		return nil, fmt.Errorf("%s is not a record of a table's change in format %d", p, handleFormat)
-	}
-	return &stored.Record, nil
-}
-
-func storeRecord[R any](ctx context.Context, store storage.Store, p storage.Path, record R) error {
-	data, err := json.Marshal(versioned[R]{handleFormat, record})
-	if err != nil {
-		return err
-	}
-	return storage.WriteFile(ctx, store, p, data)
-}
-
-type versioned[R any] struct {
-	Format int `json:"format"`
-	Record R   `json:"record"`
 }

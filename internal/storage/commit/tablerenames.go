@@ -25,10 +25,11 @@ func (r *renames) done() storage.Path      { return r.staging.Join("done") }
 func (r *renames) undoing() storage.Path   { return r.staging.Join("undoing") }
 func (r *renames) withdrawn() storage.Path { return r.staging.Join("withdrawn") }
 
-func (r *renames) movesRecord() storage.Path { return r.staging.Join("moves") }
+const movesRecord = "moves"
 
 // moves are stored before the table is touched, for whoever has to undo them.
 type moves struct {
+	versioned
 	Tag   tag    `json:"tag"`
 	Moves []move `json:"moves"`
 }
@@ -88,7 +89,7 @@ func (r *renames) prepareMoves(ctx context.Context, c tableChange) error {
 	if ready, err := storage.Exists(ctx, r.store, r.ready()); !ready {
 		return err
 	}
-	if err := storeRecord(ctx, r.store, r.movesRecord(), moves{c.tag, c.moves()}); err != nil {
+	if err := storeRecord(ctx, r.store, r.staging.Join(movesRecord), &moves{Tag: c.tag, Moves: c.moves()}); err != nil {
 		return err
 	}
 	if err := c.checkLayout(ctx, r.store, r.dir); err != nil {
@@ -96,7 +97,7 @@ func (r *renames) prepareMoves(ctx context.Context, c tableChange) error {
 	}
 	var markers []string
 	for _, partition := range c.partitions {
-		if _, err := replaceablePartition(ctx, r.store, r.dir.Join(partition)); err != nil {
+		if _, err := c.replaceable(ctx, r.store, r.dir.Join(partition), r.dir.Join(partition)); err != nil {
 			return err
 		}
 		markers = append(markers, path.Join(partition, SuccessMarker))
@@ -117,7 +118,7 @@ func (r *renames) makeMoves(ctx context.Context, c tableChange) error {
 	}
 	all := c.moves()
 	for i, m := range all {
-		if err := r.makeMove(ctx, i, m); err != nil {
+		if err := r.makeMove(ctx, c, i, m); err != nil {
 			return err
 		}
 	}
@@ -127,7 +128,7 @@ func (r *renames) makeMoves(ctx context.Context, c tableChange) error {
 	return r.store.Rename(ctx, r.moving(), r.done())
 }
 
-func (r *renames) makeMove(ctx context.Context, i int, m move) error {
+func (r *renames) makeMove(ctx context.Context, c tableChange, i int, m move) error {
 	from, to := r.moving().Join(string(m.Name)), r.dir.Join(string(m.Name))
 	if pending, err := storage.Exists(ctx, r.store, from); !pending {
 		return err
@@ -136,7 +137,12 @@ func (r *renames) makeMove(ctx context.Context, i int, m move) error {
 		return err
 	}
 	if m.Partition {
-		if err := r.moveAside(ctx, to, earlierPartition(r.moving(), i)); err != nil {
+		aside := earlierPartition(r.moving(), i)
+		if err := r.moveAside(ctx, to, aside); err != nil {
+			return err
+		}
+		// Another program may have added a file since the first check, but can add none now.
+		if _, err := c.replaceable(ctx, r.store, to, aside); err != nil {
 			return err
 		}
 	}
@@ -176,7 +182,7 @@ func (r *renames) markTable(ctx context.Context) error {
 
 // restoreTable undoes a change that is not done.
 func (r *renames) restoreTable(ctx context.Context) error {
-	record, err := loadRecord[moves](ctx, r.store, r.movesRecord())
+	record, err := loadRecord[moves](ctx, r.store, r.staging.Join(movesRecord))
 	if record == nil {
 		return err
 	}

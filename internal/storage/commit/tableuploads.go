@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 
 	"github.com/heddle/heddle/internal/storage"
@@ -16,21 +17,22 @@ import (
 //
 // An uploadedChange is stored before any of that.
 type uploadedChange struct {
+	versioned
 	Partitions []*replacedPartition `json:"partitions"`
 	Added      []string             `json:"added"`
 }
 
 type replacedPartition struct {
-	Name   string `json:"name"`
-	Marked bool   `json:"marked"`
-	// Earlier has its files but for the success marker, by their names in the table.
+	Name string `json:"name"`
+	// Marker is its success marker, if it had one, and Earlier has its other files. Their names are those in the table.
+	Marker  *earlierFile   `json:"marker"`
 	Earlier []*earlierFile `json:"earlier"`
 }
 
-func (u *uploads) partitionsRecord() storage.Path { return u.staging.Join("partitions") }
+const partitionsRecord = "partitions"
 
 func (u *uploads) storedChange(ctx context.Context) (*uploadedChange, error) {
-	return loadRecord[uploadedChange](ctx, u.store, u.partitionsRecord())
+	return loadRecord[uploadedChange](ctx, u.store, u.staging.Join(partitionsRecord))
 }
 
 func (u *uploads) changeTable(ctx context.Context, c tableChange) error {
@@ -94,11 +96,11 @@ func (u *uploads) beginChange(ctx context.Context, c tableChange) (*uploadedChan
 		partitions[i] = &replacedPartition{Name: name}
 	}
 	if err := each(ctx, partitions, func(ctx context.Context, p *replacedPartition) error {
-		return u.noteEarlier(ctx, p, c.tag)
+		return u.noteEarlier(ctx, p, c)
 	}); err != nil {
 		return nil, err
 	}
-	if err := each(ctx, earlierFiles(partitions), u.noteVersion); err != nil {
+	if err := each(ctx, append(earlierFiles(partitions), earlierMarkers(partitions)...), u.noteVersion); err != nil {
 		return nil, err
 	}
 	// Checked last, this also shows that the earlier files are not a later job's.
@@ -109,22 +111,32 @@ func (u *uploads) beginChange(ctx context.Context, c tableChange) (*uploadedChan
 	for _, file := range c.files {
 		change.Added = append(change.Added, file.Name)
 	}
-	return change, storeRecord(ctx, u.store, u.partitionsRecord(), change)
+	return change, storeRecord(ctx, u.store, u.staging.Join(partitionsRecord), change)
 }
 
-func (u *uploads) noteEarlier(ctx context.Context, p *replacedPartition, ours tag) error {
-	files, err := replaceablePartition(ctx, u.store, u.dir.Join(p.Name))
+func (u *uploads) noteEarlier(ctx context.Context, p *replacedPartition, c tableChange) error {
+	dir := u.dir.Join(p.Name)
+	files, err := c.replaceable(ctx, u.store, dir, dir)
 	for _, file := range files {
-		switch {
-		case ours.isOn(file):
-			return outputError(u.dir.Join(p.Name), ErrLost) // unless another master has been here
+		switch earlier := (&earlierFile{Name: p.Name + "/" + file.Name}); {
+		case c.tag.isOn(file):
+			return outputError(dir, ErrLost) // unless another master has been here
 		case file.Name == SuccessMarker:
-			p.Marked = true
+			p.Marker = earlier
 		default:
-			p.Earlier = append(p.Earlier, &earlierFile{Name: p.Name + "/" + file.Name})
+			p.Earlier = append(p.Earlier, earlier)
 		}
 	}
 	return err
+}
+
+func earlierMarkers(partitions []*replacedPartition) (markers []*earlierFile) {
+	for _, p := range partitions {
+		if p.Marker != nil {
+			markers = append(markers, p.Marker)
+		}
+	}
+	return markers
 }
 
 func earlierFiles(partitions []*replacedPartition) (files []*earlierFile) {
@@ -156,17 +168,15 @@ func (u *uploads) isPresent(ctx context.Context, file File) (bool, error) {
 }
 
 func (u *uploads) addFiles(ctx context.Context, c tableChange, partitions []*replacedPartition) error {
-	err := each(ctx, partitions, func(ctx context.Context, p *replacedPartition) error {
-		return u.store.RemoveFile(ctx, u.dir.Join(p.Name).Join(SuccessMarker))
-	})
-	if err != nil {
+	// If another master has cleaned up, the files show how the change ended.
+	if err := u.removeAll(ctx, earlierMarkers(partitions)); err != nil && !errors.Is(err, ErrNotBegun) {
 		return err
 	}
-	err = each(ctx, c.files, func(ctx context.Context, file File) error {
+	err := each(ctx, c.files, func(ctx context.Context, file File) error {
 		if present, err := u.isPresent(ctx, file); present || err != nil {
 			return err
 		}
-		return u.complete(ctx, file, false)
+		return u.complete(ctx, file, storage.Upload{})
 	})
 	if err != nil {
 		return err
@@ -203,26 +213,37 @@ func (u *uploads) finishChange(ctx context.Context, change *uploadedChange) erro
 		}
 		return err
 	})
-	if err == nil && open {
-		err = each(ctx, earlierFiles(change.Partitions), func(ctx context.Context, file *earlierFile) error {
-			return u.store.RemoveVersion(ctx, u.dir.Join(file.Name), file.Version)
-		})
+	if err != nil || !open {
+		return err
 	}
-	if errors.Is(err, fs.ErrPermission) && len(change.Partitions) > 0 {
-		return fmt.Errorf("the new files are in place, but the earlier ones that %s lists are still beside them: %w", u.partitionsRecord(), err)
-	} else if err != nil {
+	switch err := u.removeAll(ctx, earlierFiles(change.Partitions)); {
+	case errors.Is(err, ErrNotBegun): // Another master has finished meanwhile.
+		return nil
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("the new files are in place, but the earlier ones are still beside them: %w", err)
+	case err != nil:
 		return err
 	}
 	if err := u.markPartitions(ctx, change.Partitions); err != nil {
 		return afterPublishing(err)
 	}
-	return afterPublishing(u.store.PutLabelled(ctx, u.dir.Join(SuccessMarker), u.staging.Base(), nil))
+	return afterPublishing(u.markFolder(ctx, "."))
 }
 
+// markPartitions comes after the verdict, from which on no master starts to remove a marker.
 func (u *uploads) markPartitions(ctx context.Context, partitions []*replacedPartition) error {
-	return each(ctx, partitions, func(ctx context.Context, p *replacedPartition) error {
-		return u.store.PutLabelled(ctx, u.dir.Join(p.Name).Join(SuccessMarker), u.staging.Base(), nil)
-	})
+	if err := u.endTombstones(ctx); err != nil {
+		return err
+	}
+	return each(ctx, partitions, func(ctx context.Context, p *replacedPartition) error { return u.markFolder(ctx, p.Name) })
+}
+
+// markFolder leaves the marker to a master that has cleaned up, which it does only after marking.
+func (u *uploads) markFolder(ctx context.Context, folder string) error {
+	if err := u.mark(ctx, path.Join(folder, SuccessMarker)); !errors.Is(err, ErrLost) {
+		return err
+	}
+	return nil
 }
 
 // restoreTable finishes a change whose files have all appeared, and undoes any other.
@@ -241,8 +262,8 @@ func (u *uploads) restoreTable(ctx context.Context) error {
 		}
 		return nil
 	}
-	if err := u.endUploads(ctx); err != nil {
+	if err := u.takeBack(ctx); err != nil {
 		return err
 	}
-	return u.markPartitions(ctx, slices.DeleteFunc(stored.Partitions, func(p *replacedPartition) bool { return !p.Marked }))
+	return u.markPartitions(ctx, slices.DeleteFunc(stored.Partitions, func(p *replacedPartition) bool { return p.Marker == nil }))
 }

@@ -15,6 +15,21 @@ import (
 // CheckVacant fails with [ErrExists] if dir is there, or, in another mode than
 // [Create], with [ErrNotReplaceable] if it is there and may not be changed.
 func CheckVacant(ctx context.Context, store storage.Store, dir storage.Path, mode Mode) error {
+	if uploader, ok := store.(storage.Uploader); ok {
+		if err := checkNoRemovalInFlight(ctx, uploader, dir); err != nil {
+			return err
+		}
+	}
+	err := checkContents(ctx, store, dir, mode)
+	if errors.Is(err, ErrExists) || errors.Is(err, ErrNotReplaceable) {
+		if applications, _ := interrupted(ctx, store, dir); len(applications) > 0 {
+			return fmt.Errorf("%w (%s has not finished its commit there: if it has ended, run heddle fs recover %s)", err, applications[0], dir)
+		}
+	}
+	return err
+}
+
+func checkContents(ctx context.Context, store storage.Store, dir storage.Path, mode Mode) error {
 	if mode.ChangesTable() {
 		return checkTable(ctx, store, dir)
 	}
@@ -36,8 +51,13 @@ func HasData(ctx context.Context, store storage.Store, dir storage.Path) (bool, 
 }
 
 // replaceable returns the files in dir, without handles, if there are none or a job made them all.
-func replaceable(ctx context.Context, store storage.Store, dir storage.Path) (files []File, _ error) {
-	refuse := func(reason string) error { return notReplaceable(dir, reason) }
+func replaceable(ctx context.Context, store storage.Store, dir storage.Path) ([]File, error) {
+	return replaceableAs(ctx, store, dir, dir)
+}
+
+// replaceableAs is replaceable for an output that has been moved to dir.
+func replaceableAs(ctx context.Context, store storage.Store, output, dir storage.Path) (files []File, _ error) {
+	refuse := func(reason string) error { return notReplaceable(output, reason) }
 	root, err := store.Stat(ctx, dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

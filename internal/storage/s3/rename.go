@@ -74,7 +74,7 @@ func (s *Store) copy(ctx context.Context, from object, key string) error {
 		Bucket: &s.bucket, Key: &key, UploadId: upload.UploadId, CopySource: &source, CopySourceIfMatch: quote(from.etag),
 	})
 	if err == nil {
-		err = s.complete(ctx, key, *upload.UploadId, etags, nil)
+		err = s.complete(ctx, key, *upload.UploadId, etags, condition{})
 	}
 	if err != nil {
 		s.abandon(ctx, key, *upload.UploadId)

@@ -41,6 +41,8 @@ type Store struct {
 	transport *transport
 	// route is the last that a redirect has given.
 	route atomic.Pointer[route]
+	// checksVersions is nil until that has been tried.
+	checksVersions atomic.Pointer[bool]
 }
 
 // New returns the store of a bucket. It contacts nothing. Without keys, its requests are anonymous.

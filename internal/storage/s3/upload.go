@@ -78,13 +78,19 @@ func (s *Store) putPart(ctx context.Context, upload storage.Upload, number int, 
 
 // CompleteUpload implements [storage.Uploader].
 func (s *Store) CompleteUpload(ctx context.Context, upload storage.Upload, parts []string) (err error) {
-	complete := func(ifNoneMatch *string) error {
-		return s.complete(ctx, objectKey(upload.Path), upload.ID, parts, ifNoneMatch)
-	}
-	if upload.Replaces {
-		err = complete(nil)
-	} else {
-		err = s.writeIfAbsent(ctx, upload.Path, complete)
+	complete := func(c condition) error { return s.complete(ctx, objectKey(upload.Path), upload.ID, parts, c) }
+	switch {
+	case !upload.Replaces:
+		err = s.writeIfAbsent(ctx, upload.Path, func(ifNoneMatch *string) error { return complete(condition{ifNoneMatch: ifNoneMatch}) })
+	case upload.Version == "":
+		err = complete(condition{})
+	default:
+		switch err = complete(condition{ifMatch: quote(upload.Version)}); httpStatus(err) {
+		case http.StatusPreconditionFailed, http.StatusConflict:
+			err = fs.ErrExist
+		case http.StatusNotImplemented:
+			err = complete(condition{})
+		}
 	}
 	return wrapError("complete the upload of", upload.Path, err)
 }
@@ -114,13 +120,16 @@ func (s *Store) writeIfAbsent(ctx context.Context, p storage.Path, write func(if
 	return err
 }
 
-func (s *Store) complete(ctx context.Context, key, id string, etags []string, ifNoneMatch *string) error {
+type condition struct{ ifMatch, ifNoneMatch *string }
+
+func (s *Store) complete(ctx context.Context, key, id string, etags []string, c condition) error {
 	parts := make([]types.CompletedPart, len(etags))
 	for i, etag := range etags {
 		parts[i] = types.CompletedPart{PartNumber: new(int32(i + 1)), ETag: &etag}
 	}
 	_, err := call(ctx, s, s.client.CompleteMultipartUpload, &s3api.CompleteMultipartUploadInput{
-		Bucket: &s.bucket, Key: &key, UploadId: &id, MultipartUpload: &types.CompletedMultipartUpload{Parts: parts}, IfNoneMatch: ifNoneMatch,
+		Bucket: &s.bucket, Key: &key, UploadId: &id, MultipartUpload: &types.CompletedMultipartUpload{Parts: parts},
+		IfMatch: c.ifMatch, IfNoneMatch: c.ifNoneMatch,
 	})
 	return err
 }
@@ -162,9 +171,8 @@ func (s *Store) Label(ctx context.Context, p storage.Path) (string, error) {
 	return object.label, err
 }
 
-// PutLabelled implements [storage.Uploader].
-func (s *Store) PutLabelled(ctx context.Context, p storage.Path, label string, data []byte) error {
-	return wrapError("write", p, s.put(ctx, s3api.PutObjectInput{Key: new(objectKey(p)), Metadata: labelled(label)}, data))
+func (s *Store) putFile(ctx context.Context, p storage.Path, data []byte) error {
+	return wrapError("write", p, s.put(ctx, s3api.PutObjectInput{Key: new(objectKey(p))}, data))
 }
 
 // PutIfAbsent implements [storage.Uploader].

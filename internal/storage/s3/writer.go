@@ -148,13 +148,13 @@ func (w *writer) Close() error {
 func (w *writer) publish() error {
 	store, upload := w.parts.store, w.parts.upload
 	if w.parts.err == nil && upload.ID == "" {
-		return store.PutLabelled(w.ctx, upload.Path, "", w.parts.filling)
+		return store.putFile(w.ctx, upload.Path, w.parts.filling)
 	}
 	etags, err := w.parts.Finish()
 	if err != nil {
 		return err
 	}
-	if err = store.complete(w.ctx, objectKey(upload.Path), upload.ID, etags, nil); err != nil {
+	if err = store.complete(w.ctx, objectKey(upload.Path), upload.ID, etags, condition{}); err != nil {
 		// A repeat of a completion whose answer was lost is refused.
 		if label, _ := store.Label(w.ctx, upload.Path); label == w.parts.label {
 			return nil

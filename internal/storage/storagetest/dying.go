@@ -3,6 +3,7 @@ package storagetest
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 
 	"github.com/heddle/heddle/internal/storage"
@@ -50,10 +51,34 @@ func Failing(store storage.Store, change int, err error) storage.Store {
 	})
 }
 
+// Delayed returns store as a process sees it that dies as it makes the change of that number.
+// That change takes effect when arrive is called, which reports whether the process got so far.
+func Delayed(store storage.Store, change int) (_ storage.Store, arrive func() bool) {
+	var made atomic.Int64
+	late := make(chan func() error, 1)
+	return intercept(store, func(do func() error) error {
+			switch n := made.Add(1); {
+			case n < int64(change):
+				return do()
+			case n == int64(change):
+				late <- do
+			}
+			return ErrInjected
+		}), func() bool {
+			select {
+			case do := <-late:
+				_ = do()
+				return true
+			default:
+				return false
+			}
+		}
+}
+
 func intercept(store storage.Store, change func(do func() error) error) storage.Store {
 	d := &dying{store, change}
 	if uploader, ok := store.(storage.Uploader); ok {
-		return dyingUploader{uploader, d}
+		return dyingUploader{uploader, d, new(sync.Map)}
 	}
 	return d
 }
@@ -89,7 +114,14 @@ func (w dyingWriter) Close() error { return w.store.change(w.Writer.Close) }
 
 type dyingUploader struct {
 	storage.Uploader
-	dying *dying
+	dying   *dying
+	started *sync.Map // the ids of this process's uploads
+}
+
+func (d dyingUploader) StartUpload(ctx context.Context, p storage.Path, label string) (storage.Upload, error) {
+	upload, err := d.Uploader.StartUpload(ctx, p, label)
+	d.started.Store(upload.ID, true)
+	return upload, err
 }
 
 func (d dyingUploader) RemoveAll(ctx context.Context, p storage.Path) error {
@@ -112,12 +144,13 @@ func (d dyingUploader) CompleteUpload(ctx context.Context, upload storage.Upload
 	return d.dying.change(func() error { return d.Uploader.CompleteUpload(ctx, upload, parts) })
 }
 
+// AbortUpload always ends an upload of the process's own. If it died before recording the id,
+// only a lifecycle rule could, and the tests could not tell that upload from a leak.
 func (d dyingUploader) AbortUpload(ctx context.Context, upload storage.Upload) error {
+	if _, own := d.started.Load(upload.ID); own {
+		return d.Uploader.AbortUpload(ctx, upload)
+	}
 	return d.dying.change(func() error { return d.Uploader.AbortUpload(ctx, upload) })
-}
-
-func (d dyingUploader) PutLabelled(ctx context.Context, p storage.Path, label string, data []byte) error {
-	return d.dying.change(func() error { return d.Uploader.PutLabelled(ctx, p, label, data) })
 }
 
 func (d dyingUploader) PutIfAbsent(ctx context.Context, p storage.Path, label string) error {

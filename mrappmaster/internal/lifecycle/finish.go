@@ -25,6 +25,8 @@ const (
 	// finalTimeout is for a job whose work is all done. It has an end because such a
 	// job can no longer be killed.
 	finalTimeout = 10 * time.Minute
+	// timeoutPerFile is added to it for publishing.
+	timeoutPerFile = 100 * time.Millisecond
 
 	firstPause = 50 * time.Millisecond
 	maxPause   = 5 * time.Second
@@ -82,8 +84,14 @@ func (m *Master) loadWinners(ctx context.Context, record string) error {
 // to fail then, running it again would append its rows twice.
 func (m *Master) publishOutput(ctx context.Context, output *mrpb.OutputFiles) error {
 	whole := false
-	err := m.onOutput(ctx, finalTimeout, output.GetOutput(), func(o Output) error {
-		err := o.Publish(ctx, files(output))
+	timeout := finalTimeout + time.Duration(len(output.GetFiles()))*timeoutPerFile
+	limited, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	err := m.onOutput(ctx, timeout, output.GetOutput(), func(o Output) error {
+		err := o.Publish(limited, files(output))
+		if err != nil && limited.Err() != nil {
+			err = fmt.Errorf("the store has not finished in %v: %w", timeout.Round(time.Second), err)
+		}
 		whole = whole || errors.Is(err, commit.ErrPublished)
 		return err
 	})
@@ -102,9 +110,11 @@ func (m *Master) giveUp(ctx context.Context, err error) error {
 	if interrupted(ctx, err) {
 		return err
 	}
-	return m.finish(ctx, &heddlev1.FinishRequest{
-		Diagnostics: fmt.Sprintf("all tasks succeeded, but their files could not be published, and are left where they are: %v", err),
-	})
+	diagnostics := fmt.Sprintf("all tasks succeeded, but their files could not be published, and are left where they are: %v", err)
+	for _, output := range m.winners.GetOutputs() {
+		diagnostics += "\nOnce the store works, end the commit with: heddle fs recover " + output.GetOutput()
+	}
+	return m.finish(ctx, &heddlev1.FinishRequest{Diagnostics: diagnostics})
 }
 
 func (m *Master) discard(ctx context.Context, diagnostics string) error {
@@ -149,22 +159,20 @@ func (m *Master) onOutput(ctx context.Context, timeout time.Duration, name strin
 }
 
 // retry repeats an action on a store, and meanwhile tells the user why it waits.
-// It counts its own pauses and reads no clock, so that a simulation can replay it.
 func (m *Master) retry(ctx context.Context, timeout time.Duration, store string, action func() error) error {
+	deadline := m.Now().Add(timeout)
 	for pauses, waited := retry.Doubling(firstPause, maxPause), false; ; waited = true {
 		err := action()
 		if err == nil && waited {
 			m.reportWaiting("")
 		}
-		if err == nil || timeout <= 0 || permanent(err) || interrupted(ctx, err) {
+		if err == nil || !m.Now().Before(deadline) || permanent(err) || interrupted(ctx, err) {
 			return err
 		}
 		m.reportWaiting(fmt.Sprintf("%s, which fails: %v", store, err))
-		pause := pauses.NextBackOff()
-		if err := m.Sleep(ctx, pause); err != nil {
+		if err := m.Sleep(ctx, pauses.NextBackOff()); err != nil {
 			return err
 		}
-		timeout -= pause
 	}
 }
 
@@ -176,8 +184,8 @@ func (m *Master) reportWaiting(reason string) {
 
 func permanent(err error) bool {
 	for _, kind := range []error{
-		commit.ErrExists, commit.ErrNotReplaceable, commit.ErrForeign, commit.ErrLost, journal.ErrDamaged, errors.ErrUnsupported,
-		fs.ErrPermission, syscall.ENOTDIR, syscall.EROFS, syscall.ENAMETOOLONG,
+		commit.ErrExists, commit.ErrNotReplaceable, commit.ErrForeign, commit.ErrLost, commit.ErrInFlight, journal.ErrDamaged,
+		errors.ErrUnsupported, fs.ErrPermission, syscall.ENOTDIR, syscall.EROFS, syscall.ENAMETOOLONG,
 	} {
 		if errors.Is(err, kind) {
 			return true

@@ -85,10 +85,11 @@ type Master struct {
 	Tasks           Tasks
 	Plan            func(context.Context) (*mrpb.Plan, error)
 	Open            func(output string) (Output, error)
+	Now             func() time.Time
 	Sleep           func(context.Context, time.Duration) error
 	Reached         func(Step)
 	// Check, if set, may refuse the commit. It is called when no other job of the cluster can change the output.
-	Check func(context.Context, *mrpb.Plan, *mrpb.Winners) error
+	Check func(context.Context, *mrpb.Winners) error
 
 	outputs []string // those to clean up
 	summary *heddlev1.Summary
@@ -166,13 +167,7 @@ func (m *Master) check(ctx context.Context, record string) error {
 	if err := m.loadWinners(ctx, record); err != nil {
 		return err
 	}
-	return m.retry(ctx, finalTimeout, "a store", func() error {
-		plan, err := m.Journal.Plan(ctx)
-		if err != nil {
-			return err
-		}
-		return m.Check(ctx, plan, m.winners)
-	})
+	return m.retry(ctx, finalTimeout, "a store", func() error { return m.Check(ctx, m.winners) })
 }
 
 // awaitTable claims the table itself. That comes before the decision, so a job that waits can be killed.

@@ -41,6 +41,9 @@ type application struct {
 	published   error // what Publish returns once it has done its work
 	refusal     error // of Check
 	outages     int   // calls to Publish that are yet to fail
+
+	now          time.Time
+	outageLength time.Duration // how long each of those calls takes
 }
 
 func newApplication(t *testing.T) *application {
@@ -83,9 +86,13 @@ func (a *application) run(step Step, interfere func()) (err error) {
 			a.plans++
 			return &mrpb.Plan{Stages: []*mrpb.Stage{{Output: a.out()}}}, nil
 		},
-		Check: func(context.Context, *mrpb.Plan, *mrpb.Winners) error { return a.refusal },
+		Check: func(context.Context, *mrpb.Winners) error { return a.refusal },
 		Open:  func(string) (Output, error) { return own, nil },
-		Sleep: func(context.Context, time.Duration) error { return nil },
+		Now:   func() time.Time { return a.now },
+		Sleep: func(_ context.Context, pause time.Duration) error {
+			a.now = a.now.Add(pause)
+			return nil
+		},
 		Reached: func(reached Step) {
 			if reached == step {
 				interfere()
@@ -153,6 +160,7 @@ func (a *attempt) Finish(_ context.Context, outcome *heddlev1.FinishRequest) err
 func (a *attempt) Publish(ctx context.Context, files []commit.File) error {
 	if a.outages > 0 {
 		a.outages--
+		a.now = a.now.Add(a.outageLength)
 		return errors.New("connection refused")
 	}
 	return errors.Join(a.Output.Publish(ctx, files), a.published)
@@ -322,6 +330,15 @@ func TestStoreOutageWhilePublishing(t *testing.T) {
 	a.runToEnd()
 	if a.finish.GetSucceeded() || !strings.Contains(a.finish.GetDiagnostics(), "connection refused") || !strings.Contains(a.tree(), "=1") {
 		t.Errorf("the application ended with %v, and the disk holds %q", a.finish, a.tree())
+	}
+}
+
+func TestTheTimeThatAStoreHangsCountsTowardTheDeadline(t *testing.T) {
+	a := newApplication(t)
+	a.outages, a.outageLength = 100, 4*time.Minute
+	a.runToEnd()
+	if a.finish.GetSucceeded() || a.outages != 97 || !strings.Contains(a.finish.GetDiagnostics(), "heddle fs recover "+a.out()) {
+		t.Errorf("after %d tries the application ended with %v", 100-a.outages, a.finish)
 	}
 }
 

@@ -3,6 +3,7 @@ package committest
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -17,8 +18,10 @@ import (
 	"github.com/heddle/heddle/internal/storage/storagetest"
 )
 
-// Run tests commit in directories that it makes below root.
+// Run tests commit in directories that it makes below root. The cases mostly wait for the store, so they run at once.
 func Run(t *testing.T, store storage.Store, root storage.Path) {
+	var cases sync.WaitGroup
+	defer cases.Wait()
 	for _, test := range []struct {
 		name string
 		run  func(storagetest.Place)
@@ -38,6 +41,9 @@ func Run(t *testing.T, store storage.Store, root storage.Path) {
 		{"masters overwrite at once", mastersOverwriteAtOnce},
 		{"a slow master overwrites nothing", slowMasterOverwrites},
 		{"a slow master spares a later job", slowMasterSparesALaterJob},
+		{"a late request spares the next job", lateRequestSparesTheNextJob},
+		{"a late request spares a rerun", lateRequestSparesARerun},
+		{"a file added during the commit is not overwritten", fileAddedWhileOverwriting},
 		{"a failure keeps the earlier output", failureKeepsTheEarlierOutput},
 		{"only outputs are overwritten", onlyOutputsAreOverwritten},
 		{"what is moved into an output is not overwritten", movedFilesAreNotOverwritten},
@@ -48,11 +54,12 @@ func Run(t *testing.T, store storage.Store, root storage.Path) {
 		{"table: a slow master after a sweep", inTableModes(slowMasterAfterASweep)},
 		{"table: no room at each step", inTableModes(noRoomWhileChangingATable)},
 		{"table: another layout or format is refused", otherLayoutsAreRefused},
+		{"table: a file added during the commit is not deleted", fileAddedWhileReplacing},
 		{"table: two jobs at once", jobsShareATable},
 		{"table: only its partitions are replaced", onlyATablesPartitionsAreReplaced},
 		{"table: it can still be overwritten", aChangedTableIsOverwritten},
 	} {
-		t.Run(test.name, func(t *testing.T) { test.run(storagetest.NewPlace(t, store, root)) })
+		cases.Go(func() { t.Run(test.name, func(t *testing.T) { test.run(storagetest.NewPlace(t, store, root)) }) })
 	}
 }
 
@@ -65,6 +72,7 @@ type job struct {
 	storagetest.Place
 	winners []commit.File
 	mode    commit.Mode
+	check   func(context.Context, storage.Path, []commit.File) error
 	// application is empty for the job under test.
 	application string
 }
@@ -84,7 +92,7 @@ func (j job) run() job {
 
 func (j job) master(store storage.Store) *commit.Output {
 	application := cmp.Or(j.application, "application_1_1")
-	output, err := commit.NewIn(store, j.Dir.Join("out"), application, commit.Options{Mode: j.mode})
+	output, err := commit.NewIn(store, j.Dir.Join("out"), application, commit.Options{Mode: j.mode, CheckPartition: j.check})
 	j.Must(err)
 	return output
 }

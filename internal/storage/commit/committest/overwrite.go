@@ -36,7 +36,11 @@ func runJobOver(parent storagetest.Place, names ...string) job {
 // wantEarlierOrWhole takes the place of wantAbsentOrWhole.
 func (j job) wantEarlierOrWhole() {
 	j.Helper()
-	if !maps.Equal(j.output(), earlier) {
+	files := j.output()
+	if _, marked := files["out/_SUCCESS"]; marked {
+		files["out/_SUCCESS"] = "" // It may be a tombstone, but then nothing else has changed yet.
+	}
+	if !maps.Equal(files, earlier) {
 		j.wantAbsentOrWhole()
 	}
 }
@@ -56,14 +60,57 @@ func deathWhileOverwriting(p storagetest.Place) {
 }
 
 // An embedded cluster that is killed outright has no next master, only a sweep.
+// Every other time, the user recovers the output first.
 func sweepAfterDeathWhileOverwriting(p storagetest.Place) {
+	round := 0
 	untilItSurvives(p, runOverwritingJob, publishing, func(j job) {
+		if round++; round%2 == 0 {
+			j.recover()
+		}
 		j.mode = commit.Create
 		j.Must(j.discard())
 		if !maps.Equal(j.Files(), earlier) {
 			j.WantFiles(published)
 		}
 	})
+}
+
+func (j job) recover() {
+	j.Helper()
+	out := j.Dir.Join("out")
+	if err := commit.CheckVacant(j.Context(), j.Store, out, commit.Overwrite); err != nil && !strings.Contains(err.Error(), "fs recover") {
+		j.Fatalf("the refusal does not say what to do: %v", err)
+	}
+	_, err := commit.Recover(j.Context(), j.Store, out)
+	j.Must(err)
+	if files := j.output(); !maps.Equal(files, published) && !maps.Equal(files, earlier) {
+		j.Fatalf("after recovery the output is %q", files)
+	}
+}
+
+func fileAddedWhileOverwriting(p storagetest.Place) {
+	addBeforeEachChange(p, runOverwritingJob, "out/notes.txt")
+}
+
+// addBeforeEachChange has another program write a file, which the commit must not delete.
+func addBeforeEachChange(p storagetest.Place, start func(storagetest.Place) job, name string) {
+	for changes, added := 1, true; added; changes++ {
+		j := start(p)
+		var failure error
+		added = false
+		slow := storagetest.Overtaken(j.Store, changes, func() {
+			file := j.Dir.Join(name)
+			added, failure = true, storage.MkdirAll(j.Context(), j.Store, file.Dir())
+			failure = errors.Join(failure, storage.WriteFile(j.Context(), j.Store, file, []byte("theirs")))
+		})
+		if j.master(slow).Publish(j.Context(), j.winners) != nil {
+			_ = j.discard() // It fails if the other program has taken the earlier folder's name.
+		}
+		j.Must(failure)
+		if added && j.output()[name] != "theirs" {
+			j.Fatalf("with a file added before change %d the output is %q", changes, j.output())
+		}
+	}
 }
 
 func mastersOverwriteAtOnce(p storagetest.Place) {

@@ -1,6 +1,7 @@
 package committest
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"path"
@@ -189,11 +190,20 @@ func aChangedTableIsOverwritten(p storagetest.Place) {
 	}
 }
 
-// A late request may remove a marker, so only the data is compared.
+func fileAddedWhileReplacing(p storagetest.Place) {
+	addBeforeEachChange(p, func(p storagetest.Place) job {
+		j := tableJob(p, commit.ReplacePartitions)
+		j.check = func(_ context.Context, _ storage.Path, files []commit.File) error {
+			if slices.ContainsFunc(files, func(file commit.File) bool { return file.Name == "part-7" }) {
+				return commit.ErrNotReplaceable
+			}
+			return nil
+		}
+		return j
+	}, "out/day=2/part-7")
+}
+
 func slowMasterAfterASweep(p storagetest.Place, start func(storagetest.Place) job, after table) {
-	data := func(t table) string {
-		return strings.Join(strings.Fields(strings.ReplaceAll(t["out/day=2"]+" / "+t["out/day=3"], "ok", "")), " ")
-	}
 	for changes, overtaken := 1, true; overtaken; changes++ {
 		j := start(p)
 		var sweep error
@@ -201,7 +211,7 @@ func slowMasterAfterASweep(p storagetest.Place, start func(storagetest.Place) jo
 		slow := storagetest.Overtaken(j.Store, changes, func() { overtaken, sweep = true, j.discard() })
 		err := j.master(slow).Publish(j.Context(), j.winners)
 		j.Must(errors.Join(sweep, j.discard()))
-		if got := data(j.table()); got != data(after) && (err == nil || got != data(tableBefore)) {
+		if got := j.table(); !maps.Equal(got, after) && (err == nil || !maps.Equal(got, tableBefore)) {
 			j.Fatalf("overtaken at change %d, Publish gave %v and left %q", changes, err, got)
 		}
 	}

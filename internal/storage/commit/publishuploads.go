@@ -1,0 +1,134 @@
+package commit
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"strings"
+
+	"github.com/heddle/heddle/internal/storage"
+)
+
+// A publication is stored on S3 before the output is touched. From then on the
+// only way is forward, and it holds all that anyone needs to go there.
+type publication struct {
+	versioned
+	// Earlier has the files that may be removed or written over.
+	Earlier []*earlierFile `json:"earlier"`
+	// Marker is the label of their success marker. A later job's has another.
+	Marker string `json:"marker"`
+	Files  []File `json:"files"`
+}
+
+const publicationRecord = "replacing"
+
+func (u *uploads) storedPublication(ctx context.Context) (*publication, error) {
+	return loadRecord[publication](ctx, u.store, u.staging.Join(publicationRecord))
+}
+
+func (u *uploads) publish(ctx context.Context, files []File) error {
+	return u.publishAfter(ctx, files, func(context.Context, *publication) error { return nil })
+}
+
+func (u *uploads) replace(ctx context.Context, files []File) error {
+	return u.publishAfter(ctx, files, u.noteEarlierOutput)
+}
+
+// publishAfter lets prepare fill in the record, unless another master has stored one.
+func (u *uploads) publishAfter(ctx context.Context, files []File, prepare func(context.Context, *publication) error) error {
+	p, err := u.storedPublication(ctx)
+	if err != nil {
+		return err
+	}
+	if p == nil {
+		p = &publication{Files: files}
+		if err = prepare(ctx, p); err == nil {
+			err = storeRecord(ctx, u.store, u.staging.Join(publicationRecord), p)
+		}
+	}
+	if err != nil {
+		// What we saw may have been the work of another master.
+		if p, _ = u.storedPublication(ctx); p == nil {
+			return u.unlessMarked(ctx, SuccessMarker, err)
+		}
+	}
+	return u.unlessMarked(ctx, SuccessMarker, u.carryOut(ctx, p))
+}
+
+func (u *uploads) noteEarlierOutput(ctx context.Context, p *publication) (err error) {
+	if p.Marker, err = u.store.Label(ctx, u.dir.Join(SuccessMarker)); ignoreAbsence(err) != nil {
+		return err
+	}
+	earlier, err := replaceable(ctx, u.store, u.dir)
+	if err != nil {
+		return err
+	}
+	for _, file := range earlier {
+		p.Earlier = append(p.Earlier, &earlierFile{Name: file.Name})
+	}
+	if err := each(ctx, p.Earlier, u.noteVersion); err != nil {
+		return err
+	}
+	// Checked last, this also shows that the versions are not a later job's.
+	return each(ctx, p.Files, u.checkPending)
+}
+
+func (u *uploads) checkPending(ctx context.Context, file File) error {
+	h, err := parseHandle(file)
+	if err != nil {
+		return err
+	}
+	p := u.dir.Join(file.Name)
+	if err = u.store.CheckUpload(ctx, storage.Upload{Path: p, ID: h.Upload}); errors.Is(err, fs.ErrNotExist) {
+		return outputError(p, ErrLost)
+	}
+	return err
+}
+
+// carryOut removes no name that the new output has, but for the success marker, so a
+// master that was slow cannot remove a new file. Those names are written over.
+func (u *uploads) carryOut(ctx context.Context, p *publication) error {
+	switch label, err := u.store.Label(ctx, u.dir.Join(SuccessMarker)); {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil || strings.HasPrefix(label, u.markerLabel()):
+		return err
+	case label != p.Marker && !strings.HasPrefix(label, tombstoneLabel):
+		return outputError(u.dir, ErrForeign)
+	}
+	taken := map[string]bool{fingerprintOf(p.Files...).fileName(): true}
+	for _, file := range p.Files {
+		taken[file.Name] = true
+	}
+	var markers, leftOver []*earlierFile
+	replaced := map[storage.Path]bool{}
+	for _, file := range p.Earlier {
+		switch {
+		case taken[file.Name]:
+			replaced[u.dir.Join(file.Name)] = true
+		case IsMarker(file.Name):
+			markers = append(markers, file)
+		default:
+			leftOver = append(leftOver, file)
+		}
+	}
+	for _, files := range [][]*earlierFile{markers, leftOver} {
+		if err := u.removeAll(ctx, files); errors.Is(err, ErrNotBegun) {
+			return outputError(u.dir, ErrLost)
+		} else if err != nil {
+			return err
+		}
+	}
+	return u.completeAll(ctx, p.Files, replaced)
+}
+
+// restore finishes a publication that has begun, since an earlier output is no longer whole.
+func (u *uploads) restore(ctx context.Context) error {
+	p, err := u.storedPublication(ctx)
+	if p == nil {
+		return err
+	}
+	if err := u.carryOut(ctx, p); !errors.Is(err, ErrLost) && !errors.Is(err, ErrForeign) {
+		return err
+	}
+	return nil
+}
