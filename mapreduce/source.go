@@ -59,7 +59,7 @@ func (s Source[K, V]) Named(name string) Source[K, V] {
 func Union[K, V any](sources ...Source[K, V]) Source[K, V] {
 	var union Source[K, V]
 	for _, source := range sources {
-		union.mappedInputs = append(union.mappedInputs, source.inletsOrInvalid()...)
+		union.mappedInputs = append(union.mappedInputs, source.inputsOrInvalid()...)
 	}
 	return union
 }
@@ -71,7 +71,7 @@ func Join[K, L, R any](left Source[K, L], right Source[K, R]) Source[K, Either[L
 }
 
 func convertValues[K, V, W any](source Source[K, V], convert func(V) W) (converted Source[K, W]) {
-	for _, in := range source.inletsOrInvalid() {
+	for _, in := range source.inputsOrInvalid() {
 		converted.mappedInputs = append(converted.mappedInputs, mappedInput[K, W]{in.origin, func(t *Task, emit func(K, W)) error {
 			return in.run(t, func(key K, value V) { emit(key, convert(value)) })
 		}})
@@ -79,8 +79,8 @@ func convertValues[K, V, W any](source Source[K, V], convert func(V) W) (convert
 	return converted
 }
 
-// inletsOrInvalid keeps a Source that was never set from passing for an empty input.
-func (s Source[K, V]) inletsOrInvalid() []mappedInput[K, V] {
+// inputsOrInvalid keeps a Source that was never set from passing for an empty input.
+func (s Source[K, V]) inputsOrInvalid() []mappedInput[K, V] {
 	if len(s.mappedInputs) > 0 {
 		return s.mappedInputs
 	}

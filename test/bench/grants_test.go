@@ -21,7 +21,7 @@ import (
 
 // Each side fills the cluster twice to warm up, and is timed for three times more.
 // Heddle's grants cross TLS and are committed to disk, and YARN's do neither. The
-// played nodes and applications share the cores on both sides, and are counted.
+// simulated nodes and applications share the cores on both sides, and are counted.
 func TestRaceGrants(t *testing.T) {
 	const simulator, perNode = "YARN's load simulator", 50
 	nodes := scaled(800) // From 1,000 on, Heddle would slow its nodes' heartbeats.
@@ -30,7 +30,7 @@ func TestRaceGrants(t *testing.T) {
 		Warm: 2 * nodes * perNode, Done: 5 * nodes * perNode,
 	}
 	s := harness.New(t)
-	result := race(s, "120,000 grants on 800 played nodes", crowded(t, load), simulated(s, simulator, load))
+	result := race(s, "120,000 grants on 800 simulated nodes", generated(t, load), simulated(s, simulator, load))
 	for _, name := range []string{heddle, simulator} {
 		if result.ran(name) {
 			result.judge("Grants a second, "+name, float64(load.Done-load.Warm)/result.median(name).Seconds(), target{})
@@ -57,19 +57,19 @@ func simulated(s *harness.Sandbox, name string, load peers.Load) contender {
 	}
 }
 
-func crowded(t *testing.T, load peers.Load) contender {
+func generated(t *testing.T, load peers.Load) contender {
 	var c *harness.Cluster
-	var players *crowd
+	var generator *loadGenerator
 	var stop func()
 	awaitGrants := func(count int) {
-		target := players.grants.Load() + int64(count)
-		c.Await("the grants", func() bool { return players.grants.Load() >= target || t.Failed() })
+		target := generator.grants.Load() + int64(count)
+		c.Await("the grants", func() bool { return generator.grants.Load() >= target || t.Failed() })
 	}
 	return contender{
 		name: heddle,
 		prepare: func() {
 			c = harness.New(t).StartDev(harness.DevOptions{Nodes: harness.NoNodes})
-			players, stop = startCrowd(t, c, load, 0)
+			generator, stop = startGenerator(t, c, load, 0)
 			awaitGrants(load.Warm)
 		},
 		daemons: func() []int { return []int{c.Pid("rm-1"), os.Getpid()} },
@@ -81,27 +81,27 @@ func crowded(t *testing.T, load peers.Load) contender {
 	}
 }
 
-func startCrowd(t *testing.T, c *harness.Cluster, load peers.Load, lifetime time.Duration) (players *crowd, stop func()) {
+func startGenerator(t *testing.T, c *harness.Cluster, load peers.Load, lifetime time.Duration) (generator *loadGenerator, stop func()) {
 	authority, err := identity.LoadAuthority(c.Path(c.DevDir, "authority.pem"))
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
-	players = &crowd{t: t, ctx: ctx, each: load.Nodes * load.PerNode / load.Applications}
+	generator = &loadGenerator{t: t, ctx: ctx, each: load.Nodes * load.PerNode / load.Applications}
 	stop = func() {
 		cancel()
-		players.running.Wait()
+		generator.running.Wait()
 	}
 	t.Cleanup(stop)
 	for _, member := range c.Status().GetResourceManagers() {
-		players.addresses = append(players.addresses, member.GetAddress())
+		generator.addresses = append(generator.addresses, member.GetAddress())
 	}
-	players.lifetime.Store(int64(lifetime))
+	generator.lifetime.Store(int64(lifetime))
 	for i := range load.Nodes {
-		name := fmt.Sprint("crowd-", i)
+		name := fmt.Sprint("simulated-", i)
 		pem, err := authority.Issue(identity.Identity{Role: identity.Node, Name: name}, 24*time.Hour)
 		must(t, err)
-		players.addNode(name, pem, units.Resources(units.Bytes(load.PerNode+8)*units.GiB, units.CPUs(load.PerNode)*units.CPU))
+		generator.addNode(name, pem, units.Resources(units.Bytes(load.PerNode+8)*units.GiB, units.CPUs(load.PerNode)*units.CPU))
 		if i%100 == 99 || i == load.Nodes-1 {
-			c.Await("the nodes to join", func() bool { return players.welcomed.Load() > int64(i) })
+			c.Await("the nodes to join", func() bool { return generator.welcomed.Load() > int64(i) })
 		}
 	}
 	var submitters errgroup.Group
@@ -109,11 +109,12 @@ func startCrowd(t *testing.T, c *harness.Cluster, load peers.Load, lifetime time
 	for range load.Applications {
 		submitters.Go(func() error {
 			_, err := c.Client.Submit(ctx, &heddlev1.ApplicationSpec{
-				Master: &heddlev1.Launch{Command: []string{"none"}}, MasterResources: units.Resources(128*units.MiB, 0), LargestContainer: crowdTask,
+				Master: &heddlev1.Launch{Command: []string{"none"}}, MasterResources: units.Resources(128*units.MiB, 0),
+				LargestContainer: generatedTask,
 			})
 			return err
 		})
 	}
 	must(t, submitters.Wait())
-	return players, stop
+	return generator, stop
 }

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	scaleNodes = flag.Int("scale.nodes", 5000, "how many nodes the load generator plays, each with 40 containers")
+	scaleNodes = flag.Int("scale.nodes", 5000, "how many nodes the load generator simulates, each with 40 containers")
 	scaleHold  = flag.Duration("scale.hold", 10*time.Minute, "how long it holds them")
 	scaleRush  = flag.Duration("scale.rush", 30*time.Second, "how long it then counts grants")
 	// These are what docs/resourcemanager.md advises for a large cluster.
@@ -31,21 +31,21 @@ const (
 	grantsAimedAt     = 50_000
 )
 
-// TestScale holds a crowd of nodes, with containers that last a minute on average,
+// TestScale simulates many nodes, with containers that last a minute on average,
 // on three real ResourceManagers, and kills the leader half way. Then it ends
-// containers as soon as they are granted, and counts the grants. The crowd runs in
+// containers as soon as they are granted, and counts the grants. The load generator runs in
 // this process, and so competes with the ResourceManagers for the CPUs. It needs
 // four open files for each node.
 func TestScale(t *testing.T) {
 	if !*long {
 		t.Skip("it needs -long")
 	}
-	defer debug.SetGCPercent(debug.SetGCPercent(400)) // The crowd's memory is not at issue, but its CPU time is.
+	defer debug.SetGCPercent(debug.SetGCPercent(400)) // The load generator's memory is not at issue, but its CPU time is.
 	c := harness.New(t).WithEnv("GOMEMLIMIT=" + *scaleLimit).StartDev(
 		harness.DevOptions{ResourceManagers: 3, Nodes: harness.NoNodes, RMSettings: *scaleSettings})
-	players, _ := startCrowd(t, c,
+	generator, _ := startGenerator(t, c,
 		peers.Load{Nodes: *scaleNodes, PerNode: containersPerNode, Applications: *scaleNodes / nodesPerMaster}, time.Minute)
-	trial := &scaleTrial{Cluster: c, players: players, containers: int64(*scaleNodes) * containersPerNode}
+	trial := &scaleTrial{Cluster: c, generator: generator, containers: int64(*scaleNodes) * containersPerNode}
 	c.Await("the cluster to fill", func() bool { return trial.fullness() >= 0.95 || t.Failed() })
 
 	joined := latestIncarnation(c)
@@ -64,7 +64,7 @@ func TestScale(t *testing.T) {
 
 type scaleTrial struct {
 	*harness.Cluster
-	players    *crowd
+	generator  *loadGenerator
 	containers int64
 	peak       units.Bytes
 }
@@ -75,25 +75,25 @@ func (s *scaleTrial) fullness() float64 {
 
 func (s *scaleTrial) hold(when string) {
 	var sum, samples float64
-	least, granted := 1.0, s.players.grants.Load()
+	least, granted := 1.0, s.generator.grants.Load()
 	for end := time.Now().Add(*scaleHold / 2); time.Now().Before(end); time.Sleep(time.Second) {
 		fullness := s.fullness()
 		sum, samples, least = sum+fullness, samples+1, min(least, fullness)
 	}
 	s.T.Logf("%s: %.1f%% of %d containers were live on average, and %.1f%% at least; %d were replaced",
-		when, 100*sum/samples, s.containers, 100*least, s.players.grants.Load()-granted)
+		when, 100*sum/samples, s.containers, 100*least, s.generator.grants.Load()-granted)
 	if sum/samples < 0.95 {
 		s.T.Error("a backlogged cluster should stay 95% allocated")
 	}
 }
 
 func (s *scaleTrial) rush() {
-	s.players.lifetime.Store(0)
+	s.generator.lifetime.Store(0)
 	time.Sleep(*scaleRush / 3) // All containers end at once, which is not yet the steady state.
 	leader := s.Leader()
-	granted, cpu, start := s.players.grants.Load(), s.cpuSeconds(leader), time.Now()
+	granted, cpu, start := s.generator.grants.Load(), s.cpuSeconds(leader), time.Now()
 	time.Sleep(*scaleRush)
-	grants := float64(s.players.grants.Load() - granted)
+	grants := float64(s.generator.grants.Load() - granted)
 	rate := grants / time.Since(start).Seconds()
 	s.T.Logf("%.0f committed grants a second on %d shared cores, and %.0f for each second of the leader's CPU time",
 		rate, cores, grants/(s.cpuSeconds(leader)-cpu))

@@ -33,19 +33,19 @@ func (a *Attempt) keep(name string) error {
 		return err
 	}
 	defer file.Close()
-	if err := output.Keep(a.ctx, name, attentiveReader{file, a}); err != nil {
+	if err := output.Keep(a.ctx, name, progressReader{file, a}); err != nil {
 		return fmt.Errorf("store the checkpoint: %w", a.ofOutput(err))
 	}
 	return nil
 }
 
-// An attentiveReader shows progress, and ends when its attempt stops.
-type attentiveReader struct {
+// A progressReader shows progress, and ends when its attempt stops.
+type progressReader struct {
 	r       io.Reader
 	attempt *Attempt
 }
 
-func (r attentiveReader) Read(p []byte) (int, error) {
+func (r progressReader) Read(p []byte) (int, error) {
 	if err := r.attempt.Err(); err != nil {
 		return 0, err
 	}

@@ -72,8 +72,8 @@ func TestTreeStopsAtTheFirstFailure(t *testing.T) {
 	}
 }
 
-func spill(t *testing.T, pile *merge.Pile, partitions ...[]runstest.Record) {
-	runstest.Must(t, pile.Spill(t.Context(), func(w *runs.Writer, p int) error { return runstest.AddAll(w, partitions[p]) }))
+func spill(t *testing.T, list *merge.RunList, partitions ...[]runstest.Record) {
+	runstest.Must(t, list.Spill(t.Context(), func(w *runs.Writer, p int) error { return runstest.AddAll(w, partitions[p]) }))
 }
 
 func TestPileMergesWithinWidthAndMemory(t *testing.T) {
@@ -83,7 +83,7 @@ func TestPileMergesWithinWidthAndMemory(t *testing.T) {
 			Dir: t.TempDir(), Partitions: 2, Width: runstest.Pick(r, 2, 3, 7, 100), Compression: runstest.Pick(r, runs.On, runs.Off),
 		}
 		memory := runstest.Pick(r, 140<<10, 1<<20)
-		pile := merge.NewPile(cfg)
+		list := merge.NewRunList(cfg)
 		var want [2][]runstest.Record
 		for i := range r.IntN(30) {
 			var run [2][]runstest.Record
@@ -94,12 +94,12 @@ func TestPileMergesWithinWidthAndMemory(t *testing.T) {
 				want[p] = append(want[p], run[p]...)
 				run[p] = runstest.Sorted(run[p], nil)
 			}
-			spill(t, pile, run[:]...)
+			spill(t, list, run[:]...)
 		}
-		pass, err := pile.Open(t.Context(), make([]byte, memory))
+		pass, err := list.Open(t.Context(), make([]byte, memory))
 		runstest.Must(t, err)
-		if files, _ := os.ReadDir(cfg.Dir); len(files) != pile.Len() || len(files) > cfg.Width {
-			t.Fatalf("%d files for %d runs at width %d", len(files), pile.Len(), cfg.Width)
+		if files, _ := os.ReadDir(cfg.Dir); len(files) != list.Len() || len(files) > cfg.Width {
+			t.Fatalf("%d files for %d runs at width %d", len(files), list.Len(), cfg.Width)
 		}
 		for p := range want {
 			records, err := pass.Partition(p)
@@ -109,22 +109,22 @@ func TestPileMergesWithinWidthAndMemory(t *testing.T) {
 			runstest.Equal(t, got, runstest.Sorted(want[p], nil))
 		}
 		pass.Close()
-		pile.Remove()
+		list.Remove()
 		runstest.Empty(t, cfg.Dir)
 	}
 }
 
 func TestPileRewritesNoMoreThanItMust(t *testing.T) {
-	pile := merge.NewPile(merge.Config{Dir: t.TempDir(), Partitions: 1, Width: 4})
-	defer pile.Remove()
+	list := merge.NewRunList(merge.Config{Dir: t.TempDir(), Partitions: 1, Width: 4})
+	defer list.Remove()
 	for _, n := range []int{50, 50, 2, 3, 50} {
-		spill(t, pile, make([]runstest.Record, n))
+		spill(t, list, make([]runstest.Record, n))
 	}
-	before := pile.Written()
-	pass, err := pile.Open(t.Context(), make([]byte, 1<<20))
+	before := list.Written()
+	pass, err := list.Open(t.Context(), make([]byte, 1<<20))
 	runstest.Must(t, err)
 	defer pass.Close()
-	if n := pile.Written() - before; n != 5 {
+	if n := list.Written() - before; n != 5 {
 		t.Errorf("rewrote %d records, want the 5 of the two small runs", n)
 	}
 }
@@ -140,16 +140,16 @@ func TestPileFailures(t *testing.T) {
 		"spill removed":     {1 << 20, os.Remove, os.ErrNotExist},
 	} {
 		dir := t.TempDir()
-		pile := merge.NewPile(merge.Config{Dir: dir, Partitions: 1, Width: 2})
+		list := merge.NewRunList(merge.Config{Dir: dir, Partitions: 1, Width: 2})
 		for range 3 {
-			spill(t, pile, []runstest.Record{{Value: strings.Repeat("v", 100000)}})
+			spill(t, list, []runstest.Record{{Value: strings.Repeat("v", 100000)}})
 		}
 		paths, _ := filepath.Glob(filepath.Join(dir, "*"))
 		runstest.Must(t, errors.Join(tc.damage(paths[0]), tc.damage(paths[1])))
-		if _, err := pile.Open(t.Context(), make([]byte, tc.memory)); !errors.Is(err, tc.want) {
+		if _, err := list.Open(t.Context(), make([]byte, tc.memory)); !errors.Is(err, tc.want) {
 			t.Errorf("%s: %v", name, err)
 		}
-		pile.Remove()
+		list.Remove()
 		runstest.Empty(t, dir)
 	}
 }
@@ -199,16 +199,16 @@ func BenchmarkMerge(b *testing.B) {
 			for i := range all {
 				all[i].Value = runstest.Text(r, size-len(all[i].Key))
 			}
-			pile := merge.NewPile(merge.Config{Dir: b.TempDir(), Partitions: 1})
+			list := merge.NewRunList(merge.Config{Dir: b.TempDir(), Partitions: 1})
 			for run := range slices.Chunk(all, count/width) {
-				runstest.Must(b, pile.Spill(b.Context(), func(w *runs.Writer, _ int) error {
+				runstest.Must(b, list.Spill(b.Context(), func(w *runs.Writer, _ int) error {
 					return runstest.AddAll(w, runstest.Sorted(run, nil))
 				}))
 			}
 			memory := make([]byte, 8<<20)
 			b.SetBytes(count * size)
 			for b.Loop() {
-				pass, err := pile.Open(b.Context(), memory)
+				pass, err := list.Open(b.Context(), memory)
 				runstest.Must(b, err)
 				records, err := pass.Partition(0)
 				runstest.Must(b, err)

@@ -20,8 +20,8 @@ const (
 	opaque runs.Prefix = runs.PrefixBytes + 1
 )
 
-// A player is a source's current record, as the tree sees it.
-type player struct {
+// A head is a source's current record, as the tree sees it.
+type head struct {
 	prefix runs.Prefix
 	source uint64
 }
@@ -37,7 +37,7 @@ type source struct {
 // are settled by the prefixes in the nodes.
 type tree struct {
 	sources []source
-	losers  []player
+	losers  []head
 	winner  uint64
 	compare runs.Compare
 	started bool
@@ -52,7 +52,7 @@ func New(sources []runs.Iterator, compare runs.Compare) runs.Iterator {
 	}
 	t := &tree{
 		sources: make([]source, len(sources)),
-		losers:  make([]player, len(sources)),
+		losers:  make([]head, len(sources)),
 		compare: compare,
 		done:    len(sources) == 0,
 	}
@@ -66,7 +66,7 @@ func (t *tree) Next() (key, value []byte, ok bool) {
 	if t.done {
 		return nil, nil, false
 	}
-	var best player
+	var best head
 	if t.started {
 		best = t.replay(t.advance(t.winner))
 	} else {
@@ -83,24 +83,24 @@ func (t *tree) Next() (key, value []byte, ok bool) {
 
 func (t *tree) Err() error { return t.err }
 
-func (t *tree) advance(index uint64) player {
+func (t *tree) advance(index uint64) head {
 	s := &t.sources[index]
 	key, value, ok := s.records.Next()
 	if !ok {
 		if t.err == nil {
 			t.err = s.records.Err()
 		}
-		return player{exhausted, index}
+		return head{exhausted, index}
 	}
 	s.key, s.value = key, value
 	if t.compare != nil {
-		return player{opaque, index}
+		return head{opaque, index}
 	}
-	return player{runs.PrefixOf(key), index}
+	return head{runs.PrefixOf(key), index}
 }
 
 // build plays all the matches under a node and returns their winner.
-func (t *tree) build(node int) player {
+func (t *tree) build(node int) head {
 	if node >= len(t.sources) {
 		return t.advance(uint64(node - len(t.sources)))
 	}
@@ -113,26 +113,26 @@ func (t *tree) build(node int) player {
 }
 
 // replay carries p from its leaf to the root and returns the new winner.
-func (t *tree) replay(p player) player {
+func (t *tree) replay(p head) head {
 	losers := t.losers
 	for node := (uint64(len(losers)) + p.source) / 2; node > 0; node /= 2 {
-		rival := losers[node]
-		// Who wins is a coin toss that no branch predictor can call, so the two
+		other := losers[node]
+		// A branch on the result would often be mispredicted, so the two
 		// change places by arithmetic.
-		_, swap := bits.Sub64(uint64(rival.prefix), uint64(p.prefix), 0)
-		if rival.prefix == p.prefix && t.winsTie(rival, p) {
+		_, swap := bits.Sub64(uint64(other.prefix), uint64(p.prefix), 0)
+		if other.prefix == p.prefix && t.winsTie(other, p) {
 			swap = 1
 		}
-		prefixes := (rival.prefix ^ p.prefix) & runs.Prefix(-swap)
-		sources := (rival.source ^ p.source) & -swap
-		losers[node] = player{rival.prefix ^ prefixes, rival.source ^ sources}
-		p = player{p.prefix ^ prefixes, p.source ^ sources}
+		prefixes := (other.prefix ^ p.prefix) & runs.Prefix(-swap)
+		sources := (other.source ^ p.source) & -swap
+		losers[node] = head{other.prefix ^ prefixes, other.source ^ sources}
+		p = head{p.prefix ^ prefixes, p.source ^ sources}
 	}
 	return p
 }
 
 // winsTie reports whether a comes before b, given that their prefixes are equal.
-func (t *tree) winsTie(a, b player) bool {
+func (t *tree) winsTie(a, b head) bool {
 	order := 0
 	if a.prefix.Partial() {
 		x, y := t.sources[a.source].key, t.sources[b.source].key

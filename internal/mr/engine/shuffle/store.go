@@ -26,7 +26,7 @@ type store struct {
 
 	// filling is held shared from reserve to release, and exclusively to spill.
 	filling sync.RWMutex
-	pile    *merge.Pile
+	onDisk  *merge.RunList
 	pass    *merge.Pass
 
 	mu        sync.Mutex
@@ -52,7 +52,7 @@ func newStore(cfg Config) *store {
 		compare:        cfg.Compare,
 		residents:      map[int]resident{},
 		files:          map[int]merge.Run{},
-		pile: merge.NewPile(merge.Config{
+		onDisk: merge.NewRunList(merge.Config{
 			Dir:         cfg.Dir,
 			Partitions:  1,
 			Compare:     cfg.Compare,
@@ -120,7 +120,7 @@ func (s *store) addRun(mapIndex int, run merge.Run, written int64) {
 func (s *store) spill(ctx context.Context) error {
 	if len(s.residents) > 0 {
 		defer s.countWrites()()
-		err := s.pile.Spill(ctx, func(w *runs.Writer, _ int) error {
+		err := s.onDisk.Spill(ctx, func(w *runs.Writer, _ int) error {
 			return w.AddAll(merge.New(s.readers(ctx, nil), s.compare))
 		})
 		if err != nil {
@@ -132,10 +132,10 @@ func (s *store) spill(ctx context.Context) error {
 	return nil
 }
 
-// countWrites returns a function that counts what the pile has written since.
+// countWrites returns a function that counts what the run list has written since.
 func (s *store) countWrites() func() {
-	before := s.pile.Written()
-	return func() { s.spilled.Add(s.pile.Written() - before) }
+	before := s.onDisk.Written()
+	return func() { s.spilled.Add(s.onDisk.Written() - before) }
 }
 
 func (s *store) readers(ctx context.Context, onBlock func(int)) []runs.Iterator {
@@ -149,10 +149,10 @@ func (s *store) readers(ctx context.Context, onBlock func(int)) []runs.Iterator 
 	return readers
 }
 
-// pileFiles hands the segments in files to the pile.
-func (s *store) pileFiles() {
+// addFiles hands the segments in files to the run list.
+func (s *store) addFiles() {
 	for _, mapIndex := range slices.Sorted(maps.Keys(s.files)) {
-		s.pile.Add(s.files[mapIndex])
+		s.onDisk.Add(s.files[mapIndex])
 	}
 	clear(s.files)
 }
@@ -160,19 +160,19 @@ func (s *store) pileFiles() {
 // open starts the last merge, once all fetchers have stopped, and returns the
 // stored size of its input.
 func (s *store) open(ctx context.Context, onBlock func(int)) (runs.Iterator, int64, error) {
-	s.pileFiles()
-	if !s.pile.Fits(len(s.memory) - s.used) {
+	s.addFiles()
+	if !s.onDisk.Fits(len(s.memory) - s.used) {
 		if err := s.spill(ctx); err != nil {
 			return nil, 0, err
 		}
 	}
 	defer s.countWrites()()
 	var err error
-	if s.pass, err = s.pile.Open(ctx, s.memory[s.used:]); err != nil {
+	if s.pass, err = s.onDisk.Open(ctx, s.memory[s.used:]); err != nil {
 		return nil, 0, err
 	}
 	s.pass.OnBlock = onBlock
-	size := s.pile.Size()
+	size := s.onDisk.Size()
 	for _, r := range s.residents {
 		size += r.segment.Size
 	}
@@ -184,6 +184,6 @@ func (s *store) close() {
 	if s.pass != nil {
 		s.pass.Close()
 	}
-	s.pileFiles()
-	s.pile.Remove()
+	s.addFiles()
+	s.onDisk.Remove()
 }

@@ -72,7 +72,7 @@ type Sorter struct {
 	cfg       Config
 	maxRecord int
 	buffer    buffer
-	spills    *merge.Pile
+	spills    *merge.RunList
 	stats     Stats
 	err       error
 }
@@ -91,7 +91,7 @@ func New(ctx context.Context, cfg Config) (*Sorter, error) {
 		cfg:       cfg,
 		maxRecord: min(len(cfg.Memory)/4, runs.MaxRecord),
 		buffer:    buffer{bounds: make([]int, cfg.Partitions+1)},
-		spills: merge.NewPile(merge.Config{
+		spills: merge.NewRunList(merge.Config{
 			Dir:         cfg.Dir,
 			Partitions:  cfg.Partitions,
 			Compare:     cfg.Compare,

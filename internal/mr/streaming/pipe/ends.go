@@ -20,13 +20,13 @@ const (
 
 var errStoppedReading = errors.New("the command stopped reading its input")
 
-// An inlet is our end of a command's stdin.
-type inlet struct {
+// A stdinWriter is our end of a command's stdin.
+type stdinWriter struct {
 	file     *os.File
 	progress func()
 }
 
-func (in *inlet) Write(p []byte) (int, error) {
+func (in *stdinWriter) Write(p []byte) (int, error) {
 	n, err := in.file.Write(p)
 	in.progress()
 	if errors.Is(err, syscall.EPIPE) || errors.Is(err, os.ErrDeadlineExceeded) {
@@ -36,10 +36,10 @@ func (in *inlet) Write(p []byte) (int, error) {
 }
 
 // cutOff fails the write that is blocked, and all later ones.
-func (in *inlet) cutOff() { _ = in.file.SetWriteDeadline(time.Now()) }
+func (in *stdinWriter) cutOff() { _ = in.file.SetWriteDeadline(time.Now()) }
 
-// An outlet is our end of a command's stdout or stderr.
-type outlet struct {
+// An outputReader is our end of a command's stdout or stderr.
+type outputReader struct {
 	file     *os.File
 	progress func()
 	// allowance is what may be read after the cut-off: all that the pipe can
@@ -47,9 +47,11 @@ type outlet struct {
 	allowance int
 }
 
-func newOutlet(file *os.File, progress func()) *outlet { return &outlet{file, progress, maxPipeSize} }
+func newOutputReader(file *os.File, progress func()) *outputReader {
+	return &outputReader{file, progress, maxPipeSize}
+}
 
-func (o *outlet) Read(p []byte) (int, error) {
+func (o *outputReader) Read(p []byte) (int, error) {
 	n, err := o.file.Read(p)
 	o.progress()
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
@@ -67,10 +69,10 @@ func (o *outlet) Read(p []byte) (int, error) {
 }
 
 // cutOff makes an empty pipe read as ended, though some process holds it open.
-func (o *outlet) cutOff() { _ = o.file.SetReadDeadline(time.Now()) }
+func (o *outputReader) cutOff() { _ = o.file.SetReadDeadline(time.Now()) }
 
 // hasWriter reports whether any process still holds the pipe's other end.
-func (o *outlet) hasWriter() (held bool) {
+func (o *outputReader) hasWriter() (held bool) {
 	control(o.file, func(fd int) {
 		events := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
 		_, err := unix.Poll(events, 0)

@@ -124,8 +124,8 @@ func (c Command) failure(what string, details ...string) error {
 type process struct {
 	cmd            *exec.Cmd
 	path           string
-	stdin          *inlet
-	stdout, stderr *outlet
+	stdin          *stdinWriter
+	stdout, stderr *outputReader
 }
 
 func (c Command) start() (*process, error) {
@@ -173,7 +173,7 @@ func (c Command) spawn(path string, args []string) (_ *process, err error) {
 		return nil, err
 	}
 	progress := c.Reporter.Progress
-	return &process{cmd, path, &inlet{ours[0], progress}, newOutlet(ours[1], progress), newOutlet(ours[2], progress)}, nil
+	return &process{cmd, path, &stdinWriter{ours[0], progress}, newOutputReader(ours[1], progress), newOutputReader(ours[2], progress)}, nil
 }
 
 // kill ends the group, and stops waiting for whatever has escaped it.

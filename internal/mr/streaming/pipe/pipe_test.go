@@ -138,7 +138,7 @@ func TestCutOffKeepsWhatThePipeHolds(t *testing.T) {
 	}
 	defer closeAll(r, w)
 	fmt.Fprint(w, "written")
-	o := newOutlet(r, func() {})
+	o := newOutputReader(r, func() {})
 	o.cutOff()
 	if got, err := io.ReadAll(o); err != nil || string(got) != "written" {
 		t.Errorf("got %q, %v", got, err)

@@ -18,11 +18,11 @@ import (
 	"github.com/heddle/heddle/internal/cluster/identity"
 )
 
-var crowdTask = units.Resources(units.GiB, units.CPU)
+var generatedTask = units.Resources(units.GiB, units.CPU)
 
-// A crowd is nodes and ApplicationMasters that speak the real protocol, each on
+// A loadGenerator simulates nodes and ApplicationMasters that speak the real protocol, each on
 // connections of its own, but run nothing.
-type crowd struct {
+type loadGenerator struct {
 	t         *testing.T
 	ctx       context.Context
 	addresses []string
@@ -39,31 +39,31 @@ type life struct {
 	length float64
 }
 
-func follow[Up, Down any](c *crowd, pem []byte, link failover.Link[Up, Down]) {
-	c.running.Go(func() {
+func follow[Up, Down any](g *loadGenerator, pem []byte, link failover.Link[Up, Down]) {
+	g.running.Go(func() {
 		credentials, err := identity.Parse(pem)
 		if err != nil {
-			c.t.Error(err)
+			g.t.Error(err)
 			return
 		}
-		leader, err := failover.Dial(c.addresses, credentials)
+		leader, err := failover.Dial(g.addresses, credentials)
 		if err != nil {
-			c.t.Error(err)
+			g.t.Error(err)
 			return
 		}
 		defer leader.Close()
-		if err := link.Run(c.ctx, leader); c.ctx.Err() == nil {
-			c.t.Errorf("%s was sent away: %v", credentials.Name, err)
+		if err := link.Run(g.ctx, leader); g.ctx.Err() == nil {
+			g.t.Errorf("%s was sent away: %v", credentials.Name, err)
 		}
 	})
 }
 
 // addNode starts a node, which reports with each heartbeat the containers whose time is up.
-func (c *crowd) addNode(name string, pem []byte, capacity *heddlev1.Resources) {
+func (g *loadGenerator) addNode(name string, pem []byte, capacity *heddlev1.Resources) {
 	var mu sync.Mutex
 	var joined sync.Once
 	lives, reported, masters := map[uint64]life{}, map[uint64]bool{}, map[uint64]bool{}
-	follow(c, pem, failover.Link[heddlev1.NodeReport, heddlev1.NodeOrders]{
+	follow(g, pem, failover.Link[heddlev1.NodeReport, heddlev1.NodeOrders]{
 		Open: func(ctx context.Context,
 			conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.NodeReport, heddlev1.NodeOrders], error) {
 			return heddlev1.NewTrackerServiceClient(conn).Connect(ctx)
@@ -77,7 +77,7 @@ func (c *crowd) addNode(name string, pem []byte, capacity *heddlev1.Resources) {
 			mu.Lock()
 			defer mu.Unlock()
 			if orders.GetWelcome() != nil {
-				joined.Do(func() { c.welcomed.Add(1) })
+				joined.Do(func() { g.welcomed.Add(1) })
 				clear(reported)
 			}
 			for _, assigned := range orders.GetAssigned() {
@@ -87,7 +87,7 @@ func (c *crowd) addNode(name string, pem []byte, capacity *heddlev1.Resources) {
 				}
 				if assigned.GetLaunch() != nil {
 					masters[id] = true
-					c.addMaster(assigned.GetCredentials())
+					g.addMaster(assigned.GetCredentials())
 				} else {
 					lives[id] = life{began: time.Now(), length: 2 * rand.Float64()}
 				}
@@ -101,7 +101,7 @@ func (c *crowd) addNode(name string, pem []byte, capacity *heddlev1.Resources) {
 		Next: func() *heddlev1.NodeReport {
 			mu.Lock()
 			defer mu.Unlock()
-			report, now, lifetime := new(heddlev1.NodeReport), time.Now(), float64(c.lifetime.Load())
+			report, now, lifetime := new(heddlev1.NodeReport), time.Now(), float64(g.lifetime.Load())
 			for id, life := range lives {
 				if float64(now.Sub(life.began)) >= life.length*lifetime && !reported[id] {
 					reported[id] = true
@@ -114,12 +114,12 @@ func (c *crowd) addNode(name string, pem []byte, capacity *heddlev1.Resources) {
 }
 
 // addMaster starts an ApplicationMaster, which asks for a container as each ends.
-func (c *crowd) addMaster(pem []byte) {
+func (g *loadGenerator) addMaster(pem []byte) {
 	var mu sync.Mutex
 	var held int
 	var lastSeen uint64
 	wake := make(chan struct{}, 1)
-	follow(c, pem, failover.Link[heddlev1.MasterUpdate, heddlev1.MasterOrders]{
+	follow(g, pem, failover.Link[heddlev1.MasterUpdate, heddlev1.MasterOrders]{
 		Open: func(ctx context.Context,
 			conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.MasterUpdate, heddlev1.MasterOrders], error) {
 			return heddlev1.NewMasterServiceClient(conn).Connect(ctx)
@@ -139,7 +139,7 @@ func (c *crowd) addMaster(pem []byte) {
 			for _, event := range orders.GetEvents() {
 				if grant := event.GetGranted(); grant != nil {
 					held, lastSeen = held+1, grant.GetContainer().GetId()
-					c.grants.Add(1)
+					g.grants.Add(1)
 				} else if event.GetEnded() != nil {
 					held--
 					select {
@@ -154,7 +154,8 @@ func (c *crowd) addMaster(pem []byte) {
 			mu.Lock()
 			defer mu.Unlock()
 			return &heddlev1.MasterUpdate{Demand: &heddlev1.Demand{
-				LastSeenContainer: lastSeen, Requests: []*heddlev1.ContainerRequest{{Id: 1, Resources: crowdTask, Count: uint32(max(c.each-held, 0))}},
+				LastSeenContainer: lastSeen,
+				Requests:          []*heddlev1.ContainerRequest{{Id: 1, Resources: generatedTask, Count: uint32(max(g.each-held, 0))}},
 			}}
 		},
 		Wake: wake,
