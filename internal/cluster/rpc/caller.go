@@ -57,12 +57,3 @@ func ActsFor(ctx context.Context) (user string, asked bool) {
 func WithCaller(ctx context.Context, caller identity.Identity) context.Context {
 	return context.WithValue(ctx, callerKey{}, caller)
 }
-
-// actingFor is the caller's side of [ActsFor].
-type actingFor string
-
-func (actingFor) RequireTransportSecurity() bool { return true }
-
-func (user actingFor) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return map[string]string{actForKey: string(user)}, nil
-}

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"crypto/tls"
 	"fmt"
 	"time"
 
@@ -38,7 +39,7 @@ func WithShortKeepalive() grpc.DialOption {
 // Dial prepares a connection to any server of the given role. It connects on
 // first use. Nodes are not equals, so a call to one needs [DialNamed].
 func Dial(address string, own *identity.Credentials, server identity.Role, options ...grpc.DialOption) (*grpc.ClientConn, error) {
-	return dial(address, newLiveTLS(own, server), options)
+	return dial(address, newLiveTLS(own, func() *tls.Config { return own.ClientTLS(server) }), options)
 }
 
 // DialNamed is [Dial] for one server, which must show its own credentials.
@@ -46,9 +47,7 @@ func DialNamed(address string, own *identity.Credentials, server identity.Identi
 	if server.Name == "" {
 		return nil, fmt.Errorf("connect to %s: the name of the %s there is not known", address, server.Role)
 	}
-	transport := newLiveTLS(own, server.Role)
-	transport.serverName = server.Name
-	return dial(address, transport, nil)
+	return dial(address, newLiveTLS(own, func() *tls.Config { return own.ClientTLSFor(server) }), nil)
 }
 
 func dial(address string, transport liveTLS, options []grpc.DialOption) (*grpc.ClientConn, error) {
@@ -56,8 +55,9 @@ func dial(address string, transport liveTLS, options []grpc.DialOption) (*grpc.C
 	// back would go unnoticed.
 	retry := backoff.DefaultConfig
 	retry.BaseDelay, retry.MaxDelay = 20*time.Millisecond, 500*time.Millisecond
+	stated := stateProtocols()
 	if user := transport.own.ActFor; user != "" {
-		options = append(options, grpc.WithPerRPCCredentials(actingFor(user)))
+		stated[actForKey] = user
 	}
 	// passthrough resolves the name at each connect; the default caches it.
 	conn, err := grpc.NewClient("passthrough:///"+address, append([]grpc.DialOption{
@@ -65,7 +65,7 @@ func dial(address string, transport liveTLS, options []grpc.DialOption) (*grpc.C
 		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retry, MinConnectTimeout: handshakeTimeout}),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageSize)),
-		grpc.WithPerRPCCredentials(stateProtocols()),
+		grpc.WithPerRPCCredentials(stated),
 		grpc.WithNoProxy(),
 	}, options...)...)
 	if err != nil {

@@ -16,19 +16,19 @@ const (
 	protocolFormat = "%d-%d"
 )
 
-// A protocolStatement adds this build's protocols to every call.
-type protocolStatement map[string]string
+// callMetadata is sent with every call of a connection.
+type callMetadata map[string]string
 
-func stateProtocols() protocolStatement {
+func stateProtocols() callMetadata {
 	own := version.Protocols()
-	return protocolStatement{protocolKey: fmt.Sprintf(protocolFormat, own.Oldest, own.Newest)}
+	return callMetadata{protocolKey: fmt.Sprintf(protocolFormat, own.Oldest, own.Newest)}
 }
 
-func (s protocolStatement) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	return s, nil
+func (m callMetadata) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return m, nil
 }
 
-func (protocolStatement) RequireTransportSecurity() bool { return true }
+func (callMetadata) RequireTransportSecurity() bool { return true }
 
 // checkProtocols refuses a caller that has no protocol in common with this build.
 // One that states none, as generated clients do, speaks the first.

@@ -3,6 +3,7 @@ package rpc
 
 import (
 	"context"
+	"crypto/tls"
 	"maps"
 	"slices"
 	"strings"
@@ -36,7 +37,8 @@ func NewServer(own *identity.Credentials, access Access, options ...grpc.ServerO
 
 func newServer(own *identity.Credentials, access Access, userCalls, handshakes int, options ...grpc.ServerOption) *grpc.Server {
 	g := &guard{own: own, access: access, userCalls: userCalls, open: map[identity.Identity]int{}}
-	transport := newLiveTLS(own, slices.Collect(maps.Values(access))...)
+	callers := slices.Collect(maps.Values(access))
+	transport := newLiveTLS(own, func() *tls.Config { return own.ServerTLS(callers...) })
 	transport.unproven = connlimit.New(handshakes)
 	return grpc.NewServer(append([]grpc.ServerOption{
 		grpc.Creds(transport),

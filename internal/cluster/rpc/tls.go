@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"time"
 
@@ -12,29 +13,23 @@ import (
 )
 
 // liveTLS shakes hands with the credentials of the moment, so that a renewal
-// needs no restart. The roles are those that the other end may have.
+// needs no restart.
 type liveTLS struct {
 	credentials.TransportCredentials
-	own   *identity.Credentials
-	roles []identity.Role
-	// serverName, if set, is the only name that a server may have.
-	serverName string
+	own    *identity.Credentials
+	config func() *tls.Config
 	// unproven has a server's callers until they have shown good credentials.
 	unproven *connlimit.Limiter
 }
 
-func newLiveTLS(own *identity.Credentials, roles ...identity.Role) liveTLS {
-	return liveTLS{TransportCredentials: credentials.NewTLS(nil), own: own, roles: roles}
+func newLiveTLS(own *identity.Credentials, config func() *tls.Config) liveTLS {
+	return liveTLS{TransportCredentials: credentials.NewTLS(nil), own: own, config: config}
 }
 
 func (l liveTLS) Clone() credentials.TransportCredentials { return l }
 
 func (l liveTLS) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	config := l.own.ClientTLS(l.roles[0])
-	if l.serverName != "" {
-		config = l.own.ClientTLSFor(identity.Identity{Role: l.roles[0], Name: l.serverName})
-	}
-	return credentials.NewTLS(config).ClientHandshake(ctx, authority, raw)
+	return credentials.NewTLS(l.config()).ClientHandshake(ctx, authority, raw)
 }
 
 // ServerHandshake has the connection closed when its caller's credentials lapse,
@@ -42,7 +37,7 @@ func (l liveTLS) ClientHandshake(ctx context.Context, authority string, raw net.
 // ones or to be told why not.
 func (l liveTLS) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	release := l.unproven.Hold(raw)
-	conn, info, err := credentials.NewTLS(l.own.ServerTLS(l.roles...)).ServerHandshake(raw)
+	conn, info, err := credentials.NewTLS(l.config()).ServerHandshake(raw)
 	if err != nil {
 		release()
 		return nil, nil, err
