@@ -2,7 +2,6 @@ package bundled
 
 import (
 	"bytes"
-	"encoding/binary"
 	"flag"
 	"fmt"
 	"hash/crc32"
@@ -20,10 +19,9 @@ func teraValidate() mapreduce.Command {
 		Define: func(*flag.FlagSet) mapreduce.Builder {
 			return func([]string) (mapreduce.Program, error) {
 				return mapreduce.Job[string, stretch]{
-					Source:     mapreduce.MapFrom(mapreduce.FixedLength(teraRecordSize), checkStretches),
-					ValueCodec: stretchCodec{},
-					Reducers:   1,
-					Sink:       mapreduce.ReduceTo(mapreduce.Output[string, string]{}, checkJoints),
+					Source:   mapreduce.MapFrom(mapreduce.FixedLength(teraRecordSize), checkStretches),
+					Reducers: 1,
+					Sink:     mapreduce.ReduceTo(mapreduce.Output[string, string]{}, checkJoints),
 				}, nil
 			}
 		},
@@ -41,18 +39,6 @@ type stretch struct {
 
 // maxStretchBytes keeps a stretch's checksum from overflowing.
 const maxStretchBytes = 1 << 30
-
-type stretchCodec struct{}
-
-func (stretchCodec) Append(dst []byte, s stretch) []byte {
-	dst, _ = binary.Append(dst, binary.BigEndian, s) // It fails only for types of no fixed size.
-	return dst
-}
-
-func (stretchCodec) Decode(data []byte) (s stretch, err error) {
-	_, err = binary.Decode(data, binary.BigEndian, &s)
-	return s, err
-}
 
 func checkStretches(t *mapreduce.Task, records iter.Seq[[]byte], emit func(string, stretch)) error {
 	var file string

@@ -82,6 +82,7 @@ func (h *Host) NewAttempt(ctx context.Context, run *mrpb.Run) *Attempt {
 	a := &Attempt{
 		Host: h, ID: run.GetAttempt(), Stage: h.Plan.GetStages()[run.GetAttempt().GetStage()],
 		Split: run.GetSplit(), Buffer: h.Buffer, counters: newCounters(), started: time.Now(),
+		gathered: gatherer{sources: map[shuffle.Output]*mrpb.ShuffleOutput{}},
 	}
 	for i, reader := range h.Plan.Readers(a.ID.GetStage()) {
 		a.Branches = append(a.Branches, &Branch{Reader: h.Plan.GetStages()[reader], attempt: a, index: i})

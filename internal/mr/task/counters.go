@@ -54,20 +54,16 @@ type counterName struct{ group, name string }
 func (a *Attempt) Counter(group, name string) *atomic.Int64 {
 	key := counterName{group, name}
 	a.mu.Lock()
-	counter, known := a.counters[key]
-	full := false
-	if !known {
-		counter = new(atomic.Int64)
-		full = len(a.counters) >= maxCounters+len(engineCounters)
-		if !full {
-			a.counters[key] = counter
-		}
+	defer a.mu.Unlock()
+	if counter, known := a.counters[key]; known {
+		return counter
 	}
-	a.mu.Unlock()
-	if full {
+	if len(a.counters) >= maxCounters+len(engineCounters) {
 		a.Fail(Permanent(fmt.Errorf("a task has more than %d counters: name them after kinds of record, not after the data", maxCounters)))
+		return new(atomic.Int64)
 	}
-	return counter
+	a.counters[key] = new(atomic.Int64)
+	return a.counters[key]
 }
 
 var engineCounters = [...]string{

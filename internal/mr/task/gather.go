@@ -28,9 +28,7 @@ type gatherer struct {
 func (a *Attempt) Feed(outputs []*mrpb.ShuffleOutput) {
 	g := &a.gathered
 	g.mu.Lock()
-	if g.sources == nil {
-		g.sources = map[shuffle.Output]*mrpb.ShuffleOutput{}
-	}
+	defer g.mu.Unlock()
 	for _, fed := range outputs {
 		source, own := fed.GetAttempt().GetStage(), fed.Branch(a.Host.Plan, a.ID.GetStage())
 		output := shuffle.Output{
@@ -44,7 +42,6 @@ func (a *Attempt) Feed(outputs []*mrpb.ShuffleOutput) {
 		g.early = append(g.early, output)
 	}
 	g.passOn()
-	g.mu.Unlock()
 }
 
 // passOn needs g.mu.

@@ -95,7 +95,7 @@ func (r *Reader) open(start, end int64) (err error) {
 	}
 	for _, c := range []*codec.Codec{codec.Bzip2, codec.XZ} {
 		if c.Name() == string(r.header.Meta["avro.codec"]) {
-			reading = append(reading, ocf.WithCodec(streamCodec{c.Name(), c}))
+			reading = append(reading, ocf.WithCodec(streamCodec{c}))
 		}
 	}
 	r.records, err = ocf.NewReader(io.MultiReader(bytes.NewReader(r.header.stored), blocks), reading...)
@@ -174,17 +174,13 @@ func (r *Reader) Next() (*table.Value, error) {
 func (r *Reader) Close() error { return r.records.Close() }
 
 // A streamCodec is for the compressions that the library lacks.
-type streamCodec struct {
-	name  string
-	codec *codec.Codec
-}
+type streamCodec struct{ *codec.Codec }
 
-func (c streamCodec) Name() string                  { return c.name }
 func (streamCodec) Compress([]byte) ([]byte, error) { return nil, errors.ErrUnsupported }
 func (streamCodec) Close() error                    { return nil }
 
 func (c streamCodec) Decompress(block []byte) ([]byte, error) {
-	plain, err := io.ReadAll(io.LimitReader(c.codec.NewReader(bytes.NewReader(block)), maxBytes+1))
+	plain, err := io.ReadAll(io.LimitReader(c.NewReader(bytes.NewReader(block)), maxBytes+1))
 	if len(plain) > maxBytes {
 		return nil, fmt.Errorf("a block has more than %d bytes", maxBytes)
 	}

@@ -170,12 +170,8 @@ func (r schemaReader) scalar(c *parquet.Column) *table.Type {
 }
 
 func unitOf(unit format.TimeUnit) time.Duration {
-	switch unit.Value.(type) {
-	case *format.MilliSeconds:
-		return time.Millisecond
-	case *format.MicroSeconds:
-		return time.Microsecond
-	default:
+	if unit.Value == nil {
 		return time.Nanosecond
 	}
+	return unit.Value.Duration()
 }

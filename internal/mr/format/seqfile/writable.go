@@ -145,9 +145,6 @@ func AppendJavaFloat(dst []byte, f float64, bitSize int) []byte {
 	if !scientific {
 		return dst
 	}
-	dst = append(dst, 'E')
-	if exponent[0] == '-' {
-		dst = append(dst, '-')
-	}
-	return append(dst, bytes.TrimLeft(exponent, "+-0")...)
+	power, _ := strconv.ParseInt(string(exponent), 10, 64) // Go writes E+07 where Java writes E7.
+	return strconv.AppendInt(append(dst, 'E'), power, 10)
 }

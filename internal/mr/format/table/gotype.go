@@ -114,11 +114,11 @@ func (m typeMaker) mapType(t reflect.Type, tag Tag, path string) (*Type, error) 
 		return nil, err
 	}
 	key.Nullable = false
-	return MapOf(key, value), nil
+	return mapOf(key, value), nil
 }
 
-// MapOf returns the type of a map. It names the key and the value.
-func MapOf(key, value *Type) *Type {
+// mapOf returns the type of a map. It names the key and the value.
+func mapOf(key, value *Type) *Type {
 	key.Name, value.Name = "key", "value"
 	return &Type{Kind: Map, Fields: []*Type{{Kind: Struct, Fields: []*Type{key, value}}}}
 }

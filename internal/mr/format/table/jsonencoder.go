@@ -133,7 +133,7 @@ func unwrapped(text []byte) []byte {
 func (t *Type) appendJSON(dst []byte, v *Value) ([]byte, error) {
 	switch t.Kind {
 	case Bool, Int, Uint:
-		return t.AppendText(dst, v), nil
+		return t.appendText(dst, v), nil
 	case Float:
 		return t.appendJSONFloat(dst, v), nil
 	case String:
@@ -146,7 +146,7 @@ func (t *Type) appendJSON(dst []byte, v *Value) ([]byte, error) {
 	case Unsupported:
 		return nil, errMismatch(t, nil)
 	}
-	return append(t.AppendText(append(dst, '"'), v), '"'), nil
+	return append(t.appendText(append(dst, '"'), v), '"'), nil
 }
 
 func (t *Type) appendJSONFloat(dst []byte, v *Value) []byte {
@@ -160,7 +160,7 @@ func (t *Type) appendJSONFloat(dst []byte, v *Value) []byte {
 	}
 	// Python takes a number with no point for an integer.
 	start := len(dst)
-	dst = t.AppendText(dst, v)
+	dst = t.appendText(dst, v)
 	if !bytes.ContainsAny(dst[start:], ".e") {
 		dst = append(dst, ".0"...)
 	}

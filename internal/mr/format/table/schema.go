@@ -101,7 +101,7 @@ func (p *schemaParser) fieldType() (t *Type) {
 		}
 		key := p.scalar()
 		p.expect(",")
-		t = MapOf(key, p.fieldType())
+		t = mapOf(key, p.fieldType())
 		p.expect(">")
 	case p.accept("struct"):
 		p.expect("<")

@@ -69,12 +69,12 @@ func textSetter(from *Type, to reflect.Type) setter {
 	case implements[encoding.TextUnmarshaler](to):
 		return func(field reflect.Value, v *Value) error {
 			own, _ := reflect.TypeAssert[encoding.TextUnmarshaler](field.Addr())
-			return own.UnmarshalText(from.AppendText(nil, v))
+			return own.UnmarshalText(from.appendText(nil, v))
 		}
 	case to.Kind() == reflect.String:
 		var text []byte
 		return func(field reflect.Value, v *Value) error {
-			text = from.AppendText(text[:0], v)
+			text = from.appendText(text[:0], v)
 			field.SetString(string(text))
 			return nil
 		}
@@ -83,7 +83,7 @@ func textSetter(from *Type, to reflect.Type) setter {
 }
 
 func errLoss(from *Type, v *Value, to fmt.Stringer) error {
-	return fmt.Errorf("%.80s does not fit %s", from.AppendText(nil, v), to)
+	return fmt.Errorf("%.80s does not fit %s", from.appendText(nil, v), to)
 }
 
 func setBytes(field reflect.Value, b []byte) error {
@@ -205,7 +205,7 @@ func converter(from, to *Type) func(*Value) (Value, bool) {
 		return func(v *Value) (Value, bool) { return *v, to.holdsDecimal(v) }
 	case to.Kind == Decimal && (from.Kind == Decimal || from.Kind == Int || from.Kind == Uint):
 		return func(v *Value) (Value, bool) {
-			return parseDecimal(string(from.AppendText(nil, v)), to.Precision, to.Scale)
+			return parseDecimal(string(from.appendText(nil, v)), to.Precision, to.Scale)
 		}
 	case to.Kind == Time && from.Kind == Time:
 		return func(v *Value) (Value, bool) {

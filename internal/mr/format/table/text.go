@@ -11,8 +11,8 @@ import (
 
 const uuidBytes = 16
 
-// AppendText spells a scalar with nothing lost. Bytes stay as they are.
-func (t *Type) AppendText(dst []byte, v *Value) []byte {
+// appendText spells a scalar with nothing lost. Bytes stay as they are.
+func (t *Type) appendText(dst []byte, v *Value) []byte {
 	switch t.Kind {
 	case Bool:
 		return strconv.AppendBool(dst, v.Int != 0)
@@ -53,7 +53,7 @@ func AppendFloat(dst []byte, n float64, bits int) []byte {
 // isParsed reports whether parse takes the type.
 func (t *Type) isParsed() bool { return t.Kind >= Decimal && t.Kind <= Timestamp }
 
-// parse is the reverse of AppendText, for the types that are not plain numbers.
+// parse is the reverse of appendText, for the types that are not plain numbers.
 func (t *Type) parse(text string) (v Value, _ error) {
 	exact := true
 	switch t.Kind {

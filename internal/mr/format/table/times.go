@@ -119,7 +119,7 @@ func CalendarCheck(t *Type, metadata func(key string) (string, bool)) func(*Valu
 	return func(v *Value) error {
 		if t.time(v).Before(earliest) {
 			return inColumn(t.Name, fmt.Errorf("it was written by Spark in the Julian calendar, in which a value this old is not %s: "+
-				"have Spark write it with the rebase mode CORRECTED", t.AppendText(nil, v)))
+				"have Spark write it with the rebase mode CORRECTED", t.appendText(nil, v)))
 		}
 		return nil
 	}
