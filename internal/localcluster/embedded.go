@@ -12,6 +12,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/heddle/heddle/api"
@@ -38,15 +39,10 @@ type Embedded struct {
 	client    *api.Client
 	address   string
 	log       *os.File
-	services  []*goroutine
+	stops     []func() // One for each service. It returns when that has ended.
 
 	broken context.Context
 	fail   context.CancelCauseFunc
-}
-
-type goroutine struct {
-	cancel func()
-	done   chan struct{}
 }
 
 // StartEmbedded starts a cluster in workspace, and returns once its node has
@@ -127,14 +123,13 @@ func (w *Workspace) nodeConfig(resourceManager string) nodemanager.Config {
 
 func (e *Embedded) serve(name string, run func(context.Context) error) {
 	ctx, cancel := context.WithCancel(context.Background())
-	service := &goroutine{cancel: cancel, done: make(chan struct{})}
-	e.services = append(e.services, service)
-	go func() {
-		defer close(service.done)
+	var running sync.WaitGroup
+	running.Go(func() {
 		if err := run(ctx); err != nil {
 			e.fail(fmt.Errorf("the embedded %s failed: %w", name, err))
 		}
-	}()
+	})
+	e.stops = append(e.stops, func() { cancel(); running.Wait() })
 }
 
 // Client is the user's connection to the cluster. Stop closes it.
@@ -174,9 +169,8 @@ func (e *Embedded) Stop() error {
 	if e.client != nil {
 		errs = append(errs, e.client.Close())
 	}
-	for _, service := range slices.Backward(e.services) {
-		service.cancel()
-		<-service.done
+	for _, stop := range slices.Backward(e.stops) {
+		stop()
 	}
 	if e.log != nil {
 		errs = append(errs, e.log.Close())

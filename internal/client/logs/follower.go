@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/client/display"
 )
 
@@ -75,12 +76,7 @@ func (d *Follower) End(app *heddlev1.Application) {
 }
 
 func (d *Follower) follow(ctx context.Context) {
-	for pause := followPause; ; {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
+	for pause := followPause; retry.Sleep(ctx, pause) == nil; {
 		began, before := time.Now(), d.printer.received
 		_, _ = d.read(ctx) // The next reading makes up for it, and the last one's error counts.
 		if d.printer.err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/cluster/logformat"
 	"github.com/heddle/heddle/internal/localcluster"
 )
@@ -28,9 +29,7 @@ func (h History) liveRun(ctx context.Context, id string) (*localcluster.LiveRun,
 	runs, err := localcluster.LiveRuns(filepath.Dir(h.dir))
 	// One that has no id yet is about to be the last.
 	for err == nil && id == "" && index(runs, "") >= 0 {
-		select {
-		case <-time.After(livePause):
-		case <-ctx.Done():
+		if retry.Sleep(ctx, livePause) != nil {
 			return nil, context.Cause(ctx)
 		}
 		runs, err = localcluster.LiveRuns(filepath.Dir(h.dir))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/cluster/reports"
 )
 
@@ -49,10 +50,7 @@ func (q Query) Chunks(ctx context.Context, client *api.Client) iter.Seq2[*heddle
 			if !q.Follow || api.Ended(app) && !app.GetCleaningUp() {
 				return
 			}
-			select {
-			case <-time.After(followPause + followSlowdown*time.Since(began)):
-			case <-ctx.Done():
-			}
+			_ = retry.Sleep(ctx, followPause+followSlowdown*time.Since(began)) // The next call reports the end of ctx.
 		}
 	}
 }

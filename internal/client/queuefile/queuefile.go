@@ -33,7 +33,7 @@ type queue struct {
 	UserCeiling    *Share         `yaml:"userCeiling,omitempty"`
 	UserMaxRunning *uint32        `yaml:"userMaxRunning,omitempty"`
 	Grace          *time.Duration `yaml:"grace,omitempty"`
-	Submitters     *[]string      `yaml:"submitters,omitempty,flow"`
+	Submitters     []string       `yaml:"submitters,omitempty,flow"`
 	Admins         []string       `yaml:"admins,omitempty,flow"`
 	Queues         []*queue       `yaml:"queues,omitempty"`
 }
@@ -81,16 +81,13 @@ func flatten(prefix string, queues []*queue) (specs []*heddlev1.QueueSpec, _ err
 			return nil, fmt.Errorf("the name %q has a dot; list a queue under its parent's queues instead", q.Name)
 		case isZero(q.Ceiling) || isZero(q.Weight) || isZero(q.MaxRunning) || isZero(q.UserCeiling) || isZero(q.UserMaxRunning):
 			return nil, fmt.Errorf("queue %s has a limit or weight of zero; leave a limit out to have none", prefix+q.Name)
-		case q.Submitters != nil && len(*q.Submitters) == 0:
+		case q.Submitters != nil && len(q.Submitters) == 0:
 			return nil, fmt.Errorf("queue %s has an empty list of submitters; name some, or leave the list out to take its parent's", prefix+q.Name)
 		}
 		spec := &heddlev1.QueueSpec{
 			Name: prefix + q.Name, Guarantee: float64(q.Guarantee), Ceiling: float64(valueOf(q.Ceiling)), Weight: valueOf(q.Weight), Order: q.Order,
 			MaxRunning: valueOf(q.MaxRunning), UserCeiling: float64(valueOf(q.UserCeiling)), UserMaxRunning: valueOf(q.UserMaxRunning),
-			Admins: q.Admins,
-		}
-		if q.Submitters != nil {
-			spec.Submitters = *q.Submitters
+			Submitters: q.Submitters, Admins: q.Admins,
 		}
 		if q.Grace != nil {
 			spec.Grace = durationpb.New(*q.Grace)
@@ -113,10 +110,7 @@ func Write(w io.Writer, specs []*heddlev1.QueueSpec) error {
 			Name: spec.GetName()[dot+1:], Guarantee: Share(spec.GetGuarantee()), Ceiling: unlessZero(Share(spec.GetCeiling())),
 			Weight: unlessZero(spec.GetWeight()), Order: spec.GetOrder(), MaxRunning: unlessZero(spec.GetMaxRunning()),
 			UserCeiling: unlessZero(Share(spec.GetUserCeiling())), UserMaxRunning: unlessZero(spec.GetUserMaxRunning()),
-			Admins: spec.GetAdmins(),
-		}
-		if len(spec.GetSubmitters()) > 0 {
-			q.Submitters = &spec.Submitters
+			Submitters: spec.GetSubmitters(), Admins: spec.GetAdmins(),
 		}
 		if spec.GetGrace() != nil {
 			q.Grace = new(spec.GetGrace().AsDuration())

@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"encoding/binary"
 	"io/fs"
 	"runtime"
@@ -56,13 +57,7 @@ func (a *Account) Look(look func() error) error {
 		for i, group := range a.Groups {
 			groups[i] = int(group)
 		}
-		err := unix.Setgroups(groups)
-		if err == nil {
-			err = unix.Setfsgid(int(a.GID))
-		}
-		if err == nil {
-			err = unix.Setfsuid(int(a.UID))
-		}
+		err := cmp.Or(unix.Setgroups(groups), unix.Setfsgid(int(a.GID)), unix.Setfsuid(int(a.UID)))
 		if err == nil {
 			err = look()
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/clip"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
 
@@ -74,25 +75,16 @@ func (m *Monitor) Run(ctx context.Context) {
 	defer script.Wait()
 	if m.config.Script != "" {
 		script.Go(func() {
-			for m.checkScript(ctx); pause(ctx, m.config.ScriptInterval); {
+			for m.checkScript(ctx); retry.Sleep(ctx, m.config.ScriptInterval) == nil; {
 				m.checkScript(ctx)
 			}
 		})
 	}
-	for pause(ctx, m.config.DiskInterval) {
+	for retry.Sleep(ctx, m.config.DiskInterval) == nil {
 		m.CheckDisks()
 		if slices.ContainsFunc(m.work, func(d *disk) bool { return d.reading().full }) {
 			m.config.Full()
 		}
-	}
-}
-
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

@@ -15,15 +15,6 @@ type ID struct {
 	Birth string `json:"birth"`
 }
 
-// Identify returns the ID of a process, or the zero ID if there is none.
-func Identify(pid int) ID {
-	found, ok := describe(pid)
-	if !ok {
-		return ID{}
-	}
-	return found.ID
-}
-
 // Signal does nothing if the process has ended, whoever has its number now.
 func (id ID) Signal(signal syscall.Signal) {
 	if id.PID <= 0 {

@@ -11,12 +11,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func describe(pid int) (entry, bool) {
+// Identify returns the ID of a process, or the zero ID if there is none.
+func Identify(pid int) ID {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {
-		return entry{}, false
+		return ID{}
 	}
-	return entryOf(info), true
+	return entryOf(info).ID
 }
 
 func entryOf(info *unix.KinfoProc) entry {

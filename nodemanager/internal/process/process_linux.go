@@ -14,15 +14,17 @@ var bootID = sync.OnceValue(func() string {
 	return strings.TrimSpace(string(id))
 })
 
-func describe(pid int) (entry, bool) {
+// Identify returns the ID of a process, or the zero ID if there is none.
+func Identify(pid int) ID {
 	proc, err := procfs.NewProc(pid)
 	if err != nil {
-		return entry{}, false
+		return ID{}
 	}
-	return describeProc(proc)
+	found, _ := describe(proc)
+	return found.ID
 }
 
-func describeProc(proc procfs.Proc) (entry, bool) {
+func describe(proc procfs.Proc) (entry, bool) {
 	stat, err := proc.Stat()
 	if err != nil {
 		return entry{}, false
@@ -40,7 +42,7 @@ func all() []entry {
 	procs, _ := procfs.AllProcs() // Without /proc there is nothing to find.
 	table := make([]entry, 0, len(procs))
 	for _, proc := range procs {
-		if p, ok := describeProc(proc); ok {
+		if p, ok := describe(proc); ok {
 			table = append(table, p)
 		}
 	}

@@ -137,11 +137,10 @@ func (c Config) self() Member {
 func (c Config) raftSettings() *raft.Config {
 	settings := raft.DefaultConfig()
 	settings.LocalID, settings.Logger, settings.NoLegacyTelemetry = raft.ServerID(c.Credentials.Name), raftLogger(c.Log), true
-	settings.SnapshotThreshold, settings.TrailingLogs, settings.SnapshotInterval = c.SnapshotAfter,
-		c.SnapshotAfter, time.Duration(c.SnapshotAfter)*snapshotCheck
-	// The lease leaves room for standAtOnce.
-	settings.HeartbeatTimeout, settings.ElectionTimeout, settings.LeaderLeaseTimeout = c.ElectionTimeout,
-		c.ElectionTimeout, c.ElectionTimeout-time.Millisecond
+	settings.SnapshotThreshold, settings.TrailingLogs = c.SnapshotAfter, c.SnapshotAfter
+	settings.SnapshotInterval = time.Duration(c.SnapshotAfter) * snapshotCheck
+	settings.HeartbeatTimeout, settings.ElectionTimeout = c.ElectionTimeout, c.ElectionTimeout
+	settings.LeaderLeaseTimeout = c.ElectionTimeout - time.Millisecond // It leaves room for standAtOnce.
 	return settings
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -109,25 +110,20 @@ func (n *Node) awaitFounders(mayFound bool) (founded bool) {
 // meetAll greets the other members side by side, and returns their answers and who gave none.
 func (n *Node) meetAll(ctx context.Context, members []Member) (answers []greeting, silent error) {
 	members = slices.DeleteFunc(members, func(m Member) bool { return m.Name == n.config.Credentials.Name })
-	type result struct {
-		answer greeting
-		err    error
+	greetings, errs := make([]greeting, len(members)), make([]error, len(members))
+	var asking sync.WaitGroup
+	for i, m := range members {
+		asking.Go(func() {
+			greetings[i], errs[i] = n.layer.greet(ctx, m, nil)
+			n.stopIfSuperseded(errs[i])
+		})
 	}
-	var results []chan result
-	for _, m := range members {
-		done := make(chan result, 1)
-		results = append(results, done)
-		go func() {
-			answer, err := n.layer.greet(ctx, m, nil)
-			n.stopIfSuperseded(err)
-			done <- result{answer, err}
-		}()
-	}
-	for i, done := range results {
-		if r := <-done; r.err != nil {
-			silent = errors.Join(silent, fmt.Errorf("%s does not answer: %w", members[i].Name, r.err))
+	asking.Wait()
+	for i, m := range members {
+		if errs[i] != nil {
+			silent = errors.Join(silent, fmt.Errorf("%s does not answer: %w", m.Name, errs[i]))
 		} else {
-			answers = append(answers, r.answer)
+			answers = append(answers, greetings[i])
 		}
 	}
 	return answers, silent

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/heddle/heddle/internal/base/retry"
 )
 
 const (
@@ -147,9 +149,5 @@ func (n *Node) Reachable(name string) bool {
 
 // sleep reports whether it slept to the end.
 func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
+	return retry.Sleep(ctx, d) == nil && ctx.Err() == nil
 }

@@ -1,6 +1,7 @@
 package consensus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -100,9 +101,7 @@ func (s *store) SetUint64(key []byte, value uint64) error {
 			return err
 		}
 		// Raft cannot go on without its term, so it waits for the disk.
-		select {
-		case <-time.After(retryPause):
-		case <-s.running.Done():
+		if !sleep(s.running, retryPause) {
 			s.halt(err)
 		}
 	}
@@ -169,16 +168,13 @@ func (s *store) failsToWrite() bool {
 func (s *store) problem() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case s.hangs():
+	if s.hangs() {
 		return errStalled
-	case s.writeErr != nil:
-		return fmt.Errorf("it cannot write to its dataDir: %w", s.writeErr)
-	case s.probeErr != nil:
-		return fmt.Errorf("it cannot write to its dataDir: %w", s.probeErr)
-	default:
-		return nil
 	}
+	if err := cmp.Or(s.writeErr, s.probeErr); err != nil {
+		return fmt.Errorf("it cannot write to its dataDir: %w", err)
+	}
+	return nil
 }
 
 // A snapshotStore stops the member when a snapshot turns out to be damaged.

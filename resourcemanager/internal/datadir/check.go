@@ -16,7 +16,7 @@ import (
 )
 
 // Check reads every file of a folder that is not in use, and changes none. It
-// returns a [LossError] if data is missing, damaged or out of date. Otherwise it
+// fails, with [IsLoss], if data is missing, damaged or out of date. Otherwise it
 // passes on the newest snapshot and the entries after it. A folder that is missing
 // or new has no data, and no error.
 func Check(path, owner string, restore func(state []byte) error, apply func(*raft.Log)) (hasData bool, _ error) {

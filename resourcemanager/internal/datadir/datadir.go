@@ -39,22 +39,17 @@ const (
 // ErrInUse means that a running ResourceManager has the folder.
 var ErrInUse = errors.New("in use by another ResourceManager")
 
-// A LossError says that the folder no longer has all that was stored in it.
-type LossError struct {
-	// Path is the file that is missing, damaged or out of date.
-	Path    string
-	Problem string
-}
+// A lossError says that the folder no longer has all that was stored in it.
+type lossError struct{ error }
 
-func (e *LossError) Error() string { return e.Path + " " + e.Problem }
-
+// lossf takes the path of the file that is missing, damaged or out of date.
 func lossf(path, format string, args ...any) error {
-	return &LossError{Path: path, Problem: fmt.Sprintf(format, args...)}
+	return lossError{errors.New(path + " " + fmt.Sprintf(format, args...))}
 }
 
-// IsLoss reports whether err is a [LossError].
+// IsLoss reports whether err says that the folder has lost data.
 func IsLoss(err error) bool {
-	_, ok := errors.AsType[*LossError](err)
+	_, ok := errors.AsType[lossError](err)
 	return ok
 }
 
