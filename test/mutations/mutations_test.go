@@ -43,7 +43,7 @@ const (
 	consensus = "resourcemanager/internal/consensus/"
 )
 
-var noFitCheck = edit{state + "containers.go", "if !node.Used.Plus(added[node]).Fits(resource.Of(node.Capacity)) {", "if false {"}
+var noFitCheck = edit{state + "containers.go", "if !node.Used.Plus(added[node]).Fits(node.Offered()) {", "if false {"}
 
 var mutations = []struct {
 	name      string
