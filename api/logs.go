@@ -90,7 +90,7 @@ func (c *Client) readLogs(ctx context.Context, request *heddlev1.ReadLogsRequest
 func (c *Client) stayAttached(ctx context.Context, request *heddlev1.ReadLogsRequest) {
 	request.TailBytes = 1
 	for retry.Sleep(ctx, attachedInterval) == nil {
-		for range c.readLogs(ctx, request) { //nolint:revive // Only the request matters.
+		for range c.readLogs(ctx, request) { // Only the request matters.
 		}
 	}
 }
