@@ -13,7 +13,7 @@ import (
 // has few kinds of node and of container.
 type Index[V any] struct{ root *bucket[V] }
 
-// A bucket is a node of a treap that is ordered by memory, most first. It knows
+// A bucket is a node of a treap that is ordered by [Precedes]. It knows
 // the most of each resource at or below it, so a search skips subtrees that are too small.
 type bucket[V any] struct {
 	amount      resource.Amount
@@ -67,7 +67,7 @@ func (e *Entry[V]) Leave() {
 	e.in, e.prev, e.next = nil, nil, nil
 }
 
-// Covering yields the entries with at least need, those with most memory first.
+// Covering yields the entries with at least need, in the order of [Precedes].
 // The index must not change meanwhile.
 func (x *Index[V]) Covering(need resource.Amount) iter.Seq[*Entry[V]] {
 	return func(yield func(*Entry[V]) bool) { x.root.visit(need, yield) }
@@ -86,7 +86,7 @@ func (x *Index[V]) bucketOf(amount resource.Amount) *bucket[V] {
 		switch {
 		case amount == b.amount:
 			return b
-		case precedes(amount, b.amount):
+		case Precedes(amount, b.amount):
 			b = b.left
 		default:
 			b = b.right
@@ -99,7 +99,14 @@ func (x *Index[V]) bucketOf(amount resource.Amount) *bucket[V] {
 	return b
 }
 
-func precedes(a, b resource.Amount) bool { return a.Compare(b) > 0 }
+// Precedes is the order of an index: the fewest GPUs first, so that a search uses up
+// no more of them than it must, and then the most memory and the most CPU.
+func Precedes(a, b resource.Amount) bool {
+	if a.GPUs != b.GPUs {
+		return a.GPUs < b.GPUs
+	}
+	return a.Compare(b) > 0
+}
 
 func (b *bucket[V]) visit(need resource.Amount, yield func(*Entry[V]) bool) (more bool) {
 	if b == nil || !need.Fits(b.most) {
@@ -131,7 +138,7 @@ func (b *bucket[V]) split(at resource.Amount) (left, right *bucket[V]) {
 	switch {
 	case b == nil:
 		return nil, nil
-	case precedes(b.amount, at):
+	case Precedes(b.amount, at):
 		b.right, right = b.right.split(at)
 		return b.refresh(), right
 	default:
@@ -159,7 +166,7 @@ func (b *bucket[V]) remove(amount resource.Amount) *bucket[V] {
 	switch {
 	case amount == b.amount:
 		return b.left.join(b.right)
-	case precedes(amount, b.amount):
+	case Precedes(amount, b.amount):
 		b.left = b.left.remove(amount)
 	default:
 		b.right = b.right.remove(amount)

@@ -12,7 +12,7 @@ import (
 func TestIndexAgreesWithAScan(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	amount := func() resource.Amount {
-		return resource.Amount{Memory: random.Int64N(20) - 5, CPU: random.Int64N(20) - 5}
+		return resource.Amount{Memory: random.Int64N(20) - 5, CPU: random.Int64N(20) - 5, GPUs: random.Int64N(4) - 1}
 	}
 	var x Index[int]
 	entries := make([]*Entry[int], 60)
@@ -29,7 +29,8 @@ func TestIndexAgreesWithAScan(t *testing.T) {
 		need := amount()
 		want := slices.DeleteFunc(slices.Clone(entries), func(e *Entry[int]) bool { return e.in == nil || !need.Fits(e.amount) })
 		slices.SortFunc(want, func(a, b *Entry[int]) int {
-			return cmp.Or(cmp.Compare(b.amount.Memory, a.amount.Memory), cmp.Compare(b.amount.CPU, a.amount.CPU), cmp.Compare(a.Value, b.Value))
+			return cmp.Or(cmp.Compare(a.amount.GPUs, b.amount.GPUs), cmp.Compare(b.amount.Memory, a.amount.Memory),
+				cmp.Compare(b.amount.CPU, a.amount.CPU), cmp.Compare(a.Value, b.Value))
 		})
 		if got := slices.Collect(x.Covering(need)); !slices.Equal(got, want) {
 			t.Fatalf("%d entries cover %+v, but the index gave %d or another order", len(want), need, len(got))

@@ -78,8 +78,10 @@ func (s *stage) run(command string) string {
 		return strings.Join(counts, " ")
 	}
 	switch verb {
-	case "nodes": // COUNT MEMORY CPUS
-		s.addNodes(must(strconv.Atoi(args[0])), units.Resources(must(units.ParseBytes(args[1])), must(units.ParseCPUs(args[2]))))
+	case "nodes": // COUNT MEMORY CPUS [GPUS]
+		capacity := units.Resources(must(units.ParseBytes(args[1])), must(units.ParseCPUs(args[2])))
+		capacity.Gpus = int64(must(units.ParseGPUs(append(args, "0")[3])))
+		s.addNodes(must(strconv.Atoi(args[0])), capacity)
 	case "queues": // A list of QueueSpecs, as protobuf text.
 		return refusalOf(s, func(reply func(*heddlev1.ApplyQueuesResponse, error)) {
 			s.ApplyQueues(parse("queues: ["+rest+"]", new(heddlev1.ApplyQueuesRequest)), reply)
@@ -131,6 +133,7 @@ func (s *stage) runSubmit(name string, args []string) string {
 	flags.Var(&memory, "memory", "")
 	flags.Var(&master, "master", "")
 	flags.Var(&cpus, "cpus", "")
+	gpus := flags.Int64("gpus", 0, "")
 	flags.IntVar(&j.count, "count", 1000, "")
 	flags.BoolVar(&j.gang, "gang", false, "")
 	flags.BoolVar(&j.stubborn, "stubborn", false, "")
@@ -144,6 +147,7 @@ func (s *stage) runSubmit(name string, args []string) string {
 		spec.GangSize = uint32(j.count)
 	}
 	spec.MasterResources, spec.LargestContainer = units.Resources(master, 0), units.Resources(memory, cpus)
+	spec.LargestContainer.Gpus = *gpus
 	refusal := s.addJob(name, cmp.Or(*user, "ada"), spec, j)
 	s.play(2 * Tick)
 	return status.Convert(refusal).Message()

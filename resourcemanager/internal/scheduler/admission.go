@@ -1,12 +1,15 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/google/btree"
 
 	"github.com/heddle/heddle/internal/cluster/resource"
+	"github.com/heddle/heddle/resourcemanager/internal/fitindex"
 )
 
 // admission decides which ApplicationMasters may start.
@@ -63,7 +66,7 @@ func (ad *admission) mastersAtLimit(g *requestGroup, byMasters, of resource.Amou
 func (ad *admission) masterLimitedBy(g *requestGroup) *account {
 	for a := ad.queues.accountOf(g); a != nil && g.kind.master; a = a.parent {
 		if a.isFull() || !ad.cluster.underCeiling(a, a.byMasters.Plus(g.kind.size).Plus(g.kind.task.total())) ||
-			a.ceiling > 0 && ad.mastersAtLimit(g, a.byMasters, ad.cluster.total.Part(a.ceiling)) {
+			a.ceiling > 0 && ad.mastersAtLimit(g, a.byMasters, ad.cluster.total.PartRoundedUp(a.ceiling)) {
 			return a
 		}
 	}
@@ -98,7 +101,7 @@ func (ad *admission) masterNode(among *nodeIndex, g *requestGroup) *node {
 
 func (ad *admission) suitsMaster(n *node, g *requestGroup) bool {
 	k := g.kind
-	if a := ad.awaited; a != nil && ad.queues.compareApplications(a, g.app) < 0 && ad.cluster.takesRoomOf(a, n, k) {
+	if a := ad.awaited; a != nil && ad.queues.compareApplications(a, g.app, withoutGPUs) < 0 && ad.cluster.takesRoomOf(a, n, k) {
 		return false
 	}
 	oldest, _ := ad.admitted.Min()
@@ -209,7 +212,7 @@ func (s *Scheduler) Impossible(app Application) string {
 }
 
 func overCeiling(a *account, total, master resource.Amount, task requirement) string {
-	if ceiling := total.Part(a.ceiling); a.ceiling > 0 && !master.Plus(task.total()).Fits(ceiling) {
+	if ceiling := total.PartRoundedUp(a.ceiling); a.ceiling > 0 && !master.Plus(task.total()).Fits(ceiling) {
 		return fmt.Sprintf("%s may hold %s, which is %s of the cluster, but the application needs %s at once",
 			a, ceiling, percent(a.ceiling), master.Plus(task.total()))
 	}
@@ -240,10 +243,13 @@ func (c *cluster) whyNoFit(nodes view, master resource.Amount, task requirement)
 
 // describeLargest describes the node that comes closest to holding size.
 func describeLargest(capacities *nodeIndex, size resource.Amount) string {
-	e := capacities.First(resource.Amount{CPU: size.CPU})
-	if e == nil {
-		e = capacities.First(resource.Amount{CPU: capacities.Most().CPU})
+	if size.GPUs > 0 && capacities.Most().GPUs == 0 {
+		return "none has a GPU"
 	}
+	enough := slices.Collect(capacities.Covering(resource.Amount{GPUs: min(size.GPUs, capacities.Most().GPUs)}))
+	e := slices.MaxFunc(enough, func(a, b *fitindex.Entry[*node]) int {
+		return cmp.Or(cmp.Compare(min(a.Amount().CPU, size.CPU), min(b.Amount().CPU, size.CPU)), cmp.Compare(a.Amount().Memory, b.Amount().Memory))
+	})
 	return fmt.Sprintf("the largest, %s, has %s", e.Value.Name, e.Amount())
 }
 

@@ -22,8 +22,10 @@ type allowances struct {
 	cluster *cluster
 	limited map[uint64]*application
 	// labelUses are the applications with containers on nodes of a label, while that label is waited for.
-	labelUses     map[labelUse]bool
-	lastRebalance time.Duration
+	labelUses map[labelUse]bool
+	// besideIdleGPUs are those with containers on nodes that have GPUs free, while GPUs are waited for.
+	besideIdleGPUs map[uint64]bool
+	lastRebalance  time.Duration
 }
 
 // An Allowance is a change to the most that an application should hold.
@@ -57,8 +59,11 @@ func (s *Scheduler) Rebalance(now time.Duration) (changes []Allowance) {
 	})
 	s.allowances.lastRebalance = now
 
-	m := s.newRebalancing()
-	m.transferAll()
+	m := &transfers{limits: map[uint64]resource.Amount{}, satisfied: map[*requestGroup]int{}}
+	s.newRebalancing(withoutGPUs, m).transferAll()
+	if s.cluster.total.GPUs > 0 {
+		s.newRebalancing(withGPUs, m).transferAll()
+	}
 	limits := m.limits
 	for number, notice := range s.preemption.notices {
 		if limit, ok := limits[number]; ok {
@@ -99,5 +104,6 @@ func (s *Scheduler) setLimit(app *application, limit *resource.Amount, now time.
 // part is what so many of the application's containers hold, on average.
 func (app *application) part(containers int) resource.Amount {
 	all := int64(app.Containers)
-	return resource.Amount{Memory: app.Held.Memory / all, CPU: app.Held.CPU / all}.Times(containers)
+	each := resource.Amount{Memory: app.Held.Memory / all, CPU: app.Held.CPU / all}
+	return each.Times(containers).WithGPUs(app.Held.GPUs * int64(containers) / all)
 }

@@ -69,9 +69,9 @@ type Request struct {
 
 type application struct {
 	Application
-	// The backlog is ordered by its rankInput, which is as of its last change.
-	rankInput rankInput
-	account   *account
+	// The backlog is ordered by its ranks, which are as of its last change.
+	ranks   [bases]rankInput
+	account *account
 
 	groups []*requestGroup
 	avoid  map[string]bool
@@ -143,9 +143,11 @@ func (s *Scheduler) updateApplication(app *application, description Application)
 		s.queues.assignAccount(app)
 	}
 	app.charge(1)
-	app.rankInput = rankInput{
-		number: app.Number, priority: app.Priority, closing: app.Closing,
-		share: s.cluster.shareOf(app.Held), containers: app.Containers, timeHeld: app.timeHeld,
+	for b := range bases {
+		app.ranks[b] = rankInput{
+			number: app.Number, priority: app.Priority, closing: app.Closing,
+			share: s.cluster.shareOf(b.of(app.Held)), containers: app.Containers, timeHeld: app.timeHeld,
+		}
 	}
 	if old.Phase != app.Phase || app.Phase == Queued && old.masterKind() != app.masterKind() {
 		s.dropGroups(app)

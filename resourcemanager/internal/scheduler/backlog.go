@@ -52,7 +52,7 @@ func (t backlogEntry) before(other backlogEntry) bool {
 }
 
 func (a *account) entryFor(g *requestGroup) backlogEntry {
-	return backlogEntry{sortKeyOf(a.order, &g.app.rankInput), g}
+	return backlogEntry{sortKeyOf(a.order, &g.app.ranks[g.kind.basis()]), g}
 }
 
 type classKey struct {
@@ -137,18 +137,18 @@ func (class *requestClass) updateHead() {
 	if head == class.head {
 		return
 	}
-	change := 0
+	b, change := class.kind.basis(), 0
 	if class.head.group != nil {
-		class.queue.heads.Delete(class.head)
+		class.queue.heads[b].Delete(class.head)
 		change--
 	}
 	class.head = head
 	if head.group != nil {
-		class.queue.heads.ReplaceOrInsert(head)
+		class.queue.heads[b].ReplaceOrInsert(head)
 		change++
 	}
 	for q := class.queue; q != nil && change != 0; q = q.parent {
-		q.ready += change
+		q.ready[b] += change
 	}
 }
 

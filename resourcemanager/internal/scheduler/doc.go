@@ -49,4 +49,20 @@
 //  3. A container of B ends. The node offers 1 GiB, which unblocks {B, C} only. Left
 //     at that, A would never start, so the next Review reserves the node for A: room
 //     that comes free is no longer offered, and A is placed once there are 4 GiB.
+//
+// # GPUs
+//
+// GPUs are few, and useless without memory and CPU on the same node. Two rules keep
+// other work from leaving them idle.
+//
+// The indexes yield the nodes with the fewest free GPUs first. So work that needs
+// none goes to their nodes last, and work that needs few leaves whole nodes to others.
+//
+// GPUs count in a share only against others who want GPUs. Say that A holds 2 of a
+// cluster's 4 GPUs and 1% of its memory, and B holds the rest of the memory with two
+// others. A's dominant share of 50% would put it behind B's 33% for all memory that
+// comes free, and two GPUs would stay idle for the sake of another 1%. So each queue
+// has two lists of heads. Those that want GPUs are ordered by all three resources, and
+// the first of them is compared with the first of the others by memory and CPU alone.
+// Allowances, guarantees and ceilings follow the same rule: see gpus.go.
 package scheduler

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -66,11 +67,28 @@ func (f nodeSearch) accepts(n *node) bool {
 	return n.Availability == Open && !f.avoid[n.Name] && n.isIn(f.pool)
 }
 
-// spread returns a node for each of count containers, using as many nodes as it
-// can, or nil if they do not all fit.
+// spread returns a node for each of count containers, or nil if they do not all fit.
+// Containers that need no GPU fill the nodes that have none free before they go to others.
 func (f nodeSearch) spread(among *nodeIndex, count int) (nodes []*node) {
+	if f.size.GPUs == 0 {
+		nodes = f.spreadOver(among, 0, 0, count)
+	}
+	if len(nodes) < count {
+		nodes = append(nodes, f.spreadOver(among, max(f.size.GPUs, 1), math.MaxInt64, count-len(nodes))...)
+	}
+	if len(nodes) < count {
+		return nil
+	}
+	return nodes
+}
+
+// spreadOver places up to count containers on as many as it can of the nodes with so many GPUs.
+func (f nodeSearch) spreadOver(among *nodeIndex, leastGPUs, mostGPUs int64, count int) (nodes []*node) {
 	var candidates []*fitindex.Entry[*node]
-	for e := range among.Covering(f.size) {
+	for e := range among.Covering(f.size.WithGPUs(leastGPUs)) {
+		if e.Amount().GPUs > mostGPUs {
+			break
+		}
 		if !f.avoid[e.Value.Name] {
 			candidates = append(candidates, e)
 			if len(candidates) == count {
@@ -87,7 +105,7 @@ func (f nodeSearch) spread(among *nodeIndex, count int) (nodes []*node) {
 		}
 		candidates = slices.DeleteFunc(candidates, func(e *fitindex.Entry[*node]) bool { return !f.size.Times(each + 1).Fits(e.Amount()) })
 	}
-	return nil
+	return nodes
 }
 
 // locateGang finds the nodes for a gang, given that the cluster has the room. If
@@ -155,7 +173,7 @@ func (f nodeSearch) nodeFor(a *request, mostFree *node, now, localityWait time.D
 			continue
 		}
 		worthWaiting = true
-		if f.size.Fits(n.available) && (local == nil || n.available.Memory > local.available.Memory) {
+		if f.size.Fits(n.available) && (local == nil || fitindex.Precedes(n.available, local.available)) {
 			local = n
 		}
 	}

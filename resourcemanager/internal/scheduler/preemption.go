@@ -42,8 +42,8 @@ type Eviction struct {
 
 // Review takes guarantees back and makes reservations. Its cost grows with the
 // cluster, so it is meant to be called about once a second, after
-// [Scheduler.Schedule]. It reads containers only if a queue is short or a label
-// is waited for.
+// [Scheduler.Schedule]. It reads containers only if a queue is short, or a label
+// or a free GPU is waited for.
 //
 // Each review plans afresh. The applications whose containers it marks are given
 // an allowance, and a container is evicted once it has been marked throughout its
@@ -56,6 +56,7 @@ func (s *Scheduler) Review(now time.Duration, limit int, containers iter.Seq[Con
 	p.planForGuarantees(waiting)
 	evictions = s.preemption.giveNotice(p.marked, now)
 	s.allowances.findLabelUses(waiting, containers)
+	s.allowances.findBesideIdleGPUs(waiting, containers)
 	s.admission.awaitCrowdedOut(now, waiting)
 	placements = s.reserveForLarge(now, waiting, s.fulfil(nil), limit)
 	return s.serve(now, s.fulfil(placements), limit, nil), evictions
@@ -77,10 +78,27 @@ func (s *Scheduler) waitingGroups() (waiting []*requestGroup) {
 	for g := range s.locator.parked[anywhere] {
 		waiting = append(waiting, g)
 	}
-	slices.SortFunc(waiting, func(a, b *requestGroup) int {
-		return cmp.Or(s.queues.compareApplications(a.app, b.app), b.kind.compare(a.kind))
+	return s.queues.inOrder(waiting)
+}
+
+// inOrder sorts the groups of each basis, and merges the two as [queueTree.next] does.
+func (qt *queueTree) inOrder(groups []*requestGroup) (ordered []*requestGroup) {
+	slices.SortFunc(groups, func(a, b *requestGroup) int {
+		return cmp.Or(cmp.Compare(a.kind.basis(), b.kind.basis()), qt.compareGroups(a, b), b.kind.compare(a.kind))
 	})
-	return waiting
+	at := slices.IndexFunc(groups, func(g *requestGroup) bool { return g.kind.basis() == withGPUs })
+	if at < 0 {
+		return groups
+	}
+	plain, gpu := groups[:at], groups[at:]
+	for len(plain) > 0 && len(gpu) > 0 {
+		if qt.compareGroups(gpu[0], plain[0]) <= 0 {
+			ordered, gpu = append(ordered, gpu[0]), gpu[1:]
+		} else {
+			ordered, plain = append(ordered, plain[0]), plain[1:]
+		}
+	}
+	return slices.Concat(ordered, plain, gpu)
 }
 
 // giveNotice asks for the marked containers back, and returns those whose time is up.
@@ -167,7 +185,7 @@ func (p *whatIf) planForGuarantees(waiting []*requestGroup) {
 // isShort reports whether a leaf, or a queue above it, is guaranteed so much more.
 func (p *whatIf) isShort(leaf *account, more resource.Amount) bool {
 	for q := leaf; q != p.queues.root; q = q.parent {
-		if p.usedBy(q).Plus(more).Fits(p.cluster.guaranteeOf(q)) {
+		if basisOf(more).of(p.usedBy(q).Plus(more)).Fits(p.cluster.guaranteeOf(q)) {
 			return true
 		}
 	}
@@ -204,7 +222,8 @@ func (p *whatIf) listVictims() {
 		v.cost = p.cost(v)
 	}
 	slices.SortFunc(p.victims, func(a, b *victim) int {
-		return cmp.Or(cmp.Compare(a.cost, b.cost), cmp.Compare(a.app.Priority, b.app.Priority), cmp.Compare(b.ID, a.ID))
+		return cmp.Or(cmp.Compare(a.cost, b.cost), cmp.Compare(a.app.Priority, b.app.Priority),
+			cmp.Compare(basisOf(a.Size), basisOf(b.Size)), cmp.Compare(b.ID, a.ID))
 	})
 }
 

@@ -46,8 +46,9 @@ type account struct {
 
 	// heads has the first group of each class of a leaf that is not blocked. ready
 	// counts the heads at or below a queue, so that the search skips idle queues.
-	heads *btree.BTreeG[backlogEntry]
-	ready int
+	// Both keep the groups that want GPUs apart from the others.
+	heads [bases]*btree.BTreeG[backlogEntry]
+	ready [bases]int
 	// Classes are blocked here on room under its ceiling, or for one of its applications to end.
 	blockedOnCeiling, blockedOnMasterLimit classIndex
 }
@@ -107,7 +108,10 @@ func (s *Scheduler) SetQueues(specs []*heddlev1.QueueSpec) {
 func parentOf(name string) string { return name[:max(strings.LastIndexByte(name, '.'), 0)] }
 
 func (a *account) setOrder(o order) {
-	a.order, a.heads = o, btree.NewG(btreeDegree, backlogEntry.before)
+	a.order = o
+	for b := range bases {
+		a.heads[b] = btree.NewG(btreeDegree, backlogEntry.before)
+	}
 }
 
 // assignAccount finds an application its account. One whose queue has just gone is about
@@ -181,7 +185,13 @@ func (c *cluster) guaranteeOf(q *account) resource.Amount {
 
 // underCeiling reports whether a may hold so much.
 func (c *cluster) underCeiling(a *account, amount resource.Amount) bool {
-	return a.ceiling == 0 || amount.Fits(c.total.Part(a.ceiling))
+	return a.ceiling == 0 || amount.Fits(c.total.PartRoundedUp(a.ceiling))
+}
+
+// underCeilingWith reports whether a may hold more, on top of held. One that is past its
+// ceiling in GPUs, as when a node with some is drained, may go on with other work.
+func (c *cluster) underCeilingWith(a *account, held, more resource.Amount) bool {
+	return a.ceiling == 0 || c.underCeiling(a, basisOf(more).of(held.Plus(more)))
 }
 
 // utilization compares siblings, as each would be if it held used. It runs from -1
@@ -194,24 +204,33 @@ func (c *cluster) utilization(q *account, used resource.Amount) float64 {
 	return (share - guarantee) / cmp.Or(q.spec.GetWeight(), 1)
 }
 
-// next returns the group to serve next, or nil. Those of closing applications are
-// heads of the root, and so go first.
+// next returns the group to serve next, or nil.
 func (qt *queueTree) next() *requestGroup {
+	plain, gpu := qt.nextOn(withoutGPUs), qt.nextOn(withGPUs)
+	if plain == nil || gpu != nil && qt.compareGroups(gpu, plain) <= 0 {
+		return gpu
+	}
+	return plain
+}
+
+// nextOn returns the first of the groups that want GPUs, or of the others. Those of
+// closing applications are heads of the root, and so go first.
+func (qt *queueTree) nextOn(b basis) *requestGroup {
 	q := qt.root
-	for q.ready > 0 && (q.heads == nil || q.heads.Len() == 0) {
+	for q.ready[b] > 0 && (q.heads[b] == nil || q.heads[b].Len() == 0) {
 		var leastUsed *account
 		var least float64
 		for _, child := range q.children {
-			if child.ready == 0 {
+			if child.ready[b] == 0 {
 				continue
 			}
-			if utilization := qt.cluster.utilization(child, child.used); leastUsed == nil || utilization < least {
+			if utilization := qt.cluster.utilization(child, b.of(child.used)); leastUsed == nil || utilization < least {
 				leastUsed, least = child, utilization
 			}
 		}
 		q = leastUsed
 	}
-	first, _ := q.heads.Min()
+	first, _ := q.heads[b].Min()
 	return first.group
 }
 
@@ -224,15 +243,18 @@ func (c *cluster) compareLeaves(a, b *account, used func(*account) resource.Amou
 	return cmp.Or(cmp.Compare(c.utilization(a, used(a)), c.utilization(b, used(b))), cmp.Compare(a.position, b.position))
 }
 
-func nowUsed(a *account) resource.Amount { return a.used }
-
 // compareApplications is negative if a is served before b.
-func (qt *queueTree) compareApplications(a, b *application) int {
+func (qt *queueTree) compareApplications(a, b *application, on basis) int {
 	if a.Closing || b.Closing {
-		return rank(qt.root.order, &a.rankInput, &b.rankInput)
+		return rank(qt.root.order, &a.ranks[on], &b.ranks[on])
 	}
-	leaf := a.account.leaf
-	return cmp.Or(qt.cluster.compareLeaves(leaf, b.account.leaf, nowUsed), rank(leaf.order, &a.rankInput, &b.rankInput))
+	leaf, used := a.account.leaf, func(q *account) resource.Amount { return on.of(q.used) }
+	return cmp.Or(qt.cluster.compareLeaves(leaf, b.account.leaf, used), rank(leaf.order, &a.ranks[on], &b.ranks[on]))
+}
+
+// compareGroups is an order only among groups of one basis, so a mixed list cannot be sorted by it.
+func (qt *queueTree) compareGroups(a, b *requestGroup) int {
+	return qt.compareApplications(a.app, b.app, basisOf(a.kind.size, b.kind.size))
 }
 
 // ceilingLimitedBy returns the lowest account whose ceiling keeps g waiting, or nil.
@@ -242,7 +264,7 @@ func (qt *queueTree) ceilingLimitedBy(g *requestGroup) *account {
 
 func (c *cluster) overCeilingWith(from *account, more resource.Amount) *account {
 	for a := from; a != nil; a = a.parent {
-		if !c.underCeiling(a, a.used.Plus(a.reserved).Plus(more)) {
+		if !c.underCeilingWith(a, a.used.Plus(a.reserved), more) {
 			return a
 		}
 	}
@@ -261,7 +283,8 @@ func (qt *queueTree) accountOf(g *requestGroup) *account {
 func (c *cluster) unblockUnderLimits(from *account, masterLeft bool) {
 	for a := from; a != nil; a = a.parent {
 		if a.ceiling > 0 {
-			unblock(&a.blockedOnCeiling, c.total.Part(a.ceiling).Minus(a.used).Minus(a.reserved))
+			left := c.total.PartRoundedUp(a.ceiling).Minus(a.used).Minus(a.reserved)
+			unblock(&a.blockedOnCeiling, left.WithGPUs(max(left.GPUs, 0)))
 		}
 		if masterLeft {
 			unblock(&a.blockedOnMasterLimit, resource.Amount{})
@@ -301,7 +324,7 @@ func (s *Scheduler) Queues() (queues []*heddlev1.Queue) {
 		for _, q := range parent.children {
 			ceiling := min(cmp.Or(q.ceiling, 1), parentCeiling)
 			queues = append(queues, &heddlev1.Queue{
-				Spec: q.spec, Leaf: q.leaf != nil, Guarantee: s.cluster.guaranteeOf(q).Proto(), Ceiling: s.cluster.total.Part(ceiling).Proto(),
+				Spec: q.spec, Leaf: q.leaf != nil, Guarantee: s.cluster.guaranteeOf(q).Proto(), Ceiling: s.cluster.total.PartRoundedUp(ceiling).Proto(),
 				Used: q.used.Proto(), Wanted: wanted[q].Proto(), RunningApplications: uint32(q.running), PendingApplications: pending[q],
 				Containers: uint32(q.containers + q.running),
 			})

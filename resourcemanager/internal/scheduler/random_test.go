@@ -14,16 +14,22 @@ import (
 // everything, which the scheduler's indexes and parking must agree with.
 type trial struct {
 	*testCluster
-	t      *testing.T
-	random *rand.Rand
-	last   uint64
-	specs  []*heddlev1.QueueSpec
+	t       *testing.T
+	random  *rand.Rand
+	last    uint64
+	specs   []*heddlev1.QueueSpec
+	hasGPUs bool
 }
 
 func TestDecisionsAgreeWithScans(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(60) {
 		r := &trial{t: t, random: rand.New(rand.NewPCG(seed, 0)), testCluster: newCluster(size(2048, 2000), size(1024, 4000), size(4096, 1000))}
 		r.changeNode("node-1", func(n *Node) { n.Labels = []string{"ssd"} })
+		r.hasGPUs = seed%2 == 1
+		if r.hasGPUs {
+			r.changeNode("node-1", func(n *Node) { n.Capacity.GPUs = 2 })
+			r.changeNode("node-2", func(n *Node) { n.Capacity.GPUs = 3 })
+		}
 		r.changeQueues()
 		for step := range 200 {
 			r.change()
@@ -36,7 +42,8 @@ func TestDecisionsAgreeWithScans(t *testing.T) {
 			r.finish(number)
 		}
 		if left := len(r.backlog.classes) + len(r.reservations.list) + len(r.locator.parked) + len(r.allowances.limited) +
-			r.locator.deadlines.Len() + r.admission.admitted.Len() + r.queues.root.ready + r.queues.root.running; left != 0 {
+			r.locator.deadlines.Len() + r.admission.admitted.Len() + r.queues.root.running +
+			r.queues.root.ready[withoutGPUs] + r.queues.root.ready[withGPUs]; left != 0 {
 			t.Fatalf("seed %d: %d things are left with no application", seed, left)
 		}
 	}
@@ -55,7 +62,13 @@ func (r *trial) changeQueues() {
 	r.SetQueues(r.specs)
 }
 
-func (r *trial) size() resource.Amount { return size(256<<r.random.IntN(4), 500<<r.random.IntN(3)) }
+func (r *trial) size() resource.Amount {
+	amount := size(256<<r.random.IntN(4), 500<<r.random.IntN(3))
+	if r.hasGPUs {
+		amount.GPUs = max(r.random.Int64N(4)-1, 0)
+	}
+	return amount
+}
 
 func (r *trial) nodeNames(most int) []string {
 	names := slices.Sorted(maps.Keys(r.cluster.nodes))
@@ -122,7 +135,7 @@ func (r *trial) placeOne() bool {
 	// Whoever comes before it prefers some node, or the reference would have said so.
 	mayGo := map[uint64]bool{}
 	for _, app := range r.applications {
-		mayGo[app.Number] = due == nil || app == due ||
+		mayGo[app.Number] = len(due) == 0 || slices.Contains(due, app.Number) ||
 			slices.ContainsFunc(app.groups, func(g *requestGroup) bool { return !isEasy(g) && r.hasPlace(g) })
 	}
 	placements := r.Schedule(r.now, 1)
@@ -133,10 +146,10 @@ func (r *trial) placeOne() bool {
 			r.t.Errorf("%+v went to %+v", p, n.Node)
 		}
 		if !mayGo[p.Application] {
-			r.t.Errorf("%+v came before application %d", p, due.Number)
+			r.t.Errorf("%+v came before the applications %d", p, due)
 		}
 		if app := r.applications[p.Application]; p.Tied != (i < len(placements)-1) ||
-			(p.Request != 0 || !app.Closing) && !r.isAllowed(app, resource.Amount{}, false) {
+			(p.Request != 0 || !app.Closing) && !r.isAllowed(app, resource.Amount{}, p.Size.GPUs > 0, false) {
 			r.t.Errorf("%+v breaks its gang or a limit", p)
 		}
 	}

@@ -24,30 +24,42 @@ type participant struct {
 	rankInput
 	app *application
 	// size is what it gives or takes at a time, and left how many more a recipient wants.
-	size resource.Amount
-	left int
-	kind requestKind
+	size  resource.Amount
+	left  int
+	kind  requestKind
+	group *requestGroup
 	// within is the account whose ceiling a recipient waits for. Only room inside it helps.
 	within *account
 }
 
-// A rebalancing is a what-if that moves containers from the largest shares to the
-// smallest for as long as that is fairer: first between queues, and then inside each.
-type rebalancing struct {
-	*Scheduler
-	recipients, donors map[*account]*btree.BTreeG[*participant] // By leaf.
-	moved              map[*account]load
-	transfers          int
+// transfers are the outcome of the rebalancings on both bases.
+type transfers struct {
 	// hold is how long the recipients are worth keeping room idle for.
 	hold time.Duration
 	// limits is what is left to those who gave.
 	limits map[uint64]resource.Amount
+	// satisfied counts what has been found for each group.
+	satisfied map[*requestGroup]int
 }
 
-func (s *Scheduler) newRebalancing() *rebalancing {
+// A rebalancing is a what-if that moves containers from the largest shares to the
+// smallest for as long as that is fairer: first between queues, and then inside each.
+//
+// The one with GPUs is among those who want or hold some. The one without is for all
+// other requests, and for those that lack only the memory or CPU beside a free GPU.
+type rebalancing struct {
+	*Scheduler
+	*transfers
+	basis              basis
+	recipients, donors map[*account]*btree.BTreeG[*participant] // By leaf.
+	moved              map[*account]load
+	tries              int
+}
+
+func (s *Scheduler) newRebalancing(on basis, outcome *transfers) *rebalancing {
 	m := &rebalancing{
-		Scheduler: s, recipients: map[*account]*btree.BTreeG[*participant]{}, donors: map[*account]*btree.BTreeG[*participant]{},
-		moved: map[*account]load{}, limits: map[uint64]resource.Amount{},
+		Scheduler: s, transfers: outcome, basis: on, moved: map[*account]load{},
+		recipients: map[*account]*btree.BTreeG[*participant]{}, donors: map[*account]*btree.BTreeG[*participant]{},
 	}
 	for _, class := range s.backlog.classes { // The trees end up the same in any order.
 		head, _ := class.groups.Min()
@@ -57,18 +69,19 @@ func (s *Scheduler) newRebalancing() *rebalancing {
 			!hasSlots(&s.cluster.poolOf(class.kind.label).room, class.kind.requirement) {
 			continue
 		}
+		most := m.mostFor(class.kind.requirement, within)
 		class.groups.Ascend(func(t backlogEntry) bool {
-			m.addRecipient(t.group, within)
-			return !class.kind.master // The next may not be admitted once this one is.
+			most -= m.addRecipient(t.group, within, most)
+			return most > 0 && !class.kind.master // The next may not be admitted once this one is.
 		})
 	}
 	for g := range s.locator.parked[anywhere] {
-		m.addRecipient(g, nil)
+		m.addRecipient(g, nil, m.mostFor(g.kind.requirement, nil))
 	}
 	if len(m.recipients) > 0 {
 		s.admission.admitted.Ascend(func(app *application) bool {
-			if app.Containers > 0 {
-				donor := &participant{rankInput: app.rankInput, app: app, size: app.part(1)}
+			if app.Containers > 0 && (on == withoutGPUs || app.Held.GPUs > 0) {
+				donor := &participant{rankInput: app.ranks[on], app: app, size: on.of(app.part(1).Max(resource.Amount{GPUs: 1}))}
 				donor.timeHeld, donor.unit = app.timeHeld, donor.share/float64(app.Containers)
 				addParticipant(m.donors, donor)
 			}
@@ -78,14 +91,27 @@ func (s *Scheduler) newRebalancing() *rebalancing {
 	return m
 }
 
-// addRecipient leaves out a gang with no reservation, since what is given up for it
-// might lie idle for ever.
-func (m *rebalancing) addRecipient(g *requestGroup, within *account) {
-	if g.kind.count > 1 && g.app.reservations == 0 {
-		return
+// mostFor is how many such containers or gangs this rebalancing can find room for.
+func (m *rebalancing) mostFor(n requirement, within *account) int {
+	switch {
+	case n.basis() == m.basis:
+		return math.MaxInt
+	case within != nil && !m.cluster.underCeiling(within, resource.Amount{GPUs: within.used.GPUs + n.total().GPUs}):
+		return 0
+	default:
+		return m.cluster.idleGPUsFor(n)
+	}
+}
+
+// addRecipient returns how many, up to most, g takes part for. It leaves out a gang
+// with no reservation, since what is given up for it might lie idle for ever.
+func (m *rebalancing) addRecipient(g *requestGroup, within *account, most int) int {
+	left := min(g.count/g.kind.count-m.satisfied[g], most)
+	if left <= 0 || g.kind.count > 1 && g.app.reservations == 0 {
+		return 0
 	}
 	recipient := &participant{
-		rankInput: g.app.rankInput, app: g.app, size: g.kind.total(), left: g.count / g.kind.count, kind: g.kind, within: within,
+		rankInput: g.app.ranks[m.basis], app: g.app, size: m.basis.of(g.kind.total()), left: left, kind: g.kind, group: g, within: within,
 	}
 	recipient.timeHeld, recipient.unit = g.app.timeHeld, m.cluster.shareOf(recipient.size)
 	m.hold = max(m.hold, shortHold)
@@ -93,6 +119,7 @@ func (m *rebalancing) addRecipient(g *requestGroup, within *account) {
 		m.hold = longHold
 	}
 	addParticipant(m.recipients, recipient)
+	return left
 }
 
 // addParticipant puts p among the parties of its leaf, which are in the order of being served.
@@ -106,8 +133,11 @@ func addParticipant(participants map[*account]*btree.BTreeG[*participant], p *pa
 	participants[leaf].ReplaceOrInsert(p)
 }
 
-func (m *rebalancing) usedBy(a *account) resource.Amount { return a.used.Plus(m.moved[a].used) }
-func (m *rebalancing) containersOf(a *account) int       { return a.containers + m.moved[a].containers }
+func (m *rebalancing) usedBy(a *account) resource.Amount {
+	return m.basis.of(a.used).Plus(m.moved[a].used)
+}
+
+func (m *rebalancing) containersOf(a *account) int { return a.containers + m.moved[a].containers }
 
 func (m *rebalancing) shift(p *participant, sign int) {
 	p.share, p.containers = p.share+p.unit*float64(sign), p.containers+sign
@@ -121,7 +151,14 @@ func (m *rebalancing) shift(p *participant, sign int) {
 func (m *rebalancing) give(donor *participant) {
 	m.donors[donor.app.account.leaf].Delete(donor)
 	m.shift(donor, -1)
-	m.limits[donor.app.Number] = donor.app.part(donor.containers)
+	limit := donor.app.part(donor.containers)
+	if m.basis == withoutGPUs && donor.containers > 0 {
+		limit.GPUs = donor.app.Held.GPUs
+	}
+	if earlier, ok := m.limits[donor.app.Number]; ok {
+		limit = limit.Min(earlier)
+	}
+	m.limits[donor.app.Number] = limit
 	if donor.containers > 0 {
 		addParticipant(m.donors, donor)
 	}
@@ -132,8 +169,8 @@ func (m *rebalancing) give(donor *participant) {
 func (m *rebalancing) satisfy(recipient *participant, pool *float64, find func(*participant) *participant) bool {
 	for *pool < recipient.unit {
 		donor := find(recipient)
-		m.transfers++
-		if donor == nil || m.transfers > maxTransfers {
+		m.tries++
+		if donor == nil || m.tries > maxTransfers {
 			return false
 		}
 		m.give(donor)
@@ -142,6 +179,7 @@ func (m *rebalancing) satisfy(recipient *participant, pool *float64, find func(*
 	*pool -= recipient.unit
 	m.recipients[recipient.app.account.leaf].Delete(recipient)
 	m.shift(recipient, 1)
+	m.satisfied[recipient.group]++
 	recipient.left--
 	if recipient.left > 0 {
 		addParticipant(m.recipients, recipient)
@@ -159,15 +197,17 @@ func (m *rebalancing) transferAll() {
 		}
 	}
 	for _, leaf := range waiting {
-		pool, m.transfers = 0, 0
-		// If the first recipient of a user and label gets nothing, the others would not either.
+		pool, m.tries = 0, 0
+		// If the first recipient of a user, label and basis gets nothing, the others would not either.
 		type scope struct {
 			within *account
 			label  string
+			basis  basis
 		}
 		closed := map[scope]bool{}
 		for recipient, ok := m.recipients[leaf].Min(); ok; recipient, ok = m.recipients[leaf].Min() {
-			if c := (scope{recipient.within, recipient.kind.label}); closed[c] || !m.satisfy(recipient, &pool, m.donorInQueue) {
+			if c := (scope{recipient.within, recipient.kind.label, recipient.kind.basis()}); closed[c] ||
+				!m.satisfy(recipient, &pool, m.donorInQueue) {
 				closed[c] = true
 				m.recipients[leaf].Delete(recipient)
 			}
@@ -198,6 +238,10 @@ func (al *allowances) findLabelUses(waiting []*requestGroup, containers iter.Seq
 
 // helps reports whether the room that p gives up could be of use to recipient.
 func (m *rebalancing) helps(p, recipient *participant) bool {
+	if recipient.kind.basis() != m.basis &&
+		(p.app.Held.GPUs > 0 || recipient.within == nil && !m.allowances.besideIdleGPUs[p.app.Number]) {
+		return false
+	}
 	label := recipient.kind.label
 	return p.app != recipient.app && (label == "" || label == p.app.Label || m.allowances.labelUses[labelUse{p.app.Number, label}]) &&
 		(recipient.within == nil || recipient.within.contains(p.app.account))

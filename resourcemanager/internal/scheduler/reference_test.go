@@ -26,7 +26,7 @@ func (r *trial) loadOf(queue, user string) (l load) {
 }
 
 // isAllowed reports whether the limits let app hold more, and start if it is starting.
-func (r *trial) isAllowed(app *application, more resource.Amount, starting bool) bool {
+func (r *trial) isAllowed(app *application, more resource.Amount, countGPUs, starting bool) bool {
 	leaf := r.specs[slices.IndexFunc(r.specs, func(q *heddlev1.QueueSpec) bool { return q.GetName() == app.Queue })]
 	own := r.loadOf(app.Queue, "")
 	if leaf.GetUserCeiling() > 0 || leaf.GetUserMaxRunning() > 0 {
@@ -37,10 +37,13 @@ func (r *trial) isAllowed(app *application, more resource.Amount, starting bool)
 			!own.byMasters.Plus(more).Times(2).Fits(r.cluster.total.Part(leaf.GetGuarantee()))
 	}
 	allows := func(l load, ceiling float64, maxRunning uint32) bool {
-		most := r.cluster.total.Part(ceiling)
+		most := r.cluster.total.PartRoundedUp(ceiling)
 		if starting && (maxRunning > 0 && l.running >= int(maxRunning) ||
 			ceiling > 0 && (crowds(l.byMasters, most) || !l.byMasters.Plus(more).Plus(app.Largest.Times(max(app.Gang, 1))).Fits(most))) {
 			return false
+		}
+		if !countGPUs {
+			l.used.GPUs = 0
 		}
 		return ceiling == 0 || l.used.Plus(more).Fits(most)
 	}
@@ -69,7 +72,7 @@ func (r *trial) fit(wanted requirement, offers func(*node) resource.Amount) bool
 
 func (r *trial) hasPlace(g *requestGroup) bool {
 	k := g.kind
-	if g.count == 0 || !k.closing && !r.isAllowed(g.app, k.size.Times(k.count), k.master) {
+	if g.count == 0 || !k.closing && !r.isAllowed(g.app, k.size.Times(k.count), k.size.GPUs > 0, k.master) {
 		return false
 	}
 	if k.master {
@@ -101,28 +104,48 @@ func isEasy(g *requestGroup) bool {
 	return slices.ContainsFunc(g.requests, func(a *request) bool { return a.Count > 0 && len(a.nodes) == 0 })
 }
 
-// due returns the application that is next among those that would take any node, or nil.
-func (r *trial) due() *application {
-	var able []*application
-	for _, app := range r.applications {
-		if slices.ContainsFunc(app.groups, func(g *requestGroup) bool { return isEasy(g) && r.hasPlace(g) }) {
-			able = append(able, app)
+// due returns the application that is next among those that would take any node, if there is one.
+// It returns the first to want GPUs and the first to want none if either is closing, or if
+// the former waits behind a group that has no place, whose rank then counts for both.
+func (r *trial) due() []uint64 {
+	first := func(gpus bool, able func(*requestGroup) bool) (found *application) {
+		for _, app := range r.applications {
+			if slices.ContainsFunc(app.groups, func(g *requestGroup) bool { return g.kind.size.GPUs > 0 == gpus && able(g) }) &&
+				(found == nil || slices.Compare(r.sortKey(app, gpus), r.sortKey(found, gpus)) < 0) {
+				found = app
+			}
 		}
+		return found
 	}
-	if len(able) == 0 {
+	able := func(g *requestGroup) bool { return isEasy(g) && r.hasPlace(g) }
+	switch plain, gpu := first(false, able), first(true, able); {
+	case plain == nil && gpu == nil:
 		return nil
+	case plain == nil || gpu == nil:
+		return []uint64{cmp.Or(plain, gpu).Number}
+	case plain.Closing || gpu.Closing || gpu != first(true, func(g *requestGroup) bool { return g.count > 0 }):
+		return []uint64{plain.Number, gpu.Number}
+	case slices.Compare(r.sortKey(gpu, false), r.sortKey(plain, false)) <= 0:
+		return []uint64{gpu.Number}
+	default:
+		return []uint64{plain.Number}
 	}
-	return slices.MinFunc(able, func(a, b *application) int { return slices.Compare(r.sortKey(a), r.sortKey(b)) })
 }
 
-func (r *trial) sortKey(app *application) []float64 {
+func (r *trial) sortKey(app *application, countGPUs bool) []float64 {
+	shareOf := func(amount resource.Amount) float64 {
+		if !countGPUs {
+			amount.GPUs = 0
+		}
+		return r.cluster.shareOf(amount)
+	}
 	if app.Closing && app.Phase == Queued {
 		return []float64{0, -float64(app.Priority), float64(app.Number)}
 	}
 	key, fifo := []float64{1}, false
 	for place, q := range r.specs {
 		if strings.HasPrefix(app.Queue+".", q.GetName()+".") {
-			share, guarantee := r.cluster.shareOf(r.loadOf(q.GetName(), "").used), q.GetGuarantee()*float64(r.cluster.total.Memory)
+			share, guarantee := shareOf(r.loadOf(q.GetName(), "").used), q.GetGuarantee()*float64(r.cluster.total.Memory)
 			if share < guarantee {
 				key = append(key, 0, share/guarantee, float64(place))
 			} else {
@@ -136,7 +159,7 @@ func (r *trial) sortKey(app *application) []float64 {
 		key[len(key)-2] = 0
 	}
 	if !fifo {
-		key = append(key, r.cluster.shareOf(app.Held), float64(app.rankInput.timeHeld))
+		key = append(key, shareOf(app.Held), float64(app.ranks[withoutGPUs].timeHeld))
 	}
 	return append(key, float64(app.Number))
 }

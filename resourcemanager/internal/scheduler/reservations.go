@@ -142,7 +142,7 @@ func (rs *reservations) isReady(r *reservation, g *requestGroup) bool {
 		}
 	}
 	for a := r.account; a != nil; a = a.parent {
-		if !rs.cluster.underCeiling(a, a.used.Plus(r.kind.total())) {
+		if !rs.cluster.underCeilingWith(a, a.used, r.kind.total()) {
 			return false
 		}
 	}
@@ -178,10 +178,12 @@ func (s *Scheduler) reserveForLarge(now time.Duration, waiting []*requestGroup, 
 }
 
 // mayStarve reports whether someone who is not ahead of g has containers too
-// small to make way for it.
+// small to make way for it. Those with no GPUs are not in the way while it lacks GPUs.
 func (rs *reservations) mayStarve(g *requestGroup) (passed bool) {
+	lacksGPUs := g.kind.basis() == withGPUs && rs.cluster.idleGPUsFor(g.kind.requirement) == 0
 	rs.admission.admitted.Ascend(func(app *application) bool {
-		passed = app.Containers > 0 && !g.kind.total().Fits(app.part(1)) && rs.queues.compareApplications(g.app, app) <= 0
+		passed = app.Containers > 0 && (!lacksGPUs || app.Held.GPUs > 0) && !g.kind.total().Fits(app.part(1)) &&
+			rs.queues.compareApplications(g.app, app, basisOf(g.kind.size, app.Held)) <= 0
 		return !passed
 	})
 	return passed
@@ -190,7 +192,7 @@ func (rs *reservations) mayStarve(g *requestGroup) (passed bool) {
 // closestFit reserves on the nodes that lack least, and says how much they lack.
 func (rs *reservations) closestFit(g *requestGroup) (_ *reservation, shortfall float64) {
 	for a := rs.queues.accountOf(g); a != nil; a = a.parent {
-		if !rs.cluster.underCeiling(a, a.byMasters.Plus(a.reserved).Plus(g.kind.total())) {
+		if !rs.cluster.underCeilingWith(a, a.byMasters.Plus(a.reserved), g.kind.total()) {
 			return nil, 0
 		}
 	}
@@ -213,7 +215,8 @@ func (rs *reservations) closestFit(g *requestGroup) (_ *reservation, shortfall f
 		return nil, 0
 	}
 	slices.SortFunc(slots, func(a, b slot) int {
-		return cmp.Or(cmp.Compare(a.lacks, b.lacks), cmp.Compare(a.node.Name, b.node.Name))
+		return cmp.Or(cmp.Compare(a.lacks, b.lacks), cmp.Compare(a.node.available.GPUs, b.node.available.GPUs),
+			cmp.Compare(a.node.Name, b.node.Name))
 	})
 	r := rs.newFor(g)
 	for _, slot := range slots[:g.kind.count] {

@@ -77,7 +77,7 @@ func (s *Scheduler) prepare(now time.Duration) {
 func (s *Scheduler) serve(now time.Duration, placements []Placement, limit int, until *requestGroup) []Placement {
 	for len(placements) < limit {
 		g := s.queues.next()
-		if g == nil || until != nil && g != until && s.queues.compareApplications(until.app, g.app) <= 0 {
+		if g == nil || until != nil && g != until && s.queues.compareGroups(until, g) <= 0 {
 			break
 		}
 		if a, nodes := s.find(g, now); len(nodes) > 0 {

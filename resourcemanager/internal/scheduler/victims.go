@@ -67,22 +67,22 @@ func (p *preemptionPlan) mayTake(v *victim) bool {
 	}
 	recipient, donor := siblingsAbove(p.leaf, from)
 	for q := from; q != donor.parent; q = q.parent {
-		if p.usedBy(q).Fits(p.cluster.guaranteeOf(q)) {
+		if basisOf(p.goal, v.Size).of(p.usedBy(q)).Fits(p.cluster.guaranteeOf(q)) {
 			return false
 		}
 	}
-	return p.usedBy(recipient).Plus(p.rest).Fits(p.cluster.guaranteeOf(recipient))
+	return basisOf(p.goal).of(p.usedBy(recipient).Plus(p.rest)).Fits(p.cluster.guaranteeOf(recipient))
 }
 
 // lowerToCeilings takes from the siblings that fill a parent's ceiling.
 func (p *preemptionPlan) lowerToCeilings() bool {
 	for a := p.group.app.account; a != nil; a = a.parent {
-		for at := 0; !p.cluster.underCeiling(a, p.usedBy(a).Plus(p.goal)); at++ {
+		for at := 0; !p.cluster.underCeilingWith(a, p.usedBy(a), p.goal); at++ {
 			if a.leaf != nil || at == len(p.victims) {
 				return false
 			}
 			if v := p.victims[at]; a.contains(v.app.account) && p.mayTake(v) &&
-				v.Size.Eases(p.usedBy(a).Plus(p.goal), p.cluster.total.Part(a.ceiling)) {
+				v.Size.Eases(basisOf(p.goal).of(p.usedBy(a).Plus(p.goal)), p.cluster.total.PartRoundedUp(a.ceiling)) {
 				p.mark(v, p.leaf)
 			}
 		}
@@ -141,9 +141,12 @@ func (p *preemptionPlan) clear(n *node, size resource.Amount, victims []*victim)
 		return false
 	}
 	mark := len(p.undo)
-	for _, v := range victims {
-		if v.Size.Eases(size, p.freeOn(n)) && p.mayTake(v) {
-			p.mark(v, p.leaf)
+	// Those that must go for their GPUs are taken first, since they free memory and CPU too.
+	for _, need := range []resource.Amount{{GPUs: size.GPUs}, size} {
+		for _, v := range victims {
+			if v.Size.Eases(need, p.freeOn(n)) && p.mayTake(v) {
+				p.mark(v, p.leaf)
+			}
 		}
 	}
 	if !size.Fits(p.freeOn(n)) {

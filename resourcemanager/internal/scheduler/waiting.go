@@ -78,12 +78,12 @@ func (s *Scheduler) atLimit(a *account, k requestKind) string {
 	}
 	return cmp.Or(overCeiling(a, s.cluster.total, k.size, k.task),
 		fmt.Sprintf("%s may hold %s, and another ApplicationMaster would leave too little of that for tasks: its %d running have %s",
-			a, s.cluster.total.Part(a.ceiling), a.running, a.byMasters))
+			a, s.cluster.total.PartRoundedUp(a.ceiling), a.running, a.byMasters))
 }
 
 func (s *Scheduler) atCeiling(a *account, k requestKind) string {
 	return fmt.Sprintf("%s may hold %s and has %s, so %s more must wait",
-		a, s.cluster.total.Part(a.ceiling), a.used.Plus(a.reserved), k.total())
+		a, s.cluster.total.PartRoundedUp(a.ceiling), a.used.Plus(a.reserved), k.total())
 }
 
 func (s *Scheduler) taskWaiting(g *requestGroup) string {
@@ -134,6 +134,9 @@ func (s *Scheduler) noRoom(g *requestGroup, what string) string {
 		lack = "the nodes" + labelled(g.kind.requirement) + " lack room"
 	}
 	reason := fmt.Sprintf("%s for %s: %s of the cluster's %s are in use", lack, what, s.cluster.used, s.cluster.total)
+	if s.cluster.idleGPUsFor(g.kind.requirement) > 0 {
+		reason += "; the nodes with free GPUs lack the memory or CPU"
+	}
 	if leaf := g.app.account.leaf; len(s.queues.leaves) > 1 {
 		reason += fmt.Sprintf("; %s has %s and is guaranteed %s", leaf, leaf.used, percent(leaf.spec.GetGuarantee()))
 		if leaf.spec.GetGuarantee() > 0 && !(&whatIf{Scheduler: s}).isShort(leaf, g.kind.total()) {
