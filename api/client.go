@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -68,11 +70,28 @@ func (c *Client) Close() error { return c.leader.Close() }
 func (c *Client) Submit(ctx context.Context, spec *heddlev1.ApplicationSpec) (*heddlev1.SubmitResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
 	defer cancel()
+	if spec.GetLargestContainer().GetGpus() > 0 || spec.GetMasterResources().GetGpus() > 0 {
+		if err := c.requireGPUFormat(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return c.service.Submit(ctx, &heddlev1.SubmitRequest{
 		Spec:           spec,
 		RequestId:      rand.Text(),
 		RequestExpires: timestamppb.New(time.Now().Add(submitLifetime)),
 	})
+}
+
+// requireGPUFormat is checked here because a leader of release 0.1.0 would accept
+// the application, and run it without its GPUs.
+func (c *Client) requireGPUFormat(ctx context.Context) error {
+	const gpuFormat = 2
+	cluster, err := c.Cluster(ctx)
+	if err == nil && cluster.GetFormat() < gpuFormat {
+		return plain(status.Error(codes.FailedPrecondition,
+			"the cluster does not count GPUs yet: upgrade every ResourceManager, and then run heddle cluster upgrade"))
+	}
+	return err
 }
 
 // Application returns the status of the application with this id.

@@ -43,6 +43,9 @@ type Config struct {
 	Memory Bytes `yaml:"memory,omitempty"`
 	// CPUs is what containers may be granted, by default all.
 	CPUs CPUs `yaml:"cpus,omitempty"`
+	// GPUs are the devices that containers may be granted, by number or UUID. Nil
+	// stands for all that the machine has, and an empty list for none.
+	GPUs []string `yaml:"gpus,omitzero"`
 	// Reserve is left to other daemons, out of the machine's memory and CPUs. It
 	// takes the place of those two defaults.
 	Reserve ReserveConfig `yaml:"reserve,omitempty"`
@@ -182,6 +185,11 @@ func (c Config) check() error {
 	require(c.Memory == 0 || c.Reserve.Memory == 0, "memory and reserve.memory are both set: keep one")
 	require(c.CPUs == 0 || c.Reserve.CPUs == 0, "cpus and reserve.cpus are both set: keep one")
 	require(c.Reserve.Memory >= 0 && c.Reserve.CPUs >= 0, "what is under reserve cannot be negative")
+	require(len(c.GPUs) <= int(units.MaxGPUs), "gpus lists %d devices, but the limit is %s", len(c.GPUs), units.MaxGPUs)
+	for i, name := range c.GPUs {
+		require(name != "" && !strings.ContainsAny(name, ", \t\n\x00"), `gpus has %q, which is not one device: write gpus: ["0", "1"]`, name)
+		require(slices.Index(c.GPUs, name) == i, "gpus has %q twice", name)
+	}
 	require(c.Rack == "" || c.TopologyScript == "", "rack and topologyScript are both set: keep one")
 	require(c.LogLimit == 0 || c.LogLimit >= minLogLimit, "logLimit is %s, but must be at least %s", c.LogLimit, minLogLimit)
 	require(min(c.Memory, c.CacheLimit, c.ScratchLimit, c.Health.MinFree) >= 0 && c.CPUs >= 0 && c.Cgroup.MaxProcesses >= 0,

@@ -42,6 +42,9 @@ func TestBadConfigNamesTheKey(t *testing.T) {
 	for text, want := range map[string]string{
 		"rack: r":                                                "resourceManagers is missing",
 		leastConfig + "memroy: 1G":                               `unknown field "memroy"`,
+		leastConfig + "gpus: [0, 1, 0]":                          `gpus has "0" twice`,
+		leastConfig + "gpus: ['0,1']":                            "not one device",
+		leastConfig + "gpus: 2":                                  "line 5",
 		leastConfig + "memory: 8192":                             "needs a unit",
 		leastConfig + "stopGrace: -1s":                           "cannot be negative",
 		leastConfig + "workDirs: [hdfs://nn/x]":                  "plain local paths",

@@ -43,6 +43,7 @@ func (n *node) describe(ctx context.Context) (*heddlev1.NodeHello, error) {
 	if err != nil {
 		return nil, err
 	}
+	capacity.Gpus = int64(len(n.gpus.Names))
 	if config.TopologyScript != "" {
 		if config.Rack, err = askRack(ctx, config.TopologyScript, host); err != nil {
 			return nil, fmt.Errorf("topologyScript %s: %w", config.TopologyScript, err)

@@ -18,6 +18,7 @@ func (n *node) register(registry prometheus.Registerer, link *link) {
 	capacity := n.hello.GetCapacity()
 	gauge("memory_capacity_bytes", "Memory that containers may be granted.", func() float64 { return float64(capacity.GetMemoryBytes()) })
 	gauge("cpu_capacity_cores", "CPUs that containers may be granted.", func() float64 { return float64(capacity.GetMilliCpus()) / 1000 })
+	gauge("gpu_capacity_devices", "GPUs that containers may be granted.", func() float64 { return float64(capacity.GetGpus()) })
 	gauge("connected", "Whether the node has a link to the leading ResourceManager.", func() float64 { return truth(link.connected.Load()) })
 	gauge("healthy", "Whether the health checks let the node take containers.",
 		func() float64 { return truth(n.health.Health().GetProblem() == "") })

@@ -26,6 +26,7 @@ import (
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 	"github.com/heddle/heddle/nodemanager/internal/containers"
+	"github.com/heddle/heddle/nodemanager/internal/gpu"
 	"github.com/heddle/heddle/nodemanager/internal/health"
 	"github.com/heddle/heddle/nodemanager/internal/server"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
@@ -97,6 +98,7 @@ type node struct {
 	httpListener net.Listener       // Nil if the endpoint is off.
 	cgroup       cgroup.Group       // Empty if memory is watched instead.
 	accounts     *account.Directory // Nil if containers run as the NodeManager.
+	gpus         gpu.Set
 	hello        *heddlev1.NodeHello
 	stores       storage.Store
 	store        storage.Path
@@ -154,6 +156,9 @@ func (n *node) open(ctx context.Context) (err error) {
 		return err
 	}
 	if n.cgroup, err = n.isolate(); err != nil {
+		return err
+	}
+	if n.gpus, err = n.findGPUs(ctx); err != nil {
 		return err
 	}
 	if n.hello, err = n.describe(ctx); err != nil {
@@ -218,7 +223,7 @@ func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error
 		State: stateDir, WorkDirs: workDirs, Health: n.health, Cache: n.cache, Shims: shims, Accounts: n.accounts,
 		Store: n.stores, Logs: n.store.Join(storelayout.Logs),
 		Environment: config.Environment, LogLimit: int64(config.LogLimit), StopGrace: config.StopGrace,
-		Cgroup: n.cgroup, CapCPU: config.Cgroup.CapCPU, MaxProcesses: config.Cgroup.MaxProcesses,
+		Cgroup: n.cgroup, CapCPU: config.Cgroup.CapCPU, MaxProcesses: config.Cgroup.MaxProcesses, GPUs: n.gpus,
 		ScratchLimit: int64(config.ScratchLimit), ScratchInterval: scratchInterval,
 		StopWithParent: config.Embedded, Log: config.Logger,
 	})
@@ -243,7 +248,7 @@ func (n *node) serve(ctx context.Context) error {
 		Logs: n.store.Join(storelayout.Logs), Metrics: metrics, Inspector: link.inspector(),
 	})
 	n.config.Logger.Info("NodeManager started", "address", n.hello.GetAddress(),
-		"rack", n.hello.GetRack(), "isolation", n.hello.GetIsolation())
+		"rack", n.hello.GetRack(), "isolation", n.hello.GetIsolation(), "gpus", n.gpus.Names)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return link.run(ctx) })

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -61,15 +62,17 @@ func viewCluster(c *heddlev1.Cluster) clusterView {
 }
 
 func printCluster(w io.Writer, c *heddlev1.Cluster) error {
-	if err := cli.Table(w, [][]string{
+	summary := [][]string{
 		{"Leader", fmt.Sprintf("%s, in term %d", c.GetLeader(), c.GetTerm())},
 		{"Usable nodes", fmt.Sprint(c.GetNodes())},
 		{"Memory granted", memoryShare(c.GetUsed(), c.GetCapacity())},
 		{"CPUs granted", cpuShare(c.GetUsed(), c.GetCapacity())},
+		{"GPUs granted", gpuShare(c.GetUsed(), c.GetCapacity())},
 		{"Free scratch space", units.Bytes(c.GetScratchFreeBytes()).String()},
 		{"Applications", fmt.Sprintf("%d running, %d pending", c.GetRunningApplications(), c.GetPendingApplications())},
-		{},
-	}); err != nil {
+	}
+	summary = slices.DeleteFunc(summary, func(row []string) bool { return row[1] == "" })
+	if err := cli.Table(w, append(summary, nil)); err != nil {
 		return err
 	}
 	rows := [][]string{{"RESOURCEMANAGER", "STATE", "ADDRESS", "RELEASE", "HTTP"}}

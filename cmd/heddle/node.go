@@ -23,14 +23,14 @@ func nodeCommand() *cobra.Command {
 }
 
 func printNodes(w io.Writer, nodes []*heddlev1.Node) error {
-	header := []string{"NAME", "STATE", "CONTAINERS", "MEMORY", "CPUS", "SCRATCH", "ISOLATION", "ADDRESS", "LABELS", "PROBLEM"}
-	return cli.Table(w, append([][]string{header}, viewsOf(nodes, nodeRow)...))
+	header := []string{"NAME", "STATE", "CONTAINERS", "MEMORY", "CPUS", "GPUS", "SCRATCH", "ISOLATION", "ADDRESS", "LABELS", "PROBLEM"}
+	return tableWithGPUs(w, header, viewsOf(nodes, nodeRow))
 }
 
 func nodeRow(n *heddlev1.Node) []string {
 	return []string{
 		n.GetRef().GetName(), cli.Enum(n.GetState()), fmt.Sprint(n.GetContainers()),
-		memoryShare(n.GetUsed(), n.GetCapacity()), cpuShare(n.GetUsed(), n.GetCapacity()),
+		memoryShare(n.GetUsed(), n.GetCapacity()), cpuShare(n.GetUsed(), n.GetCapacity()), gpuShare(n.GetUsed(), n.GetCapacity()),
 		units.Bytes(n.GetScratchFreeBytes()).String(), n.GetIsolation(),
 		n.GetRef().GetAddress(), strings.Join(n.GetLabels(), ","), n.GetProblem(),
 	}

@@ -27,8 +27,8 @@ func queueCommand() *cobra.Command {
 func queueListCommand() *cobra.Command {
 	command := &cobra.Command{Use: "list", Short: "List the queues, with what each holds and may hold", Args: cobra.NoArgs}
 	return showCommand(command, (*api.Client).Queues, each(viewQueue), func(w io.Writer, queues []*heddlev1.Queue) error {
-		header := []string{"NAME", "GUARANTEE", "CEILING", "WEIGHT", "RUNNING", "PENDING", "MEMORY", "CPUS", "WANTED"}
-		return cli.Table(w, append([][]string{header}, viewsOf(queues, queueRow)...))
+		header := []string{"NAME", "GUARANTEE", "CEILING", "WEIGHT", "RUNNING", "PENDING", "MEMORY", "CPUS", "GPUS", "WANTED"}
+		return tableWithGPUs(w, header, viewsOf(queues, queueRow))
 	})
 }
 
@@ -105,7 +105,8 @@ func queueRow(q *heddlev1.Queue) []string {
 	return []string{
 		spec.GetName(), queuefile.Share(spec.GetGuarantee()).String(), queuefile.Share(cmp.Or(spec.GetCeiling(), 1)).String(),
 		fmt.Sprint(cmp.Or(spec.GetWeight(), 1)), fmt.Sprint(q.GetRunningApplications()), fmt.Sprint(q.GetPendingApplications()),
-		memoryShare(q.GetUsed(), q.GetCeiling()), cpuShare(q.GetUsed(), q.GetCeiling()), units.Describe(q.GetWanted()),
+		memoryShare(q.GetUsed(), q.GetCeiling()), cpuShare(q.GetUsed(), q.GetCeiling()), gpuShare(q.GetUsed(), q.GetCeiling()),
+		units.Describe(q.GetWanted()),
 	}
 }
 

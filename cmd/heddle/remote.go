@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,10 +70,11 @@ func viewsOf[Message, View any](messages []Message, view func(Message) View) []V
 type resourcesView struct {
 	MemoryBytes int64   `json:"memoryBytes"`
 	CPUs        float64 `json:"cpus"`
+	GPUs        int64   `json:"gpus"`
 }
 
 func viewResources(r *heddlev1.Resources) resourcesView {
-	return resourcesView{r.GetMemoryBytes(), float64(r.GetMilliCpus()) / float64(units.CPU)}
+	return resourcesView{r.GetMemoryBytes(), float64(r.GetMilliCpus()) / float64(units.CPU), r.GetGpus()}
 }
 
 func memoryShare(used, capacity *heddlev1.Resources) string {
@@ -80,6 +83,25 @@ func memoryShare(used, capacity *heddlev1.Resources) string {
 
 func cpuShare(used, capacity *heddlev1.Resources) string {
 	return units.CPUs(used.GetMilliCpus()).String() + " of " + units.CPUs(capacity.GetMilliCpus()).String()
+}
+
+// gpuShare is empty where there are no GPUs to speak of.
+func gpuShare(used, capacity *heddlev1.Resources) string {
+	if used.GetGpus() == 0 && capacity.GetGpus() == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d of %d", used.GetGpus(), capacity.GetGpus())
+}
+
+// tableWithGPUs prints rows under a header, without the column of GPUs if that is empty.
+func tableWithGPUs(w io.Writer, header []string, rows [][]string) error {
+	column, table := slices.Index(header, "GPUS"), append([][]string{header}, rows...)
+	if !slices.ContainsFunc(rows, func(row []string) bool { return row[column] != "" }) {
+		for i, row := range table {
+			table[i] = slices.Delete(row, column, column+1)
+		}
+	}
+	return cli.Table(w, table)
 }
 
 // showCommand completes a command that asks the cluster one question, and prints the answer as text or as JSON.

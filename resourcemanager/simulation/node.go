@@ -25,6 +25,8 @@ type node struct {
 	port       int
 	problem    string
 	unsent     []*heddlev1.Exit
+	gpus       []string
+	devices    *resource.Devices // In the NodeManager's memory.
 
 	// These are on its disk.
 	stateID           string
@@ -38,15 +40,23 @@ type node struct {
 type container struct {
 	*heddlev1.Container
 	process *Process
+	gpus    []string
 	revoked bool
 	exit    *heddlev1.Exit
 }
 
 func newNode(w *World, index int) *node {
 	n := &node{World: w, name: fmt.Sprintf("node-%d", index+1), rack: fmt.Sprintf("rack-%d", index%2), machine: new(actor)}
+	for i := 0; index < len(w.options.GPUs) && i < w.options.GPUs[index]; i++ {
+		n.gpus = append(n.gpus, fmt.Sprint(i))
+	}
 	n.format()
 	n.startManager()
 	return n
+}
+
+func (n *node) capacity() resource.Amount {
+	return resource.Of(n.options.Capacity).WithGPUs(int64(len(n.gpus)))
 }
 
 func (n *node) format() {
@@ -71,14 +81,19 @@ func (w *World) Reachable(ref *heddlev1.NodeRef) bool {
 }
 
 func (n *node) startManager() {
-	n.manager = &actor{in: n.machine}
+	n.manager, n.devices = &actor{in: n.machine}, resource.NewDevices(n.gpus)
+	for _, c := range state.InOrder(n.containers) {
+		if c.exit == nil {
+			n.devices.Restore(c.GetId(), c.gpus)
+		}
+	}
 	n.link = &link[heddlev1.NodeReport, heddlev1.NodeOrders]{
 		World: n.World, owner: n.manager, receive: n.receive,
 		hello: func() *heddlev1.NodeReport {
 			return &heddlev1.NodeReport{Hello: &heddlev1.NodeHello{
 				ProtocolVersion: heddlev1.ProtocolVersion, Incarnation: n.incarnation, StateId: n.stateID, ClusterId: n.clusterID,
 				Address: fmt.Sprintf("%s:%d",
-					n.name, n.port), Rack: n.rack, Capacity: n.options.Capacity, Health: &heddlev1.NodeHealth{Problem: n.problem},
+					n.name, n.port), Rack: n.rack, Capacity: n.capacity().Proto(), Health: &heddlev1.NodeHealth{Problem: n.problem},
 			}}
 		},
 		next: func() *heddlev1.NodeReport {
@@ -175,7 +190,7 @@ func (n *node) take(assigned *heddlev1.Assignment) {
 			held = held.Plus(resource.Of(other.GetResources()))
 		}
 	}
-	if !held.Fits(resource.Of(n.options.Capacity)) {
+	if !held.Fits(n.capacity()) {
 		n.Failf("%s is filled past its capacity, with %s", n.name, held)
 	}
 	if assigned.GetLaunch() != nil {
@@ -186,6 +201,8 @@ func (n *node) take(assigned *heddlev1.Assignment) {
 
 func (n *node) spawn(c *container) *Process {
 	n.witness.starts(c.GetId())
+	c.gpus, _ = n.devices.Take(c.GetId(), c.GetResources().GetGpus()) // The witness counts them.
+	n.witness.givesGPUs(n, c)
 	c.process = &Process{node: n, container: c, actor: &actor{in: n.machine}}
 	return c.process
 }
@@ -195,6 +212,7 @@ func (n *node) end(c *container, cause heddlev1.ExitCause, code int32) {
 		return
 	}
 	c.exit = &heddlev1.Exit{ContainerId: c.GetId(), Cause: cause, Code: code}
+	n.devices.Release(c.GetId())
 	n.exits[c.GetId()], n.unsent = c.exit, append(n.unsent, c.exit)
 	n.after(n.manager, 0, n.link.wake)
 	if p := c.process; p != nil {

@@ -24,10 +24,11 @@ var (
 const faultsFor = 25 * time.Second
 
 // busyWorld has a few applications compete for a small cluster. One seed in four
-// spares the nodes, and one in three has five ResourceManagers.
+// spares the nodes, and one in three has five ResourceManagers. In most, some nodes have GPUs.
 func busyWorld(seed uint64, trace io.Writer) *World {
+	gpus := [][]int{nil, nil, {1}, {2}, {2, 1}, {3, 0, 2}, {2, 2, 2, 2, 2}}[seed%7]
 	w := New(Options{
-		Seed: seed, ResourceManagers: []int{3, 3, 5}[seed%3], Nodes: 1 + int(seed%5),
+		Seed: seed, ResourceManagers: []int{3, 3, 5}[seed%3], Nodes: 1 + int(seed%5), GPUs: gpus,
 		FaultsFor: faultsFor, SpareNodes: seed%4 == 0, Trace: trace, Master: runBatch,
 	})
 	w.Check(w.noGrantIsDoubled)
@@ -40,6 +41,9 @@ func busyWorld(seed uint64, trace io.Writer) *World {
 			Priority:         w.rand.Int32N(2), SubmitKey: pick(w, []string{"", "", "", "key"}),
 		}
 		spec.Queue = pick(w, leafQueues)
+		if gpus != nil {
+			spec.LargestContainer.Gpus = min(pick(w, []int64{0, 1, 1, 2}), int64(gpus[0]))
+		}
 		if w.rand.IntN(4) == 0 {
 			spec.GangSize = 2 + w.rand.Uint32N(2)
 		}
@@ -78,7 +82,7 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 		first, last, trace = *seed, *seed, t.Output()
 	}
 	outcomes, retried, preempted, gangs, rejoins := map[heddlev1.ApplicationState]int{}, 0, 0, 0, 0
-	failures := 0
+	failures, gpus := 0, 0
 	for seed := first; seed <= last; seed++ {
 		w := busyWorld(seed, trace)
 		if err := w.Run(10 * time.Minute); err != nil {
@@ -89,6 +93,7 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 			}
 		}
 		preempted, gangs, rejoins = preempted+w.witness.preempted, gangs+len(w.witness.gangs), rejoins+w.raft.rejoins
+		gpus += w.witness.gpusGiven
 		for _, s := range w.submissions {
 			outcomes[s.Status().GetState()]++
 			if s.Status().GetAttempt() > 1 {
@@ -96,8 +101,9 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 			}
 		}
 	}
-	t.Logf("outcomes: %v; with several attempts: %d; preemptions: %d; gangs: %d; lost disks: %d", outcomes, retried, preempted, gangs, rejoins)
-	if *seed == 0 && (len(outcomes) < 3 || retried == 0 || preempted == 0 || gangs == 0 || rejoins == 0) {
+	t.Logf("outcomes: %v; with several attempts: %d; preemptions: %d; gangs: %d; lost disks: %d; GPUs given: %d",
+		outcomes, retried, preempted, gangs, rejoins, gpus)
+	if *seed == 0 && (len(outcomes) < 3 || retried == 0 || preempted == 0 || gangs == 0 || rejoins == 0 || gpus == 0) {
 		t.Error("the runs are too tame to prove much")
 	}
 }

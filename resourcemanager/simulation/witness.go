@@ -29,7 +29,12 @@ type witness struct {
 	repeats     int
 	preempted   int
 	gangs       map[request]bool
+	// gpuHolders has the last container to be given each device, and gpusGiven counts those.
+	gpuHolders map[device]*container
+	gpusGiven  int
 }
+
+type device struct{ node, name string }
 
 type request struct {
 	application uint64
@@ -41,7 +46,7 @@ func newWitness(w *World) *witness {
 		world: w, state: state.New(), submissions: map[string]*Submission{},
 		granted: map[uint64]*heddlev1.Container{}, started: map[uint64]bool{},
 		live: map[string]uint32{}, decisions: map[string]*heddlev1.Decision{}, claims: map[string]string{}, settled: map[string]bool{},
-		gangs: map[request]bool{},
+		gangs: map[request]bool{}, gpuHolders: map[device]*container{},
 	}
 }
 
@@ -186,6 +191,20 @@ func (v *witness) starts(container uint64) {
 		v.world.Failf("container %d was started twice", container)
 	}
 	v.started[container] = true
+}
+
+// givesGPUs checks that a container has all the devices that were committed, and that no running one has any of them.
+func (v *witness) givesGPUs(n *node, c *container) {
+	if want := v.granted[c.GetId()].GetResources().GetGpus(); int64(len(c.gpus)) != want {
+		v.world.Failf("container %d was granted %d GPUs, but %s gave it %q", c.GetId(), want, n.name, c.gpus)
+	}
+	for _, name := range c.gpus {
+		if holder := v.gpuHolders[device{n.name, name}]; holder != nil && holder.exit == nil {
+			v.world.Failf("GPU %s of %s went to container %d while container %d had it", name, n.name, c.GetId(), holder.GetId())
+		}
+		v.gpuHolders[device{n.name, name}] = c
+		v.gpusGiven++
+	}
 }
 
 func (v *witness) acknowledged(node string, container uint64) {

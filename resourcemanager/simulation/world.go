@@ -32,6 +32,8 @@ type Options struct {
 	// Nodes is 3 by default, each with a Capacity of 2GiB and 2 CPUs.
 	Nodes    int
 	Capacity *heddlev1.Resources
+	// GPUs is how many each of the first nodes has.
+	GPUs []int
 	// FaultsFor is how long faults keep coming. Each heals by itself.
 	FaultsFor time.Duration
 	// SpareNodes keeps the faults to the ResourceManagers and the network. It

@@ -42,6 +42,8 @@ type cluster struct {
 	config     nodemanager.Config
 	client     *api.Client
 	node       *exec.Cmd
+	// asRoot starts the NodeManager as root instead.
+	asRoot bool
 
 	master *api.Master
 	grants []*heddlev1.Grant
@@ -98,8 +100,9 @@ func (c *cluster) inGroup(group string, args ...string) *exec.Cmd {
 	must(c.T, err)
 	c.Cleanup(func() { dir.Close() })
 	command := exec.Command(self, args...)
-	command.SysProcAttr = &syscall.SysProcAttr{
-		UseCgroupFD: true, CgroupFD: int(dir.Fd()), Credential: &syscall.Credential{Uid: serviceUser, Gid: serviceUser},
+	command.SysProcAttr = &syscall.SysProcAttr{UseCgroupFD: true, CgroupFD: int(dir.Fd())}
+	if !c.asRoot {
+		command.SysProcAttr.Credential = &syscall.Credential{Uid: serviceUser, Gid: serviceUser}
 	}
 	return command
 }
@@ -156,8 +159,12 @@ func (c *cluster) takeEvents() {
 
 // run starts one of the guest's programs in a new container.
 func (c *cluster) run(memory units.Bytes, cpus units.CPUs, args ...string) uint64 {
+	return c.runIn(units.Resources(memory, cpus), args...)
+}
+
+func (c *cluster) runIn(size *heddlev1.Resources, args ...string) uint64 {
 	had := len(c.grants)
-	c.master.Request([]*heddlev1.ContainerRequest{{Id: uint32(had + 1), Resources: units.Resources(memory, cpus), Count: 1}}, nil)
+	c.master.Request([]*heddlev1.ContainerRequest{{Id: uint32(had + 1), Resources: size, Count: 1}}, nil)
 	c.eventually("a container is granted", func() bool { c.takeEvents(); return len(c.grants) > had })
 	must(c.T, c.master.Start(c.Context(), c.grants[had], &heddlev1.Launch{Command: append([]string{self}, args...)}))
 	return c.grants[had].GetContainer().GetId()

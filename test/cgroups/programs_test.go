@@ -4,6 +4,7 @@ package cgroups
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -75,6 +76,8 @@ func perform(role string, args []string) {
 				_, _, _ = syscall.RawSyscall(syscall.SYS_EXIT_GROUP, 0, 0, 0)
 			}
 		}
+	case "open-devices":
+		err = openDevices(args[0], args[1:])
 	case "fill":
 		err = fill(args[0])
 	}
@@ -91,6 +94,28 @@ func announce(path string) error {
 		return err
 	}
 	return os.Rename(path+".new", path)
+}
+
+// openDevices tries to open each file, once path.go exists. It fails with what it
+// was told of its GPUs and what came of each try, so that its exit has them.
+func openDevices(path string, files []string) error {
+	if err := announce(path); err != nil {
+		return err
+	}
+	awaitFile(path + ".go")
+	report := fmt.Sprintf("told %q", os.Getenv("CUDA_VISIBLE_DEVICES"))
+	for _, name := range files {
+		switch file, err := os.Open(name); {
+		case err == nil:
+			report += ", opened"
+			file.Close()
+		case errors.Is(err, syscall.EPERM):
+			report += ", refused"
+		default:
+			return err
+		}
+	}
+	return errors.New(report)
 }
 
 func awaitFile(path string) {

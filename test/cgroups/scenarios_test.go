@@ -3,12 +3,15 @@
 package cgroups
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
@@ -37,6 +40,7 @@ func runScenarios(t *testing.T) {
 		{"cap", cappedContainerLeavesTheCPUIdle},
 		{"kill", wholeTreeEndsWhoeverDies},
 		{"disk", smallDisk},
+		{"gpus", containersOpenOnlyTheirOwnGPUs},
 	} {
 		t.Run(scenario.name, func(t *testing.T) { scenario.run(newCluster(t)) })
 	}
@@ -161,4 +165,36 @@ func smallDisk(c *cluster) {
 	})
 	c.release("last")
 	c.wantExit(id, exited, "status 0")
+}
+
+func containersOpenOnlyTheirOwnGPUs(c *cluster) {
+	// The stand-ins are the kernel's zero, full and random, which nothing else here needs.
+	// The node offers the first two. The last has the numbers of null, and is no GPU.
+	files := []string{"/dev/nvidia0", "/dev/nvidia1", "/dev/nvidia2", "/dev/nvidiactl"}
+	for i, minor := range []uint32{5, 7, 8, 3} {
+		must(c.T, unix.Mknod(files[i], unix.S_IFCHR, int(unix.Mkdev(1, minor))), os.Chmod(files[i], 0o666))
+		c.Cleanup(func() { must(c.T, os.Remove(files[i])) })
+	}
+	c.asRoot, c.config.GPUs, c.config.Listen = true, []string{"0", "1"}, "127.0.0.1:8042"
+	c.config.Users.RunAs, c.config.Users.Accounts = "submitter", map[string]string{"ada": fmt.Sprint(serviceUser, ":", serviceUser)}
+	c.start()
+	start := func(name string, gpus int64) uint64 {
+		size := &heddlev1.Resources{MemoryBytes: int64(small), Gpus: gpus}
+		id := c.runIn(size, append([]string{"open-devices", c.path(name)}, files...)...)
+		c.announced(name)
+		return id
+	}
+	finish := func(name string, id uint64, want string) {
+		c.release(name)
+		c.wantExit(id, exited, want)
+	}
+	first := start("first", 1)
+	finish("none", start("none", 0), `told "", refused, refused, refused, opened`)
+
+	must(c.T, c.node.Process.Kill())
+	_ = c.node.Wait()
+	c.startNode(c.group + "/nodemanager")
+	finish("second", start("second", 1), `told "1", refused, opened, refused, opened`)
+	finish("first", first, `told "0", opened, refused, refused, opened`)
+	finish("both", start("both", 2), `told "0,1", opened, opened, refused, opened`)
 }

@@ -103,7 +103,20 @@ func TestClusterOfTheFirstReleaseIsUpgradedUnderJobs(t *testing.T) {
 
 	restart(c.current, "rm-1")
 	c.startJobs("cat")()
+	// A node may state GPUs to either release, but none is counted or granted before the upgrade.
+	c.Write(c.ConfigFile("node-1"), c.Read(c.ConfigFile("node-1"))+"\ngpus: [0, 1]\n")
 	c.RestartFrom(c.current, "node-1")
+	useGPUs := func() harness.Result {
+		return c.WithBinary(c.current).Run("run", "--gpus=2", "--memory=64MiB", "--cpus=0.1", "--", "printenv", "CUDA_VISIBLE_DEVICES")
+	}
+	wantNoGPUs := func() {
+		t.Helper()
+		wantRefused(t, useGPUs(), "run heddle cluster upgrade")
+		if capacity := c.Status().GetCapacity(); capacity.GetGpus() != 0 {
+			t.Errorf("before the upgrade the cluster has %v", capacity)
+		}
+	}
+	c.MustRun("node", "resize", "node-1", "--memory=3GiB")
 	if c.Leader() == "rm-1" {
 		c.wantWarning("releases node node-2: it runs 0.1.0")
 	} else {
@@ -118,6 +131,7 @@ func TestClusterOfTheFirstReleaseIsUpgradedUnderJobs(t *testing.T) {
 	useNewCommand := func() harness.Result { return c.WithBinary(c.current).Run("revoke", "allow-proxies", "mallory") }
 	wantRefused(t, useNewCommand(), "run heddle cluster upgrade")
 	wantRefused(t, c.Run("cluster", "upgrade"), "rm-3 does not answer")
+	wantNoGPUs()
 	c.startJobs("cat")()
 	restart(c.old, "rm-3")
 
@@ -125,6 +139,8 @@ func TestClusterOfTheFirstReleaseIsUpgradedUnderJobs(t *testing.T) {
 	restart(c.old, "rm-1")
 	c.Kill("rm-2")
 	wantIntact()
+	wantNoGPUs()
+	c.startJobs("cat")()
 	for _, name := range []string{"rm-2", "rm-3", "rm-1"} {
 		restart(c.current, name)
 	}
@@ -140,6 +156,13 @@ func TestClusterOfTheFirstReleaseIsUpgradedUnderJobs(t *testing.T) {
 	if result := useNewCommand(); result.Code != 0 {
 		t.Errorf("after the upgrade the new command gives %v", result)
 	}
+	wantGPUs := func() {
+		t.Helper()
+		if result := useGPUs(); result.Code != 0 || !strings.Contains(result.Stdout, "0,1") {
+			t.Errorf("after the upgrade a run with GPUs gives %v", result)
+		}
+	}
+	wantGPUs()
 	c.Await("all to have stored the new format", func() bool { return c.WithBinary(c.current).Run("doctor").Code == 0 })
 	c.Kill("rm-1")
 	wantRefused(t, c.WithBinary(c.old).Run("resourcemanager", "--config", c.ConfigFile("rm-1")), "a newer release of Heddle wrote it")
@@ -147,6 +170,7 @@ func TestClusterOfTheFirstReleaseIsUpgradedUnderJobs(t *testing.T) {
 	restart(c.current, "rm-1")
 	c.Kill("rm-2")
 	wantIntact()
+	wantGPUs()
 	c.Write("go", "")
 	awaitLong()
 	if began() != longMaps {

@@ -14,7 +14,6 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/client/submit"
 	"github.com/heddle/heddle/internal/mr/mrpb"
@@ -74,9 +73,7 @@ func (o *Options) applyTo(job *mrpb.Job) *mrpb.Job {
 	job.Overwrite, job.AllowEmptyInput, job.MaxBadRecords = o.Overwrite, o.AllowEmptyInput, o.MaxBadRecords
 	job.Append, job.ReplacePartitions = o.Append, o.ReplacePartitions
 	job.Reducers = cmp.Or(o.Reducers, job.Reducers)
-	job.Container = units.Resources(
-		cmp.Or(o.Memory, units.Bytes(job.GetContainer().GetMemoryBytes())),
-		cmp.Or(o.CPUs, units.CPUs(job.GetContainer().GetMilliCpus())))
+	job.Container = o.Size(job.GetContainer())
 	job.MapPolicy, job.ReducePolicy = o.policy(job.GetMapPolicy()), o.policy(job.GetReducePolicy())
 	job.Tuning = o.tuning(job.GetTuning())
 	return job

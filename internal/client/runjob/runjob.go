@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/client/logs"
@@ -103,7 +102,7 @@ func (c Command) Spec(ctx context.Context, target submit.Target) (*heddlev1.Appl
 	if !o.Detach {
 		c.Plan.ReaderTimeout = max(cmp.Or(o.LeaderTimeout, readerTimeout), minReaderTimeout)
 	}
-	return c.Plan.Spec(cmp.Or(o.Name, path.Base(c.Plan.Command[0])), target.ContainerSize(units.Resources(o.Memory, o.CPUs)), files)
+	return c.Plan.Spec(cmp.Or(o.Name, path.Base(c.Plan.Command[0])), target.ContainerSize(o.Size(nil)), files)
 }
 
 // writeStatus stores the status of a run's command, if the run ended with one.

@@ -158,7 +158,7 @@ func (c *client) request(ctx context.Context, j *job, files *submit.Shipment) (m
 		NamedInputs:  j.named,
 		Output:       j.args.Output,
 		Reducers:     new(uint32(j.Reducers)),
-		Container:    &heddlev1.Resources{MemoryBytes: s.MemoryBytes, MilliCpus: s.MilliCPUs},
+		Container:    &heddlev1.Resources{MemoryBytes: s.MemoryBytes, MilliCpus: s.MilliCPUs, Gpus: s.GPUs},
 		MapPolicy:    s.MapPolicy,
 		ReducePolicy: s.ReducePolicy,
 		Tuning:       s.Tuning,

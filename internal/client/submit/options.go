@@ -30,9 +30,10 @@ type Options struct {
 	// Quiet leaves out progress and the summary, but not warnings or errors.
 	Quiet bool
 
-	// Memory and CPUs are the size of one task container.
+	// Memory, CPUs and GPUs are the size of one task container.
 	Memory       units.Bytes
 	CPUs         units.CPUs
+	GPUs         units.GPUs
 	MasterMemory units.Bytes
 
 	MasterAttempts uint32
@@ -63,6 +64,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 
 	cli.SizeFlag(flags, &o.Memory, "memory", "memory of one task container, as in 512MiB (default: a core's share of a node, up to 1GiB)")
 	flags.Var(&o.CPUs, "cpus", "CPUs of one task container (default 1)")
+	flags.Var(&o.GPUs, "gpus", "GPUs of one task container, which finds them in CUDA_VISIBLE_DEVICES")
 	cli.SizeFlag(flags, &o.MasterMemory, "master-memory", "memory of the ApplicationMaster (default 128MiB)")
 	flags.Uint32Var(&o.MasterAttempts, "master-attempts", o.MasterAttempts,
 		"fail the job once its ApplicationMaster has failed this many `times` (default: the cluster's)")

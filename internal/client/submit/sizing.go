@@ -26,12 +26,21 @@ func (o *Options) eligible(nodes []*heddlev1.Node) []*heddlev1.Node {
 	})
 }
 
-// containerSize fills in what asked leaves at zero, such that every node holds
-// one worker a core and has a quarter of its memory left for ApplicationMasters.
+// Size is the container that the options ask for. What they leave at zero is taken from own, which may be nil.
+func (o *Options) Size(own *heddlev1.Resources) *heddlev1.Resources {
+	return &heddlev1.Resources{
+		MemoryBytes: cmp.Or(int64(o.Memory), own.GetMemoryBytes()),
+		MilliCpus:   cmp.Or(int64(o.CPUs), own.GetMilliCpus()),
+		Gpus:        cmp.Or(int64(o.GPUs), own.GetGpus()),
+	}
+}
+
+// containerSize fills in what asked leaves at zero, such that every node with the GPUs
+// for one holds a worker a core, and has a quarter of its memory left for ApplicationMasters.
 func containerSize(asked *heddlev1.Resources, master units.Bytes, nodes []*heddlev1.Node) *heddlev1.Resources {
 	memory, cpus, seen := maxDefaultMemory, units.CPU, false
 	for _, node := range nodes {
-		if node.GetState() == heddlev1.NodeState_NODE_STATE_LOST {
+		if node.GetState() == heddlev1.NodeState_NODE_STATE_LOST || node.GetCapacity().GetGpus() < asked.GetGpus() {
 			continue
 		}
 		seen = true
@@ -44,5 +53,7 @@ func containerSize(asked *heddlev1.Resources, master units.Bytes, nodes []*heddl
 		memory = memoryWithoutNodes
 	}
 	memory = max(minDefaultMemory, memory/units.MiB*units.MiB)
-	return units.Resources(cmp.Or(units.Bytes(asked.GetMemoryBytes()), memory), cmp.Or(units.CPUs(asked.GetMilliCpus()), cpus))
+	return &heddlev1.Resources{
+		MemoryBytes: cmp.Or(asked.GetMemoryBytes(), int64(memory)), MilliCpus: cmp.Or(asked.GetMilliCpus(), int64(cpus)), Gpus: asked.GetGpus(),
+	}
 }

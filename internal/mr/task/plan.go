@@ -3,10 +3,12 @@ package task
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/internal/mr/graph"
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
@@ -67,10 +69,7 @@ func (p *Planning) Files(ctx context.Context, name string, options input.ListOpt
 
 // slots is how many of the job's containers the cluster holds.
 func (p *Planning) slots() int64 {
-	size := p.Job.GetContainer()
-	return max(1, min(
-		p.Capacity.GetMemoryBytes()/max(1, size.GetMemoryBytes()),
-		p.Capacity.GetMilliCpus()/max(1, size.GetMilliCpus())))
+	return int64(max(1, resource.Of(p.Capacity).Holds(resource.Of(p.Job.GetContainer()), math.MaxInt32)))
 }
 
 // SplitBytes is the size of one map's share of so much input. Unless the user

@@ -30,7 +30,7 @@ func largerSize(size *heddlev1.Resources, welcome *heddlev1.MasterWelcome) *hedd
 	if memory <= size.GetMemoryBytes() {
 		return nil
 	}
-	return &heddlev1.Resources{MemoryBytes: memory, MilliCpus: size.GetMilliCpus()}
+	return &heddlev1.Resources{MemoryBytes: memory, MilliCpus: size.GetMilliCpus(), Gpus: size.GetGpus()}
 }
 
 func describeMemory(w *worker, exit *heddlev1.Exit) string {

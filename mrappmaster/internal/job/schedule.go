@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/heddle/heddle/internal/cluster/resource"
 )
 
 const (
@@ -191,10 +193,10 @@ func (j *Job) honourAllowance() {
 	if j.allowance == nil {
 		return
 	}
-	memory, cpus := -j.allowance.GetMemoryBytes(), -j.allowance.GetMilliCpus()
+	var held resource.Amount
 	var spare []*worker
 	for _, w := range j.workers.all {
-		memory, cpus = memory+w.resources.GetMemoryBytes(), cpus+w.resources.GetMilliCpus()
+		held = held.Plus(resource.Of(w.resources))
 		if w.state == idle && w.used {
 			spare = append(spare, w)
 		}
@@ -204,10 +206,10 @@ func (j *Job) honourAllowance() {
 		waiting = append(waiting, a.worker)
 	}
 	for _, w := range slices.Concat(waiting, spare) {
-		if memory <= 0 && cpus <= 0 {
+		if held.Fits(resource.Of(j.allowance)) {
 			return
 		}
-		memory, cpus = memory-w.resources.GetMemoryBytes(), cpus-w.resources.GetMilliCpus()
+		held = held.Minus(resource.Of(w.resources))
 		j.evict(w)
 	}
 }

@@ -33,6 +33,9 @@ type Limits struct {
 	Processes int
 }
 
+// A Device is a character device.
+type Device struct{ Major, Minor uint32 }
+
 // Usage is what has happened in a group.
 type Usage struct {
 	CPU time.Duration
@@ -44,8 +47,8 @@ type Usage struct {
 // Child names a group inside g.
 func (g Group) Child(name string) Group { return Group(g.file(name)) }
 
-// Create makes the group, with its limits.
-func (g Group) Create(limits Limits) error {
+// Create makes the group, with its limits and the devices that it is denied.
+func (g Group) Create(limits Limits, denied []Device) error {
 	if err := g.make(); err != nil {
 		return err
 	}
@@ -55,7 +58,22 @@ func (g Group) Create(limits Limits) error {
 			return errors.Join(err, g.Remove())
 		}
 	}
+	if err := g.Deny(denied); err != nil {
+		return errors.Join(err, g.Remove())
+	}
 	return nil
+}
+
+// CheckDeny reports whether [Group.Deny] works on groups inside g, by trying it on an empty one.
+func (g Group) CheckDeny(devices []Device) error {
+	if len(devices) == 0 {
+		return nil
+	}
+	trial := g.Child("device-check")
+	if err := trial.make(); err != nil {
+		return err
+	}
+	return errors.Join(trial.Deny(devices), trial.Remove())
 }
 
 const swapLimit = "memory.swap.max"

@@ -16,3 +16,6 @@ func Claim(Group, string) (Group, error) { return "", errNoGroups }
 
 // Enter fails.
 func (Group) Enter(*syscall.SysProcAttr) (*os.File, error) { return nil, errNoGroups }
+
+// Deny fails.
+func (Group) Deny([]Device) error { return errNoGroups }

@@ -18,6 +18,7 @@ import (
 	"github.com/heddle/heddle/nodemanager/internal/account"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
+	"github.com/heddle/heddle/nodemanager/internal/gpu"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
@@ -95,7 +96,7 @@ func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spe
 	}
 	maps.Copy(variables, m.config.Environment)
 	maps.Copy(variables, l.GetEnvironment())
-	variables[contextVariable] = contextPath
+	variables[contextVariable], variables[gpu.Variable] = contextPath, strings.Join(c.record.GPUs, ",")
 	spec := shim.Spec{
 		Dir: m.config.State.ContainerDir(c.id), WorkDir: work, Command: l.GetCommand(), Account: owner,
 		Mark:     contextVariable + "=" + contextPath,
@@ -105,6 +106,7 @@ func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spe
 			Memory: c.resources.GetMemoryBytes(), MilliCPUs: c.resources.GetMilliCpus(),
 			CapCPU: m.config.CapCPU, Processes: m.config.MaxProcesses,
 		},
+		Denied: m.config.GPUs.Denied(c.record.GPUs),
 	}
 	if m.config.Cgroup != "" {
 		spec.Cgroup = m.config.Cgroup.Child(fmt.Sprint("container-", c.id))

@@ -36,7 +36,7 @@ func (m *Manager) start(c *container, what *heddlev1.Launch, credentials []byte)
 	l, reconciled, began := launch{Launch: what, grant: c.grant, credentials: credentials}, m.reconciled, time.Now()
 	m.working.Go(func() {
 		defer interrupt()
-		err := m.assignDisk(ctx, c, reconciled)
+		err := m.allocate(ctx, c, reconciled)
 		close(c.recorded)
 		var running *shim.Shim
 		var lease *cache.Lease
@@ -53,12 +53,15 @@ func (m *Manager) start(c *container, what *heddlev1.Launch, credentials []byte)
 	})
 }
 
-// assignDisk chooses a container's disk and puts it on record.
-func (m *Manager) assignDisk(ctx context.Context, c *container, reconciled signal) (err error) {
+// allocate chooses a container's disk and GPUs, and puts them on record.
+func (m *Manager) allocate(ctx context.Context, c *container, reconciled signal) (err error) {
 	if err := await(ctx, reconciled, c.application.predecessor); err != nil {
 		return err
 	}
 	if c.record.WorkDir, err = m.config.Health.Pick(); err != nil {
+		return err
+	}
+	if c.record.GPUs, err = m.takeGPUs(c); err != nil {
 		return err
 	}
 	return m.config.State.SaveContainer(c.record)
@@ -103,13 +106,15 @@ func (m *Manager) failedLaunch(c *container, err error) shim.Outcome {
 
 // adopt adds a container of an earlier Manager, and returns what remains to do for it.
 func (m *Manager) adopt(record state.Container) func() {
-	c := m.add(record.ID, record.Application, &heddlev1.Resources{MemoryBytes: record.Memory, MilliCpus: record.MilliCPUs})
+	size := &heddlev1.Resources{MemoryBytes: record.Memory, MilliCpus: record.MilliCPUs, Gpus: int64(len(record.GPUs))}
+	c := m.add(record.ID, record.Application, size)
 	c.started, c.record = true, record
 	close(c.recorded)
 	if record.Exit != nil {
 		m.publish(c, exitOf(record))
 		return func() { m.cleanUp(c, m.storeLogs(c)) }
 	}
+	m.restoreGPUs(c, record)
 	if record.Unreadable != nil {
 		m.config.Log.Error("a container's record cannot be read, so it is stopped; check the disk of stateDir", "error", record.Unreadable)
 		m.stop(c, shim.Order{Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Reason: fmt.Sprint("stopped, since ", record.Unreadable)})

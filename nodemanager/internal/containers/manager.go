@@ -9,10 +9,12 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/nodemanager/internal/account"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
+	"github.com/heddle/heddle/nodemanager/internal/gpu"
 	"github.com/heddle/heddle/nodemanager/internal/health"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
 	"github.com/heddle/heddle/nodemanager/internal/state"
@@ -41,6 +43,7 @@ type Config struct {
 	Cgroup       cgroup.Group
 	CapCPU       bool
 	MaxProcesses int
+	GPUs         gpu.Set
 	// ScratchLimit is each application's. Zero stands for most of the disks.
 	ScratchLimit int64
 	// ScratchInterval is the time between checks of it. With zero there are none.
@@ -70,6 +73,7 @@ type Manager struct {
 	containers   map[uint64]*container
 	applications map[string]*application
 	retiring     map[string]signal
+	gpus         *resource.Devices
 	// unsent are the exits to put on the current stream. The next stream's
 	// welcome shows which of them the leader has committed.
 	unsent []*heddlev1.Exit
@@ -108,6 +112,8 @@ type container struct {
 	stopping  *shim.Order
 	interrupt context.CancelFunc // Ends the preparations for its start.
 	exit      *heddlev1.Exit
+	// gpusUnknown means that it was adopted, and may hold any of the devices.
+	gpusUnknown bool
 
 	// record belongs to the goroutine that runs the container, until cleanedUp.
 	record state.Container
@@ -120,7 +126,7 @@ func New(config Config) (*Manager, error) {
 		return nil, err
 	}
 	m := &Manager{
-		config: config, node: config.Node, metrics: newMetrics(),
+		config: config, node: config.Node, metrics: newMetrics(), gpus: resource.NewDevices(config.GPUs.Names),
 		news: make(chan struct{}, 1), assigned: make(chan struct{}), reconciled: make(signal),
 		containers: map[uint64]*container{}, applications: map[string]*application{}, retiring: map[string]signal{},
 	}

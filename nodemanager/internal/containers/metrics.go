@@ -72,5 +72,6 @@ func (m *Manager) Register(registry prometheus.Registerer) {
 			func(r *heddlev1.Resources) float64 { return float64(r.GetMemoryBytes()) }),
 		overLive("cpu_used_cores", "CPUs granted to containers.",
 			func(r *heddlev1.Resources) float64 { return float64(r.GetMilliCpus()) / 1000 }),
+		overLive("gpu_used_devices", "GPUs granted to containers.", func(r *heddlev1.Resources) float64 { return float64(r.GetGpus()) }),
 	)
 }

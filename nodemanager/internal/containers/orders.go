@@ -137,6 +137,7 @@ func (m *Manager) stop(c *container, order shim.Order) {
 // publish makes a container's exit known.
 func (m *Manager) publish(c *container, exit *heddlev1.Exit) {
 	c.exit = exit
+	m.gpus.Release(c.id)
 	close(c.ended)
 	if c.grant != nil {
 		m.unsent = append(m.unsent, exit)

@@ -20,7 +20,7 @@ type processSet struct {
 func newProcessSet(spec Spec) (processSet, error) {
 	tree, err := process.NewTree()
 	if err == nil && spec.Cgroup != "" {
-		err = spec.Cgroup.Create(spec.Limits)
+		err = spec.Cgroup.Create(spec.Limits, spec.Denied)
 	}
 	return processSet{Tree: tree, group: spec.Cgroup, limits: spec.Limits}, err
 }

@@ -58,8 +58,10 @@ type Spec struct {
 	Mark string
 	// Cgroup is the group to make for the container. Without one, only the
 	// limit on memory holds.
-	Cgroup   cgroup.Group
-	Limits   cgroup.Limits
+	Cgroup cgroup.Group
+	Limits cgroup.Limits
+	// Denied are devices that the group's processes cannot open.
+	Denied   []cgroup.Device
 	LogLimit int64
 	// ReaderTimeout is how long the logs wait for a reader that is silent, rather
 	// than drop what it has not read. With zero they never wait.

@@ -58,6 +58,8 @@ type Container struct {
 	Memory      int64       `json:"memory"`
 	MilliCPUs   int64       `json:"milliCpus"`
 	WorkDir     workdir.Dir `json:"workDir"`
+	// GPUs are the names of its devices.
+	GPUs []string `json:"gpus,omitempty"`
 	// Cached is what it needs of the cache while it runs.
 	Cached []cache.Item `json:"cached,omitempty"`
 	Exit   *Exit        `json:"exit,omitempty"`

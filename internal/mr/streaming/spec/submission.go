@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 )
 
@@ -18,8 +19,8 @@ type Submission struct {
 	// Local asks for the embedded cluster.
 	Local bool
 	// Maps and reduces share containers, which therefore fit the larger.
-	MemoryBytes, MilliCPUs int64
-	Files, Archives        []string
+	MemoryBytes, MilliCPUs, GPUs int64
+	Files, Archives              []string
 
 	MapPolicy, ReducePolicy *mrpb.Policy
 	Tuning                  *mrpb.Tuning
@@ -49,8 +50,9 @@ func readSubmission(r *reader, reduces bool) Submission {
 	for _, stage := range []string{"map", "reduce"} {
 		memory := int64(r.integer("mapreduce."+stage+".memory.mb", 0, -1)) * mebibyte
 		cpus := int64(r.integer("mapreduce."+stage+".cpu.vcores", 0, 1)) * 1000
+		gpus := r.long("mapreduce."+stage+".resource.yarn.io/gpu", 0, 0, int64(units.MaxGPUs))
 		if stage == "map" || reduces {
-			s.MemoryBytes, s.MilliCPUs = max(s.MemoryBytes, memory), max(s.MilliCPUs, cpus)
+			s.MemoryBytes, s.MilliCPUs, s.GPUs = max(s.MemoryBytes, memory), max(s.MilliCPUs, cpus), max(s.GPUs, gpus)
 		}
 	}
 	return s
