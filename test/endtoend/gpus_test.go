@@ -35,7 +35,7 @@ func TestEveryKindOfJobGetsGPUsOfItsOwn(t *testing.T) {
 	c.Write("in", "line\n")
 	for out, ask := range map[string][]string{"flag": {"--gpus=2"}, "property": {"-D", "mapreduce.map.resource.yarn.io/gpu=2"}} {
 		c.MustRun(slices.Concat([]string{"mr", "streaming"}, ask,
-			[]string{"-input", "in", "-output", out, "-numReduceTasks", "0", "-mapper", "sh -c 'cat >&2; printenv CUDA_VISIBLE_DEVICES'"})...)
+			[]string{"-input", "in", "-output", out, "-numReduceTasks", "0", "-mapper", "xargs -I{} printenv CUDA_VISIBLE_DEVICES"})...)
 		if got := strings.TrimSpace(c.Output(out)); got != "5,6" {
 			t.Errorf("asked by %s, the mapper has %q", out, got)
 		}
