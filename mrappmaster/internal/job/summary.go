@@ -40,13 +40,14 @@ func (j *Job) Summary() *heddlev1.Summary {
 		if len(s.tasks) > 0 {
 			progress = (float64(done) + underway[i]) / float64(len(s.tasks))
 		}
-		summary.Progress += progress / float64(len(j.stages))
+		summary.Progress += progress
 		summary.Stages = append(summary.Stages, &heddlev1.StageSummary{
 			Name: s.spec.GetName(), Progress: progress, Tasks: uint32(len(s.tasks)), Running: uint32(s.running), Done: uint32(done),
 			Attempts: uint32(s.stats.launched), FailedAttempts: uint32(s.stats.failed), StoppedAttempts: uint32(s.stats.stopped),
 			Sources: slices.Clone(s.spec.GetSources()), Checkpoint: s.spec.GetCheckpoint(), FailedTasks: uint32(s.tolerated),
 		})
 	}
+	summary.Progress /= float64(max(len(j.stages), 1)) // Seven sevenths add up to less than one.
 	return summary
 }
 

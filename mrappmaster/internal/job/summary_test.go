@@ -55,3 +55,9 @@ func TestSummaryStaysWithinItsLimit(t *testing.T) {
 	equal(t, "tasks counted", f.counter("tasks"), 200)
 	mentions(t, f.notices(), "further warnings", "too many counters")
 }
+
+func TestAFinishedPipelineIsWhollyDone(t *testing.T) {
+	f := start(t, graph(new(mrpb.Policy), nil, []uint32{0}, []uint32{1}, []uint32{2}, []uint32{3}, []uint32{4}, []uint32{5}))
+	f.finish("a")
+	equal(t, "progress", f.outcome.Summary.GetProgress(), 1)
+}
