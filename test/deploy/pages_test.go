@@ -34,16 +34,19 @@ var pages = map[string]audience{
 	"GET /metrics":       certificateHolders,
 	"GET /signin":        ticketHolders,
 
-	"POST /signout":            users,
-	"GET /{$}":                 users,
-	"GET /cluster":             users,
-	"GET /queues":              users,
-	"GET /nodes":               users,
-	"GET /apps":                users,
-	"GET /apps/{id}":           users,
-	"GET /apps/{id}/logs":      owners,
-	"POST /apps/{id}/kill":     owners,
-	"POST /nodes/{name}/drain": admins,
+	"POST /signout":             users,
+	"GET /{$}":                  users,
+	"GET /cluster":              users,
+	"GET /queues":               users,
+	"GET /nodes":                users,
+	"GET /apps":                 users,
+	"GET /apps/{id}":            users,
+	"GET /apps/{id}/logs":       owners,
+	"POST /apps/{id}/kill":      owners,
+	"POST /nodes/{name}/drain":  admins,
+	"GET /nodes/{name}":         users,
+	"POST /nodes/{name}/remove": admins,
+	"GET /{path...}":            users,
 
 	"GET /prometheus/nodes":                    users,
 	"GET /ws/v1/cluster":                       users,
@@ -66,7 +69,7 @@ func TestEveryHTTPRouteHasAnAudience(t *testing.T) {
 
 func (c *target) request(t *testing.T, server identity.Role, pattern string) *http.Request {
 	method, path, _ := strings.Cut(
-		strings.NewReplacer("{$}", "", "{file}", "style.css", "{id}", c.job, "{name}", "127.0.0.1").Replace(pattern), " ")
+		strings.NewReplacer("{$}", "", "{file}", "style.css", "{path...}", "cluster/apps", "{id}", c.job, "{name}", "127.0.0.1").Replace(pattern), " ")
 	at := netip.MustParseAddrPort(c.addresses[server])
 	request, err := http.NewRequestWithContext(t.Context(), method,
 		fmt.Sprintf("https://%s:%d%s", at.Addr(), at.Port()+1, path), strings.NewReader(`{"state": "KILLED"}`))

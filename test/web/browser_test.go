@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"flag"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -13,7 +14,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/heddle/heddle/test/internal/harness"
 )
@@ -47,7 +47,7 @@ func startBrowser(s *harness.Sandbox) *browser {
 		return get(b.url+"/status", "") != ""
 	})
 	args := strings.Fields("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking " +
-		"--disable-component-update --disable-sync --disable-dev-shm-usage --window-size=1280,1500")
+		"--disable-component-update --disable-sync --disable-dev-shm-usage --hide-scrollbars --window-size=1280,1500")
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox")
 	}
@@ -79,10 +79,7 @@ func (b *browser) call(method, path string, request map[string]any, value any) {
 }
 
 func (b *browser) open(url string) {
-	began := time.Now()
 	b.call("POST", "/url", map[string]any{"url": url}, nil)
-	page, _, _ := strings.Cut(url, "?")
-	b.T.Logf("%s took %v", page, time.Since(began).Round(time.Millisecond))
 }
 
 func (b *browser) run(script string, args ...string) (text string) {
@@ -94,7 +91,7 @@ func (b *browser) run(script string, args ...string) (text string) {
 func (b *browser) awaitText(selector, want string) {
 	b.T.Helper()
 	b.Await(want+" in "+selector, func() bool {
-		return strings.Contains(b.run("return document.querySelector(arguments[0])?.textContent ?? ''", selector), want)
+		return strings.Contains(b.text(selector), want)
 	})
 }
 
@@ -113,18 +110,80 @@ func (b *browser) click(selector string) {
 	b.call("POST", b.find(selector)+"/click", map[string]any{}, nil)
 }
 
-func (b *browser) shoot(name, selector string) {
-	if *screenshots == "" {
-		return
+// press types a key into whatever has the focus.
+func (b *browser) press(key string) {
+	b.call("POST", "/actions", map[string]any{"actions": []any{map[string]any{
+		"type": "key", "id": "keyboard", "actions": []map[string]string{{"type": "keyDown", "value": key}, {"type": "keyUp", "value": key}},
+	}}}, nil)
+}
+
+// text gives that of the first match, with its spaces collapsed.
+func (b *browser) text(selector string) string {
+	b.T.Helper()
+	return strings.Join(strings.Fields(b.run("return document.querySelector(arguments[0])?.textContent ?? ''", selector)), " ")
+}
+
+func (b *browser) holds(expression string) bool {
+	b.T.Helper()
+	return b.run("return String(Boolean("+expression+"))") == "true"
+}
+
+func (b *browser) await(expression string) {
+	b.T.Helper()
+	b.Await(expression, func() bool { return b.holds(expression) })
+}
+
+func (b *browser) require(expression string) {
+	b.T.Helper()
+	if !b.holds(expression) {
+		b.T.Errorf("this does not hold at %s: %s", b.run("return location.href"), expression)
 	}
-	for _, scheme := range []string{"dark", "light"} {
-		b.call("POST", "/goog/cdp/execute", map[string]any{
-			"cmd": "Emulation.setEmulatedMedia", "params": map[string]any{
-				"features": []map[string]string{{"name": "prefers-color-scheme", "value": scheme}},
-			},
-		}, nil)
-		var picture []byte
-		b.call("GET", b.find(selector)+"/screenshot", nil, &picture)
-		must(b.T, os.WriteFile(filepath.Join(*screenshots, name+"-"+scheme+".png"), picture, 0o666))
+}
+
+func (b *browser) devTools(command string, params map[string]any, result any) {
+	b.T.Helper()
+	b.call("POST", "/goog/cdp/execute", map[string]any{"cmd": command, "params": params}, result)
+}
+
+const desktop, phone = 1280, 390
+
+func (b *browser) resize(width int) {
+	b.devTools("Emulation.setDeviceMetricsOverride", map[string]any{"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false}, nil)
+}
+
+// picture is a PNG of an element, even of the part that is out of view.
+func (b *browser) picture(selector string) []byte {
+	var clip map[string]any
+	must(b.T, json.Unmarshal([]byte(b.run(`const box = document.querySelector(arguments[0]).getBoundingClientRect();
+		return JSON.stringify({x: box.x + scrollX, y: box.y + scrollY, width: box.width, height: Math.min(box.height, 3000), scale: 1})`,
+		selector)), &clip))
+	var shot struct{ Data []byte }
+	b.devTools("Page.captureScreenshot", map[string]any{"clip": clip, "captureBeyondViewport": true}, &shot)
+	return shot.Data
+}
+
+// unreadable names what needs scrolling sideways, other than a graph, and short links that are broken over lines.
+const unreadable = `
+	const wide = [document.documentElement, ...document.querySelectorAll(".card:not(#graph)")].filter((e) => e.scrollWidth > e.clientWidth + 1);
+	const broken = [...document.querySelectorAll("td a")].filter((a) => /^\w+-?\d?$/.test(a.text) && a.text.length < 12 && a.getClientRects().length > 1);
+	return [...wide, ...broken].map((e) => e.outerHTML.slice(0, 200)).join("\n")`
+
+// inspect checks that the page can be read on a phone, and saves pictures of an element if asked to.
+func (b *browser) inspect(name, selector string) {
+	b.T.Helper()
+	b.find(selector)
+	for _, width := range []int{phone, desktop} {
+		b.resize(width)
+		if found := b.run(unreadable); found != "" {
+			b.T.Errorf("%d pixels wide, the page %q has no room for:\n%s", width, name, found)
+		}
+		if *screenshots == "" {
+			continue
+		}
+		for _, scheme := range []string{"dark", "light"} {
+			b.devTools("Emulation.setEmulatedMedia",
+				map[string]any{"features": []map[string]string{{"name": "prefers-color-scheme", "value": scheme}}}, nil)
+			must(b.T, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), b.picture(selector), 0o666))
+		}
 	}
 }

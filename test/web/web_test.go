@@ -4,7 +4,6 @@
 package web
 
 import (
-	"fmt"
 	"io"
 	"net/http"
 	"path/filepath"
@@ -12,12 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/configfile"
-	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/test/internal/harness"
 	"github.com/heddle/heddle/test/internal/peers"
@@ -70,6 +66,8 @@ const queueTree = `queues:
     ceiling: 80%
     admins: [steward]
     queues: [{name: etl, guarantee: 25%}, {name: adhoc, guarantee: 10%}]
+  - {name: prod, guarantee: 37.5%, maxRunning: 1}
+  - {name: preprod, guarantee: 0.5%}
 `
 
 func startEndless(c *harness.Cluster, name string) string {
@@ -77,23 +75,6 @@ func startEndless(c *harness.Cluster, name string) string {
 	id := c.Detach("mr", "streaming", "-input", "line", "-output", "never", "-mapper", "sleep 600", "--name", name, "--queue=data.etl")
 	c.AwaitApp(id, "a task", func(app *heddlev1.Application) bool { return app.GetContainers() > 1 })
 	return id
-}
-
-// submitWaiting fills the listings with applications that wait for the node that is drained.
-func submitWaiting(c *harness.Cluster) {
-	c.MustRun("node", "label", "node-2", "gpu")
-	var submitters errgroup.Group
-	submitters.SetLimit(100)
-	for i := range *waiting {
-		submitters.Go(func() error {
-			_, err := c.Client.Submit(c.T.Context(), &heddlev1.ApplicationSpec{
-				Name: fmt.Sprint("training-", i), Queue: "data.adhoc", NodeLabel: "gpu", Master: &heddlev1.Launch{Command: []string{"true"}},
-				MasterResources: units.Resources(128*units.MiB, 0), LargestContainer: units.Resources(units.GiB, units.CPU),
-			})
-			return err
-		})
-	}
-	must(c.T, submitters.Wait())
 }
 
 // tokenOf makes a user who is no admin.
@@ -107,96 +88,6 @@ func tokenOf(c *harness.Cluster, user string) string {
 	config.Credentials = c.Write(user+".pem", string(credentials))
 	must(c.T, configfile.Save(c.Path(user+".yaml"), config))
 	return strings.TrimSpace(c.MustRun("token", "--cluster", user+".yaml").Stdout)
-}
-
-func TestPagesInABrowser(t *testing.T) {
-	t.Parallel()
-	c := harness.New(t).StartDev(harness.DevOptions{ResourceManagers: 3, Nodes: 3})
-	c.MustRun("queue", "apply", c.Write("queues.yaml", queueTree))
-	b, rm := startBrowser(c.Sandbox), follower(c)
-	site := rm.GetHttpUrl()
-	b.open(site)
-	b.awaitText("h1", "Sign in")
-	b.shoot("signin", "body")
-
-	// The reducers wait at a gate, so the page must have followed the job to see its end.
-	for i := range 24 {
-		c.Write(fmt.Sprint("in/", i), strings.Repeat(fmt.Sprintf("key%d\t1\n", i), 2000+i*i*20))
-	}
-	mapper := c.Write("map.sh",
-		fmt.Sprintf("sleep 0.$((4 + $$ %% 6)); mkdir %q 2>/dev/null && { echo '<b>bad</b> record' >&2; exit 3; }; cat", c.Path("failed")))
-	reducer := c.Write("reduce.sh", fmt.Sprintf("until [ -e %q ]; do sleep 0.2; done; sleep 1; uniq -c", c.Path("gate")))
-	const name = "<script>document.body.remove()</script>"
-	id := c.Detach("mr", "streaming", "-input", "in", "-output", "out", "-mapper",
-		"sh "+mapper, "-reducer", "sh "+reducer, "-numReduceTasks", "5", "--name", name)
-	b.open(strings.TrimSpace(c.MustRun("ui", id, "--print", "--resourcemanager", rm.GetName()).Stdout))
-	b.awaitText("#name", name)
-	b.awaitText("#timeline", "running")
-	b.shoot("running", "body")
-	following := c.Start("app", "logs", id, "--failed", "-f")
-	c.Write("gate", "")
-	b.awaitText("h1 .badge", "succeeded")
-	b.awaitText("#timeline", "reduce 4, attempt 1")
-	b.awaitText("#counters", "Map input records")
-	b.shoot("job", "body")
-	b.shoot("timeline", "#timeline")
-	b.click("#failures a")
-	b.awaitText("main", "<b>bad</b> record")
-	b.shoot("logs", "body")
-	if logs := following.MustSucceed().Stdout; strings.Count(logs, "exited with status 3") != 1 {
-		t.Errorf("following the failed containers gave:\n%s", logs)
-	}
-
-	followPipeline(c, b, site)
-
-	endless := startEndless(c, "endless")
-	b.open(site + "/nodes?q=node-2")
-	b.awaitText(".pager", "1–1 of 1")
-	b.click("tbody button")
-	b.awaitText("tbody", "Return to service")
-	b.shoot("nodes", "body")
-	submitWaiting(c)
-	b.open(site + "/queues")
-	b.awaitText("tbody tr:has(.indent)", "etl")
-	b.awaitText("tbody tr:has(.indent)", "80%") // its parent's ceiling
-	b.shoot("queues", "body")
-	b.open(site + "/apps")
-	b.shoot("applications", "body")
-	b.click("[rel=next]")
-	b.awaitText(".pager", "51–")
-	b.open(site + "/apps/none")
-	b.awaitText("h1", "Not Found")
-	b.shoot("error", "body")
-	b.open(site + "/apps?q=script")
-	b.awaitText("tbody", name)
-	b.open(site)
-	b.shoot("overview", "body")
-	c.Kill(c.Leader())
-	b.awaitText("#raft", "unreachable")
-
-	b.open(site + "/apps/" + endless)
-	b.click("#kill")
-	b.awaitText("h1 .badge", "killed")
-}
-
-// followPipeline holds one branch at a gate, while the other ends.
-func followPipeline(c *harness.Cluster, b *browser, site string) {
-	id := c.Detach("mr", "pipeline", c.Write("report.yaml", fmt.Sprintf(`
-output: report
-stages:
-  - {name: hits, input: in/1, reducer: uniq, reducers: 2, checkpoint: true}
-  - {name: total, from: hits}
-  - {name: named, input: in/2, from: hits, reducer: "sh -c 'until [ -e %s ]; do sleep 0.2; done; cat'"}
-  - {name: top, from: [named, total]}
-`, c.Path("pipeline-gate"))))
-	b.open(site + "/apps/" + id)
-	b.awaitText("#graph .running", "named/reduce")
-	b.awaitText("#graph g.succeeded:nth-of-type(3)", "total/reduce")
-	b.awaitText("#graph", "2 of 2 · checkpoint")
-	b.shoot("pipeline-job", "body")
-	b.shoot("pipeline", "#graph")
-	c.Write("pipeline-gate", "")
-	b.awaitText("#graph g.succeeded:last-of-type", "top/reduce")
 }
 
 func TestRESTAPI(t *testing.T) {

@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
@@ -20,17 +19,8 @@ const (
 	succeeded = heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_SUCCEEDED
 	stopped   = heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_STOPPED
 
-	examplesOfFailure = 6
+	maxStatuses = 20
 )
-
-func applications(r *http.Request, client *gateway.Client) (page, error) {
-	apps, err := client.Applications(r.Context(), true)
-	slices.Reverse(apps)
-	content := list(r, apps, func(app *heddlev1.Application) (heddlev1.ApplicationState, []string) {
-		return app.GetState(), []string{app.GetId(), app.GetName(), app.GetUser(), app.GetQueue(), app.GetFramework()}
-	})
-	return page{template: "applications", Title: "Applications", Section: "apps", Live: true, Content: content}, err
-}
 
 func kill(r *http.Request, client *gateway.Client) (string, error) {
 	_, err := client.KillApplication(r.Context(), &heddlev1.KillApplicationRequest{Id: r.PathValue("id")})
@@ -55,6 +45,10 @@ type applicationContent struct {
 	Timeline *timeline
 	Skews    []skew
 	Failures []failureGroup
+	// FailedTasks are one page of those that failed for good.
+	FailedTasks []failedTask
+	FailedPager pager
+	Statuses    excerpt[attemptStatus]
 }
 
 func application(r *http.Request, client *gateway.Client) (page, error) {
@@ -65,10 +59,11 @@ func application(r *http.Request, client *gateway.Client) (page, error) {
 	master, _ := strconv.ParseUint(r.FormValue("master"), 10, 32) // Anything else is the latest.
 	report, err := client.GetReport(r.Context(), &heddlev1.GetReportRequest{ApplicationId: app.GetId(), MasterAttempt: uint32(master)})
 	content := describe(app, report)
+	content.FailedTasks, content.FailedPager = pageOf(r, content.FailedTasks)
 	// Those who may read an application's report may also kill it.
 	manages := status.Code(err) != codes.PermissionDenied
 	if err != nil && manages && status.Code(err) != codes.NotFound {
-		content.ReportProblem = status.Convert(err).Message()
+		content.ReportProblem = explain(err)
 	}
 	if master != 0 || report.GetMasterAttempt() > 1 {
 		for n := range app.GetAttempt() {
@@ -98,12 +93,11 @@ func describe(app *heddlev1.Application, report *heddlev1.Report) applicationCon
 		}
 	}
 	c.Stages, c.Timeline, c.Skews, c.Failures = stagesOf(app, report), timelineOf(report), skewsOf(report), failuresOf(report)
+	c.FailedTasks, c.Statuses = failedTasksOf(report), excerptOf(statusesOf(report), maxStatuses)
 	for _, counter := range app.GetSummary().GetCounters() {
-		switch last := len(c.Counters) - 1; {
-		case counter.GetValue() == 0:
-		case last >= 0 && c.Counters[last][0].GetGroup() == counter.GetGroup():
+		if last := len(c.Counters) - 1; last >= 0 && c.Counters[last][0].GetGroup() == counter.GetGroup() {
 			c.Counters[last] = append(c.Counters[last], counter)
-		default:
+		} else {
 			c.Counters = append(c.Counters, []*heddlev1.Counter{counter})
 		}
 	}
@@ -159,31 +153,4 @@ func phasesPassed(report *heddlev1.Report) map[uint32]map[uint32]int {
 		}
 	}
 	return passed
-}
-
-type failureGroup struct {
-	Cause    string
-	Count    int
-	Examples []failedAttempt
-}
-
-type failedAttempt struct {
-	Name      string
-	Container uint64
-}
-
-// failuresOf groups failed attempts by cause, the commonest first.
-func failuresOf(report *heddlev1.Report) []failureGroup {
-	groups := make([]failureGroup, len(report.GetCauses()))
-	for _, attempt := range report.GetAttempts() {
-		if cause := int(attempt.GetCause()); cause > 0 && cause <= len(groups) {
-			group := &groups[cause-1]
-			group.Cause, group.Count = report.GetCauses()[cause-1], group.Count+1
-			if group.Count <= examplesOfFailure {
-				group.Examples = append(group.Examples, failedAttempt{attemptName(report, attempt), attempt.GetContainerId()})
-			}
-		}
-	}
-	slices.SortStableFunc(groups, func(a, b failureGroup) int { return b.Count - a.Count })
-	return slices.DeleteFunc(groups, func(group failureGroup) bool { return group.Count == 0 })
 }

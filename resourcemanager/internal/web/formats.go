@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -20,16 +21,30 @@ var formats = template.FuncMap{
 	"cpus":     func(n int64) string { return units.CPUs(n).String() },
 	"comma":    humanize.Comma,
 	"percent":  func(share float64) string { return fmt.Sprintf("%d%%", int(100*clamp(share)+1e-9)) },
+	"fraction": func(share float64) string { return fmt.Sprintf("%.6g%%", 100*share) },
+	"describe": units.Describe,
+	"counted":  func(n uint32, noun string) string { return fmt.Sprint(n, " ", english.PluralWord(int(n), noun, "")) },
+	"headline": func(text string) string { return cutLine(text)[0] },
+	"detail":   func(text string) string { return cutLine(text)[1] },
 	"width":    width,
 	"share":    share,
 	"state":    stateName,
 	"millis":   millis,
 	"ago":      func(t *timestamppb.Timestamp) string { return humanize.Time(t.AsTime()) },
+	"until": func(t *timestamppb.Timestamp) string {
+		return max(time.Until(t.AsTime()), 0).Truncate(time.Second).String()
+	},
 	"instant":  func(t *timestamppb.Timestamp) string { return t.AsTime().Format(time.RFC3339) },
 	"elapsed":  elapsed,
 	"progress": progress,
 	"appPath":  appPath,
-	"segment":  url.PathEscape,
+	"nodePath": func(name string) string { return "/nodes/" + url.PathEscape(name) },
+}
+
+// cutLine parts a message's first line from the rest, which is most often a traceback.
+func cutLine(text string) [2]string {
+	first, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return [2]string{first, rest}
 }
 
 // clamp also turns NaN into zero.

@@ -2,40 +2,66 @@ package web
 
 import (
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
 const pageSize = 50
 
-// A listing is one page of the rows that match a search.
-type listing[Row any] struct {
-	Rows               []Row
-	Search             string
-	State              string
-	States             []string
+// yarnStates are YARN's names for states that have other names here.
+var yarnStates = map[string]string{
+	"new": "pending", "submitted": "pending", "accepted": "pending", "finished": "succeeded",
+	"decommissioning": "draining", "decommissioned": "drained",
+}
+
+// A search is what the controls above a list show.
+type search struct {
+	Text   string
+	State  string
+	States []string
+}
+
+// searchOf gives the state zero if a request asks for none.
+func searchOf[State interface {
+	protoreflect.Enum
+	~int32
+}](r *http.Request) (s search, state State, _ error) {
+	s.Text, s.State = r.FormValue("q"), strings.ToLower(r.FormValue("state"))
+	if name, ok := yarnStates[s.State]; ok {
+		s.State = name
+	}
+	for i := 1; i < state.Descriptor().Values().Len(); i++ {
+		known := State(state.Descriptor().Values().Get(i).Number())
+		s.States = append(s.States, stateName(known))
+		if stateName(known) == s.State {
+			state = known
+		}
+	}
+	if s.State != "" && state == 0 {
+		return s, 0, status.Errorf(codes.InvalidArgument, "%.80q is no state: the states are %s.", s.State, strings.Join(s.States, ", "))
+	}
+	return s, state, nil
+}
+
+// finds reports whether the fields have every word of the search.
+func (s search) finds(fields ...string) bool {
+	text := strings.ToLower(strings.Join(fields, " "))
+	return !slices.ContainsFunc(strings.Fields(strings.ToLower(s.Text)), func(word string) bool { return !strings.Contains(text, word) })
+}
+
+// A pager says which part of a list is shown.
+type pager struct {
 	First, Last, Total int
 	Previous, Next     string
 }
 
-// list keeps the rows that have the state, and every word, that a request asks for.
-func list[Row any, State protoreflect.Enum](r *http.Request, rows []Row, describe func(Row) (State, []string)) listing[Row] {
-	l := listing[Row]{Search: r.FormValue("q"), State: r.FormValue("state")}
-	var none State
-	for i := 1; i < none.Descriptor().Values().Len(); i++ {
-		l.States = append(l.States, stateName(none.Type().New(none.Descriptor().Values().Get(i).Number())))
-	}
-	words := strings.Fields(strings.ToLower(l.Search))
-	rows = slices.DeleteFunc(rows, func(row Row) bool {
-		state, fields := describe(row)
-		text := strings.ToLower(strings.Join(fields, " "))
-		return l.State != "" && stateName(state) != l.State ||
-			slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
-	})
+// pageOf cuts out the rows that a request asks for.
+func pageOf[Row any](r *http.Request, rows []Row) ([]Row, pager) {
 	pages := max((len(rows)+pageSize-1)/pageSize, 1)
 	number, _ := strconv.Atoi(r.FormValue("page")) // Anything else is the first.
 	number = min(max(number, 1), pages)
@@ -43,9 +69,10 @@ func list[Row any, State protoreflect.Enum](r *http.Request, rows []Row, describ
 		if number < 1 || number > pages {
 			return ""
 		}
-		return "?" + url.Values{"q": {l.Search}, "state": {l.State}, "page": {strconv.Itoa(number)}}.Encode()
+		query := r.URL.Query()
+		query.Set("page", strconv.Itoa(number))
+		return "?" + query.Encode()
 	}
-	l.First, l.Last, l.Total = (number-1)*pageSize+1, min(number*pageSize, len(rows)), len(rows)
-	l.Rows, l.Previous, l.Next = rows[l.First-1:l.Last], link(number-1), link(number+1)
-	return l
+	p := pager{(number-1)*pageSize + 1, min(number*pageSize, len(rows)), len(rows), link(number - 1), link(number + 1)}
+	return rows[p.First-1 : p.Last], p
 }

@@ -4,21 +4,41 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
 
-const overviewApplications = 10
+const overviewRows = 10
+
+// outOfService has the states of the nodes that the overview lists, the worst first.
+var outOfService = []heddlev1.NodeState{
+	heddlev1.NodeState_NODE_STATE_LOST, heddlev1.NodeState_NODE_STATE_UNHEALTHY,
+	heddlev1.NodeState_NODE_STATE_DRAINING, heddlev1.NodeState_NODE_STATE_DRAINED,
+}
 
 type overviewContent struct {
 	*heddlev1.Cluster
-	Chart chart
-	// Troubled counts the nodes that are lost or unhealthy.
-	Troubled int
-	Underway []*heddlev1.Application
+	Chart        chart
+	NodeCounts   []nodeCount
+	OutOfService excerpt[*heddlev1.Node]
+	Underway     excerpt[*heddlev1.Application]
+}
+
+type nodeCount struct {
+	State heddlev1.NodeState
+	Count int
+}
+
+// An excerpt is the start of a list.
+type excerpt[Row any] struct {
+	Rows  []Row
+	Total int
+}
+
+func excerptOf[Row any](rows []Row, limit int) excerpt[Row] {
+	return excerpt[Row]{rows[:min(len(rows), limit)], len(rows)}
 }
 
 func (s *Site) overview(r *http.Request, client *gateway.Client) (page, error) {
@@ -30,62 +50,23 @@ func (s *Site) overview(r *http.Request, client *gateway.Client) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	apps, err := client.ListApplications(r.Context(), &heddlev1.ListApplicationsRequest{})
-	content := overviewContent{
-		Cluster: cluster, Chart: s.usage.chart(sampleOf(cluster, time.Now())),
-		Underway: apps.GetApplications()[:min(len(apps.GetApplications()), overviewApplications)],
-		Troubled: len(slices.DeleteFunc(known, func(node *heddlev1.Node) bool {
-			return node.GetState() != heddlev1.NodeState_NODE_STATE_LOST && node.GetState() != heddlev1.NodeState_NODE_STATE_UNHEALTHY
-		})),
+	c := overviewContent{Cluster: cluster, Chart: s.usage.chart(sampleOf(cluster, time.Now()))}
+	var out []*heddlev1.Node
+	for _, state := range outOfService {
+		found := slices.DeleteFunc(slices.Clone(known), func(node *heddlev1.Node) bool { return node.GetState() != state })
+		if len(found) > 0 {
+			out, c.NodeCounts = append(out, found...), append(c.NodeCounts, nodeCount{state, len(found)})
+		}
 	}
-	return page{template: "overview", Title: "Overview", Section: "overview", Live: true, Content: content}, err
+	apps, err := client.Applications(r.Context(), false)
+	slices.SortStableFunc(apps, func(a, b *heddlev1.Application) int { return cmp.Compare(overviewRank(a), overviewRank(b)) })
+	c.OutOfService, c.Underway = excerptOf(out, overviewRows), excerptOf(apps, overviewRows)
+	return page{template: "overview", Title: "Overview", Section: "overview", Live: true, Content: c}, err
 }
 
-func nodes(r *http.Request, client *gateway.Client) (page, error) {
-	cluster, err := client.GetCluster(r.Context(), &heddlev1.GetClusterRequest{})
-	if err != nil {
-		return page{}, err
+func overviewRank(app *heddlev1.Application) int {
+	if app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_RUNNING {
+		return 0
 	}
-	known, err := client.Nodes(r.Context())
-	content := list(r, known, func(node *heddlev1.Node) (heddlev1.NodeState, []string) {
-		return node.GetState(), append([]string{node.GetRef().GetName(), node.GetRef().GetRack(), node.GetRef().GetAddress()},
-			node.GetLabels()...)
-	})
-	return page{template: "nodes", Title: "Nodes", Section: "nodes", Live: true, MayChange: cluster.GetCallerIsAdmin(), Content: content}, err
-}
-
-func drain(r *http.Request, client *gateway.Client) (string, error) {
-	_, err := client.UpdateNode(r.Context(), &heddlev1.UpdateNodeRequest{Name: r.PathValue("name"), Drain: new(r.FormValue("undo") == "")})
-	return "/nodes", err
-}
-
-type queueRow struct {
-	*heddlev1.Queue
-	// Above has an entry for each queue above it, to indent by.
-	Above []string
-	Name  string
-	// CeilingShare is the lowest of its own and of those above it.
-	CeilingShare float64
-	// These are of the cluster, by whichever of memory and CPU gives more.
-	UsedShare, DemandShare float64
-}
-
-func queues(r *http.Request, client *gateway.Client) (page, error) {
-	cluster, err := client.GetCluster(r.Context(), &heddlev1.GetClusterRequest{})
-	if err != nil {
-		return page{}, err
-	}
-	listing, err := client.ListQueues(r.Context(), &heddlev1.ListQueuesRequest{})
-	var rows []queueRow
-	ceilings := []float64{1} // By depth, down to the queue at hand.
-	for _, queue := range listing.GetQueues() {
-		path := strings.Split(queue.GetSpec().GetName(), ".")
-		ceilings = append(ceilings[:len(path)], min(ceilings[len(path)-1], cmp.Or(queue.GetSpec().GetCeiling(), 1)))
-		used := gateway.DominantShare(queue.GetUsed(), cluster.GetCapacity())
-		rows = append(rows, queueRow{
-			Queue: queue, Above: path[:len(path)-1], Name: path[len(path)-1], CeilingShare: ceilings[len(path)],
-			UsedShare: used, DemandShare: used + gateway.DominantShare(queue.GetWanted(), cluster.GetCapacity()),
-		})
-	}
-	return page{template: "queues", Title: "Queues", Section: "queues", Live: true, Content: rows}, err
+	return 1
 }

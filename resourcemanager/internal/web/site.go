@@ -6,21 +6,31 @@ import (
 	"bytes"
 	"context"
 	"embed"
+	"errors"
 	"html/template"
 	"net/http"
+	"time"
 
 	"github.com/klauspost/compress/gzhttp"
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
 
 //go:embed static templates
 var files embed.FS
 
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+// A page may ask any host whether it is ready, since the policy is sent to strangers too, and so names no member.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self' *:*/readyz; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// admitTimeout is how long a page waits for a leader. It is short, since the browser asks again.
+const admitTimeout = 4 * time.Second
+
+const noLeader = "No ResourceManager is leading: a majority of them is down, or cannot be reached from here. " +
+	"Containers keep running, but nothing new starts."
 
 // A Site is the pages of one ResourceManager.
 type Site struct {
@@ -77,11 +87,14 @@ func (s *Site) Register(routes *http.ServeMux) {
 	handle("GET /cluster", s.show(s.overview))
 	handle("GET /queues", s.show(queues))
 	handle("GET /nodes", s.show(nodes))
+	handle("GET /nodes/{name}", s.show(node))
 	handle("GET /apps", s.show(applications))
 	handle("GET /apps/{id}", s.show(application))
 	handle("GET /apps/{id}/logs", s.show(logs))
 	handle("POST /apps/{id}/kill", s.act(kill))
 	handle("POST /nodes/{name}/drain", s.act(drain))
+	handle("POST /nodes/{name}/remove", s.act(remove))
+	handle("GET /{path...}", s.act(redirect))
 }
 
 // A session is what the page that signs in hands to static/session.js.
@@ -103,13 +116,13 @@ func (s *Site) signIn(w http.ResponseWriter, r *http.Request) {
 func signOut(r *http.Request, client *gateway.Client) (next string, _ error) {
 	if err := client.SignOut(r.Context()); err != nil {
 		return "", status.Errorf(status.Code(err),
-			"This browser has forgotten the session, but the cluster could not end it: %s", status.Convert(err).Message())
+			"This browser has forgotten the session, but the cluster could not end it: %s", explain(err))
 	}
 	return "/", nil
 }
 
 func (s *Site) show(build func(*http.Request, *gateway.Client) (page, error)) http.HandlerFunc {
-	return s.signedIn(func(w http.ResponseWriter, r *http.Request, client *gateway.Client) error {
+	return s.signedIn(admitTimeout, func(w http.ResponseWriter, r *http.Request, client *gateway.Client) error {
 		p, err := build(r, client)
 		if err == nil {
 			p.User = client.User
@@ -121,7 +134,7 @@ func (s *Site) show(build func(*http.Request, *gateway.Client) (page, error)) ht
 
 // act does something, and sends the browser on to the page that shows the result.
 func (s *Site) act(do func(*http.Request, *gateway.Client) (next string, err error)) http.HandlerFunc {
-	return s.signedIn(func(w http.ResponseWriter, r *http.Request, client *gateway.Client) error {
+	return s.signedIn(gateway.Timeout, func(w http.ResponseWriter, r *http.Request, client *gateway.Client) error {
 		next, err := do(r, client)
 		if err == nil {
 			http.Redirect(w, r, next, http.StatusSeeOther)
@@ -130,9 +143,11 @@ func (s *Site) act(do func(*http.Request, *gateway.Client) (next string, err err
 	})
 }
 
-func (s *Site) signedIn(serve func(http.ResponseWriter, *http.Request, *gateway.Client) error) http.HandlerFunc {
+func (s *Site) signedIn(timeout time.Duration, serve func(http.ResponseWriter, *http.Request, *gateway.Client) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		client, err := s.gateway.Admit(r.Context(), gateway.TokenOf(r))
+		admitting, cancel := context.WithTimeout(r.Context(), timeout)
+		defer cancel()
+		client, err := s.gateway.Admit(admitting, gateway.TokenOf(r))
 		if err == nil {
 			err = serve(w, r, client)
 		}
@@ -144,14 +159,23 @@ func (s *Site) signedIn(serve func(http.ResponseWriter, *http.Request, *gateway.
 
 func (s *Site) refuse(w http.ResponseWriter, client *gateway.Client, err error) {
 	code := gateway.HTTPStatus(err)
-	p := page{template: "error", Title: http.StatusText(code), Content: status.Convert(err).Message()}
-	p.Live = code == http.StatusServiceUnavailable
+	p := page{template: "error", Title: http.StatusText(code), Content: explain(err)}
+	if code == http.StatusServiceUnavailable {
+		p.Title, p.Live = "No leader", true
+	}
 	if code == http.StatusUnauthorized {
 		p.template, p.Title = "signin", "Sign in"
 	} else if client != nil {
 		p.User = client.User
 	}
 	s.render(w, code, p)
+}
+
+func explain(err error) string {
+	if errors.Is(err, failover.ErrNoLeader) {
+		return noLeader
+	}
+	return status.Convert(err).Message()
 }
 
 func (s *Site) render(w http.ResponseWriter, code int, p page) {

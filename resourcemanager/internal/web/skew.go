@@ -6,16 +6,23 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
 )
 
-const skewColumns = 100
+// A chart has room for at least fewestColumns, so that two tasks do not fill it.
+const fewestColumns, skewColumns = 12, 100
 
-// A skew chart ranks a stage's finished tasks by the size of their input.
+// A skew chart ranks a stage's tasks by the size of their input.
 type skew struct {
-	Stage           string
-	Median, Largest *heddlev1.TaskAttempt
+	Stage string
+	// Ranked of its Tasks have an input whose size is known.
+	Ranked, Tasks   int
+	Median, Largest string
+	LargestTask     string
 	Columns         []column
 }
 
@@ -26,34 +33,57 @@ type column struct {
 }
 
 func skewsOf(report *heddlev1.Report) (skews []skew) {
-	winners := map[uint32]map[uint32]*heddlev1.TaskAttempt{}
-	for _, a := range report.GetAttempts() {
-		if a.GetState() == succeeded {
-			if winners[a.GetStage()] == nil {
-				winners[a.GetStage()] = map[uint32]*heddlev1.TaskAttempt{}
-			}
-			winners[a.GetStage()][a.GetTask()] = a
-		}
-	}
+	inputs := inputSizes(report)
 	for i, stage := range report.GetStages() {
-		tasks := slices.SortedFunc(maps.Values(winners[uint32(i)]), func(a, b *heddlev1.TaskAttempt) int {
-			return cmp.Or(cmp.Compare(b.GetInputBytes(), a.GetInputBytes()), cmp.Compare(a.GetTask(), b.GetTask()))
-		})
-		if len(tasks) < 2 || tasks[0].GetInputBytes() <= 0 {
+		sizes, spell := inputs[i], func(n int64) string { return units.Bytes(n).String() }
+		if len(stage.GetInputRecords()) > 0 {
+			spell = func(n int64) string {
+				return humanize.Comma(n) + " " + english.PluralWord(int(min(n, 2)), "record", "")
+			}
+		}
+		tasks := slices.SortedFunc(maps.Keys(sizes), func(a, b uint32) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) })
+		if len(tasks) < 2 || sizes[tasks[0]] <= 0 {
 			continue
 		}
-		s := skew{Stage: stage.GetName(), Largest: tasks[0], Median: tasks[len(tasks)/2]}
+		s := skew{
+			Stage: stage.GetName(), Ranked: len(tasks), Tasks: int(stage.GetTasks()),
+			Median: spell(sizes[tasks[len(tasks)/2]]), Largest: spell(sizes[tasks[0]]), LargestTask: taskName(stage, tasks[0]),
+		}
 		count := min(len(tasks), skewColumns)
 		for n := range count {
 			// Each column shows the largest of the tasks that it stands for.
-			a, pitch := tasks[n*len(tasks)/count], 1/float64(count)
-			height := max(share(a.GetInputBytes(), s.Largest.GetInputBytes()), 0.01)
+			task, pitch := tasks[n*len(tasks)/count], 1/float64(max(count, fewestColumns))
+			height := max(share(sizes[task], sizes[tasks[0]]), 0.01)
 			s.Columns = append(s.Columns, column{
 				X: (float64(n) + 0.1) * pitch, Width: 0.8 * pitch, Y: 1 - height, Height: height,
-				Title: fmt.Sprintf("%s %d: %v in %s", s.Stage, a.GetTask(), units.Bytes(a.GetInputBytes()), millis(a.GetDurationMillis())),
+				Title: fmt.Sprintf("%s: %s", taskName(stage, task), spell(sizes[task])),
 			})
 		}
 		skews = append(skews, s)
 	}
 	return skews
+}
+
+// inputSizes gives, by stage and task, the records that have arrived if the stage counts
+// those, and else the bytes of a task that has succeeded. Shuffled bytes are compressed,
+// so a key that is repeated adds few.
+func inputSizes(report *heddlev1.Report) []map[uint32]int64 {
+	sizes := make([]map[uint32]int64, len(report.GetStages()))
+	for i, stage := range report.GetStages() {
+		sizes[i] = map[uint32]int64{}
+		for task, records := range stage.GetInputRecords() {
+			if records > 0 {
+				sizes[i][uint32(task)] = records
+			}
+		}
+	}
+	for _, a := range report.GetAttempts() {
+		switch stage := at(report.GetStages(), a.GetStage()); {
+		case len(stage.GetInputRecords()) > 0:
+			sizes[a.GetStage()][a.GetTask()] = at(stage.GetInputRecords(), a.GetTask())
+		case stage != nil && a.GetState() == succeeded:
+			sizes[a.GetStage()][a.GetTask()] = a.GetInputBytes()
+		}
+	}
+	return sizes
 }

@@ -21,6 +21,9 @@ const (
 	// Lanes shrink from laneHeight so that all fit in about timelineHeight pixels.
 	laneHeight, minLaneHeight, timelineHeight = 22, 4, 560
 	phaseColours                              = 6
+	// A bar of wideShare has a few pixels even on a phone.
+	wideShare = 0.015
+	alarm     = "alarm"
 )
 
 // A timeline shows each node's attempts side by side in lanes.
@@ -45,6 +48,8 @@ type bar struct {
 	Title     string
 	Container uint64
 	Pieces    []piece
+	// Class is "wide" if it has room for an outline, and "alarm" if it must show however short it is.
+	Class string
 }
 
 // A piece is part of a bar, placed as shares of the whole time.
@@ -64,9 +69,13 @@ type lane []*heddlev1.TaskAttempt
 
 func endOf(a *heddlev1.TaskAttempt) int64 { return a.GetStartMillis() + a.GetDurationMillis() }
 
+func taskName(stage *heddlev1.StageReport, task uint32) string {
+	return fmt.Sprintf("%s %d", stage.GetName(), task)
+}
+
 func attemptName(report *heddlev1.Report, a *heddlev1.TaskAttempt) string {
-	return fmt.Sprintf("%s %d, attempt %d, on %s",
-		at(report.GetStages(), a.GetStage()).GetName(), a.GetTask(), a.GetNumber()+1, at(report.GetNodes(), a.GetNode()))
+	return fmt.Sprintf("%s, attempt %d, on %s",
+		taskName(at(report.GetStages(), a.GetStage()), a.GetTask()), a.GetNumber()+1, at(report.GetNodes(), a.GetNode()))
 }
 
 // A drafter lays one report out.
@@ -109,6 +118,8 @@ func timelineOf(report *heddlev1.Report) *timeline {
 		for i, l := range lanes[node] {
 			row.Bars = append(row.Bars, d.bars(l, i*pitch+(pitch-d.BarHeight)/2)...)
 		}
+		// Failures go last, so that no neighbour is drawn over them.
+		slices.SortStableFunc(row.Bars, func(a, b bar) int { return strings.Count(a.Class, alarm) - strings.Count(b.Class, alarm) })
 		d.Rows = append(d.Rows, row)
 	}
 	d.Ticks = ticksFor(d.span)
@@ -170,10 +181,18 @@ func (d *drafter) bars(l lane, y int) (bars []bar) {
 		b := bar{Y: y, Container: first.GetContainerId()}
 		if n == 1 {
 			b.Title = fmt.Sprintf("%s: %s, %s", attemptName(d.report, first), stateName(first.GetState()), millis(first.GetDurationMillis()))
+			if first.GetStatus() != "" {
+				b.Title += "\n" + first.GetStatus()
+			}
 			b.Pieces = d.pieces(first)
 		} else {
 			b.Title = fmt.Sprintf("%d attempts of %s: %s", n, at(d.report.GetStages(), first.GetStage()).GetName(), stateName(first.GetState()))
 			b.Pieces = []piece{d.piece(first.GetStartMillis(), endOf(l[n-1]), d.class(first, longestPhase(first)))}
+		}
+		if share(endOf(l[n-1])-first.GetStartMillis(), d.span) >= wideShare {
+			b.Class = "wide"
+		} else if first.GetState() == heddlev1.TaskAttemptState_TASK_ATTEMPT_STATE_FAILED {
+			b.Class = alarm
 		}
 		bars, l = append(bars, b), l[n:]
 	}

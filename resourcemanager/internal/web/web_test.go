@@ -41,9 +41,11 @@ func TestReportsThatMakeNoSenseAreStillText(t *testing.T) {
 	const markup = "</title><script>"
 	html := draw(t, &heddlev1.Report{
 		ElapsedMillis: -5, Nodes: []string{markup}, Causes: []string{markup}, Settings: []*heddlev1.Setting{{Name: markup, Value: markup}},
-		Stages: []*heddlev1.StageReport{{Name: markup, Phases: []string{markup}, Sources: []uint32{9}}},
+		Stages: []*heddlev1.StageReport{{Name: markup, Phases: []string{markup}, Sources: []uint32{9}, InputRecords: []int64{-1, 5, 1},
+			FailedTasks: []*heddlev1.FailedTask{{Task: 9, Input: markup}}}},
 		Attempts: []*heddlev1.TaskAttempt{
-			{Cause: 1}, {Stage: 7, Node: 7, Cause: 7, ContainerId: 2, State: succeeded, DurationMillis: -1, PhaseStartMillis: []int64{9, -9}},
+			{Cause: 1, Task: 9, Status: markup},
+			{Stage: 7, Node: 7, Cause: 7, ContainerId: 2, State: succeeded, DurationMillis: -1, PhaseStartMillis: []int64{9, -9}},
 		},
 	})
 	if strings.Contains(html, markup) || !strings.Contains(html, "&lt;script&gt;") {
@@ -51,19 +53,41 @@ func TestReportsThatMakeNoSenseAreStillText(t *testing.T) {
 	}
 }
 
-func TestListingsAreSearchedAndPaged(t *testing.T) {
+func TestListingsArePagedAndKeepTheirFilter(t *testing.T) {
 	for query, want := range map[string]string{
-		"": "1-50 of 120", "page=99": "101-120 of 120", "q=JOB-11": "1-11 of 11", "state=failed&page=x": "1-0 of 0",
+		"queue=a": "1-50 of 120 ?page=2&queue=a", "page=99": "101-120 of 120 ", "page=x": "1-50 of 120 ?page=2",
 	} {
-		rows := make([]int, 120)
-		for i := range rows {
-			rows[i] = i
-		}
-		l := list(httptest.NewRequest("GET", "/?"+query, nil), rows, func(i int) (heddlev1.ApplicationState, []string) {
-			return heddlev1.ApplicationState_APPLICATION_STATE_RUNNING, []string{fmt.Sprint("job-", i)}
-		})
-		if got := fmt.Sprintf("%d-%d of %d", l.First, l.Last, l.Total); got != want {
+		_, p := pageOf(httptest.NewRequest("GET", "/?"+query, nil), make([]int, 120))
+		if got := fmt.Sprintf("%d-%d of %d %s", p.First, p.Last, p.Total, p.Next); got != want {
 			t.Errorf("%q gave %s, not %s", query, got, want)
+		}
+	}
+}
+
+func TestStatesAreTakenInAnyCaseAndByYARNsNames(t *testing.T) {
+	for asked, want := range map[string]string{"": "unspecified", "FAILED": "failed", "Finished": "succeeded", "asleep": "refused"} {
+		_, state, err := searchOf[heddlev1.ApplicationState](httptest.NewRequest("GET", "/?state="+asked, nil))
+		got := stateName(state)
+		if err != nil {
+			got = "refused"
+		}
+		if got != want {
+			t.Errorf("%q is %s, not %s", asked, got, want)
+		}
+	}
+}
+
+func TestOtherAddressesLeadToOurs(t *testing.T) {
+	for from, want := range map[string]string{
+		"/cluster/apps": "/apps", "/cluster/apps/RUNNING?q=x": "/apps?q=x&state=RUNNING", "/cluster/nodes/lost": "/nodes?state=lost",
+		"/cluster/app/a_1": "/apps/a_1", "/proxy/a_1/": "/apps/a_1", "/cluster/scheduler": "/queues", "/cluster/": "/cluster",
+		"/apps/?q=x": "/apps?q=x", "/%2Felsewhere.example/": "/elsewhere.example", "/%5Celsewhere.example/": "/%5Celsewhere.example",
+		"/nothing": "",
+	} {
+		r := httptest.NewRequest("GET", from, nil)
+		r.SetPathValue("path", r.URL.Path[1:])
+		if got, err := redirect(r, nil); got != want || (err != nil) != (want == "") {
+			t.Errorf("%s leads to %q, %v; want %q", from, got, err, want)
 		}
 	}
 }
