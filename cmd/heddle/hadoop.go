@@ -12,11 +12,11 @@ import (
 )
 
 func hadoopCommand() *cobra.Command {
-	group := &cobra.Command{Use: "hadoop", Short: "Stand in for the commands hadoop, mapred and yarn"}
+	group := &cobra.Command{Use: "hadoop", Short: "Stand in for the commands hadoop, hdfs, mapred and yarn"}
 	group.AddCommand(&cobra.Command{
 		Use:   "install DIR",
-		Short: "Make DIR/bin/hadoop, mapred and yarn, as links to this program",
-		Long: "Make DIR/bin/hadoop, mapred and yarn, as links to this program, and an empty\nStreaming jar for the " +
+		Short: "Make DIR/bin/hadoop, hdfs, mapred and yarn, as links to this program",
+		Long: "Make DIR/bin/hadoop, hdfs, mapred and yarn, as links to this program, and an empty\nStreaming jar for the " +
 			"tools that look for one. Then put DIR/bin first on PATH.",
 		Args: cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {

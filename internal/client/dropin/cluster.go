@@ -42,6 +42,10 @@ type session struct {
 
 func runOnCluster(ctx context.Context, command string, args []string, actions []action) error {
 	err := func() error {
+		_, args, err := genericOptions(args)
+		if err != nil {
+			return err
+		}
 		chosen, flags, err := choose(command, args, actions)
 		if err != nil {
 			return err

@@ -1,5 +1,5 @@
-// Package dropin answers to the names hadoop, mapred and yarn, with Hadoop's
-// command lines, output and exit codes.
+// Package dropin answers to the names hadoop, hdfs, mapred and yarn, with
+// Hadoop's command lines, output and exit codes.
 //
 // What it cannot do goes to the real Hadoop in $HEDDLE_REAL_HADOOP, or is
 // refused by name.
@@ -13,7 +13,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/streamjob"
@@ -30,7 +29,7 @@ const (
 	exitError = 255
 )
 
-var names = []string{"hadoop", "mapred", "yarn"}
+var names = []string{"hadoop", "hdfs", "mapred", "yarn"}
 
 // Answers reports whether a program called by this path stands in for Hadoop.
 func Answers(program string) bool { return slices.Contains(names, filepath.Base(program)) }
@@ -50,27 +49,23 @@ func unsupported(words ...string) error {
 }
 
 func dispatch(ctx context.Context, name string, args []string, version string) error {
-	for len(args) > 1 && (args[0] == "--config" || args[0] == "--loglevel") {
-		if args[0] == "--config" {
-			if err := os.Setenv("HADOOP_CONF_DIR", args[1]); err != nil {
-				return err
-			}
-		}
-		args = args[2:]
+	args, err := shellOptions(args)
+	if err != nil {
+		return err
 	}
 	if len(args) == 0 || slices.Contains([]string{"-h", "-help", "--help", "help"}, args[0]) {
 		fmt.Print(usage)
 		return cli.Silent(max(0, 1-len(args)))
 	}
 	switch command, args := args[0], args[1:]; name + " " + command {
-	case "hadoop version", "mapred version", "yarn version":
+	case "hadoop version", "hdfs version", "mapred version", "yarn version":
 		_, err := fmt.Printf("Hadoop %s\nThis is Heddle %s, standing in for it.\n", hadoopVersion, version)
 		return err
 	case "hadoop jar", "yarn jar":
 		return runJar(ctx, args)
-	case "mapred streaming":
+	case "mapred streaming", "hadoop streaming":
 		return runStreaming(ctx, args)
-	case "hadoop fs", "hadoop dfs":
+	case "hadoop fs", "hadoop dfs", "hdfs dfs":
 		return runFS(ctx, args)
 	case "mapred job", "hadoop job":
 		return runOnCluster(ctx, command, args, jobActions)
@@ -85,15 +80,32 @@ func dispatch(ctx context.Context, name string, args []string, version string) e
 	}
 }
 
+// shellOptions takes off the options that come before a command's name.
+func shellOptions(args []string) (rest []string, err error) {
+	for len(args) > 1 && err == nil {
+		switch args[0] {
+		case "--config":
+			args, err = args[2:], os.Setenv("HADOOP_CONF_DIR", args[1])
+		case "--loglevel":
+			args = args[2:]
+		case "--debug":
+			args = args[1:]
+		default:
+			return args, nil
+		}
+	}
+	return args, err
+}
+
 const usage = `This is Heddle, standing in for Hadoop's commands. It answers:
 
-  hadoop jar *streaming*.jar ARGS    mapred streaming ARGS
-  hadoop fs COMMAND                  (-help lists them)
+  hadoop jar *streaming*.jar ARGS    mapred streaming ARGS    hadoop streaming ARGS
+  hadoop fs COMMAND                  hdfs dfs COMMAND         (-help lists them)
   hadoop version
   mapred job -list [all] | -status ID | -kill ID | -counter ID GROUP NAME
   yarn application -list [-appStates S,...] [-appTypes T,...] | -status ID | -kill ID...
   yarn node -list [-all] [-states S,...] | -status NODE
-  yarn logs -applicationId ID [-containerId ID] [-log_files stdout|stderr]
+  yarn logs -applicationId ID | -containerId ID... [-log_files stdout|stderr]
 
 Anything else goes to the Hadoop installed in $` + realHadoopVariable + `.
 `
@@ -122,23 +134,4 @@ func runJar(ctx context.Context, args []string) error {
 
 func runStreaming(ctx context.Context, args []string) error {
 	return cli.Silent(streamjob.Hadoop(ctx, args, os.Stdout, os.Stderr))
-}
-
-// execHadoop becomes the real Hadoop's command, and returns only if it cannot.
-func execHadoop(name string, args []string, refusal error) error {
-	home := os.Getenv(realHadoopVariable)
-	if home == "" {
-		return fmt.Errorf("%w in Heddle; set %s to a Hadoop installation to pass such commands on", refusal, realHadoopVariable)
-	}
-	program := filepath.Join(home, "bin", name)
-	if isPlaceholder(filepath.Join(home, streamingJar)) {
-		return fmt.Errorf("%w in Heddle, and %s names Heddle's own commands", refusal, realHadoopVariable)
-	}
-	// These may name our installation, where Hadoop would look for its jars. And
-	// without our variable, no chain of links can lead back here for ever.
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return strings.HasPrefix(entry, "HADOOP_HOME=") || strings.HasPrefix(entry, realHadoopVariable+"=")
-	})
-	err := syscall.Exec(program, append([]string{program}, args...), append(env, "HADOOP_HOME="+home))
-	return fmt.Errorf("%s: run %s: %w", realHadoopVariable, program, err)
 }

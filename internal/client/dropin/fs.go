@@ -1,16 +1,18 @@
 package dropin
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/fsshell"
 	"github.com/heddle/heddle/internal/hadoop/conf"
+	"github.com/heddle/heddle/internal/mr/streaming/spec"
 	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
@@ -33,40 +35,48 @@ func runFS(ctx context.Context, args []string) error {
 	return nil
 }
 
-// genericOptions takes the leading -D, -conf and -fs off a command line.
+// genericOptions takes the options that all of Hadoop's tools share off the front
+// of a command line. Those that concern only jobs have no effect.
 func genericOptions(args []string) (properties map[string]string, rest []string, err error) {
-	files, defined := conf.New(os.Getenv), map[string]string{}
-	for len(args) > 0 {
-		option := args[0]
-		if joined, ok := strings.CutPrefix(option, "-D"); ok && joined != "" {
-			option, args = "-D", append([]string{"-D", joined}, args[1:]...)
+	files, defined, defaultFS := conf.New(os.Getenv), map[string]string{}, ""
+	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
+		option, value, joined := strings.Cut(strings.TrimLeft(args[0], "-"), "=")
+		if setting, ok := strings.CutPrefix(args[0], "-D"); ok && option != "D" {
+			option, value, joined = "D", setting, true
 		}
-		if option != "-D" && option != "-conf" && option != "-fs" {
+		if !slices.Contains([]string{"D", "conf", "fs", "jt", "files", "archives", "libjars"}, option) {
 			break
 		}
-		if len(args) < 2 {
-			return nil, nil, fmt.Errorf("%s needs a value", option)
+		args = args[1:]
+		if !joined {
+			if len(args) == 0 {
+				return nil, nil, fmt.Errorf("-%s needs a value", option)
+			}
+			value, args = args[0], args[1:]
 		}
-		switch name, value, ok := strings.Cut(args[1], "="); {
-		case option == "-conf":
-			err = files.AddFile(args[1])
-		case option == "-fs" && args[1] == "local":
-			defined["fs.defaultFS"] = "file:///"
-		case option == "-fs":
-			defined["fs.defaultFS"] = args[1]
-		case ok:
-			defined[name] = value
-		default:
-			err = errors.New("-D needs NAME=VALUE")
+		value = spec.Unquote(value)
+		switch name, setting, isSetting := strings.Cut(value, "="); {
+		case option == "conf":
+			if err := files.AddFile(value); err != nil {
+				return nil, nil, err
+			}
+		case option == "fs":
+			defaultFS = cmp.Or(defaultFS, value)
+		case option == "D" && isSetting:
+			defined[strings.TrimSpace(name)] = setting
+		case option == "D":
+			fmt.Fprintf(os.Stderr, "Warning: -D %q has no \"=\" and no effect\n", value)
 		}
-		if err != nil {
-			return nil, nil, err
-		}
-		args = args[2:]
 	}
 	properties = map[string]string{}
 	for _, name := range files.Names() {
 		properties[name] = files.Get(name)
+	}
+	if defaultFS == "local" {
+		defaultFS = "file:///"
+	}
+	if defaultFS != "" {
+		properties[spec.DefaultFS] = defaultFS
 	}
 	maps.Copy(properties, defined)
 	return properties, args, nil

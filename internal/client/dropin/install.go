@@ -24,7 +24,11 @@ func isPlaceholder(jar string) bool {
 func Install(dir, executable string) error {
 	jar, bin := filepath.Join(dir, streamingJar), filepath.Join(dir, "bin")
 	again := isPlaceholder(jar)
-	for _, path := range []string{jar, filepath.Join(bin, names[0]), filepath.Join(bin, names[1]), filepath.Join(bin, names[2])} {
+	paths := []string{jar}
+	for _, name := range names {
+		paths = append(paths, filepath.Join(bin, name))
+	}
+	for _, path := range paths {
 		info, err := os.Lstat(path)
 		if errors.Is(err, fs.ErrNotExist) || err == nil && again && (path == jar || info.Mode()&fs.ModeSymlink != 0) {
 			continue

@@ -26,8 +26,10 @@ var (
 		{"-list", 0, 0, []string{"-all", "-states"}, listNodes},
 		{"-status", 1, 1, nil, showNode},
 	}
-	logsActions = []action{
-		{"-applicationId", 1, 1, []string{"-containerId", "-log_files", "-appOwner"}, printLogs},
+	logsModifiers = []string{"-containerId", "-log_files", "-logFiles", "-log_files_pattern", "-appOwner", "-nodeAddress"}
+	logsActions   = []action{
+		{"-applicationId", 1, 1, logsModifiers, printLogs},
+		{"-containerId", 1, math.MaxInt, logsModifiers, printContainerLogs},
 	}
 )
 

@@ -2,210 +2,142 @@ package fsshell
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"slices"
-	"strings"
-	"syscall"
+	"time"
 
 	"github.com/heddle/heddle/internal/storage"
 )
 
-// A target is where something is to go. If nothing is there, it has only a path
-// and a name.
-type target struct {
-	Entry
-	exists bool
+// A copier is one run of a command that copies.
+type copier struct {
+	*Shell
+	// force lets it replace files.
+	force bool
+	keep  attributes
+	// removesSources is for local sources only.
+	removesSources bool
+	owners         owners
 }
 
-func (s *Shell) probe(ctx context.Context, e Entry) (target, bool) {
-	info, err := s.Stores.Stat(ctx, e.Path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return target{Entry: e}, true
-	}
-	return target{Entry{info, e.Name}, true}, s.check(e.Name, err)
-}
-
-func (s *Shell) target(ctx context.Context, operand string, parse func(string) (storage.Path, error)) (target, bool) {
-	p, err := parse(operand)
-	if !s.check(operand, err) {
-		return target{}, false
-	}
-	return s.probe(ctx, Entry{storage.Info{Path: p}, spell(operand, p, parse)})
-}
-
-func (s *Shell) within(ctx context.Context, dir target, source Entry) (target, bool) {
-	return s.probe(ctx, dir.child(storage.Info{Path: dir.Path.Join(source.Path.Base())}))
-}
-
-// distribute pairs each source with its target: the last operand, or a name in
-// it if that is a directory.
-func (s *Shell) distribute(ctx context.Context, operands []string, from, to func(string) (storage.Path, error), do func(Entry, target)) {
-	last := operands[len(operands)-1]
-	destination, ok := s.target(ctx, last, to)
-	if !ok {
-		return
-	}
-	sources := s.expand(ctx, operands[:len(operands)-1], from)
-	switch needsDir := len(sources) > 1 || len(sources) == 1 && !sources[0].IsDir() && strings.HasSuffix(last, "/"); {
-	case needsDir && !destination.exists && destination.Path.Scheme() == storage.S3:
-		destination.Mode = fs.ModeDir // a prefix needs no making
-	case needsDir && !destination.exists:
-		s.check(destination.Name, fs.ErrNotExist)
-		return
-	case needsDir && !destination.IsDir():
-		s.check(destination.Name, syscall.ENOTDIR)
-		return
-	}
-	for _, source := range sources {
-		t, ok := destination, true
-		if destination.IsDir() {
-			t, ok = s.within(ctx, destination, source)
-		}
-		if ok && s.apart(source, t) {
-			do(source, t)
-		}
-	}
-}
-
-// apart refuses a target that is its source, or lies in it.
-func (s *Shell) apart(source Entry, t target) bool {
-	from, fromErr := s.Stores.Canonical(source.Path)
-	to, toErr := s.Stores.Canonical(t.Path)
-	switch err := errors.Join(fromErr, toErr); {
-	case err != nil:
-		return s.check(t.Name, err)
-	case from == to:
-		return s.check(t.Name, fmt.Errorf("`%s' to `%s': are identical", source.Name, t.Name))
-	case from.Contains(to):
-		return s.check(t.Name, fmt.Errorf("`%s' to `%s': is a subdirectory of itself", source.Name, t.Name))
-	}
-	return true
-}
+// attributes are what a copy takes from its source, besides the data.
+type attributes struct{ times, owner, mode bool }
 
 // Put copies local files, or standard input for "-", to the last operand. Force
 // lets it replace files.
 func (s *Shell) Put(ctx context.Context, operands []string, force bool) {
-	if len(operands) != 2 || operands[0] != "-" {
-		s.distribute(ctx, operands, storage.Parse, s.Parse, func(e Entry, t target) { s.copy(ctx, e, t, force) })
-	} else if t, ok := s.target(ctx, operands[1], s.Parse); ok {
-		s.write(ctx, t, force, func(w io.Writer) error {
-			_, err := io.Copy(w, s.Stdin)
-			return err
-		})
-	}
+	copier{Shell: s, force: force}.put(ctx, operands)
 }
 
 // Get copies files to the last operand, which is local.
 func (s *Shell) Get(ctx context.Context, operands []string, force bool) {
-	s.distribute(ctx, operands, s.Parse, storage.Parse, func(e Entry, t target) { s.copy(ctx, e, t, force) })
-}
-
-// Copy copies files to the last operand, in any store.
-func (s *Shell) Copy(ctx context.Context, operands []string, force bool) {
-	s.distribute(ctx, operands, s.Parse, s.Parse, func(e Entry, t target) { s.copy(ctx, e, t, force) })
-}
-
-func (s *Shell) copy(ctx context.Context, source Entry, t target, force bool) {
-	if !s.check(source.Name, ctx.Err()) {
-		return
-	}
-	if source.Mode&fs.ModeSymlink != 0 { // it leads nowhere
-		s.check(source.Name, fs.ErrNotExist)
-		return
-	}
-	if !source.IsDir() {
-		s.write(ctx, t, force, func(w io.Writer) error { return s.pour(ctx, w, source) })
-		return
-	}
-	if !s.check(t.Name, s.Stores.Mkdir(ctx, t.Path)) {
-		return
-	}
-	for _, child := range s.Children(ctx, source) {
-		if childTarget, ok := s.within(ctx, t, child); ok {
-			s.copy(ctx, child, childTarget, force)
-		}
-	}
-}
-
-// write makes a file whole or not at all.
-func (s *Shell) write(ctx context.Context, t target, force bool, fill func(io.Writer) error) {
-	switch {
-	case t.IsDir():
-		s.check(t.Name, syscall.EISDIR)
-	case t.exists && !force:
-		s.check(t.Name, fs.ErrExist)
-	case !t.Mode.IsRegular():
-		s.check(t.Name, writeDevice(t.Path.Name(), fill))
-	default:
-		s.check(t.Name, s.writeFile(ctx, t.Path, fill))
-	}
-}
-
-func (s *Shell) writeFile(ctx context.Context, p storage.Path, fill func(io.Writer) error) error {
-	p, err := s.Stores.Canonical(p) // so as to replace a link's file, and not the link
-	if err != nil {
-		return err
-	}
-	w, err := s.Stores.Create(ctx, p)
-	if err != nil {
-		return err
-	}
-	defer w.Abort()
-	if err := fill(w); err != nil {
-		return err
-	}
-	return w.Close()
-}
-
-// writeDevice writes into a pipe or device, which must not be replaced.
-func writeDevice(name string, fill func(io.Writer) error) error {
-	file, err := os.OpenFile(name, os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	return errors.Join(fill(file), file.Close())
+	copier{Shell: s, force: force}.get(ctx, operands)
 }
 
 // Move renames files to the last operand, within one store.
 func (s *Shell) Move(ctx context.Context, operands []string) {
-	s.distribute(ctx, operands, s.Parse, s.Parse, func(e Entry, t target) {
-		s.check(t.Name, s.Stores.Rename(ctx, e.Path, t.Path))
+	s.distribute(ctx, operands, route{s.Parse, s.destination}, func(e Entry, t target) {
+		if s.apart(e, t) {
+			s.check(t.Name, s.Stores.Rename(ctx, e.Path, t.Path))
+		}
 	})
 }
 
-// merge joins files, and those directly in directories, into one local file.
-func (s *Shell) merge(ctx context.Context, operands []string, separator string, skipEmpty bool) {
-	var files []Entry
-	for _, e := range s.Expand(ctx, operands[:len(operands)-1]) {
-		if e.IsDir() {
-			files = append(files, slices.DeleteFunc(s.Children(ctx, e), Entry.IsDir)...)
-		} else {
-			files = append(files, e)
-		}
-	}
-	t, ok := s.target(ctx, operands[len(operands)-1], storage.Parse)
-	if !ok || s.failed {
+func (c copier) put(ctx context.Context, operands []string) {
+	if len(operands) != 2 || operands[0] != "-" {
+		c.run(ctx, operands, route{c.parseLocal, c.destination})
 		return
 	}
-	if t.Path.Scheme() == storage.File && !s.check(t.Name, storage.MkdirAll(ctx, s.Stores, t.Path.Dir())) {
-		return
+	t, ok := c.destination(ctx, operands[1])
+	if ok && c.asHadoop && t.IsDir() {
+		t, ok = c.within(ctx, t, "-")
+	} else if ok && c.asHadoop && namesDirectory(operands[1]) {
+		ok = c.check(t.Name, fs.ErrNotExist)
 	}
-	s.write(ctx, t, true, func(w io.Writer) error {
-		for _, file := range files {
-			if file.Size == 0 && skipEmpty {
-				continue
-			}
-			if err := s.pour(ctx, w, file); err != nil {
-				return err
-			}
-			if _, err := io.WriteString(w, separator); err != nil {
-				return err
-			}
+	if ok && (!c.asHadoop || c.makeParents(ctx, t)) {
+		c.write(ctx, t, c.force, c.pourStdin)
+	}
+}
+
+func (c copier) get(ctx context.Context, operands []string) {
+	c.run(ctx, operands, route{c.Parse, c.localDestination})
+}
+
+func (c copier) cp(ctx context.Context, operands []string) {
+	c.run(ctx, operands, route{c.Parse, c.destination})
+}
+
+func (c copier) run(ctx context.Context, operands []string, r route) {
+	c.owners = owners{}
+	c.distribute(ctx, operands, r, func(e Entry, t target) {
+		// A file may replace itself, since the copy appears only when it is whole.
+		if !e.IsDir() && !c.removesSources || c.apart(e, t) {
+			c.copy(ctx, e, t)
 		}
-		return nil
 	})
+}
+
+// copy reports whether all of source has arrived.
+func (c copier) copy(ctx context.Context, source Entry, t target) (ok bool) {
+	switch {
+	case !c.check(source.Name, ctx.Err()):
+		return false
+	case source.Mode&fs.ModeSymlink != 0: // it leads nowhere
+		return c.check(source.Name, fs.ErrNotExist)
+	case c.removesSources && (t.IsDir() || source.Path.Scheme() != storage.File):
+		return c.check(t.Name, c.whyNotMoved(source))
+	}
+	var accessed time.Time
+	if c.keep.times {
+		accessed = c.accessed(ctx, source) // before reading changes it
+	}
+	if source.IsDir() {
+		ok = c.copyDirectory(ctx, source, t)
+	} else {
+		ok = c.write(ctx, t, c.force, func(w io.Writer) error { return c.pour(ctx, w, source) })
+	}
+	ok = ok && c.preserve(ctx, source, accessed, t.Entry)
+	return ok && (!c.removesSources || c.check(source.Name, os.Remove(source.Path.Name())))
+}
+
+func (c copier) whyNotMoved(source Entry) error {
+	if source.Path.Scheme() != storage.File {
+		return fmt.Errorf("`%s' is not a local file", source.Name)
+	}
+	return fs.ErrExist // a move merges no directories
+}
+
+func (c copier) copyDirectory(ctx context.Context, source Entry, t target) bool {
+	if !c.check(t.Name, c.Stores.Mkdir(ctx, t.Path)) {
+		return false
+	}
+	// Of a link, only the link is moved away.
+	c.removesSources = c.removesSources && !isLink(source)
+	infos, err := c.Stores.List(ctx, source.Path)
+	whole := c.check(source.Name, err)
+	for _, info := range infos {
+		childTarget, ok := c.within(ctx, t, info.Path.Base())
+		whole = ok && c.copy(ctx, source.child(info), childTarget) && whole
+	}
+	return whole
+}
+
+// preserve gives a copy those attributes of its source that are wanted, and that its store has.
+func (c copier) preserve(ctx context.Context, source Entry, accessed time.Time, made Entry) bool {
+	// The mode goes first, so that a private file is private even if its owner cannot be set.
+	if c.keep.mode && !c.check(made.Name, c.setMode(ctx, made, source.Mode)) {
+		return false
+	}
+	if store, ok := storeAs[storage.TimeKeeper](c.Shell, made); ok && c.keep.times {
+		if !c.check(made.Name, store.Chtimes(ctx, made.Path, accessed, source.ModTime)) {
+			return false
+		}
+	}
+	if store, ok := storeAs[storage.OwnerSetter](c.Shell, made); ok && c.keep.owner {
+		owner, group := c.owners.of(source)
+		return c.check(made.Name, store.Chown(ctx, made.Path, owner, group))
+	}
+	return true
 }

@@ -31,12 +31,14 @@ func fileMode(bits uint64) fs.FileMode {
 // parseMode reads an octal mode, or clauses such as "u+x,go-w". As in Hadoop, of
 // two clauses about one class of users only the later counts.
 func parseMode(text string) (modeChange, error) {
-	if bits, err := strconv.ParseUint(text, 8, 10); err == nil && len(text) >= 3 {
-		return func(fs.FileMode) fs.FileMode { return fileMode(bits) }, nil
+	if octal := regexp.MustCompile(`^\s*\+?([01]?[0-7]{3})\s*$`).FindStringSubmatch(text); octal != nil {
+		bits, err := strconv.ParseUint(octal[1], 8, 10)
+		return func(fs.FileMode) fs.FileMode { return fileMode(bits) }, err
 	}
-	pattern := regexp.MustCompile(`^([ugoa]*)([-+=])([rwxXt]*)$`)
+	// Of several operators in a row, the last counts.
+	pattern := regexp.MustCompile(`^\s*([ugoa]*)[-+=]*([-+=])([rwxXt]+)\s*$`)
 	var clauses [][]string
-	for clause := range strings.SplitSeq(text, ",") {
+	for _, clause := range regexp.MustCompile(`,[,\s]*`).Split(strings.TrimRight(text, ", "), -1) {
 		match := pattern.FindStringSubmatch(clause)
 		if match == nil {
 			return nil, fmt.Errorf("mode '%s' does not match the expected pattern", text)

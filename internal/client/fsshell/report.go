@@ -9,12 +9,14 @@ import (
 	"math"
 	"os"
 	"os/user"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
-	"text/tabwriter"
 	"time"
+
+	"github.com/heddle/heddle/internal/storage"
 )
 
 // These print as Hadoop does, since scripts cut its columns.
@@ -89,6 +91,11 @@ func (s *Shell) list(ctx context.Context, operands []string, o options) {
 }
 
 func (l *lister) print(ctx context.Context, entries []Entry) {
+	if l.options.has("u") {
+		for i, e := range entries {
+			entries[i].ModTime = l.accessed(ctx, e)
+		}
+	}
 	slices.SortStableFunc(entries, func(a, b Entry) int {
 		if l.options.has("r") {
 			a, b = b, a
@@ -135,54 +142,41 @@ func modified(e Entry) time.Time {
 	return e.ModTime
 }
 
-// Breakdown returns what "du" has a line for: each operand, or unless summarize
-// each entry of those that are directories.
-func (s *Shell) Breakdown(ctx context.Context, operands []string, summarize bool) (entries []Entry) {
+func (s *Shell) stat(ctx context.Context, format string, operands []string, recursive bool) {
+	known, directive := owners{}, regexp.MustCompile(`(?s)%.?`)
+	describe := func(e Entry) {
+		s.printf("%s\n", directive.ReplaceAllStringFunc(format, func(d string) string { return s.field(ctx, e, known, d[1:]) }))
+	}
 	for _, e := range s.Expand(ctx, operands) {
-		if e.IsDir() && !summarize {
-			entries = append(entries, s.Children(ctx, e)...)
+		if recursive {
+			s.Walk(ctx, e, describe)
 		} else {
-			entries = append(entries, e)
+			describe(e)
 		}
 	}
-	return entries
 }
 
-func (s *Shell) diskUsage(ctx context.Context, operands []string, o options) {
-	table := tabwriter.NewWriter(s.Stdout, 0, 0, 2, ' ', 0)
-	for _, e := range s.Breakdown(ctx, operands, o.has("s")) {
-		u := s.Measure(ctx, e)
-		fmt.Fprintf(table, "%s\t%s\t%s\n", formatSize(u.Bytes, o.has("h")), formatSize(u.Stored, o.has("h")), display(e.Name))
+// field is what a letter of a -stat format stands for. An unknown one stands for itself.
+func (s *Shell) field(ctx context.Context, e Entry, known owners, letter string) string {
+	kind, replicas := "regular file", max(e.Replication, 1)
+	if e.IsDir() {
+		kind, replicas = "directory", 0
 	}
-	s.check("standard output", table.Flush())
-}
-
-func (s *Shell) count(ctx context.Context, operands []string, o options) {
-	const format = "%12s %12s %18s %s\n"
-	if o.has("v") {
-		s.printf(format, "DIR_COUNT", "FILE_COUNT", "CONTENT_SIZE", "PATHNAME")
+	owner, group := known.of(e)
+	when := modified(e)
+	if letter == "x" || letter == "X" {
+		when = s.accessed(ctx, e)
 	}
-	for _, e := range s.Expand(ctx, operands) {
-		u, human := s.Measure(ctx, e), o.has("h")
-		s.printf(format, formatSize(u.Directories, human), formatSize(u.Files, human), formatSize(u.Bytes, human), display(e.Name))
+	date, millis := when.UTC().Format(time.DateTime), fmt.Sprint(when.UnixMilli())
+	value, ok := map[string]string{
+		"a": fmt.Sprintf("%o", modeBits(e.Mode)), "A": permissions(e.Mode), "b": fmt.Sprint(e.Size), "F": kind,
+		"g": display(group), "n": display(strings.Trim(e.Path.Base(), "/")), "o": fmt.Sprint(e.BlockSize), "r": fmt.Sprint(replicas),
+		"u": display(owner), "x": date, "X": millis, "y": date, "Y": millis,
+	}[letter]
+	if !ok {
+		return letter
 	}
-}
-
-func (s *Shell) stat(ctx context.Context, format string, operands []string) {
-	known := owners{}
-	for _, e := range s.Expand(ctx, operands) {
-		kind, replicas := "regular file", max(e.Replication, 1)
-		if e.IsDir() {
-			kind, replicas = "directory", 0
-		}
-		owner, group := known.of(e)
-		s.printf("%s\n", strings.NewReplacer(
-			"%%", "%", "%a", fmt.Sprintf("%o", modeBits(e.Mode)), "%A", permissions(e.Mode), "%b", fmt.Sprint(e.Size),
-			"%F", kind, "%g", display(group), "%n", display(e.Path.Base()), "%o", fmt.Sprint(e.BlockSize),
-			"%r", fmt.Sprint(replicas), "%u", display(owner),
-			"%y", modified(e).UTC().Format(time.DateTime), "%Y", fmt.Sprint(modified(e).UnixMilli()),
-		).Replace(format))
-	}
+	return value
 }
 
 // test answers by its exit status alone.
@@ -194,8 +188,19 @@ func (s *Shell) test(ctx context.Context, operand string, o options) {
 	}
 	s.check(operand, err)
 	for _, e := range entries {
-		if o.has("d") && !e.IsDir() || o.has("f") && e.IsDir() || o.has("s") && e.Size == 0 || o.has("z") && e.Size > 0 {
+		if o.has("d") && !e.IsDir() || o.has("f") && e.IsDir() || o.has("s") && e.Size == 0 || o.has("z") && e.Size > 0 ||
+			o.has("r") && !s.may(ctx, e, storage.MayRead) || o.has("w") && !s.may(ctx, e, storage.MayWrite) {
 			s.failed = true
 		}
 	}
+}
+
+// may says yes for a store that cannot tell, as Hadoop does.
+func (s *Shell) may(ctx context.Context, e Entry, right storage.Right) bool {
+	store, ok := storeAs[storage.AccessChecker](s, e)
+	if !ok {
+		return true
+	}
+	err := store.CheckAccess(ctx, e.Path, right)
+	return !errors.Is(err, fs.ErrPermission) && s.check(e.Name, err)
 }

@@ -5,11 +5,13 @@
 package fsshell
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -30,7 +32,11 @@ type Shell struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
-	failed bool
+	failed, warnedOfLack bool
+	// asHadoop reads operands by Hadoop's rules, where they differ from those of "heddle fs".
+	asHadoop bool
+	// answers reads Stdin, once a question has been asked.
+	answers *bufio.Scanner
 }
 
 // Failed reports whether anything went wrong.
@@ -77,6 +83,19 @@ func (s *Shell) check(name string, err error) (ok bool) {
 	}
 	fmt.Fprintf(s.Stderr, "%s: %s\n", s.Command, cli.Line(text))
 	return false
+}
+
+// warn reports what is no failure.
+func (s *Shell) warn(format string, args ...any) {
+	fmt.Fprintf(s.Stderr, "%s: %s\n", s.Command, cli.Line(fmt.Sprintf(format, args...)))
+}
+
+// storeAs returns the store of e if it is a T, one of the optional interfaces.
+// The store is one that has been opened, since e was found there.
+func storeAs[T any](s *Shell, e Entry) (T, bool) {
+	store, _ := s.Stores.For(e.Path)
+	optional, ok := store.(T)
+	return optional, ok
 }
 
 func (s *Shell) printf(format string, args ...any) {
@@ -154,23 +173,12 @@ func (s *Shell) Walk(ctx context.Context, root Entry, visit func(Entry)) {
 	}
 }
 
-// Usage is what a tree holds.
-type Usage struct {
-	Directories, Files int64
-	// Stored counts every replica.
-	Bytes, Stored int64
-}
-
-// Measure adds up root and everything below it.
-func (s *Shell) Measure(ctx context.Context, root Entry) (u Usage) {
-	s.Walk(ctx, root, func(e Entry) {
-		if e.IsDir() {
-			u.Directories++
-			return
-		}
-		u.Files++
-		u.Bytes += e.Size
-		u.Stored += e.Size * int64(max(e.Replication, 1))
-	})
-	return u
+// isLink reports whether e is a symbolic link, which only local disks have.
+func isLink(e Entry) bool {
+	name, local := e.Path.Local()
+	if !local {
+		return false
+	}
+	stat, err := os.Lstat(name)
+	return err == nil && stat.Mode()&fs.ModeSymlink != 0
 }

@@ -3,11 +3,13 @@ package fsshell
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/heddle/heddle/internal/mr/format/seqfile"
 	"github.com/heddle/heddle/internal/storage"
@@ -46,24 +48,29 @@ func TestRefusalsChangeNothing(t *testing.T) {
 	link := p.Dir.Join("link").Name()
 	p.Must(os.Symlink("d", link))
 	for line, want := range map[string]string{
-		"-ls absent":               "ls: `absent': No such file or directory\n",
-		"-put - d/a":               "File exists",
-		"-put d/a absent/":         "No such file",
-		"-cp -f d/a link/a":        "are identical",
-		"-cp d link/inside":        "subdirectory of itself",
-		"-mv d/a cut.gz":           "File exists",
-		"-rm d":                    "Is a directory",
-		"-getmerge d absent out":   "No such file",
-		"-text cut.gz":             "corrupt",
-		"-touchz d/a":              "Not a zero-length file",
-		"-cat gs://bucket/unknown": "unknown scheme",
+		"-ls absent":                      "ls: `absent': No such file or directory\n",
+		"-put - d/a":                      "File exists",
+		"-put d/a absent/":                "No such file",
+		"-moveFromLocal -f d/a link/a":    "are identical",
+		"-appendToFile d/a link/a":        "are identical",
+		"-appendToFile cut.gz absent d/a": "No such file",
+		"-moveFromLocal cut.gz d/a":       "File exists",
+		"-rmdir d":                        "Directory is not empty",
+		"-chown no.such.user d/a":         "unknown user no.such.user",
+		"-cp d link/inside":               "subdirectory of itself",
+		"-mv d/a cut.gz":                  "File exists",
+		"-rm d":                           "Is a directory",
+		"-getmerge d absent out":          "No such file",
+		"-text cut.gz":                    "corrupt",
+		"-touchz d/a":                     "Not a zero-length file",
+		"-cat gs://bucket/unknown":        "unknown scheme",
 	} {
 		if _, stderr := run(p, strings.Fields(line)...); !strings.Contains(stderr, want) {
 			t.Errorf("%s: got %q, want %q", line, stderr, want)
 		}
 	}
-	if _, stderr := run(p, "-rm", "-r", ""); !strings.Contains(stderr, "empty path") {
-		t.Errorf("an unset variable gives %q", stderr)
+	if err := new(Shell).Hadoop(t.Context(), []string{"-rm", "-r", "d", ""}); err == nil || !strings.Contains(err.Error(), "empty path") {
+		t.Errorf("an unset variable gives %v", err)
 	}
 	p.WantFiles(map[string]string{"d/a": "a", "link/a": "a", "cut.gz": "\x1f\x8b\x08"})
 }
@@ -91,6 +98,48 @@ func TestRemovingALinkKeepsItsDirectory(t *testing.T) {
 	p.Must(os.Symlink("d", "link"))
 	run(p, "-rm", "-r", "link/")
 	p.WantFiles(map[string]string{"d/a": ""})
+}
+
+func TestNothingIsChangedThroughALinkInATree(t *testing.T) {
+	p := workIn(t)
+	p.Write("outside/a", []byte("a"))
+	p.Write("tree/b", []byte("b"))
+	p.Must(errors.Join(os.Symlink("../outside", "tree/link"), os.Chmod("outside/a", 0o640)))
+	run(p, "-chmod", "-R", "777", "tree")
+	if stdout, _ := run(p, "-stat", "%a", "outside/a", "tree/b"); stdout != "640\n777\n" {
+		t.Errorf("the modes are %q", stdout)
+	}
+	run(p, "-moveFromLocal", "tree", "moved")
+	p.WantFiles(map[string]string{"outside/a": "a", "moved/link/a": "a", "moved/b": "b"})
+}
+
+func TestAMoveKeepsWhatDidNotArrive(t *testing.T) {
+	p := workIn(t)
+	p.Write("tree/a", []byte("a"))
+	p.Must(os.Symlink("nowhere", "tree/broken"))
+	if _, stderr := run(p, "-moveFromLocal", "tree", "moved"); !strings.Contains(stderr, "tree/broken") {
+		t.Errorf("got %q", stderr)
+	}
+	p.Must(os.Remove("tree/broken"))
+	p.WantFiles(map[string]string{"moved/a": "a"})
+}
+
+func TestLocalFilesGrowAndKeepTheirAttributes(t *testing.T) {
+	p := workIn(t)
+	p.Write("a", []byte("a"))
+	for _, line := range []string{
+		"-appendToFile a new/log", "-appendToFile - new/log", "-chmod 604 new/log", "-touch -t 20200304:050607 new/log",
+		"-touch -a new/log", "-cp -p new/log copy", "-mkdir empty", "-rmdir empty", "-test -w copy", "-df .",
+	} {
+		if _, stderr := run(p, strings.Fields(line)...); stderr != "" {
+			t.Errorf("%s: %s", line, stderr)
+		}
+	}
+	want := fmt.Sprintln(604, time.Date(2020, 3, 4, 5, 6, 7, 0, time.Local).UnixMilli())
+	if stdout, _ := run(p, "-stat", "%a %Y", "copy"); stdout != want {
+		t.Errorf("the copy has %q, want %q", stdout, want)
+	}
+	p.WantFiles(map[string]string{"a": "a", "new/log": "atyped", "copy": "atyped"})
 }
 
 func TestTextPrintsSequenceFiles(t *testing.T) {

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/heddle/heddle/internal/hadoop/conf"
 	"github.com/heddle/heddle/internal/storage"
@@ -190,26 +192,39 @@ func (s *Stores) Home(p storage.Path) (storage.Path, error) {
 	return p.Root().Join(cmp.Or(c.hadoop.Get("dfs.user.home.dir.prefix"), "/user"), c.user()), nil
 }
 
-// KeepsTrash reports whether fs.trash.interval, which a NameNode may impose,
-// asks for p to be moved to the trash rather than removed.
-func (s *Stores) KeepsTrash(ctx context.Context, p storage.Path) (bool, error) {
-	store, err := s.For(p)
-	if err != nil {
-		return false, err
-	}
-	if h, ok := store.(*hdfs.Store); ok {
-		if minutes, err := h.TrashInterval(ctx, p); err != nil || minutes > 0 {
-			return minutes > 0, err
-		}
-	}
+// Property returns one of Hadoop's settings, which may be empty.
+func (s *Stores) Property(name string) (string, error) {
 	c, err := s.configuration()
 	if err != nil {
-		return false, err
+		return "", err
 	}
-	text := cmp.Or(c.hadoop.Get("fs.trash.interval"), "0")
-	minutes, err := strconv.ParseFloat(text, 64)
+	return c.hadoop.Get(name), nil
+}
+
+// TrashInterval returns how long the trash of p's store keeps a file: the
+// fs.trash.interval that a NameNode imposes, or else ours. Zero means no trash.
+func (s *Stores) TrashInterval(ctx context.Context, p storage.Path) (time.Duration, error) {
+	store, err := s.For(p)
 	if err != nil {
-		return false, fmt.Errorf("fs.trash.interval is %q, not a number of minutes", text)
+		return 0, err
 	}
-	return minutes > 0, nil
+	var minutes float64
+	if h, ok := store.(*hdfs.Store); ok {
+		imposed, err := h.TrashInterval(ctx, p)
+		if err != nil {
+			return 0, err
+		}
+		minutes = float64(imposed)
+	}
+	if minutes <= 0 {
+		text, err := s.Property("fs.trash.interval")
+		if err != nil {
+			return 0, err
+		}
+		if minutes, err = strconv.ParseFloat(cmp.Or(text, "0"), 64); err != nil || math.IsNaN(minutes) {
+			return 0, fmt.Errorf("fs.trash.interval is %q, not a number of minutes", text)
+		}
+	}
+	const century = 100 * 365 * 24 * 60 // well within a Duration
+	return time.Duration(min(max(minutes, 0), century) * float64(time.Minute)), nil
 }
