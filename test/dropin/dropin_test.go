@@ -1,4 +1,4 @@
-// Package dropin runs the hadoop, mapred and yarn commands that Heddle installs.
+// Package dropin runs the hadoop, hdfs, mapred and yarn commands that Heddle installs.
 package dropin
 
 import (
@@ -44,7 +44,8 @@ func TestInstallReplacesOnlyItsOwn(t *testing.T) {
 
 func TestWhatIsMissingIsRefusedOrPassedOn(t *testing.T) {
 	s := installed(t)
-	for _, name := range []string{"hadoop", "mapred", "yarn"} {
+	s = s.WithEnv("PATH=" + s.Path("dropin/bin"))
+	for _, name := range []string{"hadoop", "hdfs", "mapred", "yarn"} {
 		if err := os.Chmod(s.Write("real/bin/"+name, "#!/bin/sh\necho real \"$@\" in \"$HADOOP_HOME\"; exit 7\n"), 0o755); err != nil {
 			t.Fatal(err)
 		}
@@ -56,8 +57,9 @@ func TestWhatIsMissingIsRefusedOrPassedOn(t *testing.T) {
 		{"hadoop distcp a b", "distcp", 1},
 		{"hadoop jar examples.jar pi", "examples.jar", 1},
 		{"hadoop jar my-streaming-etl.jar com.example.Main", "com.example.Main", 1},
-		{"hadoop fs -setrep 2 a", "-setrep", 255},
-		{"hadoop fs -put -p a b", "-put -p", 255},
+		{"hadoop fs -getfacl a", "-getfacl", 255},
+		{"hdfs dfs -cp -pax a b", "-cp -pax", 255},
+		{"hdfs dfsadmin -report", "dfsadmin", 1},
 		{"mapred job -history x", "-history", 255},
 		{"yarn application -list -appTags x", "-appTags", 255},
 	} {
@@ -67,6 +69,19 @@ func TestWhatIsMissingIsRefusedOrPassedOn(t *testing.T) {
 	}
 	want(s.WithEnv("HEDDLE_REAL_HADOOP="+s.Path("dropin")), "hadoop distcp", 1, "Heddle's own")
 	want(s, "yarn node -list", 255, "HEDDLE_CLUSTER")
+}
+
+func TestHDFSGoesOnToTheCommandThatItHides(t *testing.T) {
+	s := installed(t)
+	s.MustRun("hadoop", "install", "second")
+	if err := os.Chmod(s.Write("real/bin/hdfs", "#!/bin/sh\necho real \"$@\" in \"$HADOOP_HOME.\"; exit 7\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	ours := "PATH=" + s.Path("dropin/bin") + ":" + s.Path("second/bin")
+	want(s.WithEnv(ours+":"+s.Path("real/bin"), "HADOOP_HOME="+s.Path("dropin")), "hdfs fsck /", 7, `^real fsck / in \.`)
+	want(s.WithEnv(ours, "HADOOP_HOME="+s.Path("real")), "hdfs --config c fsck /", 7, "^real --config c fsck / in .*real")
+	want(s.WithEnv(ours), "hdfs fsck /", 1, "HEDDLE_REAL_HADOOP")
+	want(s.WithEnv(ours+":"+s.Path("real/bin")), "hdfs --debug dfs -ls -C real", 0, "^real/bin\n$")
 }
 
 func TestClusterCommands(t *testing.T) {
@@ -97,6 +112,14 @@ func TestClusterCommands(t *testing.T) {
 	if one := want(s, "yarn logs -applicationId "+app+" -containerId "+master, 0, master).Stdout; strings.Contains(one, "remark") {
 		t.Errorf("the master's log holds the task's: %s", one)
 	}
+
+	all := regexp.MustCompile(`container_\w+`).FindAllString(logs, -1)
+	want(s, "yarn logs -containerId "+master, 0, master)
+	want(s, "yarn logs -D a=b -log_files syslog stderr -nodeAddress n:1 -containerId "+strings.Join(all, " "), 0, master, "remark")
+	want(s, "yarn logs -log_files_pattern err -containerId "+strings.Replace(master, "_", "_e07_", 1), 0, master)
+	want(s, "yarn logs -containerId "+app, 255, "no container's id")
+	want(s, "yarn logs -applicationId "+app+" -containerId container_1_0001_01_000001", 255, "no container of")
+	want(s, "yarn logs -applicationId "+app+" -log_files syslog", 255, "only stdout and stderr")
 
 	node := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(want(s, "yarn node -list -all", 0, "Total Nodes:1", "RUNNING").Stdout)
 	want(s, "yarn node -status "+node, 0, "Memory-Capacity : 2048MB")

@@ -3,60 +3,45 @@
 package stores
 
 import (
-	"bytes"
-	"compress/gzip"
-	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/heddle/heddle/test/internal/harness"
 )
 
-// shellUser gives a user a home in HDFS, local files, and the commands to run.
-func shellUser(t *testing.T, user string) (s *harness.Sandbox, commands string) {
-	s = asHadoop(hdfs(t).in(newSandbox(t)))
-	s.MustRun("fs", "-mkdir", "-p", "/user")
-	s.MustRun("fs", "-chmod", "777", "/user")
-	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
-	must(w.Write([]byte("unpacked\n")))(t)
-	if err := w.Close(); err != nil {
-		t.Fatal(err)
-	}
-	for name, content := range map[string]string{
-		"a.txt": "one\n", "b.txt": "two two\n", "zero": "", "z.gz": packed.String(),
-		"tree/deep/c.txt": "three\n", "tree/e.txt": "four\n", "big": strings.Repeat("0123456789abcde\n", 100_000),
+// S3 has no owners, replicas or appends. The comparison with Hadoop covers HDFS.
+func TestHadoopFSOnS3(t *testing.T) {
+	r := s3(t)
+	s, p := asHadoop(r.in(newSandbox(t))), r.place(t)
+	s.Write("a", "one\n")
+	s.Write("tree/b", "two\n")
+	for _, test := range []struct {
+		line string
+		code int
+		said string
+	}{
+		{"-put -p a DIR/a", 0, ""},
+		{"-moveFromLocal tree DIR/tree", 0, ""},
+		{"-touch DIR/new", 0, ""},
+		{"-touch DIR/a", 0, "nothing changes"},
+		{"-chown -R etl:staff DIR", 0, "keeps no owners"},
+		{"-setrep -w 3 DIR", 0, "keeps no replicas"},
+		{"-appendToFile a DIR/a", 1, "cannot be appended to"},
+		{"-rmdir DIR/tree", 1, "Directory is not empty"},
+		{"-mkdir DIR/empty", 0, ""},
+		{"-rmdir DIR/empty", 0, ""},
+		{"-test -e DIR/empty", 1, ""},
+		{"-find DIR -name b", 0, "/tree/b\n"},
+		{"-df -h DIR", 0, "8.0 E"},
 	} {
-		s.Write(name, content)
+		result := s.Run(strings.Fields("fs " + strings.ReplaceAll(test.line, "DIR", p.Dir.String()))...)
+		if said := result.Stdout + result.Stderr; result.Code != test.code || !strings.Contains(said, test.said) || test.said == "" && said != "" {
+			t.Errorf("%s: want exit code %d and %q, got %v", test.line, test.code, test.said, result)
+		}
 	}
-	commands = string(must(os.ReadFile("testdata/commands.txt"))(t))
-	return s.WithEnv("HADOOP_USER_NAME=" + user), strings.NewReplacer("USER", user, "LOCAL", s.Dir).Replace(commands)
-}
-
-func TestHadoopFSPrintsAndExitsAsHadoopDoes(t *testing.T) {
-	neutral := func(transcript string, s *harness.Sandbox, user string) []string {
-		transcript = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d`).ReplaceAllString(transcript, "TIME")
-		return strings.Split(strings.NewReplacer(s.Dir, "LOCAL", user, "USER").Replace(transcript), "\n")
-	}
-
-	s, commands := shellUser(t, "theirs")
-	java := must(startHDFS())(t).Hadoop.Java(t.Context(), must(filepath.Abs("testdata/Commands.java"))(t), s.Write("commands", commands))
-	java.Dir, java.Env = s.Dir, s.Env
-	want := neutral(string(must(java.Output())(t)), s, "theirs")
-
-	s, commands = shellUser(t, "heddle")
-	var transcript strings.Builder
-	for line := range strings.Lines(commands) {
-		result := s.Run(append([]string{"fs"}, strings.Fields(line)...)...)
-		fmt.Fprintf(&transcript, "$ %s%sexit %d\n", line, result.Stdout, result.Code)
-	}
-	if diff := cmp.Diff(want, neutral(transcript.String(), s, "heddle")); diff != "" {
-		t.Errorf("-Hadoop +Heddle:\n%s", diff)
+	p.WantFiles(map[string]string{"a": "one\n", "tree/b": "two\n", "new": ""})
+	if s.Exists("tree") {
+		t.Error("what was moved is still here")
 	}
 }
 

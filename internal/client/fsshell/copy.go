@@ -93,12 +93,15 @@ func (c copier) copy(ctx context.Context, source Entry, t target) (ok bool) {
 	if c.keep.times {
 		accessed = c.accessed(ctx, source) // before reading changes it
 	}
-	if source.IsDir() {
-		ok = c.copyDirectory(ctx, source, t)
-	} else {
-		ok = c.write(ctx, t, c.force, func(w io.Writer) error { return c.pour(ctx, w, source) })
+	switch {
+	case source.IsDir() && c.check(t.Name, c.Stores.Mkdir(ctx, t.Path)):
+		ok = c.copyChildren(ctx, source, t)
+	case !source.IsDir() && c.write(ctx, t, c.force, func(w io.Writer) error { return c.pour(ctx, w, source) }):
+		ok = true
+	default:
+		return false
 	}
-	ok = ok && c.preserve(ctx, source, accessed, t.Entry)
+	ok = c.preserve(ctx, source, accessed, t.Entry) && ok
 	return ok && (!c.removesSources || c.check(source.Name, os.Remove(source.Path.Name())))
 }
 
@@ -109,10 +112,7 @@ func (c copier) whyNotMoved(source Entry) error {
 	return fs.ErrExist // a move merges no directories
 }
 
-func (c copier) copyDirectory(ctx context.Context, source Entry, t target) bool {
-	if !c.check(t.Name, c.Stores.Mkdir(ctx, t.Path)) {
-		return false
-	}
+func (c copier) copyChildren(ctx context.Context, source Entry, t target) bool {
 	// Of a link, only the link is moved away.
 	c.removesSources = c.removesSources && !isLink(source)
 	infos, err := c.Stores.List(ctx, source.Path)

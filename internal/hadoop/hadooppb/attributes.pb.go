@@ -82,6 +82,67 @@ func (x *SetTimesRequest) GetAccessed() uint64 {
 	return 0
 }
 
+// The request of setOwner. What is absent is left alone. Hadoop's SetOwnerRequestProto.
+type SetOwnerRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          *string                `protobuf:"bytes,1,opt,name=path" json:"path,omitempty"`
+	Owner         *string                `protobuf:"bytes,2,opt,name=owner" json:"owner,omitempty"`
+	Group         *string                `protobuf:"bytes,3,opt,name=group" json:"group,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetOwnerRequest) Reset() {
+	*x = SetOwnerRequest{}
+	mi := &file_internal_hadoop_hadooppb_attributes_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetOwnerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetOwnerRequest) ProtoMessage() {}
+
+func (x *SetOwnerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_hadooppb_attributes_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetOwnerRequest.ProtoReflect.Descriptor instead.
+func (*SetOwnerRequest) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_hadooppb_attributes_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SetOwnerRequest) GetPath() string {
+	if x != nil && x.Path != nil {
+		return *x.Path
+	}
+	return ""
+}
+
+func (x *SetOwnerRequest) GetOwner() string {
+	if x != nil && x.Owner != nil {
+		return *x.Owner
+	}
+	return ""
+}
+
+func (x *SetOwnerRequest) GetGroup() string {
+	if x != nil && x.Group != nil {
+		return *x.Group
+	}
+	return ""
+}
+
 // The request of checkAccess. The rights are 4 to read and 2 to write. Hadoop's CheckAccessRequestProto.
 type CheckAccessRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -93,7 +154,7 @@ type CheckAccessRequest struct {
 
 func (x *CheckAccessRequest) Reset() {
 	*x = CheckAccessRequest{}
-	mi := &file_internal_hadoop_hadooppb_attributes_proto_msgTypes[1]
+	mi := &file_internal_hadoop_hadooppb_attributes_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -105,7 +166,7 @@ func (x *CheckAccessRequest) String() string {
 func (*CheckAccessRequest) ProtoMessage() {}
 
 func (x *CheckAccessRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_hadoop_hadooppb_attributes_proto_msgTypes[1]
+	mi := &file_internal_hadoop_hadooppb_attributes_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -118,7 +179,7 @@ func (x *CheckAccessRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckAccessRequest.ProtoReflect.Descriptor instead.
 func (*CheckAccessRequest) Descriptor() ([]byte, []int) {
-	return file_internal_hadoop_hadooppb_attributes_proto_rawDescGZIP(), []int{1}
+	return file_internal_hadoop_hadooppb_attributes_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *CheckAccessRequest) GetPath() string {
@@ -148,7 +209,7 @@ type TrashRequest struct {
 
 func (x *TrashRequest) Reset() {
 	*x = TrashRequest{}
-	mi := &file_internal_hadoop_hadooppb_attributes_proto_msgTypes[2]
+	mi := &file_internal_hadoop_hadooppb_attributes_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -160,7 +221,7 @@ func (x *TrashRequest) String() string {
 func (*TrashRequest) ProtoMessage() {}
 
 func (x *TrashRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_internal_hadoop_hadooppb_attributes_proto_msgTypes[2]
+	mi := &file_internal_hadoop_hadooppb_attributes_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -173,7 +234,7 @@ func (x *TrashRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TrashRequest.ProtoReflect.Descriptor instead.
 func (*TrashRequest) Descriptor() ([]byte, []int) {
-	return file_internal_hadoop_hadooppb_attributes_proto_rawDescGZIP(), []int{2}
+	return file_internal_hadoop_hadooppb_attributes_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *TrashRequest) GetFrom() string {
@@ -212,7 +273,11 @@ const file_internal_hadoop_hadooppb_attributes_proto_rawDesc = "" +
 	"\x0fSetTimesRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x1a\n" +
 	"\bmodified\x18\x02 \x01(\x04R\bmodified\x12\x1a\n" +
-	"\baccessed\x18\x03 \x01(\x04R\baccessed\"@\n" +
+	"\baccessed\x18\x03 \x01(\x04R\baccessed\"Q\n" +
+	"\x0fSetOwnerRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x14\n" +
+	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x14\n" +
+	"\x05group\x18\x03 \x01(\tR\x05group\"@\n" +
 	"\x12CheckAccessRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06rights\x18\x02 \x01(\rR\x06rights\"g\n" +
@@ -234,11 +299,12 @@ func file_internal_hadoop_hadooppb_attributes_proto_rawDescGZIP() []byte {
 	return file_internal_hadoop_hadooppb_attributes_proto_rawDescData
 }
 
-var file_internal_hadoop_hadooppb_attributes_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_internal_hadoop_hadooppb_attributes_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_internal_hadoop_hadooppb_attributes_proto_goTypes = []any{
 	(*SetTimesRequest)(nil),    // 0: heddle.hadoop.SetTimesRequest
-	(*CheckAccessRequest)(nil), // 1: heddle.hadoop.CheckAccessRequest
-	(*TrashRequest)(nil),       // 2: heddle.hadoop.TrashRequest
+	(*SetOwnerRequest)(nil),    // 1: heddle.hadoop.SetOwnerRequest
+	(*CheckAccessRequest)(nil), // 2: heddle.hadoop.CheckAccessRequest
+	(*TrashRequest)(nil),       // 3: heddle.hadoop.TrashRequest
 }
 var file_internal_hadoop_hadooppb_attributes_proto_depIdxs = []int32{
 	0, // [0:0] is the sub-list for method output_type
@@ -259,7 +325,7 @@ func file_internal_hadoop_hadooppb_attributes_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_hadoop_hadooppb_attributes_proto_rawDesc), len(file_internal_hadoop_hadooppb_attributes_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -19,9 +19,16 @@ func (h *Store) send(ctx context.Context, op string, p storage.Path, method stri
 	return h.do(ctx, op, p, func(*connection) error { return h.direct.Send(ctx, call, new(emptypb.Empty)) })
 }
 
-// Chown implements [storage.OwnerSetter].
+// Chown implements [storage.OwnerSetter]. The library's own drops the reason for a refusal.
 func (h *Store) Chown(ctx context.Context, p storage.Path, owner, group string) error {
-	return h.do(ctx, "chown", p, func(c *connection) error { return c.Chown(p.Name(), owner, group) })
+	request := &hadooppb.SetOwnerRequest{Path: new(p.Name())}
+	if owner != "" {
+		request.Owner = &owner
+	}
+	if group != "" {
+		request.Group = &group
+	}
+	return h.send(ctx, "chown", p, "setOwner", request)
 }
 
 // AccessTime implements [storage.TimeKeeper].
