@@ -41,6 +41,7 @@ Hadoop's options, in any order:
                           CombineTextInputFormat, SequenceFileAsTextInputFormat, ...;
                           or parquet, avro or csv, whose rows arrive as JSON Lines
   -outputformat CLASS     TextOutputFormat, SequenceFileOutputFormat, NullOutputFormat;
+                          MultipleValueOutputFormat, for a folder for each key;
                           or parquet, from JSON Lines, with -D heddle.output.schema='id bigint, ...'
   -partitioner CLASS      KeyFieldBasedPartitioner, TotalOrderPartitioner
   -lazyOutput             write no empty part files
