@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -34,7 +35,7 @@ func (Local) Chown(_ context.Context, p Path, owner, group string) error {
 	}
 	uid, ownerErr := localID(owner, user.UnknownUserError(owner))
 	gid, groupErr := localID(group, user.UnknownGroupError(group))
-	if err := errors.Join(ownerErr, groupErr); err != nil {
+	if err := cmp.Or(ownerErr, groupErr); err != nil {
 		return PathError("chown", p, err)
 	}
 	return os.Chown(p.name, uid, gid)
