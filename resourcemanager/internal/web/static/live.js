@@ -67,6 +67,7 @@ async function refresh() {
   clearTimeout(late);
   if (trouble) {
     if (freshAt || trouble === "silent") showStale(trouble);
+    else root.classList.remove("stale"); // The page itself is the error.
     await moveOn();
   } else {
     freshAt = new Date();
