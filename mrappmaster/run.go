@@ -14,11 +14,11 @@ import (
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/retry"
+	"github.com/heddle/heddle/internal/mr/jobstores"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
-	"github.com/heddle/heddle/internal/storage/multistore"
 	"github.com/heddle/heddle/mrappmaster/internal/journal"
 	"github.com/heddle/heddle/mrappmaster/internal/lifecycle"
 )
@@ -72,7 +72,7 @@ func Run(ctx context.Context, planner Planner) error {
 		cancel(master.Err())
 	}()
 
-	stores := multistore.New(os.Getenv)
+	stores := jobstores.New()
 	defer stores.Close()
 	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
 	records := journal.New(container, own.GetAttempt())

@@ -1689,6 +1689,104 @@ func (x *UpdateApplicationRequest) GetChangeId() string {
 	return ""
 }
 
+type SetSecretRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// At most 64 KiB.
+	Secret []byte `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	// As in UpdateApplicationRequest.
+	ChangeId      string `protobuf:"bytes,3,opt,name=change_id,json=changeId,proto3" json:"change_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSecretRequest) Reset() {
+	*x = SetSecretRequest{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSecretRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSecretRequest) ProtoMessage() {}
+
+func (x *SetSecretRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSecretRequest.ProtoReflect.Descriptor instead.
+func (*SetSecretRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *SetSecretRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SetSecretRequest) GetSecret() []byte {
+	if x != nil {
+		return x.Secret
+	}
+	return nil
+}
+
+func (x *SetSecretRequest) GetChangeId() string {
+	if x != nil {
+		return x.ChangeId
+	}
+	return ""
+}
+
+type SetSecretResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetSecretResponse) Reset() {
+	*x = SetSecretResponse{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetSecretResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetSecretResponse) ProtoMessage() {}
+
+func (x *SetSecretResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetSecretResponse.ProtoReflect.Descriptor instead.
+func (*SetSecretResponse) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{28}
+}
+
 // What is unset stays as it is.
 type UpdateNodeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1710,7 +1808,7 @@ type UpdateNodeRequest struct {
 
 func (x *UpdateNodeRequest) Reset() {
 	*x = UpdateNodeRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[27]
+	mi := &file_api_heddlev1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1722,7 +1820,7 @@ func (x *UpdateNodeRequest) String() string {
 func (*UpdateNodeRequest) ProtoMessage() {}
 
 func (x *UpdateNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[27]
+	mi := &file_api_heddlev1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1735,7 +1833,7 @@ func (x *UpdateNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateNodeRequest.ProtoReflect.Descriptor instead.
 func (*UpdateNodeRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{27}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *UpdateNodeRequest) GetName() string {
@@ -1789,7 +1887,7 @@ type NodeLabels struct {
 
 func (x *NodeLabels) Reset() {
 	*x = NodeLabels{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[28]
+	mi := &file_api_heddlev1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1801,7 +1899,7 @@ func (x *NodeLabels) String() string {
 func (*NodeLabels) ProtoMessage() {}
 
 func (x *NodeLabels) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[28]
+	mi := &file_api_heddlev1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1814,7 +1912,7 @@ func (x *NodeLabels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLabels.ProtoReflect.Descriptor instead.
 func (*NodeLabels) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{28}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *NodeLabels) GetNames() []string {
@@ -1832,7 +1930,7 @@ type ListQueuesRequest struct {
 
 func (x *ListQueuesRequest) Reset() {
 	*x = ListQueuesRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[29]
+	mi := &file_api_heddlev1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1844,7 +1942,7 @@ func (x *ListQueuesRequest) String() string {
 func (*ListQueuesRequest) ProtoMessage() {}
 
 func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[29]
+	mi := &file_api_heddlev1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1857,7 +1955,7 @@ func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{29}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{31}
 }
 
 type ListQueuesResponse struct {
@@ -1870,7 +1968,7 @@ type ListQueuesResponse struct {
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[30]
+	mi := &file_api_heddlev1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1882,7 +1980,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[30]
+	mi := &file_api_heddlev1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1895,7 +1993,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{30}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListQueuesResponse) GetQueues() []*Queue {
@@ -1919,7 +2017,7 @@ type ApplyQueuesRequest struct {
 
 func (x *ApplyQueuesRequest) Reset() {
 	*x = ApplyQueuesRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[31]
+	mi := &file_api_heddlev1_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1931,7 +2029,7 @@ func (x *ApplyQueuesRequest) String() string {
 func (*ApplyQueuesRequest) ProtoMessage() {}
 
 func (x *ApplyQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[31]
+	mi := &file_api_heddlev1_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1944,7 +2042,7 @@ func (x *ApplyQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ApplyQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{31}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ApplyQueuesRequest) GetQueues() []*QueueSpec {
@@ -1978,7 +2076,7 @@ type ApplyQueuesResponse struct {
 
 func (x *ApplyQueuesResponse) Reset() {
 	*x = ApplyQueuesResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[32]
+	mi := &file_api_heddlev1_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1990,7 +2088,7 @@ func (x *ApplyQueuesResponse) String() string {
 func (*ApplyQueuesResponse) ProtoMessage() {}
 
 func (x *ApplyQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[32]
+	mi := &file_api_heddlev1_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2003,7 +2101,7 @@ func (x *ApplyQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ApplyQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{32}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ApplyQueuesResponse) GetPrevious() []*QueueSpec {
@@ -2129,7 +2227,12 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\bpriority\x18\x03 \x01(\x05H\x01R\bpriority\x88\x01\x01\x12\x1b\n" +
 	"\tchange_id\x18\x04 \x01(\tR\bchangeIdB\b\n" +
 	"\x06_queueB\v\n" +
-	"\t_priority\"\x8a\x02\n" +
+	"\t_priority\"W\n" +
+	"\x10SetSecretRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06secret\x18\x02 \x01(\fR\x06secret\x12\x1b\n" +
+	"\tchange_id\x18\x03 \x01(\tR\bchangeId\"\x13\n" +
+	"\x11SetSecretResponse\"\x8a\x02\n" +
 	"\x11UpdateNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\x05drain\x18\x02 \x01(\bH\x00R\x05drain\x88\x01\x01\x120\n" +
@@ -2156,7 +2259,7 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x14NODE_STATE_UNHEALTHY\x10\x02\x12\x13\n" +
 	"\x0fNODE_STATE_LOST\x10\x03\x12\x17\n" +
 	"\x13NODE_STATE_DRAINING\x10\x04\x12\x16\n" +
-	"\x12NODE_STATE_DRAINED\x10\x052\x9b\x0e\n" +
+	"\x12NODE_STATE_DRAINED\x10\x052\xe3\x0e\n" +
 	"\rClientService\x12@\n" +
 	"\aHasFile\x12\x19.heddle.v1.HasFileRequest\x1a\x1a.heddle.v1.HasFileResponse\x12K\n" +
 	"\n" +
@@ -2185,7 +2288,8 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\aGetNode\x12\x19.heddle.v1.GetNodeRequest\x1a\x1a.heddle.v1.GetNodeResponse\x12I\n" +
 	"\n" +
 	"RemoveNode\x12\x1c.heddle.v1.RemoveNodeRequest\x1a\x1d.heddle.v1.RemoveNodeResponse\x12P\n" +
-	"\x11UpdateApplication\x12#.heddle.v1.UpdateApplicationRequest\x1a\x16.heddle.v1.Application\x12;\n" +
+	"\x11UpdateApplication\x12#.heddle.v1.UpdateApplicationRequest\x1a\x16.heddle.v1.Application\x12F\n" +
+	"\tSetSecret\x12\x1b.heddle.v1.SetSecretRequest\x1a\x1c.heddle.v1.SetSecretResponse\x12;\n" +
 	"\n" +
 	"UpdateNode\x12\x1c.heddle.v1.UpdateNodeRequest\x1a\x0f.heddle.v1.Node\x12I\n" +
 	"\n" +
@@ -2205,7 +2309,7 @@ func file_api_heddlev1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_api_heddlev1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_heddlev1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_api_heddlev1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_api_heddlev1_client_proto_goTypes = []any{
 	(NodeState)(0),                     // 0: heddle.v1.NodeState
 	(*HasFileRequest)(nil),             // 1: heddle.v1.HasFileRequest
@@ -2235,60 +2339,62 @@ var file_api_heddlev1_client_proto_goTypes = []any{
 	(*RemoveNodeRequest)(nil),          // 25: heddle.v1.RemoveNodeRequest
 	(*RemoveNodeResponse)(nil),         // 26: heddle.v1.RemoveNodeResponse
 	(*UpdateApplicationRequest)(nil),   // 27: heddle.v1.UpdateApplicationRequest
-	(*UpdateNodeRequest)(nil),          // 28: heddle.v1.UpdateNodeRequest
-	(*NodeLabels)(nil),                 // 29: heddle.v1.NodeLabels
-	(*ListQueuesRequest)(nil),          // 30: heddle.v1.ListQueuesRequest
-	(*ListQueuesResponse)(nil),         // 31: heddle.v1.ListQueuesResponse
-	(*ApplyQueuesRequest)(nil),         // 32: heddle.v1.ApplyQueuesRequest
-	(*ApplyQueuesResponse)(nil),        // 33: heddle.v1.ApplyQueuesResponse
-	(*ApplicationSpec)(nil),            // 34: heddle.v1.ApplicationSpec
-	(*timestamppb.Timestamp)(nil),      // 35: google.protobuf.Timestamp
-	(*Application)(nil),                // 36: heddle.v1.Application
-	(*durationpb.Duration)(nil),        // 37: google.protobuf.Duration
-	(*Resources)(nil),                  // 38: heddle.v1.Resources
-	(*NodeRef)(nil),                    // 39: heddle.v1.NodeRef
-	(*Container)(nil),                  // 40: heddle.v1.Container
-	(*Queue)(nil),                      // 41: heddle.v1.Queue
-	(*QueueSpec)(nil),                  // 42: heddle.v1.QueueSpec
-	(*ReadLogsRequest)(nil),            // 43: heddle.v1.ReadLogsRequest
-	(*Session)(nil),                    // 44: heddle.v1.Session
-	(*RenewCredentialsRequest)(nil),    // 45: heddle.v1.RenewCredentialsRequest
-	(*RevokeRequest)(nil),              // 46: heddle.v1.RevokeRequest
-	(*AllowProxiesRequest)(nil),        // 47: heddle.v1.AllowProxiesRequest
-	(*ListRevocationsRequest)(nil),     // 48: heddle.v1.ListRevocationsRequest
-	(*LogChunk)(nil),                   // 49: heddle.v1.LogChunk
-	(*Report)(nil),                     // 50: heddle.v1.Report
-	(*SessionStatus)(nil),              // 51: heddle.v1.SessionStatus
-	(*Credentials)(nil),                // 52: heddle.v1.Credentials
-	(*Revocation)(nil),                 // 53: heddle.v1.Revocation
-	(*Revocations)(nil),                // 54: heddle.v1.Revocations
+	(*SetSecretRequest)(nil),           // 28: heddle.v1.SetSecretRequest
+	(*SetSecretResponse)(nil),          // 29: heddle.v1.SetSecretResponse
+	(*UpdateNodeRequest)(nil),          // 30: heddle.v1.UpdateNodeRequest
+	(*NodeLabels)(nil),                 // 31: heddle.v1.NodeLabels
+	(*ListQueuesRequest)(nil),          // 32: heddle.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),         // 33: heddle.v1.ListQueuesResponse
+	(*ApplyQueuesRequest)(nil),         // 34: heddle.v1.ApplyQueuesRequest
+	(*ApplyQueuesResponse)(nil),        // 35: heddle.v1.ApplyQueuesResponse
+	(*ApplicationSpec)(nil),            // 36: heddle.v1.ApplicationSpec
+	(*timestamppb.Timestamp)(nil),      // 37: google.protobuf.Timestamp
+	(*Application)(nil),                // 38: heddle.v1.Application
+	(*durationpb.Duration)(nil),        // 39: google.protobuf.Duration
+	(*Resources)(nil),                  // 40: heddle.v1.Resources
+	(*NodeRef)(nil),                    // 41: heddle.v1.NodeRef
+	(*Container)(nil),                  // 42: heddle.v1.Container
+	(*Queue)(nil),                      // 43: heddle.v1.Queue
+	(*QueueSpec)(nil),                  // 44: heddle.v1.QueueSpec
+	(*ReadLogsRequest)(nil),            // 45: heddle.v1.ReadLogsRequest
+	(*Session)(nil),                    // 46: heddle.v1.Session
+	(*RenewCredentialsRequest)(nil),    // 47: heddle.v1.RenewCredentialsRequest
+	(*RevokeRequest)(nil),              // 48: heddle.v1.RevokeRequest
+	(*AllowProxiesRequest)(nil),        // 49: heddle.v1.AllowProxiesRequest
+	(*ListRevocationsRequest)(nil),     // 50: heddle.v1.ListRevocationsRequest
+	(*LogChunk)(nil),                   // 51: heddle.v1.LogChunk
+	(*Report)(nil),                     // 52: heddle.v1.Report
+	(*SessionStatus)(nil),              // 53: heddle.v1.SessionStatus
+	(*Credentials)(nil),                // 54: heddle.v1.Credentials
+	(*Revocation)(nil),                 // 55: heddle.v1.Revocation
+	(*Revocations)(nil),                // 56: heddle.v1.Revocations
 }
 var file_api_heddlev1_client_proto_depIdxs = []int32{
-	34, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
-	35, // 1: heddle.v1.SubmitRequest.request_expires:type_name -> google.protobuf.Timestamp
-	36, // 2: heddle.v1.SubmitResponse.application:type_name -> heddle.v1.Application
-	36, // 3: heddle.v1.WatchApplicationResponse.application:type_name -> heddle.v1.Application
-	36, // 4: heddle.v1.ListApplicationsResponse.applications:type_name -> heddle.v1.Application
-	37, // 5: heddle.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	35, // 6: heddle.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	36, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
+	37, // 1: heddle.v1.SubmitRequest.request_expires:type_name -> google.protobuf.Timestamp
+	38, // 2: heddle.v1.SubmitResponse.application:type_name -> heddle.v1.Application
+	38, // 3: heddle.v1.WatchApplicationResponse.application:type_name -> heddle.v1.Application
+	38, // 4: heddle.v1.ListApplicationsResponse.applications:type_name -> heddle.v1.Application
+	39, // 5: heddle.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	37, // 6: heddle.v1.Token.expires:type_name -> google.protobuf.Timestamp
 	19, // 7: heddle.v1.Cluster.resource_managers:type_name -> heddle.v1.ResourceManager
-	38, // 8: heddle.v1.Cluster.capacity:type_name -> heddle.v1.Resources
-	38, // 9: heddle.v1.Cluster.used:type_name -> heddle.v1.Resources
+	40, // 8: heddle.v1.Cluster.capacity:type_name -> heddle.v1.Resources
+	40, // 9: heddle.v1.Cluster.used:type_name -> heddle.v1.Resources
 	22, // 10: heddle.v1.ListNodesResponse.nodes:type_name -> heddle.v1.Node
-	39, // 11: heddle.v1.Node.ref:type_name -> heddle.v1.NodeRef
+	41, // 11: heddle.v1.Node.ref:type_name -> heddle.v1.NodeRef
 	0,  // 12: heddle.v1.Node.state:type_name -> heddle.v1.NodeState
-	38, // 13: heddle.v1.Node.capacity:type_name -> heddle.v1.Resources
-	38, // 14: heddle.v1.Node.used:type_name -> heddle.v1.Resources
-	35, // 15: heddle.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
-	35, // 16: heddle.v1.Node.lost:type_name -> google.protobuf.Timestamp
+	40, // 13: heddle.v1.Node.capacity:type_name -> heddle.v1.Resources
+	40, // 14: heddle.v1.Node.used:type_name -> heddle.v1.Resources
+	37, // 15: heddle.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
+	37, // 16: heddle.v1.Node.lost:type_name -> google.protobuf.Timestamp
 	22, // 17: heddle.v1.GetNodeResponse.node:type_name -> heddle.v1.Node
-	40, // 18: heddle.v1.GetNodeResponse.containers:type_name -> heddle.v1.Container
-	38, // 19: heddle.v1.UpdateNodeRequest.capacity:type_name -> heddle.v1.Resources
-	29, // 20: heddle.v1.UpdateNodeRequest.labels:type_name -> heddle.v1.NodeLabels
-	37, // 21: heddle.v1.UpdateNodeRequest.drain_timeout:type_name -> google.protobuf.Duration
-	41, // 22: heddle.v1.ListQueuesResponse.queues:type_name -> heddle.v1.Queue
-	42, // 23: heddle.v1.ApplyQueuesRequest.queues:type_name -> heddle.v1.QueueSpec
-	42, // 24: heddle.v1.ApplyQueuesResponse.previous:type_name -> heddle.v1.QueueSpec
+	42, // 18: heddle.v1.GetNodeResponse.containers:type_name -> heddle.v1.Container
+	40, // 19: heddle.v1.UpdateNodeRequest.capacity:type_name -> heddle.v1.Resources
+	31, // 20: heddle.v1.UpdateNodeRequest.labels:type_name -> heddle.v1.NodeLabels
+	39, // 21: heddle.v1.UpdateNodeRequest.drain_timeout:type_name -> google.protobuf.Duration
+	43, // 22: heddle.v1.ListQueuesResponse.queues:type_name -> heddle.v1.Queue
+	44, // 23: heddle.v1.ApplyQueuesRequest.queues:type_name -> heddle.v1.QueueSpec
+	44, // 24: heddle.v1.ApplyQueuesResponse.previous:type_name -> heddle.v1.QueueSpec
 	1,  // 25: heddle.v1.ClientService.HasFile:input_type -> heddle.v1.HasFileRequest
 	3,  // 26: heddle.v1.ClientService.UploadFile:input_type -> heddle.v1.UploadFileRequest
 	5,  // 27: heddle.v1.ClientService.Submit:input_type -> heddle.v1.SubmitRequest
@@ -2296,51 +2402,53 @@ var file_api_heddlev1_client_proto_depIdxs = []int32{
 	7,  // 29: heddle.v1.ClientService.WatchApplication:input_type -> heddle.v1.GetApplicationRequest
 	9,  // 30: heddle.v1.ClientService.ListApplications:input_type -> heddle.v1.ListApplicationsRequest
 	11, // 31: heddle.v1.ClientService.KillApplication:input_type -> heddle.v1.KillApplicationRequest
-	43, // 32: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
+	45, // 32: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
 	12, // 33: heddle.v1.ClientService.GetReport:input_type -> heddle.v1.GetReportRequest
 	13, // 34: heddle.v1.ClientService.IssueToken:input_type -> heddle.v1.IssueTokenRequest
-	44, // 35: heddle.v1.ClientService.GetSession:input_type -> heddle.v1.Session
+	46, // 35: heddle.v1.ClientService.GetSession:input_type -> heddle.v1.Session
 	15, // 36: heddle.v1.ClientService.GetBrowserAuthority:input_type -> heddle.v1.GetBrowserAuthorityRequest
-	44, // 37: heddle.v1.ClientService.EndSession:input_type -> heddle.v1.Session
-	45, // 38: heddle.v1.ClientService.RenewCredentials:input_type -> heddle.v1.RenewCredentialsRequest
-	46, // 39: heddle.v1.ClientService.Revoke:input_type -> heddle.v1.RevokeRequest
-	47, // 40: heddle.v1.ClientService.AllowProxies:input_type -> heddle.v1.AllowProxiesRequest
-	48, // 41: heddle.v1.ClientService.ListRevocations:input_type -> heddle.v1.ListRevocationsRequest
+	46, // 37: heddle.v1.ClientService.EndSession:input_type -> heddle.v1.Session
+	47, // 38: heddle.v1.ClientService.RenewCredentials:input_type -> heddle.v1.RenewCredentialsRequest
+	48, // 39: heddle.v1.ClientService.Revoke:input_type -> heddle.v1.RevokeRequest
+	49, // 40: heddle.v1.ClientService.AllowProxies:input_type -> heddle.v1.AllowProxiesRequest
+	50, // 41: heddle.v1.ClientService.ListRevocations:input_type -> heddle.v1.ListRevocationsRequest
 	17, // 42: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
 	20, // 43: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
 	23, // 44: heddle.v1.ClientService.GetNode:input_type -> heddle.v1.GetNodeRequest
 	25, // 45: heddle.v1.ClientService.RemoveNode:input_type -> heddle.v1.RemoveNodeRequest
 	27, // 46: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
-	28, // 47: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
-	30, // 48: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
-	32, // 49: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
-	2,  // 50: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
-	4,  // 51: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
-	6,  // 52: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
-	36, // 53: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
-	8,  // 54: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
-	10, // 55: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
-	36, // 56: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
-	49, // 57: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
-	50, // 58: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
-	14, // 59: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
-	51, // 60: heddle.v1.ClientService.GetSession:output_type -> heddle.v1.SessionStatus
-	16, // 61: heddle.v1.ClientService.GetBrowserAuthority:output_type -> heddle.v1.BrowserAuthority
-	51, // 62: heddle.v1.ClientService.EndSession:output_type -> heddle.v1.SessionStatus
-	52, // 63: heddle.v1.ClientService.RenewCredentials:output_type -> heddle.v1.Credentials
-	53, // 64: heddle.v1.ClientService.Revoke:output_type -> heddle.v1.Revocation
-	53, // 65: heddle.v1.ClientService.AllowProxies:output_type -> heddle.v1.Revocation
-	54, // 66: heddle.v1.ClientService.ListRevocations:output_type -> heddle.v1.Revocations
-	18, // 67: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
-	21, // 68: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
-	24, // 69: heddle.v1.ClientService.GetNode:output_type -> heddle.v1.GetNodeResponse
-	26, // 70: heddle.v1.ClientService.RemoveNode:output_type -> heddle.v1.RemoveNodeResponse
-	36, // 71: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
-	22, // 72: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
-	31, // 73: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
-	33, // 74: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
-	50, // [50:75] is the sub-list for method output_type
-	25, // [25:50] is the sub-list for method input_type
+	28, // 47: heddle.v1.ClientService.SetSecret:input_type -> heddle.v1.SetSecretRequest
+	30, // 48: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
+	32, // 49: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
+	34, // 50: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
+	2,  // 51: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
+	4,  // 52: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
+	6,  // 53: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
+	38, // 54: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
+	8,  // 55: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
+	10, // 56: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
+	38, // 57: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
+	51, // 58: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
+	52, // 59: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
+	14, // 60: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
+	53, // 61: heddle.v1.ClientService.GetSession:output_type -> heddle.v1.SessionStatus
+	16, // 62: heddle.v1.ClientService.GetBrowserAuthority:output_type -> heddle.v1.BrowserAuthority
+	53, // 63: heddle.v1.ClientService.EndSession:output_type -> heddle.v1.SessionStatus
+	54, // 64: heddle.v1.ClientService.RenewCredentials:output_type -> heddle.v1.Credentials
+	55, // 65: heddle.v1.ClientService.Revoke:output_type -> heddle.v1.Revocation
+	55, // 66: heddle.v1.ClientService.AllowProxies:output_type -> heddle.v1.Revocation
+	56, // 67: heddle.v1.ClientService.ListRevocations:output_type -> heddle.v1.Revocations
+	18, // 68: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
+	21, // 69: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
+	24, // 70: heddle.v1.ClientService.GetNode:output_type -> heddle.v1.GetNodeResponse
+	26, // 71: heddle.v1.ClientService.RemoveNode:output_type -> heddle.v1.RemoveNodeResponse
+	38, // 72: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
+	29, // 73: heddle.v1.ClientService.SetSecret:output_type -> heddle.v1.SetSecretResponse
+	22, // 74: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
+	33, // 75: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
+	35, // 76: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
+	51, // [51:77] is the sub-list for method output_type
+	25, // [25:51] is the sub-list for method input_type
 	25, // [25:25] is the sub-list for extension type_name
 	25, // [25:25] is the sub-list for extension extendee
 	0,  // [0:25] is the sub-list for field type_name
@@ -2361,14 +2469,14 @@ func file_api_heddlev1_client_proto_init() {
 		(*GetApplicationRequest_SubmitKey)(nil),
 	}
 	file_api_heddlev1_client_proto_msgTypes[26].OneofWrappers = []any{}
-	file_api_heddlev1_client_proto_msgTypes[27].OneofWrappers = []any{}
+	file_api_heddlev1_client_proto_msgTypes[29].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_client_proto_rawDesc), len(file_api_heddlev1_client_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   33,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -41,6 +41,7 @@ const (
 	ClientService_GetNode_FullMethodName             = "/heddle.v1.ClientService/GetNode"
 	ClientService_RemoveNode_FullMethodName          = "/heddle.v1.ClientService/RemoveNode"
 	ClientService_UpdateApplication_FullMethodName   = "/heddle.v1.ClientService/UpdateApplication"
+	ClientService_SetSecret_FullMethodName           = "/heddle.v1.ClientService/SetSecret"
 	ClientService_UpdateNode_FullMethodName          = "/heddle.v1.ClientService/UpdateNode"
 	ClientService_ListQueues_FullMethodName          = "/heddle.v1.ClientService/ListQueues"
 	ClientService_ApplyQueues_FullMethodName         = "/heddle.v1.ClientService/ApplyQueues"
@@ -99,6 +100,10 @@ type ClientServiceClient interface {
 	RemoveNode(ctx context.Context, in *RemoveNodeRequest, opts ...grpc.CallOption) (*RemoveNodeResponse, error)
 	// UpdateApplication moves or reprioritises an application that has not ended.
 	UpdateApplication(ctx context.Context, in *UpdateApplicationRequest, opts ...grpc.CallOption) (*Application, error)
+	// SetSecret replaces what an application's containers get from GetSecret, such
+	// as keys that are newer than those in its environment. Only the application's
+	// own user may call it, until the application has ended and cleaned up.
+	SetSecret(ctx context.Context, in *SetSecretRequest, opts ...grpc.CallOption) (*SetSecretResponse, error)
 	// UpdateNode is for administrators. What it sets outlasts the node's restarts.
 	UpdateNode(ctx context.Context, in *UpdateNodeRequest, opts ...grpc.CallOption) (*Node, error)
 	ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (*ListQueuesResponse, error)
@@ -356,6 +361,16 @@ func (c *clientServiceClient) UpdateApplication(ctx context.Context, in *UpdateA
 	return out, nil
 }
 
+func (c *clientServiceClient) SetSecret(ctx context.Context, in *SetSecretRequest, opts ...grpc.CallOption) (*SetSecretResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetSecretResponse)
+	err := c.cc.Invoke(ctx, ClientService_SetSecret_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clientServiceClient) UpdateNode(ctx context.Context, in *UpdateNodeRequest, opts ...grpc.CallOption) (*Node, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Node)
@@ -439,6 +454,10 @@ type ClientServiceServer interface {
 	RemoveNode(context.Context, *RemoveNodeRequest) (*RemoveNodeResponse, error)
 	// UpdateApplication moves or reprioritises an application that has not ended.
 	UpdateApplication(context.Context, *UpdateApplicationRequest) (*Application, error)
+	// SetSecret replaces what an application's containers get from GetSecret, such
+	// as keys that are newer than those in its environment. Only the application's
+	// own user may call it, until the application has ended and cleaned up.
+	SetSecret(context.Context, *SetSecretRequest) (*SetSecretResponse, error)
 	// UpdateNode is for administrators. What it sets outlasts the node's restarts.
 	UpdateNode(context.Context, *UpdateNodeRequest) (*Node, error)
 	ListQueues(context.Context, *ListQueuesRequest) (*ListQueuesResponse, error)
@@ -520,6 +539,9 @@ func (UnimplementedClientServiceServer) RemoveNode(context.Context, *RemoveNodeR
 }
 func (UnimplementedClientServiceServer) UpdateApplication(context.Context, *UpdateApplicationRequest) (*Application, error) {
 	return nil, status.Error(codes.Unimplemented, "method UpdateApplication not implemented")
+}
+func (UnimplementedClientServiceServer) SetSecret(context.Context, *SetSecretRequest) (*SetSecretResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetSecret not implemented")
 }
 func (UnimplementedClientServiceServer) UpdateNode(context.Context, *UpdateNodeRequest) (*Node, error) {
 	return nil, status.Error(codes.Unimplemented, "method UpdateNode not implemented")
@@ -922,6 +944,24 @@ func _ClientService_UpdateApplication_Handler(srv interface{}, ctx context.Conte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClientService_SetSecret_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetSecretRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).SetSecret(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_SetSecret_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).SetSecret(ctx, req.(*SetSecretRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ClientService_UpdateNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(UpdateNodeRequest)
 	if err := dec(in); err != nil {
@@ -1058,6 +1098,10 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "UpdateApplication",
 			Handler:    _ClientService_UpdateApplication_Handler,
+		},
+		{
+			MethodName: "SetSecret",
+			Handler:    _ClientService_SetSecret_Handler,
 		},
 		{
 			MethodName: "UpdateNode",

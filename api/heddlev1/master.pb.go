@@ -811,6 +811,87 @@ func (*FinishResponse) Descriptor() ([]byte, []int) {
 	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{11}
 }
 
+type GetSecretRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSecretRequest) Reset() {
+	*x = GetSecretRequest{}
+	mi := &file_api_heddlev1_master_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSecretRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSecretRequest) ProtoMessage() {}
+
+func (x *GetSecretRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_master_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSecretRequest.ProtoReflect.Descriptor instead.
+func (*GetSecretRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{12}
+}
+
+type GetSecretResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the user last gave to SetSecret, or else empty.
+	Secret        []byte `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSecretResponse) Reset() {
+	*x = GetSecretResponse{}
+	mi := &file_api_heddlev1_master_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSecretResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSecretResponse) ProtoMessage() {}
+
+func (x *GetSecretResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_master_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSecretResponse.ProtoReflect.Descriptor instead.
+func (*GetSecretResponse) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *GetSecretResponse) GetSecret() []byte {
+	if x != nil {
+		return x.Secret
+	}
+	return nil
+}
+
 var File_api_heddlev1_master_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_master_proto_rawDesc = "" +
@@ -864,12 +945,16 @@ const file_api_heddlev1_master_proto_rawDesc = "" +
 	"\tsucceeded\x18\x01 \x01(\bR\tsucceeded\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\x12,\n" +
 	"\asummary\x18\x03 \x01(\v2\x12.heddle.v1.SummaryR\asummary\"\x10\n" +
-	"\x0eFinishResponse2\xff\x01\n" +
+	"\x0eFinishResponse\"\x12\n" +
+	"\x10GetSecretRequest\"+\n" +
+	"\x11GetSecretResponse\x12\x16\n" +
+	"\x06secret\x18\x01 \x01(\fR\x06secret2\xc7\x02\n" +
 	"\rMasterService\x12?\n" +
 	"\aConnect\x12\x17.heddle.v1.MasterUpdate\x1a\x17.heddle.v1.MasterOrders(\x010\x01\x12:\n" +
 	"\x05Claim\x12\x17.heddle.v1.ClaimRequest\x1a\x18.heddle.v1.ClaimResponse\x122\n" +
 	"\x06Decide\x12\x13.heddle.v1.Decision\x1a\x13.heddle.v1.Decision\x12=\n" +
-	"\x06Finish\x12\x18.heddle.v1.FinishRequest\x1a\x19.heddle.v1.FinishResponseB.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
+	"\x06Finish\x12\x18.heddle.v1.FinishRequest\x1a\x19.heddle.v1.FinishResponse\x12F\n" +
+	"\tGetSecret\x12\x1b.heddle.v1.GetSecretRequest\x1a\x1c.heddle.v1.GetSecretResponseB.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
 
 var (
 	file_api_heddlev1_master_proto_rawDescOnce sync.Once
@@ -883,58 +968,62 @@ func file_api_heddlev1_master_proto_rawDescGZIP() []byte {
 	return file_api_heddlev1_master_proto_rawDescData
 }
 
-var file_api_heddlev1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_api_heddlev1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_api_heddlev1_master_proto_goTypes = []any{
-	(*MasterUpdate)(nil),     // 0: heddle.v1.MasterUpdate
-	(*MasterHello)(nil),      // 1: heddle.v1.MasterHello
-	(*Demand)(nil),           // 2: heddle.v1.Demand
-	(*ContainerRequest)(nil), // 3: heddle.v1.ContainerRequest
-	(*MasterOrders)(nil),     // 4: heddle.v1.MasterOrders
-	(*MasterWelcome)(nil),    // 5: heddle.v1.MasterWelcome
-	(*MasterEvent)(nil),      // 6: heddle.v1.MasterEvent
-	(*Allowance)(nil),        // 7: heddle.v1.Allowance
-	(*ClaimRequest)(nil),     // 8: heddle.v1.ClaimRequest
-	(*ClaimResponse)(nil),    // 9: heddle.v1.ClaimResponse
-	(*FinishRequest)(nil),    // 10: heddle.v1.FinishRequest
-	(*FinishResponse)(nil),   // 11: heddle.v1.FinishResponse
-	(*Summary)(nil),          // 12: heddle.v1.Summary
-	(*Resources)(nil),        // 13: heddle.v1.Resources
-	(*ApplicationSpec)(nil),  // 14: heddle.v1.ApplicationSpec
-	(*Decision)(nil),         // 15: heddle.v1.Decision
-	(*Grant)(nil),            // 16: heddle.v1.Grant
-	(*NodeRef)(nil),          // 17: heddle.v1.NodeRef
-	(*Exit)(nil),             // 18: heddle.v1.Exit
+	(*MasterUpdate)(nil),      // 0: heddle.v1.MasterUpdate
+	(*MasterHello)(nil),       // 1: heddle.v1.MasterHello
+	(*Demand)(nil),            // 2: heddle.v1.Demand
+	(*ContainerRequest)(nil),  // 3: heddle.v1.ContainerRequest
+	(*MasterOrders)(nil),      // 4: heddle.v1.MasterOrders
+	(*MasterWelcome)(nil),     // 5: heddle.v1.MasterWelcome
+	(*MasterEvent)(nil),       // 6: heddle.v1.MasterEvent
+	(*Allowance)(nil),         // 7: heddle.v1.Allowance
+	(*ClaimRequest)(nil),      // 8: heddle.v1.ClaimRequest
+	(*ClaimResponse)(nil),     // 9: heddle.v1.ClaimResponse
+	(*FinishRequest)(nil),     // 10: heddle.v1.FinishRequest
+	(*FinishResponse)(nil),    // 11: heddle.v1.FinishResponse
+	(*GetSecretRequest)(nil),  // 12: heddle.v1.GetSecretRequest
+	(*GetSecretResponse)(nil), // 13: heddle.v1.GetSecretResponse
+	(*Summary)(nil),           // 14: heddle.v1.Summary
+	(*Resources)(nil),         // 15: heddle.v1.Resources
+	(*ApplicationSpec)(nil),   // 16: heddle.v1.ApplicationSpec
+	(*Decision)(nil),          // 17: heddle.v1.Decision
+	(*Grant)(nil),             // 18: heddle.v1.Grant
+	(*NodeRef)(nil),           // 19: heddle.v1.NodeRef
+	(*Exit)(nil),              // 20: heddle.v1.Exit
 }
 var file_api_heddlev1_master_proto_depIdxs = []int32{
 	1,  // 0: heddle.v1.MasterUpdate.hello:type_name -> heddle.v1.MasterHello
 	2,  // 1: heddle.v1.MasterUpdate.demand:type_name -> heddle.v1.Demand
-	12, // 2: heddle.v1.MasterUpdate.summary:type_name -> heddle.v1.Summary
+	14, // 2: heddle.v1.MasterUpdate.summary:type_name -> heddle.v1.Summary
 	3,  // 3: heddle.v1.Demand.requests:type_name -> heddle.v1.ContainerRequest
-	13, // 4: heddle.v1.ContainerRequest.resources:type_name -> heddle.v1.Resources
+	15, // 4: heddle.v1.ContainerRequest.resources:type_name -> heddle.v1.Resources
 	5,  // 5: heddle.v1.MasterOrders.welcome:type_name -> heddle.v1.MasterWelcome
 	6,  // 6: heddle.v1.MasterOrders.events:type_name -> heddle.v1.MasterEvent
-	14, // 7: heddle.v1.MasterWelcome.spec:type_name -> heddle.v1.ApplicationSpec
-	15, // 8: heddle.v1.MasterWelcome.decision:type_name -> heddle.v1.Decision
-	16, // 9: heddle.v1.MasterWelcome.grants:type_name -> heddle.v1.Grant
-	17, // 10: heddle.v1.MasterWelcome.nodes:type_name -> heddle.v1.NodeRef
-	13, // 11: heddle.v1.MasterWelcome.cluster_capacity:type_name -> heddle.v1.Resources
-	16, // 12: heddle.v1.MasterEvent.granted:type_name -> heddle.v1.Grant
-	18, // 13: heddle.v1.MasterEvent.ended:type_name -> heddle.v1.Exit
-	17, // 14: heddle.v1.MasterEvent.node_lost:type_name -> heddle.v1.NodeRef
-	17, // 15: heddle.v1.MasterEvent.node_moved:type_name -> heddle.v1.NodeRef
+	16, // 7: heddle.v1.MasterWelcome.spec:type_name -> heddle.v1.ApplicationSpec
+	17, // 8: heddle.v1.MasterWelcome.decision:type_name -> heddle.v1.Decision
+	18, // 9: heddle.v1.MasterWelcome.grants:type_name -> heddle.v1.Grant
+	19, // 10: heddle.v1.MasterWelcome.nodes:type_name -> heddle.v1.NodeRef
+	15, // 11: heddle.v1.MasterWelcome.cluster_capacity:type_name -> heddle.v1.Resources
+	18, // 12: heddle.v1.MasterEvent.granted:type_name -> heddle.v1.Grant
+	20, // 13: heddle.v1.MasterEvent.ended:type_name -> heddle.v1.Exit
+	19, // 14: heddle.v1.MasterEvent.node_lost:type_name -> heddle.v1.NodeRef
+	19, // 15: heddle.v1.MasterEvent.node_moved:type_name -> heddle.v1.NodeRef
 	7,  // 16: heddle.v1.MasterEvent.allowance:type_name -> heddle.v1.Allowance
-	13, // 17: heddle.v1.Allowance.limit:type_name -> heddle.v1.Resources
-	12, // 18: heddle.v1.FinishRequest.summary:type_name -> heddle.v1.Summary
+	15, // 17: heddle.v1.Allowance.limit:type_name -> heddle.v1.Resources
+	14, // 18: heddle.v1.FinishRequest.summary:type_name -> heddle.v1.Summary
 	0,  // 19: heddle.v1.MasterService.Connect:input_type -> heddle.v1.MasterUpdate
 	8,  // 20: heddle.v1.MasterService.Claim:input_type -> heddle.v1.ClaimRequest
-	15, // 21: heddle.v1.MasterService.Decide:input_type -> heddle.v1.Decision
+	17, // 21: heddle.v1.MasterService.Decide:input_type -> heddle.v1.Decision
 	10, // 22: heddle.v1.MasterService.Finish:input_type -> heddle.v1.FinishRequest
-	4,  // 23: heddle.v1.MasterService.Connect:output_type -> heddle.v1.MasterOrders
-	9,  // 24: heddle.v1.MasterService.Claim:output_type -> heddle.v1.ClaimResponse
-	15, // 25: heddle.v1.MasterService.Decide:output_type -> heddle.v1.Decision
-	11, // 26: heddle.v1.MasterService.Finish:output_type -> heddle.v1.FinishResponse
-	23, // [23:27] is the sub-list for method output_type
-	19, // [19:23] is the sub-list for method input_type
+	12, // 23: heddle.v1.MasterService.GetSecret:input_type -> heddle.v1.GetSecretRequest
+	4,  // 24: heddle.v1.MasterService.Connect:output_type -> heddle.v1.MasterOrders
+	9,  // 25: heddle.v1.MasterService.Claim:output_type -> heddle.v1.ClaimResponse
+	17, // 26: heddle.v1.MasterService.Decide:output_type -> heddle.v1.Decision
+	11, // 27: heddle.v1.MasterService.Finish:output_type -> heddle.v1.FinishResponse
+	13, // 28: heddle.v1.MasterService.GetSecret:output_type -> heddle.v1.GetSecretResponse
+	24, // [24:29] is the sub-list for method output_type
+	19, // [19:24] is the sub-list for method input_type
 	19, // [19:19] is the sub-list for extension type_name
 	19, // [19:19] is the sub-list for extension extendee
 	0,  // [0:19] is the sub-list for field type_name
@@ -960,7 +1049,7 @@ func file_api_heddlev1_master_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_master_proto_rawDesc), len(file_api_heddlev1_master_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

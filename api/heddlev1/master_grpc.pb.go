@@ -19,10 +19,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	MasterService_Connect_FullMethodName = "/heddle.v1.MasterService/Connect"
-	MasterService_Claim_FullMethodName   = "/heddle.v1.MasterService/Claim"
-	MasterService_Decide_FullMethodName  = "/heddle.v1.MasterService/Decide"
-	MasterService_Finish_FullMethodName  = "/heddle.v1.MasterService/Finish"
+	MasterService_Connect_FullMethodName   = "/heddle.v1.MasterService/Connect"
+	MasterService_Claim_FullMethodName     = "/heddle.v1.MasterService/Claim"
+	MasterService_Decide_FullMethodName    = "/heddle.v1.MasterService/Decide"
+	MasterService_Finish_FullMethodName    = "/heddle.v1.MasterService/Finish"
+	MasterService_GetSecret_FullMethodName = "/heddle.v1.MasterService/GetSecret"
 )
 
 // MasterServiceClient is the client API for MasterService service.
@@ -47,6 +48,8 @@ type MasterServiceClient interface {
 	// Finish ends the application, or its cleaning up. Its containers are
 	// revoked, and its served files and records removed.
 	Finish(ctx context.Context, in *FinishRequest, opts ...grpc.CallOption) (*FinishResponse, error)
+	// GetSecret may be called from any container of the attempt.
+	GetSecret(ctx context.Context, in *GetSecretRequest, opts ...grpc.CallOption) (*GetSecretResponse, error)
 }
 
 type masterServiceClient struct {
@@ -100,6 +103,16 @@ func (c *masterServiceClient) Finish(ctx context.Context, in *FinishRequest, opt
 	return out, nil
 }
 
+func (c *masterServiceClient) GetSecret(ctx context.Context, in *GetSecretRequest, opts ...grpc.CallOption) (*GetSecretResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetSecretResponse)
+	err := c.cc.Invoke(ctx, MasterService_GetSecret_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // MasterServiceServer is the server API for MasterService service.
 // All implementations must embed UnimplementedMasterServiceServer
 // for forward compatibility.
@@ -122,6 +135,8 @@ type MasterServiceServer interface {
 	// Finish ends the application, or its cleaning up. Its containers are
 	// revoked, and its served files and records removed.
 	Finish(context.Context, *FinishRequest) (*FinishResponse, error)
+	// GetSecret may be called from any container of the attempt.
+	GetSecret(context.Context, *GetSecretRequest) (*GetSecretResponse, error)
 	mustEmbedUnimplementedMasterServiceServer()
 }
 
@@ -143,6 +158,9 @@ func (UnimplementedMasterServiceServer) Decide(context.Context, *Decision) (*Dec
 }
 func (UnimplementedMasterServiceServer) Finish(context.Context, *FinishRequest) (*FinishResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Finish not implemented")
+}
+func (UnimplementedMasterServiceServer) GetSecret(context.Context, *GetSecretRequest) (*GetSecretResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetSecret not implemented")
 }
 func (UnimplementedMasterServiceServer) mustEmbedUnimplementedMasterServiceServer() {}
 func (UnimplementedMasterServiceServer) testEmbeddedByValue()                       {}
@@ -226,6 +244,24 @@ func _MasterService_Finish_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _MasterService_GetSecret_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetSecretRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MasterServiceServer).GetSecret(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MasterService_GetSecret_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MasterServiceServer).GetSecret(ctx, req.(*GetSecretRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // MasterService_ServiceDesc is the grpc.ServiceDesc for MasterService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -244,6 +280,10 @@ var MasterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Finish",
 			Handler:    _MasterService_Finish_Handler,
+		},
+		{
+			MethodName: "GetSecret",
+			Handler:    _MasterService_GetSecret_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,9 +10,9 @@ import (
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/fsshell"
+	"github.com/heddle/heddle/internal/mr/jobstores"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
-	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 func fsCommand() *cobra.Command {
@@ -36,7 +35,7 @@ func withOperands(use, short string, operands int) *cobra.Command {
 // shellCommand completes a command that works on files.
 func shellCommand(command *cobra.Command, run func(context.Context, *fsshell.Shell, []string) error) *cobra.Command {
 	command.RunE = func(command *cobra.Command, args []string) error {
-		stores := multistore.New(os.Getenv)
+		stores := jobstores.New()
 		defer stores.Close()
 		ctx, stop := fsshell.Interruptible(command.Context())
 		defer stop()

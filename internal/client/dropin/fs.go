@@ -12,8 +12,8 @@ import (
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/fsshell"
 	"github.com/heddle/heddle/internal/hadoop/conf"
+	"github.com/heddle/heddle/internal/mr/jobstores"
 	"github.com/heddle/heddle/internal/mr/streaming/spec"
-	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 func runFS(ctx context.Context, args []string) error {
@@ -21,7 +21,7 @@ func runFS(ctx context.Context, args []string) error {
 	if err != nil {
 		return cli.WithCode(exitError, err)
 	}
-	stores := multistore.New(os.Getenv).WithProperties(properties)
+	stores := jobstores.New().WithProperties(properties)
 	defer stores.Close()
 	ctx, stop := fsshell.Interruptible(ctx)
 	defer stop()

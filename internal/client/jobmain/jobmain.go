@@ -9,10 +9,10 @@ import (
 	"os"
 
 	"github.com/heddle/heddle/internal/localcluster"
+	"github.com/heddle/heddle/internal/mr/jobstores"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/mr/worker"
-	"github.com/heddle/heddle/internal/storage/multistore"
 	"github.com/heddle/heddle/mrappmaster"
 )
 
@@ -73,7 +73,7 @@ func runRole(ctx context.Context, role string, job *mrpb.Job, load task.Loader) 
 // commits or cleans up without running any of the job's own code.
 func planner(load task.Loader) mrappmaster.Planner {
 	return func(ctx context.Context, job *mrpb.Job, cluster mrappmaster.Cluster) (plan *mrpb.Plan, err error) {
-		stores := multistore.New(os.Getenv)
+		stores := jobstores.New()
 		defer stores.Close()
 		err = task.Guard(func() error {
 			program, err := load(job)

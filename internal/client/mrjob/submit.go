@@ -127,9 +127,19 @@ func (s *submission) Spec(ctx context.Context, target submit.Target) (*heddlev1.
 	}, err
 }
 
+// storePaths name the stores whose settings go with the job.
+func (s *submission) storePaths() []storage.Path {
+	return append([]storage.Path{s.paths.output}, s.paths.inputs...)
+}
+
+// TemporaryKeys implements [submit.KeyHolder].
+func (s *submission) TemporaryKeys(ctx context.Context) (multistore.TemporaryKeys, error) {
+	return s.stores.TemporaryKeys(ctx, s.storePaths()...)
+}
+
 // launch ships all that the ApplicationMaster and its workers need.
 func (s *submission) launch(ctx context.Context, target submit.Target) (*heddlev1.Launch, error) {
-	forStores, err := s.stores.Environment(append([]storage.Path{s.paths.output}, s.paths.inputs...)...)
+	forStores, err := s.stores.Environment(s.storePaths()...)
 	if err != nil {
 		return nil, err
 	}

@@ -43,6 +43,8 @@ type Handle struct {
 	key *embedded.Key
 	// earlier is an embedded job that had succeeded under the submit key. There is no client then.
 	earlier *heddlev1.Application
+	// stopRenewal is set while the job is sent new keys.
+	stopRenewal func()
 }
 
 // An EndedError is a job that failed or was killed.
@@ -196,6 +198,9 @@ func (h *Handle) logsHint(app *heddlev1.Application) string {
 // Close releases the job. On a cluster it runs on; an embedded one ends, and
 // leaves nothing but its committed output.
 func (h *Handle) Close() error {
+	if h.stopRenewal != nil {
+		h.stopRenewal()
+	}
 	switch {
 	case h.earlier != nil:
 		return nil

@@ -82,6 +82,8 @@ type Submission struct {
 	files []File
 	// digest stands for the work, if it has a submit key.
 	digest []byte
+	// shippedKeys are the temporary keys that went with the application.
+	shippedKeys []byte
 }
 
 // New checks a request, and chooses its cluster.
@@ -108,6 +110,14 @@ func (s *Submission) AddFile(file File) { s.files = append(s.files, file) }
 // Submit returns as soon as a cluster has accepted the application. The caller must close the handle.
 func (s *Submission) Submit(ctx context.Context, app Application) (*Handle, error) {
 	s.app = app
+	handle, err := s.handOver(ctx)
+	if err == nil {
+		s.renewKeys(ctx, handle)
+	}
+	return handle, err
+}
+
+func (s *Submission) handOver(ctx context.Context) (*Handle, error) {
 	if s.cluster == "" {
 		return s.toEmbeddedOnce(ctx)
 	}
@@ -162,6 +172,7 @@ func (r *Request) clientFile() (path string, err error) {
 
 // send ships the application's files, and submits it.
 func (s *Submission) send(ctx context.Context, target Target) (id string, _ error) {
+	s.noteKeys(ctx)
 	shipping, shipped := s.whileLeaderExists(ctx, target.Client)
 	spec, err := s.app.Spec(shipping, target)
 	if err = cmp.Or(shipped(), err); ctx.Err() != nil {

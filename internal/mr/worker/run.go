@@ -14,9 +14,9 @@ import (
 	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/internal/mr/engine/arena"
+	"github.com/heddle/heddle/internal/mr/jobstores"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
-	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 // Run works for the ApplicationMaster at address until it has no more use for
@@ -65,7 +65,7 @@ func newHost(container *api.Container, job *mrpb.Job, buffer []byte) (*task.Host
 	}
 	self := container.Context()
 	return &task.Host{
-		Job: job, Stores: multistore.New(os.Getenv),
+		Job: job, Stores: jobstores.New(),
 		Application: self.GetContainer().GetApplicationId(), Node: self.GetContainer().GetNode().GetName(),
 		ScratchDir: dir, ServedDir: self.GetServedDir(), AllServedDirs: self.GetAllServedDirs(),
 		Transport: transport{container}, Buffer: buffer,

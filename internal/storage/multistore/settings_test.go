@@ -2,6 +2,8 @@ package multistore
 
 import (
 	"net"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -128,7 +130,7 @@ func TestAJobGetsItsSubmittersSettingsAndNoOthers(t *testing.T) {
 		}
 	}
 	want := s3.Settings{Endpoint: "https://special.invalid", Region: "us-east-1", Keys: s3.Keys{Access: "special-id", Secret: "special-secret"}}
-	if got, _, err := there.s3("special"); err != nil || got != want {
+	if got, _, err := there.s3("special", nil); err != nil || got != want {
 		t.Errorf("the bucket is %#v, %v", got, err)
 	}
 }

@@ -18,6 +18,8 @@ import (
 // [storage.Store] itself, so most callers need nothing else.
 type Stores struct {
 	getenv        func(string) string
+	properties    map[string]string
+	renewal       Renewal
 	configuration func() (*configuration, error)
 
 	mu      sync.Mutex
@@ -31,10 +33,12 @@ type remoteStore interface {
 
 // New returns the stores that an environment, such as [os.Getenv], describes.
 // It reads and contacts nothing until a path needs it.
-func New(getenv func(string) string) *Stores { return newStores(getenv, nil) }
+func New(getenv func(string) string) *Stores { return newStores(getenv, nil, nil) }
 
-func newStores(getenv func(string) string, properties map[string]string) *Stores {
+func newStores(getenv func(string) string, properties map[string]string, renewal Renewal) *Stores {
 	return &Stores{
+		properties:    properties,
+		renewal:       renewal,
 		getenv:        getenv,
 		configuration: sync.OnceValues(func() (*configuration, error) { return loadConfiguration(getenv, properties) }),
 		remotes:       map[storage.Path]remoteStore{},
@@ -44,7 +48,7 @@ func newStores(getenv func(string) string, properties map[string]string) *Stores
 // WithProperties returns separate stores for the same environment, in which
 // properties, such as those of -D, come before Hadoop's site files.
 func (s *Stores) WithProperties(properties map[string]string) *Stores {
-	return newStores(s.getenv, properties)
+	return newStores(s.getenv, properties, s.renewal)
 }
 
 // For returns the store that holds p.
@@ -72,7 +76,7 @@ func (s *Stores) newRemote(root storage.Path) (remoteStore, error) {
 	}
 	switch root.Scheme() {
 	case storage.S3:
-		settings, keys, err := c.s3(root.Host())
+		settings, keys, err := c.s3(root.Host(), s.renewal)
 		if err != nil {
 			return nil, err
 		}

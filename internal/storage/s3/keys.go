@@ -12,6 +12,8 @@ const (
 	unknownLifetime = 2 * time.Minute
 	// minRefresh is the least time between two fetches from one source.
 	minRefresh = time.Second
+	// failedRefresh is that time for a source that has let its keys expire, unless a request is waiting.
+	failedRefresh = 5 * time.Second
 )
 
 // Keys sign requests. They cannot be used to refresh themselves.
@@ -30,7 +32,8 @@ func (Keys) String() string { return "[hidden]" }
 // Temporary reports whether the keys will have to be replaced.
 func (k Keys) Temporary() bool { return k.Token != "" || !k.Expires.IsZero() }
 
-func (k Keys) expiredAt(now time.Time) bool { return !k.Expires.IsZero() && !now.Before(k.Expires) }
+// ExpiredAt is false for keys that do not say when they expire.
+func (k Keys) ExpiredAt(now time.Time) bool { return !k.Expires.IsZero() && !now.Before(k.Expires) }
 
 // refreshTime is halfway to the keys' expiry, which leaves time for several more tries.
 func (k Keys) refreshTime(now time.Time) time.Time {
@@ -51,18 +54,21 @@ type KeyCache struct {
 	fetched, due time.Time
 }
 
-// NewKeyCache returns a cache that starts with keys, which may be zero.
-func NewKeyCache(keys Keys, fetch func(context.Context) (Keys, error)) *KeyCache {
+// newKeyCache returns a cache that starts with keys, which may be zero.
+func newKeyCache(keys Keys, fetch func(context.Context) (Keys, error)) *KeyCache {
 	c := &KeyCache{fetch: fetch, lock: semaphore.NewWeighted(1), keys: keys}
-	if keys.Temporary() {
+	if keys.Temporary() && !keys.ExpiredAt(time.Now()) {
 		c.due = keys.refreshTime(time.Now())
 	}
 	return c
 }
 
 func fixedKeys(keys Keys) *KeyCache {
-	return NewKeyCache(keys, func(context.Context) (Keys, error) { return keys, nil })
+	return newKeyCache(keys, nil)
 }
+
+// Fixed reports whether the keys were given as they are, and have no source.
+func (c *KeyCache) Fixed() bool { return c.fetch == nil }
 
 // Get returns the newest keys that are to be had. If the source failed when last
 // asked, they come with its error, and may be zero.
@@ -75,7 +81,7 @@ func (c *KeyCache) get(ctx context.Context, refused Keys) (Keys, error) {
 	}
 	defer c.lock.Release(1)
 	stale := c.keys == (Keys{}) || c.keys == refused || c.keys.Temporary() && !time.Now().Before(c.due)
-	if stale && time.Since(c.fetched) >= minRefresh {
+	if stale && !c.Fixed() && time.Since(c.fetched) >= minRefresh {
 		keys, err := c.fetch(ctx)
 		if ctx.Err() != nil {
 			return Keys{}, ctx.Err()
@@ -85,6 +91,9 @@ func (c *KeyCache) get(ctx context.Context, refused Keys) (Keys, error) {
 		}
 		c.err, c.fetched = err, time.Now()
 		c.due = c.keys.refreshTime(c.fetched)
+		if err != nil && c.keys.ExpiredAt(c.fetched) {
+			c.due = c.fetched.Add(failedRefresh)
+		}
 	}
 	return c.keys, c.err
 }

@@ -165,7 +165,7 @@ func (r *refusal) saysExpired(keys Keys, now time.Time) bool {
 	case slices.Contains([]string{"ExpiredToken", "TokenRefreshRequired", "InvalidToken", "InvalidAccessKeyId"}, r.code):
 		return true
 	case r.status == http.StatusBadRequest || r.status == http.StatusForbidden:
-		return keys.expiredAt(now)
+		return keys.ExpiredAt(now)
 	}
 	return false
 }

@@ -47,7 +47,7 @@ type Resolver struct {
 // process's own environment, whatever getenv says.
 func NewResolver(getenv func(string) string) *Resolver {
 	r := &Resolver{getenv: getenv}
-	r.profile, r.role = NewKeyCache(Keys{}, r.fetchFromProfile), NewKeyCache(Keys{}, r.fetchFromRole)
+	r.profile, r.role = newKeyCache(Keys{}, r.fetchFromProfile), newKeyCache(Keys{}, r.fetchFromRole)
 	return r
 }
 
@@ -60,7 +60,7 @@ func (r *Resolver) Shipped(s Settings, renew func(context.Context) (Keys, error)
 	case fromInstance:
 		return r.role
 	default:
-		return NewKeyCache(s.Keys, renew)
+		return newKeyCache(s.Keys, renew)
 	}
 }
 
@@ -249,7 +249,7 @@ func retrieve(ctx context.Context, cfg aws.Config) (Keys, error) {
 	if got.CanExpire {
 		keys.Expires = got.Expires.UTC()
 	}
-	if keys.expiredAt(time.Now()) {
+	if keys.ExpiredAt(time.Now()) {
 		return Keys{}, expiredError(keys)
 	}
 	return keys, nil

@@ -76,17 +76,25 @@ func (s *Store) Export(ctx context.Context) (Settings, error) {
 		}
 	}
 	out.Network, out.Region = s.transport.export(out.Network), s.route.Load().region
-	if out.Source == fromInstance || out.Source == anonymous {
+	if s.ShippedKeys() == nil {
 		return out, nil
 	}
 	keys, err := s.keys.Get(ctx)
-	if keys.expiredAt(time.Now()) {
+	if keys.ExpiredAt(time.Now()) {
 		return out, errors.Join(expiredError(keys), err)
 	} else if keys.Access == "" {
 		return out, err
 	}
 	out.Source, out.Keys = fromChain, keys
 	return out, nil
+}
+
+// ShippedKeys returns where [Store.Export] takes its keys from, or nil if it gives none.
+func (s *Store) ShippedKeys() *KeyCache {
+	if s.settings.Source == fromInstance {
+		return nil
+	}
+	return s.keys
 }
 
 // Close ends the connections.

@@ -32,6 +32,8 @@ func (s *Server) guardChanges(
 		target, err = request.GetId(), s.requireOwner(ctx, request.GetId())
 	case *heddlev1.UpdateApplicationRequest:
 		target, detail, err = request.GetId(), request.String(), s.gate.CheckOwner(ctx, rpc.Caller(ctx), request.GetId(), request.Queue)
+	case *heddlev1.SetSecretRequest: // The leader checks it.
+		target = request.GetId()
 	case *heddlev1.UpdateNodeRequest:
 		target, detail, err = request.GetName(), request.String(), s.requireAdmin(ctx)
 	case *heddlev1.RemoveNodeRequest:

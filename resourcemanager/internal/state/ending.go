@@ -149,7 +149,7 @@ func (s *State) settle(app *Application) {
 	if s.follows(lastingSubmitKeys) {
 		app.Spec.SubmitDigest = spec.GetSubmitDigest()
 	}
-	app.Claims, app.Settled = nil, s.now
+	app.Claims, app.SealedSecret, app.Settled = nil, nil, s.now
 	s.unsettledByUser.add(app.User, -1)
 	s.settled.ReplaceOrInsert(app)
 	s.emit(Settled{App: app, Nodes: append([]string(nil), app.Nodes...)})

@@ -87,6 +87,10 @@ func (s *State) updateApplication(op *statepb.UpdateApplication) error {
 	case app.IsSettled():
 		return status.Errorf(codes.FailedPrecondition, "%s has ended", app.ID)
 	}
+	if len(op.GetSealedSecret()) > 0 {
+		app.SealedSecret = op.GetSealedSecret()
+		return nil
+	}
 	spec := proto.CloneOf(app.Spec)
 	if op.Queue != nil {
 		if err := s.checkLeaf(op.GetQueue()); err != nil {

@@ -41,7 +41,7 @@ func usesGPUs(operation *statepb.Operation) bool {
 
 // FormatOf is the first format that has an operation of this kind, with these fields.
 func FormatOf(operation *statepb.Operation) uint32 {
-	if operation.GetUpdateNode().GetDrainTimeout() != nil {
+	if operation.GetUpdateNode().GetDrainTimeout() != nil || len(operation.GetUpdateApplication().GetSealedSecret()) > 0 {
 		return 2
 	}
 	message := operation.ProtoReflect()

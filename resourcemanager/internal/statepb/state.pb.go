@@ -1591,10 +1591,12 @@ func (x *SetQueues) GetQueues() []*heddlev1.QueueSpec {
 }
 
 type UpdateApplication struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Application   uint64                 `protobuf:"varint,1,opt,name=application,proto3" json:"application,omitempty"`
-	Queue         *string                `protobuf:"bytes,2,opt,name=queue,proto3,oneof" json:"queue,omitempty"`
-	Priority      *int32                 `protobuf:"varint,3,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Application uint64                 `protobuf:"varint,1,opt,name=application,proto3" json:"application,omitempty"`
+	Queue       *string                `protobuf:"bytes,2,opt,name=queue,proto3,oneof" json:"queue,omitempty"`
+	Priority    *int32                 `protobuf:"varint,3,opt,name=priority,proto3,oneof" json:"priority,omitempty"`
+	// From format 2.
+	SealedSecret  []byte `protobuf:"bytes,4,opt,name=sealed_secret,json=sealedSecret,proto3" json:"sealed_secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1648,6 +1650,13 @@ func (x *UpdateApplication) GetPriority() int32 {
 		return *x.Priority
 	}
 	return 0
+}
+
+func (x *UpdateApplication) GetSealedSecret() []byte {
+	if x != nil {
+		return x.SealedSecret
+	}
+	return nil
 }
 
 // Snapshot is the whole state. Its lists are in a fixed order, so equal states
@@ -2093,8 +2102,10 @@ type Application struct {
 	Masters []*heddlev1.MasterAttempt `protobuf:"bytes,22,rep,name=masters,proto3" json:"masters,omitempty"`
 	// The last few that were lost with their node, and may have taken their logs along.
 	LostContainers []*LostContainer `protobuf:"bytes,23,rep,name=lost_containers,json=lostContainers,proto3" json:"lost_containers,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// It is dropped once the application has settled. From format 2.
+	SealedSecret  []byte `protobuf:"bytes,50,opt,name=sealed_secret,json=sealedSecret,proto3" json:"sealed_secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
@@ -2284,6 +2295,13 @@ func (x *Application) GetMasters() []*heddlev1.MasterAttempt {
 func (x *Application) GetLostContainers() []*LostContainer {
 	if x != nil {
 		return x.LostContainers
+	}
+	return nil
+}
+
+func (x *Application) GetSealedSecret() []byte {
+	if x != nil {
+		return x.SealedSecret
 	}
 	return nil
 }
@@ -2652,11 +2670,12 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x03R\x02id\"9\n" +
 	"\tSetQueues\x12,\n" +
-	"\x06queues\x18\x01 \x03(\v2\x14.heddle.v1.QueueSpecR\x06queues\"\x88\x01\n" +
+	"\x06queues\x18\x01 \x03(\v2\x14.heddle.v1.QueueSpecR\x06queues\"\xad\x01\n" +
 	"\x11UpdateApplication\x12 \n" +
 	"\vapplication\x18\x01 \x01(\x04R\vapplication\x12\x19\n" +
 	"\x05queue\x18\x02 \x01(\tH\x00R\x05queue\x88\x01\x01\x12\x1f\n" +
-	"\bpriority\x18\x03 \x01(\x05H\x01R\bpriority\x88\x01\x01B\b\n" +
+	"\bpriority\x18\x03 \x01(\x05H\x01R\bpriority\x88\x01\x01\x12#\n" +
+	"\rsealed_secret\x18\x04 \x01(\fR\fsealedSecretB\b\n" +
 	"\x06_queueB\v\n" +
 	"\t_priority\"\xe4\x02\n" +
 	"\bSnapshot\x12\x16\n" +
@@ -2701,7 +2720,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\bdraining\x18\v \x01(\bR\bdraining\x12\x16\n" +
 	"\x06labels\x18\f \x03(\tR\x06labels\x12\x1a\n" +
 	"\bplatform\x18\x0f \x01(\tR\bplatform\x12%\n" +
-	"\x0edrain_deadline\x18( \x01(\x03R\rdrainDeadline\"\x8d\x06\n" +
+	"\x0edrain_deadline\x18( \x01(\x03R\rdrainDeadline\"\xb2\x06\n" +
 	"\vApplication\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12.\n" +
@@ -2728,7 +2747,8 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x05nodes\x18\x14 \x03(\tR\x05nodes\x12,\n" +
 	"\asummary\x18\x15 \x01(\v2\x12.heddle.v1.SummaryR\asummary\x122\n" +
 	"\amasters\x18\x16 \x03(\v2\x18.heddle.v1.MasterAttemptR\amasters\x12D\n" +
-	"\x0flost_containers\x18\x17 \x03(\v2\x1b.heddle.state.LostContainerR\x0elostContainers\"3\n" +
+	"\x0flost_containers\x18\x17 \x03(\v2\x1b.heddle.state.LostContainerR\x0elostContainers\x12#\n" +
+	"\rsealed_secret\x182 \x01(\fR\fsealedSecret\"3\n" +
 	"\rLostContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\"\x81\x02\n" +
