@@ -162,10 +162,22 @@ func (c *Chunk) Read(p []byte) (int, error) {
 	return c.stream.Read(p)
 }
 
+var errCompressed = errors.New("cannot seek in a compressed file")
+
+// ReadAt implements [io.ReaderAt] for the whole file, unless that is compressed.
+// Each call is a request to the store, so ask for large pieces.
+func (c *Chunk) ReadAt(p []byte, offset int64) (int, error) {
+	if c.source.Compressed() {
+		return 0, errCompressed
+	}
+	c.attempt.Progress()
+	return c.source.ReadAt(p, offset)
+}
+
 // Seek implements [io.Seeker] for the whole file, unless that is compressed.
 func (c *Chunk) Seek(offset int64, whence int) (int64, error) {
 	if c.source.Compressed() {
-		return 0, errors.New("cannot seek in a compressed file")
+		return 0, errCompressed
 	}
 	if err := c.begin(); err != nil {
 		return 0, err

@@ -39,6 +39,28 @@ func ReadFile(ctx context.Context, store Store, p Path) ([]byte, error) {
 	return io.ReadAll(r)
 }
 
+// ReadAt is [io.ReaderAt] for the file at p.
+func ReadAt(ctx context.Context, store Store, p Path, data []byte, offset int64) (int, error) {
+	if ranged, ok := store.(RangeReader); ok {
+		return ranged.ReadAt(ctx, p, data, offset)
+	}
+	r, err := store.Open(ctx, p, offset)
+	if err != nil {
+		return 0, err
+	}
+	defer r.Close()
+	return Fill(r, data)
+}
+
+// Fill reads until data is full. If r ends first, the error is [io.EOF].
+func Fill(r io.Reader, data []byte) (int, error) {
+	n, err := io.ReadFull(r, data)
+	if err == io.ErrUnexpectedEOF { //nolint:errorlint // A wrapped one is a broken connection.
+		err = io.EOF
+	}
+	return n, err
+}
+
 // WriteFile puts data at p, whole or not at all. The parent must exist.
 func WriteFile(ctx context.Context, store Store, p Path, data []byte) error {
 	return WriteFrom(ctx, store, p, bytes.NewReader(data))

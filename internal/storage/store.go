@@ -96,6 +96,12 @@ type Locator interface {
 	Blocks(ctx context.Context, p Path) ([]Block, error)
 }
 
+// A RangeReader is a store that gains by knowing where a read will end.
+type RangeReader interface {
+	// ReadAt is [io.ReaderAt] for the file at p.
+	ReadAt(ctx context.Context, p Path, data []byte, offset int64) (int, error)
+}
+
 // A DirSyncer is a store whose renames are durable only once the directories
 // they touched are synced.
 type DirSyncer interface {

@@ -101,9 +101,29 @@ func (s *Source) Read(p []byte) (n int, err error) {
 	s.offset += int64(n)
 	s.read.Add(int64(n))
 	if errors.Is(err, io.EOF) && int64(n) < left {
-		err = fmt.Errorf("%w: the file ends at byte %d of %d", ErrChanged, s.offset, s.chunk.GetFileSize())
+		err = s.endsAt(s.offset)
 	}
 	return n, err
+}
+
+// ReadAt implements [io.ReaderAt]. Each call is a request to the store.
+func (s *Source) ReadAt(p []byte, offset int64) (int, error) {
+	if err := context.Cause(s.ctx); err != nil {
+		return 0, err
+	}
+	wanted := int(max(0, min(int64(len(p)), s.chunk.GetFileSize()-offset)))
+	n, err := storage.ReadAt(s.ctx, s.store, s.path, p[:wanted], offset)
+	s.read.Add(int64(n))
+	if errors.Is(err, io.EOF) && n < wanted {
+		err = s.endsAt(offset + int64(n))
+	} else if err == nil && n < len(p) {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (s *Source) endsAt(offset int64) error {
+	return fmt.Errorf("%w: the file ends at byte %d of %d", ErrChanged, offset, s.chunk.GetFileSize())
 }
 
 // Seek implements [io.Seeker].

@@ -155,6 +155,15 @@ func (s *Stores) Open(ctx context.Context, p storage.Path, offset int64) (io.Rea
 	return store.Open(ctx, p, offset)
 }
 
+// ReadAt implements [storage.RangeReader].
+func (s *Stores) ReadAt(ctx context.Context, p storage.Path, data []byte, offset int64) (int, error) {
+	store, err := s.For(p)
+	if err != nil {
+		return 0, err
+	}
+	return storage.ReadAt(ctx, store, p, data, offset)
+}
+
 // Create implements [storage.Store].
 func (s *Stores) Create(ctx context.Context, p storage.Path) (storage.Writer, error) {
 	store, err := s.For(p)

@@ -51,7 +51,7 @@ type Reader struct {
 
 // NewReader reads a file's header. Ranges that tile the file yield each row once.
 func NewReader(stored io.ReadSeeker, start, end int64) (*Reader, error) {
-	file, err := table.NewFile(stored)
+	file, err := table.NewFile(table.Sequential(stored))
 	if err != nil {
 		return nil, err
 	}

@@ -18,9 +18,6 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// readBufferBytes is taken for each column, and is the least request to the store.
-const readBufferBytes = 256 << 10
-
 var errShortPage = errors.New("a page lacks some of its values")
 
 // values lie end to end, as in the plain encoding. Those of varying length have offsets.
@@ -62,17 +59,14 @@ type pageReader struct {
 }
 
 // start turns to the column's chunk in another row group.
-func (r *pageReader) start(file io.ReaderAt, chunk *format.ColumnMetaData) {
-	offset := chunk.DataPageOffset
-	if chunk.DictionaryPageOffset > 0 {
-		offset = min(offset, chunk.DictionaryPageOffset)
+func (r *pageReader) start(file io.ReaderAt, stored span, buffer int, chunk *format.ColumnMetaData) {
+	buffer = min(buffer, int(stored.size()))
+	if r.stream == nil || r.stream.Size() < buffer || r.stream.Size() > max(leastBuffer, buffer+buffer/4) {
+		r.stream = bufio.NewReaderSize(nil, buffer)
 	}
-	if size := int(max(0, min(readBufferBytes, chunk.TotalCompressedSize))); r.stream == nil || r.stream.Size() < size {
-		r.stream = bufio.NewReaderSize(nil, size)
-	}
-	r.stream.Reset(io.NewSectionReader(file, offset, chunk.TotalCompressedSize))
+	r.stream.Reset(io.NewSectionReader(file, stored.start, stored.size()))
 	r.headers = thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(r.stream))
-	r.codec, r.size, r.entriesLeft = parquet.LookupCompressionCodec(chunk.Codec), chunk.TotalCompressedSize, chunk.NumValues
+	r.codec, r.size, r.entriesLeft = parquet.LookupCompressionCodec(chunk.Codec), stored.size(), chunk.NumValues
 	r.count, r.dictionaryCount = 0, 0
 }
 

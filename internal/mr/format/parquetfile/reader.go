@@ -22,6 +22,7 @@ import (
 	"io"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/heddle/heddle/internal/mr/format/table"
 )
@@ -30,6 +31,7 @@ import (
 type Reader struct {
 	group
 	stored     *table.File
+	ahead      *readAhead
 	file       *parquet.File
 	start, end int64
 
@@ -42,13 +44,15 @@ type Reader struct {
 }
 
 // NewReader reads a file's footer. Ranges that tile the file yield each row once.
-func NewReader(stored io.ReadSeeker, start, end int64) (*Reader, error) {
+func NewReader(stored table.Stored, start, end int64) (*Reader, error) {
 	f, err := table.NewFile(stored)
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{stored: f, start: start, end: end}
-	r.file, err = parquet.OpenFile(f, f.Size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	r := &Reader{stored: f, ahead: &readAhead{file: f}, start: start, end: end}
+	if err = r.ahead.load([]span{{max(0, f.Size-footerGuess), f.Size}}); err == nil {
+		r.file, err = parquet.OpenFile(r.ahead, f.Size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	}
 	if err != nil {
 		return nil, r.blame(err)
 	}
@@ -101,16 +105,18 @@ func (r *Reader) openGroup() error {
 	if group.NumRows < 0 || r.offset <= 0 || r.offset >= r.stored.Size {
 		return r.blame(errors.New("a row group lies outside the file"))
 	}
-	if r.offset < r.start || r.offset >= r.end {
+	if !r.owns(group) {
 		r.row += group.NumRows
 		return nil
 	}
 	r.left = group.NumRows
-	for _, c := range r.columns {
-		c.entry = 0
-		c.pages.start(r.stored, &group.Columns[c.leaf.Index()].MetaData)
-	}
-	return nil
+	return r.startColumns(groups[r.nextGroup-1:])
+}
+
+// owns reports whether a row group starts in the reader's range.
+func (r *Reader) owns(group *format.RowGroup) bool {
+	offset := group.Columns[0].MetaData.DataPageOffset
+	return r.start <= offset && offset < r.end
 }
 
 // A group is the [table.Source] of a struct, a list or a map.

@@ -48,24 +48,40 @@ func atRow(rows Rows, err error) error {
 // serves one goroutine.
 type File struct {
 	Size    int64
-	stored  io.ReadSeeker
+	stored  io.ReaderAt
 	failure error
 }
 
+// Stored is a file that is read in pieces. Seek only finds its size.
+type Stored interface {
+	io.ReaderAt
+	io.Seeker
+}
+
 // NewFile finds the size of a stored file.
-func NewFile(stored io.ReadSeeker) (*File, error) {
+func NewFile(stored Stored) (*File, error) {
 	size, err := stored.Seek(0, io.SeekEnd)
 	return &File{Size: size, stored: stored}, err
 }
 
+// Sequential is for a file that is mostly read in order: reads that follow each other share one request.
+func Sequential(stored io.ReadSeeker) Stored { return sequential{stored} }
+
+type sequential struct{ io.ReadSeeker }
+
+func (s sequential) ReadAt(p []byte, offset int64) (int, error) {
+	if _, err := s.Seek(offset, io.SeekStart); err != nil {
+		return 0, err
+	}
+	return io.ReadFull(s, p)
+}
+
 // ReadAt implements [io.ReaderAt].
-func (f *File) ReadAt(p []byte, offset int64) (n int, err error) {
+func (f *File) ReadAt(p []byte, offset int64) (int, error) {
 	if offset < 0 || offset >= f.Size {
 		return 0, io.EOF
 	}
-	if _, err = f.stored.Seek(offset, io.SeekStart); err == nil {
-		n, err = io.ReadFull(f.stored, p[:min(int64(len(p)), f.Size-offset)])
-	}
+	n, err := f.stored.ReadAt(p[:min(int64(len(p)), f.Size-offset)], offset)
 	if err != nil {
 		f.failure = err
 	} else if n < len(p) {
