@@ -19,6 +19,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
+	"github.com/heddle/heddle/internal/storage/multistore"
 	"github.com/heddle/heddle/mrappmaster/internal/journal"
 	"github.com/heddle/heddle/mrappmaster/internal/lifecycle"
 )

@@ -55,6 +55,9 @@ type Config struct {
 
 	// Environment adds to the containers' base environment, or overrides it.
 	Environment map[string]string `yaml:"environment,omitempty"`
+	// ShareCloudRole passes the variables that lead to the AWS role of the
+	// NodeManager's pod on to the containers of a job that asks for it.
+	ShareCloudRole bool `yaml:"shareCloudRole,omitempty"`
 	// LogLimit is how much of the end of a container's stdout is kept, and as
 	// much of its stderr. The default is 10MiB.
 	LogLimit Bytes `yaml:"logLimit,omitempty"`

@@ -80,6 +80,23 @@ func TestArgumentsAndEnvironment(t *testing.T) {
 	}
 }
 
+func TestAPodsRoleGoesOnlyToJobsThatAskOnNodesThatShare(t *testing.T) {
+	t.Setenv("AWS_ROLE_ARN", "the-role")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "the-secret")
+	for _, shared := range []bool{false, true} {
+		r := newRig(struct{ testing.TB }{t}) // which is not parallel, as Setenv demands
+		r.config.ShareCloudRole = shared
+		r.run()
+		r.join()
+		for _, source := range []string{"", "instance"} {
+			got := r.output(&heddlev1.Launch{Command: []string{"env"}, Environment: map[string]string{"HEDDLE_S3_CREDENTIALS": source}})
+			if strings.Contains(got, "the-role") != (shared && source != "") || strings.Contains(got, "the-secret") {
+				t.Errorf("shared: %t, source %q:\n%s", shared, source, got)
+			}
+		}
+	}
+}
+
 func TestMasterStartsWithoutATokenAndKnowsItsContext(t *testing.T) {
 	r := startRig(t)
 	grant := r.Grant(appA, units.GiB)

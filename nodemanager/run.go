@@ -222,7 +222,7 @@ func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error
 		Node: stored, ResourceManagers: n.leader.Addresses, ListenHost: boundHost,
 		State: stateDir, WorkDirs: workDirs, Health: n.health, Cache: n.cache, Shims: shims, Accounts: n.accounts,
 		Store: n.stores, Logs: n.store.Join(storelayout.Logs),
-		Environment: config.Environment, LogLimit: int64(config.LogLimit), StopGrace: config.StopGrace,
+		Environment: config.Environment, ShareCloudRole: config.ShareCloudRole, LogLimit: int64(config.LogLimit), StopGrace: config.StopGrace,
 		Cgroup: n.cgroup, CapCPU: config.Cgroup.CapCPU, MaxProcesses: config.Cgroup.MaxProcesses, GPUs: n.gpus,
 		ScratchLimit: int64(config.ScratchLimit), ScratchInterval: scratchInterval,
 		StopWithParent: config.Embedded, Log: config.Logger,

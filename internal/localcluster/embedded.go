@@ -118,6 +118,7 @@ func (w *Workspace) nodeConfig(resourceManager string) nodemanager.Config {
 		StateDir:         w.path(nodeDir),
 		Advertise:        loopback,
 		Embedded:         true,
+		ShareCloudRole:   true,
 	}
 }
 

@@ -152,6 +152,9 @@ func (s *Stores) Environment(paths ...storage.Path) (map[string]string, error) {
 	if err != nil || len(out.HDFS)+len(out.S3) == 0 {
 		return variables, err
 	}
+	for _, bucket := range out.S3 {
+		bucket.AskForRole(variables)
+	}
 	data, err := json.Marshal(out)
 	variables[SettingsVariable] = string(data)
 	return variables, err

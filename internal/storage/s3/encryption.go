@@ -79,17 +79,11 @@ func (e Encryption) setHeaders(operation string, header http.Header) {
 		}
 		return
 	}
-	raw, _ := base64.StdEncoding.DecodeString(string(e.Key))
-	setKey := func(prefix string) {
+	if creates || slices.Contains([]string{"GetObject", "HeadObject", "UploadPart"}, operation) {
+		raw, _ := base64.StdEncoding.DecodeString(string(e.Key))
 		header.Set(prefix+"-Customer-Algorithm", "AES256")
 		header.Set(prefix+"-Customer-Key", string(e.Key))
 		header.Set(prefix+"-Customer-Key-Md5", contentMD5(raw))
-	}
-	if creates || slices.Contains([]string{"GetObject", "HeadObject", "UploadPart", "UploadPartCopy"}, operation) {
-		setKey(prefix)
-	}
-	if operation == "CopyObject" || operation == "UploadPartCopy" {
-		setKey("X-Amz-Copy-Source-Server-Side-Encryption")
 	}
 }
 

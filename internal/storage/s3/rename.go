@@ -45,7 +45,7 @@ func (s *Store) Rename(ctx context.Context, from, to storage.Path) error {
 	group.SetLimit(parallelism)
 	for _, object := range objects {
 		group.Go(func() error {
-			return s.copy(groupCtx, object, objectKey(to)+strings.TrimPrefix(object.key, objectKey(from)))
+			return s.copy(groupCtx, from.Root(), object, objectKey(to)+strings.TrimPrefix(object.key, objectKey(from)))
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -57,9 +57,12 @@ func (s *Store) Rename(ctx context.Context, from, to storage.Path) error {
 	return err
 }
 
-func (s *Store) copy(ctx context.Context, from object, key string) error {
+func (s *Store) copy(ctx context.Context, root storage.Path, from object, key string) error {
 	if strings.HasSuffix(key, "/") {
 		return s.putMarker(ctx, key)
+	}
+	if s.settings.Algorithm == customerKey {
+		return s.copyThroughClient(ctx, root, from.key, key)
 	}
 	source := httpbinding.EscapePath(s.bucket+"/"+from.key, false)
 	if from.size <= maxSingleCopy {
@@ -80,6 +83,20 @@ func (s *Store) copy(ctx context.Context, from object, key string) error {
 		s.abandon(ctx, key, *upload.UploadId)
 	}
 	return err
+}
+
+// copyThroughClient is for objects under a customer's key. SeaweedFS answers a
+// request to copy one with success and other bytes, after which the original would be removed.
+func (s *Store) copyThroughClient(ctx context.Context, root storage.Path, from, to string) error {
+	if objectKey(root.Join(from)) != from {
+		return fmt.Errorf("the key %q cannot be written as a path: rename it", from)
+	}
+	r, err := s.Open(ctx, root.Join(from), 0)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	return storage.WriteFrom(ctx, s, root.Join(to), r)
 }
 
 func (s *Store) copyParts(ctx context.Context, from object, input s3api.UploadPartCopyInput) (etags []string, _ error) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"strings"
 	"time"
 
@@ -102,7 +101,7 @@ func (r *Resolver) keysInVariables() (keys Keys, err error) {
 }
 
 // load has the SDK read the environment and these files. It contacts nothing.
-func load(ctx context.Context, files awsFiles, options ...func(*config.LoadOptions) error) (aws.Config, error) {
+func load(ctx context.Context, files awsFiles, options ...func(*config.LoadOptions) error) (cfg aws.Config, _ error) {
 	configPath, credentialsPath, release, err := files.paths()
 	if err != nil {
 		return aws.Config{}, err
@@ -113,7 +112,42 @@ func load(ctx context.Context, files awsFiles, options ...func(*config.LoadOptio
 		// The mode "auto", which a profile may set, would ask the instance metadata service.
 		config.WithDefaultsMode(aws.DefaultsModeStandard),
 		config.WithLogger(logging.Nop{}),
+		useCommonEndpoint(&cfg),
 	)...)
+}
+
+// useCommonEndpoint makes the endpoint for all services count for STS and SSO too,
+// as in the AWS CLI. The SDK makes their clients before it has read that setting,
+// and so would send AWS the tokens that are meant for another server.
+//
+//nolint:staticcheck // No newer option reaches those clients.
+func useCommonEndpoint(loaded *aws.Config) func(*config.LoadOptions) error {
+	return config.WithEndpointResolver(aws.EndpointResolverFunc(func(service, region string) (aws.Endpoint, error) {
+		if loaded.BaseEndpoint == nil || hasOwnEndpoint(loaded, service) {
+			return aws.Endpoint{}, &aws.EndpointNotFoundError{}
+		}
+		return aws.Endpoint{URL: *loaded.BaseEndpoint, SigningRegion: region, Source: aws.EndpointSourceCustom}, nil
+	}))
+}
+
+// hasOwnEndpoint reports whether a setting for one service comes before the common one.
+func hasOwnEndpoint(cfg *aws.Config, service string) bool {
+	for _, source := range cfg.ConfigSources {
+		switch source := source.(type) {
+		case config.EnvConfig:
+			if _, own, _ := source.GetServiceBaseEndpoint(context.Background(), service); own || source.BaseEndpoint != "" {
+				return own
+			}
+		case config.SharedConfig:
+			_, own, _ := source.GetServiceBaseEndpoint(context.Background(), service)
+			return own
+		}
+	}
+	return false
+}
+
+func (r *Resolver) profileName() string {
+	return cmp.Or(r.getenv("AWS_PROFILE"), r.getenv("AWS_DEFAULT_PROFILE"), "default")
 }
 
 // loadProfile is load for the user's files and profile.
@@ -122,7 +156,7 @@ func (r *Resolver) loadProfile(ctx context.Context, options ...func(*config.Load
 	if err != nil {
 		return aws.Config{}, err
 	}
-	name := cmp.Or(r.getenv("AWS_PROFILE"), r.getenv("AWS_DEFAULT_PROFILE"), "default")
+	name := r.profileName()
 	// Naming the profile also keeps the SDK from preferring a pod's role to it.
 	cfg, err := load(ctx, files, append(options, config.WithSharedConfigProfile(name))...)
 	if missing, ok := errors.AsType[config.SharedConfigProfileNotExistError](err); ok && missing.Profile == name {
@@ -201,27 +235,7 @@ func (r *Resolver) fetchFromProfile(ctx context.Context) (Keys, error) {
 	}
 	keys, err := retrieve(ctx, cfg)
 	if err != nil {
-		return keys, fmt.Errorf("get the keys of the AWS profile %q: %w", source.Profile, err)
-	}
-	return keys, nil
-}
-
-// fetchFromRole gives the SDK a profile with no keys, so that it takes the role
-// from a web identity token, a container's endpoint or the instance metadata.
-func (r *Resolver) fetchFromRole(ctx context.Context) (Keys, error) {
-	profile := "[default]\n"
-	if token := r.getenv("AWS_WEB_IDENTITY_TOKEN_FILE"); token != "" {
-		profile += fmt.Sprintf("web_identity_token_file = %s\nrole_arn = %s\nrole_session_name = %s\n",
-			token, r.getenv("AWS_ROLE_ARN"), r.getenv("AWS_ROLE_SESSION_NAME"))
-	}
-	files := awsFiles{config: awsFile{edited: profile}, credentials: awsFile{path: os.DevNull}}
-	var keys Keys
-	cfg, err := load(ctx, files, append(chainOptions(), config.WithSharedConfigProfile("default"))...)
-	if err == nil {
-		keys, err = retrieve(ctx, cfg)
-	}
-	if err != nil {
-		return keys, fmt.Errorf("get the keys of this machine's or pod's role: %w", err)
+		return keys, fmt.Errorf("get the keys of the AWS profile %q: %w", r.profileName(), err)
 	}
 	return keys, nil
 }

@@ -69,7 +69,7 @@ func New(settings Settings, keys *KeyCache, bucket string) (*Store, error) {
 // have the present keys, and nothing that gets new ones.
 func (s *Store) Export(ctx context.Context) (Settings, error) {
 	out := s.settings
-	if out.ownAuthorities {
+	if out.ownAuthorities && !strings.HasPrefix(out.Endpoint, "http:") {
 		// Whatever the server answers, the handshake shows which authority it needs.
 		if _, err := call(ctx, s, s.client.HeadBucket, &s3api.HeadBucketInput{Bucket: &s.bucket}); err != nil && httpStatus(err) == 0 {
 			return out, err

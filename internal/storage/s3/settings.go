@@ -33,6 +33,11 @@ const partSizeVariable = "HEDDLE_S3_PART_SIZE"
 // Settings returns those of a bucket, and its keys. As Hadoop does, it prefers
 // the fs.s3a properties to the AWS variables, and those to the AWS files.
 func (r *Resolver) Settings(property func(name string) string, bucket string) (Settings, *KeyCache, error) {
+	s, keys, err := r.settings(property, bucket)
+	return s, keys, inSettings(err)
+}
+
+func (r *Resolver) settings(property func(name string) string, bucket string) (Settings, *KeyCache, error) {
 	s3a := func(names ...string) (value string) {
 		for _, prefix := range []string{"fs.s3a.bucket." + bucket + ".", "fs.s3a."} {
 			for _, name := range names {
@@ -94,7 +99,7 @@ type route struct {
 
 // awsHost matches AWS's names for S3, such as s3-fips.dualstack.us-east-2.amazonaws.com.
 // Its groups are a prefix, as VPC endpoints have, "-fips", ".dualstack" and the region.
-var awsHost = lazy.Regexp(`^(.+\.)?s3(-fips)?(\.dualstack)?(?:[.-]([a-z]{2}(?:-[a-z]+)+-\d+))?\.amazonaws\.com(?:\.cn)?$`)
+var awsHost = lazy.Regexp(`^(.+\.)?s3(-fips)?(\.dualstack)?(?:[.-]([a-z]{2}(?:-[a-z]+)+-\d+))?(?:\.vpce)?\.amazonaws\.com(?:\.cn)?$`)
 
 const defaultRegion = "us-east-1"
 

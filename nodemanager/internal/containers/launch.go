@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/storage/s3"
 	"github.com/heddle/heddle/nodemanager/internal/account"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
@@ -93,6 +94,9 @@ func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spe
 	variables := baseEnvironment(os.Getenv, l.grant.GetUser(), work, tmp)
 	if owner != nil {
 		variables["HOME"] = cmp.Or(owner.Home, work)
+	}
+	if m.config.ShareCloudRole {
+		maps.Copy(variables, s3.RoleVariables(os.Getenv, l.GetEnvironment()))
 	}
 	maps.Copy(variables, m.config.Environment)
 	maps.Copy(variables, l.GetEnvironment())

@@ -37,8 +37,10 @@ type Config struct {
 	Logs storage.Path
 	// Environment is the node's own additions to the base environment.
 	Environment map[string]string
-	LogLimit    int64
-	StopGrace   time.Duration
+	// ShareCloudRole lets a launch ask for the variables that lead to the node's AWS role.
+	ShareCloudRole bool
+	LogLimit       int64
+	StopGrace      time.Duration
 	// Cgroup holds a group for each container. It may be empty.
 	Cgroup       cgroup.Group
 	CapCPU       bool
