@@ -91,7 +91,10 @@ func TestNoKeysAreTakenUnaskedAndBadSourcesAreNamed(t *testing.T) {
 		"a garbled process":      {profile("[default]\ncredential_process = echo hunter2"), "did not print the JSON"},
 		"a mistyped profile":     {profile("[default]\nKEYS").with("AWS_PROFILE", "typo"), `"typo"`},
 		"a missing token":        {profile("[default]\nrole_arn = ROLE\nweb_identity_token_file = DIR/absent.jwt"), "absent.jwt"},
-		"a missing CA bundle":    {profile("[default]\nca_bundle = DIR/absent.pem\nKEYS"), "absent.pem"},
+		"a role with MFA": {
+			profile("[default]\nrole_arn = ROLE\nmfa_serial = device\nsource_profile = base\n[profile base]\nKEYS"), "mfa_serial",
+		},
+		"a missing CA bundle": {profile("[default]\nca_bundle = DIR/absent.pem\nKEYS"), "absent.pem"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, a := newSandbox(t), newAccount(t, nil)
@@ -103,6 +106,15 @@ func TestNoKeysAreTakenUnaskedAndBadSourcesAreNamed(t *testing.T) {
 				t.Errorf("%d keys were handed out: %v", a.issued()-issued, result)
 			}
 		})
+	}
+}
+
+func TestAJobThatDoesNotTouchS3ReadsNoAWSSettings(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	broken := newAccount(t, nil).env().with("AWS_PROFILE", "typo", "AWS_CA_BUNDLE", "absent.pem", "AWS_DEFAULTS_MODE", "wrong")
+	if result := broken.in(s).MustRun("mr", "wordcount", s.Write("in", words), "out"); strings.Contains(result.Stderr, "AWS") {
+		t.Error(result)
 	}
 }
 

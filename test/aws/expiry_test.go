@@ -27,15 +27,25 @@ func streaming(p storagetest.Place, mapper string, options ...string) []string {
 
 // outliveKeys starts a job whose mapper waits, and expires all keys that the job
 // has had by then. The mapper reads the input once more with a command of its
-// own, once it is released, and leaves its environment in a file.
+// own, once it is released, and leaves its environment in a file. With a submit
+// key, the client dies and the command is run again.
 func outliveKeys(s *harness.Sandbox, p storagetest.Place, options ...string) (job *harness.Command, release func()) {
 	a, dir := newAccount(p.T, nil), p.TempDir()
 	a.setLifetime(20 * time.Second)
 	script := s.Write(dir+"/map.sh", fmt.Sprintf("cd %q\nenv >env\ntouch started\nuntil [ -e go ]; do sleep 0.1; done\nexec %q fs cat %q\n",
 		dir, s.Binary, p.Dir.Join("in")))
-	job = a.signIn(s).in(s).Start(streaming(p, "sh "+script, options...)...)
+	user, args := a.signIn(s).in(s), streaming(p, "sh "+script, options...)
+	job = user.Start(args...)
 	job.Await("the mapper's start", func() bool { return s.Exists(dir + "/started") })
+	keyed := slices.Contains(options, "--submit-key")
+	if keyed {
+		job.Signal(syscall.SIGKILL)
+		job.Wait()
+	}
 	earlier := a.setLifetime(time.Hour)
+	if keyed {
+		job = user.Start(args...)
+	}
 	job.Await("new keys", func() bool { return a.issued() > len(earlier) })
 	a.expire(earlier...)
 	if seen := s.Read(dir + "/env"); strings.Contains(seen, "the-sso") || strings.Contains(seen, "AWS_PROFILE") {
@@ -51,6 +61,7 @@ func TestAJobOutlivesItsKeysWhileItsClientWaits(t *testing.T) {
 	for name, options := range map[string][]string{
 		"the first ApplicationMaster": nil,
 		"its successor":               {"-D", "heddle.faults.crash=listed"},
+		"a second client":             {"--submit-key", "nightly"},
 		"embedded":                    {"--local"},
 	} {
 		t.Run(name, func(t *testing.T) {

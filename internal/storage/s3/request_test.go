@@ -25,6 +25,11 @@ func (a answerer) RoundTrip(r *http.Request) (*http.Response, error) {
 // offline returns a store that opens no socket, and one of its paths.
 func offline(t *testing.T, settings Settings, answer answerer) (*Store, storage.Path) {
 	t.Helper()
+	return offlineWith(t, settings, answer)
+}
+
+func offlineWith(t *testing.T, settings Settings, answer http.RoundTripper) (*Store, storage.Path) {
+	t.Helper()
 	s, err := New(settings, fixedKeys(Keys{Access: "id", Secret: "secret"}), "data")
 	p, parseErr := storage.Parse("s3://data/file")
 	if err := errors.Join(err, parseErr); err != nil {
@@ -91,6 +96,33 @@ func TestARedirectNeitherLeavesTLSNorGoesOnForEver(t *testing.T) {
 		if err := s.RemoveFile(t.Context(), p); err == nil || requests != want {
 			t.Errorf("to %s: %d requests, %v", location, requests, err)
 		}
+	}
+}
+
+type transportFunc func(*http.Request) (*http.Response, error)
+
+func (f transportFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestAnObjectPastTheLimitOfOneCopyIsCopiedInParts(t *testing.T) {
+	var ranges []string
+	var completion []byte
+	s, p := offlineWith(t, Settings{Endpoint: "https://store.invalid"}, transportFunc(func(r *http.Request) (_ *http.Response, err error) {
+		body := "<CompleteMultipartUploadResult></CompleteMultipartUploadResult>"
+		switch query := r.URL.Query(); {
+		case query.Has("uploads"):
+			body = "<InitiateMultipartUploadResult><UploadId>id</UploadId></InitiateMultipartUploadResult>"
+		case query.Has("partNumber"):
+			ranges = append(ranges, r.Header.Get("X-Amz-Copy-Source")+" "+r.Header.Get("X-Amz-Copy-Source-Range"))
+			body = "<CopyPartResult><ETag>tag" + query.Get("partNumber") + "</ETag></CopyPartResult>"
+		default:
+			completion, err = io.ReadAll(r.Body)
+		}
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body)), Request: r}, err
+	}))
+	err := s.copy(t.Context(), p.Root(), object{key: "a b", size: maxSingleCopy + 1}, "to")
+	if err != nil || len(ranges) != 6 || ranges[0] != "data/a%20b bytes=0-1073741823" || ranges[5] != "data/a%20b bytes=5368709120-5368709120" ||
+		!strings.Contains(string(completion), "tag6") {
+		t.Errorf("copied %q and completed with %s: %v", ranges, completion, err)
 	}
 }
 

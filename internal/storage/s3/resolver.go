@@ -165,6 +165,9 @@ func (r *Resolver) loadProfile(ctx context.Context, options ...func(*config.Load
 		}
 		return load(ctx, files, options...)
 	}
+	if errors.Is(err, config.AssumeRoleTokenProviderNotSetError{}) {
+		return cfg, fmt.Errorf("the AWS profile %q has mfa_serial, which is not supported: use a credential_process that asks for the code", name)
+	}
 	if err != nil {
 		return cfg, fmt.Errorf("read the AWS configuration: %w", err)
 	}
