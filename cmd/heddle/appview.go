@@ -55,6 +55,8 @@ type stageView struct {
 	// Reads names the stages whose output it takes.
 	Reads      []string `json:"reads,omitempty"`
 	Checkpoint bool     `json:"checkpoint,omitempty"`
+	// FailedTasks are those among Done whose failure the job tolerates.
+	FailedTasks uint32 `json:"failedTasks,omitempty"`
 }
 
 func viewApp(app *heddlev1.Application) appView {
@@ -69,7 +71,7 @@ func viewApp(app *heddlev1.Application) appView {
 		Stages: viewsOf(summary.GetStages(), func(s *heddlev1.StageSummary) stageView {
 			return stageView{
 				s.GetName(), s.GetProgress(), s.GetTasks(), s.GetRunning(), s.GetDone(), s.GetAttempts(), s.GetFailedAttempts(), s.GetStoppedAttempts(),
-				display.Sources(summary, s), s.GetCheckpoint(),
+				display.Sources(summary, s), s.GetCheckpoint(), s.GetFailedTasks(),
 			}
 		}),
 		Counters: display.Counters(summary), Notices: summary.GetNotices(),

@@ -28,11 +28,15 @@ func printNodes(w io.Writer, nodes []*heddlev1.Node) error {
 }
 
 func nodeRow(n *heddlev1.Node) []string {
+	problem := n.GetProblem()
+	if deadline := n.GetDrainDeadline(); deadline != nil && n.GetState() == heddlev1.NodeState_NODE_STATE_DRAINING {
+		problem += "; its deadline is " + deadline.AsTime().Local().Format(time.RFC3339)
+	}
 	return []string{
 		n.GetRef().GetName(), cli.Enum(n.GetState()), fmt.Sprint(n.GetContainers()),
 		memoryShare(n.GetUsed(), n.GetCapacity()), cpuShare(n.GetUsed(), n.GetCapacity()), gpuShare(n.GetUsed(), n.GetCapacity()),
 		units.Bytes(n.GetScratchFreeBytes()).String(), n.GetIsolation(),
-		n.GetRef().GetAddress(), strings.Join(n.GetLabels(), ","), n.GetProblem(),
+		n.GetRef().GetAddress(), strings.Join(n.GetLabels(), ","), problem,
 	}
 }
 

@@ -73,6 +73,9 @@ func stageBars(summary *heddlev1.Summary) (lines []string) {
 		} else {
 			line += fmt.Sprintf("%d/%d done, %d running", stage.GetDone(), stage.GetTasks(), stage.GetRunning())
 		}
+		if failed := stage.GetFailedTasks(); failed > 0 {
+			line += ", " + english.Plural(int(failed), "failed task", "")
+		}
 		if failed := stage.GetFailedAttempts(); failed > 0 {
 			line += ", " + english.Plural(int(failed), "failed attempt", "")
 		}

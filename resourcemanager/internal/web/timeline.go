@@ -23,7 +23,9 @@ const (
 	phaseColours                              = 6
 	// A bar of wideShare has a few pixels even on a phone.
 	wideShare = 0.015
-	alarm     = "alarm"
+	// A bar under phasesShare has no room for each phase, and takes the colour of the longest.
+	phasesShare = 0.004
+	alarm       = "alarm"
 )
 
 // A timeline shows each node's attempts side by side in lanes.
@@ -185,6 +187,9 @@ func (d *drafter) bars(l lane, y int) (bars []bar) {
 				b.Title += "\n" + first.GetStatus()
 			}
 			b.Pieces = d.pieces(first)
+			if share(first.GetDurationMillis(), d.span) < phasesShare {
+				b.Pieces = []piece{d.piece(first.GetStartMillis(), endOf(first), d.class(first, longestPhase(first)))}
+			}
 		} else {
 			b.Title = fmt.Sprintf("%d attempts of %s: %s", n, at(d.report.GetStages(), first.GetStage()).GetName(), stateName(first.GetState()))
 			b.Pieces = []piece{d.piece(first.GetStartMillis(), endOf(l[n-1]), d.class(first, longestPhase(first)))}
