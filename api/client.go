@@ -107,9 +107,20 @@ func (c *Client) ApplicationByKey(ctx context.Context, submitKey string) (*heddl
 	})
 }
 
-// Applications lists the applications, oldest first.
+// Applications lists the applications, oldest first. Of those that have ended it
+// has only the latest; [Client.Search] finds them all.
 func (c *Client) Applications(ctx context.Context, includeEnded bool) ([]*heddlev1.Application, error) {
 	return c.service.Applications(ctx, includeEnded)
+}
+
+// Search returns one page of the applications that a request asks for.
+func (c *Client) Search(ctx context.Context, request *heddlev1.ListApplicationsRequest) (*heddlev1.ListApplicationsResponse, error) {
+	return c.service.Search(ctx, request)
+}
+
+// Usage sums what each user or queue was granted and used in a period.
+func (c *Client) Usage(ctx context.Context, request *heddlev1.GetUsageRequest) (*heddlev1.GetUsageResponse, error) {
+	return c.service.GetUsage(ctx, request)
 }
 
 // Kill ends an application and returns its status. It is refused once the

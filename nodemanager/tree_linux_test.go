@@ -92,7 +92,7 @@ func TestOnlyRealMemoryCounts(t *testing.T) {
 		// The pause is for the shim to look, with all the memory taken.
 		script := `"$SELF" ` + how + ` done | { read holding; sleep 0.5; touch done; }`
 		exit := r.wantExit(r.launchWithin(limit, script), exited, 0)
-		if how == "touch" && (exit.GetPeakMemoryBytes() < 256<<20 || exit.GetCpuMillis() == 0) {
+		if how == "touch" && (exit.GetPeakMemoryBytes() < 256<<20 || exit.GetCpuMillis() == 0 || exit.GetMemoryMebibyteMillis() == 0) {
 			t.Errorf("after touching 256MiB the exit is %v", exit)
 		}
 	}

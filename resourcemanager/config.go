@@ -66,11 +66,20 @@ type Config struct {
 	MaxFileSize Bytes `yaml:"maxFileSize,omitempty"`
 	// MaxStoredPerUser is the most that one user's shipped files may take in the store.
 	MaxStoredPerUser Bytes `yaml:"maxStoredPerUser,omitempty"`
-	// KeepEnded and KeepEndedFor bound how many ended applications are
-	// remembered, with their logs, and for how long. A submit key lasts for
-	// KeepEndedFor, whatever KeepEnded is.
+	// KeepEnded and KeepEndedFor bound how many ended applications stay in
+	// memory, and for how long. A submit key lasts for KeepEndedFor, whatever
+	// KeepEnded is.
 	KeepEnded    int           `yaml:"keepEnded,omitempty"`
 	KeepEndedFor time.Duration `yaml:"keepEndedFor,omitempty"`
+	// KeepHistoryFor is how long an ended application stays in the store, with its logs and reports.
+	KeepHistoryFor time.Duration `yaml:"keepHistoryFor,omitempty"`
+	// MaxHistorySize is the most that those may take, and MaxHistoryPerUser the most that one user's may.
+	MaxHistorySize    Bytes `yaml:"maxHistorySize,omitempty"`
+	MaxHistoryPerUser Bytes `yaml:"maxHistoryPerUser,omitempty"`
+	// SnapshotEvery is how often the leader saves the cluster's state in the store.
+	SnapshotEvery time.Duration `yaml:"snapshotEvery,omitempty"`
+	// KeepSnapshots is how many of those are kept.
+	KeepSnapshots int `yaml:"keepSnapshots,omitempty"`
 
 	HTTP HTTPConfig `yaml:"http,omitempty"`
 	Log  LogConfig  `yaml:"log,omitempty"`
@@ -142,6 +151,11 @@ func (c Config) withDefaults() Config {
 	c.MaxStoredPerUser = cmp.Or(c.MaxStoredPerUser, max(256*units.GiB, c.MaxFileSize))
 	c.KeepEnded = cmp.Or(c.KeepEnded, 1000)
 	c.KeepEndedFor = cmp.Or(c.KeepEndedFor, 7*24*time.Hour)
+	c.KeepHistoryFor = cmp.Or(c.KeepHistoryFor, max(30*24*time.Hour, c.KeepEndedFor))
+	c.MaxHistorySize = cmp.Or(c.MaxHistorySize, max(256*units.GiB, c.MaxHistoryPerUser))
+	c.MaxHistoryPerUser = cmp.Or(c.MaxHistoryPerUser, max(c.MaxHistorySize/4, 1))
+	c.SnapshotEvery = cmp.Or(c.SnapshotEvery, time.Hour)
+	c.KeepSnapshots = cmp.Or(c.KeepSnapshots, 24)
 	c.snapshotAfter = cmp.Or(c.snapshotAfter, 4096)
 	return c
 }
@@ -172,6 +186,11 @@ func (c Config) check() error {
 	}
 	require(c.KeepEnded > 0, "keepEnded is negative")
 	require(c.KeepEndedFor > 0, "keepEndedFor is negative")
+	require(c.KeepHistoryFor > 0, "keepHistoryFor is negative")
+	require(c.MaxHistorySize > 0, "maxHistorySize is negative")
+	require(c.MaxHistoryPerUser > 0, "maxHistoryPerUser is negative")
+	require(c.SnapshotEvery >= time.Second, "snapshotEvery is %v, but must be at least 1s", c.SnapshotEvery)
+	require(c.KeepSnapshots > 0, "keepSnapshots is negative")
 
 	voters := len(c.ResourceManagers)
 	require(voters > 0 || c.Listen != "" || c.Listener != nil, "neither resourceManagers nor listen is set")

@@ -13,6 +13,7 @@ import (
 	"github.com/heddle/heddle/internal/storage/multistore"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
+	"github.com/heddle/heddle/resourcemanager/internal/history"
 	"github.com/heddle/heddle/resourcemanager/internal/server"
 )
 
@@ -60,6 +61,8 @@ func (p *process) open() (err error) {
 	p.KeyFiles = []string{p.config.Credentials, p.config.Authority, p.config.HTTP.Certificate}
 	p.MaxSubmissionsPerHour, p.MaxFileSize, p.MaxStoredPerUser = p.config.MaxSubmissionsPerHour,
 		p.config.MaxFileSize, p.config.MaxStoredPerUser
+	p.HistoryLimits = history.Limits{Age: p.config.KeepHistoryFor, Size: p.config.MaxHistorySize, PerUser: p.config.MaxHistoryPerUser}
+	p.SnapshotEvery, p.KeepSnapshots = p.config.SnapshotEvery, p.config.KeepSnapshots
 	p.stores = multistore.New(os.Getenv)
 	store := storage.WithFixedRoot(p.stores, root)
 	p.Store, p.Probed = clusterstore.New(store, root), checkup.ClusterStore{Store: store, Root: root}

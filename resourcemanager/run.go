@@ -149,7 +149,7 @@ func (p *process) leaderConfig(counters *server.Counters) leader.Config {
 	return leader.Config{
 		NodeTimeout: c.NodeTimeout, MasterTimeout: c.MasterTimeout, LocalityWait: c.LocalityWait,
 		MaxAttempts: c.MaxAttempts, MaxApplications: c.MaxApplications, KeepEnded: c.KeepEnded, KeepEndedFor: c.KeepEndedFor,
-		MaxApplicationsPerUser: c.MaxApplicationsPerUser, TokenKey: p.Authority.TokenKey, Log: p.Log,
+		MaxApplicationsPerUser: c.MaxApplicationsPerUser, KeepsHistory: true, TokenKey: p.Authority.TokenKey, Log: p.Log,
 		Observe: func(event state.Event) {
 			counters.Count(event)
 			if e, ok := event.(state.Settled); ok {

@@ -393,7 +393,10 @@ type Application struct {
 	// this is the usual state of a job with more tasks than there is room for.
 	Shortfall string `protobuf:"bytes,21,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
 	// As in its spec. Only its owner and admins see it.
-	SubmitDigest  []byte `protobuf:"bytes,30,opt,name=submit_digest,json=submitDigest,proto3" json:"submit_digest,omitempty"`
+	SubmitDigest []byte `protobuf:"bytes,30,opt,name=submit_digest,json=submitDigest,proto3" json:"submit_digest,omitempty"`
+	// What its containers have been granted and have used. A watch has it as of the
+	// last start or end of a container.
+	Usage         *Usage `protobuf:"bytes,40,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -578,6 +581,13 @@ func (x *Application) GetShortfall() string {
 func (x *Application) GetSubmitDigest() []byte {
 	if x != nil {
 		return x.SubmitDigest
+	}
+	return nil
+}
+
+func (x *Application) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
 	}
 	return nil
 }
@@ -1341,7 +1351,7 @@ var File_api_heddlev1_application_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\n" +
-	"\x1eapi/heddlev1/application.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x04\n" +
+	"\x1eapi/heddlev1/application.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x18api/heddlev1/usage.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x04\n" +
 	"\x0fApplicationSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tframework\x18\x02 \x01(\tR\tframework\x12\x14\n" +
@@ -1360,7 +1370,7 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"node_label\x18\f \x01(\tR\tnodeLabel\x12&\n" +
 	"\x0fserves_no_files\x18\r \x01(\bR\rservesNoFiles\x12#\n" +
 	"\rsubmit_digest\x18\x0e \x01(\fR\fsubmitDigest\x12\x18\n" +
-	"\aservice\x18( \x01(\bR\aservice\"\x90\x06\n" +
+	"\aservice\x18( \x01(\bR\aservice\"\xb8\x06\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
@@ -1389,7 +1399,8 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\asummary\x18\x13 \x01(\v2\x12.heddle.v1.SummaryR\asummary\x122\n" +
 	"\amasters\x18\x14 \x03(\v2\x18.heddle.v1.MasterAttemptR\amasters\x12\x1c\n" +
 	"\tshortfall\x18\x15 \x01(\tR\tshortfall\x12#\n" +
-	"\rsubmit_digest\x18\x1e \x01(\fR\fsubmitDigest\"\xde\x01\n" +
+	"\rsubmit_digest\x18\x1e \x01(\fR\fsubmitDigest\x12&\n" +
+	"\x05usage\x18( \x01(\v2\x10.heddle.v1.UsageR\x05usage\"\xde\x01\n" +
 	"\rMasterAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12!\n" +
 	"\fcontainer_id\x18\x02 \x01(\x04R\vcontainerId\x12\x12\n" +
@@ -1502,6 +1513,7 @@ var file_api_heddlev1_application_proto_goTypes = []any{
 	(*Resources)(nil),             // 15: heddle.v1.Resources
 	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
 	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 18: heddle.v1.Usage
 }
 var file_api_heddlev1_application_proto_depIdxs = []int32{
 	14, // 0: heddle.v1.ApplicationSpec.master:type_name -> heddle.v1.Launch
@@ -1515,20 +1527,21 @@ var file_api_heddlev1_application_proto_depIdxs = []int32{
 	15, // 8: heddle.v1.Application.held:type_name -> heddle.v1.Resources
 	6,  // 9: heddle.v1.Application.summary:type_name -> heddle.v1.Summary
 	5,  // 10: heddle.v1.Application.masters:type_name -> heddle.v1.MasterAttempt
-	17, // 11: heddle.v1.MasterAttempt.started:type_name -> google.protobuf.Timestamp
-	17, // 12: heddle.v1.MasterAttempt.ended:type_name -> google.protobuf.Timestamp
-	8,  // 13: heddle.v1.Summary.stages:type_name -> heddle.v1.StageSummary
-	9,  // 14: heddle.v1.Summary.counters:type_name -> heddle.v1.Counter
-	7,  // 15: heddle.v1.Summary.diagnoses:type_name -> heddle.v1.Diagnosis
-	1,  // 16: heddle.v1.Decision.verdict:type_name -> heddle.v1.Verdict
-	2,  // 17: heddle.v1.LogChunk.stream:type_name -> heddle.v1.LogStream
-	2,  // 18: heddle.v1.LogPosition.stream:type_name -> heddle.v1.LogStream
-	12, // 19: heddle.v1.ReadLogsRequest.from:type_name -> heddle.v1.LogPosition
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	18, // 11: heddle.v1.Application.usage:type_name -> heddle.v1.Usage
+	17, // 12: heddle.v1.MasterAttempt.started:type_name -> google.protobuf.Timestamp
+	17, // 13: heddle.v1.MasterAttempt.ended:type_name -> google.protobuf.Timestamp
+	8,  // 14: heddle.v1.Summary.stages:type_name -> heddle.v1.StageSummary
+	9,  // 15: heddle.v1.Summary.counters:type_name -> heddle.v1.Counter
+	7,  // 16: heddle.v1.Summary.diagnoses:type_name -> heddle.v1.Diagnosis
+	1,  // 17: heddle.v1.Decision.verdict:type_name -> heddle.v1.Verdict
+	2,  // 18: heddle.v1.LogChunk.stream:type_name -> heddle.v1.LogStream
+	2,  // 19: heddle.v1.LogPosition.stream:type_name -> heddle.v1.LogStream
+	12, // 20: heddle.v1.ReadLogsRequest.from:type_name -> heddle.v1.LogPosition
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_application_proto_init() }
@@ -1537,6 +1550,7 @@ func file_api_heddlev1_application_proto_init() {
 		return
 	}
 	file_api_heddlev1_container_proto_init()
+	file_api_heddlev1_usage_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

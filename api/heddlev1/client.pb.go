@@ -516,9 +516,16 @@ func (x *WatchApplicationResponse) GetApplication() *Application {
 }
 
 type ListApplicationsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	IncludeEnded  bool                   `protobuf:"varint,1,opt,name=include_ended,json=includeEnded,proto3" json:"include_ended,omitempty"`
-	PageToken     string                 `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Adds the ended applications that the ResourceManagers still have in memory.
+	IncludeEnded bool   `protobuf:"varint,1,opt,name=include_ended,json=includeEnded,proto3" json:"include_ended,omitempty"`
+	PageToken    string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Adds every ended application that the cluster keeps.
+	IncludeHistory bool               `protobuf:"varint,3,opt,name=include_history,json=includeHistory,proto3" json:"include_history,omitempty"`
+	Filter         *ApplicationFilter `protobuf:"bytes,4,opt,name=filter,proto3" json:"filter,omitempty"`
+	NewestFirst    bool               `protobuf:"varint,5,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
+	// At most 500, which is also what zero means.
+	PageSize      uint32 `protobuf:"varint,6,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -567,9 +574,136 @@ func (x *ListApplicationsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListApplicationsRequest) GetIncludeHistory() bool {
+	if x != nil {
+		return x.IncludeHistory
+	}
+	return false
+}
+
+func (x *ListApplicationsRequest) GetFilter() *ApplicationFilter {
+	if x != nil {
+		return x.Filter
+	}
+	return nil
+}
+
+func (x *ListApplicationsRequest) GetNewestFirst() bool {
+	if x != nil {
+		return x.NewestFirst
+	}
+	return false
+}
+
+func (x *ListApplicationsRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+// ApplicationFilter matches the applications that meet all of what is set.
+type ApplicationFilter struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	// This queue, or one below it.
+	Queue string `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Any of these.
+	States []ApplicationState `protobuf:"varint,3,rep,packed,name=states,proto3,enum=heddle.v1.ApplicationState" json:"states,omitempty"`
+	// Part of the name, in any case.
+	Name string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
+	// Each is part of the id, name, user, queue or framework, in any case.
+	Words []string `protobuf:"bytes,5,rep,name=words,proto3" json:"words,omitempty"`
+	// It had not ended before this.
+	Since *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=since,proto3" json:"since,omitempty"`
+	// It was submitted before this.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplicationFilter) Reset() {
+	*x = ApplicationFilter{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplicationFilter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplicationFilter) ProtoMessage() {}
+
+func (x *ApplicationFilter) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplicationFilter.ProtoReflect.Descriptor instead.
+func (*ApplicationFilter) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ApplicationFilter) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *ApplicationFilter) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *ApplicationFilter) GetStates() []ApplicationState {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *ApplicationFilter) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ApplicationFilter) GetWords() []string {
+	if x != nil {
+		return x.Words
+	}
+	return nil
+}
+
+func (x *ApplicationFilter) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ApplicationFilter) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
 type ListApplicationsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Oldest first.
+	// In order of submission. A page may be short, or empty, and still have a next.
 	Applications  []*Application `protobuf:"bytes,1,rep,name=applications,proto3" json:"applications,omitempty"`
 	NextPageToken string         `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -578,7 +712,7 @@ type ListApplicationsResponse struct {
 
 func (x *ListApplicationsResponse) Reset() {
 	*x = ListApplicationsResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[9]
+	mi := &file_api_heddlev1_client_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -590,7 +724,7 @@ func (x *ListApplicationsResponse) String() string {
 func (*ListApplicationsResponse) ProtoMessage() {}
 
 func (x *ListApplicationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[9]
+	mi := &file_api_heddlev1_client_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -603,7 +737,7 @@ func (x *ListApplicationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApplicationsResponse.ProtoReflect.Descriptor instead.
 func (*ListApplicationsResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{9}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListApplicationsResponse) GetApplications() []*Application {
@@ -629,7 +763,7 @@ type KillApplicationRequest struct {
 
 func (x *KillApplicationRequest) Reset() {
 	*x = KillApplicationRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[10]
+	mi := &file_api_heddlev1_client_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -641,7 +775,7 @@ func (x *KillApplicationRequest) String() string {
 func (*KillApplicationRequest) ProtoMessage() {}
 
 func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[10]
+	mi := &file_api_heddlev1_client_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -654,7 +788,7 @@ func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplicationRequest.ProtoReflect.Descriptor instead.
 func (*KillApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{10}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *KillApplicationRequest) GetId() string {
@@ -675,7 +809,7 @@ type GetReportRequest struct {
 
 func (x *GetReportRequest) Reset() {
 	*x = GetReportRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[11]
+	mi := &file_api_heddlev1_client_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +821,7 @@ func (x *GetReportRequest) String() string {
 func (*GetReportRequest) ProtoMessage() {}
 
 func (x *GetReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[11]
+	mi := &file_api_heddlev1_client_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +834,7 @@ func (x *GetReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReportRequest.ProtoReflect.Descriptor instead.
 func (*GetReportRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{11}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetReportRequest) GetApplicationId() string {
@@ -730,7 +864,7 @@ type IssueTokenRequest struct {
 
 func (x *IssueTokenRequest) Reset() {
 	*x = IssueTokenRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[12]
+	mi := &file_api_heddlev1_client_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -742,7 +876,7 @@ func (x *IssueTokenRequest) String() string {
 func (*IssueTokenRequest) ProtoMessage() {}
 
 func (x *IssueTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[12]
+	mi := &file_api_heddlev1_client_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -755,7 +889,7 @@ func (x *IssueTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueTokenRequest.ProtoReflect.Descriptor instead.
 func (*IssueTokenRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{12}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *IssueTokenRequest) GetLifetime() *durationpb.Duration {
@@ -782,7 +916,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[13]
+	mi := &file_api_heddlev1_client_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +928,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[13]
+	mi := &file_api_heddlev1_client_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +941,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{13}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Token) GetSecret() string {
@@ -832,7 +966,7 @@ type GetBrowserAuthorityRequest struct {
 
 func (x *GetBrowserAuthorityRequest) Reset() {
 	*x = GetBrowserAuthorityRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[14]
+	mi := &file_api_heddlev1_client_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +978,7 @@ func (x *GetBrowserAuthorityRequest) String() string {
 func (*GetBrowserAuthorityRequest) ProtoMessage() {}
 
 func (x *GetBrowserAuthorityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[14]
+	mi := &file_api_heddlev1_client_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +991,7 @@ func (x *GetBrowserAuthorityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBrowserAuthorityRequest.ProtoReflect.Descriptor instead.
 func (*GetBrowserAuthorityRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{14}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{15}
 }
 
 type BrowserAuthority struct {
@@ -870,7 +1004,7 @@ type BrowserAuthority struct {
 
 func (x *BrowserAuthority) Reset() {
 	*x = BrowserAuthority{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[15]
+	mi := &file_api_heddlev1_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +1016,7 @@ func (x *BrowserAuthority) String() string {
 func (*BrowserAuthority) ProtoMessage() {}
 
 func (x *BrowserAuthority) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[15]
+	mi := &file_api_heddlev1_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +1029,7 @@ func (x *BrowserAuthority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrowserAuthority.ProtoReflect.Descriptor instead.
 func (*BrowserAuthority) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{15}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *BrowserAuthority) GetPem() []byte {
@@ -913,7 +1047,7 @@ type GetClusterRequest struct {
 
 func (x *GetClusterRequest) Reset() {
 	*x = GetClusterRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[16]
+	mi := &file_api_heddlev1_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -925,7 +1059,7 @@ func (x *GetClusterRequest) String() string {
 func (*GetClusterRequest) ProtoMessage() {}
 
 func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[16]
+	mi := &file_api_heddlev1_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -938,7 +1072,7 @@ func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{16}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{17}
 }
 
 type Cluster struct {
@@ -966,7 +1100,7 @@ type Cluster struct {
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[17]
+	mi := &file_api_heddlev1_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1112,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[17]
+	mi := &file_api_heddlev1_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1125,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{17}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Cluster) GetId() int64 {
@@ -1098,7 +1232,7 @@ type ResourceManager struct {
 
 func (x *ResourceManager) Reset() {
 	*x = ResourceManager{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[18]
+	mi := &file_api_heddlev1_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1244,7 @@ func (x *ResourceManager) String() string {
 func (*ResourceManager) ProtoMessage() {}
 
 func (x *ResourceManager) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[18]
+	mi := &file_api_heddlev1_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1257,7 @@ func (x *ResourceManager) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceManager.ProtoReflect.Descriptor instead.
 func (*ResourceManager) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{18}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ResourceManager) GetName() string {
@@ -1191,7 +1325,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[19]
+	mi := &file_api_heddlev1_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1203,7 +1337,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[19]
+	mi := &file_api_heddlev1_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1216,7 +1350,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{19}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListNodesRequest) GetPageToken() string {
@@ -1237,7 +1371,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[20]
+	mi := &file_api_heddlev1_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1249,7 +1383,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[20]
+	mi := &file_api_heddlev1_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1262,7 +1396,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{20}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListNodesResponse) GetNodes() []*Node {
@@ -1307,7 +1441,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[21]
+	mi := &file_api_heddlev1_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1319,7 +1453,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[21]
+	mi := &file_api_heddlev1_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1332,7 +1466,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{21}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Node) GetRef() *NodeRef {
@@ -1442,7 +1576,7 @@ type GetNodeRequest struct {
 
 func (x *GetNodeRequest) Reset() {
 	*x = GetNodeRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[22]
+	mi := &file_api_heddlev1_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1454,7 +1588,7 @@ func (x *GetNodeRequest) String() string {
 func (*GetNodeRequest) ProtoMessage() {}
 
 func (x *GetNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[22]
+	mi := &file_api_heddlev1_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1467,7 +1601,7 @@ func (x *GetNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNodeRequest.ProtoReflect.Descriptor instead.
 func (*GetNodeRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{22}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetNodeRequest) GetName() string {
@@ -1488,7 +1622,7 @@ type GetNodeResponse struct {
 
 func (x *GetNodeResponse) Reset() {
 	*x = GetNodeResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[23]
+	mi := &file_api_heddlev1_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1500,7 +1634,7 @@ func (x *GetNodeResponse) String() string {
 func (*GetNodeResponse) ProtoMessage() {}
 
 func (x *GetNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[23]
+	mi := &file_api_heddlev1_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1513,7 +1647,7 @@ func (x *GetNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNodeResponse.ProtoReflect.Descriptor instead.
 func (*GetNodeResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{23}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetNodeResponse) GetNode() *Node {
@@ -1541,7 +1675,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[24]
+	mi := &file_api_heddlev1_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1553,7 +1687,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[24]
+	mi := &file_api_heddlev1_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1566,7 +1700,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{24}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RemoveNodeRequest) GetName() string {
@@ -1591,7 +1725,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[25]
+	mi := &file_api_heddlev1_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1603,7 +1737,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[25]
+	mi := &file_api_heddlev1_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1616,7 +1750,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{25}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{26}
 }
 
 // What is unset stays as it is.
@@ -1633,7 +1767,7 @@ type UpdateApplicationRequest struct {
 
 func (x *UpdateApplicationRequest) Reset() {
 	*x = UpdateApplicationRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[26]
+	mi := &file_api_heddlev1_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1645,7 +1779,7 @@ func (x *UpdateApplicationRequest) String() string {
 func (*UpdateApplicationRequest) ProtoMessage() {}
 
 func (x *UpdateApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[26]
+	mi := &file_api_heddlev1_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1658,7 +1792,7 @@ func (x *UpdateApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateApplicationRequest.ProtoReflect.Descriptor instead.
 func (*UpdateApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{26}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *UpdateApplicationRequest) GetId() string {
@@ -1702,7 +1836,7 @@ type SetSecretRequest struct {
 
 func (x *SetSecretRequest) Reset() {
 	*x = SetSecretRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[27]
+	mi := &file_api_heddlev1_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1714,7 +1848,7 @@ func (x *SetSecretRequest) String() string {
 func (*SetSecretRequest) ProtoMessage() {}
 
 func (x *SetSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[27]
+	mi := &file_api_heddlev1_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1727,7 +1861,7 @@ func (x *SetSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSecretRequest.ProtoReflect.Descriptor instead.
 func (*SetSecretRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{27}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SetSecretRequest) GetId() string {
@@ -1759,7 +1893,7 @@ type SetSecretResponse struct {
 
 func (x *SetSecretResponse) Reset() {
 	*x = SetSecretResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[28]
+	mi := &file_api_heddlev1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1771,7 +1905,7 @@ func (x *SetSecretResponse) String() string {
 func (*SetSecretResponse) ProtoMessage() {}
 
 func (x *SetSecretResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[28]
+	mi := &file_api_heddlev1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1784,7 +1918,7 @@ func (x *SetSecretResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSecretResponse.ProtoReflect.Descriptor instead.
 func (*SetSecretResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{28}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{29}
 }
 
 // What is unset stays as it is.
@@ -1808,7 +1942,7 @@ type UpdateNodeRequest struct {
 
 func (x *UpdateNodeRequest) Reset() {
 	*x = UpdateNodeRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[29]
+	mi := &file_api_heddlev1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1820,7 +1954,7 @@ func (x *UpdateNodeRequest) String() string {
 func (*UpdateNodeRequest) ProtoMessage() {}
 
 func (x *UpdateNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[29]
+	mi := &file_api_heddlev1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1833,7 +1967,7 @@ func (x *UpdateNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateNodeRequest.ProtoReflect.Descriptor instead.
 func (*UpdateNodeRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{29}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *UpdateNodeRequest) GetName() string {
@@ -1887,7 +2021,7 @@ type NodeLabels struct {
 
 func (x *NodeLabels) Reset() {
 	*x = NodeLabels{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[30]
+	mi := &file_api_heddlev1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1899,7 +2033,7 @@ func (x *NodeLabels) String() string {
 func (*NodeLabels) ProtoMessage() {}
 
 func (x *NodeLabels) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[30]
+	mi := &file_api_heddlev1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1912,7 +2046,7 @@ func (x *NodeLabels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLabels.ProtoReflect.Descriptor instead.
 func (*NodeLabels) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{30}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *NodeLabels) GetNames() []string {
@@ -1930,7 +2064,7 @@ type ListQueuesRequest struct {
 
 func (x *ListQueuesRequest) Reset() {
 	*x = ListQueuesRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[31]
+	mi := &file_api_heddlev1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1942,7 +2076,7 @@ func (x *ListQueuesRequest) String() string {
 func (*ListQueuesRequest) ProtoMessage() {}
 
 func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[31]
+	mi := &file_api_heddlev1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1955,7 +2089,7 @@ func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{31}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{32}
 }
 
 type ListQueuesResponse struct {
@@ -1968,7 +2102,7 @@ type ListQueuesResponse struct {
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[32]
+	mi := &file_api_heddlev1_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1980,7 +2114,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[32]
+	mi := &file_api_heddlev1_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1993,7 +2127,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{32}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListQueuesResponse) GetQueues() []*Queue {
@@ -2017,7 +2151,7 @@ type ApplyQueuesRequest struct {
 
 func (x *ApplyQueuesRequest) Reset() {
 	*x = ApplyQueuesRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[33]
+	mi := &file_api_heddlev1_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2029,7 +2163,7 @@ func (x *ApplyQueuesRequest) String() string {
 func (*ApplyQueuesRequest) ProtoMessage() {}
 
 func (x *ApplyQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[33]
+	mi := &file_api_heddlev1_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2042,7 +2176,7 @@ func (x *ApplyQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ApplyQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{33}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ApplyQueuesRequest) GetQueues() []*QueueSpec {
@@ -2076,7 +2210,7 @@ type ApplyQueuesResponse struct {
 
 func (x *ApplyQueuesResponse) Reset() {
 	*x = ApplyQueuesResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[34]
+	mi := &file_api_heddlev1_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2088,7 +2222,7 @@ func (x *ApplyQueuesResponse) String() string {
 func (*ApplyQueuesResponse) ProtoMessage() {}
 
 func (x *ApplyQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[34]
+	mi := &file_api_heddlev1_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2101,7 +2235,7 @@ func (x *ApplyQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ApplyQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{34}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ApplyQueuesResponse) GetPrevious() []*QueueSpec {
@@ -2115,7 +2249,7 @@ var File_api_heddlev1_client_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x19api/heddlev1/client.proto\x12\theddle.v1\x1a\x1eapi/heddlev1/application.proto\x1a\x1capi/heddlev1/container.proto\x1a\x1eapi/heddlev1/credentials.proto\x1a\x18api/heddlev1/queue.proto\x1a\x19api/heddlev1/report.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"(\n" +
+	"\x19api/heddlev1/client.proto\x12\theddle.v1\x1a\x1eapi/heddlev1/application.proto\x1a\x1capi/heddlev1/container.proto\x1a\x1eapi/heddlev1/credentials.proto\x1a\x18api/heddlev1/queue.proto\x1a\x19api/heddlev1/report.proto\x1a\x18api/heddlev1/usage.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"(\n" +
 	"\x0eHasFileRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\"+\n" +
 	"\x0fHasFileResponse\x12\x18\n" +
@@ -2140,11 +2274,23 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\n" +
 	"\bselector\"T\n" +
 	"\x18WatchApplicationResponse\x128\n" +
-	"\vapplication\x18\x01 \x01(\v2\x16.heddle.v1.ApplicationR\vapplication\"]\n" +
+	"\vapplication\x18\x01 \x01(\v2\x16.heddle.v1.ApplicationR\vapplication\"\xfc\x01\n" +
 	"\x17ListApplicationsRequest\x12#\n" +
 	"\rinclude_ended\x18\x01 \x01(\bR\fincludeEnded\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tR\tpageToken\"~\n" +
+	"page_token\x18\x02 \x01(\tR\tpageToken\x12'\n" +
+	"\x0finclude_history\x18\x03 \x01(\bR\x0eincludeHistory\x124\n" +
+	"\x06filter\x18\x04 \x01(\v2\x1c.heddle.v1.ApplicationFilterR\x06filter\x12!\n" +
+	"\fnewest_first\x18\x05 \x01(\bR\vnewestFirst\x12\x1b\n" +
+	"\tpage_size\x18\x06 \x01(\rR\bpageSize\"\x80\x02\n" +
+	"\x11ApplicationFilter\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
+	"\x05queue\x18\x02 \x01(\tR\x05queue\x123\n" +
+	"\x06states\x18\x03 \x03(\x0e2\x1b.heddle.v1.ApplicationStateR\x06states\x12\x12\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x12\x14\n" +
+	"\x05words\x18\x05 \x03(\tR\x05words\x120\n" +
+	"\x05since\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"~\n" +
 	"\x18ListApplicationsResponse\x12:\n" +
 	"\fapplications\x18\x01 \x03(\v2\x16.heddle.v1.ApplicationR\fapplications\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"(\n" +
@@ -2259,7 +2405,7 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x14NODE_STATE_UNHEALTHY\x10\x02\x12\x13\n" +
 	"\x0fNODE_STATE_LOST\x10\x03\x12\x17\n" +
 	"\x13NODE_STATE_DRAINING\x10\x04\x12\x16\n" +
-	"\x12NODE_STATE_DRAINED\x10\x052\xe3\x0e\n" +
+	"\x12NODE_STATE_DRAINED\x10\x052\xa8\x0f\n" +
 	"\rClientService\x12@\n" +
 	"\aHasFile\x12\x19.heddle.v1.HasFileRequest\x1a\x1a.heddle.v1.HasFileResponse\x12K\n" +
 	"\n" +
@@ -2281,7 +2427,8 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x10RenewCredentials\x12\".heddle.v1.RenewCredentialsRequest\x1a\x16.heddle.v1.Credentials\x129\n" +
 	"\x06Revoke\x12\x18.heddle.v1.RevokeRequest\x1a\x15.heddle.v1.Revocation\x12E\n" +
 	"\fAllowProxies\x12\x1e.heddle.v1.AllowProxiesRequest\x1a\x15.heddle.v1.Revocation\x12L\n" +
-	"\x0fListRevocations\x12!.heddle.v1.ListRevocationsRequest\x1a\x16.heddle.v1.Revocations\x12>\n" +
+	"\x0fListRevocations\x12!.heddle.v1.ListRevocationsRequest\x1a\x16.heddle.v1.Revocations\x12C\n" +
+	"\bGetUsage\x12\x1a.heddle.v1.GetUsageRequest\x1a\x1b.heddle.v1.GetUsageResponse\x12>\n" +
 	"\n" +
 	"GetCluster\x12\x1c.heddle.v1.GetClusterRequest\x1a\x12.heddle.v1.Cluster\x12F\n" +
 	"\tListNodes\x12\x1b.heddle.v1.ListNodesRequest\x1a\x1c.heddle.v1.ListNodesResponse\x12@\n" +
@@ -2309,7 +2456,7 @@ func file_api_heddlev1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_api_heddlev1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_heddlev1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_api_heddlev1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_api_heddlev1_client_proto_goTypes = []any{
 	(NodeState)(0),                     // 0: heddle.v1.NodeState
 	(*HasFileRequest)(nil),             // 1: heddle.v1.HasFileRequest
@@ -2321,137 +2468,147 @@ var file_api_heddlev1_client_proto_goTypes = []any{
 	(*GetApplicationRequest)(nil),      // 7: heddle.v1.GetApplicationRequest
 	(*WatchApplicationResponse)(nil),   // 8: heddle.v1.WatchApplicationResponse
 	(*ListApplicationsRequest)(nil),    // 9: heddle.v1.ListApplicationsRequest
-	(*ListApplicationsResponse)(nil),   // 10: heddle.v1.ListApplicationsResponse
-	(*KillApplicationRequest)(nil),     // 11: heddle.v1.KillApplicationRequest
-	(*GetReportRequest)(nil),           // 12: heddle.v1.GetReportRequest
-	(*IssueTokenRequest)(nil),          // 13: heddle.v1.IssueTokenRequest
-	(*Token)(nil),                      // 14: heddle.v1.Token
-	(*GetBrowserAuthorityRequest)(nil), // 15: heddle.v1.GetBrowserAuthorityRequest
-	(*BrowserAuthority)(nil),           // 16: heddle.v1.BrowserAuthority
-	(*GetClusterRequest)(nil),          // 17: heddle.v1.GetClusterRequest
-	(*Cluster)(nil),                    // 18: heddle.v1.Cluster
-	(*ResourceManager)(nil),            // 19: heddle.v1.ResourceManager
-	(*ListNodesRequest)(nil),           // 20: heddle.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),          // 21: heddle.v1.ListNodesResponse
-	(*Node)(nil),                       // 22: heddle.v1.Node
-	(*GetNodeRequest)(nil),             // 23: heddle.v1.GetNodeRequest
-	(*GetNodeResponse)(nil),            // 24: heddle.v1.GetNodeResponse
-	(*RemoveNodeRequest)(nil),          // 25: heddle.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),         // 26: heddle.v1.RemoveNodeResponse
-	(*UpdateApplicationRequest)(nil),   // 27: heddle.v1.UpdateApplicationRequest
-	(*SetSecretRequest)(nil),           // 28: heddle.v1.SetSecretRequest
-	(*SetSecretResponse)(nil),          // 29: heddle.v1.SetSecretResponse
-	(*UpdateNodeRequest)(nil),          // 30: heddle.v1.UpdateNodeRequest
-	(*NodeLabels)(nil),                 // 31: heddle.v1.NodeLabels
-	(*ListQueuesRequest)(nil),          // 32: heddle.v1.ListQueuesRequest
-	(*ListQueuesResponse)(nil),         // 33: heddle.v1.ListQueuesResponse
-	(*ApplyQueuesRequest)(nil),         // 34: heddle.v1.ApplyQueuesRequest
-	(*ApplyQueuesResponse)(nil),        // 35: heddle.v1.ApplyQueuesResponse
-	(*ApplicationSpec)(nil),            // 36: heddle.v1.ApplicationSpec
-	(*timestamppb.Timestamp)(nil),      // 37: google.protobuf.Timestamp
-	(*Application)(nil),                // 38: heddle.v1.Application
-	(*durationpb.Duration)(nil),        // 39: google.protobuf.Duration
-	(*Resources)(nil),                  // 40: heddle.v1.Resources
-	(*NodeRef)(nil),                    // 41: heddle.v1.NodeRef
-	(*Container)(nil),                  // 42: heddle.v1.Container
-	(*Queue)(nil),                      // 43: heddle.v1.Queue
-	(*QueueSpec)(nil),                  // 44: heddle.v1.QueueSpec
-	(*ReadLogsRequest)(nil),            // 45: heddle.v1.ReadLogsRequest
-	(*Session)(nil),                    // 46: heddle.v1.Session
-	(*RenewCredentialsRequest)(nil),    // 47: heddle.v1.RenewCredentialsRequest
-	(*RevokeRequest)(nil),              // 48: heddle.v1.RevokeRequest
-	(*AllowProxiesRequest)(nil),        // 49: heddle.v1.AllowProxiesRequest
-	(*ListRevocationsRequest)(nil),     // 50: heddle.v1.ListRevocationsRequest
-	(*LogChunk)(nil),                   // 51: heddle.v1.LogChunk
-	(*Report)(nil),                     // 52: heddle.v1.Report
-	(*SessionStatus)(nil),              // 53: heddle.v1.SessionStatus
-	(*Credentials)(nil),                // 54: heddle.v1.Credentials
-	(*Revocation)(nil),                 // 55: heddle.v1.Revocation
-	(*Revocations)(nil),                // 56: heddle.v1.Revocations
+	(*ApplicationFilter)(nil),          // 10: heddle.v1.ApplicationFilter
+	(*ListApplicationsResponse)(nil),   // 11: heddle.v1.ListApplicationsResponse
+	(*KillApplicationRequest)(nil),     // 12: heddle.v1.KillApplicationRequest
+	(*GetReportRequest)(nil),           // 13: heddle.v1.GetReportRequest
+	(*IssueTokenRequest)(nil),          // 14: heddle.v1.IssueTokenRequest
+	(*Token)(nil),                      // 15: heddle.v1.Token
+	(*GetBrowserAuthorityRequest)(nil), // 16: heddle.v1.GetBrowserAuthorityRequest
+	(*BrowserAuthority)(nil),           // 17: heddle.v1.BrowserAuthority
+	(*GetClusterRequest)(nil),          // 18: heddle.v1.GetClusterRequest
+	(*Cluster)(nil),                    // 19: heddle.v1.Cluster
+	(*ResourceManager)(nil),            // 20: heddle.v1.ResourceManager
+	(*ListNodesRequest)(nil),           // 21: heddle.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),          // 22: heddle.v1.ListNodesResponse
+	(*Node)(nil),                       // 23: heddle.v1.Node
+	(*GetNodeRequest)(nil),             // 24: heddle.v1.GetNodeRequest
+	(*GetNodeResponse)(nil),            // 25: heddle.v1.GetNodeResponse
+	(*RemoveNodeRequest)(nil),          // 26: heddle.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),         // 27: heddle.v1.RemoveNodeResponse
+	(*UpdateApplicationRequest)(nil),   // 28: heddle.v1.UpdateApplicationRequest
+	(*SetSecretRequest)(nil),           // 29: heddle.v1.SetSecretRequest
+	(*SetSecretResponse)(nil),          // 30: heddle.v1.SetSecretResponse
+	(*UpdateNodeRequest)(nil),          // 31: heddle.v1.UpdateNodeRequest
+	(*NodeLabels)(nil),                 // 32: heddle.v1.NodeLabels
+	(*ListQueuesRequest)(nil),          // 33: heddle.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),         // 34: heddle.v1.ListQueuesResponse
+	(*ApplyQueuesRequest)(nil),         // 35: heddle.v1.ApplyQueuesRequest
+	(*ApplyQueuesResponse)(nil),        // 36: heddle.v1.ApplyQueuesResponse
+	(*ApplicationSpec)(nil),            // 37: heddle.v1.ApplicationSpec
+	(*timestamppb.Timestamp)(nil),      // 38: google.protobuf.Timestamp
+	(*Application)(nil),                // 39: heddle.v1.Application
+	(ApplicationState)(0),              // 40: heddle.v1.ApplicationState
+	(*durationpb.Duration)(nil),        // 41: google.protobuf.Duration
+	(*Resources)(nil),                  // 42: heddle.v1.Resources
+	(*NodeRef)(nil),                    // 43: heddle.v1.NodeRef
+	(*Container)(nil),                  // 44: heddle.v1.Container
+	(*Queue)(nil),                      // 45: heddle.v1.Queue
+	(*QueueSpec)(nil),                  // 46: heddle.v1.QueueSpec
+	(*ReadLogsRequest)(nil),            // 47: heddle.v1.ReadLogsRequest
+	(*Session)(nil),                    // 48: heddle.v1.Session
+	(*RenewCredentialsRequest)(nil),    // 49: heddle.v1.RenewCredentialsRequest
+	(*RevokeRequest)(nil),              // 50: heddle.v1.RevokeRequest
+	(*AllowProxiesRequest)(nil),        // 51: heddle.v1.AllowProxiesRequest
+	(*ListRevocationsRequest)(nil),     // 52: heddle.v1.ListRevocationsRequest
+	(*GetUsageRequest)(nil),            // 53: heddle.v1.GetUsageRequest
+	(*LogChunk)(nil),                   // 54: heddle.v1.LogChunk
+	(*Report)(nil),                     // 55: heddle.v1.Report
+	(*SessionStatus)(nil),              // 56: heddle.v1.SessionStatus
+	(*Credentials)(nil),                // 57: heddle.v1.Credentials
+	(*Revocation)(nil),                 // 58: heddle.v1.Revocation
+	(*Revocations)(nil),                // 59: heddle.v1.Revocations
+	(*GetUsageResponse)(nil),           // 60: heddle.v1.GetUsageResponse
 }
 var file_api_heddlev1_client_proto_depIdxs = []int32{
-	36, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
-	37, // 1: heddle.v1.SubmitRequest.request_expires:type_name -> google.protobuf.Timestamp
-	38, // 2: heddle.v1.SubmitResponse.application:type_name -> heddle.v1.Application
-	38, // 3: heddle.v1.WatchApplicationResponse.application:type_name -> heddle.v1.Application
-	38, // 4: heddle.v1.ListApplicationsResponse.applications:type_name -> heddle.v1.Application
-	39, // 5: heddle.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	37, // 6: heddle.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	19, // 7: heddle.v1.Cluster.resource_managers:type_name -> heddle.v1.ResourceManager
-	40, // 8: heddle.v1.Cluster.capacity:type_name -> heddle.v1.Resources
-	40, // 9: heddle.v1.Cluster.used:type_name -> heddle.v1.Resources
-	22, // 10: heddle.v1.ListNodesResponse.nodes:type_name -> heddle.v1.Node
-	41, // 11: heddle.v1.Node.ref:type_name -> heddle.v1.NodeRef
-	0,  // 12: heddle.v1.Node.state:type_name -> heddle.v1.NodeState
-	40, // 13: heddle.v1.Node.capacity:type_name -> heddle.v1.Resources
-	40, // 14: heddle.v1.Node.used:type_name -> heddle.v1.Resources
-	37, // 15: heddle.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
-	37, // 16: heddle.v1.Node.lost:type_name -> google.protobuf.Timestamp
-	22, // 17: heddle.v1.GetNodeResponse.node:type_name -> heddle.v1.Node
-	42, // 18: heddle.v1.GetNodeResponse.containers:type_name -> heddle.v1.Container
-	40, // 19: heddle.v1.UpdateNodeRequest.capacity:type_name -> heddle.v1.Resources
-	31, // 20: heddle.v1.UpdateNodeRequest.labels:type_name -> heddle.v1.NodeLabels
-	39, // 21: heddle.v1.UpdateNodeRequest.drain_timeout:type_name -> google.protobuf.Duration
-	43, // 22: heddle.v1.ListQueuesResponse.queues:type_name -> heddle.v1.Queue
-	44, // 23: heddle.v1.ApplyQueuesRequest.queues:type_name -> heddle.v1.QueueSpec
-	44, // 24: heddle.v1.ApplyQueuesResponse.previous:type_name -> heddle.v1.QueueSpec
-	1,  // 25: heddle.v1.ClientService.HasFile:input_type -> heddle.v1.HasFileRequest
-	3,  // 26: heddle.v1.ClientService.UploadFile:input_type -> heddle.v1.UploadFileRequest
-	5,  // 27: heddle.v1.ClientService.Submit:input_type -> heddle.v1.SubmitRequest
-	7,  // 28: heddle.v1.ClientService.GetApplication:input_type -> heddle.v1.GetApplicationRequest
-	7,  // 29: heddle.v1.ClientService.WatchApplication:input_type -> heddle.v1.GetApplicationRequest
-	9,  // 30: heddle.v1.ClientService.ListApplications:input_type -> heddle.v1.ListApplicationsRequest
-	11, // 31: heddle.v1.ClientService.KillApplication:input_type -> heddle.v1.KillApplicationRequest
-	45, // 32: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
-	12, // 33: heddle.v1.ClientService.GetReport:input_type -> heddle.v1.GetReportRequest
-	13, // 34: heddle.v1.ClientService.IssueToken:input_type -> heddle.v1.IssueTokenRequest
-	46, // 35: heddle.v1.ClientService.GetSession:input_type -> heddle.v1.Session
-	15, // 36: heddle.v1.ClientService.GetBrowserAuthority:input_type -> heddle.v1.GetBrowserAuthorityRequest
-	46, // 37: heddle.v1.ClientService.EndSession:input_type -> heddle.v1.Session
-	47, // 38: heddle.v1.ClientService.RenewCredentials:input_type -> heddle.v1.RenewCredentialsRequest
-	48, // 39: heddle.v1.ClientService.Revoke:input_type -> heddle.v1.RevokeRequest
-	49, // 40: heddle.v1.ClientService.AllowProxies:input_type -> heddle.v1.AllowProxiesRequest
-	50, // 41: heddle.v1.ClientService.ListRevocations:input_type -> heddle.v1.ListRevocationsRequest
-	17, // 42: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
-	20, // 43: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
-	23, // 44: heddle.v1.ClientService.GetNode:input_type -> heddle.v1.GetNodeRequest
-	25, // 45: heddle.v1.ClientService.RemoveNode:input_type -> heddle.v1.RemoveNodeRequest
-	27, // 46: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
-	28, // 47: heddle.v1.ClientService.SetSecret:input_type -> heddle.v1.SetSecretRequest
-	30, // 48: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
-	32, // 49: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
-	34, // 50: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
-	2,  // 51: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
-	4,  // 52: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
-	6,  // 53: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
-	38, // 54: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
-	8,  // 55: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
-	10, // 56: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
-	38, // 57: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
-	51, // 58: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
-	52, // 59: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
-	14, // 60: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
-	53, // 61: heddle.v1.ClientService.GetSession:output_type -> heddle.v1.SessionStatus
-	16, // 62: heddle.v1.ClientService.GetBrowserAuthority:output_type -> heddle.v1.BrowserAuthority
-	53, // 63: heddle.v1.ClientService.EndSession:output_type -> heddle.v1.SessionStatus
-	54, // 64: heddle.v1.ClientService.RenewCredentials:output_type -> heddle.v1.Credentials
-	55, // 65: heddle.v1.ClientService.Revoke:output_type -> heddle.v1.Revocation
-	55, // 66: heddle.v1.ClientService.AllowProxies:output_type -> heddle.v1.Revocation
-	56, // 67: heddle.v1.ClientService.ListRevocations:output_type -> heddle.v1.Revocations
-	18, // 68: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
-	21, // 69: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
-	24, // 70: heddle.v1.ClientService.GetNode:output_type -> heddle.v1.GetNodeResponse
-	26, // 71: heddle.v1.ClientService.RemoveNode:output_type -> heddle.v1.RemoveNodeResponse
-	38, // 72: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
-	29, // 73: heddle.v1.ClientService.SetSecret:output_type -> heddle.v1.SetSecretResponse
-	22, // 74: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
-	33, // 75: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
-	35, // 76: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
-	51, // [51:77] is the sub-list for method output_type
-	25, // [25:51] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	37, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
+	38, // 1: heddle.v1.SubmitRequest.request_expires:type_name -> google.protobuf.Timestamp
+	39, // 2: heddle.v1.SubmitResponse.application:type_name -> heddle.v1.Application
+	39, // 3: heddle.v1.WatchApplicationResponse.application:type_name -> heddle.v1.Application
+	10, // 4: heddle.v1.ListApplicationsRequest.filter:type_name -> heddle.v1.ApplicationFilter
+	40, // 5: heddle.v1.ApplicationFilter.states:type_name -> heddle.v1.ApplicationState
+	38, // 6: heddle.v1.ApplicationFilter.since:type_name -> google.protobuf.Timestamp
+	38, // 7: heddle.v1.ApplicationFilter.until:type_name -> google.protobuf.Timestamp
+	39, // 8: heddle.v1.ListApplicationsResponse.applications:type_name -> heddle.v1.Application
+	41, // 9: heddle.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	38, // 10: heddle.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	20, // 11: heddle.v1.Cluster.resource_managers:type_name -> heddle.v1.ResourceManager
+	42, // 12: heddle.v1.Cluster.capacity:type_name -> heddle.v1.Resources
+	42, // 13: heddle.v1.Cluster.used:type_name -> heddle.v1.Resources
+	23, // 14: heddle.v1.ListNodesResponse.nodes:type_name -> heddle.v1.Node
+	43, // 15: heddle.v1.Node.ref:type_name -> heddle.v1.NodeRef
+	0,  // 16: heddle.v1.Node.state:type_name -> heddle.v1.NodeState
+	42, // 17: heddle.v1.Node.capacity:type_name -> heddle.v1.Resources
+	42, // 18: heddle.v1.Node.used:type_name -> heddle.v1.Resources
+	38, // 19: heddle.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
+	38, // 20: heddle.v1.Node.lost:type_name -> google.protobuf.Timestamp
+	23, // 21: heddle.v1.GetNodeResponse.node:type_name -> heddle.v1.Node
+	44, // 22: heddle.v1.GetNodeResponse.containers:type_name -> heddle.v1.Container
+	42, // 23: heddle.v1.UpdateNodeRequest.capacity:type_name -> heddle.v1.Resources
+	32, // 24: heddle.v1.UpdateNodeRequest.labels:type_name -> heddle.v1.NodeLabels
+	41, // 25: heddle.v1.UpdateNodeRequest.drain_timeout:type_name -> google.protobuf.Duration
+	45, // 26: heddle.v1.ListQueuesResponse.queues:type_name -> heddle.v1.Queue
+	46, // 27: heddle.v1.ApplyQueuesRequest.queues:type_name -> heddle.v1.QueueSpec
+	46, // 28: heddle.v1.ApplyQueuesResponse.previous:type_name -> heddle.v1.QueueSpec
+	1,  // 29: heddle.v1.ClientService.HasFile:input_type -> heddle.v1.HasFileRequest
+	3,  // 30: heddle.v1.ClientService.UploadFile:input_type -> heddle.v1.UploadFileRequest
+	5,  // 31: heddle.v1.ClientService.Submit:input_type -> heddle.v1.SubmitRequest
+	7,  // 32: heddle.v1.ClientService.GetApplication:input_type -> heddle.v1.GetApplicationRequest
+	7,  // 33: heddle.v1.ClientService.WatchApplication:input_type -> heddle.v1.GetApplicationRequest
+	9,  // 34: heddle.v1.ClientService.ListApplications:input_type -> heddle.v1.ListApplicationsRequest
+	12, // 35: heddle.v1.ClientService.KillApplication:input_type -> heddle.v1.KillApplicationRequest
+	47, // 36: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
+	13, // 37: heddle.v1.ClientService.GetReport:input_type -> heddle.v1.GetReportRequest
+	14, // 38: heddle.v1.ClientService.IssueToken:input_type -> heddle.v1.IssueTokenRequest
+	48, // 39: heddle.v1.ClientService.GetSession:input_type -> heddle.v1.Session
+	16, // 40: heddle.v1.ClientService.GetBrowserAuthority:input_type -> heddle.v1.GetBrowserAuthorityRequest
+	48, // 41: heddle.v1.ClientService.EndSession:input_type -> heddle.v1.Session
+	49, // 42: heddle.v1.ClientService.RenewCredentials:input_type -> heddle.v1.RenewCredentialsRequest
+	50, // 43: heddle.v1.ClientService.Revoke:input_type -> heddle.v1.RevokeRequest
+	51, // 44: heddle.v1.ClientService.AllowProxies:input_type -> heddle.v1.AllowProxiesRequest
+	52, // 45: heddle.v1.ClientService.ListRevocations:input_type -> heddle.v1.ListRevocationsRequest
+	53, // 46: heddle.v1.ClientService.GetUsage:input_type -> heddle.v1.GetUsageRequest
+	18, // 47: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
+	21, // 48: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
+	24, // 49: heddle.v1.ClientService.GetNode:input_type -> heddle.v1.GetNodeRequest
+	26, // 50: heddle.v1.ClientService.RemoveNode:input_type -> heddle.v1.RemoveNodeRequest
+	28, // 51: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
+	29, // 52: heddle.v1.ClientService.SetSecret:input_type -> heddle.v1.SetSecretRequest
+	31, // 53: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
+	33, // 54: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
+	35, // 55: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
+	2,  // 56: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
+	4,  // 57: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
+	6,  // 58: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
+	39, // 59: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
+	8,  // 60: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
+	11, // 61: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
+	39, // 62: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
+	54, // 63: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
+	55, // 64: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
+	15, // 65: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
+	56, // 66: heddle.v1.ClientService.GetSession:output_type -> heddle.v1.SessionStatus
+	17, // 67: heddle.v1.ClientService.GetBrowserAuthority:output_type -> heddle.v1.BrowserAuthority
+	56, // 68: heddle.v1.ClientService.EndSession:output_type -> heddle.v1.SessionStatus
+	57, // 69: heddle.v1.ClientService.RenewCredentials:output_type -> heddle.v1.Credentials
+	58, // 70: heddle.v1.ClientService.Revoke:output_type -> heddle.v1.Revocation
+	58, // 71: heddle.v1.ClientService.AllowProxies:output_type -> heddle.v1.Revocation
+	59, // 72: heddle.v1.ClientService.ListRevocations:output_type -> heddle.v1.Revocations
+	60, // 73: heddle.v1.ClientService.GetUsage:output_type -> heddle.v1.GetUsageResponse
+	19, // 74: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
+	22, // 75: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
+	25, // 76: heddle.v1.ClientService.GetNode:output_type -> heddle.v1.GetNodeResponse
+	27, // 77: heddle.v1.ClientService.RemoveNode:output_type -> heddle.v1.RemoveNodeResponse
+	39, // 78: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
+	30, // 79: heddle.v1.ClientService.SetSecret:output_type -> heddle.v1.SetSecretResponse
+	23, // 80: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
+	34, // 81: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
+	36, // 82: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
+	56, // [56:83] is the sub-list for method output_type
+	29, // [29:56] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_client_proto_init() }
@@ -2464,19 +2621,20 @@ func file_api_heddlev1_client_proto_init() {
 	file_api_heddlev1_credentials_proto_init()
 	file_api_heddlev1_queue_proto_init()
 	file_api_heddlev1_report_proto_init()
+	file_api_heddlev1_usage_proto_init()
 	file_api_heddlev1_client_proto_msgTypes[6].OneofWrappers = []any{
 		(*GetApplicationRequest_Id)(nil),
 		(*GetApplicationRequest_SubmitKey)(nil),
 	}
-	file_api_heddlev1_client_proto_msgTypes[26].OneofWrappers = []any{}
-	file_api_heddlev1_client_proto_msgTypes[29].OneofWrappers = []any{}
+	file_api_heddlev1_client_proto_msgTypes[27].OneofWrappers = []any{}
+	file_api_heddlev1_client_proto_msgTypes[30].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_client_proto_rawDesc), len(file_api_heddlev1_client_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   35,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -36,6 +36,7 @@ const (
 	ClientService_Revoke_FullMethodName              = "/heddle.v1.ClientService/Revoke"
 	ClientService_AllowProxies_FullMethodName        = "/heddle.v1.ClientService/AllowProxies"
 	ClientService_ListRevocations_FullMethodName     = "/heddle.v1.ClientService/ListRevocations"
+	ClientService_GetUsage_FullMethodName            = "/heddle.v1.ClientService/GetUsage"
 	ClientService_GetCluster_FullMethodName          = "/heddle.v1.ClientService/GetCluster"
 	ClientService_ListNodes_FullMethodName           = "/heddle.v1.ClientService/ListNodes"
 	ClientService_GetNode_FullMethodName             = "/heddle.v1.ClientService/GetNode"
@@ -92,6 +93,8 @@ type ClientServiceClient interface {
 	AllowProxies(ctx context.Context, in *AllowProxiesRequest, opts ...grpc.CallOption) (*Revocation, error)
 	// ListRevocations is for administrators.
 	ListRevocations(ctx context.Context, in *ListRevocationsRequest, opts ...grpc.CallOption) (*Revocations, error)
+	// GetUsage sums what each user or queue was granted and used in a period.
+	GetUsage(ctx context.Context, in *GetUsageRequest, opts ...grpc.CallOption) (*GetUsageResponse, error)
 	GetCluster(ctx context.Context, in *GetClusterRequest, opts ...grpc.CallOption) (*Cluster, error)
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
 	GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*GetNodeResponse, error)
@@ -311,6 +314,16 @@ func (c *clientServiceClient) ListRevocations(ctx context.Context, in *ListRevoc
 	return out, nil
 }
 
+func (c *clientServiceClient) GetUsage(ctx context.Context, in *GetUsageRequest, opts ...grpc.CallOption) (*GetUsageResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetUsageResponse)
+	err := c.cc.Invoke(ctx, ClientService_GetUsage_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clientServiceClient) GetCluster(ctx context.Context, in *GetClusterRequest, opts ...grpc.CallOption) (*Cluster, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Cluster)
@@ -446,6 +459,8 @@ type ClientServiceServer interface {
 	AllowProxies(context.Context, *AllowProxiesRequest) (*Revocation, error)
 	// ListRevocations is for administrators.
 	ListRevocations(context.Context, *ListRevocationsRequest) (*Revocations, error)
+	// GetUsage sums what each user or queue was granted and used in a period.
+	GetUsage(context.Context, *GetUsageRequest) (*GetUsageResponse, error)
 	GetCluster(context.Context, *GetClusterRequest) (*Cluster, error)
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
 	GetNode(context.Context, *GetNodeRequest) (*GetNodeResponse, error)
@@ -524,6 +539,9 @@ func (UnimplementedClientServiceServer) AllowProxies(context.Context, *AllowProx
 }
 func (UnimplementedClientServiceServer) ListRevocations(context.Context, *ListRevocationsRequest) (*Revocations, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListRevocations not implemented")
+}
+func (UnimplementedClientServiceServer) GetUsage(context.Context, *GetUsageRequest) (*GetUsageResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetUsage not implemented")
 }
 func (UnimplementedClientServiceServer) GetCluster(context.Context, *GetClusterRequest) (*Cluster, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCluster not implemented")
@@ -854,6 +872,24 @@ func _ClientService_ListRevocations_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ClientService_GetUsage_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetUsageRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).GetUsage(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_GetUsage_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).GetUsage(ctx, req.(*GetUsageRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ClientService_GetCluster_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetClusterRequest)
 	if err := dec(in); err != nil {
@@ -1078,6 +1114,10 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListRevocations",
 			Handler:    _ClientService_ListRevocations_Handler,
+		},
+		{
+			MethodName: "GetUsage",
+			Handler:    _ClientService_GetUsage_Handler,
 		},
 		{
 			MethodName: "GetCluster",

@@ -596,8 +596,10 @@ type Exit struct {
 	Diagnostics     string `protobuf:"bytes,4,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
 	PeakMemoryBytes int64  `protobuf:"varint,5,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
 	CpuMillis       int64  `protobuf:"varint,6,opt,name=cpu_millis,json=cpuMillis,proto3" json:"cpu_millis,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The memory that it used, summed over its life.
+	MemoryMebibyteMillis int64 `protobuf:"varint,40,opt,name=memory_mebibyte_millis,json=memoryMebibyteMillis,proto3" json:"memory_mebibyte_millis,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Exit) Reset() {
@@ -668,6 +670,13 @@ func (x *Exit) GetPeakMemoryBytes() int64 {
 func (x *Exit) GetCpuMillis() int64 {
 	if x != nil {
 		return x.CpuMillis
+	}
+	return 0
+}
+
+func (x *Exit) GetMemoryMebibyteMillis() int64 {
+	if x != nil {
+		return x.MemoryMebibyteMillis
 	}
 	return 0
 }
@@ -806,7 +815,7 @@ const file_api_heddlev1_container_proto_rawDesc = "" +
 	"\x15reader_timeout_millis\x18\x05 \x01(\x03R\x13readerTimeoutMillis\x1a>\n" +
 	"\x10EnvironmentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd6\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x02\n" +
 	"\x04Exit\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\x12*\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\x14.heddle.v1.ExitCauseR\x05cause\x12\x12\n" +
@@ -814,7 +823,8 @@ const file_api_heddlev1_container_proto_rawDesc = "" +
 	"\vdiagnostics\x18\x04 \x01(\tR\vdiagnostics\x12*\n" +
 	"\x11peak_memory_bytes\x18\x05 \x01(\x03R\x0fpeakMemoryBytes\x12\x1d\n" +
 	"\n" +
-	"cpu_millis\x18\x06 \x01(\x03R\tcpuMillis\"\xfd\x01\n" +
+	"cpu_millis\x18\x06 \x01(\x03R\tcpuMillis\x124\n" +
+	"\x16memory_mebibyte_millis\x18( \x01(\x03R\x14memoryMebibyteMillis\"\xfd\x01\n" +
 	"\x10ContainerContext\x122\n" +
 	"\tcontainer\x18\x01 \x01(\v2\x14.heddle.v1.ContainerR\tcontainer\x12+\n" +
 	"\x11resource_managers\x18\x02 \x03(\tR\x10resourceManagers\x12 \n" +

@@ -19,15 +19,6 @@ func appCommand() *cobra.Command {
 	return group
 }
 
-func appListCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List the pending and running applications", Args: cobra.NoArgs}
-	all := command.Flags().Bool("all", false, "add those that have ended")
-	list := func(client *api.Client, ctx context.Context) ([]*heddlev1.Application, error) {
-		return client.Applications(ctx, *all)
-	}
-	return showCommand(command, list, each(viewApp), printApps)
-}
-
 // oneAppCommand completes a command that acts on the application that its
 // argument, or a submit key, names.
 func oneAppCommand(command *cobra.Command, run func(context.Context, remote, *heddlev1.Application) error) *cobra.Command {

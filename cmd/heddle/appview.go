@@ -18,26 +18,27 @@ import (
 
 // appView is the JSON form of an application. Listings have no stages, counters or notices.
 type appView struct {
-	ID          string        `json:"id"`
-	Name        string        `json:"name"`
-	State       string        `json:"state"`
-	Framework   string        `json:"framework"`
-	User        string        `json:"user"`
-	Queue       string        `json:"queue"`
-	Priority    int32         `json:"priority"`
-	SubmitKey   string        `json:"submitKey,omitempty"`
-	Progress    float64       `json:"progress"`
-	Waiting     string        `json:"waiting,omitempty"`
-	CleaningUp  bool          `json:"cleaningUp,omitempty"`
-	Diagnostics string        `json:"diagnostics,omitempty"`
-	Submitted   time.Time     `json:"submitted"`
-	Started     time.Time     `json:"started,omitzero"`
-	Ended       time.Time     `json:"ended,omitzero"`
-	Attempt     uint32        `json:"attempt"`
-	MasterNode  string        `json:"masterNode,omitempty"`
-	Containers  uint32        `json:"containers"`
-	Held        resourcesView `json:"held"`
-	Stages      []stageView   `json:"stages,omitempty"`
+	ID          string           `json:"id"`
+	Name        string           `json:"name"`
+	State       string           `json:"state"`
+	Framework   string           `json:"framework"`
+	User        string           `json:"user"`
+	Queue       string           `json:"queue"`
+	Priority    int32            `json:"priority"`
+	SubmitKey   string           `json:"submitKey,omitempty"`
+	Progress    float64          `json:"progress"`
+	Waiting     string           `json:"waiting,omitempty"`
+	CleaningUp  bool             `json:"cleaningUp,omitempty"`
+	Diagnostics string           `json:"diagnostics,omitempty"`
+	Submitted   time.Time        `json:"submitted"`
+	Started     time.Time        `json:"started,omitzero"`
+	Ended       time.Time        `json:"ended,omitzero"`
+	Attempt     uint32           `json:"attempt"`
+	MasterNode  string           `json:"masterNode,omitempty"`
+	Containers  uint32           `json:"containers"`
+	Held        resourcesView    `json:"held"`
+	Usage       resourceTimeView `json:"usage"`
+	Stages      []stageView      `json:"stages,omitempty"`
 	// Counters are by group, and then by name.
 	Counters map[string]map[string]int64 `json:"counters,omitempty"`
 	Notices  []string                    `json:"notices,omitempty"`
@@ -68,6 +69,7 @@ func viewApp(app *heddlev1.Application) appView {
 		CleaningUp: app.GetCleaningUp(), Diagnostics: app.GetDiagnostics(),
 		Submitted: timeOf(app.GetSubmitted()), Started: timeOf(app.GetStarted()), Ended: timeOf(app.GetEnded()),
 		Attempt: app.GetAttempt(), MasterNode: app.GetMasterNode(), Containers: app.GetContainers(), Held: viewResources(app.GetHeld()),
+		Usage: viewUsage(app.GetUsage()),
 		Stages: viewsOf(summary.GetStages(), func(s *heddlev1.StageSummary) stageView {
 			return stageView{
 				s.GetName(), s.GetProgress(), s.GetTasks(), s.GetRunning(), s.GetDone(), s.GetAttempts(), s.GetFailedAttempts(), s.GetStoppedAttempts(),
@@ -119,6 +121,8 @@ func printApp(w io.Writer, app *heddlev1.Application) error {
 		{"User", v.User}, {"Queue", v.Queue}, {"Priority", fmt.Sprint(v.Priority)}, {"Submit key", v.SubmitKey},
 		{"Submitted", v.Submitted.Local().Format(time.RFC3339)}, {"Time", v.elapsed()},
 		{"ApplicationMaster", master}, {"Containers", held},
+		{"Granted", describeUsage(v.Usage.MemoryByteSeconds, v.Usage.CPUSeconds, v.Usage.GPUSeconds)},
+		{"Used", describeUsage(v.Usage.UsedMemoryByteSeconds, v.Usage.UsedCPUSeconds, 0)},
 	}
 	if err := cli.Table(w, slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })); err != nil {
 		return err

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle/internal/admin"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 	"github.com/heddle/heddle/resourcemanager"
 )
 
@@ -25,7 +27,13 @@ func restoreCommand() *cobra.Command {
 		Use: "restore FILE", Short: "Make a stopped ResourceManager with no data a cluster of one, from a snapshot", Args: cobra.ExactArgs(1),
 	}
 	return soleMemberCommand(command, func(ctx context.Context, config resourcemanager.Config, args []string) error {
-		file, err := os.Open(args[0])
+		path, err := storage.Parse(args[0])
+		if err != nil {
+			return err
+		}
+		stores := multistore.New(os.Getenv)
+		defer stores.Close()
+		file, err := stores.Open(ctx, path, 0)
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,7 @@ func rootCommand(jobs []*cobra.Command) *cobra.Command {
 		clusterCommand(),
 		nodeCommand(),
 		queueCommand(),
+		usageCommand(),
 		uiCommand(),
 		tokenCommand(),
 		fsCommand(),

@@ -212,6 +212,7 @@ func (n *node) end(c *container, cause heddlev1.ExitCause, code int32) {
 		return
 	}
 	c.exit = &heddlev1.Exit{ContainerId: c.GetId(), Cause: cause, Code: code}
+	c.exit.CpuMillis, c.exit.MemoryMebibyteMillis = int64(c.GetId()), n.elapsed.Milliseconds() // Any figures do, if they differ.
 	n.devices.Release(c.GetId())
 	n.exits[c.GetId()], n.unsent = c.exit, append(n.unsent, c.exit)
 	n.after(n.manager, 0, n.link.wake)

@@ -257,6 +257,7 @@ func (r *raft) compareAll() {
 		v.held = len(r.log)
 		v.catchUp()
 		v.takeSnapshot()
+		r.witness.accountant.audit(v.state)
 	}
 }
 

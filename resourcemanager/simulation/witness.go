@@ -19,6 +19,7 @@ import (
 type witness struct {
 	world       *World
 	state       *state.State
+	accountant  *accountant
 	submissions map[string]*Submission // By request id.
 	granted     map[uint64]*heddlev1.Container
 	started     map[uint64]bool
@@ -43,7 +44,7 @@ type request struct {
 
 func newWitness(w *World) *witness {
 	return &witness{
-		world: w, state: state.New(), submissions: map[string]*Submission{},
+		world: w, state: state.New(), accountant: newAccountant(w), submissions: map[string]*Submission{},
 		granted: map[uint64]*heddlev1.Container{}, started: map[uint64]bool{},
 		live: map[string]uint32{}, decisions: map[string]*heddlev1.Decision{}, claims: map[string]string{}, settled: map[string]bool{},
 		gangs: map[request]bool{}, gpuHolders: map[device]*container{},
@@ -67,6 +68,7 @@ func (v *witness) see(e entry) {
 		}
 		for _, event := range outcome.Events {
 			v.note(event)
+			v.accountant.note(command, event)
 		}
 	})
 	if err := v.state.Audit(); err != nil {

@@ -78,7 +78,7 @@ func TestASubmitKeyStandsForOneJob(t *testing.T) {
 
 func TestASubmitKeyOutlastsKeepEnded(t *testing.T) {
 	t.Parallel()
-	c := harness.New(t).StartDev(harness.DevOptions{RMSettings: "keepEnded: 1"})
+	c := harness.New(t).StartDev(harness.DevOptions{RMSettings: "keepEnded: 1\nkeepHistoryFor: 5s"})
 	c.Write("in", "warp\n")
 	job, command := strings.Fields("mr wordcount --submit-key=job in out"), strings.Fields("run --submit-key=command echo result")
 	id := applicationID.FindString(c.MustRun(job...).Stderr)

@@ -176,7 +176,7 @@ func TestCommandsGetPastTheFirstResourceManager(t *testing.T) {
 
 func TestEndedApplicationsAgeOut(t *testing.T) {
 	var options testbed.Options
-	options.ResourceManager.KeepEndedFor = time.Second
+	options.ResourceManager.KeepEndedFor, options.ResourceManager.KeepHistoryFor = time.Second, time.Second
 	c := start(t, options)
 	caller := c.NewCaller()
 	request := testbed.Plain("brief", 16*units.MiB, "true")

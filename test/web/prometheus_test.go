@@ -67,7 +67,7 @@ func TestPrometheus(t *testing.T) {
 		must(t, json.Unmarshal([]byte(c.Read(file)), &dashboard))
 		for _, panel := range dashboard.Panels {
 			for _, target := range panel.Targets {
-				awaitData(strings.ReplaceAll(target.Expr, "$__rate_interval", "1m"))
+				awaitData(strings.NewReplacer("$__rate_interval", "1m", "$__range", "1m").Replace(target.Expr))
 			}
 		}
 	}

@@ -3,11 +3,13 @@ package failover
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/appfilter"
 )
 
 // A Client makes the unary calls of the client service on whichever ResourceManager
@@ -56,6 +58,20 @@ func (c Client) Applications(ctx context.Context, includeEnded bool) ([]*heddlev
 		page, err := c.ListApplications(ctx, &heddlev1.ListApplicationsRequest{IncludeEnded: includeEnded, PageToken: token})
 		return page.GetApplications(), page.GetNextPageToken(), err
 	})
+}
+
+// Search returns one page of the applications that a request asks for.
+func (c Client) Search(ctx context.Context, request *heddlev1.ListApplicationsRequest) (*heddlev1.ListApplicationsResponse, error) {
+	// During an upgrade the leader may be of release 0.1.0, which knows neither history nor filters.
+	request = proto.CloneOf(request)
+	request.IncludeEnded = request.IncludeEnded || request.IncludeHistory
+	page, err := c.ListApplications(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	filter := appfilter.Filter{ApplicationFilter: request.GetFilter()}
+	page.Applications = slices.DeleteFunc(page.Applications, func(app *heddlev1.Application) bool { return !filter.Matches(app) })
+	return page, nil
 }
 
 // Nodes lists the nodes by name.

@@ -14,6 +14,10 @@ const (
 	Records = "records"
 	// Logs has a folder for each application, with its containers' logs and its reports.
 	Logs = "logs"
+	// History has a folder for each cluster, with the records of its ended applications.
+	History = "history"
+	// Snapshots has a folder for each cluster, with its latest saved states.
+	Snapshots = "snapshots"
 	// Members has a record of each ResourceManager that has had data.
 	Members = "members"
 	// ProbePrefix starts the name of a folder that heddle doctor makes and removes.

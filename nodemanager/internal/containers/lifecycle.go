@@ -140,7 +140,7 @@ func (m *Manager) finish(c *container, outcome shim.Outcome, lease *cache.Lease)
 	c.record.Cached = nil
 	c.record.Exit = &state.Exit{
 		Cause: outcome.Cause, Code: outcome.Code, Diagnostics: diagnostics(outcome),
-		PeakMemory: outcome.PeakMemory, CPUMillis: outcome.CPUMillis,
+		PeakMemory: outcome.PeakMemory, CPUMillis: outcome.CPUMillis, MemoryTime: outcome.MemoryTime,
 	}
 	m.save(c)
 	m.metrics.ended(outcome)
@@ -202,6 +202,6 @@ func diagnostics(outcome shim.Outcome) string {
 func exitOf(record state.Container) *heddlev1.Exit {
 	return &heddlev1.Exit{
 		ContainerId: record.ID, Cause: record.Exit.Cause, Code: record.Exit.Code, Diagnostics: record.Exit.Diagnostics,
-		PeakMemoryBytes: record.Exit.PeakMemory, CpuMillis: record.Exit.CPUMillis,
+		PeakMemoryBytes: record.Exit.PeakMemory, CpuMillis: record.Exit.CPUMillis, MemoryMebibyteMillis: record.Exit.MemoryTime,
 	}
 }

@@ -87,6 +87,8 @@ type Outcome struct {
 	Stderr     []byte `json:"stderr"`
 	PeakMemory int64  `json:"peakMemory"`
 	CPUMillis  int64  `json:"cpuMillis"`
+	// MemoryTime is the memory that it used, summed over its life, in MiB-milliseconds.
+	MemoryTime int64 `json:"memoryTime,omitempty"`
 }
 
 type status struct {

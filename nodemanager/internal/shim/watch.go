@@ -34,6 +34,9 @@ type watcher struct {
 	order  *Order // The first, which decides the outcome.
 	peak   int64
 	over   bool
+	// memoryTime, in MiB-milliseconds, takes each look to hold since the one before.
+	memoryTime float64
+	lastLook   time.Time
 }
 
 func run(spec Spec, output *output, orders <-chan Order, children <-chan os.Signal, started func(process.ID)) Outcome {
@@ -54,7 +57,7 @@ func run(spec Spec, output *output, orders <-chan Order, children <-chan os.Sign
 	tree.Follow(pid)
 	started(process.Identify(pid))
 
-	w := &watcher{tree: tree, program: pid, children: children}
+	w := &watcher{tree: tree, program: pid, children: children, lastLook: time.Now()}
 	w.awaitProgram(orders)
 	w.killTree()
 	outcome := w.outcome()
@@ -108,6 +111,9 @@ func memoryReason(peak, limit int64) string {
 func (w *watcher) measure() (next time.Duration, exceeded bool) {
 	before := cpuTime(syscall.RUSAGE_SELF)
 	memory := w.tree.memory()
+	now := time.Now()
+	w.memoryTime += float64(memory) / float64(units.MiB) * float64(now.Sub(w.lastLook)) / float64(time.Millisecond)
+	w.lastLook = now
 	wasOver := w.over
 	w.over = memory > w.tree.limits.Memory
 	if w.over && !wasOver {
@@ -156,6 +162,7 @@ func (w *watcher) outcome() Outcome {
 		Code:       int32(w.status.ExitStatus()),
 		Reason:     fmt.Sprintf("exited with status %d", w.status.ExitStatus()),
 		PeakMemory: w.peak,
+		MemoryTime: int64(w.memoryTime),
 		CPUMillis:  cpuTime(syscall.RUSAGE_CHILDREN).Milliseconds(),
 	}
 	if !w.ended || w.status.Signaled() {

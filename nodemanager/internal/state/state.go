@@ -76,6 +76,8 @@ type Exit struct {
 	Diagnostics string             `json:"diagnostics"`
 	PeakMemory  int64              `json:"peakMemory"`
 	CPUMillis   int64              `json:"cpuMillis"`
+	// MemoryTime is in MiB-milliseconds.
+	MemoryTime int64 `json:"memoryTime,omitempty"`
 }
 
 // A Dir is a state directory that this process has to itself.

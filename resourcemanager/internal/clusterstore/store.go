@@ -1,6 +1,6 @@
 // Package clusterstore is the ResourceManager's side of the cluster store: it
-// takes in uploaded files, reads the logs that nodes leave there, and removes
-// what no application needs any more.
+// takes in uploaded files, reads the logs that nodes leave there, keeps
+// snapshots, and removes what no application needs any more.
 package clusterstore
 
 import (
@@ -11,11 +11,13 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/resourcemanager/internal/history"
 )
 
 // ErrWrongDigest means that an upload's content is not what its name says.
@@ -24,8 +26,8 @@ var ErrWrongDigest = errors.New("the content does not match its digest")
 // A Store is safe for concurrent use. Digests and ids must have been checked,
 // since they become paths.
 type Store struct {
-	storage              storage.Store
-	files, records, logs storage.Path
+	storage                    storage.Store
+	root, files, records, logs storage.Path
 
 	// mu is held while a file is removed, so that nobody is promised it meanwhile.
 	mu sync.Mutex
@@ -36,9 +38,14 @@ type Store struct {
 // New returns the cluster store under root. It touches nothing.
 func New(store storage.Store, root storage.Path) *Store {
 	return &Store{
-		storage: store, files: root.Join(storelayout.Files), records: root.Join(storelayout.Records),
+		storage: store, root: root, files: root.Join(storelayout.Files), records: root.Join(storelayout.Records),
 		logs: root.Join(storelayout.Logs), wanted: map[string]time.Time{},
 	}
+}
+
+// History returns a new view of a cluster's history.
+func (s *Store) History(cluster int64, log *slog.Logger) *history.History {
+	return history.New(s.storage, s.root, cluster, log)
 }
 
 // HasFile reports whether user has stored a file, and if so keeps it for [KeepUnused].

@@ -1,10 +1,10 @@
 package clusterstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -20,8 +20,8 @@ type Needs struct {
 	// IDPrefix starts the id of every application of this cluster. What is
 	// named otherwise is not this cluster's to remove.
 	IDPrefix string
-	// Records and Logs are sets of ids, and Files a set of stored names.
-	Records, Logs, Files map[string]bool
+	// Records is a set of ids, and Files a set of stored names.
+	Records, Files map[string]bool
 	// Since is when this leader took over. What was promised to clients before
 	// then is unknown, so every file counts as wanted at that time.
 	Since time.Time
@@ -35,19 +35,40 @@ func (s *Store) RemoveRecords(ctx context.Context, application string) error {
 	return s.storage.RemoveAll(ctx, s.records.Join(application))
 }
 
-// Sweep removes all that is not needed. It lists first and asks for the needs
-// after, so whatever it finds was made for an application that they know of.
+// SweepLogs shows pick the ids of all applications that have logs, and removes those of the ones that it returns.
+func (s *Store) SweepLogs(ctx context.Context, pick func(ids []string) ([]string, error)) error {
+	folders, err := s.list(ctx, s.logs)
+	if err != nil {
+		return err
+	}
+	ids := make([]string, len(folders))
+	for i, folder := range folders {
+		ids[i] = folder.Path.Base()
+	}
+	unneeded, err := pick(ids)
+	if err != nil {
+		return err
+	}
+	for _, id := range unneeded {
+		err = cmp.Or(err, s.storage.RemoveAll(ctx, s.logs.Join(id)))
+	}
+	return err
+}
+
+// Sweep removes the records and files that are not needed. It lists first and asks for
+// the needs after, so whatever it finds was made for an application that they know of.
 func (s *Store) Sweep(ctx context.Context, now time.Time, ask func() (Needs, error)) error {
 	records, recordsErr := s.list(ctx, s.records)
-	logs, logsErr := s.list(ctx, s.logs)
 	files, filesErr := s.list(ctx, s.files)
 	needs, err := ask()
 	if err != nil {
 		return err
 	}
-	errs := []error{recordsErr, logsErr, filesErr}
-	for _, dir := range slices.Concat(needs.unneeded(records, needs.Records), needs.unneeded(logs, needs.Logs)) {
-		errs = append(errs, s.storage.RemoveAll(ctx, dir.Path))
+	errs := []error{recordsErr, filesErr}
+	for _, dir := range records {
+		if id := dir.Path.Base(); !needs.Records[id] && strings.HasPrefix(id, needs.IDPrefix) {
+			errs = append(errs, s.storage.RemoveAll(ctx, dir.Path))
+		}
 	}
 	s.note(needs.Files, now)
 	for _, file := range files {
@@ -56,12 +77,6 @@ func (s *Store) Sweep(ctx context.Context, now time.Time, ask func() (Needs, err
 		}
 	}
 	return errors.Join(errs...)
-}
-
-func (n Needs) unneeded(dirs []storage.Info, needed map[string]bool) []storage.Info {
-	return slices.DeleteFunc(dirs, func(dir storage.Info) bool {
-		return needed[dir.Path.Base()] || !strings.HasPrefix(dir.Path.Base(), n.IDPrefix)
-	})
 }
 
 func (s *Store) note(inUse map[string]bool, now time.Time) {

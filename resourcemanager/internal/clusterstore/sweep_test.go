@@ -27,8 +27,8 @@ func TestSweepRemovesOnlyWhatIsOursAndUnneeded(t *testing.T) {
 	fates := map[string]int{
 		"records/application_7_0001/plan": never, "logs/application_7_0001/1_a.stdout": never,
 		"records/application_7_0002/plan": 1, "logs/application_7_0002/1_a.stdout": never,
-		"logs/application_7_0003/1_a.stdout": 1, "logs/application_77_0003/1_a.stdout": never,
-		"files/" + inUse: never, "files/" + storelayout.FileName("ada", promised): never,
+		"records/application_77_0003/plan": never,
+		"files/" + inUse:                   never, "files/" + storelayout.FileName("ada", promised): never,
 		"files/" + unused: 2, "files/.heddle-tmp-X": 2, "files/README": never,
 	}
 	dir, now := t.TempDir(), time.Now()
@@ -43,7 +43,7 @@ func TestSweepRemovesOnlyWhatIsOursAndUnneeded(t *testing.T) {
 	store := New(storage.Local{}, root)
 	needs := Needs{
 		IDPrefix: "application_7_", Files: map[string]bool{inUse: true},
-		Records: map[string]bool{"application_7_0001": true}, Logs: map[string]bool{"application_7_0001": true, "application_7_0002": true},
+		Records: map[string]bool{"application_7_0001": true},
 	}
 	if present, err := store.HasFile(t.Context(), "ada", promised); !present {
 		t.Fatalf("a stored file is absent: %v", err)

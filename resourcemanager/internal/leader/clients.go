@@ -113,7 +113,7 @@ func (l *Leader) sendStatus(number uint64) {
 	}
 	app := l.state.Application(number)
 	var end error
-	if app == nil {
+	if app == nil || app.OnlyHoldsKey {
 		end = state.Unknown(l.state.ApplicationID(number))
 	} else {
 		current := l.status(app)

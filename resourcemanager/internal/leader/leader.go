@@ -30,6 +30,9 @@ type Config struct {
 	// MaxApplicationsPerUser is zero for no limit.
 	MaxApplicationsPerUser int
 
+	// KeepsHistory means that the owner writes what [Leader.Unarchived] gives to the history.
+	KeepsHistory bool
+
 	// Alone means that there is no other voter, so no other leader can exist.
 	Alone bool
 	// FirstFormat is the format in which to found a cluster, if not this release's.

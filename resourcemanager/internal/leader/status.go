@@ -3,15 +3,14 @@ package leader
 import (
 	"cmp"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/listing"
+	"github.com/heddle/heddle/resourcemanager/internal/metering"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
@@ -32,19 +31,24 @@ func (l *Leader) Application(user string, request *heddlev1.GetApplicationReques
 	if err != nil {
 		return nil, err
 	}
-	return l.status(app), nil
+	return l.statusNow(app), nil
 }
 
-func (l *Leader) status(record *state.Application) *heddlev1.Application {
+// describe is the part of a status that the replicated state has.
+func describe(record *state.Application) *heddlev1.Application {
 	spec := record.Spec
-	status := &heddlev1.Application{
+	return &heddlev1.Application{
 		Id: record.ID, Name: spec.GetName(), Framework: spec.GetFramework(), User: record.User,
 		Queue: spec.GetQueue(), Priority: spec.GetPriority(), SubmitKey: spec.GetSubmitKey(),
 		State: record.State, CleaningUp: record.IsCleaningUp(), Diagnostics: record.Diagnostics,
 		Submitted: stamp(record.Submitted), Started: stamp(record.Started), Ended: stamp(record.Ended),
 		Attempt: record.Attempt, Containers: uint32(len(record.Containers)), Held: record.Held.Proto(), Summary: record.Summary,
-		Masters: record.Masters, SubmitDigest: spec.GetSubmitDigest(),
+		Masters: record.Masters, SubmitDigest: spec.GetSubmitDigest(), Usage: record.Meter.GetTotal(),
 	}
+}
+
+func (l *Leader) status(record *state.Application) *heddlev1.Application {
+	status := describe(record)
 	if record.Master != 0 {
 		status.MasterNode = record.MasterNode
 	}
@@ -52,6 +56,13 @@ func (l *Leader) status(record *state.Application) *heddlev1.Application {
 		status.Summary, status.Waiting = cmp.Or(record.Summary, app.summary), l.waiting(app)
 		status.Shortfall = l.scheduler.Shortfall(app.Number)
 	}
+	return status
+}
+
+// statusNow also counts the usage since the last change. A watch cannot, or it would never fall silent.
+func (l *Leader) statusNow(record *state.Application) *heddlev1.Application {
+	status := l.status(record)
+	status.Usage = metering.TotalAt(record.Meter, l.now.UnixNano())
 	return status
 }
 
@@ -81,29 +92,22 @@ func (l *Leader) waiting(app *application) string {
 	}
 }
 
-// Applications returns a page of applications.
-func (l *Leader) Applications(request *heddlev1.ListApplicationsRequest) (*heddlev1.ListApplicationsResponse, error) {
-	from, err := strconv.ParseUint(cmp.Or(request.GetPageToken(), "0"), 10, 64)
-	if err != nil {
-		return nil, invalid("%q is not a page token of this listing", request.GetPageToken())
+// Applications returns a page of the applications that are in memory.
+func (l *Leader) Applications(query listing.Query) listing.Page {
+	records := l.state.Applications
+	if query.NewestFirst {
+		records = l.state.ApplicationsBackward
 	}
-	page := new(heddlev1.ListApplicationsResponse)
-	for record := range l.state.Applications(from) {
-		if record.IsSettled() && !request.GetIncludeEnded() {
+	var page listing.Page
+	for record := range records(query.From) {
+		if record.IsSettled() && !query.Ended || !query.Filter.Matches(describe(record)) {
 			continue
 		}
-		if len(page.Applications) == pageSize {
-			page.NextPageToken = strconv.FormatUint(record.Number, 10)
+		if !page.Add(query, record.Number, listing.Brief(l.statusNow(record))) {
 			break
 		}
-		status := l.status(record)
-		status.Masters = nil
-		if status.Summary != nil {
-			status.Summary = &heddlev1.Summary{Progress: status.Summary.GetProgress()}
-		}
-		page.Applications = append(page.Applications, status)
 	}
-	return page, nil
+	return page
 }
 
 // Nodes returns a page of nodes.
@@ -198,6 +202,8 @@ type LogSources struct {
 	Nodes []LogHolder
 	// Lost containers have logs only if their node came back to store them.
 	Lost []*statepb.LostContainer
+	// Archived means that the stored logs last only as long as the application is in the history.
+	Archived bool
 }
 
 // LogSources returns those of an application, or of one of its containers if
@@ -207,9 +213,7 @@ func (l *Leader) LogSources(id string, container uint64) (sources LogSources, _ 
 	if app == nil {
 		return sources, state.Unknown(id)
 	}
-	if app.OnlyHoldsKey {
-		return sources, status.Errorf(codes.NotFound, "the logs of %s are gone, since keepEnded later applications have ended", id)
-	}
+	sources.Archived = app.Archived || app.OnlyHoldsKey
 	names := app.Nodes
 	if c := app.Containers[container]; c != nil {
 		names = []string{c.Node}

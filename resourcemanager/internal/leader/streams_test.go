@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/listing"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
@@ -142,10 +143,9 @@ func TestListingsComeInPages(t *testing.T) {
 	nodes := r.Nodes(new(heddlev1.ListNodesRequest))
 	rest := r.Nodes(&heddlev1.ListNodesRequest{PageToken: nodes.GetNextPageToken()})
 	r.require(len(nodes.GetNodes()) == pageSize && len(rest.GetNodes()) == 1 && rest.GetNextPageToken() == "", "the second page is %v", rest)
-	apps, _ := r.Applications(new(heddlev1.ListApplicationsRequest))
-	last, err := r.Applications(&heddlev1.ListApplicationsRequest{PageToken: apps.GetNextPageToken()})
-	r.require(err == nil && len(apps.GetApplications()) == pageSize && len(last.GetApplications()) == 1,
-		"the second page is %v, %v", last, err)
+	apps := r.Applications(listing.Query{Size: pageSize})
+	last := r.Applications(listing.Query{Size: pageSize, From: apps.Next}).Response()
+	r.require(len(apps.Response().GetApplications()) == pageSize && len(last.GetApplications()) == 1, "the second page is %v", last)
 }
 
 // They may be what fills the disks, and so leaves no node for its cleanup.

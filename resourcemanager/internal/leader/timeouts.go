@@ -122,7 +122,7 @@ func (l *Leader) fail(app *application, diagnostics string) {
 func (l *Leader) doUpkeep() {
 	l.planner.refreshScheduler()
 	expire := &statepb.Expire{
-		KeepSettled:   uint32(l.config.KeepEnded),
+		KeepSettled: uint32(l.config.KeepEnded), OnlyArchived: l.KeepsHistory(),
 		SettledBefore: l.now.Add(-l.config.KeepEndedFor).UnixNano(), LostBefore: l.now.Add(-keepLostFor).UnixNano(),
 	}
 	if l.pipeline.hasRoom() && l.state.WouldExpire(expire, l.now.UnixNano()) {

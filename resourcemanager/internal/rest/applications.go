@@ -14,11 +14,15 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
+
+// maxListed bounds the answer, which has no pages, to the newest matches.
+const maxListed = 10_000
 
 func applications(r *http.Request, client *gateway.Client) (any, error) {
 	bounds := map[string]int64{
@@ -47,19 +51,48 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 		return query.Get(name) == "" || slices.Contains(values, query.Get(name))
 	}
 	within := func(name string, t int64) bool { return bounds[name+"Begin"] <= t && t <= bounds[name+"End"] }
-	apps, err := client.Applications(r.Context(), true)
 	list := []object{}
-	for _, app := range apps {
+	for app, err := range client.Newest(r.Context(), roughFilter(r, bounds), "", 0) {
+		if err != nil {
+			return nil, err
+		}
 		state := yarn.ApplicationState(app)
-		if int64(len(list)) < bounds["limit"] && wants(r, "states", state) &&
-			wants(r, "state", state) && wants(r, "finalStatus", yarn.FinalStatus(app)) &&
-			is("user", app.GetUser()) && is("queue", app.GetQueue(), "root."+app.GetQueue()) && is("name", app.GetName()) &&
+		if wants(r, "states", state) && wants(r, "state", state) && wants(r, "finalStatus", yarn.FinalStatus(app)) &&
+			is("queue", app.GetQueue(), "root."+app.GetQueue()) && is("name", app.GetName()) &&
 			wants(r, "applicationTypes", app.GetFramework()) && wants(r, "applicationTags", "") &&
 			within("startedTime", millis(app.GetSubmitted())) && within("finishedTime", millis(app.GetEnded())) {
 			list = append(list, describeApplication(r, app))
 		}
+		if int64(len(list)) == min(bounds["limit"], maxListed) {
+			break
+		}
 	}
-	return object{"apps": object{"app": list}}, err
+	slices.Reverse(list)
+	return object{"apps": object{"app": list}}, nil
+}
+
+// roughFilter passes all that the query does, and spares the leader most of the history.
+func roughFilter(r *http.Request, bounds map[string]int64) *heddlev1.ApplicationFilter {
+	query := r.URL.Query()
+	filter := &heddlev1.ApplicationFilter{
+		User: query.Get("user"), Name: query.Get("name"),
+		Since: timestamppb.New(time.UnixMilli(max(bounds["startedTimeBegin"], bounds["finishedTimeBegin"]))),
+	}
+	if end := bounds["startedTimeEnd"]; end < time.Now().UnixMilli() {
+		filter.Until = timestamppb.New(time.UnixMilli(end + 1))
+	}
+	if queue := query.Get("queue"); !strings.HasPrefix(queue, "root.") { // With that, it may be either of two.
+		filter.Queue = queue
+	}
+	// No application is in this state, so a query that allows no other matches nothing.
+	filter.States = []heddlev1.ApplicationState{heddlev1.ApplicationState_APPLICATION_STATE_UNSPECIFIED}
+	for number := range heddlev1.ApplicationState_name {
+		sample := &heddlev1.Application{State: heddlev1.ApplicationState(number)}
+		if state := yarn.ApplicationState(sample); wants(r, "states", state) && wants(r, "state", state) {
+			filter.States = append(filter.States, sample.GetState())
+		}
+	}
+	return filter
 }
 
 func application(r *http.Request, client *gateway.Client) (any, error) {
@@ -82,7 +115,14 @@ func describeApplication(r *http.Request, app *heddlev1.Application) object {
 	if app.GetEnded() != nil {
 		end, progress, tracking = millis(app.GetEnded()), 100, "History"
 	}
+	usage := app.GetUsage()
+	memorySeconds, vcoreSeconds := int64(usage.GetMemoryByteMillis()/1e3/(1<<20)), int64(usage.GetCpuMicros()/1e6)
+	// YARN repeats the key, and its clients expect that and not a list.
+	resourceSeconds := fmt.Appendf(nil,
+		`{"entry":{"key":"yarn.io/gpu","value":"%d"},"entry":{"key":"memory-mb","value":"%d"},"entry":{"key":"vcores","value":"%d"}}`,
+		int64(usage.GetGpuMillis()/1e3), memorySeconds, vcoreSeconds)
 	return object{
+		"memorySeconds": memorySeconds, "vcoreSeconds": vcoreSeconds, "resourceSecondsMap": json.RawMessage(resourceSeconds),
 		"id": app.GetId(), "user": app.GetUser(), "name": app.GetName(), "queue": app.GetQueue(), "priority": app.GetPriority(),
 		"state": yarn.ApplicationState(app), "finalStatus": yarn.FinalStatus(app),
 		"progress": progress, "diagnostics": cmp.Or(app.GetDiagnostics(), app.GetWaiting()),

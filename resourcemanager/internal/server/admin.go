@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"sync"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cluster/rpc"
-	"github.com/heddle/heddle/resourcemanager/internal/backup"
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
@@ -102,11 +100,10 @@ func (s *adminService) UpgradeCluster(ctx context.Context, _ *heddlev1.UpgradeCl
 func (s *adminService) SaveSnapshot(_ *heddlev1.SaveSnapshotRequest, stream grpc.ServerStreamingServer[heddlev1.SnapshotChunk]) error {
 	ctx := stream.Context()
 	return s.asAdmin(ctx, "SaveSnapshot", "cluster", func() error {
-		snapshot, err := replica.Read(ctx, s.Replica, func(_ *leader.Leader, current *state.State) ([]byte, error) { return current.Snapshot() })
+		file, err := s.snapshot(ctx)
 		if err != nil {
 			return err
 		}
-		return rpc.SendChunks(backup.Encode(snapshot, time.Now()),
-			func(data []byte) error { return stream.Send(&heddlev1.SnapshotChunk{Data: data}) })
+		return rpc.SendChunks(file, func(data []byte) error { return stream.Send(&heddlev1.SnapshotChunk{Data: data}) })
 	})
 }

@@ -21,20 +21,6 @@ func (s clientService) Submit(ctx context.Context, request *heddlev1.SubmitReque
 	return s.gate.Submit(ctx, rpc.Caller(ctx), request)
 }
 
-func (s clientService) KillApplication(ctx context.Context, request *heddlev1.KillApplicationRequest) (*heddlev1.Application, error) {
-	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Application, error)) {
-		l.Kill(rpc.Caller(ctx).Name, request.GetId(), reply)
-	})
-}
-
-func (s clientService) GetApplication(ctx context.Context, request *heddlev1.GetApplicationRequest) (*heddlev1.Application, error) {
-	caller := rpc.Caller(ctx)
-	return replica.Read(ctx, s.Replica, func(l *leader.Leader, current *state.State) (*heddlev1.Application, error) {
-		app, err := l.Application(caller.Name, request)
-		return s.shownTo(caller, current.Queues(), app), err
-	})
-}
-
 func (s clientService) WatchApplication(
 	request *heddlev1.GetApplicationRequest, stream grpc.ServerStreamingServer[heddlev1.WatchApplicationResponse],
 ) error {
@@ -52,25 +38,18 @@ func (s clientService) WatchApplication(
 		return err
 	}
 	defer s.Replica.Tell(l, func() { l.WatchGone(watch) })
-	return out.pump(ctx, func(response *heddlev1.WatchApplicationResponse) error {
+	err = out.pump(ctx, func(response *heddlev1.WatchApplicationResponse) error {
 		response.Application = s.shownTo(caller, queues, response.GetApplication())
 		return stream.Send(response)
 	})
-}
-
-func (s clientService) ListApplications(
-	ctx context.Context, request *heddlev1.ListApplicationsRequest,
-) (*heddlev1.ListApplicationsResponse, error) {
-	var queues []*heddlev1.QueueSpec
-	page, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, current *state.State) (*heddlev1.ListApplicationsResponse, error) {
-		queues = current.Queues()
-		return l.Applications(request)
-	})
-	caller := rpc.Caller(ctx)
-	for i, app := range page.GetApplications() {
-		page.Applications[i] = s.shownTo(caller, queues, app)
+	if !isNotFound(err) {
+		return err
 	}
-	return page, err
+	forgotten, err := s.GetApplication(ctx, request)
+	if err != nil {
+		return err
+	}
+	return stream.Send(&heddlev1.WatchApplicationResponse{Application: forgotten})
 }
 
 func (s clientService) ListNodes(ctx context.Context, request *heddlev1.ListNodesRequest) (*heddlev1.ListNodesResponse, error) {

@@ -46,9 +46,7 @@ func (s clientService) ReadLogs(request *heddlev1.ReadLogsRequest, client grpc.S
 		}
 		return err
 	}
-	sources, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (leader.LogSources, error) {
-		return l.LogSources(request.GetApplicationId(), request.GetContainerId())
-	})
+	sources, err := s.logSources(ctx, request.GetApplicationId(), request.GetContainerId())
 	if err != nil {
 		return err
 	}
@@ -73,6 +71,31 @@ func (s clientService) ReadLogs(request *heddlev1.ReadLogsRequest, client grpc.S
 		return storeError(ctx, err)
 	}
 	return reading.nameLost(sources.Lost, logs)
+}
+
+// logSources refuses an application whose logs have been removed, or none would pass for all that it wrote.
+func (s *Server) logSources(ctx context.Context, id string, container uint64) (leader.LogSources, error) {
+	sources, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (leader.LogSources, error) {
+		return l.LogSources(id, container)
+	})
+	forgotten := isNotFound(err)
+	if !sources.Archived && !forgotten {
+		return sources, err
+	}
+	record, err := s.archived(ctx, id)
+	switch {
+	case err == nil:
+		sources.Lost = slices.DeleteFunc(record.GetLostContainers(), func(lost *statepb.LostContainer) bool {
+			return container != 0 && container != lost.GetId()
+		})
+		return sources, nil
+	case forgotten:
+		return sources, err
+	case isNotFound(err):
+		return sources, status.Errorf(codes.NotFound, "the logs of %s are gone, since the cluster's history no longer has it", id)
+	default:
+		return sources, nil // The nodes may have what a failing store has not.
+	}
 }
 
 // nameLost tells of each node that was lost with a container of which the store has nothing.

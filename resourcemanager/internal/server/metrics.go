@@ -46,10 +46,7 @@ func NewCounters(registry prometheus.Registerer) *Counters {
 		lostNodes: counter("nodes_lost_total", "Nodes that fell silent or came back without their state.").WithLabelValues(),
 	}
 	// A rate misses the first event of a series that did not start at zero.
-	for _, end := range []heddlev1.ApplicationState{
-		heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED,
-		heddlev1.ApplicationState_APPLICATION_STATE_FAILED, heddlev1.ApplicationState_APPLICATION_STATE_KILLED,
-	} {
+	for _, end := range endStates {
 		c.ended.WithLabelValues(leader.StateName(end))
 	}
 	for number, name := range heddlev1.ExitCause_name {
@@ -123,6 +120,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	if work, err := replica.Peek(ctx, g.Replica, (*leader.Leader).Work); err == nil {
 		workGauges(work, labelled)
 	}
+	g.usageGauges(ctx, labelled)
 	const milli = 1000
 	gauge("memory_capacity_bytes", "Memory of the nodes that can take containers.", float64(census.Capacity.Memory))
 	gauge("memory_used_bytes", "Memory granted on those nodes.", float64(census.Used.Memory))

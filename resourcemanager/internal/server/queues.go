@@ -3,6 +3,9 @@ package server
 import (
 	"context"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/policy"
@@ -26,9 +29,15 @@ func (s clientService) ApplyQueues(ctx context.Context, request *heddlev1.ApplyQ
 }
 
 func (s clientService) UpdateApplication(ctx context.Context, request *heddlev1.UpdateApplicationRequest) (*heddlev1.Application, error) {
-	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Application, error)) {
+	app, err := replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Application, error)) {
 		l.UpdateApplication(request, reply)
 	})
+	if isNotFound(err) {
+		if _, err := s.archived(ctx, request.GetId()); err == nil {
+			return nil, status.Errorf(codes.FailedPrecondition, "%s has ended", request.GetId())
+		}
+	}
+	return app, err
 }
 
 func (s clientService) UpdateNode(ctx context.Context, request *heddlev1.UpdateNodeRequest) (*heddlev1.Node, error) {

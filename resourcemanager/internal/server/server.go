@@ -16,6 +16,7 @@ import (
 	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
+	"github.com/heddle/heddle/resourcemanager/internal/history"
 	"github.com/heddle/heddle/resourcemanager/internal/policy"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
 	"github.com/heddle/heddle/resourcemanager/internal/submission"
@@ -49,14 +50,22 @@ type Server struct {
 	MaxSubmissionsPerHour int
 	MaxFileSize           units.Bytes
 	MaxStoredPerUser      units.Bytes
+	HistoryLimits         history.Limits
+	SnapshotEvery         time.Duration
+	KeepSnapshots         int
 	uploads               uploads
 	gate                  *submission.Gate
+
+	// These belong to the replica's goroutine.
+	history    *history.History
+	historyKey historyKey
 }
 
 // GRPC makes the gRPC server.
 func (s *Server) GRPC() *grpc.Server {
 	s.gate = &submission.Gate{
 		Policy: s.Policy, Authority: s.Authority, Replica: s.Replica, HasFile: s.hasFile, MaxPerHour: s.MaxSubmissionsPerHour,
+		Archived: s.archivedStatus,
 	}
 	server := rpc.NewServer(s.Credentials,
 		rpc.Access{

@@ -4,49 +4,122 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
+	"github.com/heddle/heddle/resourcemanager/internal/history"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
-const sweepEvery = time.Minute
+const (
+	archiveEvery = time.Second
+	sweepEvery   = time.Minute
+	// sweepLogsEvery is long because that sweep lists the whole history's logs, and
+	// finds only what was stored after its application had been removed.
+	sweepLogsEvery = 24 * time.Hour
+)
 
-// KeepStore removes from the cluster store what is no longer needed, until ctx
-// ends. The records of the applications that come on settled go at once. A sweep
-// finds the rest, and whatever a failure or a change of leader left behind.
+// KeepStore does the leader's work on the cluster store, until ctx ends. The records
+// of the applications that come on settled go at once. A sweep finds the rest, and
+// whatever a failure or a change of leader left behind.
 func (s *Server) KeepStore(ctx context.Context, settled <-chan string) {
-	sweeps := time.NewTicker(sweepEvery)
-	defer sweeps.Stop()
+	const untidy = "could not tidy the cluster store"
+	var chores sync.WaitGroup
+	defer chores.Wait()
+	chores.Go(func() { s.repeat(ctx, archiveEvery, "could not write ended applications to the history", s.archive) })
+	chores.Go(func() { s.repeat(ctx, archiveEvery, "could not keep the history within its limits", s.pruneHistory) })
+	chores.Go(func() {
+		s.repeat(ctx, min(sweepEvery, s.SnapshotEvery/2), "could not store a snapshot", s.storeSnapshot)
+	})
+	chores.Go(func() { s.repeat(ctx, sweepEvery, untidy, s.sweep) })
+	chores.Go(func() { s.repeat(ctx, sweepEvery, untidy, (&logSweeper{Server: s}).sweep) })
 	for {
-		var err error
 		select {
 		case id := <-settled:
-			err = s.Store.RemoveRecords(ctx, id)
-		case now := <-sweeps.C:
-			if err = s.requireLead(ctx); err == nil {
-				err = s.Store.Sweep(ctx, now, func() (clusterstore.Needs, error) { return replica.Read(ctx, s.Replica, needs) })
-				err = errors.Join(err, s.recountUploads(ctx))
+			if err := s.Store.RemoveRecords(ctx, id); err != nil && ctx.Err() == nil {
+				s.Log.Warn(untidy, "error", err)
 			}
 		case <-ctx.Done():
 			return
 		}
-		if err != nil && !errors.Is(err, leader.ErrNotLeader) && ctx.Err() == nil {
-			s.Log.Warn("could not tidy the cluster store", "error", err)
+	}
+}
+
+// repeat does a leader's chore every so often, until ctx ends.
+func (s *Server) repeat(ctx context.Context, every time.Duration, failure string, chore func(context.Context) error) {
+	// retryAfter keeps a store that fails from filling the log.
+	const retryAfter = 10 * time.Second
+	for pause := every; ; {
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+		pause = every
+		if err := chore(ctx); err != nil && !errors.Is(err, leader.ErrNotLeader) && ctx.Err() == nil {
+			s.Log.Warn(failure, "error", err)
+			pause = max(every, retryAfter)
 		}
 	}
+}
+
+func (s *Server) sweep(ctx context.Context) error {
+	if err := s.requireLead(ctx); err != nil {
+		return err
+	}
+	err := s.Store.Sweep(ctx, time.Now(), func() (clusterstore.Needs, error) { return replica.Read(ctx, s.Replica, needs) })
+	return errors.Join(err, s.recountUploads(ctx))
+}
+
+// A logSweeper removes the logs of this cluster's applications that are neither in memory nor in the history.
+type logSweeper struct {
+	*Server
+	last time.Time
+}
+
+func (s *logSweeper) sweep(ctx context.Context) error {
+	keepsHistory, err := replica.Peek(ctx, s.Replica, (*leader.Leader).KeepsHistory)
+	if err != nil || keepsHistory && time.Since(s.last) < sweepLogsEvery {
+		return err
+	}
+	s.last = time.Now()
+	return s.Store.SweepLogs(ctx, func(ids []string) ([]string, error) { return s.unknown(ctx, ids) })
+}
+
+func (s *logSweeper) unknown(ctx context.Context, ids []string) (unknown []string, _ error) {
+	var cluster int64
+	var forgotten []uint64
+	h, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, current *state.State) (*history.History, error) {
+		cluster = current.ClusterID()
+		for _, id := range ids {
+			number := current.ApplicationNumber(id)
+			if app := current.Application(number); number != 0 && (app == nil || app.OnlyHoldsKey) {
+				forgotten = append(forgotten, number)
+			}
+		}
+		return s.historyOf(l), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	lacking, err := h.Lacks(ctx, forgotten)
+	for _, number := range lacking {
+		unknown = append(unknown, state.ApplicationID(cluster, number))
+	}
+	return unknown, err
 }
 
 func needs(l *leader.Leader, s *state.State) (clusterstore.Needs, error) {
 	needs := clusterstore.Needs{
 		IDPrefix: strings.TrimRight(s.ApplicationID(0), "0"), Since: l.Since(),
-		Records: map[string]bool{}, Logs: map[string]bool{}, Files: map[string]bool{},
+		Records: map[string]bool{}, Files: map[string]bool{},
 	}
 	for app := range s.Applications(0) {
-		needs.Logs[app.ID], needs.Records[app.ID] = true, !app.IsSettled()
+		needs.Records[app.ID] = !app.IsSettled()
 	}
 	for name := range fileOwners(s) {
 		needs.Files[name] = true

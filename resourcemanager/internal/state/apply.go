@@ -96,6 +96,7 @@ func (s *State) Apply(term uint64, command *statepb.Command, observe func(index 
 		return
 	}
 	s.now, s.format = command.GetTime(), max(s.format, command.GetFormat())
+	s.startMeters()
 	for i, operation := range command.GetOperations() {
 		outcome := s.operateOnce(operation)
 		outcome.Events, s.events = s.events, nil
@@ -152,6 +153,8 @@ func (s *State) operate(operation *statepb.Operation) Outcome {
 		err = s.allowProxies(op.AllowProxies.GetUser())
 	case *statepb.Operation_EndSession:
 		s.endSession(op.EndSession)
+	case *statepb.Operation_Archive:
+		s.archive(op.Archive)
 	default:
 		err = status.Error(codes.Internal, "the operation is of no known kind")
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/heddle/heddle/internal/cluster/resource"
+	"github.com/heddle/heddle/resourcemanager/internal/metering"
 )
 
 // Audit checks the state's invariants, and its indexes and totals against its records.
@@ -51,6 +52,7 @@ func (s *State) Audit() error {
 	a.require(len(s.nodes) == s.nodesByName.Len() && len(s.applications) == s.applicationOrder.Len()+s.keyHolders.Len() &&
 		len(s.requests) == s.requestsByExpiry.Len(),
 		"the cluster", "has indexes of different sizes")
+	a.meters()
 	a.require(s.CheckStranded(s.Queues()) == nil, "the cluster", "has an application in no queue")
 	return errors.Join(a.problems...)
 }
@@ -107,6 +109,21 @@ func (a *auditor) holdings(app *Application) {
 		a.require(a.nodes[name] != nil && a.nodes[name].applications[app.Number] == app, app.ID, "lists a node that does not list it")
 	}
 	a.require(!app.holdsSubmitKey() || a.submitKeys[app.submitKey()] == app, app.ID, "shares its submit key")
+}
+
+func (a *auditor) meters() {
+	if a.cluster.MeteredSince == 0 {
+		return
+	}
+	var unmetered resource.Amount
+	for app := range a.Applications(0) {
+		a.require(resource.Of(app.Meter.GetHeld()) == app.Held, app.ID, "is metered for what it does not hold")
+		unmetered = unmetered.Plus(app.Held)
+	}
+	for _, account := range a.accounts {
+		unmetered = unmetered.Minus(resource.Of(metering.Latest(account.Readings).GetHeld()))
+	}
+	a.require(unmetered.IsZero(), "the cluster", "has accounts that differ from its containers")
 }
 
 func (a *auditor) lifecycle(app *Application) {

@@ -36,6 +36,7 @@ func (s *State) grant(op *statepb.Grants) error {
 			Id: s.cluster.LastContainer, Application: app.Number, Attempt: op.GetAttempt().GetNumber(),
 			Node: grant.GetNode(), Resources: grant.GetResources(), RequestId: grant.GetRequestId(),
 		})
+		s.meter(app, c.Size(), nil)
 		if at, found := slices.BinarySearch(app.Nodes, c.Node); !found {
 			app.Nodes = slices.Insert(app.Nodes, at, c.Node)
 			c.On.applications[app.Number] = app
@@ -122,6 +123,7 @@ func (s *State) endContainer(c *Container, exit *heddlev1.Exit) {
 	delete(c.On.Containers, c.Id)
 	c.account(-1)
 	c.On.Shrunk = c.On.Shrunk && !c.On.Used.Fits(c.On.Offered())
+	s.meter(c.App, c.Size().Times(-1), exit)
 	s.emit(Exited{Container: c, Exit: exit})
 	if c.App.Master == c.Id {
 		reason, blame := s.judgeExit(exit)

@@ -151,7 +151,7 @@ func (s *State) settle(app *Application) {
 	}
 	app.Claims, app.SealedSecret, app.Settled = nil, nil, s.now
 	s.unsettledByUser.add(app.User, -1)
-	s.settled.ReplaceOrInsert(app)
+	s.addSettled(app)
 	s.emit(Settled{App: app, Nodes: append([]string(nil), app.Nodes...)})
 	s.trimNodes(app)
 }

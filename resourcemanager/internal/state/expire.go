@@ -22,6 +22,7 @@ func (s *State) expire(op *statepb.Expire) {
 		s.unlinkNodes(app)
 		s.dropSubmitKey(app)
 		s.settled.Delete(app)
+		s.unarchived.Delete(app)
 		s.applicationOrder.Delete(app)
 		delete(s.applications, app.Number)
 		if app.holdsSubmitKey() && s.follows(lastingSubmitKeys) {
@@ -40,13 +41,14 @@ func (s *State) expire(op *statepb.Expire) {
 }
 
 func (s *State) agedApplications(op *statepb.Expire) (aged []*Application) {
+	awaitsHistory := op.GetOnlyArchived() && s.follows(keptHistory)
 	excess := s.settled.Len() - int(op.GetKeepSettled())
 	s.settled.Ascend(func(app *Application) bool {
 		if excess <= 0 && app.Settled >= op.GetSettledBefore() {
 			return false
 		}
 		excess--
-		if len(app.Containers) == 0 {
+		if len(app.Containers) == 0 && (app.Archived || !awaitsHistory) {
 			aged = append(aged, app)
 		}
 		return true

@@ -53,6 +53,7 @@ func (s *State) Snapshot() ([]byte, error) {
 		snapshot.KeyHolders = append(snapshot.KeyHolders, app.Application)
 		return true
 	})
+	snapshot.Accounts = s.Accounts()
 	for _, c := range InOrder(s.containers) {
 		snapshot.Containers = append(snapshot.Containers, c.Container)
 	}
@@ -104,6 +105,9 @@ func (s *State) load(snapshot *statepb.Snapshot) error {
 	}
 	for _, request := range snapshot.GetRequests() {
 		s.addRequest(request)
+	}
+	for _, account := range snapshot.GetAccounts() {
+		s.accounts[userKey{account.GetUser(), account.GetQueue()}] = account
 	}
 	return s.Audit()
 }

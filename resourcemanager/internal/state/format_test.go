@@ -141,6 +141,8 @@ func recordFixture(t *testing.T) {
 	s.startMaster(weekly, codes.OK)
 	s.do(`finish {%s succeeded: true}`, live(weekly))
 	s.endAll(weekly)
+	s.do(`archive {applications: %d}`, weekly.Number)
+	s.do(`expire {only_archived: true}`)
 	s.do(`expire {}`)
 	s.want(codes.FailedPrecondition, "%s", s.keyed("weekly", "two"))
 	s.want(codes.ResourceExhausted, "%s", strings.Replace(s.submission("over", ""), "limit: 3", "limit: 3 user_limit: 2", 1))

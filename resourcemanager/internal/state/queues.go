@@ -101,6 +101,7 @@ func (s *State) updateApplication(op *statepb.UpdateApplication) error {
 	if op.Priority != nil {
 		spec.Priority = op.GetPriority()
 	}
+	s.moveMeter(app, queueOf(spec))
 	app.Spec = spec
 	s.emit(ApplicationUpdated{app})
 	return nil

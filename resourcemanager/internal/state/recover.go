@@ -63,9 +63,10 @@ func (s *State) Rewind(taken, now time.Time) {
 		s.endAttempt(app, "")
 		s.settle(app)
 	}
+	s.now = taken.UnixNano() // Nobody is charged for a time in which their containers may not have run.
 	for node := range s.Nodes("") {
 		if !node.IsLost() {
-			node.Lost, node.LostReason = s.now, "the cluster was restored from a snapshot"
+			node.Lost, node.LostReason = now.UnixNano(), "the cluster was restored from a snapshot"
 			s.void(node, node.LostReason)
 		}
 	}

@@ -43,7 +43,9 @@ func (s *script) try(format string, args ...any) (outcome Outcome) {
 		s.t.Fatal(err)
 	}
 	s.now++
-	s.format = s.writes // Even a refused operation's command would raise it.
+	// Even a refused operation's command would raise the format, and so begin the accounts.
+	s.format, s.State.now = s.writes, s.now
+	s.startMeters()
 	before := snapshotOf(s.t, s.State)
 	command := &statepb.Command{Format: s.writes, Term: 1, Sequence: uint64(len(s.log) + 1), Time: s.now}
 	command.Operations = []*statepb.Operation{operation}

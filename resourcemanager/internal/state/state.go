@@ -43,6 +43,11 @@ type State struct {
 	// are found by key and by number, and are in no listing.
 	keyHolders *btree.BTreeG[*Application]
 
+	// unarchived are the settled applications that are not in the history yet.
+	unarchived *btree.BTreeG[*Application]
+	// accounts are by user and queue.
+	accounts map[userKey]*statepb.Account
+
 	unsettledByUser, keysByUser tally
 
 	// These belong to the operation being applied.
@@ -80,7 +85,7 @@ type Application struct {
 	// Containers includes the revoked ones of earlier attempts. Held is their sum.
 	Containers map[uint64]*Container
 	Held       resource.Amount
-	// OnlyHoldsKey means that it has been forgotten, logs and all, but for its submit key.
+	// OnlyHoldsKey means that it has been forgotten but for its submit key. The history may have the rest.
 	OnlyHoldsKey bool
 }
 
@@ -103,6 +108,7 @@ func New() *State {
 		requests:     map[userKey]*statepb.Request{},
 		submitKeys:   map[userKey]*Application{},
 		claims:       map[string]*Application{},
+		accounts:     map[userKey]*statepb.Account{},
 
 		unsettledByUser: tally{},
 		keysByUser:      tally{},
@@ -110,6 +116,7 @@ func New() *State {
 		nodesByName:      btree.NewG(btreeDegree, func(a, b *Node) bool { return a.Name() < b.Name() }),
 		applicationOrder: btree.NewG(btreeDegree, func(a, b *Application) bool { return a.Number < b.Number }),
 		settled:          btree.NewG(btreeDegree, settledEarlier),
+		unarchived:       btree.NewG(btreeDegree, settledEarlier),
 		keyHolders:       btree.NewG(btreeDegree, settledEarlier),
 		requestsByExpiry: btree.NewG(btreeDegree, func(a, b *statepb.Request) bool {
 			return cmp.Or(cmp.Compare(a.Expires, b.Expires), cmp.Compare(a.User, b.User), cmp.Compare(a.Id, b.Id)) < 0
@@ -144,6 +151,13 @@ func (s *State) Applications(from uint64) iter.Seq[*Application] {
 	}
 }
 
+// ApplicationsBackward yields the applications, newest first, from the given number down.
+func (s *State) ApplicationsBackward(from uint64) iter.Seq[*Application] {
+	return func(yield func(*Application) bool) {
+		s.applicationOrder.DescendLessOrEqual(&Application{Application: &statepb.Application{Number: from}}, yield)
+	}
+}
+
 // LastApplication is the number of the latest submission.
 func (s *State) LastApplication() uint64 { return s.cluster.LastApplication }
 
@@ -154,8 +168,11 @@ func (s *State) Container(id uint64) *Container { return s.containers[id] }
 func (s *State) ContainerCount() int { return len(s.containers) }
 
 // ApplicationID is the id that users see for an application of this cluster.
-func (s *State) ApplicationID(number uint64) string {
-	return fmt.Sprintf("application_%d_%04d", s.cluster.Id, number)
+func (s *State) ApplicationID(number uint64) string { return ApplicationID(s.cluster.Id, number) }
+
+// ApplicationID is the id that users see for an application of any cluster.
+func ApplicationID(cluster int64, number uint64) string {
+	return fmt.Sprintf("application_%d_%04d", cluster, number)
 }
 
 // ApplicationNumber undoes [State.ApplicationID]. It gives zero for any other text.

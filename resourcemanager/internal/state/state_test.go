@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
@@ -198,7 +199,8 @@ func TestStateLevelsOff(t *testing.T) {
 		s.endAll(app)
 		s.now += int64(10 * time.Second)
 		s.do(`expire {keep_settled: 5}`)
-		sizes = append(sizes, len(snapshotOf(t, s.State)))
+		// Accounts take years to level off, and have a test of their own.
+		sizes = append(sizes, len(snapshotOf(t, s.State))-proto.Size(s.Accounts()[0]))
 	}
 	if early, late := sizes[50], sizes[199]; late > early*11/10 {
 		t.Errorf("the snapshot grew from %d to %d bytes", early, late)

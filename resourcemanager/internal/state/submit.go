@@ -58,6 +58,9 @@ func (s *State) accept(op *statepb.Submit) (*statepb.Request, error) {
 	case s.follows(limitsByUser) && op.GetUserLimit() > 0 && own >= int(op.GetUserLimit()):
 		return nil, status.Errorf(codes.ResourceExhausted,
 			"%s has %d pending and running applications, which is the cluster's maxApplicationsPerUser; try again later", op.GetUser(), own)
+	case s.follows(keptHistory) && s.unarchived.Len() >= maxUnarchived:
+		return nil, status.Errorf(codes.ResourceExhausted,
+			"%d ended applications wait to be written to the cluster store; if that lasts, heddle doctor says why", s.unarchived.Len())
 	default:
 		s.cluster.LastApplication++
 		app = s.addApplication(&statepb.Application{
@@ -97,7 +100,7 @@ func (s *State) addApplication(record *statepb.Application) *Application {
 	s.applications[app.Number] = app
 	s.applicationOrder.ReplaceOrInsert(app)
 	if app.IsSettled() {
-		s.settled.ReplaceOrInsert(app)
+		s.addSettled(app)
 	} else {
 		s.unsettledByUser.add(app.User, 1)
 	}

@@ -10,7 +10,7 @@ import (
 
 // introduced has the format of each operation that came after the first, by its
 // name in [statepb.Operation].
-var introduced = map[protoreflect.Name]uint32{"allow_proxies": 2, "end_session": 2, "remove_node": 2}
+var introduced = map[protoreflect.Name]uint32{"allow_proxies": 2, "end_session": 2, "remove_node": 2, "archive": 2}
 
 // A rule is a change to how an older kind of operation is applied. Its value is
 // the format that brought it.
@@ -25,6 +25,10 @@ const (
 	scratchIsMastersFault rule = 2
 	// A repeat of a change to queues, a node, an application or credentials is ignored.
 	changesHappenOnce rule = 2
+	// Each start and end of a container is metered.
+	usageAccounts rule = 2
+	// An application stays in memory until it is in the history.
+	keptHistory rule = 2
 )
 
 func (s *State) follows(r rule) bool { return s.format >= uint32(r) } //nolint:unparam // So far all rules are of one format.

@@ -222,6 +222,7 @@ type Operation struct {
 	//	*Operation_AllowProxies
 	//	*Operation_EndSession
 	//	*Operation_RemoveNode
+	//	*Operation_Archive
 	Kind isOperation_Kind `protobuf_oneof:"kind"`
 	// If set, the operation takes effect at most once.
 	ChangeId      string `protobuf:"bytes,33,opt,name=change_id,json=changeId,proto3" json:"change_id,omitempty"`
@@ -455,6 +456,15 @@ func (x *Operation) GetRemoveNode() *heddlev1.RemoveNodeRequest {
 	return nil
 }
 
+func (x *Operation) GetArchive() *Archive {
+	if x != nil {
+		if x, ok := x.Kind.(*Operation_Archive); ok {
+			return x.Archive
+		}
+	}
+	return nil
+}
+
 func (x *Operation) GetChangeId() string {
 	if x != nil {
 		return x.ChangeId
@@ -550,6 +560,10 @@ type Operation_RemoveNode struct {
 	RemoveNode *heddlev1.RemoveNodeRequest `protobuf:"bytes,40,opt,name=remove_node,json=removeNode,proto3,oneof"`
 }
 
+type Operation_Archive struct {
+	Archive *Archive `protobuf:"bytes,50,opt,name=archive,proto3,oneof"`
+}
+
 func (*Operation_Found) isOperation_Kind() {}
 
 func (*Operation_Join) isOperation_Kind() {}
@@ -591,6 +605,8 @@ func (*Operation_AllowProxies) isOperation_Kind() {}
 func (*Operation_EndSession) isOperation_Kind() {}
 
 func (*Operation_RemoveNode) isOperation_Kind() {}
+
+func (*Operation_Archive) isOperation_Kind() {}
 
 // Found gives a new cluster its id.
 type Found struct {
@@ -1439,6 +1455,8 @@ type Expire struct {
 	KeepSettled   uint32                 `protobuf:"varint,1,opt,name=keep_settled,json=keepSettled,proto3" json:"keep_settled,omitempty"`
 	SettledBefore int64                  `protobuf:"varint,2,opt,name=settled_before,json=settledBefore,proto3" json:"settled_before,omitempty"`
 	LostBefore    int64                  `protobuf:"varint,3,opt,name=lost_before,json=lostBefore,proto3" json:"lost_before,omitempty"`
+	// No application is forgotten before it is in the history. From format 2.
+	OnlyArchived  bool `protobuf:"varint,4,opt,name=only_archived,json=onlyArchived,proto3" json:"only_archived,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1494,6 +1512,58 @@ func (x *Expire) GetLostBefore() int64 {
 	return 0
 }
 
+func (x *Expire) GetOnlyArchived() bool {
+	if x != nil {
+		return x.OnlyArchived
+	}
+	return false
+}
+
+// Archive notes that settled applications have been written to the history.
+type Archive struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Applications  []uint64               `protobuf:"varint,1,rep,packed,name=applications,proto3" json:"applications,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Archive) Reset() {
+	*x = Archive{}
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Archive) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Archive) ProtoMessage() {}
+
+func (x *Archive) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Archive.ProtoReflect.Descriptor instead.
+func (*Archive) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Archive) GetApplications() []uint64 {
+	if x != nil {
+		return x.Applications
+	}
+	return nil
+}
+
 type EndSession struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
@@ -1504,7 +1574,7 @@ type EndSession struct {
 
 func (x *EndSession) Reset() {
 	*x = EndSession{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1586,7 @@ func (x *EndSession) String() string {
 func (*EndSession) ProtoMessage() {}
 
 func (x *EndSession) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1599,7 @@ func (x *EndSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSession.ProtoReflect.Descriptor instead.
 func (*EndSession) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{18}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *EndSession) GetUser() string {
@@ -1555,7 +1625,7 @@ type SetQueues struct {
 
 func (x *SetQueues) Reset() {
 	*x = SetQueues{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1567,7 +1637,7 @@ func (x *SetQueues) String() string {
 func (*SetQueues) ProtoMessage() {}
 
 func (x *SetQueues) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1580,7 +1650,7 @@ func (x *SetQueues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetQueues.ProtoReflect.Descriptor instead.
 func (*SetQueues) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{19}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SetQueues) GetQueues() []*heddlev1.QueueSpec {
@@ -1603,7 +1673,7 @@ type UpdateApplication struct {
 
 func (x *UpdateApplication) Reset() {
 	*x = UpdateApplication{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1615,7 +1685,7 @@ func (x *UpdateApplication) String() string {
 func (*UpdateApplication) ProtoMessage() {}
 
 func (x *UpdateApplication) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1628,7 +1698,7 @@ func (x *UpdateApplication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateApplication.ProtoReflect.Descriptor instead.
 func (*UpdateApplication) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{20}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *UpdateApplication) GetApplication() uint64 {
@@ -1670,14 +1740,16 @@ type Snapshot struct {
 	Containers   []*Container           `protobuf:"bytes,5,rep,name=containers,proto3" json:"containers,omitempty"`
 	Requests     []*Request             `protobuf:"bytes,6,rep,name=requests,proto3" json:"requests,omitempty"`
 	// What is left of forgotten applications whose submit keys still hold. From format 2.
-	KeyHolders    []*Application `protobuf:"bytes,7,rep,name=key_holders,json=keyHolders,proto3" json:"key_holders,omitempty"`
+	KeyHolders []*Application `protobuf:"bytes,7,rep,name=key_holders,json=keyHolders,proto3" json:"key_holders,omitempty"`
+	// From format 2.
+	Accounts      []*Account `protobuf:"bytes,40,rep,name=accounts,proto3" json:"accounts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1689,7 +1761,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1702,7 +1774,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{21}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Snapshot) GetFormat() uint32 {
@@ -1754,6 +1826,13 @@ func (x *Snapshot) GetKeyHolders() []*Application {
 	return nil
 }
 
+func (x *Snapshot) GetAccounts() []*Account {
+	if x != nil {
+		return x.Accounts
+	}
+	return nil
+}
+
 type Cluster struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Id              int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1768,13 +1847,16 @@ type Cluster struct {
 	Revocations *heddlev1.Revocations `protobuf:"bytes,30,opt,name=revocations,proto3" json:"revocations,omitempty"`
 	// By user. From format 2.
 	EndedSessions map[string]*EndedSessions `protobuf:"bytes,31,rep,name=ended_sessions,json=endedSessions,proto3" json:"ended_sessions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// When the accounts began, and the time of their latest reading. From format 2.
+	MeteredSince   int64 `protobuf:"varint,40,opt,name=metered_since,json=meteredSince,proto3" json:"metered_since,omitempty"`
+	MeteredThrough int64 `protobuf:"varint,41,opt,name=metered_through,json=meteredThrough,proto3" json:"metered_through,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1786,7 +1868,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1799,7 +1881,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{22}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Cluster) GetId() int64 {
@@ -1858,6 +1940,20 @@ func (x *Cluster) GetEndedSessions() map[string]*EndedSessions {
 	return nil
 }
 
+func (x *Cluster) GetMeteredSince() int64 {
+	if x != nil {
+		return x.MeteredSince
+	}
+	return 0
+}
+
+func (x *Cluster) GetMeteredThrough() int64 {
+	if x != nil {
+		return x.MeteredThrough
+	}
+	return 0
+}
+
 // EndedSessions are those of one user's web sessions that are void.
 type EndedSessions struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1871,7 +1967,7 @@ type EndedSessions struct {
 
 func (x *EndedSessions) Reset() {
 	*x = EndedSessions{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1883,7 +1979,7 @@ func (x *EndedSessions) String() string {
 func (*EndedSessions) ProtoMessage() {}
 
 func (x *EndedSessions) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1896,7 +1992,7 @@ func (x *EndedSessions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndedSessions.ProtoReflect.Descriptor instead.
 func (*EndedSessions) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{23}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *EndedSessions) GetThrough() int64 {
@@ -1940,7 +2036,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1952,7 +2048,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1965,7 +2061,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{24}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Node) GetRef() *heddlev1.NodeRef {
@@ -2103,14 +2199,18 @@ type Application struct {
 	// The last few that were lost with their node, and may have taken their logs along.
 	LostContainers []*LostContainer `protobuf:"bytes,23,rep,name=lost_containers,json=lostContainers,proto3" json:"lost_containers,omitempty"`
 	// It is dropped once the application has settled. From format 2.
-	SealedSecret  []byte `protobuf:"bytes,50,opt,name=sealed_secret,json=sealedSecret,proto3" json:"sealed_secret,omitempty"`
+	SealedSecret []byte `protobuf:"bytes,50,opt,name=sealed_secret,json=sealedSecret,proto3" json:"sealed_secret,omitempty"`
+	// As of the last start or end of one of its containers. From format 2.
+	Meter *Reading `protobuf:"bytes,40,opt,name=meter,proto3" json:"meter,omitempty"`
+	// It has been written to the history. From format 2.
+	Archived      bool `protobuf:"varint,41,opt,name=archived,proto3" json:"archived,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2122,7 +2222,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2135,7 +2235,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{25}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Application) GetNumber() uint64 {
@@ -2306,6 +2406,20 @@ func (x *Application) GetSealedSecret() []byte {
 	return nil
 }
 
+func (x *Application) GetMeter() *Reading {
+	if x != nil {
+		return x.Meter
+	}
+	return nil
+}
+
+func (x *Application) GetArchived() bool {
+	if x != nil {
+		return x.Archived
+	}
+	return false
+}
+
 type LostContainer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -2316,7 +2430,7 @@ type LostContainer struct {
 
 func (x *LostContainer) Reset() {
 	*x = LostContainer{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[26]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2328,7 +2442,7 @@ func (x *LostContainer) String() string {
 func (*LostContainer) ProtoMessage() {}
 
 func (x *LostContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[26]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2341,7 +2455,7 @@ func (x *LostContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LostContainer.ProtoReflect.Descriptor instead.
 func (*LostContainer) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{26}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *LostContainer) GetId() uint64 {
@@ -2375,7 +2489,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[27]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2387,7 +2501,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[27]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2400,7 +2514,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{27}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Container) GetId() uint64 {
@@ -2476,7 +2590,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[28]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2488,7 +2602,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[28]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2501,7 +2615,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{28}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Request) GetUser() string {
@@ -2553,11 +2667,320 @@ func (x *Request) GetRefusal() string {
 	return ""
 }
 
+// Reading is a running total of usage at one time, and the rate at which it grows from there.
+type Reading struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Time          int64                  `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
+	Total         *heddlev1.Usage        `protobuf:"bytes,2,opt,name=total,proto3" json:"total,omitempty"`
+	Held          *heddlev1.Resources    `protobuf:"bytes,3,opt,name=held,proto3" json:"held,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reading) Reset() {
+	*x = Reading{}
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reading) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reading) ProtoMessage() {}
+
+func (x *Reading) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reading.ProtoReflect.Descriptor instead.
+func (*Reading) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *Reading) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *Reading) GetTotal() *heddlev1.Usage {
+	if x != nil {
+		return x.Total
+	}
+	return nil
+}
+
+func (x *Reading) GetHeld() *heddlev1.Resources {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+// Account is one user's usage of one queue.
+type Account struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	User  string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Queue string                 `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Oldest first.
+	Readings      []*Reading `protobuf:"bytes,3,rep,name=readings,proto3" json:"readings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Account) Reset() {
+	*x = Account{}
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Account) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Account) ProtoMessage() {}
+
+func (x *Account) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Account.ProtoReflect.Descriptor instead.
+func (*Account) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *Account) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Account) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *Account) GetReadings() []*Reading {
+	if x != nil {
+		return x.Readings
+	}
+	return nil
+}
+
+// HistoryRecord is the file in the cluster store that has all of one ended application.
+type HistoryRecord struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Format         uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	Application    *heddlev1.Application  `protobuf:"bytes,2,opt,name=application,proto3" json:"application,omitempty"`
+	LostContainers []*LostContainer       `protobuf:"bytes,3,rep,name=lost_containers,json=lostContainers,proto3" json:"lost_containers,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *HistoryRecord) Reset() {
+	*x = HistoryRecord{}
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryRecord) ProtoMessage() {}
+
+func (x *HistoryRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryRecord.ProtoReflect.Descriptor instead.
+func (*HistoryRecord) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *HistoryRecord) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *HistoryRecord) GetApplication() *heddlev1.Application {
+	if x != nil {
+		return x.Application
+	}
+	return nil
+}
+
+func (x *HistoryRecord) GetLostContainers() []*LostContainer {
+	if x != nil {
+		return x.LostContainers
+	}
+	return nil
+}
+
+// HistoryIndex is the file that lists the records beside it.
+type HistoryIndex struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Format uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	// In order of number.
+	Rows          []*HistoryRow `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryIndex) Reset() {
+	*x = HistoryIndex{}
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryIndex) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryIndex) ProtoMessage() {}
+
+func (x *HistoryIndex) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryIndex.ProtoReflect.Descriptor instead.
+func (*HistoryIndex) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *HistoryIndex) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *HistoryIndex) GetRows() []*HistoryRow {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+type HistoryRow struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Number uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	// As a listing shows it.
+	Application *heddlev1.Application `protobuf:"bytes,2,opt,name=application,proto3" json:"application,omitempty"`
+	// What its record, logs and reports take.
+	Bytes int64 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// When to measure that again, since nodes may still be storing logs. Zero once it is done.
+	MeasureAt     int64 `protobuf:"varint,4,opt,name=measure_at,json=measureAt,proto3" json:"measure_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryRow) Reset() {
+	*x = HistoryRow{}
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryRow) ProtoMessage() {}
+
+func (x *HistoryRow) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryRow.ProtoReflect.Descriptor instead.
+func (*HistoryRow) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *HistoryRow) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *HistoryRow) GetApplication() *heddlev1.Application {
+	if x != nil {
+		return x.Application
+	}
+	return nil
+}
+
+func (x *HistoryRow) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *HistoryRow) GetMeasureAt() int64 {
+	if x != nil {
+		return x.MeasureAt
+	}
+	return 0
+}
+
 var File_resourcemanager_internal_statepb_state_proto protoreflect.FileDescriptor
 
 const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\n" +
-	",resourcemanager/internal/statepb/state.proto\x12\fheddle.state\x1a\x1eapi/heddlev1/application.proto\x1a\x19api/heddlev1/client.proto\x1a\x1capi/heddlev1/container.proto\x1a\x1eapi/heddlev1/credentials.proto\x1a\x18api/heddlev1/queue.proto\x1a\x1aapi/heddlev1/tracker.proto\" \n" +
+	",resourcemanager/internal/statepb/state.proto\x12\fheddle.state\x1a\x1eapi/heddlev1/application.proto\x1a\x19api/heddlev1/client.proto\x1a\x1capi/heddlev1/container.proto\x1a\x1eapi/heddlev1/credentials.proto\x1a\x18api/heddlev1/queue.proto\x1a\x1aapi/heddlev1/tracker.proto\x1a\x18api/heddlev1/usage.proto\" \n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\"\x9e\x01\n" +
 	"\aCommand\x12\x16\n" +
@@ -2567,7 +2990,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x04time\x18\x04 \x01(\x03R\x04time\x127\n" +
 	"\n" +
 	"operations\x18\x05 \x03(\v2\x17.heddle.state.OperationR\n" +
-	"operations\"\x84\t\n" +
+	"operations\"\xb7\t\n" +
 	"\tOperation\x12+\n" +
 	"\x05found\x18\x01 \x01(\v2\x13.heddle.state.FoundH\x00R\x05found\x12(\n" +
 	"\x04join\x18\x02 \x01(\v2\x12.heddle.state.JoinH\x00R\x04join\x12(\n" +
@@ -2594,7 +3017,8 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\vend_session\x18  \x01(\v2\x18.heddle.state.EndSessionH\x00R\n" +
 	"endSession\x12?\n" +
 	"\vremove_node\x18( \x01(\v2\x1c.heddle.v1.RemoveNodeRequestH\x00R\n" +
-	"removeNode\x12\x1b\n" +
+	"removeNode\x121\n" +
+	"\aarchive\x182 \x01(\v2\x15.heddle.state.ArchiveH\x00R\aarchive\x12\x1b\n" +
 	"\tchange_id\x18! \x01(\tR\bchangeIdB\x06\n" +
 	"\x04kind\"&\n" +
 	"\x05Found\x12\x1d\n" +
@@ -2659,12 +3083,15 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\vapplication\x18\x01 \x01(\x04R\vapplication\x12\x16\n" +
 	"\x06killed\x18\x02 \x01(\bR\x06killed\x12 \n" +
 	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\x12,\n" +
-	"\asummary\x18\x04 \x01(\v2\x12.heddle.v1.SummaryR\asummary\"s\n" +
+	"\asummary\x18\x04 \x01(\v2\x12.heddle.v1.SummaryR\asummary\"\x98\x01\n" +
 	"\x06Expire\x12!\n" +
 	"\fkeep_settled\x18\x01 \x01(\rR\vkeepSettled\x12%\n" +
 	"\x0esettled_before\x18\x02 \x01(\x03R\rsettledBefore\x12\x1f\n" +
 	"\vlost_before\x18\x03 \x01(\x03R\n" +
-	"lostBefore\"0\n" +
+	"lostBefore\x12#\n" +
+	"\ronly_archived\x18\x04 \x01(\bR\fonlyArchived\"-\n" +
+	"\aArchive\x12\"\n" +
+	"\fapplications\x18\x01 \x03(\x04R\fapplications\"0\n" +
 	"\n" +
 	"EndSession\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x0e\n" +
@@ -2677,7 +3104,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\bpriority\x18\x03 \x01(\x05H\x01R\bpriority\x88\x01\x01\x12#\n" +
 	"\rsealed_secret\x18\x04 \x01(\fR\fsealedSecretB\b\n" +
 	"\x06_queueB\v\n" +
-	"\t_priority\"\xe4\x02\n" +
+	"\t_priority\"\x97\x03\n" +
 	"\bSnapshot\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\acluster\x18\x02 \x01(\v2\x15.heddle.state.ClusterR\acluster\x12(\n" +
@@ -2688,7 +3115,8 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"containers\x121\n" +
 	"\brequests\x18\x06 \x03(\v2\x15.heddle.state.RequestR\brequests\x12:\n" +
 	"\vkey_holders\x18\a \x03(\v2\x19.heddle.state.ApplicationR\n" +
-	"keyHolders\"\xdb\x03\n" +
+	"keyHolders\x121\n" +
+	"\baccounts\x18( \x03(\v2\x15.heddle.state.AccountR\baccounts\"\xa9\x04\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12)\n" +
 	"\x10last_application\x18\x02 \x01(\x04R\x0flastApplication\x12%\n" +
@@ -2697,7 +3125,9 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x11forgotten_through\x18\x05 \x01(\x03R\x10forgottenThrough\x12,\n" +
 	"\x06queues\x18\x06 \x03(\v2\x14.heddle.v1.QueueSpecR\x06queues\x128\n" +
 	"\vrevocations\x18\x1e \x01(\v2\x16.heddle.v1.RevocationsR\vrevocations\x12O\n" +
-	"\x0eended_sessions\x18\x1f \x03(\v2(.heddle.state.Cluster.EndedSessionsEntryR\rendedSessions\x1a]\n" +
+	"\x0eended_sessions\x18\x1f \x03(\v2(.heddle.state.Cluster.EndedSessionsEntryR\rendedSessions\x12#\n" +
+	"\rmetered_since\x18( \x01(\x03R\fmeteredSince\x12'\n" +
+	"\x0fmetered_through\x18) \x01(\x03R\x0emeteredThrough\x1a]\n" +
 	"\x12EndedSessionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x121\n" +
 	"\x05value\x18\x02 \x01(\v2\x1b.heddle.state.EndedSessionsR\x05value:\x028\x01\";\n" +
@@ -2720,7 +3150,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\bdraining\x18\v \x01(\bR\bdraining\x12\x16\n" +
 	"\x06labels\x18\f \x03(\tR\x06labels\x12\x1a\n" +
 	"\bplatform\x18\x0f \x01(\tR\bplatform\x12%\n" +
-	"\x0edrain_deadline\x18( \x01(\x03R\rdrainDeadline\"\xb2\x06\n" +
+	"\x0edrain_deadline\x18( \x01(\x03R\rdrainDeadline\"\xfb\x06\n" +
 	"\vApplication\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12.\n" +
@@ -2748,7 +3178,9 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\asummary\x18\x15 \x01(\v2\x12.heddle.v1.SummaryR\asummary\x122\n" +
 	"\amasters\x18\x16 \x03(\v2\x18.heddle.v1.MasterAttemptR\amasters\x12D\n" +
 	"\x0flost_containers\x18\x17 \x03(\v2\x1b.heddle.state.LostContainerR\x0elostContainers\x12#\n" +
-	"\rsealed_secret\x182 \x01(\fR\fsealedSecret\"3\n" +
+	"\rsealed_secret\x182 \x01(\fR\fsealedSecret\x12+\n" +
+	"\x05meter\x18( \x01(\v2\x15.heddle.state.ReadingR\x05meter\x12\x1a\n" +
+	"\barchived\x18) \x01(\bR\barchived\"3\n" +
 	"\rLostContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\"\x81\x02\n" +
@@ -2769,7 +3201,29 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\vapplication\x18\x04 \x01(\x04R\vapplication\x12\x1a\n" +
 	"\battached\x18\x05 \x01(\bR\battached\x12!\n" +
 	"\frefusal_code\x18\x06 \x01(\rR\vrefusalCode\x12\x18\n" +
-	"\arefusal\x18\a \x01(\tR\arefusal*C\n" +
+	"\arefusal\x18\a \x01(\tR\arefusal\"o\n" +
+	"\aReading\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\x03R\x04time\x12&\n" +
+	"\x05total\x18\x02 \x01(\v2\x10.heddle.v1.UsageR\x05total\x12(\n" +
+	"\x04held\x18\x03 \x01(\v2\x14.heddle.v1.ResourcesR\x04held\"f\n" +
+	"\aAccount\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
+	"\x05queue\x18\x02 \x01(\tR\x05queue\x121\n" +
+	"\breadings\x18\x03 \x03(\v2\x15.heddle.state.ReadingR\breadings\"\xa7\x01\n" +
+	"\rHistoryRecord\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\x128\n" +
+	"\vapplication\x18\x02 \x01(\v2\x16.heddle.v1.ApplicationR\vapplication\x12D\n" +
+	"\x0flost_containers\x18\x03 \x03(\v2\x1b.heddle.state.LostContainerR\x0elostContainers\"T\n" +
+	"\fHistoryIndex\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\rR\x06format\x12,\n" +
+	"\x04rows\x18\x02 \x03(\v2\x18.heddle.state.HistoryRowR\x04rows\"\x93\x01\n" +
+	"\n" +
+	"HistoryRow\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\x128\n" +
+	"\vapplication\x18\x02 \x01(\v2\x16.heddle.v1.ApplicationR\vapplication\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\x12\x1d\n" +
+	"\n" +
+	"measure_at\x18\x04 \x01(\x03R\tmeasureAt*C\n" +
 	"\x05Blame\x12\x15\n" +
 	"\x11BLAME_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rBLAME_CLUSTER\x10\x01\x12\x10\n" +
@@ -2788,7 +3242,7 @@ func file_resourcemanager_internal_statepb_state_proto_rawDescGZIP() []byte {
 }
 
 var file_resourcemanager_internal_statepb_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_resourcemanager_internal_statepb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_resourcemanager_internal_statepb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_resourcemanager_internal_statepb_state_proto_goTypes = []any{
 	(Blame)(0),                           // 0: heddle.state.Blame
 	(*Header)(nil),                       // 1: heddle.state.Header
@@ -2809,33 +3263,41 @@ var file_resourcemanager_internal_statepb_state_proto_goTypes = []any{
 	(*Finish)(nil),                       // 16: heddle.state.Finish
 	(*Abort)(nil),                        // 17: heddle.state.Abort
 	(*Expire)(nil),                       // 18: heddle.state.Expire
-	(*EndSession)(nil),                   // 19: heddle.state.EndSession
-	(*SetQueues)(nil),                    // 20: heddle.state.SetQueues
-	(*UpdateApplication)(nil),            // 21: heddle.state.UpdateApplication
-	(*Snapshot)(nil),                     // 22: heddle.state.Snapshot
-	(*Cluster)(nil),                      // 23: heddle.state.Cluster
-	(*EndedSessions)(nil),                // 24: heddle.state.EndedSessions
-	(*Node)(nil),                         // 25: heddle.state.Node
-	(*Application)(nil),                  // 26: heddle.state.Application
-	(*LostContainer)(nil),                // 27: heddle.state.LostContainer
-	(*Container)(nil),                    // 28: heddle.state.Container
-	(*Request)(nil),                      // 29: heddle.state.Request
-	nil,                                  // 30: heddle.state.Cluster.EndedSessionsEntry
-	(*heddlev1.UpdateNodeRequest)(nil),   // 31: heddle.v1.UpdateNodeRequest
-	(*heddlev1.RevokeRequest)(nil),       // 32: heddle.v1.RevokeRequest
-	(*heddlev1.AllowProxiesRequest)(nil), // 33: heddle.v1.AllowProxiesRequest
-	(*heddlev1.RemoveNodeRequest)(nil),   // 34: heddle.v1.RemoveNodeRequest
-	(*heddlev1.NodeHello)(nil),           // 35: heddle.v1.NodeHello
-	(*heddlev1.ApplicationSpec)(nil),     // 36: heddle.v1.ApplicationSpec
-	(*heddlev1.Resources)(nil),           // 37: heddle.v1.Resources
-	(*heddlev1.Exit)(nil),                // 38: heddle.v1.Exit
-	(*heddlev1.Decision)(nil),            // 39: heddle.v1.Decision
-	(*heddlev1.Summary)(nil),             // 40: heddle.v1.Summary
-	(*heddlev1.QueueSpec)(nil),           // 41: heddle.v1.QueueSpec
-	(*heddlev1.Revocations)(nil),         // 42: heddle.v1.Revocations
-	(*heddlev1.NodeRef)(nil),             // 43: heddle.v1.NodeRef
-	(heddlev1.ApplicationState)(0),       // 44: heddle.v1.ApplicationState
-	(*heddlev1.MasterAttempt)(nil),       // 45: heddle.v1.MasterAttempt
+	(*Archive)(nil),                      // 19: heddle.state.Archive
+	(*EndSession)(nil),                   // 20: heddle.state.EndSession
+	(*SetQueues)(nil),                    // 21: heddle.state.SetQueues
+	(*UpdateApplication)(nil),            // 22: heddle.state.UpdateApplication
+	(*Snapshot)(nil),                     // 23: heddle.state.Snapshot
+	(*Cluster)(nil),                      // 24: heddle.state.Cluster
+	(*EndedSessions)(nil),                // 25: heddle.state.EndedSessions
+	(*Node)(nil),                         // 26: heddle.state.Node
+	(*Application)(nil),                  // 27: heddle.state.Application
+	(*LostContainer)(nil),                // 28: heddle.state.LostContainer
+	(*Container)(nil),                    // 29: heddle.state.Container
+	(*Request)(nil),                      // 30: heddle.state.Request
+	(*Reading)(nil),                      // 31: heddle.state.Reading
+	(*Account)(nil),                      // 32: heddle.state.Account
+	(*HistoryRecord)(nil),                // 33: heddle.state.HistoryRecord
+	(*HistoryIndex)(nil),                 // 34: heddle.state.HistoryIndex
+	(*HistoryRow)(nil),                   // 35: heddle.state.HistoryRow
+	nil,                                  // 36: heddle.state.Cluster.EndedSessionsEntry
+	(*heddlev1.UpdateNodeRequest)(nil),   // 37: heddle.v1.UpdateNodeRequest
+	(*heddlev1.RevokeRequest)(nil),       // 38: heddle.v1.RevokeRequest
+	(*heddlev1.AllowProxiesRequest)(nil), // 39: heddle.v1.AllowProxiesRequest
+	(*heddlev1.RemoveNodeRequest)(nil),   // 40: heddle.v1.RemoveNodeRequest
+	(*heddlev1.NodeHello)(nil),           // 41: heddle.v1.NodeHello
+	(*heddlev1.ApplicationSpec)(nil),     // 42: heddle.v1.ApplicationSpec
+	(*heddlev1.Resources)(nil),           // 43: heddle.v1.Resources
+	(*heddlev1.Exit)(nil),                // 44: heddle.v1.Exit
+	(*heddlev1.Decision)(nil),            // 45: heddle.v1.Decision
+	(*heddlev1.Summary)(nil),             // 46: heddle.v1.Summary
+	(*heddlev1.QueueSpec)(nil),           // 47: heddle.v1.QueueSpec
+	(*heddlev1.Revocations)(nil),         // 48: heddle.v1.Revocations
+	(*heddlev1.NodeRef)(nil),             // 49: heddle.v1.NodeRef
+	(heddlev1.ApplicationState)(0),       // 50: heddle.v1.ApplicationState
+	(*heddlev1.MasterAttempt)(nil),       // 51: heddle.v1.MasterAttempt
+	(*heddlev1.Usage)(nil),               // 52: heddle.v1.Usage
+	(*heddlev1.Application)(nil),         // 53: heddle.v1.Application
 }
 var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	3,  // 0: heddle.state.Command.operations:type_name -> heddle.state.Operation
@@ -2853,54 +3315,64 @@ var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	16, // 12: heddle.state.Operation.finish:type_name -> heddle.state.Finish
 	17, // 13: heddle.state.Operation.abort:type_name -> heddle.state.Abort
 	18, // 14: heddle.state.Operation.expire:type_name -> heddle.state.Expire
-	20, // 15: heddle.state.Operation.set_queues:type_name -> heddle.state.SetQueues
-	21, // 16: heddle.state.Operation.update_application:type_name -> heddle.state.UpdateApplication
-	31, // 17: heddle.state.Operation.update_node:type_name -> heddle.v1.UpdateNodeRequest
-	32, // 18: heddle.state.Operation.revoke:type_name -> heddle.v1.RevokeRequest
-	33, // 19: heddle.state.Operation.allow_proxies:type_name -> heddle.v1.AllowProxiesRequest
-	19, // 20: heddle.state.Operation.end_session:type_name -> heddle.state.EndSession
-	34, // 21: heddle.state.Operation.remove_node:type_name -> heddle.v1.RemoveNodeRequest
-	35, // 22: heddle.state.Join.hello:type_name -> heddle.v1.NodeHello
-	36, // 23: heddle.state.Submit.spec:type_name -> heddle.v1.ApplicationSpec
-	8,  // 24: heddle.state.Grants.attempt:type_name -> heddle.state.Attempt
-	10, // 25: heddle.state.Grants.grants:type_name -> heddle.state.Grant
-	37, // 26: heddle.state.Grant.resources:type_name -> heddle.v1.Resources
-	8,  // 27: heddle.state.Release.attempt:type_name -> heddle.state.Attempt
-	38, // 28: heddle.state.Exit.exit:type_name -> heddle.v1.Exit
-	8,  // 29: heddle.state.Replace.attempt:type_name -> heddle.state.Attempt
-	0,  // 30: heddle.state.Replace.blame:type_name -> heddle.state.Blame
-	8,  // 31: heddle.state.Claim.attempt:type_name -> heddle.state.Attempt
-	8,  // 32: heddle.state.Decide.attempt:type_name -> heddle.state.Attempt
-	39, // 33: heddle.state.Decide.decision:type_name -> heddle.v1.Decision
-	8,  // 34: heddle.state.Finish.attempt:type_name -> heddle.state.Attempt
-	40, // 35: heddle.state.Finish.summary:type_name -> heddle.v1.Summary
-	40, // 36: heddle.state.Abort.summary:type_name -> heddle.v1.Summary
-	41, // 37: heddle.state.SetQueues.queues:type_name -> heddle.v1.QueueSpec
-	23, // 38: heddle.state.Snapshot.cluster:type_name -> heddle.state.Cluster
-	25, // 39: heddle.state.Snapshot.nodes:type_name -> heddle.state.Node
-	26, // 40: heddle.state.Snapshot.applications:type_name -> heddle.state.Application
-	28, // 41: heddle.state.Snapshot.containers:type_name -> heddle.state.Container
-	29, // 42: heddle.state.Snapshot.requests:type_name -> heddle.state.Request
-	26, // 43: heddle.state.Snapshot.key_holders:type_name -> heddle.state.Application
-	41, // 44: heddle.state.Cluster.queues:type_name -> heddle.v1.QueueSpec
-	42, // 45: heddle.state.Cluster.revocations:type_name -> heddle.v1.Revocations
-	30, // 46: heddle.state.Cluster.ended_sessions:type_name -> heddle.state.Cluster.EndedSessionsEntry
-	43, // 47: heddle.state.Node.ref:type_name -> heddle.v1.NodeRef
-	37, // 48: heddle.state.Node.capacity:type_name -> heddle.v1.Resources
-	37, // 49: heddle.state.Node.stated_capacity:type_name -> heddle.v1.Resources
-	36, // 50: heddle.state.Application.spec:type_name -> heddle.v1.ApplicationSpec
-	44, // 51: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
-	39, // 52: heddle.state.Application.decision:type_name -> heddle.v1.Decision
-	40, // 53: heddle.state.Application.summary:type_name -> heddle.v1.Summary
-	45, // 54: heddle.state.Application.masters:type_name -> heddle.v1.MasterAttempt
-	27, // 55: heddle.state.Application.lost_containers:type_name -> heddle.state.LostContainer
-	37, // 56: heddle.state.Container.resources:type_name -> heddle.v1.Resources
-	24, // 57: heddle.state.Cluster.EndedSessionsEntry.value:type_name -> heddle.state.EndedSessions
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	21, // 15: heddle.state.Operation.set_queues:type_name -> heddle.state.SetQueues
+	22, // 16: heddle.state.Operation.update_application:type_name -> heddle.state.UpdateApplication
+	37, // 17: heddle.state.Operation.update_node:type_name -> heddle.v1.UpdateNodeRequest
+	38, // 18: heddle.state.Operation.revoke:type_name -> heddle.v1.RevokeRequest
+	39, // 19: heddle.state.Operation.allow_proxies:type_name -> heddle.v1.AllowProxiesRequest
+	20, // 20: heddle.state.Operation.end_session:type_name -> heddle.state.EndSession
+	40, // 21: heddle.state.Operation.remove_node:type_name -> heddle.v1.RemoveNodeRequest
+	19, // 22: heddle.state.Operation.archive:type_name -> heddle.state.Archive
+	41, // 23: heddle.state.Join.hello:type_name -> heddle.v1.NodeHello
+	42, // 24: heddle.state.Submit.spec:type_name -> heddle.v1.ApplicationSpec
+	8,  // 25: heddle.state.Grants.attempt:type_name -> heddle.state.Attempt
+	10, // 26: heddle.state.Grants.grants:type_name -> heddle.state.Grant
+	43, // 27: heddle.state.Grant.resources:type_name -> heddle.v1.Resources
+	8,  // 28: heddle.state.Release.attempt:type_name -> heddle.state.Attempt
+	44, // 29: heddle.state.Exit.exit:type_name -> heddle.v1.Exit
+	8,  // 30: heddle.state.Replace.attempt:type_name -> heddle.state.Attempt
+	0,  // 31: heddle.state.Replace.blame:type_name -> heddle.state.Blame
+	8,  // 32: heddle.state.Claim.attempt:type_name -> heddle.state.Attempt
+	8,  // 33: heddle.state.Decide.attempt:type_name -> heddle.state.Attempt
+	45, // 34: heddle.state.Decide.decision:type_name -> heddle.v1.Decision
+	8,  // 35: heddle.state.Finish.attempt:type_name -> heddle.state.Attempt
+	46, // 36: heddle.state.Finish.summary:type_name -> heddle.v1.Summary
+	46, // 37: heddle.state.Abort.summary:type_name -> heddle.v1.Summary
+	47, // 38: heddle.state.SetQueues.queues:type_name -> heddle.v1.QueueSpec
+	24, // 39: heddle.state.Snapshot.cluster:type_name -> heddle.state.Cluster
+	26, // 40: heddle.state.Snapshot.nodes:type_name -> heddle.state.Node
+	27, // 41: heddle.state.Snapshot.applications:type_name -> heddle.state.Application
+	29, // 42: heddle.state.Snapshot.containers:type_name -> heddle.state.Container
+	30, // 43: heddle.state.Snapshot.requests:type_name -> heddle.state.Request
+	27, // 44: heddle.state.Snapshot.key_holders:type_name -> heddle.state.Application
+	32, // 45: heddle.state.Snapshot.accounts:type_name -> heddle.state.Account
+	47, // 46: heddle.state.Cluster.queues:type_name -> heddle.v1.QueueSpec
+	48, // 47: heddle.state.Cluster.revocations:type_name -> heddle.v1.Revocations
+	36, // 48: heddle.state.Cluster.ended_sessions:type_name -> heddle.state.Cluster.EndedSessionsEntry
+	49, // 49: heddle.state.Node.ref:type_name -> heddle.v1.NodeRef
+	43, // 50: heddle.state.Node.capacity:type_name -> heddle.v1.Resources
+	43, // 51: heddle.state.Node.stated_capacity:type_name -> heddle.v1.Resources
+	42, // 52: heddle.state.Application.spec:type_name -> heddle.v1.ApplicationSpec
+	50, // 53: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
+	45, // 54: heddle.state.Application.decision:type_name -> heddle.v1.Decision
+	46, // 55: heddle.state.Application.summary:type_name -> heddle.v1.Summary
+	51, // 56: heddle.state.Application.masters:type_name -> heddle.v1.MasterAttempt
+	28, // 57: heddle.state.Application.lost_containers:type_name -> heddle.state.LostContainer
+	31, // 58: heddle.state.Application.meter:type_name -> heddle.state.Reading
+	43, // 59: heddle.state.Container.resources:type_name -> heddle.v1.Resources
+	52, // 60: heddle.state.Reading.total:type_name -> heddle.v1.Usage
+	43, // 61: heddle.state.Reading.held:type_name -> heddle.v1.Resources
+	31, // 62: heddle.state.Account.readings:type_name -> heddle.state.Reading
+	53, // 63: heddle.state.HistoryRecord.application:type_name -> heddle.v1.Application
+	28, // 64: heddle.state.HistoryRecord.lost_containers:type_name -> heddle.state.LostContainer
+	35, // 65: heddle.state.HistoryIndex.rows:type_name -> heddle.state.HistoryRow
+	53, // 66: heddle.state.HistoryRow.application:type_name -> heddle.v1.Application
+	25, // 67: heddle.state.Cluster.EndedSessionsEntry.value:type_name -> heddle.state.EndedSessions
+	68, // [68:68] is the sub-list for method output_type
+	68, // [68:68] is the sub-list for method input_type
+	68, // [68:68] is the sub-list for extension type_name
+	68, // [68:68] is the sub-list for extension extendee
+	0,  // [0:68] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_internal_statepb_state_proto_init() }
@@ -2930,15 +3402,16 @@ func file_resourcemanager_internal_statepb_state_proto_init() {
 		(*Operation_AllowProxies)(nil),
 		(*Operation_EndSession)(nil),
 		(*Operation_RemoveNode)(nil),
+		(*Operation_Archive)(nil),
 	}
-	file_resourcemanager_internal_statepb_state_proto_msgTypes[20].OneofWrappers = []any{}
+	file_resourcemanager_internal_statepb_state_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resourcemanager_internal_statepb_state_proto_rawDesc), len(file_resourcemanager_internal_statepb_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   30,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

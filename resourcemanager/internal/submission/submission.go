@@ -26,7 +26,9 @@ type Gate struct {
 	Authority *identity.Authority
 	Replica   *replica.Replica
 	// HasFile reports whether a user has uploaded a file.
-	HasFile    func(ctx context.Context, user, digest string) (bool, error)
+	HasFile func(ctx context.Context, user, digest string) (bool, error)
+	// Archived finds an application in the history.
+	Archived   func(ctx context.Context, id string) (*heddlev1.Application, error)
 	MaxPerHour int
 
 	// rates, by user, belong to the replica's goroutine.
@@ -85,17 +87,25 @@ func (g *Gate) CheckOwner(ctx context.Context, caller identity.Identity, id stri
 	if g.Policy.IsAdmin(caller) {
 		return nil
 	}
-	_, err := replica.Read(ctx, g.Replica, func(_ *leader.Leader, current *state.State) (none struct{}, _ error) {
-		switch app := current.Application(current.ApplicationNumber(id)); {
-		case app == nil:
-			return none, state.Unknown(id)
-		case !g.Policy.Manages(caller, current.Queues(), app.User, app.Spec.GetQueue()):
-			return none, status.Errorf(codes.PermissionDenied, "%s belongs to %s, and %s is not an admin", id, app.User, caller.Name)
-		case queue != nil:
-			return none, g.Policy.CheckSubmitter(caller, current.Queues(), *queue)
-		default:
-			return none, nil
+	var queues []*heddlev1.QueueSpec
+	app, err := replica.Read(ctx, g.Replica, func(_ *leader.Leader, current *state.State) (app *heddlev1.Application, _ error) {
+		queues = current.Queues()
+		if record := current.Application(current.ApplicationNumber(id)); record != nil {
+			app = &heddlev1.Application{User: record.User, Queue: record.Spec.GetQueue()}
 		}
+		return app, nil
 	})
-	return err
+	if err == nil && app == nil {
+		app, err = g.Archived(ctx, id)
+	}
+	switch {
+	case err != nil:
+		return err
+	case !g.Policy.Manages(caller, queues, app.GetUser(), app.GetQueue()):
+		return status.Errorf(codes.PermissionDenied, "%s belongs to %s, and %s is not an admin", id, app.GetUser(), caller.Name)
+	case queue != nil:
+		return g.Policy.CheckSubmitter(caller, queues, *queue)
+	default:
+		return nil
+	}
 }

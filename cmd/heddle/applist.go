@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/client/cli"
+)
+
+func appListCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use: "list", Short: "List the pending and running applications, or search the history", Args: cobra.NoArgs,
+		Long: "List the pending and running applications, oldest first.\nWith --all, --state, --since or --until, look among the ended ones too.",
+	}
+	flags, filter := command.Flags(), new(heddlev1.ApplicationFilter)
+	all := flags.Bool("all", false, "add those that have ended")
+	flags.StringVar(&filter.User, "user", "", "only this user's")
+	flags.StringVar(&filter.Queue, "queue", "", "only those in this queue, or below it")
+	flags.StringVar(&filter.Name, "name", "", "only those with this `text` in their name, in any case")
+	states := flags.StringSlice("state", nil, "only those in these `states`: "+applicationStates)
+	since := momentFlag(command, "since", "only those that had not ended by then")
+	until := momentFlag(command, "until", "only those submitted before then")
+	limit := flags.Uint32("limit", 0, "only the newest `N`")
+	asJSON := jsonFlag(command)
+	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
+		for _, name := range *states {
+			state := heddlev1.ApplicationState_value["APPLICATION_STATE_"+strings.ToUpper(name)]
+			if state == 0 {
+				return cli.Usagef("there is no state %q; the states are %s", name, applicationStates)
+			}
+			filter.States = append(filter.States, heddlev1.ApplicationState(state))
+		}
+		filter.Since, filter.Until = since.stamp, until.stamp
+		apps, err := search(ctx, cluster, &heddlev1.ListApplicationsRequest{
+			Filter: filter, NewestFirst: *limit > 0, PageSize: *limit,
+			IncludeHistory: *all || len(*states) > 0 || since.stamp != nil || until.stamp != nil,
+		}, int(*limit))
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return cli.JSON(cluster.stdout, viewsOf(apps, viewApp))
+		default:
+			return printApps(cluster.stdout, apps)
+		}
+	})
+}
+
+const applicationStates = "pending, running, succeeded, failed, killed"
+
+// search returns the first limit matches, or all if that is zero, oldest first.
+// Each page has the whole timeout, since a history may have hundreds.
+func search(ctx context.Context, cluster remote, first *heddlev1.ListApplicationsRequest, limit int) (apps []*heddlev1.Application, _ error) {
+	for token, done := "", false; !done; {
+		request := proto.CloneOf(first)
+		request.PageToken = token
+		page, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.ListApplicationsResponse, error) {
+			return cluster.Search(ctx, request)
+		})
+		if err != nil {
+			return nil, err
+		}
+		apps, token = append(apps, page.GetApplications()...), page.GetNextPageToken()
+		done = token == ""
+		if limit > 0 && len(apps) >= limit {
+			apps, done = apps[:limit], true
+		}
+	}
+	if first.GetNewestFirst() {
+		slices.Reverse(apps)
+	}
+	return apps, nil
+}
