@@ -121,8 +121,7 @@ func printApp(w io.Writer, app *heddlev1.Application) error {
 		{"User", v.User}, {"Queue", v.Queue}, {"Priority", fmt.Sprint(v.Priority)}, {"Submit key", v.SubmitKey},
 		{"Submitted", v.Submitted.Local().Format(time.RFC3339)}, {"Time", v.elapsed()},
 		{"ApplicationMaster", master}, {"Containers", held},
-		{"Granted", describeUsage(v.Usage.MemoryByteSeconds, v.Usage.CPUSeconds, v.Usage.GPUSeconds)},
-		{"Used", describeUsage(v.Usage.UsedMemoryByteSeconds, v.Usage.UsedCPUSeconds, 0)},
+		{"Granted", units.DescribeGranted(app.GetUsage())}, {"Used", units.DescribeUsed(app.GetUsage())},
 	}
 	if err := cli.Table(w, slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })); err != nil {
 		return err

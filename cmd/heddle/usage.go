@@ -73,18 +73,6 @@ func viewUsage(u *heddlev1.Usage) resourceTimeView {
 	}
 }
 
-// describeUsage is empty for none.
-func describeUsage(memoryByteSeconds, cpuSeconds, gpuSeconds float64) string {
-	if memoryByteSeconds+cpuSeconds+gpuSeconds == 0 {
-		return ""
-	}
-	text := fmt.Sprintf("%s GiB-hours, %s CPU-hours", units.Hours(memoryByteSeconds/float64(units.GiB)), units.Hours(cpuSeconds))
-	if gpuSeconds > 0 {
-		text += fmt.Sprintf(", %s GPU-hours", units.Hours(gpuSeconds))
-	}
-	return text
-}
-
 func printUsage(w io.Writer, by string, usage *heddlev1.GetUsageResponse) error {
 	if _, err := fmt.Fprintf(w, "From %s to %s\n\n",
 		timeOf(usage.GetSince()).Local().Format(time.RFC3339), timeOf(usage.GetUntil()).Local().Format(time.RFC3339)); err != nil {

@@ -59,6 +59,7 @@ func TestPagesInABrowser(t *testing.T) {
 		{"focus", keepFocus},
 		{"selection", keepSelection},
 		{"queues", showQueues},
+		{"usage", showUsage},
 		{"addresses", followAddresses},
 		{"long lists", showLongLists},
 		{"node loss", loseNode},

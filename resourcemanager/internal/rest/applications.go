@@ -52,7 +52,7 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 	}
 	within := func(name string, t int64) bool { return bounds[name+"Begin"] <= t && t <= bounds[name+"End"] }
 	list := []object{}
-	for app, err := range client.Newest(r.Context(), roughFilter(r, bounds), "", 0) {
+	for app, err := range client.Newest(r.Context(), roughFilter(r, bounds)) {
 		if err != nil {
 			return nil, err
 		}

@@ -1,9 +1,13 @@
 package web
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
@@ -14,7 +18,10 @@ type applicationsContent struct {
 	Queue, User string
 	Queues      []string
 	Rows        []*heddlev1.Application
-	Pager       pager
+	// Newest and Older are links to other pages of the list, if there are any.
+	Newest, Older string
+	// HistoryProblem says why only the applications in memory are listed.
+	HistoryProblem string
 }
 
 func applications(r *http.Request, client *gateway.Client) (page, error) {
@@ -33,12 +40,42 @@ func applications(r *http.Request, client *gateway.Client) (page, error) {
 	if c.Queue != "" && !slices.Contains(c.Queues, c.Queue) { // Ended applications outlast their queue.
 		c.Queues = append(c.Queues, c.Queue)
 	}
-	apps, err := client.Applications(r.Context(), true)
-	slices.Reverse(apps)
-	c.Rows, c.Pager = pageOf(r, slices.DeleteFunc(apps, func(app *heddlev1.Application) bool {
-		return state != 0 && app.GetState() != state || c.User != "" && app.GetUser() != c.User ||
-			c.Queue != "" && !strings.HasPrefix(app.GetQueue()+".", c.Queue+".") ||
-			!asked.finds(app.GetId(), app.GetName(), app.GetUser(), app.GetQueue(), app.GetFramework())
-	}))
+	filter := &heddlev1.ApplicationFilter{User: c.User, Queue: c.Queue, Words: strings.Fields(asked.Text)}
+	if state != 0 {
+		filter.States = []heddlev1.ApplicationState{state}
+	}
+	from := r.FormValue("from")
+	var next string
+	c.Rows, next, err = newest(r.Context(), client, filter, from, true)
+	if status.Code(err) == codes.Internal { // What is under way must stay in view while the store fails.
+		c.HistoryProblem = status.Convert(err).Message()
+		c.Rows, next, err = newest(r.Context(), client, filter, from, false)
+	}
+	link := func(token string) string {
+		query := r.URL.Query()
+		query.Set("from", token)
+		return "?" + query.Encode()
+	}
+	if from != "" {
+		c.Newest = link("")
+	}
+	if next != "" {
+		c.Older = link(next)
+	}
 	return page{template: "applications", Title: "Applications", Section: "apps", Live: true, Content: c}, err
+}
+
+// newest fills one page of the list from a token on, and returns the token of the next.
+func newest(
+	ctx context.Context, client *gateway.Client, filter *heddlev1.ApplicationFilter, token string, history bool,
+) (rows []*heddlev1.Application, next string, _ error) {
+	for {
+		found, err := client.Search(ctx, &heddlev1.ListApplicationsRequest{
+			IncludeEnded: true, IncludeHistory: history, Filter: filter, NewestFirst: true, PageToken: token, PageSize: uint32(pageSize - len(rows)),
+		})
+		rows, token = append(rows, found.GetApplications()...), found.GetNextPageToken()
+		if err != nil || token == "" || len(rows) >= pageSize {
+			return rows, token, err
+		}
+	}
 }

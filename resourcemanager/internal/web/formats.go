@@ -23,6 +23,8 @@ var formats = template.FuncMap{
 	"percent":  func(share float64) string { return fmt.Sprintf("%d%%", int(100*clamp(share)+1e-9)) },
 	"fraction": func(share float64) string { return fmt.Sprintf("%.6g%%", 100*share) },
 	"describe": units.Describe,
+	"granted":  units.DescribeGranted,
+	"used":     units.DescribeUsed,
 	"counted":  func(n uint32, noun string) string { return fmt.Sprint(n, " ", english.PluralWord(int(n), noun, "")) },
 	"headline": func(text string) string { return cutLine(text)[0] },
 	"detail":   func(text string) string { return cutLine(text)[1] },

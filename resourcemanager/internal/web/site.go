@@ -86,6 +86,7 @@ func (s *Site) Register(routes *http.ServeMux) {
 	// YARN's clients ask for its front page to learn whether a ResourceManager is of use.
 	handle("GET /cluster", s.show(s.overview))
 	handle("GET /queues", s.show(queues))
+	handle("GET /usage", s.show(accounts))
 	handle("GET /nodes", s.show(nodes))
 	handle("GET /nodes/{name}", s.show(node))
 	handle("GET /apps", s.show(applications))
