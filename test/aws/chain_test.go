@@ -113,8 +113,9 @@ func TestAJobThatDoesNotTouchS3ReadsNoAWSSettings(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	broken := newAccount(t, nil).env().with("AWS_PROFILE", "typo", "AWS_CA_BUNDLE", "absent.pem", "AWS_DEFAULTS_MODE", "wrong")
-	if result := broken.in(s).MustRun("mr", "wordcount", s.Write("in", words), "out"); strings.Contains(result.Stderr, "AWS") {
-		t.Error(result)
+	broken.in(s).MustRun("mr", "wordcount", "--reducers", "1", s.Write("in", words), "out")
+	if got := s.Parts("out"); got != counts {
+		t.Errorf("the output is %q", got)
 	}
 }
 
