@@ -85,7 +85,7 @@ func installHeddle(t *testing.T, s *harness.Sandbox) runner {
 	return func(t *testing.T, user, stdin string, words []string) harness.Result {
 		var stdout, stderr strings.Builder
 		command := exec.CommandContext(t.Context(), filepath.Join(dir, "bin", words[0]), words[1:]...)
-		command.Dir, command.Env = s.Dir, slices.Concat(s.Env, []string{"HADOOP_USER_NAME=" + user, "XDG_CACHE_HOME=" + cache, "PATH=/usr/bin:/bin"})
+		command.Dir, command.Env = s.Dir, s.WithEnv("HADOOP_USER_NAME="+user, "XDG_CACHE_HOME="+cache, "PATH=/usr/bin:/bin").Env
 		command.Stdin, command.Stdout, command.Stderr = strings.NewReader(strings.ReplaceAll(stdin, `\n`, "\n")), &stdout, &stderr
 		if err := command.Run(); command.ProcessState == nil {
 			t.Fatal(err)

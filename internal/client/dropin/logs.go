@@ -103,7 +103,8 @@ func (s session) printLog(ctx context.Context, app *heddlev1.Application, contai
 		}
 		if chunk.GetContainerId() != last.GetContainerId() || chunk.GetStream() != last.GetStream() {
 			closeLog()
-			s.row("Container: %s on %s\nLogType:%s\nLogContents:", yarn.ContainerID(app.GetId(), chunk.GetContainerId()), chunk.GetNode(), stream)
+			id := yarn.ContainerID(app.GetId(), chunk.GetContainerId())
+			s.row("Container: %s on %s\nLogType:%s\nLogContents:", id, chunk.GetNode(), stream)
 		}
 		last = chunk
 		if terminal {

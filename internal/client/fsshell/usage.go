@@ -82,13 +82,15 @@ func (s *Shell) count(ctx context.Context, operands []string, o options) {
 	}
 	for _, e := range s.Expand(ctx, operands) {
 		if u, q, ok := s.summarize(ctx, e, o); ok {
-			row(quota(q.Names, u.Directories+u.Files), quota(q.Stored, u.Stored), size(u.Directories), size(u.Files), size(u.Bytes), display(e.Name))
+			row(quota(q.Names, u.Directories+u.Files), quota(q.Stored, u.Stored),
+				size(u.Directories), size(u.Files), size(u.Bytes), display(e.Name))
 		}
 	}
 }
 
 // freeSpace gives a store with no limit the largest size there is, as Hadoop does.
 func (s *Shell) freeSpace(ctx context.Context, operands []string, human bool) {
+	size := func(n int64) string { return formatSize(n, human) }
 	rows := [][]string{{"Filesystem", "Size", "Used", "Available", "Use%"}}
 	for _, e := range s.Expand(ctx, operands) {
 		space, err := storage.Space{Size: math.MaxInt64, Available: math.MaxInt64}, error(nil)
@@ -97,9 +99,7 @@ func (s *Shell) freeSpace(ctx context.Context, operands []string, human bool) {
 		}
 		if s.check(e.Name, err) {
 			percent := math.Round(100 * float64(space.Used) / float64(max(space.Size, 1)))
-			rows = append(rows, []string{
-				s.storeURL(e), formatSize(space.Size, human), formatSize(space.Used, human), formatSize(space.Available, human), fmt.Sprint(percent, "%"),
-			})
+			rows = append(rows, []string{s.storeURL(e), size(space.Size), size(space.Used), size(space.Available), fmt.Sprint(percent, "%")})
 		}
 	}
 	if len(rows) == 1 {
