@@ -35,7 +35,8 @@ func TestHadoopFSOnS3(t *testing.T) {
 		{"-df -h DIR", 0, "8.0 E"},
 	} {
 		result := s.Run(strings.Fields("fs " + strings.ReplaceAll(test.line, "DIR", p.Dir.String()))...)
-		if said := result.Stdout + result.Stderr; result.Code != test.code || !strings.Contains(said, test.said) || test.said == "" && said != "" {
+		said := result.Stdout + result.Stderr
+		if result.Code != test.code || !strings.Contains(said, test.said) || test.said == "" && said != "" {
 			t.Errorf("%s: want exit code %d and %q, got %v", test.line, test.code, test.said, result)
 		}
 	}

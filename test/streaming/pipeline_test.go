@@ -143,7 +143,7 @@ func TestMistakesInAPipelineFileAreRefusedAsBadUsage(t *testing.T) {
 		`[{name: a, input: in, mapper: "cat\nsort"}]`:                               "line 2: the command has a line break",
 		"[{name: a, input: in, env: {A=B: c}}]":                                     `"A=B"`,
 		"[{name: a, input: in, inputformat: Mine}]":                                 `stage a: the input format "Mine"`,
-		"[{name: a, input: in, reducers: 2, partitioner: TotalOrderPartitioner}]":                "only for a job on its own",
+		"[{name: a, input: in, reducers: 2, partitioner: TotalOrderPartitioner}]":   "only for a job on its own",
 		"[{name: a, input: in, properties: {mapreduce.map.memory.mb: 512}}]":        "holds for all stages",
 		"[{name: a, input: in}, {name: b, from: a, inputformat: NLineInputFormat}]": "an inputformat is for files",
 	} {

@@ -28,8 +28,9 @@ func (h *Store) Append(ctx context.Context, p storage.Path, data io.Reader) erro
 	// With the lease held, nobody else changes the size.
 	info, err := h.Stat(ctx, p)
 	if err == nil {
-		w.blockSize, w.sent = info.BlockSize, info.Size
-		_, err = io.CopyBuffer(writerFunc(w.send), struct{ io.Reader }{data}, make([]byte, packetSize))
+		// Not through w.send, whose retry drops the last block. Here that may hold older data.
+		w.sent, err = io.Copy(w.file, data)
+		w.sent += info.Size
 	}
 	// A file that is left open cannot be read, so it is closed after an interrupt too.
 	w.ctx = context.WithoutCancel(ctx)
