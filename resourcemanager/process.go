@@ -14,7 +14,9 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/history"
+	"github.com/heddle/heddle/resourcemanager/internal/renewal"
 	"github.com/heddle/heddle/resourcemanager/internal/server"
+	"github.com/heddle/heddle/resourcemanager/internal/submission"
 )
 
 // A process is one ResourceManager with all that it has opened.
@@ -67,6 +69,7 @@ func (p *process) open() (err error) {
 	store := storage.WithFixedRoot(p.stores, root)
 	p.Store, p.Probed = clusterstore.New(store, root), checkup.ClusterStore{Store: store, Root: root}
 	p.record = clusterstore.NewMemberRecord(p.stores, root, p.Authority.Cluster(), p.Credentials.Name)
+	p.Renewer = &renewal.Renewer{Stores: p.stores, Root: root, Unseal: (&submission.Gate{Authority: p.Authority}).Unsealed, Log: p.Log}
 	return p.findSelf()
 }
 

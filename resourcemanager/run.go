@@ -123,6 +123,10 @@ func (p *process) serve(ctx context.Context, listener net.Listener, endpoint ser
 		return nil
 	})
 	group.Go(func() error {
+		p.Renewer.Run(ctx, p.Replica)
+		return nil
+	})
+	group.Go(func() error {
 		p.KeepStore(ctx, p.settled)
 		return nil
 	})
@@ -153,6 +157,7 @@ func (p *process) leaderConfig(counters *server.Counters) leader.Config {
 		Observe: func(event state.Event) {
 			counters.Count(event)
 			if e, ok := event.(state.Settled); ok {
+				p.Renewer.Release(e.App.ID, e.Launch)
 				select {
 				case p.settled <- e.App.ID:
 				default:

@@ -1094,6 +1094,9 @@ type Cluster struct {
 	Format uint32 `protobuf:"varint,11,opt,name=format,proto3" json:"format,omitempty"`
 	// The caller may change nodes and queues, and anybody's application.
 	CallerIsAdmin bool `protobuf:"varint,12,opt,name=caller_is_admin,json=callerIsAdmin,proto3" json:"caller_is_admin,omitempty"`
+	// By HDFS name service, the Kerberos principal with which the cluster renews
+	// the delegation tokens in an application's HEDDLE_RENEW_TOKENS.
+	TokenRenewers map[string]string `protobuf:"bytes,13,rep,name=token_renewers,json=tokenRenewers,proto3" json:"token_renewers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1210,6 +1213,13 @@ func (x *Cluster) GetCallerIsAdmin() bool {
 		return x.CallerIsAdmin
 	}
 	return false
+}
+
+func (x *Cluster) GetTokenRenewers() map[string]string {
+	if x != nil {
+		return x.TokenRenewers
+	}
+	return nil
 }
 
 type ResourceManager struct {
@@ -2308,7 +2318,7 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x1aGetBrowserAuthorityRequest\"$\n" +
 	"\x10BrowserAuthority\x12\x10\n" +
 	"\x03pem\x18\x01 \x01(\fR\x03pem\"\x13\n" +
-	"\x11GetClusterRequest\"\xd4\x03\n" +
+	"\x11GetClusterRequest\"\xe4\x04\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x12\n" +
@@ -2322,7 +2332,11 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x14running_applications\x18\n" +
 	" \x01(\rR\x13runningApplications\x12\x16\n" +
 	"\x06format\x18\v \x01(\rR\x06format\x12&\n" +
-	"\x0fcaller_is_admin\x18\f \x01(\bR\rcallerIsAdmin\"\xeb\x01\n" +
+	"\x0fcaller_is_admin\x18\f \x01(\bR\rcallerIsAdmin\x12L\n" +
+	"\x0etoken_renewers\x18\r \x03(\v2%.heddle.v1.Cluster.TokenRenewersEntryR\rtokenRenewers\x1a@\n" +
+	"\x12TokenRenewersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xeb\x01\n" +
 	"\x0fResourceManager\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x19\n" +
@@ -2456,7 +2470,7 @@ func file_api_heddlev1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_api_heddlev1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_heddlev1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_api_heddlev1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_api_heddlev1_client_proto_goTypes = []any{
 	(NodeState)(0),                     // 0: heddle.v1.NodeState
 	(*HasFileRequest)(nil),             // 1: heddle.v1.HasFileRequest
@@ -2495,120 +2509,122 @@ var file_api_heddlev1_client_proto_goTypes = []any{
 	(*ListQueuesResponse)(nil),         // 34: heddle.v1.ListQueuesResponse
 	(*ApplyQueuesRequest)(nil),         // 35: heddle.v1.ApplyQueuesRequest
 	(*ApplyQueuesResponse)(nil),        // 36: heddle.v1.ApplyQueuesResponse
-	(*ApplicationSpec)(nil),            // 37: heddle.v1.ApplicationSpec
-	(*timestamppb.Timestamp)(nil),      // 38: google.protobuf.Timestamp
-	(*Application)(nil),                // 39: heddle.v1.Application
-	(ApplicationState)(0),              // 40: heddle.v1.ApplicationState
-	(*durationpb.Duration)(nil),        // 41: google.protobuf.Duration
-	(*Resources)(nil),                  // 42: heddle.v1.Resources
-	(*NodeRef)(nil),                    // 43: heddle.v1.NodeRef
-	(*Container)(nil),                  // 44: heddle.v1.Container
-	(*Queue)(nil),                      // 45: heddle.v1.Queue
-	(*QueueSpec)(nil),                  // 46: heddle.v1.QueueSpec
-	(*ReadLogsRequest)(nil),            // 47: heddle.v1.ReadLogsRequest
-	(*Session)(nil),                    // 48: heddle.v1.Session
-	(*RenewCredentialsRequest)(nil),    // 49: heddle.v1.RenewCredentialsRequest
-	(*RevokeRequest)(nil),              // 50: heddle.v1.RevokeRequest
-	(*AllowProxiesRequest)(nil),        // 51: heddle.v1.AllowProxiesRequest
-	(*ListRevocationsRequest)(nil),     // 52: heddle.v1.ListRevocationsRequest
-	(*GetUsageRequest)(nil),            // 53: heddle.v1.GetUsageRequest
-	(*LogChunk)(nil),                   // 54: heddle.v1.LogChunk
-	(*Report)(nil),                     // 55: heddle.v1.Report
-	(*SessionStatus)(nil),              // 56: heddle.v1.SessionStatus
-	(*Credentials)(nil),                // 57: heddle.v1.Credentials
-	(*Revocation)(nil),                 // 58: heddle.v1.Revocation
-	(*Revocations)(nil),                // 59: heddle.v1.Revocations
-	(*GetUsageResponse)(nil),           // 60: heddle.v1.GetUsageResponse
+	nil,                                // 37: heddle.v1.Cluster.TokenRenewersEntry
+	(*ApplicationSpec)(nil),            // 38: heddle.v1.ApplicationSpec
+	(*timestamppb.Timestamp)(nil),      // 39: google.protobuf.Timestamp
+	(*Application)(nil),                // 40: heddle.v1.Application
+	(ApplicationState)(0),              // 41: heddle.v1.ApplicationState
+	(*durationpb.Duration)(nil),        // 42: google.protobuf.Duration
+	(*Resources)(nil),                  // 43: heddle.v1.Resources
+	(*NodeRef)(nil),                    // 44: heddle.v1.NodeRef
+	(*Container)(nil),                  // 45: heddle.v1.Container
+	(*Queue)(nil),                      // 46: heddle.v1.Queue
+	(*QueueSpec)(nil),                  // 47: heddle.v1.QueueSpec
+	(*ReadLogsRequest)(nil),            // 48: heddle.v1.ReadLogsRequest
+	(*Session)(nil),                    // 49: heddle.v1.Session
+	(*RenewCredentialsRequest)(nil),    // 50: heddle.v1.RenewCredentialsRequest
+	(*RevokeRequest)(nil),              // 51: heddle.v1.RevokeRequest
+	(*AllowProxiesRequest)(nil),        // 52: heddle.v1.AllowProxiesRequest
+	(*ListRevocationsRequest)(nil),     // 53: heddle.v1.ListRevocationsRequest
+	(*GetUsageRequest)(nil),            // 54: heddle.v1.GetUsageRequest
+	(*LogChunk)(nil),                   // 55: heddle.v1.LogChunk
+	(*Report)(nil),                     // 56: heddle.v1.Report
+	(*SessionStatus)(nil),              // 57: heddle.v1.SessionStatus
+	(*Credentials)(nil),                // 58: heddle.v1.Credentials
+	(*Revocation)(nil),                 // 59: heddle.v1.Revocation
+	(*Revocations)(nil),                // 60: heddle.v1.Revocations
+	(*GetUsageResponse)(nil),           // 61: heddle.v1.GetUsageResponse
 }
 var file_api_heddlev1_client_proto_depIdxs = []int32{
-	37, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
-	38, // 1: heddle.v1.SubmitRequest.request_expires:type_name -> google.protobuf.Timestamp
-	39, // 2: heddle.v1.SubmitResponse.application:type_name -> heddle.v1.Application
-	39, // 3: heddle.v1.WatchApplicationResponse.application:type_name -> heddle.v1.Application
+	38, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
+	39, // 1: heddle.v1.SubmitRequest.request_expires:type_name -> google.protobuf.Timestamp
+	40, // 2: heddle.v1.SubmitResponse.application:type_name -> heddle.v1.Application
+	40, // 3: heddle.v1.WatchApplicationResponse.application:type_name -> heddle.v1.Application
 	10, // 4: heddle.v1.ListApplicationsRequest.filter:type_name -> heddle.v1.ApplicationFilter
-	40, // 5: heddle.v1.ApplicationFilter.states:type_name -> heddle.v1.ApplicationState
-	38, // 6: heddle.v1.ApplicationFilter.since:type_name -> google.protobuf.Timestamp
-	38, // 7: heddle.v1.ApplicationFilter.until:type_name -> google.protobuf.Timestamp
-	39, // 8: heddle.v1.ListApplicationsResponse.applications:type_name -> heddle.v1.Application
-	41, // 9: heddle.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	38, // 10: heddle.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	41, // 5: heddle.v1.ApplicationFilter.states:type_name -> heddle.v1.ApplicationState
+	39, // 6: heddle.v1.ApplicationFilter.since:type_name -> google.protobuf.Timestamp
+	39, // 7: heddle.v1.ApplicationFilter.until:type_name -> google.protobuf.Timestamp
+	40, // 8: heddle.v1.ListApplicationsResponse.applications:type_name -> heddle.v1.Application
+	42, // 9: heddle.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	39, // 10: heddle.v1.Token.expires:type_name -> google.protobuf.Timestamp
 	20, // 11: heddle.v1.Cluster.resource_managers:type_name -> heddle.v1.ResourceManager
-	42, // 12: heddle.v1.Cluster.capacity:type_name -> heddle.v1.Resources
-	42, // 13: heddle.v1.Cluster.used:type_name -> heddle.v1.Resources
-	23, // 14: heddle.v1.ListNodesResponse.nodes:type_name -> heddle.v1.Node
-	43, // 15: heddle.v1.Node.ref:type_name -> heddle.v1.NodeRef
-	0,  // 16: heddle.v1.Node.state:type_name -> heddle.v1.NodeState
-	42, // 17: heddle.v1.Node.capacity:type_name -> heddle.v1.Resources
-	42, // 18: heddle.v1.Node.used:type_name -> heddle.v1.Resources
-	38, // 19: heddle.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
-	38, // 20: heddle.v1.Node.lost:type_name -> google.protobuf.Timestamp
-	23, // 21: heddle.v1.GetNodeResponse.node:type_name -> heddle.v1.Node
-	44, // 22: heddle.v1.GetNodeResponse.containers:type_name -> heddle.v1.Container
-	42, // 23: heddle.v1.UpdateNodeRequest.capacity:type_name -> heddle.v1.Resources
-	32, // 24: heddle.v1.UpdateNodeRequest.labels:type_name -> heddle.v1.NodeLabels
-	41, // 25: heddle.v1.UpdateNodeRequest.drain_timeout:type_name -> google.protobuf.Duration
-	45, // 26: heddle.v1.ListQueuesResponse.queues:type_name -> heddle.v1.Queue
-	46, // 27: heddle.v1.ApplyQueuesRequest.queues:type_name -> heddle.v1.QueueSpec
-	46, // 28: heddle.v1.ApplyQueuesResponse.previous:type_name -> heddle.v1.QueueSpec
-	1,  // 29: heddle.v1.ClientService.HasFile:input_type -> heddle.v1.HasFileRequest
-	3,  // 30: heddle.v1.ClientService.UploadFile:input_type -> heddle.v1.UploadFileRequest
-	5,  // 31: heddle.v1.ClientService.Submit:input_type -> heddle.v1.SubmitRequest
-	7,  // 32: heddle.v1.ClientService.GetApplication:input_type -> heddle.v1.GetApplicationRequest
-	7,  // 33: heddle.v1.ClientService.WatchApplication:input_type -> heddle.v1.GetApplicationRequest
-	9,  // 34: heddle.v1.ClientService.ListApplications:input_type -> heddle.v1.ListApplicationsRequest
-	12, // 35: heddle.v1.ClientService.KillApplication:input_type -> heddle.v1.KillApplicationRequest
-	47, // 36: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
-	13, // 37: heddle.v1.ClientService.GetReport:input_type -> heddle.v1.GetReportRequest
-	14, // 38: heddle.v1.ClientService.IssueToken:input_type -> heddle.v1.IssueTokenRequest
-	48, // 39: heddle.v1.ClientService.GetSession:input_type -> heddle.v1.Session
-	16, // 40: heddle.v1.ClientService.GetBrowserAuthority:input_type -> heddle.v1.GetBrowserAuthorityRequest
-	48, // 41: heddle.v1.ClientService.EndSession:input_type -> heddle.v1.Session
-	49, // 42: heddle.v1.ClientService.RenewCredentials:input_type -> heddle.v1.RenewCredentialsRequest
-	50, // 43: heddle.v1.ClientService.Revoke:input_type -> heddle.v1.RevokeRequest
-	51, // 44: heddle.v1.ClientService.AllowProxies:input_type -> heddle.v1.AllowProxiesRequest
-	52, // 45: heddle.v1.ClientService.ListRevocations:input_type -> heddle.v1.ListRevocationsRequest
-	53, // 46: heddle.v1.ClientService.GetUsage:input_type -> heddle.v1.GetUsageRequest
-	18, // 47: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
-	21, // 48: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
-	24, // 49: heddle.v1.ClientService.GetNode:input_type -> heddle.v1.GetNodeRequest
-	26, // 50: heddle.v1.ClientService.RemoveNode:input_type -> heddle.v1.RemoveNodeRequest
-	28, // 51: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
-	29, // 52: heddle.v1.ClientService.SetSecret:input_type -> heddle.v1.SetSecretRequest
-	31, // 53: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
-	33, // 54: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
-	35, // 55: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
-	2,  // 56: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
-	4,  // 57: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
-	6,  // 58: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
-	39, // 59: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
-	8,  // 60: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
-	11, // 61: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
-	39, // 62: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
-	54, // 63: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
-	55, // 64: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
-	15, // 65: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
-	56, // 66: heddle.v1.ClientService.GetSession:output_type -> heddle.v1.SessionStatus
-	17, // 67: heddle.v1.ClientService.GetBrowserAuthority:output_type -> heddle.v1.BrowserAuthority
-	56, // 68: heddle.v1.ClientService.EndSession:output_type -> heddle.v1.SessionStatus
-	57, // 69: heddle.v1.ClientService.RenewCredentials:output_type -> heddle.v1.Credentials
-	58, // 70: heddle.v1.ClientService.Revoke:output_type -> heddle.v1.Revocation
-	58, // 71: heddle.v1.ClientService.AllowProxies:output_type -> heddle.v1.Revocation
-	59, // 72: heddle.v1.ClientService.ListRevocations:output_type -> heddle.v1.Revocations
-	60, // 73: heddle.v1.ClientService.GetUsage:output_type -> heddle.v1.GetUsageResponse
-	19, // 74: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
-	22, // 75: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
-	25, // 76: heddle.v1.ClientService.GetNode:output_type -> heddle.v1.GetNodeResponse
-	27, // 77: heddle.v1.ClientService.RemoveNode:output_type -> heddle.v1.RemoveNodeResponse
-	39, // 78: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
-	30, // 79: heddle.v1.ClientService.SetSecret:output_type -> heddle.v1.SetSecretResponse
-	23, // 80: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
-	34, // 81: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
-	36, // 82: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
-	56, // [56:83] is the sub-list for method output_type
-	29, // [29:56] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	43, // 12: heddle.v1.Cluster.capacity:type_name -> heddle.v1.Resources
+	43, // 13: heddle.v1.Cluster.used:type_name -> heddle.v1.Resources
+	37, // 14: heddle.v1.Cluster.token_renewers:type_name -> heddle.v1.Cluster.TokenRenewersEntry
+	23, // 15: heddle.v1.ListNodesResponse.nodes:type_name -> heddle.v1.Node
+	44, // 16: heddle.v1.Node.ref:type_name -> heddle.v1.NodeRef
+	0,  // 17: heddle.v1.Node.state:type_name -> heddle.v1.NodeState
+	43, // 18: heddle.v1.Node.capacity:type_name -> heddle.v1.Resources
+	43, // 19: heddle.v1.Node.used:type_name -> heddle.v1.Resources
+	39, // 20: heddle.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
+	39, // 21: heddle.v1.Node.lost:type_name -> google.protobuf.Timestamp
+	23, // 22: heddle.v1.GetNodeResponse.node:type_name -> heddle.v1.Node
+	45, // 23: heddle.v1.GetNodeResponse.containers:type_name -> heddle.v1.Container
+	43, // 24: heddle.v1.UpdateNodeRequest.capacity:type_name -> heddle.v1.Resources
+	32, // 25: heddle.v1.UpdateNodeRequest.labels:type_name -> heddle.v1.NodeLabels
+	42, // 26: heddle.v1.UpdateNodeRequest.drain_timeout:type_name -> google.protobuf.Duration
+	46, // 27: heddle.v1.ListQueuesResponse.queues:type_name -> heddle.v1.Queue
+	47, // 28: heddle.v1.ApplyQueuesRequest.queues:type_name -> heddle.v1.QueueSpec
+	47, // 29: heddle.v1.ApplyQueuesResponse.previous:type_name -> heddle.v1.QueueSpec
+	1,  // 30: heddle.v1.ClientService.HasFile:input_type -> heddle.v1.HasFileRequest
+	3,  // 31: heddle.v1.ClientService.UploadFile:input_type -> heddle.v1.UploadFileRequest
+	5,  // 32: heddle.v1.ClientService.Submit:input_type -> heddle.v1.SubmitRequest
+	7,  // 33: heddle.v1.ClientService.GetApplication:input_type -> heddle.v1.GetApplicationRequest
+	7,  // 34: heddle.v1.ClientService.WatchApplication:input_type -> heddle.v1.GetApplicationRequest
+	9,  // 35: heddle.v1.ClientService.ListApplications:input_type -> heddle.v1.ListApplicationsRequest
+	12, // 36: heddle.v1.ClientService.KillApplication:input_type -> heddle.v1.KillApplicationRequest
+	48, // 37: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
+	13, // 38: heddle.v1.ClientService.GetReport:input_type -> heddle.v1.GetReportRequest
+	14, // 39: heddle.v1.ClientService.IssueToken:input_type -> heddle.v1.IssueTokenRequest
+	49, // 40: heddle.v1.ClientService.GetSession:input_type -> heddle.v1.Session
+	16, // 41: heddle.v1.ClientService.GetBrowserAuthority:input_type -> heddle.v1.GetBrowserAuthorityRequest
+	49, // 42: heddle.v1.ClientService.EndSession:input_type -> heddle.v1.Session
+	50, // 43: heddle.v1.ClientService.RenewCredentials:input_type -> heddle.v1.RenewCredentialsRequest
+	51, // 44: heddle.v1.ClientService.Revoke:input_type -> heddle.v1.RevokeRequest
+	52, // 45: heddle.v1.ClientService.AllowProxies:input_type -> heddle.v1.AllowProxiesRequest
+	53, // 46: heddle.v1.ClientService.ListRevocations:input_type -> heddle.v1.ListRevocationsRequest
+	54, // 47: heddle.v1.ClientService.GetUsage:input_type -> heddle.v1.GetUsageRequest
+	18, // 48: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
+	21, // 49: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
+	24, // 50: heddle.v1.ClientService.GetNode:input_type -> heddle.v1.GetNodeRequest
+	26, // 51: heddle.v1.ClientService.RemoveNode:input_type -> heddle.v1.RemoveNodeRequest
+	28, // 52: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
+	29, // 53: heddle.v1.ClientService.SetSecret:input_type -> heddle.v1.SetSecretRequest
+	31, // 54: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
+	33, // 55: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
+	35, // 56: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
+	2,  // 57: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
+	4,  // 58: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
+	6,  // 59: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
+	40, // 60: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
+	8,  // 61: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
+	11, // 62: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
+	40, // 63: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
+	55, // 64: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
+	56, // 65: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
+	15, // 66: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
+	57, // 67: heddle.v1.ClientService.GetSession:output_type -> heddle.v1.SessionStatus
+	17, // 68: heddle.v1.ClientService.GetBrowserAuthority:output_type -> heddle.v1.BrowserAuthority
+	57, // 69: heddle.v1.ClientService.EndSession:output_type -> heddle.v1.SessionStatus
+	58, // 70: heddle.v1.ClientService.RenewCredentials:output_type -> heddle.v1.Credentials
+	59, // 71: heddle.v1.ClientService.Revoke:output_type -> heddle.v1.Revocation
+	59, // 72: heddle.v1.ClientService.AllowProxies:output_type -> heddle.v1.Revocation
+	60, // 73: heddle.v1.ClientService.ListRevocations:output_type -> heddle.v1.Revocations
+	61, // 74: heddle.v1.ClientService.GetUsage:output_type -> heddle.v1.GetUsageResponse
+	19, // 75: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
+	22, // 76: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
+	25, // 77: heddle.v1.ClientService.GetNode:output_type -> heddle.v1.GetNodeResponse
+	27, // 78: heddle.v1.ClientService.RemoveNode:output_type -> heddle.v1.RemoveNodeResponse
+	40, // 79: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
+	30, // 80: heddle.v1.ClientService.SetSecret:output_type -> heddle.v1.SetSecretResponse
+	23, // 81: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
+	34, // 82: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
+	36, // 83: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
+	57, // [57:84] is the sub-list for method output_type
+	30, // [30:57] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_client_proto_init() }
@@ -2634,7 +2650,7 @@ func file_api_heddlev1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_client_proto_rawDesc), len(file_api_heddlev1_client_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   36,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -35,11 +35,13 @@ func doctorCommand() *cobra.Command {
 			d.CheckNodeManager(*nodeFile)
 		}
 		if *clientFile != "" || *managerFile == "" && *nodeFile == "" {
-			path, err := cli.FindClientFile(*clientFile)
-			if err != nil {
+			d.CheckKerberos()
+			// Somebody who runs jobs without a cluster still has a login to check.
+			if path, err := cli.FindClientFile(*clientFile); err == nil {
+				d.CheckCluster(path)
+			} else if len(d.Findings) == 0 || !errors.Is(err, cli.ErrNoClientFile) {
 				return err
 			}
-			d.CheckCluster(path)
 		}
 		return reportFindings(command.OutOrStdout(), d.Findings, *asJSON)
 	}

@@ -115,6 +115,7 @@ func (d *Doctor) checkStore(url string, mayBeMissing bool) {
 	}
 	stores := multistore.New(os.Getenv)
 	defer stores.Close()
+	d.checkKerberos(stores, root)
 	store := storage.WithFixedRoot(stores, root)
 	if mayBeMissing && errors.Is(store.Mkdir(d.ctx, root), storage.ErrNoRoot) {
 		d.note(checkup.Store.Warn(thisHost, fmt.Sprintf("%s does not exist yet", root),
@@ -142,7 +143,9 @@ func (d *Doctor) CheckCluster(path string) {
 	d.note(checkup.AllListening(d.ctx, thisHost, config.ResourceManagers)...)
 	brief, cancel := context.WithTimeout(d.ctx, checkup.Timeout)
 	defer cancel()
-	if _, err = client.Cluster(brief); err == nil {
+	cluster, err := client.Cluster(brief)
+	if err == nil {
+		d.checkRenewal(cluster)
 		err = d.examine(client)
 	}
 	switch {

@@ -125,9 +125,10 @@ func (s *Submission) handleOf(run *embedded.Run, id string, err error) (*Handle,
 		err = run.Cluster.Announce(id)
 	}
 	if err != nil {
+		defer s.dropTokens()
 		return nil, errors.Join(err, run.Close(false))
 	}
 	handle := Attach(run.Cluster.Client(), id, s.Display, s.Options.LeaderTimeout)
-	handle.embedded = run
+	handle.embedded, handle.tokens = run, s.tokens
 	return handle, nil
 }

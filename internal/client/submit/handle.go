@@ -16,6 +16,7 @@ import (
 	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/client/embedded"
 	"github.com/heddle/heddle/internal/runmaster"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 // How long a cluster may be without a leader before a command gives up on it.
@@ -39,6 +40,7 @@ type Handle struct {
 	timeout  time.Duration
 	embedded *embedded.Run
 	settled  atomic.Bool
+	tokens   *multistore.Delegation
 	// key is an embedded job's submit key.
 	key *embedded.Key
 	// earlier is an embedded job that had succeeded under the submit key. There is no client then.
@@ -205,9 +207,11 @@ func (h *Handle) Close() error {
 	case h.earlier != nil:
 		return nil
 	case h.embedded != nil:
-		return errors.Join(h.embedded.Close(h.settled.Load()), h.key.Release())
+		return errors.Join(h.embedded.Close(h.settled.Load()), h.key.Release(), h.tokens.Close(multistore.All))
+	case h.settled.Load():
+		return errors.Join(h.client.Close(), h.tokens.Close(multistore.Own))
 	default:
-		return h.client.Close()
+		return errors.Join(h.client.Close(), h.tokens.Close(multistore.None))
 	}
 }
 

@@ -84,6 +84,7 @@ type Submission struct {
 	digest []byte
 	// shippedKeys are the temporary keys that went with the application.
 	shippedKeys []byte
+	tokens      *multistore.Delegation
 }
 
 // New checks a request, and chooses its cluster.
@@ -129,7 +130,9 @@ func (s *Submission) handOver(ctx context.Context) (*Handle, error) {
 	if err != nil {
 		return nil, errors.Join(err, client.Close())
 	}
-	return Attach(client, id, s.Display, s.Options.LeaderTimeout), nil
+	handle := Attach(client, id, s.Display, s.Options.LeaderTimeout)
+	handle.tokens = s.tokens
+	return handle, nil
 }
 
 func (s *Submission) toCluster(ctx context.Context, client *api.Client) (id string, _ error) {
@@ -180,6 +183,9 @@ func (s *Submission) send(ctx context.Context, target Target) (id string, _ erro
 	} else if err != nil {
 		return "", err
 	}
+	if err := s.delegate(ctx, target, spec.GetMaster()); err != nil {
+		return "", err
+	}
 	return s.submit(ctx, target.Client, spec)
 }
 
@@ -203,10 +209,12 @@ func (s *Submission) submit(ctx context.Context, client *api.Client, spec *heddl
 		})
 	switch {
 	case errors.Is(err, api.ErrNoLeader) || errors.Is(err, context.Canceled):
-		return "", cli.WithCode(cli.ExitUnknown, fmt.Errorf("%w: %w", errMaybeSubmitted, err))
+		return "", cli.WithCode(cli.ExitUnknown, errors.Join(fmt.Errorf("%w: %w", errMaybeSubmitted, err), s.tokens.Close(multistore.None)))
 	case err != nil:
+		s.dropTokens()
 		return "", fmt.Errorf("the job was refused: %w", err)
 	case response.GetAttached():
+		s.dropTokens()
 		return s.attach(ctx, response.GetApplication())
 	}
 	id = response.GetApplication().GetId()

@@ -36,6 +36,7 @@ const (
 	Releases      Check = "releases"
 	Clocks        Check = "clocks"
 	Certificates  Check = "certificates"
+	Kerberos      Check = "kerberos"
 	Store         Check = "store"
 	Data          Check = "data"
 	Health        Check = "health"
@@ -44,7 +45,7 @@ const (
 
 // Order sorts findings by their checks. One of a later release goes first.
 func Order(a, b *heddlev1.Finding) int {
-	checks := []Check{Configuration, Reachability, Members, Releases, Clocks, Certificates, Store, Data, Health, Isolation}
+	checks := []Check{Configuration, Reachability, Members, Releases, Clocks, Certificates, Kerberos, Store, Data, Health, Isolation}
 	return slices.Index(checks, Check(a.GetCheck())) - slices.Index(checks, Check(b.GetCheck()))
 }
 

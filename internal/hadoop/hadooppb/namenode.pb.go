@@ -193,6 +193,7 @@ type LocatedFile struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Blocks        []*LocatedBlock        `protobuf:"bytes,2,rep,name=blocks" json:"blocks,omitempty"`
 	BeingWritten  *bool                  `protobuf:"varint,3,opt,name=being_written,json=beingWritten" json:"being_written,omitempty"`
+	Encryption    []byte                 `protobuf:"bytes,6,opt,name=encryption" json:"encryption,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -239,6 +240,13 @@ func (x *LocatedFile) GetBeingWritten() bool {
 		return *x.BeingWritten
 	}
 	return false
+}
+
+func (x *LocatedFile) GetEncryption() []byte {
+	if x != nil {
+		return x.Encryption
+	}
+	return nil
 }
 
 // A block, its offset in the file, and who holds it. Hadoop's LocatedBlockProto.
@@ -453,6 +461,533 @@ func (x *DataNodeID) GetHost() string {
 	return ""
 }
 
+// What the requests about one file have in common.
+type PathRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          *string                `protobuf:"bytes,1,opt,name=path" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PathRequest) Reset() {
+	*x = PathRequest{}
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PathRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PathRequest) ProtoMessage() {}
+
+func (x *PathRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PathRequest.ProtoReflect.Descriptor instead.
+func (*PathRequest) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_hadooppb_namenode_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *PathRequest) GetPath() string {
+	if x != nil && x.Path != nil {
+		return *x.Path
+	}
+	return ""
+}
+
+// The response of complete, recoverLease and delete.
+type ResultResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Result        *bool                  `protobuf:"varint,1,opt,name=result" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResultResponse) Reset() {
+	*x = ResultResponse{}
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResultResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResultResponse) ProtoMessage() {}
+
+func (x *ResultResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResultResponse.ProtoReflect.Descriptor instead.
+func (*ResultResponse) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_hadooppb_namenode_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ResultResponse) GetResult() bool {
+	if x != nil && x.Result != nil {
+		return *x.Result
+	}
+	return false
+}
+
+// Hadoop's CreateRequestProto.
+type CreateRequest struct {
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	EncryptionVersions []uint32               `protobuf:"varint,8,rep,name=encryption_versions,json=encryptionVersions" json:"encryption_versions,omitempty"`
+	Unmasked           *Permission            `protobuf:"bytes,9,opt,name=unmasked" json:"unmasked,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *CreateRequest) Reset() {
+	*x = CreateRequest{}
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateRequest) ProtoMessage() {}
+
+func (x *CreateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateRequest.ProtoReflect.Descriptor instead.
+func (*CreateRequest) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_hadooppb_namenode_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CreateRequest) GetEncryptionVersions() []uint32 {
+	if x != nil {
+		return x.EncryptionVersions
+	}
+	return nil
+}
+
+func (x *CreateRequest) GetUnmasked() *Permission {
+	if x != nil {
+		return x.Unmasked
+	}
+	return nil
+}
+
+// Hadoop's MkdirsRequestProto.
+type MkdirRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Unmasked      *Permission            `protobuf:"bytes,4,opt,name=unmasked" json:"unmasked,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MkdirRequest) Reset() {
+	*x = MkdirRequest{}
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MkdirRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MkdirRequest) ProtoMessage() {}
+
+func (x *MkdirRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MkdirRequest.ProtoReflect.Descriptor instead.
+func (*MkdirRequest) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_hadooppb_namenode_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *MkdirRequest) GetUnmasked() *Permission {
+	if x != nil {
+		return x.Unmasked
+	}
+	return nil
+}
+
+// Hadoop's FsPermissionProto.
+type Permission struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Bits          *uint32                `protobuf:"varint,1,opt,name=bits" json:"bits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Permission) Reset() {
+	*x = Permission{}
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Permission) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Permission) ProtoMessage() {}
+
+func (x *Permission) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Permission.ProtoReflect.Descriptor instead.
+func (*Permission) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_hadooppb_namenode_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Permission) GetBits() uint32 {
+	if x != nil && x.Bits != nil {
+		return *x.Bits
+	}
+	return 0
+}
+
+// Hadoop's GetFileInfoResponseProto.
+type StatResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Status        *FileStatus            `protobuf:"bytes,1,opt,name=status" json:"status,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StatResponse) Reset() {
+	*x = StatResponse{}
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StatResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StatResponse) ProtoMessage() {}
+
+func (x *StatResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StatResponse.ProtoReflect.Descriptor instead.
+func (*StatResponse) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_hadooppb_namenode_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *StatResponse) GetStatus() *FileStatus {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+// Hadoop's HdfsFileStatusProto.
+type FileStatus struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Encryption    []byte                 `protobuf:"bytes,15,opt,name=encryption" json:"encryption,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileStatus) Reset() {
+	*x = FileStatus{}
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileStatus) ProtoMessage() {}
+
+func (x *FileStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileStatus.ProtoReflect.Descriptor instead.
+func (*FileStatus) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_hadooppb_namenode_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *FileStatus) GetEncryption() []byte {
+	if x != nil {
+		return x.Encryption
+	}
+	return nil
+}
+
+// Hadoop's GetServerDefaultsResponseProto.
+type DefaultsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Defaults      *ServerDefaults        `protobuf:"bytes,1,opt,name=defaults" json:"defaults,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DefaultsResponse) Reset() {
+	*x = DefaultsResponse{}
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DefaultsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DefaultsResponse) ProtoMessage() {}
+
+func (x *DefaultsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DefaultsResponse.ProtoReflect.Descriptor instead.
+func (*DefaultsResponse) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_hadooppb_namenode_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *DefaultsResponse) GetDefaults() *ServerDefaults {
+	if x != nil {
+		return x.Defaults
+	}
+	return nil
+}
+
+// Hadoop's FsServerDefaultsProto.
+type ServerDefaults struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	EncryptTransfers *bool                  `protobuf:"varint,6,opt,name=encrypt_transfers,json=encryptTransfers" json:"encrypt_transfers,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *ServerDefaults) Reset() {
+	*x = ServerDefaults{}
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ServerDefaults) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ServerDefaults) ProtoMessage() {}
+
+func (x *ServerDefaults) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ServerDefaults.ProtoReflect.Descriptor instead.
+func (*ServerDefaults) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_hadooppb_namenode_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ServerDefaults) GetEncryptTransfers() bool {
+	if x != nil && x.EncryptTransfers != nil {
+		return *x.EncryptTransfers
+	}
+	return false
+}
+
+// Hadoop's GetDataEncryptionKeyResponseProto.
+type TransferKeyResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           *TransferKey           `protobuf:"bytes,1,opt,name=key" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransferKeyResponse) Reset() {
+	*x = TransferKeyResponse{}
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransferKeyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransferKeyResponse) ProtoMessage() {}
+
+func (x *TransferKeyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransferKeyResponse.ProtoReflect.Descriptor instead.
+func (*TransferKeyResponse) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_hadooppb_namenode_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *TransferKeyResponse) GetKey() *TransferKey {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+// What a client logs in to DataNodes with if all transfers are encrypted. Hadoop's DataEncryptionKeyProto.
+type TransferKey struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            *uint32                `protobuf:"varint,1,opt,name=id" json:"id,omitempty"`
+	BlockPool     *string                `protobuf:"bytes,2,opt,name=block_pool,json=blockPool" json:"block_pool,omitempty"`
+	Nonce         []byte                 `protobuf:"bytes,3,opt,name=nonce" json:"nonce,omitempty"`
+	Secret        []byte                 `protobuf:"bytes,4,opt,name=secret" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TransferKey) Reset() {
+	*x = TransferKey{}
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TransferKey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TransferKey) ProtoMessage() {}
+
+func (x *TransferKey) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_hadooppb_namenode_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TransferKey.ProtoReflect.Descriptor instead.
+func (*TransferKey) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_hadooppb_namenode_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *TransferKey) GetId() uint32 {
+	if x != nil && x.Id != nil {
+		return *x.Id
+	}
+	return 0
+}
+
+func (x *TransferKey) GetBlockPool() string {
+	if x != nil && x.BlockPool != nil {
+		return *x.BlockPool
+	}
+	return ""
+}
+
+func (x *TransferKey) GetNonce() []byte {
+	if x != nil {
+		return x.Nonce
+	}
+	return nil
+}
+
+func (x *TransferKey) GetSecret() []byte {
+	if x != nil {
+		return x.Secret
+	}
+	return nil
+}
+
 var File_internal_hadoop_hadooppb_namenode_proto protoreflect.FileDescriptor
 
 const file_internal_hadoop_hadooppb_namenode_proto_rawDesc = "" +
@@ -467,10 +1002,13 @@ const file_internal_hadoop_hadooppb_namenode_proto_rawDesc = "" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x16\n" +
 	"\x06length\x18\x03 \x01(\x04R\x06length\"@\n" +
 	"\x0eLocateResponse\x12.\n" +
-	"\x04file\x18\x01 \x01(\v2\x1a.heddle.hadoop.LocatedFileR\x04file\"g\n" +
+	"\x04file\x18\x01 \x01(\v2\x1a.heddle.hadoop.LocatedFileR\x04file\"\x87\x01\n" +
 	"\vLocatedFile\x123\n" +
 	"\x06blocks\x18\x02 \x03(\v2\x1b.heddle.hadoop.LocatedBlockR\x06blocks\x12#\n" +
-	"\rbeing_written\x18\x03 \x01(\bR\fbeingWritten\"\x8a\x01\n" +
+	"\rbeing_written\x18\x03 \x01(\bR\fbeingWritten\x12\x1e\n" +
+	"\n" +
+	"encryption\x18\x06 \x01(\fR\n" +
+	"encryption\"\x8a\x01\n" +
 	"\fLocatedBlock\x12*\n" +
 	"\x05block\x18\x01 \x01(\v2\x14.heddle.hadoop.BlockR\x05block\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x04R\x06offset\x126\n" +
@@ -484,7 +1022,38 @@ const file_internal_hadoop_hadooppb_namenode_proto_rawDesc = "" +
 	"\n" +
 	"DataNodeID\x12\x0e\n" +
 	"\x02ip\x18\x01 \x01(\tR\x02ip\x12\x12\n" +
-	"\x04host\x18\x02 \x01(\tR\x04hostB:Z8github.com/heddle/heddle/internal/hadoop/hadooppb"
+	"\x04host\x18\x02 \x01(\tR\x04host\"!\n" +
+	"\vPathRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"(\n" +
+	"\x0eResultResponse\x12\x16\n" +
+	"\x06result\x18\x01 \x01(\bR\x06result\"w\n" +
+	"\rCreateRequest\x12/\n" +
+	"\x13encryption_versions\x18\b \x03(\rR\x12encryptionVersions\x125\n" +
+	"\bunmasked\x18\t \x01(\v2\x19.heddle.hadoop.PermissionR\bunmasked\"E\n" +
+	"\fMkdirRequest\x125\n" +
+	"\bunmasked\x18\x04 \x01(\v2\x19.heddle.hadoop.PermissionR\bunmasked\" \n" +
+	"\n" +
+	"Permission\x12\x12\n" +
+	"\x04bits\x18\x01 \x01(\rR\x04bits\"A\n" +
+	"\fStatResponse\x121\n" +
+	"\x06status\x18\x01 \x01(\v2\x19.heddle.hadoop.FileStatusR\x06status\",\n" +
+	"\n" +
+	"FileStatus\x12\x1e\n" +
+	"\n" +
+	"encryption\x18\x0f \x01(\fR\n" +
+	"encryption\"M\n" +
+	"\x10DefaultsResponse\x129\n" +
+	"\bdefaults\x18\x01 \x01(\v2\x1d.heddle.hadoop.ServerDefaultsR\bdefaults\"=\n" +
+	"\x0eServerDefaults\x12+\n" +
+	"\x11encrypt_transfers\x18\x06 \x01(\bR\x10encryptTransfers\"C\n" +
+	"\x13TransferKeyResponse\x12,\n" +
+	"\x03key\x18\x01 \x01(\v2\x1a.heddle.hadoop.TransferKeyR\x03key\"j\n" +
+	"\vTransferKey\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\rR\x02id\x12\x1d\n" +
+	"\n" +
+	"block_pool\x18\x02 \x01(\tR\tblockPool\x12\x14\n" +
+	"\x05nonce\x18\x03 \x01(\fR\x05nonce\x12\x16\n" +
+	"\x06secret\x18\x04 \x01(\fR\x06secretB:Z8github.com/heddle/heddle/internal/hadoop/hadooppb"
 
 var (
 	file_internal_hadoop_hadooppb_namenode_proto_rawDescOnce sync.Once
@@ -498,28 +1067,44 @@ func file_internal_hadoop_hadooppb_namenode_proto_rawDescGZIP() []byte {
 	return file_internal_hadoop_hadooppb_namenode_proto_rawDescData
 }
 
-var file_internal_hadoop_hadooppb_namenode_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_internal_hadoop_hadooppb_namenode_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_internal_hadoop_hadooppb_namenode_proto_goTypes = []any{
-	(*RenameRequest)(nil),  // 0: heddle.hadoop.RenameRequest
-	(*LocateRequest)(nil),  // 1: heddle.hadoop.LocateRequest
-	(*LocateResponse)(nil), // 2: heddle.hadoop.LocateResponse
-	(*LocatedFile)(nil),    // 3: heddle.hadoop.LocatedFile
-	(*LocatedBlock)(nil),   // 4: heddle.hadoop.LocatedBlock
-	(*Block)(nil),          // 5: heddle.hadoop.Block
-	(*DataNode)(nil),       // 6: heddle.hadoop.DataNode
-	(*DataNodeID)(nil),     // 7: heddle.hadoop.DataNodeID
+	(*RenameRequest)(nil),       // 0: heddle.hadoop.RenameRequest
+	(*LocateRequest)(nil),       // 1: heddle.hadoop.LocateRequest
+	(*LocateResponse)(nil),      // 2: heddle.hadoop.LocateResponse
+	(*LocatedFile)(nil),         // 3: heddle.hadoop.LocatedFile
+	(*LocatedBlock)(nil),        // 4: heddle.hadoop.LocatedBlock
+	(*Block)(nil),               // 5: heddle.hadoop.Block
+	(*DataNode)(nil),            // 6: heddle.hadoop.DataNode
+	(*DataNodeID)(nil),          // 7: heddle.hadoop.DataNodeID
+	(*PathRequest)(nil),         // 8: heddle.hadoop.PathRequest
+	(*ResultResponse)(nil),      // 9: heddle.hadoop.ResultResponse
+	(*CreateRequest)(nil),       // 10: heddle.hadoop.CreateRequest
+	(*MkdirRequest)(nil),        // 11: heddle.hadoop.MkdirRequest
+	(*Permission)(nil),          // 12: heddle.hadoop.Permission
+	(*StatResponse)(nil),        // 13: heddle.hadoop.StatResponse
+	(*FileStatus)(nil),          // 14: heddle.hadoop.FileStatus
+	(*DefaultsResponse)(nil),    // 15: heddle.hadoop.DefaultsResponse
+	(*ServerDefaults)(nil),      // 16: heddle.hadoop.ServerDefaults
+	(*TransferKeyResponse)(nil), // 17: heddle.hadoop.TransferKeyResponse
+	(*TransferKey)(nil),         // 18: heddle.hadoop.TransferKey
 }
 var file_internal_hadoop_hadooppb_namenode_proto_depIdxs = []int32{
-	3, // 0: heddle.hadoop.LocateResponse.file:type_name -> heddle.hadoop.LocatedFile
-	4, // 1: heddle.hadoop.LocatedFile.blocks:type_name -> heddle.hadoop.LocatedBlock
-	5, // 2: heddle.hadoop.LocatedBlock.block:type_name -> heddle.hadoop.Block
-	6, // 3: heddle.hadoop.LocatedBlock.data_nodes:type_name -> heddle.hadoop.DataNode
-	7, // 4: heddle.hadoop.DataNode.id:type_name -> heddle.hadoop.DataNodeID
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	3,  // 0: heddle.hadoop.LocateResponse.file:type_name -> heddle.hadoop.LocatedFile
+	4,  // 1: heddle.hadoop.LocatedFile.blocks:type_name -> heddle.hadoop.LocatedBlock
+	5,  // 2: heddle.hadoop.LocatedBlock.block:type_name -> heddle.hadoop.Block
+	6,  // 3: heddle.hadoop.LocatedBlock.data_nodes:type_name -> heddle.hadoop.DataNode
+	7,  // 4: heddle.hadoop.DataNode.id:type_name -> heddle.hadoop.DataNodeID
+	12, // 5: heddle.hadoop.CreateRequest.unmasked:type_name -> heddle.hadoop.Permission
+	12, // 6: heddle.hadoop.MkdirRequest.unmasked:type_name -> heddle.hadoop.Permission
+	14, // 7: heddle.hadoop.StatResponse.status:type_name -> heddle.hadoop.FileStatus
+	16, // 8: heddle.hadoop.DefaultsResponse.defaults:type_name -> heddle.hadoop.ServerDefaults
+	18, // 9: heddle.hadoop.TransferKeyResponse.key:type_name -> heddle.hadoop.TransferKey
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_internal_hadoop_hadooppb_namenode_proto_init() }
@@ -533,7 +1118,7 @@ func file_internal_hadoop_hadooppb_namenode_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_hadoop_hadooppb_namenode_proto_rawDesc), len(file_internal_hadoop_hadooppb_namenode_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -326,6 +326,144 @@ func (x *ResponseHeader) GetExceptionText() string {
 	return ""
 }
 
+// One step of a login, or a piece of the protected stream after it. Hadoop's RpcSaslProto.
+type Sasl struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	State         *uint32                `protobuf:"varint,2,opt,name=state" json:"state,omitempty"`
+	Token         []byte                 `protobuf:"bytes,3,opt,name=token" json:"token,omitempty"`
+	Methods       []*SaslMethod          `protobuf:"bytes,4,rep,name=methods" json:"methods,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sasl) Reset() {
+	*x = Sasl{}
+	mi := &file_internal_hadoop_hadooppb_rpc_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sasl) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sasl) ProtoMessage() {}
+
+func (x *Sasl) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_hadooppb_rpc_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sasl.ProtoReflect.Descriptor instead.
+func (*Sasl) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_hadooppb_rpc_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Sasl) GetState() uint32 {
+	if x != nil && x.State != nil {
+		return *x.State
+	}
+	return 0
+}
+
+func (x *Sasl) GetToken() []byte {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *Sasl) GetMethods() []*SaslMethod {
+	if x != nil {
+		return x.Methods
+	}
+	return nil
+}
+
+// A way to log in that a server offers. Hadoop's RpcSaslProto.SaslAuth.
+type SaslMethod struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          *string                `protobuf:"bytes,1,opt,name=name" json:"name,omitempty"`
+	Mechanism     *string                `protobuf:"bytes,2,opt,name=mechanism" json:"mechanism,omitempty"`
+	Protocol      *string                `protobuf:"bytes,3,opt,name=protocol" json:"protocol,omitempty"`
+	ServerId      *string                `protobuf:"bytes,4,opt,name=server_id,json=serverId" json:"server_id,omitempty"`
+	Challenge     []byte                 `protobuf:"bytes,5,opt,name=challenge" json:"challenge,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SaslMethod) Reset() {
+	*x = SaslMethod{}
+	mi := &file_internal_hadoop_hadooppb_rpc_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SaslMethod) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SaslMethod) ProtoMessage() {}
+
+func (x *SaslMethod) ProtoReflect() protoreflect.Message {
+	mi := &file_internal_hadoop_hadooppb_rpc_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SaslMethod.ProtoReflect.Descriptor instead.
+func (*SaslMethod) Descriptor() ([]byte, []int) {
+	return file_internal_hadoop_hadooppb_rpc_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *SaslMethod) GetName() string {
+	if x != nil && x.Name != nil {
+		return *x.Name
+	}
+	return ""
+}
+
+func (x *SaslMethod) GetMechanism() string {
+	if x != nil && x.Mechanism != nil {
+		return *x.Mechanism
+	}
+	return ""
+}
+
+func (x *SaslMethod) GetProtocol() string {
+	if x != nil && x.Protocol != nil {
+		return *x.Protocol
+	}
+	return ""
+}
+
+func (x *SaslMethod) GetServerId() string {
+	if x != nil && x.ServerId != nil {
+		return *x.ServerId
+	}
+	return ""
+}
+
+func (x *SaslMethod) GetChallenge() []byte {
+	if x != nil {
+		return x.Challenge
+	}
+	return nil
+}
+
 var File_internal_hadoop_hadooppb_rpc_proto protoreflect.FileDescriptor
 
 const file_internal_hadoop_hadooppb_rpc_proto_rawDesc = "" +
@@ -350,7 +488,18 @@ const file_internal_hadoop_hadooppb_rpc_proto_rawDesc = "" +
 	"\acall_id\x18\x01 \x01(\rR\x06callId\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\rR\x06status\x12'\n" +
 	"\x0fexception_class\x18\x04 \x01(\tR\x0eexceptionClass\x12%\n" +
-	"\x0eexception_text\x18\x05 \x01(\tR\rexceptionTextB:Z8github.com/heddle/heddle/internal/hadoop/hadooppb"
+	"\x0eexception_text\x18\x05 \x01(\tR\rexceptionText\"g\n" +
+	"\x04Sasl\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\rR\x05state\x12\x14\n" +
+	"\x05token\x18\x03 \x01(\fR\x05token\x123\n" +
+	"\amethods\x18\x04 \x03(\v2\x19.heddle.hadoop.SaslMethodR\amethods\"\x95\x01\n" +
+	"\n" +
+	"SaslMethod\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
+	"\tmechanism\x18\x02 \x01(\tR\tmechanism\x12\x1a\n" +
+	"\bprotocol\x18\x03 \x01(\tR\bprotocol\x12\x1b\n" +
+	"\tserver_id\x18\x04 \x01(\tR\bserverId\x12\x1c\n" +
+	"\tchallenge\x18\x05 \x01(\fR\tchallengeB:Z8github.com/heddle/heddle/internal/hadoop/hadooppb"
 
 var (
 	file_internal_hadoop_hadooppb_rpc_proto_rawDescOnce sync.Once
@@ -364,21 +513,24 @@ func file_internal_hadoop_hadooppb_rpc_proto_rawDescGZIP() []byte {
 	return file_internal_hadoop_hadooppb_rpc_proto_rawDescData
 }
 
-var file_internal_hadoop_hadooppb_rpc_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_internal_hadoop_hadooppb_rpc_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_internal_hadoop_hadooppb_rpc_proto_goTypes = []any{
 	(*RequestHeader)(nil),     // 0: heddle.hadoop.RequestHeader
 	(*ConnectionContext)(nil), // 1: heddle.hadoop.ConnectionContext
 	(*User)(nil),              // 2: heddle.hadoop.User
 	(*Method)(nil),            // 3: heddle.hadoop.Method
 	(*ResponseHeader)(nil),    // 4: heddle.hadoop.ResponseHeader
+	(*Sasl)(nil),              // 5: heddle.hadoop.Sasl
+	(*SaslMethod)(nil),        // 6: heddle.hadoop.SaslMethod
 }
 var file_internal_hadoop_hadooppb_rpc_proto_depIdxs = []int32{
 	2, // 0: heddle.hadoop.ConnectionContext.user:type_name -> heddle.hadoop.User
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	6, // 1: heddle.hadoop.Sasl.methods:type_name -> heddle.hadoop.SaslMethod
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_internal_hadoop_hadooppb_rpc_proto_init() }
@@ -392,7 +544,7 @@ func file_internal_hadoop_hadooppb_rpc_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_internal_hadoop_hadooppb_rpc_proto_rawDesc), len(file_internal_hadoop_hadooppb_rpc_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,5 +1,5 @@
-// Package ipc is a client of Hadoop's RPC with simple authentication, for a
-// service that may have standby servers.
+// Package ipc is Hadoop's RPC: its packets, its logins, and a client for a service that may
+// have standby servers. Packages sasl and token have what does not depend on RPC's framing.
 package ipc
 
 import (
@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"sync"
 	"time"
@@ -16,44 +17,52 @@ import (
 	"github.com/heddle/heddle/internal/hadoop/hadooppb"
 )
 
+// The classes of [Error] that callers tell apart.
 const (
-	// The magic word, version 9, the default service class, and no SASL.
-	preamble    = "hrpc\x09\x00\x00"
-	contextCall = -3
-
-	// standbyException is the answer of a server that is not the active one.
-	standbyException = "org.apache.hadoop.ipc.StandbyException"
+	// StandbyException is the answer of a server that is not the active one.
+	StandbyException = "org.apache.hadoop.ipc.StandbyException"
+	// InvalidToken is the answer to a token that has expired or been cancelled.
+	InvalidToken = "org.apache.hadoop.security.token.SecretManager$InvalidToken"
+	// LoginFailed is the class of a login that cannot succeed as things are. Its text is ours, and says why.
+	LoginFailed = "heddle.LoginFailed"
+	// Unreachable is the class under which a [Relay] passes on an error that is no server's answer.
+	Unreachable = "heddle.Unreachable"
 )
 
-// An Error is an exception that the server threw.
-type Error struct{ class, message string }
+// An Error is an exception, as a server sends it.
+type Error struct {
+	Class, Text string
+	fatal       bool
+}
 
-func (e *Error) Error() string { return e.class + ": " + e.message }
+func (e *Error) Error() string { return e.Class + ": " + e.Text }
 
 // Exception returns the name of the Java class.
-func (e *Error) Exception() string { return e.class }
+func (e *Error) Exception() string { return e.Class }
 
 // Message returns the exception's text and stack trace.
-func (e *Error) Message() string { return e.message }
+func (e *Error) Message() string { return e.Text }
 
 // A Client talks to whichever of a service's servers is active.
 type Client struct {
-	protocol  string
-	addresses []string
-	user      string
-	timeout   time.Duration
-	id        [16]byte
+	protocol    string
+	addresses   []string
+	credentials Credentials
+	timeout     time.Duration
+	id          [16]byte
 
 	mu       sync.Mutex
 	lastCall int32
 	current  int
 	conn     net.Conn
+	// stream is conn, behind the protection that the login agreed on.
+	stream io.ReadWriter
 }
 
 // NewClient returns a client of the named protocol that connects on first use, and gives each server
 // timeout to answer.
-func NewClient(protocol string, addresses []string, user string, timeout time.Duration) *Client {
-	c := &Client{protocol: protocol, addresses: addresses, user: user, timeout: timeout}
+func NewClient(protocol string, addresses []string, credentials Credentials, timeout time.Duration) *Client {
+	c := &Client{protocol: protocol, addresses: addresses, credentials: credentials, timeout: timeout}
 	_, _ = rand.Read(c.id[:]) // never fails
 	return c
 }
@@ -68,7 +77,7 @@ func (c *Client) Close() {
 func (c *Client) disconnect() {
 	if c.conn != nil {
 		_ = c.conn.Close()
-		c.conn = nil
+		c.conn, c.stream = nil, nil
 	}
 }
 
@@ -88,66 +97,71 @@ func (c *Client) NewCall(method string, request proto.Message) *Call {
 	return &Call{id: c.lastCall, method: method, request: request}
 }
 
+// Call sends a new call.
+func (c *Client) Call(ctx context.Context, method string, request, response proto.Message) error {
+	return c.Send(ctx, c.NewCall(method, request), response)
+}
+
 // Send offers a call to each server until the active one answers.
 func (c *Client) Send(ctx context.Context, call *Call, response proto.Message) (err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// One try more than there are servers, as they drop idle connections.
-	for range len(c.addresses) + 1 {
+	var loginErr error
+
+	for tries := len(c.addresses); tries > 0; tries-- {
 		reused := c.conn != nil
 		err = c.exchange(ctx, call, response)
 		remote, answered := errors.AsType[*Error](err)
-		if err == nil || answered && remote.class != standbyException {
+		if err != nil && (!answered || remote.fatal || remote.Class == StandbyException || c.stream == nil) {
+			c.disconnect()
+		}
+		switch {
+		case answered && remote.Class == LoginFailed:
+			loginErr = err // The fault may be this server's alone.
+		case err == nil || answered && remote.Class != StandbyException:
 			return err
-		}
-		c.disconnect()
-		if ctx.Err() != nil {
+		case ctx.Err() != nil:
 			return ctx.Err()
+		case reused && !answered:
+			tries++ // Servers drop idle connections, so this one gets another try.
+			continue
 		}
-		if answered || !reused {
-			c.current = (c.current + 1) % len(c.addresses)
-		}
+		c.current = (c.current + 1) % len(c.addresses)
+	}
+	if loginErr != nil {
+		return loginErr
 	}
 	return err
 }
 
-func (c *Client) exchange(ctx context.Context, call *Call, response proto.Message) error {
+func (c *Client) exchange(ctx context.Context, call *Call, response proto.Message) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	var out []byte
+	address := c.addresses[c.current]
 	if c.conn == nil {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", c.addresses[c.current])
-		if err != nil {
+		if c.conn, err = new(net.Dialer).DialContext(ctx, "tcp", address); err != nil {
 			return err
 		}
-		c.conn = conn
-		caller := &hadooppb.ConnectionContext{User: &hadooppb.User{Name: &c.user}, Protocol: &c.protocol}
-		out = appendPacket([]byte(preamble), c.header(contextCall, -1), caller)
 	}
 	conn := c.conn
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
 
+	var out []byte
+	if c.stream == nil {
+		stream, user, err := c.credentials.logIn(ctx, conn, address, c.id[:])
+		if err != nil {
+			return fmt.Errorf("server %s: %w", address, err)
+		}
+		c.stream = stream
+		out = appendPacket(nil, requestHeader(c.id[:], contextCall, -1), &hadooppb.ConnectionContext{User: user, Protocol: &c.protocol})
+	}
 	method := &hadooppb.Method{Name: &call.method, Protocol: &c.protocol, ProtocolVersion: new(uint64(1))}
-	out = appendPacket(out, c.header(call.id, call.tries), method, call.request)
+	out = appendPacket(out, requestHeader(c.id[:], call.id, call.tries), method, call.request)
 	call.tries++
-	if _, err := conn.Write(out); err != nil {
-		return err
+	_, writeErr := c.stream.Write(out)
+	// A server that has hung up may have said why.
+	if err := readResponse(c.stream, maxPacket, call.id, response); err != nil {
+		return fmt.Errorf("server %s: %w", address, err)
 	}
-	var header hadooppb.ResponseHeader
-	switch err := readPacket(conn, &header, response); {
-	case err != nil:
-		return fmt.Errorf("server %s: %w", c.addresses[c.current], err)
-	case header.GetStatus() != 0:
-		return &Error{class: header.GetExceptionClass(), message: header.GetExceptionText()}
-	case header.GetCallId() != uint32(call.id):
-		return fmt.Errorf("server %s answered another call", c.addresses[c.current])
-	}
-	return nil
-}
-
-func (c *Client) header(call, tries int32) *hadooppb.RequestHeader {
-	const protocolBuffers, finalPacket uint32 = 2, 0
-	return &hadooppb.RequestHeader{
-		Encoding: new(protocolBuffers), Operation: new(finalPacket), CallId: &call, ClientId: c.id[:], Retries: &tries,
-	}
+	return writeErr
 }

@@ -1,13 +1,41 @@
 package ipc
 
 import (
+	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/internal/hadoop/hadooppb"
+)
+
+// A connection starts with the magic word, version 9, the default service class, and whether SASL follows.
+const (
+	plainPreamble = "hrpc\x09\x00\x00"
+	saslPreamble  = "hrpc\x09\x00\xdf"
+)
+
+// The ids of the packets that are not calls.
+const (
+	contextCall = -3
+	saslCall    = -33
+)
+
+// The statuses of a response. After a fatal one, the server closes the connection.
+const (
+	statusSuccess uint32 = iota
+	statusError
+	statusFatal
+)
+
+const (
+	// maxPacket is Hadoop's own limit on a response.
+	maxPacket = 128 << 20
+	// maxLoginPacket is for a peer that has yet to prove who it is.
+	maxLoginPacket = 64 << 10
 )
 
 // appendPacket frames messages as Hadoop's RPC does.
@@ -20,26 +48,60 @@ func appendPacket(to []byte, messages ...proto.Message) []byte {
 	return append(binary.BigEndian.AppendUint32(to, uint32(len(body))), body...)
 }
 
-// maxPacket is Hadoop's own limit on a response.
-const maxPacket = 128 << 20
-
-// readPacket decodes a response. One that reports a failure has no body, and leaves body empty.
-func readPacket(r io.Reader, header, body proto.Message) error {
+// readPacket decodes a packet of at most limit bytes. It may end after any message, as the
+// response to a call that failed does, and the others are then left as they are.
+func readPacket(r io.Reader, limit uint32, messages ...proto.Message) error {
 	var length uint32
 	if err := binary.Read(r, binary.BigEndian, &length); err != nil {
 		return err
 	}
-	if length > maxPacket {
-		return fmt.Errorf("a response of %d bytes: this is not a Hadoop RPC port", length)
+	if length > limit {
+		return fmt.Errorf("a packet of %d bytes: this is not Hadoop's RPC", length)
 	}
-	packet := make([]byte, length)
-	if _, err := io.ReadFull(r, packet); err != nil {
+	var packet bytes.Buffer // It grows as bytes arrive, whatever the length claims.
+	if _, err := io.CopyN(&packet, r, int64(length)); err != nil {
 		return err
 	}
-	headerData, n := protowire.ConsumeBytes(packet)
-	if n < 0 {
-		return protowire.ParseError(n)
+	for i, m := range messages {
+		if i > 0 && packet.Len() == 0 {
+			break
+		}
+		data, n := protowire.ConsumeBytes(packet.Bytes())
+		if n < 0 {
+			return protowire.ParseError(n)
+		}
+		if err := proto.Unmarshal(data, m); err != nil {
+			return err
+		}
+		packet.Next(n)
 	}
-	bodyData, _ := protowire.ConsumeBytes(packet[n:])
-	return errors.Join(proto.Unmarshal(headerData, header), proto.Unmarshal(bodyData, body))
+	return nil
+}
+
+// readResponse decodes the response to a call, or returns the server's [*Error].
+func readResponse(r io.Reader, limit uint32, call int32, body proto.Message) error {
+	var header hadooppb.ResponseHeader
+	switch err := readPacket(r, limit, &header, body); {
+	case err != nil:
+		return err
+	case header.GetStatus() != statusSuccess:
+		return &Error{Class: header.GetExceptionClass(), Text: header.GetExceptionText(), fatal: header.GetStatus() == statusFatal}
+	case header.GetCallId() != uint32(call):
+		return fmt.Errorf("got the answer to call %d, not to %d", int32(header.GetCallId()), call)
+	}
+	return nil
+}
+
+func requestHeader(client []byte, call, tries int32) *hadooppb.RequestHeader {
+	const protocolBuffers, finalPacket uint32 = 2, 0
+	return &hadooppb.RequestHeader{Encoding: new(protocolBuffers), Operation: new(finalPacket), CallId: &call, ClientId: client, Retries: &tries}
+}
+
+// hasPacket reports whether data starts with a whole packet, or with a length that none may have.
+func hasPacket(data []byte) bool {
+	if len(data) < 4 {
+		return false
+	}
+	length := binary.BigEndian.Uint32(data)
+	return length > maxPacket || int(length) <= len(data)-4
 }

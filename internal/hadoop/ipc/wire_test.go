@@ -16,13 +16,13 @@ func FuzzPacket(f *testing.F) {
 		sentHeader, sentBody := &hadooppb.ResponseHeader{CallId: &number}, &hadooppb.User{Name: new(string(data))}
 		packet := appendPacket(nil, sentHeader, sentBody)
 		header, body := new(hadooppb.ResponseHeader), new(hadooppb.User)
-		if err := readPacket(bytes.NewReader(packet), header, body); err != nil ||
+		if err := readPacket(bytes.NewReader(packet), maxPacket, header, body); err != nil ||
 			!proto.Equal(header, sentHeader) || !proto.Equal(body, sentBody) {
 			t.Fatalf("%x comes back as %v and %v, %v", packet, header, body, err)
 		}
-		if readPacket(bytes.NewReader(packet[:len(packet)-1]), header, body) == nil {
+		if readPacket(bytes.NewReader(packet[:len(packet)-1]), maxPacket, header, body) == nil {
 			t.Error("a packet that is cut short was accepted")
 		}
-		_ = readPacket(bytes.NewReader(data), header, new(hadooppb.LocateResponse)) // No bytes may cause a panic.
+		_ = readPacket(bytes.NewReader(data), maxPacket, header, new(hadooppb.LocateResponse)) // No bytes may cause a panic.
 	})
 }

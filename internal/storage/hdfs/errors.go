@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/base/retry"
+	"github.com/heddle/heddle/internal/hadoop/ipc"
+	"github.com/heddle/heddle/internal/hadoop/ipc/sasl"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/internal/remote"
 )
@@ -25,7 +27,10 @@ const (
 	warnAfter = 3 * time.Second
 )
 
-var errErasureCoded = errors.New("erasure-coded files are not supported: use a directory with replication")
+var (
+	errErasureCoded = errors.New("erasure-coded files are not supported: use a directory with replication")
+	errKerberos     = errors.New("this HDFS needs Kerberos: set HADOOP_CONF_DIR to the folder of its core-site.xml and hdfs-site.xml")
+)
 
 // A javaException is a server's answer, from either of our two clients.
 type javaException interface {
@@ -36,6 +41,11 @@ type javaException interface {
 
 func exceptionClass(e javaException) string {
 	return e.Exception()[strings.LastIndexByte(e.Exception(), '.')+1:]
+}
+
+func isException(err error, class string) bool {
+	e, ok := errors.AsType[javaException](err)
+	return ok && e.Exception() == class
 }
 
 // A nameNodeError has the NameNode's words, without its stack trace, and
@@ -49,18 +59,25 @@ func (e *nameNodeError) Error() string { return e.text }
 func (e *nameNodeError) Unwrap() error { return e.kind }
 
 func wrapError(op string, p storage.Path, err error) error {
+	return storage.PathError(op, p, reword(err))
+}
+
+func reword(err error) error {
 	if inner, ok := errors.AsType[*fs.PathError](err); ok {
 		err = inner.Err
 	}
 	e, ok := errors.AsType[javaException](err)
 	if !ok {
-		return storage.PathError(op, p, err)
+		return err
 	}
 	text, _, _ := strings.Cut(e.Message(), "\n")
 	var kind error
 	switch class := exceptionClass(e); {
 	case needsKerberos(err):
-		return storage.PathError(op, p, errKerberos)
+		return errKerberos
+	case strings.HasPrefix(e.Exception(), "heddle."): // The text is ours.
+	case e.Exception() == ipc.InvalidToken:
+		text = "the delegation token has expired or been cancelled: " + text
 	case class == "FileNotFoundException":
 		kind = fs.ErrNotExist
 	case class == "FileAlreadyExistsException":
@@ -74,7 +91,7 @@ func wrapError(op string, p storage.Path, err error) error {
 	default:
 		text = class + ": " + text
 	}
-	return storage.PathError(op, p, &nameNodeError{text, kind})
+	return &nameNodeError{text, kind}
 }
 
 // needsKerberos goes by the text, for Hadoop has no class of its own for it.
@@ -84,15 +101,16 @@ func needsKerberos(err error) bool {
 }
 
 // temporary reports whether err may go away by itself. The client library gives
-// connection failures no type, so whatever is not an answer counts.
+// DataNodes' failures no type, so whatever is not an answer counts.
 func temporary(err error) bool {
 	if e, ok := errors.AsType[javaException](err); ok {
 		class := exceptionClass(e)
-		return class == "StandbyException" || class == "RetriableException" || class == "ObserverRetryOnActiveException"
+		return e.Exception() == ipc.Unreachable || class == "StandbyException" ||
+			class == "RetriableException" || class == "ObserverRetryOnActiveException"
 	}
 	for _, answer := range []error{
 		fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, syscall.ENOTDIR, syscall.EISDIR,
-		errErasureCoded, errBeingWritten, storage.ErrChanged, context.Canceled,
+		errErasureCoded, errBeingWritten, storage.ErrChanged, sasl.ErrNoCommonProtection, context.Canceled,
 	} {
 		if errors.Is(err, answer) {
 			return false
@@ -118,10 +136,10 @@ func (h *Store) retry(ctx context.Context, try func() error) error {
 		}
 		switch waited := time.Since(start); {
 		case waited > timeout:
-			return fmt.Errorf("no active NameNode at %s: %w", strings.Join(h.settings.NameNodes, ", "), err)
+			return fmt.Errorf("no active NameNode at %s: %w", strings.Join(h.settings.NameNodes, ", "), reword(err))
 		case waited > warnAfter && !warned:
 			warned = true
-			slog.Warn("waiting for an active NameNode", "addresses", h.settings.NameNodes, "error", err)
+			slog.Warn("waiting for an active NameNode", "addresses", h.settings.NameNodes, "error", reword(err))
 		}
 		if err := retry.Sleep(ctx, pauses.NextBackOff()); err != nil {
 			return err

@@ -30,8 +30,11 @@ const (
 
 // Store is one HDFS name service.
 type Store struct {
-	settings Settings
-	direct   *ipc.Client
+	settings    Settings
+	credentials ipc.Credentials
+	direct      *ipc.Client
+	// encryptsTransfers is the NameNode's dfs.encrypt.data.transfer.
+	encryptsTransfers atomic.Bool
 
 	connecting sync.Mutex
 	connection atomic.Pointer[connection]
@@ -42,9 +45,14 @@ type connection struct {
 	defaults gohdfs.ServerDefaults
 }
 
-// New returns a store that connects on first use.
-func New(settings Settings) *Store {
-	return &Store{settings: settings, direct: ipc.NewClient(clientProtocol, settings.NameNodes, settings.User, nameNodeTimeout)}
+// New returns a store that connects on first use. With Kerberos, the environment names its token or login.
+func New(settings Settings, getenv func(string) string) (*Store, error) {
+	credentials, err := settings.credentials(getenv)
+	if err != nil {
+		return nil, err
+	}
+	direct := ipc.NewClient(clientProtocol, settings.NameNodes, credentials, nameNodeTimeout)
+	return &Store{settings: settings, credentials: credentials, direct: direct}, nil
 }
 
 // Name returns the one spelling of the name service.
@@ -56,14 +64,13 @@ func (h *Store) connect() (*connection, error) {
 	if c := h.connection.Load(); c != nil {
 		return c, nil
 	}
+	calls := newRelay(h)
 	client, err := gohdfs.NewClient(gohdfs.ClientOptions{
-		Addresses:            h.settings.NameNodes,
-		User:                 h.settings.User,
-		UseDatanodeHostname:  h.settings.UseHostname,
-		NamenodeDialFunc:     (&net.Dialer{Timeout: remote.DialTimeout}).DialContext,
-		NamenodeReadTimeout:  nameNodeTimeout,
-		NamenodeWriteTimeout: nameNodeTimeout,
-		DatanodeDialFunc:     remote.Dial,
+		Addresses:           []string{h.settings.Name},
+		User:                h.settings.User,
+		UseDatanodeHostname: h.settings.UseHostname,
+		NamenodeDialFunc:    func(context.Context, string, string) (net.Conn, error) { return ipc.NewRelay(calls.handle), nil },
+		DatanodeDialFunc:    h.dialDataNode,
 	})
 	if err != nil {
 		return nil, err
@@ -81,10 +88,10 @@ func (h *Store) connect() (*connection, error) {
 
 // Close ends the connections.
 func (h *Store) Close() {
-	h.direct.Close()
 	if c := h.connection.Swap(nil); c != nil {
 		_ = c.Close()
 	}
+	h.direct.Close()
 }
 
 // do makes a call about p that is safe to repeat.

@@ -33,9 +33,9 @@ func (h *Store) rename(ctx context.Context, from, to storage.Path, replace bool)
 
 // locate returns the blocks that hold the first length bytes of a closed file.
 func (h *Store) locate(ctx context.Context, p storage.Path, length uint64) ([]*hadooppb.LocatedBlock, error) {
-	call := h.direct.NewCall("getBlockLocations", &hadooppb.LocateRequest{Path: new(p.Name()), Offset: new(uint64(0)), Length: &length})
-	var response hadooppb.LocateResponse
-	if err := h.direct.Send(ctx, call, &response); err != nil {
+	request := &hadooppb.LocateRequest{Path: new(p.Name()), Offset: new(uint64(0)), Length: &length}
+	response, err := h.locateReadable(ctx, p.Name(), request)
+	if err != nil {
 		return nil, err
 	}
 	if response.GetFile().GetBeingWritten() {

@@ -2,7 +2,6 @@ package hdfs
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"net"
@@ -17,8 +16,6 @@ import (
 
 const defaultNameNodePort = "8020"
 
-var errKerberos = errors.New("this HDFS needs Kerberos, which Heddle does not support")
-
 // Settings say how to reach one name service.
 type Settings struct {
 	// Name is the name service, or else host:port.
@@ -30,13 +27,17 @@ type Settings struct {
 	// Zero leaves these to the NameNode.
 	Replication int   `json:"replication,omitempty"`
 	BlockSize   int64 `json:"blockSize,omitempty"`
+	// Security is nil without Kerberos.
+	Security *Security `json:"security,omitempty"`
+}
+
+// Serves reports whether host is one of the name service's spellings.
+func (s Settings) Serves(host string) bool {
+	return host == s.Name || host == net.JoinHostPort(s.Name, defaultNameNodePort) || slices.Contains(s.NameNodes, withPort(host))
 }
 
 // LoadSettings finds the name service of host in Hadoop's site files.
 func LoadSettings(conf *conf.Config, host, user string) (Settings, error) {
-	if strings.EqualFold(conf.Get("hadoop.security.authentication"), "kerberos") {
-		return Settings{}, fmt.Errorf("%w (hadoop.security.authentication)", errKerberos)
-	}
 	s := Settings{User: user, UseHostname: strings.EqualFold(conf.Get("dfs.client.use.datanode.hostname"), "true")}
 	s.Name, s.NameNodes = findNameNodes(conf, host)
 	if len(s.NameNodes) == 0 {
@@ -58,7 +59,8 @@ func LoadSettings(conf *conf.Config, host, user string) (Settings, error) {
 			return s, fmt.Errorf("dfs.blocksize is %q, not a size such as 128m", text)
 		}
 	}
-	return s, nil
+	s.Security, err = loadSecurity(conf)
+	return s, err
 }
 
 // findNameNodes takes the address of one NameNode for its whole name service,
@@ -73,6 +75,10 @@ func findNameNodes(conf *conf.Config, host string) (name string, addresses []str
 		if addresses := serviceAddresses(conf, service); slices.Contains(addresses, address) {
 			return service, addresses
 		}
+	}
+	// Hadoop allows the default port after a name service, and many tools write it there.
+	if service := strings.TrimSuffix(host, ":"+defaultNameNodePort); slices.Contains(services, service) {
+		return service, serviceAddresses(conf, service)
 	}
 	return address, []string{address}
 }

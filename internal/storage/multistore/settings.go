@@ -33,6 +33,8 @@ type settings struct {
 	User      string                   `json:"user,omitempty"`
 	HDFS      map[string]hdfs.Settings `json:"hdfs,omitempty"` // by host
 	S3        map[string]s3.Settings   `json:"s3,omitempty"`   // by bucket
+	// UnusedHDFS is the default name service, if none of the job's paths lies in it.
+	UnusedHDFS string `json:"unusedHDFS,omitempty"`
 }
 
 // A configuration is all that describes the stores to this process.
@@ -85,7 +87,12 @@ func (c *configuration) defaultRoot() (storage.Path, error) {
 	return p.Root(), nil
 }
 
-func (c *configuration) user() string { return cmp.Or(c.shipped.User, conf.User(c.getenv)) }
+func (c *configuration) user() (string, error) {
+	if c.shipped.User != "" {
+		return c.shipped.User, nil
+	}
+	return hdfs.User(c.hadoop, c.getenv)
+}
 
 func (c *configuration) hdfs(host string) (hdfs.Settings, error) {
 	if host == "" {
@@ -102,10 +109,19 @@ func (c *configuration) hdfs(host string) (hdfs.Settings, error) {
 	if s, ok := c.shipped.HDFS[host]; ok && len(s.NameNodes) > 0 {
 		return s, nil
 	}
-	if c.user() == "" {
+	for _, s := range c.shipped.HDFS {
+		if s.Serves(host) {
+			return s, nil
+		}
+	}
+	user, err := c.user()
+	if err != nil {
+		return hdfs.Settings{}, err
+	}
+	if user == "" {
 		return hdfs.Settings{}, errors.New("this account has no name: set HADOOP_USER_NAME")
 	}
-	return hdfs.LoadSettings(c.hadoop, host, c.user())
+	return hdfs.LoadSettings(c.hadoop, host, user)
 }
 
 // export returns the settings of the stores that hold paths. Those of a default
@@ -118,10 +134,13 @@ func (c *configuration) export(paths []storage.Path) (settings, error) {
 		if err == nil {
 			out.HDFS[cmp.Or(host, s.Name)], out.HDFS[s.Name], out.User = s, s, s.User
 		}
+		if s.Name == out.UnusedHDFS {
+			out.UnusedHDFS = ""
+		}
 		return err
 	}
 	if root, err := c.defaultRoot(); err == nil && root.Scheme() == storage.HDFS && addHDFS(root.Host()) == nil {
-		out.DefaultFS = c.defaultFS()
+		out.DefaultFS, out.UnusedHDFS = c.defaultFS(), out.HDFS[root.Host()].Name
 	}
 	for _, p := range paths {
 		if p.Scheme() != storage.HDFS {
@@ -192,7 +211,8 @@ func (s *Stores) Home(p storage.Path) (storage.Path, error) {
 	if p.Scheme() == storage.File {
 		return storage.Parse(c.getenv("HOME"))
 	}
-	return p.Root().Join(cmp.Or(c.hadoop.Get("dfs.user.home.dir.prefix"), "/user"), c.user()), nil
+	user, err := c.user()
+	return p.Root().Join(cmp.Or(c.hadoop.Get("dfs.user.home.dir.prefix"), "/user"), user), err
 }
 
 // Property returns one of Hadoop's settings, which may be empty.

@@ -88,7 +88,11 @@ func (s *Stores) newRemote(root storage.Path) (remoteStore, error) {
 		}
 		root = root.WithHost(settings.Name)
 		if s.remotes[root] == nil {
-			s.remotes[root] = hdfs.New(settings)
+			store, err := hdfs.New(settings, s.getenv)
+			if err != nil {
+				return nil, err
+			}
+			s.remotes[root] = store
 		}
 		return s.remotes[root], nil
 	}

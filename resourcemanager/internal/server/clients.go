@@ -72,5 +72,6 @@ func (s clientService) GetCluster(ctx context.Context, _ *heddlev1.GetClusterReq
 		return nil, err
 	}
 	cluster.ResourceManagers, cluster.CallerIsAdmin = s.Members(), s.IsAdmin(rpc.Caller(ctx))
+	cluster.TokenRenewers = s.Renewer.Principals()
 	return cluster, nil
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/history"
 	"github.com/heddle/heddle/resourcemanager/internal/policy"
+	"github.com/heddle/heddle/resourcemanager/internal/renewal"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
 	"github.com/heddle/heddle/resourcemanager/internal/submission"
 )
@@ -42,6 +43,7 @@ type Server struct {
 	Raft     *consensus.Node
 	Replica  *replica.Replica
 	Store    *clusterstore.Store
+	Renewer  *renewal.Renewer
 	// Probed is the same store, for checks of it.
 	Probed checkup.ClusterStore
 	Log    *slog.Logger

@@ -69,6 +69,8 @@ type (
 	Settled struct {
 		App   *Application
 		Nodes []string
+		// Launch is its ApplicationMaster's, which the state has just dropped.
+		Launch *heddlev1.Launch
 	}
 	// Forgotten tells that a settled application has aged out.
 	Forgotten struct{ App *Application }

@@ -152,7 +152,7 @@ func (s *State) settle(app *Application) {
 	app.Claims, app.SealedSecret, app.Settled = nil, nil, s.now
 	s.unsettledByUser.add(app.User, -1)
 	s.addSettled(app)
-	s.emit(Settled{App: app, Nodes: append([]string(nil), app.Nodes...)})
+	s.emit(Settled{App: app, Nodes: append([]string(nil), app.Nodes...), Launch: spec.GetMaster()})
 	s.trimNodes(app)
 }
 

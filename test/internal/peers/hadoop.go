@@ -34,6 +34,8 @@ type Hadoop struct {
 	ConfDir string
 	// LogLevel is Log4j's, and INFO if empty.
 	LogLevel string
+	// Krb5Conf and TicketCache are the files of a Kerberos login, if there is one.
+	Krb5Conf, TicketCache string
 
 	dir string
 }
@@ -80,7 +82,14 @@ func (h Hadoop) ClassPath() string {
 // quickly, so it is not the one to benchmark.
 func (h Hadoop) Java(ctx context.Context, args ...string) *exec.Cmd {
 	quick := []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
-	return exec.CommandContext(ctx, "java", slices.Concat(quick, h.options(), args)...)
+	if h.Krb5Conf != "" {
+		quick = append(quick, "-Djava.security.krb5.conf="+h.Krb5Conf)
+	}
+	cmd := exec.CommandContext(ctx, "java", slices.Concat(quick, h.options(), args)...)
+	if h.TicketCache != "" {
+		cmd.Env = append(os.Environ(), "KRB5CCNAME="+h.TicketCache)
+	}
+	return cmd
 }
 
 // options are what any JVM needs to run Hadoop.

@@ -1,9 +1,11 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,6 +31,8 @@ type HDFS struct {
 	NameNodes [2]string
 
 	dir       string
+	// more adds to both site files.
+	more      map[string]string
 	active    int
 	nameNodes []*server
 	dataNodes []*server
@@ -41,12 +45,45 @@ func DataNodeHost(i int) string { return fmt.Sprintf("127.0.0.%d", i+2) }
 
 // StartHDFS starts a cluster that keeps its files in dir.
 func StartHDFS(ctx context.Context, dir string, dataNodes int) (*HDFS, error) {
-	hadoop, err := InstallHadoop(ctx)
+	return startHDFS(ctx, &HDFS{dir: dir, dataNodes: make([]*server, dataNodes)})
+}
+
+// StartSecureHDFS starts a cluster of one DataNode that demands Kerberos, with more properties. Its
+// Hadoop is logged in as the superuser. The second NameNode is the active one, so clients meet a standby first.
+func StartSecureHDFS(ctx context.Context, dir string, kdc *KDC, properties map[string]string) (*HDFS, error) {
+	keytab, cache := filepath.Join(dir, "hdfs.keytab"), filepath.Join(dir, "hdfs.cache")
+	// Principals of its own keep a cluster from changing another's keys.
+	nameNode := "nn-" + filepath.Base(dir)
+	dataNode := "dn-" + filepath.Base(dir) + "/localhost"
+	err := cmp.Or(os.MkdirAll(dir, 0o777), kdc.AddPrincipal(ctx, nameNode+"/localhost", keytab), kdc.AddPrincipal(ctx, dataNode, keytab),
+		kdc.Kinit(ctx, nameNode+"/localhost", keytab, cache))
 	if err != nil {
 		return nil, err
 	}
-	hadoop.ConfDir = filepath.Join(dir, "conf")
-	h := &HDFS{Hadoop: hadoop, dir: dir, dataNodes: make([]*server, dataNodes)}
+	more := map[string]string{
+		"hadoop.security.authentication":  "kerberos",
+		"hadoop.security.authorization":   "true",
+		"hadoop.security.auth_to_local":   "RULE:[2:$1@$0]([nd]n-.*)s/.*/hdfs/ DEFAULT",
+		"hadoop.security.group.mapping":   "org.apache.hadoop.security.NullGroupsMapping",
+		"dfs.block.access.token.enable":   "true",
+		"dfs.namenode.kerberos.principal": nameNode + "/_HOST@" + Realm,
+		"dfs.namenode.keytab.file":        keytab,
+		"dfs.datanode.kerberos.principal": dataNode + "@" + Realm,
+		"dfs.datanode.keytab.file":        keytab,
+		"ignore.secure.ports.for.testing": "true", // A DataNode would insist on HTTPS for its web pages.
+	}
+	maps.Copy(more, properties)
+	return startHDFS(ctx, &HDFS{
+		Hadoop: Hadoop{Krb5Conf: kdc.Conf, TicketCache: cache}, dir: dir, more: more, active: 1, dataNodes: make([]*server, 1),
+	})
+}
+
+func startHDFS(ctx context.Context, h *HDFS) (*HDFS, error) {
+	installed, err := InstallHadoop(ctx)
+	if err != nil {
+		return nil, err
+	}
+	h.Hadoop.dir, h.Hadoop.ConfDir = installed.dir, filepath.Join(h.dir, "conf")
 	if err := h.start(ctx); err != nil {
 		h.Close()
 		return nil, fmt.Errorf("start HDFS: %w", err)
@@ -128,14 +165,14 @@ func (h *HDFS) configure() error {
 		site["dfs.namenode.http-address"+suffix] = loopback(ports[2+i])
 	}
 	h.dataPorts = ports[4:]
+	maps.Copy(site, h.more)
+	core := map[string]string{"fs.defaultFS": "hdfs://" + NameService, "hadoop.tmp.dir": filepath.Join(h.dir, "tmp")}
+	maps.Copy(core, h.more)
 	return errors.Join(
 		os.MkdirAll(h.Hadoop.ConfDir, 0o777),
 		os.MkdirAll(filepath.Join(h.dir, "edits"), 0o777),
 		WriteSite(filepath.Join(h.Hadoop.ConfDir, "hdfs-site.xml"), site),
-		WriteSite(filepath.Join(h.Hadoop.ConfDir, "core-site.xml"), map[string]string{
-			"fs.defaultFS":   "hdfs://" + NameService,
-			"hadoop.tmp.dir": filepath.Join(h.dir, "tmp"),
-		}),
+		WriteSite(filepath.Join(h.Hadoop.ConfDir, "core-site.xml"), core),
 	)
 }
 

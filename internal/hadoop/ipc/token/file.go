@@ -1,0 +1,172 @@
+package token
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"math/bits"
+	"os"
+	"strings"
+	"unicode"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/internal/hadoop/hadooppb"
+)
+
+const (
+	magic = "HDTS"
+	// maxFile has room for thousands of tokens.
+	maxFile = 1 << 20
+)
+
+var errMalformed = errors.New("not a token file of Hadoop's, or cut short")
+
+// Variable is the one in which Hadoop's programs look for tokens, beside a file.
+const Variable = "HADOOP_TOKEN"
+
+// Load returns the tokens that an environment holds or names.
+func Load(getenv func(string) string) ([]Token, error) {
+	tokens, err := Decode(getenv(Variable))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", Variable, err)
+	}
+	for name := range strings.FieldsFuncSeq(getenv("HADOOP_TOKEN_FILE_LOCATION"), func(r rune) bool { return r == ',' }) {
+		more, err := readFile(strings.TrimSpace(name))
+		if err != nil {
+			return nil, fmt.Errorf("HADOOP_TOKEN_FILE_LOCATION: %w", err)
+		}
+		tokens = append(tokens, more...)
+	}
+	return tokens, nil
+}
+
+// readFile reads a file such as "hdfs fetchdt" writes.
+func readFile(name string) ([]Token, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxFile+1))
+	if err != nil {
+		return nil, err
+	}
+	tokens, err := Unmarshal(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return tokens, nil
+}
+
+// Unmarshal returns the tokens in a token file of either version. It skips the secrets that may follow them.
+func Unmarshal(data []byte) (tokens []Token, _ error) {
+	if len(data) > maxFile {
+		return nil, fmt.Errorf("a token file may have at most %d bytes", maxFile)
+	}
+	if rest, ok := bytes.CutPrefix(data, []byte(magic+"\x01")); ok {
+		var file hadooppb.TokenFile
+		if body, n := protowire.ConsumeBytes(rest); n < 0 || proto.Unmarshal(body, &file) != nil {
+			return nil, errMalformed
+		}
+		for _, entry := range file.GetTokens() {
+			tokens = append(tokens, FromProto(entry.GetToken()))
+		}
+		return tokens, nil
+	}
+	rest, ok := bytes.CutPrefix(data, []byte(magic+"\x00"))
+	r := &reader{rest: rest, failed: !ok}
+	for count := r.number(); count > 0 && !r.failed; count-- {
+		r.bytes() // the alias
+		tokens = append(tokens, r.token())
+	}
+	if r.failed {
+		return nil, errMalformed
+	}
+	return tokens, nil
+}
+
+// Encode returns the value of [Variable] for tokens.
+func Encode(tokens []Token) string {
+	var items []string
+	for _, t := range tokens {
+		var data []byte
+		for _, field := range [][]byte{t.Identifier, t.Password, []byte(t.Kind), []byte(t.Service)} {
+			data = append(appendCount(data, len(field)), field...)
+		}
+		items = append(items, base64.RawURLEncoding.EncodeToString(data))
+	}
+	return strings.Join(items, ",")
+}
+
+// Decode undoes [Encode].
+func Decode(text string) (tokens []Token, _ error) {
+	if len(text) > maxFile {
+		return nil, fmt.Errorf("a list of tokens may have at most %d bytes", maxFile)
+	}
+	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		data, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(item, "="))
+		r := &reader{rest: data}
+		tokens = append(tokens, r.token())
+		if err != nil || r.failed {
+			return nil, errors.New("not a list of Hadoop's tokens")
+		}
+	}
+	return tokens, nil
+}
+
+// Hadoop writes a number up to 127 as one byte. For a greater one, a first byte from 0x8f
+// down to 0x88 says that one to eight bytes follow: 300 is 8e 01 2c. Nothing here is negative.
+const lengthBase = 0x90
+
+func appendCount(to []byte, n int) []byte {
+	if n < 0x80 {
+		return append(to, byte(n))
+	}
+	size := (bits.Len(uint(n)) + 7) / 8
+	to = append(to, byte(lengthBase-size))
+	for i := size - 1; i >= 0; i-- {
+		to = append(to, byte(n>>(8*i)))
+	}
+	return to
+}
+
+// A reader decodes Hadoop's Writables. Once it has failed, what it returns means nothing.
+type reader struct {
+	rest   []byte
+	failed bool
+}
+
+func (r *reader) take(n int64) []byte {
+	if n < 0 || n > int64(len(r.rest)) {
+		r.failed = true
+		return []byte{0}
+	}
+	taken := r.rest[:n:n]
+	r.rest = r.rest[n:]
+	return taken
+}
+
+func (r *reader) number() (n int64) {
+	first := int64(r.take(1)[0])
+	if first < 0x80 {
+		return first
+	}
+	if size := lengthBase - first; size < 1 || size > 8 {
+		r.failed = true
+		return 0
+	}
+	for _, b := range r.take(lengthBase - first) {
+		n = n<<8 | int64(b)
+	}
+	return n
+}
+
+func (r *reader) bytes() []byte { return r.take(r.number()) }
+
+func (r *reader) token() Token {
+	return Token{Identifier: r.bytes(), Password: r.bytes(), Kind: string(r.bytes()), Service: string(r.bytes())}
+}

@@ -1,0 +1,160 @@
+// Package renewal keeps applications' delegation tokens valid while they run, and cancels them afterwards.
+//
+// The tokens are in an application's sealed environment, so nothing more is replicated: a new
+// leader finds them there, and renews each at once.
+package renewal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
+	"github.com/heddle/heddle/internal/hadoop/ipc/token"
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/hdfs"
+	"github.com/heddle/heddle/internal/storage/multistore"
+	"github.com/heddle/heddle/resourcemanager/internal/leader"
+	"github.com/heddle/heddle/resourcemanager/internal/replica"
+)
+
+const (
+	// lookEvery is how soon a new application or a change of leader is noticed.
+	lookEvery = time.Second
+	// maxTokens bounds the work that one application can ask for.
+	maxTokens = 64
+)
+
+// A Renewer uses the ResourceManager's own login, and only with the name services in its own
+// configuration: no submission can make it show a ticket to another server.
+type Renewer struct {
+	Stores *multistore.Stores
+	// Root is the cluster store.
+	Root   storage.Path
+	Unseal func(*heddlev1.Launch) *heddlev1.Launch
+	Log    *slog.Logger
+
+	mu sync.Mutex
+	// running lasts as long as Run. It is nil outside it.
+	running context.Context
+	working sync.WaitGroup
+	// leader is the one whose applications have been seen, up to the number next.
+	leader *leader.Leader
+	next   uint64
+	stops  map[string]context.CancelFunc
+}
+
+// Principals returns, by name service, whom a token must name as its renewer.
+func (r *Renewer) Principals() map[string]string {
+	principals := map[string]string{}
+	stores, _ := r.Stores.SecureHDFS(r.Root) // Clients are warned of what is missing, and the doctor says why.
+	for name, store := range stores {
+		if renewer := store.Renewer(); renewer != "" {
+			principals[name] = renewer
+		}
+	}
+	return principals
+}
+
+// Run renews tokens whenever the replica leads, until ctx ends.
+func (r *Renewer) Run(ctx context.Context, from *replica.Replica) {
+	r.mu.Lock()
+	r.running, r.stops = ctx, map[string]context.CancelFunc{}
+	r.mu.Unlock()
+	for retry.Sleep(ctx, lookEvery) == nil {
+		if _, err := replica.Peek(ctx, from, r.follow); errors.Is(err, leader.ErrNotLeader) {
+			r.follow(nil)
+		}
+	}
+	r.mu.Lock()
+	r.running = nil
+	r.mu.Unlock()
+	r.working.Wait()
+}
+
+// follow starts renewing for the applications that are new to l, which is nil on a follower.
+func (r *Renewer) follow(l *leader.Leader) (leading bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l != r.leader {
+		for _, stop := range r.stops {
+			stop()
+		}
+		clear(r.stops)
+		r.leader, r.next = l, 0
+	}
+	if l == nil || r.running == nil {
+		return false
+	}
+	for app := range l.State().Applications(r.next) {
+		r.next = app.Number + 1
+		if id, launch := app.ID, app.Spec.GetMaster(); len(launch.GetSealedEnvironment()) > 0 {
+			ctx, stop := context.WithCancel(r.running)
+			r.stops[id] = stop
+			r.forTokens(ctx, id, launch, func(store *hdfs.Store, t token.Token) {
+				store.KeepToken(ctx, t, func(err error) { r.warn(id, err) })
+			})
+		}
+	}
+	return true
+}
+
+// Release cancels the tokens of an application that has settled. It does not wait.
+func (r *Renewer) Release(id string, launch *heddlev1.Launch) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if stop, renewing := r.stops[id]; renewing {
+		stop()
+		delete(r.stops, id)
+	}
+	if ctx := r.running; ctx != nil {
+		r.forTokens(ctx, id, launch, func(store *hdfs.Store, t token.Token) {
+			if err := store.CancelToken(ctx, t); err != nil && ctx.Err() == nil {
+				r.warn(id, err)
+			}
+		})
+	}
+}
+
+// forTokens runs use for each of a launch's tokens, in the background.
+func (r *Renewer) forTokens(ctx context.Context, id string, launch *heddlev1.Launch, use func(*hdfs.Store, token.Token)) {
+	r.working.Go(func() {
+		tokens, err := token.Decode(r.Unseal(launch).GetEnvironment()[multistore.RenewVariable])
+		if err != nil {
+			r.warn(id, err)
+		}
+		for _, t := range tokens[:min(len(tokens), maxTokens)] {
+			r.working.Go(func() {
+				if store := r.awaitStore(ctx, id, t.Service); store != nil {
+					use(store, t)
+				}
+			})
+		}
+	})
+}
+
+// awaitStore waits for a login that is missing or broken to be put right.
+func (r *Renewer) awaitStore(ctx context.Context, id, name string) *hdfs.Store {
+	for pauses := retry.Doubling(time.Second, 5*time.Minute); ; {
+		stores, err := r.Stores.SecureHDFS(r.Root)
+		switch {
+		case stores[name] != nil:
+			return stores[name]
+		case err == nil:
+			r.warn(id, fmt.Errorf("%.100q is not a name service with Kerberos in this ResourceManager's configuration", name))
+			return nil
+		}
+		r.warn(id, err)
+		if retry.Sleep(ctx, pauses.NextBackOff()) != nil {
+			return nil
+		}
+	}
+}
+
+func (r *Renewer) warn(id string, err error) {
+	r.Log.Warn("could not look after a delegation token", "application", id, "error", err)
+}
