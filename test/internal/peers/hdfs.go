@@ -30,7 +30,7 @@ type HDFS struct {
 	// NameNodes are the RPC addresses.
 	NameNodes [2]string
 
-	dir       string
+	dir string
 	// more adds to both site files.
 	more      map[string]string
 	active    int
