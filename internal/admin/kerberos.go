@@ -32,7 +32,7 @@ func (d *Doctor) checkKerberos(stores *multistore.Stores, paths ...storage.Path)
 			subject = login.Principal.String() + " at " + subject
 			d.note(checkup.Secret(subject, login.Keytab))
 		}
-		ctx, cancel := context.WithTimeout(d.ctx, checkup.StorePatience)
+		ctx, cancel := context.WithTimeout(d.ctx, checkup.StoreTimeout)
 		d.note(checkup.Kerberos.Judge(subject, secure[name].CheckLogin(ctx), kerberosFix))
 		cancel()
 	}

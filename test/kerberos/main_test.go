@@ -8,6 +8,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"flag"
 	"fmt"
 	"maps"
 	"os"
@@ -43,6 +44,10 @@ func TestMain(m *testing.M) {
 }
 
 func run(m *testing.M) (err error) {
+	// Several tests mostly wait for a token to expire.
+	if err := flag.Set("test.parallel", "6"); err != nil {
+		return err
+	}
 	ctx := context.Background()
 	if dir, err = os.MkdirTemp("", "heddle-kerberos-"); err != nil {
 		return err

@@ -50,14 +50,19 @@ func (l *Login) logInWithKeytab() (Ticket, error) {
 		return Ticket{}, err
 	}
 	me, settings := l.Principal, l.profile.forLibrary()
-	// The KDC answers under the first of these that it has a key of, so the keytab must have them all.
-	settings.LibDefaults.DefaultTktEnctypeIDs = slices.DeleteFunc(append(slices.Clone(sessionKeyTypes), etypeID.RC4_HMAC), func(kind int32) bool {
-		_, _, err := keys.GetEncryptionKey(me.wire(), me.Realm, 0, kind)
-		return err != nil
-	})
-	if len(settings.LibDefaults.DefaultTktEnctypeIDs) == 0 {
+	// The KDC answers under the first of these that the principal has a key of, so the keytab's come first.
+	var held, others []int32
+	for _, kind := range append(slices.Clone(sessionKeyTypes), etypeID.RC4_HMAC) {
+		if _, _, err := keys.GetEncryptionKey(me.wire(), me.Realm, 0, kind); err == nil {
+			held = append(held, kind)
+		} else {
+			others = append(others, kind)
+		}
+	}
+	if len(held) == 0 {
 		return Ticket{}, fmt.Errorf("%s has no AES key of %s: get a new keytab", l.Keytab, me)
 	}
+	settings.LibDefaults.DefaultTktEnctypeIDs = append(held, others...)
 	// Active Directory does not answer the library's offer of FAST as it expects.
 	kdc := client.NewWithKeytab(me.Name, me.Realm, keys, settings, client.DisablePAFXFAST(true))
 	request, err := messages.NewASReqForTGT(me.Realm, settings, me.wire())
