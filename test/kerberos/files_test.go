@@ -24,6 +24,7 @@ func TestKerberosEncryptionZonesAreRefused(t *testing.T) {
 		_, err := store.Open(t.Context(), zone.Join("secret"), 0)
 		wantError(t, err, want)
 		wantError(t, storage.WriteFile(t.Context(), store, zone.Join("new"), []byte("x")), want)
+		wantError(t, store.Append(t.Context(), zone.Join("secret"), bytes.NewReader([]byte("x"))), want)
 		wantFailure(t, s.Run("mr", "wordcount", zone.String(), fresh("ada").String()), want)
 		if files := must(store.List(t.Context(), zone))(t); len(files) != 1 || files[0].Size != int64(len("plain text\n")) {
 			t.Errorf("%s holds %v", zone, files)

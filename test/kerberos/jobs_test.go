@@ -14,13 +14,6 @@ import (
 	"github.com/heddle/heddle/test/internal/harness"
 )
 
-// startCluster starts services that keep their store in the strict HDFS, with a keytab.
-func startCluster(s *harness.Sandbox, managers int) *harness.Cluster {
-	return withKeytab(strict, "heddle").in(s).StartDev(harness.DevOptions{
-		ResourceManagers: managers, NodeMemory: "4GiB", NodeCPUs: "4", RMSettings: "store: " + fresh("heddle").String(),
-	})
-}
-
 // newInput stores a file with the command line, and returns its path.
 func newInput(s *harness.Sandbox, user, text string) string {
 	in := fresh(user)
@@ -37,7 +30,10 @@ func wantOutput(s *harness.Sandbox, out storage.Path, want string) {
 
 // streaming is a job with one mapper, a shell script, and no reducer.
 func streaming(s *harness.Sandbox, in string, out storage.Path, script string) []string {
-	return []string{"mr", "streaming", "-input", in, "-output", out.String(), "-numReduceTasks", "0", "-mapper", "sh " + s.Write(out.Base(), script)}
+	return []string{
+		"mr", "streaming", "-D", "mapreduce.job.maps=1", "-numReduceTasks", "0",
+		"-input", in, "-output", out.String(), "-mapper", "sh " + s.Write(out.Base(), script),
+	}
 }
 
 // awaitCancelled waits until the strict NameNode has forgotten a token, which it says otherwise than that one has expired.
@@ -53,7 +49,9 @@ func awaitCancelled(t *testing.T, s *harness.Sandbox, token string) {
 func TestKerberosKeepsTwoUsersApart(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	c := startCluster(s, 1)
+	c := withKeytab(strict, "heddle").in(s).StartDev(harness.DevOptions{
+		NodeMemory: "4GiB", NodeCPUs: "4", RMSettings: "store: " + fresh("heddle").String(),
+	})
 	s = s.WithEnv("HEDDLE_CLUSTER=" + c.ClientFile())
 	users := map[string]env{"ada": afterKinit(strict, "ada"), "grace": withKeytab(strict, "grace")}
 	inputs := map[string]string{}
@@ -145,7 +143,7 @@ func outlastRenewal(t *testing.T, s *harness.Sandbox) {
 func TestKerberosDetachedJobOutlivesItsTokenAndTheLeader(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	c := startCluster(s, 3)
+	c := withKeytab(strict, "heddle").in(s).StartDev(harness.DevOptions{ResourceManagers: 3})
 	job := newLongJob(afterKinit(strict, "ada").in(s).WithEnv("HEDDLE_CLUSTER=" + c.ClientFile()))
 	id := job.Detach(job.args...)
 	token := job.awaitToken()
@@ -200,7 +198,8 @@ func TestKerberosJobLeavesAGivenTokenValid(t *testing.T) {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	s = nobody(lenient).with("HADOOP_TOKEN_FILE_LOCATION", file).in(s)
-	s.MustRun("hadoop", "fs", "-put", s.Write("words", "a a\n"), "relative")
+	s.MustRun("hadoop", "install", "dropin")
+	s.WithBinary(s.Path("dropin/bin/hadoop")).MustRun("fs", "-put", s.Write("words", "a a\n"), "relative")
 	out := fresh("ada")
 	s.MustRun("mr", "wordcount", "--reducers=1", at("/user/ada/relative").String(), out.String())
 	wantOutput(s, out, "a\t2\n")
@@ -213,6 +212,17 @@ func TestKerberosTaskCanRunHadoopItself(t *testing.T) {
 	command := "'" + strings.Join(lenient.Hadoop.FS(t.Context(), "-cat", in).Args, "' '") + "'"
 	s.MustRun(streaming(s, in, out, "cat >/dev/null; "+command)...)
 	wantOutput(s, out, "read_by_java\t\n")
+}
+
+func TestKerberosTokenForAListedNameService(t *testing.T) {
+	t.Parallel()
+	s := afterKinit(lenient, "ada").in(newSandbox(t))
+	in := newInput(s, "ada", "listed\n")
+	s.MustRun("mr", "streaming", "-D", "fs.defaultFS=file:///", "-D", "mapreduce.job.hdfs-servers="+at("/").String(), "-D", "mapreduce.job.maps=1",
+		"-numReduceTasks", "0", "-input", s.Write("in", "\n"), "-output", "out", "-mapper", s.Binary+" fs cat "+in)
+	if got := s.Output("out"); got != "listed\t\n" {
+		t.Errorf("got %q", got)
+	}
 }
 
 func TestKerberosIsNotNeededForLocalFiles(t *testing.T) {

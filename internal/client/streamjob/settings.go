@@ -80,7 +80,7 @@ func readFiles(confFiles []string) (site, own spec.Properties, err error) {
 func (j *job) forHeddle() map[string]string {
 	values := map[string]string{}
 	for name := range j.own {
-		if family, _, _ := strings.Cut(name, "."); family == "fs" || family == "dfs" || family == "heddle" {
+		if family, _, _ := strings.Cut(name, "."); slices.Contains([]string{"fs", "dfs", "hadoop", "ipc", "heddle"}, family) {
 			values[name] = j.Properties.Get(name)
 		}
 	}

@@ -100,14 +100,6 @@ func (r *relay) startWriting(ctx context.Context, method, name string, request p
 		// For a client that knows no version of encryption, the NameNode makes no file in a zone.
 		create := as(new(hadooppb.CreateRequest), request)
 		create.EncryptionVersions, create.Unmasked, request = nil, &hadooppb.Permission{Bits: new(uint32(0o666))}, create
-	} else {
-		var stat hadooppb.StatResponse
-		if err := r.store.direct.Call(ctx, "getFileInfo", &hadooppb.PathRequest{Path: &name}, &stat); err != nil {
-			return nil, err
-		}
-		if len(stat.GetStatus().GetEncryption()) > 0 {
-			return nil, errEncrypted
-		}
 	}
 	response := new(emptypb.Empty)
 	err := r.store.direct.Call(ctx, method, request, response)

@@ -142,6 +142,13 @@ func (c *configuration) export(paths []storage.Path) (settings, error) {
 	if root, err := c.defaultRoot(); err == nil && root.Scheme() == storage.HDFS && addHDFS(root.Host()) == nil {
 		out.DefaultFS, out.UnusedHDFS = c.defaultFS(), out.HDFS[root.Host()].Name
 	}
+	for _, text := range c.hadoop.List("mapreduce.job.hdfs-servers") {
+		p, err := storage.Parse(text)
+		if err != nil {
+			return out, fmt.Errorf("mapreduce.job.hdfs-servers: %w", err)
+		}
+		paths = append(slices.Clip(paths), p)
+	}
 	for _, p := range paths {
 		if p.Scheme() != storage.HDFS {
 			continue
