@@ -49,9 +49,6 @@ func newAccountant(w *World) *accountant {
 }
 
 func (a *accountant) note(command *statepb.Command, event state.Event) {
-	if !state.KeepsHistory(command.GetFormat()) {
-		return
-	}
 	advance := func() { a.now = max(a.now, command.GetTime()/int64(time.Millisecond)) }
 	switch e := event.(type) {
 	case state.Granted:

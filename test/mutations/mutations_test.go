@@ -63,6 +63,11 @@ var mutations = []struct {
 			faulted("TestAReplacedMasterWakesWhileItsSuccessorCommits/to_give_up", "was not refused"),
 		},
 	},
+	{
+		"charging a moved application to its new queue",
+		[]edit{{state + "queues.go", "s.moveMeter(app, queueOf(spec))", ""}},
+		[]witness{simulated("but its containers add up to")},
+	},
 	{"the fit check", []edit{noFitCheck}, []witness{simulated("past its capacity")}},
 	{
 		// With real processes, a sound scheduler all but never puts the check to the test.

@@ -8,16 +8,16 @@ import (
 )
 
 func showUsage(v visit) {
-	id := v.detachRun("--queue=data.etl", "--name=metered", "--cpus=1", "sleep", "1.5")
+	id := v.detachRun("--queue=default", "--name=metered", "--cpus=1", "sleep", "1.5")
 	v.c.MustRun("app", "wait", id)
 	v.goTo("/usage")
 	v.awaitText("tbody tr", v.c.App(id).GetUser())
 	v.click("[name=by] option:last-child")
 	v.click(".search button")
-	v.awaitText(`[data-key="data.etl"]`, "granted")
-	v.require(`parseFloat(document.querySelector('[data-key="data.etl"] .wanted').getAttribute("width")) > 0`)
+	v.awaitText(`[data-key="default"]`, "granted")
+	v.require(`parseFloat(document.querySelector('[data-key="default"] .wanted').getAttribute("width")) > 0`)
 	v.inspect("usage", "body")
-	v.click(`[data-key="data.etl"] a`)
+	v.click(`[data-key="default"] a`)
 	v.awaitText("tbody", id)
 
 	var answer struct {

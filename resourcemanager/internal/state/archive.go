@@ -9,7 +9,7 @@ import (
 // maxUnarchived bounds the state while the history cannot be written, by refusing submissions.
 const maxUnarchived = 50_000
 
-// KeepsHistory reports whether a cluster that writes this format has a history and usage accounts.
+// KeepsHistory reports whether a cluster that writes this format has a history.
 func KeepsHistory(format uint32) bool { return format >= uint32(keptHistory) }
 
 // Unarchived yields the settled applications that are not in the history, in the order in which they settled.

@@ -22,8 +22,8 @@ type period struct {
 }
 
 var periods = []period{
-	{"1h", "Last hour", time.Hour}, {"1d", "Last day", 24 * time.Hour}, {"7d", "Last 7 days", 7 * 24 * time.Hour},
-	{"30d", "Last 30 days", 30 * 24 * time.Hour}, {"all", "All time", 0},
+	{"1h", "1 hour", time.Hour}, {"1d", "1 day", 24 * time.Hour}, {"7d", "7 days", 7 * 24 * time.Hour},
+	{"30d", "30 days", 30 * 24 * time.Hour}, {"all", "All time", 0},
 }
 
 type accountsContent struct {
