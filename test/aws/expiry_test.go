@@ -32,7 +32,8 @@ func streaming(p storagetest.Place, mapper string, options ...string) []string {
 func outliveKeys(s *harness.Sandbox, p storagetest.Place, options ...string) (job *harness.Command, release func()) {
 	a, dir := newAccount(p.T, nil), p.TempDir()
 	a.setLifetime(20 * time.Second)
-	script := s.Write(dir+"/map.sh", fmt.Sprintf("cd %q\nenv >env\ntouch started\nuntil [ -e go ]; do sleep 0.1; done\nexec %q fs cat %q\n",
+	// The new keys may still be on their way from the client at the release.
+	script := s.Write(dir+"/map.sh", fmt.Sprintf("cd %q\nenv >env\ntouch started\nuntil [ -e go ] && %q fs cat %q; do sleep 0.1; done\n",
 		dir, s.Binary, p.Dir.Join("in")))
 	user, args := a.signIn(s).in(s), streaming(p, "sh "+script, options...)
 	job = user.Start(args...)
