@@ -55,7 +55,7 @@ func ReadAt(ctx context.Context, store Store, p Path, data []byte, offset int64)
 // Fill reads until data is full. If r ends first, the error is [io.EOF].
 func Fill(r io.Reader, data []byte) (int, error) {
 	n, err := io.ReadFull(r, data)
-	if err == io.ErrUnexpectedEOF { //nolint:errorlint // A wrapped one is a broken connection.
+	if err == io.ErrUnexpectedEOF { // a wrapped one is a broken connection
 		err = io.EOF
 	}
 	return n, err

@@ -80,7 +80,8 @@ func TestEncryptionWithTheCustomersKey(t *testing.T) {
 	t.Parallel()
 	p := newPlace(t)
 	writeMoveAndRead(env(server.Environment()).view(p, map[string]string{
-		"fs.s3a.server-side-encryption-algorithm": "SSE-C", "fs.s3a.server-side-encryption.key": base64.StdEncoding.EncodeToString(storagetest.Noise(32)),
+		"fs.s3a.server-side-encryption-algorithm": "SSE-C",
+		"fs.s3a.server-side-encryption.key":       base64.StdEncoding.EncodeToString(storagetest.Noise(32)),
 	}))
 	for _, name := range []string{"large", "moved"} {
 		if _, err := storage.ReadFile(t.Context(), p.Store, p.Dir.Join(name)); err == nil {
@@ -148,11 +149,12 @@ func TestRemovalRepeatsTheKeysThatWereThrottled(t *testing.T) {
 	t.Parallel()
 	var batches atomic.Int32
 	p := newAccount(t, func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if r.URL.Query().Has("delete") && (r.Header.Get("Content-Md5") == "" || r.Header.Get("X-Amz-Checksum-Crc32") != "") {
+		switch removes := r.URL.Query().Has("delete"); {
+		case removes && (r.Header.Get("Content-Md5") == "" || r.Header.Get("X-Amz-Checksum-Crc32") != ""):
 			peers.RefuseS3(w, r, http.StatusBadRequest, "MissingContentMD5", "As older servers say.")
-		} else if r.URL.Query().Has("delete") && batches.Add(1) == 1 {
+		case removes && batches.Add(1) == 1:
 			fmt.Fprint(w, "<DeleteResult><Error><Key>a</Key><Code>SlowDown</Code></Error></DeleteResult>")
-		} else {
+		default:
 			server.ServeHTTP(w, r)
 		}
 	}).envWithKeys().view(newPlace(t), nil)

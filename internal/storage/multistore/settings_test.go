@@ -129,7 +129,9 @@ func TestAJobGetsItsSubmittersSettingsAndNoOthers(t *testing.T) {
 			t.Errorf("hdfs://%s is %+v, %v; want %+v", host, got, err, want)
 		}
 	}
-	want := s3.Settings{Endpoint: "https://special.invalid", Region: "us-east-1", Keys: s3.Keys{Access: "special-id", Secret: "special-secret"}}
+	want := s3.Settings{
+		Endpoint: "https://special.invalid", Region: "us-east-1", Keys: s3.Keys{Access: "special-id", Secret: "special-secret"},
+	}
 	if got, _, err := there.s3("special", nil); err != nil || got != want {
 		t.Errorf("the bucket is %#v, %v", got, err)
 	}

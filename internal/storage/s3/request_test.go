@@ -55,7 +55,7 @@ func TestWhereRequestsGoAndTheRegionTheyAreSignedFor(t *testing.T) {
 		{"https://s3.cn-northwest-1.amazonaws.com.cn", "", "https://data.s3.cn-northwest-1.amazonaws.com.cn/file cn-northwest-1"},
 		{"https://s3-fips.us-gov-west-1.amazonaws.com", "", "https://data.s3-fips.us-gov-west-1.amazonaws.com/file us-gov-west-1"},
 		{"https://s3.dualstack.sa-east-1.amazonaws.com", "", "https://data.s3.dualstack.sa-east-1.amazonaws.com/file sa-east-1"},
-		{"https://bucket.vpce-1a.s3.eu-west-3.vpce.amazonaws.com", "", "https://data.bucket.vpce-1a.s3.eu-west-3.vpce.amazonaws.com/file eu-west-3"},
+		{"https://bucket.vpce.s3.eu-west-3.vpce.amazonaws.com", "", "https://data.bucket.vpce.s3.eu-west-3.vpce.amazonaws.com/file eu-west-3"},
 		{"https://store.invalid:9000/", "lab", "https://store.invalid:9000/data/file lab"},
 	} {
 		var got string
@@ -120,8 +120,8 @@ func TestAnObjectPastTheLimitOfOneCopyIsCopiedInParts(t *testing.T) {
 		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader(body)), Request: r}, err
 	}))
 	err := s.copy(t.Context(), p.Root(), object{key: "a b", size: maxSingleCopy + 1}, "to")
-	if err != nil || len(ranges) != 6 || ranges[0] != "data/a%20b bytes=0-1073741823" || ranges[5] != "data/a%20b bytes=5368709120-5368709120" ||
-		!strings.Contains(string(completion), "tag6") {
+	if err != nil || len(ranges) != 6 || ranges[0] != "data/a%20b bytes=0-1073741823" ||
+		ranges[5] != "data/a%20b bytes=5368709120-5368709120" || !strings.Contains(string(completion), "tag6") {
 		t.Errorf("copied %q and completed with %s: %v", ranges, completion, err)
 	}
 }
