@@ -175,9 +175,16 @@ func fsRecoverCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		applications, err := commit.Recover(ctx, store, out)
-		if err == nil {
-			fmt.Fprintf(shell.Stdout, "Ended %s in %s\n", cli.Count(len(applications), "unfinished commit"), out)
+		ended, err := commit.Recover(ctx, store, out)
+		for _, recovery := range ended {
+			if recovery.Published {
+				fmt.Fprintf(shell.Stdout, "%s: finished, so its files are in %s\n", recovery.Application, out)
+			} else {
+				fmt.Fprintf(shell.Stdout, "%s: undone, so run that job again\n", recovery.Application)
+			}
+		}
+		if err == nil && len(ended) == 0 {
+			fmt.Fprintf(shell.Stdout, "%s has no unfinished commit\n", out)
 		}
 		return err
 	})

@@ -130,6 +130,8 @@ type Uploader interface {
 	// PutIfAbsent writes an empty file. On servers that can tell, it fails with
 	// fs.ErrExist rather than replace one.
 	PutIfAbsent(ctx context.Context, p Path, label string) error
+	// Folders returns the names of the directories in dir that start with prefix, without listing the rest.
+	Folders(ctx context.Context, dir Path, prefix string) ([]string, error)
 	// Label returns the label of the file at p, which may be empty.
 	Label(ctx context.Context, p Path) (string, error)
 	// RemoveFile removes the file at p, if there is one, and nothing below p.

@@ -160,8 +160,8 @@ func (o modelOutput) Publish(ctx context.Context, files []commit.File) error {
 	return o.Discard(ctx)
 }
 
-func (o modelOutput) Discard(ctx context.Context) error {
-	return o.access(ctx, func() error {
+func (o modelOutput) End(ctx context.Context) (bool, error) {
+	return false, o.access(ctx, func() error {
 		o.job.staging, o.job.discarded = nil, true
 		return nil
 	})

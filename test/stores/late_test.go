@@ -126,7 +126,9 @@ func TestS3CommitIsFinishedOnceTheKeysWorkAgain(t *testing.T) {
 		t.Fatalf("the job ended with %v", result)
 	}
 	allowed.Store(1 << 20)
-	s.MustRun("fs", "recover", out)
+	if result := s.MustRun("fs", "recover", out); !strings.Contains(result.Stdout, "finished") {
+		t.Errorf("the recovery printed %q", result.Stdout)
+	}
 	p.WantFiles(want)
 	wantNoUploads(t)
 }

@@ -9,9 +9,6 @@ import (
 )
 
 func (u *uploads) discard(ctx context.Context) error {
-	if err := u.takeBack(ctx); err != nil {
-		return err
-	}
 	if err := u.store.RemoveFile(ctx, u.openMarker()); err != nil {
 		return err
 	}
@@ -58,7 +55,7 @@ func (u *uploads) endUpload(ctx context.Context, at storage.Path, r *uploadRecor
 
 // takeBack removes the tasks' files that have appeared, unless the verdict keeps them.
 func (u *uploads) takeBack(ctx context.Context) error {
-	if verdict, err := u.store.Label(ctx, u.verdict()); ignoreAbsence(err) != nil || err == nil && verdict == wholeLabel {
+	if verdict, err := u.decide(ctx, undoneLabel); err != nil || verdict == wholeLabel {
 		return err
 	}
 	return u.eachRecord(ctx, u.records(), func(ctx context.Context, at storage.Path, r *uploadRecord) error {

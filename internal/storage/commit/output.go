@@ -26,8 +26,8 @@ var (
 	ErrForeign = errors.New("was created by something else while the job ran, and is left as it is")
 	// ErrLost means that a pending file is gone or was altered.
 	ErrLost = errors.New("was removed or changed before it could be published")
-	// ErrInFlight means that a late request could harm the output.
-	ErrInFlight = errors.New("is not safe to use yet, since its server ignores If-Match and has not answered a request to remove a file")
+	// ErrInFlight means that an earlier job's request or unfinished commit could harm the output.
+	ErrInFlight = errors.New("is not safe to write yet")
 	// ErrNotBegun means that an attempt found no place to write: the job has
 	// ended, or this machine does not share the output's disk.
 	ErrNotBegun = errors.New("is not open for writing here: the job has ended, or this node does not share that file system")
@@ -99,12 +99,12 @@ type protocol interface {
 	publish(ctx context.Context, files []File) error
 	// replace is publish for an output that may be there already.
 	replace(ctx context.Context, files []File) error
-	// restore leaves one whole output where replace broke off.
-	restore(ctx context.Context) error
+	// restore leaves one whole output where replace broke off, and reports whether that is the new one.
+	restore(ctx context.Context) (published bool, _ error)
 	// changeTable is publish for the modes that change a table.
 	changeTable(ctx context.Context, change tableChange) error
 	// restoreTable leaves all of the change or none where changeTable broke off.
-	restoreTable(ctx context.Context) error
+	restoreTable(ctx context.Context) (published bool, _ error)
 	// discard removes all that is not published.
 	discard(ctx context.Context) error
 }
@@ -153,7 +153,13 @@ func hiddenSibling(dir storage.Path, label string) storage.Path {
 }
 
 // CheckVacant is [CheckVacant] for this output.
+// On S3 it also fails with [ErrInFlight] while an earlier job could still change the output.
 func (o *Output) CheckVacant(ctx context.Context) error {
+	if u, ok := o.protocol.(*uploads); ok {
+		if err := u.checkUndisturbed(ctx, func(*uploadedChange) bool { return !o.options.Mode.ChangesTable() }); err != nil {
+			return err
+		}
+	}
 	return CheckVacant(ctx, o.store, o.dir, o.options.Mode)
 }
 
@@ -199,10 +205,19 @@ func (e alteredError) Unwrap() []error { return []error{ErrForeign, e.error} }
 // that still run can write no more. If overwriting or a table's change broke off,
 // it leaves either the earlier output or the new one, whatever its own mode.
 func (o *Output) Discard(ctx context.Context) error {
-	if err := errors.Join(o.protocol.restore(ctx), o.protocol.restoreTable(ctx)); err != nil {
-		return fmt.Errorf("restore output %s: %w", o.dir, err)
+	_, err := o.End(ctx)
+	return err
+}
+
+// End is [Output.Discard], and also reports whether it found or made the application's files the output.
+func (o *Output) End(ctx context.Context) (published bool, err error) {
+	if published, err = o.protocol.restore(ctx); err == nil && !published {
+		published, err = o.protocol.restoreTable(ctx)
 	}
-	return o.cleanUp(ctx)
+	if err != nil {
+		return published, fmt.Errorf("restore output %s: %w", o.dir, err)
+	}
+	return published, o.cleanUp(ctx)
 }
 
 func (o *Output) cleanUp(ctx context.Context) error {

@@ -111,24 +111,50 @@ func (u *uploads) carryOut(ctx context.Context, p *publication) error {
 			leftOver = append(leftOver, file)
 		}
 	}
-	for _, files := range [][]*earlierFile{markers, leftOver} {
-		if err := u.removeAll(ctx, files); errors.Is(err, ErrNotBegun) {
-			return outputError(u.dir, ErrLost)
-		} else if err != nil {
-			return err
-		}
+	err := u.removeAll(ctx, markers)
+	if err == nil && len(markers) > 0 {
+		err = u.checkNotUndone(ctx) // The earlier marker stays once there is a verdict, and then so must the files.
+	}
+	if err == nil {
+		err = u.removeAll(ctx, leftOver)
+	}
+	if errors.Is(err, ErrNotBegun) {
+		return outputError(u.dir, ErrLost)
+	} else if err != nil {
+		return err
 	}
 	return u.completeAll(ctx, p.Files, replaced)
 }
 
+func (u *uploads) checkNotUndone(ctx context.Context) error {
+	verdict, err := u.store.Label(ctx, u.verdict())
+	if verdict == undoneLabel {
+		return outputError(u.dir, ErrLost)
+	}
+	return ignoreAbsence(err)
+}
+
 // restore finishes a publication that has begun, since an earlier output is no longer whole.
-func (u *uploads) restore(ctx context.Context) error {
+// If there is none, or it cannot be finished, it takes back the files that have appeared.
+func (u *uploads) restore(ctx context.Context) (published bool, _ error) {
 	p, err := u.storedPublication(ctx)
+	if err != nil {
+		return false, err
+	}
 	if p == nil {
-		return err
+		return false, u.takeBack(ctx)
 	}
-	if err := u.carryOut(ctx, p); !errors.Is(err, ErrLost) && !errors.Is(err, ErrForeign) {
-		return err
+	err = u.unlessMarked(ctx, SuccessMarker, u.carryOut(ctx, p))
+	if !errors.Is(err, ErrLost) && !errors.Is(err, ErrForeign) {
+		return err == nil, err
 	}
-	return nil
+	if errors.Is(err, ErrForeign) && len(p.Earlier) > 0 {
+		// With no whole output in its place, ours is the only one that can still be had.
+		if marked, err := u.exists(ctx, u.dir.Join(SuccessMarker)); err != nil {
+			return false, err
+		} else if !marked {
+			return false, alteredError{errors.New("something else has written there during the commit: move its files away")}
+		}
+	}
+	return false, u.takeBack(ctx)
 }

@@ -66,18 +66,18 @@ func (r *renames) moveAside(ctx context.Context, dir, aside storage.Path) error 
 }
 
 // restore puts the earlier output back, if the new one never took its place.
-func (r *renames) restore(ctx context.Context) error {
+func (r *renames) restore(ctx context.Context) (published bool, _ error) {
 	entries, err := r.store.List(ctx, r.earlier())
 	if len(entries) == 0 {
-		return ignoreAbsence(err)
+		return false, ignoreAbsence(err)
 	}
 	if unpublished, err := storage.Exists(ctx, r.store, r.ready()); !unpublished {
-		return err
+		return err == nil, err
 	}
 	if err := ignoreAbsence(r.store.Rename(ctx, r.earlier(), r.dir)); err != nil {
-		return fmt.Errorf("the earlier output is kept in %s: %w", r.earlier(), err)
+		return false, fmt.Errorf("the earlier output is kept in %s: %w", r.earlier(), err)
 	}
-	return r.sync(ctx, r.dir.Dir())
+	return false, r.sync(ctx, r.dir.Dir())
 }
 
 func ignoreAbsence(err error) error {

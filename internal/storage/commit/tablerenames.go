@@ -181,21 +181,25 @@ func (r *renames) markTable(ctx context.Context) error {
 }
 
 // restoreTable undoes a change that is not done.
-func (r *renames) restoreTable(ctx context.Context) error {
+func (r *renames) restoreTable(ctx context.Context) (published bool, _ error) {
 	record, err := loadRecord[moves](ctx, r.store, r.staging.Join(movesRecord))
 	if record == nil {
-		return err
+		return false, err
 	}
 	for _, step := range [][2]storage.Path{{r.ready(), r.withdrawn()}, {r.moving(), r.undoing()}} {
 		if err := ignoreAbsence(r.store.Rename(ctx, step[0], step[1])); err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
+			return false, err
 		}
 	}
 	if done, err := storage.Exists(ctx, r.store, r.done()); err != nil {
-		return err
+		return false, err
 	} else if done {
-		return r.markTable(ctx)
+		return true, r.markTable(ctx)
 	}
+	return false, r.undoMoves(ctx, record)
+}
+
+func (r *renames) undoMoves(ctx context.Context, record *moves) error {
 	if undoing, err := storage.Exists(ctx, r.store, r.undoing()); !undoing {
 		return err
 	}

@@ -31,6 +31,16 @@ type replacedPartition struct {
 
 const partitionsRecord = "partitions"
 
+// overlaps reports whether either change replaces a partition that the other writes.
+func (c tableChange) overlaps(other *uploadedChange) bool {
+	written := partitionsOf(c.files)
+	return slices.ContainsFunc(other.Added, func(name string) bool { return c.replaces(partitionOf(name)) }) ||
+		slices.ContainsFunc(other.Partitions, func(p *replacedPartition) bool {
+			_, found := slices.BinarySearch(written, p.Name)
+			return found
+		})
+}
+
 func (u *uploads) storedChange(ctx context.Context) (*uploadedChange, error) {
 	return loadRecord[uploadedChange](ctx, u.store, u.staging.Join(partitionsRecord))
 }
@@ -71,23 +81,10 @@ func (u *uploads) changeTable(ctx context.Context, c tableChange) error {
 	return err
 }
 
-// decide returns the verdict in force, which is the proposal only if there was none.
-func (u *uploads) decide(ctx context.Context, proposal string) (string, error) {
-	verdict, err := u.store.Label(ctx, u.verdict())
-	if !errors.Is(err, fs.ErrNotExist) {
-		return verdict, err
-	}
-	if err := u.store.PutIfAbsent(ctx, u.verdict(), proposal); !errors.Is(err, fs.ErrExist) {
-		return proposal, err
-	}
-	verdict, err = u.store.Label(ctx, u.verdict())
-	if errors.Is(err, fs.ErrNotExist) { // Another master has cleaned up since.
-		return u.decide(ctx, proposal)
-	}
-	return verdict, err
-}
-
 func (u *uploads) beginChange(ctx context.Context, c tableChange) (*uploadedChange, error) {
+	if err := u.checkUndisturbed(ctx, c.overlaps); err != nil {
+		return nil, err
+	}
 	if err := c.checkLayout(ctx, u.store, u.dir); err != nil {
 		return nil, err
 	}
@@ -246,24 +243,22 @@ func (u *uploads) markFolder(ctx context.Context, folder string) error {
 	return nil
 }
 
-// restoreTable finishes a change whose files have all appeared, and undoes any other.
-func (u *uploads) restoreTable(ctx context.Context) error {
+// restoreTable finishes a change that has the verdict, and otherwise puts back the markers.
+// It follows restore, which has taken back the files.
+func (u *uploads) restoreTable(ctx context.Context) (published bool, _ error) {
 	stored, err := u.storedChange(ctx)
 	if stored == nil {
-		return err
+		return false, err
 	}
 	verdict, err := u.decide(ctx, undoneLabel)
 	if err != nil {
-		return err
+		return false, err
 	}
-	if verdict == wholeLabel {
-		if err := u.finishChange(ctx, stored); !errors.Is(err, ErrLost) {
-			return err
-		}
-		return nil
+	if verdict != wholeLabel {
+		return false, u.markPartitions(ctx, slices.DeleteFunc(stored.Partitions, func(p *replacedPartition) bool { return p.Marker == nil }))
 	}
-	if err := u.takeBack(ctx); err != nil {
-		return err
+	if err = u.finishChange(ctx, stored); errors.Is(err, ErrLost) {
+		return false, nil
 	}
-	return u.markPartitions(ctx, slices.DeleteFunc(stored.Partitions, func(p *replacedPartition) bool { return p.Marker == nil }))
+	return err == nil || errors.Is(err, ErrPublished), err
 }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"strings"
-	"time"
 
 	"github.com/heddle/heddle/internal/storage"
 )
@@ -124,15 +122,3 @@ func (u *uploads) endTombstone(ctx context.Context, at storage.Path, r *uploadRe
 
 // removalNotes has a file for each removal in dir that a server which ignores conditions has not answered.
 func removalNotes(dir storage.Path) storage.Path { return hiddenSibling(dir, "removing") }
-
-// checkNoRemovalInFlight refuses dir while an earlier job's request could remove a new file.
-func checkNoRemovalInFlight(ctx context.Context, store storage.Uploader, dir storage.Path) error {
-	notes, err := store.List(ctx, removalNotes(dir))
-	for _, note := range notes {
-		if safe := note.ModTime.Add(storage.InFlightFor); time.Now().Before(safe) {
-			return outputError(dir, fmt.Errorf("%w: choose another output, or wait until %s", ErrInFlight, safe.Local().Format(time.TimeOnly)))
-		}
-		err = errors.Join(err, store.RemoveFile(ctx, note.Path))
-	}
-	return ignoreAbsence(err)
-}

@@ -48,6 +48,22 @@ func (u *uploads) checkOpen(ctx context.Context) error {
 	return err
 }
 
+// decide returns the verdict in force, which is the proposal only if there was none.
+func (u *uploads) decide(ctx context.Context, proposal string) (string, error) {
+	verdict, err := u.store.Label(ctx, u.verdict())
+	if !errors.Is(err, fs.ErrNotExist) {
+		return verdict, err
+	}
+	if err := u.store.PutIfAbsent(ctx, u.verdict(), proposal); !errors.Is(err, fs.ErrExist) {
+		return proposal, err
+	}
+	verdict, err = u.store.Label(ctx, u.verdict())
+	if errors.Is(err, fs.ErrNotExist) { // Another master has cleaned up since.
+		return u.decide(ctx, proposal)
+	}
+	return verdict, err
+}
+
 // completeAll completes the files and marks the output. Those at the replaced paths
 // take the place of what is there.
 func (u *uploads) completeAll(ctx context.Context, files []File, replaced map[storage.Path]bool) error {
@@ -68,13 +84,23 @@ func (u *uploads) completeAll(ctx context.Context, files []File, replaced map[st
 		if present[u.dir.Join(file.Name)] {
 			return nil
 		}
-		return u.complete(ctx, file, storage.Upload{Replaces: replaced[u.dir.Join(file.Name)]})
+		p := u.dir.Join(file.Name)
+		if err := u.complete(ctx, file, storage.Upload{Replaces: replaced[p]}); err != nil {
+			return err
+		}
+		// On AWS a write or removal made since the upload began may win over its completion.
+		if ours, err := u.holds(ctx, p, labels[p]); ours || err != nil {
+			return err
+		}
+		return outputError(p, ErrLost)
 	})
 	if err != nil {
 		return err
 	}
-	if err := storage.WriteFile(ctx, u.store, u.verdict(), nil); err != nil {
+	if verdict, err := u.decide(ctx, wholeLabel); err != nil {
 		return err
+	} else if verdict != wholeLabel {
+		return outputError(u.dir, ErrLost)
 	}
 	if err := u.mark(ctx, fingerprint); err != nil {
 		return err

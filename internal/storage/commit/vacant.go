@@ -15,15 +15,10 @@ import (
 // CheckVacant fails with [ErrExists] if dir is there, or, in another mode than
 // [Create], with [ErrNotReplaceable] if it is there and may not be changed.
 func CheckVacant(ctx context.Context, store storage.Store, dir storage.Path, mode Mode) error {
-	if uploader, ok := store.(storage.Uploader); ok {
-		if err := checkNoRemovalInFlight(ctx, uploader, dir); err != nil {
-			return err
-		}
-	}
 	err := checkContents(ctx, store, dir, mode)
 	if errors.Is(err, ErrExists) || errors.Is(err, ErrNotReplaceable) {
 		if applications, _ := interrupted(ctx, store, dir); len(applications) > 0 {
-			return fmt.Errorf("%w (%s has not finished its commit there: if it has ended, run heddle fs recover %s)", err, applications[0], dir)
+			return fmt.Errorf("%w (%s)", err, recoveryAdvice(applications[0], dir))
 		}
 	}
 	return err

@@ -133,6 +133,7 @@ func dirInfo(p storage.Path) storage.Info { return storage.Info{Path: p, Mode: f
 
 type listing struct {
 	recursive bool
+	prefix    string
 	pageSize  *int32
 }
 
@@ -141,7 +142,7 @@ func (s *Store) objects(ctx context.Context, dir storage.Path, how listing) iter
 	return func(yield func(object, error) bool) {
 		// XML cannot hold every character of a key.
 		input := &s3api.ListObjectsV2Input{
-			Bucket: &s.bucket, Prefix: new(dirPrefix(dir)), MaxKeys: how.pageSize, EncodingType: types.EncodingTypeUrl,
+			Bucket: &s.bucket, Prefix: new(dirPrefix(dir) + how.prefix), MaxKeys: how.pageSize, EncodingType: types.EncodingTypeUrl,
 		}
 		if !how.recursive {
 			input.Delimiter = new("/")
@@ -266,6 +267,19 @@ func (s *Store) List(ctx context.Context, dir storage.Path) ([]storage.Info, err
 	}
 	slices.SortStableFunc(infos, func(a, b storage.Info) int { return strings.Compare(a.Path.Name(), b.Path.Name()) })
 	return infos, nil
+}
+
+// Folders implements [storage.Uploader].
+func (s *Store) Folders(ctx context.Context, dir storage.Path, prefix string) (names []string, _ error) {
+	for object, err := range s.objects(ctx, dir, listing{prefix: prefix}) {
+		if err != nil {
+			return nil, err
+		}
+		if name, isDir := strings.CutSuffix(strings.TrimPrefix(object.key, dirPrefix(dir)), "/"); isDir {
+			names = append(names, name)
+		}
+	}
+	return names, nil
 }
 
 // Mkdir implements [storage.Store].

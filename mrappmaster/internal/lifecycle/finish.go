@@ -15,6 +15,7 @@ import (
 	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/mrappmaster/internal/journal"
 )
@@ -54,16 +55,31 @@ func (m *Master) publish(ctx context.Context, record string) error {
 		if refused {
 			return m.discard(ctx, err.Error())
 		}
-		if failure := m.onOutput(ctx, storeTimeout, output.GetOutput(), func(o Output) error { return o.Discard(ctx) }); failure != nil {
+		published, failure := m.end(ctx, output.GetOutput())
+		if published {
+			continue
+		} else if failure != nil {
 			return m.giveUp(ctx, errors.Join(err, failure))
 		}
-		// Discard finishes a change that is past undoing, and Publish then finds its files.
+		// An earlier master may have finished the change and cleaned up. Publish then finds its files.
 		if len(output.GetFiles()) == 0 || m.publishOutput(ctx, output) != nil {
 			return m.discard(ctx, err.Error())
 		}
 	}
 	m.Reached(Published)
 	return m.finish(ctx, &heddlev1.FinishRequest{Succeeded: true})
+}
+
+// end removes what the application has not published, after it has finished or undone a commit that has begun.
+func (m *Master) end(ctx context.Context, name string) (published bool, _ error) {
+	limited, cancel := context.WithTimeout(ctx, finalTimeout)
+	defer cancel()
+	err := m.onOutput(ctx, storeTimeout, name, func(o Output) error {
+		whole, err := o.End(limited)
+		published = published || whole
+		return err
+	})
+	return published, err
 }
 
 func (m *Master) loadWinners(ctx context.Context, record string) error {
@@ -111,10 +127,14 @@ func (m *Master) giveUp(ctx context.Context, err error) error {
 		return err
 	}
 	diagnostics := fmt.Sprintf("all tasks succeeded, but their files could not be published, and are left where they are: %v", err)
+	return m.finish(ctx, &heddlev1.FinishRequest{Diagnostics: diagnostics + m.recoveryAdvice()})
+}
+
+func (m *Master) recoveryAdvice() (advice string) {
 	for _, output := range m.winners.GetOutputs() {
-		diagnostics += "\nOnce the store works, end the commit with: heddle fs recover " + output.GetOutput()
+		advice += "\nOnce that is mended, end the commit with: heddle fs recover " + output.GetOutput()
 	}
-	return m.finish(ctx, &heddlev1.FinishRequest{Diagnostics: diagnostics})
+	return advice
 }
 
 func (m *Master) discard(ctx context.Context, diagnostics string) error {
@@ -128,14 +148,15 @@ func (m *Master) discard(ctx context.Context, diagnostics string) error {
 	})}
 	for _, name := range m.outputs {
 		// Nothing was ever written to an output that cannot even be named.
-		if output, err := m.Open(name); err == nil {
-			errs = append(errs, m.retry(ctx, storeTimeout, "the store of "+name, func() error { return output.Discard(ctx) }))
+		if _, err := m.Open(name); err == nil {
+			_, err = m.end(ctx, name)
+			errs = append(errs, err)
 		}
 	}
 	if err := errors.Join(errs...); interrupted(ctx, err) {
 		return err
 	} else if err != nil {
-		diagnostics += fmt.Sprintf("\nTemporary files may be left: %v", err)
+		diagnostics += fmt.Sprintf("\nTemporary files may be left: %v%s", err, m.recoveryAdvice())
 	}
 	m.Reached(Discarded)
 	return m.finish(ctx, &heddlev1.FinishRequest{Diagnostics: diagnostics})
@@ -185,7 +206,7 @@ func (m *Master) reportWaiting(reason string) {
 func permanent(err error) bool {
 	for _, kind := range []error{
 		commit.ErrExists, commit.ErrNotReplaceable, commit.ErrForeign, commit.ErrLost, commit.ErrInFlight, journal.ErrDamaged,
-		errors.ErrUnsupported, fs.ErrPermission, syscall.ENOTDIR, syscall.EROFS, syscall.ENAMETOOLONG,
+		storage.ErrCredentialsExpired, errors.ErrUnsupported, fs.ErrPermission, syscall.ENOTDIR, syscall.EROFS, syscall.ENAMETOOLONG,
 	} {
 		if errors.Is(err, kind) {
 			return true

@@ -61,7 +61,7 @@ type Output interface {
 	CheckVacant(ctx context.Context) error
 	Begin(ctx context.Context) error
 	Publish(ctx context.Context, files []commit.File) error
-	Discard(ctx context.Context) error
+	End(ctx context.Context) (published bool, _ error)
 }
 
 // Tasks runs a plan.

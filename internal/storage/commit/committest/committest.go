@@ -42,6 +42,7 @@ func Run(t *testing.T, store storage.Store, root storage.Path) {
 		{"a slow master overwrites nothing", slowMasterOverwrites},
 		{"a slow master spares a later job", slowMasterSparesALaterJob},
 		{"a late request spares the next job", lateRequestSparesTheNextJob},
+		{"an unfinished commit keeps other jobs out", unfinishedCommitKeepsOthersOut},
 		{"a late request spares a rerun", lateRequestSparesARerun},
 		{"a file added during the commit is not overwritten", fileAddedWhileOverwriting},
 		{"a failure keeps the earlier output", failureKeepsTheEarlierOutput},

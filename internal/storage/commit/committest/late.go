@@ -1,8 +1,10 @@
 package committest
 
 import (
+	"errors"
 	"maps"
 
+	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/internal/storage/storagetest"
 )
@@ -40,4 +42,25 @@ func lateRequestSparesARerun(p storagetest.Place) {
 			j.Fatalf("after change %d has arrived the output is %q", change, j.output())
 		}
 	}
+}
+
+// The requests of a commit that has not cleaned up can still take effect on S3.
+func unfinishedCommitKeepsOthersOut(p storagetest.Place) {
+	if _, flat := p.Store.(storage.Uploader); !flat {
+		return
+	}
+	j := runOverwritingJob(p)
+	j.Want(j.master(storagetest.Dying(j.Store, 1)).Publish(j.Context(), j.winners), storagetest.ErrInjected)
+	next := j
+	next.application = "application_1_2"
+	j.Want(next.master(j.Store).CheckVacant(j.Context()), commit.ErrInFlight)
+	j.recover()
+	j.Must(next.master(j.Store).CheckVacant(j.Context()))
+
+	j = tableJob(p, commit.ReplacePartitions)
+	j.Want(j.master(storagetest.Dying(j.Store, 1)).Publish(j.Context(), j.winners), storagetest.ErrInjected)
+	j.Must(j.writing("application_1_2", "day=4/part-0", "other").publish())
+	next = j.writing("application_1_3", "day=2/part-0", "same")
+	j.Want(next.publish(), commit.ErrInFlight)
+	j.Must(errors.Join(next.discard(), j.discard()))
 }

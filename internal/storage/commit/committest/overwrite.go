@@ -81,10 +81,12 @@ func (j job) recover() {
 	if err := commit.CheckVacant(j.Context(), j.Store, out, commit.Overwrite); err != nil && !strings.Contains(err.Error(), "fs recover") {
 		j.Fatalf("the refusal does not say what to do: %v", err)
 	}
-	_, err := commit.Recover(j.Context(), j.Store, out)
+	ended, err := commit.Recover(j.Context(), j.Store, out)
 	j.Must(err)
-	if files := j.output(); !maps.Equal(files, published) && !maps.Equal(files, earlier) {
-		j.Fatalf("after recovery the output is %q", files)
+	files := j.output()
+	isNew := maps.Equal(files, published)
+	if !isNew && !maps.Equal(files, earlier) || len(ended) > 0 && ended[0].Published != isNew {
+		j.Fatalf("after the recovery %v the output is %q", ended, files)
 	}
 }
 
@@ -103,12 +105,14 @@ func addBeforeEachChange(p storagetest.Place, start func(storagetest.Place) job,
 			added, failure = true, storage.MkdirAll(j.Context(), j.Store, file.Dir())
 			failure = errors.Join(failure, storage.WriteFile(j.Context(), j.Store, file, []byte("theirs")))
 		})
-		if j.master(slow).Publish(j.Context(), j.winners) != nil {
-			_ = j.discard() // It fails if the other program has taken the earlier folder's name.
-		}
+		stuck := j.master(slow).Publish(j.Context(), j.winners) != nil && j.discard() != nil
 		j.Must(failure)
 		if added && j.output()[name] != "theirs" {
 			j.Fatalf("with a file added before change %d the output is %q", changes, j.output())
+		}
+		if _, flat := j.Store.(storage.Uploader); stuck && flat {
+			j.Must(j.Store.RemoveAll(j.Context(), j.Dir.Join(name)))
+			j.recover()
 		}
 	}
 }
