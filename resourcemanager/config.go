@@ -94,6 +94,7 @@ type Config struct {
 	Reloads <-chan Config `yaml:"-"`
 
 	snapshotAfter uint64
+	sweepEvery    time.Duration
 }
 
 // Member is one ResourceManager of a cluster.
@@ -156,6 +157,7 @@ func (c Config) withDefaults() Config {
 	c.MaxHistoryPerUser = cmp.Or(c.MaxHistoryPerUser, max(c.MaxHistorySize/4, 1))
 	c.SnapshotEvery = cmp.Or(c.SnapshotEvery, time.Hour)
 	c.KeepSnapshots = cmp.Or(c.KeepSnapshots, 24)
+	c.sweepEvery = cmp.Or(c.sweepEvery, time.Minute)
 	c.snapshotAfter = cmp.Or(c.snapshotAfter, 4096)
 	return c
 }

@@ -148,6 +148,32 @@ func TestNothingIsForgottenWhileTheHistoryCannotBeWritten(t *testing.T) {
 	}
 }
 
+func TestTheSweepRemovesOnlyLogsThatNoApplicationOwns(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1, func(config *resourcemanager.Config) { config.KeepEnded = 1 })
+	archived := c.submitAndKill(c.client)
+	c.submitAndKill(c.client)
+	pending := c.submit(newSpec("pending"))
+	c.awaitForgotten(archived)
+	v := c.voters[0]
+	v.stop()
+	orphan, kept := strings.TrimSuffix(archived, "0001")+"9999", []string{archived, pending, "application_1_0001", "README"}
+	for _, name := range slices.Concat(kept, []string{orphan}) {
+		check(t, os.MkdirAll(filepath.Join(c.store, "logs", name), 0o700))
+	}
+	exists := func(name string) bool {
+		_, err := os.Stat(filepath.Join(c.store, "logs", name))
+		return err == nil
+	}
+	resourcemanager.SweepOften(&v.config)
+	c.start(v)
+	c.eventually("the orphan is gone", func() bool { return !exists(orphan) })
+	v.stop()
+	if removed := slices.DeleteFunc(kept, exists); len(removed) > 0 {
+		t.Errorf("%v are gone too", removed)
+	}
+}
+
 func (c *cluster) snapshots() []string {
 	files, err := filepath.Glob(filepath.Join(c.store, "snapshots", "*", "*.snapshot"))
 	check(c.t, err)

@@ -64,7 +64,7 @@ func (p *process) open() (err error) {
 	p.MaxSubmissionsPerHour, p.MaxFileSize, p.MaxStoredPerUser = p.config.MaxSubmissionsPerHour,
 		p.config.MaxFileSize, p.config.MaxStoredPerUser
 	p.HistoryLimits = history.Limits{Age: p.config.KeepHistoryFor, Size: p.config.MaxHistorySize, PerUser: p.config.MaxHistoryPerUser}
-	p.SnapshotEvery, p.KeepSnapshots = p.config.SnapshotEvery, p.config.KeepSnapshots
+	p.SnapshotEvery, p.KeepSnapshots, p.SweepEvery = p.config.SnapshotEvery, p.config.KeepSnapshots, p.config.sweepEvery
 	p.stores = multistore.New(os.Getenv)
 	store := storage.WithFixedRoot(p.stores, root)
 	p.Store, p.Probed = clusterstore.New(store, root), checkup.ClusterStore{Store: store, Root: root}

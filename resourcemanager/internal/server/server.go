@@ -54,6 +54,7 @@ type Server struct {
 	MaxStoredPerUser      units.Bytes
 	HistoryLimits         history.Limits
 	SnapshotEvery         time.Duration
+	SweepEvery            time.Duration
 	KeepSnapshots         int
 	uploads               uploads
 	gate                  *submission.Gate

@@ -17,7 +17,6 @@ import (
 
 const (
 	archiveEvery = time.Second
-	sweepEvery   = time.Minute
 	// sweepLogsEvery is long because that sweep lists the whole history's logs, and
 	// finds only what was stored after its application had been removed.
 	sweepLogsEvery = 24 * time.Hour
@@ -33,10 +32,10 @@ func (s *Server) KeepStore(ctx context.Context, settled <-chan string) {
 	chores.Go(func() { s.repeat(ctx, archiveEvery, "could not write ended applications to the history", s.archive) })
 	chores.Go(func() { s.repeat(ctx, archiveEvery, "could not keep the history within its limits", s.pruneHistory) })
 	chores.Go(func() {
-		s.repeat(ctx, min(sweepEvery, s.SnapshotEvery/2), "could not store a snapshot", s.storeSnapshot)
+		s.repeat(ctx, min(s.SweepEvery, s.SnapshotEvery/2), "could not store a snapshot", s.storeSnapshot)
 	})
-	chores.Go(func() { s.repeat(ctx, sweepEvery, untidy, s.sweep) })
-	chores.Go(func() { s.repeat(ctx, sweepEvery, untidy, (&logSweeper{Server: s}).sweep) })
+	chores.Go(func() { s.repeat(ctx, s.SweepEvery, untidy, s.sweep) })
+	chores.Go(func() { s.repeat(ctx, s.SweepEvery, untidy, (&logSweeper{Server: s}).sweep) })
 	for {
 		select {
 		case id := <-settled:
