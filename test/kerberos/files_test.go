@@ -40,7 +40,8 @@ func TestKerberosDefaultACLComesBeforeTheUmask(t *testing.T) {
 	check(t, storage.WriteFile(t.Context(), ada, shared.Join("file"), nil))
 	s := afterKinit(lenient, "ada").in(newSandbox(t))
 	s.MustRun("mr", "wordcount", s.Write("in", "a\n"), shared.Join("out").String())
-	for ours, theirs := range map[string]string{"dir": "hadoop-dir", "out": "hadoop-dir", "file": "hadoop-file", "out/_SUCCESS": "hadoop-file"} {
+	alike := map[string]string{"dir": "hadoop-dir", "out": "hadoop-dir", "file": "hadoop-file", "out/_SUCCESS": "hadoop-file"}
+	for ours, theirs := range alike {
 		got, want := must(ada.Stat(t.Context(), shared.Join(ours)))(t).Mode, must(ada.Stat(t.Context(), shared.Join(theirs)))(t).Mode
 		if got != want {
 			t.Errorf("%s has the mode %v, and Hadoop gives %v", ours, got, want)

@@ -218,8 +218,8 @@ func TestKerberosTokenForAListedNameService(t *testing.T) {
 	t.Parallel()
 	s := afterKinit(lenient, "ada").in(newSandbox(t))
 	in := newInput(s, "ada", "listed\n")
-	s.MustRun("mr", "streaming", "-D", "fs.defaultFS=file:///", "-D", "mapreduce.job.hdfs-servers="+at("/").String(), "-D", "mapreduce.job.maps=1",
-		"-numReduceTasks", "0", "-input", s.Write("in", "\n"), "-output", "out", "-mapper", s.Binary+" fs cat "+in)
+	s.MustRun("mr", "streaming", "-D", "fs.defaultFS=file:///", "-D", "mapreduce.job.hdfs-servers="+at("/").String(),
+		"-D", "mapreduce.job.maps=1", "-numReduceTasks", "0", "-input", s.Write("in", "\n"), "-output", "out", "-mapper", s.Binary+" fs cat "+in)
 	if got := s.Output("out"); got != "listed\t\n" {
 		t.Errorf("got %q", got)
 	}

@@ -5,6 +5,7 @@ package kerberos
 import (
 	"bytes"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/heddle/heddle/internal/hadoop/ipc/token"
@@ -54,7 +55,7 @@ func TestKerberosAtEachLevelOfProtection(t *testing.T) {
 			for _, store := range []*hdfs.Store{withTicket, withToken} {
 				wantRoundTrip(t, store, "ada")
 				// Neither this request nor its answer fits in one wrapped piece.
-				_, err := store.Stat(t.Context(), at("/user/grace").Join(string(bytes.Repeat([]byte("x"), 200<<10))))
+				_, err := store.Stat(t.Context(), at("/user/grace").Join(strings.Repeat("x", 200<<10)))
 				wantError(t, err, "permission denied")
 			}
 		})
@@ -114,7 +115,7 @@ func TestKerberosFailuresSayWhy(t *testing.T) {
 	ada := afterKinit(strict, "ada")
 	otherServer := s.Path("other-server")
 	check(t, os.CopyFS(otherServer, os.DirFS(strict.Hadoop.ConfDir)))
-	s.Write(otherServer+"/hdfs-site.xml", string(bytes.ReplaceAll([]byte(s.Read(otherServer+"/hdfs-site.xml")), []byte("nn-strict/"), []byte("nn/"))))
+	s.Write(otherServer+"/hdfs-site.xml", strings.ReplaceAll(s.Read(otherServer+"/hdfs-site.xml"), "nn-strict/", "nn/"))
 
 	for name, test := range map[string]struct {
 		env
@@ -140,5 +141,6 @@ func TestKerberosFailuresSayWhy(t *testing.T) {
 		})
 	}
 	wantFailure(t, s.Run("fs", "ls", "hdfs://"+strict.NameNodes[1]+"/"), "this HDFS needs Kerberos")
-	check(t, ada.store(t, "dfs.namenode.kerberos.principal", "nn/_HOST", "dfs.namenode.kerberos.principal.pattern", "nn-*").CheckLogin(t.Context()))
+	byPattern := ada.store(t, "dfs.namenode.kerberos.principal", "nn/_HOST", "dfs.namenode.kerberos.principal.pattern", "nn-*")
+	check(t, byPattern.CheckLogin(t.Context()))
 }

@@ -58,7 +58,8 @@ func run(m *testing.M) (err error) {
 	}
 	defer kdc.Close()
 	for _, name := range []string{"ada", "grace", "airflow", "heddle/localhost"} {
-		if err := cmp.Or(kdc.AddPrincipal(ctx, name, keytabOf(name), "+requires_preauth"), kdc.Kinit(ctx, name, keytabOf(name), cacheOf(name))); err != nil {
+		err := cmp.Or(kdc.AddPrincipal(ctx, name, keytabOf(name), "+requires_preauth"), kdc.Kinit(ctx, name, keytabOf(name), cacheOf(name)))
+		if err != nil {
 			return err
 		}
 	}
@@ -88,7 +89,8 @@ func startStrict(ctx context.Context) (*peers.HDFS, error) {
 		return nil, err
 	}
 	keys := "jceks://file" + filepath.Join(dir, "keys.jceks")
-	if output, err := hadoop.Java(ctx, "org.apache.hadoop.crypto.key.KeyShell", "create", "zone", "-provider", keys).CombinedOutput(); err != nil {
+	makeKey := hadoop.Java(ctx, "org.apache.hadoop.crypto.key.KeyShell", "create", "zone", "-provider", keys)
+	if output, err := makeKey.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("make a key: %w\n%s", err, output)
 	}
 	return startHDFS(ctx, "strict", map[string]string{

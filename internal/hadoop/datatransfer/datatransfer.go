@@ -108,7 +108,8 @@ func (s Security) logIn(conn io.ReadWriter, operation []byte) (io.ReadWriter, er
 		return nil, err
 	}
 	// The DataNode takes up the offer of AES if the level is privacy, and it is set up for that.
-	proof, err := ask(in, conn, "", &hadooppb.TransferSasl{Payload: response, Ciphers: []*hadooppb.TransferCipher{{Suite: new(uint32(aesSuite))}}})
+	offer := []*hadooppb.TransferCipher{{Suite: new(uint32(aesSuite))}}
+	proof, err := ask(in, conn, "", &hadooppb.TransferSasl{Payload: response, Ciphers: offer})
 	if err != nil {
 		return nil, err
 	}

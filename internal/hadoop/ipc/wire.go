@@ -94,7 +94,9 @@ func readResponse(r io.Reader, limit uint32, call int32, body proto.Message) err
 
 func requestHeader(client []byte, call, tries int32) *hadooppb.RequestHeader {
 	const protocolBuffers, finalPacket uint32 = 2, 0
-	return &hadooppb.RequestHeader{Encoding: new(protocolBuffers), Operation: new(finalPacket), CallId: &call, ClientId: client, Retries: &tries}
+	return &hadooppb.RequestHeader{
+		Encoding: new(protocolBuffers), Operation: new(finalPacket), CallId: &call, ClientId: client, Retries: &tries,
+	}
 }
 
 // hasPacket reports whether data starts with a whole packet, or with a length that none may have.

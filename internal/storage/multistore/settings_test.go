@@ -99,7 +99,7 @@ func TestBadSettingsAreNamedAndSecretsAreNot(t *testing.T) {
 	}{
 		{nil, nil, "hdfs:///x", "HADOOP_CONF_DIR"},
 		{nil, federation, "hdfs://broken/x", "dfs.namenode.rpc-address"},
-		{env{"KRB5CCNAME": "/absent"}, map[string]string{"hadoop.security.authentication": "Kerberos"}, "hdfs://nn.invalid/x", "kinit"},
+		{env{"KRB5CCNAME": "/absent"}, map[string]string{"hadoop.security.authentication": "Kerberos"}, "hdfs://nn.invalid", "kinit"},
 		{nil, map[string]string{"dfs.blocksize": "big"}, "hdfs://nn.invalid/x", "dfs.blocksize"},
 		{nil, nil, "s3://bucket/x", "no S3 credentials"},
 		{nil, federation, "s3://half/x", "set together"},

@@ -108,7 +108,8 @@ func (k *KDC) Admin(ctx context.Context, words ...string) error {
 
 // AddPrincipal makes a principal, with options of addprinc, and adds its keys to a keytab.
 func (k *KDC) AddPrincipal(ctx context.Context, name, keytab string, options ...string) error {
-	return cmp.Or(k.Admin(ctx, append(append([]string{"addprinc", "-randkey"}, options...), name)...), k.Admin(ctx, "ktadd", "-k", keytab, name))
+	add := append(append([]string{"addprinc", "-randkey"}, options...), name)
+	return cmp.Or(k.Admin(ctx, add...), k.Admin(ctx, "ktadd", "-k", keytab, name))
 }
 
 // Kinit fills a ticket cache, with options of kinit.

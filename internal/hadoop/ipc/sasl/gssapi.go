@@ -66,7 +66,8 @@ func (g *GSSAPI) request() ([]byte, error) {
 	// This "checksum" holds an empty channel binding of 16 bytes, and the services wanted.
 	wanted := make([]byte, 24)
 	binary.LittleEndian.PutUint32(wanted, 16)
-	binary.LittleEndian.PutUint32(wanted[20:], gssapi.ContextFlagMutual|gssapi.ContextFlagSequence|gssapi.ContextFlagInteg|gssapi.ContextFlagConf)
+	binary.LittleEndian.PutUint32(wanted[20:],
+		gssapi.ContextFlagMutual|gssapi.ContextFlagSequence|gssapi.ContextFlagInteg|gssapi.ContextFlagConf)
 	authenticator.Cksum = types.Checksum{CksumType: chksumtype.GSSAPI, Checksum: wanted}
 	request, err := messages.NewAPReq(g.Ticket.Sealed, key, authenticator)
 	if err != nil {

@@ -78,8 +78,8 @@ var testKey = types.EncryptionKey{KeyType: etypeID.AES128_CTS_HMAC_SHA1_96, KeyV
 func FuzzGSSAPILogin(f *testing.F) {
 	f.Add([]byte("\x60\x0d"+replyPrefix), []byte("\x05\x04\x01\xff\x00\x0c\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x07\x01\x00\x00"))
 	// A well-formed reply, whose encrypted part has one byte.
-	f.Add([]byte("\x60\x29"+replyPrefix+"\x6f\x1a\x30\x18\xa0\x03\x02\x01\x05\xa1\x03\x02\x01\x0f\xa2\x0c\x30\x0a\xa0\x03\x02\x01\x11\xa2\x03\x04\x01x"),
-		[]byte{})
+	f.Add([]byte("\x60\x29"+replyPrefix+
+		"\x6f\x1a\x30\x18\xa0\x03\x02\x01\x05\xa1\x03\x02\x01\x0f\xa2\x0c\x30\x0a\xa0\x03\x02\x01\x11\xa2\x03\x04\x01x"), []byte{})
 	f.Fuzz(func(t *testing.T, reply, offer []byte) {
 		g := &GSSAPI{Ticket: kerberos.Ticket{Key: testKey}, Accepted: levels, sent: &types.Authenticator{SubKey: testKey}}
 		_, replyErr := g.Step(reply)
@@ -121,7 +121,8 @@ func FuzzLayers(f *testing.F) {
 			own, _ := layerPairs()[name][0].Wrap(message)
 			altered, _ := layerPairs()[name][1].Wrap(message)
 			altered[len(altered)-1-int(fromEnd)%(len(message)+macSize)] ^= 1
-			for what, bad := range map[string][]byte{"out of order": wrapped, "reflected": own, "altered": altered, "made up": bytes.Clone(message)} {
+			refused := map[string][]byte{"out of order": wrapped, "reflected": own, "altered": altered, "made up": bytes.Clone(message)}
+			for what, bad := range refused {
 				if _, err := layerPairs()[name][0].Unwrap(bad); err == nil {
 					t.Errorf("%s: a message that is %s was accepted", name, what)
 				}
