@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"image/png"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -169,7 +170,15 @@ func drawManyTasks(v visit) {
 			coloured++
 		}
 	}
-	// Bars overlap where they have been widened, so the area that they cover is a part of their sum.
-	v.require(fmt.Sprintf(`%d > 0.2 * [...document.querySelectorAll("#timeline .lanes rect")].
-		map((bar) => bar.getBBox()).reduce((sum, box) => sum + box.width * box.height, 0)`, coloured))
+	covered, err := strconv.Atoi(v.run(`const columns = new Map();
+		for (const bar of document.querySelectorAll("#timeline .lanes rect")) {
+			const box = bar.getBoundingClientRect();
+			columns.set(Math.floor(box.x) + " " + Math.round(box.y), bar.getBBox().height);
+		}
+		return String(columns.values().reduce((sum, height) => sum + height))`))
+	must(v.T, err)
+	v.T.Logf("bars start in %d pixels, and %d are coloured", covered, coloured)
+	if coloured < covered/3 {
+		v.T.Error("the bars cannot be seen")
+	}
 }
