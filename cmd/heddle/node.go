@@ -18,7 +18,8 @@ func nodeCommand() *cobra.Command {
 	list := &cobra.Command{Use: "list", Short: "List the nodes, with their load and health", Args: cobra.NoArgs}
 	group := &cobra.Command{Use: "node", Short: "List, invite, drain, remove, resize and label the cluster's nodes"}
 	group.AddCommand(showCommand(list, (*api.Client).Nodes, each(viewNode), printNodes))
-	group.AddCommand(nodeDrainCommand(), nodeReturnCommand(), nodeRemoveCommand(), nodeResizeCommand(), nodeLabelCommand(), nodeInviteCommand())
+	group.AddCommand(nodeDrainCommand(), nodeReturnCommand(), nodeRemoveCommand())
+	group.AddCommand(nodeResizeCommand(), nodeLabelCommand(), nodeInviteCommand())
 	return group
 }
 

@@ -147,8 +147,11 @@ func (b *browser) devTools(command string, params map[string]any, result any) {
 
 const desktop, phone = 1280, 390
 
-func (b *browser) resize(width int) {
-	b.devTools("Emulation.setDeviceMetricsOverride", map[string]any{"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false}, nil)
+func (b *browser) resize(width int) { b.resizeTo(width, 800) }
+
+func (b *browser) resizeTo(width, height int) {
+	b.devTools("Emulation.setDeviceMetricsOverride",
+		map[string]any{"width": width, "height": height, "deviceScaleFactor": 1, "mobile": false}, nil)
 }
 
 // picture is a PNG of an element, even of the part that is out of view.
@@ -164,8 +167,10 @@ func (b *browser) picture(selector string) []byte {
 
 // unreadable names what needs scrolling sideways, other than a graph, and short links that are broken over lines.
 const unreadable = `
-	const wide = [document.documentElement, ...document.querySelectorAll(".card:not(#graph)")].filter((e) => e.scrollWidth > e.clientWidth + 1);
-	const broken = [...document.querySelectorAll("td a")].filter((a) => /^\w+-?\d?$/.test(a.text) && a.text.length < 12 && a.getClientRects().length > 1);
+	const wide = [document.documentElement, ...document.querySelectorAll(".card:not(#graph)")].
+		filter((e) => e.scrollWidth > e.clientWidth + 1);
+	const broken = [...document.querySelectorAll("td a")].
+		filter((a) => /^\w+-?\d?$/.test(a.text) && a.text.length < 12 && a.getClientRects().length > 1);
 	return [...wide, ...broken].map((e) => e.outerHTML.slice(0, 200)).join("\n")`
 
 // inspect checks that the page can be read on a phone, and saves pictures of an element if asked to.

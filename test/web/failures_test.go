@@ -59,7 +59,7 @@ func loseResourceManagers(v visit) {
 	v.awaitText("h1", "Overview")
 	v.open(v.run("return location.origin") + "/nodes?q=node")
 	v.find("tbody")
-	v.devTools("Emulation.setDeviceMetricsOverride", map[string]any{"width": phone, "height": 400, "deviceScaleFactor": 1, "mobile": false}, nil)
+	v.resizeTo(phone, 400)
 	v.run(`scrollTo(0, 300); return ""`)
 	c.Kill(v.rm)
 	const sameView = `location.href == location.origin + "/nodes?q=node" && Math.abs(scrollY - 300) < 2 && document.querySelector("tbody a")`
@@ -72,7 +72,8 @@ func loseResourceManagers(v visit) {
 			third = name
 		}
 	}
-	const plainlyStale = `stale.offsetHeight > 0 && stale.getBoundingClientRect().top == 0 && getComputedStyle(document.querySelector("main")).opacity < 0.6`
+	const plainlyStale = `stale.offsetHeight > 0 && stale.getBoundingClientRect().top == 0 &&
+		getComputedStyle(document.querySelector("main")).opacity < 0.6`
 	c.Kill(third)
 	v.awaitText(".stale #stale", serving+" finds no leader")
 	v.require(plainlyStale + ` && scrollY > 0 && document.querySelector("tbody a")`)

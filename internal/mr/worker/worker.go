@@ -87,7 +87,8 @@ func serve(ctx context.Context, stream stream, host *task.Host, program task.Pro
 		case <-w.overdue:
 			stuck := w.running
 			w.running = nil
-			return fmt.Errorf("%w, since %s, did not stop within %s of being cancelled", ErrDisconnected, w.host.Plan.Describe(stuck.ID), cancelGrace)
+			return fmt.Errorf("%w, since %s, did not stop within %s of being cancelled",
+				ErrDisconnected, w.host.Plan.Describe(stuck.ID), cancelGrace)
 		case err := <-ended:
 			if errors.Is(err, io.EOF) {
 				return nil
