@@ -69,7 +69,8 @@ func TestS3RequestsThatArriveAfterTheNextJobHasCommitted(t *testing.T) {
 	holding.Store(true)
 	second := run("1")
 	holding.Store(false)
-	if len(first) != 4 || len(second) != 2 || held[http.MethodDelete+"/"+peers.Bucket+p.Dir.Name()+"/out/part-00002?x-id=DeleteObject"] == nil {
+	removal := http.MethodDelete + "/" + peers.Bucket + p.Dir.Name() + "/out/part-00002?x-id=DeleteObject"
+	if len(first) != 4 || len(second) != 2 || held[removal] == nil {
 		t.Fatalf("the outputs were %q and %q, and %d requests were held back", first, second, len(held))
 	}
 	run("3")
