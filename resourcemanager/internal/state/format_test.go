@@ -62,6 +62,9 @@ func TestEveryFormatsLogAndSnapshotGiveTheSameState(t *testing.T) {
 			(weekly == nil || string(weekly.Spec.GetSubmitDigest()) != "one" || !restored.HasSessionEnded("ada", 12)) {
 			t.Errorf("format %d: a submit key or an ended session is lost", format)
 		}
+		if format >= 2 && string(app.SealedSecret) != "sealed" {
+			t.Errorf("format %d: an application's secret is lost", format)
+		}
 		if !restored.Node("b").Draining || !replayed.Node("b").Draining {
 			t.Errorf("format %d: a late try of an earlier change has undone a drain", format)
 		}
@@ -122,6 +125,7 @@ func recordFixture(t *testing.T) {
 	s.do(`expire {keep_settled: 2}`)
 	s.do(`set_queues {queues {name: "default" guarantee: 0.5} queues {name: "night" order: "fifo" grace {seconds: 3}}}`)
 	s.do(`update_application {application: %d queue: "night" priority: 2}`, committed.Number)
+	s.do(`update_application {application: %d sealed_secret: "sealed"}`, committed.Number)
 	s.do(`update_node {name: "b" drain: true capacity {memory_bytes: 20} labels {names: "gpu"}}`)
 	s.do(`release {%s containers: 3 reason: "it was preempted"}`, live(committed))
 	s.do(`revoke {user: "mallory"}`)
