@@ -23,6 +23,10 @@ type refusal struct {
 
 func (r *refusal) Error() string {
 	text := r.code + ": " + r.message
+	if target := r.location(); target != nil {
+		return fmt.Sprintf("%s (the redirect to %s://%s was not followed: if the bucket is there, make that the endpoint)",
+			text, target.Scheme, target.Host)
+	}
 	if r.status == http.StatusForbidden {
 		return fs.ErrPermission.Error() + ": " + text
 	}

@@ -39,6 +39,9 @@ func (s *Store) open(ctx context.Context, p storage.Path, offset int64, last str
 	if p.IsRoot() {
 		return nil, storage.PathError("open", p, syscall.EISDIR)
 	}
+	if offset < 0 { // a server would ignore the range, and send the start
+		return nil, storage.PathError("open", p, syscall.EINVAL)
+	}
 	var etag string
 	open := func(offset int64) (io.ReadCloser, error) {
 		input := &s3api.GetObjectInput{Bucket: &s.bucket, Key: new(objectKey(p))}

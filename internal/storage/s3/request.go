@@ -1,15 +1,12 @@
 package s3
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -17,7 +14,6 @@ import (
 	s3api "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/cenkalti/backoff/v5"
 
-	"github.com/heddle/heddle/internal/base/lazy"
 	"github.com/heddle/heddle/internal/base/retry"
 )
 
@@ -127,30 +123,6 @@ func configure(o *s3api.Options, r route, keys Keys) {
 	if keys.Access != "" {
 		o.Credentials = credentials.NewStaticCredentialsProvider(keys.Access, keys.Secret, keys.Token)
 	}
-}
-
-var expectedRegion = lazy.Regexp(`expecting '([\w-]+)'`)
-
-// redirected returns the route that an answer points to, or else r.
-func (r route) redirected(answer refusal, bucket string) route {
-	if answer.status/100 != 3 && answer.status != http.StatusBadRequest {
-		return r
-	}
-	next := r
-	next.region = cmp.Or(answer.header.Get("X-Amz-Bucket-Region"), r.region)
-	if match := expectedRegion().FindStringSubmatch(answer.message); match != nil {
-		next.region = match[1]
-	}
-	target, err := url.Parse(answer.header.Get("Location"))
-	if err != nil || target.Host == "" || r.endpoint == "" && next != r {
-		return next
-	}
-	// A redirect may not take a request out of TLS.
-	if target.Scheme == "https" || target.Scheme == "http" && strings.HasPrefix(r.endpoint, "http:") {
-		host, bucketInHost := strings.CutPrefix(target.Host, bucket+".")
-		return route{endpoint: target.Scheme + "://" + host, region: next.region, pathStyle: !bucketInHost}
-	}
-	return next
 }
 
 // throttles goes by the status too, since the answer to HEAD has no code.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -87,7 +88,7 @@ func TestABucketsRegionIsLearntOnceAndExported(t *testing.T) {
 }
 
 func TestARedirectNeitherLeavesTLSNorGoesOnForEver(t *testing.T) {
-	for location, want := range map[string]int{"http://other.invalid/": 1, "https://NEXT.invalid/": 1 + maxRedirects} {
+	for location, want := range map[string]int{"http://store.invalid/": 1, "https://NEXT.store.invalid/": 1 + maxRedirects} {
 		requests := 0
 		s, p := offline(t, Settings{Endpoint: "https://store.invalid"}, func(*http.Request) (int, http.Header) {
 			requests++
@@ -95,6 +96,38 @@ func TestARedirectNeitherLeavesTLSNorGoesOnForEver(t *testing.T) {
 		})
 		if err := s.RemoveFile(t.Context(), p); err == nil || requests != want {
 			t.Errorf("to %s: %d requests, %v", location, requests, err)
+		}
+	}
+}
+
+func TestARedirectIsFollowedOnlyWithinTheProvider(t *testing.T) {
+	for _, test := range []struct {
+		endpoint, target string
+		status           int
+		followed         bool
+	}{
+		{"", "https://data.s3-eu-west-1.amazonaws.com", 307, true},
+		{"", "https://ec2-192-0-2-1.compute-1.amazonaws.com", 307, false},
+		{"", "https://other.invalid", 307, false},
+		{"https://s3.store.invalid", "https://s3.eu.store.invalid", 307, true},
+		{"https://s3.store.invalid", "https://s3.eu.store.invalid", 301, true},
+		{"https://s3.store.invalid", "https://login.store.invalid", 302, false},
+		{"https://s3.store.invalid", "https://s3.other.invalid", 307, false},
+		{"https://s3.store.invalid", "https://s3.amazonaws.com", 307, false},
+		{"http://192.0.2.1:9000", "http://192.0.2.1:9001", 307, true},
+		{"http://192.0.2.1", "http://127.0.2.1", 307, false},
+		{"http://store", "http://other", 307, false},
+	} {
+		requests := 0
+		s, p := offline(t, Settings{Endpoint: test.endpoint}, func(*http.Request) (int, http.Header) {
+			if requests++; requests > 1 {
+				return http.StatusOK, nil
+			}
+			return test.status, http.Header{"Location": {test.target + "/file"}}
+		})
+		err := storage.WriteFile(t.Context(), s, p, []byte("data"))
+		if (requests > 1) != test.followed || (err == nil) != test.followed || err != nil && !strings.Contains(err.Error(), test.target) {
+			t.Errorf("%+v: %d requests, %v", test, requests, err)
 		}
 	}
 }
@@ -123,6 +156,13 @@ func TestAnObjectPastTheLimitOfOneCopyIsCopiedInParts(t *testing.T) {
 	if err != nil || len(ranges) != 6 || ranges[0] != "data/a%20b bytes=0-1073741823" ||
 		ranges[5] != "data/a%20b bytes=5368709120-5368709120" || !strings.Contains(string(completion), "tag6") {
 		t.Errorf("copied %q and completed with %s: %v", ranges, completion, err)
+	}
+}
+
+func TestANegativeOffsetIsRefused(t *testing.T) {
+	s, p := offline(t, Settings{Endpoint: "https://store.invalid"}, func(*http.Request) (int, http.Header) { return http.StatusOK, nil })
+	if _, err := s.ReadAt(t.Context(), p, make([]byte, 8), -4); !errors.Is(err, syscall.EINVAL) {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -177,12 +177,16 @@ func (r *Resolver) loadProfile(ctx context.Context, options ...func(*config.Load
 // readProfile is loadProfile without the credential chain.
 func (r *Resolver) readProfile() (aws.Config, *config.SharedConfig, error) {
 	cfg, err := r.loadProfile(context.Background(), config.WithCredentialsProvider(aws.AnonymousCredentials{}))
+	return cfg, profileIn(cfg), err
+}
+
+func profileIn(cfg aws.Config) *config.SharedConfig {
 	for _, source := range cfg.ConfigSources {
 		if profile, ok := source.(config.SharedConfig); ok {
-			return cfg, &profile, nil
+			return &profile
 		}
 	}
-	return cfg, &config.SharedConfig{}, err
+	return &config.SharedConfig{}
 }
 
 // awsSettings returns what the AWS variables and files say for every bucket.
@@ -204,13 +208,17 @@ func (r *Resolver) awsSettings() (Settings, error) {
 	return s, err
 }
 
-// sourceProfile returns the profile at the start of the chain of roles. It fails
-// if that names no keys, since the SDK would go on to the machine's role.
 func (r *Resolver) sourceProfile() (*config.SharedConfig, error) {
 	_, p, err := r.readProfile()
 	if err != nil {
 		return nil, err
 	}
+	return sourceOf(p)
+}
+
+// sourceOf returns the profile at the start of the chain of roles. It fails
+// if that names no keys, since the SDK would go on to the machine's role.
+func sourceOf(p *config.SharedConfig) (*config.SharedConfig, error) {
 	for p.Source != nil {
 		p = p.Source
 	}
@@ -233,6 +241,10 @@ func (r *Resolver) fetchFromProfile(ctx context.Context) (Keys, error) {
 		options = append(options, config.WithEC2IMDSClientEnableState(imds.ClientDisabled))
 	}
 	cfg, err := r.loadProfile(ctx, options...)
+	if err == nil {
+		// A file that is being rewritten may have been empty this time.
+		_, err = sourceOf(profileIn(cfg))
+	}
 	if err != nil {
 		return Keys{}, err
 	}

@@ -2,6 +2,8 @@ package s3
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -54,6 +56,33 @@ func TestWhichEndpointAndRegionCount(t *testing.T) {
 	} {
 		if s, err := resolve(t, config, test.variables, test.properties); err != nil || s.Endpoint+" "+s.Region != test.want {
 			t.Errorf("with %v and %v: got %s %s, %v", test.variables, test.properties, s.Endpoint, s.Region, err)
+		}
+	}
+}
+
+func TestAPodsRoleIsNotTakenWhileTheProfileIsRewritten(t *testing.T) {
+	pod := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"AccessKeyId": "the-pod", "SecretAccessKey": "secret"}`)
+	}))
+	defer pod.Close()
+	_, err := resolve(t, "[default]\naws_access_key_id = the-user\naws_secret_access_key = secret\n", map[string]string{
+		"AWS_CONTAINER_CREDENTIALS_FULL_URI": pod.URL, "AWS_EC2_METADATA_SERVICE_ENDPOINT": pod.URL, "AWS_ENDPOINT_URL": pod.URL,
+	}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for wholeReads := range 3 {
+		reads := 0
+		keys, err := NewResolver(func(name string) string {
+			if name == "AWS_CONFIG_FILE" {
+				if reads++; reads > wholeReads {
+					return os.DevNull
+				}
+			}
+			return os.Getenv(name)
+		}).fetchFromProfile(t.Context())
+		if emptied := reads > wholeReads; emptied != (err != nil) || !emptied && keys.Access != "the-user" {
+			t.Errorf("emptied after %d reads: got the keys of %q, %v", wholeReads, keys.Access, err)
 		}
 	}
 }
