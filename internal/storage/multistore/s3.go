@@ -1,6 +1,7 @@
 package multistore
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,6 +28,12 @@ func (c *configuration) s3(bucket string, renewal Renewal) (s3.Settings, *s3.Key
 	if !ok {
 		return c.aws.Settings(c.hadoop.Get, bucket)
 	}
+	// A task's own command may ask for encryption with -D. The node's files have no say.
+	asked, err := s3.EncryptionOf(func(name string) string { return c.properties[name] }, bucket)
+	if err != nil {
+		return s, nil, err
+	}
+	s.Encryption = cmp.Or(asked, s.Encryption)
 	s.Proxy = s.Proxy.WithVariables(c.getenv)
 	return s, c.aws.Shipped(s, func(ctx context.Context) (s3.Keys, error) { return renewal.keysOf(ctx, bucket) }), nil
 }

@@ -43,10 +43,12 @@ type configuration struct {
 	shipped settings
 	hadoop  *conf.Config
 	aws     *s3.Resolver
+	// properties are those of hadoop that came from no file.
+	properties map[string]string
 }
 
 func loadConfiguration(getenv func(string) string, properties map[string]string) (*configuration, error) {
-	c := &configuration{getenv: getenv, aws: s3.NewResolver(getenv)}
+	c := &configuration{getenv: getenv, aws: s3.NewResolver(getenv), properties: properties}
 	if text := getenv(SettingsVariable); text != "" {
 		if json.Unmarshal([]byte(text), &c.shipped) != nil || c.shipped.Format != settingsFormat {
 			return nil, fmt.Errorf("%s is not in format %d", SettingsVariable, settingsFormat)

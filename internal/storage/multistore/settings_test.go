@@ -173,3 +173,20 @@ func TestAServerThatIsNoNameNodeIsReported(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestATasksCommandMayAskForItsOwnEncryption(t *testing.T) {
+	task := map[string]string{SettingsVariable: `{"format": 1, "s3": {"data": {"source": "anonymous", "encryption": "AES256"}}}`}
+	for asked, want := range map[string]string{"": "AES256", "SSE-KMS": "SSE-KMS", "CSE-KMS": "refused"} {
+		c, err := loadConfiguration(func(name string) string { return task[name] }, map[string]string{"fs.s3a.encryption.algorithm": asked})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, _, err := c.s3("data", nil)
+		if err != nil {
+			got.Algorithm = "refused"
+		}
+		if got.Algorithm != want {
+			t.Errorf("with %q: got %q, %v", asked, got.Algorithm, err)
+		}
+	}
+}

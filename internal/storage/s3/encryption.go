@@ -33,7 +33,11 @@ const customerKey = "SSE-C"
 // serverAlgorithms has S3's name for each algorithm whose keys the server holds.
 var serverAlgorithms = map[string]string{"AES256": "AES256", "SSE-KMS": "aws:kms", "DSSE-KMS": "aws:kms:dsse"}
 
-func parseEncryption(algorithm, key, kmsContext string) (Encryption, error) {
+// EncryptionOf returns what Hadoop's properties ask for in a bucket.
+func EncryptionOf(property func(name string) string, bucket string) (Encryption, error) {
+	s3a := bucketProperties(property, bucket)
+	algorithm := s3a("encryption.algorithm", "server-side-encryption-algorithm")
+	key, kmsContext := s3a("encryption.key", "server-side-encryption.key"), s3a("encryption.context")
 	e := Encryption{Algorithm: strings.ToUpper(algorithm)}
 	switch e.Algorithm {
 	case "", "AES256":

@@ -37,8 +37,9 @@ func (r *Resolver) Settings(property func(name string) string, bucket string) (S
 	return s, keys, inSettings(err)
 }
 
-func (r *Resolver) settings(property func(name string) string, bucket string) (Settings, *KeyCache, error) {
-	s3a := func(names ...string) (value string) {
+// bucketProperties returns a function that gives the first of some fs.s3a properties that is set.
+func bucketProperties(property func(name string) string, bucket string) func(names ...string) string {
+	return func(names ...string) (value string) {
 		for _, prefix := range []string{"fs.s3a.bucket." + bucket + ".", "fs.s3a."} {
 			for _, name := range names {
 				value = cmp.Or(value, property(prefix+name))
@@ -46,6 +47,10 @@ func (r *Resolver) settings(property func(name string) string, bucket string) (S
 		}
 		return value
 	}
+}
+
+func (r *Resolver) settings(property func(name string) string, bucket string) (Settings, *KeyCache, error) {
+	s3a := bucketProperties(property, bucket)
 	s, err := r.awsSettings()
 	if err != nil {
 		return s, nil, err
@@ -66,9 +71,7 @@ func (r *Resolver) settings(property func(name string) string, bucket string) (S
 	if s.PartSize, err = parsePartSize(r.getenv(partSizeVariable)); err != nil {
 		return s, nil, err
 	}
-	s.Encryption, err = parseEncryption(s3a("encryption.algorithm", "server-side-encryption-algorithm"),
-		s3a("encryption.key", "server-side-encryption.key"), s3a("encryption.context"))
-	if err != nil {
+	if s.Encryption, err = EncryptionOf(property, bucket); err != nil {
 		return s, nil, err
 	}
 	s.Source = credentialSource(r.getenv(credentialsVariable))
