@@ -2,6 +2,7 @@
 package dropin
 
 import (
+	"errors"
 	"os"
 	"regexp"
 	"strings"
@@ -35,6 +36,14 @@ func TestInstallReplacesOnlyItsOwn(t *testing.T) {
 	s := installed(t)
 	s.MustRun("hadoop", "install", "dropin")
 	want(s, "hadoop version", 0, `^Hadoop 3\.`)
+
+	link := s.Path("dropin/bin/hdfs")
+	if err := errors.Join(os.Remove(link), os.Symlink("../../real/bin/hdfs", link)); err != nil {
+		t.Fatal(err)
+	}
+	if result := s.Run("hadoop", "install", "dropin"); result.Code != 1 || !strings.Contains(result.Stderr, "bin/hdfs") {
+		t.Errorf("over the user's own link: %v", result)
+	}
 
 	s.Write("real/bin/yarn", "theirs")
 	if result := s.Run("hadoop", "install", "real"); result.Code != 1 || len(s.Files("real")) != 1 || s.Read("real/bin/yarn") != "theirs" {
@@ -82,6 +91,11 @@ func TestHDFSGoesOnToTheCommandThatItHides(t *testing.T) {
 	want(s.WithEnv(ours, "HADOOP_HOME="+s.Path("real")), "hdfs --config c fsck /", 7, "^real --config c fsck / in .*real")
 	want(s.WithEnv(ours), "hdfs fsck /", 1, "HEDDLE_REAL_HADOOP")
 	want(s.WithEnv(ours+":"+s.Path("real/bin")), "hdfs --debug dfs -ls -C real", 0, "^real/bin\n$")
+
+	if err := os.Chmod(s.Write("wrapper/hdfs", "#!/bin/sh\nexec '"+s.Path("dropin/bin/hdfs")+"' \"$@\"\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	want(s.WithEnv(ours+":"+s.Path("wrapper")), "hdfs fsck /", 1, "wrapper/hdfs leads back to Heddle")
 }
 
 func TestClusterCommands(t *testing.T) {

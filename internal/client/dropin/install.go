@@ -19,6 +19,13 @@ func isPlaceholder(jar string) bool {
 	return err == nil && info.Size() == 0
 }
 
+// isOurLink tells our links, which lead to a program of another name, from one
+// that the user made to Hadoop's own command.
+func isOurLink(path string) bool {
+	program, err := os.Readlink(path)
+	return err == nil && !Answers(program)
+}
+
 // Install lays out dir like a Hadoop installation whose commands are links to
 // executable. It replaces nothing but an earlier installation's links.
 func Install(dir, executable string) error {
@@ -29,8 +36,8 @@ func Install(dir, executable string) error {
 		paths = append(paths, filepath.Join(bin, name))
 	}
 	for _, path := range paths {
-		info, err := os.Lstat(path)
-		if errors.Is(err, fs.ErrNotExist) || err == nil && again && (path == jar || info.Mode()&fs.ModeSymlink != 0) {
+		_, err := os.Lstat(path)
+		if errors.Is(err, fs.ErrNotExist) || err == nil && again && (path == jar || isOurLink(path)) {
 			continue
 		}
 		if err == nil {

@@ -6,12 +6,24 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 )
 
+// A script that passes for Hadoop's command may only call ours. The variable counts
+// how often a command has been passed on, with room for programs that start others.
+const (
+	passesVariable = "HEDDLE_HADOOP_PASSES"
+	maxPasses      = 8
+)
+
 // execHadoop becomes the real Hadoop's command, and returns only if it cannot.
 func execHadoop(name string, args []string, refusal error) error {
+	passes, _ := strconv.Atoi(os.Getenv(passesVariable))
+	if err := os.Setenv(passesVariable, strconv.Itoa(passes+1)); err != nil {
+		return err
+	}
 	// These may name our installation, where Hadoop would look for its jars. And
 	// without our variable, no chain of links can lead back here for ever.
 	home, formerHome := os.Getenv(realHadoopVariable), os.Getenv("HADOOP_HOME")
@@ -29,6 +41,9 @@ func execHadoop(name string, args []string, refusal error) error {
 	}
 	if program == "" {
 		return fmt.Errorf("%w in Heddle; set %s to a Hadoop installation to pass such commands on", refusal, realHadoopVariable)
+	}
+	if passes >= maxPasses {
+		return fmt.Errorf("%w in Heddle, and %s leads back to Heddle; set %s to a Hadoop installation", refusal, program, realHadoopVariable)
 	}
 	return fmt.Errorf("run Hadoop's %s: %w", program, syscall.Exec(program, append([]string{program}, args...), env))
 }
