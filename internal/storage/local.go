@@ -99,12 +99,16 @@ func (Local) RemoveAll(_ context.Context, p Path) error {
 
 // Rename implements [Store].
 func (Local) Rename(_ context.Context, from, to Path) error {
-	err := renameExclusive(from.name, to.name)
+	return renameLocal(from.name, to.name)
+}
+
+func renameLocal(from, to string) error {
+	err := renameExclusive(from, to)
 	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) {
-		return renameIfAbsent(from.name, to.name)
+		return renameIfAbsent(from, to)
 	}
 	if err != nil {
-		return &os.LinkError{Op: "rename", Old: from.name, New: to.name, Err: err}
+		return &os.LinkError{Op: "rename", Old: from, New: to, Err: err}
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ type localWriter struct {
 	file             *os.File
 	written, flushed int64
 	err              error // the first failure; a file with a hole must not appear
-	done             bool
+	done, exclusive  bool
 }
 
 func (w *localWriter) Write(data []byte) (int, error) {
@@ -59,6 +59,11 @@ func (w *localWriter) Close() error {
 	return w.err
 }
 
+func (w *localWriter) CloseExclusive() error {
+	w.exclusive = true
+	return w.Close()
+}
+
 func (w *localWriter) publish() error {
 	if err := w.ctx.Err(); err != nil {
 		return err
@@ -74,7 +79,11 @@ func (w *localWriter) publish() error {
 	if err := w.file.Close(); err != nil {
 		return err
 	}
-	if err := os.Rename(w.file.Name(), w.target.name); err != nil {
+	rename := os.Rename
+	if w.exclusive {
+		rename = renameLocal
+	}
+	if err := rename(w.file.Name(), w.target.name); err != nil {
 		return PathError("create", w.target, errors.Unwrap(err))
 	}
 	return w.store.SyncDir(w.ctx, w.target.Dir())

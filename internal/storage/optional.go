@@ -14,6 +14,12 @@ type Appender interface {
 	Append(ctx context.Context, p Path, data io.Reader) error
 }
 
+// An ExclusiveWriter can spare a file that has appeared at its path since it was started.
+type ExclusiveWriter interface {
+	// CloseExclusive is Close, but fails with fs.ErrExist rather than replace anything.
+	CloseExclusive() error
+}
+
 // An OwnerSetter is a store whose files belong to users and groups.
 type OwnerSetter interface {
 	// Chown leaves what is given as empty alone.

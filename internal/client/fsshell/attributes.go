@@ -95,7 +95,7 @@ func (s *Shell) touch(ctx context.Context, operands []string, accessed, modified
 		store, ok := storeAs[storage.TimeKeeper](s, t.Entry)
 		switch {
 		case !t.exists && !create:
-		case !t.exists && !s.write(ctx, t, false, writeNothing):
+		case !t.exists && !s.ensureFile(ctx, t):
 		case ok:
 			s.check(t.Name, store.Chtimes(ctx, t.Path, accessed, modified))
 		case t.exists:

@@ -50,7 +50,7 @@ func commands() map[string]command {
 		"cp":    {usage: "[-f] [-p[top]] [-d] [-t N] [-q N] SOURCE... DESTINATION", least: 2, anywhere: takePreserve, run: runCopy},
 		"df":    {usage: "[-h] PATH...", run: always(runFreeSpace)},
 		"expunge": {usage: "[-immediate] [-fs URL]", most: 2, run: always(func(c call) {
-			c.check(trashName, c.expunge(c.ctx, cmp.Or(c.options["fs"], "/"), c.has("immediate")))
+			c.check(trashName, c.expunge(c.ctx, c.options["fs"], c.has("immediate")))
 		})},
 		"find":          {usage: "[-L] [-H] PATH... EXPRESSION", least: 1, dashedOperands: true, run: runFind},
 		"getmerge":      {usage: "[-nl] [-skip-empty-file] SOURCE... LOCAL", least: 2, run: always(runGetMerge)},

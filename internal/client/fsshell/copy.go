@@ -101,8 +101,22 @@ func (c copier) copy(ctx context.Context, source Entry, t target) (ok bool) {
 	default:
 		return false
 	}
-	ok = c.preserve(ctx, source, accessed, t.Entry) && ok
-	return ok && (!c.removesSources || c.check(source.Name, os.Remove(source.Path.Name())))
+	if t.IsDir() || t.Mode.IsRegular() { // a device such as /dev/null keeps its own attributes
+		ok = c.preserve(ctx, source, accessed, t.Entry) && ok
+	}
+	return ok && (!c.removesSources || c.check(source.Name, c.removeSource(ctx, source)))
+}
+
+// removeSource keeps a file that may hold more than its copy does.
+func (c copier) removeSource(ctx context.Context, source Entry) error {
+	now, err := c.Stores.Stat(ctx, source.Path)
+	if err != nil {
+		return err
+	}
+	if source.Mode.IsRegular() && now.Version != source.Version {
+		return fmt.Errorf("`%s' changed while it was copied, and is kept", source.Name)
+	}
+	return os.Remove(source.Path.Name())
 }
 
 func (c copier) whyNotMoved(source Entry) error {

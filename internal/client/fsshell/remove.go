@@ -78,7 +78,11 @@ func (s *Shell) confirm(ctx context.Context, e Entry) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("%s is %q, not a number", name, text)
 	}
-	files := s.Measure(ctx, e).Files
+	counter := &Shell{Stores: s.Stores, Command: s.Command, Stderr: s.Stderr}
+	files := counter.Measure(ctx, e).Files
+	if counter.failed {
+		return false, fmt.Errorf("`%s' was not deleted, since its files could not be counted", e.Name)
+	}
 	for limit > 0 && files > limit {
 		fmt.Fprintf(s.Stderr, "Delete the %d files of %s? (Y or N) ", files, display(e.Name))
 		s.answers = cmp.Or(s.answers, bufio.NewScanner(s.Stdin))

@@ -2,6 +2,7 @@ package fsshell
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -29,11 +30,15 @@ func workIn(t *testing.T) storagetest.Place {
 	return p
 }
 
+func newShell(stdout, stderr io.Writer) *Shell {
+	stores := multistore.New(func(string) string { return "" })
+	return &Shell{Stores: stores, Parse: stores.ParseHadoop, Stdin: strings.NewReader("typed"), Stdout: stdout, Stderr: stderr}
+}
+
 func run(p storagetest.Place, args ...string) (stdout, stderr string) {
 	p.Helper()
 	var out, errs strings.Builder
-	stores := multistore.New(func(string) string { return "" })
-	shell := &Shell{Stores: stores, Parse: stores.ParseHadoop, Stdin: strings.NewReader("typed"), Stdout: &out, Stderr: &errs}
+	shell := newShell(&out, &errs)
 	p.Must(shell.Hadoop(p.Context(), args))
 	if shell.Failed() != (errs.Len() > 0) {
 		p.Errorf("%q: failed is %v, with the errors %q", args, shell.Failed(), &errs)
@@ -122,6 +127,101 @@ func TestAMoveKeepsWhatDidNotArrive(t *testing.T) {
 	}
 	p.Must(os.Remove("tree/broken"))
 	p.WantFiles(map[string]string{"moved/a": "a"})
+}
+
+// A hook is a stdin that calls a function when it is read, and is empty.
+type hook func()
+
+func (h hook) Read([]byte) (int, error) {
+	h()
+	return 0, io.EOF
+}
+
+func TestAFileThatAppearsDuringACopyIsKept(t *testing.T) {
+	for _, command := range []string{"-put", "-appendToFile"} {
+		p := workIn(t)
+		var stderr strings.Builder
+		shell := newShell(io.Discard, &stderr)
+		shell.Stdin = hook(func() { p.Write("file", []byte("theirs")) })
+		p.Must(shell.Hadoop(t.Context(), []string{command, "-", "file"}))
+		if !strings.Contains(stderr.String(), "`file': File exists") {
+			t.Errorf("%s: got %q", command, &stderr)
+		}
+		p.WantFiles(map[string]string{"file": "theirs"})
+	}
+}
+
+func TestAMoveKeepsAFileThatChanges(t *testing.T) {
+	p := workIn(t)
+	p.Write("log", make([]byte, 4<<20)) // more than a pipe holds
+	p.Must(syscall.Mkfifo("pipe", 0o600))
+	changed := make(chan error)
+	go func() {
+		pipe, err := os.Open("pipe")
+		if err == nil {
+			_, err = io.Copy(io.Discard, io.MultiReader(hook(func() { _ = os.Truncate("log", 5<<20) }), pipe))
+			err = errors.Join(err, pipe.Close())
+		}
+		changed <- err
+	}()
+	if _, stderr := run(p, "-moveFromLocal", "-f", "-p", "log", "pipe"); !strings.Contains(stderr, "changed while") {
+		t.Fatalf("got %q", stderr)
+	}
+	p.Must(<-changed)
+	if stdout, _ := run(p, "-stat", "%b", "log"); stdout != fmt.Sprintln(5<<20) {
+		t.Errorf("the source has the size %q", stdout)
+	}
+	if stdout, _ := run(p, "-stat", "%a", "pipe"); stdout != "600\n" {
+		t.Errorf("the pipe has taken the mode %q", stdout)
+	}
+}
+
+func TestSafelyDeletesNothingThatItCouldNotCount(t *testing.T) {
+	p := workIn(t)
+	p.Write("d/a", nil)
+	interrupted, cancel := context.WithCancel(t.Context())
+	cancel()
+	shell := newShell(io.Discard, io.Discard)
+	p.Must(shell.Hadoop(interrupted, []string{"-rm", "-r", "-safely", "d"}))
+	p.WantFiles(map[string]string{"d/a": ""})
+}
+
+func TestExpungeGoesToTheStoreThatIsNamed(t *testing.T) {
+	for line, want := range map[string]string{
+		"-expunge -immediate":                   "/",
+		"-expunge -immediate -fs other:8020":    "hdfs://other:8020",
+		"-expunge -immediate -fs local":         "file:///",
+		"-expunge -immediate -fs s3a://bucket/": "s3a://bucket/",
+	} {
+		shell := newShell(io.Discard, io.Discard)
+		var got string
+		shell.Parse = func(operand string) (storage.Path, error) {
+			got = operand
+			return storage.Path{}, os.ErrInvalid
+		}
+		if err := shell.Hadoop(t.Context(), strings.Fields(line)); err != nil || got != want {
+			t.Errorf("%s: got %q and %v, want %q", line, got, err, want)
+		}
+	}
+}
+
+func TestAHostInBracketsIsNoGlob(t *testing.T) {
+	p := workIn(t)
+	shell := newShell(io.Discard, io.Discard)
+	shell.Parse = func(operand string) (storage.Path, error) {
+		return storage.Parse(strings.TrimPrefix(operand, "hdfs://[::1]:8020/"))
+	}
+	p.Must(shell.Hadoop(t.Context(), []string{"-touchz", "hdfs://[::1]:8020/new"}))
+	p.WantFiles(map[string]string{"new": ""})
+}
+
+func TestAPercentSignInANameThatExistsIsNoEscape(t *testing.T) {
+	p := workIn(t)
+	p.Write("a%20b/c", []byte("c"))
+	run(p, "-put", "a%20b/*", "d")
+	run(p, "-getmerge", "d", "a%20b/e")
+	run(p, "-get", "d", "f%20g")
+	p.WantFiles(map[string]string{"a%20b/c": "c", "a%20b/e": "c", "d": "c", "f g": "c"})
 }
 
 func TestLocalFilesGrowAndKeepTheirAttributes(t *testing.T) {

@@ -44,8 +44,9 @@ func (s *Shell) literal(ctx context.Context, operand string, parse func(string) 
 // takes even these for globs, so that a special character in a new name needs a backslash.
 func (s *Shell) targets(ctx context.Context, operands ...string) (all []target) {
 	escape := regexp.MustCompile(`\\(.)`)
+	literalParts := regexp.MustCompile(`^[\w+]+://[^/]*|\\.`) // a host may be [::1]
 	for _, operand := range operands {
-		if s.asHadoop && glob.IsPattern(escape.ReplaceAllString(operand, "")) {
+		if s.asHadoop && glob.IsPattern(literalParts.ReplaceAllString(operand, "")) {
 			for _, e := range s.Expand(ctx, []string{operand}) {
 				all = append(all, target{e, true})
 			}
@@ -75,10 +76,15 @@ func (s *Shell) localDestination(ctx context.Context, operand string) (target, b
 }
 
 // parseLocal reads a local operand. To Hadoop that is a URI, so scripts write a space as %20.
+// A % in the name of a file or directory that exists stands for itself.
 func (s *Shell) parseLocal(operand string) (storage.Path, error) {
 	p, err := storage.Parse(operand)
 	if decoded, notURI := url.PathUnescape(operand); s.asHadoop && err == nil && notURI == nil && p.Scheme() == storage.File {
-		if _, err := os.Lstat(p.Name()); err != nil {
+		named := p
+		for !named.IsRoot() && !strings.Contains(named.Base(), "%") {
+			named = named.Dir()
+		}
+		if _, err := os.Lstat(named.Name()); err != nil {
 			return storage.Parse(decoded)
 		}
 	}

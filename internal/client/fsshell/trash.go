@@ -79,10 +79,23 @@ func (s *Shell) makePrivate(ctx context.Context, dir storage.Path) error {
 	return s.setMode(ctx, Entry{Info: storage.Info{Path: dir}}, 0o700)
 }
 
-// expunge deletes the old checkpoints of the user's trash in the store of an
-// operand, and makes a new one. With all, it deletes that and the young ones too.
-func (s *Shell) expunge(ctx context.Context, operand string, all bool) error {
-	root, err := s.Parse(operand)
+// rootOf reads a store's name as -fs takes it. An empty one is the default store's.
+func rootOf(store string) string {
+	switch {
+	case store == "":
+		return "/"
+	case store == "local":
+		return "file:///"
+	case !storage.HasScheme(store):
+		return "hdfs://" + store // as a path, it would lie in the default store
+	}
+	return store
+}
+
+// expunge deletes the old checkpoints of the user's trash in a store, and makes
+// a new one. With all, it deletes that and the young ones too.
+func (s *Shell) expunge(ctx context.Context, store string, all bool) error {
+	root, err := s.Parse(rootOf(store))
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package fsshell
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,11 +24,11 @@ func (s *Shell) write(ctx context.Context, t target, force bool, fill func(io.Wr
 	case !t.Mode.IsRegular():
 		return s.check(t.Name, writeDevice(t.Path.Name(), fill))
 	default:
-		return s.check(t.Name, s.writeFile(ctx, t.Path, fill))
+		return s.check(t.Name, s.writeFile(ctx, t.Path, force, fill))
 	}
 }
 
-func (s *Shell) writeFile(ctx context.Context, p storage.Path, fill func(io.Writer) error) error {
+func (s *Shell) writeFile(ctx context.Context, p storage.Path, force bool, fill func(io.Writer) error) error {
 	p, err := s.Stores.Canonical(p) // so as to replace a link's file, and not the link
 	if err != nil {
 		return err
@@ -40,7 +41,23 @@ func (s *Shell) writeFile(ctx context.Context, p storage.Path, fill func(io.Writ
 	if err := fill(w); err != nil {
 		return err
 	}
+	if force {
+		return w.Close()
+	}
+	// Another command may have made the file meanwhile, and removed its own source.
+	if exclusive, ok := w.(storage.ExclusiveWriter); ok {
+		return exclusive.CloseExclusive()
+	}
+	if taken, err := storage.Exists(ctx, s.Stores, p); taken || err != nil {
+		return cmp.Or(err, fs.ErrExist)
+	}
 	return w.Close()
+}
+
+// ensureFile makes an empty file, unless another command is quicker to make one.
+func (s *Shell) ensureFile(ctx context.Context, t target) (ok bool) {
+	err := s.writeFile(ctx, t.Path, false, writeNothing)
+	return errors.Is(err, fs.ErrExist) || s.check(t.Name, err)
 }
 
 // writeDevice writes into a pipe or device, which must not be replaced.

@@ -63,7 +63,7 @@ type writer struct {
 	file              *gohdfs.FileWriter
 	buffer            *bufio.Writer // keeps the first failure
 	blockSize, sent   int64
-	done              bool
+	done, exclusive   bool
 	result            error
 }
 
@@ -187,6 +187,11 @@ func (w *writer) Close() error {
 	return w.result
 }
 
+func (w *writer) CloseExclusive() error {
+	w.exclusive = true
+	return w.Close()
+}
+
 func (w *writer) publish() error {
 	if err := w.buffer.Flush(); err != nil {
 		return err
@@ -202,7 +207,7 @@ func (w *writer) publish() error {
 	if err := w.checkSize(); err != nil {
 		return err
 	}
-	return w.store.rename(w.ctx, w.temporary, w.target, true)
+	return w.store.rename(w.ctx, w.temporary, w.target, !w.exclusive)
 }
 
 // complete closes the file, whose data is on the DataNodes' disks by now. The
