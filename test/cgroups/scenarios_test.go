@@ -175,6 +175,7 @@ func containersOpenOnlyTheirOwnGPUs(c *cluster) {
 		must(c.T, unix.Mknod(files[i], unix.S_IFCHR, int(unix.Mkdev(1, minor))), os.Chmod(files[i], 0o666))
 		c.Cleanup(func() { must(c.T, os.Remove(files[i])) })
 	}
+	must(c.T, os.Chmod(c.config.Credentials, 0o600), os.Chown(c.dir, 0, 0), os.Chmod(c.dir, os.ModeSticky|0o777))
 	c.asRoot, c.config.GPUs, c.config.Listen = true, []string{"0", "1"}, "127.0.0.1:8042"
 	c.config.Users.RunAs, c.config.Users.Accounts = "submitter", map[string]string{"ada": fmt.Sprint(serviceUser, ":", serviceUser)}
 	c.start()

@@ -24,13 +24,16 @@ type usage struct {
 }
 
 type sample struct {
-	at          time.Time
-	memory, cpu float64
+	at               time.Time
+	memory, cpu, gpu float64
 }
 
 func sampleOf(cluster *heddlev1.Cluster, now time.Time) sample {
 	used, capacity := cluster.GetUsed(), cluster.GetCapacity()
-	return sample{now, share(used.GetMemoryBytes(), capacity.GetMemoryBytes()), share(used.GetMilliCpus(), capacity.GetMilliCpus())}
+	return sample{
+		at: now, memory: share(used.GetMemoryBytes(), capacity.GetMemoryBytes()),
+		cpu: share(used.GetMilliCpus(), capacity.GetMilliCpus()), gpu: share(used.GetGpus(), capacity.GetGpus()),
+	}
 }
 
 // SampleUsage feeds the overview's chart until ctx ends.
@@ -67,8 +70,8 @@ func (s *Site) sampleOnce(ctx context.Context) {
 
 // A chart has SVG points in a box of 1000 by 100.
 type chart struct {
-	Span              string
-	Area, Memory, CPU string
+	Span                   string
+	Area, Memory, CPU, GPU string
 }
 
 func (u *usage) chart(latest sample) chart {
@@ -77,13 +80,14 @@ func (u *usage) chart(latest sample) chart {
 	u.mu.Unlock()
 	span := latest.at.Sub(samples[0].at).Truncate(time.Minute) + time.Minute
 	x := func(s sample) float64 { return 1000 * (1 - latest.at.Sub(s.at).Seconds()/span.Seconds()) }
-	var memory, cpu strings.Builder
+	var memory, cpu, gpu strings.Builder
 	for _, s := range samples {
 		fmt.Fprintf(&memory, "%.1f,%.1f ", x(s), 100*(1-s.memory))
 		fmt.Fprintf(&cpu, "%.1f,%.1f ", x(s), 100*(1-s.cpu))
+		fmt.Fprintf(&gpu, "%.1f,%.1f ", x(s), 100*(1-s.gpu))
 	}
 	return chart{
-		Span: fmt.Sprintf("%d min ago", span/time.Minute), Memory: memory.String(), CPU: cpu.String(),
+		Span: fmt.Sprintf("%d min ago", span/time.Minute), Memory: memory.String(), CPU: cpu.String(), GPU: gpu.String(),
 		Area: fmt.Sprintf("%.1f,100 %s1000,100", x(samples[0]), memory.String()),
 	}
 }
