@@ -104,7 +104,11 @@ func (b *batch) use(grant *heddlev1.Grant) {
 		delete(b.open, request)
 	}
 	b.held[id] = true
-	b.Start(grant, func(p *Process) { p.After(b.world.between(0, 4*time.Second), func() { p.Exit(0) }) }, func(err error) {
+	longest := 4 * time.Second
+	if grant.GetContainer().GetResources().GetGpus() > 0 {
+		longest *= 4 // So that devices are often held through a NodeManager's restart.
+	}
+	b.Start(grant, func(p *Process) { p.After(b.world.between(0, longest), func() { p.Exit(0) }) }, func(err error) {
 		if err != nil {
 			b.Release(id)
 		}

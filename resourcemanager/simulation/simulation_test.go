@@ -26,7 +26,7 @@ const faultsFor = 25 * time.Second
 // busyWorld has a few applications compete for a small cluster. One seed in four
 // spares the nodes, and one in three has five ResourceManagers. In most, some nodes have GPUs.
 func busyWorld(seed uint64, trace io.Writer) *World {
-	gpus := [][]int{nil, nil, {1}, {2}, {2, 1}, {3, 0, 2}, {2, 2, 2, 2, 2}}[seed%7]
+	gpus := [][]int{nil, nil, {1}, {3}, {2, 1}, {4, 0, 2}, {3, 3, 3, 3, 3}}[seed%7]
 	w := New(Options{
 		Seed: seed, ResourceManagers: []int{3, 3, 5}[seed%3], Nodes: 1 + int(seed%5), GPUs: gpus,
 		FaultsFor: faultsFor, SpareNodes: seed%4 == 0, Trace: trace, Master: runBatch,

@@ -104,7 +104,9 @@ func TestClusterOfTheFirstReleaseIsUpgradedUnderJobs(t *testing.T) {
 	restart(c.current, "rm-1")
 	c.startJobs("cat")()
 	// A node may state GPUs to either release, but none is counted or granted before the upgrade.
-	c.Write(c.ConfigFile("node-1"), c.Read(c.ConfigFile("node-1"))+"\ngpus: [0, 1]\n")
+	settings := c.Read(c.ConfigFile("node-1"))
+	c.Write(c.ConfigFile("node-1"), settings+"\ngpus: [0, 1]\n")
+	defer c.Write(c.ConfigFile("node-1"), settings) // The old heddle dev reads it as it stops.
 	c.RestartFrom(c.current, "node-1")
 	useGPUs := func() harness.Result {
 		return c.WithBinary(c.current).Run("run", "--gpus=2", "--memory=64MiB", "--cpus=0.1", "--", "printenv", "CUDA_VISIBLE_DEVICES")
