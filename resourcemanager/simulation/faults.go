@@ -101,6 +101,16 @@ func (w *World) restartManager() {
 	}
 }
 
+// RestartQuickly replaces the NodeManager of the first node, with no outage to speak of.
+func (w *World) RestartQuickly() {
+	n := w.nodes[0]
+	if !n.manager.dead {
+		n.Logf("FAULT the NodeManager of %s restarts at once", n.name)
+		n.manager.dead = true
+		n.After(n.latency(), n.startManager)
+	}
+}
+
 func (n *node) stopManager() {
 	n.manager.dead = true
 	n.port += n.rand.IntN(2)

@@ -13,7 +13,7 @@ import (
 func TestGPUsShowInPagesRESTAndMetrics(t *testing.T) {
 	t.Parallel()
 	c := harness.New(t).StartDev(harness.DevOptions{NodeSettings: "gpus: [0, 1, 2]"})
-	id := c.Detach("run", "--gpus=2", "--memory=64MiB", "--", "sleep", "600")
+	id := strings.TrimSpace(c.MustRun("run", "--gpus=2", "--memory=64MiB", "--detach", "--", "sleep", "600").Stdout)
 	c.AwaitApp(id, "it to have its GPUs", func(app *heddlev1.Application) bool { return app.GetHeld().GetGpus() == 2 })
 	site, node := c.Status().GetResourceManagers()[0].GetHttpUrl(), c.Nodes()[0].GetHttpUrl()
 	token, rest := strings.TrimSpace(c.MustRun("token").Stdout), site+"/ws/v1/cluster"
