@@ -101,8 +101,8 @@ func (w *World) restartManager() {
 	}
 }
 
-// RestartQuickly replaces the NodeManager of the first node, with no outage to speak of.
-func (w *World) RestartQuickly() {
+// restartQuickly replaces the NodeManager of the first node, with no outage to speak of.
+func (w *World) restartQuickly() {
 	n := w.nodes[0]
 	if !n.manager.dead {
 		n.Logf("FAULT the NodeManager of %s restarts at once", n.name)

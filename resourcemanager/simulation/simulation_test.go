@@ -35,7 +35,7 @@ func busyWorld(seed uint64, trace io.Writer) *World {
 	w.administer()
 	// The usual faults seldom restart a NodeManager just when some of its GPUs are held and others are free.
 	for i := 0; gpus != nil && !w.options.SpareNodes && i < 4; i++ {
-		w.After(w.between(0, faultsFor), w.RestartQuickly)
+		w.After(w.between(0, faultsFor), w.restartQuickly)
 	}
 	for i := range 1 + w.rand.IntN(6) {
 		spec := &heddlev1.ApplicationSpec{

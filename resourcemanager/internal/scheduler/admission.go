@@ -248,7 +248,8 @@ func describeLargest(capacities *nodeIndex, size resource.Amount) string {
 	}
 	enough := slices.Collect(capacities.Covering(resource.Amount{GPUs: min(size.GPUs, capacities.Most().GPUs)}))
 	e := slices.MaxFunc(enough, func(a, b *fitindex.Entry[*node]) int {
-		return cmp.Or(cmp.Compare(min(a.Amount().CPU, size.CPU), min(b.Amount().CPU, size.CPU)), cmp.Compare(a.Amount().Memory, b.Amount().Memory))
+		x, y := a.Amount(), b.Amount()
+		return cmp.Or(cmp.Compare(min(x.CPU, size.CPU), min(y.CPU, size.CPU)), cmp.Compare(x.Memory, y.Memory))
 	})
 	return fmt.Sprintf("the largest, %s, has %s", e.Value.Name, e.Amount())
 }
