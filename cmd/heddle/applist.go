@@ -55,7 +55,8 @@ const applicationStates = "pending, running, succeeded, failed, killed"
 
 // search returns the first limit matches, or all if that is zero, oldest first.
 // Each page has the whole timeout, since a history may have hundreds.
-func search(ctx context.Context, cluster remote, first *heddlev1.ListApplicationsRequest, limit int) (apps []*heddlev1.Application, _ error) {
+func search(ctx context.Context, cluster remote, first *heddlev1.ListApplicationsRequest, limit int) ([]*heddlev1.Application, error) {
+	var apps []*heddlev1.Application
 	for token, done := "", false; !done; {
 		request := proto.CloneOf(first)
 		request.PageToken = token

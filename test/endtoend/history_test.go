@@ -52,11 +52,14 @@ func TestHistoryAndUsage(t *testing.T) {
 		own.UsedMemoryByteSeconds == 0 || own.UsedMemoryByteSeconds > own.MemoryByteSeconds {
 		t.Errorf("the application's usage is %+v", own)
 	}
-	if queues := harness.JSON[[]account](c.Sandbox, "usage", "--by=queue", "--since=1h"); len(queues) != 3 || queues[2] != (account{"prod", own}) {
+	queues := harness.JSON[[]account](c.Sandbox, "usage", "--by=queue", "--since=1h")
+	if len(queues) != 3 || queues[2] != (account{"prod", own}) {
 		t.Errorf("the queues' usage is %+v, and that of the one application in prod %+v", queues, own)
 	}
 	if before := harness.JSON[[]account](c.Sandbox, "usage", "--until=1d"); len(before) != 0 {
 		t.Errorf("before the cluster began it had used %+v", before)
 	}
-	t.Log(c.MustRun("usage").Stdout, c.MustRun("app", "status", id).Stdout)
+	if text := c.MustRun("usage", "--by=queue").Stdout; !strings.Contains(text, "CPU-HOURS GRANTED") || !strings.Contains(text, "\nprod ") {
+		t.Errorf("the table is:\n%s", text)
+	}
 }

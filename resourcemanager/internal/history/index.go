@@ -76,7 +76,9 @@ func (h *History) update(ctx context.Context, segment uint64, put []*statepb.His
 	return err
 }
 
-func (h *History) changeIndex(ctx context.Context, segment uint64, put []*statepb.HistoryRow, drop []uint64) ([]*statepb.HistoryRow, error) {
+func (h *History) changeIndex(
+	ctx context.Context, segment uint64, put []*statepb.HistoryRow, drop []uint64,
+) ([]*statepb.HistoryRow, error) {
 	rows, hash, trusted, err := h.readIndex(ctx, segment)
 	if err != nil {
 		return nil, err
