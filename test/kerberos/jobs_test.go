@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api"
-	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/test/internal/harness"
 )
@@ -150,7 +149,7 @@ func TestKerberosDetachedJobOutlivesItsTokenAndTheLeader(t *testing.T) {
 	c.Kill(c.Leader())
 	outlastRenewal(t, s)
 	job.Write("go", "")
-	if app := c.AwaitApp(id, "the job to end", func(app *heddlev1.Application) bool { return api.Ended(app) }); !api.Succeeded(app) {
+	if app := c.AwaitApp(id, "the job to end", api.Ended); !api.Succeeded(app) {
 		t.Fatal(app)
 	}
 	wantOutput(job.Sandbox, job.out, "late\t\n")

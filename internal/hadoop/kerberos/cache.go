@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,7 +55,7 @@ func readCache(name string) (ticket Ticket, err error) {
 		}
 	}()
 	var cache credentials.CCache
-	if cache.Unmarshal(data[:len(data):len(data)]) != nil {
+	if cache.Unmarshal(slices.Clip(data)) != nil {
 		return ticket, damaged
 	}
 	ticket.Client = Principal{cache.GetClientPrincipalName().PrincipalNameString(), cache.GetClientRealm()}

@@ -62,7 +62,7 @@ func (l *Login) logInWithKeytab() (Ticket, error) {
 	if len(held) == 0 {
 		return Ticket{}, fmt.Errorf("%s has no AES key of %s: get a new keytab", l.Keytab, me)
 	}
-	settings.LibDefaults.DefaultTktEnctypeIDs = append(held, others...)
+	settings.LibDefaults.DefaultTktEnctypeIDs = slices.Concat(held, others)
 	// Active Directory does not answer the library's offer of FAST as it expects.
 	kdc := client.NewWithKeytab(me.Name, me.Realm, keys, settings, client.DisablePAFXFAST(true))
 	request, err := messages.NewASReqForTGT(me.Realm, settings, me.wire())
