@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -92,6 +94,12 @@ func (k signingKey) browserRoot(hosts []string) (*x509.Certificate, *ecdsa.Priva
 				&net.IPNet{IP: ip.AsSlice(), Mask: net.CIDRMask(ip.BitLen(), ip.BitLen())})
 		} else {
 			template.PermittedDNSDomains = append(template.PermittedDNSDomains, host)
+		}
+	}
+	// A permitted name includes all below it, which for a host called "dev" or "app" is much of the web.
+	for _, name := range template.PermittedDNSDomains {
+		if !slices.ContainsFunc(hosts, func(host string) bool { return strings.HasSuffix(strings.ToLower(host), "."+strings.ToLower(name)) }) {
+			template.ExcludedDNSDomains = append(template.ExcludedDNSDomains, "."+name)
 		}
 	}
 	// A kind of name that the constraints do not mention is not constrained at all.

@@ -27,13 +27,17 @@ func TestBrowserRootsVouchOnlyForTheirHosts(t *testing.T) {
 		_, err = certificate.Leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: host})
 		return err == nil
 	}
-	for _, own := range []string{"rm-1.example", "192.0.2.1", "2001:db8::1"} {
+	for _, own := range []string{"rm-1.example", "example", "192.0.2.1", "2001:db8::1"} {
 		roots := rootsFor(own)
-		for _, host := range []string{"rm-1.example", "bank.example", "192.0.2.1", "192.0.2.2", "2001:db8::1", "2001:db8::2"} {
+		for _, host := range []string{"rm-1.example", "example", "bank.example", "192.0.2.1", "192.0.2.2", "2001:db8::1", "2001:db8::2"} {
 			if got := verifies(roots, host); got != (host == own) {
 				t.Errorf("the root for %s verifies %s: %t", own, host, got)
 			}
 		}
+	}
+
+	if nested := rootsFor("rm.example", "b.rm.example"); !verifies(nested, "rm.example") || !verifies(nested, "b.rm.example") {
+		t.Error("one host's constraint shuts out another below it")
 	}
 
 	before := rootsFor("rm-1", "rm-2")
