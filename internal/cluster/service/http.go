@@ -120,10 +120,7 @@ func (e Endpoint) routes() http.Handler {
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintln(w, "ok")
 	})
-	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodHead { // A web page whose ResourceManager has died looks for one that is ready.
-			w.Header().Set("Access-Control-Allow-Origin", "*")
-		}
+	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := e.Ready(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return
@@ -150,6 +147,14 @@ func (e Endpoint) routes() http.Handler {
 	})
 	if e.Others != nil {
 		routes.Handle("/", e.Others)
+		// A web page whose ResourceManager has died looks for one that is ready. Any site
+		// may ask, so the answer has not even the length of the reason.
+		routes.HandleFunc("HEAD /readyz", func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Access-Control-Allow-Origin", "*")
+			if e.Ready() != nil {
+				w.WriteHeader(http.StatusServiceUnavailable)
+			}
+		})
 	}
 	return routes
 }

@@ -6,6 +6,7 @@ const root = document.documentElement;
 const troubles = {
   silent: "does not answer",
   leaderless: "finds no leader: a majority of the ResourceManagers is down or out of reach",
+  unready: "finds no leader, or has a fault of its own",
   failing: "cannot make it afresh",
 };
 // When the page was last known to be right. It is null until one has been fetched.
@@ -23,7 +24,7 @@ function showStale(trouble) {
 async function troubleOf(origin) {
   try {
     const { status } = await fetch(origin + "/readyz", { method: "HEAD", cache: "no-store", signal: AbortSignal.timeout(3000) });
-    return status === 200 ? null : status === 503 ? "leaderless" : "silent";
+    return status === 200 ? null : status === 503 ? "unready" : "silent";
   } catch {
     return "silent";
   }
@@ -45,7 +46,8 @@ async function checkLate() {
   const since = freshAt;
   const trouble = await troubleOf(location.origin);
   if (trouble && freshAt === since) {
-    showStale(trouble);
+    // An answer to the page itself says more.
+    if (trouble !== "unready" || !root.matches(".stale")) showStale(trouble);
     await moveOn();
   }
 }
