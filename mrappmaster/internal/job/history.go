@@ -137,7 +137,8 @@ func (s *stage) failedTasks(room *int) (failed []*heddlev1.FailedTask) {
 			break
 		}
 		if t.result != nil && t.result.tolerated {
-			input := clip.Text(t.input(), max(*room, leastInput))
+			// A task of very many files leaves room for the others, and for those of later stages.
+			input := clip.Text(t.input(), max(*room/(s.tolerated-len(failed)+1), leastInput))
 			failed = append(failed, &heddlev1.FailedTask{Task: t.index, Input: input})
 			*room -= len(input) + overhead
 		}

@@ -92,6 +92,9 @@ func TestEachFailedTaskIsNamedWithItsInput(t *testing.T) {
 	const tasks, failing = 1000, 300
 	p := plan(&mrpb.Policy{MaxAttempts: 1, ToleratedFailurePercent: 50}, tasks)
 	p.Stages[0].Splits[1].Chunks = []*mrpb.Chunk{{Path: "/in/a", Length: 5, FileSize: 5}, {Path: "/in/b", Offset: 10, Length: 5, FileSize: 99}}
+	for n := range 50_000 { // Their names alone would fill the report.
+		p.Stages[0].Splits[3].Chunks = append(p.Stages[0].Splits[3].Chunks, &mrpb.Chunk{Path: fmt.Sprint("/in/small-", n)})
+	}
 	f := start(t, p)
 	for range failing {
 		if len(f.busy()) == 0 {
@@ -101,7 +104,7 @@ func TestEachFailedTaskIsNamedWithItsInput(t *testing.T) {
 	}
 	f.finish("a")
 	mentions(t, f.notices(), "300 of 1000 map tasks", "map 0: /in/0\n", "map 1: /in/a, /in/b (5 bytes from offset 10)\n", "map 2: /in/2\n",
-		"more, which the job's page lists")
+		"map 4: /in/4\n", "more: see the job's page")
 	equal(t, "failed tasks in the summary", f.job.Summary().GetStages()[0].GetFailedTasks(), failing)
 	// A successor has seen none of the attempts.
 	listed := f.successor(p).job.Report().GetStages()[0].GetFailedTasks()

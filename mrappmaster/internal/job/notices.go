@@ -104,7 +104,7 @@ func (n *notices) noteTolerated(s *stage) {
 		lines = append(lines, fmt.Sprintf("  %s: %s", s.tasks[failed.GetTask()], failed.GetInput()))
 	}
 	if more := s.tolerated - len(listed); more > 0 {
-		lines = append(lines, fmt.Sprintf("  and %d more, which the job's page lists", more))
+		lines = append(lines, fmt.Sprintf("  and %d more: see the job's page", more))
 	}
 	n.closing = append(n.closing, strings.Join(lines, "\n"))
 }

@@ -48,7 +48,9 @@ type applicationContent struct {
 	// FailedTasks are one page of those that failed for good.
 	FailedTasks []failedTask
 	FailedPager pager
-	Statuses    excerpt[attemptStatus]
+	// UnlistedFailures counts those that the report has no room for, or has yet to list.
+	UnlistedFailures int
+	Statuses         excerpt[attemptStatus]
 }
 
 func application(r *http.Request, client *gateway.Client) (page, error) {
@@ -94,6 +96,10 @@ func describe(app *heddlev1.Application, report *heddlev1.Report) applicationCon
 	}
 	c.Stages, c.Timeline, c.Skews, c.Failures = stagesOf(app, report), timelineOf(report), skewsOf(report), failuresOf(report)
 	c.FailedTasks, c.Statuses = failedTasksOf(report), excerptOf(statusesOf(report), maxStatuses)
+	for _, stage := range app.GetSummary().GetStages() {
+		c.UnlistedFailures += int(stage.GetFailedTasks())
+	}
+	c.UnlistedFailures = max(c.UnlistedFailures-len(c.FailedTasks), 0)
 	for _, counter := range app.GetSummary().GetCounters() {
 		if last := len(c.Counters) - 1; last >= 0 && c.Counters[last][0].GetGroup() == counter.GetGroup() {
 			c.Counters[last] = append(c.Counters[last], counter)

@@ -11,7 +11,7 @@ import (
 
 func draw(t *testing.T, report *heddlev1.Report) string {
 	t.Helper()
-	app := &heddlev1.Application{Summary: &heddlev1.Summary{Stages: []*heddlev1.StageSummary{{Name: "map"}}}}
+	app := &heddlev1.Application{Summary: &heddlev1.Summary{Stages: []*heddlev1.StageSummary{{Name: "map", FailedTasks: 3}}}}
 	var html strings.Builder
 	if err := parseTemplates().ExecuteTemplate(&html, "application.html", page{Content: describe(app, report)}); err != nil {
 		t.Fatal(err)
@@ -50,6 +50,13 @@ func TestReportsThatMakeNoSenseAreStillText(t *testing.T) {
 	})
 	if strings.Contains(html, markup) || !strings.Contains(html, "&lt;script&gt;") {
 		t.Errorf("markup did not stay text in:\n%s", html)
+	}
+}
+
+func TestAListOfFailedTasksSaysWhatItLacks(t *testing.T) {
+	html := draw(t, &heddlev1.Report{Stages: []*heddlev1.StageReport{{Name: "map", FailedTasks: []*heddlev1.FailedTask{{Input: "/in/0"}}}}})
+	if !strings.Contains(html, "/in/0") || !strings.Contains(html, "does not list 2 more") {
+		t.Errorf("with one of three failed tasks in the report, the page is:\n%s", html)
 	}
 }
 
