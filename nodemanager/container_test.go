@@ -68,7 +68,7 @@ func TestArgumentsAndEnvironment(t *testing.T) {
 		name, _, _ := strings.Cut(line, "=")
 		names = append(names, name)
 	}
-	if want := strings.Fields("BOTH HADOOP_USER_NAME HEDDLE_CONTAINER HOME LANG LOGNAME PATH PWD SITE TMPDIR TZ USER"); !slices.Equal(names,
+	if want := strings.Fields("BOTH CUDA_VISIBLE_DEVICES HADOOP_USER_NAME HEDDLE_CONTAINER HOME LANG LOGNAME PATH PWD SITE TMPDIR TZ USER"); !slices.Equal(names,
 		want) {
 		t.Errorf("the variables are %v, want %v", names, want)
 	}

@@ -18,7 +18,7 @@ func (r *rig) spawnWith(script string, variables ...string) {
 	// A child writes it, since a file that this process has had open for writing may be too busy to run.
 	r.must(exec.Command("sh", "-c", `printf '#!/bin/sh\n%s\n' "$1" > "$0" && chmod +x "$0"`, r.path("bin", "nvidia-smi"), script).Run())
 	command := exec.Command(r.self(), "node", r.path("config.yaml"))
-	command.Env, command.Stderr = append(variables, "PATH="+r.path("bin")+":"+os.Getenv("PATH")), r.Output()
+	command.Env, command.Stderr = append([]string{"PATH=" + r.path("bin") + ":" + os.Getenv("PATH")}, variables...), r.Output()
 	r.must(command.Start())
 	r.stop = func() { _, _ = command.Process.Kill(), command.Wait() }
 }
