@@ -68,8 +68,8 @@ func TestArgumentsAndEnvironment(t *testing.T) {
 		name, _, _ := strings.Cut(line, "=")
 		names = append(names, name)
 	}
-	if want := strings.Fields("BOTH CUDA_VISIBLE_DEVICES HADOOP_USER_NAME HEDDLE_CONTAINER HOME LANG LOGNAME PATH PWD SITE TMPDIR TZ USER"); !slices.Equal(names,
-		want) {
+	want := strings.Fields("BOTH CUDA_VISIBLE_DEVICES HADOOP_USER_NAME HEDDLE_CONTAINER HOME LANG LOGNAME PATH PWD SITE TMPDIR TZ USER")
+	if !slices.Equal(names, want) {
 		t.Errorf("the variables are %v, want %v", names, want)
 	}
 	wantWords(t, strings.Join(lines, "\n"), "BOTH=a launch's $value", "SITE=node",
