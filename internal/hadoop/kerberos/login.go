@@ -70,7 +70,7 @@ func (p Principal) describes(other Principal) bool {
 }
 
 // Ticket returns a ticket for a server, whose realm may be left to krb5.conf.
-func (l *Login) Ticket(server Principal) (Ticket, error) {
+func (l *Login) Ticket(server Principal) (_ Ticket, err error) {
 	_, host, _ := strings.Cut(server.Name, "/")
 	server.Realm = cmp.Or(server.Realm, l.profile.realmOf(host), l.Principal.Realm)
 	l.mu.Lock()
@@ -78,6 +78,11 @@ func (l *Login) Ticket(server Principal) (Ticket, error) {
 	if ticket := l.tickets[server]; time.Until(ticket.Expires) > expiryMargin {
 		return ticket, nil
 	}
+	defer func() {
+		if recover() != nil { // The library does not check the length of what it decrypts.
+			err = fmt.Errorf("get a Kerberos ticket for %s as %s: the KDC's answer is malformed", server, l.Principal)
+		}
+	}()
 	ticket, err := l.grantingTicket()
 	if err != nil {
 		return Ticket{}, err
@@ -95,6 +100,15 @@ func (l *Login) Ticket(server Principal) (Ticket, error) {
 	}
 	l.tickets[server] = ticket
 	return ticket, nil
+}
+
+// Lapsed reports whether the login can get no ticket until somebody runs kinit. It contacts nobody.
+func (l *Login) Lapsed() bool {
+	if l.Keytab != "" {
+		return false
+	}
+	_, err := l.grantingTicket()
+	return err != nil
 }
 
 // Forget drops the tickets that are kept for reuse, as after a server has refused one.

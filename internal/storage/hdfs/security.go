@@ -94,6 +94,9 @@ func (s Settings) credentials(getenv func(string) string) (ipc.Credentials, erro
 	if c.Token == nil {
 		c.Login, err = kerberos.FindLogin(getenv)
 	}
+	if err != nil && len(tokens) > 0 {
+		err = fmt.Errorf("there is no delegation token for hdfs://%s (a job lists it in mapreduce.job.hdfs-servers), and %w", s.Name, err)
+	}
 	return c, err
 }
 

@@ -104,6 +104,25 @@ func (h *Store) CancelToken(ctx context.Context, t token.Token) error {
 	return h.tokenError("cancel", err)
 }
 
+// CancelForOwner is [Store.CancelToken] for a token that somebody else has handed over. A NameNode
+// checks the password only at a renewal, so without one, anybody who knew the identifier of
+// another user's token, as from a log, could have its renewer cancel it.
+func (h *Store) CancelForOwner(ctx context.Context, t token.Token) error {
+	switch _, err := h.renewToken(ctx, t); {
+	case isException(err, ipc.InvalidToken):
+		return nil
+	case err != nil:
+		return h.tokenError("cancel", err)
+	}
+	return h.CancelToken(ctx, t)
+}
+
+func (h *Store) renewToken(ctx context.Context, t token.Token) (expires time.Time, _ error) {
+	var response hadooppb.RenewTokenResponse
+	err := h.call(ctx, "renewDelegationToken", &hadooppb.TokenMessage{Token: t.Proto()}, &response)
+	return time.UnixMilli(int64(response.GetExpiresMillis())), err
+}
+
 // KeepToken renews a token at once, and again whenever a third of its time has passed, until ctx ends
 // or the token does. It tells warn of each failure.
 func (h *Store) KeepToken(ctx context.Context, t token.Token, warn func(error)) {
@@ -114,9 +133,7 @@ func (h *Store) KeepToken(ctx context.Context, t token.Token, warn func(error)) 
 	}
 	pauses := retry.Doubling(time.Second, 5*time.Minute)
 	for wait := time.Duration(0); retry.Sleep(ctx, wait) == nil; {
-		var response hadooppb.RenewTokenResponse
-		err := h.call(ctx, "renewDelegationToken", &hadooppb.TokenMessage{Token: t.Proto()}, &response)
-		switch expires := time.UnixMilli(int64(response.GetExpiresMillis())); {
+		switch expires, err := h.renewToken(ctx, t); {
 		case ctx.Err() != nil:
 			return
 		case isException(err, ipc.InvalidToken):

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"sync"
 	"time"
@@ -27,6 +28,8 @@ const (
 	lookEvery = time.Second
 	// maxTokens bounds the work that one application can ask for.
 	maxTokens = 64
+	// cancelWithin is how long a NameNode or a login that is out of order is waited for.
+	cancelWithin = time.Hour
 )
 
 // A Renewer uses the ResourceManager's own login, and only with the name services in its own
@@ -53,7 +56,8 @@ func (r *Renewer) Principals() map[string]string {
 	principals := map[string]string{}
 	stores, _ := r.Stores.SecureHDFS(r.Root) // Clients are warned of what is missing, and the doctor says why.
 	for name, store := range stores {
-		if renewer := store.Renewer(); renewer != "" {
+		// With a ticket that has run out, it is better that the client renews.
+		if renewer := store.Renewer(); renewer != "" && !store.Login().Lapsed() {
 			principals[name] = renewer
 		}
 	}
@@ -95,9 +99,8 @@ func (r *Renewer) follow(l *leader.Leader) (leading bool) {
 		if id, launch := app.ID, app.Spec.GetMaster(); len(launch.GetSealedEnvironment()) > 0 {
 			ctx, stop := context.WithCancel(r.running)
 			r.stops[id] = stop
-			r.forTokens(ctx, id, launch, func(store *hdfs.Store, t token.Token) {
-				store.KeepToken(ctx, t, func(err error) { r.warn(id, err) })
-			})
+			keep := func(store *hdfs.Store, t token.Token) { store.KeepToken(ctx, t, func(err error) { r.warn(id, err) }) }
+			r.working.Go(func() { r.forTokens(ctx, id, launch, keep) })
 		}
 	}
 	return true
@@ -111,30 +114,44 @@ func (r *Renewer) Release(id string, launch *heddlev1.Launch) {
 		stop()
 		delete(r.stops, id)
 	}
-	if ctx := r.running; ctx != nil {
-		r.forTokens(ctx, id, launch, func(store *hdfs.Store, t token.Token) {
-			if err := store.CancelToken(ctx, t); err != nil && ctx.Err() == nil {
-				r.warn(id, err)
-			}
+	if running := r.running; running != nil {
+		r.working.Go(func() {
+			ctx, stop := context.WithTimeout(running, cancelWithin)
+			defer stop()
+			r.forTokens(ctx, id, launch, func(store *hdfs.Store, t token.Token) { r.cancel(ctx, id, store, t) })
 		})
 	}
 }
 
-// forTokens runs use for each of a launch's tokens, in the background.
+// cancel tries until the NameNode has agreed or refused.
+func (r *Renewer) cancel(ctx context.Context, id string, store *hdfs.Store, t token.Token) {
+	for pauses := retry.Doubling(time.Second, 5*time.Minute); ; {
+		err := store.CancelForOwner(ctx, t)
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		r.warn(id, err)
+		if errors.Is(err, fs.ErrPermission) || retry.Sleep(ctx, pauses.NextBackOff()) != nil {
+			return
+		}
+	}
+}
+
+// forTokens runs use for all of a launch's tokens at once, and waits for them.
 func (r *Renewer) forTokens(ctx context.Context, id string, launch *heddlev1.Launch, use func(*hdfs.Store, token.Token)) {
-	r.working.Go(func() {
-		tokens, err := token.Decode(r.Unseal(launch).GetEnvironment()[multistore.RenewVariable])
-		if err != nil {
-			r.warn(id, err)
-		}
-		for _, t := range tokens[:min(len(tokens), maxTokens)] {
-			r.working.Go(func() {
-				if store := r.awaitStore(ctx, id, t.Service); store != nil {
-					use(store, t)
-				}
-			})
-		}
-	})
+	tokens, err := token.Decode(r.Unseal(launch).GetEnvironment()[multistore.RenewVariable])
+	if err != nil {
+		r.warn(id, err)
+	}
+	var using sync.WaitGroup
+	for _, t := range tokens[:min(len(tokens), maxTokens)] {
+		using.Go(func() {
+			if store := r.awaitStore(ctx, id, t.Service); store != nil {
+				use(store, t)
+			}
+		})
+	}
+	using.Wait()
 }
 
 // awaitStore waits for a login that is missing or broken to be put right.
