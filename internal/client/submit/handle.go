@@ -207,12 +207,14 @@ func (h *Handle) Close() error {
 	case h.earlier != nil:
 		return nil
 	case h.embedded != nil:
-		return errors.Join(h.embedded.Close(h.settled.Load()), h.key.Release(), h.tokens.Close(multistore.All))
+		defer closeTokens(h.tokens, multistore.All, h.display)
+		return errors.Join(h.embedded.Close(h.settled.Load()), h.key.Release())
 	case h.settled.Load():
-		return errors.Join(h.client.Close(), h.tokens.Close(multistore.Own))
+		closeTokens(h.tokens, multistore.Own, h.display)
 	default:
-		return errors.Join(h.client.Close(), h.tokens.Close(multistore.None))
+		closeTokens(h.tokens, multistore.None, h.display)
 	}
+	return h.client.Close()
 }
 
 // Ask makes a call to a cluster, says so if the answer is slow to come, and

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
@@ -28,8 +29,13 @@ func (s *Submission) delegate(ctx context.Context, target Target, launch *heddle
 
 // dropTokens cancels the tokens of a submission that started nothing.
 func (s *Submission) dropTokens() {
-	if err := s.tokens.Close(multistore.All); err != nil {
-		s.Display.Warn(err.Error())
-	}
+	closeTokens(s.tokens, multistore.All, s.Display)
 	s.tokens = nil
+}
+
+// closeTokens only warns, since a job has not failed for outlasting the ticket that cancelling needs.
+func closeTokens(tokens *multistore.Delegation, which multistore.Cancellation, console display.Display) {
+	if err := tokens.Close(which); err != nil {
+		console.Warn(err.Error())
+	}
 }
