@@ -9,7 +9,7 @@ export CGO_ENABLED := 0
 RELEASE := eb8fe23
 COMMIT = $(shell git describe --always --dirty --abbrev=7 --exclude '*' 2>/dev/null)
 
-.PHONY: build dist test test-race test-simulation test-integration test-systemd chaos mutations bench bench-peers lint generate clean
+.PHONY: build compile-variants dist test test-race test-simulation test-integration test-systemd chaos mutations bench bench-peers lint generate clean
 
 build:
 	go build -ldflags "-X $$(go list -m)/internal/base/version.commit=$(COMMIT)" -o bin/heddle ./cmd/heddle
@@ -32,13 +32,20 @@ test:
 test-race:
 	@CGO_ENABLED=1 go test -vet=off -race -p 3 $(UNIT)
 
+# Checks that the program builds for macOS, and fills the build cache for test-race.
+compile-variants:
+	GOOS=darwin GOARCH=arm64 go build -o /dev/null ./cmd/heddle
+	@CGO_ENABLED=1 go list -race -export -deps -test $(UNIT) >/dev/null
+
 test-simulation:
 	go test -vet=off -tags simulation $(SIMULATIONS)
 
 # An emulated machine needs a core to itself to keep its heartbeats, and the
 # load tests leave none for a neighbour.
 ALONE := ./test/cgroups ./test/load
-TOGETHER = $(filter-out $(ALONE) $(QUICK) $(SIMULATIONS) ./test/bench ./test/mutations ./test/internal,$(wildcard ./test/*))
+# The longest start first.
+LONG := ./test/stores ./test/faults ./test/streaming
+TOGETHER = $(LONG) $(filter-out $(LONG) $(ALONE) $(QUICK) $(SIMULATIONS) ./test/bench ./test/mutations ./test/internal,$(wildcard ./test/*))
 INTEGRATION := go test -vet=off -tags integration -count=1 -timeout 45m
 
 test-integration:
