@@ -53,7 +53,7 @@ func (s *scenario) startMaster(process *cluster.Master) {
 	inherits := j.planStored
 	lifecycle := &am.Lifecycle{
 		Output: j.output, ResourceManager: resourceManager{m}, Journal: m.journal, Tasks: m, Reached: m.reached,
-		Now: m.Now, Sleep: m.sleep,
+		Now: j.Now, Sleep: m.sleep,
 		Open: func(string) (am.Output, error) { return modelOutput{m}, nil },
 		Plan: func(context.Context) (*mrpb.Plan, error) {
 			if inherits && ctx.Err() == nil {

@@ -157,7 +157,8 @@ func (o modelOutput) Publish(ctx context.Context, files []commit.File) error {
 	if err != nil {
 		return err
 	}
-	return o.Discard(ctx)
+	_, err = o.End(ctx)
+	return err
 }
 
 func (o modelOutput) End(ctx context.Context) (bool, error) {
