@@ -26,8 +26,9 @@ const (
 	segmentSize = 1000
 	// overhead is counted for each application beside its files, so that a limit on size also bounds their number.
 	overhead = 4 << 10
-	// uploadTime is how long after an application's end its nodes may still be storing logs.
-	uploadTime = 2 * time.Minute
+	// uploadTime is how long after an application's end its nodes usually store the last
+	// of its logs. lateUploadTime is for large logs, and for nodes that were cut off.
+	uploadTime, lateUploadTime = 2 * time.Minute, 24 * time.Hour
 	// parallelCalls hides the latency of a remote store, and of syncing a local one.
 	parallelCalls = 16
 )
@@ -74,14 +75,14 @@ func (h *History) Add(ctx context.Context, records map[uint64]*statepb.HistoryRe
 			return err
 		}
 		added := make([]*statepb.HistoryRow, len(numbers))
-		if err := inParallel(numbers, func(i int, number uint64) (err error) {
+		if err := inParallel(numbers, func(i int, number uint64) error {
 			record := proto.CloneOf(records[number])
 			record.Format = format
 			if _, err := h.write(ctx, h.recordPath(number), record); err != nil {
 				return err
 			}
-			added[i], err = h.rowOf(ctx, number, record, now)
-			return err
+			added[i] = h.rowOf(ctx, number, record, now)
+			return nil
 		}); err != nil {
 			return err
 		}
@@ -121,18 +122,21 @@ func (h *History) Lacks(ctx context.Context, numbers []uint64) (lacking []uint64
 }
 
 // rowOf measures what an application takes. It uses up the record.
-func (h *History) rowOf(ctx context.Context, number uint64, record *statepb.HistoryRecord, now time.Time) (*statepb.HistoryRow, error) {
+func (h *History) rowOf(ctx context.Context, number uint64, record *statepb.HistoryRecord, now time.Time) *statepb.HistoryRow {
 	row := &statepb.HistoryRow{Number: number, Bytes: overhead + int64(proto.Size(record))}
 	row.Application = listing.Brief(record.GetApplication())
 	if row.Application.GetAttempt() == 0 {
-		return row, nil // It never had a container.
+		return row // It never had a container.
 	}
 	row.MeasureAt = now.Add(uploadTime).UnixNano()
 	files, err := h.list(ctx, h.logsOf(number))
+	if err != nil && ctx.Err() == nil { // One folder must not keep every later application out of the history.
+		h.log.Warn("could not measure an application's logs", "error", err)
+	}
 	for _, file := range files {
 		row.Bytes += file.Size
 	}
-	return row, err
+	return row
 }
 
 // list takes a missing folder for an empty one.

@@ -165,6 +165,41 @@ func TestLogsThatAreStoredLateCount(t *testing.T) {
 	r.wantKept(Limits{Age: noLimits.Age, Size: units.GiB, PerUser: 4 * units.MiB}, 5, 3)
 }
 
+func TestLogsThatAreStoredHoursLateCount(t *testing.T) {
+	r, limits := newRig(t), Limits{Age: noLimits.Age, Size: units.GiB, PerUser: 4 * units.MiB}
+	r.add(1, "ada", 1)
+	r.add(2, "ada", 2)
+	r.wantKept(limits, 5, 1, 2)
+	r.storeLog(2, 3*units.MiB)
+	r.nextLeader().wantKept(limits, 25*60, 2)
+}
+
+func TestLogsThatCannotBeListedHoldNothingUp(t *testing.T) {
+	r := newRig(t)
+	r.add(1, "ada", 1)
+	record, err := r.Record(t.Context(), 1)
+	r.check(err)
+	r.check(os.RemoveAll(r.logFolder(1)))
+	r.check(os.Symlink(r.logFolder(1), r.logFolder(1)))
+	r.check(r.Add(t.Context(), map[uint64]*statepb.HistoryRecord{1: record}, minute(1)))
+	r.add(2, "ada", 2)
+	r.check(os.Remove(r.indexPath(0).String()))
+	r = r.nextLeader()
+	r.wantListed(nil, 1, 2)
+	r.check(r.Prune(t.Context(), Limits{Age: 1e6 * time.Hour, Size: units.GiB, PerUser: units.GiB}, 1, time.Now().Add(time.Hour)))
+	r.wantListed(nil, 1, 2)
+}
+
+func TestWhatAnotherLeaderFreedIsNotFreedAgain(t *testing.T) {
+	r, limits := newRig(t), Limits{Age: noLimits.Age, Size: units.GiB, PerUser: 2*units.MiB + 500*units.KiB}
+	for i, number := range []uint64{1, 1000, 1001, 2000} {
+		r.add(number, "ada", i)
+	}
+	r.wantKept(noLimits, 10, 1, 1000, 1001, 2000)
+	r.nextLeader().wantKept(limits, 10, 1001, 2000)
+	r.wantKept(limits, 10, 1001, 2000)
+}
+
 func TestWhatIsTooOldGoes(t *testing.T) {
 	r := newRig(t)
 	r.add(1, "ada", 1)

@@ -135,7 +135,7 @@ func (h *History) readRows(ctx context.Context, numbers []uint64, now time.Time)
 			return nil
 		}
 		if record.GetApplication() != nil {
-			rows[i], err = h.rowOf(ctx, number, record, now)
+			rows[i] = h.rowOf(ctx, number, record, now)
 		}
 		return err
 	})

@@ -73,12 +73,19 @@ func (h *History) measureSegment(ctx context.Context, segment uint64, now time.T
 	if err != nil {
 		return err
 	}
-	// A row whose record cannot be read keeps its size, and is not tried again.
-	put := slices.Concat(due, measured)
-	for _, row := range put {
-		row.MeasureAt = 0
+	sizes := map[uint64]int64{}
+	for _, row := range measured {
+		sizes[row.Number] = row.Bytes
 	}
-	return h.update(ctx, segment, put, nil)
+	for _, row := range due {
+		// Logs only grow, so a smaller size means that they or the record could not be read.
+		row.Bytes, row.MeasureAt = max(row.Bytes, sizes[row.Number]), 0
+		// Whole hours gather the rows, each of which would otherwise rewrite an index.
+		if last := ended(row).Add(lateUploadTime).Truncate(time.Hour); last.After(now) {
+			row.MeasureAt = last.UnixNano()
+		}
+	}
+	return h.update(ctx, segment, due, nil)
 }
 
 // cutoffs has, for each user who is past a limit, the latest end of an application that must go.
@@ -136,6 +143,10 @@ func (h *History) cutoffToFree(ctx context.Context, summaries map[uint64]*summar
 		rows, err := h.rows(ctx, segment)
 		if err != nil {
 			return cutoff, err
+		}
+		// What a deposed leader has removed since the summary was made must not be freed twice.
+		if bytes -= summaries[segment].users[user].bytes - summarize(rows, 0).users[user].bytes; bytes <= 0 {
+			return cutoff, nil
 		}
 		pending = append(pending, slices.DeleteFunc(rows, func(row *statepb.HistoryRow) bool { return row.Application.GetUser() != user })...)
 		slices.SortFunc(pending, func(a, b *statepb.HistoryRow) int { return ended(a).Compare(ended(b)) })
