@@ -42,7 +42,8 @@ func (s Snapshots) path(taken time.Time) storage.Path {
 	return s.folder.Join(taken.UTC().Format(snapshotName))
 }
 
-// Save stores a snapshot, and then removes the oldest of the others until keep are left.
+// Save stores a snapshot, and then removes the oldest until keep are left. Those with a
+// later time, from a newer leader or a wrong clock, are neither counted nor removed.
 func (s Snapshots) Save(ctx context.Context, content io.Reader, taken time.Time, keep int) error {
 	if err := storage.MkdirAll(ctx, s.store.storage, s.folder); err != nil {
 		return err
@@ -51,8 +52,8 @@ func (s Snapshots) Save(ctx context.Context, content io.Reader, taken time.Time,
 		return err
 	}
 	times, err := s.Times(ctx)
-	others := slices.DeleteFunc(times, taken.Truncate(time.Second).Equal)
-	for _, old := range others[:max(len(others)+1-keep, 0)] {
+	earlier := slices.DeleteFunc(times, func(other time.Time) bool { return other.Unix() >= taken.Unix() })
+	for _, old := range earlier[:max(len(earlier)+1-keep, 0)] {
 		err = cmp.Or(err, s.store.storage.RemoveAll(ctx, s.path(old)))
 	}
 	return err
