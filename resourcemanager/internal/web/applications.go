@@ -13,6 +13,9 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
 
+// historyTimeout leaves a page the time to do without a store that does not answer.
+const historyTimeout = gateway.Timeout * 2 / 3
+
 type applicationsContent struct {
 	Search      search
 	Queue, User string
@@ -46,9 +49,16 @@ func applications(r *http.Request, client *gateway.Client) (page, error) {
 	}
 	from := r.FormValue("from")
 	var next string
-	c.Rows, next, err = newest(r.Context(), client, filter, from, true)
-	if status.Code(err) == codes.Internal { // What is under way must stay in view while the store fails.
+	searching, cancel := context.WithTimeout(r.Context(), historyTimeout)
+	defer cancel()
+	c.Rows, next, err = newest(searching, client, filter, from, true)
+	switch {
+	case status.Code(err) == codes.Internal:
 		c.HistoryProblem = status.Convert(err).Message()
+	case err != nil && (searching.Err() != nil || status.Code(err) == codes.DeadlineExceeded):
+		c.HistoryProblem = "the search of the cluster store took more than " + historyTimeout.String()
+	}
+	if c.HistoryProblem != "" { // What is under way must stay in view while the store fails.
 		c.Rows, next, err = newest(r.Context(), client, filter, from, false)
 	}
 	link := func(token string) string {
