@@ -62,17 +62,27 @@ func (c Client) Applications(ctx context.Context, includeEnded bool) ([]*heddlev
 
 // Search returns one page of the applications that a request asks for.
 func (c Client) Search(ctx context.Context, request *heddlev1.ListApplicationsRequest) (*heddlev1.ListApplicationsResponse, error) {
-	// During an upgrade the leader may be of release 0.1.0, which knows neither history nor filters.
+	// During an upgrade the leader may be of release 0.1.0, which knows no history, filter or order.
 	request = proto.CloneOf(request)
 	request.IncludeEnded = request.IncludeEnded || request.IncludeHistory
 	page, err := c.ListApplications(ctx, request)
 	if err != nil {
 		return nil, err
 	}
+	if apps := page.GetApplications(); request.NewestFirst && len(apps) > 1 && isOlder(apps[0].GetId(), apps[1].GetId()) {
+		if apps, err = c.Applications(ctx, request.IncludeEnded); err != nil {
+			return nil, err
+		}
+		slices.Reverse(apps)
+		page = &heddlev1.ListApplicationsResponse{Applications: apps}
+	}
 	filter := appfilter.Filter{ApplicationFilter: request.GetFilter()}
 	page.Applications = slices.DeleteFunc(page.Applications, func(app *heddlev1.Application) bool { return !filter.Matches(app) })
 	return page, nil
 }
+
+// isOlder compares two ids of one cluster, which differ only in the number at their end.
+func isOlder(a, b string) bool { return len(a) < len(b) || len(a) == len(b) && a < b }
 
 // Nodes lists the nodes by name.
 func (c Client) Nodes(ctx context.Context) ([]*heddlev1.Node, error) {
