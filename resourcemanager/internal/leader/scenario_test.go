@@ -133,7 +133,7 @@ func (s *stage) runSubmit(name string, args []string) string {
 	flags.Var(&memory, "memory", "")
 	flags.Var(&master, "master", "")
 	flags.Var(&cpus, "cpus", "")
-	gpus := flags.Int64("gpus", 0, "")
+	gpus, masterGPUs := flags.Int64("gpus", 0, ""), flags.Int64("master-gpus", 0, "")
 	flags.IntVar(&j.count, "count", 1000, "")
 	flags.BoolVar(&j.gang, "gang", false, "")
 	flags.BoolVar(&j.stubborn, "stubborn", false, "")
@@ -147,7 +147,7 @@ func (s *stage) runSubmit(name string, args []string) string {
 		spec.GangSize = uint32(j.count)
 	}
 	spec.MasterResources, spec.LargestContainer = units.Resources(master, 0), units.Resources(memory, cpus)
-	spec.LargestContainer.Gpus = *gpus
+	spec.MasterResources.Gpus, spec.LargestContainer.Gpus = *masterGPUs, *gpus
 	refusal := s.addJob(name, cmp.Or(*user, "ada"), spec, j)
 	s.play(2 * Tick)
 	return status.Convert(refusal).Message()

@@ -57,15 +57,18 @@ func (c *cluster) hasRoomFor(n requirement) bool { return hasSlots(&c.poolOf(n.l
 // long one, and may always give half of its guarantee to ApplicationMasters.
 func (ad *admission) mastersAtLimit(g *requestGroup, byMasters, of resource.Amount) bool {
 	leaf := g.app.account.leaf
-	return g.kind.task.count > 0 && g.app.account.working >= 2 && !byMasters.Plus(g.kind.size).Times(2).Fits(of) &&
-		!leaf.byMasters.Plus(g.kind.size).Times(2).Fits(ad.cluster.guaranteeOf(leaf))
+	overHalf := func(held, of resource.Amount) bool {
+		return !g.kind.basis().of(held.Plus(g.kind.size)).Times(2).Fits(of)
+	}
+	return g.kind.task.count > 0 && g.app.account.working >= 2 &&
+		overHalf(byMasters, of) && overHalf(leaf.byMasters, ad.cluster.guaranteeOf(leaf))
 }
 
 // masterLimitedBy returns the lowest account that can have no more ApplicationMasters
 // such as g's, or nil. Under a ceiling the latest to be admitted can always run.
 func (ad *admission) masterLimitedBy(g *requestGroup) *account {
 	for a := ad.queues.accountOf(g); a != nil && g.kind.master; a = a.parent {
-		if a.isFull() || !ad.cluster.underCeiling(a, a.byMasters.Plus(g.kind.size).Plus(g.kind.task.total())) ||
+		if a.isFull() || !ad.cluster.underCeilingWith(a, a.byMasters, g.kind.size.Plus(g.kind.task.total())) ||
 			a.ceiling > 0 && ad.mastersAtLimit(g, a.byMasters, ad.cluster.total.PartRoundedUp(a.ceiling)) {
 			return a
 		}
@@ -269,12 +272,12 @@ func (s *Scheduler) Deadlocked() (youngest uint64, ok bool) {
 		// An application is stuck, as opposed to too large, if it could run alone.
 		stuck := app.requested() > 0 && s.cluster.holds(usableNodes, app.Master, task)
 		for a := app.account; a != nil; a = a.parent {
-			moving = moving && s.cluster.underCeiling(a, a.byMasters.Plus(task.total()))
+			moving = moving && s.cluster.underCeilingWith(a, a.byMasters, task.total())
 			stuck = stuck && s.cluster.underCeiling(a, app.Master.Plus(task.total()))
 		}
 		for a := app.account; a != nil; a = a.parent {
 			v := verdicts[a]
-			inTheWay := a == s.queues.root && !s.cluster.hasRoomFor(task) || !s.cluster.underCeiling(a, a.byMasters.Plus(task.total()))
+			inTheWay := a == s.queues.root && !s.cluster.hasRoomFor(task) || !s.cluster.underCeilingWith(a, a.byMasters, task.total())
 			verdicts[a] = verdict{moving: v.moving || moving, stuck: v.stuck || stuck && inTheWay, youngest: app.Number}
 		}
 		return true
