@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/nodemanager/internal/gpu"
 )
 
@@ -12,7 +13,7 @@ import (
 // or else of its own environment, or else all that the driver has.
 func (n *node) findGPUs(ctx context.Context) (gpu.Set, error) {
 	names, enforced := n.config.GPUs, n.cgroup != "" && os.Geteuid() == 0
-	if visible, set := os.LookupEnv(gpu.Variable); set && names == nil {
+	if visible, set := os.LookupEnv(resource.GPUVariable); set && names == nil {
 		names = gpu.Visible(visible)
 	}
 	var found []gpu.Device
@@ -34,10 +35,11 @@ func (n *node) findGPUs(ctx context.Context) (gpu.Set, error) {
 	}
 	set, err := gpu.Enforced(names, found, "/dev")
 	if err != nil {
-		return gpu.Set{}, fmt.Errorf("gpus: %w", err)
+		return gpu.Set{}, fmt.Errorf("gpus: %w; list the right devices, or set isolation: watch to offer them without enforcement", err)
 	}
 	if err := n.cgroup.CheckDeny(set.Denied(nil)); err != nil {
-		return gpu.Set{}, fmt.Errorf("the kernel cannot keep containers to their own GPUs, as it must under cgroup isolation: %w", err)
+		return gpu.Set{}, fmt.Errorf("the kernel cannot keep containers to their own GPUs: %w; "+
+			"let the NodeManager load BPF programs, or set isolation: watch", err)
 	}
 	return set, nil
 }

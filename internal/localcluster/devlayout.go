@@ -139,9 +139,7 @@ func (o *DevOptions) layOut() (client api.ClientConfig, _ error) {
 		name := nodeName(i)
 		node.Credentials, node.StateDir, node.Listen, node.HTTP = o.path(name, credentialsFile), o.path(name, "data"), next(), endpoint()
 		errs = append(errs, enrol(identity.Node, name), configfile.Save(o.path(name, configFile), node))
-		if node.GPUs == nil {
-			node.GPUs = []string{} // The nodes share one machine, so only the first looks for its GPUs.
-		}
+		node.GPUs = []string{} // The nodes share one machine, so only the first offers its GPUs.
 	}
 	return client, errors.Join(errs...)
 }

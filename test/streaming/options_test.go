@@ -32,6 +32,14 @@ func TestEnvironment(t *testing.T) {
 	}
 }
 
+func TestJobCannotChooseItsGPUs(t *testing.T) {
+	s := sandbox(t, "")
+	s.Write("m.sh", `echo "[${CUDA_VISIBLE_DEVICES-unset}]"`)
+	output, _ := succeeds(s, oneMap+"-files m.sh -mapper m.sh "+
+		"-cmdenv CUDA_VISIBLE_DEVICES=1 -D CUDA_VISIBLE_DEVICES=2 -D mapreduce.map.env=CUDA_VISIBLE_DEVICES=3")
+	equal(t, output, "[]\t\n")
+}
+
 func TestTiedKeysKeepTheirOwn(t *testing.T) {
 	s := sandbox(t, "a\t2\nb\t10\nc\t2\n")
 	output, _ := succeeds(s,

@@ -157,6 +157,7 @@ func TestTokenFitsOneContainerOnly(t *testing.T) {
 		"incarnation": func(c *heddlev1.Container) { c.Node.Incarnation++ },
 		"memory":      func(c *heddlev1.Container) { c.Resources.MemoryBytes++ },
 		"CPU":         func(c *heddlev1.Container) { c.Resources.MilliCpus++ },
+		"GPU":         func(c *heddlev1.Container) { c.Resources.Gpus++ },
 	} {
 		changed := proto.CloneOf(container)
 		change(changed)

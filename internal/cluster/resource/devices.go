@@ -5,6 +5,9 @@ import (
 	"slices"
 )
 
+// GPUVariable lists the devices that a CUDA program uses.
+const GPUVariable = "CUDA_VISIBLE_DEVICES"
+
 // Devices are the GPUs of one node, by name, and the containers that hold them.
 // It is not safe for concurrent use.
 type Devices struct {

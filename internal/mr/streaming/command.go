@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/internal/mr/graph"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/streaming/pipe"
@@ -122,7 +123,12 @@ func (r *run) environment(w *workplace) ([]string, error) {
 		return nil, err
 	}
 	env = append(env, props.Environment(r.Process.TruncateAt)...)
-	return append(append(env, r.Env...), "TMPDIR="+w.temp), nil
+	env = append(env, r.Env...)
+	// Any other value could name the devices of another container.
+	if granted, ok := os.LookupEnv(resource.GPUVariable); ok {
+		env = append(env, resource.GPUVariable+"="+granted)
+	}
+	return append(env, "TMPDIR="+w.temp), nil
 }
 
 // taskProperties adds to the job's properties those that Hadoop sets for a task.

@@ -32,11 +32,11 @@ func (m *Manager) takeGPUs(c *container) ([]string, error) {
 // restoreGPUs notes the devices of a container that an earlier Manager started.
 func (m *Manager) restoreGPUs(c *container, record state.Container) {
 	m.gpus.Restore(c.id, record.GPUs)
-	// A device that was held by its number may now be offered by its UUID, or the reverse.
+	// A device that is held may now be offered under another name, such as its UUID for its number.
 	offered := m.config.GPUs.Names
 	renamed := func(held string) bool {
 		return !slices.Contains(offered, held) &&
-			slices.ContainsFunc(offered, func(name string) bool { return gpu.IsNumber(name) != gpu.IsNumber(held) })
+			slices.ContainsFunc(offered, func(name string) bool { return gpu.MayOverlap(name, held) })
 	}
 	c.gpusUnknown = record.Unreadable != nil || slices.ContainsFunc(record.GPUs, renamed)
 }

@@ -15,11 +15,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/internal/storage/s3"
 	"github.com/heddle/heddle/nodemanager/internal/account"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
-	"github.com/heddle/heddle/nodemanager/internal/gpu"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
@@ -100,7 +100,7 @@ func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spe
 	}
 	maps.Copy(variables, m.config.Environment)
 	maps.Copy(variables, l.GetEnvironment())
-	variables[contextVariable], variables[gpu.Variable] = contextPath, strings.Join(c.record.GPUs, ",")
+	variables[contextVariable], variables[resource.GPUVariable] = contextPath, strings.Join(c.record.GPUs, ",")
 	spec := shim.Spec{
 		Dir: m.config.State.ContainerDir(c.id), WorkDir: work, Command: l.GetCommand(), Account: owner,
 		Mark:     contextVariable + "=" + contextPath,

@@ -15,9 +15,6 @@ import (
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 )
 
-// Variable lists the devices that a CUDA program uses.
-const Variable = "CUDA_VISIBLE_DEVICES"
-
 const filePrefix = "nvidia"
 
 var number = lazy.Regexp(`^[0-9]+$`)
@@ -25,8 +22,17 @@ var number = lazy.Regexp(`^[0-9]+$`)
 // IsNumber reports whether a device is named by its number, and not by its UUID.
 func IsNumber(name string) bool { return number().MatchString(name) }
 
-// Visible returns the devices that a value of [Variable] names. As for CUDA, the
-// list ends before the first entry that cannot be a device, such as -1.
+// MayOverlap reports whether two names may stand for the same hardware. Only the driver can
+// match a number, a GPU's UUID and a MIG instance's, and CUDA takes the start of a UUID for the whole.
+func MayOverlap(a, b string) bool {
+	if IsNumber(a) || IsNumber(b) {
+		return a == b || IsNumber(a) != IsNumber(b)
+	}
+	return strings.HasPrefix(a, "MIG-") != strings.HasPrefix(b, "MIG-") || strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+}
+
+// Visible returns the devices that a value of CUDA_VISIBLE_DEVICES names. As for
+// CUDA, the list ends before the first entry that cannot be a device, such as -1.
 func Visible(value string) []string {
 	names := []string{}
 	for name := range strings.SplitSeq(value, ",") {
@@ -41,7 +47,7 @@ func Visible(value string) []string {
 
 // A Set is the GPUs that a node offers. The zero value has none.
 type Set struct {
-	// Names are what containers find in [Variable].
+	// Names are what containers find in CUDA_VISIBLE_DEVICES.
 	Names []string
 
 	// files has every GPU of the machine by its number, if the kernel is to refuse them.

@@ -57,3 +57,14 @@ func TestListThatCannotBeEnforcedIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestNamesThatMayBeOneDevice(t *testing.T) {
+	for pair, want := range map[string]bool{
+		"1 10": false, "GPU-aaaa GPU-aabb": false, "MIG-aaaa MIG-bbbb": false,
+		"1 1": true, "1 GPU-aaaa": true, "GPU-aa GPU-aaaa": true, "GPU-aaaa MIG-bbbb": true,
+	} {
+		if a, b, _ := strings.Cut(pair, " "); MayOverlap(a, b) != want || MayOverlap(b, a) != want {
+			t.Errorf("%s and %s: want %v", a, b, want)
+		}
+	}
+}
