@@ -177,3 +177,20 @@ func PathError(op string, p Path, err error) error {
 	}
 	return &fs.PathError{Op: op, Path: p.String(), Err: err}
 }
+
+// SettingsError marks a failure to get a store's settings or credentials. It hides its causes,
+// so that a missing keytab is not taken for a missing file in the store. It returns nil if err is nil.
+func SettingsError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return settingsError{err}
+}
+
+type settingsError struct{ cause error }
+
+func (e settingsError) Error() string { return e.cause.Error() }
+
+func (e settingsError) Is(target error) bool {
+	return target == ErrCredentialsExpired && errors.Is(e.cause, target)
+}

@@ -68,8 +68,8 @@ func TestEveryHTTPRouteHasAnAudience(t *testing.T) {
 }
 
 func (c *target) request(t *testing.T, server identity.Role, pattern string) *http.Request {
-	method, path, _ := strings.Cut(
-		strings.NewReplacer("{$}", "", "{file}", "style.css", "{path...}", "cluster/apps", "{id}", c.job, "{name}", "127.0.0.1").Replace(pattern), " ")
+	examples := strings.NewReplacer("{$}", "", "{file}", "style.css", "{path...}", "cluster/apps", "{id}", c.job, "{name}", "127.0.0.1")
+	method, path, _ := strings.Cut(examples.Replace(pattern), " ")
 	at := netip.MustParseAddrPort(c.addresses[server])
 	request, err := http.NewRequestWithContext(t.Context(), method,
 		fmt.Sprintf("https://%s:%d%s", at.Addr(), at.Port()+1, path), strings.NewReader(`{"state": "KILLED"}`))

@@ -1,6 +1,7 @@
 package kerberos
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -15,7 +16,7 @@ import (
 func readKeytab(name string) (*keytab.Keytab, error) {
 	data, err := os.ReadFile(name)
 	if err != nil {
-		return nil, fmt.Errorf("read the keytab: %w", err)
+		return nil, errors.New("read the keytab: " + err.Error()) // not wrapped, or it would pass for a missing file in HDFS
 	}
 	keys := keytab.New()
 	// The library's error would show the file's bytes.

@@ -1,6 +1,8 @@
 package multistore
 
 import (
+	"errors"
+	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
@@ -187,6 +189,21 @@ func TestATasksCommandMayAskForItsOwnEncryption(t *testing.T) {
 		}
 		if got.Algorithm != want {
 			t.Errorf("with %q: got %q, %v", asked, got.Algorithm, err)
+		}
+	}
+}
+
+func TestAMissingSettingsFileIsNotAMissingPath(t *testing.T) {
+	absent := filepath.Join(t.TempDir(), "absent")
+	p, err := storage.Parse("hdfs://127.0.0.1:1/file")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, variable := range []string{"HADOOP_CONF_DIR", "HADOOP_TOKEN_FILE_LOCATION", "KRB5KEYTAB"} {
+		stores := New(func(name string) string { return map[string]string{variable: absent}[name] })
+		_, err := stores.WithProperties(map[string]string{"hadoop.security.authentication": "kerberos"}).Stat(t.Context(), p)
+		if err == nil || errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), absent) {
+			t.Errorf("with a wrong %s: %v", variable, err)
 		}
 	}
 }

@@ -63,7 +63,7 @@ func (s *Stores) For(p storage.Path) (storage.Store, error) {
 	}
 	store, err := s.newRemote(p.Root())
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", p, err)
+		return nil, fmt.Errorf("%s: %w", p, storage.SettingsError(err))
 	}
 	s.remotes[p.Root()] = store
 	return store, nil

@@ -42,23 +42,6 @@ type unreachableError struct{ error }
 
 func (e unreachableError) Unwrap() error { return e.error }
 
-// A settingsError is a failure to get settings or keys. It hides its causes, so
-// that a token's missing file is not taken for a missing object.
-type settingsError struct{ cause error }
-
-func (e settingsError) Error() string { return e.cause.Error() }
-
-func (e settingsError) Is(target error) bool {
-	return target == storage.ErrCredentialsExpired && errors.Is(e.cause, target)
-}
-
-func inSettings(err error) error {
-	if err == nil {
-		return nil
-	}
-	return settingsError{err}
-}
-
 // simplify takes the SDK's layers off an error.
 func simplify(err error) error {
 	if sending, ok := errors.AsType[*smithyhttp.RequestSendError](err); ok {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/heddle/heddle/internal/storage"
 	"golang.org/x/sync/semaphore"
 )
 
@@ -89,7 +90,7 @@ func (c *KeyCache) get(ctx context.Context, refused Keys) (Keys, error) {
 		if err == nil {
 			c.keys = keys
 		}
-		c.err, c.fetched = inSettings(err), time.Now()
+		c.err, c.fetched = storage.SettingsError(err), time.Now()
 		c.due = c.keys.refreshTime(c.fetched)
 		if err != nil && c.keys.ExpiredAt(c.fetched) {
 			c.due = c.fetched.Add(failedRefresh)

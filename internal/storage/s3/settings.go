@@ -9,6 +9,7 @@ import (
 
 	"github.com/heddle/heddle/internal/base/lazy"
 	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/storage"
 )
 
 // Settings say how to reach one bucket, from any machine.
@@ -34,7 +35,7 @@ const partSizeVariable = "HEDDLE_S3_PART_SIZE"
 // the fs.s3a properties to the AWS variables, and those to the AWS files.
 func (r *Resolver) Settings(property func(name string) string, bucket string) (Settings, *KeyCache, error) {
 	s, keys, err := r.settings(property, bucket)
-	return s, keys, inSettings(err)
+	return s, keys, storage.SettingsError(err)
 }
 
 // bucketProperties returns a function that gives the first of some fs.s3a properties that is set.
