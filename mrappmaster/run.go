@@ -93,6 +93,7 @@ func Run(ctx context.Context, planner Planner) error {
 				return nil, err
 			}
 			options := task.CommitOptions(spec)
+			options.OthersTimeout = time.Minute // Only jobs of this cluster take turns.
 			options.CheckPartition = unreadFileCheck(stores, spec, records, dir)
 			return commit.New(stores, dir, spec.Writer(own.GetApplicationId()), options)
 		},

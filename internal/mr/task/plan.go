@@ -13,6 +13,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
@@ -63,8 +64,31 @@ func (p *Planning) Files(ctx context.Context, name string, options input.ListOpt
 	if err := p.checkNotEmpty(ctx, paths, listing); err != nil {
 		return nil, err
 	}
+	if err := p.checkReadable(ctx, listing.Files); err != nil {
+		return nil, err
+	}
 	p.notices = append(p.notices, listing.Warnings...)
 	return input.Locate(ctx, p.Stores, listing.Files)
+}
+
+// checkReadable refuses input on S3 that a commit has replaced only in part.
+func (p *Planning) checkReadable(ctx context.Context, files []storage.Info) error {
+	buckets := map[storage.Uploader][]storage.Path{}
+	for _, file := range files {
+		store, err := p.Stores.For(file.Path)
+		if err != nil {
+			return err
+		}
+		if bucket, ok := store.(storage.Uploader); ok {
+			buckets[bucket] = append(buckets[bucket], file.Path)
+		}
+	}
+	for bucket, paths := range buckets {
+		if err := commit.CheckReadable(ctx, bucket, paths); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // slots is how many of the job's containers the cluster holds.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/multistore"
@@ -58,6 +59,8 @@ type Options struct {
 	// SkipSync leaves local output in the page cache. It is for benchmarks.
 	SkipSync bool
 	Mode     Mode
+	// OthersTimeout is how long an append waits for another job's commit to the same partitions.
+	OthersTimeout time.Duration
 	// CheckPartition, if set, may keep a partition from being replaced, by an error that matches
 	// [ErrNotReplaceable]. It gets exactly the files that would be deleted, named from the partition.
 	CheckPartition func(ctx context.Context, partition storage.Path, files []File) error
@@ -156,7 +159,7 @@ func hiddenSibling(dir storage.Path, label string) storage.Path {
 // On S3 it also fails with [ErrInFlight] while an earlier job could still change the output.
 func (o *Output) CheckVacant(ctx context.Context) error {
 	if u, ok := o.protocol.(*uploads); ok {
-		if err := u.checkUndisturbed(ctx, func(*uploadedChange) bool { return !o.options.Mode.ChangesTable() }); err != nil {
+		if err := u.checkUndisturbed(ctx, o.options.Mode); err != nil {
 			return err
 		}
 	}

@@ -65,8 +65,7 @@ type tableChange struct {
 	files []File
 	// partitions are the ones to replace, in order. Files outside them are added.
 	partitions []string
-	// check is [Options.CheckPartition].
-	check func(context.Context, storage.Path, []File) error
+	options    Options
 }
 
 func (c tableChange) replaces(partition string) bool {
@@ -85,7 +84,7 @@ func partitionsOf(files []File) []string {
 }
 
 func (o *Output) changeTable(ctx context.Context, files []File) error {
-	change := tableChange{tag: o.tag, files: files, check: o.options.CheckPartition}
+	change := tableChange{tag: o.tag, files: files, options: o.options}
 	if o.options.Mode == ReplacePartitions {
 		change.partitions = partitionsOf(files)
 	}
@@ -156,8 +155,8 @@ func (c tableChange) replaceable(ctx context.Context, store storage.Store, dir, 
 	if reason := whyNotATables(files); reason != "" && whyNotAJobs(files) != "" {
 		return nil, notReplaceable(dir, reason)
 	}
-	if c.check != nil {
-		return files, c.check(ctx, dir, files)
+	if c.options.CheckPartition != nil {
+		return files, c.options.CheckPartition(ctx, dir, files)
 	}
 	return files, nil
 }

@@ -89,6 +89,9 @@ func (r *renames) prepareMoves(ctx context.Context, c tableChange) error {
 	if ready, err := storage.Exists(ctx, r.store, r.ready()); !ready {
 		return err
 	}
+	if err := c.awaitOthers(ctx, r.store, r.dir, r.staging); err != nil {
+		return err
+	}
 	if err := storeRecord(ctx, r.store, r.staging.Join(movesRecord), &moves{Tag: c.tag, Moves: c.moves()}); err != nil {
 		return err
 	}

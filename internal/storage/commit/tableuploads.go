@@ -31,16 +31,6 @@ type replacedPartition struct {
 
 const partitionsRecord = "partitions"
 
-// overlaps reports whether either change replaces a partition that the other writes.
-func (c tableChange) overlaps(other *uploadedChange) bool {
-	written := partitionsOf(c.files)
-	return slices.ContainsFunc(other.Added, func(name string) bool { return c.replaces(partitionOf(name)) }) ||
-		slices.ContainsFunc(other.Partitions, func(p *replacedPartition) bool {
-			_, found := slices.BinarySearch(written, p.Name)
-			return found
-		})
-}
-
 func (u *uploads) storedChange(ctx context.Context) (*uploadedChange, error) {
 	return loadRecord[uploadedChange](ctx, u.store, u.staging.Join(partitionsRecord))
 }
@@ -82,7 +72,10 @@ func (u *uploads) changeTable(ctx context.Context, c tableChange) error {
 }
 
 func (u *uploads) beginChange(ctx context.Context, c tableChange) (*uploadedChange, error) {
-	if err := u.checkUndisturbed(ctx, c.overlaps); err != nil {
+	if err := u.checkRemovals(ctx); err != nil {
+		return nil, err
+	}
+	if err := c.awaitOthers(ctx, u.store, u.dir, u.staging); err != nil {
 		return nil, err
 	}
 	if err := c.checkLayout(ctx, u.store, u.dir); err != nil {

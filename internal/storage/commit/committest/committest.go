@@ -56,6 +56,7 @@ func Run(t *testing.T, store storage.Store, root storage.Path) {
 		{"table: no room at each step", inTableModes(noRoomWhileChangingATable)},
 		{"table: another layout or format is refused", otherLayoutsAreRefused},
 		{"table: a file added during the commit is not deleted", fileAddedWhileReplacing},
+		{"table: an unfinished change keeps its retry out", inTableModes(unfinishedChangeKeepsItsRetryOut)},
 		{"table: two jobs at once", jobsShareATable},
 		{"table: only its partitions are replaced", onlyATablesPartitionsAreReplaced},
 		{"table: it can still be overwritten", aChangedTableIsOverwritten},

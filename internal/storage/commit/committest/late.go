@@ -56,11 +56,23 @@ func unfinishedCommitKeepsOthersOut(p storagetest.Place) {
 	j.Want(next.master(j.Store).CheckVacant(j.Context()), commit.ErrInFlight)
 	j.recover()
 	j.Must(next.master(j.Store).CheckVacant(j.Context()))
+}
 
-	j = tableJob(p, commit.ReplacePartitions)
+func unfinishedChangeKeepsItsRetryOut(p storagetest.Place, start func(storagetest.Place) job, _ table) {
+	j := start(p)
 	j.Want(j.master(storagetest.Dying(j.Store, 1)).Publish(j.Context(), j.winners), storagetest.ErrInjected)
 	j.Must(j.writing("application_1_2", "day=4/part-0", "other").publish())
-	next = j.writing("application_1_3", "day=2/part-0", "same")
-	j.Want(next.publish(), commit.ErrInFlight)
-	j.Must(errors.Join(next.discard(), j.discard()))
+	if uploader, flat := j.Store.(storage.Uploader); flat {
+		read := func(name string) error {
+			return commit.CheckReadable(j.Context(), uploader, []storage.Path{j.Dir.Join(name)})
+		}
+		j.Must(read("out/day=1/part-00000"))
+		if err := read("out/day=2/000001_0"); (err != nil) != (j.mode == commit.ReplacePartitions) {
+			j.Errorf("reading a partition that the commit writes gave %v", err)
+		}
+	}
+
+	retry := j.writing("application_1_3", "day=2/part-0", "same")
+	j.Want(retry.publish(), commit.ErrInFlight)
+	j.Must(errors.Join(retry.discard(), j.discard()))
 }
