@@ -17,7 +17,7 @@ func (n *node) findGPUs(ctx context.Context) (gpu.Set, error) {
 		names = gpu.Visible(visible)
 	}
 	var found []gpu.Device
-	if names == nil || enforced {
+	if names == nil || enforced && len(names) > 0 {
 		var err error
 		// A broken driver must not keep the node from other work.
 		if found, err = gpu.Find(ctx); err != nil {

@@ -301,3 +301,22 @@ func TestResourceManagersThatDisagreeAreFound(t *testing.T) {
 		}
 	}
 }
+
+func TestAClusterWithNoNodeInServiceFailsItsExamination(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1, adaIsAdmin)
+	c.addNode("node-1")
+	for _, drain := range []bool{true, false} {
+		_, err := c.client.UpdateNode(c.ctx, &heddlev1.UpdateNodeRequest{Name: "node-1", Drain: &drain})
+		check(t, err)
+		failed := false
+		check(t, c.client.Examine(c.ctx, func(part *heddlev1.Examination) {
+			failed = failed || slices.ContainsFunc(part.GetFindings(), func(f *heddlev1.Finding) bool {
+				return f.GetSeverity() == heddlev1.Severity_SEVERITY_FAILURE && strings.Contains(f.GetProblem(), "nothing can start")
+			})
+		}))
+		if failed != drain {
+			t.Errorf("drained: %t, but failed: %t", drain, failed)
+		}
+	}
+}

@@ -2,7 +2,10 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -25,7 +28,15 @@ func appListCommand() *cobra.Command {
 	states := flags.StringSlice("state", nil, "only those in these `states`: "+applicationStates)
 	since := momentFlag(command, "since", "only those that had not ended by then")
 	until := momentFlag(command, "until", "only those submitted before then")
-	limit := flags.Uint32("limit", 0, "only the newest `N`")
+	var limit uint32
+	flags.Func("limit", "only the newest `N`", func(text string) error {
+		n, err := strconv.ParseUint(text, 10, 31)
+		if err != nil {
+			return fmt.Errorf("it must be a whole number from 0 to %d", math.MaxInt32)
+		}
+		limit = uint32(n)
+		return nil
+	})
 	asJSON := jsonFlag(command)
 	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
 		for _, name := range *states {
@@ -35,11 +46,14 @@ func appListCommand() *cobra.Command {
 			}
 			filter.States = append(filter.States, heddlev1.ApplicationState(state))
 		}
+		if since.stamp != nil && until.stamp != nil && until.stamp.AsTime().Before(since.stamp.AsTime()) {
+			return cli.Usagef("the period ends before it begins")
+		}
 		filter.Since, filter.Until = since.stamp, until.stamp
 		apps, err := search(ctx, cluster, &heddlev1.ListApplicationsRequest{
-			Filter: filter, NewestFirst: *limit > 0, PageSize: *limit,
+			Filter: filter, NewestFirst: limit > 0, PageSize: limit,
 			IncludeHistory: *all || len(*states) > 0 || since.stamp != nil || until.stamp != nil,
-		}, int(*limit))
+		}, int(limit))
 		switch {
 		case err != nil:
 			return err

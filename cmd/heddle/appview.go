@@ -99,9 +99,23 @@ func (v appView) elapsed() string {
 func printApps(w io.Writer, apps []*heddlev1.Application) error {
 	rows := [][]string{{"ID", "NAME", "USER", "QUEUE", "STATE", "PROGRESS", "CONTAINERS", "TIME", "WAITING"}}
 	for _, v := range viewsOf(apps, viewApp) {
-		rows = append(rows, []string{v.ID, v.Name, v.User, v.Queue, v.State, v.percent(), fmt.Sprint(v.Containers), v.elapsed(), v.Waiting})
+		waiting := briefReason(v.Waiting)
+		rows = append(rows, []string{v.ID, v.Name, v.User, v.Queue, v.State, v.percent(), fmt.Sprint(v.Containers), v.elapsed(), waiting})
 	}
 	return cli.Table(w, rows)
+}
+
+// briefReason ends a long reason for waiting at a clause, to fit a table. The application's status has all of it.
+func briefReason(reason string) string {
+	const width = 80
+	if len(reason) <= width {
+		return reason
+	}
+	head := reason[:width]
+	if end := strings.LastIndexAny(head, ";:"); end > 0 {
+		head = head[:end]
+	}
+	return strings.ToValidUTF8(head, "") + " ..."
 }
 
 func printApp(w io.Writer, app *heddlev1.Application) error {

@@ -37,7 +37,7 @@ func nodeDrainCommand() *cobra.Command {
 				return context.Cause(ctx)
 			case <-time.After(time.Second):
 			}
-			node, err = updateNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0]})
+			node, err = readNode(ctx, cluster, args[0])
 		}
 		if err != nil {
 			return err
@@ -80,7 +80,7 @@ func nodeResizeCommand() *cobra.Command {
 			return cli.Usagef("give --memory, --cpus or both, above zero, or else --reset")
 		}
 		if (memory == 0) != (cpus == 0) {
-			node, err := updateNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0]})
+			node, err := readNode(ctx, cluster, args[0])
 			if err != nil {
 				return err
 			}
@@ -96,6 +96,20 @@ func nodeLabelCommand() *cobra.Command {
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
 		return changeNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0], Labels: &heddlev1.NodeLabels{Names: args[1:]}})
 	})
+}
+
+// readNode looks in the list of nodes, since a leader of release 0.1.0 has no call for one.
+func readNode(ctx context.Context, cluster remote, name string) (*heddlev1.Node, error) {
+	nodes, err := ask(ctx, cluster, cluster.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	for _, node := range nodes {
+		if node.GetRef().GetName() == name {
+			return node, nil
+		}
+	}
+	return nil, fmt.Errorf("the cluster knows no node %.300q", name)
 }
 
 func updateNode(ctx context.Context, cluster remote, request *heddlev1.UpdateNodeRequest) (*heddlev1.Node, error) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -40,7 +41,7 @@ func (f *configFile[Config]) logger(config service.LogConfig) (_ *slog.Logger, e
 // follow calls apply with each version of the file. That puts the settings which it
 // has applied back as they were at the start, so any that still differ need a restart.
 func (f *configFile[Config]) follow(ctx context.Context, apply func(next *Config)) {
-	for {
+	for last := f.started; ; {
 		select {
 		case <-f.hangups:
 		case <-ctx.Done():
@@ -51,8 +52,11 @@ func (f *configFile[Config]) follow(ctx context.Context, apply func(next *Config
 			f.log.Error("keeping the configuration as it was", "error", err)
 			continue
 		}
+		changed := cmp.Or(strings.Join(changedKeys(last, next), ","), "nothing")
+		last = next
 		apply(&next)
 		line := slog.NewRecord(time.Now(), slog.LevelInfo, "configuration reloaded", 0)
+		line.Add("changed", changed)
 		if keys := changedKeys(f.started, next); len(keys) > 0 {
 			line.Level = slog.LevelWarn
 			line.Add("needRestart", strings.Join(keys, ","))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,15 +20,23 @@ func usageCommand() *cobra.Command {
 		Use: "usage", Short: "Show the memory, CPU and GPU time that each user or queue was granted, and what it used", Args: cobra.NoArgs,
 	}
 	by := command.Flags().String("by", "user", "sum by `user or queue`")
+	user := command.Flags().String("user", "", "only this user's row")
+	queue := command.Flags().String("queue", "", "only the rows of this queue and those below it; implies --by queue")
 	since := momentFlag(command, "since", "count from then, and not from the beginning")
 	until := momentFlag(command, "until", "count up to then, and not up to now")
 	asJSON := jsonFlag(command)
 	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
+		if *queue != "" && !command.Flags().Changed("by") {
+			*by = "queue"
+		}
 		grouping, known := map[string]heddlev1.UsageGrouping{
 			"user": heddlev1.UsageGrouping_USAGE_GROUPING_USER, "queue": heddlev1.UsageGrouping_USAGE_GROUPING_QUEUE,
 		}[*by]
 		if !known {
 			return cli.Usagef("--by is %q, but must be user or queue", *by)
+		}
+		if *user != "" && *by != "user" || *queue != "" && *by != "queue" {
+			return cli.Usagef("usage is summed by user or by queue, not both: --user goes with --by user, and --queue with --by queue")
 		}
 		usage, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.GetUsageResponse, error) {
 			return cluster.Usage(ctx, &heddlev1.GetUsageRequest{By: grouping, Since: since.stamp, Until: until.stamp})
@@ -35,6 +44,9 @@ func usageCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		usage.Accounts = slices.DeleteFunc(usage.Accounts, func(account *heddlev1.UsageAccount) bool {
+			return *user != "" && account.GetName() != *user || *queue != "" && !strings.HasPrefix(account.GetName()+".", *queue+".")
+		})
 		if !*asJSON {
 			return printUsage(cluster.stdout, *by, usage)
 		}

@@ -46,11 +46,12 @@ type Embedded struct {
 }
 
 // StartEmbedded starts a cluster in workspace, and returns once its node has
-// joined. A size of zero stands for the machine's.
-func StartEmbedded(ctx context.Context, workspace *Workspace, memory units.Bytes, cpus units.CPUs) (*Embedded, error) {
+// joined. A size of zero stands for the machine's. The node offers GPUs only with
+// findGPUs, since asking the driver for them can take seconds.
+func StartEmbedded(ctx context.Context, workspace *Workspace, memory units.Bytes, cpus units.CPUs, findGPUs bool) (*Embedded, error) {
 	e := &Embedded{workspace: workspace}
 	e.broken, e.fail = context.WithCancelCause(context.Background())
-	err := e.start(memory, cpus)
+	err := e.start(memory, cpus, findGPUs)
 	if err == nil {
 		ctx, cancel := e.Bind(ctx)
 		defer cancel()
@@ -62,7 +63,7 @@ func StartEmbedded(ctx context.Context, workspace *Workspace, memory units.Bytes
 	return e, nil
 }
 
-func (e *Embedded) start(memory units.Bytes, cpus units.CPUs) error {
+func (e *Embedded) start(memory units.Bytes, cpus units.CPUs, findGPUs bool) error {
 	w := e.workspace
 	// What a crashed run announced has gone.
 	if err := os.RemoveAll(w.path(announcementFile)); err != nil {
@@ -101,6 +102,9 @@ func (e *Embedded) start(memory units.Bytes, cpus units.CPUs) error {
 	e.address = rmListener.Addr().String()
 	node := w.nodeConfig(e.address)
 	node.Memory, node.CPUs, node.Logger = memory, cpus, logger.With("service", "nodemanager")
+	if !findGPUs {
+		node.GPUs = []string{}
+	}
 	if node.Listener, err = net.Listen("tcp", loopback+":0"); err != nil {
 		return err
 	}

@@ -35,6 +35,9 @@ func TestHistoryAndUsage(t *testing.T) {
 		}
 	}
 	assertEnd(t, c.Run("app", "list", "--state=asleep"), 2, "the states are")
+	assertEnd(t, c.Run("app", "list", "--since=1h", "--until=2h"), 2, "ends before it begins")
+	assertEnd(t, c.Run("app", "list", "--limit=-1"), 2, "a whole number from 0")
+	assertEnd(t, c.Run("usage", "--user=ada", "--queue=prod"), 2, "not both")
 	assertEnd(t, c.Run("usage", "--since=yesterday"), 2, "like 90m")
 	assertEnd(t, c.Run("usage", "--by=node"), 2, "user or queue")
 	assertEnd(t, c.Run("app", "wait", id), 0, id+" succeeded")
@@ -55,6 +58,11 @@ func TestHistoryAndUsage(t *testing.T) {
 	queues := harness.JSON[[]account](c.Sandbox, "usage", "--by=queue", "--since=1h")
 	if len(queues) != 3 || queues[2] != (account{"prod", own}) {
 		t.Errorf("the queues' usage is %+v, and that of the one application in prod %+v", queues, own)
+	}
+	for flag, want := range map[string]int{"--queue=prod": 1, "--queue=pre": 0, "--user=" + c.App(id).GetUser(): 1, "--user=nobody-else": 0} {
+		if rows := harness.JSON[[]account](c.Sandbox, "usage", flag); len(rows) != want {
+			t.Errorf("usage %s gives %+v", flag, rows)
+		}
 	}
 	if before := harness.JSON[[]account](c.Sandbox, "usage", "--until=1d"); len(before) != 0 {
 		t.Errorf("before the cluster began it had used %+v", before)

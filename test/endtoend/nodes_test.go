@@ -28,6 +28,9 @@ func TestANodeIsRetiredWhileWorkGoesOn(t *testing.T) {
 		t.Fatalf("the drain has not waited for the job: %v", node)
 	}
 	c.MustRun("node", "drain", "node-1", "--deadline=100ms", "--wait")
+	if changes := strings.Count(c.Read("dev/rm-1/log"), "action=UpdateNode"); changes != 2 {
+		t.Errorf("two drains left %d audit lines", changes)
+	}
 	if result := c.Run("node", "remove", "node-1"); !strings.Contains(result.Stderr, "stop its NodeManager") {
 		t.Errorf("removing a node that is up gave %v", result)
 	}
@@ -65,7 +68,7 @@ func TestServicesReloadTheirConfiguration(t *testing.T) {
 	changed := strings.Replace(original, "- "+user+"\n", "- grace\n", 1) +
 		fmt.Sprintf("proxyUsers: {%s: [ada]}\nlog: {level: error}\nlocalityWait: 2s\n", user)
 	reload("rm-1", changed, "needRestart=localityWait\n")
-	refused(c.Sandbox, "admins do not include "+user, "node", "return", "node-1")
+	refused(c.Sandbox, "the admins of the ResourceManager rm-1 do not include "+user, "node", "return", "node-1")
 	follower := asAda.Start("run", "--name=unlogged", "sh", "-c", "echo up >&2; sleep 600")
 	follower.AwaitStderr("up\n")
 	if strings.Contains(logOf("rm-1"), "name=unlogged") {
@@ -73,11 +76,12 @@ func TestServicesReloadTheirConfiguration(t *testing.T) {
 	}
 
 	reload("rm-1", original+"admin: [typo]\n", "keeping the configuration as it was")
-	refused(c.Sandbox, "admins do not include "+user, drain...)
+	refused(c.Sandbox, "do not include "+user, drain...)
 	reload("rm-1", original, "configuration reloaded")
 	follower.AwaitStderr("proxyUsers do not let")
 	c.MustRun(drain...)
 	c.Await("the log's old level", func() bool { return strings.Contains(logOf("rm-1"), "node updated") })
 
-	reload("node-1", c.Read(c.ConfigFile("node-1"))+"log: {level: debug}\n", `msg="configuration reloaded"`+"\n")
+	reload("node-1", c.Read(c.ConfigFile("node-1"))+"log: {level: debug}\n", `msg="configuration reloaded" changed=log`+"\n")
+	reload("node-1", c.Read(c.ConfigFile("node-1")), `msg="configuration reloaded" changed=nothing`+"\n")
 }

@@ -34,6 +34,8 @@ type Options struct {
 	NodeMemory units.Bytes
 	NodeCPUs   units.CPUs
 	WorkDir    string
+	// FindGPUs is for an application that asks for some.
+	FindGPUs bool
 }
 
 // A Run is the cluster that one application has to itself.
@@ -66,7 +68,7 @@ func Open(ctx context.Context, options Options, fingerprint [sha256.Size]byte, c
 
 // Start starts the cluster.
 func (r *Run) Start(ctx context.Context) (err error) {
-	r.Cluster, err = localcluster.StartEmbedded(ctx, r.workspace, r.NodeMemory, r.NodeCPUs)
+	r.Cluster, err = localcluster.StartEmbedded(ctx, r.workspace, r.NodeMemory, r.NodeCPUs, r.FindGPUs)
 	return err
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/client/logs"
 	"github.com/heddle/heddle/internal/client/submit"
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/internal/runmaster"
 )
 
@@ -64,6 +65,9 @@ func (c Command) run(ctx context.Context) error {
 		c.Stdout = c.Stderr
 	}
 	console := display.NewPlain(c.Stderr, c.Options.Quiet)
+	if _, given := c.Plan.Environment[resource.GPUVariable]; given {
+		console.Warn("--env " + resource.GPUVariable + " is ignored: each copy is told the GPUs that it was granted; ask for some with --gpus")
+	}
 	printer, follower := logs.NewPrinter(c.Stdout, c.Stderr, console, c.Plan.Containers), new(logs.Follower)
 	request := submit.Request{Options: c.Options, Files: c.Files, Display: console, Stdout: c.Stdout, Result: c.Result}
 	err := submit.Run(ctx, request, func(ctx context.Context, request submit.Request) (*submit.Handle, error) {

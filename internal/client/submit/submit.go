@@ -97,6 +97,7 @@ func New(request Request) (_ *Submission, err error) {
 	if s.cluster, err = request.clientFile(); err != nil {
 		return nil, err
 	}
+	s.Options.Embedded.FindGPUs = s.Options.GPUs > 0
 	executable, err := os.Executable()
 	if err != nil {
 		return nil, fmt.Errorf("find this program's file: %w", err)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heddle/heddle/internal/base/checksum"
 	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/resourcemanager/internal/listing"
@@ -68,7 +69,8 @@ func (h *History) logsOf(number uint64) storage.Path {
 	return h.logs.Join(state.ApplicationID(h.cluster, number))
 }
 
-// Add writes records, which are by application number. Adding one again changes nothing.
+// Add writes records, which are by application number. One that is there already stays:
+// a state that was restored from a snapshot does not know how its applications really ended.
 func (h *History) Add(ctx context.Context, records map[uint64]*statepb.HistoryRecord, now time.Time) error {
 	for segment, numbers := range bySegment(slices.Collect(maps.Keys(records))) {
 		if err := storage.MkdirAll(ctx, h.store, h.folder(segment)); err != nil {
@@ -76,9 +78,8 @@ func (h *History) Add(ctx context.Context, records map[uint64]*statepb.HistoryRe
 		}
 		added := make([]*statepb.HistoryRow, len(numbers))
 		if err := inParallel(numbers, func(i int, number uint64) error {
-			record := proto.CloneOf(records[number])
-			record.Format = format
-			if _, err := h.write(ctx, h.recordPath(number), record); err != nil {
+			record, err := h.writeOnce(ctx, number, records[number])
+			if err != nil {
 				return err
 			}
 			added[i] = h.rowOf(ctx, number, record, now)
@@ -91,6 +92,18 @@ func (h *History) Add(ctx context.Context, records map[uint64]*statepb.HistoryRe
 		}
 	}
 	return nil
+}
+
+// writeOnce writes a record unless a sound one is there, and returns a copy of the one that is kept.
+func (h *History) writeOnce(ctx context.Context, number uint64, record *statepb.HistoryRecord) (*statepb.HistoryRecord, error) {
+	earlier, err := h.Record(ctx, number)
+	if earlier.GetApplication() != nil || err != nil && !errors.Is(err, checksum.ErrDamaged) {
+		return earlier, err
+	}
+	record = proto.CloneOf(record)
+	record.Format = format
+	_, err = h.write(ctx, h.recordPath(number), record)
+	return record, err
 }
 
 // Record returns an application's record, or nil if there is none.

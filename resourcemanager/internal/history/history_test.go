@@ -247,3 +247,20 @@ func TestDamagedAndNewerFilesAreRefused(t *testing.T) {
 		t.Errorf("a newer index gives %v", err)
 	}
 }
+
+func TestOnlyADamagedRecordIsReplaced(t *testing.T) {
+	r := newRig(t)
+	r.add(1, "ada", 1)
+	r.add(2, "ada", 2)
+	r.check(os.WriteFile(filepath.Join(r.dir, "history", "7", "0", "2"), []byte("damaged"), 0o600))
+	r = r.nextLeader()
+	const succeeded, failed = heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED, heddlev1.ApplicationState_APPLICATION_STATE_FAILED
+	for number, want := range map[uint64]heddlev1.ApplicationState{1: succeeded, 2: failed} {
+		restored := &heddlev1.Application{Id: state.ApplicationID(cluster, number), State: failed, Ended: timestamppb.New(minute(9))}
+		r.check(r.Add(t.Context(), map[uint64]*statepb.HistoryRecord{number: {Application: restored}}, minute(9)))
+		if record, err := r.Record(t.Context(), number); err != nil || record.GetApplication().GetState() != want {
+			t.Errorf("record %d is %v, %v", number, record, err)
+		}
+	}
+	r.wantListed(&heddlev1.ApplicationFilter{States: []heddlev1.ApplicationState{succeeded}}, 1)
+}

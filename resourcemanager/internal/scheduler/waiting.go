@@ -129,6 +129,48 @@ func (s *Scheduler) noRoom(g *requestGroup, what string) string {
 	if s.cluster.all.free.IsEmpty() {
 		return "every node is out of touch with the ResourceManager"
 	}
+	reason := s.tooFewGPUs(g)
+	if reason == "" {
+		reason = s.tooLittleRoom(g, what)
+	}
+	if g.app.reservations > 0 {
+		reason += "; room is being kept for it as it comes free"
+	} else if len(s.reservations.list) > 0 {
+		reason += fmt.Sprintf("; %s are being kept for others", s.queues.root.reserved)
+	}
+	return reason + s.cluster.downNodes()
+}
+
+// tooFewGPUs is empty unless g would have to wait for GPUs whatever memory and CPU were free.
+func (s *Scheduler) tooFewGPUs(g *requestGroup) string {
+	n := g.kind.requirement
+	if n.basis() == withoutGPUs {
+		return ""
+	}
+	var free, containers int64
+	for e := range s.cluster.poolOf(n.label).room.Covering(resource.Amount{GPUs: 1}) {
+		if here := max(e.Value.free().GPUs, 0); e.Value.Availability == Open {
+			free, containers = free+here, containers+here/n.size.GPUs
+		}
+	}
+	if containers >= int64(n.count) {
+		return ""
+	}
+	reason := fmt.Sprintf("too few GPUs are free: it needs %d on one node", n.size.GPUs)
+	if n.count > 1 {
+		reason = fmt.Sprintf("too few GPUs are free: it needs %d for each of %d containers", n.size.GPUs, n.count)
+	}
+	reason += fmt.Sprintf(", and the nodes%s have %d free", labelled(n), free)
+	if leaf := g.app.account.leaf; len(s.queues.leaves) > 1 {
+		reason += fmt.Sprintf("; %s holds %d and is guaranteed %s", leaf, leaf.used.GPUs, percent(leaf.spec.GetGuarantee()))
+		if s.wouldPassGuarantee(g) {
+			reason += ", too little to preempt for it"
+		}
+	}
+	return reason
+}
+
+func (s *Scheduler) tooLittleRoom(g *requestGroup, what string) string {
 	lack := "no node" + labelled(g.kind.requirement) + " has room"
 	if g.kind.count > 1 {
 		lack = "the nodes" + labelled(g.kind.requirement) + " lack room"
@@ -139,16 +181,16 @@ func (s *Scheduler) noRoom(g *requestGroup, what string) string {
 	}
 	if leaf := g.app.account.leaf; len(s.queues.leaves) > 1 {
 		reason += fmt.Sprintf("; %s has %s and is guaranteed %s", leaf, leaf.used, percent(leaf.spec.GetGuarantee()))
-		if leaf.spec.GetGuarantee() > 0 && !(&whatIf{Scheduler: s}).isShort(leaf, g.kind.total()) {
+		if s.wouldPassGuarantee(g) {
 			reason += fmt.Sprintf(", or %s; %s more would pass that, so nothing is preempted for it", s.cluster.guaranteeOf(leaf), g.kind.total())
 		}
 	}
-	if g.app.reservations > 0 {
-		reason += "; room is being kept for it as it comes free"
-	} else if len(s.reservations.list) > 0 {
-		reason += fmt.Sprintf("; %s are being kept for others", s.queues.root.reserved)
-	}
-	return reason + s.cluster.downNodes()
+	return reason
+}
+
+func (s *Scheduler) wouldPassGuarantee(g *requestGroup) bool {
+	leaf := g.app.account.leaf
+	return leaf.spec.GetGuarantee() > 0 && !(&whatIf{Scheduler: s}).isShort(leaf, g.kind.total())
 }
 
 // downNodes gives the problem of the largest node that is down, if any is.

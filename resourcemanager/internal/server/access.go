@@ -109,7 +109,8 @@ func (s *Server) requireAdmin(ctx context.Context) error {
 	case slices.Contains(s.Users().Admins, caller.Name):
 		return requireInPerson(ctx)
 	default:
-		return status.Errorf(codes.PermissionDenied, "only an admin may do this, and the ResourceManager's admins do not include %s", caller.Name)
+		return status.Errorf(codes.PermissionDenied, "only an admin may do this, and the admins of the ResourceManager %s do not include %s",
+			s.Credentials.Name, caller.Name)
 	}
 }
 

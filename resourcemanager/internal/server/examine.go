@@ -47,7 +47,7 @@ func (s *adminService) Examine(_ *heddlev1.ExamineRequest, stream grpc.ServerStr
 		if err != nil {
 			return err
 		}
-		findings := judgeMembers(cluster, len(nodes))
+		findings := judgeMembers(cluster, nodes)
 		if s.Authority.Rotating() {
 			findings = append(findings, checkup.Certificates.Warn("the cluster", "its signing key is being replaced: "+s.Authority.String(),
 				"Finish with heddle authority. Before retire-key, every user must run heddle renew, and "+
@@ -178,7 +178,7 @@ func judgeNode(subject string, node *heddlev1.Node) *heddlev1.Finding {
 	}
 }
 
-func judgeMembers(cluster *heddlev1.Cluster, nodes int) []*heddlev1.Finding {
+func judgeMembers(cluster *heddlev1.Cluster, nodes []*heddlev1.Node) []*heddlev1.Finding {
 	const subject = "the cluster"
 	findings := []*heddlev1.Finding{checkup.Members.Pass(subject)}
 	warn := func(check checkup.Check, problem, fix string) {
@@ -203,8 +203,12 @@ func judgeMembers(cluster *heddlev1.Cluster, nodes int) []*heddlev1.Finding {
 	case voters%2 == 0:
 		warn(checkup.Members, fmt.Sprintf("its %d ResourceManagers survive no more losses than %d would", voters, voters-1), "Add or remove one.")
 	}
-	if nodes == 0 {
+	isRunning := func(node *heddlev1.Node) bool { return node.GetState() == heddlev1.NodeState_NODE_STATE_RUNNING }
+	if len(nodes) == 0 {
 		warn(checkup.Members, "no node has joined", "Start a NodeManager, or run heddle doctor --nodemanager FILE on its host.")
+	} else if !slices.ContainsFunc(nodes, isRunning) {
+		findings = append(findings, checkup.Members.Fail(subject, "nothing can start: every node is draining, drained, unhealthy or lost",
+			"See heddle node list. Start or repair a NodeManager, or run heddle node return."))
 	}
 	if upgradable {
 		warn(checkup.Releases, "every ResourceManager has been upgraded, but the log keeps its old format",
