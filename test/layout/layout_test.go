@@ -21,7 +21,7 @@ const generated = "api/heddlev1"
 
 var (
 	services = []string{"resourcemanager", "nodemanager"}
-	masters  = []string{"mrappmaster", "internal/runmaster"}
+	masters  = []string{"mrappmaster", "internal/runmaster", "internal/yarnmaster"}
 )
 
 var groups = []group{
@@ -33,7 +33,9 @@ var groups = []group{
 	{[]string{"resourcemanager"}, slices.Concat(masters, []string{"nodemanager", "internal/mr"})},
 	{[]string{"nodemanager"}, slices.Concat(masters, []string{"internal/mr"})},
 	{[]string{"mrappmaster"}, masters},
-	{[]string{"internal/runmaster"}, []string{"internal/mr"}},
+	{[]string{"internal/runmaster"}, slices.Concat(masters, []string{"internal/mr"})},
+	{[]string{"internal/yarnmaster"}, []string{"internal/mr"}},
+	{[]string{"internal/yarnlaunch"}, []string{"internal/mr"}},
 	{folders: []string{"internal/mr"}},
 	{folders: []string{"api"}},
 	{folders: []string{"internal/cluster"}},
