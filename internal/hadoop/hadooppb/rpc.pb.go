@@ -264,6 +264,9 @@ type ResponseHeader struct {
 	Status         *uint32                `protobuf:"varint,2,opt,name=status" json:"status,omitempty"`
 	ExceptionClass *string                `protobuf:"bytes,4,opt,name=exception_class,json=exceptionClass" json:"exception_class,omitempty"`
 	ExceptionText  *string                `protobuf:"bytes,5,opt,name=exception_text,json=exceptionText" json:"exception_text,omitempty"`
+	ErrorCode      *uint32                `protobuf:"varint,6,opt,name=error_code,json=errorCode" json:"error_code,omitempty"`
+	ClientId       []byte                 `protobuf:"bytes,7,opt,name=client_id,json=clientId" json:"client_id,omitempty"`
+	Retries        *int32                 `protobuf:"zigzag32,8,opt,name=retries" json:"retries,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -324,6 +327,27 @@ func (x *ResponseHeader) GetExceptionText() string {
 		return *x.ExceptionText
 	}
 	return ""
+}
+
+func (x *ResponseHeader) GetErrorCode() uint32 {
+	if x != nil && x.ErrorCode != nil {
+		return *x.ErrorCode
+	}
+	return 0
+}
+
+func (x *ResponseHeader) GetClientId() []byte {
+	if x != nil {
+		return x.ClientId
+	}
+	return nil
+}
+
+func (x *ResponseHeader) GetRetries() int32 {
+	if x != nil && x.Retries != nil {
+		return *x.Retries
+	}
+	return 0
 }
 
 // One step of a login, or a piece of the protected stream after it. Hadoop's RpcSaslProto.
@@ -483,12 +507,16 @@ const file_internal_hadoop_hadooppb_rpc_proto_rawDesc = "" +
 	"\x06Method\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bprotocol\x18\x02 \x01(\tR\bprotocol\x12)\n" +
-	"\x10protocol_version\x18\x03 \x01(\x04R\x0fprotocolVersion\"\x91\x01\n" +
+	"\x10protocol_version\x18\x03 \x01(\x04R\x0fprotocolVersion\"\xe7\x01\n" +
 	"\x0eResponseHeader\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\rR\x06callId\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\rR\x06status\x12'\n" +
 	"\x0fexception_class\x18\x04 \x01(\tR\x0eexceptionClass\x12%\n" +
-	"\x0eexception_text\x18\x05 \x01(\tR\rexceptionText\"g\n" +
+	"\x0eexception_text\x18\x05 \x01(\tR\rexceptionText\x12\x1d\n" +
+	"\n" +
+	"error_code\x18\x06 \x01(\rR\terrorCode\x12\x1b\n" +
+	"\tclient_id\x18\a \x01(\fR\bclientId\x12\x18\n" +
+	"\aretries\x18\b \x01(\x11R\aretries\"g\n" +
 	"\x04Sasl\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\rR\x05state\x12\x14\n" +
 	"\x05token\x18\x03 \x01(\fR\x05token\x123\n" +

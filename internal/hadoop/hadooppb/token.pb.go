@@ -94,6 +94,7 @@ func (x *Token) GetService() string {
 type TokenFile struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Tokens        []*TokenEntry          `protobuf:"bytes,1,rep,name=tokens" json:"tokens,omitempty"`
+	Secrets       []*TokenEntry          `protobuf:"bytes,2,rep,name=secrets" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -135,10 +136,19 @@ func (x *TokenFile) GetTokens() []*TokenEntry {
 	return nil
 }
 
+func (x *TokenFile) GetSecrets() []*TokenEntry {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 // Hadoop's CredentialsKVProto.
 type TokenEntry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Alias         *string                `protobuf:"bytes,1,opt,name=alias" json:"alias,omitempty"`
 	Token         *Token                 `protobuf:"bytes,2,opt,name=token" json:"token,omitempty"`
+	Secret        []byte                 `protobuf:"bytes,3,opt,name=secret" json:"secret,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,9 +183,23 @@ func (*TokenEntry) Descriptor() ([]byte, []int) {
 	return file_internal_hadoop_hadooppb_token_proto_rawDescGZIP(), []int{2}
 }
 
+func (x *TokenEntry) GetAlias() string {
+	if x != nil && x.Alias != nil {
+		return *x.Alias
+	}
+	return ""
+}
+
 func (x *TokenEntry) GetToken() *Token {
 	if x != nil {
 		return x.Token
+	}
+	return nil
+}
+
+func (x *TokenEntry) GetSecret() []byte {
+	if x != nil {
+		return x.Secret
 	}
 	return nil
 }
@@ -326,12 +350,15 @@ const file_internal_hadoop_hadooppb_token_proto_rawDesc = "" +
 	"identifier\x12\x1a\n" +
 	"\bpassword\x18\x02 \x01(\fR\bpassword\x12\x12\n" +
 	"\x04kind\x18\x03 \x01(\tR\x04kind\x12\x18\n" +
-	"\aservice\x18\x04 \x01(\tR\aservice\">\n" +
+	"\aservice\x18\x04 \x01(\tR\aservice\"s\n" +
 	"\tTokenFile\x121\n" +
-	"\x06tokens\x18\x01 \x03(\v2\x19.heddle.hadoop.TokenEntryR\x06tokens\"8\n" +
+	"\x06tokens\x18\x01 \x03(\v2\x19.heddle.hadoop.TokenEntryR\x06tokens\x123\n" +
+	"\asecrets\x18\x02 \x03(\v2\x19.heddle.hadoop.TokenEntryR\asecrets\"f\n" +
 	"\n" +
-	"TokenEntry\x12*\n" +
-	"\x05token\x18\x02 \x01(\v2\x14.heddle.hadoop.TokenR\x05token\"+\n" +
+	"TokenEntry\x12\x14\n" +
+	"\x05alias\x18\x01 \x01(\tR\x05alias\x12*\n" +
+	"\x05token\x18\x02 \x01(\v2\x14.heddle.hadoop.TokenR\x05token\x12\x16\n" +
+	"\x06secret\x18\x03 \x01(\fR\x06secret\"+\n" +
 	"\x0fGetTokenRequest\x12\x18\n" +
 	"\arenewer\x18\x01 \x01(\tR\arenewer\":\n" +
 	"\fTokenMessage\x12*\n" +
@@ -362,13 +389,14 @@ var file_internal_hadoop_hadooppb_token_proto_goTypes = []any{
 }
 var file_internal_hadoop_hadooppb_token_proto_depIdxs = []int32{
 	2, // 0: heddle.hadoop.TokenFile.tokens:type_name -> heddle.hadoop.TokenEntry
-	0, // 1: heddle.hadoop.TokenEntry.token:type_name -> heddle.hadoop.Token
-	0, // 2: heddle.hadoop.TokenMessage.token:type_name -> heddle.hadoop.Token
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	2, // 1: heddle.hadoop.TokenFile.secrets:type_name -> heddle.hadoop.TokenEntry
+	0, // 2: heddle.hadoop.TokenEntry.token:type_name -> heddle.hadoop.Token
+	0, // 3: heddle.hadoop.TokenMessage.token:type_name -> heddle.hadoop.Token
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_internal_hadoop_hadooppb_token_proto_init() }

@@ -1,5 +1,5 @@
-// Package ipc is Hadoop's RPC: its packets, its logins, and a client for a service that may
-// have standby servers. Packages sasl and token have what does not depend on RPC's framing.
+// Package ipc is Hadoop's RPC: its packets, its logins, a client for a service that may have standby
+// servers, and a server that takes only tokens. Packages sasl and token have what does not depend on RPC's framing.
 package ipc
 
 import (
@@ -23,6 +23,13 @@ const (
 	StandbyException = "org.apache.hadoop.ipc.StandbyException"
 	// InvalidToken is the answer to a token that has expired or been cancelled.
 	InvalidToken = "org.apache.hadoop.security.token.SecretManager$InvalidToken"
+	// AccessDenied is the answer to a caller who may not do what it asks.
+	AccessDenied = "org.apache.hadoop.security.AccessControlException"
+	// YarnException is the class that a [Server] gives an error that has none. An IOException would
+	// not do, as YARN's clients take that for a server's failure and try again for many minutes.
+	YarnException = "org.apache.hadoop.yarn.exceptions.YarnException"
+	// Unsupported is the answer to a method or a feature that a [Server] does not have.
+	Unsupported = "org.apache.hadoop.yarn.exceptions.YARNFeatureNotEnabledException"
 	// LoginFailed is the class of a login that cannot succeed as things are. Its text is ours, and says why.
 	LoginFailed = "heddle.LoginFailed"
 	// Unreachable is the class under which a [Relay] passes on an error that is no server's answer.
@@ -33,6 +40,19 @@ const (
 type Error struct {
 	Class, Text string
 	fatal       bool
+}
+
+// Errorf returns an [*Error] of a Java class.
+func Errorf(class, format string, args ...any) error {
+	return &Error{Class: class, Text: fmt.Sprintf(format, args...)}
+}
+
+// AsError returns the exception with which a [Server] reports err.
+func AsError(err error) *Error {
+	if exception, ok := errors.AsType[*Error](err); ok {
+		return exception
+	}
+	return &Error{Class: YarnException, Text: err.Error()}
 }
 
 func (e *Error) Error() string { return e.Class + ": " + e.Text }

@@ -48,9 +48,7 @@ type Credentials struct {
 	AllowSimple bool
 }
 
-func loginFailed(format string, args ...any) error {
-	return &Error{Class: LoginFailed, Text: fmt.Sprintf(format, args...)}
-}
+func loginFailed(format string, args ...any) error { return Errorf(LoginFailed, format, args...) }
 
 // logIn starts a connection. It returns the stream for calls, and the user to name in the connection's context.
 func (c Credentials) logIn(ctx context.Context, conn io.ReadWriter, address string, client []byte) (io.ReadWriter, *hadooppb.User, error) {

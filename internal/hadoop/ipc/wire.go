@@ -3,6 +3,7 @@ package ipc
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 
@@ -21,6 +22,7 @@ const (
 // The ids of the packets that are not calls.
 const (
 	contextCall = -3
+	pingCall    = -4
 	saslCall    = -33
 )
 
@@ -38,44 +40,60 @@ const (
 	maxLoginPacket = 64 << 10
 )
 
+var errNotRPC = errors.New("this is not Hadoop's RPC, or too large")
+
 // appendPacket frames messages as Hadoop's RPC does.
 func appendPacket(to []byte, messages ...proto.Message) []byte {
 	var body []byte
 	for _, m := range messages {
-		data, _ := proto.Marshal(m) // Only required fields and checked strings can fail, and hadooppb has neither.
+		data, _ := proto.Marshal(m) // Only required fields and checked strings can fail, and our messages have neither.
 		body = protowire.AppendBytes(body, data)
 	}
 	return append(binary.BigEndian.AppendUint32(to, uint32(len(body))), body...)
 }
 
-// readPacket decodes a packet of at most limit bytes. It may end after any message, as the
-// response to a call that failed does, and the others are then left as they are.
-func readPacket(r io.Reader, limit uint32, messages ...proto.Message) error {
+// A packet is the messages of one that are yet to be decoded.
+type packet []byte
+
+// nextPacket reads a packet of at most limit bytes.
+func nextPacket(r io.Reader, limit uint32) (packet, error) {
 	var length uint32
 	if err := binary.Read(r, binary.BigEndian, &length); err != nil {
-		return err
+		return nil, err
 	}
 	if length > limit {
-		return fmt.Errorf("a packet of %d bytes: this is not Hadoop's RPC", length)
+		return nil, fmt.Errorf("%w: a packet has %d bytes, and the limit is %d", errNotRPC, length, limit)
 	}
-	var packet bytes.Buffer // It grows as bytes arrive, whatever the length claims.
-	if _, err := io.CopyN(&packet, r, int64(length)); err != nil {
-		return err
-	}
+	var data bytes.Buffer // It grows as bytes arrive, whatever the length claims.
+	_, err := io.CopyN(&data, r, int64(length))
+	return data.Bytes(), err
+}
+
+// decode takes the next messages. The packet may end after any of them, as the
+// response to a call that failed does, and the others are then left as they are.
+func (p *packet) decode(messages ...proto.Message) error {
 	for i, m := range messages {
-		if i > 0 && packet.Len() == 0 {
+		if i > 0 && len(*p) == 0 {
 			break
 		}
-		data, n := protowire.ConsumeBytes(packet.Bytes())
+		data, n := protowire.ConsumeBytes(*p)
 		if n < 0 {
 			return protowire.ParseError(n)
 		}
 		if err := proto.Unmarshal(data, m); err != nil {
 			return err
 		}
-		packet.Next(n)
+		*p = (*p)[n:]
 	}
 	return nil
+}
+
+func readPacket(r io.Reader, limit uint32, messages ...proto.Message) error {
+	p, err := nextPacket(r, limit)
+	if err != nil {
+		return err
+	}
+	return p.decode(messages...)
 }
 
 // readResponse decodes the response to a call, or returns the server's [*Error].

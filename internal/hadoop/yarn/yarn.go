@@ -1,5 +1,5 @@
-// Package yarn puts Heddle's states and ids in YARN's words, for the REST API
-// and the yarn command.
+// Package yarn converts between Heddle's states, ids and resources and YARN's, and has what
+// the parties to YARN's protocols must agree on.
 package yarn
 
 import (

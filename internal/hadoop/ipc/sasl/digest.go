@@ -66,8 +66,7 @@ func (d *Digest) respond(challenge map[string]string) (_ []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	credentials := md5.Sum([]byte(d.User + ":" + challenge["realm"] + ":" + d.Password))
-	s.secret = md5.Sum(fmt.Appendf(credentials[:], ":%s:%s", s.nonce, s.clientNonce))
+	s.deriveSecret(d.User, challenge["realm"], d.Password)
 	response := fmt.Appendf(nil, "charset=utf-8,username=%s,realm=%s,nonce=%s,nc=00000001,cnonce=%s,digest-uri=%s,response=%s,qop=%s",
 		quote(d.User), quote(challenge["realm"]), quote(s.nonce), quote(s.clientNonce), quote(s.uri),
 		s.proof("AUTHENTICATE"), qualities[s.protection])
@@ -81,6 +80,11 @@ func (d *Digest) respond(challenge map[string]string) (_ []byte, err error) {
 	}
 	d.session = s
 	return response, nil
+}
+
+func (s *digestSession) deriveSecret(user, realm, password string) {
+	credentials := md5.Sum([]byte(user + ":" + realm + ":" + password))
+	s.secret = md5.Sum(fmt.Appendf(credentials[:], ":%s:%s", s.nonce, s.clientNonce))
 }
 
 // proof is the client's response for the method AUTHENTICATE, and the server's for none.

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/bits"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -62,42 +64,105 @@ func readFile(name string) ([]Token, error) {
 	return tokens, nil
 }
 
-// Unmarshal returns the tokens in a token file of either version. It skips the secrets that may follow them.
-func Unmarshal(data []byte) (tokens []Token, _ error) {
+// Credentials are what a token file holds, by alias.
+type Credentials struct {
+	Tokens  map[string]Token
+	Secrets map[string][]byte
+}
+
+// List returns the tokens in the order of their aliases.
+func (c Credentials) List() (tokens []Token) {
+	for _, alias := range slices.Sorted(maps.Keys(c.Tokens)) {
+		tokens = append(tokens, c.Tokens[alias])
+	}
+	return tokens
+}
+
+// Marshal returns a token file of version 0, which every release of Hadoop reads.
+func (c Credentials) Marshal() []byte {
+	data := appendCount([]byte(magic+"\x00"), len(c.Tokens))
+	for _, alias := range slices.Sorted(maps.Keys(c.Tokens)) {
+		data = c.Tokens[alias].appendTo(appendFields(data, []byte(alias)))
+	}
+	data = appendCount(data, len(c.Secrets))
+	for _, alias := range slices.Sorted(maps.Keys(c.Secrets)) {
+		data = appendFields(data, []byte(alias), c.Secrets[alias])
+	}
+	return data
+}
+
+// UnmarshalCredentials reads a token file of either version. No bytes at all, as in a launch without tokens, hold nothing.
+func UnmarshalCredentials(data []byte) (Credentials, error) {
+	c := Credentials{Tokens: map[string]Token{}, Secrets: map[string][]byte{}}
+	if len(data) == 0 {
+		return c, nil
+	}
 	if len(data) > maxFile {
-		return nil, fmt.Errorf("a token file may have at most %d bytes", maxFile)
+		return Credentials{}, fmt.Errorf("a token file may have at most %d bytes", maxFile)
 	}
 	if rest, ok := bytes.CutPrefix(data, []byte(magic+"\x01")); ok {
 		var file hadooppb.TokenFile
 		if body, n := protowire.ConsumeBytes(rest); n < 0 || proto.Unmarshal(body, &file) != nil {
-			return nil, errMalformed
+			return Credentials{}, errMalformed
 		}
 		for _, entry := range file.GetTokens() {
-			tokens = append(tokens, FromProto(entry.GetToken()))
+			c.Tokens[entry.GetAlias()] = FromProto(entry.GetToken())
 		}
-		return tokens, nil
+		for _, entry := range file.GetSecrets() {
+			c.Secrets[entry.GetAlias()] = entry.GetSecret()
+		}
+		return c, nil
 	}
 	rest, ok := bytes.CutPrefix(data, []byte(magic+"\x00"))
 	r := &reader{rest: rest, failed: !ok}
 	for count := r.number(); count > 0 && !r.failed; count-- {
-		r.bytes() // the alias
-		tokens = append(tokens, r.token())
+		alias := string(r.bytes())
+		c.Tokens[alias] = r.token()
+	}
+	for count := r.number(); count > 0 && !r.failed; count-- {
+		alias := string(r.bytes())
+		c.Secrets[alias] = r.bytes()
 	}
 	if r.failed {
+		return Credentials{}, errMalformed
+	}
+	return c, nil
+}
+
+// Unmarshal returns the tokens in a token file.
+func Unmarshal(data []byte) ([]Token, error) {
+	if len(data) == 0 {
 		return nil, errMalformed
 	}
-	return tokens, nil
+	c, err := UnmarshalCredentials(data)
+	return c.List(), err
+}
+
+// UnmarshalToken reads one token, as Java's Token.write leaves it.
+func UnmarshalToken(data []byte) (Token, error) {
+	r := &reader{rest: data}
+	if t := r.token(); !r.failed {
+		return t, nil
+	}
+	return Token{}, errors.New("not a token of Hadoop's")
+}
+
+func (t Token) appendTo(data []byte) []byte {
+	return appendFields(data, t.Identifier, t.Password, []byte(t.Kind), []byte(t.Service))
+}
+
+func appendFields(data []byte, fields ...[]byte) []byte {
+	for _, field := range fields {
+		data = append(appendCount(data, len(field)), field...)
+	}
+	return data
 }
 
 // Encode returns the value of [Variable] for tokens.
 func Encode(tokens []Token) string {
 	var items []string
 	for _, t := range tokens {
-		var data []byte
-		for _, field := range [][]byte{t.Identifier, t.Password, []byte(t.Kind), []byte(t.Service)} {
-			data = append(appendCount(data, len(field)), field...)
-		}
-		items = append(items, base64.RawURLEncoding.EncodeToString(data))
+		items = append(items, base64.RawURLEncoding.EncodeToString(t.appendTo(nil)))
 	}
 	return strings.Join(items, ",")
 }

@@ -40,6 +40,15 @@ func TestLoadsWhatHadoopWrote(t *testing.T) {
 	}
 }
 
+func TestWritesAFileAsHadoopDid(t *testing.T) {
+	for _, name := range written[:2] {
+		c, err := UnmarshalCredentials(read(t, name))
+		if diff := cmp.Diff(read(t, written[0]), c.Marshal()); err != nil || diff != "" {
+			t.Errorf("%s: %v %s", name, err, diff)
+		}
+	}
+}
+
 func TestRefusesWhatIsShortOrHuge(t *testing.T) {
 	for _, name := range written[:2] {
 		if _, err := Unmarshal(read(t, name)[:200]); err == nil {
@@ -62,6 +71,12 @@ func FuzzTokens(f *testing.F) {
 		fromFile, _ := Unmarshal(data)
 		fromList, _ := Decode(string(data))
 		_, _ = Token{Identifier: data}.Delegation()
+		_, _ = UnmarshalToken(data)
+		if c, err := UnmarshalCredentials(data); err == nil {
+			if again, err := UnmarshalCredentials(c.Marshal()); err != nil || !cmp.Equal(again, c, cmpopts.EquateEmpty()) {
+				t.Errorf("%v comes back as %v, %v", c, again, err)
+			}
+		}
 		for _, tokens := range [][]Token{fromFile, fromList} {
 			if text := Encode(tokens); len(text) <= maxFile {
 				if again, err := Decode(text); err != nil || !cmp.Equal(again, tokens, cmpopts.EquateEmpty()) {
