@@ -82,6 +82,20 @@ func (c *Client) Submit(ctx context.Context, spec *heddlev1.ApplicationSpec) (*h
 	})
 }
 
+// Reserve returns an id for [Client.SubmitAs], for a program that must know it before it submits.
+func (c *Client) Reserve(ctx context.Context) (string, error) {
+	response, err := c.service.ReserveApplication(ctx, new(heddlev1.ReserveApplicationRequest))
+	return response.GetApplicationId(), err
+}
+
+// SubmitAs is [Client.Submit] under an id from [Client.Reserve]. Calling it again returns the same application.
+func (c *Client) SubmitAs(ctx context.Context, id string, spec *heddlev1.ApplicationSpec) (*heddlev1.Application, error) {
+	ctx, cancel := context.WithTimeout(ctx, submitTimeout)
+	defer cancel()
+	response, err := c.service.Submit(ctx, &heddlev1.SubmitRequest{Spec: spec, ApplicationId: id})
+	return response.GetApplication(), err
+}
+
 // requireGPUFormat is checked here because a leader of release 0.1.0 would accept
 // the application, and run it without its GPUs.
 func (c *Client) requireGPUFormat(ctx context.Context) error {

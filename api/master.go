@@ -90,6 +90,14 @@ func (m *Master) Request(requests []*heddlev1.ContainerRequest, avoidNodes []str
 	m.tell(func() { m.ledger.Request(requests, avoidNodes) })
 }
 
+// Exclude replaces the nodes, by name, host or rack, on which no more containers are to be granted.
+func (m *Master) Exclude(nodes []string) {
+	m.tell(func() { m.ledger.Exclude(nodes) })
+}
+
+// FollowHeadroom asks for an event with the application's headroom now, and whenever that changes.
+func (m *Master) FollowHeadroom() { m.tell(m.ledger.FollowHeadroom) }
+
 // Release gives a container back, started or not. Its exit follows as an event.
 func (m *Master) Release(container uint64) {
 	m.tell(func() { m.ledger.Release(container) })
@@ -116,6 +124,17 @@ func (m *Master) Start(ctx context.Context, grant *heddlev1.Grant, launch *heddl
 		}
 		return fmt.Errorf("container %d has been started before", grant.GetContainer().GetId())
 	})
+}
+
+// HasStarted reports whether a container has been started, or has ended. One that was kept
+// from an earlier attempt and has not can only be released. It waits as [Master.Start] does.
+func (m *Master) HasStarted(ctx context.Context, container *heddlev1.Container) (started bool, err error) {
+	err = m.container.tryNode(ctx, container.GetNode(), func(node heddlev1.NodeServiceClient) error {
+		response, err := node.HasStarted(ctx, &heddlev1.HasStartedRequest{ContainerId: container.GetId()})
+		started = response.GetStarted()
+		return err
+	})
+	return started, err
 }
 
 // Claim takes a name, such as an output path, for this application alone, or

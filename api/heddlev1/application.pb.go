@@ -217,9 +217,17 @@ type ApplicationSpec struct {
 	SubmitDigest []byte `protobuf:"bytes,14,opt,name=submit_digest,json=submitDigest,proto3" json:"submit_digest,omitempty"`
 	// It runs until it is killed. A drain does not wait for its containers, but
 	// revokes them, and replaces its ApplicationMaster if that is on the node.
-	Service       bool `protobuf:"varint,40,opt,name=service,proto3" json:"service,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Service bool `protobuf:"varint,40,opt,name=service,proto3" json:"service,omitempty"`
+	// Words to find it by: at most 10, of 1 to 100 bytes each.
+	Tags []string `protobuf:"bytes,15,rep,name=tags,proto3" json:"tags,omitempty"`
+	// Stands in for largest_container if the ApplicationMaster alone will know what it
+	// needs. Nothing is then refused at submission for the size of its containers.
+	LargestUnknown bool `protobuf:"varint,16,opt,name=largest_unknown,json=largestUnknown,proto3" json:"largest_unknown,omitempty"`
+	// Its containers outlive their attempt, and the next is welcomed with them. They
+	// are revoked if it has no ApplicationMaster for a minute.
+	KeepContainers bool `protobuf:"varint,17,opt,name=keep_containers,json=keepContainers,proto3" json:"keep_containers,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ApplicationSpec) Reset() {
@@ -357,6 +365,27 @@ func (x *ApplicationSpec) GetService() bool {
 	return false
 }
 
+func (x *ApplicationSpec) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *ApplicationSpec) GetLargestUnknown() bool {
+	if x != nil {
+		return x.LargestUnknown
+	}
+	return false
+}
+
+func (x *ApplicationSpec) GetKeepContainers() bool {
+	if x != nil {
+		return x.KeepContainers
+	}
+	return false
+}
+
 // Application is the status of one application.
 type Application struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -385,7 +414,7 @@ type Application struct {
 	MasterNode string     `protobuf:"bytes,16,opt,name=master_node,json=masterNode,proto3" json:"master_node,omitempty"`
 	Containers uint32     `protobuf:"varint,17,opt,name=containers,proto3" json:"containers,omitempty"`
 	Held       *Resources `protobuf:"bytes,18,opt,name=held,proto3" json:"held,omitempty"`
-	// Left out of listings, but for its progress.
+	// Left out of listings, but for its progress and endpoint.
 	Summary *Summary `protobuf:"bytes,19,opt,name=summary,proto3" json:"summary,omitempty"`
 	// Its last ten ApplicationMasters, oldest first. Left out of listings.
 	Masters []*MasterAttempt `protobuf:"bytes,20,rep,name=masters,proto3" json:"masters,omitempty"`
@@ -396,7 +425,10 @@ type Application struct {
 	SubmitDigest []byte `protobuf:"bytes,30,opt,name=submit_digest,json=submitDigest,proto3" json:"submit_digest,omitempty"`
 	// What its containers have been granted and have used. A watch has it as of the
 	// last start or end of a container.
-	Usage         *Usage `protobuf:"bytes,40,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage *Usage   `protobuf:"bytes,40,opt,name=usage,proto3" json:"usage,omitempty"`
+	Tags  []string `protobuf:"bytes,22,rep,name=tags,proto3" json:"tags,omitempty"`
+	// Unset until one is made. Its diagnostics are left out, since they are above.
+	Decision      *Decision `protobuf:"bytes,23,opt,name=decision,proto3" json:"decision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -592,6 +624,20 @@ func (x *Application) GetUsage() *Usage {
 	return nil
 }
 
+func (x *Application) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *Application) GetDecision() *Decision {
+	if x != nil {
+		return x.Decision
+	}
+	return nil
+}
+
 // MasterAttempt is the life of one ApplicationMaster.
 type MasterAttempt struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -691,7 +737,9 @@ type Summary struct {
 	// What the ApplicationMaster waits for, other than containers.
 	Waiting string `protobuf:"bytes,5,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	// What made the work slow or wasteful.
-	Diagnoses     []*Diagnosis `protobuf:"bytes,6,rep,name=diagnoses,proto3" json:"diagnoses,omitempty"`
+	Diagnoses []*Diagnosis `protobuf:"bytes,6,rep,name=diagnoses,proto3" json:"diagnoses,omitempty"`
+	// Dropped if its attempt ends while the application is undecided.
+	Endpoint      *Endpoint `protobuf:"bytes,7,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -768,6 +816,77 @@ func (x *Summary) GetDiagnoses() []*Diagnosis {
 	return nil
 }
 
+func (x *Summary) GetEndpoint() *Endpoint {
+	if x != nil {
+		return x.Endpoint
+	}
+	return nil
+}
+
+// Endpoint is where a framework's own clients and browsers find its
+// ApplicationMaster. Heddle passes it on, and never connects to it.
+type Endpoint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Dropped if it has over 255 bytes.
+	Host string `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Port uint32 `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
+	// The framework's page. Dropped unless it is an http or https URL of at most 1 KiB.
+	Url           string `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Endpoint) Reset() {
+	*x = Endpoint{}
+	mi := &file_api_heddlev1_application_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Endpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Endpoint) ProtoMessage() {}
+
+func (x *Endpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_application_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
+func (*Endpoint) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Endpoint) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Endpoint) GetPort() uint32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+func (x *Endpoint) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
 type Diagnosis struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A few words, such as "Slow node".
@@ -781,7 +900,7 @@ type Diagnosis struct {
 
 func (x *Diagnosis) Reset() {
 	*x = Diagnosis{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[4]
+	mi := &file_api_heddlev1_application_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +912,7 @@ func (x *Diagnosis) String() string {
 func (*Diagnosis) ProtoMessage() {}
 
 func (x *Diagnosis) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[4]
+	mi := &file_api_heddlev1_application_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +925,7 @@ func (x *Diagnosis) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Diagnosis.ProtoReflect.Descriptor instead.
 func (*Diagnosis) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{4}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Diagnosis) GetTitle() string {
@@ -853,7 +972,7 @@ type StageSummary struct {
 
 func (x *StageSummary) Reset() {
 	*x = StageSummary{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[5]
+	mi := &file_api_heddlev1_application_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +984,7 @@ func (x *StageSummary) String() string {
 func (*StageSummary) ProtoMessage() {}
 
 func (x *StageSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[5]
+	mi := &file_api_heddlev1_application_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +997,7 @@ func (x *StageSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageSummary.ProtoReflect.Descriptor instead.
 func (*StageSummary) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{5}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StageSummary) GetName() string {
@@ -959,17 +1078,20 @@ func (x *StageSummary) GetFailedTasks() uint32 {
 }
 
 type Counter struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Group         string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Value         int64                  `protobuf:"varint,3,opt,name=value,proto3" json:"value,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Group string                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Value int64                  `protobuf:"varint,3,opt,name=value,proto3" json:"value,omitempty"`
+	// What the framework's programs call the group and the counter, where that is not what people are shown.
+	GroupKey      string `protobuf:"bytes,4,opt,name=group_key,json=groupKey,proto3" json:"group_key,omitempty"`
+	Key           string `protobuf:"bytes,5,opt,name=key,proto3" json:"key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Counter) Reset() {
 	*x = Counter{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[6]
+	mi := &file_api_heddlev1_application_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -981,7 +1103,7 @@ func (x *Counter) String() string {
 func (*Counter) ProtoMessage() {}
 
 func (x *Counter) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[6]
+	mi := &file_api_heddlev1_application_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -994,7 +1116,7 @@ func (x *Counter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counter.ProtoReflect.Descriptor instead.
 func (*Counter) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{6}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Counter) GetGroup() string {
@@ -1018,22 +1140,39 @@ func (x *Counter) GetValue() int64 {
 	return 0
 }
 
+func (x *Counter) GetGroupKey() string {
+	if x != nil {
+		return x.GroupKey
+	}
+	return ""
+}
+
+func (x *Counter) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
 // Decision is the one irrevocable choice between publishing an application's
 // output and throwing it away.
 type Decision struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Verdict Verdict                `protobuf:"varint,1,opt,name=verdict,proto3,enum=heddle.v1.Verdict" json:"verdict,omitempty"`
-	// With a commit, the record that lists what to publish. At most 1 KiB.
+	// The ApplicationMaster's own note, such as the name of a record that lists what to
+	// publish. At most 1 KiB. It is empty in a decision that the ResourceManager made.
 	Record string `protobuf:"bytes,2,opt,name=record,proto3" json:"record,omitempty"`
 	// With an abort, the reason. Cut to 8 KiB.
-	Diagnostics   string `protobuf:"bytes,3,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	Diagnostics string `protobuf:"bytes,3,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	// With an abort, the application ends as killed and not as failed.
+	Killed        bool `protobuf:"varint,4,opt,name=killed,proto3" json:"killed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Decision) Reset() {
 	*x = Decision{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[7]
+	mi := &file_api_heddlev1_application_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1045,7 +1184,7 @@ func (x *Decision) String() string {
 func (*Decision) ProtoMessage() {}
 
 func (x *Decision) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[7]
+	mi := &file_api_heddlev1_application_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1058,7 +1197,7 @@ func (x *Decision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decision.ProtoReflect.Descriptor instead.
 func (*Decision) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{7}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Decision) GetVerdict() Verdict {
@@ -1082,6 +1221,13 @@ func (x *Decision) GetDiagnostics() string {
 	return ""
 }
 
+func (x *Decision) GetKilled() bool {
+	if x != nil {
+		return x.Killed
+	}
+	return false
+}
+
 // LogChunk is a piece of one container's output.
 type LogChunk struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -1098,14 +1244,16 @@ type LogChunk struct {
 	// The node did not answer, so logs that it alone has are missing. Only node and lost are set besides.
 	Unreached bool `protobuf:"varint,8,opt,name=unreached,proto3" json:"unreached,omitempty"`
 	// The node has been declared lost, so it is no use waiting for it.
-	Lost          bool `protobuf:"varint,9,opt,name=lost,proto3" json:"lost,omitempty"`
+	Lost bool `protobuf:"varint,9,opt,name=lost,proto3" json:"lost,omitempty"`
+	// If set, data is from the file of this name in the container's log folder, and stream is unset.
+	File          string `protobuf:"bytes,10,opt,name=file,proto3" json:"file,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[8]
+	mi := &file_api_heddlev1_application_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1117,7 +1265,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[8]
+	mi := &file_api_heddlev1_application_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1130,7 +1278,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{8}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LogChunk) GetContainerId() uint64 {
@@ -1196,20 +1344,29 @@ func (x *LogChunk) GetLost() bool {
 	return false
 }
 
+func (x *LogChunk) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
 // LogPosition is how far a reader has come in one log.
 type LogPosition struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	ContainerId   uint64                 `protobuf:"varint,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
-	Stream        LogStream              `protobuf:"varint,2,opt,name=stream,proto3,enum=heddle.v1.LogStream" json:"stream,omitempty"`
-	Offset        int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
-	Ended         bool                   `protobuf:"varint,4,opt,name=ended,proto3" json:"ended,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId uint64                 `protobuf:"varint,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	Stream      LogStream              `protobuf:"varint,2,opt,name=stream,proto3,enum=heddle.v1.LogStream" json:"stream,omitempty"`
+	Offset      int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Ended       bool                   `protobuf:"varint,4,opt,name=ended,proto3" json:"ended,omitempty"`
+	// As in LogChunk.
+	File          string `protobuf:"bytes,5,opt,name=file,proto3" json:"file,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LogPosition) Reset() {
 	*x = LogPosition{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[9]
+	mi := &file_api_heddlev1_application_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1221,7 +1378,7 @@ func (x *LogPosition) String() string {
 func (*LogPosition) ProtoMessage() {}
 
 func (x *LogPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[9]
+	mi := &file_api_heddlev1_application_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1234,7 +1391,7 @@ func (x *LogPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogPosition.ProtoReflect.Descriptor instead.
 func (*LogPosition) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{9}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LogPosition) GetContainerId() uint64 {
@@ -1265,6 +1422,13 @@ func (x *LogPosition) GetEnded() bool {
 	return false
 }
 
+func (x *LogPosition) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
 type ReadLogsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ApplicationId string                 `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
@@ -1277,14 +1441,16 @@ type ReadLogsRequest struct {
 	TailBytes int64 `protobuf:"varint,4,opt,name=tail_bytes,json=tailBytes,proto3" json:"tail_bytes,omitempty"`
 	// The caller is the reader that containers wait for (see Launch). They may
 	// drop what lies before from.
-	Attached      bool `protobuf:"varint,5,opt,name=attached,proto3" json:"attached,omitempty"`
+	Attached bool `protobuf:"varint,5,opt,name=attached,proto3" json:"attached,omitempty"`
+	// The files of the containers' log folders are wanted too.
+	Files         bool `protobuf:"varint,6,opt,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReadLogsRequest) Reset() {
 	*x = ReadLogsRequest{}
-	mi := &file_api_heddlev1_application_proto_msgTypes[10]
+	mi := &file_api_heddlev1_application_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1296,7 +1462,7 @@ func (x *ReadLogsRequest) String() string {
 func (*ReadLogsRequest) ProtoMessage() {}
 
 func (x *ReadLogsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_application_proto_msgTypes[10]
+	mi := &file_api_heddlev1_application_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1309,7 +1475,7 @@ func (x *ReadLogsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogsRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogsRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{10}
+	return file_api_heddlev1_application_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReadLogsRequest) GetApplicationId() string {
@@ -1347,11 +1513,18 @@ func (x *ReadLogsRequest) GetAttached() bool {
 	return false
 }
 
+func (x *ReadLogsRequest) GetFiles() bool {
+	if x != nil {
+		return x.Files
+	}
+	return false
+}
+
 var File_api_heddlev1_application_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\n" +
-	"\x1eapi/heddlev1/application.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x18api/heddlev1/usage.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x04\n" +
+	"\x1eapi/heddlev1/application.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x18api/heddlev1/usage.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa4\x05\n" +
 	"\x0fApplicationSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tframework\x18\x02 \x01(\tR\tframework\x12\x14\n" +
@@ -1370,7 +1543,10 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"node_label\x18\f \x01(\tR\tnodeLabel\x12&\n" +
 	"\x0fserves_no_files\x18\r \x01(\bR\rservesNoFiles\x12#\n" +
 	"\rsubmit_digest\x18\x0e \x01(\fR\fsubmitDigest\x12\x18\n" +
-	"\aservice\x18( \x01(\bR\aservice\"\xb8\x06\n" +
+	"\aservice\x18( \x01(\bR\aservice\x12\x12\n" +
+	"\x04tags\x18\x0f \x03(\tR\x04tags\x12'\n" +
+	"\x0flargest_unknown\x18\x10 \x01(\bR\x0elargestUnknown\x12'\n" +
+	"\x0fkeep_containers\x18\x11 \x01(\bR\x0ekeepContainers\"\xfd\x06\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
@@ -1400,21 +1576,28 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\amasters\x18\x14 \x03(\v2\x18.heddle.v1.MasterAttemptR\amasters\x12\x1c\n" +
 	"\tshortfall\x18\x15 \x01(\tR\tshortfall\x12#\n" +
 	"\rsubmit_digest\x18\x1e \x01(\fR\fsubmitDigest\x12&\n" +
-	"\x05usage\x18( \x01(\v2\x10.heddle.v1.UsageR\x05usage\"\xde\x01\n" +
+	"\x05usage\x18( \x01(\v2\x10.heddle.v1.UsageR\x05usage\x12\x12\n" +
+	"\x04tags\x18\x16 \x03(\tR\x04tags\x12/\n" +
+	"\bdecision\x18\x17 \x01(\v2\x13.heddle.v1.DecisionR\bdecision\"\xde\x01\n" +
 	"\rMasterAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12!\n" +
 	"\fcontainer_id\x18\x02 \x01(\x04R\vcontainerId\x12\x12\n" +
 	"\x04node\x18\x03 \x01(\tR\x04node\x124\n" +
 	"\astarted\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\astarted\x120\n" +
 	"\x05ended\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05ended\x12\x16\n" +
-	"\x06ending\x18\x06 \x01(\tR\x06ending\"\xee\x01\n" +
+	"\x06ending\x18\x06 \x01(\tR\x06ending\"\x9f\x02\n" +
 	"\aSummary\x12\x1a\n" +
 	"\bprogress\x18\x01 \x01(\x01R\bprogress\x12/\n" +
 	"\x06stages\x18\x02 \x03(\v2\x17.heddle.v1.StageSummaryR\x06stages\x12.\n" +
 	"\bcounters\x18\x03 \x03(\v2\x12.heddle.v1.CounterR\bcounters\x12\x18\n" +
 	"\anotices\x18\x04 \x03(\tR\anotices\x12\x18\n" +
 	"\awaiting\x18\x05 \x01(\tR\awaiting\x122\n" +
-	"\tdiagnoses\x18\x06 \x03(\v2\x14.heddle.v1.DiagnosisR\tdiagnoses\"U\n" +
+	"\tdiagnoses\x18\x06 \x03(\v2\x14.heddle.v1.DiagnosisR\tdiagnoses\x12/\n" +
+	"\bendpoint\x18\a \x01(\v2\x13.heddle.v1.EndpointR\bendpoint\"D\n" +
+	"\bEndpoint\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
+	"\x04port\x18\x02 \x01(\rR\x04port\x12\x10\n" +
+	"\x03url\x18\x03 \x01(\tR\x03url\"U\n" +
 	"\tDiagnosis\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x1a\n" +
 	"\bevidence\x18\x02 \x01(\tR\bevidence\x12\x16\n" +
@@ -1433,15 +1616,18 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"checkpoint\x18\n" +
 	" \x01(\bR\n" +
 	"checkpoint\x12!\n" +
-	"\ffailed_tasks\x18\v \x01(\rR\vfailedTasks\"I\n" +
+	"\ffailed_tasks\x18\v \x01(\rR\vfailedTasks\"x\n" +
 	"\aCounter\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x03 \x01(\x03R\x05value\"r\n" +
+	"\x05value\x18\x03 \x01(\x03R\x05value\x12\x1b\n" +
+	"\tgroup_key\x18\x04 \x01(\tR\bgroupKey\x12\x10\n" +
+	"\x03key\x18\x05 \x01(\tR\x03key\"\x8a\x01\n" +
 	"\bDecision\x12,\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x12.heddle.v1.VerdictR\averdict\x12\x16\n" +
 	"\x06record\x18\x02 \x01(\tR\x06record\x12 \n" +
-	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\"\xf5\x01\n" +
+	"\vdiagnostics\x18\x03 \x01(\tR\vdiagnostics\x12\x16\n" +
+	"\x06killed\x18\x04 \x01(\bR\x06killed\"\x89\x02\n" +
 	"\bLogChunk\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12,\n" +
@@ -1451,19 +1637,23 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\x03gap\x18\x06 \x01(\bR\x03gap\x12\x14\n" +
 	"\x05ended\x18\a \x01(\bR\x05ended\x12\x1c\n" +
 	"\tunreached\x18\b \x01(\bR\tunreached\x12\x12\n" +
-	"\x04lost\x18\t \x01(\bR\x04lost\"\x8c\x01\n" +
+	"\x04lost\x18\t \x01(\bR\x04lost\x12\x12\n" +
+	"\x04file\x18\n" +
+	" \x01(\tR\x04file\"\xa0\x01\n" +
 	"\vLogPosition\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\x12,\n" +
 	"\x06stream\x18\x02 \x01(\x0e2\x14.heddle.v1.LogStreamR\x06stream\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x14\n" +
-	"\x05ended\x18\x04 \x01(\bR\x05ended\"\xc2\x01\n" +
+	"\x05ended\x18\x04 \x01(\bR\x05ended\x12\x12\n" +
+	"\x04file\x18\x05 \x01(\tR\x04file\"\xd8\x01\n" +
 	"\x0fReadLogsRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12!\n" +
 	"\fcontainer_id\x18\x02 \x01(\x04R\vcontainerId\x12*\n" +
 	"\x04from\x18\x03 \x03(\v2\x16.heddle.v1.LogPositionR\x04from\x12\x1d\n" +
 	"\n" +
 	"tail_bytes\x18\x04 \x01(\x03R\ttailBytes\x12\x1a\n" +
-	"\battached\x18\x05 \x01(\bR\battached*\xd0\x01\n" +
+	"\battached\x18\x05 \x01(\bR\battached\x12\x14\n" +
+	"\x05files\x18\x06 \x01(\bR\x05files*\xd0\x01\n" +
 	"\x10ApplicationState\x12!\n" +
 	"\x1dAPPLICATION_STATE_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19APPLICATION_STATE_PENDING\x10\x01\x12\x1d\n" +
@@ -1493,7 +1683,7 @@ func file_api_heddlev1_application_proto_rawDescGZIP() []byte {
 }
 
 var file_api_heddlev1_application_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_api_heddlev1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_api_heddlev1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_api_heddlev1_application_proto_goTypes = []any{
 	(ApplicationState)(0),         // 0: heddle.v1.ApplicationState
 	(Verdict)(0),                  // 1: heddle.v1.Verdict
@@ -1502,46 +1692,49 @@ var file_api_heddlev1_application_proto_goTypes = []any{
 	(*Application)(nil),           // 4: heddle.v1.Application
 	(*MasterAttempt)(nil),         // 5: heddle.v1.MasterAttempt
 	(*Summary)(nil),               // 6: heddle.v1.Summary
-	(*Diagnosis)(nil),             // 7: heddle.v1.Diagnosis
-	(*StageSummary)(nil),          // 8: heddle.v1.StageSummary
-	(*Counter)(nil),               // 9: heddle.v1.Counter
-	(*Decision)(nil),              // 10: heddle.v1.Decision
-	(*LogChunk)(nil),              // 11: heddle.v1.LogChunk
-	(*LogPosition)(nil),           // 12: heddle.v1.LogPosition
-	(*ReadLogsRequest)(nil),       // 13: heddle.v1.ReadLogsRequest
-	(*Launch)(nil),                // 14: heddle.v1.Launch
-	(*Resources)(nil),             // 15: heddle.v1.Resources
-	(*durationpb.Duration)(nil),   // 16: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 17: google.protobuf.Timestamp
-	(*Usage)(nil),                 // 18: heddle.v1.Usage
+	(*Endpoint)(nil),              // 7: heddle.v1.Endpoint
+	(*Diagnosis)(nil),             // 8: heddle.v1.Diagnosis
+	(*StageSummary)(nil),          // 9: heddle.v1.StageSummary
+	(*Counter)(nil),               // 10: heddle.v1.Counter
+	(*Decision)(nil),              // 11: heddle.v1.Decision
+	(*LogChunk)(nil),              // 12: heddle.v1.LogChunk
+	(*LogPosition)(nil),           // 13: heddle.v1.LogPosition
+	(*ReadLogsRequest)(nil),       // 14: heddle.v1.ReadLogsRequest
+	(*Launch)(nil),                // 15: heddle.v1.Launch
+	(*Resources)(nil),             // 16: heddle.v1.Resources
+	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(*Usage)(nil),                 // 19: heddle.v1.Usage
 }
 var file_api_heddlev1_application_proto_depIdxs = []int32{
-	14, // 0: heddle.v1.ApplicationSpec.master:type_name -> heddle.v1.Launch
-	15, // 1: heddle.v1.ApplicationSpec.master_resources:type_name -> heddle.v1.Resources
-	15, // 2: heddle.v1.ApplicationSpec.largest_container:type_name -> heddle.v1.Resources
-	16, // 3: heddle.v1.ApplicationSpec.timeout:type_name -> google.protobuf.Duration
+	15, // 0: heddle.v1.ApplicationSpec.master:type_name -> heddle.v1.Launch
+	16, // 1: heddle.v1.ApplicationSpec.master_resources:type_name -> heddle.v1.Resources
+	16, // 2: heddle.v1.ApplicationSpec.largest_container:type_name -> heddle.v1.Resources
+	17, // 3: heddle.v1.ApplicationSpec.timeout:type_name -> google.protobuf.Duration
 	0,  // 4: heddle.v1.Application.state:type_name -> heddle.v1.ApplicationState
-	17, // 5: heddle.v1.Application.submitted:type_name -> google.protobuf.Timestamp
-	17, // 6: heddle.v1.Application.started:type_name -> google.protobuf.Timestamp
-	17, // 7: heddle.v1.Application.ended:type_name -> google.protobuf.Timestamp
-	15, // 8: heddle.v1.Application.held:type_name -> heddle.v1.Resources
+	18, // 5: heddle.v1.Application.submitted:type_name -> google.protobuf.Timestamp
+	18, // 6: heddle.v1.Application.started:type_name -> google.protobuf.Timestamp
+	18, // 7: heddle.v1.Application.ended:type_name -> google.protobuf.Timestamp
+	16, // 8: heddle.v1.Application.held:type_name -> heddle.v1.Resources
 	6,  // 9: heddle.v1.Application.summary:type_name -> heddle.v1.Summary
 	5,  // 10: heddle.v1.Application.masters:type_name -> heddle.v1.MasterAttempt
-	18, // 11: heddle.v1.Application.usage:type_name -> heddle.v1.Usage
-	17, // 12: heddle.v1.MasterAttempt.started:type_name -> google.protobuf.Timestamp
-	17, // 13: heddle.v1.MasterAttempt.ended:type_name -> google.protobuf.Timestamp
-	8,  // 14: heddle.v1.Summary.stages:type_name -> heddle.v1.StageSummary
-	9,  // 15: heddle.v1.Summary.counters:type_name -> heddle.v1.Counter
-	7,  // 16: heddle.v1.Summary.diagnoses:type_name -> heddle.v1.Diagnosis
-	1,  // 17: heddle.v1.Decision.verdict:type_name -> heddle.v1.Verdict
-	2,  // 18: heddle.v1.LogChunk.stream:type_name -> heddle.v1.LogStream
-	2,  // 19: heddle.v1.LogPosition.stream:type_name -> heddle.v1.LogStream
-	12, // 20: heddle.v1.ReadLogsRequest.from:type_name -> heddle.v1.LogPosition
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	19, // 11: heddle.v1.Application.usage:type_name -> heddle.v1.Usage
+	11, // 12: heddle.v1.Application.decision:type_name -> heddle.v1.Decision
+	18, // 13: heddle.v1.MasterAttempt.started:type_name -> google.protobuf.Timestamp
+	18, // 14: heddle.v1.MasterAttempt.ended:type_name -> google.protobuf.Timestamp
+	9,  // 15: heddle.v1.Summary.stages:type_name -> heddle.v1.StageSummary
+	10, // 16: heddle.v1.Summary.counters:type_name -> heddle.v1.Counter
+	8,  // 17: heddle.v1.Summary.diagnoses:type_name -> heddle.v1.Diagnosis
+	7,  // 18: heddle.v1.Summary.endpoint:type_name -> heddle.v1.Endpoint
+	1,  // 19: heddle.v1.Decision.verdict:type_name -> heddle.v1.Verdict
+	2,  // 20: heddle.v1.LogChunk.stream:type_name -> heddle.v1.LogStream
+	2,  // 21: heddle.v1.LogPosition.stream:type_name -> heddle.v1.LogStream
+	13, // 22: heddle.v1.ReadLogsRequest.from:type_name -> heddle.v1.LogPosition
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_application_proto_init() }
@@ -1557,7 +1750,7 @@ func file_api_heddlev1_application_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_application_proto_rawDesc), len(file_api_heddlev1_application_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

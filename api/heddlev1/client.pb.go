@@ -272,6 +272,104 @@ func (*UploadFileResponse) Descriptor() ([]byte, []int) {
 	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{3}
 }
 
+type ReserveApplicationRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If set, only the nodes with this front count for largest_container.
+	Front         string `protobuf:"bytes,1,opt,name=front,proto3" json:"front,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReserveApplicationRequest) Reset() {
+	*x = ReserveApplicationRequest{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReserveApplicationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReserveApplicationRequest) ProtoMessage() {}
+
+func (x *ReserveApplicationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReserveApplicationRequest.ProtoReflect.Descriptor instead.
+func (*ReserveApplicationRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ReserveApplicationRequest) GetFront() string {
+	if x != nil {
+		return x.Front
+	}
+	return ""
+}
+
+type ReserveApplicationResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ApplicationId string                 `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	// Of each resource, the most that any node has. Zero if no node is known.
+	LargestContainer *Resources `protobuf:"bytes,2,opt,name=largest_container,json=largestContainer,proto3" json:"largest_container,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *ReserveApplicationResponse) Reset() {
+	*x = ReserveApplicationResponse{}
+	mi := &file_api_heddlev1_client_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReserveApplicationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReserveApplicationResponse) ProtoMessage() {}
+
+func (x *ReserveApplicationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_client_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReserveApplicationResponse.ProtoReflect.Descriptor instead.
+func (*ReserveApplicationResponse) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ReserveApplicationResponse) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+func (x *ReserveApplicationResponse) GetLargestContainer() *Resources {
+	if x != nil {
+		return x.LargestContainer
+	}
+	return nil
+}
+
 type SubmitRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Spec  *ApplicationSpec       `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
@@ -279,13 +377,17 @@ type SubmitRequest struct {
 	// until it expires and refused afterwards, so no retry can run twice.
 	RequestId      string                 `protobuf:"bytes,2,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	RequestExpires *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=request_expires,json=requestExpires,proto3" json:"request_expires,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// An id from ReserveApplication, which takes the place of the two fields above, and of
+	// a submit key. Submitting with it again returns the same application. The answer
+	// is NOT_FOUND if it is void or another user's.
+	ApplicationId string `protobuf:"bytes,4,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SubmitRequest) Reset() {
 	*x = SubmitRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[4]
+	mi := &file_api_heddlev1_client_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -297,7 +399,7 @@ func (x *SubmitRequest) String() string {
 func (*SubmitRequest) ProtoMessage() {}
 
 func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[4]
+	mi := &file_api_heddlev1_client_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -310,7 +412,7 @@ func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitRequest.ProtoReflect.Descriptor instead.
 func (*SubmitRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{4}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SubmitRequest) GetSpec() *ApplicationSpec {
@@ -334,6 +436,13 @@ func (x *SubmitRequest) GetRequestExpires() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *SubmitRequest) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
 type SubmitResponse struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Application *Application           `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
@@ -345,7 +454,7 @@ type SubmitResponse struct {
 
 func (x *SubmitResponse) Reset() {
 	*x = SubmitResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[5]
+	mi := &file_api_heddlev1_client_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -357,7 +466,7 @@ func (x *SubmitResponse) String() string {
 func (*SubmitResponse) ProtoMessage() {}
 
 func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[5]
+	mi := &file_api_heddlev1_client_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -370,7 +479,7 @@ func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
 func (*SubmitResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{5}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SubmitResponse) GetApplication() *Application {
@@ -400,7 +509,7 @@ type GetApplicationRequest struct {
 
 func (x *GetApplicationRequest) Reset() {
 	*x = GetApplicationRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[6]
+	mi := &file_api_heddlev1_client_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -412,7 +521,7 @@ func (x *GetApplicationRequest) String() string {
 func (*GetApplicationRequest) ProtoMessage() {}
 
 func (x *GetApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[6]
+	mi := &file_api_heddlev1_client_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -425,7 +534,7 @@ func (x *GetApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationRequest.ProtoReflect.Descriptor instead.
 func (*GetApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{6}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetApplicationRequest) GetSelector() isGetApplicationRequest_Selector {
@@ -480,7 +589,7 @@ type WatchApplicationResponse struct {
 
 func (x *WatchApplicationResponse) Reset() {
 	*x = WatchApplicationResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[7]
+	mi := &file_api_heddlev1_client_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -492,7 +601,7 @@ func (x *WatchApplicationResponse) String() string {
 func (*WatchApplicationResponse) ProtoMessage() {}
 
 func (x *WatchApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[7]
+	mi := &file_api_heddlev1_client_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -505,7 +614,7 @@ func (x *WatchApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchApplicationResponse.ProtoReflect.Descriptor instead.
 func (*WatchApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{7}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WatchApplicationResponse) GetApplication() *Application {
@@ -532,7 +641,7 @@ type ListApplicationsRequest struct {
 
 func (x *ListApplicationsRequest) Reset() {
 	*x = ListApplicationsRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[8]
+	mi := &file_api_heddlev1_client_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +653,7 @@ func (x *ListApplicationsRequest) String() string {
 func (*ListApplicationsRequest) ProtoMessage() {}
 
 func (x *ListApplicationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[8]
+	mi := &file_api_heddlev1_client_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +666,7 @@ func (x *ListApplicationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApplicationsRequest.ProtoReflect.Descriptor instead.
 func (*ListApplicationsRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{8}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListApplicationsRequest) GetIncludeEnded() bool {
@@ -612,19 +721,23 @@ type ApplicationFilter struct {
 	States []ApplicationState `protobuf:"varint,3,rep,packed,name=states,proto3,enum=heddle.v1.ApplicationState" json:"states,omitempty"`
 	// Part of the name, in any case.
 	Name string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
-	// Each is part of the id, name, user, queue or framework, in any case.
+	// Each is part of the id, name, user, queue, framework or a tag, in any case.
 	Words []string `protobuf:"bytes,5,rep,name=words,proto3" json:"words,omitempty"`
 	// It had not ended before this.
 	Since *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=since,proto3" json:"since,omitempty"`
 	// It was submitted before this.
-	Until         *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=until,proto3" json:"until,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=until,proto3" json:"until,omitempty"`
+	// Any of these, in any case.
+	Tags []string `protobuf:"bytes,8,rep,name=tags,proto3" json:"tags,omitempty"`
+	// Likewise.
+	Frameworks    []string `protobuf:"bytes,9,rep,name=frameworks,proto3" json:"frameworks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplicationFilter) Reset() {
 	*x = ApplicationFilter{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[9]
+	mi := &file_api_heddlev1_client_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -636,7 +749,7 @@ func (x *ApplicationFilter) String() string {
 func (*ApplicationFilter) ProtoMessage() {}
 
 func (x *ApplicationFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[9]
+	mi := &file_api_heddlev1_client_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -649,7 +762,7 @@ func (x *ApplicationFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationFilter.ProtoReflect.Descriptor instead.
 func (*ApplicationFilter) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{9}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ApplicationFilter) GetUser() string {
@@ -701,9 +814,23 @@ func (x *ApplicationFilter) GetUntil() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *ApplicationFilter) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *ApplicationFilter) GetFrameworks() []string {
+	if x != nil {
+		return x.Frameworks
+	}
+	return nil
+}
+
 type ListApplicationsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// In order of submission. A page may be short, or empty, and still have a next.
+	// In order of id. A page may be short, or empty, and still have a next.
 	Applications  []*Application `protobuf:"bytes,1,rep,name=applications,proto3" json:"applications,omitempty"`
 	NextPageToken string         `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -712,7 +839,7 @@ type ListApplicationsResponse struct {
 
 func (x *ListApplicationsResponse) Reset() {
 	*x = ListApplicationsResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[10]
+	mi := &file_api_heddlev1_client_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -724,7 +851,7 @@ func (x *ListApplicationsResponse) String() string {
 func (*ListApplicationsResponse) ProtoMessage() {}
 
 func (x *ListApplicationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[10]
+	mi := &file_api_heddlev1_client_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -737,7 +864,7 @@ func (x *ListApplicationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApplicationsResponse.ProtoReflect.Descriptor instead.
 func (*ListApplicationsResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{10}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListApplicationsResponse) GetApplications() []*Application {
@@ -763,7 +890,7 @@ type KillApplicationRequest struct {
 
 func (x *KillApplicationRequest) Reset() {
 	*x = KillApplicationRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[11]
+	mi := &file_api_heddlev1_client_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -775,7 +902,7 @@ func (x *KillApplicationRequest) String() string {
 func (*KillApplicationRequest) ProtoMessage() {}
 
 func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[11]
+	mi := &file_api_heddlev1_client_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -788,7 +915,7 @@ func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplicationRequest.ProtoReflect.Descriptor instead.
 func (*KillApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{11}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *KillApplicationRequest) GetId() string {
@@ -809,7 +936,7 @@ type GetReportRequest struct {
 
 func (x *GetReportRequest) Reset() {
 	*x = GetReportRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[12]
+	mi := &file_api_heddlev1_client_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +948,7 @@ func (x *GetReportRequest) String() string {
 func (*GetReportRequest) ProtoMessage() {}
 
 func (x *GetReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[12]
+	mi := &file_api_heddlev1_client_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +961,7 @@ func (x *GetReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReportRequest.ProtoReflect.Descriptor instead.
 func (*GetReportRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{12}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetReportRequest) GetApplicationId() string {
@@ -857,14 +984,16 @@ type IssueTokenRequest struct {
 	Lifetime *durationpb.Duration `protobuf:"bytes,1,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
 	// Asks for a ticket instead, which a browser must trade for a session of that
 	// lifetime within minutes.
-	SignIn        bool `protobuf:"varint,2,opt,name=sign_in,json=signIn,proto3" json:"sign_in,omitempty"`
+	SignIn bool `protobuf:"varint,2,opt,name=sign_in,json=signIn,proto3" json:"sign_in,omitempty"`
+	// Asks instead for a token that opens this front, and nothing else.
+	Front         string `protobuf:"bytes,3,opt,name=front,proto3" json:"front,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *IssueTokenRequest) Reset() {
 	*x = IssueTokenRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[13]
+	mi := &file_api_heddlev1_client_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +1005,7 @@ func (x *IssueTokenRequest) String() string {
 func (*IssueTokenRequest) ProtoMessage() {}
 
 func (x *IssueTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[13]
+	mi := &file_api_heddlev1_client_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +1018,7 @@ func (x *IssueTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueTokenRequest.ProtoReflect.Descriptor instead.
 func (*IssueTokenRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{13}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *IssueTokenRequest) GetLifetime() *durationpb.Duration {
@@ -906,17 +1035,27 @@ func (x *IssueTokenRequest) GetSignIn() bool {
 	return false
 }
 
+func (x *IssueTokenRequest) GetFront() string {
+	if x != nil {
+		return x.Front
+	}
+	return ""
+}
+
 type Token struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Secret        string                 `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
-	Expires       *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expires,proto3" json:"expires,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Secret  string                 `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
+	Expires *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expires,proto3" json:"expires,omitempty"`
+	// A front's token has these two in place of secret.
+	Identifier    []byte `protobuf:"bytes,3,opt,name=identifier,proto3" json:"identifier,omitempty"`
+	Password      []byte `protobuf:"bytes,4,opt,name=password,proto3" json:"password,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[14]
+	mi := &file_api_heddlev1_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -928,7 +1067,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[14]
+	mi := &file_api_heddlev1_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -941,7 +1080,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{14}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Token) GetSecret() string {
@@ -958,6 +1097,20 @@ func (x *Token) GetExpires() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Token) GetIdentifier() []byte {
+	if x != nil {
+		return x.Identifier
+	}
+	return nil
+}
+
+func (x *Token) GetPassword() []byte {
+	if x != nil {
+		return x.Password
+	}
+	return nil
+}
+
 type GetBrowserAuthorityRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -966,7 +1119,7 @@ type GetBrowserAuthorityRequest struct {
 
 func (x *GetBrowserAuthorityRequest) Reset() {
 	*x = GetBrowserAuthorityRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[15]
+	mi := &file_api_heddlev1_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1131,7 @@ func (x *GetBrowserAuthorityRequest) String() string {
 func (*GetBrowserAuthorityRequest) ProtoMessage() {}
 
 func (x *GetBrowserAuthorityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[15]
+	mi := &file_api_heddlev1_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1144,7 @@ func (x *GetBrowserAuthorityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBrowserAuthorityRequest.ProtoReflect.Descriptor instead.
 func (*GetBrowserAuthorityRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{15}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{17}
 }
 
 type BrowserAuthority struct {
@@ -1004,7 +1157,7 @@ type BrowserAuthority struct {
 
 func (x *BrowserAuthority) Reset() {
 	*x = BrowserAuthority{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[16]
+	mi := &file_api_heddlev1_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1016,7 +1169,7 @@ func (x *BrowserAuthority) String() string {
 func (*BrowserAuthority) ProtoMessage() {}
 
 func (x *BrowserAuthority) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[16]
+	mi := &file_api_heddlev1_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +1182,7 @@ func (x *BrowserAuthority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BrowserAuthority.ProtoReflect.Descriptor instead.
 func (*BrowserAuthority) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{16}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *BrowserAuthority) GetPem() []byte {
@@ -1047,7 +1200,7 @@ type GetClusterRequest struct {
 
 func (x *GetClusterRequest) Reset() {
 	*x = GetClusterRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[17]
+	mi := &file_api_heddlev1_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1059,7 +1212,7 @@ func (x *GetClusterRequest) String() string {
 func (*GetClusterRequest) ProtoMessage() {}
 
 func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[17]
+	mi := &file_api_heddlev1_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1072,7 +1225,7 @@ func (x *GetClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{17}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{19}
 }
 
 type Cluster struct {
@@ -1103,7 +1256,7 @@ type Cluster struct {
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[18]
+	mi := &file_api_heddlev1_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1115,7 +1268,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[18]
+	mi := &file_api_heddlev1_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1128,7 +1281,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{18}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Cluster) GetId() int64 {
@@ -1235,14 +1388,16 @@ type ResourceManager struct {
 	Release      string `protobuf:"bytes,6,opt,name=release,proto3" json:"release,omitempty"`
 	NewestFormat uint32 `protobuf:"varint,7,opt,name=newest_format,json=newestFormat,proto3" json:"newest_format,omitempty"`
 	// Why it cannot do its part, if it has no data, cannot store or lags.
-	Problem       string `protobuf:"bytes,8,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem string `protobuf:"bytes,8,opt,name=problem,proto3" json:"problem,omitempty"`
+	// The other protocols that it serves: by name, the host and port of each.
+	Fronts        map[string]string `protobuf:"bytes,9,rep,name=fronts,proto3" json:"fronts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ResourceManager) Reset() {
 	*x = ResourceManager{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[19]
+	mi := &file_api_heddlev1_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1254,7 +1409,7 @@ func (x *ResourceManager) String() string {
 func (*ResourceManager) ProtoMessage() {}
 
 func (x *ResourceManager) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[19]
+	mi := &file_api_heddlev1_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1267,7 +1422,7 @@ func (x *ResourceManager) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceManager.ProtoReflect.Descriptor instead.
 func (*ResourceManager) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{19}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ResourceManager) GetName() string {
@@ -1326,6 +1481,13 @@ func (x *ResourceManager) GetProblem() string {
 	return ""
 }
 
+func (x *ResourceManager) GetFronts() map[string]string {
+	if x != nil {
+		return x.Fronts
+	}
+	return nil
+}
+
 type ListNodesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	PageToken     string                 `protobuf:"bytes,1,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -1335,7 +1497,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[20]
+	mi := &file_api_heddlev1_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1347,7 +1509,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[20]
+	mi := &file_api_heddlev1_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1360,7 +1522,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{20}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListNodesRequest) GetPageToken() string {
@@ -1381,7 +1543,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[21]
+	mi := &file_api_heddlev1_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1393,7 +1555,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[21]
+	mi := &file_api_heddlev1_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1406,7 +1568,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{21}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListNodesResponse) GetNodes() []*Node {
@@ -1451,7 +1613,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[22]
+	mi := &file_api_heddlev1_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1463,7 +1625,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[22]
+	mi := &file_api_heddlev1_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1476,7 +1638,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{22}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Node) GetRef() *NodeRef {
@@ -1586,7 +1748,7 @@ type GetNodeRequest struct {
 
 func (x *GetNodeRequest) Reset() {
 	*x = GetNodeRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[23]
+	mi := &file_api_heddlev1_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1598,7 +1760,7 @@ func (x *GetNodeRequest) String() string {
 func (*GetNodeRequest) ProtoMessage() {}
 
 func (x *GetNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[23]
+	mi := &file_api_heddlev1_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1611,7 +1773,7 @@ func (x *GetNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNodeRequest.ProtoReflect.Descriptor instead.
 func (*GetNodeRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{23}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetNodeRequest) GetName() string {
@@ -1632,7 +1794,7 @@ type GetNodeResponse struct {
 
 func (x *GetNodeResponse) Reset() {
 	*x = GetNodeResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[24]
+	mi := &file_api_heddlev1_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1644,7 +1806,7 @@ func (x *GetNodeResponse) String() string {
 func (*GetNodeResponse) ProtoMessage() {}
 
 func (x *GetNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[24]
+	mi := &file_api_heddlev1_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1657,7 +1819,7 @@ func (x *GetNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNodeResponse.ProtoReflect.Descriptor instead.
 func (*GetNodeResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{24}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetNodeResponse) GetNode() *Node {
@@ -1685,7 +1847,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[25]
+	mi := &file_api_heddlev1_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1697,7 +1859,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[25]
+	mi := &file_api_heddlev1_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1710,7 +1872,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{25}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RemoveNodeRequest) GetName() string {
@@ -1735,7 +1897,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[26]
+	mi := &file_api_heddlev1_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1747,7 +1909,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[26]
+	mi := &file_api_heddlev1_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1760,7 +1922,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{26}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{28}
 }
 
 // What is unset stays as it is.
@@ -1777,7 +1939,7 @@ type UpdateApplicationRequest struct {
 
 func (x *UpdateApplicationRequest) Reset() {
 	*x = UpdateApplicationRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[27]
+	mi := &file_api_heddlev1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1789,7 +1951,7 @@ func (x *UpdateApplicationRequest) String() string {
 func (*UpdateApplicationRequest) ProtoMessage() {}
 
 func (x *UpdateApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[27]
+	mi := &file_api_heddlev1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1802,7 +1964,7 @@ func (x *UpdateApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateApplicationRequest.ProtoReflect.Descriptor instead.
 func (*UpdateApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{27}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *UpdateApplicationRequest) GetId() string {
@@ -1846,7 +2008,7 @@ type SetSecretRequest struct {
 
 func (x *SetSecretRequest) Reset() {
 	*x = SetSecretRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[28]
+	mi := &file_api_heddlev1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1858,7 +2020,7 @@ func (x *SetSecretRequest) String() string {
 func (*SetSecretRequest) ProtoMessage() {}
 
 func (x *SetSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[28]
+	mi := &file_api_heddlev1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1871,7 +2033,7 @@ func (x *SetSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSecretRequest.ProtoReflect.Descriptor instead.
 func (*SetSecretRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{28}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SetSecretRequest) GetId() string {
@@ -1903,7 +2065,7 @@ type SetSecretResponse struct {
 
 func (x *SetSecretResponse) Reset() {
 	*x = SetSecretResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[29]
+	mi := &file_api_heddlev1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1915,7 +2077,7 @@ func (x *SetSecretResponse) String() string {
 func (*SetSecretResponse) ProtoMessage() {}
 
 func (x *SetSecretResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[29]
+	mi := &file_api_heddlev1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1928,7 +2090,7 @@ func (x *SetSecretResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetSecretResponse.ProtoReflect.Descriptor instead.
 func (*SetSecretResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{29}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{31}
 }
 
 // What is unset stays as it is.
@@ -1952,7 +2114,7 @@ type UpdateNodeRequest struct {
 
 func (x *UpdateNodeRequest) Reset() {
 	*x = UpdateNodeRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[30]
+	mi := &file_api_heddlev1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1964,7 +2126,7 @@ func (x *UpdateNodeRequest) String() string {
 func (*UpdateNodeRequest) ProtoMessage() {}
 
 func (x *UpdateNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[30]
+	mi := &file_api_heddlev1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1977,7 +2139,7 @@ func (x *UpdateNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateNodeRequest.ProtoReflect.Descriptor instead.
 func (*UpdateNodeRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{30}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *UpdateNodeRequest) GetName() string {
@@ -2031,7 +2193,7 @@ type NodeLabels struct {
 
 func (x *NodeLabels) Reset() {
 	*x = NodeLabels{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[31]
+	mi := &file_api_heddlev1_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2043,7 +2205,7 @@ func (x *NodeLabels) String() string {
 func (*NodeLabels) ProtoMessage() {}
 
 func (x *NodeLabels) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[31]
+	mi := &file_api_heddlev1_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2056,7 +2218,7 @@ func (x *NodeLabels) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeLabels.ProtoReflect.Descriptor instead.
 func (*NodeLabels) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{31}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *NodeLabels) GetNames() []string {
@@ -2074,7 +2236,7 @@ type ListQueuesRequest struct {
 
 func (x *ListQueuesRequest) Reset() {
 	*x = ListQueuesRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[32]
+	mi := &file_api_heddlev1_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2086,7 +2248,7 @@ func (x *ListQueuesRequest) String() string {
 func (*ListQueuesRequest) ProtoMessage() {}
 
 func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[32]
+	mi := &file_api_heddlev1_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2099,7 +2261,7 @@ func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{32}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{34}
 }
 
 type ListQueuesResponse struct {
@@ -2112,7 +2274,7 @@ type ListQueuesResponse struct {
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[33]
+	mi := &file_api_heddlev1_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2124,7 +2286,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[33]
+	mi := &file_api_heddlev1_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2137,7 +2299,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{33}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListQueuesResponse) GetQueues() []*Queue {
@@ -2161,7 +2323,7 @@ type ApplyQueuesRequest struct {
 
 func (x *ApplyQueuesRequest) Reset() {
 	*x = ApplyQueuesRequest{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[34]
+	mi := &file_api_heddlev1_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2173,7 +2335,7 @@ func (x *ApplyQueuesRequest) String() string {
 func (*ApplyQueuesRequest) ProtoMessage() {}
 
 func (x *ApplyQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[34]
+	mi := &file_api_heddlev1_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2186,7 +2348,7 @@ func (x *ApplyQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ApplyQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{34}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ApplyQueuesRequest) GetQueues() []*QueueSpec {
@@ -2220,7 +2382,7 @@ type ApplyQueuesResponse struct {
 
 func (x *ApplyQueuesResponse) Reset() {
 	*x = ApplyQueuesResponse{}
-	mi := &file_api_heddlev1_client_proto_msgTypes[35]
+	mi := &file_api_heddlev1_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2232,7 +2394,7 @@ func (x *ApplyQueuesResponse) String() string {
 func (*ApplyQueuesResponse) ProtoMessage() {}
 
 func (x *ApplyQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_client_proto_msgTypes[35]
+	mi := &file_api_heddlev1_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2245,7 +2407,7 @@ func (x *ApplyQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ApplyQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{35}
+	return file_api_heddlev1_client_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ApplyQueuesResponse) GetPrevious() []*QueueSpec {
@@ -2268,12 +2430,18 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x12\n" +
 	"\x04size\x18\x03 \x01(\x03R\x04size\"\x14\n" +
-	"\x12UploadFileResponse\"\xa3\x01\n" +
+	"\x12UploadFileResponse\"1\n" +
+	"\x19ReserveApplicationRequest\x12\x14\n" +
+	"\x05front\x18\x01 \x01(\tR\x05front\"\x86\x01\n" +
+	"\x1aReserveApplicationResponse\x12%\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12A\n" +
+	"\x11largest_container\x18\x02 \x01(\v2\x14.heddle.v1.ResourcesR\x10largestContainer\"\xca\x01\n" +
 	"\rSubmitRequest\x12.\n" +
 	"\x04spec\x18\x01 \x01(\v2\x1a.heddle.v1.ApplicationSpecR\x04spec\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x02 \x01(\tR\trequestId\x12C\n" +
-	"\x0frequest_expires\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x0erequestExpires\"f\n" +
+	"\x0frequest_expires\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x0erequestExpires\x12%\n" +
+	"\x0eapplication_id\x18\x04 \x01(\tR\rapplicationId\"f\n" +
 	"\x0eSubmitResponse\x128\n" +
 	"\vapplication\x18\x01 \x01(\v2\x16.heddle.v1.ApplicationR\vapplication\x12\x1a\n" +
 	"\battached\x18\x02 \x01(\bR\battached\"V\n" +
@@ -2292,7 +2460,7 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x0finclude_history\x18\x03 \x01(\bR\x0eincludeHistory\x124\n" +
 	"\x06filter\x18\x04 \x01(\v2\x1c.heddle.v1.ApplicationFilterR\x06filter\x12!\n" +
 	"\fnewest_first\x18\x05 \x01(\bR\vnewestFirst\x12\x1b\n" +
-	"\tpage_size\x18\x06 \x01(\rR\bpageSize\"\x80\x02\n" +
+	"\tpage_size\x18\x06 \x01(\rR\bpageSize\"\xb4\x02\n" +
 	"\x11ApplicationFilter\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12\x14\n" +
 	"\x05queue\x18\x02 \x01(\tR\x05queue\x123\n" +
@@ -2300,7 +2468,11 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x14\n" +
 	"\x05words\x18\x05 \x03(\tR\x05words\x120\n" +
 	"\x05since\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
-	"\x05until\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"~\n" +
+	"\x05until\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x12\n" +
+	"\x04tags\x18\b \x03(\tR\x04tags\x12\x1e\n" +
+	"\n" +
+	"frameworks\x18\t \x03(\tR\n" +
+	"frameworks\"~\n" +
 	"\x18ListApplicationsResponse\x12:\n" +
 	"\fapplications\x18\x01 \x03(\v2\x16.heddle.v1.ApplicationR\fapplications\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"(\n" +
@@ -2308,13 +2480,18 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"`\n" +
 	"\x10GetReportRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12%\n" +
-	"\x0emaster_attempt\x18\x02 \x01(\rR\rmasterAttempt\"c\n" +
+	"\x0emaster_attempt\x18\x02 \x01(\rR\rmasterAttempt\"y\n" +
 	"\x11IssueTokenRequest\x125\n" +
 	"\blifetime\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12\x17\n" +
-	"\asign_in\x18\x02 \x01(\bR\x06signIn\"U\n" +
+	"\asign_in\x18\x02 \x01(\bR\x06signIn\x12\x14\n" +
+	"\x05front\x18\x03 \x01(\tR\x05front\"\x91\x01\n" +
 	"\x05Token\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\tR\x06secret\x124\n" +
-	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\"\x1c\n" +
+	"\aexpires\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\aexpires\x12\x1e\n" +
+	"\n" +
+	"identifier\x18\x03 \x01(\fR\n" +
+	"identifier\x12\x1a\n" +
+	"\bpassword\x18\x04 \x01(\fR\bpassword\"\x1c\n" +
 	"\x1aGetBrowserAuthorityRequest\"$\n" +
 	"\x10BrowserAuthority\x12\x10\n" +
 	"\x03pem\x18\x01 \x01(\fR\x03pem\"\x13\n" +
@@ -2336,7 +2513,7 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x0etoken_renewers\x18\r \x03(\v2%.heddle.v1.Cluster.TokenRenewersEntryR\rtokenRenewers\x1a@\n" +
 	"\x12TokenRenewersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xeb\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe6\x02\n" +
 	"\x0fResourceManager\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x19\n" +
@@ -2345,7 +2522,11 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\ajoining\x18\x05 \x01(\bR\ajoining\x12\x18\n" +
 	"\arelease\x18\x06 \x01(\tR\arelease\x12#\n" +
 	"\rnewest_format\x18\a \x01(\rR\fnewestFormat\x12\x18\n" +
-	"\aproblem\x18\b \x01(\tR\aproblem\"1\n" +
+	"\aproblem\x18\b \x01(\tR\aproblem\x12>\n" +
+	"\x06fronts\x18\t \x03(\v2&.heddle.v1.ResourceManager.FrontsEntryR\x06fronts\x1a9\n" +
+	"\vFrontsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"1\n" +
 	"\x10ListNodesRequest\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x01 \x01(\tR\tpageToken\"b\n" +
@@ -2419,11 +2600,12 @@ const file_api_heddlev1_client_proto_rawDesc = "" +
 	"\x14NODE_STATE_UNHEALTHY\x10\x02\x12\x13\n" +
 	"\x0fNODE_STATE_LOST\x10\x03\x12\x17\n" +
 	"\x13NODE_STATE_DRAINING\x10\x04\x12\x16\n" +
-	"\x12NODE_STATE_DRAINED\x10\x052\xa8\x0f\n" +
+	"\x12NODE_STATE_DRAINED\x10\x052\x8b\x10\n" +
 	"\rClientService\x12@\n" +
 	"\aHasFile\x12\x19.heddle.v1.HasFileRequest\x1a\x1a.heddle.v1.HasFileResponse\x12K\n" +
 	"\n" +
-	"UploadFile\x12\x1c.heddle.v1.UploadFileRequest\x1a\x1d.heddle.v1.UploadFileResponse(\x01\x12=\n" +
+	"UploadFile\x12\x1c.heddle.v1.UploadFileRequest\x1a\x1d.heddle.v1.UploadFileResponse(\x01\x12a\n" +
+	"\x12ReserveApplication\x12$.heddle.v1.ReserveApplicationRequest\x1a%.heddle.v1.ReserveApplicationResponse\x12=\n" +
 	"\x06Submit\x12\x18.heddle.v1.SubmitRequest\x1a\x19.heddle.v1.SubmitResponse\x12J\n" +
 	"\x0eGetApplication\x12 .heddle.v1.GetApplicationRequest\x1a\x16.heddle.v1.Application\x12[\n" +
 	"\x10WatchApplication\x12 .heddle.v1.GetApplicationRequest\x1a#.heddle.v1.WatchApplicationResponse0\x01\x12[\n" +
@@ -2470,161 +2652,168 @@ func file_api_heddlev1_client_proto_rawDescGZIP() []byte {
 }
 
 var file_api_heddlev1_client_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_api_heddlev1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_api_heddlev1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_api_heddlev1_client_proto_goTypes = []any{
 	(NodeState)(0),                     // 0: heddle.v1.NodeState
 	(*HasFileRequest)(nil),             // 1: heddle.v1.HasFileRequest
 	(*HasFileResponse)(nil),            // 2: heddle.v1.HasFileResponse
 	(*UploadFileRequest)(nil),          // 3: heddle.v1.UploadFileRequest
 	(*UploadFileResponse)(nil),         // 4: heddle.v1.UploadFileResponse
-	(*SubmitRequest)(nil),              // 5: heddle.v1.SubmitRequest
-	(*SubmitResponse)(nil),             // 6: heddle.v1.SubmitResponse
-	(*GetApplicationRequest)(nil),      // 7: heddle.v1.GetApplicationRequest
-	(*WatchApplicationResponse)(nil),   // 8: heddle.v1.WatchApplicationResponse
-	(*ListApplicationsRequest)(nil),    // 9: heddle.v1.ListApplicationsRequest
-	(*ApplicationFilter)(nil),          // 10: heddle.v1.ApplicationFilter
-	(*ListApplicationsResponse)(nil),   // 11: heddle.v1.ListApplicationsResponse
-	(*KillApplicationRequest)(nil),     // 12: heddle.v1.KillApplicationRequest
-	(*GetReportRequest)(nil),           // 13: heddle.v1.GetReportRequest
-	(*IssueTokenRequest)(nil),          // 14: heddle.v1.IssueTokenRequest
-	(*Token)(nil),                      // 15: heddle.v1.Token
-	(*GetBrowserAuthorityRequest)(nil), // 16: heddle.v1.GetBrowserAuthorityRequest
-	(*BrowserAuthority)(nil),           // 17: heddle.v1.BrowserAuthority
-	(*GetClusterRequest)(nil),          // 18: heddle.v1.GetClusterRequest
-	(*Cluster)(nil),                    // 19: heddle.v1.Cluster
-	(*ResourceManager)(nil),            // 20: heddle.v1.ResourceManager
-	(*ListNodesRequest)(nil),           // 21: heddle.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),          // 22: heddle.v1.ListNodesResponse
-	(*Node)(nil),                       // 23: heddle.v1.Node
-	(*GetNodeRequest)(nil),             // 24: heddle.v1.GetNodeRequest
-	(*GetNodeResponse)(nil),            // 25: heddle.v1.GetNodeResponse
-	(*RemoveNodeRequest)(nil),          // 26: heddle.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),         // 27: heddle.v1.RemoveNodeResponse
-	(*UpdateApplicationRequest)(nil),   // 28: heddle.v1.UpdateApplicationRequest
-	(*SetSecretRequest)(nil),           // 29: heddle.v1.SetSecretRequest
-	(*SetSecretResponse)(nil),          // 30: heddle.v1.SetSecretResponse
-	(*UpdateNodeRequest)(nil),          // 31: heddle.v1.UpdateNodeRequest
-	(*NodeLabels)(nil),                 // 32: heddle.v1.NodeLabels
-	(*ListQueuesRequest)(nil),          // 33: heddle.v1.ListQueuesRequest
-	(*ListQueuesResponse)(nil),         // 34: heddle.v1.ListQueuesResponse
-	(*ApplyQueuesRequest)(nil),         // 35: heddle.v1.ApplyQueuesRequest
-	(*ApplyQueuesResponse)(nil),        // 36: heddle.v1.ApplyQueuesResponse
-	nil,                                // 37: heddle.v1.Cluster.TokenRenewersEntry
-	(*ApplicationSpec)(nil),            // 38: heddle.v1.ApplicationSpec
-	(*timestamppb.Timestamp)(nil),      // 39: google.protobuf.Timestamp
-	(*Application)(nil),                // 40: heddle.v1.Application
-	(ApplicationState)(0),              // 41: heddle.v1.ApplicationState
-	(*durationpb.Duration)(nil),        // 42: google.protobuf.Duration
-	(*Resources)(nil),                  // 43: heddle.v1.Resources
-	(*NodeRef)(nil),                    // 44: heddle.v1.NodeRef
-	(*Container)(nil),                  // 45: heddle.v1.Container
-	(*Queue)(nil),                      // 46: heddle.v1.Queue
-	(*QueueSpec)(nil),                  // 47: heddle.v1.QueueSpec
-	(*ReadLogsRequest)(nil),            // 48: heddle.v1.ReadLogsRequest
-	(*Session)(nil),                    // 49: heddle.v1.Session
-	(*RenewCredentialsRequest)(nil),    // 50: heddle.v1.RenewCredentialsRequest
-	(*RevokeRequest)(nil),              // 51: heddle.v1.RevokeRequest
-	(*AllowProxiesRequest)(nil),        // 52: heddle.v1.AllowProxiesRequest
-	(*ListRevocationsRequest)(nil),     // 53: heddle.v1.ListRevocationsRequest
-	(*GetUsageRequest)(nil),            // 54: heddle.v1.GetUsageRequest
-	(*LogChunk)(nil),                   // 55: heddle.v1.LogChunk
-	(*Report)(nil),                     // 56: heddle.v1.Report
-	(*SessionStatus)(nil),              // 57: heddle.v1.SessionStatus
-	(*Credentials)(nil),                // 58: heddle.v1.Credentials
-	(*Revocation)(nil),                 // 59: heddle.v1.Revocation
-	(*Revocations)(nil),                // 60: heddle.v1.Revocations
-	(*GetUsageResponse)(nil),           // 61: heddle.v1.GetUsageResponse
+	(*ReserveApplicationRequest)(nil),  // 5: heddle.v1.ReserveApplicationRequest
+	(*ReserveApplicationResponse)(nil), // 6: heddle.v1.ReserveApplicationResponse
+	(*SubmitRequest)(nil),              // 7: heddle.v1.SubmitRequest
+	(*SubmitResponse)(nil),             // 8: heddle.v1.SubmitResponse
+	(*GetApplicationRequest)(nil),      // 9: heddle.v1.GetApplicationRequest
+	(*WatchApplicationResponse)(nil),   // 10: heddle.v1.WatchApplicationResponse
+	(*ListApplicationsRequest)(nil),    // 11: heddle.v1.ListApplicationsRequest
+	(*ApplicationFilter)(nil),          // 12: heddle.v1.ApplicationFilter
+	(*ListApplicationsResponse)(nil),   // 13: heddle.v1.ListApplicationsResponse
+	(*KillApplicationRequest)(nil),     // 14: heddle.v1.KillApplicationRequest
+	(*GetReportRequest)(nil),           // 15: heddle.v1.GetReportRequest
+	(*IssueTokenRequest)(nil),          // 16: heddle.v1.IssueTokenRequest
+	(*Token)(nil),                      // 17: heddle.v1.Token
+	(*GetBrowserAuthorityRequest)(nil), // 18: heddle.v1.GetBrowserAuthorityRequest
+	(*BrowserAuthority)(nil),           // 19: heddle.v1.BrowserAuthority
+	(*GetClusterRequest)(nil),          // 20: heddle.v1.GetClusterRequest
+	(*Cluster)(nil),                    // 21: heddle.v1.Cluster
+	(*ResourceManager)(nil),            // 22: heddle.v1.ResourceManager
+	(*ListNodesRequest)(nil),           // 23: heddle.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),          // 24: heddle.v1.ListNodesResponse
+	(*Node)(nil),                       // 25: heddle.v1.Node
+	(*GetNodeRequest)(nil),             // 26: heddle.v1.GetNodeRequest
+	(*GetNodeResponse)(nil),            // 27: heddle.v1.GetNodeResponse
+	(*RemoveNodeRequest)(nil),          // 28: heddle.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),         // 29: heddle.v1.RemoveNodeResponse
+	(*UpdateApplicationRequest)(nil),   // 30: heddle.v1.UpdateApplicationRequest
+	(*SetSecretRequest)(nil),           // 31: heddle.v1.SetSecretRequest
+	(*SetSecretResponse)(nil),          // 32: heddle.v1.SetSecretResponse
+	(*UpdateNodeRequest)(nil),          // 33: heddle.v1.UpdateNodeRequest
+	(*NodeLabels)(nil),                 // 34: heddle.v1.NodeLabels
+	(*ListQueuesRequest)(nil),          // 35: heddle.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),         // 36: heddle.v1.ListQueuesResponse
+	(*ApplyQueuesRequest)(nil),         // 37: heddle.v1.ApplyQueuesRequest
+	(*ApplyQueuesResponse)(nil),        // 38: heddle.v1.ApplyQueuesResponse
+	nil,                                // 39: heddle.v1.Cluster.TokenRenewersEntry
+	nil,                                // 40: heddle.v1.ResourceManager.FrontsEntry
+	(*Resources)(nil),                  // 41: heddle.v1.Resources
+	(*ApplicationSpec)(nil),            // 42: heddle.v1.ApplicationSpec
+	(*timestamppb.Timestamp)(nil),      // 43: google.protobuf.Timestamp
+	(*Application)(nil),                // 44: heddle.v1.Application
+	(ApplicationState)(0),              // 45: heddle.v1.ApplicationState
+	(*durationpb.Duration)(nil),        // 46: google.protobuf.Duration
+	(*NodeRef)(nil),                    // 47: heddle.v1.NodeRef
+	(*Container)(nil),                  // 48: heddle.v1.Container
+	(*Queue)(nil),                      // 49: heddle.v1.Queue
+	(*QueueSpec)(nil),                  // 50: heddle.v1.QueueSpec
+	(*ReadLogsRequest)(nil),            // 51: heddle.v1.ReadLogsRequest
+	(*Session)(nil),                    // 52: heddle.v1.Session
+	(*RenewCredentialsRequest)(nil),    // 53: heddle.v1.RenewCredentialsRequest
+	(*RevokeRequest)(nil),              // 54: heddle.v1.RevokeRequest
+	(*AllowProxiesRequest)(nil),        // 55: heddle.v1.AllowProxiesRequest
+	(*ListRevocationsRequest)(nil),     // 56: heddle.v1.ListRevocationsRequest
+	(*GetUsageRequest)(nil),            // 57: heddle.v1.GetUsageRequest
+	(*LogChunk)(nil),                   // 58: heddle.v1.LogChunk
+	(*Report)(nil),                     // 59: heddle.v1.Report
+	(*SessionStatus)(nil),              // 60: heddle.v1.SessionStatus
+	(*Credentials)(nil),                // 61: heddle.v1.Credentials
+	(*Revocation)(nil),                 // 62: heddle.v1.Revocation
+	(*Revocations)(nil),                // 63: heddle.v1.Revocations
+	(*GetUsageResponse)(nil),           // 64: heddle.v1.GetUsageResponse
 }
 var file_api_heddlev1_client_proto_depIdxs = []int32{
-	38, // 0: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
-	39, // 1: heddle.v1.SubmitRequest.request_expires:type_name -> google.protobuf.Timestamp
-	40, // 2: heddle.v1.SubmitResponse.application:type_name -> heddle.v1.Application
-	40, // 3: heddle.v1.WatchApplicationResponse.application:type_name -> heddle.v1.Application
-	10, // 4: heddle.v1.ListApplicationsRequest.filter:type_name -> heddle.v1.ApplicationFilter
-	41, // 5: heddle.v1.ApplicationFilter.states:type_name -> heddle.v1.ApplicationState
-	39, // 6: heddle.v1.ApplicationFilter.since:type_name -> google.protobuf.Timestamp
-	39, // 7: heddle.v1.ApplicationFilter.until:type_name -> google.protobuf.Timestamp
-	40, // 8: heddle.v1.ListApplicationsResponse.applications:type_name -> heddle.v1.Application
-	42, // 9: heddle.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	39, // 10: heddle.v1.Token.expires:type_name -> google.protobuf.Timestamp
-	20, // 11: heddle.v1.Cluster.resource_managers:type_name -> heddle.v1.ResourceManager
-	43, // 12: heddle.v1.Cluster.capacity:type_name -> heddle.v1.Resources
-	43, // 13: heddle.v1.Cluster.used:type_name -> heddle.v1.Resources
-	37, // 14: heddle.v1.Cluster.token_renewers:type_name -> heddle.v1.Cluster.TokenRenewersEntry
-	23, // 15: heddle.v1.ListNodesResponse.nodes:type_name -> heddle.v1.Node
-	44, // 16: heddle.v1.Node.ref:type_name -> heddle.v1.NodeRef
-	0,  // 17: heddle.v1.Node.state:type_name -> heddle.v1.NodeState
-	43, // 18: heddle.v1.Node.capacity:type_name -> heddle.v1.Resources
-	43, // 19: heddle.v1.Node.used:type_name -> heddle.v1.Resources
-	39, // 20: heddle.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
-	39, // 21: heddle.v1.Node.lost:type_name -> google.protobuf.Timestamp
-	23, // 22: heddle.v1.GetNodeResponse.node:type_name -> heddle.v1.Node
-	45, // 23: heddle.v1.GetNodeResponse.containers:type_name -> heddle.v1.Container
-	43, // 24: heddle.v1.UpdateNodeRequest.capacity:type_name -> heddle.v1.Resources
-	32, // 25: heddle.v1.UpdateNodeRequest.labels:type_name -> heddle.v1.NodeLabels
-	42, // 26: heddle.v1.UpdateNodeRequest.drain_timeout:type_name -> google.protobuf.Duration
-	46, // 27: heddle.v1.ListQueuesResponse.queues:type_name -> heddle.v1.Queue
-	47, // 28: heddle.v1.ApplyQueuesRequest.queues:type_name -> heddle.v1.QueueSpec
-	47, // 29: heddle.v1.ApplyQueuesResponse.previous:type_name -> heddle.v1.QueueSpec
-	1,  // 30: heddle.v1.ClientService.HasFile:input_type -> heddle.v1.HasFileRequest
-	3,  // 31: heddle.v1.ClientService.UploadFile:input_type -> heddle.v1.UploadFileRequest
-	5,  // 32: heddle.v1.ClientService.Submit:input_type -> heddle.v1.SubmitRequest
-	7,  // 33: heddle.v1.ClientService.GetApplication:input_type -> heddle.v1.GetApplicationRequest
-	7,  // 34: heddle.v1.ClientService.WatchApplication:input_type -> heddle.v1.GetApplicationRequest
-	9,  // 35: heddle.v1.ClientService.ListApplications:input_type -> heddle.v1.ListApplicationsRequest
-	12, // 36: heddle.v1.ClientService.KillApplication:input_type -> heddle.v1.KillApplicationRequest
-	48, // 37: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
-	13, // 38: heddle.v1.ClientService.GetReport:input_type -> heddle.v1.GetReportRequest
-	14, // 39: heddle.v1.ClientService.IssueToken:input_type -> heddle.v1.IssueTokenRequest
-	49, // 40: heddle.v1.ClientService.GetSession:input_type -> heddle.v1.Session
-	16, // 41: heddle.v1.ClientService.GetBrowserAuthority:input_type -> heddle.v1.GetBrowserAuthorityRequest
-	49, // 42: heddle.v1.ClientService.EndSession:input_type -> heddle.v1.Session
-	50, // 43: heddle.v1.ClientService.RenewCredentials:input_type -> heddle.v1.RenewCredentialsRequest
-	51, // 44: heddle.v1.ClientService.Revoke:input_type -> heddle.v1.RevokeRequest
-	52, // 45: heddle.v1.ClientService.AllowProxies:input_type -> heddle.v1.AllowProxiesRequest
-	53, // 46: heddle.v1.ClientService.ListRevocations:input_type -> heddle.v1.ListRevocationsRequest
-	54, // 47: heddle.v1.ClientService.GetUsage:input_type -> heddle.v1.GetUsageRequest
-	18, // 48: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
-	21, // 49: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
-	24, // 50: heddle.v1.ClientService.GetNode:input_type -> heddle.v1.GetNodeRequest
-	26, // 51: heddle.v1.ClientService.RemoveNode:input_type -> heddle.v1.RemoveNodeRequest
-	28, // 52: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
-	29, // 53: heddle.v1.ClientService.SetSecret:input_type -> heddle.v1.SetSecretRequest
-	31, // 54: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
-	33, // 55: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
-	35, // 56: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
-	2,  // 57: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
-	4,  // 58: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
-	6,  // 59: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
-	40, // 60: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
-	8,  // 61: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
-	11, // 62: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
-	40, // 63: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
-	55, // 64: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
-	56, // 65: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
-	15, // 66: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
-	57, // 67: heddle.v1.ClientService.GetSession:output_type -> heddle.v1.SessionStatus
-	17, // 68: heddle.v1.ClientService.GetBrowserAuthority:output_type -> heddle.v1.BrowserAuthority
-	57, // 69: heddle.v1.ClientService.EndSession:output_type -> heddle.v1.SessionStatus
-	58, // 70: heddle.v1.ClientService.RenewCredentials:output_type -> heddle.v1.Credentials
-	59, // 71: heddle.v1.ClientService.Revoke:output_type -> heddle.v1.Revocation
-	59, // 72: heddle.v1.ClientService.AllowProxies:output_type -> heddle.v1.Revocation
-	60, // 73: heddle.v1.ClientService.ListRevocations:output_type -> heddle.v1.Revocations
-	61, // 74: heddle.v1.ClientService.GetUsage:output_type -> heddle.v1.GetUsageResponse
-	19, // 75: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
-	22, // 76: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
-	25, // 77: heddle.v1.ClientService.GetNode:output_type -> heddle.v1.GetNodeResponse
-	27, // 78: heddle.v1.ClientService.RemoveNode:output_type -> heddle.v1.RemoveNodeResponse
-	40, // 79: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
-	30, // 80: heddle.v1.ClientService.SetSecret:output_type -> heddle.v1.SetSecretResponse
-	23, // 81: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
-	34, // 82: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
-	36, // 83: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
-	57, // [57:84] is the sub-list for method output_type
-	30, // [30:57] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	41, // 0: heddle.v1.ReserveApplicationResponse.largest_container:type_name -> heddle.v1.Resources
+	42, // 1: heddle.v1.SubmitRequest.spec:type_name -> heddle.v1.ApplicationSpec
+	43, // 2: heddle.v1.SubmitRequest.request_expires:type_name -> google.protobuf.Timestamp
+	44, // 3: heddle.v1.SubmitResponse.application:type_name -> heddle.v1.Application
+	44, // 4: heddle.v1.WatchApplicationResponse.application:type_name -> heddle.v1.Application
+	12, // 5: heddle.v1.ListApplicationsRequest.filter:type_name -> heddle.v1.ApplicationFilter
+	45, // 6: heddle.v1.ApplicationFilter.states:type_name -> heddle.v1.ApplicationState
+	43, // 7: heddle.v1.ApplicationFilter.since:type_name -> google.protobuf.Timestamp
+	43, // 8: heddle.v1.ApplicationFilter.until:type_name -> google.protobuf.Timestamp
+	44, // 9: heddle.v1.ListApplicationsResponse.applications:type_name -> heddle.v1.Application
+	46, // 10: heddle.v1.IssueTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	43, // 11: heddle.v1.Token.expires:type_name -> google.protobuf.Timestamp
+	22, // 12: heddle.v1.Cluster.resource_managers:type_name -> heddle.v1.ResourceManager
+	41, // 13: heddle.v1.Cluster.capacity:type_name -> heddle.v1.Resources
+	41, // 14: heddle.v1.Cluster.used:type_name -> heddle.v1.Resources
+	39, // 15: heddle.v1.Cluster.token_renewers:type_name -> heddle.v1.Cluster.TokenRenewersEntry
+	40, // 16: heddle.v1.ResourceManager.fronts:type_name -> heddle.v1.ResourceManager.FrontsEntry
+	25, // 17: heddle.v1.ListNodesResponse.nodes:type_name -> heddle.v1.Node
+	47, // 18: heddle.v1.Node.ref:type_name -> heddle.v1.NodeRef
+	0,  // 19: heddle.v1.Node.state:type_name -> heddle.v1.NodeState
+	41, // 20: heddle.v1.Node.capacity:type_name -> heddle.v1.Resources
+	41, // 21: heddle.v1.Node.used:type_name -> heddle.v1.Resources
+	43, // 22: heddle.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
+	43, // 23: heddle.v1.Node.lost:type_name -> google.protobuf.Timestamp
+	25, // 24: heddle.v1.GetNodeResponse.node:type_name -> heddle.v1.Node
+	48, // 25: heddle.v1.GetNodeResponse.containers:type_name -> heddle.v1.Container
+	41, // 26: heddle.v1.UpdateNodeRequest.capacity:type_name -> heddle.v1.Resources
+	34, // 27: heddle.v1.UpdateNodeRequest.labels:type_name -> heddle.v1.NodeLabels
+	46, // 28: heddle.v1.UpdateNodeRequest.drain_timeout:type_name -> google.protobuf.Duration
+	49, // 29: heddle.v1.ListQueuesResponse.queues:type_name -> heddle.v1.Queue
+	50, // 30: heddle.v1.ApplyQueuesRequest.queues:type_name -> heddle.v1.QueueSpec
+	50, // 31: heddle.v1.ApplyQueuesResponse.previous:type_name -> heddle.v1.QueueSpec
+	1,  // 32: heddle.v1.ClientService.HasFile:input_type -> heddle.v1.HasFileRequest
+	3,  // 33: heddle.v1.ClientService.UploadFile:input_type -> heddle.v1.UploadFileRequest
+	5,  // 34: heddle.v1.ClientService.ReserveApplication:input_type -> heddle.v1.ReserveApplicationRequest
+	7,  // 35: heddle.v1.ClientService.Submit:input_type -> heddle.v1.SubmitRequest
+	9,  // 36: heddle.v1.ClientService.GetApplication:input_type -> heddle.v1.GetApplicationRequest
+	9,  // 37: heddle.v1.ClientService.WatchApplication:input_type -> heddle.v1.GetApplicationRequest
+	11, // 38: heddle.v1.ClientService.ListApplications:input_type -> heddle.v1.ListApplicationsRequest
+	14, // 39: heddle.v1.ClientService.KillApplication:input_type -> heddle.v1.KillApplicationRequest
+	51, // 40: heddle.v1.ClientService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
+	15, // 41: heddle.v1.ClientService.GetReport:input_type -> heddle.v1.GetReportRequest
+	16, // 42: heddle.v1.ClientService.IssueToken:input_type -> heddle.v1.IssueTokenRequest
+	52, // 43: heddle.v1.ClientService.GetSession:input_type -> heddle.v1.Session
+	18, // 44: heddle.v1.ClientService.GetBrowserAuthority:input_type -> heddle.v1.GetBrowserAuthorityRequest
+	52, // 45: heddle.v1.ClientService.EndSession:input_type -> heddle.v1.Session
+	53, // 46: heddle.v1.ClientService.RenewCredentials:input_type -> heddle.v1.RenewCredentialsRequest
+	54, // 47: heddle.v1.ClientService.Revoke:input_type -> heddle.v1.RevokeRequest
+	55, // 48: heddle.v1.ClientService.AllowProxies:input_type -> heddle.v1.AllowProxiesRequest
+	56, // 49: heddle.v1.ClientService.ListRevocations:input_type -> heddle.v1.ListRevocationsRequest
+	57, // 50: heddle.v1.ClientService.GetUsage:input_type -> heddle.v1.GetUsageRequest
+	20, // 51: heddle.v1.ClientService.GetCluster:input_type -> heddle.v1.GetClusterRequest
+	23, // 52: heddle.v1.ClientService.ListNodes:input_type -> heddle.v1.ListNodesRequest
+	26, // 53: heddle.v1.ClientService.GetNode:input_type -> heddle.v1.GetNodeRequest
+	28, // 54: heddle.v1.ClientService.RemoveNode:input_type -> heddle.v1.RemoveNodeRequest
+	30, // 55: heddle.v1.ClientService.UpdateApplication:input_type -> heddle.v1.UpdateApplicationRequest
+	31, // 56: heddle.v1.ClientService.SetSecret:input_type -> heddle.v1.SetSecretRequest
+	33, // 57: heddle.v1.ClientService.UpdateNode:input_type -> heddle.v1.UpdateNodeRequest
+	35, // 58: heddle.v1.ClientService.ListQueues:input_type -> heddle.v1.ListQueuesRequest
+	37, // 59: heddle.v1.ClientService.ApplyQueues:input_type -> heddle.v1.ApplyQueuesRequest
+	2,  // 60: heddle.v1.ClientService.HasFile:output_type -> heddle.v1.HasFileResponse
+	4,  // 61: heddle.v1.ClientService.UploadFile:output_type -> heddle.v1.UploadFileResponse
+	6,  // 62: heddle.v1.ClientService.ReserveApplication:output_type -> heddle.v1.ReserveApplicationResponse
+	8,  // 63: heddle.v1.ClientService.Submit:output_type -> heddle.v1.SubmitResponse
+	44, // 64: heddle.v1.ClientService.GetApplication:output_type -> heddle.v1.Application
+	10, // 65: heddle.v1.ClientService.WatchApplication:output_type -> heddle.v1.WatchApplicationResponse
+	13, // 66: heddle.v1.ClientService.ListApplications:output_type -> heddle.v1.ListApplicationsResponse
+	44, // 67: heddle.v1.ClientService.KillApplication:output_type -> heddle.v1.Application
+	58, // 68: heddle.v1.ClientService.ReadLogs:output_type -> heddle.v1.LogChunk
+	59, // 69: heddle.v1.ClientService.GetReport:output_type -> heddle.v1.Report
+	17, // 70: heddle.v1.ClientService.IssueToken:output_type -> heddle.v1.Token
+	60, // 71: heddle.v1.ClientService.GetSession:output_type -> heddle.v1.SessionStatus
+	19, // 72: heddle.v1.ClientService.GetBrowserAuthority:output_type -> heddle.v1.BrowserAuthority
+	60, // 73: heddle.v1.ClientService.EndSession:output_type -> heddle.v1.SessionStatus
+	61, // 74: heddle.v1.ClientService.RenewCredentials:output_type -> heddle.v1.Credentials
+	62, // 75: heddle.v1.ClientService.Revoke:output_type -> heddle.v1.Revocation
+	62, // 76: heddle.v1.ClientService.AllowProxies:output_type -> heddle.v1.Revocation
+	63, // 77: heddle.v1.ClientService.ListRevocations:output_type -> heddle.v1.Revocations
+	64, // 78: heddle.v1.ClientService.GetUsage:output_type -> heddle.v1.GetUsageResponse
+	21, // 79: heddle.v1.ClientService.GetCluster:output_type -> heddle.v1.Cluster
+	24, // 80: heddle.v1.ClientService.ListNodes:output_type -> heddle.v1.ListNodesResponse
+	27, // 81: heddle.v1.ClientService.GetNode:output_type -> heddle.v1.GetNodeResponse
+	29, // 82: heddle.v1.ClientService.RemoveNode:output_type -> heddle.v1.RemoveNodeResponse
+	44, // 83: heddle.v1.ClientService.UpdateApplication:output_type -> heddle.v1.Application
+	32, // 84: heddle.v1.ClientService.SetSecret:output_type -> heddle.v1.SetSecretResponse
+	25, // 85: heddle.v1.ClientService.UpdateNode:output_type -> heddle.v1.Node
+	36, // 86: heddle.v1.ClientService.ListQueues:output_type -> heddle.v1.ListQueuesResponse
+	38, // 87: heddle.v1.ClientService.ApplyQueues:output_type -> heddle.v1.ApplyQueuesResponse
+	60, // [60:88] is the sub-list for method output_type
+	32, // [32:60] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_client_proto_init() }
@@ -2638,19 +2827,19 @@ func file_api_heddlev1_client_proto_init() {
 	file_api_heddlev1_queue_proto_init()
 	file_api_heddlev1_report_proto_init()
 	file_api_heddlev1_usage_proto_init()
-	file_api_heddlev1_client_proto_msgTypes[6].OneofWrappers = []any{
+	file_api_heddlev1_client_proto_msgTypes[8].OneofWrappers = []any{
 		(*GetApplicationRequest_Id)(nil),
 		(*GetApplicationRequest_SubmitKey)(nil),
 	}
-	file_api_heddlev1_client_proto_msgTypes[27].OneofWrappers = []any{}
-	file_api_heddlev1_client_proto_msgTypes[30].OneofWrappers = []any{}
+	file_api_heddlev1_client_proto_msgTypes[29].OneofWrappers = []any{}
+	file_api_heddlev1_client_proto_msgTypes[32].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_client_proto_rawDesc), len(file_api_heddlev1_client_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   37,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	ClientService_HasFile_FullMethodName             = "/heddle.v1.ClientService/HasFile"
 	ClientService_UploadFile_FullMethodName          = "/heddle.v1.ClientService/UploadFile"
+	ClientService_ReserveApplication_FullMethodName  = "/heddle.v1.ClientService/ReserveApplication"
 	ClientService_Submit_FullMethodName              = "/heddle.v1.ClientService/Submit"
 	ClientService_GetApplication_FullMethodName      = "/heddle.v1.ClientService/GetApplication"
 	ClientService_WatchApplication_FullMethodName    = "/heddle.v1.ClientService/WatchApplication"
@@ -61,6 +62,10 @@ type ClientServiceClient interface {
 	HasFile(ctx context.Context, in *HasFileRequest, opts ...grpc.CallOption) (*HasFileResponse, error)
 	// UploadFile stores a file under its digest, which it checks.
 	UploadFile(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[UploadFileRequest, UploadFileResponse], error)
+	// ReserveApplication gives the caller an id to submit with later. A repeated call
+	// gives another. An id that is not used within a day is void, as is the oldest of
+	// a user who has a thousand.
+	ReserveApplication(ctx context.Context, in *ReserveApplicationRequest, opts ...grpc.CallOption) (*ReserveApplicationResponse, error)
 	// Submit refuses what can never run with INVALID_ARGUMENT.
 	Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*SubmitResponse, error)
 	GetApplication(ctx context.Context, in *GetApplicationRequest, opts ...grpc.CallOption) (*Application, error)
@@ -145,6 +150,16 @@ func (c *clientServiceClient) UploadFile(ctx context.Context, opts ...grpc.CallO
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ClientService_UploadFileClient = grpc.ClientStreamingClient[UploadFileRequest, UploadFileResponse]
+
+func (c *clientServiceClient) ReserveApplication(ctx context.Context, in *ReserveApplicationRequest, opts ...grpc.CallOption) (*ReserveApplicationResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReserveApplicationResponse)
+	err := c.cc.Invoke(ctx, ClientService_ReserveApplication_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *clientServiceClient) Submit(ctx context.Context, in *SubmitRequest, opts ...grpc.CallOption) (*SubmitResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -427,6 +442,10 @@ type ClientServiceServer interface {
 	HasFile(context.Context, *HasFileRequest) (*HasFileResponse, error)
 	// UploadFile stores a file under its digest, which it checks.
 	UploadFile(grpc.ClientStreamingServer[UploadFileRequest, UploadFileResponse]) error
+	// ReserveApplication gives the caller an id to submit with later. A repeated call
+	// gives another. An id that is not used within a day is void, as is the oldest of
+	// a user who has a thousand.
+	ReserveApplication(context.Context, *ReserveApplicationRequest) (*ReserveApplicationResponse, error)
 	// Submit refuses what can never run with INVALID_ARGUMENT.
 	Submit(context.Context, *SubmitRequest) (*SubmitResponse, error)
 	GetApplication(context.Context, *GetApplicationRequest) (*Application, error)
@@ -494,6 +513,9 @@ func (UnimplementedClientServiceServer) HasFile(context.Context, *HasFileRequest
 }
 func (UnimplementedClientServiceServer) UploadFile(grpc.ClientStreamingServer[UploadFileRequest, UploadFileResponse]) error {
 	return status.Error(codes.Unimplemented, "method UploadFile not implemented")
+}
+func (UnimplementedClientServiceServer) ReserveApplication(context.Context, *ReserveApplicationRequest) (*ReserveApplicationResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReserveApplication not implemented")
 }
 func (UnimplementedClientServiceServer) Submit(context.Context, *SubmitRequest) (*SubmitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Submit not implemented")
@@ -615,6 +637,24 @@ func _ClientService_UploadFile_Handler(srv interface{}, stream grpc.ServerStream
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ClientService_UploadFileServer = grpc.ClientStreamingServer[UploadFileRequest, UploadFileResponse]
+
+func _ClientService_ReserveApplication_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReserveApplicationRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).ReserveApplication(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_ReserveApplication_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).ReserveApplication(ctx, req.(*ReserveApplicationRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _ClientService_Submit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SubmitRequest)
@@ -1062,6 +1102,10 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "HasFile",
 			Handler:    _ClientService_HasFile_Handler,
+		},
+		{
+			MethodName: "ReserveApplication",
+			Handler:    _ClientService_ReserveApplication_Handler,
 		},
 		{
 			MethodName: "Submit",

@@ -88,6 +88,8 @@ const (
 	ExitCause_EXIT_CAUSE_LOST ExitCause = 5
 	// Its application went over the limit on scratch space on its node.
 	ExitCause_EXIT_CAUSE_OUT_OF_DISK ExitCause = 6
+	// Its ApplicationMaster had the node stop it, through a front.
+	ExitCause_EXIT_CAUSE_STOPPED ExitCause = 7
 )
 
 // Enum value maps for ExitCause.
@@ -100,6 +102,7 @@ var (
 		4: "EXIT_CAUSE_REVOKED",
 		5: "EXIT_CAUSE_LOST",
 		6: "EXIT_CAUSE_OUT_OF_DISK",
+		7: "EXIT_CAUSE_STOPPED",
 	}
 	ExitCause_value = map[string]int32{
 		"EXIT_CAUSE_UNSPECIFIED":   0,
@@ -109,6 +112,7 @@ var (
 		"EXIT_CAUSE_REVOKED":       4,
 		"EXIT_CAUSE_LOST":          5,
 		"EXIT_CAUSE_OUT_OF_DISK":   6,
+		"EXIT_CAUSE_STOPPED":       7,
 	}
 )
 
@@ -210,8 +214,10 @@ type NodeRef struct {
 	// its containers and files. A plain restart keeps it.
 	Incarnation uint64 `protobuf:"varint,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	// The host and port of its NodeService.
-	Address       string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
-	Rack          string `protobuf:"bytes,4,opt,name=rack,proto3" json:"rack,omitempty"`
+	Address string `protobuf:"bytes,3,opt,name=address,proto3" json:"address,omitempty"`
+	Rack    string `protobuf:"bytes,4,opt,name=rack,proto3" json:"rack,omitempty"`
+	// As in NodeHello.
+	Fronts        map[string]string `protobuf:"bytes,5,rep,name=fronts,proto3" json:"fronts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -272,6 +278,13 @@ func (x *NodeRef) GetRack() string {
 		return x.Rack
 	}
 	return ""
+}
+
+func (x *NodeRef) GetFronts() map[string]string {
+	if x != nil {
+		return x.Fronts
+	}
+	return nil
 }
 
 // Container is a committed grant of resources on one node.
@@ -516,8 +529,13 @@ type Launch struct {
 	// If above zero, the program waits rather than outrun an attached reader of its
 	// logs (see ReadLogsRequest), until that has been silent for this long.
 	ReaderTimeoutMillis int64 `protobuf:"varint,5,opt,name=reader_timeout_millis,json=readerTimeoutMillis,proto3" json:"reader_timeout_millis,omitempty"`
-	unknownFields       protoimpl.UnknownFields
-	sizeCache           protoimpl.SizeCache
+	// If set, the program is the NodeManager's own executable, command has only its
+	// arguments, and the container gets what this front of the node adds. If an
+	// ApplicationMaster's launch names a front, the whole application runs only on
+	// nodes that have it.
+	Front         string `protobuf:"bytes,6,opt,name=front,proto3" json:"front,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Launch) Reset() {
@@ -585,6 +603,13 @@ func (x *Launch) GetReaderTimeoutMillis() int64 {
 	return 0
 }
 
+func (x *Launch) GetFront() string {
+	if x != nil {
+		return x.Front
+	}
+	return ""
+}
+
 // Exit says how a container ended.
 type Exit struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -598,8 +623,12 @@ type Exit struct {
 	CpuMillis       int64  `protobuf:"varint,6,opt,name=cpu_millis,json=cpuMillis,proto3" json:"cpu_millis,omitempty"`
 	// The memory that it used, summed over its life.
 	MemoryMebibyteMillis int64 `protobuf:"varint,40,opt,name=memory_mebibyte_millis,json=memoryMebibyteMillis,proto3" json:"memory_mebibyte_millis,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// With EXIT_CAUSE_REVOKED: it was taken back, for another queue or for a drain, and not released.
+	Preempted bool `protobuf:"varint,7,opt,name=preempted,proto3" json:"preempted,omitempty"`
+	// With EXIT_CAUSE_LOST: its whole node was lost.
+	NodeLost      bool `protobuf:"varint,8,opt,name=node_lost,json=nodeLost,proto3" json:"node_lost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Exit) Reset() {
@@ -681,6 +710,20 @@ func (x *Exit) GetMemoryMebibyteMillis() int64 {
 	return 0
 }
 
+func (x *Exit) GetPreempted() bool {
+	if x != nil {
+		return x.Preempted
+	}
+	return false
+}
+
+func (x *Exit) GetNodeLost() bool {
+	if x != nil {
+		return x.NodeLost
+	}
+	return false
+}
+
 // ContainerContext is what a NodeManager tells a container about itself, in the
 // file that the variable HEDDLE_CONTAINER names.
 type ContainerContext struct {
@@ -695,7 +738,9 @@ type ContainerContext struct {
 	AllServedDirs []string `protobuf:"bytes,5,rep,name=all_served_dirs,json=allServedDirs,proto3" json:"all_served_dirs,omitempty"`
 	// The address that the node binds, which may stand for every interface. A
 	// container binds this too, and tells others the host in its node's address.
-	ListenHost    string `protobuf:"bytes,20,opt,name=listen_host,json=listenHost,proto3" json:"listen_host,omitempty"`
+	ListenHost string `protobuf:"bytes,20,opt,name=listen_host,json=listenHost,proto3" json:"listen_host,omitempty"`
+	// The container's log folder, as in HEDDLE_LOG_DIR. Its files are served and stored with the container's output.
+	LogDir        string `protobuf:"bytes,6,opt,name=log_dir,json=logDir,proto3" json:"log_dir,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -772,6 +817,13 @@ func (x *ContainerContext) GetListenHost() string {
 	return ""
 }
 
+func (x *ContainerContext) GetLogDir() string {
+	if x != nil {
+		return x.LogDir
+	}
+	return ""
+}
+
 var File_api_heddlev1_container_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_container_proto_rawDesc = "" +
@@ -781,12 +833,16 @@ const file_api_heddlev1_container_proto_rawDesc = "" +
 	"\fmemory_bytes\x18\x01 \x01(\x03R\vmemoryBytes\x12\x1d\n" +
 	"\n" +
 	"milli_cpus\x18\x02 \x01(\x03R\tmilliCpus\x12\x12\n" +
-	"\x04gpus\x18\x03 \x01(\x03R\x04gpus\"m\n" +
+	"\x04gpus\x18\x03 \x01(\x03R\x04gpus\"\xe0\x01\n" +
 	"\aNodeRef\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12\x18\n" +
 	"\aaddress\x18\x03 \x01(\tR\aaddress\x12\x12\n" +
-	"\x04rack\x18\x04 \x01(\tR\x04rack\"\xeb\x01\n" +
+	"\x04rack\x18\x04 \x01(\tR\x04rack\x126\n" +
+	"\x06fronts\x18\x05 \x03(\v2\x1e.heddle.v1.NodeRef.FrontsEntryR\x06fronts\x1a9\n" +
+	"\vFrontsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xeb\x01\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12%\n" +
 	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\x12\x18\n" +
@@ -806,16 +862,17 @@ const file_api_heddlev1_container_proto_rawDesc = "" +
 	"\n" +
 	"executable\x18\x04 \x01(\bR\n" +
 	"executable\x12,\n" +
-	"\aarchive\x18\x05 \x01(\x0e2\x12.heddle.v1.ArchiveR\aarchive\"\xb2\x02\n" +
+	"\aarchive\x18\x05 \x01(\x0e2\x12.heddle.v1.ArchiveR\aarchive\"\xc8\x02\n" +
 	"\x06Launch\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\tR\acommand\x12D\n" +
 	"\venvironment\x18\x02 \x03(\v2\".heddle.v1.Launch.EnvironmentEntryR\venvironment\x12%\n" +
 	"\x05files\x18\x03 \x03(\v2\x0f.heddle.v1.FileR\x05files\x12-\n" +
 	"\x12sealed_environment\x18\x04 \x01(\fR\x11sealedEnvironment\x122\n" +
-	"\x15reader_timeout_millis\x18\x05 \x01(\x03R\x13readerTimeoutMillis\x1a>\n" +
+	"\x15reader_timeout_millis\x18\x05 \x01(\x03R\x13readerTimeoutMillis\x12\x14\n" +
+	"\x05front\x18\x06 \x01(\tR\x05front\x1a>\n" +
 	"\x10EnvironmentEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc7\x02\n" +
 	"\x04Exit\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\x12*\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\x14.heddle.v1.ExitCauseR\x05cause\x12\x12\n" +
@@ -824,7 +881,9 @@ const file_api_heddlev1_container_proto_rawDesc = "" +
 	"\x11peak_memory_bytes\x18\x05 \x01(\x03R\x0fpeakMemoryBytes\x12\x1d\n" +
 	"\n" +
 	"cpu_millis\x18\x06 \x01(\x03R\tcpuMillis\x124\n" +
-	"\x16memory_mebibyte_millis\x18( \x01(\x03R\x14memoryMebibyteMillis\"\xfd\x01\n" +
+	"\x16memory_mebibyte_millis\x18( \x01(\x03R\x14memoryMebibyteMillis\x12\x1c\n" +
+	"\tpreempted\x18\a \x01(\bR\tpreempted\x12\x1b\n" +
+	"\tnode_lost\x18\b \x01(\bR\bnodeLost\"\x96\x02\n" +
 	"\x10ContainerContext\x122\n" +
 	"\tcontainer\x18\x01 \x01(\v2\x14.heddle.v1.ContainerR\tcontainer\x12+\n" +
 	"\x11resource_managers\x18\x02 \x03(\tR\x10resourceManagers\x12 \n" +
@@ -833,12 +892,13 @@ const file_api_heddlev1_container_proto_rawDesc = "" +
 	"served_dir\x18\x04 \x01(\tR\tservedDir\x12&\n" +
 	"\x0fall_served_dirs\x18\x05 \x03(\tR\rallServedDirs\x12\x1f\n" +
 	"\vlisten_host\x18\x14 \x01(\tR\n" +
-	"listenHost*Z\n" +
+	"listenHost\x12\x17\n" +
+	"\alog_dir\x18\x06 \x01(\tR\x06logDir*Z\n" +
 	"\aArchive\x12\x17\n" +
 	"\x13ARCHIVE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vARCHIVE_ZIP\x10\x01\x12\x0f\n" +
 	"\vARCHIVE_TAR\x10\x02\x12\x14\n" +
-	"\x10ARCHIVE_TAR_GZIP\x10\x03*\xc0\x01\n" +
+	"\x10ARCHIVE_TAR_GZIP\x10\x03*\xd8\x01\n" +
 	"\tExitCause\x12\x1a\n" +
 	"\x16EXIT_CAUSE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11EXIT_CAUSE_EXITED\x10\x01\x12\x19\n" +
@@ -846,7 +906,8 @@ const file_api_heddlev1_container_proto_rawDesc = "" +
 	"\x18EXIT_CAUSE_OUT_OF_MEMORY\x10\x03\x12\x16\n" +
 	"\x12EXIT_CAUSE_REVOKED\x10\x04\x12\x13\n" +
 	"\x0fEXIT_CAUSE_LOST\x10\x05\x12\x1a\n" +
-	"\x16EXIT_CAUSE_OUT_OF_DISK\x10\x06B.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
+	"\x16EXIT_CAUSE_OUT_OF_DISK\x10\x06\x12\x16\n" +
+	"\x12EXIT_CAUSE_STOPPED\x10\aB.Z,github.com/heddle/heddle/api/heddlev1b\x06proto3"
 
 var (
 	file_api_heddlev1_container_proto_rawDescOnce sync.Once
@@ -861,7 +922,7 @@ func file_api_heddlev1_container_proto_rawDescGZIP() []byte {
 }
 
 var file_api_heddlev1_container_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_api_heddlev1_container_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_api_heddlev1_container_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_api_heddlev1_container_proto_goTypes = []any{
 	(Archive)(0),             // 0: heddle.v1.Archive
 	(ExitCause)(0),           // 1: heddle.v1.ExitCause
@@ -873,22 +934,24 @@ var file_api_heddlev1_container_proto_goTypes = []any{
 	(*Launch)(nil),           // 7: heddle.v1.Launch
 	(*Exit)(nil),             // 8: heddle.v1.Exit
 	(*ContainerContext)(nil), // 9: heddle.v1.ContainerContext
-	nil,                      // 10: heddle.v1.Launch.EnvironmentEntry
+	nil,                      // 10: heddle.v1.NodeRef.FrontsEntry
+	nil,                      // 11: heddle.v1.Launch.EnvironmentEntry
 }
 var file_api_heddlev1_container_proto_depIdxs = []int32{
-	3,  // 0: heddle.v1.Container.node:type_name -> heddle.v1.NodeRef
-	2,  // 1: heddle.v1.Container.resources:type_name -> heddle.v1.Resources
-	4,  // 2: heddle.v1.Grant.container:type_name -> heddle.v1.Container
-	0,  // 3: heddle.v1.File.archive:type_name -> heddle.v1.Archive
-	10, // 4: heddle.v1.Launch.environment:type_name -> heddle.v1.Launch.EnvironmentEntry
-	6,  // 5: heddle.v1.Launch.files:type_name -> heddle.v1.File
-	1,  // 6: heddle.v1.Exit.cause:type_name -> heddle.v1.ExitCause
-	4,  // 7: heddle.v1.ContainerContext.container:type_name -> heddle.v1.Container
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	10, // 0: heddle.v1.NodeRef.fronts:type_name -> heddle.v1.NodeRef.FrontsEntry
+	3,  // 1: heddle.v1.Container.node:type_name -> heddle.v1.NodeRef
+	2,  // 2: heddle.v1.Container.resources:type_name -> heddle.v1.Resources
+	4,  // 3: heddle.v1.Grant.container:type_name -> heddle.v1.Container
+	0,  // 4: heddle.v1.File.archive:type_name -> heddle.v1.Archive
+	11, // 5: heddle.v1.Launch.environment:type_name -> heddle.v1.Launch.EnvironmentEntry
+	6,  // 6: heddle.v1.Launch.files:type_name -> heddle.v1.File
+	1,  // 7: heddle.v1.Exit.cause:type_name -> heddle.v1.ExitCause
+	4,  // 8: heddle.v1.ContainerContext.container:type_name -> heddle.v1.Container
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_container_proto_init() }
@@ -902,7 +965,7 @@ func file_api_heddlev1_container_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_container_proto_rawDesc), len(file_api_heddlev1_container_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -9,3 +9,11 @@ const ProtocolVersion = 1
 
 // MaxSpecSize is the most bytes that an [ApplicationSpec] may take, encoded.
 const MaxSpecSize = 128 << 10
+
+// A [Demand] that passes these limits ends its ApplicationMaster's connection for good.
+const (
+	// MaxRequests is the most requests in it.
+	MaxRequests = 50_000
+	// MaxRequestSizes is the most different sizes of container or gang that they ask for.
+	MaxRequestSizes = 256
+)

@@ -136,10 +136,14 @@ type Demand struct {
 	LastSeenContainer uint64 `protobuf:"varint,2,opt,name=last_seen_container,json=lastSeenContainer,proto3" json:"last_seen_container,omitempty"`
 	// Containers to stop, listed until they are reported as ended.
 	Release []uint64 `protobuf:"varint,3,rep,packed,name=release,proto3" json:"release,omitempty"`
-	// Nodes to use only if no other could ever hold the container.
-	AvoidNodes    []string `protobuf:"bytes,4,rep,name=avoid_nodes,json=avoidNodes,proto3" json:"avoid_nodes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// Nodes, by name, host or rack, to use only if no other could ever hold the container.
+	AvoidNodes []string `protobuf:"bytes,4,rep,name=avoid_nodes,json=avoidNodes,proto3" json:"avoid_nodes,omitempty"`
+	// Nodes, by name, host or rack, never to use.
+	ExcludedNodes []string `protobuf:"bytes,5,rep,name=excluded_nodes,json=excludedNodes,proto3" json:"excluded_nodes,omitempty"`
+	// Asks for a Headroom event now, and whenever that changes.
+	FollowHeadroom bool `protobuf:"varint,6,opt,name=follow_headroom,json=followHeadroom,proto3" json:"follow_headroom,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Demand) Reset() {
@@ -200,6 +204,20 @@ func (x *Demand) GetAvoidNodes() []string {
 	return nil
 }
 
+func (x *Demand) GetExcludedNodes() []string {
+	if x != nil {
+		return x.ExcludedNodes
+	}
+	return nil
+}
+
+func (x *Demand) GetFollowHeadroom() bool {
+	if x != nil {
+		return x.FollowHeadroom
+	}
+	return false
+}
+
 type ContainerRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chosen by the sender, above zero, and stable across updates.
@@ -211,8 +229,15 @@ type ContainerRequest struct {
 	// next, and then any node.
 	PreferredNodes []string `protobuf:"bytes,4,rep,name=preferred_nodes,json=preferredNodes,proto3" json:"preferred_nodes,omitempty"`
 	// All of count, which is at most 2,000, are granted in one step or none is.
-	// A gang has no preferred nodes.
-	Gang          bool `protobuf:"varint,5,opt,name=gang,proto3" json:"gang,omitempty"`
+	// A gang has no preferred nodes or racks.
+	Gang bool `protobuf:"varint,5,opt,name=gang,proto3" json:"gang,omitempty"`
+	// Among one application's requests, greater goes first. Room that the greater
+	// cannot use, or would rather not, goes to the lesser.
+	Priority int32 `protobuf:"varint,6,opt,name=priority,proto3" json:"priority,omitempty"`
+	// Racks to wait a short while for, after any preferred nodes and in place of theirs.
+	PreferredRacks []string `protobuf:"bytes,7,rep,name=preferred_racks,json=preferredRacks,proto3" json:"preferred_racks,omitempty"`
+	// Only the preferred nodes and the preferred racks will do, however long that takes.
+	Strict        bool `protobuf:"varint,8,opt,name=strict,proto3" json:"strict,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -278,6 +303,27 @@ func (x *ContainerRequest) GetPreferredNodes() []string {
 func (x *ContainerRequest) GetGang() bool {
 	if x != nil {
 		return x.Gang
+	}
+	return false
+}
+
+func (x *ContainerRequest) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *ContainerRequest) GetPreferredRacks() []string {
+	if x != nil {
+		return x.PreferredRacks
+	}
+	return nil
+}
+
+func (x *ContainerRequest) GetStrict() bool {
+	if x != nil {
+		return x.Strict
 	}
 	return false
 }
@@ -355,7 +401,8 @@ type MasterWelcome struct {
 	Spec *ApplicationSpec `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
 	// Unset until one is made.
 	Decision *Decision `protobuf:"bytes,3,opt,name=decision,proto3" json:"decision,omitempty"`
-	// The attempt's live containers, but for its own, in order of id.
+	// The attempt's live containers, but for its own, in order of id. Those that were
+	// kept from earlier attempts have their numbers, and their request ids.
 	Grants []*Grant `protobuf:"bytes,4,rep,name=grants,proto3" json:"grants,omitempty"`
 	// The nodes that have run the application's containers and still hold its
 	// served files.
@@ -363,6 +410,7 @@ type MasterWelcome struct {
 	ClusterNodes            uint32     `protobuf:"varint,6,opt,name=cluster_nodes,json=clusterNodes,proto3" json:"cluster_nodes,omitempty"`
 	ClusterCapacity         *Resources `protobuf:"bytes,7,opt,name=cluster_capacity,json=clusterCapacity,proto3" json:"cluster_capacity,omitempty"`
 	ClusterScratchFreeBytes int64      `protobuf:"varint,8,opt,name=cluster_scratch_free_bytes,json=clusterScratchFreeBytes,proto3" json:"cluster_scratch_free_bytes,omitempty"`
+	Headroom                *Headroom  `protobuf:"bytes,9,opt,name=headroom,proto3" json:"headroom,omitempty"`
 	unknownFields           protoimpl.UnknownFields
 	sizeCache               protoimpl.SizeCache
 }
@@ -453,6 +501,13 @@ func (x *MasterWelcome) GetClusterScratchFreeBytes() int64 {
 	return 0
 }
 
+func (x *MasterWelcome) GetHeadroom() *Headroom {
+	if x != nil {
+		return x.Headroom
+	}
+	return nil
+}
+
 type MasterEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Event:
@@ -462,6 +517,7 @@ type MasterEvent struct {
 	//	*MasterEvent_NodeLost
 	//	*MasterEvent_NodeMoved
 	//	*MasterEvent_Allowance
+	//	*MasterEvent_Headroom
 	Event         isMasterEvent_Event `protobuf_oneof:"event"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -549,6 +605,15 @@ func (x *MasterEvent) GetAllowance() *Allowance {
 	return nil
 }
 
+func (x *MasterEvent) GetHeadroom() *Headroom {
+	if x != nil {
+		if x, ok := x.Event.(*MasterEvent_Headroom); ok {
+			return x.Headroom
+		}
+	}
+	return nil
+}
+
 type isMasterEvent_Event interface {
 	isMasterEvent_Event()
 }
@@ -575,6 +640,10 @@ type MasterEvent_Allowance struct {
 	Allowance *Allowance `protobuf:"bytes,5,opt,name=allowance,proto3,oneof"`
 }
 
+type MasterEvent_Headroom struct {
+	Headroom *Headroom `protobuf:"bytes,6,opt,name=headroom,proto3,oneof"`
+}
+
 func (*MasterEvent_Granted) isMasterEvent_Event() {}
 
 func (*MasterEvent_Ended) isMasterEvent_Event() {}
@@ -585,15 +654,20 @@ func (*MasterEvent_NodeMoved) isMasterEvent_Event() {}
 
 func (*MasterEvent_Allowance) isMasterEvent_Event() {}
 
+func (*MasterEvent_Headroom) isMasterEvent_Event() {}
+
 // Allowance asks an application to make room for others by releasing containers
 // as soon as that loses no work. It holds until the next one or the next welcome.
 // If the room is guaranteed to another queue, containers are revoked after a grace period.
 type Allowance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The most it should hold, its ApplicationMaster aside. Unset lifts the limit.
-	Limit         *Resources `protobuf:"bytes,1,opt,name=limit,proto3" json:"limit,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Limit *Resources `protobuf:"bytes,1,opt,name=limit,proto3" json:"limit,omitempty"`
+	// The containers that will be revoked after the grace period, unless others are
+	// released in their place. In order of id.
+	MarkedContainers []uint64 `protobuf:"varint,2,rep,packed,name=marked_containers,json=markedContainers,proto3" json:"marked_containers,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Allowance) Reset() {
@@ -633,6 +707,78 @@ func (x *Allowance) GetLimit() *Resources {
 	return nil
 }
 
+func (x *Allowance) GetMarkedContainers() []uint64 {
+	if x != nil {
+		return x.MarkedContainers
+	}
+	return nil
+}
+
+// Headroom is what more an application could have.
+type Headroom struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What is free now on the nodes that it may use, as far as its queue's and its
+	// user's ceilings and its allowance let it have that.
+	Available *Resources `protobuf:"bytes,1,opt,name=available,proto3" json:"available,omitempty"`
+	// Of each resource, the most that one of its containers could ever have.
+	LargestContainer *Resources `protobuf:"bytes,2,opt,name=largest_container,json=largestContainer,proto3" json:"largest_container,omitempty"`
+	// How many nodes in service it may use, counting those that it excludes.
+	Nodes         uint32 `protobuf:"varint,3,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Headroom) Reset() {
+	*x = Headroom{}
+	mi := &file_api_heddlev1_master_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Headroom) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Headroom) ProtoMessage() {}
+
+func (x *Headroom) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_master_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Headroom.ProtoReflect.Descriptor instead.
+func (*Headroom) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Headroom) GetAvailable() *Resources {
+	if x != nil {
+		return x.Available
+	}
+	return nil
+}
+
+func (x *Headroom) GetLargestContainer() *Resources {
+	if x != nil {
+		return x.LargestContainer
+	}
+	return nil
+}
+
+func (x *Headroom) GetNodes() uint32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
 type ClaimRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -642,7 +788,7 @@ type ClaimRequest struct {
 
 func (x *ClaimRequest) Reset() {
 	*x = ClaimRequest{}
-	mi := &file_api_heddlev1_master_proto_msgTypes[8]
+	mi := &file_api_heddlev1_master_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +800,7 @@ func (x *ClaimRequest) String() string {
 func (*ClaimRequest) ProtoMessage() {}
 
 func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_master_proto_msgTypes[8]
+	mi := &file_api_heddlev1_master_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +813,7 @@ func (x *ClaimRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimRequest.ProtoReflect.Descriptor instead.
 func (*ClaimRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{8}
+	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ClaimRequest) GetName() string {
@@ -685,7 +831,7 @@ type ClaimResponse struct {
 
 func (x *ClaimResponse) Reset() {
 	*x = ClaimResponse{}
-	mi := &file_api_heddlev1_master_proto_msgTypes[9]
+	mi := &file_api_heddlev1_master_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -697,7 +843,7 @@ func (x *ClaimResponse) String() string {
 func (*ClaimResponse) ProtoMessage() {}
 
 func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_master_proto_msgTypes[9]
+	mi := &file_api_heddlev1_master_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -710,7 +856,7 @@ func (x *ClaimResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClaimResponse.ProtoReflect.Descriptor instead.
 func (*ClaimResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{9}
+	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{10}
 }
 
 type FinishRequest struct {
@@ -726,7 +872,7 @@ type FinishRequest struct {
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_api_heddlev1_master_proto_msgTypes[10]
+	mi := &file_api_heddlev1_master_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -738,7 +884,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_master_proto_msgTypes[10]
+	mi := &file_api_heddlev1_master_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -751,7 +897,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{10}
+	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FinishRequest) GetSucceeded() bool {
@@ -783,7 +929,7 @@ type FinishResponse struct {
 
 func (x *FinishResponse) Reset() {
 	*x = FinishResponse{}
-	mi := &file_api_heddlev1_master_proto_msgTypes[11]
+	mi := &file_api_heddlev1_master_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +941,7 @@ func (x *FinishResponse) String() string {
 func (*FinishResponse) ProtoMessage() {}
 
 func (x *FinishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_master_proto_msgTypes[11]
+	mi := &file_api_heddlev1_master_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +954,7 @@ func (x *FinishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishResponse.ProtoReflect.Descriptor instead.
 func (*FinishResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{11}
+	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{12}
 }
 
 type GetSecretRequest struct {
@@ -819,7 +965,7 @@ type GetSecretRequest struct {
 
 func (x *GetSecretRequest) Reset() {
 	*x = GetSecretRequest{}
-	mi := &file_api_heddlev1_master_proto_msgTypes[12]
+	mi := &file_api_heddlev1_master_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +977,7 @@ func (x *GetSecretRequest) String() string {
 func (*GetSecretRequest) ProtoMessage() {}
 
 func (x *GetSecretRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_master_proto_msgTypes[12]
+	mi := &file_api_heddlev1_master_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +990,7 @@ func (x *GetSecretRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSecretRequest.ProtoReflect.Descriptor instead.
 func (*GetSecretRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{12}
+	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{13}
 }
 
 type GetSecretResponse struct {
@@ -857,7 +1003,7 @@ type GetSecretResponse struct {
 
 func (x *GetSecretResponse) Reset() {
 	*x = GetSecretResponse{}
-	mi := &file_api_heddlev1_master_proto_msgTypes[13]
+	mi := &file_api_heddlev1_master_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +1015,7 @@ func (x *GetSecretResponse) String() string {
 func (*GetSecretResponse) ProtoMessage() {}
 
 func (x *GetSecretResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_master_proto_msgTypes[13]
+	mi := &file_api_heddlev1_master_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +1028,7 @@ func (x *GetSecretResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSecretResponse.ProtoReflect.Descriptor instead.
 func (*GetSecretResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{13}
+	return file_api_heddlev1_master_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetSecretResponse) GetSecret() []byte {
@@ -902,23 +1048,28 @@ const file_api_heddlev1_master_proto_rawDesc = "" +
 	"\x06demand\x18\x02 \x01(\v2\x11.heddle.v1.DemandR\x06demand\x12,\n" +
 	"\asummary\x18\x03 \x01(\v2\x12.heddle.v1.SummaryR\asummary\"8\n" +
 	"\vMasterHello\x12)\n" +
-	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\"\xac\x01\n" +
+	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\"\xfc\x01\n" +
 	"\x06Demand\x127\n" +
 	"\brequests\x18\x01 \x03(\v2\x1b.heddle.v1.ContainerRequestR\brequests\x12.\n" +
 	"\x13last_seen_container\x18\x02 \x01(\x04R\x11lastSeenContainer\x12\x18\n" +
 	"\arelease\x18\x03 \x03(\x04R\arelease\x12\x1f\n" +
 	"\vavoid_nodes\x18\x04 \x03(\tR\n" +
-	"avoidNodes\"\xa9\x01\n" +
+	"avoidNodes\x12%\n" +
+	"\x0eexcluded_nodes\x18\x05 \x03(\tR\rexcludedNodes\x12'\n" +
+	"\x0ffollow_headroom\x18\x06 \x01(\bR\x0efollowHeadroom\"\x86\x02\n" +
 	"\x10ContainerRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.heddle.v1.ResourcesR\tresources\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\rR\x05count\x12'\n" +
 	"\x0fpreferred_nodes\x18\x04 \x03(\tR\x0epreferredNodes\x12\x12\n" +
-	"\x04gang\x18\x05 \x01(\bR\x04gang\"\x86\x01\n" +
+	"\x04gang\x18\x05 \x01(\bR\x04gang\x12\x1a\n" +
+	"\bpriority\x18\x06 \x01(\x05R\bpriority\x12'\n" +
+	"\x0fpreferred_racks\x18\a \x03(\tR\x0epreferredRacks\x12\x16\n" +
+	"\x06strict\x18\b \x01(\bR\x06strict\"\x86\x01\n" +
 	"\fMasterOrders\x122\n" +
 	"\awelcome\x18\x01 \x01(\v2\x18.heddle.v1.MasterWelcomeR\awelcome\x12.\n" +
 	"\x06events\x18\x02 \x03(\v2\x16.heddle.v1.MasterEventR\x06events\x12\x12\n" +
-	"\x04pace\x18\x0f \x01(\rR\x04pace\"\xfb\x02\n" +
+	"\x04pace\x18\x0f \x01(\rR\x04pace\"\xac\x03\n" +
 	"\rMasterWelcome\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12.\n" +
 	"\x04spec\x18\x02 \x01(\v2\x1a.heddle.v1.ApplicationSpecR\x04spec\x12/\n" +
@@ -927,17 +1078,24 @@ const file_api_heddlev1_master_proto_rawDesc = "" +
 	"\x05nodes\x18\x05 \x03(\v2\x12.heddle.v1.NodeRefR\x05nodes\x12#\n" +
 	"\rcluster_nodes\x18\x06 \x01(\rR\fclusterNodes\x12?\n" +
 	"\x10cluster_capacity\x18\a \x01(\v2\x14.heddle.v1.ResourcesR\x0fclusterCapacity\x12;\n" +
-	"\x1acluster_scratch_free_bytes\x18\b \x01(\x03R\x17clusterScratchFreeBytes\"\x8b\x02\n" +
+	"\x1acluster_scratch_free_bytes\x18\b \x01(\x03R\x17clusterScratchFreeBytes\x12/\n" +
+	"\bheadroom\x18\t \x01(\v2\x13.heddle.v1.HeadroomR\bheadroom\"\xbe\x02\n" +
 	"\vMasterEvent\x12,\n" +
 	"\agranted\x18\x01 \x01(\v2\x10.heddle.v1.GrantH\x00R\agranted\x12'\n" +
 	"\x05ended\x18\x02 \x01(\v2\x0f.heddle.v1.ExitH\x00R\x05ended\x121\n" +
 	"\tnode_lost\x18\x03 \x01(\v2\x12.heddle.v1.NodeRefH\x00R\bnodeLost\x123\n" +
 	"\n" +
 	"node_moved\x18\x04 \x01(\v2\x12.heddle.v1.NodeRefH\x00R\tnodeMoved\x124\n" +
-	"\tallowance\x18\x05 \x01(\v2\x14.heddle.v1.AllowanceH\x00R\tallowanceB\a\n" +
-	"\x05event\"7\n" +
+	"\tallowance\x18\x05 \x01(\v2\x14.heddle.v1.AllowanceH\x00R\tallowance\x121\n" +
+	"\bheadroom\x18\x06 \x01(\v2\x13.heddle.v1.HeadroomH\x00R\bheadroomB\a\n" +
+	"\x05event\"d\n" +
 	"\tAllowance\x12*\n" +
-	"\x05limit\x18\x01 \x01(\v2\x14.heddle.v1.ResourcesR\x05limit\"\"\n" +
+	"\x05limit\x18\x01 \x01(\v2\x14.heddle.v1.ResourcesR\x05limit\x12+\n" +
+	"\x11marked_containers\x18\x02 \x03(\x04R\x10markedContainers\"\x97\x01\n" +
+	"\bHeadroom\x122\n" +
+	"\tavailable\x18\x01 \x01(\v2\x14.heddle.v1.ResourcesR\tavailable\x12A\n" +
+	"\x11largest_container\x18\x02 \x01(\v2\x14.heddle.v1.ResourcesR\x10largestContainer\x12\x14\n" +
+	"\x05nodes\x18\x03 \x01(\rR\x05nodes\"\"\n" +
 	"\fClaimRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x0f\n" +
 	"\rClaimResponse\"}\n" +
@@ -968,7 +1126,7 @@ func file_api_heddlev1_master_proto_rawDescGZIP() []byte {
 	return file_api_heddlev1_master_proto_rawDescData
 }
 
-var file_api_heddlev1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_api_heddlev1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_api_heddlev1_master_proto_goTypes = []any{
 	(*MasterUpdate)(nil),      // 0: heddle.v1.MasterUpdate
 	(*MasterHello)(nil),       // 1: heddle.v1.MasterHello
@@ -978,55 +1136,60 @@ var file_api_heddlev1_master_proto_goTypes = []any{
 	(*MasterWelcome)(nil),     // 5: heddle.v1.MasterWelcome
 	(*MasterEvent)(nil),       // 6: heddle.v1.MasterEvent
 	(*Allowance)(nil),         // 7: heddle.v1.Allowance
-	(*ClaimRequest)(nil),      // 8: heddle.v1.ClaimRequest
-	(*ClaimResponse)(nil),     // 9: heddle.v1.ClaimResponse
-	(*FinishRequest)(nil),     // 10: heddle.v1.FinishRequest
-	(*FinishResponse)(nil),    // 11: heddle.v1.FinishResponse
-	(*GetSecretRequest)(nil),  // 12: heddle.v1.GetSecretRequest
-	(*GetSecretResponse)(nil), // 13: heddle.v1.GetSecretResponse
-	(*Summary)(nil),           // 14: heddle.v1.Summary
-	(*Resources)(nil),         // 15: heddle.v1.Resources
-	(*ApplicationSpec)(nil),   // 16: heddle.v1.ApplicationSpec
-	(*Decision)(nil),          // 17: heddle.v1.Decision
-	(*Grant)(nil),             // 18: heddle.v1.Grant
-	(*NodeRef)(nil),           // 19: heddle.v1.NodeRef
-	(*Exit)(nil),              // 20: heddle.v1.Exit
+	(*Headroom)(nil),          // 8: heddle.v1.Headroom
+	(*ClaimRequest)(nil),      // 9: heddle.v1.ClaimRequest
+	(*ClaimResponse)(nil),     // 10: heddle.v1.ClaimResponse
+	(*FinishRequest)(nil),     // 11: heddle.v1.FinishRequest
+	(*FinishResponse)(nil),    // 12: heddle.v1.FinishResponse
+	(*GetSecretRequest)(nil),  // 13: heddle.v1.GetSecretRequest
+	(*GetSecretResponse)(nil), // 14: heddle.v1.GetSecretResponse
+	(*Summary)(nil),           // 15: heddle.v1.Summary
+	(*Resources)(nil),         // 16: heddle.v1.Resources
+	(*ApplicationSpec)(nil),   // 17: heddle.v1.ApplicationSpec
+	(*Decision)(nil),          // 18: heddle.v1.Decision
+	(*Grant)(nil),             // 19: heddle.v1.Grant
+	(*NodeRef)(nil),           // 20: heddle.v1.NodeRef
+	(*Exit)(nil),              // 21: heddle.v1.Exit
 }
 var file_api_heddlev1_master_proto_depIdxs = []int32{
 	1,  // 0: heddle.v1.MasterUpdate.hello:type_name -> heddle.v1.MasterHello
 	2,  // 1: heddle.v1.MasterUpdate.demand:type_name -> heddle.v1.Demand
-	14, // 2: heddle.v1.MasterUpdate.summary:type_name -> heddle.v1.Summary
+	15, // 2: heddle.v1.MasterUpdate.summary:type_name -> heddle.v1.Summary
 	3,  // 3: heddle.v1.Demand.requests:type_name -> heddle.v1.ContainerRequest
-	15, // 4: heddle.v1.ContainerRequest.resources:type_name -> heddle.v1.Resources
+	16, // 4: heddle.v1.ContainerRequest.resources:type_name -> heddle.v1.Resources
 	5,  // 5: heddle.v1.MasterOrders.welcome:type_name -> heddle.v1.MasterWelcome
 	6,  // 6: heddle.v1.MasterOrders.events:type_name -> heddle.v1.MasterEvent
-	16, // 7: heddle.v1.MasterWelcome.spec:type_name -> heddle.v1.ApplicationSpec
-	17, // 8: heddle.v1.MasterWelcome.decision:type_name -> heddle.v1.Decision
-	18, // 9: heddle.v1.MasterWelcome.grants:type_name -> heddle.v1.Grant
-	19, // 10: heddle.v1.MasterWelcome.nodes:type_name -> heddle.v1.NodeRef
-	15, // 11: heddle.v1.MasterWelcome.cluster_capacity:type_name -> heddle.v1.Resources
-	18, // 12: heddle.v1.MasterEvent.granted:type_name -> heddle.v1.Grant
-	20, // 13: heddle.v1.MasterEvent.ended:type_name -> heddle.v1.Exit
-	19, // 14: heddle.v1.MasterEvent.node_lost:type_name -> heddle.v1.NodeRef
-	19, // 15: heddle.v1.MasterEvent.node_moved:type_name -> heddle.v1.NodeRef
-	7,  // 16: heddle.v1.MasterEvent.allowance:type_name -> heddle.v1.Allowance
-	15, // 17: heddle.v1.Allowance.limit:type_name -> heddle.v1.Resources
-	14, // 18: heddle.v1.FinishRequest.summary:type_name -> heddle.v1.Summary
-	0,  // 19: heddle.v1.MasterService.Connect:input_type -> heddle.v1.MasterUpdate
-	8,  // 20: heddle.v1.MasterService.Claim:input_type -> heddle.v1.ClaimRequest
-	17, // 21: heddle.v1.MasterService.Decide:input_type -> heddle.v1.Decision
-	10, // 22: heddle.v1.MasterService.Finish:input_type -> heddle.v1.FinishRequest
-	12, // 23: heddle.v1.MasterService.GetSecret:input_type -> heddle.v1.GetSecretRequest
-	4,  // 24: heddle.v1.MasterService.Connect:output_type -> heddle.v1.MasterOrders
-	9,  // 25: heddle.v1.MasterService.Claim:output_type -> heddle.v1.ClaimResponse
-	17, // 26: heddle.v1.MasterService.Decide:output_type -> heddle.v1.Decision
-	11, // 27: heddle.v1.MasterService.Finish:output_type -> heddle.v1.FinishResponse
-	13, // 28: heddle.v1.MasterService.GetSecret:output_type -> heddle.v1.GetSecretResponse
-	24, // [24:29] is the sub-list for method output_type
-	19, // [19:24] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	17, // 7: heddle.v1.MasterWelcome.spec:type_name -> heddle.v1.ApplicationSpec
+	18, // 8: heddle.v1.MasterWelcome.decision:type_name -> heddle.v1.Decision
+	19, // 9: heddle.v1.MasterWelcome.grants:type_name -> heddle.v1.Grant
+	20, // 10: heddle.v1.MasterWelcome.nodes:type_name -> heddle.v1.NodeRef
+	16, // 11: heddle.v1.MasterWelcome.cluster_capacity:type_name -> heddle.v1.Resources
+	8,  // 12: heddle.v1.MasterWelcome.headroom:type_name -> heddle.v1.Headroom
+	19, // 13: heddle.v1.MasterEvent.granted:type_name -> heddle.v1.Grant
+	21, // 14: heddle.v1.MasterEvent.ended:type_name -> heddle.v1.Exit
+	20, // 15: heddle.v1.MasterEvent.node_lost:type_name -> heddle.v1.NodeRef
+	20, // 16: heddle.v1.MasterEvent.node_moved:type_name -> heddle.v1.NodeRef
+	7,  // 17: heddle.v1.MasterEvent.allowance:type_name -> heddle.v1.Allowance
+	8,  // 18: heddle.v1.MasterEvent.headroom:type_name -> heddle.v1.Headroom
+	16, // 19: heddle.v1.Allowance.limit:type_name -> heddle.v1.Resources
+	16, // 20: heddle.v1.Headroom.available:type_name -> heddle.v1.Resources
+	16, // 21: heddle.v1.Headroom.largest_container:type_name -> heddle.v1.Resources
+	15, // 22: heddle.v1.FinishRequest.summary:type_name -> heddle.v1.Summary
+	0,  // 23: heddle.v1.MasterService.Connect:input_type -> heddle.v1.MasterUpdate
+	9,  // 24: heddle.v1.MasterService.Claim:input_type -> heddle.v1.ClaimRequest
+	18, // 25: heddle.v1.MasterService.Decide:input_type -> heddle.v1.Decision
+	11, // 26: heddle.v1.MasterService.Finish:input_type -> heddle.v1.FinishRequest
+	13, // 27: heddle.v1.MasterService.GetSecret:input_type -> heddle.v1.GetSecretRequest
+	4,  // 28: heddle.v1.MasterService.Connect:output_type -> heddle.v1.MasterOrders
+	10, // 29: heddle.v1.MasterService.Claim:output_type -> heddle.v1.ClaimResponse
+	18, // 30: heddle.v1.MasterService.Decide:output_type -> heddle.v1.Decision
+	12, // 31: heddle.v1.MasterService.Finish:output_type -> heddle.v1.FinishResponse
+	14, // 32: heddle.v1.MasterService.GetSecret:output_type -> heddle.v1.GetSecretResponse
+	28, // [28:33] is the sub-list for method output_type
+	23, // [23:28] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_master_proto_init() }
@@ -1042,6 +1205,7 @@ func file_api_heddlev1_master_proto_init() {
 		(*MasterEvent_NodeLost)(nil),
 		(*MasterEvent_NodeMoved)(nil),
 		(*MasterEvent_Allowance)(nil),
+		(*MasterEvent_Headroom)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1049,7 +1213,7 @@ func file_api_heddlev1_master_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_master_proto_rawDesc), len(file_api_heddlev1_master_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -48,7 +48,7 @@ type MasterServiceClient interface {
 	// Finish ends the application, or its cleaning up. Its containers are
 	// revoked, and its served files and records removed.
 	Finish(ctx context.Context, in *FinishRequest, opts ...grpc.CallOption) (*FinishResponse, error)
-	// GetSecret may be called from any container of the attempt.
+	// GetSecret may be called from any container of the attempt, or one that was kept.
 	GetSecret(ctx context.Context, in *GetSecretRequest, opts ...grpc.CallOption) (*GetSecretResponse, error)
 }
 
@@ -135,7 +135,7 @@ type MasterServiceServer interface {
 	// Finish ends the application, or its cleaning up. Its containers are
 	// revoked, and its served files and records removed.
 	Finish(context.Context, *FinishRequest) (*FinishResponse, error)
-	// GetSecret may be called from any container of the attempt.
+	// GetSecret may be called from any container of the attempt, or one that was kept.
 	GetSecret(context.Context, *GetSecretRequest) (*GetSecretResponse, error)
 	mustEmbedUnimplementedMasterServiceServer()
 }

@@ -215,6 +215,95 @@ func (x *ReservePortsResponse) GetPorts() []uint32 {
 	return nil
 }
 
+type HasStartedRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId   uint64                 `protobuf:"varint,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HasStartedRequest) Reset() {
+	*x = HasStartedRequest{}
+	mi := &file_api_heddlev1_node_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HasStartedRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HasStartedRequest) ProtoMessage() {}
+
+func (x *HasStartedRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_node_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HasStartedRequest.ProtoReflect.Descriptor instead.
+func (*HasStartedRequest) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *HasStartedRequest) GetContainerId() uint64 {
+	if x != nil {
+		return x.ContainerId
+	}
+	return 0
+}
+
+type HasStartedResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Also set for one that has ended.
+	Started       bool `protobuf:"varint,1,opt,name=started,proto3" json:"started,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HasStartedResponse) Reset() {
+	*x = HasStartedResponse{}
+	mi := &file_api_heddlev1_node_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HasStartedResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HasStartedResponse) ProtoMessage() {}
+
+func (x *HasStartedResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_heddlev1_node_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HasStartedResponse.ProtoReflect.Descriptor instead.
+func (*HasStartedResponse) Descriptor() ([]byte, []int) {
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *HasStartedResponse) GetStarted() bool {
+	if x != nil {
+		return x.Started
+	}
+	return false
+}
+
 type GetExitRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ContainerId   uint64                 `protobuf:"varint,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
@@ -224,7 +313,7 @@ type GetExitRequest struct {
 
 func (x *GetExitRequest) Reset() {
 	*x = GetExitRequest{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[4]
+	mi := &file_api_heddlev1_node_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -236,7 +325,7 @@ func (x *GetExitRequest) String() string {
 func (*GetExitRequest) ProtoMessage() {}
 
 func (x *GetExitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[4]
+	mi := &file_api_heddlev1_node_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -249,7 +338,7 @@ func (x *GetExitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetExitRequest.ProtoReflect.Descriptor instead.
 func (*GetExitRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{4}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetExitRequest) GetContainerId() uint64 {
@@ -268,7 +357,7 @@ type ReadFilesRequest struct {
 
 func (x *ReadFilesRequest) Reset() {
 	*x = ReadFilesRequest{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[5]
+	mi := &file_api_heddlev1_node_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -280,7 +369,7 @@ func (x *ReadFilesRequest) String() string {
 func (*ReadFilesRequest) ProtoMessage() {}
 
 func (x *ReadFilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[5]
+	mi := &file_api_heddlev1_node_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -293,7 +382,7 @@ func (x *ReadFilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadFilesRequest.ProtoReflect.Descriptor instead.
 func (*ReadFilesRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{5}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ReadFilesRequest) GetRanges() []*FileRange {
@@ -315,7 +404,7 @@ type FileRange struct {
 
 func (x *FileRange) Reset() {
 	*x = FileRange{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[6]
+	mi := &file_api_heddlev1_node_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -327,7 +416,7 @@ func (x *FileRange) String() string {
 func (*FileRange) ProtoMessage() {}
 
 func (x *FileRange) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[6]
+	mi := &file_api_heddlev1_node_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -340,7 +429,7 @@ func (x *FileRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileRange.ProtoReflect.Descriptor instead.
 func (*FileRange) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{6}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FileRange) GetName() string {
@@ -379,7 +468,7 @@ type FileChunk struct {
 
 func (x *FileChunk) Reset() {
 	*x = FileChunk{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[7]
+	mi := &file_api_heddlev1_node_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -391,7 +480,7 @@ func (x *FileChunk) String() string {
 func (*FileChunk) ProtoMessage() {}
 
 func (x *FileChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[7]
+	mi := &file_api_heddlev1_node_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -404,7 +493,7 @@ func (x *FileChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileChunk.ProtoReflect.Descriptor instead.
 func (*FileChunk) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{7}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FileChunk) GetRange() uint32 {
@@ -439,7 +528,7 @@ type PutRecordRequest struct {
 
 func (x *PutRecordRequest) Reset() {
 	*x = PutRecordRequest{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[8]
+	mi := &file_api_heddlev1_node_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +540,7 @@ func (x *PutRecordRequest) String() string {
 func (*PutRecordRequest) ProtoMessage() {}
 
 func (x *PutRecordRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[8]
+	mi := &file_api_heddlev1_node_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +553,7 @@ func (x *PutRecordRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutRecordRequest.ProtoReflect.Descriptor instead.
 func (*PutRecordRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{8}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PutRecordRequest) GetName() string {
@@ -489,7 +578,7 @@ type PutRecordResponse struct {
 
 func (x *PutRecordResponse) Reset() {
 	*x = PutRecordResponse{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[9]
+	mi := &file_api_heddlev1_node_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +590,7 @@ func (x *PutRecordResponse) String() string {
 func (*PutRecordResponse) ProtoMessage() {}
 
 func (x *PutRecordResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[9]
+	mi := &file_api_heddlev1_node_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +603,7 @@ func (x *PutRecordResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutRecordResponse.ProtoReflect.Descriptor instead.
 func (*PutRecordResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{9}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{11}
 }
 
 type GetRecordRequest struct {
@@ -526,7 +615,7 @@ type GetRecordRequest struct {
 
 func (x *GetRecordRequest) Reset() {
 	*x = GetRecordRequest{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[10]
+	mi := &file_api_heddlev1_node_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +627,7 @@ func (x *GetRecordRequest) String() string {
 func (*GetRecordRequest) ProtoMessage() {}
 
 func (x *GetRecordRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[10]
+	mi := &file_api_heddlev1_node_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +640,7 @@ func (x *GetRecordRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRecordRequest.ProtoReflect.Descriptor instead.
 func (*GetRecordRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{10}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetRecordRequest) GetName() string {
@@ -570,7 +659,7 @@ type GetRecordResponse struct {
 
 func (x *GetRecordResponse) Reset() {
 	*x = GetRecordResponse{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[11]
+	mi := &file_api_heddlev1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +671,7 @@ func (x *GetRecordResponse) String() string {
 func (*GetRecordResponse) ProtoMessage() {}
 
 func (x *GetRecordResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[11]
+	mi := &file_api_heddlev1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +684,7 @@ func (x *GetRecordResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRecordResponse.ProtoReflect.Descriptor instead.
 func (*GetRecordResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{11}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetRecordResponse) GetData() []byte {
@@ -613,7 +702,7 @@ type ListRecordsRequest struct {
 
 func (x *ListRecordsRequest) Reset() {
 	*x = ListRecordsRequest{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[12]
+	mi := &file_api_heddlev1_node_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +714,7 @@ func (x *ListRecordsRequest) String() string {
 func (*ListRecordsRequest) ProtoMessage() {}
 
 func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[12]
+	mi := &file_api_heddlev1_node_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +727,7 @@ func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsRequest.ProtoReflect.Descriptor instead.
 func (*ListRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{12}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{14}
 }
 
 type ListRecordsResponse struct {
@@ -651,7 +740,7 @@ type ListRecordsResponse struct {
 
 func (x *ListRecordsResponse) Reset() {
 	*x = ListRecordsResponse{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[13]
+	mi := &file_api_heddlev1_node_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +752,7 @@ func (x *ListRecordsResponse) String() string {
 func (*ListRecordsResponse) ProtoMessage() {}
 
 func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[13]
+	mi := &file_api_heddlev1_node_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +765,7 @@ func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsResponse.ProtoReflect.Descriptor instead.
 func (*ListRecordsResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{13}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListRecordsResponse) GetNames() []string {
@@ -694,7 +783,7 @@ type PutReportResponse struct {
 
 func (x *PutReportResponse) Reset() {
 	*x = PutReportResponse{}
-	mi := &file_api_heddlev1_node_proto_msgTypes[14]
+	mi := &file_api_heddlev1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -706,7 +795,7 @@ func (x *PutReportResponse) String() string {
 func (*PutReportResponse) ProtoMessage() {}
 
 func (x *PutReportResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_heddlev1_node_proto_msgTypes[14]
+	mi := &file_api_heddlev1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -719,7 +808,7 @@ func (x *PutReportResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutReportResponse.ProtoReflect.Descriptor instead.
 func (*PutReportResponse) Descriptor() ([]byte, []int) {
-	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{14}
+	return file_api_heddlev1_node_proto_rawDescGZIP(), []int{16}
 }
 
 var File_api_heddlev1_node_proto protoreflect.FileDescriptor
@@ -736,7 +825,11 @@ const file_api_heddlev1_node_proto_rawDesc = "" +
 	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\",\n" +
 	"\x14ReservePortsResponse\x12\x14\n" +
-	"\x05ports\x18\x01 \x03(\rR\x05ports\"3\n" +
+	"\x05ports\x18\x01 \x03(\rR\x05ports\"6\n" +
+	"\x11HasStartedRequest\x12!\n" +
+	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\".\n" +
+	"\x12HasStartedResponse\x12\x18\n" +
+	"\astarted\x18\x01 \x01(\bR\astarted\"3\n" +
 	"\x0eGetExitRequest\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\x04R\vcontainerId\"@\n" +
 	"\x10ReadFilesRequest\x12,\n" +
@@ -760,10 +853,12 @@ const file_api_heddlev1_node_proto_rawDesc = "" +
 	"\x12ListRecordsRequest\"+\n" +
 	"\x13ListRecordsResponse\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\"\x13\n" +
-	"\x11PutReportResponse2\x8d\x05\n" +
+	"\x11PutReportResponse2\xd8\x05\n" +
 	"\vNodeService\x12U\n" +
 	"\x0eStartContainer\x12 .heddle.v1.StartContainerRequest\x1a!.heddle.v1.StartContainerResponse\x12O\n" +
-	"\fReservePorts\x12\x1e.heddle.v1.ReservePortsRequest\x1a\x1f.heddle.v1.ReservePortsResponse\x125\n" +
+	"\fReservePorts\x12\x1e.heddle.v1.ReservePortsRequest\x1a\x1f.heddle.v1.ReservePortsResponse\x12I\n" +
+	"\n" +
+	"HasStarted\x12\x1c.heddle.v1.HasStartedRequest\x1a\x1d.heddle.v1.HasStartedResponse\x125\n" +
 	"\aGetExit\x12\x19.heddle.v1.GetExitRequest\x1a\x0f.heddle.v1.Exit\x12@\n" +
 	"\tReadFiles\x12\x1b.heddle.v1.ReadFilesRequest\x1a\x14.heddle.v1.FileChunk0\x01\x12=\n" +
 	"\bReadLogs\x12\x1a.heddle.v1.ReadLogsRequest\x1a\x13.heddle.v1.LogChunk0\x01\x12H\n" +
@@ -784,52 +879,56 @@ func file_api_heddlev1_node_proto_rawDescGZIP() []byte {
 	return file_api_heddlev1_node_proto_rawDescData
 }
 
-var file_api_heddlev1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_api_heddlev1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_api_heddlev1_node_proto_goTypes = []any{
 	(*StartContainerRequest)(nil),  // 0: heddle.v1.StartContainerRequest
 	(*StartContainerResponse)(nil), // 1: heddle.v1.StartContainerResponse
 	(*ReservePortsRequest)(nil),    // 2: heddle.v1.ReservePortsRequest
 	(*ReservePortsResponse)(nil),   // 3: heddle.v1.ReservePortsResponse
-	(*GetExitRequest)(nil),         // 4: heddle.v1.GetExitRequest
-	(*ReadFilesRequest)(nil),       // 5: heddle.v1.ReadFilesRequest
-	(*FileRange)(nil),              // 6: heddle.v1.FileRange
-	(*FileChunk)(nil),              // 7: heddle.v1.FileChunk
-	(*PutRecordRequest)(nil),       // 8: heddle.v1.PutRecordRequest
-	(*PutRecordResponse)(nil),      // 9: heddle.v1.PutRecordResponse
-	(*GetRecordRequest)(nil),       // 10: heddle.v1.GetRecordRequest
-	(*GetRecordResponse)(nil),      // 11: heddle.v1.GetRecordResponse
-	(*ListRecordsRequest)(nil),     // 12: heddle.v1.ListRecordsRequest
-	(*ListRecordsResponse)(nil),    // 13: heddle.v1.ListRecordsResponse
-	(*PutReportResponse)(nil),      // 14: heddle.v1.PutReportResponse
-	(*Launch)(nil),                 // 15: heddle.v1.Launch
-	(*ReadLogsRequest)(nil),        // 16: heddle.v1.ReadLogsRequest
-	(*Report)(nil),                 // 17: heddle.v1.Report
-	(*Exit)(nil),                   // 18: heddle.v1.Exit
-	(*LogChunk)(nil),               // 19: heddle.v1.LogChunk
+	(*HasStartedRequest)(nil),      // 4: heddle.v1.HasStartedRequest
+	(*HasStartedResponse)(nil),     // 5: heddle.v1.HasStartedResponse
+	(*GetExitRequest)(nil),         // 6: heddle.v1.GetExitRequest
+	(*ReadFilesRequest)(nil),       // 7: heddle.v1.ReadFilesRequest
+	(*FileRange)(nil),              // 8: heddle.v1.FileRange
+	(*FileChunk)(nil),              // 9: heddle.v1.FileChunk
+	(*PutRecordRequest)(nil),       // 10: heddle.v1.PutRecordRequest
+	(*PutRecordResponse)(nil),      // 11: heddle.v1.PutRecordResponse
+	(*GetRecordRequest)(nil),       // 12: heddle.v1.GetRecordRequest
+	(*GetRecordResponse)(nil),      // 13: heddle.v1.GetRecordResponse
+	(*ListRecordsRequest)(nil),     // 14: heddle.v1.ListRecordsRequest
+	(*ListRecordsResponse)(nil),    // 15: heddle.v1.ListRecordsResponse
+	(*PutReportResponse)(nil),      // 16: heddle.v1.PutReportResponse
+	(*Launch)(nil),                 // 17: heddle.v1.Launch
+	(*ReadLogsRequest)(nil),        // 18: heddle.v1.ReadLogsRequest
+	(*Report)(nil),                 // 19: heddle.v1.Report
+	(*Exit)(nil),                   // 20: heddle.v1.Exit
+	(*LogChunk)(nil),               // 21: heddle.v1.LogChunk
 }
 var file_api_heddlev1_node_proto_depIdxs = []int32{
-	15, // 0: heddle.v1.StartContainerRequest.launch:type_name -> heddle.v1.Launch
-	6,  // 1: heddle.v1.ReadFilesRequest.ranges:type_name -> heddle.v1.FileRange
+	17, // 0: heddle.v1.StartContainerRequest.launch:type_name -> heddle.v1.Launch
+	8,  // 1: heddle.v1.ReadFilesRequest.ranges:type_name -> heddle.v1.FileRange
 	0,  // 2: heddle.v1.NodeService.StartContainer:input_type -> heddle.v1.StartContainerRequest
 	2,  // 3: heddle.v1.NodeService.ReservePorts:input_type -> heddle.v1.ReservePortsRequest
-	4,  // 4: heddle.v1.NodeService.GetExit:input_type -> heddle.v1.GetExitRequest
-	5,  // 5: heddle.v1.NodeService.ReadFiles:input_type -> heddle.v1.ReadFilesRequest
-	16, // 6: heddle.v1.NodeService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
-	8,  // 7: heddle.v1.NodeService.PutRecord:input_type -> heddle.v1.PutRecordRequest
-	10, // 8: heddle.v1.NodeService.GetRecord:input_type -> heddle.v1.GetRecordRequest
-	12, // 9: heddle.v1.NodeService.ListRecords:input_type -> heddle.v1.ListRecordsRequest
-	17, // 10: heddle.v1.NodeService.PutReport:input_type -> heddle.v1.Report
-	1,  // 11: heddle.v1.NodeService.StartContainer:output_type -> heddle.v1.StartContainerResponse
-	3,  // 12: heddle.v1.NodeService.ReservePorts:output_type -> heddle.v1.ReservePortsResponse
-	18, // 13: heddle.v1.NodeService.GetExit:output_type -> heddle.v1.Exit
-	7,  // 14: heddle.v1.NodeService.ReadFiles:output_type -> heddle.v1.FileChunk
-	19, // 15: heddle.v1.NodeService.ReadLogs:output_type -> heddle.v1.LogChunk
-	9,  // 16: heddle.v1.NodeService.PutRecord:output_type -> heddle.v1.PutRecordResponse
-	11, // 17: heddle.v1.NodeService.GetRecord:output_type -> heddle.v1.GetRecordResponse
-	13, // 18: heddle.v1.NodeService.ListRecords:output_type -> heddle.v1.ListRecordsResponse
-	14, // 19: heddle.v1.NodeService.PutReport:output_type -> heddle.v1.PutReportResponse
-	11, // [11:20] is the sub-list for method output_type
-	2,  // [2:11] is the sub-list for method input_type
+	4,  // 4: heddle.v1.NodeService.HasStarted:input_type -> heddle.v1.HasStartedRequest
+	6,  // 5: heddle.v1.NodeService.GetExit:input_type -> heddle.v1.GetExitRequest
+	7,  // 6: heddle.v1.NodeService.ReadFiles:input_type -> heddle.v1.ReadFilesRequest
+	18, // 7: heddle.v1.NodeService.ReadLogs:input_type -> heddle.v1.ReadLogsRequest
+	10, // 8: heddle.v1.NodeService.PutRecord:input_type -> heddle.v1.PutRecordRequest
+	12, // 9: heddle.v1.NodeService.GetRecord:input_type -> heddle.v1.GetRecordRequest
+	14, // 10: heddle.v1.NodeService.ListRecords:input_type -> heddle.v1.ListRecordsRequest
+	19, // 11: heddle.v1.NodeService.PutReport:input_type -> heddle.v1.Report
+	1,  // 12: heddle.v1.NodeService.StartContainer:output_type -> heddle.v1.StartContainerResponse
+	3,  // 13: heddle.v1.NodeService.ReservePorts:output_type -> heddle.v1.ReservePortsResponse
+	5,  // 14: heddle.v1.NodeService.HasStarted:output_type -> heddle.v1.HasStartedResponse
+	20, // 15: heddle.v1.NodeService.GetExit:output_type -> heddle.v1.Exit
+	9,  // 16: heddle.v1.NodeService.ReadFiles:output_type -> heddle.v1.FileChunk
+	21, // 17: heddle.v1.NodeService.ReadLogs:output_type -> heddle.v1.LogChunk
+	11, // 18: heddle.v1.NodeService.PutRecord:output_type -> heddle.v1.PutRecordResponse
+	13, // 19: heddle.v1.NodeService.GetRecord:output_type -> heddle.v1.GetRecordResponse
+	15, // 20: heddle.v1.NodeService.ListRecords:output_type -> heddle.v1.ListRecordsResponse
+	16, // 21: heddle.v1.NodeService.PutReport:output_type -> heddle.v1.PutReportResponse
+	12, // [12:22] is the sub-list for method output_type
+	2,  // [2:12] is the sub-list for method input_type
 	2,  // [2:2] is the sub-list for extension type_name
 	2,  // [2:2] is the sub-list for extension extendee
 	0,  // [0:2] is the sub-list for field type_name
@@ -849,7 +948,7 @@ func file_api_heddlev1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_node_proto_rawDesc), len(file_api_heddlev1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	NodeService_StartContainer_FullMethodName = "/heddle.v1.NodeService/StartContainer"
 	NodeService_ReservePorts_FullMethodName   = "/heddle.v1.NodeService/ReservePorts"
+	NodeService_HasStarted_FullMethodName     = "/heddle.v1.NodeService/HasStarted"
 	NodeService_GetExit_FullMethodName        = "/heddle.v1.NodeService/GetExit"
 	NodeService_ReadFiles_FullMethodName      = "/heddle.v1.NodeService/ReadFiles"
 	NodeService_ReadLogs_FullMethodName       = "/heddle.v1.NodeService/ReadLogs"
@@ -45,6 +46,8 @@ type NodeServiceClient interface {
 	// ReservePorts finds free TCP ports for a container, and keeps them free until
 	// it is started, or for a minute.
 	ReservePorts(ctx context.Context, in *ReservePortsRequest, opts ...grpc.CallOption) (*ReservePortsResponse, error)
+	// HasStarted reports whether a container is past waiting for its token.
+	HasStarted(ctx context.Context, in *HasStartedRequest, opts ...grpc.CallOption) (*HasStartedResponse, error)
 	// GetExit answers NOT_FOUND for a container that is unknown or still running.
 	// Exits are kept until the application ends.
 	GetExit(ctx context.Context, in *GetExitRequest, opts ...grpc.CallOption) (*Exit, error)
@@ -84,6 +87,16 @@ func (c *nodeServiceClient) ReservePorts(ctx context.Context, in *ReservePortsRe
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReservePortsResponse)
 	err := c.cc.Invoke(ctx, NodeService_ReservePorts_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *nodeServiceClient) HasStarted(ctx context.Context, in *HasStartedRequest, opts ...grpc.CallOption) (*HasStartedResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HasStartedResponse)
+	err := c.cc.Invoke(ctx, NodeService_HasStarted_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -205,6 +218,8 @@ type NodeServiceServer interface {
 	// ReservePorts finds free TCP ports for a container, and keeps them free until
 	// it is started, or for a minute.
 	ReservePorts(context.Context, *ReservePortsRequest) (*ReservePortsResponse, error)
+	// HasStarted reports whether a container is past waiting for its token.
+	HasStarted(context.Context, *HasStartedRequest) (*HasStartedResponse, error)
 	// GetExit answers NOT_FOUND for a container that is unknown or still running.
 	// Exits are kept until the application ends.
 	GetExit(context.Context, *GetExitRequest) (*Exit, error)
@@ -235,6 +250,9 @@ func (UnimplementedNodeServiceServer) StartContainer(context.Context, *StartCont
 }
 func (UnimplementedNodeServiceServer) ReservePorts(context.Context, *ReservePortsRequest) (*ReservePortsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReservePorts not implemented")
+}
+func (UnimplementedNodeServiceServer) HasStarted(context.Context, *HasStartedRequest) (*HasStartedResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method HasStarted not implemented")
 }
 func (UnimplementedNodeServiceServer) GetExit(context.Context, *GetExitRequest) (*Exit, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetExit not implemented")
@@ -310,6 +328,24 @@ func _NodeService_ReservePorts_Handler(srv interface{}, ctx context.Context, dec
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(NodeServiceServer).ReservePorts(ctx, req.(*ReservePortsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NodeService_HasStarted_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HasStartedRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodeServiceServer).HasStarted(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NodeService_HasStarted_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodeServiceServer).HasStarted(ctx, req.(*HasStartedRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -422,6 +458,10 @@ var NodeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReservePorts",
 			Handler:    _NodeService_ReservePorts_Handler,
+		},
+		{
+			MethodName: "HasStarted",
+			Handler:    _NodeService_HasStarted_Handler,
 		},
 		{
 			MethodName: "GetExit",

@@ -103,7 +103,9 @@ type NodeHello struct {
 	// The cluster the node last belonged to, or zero. Another cluster refuses it.
 	ClusterId int64 `protobuf:"varint,10,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	// Its operating system and processor as Go names them, such as linux/amd64.
-	Platform      string `protobuf:"bytes,15,opt,name=platform,proto3" json:"platform,omitempty"`
+	Platform string `protobuf:"bytes,15,opt,name=platform,proto3" json:"platform,omitempty"`
+	// The other protocols that it serves, at most four: by name, the host and port of each.
+	Fronts        map[string]string `protobuf:"bytes,11,rep,name=fronts,proto3" json:"fronts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -215,6 +217,13 @@ func (x *NodeHello) GetPlatform() string {
 	return ""
 }
 
+func (x *NodeHello) GetFronts() map[string]string {
+	if x != nil {
+		return x.Fronts
+	}
+	return nil
+}
+
 type NodeHealth struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Empty if the node can take containers.
@@ -288,7 +297,10 @@ type NodeOrders struct {
 	TokenKeys [][]byte `protobuf:"bytes,8,rep,name=token_keys,json=tokenKeys,proto3" json:"token_keys,omitempty"`
 	// If set, from now on heartbeats both ways are this many times further apart
 	// than usual. The leader of a large cluster asks for it.
-	Pace          uint32 `protobuf:"varint,15,opt,name=pace,proto3" json:"pace,omitempty"`
+	Pace uint32 `protobuf:"varint,15,opt,name=pace,proto3" json:"pace,omitempty"`
+	// By application, the latest attempt that is over. It covers the applications that use
+	// a front, have run on the node and are not over themselves. A welcome has them all.
+	EndedAttempts map[string]uint32 `protobuf:"bytes,9,rep,name=ended_attempts,json=endedAttempts,proto3" json:"ended_attempts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -384,6 +396,13 @@ func (x *NodeOrders) GetPace() uint32 {
 		return x.Pace
 	}
 	return 0
+}
+
+func (x *NodeOrders) GetEndedAttempts() map[string]uint32 {
+	if x != nil {
+		return x.EndedAttempts
+	}
+	return nil
 }
 
 // NodeWelcome heads orders that list everything committed for the node: all its
@@ -530,7 +549,7 @@ const file_api_heddlev1_tracker_proto_rawDesc = "" +
 	"NodeReport\x12*\n" +
 	"\x05hello\x18\x01 \x01(\v2\x14.heddle.v1.NodeHelloR\x05hello\x12%\n" +
 	"\x05exits\x18\x02 \x03(\v2\x0f.heddle.v1.ExitR\x05exits\x12-\n" +
-	"\x06health\x18\x03 \x01(\v2\x15.heddle.v1.NodeHealthR\x06health\"\xf6\x02\n" +
+	"\x06health\x18\x03 \x01(\v2\x15.heddle.v1.NodeHealthR\x06health\"\xeb\x03\n" +
 	"\tNodeHello\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12\x19\n" +
@@ -544,11 +563,15 @@ const file_api_heddlev1_tracker_proto_rawDesc = "" +
 	"\n" +
 	"cluster_id\x18\n" +
 	" \x01(\x03R\tclusterId\x12\x1a\n" +
-	"\bplatform\x18\x0f \x01(\tR\bplatform\"T\n" +
+	"\bplatform\x18\x0f \x01(\tR\bplatform\x128\n" +
+	"\x06fronts\x18\v \x03(\v2 .heddle.v1.NodeHello.FrontsEntryR\x06fronts\x1a9\n" +
+	"\vFrontsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"T\n" +
 	"\n" +
 	"NodeHealth\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12,\n" +
-	"\x12scratch_free_bytes\x18\x02 \x01(\x03R\x10scratchFreeBytes\"\xfd\x02\n" +
+	"\x12scratch_free_bytes\x18\x02 \x01(\x03R\x10scratchFreeBytes\"\x90\x04\n" +
 	"\n" +
 	"NodeOrders\x120\n" +
 	"\awelcome\x18\x01 \x01(\v2\x16.heddle.v1.NodeWelcomeR\awelcome\x121\n" +
@@ -560,7 +583,11 @@ const file_api_heddlev1_tracker_proto_rawDesc = "" +
 	"\arenewed\x18\a \x01(\v2\x16.heddle.v1.CredentialsR\arenewed\x12\x1d\n" +
 	"\n" +
 	"token_keys\x18\b \x03(\fR\ttokenKeys\x12\x12\n" +
-	"\x04pace\x18\x0f \x01(\rR\x04pace\"\x86\x01\n" +
+	"\x04pace\x18\x0f \x01(\rR\x04pace\x12O\n" +
+	"\x0eended_attempts\x18\t \x03(\v2(.heddle.v1.NodeOrders.EndedAttemptsEntryR\rendedAttempts\x1a@\n" +
+	"\x12EndedAttemptsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x86\x01\n" +
 	"\vNodeWelcome\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x1d\n" +
 	"\n" +
@@ -587,7 +614,7 @@ func file_api_heddlev1_tracker_proto_rawDescGZIP() []byte {
 	return file_api_heddlev1_tracker_proto_rawDescData
 }
 
-var file_api_heddlev1_tracker_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_api_heddlev1_tracker_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_api_heddlev1_tracker_proto_goTypes = []any{
 	(*NodeReport)(nil),  // 0: heddle.v1.NodeReport
 	(*NodeHello)(nil),   // 1: heddle.v1.NodeHello
@@ -595,32 +622,36 @@ var file_api_heddlev1_tracker_proto_goTypes = []any{
 	(*NodeOrders)(nil),  // 3: heddle.v1.NodeOrders
 	(*NodeWelcome)(nil), // 4: heddle.v1.NodeWelcome
 	(*Assignment)(nil),  // 5: heddle.v1.Assignment
-	(*Exit)(nil),        // 6: heddle.v1.Exit
-	(*Resources)(nil),   // 7: heddle.v1.Resources
-	(*Revocations)(nil), // 8: heddle.v1.Revocations
-	(*Credentials)(nil), // 9: heddle.v1.Credentials
-	(*Container)(nil),   // 10: heddle.v1.Container
-	(*Launch)(nil),      // 11: heddle.v1.Launch
+	nil,                 // 6: heddle.v1.NodeHello.FrontsEntry
+	nil,                 // 7: heddle.v1.NodeOrders.EndedAttemptsEntry
+	(*Exit)(nil),        // 8: heddle.v1.Exit
+	(*Resources)(nil),   // 9: heddle.v1.Resources
+	(*Revocations)(nil), // 10: heddle.v1.Revocations
+	(*Credentials)(nil), // 11: heddle.v1.Credentials
+	(*Container)(nil),   // 12: heddle.v1.Container
+	(*Launch)(nil),      // 13: heddle.v1.Launch
 }
 var file_api_heddlev1_tracker_proto_depIdxs = []int32{
 	1,  // 0: heddle.v1.NodeReport.hello:type_name -> heddle.v1.NodeHello
-	6,  // 1: heddle.v1.NodeReport.exits:type_name -> heddle.v1.Exit
+	8,  // 1: heddle.v1.NodeReport.exits:type_name -> heddle.v1.Exit
 	2,  // 2: heddle.v1.NodeReport.health:type_name -> heddle.v1.NodeHealth
-	7,  // 3: heddle.v1.NodeHello.capacity:type_name -> heddle.v1.Resources
+	9,  // 3: heddle.v1.NodeHello.capacity:type_name -> heddle.v1.Resources
 	2,  // 4: heddle.v1.NodeHello.health:type_name -> heddle.v1.NodeHealth
-	4,  // 5: heddle.v1.NodeOrders.welcome:type_name -> heddle.v1.NodeWelcome
-	5,  // 6: heddle.v1.NodeOrders.assigned:type_name -> heddle.v1.Assignment
-	8,  // 7: heddle.v1.NodeOrders.revocations:type_name -> heddle.v1.Revocations
-	9,  // 8: heddle.v1.NodeOrders.renewed:type_name -> heddle.v1.Credentials
-	10, // 9: heddle.v1.Assignment.container:type_name -> heddle.v1.Container
-	11, // 10: heddle.v1.Assignment.launch:type_name -> heddle.v1.Launch
-	0,  // 11: heddle.v1.TrackerService.Connect:input_type -> heddle.v1.NodeReport
-	3,  // 12: heddle.v1.TrackerService.Connect:output_type -> heddle.v1.NodeOrders
-	12, // [12:13] is the sub-list for method output_type
-	11, // [11:12] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	6,  // 5: heddle.v1.NodeHello.fronts:type_name -> heddle.v1.NodeHello.FrontsEntry
+	4,  // 6: heddle.v1.NodeOrders.welcome:type_name -> heddle.v1.NodeWelcome
+	5,  // 7: heddle.v1.NodeOrders.assigned:type_name -> heddle.v1.Assignment
+	10, // 8: heddle.v1.NodeOrders.revocations:type_name -> heddle.v1.Revocations
+	11, // 9: heddle.v1.NodeOrders.renewed:type_name -> heddle.v1.Credentials
+	7,  // 10: heddle.v1.NodeOrders.ended_attempts:type_name -> heddle.v1.NodeOrders.EndedAttemptsEntry
+	12, // 11: heddle.v1.Assignment.container:type_name -> heddle.v1.Container
+	13, // 12: heddle.v1.Assignment.launch:type_name -> heddle.v1.Launch
+	0,  // 13: heddle.v1.TrackerService.Connect:input_type -> heddle.v1.NodeReport
+	3,  // 14: heddle.v1.TrackerService.Connect:output_type -> heddle.v1.NodeOrders
+	14, // [14:15] is the sub-list for method output_type
+	13, // [13:14] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_tracker_proto_init() }
@@ -636,7 +667,7 @@ func file_api_heddlev1_tracker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_heddlev1_tracker_proto_rawDesc), len(file_api_heddlev1_tracker_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

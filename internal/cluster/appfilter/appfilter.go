@@ -19,10 +19,12 @@ func (f Filter) Matches(app *heddlev1.Application) bool {
 		ended = f.GetSince().AsTime()
 	}
 	lacks := func(word string) bool {
-		return !slices.ContainsFunc([]string{app.GetName(), app.GetId(), app.GetUser(), app.GetQueue(), app.GetFramework()},
-			func(field string) bool { return containsFold(field, word) })
+		has := func(field string) bool { return containsFold(field, word) }
+		return !slices.ContainsFunc([]string{app.GetName(), app.GetId(), app.GetUser(), app.GetQueue(), app.GetFramework()}, has) &&
+			!slices.ContainsFunc(app.GetTags(), has)
 	}
 	return f.MatchesUser(app.GetUser()) && f.MatchesQueue(app.GetQueue()) && f.MatchesState(app.GetState()) &&
+		hasAny(f.GetTags(), app.GetTags()...) && hasAny(f.GetFrameworks(), app.GetFramework()) &&
 		f.Overlaps(app.GetSubmitted().AsTime(), ended) && containsFold(app.GetName(), f.GetName()) && !slices.ContainsFunc(f.GetWords(), lacks)
 }
 
@@ -43,6 +45,13 @@ func (f Filter) MatchesState(state heddlev1.ApplicationState) bool {
 // Overlaps reports whether some of the time from submitted to ended lies in the filter's period.
 func (f Filter) Overlaps(submitted, ended time.Time) bool {
 	return !ended.Before(f.GetSince().AsTime()) && (f.GetUntil() == nil || submitted.Before(f.GetUntil().AsTime()))
+}
+
+// hasAny reports whether nothing is wanted, or one of the values is, in any case.
+func hasAny(wanted []string, values ...string) bool {
+	return len(wanted) == 0 || slices.ContainsFunc(wanted, func(want string) bool {
+		return slices.ContainsFunc(values, func(value string) bool { return strings.EqualFold(value, want) })
+	})
 }
 
 func containsFold(text, part string) bool {

@@ -27,9 +27,11 @@ type Ledger struct {
 
 	requests  []*heddlev1.ContainerRequest
 	avoid     []string
+	excluded  []string
 	countedAt uint64
 	summary   *heddlev1.Summary
 
+	followsHeadroom             bool
 	demandUnsent, summaryUnsent bool
 }
 
@@ -70,6 +72,10 @@ func (l *Ledger) Resolve(container uint64, exit *heddlev1.Exit) {
 			Diagnostics: "the container ended while no ResourceManager was in reach, and its node cannot say how",
 		}
 	}
+	// A node does not know why a container was revoked.
+	if h := l.held[container]; h != nil && !h.released && exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_REVOKED {
+		exit.Preempted = true
+	}
 	l.record(&heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Ended{Ended: exit}})
 }
 
@@ -85,6 +91,12 @@ func (l *Ledger) Take() []*heddlev1.MasterEvent {
 func (l *Ledger) Request(requests []*heddlev1.ContainerRequest, avoidNodes []string) {
 	l.requests, l.avoid, l.countedAt, l.demandUnsent = requests, avoidNodes, l.lastTaken, true
 }
+
+// Exclude replaces the nodes that are never to be used.
+func (l *Ledger) Exclude(nodes []string) { l.excluded, l.demandUnsent = nodes, true }
+
+// FollowHeadroom asks every leader for headroom events.
+func (l *Ledger) FollowHeadroom() { l.followsHeadroom, l.demandUnsent = true, true }
 
 // Release asks for a container to be stopped, unless it has ended.
 func (l *Ledger) Release(container uint64) {
@@ -102,7 +114,9 @@ func (l *Ledger) Report(summary *heddlev1.Summary) {
 func (l *Ledger) Update() *heddlev1.MasterUpdate {
 	update := new(heddlev1.MasterUpdate)
 	if l.demandUnsent {
-		update.Demand = &heddlev1.Demand{Requests: l.requests, AvoidNodes: l.avoid, LastSeenContainer: l.countedAt}
+		update.Demand = &heddlev1.Demand{
+			Requests: l.requests, AvoidNodes: l.avoid, ExcludedNodes: l.excluded, LastSeenContainer: l.countedAt, FollowHeadroom: l.followsHeadroom,
+		}
 		for id, h := range l.held {
 			if h.released {
 				update.Demand.Release = append(update.Demand.Release, id)
@@ -169,7 +183,7 @@ func (l *Ledger) catchUpNodes(nodes []*heddlev1.NodeRef) {
 		switch before, now := l.nodes[name], current[name]; {
 		case !sameLife(before, now):
 			l.record(&heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_NodeLost{NodeLost: before}})
-		case before.GetAddress() != now.GetAddress():
+		case before.GetAddress() != now.GetAddress() || !maps.Equal(before.GetFronts(), now.GetFronts()):
 			l.record(&heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_NodeMoved{NodeMoved: now}})
 		}
 	}
@@ -189,8 +203,9 @@ func (l *Ledger) catchUpExits(grants []*heddlev1.Grant) (vanished []*heddlev1.Co
 		case h.released:
 			l.Resolve(id, &heddlev1.Exit{ContainerId: id, Cause: heddlev1.ExitCause_EXIT_CAUSE_REVOKED})
 		case !sameLife(node, l.nodes[node.GetName()]):
-			l.Resolve(id,
-				&heddlev1.Exit{ContainerId: id, Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Diagnostics: "node " + node.GetName() + " was lost"})
+			l.Resolve(id, &heddlev1.Exit{
+				ContainerId: id, Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, NodeLost: true, Diagnostics: "node " + node.GetName() + " was lost",
+			})
 		default:
 			h.vanished = true
 			vanished = append(vanished, h.container)

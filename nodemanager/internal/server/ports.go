@@ -52,6 +52,14 @@ func (s *service) ReservePorts(ctx context.Context, request *heddlev1.ReservePor
 	return &heddlev1.ReservePortsResponse{Ports: ports}, err
 }
 
+func (s *service) HasStarted(ctx context.Context, request *heddlev1.HasStartedRequest) (*heddlev1.HasStartedResponse, error) {
+	err := s.Containers.RequireUnstarted(ctx, rpc.Caller(ctx).Name, request.GetContainerId())
+	if status.Code(err) == codes.FailedPrecondition {
+		return &heddlev1.HasStartedResponse{Started: true}, nil
+	}
+	return new(heddlev1.HasStartedResponse), err
+}
+
 // reserve replaces any ports that the container has.
 func (b *portReservations) reserve(application string, container uint64, count int) ([]uint32, error) {
 	b.mu.Lock()

@@ -30,10 +30,10 @@ func (l *Leader) Unarchived(most int) map[uint64]*statepb.HistoryRecord {
 func (l *Leader) FirstUnarchived() uint64 {
 	for app := range l.state.Applications(0) {
 		if !app.Archived {
-			return app.Number
+			return min(app.Number, l.state.FirstReserved())
 		}
 	}
-	return l.state.LastApplication() + 1
+	return l.state.FirstReserved()
 }
 
 // Archive notes that applications are in the history, and so may be forgotten.

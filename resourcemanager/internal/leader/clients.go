@@ -13,10 +13,23 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
+// Reserve gives user an id to submit with.
+func (l *Leader) Reserve(user string, request *heddlev1.ReserveApplicationRequest, reply func(*heddlev1.ReserveApplicationResponse, error)) {
+	op := &statepb.Operation{Kind: &statepb.Operation_Reserve{Reserve: &statepb.Reserve{User: user}}}
+	l.propose(op, answer(reply, func(outcome state.Outcome) *heddlev1.ReserveApplicationResponse {
+		return &heddlev1.ReserveApplicationResponse{ApplicationId: l.state.ApplicationID(outcome.Reserved)}
+	}))
+}
+
 // Submit starts an application for user, unless the request is a retry.
 func (l *Leader) Submit(user string, request *heddlev1.SubmitRequest, reply func(*heddlev1.SubmitResponse, error)) {
 	if err := CheckSubmission(request); err != nil {
 		reply(nil, err)
+		return
+	}
+	reserved := l.state.ApplicationNumber(request.GetApplicationId())
+	if reserved == 0 && request.GetApplicationId() != "" {
+		l.Confirm(func(err error) { reply(nil, cmp.Or(err, state.NotReserved(user, request.GetApplicationId()))) })
 		return
 	}
 	spec := proto.CloneOf(request.GetSpec())
@@ -24,9 +37,10 @@ func (l *Leader) Submit(user string, request *heddlev1.SubmitRequest, reply func
 	l.planner.refreshScheduler()
 	op := &statepb.Submit{
 		User: user, Spec: spec, RequestId: request.GetRequestId(), RequestExpires: request.GetRequestExpires().AsTime().UnixNano(),
-		Limit:      uint32(l.config.MaxApplications),
-		UserLimit:  uint32(l.config.MaxApplicationsPerUser),
-		Impossible: l.scheduler.Impossible(describeSpec(user, spec)),
+		Application: reserved,
+		Limit:       uint32(l.config.MaxApplications),
+		UserLimit:   uint32(l.config.MaxApplicationsPerUser),
+		Impossible:  l.scheduler.Impossible(describeSpec(user, spec)),
 	}
 	l.propose(&statepb.Operation{Kind: &statepb.Operation_Submit{Submit: op}},
 		answer(reply, func(outcome state.Outcome) *heddlev1.SubmitResponse {

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
+	"math"
 	"net"
+	"net/url"
 	"path"
 	"path/filepath"
 	"slices"
@@ -33,11 +36,15 @@ const (
 	maxLabel       = 1 << 10
 	maxRequestID   = 128
 	maxDigest      = 64
+	maxTag         = 100
+	maxHost        = 255
 )
 
 const (
-	maxRequests     = 10_000
-	maxRequestSizes = 64
+	maxRequests     = heddlev1.MaxRequests
+	maxRequestSizes = heddlev1.MaxRequestSizes
+	maxTags         = 10
+	maxFronts       = 4
 	maxGang         = 2000
 )
 
@@ -56,10 +63,13 @@ func invalid(format string, args ...any) error {
 // CheckSubmission refuses a request that no cluster could accept.
 func CheckSubmission(request *heddlev1.SubmitRequest) error {
 	spec := request.GetSpec()
+	reserved := request.GetApplicationId() != ""
 	switch size, timeout := proto.Size(spec), spec.GetTimeout(); {
-	case request.GetRequestId() == "" || len(request.GetRequestId()) > maxRequestID:
+	case reserved && spec.GetSubmitKey() != "":
+		return invalid("a submission under a reserved id may not have a submit key")
+	case !reserved && request.GetRequestId() == "" || len(request.GetRequestId()) > maxRequestID:
 		return invalid("a submission needs a request id of 1 to %d bytes", maxRequestID)
-	case !request.GetRequestExpires().IsValid():
+	case !reserved && !request.GetRequestExpires().IsValid():
 		return invalid("a submission needs a time at which its request expires")
 	case size > maxSpec:
 		return invalid("the submission takes %s, but the limit is %s; upload large things as files", units.Bytes(size), units.Bytes(maxSpec))
@@ -71,6 +81,10 @@ func CheckSubmission(request *heddlev1.SubmitRequest) error {
 		return invalid("the gang has %d containers, but the limit is %d", spec.GetGangSize(), maxGang)
 	case spec.GetNodeLabel() != "" && checkNodeLabel(spec.GetNodeLabel()) != nil:
 		return checkNodeLabel(spec.GetNodeLabel())
+	case spec.GetMaster().GetFront() != "" && checkFront(spec.GetMaster().GetFront()) != nil:
+		return checkFront(spec.GetMaster().GetFront())
+	case len(spec.GetTags()) > maxTags || slices.ContainsFunc(spec.GetTags(), func(tag string) bool { return tag == "" || len(tag) > maxTag }):
+		return invalid("an application may have at most %d tags, of 1 to %d bytes each", maxTags, maxTag)
 	case timeout != nil && (!timeout.IsValid() || timeout.AsDuration() < 0):
 		return invalid("the timeout is %v, but must not be negative", timeout.AsDuration())
 	case len(spec.GetMaster().GetCommand()) == 0:
@@ -143,9 +157,22 @@ func checkNodeHello(name string, hello *heddlev1.NodeHello) error {
 		return invalid("the address of node %s is %q, but must be a host and port", name, hello.GetAddress())
 	case hello.GetStateId() == "":
 		return invalid("the hello of node %s has no state id", name)
-	default:
-		return checkSize("node "+name, hello.GetCapacity())
+	case len(hello.GetFronts()) > maxFronts:
+		return invalid("node %s has %d fronts, but the limit is %d", name, len(hello.GetFronts()), maxFronts)
 	}
+	for _, front := range slices.Sorted(maps.Keys(hello.GetFronts())) {
+		if err := checkFront(front); err != nil {
+			return err
+		}
+	}
+	return checkSize("node "+name, hello.GetCapacity())
+}
+
+func checkFront(name string) error {
+	if !nodeLabel().MatchString(name) {
+		return invalid("%.80q cannot name a front: use up to 64 letters, digits, dots, dashes and underscores", name)
+	}
+	return nil
 }
 
 func checkDemand(demand *heddlev1.Demand) error {
@@ -168,8 +195,12 @@ func checkDemand(demand *heddlev1.Demand) error {
 		if request.GetGang() {
 			asked.gang = request.GetCount()
 		}
-		if asked.gang > maxGang || request.GetGang() && len(request.GetPreferredNodes()) > 0 {
-			return invalid("a gang may have at most %d containers, and no preferred nodes", maxGang)
+		places := len(request.GetPreferredNodes()) + len(request.GetPreferredRacks())
+		if asked.gang > maxGang || request.GetGang() && places > 0 {
+			return invalid("a gang may have at most %d containers, and no preferred nodes or racks", maxGang)
+		}
+		if request.GetStrict() && places == 0 {
+			return invalid("request %d is strict, but has no preferred nodes or racks", request.GetId())
 		}
 		ids[request.GetId()], sizes[asked] = true, true
 	}
@@ -183,6 +214,8 @@ func checkDecision(decision *heddlev1.Decision) error {
 	switch verdict := decision.GetVerdict(); {
 	case verdict != heddlev1.Verdict_VERDICT_COMMIT && verdict != heddlev1.Verdict_VERDICT_ABORT:
 		return invalid("a decision must be to commit or to abort")
+	case verdict == heddlev1.Verdict_VERDICT_COMMIT && decision.GetKilled():
+		return invalid("only a decision to abort can leave an application killed")
 	case len(decision.GetRecord()) > maxRecordName:
 		return invalid("a decision's record may have at most %d bytes", maxRecordName)
 	default:
@@ -201,12 +234,14 @@ func trimExit(exit *heddlev1.Exit) *heddlev1.Exit {
 // trimSummary cuts a summary to size and says so, since refusing it would cost
 // an application its result.
 func trimSummary(summary *heddlev1.Summary) *heddlev1.Summary {
-	summary = capProgress(summary)
+	summary = trimEndpoint(capProgress(summary))
 	if proto.Size(summary) <= maxSummary {
 		return summary
 	}
-	trimmed := &heddlev1.Summary{Progress: summary.GetProgress(), Waiting: clip.Text(summary.GetWaiting(), maxLabel)}
-	room := maxSummary - 2*maxLabel
+	trimmed := &heddlev1.Summary{
+		Progress: summary.GetProgress(), Waiting: clip.Text(summary.GetWaiting(), maxLabel), Endpoint: summary.GetEndpoint(),
+	}
+	room := maxSummary - 2*maxLabel - proto.Size(trimmed.Endpoint)
 	trimmed.Stages = takeWithin(&room, summary.GetStages(), func(s *heddlev1.StageSummary) int { return proto.Size(s) })
 	trimmed.Diagnoses = takeWithin(&room, summary.GetDiagnoses(), func(d *heddlev1.Diagnosis) int { return proto.Size(d) })
 	trimmed.Counters = takeWithin(&room, summary.GetCounters(), func(c *heddlev1.Counter) int { return proto.Size(c) })
@@ -214,6 +249,29 @@ func trimSummary(summary *heddlev1.Summary) *heddlev1.Summary {
 	trimmed.Notices = append(trimmed.Notices,
 		"the application's summary was over "+units.Bytes(maxSummary).String()+", so part of it is left out")
 	return trimmed
+}
+
+// trimEndpoint drops an address that cannot be one, and a URL that pages must not link to.
+func trimEndpoint(summary *heddlev1.Summary) *heddlev1.Summary {
+	given, kept := summary.GetEndpoint(), new(heddlev1.Endpoint)
+	if len(given.GetHost()) <= maxHost && given.GetPort() <= math.MaxUint16 {
+		kept.Host, kept.Port = given.GetHost(), given.GetPort()
+	}
+	if len(given.GetUrl()) <= maxLabel && IsPageURL(given.GetUrl()) {
+		kept.Url = given.GetUrl()
+	}
+	if given == nil || proto.Equal(given, kept) {
+		return summary
+	}
+	summary = proto.CloneOf(summary)
+	summary.Endpoint = kept
+	return summary
+}
+
+// IsPageURL reports whether text is an http or https URL with a host.
+func IsPageURL(text string) bool {
+	page, err := url.Parse(text)
+	return err == nil && (page.Scheme == "http" || page.Scheme == "https") && page.Host != ""
 }
 
 // capProgress keeps 100% for what is done, whichever program wrote the summary.

@@ -205,6 +205,7 @@ func (l *Leader) Decide(caller identity.Identity, proposal *heddlev1.Decision, r
 	}
 	op := &statepb.Decide{Attempt: l.attemptOf(caller), Decision: &heddlev1.Decision{
 		Verdict: proposal.GetVerdict(), Record: proposal.GetRecord(), Diagnostics: clip.Text(proposal.GetDiagnostics(), maxDiagnostics),
+		Killed: proposal.GetKilled(),
 	}}
 	l.propose(&statepb.Operation{Kind: &statepb.Operation_Decide{Decide: op}}, answer(reply, func(state.Outcome) *heddlev1.Decision {
 		return l.state.Application(op.Attempt.Application).Decision

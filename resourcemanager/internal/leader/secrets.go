@@ -32,11 +32,11 @@ func (l *Leader) SetSecret(user, id, changeID string, sealed []byte, reply func(
 	l.proposeOnce(changeID, change, answer(reply, func(state.Outcome) *heddlev1.SetSecretResponse { return new(heddlev1.SetSecretResponse) }))
 }
 
-// SealedSecret returns the secret of the caller's application, unless the caller's attempt is over.
+// SealedSecret returns the secret of the caller's application, unless the containers of the caller's attempt are revoked.
 func (l *Leader) SealedSecret(caller identity.Identity) ([]byte, error) {
 	attempt := l.attemptOf(caller)
 	app := l.state.Application(attempt.Application)
-	if app == nil || !app.IsLive(attempt.Number) {
+	if app == nil || !l.state.Keeps(app, attempt.Number) {
 		return nil, l.state.Replaced(attempt)
 	}
 	return app.SealedSecret, nil

@@ -37,13 +37,17 @@ func (l *Leader) Application(user string, request *heddlev1.GetApplicationReques
 // describe is the part of a status that the replicated state has.
 func describe(record *state.Application) *heddlev1.Application {
 	spec := record.Spec
+	var decision *heddlev1.Decision
+	if made := record.Decision; made != nil {
+		decision = &heddlev1.Decision{Verdict: made.GetVerdict(), Record: made.GetRecord(), Killed: made.GetKilled()}
+	}
 	return &heddlev1.Application{
 		Id: record.ID, Name: spec.GetName(), Framework: spec.GetFramework(), User: record.User,
 		Queue: spec.GetQueue(), Priority: spec.GetPriority(), SubmitKey: spec.GetSubmitKey(),
 		State: record.State, CleaningUp: record.IsCleaningUp(), Diagnostics: record.Diagnostics,
 		Submitted: stamp(record.Submitted), Started: stamp(record.Started), Ended: stamp(record.Ended),
 		Attempt: record.Attempt, Containers: uint32(len(record.Containers)), Held: record.Held.Proto(), Summary: record.Summary,
-		Masters: record.Masters, SubmitDigest: spec.GetSubmitDigest(), Usage: record.Meter.GetTotal(),
+		Masters: record.Masters, SubmitDigest: spec.GetSubmitDigest(), Usage: record.Meter.GetTotal(), Tags: spec.GetTags(), Decision: decision,
 	}
 }
 

@@ -119,7 +119,7 @@ func (p Page) Response() *heddlev1.ListApplicationsResponse {
 func Brief(app *heddlev1.Application) *heddlev1.Application {
 	app.Masters, app.Diagnostics = nil, clip.Text(app.Diagnostics, maxDiagnostics)
 	if app.Summary != nil {
-		app.Summary = &heddlev1.Summary{Progress: app.Summary.GetProgress()}
+		app.Summary = &heddlev1.Summary{Progress: app.Summary.GetProgress(), Endpoint: app.Summary.GetEndpoint()}
 	}
 	return app
 }

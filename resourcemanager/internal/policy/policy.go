@@ -143,5 +143,8 @@ func Public(app *heddlev1.Application) *heddlev1.Application {
 	if summary := app.GetSummary(); summary != nil {
 		app.Summary = &heddlev1.Summary{Progress: summary.GetProgress(), Stages: summary.GetStages()}
 	}
+	if app.GetDecision().GetRecord() != "" {
+		app.Decision.Record = "withheld"
+	}
 	return app
 }

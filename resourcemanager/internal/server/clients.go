@@ -17,6 +17,12 @@ type clientService struct {
 	*Server
 }
 
+func (s clientService) ReserveApplication(
+	ctx context.Context, request *heddlev1.ReserveApplicationRequest,
+) (*heddlev1.ReserveApplicationResponse, error) {
+	return s.gate.Reserve(ctx, rpc.Caller(ctx), request)
+}
+
 func (s clientService) Submit(ctx context.Context, request *heddlev1.SubmitRequest) (*heddlev1.SubmitResponse, error) {
 	return s.gate.Submit(ctx, rpc.Caller(ctx), request)
 }

@@ -17,6 +17,8 @@ type Outcome struct {
 	// whether it did so through its submit key.
 	App      *Application
 	Attached bool
+	// Reserved is the number that a reservation got.
+	Reserved uint64
 	// PreviousQueues are those that a change of queues replaced.
 	PreviousQueues []*heddlev1.QueueSpec
 	Events         []Event
@@ -27,7 +29,7 @@ type Event interface{ event() }
 
 type (
 	// NodeJoined tells of a node's hello. Moved is set if the same incarnation
-	// has a new address.
+	// has a new address or other fronts.
 	NodeJoined struct {
 		Node  *Node
 		Moved bool
@@ -121,6 +123,8 @@ func (s *State) operate(operation *statepb.Operation) Outcome {
 		err = s.lose(op.Lose)
 	case *statepb.Operation_Submit:
 		return s.submit(op.Submit)
+	case *statepb.Operation_Reserve:
+		return s.reserve(op.Reserve)
 	case *statepb.Operation_Grants:
 		err = s.grant(op.Grants)
 	case *statepb.Operation_Release:

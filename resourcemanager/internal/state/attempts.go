@@ -78,11 +78,29 @@ func (s *State) replace(op *statepb.Replace) error {
 	return err
 }
 
-// endAttempt revokes the containers of the live attempt, if there is one.
+// endAttempt ends the live attempt, if there is one, and revokes the containers that are not kept for the next.
 func (s *State) endAttempt(app *Application, reason string) {
-	if app.Master == 0 {
-		return
+	master := app.Containers[app.Master] // Nil if it has exited.
+	if app.Master != 0 {
+		s.recordEnding(app, reason)
 	}
+	if !s.keepsContainers(app) || app.Decision != nil {
+		s.revokeAll(app)
+	} else if master != nil {
+		s.revoke(master)
+	}
+}
+
+func (s *State) keepsContainers(app *Application) bool {
+	return app.Spec.GetKeepContainers() && s.follows(keptContainers)
+}
+
+// Keeps reports whether containers of an attempt may be running for its application.
+func (s *State) Keeps(app *Application, attempt uint32) bool {
+	return app.IsLive(attempt) || s.keepsContainers(app) && (app.Master != 0 || app.Decision == nil)
+}
+
+func (s *State) recordEnding(app *Application, reason string) {
 	app.Master = 0
 	if last := len(app.Masters) - 1; last >= 0 {
 		ended := proto.CloneOf(app.Masters[last])
@@ -90,6 +108,9 @@ func (s *State) endAttempt(app *Application, reason string) {
 		app.Masters = append(app.Masters[:last:last], ended)
 	}
 	s.emit(AttemptEnded{App: app, Reason: reason})
+}
+
+func (s *State) revokeAll(app *Application) {
 	for _, c := range InOrder(app.Containers) {
 		s.revoke(c)
 	}

@@ -53,6 +53,7 @@ func (s *State) Audit() error {
 		len(s.requests) == s.requestsByExpiry.Len(),
 		"the cluster", "has indexes of different sizes")
 	a.meters()
+	a.reserved()
 	a.require(s.CheckStranded(s.Queues()) == nil, "the cluster", "has an application in no queue")
 	return errors.Join(a.problems...)
 }
@@ -94,7 +95,8 @@ func (a *auditor) holdings(app *Application) {
 	known, fenced := true, true
 	for id, c := range app.Containers {
 		known = known && a.containers[id] == c && c.App == app && id <= a.cluster.LastContainer
-		fenced = fenced && (c.Revoked || app.IsLive(c.Attempt) && c.IsMaster() == (id == app.Master))
+		kept := !c.IsMaster() && c.Attempt <= app.Attempt && a.Keeps(app, c.Attempt)
+		fenced = fenced && (c.Revoked || kept || app.IsLive(c.Attempt) && c.IsMaster() == (id == app.Master))
 		held = held.Plus(c.Size())
 	}
 	a.require(known, app.ID, "has a container that is not its own")
@@ -109,6 +111,18 @@ func (a *auditor) holdings(app *Application) {
 		a.require(a.nodes[name] != nil && a.nodes[name].applications[app.Number] == app, app.ID, "lists a node that does not list it")
 	}
 	a.require(!app.holdsSubmitKey() || a.submitKeys[app.submitKey()] == app, app.ID, "shares its submit key")
+}
+
+func (a *auditor) reserved() {
+	count, unused := 0, true
+	for _, own := range a.reservedBy {
+		count += len(own)
+		for _, r := range own {
+			unused = unused && a.applications[r.Application] == nil && r.Application <= a.cluster.LastApplication
+		}
+		a.require(slices.IsSortedFunc(own, compareReservations), "the cluster", "has reservations out of order")
+	}
+	a.require(unused && count == a.reservations.Len(), "the cluster", "has reserved an id that is or will be in use")
 }
 
 func (a *auditor) meters() {

@@ -83,10 +83,11 @@ func (c *Container) account(sign int) {
 	}
 }
 
+// release also lets the leader take kept containers between two attempts.
 func (s *State) release(op *statepb.Release) error {
-	app, err := s.liveAttempt(op.GetAttempt())
-	if err != nil {
-		return err
+	app, attempt := s.applications[op.GetAttempt().GetApplication()], op.GetAttempt().GetNumber()
+	if app == nil || app.Attempt != attempt || !s.Keeps(app, attempt) || app.Master == 0 && op.GetReason() == "" {
+		return s.Replaced(op.GetAttempt())
 	}
 	for _, id := range op.GetContainers() {
 		if c := app.Containers[id]; c != nil && !c.IsMaster() && !c.Revoked {
@@ -116,7 +117,7 @@ func (s *State) exit(op *statepb.Exit) {
 func (s *State) endContainer(c *Container, exit *heddlev1.Exit) {
 	if c.RevokedBecause != "" && exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_REVOKED {
 		exit = proto.CloneOf(exit)
-		exit.Diagnostics = c.RevokedBecause
+		exit.Diagnostics, exit.Preempted = c.RevokedBecause, true
 	}
 	delete(s.containers, c.Id)
 	delete(c.App.Containers, c.Id)

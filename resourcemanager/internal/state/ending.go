@@ -49,7 +49,11 @@ func (s *State) decide(op *statepb.Decide) error {
 		return err
 	}
 	s.setDecision(app, op.GetDecision())
-	if !app.IsCommitted() {
+	switch {
+	case app.IsCommitted():
+	case app.Decision.GetKilled():
+		s.end(app, killed, app.Decision.GetDiagnostics())
+	default:
 		s.end(app, failed, app.Decision.GetDiagnostics())
 	}
 	return nil
@@ -148,6 +152,9 @@ func (s *State) settle(app *Application) {
 	}
 	if s.follows(lastingSubmitKeys) {
 		app.Spec.SubmitDigest = spec.GetSubmitDigest()
+	}
+	if s.follows(lastingTags) {
+		app.Spec.Tags = spec.GetTags()
 	}
 	app.Claims, app.SealedSecret, app.Settled = nil, nil, s.now
 	s.unsettledByUser.add(app.User, -1)

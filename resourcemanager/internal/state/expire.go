@@ -5,7 +5,8 @@ import "github.com/heddle/heddle/resourcemanager/internal/statepb"
 // WouldExpire reports whether op, applied at the time now, would forget anything.
 func (s *State) WouldExpire(op *statepb.Expire, now int64) bool {
 	oldest, ok := s.requestsByExpiry.Min()
-	return ok && oldest.Expires <= now || len(s.agedApplications(op)) > 0 || s.agedKeyHolder(op) != nil || len(s.agedNodes(op)) > 0
+	return ok && oldest.Expires <= now || s.expiredReservation(now) != nil ||
+		len(s.agedApplications(op)) > 0 || s.agedKeyHolder(op) != nil || len(s.agedNodes(op)) > 0
 }
 
 func (s *State) expire(op *statepb.Expire) {
@@ -17,6 +18,9 @@ func (s *State) expire(op *statepb.Expire) {
 		s.requestsByExpiry.DeleteMin()
 		delete(s.requests, userKey{request.User, request.Id})
 		s.cluster.ForgottenThrough = max(s.cluster.ForgottenThrough, request.Expires)
+	}
+	for r := s.expiredReservation(s.now); r != nil; r = s.expiredReservation(s.now) {
+		s.dropReservation(r)
 	}
 	for _, app := range s.agedApplications(op) {
 		s.unlinkNodes(app)

@@ -61,6 +61,10 @@ func (s *State) Snapshot() ([]byte, error) {
 		snapshot.Requests = append(snapshot.Requests, request)
 		return true
 	})
+	s.reservations.Ascend(func(r *statepb.Reservation) bool {
+		snapshot.Reservations = append(snapshot.Reservations, r)
+		return true
+	})
 	return proto.MarshalOptions{Deterministic: true}.Marshal(snapshot)
 }
 
@@ -105,6 +109,9 @@ func (s *State) load(snapshot *statepb.Snapshot) error {
 	}
 	for _, request := range snapshot.GetRequests() {
 		s.addRequest(request)
+	}
+	for _, r := range snapshot.GetReservations() {
+		s.addReservation(r)
 	}
 	for _, account := range snapshot.GetAccounts() {
 		s.accounts[userKey{account.GetUser(), account.GetQueue()}] = account

@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"google.golang.org/grpc/codes"
@@ -31,11 +32,14 @@ func (s *State) join(op *statepb.Join) error {
 		s.void(node, "it came back without its state")
 	}
 	ref := &heddlev1.NodeRef{Name: op.GetNode(), Incarnation: node.Ref.Incarnation, Address: hello.GetAddress(), Rack: hello.GetRack()}
+	if s.follows(nodeFronts) {
+		ref.Fronts = hello.GetFronts()
+	}
 	if !sameLife {
 		s.cluster.LastIncarnation++
 		ref.Incarnation = s.cluster.LastIncarnation
 	}
-	moved := sameLife && node.Ref.Address != ref.Address
+	moved := sameLife && (node.Ref.Address != ref.Address || !maps.Equal(node.Ref.Fronts, ref.Fronts))
 	capacity := hello.GetCapacity()
 	if node.Resized {
 		capacity = node.Capacity
@@ -155,6 +159,6 @@ func (s *State) void(node *Node, reason string) {
 	for _, c := range InOrder(node.Containers) {
 		kept := c.App.LostContainers[max(len(c.App.LostContainers)+1-maxLostContainers, 0):]
 		c.App.LostContainers = slices.Concat(kept, []*statepb.LostContainer{{Id: c.Id, Node: c.Node}})
-		s.endContainer(c, &heddlev1.Exit{ContainerId: c.Id, Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, Diagnostics: diagnostics})
+		s.endContainer(c, &heddlev1.Exit{ContainerId: c.Id, Cause: heddlev1.ExitCause_EXIT_CAUSE_LOST, NodeLost: true, Diagnostics: diagnostics})
 	}
 }

@@ -28,6 +28,7 @@ func (s *State) Recover(now time.Time) {
 			if app.Master != 0 {
 				s.failAttempt(app, "was replaced when the cluster recovered from a lost quorum", statepb.Blame_BLAME_UNSPECIFIED)
 			}
+			s.revokeAll(app) // None is kept, since the lost end of the log may have revoked it.
 		}
 	}
 	s.events = nil
@@ -74,8 +75,10 @@ func (s *State) Rewind(taken, now time.Time) {
 }
 
 // skipIDs skips more the longer the gap, so that restoring one snapshot twice
-// does not give out the same ids twice.
+// does not give out the same ids twice. Those that were reserved may have been used.
 func (s *State) skipIDs(gap time.Duration) {
+	s.reservations.Clear(false)
+	clear(s.reservedBy)
 	s.cluster.LastApplication += skippedApplications + uint64(gap.Seconds()*applicationRate)
 	others := uint64((gap + time.Second).Microseconds())
 	s.cluster.LastContainer += others

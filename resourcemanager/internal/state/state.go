@@ -43,6 +43,10 @@ type State struct {
 	// are found by key and by number, and are in no listing.
 	keyHolders *btree.BTreeG[*Application]
 
+	// reservations are by number, and so are each user's.
+	reservations *btree.BTreeG[*statepb.Reservation]
+	reservedBy   map[string][]*statepb.Reservation
+
 	// unarchived are the settled applications that are not in the history yet.
 	unarchived *btree.BTreeG[*Application]
 	// accounts are by user and queue.
@@ -82,7 +86,7 @@ type Node struct {
 type Application struct {
 	*statepb.Application
 	ID string
-	// Containers includes the revoked ones of earlier attempts. Held is their sum.
+	// Containers includes the revoked and the kept ones of earlier attempts. Held is their sum.
 	Containers map[uint64]*Container
 	Held       resource.Amount
 	// OnlyHoldsKey means that it has been forgotten but for its submit key. The history may have the rest.
@@ -109,6 +113,7 @@ func New() *State {
 		submitKeys:   map[userKey]*Application{},
 		claims:       map[string]*Application{},
 		accounts:     map[userKey]*statepb.Account{},
+		reservedBy:   map[string][]*statepb.Reservation{},
 
 		unsettledByUser: tally{},
 		keysByUser:      tally{},
@@ -118,6 +123,7 @@ func New() *State {
 		settled:          btree.NewG(btreeDegree, settledEarlier),
 		unarchived:       btree.NewG(btreeDegree, settledEarlier),
 		keyHolders:       btree.NewG(btreeDegree, settledEarlier),
+		reservations:     btree.NewG(btreeDegree, func(a, b *statepb.Reservation) bool { return a.Application < b.Application }),
 		requestsByExpiry: btree.NewG(btreeDegree, func(a, b *statepb.Request) bool {
 			return cmp.Or(cmp.Compare(a.Expires, b.Expires), cmp.Compare(a.User, b.User), cmp.Compare(a.Id, b.Id)) < 0
 		}),
@@ -158,7 +164,7 @@ func (s *State) ApplicationsBackward(from uint64) iter.Seq[*Application] {
 	}
 }
 
-// LastApplication is the number of the latest submission.
+// LastApplication is the latest number to be given to a submission or a reservation.
 func (s *State) LastApplication() uint64 { return s.cluster.LastApplication }
 
 // Container returns the container with this id, or nil.

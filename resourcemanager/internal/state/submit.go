@@ -16,6 +16,9 @@ const (
 )
 
 func (s *State) submit(op *statepb.Submit) Outcome {
+	if op.GetApplication() != 0 {
+		return s.submitReserved(op)
+	}
 	request := s.requests[userKey{op.GetUser(), op.GetRequestId()}]
 	if request == nil {
 		var err error
@@ -39,41 +42,57 @@ func (s *State) accept(op *statepb.Submit) (*statepb.Request, error) {
 	if err := s.checkExpiry(op.GetRequestExpires()); err != nil {
 		return nil, err
 	}
-	app := s.BySubmitKey(op.GetUser(), op.GetSpec().GetSubmitKey())
-	attached, noQueue, badKey := app != nil, s.checkLeaf(queueOf(op.GetSpec())), s.checkSubmitKey(op)
-	switch unsettled, own := s.applicationOrder.Len()-s.settled.Len(), s.unsettledByUser[op.GetUser()]; {
-	case len(s.requests) >= maxRequests:
+	if len(s.requests) >= maxRequests {
 		return nil, status.Errorf(codes.ResourceExhausted,
 			"the cluster has had %d submissions within minutes, which is its limit; try again later", len(s.requests))
-	case badKey != nil:
-		return nil, badKey
-	case attached:
-	case noQueue != nil:
-		return nil, noQueue
-	case op.GetImpossible() != "":
-		return nil, status.Error(codes.InvalidArgument, op.GetImpossible())
-	case unsettled >= int(op.GetLimit()):
-		return nil, status.Errorf(codes.ResourceExhausted,
-			"the cluster has %d pending and running applications, which is its maxApplications; try again later", unsettled)
-	case s.follows(limitsByUser) && op.GetUserLimit() > 0 && own >= int(op.GetUserLimit()):
-		return nil, status.Errorf(codes.ResourceExhausted,
-			"%s has %d pending and running applications, which is the cluster's maxApplicationsPerUser; try again later", op.GetUser(), own)
-	case s.follows(keptHistory) && s.unarchived.Len() >= maxUnarchived:
-		return nil, status.Errorf(codes.ResourceExhausted,
-			"%d ended applications wait to be written to the cluster store; if that lasts, heddle doctor says why", s.unarchived.Len())
-	default:
+	}
+	if err := s.checkSubmitKey(op); err != nil {
+		return nil, err
+	}
+	app := s.BySubmitKey(op.GetUser(), op.GetSpec().GetSubmitKey())
+	attached := app != nil
+	if !attached {
+		if err := s.checkAdmission(op); err != nil {
+			return nil, err
+		}
 		s.cluster.LastApplication++
-		app = s.addApplication(&statepb.Application{
-			Number: s.cluster.LastApplication, User: op.GetUser(), Spec: op.GetSpec(),
-			State: heddlev1.ApplicationState_APPLICATION_STATE_PENDING, Submitted: s.now,
-		})
-		s.emit(Submitted{app})
+		app = s.create(s.cluster.LastApplication, op)
 	}
 	request := &statepb.Request{
 		User: op.GetUser(), Id: op.GetRequestId(), Expires: op.GetRequestExpires(), Application: app.Number, Attached: attached,
 	}
 	s.addRequest(request)
 	return request, nil
+}
+
+// checkAdmission is the gate on new applications.
+func (s *State) checkAdmission(op *statepb.Submit) error {
+	noQueue := s.checkLeaf(queueOf(op.GetSpec()))
+	switch unsettled, own := s.applicationOrder.Len()-s.settled.Len(), s.unsettledByUser[op.GetUser()]; {
+	case noQueue != nil:
+		return noQueue
+	case op.GetImpossible() != "":
+		return status.Error(codes.InvalidArgument, op.GetImpossible())
+	case unsettled >= int(op.GetLimit()):
+		return status.Errorf(codes.ResourceExhausted,
+			"the cluster has %d pending and running applications, which is its maxApplications; try again later", unsettled)
+	case s.follows(limitsByUser) && op.GetUserLimit() > 0 && own >= int(op.GetUserLimit()):
+		return status.Errorf(codes.ResourceExhausted,
+			"%s has %d pending and running applications, which is the cluster's maxApplicationsPerUser; try again later", op.GetUser(), own)
+	case s.follows(keptHistory) && s.unarchived.Len() >= maxUnarchived:
+		return status.Errorf(codes.ResourceExhausted,
+			"%d ended applications wait to be written to the cluster store; if that lasts, heddle doctor says why", s.unarchived.Len())
+	default:
+		return nil
+	}
+}
+
+func (s *State) create(number uint64, op *statepb.Submit) *Application {
+	app := s.addApplication(&statepb.Application{
+		Number: number, User: op.GetUser(), Spec: op.GetSpec(), State: heddlev1.ApplicationState_APPLICATION_STATE_PENDING, Submitted: s.now,
+	})
+	s.emit(Submitted{app})
+	return app
 }
 
 func (s *State) checkExpiry(expires int64) error {

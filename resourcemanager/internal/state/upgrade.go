@@ -10,7 +10,7 @@ import (
 
 // introduced has the format of each operation that came after the first, by its
 // name in [statepb.Operation].
-var introduced = map[protoreflect.Name]uint32{"allow_proxies": 2, "end_session": 2, "remove_node": 2, "archive": 2}
+var introduced = map[protoreflect.Name]uint32{"allow_proxies": 2, "end_session": 2, "remove_node": 2, "archive": 2, "reserve": 2}
 
 // A rule is a change to how an older kind of operation is applied. Its value is
 // the format that brought it.
@@ -29,6 +29,12 @@ const (
 	usageAccounts rule = 2
 	// An application stays in memory until it is in the history.
 	keptHistory rule = 2
+	// Containers outlive their attempt if the spec says so.
+	keptContainers rule = 2
+	// A node's fronts are taken from its hello.
+	nodeFronts rule = 2
+	// A settled application keeps its tags.
+	lastingTags rule = 2
 )
 
 func (s *State) follows(r rule) bool { return s.format >= uint32(r) } //nolint:unparam // So far all rules are of one format.
@@ -43,9 +49,16 @@ func usesGPUs(operation *statepb.Operation) bool {
 		slices.ContainsFunc(operation.GetGrants().GetGrants(), func(g *statepb.Grant) bool { return g.GetResources().GetGpus() != 0 })
 }
 
+func usesFieldsOfFormat2(operation *statepb.Operation) bool {
+	spec := operation.GetSubmit().GetSpec()
+	return operation.GetUpdateNode().GetDrainTimeout() != nil || len(operation.GetUpdateApplication().GetSealedSecret()) > 0 ||
+		operation.GetSubmit().GetApplication() != 0 || operation.GetDecide().GetDecision().GetKilled() ||
+		len(spec.GetTags()) > 0 || spec.GetLargestUnknown() || spec.GetKeepContainers() || spec.GetMaster().GetFront() != ""
+}
+
 // FormatOf is the first format that has an operation of this kind, with these fields.
 func FormatOf(operation *statepb.Operation) uint32 {
-	if operation.GetUpdateNode().GetDrainTimeout() != nil || len(operation.GetUpdateApplication().GetSealedSecret()) > 0 {
+	if usesFieldsOfFormat2(operation) {
 		return 2
 	}
 	message := operation.ProtoReflect()

@@ -223,6 +223,7 @@ type Operation struct {
 	//	*Operation_EndSession
 	//	*Operation_RemoveNode
 	//	*Operation_Archive
+	//	*Operation_Reserve
 	Kind isOperation_Kind `protobuf_oneof:"kind"`
 	// If set, the operation takes effect at most once.
 	ChangeId      string `protobuf:"bytes,33,opt,name=change_id,json=changeId,proto3" json:"change_id,omitempty"`
@@ -465,6 +466,15 @@ func (x *Operation) GetArchive() *Archive {
 	return nil
 }
 
+func (x *Operation) GetReserve() *Reserve {
+	if x != nil {
+		if x, ok := x.Kind.(*Operation_Reserve); ok {
+			return x.Reserve
+		}
+	}
+	return nil
+}
+
 func (x *Operation) GetChangeId() string {
 	if x != nil {
 		return x.ChangeId
@@ -564,6 +574,10 @@ type Operation_Archive struct {
 	Archive *Archive `protobuf:"bytes,50,opt,name=archive,proto3,oneof"`
 }
 
+type Operation_Reserve struct {
+	Reserve *Reserve `protobuf:"bytes,51,opt,name=reserve,proto3,oneof"`
+}
+
 func (*Operation_Found) isOperation_Kind() {}
 
 func (*Operation_Join) isOperation_Kind() {}
@@ -607,6 +621,8 @@ func (*Operation_EndSession) isOperation_Kind() {}
 func (*Operation_RemoveNode) isOperation_Kind() {}
 
 func (*Operation_Archive) isOperation_Kind() {}
+
+func (*Operation_Reserve) isOperation_Kind() {}
 
 // Found gives a new cluster its id.
 type Found struct {
@@ -776,7 +792,9 @@ type Submit struct {
 	// Why it can never run. A retry of an accepted submission is not held to this.
 	Impossible string `protobuf:"bytes,6,opt,name=impossible,proto3" json:"impossible,omitempty"`
 	// How many of them may be the user's, or zero for all. From format 2.
-	UserLimit     uint32 `protobuf:"varint,7,opt,name=user_limit,json=userLimit,proto3" json:"user_limit,omitempty"`
+	UserLimit uint32 `protobuf:"varint,7,opt,name=user_limit,json=userLimit,proto3" json:"user_limit,omitempty"`
+	// A reserved number, in place of the request's id and expiry. From format 2.
+	Application   uint64 `protobuf:"varint,8,opt,name=application,proto3" json:"application,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -860,6 +878,58 @@ func (x *Submit) GetUserLimit() uint32 {
 	return 0
 }
 
+func (x *Submit) GetApplication() uint64 {
+	if x != nil {
+		return x.Application
+	}
+	return 0
+}
+
+// Reserve gives a user the next application number, to submit with later.
+type Reserve struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reserve) Reset() {
+	*x = Reserve{}
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reserve) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reserve) ProtoMessage() {}
+
+func (x *Reserve) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
+func (*Reserve) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Reserve) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
 // Attempt names one ApplicationMaster.
 type Attempt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -871,7 +941,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[7]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -883,7 +953,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[7]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -896,7 +966,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{7}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Attempt) GetApplication() uint64 {
@@ -924,7 +994,7 @@ type Grants struct {
 
 func (x *Grants) Reset() {
 	*x = Grants{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[8]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1006,7 @@ func (x *Grants) String() string {
 func (*Grants) ProtoMessage() {}
 
 func (x *Grants) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[8]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1019,7 @@ func (x *Grants) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grants.ProtoReflect.Descriptor instead.
 func (*Grants) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{8}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Grants) GetAttempt() *Attempt {
@@ -978,7 +1048,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[9]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1060,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[9]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1073,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{9}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Grant) GetNode() string {
@@ -1046,7 +1116,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[10]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1058,7 +1128,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[10]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1071,7 +1141,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{10}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Release) GetAttempt() *Attempt {
@@ -1105,7 +1175,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[11]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1117,7 +1187,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[11]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1130,7 +1200,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{11}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Exit) GetNode() string {
@@ -1159,7 +1229,7 @@ type Replace struct {
 
 func (x *Replace) Reset() {
 	*x = Replace{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[12]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1171,7 +1241,7 @@ func (x *Replace) String() string {
 func (*Replace) ProtoMessage() {}
 
 func (x *Replace) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[12]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1184,7 +1254,7 @@ func (x *Replace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replace.ProtoReflect.Descriptor instead.
 func (*Replace) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{12}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Replace) GetAttempt() *Attempt {
@@ -1218,7 +1288,7 @@ type Claim struct {
 
 func (x *Claim) Reset() {
 	*x = Claim{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[13]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1230,7 +1300,7 @@ func (x *Claim) String() string {
 func (*Claim) ProtoMessage() {}
 
 func (x *Claim) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[13]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1243,7 +1313,7 @@ func (x *Claim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Claim.ProtoReflect.Descriptor instead.
 func (*Claim) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{13}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Claim) GetAttempt() *Attempt {
@@ -1270,7 +1340,7 @@ type Decide struct {
 
 func (x *Decide) Reset() {
 	*x = Decide{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[14]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1352,7 @@ func (x *Decide) String() string {
 func (*Decide) ProtoMessage() {}
 
 func (x *Decide) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[14]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1365,7 @@ func (x *Decide) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Decide.ProtoReflect.Descriptor instead.
 func (*Decide) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{14}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Decide) GetAttempt() *Attempt {
@@ -1324,7 +1394,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[15]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1336,7 +1406,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[15]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1349,7 +1419,7 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{15}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Finish) GetAttempt() *Attempt {
@@ -1393,7 +1463,7 @@ type Abort struct {
 
 func (x *Abort) Reset() {
 	*x = Abort{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[16]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1405,7 +1475,7 @@ func (x *Abort) String() string {
 func (*Abort) ProtoMessage() {}
 
 func (x *Abort) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[16]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1418,7 +1488,7 @@ func (x *Abort) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Abort.ProtoReflect.Descriptor instead.
 func (*Abort) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{16}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Abort) GetApplication() uint64 {
@@ -1449,7 +1519,7 @@ func (x *Abort) GetSummary() *heddlev1.Summary {
 	return nil
 }
 
-// Expire forgets old applications, lost nodes and expired request ids.
+// Expire forgets old applications, lost nodes, and expired request ids and reservations.
 type Expire struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	KeepSettled   uint32                 `protobuf:"varint,1,opt,name=keep_settled,json=keepSettled,proto3" json:"keep_settled,omitempty"`
@@ -1463,7 +1533,7 @@ type Expire struct {
 
 func (x *Expire) Reset() {
 	*x = Expire{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[17]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1475,7 +1545,7 @@ func (x *Expire) String() string {
 func (*Expire) ProtoMessage() {}
 
 func (x *Expire) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[17]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1488,7 +1558,7 @@ func (x *Expire) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expire.ProtoReflect.Descriptor instead.
 func (*Expire) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{17}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Expire) GetKeepSettled() uint32 {
@@ -1529,7 +1599,7 @@ type Archive struct {
 
 func (x *Archive) Reset() {
 	*x = Archive{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1541,7 +1611,7 @@ func (x *Archive) String() string {
 func (*Archive) ProtoMessage() {}
 
 func (x *Archive) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[18]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1554,7 +1624,7 @@ func (x *Archive) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Archive.ProtoReflect.Descriptor instead.
 func (*Archive) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{18}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Archive) GetApplications() []uint64 {
@@ -1574,7 +1644,7 @@ type EndSession struct {
 
 func (x *EndSession) Reset() {
 	*x = EndSession{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1586,7 +1656,7 @@ func (x *EndSession) String() string {
 func (*EndSession) ProtoMessage() {}
 
 func (x *EndSession) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[19]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1599,7 +1669,7 @@ func (x *EndSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSession.ProtoReflect.Descriptor instead.
 func (*EndSession) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{19}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *EndSession) GetUser() string {
@@ -1625,7 +1695,7 @@ type SetQueues struct {
 
 func (x *SetQueues) Reset() {
 	*x = SetQueues{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1637,7 +1707,7 @@ func (x *SetQueues) String() string {
 func (*SetQueues) ProtoMessage() {}
 
 func (x *SetQueues) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[20]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1650,7 +1720,7 @@ func (x *SetQueues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetQueues.ProtoReflect.Descriptor instead.
 func (*SetQueues) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{20}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SetQueues) GetQueues() []*heddlev1.QueueSpec {
@@ -1673,7 +1743,7 @@ type UpdateApplication struct {
 
 func (x *UpdateApplication) Reset() {
 	*x = UpdateApplication{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1685,7 +1755,7 @@ func (x *UpdateApplication) String() string {
 func (*UpdateApplication) ProtoMessage() {}
 
 func (x *UpdateApplication) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[21]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1698,7 +1768,7 @@ func (x *UpdateApplication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateApplication.ProtoReflect.Descriptor instead.
 func (*UpdateApplication) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{21}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *UpdateApplication) GetApplication() uint64 {
@@ -1742,14 +1812,16 @@ type Snapshot struct {
 	// What is left of forgotten applications whose submit keys still hold. From format 2.
 	KeyHolders []*Application `protobuf:"bytes,7,rep,name=key_holders,json=keyHolders,proto3" json:"key_holders,omitempty"`
 	// From format 2.
-	Accounts      []*Account `protobuf:"bytes,40,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	Accounts []*Account `protobuf:"bytes,40,rep,name=accounts,proto3" json:"accounts,omitempty"`
+	// From format 2.
+	Reservations  []*Reservation `protobuf:"bytes,8,rep,name=reservations,proto3" json:"reservations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1761,7 +1833,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[22]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1774,7 +1846,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{22}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Snapshot) GetFormat() uint32 {
@@ -1833,6 +1905,13 @@ func (x *Snapshot) GetAccounts() []*Account {
 	return nil
 }
 
+func (x *Snapshot) GetReservations() []*Reservation {
+	if x != nil {
+		return x.Reservations
+	}
+	return nil
+}
+
 type Cluster struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Id              int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1856,7 +1935,7 @@ type Cluster struct {
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1868,7 +1947,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[23]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1881,7 +1960,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{23}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Cluster) GetId() int64 {
@@ -1967,7 +2046,7 @@ type EndedSessions struct {
 
 func (x *EndedSessions) Reset() {
 	*x = EndedSessions{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1979,7 +2058,7 @@ func (x *EndedSessions) String() string {
 func (*EndedSessions) ProtoMessage() {}
 
 func (x *EndedSessions) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[24]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1992,7 +2071,7 @@ func (x *EndedSessions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndedSessions.ProtoReflect.Descriptor instead.
 func (*EndedSessions) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{24}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *EndedSessions) GetThrough() int64 {
@@ -2036,7 +2115,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2048,7 +2127,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[25]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2061,7 +2140,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{25}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Node) GetRef() *heddlev1.NodeRef {
@@ -2210,7 +2289,7 @@ type Application struct {
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[26]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2222,7 +2301,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[26]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2235,7 +2314,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{26}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Application) GetNumber() uint64 {
@@ -2430,7 +2509,7 @@ type LostContainer struct {
 
 func (x *LostContainer) Reset() {
 	*x = LostContainer{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[27]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2442,7 +2521,7 @@ func (x *LostContainer) String() string {
 func (*LostContainer) ProtoMessage() {}
 
 func (x *LostContainer) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[27]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2455,7 +2534,7 @@ func (x *LostContainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LostContainer.ProtoReflect.Descriptor instead.
 func (*LostContainer) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{27}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LostContainer) GetId() uint64 {
@@ -2489,7 +2568,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[28]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2501,7 +2580,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[28]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2514,7 +2593,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{28}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Container) GetId() uint64 {
@@ -2590,7 +2669,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[29]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2602,7 +2681,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[29]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2615,7 +2694,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{29}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Request) GetUser() string {
@@ -2667,6 +2746,67 @@ func (x *Request) GetRefusal() string {
 	return ""
 }
 
+// Reservation is an application number that has not been submitted with.
+type Reservation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Application   uint64                 `protobuf:"varint,1,opt,name=application,proto3" json:"application,omitempty"`
+	User          string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	Expires       int64                  `protobuf:"varint,3,opt,name=expires,proto3" json:"expires,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reservation) Reset() {
+	*x = Reservation{}
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reservation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reservation) ProtoMessage() {}
+
+func (x *Reservation) ProtoReflect() protoreflect.Message {
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
+func (*Reservation) Descriptor() ([]byte, []int) {
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *Reservation) GetApplication() uint64 {
+	if x != nil {
+		return x.Application
+	}
+	return 0
+}
+
+func (x *Reservation) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *Reservation) GetExpires() int64 {
+	if x != nil {
+		return x.Expires
+	}
+	return 0
+}
+
 // Reading is a running total of usage at one time, and the rate at which it grows from there.
 type Reading struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2679,7 +2819,7 @@ type Reading struct {
 
 func (x *Reading) Reset() {
 	*x = Reading{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[30]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2691,7 +2831,7 @@ func (x *Reading) String() string {
 func (*Reading) ProtoMessage() {}
 
 func (x *Reading) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[30]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2704,7 +2844,7 @@ func (x *Reading) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reading.ProtoReflect.Descriptor instead.
 func (*Reading) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{30}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Reading) GetTime() int64 {
@@ -2741,7 +2881,7 @@ type Account struct {
 
 func (x *Account) Reset() {
 	*x = Account{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[31]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2753,7 +2893,7 @@ func (x *Account) String() string {
 func (*Account) ProtoMessage() {}
 
 func (x *Account) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[31]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2766,7 +2906,7 @@ func (x *Account) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Account.ProtoReflect.Descriptor instead.
 func (*Account) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{31}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Account) GetUser() string {
@@ -2802,7 +2942,7 @@ type HistoryRecord struct {
 
 func (x *HistoryRecord) Reset() {
 	*x = HistoryRecord{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[32]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2814,7 +2954,7 @@ func (x *HistoryRecord) String() string {
 func (*HistoryRecord) ProtoMessage() {}
 
 func (x *HistoryRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[32]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2827,7 +2967,7 @@ func (x *HistoryRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRecord.ProtoReflect.Descriptor instead.
 func (*HistoryRecord) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{32}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *HistoryRecord) GetFormat() uint32 {
@@ -2863,7 +3003,7 @@ type HistoryIndex struct {
 
 func (x *HistoryIndex) Reset() {
 	*x = HistoryIndex{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[33]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2875,7 +3015,7 @@ func (x *HistoryIndex) String() string {
 func (*HistoryIndex) ProtoMessage() {}
 
 func (x *HistoryIndex) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[33]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2888,7 +3028,7 @@ func (x *HistoryIndex) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryIndex.ProtoReflect.Descriptor instead.
 func (*HistoryIndex) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{33}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *HistoryIndex) GetFormat() uint32 {
@@ -2920,7 +3060,7 @@ type HistoryRow struct {
 
 func (x *HistoryRow) Reset() {
 	*x = HistoryRow{}
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[34]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2932,7 +3072,7 @@ func (x *HistoryRow) String() string {
 func (*HistoryRow) ProtoMessage() {}
 
 func (x *HistoryRow) ProtoReflect() protoreflect.Message {
-	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[34]
+	mi := &file_resourcemanager_internal_statepb_state_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2945,7 +3085,7 @@ func (x *HistoryRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRow.ProtoReflect.Descriptor instead.
 func (*HistoryRow) Descriptor() ([]byte, []int) {
-	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{34}
+	return file_resourcemanager_internal_statepb_state_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *HistoryRow) GetNumber() uint64 {
@@ -2990,7 +3130,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x04time\x18\x04 \x01(\x03R\x04time\x127\n" +
 	"\n" +
 	"operations\x18\x05 \x03(\v2\x17.heddle.state.OperationR\n" +
-	"operations\"\xb7\t\n" +
+	"operations\"\xea\t\n" +
 	"\tOperation\x12+\n" +
 	"\x05found\x18\x01 \x01(\v2\x13.heddle.state.FoundH\x00R\x05found\x12(\n" +
 	"\x04join\x18\x02 \x01(\v2\x12.heddle.state.JoinH\x00R\x04join\x12(\n" +
@@ -3018,7 +3158,8 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"endSession\x12?\n" +
 	"\vremove_node\x18( \x01(\v2\x1c.heddle.v1.RemoveNodeRequestH\x00R\n" +
 	"removeNode\x121\n" +
-	"\aarchive\x182 \x01(\v2\x15.heddle.state.ArchiveH\x00R\aarchive\x12\x1b\n" +
+	"\aarchive\x182 \x01(\v2\x15.heddle.state.ArchiveH\x00R\aarchive\x121\n" +
+	"\areserve\x183 \x01(\v2\x15.heddle.state.ReserveH\x00R\areserve\x12\x1b\n" +
 	"\tchange_id\x18! \x01(\tR\bchangeIdB\x06\n" +
 	"\x04kind\"&\n" +
 	"\x05Found\x12\x1d\n" +
@@ -3030,7 +3171,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\x04Lose\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xe9\x01\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x8b\x02\n" +
 	"\x06Submit\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12.\n" +
 	"\x04spec\x18\x02 \x01(\v2\x1a.heddle.v1.ApplicationSpecR\x04spec\x12\x1d\n" +
@@ -3042,7 +3183,10 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"impossible\x18\x06 \x01(\tR\n" +
 	"impossible\x12\x1d\n" +
 	"\n" +
-	"user_limit\x18\a \x01(\rR\tuserLimit\"C\n" +
+	"user_limit\x18\a \x01(\rR\tuserLimit\x12 \n" +
+	"\vapplication\x18\b \x01(\x04R\vapplication\"\x1d\n" +
+	"\aReserve\x12\x12\n" +
+	"\x04user\x18\x01 \x01(\tR\x04user\"C\n" +
 	"\aAttempt\x12 \n" +
 	"\vapplication\x18\x01 \x01(\x04R\vapplication\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\rR\x06number\"f\n" +
@@ -3104,7 +3248,7 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\bpriority\x18\x03 \x01(\x05H\x01R\bpriority\x88\x01\x01\x12#\n" +
 	"\rsealed_secret\x18\x04 \x01(\fR\fsealedSecretB\b\n" +
 	"\x06_queueB\v\n" +
-	"\t_priority\"\x97\x03\n" +
+	"\t_priority\"\xd6\x03\n" +
 	"\bSnapshot\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12/\n" +
 	"\acluster\x18\x02 \x01(\v2\x15.heddle.state.ClusterR\acluster\x12(\n" +
@@ -3116,7 +3260,8 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\brequests\x18\x06 \x03(\v2\x15.heddle.state.RequestR\brequests\x12:\n" +
 	"\vkey_holders\x18\a \x03(\v2\x19.heddle.state.ApplicationR\n" +
 	"keyHolders\x121\n" +
-	"\baccounts\x18( \x03(\v2\x15.heddle.state.AccountR\baccounts\"\xa9\x04\n" +
+	"\baccounts\x18( \x03(\v2\x15.heddle.state.AccountR\baccounts\x12=\n" +
+	"\freservations\x18\b \x03(\v2\x19.heddle.state.ReservationR\freservations\"\xa9\x04\n" +
 	"\aCluster\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12)\n" +
 	"\x10last_application\x18\x02 \x01(\x04R\x0flastApplication\x12%\n" +
@@ -3201,7 +3346,11 @@ const file_resourcemanager_internal_statepb_state_proto_rawDesc = "" +
 	"\vapplication\x18\x04 \x01(\x04R\vapplication\x12\x1a\n" +
 	"\battached\x18\x05 \x01(\bR\battached\x12!\n" +
 	"\frefusal_code\x18\x06 \x01(\rR\vrefusalCode\x12\x18\n" +
-	"\arefusal\x18\a \x01(\tR\arefusal\"o\n" +
+	"\arefusal\x18\a \x01(\tR\arefusal\"]\n" +
+	"\vReservation\x12 \n" +
+	"\vapplication\x18\x01 \x01(\x04R\vapplication\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x18\n" +
+	"\aexpires\x18\x03 \x01(\x03R\aexpires\"o\n" +
 	"\aReading\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12&\n" +
 	"\x05total\x18\x02 \x01(\v2\x10.heddle.v1.UsageR\x05total\x12(\n" +
@@ -3242,7 +3391,7 @@ func file_resourcemanager_internal_statepb_state_proto_rawDescGZIP() []byte {
 }
 
 var file_resourcemanager_internal_statepb_state_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_resourcemanager_internal_statepb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_resourcemanager_internal_statepb_state_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_resourcemanager_internal_statepb_state_proto_goTypes = []any{
 	(Blame)(0),                           // 0: heddle.state.Blame
 	(*Header)(nil),                       // 1: heddle.state.Header
@@ -3252,52 +3401,54 @@ var file_resourcemanager_internal_statepb_state_proto_goTypes = []any{
 	(*Join)(nil),                         // 5: heddle.state.Join
 	(*Lose)(nil),                         // 6: heddle.state.Lose
 	(*Submit)(nil),                       // 7: heddle.state.Submit
-	(*Attempt)(nil),                      // 8: heddle.state.Attempt
-	(*Grants)(nil),                       // 9: heddle.state.Grants
-	(*Grant)(nil),                        // 10: heddle.state.Grant
-	(*Release)(nil),                      // 11: heddle.state.Release
-	(*Exit)(nil),                         // 12: heddle.state.Exit
-	(*Replace)(nil),                      // 13: heddle.state.Replace
-	(*Claim)(nil),                        // 14: heddle.state.Claim
-	(*Decide)(nil),                       // 15: heddle.state.Decide
-	(*Finish)(nil),                       // 16: heddle.state.Finish
-	(*Abort)(nil),                        // 17: heddle.state.Abort
-	(*Expire)(nil),                       // 18: heddle.state.Expire
-	(*Archive)(nil),                      // 19: heddle.state.Archive
-	(*EndSession)(nil),                   // 20: heddle.state.EndSession
-	(*SetQueues)(nil),                    // 21: heddle.state.SetQueues
-	(*UpdateApplication)(nil),            // 22: heddle.state.UpdateApplication
-	(*Snapshot)(nil),                     // 23: heddle.state.Snapshot
-	(*Cluster)(nil),                      // 24: heddle.state.Cluster
-	(*EndedSessions)(nil),                // 25: heddle.state.EndedSessions
-	(*Node)(nil),                         // 26: heddle.state.Node
-	(*Application)(nil),                  // 27: heddle.state.Application
-	(*LostContainer)(nil),                // 28: heddle.state.LostContainer
-	(*Container)(nil),                    // 29: heddle.state.Container
-	(*Request)(nil),                      // 30: heddle.state.Request
-	(*Reading)(nil),                      // 31: heddle.state.Reading
-	(*Account)(nil),                      // 32: heddle.state.Account
-	(*HistoryRecord)(nil),                // 33: heddle.state.HistoryRecord
-	(*HistoryIndex)(nil),                 // 34: heddle.state.HistoryIndex
-	(*HistoryRow)(nil),                   // 35: heddle.state.HistoryRow
-	nil,                                  // 36: heddle.state.Cluster.EndedSessionsEntry
-	(*heddlev1.UpdateNodeRequest)(nil),   // 37: heddle.v1.UpdateNodeRequest
-	(*heddlev1.RevokeRequest)(nil),       // 38: heddle.v1.RevokeRequest
-	(*heddlev1.AllowProxiesRequest)(nil), // 39: heddle.v1.AllowProxiesRequest
-	(*heddlev1.RemoveNodeRequest)(nil),   // 40: heddle.v1.RemoveNodeRequest
-	(*heddlev1.NodeHello)(nil),           // 41: heddle.v1.NodeHello
-	(*heddlev1.ApplicationSpec)(nil),     // 42: heddle.v1.ApplicationSpec
-	(*heddlev1.Resources)(nil),           // 43: heddle.v1.Resources
-	(*heddlev1.Exit)(nil),                // 44: heddle.v1.Exit
-	(*heddlev1.Decision)(nil),            // 45: heddle.v1.Decision
-	(*heddlev1.Summary)(nil),             // 46: heddle.v1.Summary
-	(*heddlev1.QueueSpec)(nil),           // 47: heddle.v1.QueueSpec
-	(*heddlev1.Revocations)(nil),         // 48: heddle.v1.Revocations
-	(*heddlev1.NodeRef)(nil),             // 49: heddle.v1.NodeRef
-	(heddlev1.ApplicationState)(0),       // 50: heddle.v1.ApplicationState
-	(*heddlev1.MasterAttempt)(nil),       // 51: heddle.v1.MasterAttempt
-	(*heddlev1.Usage)(nil),               // 52: heddle.v1.Usage
-	(*heddlev1.Application)(nil),         // 53: heddle.v1.Application
+	(*Reserve)(nil),                      // 8: heddle.state.Reserve
+	(*Attempt)(nil),                      // 9: heddle.state.Attempt
+	(*Grants)(nil),                       // 10: heddle.state.Grants
+	(*Grant)(nil),                        // 11: heddle.state.Grant
+	(*Release)(nil),                      // 12: heddle.state.Release
+	(*Exit)(nil),                         // 13: heddle.state.Exit
+	(*Replace)(nil),                      // 14: heddle.state.Replace
+	(*Claim)(nil),                        // 15: heddle.state.Claim
+	(*Decide)(nil),                       // 16: heddle.state.Decide
+	(*Finish)(nil),                       // 17: heddle.state.Finish
+	(*Abort)(nil),                        // 18: heddle.state.Abort
+	(*Expire)(nil),                       // 19: heddle.state.Expire
+	(*Archive)(nil),                      // 20: heddle.state.Archive
+	(*EndSession)(nil),                   // 21: heddle.state.EndSession
+	(*SetQueues)(nil),                    // 22: heddle.state.SetQueues
+	(*UpdateApplication)(nil),            // 23: heddle.state.UpdateApplication
+	(*Snapshot)(nil),                     // 24: heddle.state.Snapshot
+	(*Cluster)(nil),                      // 25: heddle.state.Cluster
+	(*EndedSessions)(nil),                // 26: heddle.state.EndedSessions
+	(*Node)(nil),                         // 27: heddle.state.Node
+	(*Application)(nil),                  // 28: heddle.state.Application
+	(*LostContainer)(nil),                // 29: heddle.state.LostContainer
+	(*Container)(nil),                    // 30: heddle.state.Container
+	(*Request)(nil),                      // 31: heddle.state.Request
+	(*Reservation)(nil),                  // 32: heddle.state.Reservation
+	(*Reading)(nil),                      // 33: heddle.state.Reading
+	(*Account)(nil),                      // 34: heddle.state.Account
+	(*HistoryRecord)(nil),                // 35: heddle.state.HistoryRecord
+	(*HistoryIndex)(nil),                 // 36: heddle.state.HistoryIndex
+	(*HistoryRow)(nil),                   // 37: heddle.state.HistoryRow
+	nil,                                  // 38: heddle.state.Cluster.EndedSessionsEntry
+	(*heddlev1.UpdateNodeRequest)(nil),   // 39: heddle.v1.UpdateNodeRequest
+	(*heddlev1.RevokeRequest)(nil),       // 40: heddle.v1.RevokeRequest
+	(*heddlev1.AllowProxiesRequest)(nil), // 41: heddle.v1.AllowProxiesRequest
+	(*heddlev1.RemoveNodeRequest)(nil),   // 42: heddle.v1.RemoveNodeRequest
+	(*heddlev1.NodeHello)(nil),           // 43: heddle.v1.NodeHello
+	(*heddlev1.ApplicationSpec)(nil),     // 44: heddle.v1.ApplicationSpec
+	(*heddlev1.Resources)(nil),           // 45: heddle.v1.Resources
+	(*heddlev1.Exit)(nil),                // 46: heddle.v1.Exit
+	(*heddlev1.Decision)(nil),            // 47: heddle.v1.Decision
+	(*heddlev1.Summary)(nil),             // 48: heddle.v1.Summary
+	(*heddlev1.QueueSpec)(nil),           // 49: heddle.v1.QueueSpec
+	(*heddlev1.Revocations)(nil),         // 50: heddle.v1.Revocations
+	(*heddlev1.NodeRef)(nil),             // 51: heddle.v1.NodeRef
+	(heddlev1.ApplicationState)(0),       // 52: heddle.v1.ApplicationState
+	(*heddlev1.MasterAttempt)(nil),       // 53: heddle.v1.MasterAttempt
+	(*heddlev1.Usage)(nil),               // 54: heddle.v1.Usage
+	(*heddlev1.Application)(nil),         // 55: heddle.v1.Application
 }
 var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	3,  // 0: heddle.state.Command.operations:type_name -> heddle.state.Operation
@@ -3305,74 +3456,76 @@ var file_resourcemanager_internal_statepb_state_proto_depIdxs = []int32{
 	5,  // 2: heddle.state.Operation.join:type_name -> heddle.state.Join
 	6,  // 3: heddle.state.Operation.lose:type_name -> heddle.state.Lose
 	7,  // 4: heddle.state.Operation.submit:type_name -> heddle.state.Submit
-	9,  // 5: heddle.state.Operation.grants:type_name -> heddle.state.Grants
-	11, // 6: heddle.state.Operation.release:type_name -> heddle.state.Release
-	12, // 7: heddle.state.Operation.exit:type_name -> heddle.state.Exit
-	8,  // 8: heddle.state.Operation.connect:type_name -> heddle.state.Attempt
-	13, // 9: heddle.state.Operation.replace:type_name -> heddle.state.Replace
-	14, // 10: heddle.state.Operation.claim:type_name -> heddle.state.Claim
-	15, // 11: heddle.state.Operation.decide:type_name -> heddle.state.Decide
-	16, // 12: heddle.state.Operation.finish:type_name -> heddle.state.Finish
-	17, // 13: heddle.state.Operation.abort:type_name -> heddle.state.Abort
-	18, // 14: heddle.state.Operation.expire:type_name -> heddle.state.Expire
-	21, // 15: heddle.state.Operation.set_queues:type_name -> heddle.state.SetQueues
-	22, // 16: heddle.state.Operation.update_application:type_name -> heddle.state.UpdateApplication
-	37, // 17: heddle.state.Operation.update_node:type_name -> heddle.v1.UpdateNodeRequest
-	38, // 18: heddle.state.Operation.revoke:type_name -> heddle.v1.RevokeRequest
-	39, // 19: heddle.state.Operation.allow_proxies:type_name -> heddle.v1.AllowProxiesRequest
-	20, // 20: heddle.state.Operation.end_session:type_name -> heddle.state.EndSession
-	40, // 21: heddle.state.Operation.remove_node:type_name -> heddle.v1.RemoveNodeRequest
-	19, // 22: heddle.state.Operation.archive:type_name -> heddle.state.Archive
-	41, // 23: heddle.state.Join.hello:type_name -> heddle.v1.NodeHello
-	42, // 24: heddle.state.Submit.spec:type_name -> heddle.v1.ApplicationSpec
-	8,  // 25: heddle.state.Grants.attempt:type_name -> heddle.state.Attempt
-	10, // 26: heddle.state.Grants.grants:type_name -> heddle.state.Grant
-	43, // 27: heddle.state.Grant.resources:type_name -> heddle.v1.Resources
-	8,  // 28: heddle.state.Release.attempt:type_name -> heddle.state.Attempt
-	44, // 29: heddle.state.Exit.exit:type_name -> heddle.v1.Exit
-	8,  // 30: heddle.state.Replace.attempt:type_name -> heddle.state.Attempt
-	0,  // 31: heddle.state.Replace.blame:type_name -> heddle.state.Blame
-	8,  // 32: heddle.state.Claim.attempt:type_name -> heddle.state.Attempt
-	8,  // 33: heddle.state.Decide.attempt:type_name -> heddle.state.Attempt
-	45, // 34: heddle.state.Decide.decision:type_name -> heddle.v1.Decision
-	8,  // 35: heddle.state.Finish.attempt:type_name -> heddle.state.Attempt
-	46, // 36: heddle.state.Finish.summary:type_name -> heddle.v1.Summary
-	46, // 37: heddle.state.Abort.summary:type_name -> heddle.v1.Summary
-	47, // 38: heddle.state.SetQueues.queues:type_name -> heddle.v1.QueueSpec
-	24, // 39: heddle.state.Snapshot.cluster:type_name -> heddle.state.Cluster
-	26, // 40: heddle.state.Snapshot.nodes:type_name -> heddle.state.Node
-	27, // 41: heddle.state.Snapshot.applications:type_name -> heddle.state.Application
-	29, // 42: heddle.state.Snapshot.containers:type_name -> heddle.state.Container
-	30, // 43: heddle.state.Snapshot.requests:type_name -> heddle.state.Request
-	27, // 44: heddle.state.Snapshot.key_holders:type_name -> heddle.state.Application
-	32, // 45: heddle.state.Snapshot.accounts:type_name -> heddle.state.Account
-	47, // 46: heddle.state.Cluster.queues:type_name -> heddle.v1.QueueSpec
-	48, // 47: heddle.state.Cluster.revocations:type_name -> heddle.v1.Revocations
-	36, // 48: heddle.state.Cluster.ended_sessions:type_name -> heddle.state.Cluster.EndedSessionsEntry
-	49, // 49: heddle.state.Node.ref:type_name -> heddle.v1.NodeRef
-	43, // 50: heddle.state.Node.capacity:type_name -> heddle.v1.Resources
-	43, // 51: heddle.state.Node.stated_capacity:type_name -> heddle.v1.Resources
-	42, // 52: heddle.state.Application.spec:type_name -> heddle.v1.ApplicationSpec
-	50, // 53: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
-	45, // 54: heddle.state.Application.decision:type_name -> heddle.v1.Decision
-	46, // 55: heddle.state.Application.summary:type_name -> heddle.v1.Summary
-	51, // 56: heddle.state.Application.masters:type_name -> heddle.v1.MasterAttempt
-	28, // 57: heddle.state.Application.lost_containers:type_name -> heddle.state.LostContainer
-	31, // 58: heddle.state.Application.meter:type_name -> heddle.state.Reading
-	43, // 59: heddle.state.Container.resources:type_name -> heddle.v1.Resources
-	52, // 60: heddle.state.Reading.total:type_name -> heddle.v1.Usage
-	43, // 61: heddle.state.Reading.held:type_name -> heddle.v1.Resources
-	31, // 62: heddle.state.Account.readings:type_name -> heddle.state.Reading
-	53, // 63: heddle.state.HistoryRecord.application:type_name -> heddle.v1.Application
-	28, // 64: heddle.state.HistoryRecord.lost_containers:type_name -> heddle.state.LostContainer
-	35, // 65: heddle.state.HistoryIndex.rows:type_name -> heddle.state.HistoryRow
-	53, // 66: heddle.state.HistoryRow.application:type_name -> heddle.v1.Application
-	25, // 67: heddle.state.Cluster.EndedSessionsEntry.value:type_name -> heddle.state.EndedSessions
-	68, // [68:68] is the sub-list for method output_type
-	68, // [68:68] is the sub-list for method input_type
-	68, // [68:68] is the sub-list for extension type_name
-	68, // [68:68] is the sub-list for extension extendee
-	0,  // [0:68] is the sub-list for field type_name
+	10, // 5: heddle.state.Operation.grants:type_name -> heddle.state.Grants
+	12, // 6: heddle.state.Operation.release:type_name -> heddle.state.Release
+	13, // 7: heddle.state.Operation.exit:type_name -> heddle.state.Exit
+	9,  // 8: heddle.state.Operation.connect:type_name -> heddle.state.Attempt
+	14, // 9: heddle.state.Operation.replace:type_name -> heddle.state.Replace
+	15, // 10: heddle.state.Operation.claim:type_name -> heddle.state.Claim
+	16, // 11: heddle.state.Operation.decide:type_name -> heddle.state.Decide
+	17, // 12: heddle.state.Operation.finish:type_name -> heddle.state.Finish
+	18, // 13: heddle.state.Operation.abort:type_name -> heddle.state.Abort
+	19, // 14: heddle.state.Operation.expire:type_name -> heddle.state.Expire
+	22, // 15: heddle.state.Operation.set_queues:type_name -> heddle.state.SetQueues
+	23, // 16: heddle.state.Operation.update_application:type_name -> heddle.state.UpdateApplication
+	39, // 17: heddle.state.Operation.update_node:type_name -> heddle.v1.UpdateNodeRequest
+	40, // 18: heddle.state.Operation.revoke:type_name -> heddle.v1.RevokeRequest
+	41, // 19: heddle.state.Operation.allow_proxies:type_name -> heddle.v1.AllowProxiesRequest
+	21, // 20: heddle.state.Operation.end_session:type_name -> heddle.state.EndSession
+	42, // 21: heddle.state.Operation.remove_node:type_name -> heddle.v1.RemoveNodeRequest
+	20, // 22: heddle.state.Operation.archive:type_name -> heddle.state.Archive
+	8,  // 23: heddle.state.Operation.reserve:type_name -> heddle.state.Reserve
+	43, // 24: heddle.state.Join.hello:type_name -> heddle.v1.NodeHello
+	44, // 25: heddle.state.Submit.spec:type_name -> heddle.v1.ApplicationSpec
+	9,  // 26: heddle.state.Grants.attempt:type_name -> heddle.state.Attempt
+	11, // 27: heddle.state.Grants.grants:type_name -> heddle.state.Grant
+	45, // 28: heddle.state.Grant.resources:type_name -> heddle.v1.Resources
+	9,  // 29: heddle.state.Release.attempt:type_name -> heddle.state.Attempt
+	46, // 30: heddle.state.Exit.exit:type_name -> heddle.v1.Exit
+	9,  // 31: heddle.state.Replace.attempt:type_name -> heddle.state.Attempt
+	0,  // 32: heddle.state.Replace.blame:type_name -> heddle.state.Blame
+	9,  // 33: heddle.state.Claim.attempt:type_name -> heddle.state.Attempt
+	9,  // 34: heddle.state.Decide.attempt:type_name -> heddle.state.Attempt
+	47, // 35: heddle.state.Decide.decision:type_name -> heddle.v1.Decision
+	9,  // 36: heddle.state.Finish.attempt:type_name -> heddle.state.Attempt
+	48, // 37: heddle.state.Finish.summary:type_name -> heddle.v1.Summary
+	48, // 38: heddle.state.Abort.summary:type_name -> heddle.v1.Summary
+	49, // 39: heddle.state.SetQueues.queues:type_name -> heddle.v1.QueueSpec
+	25, // 40: heddle.state.Snapshot.cluster:type_name -> heddle.state.Cluster
+	27, // 41: heddle.state.Snapshot.nodes:type_name -> heddle.state.Node
+	28, // 42: heddle.state.Snapshot.applications:type_name -> heddle.state.Application
+	30, // 43: heddle.state.Snapshot.containers:type_name -> heddle.state.Container
+	31, // 44: heddle.state.Snapshot.requests:type_name -> heddle.state.Request
+	28, // 45: heddle.state.Snapshot.key_holders:type_name -> heddle.state.Application
+	34, // 46: heddle.state.Snapshot.accounts:type_name -> heddle.state.Account
+	32, // 47: heddle.state.Snapshot.reservations:type_name -> heddle.state.Reservation
+	49, // 48: heddle.state.Cluster.queues:type_name -> heddle.v1.QueueSpec
+	50, // 49: heddle.state.Cluster.revocations:type_name -> heddle.v1.Revocations
+	38, // 50: heddle.state.Cluster.ended_sessions:type_name -> heddle.state.Cluster.EndedSessionsEntry
+	51, // 51: heddle.state.Node.ref:type_name -> heddle.v1.NodeRef
+	45, // 52: heddle.state.Node.capacity:type_name -> heddle.v1.Resources
+	45, // 53: heddle.state.Node.stated_capacity:type_name -> heddle.v1.Resources
+	44, // 54: heddle.state.Application.spec:type_name -> heddle.v1.ApplicationSpec
+	52, // 55: heddle.state.Application.state:type_name -> heddle.v1.ApplicationState
+	47, // 56: heddle.state.Application.decision:type_name -> heddle.v1.Decision
+	48, // 57: heddle.state.Application.summary:type_name -> heddle.v1.Summary
+	53, // 58: heddle.state.Application.masters:type_name -> heddle.v1.MasterAttempt
+	29, // 59: heddle.state.Application.lost_containers:type_name -> heddle.state.LostContainer
+	33, // 60: heddle.state.Application.meter:type_name -> heddle.state.Reading
+	45, // 61: heddle.state.Container.resources:type_name -> heddle.v1.Resources
+	54, // 62: heddle.state.Reading.total:type_name -> heddle.v1.Usage
+	45, // 63: heddle.state.Reading.held:type_name -> heddle.v1.Resources
+	33, // 64: heddle.state.Account.readings:type_name -> heddle.state.Reading
+	55, // 65: heddle.state.HistoryRecord.application:type_name -> heddle.v1.Application
+	29, // 66: heddle.state.HistoryRecord.lost_containers:type_name -> heddle.state.LostContainer
+	37, // 67: heddle.state.HistoryIndex.rows:type_name -> heddle.state.HistoryRow
+	55, // 68: heddle.state.HistoryRow.application:type_name -> heddle.v1.Application
+	26, // 69: heddle.state.Cluster.EndedSessionsEntry.value:type_name -> heddle.state.EndedSessions
+	70, // [70:70] is the sub-list for method output_type
+	70, // [70:70] is the sub-list for method input_type
+	70, // [70:70] is the sub-list for extension type_name
+	70, // [70:70] is the sub-list for extension extendee
+	0,  // [0:70] is the sub-list for field type_name
 }
 
 func init() { file_resourcemanager_internal_statepb_state_proto_init() }
@@ -3403,15 +3556,16 @@ func file_resourcemanager_internal_statepb_state_proto_init() {
 		(*Operation_EndSession)(nil),
 		(*Operation_RemoveNode)(nil),
 		(*Operation_Archive)(nil),
+		(*Operation_Reserve)(nil),
 	}
-	file_resourcemanager_internal_statepb_state_proto_msgTypes[21].OneofWrappers = []any{}
+	file_resourcemanager_internal_statepb_state_proto_msgTypes[22].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_resourcemanager_internal_statepb_state_proto_rawDesc), len(file_resourcemanager_internal_statepb_state_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   36,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -31,8 +31,24 @@ type Gate struct {
 	Archived   func(ctx context.Context, id string) (*heddlev1.Application, error)
 	MaxPerHour int
 
-	// rates, by user, belong to the replica's goroutine.
-	rates map[string]*rate.Limiter
+	// rates belong to the replica's goroutine.
+	rates map[rateKey]*rate.Limiter
+}
+
+// A rateKey counts a user's reservations apart from their submissions, since one application may take both.
+type rateKey struct{ holder, what string }
+
+// Reserve checks the caller's rate, and has the leader commit an id for a later submission.
+func (g *Gate) Reserve(
+	ctx context.Context, caller identity.Identity, request *heddlev1.ReserveApplicationRequest,
+) (*heddlev1.ReserveApplicationResponse, error) {
+	return replica.Call(ctx, g.Replica, func(l *leader.Leader, reply func(*heddlev1.ReserveApplicationResponse, error)) {
+		if err := g.checkRate(caller, "reservations"); err != nil {
+			reply(nil, err)
+		} else {
+			l.Reserve(caller.Name, request, reply)
+		}
+	})
 }
 
 // Submit checks a submission's form, files, queue and rate, and has the leader commit it.
@@ -61,22 +77,30 @@ func (g *Gate) Submit(ctx context.Context, caller identity.Identity, request *he
 
 // admit lets a retry through, whose caller must not hear that a running application was refused.
 func (g *Gate) admit(caller identity.Identity, current *state.State, request *heddlev1.SubmitRequest) error {
-	if current.HasRequest(caller.Name, request.GetRequestId()) {
+	if id := request.GetApplicationId(); id != "" {
+		if app := current.Application(current.ApplicationNumber(id)); app != nil && app.User == caller.Name {
+			return nil
+		}
+	} else if current.HasRequest(caller.Name, request.GetRequestId()) {
 		return nil
 	}
 	if err := g.Policy.CheckSubmitter(caller, current.Queues(), cmp.Or(request.GetSpec().GetQueue(), state.DefaultQueue)); err != nil {
 		return err
 	}
-	holder := cmp.Or(caller.Proxy, caller.Name)
+	return g.checkRate(caller, "submissions")
+}
+
+func (g *Gate) checkRate(caller identity.Identity, what string) error {
+	key := rateKey{cmp.Or(caller.Proxy, caller.Name), what}
 	if g.rates == nil {
-		g.rates = map[string]*rate.Limiter{}
+		g.rates = map[rateKey]*rate.Limiter{}
 	}
-	if g.rates[holder] == nil {
-		g.rates[holder] = rate.NewLimiter(rate.Limit(float64(g.MaxPerHour)/time.Hour.Seconds()), g.MaxPerHour)
+	if g.rates[key] == nil {
+		g.rates[key] = rate.NewLimiter(rate.Limit(float64(g.MaxPerHour)/time.Hour.Seconds()), g.MaxPerHour)
 	}
-	if !g.rates[holder].Allow() {
+	if !g.rates[key].Allow() {
 		return status.Errorf(codes.ResourceExhausted,
-			"%s has used up the %d submissions that are the cluster's maxSubmissionsPerHour; try again later", holder, g.MaxPerHour)
+			"%s has used up the %d %s that are the cluster's maxSubmissionsPerHour; try again later", key.holder, g.MaxPerHour, what)
 	}
 	return nil
 }
