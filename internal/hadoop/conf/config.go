@@ -23,6 +23,7 @@ const (
 	Core   Site = "core-site.xml"
 	HDFS   Site = "hdfs-site.xml"
 	Mapred Site = "mapred-site.xml"
+	YARN   Site = "yarn-site.xml"
 )
 
 // A Config is a set of properties. It may be read, but not changed, from
@@ -75,11 +76,11 @@ func (c *Config) AddFile(name string) error {
 	}
 	for _, p := range properties {
 		// Hadoop takes an empty value for none, but still lets it be final.
-		if p.value != "" && !c.final[p.name] {
-			c.values[p.name] = p.value
+		if p.Value != "" && !c.final[p.Name] {
+			c.values[p.Name] = p.Value
 		}
-		if p.final {
-			c.final[p.name] = true
+		if p.Final {
+			c.final[p.Name] = true
 		}
 	}
 	return nil

@@ -18,9 +18,24 @@ import (
 	"golang.org/x/text/transform"
 )
 
-type property struct {
-	name, value string
-	final       bool
+// A Property is as a file has it, with its references unexpanded.
+type Property struct {
+	Name  string `xml:"name"`
+	Value string `xml:"value"`
+	Final bool   `xml:"final,omitempty"`
+}
+
+// ReadProperties returns those of a file and of the files that it includes, in order.
+func ReadProperties(name string) ([]Property, error) { return readFile(name, nil) }
+
+// Marshal returns a site file.
+func Marshal(properties []Property) []byte {
+	file := struct {
+		XMLName    xml.Name   `xml:"configuration"`
+		Properties []Property `xml:"property"`
+	}{Properties: properties}
+	data, _ := xml.MarshalIndent(file, "", "  ") // No string makes it fail.
+	return []byte(xml.Header + string(data) + "\n")
 }
 
 // An element is a <configuration>, a <property>, an <xi:include> or its
@@ -39,7 +54,7 @@ type element struct {
 
 // readFile returns a file's properties in order. Parents are the files through
 // which it is being included.
-func readFile(name string, parents []string) ([]property, error) {
+func readFile(name string, parents []string) ([]Property, error) {
 	if slices.Contains(parents, name) {
 		return nil, fmt.Errorf("%s includes itself", name)
 	}
@@ -86,18 +101,18 @@ func decode(r io.Reader) (element, error) {
 }
 
 // properties flattens e, which lies in the last of files.
-func (e element) properties(files []string) ([]property, error) {
+func (e element) properties(files []string) ([]Property, error) {
 	switch e.XMLName.Local {
 	case "property":
 		name := strings.TrimSpace(cmp.Or(e.Name, e.NameAttr))
 		if name == "" {
 			return nil, nil
 		}
-		return []property{{name, cmp.Or(e.Value, e.ValueAttr), strings.TrimSpace(cmp.Or(e.Final, e.FinalAttr)) == "true"}}, nil
+		return []Property{{name, cmp.Or(e.Value, e.ValueAttr), strings.TrimSpace(cmp.Or(e.Final, e.FinalAttr)) == "true"}}, nil
 	case "include":
 		return e.include(files)
 	}
-	var all []property
+	var all []Property
 	for _, child := range e.Children {
 		properties, err := child.properties(files)
 		if err != nil {
@@ -108,7 +123,7 @@ func (e element) properties(files []string) ([]property, error) {
 	return all, nil
 }
 
-func (e element) include(files []string) ([]property, error) {
+func (e element) include(files []string) ([]Property, error) {
 	parent, name := files[len(files)-1], e.Href
 	if u, err := url.Parse(name); err == nil && u.Scheme != "" {
 		if u.Scheme != "file" {

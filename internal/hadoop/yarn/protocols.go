@@ -5,6 +5,9 @@ import (
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
 )
 
+// Front is the name by which launches ask for the front, and nodes and ResourceManagers offer it.
+const Front = "yarn"
+
 // The protocols, as calls name them.
 const (
 	ClientProtocol    = "org.apache.hadoop.yarn.api.ApplicationClientProtocolPB"

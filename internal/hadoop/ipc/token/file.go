@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math/bits"
 	"os"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/internal/hadoop/hadooppb"
+	"github.com/heddle/heddle/internal/hadoop/vint"
 )
 
 const (
@@ -187,17 +187,7 @@ func Decode(text string) (tokens []Token, _ error) {
 // down to 0x88 says that one to eight bytes follow: 300 is 8e 01 2c. Nothing here is negative.
 const lengthBase = 0x90
 
-func appendCount(to []byte, n int) []byte {
-	if n < 0x80 {
-		return append(to, byte(n))
-	}
-	size := (bits.Len(uint(n)) + 7) / 8
-	to = append(to, byte(lengthBase-size))
-	for i := size - 1; i >= 0; i-- {
-		to = append(to, byte(n>>(8*i)))
-	}
-	return to
-}
+func appendCount(to []byte, n int) []byte { return vint.Append(to, int64(n)) }
 
 // A reader decodes Hadoop's Writables. Once it has failed, what it returns means nothing.
 type reader struct {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 
+	"github.com/heddle/heddle/internal/hadoop/vint"
 	"github.com/heddle/heddle/internal/mr/format/codec"
 )
 
@@ -160,7 +161,7 @@ func (s *Reader) decompress(into *bytes.Buffer, packed []byte) {
 }
 
 func (s *Reader) cut(c *column) []byte {
-	length, n := decodeVInt(c.lengths.Bytes())
+	length, n := vint.Decode(c.lengths.Bytes())
 	s.require(n > 0 && length >= 0 && length <= int64(c.data.Len()), "a block is shorter than its records")
 	if s.in.err != nil {
 		return nil

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -104,18 +103,6 @@ func TestRecordLargerThanTheBuffer(t *testing.T) {
 	}
 	if got, err := read(out.Bytes(), 0, out.Len()); err != nil || !slices.Equal(got, []string{"=" + value}) {
 		t.Errorf("got %d records, %v", len(got), err)
-	}
-}
-
-func TestVInt(t *testing.T) {
-	for v, want := range map[int64]string{
-		0: "\x00", -112: "\x90", 127: "\x7f", 128: "\x8f\x80", 300: "\x8e\x01\x2c", -113: "\x87\x70",
-		math.MinInt64: "\x80\x7f\xff\xff\xff\xff\xff\xff\xff",
-	} {
-		got := appendVInt(nil, v)
-		if back, n := decodeVInt(got); string(got) != want || back != v || n != len(got) {
-			t.Errorf("%d: encoded %x, decoded %d", v, got, back)
-		}
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+
+	"github.com/heddle/heddle/internal/hadoop/vint"
 )
 
 // A Writable is the Java class of a key or value.
@@ -33,7 +35,7 @@ const (
 func (w Writable) AppendPayload(dst, payload []byte) []byte {
 	switch w {
 	case Text:
-		dst = appendVInt(dst, int64(len(payload)))
+		dst = vint.Append(dst, int64(len(payload)))
 	case Bytes:
 		dst = binary.BigEndian.AppendUint32(dst, uint32(len(payload)))
 	default:
@@ -45,7 +47,7 @@ func (w Writable) AppendPayload(dst, payload []byte) []byte {
 func (w Writable) Payload(serialized []byte) ([]byte, error) {
 	switch w {
 	case Text:
-		if length, n := decodeVInt(serialized); n > 0 && length == int64(len(serialized)-n) {
+		if length, n := vint.Decode(serialized); n > 0 && length == int64(len(serialized)-n) {
 			return serialized[n:], nil
 		}
 	case Bytes:
@@ -86,7 +88,7 @@ func (w Writable) appendNumber(dst, b []byte) ([]byte, error) {
 	var width int
 	switch w {
 	case VInt, VLong:
-		v, width = decodeVInt(b)
+		v, width = vint.Decode(b)
 	case Boolean, Byte:
 		v, width = bigEndian(b), 1
 	case Short:

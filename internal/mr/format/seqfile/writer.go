@@ -10,6 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/heddle/heddle/internal/hadoop/vint"
 	"github.com/heddle/heddle/internal/mr/format/codec"
 )
 
@@ -98,7 +99,7 @@ func (s *Writer) appendToBlock(key, value []byte) error {
 }
 
 func (c *column) add(b []byte) {
-	c.lengths.Write(appendVInt(c.lengths.AvailableBuffer(), int64(len(b))))
+	c.lengths.Write(vint.Append(c.lengths.AvailableBuffer(), int64(len(b))))
 	c.data.Write(b)
 }
 
@@ -107,7 +108,7 @@ func (s *Writer) writeBlock() error {
 		return nil
 	}
 	_, _ = s.w.Write(s.marker)
-	_, _ = s.w.Write(appendVInt(s.w.AvailableBuffer(), int64(s.inBlock)))
+	_, _ = s.w.Write(vint.Append(s.w.AvailableBuffer(), int64(s.inBlock)))
 	s.inBlock = 0
 	for _, part := range []*bytes.Buffer{&s.keys.lengths, &s.keys.data, &s.values.lengths, &s.values.data} {
 		packed, err := s.compress(part.Bytes())
@@ -115,7 +116,7 @@ func (s *Writer) writeBlock() error {
 			return err
 		}
 		part.Reset()
-		_, _ = s.w.Write(appendVInt(s.w.AvailableBuffer(), int64(len(packed))))
+		_, _ = s.w.Write(vint.Append(s.w.AvailableBuffer(), int64(len(packed))))
 		if _, err := s.w.Write(packed); err != nil {
 			return err
 		}
