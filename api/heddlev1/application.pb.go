@@ -428,7 +428,9 @@ type Application struct {
 	Usage *Usage   `protobuf:"bytes,40,opt,name=usage,proto3" json:"usage,omitempty"`
 	Tags  []string `protobuf:"bytes,22,rep,name=tags,proto3" json:"tags,omitempty"`
 	// Unset until one is made. Its diagnostics are left out, since they are above.
-	Decision      *Decision `protobuf:"bytes,23,opt,name=decision,proto3" json:"decision,omitempty"`
+	Decision *Decision `protobuf:"bytes,23,opt,name=decision,proto3" json:"decision,omitempty"`
+	// As in its ApplicationMaster's launch.
+	Front         string `protobuf:"bytes,24,opt,name=front,proto3" json:"front,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -636,6 +638,13 @@ func (x *Application) GetDecision() *Decision {
 		return x.Decision
 	}
 	return nil
+}
+
+func (x *Application) GetFront() string {
+	if x != nil {
+		return x.Front
+	}
+	return ""
 }
 
 // MasterAttempt is the life of one ApplicationMaster.
@@ -1546,7 +1555,7 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\aservice\x18( \x01(\bR\aservice\x12\x12\n" +
 	"\x04tags\x18\x0f \x03(\tR\x04tags\x12'\n" +
 	"\x0flargest_unknown\x18\x10 \x01(\bR\x0elargestUnknown\x12'\n" +
-	"\x0fkeep_containers\x18\x11 \x01(\bR\x0ekeepContainers\"\xfd\x06\n" +
+	"\x0fkeep_containers\x18\x11 \x01(\bR\x0ekeepContainers\"\x93\a\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
@@ -1578,7 +1587,8 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\rsubmit_digest\x18\x1e \x01(\fR\fsubmitDigest\x12&\n" +
 	"\x05usage\x18( \x01(\v2\x10.heddle.v1.UsageR\x05usage\x12\x12\n" +
 	"\x04tags\x18\x16 \x03(\tR\x04tags\x12/\n" +
-	"\bdecision\x18\x17 \x01(\v2\x13.heddle.v1.DecisionR\bdecision\"\xde\x01\n" +
+	"\bdecision\x18\x17 \x01(\v2\x13.heddle.v1.DecisionR\bdecision\x12\x14\n" +
+	"\x05front\x18\x18 \x01(\tR\x05front\"\xde\x01\n" +
 	"\rMasterAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\rR\x06number\x12!\n" +
 	"\fcontainer_id\x18\x02 \x01(\x04R\vcontainerId\x12\x12\n" +

@@ -48,6 +48,7 @@ func describe(record *state.Application) *heddlev1.Application {
 		Submitted: stamp(record.Submitted), Started: stamp(record.Started), Ended: stamp(record.Ended),
 		Attempt: record.Attempt, Containers: uint32(len(record.Containers)), Held: record.Held.Proto(), Summary: record.Summary,
 		Masters: record.Masters, SubmitDigest: spec.GetSubmitDigest(), Usage: record.Meter.GetTotal(), Tags: spec.GetTags(), Decision: decision,
+		Front: spec.GetMaster().GetFront(),
 	}
 }
 

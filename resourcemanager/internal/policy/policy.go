@@ -142,6 +142,9 @@ func Public(app *heddlev1.Application) *heddlev1.Application {
 	}
 	if summary := app.GetSummary(); summary != nil {
 		app.Summary = &heddlev1.Summary{Progress: summary.GetProgress(), Stages: summary.GetStages()}
+		if summary.GetEndpoint() != nil {
+			app.Summary.Endpoint = new(heddlev1.Endpoint) // It says that there is one, and not where.
+		}
 	}
 	if app.GetDecision().GetRecord() != "" {
 		app.Decision.Record = "withheld"

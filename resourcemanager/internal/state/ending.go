@@ -155,6 +155,9 @@ func (s *State) settle(app *Application) {
 	}
 	if s.follows(lastingTags) {
 		app.Spec.Tags = spec.GetTags()
+		if front := spec.GetMaster().GetFront(); front != "" {
+			app.Spec.Master = &heddlev1.Launch{Front: front}
+		}
 	}
 	app.Claims, app.SealedSecret, app.Settled = nil, nil, s.now
 	s.unsettledByUser.add(app.User, -1)
