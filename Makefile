@@ -9,7 +9,7 @@ export CGO_ENABLED := 0
 RELEASE := eb8fe23
 COMMIT = $(shell git describe --always --dirty --abbrev=7 --exclude '*' 2>/dev/null)
 
-.PHONY: build compile-variants dist test test-race test-simulation test-integration test-systemd chaos mutations bench bench-peers lint generate clean
+.PHONY: build compile-variants dist test test-race test-simulation test-integration test-frameworks test-systemd chaos mutations bench bench-peers bench-frameworks lint generate clean
 
 build:
 	go build -ldflags "-X $$(go list -m)/internal/base/version.commit=$(COMMIT)" -o bin/heddle ./cmd/heddle
@@ -44,7 +44,7 @@ test-simulation:
 # load tests leave none for a neighbour.
 ALONE := ./test/cgroups ./test/load
 # The longest start first.
-LONG := ./test/stores ./test/faults ./test/streaming
+LONG := ./test/stores ./test/frameworks ./test/faults ./test/streaming
 TOGETHER = $(LONG) $(filter-out $(LONG) $(ALONE) $(QUICK) $(SIMULATIONS) ./test/bench ./test/mutations ./test/internal,$(wildcard ./test/*))
 INTEGRATION := go test -vet=off -tags integration -count=1 -timeout 45m
 
@@ -56,6 +56,10 @@ test-integration:
 .PHONY: $(ALONE) $(TOGETHER)
 $(ALONE) $(TOGETHER):
 	$(INTEGRATION) ./$@
+
+# test-integration runs one job of each framework. This runs them all.
+test-frameworks:
+	$(INTEGRATION) -v ./test/frameworks -all
 
 test-systemd:
 	go test -tags integration,systemd -count=1 -timeout 15m -v ./test/install -run Systemd
@@ -75,6 +79,9 @@ bench:
 
 bench-peers:
 	go test -tags bench -count=1 -timeout 0 -v ./test/bench -run '^Test(Race|AwkwardKeys|TenGigabyteSort|WideShuffle)' -peers . $(BENCHFLAGS)
+
+bench-frameworks:
+	go test -tags bench -count=1 -timeout 0 -v ./test/bench -run '^TestRaceFrameworks$$' -frameworks $(BENCHFLAGS)
 
 lint: $(TOOLS)/golangci-lint $(TOOLS)/buf $(TOOLS)/apidiff
 	go vet -tags $(ALL_TAGS) $(PKGS)

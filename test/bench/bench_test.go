@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/test/internal/harness"
+	"github.com/heddle/heddle/test/internal/testbed"
 )
 
 var (
@@ -24,6 +25,8 @@ var (
 	size   = flag.Float64("size", 1, "the fraction of the full input to race on; targets are judged only at 1")
 	long   = flag.Bool("long", false, "also run the races that take many minutes or 40 GB of disk")
 	chosen = flag.String("peers", "GNU|awk", "a `regexp` for the names of the peers to race, in any case; . is all")
+	// JVMs in containers listen on every interface, so this race needs a network of its own, where nothing can be installed.
+	frameworks = flag.Bool("frameworks", false, "run TestRaceFrameworks, in a network that has only loopback")
 )
 
 // cores is what every contender gets. They inherit any limit that taskset sets.
@@ -36,7 +39,11 @@ func TestMain(m *testing.M) {
 		os.Exit(2)
 	}
 	harness.Patience = time.Hour
-	harness.Main(m)
+	if *frameworks {
+		testbed.MainAfter(m, installFrameworks)
+	} else {
+		harness.Main(m)
+	}
 	printReport(os.Stdout)
 }
 

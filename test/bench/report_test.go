@@ -52,7 +52,11 @@ func (s standings) usage(name string) (all usage) {
 func (s standings) record(name string) {
 	walls, usage := s.walls(name), s.usage(name)
 	spread := seconds(walls[0]) + " to " + seconds(walls[len(walls)-1])
-	timings = append(timings, []string{s.work, name, seconds(s.median(name)), spread, seconds(usage.cpu), mebibytes(usage.peak)})
+	var cpu, peak string
+	if usage.peak > 0 { // A part of a lap has no usage of its own.
+		cpu, peak = seconds(usage.cpu), mebibytes(usage.peak)
+	}
+	timings = append(timings, []string{s.work, name, seconds(s.median(name)), spread, cpu, peak})
 }
 
 // A target bounds a figure. The zero value only has it shown.

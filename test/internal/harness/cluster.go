@@ -24,6 +24,8 @@ type DevOptions struct {
 	NodeMemory, NodeCPUs    string
 	// RMSettings and NodeSettings are YAML to add to each service's configuration.
 	RMSettings, NodeSettings string
+	// YARN turns the YARN front on.
+	YARN bool
 }
 
 // NoNodes is a value for DevOptions.Nodes.
@@ -50,6 +52,9 @@ func (s *Sandbox) StartDev(options DevOptions) *Cluster {
 		"dev", "--dir", c.DevDir,
 		"--rms", strconv.Itoa(cmp.Or(options.ResourceManagers, 1)), "--nodes", strconv.Itoa(max(0, cmp.Or(options.Nodes, 1))),
 		"--node-memory", cmp.Or(options.NodeMemory, "2GiB"), "--node-cpus", cmp.Or(options.NodeCPUs, "2"),
+	}
+	if options.YARN {
+		args = append(args, "--yarn")
 	}
 	for flag, settings := range map[string]string{"rm-settings": options.RMSettings, "node-settings": options.NodeSettings} {
 		if settings != "" {
@@ -151,18 +156,33 @@ func (c *Cluster) RestartFrom(binary, name string) {
 	c.startService(binary, name)
 }
 
+// AddUser makes a user who is no admin, and returns the path of their client file.
+func (c *Cluster) AddUser(name string) string {
+	c.T.Helper()
+	client, err := api.LoadClientConfig(c.ClientFile())
+	c.must(err)
+	client.Credentials = c.issue(identity.User, name, name+".pem")
+	c.must(configfile.Save(c.Path(name+".yaml"), client))
+	return c.Path(name + ".yaml")
+}
+
+func (c *Cluster) issue(role identity.Role, name, file string) (path string) {
+	c.T.Helper()
+	authority, err := identity.LoadAuthority(filepath.Join(c.DevDir, "authority.pem"))
+	c.must(err)
+	credentials, err := authority.Issue(identity.Identity{Role: role, Name: name}, 24*time.Hour)
+	c.must(err)
+	return c.Write(file, string(credentials))
+}
+
 // AddNode starts one more node, of 2GiB and 2 CPUs. It does not wait for it to join.
 func (c *Cluster) AddNode(name string) {
 	c.T.Helper()
 	client, err := api.LoadClientConfig(c.ClientFile())
 	c.must(err)
-	authority, err := identity.LoadAuthority(filepath.Join(c.DevDir, "authority.pem"))
-	c.must(err)
-	credentials, err := authority.Issue(identity.Identity{Role: identity.Node, Name: name}, 24*time.Hour)
-	c.must(err)
 	config := nodemanager.Config{
 		ResourceManagers: client.ResourceManagers,
-		Credentials:      c.Write(filepath.Join(c.DevDir, name, "credentials.pem"), string(credentials)),
+		Credentials:      c.issue(identity.Node, name, filepath.Join(c.DevDir, name, "credentials.pem")),
 		Store:            filepath.Join(c.DevDir, "store"),
 		StateDir:         filepath.Join(c.DevDir, name, "data"),
 		Listen:           "127.0.0.1:0",

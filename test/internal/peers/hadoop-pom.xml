@@ -42,7 +42,7 @@
   </dependencies>
 
   <profiles>
-    <!-- Only the benchmarks need these. -->
+    <!-- The rest of a distribution: what runs on YARN, and YARN itself. -->
     <profile>
       <id>yarn</id>
       <dependencies>
@@ -79,6 +79,11 @@
         <dependency>
           <groupId>org.apache.hadoop</groupId>
           <artifactId>hadoop-yarn-applications-distributedshell</artifactId>
+          <version>${hadoop.version}</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.hadoop</groupId>
+          <artifactId>hadoop-distcp</artifactId>
           <version>${hadoop.version}</version>
         </dependency>
         <dependency>

@@ -5,12 +5,13 @@ import (
 	"context"
 	_ "embed"
 	"encoding/xml"
-	"errors"
 	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+
+	"github.com/gofrs/flock"
 )
 
 // HadoopVersion is the release that tests compare with.
@@ -36,36 +37,47 @@ type Hadoop struct {
 	LogLevel string
 	// Krb5Conf and TicketCache are the files of a Kerberos login, if there is one.
 	Krb5Conf, TicketCache string
+	// User is the name that commands claim without Kerberos, in place of the Unix account's.
+	User string
 
 	dir string
 }
 
 // InstallHadoop needs mvn and java.
 func InstallHadoop(ctx context.Context) (Hadoop, error) {
-	return installHadoop(ctx, "hadoop-"+HadoopVersion)
+	dir, err := install(ctx, "hadoop-"+HadoopVersion, func(dir string) error { return fetchHadoop(ctx, dir) })
+	return Hadoop{dir: dir}, err
 }
 
-func installHadoop(ctx context.Context, name string, mavenOptions ...string) (Hadoop, error) {
-	dir, err := install(ctx, name, func(dir string) error {
-		// The daemons insist on their web pages' directories, which the jars lack.
-		for _, app := range []string{"hdfs", "datanode", "static"} {
-			if err := os.MkdirAll(filepath.Join(dir, "resources", "webapps", app), 0o777); err != nil {
-				return err
-			}
-		}
-		pom := filepath.Join(dir, "pom.xml")
-		if err := errors.Join(
-			os.WriteFile(pom, hadoopPOM, 0o666),
-			os.WriteFile(filepath.Join(dir, "resources", "log4j.properties"), []byte(logSettings), 0o666),
-		); err != nil {
+func fetchHadoop(ctx context.Context, dir string, mavenOptions ...string) error {
+	// The daemons insist on their web pages' directories, which the jars lack.
+	for _, app := range []string{"hdfs", "datanode", "static"} {
+		if err := os.MkdirAll(filepath.Join(dir, "resources", "webapps", app), 0o777); err != nil {
 			return err
 		}
-		return run(exec.CommandContext(ctx, "mvn", append(mavenOptions, "--batch-mode", "--quiet", "--file", pom,
-			"-Dhadoop.version="+HadoopVersion, "-Dmaven.repo.local="+filepath.Join(filepath.Dir(dir), "maven"),
-			"org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies",
-			"-DincludeScope=runtime", "-DoutputDirectory="+filepath.Join(dir, "jars"))...))
-	})
-	return Hadoop{dir: dir}, err
+	}
+	if err := os.WriteFile(filepath.Join(dir, "resources", "log4j.properties"), []byte(logSettings), 0o666); err != nil {
+		return err
+	}
+	return fetchJars(ctx, dir, hadoopPOM, append(mavenOptions, "-Dhadoop.version="+HadoopVersion)...)
+}
+
+// fetchJars puts what a POM depends on in dir/jars.
+func fetchJars(ctx context.Context, dir string, pom []byte, mavenOptions ...string) error {
+	file := filepath.Join(dir, "pom.xml")
+	if err := cmp.Or(os.MkdirAll(dir, 0o777), os.WriteFile(file, pom, 0o666)); err != nil {
+		return err
+	}
+	// Two of Maven's processes may spoil each other's downloads.
+	repository := filepath.Join(filepath.Dir(dir), "maven")
+	lock := flock.New(repository + ".lock")
+	if _, err := lock.TryLockContext(ctx, lockInterval); err != nil {
+		return err
+	}
+	defer lock.Close()
+	return run(withQuickJVM(exec.CommandContext(ctx, "mvn", append(mavenOptions, "--batch-mode", "--quiet", "--file", file,
+		"-Dmaven.repo.local="+repository, "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies",
+		"-DincludeScope=runtime", "-DoutputDirectory="+filepath.Join(dir, "jars"))...)))
 }
 
 // ClassPath returns what java and javac need to find Hadoop and its settings.
@@ -84,6 +96,9 @@ func (h Hadoop) Java(ctx context.Context, args ...string) *exec.Cmd {
 	quick := []string{"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
 	if h.Krb5Conf != "" {
 		quick = append(quick, "-Djava.security.krb5.conf="+h.Krb5Conf)
+	}
+	if h.User != "" {
+		quick = append(quick, "-DHADOOP_USER_NAME="+h.User)
 	}
 	cmd := exec.CommandContext(ctx, "java", slices.Concat(quick, h.options(), args)...)
 	if h.TicketCache != "" {

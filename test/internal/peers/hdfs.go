@@ -48,6 +48,11 @@ func StartHDFS(ctx context.Context, dir string, dataNodes int) (*HDFS, error) {
 	return startHDFS(ctx, &HDFS{dir: dir, dataNodes: make([]*server, dataNodes)})
 }
 
+// StartHDFSAs starts a cluster of one DataNode, with more properties, whose superuser is not the Unix account.
+func StartHDFSAs(ctx context.Context, dir, superuser string, properties map[string]string) (*HDFS, error) {
+	return startHDFS(ctx, &HDFS{Hadoop: Hadoop{User: superuser}, dir: dir, more: properties, dataNodes: make([]*server, 1)})
+}
+
 // StartSecureHDFS starts a cluster of one DataNode that demands Kerberos, with more properties. Its
 // Hadoop is logged in as the superuser. The second NameNode is the active one, so clients meet a standby first.
 func StartSecureHDFS(ctx context.Context, dir string, kdc *KDC, properties map[string]string) (*HDFS, error) {

@@ -1,5 +1,5 @@
 // Package peers installs and starts the real programs that Heddle is tested
-// with or raced against: Hadoop, HDFS, YARN, Spark, DuckDB, an S3 server and mrjob.
+// with or raced against: Hadoop, HDFS, YARN, Spark, Flink, Tez, DuckDB, an S3 server and mrjob.
 //
 // They come from the machine's own package clients (mvn, micromamba, pip) and
 // are kept in $HEDDLE_TEST_CACHE, or else in .cache at the top of the checkout.
@@ -18,6 +18,8 @@ import (
 
 	"github.com/gofrs/flock"
 )
+
+const lockInterval = 100 * time.Millisecond
 
 func cacheDir(ctx context.Context) (string, error) {
 	if dir := os.Getenv("HEDDLE_TEST_CACHE"); dir != "" {
@@ -43,7 +45,7 @@ func install(ctx context.Context, name string, fill func(dir string) error) (str
 	}
 	dir := filepath.Join(cache, name)
 	lock := flock.New(dir + ".lock")
-	if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil {
+	if _, err := lock.TryLockContext(ctx, lockInterval); err != nil {
 		return "", fmt.Errorf("wait for another process to install %s: %w", name, err)
 	}
 	defer lock.Close()

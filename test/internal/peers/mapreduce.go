@@ -24,11 +24,11 @@ const (
 // installTuned installs Hadoop with YARN, the examples and the load simulator,
 // and writes site files in dir: these, and settings that any benchmark wants.
 func installTuned(ctx context.Context, dir string, sites map[string]map[string]string) (Hadoop, error) {
-	h, err := installHadoop(ctx, "hadoop-yarn-"+HadoopVersion, "--activate-profiles=yarn")
+	distribution, err := InstallDistribution(ctx)
 	if err != nil {
-		return h, err
+		return Hadoop{}, err
 	}
-	h.ConfDir = filepath.Join(dir, "conf")
+	h := Hadoop{dir: distribution.Home, ConfDir: filepath.Join(dir, "conf")}
 	all := map[string]map[string]string{
 		"core-site.xml": {
 			"hadoop.tmp.dir":          filepath.Join(dir, "tmp"),

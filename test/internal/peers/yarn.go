@@ -82,7 +82,7 @@ func (y *YARN) start(ctx context.Context, dir string, cores, nodeMebibytes int) 
 	if err := y.resourceManager.awaitLog(ctx, "Transitioned to active state"); err != nil {
 		return err
 	}
-	if y.nodeManager, err = daemon(y.inside(), "nodemanager", "org.apache.hadoop.yarn.server.nodemanager.NodeManager"); err != nil {
+	if y.nodeManager, err = daemon(y.Inside(), "nodemanager", "org.apache.hadoop.yarn.server.nodemanager.NodeManager"); err != nil {
 		return err
 	}
 	return y.nodeManager.awaitLog(ctx, "Registered with ResourceManager")
@@ -121,27 +121,30 @@ func yarnSites(dir string, cores, nodeMebibytes int) map[string]map[string]strin
 			"yarn.nodemanager.vmem-check-enabled":                      "false",
 			"yarn.nodemanager.aux-services":                            "mapreduce_shuffle",
 			"yarn.nodemanager.log-dirs":                                filepath.Join(dir, "logs"),
-			"yarn.nodemanager.env-whitelist":                           "JAVA_HOME,HADOOP_CONF_DIR,HADOOP_HOME,PATH,LANG",
+			"yarn.nodemanager.env-whitelist":                           "JAVA_HOME,HADOOP_CONF_DIR,HADOOP_HOME,PATH,LANG,JAVA_TOOL_OPTIONS",
 
 			"yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": "100",
 		},
 	}
 }
 
-// inside starts a command line in the cluster's network.
-func (y *YARN) inside() []string {
+// ConfDir is the HADOOP_CONF_DIR of the cluster's clients.
+func (y *YARN) ConfDir() string { return y.hadoop.ConfDir }
+
+// Inside starts a command line in the cluster's network.
+func (y *YARN) Inside() []string {
 	return []string{"nsenter", "--target", strconv.Itoa(y.ResourceManagerPid()), "--user", "--preserve-credentials", "--net", "--uts"}
 }
 
 // Command runs a main class as a client of the cluster.
 func (y *YARN) Command(ctx context.Context, args ...string) *exec.Cmd {
-	return command(ctx, slices.Concat(y.inside(), y.hadoop.tuned(daemonHeapMebibytes, args...)))
+	return command(ctx, slices.Concat(y.Inside(), y.hadoop.tuned(daemonHeapMebibytes, args...)))
 }
 
 // DistributedShell runs a command in containers, and fails unless all succeed.
 func (y *YARN) DistributedShell(ctx context.Context, containers, mebibytes int, shellCommand string) *exec.Cmd {
 	return y.Command(ctx, "org.apache.hadoop.yarn.applications.distributedshell.Client",
-		"-jar", filepath.Join(y.hadoop.dir, "jars", "hadoop-yarn-applications-distributedshell-"+HadoopVersion+".jar"),
+		"-jar", Distribution{y.hadoop.dir}.Jar("yarn-applications-distributedshell"),
 		"-master_memory", "1024", "-timeout", "0",
 		"-num_containers", strconv.Itoa(containers), "-container_memory", strconv.Itoa(mebibytes), "-shell_command", shellCommand)
 }

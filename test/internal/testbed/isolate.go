@@ -29,6 +29,9 @@ var isolated bool
 // touch the machine's network, mounts or processes, and nothing outlives them.
 func Main(m *testing.M) { runIsolated(m, nil, "--user", "--map-root-user") }
 
+// MainAfter is [Main] for tests that fetch something, which it does while the network is still in reach.
+func MainAfter(m *testing.M, fetch func() error) { runIsolated(m, fetch, "--user", "--map-root-user") }
+
 // MainAsRoot is [Main] for tests that need several Unix users, and so must be
 // started by root. It calls fetch while the network is still in reach.
 func MainAsRoot(m *testing.M, fetch func() error) { runIsolated(m, fetch) }
@@ -44,7 +47,7 @@ func runIsolated(m *testing.M, fetch func() error, options ...string) {
 
 func isolate(fetch func() error, options []string) error {
 	var own []string
-	for _, kind := range []string{"net", "mnt", "pid"} {
+	for _, kind := range []string{"net", "uts", "mnt", "pid"} {
 		link, err := os.Readlink("/proc/self/ns/" + kind)
 		if err != nil {
 			return fmt.Errorf("these tests need Linux namespaces: %w", err)
@@ -72,7 +75,9 @@ func isolate(fetch func() error, options []string) error {
 	if err := run("", "mount", "-t", "tmpfs", "testbed", "/run"); err != nil {
 		return err
 	}
-	return errors.Join(run("", "ip", "link", "set", "lo", "up"), os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0))
+	// A JVM gives others the address of its host's name, which must be in reach.
+	return errors.Join(run("", "ip", "link", "set", "lo", "up"), run("", "hostname", "localhost"),
+		os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0))
 }
 
 func startAgainInside(outer, options []string) error {
@@ -91,7 +96,7 @@ func startAgainInside(outer, options []string) error {
 	}
 	// The shell stays, as process 1, to reap orphans.
 	return syscall.Exec(unshare, slices.Concat([]string{"unshare"}, options, []string{
-		"--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
+		"--net", "--uts", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc",
 		"sh", "-c", `"$@"; exit $?`, "sh",
 	}, os.Args), os.Environ())
 }
