@@ -77,9 +77,10 @@ func (s *site) makeHome(h *peers.HDFS, superuserEnv ...string) fileSystem {
 	ctx, root := s.t.Context(), must(storage.Parse("hdfs://"+peers.NameService))(s.t)
 	fs := fileSystem{confDir: h.Hadoop.ConfDir, user: "ada", home: root.Join("user", "ada")}
 	store := s.open(root, append(superuserEnv, "HADOOP_CONF_DIR="+fs.confDir))
+	chmod, chown := store.(storage.ModeSetter).Chmod, store.(storage.OwnerSetter).Chown
 	check(s.t, cmp.Or(
-		store.Mkdir(ctx, root.Join("tmp")), store.Chmod(ctx, root.Join("tmp"), 0o777),
-		storage.MkdirAll(ctx, store, fs.home), store.Chmod(ctx, fs.home, 0o700), store.(storage.OwnerSetter).Chown(ctx, fs.home, fs.user, ""),
+		store.Mkdir(ctx, root.Join("tmp")), chmod(ctx, root.Join("tmp"), 0o777),
+		storage.MkdirAll(ctx, store, fs.home), chmod(ctx, fs.home, 0o700), chown(ctx, fs.home, fs.user, ""),
 	))
 	return fs
 }
