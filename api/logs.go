@@ -14,8 +14,8 @@ import (
 )
 
 // Logs yields the output of one of an application's containers, or of all if
-// container is zero. An error is the last thing it yields. A chunk with no data
-// names a node that did not answer.
+// container is zero: stdout, stderr and the files in the log folder. An error is
+// the last thing it yields. A chunk with no data names a node that did not answer.
 func (c *Client) Logs(ctx context.Context, id string, container uint64) iter.Seq2[*heddlev1.LogChunk, error] {
 	return func(yield func(*heddlev1.LogChunk, error) bool) { c.LogCursor(id).Next(ctx, container)(yield) }
 }
@@ -38,6 +38,7 @@ func (c *Client) LogCursor(id string) *LogCursor {
 
 // Attach makes this the reader that containers wait for, if their launch asks for
 // one. It may take any time over a chunk, but must not pause long between calls of Next.
+// It yields stdout and stderr alone.
 func (c *LogCursor) Attach() { c.attached = true }
 
 // Next is [Client.Logs] for what the cursor has not yielded before.
@@ -57,7 +58,7 @@ func (c *LogCursor) Next(ctx context.Context, container uint64) iter.Seq2[*heddl
 }
 
 func (c *LogCursor) readOneLeader(ctx context.Context, container uint64, yield func(*heddlev1.LogChunk, error) bool) error {
-	request := &heddlev1.ReadLogsRequest{ApplicationId: c.application, ContainerId: container, Attached: c.attached}
+	request := &heddlev1.ReadLogsRequest{ApplicationId: c.application, ContainerId: container, Attached: c.attached, Files: !c.attached}
 	for id, position := range c.reached {
 		if container == 0 || container == id.Container {
 			request.From = append(request.From, position)

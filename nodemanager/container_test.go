@@ -68,7 +68,8 @@ func TestArgumentsAndEnvironment(t *testing.T) {
 		name, _, _ := strings.Cut(line, "=")
 		names = append(names, name)
 	}
-	want := strings.Fields("BOTH CUDA_VISIBLE_DEVICES HADOOP_USER_NAME HEDDLE_CONTAINER HOME LANG LOGNAME PATH PWD SITE TMPDIR TZ USER")
+	want := strings.Fields("BOTH CUDA_VISIBLE_DEVICES HADOOP_USER_NAME HEDDLE_CONTAINER HEDDLE_LOG_DIR " +
+		"HOME LANG LOGNAME PATH PWD SITE TMPDIR TZ USER")
 	if !slices.Equal(names, want) {
 		t.Errorf("the variables are %v, want %v", names, want)
 	}

@@ -224,16 +224,24 @@ func TestLogsComeFromNodesAndStoreOnceEach(t *testing.T) {
 	n.mu.Unlock()
 	for name, content := range map[string]string{
 		"1_node_1.stderr": "live", "10_node_1.stdout": "ten", "9_gone.stdout": "nine", "notes": "no log",
+		"9_gone=gc%2Fstdout.log": "a file",
 	} {
 		writeFile(t, filepath.Join(c.store, "logs", id, name), content)
 	}
 	var got []string
 	for chunk, err := range c.client.Logs(c.ctx, id, 0) {
 		check(t, err)
-		got = append(got, fmt.Sprintf("%d %s %s", chunk.GetContainerId(), chunk.GetNode(), chunk.GetData()))
+		got = append(got, fmt.Sprintf("%d %s[%s] %s", chunk.GetContainerId(), chunk.GetNode(), chunk.GetFile(), chunk.GetData()))
 	}
-	if diff := cmp.Diff([]string{"1 node_1 live", "9 gone nine", "10 node_1 ten"}, got); diff != "" {
+	if diff := cmp.Diff([]string{"1 node_1[] live", "9 gone[] nine", "9 gone[gc/stdout] a file", "10 node_1[] ten"}, got); diff != "" {
 		t.Error(diff)
+	}
+	attached := c.client.LogCursor(id)
+	attached.Attach()
+	for chunk, err := range attached.Next(c.ctx, 9) {
+		if err != nil || chunk.GetFile() != "" {
+			t.Errorf("the reader of a command's output got %v, %v", chunk, err)
+		}
 	}
 }
 

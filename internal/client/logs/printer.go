@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/cluster/logformat"
 )
@@ -53,7 +52,7 @@ func (p *Printer) print(chunk *heddlev1.LogChunk) {
 			return
 		}
 		p.warned[id] = true
-		p.display.Warn(fmt.Sprintf("part of the %s of container %d is missing: %s", cli.Enum(id.Stream), id.Container, gapCause))
+		p.display.Warn(fmt.Sprintf("part of the %s of container %d is missing: %s", id.Title(), id.Container, gapCause))
 		if id.Stream == heddlev1.LogStream_LOG_STREAM_STDOUT {
 			p.gap = errors.New("part of stdout is missing")
 		}
@@ -72,9 +71,7 @@ func (p *Printer) print(chunk *heddlev1.LogChunk) {
 
 // flush ends the lines that their copies left unfinished.
 func (p *Printer) flush() {
-	for _, id := range slices.SortedFunc(maps.Keys(p.unfinished), func(a, b logformat.ID) int {
-		return cmp.Or(cmp.Compare(a.Container, b.Container), cmp.Compare(a.Stream, b.Stream))
-	}) {
+	for _, id := range slices.SortedFunc(maps.Keys(p.unfinished), logformat.ID.Compare) {
 		p.finishLine(id)
 	}
 }
@@ -105,7 +102,9 @@ func (p *Printer) PrintKept(ctx context.Context, workDir, id string) error {
 		if err != nil {
 			return fmt.Errorf("%s has succeeded, but its output cannot be printed again: %w", id, err)
 		}
-		p.print(chunk)
+		if chunk.GetFile() == "" {
+			p.print(chunk)
+		}
 	}
 	p.flush()
 	if err := cmp.Or(p.err, p.gap); err != nil {

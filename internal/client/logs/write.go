@@ -10,6 +10,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/display"
+	"github.com/heddle/heddle/internal/cluster/logformat"
 )
 
 // Unreached is the warning for a node that did not give its logs.
@@ -20,7 +21,7 @@ func Unreached(notice *heddlev1.LogChunk) string {
 	return "node " + notice.GetNode() + " did not answer, so any output that it alone has is missing"
 }
 
-// Write writes containers' output, each stream under a heading. The bytes
+// Write writes containers' output, each log under a heading. The bytes
 // are unchanged, except that a terminal is kept safe from them. The display is
 // told of nodes that did not answer.
 func Write(w io.Writer, console display.Display, chunks iter.Seq2[*heddlev1.LogChunk, error]) (written bool, _ error) {
@@ -40,7 +41,7 @@ func Write(w io.Writer, console display.Display, chunks iter.Seq2[*heddlev1.LogC
 		}
 		var out bytes.Buffer
 		if own := fmt.Sprintf("==> container %d on %s, %s <==\n",
-			chunk.GetContainerId(), cli.Line(chunk.GetNode()), cli.Enum(chunk.GetStream())); own != heading {
+			chunk.GetContainerId(), cli.Line(chunk.GetNode()), cli.Line(logformat.IDOf(chunk).Title())); own != heading {
 			heading = own
 			if lineOpen {
 				out.WriteByte('\n')

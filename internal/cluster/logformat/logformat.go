@@ -22,15 +22,6 @@ const (
 
 var gapLine = lazy.Regexp(`^\[heddle: the first (\d{1,18}) bytes of this log were not kept\]\n`)
 
-// An ID names one stream of one container.
-type ID struct {
-	Container uint64
-	Stream    heddlev1.LogStream
-}
-
-// IDOf names the log that a chunk belongs to.
-func IDOf(chunk *heddlev1.LogChunk) ID { return ID{chunk.GetContainerId(), chunk.GetStream()} }
-
 // A Tail is what is left of a log. It can be read once.
 type Tail struct {
 	ID
@@ -73,7 +64,7 @@ func (t Tail) At(place int64, rest io.Reader) Tail {
 func (t Tail) Send(from int64, send func(*heddlev1.LogChunk) error) error {
 	offset := t.Start
 	chunk := func(data []byte, gap bool) *heddlev1.LogChunk {
-		return &heddlev1.LogChunk{ContainerId: t.Container, Node: t.Node, Stream: t.Stream, Data: data, Offset: offset, Gap: gap}
+		return &heddlev1.LogChunk{ContainerId: t.Container, Node: t.Node, Stream: t.Stream, File: t.File, Data: data, Offset: offset, Gap: gap}
 	}
 	if offset > max(from, 0) {
 		if err := send(chunk(fmt.Appendf(nil, gapFormat, offset), true)); err != nil {
@@ -99,7 +90,7 @@ type Positions map[ID]*heddlev1.LogPosition
 func PositionsOf(request *heddlev1.ReadLogsRequest) Positions {
 	positions := Positions{}
 	for _, position := range request.GetFrom() {
-		positions[ID{position.GetContainerId(), position.GetStream()}] = position
+		positions[ID{position.GetContainerId(), position.GetStream(), position.GetFile()}] = position
 	}
 	return positions
 }
@@ -111,6 +102,6 @@ func (p Positions) Pass(chunk *heddlev1.LogChunk) {
 		end += int64(len(chunk.GetData()))
 	}
 	p[IDOf(chunk)] = &heddlev1.LogPosition{
-		ContainerId: chunk.GetContainerId(), Stream: chunk.GetStream(), Offset: end, Ended: chunk.GetEnded(),
+		ContainerId: chunk.GetContainerId(), Stream: chunk.GetStream(), File: chunk.GetFile(), Offset: end, Ended: chunk.GetEnded(),
 	}
 }

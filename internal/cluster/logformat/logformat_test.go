@@ -44,3 +44,21 @@ func TestAPlaceInTheFileIsAPlaceInTheStream(t *testing.T) {
 		}
 	}
 }
+
+func TestStoredNamesAreReadBack(t *testing.T) {
+	for name, want := range map[string]ID{
+		"12_a_b.c.stdout":                {Container: 12, Stream: heddlev1.LogStream_LOG_STREAM_STDOUT},
+		"12_a_b.c.stderr":                {Container: 12, Stream: heddlev1.LogStream_LOG_STREAM_STDERR},
+		"12_a_b.c=stderr.log":            {Container: 12, File: "stderr"},
+		"12_a_b.c=a%2F..+%3D%3A.log.log": {Container: 12, File: "a/.. =:.log"},
+	} {
+		if id, node, ok := ParseStoredName(name); !ok || id != want || node != "a_b.c" || want.StoredName(node) != name {
+			t.Errorf("%s reads as %v on %q, and %v is stored as %s", name, id, node, want, want.StoredName("a_b.c"))
+		}
+	}
+	for _, name := range []string{"report-0000000001", "1_a.log", "1_a=%zz.log", "1_a=%1B.log", "1_a=%FF.log", "1_a=b.log.tmp"} {
+		if id, _, ok := ParseStoredName(name); ok {
+			t.Errorf("%s reads as %v", name, id)
+		}
+	}
+}

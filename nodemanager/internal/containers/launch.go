@@ -24,7 +24,7 @@ import (
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
 
-const contextVariable = "HEDDLE_CONTAINER"
+const contextVariable, logDirVariable = "HEDDLE_CONTAINER", "HEDDLE_LOG_DIR"
 
 // A badLaunchError is a fault of the launch, which any node would meet.
 type badLaunchError struct{ error }
@@ -69,8 +69,8 @@ func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spe
 	disk := c.record.WorkDir
 	dir := disk.Container(c.application.id, c.id)
 	work, tmp, contextPath := filepath.Join(dir, "work"), filepath.Join(dir, "tmp"), filepath.Join(dir, "context")
-	served := disk.Served(c.application.id)
-	for _, path := range []string{served, work, tmp} {
+	served, logs := disk.Served(c.application.id), disk.Logs(c.application.id, c.id)
+	for _, path := range []string{served, work, tmp, logs} {
 		if err := os.MkdirAll(path, 0o700); err != nil {
 			return shim.Spec{}, nil, err
 		}
@@ -86,7 +86,7 @@ func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spe
 		return shim.Spec{}, nil, err
 	}
 	// The directories above stay the NodeManager's, so no task can put a link in the place of these.
-	if err := errors.Join(owner.GiveTree(work), owner.Give(tmp), owner.Give(served),
+	if err := errors.Join(owner.GiveTree(work), owner.Give(tmp), owner.Give(served), owner.Give(logs),
 		owner.Lend(contextPath), owner.Lend(dir), owner.Lend(disk.Application(c.application.id))); err != nil {
 		return shim.Spec{}, lease, err
 	}
@@ -101,6 +101,7 @@ func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spe
 	maps.Copy(variables, m.config.Environment)
 	maps.Copy(variables, l.GetEnvironment())
 	variables[contextVariable], variables[resource.GPUVariable] = contextPath, strings.Join(c.record.GPUs, ",")
+	variables[logDirVariable] = logs
 	spec := shim.Spec{
 		Dir: m.config.State.ContainerDir(c.id), WorkDir: work, Command: l.GetCommand(), Account: owner,
 		Mark:     contextVariable + "=" + contextPath,
@@ -140,7 +141,7 @@ func (m *Manager) writeContext(path string, l launch, disk workdir.Dir) error {
 	application := l.grant.GetApplicationId()
 	told := &heddlev1.ContainerContext{
 		Container: l.grant, ResourceManagers: m.config.ResourceManagers(), ListenHost: m.config.ListenHost,
-		Credentials: l.credentials, ServedDir: disk.Served(application),
+		Credentials: l.credentials, ServedDir: disk.Served(application), LogDir: disk.Logs(application, l.grant.GetId()),
 	}
 	for _, dir := range m.config.WorkDirs {
 		told.AllServedDirs = append(told.AllServedDirs, dir.Served(application))

@@ -137,6 +137,9 @@ func (m *Manager) supervise(c *container, running *shim.Shim, lease *cache.Lease
 
 func (m *Manager) finish(c *container, outcome shim.Outcome, lease *cache.Lease) {
 	lease.Release()
+	if stderr := m.keepLogFolder(c); len(outcome.Stderr) == 0 {
+		outcome.Stderr = stderr
+	}
 	c.record.Cached = nil
 	c.record.Exit = &state.Exit{
 		Cause: outcome.Cause, Code: outcome.Code, Diagnostics: diagnostics(outcome),

@@ -5,6 +5,7 @@
 //	credentials.pem               the node's credentials, once they are renewed
 //	resourcemanagers.checked      the addresses of those added to the cluster
 //	containers/ID/container.json  a container whose token is spent
+//	containers/ID/files/          the ends of the files in its log folder, once it has ended
 //	containers/ID/...             the files of its shim
 //
 // All but the logs carry checksums. A container's folder stays until its

@@ -1,46 +1,30 @@
 package clusterstore
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"strconv"
 
-	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/base/lazy"
 	"github.com/heddle/heddle/internal/cluster/logformat"
 	"github.com/heddle/heddle/internal/storage"
 )
 
-// A Log is one stored output stream of a container.
+// A Log is one stored log of a container.
 type Log struct {
-	Container uint64
-	Node      string
-	Stream    heddlev1.LogStream
-	file      storage.Info
+	logformat.ID
+	Node string
+	file storage.Info
 }
-
-var logName = lazy.Regexp(`^(\d+)_(.+)\.(stdout|stderr)$`)
 
 // Logs lists an application's stored logs, in order of container.
 func (s *Store) Logs(ctx context.Context, application string) ([]Log, error) {
 	entries, err := s.list(ctx, s.logs.Join(application))
 	var logs []Log
 	for _, entry := range entries {
-		parts := logName().FindStringSubmatch(entry.Path.Base())
-		if parts == nil {
-			continue
+		if id, node, ok := logformat.ParseStoredName(entry.Path.Base()); ok {
+			logs = append(logs, Log{ID: id, Node: node, file: entry})
 		}
-		container, _ := strconv.ParseUint(parts[1], 10, 64) // Too great a number only sorts last.
-		log := Log{Container: container, Node: parts[2], Stream: heddlev1.LogStream_LOG_STREAM_STDOUT, file: entry}
-		if parts[3] == "stderr" {
-			log.Stream = heddlev1.LogStream_LOG_STREAM_STDERR
-		}
-		logs = append(logs, log)
 	}
-	slices.SortFunc(logs, func(a, b Log) int {
-		return cmp.Or(cmp.Compare(a.Container, b.Container), cmp.Compare(a.Stream, b.Stream))
-	})
+	slices.SortFunc(logs, func(a, b Log) int { return a.Compare(b.ID) })
 	return logs, err
 }
 
@@ -51,7 +35,7 @@ func (s *Store) ReadLog(ctx context.Context, log Log, limit int64, use func(logf
 		return err
 	}
 	defer whole.Close()
-	tail := logformat.Load(logformat.ID{Container: log.Container, Stream: log.Stream}, log.Node, whole)
+	tail := logformat.Load(log.ID, log.Node, whole)
 	place := log.file.Size - limit
 	if limit <= 0 || place < int64(logformat.LongestGap) {
 		return use(tail)

@@ -150,8 +150,8 @@ func (r logReading) fromNode(ctx context.Context, node *heddlev1.NodeRef) error 
 }
 
 func (r logReading) fromStore(ctx context.Context, log clusterstore.Log) error {
-	id := logformat.ID{Container: log.Container, Stream: log.Stream}
-	if r.whole[id] || r.from[id].GetEnded() {
+	id := log.ID
+	if r.whole[id] || r.from[id].GetEnded() || id.File != "" && !r.request.GetFiles() {
 		return nil
 	}
 	err := r.Store.ReadLog(ctx, log, r.request.GetTailBytes(), func(tail logformat.Tail) error {
@@ -163,6 +163,7 @@ func (r logReading) fromStore(ctx context.Context, log clusterstore.Log) error {
 	if err != nil || r.from[id] == nil {
 		return err
 	}
-	return r.client.Send(
-		&heddlev1.LogChunk{ContainerId: log.Container, Node: log.Node, Stream: log.Stream, Offset: r.reached[id].GetOffset(), Ended: true})
+	return r.client.Send(&heddlev1.LogChunk{
+		ContainerId: id.Container, Node: log.Node, Stream: id.Stream, File: id.File, Offset: r.reached[id].GetOffset(), Ended: true,
+	})
 }

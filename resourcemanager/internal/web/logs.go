@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/logformat"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
 
@@ -24,10 +25,10 @@ type logsContent struct {
 }
 
 type logTail struct {
-	Container    uint64
-	Node, Stream string
-	Skipped      int64
-	data         []byte
+	logformat.ID
+	Node    string
+	Skipped int64
+	data    []byte
 }
 
 func (t *logTail) Text() string { return strings.ToValidUTF8(string(t.data), "\uFFFD") }
@@ -44,7 +45,7 @@ func logs(r *http.Request, client *gateway.Client) (page, error) {
 	}
 	tail := new(logTail)
 	for chunk, err := range client.Logs(r.Context(),
-		&heddlev1.ReadLogsRequest{ApplicationId: app.GetId(), ContainerId: c.Container, TailBytes: int64(limit)}) {
+		&heddlev1.ReadLogsRequest{ApplicationId: app.GetId(), ContainerId: c.Container, TailBytes: int64(limit), Files: true}) {
 		if err != nil {
 			return page{}, err
 		}
@@ -52,13 +53,12 @@ func logs(r *http.Request, client *gateway.Client) (page, error) {
 			c.Unreached = append(c.Unreached, chunk)
 			continue
 		}
-		stream := strings.ToLower(strings.TrimPrefix(chunk.GetStream().String(), "LOG_STREAM_"))
-		if tail.Container != chunk.GetContainerId() || tail.Stream != stream {
+		if id := logformat.IDOf(chunk); id != tail.ID {
 			c.More = len(c.Logs) == maxLogs
 			if c.More {
 				break
 			}
-			tail = &logTail{Container: chunk.GetContainerId(), Node: chunk.GetNode(), Stream: stream}
+			tail = &logTail{ID: id, Node: chunk.GetNode()}
 			c.Logs = append(c.Logs, tail)
 		}
 		if chunk.GetGap() {
