@@ -18,6 +18,7 @@ func testTez(s *site) {
 	result, app := s.succeed(s.launch([]string{"HADOOP_CLASSPATH=" + tez.ClassPath}, s.hadoop.Command("hadoop"),
 		"jar", tez.Examples, "orderedwordcount",
 		"-Dtez.lib.uris="+s.path("tez.tar.gz"), "-Dtez.use.cluster.hadoop-libs=true",
+		"-Dtez.cluster.additional.classpath.prefix=$HADOOP_MAPRED_HOME/share/hadoop/mapreduce/*",
 		"-Dtez.am.launch.cmd-opts="+java, "-Dtez.task.launch.cmd-opts="+java, "-Dtez.runtime.io.sort.mb=8",
 		// Otherwise a task reads its neighbours' output from disk, and not from the shuffle service.
 		"-Dtez.runtime.optimize.local.fetch=false",

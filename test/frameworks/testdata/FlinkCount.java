@@ -26,7 +26,8 @@ public class FlinkCount {
         .keyBy(count -> count.f0)
         .sum(1)
         .map(count -> count.f0 + "\t" + count.f1)
-        .writeAsText(args[1]);
+        .writeAsText(args[1])
+        .setParallelism(2);
     flink.execute("word count");
   }
 }
