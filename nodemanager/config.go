@@ -61,7 +61,7 @@ type Config struct {
 	// LogLimit is how much of the end of a container's stdout is kept, and as
 	// much of its stderr. The default is 10MiB.
 	LogLimit Bytes `yaml:"logLimit,omitempty"`
-	// CacheLimit bounds the cache of shipped files. The default is 10GiB.
+	// CacheLimit bounds the cache of shipped files, and likewise that of YARN's resources. The default is 10GiB.
 	CacheLimit Bytes `yaml:"cacheLimit,omitempty"`
 	// ScratchLimit bounds one application's files in WorkDirs. The default is 90%
 	// of the most room they have had, or on an embedded node no limit.
@@ -76,6 +76,7 @@ type Config struct {
 
 	Users  UsersConfig  `yaml:"users,omitempty"`
 	Cgroup CgroupConfig `yaml:"cgroup,omitempty"`
+	YARN   YARNConfig   `yaml:"yarn,omitempty"`
 	Health HealthConfig `yaml:"health,omitempty"`
 	HTTP   HTTPConfig   `yaml:"http,omitempty"`
 	Log    LogConfig    `yaml:"log,omitempty"`
@@ -86,6 +87,8 @@ type Config struct {
 	Embedded bool `yaml:"-"`
 	// Listener, if set, is used instead of Listen. Run closes it.
 	Listener net.Listener `yaml:"-"`
+	// OpenYARN must be Open of package yarn if YARN.Listen is set.
+	OpenYARN func(Config) (*Front, error) `yaml:"-"`
 	// Logger, if set, is used instead of Log.
 	Logger *slog.Logger `yaml:"-"`
 }
@@ -140,7 +143,10 @@ func LoadConfig(path string) (Config, error) {
 	if err := config.check(); err != nil {
 		return Config{}, fmt.Errorf("%s: %w", path, err)
 	}
-	paths := []*string{&config.Credentials, &config.StateDir, &config.TopologyScript, &config.Health.Script, &config.HTTP.Certificate}
+	paths := []*string{
+		&config.Credentials, &config.StateDir, &config.TopologyScript, &config.Health.Script, &config.HTTP.Certificate,
+		&config.YARN.JavaHome, &config.YARN.HadoopHome, &config.YARN.HadoopConfDir,
+	}
 	if !storage.HasScheme(config.Store) {
 		paths = append(paths, &config.Store)
 	}
@@ -208,7 +214,7 @@ func (c Config) check() error {
 		require(name != "" && !strings.ContainsAny(name, "=\x00") && !strings.Contains(c.Environment[name], "\x00"),
 			"environment has %q, which cannot be a variable", name)
 	}
-	return errors.Join(append(problems, c.Users.check())...)
+	return errors.Join(append(problems, c.Users.check(), c.YARN.check())...)
 }
 
 // complete checks the configuration, fills in the defaults that need no look at

@@ -60,6 +60,9 @@ func (n *node) describe(ctx context.Context) (*heddlev1.NodeHello, error) {
 	if n.cgroup != "" {
 		hello.Isolation = isolationCgroup
 	}
+	if n.front != nil {
+		hello.Fronts = map[string]string{n.front.Name: net.JoinHostPort(host, n.front.Port)}
+	}
 	if n.httpListener != nil {
 		_, httpPort := splitAdvertise(n.httpListener.Addr().String())
 		hello.HttpUrl = config.HTTP.URL(host, httpPort)

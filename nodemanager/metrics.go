@@ -28,6 +28,7 @@ func (n *node) register(registry prometheus.Registerer, link *link) {
 	gauge("work_dirs_set_aside", "Work directories that are full or faulty.",
 		func() float64 { return float64(len(n.config.WorkDirs) - len(n.health.Usable())) })
 	gauge("cache_bytes", "Size of the cache of shipped files.", func() float64 { return float64(n.cache.Stats().Bytes) })
+	gauge("user_cache_bytes", "Size of the caches that users' containers fill.", func() float64 { return float64(n.userCaches.Bytes()) })
 	counter("cache_hits_total", "Shipped files found in the cache.", func() float64 { return float64(n.cache.Stats().Hits) })
 	counter("cache_misses_total", "Shipped files fetched from the cluster store.", func() float64 { return float64(n.cache.Stats().Misses) })
 	n.containers.Register(registry)

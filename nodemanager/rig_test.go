@@ -32,6 +32,7 @@ import (
 	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/nodemanager"
 	"github.com/heddle/heddle/nodemanager/internal/trackertest"
+	"github.com/heddle/heddle/nodemanager/yarn"
 )
 
 const (
@@ -44,10 +45,11 @@ const (
 // TestMain also serves as a NodeManager that can be killed, and as programs for containers.
 func TestMain(m *testing.M) {
 	nodemanager.Init()
+	yarn.Init()
 	switch role := append(os.Args, "", "")[1:]; role[0] {
 	case "node", "embedded-node":
 		config, err := nodemanager.LoadConfig(role[1])
-		config.Embedded = role[0] != "node"
+		config.Embedded, config.OpenYARN = role[0] != "node", yarn.Open
 		if err == nil {
 			err = nodemanager.Run(context.Background(), config)
 		}
@@ -142,6 +144,7 @@ func (r *rig) must(err error) {
 // run starts the node in this process.
 func (r *rig) run() {
 	config := r.config
+	config.OpenYARN = yarn.Open
 	config.Logger = slog.New(slog.NewTextHandler(r.Output(), nil))
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup

@@ -26,13 +26,18 @@ import (
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 	"github.com/heddle/heddle/nodemanager/internal/containers"
+	"github.com/heddle/heddle/nodemanager/internal/front"
 	"github.com/heddle/heddle/nodemanager/internal/gpu"
 	"github.com/heddle/heddle/nodemanager/internal/health"
+	"github.com/heddle/heddle/nodemanager/internal/served"
 	"github.com/heddle/heddle/nodemanager/internal/server"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
 	"github.com/heddle/heddle/nodemanager/internal/state"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
+
+// userCacheChecks is how many checks of the disks come between two trims of the users' caches.
+const userCacheChecks = 5
 
 // Init must be the first call in main, or TestMain, of a program that calls
 // [Run]. Each container is watched by another copy of the program, in which Init
@@ -103,6 +108,8 @@ type node struct {
 	stores       storage.Store
 	store        storage.Path
 	cache        *cache.Cache
+	userCaches   *cache.UserCaches
+	front        *Front // Nil if it is off.
 	health       *health.Monitor
 	containers   *containers.Manager
 	closers      []func()
@@ -155,6 +162,9 @@ func (n *node) open(ctx context.Context) (err error) {
 	if err := n.listen(); err != nil {
 		return err
 	}
+	if err := n.openFront(); err != nil {
+		return err
+	}
 	if n.cgroup, err = n.isolate(); err != nil {
 		return err
 	}
@@ -198,10 +208,15 @@ func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error
 		Store: n.stores, Files: n.store.Join(storelayout.Files), Limit: int64(config.CacheLimit), InPlace: config.Embedded, Log: config.Logger,
 	})
 	n.onClose(n.cache.Close)
+	n.userCaches = cache.NewUserCaches(int64(config.CacheLimit), config.Logger)
 	n.health = health.New(health.Config{
 		StateDir: config.StateDir, WorkDirs: workDirs, MinFree: int64(config.Health.MinFree), DiskInterval: config.Health.DiskInterval,
 		Script: config.Health.Script, ScriptInterval: config.Health.ScriptInterval, ScriptTimeout: config.Health.ScriptTimeout,
-		Claim: claims.Claim, Full: n.cache.Shed, Log: config.Logger,
+		Claim: claims.Claim, Log: config.Logger,
+		Full: func() {
+			n.cache.Shed()
+			n.userCaches.Shed()
+		},
 		RepairState: func() error {
 			repaired, err := stateDir.Repair()
 			if repaired {
@@ -218,9 +233,13 @@ func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error
 		scratchInterval = 0 // Its one application has no neighbours.
 	}
 	boundHost, _ := splitAdvertise(n.listener.Addr().String())
+	fronts := map[string]map[string]string{}
+	if n.front != nil {
+		fronts[n.front.Name] = n.front.Environment
+	}
 	n.containers, err = containers.New(containers.Config{
-		Node: stored, ResourceManagers: n.leader.Addresses, ListenHost: boundHost,
-		State: stateDir, WorkDirs: workDirs, Health: n.health, Cache: n.cache, Shims: shims, Accounts: n.accounts,
+		Node: stored, ResourceManagers: n.leader.Addresses, ListenHost: boundHost, Fronts: fronts,
+		State: stateDir, WorkDirs: workDirs, Health: n.health, Cache: n.cache, UserCaches: n.userCaches, Shims: shims, Accounts: n.accounts,
 		Store: n.stores, Logs: n.store.Join(storelayout.Logs),
 		Environment: config.Environment, ShareCloudRole: config.ShareCloudRole, LogLimit: int64(config.LogLimit), StopGrace: config.StopGrace,
 		Cgroup: n.cgroup, CapCPU: config.Cgroup.CapCPU, MaxProcesses: config.Cgroup.MaxProcesses, GPUs: n.gpus,
@@ -242,10 +261,11 @@ func (n *node) serve(ctx context.Context) error {
 	metrics := prometheus.WrapRegistererWithPrefix("heddle_node_", registry)
 	link := &link{node: n}
 	n.register(metrics, link)
+	files := served.NewSource(n.containers.Hosts, n.health.Reachable, metrics)
 	rpcServer := server.New(server.Config{
-		Credentials: n.credentials, Containers: n.containers, WorkDirs: n.health.Reachable,
+		Credentials: n.credentials, Containers: n.containers, Files: files,
 		Store: n.stores, Records: n.store.Join(storelayout.Records),
-		Logs: n.store.Join(storelayout.Logs), Metrics: metrics, Inspector: link.inspector(),
+		Logs: n.store.Join(storelayout.Logs), Inspector: link.inspector(),
 	})
 	n.config.Logger.Info("NodeManager started", "address", n.hello.GetAddress(),
 		"rack", n.hello.GetRack(), "isolation", n.hello.GetIsolation(), "gpus", n.gpus.Names)
@@ -264,6 +284,15 @@ func (n *node) serve(ctx context.Context) error {
 		}
 		group.Go(func() error { return endpoint.Serve(ctx, n.httpListener) })
 	}
+	if n.front != nil {
+		group.Go(func() error {
+			return n.front.Serve(ctx, front.Node{Containers: n.containers, Files: files, Metrics: metrics, Log: n.config.Logger})
+		})
+	}
+	group.Go(func() error {
+		n.userCaches.Run(ctx, userCacheChecks*n.config.Health.DiskInterval, n.health.Reachable, n.containers.Alive)
+		return nil
+	})
 	n.health.Run(ctx)
 	rpcServer.Stop()
 	return group.Wait()

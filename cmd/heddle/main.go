@@ -11,12 +11,14 @@ import (
 	"github.com/heddle/heddle/internal/mr/streaming"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/runmaster"
+	"github.com/heddle/heddle/nodemanager/yarn"
 )
 
 func main() {
 	if dropin.Answers(os.Args[0]) {
 		os.Exit(dropin.Main(os.Args, currentVersion().Version))
 	}
+	yarn.Init()
 	jobmain.Serve(map[string]task.Loader{streaming.ProgramName: streaming.Load})
 	runmaster.Serve()
 	jobs := registerBundledJobs()

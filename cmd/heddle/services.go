@@ -7,6 +7,7 @@ import (
 
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/nodemanager"
+	"github.com/heddle/heddle/nodemanager/yarn"
 	"github.com/heddle/heddle/resourcemanager"
 	"github.com/heddle/heddle/resourcemanager/pages"
 )
@@ -37,6 +38,7 @@ func nodeManagerCommand() *cobra.Command {
 	return serviceCommand("nodemanager", "Run a NodeManager in the foreground", nodemanager.LoadConfig,
 		func(ctx context.Context, file *configFile[nodemanager.Config]) (err error) {
 			config := file.started
+			config.OpenYARN = yarn.Open
 			if config.Logger, err = file.logger(config.Log); err != nil {
 				return err
 			}

@@ -15,9 +15,9 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/archive"
 	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/storage"
-	"github.com/heddle/heddle/nodemanager/internal/archive"
 )
 
 // A BadFileError is a fault of a shipped file, which any node would meet.
@@ -46,7 +46,7 @@ func (c *Cache) fetch(ctx context.Context, k key, path string) (int64, error) {
 	if err := os.Mkdir(path, 0o700); err != nil {
 		return 0, err
 	}
-	size, err := archive.Unpack(ctx, k.archive, io.NewSectionReader(packed, 0, k.size), path, c.config.Limit)
+	size, err := archive.Unpack(ctx, k.archive, io.NewSectionReader(packed, 0, k.size), path, archive.Options{Limit: c.config.Limit})
 	switch {
 	case err == nil || diskFault(err):
 		return size, err

@@ -34,6 +34,8 @@ type launch struct {
 	*heddlev1.Launch
 	grant       *heddlev1.Container
 	credentials []byte
+	// These are as in a [FrontLaunch].
+	input, fileKey []byte
 }
 
 func (l launch) check() error {
@@ -98,12 +100,25 @@ func (m *Manager) prepare(ctx context.Context, c *container, l launch) (shim.Spe
 	if m.config.ShareCloudRole {
 		maps.Copy(variables, s3.RoleVariables(os.Getenv, l.GetEnvironment()))
 	}
+	var program string
+	command := l.GetCommand()
+	if l.GetFront() != "" {
+		added, err := m.prepareForFront(c, l, owner)
+		if err == nil {
+			program, err = shim.OwnBinary()
+		}
+		if err != nil {
+			return shim.Spec{}, lease, err
+		}
+		maps.Copy(variables, added)
+		command = append([]string{"heddle"}, command...)
+	}
 	maps.Copy(variables, m.config.Environment)
 	maps.Copy(variables, l.GetEnvironment())
 	variables[contextVariable], variables[resource.GPUVariable] = contextPath, strings.Join(c.record.GPUs, ",")
 	variables[logDirVariable] = logs
 	spec := shim.Spec{
-		Dir: m.config.State.ContainerDir(c.id), WorkDir: work, Command: l.GetCommand(), Account: owner,
+		Dir: m.config.State.ContainerDir(c.id), WorkDir: work, Program: program, Command: command, Account: owner,
 		Mark:     contextVariable + "=" + contextPath,
 		LogLimit: m.config.LogLimit, StopWithParent: m.config.StopWithParent,
 		ReaderTimeout: time.Duration(l.GetReaderTimeoutMillis()) * time.Millisecond,

@@ -23,7 +23,7 @@ const (
 )
 
 // start runs a container in the background.
-func (m *Manager) start(c *container, what *heddlev1.Launch, credentials []byte) {
+func (m *Manager) start(c *container, l launch) {
 	ctx, interrupt := context.WithCancel(m.life)
 	c.started, c.interrupt = true, interrupt
 	if barred := c.application.barred; barred != nil && !c.master {
@@ -31,9 +31,11 @@ func (m *Manager) start(c *container, what *heddlev1.Launch, credentials []byte)
 	}
 	c.record = state.Container{
 		ID: c.id, Application: c.application.id,
-		Memory: c.resources.GetMemoryBytes(), MilliCPUs: c.resources.GetMilliCpus(),
+		Memory: c.resources.GetMemoryBytes(), MilliCPUs: c.resources.GetMilliCpus(), FileKey: l.fileKey,
 	}
-	l, reconciled, began := launch{Launch: what, grant: c.grant, credentials: credentials}, m.reconciled, time.Now()
+	c.application.noteFileKey(c.id, l.fileKey)
+	l.grant = c.grant
+	reconciled, began := m.reconciled, time.Now()
 	m.working.Go(func() {
 		defer interrupt()
 		err := m.allocate(ctx, c, reconciled)
@@ -109,6 +111,7 @@ func (m *Manager) adopt(record state.Container) func() {
 	size := &heddlev1.Resources{MemoryBytes: record.Memory, MilliCpus: record.MilliCPUs, Gpus: int64(len(record.GPUs))}
 	c := m.add(record.ID, record.Application, size)
 	c.started, c.record = true, record
+	c.application.noteFileKey(c.id, record.FileKey)
 	close(c.recorded)
 	if record.Exit != nil {
 		m.publish(c, exitOf(record))
@@ -164,7 +167,8 @@ func (m *Manager) finish(c *container, outcome shim.Outcome, lease *cache.Lease)
 
 func (m *Manager) logExit(c *container, outcome shim.Outcome) {
 	log := m.config.Log.Info
-	if outcome.Cause == heddlev1.ExitCause_EXIT_CAUSE_REVOKED || outcome.Cause == heddlev1.ExitCause_EXIT_CAUSE_EXITED && outcome.Code == 0 {
+	ordered := outcome.Cause == heddlev1.ExitCause_EXIT_CAUSE_REVOKED || outcome.Cause == heddlev1.ExitCause_EXIT_CAUSE_STOPPED
+	if ordered || outcome.Cause == heddlev1.ExitCause_EXIT_CAUSE_EXITED && outcome.Code == 0 {
 		log = m.config.Log.Debug
 	}
 	log("container ended", "container", c.id, "application", c.application.id, "reason", outcome.Reason)

@@ -30,6 +30,7 @@ type Config struct {
 	WorkDirs         []workdir.Dir
 	Health           *health.Monitor
 	Cache            *cache.Cache
+	UserCaches       *cache.UserCaches
 	Shims            *shim.Starter
 	Accounts         *account.Directory
 	Store            storage.Store
@@ -37,6 +38,8 @@ type Config struct {
 	Logs storage.Path
 	// Environment is the node's own additions to the base environment.
 	Environment map[string]string
+	// Fronts has, for each front that is on, the variables that it adds.
+	Fronts map[string]map[string]string
 	// ShareCloudRole lets a launch ask for the variables that lead to the node's AWS role.
 	ShareCloudRole bool
 	LogLimit       int64
@@ -64,6 +67,8 @@ type Manager struct {
 	end     context.CancelFunc
 	working sync.WaitGroup
 	news    chan struct{}
+	// hasTokenKeys is closed when tokenKeys are first set.
+	hasTokenKeys signal
 
 	mu           sync.Mutex
 	node         state.Node
@@ -96,6 +101,11 @@ type application struct {
 	// barred is what its new containers get.
 	served int64
 	barred *shim.Order
+	// endedAttempt is the latest of its attempts that is known to be over.
+	endedAttempt uint32
+	// fileKey came with the container fileKeyFrom.
+	fileKey     []byte
+	fileKeyFrom uint64
 }
 
 type container struct {
@@ -129,7 +139,7 @@ func New(config Config) (*Manager, error) {
 	}
 	m := &Manager{
 		config: config, node: config.Node, metrics: newMetrics(), gpus: resource.NewDevices(config.GPUs.Names),
-		news: make(chan struct{}, 1), assigned: make(chan struct{}), reconciled: make(signal),
+		news: make(chan struct{}, 1), assigned: make(chan struct{}), reconciled: make(signal), hasTokenKeys: make(signal),
 		containers: map[uint64]*container{}, applications: map[string]*application{}, retiring: map[string]signal{},
 	}
 	close(m.reconciled)

@@ -52,6 +52,9 @@ func (m *Manager) Obey(orders *heddlev1.NodeOrders) error {
 	}
 	m.heard = time.Now()
 	if keys := orders.GetTokenKeys(); len(keys) > 0 {
+		if m.tokenKeys == nil {
+			close(m.hasTokenKeys)
+		}
 		m.tokenKeys = keys
 	}
 	for _, assignment := range orders.GetAssigned() {
@@ -62,12 +65,17 @@ func (m *Manager) Obey(orders *heddlev1.NodeOrders) error {
 	}
 	for _, assignment := range orders.GetAssigned() {
 		if c := m.containers[assignment.GetContainer().GetId()]; assignment.GetLaunch() != nil && !c.started && c.exit == nil {
-			m.start(c, assignment.GetLaunch(), assignment.GetCredentials())
+			m.start(c, launch{Launch: assignment.GetLaunch(), credentials: assignment.GetCredentials()})
 		}
 	}
 	for _, id := range orders.GetAcknowledged() {
 		if c := m.containers[id]; c != nil && c.exit != nil {
 			c.grant = nil
+		}
+	}
+	for id, attempt := range orders.GetEndedAttempts() {
+		if app := m.applications[id]; app != nil {
+			app.endedAttempt = max(app.endedAttempt, attempt)
 		}
 	}
 	for _, id := range endedApplications(orders) {

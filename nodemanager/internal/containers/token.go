@@ -19,13 +19,17 @@ const grantTimeout = 2 * time.Second
 
 // Start spends a token. Its errors are gRPC's.
 func (m *Manager) Start(ctx context.Context, caller identity.Identity, request *heddlev1.StartContainerRequest) error {
-	id, ok := identity.TokenContainer(request.GetToken())
+	return m.startWithToken(ctx, caller, request.GetToken(), launch{Launch: request.GetLaunch(), credentials: request.GetCredentials()})
+}
+
+func (m *Manager) startWithToken(ctx context.Context, caller identity.Identity, token []byte, l launch) error {
+	id, ok := identity.TokenContainer(token)
 	if !ok {
 		return status.Error(codes.PermissionDenied, "this is not a container token")
 	}
 	var started *container
 	refusal := m.whenGranted(ctx, id, func(c *container) (refusal error) {
-		started, refusal = m.spend(c, caller, request)
+		started, refusal = m.spend(c, caller, token, l)
 		return refusal
 	})
 	if started != nil {
@@ -78,8 +82,8 @@ func (m *Manager) whenGranted(ctx context.Context, id uint64, use func(*containe
 }
 
 // spend returns the container if it has been started, now or before.
-func (m *Manager) spend(c *container, caller identity.Identity, request *heddlev1.StartContainerRequest) (*container, error) {
-	signedWith := func(key []byte) bool { return identity.TokenKey(key).Verify(request.GetToken(), c.grant) }
+func (m *Manager) spend(c *container, caller identity.Identity, token []byte, l launch) (*container, error) {
+	signedWith := func(key []byte) bool { return identity.TokenKey(key).Verify(token, c.grant) }
 	switch {
 	case c.application.id != caller.Name,
 		c.grant != nil && (c.grant.GetAttempt() != caller.Attempt || !slices.ContainsFunc(m.tokenKeys, signedWith)):
@@ -90,6 +94,6 @@ func (m *Manager) spend(c *container, caller identity.Identity, request *heddlev
 	case c.exit != nil:
 		return nil, status.Errorf(codes.FailedPrecondition, "container %d has ended: %s", c.id, c.exit.GetDiagnostics())
 	}
-	m.start(c, request.GetLaunch(), request.GetCredentials())
+	m.start(c, l)
 	return c, nil
 }

@@ -1,19 +1,16 @@
 package server
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"sync"
-	"syscall"
 
 	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/cluster/rpc"
-	"github.com/heddle/heddle/nodemanager/internal/workdir"
+	"github.com/heddle/heddle/nodemanager/internal/served"
 )
 
 const (
@@ -28,8 +25,9 @@ const (
 var buffers = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
 func (s *service) ReadFiles(request *heddlev1.ReadFilesRequest, stream grpc.ServerStreamingServer[heddlev1.FileChunk]) error {
-	files := s.openServed(rpc.Caller(stream.Context()).Name)
-	defer files.close()
+	files := &rangeReader{Files: s.Files.Of(rpc.Caller(stream.Context()).Name)}
+	defer files.Close()
+	defer files.closeFile()
 	buffer := buffers.Get().(*[chunkSize]byte)
 	defer buffers.Put(buffer)
 	for i, wanted := range request.GetRanges() {
@@ -37,10 +35,10 @@ func (s *service) ReadFiles(request *heddlev1.ReadFilesRequest, stream grpc.Serv
 			chunk := &heddlev1.FileChunk{Range: uint32(i)}
 			data, err := files.read(wanted.GetName(), offset, left, buffer[:])
 			if err != nil {
-				s.failedRanges.Inc()
+				s.Files.Failures.Inc()
 				chunk.Problem, left = clip.Text(fmt.Sprintf("%s on node %s: %v", wanted.GetName(), s.Credentials.Name, err), maxProblem), 0
 			} else {
-				s.servedBytes.Add(float64(len(data)))
+				s.Files.Sent.Add(float64(len(data)))
 				chunk.Data, offset, left = data, offset+int64(len(data)), left-int64(len(data))
 			}
 			if err := stream.Send(chunk); err != nil {
@@ -51,89 +49,33 @@ func (s *service) ReadFiles(request *heddlev1.ReadFilesRequest, stream grpc.Serv
 	return nil
 }
 
-// servedFiles are one application's, for the length of a call.
-type servedFiles struct {
-	roots []*os.Root
-	// absent is why a file that is in none of the roots cannot be read.
-	absent error
-
-	// The file read last stays open.
+// A rangeReader keeps the file that it read last open.
+type rangeReader struct {
+	*served.Files
 	name string
 	file *os.File
 	size int64
 }
 
-func (s *service) openServed(application string) *servedFiles {
-	files := &servedFiles{absent: errors.New("the file is missing")}
-	if !s.Containers.Hosts(application) {
-		return files
-	}
-	for _, dir := range s.WorkDirs() {
-		if root, err := dir.OpenServed(application); err == nil {
-			files.roots = append(files.roots, root)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			files.absent = fmt.Errorf("the file is missing, and a work directory cannot be read: %w", err)
-		}
-	}
-	return files
-}
-
 // read returns the start of a range, in buffer.
-func (f *servedFiles) read(name string, offset, length int64, buffer []byte) ([]byte, error) {
-	if f.file == nil || f.name != name {
-		if err := f.open(name); err != nil {
+func (r *rangeReader) read(name string, offset, length int64, buffer []byte) (_ []byte, err error) {
+	if r.file == nil || r.name != name {
+		r.closeFile()
+		r.name = name
+		if r.file, r.size, err = r.Open(name); err != nil {
 			return nil, err
 		}
 	}
-	if offset < 0 || length < 0 || length > f.size-offset {
-		return nil, fmt.Errorf("the file has %d bytes, so not %d from offset %d", f.size, length, offset)
+	if offset < 0 || length < 0 || length > r.size-offset {
+		return nil, fmt.Errorf("the file has %d bytes, so not %d from offset %d", r.size, length, offset)
 	}
 	buffer = buffer[:min(length, int64(len(buffer)))]
-	_, err := f.file.ReadAt(buffer, offset)
+	_, err = r.file.ReadAt(buffer, offset)
 	return buffer, err
 }
 
-func (f *servedFiles) open(name string) error {
-	f.closeFile()
-	problem := f.absent
-	for _, root := range f.roots {
-		// Without O_NONBLOCK, a FIFO would hold the call forever.
-		file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-		if err != nil {
-			if !errors.Is(err, fs.ErrNotExist) {
-				problem = err
-			}
-			continue
-		}
-		info, err := file.Stat()
-		if err != nil || !info.Mode().IsRegular() {
-			return errors.Join(errors.New("it is not a regular file"), err, file.Close())
-		}
-		if !mayServe(root, info) {
-			return errors.Join(errors.New("it belongs to another account"), file.Close())
-		}
-		f.name, f.file, f.size = name, file, info.Size()
-		return nil
-	}
-	return problem
-}
-
-// mayServe keeps a hard link from borrowing root's right to read.
-func mayServe(root *os.Root, file fs.FileInfo) bool {
-	dir, err := root.Stat(".")
-	return err == nil && (workdir.Owner(dir) == workdir.Owner(file) || int(workdir.Owner(dir)) == os.Geteuid())
-}
-
-func (f *servedFiles) closeFile() {
-	if f.file != nil {
-		f.file.Close()
-		f.file = nil
-	}
-}
-
-func (f *servedFiles) close() {
-	f.closeFile()
-	for _, root := range f.roots {
-		root.Close()
+func (r *rangeReader) closeFile() {
+	if r.file != nil {
+		r.file.Close()
 	}
 }

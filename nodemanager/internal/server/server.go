@@ -4,7 +4,6 @@ package server
 import (
 	"context"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -14,39 +13,29 @@ import (
 	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/nodemanager/internal/containers"
-	"github.com/heddle/heddle/nodemanager/internal/workdir"
+	"github.com/heddle/heddle/nodemanager/internal/served"
 )
 
 // Config is what the service draws on.
 type Config struct {
 	Credentials *identity.Credentials
 	Containers  *containers.Manager
-	// WorkDirs lists the directories to look for served files in.
-	WorkDirs func() []workdir.Dir
-	Store    storage.Store
+	Files       *served.Source
+	Store       storage.Store
 	// Records and Logs are directories of the store.
 	Records, Logs storage.Path
-	Metrics       prometheus.Registerer
 	Inspector     heddlev1.InspectionServiceServer
 }
 
 type service struct {
 	heddlev1.UnimplementedNodeServiceServer
 	Config
-	servedBytes, failedRanges prometheus.Counter
-	ports                     portReservations
+	ports portReservations
 }
 
 // New returns a server with the service on it.
 func New(config Config) *grpc.Server {
-	s := &service{
-		Config: config,
-		servedBytes: prometheus.NewCounter(
-			prometheus.CounterOpts{Name: "served_bytes_total", Help: "Bytes of applications' files sent, as for the shuffle."}),
-		failedRanges: prometheus.NewCounter(
-			prometheus.CounterOpts{Name: "served_range_failures_total", Help: "Ranges asked for that were missing or unreadable."}),
-	}
-	config.Metrics.MustRegister(s.servedBytes, s.failedRanges)
+	s := &service{Config: config}
 	server := rpc.NewServer(config.Credentials, rpc.Access{
 		heddlev1.NodeService_ServiceDesc.ServiceName:       identity.Application,
 		heddlev1.NodeService_ReadLogs_FullMethodName:       identity.ResourceManager,

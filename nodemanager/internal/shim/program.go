@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,7 +68,7 @@ func startProgram(spec Spec, output []*os.File) (pid int, err error) {
 
 // findProgram looks for a bare name on the container's PATH, and then among its files.
 func findProgram(spec Spec) (string, error) {
-	name := spec.Command[0]
+	name := cmp.Or(spec.Program, spec.Command[0])
 	if strings.Contains(name, "/") {
 		return name, nil
 	}

@@ -48,8 +48,10 @@ const (
 // is whichever release is on disk.
 type Spec struct {
 	// Dir is the shim's directory, which must exist.
-	Dir         string
-	WorkDir     string
+	Dir     string
+	WorkDir string
+	// Program, if set, is the file to run, and Command's first word is only its name.
+	Program     string
 	Command     []string
 	Environment []string
 	// Account is the program's. The shim keeps the NodeManager's, out of its reach.

@@ -108,7 +108,7 @@ type child struct {
 }
 
 func (s *Starter) boot() (*child, error) {
-	path, err := ownBinary()
+	path, err := OwnBinary()
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,8 @@ import (
 
 const adoptsOrphans = false
 
-func ownBinary() (string, error) { return os.Executable() }
+// OwnBinary is the path of this executable.
+func OwnBinary() (string, error) { return os.Executable() }
 
 func nameProcess() {}
 

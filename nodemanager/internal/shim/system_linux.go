@@ -7,8 +7,8 @@ import (
 
 const adoptsOrphans = true
 
-// ownBinary stays this build even when an upgrade has replaced the file.
-func ownBinary() (string, error) { return "/proc/self/exe", nil }
+// OwnBinary is the path of this executable. It stays this build even when an upgrade has replaced the file.
+func OwnBinary() (string, error) { return "/proc/self/exe", nil }
 
 // nameProcess keeps ps and top from showing the shim as "exe".
 func nameProcess() { _ = os.WriteFile("/proc/self/comm", []byte(programName), 0) }

@@ -63,7 +63,9 @@ type Container struct {
 	GPUs []string `json:"gpus,omitempty"`
 	// Cached is what it needs of the cache while it runs.
 	Cached []cache.Item `json:"cached,omitempty"`
-	Exit   *Exit        `json:"exit,omitempty"`
+	// FileKey signs requests to a front for its application's served files.
+	FileKey []byte `json:"fileKey,omitempty"`
+	Exit    *Exit  `json:"exit,omitempty"`
 	// LogsStored says that its logs are in the cluster store.
 	LogsStored bool `json:"logsStored,omitempty"`
 	// Unreadable says why nothing but the ID is known.

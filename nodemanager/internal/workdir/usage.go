@@ -50,6 +50,28 @@ func Measure(ctx context.Context, dirs []Dir, application string) Usage {
 	return usage
 }
 
+// Size counts the blocks of one of a directory's entries, as [Measure] does.
+func Size(ctx context.Context, dir *os.Root, entry fs.FileInfo) int64 {
+	return measurement{ctx: ctx, linked: map[uint64]bool{}}.tree(dir, entry, 0)
+}
+
+// Entries visits those of a directory's entries that can be read, a few at a time.
+func Entries(ctx context.Context, dir *os.Root, visit func(entry fs.FileInfo)) {
+	const batch = 256
+	listing, err := dir.Open(".")
+	if err != nil {
+		return
+	}
+	defer listing.Close()
+	for err == nil && ctx.Err() == nil {
+		var entries []fs.FileInfo
+		entries, err = listing.Readdir(batch)
+		for _, entry := range entries {
+			visit(entry)
+		}
+	}
+}
+
 // maxDepth bounds the descriptors that a task's nested directories can tie up.
 const maxDepth = 256
 
@@ -78,22 +100,10 @@ func (m measurement) tree(parent *os.Root, entry fs.FileInfo, depth int) int64 {
 }
 
 func (m measurement) visit(parent *os.Root, name string, visit func(dir *os.Root, entry fs.FileInfo)) {
-	const batch = 256
 	dir, err := openUnlinked(parent, name)
 	if err != nil {
 		return
 	}
 	defer dir.Close()
-	listing, err := dir.Open(".")
-	if err != nil {
-		return
-	}
-	defer listing.Close()
-	for err == nil && m.ctx.Err() == nil {
-		var entries []fs.FileInfo
-		entries, err = listing.Readdir(batch)
-		for _, entry := range entries {
-			visit(dir, entry)
-		}
-	}
+	Entries(m.ctx, dir, func(entry fs.FileInfo) { visit(dir, entry) })
 }

@@ -1,6 +1,7 @@
 // Package workdir lays out a node's share of one work directory:
 //
 //	heddle-NODE/cache/              shipped files
+//	heddle-NODE/users/              what users' containers have fetched for themselves
 //	heddle-NODE/apps/APP/served/    what the node serves for an application
 //	heddle-NODE/apps/APP/CONTAINER/ a container's own files
 //
@@ -29,6 +30,9 @@ func In(parent, node string) Dir { return Dir(filepath.Join(parent, "heddle-"+ur
 
 // Cache holds shipped files.
 func (d Dir) Cache() string { return filepath.Join(string(d), "cache") }
+
+// UserCaches holds a folder for each user whose containers fetch files for themselves.
+func (d Dir) UserCaches() string { return filepath.Join(string(d), "users") }
 
 func (d Dir) apps() string { return filepath.Join(string(d), "apps") }
 

@@ -28,15 +28,19 @@ type member struct {
 
 // A tree is an archive being unpacked.
 type tree struct {
-	ctx         context.Context
-	root        *os.Root
-	size, limit int64
-	dirs        map[string]bool
+	Options
+	ctx  context.Context
+	root *os.Root
+	size int64
+	dirs map[string]bool
 }
 
 func (t *tree) add(m member) error {
 	if err := t.ctx.Err(); err != nil {
 		return err
+	}
+	if t.Keep != nil && !t.Keep(m.name) {
+		return nil
 	}
 	if err := t.create(m); err != nil {
 		return fmt.Errorf("%q: %w", m.name, err)
@@ -90,7 +94,11 @@ func (t *tree) write(name string, m member) error {
 	// Both readers fail rather than give more than the size that was charged.
 	_, err = io.Copy(file, m.content)
 	// Containers share the tree, so others may not write; its owner must read.
-	if err := errors.Join(err, file.Chmod(m.mode.Perm()&^0o022|0o400), file.Close()); err != nil {
+	mode := m.mode.Perm()&^0o022 | 0o400
+	if t.Executable {
+		mode |= 0o100
+	}
+	if err := errors.Join(err, file.Chmod(mode), file.Close()); err != nil {
 		return err
 	}
 	// Python trusts its compiled files by their sources' times.
@@ -115,7 +123,7 @@ func (t *tree) mkdirAll(dir string) error {
 }
 
 func (t *tree) charge(size int64) error {
-	if size < 0 || size > t.limit-t.size {
+	if size < 0 || size > t.Limit-t.size {
 		return ErrTooLarge
 	}
 	t.size += size

@@ -105,7 +105,7 @@ func zipped(t *testing.T, data []byte) []byte {
 func unpack(t *testing.T, kind heddlev1.Archive, packed []byte, parent string) (found []item, _ error) {
 	dir := filepath.Join(parent, "tree")
 	must(t, os.Mkdir(dir, 0o755))
-	_, failure := Unpack(t.Context(), kind, io.NewSectionReader(bytes.NewReader(packed), 0, int64(len(packed))), dir, limit)
+	_, failure := Unpack(t.Context(), kind, io.NewSectionReader(bytes.NewReader(packed), 0, int64(len(packed))), dir, Options{Limit: limit})
 	must(t, filepath.Walk(parent, func(path string, info fs.FileInfo, err error) error {
 		if err != nil || info.IsDir() {
 			return err

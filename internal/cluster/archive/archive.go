@@ -22,16 +22,26 @@ import (
 // ErrTooLarge means that an archive unpacks to more than the limit.
 var ErrTooLarge = errors.New("it unpacks to more than the limit")
 
+// Options say how to unpack.
+type Options struct {
+	// Limit bounds the disk space that the tree takes.
+	Limit int64
+	// Keep, if set, chooses members by their names in the archive.
+	Keep func(name string) bool
+	// Executable lets the owner run every file, whatever its mode in the archive.
+	Executable bool
+}
+
 // Unpack fills the empty directory dir, and returns about how much disk it took.
 // Modes, times and links are kept. A symbolic link may point anywhere, as a
 // virtualenv's do, but nothing is written through one that leads outside.
-func Unpack(ctx context.Context, kind heddlev1.Archive, source *io.SectionReader, dir string, limit int64) (int64, error) {
+func Unpack(ctx context.Context, kind heddlev1.Archive, source *io.SectionReader, dir string, options Options) (int64, error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return 0, err
 	}
 	defer root.Close()
-	t := &tree{ctx: ctx, root: root, limit: limit, dirs: map[string]bool{".": true}}
+	t := &tree{ctx: ctx, root: root, Options: options, dirs: map[string]bool{".": true}}
 	switch kind {
 	case heddlev1.Archive_ARCHIVE_ZIP:
 		err = t.addZip(source)
@@ -54,7 +64,7 @@ func (t *tree) addTarGzip(source io.Reader) error {
 		return err
 	}
 	// The checksum comes after tar's padding. Tools for tapes pad once more behind it.
-	if _, err = io.Copy(io.Discard, io.LimitReader(plain, t.limit)); !errors.Is(err, gzip.ErrHeader) {
+	if _, err = io.Copy(io.Discard, io.LimitReader(plain, t.Limit)); !errors.Is(err, gzip.ErrHeader) {
 		return err
 	}
 	return nil
