@@ -30,6 +30,7 @@ const (
 var pages = map[string]audience{
 	"GET /healthz":       anybody,
 	"GET /readyz":        anybody,
+	"HEAD /readyz":       anybody,
 	"GET /static/{file}": anybody,
 	"GET /metrics":       certificateHolders,
 	"GET /signin":        ticketHolders,
@@ -38,6 +39,7 @@ var pages = map[string]audience{
 	"GET /{$}":                  users,
 	"GET /cluster":              users,
 	"GET /queues":               users,
+	"GET /usage":                users,
 	"GET /nodes":                users,
 	"GET /apps":                 users,
 	"GET /apps/{id}":            users,
