@@ -40,6 +40,11 @@ func (c *Client) Token(ctx context.Context, lifetime time.Duration) (*heddlev1.T
 	return c.service.IssueToken(ctx, &heddlev1.IssueTokenRequest{Lifetime: durationpb.New(lifetime)})
 }
 
+// FrontToken returns a token with which to use one front of the ResourceManagers, such as "yarn", as this user.
+func (c *Client) FrontToken(ctx context.Context, front string, lifetime time.Duration) (*heddlev1.Token, error) {
+	return c.service.IssueToken(ctx, &heddlev1.IssueTokenRequest{Lifetime: durationpb.New(lifetime), Front: front})
+}
+
 // SignInTicket returns a short-lived secret that a browser can trade for a
 // session of the given length.
 func (c *Client) SignInTicket(ctx context.Context, session time.Duration) (*heddlev1.Token, error) {

@@ -81,6 +81,7 @@ type Config struct {
 	// KeepSnapshots is how many of those are kept.
 	KeepSnapshots int `yaml:"keepSnapshots,omitempty"`
 
+	YARN YARNConfig `yaml:"yarn,omitempty"`
 	HTTP HTTPConfig `yaml:"http,omitempty"`
 	Log  LogConfig  `yaml:"log,omitempty"`
 
@@ -90,11 +91,19 @@ type Config struct {
 	Logger *slog.Logger `yaml:"-"`
 	// Pages, if set, are served beside the REST API.
 	Pages Pages `yaml:"-"`
+	// ServeYARN must be set if YARN.Listen is.
+	ServeYARN Front `yaml:"-"`
 	// Reloads, if set, brings later configurations, whose Admins and ProxyUsers replace these.
 	Reloads <-chan Config `yaml:"-"`
 
 	snapshotAfter uint64
 	sweepEvery    time.Duration
+}
+
+// YARNConfig says whether the ResourceManager takes applications from YARN's clients.
+type YARNConfig struct {
+	// Listen is the host and port for them. With none, the front is off.
+	Listen string `yaml:"listen,omitempty"`
 }
 
 // Member is one ResourceManager of a cluster.
@@ -116,6 +125,8 @@ type (
 	LogConfig = service.LogConfig
 	// Pages is what package pages provides.
 	Pages = gateway.Pages
+	// Front is what package yarn provides.
+	Front = gateway.Front
 )
 
 // LoadConfig reads a YAML file. Relative paths in it start from its folder.
@@ -193,6 +204,8 @@ func (c Config) check() error {
 	require(c.MaxHistoryPerUser > 0, "maxHistoryPerUser is negative")
 	require(c.SnapshotEvery >= time.Second, "snapshotEvery is %v, but must be at least 1s", c.SnapshotEvery)
 	require(c.KeepSnapshots > 0, "keepSnapshots is negative")
+	_, _, yarnErr := net.SplitHostPort(c.YARN.Listen)
+	require(c.YARN.Listen == "" || yarnErr == nil, "yarn.listen is %q, but must be a host and port", c.YARN.Listen)
 
 	voters := len(c.ResourceManagers)
 	require(voters > 0 || c.Listen != "" || c.Listener != nil, "neither resourceManagers nor listen is set")

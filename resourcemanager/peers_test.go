@@ -37,7 +37,7 @@ type node struct {
 	logs    []*heddlev1.LogChunk
 }
 
-func (c *cluster) addNode(name string) *node {
+func (c *cluster) addNode(name string, adjust ...func(*heddlev1.NodeHello)) *node {
 	credentials := c.pki.Credentials(identity.Identity{Role: identity.Node, Name: name})
 	port := newPort(c.t)
 	n := &node{
@@ -46,6 +46,9 @@ func (c *cluster) addNode(name string) *node {
 		hello: &heddlev1.NodeHello{
 			ProtocolVersion: heddlev1.ProtocolVersion, StateId: name, Address: port.address(), Capacity: units.Resources(2*units.GiB, 4*units.CPU),
 		},
+	}
+	for _, change := range adjust {
+		change(n.hello)
 	}
 	server := rpc.NewServer(credentials, rpc.Access{heddlev1.NodeService_ReadLogs_FullMethodName: identity.ResourceManager})
 	heddlev1.RegisterNodeServiceServer(server, n)

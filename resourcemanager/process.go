@@ -24,9 +24,12 @@ type process struct {
 	server.Server
 	config       Config
 	httpListener net.Listener
-	stores       *multistore.Stores
-	record       clusterstore.MemberRecord
-	settled      chan string
+	yarnListener net.Listener
+	// fronts has the address of each that is on.
+	fronts  map[string]string
+	stores  *multistore.Stores
+	record  clusterstore.MemberRecord
+	settled chan string
 	// members are those that the configuration lists, and self is this one's place among them.
 	members []Member
 	self    int
@@ -91,6 +94,7 @@ type ports struct {
 	shared           net.Listener
 	forRaft, forGRPC func() net.Listener
 	httpAddress      string
+	yarnAddress      string
 }
 
 func (p *ports) close() {
@@ -124,12 +128,15 @@ func (p *process) listen(ports *ports) (err error) {
 	for _, member := range p.members {
 		p.HTTPURLs[member.Name] = member.HTTPURL
 	}
-	return nil
+	return p.listenForYARN(ports)
 }
 
 func (p *process) close() {
 	if p.httpListener != nil {
 		p.httpListener.Close()
+	}
+	if p.yarnListener != nil {
+		p.yarnListener.Close()
 	}
 	if p.stores != nil {
 		p.stores.Close()

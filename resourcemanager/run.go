@@ -8,6 +8,7 @@ import (
 	"net"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
@@ -27,7 +28,7 @@ const settledBacklog = 1024
 
 // Run serves until ctx ends, and then returns nil, having handed over if it led.
 func Run(ctx context.Context, config Config) error {
-	ports := &ports{shared: config.Listener, httpAddress: config.HTTP.Listen}
+	ports := &ports{shared: config.Listener, httpAddress: config.HTTP.Listen, yarnAddress: config.YARN.Listen}
 	defer ports.close()
 	rules := policy.New(config.users())
 	ctx, stop := context.WithCancel(ctx)
@@ -90,7 +91,7 @@ func runOnce(ctx context.Context, config Config, ports *ports, rules *policy.Pol
 	if p.Raft, err = consensus.Start(ctx, p.raftConfig(ports.forRaft()), p.Replica); err == nil {
 		registry.MustRegister(p.Gauges())
 		endpoint := service.Endpoint{Config: p.config.HTTP, Credentials: p.Credentials, Metrics: registry, Ready: p.Ready, Log: p.Log}
-		err = p.serve(serving, ports.forGRPC(), endpoint)
+		err = p.serve(serving, ports.forGRPC(), endpoint, registry)
 		err = errors.Join(err, p.Raft.Close())
 	}
 	stopReplica()
@@ -104,7 +105,7 @@ func runOnce(ctx context.Context, config Config, ports *ports, rules *policy.Pol
 	return err
 }
 
-func (p *process) serve(ctx context.Context, listener net.Listener, endpoint service.Endpoint) error {
+func (p *process) serve(ctx context.Context, listener net.Listener, endpoint service.Endpoint, metrics prometheus.Registerer) error {
 	p.Log.Info("serving", "name", p.Credentials.Name, "address", listener.Addr().String())
 	grpcServer := p.GRPC()
 	ctx, stop := context.WithCancel(ctx)
@@ -145,6 +146,9 @@ func (p *process) serve(ctx context.Context, listener net.Listener, endpoint ser
 	if p.httpListener != nil {
 		group.Go(func() error { return p.serveHTTP(ctx, endpoint) })
 	}
+	if p.yarnListener != nil {
+		group.Go(func() error { return p.serveYARN(ctx, metrics) })
+	}
 	return group.Wait()
 }
 
@@ -156,7 +160,10 @@ func (p *process) leaderConfig(counters *server.Counters) leader.Config {
 		MaxApplicationsPerUser: c.MaxApplicationsPerUser, KeepsHistory: true, TokenKey: p.Authority.TokenKey, Log: p.Log,
 		Observe: func(event state.Event) {
 			counters.Count(event)
-			if e, ok := event.(state.Settled); ok {
+			switch e := event.(type) {
+			case state.Submitted:
+				p.Renewer.Add(e.App.ID, e.App.Spec.GetMaster())
+			case state.Settled:
 				p.Renewer.Release(e.App.ID, e.Launch)
 				select {
 				case p.settled <- e.App.ID:
@@ -176,6 +183,7 @@ func (p *process) raftConfig(listener net.Listener) consensus.Config {
 		Credentials: p.Credentials, Addresses: addresses, Join: p.config.Join, Listener: listener, Record: p.record,
 		Build: consensus.Build{
 			Release: version.Release(), Protocols: version.Protocols(), Format: state.Format, HTTPURL: p.members[p.self].HTTPURL,
+			Fronts: p.fronts,
 		},
 		Dir: p.config.DataDir, ElectionTimeout: p.config.ElectionTimeout, SnapshotAfter: p.config.snapshotAfter, Log: p.Log,
 	}

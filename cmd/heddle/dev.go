@@ -54,6 +54,7 @@ cluster is ready.`,
 	flags.IntVar(&options.Nodes, "nodes", 3, "`number` of nodes")
 	flags.VarPF(&options.NodeMemory, "node-memory", "", "memory of each node").DefValue = "2GiB"
 	flags.VarPF(&options.NodeCPUs, "node-cpus", "", "CPUs of each node").DefValue = "2"
+	flags.BoolVar(&options.YARN, "yarn", false, "also take applications from YARN's clients, such as Spark")
 	flags.StringVar(&rmFile, "rm-settings", "", "YAML `file` with further settings for each ResourceManager")
 	flags.StringVar(&nodeFile, "node-settings", "", "YAML `file` with further settings for each node")
 	return command
@@ -73,6 +74,9 @@ func runDev(ctx context.Context, stderr io.Writer, options localcluster.DevOptio
 	}
 	fmt.Fprintf(stderr, "A cluster of %s and %s is ready. Stop it with Ctrl-C, and use it with:\n  export HEDDLE_CLUSTER=%s\n",
 		cli.Count(options.ResourceManagers, "ResourceManager"), cli.Count(options.Nodes, "node"), cli.ShellWord(cluster.ClientFile()))
+	if options.YARN {
+		fmt.Fprintln(stderr, "For YARN's clients, then run:\n  heddle yarn configure DIR")
+	}
 	for {
 		select {
 		case exit := <-cluster.Exits():

@@ -19,6 +19,7 @@ func rootCommand(jobs []*cobra.Command) *cobra.Command {
 		tokenCommand(),
 		fsCommand(),
 		hadoopCommand(),
+		yarnCommand(),
 		devCommand(),
 		initCommand(),
 		joinCommand(),

@@ -10,13 +10,14 @@ import (
 	"github.com/heddle/heddle/nodemanager/yarn"
 	"github.com/heddle/heddle/resourcemanager"
 	"github.com/heddle/heddle/resourcemanager/pages"
+	rmyarn "github.com/heddle/heddle/resourcemanager/yarn"
 )
 
 func resourceManagerCommand() *cobra.Command {
 	command := serviceCommand("resourcemanager", "Run a ResourceManager in the foreground", resourcemanager.LoadConfig,
 		func(ctx context.Context, file *configFile[resourcemanager.Config]) (err error) {
 			config, reloads := file.started, make(chan resourcemanager.Config)
-			config.Pages, config.Reloads = pages.All(), reloads
+			config.Pages, config.ServeYARN, config.Reloads = pages.All(), rmyarn.Front(), reloads
 			if config.Logger, err = file.logger(config.Log); err != nil {
 				return err
 			}

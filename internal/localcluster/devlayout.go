@@ -39,6 +39,8 @@ type DevOptions struct {
 	// NodeMemory and NodeCPUs override those of Node.
 	NodeMemory units.Bytes
 	NodeCPUs   units.CPUs
+	// YARN turns that front on in every service.
+	YARN bool
 	// ResourceManager and Node are the settings that each service starts from.
 	// Their addresses, credentials and folders are replaced.
 	ResourceManager resourcemanager.Config
@@ -96,7 +98,7 @@ func (o *DevOptions) layOut() (client api.ClientConfig, _ error) {
 	if err != nil {
 		return client, err
 	}
-	addresses, err := freeAddresses(2 * (o.ResourceManagers + o.Nodes))
+	addresses, err := freeAddresses(3*o.ResourceManagers + 2*o.Nodes)
 	if err != nil {
 		return client, err
 	}
@@ -128,6 +130,9 @@ func (o *DevOptions) layOut() (client api.ClientConfig, _ error) {
 	for i, member := range rm.ResourceManagers {
 		name := member.Name
 		rm.Credentials, rm.DataDir, rm.HTTP = o.path(name, credentialsFile), o.path(name, "data"), endpoints[i]
+		if o.YARN || rm.YARN.Listen != "" {
+			rm.YARN.Listen = next()
+		}
 		errs = append(errs, enrol(identity.ResourceManager, name), configfile.Save(o.path(name, configFile), rm))
 	}
 

@@ -1,8 +1,12 @@
 package yarn
 
 import (
+	"bytes"
+	"compress/flate"
 	"encoding/base64"
 	"fmt"
+	"io"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -31,8 +35,13 @@ func PackSubmission(submission *yarnpb.ApplicationSubmissionContext) (file []byt
 	if err != nil {
 		return nil, "", err
 	}
+	// Flink lists every shipped file in its variables, and a whole submission may have only 128 KiB.
+	var packed bytes.Buffer
+	packer, _ := flate.NewWriter(&packed, flate.BestSpeed) // The level is valid, and a buffer takes every write.
+	_, _ = packer.Write(private)
+	_ = packer.Close()
 	file, err = proto.Marshal(public)
-	return file, base64.StdEncoding.EncodeToString(private), err
+	return file, base64.StdEncoding.EncodeToString(packed.Bytes()), err
 }
 
 // UnpackSubmission undoes [PackSubmission].
@@ -42,7 +51,7 @@ func UnpackSubmission(file []byte, secrets string) (*yarnpb.ApplicationSubmissio
 	if err := merge(file, submission); err != nil {
 		return nil, fmt.Errorf("%s: %w", SubmissionFile, err)
 	}
-	private, err := base64.StdEncoding.DecodeString(secrets)
+	private, err := io.ReadAll(flate.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(secrets))))
 	if err == nil {
 		err = merge(private, submission.GetAmContainerSpec())
 	}

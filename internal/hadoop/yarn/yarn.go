@@ -18,32 +18,57 @@ var (
 // Undefined is the final status of an application that has not ended.
 const Undefined = "UNDEFINED"
 
-// ApplicationState is one of [ApplicationStates].
+// ApplicationState is one of [ApplicationStates]. One of YARN's own applications is ACCEPTED until its framework's
+// master has registered, since clients then dial that, and FINISHED once that has unregistered, with whatever status.
 func ApplicationState(app *heddlev1.Application) string {
-	switch app.GetState() {
-	case heddlev1.ApplicationState_APPLICATION_STATE_RUNNING:
-		return "RUNNING"
-	case heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED:
+	final, own := FinalStatus(app), app.GetFront() == Front
+	switch {
+	case final == "SUCCEEDED" || final != Undefined && unregistered(app):
 		return "FINISHED"
-	case heddlev1.ApplicationState_APPLICATION_STATE_FAILED:
-		return "FAILED"
-	case heddlev1.ApplicationState_APPLICATION_STATE_KILLED:
-		return "KILLED"
+	case final != Undefined:
+		return final
+	case unregistered(app):
+		return "RUNNING"
+	case app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_RUNNING && (!own || app.GetSummary().GetEndpoint() != nil):
+		return "RUNNING"
 	default:
 		return "ACCEPTED"
 	}
 }
 
+func unregistered(app *heddlev1.Application) bool {
+	return app.GetFront() == Front && app.GetDecision().GetRecord() != ""
+}
+
 // FinalStatus is how an application ended, or [Undefined].
 func FinalStatus(app *heddlev1.Application) string {
-	switch state := ApplicationState(app); state {
-	case "FINISHED":
+	state := app.GetState()
+	if unregistered(app) && (app.GetEnded() == nil || app.GetCleaningUp()) {
+		switch {
+		case app.GetFramework() == "MAPREDUCE":
+			return Undefined // Its clients would turn to the history, which is whole only when the master has ended.
+		case app.GetDecision().GetVerdict() == heddlev1.Verdict_VERDICT_COMMIT:
+			state = heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED
+		}
+	}
+	switch state {
+	case heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED:
 		return "SUCCEEDED"
-	case "FAILED", "KILLED":
-		return state
+	case heddlev1.ApplicationState_APPLICATION_STATE_FAILED:
+		return "FAILED"
+	case heddlev1.ApplicationState_APPLICATION_STATE_KILLED:
+		return "KILLED"
 	default:
 		return Undefined
 	}
+}
+
+// ApplicationType is the one that a client of YARN's gave, or else the framework in capitals.
+func ApplicationType(app *heddlev1.Application) string {
+	if app.GetFront() == Front {
+		return app.GetFramework()
+	}
+	return strings.ToUpper(app.GetFramework())
 }
 
 // NodeState is one of [NodeStates].

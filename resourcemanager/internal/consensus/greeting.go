@@ -18,6 +18,8 @@ type Build struct {
 	// Format is the newest that its machine reads.
 	Format  uint32 `json:"format"`
 	HTTPURL string `json:"httpURL,omitempty"`
+	// Fronts has the address of each that is on.
+	Fronts map[string]string `json:"fronts,omitempty"`
 }
 
 // A history tells apart logs that must never meet, since Raft would overwrite

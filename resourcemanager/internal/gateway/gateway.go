@@ -1,4 +1,4 @@
-// Package gateway lets HTTP handlers on any ResourceManager call the leader as
+// Package gateway lets HTTP handlers and fronts on any ResourceManager call the leader as
 // the user whose token they were shown. The calls go over gRPC with that user's
 // identity, so whatever the leader checks holds for them too.
 package gateway
@@ -105,14 +105,17 @@ func (g *Gateway) enter(ctx context.Context, bearer identity.Bearer) (*Client, e
 
 func (g *Gateway) check(token string) (identity.Bearer, error) {
 	bearer, err := g.authority.CheckBearer(token, time.Now())
-	switch {
-	case err != nil:
+	if err != nil {
 		return bearer, err
-	case bearer.Identity.Role != identity.User:
-		return bearer, errors.New("the token is not a user's")
-	default:
-		return bearer, g.own.Honours(identity.Holder{Identity: bearer.Identity, Enrolled: bearer.Enrolled})
 	}
+	return bearer, g.checkUser(bearer)
+}
+
+func (g *Gateway) checkUser(bearer identity.Bearer) error {
+	if bearer.Identity.Role != identity.User {
+		return errors.New("the token is not a user's")
+	}
+	return g.own.Honours(identity.Holder{Identity: bearer.Identity, Enrolled: bearer.Enrolled})
 }
 
 // Redeem trades a sign-in ticket for the token of its session.

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,13 +25,16 @@ import (
 )
 
 const (
-	// lookEvery is how soon a new application or a change of leader is noticed.
+	// lookEvery is how soon a change of leader is noticed.
 	lookEvery = time.Second
 	// maxTokens bounds the work that one application can ask for.
 	maxTokens = 64
 	// cancelWithin is how long a NameNode or a login that is out of order is waited for.
 	cancelWithin = time.Hour
 )
+
+// KeepVariable, if an application's environment sets it, has its tokens renewed but never cancelled.
+const KeepVariable = "HEDDLE_KEEP_TOKENS"
 
 // A Renewer uses the ResourceManager's own login, and only with the name services in its own
 // configuration: no submission can make it show a ticket to another server.
@@ -45,10 +49,11 @@ type Renewer struct {
 	// running lasts as long as Run. It is nil outside it.
 	running context.Context
 	working sync.WaitGroup
-	// leader is the one whose applications have been seen, up to the number next.
+	// leader is the one whose applications have been seen.
 	leader *leader.Leader
-	next   uint64
 	stops  map[string]context.CancelFunc
+	// users has, by a token's identifier, the applications for which it is being renewed.
+	users map[string][]string
 }
 
 // Principals returns, by name service, whom a token must name as its renewer.
@@ -80,30 +85,77 @@ func (r *Renewer) Run(ctx context.Context, from *replica.Replica) {
 	r.working.Wait()
 }
 
-// follow starts renewing for the applications that are new to l, which is nil on a follower.
+// follow starts afresh when the leader changes. On a follower, l is nil.
 func (r *Renewer) follow(l *leader.Leader) (leading bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if l != r.leader {
-		for _, stop := range r.stops {
-			stop()
-		}
-		clear(r.stops)
-		r.leader, r.next = l, 0
+	if l == r.leader || r.running == nil {
+		return l != nil
 	}
-	if l == nil || r.running == nil {
-		return false
+	for _, stop := range r.stops {
+		stop()
 	}
-	for app := range l.State().Applications(r.next) {
-		r.next = app.Number + 1
-		if id, launch := app.ID, app.Spec.GetMaster(); len(launch.GetSealedEnvironment()) > 0 {
-			ctx, stop := context.WithCancel(r.running)
-			r.stops[id] = stop
-			keep := func(store *hdfs.Store, t token.Token) { store.KeepToken(ctx, t, func(err error) { r.warn(id, err) }) }
-			r.working.Go(func() { r.forTokens(ctx, id, launch, keep) })
+	clear(r.stops)
+	r.leader = l
+	if l != nil {
+		for app := range l.State().Applications(0) {
+			r.start(app.ID, app.Spec.GetMaster())
 		}
 	}
-	return true
+	return l != nil
+}
+
+// Add renews the tokens of an application that has just been submitted. It does not wait.
+func (r *Renewer) Add(id string, launch *heddlev1.Launch) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.running != nil && r.leader != nil { // Otherwise follow will find it.
+		r.start(id, launch)
+	}
+}
+
+func (r *Renewer) start(id string, launch *heddlev1.Launch) {
+	if len(launch.GetSealedEnvironment()) == 0 || r.stops[id] != nil {
+		return
+	}
+	ctx, stop := context.WithCancel(r.running)
+	r.stops[id] = stop
+	r.working.Go(func() {
+		r.forTokens(ctx, id, launch, func(store *hdfs.Store, t token.Token) { r.keep(ctx, id, store, t) })
+	})
+}
+
+// keep renews a token until ctx ends.
+func (r *Renewer) keep(ctx context.Context, id string, store *hdfs.Store, t token.Token) {
+	defer r.use(id, t)()
+	store.KeepToken(ctx, t, func(err error) { r.warn(id, err) })
+	<-ctx.Done()
+}
+
+// use notes that an application needs a token. A client that was given one passes it to all its applications.
+func (r *Renewer) use(id string, t token.Token) (done func()) {
+	key := string(t.Identifier)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.users == nil {
+		r.users = map[string][]string{}
+	}
+	r.users[key] = append(r.users[key], id)
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		at := slices.Index(r.users[key], id)
+		r.users[key] = slices.Delete(r.users[key], at, at+1)
+		if len(r.users[key]) == 0 {
+			delete(r.users, key)
+		}
+	}
+}
+
+func (r *Renewer) usedByOthers(id string, t token.Token) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(r.users[string(t.Identifier)], func(user string) bool { return user != id && r.stops[user] != nil })
 }
 
 // Release cancels the tokens of an application that has settled. It does not wait.
@@ -116,6 +168,9 @@ func (r *Renewer) Release(id string, launch *heddlev1.Launch) {
 	}
 	if running := r.running; running != nil {
 		r.working.Go(func() {
+			if r.Unseal(launch).GetEnvironment()[KeepVariable] != "" {
+				return
+			}
 			ctx, stop := context.WithTimeout(running, cancelWithin)
 			defer stop()
 			r.forTokens(ctx, id, launch, func(store *hdfs.Store, t token.Token) { r.cancel(ctx, id, store, t) })
@@ -123,9 +178,9 @@ func (r *Renewer) Release(id string, launch *heddlev1.Launch) {
 	}
 }
 
-// cancel tries until the NameNode has agreed or refused.
+// cancel tries until the NameNode has agreed or refused. A token that is shared is left to its last application.
 func (r *Renewer) cancel(ctx context.Context, id string, store *hdfs.Store, t token.Token) {
-	for pauses := retry.Doubling(time.Second, 5*time.Minute); ; {
+	for pauses := retry.Doubling(time.Second, 5*time.Minute); !r.usedByOthers(id, t); {
 		err := store.CancelForOwner(ctx, t)
 		if err == nil || ctx.Err() != nil {
 			return
@@ -158,9 +213,9 @@ func (r *Renewer) forTokens(ctx context.Context, id string, launch *heddlev1.Lau
 func (r *Renewer) awaitStore(ctx context.Context, id, name string) *hdfs.Store {
 	for pauses := retry.Doubling(time.Second, 5*time.Minute); ; {
 		stores, err := r.Stores.SecureHDFS(r.Root)
-		switch {
-		case stores[name] != nil:
-			return stores[name]
+		switch store := storeFor(stores, name); {
+		case store != nil:
+			return store
 		case err == nil:
 			r.warn(id, fmt.Errorf("%.100q is not a name service with Kerberos in this ResourceManager's configuration", name))
 			return nil
@@ -170,6 +225,19 @@ func (r *Renewer) awaitStore(ctx context.Context, id, name string) *hdfs.Store {
 			return nil
 		}
 	}
+}
+
+// storeFor finds a name service by its own name, or by one that Hadoop's clients give their tokens.
+func storeFor(stores map[string]*hdfs.Store, name string) *hdfs.Store {
+	if store := stores[name]; store != nil {
+		return store
+	}
+	for _, store := range stores {
+		if slices.ContainsFunc(store.Aliases(token.Token{}), func(alias token.Token) bool { return alias.Service == name }) {
+			return store
+		}
+	}
+	return nil
 }
 
 func (r *Renewer) warn(id string, err error) {

@@ -2,6 +2,7 @@ package renewal
 
 import (
 	"bytes"
+	"context"
 	"log/slog"
 	"os"
 	"strings"
@@ -29,5 +30,22 @@ func TestASubmissionCannotNameTheServer(t *testing.T) {
 	r.working.Wait()
 	if got := log.String(); !strings.Contains(got, "is not a name service with Kerberos") || strings.Contains(got, "hunter2") {
 		t.Errorf("the log has %q", got)
+	}
+}
+
+func TestASharedTokenIsLeftToItsLastApplication(t *testing.T) {
+	r := &Renewer{stops: map[string]context.CancelFunc{"first": func() {}, "second": func() {}}}
+	shared := token.Token{Identifier: []byte("shared")}
+	firstDone, secondDone := r.use("first", shared), r.use("second", shared)
+	r.Release("first", nil)
+	r.cancel(t.Context(), "first", nil, shared) // It has no store with which to cancel.
+	r.Release("second", nil)
+	if r.usedByOthers("second", shared) {
+		t.Error("the token would outlive both applications")
+	}
+	firstDone()
+	secondDone()
+	if len(r.users) > 0 {
+		t.Errorf("it still remembers %v", r.users)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"path"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/clip"
+	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
@@ -53,7 +55,8 @@ func (s *Server) guardChanges(
 		}
 		target, err = rpc.Caller(ctx).Name, requireInPerson(ctx)
 	case *heddlev1.IssueTokenRequest:
-		target, detail, err = rpc.Caller(ctx).Name, fmt.Sprint(request.GetLifetime().AsDuration()), requireInPerson(ctx)
+		target, err = rpc.Caller(ctx).Name, requireInPerson(ctx)
+		detail = strings.TrimSpace(fmt.Sprint(request.GetLifetime().AsDuration(), " ", request.GetFront()))
 	case *heddlev1.RenewCredentialsRequest:
 		target, err = rpc.Caller(ctx).Name, requireInPerson(ctx)
 	default:
@@ -71,6 +74,12 @@ func (s *Server) guardChanges(
 		s.audit(ctx, path.Base(info.FullMethod), target, err, detail)
 	}
 	return response, err
+}
+
+// Audit logs a change that a front has refused.
+func (s *Server) Audit(user, action, target string, outcome error) {
+	ctx := rpc.WithCaller(context.Background(), identity.Identity{Role: identity.User, Name: user})
+	s.audit(ctx, action, target, outcome, status.Convert(outcome).Message())
 }
 
 // audit writes a line whatever the log's level.

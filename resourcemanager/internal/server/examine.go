@@ -47,7 +47,7 @@ func (s *adminService) Examine(_ *heddlev1.ExamineRequest, stream grpc.ServerStr
 		if err != nil {
 			return err
 		}
-		findings := judgeMembers(cluster, nodes)
+		findings := append(judgeMembers(cluster, nodes), judgeFronts(cluster, nodes)...)
 		if s.Authority.Rotating() {
 			findings = append(findings, checkup.Certificates.Warn("the cluster", "its signing key is being replaced: "+s.Authority.String(),
 				"Finish with heddle authority. Before retire-key, every user must run heddle renew, and "+
@@ -213,6 +213,34 @@ func judgeMembers(cluster *heddlev1.Cluster, nodes []*heddlev1.Node) []*heddlev1
 	if upgradable {
 		warn(checkup.Releases, "every ResourceManager has been upgraded, but the log keeps its old format",
 			"Run heddle cluster upgrade, once you will not go back.")
+	}
+	return findings
+}
+
+// judgeFronts notices a front that is on at only some services. It is no fault to keep one to some of the nodes.
+func judgeFronts(cluster *heddlev1.Cluster, nodes []*heddlev1.Node) (findings []*heddlev1.Finding) {
+	on, onNodes := map[string]bool{}, map[string]bool{}
+	for _, node := range nodes {
+		for front := range node.GetRef().GetFronts() {
+			on[front], onNodes[front] = true, true
+		}
+	}
+	for _, member := range cluster.GetResourceManagers() {
+		for front := range member.GetFronts() {
+			on[front] = true
+		}
+	}
+	for _, front := range slices.Sorted(maps.Keys(on)) {
+		if !onNodes[front] {
+			findings = append(findings, checkup.Configuration.Warn("the cluster", "no node has the "+front+" front, so its applications would wait",
+				"Set "+front+".listen on the nodes that are to run them."))
+		}
+		for _, member := range cluster.GetResourceManagers() {
+			if member.GetReachable() && member.GetFronts()[front] == "" {
+				findings = append(findings, checkup.Configuration.Warn("resourcemanager "+member.GetName(),
+					"its "+front+" front is off, though other services have it on", "Set "+front+".listen on every ResourceManager."))
+			}
+		}
 	}
 	return findings
 }

@@ -20,7 +20,7 @@ func (s *Server) Members() (members []*heddlev1.ResourceManager) {
 		members = append(members, &heddlev1.ResourceManager{
 			Name: m.Name, Address: m.Address, HttpUrl: cmp.Or(s.HTTPURLs[m.Name], build.HTTPURL),
 			Reachable: s.Raft.Reachable(m.Name), Joining: m.Joining, Release: build.Release, NewestFormat: build.Format,
-			Problem: problemText(s.Raft.ProblemOf(m.Name)),
+			Problem: problemText(s.Raft.ProblemOf(m.Name)), Fronts: build.Fronts,
 		})
 	}
 	return members
