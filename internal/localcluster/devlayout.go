@@ -140,6 +140,10 @@ func (o *DevOptions) layOut() (client api.ClientConfig, _ error) {
 	node.ResourceManagers, node.Store, node.WorkDirs, node.Advertise = client.ResourceManagers, rm.Store, nil, ""
 	node.Memory, node.CPUs = cmp.Or(o.NodeMemory, node.Memory, 2*units.GiB), cmp.Or(o.NodeCPUs, node.CPUs, 2*units.CPU)
 	node.Users = nodemanager.UsersConfig{RunAs: "self"} // The cluster is one user's, even if that is root.
+	if o.YARN || node.YARN.Listen != "" {
+		// A node remembers the ports that it was given, as masters that outlive its restart know them.
+		node.YARN.Listen, node.YARN.ShufflePort = net.JoinHostPort(loopback, "0"), 0
+	}
 	for i := range o.Nodes {
 		name := nodeName(i)
 		node.Credentials, node.StateDir, node.Listen, node.HTTP = o.path(name, credentialsFile), o.path(name, "data"), next(), endpoint()
