@@ -9,15 +9,20 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/scheduler"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
 // Reserve gives user an id to submit with.
-func (l *Leader) Reserve(user string, request *heddlev1.ReserveApplicationRequest, reply func(*heddlev1.ReserveApplicationResponse, error)) {
+func (l *Leader) Reserve(
+	user string, request *heddlev1.ReserveApplicationRequest, reply func(*heddlev1.ReserveApplicationResponse, error),
+) {
 	op := &statepb.Operation{Kind: &statepb.Operation_Reserve{Reserve: &statepb.Reserve{User: user}}}
 	l.propose(op, answer(reply, func(outcome state.Outcome) *heddlev1.ReserveApplicationResponse {
-		return &heddlev1.ReserveApplicationResponse{ApplicationId: l.state.ApplicationID(outcome.Reserved)}
+		l.planner.refreshScheduler()
+		largest := l.scheduler.Largest(scheduler.Select("", request.GetFront()))
+		return &heddlev1.ReserveApplicationResponse{ApplicationId: l.state.ApplicationID(outcome.Reserved), LargestContainer: largest.Proto()}
 	}))
 }
 

@@ -146,7 +146,7 @@ func (l *Leader) Flush() []*statepb.Command {
 	}
 	// Nodes go first, so that a token seldom reaches one before its container does.
 	l.peers.unsentNodes.drain(l.peers.flushNode)
-	l.peers.unsentMasters.drain(l.peers.flushMaster)
+	l.peers.unsentMasters.drain(l.flushMaster)
 	l.unsentStatus.drain(l.sendStatus)
 	return l.pipeline.seal(l.now)
 }

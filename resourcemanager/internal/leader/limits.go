@@ -83,7 +83,9 @@ func CheckSubmission(request *heddlev1.SubmitRequest) error {
 		return checkNodeLabel(spec.GetNodeLabel())
 	case spec.GetMaster().GetFront() != "" && checkFront(spec.GetMaster().GetFront()) != nil:
 		return checkFront(spec.GetMaster().GetFront())
-	case len(spec.GetTags()) > maxTags || slices.ContainsFunc(spec.GetTags(), func(tag string) bool { return tag == "" || len(tag) > maxTag }):
+	case spec.GetLargestUnknown() && (!resource.Of(spec.GetLargestContainer()).IsZero() || spec.GetGangSize() > 0):
+		return invalid("a submission whose largest container is unknown may state neither that nor a gang's size")
+	case len(spec.GetTags()) > maxTags || slices.ContainsFunc(spec.GetTags(), isBadTag):
 		return invalid("an application may have at most %d tags, of 1 to %d bytes each", maxTags, maxTag)
 	case timeout != nil && (!timeout.IsValid() || timeout.AsDuration() < 0):
 		return invalid("the timeout is %v, but must not be negative", timeout.AsDuration())
@@ -97,6 +99,8 @@ func CheckSubmission(request *heddlev1.SubmitRequest) error {
 	}
 	return cmp.Or(checkSize("the ApplicationMaster", spec.GetMasterResources()), checkFiles(spec.GetMaster().GetFiles()))
 }
+
+func isBadTag(tag string) bool { return tag == "" || len(tag) > maxTag }
 
 func checkSize(what string, size *heddlev1.Resources) error {
 	switch memory, cpus := units.Bytes(size.GetMemoryBytes()), units.CPUs(size.GetMilliCpus()); {
@@ -180,8 +184,9 @@ func checkDemand(demand *heddlev1.Demand) error {
 		return invalid("the demand has %d requests, but the limit is %d", count, maxRequests)
 	}
 	type size struct {
-		each resource.Amount
-		gang uint32
+		each   resource.Amount
+		gang   uint32
+		strict bool
 	}
 	ids, sizes := map[uint32]bool{}, map[size]bool{}
 	for _, request := range demand.GetRequests() {
@@ -191,7 +196,7 @@ func checkDemand(demand *heddlev1.Demand) error {
 		if err := checkSize("a requested container", request.GetResources()); err != nil {
 			return err
 		}
-		asked := size{each: resource.Of(request.GetResources())}
+		asked := size{each: resource.Of(request.GetResources()), strict: request.GetStrict()}
 		if request.GetGang() {
 			asked.gang = request.GetCount()
 		}
@@ -257,7 +262,7 @@ func trimEndpoint(summary *heddlev1.Summary) *heddlev1.Summary {
 	if len(given.GetHost()) <= maxHost && given.GetPort() <= math.MaxUint16 {
 		kept.Host, kept.Port = given.GetHost(), given.GetPort()
 	}
-	if len(given.GetUrl()) <= maxLabel && IsPageURL(given.GetUrl()) {
+	if len(given.GetUrl()) <= maxLabel && isPageURL(given.GetUrl()) {
 		kept.Url = given.GetUrl()
 	}
 	if given == nil || proto.Equal(given, kept) {
@@ -268,8 +273,8 @@ func trimEndpoint(summary *heddlev1.Summary) *heddlev1.Summary {
 	return summary
 }
 
-// IsPageURL reports whether text is an http or https URL with a host.
-func IsPageURL(text string) bool {
+// isPageURL reports whether text is an http or https URL with a host.
+func isPageURL(text string) bool {
 	page, err := url.Parse(text)
 	return err == nil && (page.Scheme == "http" || page.Scheme == "https") && page.Host != ""
 }

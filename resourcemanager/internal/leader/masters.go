@@ -10,6 +10,8 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/cluster/resource"
+	"github.com/heddle/heddle/resourcemanager/internal/scheduler"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
@@ -24,15 +26,18 @@ type application struct {
 
 	demand      *heddlev1.Demand
 	demandStale bool // The scheduler has not seen it.
-	planned     plan
+	// largest stands in for the spec's if that is unknown. It is as of the last demand, so the next attempt starts from it.
+	largest resource.Amount
+	planned plan
 	// plannedFor counts the live attempt's planned grants by request.
 	plannedFor map[uint32]int
 
-	failedOn   string
-	notBefore  time.Duration // Its next attempt waits until then.
-	backingOff bool          // The scheduler has been told to wait for that.
+	failedOn     string
+	attemptEnded time.Duration
+	notBefore    time.Duration // Its next attempt waits until then.
+	backingOff   bool          // The scheduler has been told to wait for that.
 
-	replacing, aborting bool
+	replacing, aborting, releasing bool
 }
 
 // A MasterLink is one stream from an ApplicationMaster.
@@ -42,12 +47,16 @@ type MasterLink struct {
 	unsent []*heddlev1.MasterEvent
 	// unseen has, in order, the containers it was told of and has yet to say it has seen.
 	unseen []uint64
+	// headroom is the last that an event told of.
+	headroom *scheduler.Headroom
 }
 
 func (link *MasterLink) isOpen() bool { return link != nil && link.app.link == link }
 
 func (ps *peers) addApplication(record *state.Application) {
-	ps.applications[record.Number] = &application{Application: record, lastHeard: ps.liveness.uptime, plannedFor: map[uint32]int{}}
+	ps.applications[record.Number] = &application{
+		Application: record, lastHeard: ps.liveness.uptime, attemptEnded: ps.liveness.uptime, plannedFor: map[uint32]int{},
+	}
 	ps.staleApps.add(record.Number)
 }
 
@@ -87,11 +96,13 @@ func (l *Leader) ConnectMaster(caller identity.Identity, hello *heddlev1.MasterH
 	}
 	welcome := l.masterWelcome(app)
 	for _, grant := range welcome.GetGrants() {
-		app.link.unseen = append(app.link.unseen, grant.GetContainer().GetId())
+		if c := grant.GetContainer(); c.GetAttempt() == app.Attempt { // A kept container answers no request of this attempt.
+			app.link.unseen = append(app.link.unseen, c.GetId())
+		}
 	}
 	stream.Send(&heddlev1.MasterOrders{Welcome: welcome})
-	if limit := l.scheduler.Limit(app.Number); limit != nil {
-		l.peers.sendAllowance(app.Number, limit)
+	if allowance := l.scheduler.Allowance(app.Number); allowance.Limit != nil {
+		l.peers.sendAllowance(allowance)
 	}
 	return app.link
 }
@@ -99,11 +110,11 @@ func (l *Leader) ConnectMaster(caller identity.Identity, hello *heddlev1.MasterH
 func (l *Leader) masterWelcome(app *application) *heddlev1.MasterWelcome {
 	totals := l.Totals()
 	welcome := &heddlev1.MasterWelcome{
-		Term: l.Term(), Spec: app.Spec, Decision: app.Decision,
+		Term: l.Term(), Spec: app.Spec, Decision: app.Decision, Headroom: headroomProto(l.planner.headroomOf(app)),
 		ClusterNodes: uint32(totals.Nodes), ClusterCapacity: totals.Capacity.Proto(), ClusterScratchFreeBytes: totals.ScratchFree,
 	}
 	for _, c := range state.InOrder(app.Containers) {
-		if c.Attempt == app.Attempt && !c.IsMaster() {
+		if !c.IsMaster() && (c.Attempt == app.Attempt || !c.Revoked) {
 			welcome.Grants = append(welcome.Grants, l.grantOf(c))
 		}
 	}
@@ -142,6 +153,9 @@ func (l *Leader) MasterUpdate(link *MasterLink, update *heddlev1.MasterUpdate) {
 		return id <= demand.GetLastSeenContainer() || app.Containers[id] == nil
 	})
 	l.peers.staleApps.add(app.Number)
+	if demand.GetFollowHeadroom() {
+		l.peers.unsentMasters.add(app.Number)
+	}
 	release := slices.DeleteFunc(slices.Clone(demand.GetRelease()), func(id uint64) bool {
 		c := app.Containers[id]
 		return c == nil || c.Revoked
@@ -172,16 +186,6 @@ func (ps *peers) sendEvent(number uint64, event *heddlev1.MasterEvent) {
 	if app := ps.applications[number]; app != nil && app.link != nil {
 		app.link.unsent = append(app.link.unsent, event)
 		ps.unsentMasters.add(number)
-	}
-}
-
-func (ps *peers) flushMaster(number uint64) {
-	const eventsPerMessage = 1000 // An exit may take 4 KiB.
-	if app := ps.applications[number]; app != nil && app.link != nil {
-		for events := range slices.Chunk(app.link.unsent, eventsPerMessage) {
-			app.link.stream.Send(&heddlev1.MasterOrders{Events: events})
-		}
-		app.link.unsent = nil
 	}
 }
 

@@ -47,11 +47,12 @@ type node struct {
 
 // A NodeLink is one stream from a NodeManager.
 type NodeLink struct {
-	node     *node
-	stream   Stream[heddlev1.NodeOrders]
-	stateID  string
-	welcomed bool
-	unsent   *heddlev1.NodeOrders
+	node      *node
+	stream    Stream[heddlev1.NodeOrders]
+	stateID   string
+	welcomed  bool
+	hasFronts bool
+	unsent    *heddlev1.NodeOrders
 }
 
 func (link *NodeLink) isOpen() bool { return link != nil && link.node.link == link }
@@ -81,7 +82,7 @@ func (l *Leader) ConnectNode(name string, hello *heddlev1.NodeHello, stream Stre
 		return nil
 	}
 	l.peers.closeNode(n.link, status.Errorf(codes.Unavailable, "a newer stream of node %s has replaced this one", name))
-	link := &NodeLink{node: n, stream: stream, stateID: hello.GetStateId()}
+	link := &NodeLink{node: n, stream: stream, stateID: hello.GetStateId(), hasFronts: len(hello.GetFronts()) > 0}
 	n.link = link
 	if n.silent {
 		l.liveness.lastReconnect = l.liveness.uptime
@@ -109,6 +110,9 @@ func (l *Leader) welcomeNode(link *NodeLink) {
 		if !app.IsSettled() && !app.IsCleaningUp() {
 			orders.Welcome.Applications = append(orders.Welcome.Applications, app.ID)
 		}
+		if app.Spec.GetMaster().GetFront() != "" {
+			addEndedAttempt(orders, app)
+		}
 	}
 	for _, c := range state.InOrder(record.Containers) {
 		orders.Assigned = append(orders.Assigned, assignment(c))
@@ -121,6 +125,21 @@ func (l *Leader) welcomeNode(link *NodeLink) {
 	l.peers.staleNodes.add(record.Name())
 	l.config.Log.Info("node connected", "node", record.Name(), "incarnation",
 		record.Ref.GetIncarnation(), "containers", len(record.Containers))
+}
+
+// addEndedAttempt lets a node's front refuse an ApplicationMaster that has been replaced.
+func addEndedAttempt(orders *heddlev1.NodeOrders, app *state.Application) {
+	ended := app.Attempt
+	if app.Master != 0 {
+		ended--
+	}
+	if ended == 0 {
+		return
+	}
+	if orders.EndedAttempts == nil {
+		orders.EndedAttempts = map[string]uint32{}
+	}
+	orders.EndedAttempts[app.ID] = ended
 }
 
 // assignment leaves out the credentials that go with a launch. Minting them

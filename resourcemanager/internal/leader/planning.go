@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"net"
 	"slices"
 
@@ -62,8 +63,9 @@ func (pl *planner) describeNode(name string) {
 	pl.recount(n, record)
 	host, _, _ := net.SplitHostPort(record.Ref.GetAddress()) // The hello was checked.
 	description := scheduler.Node{
-		Name: name, Host: host, Rack: record.Ref.GetRack(), Labels: record.Labels, Capacity: pl.capacityOf(record),
-		Used: record.Used.Plus(n.planned.tasks).Plus(n.planned.masters), ByMasters: record.ByMasters.Plus(n.planned.masters),
+		Name: name, Host: host, Rack: record.Ref.GetRack(), Labels: record.Labels, Fronts: record.Ref.GetFronts(),
+		Capacity: pl.capacityOf(record), Used: record.Used.Plus(n.planned.tasks).Plus(n.planned.masters),
+		ByMasters: record.ByMasters.Plus(n.planned.masters),
 	}
 	switch {
 	case record.IsLost():
@@ -88,6 +90,15 @@ func (pl *planner) describeApplication(number uint64) {
 	}
 	description := describeSpec(app.User, app.Spec)
 	description.Number, description.Closing, description.FailedOn = number, app.Decision != nil, app.failedOn
+	if app.Spec.GetLargestUnknown() {
+		if app.demandStale && app.demand != nil {
+			app.largest = pl.largestAsked(app)
+		}
+		description.Largest = cmp.Or(app.largest, description.Largest)
+	}
+	if app.Spec.GetKeepContainers() {
+		description.Held, description.Containers = app.Held, len(app.Containers)
+	}
 	app.backingOff = pl.liveness.uptime < app.notBefore
 	switch master := app.Containers[app.Master]; {
 	case master != nil:
@@ -102,37 +113,21 @@ func (pl *planner) describeApplication(number uint64) {
 	pl.scheduler.SetApplication(description)
 	if app.demandStale {
 		app.demandStale = false
-		pl.scheduler.SetRequests(number, app.openRequests(), app.demand.GetAvoidNodes())
+		pl.scheduler.SetDemand(number, app.openDemand())
 	}
 }
 
 // describeSpec gives what follows from a submission alone.
 func describeSpec(user string, spec *heddlev1.ApplicationSpec) scheduler.Application {
-	return scheduler.Application{
-		Queue: spec.GetQueue(), User: user, Priority: spec.GetPriority(), Gang: int(spec.GetGangSize()), Label: spec.GetNodeLabel(),
+	description := scheduler.Application{
+		Queue: spec.GetQueue(), User: user, Priority: spec.GetPriority(), Gang: int(spec.GetGangSize()),
 		Master: resource.Of(spec.GetMasterResources()), Largest: resource.Of(spec.GetLargestContainer()),
+		Nodes: scheduler.Select(spec.GetNodeLabel(), spec.GetMaster().GetFront()),
 	}
-}
-
-// openRequests is the demand less the grants that its sender had not seen.
-func (app *application) openRequests() []scheduler.Request {
-	if len(app.demand.GetRequests()) == 0 {
-		return nil
+	if spec.GetLargestUnknown() {
+		description.Largest = leastContainer
 	}
-	unseen := map[uint32]int{}
-	for _, id := range app.link.unseen {
-		if c := app.Containers[id]; c != nil {
-			unseen[c.RequestId]++
-		}
-	}
-	requests := make([]scheduler.Request, len(app.demand.GetRequests()))
-	for i, r := range app.demand.GetRequests() {
-		requests[i] = scheduler.Request{
-			ID: r.GetId(), Size: resource.Of(r.GetResources()), Preferred: r.GetPreferredNodes(), Gang: r.GetGang(),
-			Count: int(r.GetCount()) - unseen[r.GetId()] - app.plannedFor[r.GetId()],
-		}
-	}
-	return requests
+	return description
 }
 
 func (pl *planner) proposeGrants(placements []scheduler.Placement) {
@@ -183,14 +178,14 @@ func (pl *planner) proposeWhole(placements []scheduler.Placement) {
 
 func (pl *planner) rebalance() {
 	for _, change := range pl.scheduler.Rebalance(pl.liveness.uptime) {
-		pl.peers.sendAllowance(change.Application, change.Limit)
+		pl.peers.sendAllowance(change)
 	}
 }
 
-func (ps *peers) sendAllowance(number uint64, limit *resource.Amount) {
-	allowance := new(heddlev1.Allowance)
-	if limit != nil {
-		allowance.Limit = limit.Proto()
+func (ps *peers) sendAllowance(change scheduler.Allowance) {
+	allowance := &heddlev1.Allowance{MarkedContainers: change.Marked}
+	if change.Limit != nil {
+		allowance.Limit = change.Limit.Proto()
 	}
-	ps.sendEvent(number, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Allowance{Allowance: allowance}})
+	ps.sendEvent(change.Application, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Allowance{Allowance: allowance}})
 }

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
@@ -37,7 +38,7 @@ func (l *Leader) react(event state.Event) {
 		l.peers.sendOrder(e.Container.Node, func(orders *heddlev1.NodeOrders) { orders.Revoked = append(orders.Revoked, e.Container.Id) })
 	case state.Exited:
 		l.markStale(e.Container)
-		if c := e.Container; c.App.IsLive(c.Attempt) && !c.IsMaster() {
+		if c := e.Container; l.state.Keeps(c.App, c.Attempt) && !c.IsMaster() {
 			l.peers.sendEvent(c.Application, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Ended{Ended: e.Exit}})
 		}
 	case state.AttemptEnded:
@@ -110,7 +111,16 @@ func (l *Leader) attemptEnded(e state.AttemptEnded) {
 	app := l.peers.applications[e.App.Number]
 	l.peers.closeMaster(app.link, l.state.Replaced(app.attempt()))
 	app.plannedFor = map[uint32]int{}
-	app.notBefore = l.liveness.uptime + backoff(app.Application)
+	app.attemptEnded, app.notBefore = l.liveness.uptime, l.liveness.uptime+backoff(app.Application)
+	if app.Decision == nil && app.summary.GetEndpoint() != nil {
+		app.summary = proto.CloneOf(app.summary)
+		app.summary.Endpoint = nil
+	}
+	if app.Spec.GetMaster().GetFront() != "" {
+		for _, name := range app.Nodes {
+			l.peers.sendOrder(name, func(orders *heddlev1.NodeOrders) { addEndedAttempt(orders, e.App) })
+		}
+	}
 	if app.Failures+app.Losses > 0 {
 		app.failedOn = app.MasterNode
 	}

@@ -82,6 +82,14 @@ func (s *stage) run(command string) string {
 		capacity := units.Resources(must(units.ParseBytes(args[1])), must(units.ParseCPUs(args[2])))
 		capacity.Gpus = int64(must(units.ParseGPUs(append(args, "0")[3])))
 		s.addNodes(must(strconv.Atoi(args[0])), capacity)
+	case "front": // NODE NAME
+		s.fronts[args[0]] = args[1]
+		s.NodeGone(s.links[args[0]])
+	case "crash": // JOB, whose ApplicationMaster exits.
+		j := s.jobs[rest]
+		exit := &heddlev1.Exit{ContainerId: j.Master, Cause: heddlev1.ExitCause_EXIT_CAUSE_EXITED, Code: 1}
+		s.NodeReport(s.links[j.MasterNode], &heddlev1.NodeReport{Exits: []*heddlev1.Exit{exit}})
+		s.commit()
 	case "queues": // A list of QueueSpecs, as protobuf text.
 		return refusalOf(s, func(reply func(*heddlev1.ApplyQueuesResponse, error)) {
 			s.ApplyQueues(parse("queues: ["+rest+"]", new(heddlev1.ApplyQueuesRequest)), reply)
@@ -127,7 +135,7 @@ func (s *stage) run(command string) string {
 
 // runSubmit gives the job a tick or two to start.
 func (s *stage) runSubmit(name string, args []string) string {
-	j, spec := new(job), new(heddlev1.ApplicationSpec)
+	j, spec := new(job), &heddlev1.ApplicationSpec{Master: new(heddlev1.Launch)}
 	memory, master, cpus := 256*units.MiB, 128*units.MiB, units.CPU
 	flags := flag.NewFlagSet(name, flag.PanicOnError)
 	flags.Var(&memory, "memory", "")
@@ -141,6 +149,9 @@ func (s *stage) runSubmit(name string, args []string) string {
 	flags.DurationVar(&j.lasts, "lasts", 0, "")
 	flags.StringVar(&spec.Queue, "queue", "", "")
 	flags.StringVar(&spec.NodeLabel, "label", "", "")
+	flags.StringVar(&spec.Master.Front, "front", "", "")
+	flags.BoolVar(&spec.LargestUnknown, "unknown", false, "")
+	flags.BoolVar(&spec.KeepContainers, "keep", false, "")
 	user := flags.String("user", "", "")
 	_ = flags.Parse(args) // It panics instead.
 	if j.gang {

@@ -21,6 +21,7 @@ import (
 type stage struct {
 	*rig
 	capacities map[string]*heddlev1.Resources
+	fronts     map[string]string // By node.
 	links      map[string]*NodeLink
 	jobs       map[string]*job
 	ends       map[uint64]time.Time
@@ -32,6 +33,7 @@ type stage struct {
 type job struct {
 	*state.Application
 	count int
+	size  *heddlev1.Resources
 	gang  bool
 	// stubborn ones ignore their allowance.
 	stubborn bool
@@ -46,7 +48,7 @@ type job struct {
 
 func newStage(t testing.TB) *stage {
 	s := &stage{
-		rig: newRig(t, 0), capacities: map[string]*heddlev1.Resources{}, links: map[string]*NodeLink{},
+		rig: newRig(t, 0), capacities: map[string]*heddlev1.Resources{}, links: map[string]*NodeLink{}, fronts: map[string]string{},
 		jobs: map[string]*job{}, ends: map[uint64]time.Time{}, random: rand.New(rand.NewPCG(1, 1)),
 	}
 	s.config.MaxApplications = 10_000
@@ -66,7 +68,10 @@ func (s *stage) addNodes(count int, capacity *heddlev1.Resources) {
 }
 
 func (s *stage) addJob(name, user string, spec *heddlev1.ApplicationSpec, j *job) (refusal error) {
-	spec.Master = &heddlev1.Launch{Command: []string{"master"}}
+	spec.Master, j.size = &heddlev1.Launch{Command: []string{"master"}, Front: spec.GetMaster().GetFront()}, spec.LargestContainer
+	if spec.LargestUnknown {
+		spec.LargestContainer = nil
+	}
 	request := &heddlev1.SubmitRequest{Spec: spec, RequestId: name, RequestExpires: timestamppb.New(s.clock.Add(time.Minute))}
 	s.Submit(user, request, func(_ *heddlev1.SubmitResponse, err error) {
 		refusal = err
@@ -100,6 +105,9 @@ func (s *stage) playNode(name string) {
 		hello := &heddlev1.NodeHello{
 			ProtocolVersion: heddlev1.ProtocolVersion, StateId: "state", Address: name + ":1", Capacity: s.capacities[name],
 		}
+		if front := s.fronts[name]; front != "" {
+			hello.Fronts = map[string]string{front: name + ":2"}
+		}
 		s.links[name] = s.ConnectNode(name, hello, new(tape[heddlev1.NodeOrders]))
 		return
 	}
@@ -131,7 +139,7 @@ func (s *stage) playJob(j *job) {
 			if allowance := event.GetAllowance(); allowance != nil {
 				j.limit = allowance.GetLimit()
 			}
-			if strings.Contains(event.GetEnded().GetDiagnostics(), "preempted") {
+			if ended := event.GetEnded(); ended.GetPreempted() && strings.Contains(ended.GetDiagnostics(), "preempted") {
 				j.preempted++
 			}
 			if id := event.GetGranted().GetContainer().GetId(); id != 0 && j.lasts > 0 {
@@ -140,7 +148,7 @@ func (s *stage) playJob(j *job) {
 		}
 	}
 	j.orders.sent = nil
-	size, tasks := j.Spec.GetLargestContainer(), j.tasks()
+	size, tasks := j.size, j.tasks()
 	demand := &heddlev1.Demand{
 		LastSeenContainer: math.MaxUint64,
 		Requests:          []*heddlev1.ContainerRequest{{Id: 1, Resources: size, Count: uint32(j.count - len(tasks)), Gang: j.gang}},

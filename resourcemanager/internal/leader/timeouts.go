@@ -14,7 +14,9 @@ const (
 	// to be fetched and started.
 	launchFactor = 6
 	keepLostFor  = 24 * time.Hour
-	passPerPace  = 7 * time.Millisecond
+	// Kept containers may be what leaves no room for the next ApplicationMaster.
+	keepContainersFor = time.Minute
+	passPerPace       = 7 * time.Millisecond
 )
 
 // Pace is that of the links of nodes and ApplicationMasters. It is never lowered
@@ -39,7 +41,11 @@ func (l *Leader) checkLiveness() {
 	for record := range l.state.Applications(0) {
 		if app := l.peers.applications[record.Number]; app != nil {
 			l.checkMaster(app)
+			l.checkKept(app)
 			l.checkDeadline(app)
+			if app.demand.GetFollowHeadroom() {
+				l.peers.unsentMasters.add(app.Number)
+			}
 			if app.backingOff && l.liveness.uptime >= app.notBefore {
 				l.peers.staleApps.add(app.Number)
 			}
@@ -89,6 +95,23 @@ func (l *Leader) checkMaster(app *application) {
 		l.replace(app, "was given up: "+l.liveness.silentSince(app.lastHeard), statepb.Blame_BLAME_CLUSTER)
 	case !app.Connected && l.liveness.overdue(app.lastHeard, launchTimeout) && !l.peers.node(app.MasterNode).silent:
 		l.replace(app, fmt.Sprintf("did not connect to the ResourceManager within %v", launchTimeout), statepb.Blame_BLAME_MASTER)
+	}
+}
+
+// checkKept revokes the containers that have waited too long for an ApplicationMaster.
+func (l *Leader) checkKept(app *application) {
+	if app.Master != 0 || len(app.Containers) == 0 || app.releasing || l.liveness.uptime-app.attemptEnded < keepContainersFor {
+		return
+	}
+	op := &statepb.Release{Attempt: app.attempt(), Reason: fmt.Sprintf("it had no ApplicationMaster for %v", keepContainersFor)}
+	for _, c := range state.InOrder(app.Containers) {
+		if !c.Revoked && len(op.Containers) < maxPlacements {
+			op.Containers = append(op.Containers, c.Id)
+		}
+	}
+	if len(op.Containers) > 0 {
+		app.releasing = true
+		l.propose(&statepb.Operation{Kind: &statepb.Operation_Release{Release: op}}, func(state.Outcome) { app.releasing = false })
 	}
 }
 

@@ -29,9 +29,13 @@ func (pl *planner) capacityOf(record *state.Node) resource.Amount {
 }
 
 // formatChanged has the nodes described anew, since their capacity depends on the format.
+// Those whose fronts the old format left out must state them again.
 func (l *Leader) formatChanged() {
 	for record := range l.state.Nodes("") {
 		l.peers.staleNodes.add(record.Name())
+		if n := l.peers.node(record.Name()); n.isWelcomed() && n.link.hasFronts && len(record.Ref.GetFronts()) == 0 {
+			l.peers.closeNode(n.link, status.Error(codes.Unavailable, "the cluster has been upgraded"))
+		}
 	}
 }
 

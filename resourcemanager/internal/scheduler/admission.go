@@ -33,24 +33,24 @@ type admission struct {
 // leave no room for any task, for ever. One is admitted only if that leaves room
 // for its own largest task and for that of the oldest admitted application.
 func (ad *admission) admit(g *requestGroup) *node {
-	switch k := g.kind; {
+	switch k, p := g.kind, ad.cluster.poolOf(g.kind.nodes); {
 	case !ad.cluster.hasRoomFor(k.task):
 		ad.backlog.blockOnRoom(g.class, k.task.size)
 	case !ad.cluster.hasRoomFor(k.requirement):
 		ad.backlog.blockOnRoom(g.class, k.size)
-	case ad.mastersAtLimit(g, ad.cluster.byMasters, ad.cluster.total) || ad.masterNode(&ad.cluster.all.room, g) == nil:
+	case ad.mastersAtLimit(g, ad.cluster.byMasters, ad.cluster.total) || ad.masterNode(&p.room, g) == nil:
 		ad.backlog.blockOnRoom(g.class, resource.Amount{})
 	default:
-		if n := ad.masterNode(&ad.cluster.all.free, g); n != nil {
+		if n := ad.masterNode(&p.free, g); n != nil {
 			return n
 		}
-		g.class.blockOnFree(ad.cluster.all)
+		g.class.blockOnFree(p)
 		ad.backlog.blockOnRoom(g.class, resource.Amount{})
 	}
 	return nil
 }
 
-func (c *cluster) hasRoomFor(n requirement) bool { return hasSlots(&c.poolOf(n.label).room, n) }
+func (c *cluster) hasRoomFor(n requirement) bool { return hasSlots(&c.poolOf(n.nodes).room, n) }
 
 // mastersAtLimit keeps half of the cluster, or of a ceiling, for tasks. A queue
 // may always run two applications, or a short job would wait for the whole of a
@@ -108,7 +108,7 @@ func (ad *admission) suitsMaster(n *node, g *requestGroup) bool {
 		return false
 	}
 	oldest, _ := ad.admitted.Min()
-	return leavesRoom(&ad.cluster.poolOf(k.task.label).room, n, k.size, k.task) &&
+	return leavesRoom(&ad.cluster.poolOf(k.task.nodes).room, n, k.size, k.task) &&
 		!ad.cluster.takesRoomOf(oldest, n, k) && !ad.cluster.takesRoomOf(ad.protected, n, k)
 }
 
@@ -118,7 +118,7 @@ func (ad *admission) awaitCrowdedOut(now time.Duration, waiting []*requestGroup)
 	ad.stopAwaiting()
 	for _, g := range waiting[:min(len(waiting), maxGroupsPerReview)] {
 		if k := g.kind; k.master && !g.isBackingOff(now) && ad.mayStart(g) &&
-			!ad.cluster.holds(taskRoom, k.size, k.task) && ad.cluster.holds(usableNodes, k.size, k.task) {
+			!ad.cluster.holds(taskRoom, k.requirement, k.task) && ad.cluster.holds(usableNodes, k.requirement, k.task) {
 			if g.app.mayReserve(k, ad.cluster.shareOf(ad.cluster.byMasters), now) {
 				ad.awaited = g.app
 			}
@@ -140,7 +140,7 @@ func (c *cluster) takesRoomOf(app *application, n *node, k requestKind) bool {
 	if app == nil || k.task.count == 0 {
 		return false
 	}
-	p := c.poolOf(app.Label)
+	p := c.poolOf(app.Nodes)
 	if hasSlots(&p.room, app.task()) {
 		return !leavesRoom(&p.room, n, k.size, app.task())
 	}
@@ -180,13 +180,13 @@ func taskRoom(p *pool) *nodeIndex    { return &p.room }
 func knownNodes(p *pool) *nodeIndex  { return &p.known }
 
 // holds reports whether the nodes, if empty, could run an application.
-func (c *cluster) holds(nodes view, master resource.Amount, task requirement) bool {
-	forTasks := nodes(c.poolOf(task.label))
+func (c *cluster) holds(nodes view, master, task requirement) bool {
+	forTasks := nodes(c.poolOf(task.nodes))
 	if !hasSlots(forTasks, task) {
 		return false
 	}
-	for e := range nodes(c.all).Covering(master) {
-		if leavesRoom(forTasks, e.Value, master, task) {
+	for e := range nodes(c.poolOf(master.nodes)).Covering(master.size) {
+		if leavesRoom(forTasks, e.Value, master.size, task) {
 			return true
 		}
 	}
@@ -194,12 +194,12 @@ func (c *cluster) holds(nodes view, master resource.Amount, task requirement) bo
 }
 
 // Impossible says why an application could not run even with every known node up
-// and empty. It is empty if it could, or if no node is known.
+// and empty. It is empty if it could, or if no node that has its front is known.
 func (s *Scheduler) Impossible(app Application) string {
-	if len(s.cluster.nodes) == 0 {
+	if p := s.cluster.existingPool(app.master().nodes); p == nil || p.known.IsEmpty() {
 		return ""
 	}
-	if reason := s.cluster.whyNoFit(knownNodes, app.Master, app.task()); reason != "" {
+	if reason := s.cluster.whyNoFit(knownNodes, app.master(), app.task()); reason != "" {
 		return reason
 	}
 	q := s.queues.byName[app.Queue]
@@ -222,25 +222,28 @@ func overCeiling(a *account, total, master resource.Amount, task requirement) st
 	return ""
 }
 
-func (c *cluster) whyNoFit(nodes view, master resource.Amount, task requirement) string {
-	if task.label != "" && (c.pools[task.label] == nil || nodes(c.pools[task.label]).IsEmpty()) {
-		return fmt.Sprintf("no node in service has the label %q", task.label)
+func (c *cluster) whyNoFit(nodes view, master, task requirement) string {
+	for _, selector := range []Selector{master.nodes, task.nodes} {
+		if p := c.existingPool(selector); selector != "" && (p == nil || nodes(p).IsEmpty()) {
+			return selector.whyNone()
+		}
 	}
-	switch all, forTasks := nodes(c.all), nodes(c.poolOf(task.label)); {
+	switch forMaster, forTasks := nodes(c.poolOf(master.nodes)), nodes(c.poolOf(task.nodes)); {
 	case forTasks.First(task.size) == nil:
-		return fmt.Sprintf("no node%s can hold a container of %s: %s", labelled(task), task.size, describeLargest(forTasks, task.size))
-	case all.First(master) == nil:
-		return fmt.Sprintf("no node can hold an ApplicationMaster of %s: %s", master, describeLargest(all, master))
+		return fmt.Sprintf("no node%s can hold a container of %s: %s", task.nodes.qualifier(), task.size, describeLargest(forTasks, task.size))
+	case forMaster.First(master.size) == nil:
+		return fmt.Sprintf("no node%s can hold an ApplicationMaster of %s: %s",
+			master.nodes.qualifier(), master.size, describeLargest(forMaster, master.size))
 	case !hasSlots(forTasks, task):
-		return fmt.Sprintf("the nodes%s can hold only %d of %s", labelled(task), slots(forTasks, nil, master, task), task)
+		return fmt.Sprintf("the nodes%s can hold only %d of %s", task.nodes.qualifier(), slots(forTasks, nil, master.size, task), task)
 	case c.holds(nodes, master, task):
 		return ""
 	case task.count > 1:
-		return fmt.Sprintf("%s fills the nodes, and leaves no room for its ApplicationMaster of %s", task, master)
+		return fmt.Sprintf("%s fills the nodes, and leaves no room for its ApplicationMaster of %s", task, master.size)
 	default:
 		only := forTasks.First(task.size)
 		return fmt.Sprintf("%s does not fit beside its ApplicationMaster of %s: %s, the only node that can hold either, has %s",
-			task, master, only.Value.Name, only.Amount())
+			task, master.size, only.Value.Name, only.Amount())
 	}
 }
 
@@ -270,7 +273,7 @@ func (s *Scheduler) Deadlocked() (youngest uint64, ok bool) {
 	s.admission.admitted.Ascend(func(app *application) bool {
 		task, moving := app.task(), s.cluster.hasRoomFor(app.task())
 		// An application is stuck, as opposed to too large, if it could run alone.
-		stuck := app.requested() > 0 && s.cluster.holds(usableNodes, app.Master, task)
+		stuck := app.requested() > 0 && s.cluster.holds(usableNodes, app.master(), task)
 		for a := app.account; a != nil; a = a.parent {
 			moving = moving && s.cluster.underCeilingWith(a, a.byMasters, task.total())
 			stuck = stuck && s.cluster.underCeiling(a, app.Master.Plus(task.total()))

@@ -21,8 +21,8 @@ const (
 type allowances struct {
 	cluster *cluster
 	limited map[uint64]*application
-	// labelUses are the applications with containers on nodes of a label, while that label is waited for.
-	labelUses map[labelUse]bool
+	// poolUses are the applications with containers on the nodes of a selector, while some selector is waited for.
+	poolUses map[poolUse]bool
 	// besideIdleGPUs are those with containers on nodes that have GPUs free, while GPUs are waited for.
 	besideIdleGPUs map[uint64]bool
 	lastRebalance  time.Duration
@@ -33,14 +33,16 @@ type Allowance struct {
 	Application uint64
 	// Limit is nil if it is lifted.
 	Limit *resource.Amount
+	// Marked are the containers that will be evicted after the grace period, in order.
+	Marked []uint64
 }
 
-// Limit returns the limit in force on an application, or nil.
-func (s *Scheduler) Limit(number uint64) *resource.Amount {
+// Allowance returns the one in force on an application.
+func (s *Scheduler) Allowance(number uint64) Allowance {
 	if app := s.allowances.limited[number]; app != nil {
-		return new(app.limit)
+		return Allowance{Application: number, Limit: new(app.limit), Marked: app.marked}
 	}
-	return nil
+	return Allowance{Application: number}
 }
 
 func (al *allowances) withinLimit(g *requestGroup) bool {
@@ -77,26 +79,31 @@ func (s *Scheduler) Rebalance(now time.Duration) (changes []Allowance) {
 			s.cluster.overCeilingWith(app.account, app.Largest) == nil
 		if !renewed && !held {
 			changes = append(changes, Allowance{Application: number})
+		} else if !renewed {
+			limits[number] = app.limit
 		}
 	}
 	for number, limit := range limits {
-		if app := s.allowances.limited[number]; app == nil || app.limit != limit {
-			changes = append(changes, Allowance{Application: number, Limit: &limit})
+		marked := s.preemption.marked[number]
+		if app := s.allowances.limited[number]; app == nil || app.limit != limit || !slices.Equal(app.marked, marked) {
+			changes = append(changes, Allowance{Application: number, Limit: &limit, Marked: marked})
 		}
 	}
 	slices.SortFunc(changes, func(a, b Allowance) int { return cmp.Compare(a.Application, b.Application) })
 	for _, change := range changes {
-		s.setLimit(s.applications[change.Application], change.Limit, now)
+		s.setAllowance(change, now)
 	}
 	return changes
 }
 
-func (s *Scheduler) setLimit(app *application, limit *resource.Amount, now time.Duration) {
+func (s *Scheduler) setAllowance(change Allowance, now time.Duration) {
+	app := s.applications[change.Application]
 	s.dequeue(app)
-	if limit == nil {
+	app.marked = change.Marked
+	if change.Limit == nil {
 		delete(s.allowances.limited, app.Number)
-	} else {
-		s.allowances.limited[app.Number], app.limit, app.limitedAt = app, *limit, now
+	} else if s.allowances.limited[app.Number] == nil || app.limit != *change.Limit {
+		s.allowances.limited[app.Number], app.limit, app.limitedAt = app, *change.Limit, now
 	}
 	s.enqueue(app)
 }

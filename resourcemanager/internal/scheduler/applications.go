@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -32,14 +33,15 @@ type Application struct {
 	Master, Largest resource.Amount
 	// Gang is how many of the largest it needs at once, if more than one.
 	Gang int
-	// Label is what a node must have to run its containers, the ApplicationMaster's aside.
-	Label string
+	// Nodes are those that may run its containers. Its ApplicationMaster needs the front, but not the label.
+	Nodes Selector
 	// Closing means that it only has to publish or clean up. It then goes before
 	// all others, and no room is kept for its tasks.
 	Closing bool
 	// FailedOn is a node to keep its next ApplicationMaster off, if another will do.
 	FailedOn string
-	// Held is the sum of its Containers, the ApplicationMaster's aside.
+	// Held is the sum of its Containers, the ApplicationMaster's aside. One that is
+	// not admitted may have some that are kept for its next attempt.
 	Held       resource.Amount
 	Containers int
 }
@@ -49,11 +51,23 @@ func (a *Application) task() requirement {
 	if a.Closing || a.Largest.IsZero() {
 		return requirement{}
 	}
-	return requirement{size: a.Largest, count: max(a.Gang, 1), label: a.Label}
+	return requirement{size: a.Largest, count: max(a.Gang, 1), nodes: a.Nodes}
 }
 
 func (a *Application) masterKind() requestKind {
-	return requestKind{requirement: requirement{size: a.Master, count: 1}, master: true, closing: a.Closing, task: a.task()}
+	return requestKind{requirement: a.master(), master: true, closing: a.Closing, task: a.task()}
+}
+
+func (a *Application) master() requirement {
+	return requirement{size: a.Master, count: 1, nodes: a.Nodes.withoutLabel()}
+}
+
+// Demand is all that an admitted application asks for.
+type Demand struct {
+	// Requests of one priority are met in this order.
+	Requests []Request
+	// These are names, hosts or racks. An avoided node is used only if no other could do, and an excluded one never.
+	Avoided, Excluded []string
 }
 
 // Request asks for containers of one size.
@@ -61,10 +75,12 @@ type Request struct {
 	ID    uint32
 	Size  resource.Amount
 	Count int
-	// Preferred are names or hosts of nodes.
-	Preferred []string
-	// Gang means all of Count at once, or none.
-	Gang bool
+	// Preferred are names or hosts of nodes. Racks come next, or if there are none, the racks of those nodes.
+	Preferred, Racks []string
+	// Priority orders one application's requests, greatest first.
+	Priority int32
+	// Gang means all of Count at once, or none. Strict means that only Preferred and Racks will do.
+	Gang, Strict bool
 }
 
 type application struct {
@@ -73,10 +89,11 @@ type application struct {
 	ranks   [bases]rankInput
 	account *account
 
-	groups []*requestGroup
-	avoid  map[string]bool
+	groups          []*requestGroup
+	avoid, excluded nodeSet
 
 	limit     resource.Amount // In force while it is among the limited.
+	marked    []uint64        // The containers that its allowance names.
 	limitedAt time.Duration
 	timeHeld  time.Duration // How long it has held any task's container.
 
@@ -86,10 +103,13 @@ type application struct {
 
 // A requestGroup is all that one application asks for of one kind.
 type requestGroup struct {
-	app      *application
-	kind     requestKind
+	app  *application
+	kind requestKind
+	// requests are in order of priority, and the first is never satisfied.
 	requests []*request
 	count    int
+	// priority is that of the first request, unless the group has been demoted. It must not change while in the backlog.
+	priority int32
 	// byNode finds the requests that prefer a node.
 	byNode map[*node][]*request
 	// The requests before cursor have been skipped in the pass of this number.
@@ -107,6 +127,8 @@ type request struct {
 	// skippedAt is when it first declined room on a node that it does not prefer.
 	skippedAt  time.Duration
 	hasSkipped bool
+	// awaitsNodes means that one of its nodes could hold it, when it was last skipped.
+	awaitsNodes bool
 }
 
 // SetApplication adds an application or describes it anew. Only an admitted one
@@ -144,15 +166,17 @@ func (s *Scheduler) updateApplication(app *application, description Application)
 	}
 	app.charge(1)
 	for b := range bases {
-		app.ranks[b] = rankInput{
-			number: app.Number, priority: app.Priority, closing: app.Closing,
-			share: s.cluster.shareOf(b.of(app.Held)), containers: app.Containers, timeHeld: app.timeHeld,
+		app.ranks[b] = rankInput{number: app.Number, priority: app.Priority, closing: app.Closing, timeHeld: app.timeHeld}
+		if app.Phase == Admitted { // Kept containers must not hold up the ApplicationMaster that they wait for.
+			app.ranks[b].share, app.ranks[b].containers = s.cluster.shareOf(b.of(app.Held)), app.Containers
 		}
 	}
 	if old.Phase != app.Phase || app.Phase == Queued && old.masterKind() != app.masterKind() {
 		s.dropGroups(app)
+		app.avoid, app.excluded, app.marked = nil, nil, nil
 		delete(s.allowances.limited, app.Number)
 		delete(s.preemption.notices, app.Number)
+		delete(s.preemption.marked, app.Number)
 		if app.Phase == Queued {
 			app.groups = []*requestGroup{
 				{app: app, kind: app.masterKind(), count: 1, requests: []*request{{Request: Request{Size: app.Master, Count: 1}}}},
@@ -184,9 +208,8 @@ func (s *Scheduler) updateApplication(app *application, description Application)
 	s.enqueue(app)
 }
 
-// SetRequests replaces what an admitted application asks for, in the order it
-// wants them met, and the nodes it would keep off.
-func (s *Scheduler) SetRequests(number uint64, requests []Request, avoid []string) {
+// SetDemand replaces what an admitted application asks for. It may reorder the requests.
+func (s *Scheduler) SetDemand(number uint64, demand Demand) {
 	app := s.applications[number]
 	if app == nil || app.Phase != Admitted {
 		return
@@ -200,18 +223,18 @@ func (s *Scheduler) SetRequests(number uint64, requests []Request, avoid []strin
 	s.dequeue(app)
 	s.dropGroups(app)
 	s.reservations.mayBeReady = s.reservations.mayBeReady || app.reservations > 0
-	app.avoid = nil
-	if len(avoid) > 0 {
-		app.avoid = make(map[string]bool, len(avoid))
+	app.avoid, app.excluded = newNodeSet(demand.Avoided), newNodeSet(demand.Excluded)
+	if byPriority := func(a, b Request) int { return cmp.Compare(b.Priority, a.Priority) }; !slices.IsSortedFunc(demand.Requests, byPriority) {
+		slices.SortStableFunc(demand.Requests, byPriority)
 	}
-	for _, name := range avoid {
-		app.avoid[name] = true
-	}
-	for _, spec := range requests {
+	for _, spec := range demand.Requests {
 		if spec.Count <= 0 {
 			continue
 		}
-		a := &request{Request: spec, nodes: s.cluster.resolve(spec.Preferred)}
+		a := &request{Request: spec}
+		if !spec.Strict {
+			a.nodes = s.cluster.resolve(spec.Preferred)
+		}
 		if before := earlier[a.ID]; before != nil && before.Count > 0 {
 			a.skippedAt, a.hasSkipped = before.skippedAt, before.hasSkipped
 		}
@@ -239,7 +262,7 @@ func (app *application) groupOfKind(k requestKind) *requestGroup {
 }
 
 func (app *application) groupOf(spec Request) *requestGroup {
-	k := requestKind{requirement: requirement{size: spec.Size, count: 1, label: app.Label}}
+	k := requestKind{requirement: requirement{size: spec.Size, count: 1, nodes: app.Nodes}, strict: spec.Strict}
 	if spec.Gang {
 		k.count = spec.Count
 	}
@@ -278,8 +301,8 @@ func (s *Scheduler) dequeue(app *application) {
 
 func (s *Scheduler) enqueue(app *application) {
 	for _, g := range app.groups {
-		if g.count > 0 && g.parkedAt == nil && s.allowances.withinLimit(g) {
-			s.backlog.add(g, s.queues.accountOf(g))
+		if g.parkedAt == nil {
+			s.locator.offer(g)
 		}
 	}
 	s.backlog.prune()

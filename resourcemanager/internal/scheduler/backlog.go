@@ -13,7 +13,7 @@ import (
 type requirement struct {
 	size  resource.Amount
 	count int
-	label string // Only nodes with it will do.
+	nodes Selector
 }
 
 // total saturates, since a gang of the largest containers would overflow.
@@ -27,13 +27,20 @@ func (n requirement) total() resource.Amount {
 // A requestKind is all that decides whether the cluster has a place for a container or a gang.
 type requestKind struct {
 	requirement
-	master, closing bool
-	task            requirement // What a master must leave room for.
+	master, closing, strict bool
+	task                    requirement // What a master must leave room for.
 }
 
-// compare orders the kinds of one application by size.
+// compare orders the kinds of one application by how hard they are to place.
 func (k requestKind) compare(other requestKind) int {
-	return cmp.Or(cmp.Compare(k.count, other.count), k.size.Compare(other.size))
+	switch {
+	case k.strict == other.strict:
+		return cmp.Or(cmp.Compare(k.count, other.count), k.size.Compare(other.size))
+	case k.strict:
+		return 1
+	default:
+		return -1
+	}
 }
 
 // A backlogEntry is a group's place in the backlog. It holds what the backlog is ordered by,
@@ -43,12 +50,12 @@ type backlogEntry struct {
 	group *requestGroup
 }
 
-// before puts an application's larger groups first, since they are harder to fit.
+// before orders one application's groups by priority, and then puts first those that are harder to place.
 func (t backlogEntry) before(other backlogEntry) bool {
 	if t.number != other.number {
 		return t.compare(other.sortKey) < 0
 	}
-	return other.group.kind.compare(t.group.kind) < 0
+	return cmp.Or(cmp.Compare(other.group.priority, t.group.priority), other.group.kind.compare(t.group.kind)) < 0
 }
 
 func (a *account) entryFor(g *requestGroup) backlogEntry {

@@ -35,6 +35,10 @@ func newCluster(capacities ...resource.Amount) *testCluster {
 	return c
 }
 
+func (c *testCluster) SetRequests(number uint64, requests []Request, avoid []string) {
+	c.SetDemand(number, Demand{Requests: requests, Avoided: avoid})
+}
+
 func (c *testCluster) schedule() []Placement {
 	placements := c.Schedule(c.now, 1<<30)
 	c.running = append(c.running, placements...)
@@ -98,7 +102,7 @@ func (c *testCluster) obey(duration time.Duration) (changes int) {
 		c.schedule()
 		changes += len(c.Rebalance(c.now))
 		c.freeAll(func(p Placement) bool {
-			limit := c.Limit(p.Application)
+			limit := c.Allowance(p.Application).Limit
 			return p.Request != 0 && limit != nil && !c.applications[p.Application].Held.Fits(*limit)
 		})
 	}

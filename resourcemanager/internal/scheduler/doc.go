@@ -8,11 +8,11 @@
 // # Data model
 //
 // A request asks for some containers of one size. Its kind is all that decides
-// whether there is room for it: the size, the gang size, the node label, and
-// whether it is for an ApplicationMaster.
+// whether there is room for it: the size, the gang size, the selector of nodes,
+// whether it is strict, and whether it is for an ApplicationMaster.
 //
 //	request       Count containers of one Size, with preferred nodes
-//	requestGroup  the requests of one application that are of one kind
+//	requestGroup  the requests of one application that are of one kind, by priority
 //	requestClass  the groups of one kind that are charged to one account
 //	account       the cluster, a queue, or one user within a queue
 //
@@ -27,7 +27,7 @@
 //
 //	queueTree     queues.go, order.go         which queue is next, and who in it
 //	admission     admission.go                whether an ApplicationMaster may start
-//	locator       locality.go                 which node, and how long to wait for a preferred one
+//	locator       locality.go, strict.go      which node, and how long to wait for a preferred one
 //	allowances    allowance.go, rebalance.go  who is asked to give containers back, for fairness
 //	preemption    preemption.go, victims.go   whose containers are killed, for a guarantee
 //	reservations  reservations.go             for whom room is kept as it comes free
@@ -49,6 +49,14 @@
 //  3. A container of B ends. The node offers 1 GiB, which unblocks {B, C} only. Left
 //     at that, A would never start, so the next Review reserves the node for A: room
 //     that comes free is no longer offered, and A is placed once there are 4 GiB.
+//
+// # Strict requests and excluded nodes
+//
+// Room that suits a class may not suit one group in it. That group is parked, and
+// the class goes on without it. A strict group waits under the names of its own nodes
+// and racks, so room elsewhere costs it nothing. No room is made or kept for a group
+// that its nodes could not hold, and no allowance is set for a strict one, since an
+// application that obeys it chooses the nodes to leave.
 //
 // # GPUs
 //

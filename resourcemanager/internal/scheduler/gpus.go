@@ -44,7 +44,7 @@ func (c *cluster) idleGPUsFor(n requirement) int {
 		return 0
 	}
 	var containers int64
-	for e := range c.poolOf(n.label).room.Covering(n.size) {
+	for e := range c.poolOf(n.nodes).room.Covering(n.size) {
 		if e.Value.Availability == Open {
 			containers += max(e.Value.free().GPUs, 0) / n.size.GPUs
 		}

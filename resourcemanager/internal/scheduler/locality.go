@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -25,6 +26,7 @@ type locator struct {
 	parked       map[locality]map[*requestGroup]struct{}
 	deadlines    *btree.BTreeG[*requestGroup]
 	pass         uint64 // Counts the calls to Schedule.
+	demoted      []*requestGroup
 }
 
 // A locality is where a parked group waits for room to come free.
@@ -38,33 +40,47 @@ type scope int
 const (
 	inCluster scope = iota
 	inRack
-	onNode
+	onNode // By name or by host.
+	strictly
 )
 
-var anywhere = locality{scope: inCluster}
+var (
+	anywhere = locality{scope: inCluster}
+	// No room comes free here. It only lets a review find the strict groups that are parked.
+	onItsOwnNodes = locality{scope: strictly}
+)
 
 // A nodeSearch looks for nodes on behalf of one group.
 type nodeSearch struct {
-	pool  *pool
-	size  resource.Amount
-	avoid map[string]bool
+	pool            *pool
+	size            resource.Amount
+	avoid, excluded nodeSet
+	// only is set if the search is for one strict request.
+	only *request
 }
 
-func (c *cluster) searchFor(g *requestGroup) nodeSearch {
-	return c.searchAvoiding(g.kind.requirement, g.app.avoid)
-}
-
-// searchAvoiding keeps off the avoided nodes only if the others could do.
-func (c *cluster) searchAvoiding(n requirement, avoid map[string]bool) nodeSearch {
-	find := nodeSearch{pool: c.poolOf(n.label), size: n.size, avoid: avoid}
-	if len(avoid) > 0 && len(find.spread(&find.pool.room, n.count)) == 0 {
+// searchFor keeps off the nodes that an application avoids only if the others could do.
+func (c *cluster) searchFor(app *application, n requirement, strict bool) nodeSearch {
+	find := nodeSearch{pool: c.poolOf(n.nodes), size: n.size, avoid: app.avoid, excluded: app.excluded}
+	if len(find.avoid) > 0 && (strict || len(find.spread(&find.pool.room, n.count)) == 0) {
 		find.avoid = nil
 	}
 	return find
 }
 
+// searchToReserve is for the nodes on which room is made or kept for g, which could be held.
+func (c *cluster) searchToReserve(g *requestGroup, n requirement) nodeSearch {
+	find := c.searchFor(g.app, n, g.kind.strict)
+	if g.kind.strict {
+		find.only = c.firstHoldable(g)
+	}
+	return find
+}
+
+func (f nodeSearch) skips(n *node) bool { return f.avoid.has(n) || f.excluded.has(n) }
+
 func (f nodeSearch) accepts(n *node) bool {
-	return n.Availability == Open && !f.avoid[n.Name] && n.isIn(f.pool)
+	return n.Availability == Open && !f.skips(n) && n.isIn(f.pool) && (f.only == nil || f.only.allows(n))
 }
 
 // spread returns a node for each of count containers, or nil if they do not all fit.
@@ -89,7 +105,7 @@ func (f nodeSearch) spreadOver(among *nodeIndex, leastGPUs, mostGPUs int64, coun
 		if e.Amount().GPUs > mostGPUs {
 			break
 		}
-		if !f.avoid[e.Value.Name] {
+		if !f.skips(e.Value) {
 			candidates = append(candidates, e)
 			if len(candidates) == count {
 				break
@@ -111,7 +127,7 @@ func (f nodeSearch) spreadOver(among *nodeIndex, leastGPUs, mostGPUs int64, coun
 // locateGang finds the nodes for a gang, given that the cluster has the room. If
 // some of that is on nodes it avoids, it parks g.
 func (lo *locator) locateGang(g *requestGroup) []*node {
-	find := lo.cluster.searchFor(g)
+	find := lo.cluster.searchFor(g.app, g.kind.requirement, g.kind.strict)
 	nodes := find.spread(&find.pool.free, g.kind.count)
 	if nodes == nil {
 		lo.park(g, []locality{anywhere}, 0)
@@ -120,25 +136,33 @@ func (lo *locator) locateGang(g *requestGroup) []*node {
 }
 
 // locate finds a node for one of g's requests, given that some node has the room. If
-// all would rather wait, it parks g.
+// all would rather wait, it parks g, and if all of one priority would, it demotes g.
 func (lo *locator) locate(g *requestGroup, now time.Duration) (*node, *request) {
-	find := lo.cluster.searchFor(g)
+	find := lo.cluster.searchFor(g.app, g.kind.requirement, g.kind.strict)
 	mostFree := find.mostFree(&find.pool.free)
 	if mostFree == nil {
 		lo.park(g, []locality{anywhere}, 0)
 		return nil, nil
 	}
+	if g.pass != lo.pass {
+		g.cursor, g.pass = 0, lo.pass
+	}
+	if g.kind.strict {
+		return lo.locateStrictly(g, find)
+	}
 	// On a busy cluster this is the one node with room, and whoever prefers it
 	// should have it.
 	if local := dropSatisfied(g.byNode[mostFree]); len(local) > 0 {
 		g.byNode[mostFree] = local
-		return mostFree, local[0]
-	}
-	if g.pass != lo.pass {
-		g.requests, g.cursor, g.pass = dropSatisfied(g.requests), 0, lo.pass
+		if local[0].Priority >= g.priority {
+			return mostFree, local[0]
+		}
 	}
 	for ; g.cursor < len(g.requests); g.cursor++ {
 		if a := g.requests[g.cursor]; a.Count > 0 {
+			if lo.demote(g, a) {
+				return nil, nil
+			}
 			if n := find.nodeFor(a, mostFree, now, lo.localityWait); n != nil {
 				return n, a
 			}
@@ -157,42 +181,72 @@ func dropSatisfied(requests []*request) []*request {
 
 func (f nodeSearch) mostFree(among *nodeIndex) *node {
 	for e := range among.Covering(f.size) {
-		if !f.avoid[e.Value.Name] {
+		if !f.skips(e.Value) {
 			return e.Value
 		}
 	}
 	return nil
 }
 
-// nodeFor returns the best node that a will settle for by now, or nil.
-func (f nodeSearch) nodeFor(a *request, mostFree *node, now, localityWait time.Duration) *node {
-	var local *node
-	worthWaiting := false
-	for _, n := range a.nodes {
+// bestOf returns the one of nodes to use, if any has the room, and whether any will have once its tasks end.
+func (f nodeSearch) bestOf(nodes []*node) (best *node, worthWaiting bool) {
+	for _, n := range nodes {
 		if !f.accepts(n) || !f.size.Fits(n.room()) {
 			continue
 		}
 		worthWaiting = true
-		if f.size.Fits(n.available) && (local == nil || fitindex.Precedes(n.available, local.available)) {
-			local = n
+		if f.size.Fits(n.available) && (best == nil || fitindex.Precedes(n.available, best.available)) {
+			best = n
 		}
 	}
+	return best, worthWaiting
+}
+
+// inRacks returns a node with room in the first of the racks to have one, or nil.
+func (f nodeSearch) inRacks(names iter.Seq[string]) *node {
+	for name := range names {
+		if r := f.pool.racks[name]; r != nil {
+			if n := f.mostFree(&r.free); n != nil {
+				return n
+			}
+		}
+	}
+	return nil
+}
+
+// racks yields those that the request prefers.
+func (a *request) racks(yield func(string) bool) {
+	if len(a.Racks) > 0 {
+		slices.Values(a.Racks)(yield)
+		return
+	}
+	for _, n := range a.nodes {
+		if !yield(n.Rack) {
+			return
+		}
+	}
+}
+
+// nodeFor returns the best node that a will settle for by now, or nil.
+func (f nodeSearch) nodeFor(a *request, mostFree *node, now, localityWait time.Duration) *node {
+	if len(a.nodes)+len(a.Racks) == 0 {
+		return mostFree
+	}
+	local, worthWaiting := f.bestOf(a.nodes)
 	if local != nil {
 		return local
 	}
 	if !a.hasSkipped {
 		a.skippedAt, a.hasSkipped = now, true
 	}
+	a.awaitsNodes = worthWaiting
 	if worthWaiting && now < a.skippedAt+localityWait {
 		return nil
 	}
-	for _, n := range a.nodes {
-		if r := f.pool.racks[n.Rack]; r != nil {
-			if neighbour := f.mostFree(&r.free); neighbour != nil {
-				return neighbour
-			}
-		}
+	if neighbour := f.inRacks(a.racks); neighbour != nil {
+		return neighbour
 	}
+	worthWaiting = worthWaiting || slices.ContainsFunc(a.Racks, func(name string) bool { return f.pool.racks[name] != nil })
 	if worthWaiting && now < a.skippedAt+2*localityWait {
 		return nil
 	}
@@ -209,15 +263,18 @@ func (lo *locator) parkForLocality(g *requestGroup, now time.Duration) {
 			continue
 		}
 		widens := a.skippedAt + lo.localityWait
-		racksWillDo := now >= widens
+		racksWillDo := now >= widens || !a.awaitsNodes
 		if racksWillDo {
 			widens += lo.localityWait
 		}
 		deadline = min(deadline, widens)
-		for _, n := range a.nodes {
-			if racksWillDo {
-				places = append(places, locality{inRack, n.Rack})
-			} else {
+		if racksWillDo {
+			for name := range a.racks {
+				places = append(places, locality{inRack, name})
+			}
+		}
+		if !racksWillDo || len(a.Racks) > 0 { // Its nodes need not lie in the racks that it names.
+			for _, n := range a.nodes {
 				places = append(places, locality{onNode, n.Name})
 			}
 		}
@@ -256,9 +313,38 @@ func (lo *locator) clearParking(g *requestGroup) {
 
 func (lo *locator) unpark(g *requestGroup) {
 	lo.clearParking(g)
-	if lo.allowances.withinLimit(g) {
+	lo.offer(g)
+}
+
+// offer puts g in the backlog if it may have more.
+func (lo *locator) offer(g *requestGroup) {
+	if g.count > 0 && lo.allowances.withinLimit(g) {
+		g.priority = g.requests[0].Priority
 		lo.backlog.add(g, lo.queues.accountOf(g))
 	}
+}
+
+// demote gives g the priority of a, if that is less, since the requests before a would rather wait. Other
+// groups of its application may then come first. It lasts until the next pass or placement.
+func (lo *locator) demote(g *requestGroup, a *request) (demoted bool) {
+	if a.Priority >= g.priority {
+		return false
+	}
+	lo.backlog.remove(g)
+	g.priority, lo.demoted = a.Priority, append(lo.demoted, g)
+	lo.backlog.add(g, lo.queues.accountOf(g))
+	return true
+}
+
+func (lo *locator) beginPass() {
+	lo.pass++
+	for _, g := range lo.demoted {
+		if g.class != nil {
+			lo.backlog.remove(g)
+			lo.offer(g)
+		}
+	}
+	lo.demoted = nil
 }
 
 func (lo *locator) unparkAt(places ...locality) {

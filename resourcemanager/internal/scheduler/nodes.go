@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/heddle/heddle/internal/cluster/resource"
@@ -25,7 +26,9 @@ const (
 type Node struct {
 	Name, Host, Rack string
 	Labels           []string
-	Availability     Availability
+	// Fronts has the addresses of its fronts, by name.
+	Fronts       map[string]string
+	Availability Availability
 	// Problem says why it is down, as in "is lost: it was silent for 10s".
 	Problem string
 	// ByMasters is the part of Used that ApplicationMasters hold.
@@ -45,7 +48,7 @@ type cluster struct {
 	nodes map[string]*node
 	hosts map[string][]*node
 	all   *pool
-	pools map[string]*pool // By label.
+	pools map[Selector]*pool
 	// These are sums over the usable nodes.
 	usable                 int
 	total, used, byMasters resource.Amount
@@ -61,21 +64,25 @@ type node struct {
 	memberships         []poolMember
 }
 
-// A pool is all the nodes, or those with one label.
+// A pool is the nodes of one selector.
 type pool struct {
+	selector Selector
 	free     nodeIndex // Open nodes, by what they have available.
 	room     nodeIndex // Usable nodes, by what ApplicationMasters leave of them.
 	capacity nodeIndex // Usable nodes, by their capacity.
 	down     nodeIndex // The others, likewise.
 	known    nodeIndex // All nodes, by their capacity.
 	racks    map[string]*rack
+	// usable counts those nodes, and available sums their offers.
+	usable    int
+	available resource.Amount
 
 	blockedOnFree classIndex
 }
 
 type rack struct {
 	free  nodeIndex
-	nodes int
+	nodes []*node
 }
 
 // A poolMember is a node's place in one pool.
@@ -85,16 +92,31 @@ type poolMember struct {
 	inFree, inRack, inRoom, inCapacity, inKnown fitindex.Entry[*node]
 }
 
-func newPool() *pool { return &pool{racks: map[string]*rack{}} }
+func newPool(nodes Selector) *pool { return &pool{selector: nodes, racks: map[string]*rack{}} }
 
-func (c *cluster) poolOf(label string) *pool {
-	if label == "" {
+// existingPool is nil if nothing has ever used the selector.
+func (c *cluster) existingPool(nodes Selector) *pool {
+	if nodes == "" {
 		return c.all
 	}
-	if c.pools[label] == nil {
-		c.pools[label] = newPool()
+	return c.pools[nodes]
+}
+
+func (c *cluster) poolOf(nodes Selector) *pool {
+	p := c.existingPool(nodes)
+	if p == nil {
+		p = newPool(nodes)
+		c.pools[nodes] = p
 	}
-	return c.pools[label]
+	return p
+}
+
+// offer is what the node could grant now.
+func (n *node) offer() resource.Amount {
+	if n.Availability != Open {
+		return resource.Amount{}
+	}
+	return n.available.Max(resource.Amount{})
 }
 
 func (n *node) isIn(p *pool) bool {
@@ -104,7 +126,8 @@ func (n *node) isIn(p *pool) bool {
 // SetNode adds a node or describes it anew.
 func (s *Scheduler) SetNode(description Node) {
 	n := s.cluster.nodes[description.Name]
-	if n != nil && (n.Host != description.Host || n.Rack != description.Rack || !slices.Equal(n.Labels, description.Labels)) {
+	if n != nil && (n.Host != description.Host || n.Rack != description.Rack ||
+		!slices.Equal(n.Labels, description.Labels) || !maps.Equal(n.Fronts, description.Fronts)) {
 		s.RemoveNode(n.Name)
 		n = nil
 	}
@@ -115,15 +138,16 @@ func (s *Scheduler) SetNode(description Node) {
 }
 
 func (c *cluster) addNode(description Node) *node {
-	n := &node{Node: Node{Name: description.Name}, memberships: make([]poolMember, 1+len(description.Labels))}
+	selectors := description.selectors()
+	n := &node{Node: Node{Name: description.Name}, memberships: make([]poolMember, len(selectors))}
 	blank := fitindex.Entry[*node]{Value: n}
-	for i, label := range append([]string{""}, description.Labels...) {
-		p := c.poolOf(label)
+	for i, selector := range selectors {
+		p := c.poolOf(selector)
 		if p.racks[description.Rack] == nil {
 			p.racks[description.Rack] = new(rack)
 		}
 		r := p.racks[description.Rack]
-		r.nodes++
+		r.nodes = append(r.nodes, n)
 		n.memberships[i] = poolMember{pool: p, rack: r, inFree: blank, inRack: blank, inRoom: blank, inCapacity: blank, inKnown: blank}
 		n.memberships[i].indexSize(n)
 	}
@@ -143,8 +167,8 @@ func (s *Scheduler) RemoveNode(name string) {
 		at := &n.memberships[i]
 		at.inKnown.Leave()
 		at.inCapacity.Leave()
-		at.rack.nodes--
-		if at.rack.nodes == 0 {
+		at.rack.nodes = slices.DeleteFunc(at.rack.nodes, func(other *node) bool { return other == n })
+		if len(at.rack.nodes) == 0 {
 			delete(at.pool.racks, n.Rack)
 		}
 	}
@@ -156,7 +180,7 @@ func (s *Scheduler) RemoveNode(name string) {
 }
 
 func (s *Scheduler) updateNode(n *node, description Node) {
-	old, oldAvailable := n.Node, n.available
+	old, oldAvailable, oldOffer, oldUsable := n.Node, n.available, n.offer(), s.cluster.usable
 	n.Node = description
 	n.available = n.free().Min(n.free().Minus(n.reserved).Max(resource.Amount{}))
 	s.cluster.addToTotals(old, -1)
@@ -170,12 +194,14 @@ func (s *Scheduler) updateNode(n *node, description Node) {
 			at.indexSize(n)
 		}
 		at.indexAvailable(n)
+		at.pool.available = at.pool.available.Plus(n.offer()).Minus(oldOffer)
+		at.pool.usable += s.cluster.usable - oldUsable
 		if hasMore {
 			unblock(&at.pool.blockedOnFree, n.available)
 		}
 	}
 	if hasMore {
-		s.locator.unparkAt(locality{onNode, n.Name}, locality{inRack, n.Rack}, anywhere)
+		s.locator.unparkAt(locality{onNode, n.Name}, locality{onNode, n.Host}, locality{inRack, n.Rack}, anywhere)
 	}
 	if roomChanged {
 		s.backlog.unblockForRoom(n.room().Max(resource.Amount{}))

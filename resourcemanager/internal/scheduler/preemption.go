@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -22,6 +23,8 @@ type preemption struct {
 	// the limits that follow for their applications.
 	markedAt map[uint64]time.Duration
 	notices  map[uint64]resource.Amount
+	// marked has each application's marked containers in order, its ApplicationMaster's aside.
+	marked map[uint64][]uint64
 }
 
 // A Container is one that preemption may choose.
@@ -55,7 +58,7 @@ func (s *Scheduler) Review(now time.Duration, limit int, containers iter.Seq[Con
 	p := &whatIf{Scheduler: s, containers: containers}
 	p.planForGuarantees(waiting)
 	evictions = s.preemption.giveNotice(p.marked, now)
-	s.allowances.findLabelUses(waiting, containers)
+	s.allowances.findPoolUses(waiting, containers)
 	s.allowances.findBesideIdleGPUs(waiting, containers)
 	s.admission.awaitCrowdedOut(now, waiting)
 	placements = s.reserveForLarge(now, waiting, s.fulfil(nil), limit)
@@ -66,7 +69,7 @@ func (s *Scheduler) Review(now time.Duration, limit int, containers iter.Seq[Con
 // hold, in the order in which they are served.
 func (s *Scheduler) waitingGroups() (waiting []*requestGroup) {
 	for _, class := range s.backlog.classes {
-		if !hasSlots(&s.cluster.poolOf(class.kind.label).capacity, class.kind.requirement) {
+		if !hasSlots(&s.cluster.poolOf(class.kind.nodes).capacity, class.kind.requirement) {
 			continue
 		}
 		left := maxGroupsPerReview
@@ -75,9 +78,9 @@ func (s *Scheduler) waitingGroups() (waiting []*requestGroup) {
 			return left > 0
 		})
 	}
-	for g := range s.locator.parked[anywhere] {
-		waiting = append(waiting, g)
-	}
+	waiting = slices.AppendSeq(waiting, maps.Keys(s.locator.parked[anywhere]))
+	waiting = slices.AppendSeq(waiting, maps.Keys(s.locator.parked[onItsOwnNodes]))
+	waiting = slices.DeleteFunc(waiting, func(g *requestGroup) bool { return g.isRestricted() && !s.cluster.couldHold(g) })
 	return s.queues.inOrder(waiting)
 }
 
@@ -104,7 +107,11 @@ func (qt *queueTree) inOrder(groups []*requestGroup) (ordered []*requestGroup) {
 // giveNotice asks for the marked containers back, and returns those whose time is up.
 func (pr *preemption) giveNotice(marked []*victim, now time.Duration) (evictions []Eviction) {
 	markedAt, notices := map[uint64]time.Duration{}, map[uint64]resource.Amount{}
+	pr.marked = map[uint64][]uint64{}
 	for _, v := range marked {
+		if !v.Master {
+			pr.marked[v.Application] = append(pr.marked[v.Application], v.ID)
+		}
 		since, again := pr.markedAt[v.ID]
 		if !again {
 			since = now
@@ -125,6 +132,9 @@ func (pr *preemption) giveNotice(marked []*victim, now time.Duration) (evictions
 			limit = limit.Min(v.keeps.held)
 		}
 		notices[v.Application] = limit
+	}
+	for _, ids := range pr.marked {
+		slices.Sort(ids)
 	}
 	pr.markedAt, pr.notices = markedAt, notices
 	return evictions
@@ -171,10 +181,14 @@ func (p *whatIf) planForGuarantees(waiting []*requestGroup) {
 		p.listVictims()
 		planned[leaf]++
 		c := &preemptionPlan{whatIf: p, group: g, leaf: leaf, searches: map[requirement]*victimSearch{}}
-		for left := g.count; left > 0 && len(p.reservations.list) < maxPreemptionReservations &&
+		wanted := g.count
+		if g.kind.strict {
+			wanted = p.cluster.firstHoldable(g).Count
+		}
+		for left := wanted; left > 0 && len(p.reservations.list) < maxPreemptionReservations &&
 			p.isShort(leaf, g.kind.total()); left -= g.kind.count {
 			if !c.makeRoom() {
-				failed[key] = true
+				failed[key] = !g.isRestricted()
 				failures[leaf]++
 				break
 			}

@@ -61,11 +61,11 @@ type load struct {
 }
 
 func (l *load) add(app *Application, sign int) {
+	l.used, l.containers = l.used.Plus(app.Held.Times(sign)), l.containers+app.Containers*sign
 	if app.Phase != Admitted {
 		return
 	}
-	l.used, l.byMasters = l.used.Plus(app.Held.Plus(app.Master).Times(sign)), l.byMasters.Plus(app.Master.Times(sign))
-	l.running, l.containers = l.running+sign, l.containers+app.Containers*sign
+	l.used, l.byMasters, l.running = l.used.Plus(app.Master.Times(sign)), l.byMasters.Plus(app.Master.Times(sign)), l.running+sign
 	if app.task().count > 0 {
 		l.working += sign
 	}
@@ -254,7 +254,7 @@ func (qt *queueTree) compareApplications(a, b *application, on basis) int {
 
 // compareGroups is an order only among groups of one basis, so a mixed list cannot be sorted by it.
 func (qt *queueTree) compareGroups(a, b *requestGroup) int {
-	return qt.compareApplications(a.app, b.app, basisOf(a.kind.size, b.kind.size))
+	return cmp.Or(qt.compareApplications(a.app, b.app, basisOf(a.kind.size, b.kind.size)), cmp.Compare(b.priority, a.priority))
 }
 
 // ceilingLimitedBy returns the lowest account whose ceiling keeps g waiting, or nil.

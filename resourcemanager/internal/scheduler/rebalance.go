@@ -66,7 +66,7 @@ func (s *Scheduler) newRebalancing(on basis, outcome *transfers) *rebalancing {
 		first := head.group
 		within := s.queues.ceilingLimitedBy(first)
 		if class.ready || !class.onFree.IsIndexed() && within == nil || !s.admission.mayStart(first) ||
-			!hasSlots(&s.cluster.poolOf(class.kind.label).room, class.kind.requirement) {
+			!hasSlots(&s.cluster.poolOf(class.kind.nodes).room, class.kind.requirement) {
 			continue
 		}
 		most := m.mostFor(class.kind.requirement, within)
@@ -104,10 +104,11 @@ func (m *rebalancing) mostFor(n requirement, within *account) int {
 }
 
 // addRecipient returns how many, up to most, g takes part for. It leaves out a gang
-// with no reservation, since what is given up for it might lie idle for ever.
+// with no reservation, and a group that could use few nodes or none, since what is
+// given up for those might lie idle for ever.
 func (m *rebalancing) addRecipient(g *requestGroup, within *account, most int) int {
 	left := min(g.count/g.kind.count-m.satisfied[g], most)
-	if left <= 0 || g.kind.count > 1 && g.app.reservations == 0 {
+	if left <= 0 || g.kind.count > 1 && g.app.reservations == 0 || g.kind.strict || g.isRestricted() && !m.cluster.couldHold(g) {
 		return 0
 	}
 	recipient := &participant{
@@ -198,15 +199,15 @@ func (m *rebalancing) transferAll() {
 	}
 	for _, leaf := range waiting {
 		pool, m.tries = 0, 0
-		// If the first recipient of a user, label and basis gets nothing, the others would not either.
+		// If the first recipient of a user, selector and basis gets nothing, the others would not either.
 		type scope struct {
 			within *account
-			label  string
+			nodes  Selector
 			basis  basis
 		}
 		closed := map[scope]bool{}
 		for recipient, ok := m.recipients[leaf].Min(); ok; recipient, ok = m.recipients[leaf].Min() {
-			if c := (scope{recipient.within, recipient.kind.label, recipient.kind.basis()}); closed[c] ||
+			if c := (scope{recipient.within, recipient.kind.nodes, recipient.kind.basis()}); closed[c] ||
 				!m.satisfy(recipient, &pool, m.donorInQueue) {
 				closed[c] = true
 				m.recipients[leaf].Delete(recipient)
@@ -215,22 +216,22 @@ func (m *rebalancing) transferAll() {
 	}
 }
 
-type labelUse struct {
+type poolUse struct {
 	application uint64
-	label       string
+	nodes       Selector
 }
 
-// findLabelUses notes who is on labelled nodes, which those with no label fill too.
-func (al *allowances) findLabelUses(waiting []*requestGroup, containers iter.Seq[Container]) {
-	al.labelUses = nil
-	if !slices.ContainsFunc(waiting, func(g *requestGroup) bool { return g.kind.label != "" }) {
+// findPoolUses notes who is on selected nodes, which those with no selector fill too.
+func (al *allowances) findPoolUses(waiting []*requestGroup, containers iter.Seq[Container]) {
+	al.poolUses = nil
+	if !slices.ContainsFunc(waiting, func(g *requestGroup) bool { return g.kind.nodes != "" }) {
 		return
 	}
-	al.labelUses = map[labelUse]bool{}
+	al.poolUses = map[poolUse]bool{}
 	for c := range containers {
 		if n := al.cluster.nodes[c.Node]; n != nil && !c.Master && !c.Ending {
-			for _, label := range n.Labels {
-				al.labelUses[labelUse{c.Application, label}] = true
+			for i := range n.memberships[1:] {
+				al.poolUses[poolUse{c.Application, n.memberships[1+i].pool.selector}] = true
 			}
 		}
 	}
@@ -242,8 +243,8 @@ func (m *rebalancing) helps(p, recipient *participant) bool {
 		(p.app.Held.GPUs > 0 || recipient.within == nil && !m.allowances.besideIdleGPUs[p.app.Number]) {
 		return false
 	}
-	label := recipient.kind.label
-	return p.app != recipient.app && (label == "" || label == p.app.Label || m.allowances.labelUses[labelUse{p.app.Number, label}]) &&
+	nodes := recipient.kind.nodes
+	return p.app != recipient.app && (nodes == "" || nodes == p.app.Nodes || m.allowances.poolUses[poolUse{p.app.Number, nodes}]) &&
 		(recipient.within == nil || recipient.within.contains(p.app.account))
 }
 

@@ -56,13 +56,33 @@ func (r *trial) isAllowed(app *application, more resource.Amount, countGPUs, sta
 		(!starting || !crowds(r.cluster.byMasters, r.cluster.total))
 }
 
-func hasLabel(n *node, label string) bool { return label == "" || slices.Contains(n.Labels, label) }
+func isSelected(n *node, nodes Selector) bool {
+	label, front := nodes.parts()
+	_, hasFront := n.Fronts[front]
+	return (label == "" || slices.Contains(n.Labels, label)) && (front == "" || hasFront)
+}
+
+func isAmong(n *node, set nodeSet) bool { return set[n.Name] || set[n.Host] || set[n.Rack] }
+
+func (r *trial) availableTo(app *application) (sum resource.Amount) {
+	useful := app.requested() == 0
+	for _, n := range r.cluster.nodes {
+		if n.Availability == Open && isSelected(n, app.Nodes) && !isAmong(n, app.excluded) {
+			sum = sum.Plus(n.free())
+			useful = useful || slices.ContainsFunc(app.groups, func(g *requestGroup) bool { return g.count > 0 && g.kind.size.Fits(n.free()) })
+		}
+	}
+	if !useful {
+		return resource.Amount{}
+	}
+	return sum
+}
 
 // fit reports whether all of wanted fit in what each node offers.
 func (r *trial) fit(wanted requirement, offers func(*node) resource.Amount) bool {
 	count := 0
 	for _, n := range r.cluster.nodes {
-		for room := offers(n); n.usable() && hasLabel(n, wanted.label) &&
+		for room := offers(n); n.usable() && isSelected(n, wanted.nodes) &&
 			count < wanted.count && wanted.size.Fits(room); room = room.Minus(wanted.size) {
 			count++
 		}
@@ -78,7 +98,7 @@ func (r *trial) hasPlace(g *requestGroup) bool {
 	if k.master {
 		oldest, _ := r.admission.admitted.Min()
 		return slices.ContainsFunc(slices.Collect(maps.Values(r.cluster.nodes)), func(n *node) bool {
-			return n.Availability == Open && k.size.Fits(n.free()) &&
+			return n.Availability == Open && isSelected(n, k.nodes) && k.size.Fits(n.free()) &&
 				!r.cluster.takesRoomOf(oldest, n, k) && r.fit(k.task, func(other *node) resource.Amount {
 				if other == n {
 					return n.room().Minus(k.size)
@@ -93,16 +113,21 @@ func (r *trial) hasPlace(g *requestGroup) bool {
 		}
 		return amount
 	}
-	hasChoice := r.fit(k.requirement, func(n *node) resource.Amount { return unless(g.app.avoid[n.Name], n.room()) })
+	hasChoice := !k.strict && r.fit(k.requirement, func(n *node) resource.Amount {
+		return unless(g.app.avoid[n.Name] || isAmong(n, g.app.excluded), n.room())
+	})
 	return r.allowances.withinLimit(g) && r.fit(k.requirement, func(n *node) resource.Amount {
-		return unless(n.Availability != Open || hasChoice && g.app.avoid[n.Name], n.free())
+		asked := slices.ContainsFunc(g.requests, func(a *request) bool {
+			return a.Count > 0 && (!a.Strict || isAmong(n, newNodeSet(slices.Concat(a.Preferred, a.Racks))))
+		})
+		return unless(n.Availability != Open || !asked || isAmong(n, g.app.excluded) || hasChoice && g.app.avoid[n.Name], n.free())
 	})
 }
 
-// isEasy reports whether w would take any node.
-func isEasy(g *requestGroup) bool {
-	return slices.ContainsFunc(g.requests, func(a *request) bool { return a.Count > 0 && len(a.nodes) == 0 })
-}
+func takesAnyNode(a *request) bool { return a.Count > 0 && len(a.Preferred)+len(a.Racks) == 0 }
+
+// isEasy reports whether g would take any node.
+func isEasy(g *requestGroup) bool { return slices.ContainsFunc(g.requests, takesAnyNode) }
 
 // due returns the application that is next among those that would take any node, if there is one.
 // It returns the first to want GPUs and the first to want none if either is closing, or if

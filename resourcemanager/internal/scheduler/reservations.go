@@ -125,8 +125,10 @@ func (s *Scheduler) fulfil(placements []Placement) []Placement {
 			if r.withTasks {
 				s.admission.protected = r.app
 			}
-			g.requests, g.pass = dropSatisfied(g.requests), 0
-			placements = s.place(placements, g, g.requests[0], r.nodes...)
+			if a := g.requestFor(r.nodes); a != nil { // Its demand may have changed since the review.
+				g.pass = 0
+				placements = s.place(placements, g, a, r.nodes...)
+			}
 		default:
 			at++
 		}
@@ -147,7 +149,7 @@ func (rs *reservations) isReady(r *reservation, g *requestGroup) bool {
 		}
 	}
 	return !g.kind.master || rs.admission.mayStart(g) &&
-		leavesRoom(&rs.cluster.poolOf(g.kind.task.label).room, r.nodes[0], g.kind.size, g.kind.task)
+		leavesRoom(&rs.cluster.poolOf(g.kind.task.nodes).room, r.nodes[0], g.kind.size, g.kind.task)
 }
 
 // reserveForLarge keeps room for the groups that smaller ones would overtake for ever.
@@ -166,7 +168,7 @@ func (s *Scheduler) reserveForLarge(now time.Duration, waiting []*requestGroup, 
 			continue
 		}
 		placements = s.serve(now, placements, limit, g)
-		if g.count == 0 {
+		if g.count == 0 || g.isRestricted() && !s.cluster.couldHold(g) {
 			continue
 		}
 		if r, shortfall := s.reservations.closestFit(g); r != nil && g.app.mayReserve(g.kind, shortfall, now) {
@@ -201,7 +203,7 @@ func (rs *reservations) closestFit(g *requestGroup) (_ *reservation, shortfall f
 		lacks float64
 	}
 	var slots []slot
-	find := rs.cluster.searchFor(g)
+	find := rs.cluster.searchToReserve(g, g.kind.requirement)
 	for e := range find.pool.room.Covering(g.kind.size) {
 		n := e.Value
 		if !find.accepts(n) || g.kind.master && !rs.admission.suitsMaster(n, g) {

@@ -39,7 +39,7 @@ type Placement struct {
 // New returns a scheduler with no nodes. A request waits localityWait for the
 // nodes it prefers, and as long again for their racks.
 func New(localityWait time.Duration, queues []*heddlev1.QueueSpec) *Scheduler {
-	c := &cluster{nodes: map[string]*node{}, hosts: map[string][]*node{}, all: newPool(), pools: map[string]*pool{}}
+	c := &cluster{nodes: map[string]*node{}, hosts: map[string][]*node{}, all: newPool(""), pools: map[Selector]*pool{}}
 	s := &Scheduler{
 		applications: map[uint64]*application{}, cluster: c, queues: &queueTree{cluster: c},
 		backlog: &backlog{classes: map[classKey]*requestClass{}}, allowances: &allowances{cluster: c, limited: map[uint64]*application{}},
@@ -66,7 +66,7 @@ func (s *Scheduler) Schedule(now time.Duration, limit int) []Placement {
 func (s *Scheduler) Reservations() int { return len(s.reservations.list) }
 
 func (s *Scheduler) prepare(now time.Duration) {
-	s.locator.pass++
+	s.locator.beginPass()
 	s.rescale()
 	s.queues.followCapacity()
 	s.locator.unparkDue(now)
@@ -89,7 +89,7 @@ func (s *Scheduler) serve(now time.Duration, placements []Placement, limit int, 
 }
 
 // find returns one of g's requests and a node for it, or one for each container of
-// a gang. If there is none it parks g or blocks its class, so that the next is tried.
+// a gang. If there is none it parks or demotes g or blocks its class, so that the next is tried.
 func (s *Scheduler) find(g *requestGroup, now time.Duration) (*request, []*node) {
 	if a := s.admission.masterLimitedBy(g); a != nil {
 		g.class.blockOnMasterLimit(a)
@@ -101,13 +101,12 @@ func (s *Scheduler) find(g *requestGroup, now time.Duration) (*request, []*node)
 	}
 	var n *node
 	var a *request
-	switch p := s.cluster.poolOf(g.kind.label); {
+	switch p := s.cluster.poolOf(g.kind.nodes); {
 	case g.kind.master:
 		n, a = s.admission.admit(g), g.requests[0]
 	case !hasSlots(&p.free, g.kind.requirement):
 		g.class.blockOnFree(p)
 	case g.kind.count > 1:
-		g.requests = dropSatisfied(g.requests)
 		return g.requests[0], s.locator.locateGang(g)
 	default:
 		n, a = s.locator.locate(g, now)
@@ -134,6 +133,8 @@ func (s *Scheduler) place(placements []Placement, g *requestGroup, a *request, n
 	}
 	a.Count -= len(nodes)
 	g.count -= len(nodes)
+	left := dropSatisfied(g.requests)
+	g.requests, g.cursor = left, max(g.cursor-(len(g.requests)-len(left)), 0)
 	if g.app.backoff.kind == g.kind {
 		g.app.backoff = reservationBackoff{}
 	}

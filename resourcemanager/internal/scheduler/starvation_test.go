@@ -26,7 +26,7 @@ func TestLabelledJobGetsRoomFromAnUnlabelledOne(t *testing.T) {
 	c.changeNode("node-1", func(n *Node) { n.Labels = []string{"ssd"} })
 	c.start(1, task, 1000)
 	c.schedule()
-	c.SetApplication(Application{Number: 2, Phase: Queued, Master: masterSize, Largest: task, Label: "ssd"})
+	c.SetApplication(Application{Number: 2, Phase: Queued, Master: masterSize, Largest: task, Nodes: "ssd"})
 	c.schedule()
 	c.SetRequests(2, []Request{{ID: 1, Size: task, Count: 2}}, nil)
 	c.live(20 * time.Second)

@@ -27,7 +27,7 @@ func (p *preemptionPlan) makeRoom() bool {
 	k, r := p.group.kind, p.reservations.newFor(p.group)
 	// Where other ApplicationMasters leave no room for its tasks, it cannot start
 	// before that too has been made.
-	crowdedOut := k.master && p.admission.masterNode(&p.cluster.all.room, p.group) == nil
+	crowdedOut := k.master && p.admission.masterNode(&p.cluster.poolOf(k.nodes).room, p.group) == nil
 	requirements := []requirement{k.requirement}
 	r.withTasks = crowdedOut
 	p.goal = k.total()
@@ -118,7 +118,7 @@ func (p *preemptionPlan) clearNode(each requirement, forMaster bool) *node {
 func (p *preemptionPlan) searchOf(each requirement) *victimSearch {
 	search := p.searches[each]
 	if search == nil {
-		search = &victimSearch{find: p.cluster.searchAvoiding(each, p.group.app.avoid), onNode: map[*node][]*victim{}}
+		search = &victimSearch{find: p.cluster.searchToReserve(p.group, each), onNode: map[*node][]*victim{}}
 		for e := range search.find.pool.capacity.Covering(each.size) {
 			if each.size.Fits(p.freeOn(e.Value)) {
 				search.free = append(search.free, e.Value)

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/heddle/heddle/internal/cluster/resource"
 )
@@ -46,12 +47,41 @@ func (s *Scheduler) Shortfall(number uint64) string {
 
 // isOnlyShort reports whether g is for more of what its application can go on without.
 func (s *Scheduler) isOnlyShort(g *requestGroup) bool {
-	return g.app.Containers > 0 && g.kind.count == 1 && hasSlots(&s.cluster.poolOf(g.kind.label).capacity, g.kind.requirement)
+	return g.app.Containers > 0 && g.kind.count == 1 && s.whyNever(g) == ""
+}
+
+// whyNever says why g would wait even if nothing else ran. It is empty if it would not.
+func (s *Scheduler) whyNever(g *requestGroup) string {
+	switch k := g.kind; {
+	case !hasSlots(&s.cluster.poolOf(k.nodes).capacity, k.requirement):
+		return s.cluster.whyNoFit(usableNodes, requirement{}, k.requirement) + s.cluster.downNodes()
+	case s.cluster.couldHold(g):
+	case k.strict:
+		return fmt.Sprintf("it insists on %s, where no node%s that it may use can hold %s%s",
+			g.requests[0].places(), k.nodes.qualifier(), k.requirement, s.cluster.downNodes())
+	default:
+		return fmt.Sprintf("it excludes the nodes that could hold %s%s", k.requirement, s.cluster.downNodes())
+	}
+	for a := g.app.account; a != nil; a = a.parent {
+		if reason := overCeiling(a, s.cluster.total, g.app.Master, g.kind.requirement); reason != "" {
+			return reason
+		}
+	}
+	return ""
+}
+
+// places names the first of the request's nodes and racks.
+func (a *request) places() string {
+	all := slices.Concat(a.Preferred, a.Racks)
+	if len(all) == 1 {
+		return fmt.Sprintf("%.80q", all[0])
+	}
+	return fmt.Sprintf("%.80q or %d other places", all[0], len(all)-1)
 }
 
 func (s *Scheduler) masterWaiting(g *requestGroup) string {
-	k := g.kind
-	if reason := s.cluster.whyNoFit(usableNodes, k.size, k.task); reason != "" {
+	k, p := g.kind, s.cluster.poolOf(g.kind.nodes)
+	if reason := s.cluster.whyNoFit(usableNodes, k.requirement, k.task); reason != "" {
 		return reason + s.cluster.downNodes()
 	}
 	switch limited, capped := s.admission.masterLimitedBy(g), s.queues.ceilingLimitedBy(g); {
@@ -60,12 +90,12 @@ func (s *Scheduler) masterWaiting(g *requestGroup) string {
 	case s.admission.mastersAtLimit(g, s.cluster.byMasters, s.cluster.total):
 		return fmt.Sprintf("ApplicationMasters may hold half of the cluster's %s, and %d running applications have %s of it",
 			s.cluster.total, s.admission.admitted.Len(), s.cluster.byMasters)
-	case s.admission.masterNode(&s.cluster.all.room, g) == nil:
+	case s.admission.masterNode(&p.room, g) == nil:
 		return fmt.Sprintf("another ApplicationMaster of %s would leave no room for tasks: those running hold %s of the cluster's %s",
 			k.size, s.cluster.byMasters, s.cluster.total)
 	case capped != nil && g.app.reservations == 0:
 		return s.atCeiling(capped, k)
-	case s.admission.masterNode(&s.cluster.all.free, g) == nil:
+	case s.admission.masterNode(&p.free, g) == nil:
 		return s.noRoom(g, "its ApplicationMaster of "+k.size.String())
 	default:
 		return ""
@@ -87,12 +117,13 @@ func (s *Scheduler) atCeiling(a *account, k requestKind) string {
 }
 
 func (s *Scheduler) taskWaiting(g *requestGroup) string {
-	p, k := s.cluster.poolOf(g.kind.label), g.kind
-	switch capped := s.queues.ceilingLimitedBy(g); {
-	case g.count == 0:
+	if g.count == 0 {
 		return ""
-	case !hasSlots(&p.capacity, k.requirement):
-		return s.cluster.whyNoFit(usableNodes, resource.Amount{}, k.requirement) + s.cluster.downNodes()
+	}
+	p, k := s.cluster.poolOf(g.kind.nodes), g.kind
+	switch never, capped := s.whyNever(g), s.queues.ceilingLimitedBy(g); {
+	case never != "":
+		return never
 	case !hasSlots(&p.room, k.requirement):
 		return fmt.Sprintf("ApplicationMasters hold %s of the cluster's %s, which leaves no node room for %s",
 			s.cluster.byMasters, s.cluster.total, k.requirement)
@@ -104,8 +135,10 @@ func (s *Scheduler) taskWaiting(g *requestGroup) string {
 		return s.atCeiling(capped, k)
 	case capped != nil || !hasSlots(&p.free, k.requirement):
 		return s.noRoom(g, k.String())
+	case g.parkedAt != nil && k.strict:
+		return fmt.Sprintf("it insists on %s, where no node has %s free", s.cluster.firstHoldable(g).places(), k.size)
 	case g.parkedAt != nil && g.deadline == 0:
-		return fmt.Sprintf("only nodes that it avoids (%d) have %s free", len(g.app.avoid), k.size)
+		return fmt.Sprintf("only nodes that it avoids (%d) have %s free", len(g.app.avoid)+len(g.app.excluded), k.size)
 	default:
 		return ""
 	}
@@ -116,13 +149,6 @@ func (n requirement) String() string {
 		return fmt.Sprintf("a gang of %d containers of %s", n.count, n.size)
 	}
 	return "a container of " + n.size.String()
-}
-
-func labelled(n requirement) string {
-	if n.label == "" {
-		return ""
-	}
-	return " labelled " + n.label
 }
 
 func (s *Scheduler) noRoom(g *requestGroup, what string) string {
@@ -148,7 +174,7 @@ func (s *Scheduler) tooFewGPUs(g *requestGroup) string {
 		return ""
 	}
 	var free, containers int64
-	for e := range s.cluster.poolOf(n.label).room.Covering(resource.Amount{GPUs: 1}) {
+	for e := range s.cluster.poolOf(n.nodes).room.Covering(resource.Amount{GPUs: 1}) {
 		if here := max(e.Value.free().GPUs, 0); e.Value.Availability == Open {
 			free, containers = free+here, containers+here/n.size.GPUs
 		}
@@ -160,7 +186,7 @@ func (s *Scheduler) tooFewGPUs(g *requestGroup) string {
 	if n.count > 1 {
 		reason = fmt.Sprintf("too few GPUs are free: it needs %d for each of %d containers", n.size.GPUs, n.count)
 	}
-	reason += fmt.Sprintf(", and the nodes%s have %d free", labelled(n), free)
+	reason += fmt.Sprintf(", and the nodes%s have %d free", n.nodes.qualifier(), free)
 	if leaf := g.app.account.leaf; len(s.queues.leaves) > 1 {
 		reason += fmt.Sprintf("; %s holds %d and is guaranteed %s", leaf, leaf.used.GPUs, percent(leaf.spec.GetGuarantee()))
 		if s.wouldPassGuarantee(g) {
@@ -171,9 +197,9 @@ func (s *Scheduler) tooFewGPUs(g *requestGroup) string {
 }
 
 func (s *Scheduler) tooLittleRoom(g *requestGroup, what string) string {
-	lack := "no node" + labelled(g.kind.requirement) + " has room"
+	lack := "no node" + g.kind.nodes.qualifier() + " has room"
 	if g.kind.count > 1 {
-		lack = "the nodes" + labelled(g.kind.requirement) + " lack room"
+		lack = "the nodes" + g.kind.nodes.qualifier() + " lack room"
 	}
 	reason := fmt.Sprintf("%s for %s: %s of the cluster's %s are in use", lack, what, s.cluster.used, s.cluster.total)
 	if s.cluster.idleGPUsFor(g.kind.requirement) > 0 {

@@ -65,6 +65,9 @@ func TestEveryFormatsLogAndSnapshotGiveTheSameState(t *testing.T) {
 		if format >= 2 && string(app.SealedSecret) != "sealed" {
 			t.Errorf("format %d: an application's secret is lost", format)
 		}
+		if format >= 2 && (len(restored.reservedBy["bob"]) != 1 || restored.Node("d").Ref.GetFronts()["web"] != "host:2") {
+			t.Errorf("format %d: a reservation or a node's front is lost", format)
+		}
 		if !restored.Node("b").Draining || !replayed.Node("b").Draining {
 			t.Errorf("format %d: a late try of an earlier change has undone a drain", format)
 		}
@@ -150,6 +153,12 @@ func recordFixture(t *testing.T) {
 	s.do(`expire {}`)
 	s.want(codes.FailedPrecondition, "%s", s.keyed("weekly", "two"))
 	s.want(codes.ResourceExhausted, "%s", strings.Replace(s.submission("over", ""), "limit: 3", "limit: 3 user_limit: 2", 1))
+	s.do(`join {node: "d" hello {state_id: "first" address: "host:1" fronts {key: "web" value: "host:2"}}}`)
+	kept := s.startKeeping()
+	s.end(kept.Master, "EXITED")
+	s.startMaster(kept, codes.OK)
+	s.do(`decide {%s decision {verdict: VERDICT_ABORT killed: true}}`, live(kept))
+	s.do(`reserve {user: "bob"}`)
 
 	var log bytes.Buffer
 	for _, command := range s.log {
