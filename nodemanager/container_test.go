@@ -3,6 +3,7 @@ package nodemanager_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -114,7 +115,7 @@ func TestMasterStartsWithoutATokenAndKnowsItsContext(t *testing.T) {
 	got, want := new(heddlev1.ContainerContext), &heddlev1.ContainerContext{
 		Container: grant, ResourceManagers: []string{r.Address},
 		Credentials: []byte("secret"), ServedDir: served, AllServedDirs: []string{served},
-		ListenHost: "127.0.0.1",
+		ListenHost: "127.0.0.1", LogDir: filepath.Join(served, "..", "1", "logs"),
 	}
 	r.must(proto.Unmarshal([]byte(r.log(grant, heddlev1.LogStream_LOG_STREAM_STDOUT)), got))
 	if !proto.Equal(got, want) {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"net"
 	"strconv"
+	"strings"
 
 	"github.com/heddle/heddle/nodemanager/internal/front"
 )
@@ -56,6 +57,12 @@ func (n *node) openFront() (err error) {
 	}
 	if n.config.OpenYARN == nil {
 		return errors.New("yarn.listen is set, but this program was built without the YARN front: set Config.OpenYARN")
+	}
+	for _, dir := range n.config.WorkDirs {
+		// Frameworks put these paths in lists and shell commands, unquoted.
+		if at := strings.IndexAny(dir, " \t\n,:;&|<>()$`'\"\\*?"); at >= 0 {
+			return fmt.Errorf("YARN's frameworks cannot work in %s, since its path has %q: change workDirs", dir, dir[at])
+		}
 	}
 	if n.front, err = n.config.OpenYARN(n.config); err != nil {
 		return fmt.Errorf("yarn: %w", err)

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -55,10 +56,25 @@ func TestMain(m *testing.M) {
 		}
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
+	case "many-threads":
+		runAmongThreads(os.Args[2:])
 	case "touch", "reserve", "map-file":
 		holdMemory(role[0], role[1])
 	}
 	os.Exit(m.Run())
+}
+
+// runAmongThreads starts as many threads as a JVM has, and then a command.
+func runAmongThreads(command []string) {
+	for range 200 {
+		go func() {
+			runtime.LockOSThread()
+			time.Sleep(patience)
+		}()
+	}
+	time.Sleep(200 * time.Millisecond) // For the shim to look while there is no child.
+	fmt.Println(exec.Command(command[0], command[1:]...).Run())
+	syscall.Exit(0)
 }
 
 // holdMemory takes 256MiB of address space, then says so and waits for a file.

@@ -86,6 +86,12 @@ func TestMemoryOfTheWholeTreeIsLimited(t *testing.T) {
 	}
 }
 
+func TestAProcessWithManyThreadsCountsOnceAndSoDoItsChildren(t *testing.T) {
+	r := startRig(t)
+	r.wantExit(r.launchWithin(128*units.MiB, `"$SELF" many-threads true`), exited, 0)
+	r.wantExit(r.launchWithin(128*units.MiB, `"$SELF" many-threads "$SELF" touch never`), outOfMemory, 128+9)
+}
+
 func TestOnlyRealMemoryCounts(t *testing.T) {
 	r := startRig(t)
 	for how, limit := range map[string]units.Bytes{"reserve": 128 * units.MiB, "map-file": 128 * units.MiB, "touch": 512 * units.MiB} {

@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"log/slog"
 	"maps"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -31,6 +31,7 @@ import (
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
 	"github.com/heddle/heddle/internal/yarnlaunch/nodetoken"
 	"github.com/heddle/heddle/nodemanager"
+	nodeyarn "github.com/heddle/heddle/nodemanager/yarn"
 )
 
 // A yarnRig plays a Java ApplicationMaster, and the one in Go that makes its tokens.
@@ -103,7 +104,8 @@ func (r *yarnRig) stopWith(login token.Token, grant *heddlev1.Grant) error {
 
 func (r *yarnRig) statusWith(login token.Token, grant *heddlev1.Grant) (*yarnpb.ContainerStatus, error) {
 	var response yarnpb.GetContainerStatusesResponse
-	err := r.call(login, "getContainerStatuses", &yarnpb.GetContainerStatusesRequest{ContainerId: []*yarnpb.ContainerId{idOf(grant)}}, &response)
+	request := &yarnpb.GetContainerStatusesRequest{ContainerId: []*yarnpb.ContainerId{idOf(grant)}}
+	err := r.call(login, "getContainerStatuses", request, &response)
 	if err := firstFailure(err, response.GetFailedRequests()); err != nil {
 		return nil, err
 	}
@@ -158,8 +160,8 @@ func TestAYARNContainerRunsAsOnYARN(t *testing.T) {
 		cat data; test -f $LOG_DIRS/stderr || exit 2
 		for dir in $(echo $LOCAL_DIRS | tr , ' '); do test -w $dir && echo writable; done; env | grep -c HEDDLE_`,
 		r.resource("data", "fetched\n", 0o644)))
-	want := fmt.Sprintf("container_1_0001_01_000001 %s ada %s %[2]s %s\nfetched\nwritable\nwritable\n1", r.hello.GetFronts()[yarn.Front], r.dir,
-		base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, r.shufflePort)))
+	want := fmt.Sprintf("container_1_0001_01_000001 %s ada %s %[2]s %s\nfetched\nwritable\nwritable\n1", r.hello.GetFronts()[yarn.Front],
+		r.dir, base64.StdEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, r.shufflePort)))
 	if got := r.stdout(grant); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -269,7 +271,7 @@ func sign(key, text string) string {
 func (r *yarnRig) fetch(key, query string) (int, string) {
 	r.Helper()
 	port := fmt.Sprint(r.shufflePort)
-	request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "http://"+net.JoinHostPort("127.0.0.1", port)+"/mapOutput?"+query, nil)
+	request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "http://127.0.0.1:"+port+"/mapOutput?"+query, nil)
 	r.must(err)
 	hash := sign(key, port+"/mapOutput?"+query)
 	request.Header, request.Close = http.Header{"UrlHash": {hash}, "name": {"mapreduce"}, "version": {"1.0.0"}}, true
@@ -411,4 +413,21 @@ func TestResourcesAreCachedForAUserWithinTheLimit(t *testing.T) {
 		t.Errorf("the container that held a file got %q", got)
 	}
 	r.eventually("the large file is evicted", func() bool { return cached("large") == 0 })
+}
+
+func TestAFrontThatCouldNotWorkIsRefused(t *testing.T) {
+	r := newRig(t)
+	for words, change := range map[string]func(*nodemanager.Config){
+		"would do nothing":    func(c *nodemanager.Config) { c.YARN = nodemanager.YARNConfig{JavaHome: r.dir} },
+		"not a host and port": func(c *nodemanager.Config) { c.YARN.Listen = "true" },
+		"another port":        func(c *nodemanager.Config) { c.YARN.Listen, c.YARN.ShufflePort = "127.0.0.1:7712", 7712 },
+		"hadoopHome, or else": func(c *nodemanager.Config) { c.YARN.HadoopHome = r.path("missing") },
+		"its path has ','":    func(c *nodemanager.Config) { c.WorkDirs = []string{r.path("a,b")} },
+		"set Config.OpenYARN": func(c *nodemanager.Config) { c.OpenYARN = nil },
+	} {
+		config := r.config
+		config.YARN.Listen, config.OpenYARN, config.Logger = "127.0.0.1:0", nodeyarn.Open, slog.New(slog.DiscardHandler)
+		change(&config)
+		wantException(t, "Run", nodemanager.Run(r.Context(), config), words)
+	}
 }

@@ -127,7 +127,8 @@ func TestTheShellExpandsWhatFrameworksExpectItTo(t *testing.T) {
 	r.want(launchOf(`echo $LIB $X $Y`, []string{"LIB=own:$LIB", "X=x$Y", "Y=y$X"}), "own:node xy y")
 	// Spark's escaping of: it's "$HOME" \
 	r.want(launchOf(`printf %s 'it'\''s \"\$HOME\" \\'`, nil), `it's "$HOME" \`)
-	r.want(launchOf(`test <LOG_DIR> = $LOG_DIRS -a -d tmp && echo $CONTAINER_ID $USER`, []string{"USER=root"}), "container_1_0001_02_000005 ada")
+	r.want(launchOf(`test <LOG_DIR> = $LOG_DIRS -a -d tmp && echo $CONTAINER_ID $USER`, []string{"USER=root"}),
+		"container_1_0001_02_000005 ada")
 	launch := launchOf(`echo $HEDDLE_YARN_SECRETS$HADOOP_TOKEN; printenv HEDDLE_GIVEN`, []string{"HEDDLE_GIVEN=replaced"})
 	launch.Environment = map[string]string{"HEDDLE_GIVEN": "$(as it is)"}
 	r.want(launch, "$(as it is)")
@@ -232,15 +233,20 @@ func TestContainersGetTheNodesSiteFilesWithoutItsKeys(t *testing.T) {
 	if got := load().Get(protection); got != "authentication,privacy" {
 		t.Errorf("with no site files, the protection is %q", got)
 	}
-	r.write("site/core-site.xml", site("fs.defaultFS=hdfs://a&b", protection+"=integrity", "fs.s3a.secret.key=x", "fs.s3a.bucket.b.access.key=x"))
+	r.write("site/core-site.xml",
+		site("fs.defaultFS=hdfs://a&b", protection+"=integrity", "fs.s3a.secret.key=x", "fs.s3a.bucket.b.access.key=x"))
 	r.write("site/yarn-site.xml", site("yarn.resourcemanager.ha.enabled=true", "yarn.resourcemanager.scheduler.address=old:8030"))
-	r.variables["HADOOP_CONF_DIR"] = filepath.Dir(r.write("site/mapred-site.xml", site("linked=${fs.defaultFS}")))
+	r.variables["HADOOP_CONF_DIR"] = filepath.Dir(r.write("site/mapred-site.xml",
+		site("copied=${fs.defaultFS}", "mapreduce.jobhistory.address=old:1")))
+	r.write("site/log4j.properties", "linked")
+	r.want(launchOf("cat $HADOOP_CONF_DIR/log4j.properties", nil), "linked")
 	c := load()
 	var got []string
 	for _, name := range c.Names() {
 		got = append(got, name+"="+c.Get(name))
 	}
-	const want = "[fs.defaultFS=hdfs://a&b hadoop.rpc.protection=integrity,privacy linked=hdfs://a&b yarn.resourcemanager.scheduler.address=master:1]"
+	const want = "[copied=hdfs://a&b fs.defaultFS=hdfs://a&b hadoop.rpc.protection=integrity,privacy " +
+		"yarn.resourcemanager.scheduler.address=master:1]"
 	if fmt.Sprint(got) != want {
 		t.Errorf("got %v", got)
 	}
@@ -270,6 +276,7 @@ func TestS3IsReadWithTheJobsKeysAlone(t *testing.T) {
 	r.want(launchOf("cat object", []string{"AWS_ACCESS_KEY_ID=variable", "AWS_SECRET_ACCESS_KEY=x"}, object), "variable")
 	r.want(launchOf("cat object", nil, object, r.file("job.xml", site("fs.s3a.access.key=setting", "fs.s3a.secret.key=x"))), "setting")
 	launch := launchOf("cat object", nil, object)
-	launch.Context.Tokens = token.Credentials{Secrets: map[string][]byte{"fs.s3a.access.key": []byte("secret"), "fs.s3a.secret.key": {1}}}.Marshal()
+	secrets := map[string][]byte{"fs.s3a.access.key": []byte("secret"), "fs.s3a.secret.key": []byte("x")}
+	launch.Context.Tokens = token.Credentials{Secrets: secrets}.Marshal()
 	r.want(launch, "secret")
 }

@@ -14,10 +14,10 @@ import (
 const protection = "hadoop.rpc.protection"
 
 // rewrittenSites are copied with changes. The node's other files are linked.
-var rewrittenSites = []conf.Site{conf.Core, conf.HDFS, conf.YARN}
+var rewrittenSites = []conf.Site{conf.Core, conf.HDFS, conf.Mapred, conf.YARN}
 
 // writeSite makes dir a container's HADOOP_CONF_DIR. It has what the node's has, if there is one, but no S3 keys
-// and nothing that leads to a YARN ResourceManager. It adds what is needed to reach Heddle.
+// and nothing that leads to YARN's ResourceManager or history server. It adds what is needed to reach Heddle.
 func writeSite(dir, nodeDir string) error {
 	var entries []os.DirEntry
 	err := os.Mkdir(dir, 0o700)
@@ -72,5 +72,6 @@ func withPrivacy(site []conf.Property) string {
 func withheld(p conf.Property) bool {
 	name := p.Name
 	isKey := strings.HasSuffix(name, ".access.key") || strings.HasSuffix(name, ".secret.key") || strings.HasSuffix(name, ".session.token")
-	return name == protection || strings.HasPrefix(name, "yarn.resourcemanager.") || strings.HasPrefix(name, s3Prefix) && isKey
+	ofYARN := strings.HasPrefix(name, "yarn.resourcemanager.") || strings.HasPrefix(name, "mapreduce.jobhistory.")
+	return name == protection || ofYARN || strings.HasPrefix(name, s3Prefix) && isKey
 }

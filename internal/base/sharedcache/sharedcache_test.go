@@ -29,7 +29,8 @@ func writeData(folder string) error { return os.WriteFile(filepath.Join(folder, 
 func TestManyHoldersShareOneFill(t *testing.T) {
 	dir := newCache(t).Name()
 	failure := errors.New("cut short")
-	if _, err := Get(t.Context(), dir, "key", 1, func(folder string) error { return errors.Join(writeData(folder), failure) }); !errors.Is(err, failure) {
+	fail := func(folder string) error { return errors.Join(writeData(folder), failure) }
+	if _, err := Get(t.Context(), dir, "key", 1, fail); !errors.Is(err, failure) {
 		t.Fatalf("got %v", err)
 	}
 	var fills atomic.Int32

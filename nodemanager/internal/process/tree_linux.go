@@ -3,7 +3,9 @@ package process
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -12,10 +14,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Each thread has its own list of children, and a JVM has hundreds of threads. So to measure memory, the
+// children of a process with more than manyThreads are remembered for perThread each, up to a second.
+const (
+	manyThreads = 32
+	perThread   = 5 * time.Millisecond
+)
+
 // A Tree is all that descends from the calling process.
 type Tree struct {
 	// Some kernels are built without the lists of each thread's children.
 	listsChildren bool
+	remembered    map[int]listing
+}
+
+type listing struct {
+	children []int
+	until    time.Time
 }
 
 // NewTree makes the caller the parent of its orphaned descendants, so that none
@@ -25,7 +40,7 @@ func NewTree() (*Tree, error) {
 		return nil, fmt.Errorf("become a subreaper: %w", err)
 	}
 	_, err := os.Stat("/proc/thread-self/children")
-	return &Tree{listsChildren: err == nil}, nil
+	return &Tree{listsChildren: err == nil, remembered: map[int]listing{}}, nil
 }
 
 // Interval is how often the tree can be measured at little cost.
@@ -38,6 +53,7 @@ func (t *Tree) Interval() time.Duration {
 
 // Signal signals every member, and reports whether there was any.
 func (t *Tree) Signal(signal syscall.Signal) bool {
+	clear(t.remembered)
 	members := t.members()
 	for _, pid := range members {
 		Identify(pid).Signal(signal)
@@ -47,10 +63,11 @@ func (t *Tree) Signal(signal syscall.Signal) bool {
 
 // members lists parents before their children.
 func (t *Tree) members() []int {
+	maps.DeleteFunc(t.remembered, func(_ int, l listing) bool { return time.Now().After(l.until) })
 	pids := []int{os.Getpid()}
 	if t.listsChildren {
 		for i := 0; i < len(pids); i++ {
-			pids = append(pids, children(pids[i])...)
+			pids = append(pids, t.children(pids[i])...)
 		}
 	} else {
 		for _, id := range family(all(), func(p entry) bool { return p.parent == pids[0] }) {
@@ -60,7 +77,11 @@ func (t *Tree) members() []int {
 	return pids[1:]
 }
 
-func children(pid int) []int {
+func (t *Tree) children(pid int) []int {
+	if known, ok := t.remembered[pid]; ok {
+		// A child may have ended, and its number gone to a stranger.
+		return slices.DeleteFunc(slices.Clone(known.children), func(child int) bool { return int(field(readStatus(child), "PPid")) != pid })
+	}
 	var pids []int
 	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid)) // It may have ended.
 	for _, thread := range threads {
@@ -71,7 +92,16 @@ func children(pid int) []int {
 			}
 		}
 	}
+	// The caller's own children include its orphans, which must never be missed.
+	if len(threads) > manyThreads && pid != os.Getpid() {
+		t.remembered[pid] = listing{pids, time.Now().Add(min(time.Duration(len(threads))*perThread, time.Second))}
+	}
 	return pids
+}
+
+func readStatus(pid int) []byte {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // It may have ended.
+	return status
 }
 
 // Memory is the members' resident memory, without the pages of files, which the
@@ -81,7 +111,7 @@ func (t *Tree) Memory(limit int64) int64 {
 	resident := map[int]int64{}
 	var total int64
 	for _, pid := range t.members() {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // It may have ended.
+		status := readStatus(pid)
 		if parent := int(field(status, "PPid")); resident[parent] == 0 || !shareMemory(parent, pid) {
 			resident[pid] = (field(status, "RssAnon") + field(status, "RssShmem")) << 10
 			total += resident[pid]

@@ -4,6 +4,7 @@
 //	node.lock                     held while a NodeManager runs
 //	credentials.pem               the node's credentials, once they are renewed
 //	resourcemanagers.checked      the addresses of those added to the cluster
+//	yarn-ports.json               the free ports that the YARN front has taken
 //	containers/ID/container.json  a container whose token is spent
 //	containers/ID/files/          the ends of the files in its log folder, once it has ended
 //	containers/ID/...             the files of its shim
