@@ -11,6 +11,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/streaming"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/runmaster"
+	"github.com/heddle/heddle/internal/yarnmaster"
 	"github.com/heddle/heddle/nodemanager/yarn"
 )
 
@@ -21,6 +22,7 @@ func main() {
 	yarn.Init()
 	jobmain.Serve(map[string]task.Loader{streaming.ProgramName: streaming.Load})
 	runmaster.Serve()
+	yarnmaster.Serve()
 	jobs := registerBundledJobs()
 	os.Exit(cli.Report(os.Stderr, "heddle", cli.Execute(context.Background(), rootCommand(jobs), os.Args[1:])))
 }

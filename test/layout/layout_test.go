@@ -35,7 +35,7 @@ var groups = []group{
 	{[]string{"mrappmaster"}, masters},
 	{[]string{"internal/runmaster"}, slices.Concat(masters, []string{"internal/mr"})},
 	{[]string{"internal/yarnmaster"}, []string{"internal/mr"}},
-	{[]string{"internal/yarnlaunch"}, []string{"internal/mr"}},
+	{[]string{"internal/yarnlaunch", "internal/yarnhistory"}, []string{"internal/mr"}},
 	{folders: []string{"internal/mr"}},
 	{folders: []string{"api"}},
 	{folders: []string{"internal/cluster"}},

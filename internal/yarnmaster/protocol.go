@@ -1,0 +1,116 @@
+package yarnmaster
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"time"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/hadoop/ipc"
+	"github.com/heddle/heddle/internal/hadoop/ipc/token"
+	"github.com/heddle/heddle/internal/hadoop/yarn"
+	"github.com/heddle/heddle/internal/hadoop/yarnpb"
+)
+
+// newServer returns the server of the master protocol, and the one token that it takes until ctx ends.
+func (a *attempt) newServer(ctx context.Context) (*ipc.Server[struct{}], token.Token) {
+	own := newToken(a.own)
+	server := ipc.NewServer(soleToken{own, ctx.Done()}, slog.Default())
+	server.Observe = func(call ipc.Outcome[struct{}]) {
+		if call.Request != nil {
+			notify(a.heard)
+		}
+	}
+	ipc.Handle(server, yarn.MasterProtocol, "registerApplicationMaster", a.register)
+	ipc.Handle(server, yarn.MasterProtocol, "allocate", a.allocate)
+	ipc.Handle(server, yarn.MasterProtocol, "finishApplicationMaster",
+		// A decision that has been proposed is waited for, even if Java hangs up.
+		func(_ context.Context, _ struct{}, request *yarnpb.FinishApplicationMasterRequest) (*yarnpb.FinishApplicationMasterResponse, error) {
+			return a.unregister(ctx, request)
+		})
+	return server, own
+}
+
+// newToken has the identifier that Java expects: a message whose first field is the attempt.
+func newToken(own *heddlev1.Container) token.Token {
+	attempt, _ := proto.Marshal(yarn.AttemptProto(own.GetApplicationId(), own.GetAttempt())) // It has only numbers.
+	identifier := protowire.AppendBytes(protowire.AppendTag(nil, 1, protowire.BytesType), attempt)
+	return token.Token{Kind: yarn.MasterTokenKind, Identifier: identifier, Password: []byte(rand.Text())}
+}
+
+type soleToken struct {
+	token.Token
+	over <-chan struct{}
+}
+
+func (t soleToken) Password(identifier []byte) ([]byte, error) {
+	if !bytes.Equal(identifier, t.Identifier) {
+		return nil, errors.New("it is not this attempt's")
+	}
+	return t.Token.Password, nil
+}
+
+func (t soleToken) Caller(context.Context, []byte) (struct{}, error) {
+	select {
+	case <-t.over:
+		return struct{}{}, errAttemptOver
+	default:
+		return struct{}{}, nil
+	}
+}
+
+// errAttemptOver makes Java quit, and leave its staging folder to any successor.
+var errAttemptOver = ipc.Errorf(yarn.AttemptNotFound, "this attempt has been replaced, or its application is over")
+
+func (a *attempt) register(_ context.Context, _ struct{},
+	request *yarnpb.RegisterApplicationMasterRequest) (response *yarnpb.RegisterApplicationMasterResponse, err error) {
+	a.change(func() {
+		response, err = a.allocator.Register(request, time.Now())
+		if err == nil {
+			response.ClientToAmTokenMasterKey = a.clientKey
+			a.status.register(request)
+		}
+	})
+	return response, err
+}
+
+func (a *attempt) allocate(ctx context.Context, _ struct{},
+	request *yarnpb.AllocateRequest) (response *yarnpb.AllocateResponse, err error) {
+	a.allocating.Lock()
+	defer a.allocating.Unlock()
+	a.change(func() {
+		response, err = a.allocator.Update(request)
+		a.status.update(request, err)
+	})
+	if response != nil || err != nil {
+		return response, err
+	}
+	a.awaitGrants(ctx)
+	a.change(func() { response = a.allocator.Reply(time.Now()) })
+	return response, nil
+}
+
+// awaitGrants holds a reply for grants that are a few milliseconds away. Without
+// them it would be empty, and Java would sleep for a second or more before its next call.
+func (a *attempt) awaitGrants(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, a.timeouts.hold)
+	defer cancel()
+	for ctx.Err() == nil {
+		a.mu.Lock()
+		expected := a.allocator.ExpectsGrants()
+		a.mu.Unlock()
+		if !expected {
+			return
+		}
+		select {
+		case <-a.events:
+		case <-ctx.Done():
+		}
+	}
+}
