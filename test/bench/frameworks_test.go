@@ -75,7 +75,7 @@ func TestRaceFrameworks(t *testing.T) {
 	r := frameworkRace{yarn: yarn, cluster: c, check: holds(s, counts.tally()), sandbox: s.WithEnv(
 		"HADOOP_CLIENT_OPTS=-Dlog4j.configuration=file:"+s.Write("hadoop-log.properties", hadoopLogSettings),
 		"SPARK_SUBMIT_OPTS=-Dlog4j.configurationFile="+s.Write("spark-log.properties", sparkLogSettings),
-		"SPARK_HOME="+spark.Home, "SPARK_CONF_DIR="+s.Path("conf"),
+		"SPARK_HOME="+spark.Home,
 	)}
 	// The JVM's first line about its collector shows when the master was launched.
 	logStart := "-Xlog:gc:file=" + s.Path("master.log") + ":timemillis:filecount=0"
@@ -89,6 +89,7 @@ func TestRaceFrameworks(t *testing.T) {
 	for _, setting := range []string{
 		"spark.yarn.jars=local:" + spark.Home + "/jars/*", "spark.pyspark.python=" + spark.Python, "spark.executor.instances=1",
 		"spark.yarn.stagingDir=" + s.Path("staging"), "spark.yarn.report.interval=50ms", "spark.driver.extraJavaOptions=" + logStart,
+		"spark.authenticate=true", "spark.network.crypto.enabled=true", // Heddle's settings have these.
 	} {
 		line = append(line, "--conf", setting)
 	}

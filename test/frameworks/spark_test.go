@@ -38,7 +38,7 @@ func (s *site) sparkSubmitShipping(mode string, args ...string) *harness.Command
 	} {
 		line = append(line, "--conf", setting)
 	}
-	return s.launch([]string{"SPARK_HOME=" + spark.Home, "SPARK_CONF_DIR=" + s.confDir}, spark.Submit(), append(line, args...)...)
+	return s.launch([]string{"SPARK_HOME=" + spark.Home}, spark.Submit(), append(line, args...)...)
 }
 
 // sparkCount returns the arguments of a word count with a shipped module and file. It signals
