@@ -31,6 +31,7 @@ func Serve(ctx context.Context, listener net.Listener, host gateway.Host) error 
 	f := &front{Host: host}
 	f.server = ipc.NewServer(f, host.Log)
 	f.serveClients()
+	f.serveHistory()
 	f.countCalls()
 	return f.server.Serve(ctx, listener)
 }
