@@ -14,9 +14,8 @@ import (
 )
 
 func appCommand() *cobra.Command {
-	group := &cobra.Command{Use: "app", Short: "List, watch, move and kill applications"}
-	group.AddCommand(appListCommand(), appStatusCommand(), appWaitCommand(), appLogsCommand(), appKillCommand(), appUpdateCommand())
-	return group
+	return newGroup("app", "List, watch, move and kill applications",
+		appListCommand(), appStatusCommand(), appWaitCommand(), appLogsCommand(), appKillCommand(), appUpdateCommand())
 }
 
 // oneAppCommand completes a command that acts on the application that its
@@ -113,13 +112,10 @@ func appUpdateCommand() *cobra.Command {
 		if request.Queue == nil && request.Priority == nil {
 			return cli.Usagef("give --queue, --priority or both")
 		}
-		app, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Application, error) {
-			return cluster.UpdateApplication(ctx, request)
-		})
+		app, err := askWith(ctx, cluster, cluster.UpdateApplication, request)
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cluster.stdout, "%s is in queue %s with priority %d\n", app.GetId(), app.GetQueue(), app.GetPriority())
-		return err
+		return printf(cluster.stdout, "%s is in queue %s with priority %d\n", app.GetId(), app.GetQueue(), app.GetPriority())
 	})
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/cli"
@@ -53,7 +52,7 @@ func appListCommand() *cobra.Command {
 		apps, err := search(ctx, cluster, &heddlev1.ListApplicationsRequest{
 			Filter: filter, NewestFirst: limit > 0, PageSize: limit,
 			IncludeHistory: *all || len(*states) > 0 || since.stamp != nil || until.stamp != nil,
-		}, int(limit))
+		})
 		switch {
 		case err != nil:
 			return err
@@ -67,26 +66,23 @@ func appListCommand() *cobra.Command {
 
 const applicationStates = "pending, running, succeeded, failed, killed"
 
-// search returns the first limit matches, or all if that is zero, oldest first.
+// search returns as many matches as the page size, or all if that is zero, oldest first.
 // Each page has the whole timeout, since a history may have hundreds.
-func search(ctx context.Context, cluster remote, first *heddlev1.ListApplicationsRequest, limit int) ([]*heddlev1.Application, error) {
+func search(ctx context.Context, cluster remote, request *heddlev1.ListApplicationsRequest) ([]*heddlev1.Application, error) {
 	var apps []*heddlev1.Application
-	for token, done := "", false; !done; {
-		request := proto.CloneOf(first)
-		request.PageToken = token
-		page, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.ListApplicationsResponse, error) {
-			return cluster.Search(ctx, request)
-		})
+	limit := int(request.GetPageSize())
+	for done := false; !done; {
+		page, err := askWith(ctx, cluster, cluster.Search, request)
 		if err != nil {
 			return nil, err
 		}
-		apps, token = append(apps, page.GetApplications()...), page.GetNextPageToken()
-		done = token == ""
+		apps, request.PageToken = append(apps, page.GetApplications()...), page.GetNextPageToken()
+		done = request.PageToken == ""
 		if limit > 0 && len(apps) >= limit {
 			apps, done = apps[:limit], true
 		}
 	}
-	if first.GetNewestFirst() {
+	if request.GetNewestFirst() {
 		slices.Reverse(apps)
 	}
 	return apps, nil

@@ -133,7 +133,7 @@ func printApp(w io.Writer, app *heddlev1.Application) error {
 	rows := [][]string{
 		{"ID", v.ID}, {"Name", v.Name}, {"State", state}, {"Waiting", v.Waiting}, {"Progress", v.percent()},
 		{"User", v.User}, {"Queue", v.Queue}, {"Priority", fmt.Sprint(v.Priority)}, {"Submit key", v.SubmitKey},
-		{"Submitted", v.Submitted.Local().Format(time.RFC3339)}, {"Time", v.elapsed()},
+		{"Submitted", localTime(v.Submitted)}, {"Time", v.elapsed()},
 		{"ApplicationMaster", master}, {"Containers", held},
 		{"Granted", units.DescribeGranted(app.GetUsage())}, {"Used", units.DescribeUsed(app.GetUsage())},
 	}
@@ -148,7 +148,7 @@ func printApp(w io.Writer, app *heddlev1.Application) error {
 		if paragraph == "" {
 			continue
 		}
-		if _, err := fmt.Fprintf(w, "\n%s\n", cli.Text(strings.TrimRight(paragraph, "\n"))); err != nil {
+		if err := printf(w, "\n%s\n", cli.Text(strings.TrimRight(paragraph, "\n"))); err != nil {
 			return err
 		}
 	}

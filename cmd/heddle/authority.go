@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -43,17 +41,14 @@ func authorityCommand() *cobra.Command {
 			if step.change != nil {
 				command.PrintErrf("Copy %s to every other ResourceManager, which reads it with no restart. %s\n", path, step.then)
 			}
-			_, err = fmt.Fprintln(command.OutOrStdout(), authority)
-			return err
+			return printf(command.OutOrStdout(), "%s\n", authority)
 		}
 	}
 	return group
 }
 
 func renewCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "renew", Short: "Exchange your credentials for ones from the cluster's present signing key", Args: cobra.NoArgs,
-	}
+	command := newCommand("renew", "Exchange your credentials for ones from the cluster's present signing key", cobra.NoArgs)
 	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
 		config, err := api.LoadClientConfig(cluster.clientFile)
 		if err != nil {
@@ -67,7 +62,6 @@ func renewCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cluster.stdout, "%s is renewed, and expires at %s\n", config.Credentials, expires.Local().Format(time.RFC3339))
-		return err
+		return printf(cluster.stdout, "%s is renewed, and expires at %s\n", config.Credentials, localTime(expires))
 	})
 }

@@ -14,11 +14,13 @@ import (
 )
 
 func clusterCommand() *cobra.Command {
-	status := &cobra.Command{Use: "status", Short: "Show the leader, the ResourceManagers and the cluster's load", Args: cobra.NoArgs}
-	group := &cobra.Command{Use: "cluster", Short: "Look at the cluster, change its ResourceManagers, save its state"}
-	group.AddCommand(showCommand(status, (*api.Client).Cluster, viewCluster, printCluster))
-	group.AddCommand(clusterAddCommand(), clusterRemoveCommand(), clusterUpgradeCommand(), clusterSnapshotCommand())
-	return group
+	status := newCommand("status", "Show the leader, the ResourceManagers and the cluster's load", cobra.NoArgs)
+	return newGroup("cluster", "Look at the cluster, change its ResourceManagers, save its state",
+		showCommand(status, (*api.Client).Cluster, viewCluster, printCluster),
+		flaglessCommand("add NAME HOST[:PORT]", "Add a ResourceManager that is running and waits to join", cobra.ExactArgs(2), addMember),
+		flaglessCommand("remove NAME", "Remove a ResourceManager, running or not", cobra.ExactArgs(1), removeMember),
+		flaglessCommand("upgrade", "Finish an upgrade of every ResourceManager; none can go back afterwards", cobra.NoArgs, upgradeCluster),
+		flaglessCommand("snapshot FILE", "Save the cluster's state to a file, whole or not at all", cobra.ExactArgs(1), saveSnapshot))
 }
 
 type clusterView struct {

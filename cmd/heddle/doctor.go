@@ -19,7 +19,7 @@ import (
 const maxSubjects = 6
 
 func doctorCommand() *cobra.Command {
-	command := &cobra.Command{Use: "doctor", Short: "Check the cluster, or one service's files, and say what to fix", Args: cobra.NoArgs}
+	command := newCommand("doctor", "Check the cluster, or one service's files, and say what to fix", cobra.NoArgs)
 	flags := command.Flags()
 	clientFile := flags.String("cluster", "", cli.ClusterFlagUsage)
 	managerFile := flags.String("resourcemanager", "",

@@ -29,7 +29,7 @@ func fsCommand() *cobra.Command {
 }
 
 func withOperands(use, short string, operands int) *cobra.Command {
-	return &cobra.Command{Use: use, Short: short, Args: cobra.MinimumNArgs(operands)}
+	return newCommand(use, short, cobra.MinimumNArgs(operands))
 }
 
 // shellCommand completes a command that works on files.
@@ -162,7 +162,7 @@ func fsMoveCommand() *cobra.Command {
 }
 
 func fsRecoverCommand() *cobra.Command {
-	command := &cobra.Command{Use: "recover OUT", Short: "Finish or undo a commit that a job could not complete", Args: cobra.ExactArgs(1)}
+	command := newCommand("recover OUT", "Finish or undo a commit that a job could not complete", cobra.ExactArgs(1))
 	return shellCommand(command, func(ctx context.Context, shell *fsshell.Shell, args []string) error {
 		out, err := storage.Parse(args[0])
 		if err != nil {

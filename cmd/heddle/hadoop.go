@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -31,8 +30,7 @@ func hadoopCommand() *cobra.Command {
 			if err := dropin.Install(dir, executable); err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(command.OutOrStdout(), "export PATH=%s:\"$PATH\"\n", cli.ShellWord(filepath.Join(dir, "bin")))
-			return err
+			return printf(command.OutOrStdout(), "export PATH=%s:\"$PATH\"\n", cli.ShellWord(filepath.Join(dir, "bin")))
 		},
 	})
 	return group

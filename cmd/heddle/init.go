@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -20,10 +19,9 @@ func initCommand() *cobra.Command {
 			if err := admin.Init(args[0], o); err != nil {
 				return err
 			}
-			_, err := fmt.Fprintf(command.ErrOrStderr(),
+			return printf(command.ErrOrStderr(),
 				"Copy the files of each folder in %s and %s to /etc/heddle on that host.\nThe admin's client file is %s.\n",
 				filepath.Join(args[0], "resourcemanagers"), filepath.Join(args[0], "nodes"), filepath.Join(args[0], "users", o.Admin, "client.yaml"))
-			return err
 		},
 	}
 	flags := command.Flags()

@@ -13,13 +13,13 @@ func issueCommand() *cobra.Command {
 	}
 	configPath := group.PersistentFlags().String("config", resourceManagerFile, "a ResourceManager's YAML `file`, which names the authority")
 
-	user := &cobra.Command{Use: "user NAME DIR", Short: "Write a user's credentials and client file", Args: cobra.ExactArgs(2)}
+	user := newCommand("user NAME DIR", "Write a user's credentials and client file", cobra.ExactArgs(2))
 	validFor := user.Flags().Duration("valid-for", admin.UserLifetime, "how long the credentials last")
 	user.RunE = func(_ *cobra.Command, args []string) error {
 		return admin.IssueUser(args[1], *configPath, args[0], *validFor)
 	}
 
-	node := &cobra.Command{Use: "node HOST[:PORT] DIR", Short: "Write a node's credentials and configuration", Args: cobra.ExactArgs(2)}
+	node := newCommand("node HOST[:PORT] DIR", "Write a node's credentials and configuration", cobra.ExactArgs(2))
 	dataDir := node.Flags().String("data-dir", admin.DefaultDataDir, "the `folder` on that host for the node's state")
 	var reserve nodemanager.ReserveConfig
 	reserveFlags(node, &reserve)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,9 +11,7 @@ import (
 )
 
 func nodeInviteCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "invite HOST", Short: "Print a short-lived token with which a host becomes a node", Args: cobra.ExactArgs(1),
-	}
+	command := newCommand("invite HOST", "Print a short-lived token with which a host becomes a node", cobra.ExactArgs(1))
 	validFor := command.Flags().Duration("valid-for", 15*time.Minute, "how long the token lasts, up to 24h")
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
 		invitation, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Invitation, error) {
@@ -24,17 +21,15 @@ func nodeInviteCommand() *cobra.Command {
 			return err
 		}
 		token, err := admin.JoinToken(invitation)
-		if err == nil {
-			_, err = fmt.Fprintln(cluster.stdout, token)
+		if err != nil {
+			return err
 		}
-		return err
+		return printf(cluster.stdout, "%s\n", token)
 	})
 }
 
 func joinCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "join < TOKEN", Short: "Exchange a token of heddle node invite for this host's node files", Args: cobra.NoArgs,
-	}
+	command := newCommand("join < TOKEN", "Exchange a token of heddle node invite for this host's node files", cobra.NoArgs)
 	var o admin.JoinOptions
 	command.Flags().StringVar(&o.Dir, "dir", configDir, "the `folder` to write the credentials and configuration to")
 	command.Flags().StringVar(&o.DataDir, "data-dir", admin.DefaultDataDir, "the `folder` for the node's state")
@@ -45,8 +40,7 @@ func joinCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(command.ErrOrStderr(), "Wrote %s. Start the NodeManager, and it joins as %s.\n", configPath, name)
-		return err
+		return printf(command.ErrOrStderr(), "Wrote %s. Start the NodeManager, and it joins as %s.\n", configPath, name)
 	}
 	return command
 }

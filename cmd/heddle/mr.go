@@ -12,10 +12,7 @@ import (
 )
 
 func mrCommand(jobs []*cobra.Command) *cobra.Command {
-	mr := &cobra.Command{Use: "mr", Short: "Run a MapReduce job"}
-	mr.AddCommand(jobs...)
-	mr.AddCommand(streamingCommand(), pipelineCommand())
-	return mr
+	return newGroup("mr", "Run a MapReduce job", append(jobs, streamingCommand(), pipelineCommand())...)
 }
 
 // registerBundledJobs returns a command for each job, unless the cluster started

@@ -15,12 +15,13 @@ import (
 )
 
 func nodeCommand() *cobra.Command {
-	list := &cobra.Command{Use: "list", Short: "List the nodes, with their load and health", Args: cobra.NoArgs}
-	group := &cobra.Command{Use: "node", Short: "List, invite, drain, remove, resize and label the cluster's nodes"}
-	group.AddCommand(showCommand(list, (*api.Client).Nodes, each(viewNode), printNodes))
-	group.AddCommand(nodeDrainCommand(), nodeReturnCommand(), nodeRemoveCommand())
-	group.AddCommand(nodeResizeCommand(), nodeLabelCommand(), nodeInviteCommand())
-	return group
+	list := newCommand("list", "List the nodes, with their load and health", cobra.NoArgs)
+	return newGroup("node", "List, invite, drain, remove, resize and label the cluster's nodes",
+		showCommand(list, (*api.Client).Nodes, each(viewNode), printNodes),
+		nodeDrainCommand(), nodeResizeCommand(), nodeInviteCommand(),
+		flaglessCommand("return NAME", "Put a drained node back in service", cobra.ExactArgs(1), returnNode),
+		flaglessCommand("remove NAME", "Forget a node that is lost, or drained and stopped", cobra.ExactArgs(1), removeNode),
+		flaglessCommand("label NAME [LABEL...]", "Replace a node's labels", cobra.MinimumNArgs(1), labelNode))
 }
 
 func printNodes(w io.Writer, nodes []*heddlev1.Node) error {
@@ -31,7 +32,7 @@ func printNodes(w io.Writer, nodes []*heddlev1.Node) error {
 func nodeRow(n *heddlev1.Node) []string {
 	problem := n.GetProblem()
 	if deadline := n.GetDrainDeadline(); deadline != nil && n.GetState() == heddlev1.NodeState_NODE_STATE_DRAINING {
-		problem += "; its deadline is " + deadline.AsTime().Local().Format(time.RFC3339)
+		problem += "; its deadline is " + localTime(deadline.AsTime())
 	}
 	return []string{
 		n.GetRef().GetName(), cli.Enum(n.GetState()), fmt.Sprint(n.GetContainers()),

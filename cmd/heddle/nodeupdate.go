@@ -4,18 +4,20 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
 )
 
 func nodeDrainCommand() *cobra.Command {
-	command := &cobra.Command{Use: "drain NAME", Short: "Give a node nothing new, so that it can be switched off", Args: cobra.ExactArgs(1)}
+	command := newCommand("drain NAME", "Give a node nothing new, so that it can be switched off", cobra.ExactArgs(1))
 	wait := command.Flags().Bool("wait", false, "wait until nothing needs the node")
 	deadline := command.Flags().Duration("deadline", 0, "after this long, stop what still runs there, to run again elsewhere (default never)")
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
@@ -23,7 +25,7 @@ func nodeDrainCommand() *cobra.Command {
 		if command.Flags().Changed("deadline") {
 			request.DrainTimeout = durationpb.New(*deadline)
 		}
-		node, err := updateNode(ctx, cluster, request)
+		node, err := askWith(ctx, cluster, cluster.UpdateNode, request)
 		if err == nil && request.DrainTimeout != nil && node.GetDrainDeadline() == nil {
 			return fmt.Errorf("%s is being drained with no deadline, since the leader's release has none: upgrade the cluster", args[0])
 		}
@@ -32,10 +34,8 @@ func nodeDrainCommand() *cobra.Command {
 				said = node.GetProblem()
 				command.PrintErrf("%s is draining: %s\n", args[0], said)
 			}
-			select {
-			case <-ctx.Done():
+			if retry.Sleep(ctx, time.Second) != nil {
 				return context.Cause(ctx)
-			case <-time.After(time.Second):
 			}
 			node, err = readNode(ctx, cluster, args[0])
 		}
@@ -49,26 +49,20 @@ func nodeDrainCommand() *cobra.Command {
 	})
 }
 
-func nodeReturnCommand() *cobra.Command {
-	command := &cobra.Command{Use: "return NAME", Short: "Put a drained node back in service", Args: cobra.ExactArgs(1)}
-	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
-		return changeNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0], Drain: new(false)})
-	})
+func returnNode(ctx context.Context, cluster remote, args []string) error {
+	return changeNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0], Drain: new(false)})
 }
 
-func nodeRemoveCommand() *cobra.Command {
-	command := &cobra.Command{Use: "remove NAME", Short: "Forget a node that is lost, or drained and stopped", Args: cobra.ExactArgs(1)}
-	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
-		_, err := ask(ctx, cluster, func(ctx context.Context) (struct{}, error) { return struct{}{}, cluster.RemoveNode(ctx, args[0]) })
-		if err == nil {
-			cluster.display.Note(args[0] + " is removed. It can join again until you revoke its credentials")
-		}
-		return err
-	})
+func removeNode(ctx context.Context, cluster remote, args []string) error {
+	_, err := ask(ctx, cluster, func(ctx context.Context) (struct{}, error) { return struct{}{}, cluster.RemoveNode(ctx, args[0]) })
+	if err == nil {
+		cluster.display.Note(args[0] + " is removed. It can join again until you revoke its credentials")
+	}
+	return err
 }
 
 func nodeResizeCommand() *cobra.Command {
-	command := &cobra.Command{Use: "resize NAME", Short: "Change how much a running node offers", Args: cobra.ExactArgs(1)}
+	command := newCommand("resize NAME", "Change how much a running node offers", cobra.ExactArgs(1))
 	var memory units.Bytes
 	var cpus units.CPUs
 	command.Flags().Var(&memory, "memory", "the memory it offers (default as now)")
@@ -91,11 +85,8 @@ func nodeResizeCommand() *cobra.Command {
 	})
 }
 
-func nodeLabelCommand() *cobra.Command {
-	command := &cobra.Command{Use: "label NAME [LABEL...]", Short: "Replace a node's labels", Args: cobra.MinimumNArgs(1)}
-	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
-		return changeNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0], Labels: &heddlev1.NodeLabels{Names: args[1:]}})
-	})
+func labelNode(ctx context.Context, cluster remote, args []string) error {
+	return changeNode(ctx, cluster, &heddlev1.UpdateNodeRequest{Name: args[0], Labels: &heddlev1.NodeLabels{Names: args[1:]}})
 }
 
 // readNode looks in the list of nodes, since a leader of release 0.1.0 has no call for one.
@@ -104,20 +95,14 @@ func readNode(ctx context.Context, cluster remote, name string) (*heddlev1.Node,
 	if err != nil {
 		return nil, err
 	}
-	for _, node := range nodes {
-		if node.GetRef().GetName() == name {
-			return node, nil
-		}
+	if i := slices.IndexFunc(nodes, func(node *heddlev1.Node) bool { return node.GetRef().GetName() == name }); i >= 0 {
+		return nodes[i], nil
 	}
 	return nil, fmt.Errorf("the cluster knows no node %.300q", name)
 }
 
-func updateNode(ctx context.Context, cluster remote, request *heddlev1.UpdateNodeRequest) (*heddlev1.Node, error) {
-	return ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Node, error) { return cluster.UpdateNode(ctx, request) })
-}
-
 func changeNode(ctx context.Context, cluster remote, request *heddlev1.UpdateNodeRequest) error {
-	node, err := updateNode(ctx, cluster, request)
+	node, err := askWith(ctx, cluster, cluster.UpdateNode, request)
 	if err != nil {
 		return err
 	}

@@ -19,13 +19,13 @@ import (
 )
 
 func queueCommand() *cobra.Command {
-	group := &cobra.Command{Use: "queue", Short: "Share the cluster among teams"}
-	group.AddCommand(queueListCommand(), queueApplyCommand(), queueExportCommand(), queueImportCommand())
-	return group
+	return newGroup("queue", "Share the cluster among teams",
+		queueListCommand(), queueApplyCommand(), queueImportCommand(),
+		flaglessCommand("export", "Print the queues as a file to edit and apply", cobra.NoArgs, exportQueues))
 }
 
 func queueListCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List the queues, with what each holds and may hold", Args: cobra.NoArgs}
+	command := newCommand("list", "List the queues, with what each holds and may hold", cobra.NoArgs)
 	return showCommand(command, (*api.Client).Queues, each(viewQueue), func(w io.Writer, queues []*heddlev1.Queue) error {
 		header := []string{"NAME", "GUARANTEE", "CEILING", "WEIGHT", "RUNNING", "PENDING", "MEMORY", "CPUS", "GPUS", "WANTED"}
 		return tableWithGPUs(w, header, viewsOf(queues, queueRow))
@@ -33,24 +33,21 @@ func queueListCommand() *cobra.Command {
 }
 
 func queueApplyCommand() *cobra.Command {
-	command := &cobra.Command{Use: "apply FILE", Short: "Replace the queues with those of a file", Args: cobra.ExactArgs(1)}
+	command := newCommand("apply FILE", "Replace the queues with those of a file", cobra.ExactArgs(1))
 	dryRun := command.Flags().Bool("dry-run", false, "check the change and show it, but do not make it")
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
 		specs, err := queuefile.Load(args[0])
 		if err != nil {
 			return err
 		}
-		response, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.ApplyQueuesResponse, error) {
-			return cluster.ApplyQueues(ctx, &heddlev1.ApplyQueuesRequest{Queues: specs, DryRun: *dryRun})
-		})
+		response, err := askWith(ctx, cluster, cluster.ApplyQueues, &heddlev1.ApplyQueuesRequest{Queues: specs, DryRun: *dryRun})
 		if err != nil {
 			return err
 		}
 		if *dryRun {
 			defer command.PrintErrln("This was a dry run: the queues are as they were.")
 		}
-		_, err = fmt.Fprintln(cluster.stdout, cmp.Or(strings.Join(queueChanges(response.GetPrevious(), specs), "\n"), "no change"))
-		return err
+		return printf(cluster.stdout, "%s\n", cmp.Or(strings.Join(queueChanges(response.GetPrevious(), specs), "\n"), "no change"))
 	})
 }
 
@@ -73,15 +70,12 @@ func queueChanges(before, after []*heddlev1.QueueSpec) (changes []string) {
 	return changes
 }
 
-func queueExportCommand() *cobra.Command {
-	command := &cobra.Command{Use: "export", Short: "Print the queues as a file to edit and apply", Args: cobra.NoArgs}
-	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
-		queues, err := ask(ctx, cluster, cluster.Queues)
-		if err != nil {
-			return err
-		}
-		return queuefile.Write(cluster.stdout, viewsOf(queues, (*heddlev1.Queue).GetSpec))
-	})
+func exportQueues(ctx context.Context, cluster remote, _ []string) error {
+	queues, err := ask(ctx, cluster, cluster.Queues)
+	if err != nil {
+		return err
+	}
+	return queuefile.Write(cluster.stdout, viewsOf(queues, (*heddlev1.Queue).GetSpec))
 }
 
 func queueImportCommand() *cobra.Command {

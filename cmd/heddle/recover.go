@@ -14,18 +14,14 @@ import (
 )
 
 func recoverCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "recover", Short: "Make a stopped ResourceManager, whose quorum is lost for good, a cluster of one", Args: cobra.NoArgs,
-	}
+	command := newCommand("recover", "Make a stopped ResourceManager, whose quorum is lost for good, a cluster of one", cobra.NoArgs)
 	return soleMemberCommand(command, func(ctx context.Context, config resourcemanager.Config, _ []string) error {
 		return resourcemanager.Recover(ctx, config)
 	})
 }
 
 func restoreCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "restore FILE", Short: "Make a stopped ResourceManager with no data a cluster of one, from a snapshot", Args: cobra.ExactArgs(1),
-	}
+	command := newCommand("restore FILE", "Make a stopped ResourceManager with no data a cluster of one, from a snapshot", cobra.ExactArgs(1))
 	return soleMemberCommand(command, func(ctx context.Context, config resourcemanager.Config, args []string) error {
 		path, err := storage.Parse(args[0])
 		if err != nil {

@@ -5,10 +5,8 @@ import (
 	"context"
 	"log/slog"
 	"os"
-	"os/signal"
 	"reflect"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/heddle/heddle/internal/cluster/service"
@@ -22,13 +20,6 @@ type configFile[Config any] struct {
 	hangups chan os.Signal
 	level   slog.LevelVar
 	log     *slog.Logger
-}
-
-func openConfigFile[Config any](path string, load func(string) (Config, error)) (_ *configFile[Config], err error) {
-	f := &configFile[Config]{path: path, load: load, hangups: make(chan os.Signal, 1)}
-	signal.Notify(f.hangups, syscall.SIGHUP)
-	f.started, err = load(path)
-	return f, err
 }
 
 // logger makes the service's logger, which follows f.level.

@@ -17,6 +17,24 @@ import (
 	"github.com/heddle/heddle/internal/client/submit"
 )
 
+func newCommand(use, short string, args cobra.PositionalArgs) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: args}
+}
+
+func newGroup(use, short string, commands ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{Use: use, Short: short}
+	group.AddCommand(commands...)
+	return group
+}
+
+// printf is for output whose loss fails the command.
+func printf(w io.Writer, format string, args ...any) error {
+	_, err := fmt.Fprintf(w, format, args...)
+	return err
+}
+
+func localTime(t time.Time) string { return t.Local().Format(time.RFC3339) }
+
 // A remote is one command's connection to a cluster.
 type remote struct {
 	*api.Client
@@ -50,8 +68,18 @@ func remoteCommand(command *cobra.Command, run func(ctx context.Context, cluster
 	return command
 }
 
+// flaglessCommand is remoteCommand for a command that has no flags of its own.
+func flaglessCommand(use, short string, args cobra.PositionalArgs, run func(context.Context, remote, []string) error) *cobra.Command {
+	return remoteCommand(newCommand(use, short, args), run)
+}
+
 func ask[T any](ctx context.Context, cluster remote, call func(context.Context) (T, error)) (T, error) {
 	return submit.Ask(ctx, cluster.display, cluster.timeout, call)
+}
+
+// askWith is ask for a call that takes an argument.
+func askWith[A, T any](ctx context.Context, cluster remote, call func(context.Context, A) (T, error), argument A) (T, error) {
+	return submit.AskWith(ctx, cluster.display, cluster.timeout, call, argument)
 }
 
 func jsonFlag(command *cobra.Command) *bool {

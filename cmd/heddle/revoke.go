@@ -15,18 +15,16 @@ import (
 )
 
 func revokeCommand() *cobra.Command {
-	group := &cobra.Command{Use: "revoke", Short: "Void the credentials of a user or a node"}
-	group.AddCommand(
+	return newGroup("revoke", "Void the credentials of a user or a node",
 		revokeOneCommand(identity.User, func(name string) *heddlev1.RevokeRequest {
 			return &heddlev1.RevokeRequest{Holder: &heddlev1.RevokeRequest_User{User: name}}
 		}),
 		revokeOneCommand(identity.Node, func(name string) *heddlev1.RevokeRequest {
 			return &heddlev1.RevokeRequest{Holder: &heddlev1.RevokeRequest_Node{Node: name}}
 		}),
-		allowProxiesCommand(),
+		flaglessCommand("allow-proxies USER", "Let proxy users act for a revoked user again", cobra.ExactArgs(1), allowProxies),
 		revokeListCommand(),
 	)
-	return group
 }
 
 func revokeOneCommand(role identity.Role, request func(name string) *heddlev1.RevokeRequest) *cobra.Command {
@@ -36,28 +34,20 @@ func revokeOneCommand(role identity.Role, request func(name string) *heddlev1.Re
 		Args:  cobra.ExactArgs(1),
 	}
 	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
-		revocation, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Revocation, error) {
-			return cluster.Revoke(ctx, request(args[0]))
-		})
+		revocation, err := askWith(ctx, cluster, cluster.Revoke, request(args[0]))
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cluster.stdout, "the credentials issued to %s %s until %s are void\n",
-			role, args[0], revocation.GetTime().AsTime().Local().Format(time.RFC3339))
-		return err
+		return printf(cluster.stdout, "the credentials issued to %s %s until %s are void\n",
+			role, args[0], localTime(revocation.GetTime().AsTime()))
 	})
 }
 
-func allowProxiesCommand() *cobra.Command {
-	command := &cobra.Command{Use: "allow-proxies USER", Short: "Let proxy users act for a revoked user again", Args: cobra.ExactArgs(1)}
-	return remoteCommand(command, func(ctx context.Context, cluster remote, args []string) error {
-		_, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Revocation, error) { return cluster.AllowProxies(ctx, args[0]) })
-		if err != nil {
-			return err
-		}
-		_, err = fmt.Fprintf(cluster.stdout, "proxy users may act for %s again; the revoked credentials stay void\n", args[0])
+func allowProxies(ctx context.Context, cluster remote, args []string) error {
+	if _, err := askWith(ctx, cluster, cluster.AllowProxies, args[0]); err != nil {
 		return err
-	})
+	}
+	return printf(cluster.stdout, "proxy users may act for %s again; the revoked credentials stay void\n", args[0])
 }
 
 type revocationView struct {
@@ -68,11 +58,11 @@ type revocationView struct {
 }
 
 func revokeListCommand() *cobra.Command {
-	command := &cobra.Command{Use: "list", Short: "List who has been revoked, and when", Args: cobra.NoArgs}
+	command := newCommand("list", "List who has been revoked, and when", cobra.NoArgs)
 	return showCommand(command, (*api.Client).Revocations, viewRevocations, func(w io.Writer, list *heddlev1.Revocations) error {
 		rows := [][]string{{"ROLE", "NAME", "REVOKED"}}
 		for _, v := range viewRevocations(list) {
-			rows = append(rows, []string{string(v.Role), v.Name, v.Time.Local().Format(time.RFC3339)})
+			rows = append(rows, []string{string(v.Role), v.Name, localTime(v.Time)})
 		}
 		return cli.Table(w, rows)
 	})

@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -59,12 +62,13 @@ func serviceCommand[Config any](
 		Use:   name + " --config FILE",
 		Short: short,
 		Args:  cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
+		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if path == "" {
 				return cli.Usagef("give --config, the service's YAML file")
 			}
-			file, err := openConfigFile(path, load)
-			if err != nil {
+			file := &configFile[Config]{path: path, load: load, hangups: make(chan os.Signal, 1)}
+			signal.Notify(file.hangups, syscall.SIGHUP)
+			if file.started, err = load(path); err != nil {
 				return err
 			}
 			ctx, stop := cli.Interruptible(command.Context())

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,9 +23,7 @@ import (
 const sessionLifetime = 12 * time.Hour
 
 func uiCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "ui [ID]", Short: "Open the cluster's web pages, or an application's, signed in", Args: cobra.MaximumNArgs(1),
-	}
+	command := newCommand("ui [ID]", "Open the cluster's web pages, or an application's, signed in", cobra.MaximumNArgs(1))
 	printOnly := command.Flags().Bool("print", false, "print the link without opening a browser")
 	member := command.Flags().String("resourcemanager", "", "use the one with this `name`, not the leader")
 	certificate := command.Flags().Bool("certificate", false, "print the certificate that a browser must trust to show no warning")
@@ -44,12 +43,12 @@ func uiCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		ticket, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Token, error) { return cluster.SignInTicket(ctx, sessionLifetime) })
+		ticket, err := askWith(ctx, cluster, cluster.SignInTicket, sessionLifetime)
 		if err != nil {
 			return err
 		}
 		link := site + "/signin?" + url.Values{"ticket": {ticket.GetSecret()}, "app": args}.Encode()
-		if _, err := fmt.Fprintln(cluster.stdout, link); err != nil || *printOnly {
+		if err := printf(cluster.stdout, "%s\n", link); err != nil || *printOnly {
 			return err
 		}
 		if err := openBrowser(link); err != nil {
@@ -60,9 +59,7 @@ func uiCommand() *cobra.Command {
 }
 
 func siteOf(cluster *heddlev1.Cluster, name string) (string, error) {
-	if name == "" {
-		name = cluster.GetLeader()
-	}
+	name = cmp.Or(name, cluster.GetLeader())
 	for _, member := range cluster.GetResourceManagers() {
 		if member.GetName() != name {
 			continue
@@ -101,18 +98,17 @@ func openBrowser(link string) error {
 }
 
 func tokenCommand() *cobra.Command {
-	command := &cobra.Command{Use: "token", Short: "Print a token with which programs can use the REST API as you", Args: cobra.NoArgs}
+	command := newCommand("token", "Print a token with which programs can use the REST API as you", cobra.NoArgs)
 	lifetime := command.Flags().Duration("lifetime", 24*time.Hour, "how long it is good for")
 	return remoteCommand(command, func(ctx context.Context, cluster remote, _ []string) error {
 		if *lifetime <= 0 {
 			return cli.Usagef("--lifetime must be above zero")
 		}
-		token, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.Token, error) { return cluster.Token(ctx, *lifetime) })
+		token, err := askWith(ctx, cluster, cluster.Token, *lifetime)
 		if err != nil {
 			return err
 		}
-		cluster.display.Note("The token expires at " + token.GetExpires().AsTime().Local().Format(time.RFC3339))
-		_, err = fmt.Fprintln(cluster.stdout, token.GetSecret())
-		return err
+		cluster.display.Note("The token expires at " + localTime(token.GetExpires().AsTime()))
+		return printf(cluster.stdout, "%s\n", token.GetSecret())
 	})
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -16,9 +15,7 @@ import (
 )
 
 func usageCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use: "usage", Short: "Show the memory, CPU and GPU time that each user or queue was granted, and what it used", Args: cobra.NoArgs,
-	}
+	command := newCommand("usage", "Show the memory, CPU and GPU time that each user or queue was granted, and what it used", cobra.NoArgs)
 	by := command.Flags().String("by", "user", "sum by `user or queue`")
 	user := command.Flags().String("user", "", "only this user's row")
 	queue := command.Flags().String("queue", "", "only the rows of this queue and those below it; implies --by queue")
@@ -38,9 +35,7 @@ func usageCommand() *cobra.Command {
 		if *user != "" && *by != "user" || *queue != "" && *by != "queue" {
 			return cli.Usagef("usage is summed by user or by queue, not both: --user goes with --by user, and --queue with --by queue")
 		}
-		usage, err := ask(ctx, cluster, func(ctx context.Context) (*heddlev1.GetUsageResponse, error) {
-			return cluster.Usage(ctx, &heddlev1.GetUsageRequest{By: grouping, Since: since.stamp, Until: until.stamp})
-		})
+		usage, err := askWith(ctx, cluster, cluster.Usage, &heddlev1.GetUsageRequest{By: grouping, Since: since.stamp, Until: until.stamp})
 		if err != nil {
 			return err
 		}
@@ -86,8 +81,7 @@ func viewUsage(u *heddlev1.Usage) resourceTimeView {
 }
 
 func printUsage(w io.Writer, by string, usage *heddlev1.GetUsageResponse) error {
-	if _, err := fmt.Fprintf(w, "From %s to %s\n\n",
-		timeOf(usage.GetSince()).Local().Format(time.RFC3339), timeOf(usage.GetUntil()).Local().Format(time.RFC3339)); err != nil {
+	if err := printf(w, "From %s to %s\n\n", localTime(timeOf(usage.GetSince())), localTime(timeOf(usage.GetUntil()))); err != nil {
 		return err
 	}
 	rows := [][]string{{strings.ToUpper(by), "GIB-HOURS GRANTED", "USED", "CPU-HOURS GRANTED", "USED", "GPU-HOURS GRANTED"}}

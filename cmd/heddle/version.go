@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -26,16 +25,15 @@ func currentVersion() versionView {
 }
 
 func versionCommand() *cobra.Command {
-	command := &cobra.Command{Use: "version", Short: "Print the version", Args: cobra.NoArgs}
+	command := newCommand("version", "Print the version", cobra.NoArgs)
 	asJSON := jsonFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		v := currentVersion()
 		if *asJSON {
 			return cli.JSON(command.OutOrStdout(), v)
 		}
-		_, err := fmt.Fprintf(command.OutOrStdout(), "heddle %s (protocol %d, %s, %s, commit %s)\n",
+		return printf(command.OutOrStdout(), "heddle %s (protocol %d, %s, %s, commit %s)\n",
 			v.Version, v.Protocol, v.Go, v.Platform, v.Commit)
-		return err
 	}
 	return command
 }

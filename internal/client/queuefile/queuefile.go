@@ -3,6 +3,7 @@
 package queuefile
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -129,12 +130,7 @@ type number interface{ ~float64 | ~uint32 }
 
 func isZero[T number](p *T) bool { return p != nil && *p == 0 }
 
-func valueOf[T number](p *T) T {
-	if p == nil {
-		return 0
-	}
-	return *p
-}
+func valueOf[T number](p *T) T { return *cmp.Or(p, new(T)) }
 
 func unlessZero[T number](value T) *T {
 	if value == 0 {

@@ -38,10 +38,6 @@ type hadoopLog struct {
 	shown    map[string]bool
 }
 
-func newLog(w io.Writer) *hadoopLog {
-	return &hadoopLog{w: w, shown: map[string]bool{}}
-}
-
 func (l *hadoopLog) print(level, logger, message string) {
 	fmt.Fprintf(l.w, "%s %s %s: %s\n", time.Now().Format("2006-01-02 15:04:05,000"), level, logger, cli.Text(message))
 }

@@ -47,7 +47,7 @@ func Help(w io.Writer) { fmt.Fprint(w, usage, new(client).flags().FlagUsages()) 
 // Hadoop is `hadoop jar hadoop-streaming.jar`: plain paths lie in fs.defaultFS,
 // and the job is reported in the lines that tools built on Hadoop parse.
 func Hadoop(ctx context.Context, words []string, stdout, stderr io.Writer) (exitCode int) {
-	c := &client{stdout: stdout, stderr: stderr, log: newLog(stderr)}
+	c := &client{stdout: stdout, stderr: stderr, log: &hadoopLog{w: stderr, shown: map[string]bool{}}}
 	err := c.result.Print(stdout, c.run(ctx, words))
 	c.log.finish(c.output, err)
 	return cli.ExitCode(err)
@@ -98,8 +98,8 @@ func (c *client) run(ctx context.Context, words []string) error {
 		c.result.DryRun = true
 		return j.describe(c.textOutput())
 	}
-	if len(j.Refusals) > 0 {
-		return cli.WithCode(exitFailed, errors.New(strings.Join(j.Refusals, "\n")))
+	if err := refusal(j.Refusals); err != nil {
+		return cli.WithCode(exitFailed, err)
 	}
 	return c.submit(ctx, j)
 }

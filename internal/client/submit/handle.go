@@ -98,9 +98,7 @@ func (h *Handle) Status(ctx context.Context) (*heddlev1.Application, error) {
 	if h.earlier != nil {
 		return h.earlier, nil
 	}
-	return Ask(ctx, h.display, h.timeout, func(ctx context.Context) (*heddlev1.Application, error) {
-		return h.client.Application(ctx, h.id)
-	})
+	return AskWith(ctx, h.display, h.timeout, h.client.Application, h.id)
 }
 
 // Kill ends the job, unless it has decided to commit. Wait tells when it has cleaned up.
@@ -108,9 +106,7 @@ func (h *Handle) Kill(ctx context.Context) error {
 	if h.earlier != nil {
 		return fmt.Errorf("%s has already succeeded", h.id)
 	}
-	_, err := Ask(ctx, h.display, h.timeout, func(ctx context.Context) (*heddlev1.Application, error) {
-		return h.client.Kill(ctx, h.id)
-	})
+	_, err := AskWith(ctx, h.display, h.timeout, h.client.Kill, h.id)
 	return err
 }
 
@@ -227,6 +223,13 @@ func Ask[T any](ctx context.Context, console display.Display, timeout time.Durat
 		console.Warn(fmt.Sprintf("no ResourceManager has answered as leader yet; waiting for up to %v", timeout))
 	}).Stop()
 	return call(ctx)
+}
+
+// AskWith is [Ask] for a call that takes an argument.
+func AskWith[A, T any](
+	ctx context.Context, console display.Display, timeout time.Duration, call func(context.Context, A) (T, error), argument A,
+) (T, error) {
+	return Ask(ctx, console, timeout, func(ctx context.Context) (T, error) { return call(ctx, argument) })
 }
 
 // withExitCode gives a failed run its command's status, unless that would read

@@ -2,6 +2,7 @@ package submit
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,9 +60,7 @@ func (s *Shipment) AddAll(ctx context.Context, items []string, parse func(string
 }
 
 func (s *Shipment) add(ctx context.Context, source storage.Path, name string, unpack bool) error {
-	if name == "" {
-		name = source.Base()
-	}
+	name = cmp.Or(name, source.Base())
 	if !filepath.IsLocal(name) || name == "." || strings.Contains(name, "/") {
 		return fmt.Errorf("%q is not a plain file name", name)
 	}

@@ -2,7 +2,6 @@ package submit
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
@@ -18,13 +17,6 @@ const (
 )
 
 func (o *Options) masterMemory() units.Bytes { return cmp.Or(o.MasterMemory, defaultMasterMemory) }
-
-// eligible leaves out the nodes that lack the job's label.
-func (o *Options) eligible(nodes []*heddlev1.Node) []*heddlev1.Node {
-	return slices.DeleteFunc(slices.Clone(nodes), func(node *heddlev1.Node) bool {
-		return o.NodeLabel != "" && !slices.Contains(node.GetLabels(), o.NodeLabel)
-	})
-}
 
 // Size is the container that the options ask for. What they leave at zero is taken from own, which may be nil.
 func (o *Options) Size(own *heddlev1.Resources) *heddlev1.Resources {

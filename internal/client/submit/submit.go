@@ -18,6 +18,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/display"
@@ -204,10 +205,7 @@ func (s *Submission) submit(ctx context.Context, client *api.Client, spec *heddl
 	graceful, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(submitGrace, cancel) })()
-	response, err := Ask(graceful, s.Display, cmp.Or(o.LeaderTimeout, runningTimeout),
-		func(ctx context.Context) (*heddlev1.SubmitResponse, error) {
-			return client.Submit(ctx, spec)
-		})
+	response, err := AskWith(graceful, s.Display, cmp.Or(o.LeaderTimeout, runningTimeout), client.Submit, spec)
 	switch {
 	case errors.Is(err, api.ErrNoLeader) || errors.Is(err, context.Canceled):
 		return "", cli.WithCode(cli.ExitUnknown, errors.Join(fmt.Errorf("%w: %w", errMaybeSubmitted, err), s.tokens.Close(multistore.None)))
@@ -231,12 +229,7 @@ func (s *Submission) whileLeaderExists(ctx context.Context, client *api.Client) 
 	go func() {
 		defer cancel()
 		defer close(lost)
-		for first := true; ; first = false {
-			select {
-			case <-time.After(slowAnswer):
-			case <-ctx.Done():
-				return
-			}
+		for first := true; retry.Sleep(ctx, slowAnswer) == nil; first = false {
 			if first {
 				s.Display.Note("Shipping the job's files")
 			}

@@ -61,10 +61,7 @@ func (s *Submission) findByKey(ctx context.Context, client *api.Client) (id stri
 	if s.Options.SubmitKey == "" {
 		return "", nil
 	}
-	app, err := Ask(ctx, s.Display, s.Options.LeaderTimeout, func(ctx context.Context) (*heddlev1.Application, error) {
-		return client.ApplicationByKey(ctx, s.Options.SubmitKey)
-	})
-	switch {
+	switch app, err := AskWith(ctx, s.Display, s.Options.LeaderTimeout, client.ApplicationByKey, s.Options.SubmitKey); {
 	case err == nil:
 		return s.attach(ctx, app)
 	case errors.Is(err, api.ErrNotFound):

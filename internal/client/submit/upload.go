@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/heddle/heddle/api"
@@ -40,7 +41,9 @@ type Target struct {
 
 // ContainerSize fills in what asked leaves at zero, to suit the nodes.
 func (t Target) ContainerSize(asked *heddlev1.Resources) *heddlev1.Resources {
-	return containerSize(asked, t.Options.masterMemory(), t.Options.eligible(t.Nodes))
+	label := t.Options.NodeLabel
+	lacksLabel := func(node *heddlev1.Node) bool { return label != "" && !slices.Contains(node.GetLabels(), label) }
+	return containerSize(asked, t.Options.masterMemory(), slices.DeleteFunc(slices.Clone(t.Nodes), lacksLabel))
 }
 
 // ShipFiles puts the executable and then the other files in the cluster store.
