@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/heddle/heddle/internal/storage"
@@ -16,14 +17,14 @@ type copier struct {
 	*Shell
 	// force lets it replace files.
 	force bool
-	keep  attributes
+	// keep has what a copy takes from its source besides the data: t for times, o for owner, p for permissions.
+	keep string
 	// removesSources is for local sources only.
 	removesSources bool
 	owners         owners
 }
 
-// attributes are what a copy takes from its source, besides the data.
-type attributes struct{ times, owner, mode bool }
+func (c copier) keeps(letter string) bool { return strings.Contains(c.keep, letter) }
 
 // Put copies local files, or standard input for "-", to the last operand. Force
 // lets it replace files.
@@ -65,10 +66,6 @@ func (c copier) get(ctx context.Context, operands []string) {
 	c.run(ctx, operands, route{c.Parse, c.localDestination})
 }
 
-func (c copier) cp(ctx context.Context, operands []string) {
-	c.run(ctx, operands, route{c.Parse, c.destination})
-}
-
 func (c copier) run(ctx context.Context, operands []string, r route) {
 	c.owners = owners{}
 	c.distribute(ctx, operands, r, func(e Entry, t target) {
@@ -86,11 +83,13 @@ func (c copier) copy(ctx context.Context, source Entry, t target) (ok bool) {
 		return false
 	case source.Mode&fs.ModeSymlink != 0: // it leads nowhere
 		return c.check(source.Name, fs.ErrNotExist)
-	case c.removesSources && (t.IsDir() || source.Path.Scheme() != storage.File):
-		return c.check(t.Name, c.whyNotMoved(source))
+	case c.removesSources && source.Path.Scheme() != storage.File:
+		return c.check(t.Name, fmt.Errorf("`%s' is not a local file", source.Name))
+	case c.removesSources && t.IsDir(): // a move merges no directories
+		return c.check(t.Name, fs.ErrExist)
 	}
 	var accessed time.Time
-	if c.keep.times {
+	if c.keeps("t") {
 		accessed = c.accessed(ctx, source) // before reading changes it
 	}
 	switch {
@@ -119,13 +118,6 @@ func (c copier) removeSource(ctx context.Context, source Entry) error {
 	return os.Remove(source.Path.Name())
 }
 
-func (c copier) whyNotMoved(source Entry) error {
-	if source.Path.Scheme() != storage.File {
-		return fmt.Errorf("`%s' is not a local file", source.Name)
-	}
-	return fs.ErrExist // a move merges no directories
-}
-
 func (c copier) copyChildren(ctx context.Context, source Entry, t target) bool {
 	// Of a link, only the link is moved away.
 	c.removesSources = c.removesSources && !isLink(source)
@@ -141,15 +133,15 @@ func (c copier) copyChildren(ctx context.Context, source Entry, t target) bool {
 // preserve gives a copy those attributes of its source that are wanted, and that its store has.
 func (c copier) preserve(ctx context.Context, source Entry, accessed time.Time, made Entry) bool {
 	// The mode goes first, so that a private file is private even if its owner cannot be set.
-	if c.keep.mode && !c.check(made.Name, c.setMode(ctx, made, source.Mode)) {
+	if c.keeps("p") && !c.check(made.Name, c.setMode(ctx, made, source.Mode)) {
 		return false
 	}
-	if store, ok := storeAs[storage.TimeKeeper](c.Shell, made); ok && c.keep.times {
+	if store, ok := storeAs[storage.TimeKeeper](c.Shell, made); ok && c.keeps("t") {
 		if !c.check(made.Name, store.Chtimes(ctx, made.Path, accessed, source.ModTime)) {
 			return false
 		}
 	}
-	if store, ok := storeAs[storage.OwnerSetter](c.Shell, made); ok && c.keep.owner {
+	if store, ok := storeAs[storage.OwnerSetter](c.Shell, made); ok && c.keeps("o") {
 		owner, group := c.owners.of(source)
 		return c.check(made.Name, store.Chown(ctx, made.Path, owner, group))
 	}

@@ -1,9 +1,9 @@
 package fsshell
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -58,9 +58,20 @@ func nameTest(pattern string, anyCase bool) term {
 	}
 }
 
-func (s *Shell) find(ctx context.Context, operands []string, terms []term) {
-	for _, root := range s.Expand(ctx, operands) {
-		s.Walk(ctx, root, func(e Entry) {
+func (c call) find() error {
+	var expression []string
+	if i := slices.IndexFunc(c.operands, func(word string) bool { return strings.HasPrefix(word, "-") }); i >= 0 {
+		c.operands, expression = c.operands[:i:i], c.operands[i:]
+	}
+	terms, err := c.parseExpression(expression)
+	if errors.Is(err, errUnexpectedWord) { // which to Hadoop is a failure, and not bad usage
+		c.check("", err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, root := range c.Expand(c.ctx, c.padded(1)) {
+		c.Walk(c.ctx, root, func(e Entry) {
 			for _, holds := range terms {
 				if !holds(e) {
 					return
@@ -68,4 +79,5 @@ func (s *Shell) find(ctx context.Context, operands []string, terms []term) {
 			}
 		})
 	}
+	return nil
 }

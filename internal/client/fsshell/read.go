@@ -40,15 +40,15 @@ func (s *Shell) pour(ctx context.Context, w io.Writer, e Entry) error {
 }
 
 // peek prints a file's first or last kilobyte.
-func (s *Shell) peek(ctx context.Context, operands []string, last bool) {
+func (c call) peek(last bool) {
 	const size = 1024
-	for _, e := range s.Expand(ctx, operands) {
+	for _, e := range c.Expand(c.ctx, c.operands) {
 		var offset int64
 		if last {
 			offset = max(0, e.Size-size)
 		}
-		s.check(e.Name, s.read(ctx, e, offset, func(r io.Reader) error {
-			_, err := io.Copy(s.Stdout, io.LimitReader(r, size))
+		c.check(e.Name, c.read(c.ctx, e, offset, func(r io.Reader) error {
+			_, err := io.Copy(c.Stdout, io.LimitReader(r, size))
 			return err
 		}))
 	}

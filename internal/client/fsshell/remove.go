@@ -100,10 +100,10 @@ func (s *Shell) confirm(ctx context.Context, e Entry) (bool, error) {
 }
 
 // removeDirs removes directories that are empty.
-func (s *Shell) removeDirs(ctx context.Context, operands []string, ignoreFull bool) {
-	for _, e := range s.Expand(ctx, operands) {
-		if err := s.removeDir(ctx, e); !ignoreFull || !errors.Is(err, syscall.ENOTEMPTY) {
-			s.check(e.Name, err)
+func (c call) removeDirs() {
+	for _, e := range c.Expand(c.ctx, c.operands) {
+		if err := c.removeDir(c.ctx, e); !c.has("-ignore-fail-on-non-empty") || !errors.Is(err, syscall.ENOTEMPTY) {
+			c.check(e.Name, err)
 		}
 	}
 }

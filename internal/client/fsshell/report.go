@@ -2,7 +2,6 @@ package fsshell
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -69,41 +68,40 @@ func formatSize(size int64, human bool) string {
 
 // A lister is one run of -ls. Its columns widen as it goes.
 type lister struct {
-	*Shell
-	options            options
+	call
 	owners             owners
 	owner, group, size int
 }
 
-func (s *Shell) list(ctx context.Context, operands []string, o options) {
-	l := &lister{Shell: s, options: o, owners: owners{}, size: 10}
-	for _, e := range s.Expand(ctx, operands) {
-		if !e.IsDir() || o.has("d") {
-			l.print(ctx, []Entry{e})
+func (c call) list() {
+	l := &lister{call: c, owners: owners{}, size: 10}
+	for _, e := range c.Expand(c.ctx, c.padded(1)) {
+		if !e.IsDir() || c.has("d") {
+			l.print([]Entry{e})
 			continue
 		}
-		children := s.Children(ctx, e)
-		if len(children) > 0 && !o.has("R") && !o.has("C") {
-			s.printf("Found %d items\n", len(children))
+		children := c.Children(c.ctx, e)
+		if len(children) > 0 && !c.has("R") && !c.has("C") {
+			c.printf("Found %d items\n", len(children))
 		}
-		l.print(ctx, children)
+		l.print(children)
 	}
 }
 
-func (l *lister) print(ctx context.Context, entries []Entry) {
-	if l.options.has("u") {
+func (l *lister) print(entries []Entry) {
+	if l.has("u") {
 		for i, e := range entries {
-			entries[i].ModTime = l.accessed(ctx, e)
+			entries[i].ModTime = l.accessed(l.ctx, e)
 		}
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int {
-		if l.options.has("r") {
+		if l.has("r") {
 			a, b = b, a
 		}
 		switch {
-		case l.options.has("t"):
+		case l.has("t"):
 			return b.ModTime.Compare(a.ModTime)
-		case l.options.has("S"):
+		case l.has("S"):
 			return cmp.Compare(b.Size, a.Size)
 		}
 		return strings.Compare(a.Name, b.Name)
@@ -114,14 +112,14 @@ func (l *lister) print(ctx context.Context, entries []Entry) {
 	}
 	for _, e := range entries {
 		l.printLine(e)
-		if e.IsDir() && l.options.has("R") && !l.options.has("d") {
-			l.print(ctx, l.Children(ctx, e))
+		if e.IsDir() && l.has("R") && !l.has("d") {
+			l.print(l.Children(l.ctx, e))
 		}
 	}
 }
 
 func (l *lister) printLine(e Entry) {
-	if l.options.has("C") {
+	if l.has("C") {
 		l.printf("%s\n", display(e.Name))
 		return
 	}
@@ -131,7 +129,7 @@ func (l *lister) printLine(e Entry) {
 	}
 	owner, group := l.owners.of(e)
 	l.printf("%s%s %3s %-*s %-*s %*s %s %s\n", kind, permissions(e.Mode), replicas, l.owner, display(owner), l.group, display(group),
-		l.size, formatSize(e.Size, l.options.has("h")), modified(e).Local().Format("2006-01-02 15:04"), display(e.Name))
+		l.size, formatSize(e.Size, l.has("h")), modified(e).Local().Format("2006-01-02 15:04"), display(e.Name))
 }
 
 // modified gives S3's directories, which have no time, the start of 1970.
@@ -142,22 +140,30 @@ func modified(e Entry) time.Time {
 	return e.ModTime
 }
 
-func (s *Shell) stat(ctx context.Context, format string, operands []string, recursive bool) {
+func (c call) stat() error {
+	format, paths := "%y", c.operands
+	if strings.Contains(paths[0], "%") {
+		format, paths = paths[0], paths[1:]
+	}
+	if len(paths) == 0 {
+		return errors.New("no path follows the format")
+	}
 	known, directive := owners{}, regexp.MustCompile(`(?s)%.?`)
 	describe := func(e Entry) {
-		s.printf("%s\n", directive.ReplaceAllStringFunc(format, func(d string) string { return s.field(ctx, e, known, d[1:]) }))
+		c.printf("%s\n", directive.ReplaceAllStringFunc(format, func(d string) string { return c.field(e, known, d[1:]) }))
 	}
-	for _, e := range s.Expand(ctx, operands) {
-		if recursive {
-			s.Walk(ctx, e, describe)
+	for _, e := range c.Expand(c.ctx, paths) {
+		if c.has("R") {
+			c.Walk(c.ctx, e, describe)
 		} else {
 			describe(e)
 		}
 	}
+	return nil
 }
 
 // field is what a letter of a -stat format stands for. An unknown one stands for itself.
-func (s *Shell) field(ctx context.Context, e Entry, known owners, letter string) string {
+func (c call) field(e Entry, known owners, letter string) string {
 	kind, replicas := "regular file", max(e.Replication, 1)
 	if e.IsDir() {
 		kind, replicas = "directory", 0
@@ -165,7 +171,7 @@ func (s *Shell) field(ctx context.Context, e Entry, known owners, letter string)
 	owner, group := known.of(e)
 	when := modified(e)
 	if letter == "x" || letter == "X" {
-		when = s.accessed(ctx, e)
+		when = c.accessed(c.ctx, e)
 	}
 	date, millis := when.UTC().Format(time.DateTime), fmt.Sprint(when.UnixMilli())
 	value, ok := map[string]string{
@@ -180,27 +186,31 @@ func (s *Shell) field(ctx context.Context, e Entry, known owners, letter string)
 }
 
 // test answers by its exit status alone.
-func (s *Shell) test(ctx context.Context, operand string, o options) {
-	entries, err := s.match(ctx, operand, s.Parse)
-	if errors.Is(err, fs.ErrNotExist) {
-		s.failed = true
-		return
+func (c call) test() error {
+	if len(c.options) != 1 {
+		return errors.New("give exactly one test flag")
 	}
-	s.check(operand, err)
+	entries, err := c.match(c.ctx, c.operands[0], c.Parse)
+	if errors.Is(err, fs.ErrNotExist) {
+		c.failed = true
+		return nil
+	}
+	c.check(c.operands[0], err)
 	for _, e := range entries {
-		if o.has("d") && !e.IsDir() || o.has("f") && e.IsDir() || o.has("s") && e.Size == 0 || o.has("z") && e.Size > 0 ||
-			o.has("r") && !s.may(ctx, e, storage.MayRead) || o.has("w") && !s.may(ctx, e, storage.MayWrite) {
-			s.failed = true
+		if c.has("d") && !e.IsDir() || c.has("f") && e.IsDir() || c.has("s") && e.Size == 0 || c.has("z") && e.Size > 0 ||
+			c.has("r") && !c.may(e, storage.MayRead) || c.has("w") && !c.may(e, storage.MayWrite) {
+			c.failed = true
 		}
 	}
+	return nil
 }
 
 // may says yes for a store that cannot tell, as Hadoop does.
-func (s *Shell) may(ctx context.Context, e Entry, right storage.Right) bool {
-	store, ok := storeAs[storage.AccessChecker](s, e)
+func (c call) may(e Entry, right storage.Right) bool {
+	store, ok := storeAs[storage.AccessChecker](c.Shell, e)
 	if !ok {
 		return true
 	}
-	err := store.CheckAccess(ctx, e.Path, right)
-	return !errors.Is(err, fs.ErrPermission) && s.check(e.Name, err)
+	err := store.CheckAccess(c.ctx, e.Path, right)
+	return !errors.Is(err, fs.ErrPermission) && c.check(e.Name, err)
 }

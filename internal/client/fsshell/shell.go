@@ -81,11 +81,11 @@ func (s *Shell) check(name string, err error) (ok bool) {
 			break
 		}
 	}
-	fmt.Fprintf(s.Stderr, "%s: %s\n", s.Command, cli.Line(text))
+	s.warn("%s", text)
 	return false
 }
 
-// warn reports what is no failure.
+// warn reports a problem, and leaves the exit status alone.
 func (s *Shell) warn(format string, args ...any) {
 	fmt.Fprintf(s.Stderr, "%s: %s\n", s.Command, cli.Line(fmt.Sprintf(format, args...)))
 }

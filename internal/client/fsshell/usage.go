@@ -25,12 +25,12 @@ func (s *Shell) Measure(ctx context.Context, root Entry) (u storage.Usage) {
 }
 
 // summarize asks the store if it can, which is quicker, and counts snapshots unless -x is given.
-func (s *Shell) summarize(ctx context.Context, root Entry, o options) (_ storage.Usage, _ storage.Quotas, ok bool) {
-	if store, ok := storeAs[storage.Summarizer](s, root); ok && (!o.has("x") || o.has("q") || o.has("u")) {
-		usage, quotas, err := store.Summarize(ctx, root.Path)
-		return usage, quotas, s.check(root.Name, err)
+func (c call) summarize(root Entry) (_ storage.Usage, _ storage.Quotas, ok bool) {
+	if store, ok := storeAs[storage.Summarizer](c.Shell, root); ok && (!c.has("x") || c.has("q") || c.has("u")) {
+		usage, quotas, err := store.Summarize(c.ctx, root.Path)
+		return usage, quotas, c.check(root.Name, err)
 	}
-	return s.Measure(ctx, root), storage.Quotas{Names: -1, Stored: -1}, true
+	return c.Measure(c.ctx, root), storage.Quotas{Names: -1, Stored: -1}, true
 }
 
 // Breakdown returns what "du" has a line for: each operand, or unless summarize
@@ -46,60 +46,63 @@ func (s *Shell) Breakdown(ctx context.Context, operands []string, summarize bool
 	return entries
 }
 
-func (s *Shell) diskUsage(ctx context.Context, operands []string, o options) {
-	table := tabwriter.NewWriter(s.Stdout, 0, 0, 2, ' ', 0)
-	entries := s.Breakdown(ctx, operands, o.has("s"))
-	if o.has("v") && len(entries) > 0 {
+func (c call) size(n int64) string { return formatSize(n, c.has("h")) }
+
+func (c call) diskUsage() {
+	table := tabwriter.NewWriter(c.Stdout, 0, 0, 2, ' ', 0)
+	entries := c.Breakdown(c.ctx, c.padded(1), c.has("s"))
+	if c.has("v") && len(entries) > 0 {
 		fmt.Fprintln(table, "SIZE\tDISK_SPACE_CONSUMED_WITH_ALL_REPLICAS\tFULL_PATH_NAME")
 	}
 	for _, e := range entries {
-		if u, _, ok := s.summarize(ctx, e, o); ok {
-			fmt.Fprintf(table, "%s\t%s\t%s\n", formatSize(u.Bytes, o.has("h")), formatSize(u.Stored, o.has("h")), display(e.Name))
+		if u, _, ok := c.summarize(e); ok {
+			fmt.Fprintf(table, "%s\t%s\t%s\n", c.size(u.Bytes), c.size(u.Stored), display(e.Name))
 		}
 	}
-	s.check("standard output", table.Flush())
+	c.check("standard output", table.Flush())
 }
 
-func (s *Shell) count(ctx context.Context, operands []string, o options) {
+func (c call) count() {
 	row := func(names, stored [2]string, directories, files, bytes, name string) {
-		if o.has("q") || o.has("u") {
-			s.printf("%12s %15s %15s %15s ", names[0], names[1], stored[0], stored[1])
+		if c.has("q") || c.has("u") {
+			c.printf("%12s %15s %15s %15s ", names[0], names[1], stored[0], stored[1])
 		}
-		if !o.has("u") {
-			s.printf("%12s %12s %18s ", directories, files, bytes)
+		if !c.has("u") {
+			c.printf("%12s %12s %18s ", directories, files, bytes)
 		}
-		s.printf("%s\n", name)
+		c.printf("%s\n", name)
 	}
-	size := func(n int64) string { return formatSize(n, o.has("h")) }
 	quota := func(limit, used int64) [2]string {
 		if limit < 0 {
 			return [2]string{"none", "inf"}
 		}
-		return [2]string{size(limit), size(limit - used)}
+		return [2]string{c.size(limit), c.size(limit - used)}
 	}
-	if o.has("v") {
+	if c.has("v") {
 		row([2]string{"QUOTA", "REM_QUOTA"}, [2]string{"SPACE_QUOTA", "REM_SPACE_QUOTA"}, "DIR_COUNT", "FILE_COUNT", "CONTENT_SIZE", "PATHNAME")
 	}
-	for _, e := range s.Expand(ctx, operands) {
-		if u, q, ok := s.summarize(ctx, e, o); ok {
+	for _, e := range c.Expand(c.ctx, c.operands) {
+		if u, q, ok := c.summarize(e); ok {
 			row(quota(q.Names, u.Directories+u.Files), quota(q.Stored, u.Stored),
-				size(u.Directories), size(u.Files), size(u.Bytes), display(e.Name))
+				c.size(u.Directories), c.size(u.Files), c.size(u.Bytes), display(e.Name))
 		}
 	}
 }
 
 // freeSpace gives a store with no limit the largest size there is, as Hadoop does.
-func (s *Shell) freeSpace(ctx context.Context, operands []string, human bool) {
-	size := func(n int64) string { return formatSize(n, human) }
+func (c call) freeSpace() {
+	if len(c.operands) == 0 {
+		c.operands = []string{"/"}
+	}
 	rows := [][]string{{"Filesystem", "Size", "Used", "Available", "Use%"}}
-	for _, e := range s.Expand(ctx, operands) {
+	for _, e := range c.Expand(c.ctx, c.operands) {
 		space, err := storage.Space{Size: math.MaxInt64, Available: math.MaxInt64}, error(nil)
-		if store, ok := storeAs[storage.SpaceReporter](s, e); ok {
-			space, err = store.Space(ctx, e.Path)
+		if store, ok := storeAs[storage.SpaceReporter](c.Shell, e); ok {
+			space, err = store.Space(c.ctx, e.Path)
 		}
-		if s.check(e.Name, err) {
+		if c.check(e.Name, err) {
 			percent := math.Round(100 * float64(space.Used) / float64(max(space.Size, 1)))
-			rows = append(rows, []string{s.storeURL(e), size(space.Size), size(space.Used), size(space.Available), fmt.Sprint(percent, "%")})
+			rows = append(rows, []string{c.storeURL(e), c.size(space.Size), c.size(space.Used), c.size(space.Available), fmt.Sprint(percent, "%")})
 		}
 	}
 	if len(rows) == 1 {
@@ -112,11 +115,11 @@ func (s *Shell) freeSpace(ctx context.Context, operands []string, human bool) {
 		}
 	}
 	for _, row := range rows {
-		s.printf("%-*s", widths[0], row[0])
+		c.printf("%-*s", widths[0], row[0])
 		for i, cell := range row[1:] {
-			s.printf("  %*s", widths[i+1], cell)
+			c.printf("  %*s", widths[i+1], cell)
 		}
-		s.printf("\n")
+		c.printf("\n")
 	}
 }
 

@@ -100,90 +100,82 @@ func (s *Shell) Mkdir(ctx context.Context, operands []string, parents bool) {
 	}
 }
 
-func (s *Shell) makeEmpty(ctx context.Context, operands []string) {
-	for _, t := range s.targets(ctx, operands...) {
+func (c call) makeEmpty() {
+	for _, t := range c.targets(c.ctx, c.operands...) {
 		if t.Size > 0 {
-			s.check(t.Name, fmt.Errorf("`%s': Not a zero-length file", t.Name))
+			c.check(t.Name, fmt.Errorf("`%s': Not a zero-length file", t.Name))
 		} else {
-			s.write(ctx, t, true, writeNothing)
+			c.write(c.ctx, t, true, writeNothing)
 		}
 	}
 }
 
 // merge joins files, and those directly in directories, into one local file.
-func (s *Shell) merge(ctx context.Context, operands []string, separator string, skipEmpty bool) {
-	var files []Entry
-	for _, e := range s.Expand(ctx, operands[:len(operands)-1]) {
-		if e.IsDir() {
-			files = append(files, slices.DeleteFunc(s.Children(ctx, e), Entry.IsDir)...)
-		} else {
-			files = append(files, e)
-		}
+func (c call) merge() {
+	last, separator := len(c.operands)-1, ""
+	if c.has("nl") {
+		separator = "\n"
 	}
-	t, ok := s.localDestination(ctx, operands[len(operands)-1])
-	if !ok || s.failed || !s.makeParents(ctx, t) {
-		return
-	}
-	s.write(ctx, t, true, func(w io.Writer) error {
-		for _, file := range files {
-			if file.Size == 0 && skipEmpty {
-				continue
-			}
-			if err := s.pour(ctx, w, file); err != nil {
-				return err
-			}
-			if _, err := io.WriteString(w, separator); err != nil {
-				return err
-			}
-		}
-		return nil
+	files := slices.DeleteFunc(c.Breakdown(c.ctx, c.operands[:last], false), func(e Entry) bool {
+		return e.IsDir() || e.Size == 0 && c.has("skip-empty-file")
 	})
+	if t, ok := c.localDestination(c.ctx, c.operands[last]); ok && !c.failed && c.makeParents(c.ctx, t) {
+		c.write(c.ctx, t, true, c.concatenation(files, separator))
+	}
 }
 
 // appendTo adds local files, or standard input for "-", to a file that need not exist.
-func (s *Shell) appendTo(ctx context.Context, sources []string, destination string) {
-	t, ok := s.destination(ctx, destination)
+func (c call) appendTo() {
+	last := len(c.operands) - 1
+	if last < 1 {
+		c.check("", errors.New("missing destination argument")) // which to Hadoop is a failure, and not bad usage
+		return
+	}
+	t, ok := c.destination(c.ctx, c.operands[last])
 	if !ok {
 		return
 	}
-	appender, ok := storeAs[storage.Appender](s, t.Entry)
+	appender, ok := storeAs[storage.Appender](c.Shell, t.Entry)
 	if !ok {
-		s.check(t.Name, fmt.Errorf("`%s': an object on S3 cannot be appended to", t.Name))
+		c.check(t.Name, fmt.Errorf("`%s': an object on S3 cannot be appended to", t.Name))
 		return
 	}
-	fill := s.pourStdin
-	if !slices.Equal(sources, []string{"-"}) {
-		fill = s.concatenation(ctx, sources, t)
+	fill := c.pourStdin
+	if sources := c.operands[:last]; !slices.Equal(sources, []string{"-"}) {
+		files := c.expand(c.ctx, sources, c.parseLocal)
+		for _, file := range files {
+			if file.IsDir() {
+				c.check(file.Name, syscall.EISDIR)
+			} else {
+				c.apart(file, t) // or it would grow until the disk is full
+			}
+		}
+		fill = c.concatenation(files, "")
 	}
 	switch {
-	case s.failed:
+	case c.failed:
 	case t.IsDir():
-		s.check(t.Name, syscall.EISDIR)
+		c.check(t.Name, syscall.EISDIR)
 	case t.exists:
 		r, w := io.Pipe()
 		defer r.Close()
 		go func() { w.CloseWithError(fill(w)) }()
 		// A source that waits must not keep an interrupted command from closing the file.
-		defer context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })()
-		s.check(t.Name, appender.Append(ctx, t.Path, r))
-	case s.makeParents(ctx, t):
-		s.write(ctx, t, false, fill)
+		defer context.AfterFunc(c.ctx, func() { w.CloseWithError(c.ctx.Err()) })()
+		c.check(t.Name, appender.Append(c.ctx, t.Path, r))
+	case c.makeParents(c.ctx, t):
+		c.write(c.ctx, t, false, fill)
 	}
 }
 
-// concatenation checks local files, and returns what writes one after the other.
-func (s *Shell) concatenation(ctx context.Context, operands []string, t target) func(io.Writer) error {
-	files := s.expand(ctx, operands, s.parseLocal)
-	for _, file := range files {
-		if file.IsDir() {
-			s.check(file.Name, syscall.EISDIR)
-		} else {
-			s.apart(file, t) // or it would grow until the disk is full
-		}
-	}
+// concatenation returns what writes one file after the other, each followed by separator.
+func (c call) concatenation(files []Entry, separator string) func(io.Writer) error {
 	return func(w io.Writer) error {
 		for _, file := range files {
-			if err := s.pour(ctx, w, file); err != nil {
+			if err := c.pour(c.ctx, w, file); err != nil {
+				return err
+			}
+			if _, err := io.WriteString(w, separator); err != nil {
 				return err
 			}
 		}
