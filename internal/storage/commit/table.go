@@ -97,16 +97,12 @@ func (o *Output) changeTable(ctx context.Context, files []File) error {
 // undoable marks the failures that waiting does not cure, so that the change is
 // undone and not left half made.
 func undoable(err error) error {
-	if errors.Is(err, storage.ErrCredentialsExpired) { // Nothing can be undone either.
-		return err
-	}
-	for _, kind := range []error{
+	lasting := slices.ContainsFunc([]error{
 		ErrNotReplaceable, ErrInFlight, fs.ErrPermission, fs.ErrExist,
 		syscall.ENOTDIR, syscall.EXDEV, syscall.EROFS, syscall.ENOSPC, syscall.EDQUOT,
-	} {
-		if errors.Is(err, kind) {
-			return alteredError{err}
-		}
+	}, func(kind error) bool { return errors.Is(err, kind) })
+	if lasting && !errors.Is(err, storage.ErrCredentialsExpired) { // Without credentials nothing can be undone either.
+		return alteredError{err}
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"io"
@@ -49,12 +50,13 @@ func (u *uploads) start(ctx context.Context, at storage.Path, r *uploadRecord) (
 	}
 	r.Upload = upload.ID
 	f := &uploadedFile{PartWriter: u.store.WriteUpload(ctx, upload), store: u.store, upload: upload, record: at, name: r.Name}
+	open := false
 	if err = storeRecord(ctx, u.store, at, r); err == nil {
-		err = u.checkOpen(ctx)
+		open, err = u.exists(ctx, u.openMarker())
 	}
-	if err != nil {
+	if !open {
 		f.abort(context.WithoutCancel(ctx))
-		return nil, err
+		return nil, cmp.Or(err, outputError(u.dir, ErrNotBegun))
 	}
 	return f, nil
 }

@@ -40,14 +40,6 @@ func (u *uploads) begin(ctx context.Context) error {
 	return storage.WriteFile(ctx, u.store, u.openMarker(), nil)
 }
 
-func (u *uploads) checkOpen(ctx context.Context) error {
-	open, err := u.exists(ctx, u.openMarker())
-	if err == nil && !open {
-		return outputError(u.dir, ErrNotBegun)
-	}
-	return err
-}
-
 // decide returns the verdict in force, which is the proposal only if there was none.
 func (u *uploads) decide(ctx context.Context, proposal string) (string, error) {
 	verdict, err := u.store.Label(ctx, u.verdict())

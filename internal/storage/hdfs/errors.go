@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -73,7 +74,7 @@ func reword(err error) error {
 	text, _, _ := strings.Cut(e.Message(), "\n")
 	var kind error
 	switch class := exceptionClass(e); {
-	case needsKerberos(err):
+	case strings.Contains(e.Message(), "SIMPLE authentication is not enabled"): // Hadoop has no class of its own for this.
 		return errKerberos
 	case strings.HasPrefix(e.Exception(), "heddle."): // The text is ours.
 	case e.Exception() == ipc.InvalidToken:
@@ -94,12 +95,6 @@ func reword(err error) error {
 	return &nameNodeError{text, kind}
 }
 
-// needsKerberos goes by the text, for Hadoop has no class of its own for it.
-func needsKerberos(err error) bool {
-	e, ok := errors.AsType[javaException](err)
-	return ok && strings.Contains(e.Message(), "SIMPLE authentication is not enabled")
-}
-
 // temporary reports whether err may go away by itself. The client library gives
 // DataNodes' failures no type, so whatever is not an answer counts.
 func temporary(err error) bool {
@@ -108,15 +103,10 @@ func temporary(err error) bool {
 		return e.Exception() == ipc.Unreachable || class == "StandbyException" ||
 			class == "RetriableException" || class == "ObserverRetryOnActiveException"
 	}
-	for _, answer := range []error{
+	return err != nil && !slices.ContainsFunc([]error{
 		fs.ErrNotExist, fs.ErrExist, fs.ErrPermission, fs.ErrInvalid, syscall.ENOTDIR, syscall.EISDIR,
 		errErasureCoded, errBeingWritten, storage.ErrChanged, sasl.ErrNoCommonProtection, context.Canceled,
-	} {
-		if errors.Is(err, answer) {
-			return false
-		}
-	}
-	return err != nil
+	}, func(answer error) bool { return errors.Is(err, answer) })
 }
 
 // retry repeats try while the name service is out of reach.

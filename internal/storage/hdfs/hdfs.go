@@ -64,7 +64,7 @@ func (h *Store) connect() (*connection, error) {
 	if c := h.connection.Load(); c != nil {
 		return c, nil
 	}
-	calls := newRelay(h)
+	calls := &relay{store: h, writing: map[string]bool{}}
 	client, err := gohdfs.NewClient(gohdfs.ClientOptions{
 		Addresses:           []string{h.settings.Name},
 		User:                h.settings.User,

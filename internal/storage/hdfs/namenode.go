@@ -5,8 +5,6 @@ import (
 	"errors"
 	"math"
 
-	"google.golang.org/protobuf/types/known/emptypb"
-
 	"github.com/heddle/heddle/internal/hadoop/hadooppb"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/internal/remote"
@@ -27,8 +25,7 @@ func (h *Store) rename(ctx context.Context, from, to storage.Path, replace bool)
 	if err := remote.CheckName(to); err != nil {
 		return storage.PathError("rename", to, err)
 	}
-	call := h.direct.NewCall("rename2", &hadooppb.RenameRequest{From: new(from.Name()), To: new(to.Name()), Replace: &replace})
-	return h.do(ctx, "rename", from, func(*connection) error { return h.direct.Send(ctx, call, new(emptypb.Empty)) })
+	return h.send(ctx, "rename", from, "rename2", &hadooppb.RenameRequest{From: new(from.Name()), To: new(to.Name()), Replace: &replace})
 }
 
 // locate returns the blocks that hold the first length bytes of a closed file.

@@ -32,8 +32,6 @@ type relay struct {
 	renewed time.Time
 }
 
-func newRelay(store *Store) *relay { return &relay{store: store, writing: map[string]bool{}} }
-
 // as returns the same bytes as a message of another type.
 func as[M proto.Message](to M, from proto.Message) M {
 	data, _ := proto.Marshal(from)

@@ -60,21 +60,8 @@ func editForSDK(text string) string {
 	})
 }
 
-// paths returns names under which the files can be read once, until release.
-func (f awsFiles) paths() (config, credentials string, release func(), _ error) {
-	config, releaseConfig, err := f.config.open()
-	if err != nil {
-		return "", "", nil, err
-	}
-	credentials, releaseCredentials, err := f.credentials.open()
-	if err != nil {
-		releaseConfig()
-		return "", "", nil, err
-	}
-	return config, credentials, func() { releaseConfig(); releaseCredentials() }, nil
-}
-
-// open passes edited text through a pipe, which keeps its secrets off the disk.
+// open returns a name under which the file can be read once, until release.
+// It passes edited text through a pipe, which keeps its secrets off the disk.
 func (f awsFile) open() (path string, release func(), _ error) {
 	if f.edited == "" {
 		return f.path, func() {}, nil

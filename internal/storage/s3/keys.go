@@ -55,17 +55,13 @@ type KeyCache struct {
 	fetched, due time.Time
 }
 
-// newKeyCache returns a cache that starts with keys, which may be zero.
+// newKeyCache returns a cache that starts with keys, which may be zero. With no fetch, they are fixed.
 func newKeyCache(keys Keys, fetch func(context.Context) (Keys, error)) *KeyCache {
 	c := &KeyCache{fetch: fetch, lock: semaphore.NewWeighted(1), keys: keys}
 	if keys.Temporary() && !keys.ExpiredAt(time.Now()) {
 		c.due = keys.refreshTime(time.Now())
 	}
 	return c
-}
-
-func fixedKeys(keys Keys) *KeyCache {
-	return newKeyCache(keys, nil)
 }
 
 // Fixed reports whether the keys were given as they are, and have no source.
@@ -76,7 +72,11 @@ func (c *KeyCache) Fixed() bool { return c.fetch == nil }
 func (c *KeyCache) Get(ctx context.Context) (Keys, error) { return c.get(ctx, Keys{}) }
 
 // get asks the source at once if it still holds the keys that a server has refused.
+// A nil cache is for anonymous access, and has none.
 func (c *KeyCache) get(ctx context.Context, refused Keys) (Keys, error) {
+	if c == nil {
+		return Keys{}, nil
+	}
 	if err := c.lock.Acquire(ctx, 1); err != nil {
 		return Keys{}, err
 	}

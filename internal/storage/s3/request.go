@@ -51,7 +51,7 @@ func (s *Store) send(ctx context.Context, request func(option) error) error {
 		start, throttlingLogged = time.Now(), false
 	)
 	for {
-		keys, keysErr := s.currentKeys(ctx, refused)
+		keys, keysErr := s.keys.get(ctx, refused)
 		if keys.Access == "" && keysErr != nil {
 			return keysErr
 		}
@@ -100,13 +100,6 @@ func (s *Store) send(ctx context.Context, request func(option) error) error {
 // pauses vary, so that the tasks of a job do not come back together.
 func pauses(longest time.Duration) backoff.BackOff {
 	return &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.5, MaxInterval: longest}
-}
-
-func (s *Store) currentKeys(ctx context.Context, refused Keys) (Keys, error) {
-	if s.keys == nil {
-		return Keys{}, nil
-	}
-	return s.keys.get(ctx, refused)
 }
 
 func configure(o *s3api.Options, r route, keys Keys) {

@@ -31,7 +31,7 @@ func offline(t *testing.T, settings Settings, answer answerer) (*Store, storage.
 
 func offlineWith(t *testing.T, settings Settings, answer http.RoundTripper) (*Store, storage.Path) {
 	t.Helper()
-	s, err := New(settings, fixedKeys(Keys{Access: "id", Secret: "secret"}), "data")
+	s, err := New(settings, newKeyCache(Keys{Access: "id", Secret: "secret"}, nil), "data")
 	p, parseErr := storage.Parse("s3://data/file")
 	if err := errors.Join(err, parseErr); err != nil {
 		t.Fatal(err)

@@ -80,7 +80,7 @@ func (r *Resolver) keys(source credentialSource, fromProperties Keys) (*KeyCache
 	}
 	for _, keys := range []Keys{fromProperties, fromVariables} {
 		if keys.Access != "" && keys.Secret != "" {
-			return fixedKeys(keys), nil
+			return newKeyCache(keys, nil), nil
 		}
 		if keys.Access != "" || keys.Secret != "" {
 			return nil, errors.New("an S3 access key and its secret key must be set together")
@@ -102,11 +102,16 @@ func (r *Resolver) keysInVariables() (keys Keys, err error) {
 
 // load has the SDK read the environment and these files. It contacts nothing.
 func load(ctx context.Context, files awsFiles, options ...func(*config.LoadOptions) error) (cfg aws.Config, _ error) {
-	configPath, credentialsPath, release, err := files.paths()
+	configPath, releaseConfig, err := files.config.open()
 	if err != nil {
-		return aws.Config{}, err
+		return cfg, err
 	}
-	defer release()
+	defer releaseConfig()
+	credentialsPath, releaseCredentials, err := files.credentials.open()
+	if err != nil {
+		return cfg, err
+	}
+	defer releaseCredentials()
 	return config.LoadDefaultConfig(ctx, append(options,
 		config.WithSharedConfigFiles([]string{configPath}), config.WithSharedCredentialsFiles([]string{credentialsPath}),
 		// The mode "auto", which a profile may set, would ask the instance metadata service.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/heddle/heddle/internal/base/lazy"
 	"github.com/heddle/heddle/internal/base/units"
-	"github.com/heddle/heddle/internal/storage"
 )
 
 // Settings say how to reach one bucket, from any machine.
@@ -34,23 +33,6 @@ const partSizeVariable = "HEDDLE_S3_PART_SIZE"
 // Settings returns those of a bucket, and its keys. As Hadoop does, it prefers
 // the fs.s3a properties to the AWS variables, and those to the AWS files.
 func (r *Resolver) Settings(property func(name string) string, bucket string) (Settings, *KeyCache, error) {
-	s, keys, err := r.settings(property, bucket)
-	return s, keys, storage.SettingsError(err)
-}
-
-// bucketProperties returns a function that gives the first of some fs.s3a properties that is set.
-func bucketProperties(property func(name string) string, bucket string) func(names ...string) string {
-	return func(names ...string) (value string) {
-		for _, prefix := range []string{"fs.s3a.bucket." + bucket + ".", "fs.s3a."} {
-			for _, name := range names {
-				value = cmp.Or(value, property(prefix+name))
-			}
-		}
-		return value
-	}
-}
-
-func (r *Resolver) settings(property func(name string) string, bucket string) (Settings, *KeyCache, error) {
 	s3a := bucketProperties(property, bucket)
 	s, err := r.awsSettings()
 	if err != nil {
@@ -81,6 +63,18 @@ func (r *Resolver) settings(property func(name string) string, bucket string) (S
 	}
 	keys, err := r.keys(s.Source, Keys{Access: s3a("access.key"), Secret: s3a("secret.key"), Token: s3a("session.token")})
 	return s, keys, err
+}
+
+// bucketProperties returns a function that gives the first of some fs.s3a properties that is set.
+func bucketProperties(property func(name string) string, bucket string) func(names ...string) string {
+	return func(names ...string) (value string) {
+		for _, prefix := range []string{"fs.s3a.bucket." + bucket + ".", "fs.s3a."} {
+			for _, name := range names {
+				value = cmp.Or(value, property(prefix+name))
+			}
+		}
+		return value
+	}
 }
 
 func parsePartSize(text string) (int, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync"
 
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/internal/remote"
@@ -23,14 +24,11 @@ type partWriter struct {
 
 	filling, spare []byte
 	etags          []string
-	inFlight       chan sentPart
-	started        int
-	err            error
-}
-
-type sentPart struct {
-	etag string
-	err  error
+	// sending is the part on its way, which adds to etags and sets sendErr.
+	sending sync.WaitGroup
+	sendErr error
+	started int
+	err     error
 }
 
 func (s *Store) newPartWriter(ctx context.Context, upload storage.Upload) *partWriter {
@@ -71,23 +69,18 @@ func (w *partWriter) send() error {
 		w.upload = upload
 	}
 	w.started++
-	upload, data, number, done := w.upload, w.filling, w.started, make(chan sentPart, 1)
-	w.filling, w.spare, w.inFlight = w.spare[:0], data, done
-	go func() {
+	upload, data, number := w.upload, w.filling, w.started
+	w.filling, w.spare = w.spare[:0], data
+	w.sending.Go(func() {
 		etag, err := w.store.putPart(w.ctx, upload, number, data)
-		done <- sentPart{etag, err}
-	}()
+		w.etags, w.sendErr = append(w.etags, etag), err
+	})
 	return nil
 }
 
 func (w *partWriter) await() error {
-	if w.inFlight == nil {
-		return nil
-	}
-	part := <-w.inFlight
-	w.inFlight = nil
-	w.etags = append(w.etags, part.etag)
-	return wrapError("write", w.upload.Path, part.err)
+	w.sending.Wait()
+	return wrapError("write", w.upload.Path, w.sendErr)
 }
 
 // Finish sends the last part, which is empty only in an empty file.

@@ -15,13 +15,11 @@ var ErrInjected = errors.New("injected failure")
 // Dying returns store as a process sees it that dies after so many changes:
 // the last takes effect but reports [ErrInjected], and later ones do nothing.
 func Dying(store storage.Store, changes int) storage.Store {
-	var made atomic.Int64
-	return intercept(store, func(do func() error) error {
-		n := made.Add(1)
-		if n > int64(changes) {
+	return intercept(store, func(n int, do func() error) error {
+		if n > changes {
 			return ErrInjected
 		}
-		if err := do(); n < int64(changes) {
+		if err := do(); n < changes {
 			return err
 		}
 		return ErrInjected
@@ -31,9 +29,8 @@ func Dying(store storage.Store, changes int) storage.Store {
 // Overtaken returns store as a process sees it that stands still, for as long as
 // meanwhile takes, before it makes the change of that number.
 func Overtaken(store storage.Store, change int, meanwhile func()) storage.Store {
-	var made atomic.Int64
-	return intercept(store, func(do func() error) error {
-		if made.Add(1) == int64(change) {
+	return intercept(store, func(n int, do func() error) error {
+		if n == change {
 			meanwhile()
 		}
 		return do()
@@ -42,9 +39,8 @@ func Overtaken(store storage.Store, change int, meanwhile func()) storage.Store 
 
 // Failing returns a store in which only the change of that number fails, with err and no effect.
 func Failing(store storage.Store, change int, err error) storage.Store {
-	var made atomic.Int64
-	return intercept(store, func(do func() error) error {
-		if made.Add(1) == int64(change) {
+	return intercept(store, func(n int, do func() error) error {
+		if n == change {
 			return err
 		}
 		return do()
@@ -54,13 +50,12 @@ func Failing(store storage.Store, change int, err error) storage.Store {
 // Delayed returns store as a process sees it that dies as it makes the change of that number.
 // That change takes effect when arrive is called, which reports whether the process got so far.
 func Delayed(store storage.Store, change int) (_ storage.Store, arrive func() bool) {
-	var made atomic.Int64
 	late := make(chan func() error, 1)
-	return intercept(store, func(do func() error) error {
-			switch n := made.Add(1); {
-			case n < int64(change):
+	return intercept(store, func(n int, do func() error) error {
+			switch {
+			case n < change:
 				return do()
-			case n == int64(change):
+			case n == change:
 				late <- do
 			}
 			return ErrInjected
@@ -75,8 +70,10 @@ func Delayed(store storage.Store, change int) (_ storage.Store, arrive func() bo
 		}
 }
 
-func intercept(store storage.Store, change func(do func() error) error) storage.Store {
-	d := &dying{store, change}
+// intercept has change make each change of store, given its number from 1.
+func intercept(store storage.Store, change func(n int, do func() error) error) storage.Store {
+	var made atomic.Int64
+	d := &dying{store, func(do func() error) error { return change(int(made.Add(1)), do) }}
 	if uploader, ok := store.(storage.Uploader); ok {
 		return dyingUploader{uploader, d, new(sync.Map)}
 	}

@@ -79,9 +79,12 @@ type job struct {
 	application string
 }
 
-func runJob(parent storagetest.Place) job {
-	return job{Place: storagetest.NewPlace(parent.T, parent.Store, parent.Dir)}.run()
+// newJob has a folder of its own below parent.
+func newJob(parent storagetest.Place, mode commit.Mode) job {
+	return job{Place: storagetest.NewPlace(parent.T, parent.Store, parent.Dir), mode: mode}
 }
+
+func runJob(parent storagetest.Place) job { return newJob(parent, commit.Create).run() }
 
 func (j job) run() job {
 	output := j.master(j.Store)
@@ -206,22 +209,39 @@ func deathWhileDiscarding(p storagetest.Place) {
 		})
 }
 
-func mastersPublishAtOnce(p storagetest.Place) {
+// mastersAtOnce has three masters publish each of three jobs.
+func mastersAtOnce(p storagetest.Place, start func(storagetest.Place) job, check func(job)) {
 	for range 3 {
-		j := runJob(p)
-		j.Must(j.publishAtOnce())
-		j.WantFiles(published)
+		j := start(p)
+		j.Must(publishAtOnce(j, j, j))
+		check(j)
 	}
 }
 
-func (j job) publishAtOnce() error {
-	errs := make([]error, 3)
+func (j job) wantPublished() { j.WantFiles(published) }
+
+func mastersPublishAtOnce(p storagetest.Place) { mastersAtOnce(p, runJob, job.wantPublished) }
+
+func publishAtOnce(jobs ...job) error {
+	errs := make([]error, len(jobs))
 	var masters sync.WaitGroup
-	for i := range errs {
+	for i, j := range jobs {
 		masters.Go(func() { errs[i] = j.publish() })
 	}
 	masters.Wait()
 	return errors.Join(errs...)
+}
+
+// slowMasters has a master stand still before each of its changes in turn, while its successor does all.
+func slowMasters(p storagetest.Place, start func(storagetest.Place) job, check func(job)) {
+	for changes, overtaken := 1, true; overtaken; changes++ {
+		j := start(p)
+		var successor error
+		overtaken = false
+		slow := storagetest.Overtaken(j.Store, changes, func() { overtaken, successor = true, j.publish() })
+		j.Must(errors.Join(j.master(slow).Publish(j.Context(), j.winners), successor))
+		check(j)
+	}
 }
 
 func foreignOutput(p storagetest.Place) {
@@ -235,21 +255,24 @@ func foreignOutput(p storagetest.Place) {
 }
 
 func lostFile(p storagetest.Place) {
+	j := failedCommit(p)
+	j.Must(j.discard())
+	j.WantFiles(nil)
+}
+
+// failedCommit has tried to publish with one of its files lost.
+func failedCommit(p storagetest.Place) job {
 	j := runJob(p)
 	j.Must(j.discard())
 	j.loseAFile()
 	j.Want(j.publish(), commit.ErrLost)
-	j.Must(j.discard())
-	j.WantFiles(nil)
+	return j
 }
 
 // A slow master takes back its files after its successor did, and a rerun has published.
 func slowMasterSparesARerun(p storagetest.Place) {
 	for changes, overtaken := 1, true; overtaken; changes++ {
-		j := runJob(p)
-		j.Must(j.discard())
-		j.loseAFile()
-		j.Want(j.publish(), commit.ErrLost)
+		j := failedCommit(p)
 		var successor error
 		overtaken = false
 		slow := storagetest.Overtaken(j.Store, changes, func() {

@@ -29,10 +29,7 @@ func lateRequestSparesTheNextJob(p storagetest.Place) {
 // A failed commit takes back its files, and a rerun writes the same ones.
 func lateRequestSparesARerun(p storagetest.Place) {
 	for change, arrived := 1, true; arrived; change++ {
-		j := runJob(p)
-		j.Must(j.discard())
-		j.loseAFile()
-		j.Want(j.publish(), commit.ErrLost)
+		j := failedCommit(p)
 		delayed, arrive := storagetest.Delayed(j.Store, change)
 		_ = j.master(delayed).Discard(j.Context())
 		j.Must(j.discard())

@@ -20,7 +20,7 @@ func runOverwritingJob(parent storagetest.Place) job {
 
 // runJobOver runs a job whose output holds these of the earlier files.
 func runJobOver(parent storagetest.Place, names ...string) job {
-	j := job{Place: storagetest.NewPlace(parent.T, parent.Store, parent.Dir), mode: commit.Overwrite}
+	j := newJob(parent, commit.Overwrite)
 	var files []string
 	for _, name := range names {
 		files = append(files, strings.TrimPrefix(name, "out/"), earlier[name])
@@ -118,25 +118,13 @@ func addBeforeEachChange(p storagetest.Place, start func(storagetest.Place) job,
 }
 
 func mastersOverwriteAtOnce(p storagetest.Place) {
-	for range 3 {
-		j := runOverwritingJob(p)
-		j.Must(j.publishAtOnce())
-		j.WantFiles(published)
-	}
+	mastersAtOnce(p, runOverwritingJob, job.wantPublished)
 }
 
-// A slow master stands still before one of its changes while its successor does
-// all. Files are removed side by side, so only a lone one is sure to have its turn.
+// Files are removed side by side, so only a lone one is sure to have its turn.
 func slowMasterOverwrites(p storagetest.Place) {
 	for _, leftOver := range []string{"out/part-7", "out/side"} {
-		for changes, overtaken := 1, true; overtaken; changes++ {
-			j := runJobOver(p, "out/part-0", leftOver)
-			var successor error
-			overtaken = false
-			slow := storagetest.Overtaken(j.Store, changes, func() { overtaken, successor = true, j.publish() })
-			j.Must(errors.Join(j.master(slow).Publish(j.Context(), j.winners), successor))
-			j.WantFiles(published)
-		}
+		slowMasters(p, func(p storagetest.Place) job { return runJobOver(p, "out/part-0", leftOver) }, job.wantPublished)
 	}
 }
 
@@ -173,7 +161,7 @@ func failureKeepsTheEarlierOutput(p storagetest.Place) {
 
 func onlyOutputsAreOverwritten(p storagetest.Place) {
 	for _, name := range []string{"out", "out/theirs", "out/part-0", "out/sub/_SUCCESS"} {
-		j := job{Place: storagetest.NewPlace(p.T, p.Store, p.Dir), mode: commit.Overwrite}.run()
+		j := newJob(p, commit.Overwrite).run()
 		j.Write(name, []byte("theirs"))
 		j.Want(j.master(j.Store).CheckVacant(j.Context()), commit.ErrNotReplaceable)
 		j.Want(j.publish(), commit.ErrForeign)
@@ -181,7 +169,7 @@ func onlyOutputsAreOverwritten(p storagetest.Place) {
 		j.WantFiles(map[string]string{name: "theirs"})
 	}
 	for _, folder := range []string{"out", "elsewhere"} {
-		j := job{Place: storagetest.NewPlace(p.T, p.Store, p.Dir), mode: commit.Overwrite}
+		j := newJob(p, commit.Overwrite)
 		j.Must(storage.MkdirAll(j.Context(), j.Store, j.Dir.Join(folder)))
 		j.Must(j.run().publish())
 		j.WantFiles(published)

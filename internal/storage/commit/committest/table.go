@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/heddle/heddle/internal/storage"
@@ -54,7 +53,7 @@ func (j job) wantTable(want table) {
 
 // tableJob has written files for a table, which holds a partition in Heddle's names and one in those of others.
 func tableJob(parent storagetest.Place, mode commit.Mode) job {
-	j := job{Place: storagetest.NewPlace(parent.T, parent.Store, parent.Dir), mode: mode}
+	j := newJob(parent, mode)
 	for name, content := range map[string]string{
 		"_SUCCESS": "", "day=1/part-00000": "old1", "day=2/_SUCCESS": "", "day=2/data_0.parquet": "old2", "day=2/000001_0": "old3",
 	} {
@@ -133,32 +132,14 @@ func sweepAfterDeathWhileChangingATable(p storagetest.Place, start func(storaget
 }
 
 func mastersChangeATable(p storagetest.Place, start func(storagetest.Place) job, after table) {
-	for range 3 {
-		j := start(p)
-		j.Must(j.publishAtOnce())
-		j.wantTable(after)
-	}
-	for changes, overtaken := 1, true; overtaken; changes++ {
-		j := start(p)
-		var successor error
-		overtaken = false
-		slow := storagetest.Overtaken(j.Store, changes, func() { overtaken, successor = true, j.publish() })
-		j.Must(errors.Join(j.master(slow).Publish(j.Context(), j.winners), successor))
-		j.wantTable(after)
-	}
+	mastersAtOnce(p, start, func(j job) { j.wantTable(after) })
+	slowMasters(p, start, func(j job) { j.wantTable(after) })
 }
 
 func jobsShareATable(p storagetest.Place) {
 	for mode, marker := range map[commit.Mode]string{commit.Append: "", commit.ReplacePartitions: " ok"} {
-		j := job{Place: storagetest.NewPlace(p.T, p.Store, p.Dir), mode: mode}
-		jobs := []job{j.writing("application_1_1", "y=1/m=1/part-0", "a"), j.writing("application_1_2", "y=1/m=2/part-0", "b")}
-		errs := make([]error, len(jobs))
-		var masters sync.WaitGroup
-		for i := range jobs {
-			masters.Go(func() { errs[i] = jobs[i].publish() })
-		}
-		masters.Wait()
-		j.Must(errors.Join(errs...))
+		j := newJob(p, mode)
+		j.Must(publishAtOnce(j.writing("application_1_1", "y=1/m=1/part-0", "a"), j.writing("application_1_2", "y=1/m=2/part-0", "b")))
 		j.wantTable(table{"out": "ok", "out/y=1/m=1": "a" + marker, "out/y=1/m=2": "b" + marker})
 	}
 }
@@ -177,7 +158,7 @@ func onlyATablesPartitionsAreReplaced(p storagetest.Place) {
 
 func aChangedTableIsOverwritten(p storagetest.Place) {
 	for mode := range tablesAfter {
-		j := job{Place: storagetest.NewPlace(p.T, p.Store, p.Dir)}
+		j := newJob(p, commit.Create)
 		j.Must(j.writing("application_1_1", "day=1/part-0", "a", "day=2/part-0", "b").publish())
 		j.mode = mode
 		j.Must(j.writing("application_1_2", "day=2/part-0", "c", "day=2/side.txt", "d").publish())
@@ -249,7 +230,7 @@ func otherLayoutsAreRefused(p storagetest.Place) {
 		if mode == commit.Append {
 			names = append(names, "part-0.parquet")
 		}
-		j := job{Place: storagetest.NewPlace(p.T, p.Store, p.Dir), mode: mode}
+		j := newJob(p, mode)
 		j.Write("out/day=1/part-0.snappy.parquet", []byte("old"))
 		for _, name := range names {
 			j.Want(j.writing("", name, "new").publish(), commit.ErrNotReplaceable)
