@@ -12,28 +12,23 @@ type Compiled = compiled.Opaque
 
 // Compile checks a program, and a command line without the paths, as [Main] would. It runs nothing.
 func Compile(program Program, args []string) (Compiled, error) {
-	client, err := newClient(program, args)
-	return compiled.Wrap(client), err
-}
-
-func newClient(program Program, args []string) (*compiled.Client, error) {
 	line, err := newCommandLine(program.command().invoke(nil))
 	if err != nil {
-		return nil, err
+		return Compiled{}, err
 	}
 	if err := line.all.Parse(line.doubleDashes(args)); err != nil {
-		return nil, err
+		return Compiled{}, err
 	}
 	inputs := 1
 	if line.NoInput {
 		inputs = 0
 	}
 	if err := line.checkCounts(line.all.NArg(), inputs); err != nil {
-		return nil, err
+		return Compiled{}, err
 	}
 	p, err := line.job(line.all.Args())
 	if err != nil {
-		return nil, err
+		return Compiled{}, err
 	}
 	client := &compiled.Client{Inputs: p.inputNames(), Program: p}
 	client.Request = func(inputs, sides []string) (mrjob.Request, error) {
@@ -48,7 +43,7 @@ func newClient(program Program, args []string) (*compiled.Client, error) {
 			client.Variations = append(client.Variations, compiled.Variation{Program: &varied, Job: p.graph.Nodes[i].Name, How: v.how})
 		}
 	}
-	return client, nil
+	return compiled.Wrap(client), nil
 }
 
 // A variation is a job whose Combine is applied in another way that is allowed.

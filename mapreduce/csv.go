@@ -93,12 +93,9 @@ func (o CSVOptions) open(
 			wanted.Optional = append(wanted.Optional, column.Name)
 		}
 	}
-	rows, err := c.source.CSV(wanted)
+	rows, err := c.source.CSV(wanted, c.attempt.Warn)
 	if err != nil {
 		return nil, nil, err
-	}
-	if c.Start == 0 && rows.Title() != "" {
-		c.attempt.Warn(csvfile.TitleWarning(rows.Title()))
 	}
 	// Spreadsheets use semicolons in the countries where the comma is the decimal mark.
 	semicolons := rows.Separator() == ';'

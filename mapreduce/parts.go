@@ -52,8 +52,10 @@ func (p *parts[K, V]) write(key K, value V) error {
 		if err := p.makeRoom(); err != nil {
 			return err
 		}
-		if p.deferred != nil {
-			return p.postpone(folder, key, value)
+		if p.deferred != nil && len(p.open)+len(p.deferred.folders) > maxParts {
+			return errTooManyParts
+		} else if p.deferred != nil {
+			return p.deferred.add(folder, key, value)
 		}
 		if err := p.start(folder); err != nil {
 			return err
@@ -91,13 +93,6 @@ func (p *parts[K, V]) makeRoom() error {
 	idle := p.open[0]
 	p.open = slices.Delete(p.open, 0, 1)
 	return idle.close()
-}
-
-func (p *parts[K, V]) postpone(folder string, key K, value V) error {
-	if len(p.open)+len(p.deferred.folders) > maxParts {
-		return errTooManyParts
-	}
-	return p.deferred.add(folder, key, value)
 }
 
 func (p *parts[K, V]) start(folder string) error {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -72,24 +73,12 @@ func (s *sequenceWriter[K, V]) Write(key K, value V) error {
 }
 
 func classOf[T Writable]() seqfile.Writable {
-	switch any(*new(T)).(type) {
-	case string:
-		return seqfile.Text
-	case []byte:
-		return seqfile.Bytes
-	case bool:
-		return seqfile.Boolean
-	case int32:
-		return seqfile.Int
-	case int64:
-		return seqfile.Long
-	case float32:
-		return seqfile.Float
-	case float64:
-		return seqfile.Double
-	default:
-		return seqfile.Null
-	}
+	return map[reflect.Type]seqfile.Writable{
+		reflect.TypeFor[string](): seqfile.Text, reflect.TypeFor[[]byte](): seqfile.Bytes,
+		reflect.TypeFor[struct{}](): seqfile.Null, reflect.TypeFor[bool](): seqfile.Boolean,
+		reflect.TypeFor[int32](): seqfile.Int, reflect.TypeFor[int64](): seqfile.Long,
+		reflect.TypeFor[float32](): seqfile.Float, reflect.TypeFor[float64](): seqfile.Double,
+	}[reflect.TypeFor[T]()]
 }
 
 func serialize[T Writable](dst []byte, value T) []byte {

@@ -56,10 +56,7 @@ func (t *textWriter[K, V]) flush() error {
 
 func (t *textWriter[K, V]) Close() error { return t.flush() }
 
-func isNothing[T any]() bool {
-	_, nothing := any((*T)(nil)).(*struct{})
-	return nothing
-}
+func isNothing[T any]() bool { return reflect.TypeFor[T]() == reflect.TypeFor[struct{}]() }
 
 func textAppender[T any](separator string) (appender func(dst []byte, value T) []byte) {
 	switch f := any(&appender).(type) {

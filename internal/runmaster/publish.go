@@ -14,6 +14,7 @@ import (
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/checksum"
+	"github.com/heddle/heddle/internal/base/retry"
 )
 
 const (
@@ -58,13 +59,8 @@ func publish(ctx context.Context, pool *api.Pool, p *progress) (stop func()) {
 	var loops sync.WaitGroup
 	repeat := func(pause time.Duration, step func() (pause time.Duration)) {
 		loops.Go(func() {
-			for {
-				select {
-				case <-time.After(pause):
-					pause = step()
-				case <-running.Done():
-					return
-				}
+			for retry.Sleep(running, pause) == nil {
+				pause = step()
 			}
 		})
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
 )
 
 // Serve returns at once unless the cluster started this process to carry out a
@@ -117,10 +118,8 @@ func (r *runner) runWithRetries(ctx context.Context, try func(ctx context.Contex
 		case again:
 			r.progress.retrying(end)
 		}
-		select {
-		case <-time.After(past.pause):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := retry.Sleep(ctx, past.pause); err != nil {
+			return err
 		}
 	}
 }

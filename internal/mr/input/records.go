@@ -1,6 +1,7 @@
 package input
 
 import (
+	"fmt"
 	"io"
 	"strings"
 
@@ -55,19 +56,23 @@ func (s *Source) Text(opts format.TextOptions) (*format.Text, error) {
 }
 
 // CSV returns the chunk's rows, or io.EOF if it is plain that there are none. Of a
-// file that is compressed or in UTF-16, the first chunk has them all.
-func (s *Source) CSV(o csvfile.Options) (*csvfile.Reader, error) {
+// file that is compressed or in UTF-16, the first chunk has them all. That one also warns of rows above the header.
+func (s *Source) CSV(o csvfile.Options, warn func(string)) (rows *csvfile.Reader, err error) {
 	whole, err := decodeText(s, s.path)
-	switch start, end := s.Bounds(); {
+	start, end := s.Bounds()
+	switch {
 	case err != nil:
-		return nil, err
 	case start == 0 && (whole.isDecoded() || end == s.chunk.GetFileSize()):
-		return csvfile.NewReader(whole, o)
+		rows, err = csvfile.NewReader(whole, o)
 	case whole.isDecoded():
-		return nil, io.EOF
+		err = io.EOF
 	default:
-		return csvfile.NewRangeReader(s, start, end, o)
+		rows, err = csvfile.NewRangeReader(s, start, end, o)
 	}
+	if err == nil && start == 0 && rows.Title() != "" {
+		warn(fmt.Sprintf("the rows above a CSV header are not read; the first is %.80q", rows.Title()))
+	}
+	return rows, err
 }
 
 // A rewound reader is already at the offset that it will be asked to seek,

@@ -58,7 +58,7 @@ func TestCompressedCSVWithNoSuffixHasEachRowOnce(t *testing.T) {
 	for _, split := range splits {
 		source, err := Open(t.Context(), disk, split.GetChunks()[0])
 		check(t, err)
-		rows, err := source.CSV(csvfile.Options{Columns: []string{"a", "b"}})
+		rows, err := source.CSV(csvfile.Options{Columns: []string{"a", "b"}}, func(string) {})
 		for err == nil {
 			row, next := rows.Next()
 			if err = next; err == nil {

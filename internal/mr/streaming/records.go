@@ -1,6 +1,7 @@
 package streaming
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -66,10 +67,7 @@ func (r *reader) copyLines(source *input.Source, stdin io.Writer) error {
 
 func (r *reader) finish(lines *format.Text, err error) error {
 	r.skipped += lines.Skipped()
-	if err != nil {
-		return err
-	}
-	return lines.Err()
+	return cmp.Or(err, lines.Err())
 }
 
 func (r *reader) readSequence(source *input.Source, emit emitFunc) error {

@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/heddle/heddle/internal/mr/format/avrofile"
-	"github.com/heddle/heddle/internal/mr/format/csvfile"
 	"github.com/heddle/heddle/internal/mr/format/hive"
 	"github.com/heddle/heddle/internal/mr/format/parquetfile"
 	"github.com/heddle/heddle/internal/mr/format/table"
@@ -50,11 +49,7 @@ func (r *reader) readTable(source *input.Source, emit emitFunc) error {
 }
 
 func readJSON(rows table.Rows, source *input.Source, yield func(object []byte) error) error {
-	var names []string
-	for _, field := range rows.Type().Fields {
-		names = append(names, field.Name)
-	}
-	yield, err := withFolders(source, names, yield)
+	yield, err := withFolders(source, rows.Type().Names(), yield)
 	if err != nil {
 		return err
 	}
@@ -93,12 +88,9 @@ func withFolders(source *input.Source, names []string, yield func(object []byte)
 
 // readCSV gives every cell as a string, since a guess at its type could change it.
 func (r *reader) readCSV(source *input.Source, yield func(object []byte) error) error {
-	rows, err := source.CSV(r.CSV)
+	rows, err := source.CSV(r.CSV, r.attempt.Warn)
 	if err != nil {
 		return err
-	}
-	if start, _ := source.Bounds(); start == 0 && rows.Title() != "" {
-		r.attempt.Warn(csvfile.TitleWarning(rows.Title()))
 	}
 	if yield, err = withFolders(source, rows.Names(), yield); err != nil {
 		return err

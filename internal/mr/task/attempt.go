@@ -102,18 +102,16 @@ func (a *Attempt) Execute(program Runner) *mrpb.Result {
 		}
 		return err
 	})
+	result := &mrpb.Result{Attempt: a.ID}
 	if err != nil {
 		// What stopped the attempt comes first: the Program's error may only follow from it.
 		a.Fail(err)
-		return &mrpb.Result{
-			Attempt: a.ID, PhaseStartMillis: a.phaseStartMillis(), Status: a.lastStatus(),
-			Outcome: &mrpb.Result_Failure{Failure: a.describe(a.Err())},
-		}
+		result.Outcome = &mrpb.Result_Failure{Failure: a.describe(a.Err())}
+	} else {
+		result.Outcome, result.PeakMemoryBytes = &mrpb.Result_Success{Success: success}, peakMemory()
 	}
-	return &mrpb.Result{
-		Attempt: a.ID, PhaseStartMillis: a.phaseStartMillis(), PeakMemoryBytes: peakMemory(), Status: a.lastStatus(),
-		Outcome: &mrpb.Result_Success{Success: success},
-	}
+	result.PhaseStartMillis, result.Status = a.phasesAndStatus()
+	return result
 }
 
 func (a *Attempt) finish() (*mrpb.Success, error) {
@@ -211,17 +209,12 @@ func (a *Attempt) Warn(message string) {
 
 // Report tells how far the attempt is, and whether it has moved since the last call.
 func (a *Attempt) Report() *mrpb.Progress {
-	report := &mrpb.Progress{Attempt: a.ID, Advanced: a.advanced.Swap(false), PhaseStartMillis: a.phaseStartMillis(), Status: a.lastStatus()}
+	report := &mrpb.Progress{Attempt: a.ID, Advanced: a.advanced.Swap(false)}
+	report.PhaseStartMillis, report.Status = a.phasesAndStatus()
 	if len(a.Stage.GetSources()) > 0 {
 		report.Fraction, report.InputRecords, report.Starved = a.gathered.progress()
 	} else {
 		report.Fraction = a.split.fraction(a.Split)
 	}
 	return report
-}
-
-func (a *Attempt) lastStatus() string {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return clip.Text(a.status, maxStatusSize)
 }

@@ -56,9 +56,7 @@ type outputError struct {
 
 func (e *outputError) Unwrap() error { return e.err }
 
-func (e *outputError) full() bool {
-	return errors.Is(e.err, syscall.ENOSPC) || errors.Is(e.err, syscall.EDQUOT)
-}
+func (e *outputError) full() bool { return isAny(e.err, syscall.ENOSPC, syscall.EDQUOT) }
 
 func (e *outputError) Error() string {
 	if e.full() {

@@ -55,14 +55,13 @@ func (a *Attempt) pendingFiles() (*commit.Attempt, error) {
 	f := &a.files
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.pending != nil {
-		return f.pending, nil
+	if f.pending == nil {
+		output, err := a.output()
+		if err != nil {
+			return nil, err
+		}
+		f.pending = output.Attempt(a.ID.Name())
 	}
-	output, err := a.output()
-	if err != nil {
-		return nil, err
-	}
-	f.pending = output.Attempt(a.ID.Name())
 	return f.pending, nil
 }
 
@@ -86,6 +85,15 @@ func CommitOptions(job *mrpb.Job) commit.Options {
 		options.Mode = commit.ReplacePartitions
 	}
 	return options
+}
+
+// CommitFiles returns an attempt's files in the form that is published.
+func CommitFiles(pending []*mrpb.PendingFile) []commit.File {
+	files := make([]commit.File, len(pending))
+	for i, f := range pending {
+		files[i] = commit.File{Name: string(f.GetName()), Size: f.GetSize(), Handle: f.GetHandle()}
+	}
+	return files
 }
 
 // An outputFile that fails to take a write fails its attempt, so that a job

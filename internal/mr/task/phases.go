@@ -5,6 +5,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/heddle/heddle/internal/base/clip"
 )
 
 // nextPhase marks the end of one of the phases that [mrpb.Stage.Phases] names.
@@ -14,10 +16,10 @@ func (a *Attempt) nextPhase() {
 	a.phaseStarts = append(a.phaseStarts, time.Since(a.started).Milliseconds())
 }
 
-func (a *Attempt) phaseStartMillis() []int64 {
+func (a *Attempt) phasesAndStatus() (startMillis []int64, status string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return slices.Clone(a.phaseStarts)
+	return slices.Clone(a.phaseStarts), clip.Text(a.status, maxStatusSize)
 }
 
 // peakMemory adds the peak of this process to that of its largest ended child.

@@ -26,18 +26,25 @@ func Run(ctx context.Context, address string, job *mrpb.Job, program task.Progra
 	if err != nil {
 		return err
 	}
+	self := container.Context()
 	// A task that ran out of memory is retried in a larger container than the job's.
-	job.Container = container.Context().GetContainer().GetResources()
+	job.Container = self.GetContainer().GetResources()
 	fitRuntime(job)
 	buffer, err := arena.New(task.BufferBytes(job))
 	if err != nil {
 		return err
 	}
-	host, err := newHost(container, job, buffer.Bytes())
+	dir, err := os.Getwd()
 	if err != nil {
 		return err
 	}
-	credentials, err := identity.Parse(container.Context().GetCredentials())
+	host := &task.Host{
+		Job: job, Stores: jobstores.New(),
+		Application: self.GetContainer().GetApplicationId(), Node: self.GetContainer().GetNode().GetName(),
+		ScratchDir: dir, ServedDir: self.GetServedDir(), AllServedDirs: self.GetAllServedDirs(),
+		Transport: transport{container}, Buffer: buffer.Bytes(),
+	}
+	credentials, err := identity.Parse(self.GetCredentials())
 	if err != nil {
 		return err
 	}
@@ -53,23 +60,9 @@ func Run(ctx context.Context, address string, job *mrpb.Job, program task.Progra
 	}
 	// If this fails, serve learns why from Recv.
 	_ = stream.Send(&mrpb.WorkerReport{Report: &mrpb.WorkerReport_HelloFromContainer{
-		HelloFromContainer: container.Context().GetContainer().GetId(),
+		HelloFromContainer: self.GetContainer().GetId(),
 	}})
 	return serve(ctx, stream, host, program, buffer.UseHugePages)
-}
-
-func newHost(container *api.Container, job *mrpb.Job, buffer []byte) (*task.Host, error) {
-	dir, err := os.Getwd()
-	if err != nil {
-		return nil, err
-	}
-	self := container.Context()
-	return &task.Host{
-		Job: job, Stores: jobstores.New(),
-		Application: self.GetContainer().GetApplicationId(), Node: self.GetContainer().GetNode().GetName(),
-		ScratchDir: dir, ServedDir: self.GetServedDir(), AllServedDirs: self.GetAllServedDirs(),
-		Transport: transport{container}, Buffer: buffer,
-	}, nil
 }
 
 // fitRuntime sizes the Go runtime for the container, not for the machine,

@@ -54,13 +54,12 @@ func (p throughput) perSecond() float64 { return float64(p.bytes) / p.spent.Seco
 // measure notes what a successful attempt says of its node, and returns its input's size.
 func (s *stage) measure(a *attempt, success *mrpb.Success, h *history, now time.Duration) int64 {
 	if len(s.sources) > 0 {
-		i := slices.IndexFunc(success.GetCounters(), func(c *heddlev1.Counter) bool {
-			return c.GetGroup() == engine.EngineGroup && c.GetName() == engine.ShuffleBytes
-		})
-		if i < 0 {
-			return 0
+		for _, c := range success.GetCounters() {
+			if c.GetGroup() == engine.EngineGroup && c.GetName() == engine.ShuffleBytes {
+				return c.GetValue()
+			}
 		}
-		return success.GetCounters()[i].GetValue()
+		return 0
 	}
 	bytes := input.Bytes(a.task.split())
 	place := int(h.place(a.worker.node.ref.GetName()))

@@ -71,9 +71,6 @@ func (h *history) describe(a *attempt, how ending, now time.Duration) *heddlev1.
 func (h *history) place(node string) uint32 {
 	place, known := h.places[node]
 	if !known {
-		if h.places == nil {
-			h.places = map[string]uint32{}
-		}
 		place = uint32(len(h.nodes))
 		h.places[node], h.nodes = place, append(h.nodes, node)
 	}

@@ -96,6 +96,8 @@ func New(config Config) *Job {
 		nodes:       nodeSet{clusterSize: int(config.Welcome.GetClusterNodes())},
 		sizes:       sizes{usual: config.Container, larger: largerSize(config.Container, config.Welcome)},
 		badRecords:  badRecords{allowed: int64(config.MaxBadRecords)},
+		notices:     notices{told: map[string]bool{}},
+		history:     history{places: map[string]uint32{}},
 	}
 	for _, ref := range config.Welcome.GetNodes() {
 		j.register(ref)

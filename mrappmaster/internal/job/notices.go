@@ -2,6 +2,7 @@ package job
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -44,9 +45,6 @@ func (n *notices) addOnce(key, text string) {
 	if n.told[key] || n.bytes > noticeBudget {
 		return
 	}
-	if n.told == nil {
-		n.told = map[string]bool{}
-	}
 	n.told[key] = true
 	text = clip.Text(text, maxNoticeSize)
 	n.bytes += len(text)
@@ -66,16 +64,12 @@ func (n *notices) withdraw(key string) {
 	n.held = slices.DeleteFunc(n.held, func(h heldNotice) bool { return h.key == key })
 }
 
+func (n *notices) publishAll() { n.publishDue(math.MaxInt64) }
+
 func (n *notices) publishDue(now time.Duration) {
 	for len(n.held) > 0 && n.held[0].due <= now {
 		n.addOnce(n.held[0].key, n.held[0].text)
 		n.held = n.held[1:]
-	}
-}
-
-func (n *notices) publishAll() {
-	if len(n.held) > 0 {
-		n.publishDue(n.held[len(n.held)-1].due)
 	}
 }
 

@@ -193,19 +193,18 @@ func (j *Job) honourAllowance() {
 	if j.allowance == nil {
 		return
 	}
-	var held resource.Amount
 	var spare []*worker
+	for _, a := range j.workers.waitingOn(0) {
+		spare = append(spare, a.worker)
+	}
+	var held resource.Amount
 	for _, w := range j.workers.all {
 		held = held.Plus(resource.Of(w.resources))
 		if w.state == idle && w.used {
 			spare = append(spare, w)
 		}
 	}
-	var waiting []*worker
-	for _, a := range j.workers.waitingOn(0) {
-		waiting = append(waiting, a.worker)
-	}
-	for _, w := range slices.Concat(waiting, spare) {
+	for _, w := range spare {
 		if held.Fits(resource.Of(j.allowance)) {
 			return
 		}

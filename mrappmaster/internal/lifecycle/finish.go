@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"syscall"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/mrappmaster/internal/journal"
@@ -104,7 +106,7 @@ func (m *Master) publishOutput(ctx context.Context, output *mrpb.OutputFiles) er
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := m.onOutput(ctx, timeout, output.GetOutput(), func(o Output) error {
-		err := o.Publish(limited, files(output))
+		err := o.Publish(limited, task.CommitFiles(output.GetFiles()))
 		if err != nil && limited.Err() != nil {
 			err = fmt.Errorf("the store has not finished in %v: %w", timeout.Round(time.Second), err)
 		}
@@ -204,13 +206,8 @@ func (m *Master) reportWaiting(reason string) {
 }
 
 func permanent(err error) bool {
-	for _, kind := range []error{
+	return slices.ContainsFunc([]error{
 		commit.ErrExists, commit.ErrNotReplaceable, commit.ErrForeign, commit.ErrLost, commit.ErrInFlight, journal.ErrDamaged,
 		storage.ErrCredentialsExpired, errors.ErrUnsupported, fs.ErrPermission, syscall.ENOTDIR, syscall.EROFS, syscall.ENAMETOOLONG,
-	} {
-		if errors.Is(err, kind) {
-			return true
-		}
-	}
-	return false
+	}, func(kind error) bool { return errors.Is(err, kind) })
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/mr/mrpb"
+	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/storage/commit"
 	"github.com/heddle/heddle/mrappmaster/internal/job"
 	"github.com/heddle/heddle/mrappmaster/internal/journal"
@@ -229,7 +230,7 @@ func (m *Master) runTasks(ctx context.Context) (record string, err error) {
 	}
 	m.Reached(Ran)
 	for _, output := range outcome.Outputs {
-		if err := commit.Check(files(output)); err != nil {
+		if err := commit.Check(task.CommitFiles(output.GetFiles())); err != nil {
 			return "", err
 		}
 	}
@@ -265,12 +266,4 @@ func (m *Master) remember(name string) bool {
 	}
 	m.outputs = append(m.outputs, name)
 	return true
-}
-
-func files(output *mrpb.OutputFiles) []commit.File {
-	files := make([]commit.File, len(output.GetFiles()))
-	for i, f := range output.GetFiles() {
-		files[i] = commit.File{Name: string(f.GetName()), Size: f.GetSize(), Handle: f.GetHandle()}
-	}
-	return files
 }

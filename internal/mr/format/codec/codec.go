@@ -62,10 +62,7 @@ var codecs = []*Codec{
 // a plain file.
 func ForPath(path string) *Codec {
 	path = strings.ToLower(path)
-	if strings.HasSuffix(path, XZ.suffix) {
-		return XZ
-	}
-	for _, c := range codecs {
+	for _, c := range append([]*Codec{XZ}, codecs...) {
 		if strings.HasSuffix(path, c.suffix) {
 			return c
 		}

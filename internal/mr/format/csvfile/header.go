@@ -3,6 +3,7 @@ package csvfile
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -89,9 +90,7 @@ func (d dialect) firstRows(text []byte) (found []header) {
 		h.padded = d.padded && len(cells) > 1 &&
 			bytes.Count(rows.row, []byte{d.separator, ' '}) == bytes.Count(rows.row, []byte{d.separator})
 		found = append(found, h)
-		if title == "" {
-			title = h.text
-		}
+		title = cmp.Or(title, h.text)
 	}
 	return found
 }

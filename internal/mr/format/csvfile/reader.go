@@ -148,11 +148,6 @@ func (r *Reader) boundary(file io.ReadSeeker, offset int64) (int64, error) {
 // Title returns the first of the rows above the header, which are not read.
 func (r *Reader) Title() string { return r.header.title }
 
-// TitleWarning tells the user of a [Reader.Title].
-func TitleWarning(title string) string {
-	return fmt.Sprintf("the rows above a CSV header are not read; the first is %.80q", title)
-}
-
 // Header returns the header as the file has it, if it has one.
 func (r *Reader) Header() string { return r.header.text }
 

@@ -28,36 +28,26 @@ const (
 	asText
 )
 
-func storageOf(t *table.Type, physical parquet.Type) (_ storage, width int) {
-	if t.Kind == table.Null || t.Kind == table.Unsupported {
-		return asNothing, 0
+// numberStorages has the physical types whose storage does not depend on what they stand for.
+var numberStorages = map[parquet.Kind]storage{
+	parquet.Boolean: asBool, parquet.Int32: asInt32, parquet.Int64: asInt64, parquet.Int96: asInt96,
+	parquet.Float: asFloat32, parquet.Double: asFloat64,
+}
+
+func storageOf(t *table.Type, physical parquet.Kind) storage {
+	switch number, isNumber := numberStorages[physical]; {
+	case t.Kind == table.Null || t.Kind == table.Unsupported:
+		return asNothing
+	case t.Kind == table.Uint && physical == parquet.Int32:
+		return asUint32
+	case isNumber:
+		return number
+	case t.Kind == table.Decimal:
+		return asDecimalBytes
+	case t.Kind == table.Float:
+		return asFloat16
 	}
-	switch physical.Kind() {
-	case parquet.Boolean:
-		return asBool, 0
-	case parquet.Int32:
-		if t.Kind == table.Uint {
-			return asUint32, 4
-		}
-		return asInt32, 4
-	case parquet.Int64:
-		return asInt64, 8
-	case parquet.Int96:
-		return asInt96, 12
-	case parquet.Float:
-		return asFloat32, 4
-	case parquet.Double:
-		return asFloat64, 8
-	case parquet.FixedLenByteArray:
-		width = physical.Length()
-	}
-	switch t.Kind {
-	case table.Decimal:
-		return asDecimalBytes, width
-	case table.Float:
-		return asFloat16, width
-	}
-	return asText, width
+	return asText
 }
 
 // A column is the [table.Source] of a scalar. It holds one page at a time.
@@ -65,7 +55,7 @@ type column struct {
 	*node
 	reader  *Reader
 	storage storage
-	width   int // of a value in bytes, if that is fixed
+	width   int // of a value that is bytes, if that is fixed
 	check   func(*table.Value) error
 
 	pages pageReader
@@ -79,7 +69,11 @@ type column struct {
 
 func newColumn(n *node, r *Reader) *column {
 	c := &column{node: n, reader: r, check: table.CalendarCheck(n.typ, r.file.Lookup)}
-	c.storage, c.width = storageOf(n.typ, n.leaf.Type())
+	physical := n.leaf.Type()
+	c.storage = storageOf(n.typ, physical.Kind())
+	if physical.Kind() == parquet.FixedLenByteArray {
+		c.width = physical.Length()
+	}
 	c.pages = pageReader{leaf: n.leaf, skipValues: c.storage == asNothing}
 	return c
 }

@@ -1,6 +1,7 @@
 package parquetfile
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -52,9 +53,7 @@ func newNode(c *parquet.Column, typ *table.Type, children ...*node) *node {
 	n := &node{typ: typ, defined: byte(c.MaxDefinitionLevel()), depth: byte(c.MaxRepetitionLevel()), children: children}
 	for _, child := range children {
 		typ.Fields = append(typ.Fields, child.typ)
-		if n.leaf == nil {
-			n.leaf = child.leaf
-		}
+		n.leaf = cmp.Or(n.leaf, child.leaf)
 	}
 	return n
 }

@@ -98,7 +98,7 @@ func (m decoderMaker) fields(source Source, t reflect.Type, path string, constan
 		return nil, err
 	}
 	var (
-		names    = source.Type().names()
+		names    = source.Type().Names()
 		present  []*Column
 		decoders []decoder
 		fills    []decoder

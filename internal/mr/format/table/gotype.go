@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"encoding"
 	"fmt"
 	"reflect"
@@ -105,12 +106,9 @@ func (m typeMaker) structType(t reflect.Type, path string) (*Type, error) {
 }
 
 func (m typeMaker) mapType(t reflect.Type, tag Tag, path string) (*Type, error) {
-	key, err := m.typeOf(t.Key(), tag.ofKey(), path+"[key]")
-	if err != nil {
-		return nil, err
-	}
-	value, err := m.typeOf(t.Elem(), tag.ofElement(), path+"[]")
-	if err != nil {
+	key, keyErr := m.typeOf(t.Key(), tag.ofKey(), path+"[key]")
+	value, valueErr := m.typeOf(t.Elem(), tag.ofElement(), path+"[]")
+	if err := cmp.Or(keyErr, valueErr); err != nil {
 		return nil, err
 	}
 	key.Nullable = false

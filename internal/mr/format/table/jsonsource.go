@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"strconv"
@@ -70,21 +71,13 @@ func holderOf(t *Type) reflect.Type {
 		return reflect.SliceOf(reflect.PointerTo(holderOf(t.Fields[0])))
 	case Map:
 		return reflect.MapOf(holderOf(t.Fields[0].Fields[0]), reflect.PointerTo(holderOf(t.Fields[0].Fields[1])))
-	case Bool:
-		return reflect.TypeFor[bool]()
-	case Int:
-		return reflect.TypeFor[int64]()
-	case Uint:
-		return reflect.TypeFor[uint64]()
 	case Float:
 		if t.Bits == 32 {
 			return reflect.TypeFor[float32]()
 		}
-		return reflect.TypeFor[float64]()
-	case Bytes:
-		return reflect.TypeFor[[]byte]()
-	case String:
-		return reflect.TypeFor[string]()
 	}
-	return literalType
+	return cmp.Or(map[Kind]reflect.Type{
+		Bool: reflect.TypeFor[bool](), Int: reflect.TypeFor[int64](), Uint: reflect.TypeFor[uint64](), Float: reflect.TypeFor[float64](),
+		Bytes: reflect.TypeFor[[]byte](), String: reflect.TypeFor[string](),
+	}[t.Kind], literalType)
 }

@@ -66,7 +66,7 @@ func (p *schemaParser) fields() *Type {
 		token := p.peek()
 		name := strings.Trim(token, "`")
 		isPunctuation := len(token) == 1 && strings.ContainsAny(token, "<>():;\"'")
-		if name == "" || isPunctuation || strings.Contains(name, ",") || slices.Contains(row.names(), name) {
+		if name == "" || isPunctuation || strings.Contains(name, ",") || slices.Contains(row.Names(), name) {
 			p.fail("a name that is new and has no comma")
 		}
 		p.accept(token)

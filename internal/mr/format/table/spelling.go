@@ -51,10 +51,8 @@ func (s Spelling) CellParser(c *Column) (func(row reflect.Value, cell Cell) erro
 		if nullable || parsesEmpty && parse(field, "") == nil {
 			return nil
 		}
-		if text == "" {
-			text = "empty"
-		}
-		return Invalidf("column %q is %s, which a field of type %s cannot be, unless it is a pointer or tagged omitempty", c.Name, text, t)
+		return Invalidf("column %q is %s, which a field of type %s cannot be, unless it is a pointer or tagged omitempty",
+			c.Name, cmp.Or(text, "empty"), t)
 	}
 	return func(row reflect.Value, cell Cell) error {
 		field, text := c.field(row), cell.Text

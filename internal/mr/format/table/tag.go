@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -24,13 +25,9 @@ type Tag struct {
 func (t Tag) has(option string) bool { return slices.Contains(t.options, option) }
 
 // ofElement is the tag of a slice's elements or a map's values.
-func (t Tag) ofElement() (inner Tag) {
-	if t.element != nil {
-		inner = *t.element
-	}
-	if inner.stored == nil {
-		inner.stored = t.stored
-	}
+func (t Tag) ofElement() Tag {
+	inner := *cmp.Or(t.element, new(Tag))
+	inner.stored = cmp.Or(inner.stored, t.stored)
 	inherited := slices.DeleteFunc(slices.Clone(t.options), func(option string) bool {
 		return option == "list" || strings.HasPrefix(option, "id(")
 	})
@@ -38,12 +35,7 @@ func (t Tag) ofElement() (inner Tag) {
 	return inner
 }
 
-func (t Tag) ofKey() Tag {
-	if t.key == nil {
-		return Tag{}
-	}
-	return *t.key
-}
+func (t Tag) ofKey() Tag { return *cmp.Or(t.key, new(Tag)) }
 
 func parseTag(field reflect.StructField, key string) (name string, tag Tag, err error) {
 	typed := key == "parquet" || key == "avro"

@@ -13,6 +13,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"math/big"
 	"strings"
@@ -150,8 +151,6 @@ func (t *Type) String() string {
 // goField names a Go field that holds every value of the type.
 func (t *Type) goField() string {
 	switch t.Kind {
-	case Bool:
-		return "bool"
 	case Int, Uint, Float:
 		return strings.Replace(t.String(), "float16", "float32", 1)
 	case Decimal:
@@ -159,24 +158,15 @@ func (t *Type) goField() string {
 			return "string or big.Rat"
 		}
 		return fmt.Sprintf("string, big.Rat, or int64 with the tag decimal(%d:%d)", t.Scale, t.Precision)
-	case Bytes:
-		return "[]byte"
-	case Date, Timestamp:
-		return "time.Time"
-	case Time:
-		return "time.Duration"
-	case List:
-		return "slice"
-	case Map:
-		return "map"
-	case Struct:
-		return "struct"
-	default:
-		return "string"
 	}
+	return cmp.Or(map[Kind]string{
+		Bool: "bool", Bytes: "[]byte", Date: "time.Time", Timestamp: "time.Time", Time: "time.Duration",
+		List: "slice", Map: "map", Struct: "struct",
+	}[t.Kind], "string")
 }
 
-func (t *Type) names() []string {
+// Names lists those of a Struct's fields.
+func (t *Type) Names() []string {
 	names := make([]string, len(t.Fields))
 	for i, field := range t.Fields {
 		names[i] = field.Name

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -247,11 +248,8 @@ func (a *Args) finish() {
 	// A command may call a -file by the path it has on the client.
 	for _, name := range []string{mapperCommand, combinerCommand, reducerCommand} {
 		program, _, _ := strings.Cut(a.Properties[name], " ")
-		for _, file := range a.localFiles {
-			if program != "" && path.Clean(file) == path.Clean(program) {
-				a.Properties[name] = path.Base(program) + a.Properties[name][len(program):]
-				break
-			}
+		if program != "" && slices.ContainsFunc(a.localFiles, func(file string) bool { return path.Clean(file) == path.Clean(program) }) {
+			a.Properties[name] = path.Base(program) + a.Properties[name][len(program):]
 		}
 	}
 }

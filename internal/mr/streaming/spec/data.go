@@ -77,29 +77,26 @@ func readInput(r *reader) Input {
 
 func (in *Input) readRecords(r *reader) {
 	const syncInterval = 100 << 10 // Hadoop cuts a SequenceFile no finer
-	switch in.Class {
-	case "SequenceFileInputFormat", "CombineSequenceFileInputFormat":
-		in.Records, in.MinSplit = Sequence, syncInterval
-		return
-	case "SequenceFileAsTextInputFormat":
-		in.Records, in.MinSplit = SequenceAsText, syncInterval
-		return
-	case "raw":
-		in.Records = RawBytes
-		return
-	case "parquet":
-		in.Records = ParquetRows
-		return
-	case "avro":
-		in.Records = AvroRows
-		return
-	case "csv":
-		in.Records = CSVRows
+	in.Records = map[string]Records{
+		"KeyValueTextInputFormat": KeyValueLines, "SequenceFileAsTextInputFormat": SequenceAsText,
+		"SequenceFileInputFormat": Sequence, "CombineSequenceFileInputFormat": Sequence,
+		"raw": RawBytes, "parquet": ParquetRows, "avro": AvroRows, "csv": CSVRows,
+	}[in.Class]
+	switch in.Records {
+	case Sequence, SequenceAsText:
+		in.MinSplit = syncInterval
+	case CSVRows:
 		in.readCSV(r)
-		return
+	case Lines, KeyValueLines:
+		in.readLines(r)
+	}
+}
+
+func (in *Input) readLines(r *reader) {
+	switch in.Class {
 	case "KeyValueTextInputFormat":
 		const name = "mapreduce.input.keyvaluelinerecordreader.key.value.separator"
-		in.Records, in.KeySeparator = KeyValueLines, r.separator(name)
+		in.KeySeparator = r.separator(name)
 		if len(in.KeySeparator) > 1 {
 			r.warnf("only the first character of %s is used, as one byte", name)
 			in.KeySeparator = []byte{byte([]rune(string(in.KeySeparator))[0])}

@@ -99,9 +99,7 @@ func Run(t testing.TB, job *mrpb.Job, program task.Program) Outcome {
 				left.Node = "" // as if the node were lost, so that the checkpoint is what is read
 			}
 			shuffled[s] = append(shuffled[s], left)
-			for _, file := range result.GetSuccess().GetFiles() {
-				files = append(files, commit.File{Name: string(file.GetName()), Size: file.GetSize(), Handle: file.GetHandle()})
-			}
+			files = append(files, task.CommitFiles(result.GetSuccess().GetFiles())...)
 		}
 	}
 	if err := commit.Check(files); err != nil {
