@@ -129,15 +129,21 @@ const maxPlaces = 20_000
 
 // requests returns the most urgent requests that one demand can hold. The rest follow as those are granted.
 func (t *asks) requests() (requests []*heddlev1.ContainerRequest) {
-	sizes, places := map[resource.Amount]bool{}, 0
+	// The leader counts a size twice if it is both in strict requests and in others.
+	type size struct {
+		resource.Amount
+		strict bool
+	}
+	sizes, places := map[size]bool{}, 0
 	for _, a := range slices.SortedFunc(maps.Values(t.byID), func(a, b *ask) int {
 		return cmp.Or(cmp.Compare(a.priority, b.priority), cmp.Compare(a.id, b.id))
 	}) {
 		if len(requests) == heddlev1.MaxRequests || places >= maxPlaces {
 			break
 		}
-		if request := a.request(); request != nil && (sizes[a.rounded] || len(sizes) < heddlev1.MaxRequestSizes) {
-			requests, sizes[a.rounded] = append(requests, request), true
+		request := a.request()
+		if s := (size{a.rounded, request.GetStrict()}); request != nil && (sizes[s] || len(sizes) < heddlev1.MaxRequestSizes) {
+			requests, sizes[s] = append(requests, request), true
 			places += len(request.GetPreferredNodes()) + len(request.GetPreferredRacks())
 		}
 	}

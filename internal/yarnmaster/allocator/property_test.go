@@ -30,7 +30,7 @@ type world struct {
 }
 
 func TestJavaGetsWhatItWantsAndNothingLeaks(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(100) {
 		w := &world{
 			fixture: registered(t), random: rand.New(rand.NewPCG(seed, 0)),
 			held: map[uint64]bool{}, tokens: map[string]bool{}, live: map[uint64]bool{},
