@@ -30,18 +30,45 @@ type Submission struct {
 
 // Submit starts a client.
 func (w *World) Submit(spec *heddlev1.ApplicationSpec) *Submission {
+	s := w.newSubmission(spec)
+	s.send()
+	return s
+}
+
+// SubmitReserved starts a client that reserves an id, and submits with it a while later.
+func (w *World) SubmitReserved(spec *heddlev1.ApplicationSpec) *Submission {
+	s := w.newSubmission(spec)
+	call(w, w.outside, func(l *leader.Leader, reply func(*heddlev1.ReserveApplicationResponse, error)) {
+		l.Reserve(user, new(heddlev1.ReserveApplicationRequest), reply)
+	}, func(response *heddlev1.ReserveApplicationResponse, err error) {
+		if err != nil {
+			w.Failf("no id could be reserved: %w", err)
+		}
+		s.request.ApplicationId = response.GetApplicationId()
+		w.After(w.between(0, 5*time.Second), s.send)
+	})
+	return s
+}
+
+func (w *World) newSubmission(spec *heddlev1.ApplicationSpec) *Submission {
 	s := &Submission{world: w, request: &heddlev1.SubmitRequest{
 		Spec: spec, RequestId: fmt.Sprintf("request-%d", len(w.submissions)+1), RequestExpires: timestamppb.New(w.Now().Add(15 * time.Minute)),
 	}}
 	w.submissions = append(w.submissions, s)
 	w.witness.submissions[s.request.GetRequestId()] = s
-	call(w, w.outside, func(l *leader.Leader, reply func(*heddlev1.SubmitResponse, error)) { l.Submit(user, s.request, reply) }, s.onAnswer)
 	return s
+}
+
+func (s *Submission) send() {
+	w := s.world
+	call(w, w.outside, func(l *leader.Leader, reply func(*heddlev1.SubmitResponse, error)) { l.Submit(user, s.request, reply) }, s.onAnswer)
 }
 
 func (s *Submission) onAnswer(response *heddlev1.SubmitResponse, err error) {
 	s.answered, s.refusal = true, err
 	switch id := response.GetApplication().GetId(); {
+	case status.Code(err) == codes.NotFound && s.record == nil:
+		s.world.Failf("the reservation of %s is lost: %w", s.request.GetApplicationId(), err)
 	case err != nil:
 		s.world.Logf("%s is refused: %v", s.request.GetRequestId(), err)
 	case s.record == nil || s.record.ID != id:

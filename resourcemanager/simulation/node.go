@@ -25,6 +25,7 @@ type node struct {
 	port       int
 	problem    string
 	unsent     []*heddlev1.Exit
+	hasFront   bool
 	gpus       []string
 	devices    *resource.Devices // In the NodeManager's memory.
 
@@ -50,6 +51,7 @@ func newNode(w *World, index int) *node {
 	for i := 0; index < len(w.options.GPUs) && i < w.options.GPUs[index]; i++ {
 		n.gpus = append(n.gpus, fmt.Sprint(i))
 	}
+	n.hasFront = index < w.options.Fronts
 	n.format()
 	n.startManager()
 	return n
@@ -90,11 +92,15 @@ func (n *node) startManager() {
 	n.link = &link[heddlev1.NodeReport, heddlev1.NodeOrders]{
 		World: n.World, owner: n.manager, receive: n.receive,
 		hello: func() *heddlev1.NodeReport {
-			return &heddlev1.NodeReport{Hello: &heddlev1.NodeHello{
+			hello := &heddlev1.NodeHello{
 				ProtocolVersion: heddlev1.ProtocolVersion, Incarnation: n.incarnation, StateId: n.stateID, ClusterId: n.clusterID,
 				Address: fmt.Sprintf("%s:%d",
 					n.name, n.port), Rack: n.rack, Capacity: n.capacity().Proto(), Health: &heddlev1.NodeHealth{Problem: n.problem},
-			}}
+			}
+			if n.hasFront {
+				hello.Fronts = map[string]string{Front: hello.Address}
+			}
+			return &heddlev1.NodeReport{Hello: hello}
 		},
 		next: func() *heddlev1.NodeReport {
 			report := &heddlev1.NodeReport{Exits: n.unsent, Health: &heddlev1.NodeHealth{Problem: n.problem}}
@@ -134,6 +140,9 @@ func (n *node) receive(orders *heddlev1.NodeOrders) error {
 	}
 	for _, id := range orders.GetEndedApplications() {
 		n.dropFiles(id)
+	}
+	for _, id := range slices.Sorted(maps.Keys(orders.GetEndedAttempts())) {
+		n.witness.toldEnded(n.name, id, orders.GetEndedAttempts()[id])
 	}
 	if orders.GetWelcome() != nil {
 		n.keepFiles(orders.GetWelcome().GetApplications())

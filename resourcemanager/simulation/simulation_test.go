@@ -28,7 +28,7 @@ const faultsFor = 25 * time.Second
 func busyWorld(seed uint64, trace io.Writer) *World {
 	gpus := [][]int{nil, nil, {1}, {3}, {2, 1}, {4, 0, 2}, {3, 3, 3, 3, 3}}[seed%7]
 	w := New(Options{
-		Seed: seed, ResourceManagers: []int{3, 3, 5}[seed%3], Nodes: 1 + int(seed%5), GPUs: gpus,
+		Seed: seed, ResourceManagers: []int{3, 3, 5}[seed%3], Nodes: 1 + int(seed%5), GPUs: gpus, Fronts: 1 + int(seed%5)*2/3,
 		FaultsFor: faultsFor, SpareNodes: seed%4 == 0, Trace: trace, Master: runBatch,
 	})
 	w.Check(w.noGrantIsDoubled)
@@ -54,8 +54,13 @@ func busyWorld(seed uint64, trace io.Writer) *World {
 		if w.rand.IntN(10) == 0 {
 			spec.Timeout = durationpb.New(w.between(time.Second, faultsFor))
 		}
+		submit := w.Submit
+		if w.rand.IntN(3) == 0 {
+			submit, spec.SubmitKey, spec.Master.Front, spec.KeepContainers = w.SubmitReserved, "", Front, w.rand.IntN(4) > 0
+			spec.LargestUnknown, spec.LargestContainer, spec.GangSize = true, nil, 0
+		}
 		w.After(w.between(0, faultsFor/2), func() {
-			if s := w.Submit(spec); w.rand.IntN(4) == 0 {
+			if s := submit(spec); w.rand.IntN(4) == 0 {
 				w.After(w.between(0, faultsFor/2), s.Kill)
 			}
 		})
@@ -86,7 +91,7 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 		first, last, trace = *seed, *seed, t.Output()
 	}
 	outcomes, retried, preempted, gangs, rejoins := map[heddlev1.ApplicationState]int{}, 0, 0, 0, 0
-	failures, gpus := 0, 0
+	failures, gpus, adopted := 0, 0, 0
 	for seed := first; seed <= last; seed++ {
 		w := busyWorld(seed, trace)
 		if err := w.Run(10 * time.Minute); err != nil {
@@ -97,7 +102,7 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 			}
 		}
 		preempted, gangs, rejoins = preempted+w.witness.preempted, gangs+len(w.witness.gangs), rejoins+w.raft.rejoins
-		gpus += w.witness.gpusGiven
+		gpus, adopted = gpus+w.witness.gpusGiven, adopted+w.witness.adopted
 		for _, s := range w.submissions {
 			outcomes[s.Status().GetState()]++
 			if s.Status().GetAttempt() > 1 {
@@ -105,9 +110,9 @@ func TestInvariantsHoldUnderFaults(t *testing.T) {
 			}
 		}
 	}
-	t.Logf("outcomes: %v; with several attempts: %d; preemptions: %d; gangs: %d; lost disks: %d; GPUs given: %d",
-		outcomes, retried, preempted, gangs, rejoins, gpus)
-	if *seed == 0 && (len(outcomes) < 3 || retried == 0 || preempted == 0 || gangs == 0 || rejoins == 0 || gpus == 0) {
+	t.Logf("outcomes: %v; with several attempts: %d; preemptions: %d; gangs: %d; lost disks: %d; GPUs given: %d; containers adopted: %d",
+		outcomes, retried, preempted, gangs, rejoins, gpus, adopted)
+	if *seed == 0 && (len(outcomes) < 3 || retried == 0 || preempted == 0 || gangs == 0 || rejoins == 0 || gpus == 0 || adopted == 0) {
 		t.Error("the runs are too tame to prove much")
 	}
 }

@@ -29,7 +29,9 @@ type witness struct {
 	settled     map[string]bool
 	repeats     int
 	preempted   int
-	gangs       map[request]bool
+	// adopted counts the running containers that a later attempt has taken over.
+	adopted int
+	gangs   map[request]bool
 	// gpuHolders has the last container to be given each device, and gpusGiven counts those.
 	gpuHolders map[device]*container
 	gpusGiven  int
@@ -82,6 +84,9 @@ func (v *witness) accepted(operation *statepb.Operation, outcome state.Outcome) 
 		s := v.submissions[op.Submit.GetRequestId()]
 		if s.record != nil && s.record.ID != outcome.App.ID {
 			v.world.Failf("%s ran twice, as %s and %s", op.Submit.GetRequestId(), s.record.ID, outcome.App.ID)
+		}
+		if id := s.request.GetApplicationId(); id != "" && id != outcome.App.ID {
+			v.world.Failf("%s reserved %s, but ran as %s", op.Submit.GetRequestId(), id, outcome.App.ID)
 		}
 		s.record = outcome.App
 	case *statepb.Operation_Grants:
@@ -164,6 +169,9 @@ func (v *witness) noteGrant(c *state.Container) {
 	if c.On.Draining {
 		v.world.Failf("container %d went to %s, which is being drained", c.Id, c.Node)
 	}
+	if c.App.Spec.GetMaster().GetFront() != "" && !v.world.nodeOf(c.On.Ref).hasFront {
+		v.world.Failf("container %d went to %s, which lacks its front", c.Id, c.Node)
+	}
 	if live := v.live[c.App.ID]; c.IsMaster() && live != 0 || !c.IsMaster() && live != c.Attempt {
 		v.world.Failf("container %d went to attempt %d of %s while attempt %d was live", c.Id, c.Attempt, c.App.ID, live)
 	}
@@ -179,6 +187,12 @@ func (v *witness) told(whom string, c *heddlev1.Container) {
 func (v *witness) toldDecision(id string, decision *heddlev1.Decision) {
 	if !proto.Equal(decision, v.decisions[id]) {
 		v.world.Failf("%s was told %v, but the decision is %v", id, decision.GetVerdict(), v.decisions[id].GetVerdict())
+	}
+}
+
+func (v *witness) toldEnded(node, id string, attempt uint32) {
+	if live := v.live[id]; live != 0 && live <= attempt {
+		v.world.Failf("%s was told that attempt %d of %s is over, but attempt %d is live", node, attempt, id, live)
 	}
 }
 

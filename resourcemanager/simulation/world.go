@@ -24,6 +24,9 @@ import (
 	"github.com/heddle/heddle/internal/base/units"
 )
 
+// Front is the name of the one front that nodes may have.
+const Front = "front"
+
 // Options describe a world.
 type Options struct {
 	Seed uint64
@@ -34,6 +37,8 @@ type Options struct {
 	Capacity *heddlev1.Resources
 	// GPUs is how many each of the first nodes has.
 	GPUs []int
+	// Fronts is how many of the first nodes have the front [Front].
+	Fronts int
 	// FaultsFor is how long faults keep coming. Each heals by itself.
 	FaultsFor time.Duration
 	// SpareNodes keeps the faults to the ResourceManagers and the network. It
