@@ -187,7 +187,8 @@ func (p *Pool) dispatch() (granted bool) {
 
 func (p *Pool) lend(grant *heddlev1.Grant) {
 	id, r := grant.GetContainer().GetId(), p.requests[grant.GetContainer().GetRequestId()]
-	if r == nil || r.missing == 0 {
+	kept := grant.GetContainer().GetAttempt() != p.Container().Context().GetContainer().GetAttempt() // A lease cannot take that over.
+	if kept || r == nil || r.missing == 0 {
 		p.master.Release(id)
 		return
 	}

@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -148,7 +149,7 @@ func (s *stage) playJob(j *job) {
 		}
 	}
 	j.orders.sent = nil
-	size, tasks := j.size, j.tasks()
+	size, tasks := cmp.Or(j.Spec.GetLargestContainer(), j.size), j.tasks()
 	demand := &heddlev1.Demand{
 		LastSeenContainer: math.MaxUint64,
 		Requests:          []*heddlev1.ContainerRequest{{Id: 1, Resources: size, Count: uint32(j.count - len(tasks)), Gang: j.gang}},

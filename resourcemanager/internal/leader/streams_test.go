@@ -113,7 +113,8 @@ func TestBadHellosAndDemandsEndTheirStreams(t *testing.T) {
 	for want, requests := range map[string][]*heddlev1.ContainerRequest{
 		"zero or used twice": {{Id: 1, Resources: taskSize}, {Id: 1, Resources: taskSize}},
 		"must be from 1MiB":  {{Id: 1, Resources: &heddlev1.Resources{MemoryBytes: -1}}},
-		"the limit is 10000": make([]*heddlev1.ContainerRequest, maxRequests+1),
+		"is strict, but has": {{Id: 1, Resources: taskSize, Strict: true}},
+		"the limit is 50000": make([]*heddlev1.ContainerRequest, maxRequests+1),
 	} {
 		link, orders := r.connect(app)
 		r.MasterUpdate(link, &heddlev1.MasterUpdate{Demand: &heddlev1.Demand{Requests: requests}})
