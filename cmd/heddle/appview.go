@@ -26,6 +26,8 @@ type appView struct {
 	Queue       string           `json:"queue"`
 	Priority    int32            `json:"priority"`
 	SubmitKey   string           `json:"submitKey,omitempty"`
+	Tags        []string         `json:"tags,omitempty"`
+	Page        string           `json:"page,omitempty"`
 	Progress    float64          `json:"progress"`
 	Waiting     string           `json:"waiting,omitempty"`
 	CleaningUp  bool             `json:"cleaningUp,omitempty"`
@@ -65,6 +67,7 @@ func viewApp(app *heddlev1.Application) appView {
 	return appView{
 		ID: app.GetId(), Name: app.GetName(), State: cli.Enum(app.GetState()), Framework: app.GetFramework(),
 		User: app.GetUser(), Queue: app.GetQueue(), Priority: app.GetPriority(), SubmitKey: app.GetSubmitKey(),
+		Tags: app.GetTags(), Page: summary.GetEndpoint().GetUrl(),
 		Progress: summary.GetProgress(), Waiting: cmp.Or(display.Waiting(app), app.GetShortfall()),
 		CleaningUp: app.GetCleaningUp(), Diagnostics: app.GetDiagnostics(),
 		Submitted: timeOf(app.GetSubmitted()), Started: timeOf(app.GetStarted()), Ended: timeOf(app.GetEnded()),
@@ -133,6 +136,7 @@ func printApp(w io.Writer, app *heddlev1.Application) error {
 	rows := [][]string{
 		{"ID", v.ID}, {"Name", v.Name}, {"State", state}, {"Waiting", v.Waiting}, {"Progress", v.percent()},
 		{"User", v.User}, {"Queue", v.Queue}, {"Priority", fmt.Sprint(v.Priority)}, {"Submit key", v.SubmitKey},
+		{"Tags", strings.Join(v.Tags, ", ")}, {"Page", v.Page},
 		{"Submitted", localTime(v.Submitted)}, {"Time", v.elapsed()},
 		{"ApplicationMaster", master}, {"Containers", held},
 		{"Granted", units.DescribeGranted(app.GetUsage())}, {"Used", units.DescribeUsed(app.GetUsage())},

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -41,7 +42,7 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 		return nil, status.Error(codes.InvalidArgument, "limit must be above zero")
 	}
 	for _, state := range slices.Concat(listed(r, "states"), listed(r, "state")) {
-		if !slices.Contains(yarn.ApplicationStates, strings.ToUpper(strings.TrimSpace(state))) {
+		if !slices.Contains(yarn.ApplicationStates, strings.ToUpper(state)) {
 			return nil, status.Errorf(codes.InvalidArgument, "there is no state %q; the states are %s",
 				state, strings.Join(yarn.ApplicationStates, ", "))
 		}
@@ -59,7 +60,6 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 		state := yarn.ApplicationState(app)
 		if wants(r, "states", state) && wants(r, "state", state) && wants(r, "finalStatus", yarn.FinalStatus(app)) &&
 			is("queue", app.GetQueue(), "root."+app.GetQueue()) && is("name", app.GetName()) &&
-			wants(r, "applicationTypes", app.GetFramework()) && wants(r, "applicationTags", "") &&
 			within("startedTime", millis(app.GetSubmitted())) && within("finishedTime", millis(app.GetEnded())) {
 			list = append(list, describeApplication(r, app))
 		}
@@ -71,11 +71,21 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 	return object{"apps": object{"app": list}}, nil
 }
 
-// roughFilter passes all that the query does, and spares the leader most of the history.
+// shownStates has what [yarn.ApplicationState] may make of each state. A MapReduce job that has failed is still shown as
+// running for the moment that it takes to clean up. That is left out, or a search for running ones would read the history.
+var shownStates = map[heddlev1.ApplicationState][]string{
+	heddlev1.ApplicationState_APPLICATION_STATE_PENDING:   {"ACCEPTED"},
+	heddlev1.ApplicationState_APPLICATION_STATE_RUNNING:   {"ACCEPTED", "RUNNING", "FINISHED"},
+	heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED: {"FINISHED"},
+	heddlev1.ApplicationState_APPLICATION_STATE_FAILED:    {"FINISHED", "FAILED"},
+	heddlev1.ApplicationState_APPLICATION_STATE_KILLED:    {"FINISHED", "KILLED"},
+}
+
+// roughFilter passes all that the query does, and spares the leader most of the history. It is exact for users, types and tags.
 func roughFilter(r *http.Request, bounds map[string]int64) *heddlev1.ApplicationFilter {
 	query := r.URL.Query()
 	filter := &heddlev1.ApplicationFilter{
-		User: query.Get("user"), Name: query.Get("name"),
+		User: query.Get("user"), Name: query.Get("name"), Frameworks: listed(r, "applicationTypes"), Tags: listed(r, "applicationTags"),
 		Since: timestamppb.New(time.UnixMilli(max(bounds["startedTimeBegin"], bounds["finishedTimeBegin"]))),
 	}
 	if end := bounds["startedTimeEnd"]; end < time.Now().UnixMilli() {
@@ -86,10 +96,9 @@ func roughFilter(r *http.Request, bounds map[string]int64) *heddlev1.Application
 	}
 	// No application is in this state, so a query that allows no other matches nothing.
 	filter.States = []heddlev1.ApplicationState{heddlev1.ApplicationState_APPLICATION_STATE_UNSPECIFIED}
-	for number := range heddlev1.ApplicationState_name {
-		sample := &heddlev1.Application{State: heddlev1.ApplicationState(number)}
-		if state := yarn.ApplicationState(sample); wants(r, "states", state) && wants(r, "state", state) {
-			filter.States = append(filter.States, sample.GetState())
+	for state, shown := range shownStates {
+		if slices.ContainsFunc(shown, func(name string) bool { return wants(r, "states", name) && wants(r, "state", name) }) {
+			filter.States = append(filter.States, state)
 		}
 	}
 	return filter
@@ -121,17 +130,23 @@ func describeApplication(r *http.Request, app *heddlev1.Application) object {
 	resourceSeconds := fmt.Appendf(nil,
 		`{"entry":{"key":"yarn.io/gpu","value":"%d"},"entry":{"key":"memory-mb","value":"%d"},"entry":{"key":"vcores","value":"%d"}}`,
 		int64(usage.GetGpuMillis()/1e3), memorySeconds, vcoreSeconds)
-	return object{
+	endpoint := app.GetSummary().GetEndpoint()
+	described := object{
 		"memorySeconds": memorySeconds, "vcoreSeconds": vcoreSeconds, "resourceSecondsMap": json.RawMessage(resourceSeconds),
 		"id": app.GetId(), "user": app.GetUser(), "name": app.GetName(), "queue": app.GetQueue(), "priority": app.GetPriority(),
 		"state": yarn.ApplicationState(app), "finalStatus": yarn.FinalStatus(app),
 		"progress": progress, "diagnostics": cmp.Or(app.GetDiagnostics(), app.GetWaiting()),
-		"applicationType": app.GetFramework(), "applicationTags": "", "trackingUrl": pageOf(r, app), "amContainerLogs": pageOf(r, app) + "/logs",
+		"applicationType": app.GetFramework(), "applicationTags": strings.Join(app.GetTags(), ","),
+		"trackingUrl": cmp.Or(endpoint.GetUrl(), pageOf(r, app)), "amContainerLogs": pageOf(r, app) + "/logs",
 		"startedTime": millis(app.GetSubmitted()), "launchTime": millis(app.GetStarted()), "finishedTime": millis(app.GetEnded()),
 		"elapsedTime": end - millis(app.GetSubmitted()), "trackingUI": tracking, "unmanagedApplication": false,
 		"allocatedMB": megabytes(app.GetHeld()), "allocatedVCores": cores(app.GetHeld()), "runningContainers": app.GetContainers(),
 		"resourceInfo": object{"resourceUsagesByPartition": []object{{"partitionName": "", "used": resourceInfo(app.GetHeld())}}},
 	}
+	if app.GetEnded() == nil && endpoint.GetHost() != "" && endpoint.GetPort() != 0 {
+		described["amRPCAddress"] = net.JoinHostPort(endpoint.GetHost(), fmt.Sprint(endpoint.GetPort()))
+	}
+	return described
 }
 
 // attempts gives a node that the cluster has since forgotten by its name.
@@ -147,11 +162,14 @@ func attempts(r *http.Request, client *gateway.Client) (any, error) {
 	}
 	list := []object{}
 	for _, master := range app.GetMasters() {
-		host := byName[master.GetNode()]
+		host, container := byName[master.GetNode()], yarn.ContainerID(app.GetId(), master.GetContainerId())
+		if app.GetFront() == yarn.Front { // Its framework has the attempt's own number in the id.
+			container = yarn.ContainerName(yarn.ContainerProto(app.GetId(), master.GetNumber(), master.GetContainerId()))
+		}
 		list = append(list, object{
 			"id": master.GetNumber(), "appAttemptId": yarn.AttemptID(app.GetId(), master.GetNumber()),
 			"startTime": millis(master.GetStarted()), "finishedTime": millis(master.GetEnded()), "diagnosticsInfo": master.GetEnding(),
-			"containerId": yarn.ContainerID(app.GetId(), master.GetContainerId()),
+			"containerId": container,
 			"nodeId":      cmp.Or(host.GetRef().GetAddress(), master.GetNode()), "nodeHttpAddress": endpoint(host).Host,
 			"logsLink": fmt.Sprintf("%s/logs?container=%d", pageOf(r, app), master.GetContainerId()),
 		})

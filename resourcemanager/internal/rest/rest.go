@@ -73,13 +73,17 @@ func reply(w http.ResponseWriter, r *http.Request, body any, err error) {
 
 // listed returns the items of a parameter that may be repeated, or have commas.
 func listed(r *http.Request, parameter string) []string {
-	return strings.FieldsFunc(strings.Join(r.URL.Query()[parameter], ","), func(c rune) bool { return c == ',' })
+	items := strings.FieldsFunc(strings.Join(r.URL.Query()[parameter], ","), func(c rune) bool { return c == ',' })
+	for i := range items {
+		items[i] = strings.TrimSpace(items[i])
+	}
+	return items
 }
 
 // wants reports whether a parameter is absent, or lists value in any case.
 func wants(r *http.Request, parameter, value string) bool {
 	items := listed(r, parameter)
-	return len(items) == 0 || slices.ContainsFunc(items, func(item string) bool { return strings.EqualFold(strings.TrimSpace(item), value) })
+	return len(items) == 0 || slices.ContainsFunc(items, func(item string) bool { return strings.EqualFold(item, value) })
 }
 
 func megabytes(r *heddlev1.Resources) int64 { return r.GetMemoryBytes() >> 20 }

@@ -28,10 +28,11 @@ func kill(r *http.Request, client *gateway.Client) (string, error) {
 }
 
 type applicationContent struct {
-	App       *heddlev1.Application
-	Underway  bool
-	Waiting   string
-	Diagnoses []*heddlev1.Diagnosis
+	App         *heddlev1.Application
+	Underway    bool
+	Waiting     string
+	FinalStatus string
+	Diagnoses   []*heddlev1.Diagnosis
 	// Graph takes the place of Stages for a pipeline.
 	Graph    *graph
 	Stages   []stageProgress
@@ -83,6 +84,7 @@ func describe(app *heddlev1.Application, report *heddlev1.Report) applicationCon
 	c := applicationContent{
 		App: app, Underway: underway(app), Diagnoses: reports.Diagnoses(app, time.Now()), Graph: graphOf(app), Report: report,
 	}
+	c.FinalStatus = finalStatus(app)
 	if c.Underway || app.GetCleaningUp() {
 		c.Waiting = cmp.Or(app.GetWaiting(), app.GetSummary().GetWaiting(), app.GetShortfall())
 	}
@@ -108,6 +110,18 @@ func describe(app *heddlev1.Application, report *heddlev1.Report) applicationCon
 		}
 	}
 	return c
+}
+
+// finalStatus tells a result that a framework behind a front reported from an end that it had no part in.
+func finalStatus(app *heddlev1.Application) string {
+	switch {
+	case app.GetFront() == "" || underway(app):
+		return ""
+	case app.GetDecision().GetRecord() == "" && app.GetState() != heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED:
+		return "none from the framework"
+	default:
+		return stateName(app.GetState()) + ", as the framework reported"
+	}
 }
 
 type stageProgress struct {

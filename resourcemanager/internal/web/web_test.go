@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"fmt"
 	"net/http/httptest"
 	"strings"
@@ -50,6 +51,27 @@ func TestReportsThatMakeNoSenseAreStillText(t *testing.T) {
 	})
 	if strings.Contains(html, markup) || !strings.Contains(html, "&lt;script&gt;") {
 		t.Errorf("markup did not stay text in:\n%s", html)
+	}
+}
+
+func TestAFrameworksOwnWordsStayTextAndItsPageIsLinked(t *testing.T) {
+	const markup = `"><script>`
+	app := &heddlev1.Application{
+		Front: "yarn", Framework: markup, Tags: []string{markup}, State: heddlev1.ApplicationState_APPLICATION_STATE_FAILED,
+		Decision: &heddlev1.Decision{Record: "r"},
+	}
+	for url, want := range map[string]string{"http://host:4040/" + markup: `href="http://host:4040/%22`, "javascript:go()": `href="#`} {
+		app.Summary = &heddlev1.Summary{Endpoint: &heddlev1.Endpoint{Url: url}}
+		var html strings.Builder
+		templates := parseTemplates()
+		if err := errors.Join(templates.ExecuteTemplate(&html, "application.html", page{Content: describe(app, nil)}),
+			templates.ExecuteTemplate(&html, "applications", []*heddlev1.Application{app})); err != nil {
+			t.Fatal(err)
+		}
+		if seen := html.String(); strings.Contains(seen, markup) || !strings.Contains(seen, `id="own-page" `+want) ||
+			!strings.Contains(seen, "failed, as the framework reported") {
+			t.Errorf("with the page %s, it draws:\n%s", url, seen)
+		}
 	}
 }
 
