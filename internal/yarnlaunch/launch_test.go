@@ -233,6 +233,7 @@ func TestContainersGetTheNodesSiteFilesWithoutItsKeys(t *testing.T) {
 	if got := load().Get(protection); got != "authentication,privacy" {
 		t.Errorf("with no site files, the protection is %q", got)
 	}
+	r.want(launchOf("grep -c rootLogger $HADOOP_CONF_DIR/log4j.properties", nil), "1")
 	r.write("site/core-site.xml",
 		site("fs.defaultFS=hdfs://a&b", protection+"=integrity", "fs.s3a.secret.key=x", "fs.s3a.bucket.b.access.key=x"))
 	r.write("site/yarn-site.xml", site("yarn.resourcemanager.ha.enabled=true", "yarn.resourcemanager.scheduler.address=old:8030"))

@@ -21,6 +21,16 @@ const (
 	milliPerCore = 1000
 )
 
+// ResourceTypes lists them. Some programs replace the types that they know with this list.
+func ResourceTypes() []*yarnpb.ResourceTypeInfo {
+	countable := new(yarnpb.ResourceTypes_COUNTABLE)
+	return []*yarnpb.ResourceTypeInfo{
+		{Name: new(Memory), Units: new("Mi"), Type: countable},
+		{Name: new(Cores), Units: new(""), Type: countable},
+		{Name: new(GPUs), Units: new(""), Type: countable},
+	}
+}
+
 // ResourceProto rounds down to whole mebibytes and cores, which Java often keeps in 32 bits.
 func ResourceProto(r *heddlev1.Resources) *yarnpb.Resource {
 	whole := func(amount, unit int64) int64 { return min(max(amount/unit, 0), math.MaxInt32) }

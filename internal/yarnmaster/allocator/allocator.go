@@ -66,7 +66,7 @@ func (a *Allocator) Register(request *yarnpb.RegisterApplicationMasterRequest,
 	}
 	a.registered = true
 	response := &yarnpb.RegisterApplicationMasterResponse{
-		MaximumCapability: yarn.ResourceProto(a.maximum().Proto()), Queue: new(a.spec.GetQueue()),
+		MaximumCapability: yarn.ResourceProto(a.maximum().Proto()), Queue: new(a.spec.GetQueue()), ResourceTypes: yarn.ResourceTypes(),
 		SchedulerResourceTypes: []yarnpb.SchedulerResourceTypes{yarnpb.SchedulerResourceTypes_MEMORY, yarnpb.SchedulerResourceTypes_CPU},
 	}
 	for _, id := range slices.Sorted(maps.Keys(a.containers)) {

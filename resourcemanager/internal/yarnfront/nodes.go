@@ -78,10 +78,5 @@ func nodeLabels(ctx context.Context, client *gateway.Client, _ *emptypb.Empty) (
 }
 
 func resourceTypes(context.Context, *gateway.Client, *emptypb.Empty) (*yarnpb.GetAllResourceTypeInfoResponse, error) {
-	countable := new(yarnpb.ResourceTypes_COUNTABLE)
-	return &yarnpb.GetAllResourceTypeInfoResponse{ResourceTypeInfo: []*yarnpb.ResourceTypeInfo{
-		{Name: new(yarn.Memory), Units: new("Mi"), Type: countable},
-		{Name: new(yarn.Cores), Units: new(""), Type: countable},
-		{Name: new(yarn.GPUs), Units: new(""), Type: countable},
-	}}, nil
+	return &yarnpb.GetAllResourceTypeInfoResponse{ResourceTypeInfo: yarn.ResourceTypes()}, nil
 }
