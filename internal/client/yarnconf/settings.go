@@ -97,7 +97,9 @@ func (f folder) adapt(cluster *heddlev1.Cluster, tokens string) (notes []string)
 
 	f.set(conf.Mapred, "mapreduce.framework.name", "yarn")
 	f.set(conf.Mapred, "mapreduce.jobhistory.address", fronts[0].address) // Hadoop takes only one.
-	f.set(conf.Mapred, "mapreduce.jobhistory.intermediate-done-dir", "file://${env."+yarnhistory.Variable+"}")
+	// The master would add the default file system's host to a file:// URL, so the local disk gets a name of its own.
+	f.set(conf.Mapred, "fs.viewfs.mounttable.heddle-node.linkMergeSlash", "file:///")
+	f.set(conf.Mapred, "mapreduce.jobhistory.intermediate-done-dir", "viewfs://heddle-node${env."+yarnhistory.Variable+"}")
 	f.set(conf.Mapred, "mapreduce.jobhistory.jhist.format", "json")
 	// With these, a NodeManager's restart costs a job no task and little time.
 	f.set(conf.Mapred, "mapreduce.reduce.shuffle.fetch.retry.enabled", "true")
