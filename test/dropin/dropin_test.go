@@ -70,7 +70,7 @@ func TestWhatIsMissingIsRefusedOrPassedOn(t *testing.T) {
 		{"hdfs dfs -cp -pax a b", "-cp -pax", 255},
 		{"hdfs dfsadmin -report", "dfsadmin", 1},
 		{"mapred job -history x", "-history", 255},
-		{"yarn application -list -appTags x", "-appTags", 255},
+		{"yarn application -list -showDetails", "-showDetails", 255},
 	} {
 		want(s, test.line, test.code, test.named, "HEDDLE_REAL_HADOOP")
 		_, args, _ := strings.Cut(test.line, " ")
@@ -133,7 +133,26 @@ func TestClusterCommands(t *testing.T) {
 	want(s, "yarn logs -log_files_pattern err -containerId "+strings.Replace(master, "_", "_e07_", 1), 0, master)
 	want(s, "yarn logs -containerId "+app, 255, "no container's id")
 	want(s, "yarn logs -applicationId "+app+" -containerId container_1_0001_01_000001", 255, "no container of")
-	want(s, "yarn logs -applicationId "+app+" -log_files syslog", 255, "only stdout and stderr")
+	want(s, "yarn logs -applicationId "+app+" -log_files syslog", 255, "has such a name")
+	want(s, "yarn logs -applicationId "+app+" -am -1", 0, master)
+	want(s, "yarn logs -applicationId "+app+" -am 2", 255, "no such ApplicationMaster")
+
+	const script = `echo own; cd "$HEDDLE_LOG_DIR"; printf 0123456789 > syslog; echo collected > gc.log`
+	logged := strings.TrimSpace(s.MustRun("run", "--detach", "--", "sh", "-c", script).Stdout)
+	s.MustRun("app", "wait", logged)
+	for flags, pattern := range map[string]string{
+		"-log_files syslog":                          `^Container: .*\nLogType:syslog\nLogContents:\n0123456789\nEnd of LogType:syslog\n\n$`,
+		"-log_files syslog -size 3":                  `LogContents:\n012\nEnd`,
+		"-log_files syslog -size -3":                 `LogContents:\n789\nEnd`,
+		"-log_files_pattern ^gc":                     `^Container: .*\nLogType:gc.log\nLogContents:\ncollected\n\nEnd of LogType:gc.log\n\n$`,
+		"-show_container_log_info -log_files syslog": `^Container: .*\nLogType:syslog\nLogLength:10\n\n$`,
+	} {
+		want(s, "yarn logs -applicationId "+logged+" "+flags, 0, pattern)
+	}
+	shown := s.MustRun("app", "logs", logged).Stdout
+	if !strings.Contains(shown, ", stdout <==\nown\n") || !strings.Contains(shown, ", file syslog <==\n0123456789") {
+		t.Errorf("heddle app logs shows:\n%s", shown)
+	}
 
 	node := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(want(s, "yarn node -list -all", 0, "Total Nodes:1", "RUNNING").Stdout)
 	want(s, "yarn node -status "+node, 0, "Memory-Capacity : 2048MB")

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -73,7 +74,7 @@ func runOnCluster(ctx context.Context, command string, args []string, actions []
 func choose(command string, args []string, actions []action) (action, map[string][]string, error) {
 	flags, flag := map[string][]string{}, ""
 	for _, arg := range args {
-		if strings.HasPrefix(arg, "-") {
+		if _, err := strconv.Atoi(arg); err != nil && strings.HasPrefix(arg, "-") {
 			flag = "-" + strings.TrimLeft(arg, "-")
 			flags[flag] = append([]string{}, flags[flag]...)
 		} else {
@@ -100,7 +101,13 @@ func choose(command string, args []string, actions []action) (action, map[string
 
 // list returns the items of a flag's comma-separated values, in upper case.
 func (s session) list(flag string) []string {
-	return strings.Fields(strings.ToUpper(strings.ReplaceAll(strings.Join(s.flags[flag], " "), ",", " ")))
+	var items []string
+	for item := range strings.SplitSeq(strings.Join(s.flags[flag], ","), ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, strings.ToUpper(item))
+		}
+	}
+	return items
 }
 
 // row prints cells, which may hold users' text, in one of Hadoop's formats.

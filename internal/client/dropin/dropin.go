@@ -37,9 +37,10 @@ func Answers(program string) bool { return slices.Contains(names, filepath.Base(
 // Main runs a whole command line, and returns its exit code. Version is Heddle's.
 func Main(args []string, version string) int {
 	name := filepath.Base(args[0])
-	err := dispatch(context.Background(), name, args[1:], version)
+	ctx := context.Background()
+	err := dispatch(ctx, name, args[1:], version)
 	if errors.Is(err, errors.ErrUnsupported) {
-		err = cli.WithCode(cli.ExitCode(err), execHadoop(name, args[1:], err))
+		err = passOn(ctx, name, args[1:], err)
 	}
 	return cli.Report(os.Stderr, name, err)
 }
@@ -103,11 +104,12 @@ const usage = `This is Heddle, standing in for Hadoop's commands. It answers:
   hadoop fs COMMAND                  hdfs dfs COMMAND         (-help lists them)
   hadoop version
   mapred job -list [all] | -status ID | -kill ID | -counter ID GROUP NAME
-  yarn application -list [-appStates S,...] [-appTypes T,...] | -status ID | -kill ID...
+  yarn application -list [-appStates S,...] [-appTypes T,...] [-appTags T,...] | -status ID | -kill ID...
   yarn node -list [-all] [-states S,...] | -status NODE
-  yarn logs -applicationId ID | -containerId ID... [-log_files stdout|stderr]
+  yarn logs -applicationId ID | -containerId ID... [-am N|-1|ALL] [-log_files NAME...] [-size BYTES] [-show_container_log_info]
 
-Anything else goes to the Hadoop installed in $` + realHadoopVariable + `.
+Anything else goes to the Hadoop installed in $` + realHadoopVariable + `. Its Java jobs, such as
+those of "hadoop jar" and "hadoop distcp", run on Heddle if the cluster's YARN front is on.
 `
 
 // runJar never opens the jar, so any file of the right name will do.

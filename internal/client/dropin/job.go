@@ -1,6 +1,7 @@
 package dropin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,7 @@ func listJobs(ctx context.Context, s session, words []string) error {
 		return err
 	}
 	apps = slices.DeleteFunc(apps, func(app *heddlev1.Application) bool {
-		return applicationType(app) != "MAPREDUCE" || len(words) == 0 && ended(app)
+		return yarn.ApplicationType(app) != "MAPREDUCE" || len(words) == 0 && ended(app)
 	})
 	s.row("Total jobs:%s", fmt.Sprint(len(apps)))
 	const format = "%23s\t%20s\t%10s\t%14s\t%12s\t%12s\t%10s\t%15s\t%15s\t%8s\t%8s\t%10s\t%10s"
@@ -69,9 +70,20 @@ func (p phase) completion() string {
 	return string(seqfile.AppendJavaFloat(nil, p.progress/max(1, p.weight), 32))
 }
 
+// askItsMaster leaves a running Java job to Hadoop's client. Heddle learns its tasks and counters only at its end.
+func askItsMaster(app *heddlev1.Application, flag string) error {
+	if app.GetFront() != "" && !ended(app) {
+		return unsupported("job", flag, "of a running Java job")
+	}
+	return nil
+}
+
 func showJob(ctx context.Context, s session, words []string) error {
 	app, err := s.application(ctx, words[0])
 	if err != nil {
+		return err
+	}
+	if err := askItsMaster(app, "-status"); err != nil {
 		return err
 	}
 	maps, reduces := phasesOf(app.GetSummary())
@@ -109,8 +121,15 @@ func showCounter(ctx context.Context, s session, words []string) error {
 	if err != nil {
 		return err
 	}
+	if err := askItsMaster(app, "-counter"); err != nil {
+		return err
+	}
+	summary := app.GetSummary()
+	if app.GetFront() != "" && (len(summary.GetStages()) == 0 || slices.Contains(summary.GetNotices(), yarn.CountersLeftOut)) {
+		return fmt.Errorf("the counters of %s are not known", words[0])
+	}
 	group, name := words[1], words[2]
-	if strings.HasPrefix(group, "org.apache.hadoop.") {
+	if app.GetFront() == "" && strings.HasPrefix(group, "org.apache.hadoop.") {
 		group = task.EngineGroup
 		name = frameworkCounters()[name]
 		if name == "" {
@@ -118,8 +137,8 @@ func showCounter(ctx context.Context, s session, words []string) error {
 		}
 	}
 	var value int64
-	for _, counter := range app.GetSummary().GetCounters() {
-		if counter.GetGroup() == group && counter.GetName() == name {
+	for _, counter := range summary.GetCounters() {
+		if cmp.Or(counter.GetGroupKey(), counter.GetGroup()) == group && cmp.Or(counter.GetKey(), counter.GetName()) == name {
 			value = counter.GetValue()
 		}
 	}

@@ -1,6 +1,7 @@
 package dropin
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/heddle/heddle/internal/client/cli"
 )
 
 // A script that passes for Hadoop's command may only call ours. The variable counts
@@ -18,8 +21,10 @@ const (
 	maxPasses      = 8
 )
 
-// execHadoop becomes the real Hadoop's command, and returns only if it cannot.
-func execHadoop(name string, args []string, refusal error) error {
+// passOn runs the real Hadoop's command. Unless that needs settings for Heddle's front, this process becomes it.
+func passOn(ctx context.Context, name string, args []string, refusal error) error {
+	command, _ := shellOptions(args) // It has done so once without an error.
+	usesYARN := callsYARN(name, command)
 	passes, _ := strconv.Atoi(os.Getenv(passesVariable))
 	if err := os.Setenv(passesVariable, strconv.Itoa(passes+1)); err != nil {
 		return err
@@ -39,13 +44,25 @@ func execHadoop(name string, args []string, refusal error) error {
 	case name == "hdfs":
 		program = findHDFS(formerHome)
 	}
+	if program == "" && usesYARN {
+		return fmt.Errorf("%w in Heddle's own commands; set %s to a Hadoop installation, whose Java programs can run their jobs on Heddle",
+			refusal, realHadoopVariable)
+	}
 	if program == "" {
 		return fmt.Errorf("%w in Heddle; set %s to a Hadoop installation to pass such commands on", refusal, realHadoopVariable)
 	}
 	if passes >= maxPasses {
 		return fmt.Errorf("%w in Heddle, and %s leads back to Heddle; set %s to a Hadoop installation", refusal, program, realHadoopVariable)
 	}
-	return fmt.Errorf("run Hadoop's %s: %w", program, syscall.Exec(program, append([]string{program}, args...), env))
+	if usesYARN {
+		hadoop := exec.CommandContext(ctx, program, args...)
+		hadoop.Env = slices.Clone(env)
+		if ran, err := runOnFront(ctx, hadoop, home); ran || err != nil {
+			return err
+		}
+	}
+	return cli.WithCode(cli.ExitCode(refusal),
+		fmt.Errorf("run Hadoop's %s: %w", program, syscall.Exec(program, append([]string{program}, args...), env)))
 }
 
 func isOurs(home string) bool { return isPlaceholder(filepath.Join(home, streamingJar)) }

@@ -18,7 +18,7 @@ import (
 
 var (
 	applicationActions = []action{
-		{"-list", 0, 0, []string{"-appStates", "-appTypes"}, listApplications},
+		{"-list", 0, 0, []string{"-appStates", "-appTypes", "-appTags"}, listApplications},
 		{"-status", 1, 1, nil, showApplication},
 		{"-kill", 1, math.MaxInt, nil, killApplications},
 	}
@@ -26,8 +26,10 @@ var (
 		{"-list", 0, 0, []string{"-all", "-states"}, listNodes},
 		{"-status", 1, 1, nil, showNode},
 	}
-	logsModifiers = []string{"-containerId", "-log_files", "-logFiles", "-log_files_pattern", "-appOwner", "-nodeAddress"}
-	logsActions   = []action{
+	logsModifiers = []string{
+		"-containerId", "-am", "-log_files", "-logFiles", "-log_files_pattern", "-size", "-show_container_log_info", "-appOwner", "-nodeAddress",
+	}
+	logsActions = []action{
 		{"-applicationId", 1, 1, logsModifiers, printLogs},
 		{"-containerId", 1, math.MaxInt, logsModifiers, printContainerLogs},
 	}
@@ -50,7 +52,14 @@ func (s session) selection(flag string, all []string, fallback ...string) ([]str
 	return chosen, nil
 }
 
-func applicationType(app *heddlev1.Application) string { return strings.ToUpper(app.GetFramework()) }
+func trackingURL(app *heddlev1.Application) string {
+	return cmp.Or(app.GetSummary().GetEndpoint().GetUrl(), "N/A")
+}
+
+// anyOf reports whether one of the values is among those chosen, in any case, or nothing is chosen.
+func anyOf(chosen []string, values ...string) bool {
+	return len(chosen) == 0 || slices.ContainsFunc(values, func(value string) bool { return slices.Contains(chosen, strings.ToUpper(value)) })
+}
 
 func progress(app *heddlev1.Application) string {
 	if ended(app) {
@@ -68,18 +77,18 @@ func listApplications(ctx context.Context, s session, _ []string) error {
 	if err != nil {
 		return err
 	}
-	types := s.list("-appTypes")
+	types, tags := s.list("-appTypes"), s.list("-appTags")
 	apps = slices.DeleteFunc(apps, func(app *heddlev1.Application) bool {
-		return !slices.Contains(states, yarn.ApplicationState(app)) || len(types) > 0 && !slices.Contains(types, applicationType(app))
+		return !slices.Contains(states, yarn.ApplicationState(app)) || !anyOf(types, app.GetFramework()) || !anyOf(tags, app.GetTags()...)
 	})
-	s.row("Total number of applications (application-types: [%s], states: [%s] and tags: []):%s",
-		strings.Join(types, ", "), strings.Join(states, ", "), fmt.Sprint(len(apps)))
+	s.row("Total number of applications (application-types: [%s], states: [%s] and tags: [%s]):%s",
+		strings.Join(types, ", "), strings.Join(states, ", "), strings.ToLower(strings.Join(tags, ", ")), fmt.Sprint(len(apps)))
 	const format = "%30s\t%20s\t%20s\t%10s\t%10s\t%18s\t%18s\t%15s\t%35s"
 	s.row(format, "Application-Id", "Application-Name", "Application-Type",
 		"User", "Queue", "State", "Final-State", "Progress", "Tracking-URL")
 	for _, app := range apps {
-		s.row(format, app.GetId(), app.GetName(), applicationType(app), app.GetUser(), app.GetQueue(),
-			yarn.ApplicationState(app), yarn.FinalStatus(app), progress(app), "N/A")
+		s.row(format, app.GetId(), app.GetName(), yarn.ApplicationType(app), app.GetUser(), app.GetQueue(),
+			yarn.ApplicationState(app), yarn.FinalStatus(app), progress(app), trackingURL(app))
 	}
 	return nil
 }
@@ -89,10 +98,11 @@ func showApplication(ctx context.Context, s session, words []string) error {
 	if err != nil {
 		return err
 	}
+	endpoint := app.GetSummary().GetEndpoint()
 	s.report("Application Report", [][2]string{
 		{"Application-Id", app.GetId()},
 		{"Application-Name", app.GetName()},
-		{"Application-Type", applicationType(app)},
+		{"Application-Type", yarn.ApplicationType(app)},
 		{"User", app.GetUser()},
 		{"Queue", app.GetQueue()},
 		{"Application Priority", fmt.Sprint(app.GetPriority())},
@@ -101,8 +111,9 @@ func showApplication(ctx context.Context, s session, words []string) error {
 		{"Progress", progress(app)},
 		{"State", yarn.ApplicationState(app)},
 		{"Final-State", yarn.FinalStatus(app)},
-		{"Tracking-URL", "N/A"},
-		{"AM Host", cmp.Or(app.GetMasterNode(), "N/A")},
+		{"Tracking-URL", trackingURL(app)},
+		{"RPC Port", fmt.Sprint(cmp.Or(int64(endpoint.GetPort()), -1))},
+		{"AM Host", cmp.Or(endpoint.GetHost(), app.GetMasterNode(), "N/A")},
 		{"Diagnostics", cmp.Or(app.GetDiagnostics(), display.Waiting(app))},
 	})
 	return nil
