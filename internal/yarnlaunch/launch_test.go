@@ -225,7 +225,7 @@ func TestContainersGetTheNodesSiteFilesWithoutItsKeys(t *testing.T) {
 	r := newRig(t)
 	load := func() *conf.Config {
 		dir := r.output(launchOf("echo $HADOOP_CONF_DIR", nil))
-		variables := map[string]string{"HADOOP_CONF_DIR": dir, "HEDDLE_YARN_SCHEDULER": "master:1"}
+		variables := map[string]string{"HADOOP_CONF_DIR": dir, "HEDDLE_YARN_SCHEDULER": "master:1", "HEDDLE_YARN_PROXY": "master:2"}
 		c, err := conf.Load(func(name string) string { return variables[name] }, conf.Core, conf.HDFS, conf.Mapred, conf.YARN)
 		r.must(err)
 		return c
@@ -247,7 +247,7 @@ func TestContainersGetTheNodesSiteFilesWithoutItsKeys(t *testing.T) {
 		got = append(got, name+"="+c.Get(name))
 	}
 	const want = "[copied=hdfs://a&b fs.defaultFS=hdfs://a&b hadoop.rpc.protection=integrity,privacy " +
-		"yarn.resourcemanager.scheduler.address=master:1]"
+		"yarn.resourcemanager.scheduler.address=master:1 yarn.web-proxy.address=master:2]"
 	if fmt.Sprint(got) != want {
 		t.Errorf("got %v", got)
 	}

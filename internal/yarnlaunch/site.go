@@ -53,7 +53,10 @@ func writeSite(dir, nodeDir string) error {
 	}
 	added := map[conf.Site][]conf.Property{
 		conf.Core: {{Name: protection, Value: withPrivacy(slices.Concat(sites[conf.Core], sites[conf.HDFS]))}},
-		conf.YARN: {{Name: "yarn.resourcemanager.scheduler.address", Value: "${env." + yarn.SchedulerVariable + "}"}},
+		conf.YARN: {
+			{Name: "yarn.resourcemanager.scheduler.address", Value: "${env." + yarn.SchedulerVariable + "}"},
+			{Name: "yarn.web-proxy.address", Value: "${env." + yarn.ProxyVariable + "}"},
+		},
 	}
 	for _, site := range rewrittenSites {
 		properties := append(slices.DeleteFunc(sites[site], withheld), added[site]...)
@@ -85,6 +88,7 @@ func withPrivacy(site []conf.Property) string {
 func withheld(p conf.Property) bool {
 	name := p.Name
 	isKey := strings.HasSuffix(name, ".access.key") || strings.HasSuffix(name, ".secret.key") || strings.HasSuffix(name, ".session.token")
-	ofYARN := strings.HasPrefix(name, "yarn.resourcemanager.") || strings.HasPrefix(name, "mapreduce.jobhistory.")
+	ofYARN := strings.HasPrefix(name, "yarn.resourcemanager.") || strings.HasPrefix(name, "yarn.web-proxy.") ||
+		strings.HasPrefix(name, "mapreduce.jobhistory.")
 	return name == protection || ofYARN || strings.HasPrefix(name, s3Prefix) && isKey
 }

@@ -67,6 +67,7 @@ type attempt struct {
 	store    store
 	prepare  func(ctx context.Context, scheduler string, own token.Token) (script, error)
 	timeouts timeouts
+	page     *pageProxy
 	// dir is Java's working directory.
 	dir string
 	// clientKey lets Java check the tokens that the front gives to its clients.

@@ -157,6 +157,7 @@ func start(t *testing.T, c *cluster, setup string, changes ...func(*attempt)) *j
 	}
 	a := newAttempt(&heddlev1.Container{ApplicationId: application, Attempt: 1}, c, c)
 	a.dir, a.timeouts.hold, j.stdin = t.TempDir(), time.Minute, stdin
+	a.page = newPageProxy("a:9000", application)
 	prepared, result := make(chan struct{}), make(chan error, 1)
 	a.prepare = func(_ context.Context, scheduler string, own token.Token) (script, error) {
 		j.address, j.token = scheduler, own
@@ -183,7 +184,7 @@ func (j *java) call(method string, request, response proto.Message) error {
 
 func (j *java) register() {
 	j.t.Helper()
-	request := &yarnpb.RegisterApplicationMasterRequest{Host: new("a"), RpcPort: new(int32(-1)), TrackingUrl: new("a:4040")}
+	request := &yarnpb.RegisterApplicationMasterRequest{Host: new("a"), RpcPort: new(int32(-1)), TrackingUrl: new("https://a:4040")}
 	if err := j.call("registerApplicationMaster", request, new(yarnpb.RegisterApplicationMasterResponse)); err != nil {
 		j.t.Fatal(err)
 	}
@@ -229,7 +230,7 @@ func TestGrantsComeInTheReplyToTheirAsk(t *testing.T) {
 	if err := j.call("allocate", request, response); err != nil {
 		t.Error(err)
 	}
-	want := &heddlev1.Summary{Progress: 0.5, Endpoint: &heddlev1.Endpoint{Host: "a", Url: "http://a:4040"}}
+	want := &heddlev1.Summary{Progress: 0.5, Endpoint: &heddlev1.Endpoint{Host: "a", Url: "https://a:4040"}}
 	if summary, _, _ := c.seen(); !proto.Equal(summary, want) {
 		t.Errorf("the summary is %v", summary)
 	}

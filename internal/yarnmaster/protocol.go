@@ -75,6 +75,7 @@ func (a *attempt) register(_ context.Context, _ struct{},
 		if err == nil {
 			response.ClientToAmTokenMasterKey = a.clientKey
 			a.status.register(request)
+			a.status.url = a.page.show(request.GetTrackingUrl())
 		}
 	})
 	return response, err
@@ -87,6 +88,9 @@ func (a *attempt) allocate(ctx context.Context, _ struct{},
 	a.change(func() {
 		response, err = a.allocator.Update(request)
 		a.status.update(request, err)
+		if err == nil && request.TrackingUrl != nil {
+			a.status.url = a.page.show(request.GetTrackingUrl())
+		}
 	})
 	if response != nil || err != nil {
 		return response, err

@@ -22,9 +22,7 @@ type status struct {
 }
 
 func (s *status) register(request *yarnpb.RegisterApplicationMasterRequest) {
-	*s = status{
-		registered: true, host: validText(request.GetHost()), port: uint32(max(request.GetRpcPort(), 0)), url: pageURL(request.GetTrackingUrl()),
-	}
+	*s = status{registered: true, host: validText(request.GetHost()), port: uint32(max(request.GetRpcPort(), 0))}
 }
 
 func (s *status) update(request *yarnpb.AllocateRequest, refusal error) {
@@ -35,9 +33,6 @@ func (s *status) update(request *yarnpb.AllocateRequest, refusal error) {
 	s.refusal = ""
 	if progress := float64(request.GetProgress()); !math.IsNaN(progress) {
 		s.progress = min(max(progress, 0), 1)
-	}
-	if request.TrackingUrl != nil {
-		s.url = pageURL(request.GetTrackingUrl())
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -66,10 +67,20 @@ func runAttempt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	a := newAttempt(container.Context().GetContainer(), master, container)
+	own := container.Context().GetContainer()
+	listener, err := net.Listen("tcp", net.JoinHostPort(container.Context().GetListenHost(), "0"))
+	if err != nil {
+		return err
+	}
+	host, _, _ := net.SplitHostPort(own.GetNode().GetAddress()) // The ResourceManager has checked it.
+	a := newAttempt(own, master, container)
+	a.page = newPageProxy(net.JoinHostPort(host, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)), own.GetApplicationId())
+	go a.page.serve(ctx, listener)
 	a.dir, a.clientKey = dir, []byte(os.Getenv(yarn.ClientKeyVariable))
-	a.prepare = func(ctx context.Context, scheduler string, own token.Token) (script, error) {
-		return prepare(ctx, own, map[string]string{yarn.SchedulerVariable: scheduler, yarnhistory.Variable: filepath.Join(dir, historyFolder)})
+	a.prepare = func(ctx context.Context, scheduler string, login token.Token) (script, error) {
+		return prepare(ctx, login, map[string]string{
+			yarn.SchedulerVariable: scheduler, yarn.ProxyVariable: a.page.address, yarnhistory.Variable: filepath.Join(dir, historyFolder),
+		})
 	}
 	return a.run(ctx)
 }
@@ -86,7 +97,7 @@ func prepare(ctx context.Context, own token.Token, environment map[string]string
 	}
 	// MapReduce insists on this, but uses it only to label its history.
 	environment["APP_SUBMIT_TIME_ENV"] = strconv.FormatInt(time.Now().UnixMilli(), 10)
-	// Frameworks put this before the links in their pages, and there is no proxy.
+	// Frameworks put this before the links in their pages, which the proxy serves at its root.
 	environment["APPLICATION_WEB_PROXY_BASE"] = ""
 	return yarnlaunch.Prepare(ctx,
 		yarnlaunch.Launch{Context: submission.GetAmContainerSpec(), Tokens: []token.Token{own}, Environment: environment})

@@ -119,10 +119,11 @@ func (f folder) setAddresses(fronts []front) {
 		}
 		f.set(conf.YARN, prefix+"address"+suffix, rm.address)
 		f.set(conf.YARN, prefix+"scheduler.address"+suffix, "${env."+yarn.SchedulerVariable+"}")
-		// MapReduce's and Spark's masters show their pages only to these hosts, and fail to start without them.
+		// MapReduce's and Spark's masters read these as they start their pages.
 		f.set(conf.YARN, prefix+"webapp.address"+suffix, rm.pages)
 		f.set(conf.YARN, prefix+"webapp.https.address"+suffix, rm.pages)
 	}
+	f.set(conf.YARN, "yarn.web-proxy.address", "${env."+yarn.ProxyVariable+"}")
 	f.set(conf.YARN, prefix+"ha.enabled", fmt.Sprint(len(ids) > 0))
 	f.set(conf.YARN, prefix+"ha.rm-ids", strings.Join(ids, ","))
 	f.set(conf.YARN, prefix+"connect.retry-interval.ms", "500") // The default of 30 s suits YARN's slower change of leader.

@@ -25,9 +25,14 @@ const (
 	ContainerTokenKind = "ContainerToken"
 )
 
-// SchedulerVariable holds the address of the master protocol. Site files name the variable instead of an
-// address, because frameworks ship the client's settings to a master whose address is not yet known.
-const SchedulerVariable = "HEDDLE_YARN_SCHEDULER"
+// Site files name these variables instead of addresses, because frameworks ship the client's
+// settings to a master whose addresses are not yet known.
+const (
+	// SchedulerVariable holds the address of the master protocol.
+	SchedulerVariable = "HEDDLE_YARN_SCHEDULER"
+	// ProxyVariable holds the address of the proxy for the framework's page.
+	ProxyVariable = "HEDDLE_YARN_PROXY"
+)
 
 // The exit statuses of a container that did not end by itself.
 const (
