@@ -13,14 +13,6 @@ import (
 
 const protection = "hadoop.rpc.protection"
 
-// logToStderr is for a node with no settings of its own, where programs would log nothing, not even why they fail.
-const logToStderr = `log4j.rootLogger=INFO,console
-log4j.appender.console=org.apache.log4j.ConsoleAppender
-log4j.appender.console.target=System.err
-log4j.appender.console.layout=org.apache.log4j.PatternLayout
-log4j.appender.console.layout.ConversionPattern=%d{ISO8601} %p %c{2}: %m%n
-`
-
 // rewrittenSites are copied with changes. The node's other files are linked.
 var rewrittenSites = []conf.Site{conf.Core, conf.HDFS, conf.Mapred, conf.YARN}
 
@@ -47,7 +39,7 @@ func writeSite(dir, nodeDir string) error {
 		}
 	}
 	if !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return strings.HasPrefix(entry.Name(), "log4j.") }) {
-		if err := os.WriteFile(filepath.Join(dir, "log4j.properties"), []byte(logToStderr), 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, conf.LoggingFile), []byte(conf.LogToStderr), 0o600); err != nil {
 			return err
 		}
 	}

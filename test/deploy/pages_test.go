@@ -22,6 +22,7 @@ const (
 	anybody audience = iota
 	certificateHolders
 	ticketHolders
+	keyHolders
 	users
 	owners
 	admins
@@ -34,6 +35,7 @@ var pages = map[string]audience{
 	"GET /static/{file}": anybody,
 	"GET /metrics":       certificateHolders,
 	"GET /signin":        ticketHolders,
+	"GET /mapOutput":     keyHolders,
 
 	"POST /signout":             users,
 	"GET /{$}":                  users,
@@ -143,7 +145,7 @@ func (c *target) tryPages(t *testing.T) {
 		case certificateHolders:
 			c.tryCertificates(t, pattern, identity.ResourceManager)
 			c.tryCertificates(t, pattern, identity.Node)
-		case ticketHolders:
+		case ticketHolders, keyHolders: // These have tests of their own.
 		default:
 			c.tryTokens(t, pattern, audience)
 		}

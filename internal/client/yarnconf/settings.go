@@ -84,7 +84,7 @@ func (f folder) adapt(cluster *heddlev1.Cluster, tokens string) (notes []string)
 		f.set(conf.YARN, principalProperty, renewers[0])
 	} else if strings.EqualFold(f.get("hadoop.security.authentication"), "kerberos") {
 		f.set(conf.YARN, principalProperty, cmp.Or(principal, "heddle"))
-		notes = append(notes, "The cluster has no Kerberos login, so a job loses HDFS when its tokens are due for renewal, by default after a day")
+		notes = append(notes, "The cluster has no Kerberos login, so jobs lose HDFS when their tokens are due for renewal, usually in a day")
 	}
 
 	// A client takes the first level that a server offers, so nothing changes for HDFS.
@@ -105,6 +105,9 @@ func (f folder) adapt(cluster *heddlev1.Cluster, tokens string) (notes []string)
 	f.set(conf.Mapred, "mapreduce.reduce.shuffle.fetch.retry.enabled", "true")
 	f.set(conf.YARN, "yarn.client.nodemanager-connect.retry-interval-ms", "500")
 	f.protectSpark()
+	if _, has := f.others[conf.LoggingFile]; !has {
+		f.others[conf.LoggingFile] = file{content: []byte(conf.LogToStderr)}
+	}
 	return notes
 }
 

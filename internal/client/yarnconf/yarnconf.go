@@ -29,7 +29,7 @@ const tokenFile = "heddle/tokens${env.HEDDLE_CONTAINER}"
 const DefaultLifetime = 30 * 24 * time.Hour
 
 // ErrFrontOff means that no ResourceManager serves YARN's protocols.
-var ErrFrontOff = errors.New("the cluster does not take YARN's applications: an admin must set yarn.listen on the ResourceManagers and nodes")
+var ErrFrontOff = errors.New("the cluster does not take YARN's applications: an admin must set yarn.listen on its services")
 
 // Options say what to write.
 type Options struct {

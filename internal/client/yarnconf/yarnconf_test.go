@@ -86,7 +86,8 @@ func TestASitesSettingsAreKeptButThoseThatLeadToYARN(t *testing.T) {
 func TestTheTokenHasEveryNameThatJavaLooksFor(t *testing.T) {
 	issued := &heddlev1.Token{Identifier: []byte("claims"), Password: []byte("password")}
 	addresses := map[string][]string{"a": {"10.0.0.1"}, "b": {"10.0.0.2"}}
-	tokens := tokensFor(issued, []front{{address: "a:7702"}, {address: "b:7702"}}, func(host string) []string { return addresses[host] }).Tokens
+	fronts := []front{{address: "a:7702"}, {address: "b:7702"}}
+	tokens := tokensFor(issued, fronts, func(host string) []string { return addresses[host] }).Tokens
 	const services = "10.0.0.1:7702,10.0.0.2:7702,a:7702,b:7702"
 	if got := tokens["heddle"]; got.String() != "RM_DELEGATION_TOKEN for "+services || !bytes.HasSuffix(got.Identifier, issued.Identifier) {
 		t.Errorf("got %v", got)

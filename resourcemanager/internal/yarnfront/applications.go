@@ -51,7 +51,7 @@ func (f *front) report(app *heddlev1.Application) *yarnpb.ApplicationReport {
 
 		YarnApplicationState:   new(stateOf(app)),
 		FinalApplicationStatus: new(yarnpb.FinalApplicationStatus(yarnpb.FinalApplicationStatus_value["APP_"+final])),
-		Diagnostics:            new(cmp.Or(app.GetDiagnostics(), app.GetWaiting(), app.GetSummary().GetWaiting())),
+		Diagnostics:            new(diagnosticsOf(app)),
 		Progress:               new(float32(progress)), AppResourceUsage: usageOf(app),
 
 		Host: &host, RpcPort: &port, TrackingUrl: new(f.link(app, "")), OriginalTrackingUrl: &page,
@@ -62,6 +62,14 @@ func (f *front) report(app *heddlev1.Application) *yarnpb.ApplicationReport {
 
 func stateOf(app *heddlev1.Application) yarnpb.YarnApplicationState {
 	return yarnpb.YarnApplicationState(yarnpb.YarnApplicationState_value[yarn.ApplicationState(app)])
+}
+
+func diagnosticsOf(app *heddlev1.Application) string {
+	waiting := cmp.Or(app.GetWaiting(), app.GetSummary().GetWaiting())
+	if waiting == "" || app.GetDiagnostics() != "" || yarn.FinalStatus(app) != yarn.Undefined {
+		return app.GetDiagnostics()
+	}
+	return "Waiting: " + waiting
 }
 
 // endpoint says where the framework's master and its page are.
@@ -89,7 +97,8 @@ func usageOf(app *heddlev1.Application) *yarnpb.ApplicationResourceUsageReport {
 		seconds = append(seconds, &yarnpb.StringLongMap{Key: new(yarn.GPUs), Value: &gpus})
 	}
 	return &yarnpb.ApplicationResourceUsageReport{
-		NumUsedContainers: new(int32(app.GetContainers())), UsedResources: held, NeededResources: held, ReservedResources: yarn.ResourceProto(nil),
+		NumUsedContainers: new(int32(app.GetContainers())),
+		UsedResources:     held, NeededResources: held, ReservedResources: yarn.ResourceProto(nil),
 		MemorySeconds: &memory, VcoreSeconds: &cores, ApplicationResourceUsageMap: seconds,
 	}
 }

@@ -60,7 +60,9 @@ func splitQueue(name string) (parent, last string) {
 }
 
 // queue answers with no queue for a name that has none, as YARN does.
-func (f *front) queue(ctx context.Context, client *gateway.Client, request *yarnpb.GetQueueInfoRequest) (*yarnpb.GetQueueInfoResponse, error) {
+func (f *front) queue(
+	ctx context.Context, client *gateway.Client, request *yarnpb.GetQueueInfoRequest,
+) (*yarnpb.GetQueueInfoResponse, error) {
 	cluster, err := client.GetCluster(ctx, new(heddlev1.GetClusterRequest))
 	if err != nil {
 		return nil, err

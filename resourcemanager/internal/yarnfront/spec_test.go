@@ -65,7 +65,9 @@ func TestTheUsersTokensStayOutOfContainers(t *testing.T) {
 		return token.Token{Identifier: identifier, Password: []byte("hdfs"), Kind: hdfsTokenKind, Service: service}
 	}
 	kept := token.Credentials{
-		Tokens:  map[string]token.Token{"a": hdfs("heddle", "ha-hdfs:main"), "b": hdfs("heddle", "10.0.0.1:8020"), "c": hdfs("", "ha-hdfs:other")},
+		Tokens: map[string]token.Token{
+			"a": hdfs("heddle", "ha-hdfs:main"), "b": hdfs("heddle", "10.0.0.1:8020"), "c": hdfs("", "ha-hdfs:other"),
+		},
 		Secrets: map[string][]byte{"shuffle": []byte("key")},
 	}
 	given, _ := token.UnmarshalCredentials(kept.Marshal())
