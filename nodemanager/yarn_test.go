@@ -206,7 +206,8 @@ func TestAMasterStopsAYARNContainerWithGrace(t *testing.T) {
 
 func TestTheContainerProtocolTakesOnlyALiveAttemptsTokens(t *testing.T) {
 	r := startYARN(newRig(t))
-	running, waiting, others := r.startAs("ada", appA, r.script(`await never`)), r.grantTo("ada", appA), r.grantTo("grace", appB)
+	running := r.startAs("ada", appA, r.script(`touch $T/running; await never`))
+	waiting, others := r.grantTo("ada", appA), r.grantTo("grace", appB)
 	changed := func(change func(*heddlev1.Grant)) *heddlev1.Grant {
 		grant := proto.CloneOf(waiting)
 		change(grant)
@@ -221,6 +222,7 @@ func TestTheContainerProtocolTakesOnlyALiveAttemptsTokens(t *testing.T) {
 	wrongPassword, prolonged := nodeToken(waiting), nodetoken.ForNode(waiting, 1, time.Now().Add(-time.Minute))
 	wrongPassword.Password[0]++
 	prolonged.Identifier = nodeToken(waiting).Identifier
+	r.eventually("the container runs", func() bool { return len(r.glob("running")) > 0 })
 	refuseAll := func(what string, login token.Token, words ...string) {
 		t.Helper()
 		_, err := r.statusWith(login, running)
@@ -259,6 +261,11 @@ func TestTheContainerProtocolTakesOnlyALiveAttemptsTokens(t *testing.T) {
 	}
 	r.must(r.stopWith(nodetoken.ForNode(running, 2, time.Now().Add(time.Hour)), running)) // The next attempt has kept it.
 	r.wantExit(running.GetContainer(), heddlev1.ExitCause_EXIT_CAUSE_STOPPED, 143)
+
+	r.Send(&heddlev1.NodeOrders{Revoked: []uint64{others.GetContainer().GetId()}, EndedApplications: []string{appB}})
+	r.Exit(others.GetContainer())
+	wantException(t, "an ended application's token", r.call(nodeToken(others), "stopContainers", new(emptypb.Empty), new(emptypb.Empty)),
+		ipc.InvalidToken)
 }
 
 func sign(key, text string) string {

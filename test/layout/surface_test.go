@@ -23,10 +23,15 @@ func goList(t *testing.T, args ...string) []string {
 	return strings.Split(strings.TrimSpace(string(listing)), "\n")
 }
 
-func TestOnlyHeddleItselfLinksTheWebPages(t *testing.T) {
+func TestOnlyHeddleItselfLinksTheWebPagesAndTheYARNFronts(t *testing.T) {
 	for pkg, want := range map[string]bool{"mapreduce/...": false, "cmd/heddle": true} {
-		if got := slices.Contains(goList(t, "-deps", module+pkg), module+"resourcemanager/internal/web"); got != want {
-			t.Errorf("%s links the web pages: %v", pkg, got)
+		linked := goList(t, "-deps", module+pkg)
+		for _, part := range []string{
+			"resourcemanager/internal/web", "resourcemanager/internal/yarnfront", "nodemanager/internal/yarnfront", "internal/yarnlaunch",
+		} {
+			if got := slices.Contains(linked, module+part); got != want {
+				t.Errorf("%s links %s: %v", pkg, part, got)
+			}
 		}
 	}
 }

@@ -81,24 +81,21 @@ func (m *Manager) ContainerTokens(c *heddlev1.Container) (tokens [][]byte) {
 	return tokens
 }
 
-// CheckAttempt refuses an attempt that the node knows to be over. Its errors are gRPC's.
-func (m *Manager) CheckAttempt(caller identity.Identity) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.checkAttempt(caller)
-}
-
-func (m *Manager) checkAttempt(caller identity.Identity) error {
-	if app := m.applications[caller.Name]; app != nil && (app.ended || caller.Attempt <= app.endedAttempt) {
-		return status.Errorf(codes.PermissionDenied, "attempt %d of %s is over", caller.Attempt, caller.Name)
-	}
-	return nil
+// CheckAttempt refuses an attempt that is over, or whose application the node does not host. Its errors are gRPC's.
+func (m *Manager) CheckAttempt(ctx context.Context, caller identity.Identity) error {
+	hosted := func() bool { return m.applications[caller.Name] != nil }
+	return m.whenKnown(ctx, "a container of "+caller.Name, hosted, func() error {
+		if app := m.applications[caller.Name]; app.ended || caller.Attempt <= app.endedAttempt {
+			return status.Errorf(codes.PermissionDenied, "attempt %d of %s is over", caller.Attempt, caller.Name)
+		}
+		return nil
+	})
 }
 
 // own returns a container of the caller's application, from any of its attempts.
 func (m *Manager) own(caller identity.Identity, id uint64) (*container, error) {
 	if c := m.containers[id]; c != nil && m.applications[caller.Name] == c.application {
-		return c, m.checkAttempt(caller)
+		return c, nil
 	}
 	return nil, status.Errorf(codes.NotFound, "node %s has no container %d of %s", m.config.Node.Name, id, caller.Name)
 }

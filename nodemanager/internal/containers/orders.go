@@ -115,6 +115,7 @@ func (m *Manager) assign(grant *heddlev1.Container) {
 		m.unsent = append(m.unsent, c.exit)
 		m.announce()
 	}
+	c.application.endedAttempt = max(c.application.endedAttempt+1, grant.GetAttempt()) - 1
 	c.grant, c.master = grant, grant.GetRequestId() == 0
 }
 

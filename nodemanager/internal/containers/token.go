@@ -2,6 +2,7 @@ package containers
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -58,25 +59,31 @@ func (m *Manager) RequireUnstarted(ctx context.Context, application string, id u
 
 // whenGranted waits for a container's grant, and calls use with the lock held.
 func (m *Manager) whenGranted(ctx context.Context, id uint64, use func(*container) error) error {
+	known := func() bool { return m.containers[id] != nil }
+	return m.whenKnown(ctx, fmt.Sprint("container ", id), known, func() error { return use(m.containers[id]) })
+}
+
+// whenKnown waits for the grant that makes something known, and calls use. Both functions have the lock held.
+func (m *Manager) whenKnown(ctx context.Context, what string, known func() bool, use func() error) error {
 	timeout, cancel := context.WithTimeout(ctx, grantTimeout)
 	defer cancel()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for {
-		switch c := m.containers[id]; {
+		switch {
 		case m.closed:
 			return status.Errorf(codes.Unavailable, "node %s is stopping", m.config.Node.Name)
-		case c != nil:
-			return use(c)
+		case known():
+			return use()
 		case timeout.Err() == nil:
 			assigned := m.assigned
 			m.mu.Unlock()
 			_ = await(timeout, assigned)
 			m.mu.Lock()
 		case time.Since(m.heard) < 3*failover.LeaderHeartbeat:
-			return status.Errorf(codes.FailedPrecondition, "container %d is not granted on node %s", id, m.config.Node.Name)
+			return status.Errorf(codes.FailedPrecondition, "%s is not granted on node %s", what, m.config.Node.Name)
 		default:
-			return status.Errorf(codes.Unavailable, "node %s has not heard from a ResourceManager of container %d", m.config.Node.Name, id)
+			return status.Errorf(codes.Unavailable, "node %s has not heard from a ResourceManager of %s", m.config.Node.Name, what)
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (s containerService) Password(identifier []byte) ([]byte, error) {
 }
 
 // Caller implements [ipc.Authenticator].
-func (s containerService) Caller(_ context.Context, identifier []byte) (identity.Identity, error) {
+func (s containerService) Caller(ctx context.Context, identifier []byte) (identity.Identity, error) {
 	read, err := nodetoken.Read(identifier, s.containers.ContainerTokens)
 	if err != nil {
 		return identity.Identity{}, ipc.Errorf(ipc.InvalidToken, "%v", err)
@@ -81,10 +81,14 @@ func (s containerService) Caller(_ context.Context, identifier []byte) (identity
 	if time.Now().After(read.Expires) {
 		return caller, ipc.Errorf(ipc.InvalidToken, "the node token expired at %s", read.Expires.UTC().Format(time.RFC3339))
 	}
-	if err := s.containers.CheckAttempt(caller); err != nil {
-		return caller, ipc.Errorf(ipc.InvalidToken, "the node token is void: %s", status.Convert(err).Message())
+	switch refusal := status.Convert(s.containers.CheckAttempt(ctx, caller)); refusal.Code() {
+	case codes.OK:
+		return caller, nil
+	case codes.Unavailable:
+		return caller, ipc.Errorf(yarn.NodeNotReady, "%s", refusal.Message())
+	default:
+		return caller, ipc.Errorf(ipc.InvalidToken, "the node token is void: %s", refusal.Message())
 	}
-	return caller, nil
 }
 
 func checkBatch(size int) error {
