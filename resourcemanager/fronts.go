@@ -8,11 +8,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
-
-// yarnFront is yarn.Front, whose package a job's executable need not link.
-const yarnFront = "yarn"
 
 // listenForYARN takes the front's port, if the front is on.
 func (p *process) listenForYARN(ports *ports) (err error) {
@@ -28,7 +26,7 @@ func (p *process) listenForYARN(ports *ports) (err error) {
 	ports.yarnAddress = p.yarnListener.Addr().String()
 	host, _, _ := net.SplitHostPort(p.members[p.self].Address) // Both have been checked or come from a listener.
 	_, port, _ := net.SplitHostPort(ports.yarnAddress)
-	p.fronts = map[string]string{yarnFront: net.JoinHostPort(host, port)}
+	p.fronts = map[string]string{yarnterms.Front: net.JoinHostPort(host, port)}
 	return nil
 }
 

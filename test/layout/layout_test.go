@@ -112,3 +112,13 @@ func TestOnlyJobsThatUseParquetOrAvroLinkIt(t *testing.T) {
 		}
 	}
 }
+
+func TestJobsDoNotLinkYARNsMessages(t *testing.T) {
+	listing, err := exec.Command("go", "list", "-deps", module+"mapreduce").Output()
+	if err != nil {
+		t.Fatalf("go list: %v", err)
+	}
+	if strings.Contains(string(listing), module+"internal/hadoop/yarnpb") {
+		t.Error("every job's executable would carry them, and register them as it starts")
+	}
+}

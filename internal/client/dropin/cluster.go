@@ -19,7 +19,7 @@ import (
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/client/submit"
-	"github.com/heddle/heddle/internal/hadoop/yarn"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 )
 
 // An action is one form of a command that asks the cluster, such as "-list".
@@ -165,7 +165,7 @@ func (s session) kill(ctx context.Context, app *heddlev1.Application) error {
 	return err
 }
 
-func ended(app *heddlev1.Application) bool { return yarn.FinalStatus(app) != yarn.Undefined }
+func ended(app *heddlev1.Application) bool { return yarnterms.FinalStatus(app) != yarnterms.Undefined }
 
 // millis gives zero for a time that has not come.
 func millis(stamp *timestamppb.Timestamp) string { return fmt.Sprint(stamp.AsTime().UnixMilli()) }

@@ -11,6 +11,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/client/streamjob"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 	"github.com/heddle/heddle/internal/mr/format/seqfile"
 	"github.com/heddle/heddle/internal/mr/streaming"
 	"github.com/heddle/heddle/internal/mr/task"
@@ -32,7 +33,7 @@ func listJobs(ctx context.Context, s session, words []string) error {
 		return err
 	}
 	apps = slices.DeleteFunc(apps, func(app *heddlev1.Application) bool {
-		return yarn.ApplicationType(app) != "MAPREDUCE" || len(words) == 0 && ended(app)
+		return yarnterms.ApplicationType(app) != "MAPREDUCE" || len(words) == 0 && ended(app)
 	})
 	s.row("Total jobs:%s", fmt.Sprint(len(apps)))
 	const format = "%23s\t%20s\t%10s\t%14s\t%12s\t%12s\t%10s\t%15s\t%15s\t%8s\t%8s\t%10s\t%10s"
@@ -169,7 +170,7 @@ func frameworkCounters() map[string]string {
 func jobState(app *heddlev1.Application) string {
 	switch {
 	case ended(app):
-		return yarn.FinalStatus(app)
+		return yarnterms.FinalStatus(app)
 	case app.GetState() == heddlev1.ApplicationState_APPLICATION_STATE_RUNNING:
 		return "RUNNING"
 	default:

@@ -16,7 +16,7 @@ import (
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/logs"
 	"github.com/heddle/heddle/internal/cluster/logformat"
-	"github.com/heddle/heddle/internal/hadoop/yarn"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 )
 
 // printContainerLogs finds the application in the first container's id.
@@ -203,5 +203,5 @@ func containerName(app *heddlev1.Application, container uint64) string {
 			attempt = master.GetNumber()
 		}
 	}
-	return yarn.ContainerName(yarn.ContainerProto(app.GetId(), attempt, container))
+	return yarnterms.ContainerID(app.GetId(), attempt, container)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/client/submit"
-	"github.com/heddle/heddle/internal/hadoop/yarn"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 )
 
 var (
@@ -69,7 +69,7 @@ func progress(app *heddlev1.Application) string {
 }
 
 func listApplications(ctx context.Context, s session, _ []string) error {
-	states, err := s.selection("-appStates", yarn.ApplicationStates, "SUBMITTED", "ACCEPTED", "RUNNING")
+	states, err := s.selection("-appStates", yarnterms.ApplicationStates, "SUBMITTED", "ACCEPTED", "RUNNING")
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func listApplications(ctx context.Context, s session, _ []string) error {
 	}
 	types, tags := s.list("-appTypes"), s.list("-appTags")
 	apps = slices.DeleteFunc(apps, func(app *heddlev1.Application) bool {
-		return !slices.Contains(states, yarn.ApplicationState(app)) || !anyOf(types, app.GetFramework()) || !anyOf(tags, app.GetTags()...)
+		return !slices.Contains(states, yarnterms.ApplicationState(app)) || !anyOf(types, app.GetFramework()) || !anyOf(tags, app.GetTags()...)
 	})
 	s.row("Total number of applications (application-types: [%s], states: [%s] and tags: [%s]):%s",
 		strings.Join(types, ", "), strings.Join(states, ", "), strings.ToLower(strings.Join(tags, ", ")), fmt.Sprint(len(apps)))
@@ -87,8 +87,8 @@ func listApplications(ctx context.Context, s session, _ []string) error {
 	s.row(format, "Application-Id", "Application-Name", "Application-Type",
 		"User", "Queue", "State", "Final-State", "Progress", "Tracking-URL")
 	for _, app := range apps {
-		s.row(format, app.GetId(), app.GetName(), yarn.ApplicationType(app), app.GetUser(), app.GetQueue(),
-			yarn.ApplicationState(app), yarn.FinalStatus(app), progress(app), trackingURL(app))
+		s.row(format, app.GetId(), app.GetName(), yarnterms.ApplicationType(app), app.GetUser(), app.GetQueue(),
+			yarnterms.ApplicationState(app), yarnterms.FinalStatus(app), progress(app), trackingURL(app))
 	}
 	return nil
 }
@@ -102,15 +102,15 @@ func showApplication(ctx context.Context, s session, words []string) error {
 	s.report("Application Report", [][2]string{
 		{"Application-Id", app.GetId()},
 		{"Application-Name", app.GetName()},
-		{"Application-Type", yarn.ApplicationType(app)},
+		{"Application-Type", yarnterms.ApplicationType(app)},
 		{"User", app.GetUser()},
 		{"Queue", app.GetQueue()},
 		{"Application Priority", fmt.Sprint(app.GetPriority())},
 		{"Start-Time", millis(app.GetSubmitted())},
 		{"Finish-Time", millis(app.GetEnded())},
 		{"Progress", progress(app)},
-		{"State", yarn.ApplicationState(app)},
-		{"Final-State", yarn.FinalStatus(app)},
+		{"State", yarnterms.ApplicationState(app)},
+		{"Final-State", yarnterms.FinalStatus(app)},
 		{"Tracking-URL", trackingURL(app)},
 		{"RPC Port", fmt.Sprint(cmp.Or(int64(endpoint.GetPort()), -1))},
 		{"AM Host", cmp.Or(endpoint.GetHost(), app.GetMasterNode(), "N/A")},
@@ -148,7 +148,7 @@ func listNodes(ctx context.Context, s session, _ []string) error {
 	if _, all := s.flags["-all"]; all {
 		s.flags["-states"] = []string{"ALL"}
 	}
-	states, err := s.selection("-states", yarn.NodeStates, "RUNNING")
+	states, err := s.selection("-states", yarnterms.NodeStates, "RUNNING")
 	if err != nil {
 		return err
 	}
@@ -156,12 +156,12 @@ func listNodes(ctx context.Context, s session, _ []string) error {
 	if err != nil {
 		return err
 	}
-	nodes = slices.DeleteFunc(nodes, func(node *heddlev1.Node) bool { return !slices.Contains(states, yarn.NodeState(node)) })
+	nodes = slices.DeleteFunc(nodes, func(node *heddlev1.Node) bool { return !slices.Contains(states, yarnterms.NodeState(node)) })
 	s.row("Total Nodes:%s", fmt.Sprint(len(nodes)))
 	const format = "%16s\t%15s\t%17s\t%28s"
 	s.row(format, "Node-Id", "Node-State", "Node-Http-Address", "Number-of-Running-Containers")
 	for _, node := range nodes {
-		s.row(format, node.GetRef().GetAddress(), yarn.NodeState(node), httpAddress(node), fmt.Sprint(node.GetContainers()))
+		s.row(format, node.GetRef().GetAddress(), yarnterms.NodeState(node), httpAddress(node), fmt.Sprint(node.GetContainers()))
 	}
 	return nil
 }
@@ -176,7 +176,7 @@ func showNode(ctx context.Context, s session, words []string) error {
 			s.report("Node Report", [][2]string{
 				{"Node-Id", ref.GetAddress()},
 				{"Rack", cmp.Or(ref.GetRack(), "/default-rack")},
-				{"Node-State", yarn.NodeState(node)},
+				{"Node-State", yarnterms.NodeState(node)},
 				{"Node-Http-Address", httpAddress(node)},
 				{"Health-Report", node.GetProblem()},
 				{"Containers", fmt.Sprint(node.GetContainers())},

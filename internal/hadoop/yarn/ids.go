@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 )
 
 // ApplicationProto converts an application's id. It returns nil for what is none.
@@ -37,16 +38,8 @@ func ContainerOf(id *yarnpb.ContainerId) (application string, attempt uint32, co
 	return ApplicationOf(id.GetAppAttemptId().GetApplicationId()), uint32(id.GetAppAttemptId().GetAttemptId()), uint64(id.GetId())
 }
 
-// ContainerName spells an id as Java does, which takes the bits above the 40th for an epoch.
-func ContainerName(id *yarnpb.ContainerId) string {
-	const numberBits = 40
-	attempt, epoch := id.GetAppAttemptId(), ""
-	if high := id.GetId() >> numberBits; high > 0 {
-		epoch = fmt.Sprintf("e%02d_", high)
-	}
-	return fmt.Sprintf("container_%s%d_%04d_%02d_%06d", epoch, attempt.GetApplicationId().GetClusterTimestamp(),
-		attempt.GetApplicationId().GetId(), attempt.GetAttemptId(), id.GetId()&(1<<numberBits-1))
-}
+// ContainerName spells an id as Java does.
+func ContainerName(id *yarnpb.ContainerId) string { return yarnterms.ContainerID(ContainerOf(id)) }
 
 // NodeProto returns the id of the node that serves the container protocol at HOST:PORT.
 func NodeProto(address string) *yarnpb.NodeId {

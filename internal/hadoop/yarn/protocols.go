@@ -1,12 +1,15 @@
+// Package yarn converts between Heddle's ids and resources and YARN's messages, and has what
+// the parties to YARN's protocols must agree on.
 package yarn
 
 import (
 	"github.com/heddle/heddle/internal/hadoop/ipc"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 )
 
 // Front is the name by which launches ask for the front, and nodes and ResourceManagers offer it.
-const Front = "yarn"
+const Front = yarnterms.Front
 
 // The protocols, as calls name them.
 const (

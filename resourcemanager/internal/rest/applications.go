@@ -18,7 +18,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/hadoop/yarn"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
 
@@ -42,9 +42,9 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 		return nil, status.Error(codes.InvalidArgument, "limit must be above zero")
 	}
 	for _, state := range slices.Concat(listed(r, "states"), listed(r, "state")) {
-		if !slices.Contains(yarn.ApplicationStates, strings.ToUpper(state)) {
+		if !slices.Contains(yarnterms.ApplicationStates, strings.ToUpper(state)) {
 			return nil, status.Errorf(codes.InvalidArgument, "there is no state %q; the states are %s",
-				state, strings.Join(yarn.ApplicationStates, ", "))
+				state, strings.Join(yarnterms.ApplicationStates, ", "))
 		}
 	}
 	query := r.URL.Query()
@@ -57,8 +57,8 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		state := yarn.ApplicationState(app)
-		if wants(r, "states", state) && wants(r, "state", state) && wants(r, "finalStatus", yarn.FinalStatus(app)) &&
+		state := yarnterms.ApplicationState(app)
+		if wants(r, "states", state) && wants(r, "state", state) && wants(r, "finalStatus", yarnterms.FinalStatus(app)) &&
 			is("queue", app.GetQueue(), "root."+app.GetQueue()) && is("name", app.GetName()) &&
 			within("startedTime", millis(app.GetSubmitted())) && within("finishedTime", millis(app.GetEnded())) {
 			list = append(list, describeApplication(r, app))
@@ -71,7 +71,7 @@ func applications(r *http.Request, client *gateway.Client) (any, error) {
 	return object{"apps": object{"app": list}}, nil
 }
 
-// shownStates has what [yarn.ApplicationState] may make of each state. A MapReduce job that has failed is still shown as
+// shownStates has what [yarnterms.ApplicationState] may make of each state. A MapReduce job that has failed is still shown as
 // running for the moment that it takes to clean up. That is left out, or a search for running ones would read the history.
 var shownStates = map[heddlev1.ApplicationState][]string{
 	heddlev1.ApplicationState_APPLICATION_STATE_PENDING:   {"ACCEPTED"},
@@ -134,7 +134,7 @@ func describeApplication(r *http.Request, app *heddlev1.Application) object {
 	described := object{
 		"memorySeconds": memorySeconds, "vcoreSeconds": vcoreSeconds, "resourceSecondsMap": json.RawMessage(resourceSeconds),
 		"id": app.GetId(), "user": app.GetUser(), "name": app.GetName(), "queue": app.GetQueue(), "priority": app.GetPriority(),
-		"state": yarn.ApplicationState(app), "finalStatus": yarn.FinalStatus(app),
+		"state": yarnterms.ApplicationState(app), "finalStatus": yarnterms.FinalStatus(app),
 		"progress": progress, "diagnostics": cmp.Or(app.GetDiagnostics(), app.GetWaiting()),
 		"applicationType": app.GetFramework(), "applicationTags": strings.Join(app.GetTags(), ","),
 		"trackingUrl": cmp.Or(endpoint.GetUrl(), pageOf(r, app)), "amContainerLogs": pageOf(r, app) + "/logs",
@@ -162,12 +162,12 @@ func attempts(r *http.Request, client *gateway.Client) (any, error) {
 	}
 	list := []object{}
 	for _, master := range app.GetMasters() {
-		host, container := byName[master.GetNode()], yarn.ContainerID(app.GetId(), master.GetContainerId())
-		if app.GetFront() == yarn.Front { // Its framework has the attempt's own number in the id.
-			container = yarn.ContainerName(yarn.ContainerProto(app.GetId(), master.GetNumber(), master.GetContainerId()))
+		host, container := byName[master.GetNode()], yarnterms.ContainerID(app.GetId(), 1, master.GetContainerId())
+		if app.GetFront() == yarnterms.Front { // Its framework has the attempt's own number in the id.
+			container = yarnterms.ContainerID(app.GetId(), master.GetNumber(), master.GetContainerId())
 		}
 		list = append(list, object{
-			"id": master.GetNumber(), "appAttemptId": yarn.AttemptID(app.GetId(), master.GetNumber()),
+			"id": master.GetNumber(), "appAttemptId": yarnterms.AttemptID(app.GetId(), master.GetNumber()),
 			"startTime": millis(master.GetStarted()), "finishedTime": millis(master.GetEnded()), "diagnosticsInfo": master.GetEnding(),
 			"containerId": container,
 			"nodeId":      cmp.Or(host.GetRef().GetAddress(), master.GetNode()), "nodeHttpAddress": endpoint(host).Host,
@@ -179,7 +179,7 @@ func attempts(r *http.Request, client *gateway.Client) (any, error) {
 
 func state(r *http.Request, client *gateway.Client) (any, error) {
 	app, err := client.Application(r.Context(), r.PathValue("id"))
-	return object{"state": yarn.ApplicationState(app)}, err
+	return object{"state": yarnterms.ApplicationState(app)}, err
 }
 
 func kill(r *http.Request, client *gateway.Client) (any, error) {
@@ -188,7 +188,7 @@ func kill(r *http.Request, client *gateway.Client) (any, error) {
 		return nil, status.Error(codes.InvalidArgument, `the body must be {"state":"KILLED"}`)
 	}
 	app, err := client.KillApplication(r.Context(), &heddlev1.KillApplicationRequest{Id: r.PathValue("id")})
-	answer := object{"state": yarn.ApplicationState(app)}
+	answer := object{"state": yarnterms.ApplicationState(app)}
 	if app.GetCleaningUp() {
 		return accepted(answer), err
 	}

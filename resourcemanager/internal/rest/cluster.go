@@ -11,7 +11,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/version"
 	"github.com/heddle/heddle/internal/cluster/resource"
-	"github.com/heddle/heddle/internal/hadoop/yarn"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
 
@@ -35,10 +35,10 @@ func metrics(r *http.Request, client *gateway.Client) (any, error) {
 	apps, err := client.Applications(r.Context(), true)
 	appsIn, nodesIn, containers := map[string]int{}, map[string]int{}, uint32(0)
 	for _, app := range apps {
-		appsIn[yarn.ApplicationState(app)]++
+		appsIn[yarnterms.ApplicationState(app)]++
 	}
 	for _, n := range known {
-		nodesIn[yarn.NodeState(n)]++
+		nodesIn[yarnterms.NodeState(n)]++
 		containers += n.GetContainers()
 	}
 	total, used := cluster.GetCapacity(), cluster.GetUsed()
@@ -58,7 +58,7 @@ func nodes(r *http.Request, client *gateway.Client) (any, error) {
 	known, err := client.Nodes(r.Context())
 	list := []object{}
 	for _, n := range known {
-		if wants(r, "states", yarn.NodeState(n)) {
+		if wants(r, "states", yarnterms.NodeState(n)) {
 			list = append(list, describeNode(n))
 		}
 	}
@@ -85,7 +85,7 @@ func describeNode(n *heddlev1.Node) object {
 	available.CPU = 1000 * max(cores(total)-cores(used), 0) // So that it adds up with what is used, which is rounded up.
 	return object{
 		"id": n.GetRef().GetAddress(), "nodeHostName": host, "nodeHTTPAddress": endpoint(n).Host, "rack": n.GetRef().GetRack(),
-		"state": yarn.NodeState(n), "healthReport": n.GetProblem(),
+		"state": yarnterms.NodeState(n), "healthReport": n.GetProblem(),
 		"numContainers": n.GetContainers(), "nodeLabels": append([]string{}, n.GetLabels()...),
 		"usedMemoryMB": megabytes(used), "availMemoryMB": max(megabytes(total)-megabytes(used), 0),
 		"usedVirtualCores": cores(used), "availableVirtualCores": cores(available.Proto()),

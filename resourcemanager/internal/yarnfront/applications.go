@@ -13,6 +13,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
 
@@ -39,14 +40,14 @@ func (f *front) application(
 }
 
 func (f *front) report(app *heddlev1.Application) *yarnpb.ApplicationReport {
-	final, progress := yarn.FinalStatus(app), app.GetSummary().GetProgress()
-	if final != yarn.Undefined {
+	final, progress := yarnterms.FinalStatus(app), app.GetSummary().GetProgress()
+	if final != yarnterms.Undefined {
 		progress = 1
 	}
 	host, port, page := f.endpoint(app)
 	return &yarnpb.ApplicationReport{
 		ApplicationId: yarn.ApplicationProto(app.GetId()), CurrentApplicationAttemptId: yarn.AttemptProto(app.GetId(), max(app.GetAttempt(), 1)),
-		User: new(app.GetUser()), Queue: new(app.GetQueue()), Name: new(app.GetName()), ApplicationType: new(yarn.ApplicationType(app)),
+		User: new(app.GetUser()), Queue: new(app.GetQueue()), Name: new(app.GetName()), ApplicationType: new(yarnterms.ApplicationType(app)),
 		ApplicationTags: app.GetTags(), Priority: &yarnpb.Priority{Priority: new(app.GetPriority())},
 
 		YarnApplicationState:   new(stateOf(app)),
@@ -61,12 +62,12 @@ func (f *front) report(app *heddlev1.Application) *yarnpb.ApplicationReport {
 }
 
 func stateOf(app *heddlev1.Application) yarnpb.YarnApplicationState {
-	return yarnpb.YarnApplicationState(yarnpb.YarnApplicationState_value[yarn.ApplicationState(app)])
+	return yarnpb.YarnApplicationState(yarnpb.YarnApplicationState_value[yarnterms.ApplicationState(app)])
 }
 
 func diagnosticsOf(app *heddlev1.Application) string {
 	waiting := cmp.Or(app.GetWaiting(), app.GetSummary().GetWaiting())
-	if waiting == "" || app.GetDiagnostics() != "" || yarn.FinalStatus(app) != yarn.Undefined {
+	if waiting == "" || app.GetDiagnostics() != "" || yarnterms.FinalStatus(app) != yarnterms.Undefined {
 		return app.GetDiagnostics()
 	}
 	return "Waiting: " + waiting

@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle/internal/hadoop/ipc"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
 
@@ -56,7 +57,7 @@ var latestAttemptStates = map[yarnpb.YarnApplicationState]yarnpb.YarnApplication
 func (f *front) attemptReport(app *heddlev1.Application, master *heddlev1.MasterAttempt) *yarnpb.ApplicationAttemptReport {
 	state := latestAttemptStates[stateOf(app)]
 	host, port, page := f.endpoint(app)
-	if master.GetNumber() != app.GetAttempt() || master.GetEnded() != nil && yarn.FinalStatus(app) == yarn.Undefined {
+	if master.GetNumber() != app.GetAttempt() || master.GetEnded() != nil && yarnterms.FinalStatus(app) == yarnterms.Undefined {
 		state, host, port, page = yarnpb.YarnApplicationAttemptState_APP_ATTEMPT_FAILED, unavailable, -1, f.link(app, "")
 	}
 	return &yarnpb.ApplicationAttemptReport{

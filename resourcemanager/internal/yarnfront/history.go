@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
 
@@ -37,7 +38,7 @@ func getJobReport(ctx context.Context, client *gateway.Client, request *yarnpb.J
 
 func jobReport(id *yarnpb.JobId, app *heddlev1.Application) *yarnpb.JobReport {
 	state, done := yarnpb.JobReport_RUNNING, float32(1)
-	switch yarn.FinalStatus(app) {
+	switch yarnterms.FinalStatus(app) {
 	case "SUCCEEDED":
 		state = yarnpb.JobReport_SUCCEEDED
 	case "FAILED":

@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 	"github.com/heddle/heddle/resourcemanager/internal/gateway"
 )
 
@@ -21,7 +22,7 @@ func nodeID(node *heddlev1.Node) *yarnpb.NodeId {
 }
 
 func nodeState(node *heddlev1.Node) yarnpb.NodeState {
-	return yarnpb.NodeState(yarnpb.NodeState_value["NS_"+yarn.NodeState(node)])
+	return yarnpb.NodeState(yarnpb.NodeState_value["NS_"+yarnterms.NodeState(node)])
 }
 
 func nodes(ctx context.Context, client *gateway.Client, request *yarnpb.GetClusterNodesRequest) (*yarnpb.GetClusterNodesResponse, error) {

@@ -1,6 +1,6 @@
-// Package yarn converts between Heddle's states, ids and resources and YARN's, and has what
-// the parties to YARN's protocols must agree on.
-package yarn
+// Package yarnterms puts Heddle's states and ids in YARN's words. It is apart from package yarn so
+// that a job's executable, which holds the REST API, does not link YARN's messages.
+package yarnterms
 
 import (
 	"fmt"
@@ -8,6 +8,9 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 )
+
+// Front is the name by which launches ask for the front, and nodes and ResourceManagers offer it.
+const Front = "yarn"
 
 // The states that a filter may name, some of which nothing in Heddle is ever in.
 var (
@@ -94,8 +97,12 @@ func AttemptID(application string, attempt uint32) string {
 	return fmt.Sprintf("appattempt%s_%06d", strings.TrimPrefix(application, "application"), attempt)
 }
 
-// ContainerID names a container. Heddle numbers them through all of an
-// application's attempts, so the attempt in it is always 01.
-func ContainerID(application string, container uint64) string {
-	return fmt.Sprintf("container%s_01_%06d", strings.TrimPrefix(application, "application"), container)
+// ContainerID spells a container's id as Java does, which takes the bits above the 40th for an epoch.
+func ContainerID(application string, attempt uint32, container uint64) string {
+	const numberBits = 40
+	epoch := ""
+	if high := container >> numberBits; high > 0 {
+		epoch = fmt.Sprintf("_e%02d", high)
+	}
+	return fmt.Sprintf("container%s%s_%02d_%06d", epoch, strings.TrimPrefix(application, "application"), attempt, container&(1<<numberBits-1))
 }
