@@ -15,6 +15,7 @@ const (
 	// counterOverhead is the most that a counter takes besides its names.
 	counterOverhead = 16
 
+	jobCounters   = "org.apache.hadoop.mapreduce.JobCounter"
 	taskCounters  = "org.apache.hadoop.mapreduce.TaskCounter"
 	inputCounters = "org.apache.hadoop.mapreduce.lib.input.FileInputFormatCounter"
 )
@@ -70,6 +71,21 @@ func (s *counterSum) add(counters counterGroups) {
 			}
 		}
 	}
+}
+
+// addFailures adds those of the master's own counters that follow from a stage, for a job whose history has no totals.
+func (s *counterSum) addFailures(stage *heddlev1.StageSummary) {
+	add := func(how string, attempts uint32) {
+		counter := &heddlev1.Counter{
+			Group: "Job Counters", GroupKey: jobCounters, Value: int64(attempts),
+			Name: how + " " + stage.GetName() + " tasks", Key: strings.ToUpper("num_" + how + "_" + stage.GetName() + "s"),
+		}
+		if attempts > 0 {
+			s.admit([2]string{jobCounters, counter.GetKey()}, counter)
+		}
+	}
+	add("Failed", stage.GetFailedAttempts())
+	add("Killed", stage.GetStoppedAttempts())
 }
 
 func (s *counterSum) admit(key [2]string, counter *heddlev1.Counter) bool {

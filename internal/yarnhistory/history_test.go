@@ -41,6 +41,58 @@ func mustParse(t *testing.T, history string) (*heddlev1.Summary, *heddlev1.Repor
 	return summary, report
 }
 
+// Hadoop 3.4.2 wrote these for its word count. The second had a damaged file among its two, and two attempts for each.
+// Their lines with the schema are cut.
+func TestHistoriesThatHadoopWrote(t *testing.T) {
+	for name, want := range map[string][]string{
+		"succeeded": {
+			"map: 1 of 1 in 1 attempts", "reduce: 1 of 1 in 1 attempts",
+			"TaskCounter/MAP_OUTPUT_RECORDS Map output records=3", "JobCounter/TOTAL_LAUNCHED_MAPS Launched map tasks=1",
+			"map 0.0 in 2: SUCCEEDED, 2 phases, 6 bytes", "reduce 0.0 in 3: SUCCEEDED, 3 phases, 22 bytes",
+		},
+		"failed": {
+			"map: 1 of 2 in 3 attempts", "reduce: 0 of 1 in 1 attempts", "TaskCounter/MAP_INPUT_RECORDS Map input records=1000",
+			"JobCounter/NUM_FAILED_MAPS Failed map tasks=2", "JobCounter/NUM_KILLED_REDUCES Killed reduce tasks=1",
+			"map 0.0 in 5: SUCCEEDED, 2 phases, 3893 bytes", "map 1.0 in 6: FAILED", "map 1.1 in 8: FAILED", "reduce 0.0 in 7: STOPPED",
+			"on 127.0.0.1:41647 Error: java.io.IOException: not a gzip file",
+		},
+	} {
+		summary, report, err := Read(t.Context(), filepath.Join("testdata", name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := describe(summary, report)
+		for _, text := range want {
+			if !strings.Contains(got, text) {
+				t.Errorf("the job that %s lacks %q:\n%s", name, text, got)
+			}
+		}
+		for _, a := range report.GetAttempts() {
+			if a.GetStartMillis() < 0 || a.GetDurationMillis() <= 0 || a.GetStartMillis()+a.GetDurationMillis() > report.GetElapsedMillis() {
+				t.Errorf("%v is not within the job's %d ms", a, report.GetElapsedMillis())
+			}
+		}
+	}
+}
+
+func describe(summary *heddlev1.Summary, report *heddlev1.Report) string {
+	var text strings.Builder
+	for _, s := range summary.GetStages() {
+		fmt.Fprintf(&text, "%s: %d of %d in %d attempts\n", s.GetName(), s.GetDone(), s.GetTasks(), s.GetAttempts())
+	}
+	for _, c := range summary.GetCounters() {
+		fmt.Fprintf(&text, "%s/%s %s=%d\n", c.GetGroupKey(), c.GetKey(), c.GetName(), c.GetValue())
+	}
+	causes := append([]string{""}, report.GetCauses()...)
+	for _, a := range report.GetAttempts() {
+		fmt.Fprintf(&text, "%s %d.%d in %d: %s, %d phases, %d bytes, on %s %.60s\n",
+			report.GetStages()[a.GetStage()].GetName(), a.GetTask(), a.GetNumber(), a.GetContainerId(),
+			strings.TrimPrefix(a.GetState().String(), "TASK_ATTEMPT_STATE_"), 1+len(a.GetPhaseStartMillis()), a.GetInputBytes(),
+			report.GetNodes()[a.GetNode()], causes[a.GetCause()])
+	}
+	return text.String()
+}
+
 func TestAFailedJobHasTheCountersOfItsFinishedTasksOnceEach(t *testing.T) {
 	summary, _ := mustParse(t, inited(4, 0)+mapFinished(0, 5, 70)+mapFinished(1, 6, 30)+mapFinished(0, 5, 70)+
 		line("TASK_FAILED", `"taskid":"task_1_1_m_2","status":"FAILED"`)+line("JOB_FAILED", `"finishTime":2000`))

@@ -198,16 +198,17 @@ func position(list *[]string, known map[string]uint32, text string, limit int, r
 }
 
 func (j *job) result() (*heddlev1.Summary, *heddlev1.Report) {
-	report, began := j.report, cmp.Or(j.launched, j.ended)
+	report, began, ended := j.report, cmp.Or(j.launched, j.ended), j.ended
 	for _, attempt := range report.GetAttempts() {
-		began = min(began, attempt.GetStartMillis()) // An earlier master may have run it.
+		// An earlier master may have run it, and a job that fails ends before its last attempts are stopped.
+		began, ended = min(began, attempt.GetStartMillis()), max(ended, attempt.GetStartMillis()+attempt.GetDurationMillis())
 	}
 	for _, attempt := range report.GetAttempts() {
 		attempt.StartMillis -= began
 	}
-	report.Started, report.ElapsedMillis = timestamppb.New(time.UnixMilli(began)), max(j.ended-began, 0)
+	report.Started, report.ElapsedMillis = timestamppb.New(time.UnixMilli(began)), max(ended-began, 0)
 	report.Stages = []*heddlev1.StageReport{{Name: "map", Tasks: j.stages[maps].GetTasks(), Phases: []string{"map"}}}
-	summary := &heddlev1.Summary{Stages: j.stages[:1], Counters: j.counters.list}
+	summary := &heddlev1.Summary{Stages: j.stages[:1]}
 	if tasks := j.stages[reduces].GetTasks(); tasks > 0 {
 		report.Stages[maps].Phases = []string{"map", "sort"}
 		report.Stages = append(report.Stages,
@@ -219,9 +220,12 @@ func (j *job) result() (*heddlev1.Summary, *heddlev1.Report) {
 		stage.Progress = min(float64(stage.GetDone())/float64(max(stage.GetTasks(), 1)), 1)
 		if j.succeeded {
 			stage.Progress = 1
+		} else {
+			j.counters.addFailures(stage)
 		}
 		summary.Progress += stage.GetProgress() / float64(len(summary.GetStages()))
 	}
+	summary.Counters = j.counters.list
 	if j.counters.partial {
 		summary.Notices = []string{yarn.CountersLeftOut}
 	}

@@ -75,10 +75,9 @@ type attempt struct {
 
 	// heard and events each receive a value when Java has called, and when the leader's events have been handled.
 	heard, events chan struct{}
-	// decided is closed once outcome and report are set for good.
+	// decided is closed once outcome is set for good.
 	decided chan struct{}
 	outcome *heddlev1.FinishRequest
-	report  *heddlev1.Report
 
 	// allocating and unregistering each let in one such call at a time.
 	allocating, unregistering sync.Mutex
@@ -126,15 +125,6 @@ func (a *attempt) run(ctx context.Context) error {
 		return err
 	}
 	a.change(func() { a.status.waiting = "the framework's ApplicationMaster to start and register" })
-	stored := make(chan struct{})
-	background.Go(func() {
-		defer close(stored)
-		select {
-		case <-a.decided:
-			a.storeOutcome(ctx)
-		case <-ctx.Done():
-		}
-	})
 	failure := a.supervise(ctx, java)
 
 	// Java may have died while its last call was being answered.
@@ -144,7 +134,6 @@ func (a *attempt) run(ctx context.Context) error {
 	if outcome == nil {
 		return failure
 	}
-	<-stored
 	return a.finish(ctx, outcome)
 }
 

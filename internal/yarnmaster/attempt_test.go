@@ -353,9 +353,7 @@ func TestAttemptThatFindsADecisionOnlyFinishes(t *testing.T) {
 			c := newCluster()
 			c.welcome.Decision = &heddlev1.Decision{Verdict: verdict}
 			if stored {
-				first := newAttempt(nil, c, c)
-				first.report, first.outcome = new(heddlev1.Report), &heddlev1.FinishRequest{Summary: &heddlev1.Summary{Counters: counters}}
-				first.storeOutcome(t.Context())
+				newAttempt(nil, c, c).storeOutcome(t.Context(), &heddlev1.Summary{Counters: counters}, new(heddlev1.Report))
 			}
 			err := newAttempt(nil, c, c).run(t.Context()) // It has no way to start Java.
 			if summary := c.outcome.GetSummary(); err != nil || c.outcome.GetSucceeded() != (verdict == heddlev1.Verdict_VERDICT_COMMIT) ||

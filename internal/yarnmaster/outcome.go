@@ -65,7 +65,9 @@ func (a *attempt) unregister(ctx context.Context,
 		return nil, err
 	}
 	summary.Endpoint.Url = pageURL(request.GetTrackingUrl())
-	a.report = a.addHistory(ctx, summary)
+	if report := a.addHistory(ctx, summary); report != nil {
+		a.storeOutcome(ctx, summary, report) // After an abort, the node would refuse them.
+	}
 	proposal := decisionOf(request)
 	if proposal.GetVerdict() == heddlev1.Verdict_VERDICT_ABORT && lacksHistoryAddress(a.dir) {
 		proposal.Record = "" // The front then reports FAILED or KILLED, and not FINISHED.
@@ -87,17 +89,14 @@ func (a *attempt) unregister(ctx context.Context,
 }
 
 // storeOutcome keeps what would go with this container. The job's result does not depend on it.
-func (a *attempt) storeOutcome(ctx context.Context) {
-	if a.report == nil {
-		return
-	}
+func (a *attempt) storeOutcome(ctx context.Context, summary *heddlev1.Summary, report *heddlev1.Report) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	record, err := proto.Marshal(a.outcome.GetSummary())
+	record, err := proto.Marshal(summary)
 	if err == nil {
 		err = a.store.PutRecord(ctx, outcomeRecord, checksum.Line.Add(record))
 	}
-	if err := errors.Join(err, a.store.PutReport(ctx, a.report)); err != nil {
+	if err := errors.Join(err, a.store.PutReport(ctx, report)); err != nil {
 		slog.Warn("cannot store the job's history", "error", err)
 	}
 }

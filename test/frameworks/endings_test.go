@@ -74,7 +74,8 @@ func testFailedJob(s *site) {
 		s.t.Errorf("a job that had failed ran again: %v", app)
 	}
 	s.wantText("the diagnostics", app.GetDiagnostics(), "Task failed")
-	s.wantText("a late client's report", s.lateStatus(app.GetId()).Stdout, "Job state: FAILED", "Failed map tasks=1")
+	s.wantText("a late client's report", s.lateStatus(app.GetId()).Stdout,
+		"Job state: FAILED", "Number of maps: 2", "failed 1 times", "Failed map tasks=1")
 }
 
 func testKilledJob(s *site, kill func(id string)) {

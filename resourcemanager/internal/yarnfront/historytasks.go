@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/hadoop/ipc"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
@@ -19,6 +20,7 @@ import (
 const (
 	maxTaskReports     = 100_000
 	maxTaskDiagnostics = 8 << 20
+	longestNodeName    = 255
 )
 
 // stageOf is the position of a job's maps or reduces among its stages.
@@ -97,7 +99,8 @@ func completionEvents(report *heddlev1.Report, request *yarnpb.GetCompletionEven
 		}
 		events = append(events, &yarnpb.CompletionEvent{
 			AttemptId: attemptID(request.GetJobId(), attempt), Status: &outcome, EventId: new(int32(i)),
-			AttemptRunTime: new(int32(attempt.GetDurationMillis())), MapOutputServerAddress: new(""),
+			AttemptRunTime:         new(int32(attempt.GetDurationMillis())),
+			MapOutputServerAddress: new(clip.Text(at(report.GetNodes(), attempt.GetNode()), longestNodeName)),
 		})
 	}
 	return events
