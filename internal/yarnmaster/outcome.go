@@ -22,7 +22,7 @@ const (
 	// decision also tells the front that the ApplicationMaster made that, and did not crash.
 	outcomeRecord  = "outcome"
 	maxDiagnostics = 8 << 10
-	// decideTimeout keeps Java's call within its own timeout. It then calls again.
+	// Together these keep Java's call within its own timeout of a minute.
 	decideTimeout = 10 * time.Second
 	storeTimeout  = 30 * time.Second
 )

@@ -4,15 +4,18 @@ package frameworks
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/yarnmaster"
 	"github.com/heddle/heddle/test/internal/harness"
 )
 
 func testEndings(s *site) {
 	s.runParallel("retried master", testRetriedMaster)
+	s.runParallel("master lost after the end", testMasterLostAfterTheEnd)
 	s.runParallel("failed", testFailedJob)
 	s.runParallel("killed by mapred", func(s *site) {
 		testKilledJob(s, func(id string) { s.command("mapred", "job", "-kill", jobID(id)).MustSucceed() })
@@ -62,6 +65,29 @@ func (s *site) killMaster(id, class string) {
 	}
 	masters[0].Signal(syscall.SIGKILL)
 	s.cluster.AwaitApp(id, "a second attempt", func(app *heddlev1.Application) bool { return app.GetAttempt() == 2 })
+}
+
+// MapReduce's master lives for five seconds after it has unregistered.
+func testMasterLostAfterTheEnd(s *site) {
+	client := s.startSteered()
+	s.awaitSignal(client, "held")
+	id := idOf(client)
+	masters := slices.DeleteFunc(s.cluster.Processes(), func(p harness.Process) bool {
+		return !strings.Contains(p.Dir, id) || !strings.HasSuffix(p.Command, " "+yarnmaster.Argument)
+	})
+	if len(masters) != 1 {
+		s.t.Fatalf("%s has the masters %v", id, masters)
+	}
+	s.signal("released")
+	s.cluster.AwaitApp(id, "a decision", func(app *heddlev1.Application) bool { return app.GetDecision() != nil })
+	masters[0].Signal(syscall.SIGKILL)
+	_, app := s.succeed(client)
+	if starts := strings.Count(s.logs(id), "Created MRAppMaster"); app.GetAttempt() != 2 || starts != 1 {
+		s.t.Errorf("the job ended in attempt %d, and its Java master was started %d times", app.GetAttempt(), starts)
+	}
+	s.wantCounts("counts")
+	s.wantText("a late client's report", s.lateStatus(id).Stdout,
+		"Job state: SUCCEEDED", fmt.Sprintf("Reduce output records=%d\n", len(s.wordCounts())))
 }
 
 func testFailedJob(s *site) {
