@@ -91,8 +91,9 @@ func testMasterLostAfterTheEnd(s *site) {
 }
 
 func testFailedJob(s *site) {
-	client := s.startSteered("-Dmapreduce.map.maxattempts=1")
+	client := s.startSteered("-Dmapreduce.map.maxattempts=2")
 	s.awaitSignal(client, "held")
+	client.AwaitStderr("map 50%")
 	s.signal("broken")
 	s.wantFailure(client.Wait(), "failed with state FAILED", "the test broke this map")
 	app := s.awaitEnd(client, heddlev1.ApplicationState_APPLICATION_STATE_FAILED)
@@ -101,7 +102,7 @@ func testFailedJob(s *site) {
 	}
 	s.wantText("the diagnostics", app.GetDiagnostics(), "Task failed")
 	s.wantText("a late client's report", s.lateStatus(app.GetId()).Stdout,
-		"Job state: FAILED", "Number of maps: 2", "failed 1 times", "Failed map tasks=1")
+		"Job state: FAILED", "Number of maps: 2", "_m_000001 failed", "Failed map tasks=2", "Map input records=2000")
 }
 
 func testKilledJob(s *site, kill func(id string)) {

@@ -101,9 +101,12 @@ func (f folder) adapt(cluster *heddlev1.Cluster, tokens string) (notes []string)
 	f.set(conf.Mapred, "fs.viewfs.mounttable.heddle-node.linkMergeSlash", "file:///")
 	f.set(conf.Mapred, "mapreduce.jobhistory.intermediate-done-dir", "viewfs://heddle-node${env."+yarnhistory.Variable+"}")
 	f.set(conf.Mapred, "mapreduce.jobhistory.jhist.format", "json")
-	// With these, a NodeManager's restart costs a job no task and little time.
+	// With this, a NodeManager's restart costs a job no task.
 	f.set(conf.Mapred, "mapreduce.reduce.shuffle.fetch.retry.enabled", "true")
-	f.set(conf.YARN, "yarn.client.nodemanager-connect.retry-interval-ms", "500")
+	// MapReduce runs a lost node's tasks again only when it has given up on stopping them. Hadoop
+	// divides these two to get a number of tries, each of which takes 20 s if the host is silent.
+	f.set(conf.YARN, "yarn.client.nodemanager-connect.retry-interval-ms", "2000")
+	f.set(conf.YARN, "yarn.client.nodemanager-connect.max-wait-ms", "14000")
 	f.protectSpark()
 	if _, has := f.others[conf.LoggingFile]; !has {
 		f.others[conf.LoggingFile] = file{content: []byte(conf.LogToStderr)}
