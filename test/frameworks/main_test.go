@@ -42,7 +42,7 @@ func install() error {
 		func() error { return errorOf(peers.InstallTez(ctx)) },
 	}
 	if *all {
-		steps = append(steps, func() error { return errorOf(peers.InstallS3(ctx)) })
+		steps = append(steps, func() error { return errorOf(peers.InstallS3(ctx)) }, func() error { return errorOf(peers.InstallStorm(ctx)) })
 	}
 	results := make(chan error)
 	for _, step := range steps {
