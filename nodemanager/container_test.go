@@ -180,6 +180,23 @@ func TestPortsAreOnlyForAContainerThatWaitsToStart(t *testing.T) {
 	wantCode(t, "ports for a container that has ended", reserve(appA), codes.FailedPrecondition)
 }
 
+func TestAnApplicationMayAskWhetherItsContainerHasStarted(t *testing.T) {
+	r := startRig(t)
+	grant := r.Grant(appA, units.GiB)
+	request := &heddlev1.HasStartedRequest{ContainerId: grant.GetId()}
+	r.Assign(grant)
+	before, err := r.as(appA).HasStarted(r.Context(), request)
+	r.must(err)
+	r.must(r.start(grant, r.sh("true")))
+	after, err := r.as(appA).HasStarted(r.Context(), request)
+	r.must(err)
+	if before.GetStarted() || !after.GetStarted() {
+		t.Errorf("it had started: %t before its start, and %t after", before.GetStarted(), after.GetStarted())
+	}
+	_, err = r.as(appB).HasStarted(r.Context(), request)
+	wantCode(t, "another's container", err, codes.PermissionDenied)
+}
+
 func TestTokenMayOvertakeItsGrant(t *testing.T) {
 	r := newRig(t)
 	r.run()

@@ -44,6 +44,10 @@ func runBatch(m *Master) {
 		m.ledger.FollowHeadroom()
 		m.After(m.world.between(0, 8*time.Second), b.relax)
 	}
+	// The usual faults seldom strike an ApplicationMaster that has containers to keep.
+	if m.Welcome().GetSpec().GetKeepContainers() && m.world.mishap(0.5) {
+		m.After(m.world.between(0, 4*time.Second), m.Kill)
+	}
 	m.OnEvents(b.handle)
 	m.OnReplaced(b.lashOut)
 	if decision := m.Welcome().GetDecision(); decision != nil {

@@ -99,6 +99,24 @@ func TestWelcomeStandsInForLostEvents(t *testing.T) {
 	expect(t, l, "EXIT_CAUSE_LOST 1")
 }
 
+func TestExitsThatAStreamLostStillTellTheirCause(t *testing.T) {
+	stays, lost := node("stays", 1, "stays:1"), node("lost", 1, "lost:1")
+	l := ledger.New()
+	receive(t, l, welcome(1, []*heddlev1.NodeRef{stays, lost}, grant(1, stays), grant(2, stays), grant(3, lost)))
+	l.Release(1)
+	receive(t, l, welcome(2, []*heddlev1.NodeRef{stays}))
+	l.Resolve(2, &heddlev1.Exit{ContainerId: 2, Cause: heddlev1.ExitCause_EXIT_CAUSE_REVOKED})
+	var got []string
+	for _, event := range l.Take() {
+		if exit := event.GetEnded(); exit != nil {
+			got = append(got, fmt.Sprint(exit.GetContainerId(), exit.GetPreempted(), exit.GetNodeLost()))
+		}
+	}
+	if want := []string{"1 false false", "3 false true", "2 true false"}; !slices.Equal(got, want) {
+		t.Errorf("whether each was preempted, and its node lost: %q, want %q", got, want)
+	}
+}
+
 func TestDemandCountsFromTheLastTakeAndIsResent(t *testing.T) {
 	a := node("a", 1, "a:1")
 	l := ledger.New()

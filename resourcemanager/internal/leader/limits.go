@@ -43,6 +43,7 @@ const (
 const (
 	maxRequests     = heddlev1.MaxRequests
 	maxRequestSizes = heddlev1.MaxRequestSizes
+	maxExcluded     = 20_000
 	maxTags         = 10
 	maxFronts       = 4
 	maxGang         = 2000
@@ -182,6 +183,9 @@ func checkFront(name string) error {
 func checkDemand(demand *heddlev1.Demand) error {
 	if count := len(demand.GetRequests()); count > maxRequests {
 		return invalid("the demand has %d requests, but the limit is %d", count, maxRequests)
+	}
+	if count := len(demand.GetExcludedNodes()); count > maxExcluded { // They are gone through for each headroom.
+		return invalid("the demand excludes %d nodes, but the limit is %d", count, maxExcluded)
 	}
 	type size struct {
 		each   resource.Amount

@@ -21,8 +21,8 @@ const (
 	maxPageSize = 500
 	maxWords    = 16
 	maxFilter   = 4 << 10
-	// maxDiagnostics keeps a page within one message, and the history's indexes small.
-	maxDiagnostics = 1 << 10
+	// These keep a page within one message, and the history's indexes small.
+	maxDiagnostics, maxRecord = 1 << 10, 128
 )
 
 // A Query is a request for a page, checked.
@@ -118,6 +118,9 @@ func (p Page) Response() *heddlev1.ListApplicationsResponse {
 // Brief cuts a status down, in place, to what a listing shows.
 func Brief(app *heddlev1.Application) *heddlev1.Application {
 	app.Masters, app.Diagnostics = nil, clip.Text(app.Diagnostics, maxDiagnostics)
+	if app.Decision != nil {
+		app.Decision.Record = clip.Text(app.Decision.Record, maxRecord)
+	}
 	if app.Summary != nil {
 		app.Summary = &heddlev1.Summary{Progress: app.Summary.GetProgress(), Endpoint: app.Summary.GetEndpoint()}
 	}

@@ -108,8 +108,9 @@ type requestGroup struct {
 	// requests are in order of priority, and the first is never satisfied.
 	requests []*request
 	count    int
-	// priority is that of the first request, unless the group has been demoted. It must not change while in the backlog.
-	priority int32
+	// greatest is the priority of the first request, kept here to spare a visit to that. priority is
+	// the same unless the group has been demoted, and must not change while it is in the backlog.
+	greatest, priority int32
 	// byNode finds the requests that prefer a node.
 	byNode map[*node][]*request
 	// The requests before cursor have been skipped in the pass of this number.
@@ -276,12 +277,23 @@ func (app *application) groupOf(spec Request) *requestGroup {
 
 func (g *requestGroup) add(a *request) {
 	g.requests = append(g.requests, a)
-	g.count += a.Count
+	g.count, g.greatest = g.count+a.Count, g.requests[0].Priority
 	if g.byNode == nil && len(a.nodes) > 0 {
 		g.byNode = map[*node][]*request{}
 	}
 	for _, n := range a.nodes {
 		g.byNode[n] = append(g.byNode[n], a)
+	}
+}
+
+// meet takes so many containers off one of g's requests.
+func (g *requestGroup) meet(a *request, containers int) {
+	a.Count -= containers
+	g.count -= containers
+	left := dropSatisfied(g.requests)
+	g.requests, g.cursor = left, max(g.cursor-(len(g.requests)-len(left)), 0)
+	if len(left) > 0 {
+		g.greatest = left[0].Priority
 	}
 }
 

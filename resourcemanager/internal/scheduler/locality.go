@@ -26,7 +26,6 @@ type locator struct {
 	parked       map[locality]map[*requestGroup]struct{}
 	deadlines    *btree.BTreeG[*requestGroup]
 	pass         uint64 // Counts the calls to Schedule.
-	demoted      []*requestGroup
 }
 
 // A locality is where a parked group waits for room to come free.
@@ -319,32 +318,22 @@ func (lo *locator) unpark(g *requestGroup) {
 // offer puts g in the backlog if it may have more.
 func (lo *locator) offer(g *requestGroup) {
 	if g.count > 0 && lo.allowances.withinLimit(g) {
-		g.priority = g.requests[0].Priority
+		g.priority = g.greatest
 		lo.backlog.add(g, lo.queues.accountOf(g))
 	}
 }
 
 // demote gives g the priority of a, if that is less, since the requests before a would rather wait. Other
-// groups of its application may then come first. It lasts until the next pass or placement.
+// groups of its application may then come first. The application stays first in the order, so
+// within this pass it gets a container or g is parked, and either undoes this.
 func (lo *locator) demote(g *requestGroup, a *request) (demoted bool) {
 	if a.Priority >= g.priority {
 		return false
 	}
 	lo.backlog.remove(g)
-	g.priority, lo.demoted = a.Priority, append(lo.demoted, g)
+	g.priority = a.Priority
 	lo.backlog.add(g, lo.queues.accountOf(g))
 	return true
-}
-
-func (lo *locator) beginPass() {
-	lo.pass++
-	for _, g := range lo.demoted {
-		if g.class != nil {
-			lo.backlog.remove(g)
-			lo.offer(g)
-		}
-	}
-	lo.demoted = nil
 }
 
 func (lo *locator) unparkAt(places ...locality) {

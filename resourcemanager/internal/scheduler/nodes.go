@@ -187,6 +187,7 @@ func (s *Scheduler) updateNode(n *node, description Node) {
 	s.cluster.addToTotals(n.Node, 1)
 
 	hasMore := n.Availability == Open && (old.Availability != Open || !n.available.Fits(oldAvailable))
+	offered := n.offer().Minus(oldOffer)
 	roomChanged := n.usable() != old.usable() || n.room() != old.room()
 	for i := range n.memberships {
 		at := &n.memberships[i]
@@ -194,7 +195,7 @@ func (s *Scheduler) updateNode(n *node, description Node) {
 			at.indexSize(n)
 		}
 		at.indexAvailable(n)
-		at.pool.available = at.pool.available.Plus(n.offer()).Minus(oldOffer)
+		at.pool.available = at.pool.available.Plus(offered)
 		at.pool.usable += s.cluster.usable - oldUsable
 		if hasMore {
 			unblock(&at.pool.blockedOnFree, n.available)

@@ -66,7 +66,7 @@ func (s *Scheduler) Schedule(now time.Duration, limit int) []Placement {
 func (s *Scheduler) Reservations() int { return len(s.reservations.list) }
 
 func (s *Scheduler) prepare(now time.Duration) {
-	s.locator.beginPass()
+	s.locator.pass++
 	s.rescale()
 	s.queues.followCapacity()
 	s.locator.unparkDue(now)
@@ -131,10 +131,7 @@ func (s *Scheduler) place(placements []Placement, g *requestGroup, a *request, n
 		s.updateNode(n, description)
 		placements = append(placements, Placement{Application: app.Number, Request: a.ID, Node: n.Name, Size: a.Size, Tied: i < len(nodes)-1})
 	}
-	a.Count -= len(nodes)
-	g.count -= len(nodes)
-	left := dropSatisfied(g.requests)
-	g.requests, g.cursor = left, max(g.cursor-(len(g.requests)-len(left)), 0)
+	g.meet(a, len(nodes))
 	if g.app.backoff.kind == g.kind {
 		g.app.backoff = reservationBackoff{}
 	}
