@@ -4,9 +4,13 @@ package frameworks
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"strings"
 	"testing"
 
+	"github.com/heddle/heddle/internal/hadoop/ipc/token"
+	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/test/internal/peers"
 )
 
@@ -24,11 +28,30 @@ func TestKerberisedHDFS(t *testing.T) {
 			})
 			if level == "authentication" {
 				s.runParallel("Spark", testSparkInClusterMode)
+				s.runParallel("executors' tokens", testExecutorsTokens)
 				s.runParallel("Tez", testTez)
 				s.runParallel("Flink", testFlink)
 			}
 		})
 	}
+}
+
+// Under Kerberos, a driver in client mode hands tokens to its executors without passing the ResourceManager.
+func testExecutorsTokens(s *site) {
+	s.succeed(s.sparkSubmit("client", testdata(s.t, "tokens.py"), s.control))
+	var tokens []token.Token
+	for _, name := range []string{"sent", "launched"} {
+		tokens = must(token.Unmarshal([]byte(s.user.Read(s.control + "/" + name))))(s.t)
+		if text := fmt.Sprint(tokens); !strings.Contains(text, "HDFS_DELEGATION_TOKEN") ||
+			strings.Contains(text, yarn.ClientTokenKind) || strings.Contains(text, yarn.HistoryTokenKind) {
+			s.t.Errorf("an executor was %s with %s", name, text)
+		}
+	}
+	s.user.Await("the leader to cancel the submission's token for HDFS", func() bool {
+		store := s.open(s.fs.home, []string{"HADOOP_CONF_DIR=" + s.fs.confDir, token.Variable + "=" + token.Encode(tokens)})
+		_, err := store.List(s.t.Context(), s.fs.home)
+		return err != nil && strings.Contains(err.Error(), "can't be found in cache")
+	})
 }
 
 func (s *site) startSecureHDFS(level string) fileSystem {
