@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"net"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -91,9 +89,6 @@ func Handle[C, R any, Request interface {
 		return request, response, err
 	}
 }
-
-// Methods lists what is served, as PROTOCOL/METHOD.
-func (s *Server[C]) Methods() []string { return slices.Sorted(maps.Keys(s.handlers)) }
 
 // Serve answers until ctx ends. It then closes the listener and its connections, and waits for their calls.
 func (s *Server[C]) Serve(ctx context.Context, listener net.Listener) error {
