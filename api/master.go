@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/wake"
 	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/internal/cluster/ledger"
 )
@@ -51,7 +52,7 @@ func ConnectMaster(ctx context.Context, container *Container) (*Master, error) {
 	m.running.Go(m.keepLink)
 	select {
 	case <-m.ready:
-		signal(m.ready) // The welcome may have brought grants.
+		wake.Up(m.ready) // The welcome may have brought grants.
 		return m, nil
 	case <-m.Done():
 		err = m.Err()
@@ -200,7 +201,7 @@ func (m *Master) receive(orders *heddlev1.MasterOrders) error {
 	for _, container := range vanished {
 		m.running.Go(func() { m.lookUpExit(container) })
 	}
-	signal(m.ready)
+	wake.Up(m.ready)
 	return nil
 }
 
@@ -218,7 +219,7 @@ func (m *Master) lookUpExit(container *heddlev1.Container) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.ledger.Resolve(container.GetId(), exit)
-	signal(m.ready)
+	wake.Up(m.ready)
 }
 
 // tell changes the ledger and has the change sent.
@@ -226,12 +227,5 @@ func (m *Master) tell(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change()
-	signal(m.wake)
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
+	wake.Up(m.wake)
 }

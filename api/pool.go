@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/wake"
 )
 
 // RunMaster is the whole life of an ApplicationMaster. It connects, calls work,
@@ -121,7 +122,7 @@ func (p *Pool) acquire(ctx context.Context, size *heddlev1.Resources, count int,
 	place := r.waiters.PushBack(w)
 	r.missing += count
 	p.mu.Unlock()
-	signal(p.changed)
+	wake.Up(p.changed)
 
 	select {
 	case <-w.served:
@@ -137,7 +138,7 @@ func (p *Pool) acquire(ctx context.Context, size *heddlev1.Resources, count int,
 	for _, lease := range w.leases {
 		lease.Release()
 	}
-	signal(p.changed)
+	wake.Up(p.changed)
 	return nil, context.Cause(ctx)
 }
 

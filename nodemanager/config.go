@@ -153,25 +153,15 @@ func LoadConfig(path string) (Config, error) {
 	for i := range config.WorkDirs {
 		paths = append(paths, &config.WorkDirs[i])
 	}
-	for _, p := range paths {
-		var err error
-		if *p, err = configfile.Resolve(path, *p); err != nil {
-			return Config{}, fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	return config, nil
+	return config, configfile.ResolveAll(path, paths...)
 }
 
 const minLogLimit = 4 * units.KiB
 
 // check names everything that is wrong with the configuration by itself.
 func (c Config) check() error {
-	var problems []error
-	require := func(ok bool, format string, args ...any) {
-		if !ok {
-			problems = append(problems, fmt.Errorf(format, args...))
-		}
-	}
+	var problems configfile.Problems
+	require := problems.Require
 	require(len(c.ResourceManagers) > 0, "resourceManagers is missing: list the host and port of each")
 	for _, address := range c.ResourceManagers {
 		_, port, err := net.SplitHostPort(address)

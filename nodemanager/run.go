@@ -12,12 +12,12 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/checksum"
 	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/storage"
@@ -272,12 +272,7 @@ func (n *node) serve(ctx context.Context) error {
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return link.run(ctx) })
-	group.Go(func() error {
-		if err := rpcServer.Serve(n.listener); !errors.Is(err, grpc.ErrServerStopped) {
-			return err
-		}
-		return nil
-	})
+	group.Go(func() error { return rpc.Serve(rpcServer, n.listener) })
 	if n.httpListener != nil {
 		endpoint := service.Endpoint{
 			Config: n.config.HTTP, Credentials: n.credentials, Metrics: registry, Ready: link.ready, Log: n.config.Logger,

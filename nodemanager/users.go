@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/heddle/heddle/internal/base/configfile"
 	"github.com/heddle/heddle/nodemanager/internal/account"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
 )
@@ -37,21 +38,16 @@ type UsersConfig struct {
 func (u UsersConfig) hasRules() bool { return len(u.Accounts) > 0 || u.Shared != "" || u.MinUID != 0 }
 
 func (u UsersConfig) check() error {
-	var problems []error
-	if !slices.Contains([]string{"", runAsSubmitter, runAsSelf}, u.RunAs) {
-		problems = append(problems, fmt.Errorf("users.runAs is %q, but must be submitter or self", u.RunAs))
-	}
-	if u.RunAs == runAsSelf && u.hasRules() {
-		problems = append(problems, errors.New("users.runAs is self, so the other settings under users would do nothing"))
-	}
+	var problems configfile.Problems
+	problems.Require(slices.Contains([]string{"", runAsSubmitter, runAsSelf}, u.RunAs),
+		"users.runAs is %q, but must be submitter or self", u.RunAs)
+	problems.Require(u.RunAs != runAsSelf || !u.hasRules(), "users.runAs is self, so the other settings under users would do nothing")
 	for _, user := range slices.Sorted(maps.Keys(u.Accounts)) {
-		if err := account.CheckName(u.Accounts[user]); err != nil {
-			problems = append(problems, fmt.Errorf("users.accounts.%s: %w", user, err))
-		}
+		err := account.CheckName(u.Accounts[user])
+		problems.Require(err == nil, "users.accounts.%s: %w", user, err)
 	}
-	if err := account.CheckName(u.Shared); err != nil && u.Shared != "" {
-		problems = append(problems, fmt.Errorf("users.shared: %w", err))
-	}
+	err := account.CheckName(u.Shared)
+	problems.Require(u.Shared == "" || err == nil, "users.shared: %w", err)
 	return errors.Join(problems...)
 }
 

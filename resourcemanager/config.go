@@ -135,12 +135,9 @@ func LoadConfig(path string) (Config, error) {
 	if err := configfile.Load(path, &config); err != nil {
 		return Config{}, err
 	}
-	for _, named := range []*string{&config.Credentials, &config.Authority, &config.DataDir, &config.Store, &config.HTTP.Certificate} {
-		resolved, err := configfile.Resolve(path, *named)
-		if err != nil {
-			return Config{}, fmt.Errorf("%s: %w", path, err)
-		}
-		*named = resolved
+	err := configfile.ResolveAll(path, &config.Credentials, &config.Authority, &config.DataDir, &config.Store, &config.HTTP.Certificate)
+	if err != nil {
+		return Config{}, err
 	}
 	if err := config.withDefaults().check(); err != nil {
 		return Config{}, fmt.Errorf("%s: %w", path, err)
@@ -174,12 +171,8 @@ func (c Config) withDefaults() Config {
 }
 
 func (c Config) check() error {
-	var problems []error
-	require := func(holds bool, format string, args ...any) {
-		if !holds {
-			problems = append(problems, fmt.Errorf(format, args...))
-		}
-	}
+	var problems configfile.Problems
+	require := problems.Require
 	require(c.Credentials != "", "credentials is not set")
 	require(c.Authority != "", "authority is not set")
 	require(c.DataDir != "", "dataDir is not set")

@@ -10,9 +10,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/internal/base/version"
+	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
@@ -111,37 +111,23 @@ func (p *process) serve(ctx context.Context, listener net.Listener, endpoint ser
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		if err := grpcServer.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
-			return err
-		}
-		return nil
-	})
-	group.Go(func() error {
+	group.Go(func() error { return rpc.Serve(grpcServer, listener) })
+	var background sync.WaitGroup
+	defer background.Wait()
+	background.Go(func() {
 		p.Replica.RunLeader(ctx, p.Raft)
 		p.Raft.HandOver()
 		grpcServer.Stop()
-		return nil
 	})
-	group.Go(func() error {
-		p.Renewer.Run(ctx, p.Replica)
-		return nil
-	})
-	group.Go(func() error {
-		p.KeepStore(ctx, p.settled)
-		return nil
-	})
-	group.Go(func() error {
+	background.Go(func() { p.Renewer.Run(ctx, p.Replica) })
+	background.Go(func() { p.KeepStore(ctx, p.settled) })
+	background.Go(func() { p.FollowAuthority(ctx) })
+	background.Go(func() {
 		select {
 		case <-p.Raft.Stopped():
 			stop()
 		case <-ctx.Done():
 		}
-		return nil
-	})
-	group.Go(func() error {
-		p.FollowAuthority(ctx)
-		return nil
 	})
 	if p.httpListener != nil {
 		group.Go(func() error { return p.serveHTTP(ctx, endpoint) })

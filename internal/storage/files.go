@@ -29,6 +29,15 @@ func Exists(ctx context.Context, store Store, p Path) (bool, error) {
 	return err == nil, err
 }
 
+// ListIfExists lists dir, and takes a missing one for empty.
+func ListIfExists(ctx context.Context, store Store, dir Path) ([]Info, error) {
+	entries, err := store.List(ctx, dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return entries, err
+}
+
 // ReadFile returns the whole of p.
 func ReadFile(ctx context.Context, store Store, p Path) ([]byte, error) {
 	r, err := store.Open(ctx, p, 0)

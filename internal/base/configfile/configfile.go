@@ -78,3 +78,23 @@ func Resolve(configPath, path string) (string, error) {
 	}
 	return filepath.Abs(filepath.Join(filepath.Dir(configPath), path))
 }
+
+// ResolveAll is [Resolve] for each of paths, in place.
+func ResolveAll(configPath string, paths ...*string) (err error) {
+	for _, path := range paths {
+		if *path, err = Resolve(configPath, *path); err != nil {
+			return fmt.Errorf("%s: %w", configPath, err)
+		}
+	}
+	return nil
+}
+
+// Problems collects what is wrong with a configuration, so that all is reported at once.
+type Problems []error
+
+// Require adds a problem unless its condition holds.
+func (p *Problems) Require(holds bool, format string, args ...any) {
+	if !holds {
+		*p = append(*p, fmt.Errorf(format, args...))
+	}
+}

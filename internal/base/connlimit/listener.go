@@ -15,8 +15,11 @@ func (l listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return heldConn{conn, l.limiter.Hold(conn)}, nil
+	return OnClose(conn, l.limiter.Hold(conn)), nil
 }
+
+// OnClose returns conn with a Close that first calls release.
+func OnClose(conn net.Conn, release func()) net.Conn { return heldConn{conn, release} }
 
 type heldConn struct {
 	net.Conn

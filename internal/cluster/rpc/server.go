@@ -4,7 +4,9 @@ package rpc
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"maps"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -115,4 +117,12 @@ func (g *guard) unary(ctx context.Context, request any, info *grpc.UnaryServerIn
 
 func (g *guard) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, next grpc.StreamHandler) error {
 	return g.pass(stream.Context(), info.FullMethod, func() error { return next(server, stream) })
+}
+
+// Serve runs server on listener. That it was stopped first is no failure.
+func Serve(server *grpc.Server, listener net.Listener) error {
+	if err := server.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
+		return err
+	}
+	return nil
 }

@@ -58,15 +58,5 @@ func (l liveTLS) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, 
 			}
 		}()
 	}
-	return watchedConn{conn, closed}, info, nil
-}
-
-type watchedConn struct {
-	net.Conn
-	closed func()
-}
-
-func (c watchedConn) Close() error {
-	c.closed()
-	return c.Conn.Close()
+	return connlimit.OnClose(conn, closed), info, nil
 }

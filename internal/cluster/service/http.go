@@ -59,6 +59,14 @@ func NewRegistry() *prometheus.Registry {
 	return registry
 }
 
+// Truth is the value of a gauge that says whether something holds.
+func Truth(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
 // Endpoint serves /healthz, /readyz and /metrics.
 type Endpoint struct {
 	Config      HTTPConfig

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/wake"
 	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
 	"github.com/heddle/heddle/nodemanager/internal/state"
@@ -28,16 +29,9 @@ func (m *Manager) TakeExits() []*heddlev1.Exit {
 	exits := slices.Clone(m.unsent[:min(len(m.unsent), maxExits)])
 	m.unsent = m.unsent[len(exits):]
 	if len(m.unsent) > 0 {
-		m.announce()
+		wake.Up(m.news)
 	}
 	return exits
-}
-
-func (m *Manager) announce() {
-	select {
-	case m.news <- struct{}{}:
-	default:
-	}
 }
 
 // Obey takes in a message from the leader. It does not block.
@@ -113,7 +107,7 @@ func (m *Manager) assign(grant *heddlev1.Container) {
 	}
 	if c.grant == nil && c.exit != nil {
 		m.unsent = append(m.unsent, c.exit)
-		m.announce()
+		wake.Up(m.news)
 	}
 	c.application.endedAttempt = max(c.application.endedAttempt+1, grant.GetAttempt()) - 1
 	c.grant, c.master = grant, grant.GetRequestId() == 0
@@ -126,7 +120,7 @@ func (m *Manager) revoke(id uint64) {
 		return
 	}
 	m.unsent = append(m.unsent, &heddlev1.Exit{ContainerId: id, Cause: order.Cause, Diagnostics: order.Reason})
-	m.announce()
+	wake.Up(m.news)
 }
 
 // stop ends a container. A second order counts only if it cuts the grace short.
@@ -150,7 +144,7 @@ func (m *Manager) publish(c *container, exit *heddlev1.Exit) {
 	close(c.ended)
 	if c.grant != nil {
 		m.unsent = append(m.unsent, exit)
-		m.announce()
+		wake.Up(m.news)
 	}
 	c.application.live--
 	m.retireIfIdle(c.application)

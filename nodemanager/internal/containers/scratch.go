@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
@@ -55,12 +56,7 @@ func toStop(limit, served, servedBefore int64, live []holder) []holder {
 // limitScratch holds each application to its scratch space, until the Manager's end.
 func (m *Manager) limitScratch() {
 	var mostRoom int64
-	for pause := m.config.ScratchInterval; ; {
-		select {
-		case <-time.After(pause):
-		case <-m.life.Done():
-			return
-		}
+	for pause := m.config.ScratchInterval; retry.Sleep(m.life, pause) == nil; {
 		m.mu.Lock()
 		applications := slices.Collect(maps.Values(m.applications))
 		m.mu.Unlock()

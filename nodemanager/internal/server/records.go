@@ -105,8 +105,8 @@ func (s *service) GetRecord(request *heddlev1.GetRecordRequest, stream grpc.Serv
 }
 
 func (s *service) ListRecords(ctx context.Context, _ *heddlev1.ListRecordsRequest) (*heddlev1.ListRecordsResponse, error) {
-	entries, err := s.Store.List(ctx, s.Records.Join(rpc.Caller(ctx).Name))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	entries, err := storage.ListIfExists(ctx, s.Store, s.Records.Join(rpc.Caller(ctx).Name))
+	if err != nil {
 		return nil, storeError(ctx, err)
 	}
 	listing := &heddlev1.ListRecordsResponse{}

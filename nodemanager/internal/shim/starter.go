@@ -9,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/heddle/heddle/internal/base/wake"
 )
 
 const (
@@ -53,7 +55,7 @@ func (s *Starter) Close() {
 
 // Start hands spec to a shim. Whether its program can start shows in the outcome.
 func (s *Starter) Start(spec Spec) (*Shim, error) {
-	defer nudge(s.taken)
+	defer wake.Up(s.taken)
 	select {
 	case spare := <-s.spares:
 		// A spare that was killed while it waited takes nothing on.
@@ -62,19 +64,12 @@ func (s *Starter) Start(spec Spec) (*Shim, error) {
 		}
 	default:
 	}
-	defer nudge(s.missed)
+	defer wake.Up(s.missed)
 	fresh, err := s.boot()
 	if err != nil {
 		return nil, fmt.Errorf("start a shim: %w", err)
 	}
 	return fresh.assign(spec)
-}
-
-func nudge(signal chan<- struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
-	}
 }
 
 func (s *Starter) keepSpares() {

@@ -17,7 +17,7 @@ type Log struct {
 
 // Logs lists an application's stored logs, in order of container.
 func (s *Store) Logs(ctx context.Context, application string) ([]Log, error) {
-	entries, err := s.list(ctx, s.logs.Join(application))
+	entries, err := storage.ListIfExists(ctx, s.storage, s.logs.Join(application))
 	var logs []Log
 	for _, entry := range entries {
 		if id, node, ok := logformat.ParseStoredName(entry.Path.Base()); ok {

@@ -14,7 +14,7 @@ import (
 // Report reads the report of one of an application's attempts, or the latest if
 // attempt is zero. It returns nil if there is none.
 func (s *Store) Report(ctx context.Context, application string, attempt uint32) (*heddlev1.Report, error) {
-	entries, err := s.list(ctx, s.logs.Join(application))
+	entries, err := storage.ListIfExists(ctx, s.storage, s.logs.Join(application))
 	for _, entry := range slices.Backward(entries) {
 		if name := entry.Path.Base(); name == reports.FileName(attempt) || attempt == 0 && strings.HasPrefix(name, reports.FilePrefix) {
 			return s.readReport(ctx, entry.Path)

@@ -29,7 +29,7 @@ func (s *Store) Snapshots(cluster int64) Snapshots {
 
 // Times says when each snapshot was taken, oldest first.
 func (s Snapshots) Times(ctx context.Context) (times []time.Time, _ error) {
-	entries, err := s.store.list(ctx, s.folder)
+	entries, err := storage.ListIfExists(ctx, s.store.storage, s.folder)
 	for _, entry := range entries {
 		if taken, err := time.Parse(snapshotName, entry.Path.Base()); err == nil {
 			times = append(times, taken)

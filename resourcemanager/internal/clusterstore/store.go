@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"sync"
 	"time"
@@ -87,13 +86,4 @@ func (s *Store) PutFile(ctx context.Context, user, digest string, write func(io.
 	}
 	s.want(name)
 	return file.Close()
-}
-
-// list takes a missing directory for an empty one.
-func (s *Store) list(ctx context.Context, dir storage.Path) ([]storage.Info, error) {
-	entries, err := s.storage.List(ctx, dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return entries, err
 }

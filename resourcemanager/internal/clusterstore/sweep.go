@@ -37,7 +37,7 @@ func (s *Store) RemoveRecords(ctx context.Context, application string) error {
 
 // SweepLogs shows pick the ids of all applications that have logs, and removes those of the ones that it returns.
 func (s *Store) SweepLogs(ctx context.Context, pick func(ids []string) ([]string, error)) error {
-	folders, err := s.list(ctx, s.logs)
+	folders, err := storage.ListIfExists(ctx, s.storage, s.logs)
 	if err != nil {
 		return err
 	}
@@ -58,8 +58,8 @@ func (s *Store) SweepLogs(ctx context.Context, pick func(ids []string) ([]string
 // Sweep removes the records and files that are not needed. It lists first and asks for
 // the needs after, so whatever it finds was made for an application that they know of.
 func (s *Store) Sweep(ctx context.Context, now time.Time, ask func() (Needs, error)) error {
-	records, recordsErr := s.list(ctx, s.records)
-	files, filesErr := s.list(ctx, s.files)
+	records, recordsErr := storage.ListIfExists(ctx, s.storage, s.records)
+	files, filesErr := storage.ListIfExists(ctx, s.storage, s.files)
 	needs, err := ask()
 	if err != nil {
 		return err

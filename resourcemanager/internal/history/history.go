@@ -142,7 +142,7 @@ func (h *History) rowOf(ctx context.Context, number uint64, record *statepb.Hist
 		return row // It never had a container.
 	}
 	row.MeasureAt = now.Add(uploadTime).UnixNano()
-	files, err := h.list(ctx, h.logsOf(number))
+	files, err := storage.ListIfExists(ctx, h.store, h.logsOf(number))
 	if err != nil && ctx.Err() == nil { // One folder must not keep every later application out of the history.
 		h.log.Warn("could not measure an application's logs", "error", err)
 	}
@@ -152,18 +152,9 @@ func (h *History) rowOf(ctx context.Context, number uint64, record *statepb.Hist
 	return row
 }
 
-// list takes a missing folder for an empty one.
-func (h *History) list(ctx context.Context, folder storage.Path) ([]storage.Info, error) {
-	entries, err := h.store.List(ctx, folder)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	return entries, err
-}
-
 // numbersIn returns the set of a folder's entries whose names are numbers.
 func (h *History) numbersIn(ctx context.Context, folder storage.Path) (map[uint64]bool, error) {
-	entries, err := h.list(ctx, folder)
+	entries, err := storage.ListIfExists(ctx, h.store, folder)
 	numbers := make(map[uint64]bool, len(entries))
 	for _, entry := range entries {
 		if number, err := strconv.ParseUint(entry.Path.Base(), 10, 64); err == nil {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
@@ -21,14 +22,7 @@ const reloadEvery = time.Second
 // FollowAuthority takes over each change to the authority's file, and renews
 // this ResourceManager's own credentials when that is due, until ctx ends.
 func (s *Server) FollowAuthority(ctx context.Context) {
-	ticker := time.NewTicker(reloadEvery)
-	defer ticker.Stop()
-	for said := s.Authority.String(); ; {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	for said := s.Authority.String(); retry.Sleep(ctx, reloadEvery) == nil; {
 		err := cmp.Or(s.Authority.Reload(s.AuthorityFile), s.Authority.Refresh(s.Credentials))
 		switch keys := s.Authority.String(); {
 		case err != nil && err.Error() != said:

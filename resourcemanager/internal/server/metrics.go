@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
@@ -108,9 +109,9 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	defer cancel()
 	census, err := replica.Peek(ctx, g.Replica, (*leader.Leader).Census)
 	raft := g.Raft.Status()
-	gauge("leader", "Whether this ResourceManager leads, and can commit.", truth(err == nil && g.Raft.CommitProblem() == nil))
-	gauge("ready", "Whether this ResourceManager can do its job, as /readyz says.", truth(g.Ready() == nil))
-	gauge("raft_has_leader", "Whether this ResourceManager knows of a leader.", truth(raft.Leader != ""))
+	gauge("leader", "Whether this ResourceManager leads, and can commit.", service.Truth(err == nil && g.Raft.CommitProblem() == nil))
+	gauge("ready", "Whether this ResourceManager can do its job, as /readyz says.", service.Truth(g.Ready() == nil))
+	gauge("raft_has_leader", "Whether this ResourceManager knows of a leader.", service.Truth(raft.Leader != ""))
 	gauge("raft_term", "The current Raft term.", float64(raft.Term))
 	gauge("raft_last_index", "The last entry of this Raft log.", float64(raft.LastIndex))
 	gauge("raft_commit_index", "The last entry known to be committed.", float64(raft.Committed))
@@ -129,7 +130,7 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge("gpu_capacity_devices", "GPUs of the nodes that can take containers.", float64(census.Capacity.GPUs))
 	gauge("gpu_used_devices", "GPUs granted on those nodes.", float64(census.Used.GPUs))
 	gauge("containers", "Containers that hold room on a node.", float64(census.Containers))
-	gauge("suspects_itself", "Whether most nodes are silent, so that none is yet declared lost.", truth(census.Suspecting))
+	gauge("suspects_itself", "Whether most nodes are silent, so that none is yet declared lost.", service.Truth(census.Suspecting))
 	for number, name := range heddlev1.NodeState_name {
 		if number != 0 {
 			labelled("nodes", "Known nodes.", prometheus.Labels{"state": enumLabel(name, "NODE_STATE_")},
@@ -144,14 +145,8 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, member := range g.Members() {
 		peer := prometheus.Labels{"peer": member.GetName()}
-		labelled("raft_peer_reachable", "Whether the leader hears from a ResourceManager.", peer, truth(member.GetReachable()))
-		labelled("raft_peer_impaired", "Whether a ResourceManager has no data, cannot store or lags.", peer, truth(member.GetProblem() != ""))
+		labelled("raft_peer_reachable", "Whether the leader hears from a ResourceManager.", peer, service.Truth(member.GetReachable()))
+		labelled("raft_peer_impaired", "Whether a ResourceManager has no data, cannot store or lags.",
+			peer, service.Truth(member.GetProblem() != ""))
 	}
-}
-
-func truth(holds bool) float64 {
-	if holds {
-		return 1
-	}
-	return 0
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/heddle/heddle/internal/base/wake"
 	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
@@ -60,10 +61,7 @@ func (o *outbox[Message]) change(edit func()) {
 		return
 	}
 	edit()
-	select {
-	case o.news <- struct{}{}:
-	default:
-	}
+	wake.Up(o.news)
 }
 
 func (o *outbox[Message]) take() (unsent []*Message, closed bool, cause error) {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddle/heddle/internal/base/retry"
 	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/history"
@@ -52,12 +53,7 @@ func (s *Server) KeepStore(ctx context.Context, settled <-chan string) {
 func (s *Server) repeat(ctx context.Context, every time.Duration, failure string, chore func(context.Context) error) {
 	// retryAfter keeps a store that fails from filling the log.
 	const retryAfter = 10 * time.Second
-	for pause := every; ; {
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return
-		}
+	for pause := every; retry.Sleep(ctx, pause) == nil; {
 		pause = every
 		if err := chore(ctx); err != nil && !errors.Is(err, leader.ErrNotLeader) && ctx.Err() == nil {
 			s.Log.Warn(failure, "error", err)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/retry"
 )
 
 const (
@@ -38,15 +39,8 @@ func sampleOf(cluster *heddlev1.Cluster, now time.Time) sample {
 
 // SampleUsage feeds the overview's chart until ctx ends.
 func (s *Site) SampleUsage(ctx context.Context) {
-	ticker := time.NewTicker(sampleEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			s.sampleOnce(ctx)
-		case <-ctx.Done():
-			return
-		}
+	for retry.Sleep(ctx, sampleEvery) == nil {
+		s.sampleOnce(ctx)
 	}
 }
 
