@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
@@ -81,10 +82,6 @@ func (s *Submission) onAnswer(response *heddlev1.SubmitResponse, err error) {
 	}
 }
 
-func byID(id string) *heddlev1.GetApplicationRequest {
-	return &heddlev1.GetApplicationRequest{Selector: &heddlev1.GetApplicationRequest_Id{Id: id}}
-}
-
 // poll checks that a read is never behind what was committed before it began.
 func (s *Submission) poll() {
 	w, before := s.world, s.Status()
@@ -93,7 +90,7 @@ func (s *Submission) poll() {
 			if err != nil {
 				reply(nil, err)
 			} else {
-				reply(l.Application(user, byID(s.record.ID)))
+				reply(l.Application(user, failover.ByID(s.record.ID)))
 			}
 		})
 	}, func(read *heddlev1.Application, err error) {

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
@@ -274,6 +275,6 @@ func (r *raft) statusOf(s *Submission) *heddlev1.Application {
 	if r.elected == nil || r.elected.leader == nil || s.record == nil {
 		return nil
 	}
-	status, _ := r.elected.leader.Application(user, byID(s.record.ID)) // Nil if it has been forgotten.
+	status, _ := r.elected.leader.Application(user, failover.ByID(s.record.ID)) // Nil if it has been forgotten.
 	return status
 }

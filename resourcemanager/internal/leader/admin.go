@@ -36,21 +36,17 @@ func (l *Leader) ApplyQueues(request *heddlev1.ApplyQueuesRequest, reply func(*h
 		reply(nil, invalid("%v", err))
 		return
 	}
+	then := answer(reply, func(outcome state.Outcome) *heddlev1.ApplyQueuesResponse {
+		return &heddlev1.ApplyQueuesResponse{Previous: outcome.PreviousQueues}
+	})
 	if request.GetDryRun() {
 		l.Confirm(func(err error) {
-			if err := cmp.Or(err, l.state.CheckStranded(request.GetQueues())); err != nil {
-				reply(nil, err)
-			} else {
-				reply(&heddlev1.ApplyQueuesResponse{Previous: l.state.Queues()}, nil)
-			}
+			then(state.Outcome{Err: cmp.Or(err, l.state.CheckStranded(request.GetQueues())), PreviousQueues: l.state.Queues()})
 		})
 		return
 	}
 	op := &statepb.SetQueues{Queues: request.GetQueues()}
-	change := &statepb.Operation{Kind: &statepb.Operation_SetQueues{SetQueues: op}}
-	l.proposeOnce(request.GetChangeId(), change, answer(reply, func(outcome state.Outcome) *heddlev1.ApplyQueuesResponse {
-		return &heddlev1.ApplyQueuesResponse{Previous: outcome.PreviousQueues}
-	}))
+	l.proposeOnce(request.GetChangeId(), &statepb.Operation{Kind: &statepb.Operation_SetQueues{SetQueues: op}}, then)
 }
 
 // UpdateApplication moves or reprioritises an application.

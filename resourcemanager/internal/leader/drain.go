@@ -26,9 +26,7 @@ func (l *Leader) RemoveNode(request *heddlev1.RemoveNodeRequest, reply func(*hed
 		}
 	}
 	change := &statepb.Operation{Kind: &statepb.Operation_RemoveNode{RemoveNode: &heddlev1.RemoveNodeRequest{Name: request.GetName()}}}
-	l.proposeOnce(request.GetChangeId(), change, answer(reply, func(state.Outcome) *heddlev1.RemoveNodeResponse {
-		return new(heddlev1.RemoveNodeResponse)
-	}))
+	l.proposeOnce(request.GetChangeId(), change, answer(reply, emptyResponse))
 }
 
 func (l *Leader) isPastDrainDeadline(record *state.Node) bool {

@@ -196,9 +196,7 @@ func (l *Leader) Claim(caller identity.Identity, name string, reply func(*heddle
 		return
 	}
 	op := &statepb.Claim{Attempt: l.attemptOf(caller), Name: name}
-	l.propose(&statepb.Operation{Kind: &statepb.Operation_Claim{Claim: op}}, answer(reply, func(state.Outcome) *heddlev1.ClaimResponse {
-		return new(heddlev1.ClaimResponse)
-	}))
+	l.propose(&statepb.Operation{Kind: &statepb.Operation_Claim{Claim: op}}, answer(reply, emptyResponse))
 }
 
 // Decide proposes a decision, and replies with the one in force.
@@ -225,9 +223,7 @@ func (l *Leader) Finish(caller identity.Identity, request *heddlev1.FinishReques
 	if app := l.peers.applications[op.Attempt.Application]; app != nil && op.Summary == nil {
 		op.Summary = app.summary
 	}
-	l.propose(&statepb.Operation{Kind: &statepb.Operation_Finish{Finish: op}}, answer(reply, func(state.Outcome) *heddlev1.FinishResponse {
-		return new(heddlev1.FinishResponse)
-	}))
+	l.propose(&statepb.Operation{Kind: &statepb.Operation_Finish{Finish: op}}, answer(reply, emptyResponse))
 }
 
 // answer replies with an operation's refusal, or else with what build makes of its outcome.
@@ -240,3 +236,5 @@ func answer[Response any](reply func(*Response, error), build func(state.Outcome
 		}
 	}
 }
+
+func emptyResponse[Response any](state.Outcome) *Response { return new(Response) }

@@ -54,7 +54,6 @@ func (l *Leader) react(event state.Event) {
 		}
 	case state.Settled:
 		l.settled(e)
-	case state.Forgotten:
 	}
 	if l.config.Observe != nil {
 		l.config.Observe(event)

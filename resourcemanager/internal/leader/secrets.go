@@ -29,7 +29,7 @@ func (l *Leader) SetSecret(user, id, changeID string, sealed []byte, reply func(
 	}
 	op := &statepb.UpdateApplication{Application: app.Number, SealedSecret: sealed}
 	change := &statepb.Operation{Kind: &statepb.Operation_UpdateApplication{UpdateApplication: op}}
-	l.proposeOnce(changeID, change, answer(reply, func(state.Outcome) *heddlev1.SetSecretResponse { return new(heddlev1.SetSecretResponse) }))
+	l.proposeOnce(changeID, change, answer(reply, emptyResponse))
 }
 
 // SealedSecret returns the secret of the caller's application, unless the containers of the caller's attempt are revoked.

@@ -273,14 +273,26 @@ func Peek[T any](ctx context.Context, r *Replica, peek func(*leader.Leader) T) (
 }
 
 // Read is [Call] for a linearizable read.
-func Read[T any](ctx context.Context, r *Replica, read func(*leader.Leader, *state.State) (T, error)) (T, error) {
+func Read[T any](ctx context.Context, r *Replica, read func(*leader.Leader) (T, error)) (T, error) {
 	return Call(ctx, r, func(l *leader.Leader, reply func(T, error)) {
 		l.Confirm(func(err error) {
 			var value T
 			if err == nil {
-				value, err = read(l, r.state)
+				value, err = read(l)
 			}
 			reply(value, err)
 		})
 	})
+}
+
+// Ask is [Read] of one of the leader's methods.
+func Ask[Request, T any](ctx context.Context, r *Replica, method func(*leader.Leader, Request) (T, error), request Request) (T, error) {
+	return Read(ctx, r, func(l *leader.Leader) (T, error) { return method(l, request) })
+}
+
+// Change is [Call] of one of the leader's methods, which replies once the change is committed.
+func Change[Request, T any](
+	ctx context.Context, r *Replica, method func(*leader.Leader, Request, func(T, error)), request Request,
+) (T, error) {
+	return Call(ctx, r, func(l *leader.Leader, reply func(T, error)) { method(l, request, reply) })
 }

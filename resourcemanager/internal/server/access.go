@@ -15,8 +15,10 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/policy"
 )
 
-// identify settles who is calling, which for a proxy user is the one it acts for.
+// identify holds a call briefly if this ResourceManager may be about to lead. It
+// then settles who is calling, which for a proxy user is the one it acts for.
 func (s *Server) identify(ctx context.Context) (context.Context, error) {
+	s.awaitSuccession(ctx)
 	// The log may have been replayed while the call was held.
 	if err := s.Credentials.Honours(rpc.Holder(ctx)); err != nil {
 		return nil, status.Error(codes.Unauthenticated, err.Error())

@@ -17,7 +17,6 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
-	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
 type adminService struct {
@@ -47,7 +46,7 @@ func (s *adminService) change(ctx context.Context, action, target string, work f
 	err := s.asAdmin(ctx, action, target, func() error {
 		s.changing.Lock()
 		defer s.changing.Unlock()
-		format, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (uint32, error) { return l.Format(), nil })
+		format, err := replica.Read(ctx, s.Replica, func(l *leader.Leader) (uint32, error) { return l.Format(), nil })
 		if err != nil {
 			return err
 		}
@@ -92,7 +91,7 @@ func (s *adminService) UpgradeCluster(ctx context.Context, _ *heddlev1.UpgradeCl
 			return status.Errorf(codes.FailedPrecondition, "%s runs release %s, which reads format %d at most: upgrade it first",
 				oldest.GetName(), oldest.GetRelease(), oldest.GetNewestFormat())
 		}
-		_, err := replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(uint32, error)) { l.Upgrade(oldest.GetNewestFormat(), reply) })
+		_, err := replica.Change(ctx, s.Replica, (*leader.Leader).Upgrade, oldest.GetNewestFormat())
 		return err
 	})
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/listing"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
-	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
 // The calls here look in memory before the history. Applications move from the one
@@ -29,9 +28,9 @@ func (s clientService) GetApplication(ctx context.Context, request *heddlev1.Get
 		queues    []*heddlev1.QueueSpec
 	}
 	caller := rpc.Caller(ctx)
-	found, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, current *state.State) (known, error) {
+	found, err := replica.Read(ctx, s.Replica, func(l *leader.Leader) (known, error) {
 		app, err := l.Application(caller.Name, request)
-		return known{app, err != nil || current.Application(current.ApplicationNumber(app.GetId())).OnlyHoldsKey, current.Queues()}, err
+		return known{app, err != nil || l.State().Application(l.State().ApplicationNumber(app.GetId())).OnlyHoldsKey, l.State().Queues()}, err
 	})
 	if id := cmp.Or(found.app.GetId(), request.GetId()); found.forgotten && id != "" {
 		if whole, historyErr := s.archivedStatus(ctx, id); historyErr == nil || found.app == nil {
@@ -64,8 +63,8 @@ func (s clientService) ListApplications(
 	}
 	var queues []*heddlev1.QueueSpec
 	var h *history.History
-	page, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, current *state.State) (listing.Page, error) {
-		queues, h = current.Queues(), s.historyOf(l)
+	page, err := replica.Read(ctx, s.Replica, func(l *leader.Leader) (listing.Page, error) {
+		queues, h = l.State().Queues(), s.historyOf(l)
 		return l.Applications(query), nil
 	})
 	if err != nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
-	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
 type clientService struct {
@@ -59,13 +58,13 @@ func (s clientService) WatchApplication(
 }
 
 func (s clientService) ListNodes(ctx context.Context, request *heddlev1.ListNodesRequest) (*heddlev1.ListNodesResponse, error) {
-	return replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (*heddlev1.ListNodesResponse, error) {
+	return replica.Read(ctx, s.Replica, func(l *leader.Leader) (*heddlev1.ListNodesResponse, error) {
 		return l.Nodes(request), nil
 	})
 }
 
 func (s clientService) GetCluster(ctx context.Context, _ *heddlev1.GetClusterRequest) (*heddlev1.Cluster, error) {
-	cluster, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (*heddlev1.Cluster, error) {
+	cluster, err := replica.Read(ctx, s.Replica, func(l *leader.Leader) (*heddlev1.Cluster, error) {
 		census := l.Census()
 		return &heddlev1.Cluster{
 			Id: census.ClusterID, Leader: s.Credentials.Name, Term: l.Term(), Format: l.Format(),

@@ -14,7 +14,6 @@ import (
 	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
-	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
 const reloadEvery = time.Second
@@ -47,9 +46,7 @@ func (s clientService) RenewCredentials(ctx context.Context, _ *heddlev1.RenewCr
 }
 
 func (s clientService) Revoke(ctx context.Context, request *heddlev1.RevokeRequest) (*heddlev1.Revocation, error) {
-	revocation, err := replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Revocation, error)) {
-		l.Revoke(request, reply)
-	})
+	revocation, err := replica.Change(ctx, s.Replica, (*leader.Leader).Revoke, request)
 	if err != nil {
 		return nil, err
 	}
@@ -58,9 +55,7 @@ func (s clientService) Revoke(ctx context.Context, request *heddlev1.RevokeReque
 }
 
 func (s clientService) AllowProxies(ctx context.Context, request *heddlev1.AllowProxiesRequest) (*heddlev1.Revocation, error) {
-	revocation, err := replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Revocation, error)) {
-		l.AllowProxies(request, reply)
-	})
+	revocation, err := replica.Change(ctx, s.Replica, (*leader.Leader).AllowProxies, request)
 	if err != nil {
 		return nil, err
 	}
@@ -71,8 +66,8 @@ func (s clientService) ListRevocations(ctx context.Context, _ *heddlev1.ListRevo
 	if err := s.requireAdmin(ctx); err != nil {
 		return nil, err
 	}
-	return replica.Read(ctx, s.Replica, func(_ *leader.Leader, current *state.State) (*heddlev1.Revocations, error) {
-		return cmp.Or(current.Revocations(), new(heddlev1.Revocations)), nil
+	return replica.Read(ctx, s.Replica, func(l *leader.Leader) (*heddlev1.Revocations, error) {
+		return cmp.Or(l.State().Revocations(), new(heddlev1.Revocations)), nil
 	})
 }
 

@@ -107,21 +107,14 @@ func (s *adminService) inspectAll(
 // inspect calls a service at the address that others are given for it.
 func (s *Server) inspect(ctx context.Context, id identity.Identity, address string, probe checkup.Probe) []*heddlev1.Finding {
 	subject := id.String()
-	unreachable := func(reason string) []*heddlev1.Finding {
-		return []*heddlev1.Finding{checkup.Reachability.Fail(subject, fmt.Sprintf("the leader cannot call it at %s: %s", address, reason),
-			"Check that it runs, that other hosts know it by this address (advertise, for a node), and that the port is open to them.")}
-	}
-	conn, err := rpc.DialNamed(address, s.Credentials, id)
-	if err != nil {
-		return unreachable(err.Error())
-	}
-	defer conn.Close()
 	ctx, cancel := context.WithTimeout(ctx, 2*checkup.Timeout+checkup.StoreTimeout)
 	defer cancel()
 	asked := time.Now()
-	seen, err := heddlev1.NewInspectionServiceClient(conn).Inspect(ctx, &heddlev1.InspectRequest{Probe: probe.Name})
+	seen, err := s.inspection(ctx, id, address, probe.Name)
 	if err != nil {
-		return unreachable(status.Convert(err).Message())
+		problem := fmt.Sprintf("the leader cannot call it at %s: %s", address, status.Convert(err).Message())
+		return []*heddlev1.Finding{checkup.Reachability.Fail(subject, problem,
+			"Check that it runs, that other hosts know it by this address (advertise, for a node), and that the port is open to them.")}
 	}
 	release := checkup.Releases.Pass(subject)
 	if seen.GetRelease() != version.Release() {
@@ -134,6 +127,16 @@ func (s *Server) inspect(ctx context.Context, id identity.Identity, address stri
 		findings = append(findings, judgeSettings(subject, seen.GetSharedSettings(), s.sharedSettings())...)
 	}
 	return findings
+}
+
+// inspection asks the service id what it sees, of the named probe too if there is one.
+func (s *Server) inspection(ctx context.Context, id identity.Identity, address, probe string) (*heddlev1.Inspection, error) {
+	conn, err := rpc.DialNamed(address, s.Credentials, id)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	return heddlev1.NewInspectionServiceClient(conn).Inspect(ctx, &heddlev1.InspectRequest{Probe: probe})
 }
 
 const signingKeys = "signing keys"

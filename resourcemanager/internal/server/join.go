@@ -13,7 +13,6 @@ import (
 	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
-	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
 const maxInvitation = 24 * time.Hour
@@ -42,8 +41,8 @@ func (s *adminService) InviteNode(ctx context.Context, request *heddlev1.InviteN
 
 // requireVacancy keeps an invitation from yielding the credentials of a node in service.
 func (s *Server) requireVacancy(ctx context.Context, name string) error {
-	taken, err := replica.Read(ctx, s.Replica, func(_ *leader.Leader, current *state.State) (bool, error) {
-		node := current.Node(name)
+	taken, err := replica.Read(ctx, s.Replica, func(l *leader.Leader) (bool, error) {
+		node := l.State().Node(name)
 		return node != nil && !node.IsLost(), nil
 	})
 	if taken {

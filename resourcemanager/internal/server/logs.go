@@ -18,7 +18,6 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
-	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
@@ -75,7 +74,7 @@ func (s clientService) ReadLogs(request *heddlev1.ReadLogsRequest, client grpc.S
 
 // logSources refuses an application whose logs have been removed, or none would pass for all that it wrote.
 func (s *Server) logSources(ctx context.Context, id string, container uint64) (leader.LogSources, error) {
-	sources, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (leader.LogSources, error) {
+	sources, err := replica.Read(ctx, s.Replica, func(l *leader.Leader) (leader.LogSources, error) {
 		return l.LogSources(id, container)
 	})
 	forgotten := isNotFound(err)

@@ -19,12 +19,12 @@ const (
 	censusTimeout = 2 * time.Second
 )
 
-// Counters count what is committed while this ResourceManager leads.
+// Counters count what is committed while this ResourceManager leads. Only the
+// names of queues are labels, since users choose all others.
 type Counters struct {
 	submitted, attempts, granted, lostNodes, preempted prometheus.Counter
-	passes                                             prometheus.Histogram
-	work                                               workCounters
-	ended, exited                                      *prometheus.CounterVec
+	passes, waited, lasted                             prometheus.Histogram
+	ended, exited, taskAttempts                        *prometheus.CounterVec
 }
 
 // NewCounters registers the counters.
@@ -34,6 +34,12 @@ func NewCounters(registry prometheus.Registerer) *Counters {
 		registry.MustRegister(vector)
 		return vector
 	}
+	histogram := func(name, help string, least float64) prometheus.Histogram {
+		buckets := prometheus.ExponentialBuckets(least, 3, 14)
+		h := prometheus.NewHistogram(prometheus.HistogramOpts{Name: metricPrefix + name, Help: help, Buckets: buckets})
+		registry.MustRegister(h)
+		return h
+	}
 	c := &Counters{
 		submitted: counter("applications_submitted_total", "Applications accepted.").WithLabelValues(),
 		ended:     counter("applications_ended_total", "Applications that have ended and cleaned up.", "state"),
@@ -42,11 +48,14 @@ func NewCounters(registry prometheus.Registerer) *Counters {
 		exited:    counter("containers_ended_total", "Containers that have ended.", "cause"),
 		preempted: counter("containers_preempted_total",
 			"Containers killed to give a queue its guarantee, ApplicationMasters' aside.").WithLabelValues(),
-		passes:    histogram(registry, "scheduler_pass_seconds", "Time to schedule, and to pass on the news, after each batch of events.", 1e-6),
-		work:      newWorkCounters(registry),
-		lostNodes: counter("nodes_lost_total", "Nodes that fell silent or came back without their state.").WithLabelValues(),
+		passes:       histogram("scheduler_pass_seconds", "Time to schedule, and to pass on the news, after each batch of events.", 1e-6),
+		waited:       histogram("application_wait_seconds", "Time from an application's submission to its first container.", 0.01),
+		lasted:       histogram("application_duration_seconds", "Time from an application's submission to its end.", 0.1),
+		taskAttempts: counter("task_attempts_total", "Task attempts of the applications that have ended, as they reported them.", "outcome"),
+		lostNodes:    counter("nodes_lost_total", "Nodes that fell silent or came back without their state.").WithLabelValues(),
 	}
 	// A rate misses the first event of a series that did not start at zero.
+	c.countAttempts(nil)
 	for _, end := range endStates {
 		c.ended.WithLabelValues(leader.StateName(end))
 	}
@@ -68,14 +77,17 @@ func (c *Counters) Count(event state.Event) {
 		c.submitted.Inc()
 	case state.Settled:
 		c.ended.WithLabelValues(leader.StateName(e.App.State)).Inc()
-		c.work.ended(e.App)
+		c.lasted.Observe(time.Duration(max(e.App.Ended-e.App.Submitted, 0)).Seconds())
+		for _, stage := range e.App.Summary.GetStages() {
+			c.countAttempts(stage)
+		}
 	case state.Granted:
 		c.granted.Inc()
 		if e.Container.IsMaster() {
 			c.attempts.Inc()
 		}
 		if e.Container.IsMaster() && e.Container.Attempt == 1 {
-			c.work.started(e.Container.App)
+			c.waited.Observe(time.Duration(max(e.Container.App.Started-e.Container.App.Submitted, 0)).Seconds())
 		}
 	case state.Revoked:
 		if e.Container.RevokedBecause != "" {
@@ -149,4 +161,10 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 		labelled("raft_peer_impaired", "Whether a ResourceManager has no data, cannot store or lags.",
 			peer, service.Truth(member.GetProblem() != ""))
 	}
+}
+
+func (c *Counters) countAttempts(stage *heddlev1.StageSummary) {
+	c.taskAttempts.WithLabelValues("succeeded").Add(float64(stage.GetDone()))
+	c.taskAttempts.WithLabelValues("failed").Add(float64(stage.GetFailedAttempts()))
+	c.taskAttempts.WithLabelValues("stopped").Add(float64(stage.GetStoppedAttempts()))
 }

@@ -10,11 +10,10 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/policy"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
-	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
 func (s clientService) ListQueues(ctx context.Context, _ *heddlev1.ListQueuesRequest) (*heddlev1.ListQueuesResponse, error) {
-	return replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (*heddlev1.ListQueuesResponse, error) {
+	return replica.Read(ctx, s.Replica, func(l *leader.Leader) (*heddlev1.ListQueuesResponse, error) {
 		return l.Queues(), nil
 	})
 }
@@ -23,15 +22,11 @@ func (s clientService) ApplyQueues(ctx context.Context, request *heddlev1.ApplyQ
 	if err := policy.CheckQueues(request.GetQueues()); err != nil {
 		return nil, err
 	}
-	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.ApplyQueuesResponse, error)) {
-		l.ApplyQueues(request, reply)
-	})
+	return replica.Change(ctx, s.Replica, (*leader.Leader).ApplyQueues, request)
 }
 
 func (s clientService) UpdateApplication(ctx context.Context, request *heddlev1.UpdateApplicationRequest) (*heddlev1.Application, error) {
-	app, err := replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Application, error)) {
-		l.UpdateApplication(request, reply)
-	})
+	app, err := replica.Change(ctx, s.Replica, (*leader.Leader).UpdateApplication, request)
 	if isNotFound(err) {
 		if _, err := s.archived(ctx, request.GetId()); err == nil {
 			return nil, status.Errorf(codes.FailedPrecondition, "%s has ended", request.GetId())
@@ -41,19 +36,13 @@ func (s clientService) UpdateApplication(ctx context.Context, request *heddlev1.
 }
 
 func (s clientService) UpdateNode(ctx context.Context, request *heddlev1.UpdateNodeRequest) (*heddlev1.Node, error) {
-	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.Node, error)) {
-		l.UpdateNode(request, reply)
-	})
+	return replica.Change(ctx, s.Replica, (*leader.Leader).UpdateNode, request)
 }
 
 func (s clientService) GetNode(ctx context.Context, request *heddlev1.GetNodeRequest) (*heddlev1.GetNodeResponse, error) {
-	return replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (*heddlev1.GetNodeResponse, error) {
-		return l.Node(request.GetName())
-	})
+	return replica.Ask(ctx, s.Replica, (*leader.Leader).Node, request.GetName())
 }
 
 func (s clientService) RemoveNode(ctx context.Context, request *heddlev1.RemoveNodeRequest) (*heddlev1.RemoveNodeResponse, error) {
-	return replica.Call(ctx, s.Replica, func(l *leader.Leader, reply func(*heddlev1.RemoveNodeResponse, error)) {
-		l.RemoveNode(request, reply)
-	})
+	return replica.Change(ctx, s.Replica, (*leader.Leader).RemoveNode, request)
 }

@@ -7,14 +7,14 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/failover"
 )
 
 func (s clientService) GetReport(ctx context.Context, request *heddlev1.GetReportRequest) (*heddlev1.Report, error) {
 	if err := s.requireOwner(ctx, request.GetApplicationId()); err != nil {
 		return nil, err
 	}
-	app, err := s.GetApplication(ctx,
-		&heddlev1.GetApplicationRequest{Selector: &heddlev1.GetApplicationRequest_Id{Id: request.GetApplicationId()}})
+	app, err := s.GetApplication(ctx, failover.ByID(request.GetApplicationId()))
 	if err != nil {
 		return nil, err
 	}

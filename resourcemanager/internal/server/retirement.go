@@ -12,7 +12,6 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cluster/checkup"
 	"github.com/heddle/heddle/internal/cluster/identity"
-	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
@@ -32,8 +31,8 @@ func (s authorityService) CheckRetirement(
 	if err != nil {
 		return nil, status.Error(codes.Internal, err.Error())
 	}
-	obstacles, err := replica.Read(ctx, s.Replica, func(_ *leader.Leader, current *state.State) ([]string, error) {
-		return s.oldKeyUsers(current, file.ModTime().Add(reloadEvery)), nil
+	obstacles, err := replica.Read(ctx, s.Replica, func(l *leader.Leader) ([]string, error) {
+		return s.oldKeyUsers(l.State(), file.ModTime().Add(reloadEvery)), nil
 	})
 	if err != nil {
 		return nil, err
@@ -74,13 +73,8 @@ func (s *Server) keysOf(ctx context.Context, member *heddlev1.ResourceManager) (
 	if member.GetName() == s.Credentials.Name {
 		return s.sharedSettings()[signingKeys], nil
 	}
-	conn, err := rpc.DialNamed(member.GetAddress(), s.Credentials, identity.Identity{Role: identity.ResourceManager, Name: member.GetName()})
-	if err != nil {
-		return "", err
-	}
-	defer conn.Close()
 	ctx, cancel := context.WithTimeout(ctx, 2*checkup.Timeout)
 	defer cancel()
-	seen, err := heddlev1.NewInspectionServiceClient(conn).Inspect(ctx, new(heddlev1.InspectRequest))
+	seen, err := s.inspection(ctx, identity.Identity{Role: identity.ResourceManager, Name: member.GetName()}, member.GetAddress(), "")
 	return seen.GetSharedSettings()[signingKeys], err
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
-	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
 const maxSecret = 64 << 10
@@ -27,9 +26,7 @@ func (s clientService) SetSecret(ctx context.Context, request *heddlev1.SetSecre
 }
 
 func (s masterService) GetSecret(ctx context.Context, _ *heddlev1.GetSecretRequest) (*heddlev1.GetSecretResponse, error) {
-	sealed, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) ([]byte, error) {
-		return l.SealedSecret(rpc.Caller(ctx))
-	})
+	sealed, err := replica.Ask(ctx, s.Replica, (*leader.Leader).SealedSecret, rpc.Caller(ctx))
 	if err != nil || len(sealed) == 0 {
 		return new(heddlev1.GetSecretResponse), err
 	}

@@ -81,19 +81,10 @@ func (s *Server) GRPC() *grpc.Server {
 			heddlev1.InspectionService_ServiceDesc.ServiceName: identity.ResourceManager,
 		},
 		grpc.WaitForHandlers(true),
-		grpc.ChainUnaryInterceptor(s.listMembersInCall),
 		// There may be thousands of connections, and most carry only heartbeats.
 		grpc.ReadBufferSize(0), grpc.WriteBufferSize(writeBuffer), grpc.StaticStreamWindowSize(rpc.Window), grpc.StaticConnWindowSize(rpc.Window),
-		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, next grpc.UnaryHandler) (any, error) {
-			s.awaitSuccession(ctx)
-			return next(ctx, request)
-		}),
-		grpc.ChainUnaryInterceptor(s.identifyCall, s.guardChanges),
-		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, next grpc.StreamHandler) error {
-			s.awaitSuccession(stream.Context())
-			return next(service, stream)
-		}, s.identifyStream),
-		grpc.ChainStreamInterceptor(s.listMembersInStream),
+		grpc.ChainUnaryInterceptor(s.listMembersInCall, s.identifyCall, s.guardChanges),
+		grpc.ChainStreamInterceptor(s.identifyStream, s.listMembersInStream),
 	)
 	heddlev1.RegisterClientServiceServer(server, clientService{Server: s})
 	heddlev1.RegisterAdminServiceServer(server, &adminService{Server: s})

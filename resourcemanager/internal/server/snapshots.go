@@ -8,12 +8,11 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/backup"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
-	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
 // snapshot returns the file that heddle resourcemanager restore reads.
 func (s *Server) snapshot(ctx context.Context) (io.Reader, error) {
-	data, err := replica.Read(ctx, s.Replica, func(_ *leader.Leader, current *state.State) ([]byte, error) { return current.Snapshot() })
+	data, err := replica.Read(ctx, s.Replica, func(l *leader.Leader) ([]byte, error) { return l.State().Snapshot() })
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
-	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
 // ticketLifetime is short because a ticket travels in a link.
@@ -40,8 +39,8 @@ func (s clientService) IssueToken(ctx context.Context, request *heddlev1.IssueTo
 }
 
 func (s clientService) GetSession(ctx context.Context, session *heddlev1.Session) (*heddlev1.SessionStatus, error) {
-	return replica.Read(ctx, s.Replica, func(_ *leader.Leader, current *state.State) (*heddlev1.SessionStatus, error) {
-		return &heddlev1.SessionStatus{Ended: current.HasSessionEnded(rpc.Caller(ctx).Name, session.GetId())}, nil
+	return replica.Read(ctx, s.Replica, func(l *leader.Leader) (*heddlev1.SessionStatus, error) {
+		return &heddlev1.SessionStatus{Ended: l.State().HasSessionEnded(rpc.Caller(ctx).Name, session.GetId())}, nil
 	})
 }
 

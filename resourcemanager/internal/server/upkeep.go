@@ -88,11 +88,11 @@ func (s *logSweeper) sweep(ctx context.Context) error {
 func (s *logSweeper) unknown(ctx context.Context, ids []string) (unknown []string, _ error) {
 	var cluster int64
 	var forgotten []uint64
-	h, err := replica.Read(ctx, s.Replica, func(l *leader.Leader, current *state.State) (*history.History, error) {
-		cluster = current.ClusterID()
+	h, err := replica.Read(ctx, s.Replica, func(l *leader.Leader) (*history.History, error) {
+		cluster = l.State().ClusterID()
 		for _, id := range ids {
-			number := current.ApplicationNumber(id)
-			if app := current.Application(number); number != 0 && (app == nil || app.OnlyHoldsKey) {
+			number := l.State().ApplicationNumber(id)
+			if app := l.State().Application(number); number != 0 && (app == nil || app.OnlyHoldsKey) {
 				forgotten = append(forgotten, number)
 			}
 		}
@@ -108,7 +108,8 @@ func (s *logSweeper) unknown(ctx context.Context, ids []string) (unknown []strin
 	return unknown, err
 }
 
-func needs(l *leader.Leader, s *state.State) (clusterstore.Needs, error) {
+func needs(l *leader.Leader) (clusterstore.Needs, error) {
+	s := l.State()
 	needs := clusterstore.Needs{
 		IDPrefix: strings.TrimRight(s.ApplicationID(0), "0"), Since: l.Since(),
 		Records: map[string]bool{}, Files: map[string]bool{},

@@ -8,14 +8,11 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
-	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
 
 // GetUsage answers every user, as listings do, which show what each application holds.
 func (s clientService) GetUsage(ctx context.Context, request *heddlev1.GetUsageRequest) (*heddlev1.GetUsageResponse, error) {
-	return replica.Read(ctx, s.Replica, func(l *leader.Leader, _ *state.State) (*heddlev1.GetUsageResponse, error) {
-		return l.Usage(request)
-	})
+	return replica.Ask(ctx, s.Replica, (*leader.Leader).Usage, request)
 }
 
 // usageGauges reports each queue's totals. They are not counters: a container's end

@@ -1,59 +1,12 @@
 package server
 
 import (
-	"time"
-
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
-	"github.com/heddle/heddle/resourcemanager/internal/state"
 )
-
-// workCounters count what becomes of applications' work. Only the names of queues
-// are labels, since users choose all others.
-type workCounters struct {
-	waited, lasted prometheus.Histogram
-	taskAttempts   *prometheus.CounterVec
-}
-
-func histogram(registry prometheus.Registerer, name, help string, least float64) prometheus.Histogram {
-	h := prometheus.NewHistogram(
-		prometheus.HistogramOpts{Name: metricPrefix + name, Help: help, Buckets: prometheus.ExponentialBuckets(least, 3, 14)})
-	registry.MustRegister(h)
-	return h
-}
-
-func newWorkCounters(registry prometheus.Registerer) workCounters {
-	c := workCounters{
-		waited: histogram(registry, "application_wait_seconds", "Time from an application's submission to its first container.", 0.01),
-		lasted: histogram(registry, "application_duration_seconds", "Time from an application's submission to its end.", 0.1),
-		taskAttempts: prometheus.NewCounterVec(prometheus.CounterOpts{
-			Name: metricPrefix + "task_attempts_total", Help: "Task attempts of the applications that have ended, as they reported them.",
-		}, []string{"outcome"}),
-	}
-	registry.MustRegister(c.taskAttempts)
-	c.countAttempts(nil) // A rate needs the zeros.
-	return c
-}
-
-func (c workCounters) started(app *state.Application) {
-	c.waited.Observe(time.Duration(max(app.Started-app.Submitted, 0)).Seconds())
-}
-
-func (c workCounters) ended(app *state.Application) {
-	c.lasted.Observe(time.Duration(max(app.Ended-app.Submitted, 0)).Seconds())
-	for _, stage := range app.Summary.GetStages() {
-		c.countAttempts(stage)
-	}
-}
-
-func (c workCounters) countAttempts(stage *heddlev1.StageSummary) {
-	c.taskAttempts.WithLabelValues("succeeded").Add(float64(stage.GetDone()))
-	c.taskAttempts.WithLabelValues("failed").Add(float64(stage.GetFailedAttempts()))
-	c.taskAttempts.WithLabelValues("stopped").Add(float64(stage.GetStoppedAttempts()))
-}
 
 // workGauges reports the queues, and the tasks of the applications under way.
 func workGauges(work leader.Work, gauge func(name, help string, labels prometheus.Labels, value float64)) {

@@ -74,8 +74,6 @@ type (
 		// Launch is its ApplicationMaster's, which the state has just dropped.
 		Launch *heddlev1.Launch
 	}
-	// Forgotten tells that a settled application has aged out.
-	Forgotten struct{ App *Application }
 )
 
 func (NodeJoined) event()         {}
@@ -91,7 +89,6 @@ func (AttemptEnded) event()       {}
 func (Submitted) event()          {}
 func (Decided) event()            {}
 func (Settled) event()            {}
-func (Forgotten) event()          {}
 
 // Apply carries out a command that Raft committed in term, unless it was planned
 // in another. If observe is not nil, it is called after each operation.

@@ -13,9 +13,7 @@ const maxUnarchived = 50_000
 func KeepsHistory(format uint32) bool { return format >= uint32(keptHistory) }
 
 // Unarchived yields the settled applications that are not in the history, in the order in which they settled.
-func (s *State) Unarchived() iter.Seq[*Application] {
-	return func(yield func(*Application) bool) { s.unarchived.Ascend(yield) }
-}
+func (s *State) Unarchived() iter.Seq[*Application] { return ascending(s.unarchived) }
 
 func (s *State) addSettled(app *Application) {
 	s.settled.ReplaceOrInsert(app)

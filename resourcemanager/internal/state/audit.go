@@ -34,14 +34,13 @@ func (s *State) Audit() error {
 			unsettledByUser.add(app.User, 1)
 		}
 	}
-	s.keyHolders.Ascend(func(app *Application) bool {
+	for app := range ascending(s.keyHolders) {
 		a.holdings(app)
 		a.lifecycle(app)
 		a.require(app.IsSettled() && app.holdsSubmitKey(), app.ID, "is kept for a submit key that it does not hold")
 		keys++
 		keysByUser.add(app.User, 1)
-		return true
-	})
+	}
 	a.require(maps.Equal(keysByUser, s.keysByUser) && maps.Equal(unsettledByUser, s.unsettledByUser),
 		"the cluster", "miscounts what a user has")
 	a.require(onNodes == len(s.containers) && ofApplications == len(s.containers),

@@ -10,11 +10,7 @@ func (s *State) WouldExpire(op *statepb.Expire, now int64) bool {
 }
 
 func (s *State) expire(op *statepb.Expire) {
-	for {
-		request, ok := s.requestsByExpiry.Min()
-		if !ok || request.Expires > s.now {
-			break
-		}
+	for request, ok := s.requestsByExpiry.Min(); ok && request.Expires <= s.now; request, ok = s.requestsByExpiry.Min() {
 		s.requestsByExpiry.DeleteMin()
 		delete(s.requests, userKey{request.User, request.Id})
 		s.cluster.ForgottenThrough = max(s.cluster.ForgottenThrough, request.Expires)
@@ -32,7 +28,6 @@ func (s *State) expire(op *statepb.Expire) {
 		if app.holdsSubmitKey() && s.follows(lastingSubmitKeys) {
 			s.keepSubmitKey(app)
 		}
-		s.emit(Forgotten{app})
 	}
 	for app := s.agedKeyHolder(op); app != nil; app = s.agedKeyHolder(op) {
 		s.dropSubmitKey(app)
@@ -47,16 +42,15 @@ func (s *State) expire(op *statepb.Expire) {
 func (s *State) agedApplications(op *statepb.Expire) (aged []*Application) {
 	awaitsHistory := op.GetOnlyArchived() && s.follows(keptHistory)
 	excess := s.settled.Len() - int(op.GetKeepSettled())
-	s.settled.Ascend(func(app *Application) bool {
+	for app := range ascending(s.settled) {
 		if excess <= 0 && app.Settled >= op.GetSettledBefore() {
-			return false
+			break
 		}
 		excess--
 		if len(app.Containers) == 0 && (app.Archived || !awaitsHistory) {
 			aged = append(aged, app)
 		}
-		return true
-	})
+	}
 	return aged
 }
 

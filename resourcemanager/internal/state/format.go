@@ -3,6 +3,7 @@ package state
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -49,22 +50,15 @@ func (s *State) Snapshot() ([]byte, error) {
 	for app := range s.Applications(0) {
 		snapshot.Applications = append(snapshot.Applications, app.Application)
 	}
-	s.keyHolders.Ascend(func(app *Application) bool {
+	for app := range ascending(s.keyHolders) {
 		snapshot.KeyHolders = append(snapshot.KeyHolders, app.Application)
-		return true
-	})
+	}
 	snapshot.Accounts = s.Accounts()
 	for _, c := range InOrder(s.containers) {
 		snapshot.Containers = append(snapshot.Containers, c.Container)
 	}
-	s.requestsByExpiry.Ascend(func(request *statepb.Request) bool {
-		snapshot.Requests = append(snapshot.Requests, request)
-		return true
-	})
-	s.reservations.Ascend(func(r *statepb.Reservation) bool {
-		snapshot.Reservations = append(snapshot.Reservations, r)
-		return true
-	})
+	snapshot.Requests = slices.Collect(ascending(s.requestsByExpiry))
+	snapshot.Reservations = slices.Collect(ascending(s.reservations))
 	return proto.MarshalOptions{Deterministic: true}.Marshal(snapshot)
 }
 

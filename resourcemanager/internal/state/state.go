@@ -241,3 +241,7 @@ func InOrder[K cmp.Ordered, V any](m map[K]V) []V {
 	}
 	return values
 }
+
+func ascending[T any](tree *btree.BTreeG[T]) iter.Seq[T] {
+	return func(yield func(T) bool) { tree.Ascend(yield) }
+}

@@ -112,9 +112,9 @@ func (g *Gate) CheckOwner(ctx context.Context, caller identity.Identity, id stri
 		return nil
 	}
 	var queues []*heddlev1.QueueSpec
-	app, err := replica.Read(ctx, g.Replica, func(_ *leader.Leader, current *state.State) (app *heddlev1.Application, _ error) {
-		queues = current.Queues()
-		if record := current.Application(current.ApplicationNumber(id)); record != nil {
+	app, err := replica.Read(ctx, g.Replica, func(l *leader.Leader) (app *heddlev1.Application, _ error) {
+		queues = l.State().Queues()
+		if record := l.State().Application(l.State().ApplicationNumber(id)); record != nil {
 			app = &heddlev1.Application{User: record.User, Queue: record.Spec.GetQueue()}
 		}
 		return app, nil
