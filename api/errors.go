@@ -25,24 +25,15 @@ var (
 	ErrReplaced = errors.New("this ApplicationMaster has been replaced")
 )
 
+var sentinels = map[codes.Code]error{codes.NotFound: ErrNotFound, codes.AlreadyExists: ErrClaimed, codes.Aborted: ErrReplaced}
+
 // A serverError is a server's answer without gRPC's wrapping. [status.Code] still works on it.
 type serverError struct{ status *status.Status }
 
 func (r serverError) Error() string              { return r.status.Message() }
 func (r serverError) GRPCStatus() *status.Status { return r.status }
 
-func (r serverError) Is(target error) bool {
-	switch r.status.Code() {
-	case codes.NotFound:
-		return target == ErrNotFound
-	case codes.AlreadyExists:
-		return target == ErrClaimed
-	case codes.Aborted:
-		return target == ErrReplaced
-	default:
-		return false
-	}
-}
+func (r serverError) Is(target error) bool { return target == sentinels[r.status.Code()] }
 
 // plain makes an RPC's error fit to show to a user.
 func plain(err error) error {

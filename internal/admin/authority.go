@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
-	"google.golang.org/grpc"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/resourcemanager"
 )
@@ -70,17 +70,19 @@ func checkRetirement(ctx context.Context, config resourcemanager.Config, authori
 	if err := authority.Refresh(credentials); err != nil {
 		return err
 	}
-	var addresses []string
-	for _, member := range config.ResourceManagers {
-		addresses = append(addresses, member.Address)
-	}
+	addresses := addressesOf(config.ResourceManagers)
 	if len(addresses) == 0 {
 		addresses = []string{config.Listen}
 	}
-	check := func(ctx context.Context, conn grpc.ClientConnInterface) (*heddlev1.CheckRetirementResponse, error) {
-		return heddlev1.NewAuthorityServiceClient(conn).CheckRetirement(ctx, &heddlev1.CheckRetirementRequest{Keys: authority.String()})
+	leader, err := failover.Dial(addresses, credentials)
+	if err != nil {
+		return fmt.Errorf("the cluster cannot say what still needs the old key: %w", err)
 	}
-	response, err := callLeader(ctx, addresses, credentials, retirementTimeout, check)
+	defer leader.Close()
+	ctx, cancel := context.WithTimeout(ctx, retirementTimeout)
+	defer cancel()
+	request := &heddlev1.CheckRetirementRequest{Keys: authority.String()}
+	response, err := heddlev1.NewAuthorityServiceClient(leader).CheckRetirement(ctx, request)
 	if err != nil {
 		return fmt.Errorf("the cluster cannot say what still needs the old key: %w", err)
 	}

@@ -84,7 +84,7 @@ func (e *enrolment) addUser(dir, name string, lifetime time.Duration) error {
 	if err := identity.CheckUserName(name); err != nil {
 		return cli.Usagef("%w", err)
 	}
-	config := api.ClientConfig{ResourceManagers: e.addresses(), Credentials: "user.pem"}
+	config := api.ClientConfig{ResourceManagers: addressesOf(e.members), Credentials: "user.pem"}
 	return errors.Join(
 		e.addCredentials(filepath.Join(dir, config.Credentials), identity.Identity{Role: identity.User, Name: name}, lifetime),
 		addConfig(e, filepath.Join(dir, "client.yaml"), config))
@@ -94,7 +94,7 @@ func (e *enrolment) addNode(dir string, at Endpoint, reserve nodemanager.Reserve
 	return errors.Join(
 		e.addCredentials(filepath.Join(dir, nodeCredentialsFile),
 			identity.Identity{Role: identity.Node, Name: at.host}, identity.ServiceLifetime, at.host),
-		addConfig(e, filepath.Join(dir, nodeConfigFile), e.nodeConfig(at, e.addresses(), reserve)))
+		addConfig(e, filepath.Join(dir, nodeConfigFile), e.nodeConfig(at, addressesOf(e.members), reserve)))
 }
 
 func (e *enrolment) nodeConfig(at Endpoint, managers []string, reserve nodemanager.ReserveConfig) nodemanager.Config {
@@ -119,8 +119,8 @@ func (e *enrolment) addResourceManager(dir, name string, at Endpoint, config res
 		addConfig(e, filepath.Join(dir, "resourcemanager.yaml"), config))
 }
 
-func (e *enrolment) addresses() (addresses []string) {
-	for _, member := range e.members {
+func addressesOf(members []resourcemanager.Member) (addresses []string) {
+	for _, member := range members {
 		addresses = append(addresses, member.Address)
 	}
 	return addresses

@@ -21,9 +21,41 @@ type InitOptions struct {
 }
 
 // Init writes the credentials and configuration of a new cluster to a new folder.
-func Init(dir string, options InitOptions) error {
-	e, err := options.enrol()
+func Init(dir string, o InitOptions) error {
+	if err := o.check(); err != nil {
+		return err
+	}
+	managers, err := parseEndpoints("--rms", o.ResourceManagers, ResourceManagerPort)
 	if err != nil {
+		return err
+	}
+	nodes, err := parseEndpoints("--nodes", o.Nodes, NodePort)
+	if err != nil {
+		return err
+	}
+	authority, err := identity.NewAuthority()
+	if err != nil {
+		return err
+	}
+	e, err := newEnrolment(authority, o.Store, o.DataDir)
+	if err != nil {
+		return err
+	}
+	for i, at := range managers {
+		e.members = append(e.members, resourcemanager.Member{Name: fmt.Sprintf("rm-%d", i+1), Address: at.String()})
+	}
+	shared := resourcemanager.Config{ResourceManagers: e.members, Admins: []string{o.Admin}}
+	for i, at := range managers {
+		if err := e.addResourceManager(filepath.Join("resourcemanagers", at.host), e.members[i].Name, at, shared); err != nil {
+			return err
+		}
+	}
+	for _, at := range nodes {
+		if err := e.addNode(filepath.Join("nodes", at.host), at, o.Reserve); err != nil {
+			return err
+		}
+	}
+	if err := e.addUser(filepath.Join("users", o.Admin), o.Admin, UserLifetime); err != nil {
 		return err
 	}
 	return e.write(dir)
@@ -42,43 +74,6 @@ func (o InitOptions) check() error {
 		return cli.Usagef("--store: %w", err)
 	}
 	return nil
-}
-
-func (o InitOptions) enrol() (*enrolment, error) {
-	if err := o.check(); err != nil {
-		return nil, err
-	}
-	managers, err := parseEndpoints("--rms", o.ResourceManagers, ResourceManagerPort)
-	if err != nil {
-		return nil, err
-	}
-	nodes, err := parseEndpoints("--nodes", o.Nodes, NodePort)
-	if err != nil {
-		return nil, err
-	}
-	authority, err := identity.NewAuthority()
-	if err != nil {
-		return nil, err
-	}
-	e, err := newEnrolment(authority, o.Store, o.DataDir)
-	if err != nil {
-		return nil, err
-	}
-	for i, at := range managers {
-		e.members = append(e.members, resourcemanager.Member{Name: fmt.Sprintf("rm-%d", i+1), Address: at.String()})
-	}
-	shared := resourcemanager.Config{ResourceManagers: e.members, Admins: []string{o.Admin}}
-	for i, at := range managers {
-		if err := e.addResourceManager(filepath.Join("resourcemanagers", at.host), e.members[i].Name, at, shared); err != nil {
-			return nil, err
-		}
-	}
-	for _, at := range nodes {
-		if err := e.addNode(filepath.Join("nodes", at.host), at, o.Reserve); err != nil {
-			return nil, err
-		}
-	}
-	return e, e.addUser(filepath.Join("users", o.Admin), o.Admin, UserLifetime)
 }
 
 func parseEndpoints(flag string, texts []string, port int) ([]Endpoint, error) {

@@ -14,7 +14,6 @@ import (
 	"github.com/google/renameio/v2"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
@@ -90,10 +89,14 @@ func Join(ctx context.Context, token io.Reader, o JoinOptions) (name, configPath
 			return "", "", fmt.Errorf("%s is in the way, and a node's files are never overwritten", path)
 		}
 	}
-	joined, err := callLeader(ctx, addresses, invitee, joinTimeout,
-		func(ctx context.Context, conn grpc.ClientConnInterface) (*heddlev1.JoinResponse, error) {
-			return heddlev1.NewJoinServiceClient(conn).Join(ctx, &heddlev1.JoinRequest{})
-		})
+	leader, err := failover.Dial(addresses, invitee)
+	if err != nil {
+		return "", "", err
+	}
+	defer leader.Close()
+	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
+	defer cancel()
+	joined, err := heddlev1.NewJoinServiceClient(leader).Join(ctx, &heddlev1.JoinRequest{})
 	if err != nil {
 		return "", "", errors.New(status.Convert(err).Message())
 	}
@@ -108,19 +111,4 @@ func Join(ctx context.Context, token io.Reader, o JoinOptions) (name, configPath
 		return "", "", errors.Join(err, os.Remove(credentialsPath))
 	}
 	return at.host, configPath, nil
-}
-
-// callLeader makes one call with a service's credentials, which [api.Client] does not take.
-func callLeader[Response any](
-	ctx context.Context, addresses []string, credentials *identity.Credentials, timeout time.Duration,
-	call func(context.Context, grpc.ClientConnInterface) (*Response, error),
-) (*Response, error) {
-	leader, err := failover.Dial(addresses, credentials)
-	if err != nil {
-		return nil, err
-	}
-	defer leader.Close()
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	return failover.Call(ctx, leader, call)
 }

@@ -201,10 +201,6 @@ func explain(asked []*asker) error {
 // Retryable reports whether err says nothing about the call itself, only that
 // its server is out of reach or not leading.
 func Retryable(err error) bool {
-	switch status.Code(err) {
-	case codes.Unavailable, codes.DeadlineExceeded, codes.Canceled:
-		return true
-	default:
-		return false
-	}
+	code := status.Code(err)
+	return code == codes.Unavailable || code == codes.DeadlineExceeded || code == codes.Canceled
 }

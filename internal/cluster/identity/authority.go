@@ -121,18 +121,22 @@ func (a *Authority) IssueTo(h Holder) ([]byte, error) {
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth, x509.ExtKeyUsageServerAuth},
 		URIs:        []*url.URL{h.uri()},
 	}
-	for _, host := range h.hosts {
+	addHosts(template, h.hosts...)
+	der, err := x509.CreateCertificate(rand.Reader, template, ring.signer().certificate, key.Public(), ring.signer().secret)
+	if err != nil {
+		return nil, fmt.Errorf("issue credentials for %s: %w", h, err)
+	}
+	return encodePEM(key, append([][]byte{der}, ring.certificates...)...)
+}
+
+func addHosts(template *x509.Certificate, hosts ...string) {
+	for _, host := range hosts {
 		if ip := net.ParseIP(host); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
 		} else {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, ring.signer().certificate, key.Public(), ring.signer().secret)
-	if err != nil {
-		return nil, fmt.Errorf("issue credentials for %s: %w", h, err)
-	}
-	return encodePEM(key, append([][]byte{der}, ring.certificates...)...)
 }
 
 // Renew makes credentials that last as long again, if a service's are in the last

@@ -57,11 +57,7 @@ func (a *Authority) BrowserCertificate(host string) (tls.Certificate, error) {
 		NotBefore: time.Now().Add(-clockAllowance), NotAfter: time.Now().Add(browserLifetime),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
-	if ip := net.ParseIP(host); ip != nil {
-		template.IPAddresses = []net.IP{ip}
-	} else {
-		template.DNSNames = []string{host}
-	}
+	addHosts(template, host)
 	leaf, err := certify(template, root, key, signer)
 	if err != nil {
 		return tls.Certificate{}, err

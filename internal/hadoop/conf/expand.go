@@ -4,10 +4,15 @@ import (
 	"cmp"
 	"os/user"
 	"strings"
+
+	"github.com/heddle/heddle/internal/base/lazy"
 )
 
 // maxExpansions is Hadoop's own limit. It also ends circular references.
 const maxExpansions = 20
+
+// reference matches a ${name} whose name holds no space or dollar sign.
+var reference = lazy.Regexp(`\$\{([^} $]+)\}`)
 
 // Expand replaces ${property}, ${env.NAME}, ${env.NAME:-default},
 // ${env.NAME-default}, ${user.name}, ${user.home} and ${java.io.tmpdir} in
@@ -15,33 +20,17 @@ const maxExpansions = 20
 // resolve, and leaves the rest as written.
 func (c *Config) Expand(text string) string {
 	for range maxExpansions {
-		start, end := findReference(text)
-		if start < 0 {
+		found := reference().FindStringSubmatch(text)
+		if found == nil {
 			break
 		}
-		value, ok := c.resolve(text[start+len("${") : end-len("}")])
-		if !ok || strings.Contains(value, text[start:end]) {
+		value, ok := c.resolve(found[1])
+		if !ok || strings.Contains(value, found[0]) {
 			break
 		}
-		text = text[:start] + value + text[end:]
+		text = strings.Replace(text, found[0], value, 1)
 	}
 	return text
-}
-
-// findReference returns the bounds of the first ${name} whose name holds no
-// space or dollar sign, or -1.
-func findReference(text string) (start, end int) {
-	for from := 0; ; from = start + len("${") {
-		i := strings.Index(text[from:], "${")
-		if i < 0 {
-			return -1, -1
-		}
-		start = from + i
-		rest := text[start+len("${"):]
-		if length := strings.IndexAny(rest, "} $"); length > 0 && rest[length] == '}' {
-			return start, start + len("${") + length + len("}")
-		}
-	}
 }
 
 func (c *Config) resolve(name string) (string, bool) {

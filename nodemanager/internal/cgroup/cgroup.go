@@ -14,7 +14,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -172,10 +171,8 @@ func (g Group) words(name string) []string {
 
 // number returns the one that follows key, or else zero.
 func number(words []string, key string) int64 {
-	i := slices.Index(words, key)
-	if i < 0 || i+1 == len(words) {
-		return 0
+	if i := slices.Index(words, key); i >= 0 {
+		return positive(words, i+1)
 	}
-	value, _ := strconv.ParseInt(words[i+1], 10, 64)
-	return value
+	return 0
 }

@@ -46,7 +46,7 @@ func (m *Manager) start(c *container, l launch) {
 			running, lease, err = m.launch(ctx, c, l)
 		}
 		if err == nil {
-			m.metrics.started(time.Since(began))
+			m.metrics.starts.Observe(time.Since(began).Seconds())
 			m.config.Log.Debug("container started", "container", c.id, "application", c.application.id)
 			m.supervise(c, running, lease)
 		} else if m.life.Err() == nil {

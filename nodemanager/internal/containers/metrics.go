@@ -2,7 +2,6 @@ package containers
 
 import (
 	"strings"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -44,8 +43,6 @@ func newMetrics() *metrics {
 func (m *metrics) exitsBy(cause heddlev1.ExitCause) prometheus.Counter {
 	return m.exits.WithLabelValues(strings.ToLower(strings.TrimPrefix(cause.String(), "EXIT_CAUSE_")))
 }
-
-func (m *metrics) started(after time.Duration) { m.starts.Observe(after.Seconds()) }
 
 func (m *metrics) ended(outcome shim.Outcome) {
 	m.exitsBy(outcome.Cause).Inc()
