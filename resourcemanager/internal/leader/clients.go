@@ -82,7 +82,7 @@ func (l *Leader) find(user string, request *heddlev1.GetApplicationRequest) (*st
 		return nil, status.Errorf(codes.NotFound, "%s has no pending, running or succeeded application with the submit key %q",
 			user, selector.SubmitKey)
 	}
-	if app := l.state.Application(l.state.ApplicationNumber(request.GetId())); app != nil {
+	if app := l.state.ByID(request.GetId()); app != nil {
 		return app, nil
 	}
 	return nil, state.Unknown(request.GetId())

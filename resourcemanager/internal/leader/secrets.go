@@ -16,7 +16,7 @@ import (
 // another user, whose job would then act with keys that the admin chose.
 func (l *Leader) SetSecret(user, id, changeID string, sealed []byte, reply func(*heddlev1.SetSecretResponse, error)) {
 	var refusal error
-	app := l.state.Application(l.state.ApplicationNumber(id))
+	app := l.state.ByID(id)
 	switch {
 	case app == nil:
 		refusal = state.Unknown(id)

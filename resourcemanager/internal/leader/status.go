@@ -214,7 +214,7 @@ type LogSources struct {
 // LogSources returns those of an application, or of one of its containers if
 // container is not zero.
 func (l *Leader) LogSources(id string, container uint64) (sources LogSources, _ error) {
-	app := l.state.Application(l.state.ApplicationNumber(id))
+	app := l.state.ByID(id)
 	if app == nil {
 		return sources, state.Unknown(id)
 	}

@@ -30,7 +30,7 @@ func (s clientService) GetApplication(ctx context.Context, request *heddlev1.Get
 	caller := rpc.Caller(ctx)
 	found, err := replica.Read(ctx, s.Replica, func(l *leader.Leader) (known, error) {
 		app, err := l.Application(caller.Name, request)
-		return known{app, err != nil || l.State().Application(l.State().ApplicationNumber(app.GetId())).OnlyHoldsKey, l.State().Queues()}, err
+		return known{app, err != nil || l.State().ByID(app.GetId()).OnlyHoldsKey, l.State().Queues()}, err
 	})
 	if id := cmp.Or(found.app.GetId(), request.GetId()); found.forgotten && id != "" {
 		if whole, historyErr := s.archivedStatus(ctx, id); historyErr == nil || found.app == nil {

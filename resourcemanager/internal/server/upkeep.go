@@ -89,10 +89,11 @@ func (s *logSweeper) unknown(ctx context.Context, ids []string) (unknown []strin
 	var cluster int64
 	var forgotten []uint64
 	h, err := replica.Read(ctx, s.Replica, func(l *leader.Leader) (*history.History, error) {
-		cluster = l.State().ClusterID()
+		current := l.State()
+		cluster = current.ClusterID()
 		for _, id := range ids {
-			number := l.State().ApplicationNumber(id)
-			if app := l.State().Application(number); number != 0 && (app == nil || app.OnlyHoldsKey) {
+			number := current.ApplicationNumber(id)
+			if app := current.Application(number); number != 0 && (app == nil || app.OnlyHoldsKey) {
 				forgotten = append(forgotten, number)
 			}
 		}

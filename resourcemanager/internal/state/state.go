@@ -150,6 +150,9 @@ func (s *State) Nodes(from string) iter.Seq[*Node] {
 // Application returns the application of this number, or nil.
 func (s *State) Application(number uint64) *Application { return s.applications[number] }
 
+// ByID returns the application with an id, or nil.
+func (s *State) ByID(id string) *Application { return s.applications[s.ApplicationNumber(id)] }
+
 // Applications yields the applications, oldest first, from the given number on.
 func (s *State) Applications(from uint64) iter.Seq[*Application] {
 	return func(yield func(*Application) bool) {

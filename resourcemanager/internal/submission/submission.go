@@ -114,7 +114,7 @@ func (g *Gate) CheckOwner(ctx context.Context, caller identity.Identity, id stri
 	var queues []*heddlev1.QueueSpec
 	app, err := replica.Read(ctx, g.Replica, func(l *leader.Leader) (app *heddlev1.Application, _ error) {
 		queues = l.State().Queues()
-		if record := l.State().Application(l.State().ApplicationNumber(id)); record != nil {
+		if record := l.State().ByID(id); record != nil {
 			app = &heddlev1.Application{User: record.User, Queue: record.Spec.GetQueue()}
 		}
 		return app, nil

@@ -41,11 +41,6 @@ type Site struct {
 	usage     usage
 }
 
-// New returns the site of the member named self.
-func New(toLeader *gateway.Gateway, self string, members func() []*heddlev1.ResourceManager) *Site {
-	return &Site{gateway: toLeader, self: self, members: members, templates: parseTemplates()}
-}
-
 func parseTemplates() *template.Template {
 	return template.Must(template.New("").Funcs(formats).ParseFS(files, "templates/*.html"))
 }
@@ -66,8 +61,12 @@ type page struct {
 	Members    []*heddlev1.ResourceManager
 }
 
-// Register adds the pages to routes.
-func (s *Site) Register(routes *http.ServeMux) {
+// Register adds the pages of the ResourceManager named self to routes, and returns
+// the sampling of usage, which must run in the background.
+func Register(
+	routes *http.ServeMux, toLeader *gateway.Gateway, self string, members func() []*heddlev1.ResourceManager,
+) func(context.Context) {
+	s := &Site{gateway: toLeader, self: self, members: members, templates: parseTemplates()}
 	handle := func(pattern string, handler http.HandlerFunc) {
 		routes.Handle(pattern, gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Security-Policy", contentPolicy)
@@ -96,6 +95,7 @@ func (s *Site) Register(routes *http.ServeMux) {
 	handle("POST /nodes/{name}/drain", s.act(drain))
 	handle("POST /nodes/{name}/remove", s.act(remove))
 	handle("GET /{path...}", s.act(redirect))
+	return s.SampleUsage
 }
 
 // A session is what the page that signs in hands to static/session.js.
