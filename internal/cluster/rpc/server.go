@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/internal/base/connlimit"
+	"github.com/heddle/heddle/internal/base/tally"
 	"github.com/heddle/heddle/internal/cluster/identity"
 )
 
@@ -100,10 +101,7 @@ func (g *guard) pass(ctx context.Context, method string, handle func() error) er
 func (g *guard) count(caller identity.Identity, change int) int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.open[caller] += change
-	if g.open[caller] == 0 {
-		delete(g.open, caller)
-	}
+	tally.Add(g.open, caller, change)
 	return g.open[caller]
 }
 

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/tally"
 	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
@@ -102,10 +103,7 @@ func (b *portReservations) drop(owner portOwner) {
 		_ = syscall.Close(socket) // It has carried no data.
 	}
 	delete(b.held, owner)
-	b.counts[owner.application] -= len(r.sockets)
-	if b.counts[owner.application] == 0 {
-		delete(b.counts, owner.application)
-	}
+	tally.Add(b.counts, owner.application, -len(r.sockets))
 }
 
 // bindFreePort does not listen, so that a peer that calls early is refused, as

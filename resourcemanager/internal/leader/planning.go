@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/tally"
 	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/scheduler"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
@@ -158,10 +159,7 @@ func (pl *planner) proposeWhole(placements []scheduler.Placement) {
 			nodes[i].planned.add(p, sign)
 			app.planned.add(p, sign)
 		}
-		plannedFor[request] += sign * len(placements)
-		if plannedFor[request] == 0 {
-			delete(plannedFor, request)
-		}
+		tally.Add(plannedFor, request, sign*len(placements))
 	}
 	account(1)
 	pl.propose(&statepb.Operation{Kind: &statepb.Operation_Grants{Grants: op}}, func(outcome state.Outcome) {

@@ -40,10 +40,3 @@ func (s *Server) withProblem(err error) error {
 	}
 	return err
 }
-
-func problemText(err error) string {
-	if err == nil {
-		return ""
-	}
-	return err.Error()
-}

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cluster/failover"
@@ -20,7 +21,7 @@ func (s *Server) Members() (members []*heddlev1.ResourceManager) {
 		members = append(members, &heddlev1.ResourceManager{
 			Name: m.Name, Address: m.Address, HttpUrl: cmp.Or(s.HTTPURLs[m.Name], build.HTTPURL),
 			Reachable: s.Raft.Reachable(m.Name), Joining: m.Joining, Release: build.Release, NewestFormat: build.Format,
-			Problem: problemText(s.Raft.ProblemOf(m.Name)), Fronts: build.Fronts,
+			Problem: status.Convert(s.Raft.ProblemOf(m.Name)).Message(), Fronts: build.Fronts,
 		})
 	}
 	return members

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddle/heddle/internal/base/tally"
 	"github.com/heddle/heddle/internal/base/units"
 )
 
@@ -42,10 +43,7 @@ func (u *uploads) add(user string, size units.Bytes) {
 	if u.byUser == nil {
 		u.byUser, u.stored = map[string]units.Bytes{}, map[string]storedFile{}
 	}
-	u.byUser[user] += size
-	if u.byUser[user] == 0 {
-		delete(u.byUser, user)
-	}
+	tally.Add(u.byUser, user, size)
 }
 
 // release undoes reserve.

@@ -36,7 +36,6 @@ type (
 	}
 	// NodeVoided tells that an incarnation is over, and who had files on it.
 	NodeVoided struct {
-		Node         *Node
 		Ref          *heddlev1.NodeRef
 		Reason       string
 		Applications []*Application

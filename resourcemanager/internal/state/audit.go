@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/heddle/heddle/internal/base/tally"
 	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/metering"
 )
@@ -14,7 +15,7 @@ import (
 func (s *State) Audit() error {
 	a := &auditor{State: s}
 	onNodes, ofApplications, claims, keys, settled := 0, 0, 0, 0, 0
-	keysByUser, unsettledByUser := tally{}, tally{}
+	keysByUser, unsettledByUser := map[string]int{}, map[string]int{}
 	for node := range s.Nodes("") {
 		a.node(node)
 		onNodes += len(node.Containers)
@@ -26,12 +27,12 @@ func (s *State) Audit() error {
 		claims += len(app.Claims)
 		if app.holdsSubmitKey() {
 			keys++
-			keysByUser.add(app.User, 1)
+			tally.Add(keysByUser, app.User, 1)
 		}
 		if app.IsSettled() {
 			settled++
 		} else {
-			unsettledByUser.add(app.User, 1)
+			tally.Add(unsettledByUser, app.User, 1)
 		}
 	}
 	for app := range ascending(s.keyHolders) {
@@ -39,7 +40,7 @@ func (s *State) Audit() error {
 		a.lifecycle(app)
 		a.require(app.IsSettled() && app.holdsSubmitKey(), app.ID, "is kept for a submit key that it does not hold")
 		keys++
-		keysByUser.add(app.User, 1)
+		tally.Add(keysByUser, app.User, 1)
 	}
 	a.require(maps.Equal(keysByUser, s.keysByUser) && maps.Equal(unsettledByUser, s.unsettledByUser),
 		"the cluster", "miscounts what a user has")

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/tally"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
@@ -160,7 +161,7 @@ func (s *State) settle(app *Application) {
 		}
 	}
 	app.Claims, app.SealedSecret, app.Settled = nil, nil, s.now
-	s.unsettledByUser.add(app.User, -1)
+	tally.Add(s.unsettledByUser, app.User, -1)
 	s.addSettled(app)
 	s.emit(Settled{App: app, Nodes: append([]string(nil), app.Nodes...), Launch: spec.GetMaster()})
 	s.trimNodes(app)

@@ -154,7 +154,7 @@ func (s *State) void(node *Node, reason string) {
 		app.Nodes = slices.DeleteFunc(app.Nodes, func(name string) bool { return name == node.Name() })
 	}
 	clear(node.applications)
-	s.emit(NodeVoided{Node: node, Ref: node.Ref, Reason: reason, Applications: applications})
+	s.emit(NodeVoided{Ref: node.Ref, Reason: reason, Applications: applications})
 	diagnostics := fmt.Sprintf("node %s was lost: %s", node.Name(), reason)
 	for _, c := range InOrder(node.Containers) {
 		kept := c.App.LostContainers[max(len(c.App.LostContainers)+1-maxLostContainers, 0):]

@@ -52,7 +52,7 @@ type State struct {
 	// accounts are by user and queue.
 	accounts map[userKey]*statepb.Account
 
-	unsettledByUser, keysByUser tally
+	unsettledByUser, keysByUser map[string]int
 
 	// These belong to the operation being applied.
 	now    int64
@@ -61,16 +61,6 @@ type State struct {
 
 // A userKey is a name that each user has a space of their own for.
 type userKey struct{ user, name string }
-
-// A tally counts by user, and has no entry for a count of zero.
-type tally map[string]int
-
-func (t tally) add(user string, change int) {
-	t[user] += change
-	if t[user] == 0 {
-		delete(t, user)
-	}
-}
 
 // Node is a node's record with what follows from other records.
 type Node struct {
@@ -115,8 +105,8 @@ func New() *State {
 		accounts:     map[userKey]*statepb.Account{},
 		reservedBy:   map[string][]*statepb.Reservation{},
 
-		unsettledByUser: tally{},
-		keysByUser:      tally{},
+		unsettledByUser: map[string]int{},
+		keysByUser:      map[string]int{},
 
 		nodesByName:      btree.NewG(btreeDegree, func(a, b *Node) bool { return a.Name() < b.Name() }),
 		applicationOrder: btree.NewG(btreeDegree, func(a, b *Application) bool { return a.Number < b.Number }),

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/tally"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
@@ -121,7 +122,7 @@ func (s *State) addApplication(record *statepb.Application) *Application {
 	if app.IsSettled() {
 		s.addSettled(app)
 	} else {
-		s.unsettledByUser.add(app.User, 1)
+		tally.Add(s.unsettledByUser, app.User, 1)
 	}
 	if app.holdsSubmitKey() {
 		s.takeSubmitKey(app)

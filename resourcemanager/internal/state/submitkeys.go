@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/tally"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
@@ -53,13 +54,13 @@ func (a *Application) holdsSubmitKey() bool {
 
 func (s *State) takeSubmitKey(app *Application) {
 	s.submitKeys[app.submitKey()] = app
-	s.keysByUser.add(app.User, 1)
+	tally.Add(s.keysByUser, app.User, 1)
 }
 
 func (s *State) dropSubmitKey(app *Application) {
 	if s.submitKeys[app.submitKey()] == app {
 		delete(s.submitKeys, app.submitKey())
-		s.keysByUser.add(app.User, -1)
+		tally.Add(s.keysByUser, app.User, -1)
 	}
 }
 

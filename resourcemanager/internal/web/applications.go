@@ -61,16 +61,11 @@ func applications(r *http.Request, client *gateway.Client) (page, error) {
 	if c.HistoryProblem != "" { // What is under way must stay in view while the store fails.
 		c.Rows, next, err = newest(r.Context(), client, filter, from, false)
 	}
-	link := func(token string) string {
-		query := r.URL.Query()
-		query.Set("from", token)
-		return "?" + query.Encode()
-	}
 	if from != "" {
-		c.Newest = link("")
+		c.Newest = linkWith(r, "from", "")
 	}
 	if next != "" {
-		c.Older = link(next)
+		c.Older = linkWith(r, "from", next)
 	}
 	return page{template: "applications", Title: "Applications", Section: "apps", Live: true, Content: c}, err
 }

@@ -69,10 +69,15 @@ func pageOf[Row any](r *http.Request, rows []Row) ([]Row, pager) {
 		if number < 1 || number > pages {
 			return ""
 		}
-		query := r.URL.Query()
-		query.Set("page", strconv.Itoa(number))
-		return "?" + query.Encode()
+		return linkWith(r, "page", strconv.Itoa(number))
 	}
 	p := pager{(number-1)*pageSize + 1, min(number*pageSize, len(rows)), len(rows), link(number - 1), link(number + 1)}
 	return rows[p.First-1 : p.Last], p
+}
+
+// linkWith leads to the page of r with one parameter changed.
+func linkWith(r *http.Request, name, value string) string {
+	query := r.URL.Query()
+	query.Set(name, value)
+	return "?" + query.Encode()
 }
