@@ -15,7 +15,9 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
+	"github.com/heddle/heddle/nodemanager/internal/gpu"
 )
 
 const (
@@ -116,4 +118,72 @@ func askRack(ctx context.Context, script, host string) (string, error) {
 		return "", fmt.Errorf("it must print one rack for %s, but printed %.200q", host, output)
 	}
 	return racks[0], nil
+}
+
+// The values of Config.Isolation. A node reports one of the last two.
+const (
+	isolationAuto   = "auto"
+	isolationCgroup = "cgroup"
+	isolationWatch  = "watch"
+)
+
+// isolate returns the cgroup for the node's containers, or none if their memory
+// is to be watched.
+func (n *node) isolate() (cgroup.Group, error) {
+	config := n.config
+	if config.Isolation == isolationWatch {
+		return "", nil
+	}
+	group := cgroup.Group(config.Cgroup.Path)
+	var err error
+	if group == "" {
+		group, err = cgroup.Find()
+	}
+	if err == nil {
+		group, err = cgroup.Claim(group, n.credentials.Name)
+	}
+	switch {
+	case err == nil:
+		return group, nil
+	case config.Isolation == isolationCgroup:
+		return "", fmt.Errorf("the configuration asks for cgroup isolation, but %w", err)
+	default:
+		config.Logger.Info("no cgroup is delegated: memory is watched, and CPU and processes are not limited", "reason", err)
+		return "", nil
+	}
+}
+
+// findGPUs returns the devices that the node offers: those of its configuration,
+// or else of its own environment, or else all that the driver has.
+func (n *node) findGPUs(ctx context.Context) (gpu.Set, error) {
+	names, enforced := n.config.GPUs, n.cgroup != "" && os.Geteuid() == 0
+	if visible, set := os.LookupEnv(resource.GPUVariable); set && names == nil {
+		names = gpu.Visible(visible)
+	}
+	var found []gpu.Device
+	if names == nil || enforced && len(names) > 0 {
+		var err error
+		// A broken driver must not keep the node from other work.
+		if found, err = gpu.Find(ctx); err != nil {
+			n.config.Logger.Error("cannot find the machine's GPUs; repair the driver, and restart the NodeManager", "error", err)
+			names = []string{}
+		}
+	}
+	if names == nil {
+		for _, device := range found {
+			names = append(names, device.UUID)
+		}
+	}
+	if !enforced {
+		return gpu.Set{Names: names}, nil
+	}
+	set, err := gpu.Enforced(names, found, "/dev")
+	if err != nil {
+		return gpu.Set{}, fmt.Errorf("gpus: %w; list the right devices, or set isolation: watch to offer them without enforcement", err)
+	}
+	if err := n.cgroup.CheckDeny(set.Denied(nil)); err != nil {
+		return gpu.Set{}, fmt.Errorf("the kernel cannot keep containers to their own GPUs: %w; "+
+			"let the NodeManager load BPF programs, or set isolation: watch", err)
+	}
+	return set, nil
 }

@@ -5,6 +5,8 @@ package containers
 import (
 	"context"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/heddle/heddle/nodemanager/internal/cgroup"
 	"github.com/heddle/heddle/nodemanager/internal/gpu"
 	"github.com/heddle/heddle/nodemanager/internal/health"
+	"github.com/heddle/heddle/nodemanager/internal/process"
 	"github.com/heddle/heddle/nodemanager/internal/shim"
 	"github.com/heddle/heddle/nodemanager/internal/state"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
@@ -239,4 +242,16 @@ func (m *Manager) Hosts(application string) bool {
 	defer m.mu.Unlock()
 	app := m.applications[application]
 	return app != nil && !app.ended
+}
+
+// killOrphans ends the processes of this node's containers that have the chosen
+// ids. It needs no record of them: their environment names their work directory.
+func (m *Manager) killOrphans(chosen func(id uint64) bool) (killed bool) {
+	return process.KillOrphans(func(variable string) bool {
+		path, ok := strings.CutPrefix(variable, contextVariable+"=")
+		return ok && slices.ContainsFunc(m.config.WorkDirs, func(dir workdir.Dir) bool {
+			id, ours := dir.ContainerOf(path)
+			return ours && chosen(id)
+		})
+	})
 }

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/resourcemanager/internal/history"
@@ -86,4 +87,14 @@ func (s *Store) PutFile(ctx context.Context, user, digest string, write func(io.
 	}
 	s.want(name)
 	return file.Close()
+}
+
+// FileSizes has the size of every uploaded file, by stored name.
+func (s *Store) FileSizes(ctx context.Context) (map[string]units.Bytes, error) {
+	files, err := storage.ListIfExists(ctx, s.storage, s.files)
+	sizes := make(map[string]units.Bytes, len(files))
+	for _, file := range files {
+		sizes[file.Path.Base()] = units.Bytes(file.Size)
+	}
+	return sizes, err
 }

@@ -198,3 +198,8 @@ var httpStatuses = map[codes.Code]int{
 	codes.FailedPrecondition: http.StatusConflict,
 	codes.ResourceExhausted:  http.StatusTooManyRequests,
 }
+
+// Pages adds web pages to the routes of the ResourceManager called self. That runs background for as long as it serves.
+type Pages func(
+	routes *http.ServeMux, toLeader *Gateway, self string, members func() []*heddlev1.ResourceManager,
+) (background func(context.Context))

@@ -80,3 +80,8 @@ func (s clientService) GetCluster(ctx context.Context, _ *heddlev1.GetClusterReq
 	cluster.TokenRenewers = s.Renewer.Principals()
 	return cluster, nil
 }
+
+// GetUsage answers every user, as listings do, which show what each application holds.
+func (s clientService) GetUsage(ctx context.Context, request *heddlev1.GetUsageRequest) (*heddlev1.GetUsageResponse, error) {
+	return replica.Ask(ctx, s.Replica, (*leader.Leader).Usage, request)
+}

@@ -3,14 +3,17 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cluster/failover"
+	"github.com/heddle/heddle/resourcemanager/internal/leader"
 )
 
 // Members returns every ResourceManager that this one knows of. Only the leader
@@ -52,4 +55,35 @@ func (s *Server) listMembersInStream(service any, stream grpc.ServerStream, info
 		_ = stream.SetHeader(s.membersHeader())
 	}
 	return s.withProblem(next(service, stream))
+}
+
+// Ready says why this ResourceManager cannot do its job, or nil. It must store
+// what it is sent, keep up with a leader, and commit if it leads.
+func (s *Server) Ready() error {
+	if err := s.Raft.Problem(); err != nil {
+		return err
+	}
+	switch s.Raft.Status().Leader {
+	case "":
+		return errors.New("no ResourceManager is leading")
+	case s.Credentials.Name:
+		ctx, cancel := context.WithTimeout(context.Background(), censusTimeout)
+		defer cancel()
+		if s.requireLead(ctx) != nil {
+			return errors.New("still taking over as leader")
+		}
+	}
+	return nil
+}
+
+// withProblem adds to the answer of one that does not lead what is wrong with
+// it. A caller that finds no leader shows each answer.
+func (s *Server) withProblem(err error) error {
+	if !errors.Is(err, leader.ErrNotLeader) {
+		return err
+	}
+	if problem := s.Raft.Problem(); problem != nil {
+		return status.Error(codes.Unavailable, problem.Error())
+	}
+	return err
 }

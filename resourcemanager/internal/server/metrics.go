@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/cluster/service"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/replica"
@@ -167,4 +168,52 @@ func (c *Counters) countAttempts(stage *heddlev1.StageSummary) {
 	c.taskAttempts.WithLabelValues("succeeded").Add(float64(stage.GetDone()))
 	c.taskAttempts.WithLabelValues("failed").Add(float64(stage.GetFailedAttempts()))
 	c.taskAttempts.WithLabelValues("stopped").Add(float64(stage.GetStoppedAttempts()))
+}
+
+// workGauges reports the queues, and the tasks of the applications under way.
+func workGauges(work leader.Work, gauge func(name, help string, labels prometheus.Labels, value float64)) {
+	gauge("scheduler_reservations", "Containers and gangs for which room is being kept.", nil, float64(work.Reservations))
+	for state, count := range map[string]int64{"waiting": work.WaitingTasks, "running": work.RunningTasks} {
+		gauge("tasks", "Unfinished tasks, as the ApplicationMasters report them.", prometheus.Labels{"state": state}, float64(count))
+	}
+	for _, queue := range work.Queues {
+		name := queue.GetSpec().GetName()
+		for _, amount := range []struct {
+			name, help string
+			value      *heddlev1.Resources
+		}{
+			{"guaranteed", "that a queue is guaranteed.", queue.GetGuarantee()},
+			{"ceiling", "that a queue may hold at most.", queue.GetCeiling()},
+			{"used", "held in a queue and those below it.", queue.GetUsed()},
+			{"wanted", "asked for in a queue and those below it, and not yet granted.", queue.GetWanted()},
+		} {
+			labels := prometheus.Labels{"queue": name}
+			gauge("queue_memory_"+amount.name+"_bytes", "Memory "+amount.help, labels, float64(amount.value.GetMemoryBytes()))
+			gauge("queue_cpu_"+amount.name+"_cores", "CPUs "+amount.help, labels, float64(amount.value.GetMilliCpus())/float64(units.CPU))
+			gauge("queue_gpu_"+amount.name+"_devices", "GPUs "+amount.help, labels, float64(amount.value.GetGpus()))
+		}
+		for state, count := range map[string]uint32{"pending": queue.GetPendingApplications(), "running": queue.GetRunningApplications()} {
+			gauge("queue_applications", "Applications in a queue and those below it.",
+				prometheus.Labels{"queue": name, "state": state}, float64(count))
+		}
+	}
+}
+
+// usageGauges reports each queue's totals. They are not counters: a container's end
+// is dated a moment before it is committed, and Prometheus would take so small a fall for a reset.
+func (g gauges) usageGauges(ctx context.Context, gauge func(name, help string, labels prometheus.Labels, value float64)) {
+	byQueue, err := replica.Call(ctx, g.Replica, func(l *leader.Leader, reply func(*heddlev1.GetUsageResponse, error)) {
+		reply(l.Usage(&heddlev1.GetUsageRequest{By: heddlev1.UsageGrouping_USAGE_GROUPING_QUEUE}))
+	})
+	if err != nil {
+		return // It has lost the lead, or the cluster has no accounts yet.
+	}
+	for _, account := range byQueue.GetAccounts() {
+		queue, usage := prometheus.Labels{"queue": account.GetName()}, account.GetUsage()
+		gauge("usage_memory_granted_byte_seconds", "Memory granted in a queue, over time.", queue, usage.GetMemoryByteMillis()/1e3)
+		gauge("usage_cpu_granted_seconds", "CPUs granted in a queue, over time.", queue, usage.GetCpuMicros()/1e6)
+		gauge("usage_gpu_granted_seconds", "GPUs granted in a queue, over time.", queue, usage.GetGpuMillis()/1e3)
+		gauge("usage_memory_used_byte_seconds", "Memory that a queue's ended containers used.", queue, usage.GetUsedMemoryByteMillis()/1e3)
+		gauge("usage_cpu_used_seconds", "CPU time that a queue's ended containers used.", queue, usage.GetUsedCpuMicros()/1e6)
+	}
 }

@@ -1,6 +1,10 @@
 package state
 
-import "github.com/heddle/heddle/resourcemanager/internal/statepb"
+import (
+	"iter"
+
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
+)
 
 // WouldExpire reports whether op, applied at the time now, would forget anything.
 func (s *State) WouldExpire(op *statepb.Expire, now int64) bool {
@@ -61,4 +65,29 @@ func (s *State) agedNodes(op *statepb.Expire) (aged []*Node) {
 		}
 	}
 	return aged
+}
+
+// maxUnarchived bounds the state while the history cannot be written, by refusing submissions.
+const maxUnarchived = 50_000
+
+// KeepsHistory reports whether a cluster that writes this format has a history.
+func KeepsHistory(format uint32) bool { return format >= uint32(keptHistory) }
+
+// Unarchived yields the settled applications that are not in the history, in the order in which they settled.
+func (s *State) Unarchived() iter.Seq[*Application] { return ascending(s.unarchived) }
+
+func (s *State) addSettled(app *Application) {
+	s.settled.ReplaceOrInsert(app)
+	if !app.Archived {
+		s.unarchived.ReplaceOrInsert(app)
+	}
+}
+
+func (s *State) archive(op *statepb.Archive) {
+	for _, number := range op.GetApplications() {
+		if app := s.applications[number]; app != nil && app.IsSettled() {
+			app.Archived = true
+			s.unarchived.Delete(app)
+		}
+	}
 }

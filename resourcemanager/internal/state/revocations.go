@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
 // maxRevocations is how many users may be revoked, and as many nodes.
@@ -69,4 +70,30 @@ func withRevocation(list []*heddlev1.Revocation, name string, now int64) ([]*hed
 
 func findRevocation(list []*heddlev1.Revocation, name string) (at int, found bool) {
 	return slices.BinarySearchFunc(list, name, func(r *heddlev1.Revocation, name string) int { return cmp.Compare(r.GetName(), name) })
+}
+
+// maxEndedSessions is how many of a user's ended sessions are known one by one.
+// Past that the oldest is dropped, and all sessions before it count as ended too.
+const maxEndedSessions = 100
+
+// HasSessionEnded reports whether a user has signed out of a web session.
+func (s *State) HasSessionEnded(user string, id int64) bool {
+	ended := s.cluster.EndedSessions[user]
+	return id <= ended.GetThrough() || slices.Contains(ended.GetIds(), id)
+}
+
+func (s *State) endSession(op *statepb.EndSession) {
+	if s.HasSessionEnded(op.GetUser(), op.GetId()) {
+		return
+	}
+	before := s.cluster.EndedSessions[op.GetUser()]
+	ended := &statepb.EndedSessions{Through: before.GetThrough(), Ids: append(slices.Clone(before.GetIds()), op.GetId())}
+	slices.Sort(ended.Ids)
+	if len(ended.Ids) > maxEndedSessions {
+		ended.Through, ended.Ids = ended.Ids[0], ended.Ids[1:]
+	}
+	if s.cluster.EndedSessions == nil {
+		s.cluster.EndedSessions = map[string]*statepb.EndedSessions{}
+	}
+	s.cluster.EndedSessions[op.GetUser()] = ended
 }

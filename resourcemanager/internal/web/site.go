@@ -9,9 +9,12 @@ import (
 	"errors"
 	"html/template"
 	"net/http"
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/klauspost/compress/gzhttp"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -191,4 +194,29 @@ func (s *Site) render(w http.ResponseWriter, code int, p page) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(code)
 	_, _ = html.WriteTo(w) // The browser has left.
+}
+
+// redirect leads from the addresses of YARN's pages, and those with a slash too many, to ours.
+func redirect(r *http.Request, _ *gateway.Client) (string, error) {
+	section, rest, _ := strings.Cut(strings.TrimPrefix(r.PathValue("path"), "cluster/"), "/")
+	item, below, _ := strings.Cut(rest, "/")
+	fromYARN := strings.HasPrefix(r.URL.Path, "/cluster/")
+	switch {
+	case fromYARN && (section == "apps" || section == "nodes"):
+		query := r.URL.Query()
+		if item != "" {
+			query.Set("state", item)
+		}
+		return (&url.URL{Path: "/" + section, RawQuery: query.Encode()}).String(), nil
+	case fromYARN && section == "scheduler":
+		return "/queues", nil
+	case fromYARN && section == "cluster":
+		return "/", nil
+	case (fromYARN && section == "app" || section == "proxy") && item != "" && below == "":
+		return appPath(item), nil
+	case strings.HasSuffix(r.URL.Path, "/"):
+		return (&url.URL{Path: "/" + strings.Trim(r.URL.Path, "/"), RawQuery: r.URL.RawQuery}).String(), nil
+	default:
+		return "", status.Errorf(codes.NotFound, "There is no page at %.200s.", r.URL.Path)
+	}
 }
