@@ -12,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/hadoop/ipc/token"
+	"github.com/heddle/heddle/internal/hadoop/yarnpb"
 	"github.com/heddle/heddle/internal/yarnlaunch"
 	"github.com/heddle/heddle/internal/yarnmaster/allocator"
 )
@@ -51,12 +52,16 @@ type timeouts struct {
 	silence time.Duration
 	// hold is how long a reply may wait for grants.
 	hold time.Duration
+	// decide is how long a reply may wait for the final status to be recorded.
+	decide time.Duration
 	// cleanUp is Java's time from unregistering to SIGTERM, and stop from that to SIGKILL.
 	cleanUp, stop time.Duration
 }
 
 // The silence is YARN's. Spark registers only once the user's code has made its context.
-var defaultTimeouts = timeouts{silence: 10 * time.Minute, hold: 200 * time.Millisecond, cleanUp: time.Minute, stop: 5 * time.Second}
+var defaultTimeouts = timeouts{
+	silence: 10 * time.Minute, hold: 200 * time.Millisecond, decide: 10 * time.Second, cleanUp: time.Minute, stop: 5 * time.Second,
+}
 
 // overdueInterval is how often nodes are asked about containers that should have been started.
 const overdueInterval = time.Minute
@@ -75,12 +80,13 @@ type attempt struct {
 
 	// heard and events each receive a value when Java has called, and when the leader's events have been handled.
 	heard, events chan struct{}
-	// decided is closed once outcome is set for good.
-	decided chan struct{}
-	outcome *heddlev1.FinishRequest
+	// unregistered is closed once final has Java's first call to unregister, and decided once outcome is set. Neither changes after that.
+	unregistered, decided chan struct{}
+	final                 *yarnpb.FinishApplicationMasterRequest
+	outcome               *heddlev1.FinishRequest
 
-	// allocating and unregistering each let in one such call at a time.
-	allocating, unregistering sync.Mutex
+	// allocating lets in one call of allocate at a time.
+	allocating sync.Mutex
 
 	mu        sync.Mutex
 	allocator *allocator.Allocator
@@ -90,7 +96,7 @@ type attempt struct {
 func newAttempt(own *heddlev1.Container, link link, store store) *attempt {
 	return &attempt{
 		own: own, link: link, store: store, timeouts: defaultTimeouts, allocator: allocator.New(own, link.Welcome()),
-		heard: make(chan struct{}, 1), events: make(chan struct{}, 1), decided: make(chan struct{}),
+		heard: make(chan struct{}, 1), events: make(chan struct{}, 1), unregistered: make(chan struct{}), decided: make(chan struct{}),
 	}
 }
 
@@ -106,12 +112,17 @@ func (a *attempt) run(ctx context.Context) error {
 	a.link.FollowHeadroom()
 	background.Go(func() { cancel(a.followEvents(ctx)) })
 	background.Go(func() { a.releaseUnstarted(ctx) })
+	background.Go(func() {
+		if err := a.decide(ctx); err != nil {
+			cancel(err)
+		}
+	})
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	server, own := a.newServer(ctx)
+	server, own := a.newServer(ctx.Done())
 	// It outlasts ctx, to tell Java that the attempt is over. With no answer Java would keep dialling.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopServing()
@@ -126,15 +137,16 @@ func (a *attempt) run(ctx context.Context) error {
 	}
 	a.change(func() { a.status.waiting = "the framework's ApplicationMaster to start and register" })
 	failure := a.supervise(ctx, java)
-
-	// Java may have died while its last call was being answered.
-	a.unregistering.Lock()
-	outcome := a.outcome
-	a.unregistering.Unlock()
-	if outcome == nil {
+	if !isClosed(a.unregistered) {
 		return failure
 	}
-	return a.finish(ctx, outcome)
+	// Java may not have waited for a leader: Spark unregisters in a shutdown hook, which has a time limit.
+	select {
+	case <-a.decided:
+		return a.finish(ctx, a.outcome)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // supervise runs Java to its end, and returns what that means if it has not unregistered.
@@ -256,6 +268,15 @@ func (a *attempt) isRegistered() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.status.registered
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }
 
 func notify(c chan<- struct{}) {

@@ -3,6 +3,7 @@ package yarnmaster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -24,15 +26,18 @@ import (
 	"github.com/heddle/heddle/internal/hadoop/ipc/token"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 )
 
 const application = "application_1767225600000_0001"
 
-// A cluster grants whatever is asked for, and has no leader for its first outages calls of Decide and Finish each.
+// A cluster grants whatever is asked for.
+// It has no leader until elected is closed, if that is set, nor for the first outages calls of Decide and of Finish.
 type cluster struct {
 	welcome *heddlev1.MasterWelcome
 	ready   chan struct{}
 	done    chan struct{}
+	elected chan struct{}
 
 	mu                  sync.Mutex
 	events              []*heddlev1.MasterEvent
@@ -90,7 +95,14 @@ func (c *cluster) Report(summary *heddlev1.Summary) {
 	c.summary = summary
 }
 
-func (c *cluster) Decide(_ context.Context, proposal *heddlev1.Decision) (*heddlev1.Decision, error) {
+func (c *cluster) Decide(ctx context.Context, proposal *heddlev1.Decision) (*heddlev1.Decision, error) {
+	if c.elected != nil {
+		select {
+		case <-c.elected:
+		case <-ctx.Done():
+			return nil, api.ErrNoLeader
+		}
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.decisions++
@@ -134,6 +146,7 @@ func (c *cluster) seen() (*heddlev1.Summary, *heddlev1.Decision, *heddlev1.Finis
 type java struct {
 	t       *testing.T
 	command *exec.Cmd
+	pid     int
 	stdin   io.Closer
 	address string
 	token   token.Token
@@ -146,7 +159,7 @@ func (*java) StderrTail() string   { return "java.lang.OutOfMemoryError" }
 // start returns once the shell has run its setup. It then lives until its stdin is closed.
 func start(t *testing.T, c *cluster, setup string, changes ...func(*attempt)) *java {
 	t.Helper()
-	j := &java{t: t, command: exec.Command("sh", "-c", setup+"\necho; read line; exit 3")}
+	j := &java{t: t, command: exec.Command("sh", "-c", setup+"\necho $$; read line; exit 3")}
 	stdin, err := j.command.StdinPipe()
 	if err != nil {
 		t.Fatal(err)
@@ -171,7 +184,7 @@ func start(t *testing.T, c *cluster, setup string, changes ...func(*attempt)) *j
 	j.result = sync.OnceValue(func() error { return <-result })
 	t.Cleanup(func() { _ = j.result() })
 	<-prepared
-	_, _ = stdout.Read(make([]byte, 1)) // It fails if the shell has been stopped already.
+	_, _ = fmt.Fscan(stdout, &j.pid) // It fails if the shell has been stopped already.
 	return j
 }
 
@@ -249,20 +262,20 @@ func TestOnlyItsOwnTokenIsTaken(t *testing.T) {
 	j.register()
 }
 
-func TestFinalStatusIsRecordedBeforeJavaIsToldAndOnlySuccessSucceeds(t *testing.T) {
+func TestFinalStatusIsRecordedBeforeJavaIsTold(t *testing.T) {
 	for final, want := range map[yarnpb.FinalApplicationStatus]string{
 		yarnpb.FinalApplicationStatus_APP_SUCCEEDED: "",
 		yarnpb.FinalApplicationStatus_APP_FAILED:    "status FAILED",
 		yarnpb.FinalApplicationStatus_APP_KILLED:    "status KILLED",
 		yarnpb.FinalApplicationStatus_APP_UNDEFINED: "status UNDEFINED",
-		yarnpb.FinalApplicationStatus_APP_ENDED:     "status ENDED",
+		yarnpb.FinalApplicationStatus_APP_ENDED:     "",
 	} {
 		c := newCluster()
 		c.outages = 1
 		j := start(t, c, "")
 		j.register()
-		if j.unregister(final, "") || !j.unregister(final, "") || !j.unregister(yarnpb.FinalApplicationStatus_APP_SUCCEEDED, "") {
-			t.Errorf("%v: Java must be unregistered once there is a leader, and not before", final)
+		if !j.unregister(final, "") || !j.unregister(yarnpb.FinalApplicationStatus_APP_SUCCEEDED, "") {
+			t.Errorf("%v: Java is not unregistered", final)
 		}
 		if _, decision, outcome := c.seen(); (decision.GetVerdict() == heddlev1.Verdict_VERDICT_COMMIT) != (want == "") ||
 			decision.GetKilled() != (final == yarnpb.FinalApplicationStatus_APP_KILLED) || decision.GetRecord() == "" || outcome != nil {
@@ -275,6 +288,38 @@ func TestFinalStatusIsRecordedBeforeJavaIsToldAndOnlySuccessSucceeds(t *testing.
 			!strings.HasSuffix(outcome.GetDiagnostics(), want) {
 			t.Errorf("%v became %v", final, outcome)
 		}
+	}
+}
+
+func TestFinalStatusOutlivesJavaThatDoesNotWaitForALeader(t *testing.T) {
+	c := newCluster()
+	c.elected = make(chan struct{})
+	j := start(t, c, "", func(a *attempt) { a.timeouts.decide = time.Millisecond })
+	j.register()
+	if j.unregister(yarnpb.FinalApplicationStatus_APP_SUCCEEDED, "") {
+		t.Error("Java is unregistered before its status is recorded")
+	}
+	j.stdin.Close()
+	for syscall.Kill(j.pid, 0) == nil {
+		time.Sleep(time.Millisecond)
+	}
+	close(c.elected)
+	err := j.result()
+	if _, _, outcome := c.seen(); err != nil || !outcome.GetSucceeded() {
+		t.Errorf("got %v, %v", outcome, err)
+	}
+}
+
+func TestSessionThatEndsKeepsItsStatusAndItsAccount(t *testing.T) {
+	c := newCluster()
+	j := start(t, c, "")
+	j.register()
+	j.unregister(yarnpb.FinalApplicationStatus_APP_ENDED, "failedDAGs=1")
+	err := j.exit()
+	_, decision, outcome := c.seen()
+	final := yarnterms.FinalStatus(&heddlev1.Application{Front: yarn.Front, Decision: decision})
+	if err != nil || final != "ENDED" || !slices.Contains(outcome.GetSummary().GetNotices(), "failedDAGs=1") {
+		t.Errorf("got %s, %v, %v", final, outcome, err)
 	}
 }
 
@@ -329,7 +374,7 @@ func TestJavaThatDoesNotUnregisterFailsOnlyItsAttempt(t *testing.T) {
 
 func TestReplacedJavaIsToldSoAndHasTimeToCleanUp(t *testing.T) {
 	c, cleaned := newCluster(), filepath.Join(t.TempDir(), "cleaned")
-	j := start(t, c, "trap 'read line; touch "+cleaned+"; exit' TERM; echo; while :; do sleep 0.01; done",
+	j := start(t, c, "trap 'read line; touch "+cleaned+"; exit' TERM; echo $$; while :; do sleep 0.01; done",
 		func(a *attempt) { a.timeouts.stop = time.Minute })
 	j.register()
 	close(c.done)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/heddle/heddle/internal/base/checksum"
 	"github.com/heddle/heddle/internal/base/clip"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 )
 
 const (
@@ -22,22 +24,29 @@ const (
 	// decision also tells the front that the ApplicationMaster made that, and did not crash.
 	outcomeRecord  = "outcome"
 	maxDiagnostics = 8 << 10
-	// Together these keep Java's call within its own timeout of a minute.
-	decideTimeout = 10 * time.Second
-	storeTimeout  = 30 * time.Second
+	storeTimeout   = 30 * time.Second
 )
 
-// decisionOf is a commit only if Java says that it has succeeded.
+// decisionOf is a commit if Java says that it has succeeded, or has ended in good order, as a session of Tez does.
+// Spark and Flink leave the status UNDEFINED only when they are cut short.
 func decisionOf(request *yarnpb.FinishApplicationMasterRequest) *heddlev1.Decision {
-	final, diagnostics := request.GetFinalApplicationStatus(), strings.TrimSpace(validText(request.GetDiagnostics()))
-	if final == yarnpb.FinalApplicationStatus_APP_SUCCEEDED {
+	final := request.GetFinalApplicationStatus()
+	switch final {
+	case yarnpb.FinalApplicationStatus_APP_SUCCEEDED:
 		return &heddlev1.Decision{Verdict: heddlev1.Verdict_VERDICT_COMMIT, Record: outcomeRecord}
+	case yarnpb.FinalApplicationStatus_APP_ENDED:
+		return &heddlev1.Decision{Verdict: heddlev1.Verdict_VERDICT_COMMIT, Record: yarnterms.Ended}
+	default:
+		return &heddlev1.Decision{
+			Verdict: heddlev1.Verdict_VERDICT_ABORT, Record: outcomeRecord, Killed: final == yarnpb.FinalApplicationStatus_APP_KILLED,
+			Diagnostics: cmp.Or(diagnosticsOf(request),
+				"the framework's ApplicationMaster ended with the final status "+strings.TrimPrefix(final.String(), "APP_")),
+		}
 	}
-	return &heddlev1.Decision{
-		Verdict: heddlev1.Verdict_VERDICT_ABORT, Record: outcomeRecord, Killed: final == yarnpb.FinalApplicationStatus_APP_KILLED,
-		Diagnostics: clip.Text(cmp.Or(diagnostics,
-			"the framework's ApplicationMaster ended with the final status "+strings.TrimPrefix(final.String(), "APP_")), maxDiagnostics),
-	}
+}
+
+func diagnosticsOf(request *yarnpb.FinishApplicationMasterRequest) string {
+	return clip.Text(strings.TrimSpace(validText(request.GetDiagnostics())), maxDiagnostics)
 }
 
 func outcomeOf(decision *heddlev1.Decision, summary *heddlev1.Summary) *heddlev1.FinishRequest {
@@ -45,47 +54,45 @@ func outcomeOf(decision *heddlev1.Decision, summary *heddlev1.Summary) *heddlev1
 	if succeeded {
 		summary.Progress = 1
 	}
+	if decision.GetRecord() == yarnterms.Ended {
+		summary.Notices = append(summary.Notices, "the framework's final status is ENDED, which does not say whether all its work succeeded")
+	}
 	return &heddlev1.FinishRequest{Succeeded: succeeded, Diagnostics: decision.GetDiagnostics(), Summary: summary}
 }
 
-// unregister answers finishApplicationMaster, which Java repeats until it is told that it is unregistered.
-func (a *attempt) unregister(ctx context.Context,
-	request *yarnpb.FinishApplicationMasterRequest) (_ *yarnpb.FinishApplicationMasterResponse, err error) {
-	a.unregistering.Lock()
-	defer a.unregistering.Unlock()
-	if a.outcome != nil {
-		return &yarnpb.FinishApplicationMasterResponse{IsUnregistered: new(true)}, nil
+// decide waits for Java to unregister, and records its final status. It waits for a leader for as long as it takes.
+func (a *attempt) decide(ctx context.Context) error {
+	select {
+	case <-a.unregistered:
+	case <-ctx.Done():
+		return nil
 	}
-	var summary *heddlev1.Summary
-	a.change(func() {
-		err = a.allocator.Unregister()
-		summary = a.status.summary()
-	})
-	if err != nil {
-		return nil, err
-	}
-	summary.Endpoint.Url = pageURL(request.GetTrackingUrl())
+	a.mu.Lock()
+	summary := a.status.summary()
+	a.mu.Unlock()
+	summary.Endpoint.Url = pageURL(a.final.GetTrackingUrl())
 	if report := a.addHistory(ctx, summary); report != nil {
 		a.storeOutcome(ctx, summary, report) // After an abort, the node would refuse them.
 	}
-	proposal := decisionOf(request)
+	proposal := decisionOf(a.final)
 	if proposal.GetVerdict() == heddlev1.Verdict_VERDICT_ABORT && lacksHistoryAddress(a.dir) {
 		proposal.Record = "" // The front then reports FAILED or KILLED, and not FINISHED.
 	}
+	if text := diagnosticsOf(a.final); text != "" && proposal.GetRecord() == yarnterms.Ended {
+		summary.Notices = append(summary.Notices, text) // Tez counts the session's failed DAGs there.
+	}
 
-	ctx, cancel := context.WithTimeout(ctx, decideTimeout)
-	defer cancel()
 	decision, err := a.link.Decide(ctx, proposal)
-	if errors.Is(err, api.ErrReplaced) {
-		return nil, errAttemptOver
-	} else if err != nil {
-		slog.Warn("cannot record the final status yet", "error", err)
-		return &yarnpb.FinishApplicationMasterResponse{IsUnregistered: new(false)}, nil
+	for errors.Is(err, api.ErrNoLeader) && ctx.Err() == nil {
+		decision, err = a.link.Decide(ctx, proposal)
+	}
+	if err != nil {
+		return fmt.Errorf("record the final status: %w", err)
 	}
 	a.outcome = outcomeOf(decision, summary)
 	a.change(func() { a.status.final = summary })
 	close(a.decided)
-	return &yarnpb.FinishApplicationMasterResponse{IsUnregistered: new(true)}, nil
+	return nil
 }
 
 // storeOutcome keeps what would go with this container. The job's result does not depend on it.

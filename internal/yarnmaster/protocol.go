@@ -18,10 +18,10 @@ import (
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
 )
 
-// newServer returns the server of the master protocol, and the one token that it takes until ctx ends.
-func (a *attempt) newServer(ctx context.Context) (*ipc.Server[struct{}], token.Token) {
+// newServer returns the server of the master protocol, and the one token that it takes until over is closed.
+func (a *attempt) newServer(over <-chan struct{}) (*ipc.Server[struct{}], token.Token) {
 	own := newToken(a.own)
-	server := ipc.NewServer(soleToken{own, ctx.Done()}, slog.Default())
+	server := ipc.NewServer(soleToken{own, over}, slog.Default())
 	server.Observe = func(call ipc.Outcome[struct{}]) {
 		if call.Request != nil {
 			notify(a.heard)
@@ -29,11 +29,7 @@ func (a *attempt) newServer(ctx context.Context) (*ipc.Server[struct{}], token.T
 	}
 	ipc.Handle(server, yarn.MasterProtocol, "registerApplicationMaster", a.register)
 	ipc.Handle(server, yarn.MasterProtocol, "allocate", a.allocate)
-	ipc.Handle(server, yarn.MasterProtocol, "finishApplicationMaster",
-		// A decision that has been proposed is waited for, even if Java hangs up.
-		func(_ context.Context, _ struct{}, request *yarnpb.FinishApplicationMasterRequest) (*yarnpb.FinishApplicationMasterResponse, error) {
-			return a.unregister(ctx, request)
-		})
+	ipc.Handle(server, yarn.MasterProtocol, "finishApplicationMaster", a.unregister)
 	return server, own
 }
 
@@ -57,12 +53,10 @@ func (t soleToken) Password(identifier []byte) ([]byte, error) {
 }
 
 func (t soleToken) Caller(context.Context, []byte) (struct{}, error) {
-	select {
-	case <-t.over:
+	if isClosed(t.over) {
 		return struct{}{}, errAttemptOver
-	default:
-		return struct{}{}, nil
 	}
+	return struct{}{}, nil
 }
 
 // errAttemptOver makes Java quit, and leave its staging folder to any successor.
@@ -98,6 +92,28 @@ func (a *attempt) allocate(ctx context.Context, _ struct{},
 	a.awaitGrants(ctx)
 	a.change(func() { response = a.allocator.Reply(time.Now()) })
 	return response, nil
+}
+
+// unregister is repeated by Java until it is told that it is unregistered.
+func (a *attempt) unregister(ctx context.Context, _ struct{},
+	request *yarnpb.FinishApplicationMasterRequest) (_ *yarnpb.FinishApplicationMasterResponse, err error) {
+	a.change(func() {
+		err = a.allocator.Unregister()
+		if err == nil && a.final == nil {
+			a.final = request
+			close(a.unregistered)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, a.timeouts.decide)
+	defer cancel()
+	select {
+	case <-a.decided:
+	case <-ctx.Done():
+	}
+	return &yarnpb.FinishApplicationMasterResponse{IsUnregistered: new(isClosed(a.decided))}, nil
 }
 
 // awaitGrants holds a reply for grants that are a few milliseconds away. Without

@@ -95,8 +95,6 @@ func prepare(ctx context.Context, own token.Token, environment map[string]string
 	if err != nil {
 		return nil, fmt.Errorf("read the submission: %w", err)
 	}
-	// MapReduce insists on this, but uses it only to label its history.
-	environment["APP_SUBMIT_TIME_ENV"] = strconv.FormatInt(time.Now().UnixMilli(), 10)
 	// Frameworks put this before the links in their pages, which the proxy serves at its root.
 	environment["APPLICATION_WEB_PROXY_BASE"] = ""
 	return yarnlaunch.Prepare(ctx,

@@ -21,6 +21,10 @@ var (
 // Undefined is the final status of an application that has not ended.
 const Undefined = "UNDEFINED"
 
+// Ended is the final status of an application that has stopped in good order, but does not say how its work went. Tez's
+// clients would take SUCCEEDED for the result of their last DAG. Its decision is a commit, with this word as the record.
+const Ended = "ENDED"
+
 // ApplicationState is one of [ApplicationStates]. One of YARN's own applications is ACCEPTED until its framework's
 // master has registered, since clients then dial that, and FINISHED once that has unregistered, with whatever status.
 func ApplicationState(app *heddlev1.Application) string {
@@ -56,6 +60,9 @@ func FinalStatus(app *heddlev1.Application) string {
 	}
 	switch state {
 	case heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED:
+		if unregistered(app) && app.GetDecision().GetRecord() == Ended {
+			return Ended
+		}
 		return "SUCCEEDED"
 	case heddlev1.ApplicationState_APPLICATION_STATE_FAILED:
 		return "FAILED"

@@ -14,6 +14,7 @@ func TestStatesFollowTheFrameworksMaster(t *testing.T) {
 		registered = ` front: "yarn" summary {endpoint {}}`
 		committed  = registered + ` decision {verdict: VERDICT_COMMIT record: "r"}`
 		aborted    = registered + ` decision {verdict: VERDICT_ABORT record: "r"} ended {seconds: 1}`
+		ended      = registered + ` decision {verdict: VERDICT_COMMIT record: "ENDED"}`
 		failed     = ` state: APPLICATION_STATE_FAILED`
 		mapReduce  = ` framework: "MAPREDUCE"`
 	)
@@ -26,8 +27,10 @@ func TestStatesFollowTheFrameworksMaster(t *testing.T) {
 		failed + aborted + ` cleaning_up: true`:             "FINISHED FAILED",
 		failed + aborted + ` cleaning_up: true` + mapReduce: "RUNNING UNDEFINED",
 		failed + aborted + mapReduce:                        "FINISHED FAILED",
-		failed + registered:                                 "FAILED FAILED",
-		`state: APPLICATION_STATE_KILLED` + aborted:         "FINISHED KILLED",
+		running + ended:                                     "FINISHED ENDED",
+		`state: APPLICATION_STATE_SUCCEEDED ended {seconds: 1}` + ended: "FINISHED ENDED",
+		failed + registered:                         "FAILED FAILED",
+		`state: APPLICATION_STATE_KILLED` + aborted: "FINISHED KILLED",
 	} {
 		app := new(heddlev1.Application)
 		if err := prototext.Unmarshal([]byte(text), app); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/cluster/identity"
+	"github.com/heddle/heddle/internal/hadoop/yarnterms"
 )
 
 // Everyone stands for all users in a list of them.
@@ -146,7 +147,7 @@ func Public(app *heddlev1.Application) *heddlev1.Application {
 			app.Summary.Endpoint = new(heddlev1.Endpoint) // It says that there is one, and not where.
 		}
 	}
-	if app.GetDecision().GetRecord() != "" {
+	if record := app.GetDecision().GetRecord(); record != "" && record != yarnterms.Ended {
 		app.Decision.Record = "withheld"
 	}
 	return app

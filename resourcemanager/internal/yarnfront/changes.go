@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"math"
+	"strconv"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -46,7 +47,9 @@ func (f *front) submit(ctx context.Context, client *gateway.Client, request *yar
 		return nil, err
 	}
 	spec.Master.Files = []*heddlev1.File{file}
-	spec.Master.Environment[yarn.ClientKeyVariable] = f.clientKey(id, time.Now())
+	now := time.Now()
+	spec.Master.Environment[yarn.ClientKeyVariable] = f.clientKey(id, now)
+	spec.Master.Environment["APP_SUBMIT_TIME_ENV"] = strconv.FormatInt(now.UnixMilli(), 10) // Java's masters insist on it.
 	_, err = client.Submit(ctx, &heddlev1.SubmitRequest{Spec: spec, ApplicationId: id})
 	return new(emptypb.Empty), err
 }
