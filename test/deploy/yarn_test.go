@@ -6,7 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"net/http/cookiejar"
+	"net/http/httptest"
+	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -102,8 +106,9 @@ func startYARNTarget(t *testing.T) *yarnTarget {
 	var reserved yarnpb.GetNewApplicationResponse
 	y.mustCall("ClientProtocol", "getNewApplication", new(emptypb.Empty), &reserved)
 	y.application = reserved.GetApplicationId()
-	script := fmt.Sprintf("cp container_tokens %[1]s/given; echo $%[2]s $SECRET > %[1]s/seen; until test -e %[1]s/finish; do sleep 0.1; done",
-		s.Dir, yarn.SchedulerVariable)
+	script := fmt.Sprintf("cp container_tokens %[1]s/given; echo $%[2]s $APP_SUBMIT_TIME_ENV $SECRET > %[1]s/seen; "+
+		"until test -e %[1]s/finish; do sleep 0.1; done", s.Dir, yarn.SchedulerVariable)
+	before := time.Now()
 	y.mustCall("ClientProtocol", "submitApplication", &yarnpb.SubmitApplicationRequest{
 		ApplicationSubmissionContext: &yarnpb.ApplicationSubmissionContext{
 			ApplicationId: y.application, AmContainerSpec: &yarnpb.ContainerLaunchContext{
@@ -112,11 +117,18 @@ func startYARNTarget(t *testing.T) *yarnTarget {
 			},
 		},
 	}, new(emptypb.Empty))
+	after := time.Now()
 	s.Await("the master", func() bool { return s.Exists("seen") && strings.HasSuffix(s.Read("seen"), secret+"\n") })
 	y.addresses[yarn.MasterTokenKind] = strings.Fields(s.Read("seen"))[0]
+	if millis, _ := strconv.ParseInt(strings.Fields(s.Read("seen"))[1], 10, 64); millis < before.UnixMilli() || millis > after.UnixMilli() {
+		t.Errorf("the master is told that it was submitted at %d, and not between %v and %v", millis, before, after)
+	}
 	y.takeTokens(t, "given")
 
-	y.mustCall("MasterProtocol", "registerApplicationMaster", new(emptypb.Empty), new(emptypb.Empty))
+	page := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(page.Close)
+	y.mustCall("MasterProtocol", "registerApplicationMaster",
+		&yarnpb.RegisterApplicationMasterRequest{TrackingUrl: &page.URL}, new(emptypb.Empty))
 	request := &yarnpb.AllocateRequest{Ask: []*yarnpb.ResourceRequest{{
 		ResourceName: new("*"), NumContainers: new(int32(1)), Capability: &yarnpb.Resource{Memory: new(int64(128)), VirtualCores: new(int32(1))},
 	}}}
@@ -162,6 +174,7 @@ func isRefusal(err error) bool {
 func TestEveryYARNListenerRefusesTheWrongTokens(t *testing.T) {
 	y := startYARNTarget(t)
 	y.searchForSecrets(t)
+	y.tryPageProxy(t)
 	response, err := http.Get("http://" + y.shuffle + "/mapOutput?job=job_1_0001&reduce=0&map=m")
 	check(t, err)
 	defer response.Body.Close()
@@ -198,6 +211,36 @@ func TestEveryYARNListenerRefusesTheWrongTokens(t *testing.T) {
 	y.Await("the master to end", func() bool {
 		return !slices.ContainsFunc(y.Processes(), func(p harness.Process) bool { return strings.HasSuffix(p.Command, "yarn-master") })
 	})
+}
+
+// tryPageProxy checks that the framework's page opens only by its link, and that another user is not shown that.
+func (y *yarnTarget) tryPageProxy(t *testing.T) {
+	type view struct{ Page string }
+	id, link := yarn.ApplicationOf(y.application), ""
+	y.Await("the link to the framework's page", func() bool {
+		link = harness.JSON[view](y.Sandbox, "app", "status", id).Page
+		return link != ""
+	})
+	parsed, err := url.Parse(link)
+	check(t, err)
+	origin := "http://" + parsed.Host + "/"
+	for address, want := range map[string]int{
+		link: http.StatusOK, link + "x": http.StatusForbidden, origin: http.StatusForbidden, origin + "proxy/" + id: http.StatusForbidden,
+	} {
+		jar, _ := cookiejar.New(nil) // It cannot fail.
+		response, err := (&http.Client{Jar: jar}).Get(address)
+		check(t, err)
+		response.Body.Close()
+		if response.StatusCode != want {
+			t.Errorf("%s answers %s, want %d", address, response.Status, want)
+		}
+	}
+	y.MustRun("issue", "user", "ada", "ada", "--config="+managerDir+"resourcemanager.yaml")
+	ada := y.WithEnv("HEDDLE_CLUSTER=" + y.Path("ada/client.yaml"))
+	shown := append(harness.JSON[[]view](ada, "app", "list", "--user=root"), harness.JSON[view](ada, "app", "status", id))
+	if !slices.Equal(shown, []view{{}, {}}) {
+		t.Errorf("in the list and the status, another user is shown %v", shown)
+	}
 }
 
 func (y *yarnTarget) searchForSecrets(t *testing.T) {

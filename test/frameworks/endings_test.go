@@ -4,8 +4,11 @@ package frameworks
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -67,9 +70,16 @@ func (s *site) killMaster(id, class string) {
 	s.cluster.AwaitApp(id, "a second attempt", func(app *heddlev1.Application) bool { return app.GetAttempt() == 2 })
 }
 
-// MapReduce's master lives for five seconds after it has unregistered.
+// MapReduce's master sends the job's end notification after it has unregistered, and lives until that is answered.
 func testMasterLostAfterTheEnd(s *site) {
-	client := s.startSteered()
+	var notified atomic.Bool
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		notified.Store(true)
+		<-r.Context().Done()
+	}))
+	defer receiver.Close()
+	defer receiver.CloseClientConnections()
+	client := s.startSteered("-Dmapreduce.job.end-notification.url="+receiver.URL, "-Dmapreduce.job.end-notification.timeout=0")
 	s.awaitSignal(client, "held")
 	id := idOf(client)
 	masters := slices.DeleteFunc(s.cluster.Processes(), func(p harness.Process) bool {
@@ -79,7 +89,7 @@ func testMasterLostAfterTheEnd(s *site) {
 		s.t.Fatalf("%s has the masters %v", id, masters)
 	}
 	s.signal("released")
-	s.cluster.AwaitApp(id, "a decision", func(app *heddlev1.Application) bool { return app.GetDecision() != nil })
+	s.cluster.AwaitApp(id, "a decision", func(app *heddlev1.Application) bool { return notified.Load() && app.GetDecision() != nil })
 	masters[0].Signal(syscall.SIGKILL)
 	_, app := s.succeed(client)
 	if starts := strings.Count(s.logs(id), "Created MRAppMaster"); app.GetAttempt() != 2 || starts != 1 {
