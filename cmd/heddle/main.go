@@ -5,6 +5,8 @@ import (
 	"context"
 	"os"
 
+	"github.com/spf13/cobra"
+
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/dropin"
 	"github.com/heddle/heddle/internal/client/jobmain"
@@ -25,4 +27,37 @@ func main() {
 	yarnmaster.Serve()
 	jobs := registerBundledJobs()
 	os.Exit(cli.Report(os.Stderr, "heddle", cli.Execute(context.Background(), rootCommand(jobs), os.Args[1:])))
+}
+
+func rootCommand(jobs []*cobra.Command) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "heddle",
+		Short: "Heddle runs MapReduce and other batch work on a cluster, or on this machine",
+	}
+	root.AddCommand(
+		mrCommand(jobs),
+		runCommand(),
+		appCommand(),
+		clusterCommand(),
+		nodeCommand(),
+		queueCommand(),
+		usageCommand(),
+		uiCommand(),
+		tokenCommand(),
+		fsCommand(),
+		hadoopCommand(),
+		yarnCommand(),
+		devCommand(),
+		initCommand(),
+		joinCommand(),
+		doctorCommand(),
+		issueCommand(),
+		revokeCommand(),
+		renewCommand(),
+		authorityCommand(),
+		resourceManagerCommand(),
+		nodeManagerCommand(),
+		versionCommand(),
+	)
+	return root
 }

@@ -6,8 +6,11 @@ package streaming
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
+	"slices"
 
+	"github.com/heddle/heddle/internal/mr/engine/ordered"
 	"github.com/heddle/heddle/internal/mr/graph"
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
@@ -158,4 +161,34 @@ func (r *run) isMap() bool { return !r.first() || !r.layout.Reduces() }
 func (r *run) number() int {
 	number, _ := r.program.graph.Number(r.attempt.Host.Plan, r.attempt.ID, r.node)
 	return number
+}
+
+// Settings are what the client tells the planner and the tasks.
+type Settings struct {
+	Stages []spec.Stage
+	// Shipped names the files and archives in the container's directory.
+	Shipped []string
+	// AsHadoop says that the job was submitted under one of Hadoop's command names.
+	AsHadoop bool
+}
+
+// Arguments encodes the settings as a job's arguments, which unlike its
+// properties may hold any bytes. Equal settings give equal arguments.
+func (s Settings) Arguments() ([][]byte, error) {
+	codec, err := ordered.ForValues[Settings]()
+	if err != nil {
+		return nil, err
+	}
+	return [][]byte{codec.Append(nil, s)}, nil
+}
+
+func parseSettings(arguments [][]byte) (s Settings, _ error) {
+	codec, err := ordered.ForValues[Settings]()
+	if err == nil {
+		s, err = codec.Decode(slices.Concat(arguments...))
+	}
+	if err != nil {
+		return s, fmt.Errorf("the arguments of a streaming job: %w", err)
+	}
+	return s, nil
 }
