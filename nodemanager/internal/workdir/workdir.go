@@ -91,7 +91,7 @@ func openUnlinked(parent *os.Root, name string) (*os.Root, error) {
 		return nil, err
 	}
 	if named.IsDir() {
-		dir, err := parent.OpenRoot(name)
+		dir, err := parent.OpenRoot(name + "/.") // It may be a FIFO by now, which would block. The dot refuses one.
 		if err != nil {
 			return nil, err
 		}
