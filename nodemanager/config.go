@@ -61,7 +61,7 @@ type Config struct {
 	// LogLimit is how much of the end of a container's stdout is kept, and as
 	// much of its stderr. The default is 10MiB.
 	LogLimit Bytes `yaml:"logLimit,omitempty"`
-	// CacheLimit bounds the cache of shipped files, and likewise that of YARN's resources. The default is 10GiB.
+	// CacheLimit bounds the caches of shipped files and of YARN's resources together. The default is 10GiB.
 	CacheLimit Bytes `yaml:"cacheLimit,omitempty"`
 	// ScratchLimit bounds one application's files in WorkDirs. The default is 90%
 	// of the most room they have had, or on an embedded node no limit.

@@ -208,7 +208,7 @@ func (n *node) openContainers(stateDir *state.Dir, stored state.Node) (err error
 		Store: n.stores, Files: n.store.Join(storelayout.Files), Limit: int64(config.CacheLimit), InPlace: config.Embedded, Log: config.Logger,
 	})
 	n.onClose(n.cache.Close)
-	n.userCaches = cache.NewUserCaches(int64(config.CacheLimit), config.Logger)
+	n.userCaches = cache.NewUserCaches(n.cache)
 	n.health = health.New(health.Config{
 		StateDir: config.StateDir, WorkDirs: workDirs, MinFree: int64(config.Health.MinFree), DiskInterval: config.Health.DiskInterval,
 		Script: config.Health.Script, ScriptInterval: config.Health.ScriptInterval, ScriptTimeout: config.Health.ScriptTimeout,

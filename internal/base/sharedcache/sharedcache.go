@@ -90,39 +90,43 @@ func stillNamed(folder *os.File) bool {
 	return heldErr == nil && namedErr == nil && os.SameFile(held, named)
 }
 
-// InUse reports whether an entry is being filled or has a holder that is alive. It forgets the other holders.
-func InUse(dir *os.Root, key string, alive func(holder uint64) bool) bool {
-	return !ifUnused(dir, key, alive, func() {})
+// Holders lists those of an entry that are alive, and forgets the others. Whoever fills an entry is a holder.
+func Holders(dir *os.Root, key string, alive func(holder uint64) bool) []uint64 {
+	folder, err := openEntry(dir, key)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	return holders(dir, key, folder, alive)
 }
 
 // Evict removes an entry, or whatever else has its name, unless it is in use.
-func Evict(dir *os.Root, key string, alive func(holder uint64) bool) (evicted bool, err error) {
-	// Under another name it is out of holders' reach, and can be removed without the lock.
+func Evict(dir *os.Root, key string, alive func(holder uint64) bool) (evicted bool, _ error) {
+	if info, err := dir.Lstat(key); err == nil && !info.IsDir() {
+		return true, dir.Remove(key)
+	}
+	folder, err := openEntry(dir, key)
+	if err != nil {
+		return false, err
+	}
+	defer folder.Close()
+	if lock(folder) != nil || len(holders(dir, key, folder, alive)) > 0 {
+		return false, nil //nolint:nilerr // Another has the lock.
+	}
+	// Under another name it is out of holders' reach, and is never found half removed.
 	aside := "evicted-" + rand.Text()
-	if !ifUnused(dir, key, alive, func() { err = dir.Rename(key, aside) }) || err != nil {
+	if err := dir.Rename(key, aside); err != nil {
 		return false, err
 	}
 	return true, dir.RemoveAll(aside)
 }
 
-// ifUnused calls then while nobody can begin to use the entry, and reports whether it did.
-func ifUnused(dir *os.Root, key string, alive func(holder uint64) bool, then func()) bool {
-	// The holders may have put anything here, such as a FIFO.
-	folder, err := dir.OpenFile(key, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NONBLOCK, 0)
-	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM) {
-		return false
-	}
-	if err == nil {
-		defer folder.Close()
-		if lock(folder) != nil || held(dir, key, folder, alive) {
-			return false
-		}
-	}
-	then()
-	return true
+// openEntry does not block, whatever the holders have put there, such as a FIFO.
+func openEntry(dir *os.Root, key string) (*os.File, error) {
+	return dir.OpenFile(key, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NONBLOCK, 0)
 }
 
-func held(dir *os.Root, key string, folder *os.File, alive func(holder uint64) bool) (held bool) {
+func holders(dir *os.Root, key string, folder *os.File, alive func(holder uint64) bool) (living []uint64) {
 	const batch = 256
 	for {
 		names, err := folder.Readdirnames(batch)
@@ -131,13 +135,13 @@ func held(dir *os.Root, key string, folder *os.File, alive func(holder uint64) b
 			holder, _ := strconv.ParseUint(number, 10, 64) // No holder has the number of a malformed name.
 			switch {
 			case isHolder && alive(holder):
-				held = true
+				living = append(living, holder)
 			case isHolder:
 				_ = dir.Remove(filepath.Join(key, name)) // It goes with the entry at the latest.
 			}
 		}
 		if err != nil {
-			return held
+			return living
 		}
 	}
 }

@@ -50,6 +50,8 @@ type Cache struct {
 	entries map[key]*entry
 	idle    list.List // Of the entries with no users, oldest first.
 	stats   Stats
+	// yielded is the part of the limit that is left to the [UserCaches].
+	yielded int64
 }
 
 // A Recipient is whose container files are for. Users share no file.
@@ -233,9 +235,17 @@ func (c *Cache) Shed() {
 	c.trim(c.config.Limit + 1)
 }
 
+// yield leaves so much of the limit to the [UserCaches].
+func (c *Cache) yield(bytes int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.yielded = bytes
+	c.trim(0)
+}
+
 // trim evicts until few enough entries are idle and there is room for extra bytes, or none is idle.
 func (c *Cache) trim(extra int64) {
-	for c.idle.Len() > maxIdle || c.idle.Len() > 0 && c.stats.Bytes+extra > c.config.Limit {
+	for c.idle.Len() > maxIdle || c.idle.Len() > 0 && c.stats.Bytes+extra > c.config.Limit-c.yielded {
 		c.evict(c.idle.Remove(c.idle.Front()).(*entry))
 	}
 }

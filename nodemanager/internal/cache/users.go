@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -32,14 +31,17 @@ const (
 //
 // Nothing in them is synced, so a loss of power may cut files short. Each run of the NodeManager therefore
 // hands out new folders, and empties the earlier ones.
+//
+// They share one limit with the cache of shipped files. Either may use what the other leaves, and is sure of half.
 type UserCaches struct {
-	limit int64
-	log   *slog.Logger
-	run   string
-	shed  chan struct{}
-	bytes atomic.Int64
-	// measured has each entry's size, which is taken again when its folder has changed.
-	measured map[string]userEntry
+	shipped *Cache
+	run     string
+	shed    chan struct{}
+	bytes   atomic.Int64
+	// held has, for each container, the entries that it held when the caches were last trimmed.
+	held atomic.Pointer[map[uint64][]*userEntry]
+	// measured has each idle entry's size, which is taken again when its folder has changed.
+	measured map[string]*userEntry
 }
 
 type userEntry struct {
@@ -49,13 +51,35 @@ type userEntry struct {
 	size   int64
 }
 
-// NewUserCaches returns caches that together hold about limit bytes, or more if that much is in use.
-func NewUserCaches(limit int64, log *slog.Logger) *UserCaches {
-	return &UserCaches{limit: limit, log: log, run: rand.Text()[:8] + "-", shed: make(chan struct{}, 1)}
+// NewUserCaches returns caches that stay within the limit of shipped, unless more is in use.
+func NewUserCaches(shipped *Cache) *UserCaches {
+	u := &UserCaches{shipped: shipped, run: rand.Text()[:8] + "-", shed: make(chan struct{}, 1)}
+	u.held.Store(new(map[uint64][]*userEntry))
+	return u
 }
 
-// Limit is what the caches may hold.
-func (u *UserCaches) Limit() int64 { return u.limit }
+// Limit is the most that the caches may hold.
+func (u *UserCaches) Limit() int64 { return u.shipped.config.Limit }
+
+// A Tally counts what containers hold in the caches, and each entry only once.
+type Tally struct {
+	held    map[uint64][]*userEntry
+	counted map[*userEntry]bool
+}
+
+// NewTally begins a count, as of the last trim.
+func (u *UserCaches) NewTally() Tally { return Tally{*u.held.Load(), map[*userEntry]bool{}} }
+
+// Add returns the size of those of a container's entries that have not been counted yet.
+func (t Tally) Add(container uint64) (size int64) {
+	for _, entry := range t.held[container] {
+		if !t.counted[entry] {
+			t.counted[entry] = true
+			size += entry.size
+		}
+	}
+	return size
+}
 
 // Bytes is what they held when they were last trimmed.
 func (u *UserCaches) Bytes() int64 { return u.bytes.Load() }
@@ -87,48 +111,52 @@ func (u *UserCaches) Shed() {
 // Run trims the caches at intervals, until ctx ends. The holders of entries are containers.
 func (u *UserCaches) Run(ctx context.Context, interval time.Duration, disks func() []workdir.Dir, alive func(container uint64) bool) {
 	for pause := interval; ; {
-		limit := u.limit
+		var limit int64
 		select {
 		case <-time.After(pause):
+			limit = u.Limit() - min(u.shipped.Stats().Bytes, u.Limit()/2)
 		case <-u.shed:
-			limit = 0
 		case <-ctx.Done():
 			return
 		}
 		began := time.Now()
 		u.trim(ctx, disks(), alive, limit)
+		u.shipped.yield(min(u.Bytes(), u.Limit()/2))
 		pause = max(interval, min(trimShare*time.Since(began), 10*interval))
 	}
 }
 
 // trim evicts the least recently used entries that no container holds, until the rest are few and small enough.
 func (u *UserCaches) trim(ctx context.Context, disks []workdir.Dir, alive func(uint64) bool, limit int64) {
-	var idle []userEntry
+	var idle []*userEntry
 	var total int64
-	measured := map[string]userEntry{}
+	measured, held := map[string]*userEntry{}, map[uint64][]*userEntry{}
 	for _, folder := range u.openFolders(disks) {
 		defer folder.Close()
 		current := strings.HasPrefix(filepath.Base(folder.Name()), u.run)
 		workdir.Entries(ctx, folder, func(info fs.FileInfo) {
-			entry := userEntry{folder: folder, key: info.Name(), used: info.ModTime()}
-			inUse := sharedcache.InUse(folder, entry.key, alive)
-			if !inUse && !current && u.evict(entry, alive) {
+			entry := &userEntry{folder: folder, key: info.Name(), used: info.ModTime()}
+			holders := sharedcache.Holders(folder, entry.key, alive)
+			if len(holders) == 0 && !current && u.evict(entry, alive) {
 				return
 			}
 			path := filepath.Join(folder.Name(), entry.key)
-			if before := u.measured[path]; before.used.Equal(entry.used) {
+			if before := u.measured[path]; len(holders) == 0 && before != nil && before.used.Equal(entry.used) {
 				entry.size = before.size
 			} else {
 				entry.size = workdir.Size(ctx, folder, info)
 			}
-			measured[path] = entry
 			total += entry.size
-			if !inUse {
-				idle = append(idle, entry)
+			for _, holder := range holders {
+				held[holder] = append(held[holder], entry)
+			}
+			if len(holders) == 0 {
+				measured[path], idle = entry, append(idle, entry)
 			}
 		})
 	}
-	slices.SortFunc(idle, func(a, b userEntry) int { return a.used.Compare(b.used) })
+	u.held.Store(&held)
+	slices.SortFunc(idle, func(a, b *userEntry) int { return a.used.Compare(b.used) })
 	for ; len(idle) > maxIdle || len(idle) > 0 && total > limit; idle = idle[1:] {
 		if u.evict(idle[0], alive) {
 			total -= idle[0].size
@@ -156,10 +184,10 @@ func (u *UserCaches) openFolders(disks []workdir.Dir) (folders []*os.Root) {
 	return folders
 }
 
-func (u *UserCaches) evict(entry userEntry, alive func(uint64) bool) bool {
+func (u *UserCaches) evict(entry *userEntry, alive func(uint64) bool) bool {
 	evicted, err := sharedcache.Evict(entry.folder, entry.key, alive)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		u.log.Warn("cannot remove a cached file", "error", err)
+		u.shipped.config.Log.Warn("cannot remove a cached file", "error", err)
 	}
 	return evicted
 }

@@ -84,9 +84,12 @@ func (m *Manager) enforceScratch(app *application, usage workdir.Usage, limit in
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var live []holder
-	for _, c := range app.containers {
+	// What several hold in the user's cache counts for the latest, so the master is the last to be stopped for it.
+	cached := m.config.UserCaches.NewTally()
+	for _, c := range slices.Backward(app.containers) {
 		// Until the leader's first message, any adopted container may be the master.
 		if c.started && c.exit == nil {
+			usage.Containers[c.id] += cached.Add(c.id)
 			live = append(live, holder{id: c.id, size: usage.Containers[c.id], master: c.master || c.grant == nil})
 		}
 	}
