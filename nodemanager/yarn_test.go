@@ -34,6 +34,9 @@ import (
 	nodeyarn "github.com/heddle/heddle/nodemanager/yarn"
 )
 
+// unprepared is the status of a launcher that has failed.
+const unprepared = 125
+
 // A yarnRig plays a Java ApplicationMaster, and the one in Go that makes its tokens.
 type yarnRig struct {
 	*rig
@@ -172,7 +175,8 @@ func TestAYARNContainerRunsAsOnYARN(t *testing.T) {
 	r.wantExit(unparsed.GetContainer(), exited, 2, "syntax error")
 	missing := r.resource("missing", "", 0o644)
 	r.must(os.Remove(r.path("missing")))
-	r.wantExit(r.startAs("ada", appA, r.script(``, missing)).GetContainer(), exited, 1, "fetch file:"+r.path("missing"), "no such file")
+	r.wantExit(r.startAs("ada", appA, r.script(``, missing)).GetContainer(), exited, unprepared,
+		"fetch file:"+r.path("missing"), "no such file")
 	hungry := r.Grant(appA, 128*units.MiB)
 	r.Assign(hungry)
 	grant = &heddlev1.Grant{Container: hungry, Token: r.Token(hungry)}
@@ -293,10 +297,8 @@ func (r *yarnRig) fetch(key, query string) (int, string) {
 	return response.StatusCode, string(body)
 }
 
-// leaveOutput writes what a map would, with raw lengths of 300.
-func (r *yarnRig) leaveOutput(application, name string, partitions ...string) (dir string) {
-	dir = r.path("disk-1", "heddle-"+nodeName, "apps", application, "served", "output", name)
-	var index []byte
+// indexOf is a map's index of these partitions, with raw lengths of 300.
+func indexOf(partitions ...string) (index []byte) {
 	offset := 0
 	for _, partition := range partitions {
 		for _, number := range []int{offset, 300, len(partition)} {
@@ -304,8 +306,13 @@ func (r *yarnRig) leaveOutput(application, name string, partitions ...string) (d
 		}
 		offset += len(partition)
 	}
-	index = binary.BigEndian.AppendUint64(index, uint64(crc32.ChecksumIEEE(index)))
-	r.must(errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "file.out.index"), index, 0o600),
+	return binary.BigEndian.AppendUint64(index, uint64(crc32.ChecksumIEEE(index)))
+}
+
+// leaveOutput writes what a map would.
+func (r *yarnRig) leaveOutput(application, name string, partitions ...string) (dir string) {
+	dir = r.path("disk-1", "heddle-"+nodeName, "apps", application, "served", "output", name)
+	r.must(errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "file.out.index"), indexOf(partitions...), 0o600),
 		os.WriteFile(filepath.Join(dir, "file.out"), []byte(strings.Join(partitions, "")), 0o600)))
 	return dir
 }
@@ -411,7 +418,7 @@ func TestResourcesAreCachedForAUserWithinTheLimit(t *testing.T) {
 	if got := r.stdout(r.startAs("ada", appB, r.script(`cat small`, small))); got != "once" {
 		t.Errorf("the user's next application got %q", got)
 	}
-	r.wantExit(r.startAs("grace", "application_1_0003", r.script(`cat small`, small)).GetContainer(), exited, 1, "no such file")
+	r.wantExit(r.startAs("grace", "application_1_0003", r.script(`cat small`, small)).GetContainer(), exited, unprepared, "no such file")
 
 	holder := r.startAs("ada", appA, r.script(`await go-on; wc -c <large`, r.resource("large", strings.Repeat("x", 1<<20), 0o644)))
 	r.eventually("the unused file is evicted", func() bool { return cached("small") == 0 })
@@ -420,6 +427,58 @@ func TestResourcesAreCachedForAUserWithinTheLimit(t *testing.T) {
 		t.Errorf("the container that held a file got %q", got)
 	}
 	r.eventually("the large file is evicted", func() bool { return cached("large") == 0 })
+}
+
+func TestResourcesInUseCountAsScratchSpaceOnce(t *testing.T) {
+	base := newRig(t)
+	base.config.ScratchLimit, base.config.Health.DiskInterval = 3*units.MiB, 10*time.Millisecond
+	r := startYARN(base)
+	first, second := r.resource("first", string(noise(1<<20)), 0o644), r.resource("second", string(noise(4<<20)), 0o644)
+	var sharing []*heddlev1.Grant
+	for _, name := range []string{"a", "b", "c"} {
+		sharing = append(sharing, r.startAs("ada", appA, r.script(`echo $$ >$T/`+name+`; await go-on`, first)))
+		r.pid(name)
+	}
+	excess := r.startAs("ada", appA, r.script(`await never`, second))
+	r.wantExit(excess.GetContainer(), outOfDisk, 128+9, "scratchLimit is 3MiB")
+	r.touch("go-on")
+	for _, grant := range sharing {
+		r.wantExit(grant.GetContainer(), exited, 0)
+	}
+}
+
+func TestShippedFilesAndResourcesShareTheCacheLimit(t *testing.T) {
+	base := newRig(t)
+	base.config.CacheLimit, base.config.Health.DiskInterval = 4*units.MiB, 10*time.Millisecond
+	r := startYARN(base)
+	for i, name := range []string{"a", "b", "c"} {
+		content := string(noise(1<<20 + 200<<10)[i:])
+		launch := r.sh("true")
+		launch.Files = []*heddlev1.File{r.ship(name, content)}
+		r.output(launch)
+		r.stdout(r.startAs("ada", appA, r.script(``, r.resource(name, content, 0o644))))
+	}
+	r.eventually("each cache keeps something, and both together are within the limit", func() bool {
+		shipped, resources := len(r.glob("disk-1/*/cache/*")), len(r.glob("disk-1/*/users/*/*"))
+		return shipped > 0 && resources > 0 && shipped+resources <= 3
+	})
+}
+
+func TestABadDiskIsNotTheFaultOfYARNsContainers(t *testing.T) {
+	base := newRig(t)
+	base.config.WorkDirs, base.config.Health.DiskInterval = []string{base.path("disk-1"), base.path("disk-2")}, time.Hour
+	r := startYARN(base)
+	r.stdout(r.startAs("ada", appA, r.script(``)))
+	missing := r.resource("missing", "", 0o644)
+	r.must(errors.Join(os.Remove(r.path("missing")), os.MkdirAll(r.path("disk-2", "heddle-"+nodeName, "health-probe", "in-the-way"), 0o700)))
+	exit := r.wantExit(r.startAs("ada", appA, r.script(``, missing)).GetContainer(), lost, 0, "disk-2", "no such file")
+	if got := yarn.ExitStatus(exit); got != yarn.ExitAborted {
+		t.Errorf("the framework is told %d", got)
+	}
+	want := r.path("disk-1", "heddle-"+nodeName, "apps", appA, "served")
+	if got := r.stdout(r.startAs("ada", appA, r.script(`echo $LOCAL_DIRS`))); got != want {
+		t.Errorf("LOCAL_DIRS is %s, want %s", got, want)
+	}
 }
 
 func TestAFrontThatCouldNotWorkIsRefused(t *testing.T) {

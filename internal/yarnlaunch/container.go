@@ -6,7 +6,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/lazy"
+	"github.com/heddle/heddle/internal/cluster/frontenv"
 	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/internal/hadoop/ipc/token"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
@@ -57,18 +57,13 @@ func (c container) inheritedVariables() map[string]string {
 func (c container) fixedVariables() map[string]string {
 	grant := c.GetContainer()
 	host, port, _ := net.SplitHostPort(grant.GetNode().GetFronts()[Front]) // The leader grants only nodes with the front.
-	localDirs := []string{c.GetServedDir()}
-	for _, dir := range c.GetAllServedDirs() {
-		if _, err := os.Stat(dir); err == nil && !slices.Contains(localDirs, dir) {
-			localDirs = append(localDirs, dir)
-		}
-	}
+	localDirs := c.variables[frontenv.ServedDirs]
 	return map[string]string{
 		"CONTAINER_ID": yarn.ContainerName(yarn.ContainerProto(grant.GetApplicationId(), grant.GetAttempt(), grant.GetId())),
 		"NM_HOST":      host, "NM_PORT": port,
 		// A node has no pages, but frameworks insist on a number.
 		"NM_HTTP_PORT": port,
-		"LOCAL_DIRS":   strings.Join(localDirs, ","), "LOCAL_USER_DIRS": strings.Join(localDirs, ","), "LOG_DIRS": c.GetLogDir(),
+		"LOCAL_DIRS":   localDirs, "LOCAL_USER_DIRS": localDirs, "LOG_DIRS": c.GetLogDir(),
 		"USER": grant.GetUser(), "LOGNAME": grant.GetUser(), "PWD": c.work,
 		"HADOOP_TOKEN_FILE_LOCATION": filepath.Join(c.work, tokenFile),
 		contextVariable:              c.variables[contextVariable],

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// fileMode is YARN's, which lets every resource be run.
+	// fileMode is YARN's, which lets every resource be run. It keeps a task from changing by mistake what others share.
 	fileMode = 0o500
 	// entryCost is charged for each name in a folder, so that the limit bounds their number too.
 	entryCost = 4 << 10
@@ -153,7 +153,7 @@ func (f fetcher) copyTree(ctx context.Context, dir storage.Path, target string, 
 // unpack makes target a folder of the archive's members. With a pattern, a jar's folder has only those that
 // match, and the jar itself.
 func (f fetcher) unpack(ctx context.Context, r localResource, info storage.Info, kind heddlev1.Archive, target string) error {
-	options := archive.Options{Limit: f.limit, Executable: true}
+	options := archive.Options{Limit: f.limit, FileMode: fileMode}
 	keepsJar := r.pattern != "" && strings.HasSuffix(strings.ToLower(target), ".jar")
 	if keepsJar {
 		pattern, err := regexp.Compile("^(?:" + r.pattern + ")$")

@@ -37,6 +37,13 @@ const (
 	tmpFolder  = "tmp"
 )
 
+// siteFolder, in the working folder, is the container's HADOOP_CONF_DIR.
+const siteFolder = ".hadoop-conf"
+
+// ErrUnprepared is part of every error of [Prepare]. A process that ends for it should exit with
+// [frontenv.Unprepared].
+var ErrUnprepared = errors.New("cannot launch the container")
+
 // A Launch says what to run.
 type Launch struct {
 	Context *yarnpb.ContainerLaunchContext
@@ -53,12 +60,15 @@ type Script struct {
 }
 
 // Prepare lays out the current container's working folder. Its errors are meant for the application's user.
-func Prepare(ctx context.Context, launch Launch) (*Script, error) {
+func Prepare(ctx context.Context, launch Launch) (s *Script, _ error) {
 	c, err := currentContainer()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		s, err = c.prepare(ctx, launch)
 	}
-	return c.prepare(ctx, launch)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrUnprepared, err)
+	}
+	return s, nil
 }
 
 func (c container) prepare(ctx context.Context, launch Launch) (*Script, error) {
@@ -83,7 +93,7 @@ func (c container) prepare(ctx context.Context, launch Launch) (*Script, error) 
 	for _, t := range launch.Tokens {
 		credentials.Tokens[t.Service] = t
 	}
-	siteDir := filepath.Join(c.variables["TMPDIR"], "hadoop-conf")
+	siteDir := filepath.Join(c.work, siteFolder)
 	if err := writeSite(siteDir, c.variables["HADOOP_CONF_DIR"]); err != nil {
 		return nil, fmt.Errorf("the node's Hadoop configuration: %w", err)
 	}

@@ -34,6 +34,7 @@ func newRig(t *testing.T) *rig {
 	t.Parallel()
 	return &rig{T: t, dir: t.TempDir(), variables: map[string]string{
 		"PATH": os.Getenv("PATH"), frontenv.Cache: t.TempDir(), frontenv.CacheLimit: "1000000",
+		"TMPDIR": t.TempDir(), // A node's environment may give all containers the same.
 	}}
 }
 
@@ -87,7 +88,6 @@ func launchOf(command string, variables []string, resources ...namedResource) La
 }
 
 func (r *rig) prepare(launch Launch) (*Script, error) {
-	r.variables["TMPDIR"] = r.TempDir()
 	c := container{work: r.TempDir(), variables: r.variables, ContainerContext: &heddlev1.ContainerContext{
 		Container: &heddlev1.Container{Id: 5, ApplicationId: "application_1_0001", Attempt: 2, User: "ada"},
 		ServedDir: r.TempDir(), LogDir: r.TempDir(),
@@ -174,7 +174,7 @@ func TestResourcesAreLaidOutAsOnYARN(t *testing.T) {
 	r.write("libjars/.x.jar.crc", "")
 	r.write("libjars/nested/y", "")
 	libjars := filepath.Dir(r.write("libjars/x.jar", ""))
-	r.want(launchOf(`env/bin/run; find -L . -type f | LC_ALL=C sort`, nil,
+	r.want(launchOf(`env/bin/run; find -L . -type f | grep -v hadoop-conf | LC_ALL=C sort`, nil,
 		jar, r.file("a/b/c.txt", ""), r.resource("env", r.zip("env.ZIP", "bin/run=echo ran"), archive),
 		r.resource("packed.zip", r.zip("packed.zip", "x="), file), r.resource("plain", r.write("plain.bin", ""), archive),
 		r.resource("libjars/*", libjars, file),
@@ -182,6 +182,14 @@ func TestResourcesAreLaidOutAsOnYARN(t *testing.T) {
 		"ran", "a/b/c.txt", tokenFile, "env/bin/run", "job.jar/app.jar", "job.jar/classes/b", "job.jar/lib/a.jar", scriptFile,
 		"nested/y", "packed.zip", "plain", "x.jar",
 	}, "\n./"))
+}
+
+func TestCachedFilesAreReadOnly(t *testing.T) {
+	r := newRig(t)
+	const archive = yarnpb.LocalResourceType_ARCHIVE
+	r.want(launchOf(`find -L file packed folder -type f -perm 500`, nil, r.file("file", ""),
+		r.resource("packed", r.zip("packed.zip", "x="), archive), r.resource("folder", filepath.Dir(r.write("folder/y", "")), archive),
+	), "file\npacked/x\nfolder/y")
 }
 
 func TestBadResourcesAreRefused(t *testing.T) {

@@ -21,8 +21,8 @@ func Serve() {
 	if len(os.Args) != 2 || os.Args[1] != Argument {
 		return
 	}
-	fmt.Fprintln(os.Stderr, "cannot launch the container:", becomeProgram())
-	os.Exit(1)
+	fmt.Fprintln(os.Stderr, becomeProgram())
+	os.Exit(frontenv.Unprepared)
 }
 
 // becomeProgram returns only if it fails.
@@ -39,5 +39,5 @@ func becomeProgram() error {
 	if err != nil {
 		return err
 	}
-	return syscall.Exec(s.bash, []string{s.bash, s.path}, s.environment)
+	return fmt.Errorf("run %s: %w", s.bash, syscall.Exec(s.bash, []string{s.bash, s.path}, s.environment))
 }

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api"
+	"github.com/heddle/heddle/internal/cluster/frontenv"
 	"github.com/heddle/heddle/internal/hadoop/ipc/token"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/internal/yarnhistory"
@@ -47,6 +48,9 @@ func Serve() {
 	}
 	if err != nil && !errors.Is(err, api.ErrReplaced) {
 		fmt.Fprintln(os.Stderr, err)
+		if errors.Is(err, yarnlaunch.ErrUnprepared) {
+			os.Exit(frontenv.Unprepared)
+		}
 		os.Exit(1)
 	}
 	os.Exit(0)

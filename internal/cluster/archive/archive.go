@@ -28,8 +28,8 @@ type Options struct {
 	Limit int64
 	// Keep, if set, chooses members by their names in the archive.
 	Keep func(name string) bool
-	// Executable lets the owner run every file, whatever its mode in the archive.
-	Executable bool
+	// FileMode, if set, is that of every file, whatever its mode in the archive.
+	FileMode fs.FileMode
 }
 
 // Unpack fills the empty directory dir, and returns about how much disk it took.

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,10 +95,7 @@ func (t *tree) write(name string, m member) error {
 	// Both readers fail rather than give more than the size that was charged.
 	_, err = io.Copy(file, m.content)
 	// Containers share the tree, so others may not write; its owner must read.
-	mode := m.mode.Perm()&^0o022 | 0o400
-	if t.Executable {
-		mode |= 0o100
-	}
+	mode := cmp.Or(t.FileMode, m.mode.Perm()&^0o022|0o400)
 	if err := errors.Join(err, file.Chmod(mode), file.Close()); err != nil {
 		return err
 	}

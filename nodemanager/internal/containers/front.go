@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -49,11 +50,14 @@ func (m *Manager) prepareForFront(c *container, l launch, owner *account.Account
 	variables := map[string]string{frontenv.Cache: userCache, frontenv.CacheLimit: strconv.FormatInt(m.config.UserCaches.Limit(), 10)}
 	maps.Copy(variables, added)
 	// Its frameworks write to every disk, and read what their other containers have left on any.
+	servedDirs := []string{disk.Served(c.application.id)}
 	for _, other := range m.config.Health.Usable() {
-		if served := other.Served(c.application.id); other != disk && os.MkdirAll(served, 0o700) == nil {
-			_ = errors.Join(owner.Give(served), owner.Lend(other.Application(c.application.id))) // A disk that fails is not used.
+		own, served := other.Application(c.application.id), other.Served(c.application.id)
+		if other != disk && errors.Join(os.MkdirAll(served, 0o700), owner.Give(served), owner.Lend(own)) == nil {
+			servedDirs = append(servedDirs, served)
 		}
 	}
+	variables[frontenv.ServedDirs] = strings.Join(servedDirs, ",")
 	if l.input == nil {
 		return variables, nil
 	}
@@ -63,6 +67,19 @@ func (m *Manager) prepareForFront(c *container, l launch, owner *account.Account
 		return nil, err
 	}
 	return variables, owner.Lend(path)
+}
+
+// blameDisk makes a container LOST if it could not prepare itself on a disk that has gone bad or full. Its framework
+// then runs the task again, and does not count a failure.
+func (m *Manager) blameDisk(c *container, outcome *shim.Outcome) {
+	if !c.ofFront || outcome.Cause != heddlev1.ExitCause_EXIT_CAUSE_EXITED || outcome.Code != frontenv.Unprepared {
+		return
+	}
+	m.config.Health.CheckDisks()
+	if !slices.Contains(m.config.Health.Usable(), c.record.WorkDir) {
+		outcome.Cause, outcome.Code = heddlev1.ExitCause_EXIT_CAUSE_LOST, 0
+		outcome.Reason = fmt.Sprintf("node %s could not start it: %s is full or faulty", m.config.Node.Name, c.record.WorkDir)
+	}
 }
 
 // AwaitTokenKeys returns once a leader has given the keys of the node's tokens.

@@ -25,7 +25,7 @@ const (
 // start runs a container in the background.
 func (m *Manager) start(c *container, l launch) {
 	ctx, interrupt := context.WithCancel(m.life)
-	c.started, c.interrupt = true, interrupt
+	c.started, c.interrupt, c.ofFront = true, interrupt, l.GetFront() != ""
 	if barred := c.application.barred; barred != nil && !c.master {
 		m.stop(c, *barred)
 	}
@@ -135,6 +135,7 @@ func (m *Manager) supervise(c *container, running *shim.Shim, lease *cache.Lease
 	if outcome.Cause == heddlev1.ExitCause_EXIT_CAUSE_LOST {
 		m.killOrphans(func(id uint64) bool { return id == c.id })
 	}
+	m.blameDisk(c, &outcome)
 	m.finish(c, outcome, lease)
 }
 

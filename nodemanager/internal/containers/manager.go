@@ -129,6 +129,8 @@ type container struct {
 	exit      *heddlev1.Exit
 	// gpusUnknown means that it was adopted, and may hold any of the devices.
 	gpusUnknown bool
+	// ofFront means that this Manager started it, with a launch that names a front.
+	ofFront bool
 
 	// record belongs to the goroutine that runs the container, until cleanedUp.
 	record state.Container
