@@ -226,8 +226,11 @@ type ApplicationSpec struct {
 	// Its containers outlive their attempt, and the next is welcomed with them. They
 	// are revoked if it has no ApplicationMaster for a minute.
 	KeepContainers bool `protobuf:"varint,17,opt,name=keep_containers,json=keepContainers,proto3" json:"keep_containers,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// If set, an ApplicationMaster that has run for this long clears the count of
+	// those that failed or were lost before it, so that they do not add up for ever.
+	FailureWindow *durationpb.Duration `protobuf:"bytes,18,opt,name=failure_window,json=failureWindow,proto3" json:"failure_window,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ApplicationSpec) Reset() {
@@ -384,6 +387,13 @@ func (x *ApplicationSpec) GetKeepContainers() bool {
 		return x.KeepContainers
 	}
 	return false
+}
+
+func (x *ApplicationSpec) GetFailureWindow() *durationpb.Duration {
+	if x != nil {
+		return x.FailureWindow
+	}
+	return nil
 }
 
 // Application is the status of one application.
@@ -1533,7 +1543,7 @@ var File_api_heddlev1_application_proto protoreflect.FileDescriptor
 
 const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\n" +
-	"\x1eapi/heddlev1/application.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x18api/heddlev1/usage.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa4\x05\n" +
+	"\x1eapi/heddlev1/application.proto\x12\theddle.v1\x1a\x1capi/heddlev1/container.proto\x1a\x18api/heddlev1/usage.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe6\x05\n" +
 	"\x0fApplicationSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tframework\x18\x02 \x01(\tR\tframework\x12\x14\n" +
@@ -1555,7 +1565,8 @@ const file_api_heddlev1_application_proto_rawDesc = "" +
 	"\aservice\x18( \x01(\bR\aservice\x12\x12\n" +
 	"\x04tags\x18\x0f \x03(\tR\x04tags\x12'\n" +
 	"\x0flargest_unknown\x18\x10 \x01(\bR\x0elargestUnknown\x12'\n" +
-	"\x0fkeep_containers\x18\x11 \x01(\bR\x0ekeepContainers\"\x93\a\n" +
+	"\x0fkeep_containers\x18\x11 \x01(\bR\x0ekeepContainers\x12@\n" +
+	"\x0efailure_window\x18\x12 \x01(\v2\x19.google.protobuf.DurationR\rfailureWindow\"\x93\a\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1c\n" +
@@ -1721,30 +1732,31 @@ var file_api_heddlev1_application_proto_depIdxs = []int32{
 	16, // 1: heddle.v1.ApplicationSpec.master_resources:type_name -> heddle.v1.Resources
 	16, // 2: heddle.v1.ApplicationSpec.largest_container:type_name -> heddle.v1.Resources
 	17, // 3: heddle.v1.ApplicationSpec.timeout:type_name -> google.protobuf.Duration
-	0,  // 4: heddle.v1.Application.state:type_name -> heddle.v1.ApplicationState
-	18, // 5: heddle.v1.Application.submitted:type_name -> google.protobuf.Timestamp
-	18, // 6: heddle.v1.Application.started:type_name -> google.protobuf.Timestamp
-	18, // 7: heddle.v1.Application.ended:type_name -> google.protobuf.Timestamp
-	16, // 8: heddle.v1.Application.held:type_name -> heddle.v1.Resources
-	6,  // 9: heddle.v1.Application.summary:type_name -> heddle.v1.Summary
-	5,  // 10: heddle.v1.Application.masters:type_name -> heddle.v1.MasterAttempt
-	19, // 11: heddle.v1.Application.usage:type_name -> heddle.v1.Usage
-	11, // 12: heddle.v1.Application.decision:type_name -> heddle.v1.Decision
-	18, // 13: heddle.v1.MasterAttempt.started:type_name -> google.protobuf.Timestamp
-	18, // 14: heddle.v1.MasterAttempt.ended:type_name -> google.protobuf.Timestamp
-	9,  // 15: heddle.v1.Summary.stages:type_name -> heddle.v1.StageSummary
-	10, // 16: heddle.v1.Summary.counters:type_name -> heddle.v1.Counter
-	8,  // 17: heddle.v1.Summary.diagnoses:type_name -> heddle.v1.Diagnosis
-	7,  // 18: heddle.v1.Summary.endpoint:type_name -> heddle.v1.Endpoint
-	1,  // 19: heddle.v1.Decision.verdict:type_name -> heddle.v1.Verdict
-	2,  // 20: heddle.v1.LogChunk.stream:type_name -> heddle.v1.LogStream
-	2,  // 21: heddle.v1.LogPosition.stream:type_name -> heddle.v1.LogStream
-	13, // 22: heddle.v1.ReadLogsRequest.from:type_name -> heddle.v1.LogPosition
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	17, // 4: heddle.v1.ApplicationSpec.failure_window:type_name -> google.protobuf.Duration
+	0,  // 5: heddle.v1.Application.state:type_name -> heddle.v1.ApplicationState
+	18, // 6: heddle.v1.Application.submitted:type_name -> google.protobuf.Timestamp
+	18, // 7: heddle.v1.Application.started:type_name -> google.protobuf.Timestamp
+	18, // 8: heddle.v1.Application.ended:type_name -> google.protobuf.Timestamp
+	16, // 9: heddle.v1.Application.held:type_name -> heddle.v1.Resources
+	6,  // 10: heddle.v1.Application.summary:type_name -> heddle.v1.Summary
+	5,  // 11: heddle.v1.Application.masters:type_name -> heddle.v1.MasterAttempt
+	19, // 12: heddle.v1.Application.usage:type_name -> heddle.v1.Usage
+	11, // 13: heddle.v1.Application.decision:type_name -> heddle.v1.Decision
+	18, // 14: heddle.v1.MasterAttempt.started:type_name -> google.protobuf.Timestamp
+	18, // 15: heddle.v1.MasterAttempt.ended:type_name -> google.protobuf.Timestamp
+	9,  // 16: heddle.v1.Summary.stages:type_name -> heddle.v1.StageSummary
+	10, // 17: heddle.v1.Summary.counters:type_name -> heddle.v1.Counter
+	8,  // 18: heddle.v1.Summary.diagnoses:type_name -> heddle.v1.Diagnosis
+	7,  // 19: heddle.v1.Summary.endpoint:type_name -> heddle.v1.Endpoint
+	1,  // 20: heddle.v1.Decision.verdict:type_name -> heddle.v1.Verdict
+	2,  // 21: heddle.v1.LogChunk.stream:type_name -> heddle.v1.LogStream
+	2,  // 22: heddle.v1.LogPosition.stream:type_name -> heddle.v1.LogStream
+	13, // 23: heddle.v1.ReadLogsRequest.from:type_name -> heddle.v1.LogPosition
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_api_heddlev1_application_proto_init() }

@@ -116,8 +116,20 @@ func (s *State) revokeAll(app *Application) {
 	}
 }
 
+// outlastedWindow reports whether the latest attempt of an undecided application has run for the spec's failure window.
+func (s *State) outlastedWindow(app *Application) bool {
+	window := app.Spec.GetFailureWindow().AsDuration()
+	if window <= 0 || app.Decision != nil || len(app.Masters) == 0 || !s.follows(failureWindows) {
+		return false
+	}
+	return time.Unix(0, s.now).Sub(app.Masters[len(app.Masters)-1].GetStarted().AsTime()) >= window
+}
+
 // failAttempt ends the live attempt, and the application too if it may have no other.
 func (s *State) failAttempt(app *Application, reason string, blame statepb.Blame) {
+	if s.outlastedWindow(app) {
+		app.Failures, app.Losses = 0, 0
+	}
 	s.endAttempt(app, reason)
 	switch blame {
 	case statepb.Blame_BLAME_MASTER:

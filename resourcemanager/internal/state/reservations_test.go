@@ -111,6 +111,7 @@ func TestNewFieldsNeedFormat2(t *testing.T) {
 	for _, text := range []string{
 		`reserve {}`, `submit {application: 1}`, `submit {spec {tags: "a"}}`, `submit {spec {largest_unknown: true}}`,
 		`submit {spec {keep_containers: true}}`, `submit {spec {master {front: "a"}}}`, `decide {decision {killed: true}}`,
+		`submit {spec {failure_window {seconds: 1}}}`,
 	} {
 		operation := new(statepb.Operation)
 		check(t, prototext.Unmarshal([]byte(text), operation))

@@ -75,6 +75,19 @@ func TestReplacedAttemptCanDoNothing(t *testing.T) {
 	}
 }
 
+func TestFailuresFarApartDoNotAddUp(t *testing.T) {
+	s := newScript(t)
+	const submit = `submit {request_id: "a" request_expires: %d limit: 1 spec {max_attempts: 2 failure_window {seconds: 10}}}`
+	app := s.do(submit, s.now+9).App
+	for _, lasts := range []time.Duration{time.Second, 10 * time.Second, time.Hour, 9 * time.Second} {
+		s.require(app.NeedsMaster(), "failures that were a window apart have ended it")
+		s.startMaster(app, codes.OK)
+		s.now += int64(lasts)
+		s.end(app.Master, "EXITED")
+	}
+	s.require(app.State == failed, "two failures within the window have not ended it")
+}
+
 func TestRetriedSubmissionNeverRunsTwice(t *testing.T) {
 	s := newScript(t)
 	first := s.submission("r", "")

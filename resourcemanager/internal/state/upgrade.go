@@ -31,6 +31,8 @@ const (
 	keptHistory rule = 2
 	// Containers outlive their attempt if the spec says so.
 	keptContainers rule = 2
+	// An ApplicationMaster that outlasts the spec's window clears the count of failures.
+	failureWindows rule = 2
 	// A node's fronts are taken from its hello.
 	nodeFronts rule = 2
 	// A settled application keeps its tags.
@@ -53,7 +55,8 @@ func usesFieldsOfFormat2(operation *statepb.Operation) bool {
 	spec := operation.GetSubmit().GetSpec()
 	return operation.GetUpdateNode().GetDrainTimeout() != nil || len(operation.GetUpdateApplication().GetSealedSecret()) > 0 ||
 		operation.GetSubmit().GetApplication() != 0 || operation.GetDecide().GetDecision().GetKilled() ||
-		len(spec.GetTags()) > 0 || spec.GetLargestUnknown() || spec.GetKeepContainers() || spec.GetMaster().GetFront() != ""
+		len(spec.GetTags()) > 0 || spec.GetLargestUnknown() || spec.GetKeepContainers() || spec.GetMaster().GetFront() != "" ||
+		spec.GetFailureWindow() != nil
 }
 
 // FormatOf is the first format that has an operation of this kind, with these fields.

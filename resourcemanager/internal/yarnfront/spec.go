@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -64,6 +66,9 @@ func specOf(submission *yarnpb.ApplicationSubmissionContext, queue string) (_ *h
 		if seconds := timeout.GetTimeout(); seconds > 0 {
 			spec.Timeout = &durationpb.Duration{Seconds: seconds}
 		}
+	}
+	if millis := submission.GetAttemptFailuresValidityInterval(); millis > 0 {
+		spec.FailureWindow = durationpb.New(time.Duration(min(millis, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond)
 	}
 	return spec, content, nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/encoding/prototext"
@@ -55,6 +56,14 @@ func TestTheMasterHasRoomForAJVM(t *testing.T) {
 	} {
 		if spec, _, err := specOf(submissionOf(t, java+text), "default"); err != nil || !proto.Equal(spec.GetMasterResources(), want) {
 			t.Errorf("%s gave %v, %v", text, spec.GetMasterResources(), err)
+		}
+	}
+}
+
+func TestTheValidityIntervalIsTheFailureWindow(t *testing.T) {
+	for text, want := range map[string]time.Duration{"": 0, "attempt_failures_validity_interval: 10000": 10 * time.Second} {
+		if spec, _, err := specOf(submissionOf(t, java+text), "default"); err != nil || spec.GetFailureWindow().AsDuration() != want {
+			t.Errorf("%q gave %v, %v", text, spec.GetFailureWindow(), err)
 		}
 	}
 }
