@@ -34,6 +34,10 @@ settings in DIR then stay.`,
 		if options.Lifetime <= 0 {
 			return cli.Usagef("--lifetime must be above zero")
 		}
+		// Any other folder's files would be copied too, and Spark would ship them.
+		if options.From != "" && !yarnconf.HasSettings(options.From) {
+			return cli.Usagef("--from takes a folder with Hadoop's site files, such as core-site.xml, and %s has none", options.From)
+		}
 		if options.Dir, err = filepath.Abs(args[0]); err != nil {
 			return err
 		}

@@ -31,6 +31,10 @@ func testTokens(s *site) {
 		check(s.t, os.Remove(path))
 		s.wantFailure(s.command("yarn", "application", "-list").Wait(), "AccessControlException", "heddle yarn configure")
 	})
+	s.runParallel("proxy", func(s *site) {
+		s.user = s.user.WithEnv("HADOOP_PROXY_USER=grace")
+		s.wantFailure(s.command("yarn", "application", "-list").Wait(), "AccessControlException", "HADOOP_PROXY_USER")
+	})
 	s.runParallel("revoked", func(s *site) {
 		s.user, _ = s.configure("edsger")
 		s.wantText("the list of nodes", s.command("yarn", "node", "-list").MustSucceed().Stdout, "Total Nodes:3")

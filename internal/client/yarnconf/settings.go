@@ -72,11 +72,7 @@ func (f folder) adapt(cluster *heddlev1.Cluster, tokens string) (notes []string)
 		notes = append(notes, "No fs.defaultFS is set, so jobs stage their files on the local disk, which every node must share")
 	}
 	principal, attempts := f.get(principalProperty), f.get("yarn.resourcemanager.am.max-attempts")
-	for _, site := range sites {
-		f.sites[site] = slices.DeleteFunc(f.sites[site], func(p conf.Property) bool {
-			return slices.ContainsFunc(outdated, func(prefix string) bool { return strings.HasPrefix(p.Name, prefix) })
-		})
-	}
+	f.removeOutdated()
 	f.set(conf.YARN, "yarn.resourcemanager.am.max-attempts", attempts)
 
 	// Under Kerberos, frameworks name this principal as the renewer of their tokens for HDFS, and will not do without.
@@ -89,7 +85,7 @@ func (f folder) adapt(cluster *heddlev1.Cluster, tokens string) (notes []string)
 
 	// A client takes the first level that a server offers, so nothing changes for HDFS.
 	f.set(conf.Core, protectionProperty, withItem(cmp.Or(f.get(protectionProperty), "authentication"), "privacy"))
-	f.set(conf.Core, tokenFilesProperty, withItem(withoutOurTokens(f.get(tokenFilesProperty)), tokens))
+	f.set(conf.Core, tokenFilesProperty, withItem(withoutOurTokens(f.get(tokenFilesProperty)), proxyReferences+tokens))
 	f.setAddresses(fronts)
 	if cluster.GetCapacity().GetGpus() > 0 {
 		f.set(conf.YARN, typesProperty, withItem(f.get(typesProperty), yarn.GPUs))
@@ -112,6 +108,28 @@ func (f folder) adapt(cluster *heddlev1.Cluster, tokens string) (notes []string)
 		f.others[conf.LoggingFile] = file{content: []byte(conf.LogToStderr)}
 	}
 	return notes
+}
+
+// removeOutdated puts the values of those settings in place of any references to them.
+func (f folder) removeOutdated() {
+	isOutdated := func(p conf.Property) bool {
+		return slices.ContainsFunc(outdated, func(prefix string) bool { return strings.HasPrefix(p.Name, prefix) })
+	}
+	var pairs []string
+	for _, site := range sites {
+		for _, p := range f.sites[site] {
+			if isOutdated(p) {
+				pairs = append(pairs, "${"+p.Name+"}", f.get(p.Name))
+			}
+		}
+	}
+	references := strings.NewReplacer(pairs...)
+	for _, site := range sites {
+		f.sites[site] = slices.DeleteFunc(f.sites[site], isOutdated)
+		for i, p := range f.sites[site] {
+			f.sites[site][i].Value = references.Replace(p.Value)
+		}
+	}
 }
 
 func (f folder) setAddresses(fronts []front) {
@@ -149,8 +167,8 @@ var sparkSettings = []string{
 func (f folder) protectSpark() {
 	text := string(f.others[sparkFile].content)
 	for _, setting := range sparkSettings {
-		if name, _, _ := strings.Cut(setting, "="); !strings.Contains(text, name+"=") {
-			text = strings.TrimPrefix(strings.TrimSuffix(text, "\n")+"\n", "\n") + setting + "\n"
+		if !slices.Contains(strings.Split(text, "\n"), setting) {
+			text = setting + "\n" + text // A later line wins, so the file's own do.
 		}
 	}
 	f.others[sparkFile] = file{content: []byte(text)}

@@ -25,6 +25,10 @@ import (
 // the name wherever the variable is set, and so in a container the setting names no file.
 const tokenFile = "heddle/tokens${env.HEDDLE_CONTAINER}"
 
+// proxyReferences lead the setting that names the token file, and expand to nothing unless the client acts for another user.
+// Such a client then finds no token and is refused. Otherwise its job would run as the token's user, since RPC hides the proxy.
+const proxyReferences = "${env.HADOOP_PROXY_USER-}${env.HEDDLE_ACT_FOR-}"
+
 // DefaultLifetime is long because a client that follows a job needs its token until the job ends.
 const DefaultLifetime = 30 * 24 * time.Hour
 
@@ -51,6 +55,14 @@ type Result struct {
 func Wrote(dir string) bool {
 	_, err := os.Stat(filepath.Join(dir, tokenFile))
 	return dir != "" && err == nil
+}
+
+// HasSettings reports whether a folder has any of Hadoop's site files.
+func HasSettings(dir string) bool {
+	return slices.ContainsFunc(sites, func(site conf.Site) bool {
+		_, err := os.Stat(filepath.Join(dir, string(site)))
+		return !errors.Is(err, fs.ErrNotExist) // Reading it will say what else is wrong.
+	})
 }
 
 // Configure writes site files and a token of the client's user, all for that user's eyes only.
@@ -152,7 +164,16 @@ func readFolder(dir string) (folder, error) {
 // write begins with the tokens, which mark the folder as ours even if the rest fails.
 func (f folder) write(dir string, tokens []byte) error {
 	write := func(name string, content []byte, mode os.FileMode) error {
-		return renameio.WriteFile(filepath.Join(dir, name), content, mode)
+		// Unlike renameio.WriteFile, this does not keep a wider mode that the file has been given since.
+		pending, err := renameio.NewPendingFile(filepath.Join(dir, name), renameio.WithStaticPermissions(mode))
+		if err != nil {
+			return err
+		}
+		defer pending.Cleanup() //nolint:errcheck // It has nothing to do after a success.
+		if _, err := pending.Write(content); err != nil {
+			return err
+		}
+		return pending.CloseAtomicallyReplace()
 	}
 	if err := os.MkdirAll(filepath.Dir(filepath.Join(dir, tokenFile)), 0o700); err != nil {
 		return err

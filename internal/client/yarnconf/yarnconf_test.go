@@ -41,7 +41,8 @@ func TestASitesSettingsAreKeptButThoseThatLeadToYARN(t *testing.T) {
 	old, dir := t.TempDir(), filepath.Join(t.TempDir(), "new")
 	for name, content := range map[string][]byte{
 		"core-site.xml": conf.Marshal([]conf.Property{
-			{Name: "fs.defaultFS", Value: "hdfs://main"}, {Name: protectionProperty, Value: "integrity", Final: true},
+			{Name: "fs.defaultFS", Value: "hdfs://${yarn.resourcemanager.hostname}:8020"},
+			{Name: protectionProperty, Value: "integrity", Final: true},
 			{Name: "yarn.resourcemanager.scheduler.address.rm1", Value: "old:8030", Final: true},
 		}),
 		"yarn-site.xml": conf.Marshal([]conf.Property{
@@ -49,21 +50,25 @@ func TestASitesSettingsAreKeptButThoseThatLeadToYARN(t *testing.T) {
 			{Name: "yarn.resourcemanager.am.max-attempts", Value: "4"}, {Name: principalProperty, Value: "rm/_HOST@EXAMPLE.COM"},
 		}),
 		"tez-site.xml": []byte("<configuration/>"),
-		sparkFile:      []byte("spark.network.crypto.enabled=false"),
+		sparkFile:      []byte("#spark.authenticate=false\nspark.network.crypto.enabled = false"),
 	} {
 		check(t, os.WriteFile(filepath.Join(old, name), content, 0o644))
 	}
 	if err := checkDir(old); err == nil {
 		t.Error("it would overwrite the site's own folder")
 	}
+	if !HasSettings(old) || HasSettings(filepath.Dir(old)) {
+		t.Error("a folder of settings is not told from another")
+	}
 	rewrite(t, old, dir)
 	check(t, checkDir(dir))
+	check(t, os.Chmod(filepath.Join(dir, tokenFile), 0o644))
 	rewrite(t, dir, dir) // As when the token is replaced.
 
 	c, err := conf.Load(func(name string) string { return map[string]string{"HADOOP_CONF_DIR": dir}[name] }, sites...)
 	check(t, err)
 	for name, want := range map[string]string{
-		"fs.defaultFS": "hdfs://main", protectionProperty: "integrity,privacy", tokenFilesProperty: filepath.Join(dir, tokenFile),
+		"fs.defaultFS": "hdfs://old:8020", protectionProperty: "integrity,privacy", tokenFilesProperty: filepath.Join(dir, tokenFile),
 		principalProperty: "heddle/b@EXAMPLE.COM", "yarn.resourcemanager.am.max-attempts": "4",
 		"yarn.resourcemanager.hostname": "", "yarn.timeline-service.enabled": "",
 		"yarn.resourcemanager.ha.rm-ids": "rm1,rm2,rm3", "yarn.resourcemanager.address.rm3": "a:7702", "mapreduce.jobhistory.address": "c:7702",
@@ -73,12 +78,25 @@ func TestASitesSettingsAreKeptButThoseThatLeadToYARN(t *testing.T) {
 			t.Errorf("%s is %q, want %q", name, got, want)
 		}
 	}
-	const spark = "spark.network.crypto.enabled=false\nspark.authenticate=true\nspark.kerberos.renewal.credentials=ccache\n"
+	const spark = "spark.kerberos.renewal.credentials=ccache\nspark.network.crypto.enabled=true\nspark.authenticate=true\n" +
+		"#spark.authenticate=false\nspark.network.crypto.enabled = false"
 	for name, want := range map[string]string{"tez-site.xml": "<configuration/>", sparkFile: spark, tokenFile: "HDTS\x00\x00\x00"} {
 		content, err := os.ReadFile(filepath.Join(dir, name))
 		check(t, err)
 		if info, _ := os.Stat(filepath.Join(dir, name)); string(content) != want || info.Mode() != 0o600 {
 			t.Errorf("%s has the mode %v and holds %q", name, info.Mode(), content)
+		}
+	}
+}
+
+func TestContainersAndProxiesFindNoToken(t *testing.T) {
+	dir := t.TempDir()
+	rewrite(t, "", dir)
+	for _, variable := range []string{"OTHER", "HEDDLE_CONTAINER", "HADOOP_PROXY_USER", "HEDDLE_ACT_FOR"} {
+		c, err := conf.Load(func(name string) string { return map[string]string{"HADOOP_CONF_DIR": dir, variable: "x"}[name] }, sites...)
+		check(t, err)
+		if _, err := os.Stat(c.Get(tokenFilesProperty)); (err == nil) != (variable == "OTHER") {
+			t.Errorf("with %s set, looking for the token gave %v", variable, err)
 		}
 	}
 }

@@ -34,7 +34,7 @@ const (
 type Authenticator[C any] interface {
 	// Password returns that of the token with an identifier. The client has proved nothing yet.
 	Password(identifier []byte) ([]byte, error)
-	// Caller is asked before every call, and fails if the token is no longer good.
+	// Caller is asked at the end of a login and before every call. It fails if the token is no longer good.
 	Caller(ctx context.Context, identifier []byte) (C, error)
 }
 
@@ -82,7 +82,8 @@ func Handle[C, R any, Request interface {
 }, Response proto.Message](s *Server[C], protocol, method string, serve func(context.Context, C, Request) (Response, error)) {
 	s.handlers[protocol+"/"+method] = func(ctx context.Context, caller C, body packet) (proto.Message, proto.Message, error) {
 		request := Request(new(R))
-		if err := body.decode(request); err != nil {
+		// A response may repeat a part of its request many times, and with it any unknown fields that were kept.
+		if err := body.decodeWith(proto.UnmarshalOptions{DiscardUnknown: true}, request); err != nil {
 			return nil, nil, Errorf(YarnException, "the request of %s is malformed: %v", method, err)
 		}
 		response, err := serve(ctx, caller, request)
@@ -121,7 +122,7 @@ func (s *Server[C]) serveConnection(ctx context.Context, conn net.Conn) {
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 
-	client := s.admit(conn)
+	client := s.admit(ctx, conn)
 	if client == nil {
 		return
 	}
@@ -150,12 +151,18 @@ func (s *Server[C]) serveConnection(ctx context.Context, conn net.Conn) {
 }
 
 // admit returns nil unless the client logs in.
-func (s *Server[C]) admit(conn net.Conn) *session {
+func (s *Server[C]) admit(ctx context.Context, conn net.Conn) *session {
 	defer s.logins.Hold(conn)()
 	began := time.Now()
 	_ = conn.SetDeadline(began.Add(s.loginTimeout)) // It fails only if the next read will.
 	client := newSession(conn)
-	err := client.logIn(s.tokens.Password)
+	err := client.logIn(s.tokens.Password, func() error {
+		// A void token must not hold a session, or send requests. Any other fault may pass, and is left to the calls.
+		if _, err := s.tokens.Caller(ctx, client.identifier); err != nil && AsError(err).Class == InvalidToken {
+			return AsError(err)
+		}
+		return nil
+	})
 	if err == nil {
 		return client
 	}

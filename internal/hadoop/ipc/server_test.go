@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/emptypb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/heddle/heddle/internal/hadoop/hadooppb"
@@ -96,6 +97,26 @@ func TestServerAnswersCallsWhileTheTokenIsGood(t *testing.T) {
 	tokens.revoked.Store(true)
 	if got := call("echo", "hello"); got != InvalidToken+": revoked" {
 		t.Errorf("on the same connection, a revoked token gave %s", got)
+	}
+}
+
+func TestARevokedTokenOpensNoSession(t *testing.T) {
+	tokens := new(hashedTokens)
+	tokens.revoked.Store(true)
+	_, _, err := ada().logIn(t.Context(), dial(t, start(t, echoServer(tokens))), "server", nil)
+	if err == nil || AsError(err).Error() != InvalidToken+": revoked" {
+		t.Errorf("the login gave %v", err)
+	}
+}
+
+func TestAHandlerGetsNoUnknownFields(t *testing.T) {
+	s := echoServer(new(hashedTokens))
+	Handle(s, testProtocol, "repeat", func(_ context.Context, _ string, m *emptypb.Empty) (*emptypb.Empty, error) { return m, nil })
+	client := NewClient(testProtocol, []string{start(t, s)}, ada(), time.Minute)
+	defer client.Close()
+	var response text
+	if err := client.Call(t.Context(), "repeat", wrapperspb.String("padding"), &response); err != nil || response.GetValue() != "" {
+		t.Errorf("got %q, %v", response.GetValue(), err)
 	}
 }
 
@@ -204,7 +225,7 @@ func FuzzServer(f *testing.F) {
 	f.Add(slices.Concat(callPacket(1, "echo"), callPacket(2, "other")))
 	s := echoServer(new(hashedTokens))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if s.admit(&replayed{sent: bytes.NewReader(data)}) != nil {
+		if s.admit(t.Context(), &replayed{sent: bytes.NewReader(data)}) != nil {
 			t.Error("a client logged in without reading the challenge")
 		}
 		// The same bytes, as those of a client that has logged in.

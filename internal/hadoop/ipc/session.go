@@ -41,7 +41,8 @@ func newSession(conn net.Conn) *session {
 }
 
 // logIn offers a token's login and nothing else. It returns an [*Error] for what the client should be told.
-func (s *session) logIn(passwordOf func(identifier []byte) ([]byte, error)) error {
+// Once the client has proved that it holds its token, check may still refuse it.
+func (s *session) logIn(passwordOf func(identifier []byte) ([]byte, error), check func() error) error {
 	if err := s.readPreamble(); err != nil {
 		return err
 	}
@@ -71,6 +72,9 @@ func (s *session) logIn(passwordOf func(identifier []byte) ([]byte, error)) erro
 	} else if err != nil {
 		return Errorf(InvalidToken, "the token is not accepted here: %v", err)
 	}
+	if err := check(); err != nil {
+		return err
+	}
 	stream := &sasl.Stream{
 		Layer: layer,
 		Send:  func(wrapped []byte) error { return s.writeSasl(&hadooppb.Sasl{State: new(saslWrap), Token: wrapped}) },
@@ -93,7 +97,7 @@ func (s *session) readPreamble() error {
 		return nil
 	case plainPreamble:
 		return Errorf(AccessDenied, `Heddle takes only tokens, and this client has none: run "heddle yarn configure DIR", `+
-			"and set HADOOP_CONF_DIR to DIR")
+			"set HADOOP_CONF_DIR to DIR, and do not set HADOOP_PROXY_USER or HEDDLE_ACT_FOR")
 	default:
 		return errNotRPC
 	}

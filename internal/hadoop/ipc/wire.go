@@ -72,6 +72,10 @@ func nextPacket(r io.Reader, limit uint32) (packet, error) {
 // decode takes the next messages. The packet may end after any of them, as the
 // response to a call that failed does, and the others are then left as they are.
 func (p *packet) decode(messages ...proto.Message) error {
+	return p.decodeWith(proto.UnmarshalOptions{}, messages...)
+}
+
+func (p *packet) decodeWith(options proto.UnmarshalOptions, messages ...proto.Message) error {
 	for i, m := range messages {
 		if i > 0 && len(*p) == 0 {
 			break
@@ -80,7 +84,7 @@ func (p *packet) decode(messages ...proto.Message) error {
 		if n < 0 {
 			return protowire.ParseError(n)
 		}
-		if err := proto.Unmarshal(data, m); err != nil {
+		if err := options.Unmarshal(data, m); err != nil {
 			return err
 		}
 		*p = (*p)[n:]

@@ -146,6 +146,10 @@ func (s clientService) IssueToken(ctx context.Context, request *heddlev1.IssueTo
 	now, holder := time.Now(), rpc.Holder(ctx)
 	bearer := identity.Bearer{Identity: holder.Identity, Enrolled: holder.Enrolled, Expires: now.Add(min(lifetime, holder.Expires.Sub(now)))}
 	if front := request.GetFront(); front != "" {
+		// The token would be the proxy's own, and so would the applications.
+		if err := requireInPerson(ctx); err != nil {
+			return nil, err
+		}
 		identifier, password := s.Authority.SignForFront(front, bearer)
 		return &heddlev1.Token{Identifier: identifier, Password: password, Expires: timestamppb.New(bearer.Expires)}, nil
 	}

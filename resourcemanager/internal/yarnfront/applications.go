@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/hadoop/ipc"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
 	"github.com/heddle/heddle/internal/hadoop/yarnterms"
@@ -20,6 +21,8 @@ import (
 const (
 	// maxListed bounds a listing, which has no pages, to the newest matches.
 	maxListed = 10_000
+	// maxConditions bounds a filter's lists, each of which is searched once for every application.
+	maxConditions = 1000
 	// unavailable is YARN's word for a value that is unknown or withheld. MapReduce's client looks for it.
 	unavailable = "N/A"
 )
@@ -107,6 +110,9 @@ func usageOf(app *heddlev1.Application) *yarnpb.ApplicationResourceUsageReport {
 func (f *front) applications(
 	ctx context.Context, client *gateway.Client, request *yarnpb.GetApplicationsRequest,
 ) (*yarnpb.GetApplicationsResponse, error) {
+	if len(request.GetQueues())+len(request.GetUsers())+len(request.GetApplicationStates()) > maxConditions {
+		return nil, ipc.Errorf(yarn.Exception, "a listing may name at most %d queues, users and states", maxConditions)
+	}
 	queues, err := listQueues(ctx, client)
 	if err != nil {
 		return nil, err

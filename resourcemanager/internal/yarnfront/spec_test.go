@@ -120,6 +120,13 @@ func TestQueuesAnswerToYARNsNames(t *testing.T) {
 	}
 }
 
+func TestAListingWithTooManyConditionsIsRefused(t *testing.T) {
+	request := &yarnpb.GetApplicationsRequest{Users: make([]string, maxConditions+1)}
+	if _, err := new(front).applications(t.Context(), nil, request); err == nil || !strings.Contains(err.Error(), "at most 1000") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzSubmission(f *testing.F) {
 	seed, _ := proto.Marshal(submissionOf(f, `am_container_spec {command: "java" tokens: "HDTS\0\0\0"} resource {memory: 1024}`))
 	f.Add(seed)
