@@ -466,7 +466,9 @@ func TestNodesThatAreLostMoveAndReturn(t *testing.T) {
 	f.handle(&heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_NodeLost{NodeLost: nodeRef("a")}})
 	f.handle(&heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_NodeMoved{NodeMoved: moved}})
 	f.handle(&heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_NodeMoved{NodeMoved: nodeRef("c")}})
-	wantUpdates(f.allocate(), "a:7712 NS_LOST, b:7712 NS_LOST")
+	// Only an earlier attempt has used this one.
+	f.handle(&heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_NodeLost{NodeLost: nodeRef("d")}})
+	wantUpdates(f.allocate(), "a:7712 NS_LOST, b:7712 NS_LOST, d:7712 NS_LOST")
 	back := f.run(10, "a")
 	wantUpdates(back, "a:7712 NS_RUNNING")
 	if len(back.GetNmTokens()) != 1 {

@@ -72,12 +72,15 @@ func (t *nodes) use(grant *heddlev1.Grant, now time.Time) string {
 	return frontOf(ref)
 }
 
-// lose has Java run again what it had left on a node.
+// lose has Java run again what it had left on a node. That may be the output of maps that it has recovered from an earlier attempt.
 func (t *nodes) lose(ref *heddlev1.NodeRef) {
 	if n := t.usable[ref.GetName()]; n != nil {
+		ref = n.ref() // It has the address that Java knows.
 		delete(t.usable, ref.GetName())
-		t.lost[frontOf(n.ref())] = true
-		t.report(n.ref(), yarnpb.NodeState_NS_LOST, yarnpb.NodeUpdateType_NODE_UNUSABLE)
+	}
+	if address := frontOf(ref); address != "" && !t.lost[address] {
+		t.lost[address] = true
+		t.report(ref, yarnpb.NodeState_NS_LOST, yarnpb.NodeUpdateType_NODE_UNUSABLE)
 	}
 }
 
