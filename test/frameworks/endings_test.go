@@ -41,6 +41,7 @@ func testRetriedMaster(s *site) {
 	s.awaitSignal(client, "held")
 	id := idOf(client)
 	s.wantPage(id, jobID(id))
+	s.wantNoUserToken()
 	s.wantText("YARN's list", s.command("yarn", "application", "-list").MustSucceed().Stdout, id, "MAPREDUCE", "RUNNING")
 	s.killMaster(id, "MRAppMaster")
 	s.signal("released")

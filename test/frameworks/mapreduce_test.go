@@ -17,6 +17,9 @@ import (
 	"github.com/heddle/heddle/test/internal/peers"
 )
 
+// inMaster runs a small job's tasks in its ApplicationMaster's JVM.
+const inMaster = "-Dmapreduce.job.ubertask.enable=true"
+
 // recordCounter matches the counters that do not depend on the sizes of buffers.
 var recordCounter = regexp.MustCompile(`(?m)^\t\t((?:Map|Combine|Reduce) (?:input|output) (?:records|groups)|Files Copied)=(\d+)$`)
 
@@ -44,16 +47,14 @@ func (s *site) startReference() *reference {
 	return r
 }
 
-// compare runs "hadoop jar", in whose arguments a leading "@" stands for the test's folder. If there
+// compare runs "hadoop jar", in whose arguments "@" stands for the test's folder. If there
 // is a reference, it must give the same record counters, and the same files in the folder out.
 func (s *site) compare(r *reference, out string, args ...string) harness.Result {
 	s.t.Helper()
 	within := func(dir string) []string {
 		args := slices.Clone(args)
 		for i, arg := range args {
-			if name, ok := strings.CutPrefix(arg, "@"); ok {
-				args[i] = dir + "/" + name
-			}
+			args[i] = strings.Replace(arg, "@/", dir+"/", 1)
 		}
 		return args
 	}
@@ -100,7 +101,7 @@ func (s *site) examples() string { return s.hadoop.Jar("mapreduce-examples") }
 
 func testWordCount(s *site, r *reference) {
 	s.writeText()
-	result := s.compare(r, "counts", s.examples(), "wordcount", "-Dmapreduce.job.reduces=2", "@in", "@counts")
+	result := s.compare(r, "counts", s.examples(), "wordcount", "-Dmapreduce.job.reduces=2", "@/in", "@/counts")
 	s.wantCounts("counts")
 	if got, want := recordCounters(result)["Reduce output records"], fmt.Sprint(len(s.wordCounts())); got != want {
 		s.t.Errorf("the client counts %q records of output, want %s", got, want)
@@ -117,22 +118,24 @@ func testWordCount(s *site, r *reference) {
 }
 
 func testTeraSort(s *site, r *reference) {
-	s.compare(r, "rows", s.examples(), "teragen", "-Dmapreduce.job.maps=2", "20000", "@rows")
-	s.compare(r, "sorted", s.examples(), "terasort", "-Dmapreduce.job.reduces=2", "@rows", "@sorted")
-	s.compare(r, "report", s.examples(), "teravalidate", "@sorted", "@report")
+	s.compare(r, "rows", s.examples(), "teragen", inMaster, "-Dmapreduce.job.maps=2", "20000", "@/rows")
+	// Where the default file system is local, as the reference's is, tasks look for the partitions in the job's working folder.
+	s.compare(r, "sorted", s.examples(), "terasort", "-Dmapreduce.job.reduces=2", "-Dmapreduce.job.working.dir=@/sorted",
+		"@/rows", "@/sorted")
+	s.compare(r, "report", s.examples(), "teravalidate", inMaster, "@/sorted", "@/report")
 	if report := s.read("report")["part-r-00000"]; !regexp.MustCompile(`^checksum\t[0-9a-f]+\n$`).MatchString(report) {
 		s.t.Errorf("teravalidate reports %q", report)
 	}
 }
 
 func testPi(s *site, r *reference) {
-	s.wantText("the output", s.compare(r, "", s.examples(), "pi", "2", "1000").Stdout, "Estimated value of Pi is 3.14")
+	s.wantText("the output", s.compare(r, "", s.examples(), "pi", inMaster, "2", "1000").Stdout, "Estimated value of Pi is 3.14")
 }
 
 func testOldAPI(s *site, r *reference) {
 	s.writeText()
 	jar := must(peers.BuildJar(s.t.Context(), "testdata/LongestFirst.java", s.hadoop.ClassPath()))(s.t)
-	s.compare(r, "longest", jar, "LongestFirst", "-files", s.writeStopWords(), "@in", "@longest")
+	s.compare(r, "longest", jar, "LongestFirst", "-files", s.writeStopWords(), "@/in", "@/longest")
 	counts := s.wordCounts(stopWords...)
 	var want strings.Builder
 	longestFirst := func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }
@@ -146,7 +149,7 @@ func testOldAPI(s *site, r *reference) {
 
 func testDistCp(s *site, r *reference) {
 	s.writeText()
-	s.compare(r, "copy", s.hadoop.Jar("distcp"), "-m", "1", "@in", "@copy")
+	s.compare(r, "copy", s.hadoop.Jar("distcp"), "-m", "1", "@/in", "@/copy")
 	if got := s.read("copy"); !maps.Equal(got, must(text())(s.t)) {
 		s.t.Errorf("the copy is %.60q", got)
 	}

@@ -17,13 +17,6 @@ import (
 )
 
 func testTokens(s *site) {
-	s.runParallel("not in containers", func(s *site) {
-		client := s.startSteered()
-		s.awaitSignal(client, "held")
-		s.wantNoUserToken()
-		s.signal("released")
-		s.succeed(client)
-	})
 	s.runParallel("missing", func(s *site) {
 		var confDir string
 		s.user, confDir = s.configure("grace")
