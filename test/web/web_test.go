@@ -154,6 +154,8 @@ func TestRESTAPI(t *testing.T) {
 			t.Errorf("the page of a long log is %s", seen)
 		}
 	}
+	withFile := site + "/apps/" + detachRun("sh", "-c", `echo collected > "$HEDDLE_LOG_DIR/<b>.log"`) + "/logs"
+	c.Await("a log file, by its name", func() bool { return strings.Contains(get(withFile, token), "file &lt;b&gt;.log</h2>") })
 
 	crowded := site + "/ws/v1/cluster/apps/" + detachRun("--cpus=2", "true")
 	c.Await("the reason for waiting", func() bool { return strings.Contains(get(crowded, token), `"diagnostics":"no node has room`) })
