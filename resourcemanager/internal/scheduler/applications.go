@@ -233,7 +233,9 @@ func (s *Scheduler) SetDemand(number uint64, demand Demand) {
 			continue
 		}
 		a := &request{Request: spec}
-		if !spec.Strict {
+		if spec.Strict {
+			a.sortPlaces()
+		} else {
 			a.nodes = s.cluster.resolve(spec.Preferred)
 		}
 		if before := earlier[a.ID]; before != nil && before.Count > 0 {

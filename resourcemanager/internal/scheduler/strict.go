@@ -7,7 +7,17 @@ const maxStrictRequests = 256
 
 // allows reports whether a request may be placed on n, whatever room that has.
 func (a *request) allows(n *node) bool {
-	return !a.Strict || slices.Contains(a.Preferred, n.Name) || slices.Contains(a.Preferred, n.Host) || slices.Contains(a.Racks, n.Rack)
+	return !a.Strict || inSorted(a.Preferred, n.Name) || inSorted(a.Preferred, n.Host) || inSorted(a.Racks, n.Rack)
+}
+
+// sortPlaces readies a strict request, which may name thousands, to be asked about each container that could be preempted.
+func (a *request) sortPlaces() {
+	a.Preferred, a.Racks = slices.Compact(slices.Sorted(slices.Values(a.Preferred))), slices.Compact(slices.Sorted(slices.Values(a.Racks)))
+}
+
+func inSorted(names []string, name string) bool {
+	_, found := slices.BinarySearch(names, name)
+	return found
 }
 
 // isRestricted reports whether g may be unable to use room that the rest of its class could.

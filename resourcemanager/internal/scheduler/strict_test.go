@@ -51,14 +51,14 @@ func TestStrictRequestWaitsForANodeThatHasYetToJoin(t *testing.T) {
 
 func TestOnlyRoomThatARequestMayUseIsPreempted(t *testing.T) {
 	task := []Request{{ID: 1, Size: oneCPU, Count: 1}}
-	strict := func(name string) []Request {
-		return []Request{{ID: 1, Size: oneCPU, Count: 1, Preferred: []string{name}, Strict: true}}
+	strict := func(names ...string) []Request {
+		return []Request{{ID: 1, Size: oneCPU, Count: 1, Preferred: names, Strict: true}}
 	}
 	for name, test := range map[string]struct {
 		demand Demand
 		want   []string
 	}{
-		"strict":         {Demand{Requests: strict("node-2")}, []string{"node-2"}},
+		"strict":         {Demand{Requests: strict("node-9", "node-8", "node-2")}, []string{"node-2"}},
 		"excluded":       {Demand{Requests: task, Excluded: []string{"rack-2", "host-2"}}, []string{"node-1"}},
 		"strict, absent": {Demand{Requests: strict("node-9")}, nil},
 		"all excluded":   {Demand{Requests: task, Excluded: []string{"rack-1", "rack-2"}}, nil},
