@@ -153,7 +153,10 @@ func LoadConfig(path string) (Config, error) {
 	for i := range config.WorkDirs {
 		paths = append(paths, &config.WorkDirs[i])
 	}
-	return config, configfile.ResolveAll(path, paths...)
+	if err := configfile.ResolveAll(path, paths...); err != nil {
+		return Config{}, err
+	}
+	return config, nil
 }
 
 const minLogLimit = 4 * units.KiB
