@@ -186,6 +186,24 @@ func TestARevocationOutlastsItsLeader(t *testing.T) {
 	check(t, err)
 }
 
+func TestReservedIDServesItsUserOnce(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1, func(config *resourcemanager.Config) { config.MaxSubmissionsPerHour = 1 })
+	ada, grace := c.dial("ada", c.addresses...), c.dial("grace", c.addresses...)
+	id, err := ada.Reserve(c.ctx)
+	check(t, err)
+	_, err = ada.Reserve(c.ctx)
+	wantRefusal(t, err, codes.ResourceExhausted, "1 reservations that are the cluster's maxSubmissionsPerHour")
+	_, err = grace.SubmitAs(c.ctx, id, newSpec("another user's"))
+	wantRefusal(t, err, codes.NotFound, "grace has no reservation")
+	for _, name := range []string{"first", "retry"} {
+		app, err := ada.SubmitAs(c.ctx, id, newSpec(name))
+		if err != nil || app.GetId() != id || app.GetName() != "first" {
+			t.Errorf("the %s submission as %s gave %v, %v", name, id, app, err)
+		}
+	}
+}
+
 func TestLimitsOnSubmissionsAndFiles(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 1, func(config *resourcemanager.Config) {

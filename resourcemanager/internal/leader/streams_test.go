@@ -110,14 +110,16 @@ func TestBadHellosAndDemandsEndTheirStreams(t *testing.T) {
 		r.require(orders.closed != nil && strings.Contains(orders.closed.Error(), want), "got %v, want %q", orders.closed, want)
 	}
 	app := r.submit()
-	for want, requests := range map[string][]*heddlev1.ContainerRequest{
-		"zero or used twice": {{Id: 1, Resources: taskSize}, {Id: 1, Resources: taskSize}},
-		"must be from 1MiB":  {{Id: 1, Resources: &heddlev1.Resources{MemoryBytes: -1}}},
-		"is strict, but has": {{Id: 1, Resources: taskSize, Strict: true}},
-		"the limit is 50000": make([]*heddlev1.ContainerRequest, maxRequests+1),
+	type requests = []*heddlev1.ContainerRequest
+	for want, demand := range map[string]*heddlev1.Demand{
+		"zero or used twice": {Requests: requests{{Id: 1, Resources: taskSize}, {Id: 1, Resources: taskSize}}},
+		"must be from 1MiB":  {Requests: requests{{Id: 1, Resources: &heddlev1.Resources{MemoryBytes: -1}}}},
+		"is strict, but has": {Requests: requests{{Id: 1, Resources: taskSize, Strict: true}}},
+		"the limit is 50000": {Requests: make(requests, maxRequests+1)},
+		"the limit is 20000": {ExcludedNodes: make([]string, maxExcluded+1)},
 	} {
 		link, orders := r.connect(app)
-		r.MasterUpdate(link, &heddlev1.MasterUpdate{Demand: &heddlev1.Demand{Requests: requests}})
+		r.MasterUpdate(link, &heddlev1.MasterUpdate{Demand: demand})
 		r.require(orders.closed != nil && strings.Contains(orders.closed.Error(), want), "got %v, want %q", orders.closed, want)
 	}
 }

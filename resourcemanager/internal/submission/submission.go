@@ -79,7 +79,7 @@ func (g *Gate) Submit(ctx context.Context, caller identity.Identity, request *he
 // admit lets a retry through, whose caller must not hear that a running application was refused.
 func (g *Gate) admit(caller identity.Identity, current *state.State, request *heddlev1.SubmitRequest) error {
 	if id := request.GetApplicationId(); id != "" {
-		if app := current.Application(current.ApplicationNumber(id)); app != nil && app.User == caller.Name {
+		if app := current.ByID(id); app != nil && app.User == caller.Name {
 			return nil
 		}
 	} else if current.HasRequest(caller.Name, request.GetRequestId()) {
