@@ -26,7 +26,8 @@ type application struct {
 
 	demand      *heddlev1.Demand
 	demandStale bool // The scheduler has not seen it.
-	// largest stands in for the spec's if that is unknown. It is as of the last demand, so the next attempt starts from it.
+	// largest stands in for the spec's if that is unknown. It is that of the last demand to ask
+	// for anything, so that room is kept between waves of tasks and for the next attempt.
 	largest resource.Amount
 	planned plan
 	// plannedFor counts the live attempt's planned grants by request.

@@ -93,7 +93,7 @@ func (pl *planner) describeApplication(number uint64) {
 	description.Number, description.Closing, description.FailedOn = number, app.Decision != nil, app.failedOn
 	if app.Spec.GetLargestUnknown() {
 		if app.demandStale && app.demand != nil {
-			app.largest = pl.largestAsked(app)
+			app.largest = cmp.Or(pl.largestAsked(app), app.largest)
 		}
 		description.Largest = cmp.Or(app.largest, description.Largest)
 	}

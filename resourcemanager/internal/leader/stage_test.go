@@ -152,7 +152,7 @@ func (s *stage) playJob(j *job) {
 	size, tasks := cmp.Or(j.Spec.GetLargestContainer(), j.size), j.tasks()
 	demand := &heddlev1.Demand{
 		LastSeenContainer: math.MaxUint64,
-		Requests:          []*heddlev1.ContainerRequest{{Id: 1, Resources: size, Count: uint32(j.count - len(tasks)), Gang: j.gang}},
+		Requests:          []*heddlev1.ContainerRequest{{Id: 1, Resources: size, Count: uint32(max(j.count-len(tasks), 0)), Gang: j.gang}},
 	}
 	// It gives up its oldest, which are not those that preemption would choose.
 	for ; !j.stubborn && j.limit != nil && !resource.Of(size).Times(len(tasks)).Fits(resource.Of(j.limit)); tasks = tasks[1:] {
