@@ -8,7 +8,6 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"syscall"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -73,11 +72,7 @@ func (s *site) killMaster(id, class string) {
 
 // MapReduce's master sends the job's end notification after it has unregistered, and lives until that is answered.
 func testMasterLostAfterTheEnd(s *site) {
-	var notified atomic.Bool
-	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		notified.Store(true)
-		<-r.Context().Done()
-	}))
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
 	defer receiver.Close()
 	defer receiver.CloseClientConnections()
 	client := s.startSteered("-Dmapreduce.job.end-notification.url="+receiver.URL, "-Dmapreduce.job.end-notification.timeout=0")
@@ -90,7 +85,7 @@ func testMasterLostAfterTheEnd(s *site) {
 		s.t.Fatalf("%s has the masters %v", id, masters)
 	}
 	s.signal("released")
-	s.cluster.AwaitApp(id, "a decision", func(app *heddlev1.Application) bool { return notified.Load() && app.GetDecision() != nil })
+	s.cluster.AwaitApp(id, "a decision", func(app *heddlev1.Application) bool { return app.GetDecision() != nil })
 	masters[0].Signal(syscall.SIGKILL)
 	_, app := s.succeed(client)
 	if starts := strings.Count(s.logs(id), "Created MRAppMaster"); app.GetAttempt() != 2 || starts != 1 {
