@@ -94,11 +94,15 @@ func startYARNTarget(t *testing.T) *yarnTarget {
 		Sandbox: s, tokens: map[string]*token.Token{}, shuffle: local(nodePort + 1),
 		addresses: map[string]string{yarn.ClientTokenKind: local(managerPort), yarn.NodeTokenKind: local(nodePort)},
 	}
-	serve(s, "resourcemanager", managerDir, fmt.Sprintf("yarn: {listen: %q}\n", local(managerPort)))
+	serve(s, "resourcemanager", managerDir, fmt.Sprintf("yarn: {listen: %q}\nproxyUsers: {root: [ada]}\n", local(managerPort)))
 	if report := s.Run("doctor"); !strings.Contains(report.Stdout, "no node has the yarn front") {
 		t.Errorf("the doctor says %v", report)
 	}
 	serve(s, "nodemanager", nodeDir, ownAccount+fmt.Sprintf("yarn: {listen: %q}\n", local(nodePort)))
+	proxy := s.WithEnv("HADOOP_PROXY_USER=ada")
+	if refused := proxy.Run("yarn", "configure", "conf"); !strings.Contains(refused.Stderr, "not do this for ada") {
+		t.Errorf("a proxy that asks for a token gets %v", refused)
+	}
 	s.MustRun("yarn", "configure", "conf")
 	usersTokens := "conf/heddle/" + s.Files("conf/heddle")[0]
 	y.takeTokens(t, usersTokens)
