@@ -29,7 +29,7 @@ import (
 	"github.com/heddle/heddle/internal/hadoop/ipc/token"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
-	"github.com/heddle/heddle/internal/yarnlaunch/nodetoken"
+	"github.com/heddle/heddle/internal/yarn/yarnlaunch/nodetoken"
 	"github.com/heddle/heddle/nodemanager"
 	nodeyarn "github.com/heddle/heddle/nodemanager/yarn"
 )

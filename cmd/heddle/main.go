@@ -13,7 +13,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/streaming"
 	"github.com/heddle/heddle/internal/mr/task"
 	"github.com/heddle/heddle/internal/runmaster"
-	"github.com/heddle/heddle/internal/yarnmaster"
+	"github.com/heddle/heddle/internal/yarn/yarnmaster"
 	"github.com/heddle/heddle/nodemanager/yarn"
 )
 

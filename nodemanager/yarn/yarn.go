@@ -5,7 +5,7 @@ package yarn
 import (
 	"os"
 
-	"github.com/heddle/heddle/internal/yarnlaunch"
+	"github.com/heddle/heddle/internal/yarn/yarnlaunch"
 	"github.com/heddle/heddle/nodemanager"
 	"github.com/heddle/heddle/nodemanager/internal/yarnfront"
 )

@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/yarnmaster"
+	"github.com/heddle/heddle/internal/yarn/yarnmaster"
 	"github.com/heddle/heddle/test/internal/harness"
 )
 

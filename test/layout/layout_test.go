@@ -21,7 +21,7 @@ const generated = "api/heddlev1"
 
 var (
 	services = []string{"resourcemanager", "nodemanager"}
-	masters  = []string{"mrappmaster", "internal/runmaster", "internal/yarnmaster"}
+	masters  = []string{"mrappmaster", "internal/runmaster", "internal/yarn/yarnmaster"}
 )
 
 var groups = []group{
@@ -34,8 +34,8 @@ var groups = []group{
 	{[]string{"nodemanager"}, slices.Concat(masters, []string{"internal/mr"})},
 	{[]string{"mrappmaster"}, masters},
 	{[]string{"internal/runmaster"}, slices.Concat(masters, []string{"internal/mr"})},
-	{[]string{"internal/yarnmaster"}, []string{"internal/mr"}},
-	{[]string{"internal/yarnlaunch", "internal/yarnhistory"}, []string{"internal/mr"}},
+	{[]string{"internal/yarn/yarnmaster"}, []string{"internal/mr"}},
+	{[]string{"internal/yarn/yarnlaunch", "internal/yarn/yarnhistory"}, []string{"internal/mr"}},
 	{folders: []string{"internal/mr"}},
 	{folders: []string{"api"}},
 	{folders: []string{"internal/cluster"}},

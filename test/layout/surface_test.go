@@ -27,7 +27,7 @@ func TestOnlyHeddleItselfLinksTheWebPagesAndTheYARNFronts(t *testing.T) {
 	for pkg, want := range map[string]bool{"mapreduce/...": false, "cmd/heddle": true} {
 		linked := goList(t, "-deps", module+pkg)
 		for _, part := range []string{
-			"resourcemanager/internal/web", "resourcemanager/internal/yarnfront", "nodemanager/internal/yarnfront", "internal/yarnlaunch",
+			"resourcemanager/internal/web", "resourcemanager/internal/yarnfront", "nodemanager/internal/yarnfront", "internal/yarn/yarnlaunch",
 		} {
 			if got := slices.Contains(linked, module+part); got != want {
 				t.Errorf("%s links %s: %v", pkg, part, got)

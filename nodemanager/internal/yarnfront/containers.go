@@ -20,8 +20,8 @@ import (
 	"github.com/heddle/heddle/internal/hadoop/ipc/token"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
-	"github.com/heddle/heddle/internal/yarnlaunch"
-	"github.com/heddle/heddle/internal/yarnlaunch/nodetoken"
+	"github.com/heddle/heddle/internal/yarn/yarnlaunch"
+	"github.com/heddle/heddle/internal/yarn/yarnlaunch/nodetoken"
 	"github.com/heddle/heddle/nodemanager/internal/containers"
 	"github.com/heddle/heddle/nodemanager/internal/front"
 )

@@ -13,8 +13,8 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/hadoop/ipc/token"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
-	"github.com/heddle/heddle/internal/yarnlaunch"
-	"github.com/heddle/heddle/internal/yarnmaster/allocator"
+	"github.com/heddle/heddle/internal/yarn/yarnlaunch"
+	"github.com/heddle/heddle/internal/yarn/yarnmaster/allocator"
 )
 
 // link is the part of an api.Master that is used.

@@ -10,7 +10,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
-	"github.com/heddle/heddle/internal/yarnlaunch/nodetoken"
+	"github.com/heddle/heddle/internal/yarn/yarnlaunch/nodetoken"
 )
 
 // A grant comes with a new node token once the last is this old, since the cluster's keys may

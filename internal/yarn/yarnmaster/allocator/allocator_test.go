@@ -14,7 +14,7 @@ import (
 	"github.com/heddle/heddle/internal/hadoop/ipc"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
-	"github.com/heddle/heddle/internal/yarnlaunch/nodetoken"
+	"github.com/heddle/heddle/internal/yarn/yarnlaunch/nodetoken"
 )
 
 const application = "application_1767225600000_0001"

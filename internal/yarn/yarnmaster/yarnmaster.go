@@ -24,8 +24,8 @@ import (
 	"github.com/heddle/heddle/internal/cluster/frontenv"
 	"github.com/heddle/heddle/internal/hadoop/ipc/token"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
-	"github.com/heddle/heddle/internal/yarnhistory"
-	"github.com/heddle/heddle/internal/yarnlaunch"
+	"github.com/heddle/heddle/internal/yarn/yarnhistory"
+	"github.com/heddle/heddle/internal/yarn/yarnlaunch"
 )
 
 // Argument makes the NodeManager's executable such an ApplicationMaster.

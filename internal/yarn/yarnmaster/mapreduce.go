@@ -11,7 +11,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/hadoop/conf"
-	"github.com/heddle/heddle/internal/yarnhistory"
+	"github.com/heddle/heddle/internal/yarn/yarnhistory"
 )
 
 const (
