@@ -31,9 +31,11 @@ func (s *site) sparkSubmit(mode string, args ...string) *harness.Command {
 func (s *site) sparkSubmitShipping(mode string, args ...string) *harness.Command {
 	s.t.Helper()
 	spark := must(peers.InstallSparkHome(s.t.Context()))(s.t)
+	// A staging folder without a scheme gives a resource without one.
 	line := []string{"--master", "yarn", "--deploy-mode", mode}
 	for _, setting := range []string{
-		"spark.pyspark.python=" + spark.Python, "spark.yarn.stagingDir=" + s.path("staging"), "spark.executor.instances=1",
+		"spark.pyspark.python=" + spark.Python, "spark.yarn.stagingDir=" + s.files.Dir.Join("staging").Name(),
+		"spark.executor.instances=1",
 		"spark.driver.memory=512m", "spark.executor.memory=512m", "spark.ui.enabled=false", "spark.yarn.report.interval=200ms",
 	} {
 		line = append(line, "--conf", setting)

@@ -82,10 +82,6 @@ func (c container) prepare(ctx context.Context, launch Launch) (*Script, error) 
 	if err := refuseUnsupported(launch.Context); err != nil {
 		return nil, err
 	}
-	resources, err := parseResources(launch.Context.GetLocalResources())
-	if err != nil {
-		return nil, err
-	}
 	credentials, err := token.UnmarshalCredentials(launch.Context.GetTokens())
 	if err != nil {
 		return nil, fmt.Errorf("the launch's tokens: %w", err)
@@ -96,6 +92,10 @@ func (c container) prepare(ctx context.Context, launch Launch) (*Script, error) 
 	siteDir := filepath.Join(c.work, siteFolder)
 	if err := writeSite(siteDir, c.variables["HADOOP_CONF_DIR"]); err != nil {
 		return nil, fmt.Errorf("the node's Hadoop configuration: %w", err)
+	}
+	resources, err := parseResources(launch.Context.GetLocalResources(), siteDir)
+	if err != nil {
+		return nil, err
 	}
 
 	fixed, environment, job := c.fixedVariables(), c.inheritedVariables(), map[string]string{}

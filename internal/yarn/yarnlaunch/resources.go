@@ -21,6 +21,7 @@ import (
 	"github.com/heddle/heddle/internal/base/sharedcache"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
 	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/multistore"
 )
 
 const (
@@ -42,12 +43,15 @@ type localResource struct {
 	shared bool
 }
 
-// parseResources returns a launch's resources in order of name.
-func parseResources(entries []*yarnpb.StringLocalResourceMap) ([]localResource, error) {
+// parseResources returns a launch's resources in order of name. A URL without a scheme lies in the site's fs.defaultFS.
+func parseResources(entries []*yarnpb.StringLocalResourceMap, siteDir string) ([]localResource, error) {
+	variables := map[string]string{"HADOOP_CONF_DIR": siteDir}
+	site := multistore.New(func(name string) string { return variables[name] })
+	defer site.Close()
 	resources := make([]localResource, len(entries))
 	for i, entry := range entries {
 		var err error
-		if resources[i], err = parseResource(entry.GetKey(), entry.GetValue()); err != nil {
+		if resources[i], err = parseResource(entry.GetKey(), entry.GetValue(), site); err != nil {
 			return nil, fmt.Errorf("resource %.200q: %w", entry.GetKey(), err)
 		}
 	}
@@ -55,7 +59,7 @@ func parseResources(entries []*yarnpb.StringLocalResourceMap) ([]localResource, 
 	return resources, nil
 }
 
-func parseResource(name string, given *yarnpb.LocalResource) (localResource, error) {
+func parseResource(name string, given *yarnpb.LocalResource, site *multistore.Stores) (localResource, error) {
 	r := localResource{
 		name: path.Clean(name), size: given.GetSize(), modified: time.UnixMilli(given.GetTimestamp()),
 		unpack: given.GetType() != yarnpb.LocalResourceType_FILE,
@@ -75,11 +79,15 @@ func parseResource(name string, given *yarnpb.LocalResource) (localResource, err
 	if url.GetPort() > 0 {
 		host = net.JoinHostPort(strings.Trim(host, "[]"), strconv.Itoa(int(url.GetPort())))
 	}
-	if url.GetScheme() == "" || !strings.HasPrefix(url.GetFile(), "/") || strings.Contains(url.GetScheme()+host, "/") {
-		return r, errors.New("its URL must have a scheme and a whole path")
+	if url.GetScheme() == "" && host != "" || !strings.HasPrefix(url.GetFile(), "/") || strings.Contains(url.GetScheme()+host, "/") {
+		return r, errors.New("its URL must have a whole path, and a scheme if it has a host")
 	}
 	var err error
-	r.source, err = storage.Parse(url.GetScheme() + "://" + host + url.GetFile())
+	if url.GetScheme() == "" {
+		r.source, err = site.ParseHadoop(url.GetFile())
+	} else {
+		r.source, err = storage.Parse(url.GetScheme() + "://" + host + url.GetFile())
+	}
 	return r, err
 }
 
