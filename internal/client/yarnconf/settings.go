@@ -68,8 +68,14 @@ func (f folder) adapt(cluster *heddlev1.Cluster, tokens string) (notes []string)
 	if missing := len(cluster.GetResourceManagers()) - len(fronts); missing > 0 {
 		notes = append(notes, fmt.Sprintf("%d of the ResourceManagers are left out, since they are down or have no yarn.listen", missing))
 	}
-	if f.get("fs.defaultFS") == "" && f.get("fs.default.name") == "" {
-		notes = append(notes, "No fs.defaultFS is set, so jobs stage their files on the local disk, which every node must share")
+	defaultFS := cmp.Or(f.get("fs.defaultFS"), f.get("fs.default.name"))
+	if defaultFS == "" {
+		notes = append(notes, "No fs.defaultFS is set, so jobs stage their files on the local disk, which every node must share. "+
+			"To keep a site's settings, give --from")
+	}
+	if defaultFS == "" || strings.HasPrefix(defaultFS, "file:") {
+		// Hadoop stages no jar that is on the staging file system already, so the wildcard would name an empty folder.
+		f.set(conf.Mapred, "mapreduce.client.libjars.wildcard", "false")
 	}
 	principal, attempts := f.get(principalProperty), f.get("yarn.resourcemanager.am.max-attempts")
 	f.removeOutdated()

@@ -33,7 +33,8 @@ const proxyReferences = "${env.HADOOP_PROXY_USER-}${env.HEDDLE_ACT_FOR-}"
 const DefaultLifetime = 30 * 24 * time.Hour
 
 // ErrFrontOff means that no ResourceManager serves YARN's protocols.
-var ErrFrontOff = errors.New("the cluster does not take YARN's applications: an admin must set yarn.listen on its services")
+var ErrFrontOff = errors.New("the cluster does not take YARN's applications: " +
+	"an admin must set yarn.listen on its services, or start heddle dev with --yarn")
 
 // Options say what to write.
 type Options struct {

@@ -89,6 +89,18 @@ func TestASitesSettingsAreKeptButThoseThatLeadToYARN(t *testing.T) {
 	}
 }
 
+func TestLibjarsOnTheLocalDiskAreShippedOneByOne(t *testing.T) {
+	for defaultFS, want := range map[string]string{"": "false", "file:///": "false", "hdfs://main": ""} {
+		files, err := readFolder("")
+		check(t, err)
+		files.set(conf.Core, "fs.defaultFS", defaultFS)
+		files.adapt(cluster, tokenFile)
+		if got := files.get("mapreduce.client.libjars.wildcard"); got != want {
+			t.Errorf("with the file system %q the wildcard is %q, want %q", defaultFS, got, want)
+		}
+	}
+}
+
 func TestContainersAndProxiesFindNoToken(t *testing.T) {
 	dir := t.TempDir()
 	rewrite(t, "", dir)

@@ -57,6 +57,7 @@ type Launch struct {
 type Script struct {
 	bash, path, work, logDir string
 	environment              []string
+	hasHadoop                bool
 }
 
 // Prepare lays out the current container's working folder. Its errors are meant for the application's user.
@@ -102,6 +103,7 @@ func (c container) prepare(ctx context.Context, launch Launch) (*Script, error) 
 	maps.Copy(fixed, launch.Environment)
 	maps.Copy(environment, fixed)
 	environment["HADOOP_CONF_DIR"] = siteDir
+	s.hasHadoop = cmp.Or(environment["HADOOP_HOME"], environment["HADOOP_COMMON_HOME"]) != ""
 	for _, entry := range launch.Context.GetEnvironment() {
 		if _, taken := fixed[entry.GetKey()]; !taken {
 			job[entry.GetKey()] = entry.GetValue()
@@ -151,7 +153,8 @@ func (s *Script) Command() *exec.Cmd {
 	return command
 }
 
-// StderrTail returns the end of the file in the log folder to which frameworks send a program's stderr.
+// StderrTail returns the end of the file in the log folder to which frameworks send a program's stderr,
+// and any advice about it.
 func (s *Script) StderrTail() string {
 	const size = 3 << 10
 	entries, _ := os.ReadDir(s.logDir) // The program may have removed it.
@@ -167,10 +170,18 @@ func (s *Script) StderrTail() string {
 		tail, _ := io.ReadAll(io.LimitReader(file, size))
 		file.Close()
 		if text := strings.TrimSpace(strings.ToValidUTF8(string(tail), "")); text != "" {
-			return text
+			return text + s.advice(text)
 		}
 	}
 	return ""
+}
+
+// advice names the setting to change if Java has missed a class of Hadoop's on a node that has no Hadoop.
+func (s *Script) advice(stderr string) string {
+	if s.hasHadoop || !strings.Contains(stderr, "ClassNotFoundException: org.apache.hadoop.") {
+		return ""
+	}
+	return "\nthe node has no Hadoop: an admin must set its yarn.hadoopHome, or start it with HADOOP_HOME"
 }
 
 // ExitCode is a process's exit status, or 128 plus the number of the signal that ended it.

@@ -377,8 +377,12 @@ func TestExitStatuses(t *testing.T) {
 		f.run(7, "a")
 		test.exit.ContainerId, test.exit.Diagnostics = 7, "why"
 		f.end(test.exit)
+		why := "why"
+		if test.want == 0 {
+			why = ""
+		}
 		got := f.allocate().GetCompletedContainerStatuses()
-		if len(got) != 1 || got[0].GetExitStatus() != test.want || got[0].GetDiagnostics() != "why" {
+		if len(got) != 1 || got[0].GetExitStatus() != test.want || got[0].GetDiagnostics() != why {
 			t.Errorf("%v became %v, want the status %d", test.exit, got, test.want)
 		}
 	}

@@ -107,6 +107,8 @@ func (a *Allocator) ended(exit *heddlev1.Exit) {
 		diagnostics := exit.GetDiagnostics()
 		if exit.GetCause() == heddlev1.ExitCause_EXIT_CAUSE_REVOKED {
 			diagnostics = cmp.Or(c.reason, diagnostics)
+		} else if yarn.ExitStatus(exit) == 0 {
+			diagnostics = "" // A MapReduce task that throws exits with 0, and these would follow its exception.
 		}
 		a.exits = append(a.exits, &yarnpb.ContainerStatus{
 			ContainerId: c.id(), State: yarnpb.ContainerState_C_COMPLETE.Enum(), ExitStatus: new(yarn.ExitStatus(exit)),
