@@ -55,6 +55,7 @@ func TestHistoriesThatHadoopWrote(t *testing.T) {
 			"JobCounter/NUM_FAILED_MAPS Failed map tasks=2", "JobCounter/NUM_KILLED_REDUCES Killed reduce tasks=1",
 			"map 0.0 in 5: SUCCEEDED, 2 phases, 3893 bytes", "map 1.0 in 6: FAILED", "map 1.1 in 8: FAILED", "reduce 0.0 in 7: STOPPED",
 			"on 127.0.0.1:41647 Error: java.io.IOException: not a gzip file",
+			"notice: map 1 failed on its last attempt, in container 8: Error: java.io.IOException: not a gzip file.\n",
 		},
 	} {
 		summary, report, err := Read(t.Context(), filepath.Join("testdata", name))
@@ -82,6 +83,9 @@ func describe(summary *heddlev1.Summary, report *heddlev1.Report) string {
 	}
 	for _, c := range summary.GetCounters() {
 		fmt.Fprintf(&text, "%s/%s %s=%d\n", c.GetGroupKey(), c.GetKey(), c.GetName(), c.GetValue())
+	}
+	for _, notice := range summary.GetNotices() {
+		fmt.Fprintf(&text, "notice: %s.\n", notice)
 	}
 	causes := append([]string{""}, report.GetCauses()...)
 	for _, a := range report.GetAttempts() {

@@ -22,6 +22,7 @@ const (
 	maxFailedTasks = 10_000
 	maxCauses      = 250
 	longestCause   = 8 << 10
+	longestNotice  = 500
 	maxNodes       = 5000
 	longestNode    = 260
 )
@@ -226,10 +227,27 @@ func (j *job) result() (*heddlev1.Summary, *heddlev1.Report) {
 		summary.Progress += stage.GetProgress() / float64(len(summary.GetStages()))
 	}
 	summary.Counters = j.counters.list
+	summary.Notices = j.failureNotices()
 	if j.counters.partial {
-		summary.Notices = []string{yarn.CountersLeftOut}
+		summary.Notices = append(summary.Notices, yarn.CountersLeftOut)
 	}
 	return summary, report
+}
+
+// failureNotices says why a failed job's last failed task did so. MapReduce's own diagnostics only name the task.
+func (j *job) failureNotices() []string {
+	if j.succeeded || len(j.failedTasks) == 0 {
+		return nil
+	}
+	id := j.failedTasks[len(j.failedTasks)-1]
+	for _, a := range slices.Backward(j.report.GetAttempts()) {
+		if (taskID{a.GetStage(), a.GetTask()}) == id && a.GetState() == failed {
+			cause, _, _ := strings.Cut(j.report.GetCauses()[a.GetCause()-1], "\n")
+			return []string{fmt.Sprintf("%s %d failed on its last attempt, in container %d: %s",
+				j.stages[id.stage].GetName(), id.task, a.GetContainerId(), clip.Text(cause, longestNotice))}
+		}
+	}
+	return nil
 }
 
 // tolerate counts as done the tasks that a job has succeeded without.

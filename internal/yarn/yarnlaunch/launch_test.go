@@ -154,19 +154,20 @@ func TestAFailureKeepsItsStatusAndItsStderr(t *testing.T) {
 }
 
 func TestAMissingHadoopIsNamed(t *testing.T) {
-	for _, test := range []struct {
-		home, class string
-		advised     bool
-	}{{"", "org.apache.hadoop.X", true}, {"/opt/hadoop", "org.apache.hadoop.X", false}, {"", "com.example.X", false}} {
-		r := newRig(t)
-		launch := launchOf(`echo java.lang.ClassNotFoundException: `+test.class+` ><LOG_DIR>/stderr`, nil)
-		launch.Environment = map[string]string{"HADOOP_HOME": test.home, "HADOOP_COMMON_HOME": ""}
-		s, err := r.prepare(launch)
-		r.must(err)
-		r.must(s.Command().Run())
-		if got := s.StderrTail(); !strings.Contains(got, test.class) || strings.Contains(got, "yarn.hadoopHome") != test.advised {
-			t.Errorf("%+v gives %q", test, got)
-		}
+	for name, test := range map[string]struct{ home, class string }{
+		"no Hadoop": {"", "org.apache.hadoop.X"}, "a Hadoop": {"/opt/hadoop", "org.apache.hadoop.X"}, "the job's class": {"", "com.example.X"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			launch := launchOf(`echo java.lang.ClassNotFoundException: `+test.class+` ><LOG_DIR>/stderr`, nil)
+			launch.Environment = map[string]string{"HADOOP_HOME": test.home, "HADOOP_COMMON_HOME": ""}
+			s, err := r.prepare(launch)
+			r.must(err)
+			r.must(s.Command().Run())
+			if got := s.StderrTail(); !strings.Contains(got, test.class) || strings.Contains(got, "yarn.hadoopHome") != (name == "no Hadoop") {
+				t.Errorf("got %q", got)
+			}
+		})
 	}
 }
 
