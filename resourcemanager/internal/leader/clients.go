@@ -62,7 +62,7 @@ func (l *Leader) Kill(user, id string, reply func(*heddlev1.Application, error))
 		return
 	}
 	if app := l.peers.applications[op.Application]; app != nil {
-		op.Summary = app.summary
+		op.Summary = app.lastingSummary()
 	}
 	l.propose(&statepb.Operation{Kind: &statepb.Operation_Abort{Abort: op}}, answer(reply, func(state.Outcome) *heddlev1.Application {
 		return l.status(l.state.Application(op.Application))

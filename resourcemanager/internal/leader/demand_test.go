@@ -143,3 +143,15 @@ func TestEndpointLastsAsLongAsItsAttemptOrTheApplicationsRecord(t *testing.T) {
 	r.failOver()
 	r.require(listed().GetUrl() == "http://host", "after the end, the endpoint is %v", listed())
 }
+
+func TestAKilledApplicationKeepsItsProgressButNoEndpoint(t *testing.T) {
+	r := newRig(t, 0)
+	r.addNode("node-1", "state")
+	app := r.submit()
+	link, _ := r.connect(app)
+	r.MasterUpdate(link, &heddlev1.MasterUpdate{Summary: &heddlev1.Summary{Progress: 0.5, Endpoint: &heddlev1.Endpoint{Url: "http://host"}}})
+	r.Kill(app.User, app.ID, func(*heddlev1.Application, error) {})
+	r.commit()
+	got := r.Applications(listing.Query{Ended: true, Size: 1}).Response().GetApplications()[0]
+	r.require(got.GetEnded() != nil && got.GetSummary().GetProgress() == 0.5 && got.GetSummary().GetEndpoint() == nil, "it is %v", got)
+}

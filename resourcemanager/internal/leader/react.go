@@ -106,15 +106,22 @@ func (l *Leader) granted(c *state.Container) {
 	l.config.Log.Info("attempt started", "application", c.App.ID, "attempt", c.Attempt, "node", c.Node)
 }
 
+// lastingSummary is what stays true when the attempt ends. Until a decision, the endpoint is one that ends with it.
+func (a *application) lastingSummary() *heddlev1.Summary {
+	if a.Decision != nil || a.summary.GetEndpoint() == nil {
+		return a.summary
+	}
+	summary := proto.CloneOf(a.summary)
+	summary.Endpoint = nil
+	return summary
+}
+
 func (l *Leader) attemptEnded(e state.AttemptEnded) {
 	app := l.peers.applications[e.App.Number]
 	l.peers.closeMaster(app.link, l.state.Replaced(app.attempt()))
 	app.plannedFor = map[uint32]int{}
 	app.attemptEnded, app.notBefore = l.liveness.uptime, l.liveness.uptime+backoff(app.Application)
-	if app.Decision == nil && app.summary.GetEndpoint() != nil {
-		app.summary = proto.CloneOf(app.summary)
-		app.summary.Endpoint = nil
-	}
+	app.summary = app.lastingSummary()
 	if app.Spec.GetMaster().GetFront() != "" {
 		for _, name := range app.Nodes {
 			l.peers.sendOrder(name, func(orders *heddlev1.NodeOrders) { addEndedAttempt(orders, e.App) })

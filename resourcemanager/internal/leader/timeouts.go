@@ -136,7 +136,7 @@ func (l *Leader) checkDeadline(app *application) {
 func (l *Leader) fail(app *application, diagnostics string) {
 	if !app.aborting {
 		app.aborting = true
-		op := &statepb.Abort{Application: app.Number, Diagnostics: diagnostics, Summary: app.summary}
+		op := &statepb.Abort{Application: app.Number, Diagnostics: diagnostics, Summary: app.lastingSummary()}
 		l.propose(&statepb.Operation{Kind: &statepb.Operation_Abort{Abort: op}}, func(state.Outcome) { app.aborting = false })
 	}
 }
