@@ -344,6 +344,23 @@ func TestMapReduceJobThatFailed(t *testing.T) {
 	}
 }
 
+func TestAJobThatFailedWithNoTaskDoneHasNoProgress(t *testing.T) {
+	a := &attempt{dir: t.TempDir()}
+	folder := filepath.Join(a.dir, historyFolder, "alice")
+	const history = `Avro-Json
+{}
+{"type":"JOB_INITED","event":{"Record":{"launchTime":1000,"totalMaps":1}}}
+{"type":"JOB_FAILED","event":{"Record":{"finishTime":2000}}}
+`
+	if err := errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(filepath.Join(folder, "job.jhist"), []byte(history), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	summary := &heddlev1.Summary{Progress: 1, Endpoint: new(heddlev1.Endpoint)}
+	if a.addHistory(t.Context(), summary) == nil || summary.GetProgress() != 0 {
+		t.Errorf("got %v", summary)
+	}
+}
+
 func TestJavaThatOutstaysItsCleanUpIsKilled(t *testing.T) {
 	c := newCluster()
 	j := start(t, c, "trap '' TERM", func(a *attempt) { a.timeouts.cleanUp, a.timeouts.stop = time.Millisecond, 10*time.Millisecond })

@@ -32,6 +32,7 @@ func (a *attempt) addHistory(ctx context.Context, summary *heddlev1.Summary) *he
 		return nil
 	}
 	proto.Merge(summary, history)
+	summary.Progress = history.GetProgress() // Merge skips a zero, and MapReduce reports a failed job as complete.
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for i, address := range report.GetNodes() {
