@@ -84,7 +84,7 @@ func TestALogFolderIsKeptWithinBounds(t *testing.T) {
 
 	const share = (4*4096 - len("1234")) / 6
 	want := map[string]string{"small": "1234"}
-	for _, name := range strings.Fields("a b c d e f") {
+	for name := range strings.FieldsSeq("a b c d e f") {
 		want[name] = fmt.Sprintf("[heddle: the first %d bytes of this log were not kept]\n%send", 1000000-share, make([]byte, share-3))
 	}
 	r.wantLogFiles(large, want)

@@ -47,7 +47,7 @@ func testRetriedMaster(s *site) {
 	if _, app := s.succeed(client); app.GetAttempt() != 2 {
 		s.t.Errorf("the job ended in attempt %d", app.GetAttempt())
 	}
-	s.wantCounts("counts")
+	s.wantCounts()
 	s.wantText("a late client's report", s.lateStatus(id).Stdout,
 		"Job state: SUCCEEDED", fmt.Sprintf("Reduce output records=%d\n", len(s.wordCounts())))
 
@@ -91,7 +91,7 @@ func testMasterLostAfterTheEnd(s *site) {
 	if starts := strings.Count(s.logs(id), "Created MRAppMaster"); app.GetAttempt() != 2 || starts != 1 {
 		s.t.Errorf("the job ended in attempt %d, and its Java master was started %d times", app.GetAttempt(), starts)
 	}
-	s.wantCounts("counts")
+	s.wantCounts()
 	s.wantText("a late client's report", s.lateStatus(id).Stdout,
 		"Job state: SUCCEEDED", fmt.Sprintf("Reduce output records=%d\n", len(s.wordCounts())))
 }

@@ -60,11 +60,11 @@ func testFaults(s *site) {
 		job.signal("released")
 	}
 	spark.succeed(sparkClient)
-	spark.wantCounts("counts", stopWords...)
+	spark.wantCounts(stopWords...)
 	java.succeed(javaClient)
-	java.wantCounts("counts")
+	java.wantCounts()
 	nativeClient.MustSucceed()
-	native.wantCounts("counts")
+	native.wantCounts()
 }
 
 func (s *site) nodeOf(p harness.Process) string {

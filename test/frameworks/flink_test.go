@@ -20,6 +20,6 @@ func testFlink(s *site) {
 		"-Djobmanager.memory.process.size=800m", "-Dtaskmanager.memory.process.size=1024m", "-Dtaskmanager.numberOfTaskSlots=2",
 		"-Dparallelism.default=2", "-Dyarn.staging-directory="+s.path("staging"),
 		"--class", "FlinkCount", jar, s.path("in"), s.path("counts")))
-	s.wantCounts("counts")
+	s.wantCounts()
 	s.wantText("the application's log", s.logs(app.GetId()), "jobmanager.log", "taskmanager.log", "switched from RUNNING to FINISHED")
 }

@@ -102,7 +102,7 @@ func (s *site) examples() string { return s.hadoop.Jar("mapreduce-examples") }
 func testWordCount(s *site, r *reference) {
 	s.writeText()
 	result := s.compare(r, "counts", s.examples(), "wordcount", "-Dmapreduce.job.reduces=2", "@/in", "@/counts")
-	s.wantCounts("counts")
+	s.wantCounts()
 	if got, want := recordCounters(result)["Reduce output records"], fmt.Sprint(len(s.wordCounts())); got != want {
 		s.t.Errorf("the client counts %q records of output, want %s", got, want)
 	}

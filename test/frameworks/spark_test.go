@@ -59,7 +59,7 @@ func testSparkInClusterMode(s *site) {
 	s.wantNoUserToken()
 	s.signal("released")
 	_, app := s.succeed(client)
-	s.wantCounts("counts", stopWords...)
+	s.wantCounts(stopWords...)
 	log := s.logs(app.GetId())
 	s.wantText("the application's log", log, "authentication enabled", "Running task")
 	if strings.Contains(log, "authentication disabled") {
@@ -76,7 +76,7 @@ func testSparkInClientMode(s *site) {
 	s.wantPage(idOf(client), "Spark Jobs")
 	s.signal("released")
 	s.succeed(client)
-	s.wantCounts("counts", stopWords...)
+	s.wantCounts(stopWords...)
 }
 
 func testDynamicAllocation(s *site) {

@@ -24,6 +24,6 @@ func testTez(s *site) {
 		"-Dtez.runtime.optimize.local.fetch=false",
 		s.path("in"), s.path("counts"), "2"))
 	s.wantText("the client's log", result.Stderr, "DAG completed. FinalState=SUCCEEDED")
-	s.wantCounts("counts")
+	s.wantCounts()
 	s.wantText("the application's log", s.logs(app.GetId()), "syslog_dag_")
 }

@@ -55,8 +55,9 @@ func (s *site) wordCounts(leftOut ...string) map[string]int {
 	return counts
 }
 
-// wantCounts checks that the files in a folder have a line of "word TAB count" for each word of the text.
-func (s *site) wantCounts(dir string, leftOut ...string) {
+// wantCounts checks that the files in the folder "counts" have a line of "word TAB count" for each word of the text.
+func (s *site) wantCounts(leftOut ...string) {
+	const dir = "counts"
 	s.t.Helper()
 	var got, want []string
 	for word, count := range s.wordCounts(leftOut...) {

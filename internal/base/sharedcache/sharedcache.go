@@ -111,7 +111,7 @@ func Evict(dir *os.Root, key string, alive func(holder uint64) bool) (evicted bo
 	}
 	defer folder.Close()
 	if lock(folder) != nil || len(holders(dir, key, folder, alive)) > 0 {
-		return false, nil //nolint:nilerr // Another has the lock.
+		return false, nil // Another has the lock.
 	}
 	// Under another name it is out of holders' reach, and is never found half removed.
 	aside := "evicted-" + rand.Text()

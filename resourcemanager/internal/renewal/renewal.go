@@ -33,7 +33,7 @@ const (
 	cancelWithin = time.Hour
 )
 
-// KeepVariable, if an application's environment sets it, has its tokens renewed but never cancelled.
+// KeepVariable in an application's environment has its tokens renewed but never cancelled.
 const KeepVariable = "HEDDLE_KEEP_TOKENS"
 
 // A Renewer uses the ResourceManager's own login, and only with the name services in its own
