@@ -80,7 +80,7 @@ func (s *site) compare(r *reference, out string, args ...string) harness.Result 
 }
 
 func withoutTimes(stdout string) string {
-	return regexp.MustCompile(`(?m)^(Job Finished in|Spent|Making \d+ from) .*\n`).ReplaceAllString(stdout, "")
+	return regexp.MustCompile(`(?m)^(Job Finished in|Spent|Making \d+ from|Computing) .*\n`).ReplaceAllString(stdout, "")
 }
 
 func testMapReduce(s *site) {
