@@ -146,3 +146,17 @@ func TestRecords(t *testing.T) {
 		t.Errorf("a record that was cut off left %q and %v", got, r.glob("store/records/*/*"))
 	}
 }
+
+func TestAMasterThatCleansUpStoresItsLastReport(t *testing.T) {
+	r := startRig(t)
+	master := r.launch(r.sh("await go"))
+	r.Send(&heddlev1.NodeOrders{EndedApplications: []string{appA}})
+	r.eventually("the node knows of the end", func() bool { return r.putRecord(appA, "plan", nil) != nil })
+	_, err := r.as(appA).PutReport(r.Context(), &heddlev1.Report{})
+	r.must(err)
+
+	r.touch("go")
+	r.wantExit(master, exited, 0)
+	_, err = r.as(appA).PutReport(r.Context(), &heddlev1.Report{})
+	wantCode(t, "a report after the last container", err, codes.Aborted)
+}

@@ -246,6 +246,13 @@ func (m *Manager) Hosts(application string) bool {
 	return app != nil && !app.ended
 }
 
+// Runs is like Hosts, but also holds for an application that has ended until its containers have.
+func (m *Manager) Runs(application string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.applications[application] != nil
+}
+
 // killOrphans ends the processes of this node's containers that have the chosen
 // ids. It needs no record of them: their environment names their work directory.
 func (m *Manager) killOrphans(chosen func(id uint64) bool) (killed bool) {

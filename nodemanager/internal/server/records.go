@@ -136,7 +136,8 @@ func storeError(ctx context.Context, err error) error {
 // PutReport stores a report among the application's logs, so that it expires with them.
 func (s *service) PutReport(ctx context.Context, report *heddlev1.Report) (*heddlev1.PutReportResponse, error) {
 	caller := rpc.Caller(ctx)
-	if !s.Containers.Hosts(caller.Name) {
+	// A master that cleans up after a failure sends its last report when the application has already ended.
+	if !s.Containers.Runs(caller.Name) {
 		return nil, status.Errorf(codes.Aborted, "%s does not run on node %s", caller.Name, s.Credentials.Name)
 	}
 	report.Format, report.MasterAttempt = reports.Format, caller.Attempt
