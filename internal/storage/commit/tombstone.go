@@ -38,7 +38,10 @@ func (u *uploads) noteVersion(ctx context.Context, file *earlierFile) error {
 	return err
 }
 
-// removeAll also ends the tombstones of slow masters, so that the names can be used again.
+// removeAll also ends slow masters' tombstones for those names and for markers, so that the names can be used again.
+//
+// It spares a faster master's tombstone for a file that is still there. SeaweedFS revives an upload that is
+// aborted while a part arrives, without its label, and nobody would know the completed file for a tombstone.
 func (u *uploads) removeAll(ctx context.Context, files []*earlierFile) error {
 	if len(files) == 0 {
 		return nil
@@ -46,7 +49,16 @@ func (u *uploads) removeAll(ctx context.Context, files []*earlierFile) error {
 	if err := each(ctx, files, u.remove); err != nil {
 		return err
 	}
-	return u.endTombstones(ctx)
+	removed := map[string]bool{}
+	for _, file := range files {
+		removed[file.Name] = true
+	}
+	return u.eachRecord(ctx, u.tombstones(), func(ctx context.Context, at storage.Path, r *uploadRecord) error {
+		if !removed[r.Name] && !IsMarker(path.Base(r.Name)) {
+			return nil
+		}
+		return u.endTombstone(ctx, at, r)
+	})
 }
 
 func (u *uploads) remove(ctx context.Context, file *earlierFile) error {

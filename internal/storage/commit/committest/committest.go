@@ -39,6 +39,7 @@ func Run(t *testing.T, store storage.Store, root storage.Path) {
 		{"death at each step of overwriting", deathWhileOverwriting},
 		{"a sweep after death at each step of overwriting", sweepAfterDeathWhileOverwriting},
 		{"masters overwrite at once", mastersOverwriteAtOnce},
+		{"tombstones are ended after their files", tombstonesAreEndedAfterTheirFiles},
 		{"a slow master overwrites nothing", slowMasterOverwrites},
 		{"a slow master spares a later job", slowMasterSparesALaterJob},
 		{"a late request spares the next job", lateRequestSparesTheNextJob},

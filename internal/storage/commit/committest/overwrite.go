@@ -1,6 +1,7 @@
 package committest
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"strings"
@@ -119,6 +120,31 @@ func addBeforeEachChange(p storagetest.Place, start func(storagetest.Place) job,
 
 func mastersOverwriteAtOnce(p storagetest.Place) {
 	mastersAtOnce(p, runOverwritingJob, job.wantPublished)
+}
+
+// A tombstoneGuard fails the test if an upload is aborted while the earlier file that it is to replace is there.
+type tombstoneGuard struct {
+	storage.Uploader
+	job job
+}
+
+func (g tombstoneGuard) AbortUpload(ctx context.Context, upload storage.Upload) error {
+	if upload.Path == g.job.Dir.Join("out/part-7") && g.job.output()["out/part-7"] == earlier["out/part-7"] {
+		g.job.Error("another master's tombstone was aborted before its file had gone")
+	}
+	return g.Uploader.AbortUpload(ctx, upload)
+}
+
+// A master dies with its tombstone under way, and the next starts again from the markers.
+func tombstonesAreEndedAfterTheirFiles(p storagetest.Place) {
+	uploader, ok := p.Store.(storage.Uploader)
+	for changes, died := 1, ok; died; changes++ {
+		j := runJobOver(p, "out/part-7")
+		died = j.master(storagetest.Dying(j.Store, changes)).Publish(j.Context(), j.winners) != nil &&
+			j.output()["out/part-7"] == earlier["out/part-7"]
+		j.Must(j.master(tombstoneGuard{uploader, j}).Publish(j.Context(), j.winners))
+		j.wantPublished()
+	}
 }
 
 // Files are removed side by side, so only a lone one is sure to have its turn.
