@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/wake"
 	"github.com/heddle/heddle/internal/hadoop/ipc/token"
 	"github.com/heddle/heddle/internal/hadoop/yarnpb"
 	"github.com/heddle/heddle/internal/yarn/yarnlaunch"
@@ -217,7 +218,7 @@ func (a *attempt) followEvents(ctx context.Context) error {
 					a.allocator.Handle(event)
 				}
 			})
-			notify(a.events)
+			wake.Up(a.events)
 		case <-a.link.Done():
 			return a.link.Err()
 		case <-ctx.Done():
@@ -276,12 +277,5 @@ func isClosed(c <-chan struct{}) bool {
 		return true
 	default:
 		return false
-	}
-}
-
-func notify(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

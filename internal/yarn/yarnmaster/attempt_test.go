@@ -20,6 +20,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/wake"
 	"github.com/heddle/heddle/internal/hadoop/conf"
 	"github.com/heddle/heddle/internal/hadoop/ipc"
 	"github.com/heddle/heddle/internal/hadoop/ipc/sasl"
@@ -85,7 +86,7 @@ func (c *cluster) Request(requests []*heddlev1.ContainerRequest, _ []string) {
 		c.events = append(c.events, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Granted{Granted: &heddlev1.Grant{
 			Container: &heddlev1.Container{Id: c.granted, ApplicationId: application, RequestId: requests[0].GetId()},
 		}}})
-		notify(c.ready)
+		wake.Up(c.ready)
 	}
 }
 

@@ -72,7 +72,7 @@ func (a *attempt) decide(ctx context.Context) error {
 	a.mu.Unlock()
 	summary.Endpoint.Url = pageURL(a.final.GetTrackingUrl())
 	if report := a.addHistory(ctx, summary); report != nil {
-		a.storeOutcome(ctx, summary, report) // After an abort, the node would refuse them.
+		a.storeOutcome(ctx, summary, report) // After an abort, the node would refuse the record.
 	}
 	proposal := decisionOf(a.final)
 	if proposal.GetVerdict() == heddlev1.Verdict_VERDICT_ABORT && lacksHistoryAddress(a.dir) {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/wake"
 	"github.com/heddle/heddle/internal/hadoop/ipc"
 	"github.com/heddle/heddle/internal/hadoop/ipc/token"
 	"github.com/heddle/heddle/internal/hadoop/yarn"
@@ -24,7 +25,7 @@ func (a *attempt) newServer(over <-chan struct{}) (*ipc.Server[struct{}], token.
 	server := ipc.NewServer(soleToken{own, over}, slog.Default())
 	server.Observe = func(call ipc.Outcome[struct{}]) {
 		if call.Request != nil {
-			notify(a.heard)
+			wake.Up(a.heard)
 		}
 	}
 	ipc.Handle(server, yarn.MasterProtocol, "registerApplicationMaster", a.register)
