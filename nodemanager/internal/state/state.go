@@ -224,7 +224,7 @@ func (d *Dir) loadContainer(id uint64) (c Container, _ error) {
 	return c, nil
 }
 
-func save[T storedNode | Container](path string, value T, durable bool) error {
+func save[T storedNode | Container | Ports](path string, value T, durable bool) error {
 	data, err := checksum.MarshalJSON(value)
 	if err != nil {
 		return err

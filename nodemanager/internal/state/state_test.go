@@ -41,6 +41,10 @@ func TestDamageIsNeverApplied(t *testing.T) {
 	must(t, dir.SaveNode(node))
 	wantRightOrRefused(t, filepath.Join(dir.path, nodeFile), node, func() (Node, error) { return dir.LoadNode("node-1") })
 
+	ports := Ports{Calls: 40001, Shuffle: 40002}
+	must(t, SavePorts(dir.path, ports))
+	wantRightOrRefused(t, filepath.Join(dir.path, portsFile), ports, func() (Ports, error) { return LoadPorts(dir.path) })
+
 	container := Container{ID: 12, Application: "application_1_0001", Memory: 1 << 30, WorkDir: "/data/1", Exit: &Exit{Code: 1}}
 	must(t, dir.SaveContainer(container))
 	wantRightOrRefused(t, filepath.Join(dir.ContainerDir(12), containerFile), container, func() (Container, error) {
