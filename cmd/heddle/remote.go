@@ -53,11 +53,7 @@ func remoteCommand(command *cobra.Command, run func(ctx context.Context, cluster
 		if *timeout < 0 {
 			return cli.Usagef("--patience cannot be negative")
 		}
-		clientFile, err := cli.FindClientFile(*named)
-		if err != nil {
-			return err
-		}
-		client, err := cli.Dial(clientFile)
+		client, clientFile, err := cli.FindAndDial(*named)
 		if err != nil {
 			return err
 		}

@@ -49,3 +49,12 @@ func Dial(clientFile string) (*api.Client, error) {
 	config.ActFor = conf.ActFor(os.Getenv)
 	return api.Dial(config)
 }
+
+// FindAndDial is [Dial] for the client file that [FindClientFile] gives.
+func FindAndDial(flag string) (_ *api.Client, clientFile string, err error) {
+	if clientFile, err = FindClientFile(flag); err != nil {
+		return nil, "", err
+	}
+	client, err := Dial(clientFile)
+	return client, clientFile, err
+}

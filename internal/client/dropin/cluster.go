@@ -51,14 +51,10 @@ func runOnCluster(ctx context.Context, command string, args []string, actions []
 		if err != nil {
 			return err
 		}
-		clientFile, err := cli.FindClientFile("")
+		client, _, err := cli.FindAndDial("")
 		if errors.Is(err, cli.ErrNoClientFile) {
 			return errors.New("no cluster is configured: set HEDDLE_CLUSTER to its client file")
 		} else if err != nil {
-			return err
-		}
-		client, err := cli.Dial(clientFile)
-		if err != nil {
 			return err
 		}
 		defer client.Close()

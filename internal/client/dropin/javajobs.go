@@ -67,11 +67,7 @@ func runOnFront(ctx context.Context, hadoop *exec.Cmd, home string) (ran bool, _
 }
 
 func configure(ctx context.Context, console display.Display, options yarnconf.Options) error {
-	clientFile, err := cli.FindClientFile("")
-	if err != nil {
-		return err
-	}
-	client, err := cli.Dial(clientFile)
+	client, _, err := cli.FindAndDial("")
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func outcomeOf(decision *heddlev1.Decision, summary *heddlev1.Summary) *heddlev1
 	return &heddlev1.FinishRequest{Succeeded: succeeded, Diagnostics: decision.GetDiagnostics(), Summary: summary}
 }
 
-// decide waits for Java to unregister, and records its final status. It waits for a leader for as long as it takes.
+// decide waits for Java to unregister, and records its final status.
 func (a *attempt) decide(ctx context.Context) error {
 	select {
 	case <-a.unregistered:
@@ -82,10 +82,11 @@ func (a *attempt) decide(ctx context.Context) error {
 		summary.Notices = append(summary.Notices, text) // Tez counts the session's failed DAGs there.
 	}
 
-	decision, err := a.link.Decide(ctx, proposal)
-	for errors.Is(err, api.ErrNoLeader) && ctx.Err() == nil {
+	var decision *heddlev1.Decision
+	err := untilLeader(ctx, func() (err error) {
 		decision, err = a.link.Decide(ctx, proposal)
-	}
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("record the final status: %w", err)
 	}
@@ -126,14 +127,18 @@ func (a *attempt) recoverOutcome(ctx context.Context, decision *heddlev1.Decisio
 	return outcomeOf(decision, summary)
 }
 
-// finish waits for a leader for as long as it takes.
 func (a *attempt) finish(ctx context.Context, outcome *heddlev1.FinishRequest) error {
+	err := untilLeader(ctx, func() error { return a.link.Finish(ctx, outcome) })
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx) // The end of the link may come before the answer.
+	}
+	return err
+}
+
+// untilLeader repeats a call until a leader answers it or ctx ends. It needs no pause, since each call waits for a leader.
+func untilLeader(ctx context.Context, call func() error) error {
 	for {
-		err := a.link.Finish(ctx, outcome)
-		if err != nil && ctx.Err() != nil {
-			return context.Cause(ctx) // The end of the link may come before the answer.
-		}
-		if !errors.Is(err, api.ErrNoLeader) {
+		if err := call(); !errors.Is(err, api.ErrNoLeader) || ctx.Err() != nil {
 			return err
 		}
 	}
