@@ -79,7 +79,7 @@ func (s *site) endApplications() {
 	if !s.t.Failed() || len(s.clients) == 0 {
 		return
 	}
-	dir := filepath.Join(harness.Root(s.t), ".cache", "evidence", s.t.Name(), s.files.Dir.Base())
+	dir := filepath.Join(harness.Root(s.t), ".cache", "failed", s.t.Name(), s.files.Dir.Base())
 	var clients strings.Builder
 	for _, client := range s.clients {
 		clients.WriteString(client.Stdout() + client.Stderr())

@@ -66,7 +66,7 @@ func install(ctx context.Context, name string, fill func(dir string) error) (str
 func run(cmd *exec.Cmd) error {
 	output, err := cmd.CombinedOutput()
 	if errors.Is(err, exec.ErrNotFound) {
-		return fmt.Errorf("these tests need %s on PATH: %w", cmd.Args[0], err)
+		return fmt.Errorf("install %s and put it on PATH (.ci/install installs or names all that these tests need): %w", cmd.Args[0], err)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, tail(output))
