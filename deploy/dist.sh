@@ -25,6 +25,7 @@ debian_package() {
 	mkdir -p "$root/DEBIAN" "$root/etc/heddle" "$root/var/lib/heddle" "$root/usr/lib/systemd/system"
 	put "$files/heddle" "$root/usr/bin/heddle"
 	put "$files/docs" "$root/usr/share/doc/heddle"
+	put "$files/CHANGELOG.md" "$root/usr/share/doc/heddle/CHANGELOG.md"
 	put "$files/completions/bash" "$root/usr/share/bash-completion/completions/heddle"
 	put "$files/completions/zsh" "$root/usr/share/zsh/vendor-completions/_heddle"
 	put "$files/completions/fish" "$root/usr/share/fish/vendor_completions.d/heddle.fish"
@@ -52,7 +53,7 @@ for target; do
 	name=heddle_${version}_${target%/*}_${target#*/}
 	[ "$target" = "$native" ] || build "$target"
 	mkdir "$stage/$name"
-	cp -R "$stage/bin/$target/heddle" "$stage/completions" README.md docs deploy/systemd deploy/grafana deploy/prometheus "$stage/$name/"
+	cp -R "$stage/bin/$target/heddle" "$stage/completions" README.md CHANGELOG.md docs deploy/systemd deploy/grafana deploy/prometheus "$stage/$name/"
 	chmod -R u=rwX,go=rX "$stage/$name"
 	tar -C "$stage" --owner=0 --group=0 -czf "$stage/out/$name.tar.gz" "$name"
 	if [ "${target%/*}" = linux ]; then debian_package "$stage/$name" "${target#*/}"; fi
