@@ -20,12 +20,11 @@ import (
 // that can be nil, or the tag ",omitempty". A line that does not fit R is rejected,
 // as by [Task.Reject].
 func JSONLines[R any]() Input[R] {
-	_, invalid := table.NewJSONDecoder(reflect.TypeFor[R](), nil)
+	_, invalid := table.NewJSONDecoder(reflect.ValueOf(new(R)).Elem(), nil)
 	invalid = cmp.Or(checkExported[R](), invalid)
 	return Input[R]{Splittable: true, rules: rules{invalid: invalid}, Read: func(c *Chunk, yield func(R, int64) bool) error {
 		var record, zero R
-		target := reflect.ValueOf(&record).Elem()
-		decoder, err := table.NewJSONDecoder(target.Type(), c.FolderColumns())
+		decoder, err := table.NewJSONDecoder(reflect.ValueOf(&record).Elem(), c.FolderColumns())
 		if err != nil {
 			return err
 		}
@@ -36,7 +35,7 @@ func JSONLines[R any]() Input[R] {
 				return true
 			}
 			c.row, record = line, zero
-			if err := decoder.Decode(text, target); err != nil {
+			if err := decoder.Decode(text); err != nil {
 				c.Reject(line, offset, err)
 				return !c.attempt.Stopped()
 			}

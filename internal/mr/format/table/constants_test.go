@@ -15,11 +15,11 @@ func TestAConstantFillsAFieldThatTheFileLacks(t *testing.T) {
 		Region *string
 	}
 	decode := func(text string, constants ...Constant) (got row, _ error) {
-		d, err := NewJSONDecoder(reflect.TypeFor[row](), constants)
+		d, err := NewJSONDecoder(reflect.ValueOf(&got).Elem(), constants)
 		if err != nil {
 			return got, err
 		}
-		err = d.Decode([]byte(text), reflect.ValueOf(&got).Elem())
+		err = d.Decode([]byte(text))
 		return got, err
 	}
 	got, err := decode(`{"id":1}`,

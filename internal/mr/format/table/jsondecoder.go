@@ -7,66 +7,143 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
-	"strconv"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/heddle/heddle/internal/mr/format/jsonscan"
 )
 
-// A JSONDecoder reads JSON values into one Go type, for one goroutine. Unlike
+// A JSONDecoder reads JSON values into one variable, for one goroutine. Unlike
 // encoding/json it matches names as [Find] does, treats a null or a missing member
 // as CSV treats an empty cell, and changes no number.
+//
+// It is compiled from the variable's type, as a tree of functions that check the
+// syntax and store the values in one pass over the text.
 type JSONDecoder struct {
-	decode   jsonDecoder
+	target   place
+	isStruct bool
+	root     nullable
+	// decoders has the types that may contain themselves.
 	decoders map[reflect.Type]*jsonDecoder
 	// stated is for a [JSONSource]. It refuses a member for which there is no field, and
 	// takes the strings that cells of CSV become.
 	stated bool
-	// Each level of a value takes a scanner, and depth of them are in use.
-	scanners []*jsonScanner
-	depth    int
+	// depth counts the objects and arrays that are being read.
+	depth int
 }
 
-// A jsonDecoder reads a value that is not null into a target that is zero.
-type jsonDecoder func(text []byte, target reflect.Value) error
+// A jsonDecoder reads the value that starts at text[at] into a target that is zero, and returns
+// the value's end. If it fails, it may have stopped before it came to a fault in the syntax.
+type jsonDecoder func(text []byte, at int, target place) (end int, err error)
 
-// NewJSONDecoder returns a decoder of t. If that is a struct, the constants fill
-// the fields that a value has no members for.
-func NewJSONDecoder(t reflect.Type, constants []Constant) (*JSONDecoder, error) {
-	return newJSONDecoder(t, constants, false)
+// errJSONSyntax comes before any other fault of a value. [JSONDecoder.Decode] puts the details in its place.
+var errJSONSyntax = errors.New("the text is not JSON")
+
+// NewJSONDecoder returns a decoder into a variable. If that is a struct, the constants
+// fill the fields that a value has no members for.
+func NewJSONDecoder(target reflect.Value, constants []Constant) (*JSONDecoder, error) {
+	return newJSONDecoder(target, constants, false)
 }
 
-func newJSONDecoder(t reflect.Type, constants []Constant, stated bool) (d *JSONDecoder, err error) {
-	d = &JSONDecoder{decoders: map[reflect.Type]*jsonDecoder{}, stated: stated}
-	t = pointee(t)
-	if t.Kind() == reflect.Struct && !readsJSON(t) {
-		d.decode, err = d.object(t, constants)
-	} else {
-		d.decode, err = d.decoderOf(t)
+func newJSONDecoder(target reflect.Value, constants []Constant, stated bool) (d *JSONDecoder, err error) {
+	d = &JSONDecoder{
+		target: placeIn(target.Addr()), isStruct: target.Kind() == reflect.Struct, decoders: map[reflect.Type]*jsonDecoder{}, stated: stated,
 	}
+	var decode jsonDecoder
+	if t := pointee(target.Type()); t.Kind() == reflect.Struct && !readsJSON(t) {
+		decode, err = d.object(t, constants)
+	} else {
+		decode, err = d.decoderOf(t)
+	}
+	d.root = d.nullable(target.Type(), decode, false)
 	return d, err
 }
 
-// Decode reads one whole value, without spaces around it, into a target that is zero.
-func (d *JSONDecoder) Decode(text []byte, target reflect.Value) error {
+// Decode reads one whole value, without spaces around it. The variable must be zero.
+func (d *JSONDecoder) Decode(text []byte) error {
 	if !utf8.Valid(text) {
 		return errors.New("the text is not UTF-8, so convert the file with iconv")
 	}
 	// An object is checked as it is taken apart, which saves a pass over it.
 	var err error
 	switch isObject := len(text) > 0 && text[0] == '{'; {
-	case !isObject && !json.Valid(text):
-		err = json.Unmarshal(text, new(json.RawMessage))
-	case string(text) == "null" && target.Kind() == reflect.Struct:
+	case !isObject && jsonscan.Value(text, 0, 0) != len(text):
+		err = cmp.Or(json.Unmarshal(text, new(json.RawMessage)), errJSONSyntax)
+	case d.isStruct && string(text) == "null":
 		return errors.New("null is not an object")
 	default:
-		err = decodeNullable(d.decode, text, target, false)
+		d.depth = 0
+		if _, err = d.root.decoderFor(text[0])(text, 0, d.target); err == nil {
+			return nil
+		} else if errors.Is(err, errJSONSyntax) {
+			err = explainSyntax(text)
+		}
 	}
-	if err != nil && len(text) > 0 && (text[0] == '[' || string(text) == "{") {
+	if len(text) > 0 && (text[0] == '[' || string(text) == "{") {
 		return fmt.Errorf("%w; JSON Lines has one whole record on each line, which jq -c can make of other JSON", err)
 	}
 	return err
+}
+
+// explainSyntax asks the library what is wrong with an object.
+func explainSyntax(text []byte) error {
+	// These faults count only in the members that are wanted.
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	_, err := tokens.ReadToken()
+	for err == nil && tokens.PeekKind() != '}' && tokens.PeekKind() != ']' {
+		var name []byte
+		if name, err = tokens.ReadValue(); err == nil {
+			_, err = unquote(name)
+		}
+		if err == nil {
+			_, err = tokens.ReadValue()
+		}
+	}
+	if err == nil {
+		_, err = tokens.ReadToken()
+	}
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the JSON is cut short")
+	case err == nil && int(tokens.InputOffset()) < len(text):
+		return fmt.Errorf("%.40q follows the value", text[tokens.InputOffset():])
+	}
+	return cmp.Or(err, errJSONSyntax)
+}
+
+// skip returns the end of a value without reading it. A value at 0 is the whole text.
+func (d *JSONDecoder) skip(text []byte, at int) (end int, err error) {
+	if at == 0 {
+		return len(text), nil
+	}
+	if end = jsonscan.Value(text, at, d.depth); end == jsonscan.Invalid {
+		return 0, errJSONSyntax
+	}
+	return end, nil
+}
+
+// fail skips a value and returns err, unless it finds a fault in the syntax.
+func (d *JSONDecoder) fail(text []byte, at int, err error) (end int, _ error) {
+	end, invalid := d.skip(text, at)
+	if invalid != nil {
+		return 0, invalid
+	}
+	return end, err
+}
+
+// mismatch is the error for a value that is not of the kind that t takes.
+func (d *JSONDecoder) mismatch(text []byte, at int, t reflect.Type) (end int, err error) {
+	if end, err = d.skip(text, at); err != nil {
+		return 0, err
+	}
+	return end, errJSONType(text[at:end], t)
+}
+
+func errJSONType(text []byte, t reflect.Type) error {
+	return fmt.Errorf("%.80s does not fit %.80s", text, t)
 }
 
 // A memberError is a fault within a value, with the way to it.
@@ -88,153 +165,42 @@ func inMember(name string, err error) error {
 	return nil
 }
 
-// decodeNullable takes nil for a member that is missing.
-func decodeNullable(decode jsonDecoder, text []byte, target reflect.Value, optional bool) error {
-	if text != nil && string(text) != "null" {
-		return decode(text, allocated(target))
-	}
-	switch target.Kind() {
-	case reflect.Pointer, reflect.Map, reflect.Interface:
-		return nil
-	case reflect.Slice, reflect.String:
-		optional = true
-	}
-	if text != nil && implements[json.Unmarshaler](target.Type()) {
-		if err := unmarshal(text, target); err != nil || !target.IsZero() || zeroIsNull(target.Type()) {
-			return err
-		}
-	}
-	if !optional {
-		return fmt.Errorf("it is %s, which a field of type %s cannot be, unless it is a pointer or tagged omitempty",
-			cmp.Or(string(text), "missing"), target.Type())
-	}
-	return nil
-}
-
-// zeroIsNull reports whether a type has a flag, as null.Int does, or is just a pointer.
-// Others, such as time.Time and decimals, ignore a null, which would then pass for a zero.
-func zeroIsNull(t reflect.Type) bool {
-	if t.Kind() != reflect.Struct || t.PkgPath() == "math/big" {
-		return false
-	}
-	for field := range t.Fields() {
-		if kind := field.Type.Kind(); kind == reflect.Bool || kind == reflect.Pointer && t.NumField() == 1 || zeroIsNull(field.Type) {
-			return true
-		}
-	}
-	return false
-}
-
-func readsJSON(t reflect.Type) bool {
-	return implements[json.Unmarshaler](t) || implements[encoding.TextUnmarshaler](t)
-}
-
-// decoderOf is for what t points to. It allows for a type that contains itself.
+// decoderOf is for the values of what t points to that are not null.
 func (d *JSONDecoder) decoderOf(t reflect.Type) (_ jsonDecoder, err error) {
 	t = pointee(t)
+	if !isJSONContainer(t) {
+		return d.scalar(t)
+	}
 	if known := d.decoders[t]; known != nil {
-		return func(text []byte, target reflect.Value) error { return (*known)(text, target) }, nil
+		return func(text []byte, at int, target place) (int, error) { return (*known)(text, at, target) }, nil
 	}
 	var decode jsonDecoder
 	d.decoders[t] = &decode
-	switch kind := t.Kind(); {
-	case t == timeType:
-		decode = decodeJSONTime
-	case t == literalType:
-		decode = decodeLiteral
-	case readsJSON(t) || t == reflect.TypeFor[json.Number]() || kind == reflect.Slice && isBytes(t):
-		decode = unmarshal
-	case kind == reflect.Struct:
+	switch t.Kind() {
+	case reflect.Struct:
 		decode, err = d.object(t, nil)
-	case kind == reflect.Slice || kind == reflect.Array:
+	case reflect.Array:
 		decode, err = d.array(t)
-	case kind == reflect.Map:
+	case reflect.Slice:
+		decode, err = d.slice(t)
+	case reflect.Map:
 		decode, err = d.dictionary(t)
-	case kind == reflect.Interface && t.NumMethod() == 0:
-		decode = d.decodeAny
-	case d.stated && kind != reflect.String:
-		decode, err = quotedOrPlain(t)
 	default:
-		decode = decodeJSONScalar
+		decode, err = d.anything()
 	}
 	return decode, err
 }
 
-func unmarshal(text []byte, target reflect.Value) error {
-	return json.Unmarshal(text, target.Addr().Interface())
+func isJSONContainer(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Struct, reflect.Array, reflect.Map:
+		return !readsJSON(t)
+	case reflect.Slice:
+		return !readsJSON(t) && !isBytes(t)
+	}
+	return t.Kind() == reflect.Interface && t.NumMethod() == 0
 }
 
-func errJSONType(text []byte, target reflect.Value) error {
-	return fmt.Errorf("%.80s does not fit %.80s", text, target.Type())
-}
-
-func isJSONNumber(text []byte) bool { return text[0] == '-' || text[0] >= '0' && text[0] <= '9' }
-
-func unquote(text []byte) ([]byte, error) {
-	if bytes.IndexByte(text, '\\') < 0 {
-		return text[1 : len(text)-1], nil
-	}
-	return jsontext.AppendUnquote(nil, text)
-}
-
-func decodeJSONScalar(text []byte, target reflect.Value) error {
-	switch kind := target.Kind(); {
-	case kind == reflect.String && text[0] == '"':
-		plain, err := unquote(text)
-		target.SetString(string(plain))
-		return err
-	case kind == reflect.Bool && (string(text) == "true" || string(text) == "false"):
-		target.SetBool(text[0] == 't')
-		return nil
-	case target.CanFloat() && (isJSONNumber(text) || isInfiniteOrNaN(text)):
-		return setFloat(target, string(bytes.Trim(text, `"`)))
-	case target.CanInt() || target.CanUint():
-		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil && setInteger(target, n, false) || setWhole(target, string(text)) {
-			return nil
-		}
-	}
-	if text[0] == '"' && (target.CanInt() || target.CanUint() || target.CanFloat()) {
-		return fmt.Errorf("%w: a number in quotes needs the tag json:\",string\"", errJSONType(text, target))
-	}
-	return errJSONType(text, target)
-}
-
-// isInfiniteOrNaN knows the strings in which Spark and [ReadJSON] write them.
-func isInfiniteOrNaN(text []byte) bool {
-	return string(text) == `"NaN"` || string(text) == `"Infinity"` || string(text) == `"-Infinity"`
-}
-
-func decodeJSONTime(text []byte, target reflect.Value) error {
-	if text[0] != '"' {
-		return errJSONType(text, target)
-	}
-	plain, err := unquote(text)
-	if err != nil {
-		return err
-	}
-	at, err := parseTime(string(plain), nil)
-	setTime(target, at)
-	return err
-}
-
-// decodeAny makes the types that encoding/json would.
-func (d *JSONDecoder) decodeAny(text []byte, target reflect.Value) error {
-	t := reflect.TypeFor[float64]()
-	switch text[0] {
-	case '{':
-		t = reflect.TypeFor[map[string]any]()
-	case '[':
-		t = reflect.TypeFor[[]any]()
-	case '"':
-		t = reflect.TypeFor[string]()
-	case 't', 'f':
-		t = reflect.TypeFor[bool]()
-	}
-	value := reflect.New(t).Elem()
-	decode, err := d.decoderOf(t)
-	if err == nil {
-		err = decode(text, value)
-	}
-	target.Set(value)
-	return err
+func readsJSON(t reflect.Type) bool {
+	return implements[json.Unmarshaler](t) || implements[encoding.TextUnmarshaler](t)
 }

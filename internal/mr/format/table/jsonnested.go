@@ -1,239 +1,189 @@
 package table
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"reflect"
-	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/heddle/heddle/internal/base/blocks"
+	"github.com/heddle/heddle/internal/mr/format/jsonscan"
 )
 
-// maxJSONDepth bounds how often a byte is scanned, which is once for each value that it is in.
+// maxJSONDepth bounds how often a byte is scanned, which may be once for each value that it is in.
 const maxJSONDepth = 200
 
-type jsonScanner struct {
-	input  bytes.Buffer
-	tokens jsontext.Decoder
-}
+var (
+	errJSONDepth = fmt.Errorf("it is nested more than %d deep", maxJSONDepth)
+	errJSONTwice = errors.New("the object has it twice")
+)
 
-// scan calls visit for each member of an object, or with no name for each element
-// of an array. What it passes is a part of text, except for a name with escapes.
-func (d *JSONDecoder) scan(text []byte, visit func(name, value []byte) error) error {
-	if d.depth == maxJSONDepth {
-		return fmt.Errorf("it is nested more than %d deep", maxJSONDepth)
-	} else if d.depth == len(d.scanners) {
-		d.scanners = append(d.scanners, new(jsonScanner))
-	}
-	s := d.scanners[d.depth]
-	d.depth++
-	defer func() { d.depth-- }()
-	s.input = *bytes.NewBuffer(text)
-	// These faults count only in the members that are wanted.
-	s.tokens.Reset(&s.input, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	next := func() ([]byte, error) {
-		value, err := s.tokens.ReadValue()
-		end := int(s.tokens.InputOffset())
-		return text[end-len(value) : end], err
-	}
-	_, err := s.tokens.ReadToken()
-	for err == nil && s.tokens.PeekKind() != '}' && s.tokens.PeekKind() != ']' {
-		var name, value []byte
-		if text[0] == '{' {
-			if name, err = next(); err == nil {
-				name, err = unquote(name)
-			}
+// container calls decode for an object or an array with that opening bracket, one level deeper.
+func (d *JSONDecoder) container(t reflect.Type, opening byte, decode jsonDecoder) jsonDecoder {
+	return func(text []byte, at int, target place) (int, error) {
+		if text[at] != opening {
+			return d.mismatch(text, at, t)
+		} else if d.depth == maxJSONDepth {
+			return 0, errJSONDepth
 		}
-		if err == nil {
-			value, err = next()
-		}
-		if err == nil {
-			err = visit(name, value)
-		}
-	}
-	if err == nil {
-		_, err = s.tokens.ReadToken()
-	}
-	switch {
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return errors.New("the JSON is cut short")
-	case err == nil && int(s.tokens.InputOffset()) < len(text):
-		return fmt.Errorf("%.40q follows the value", text[s.tokens.InputOffset():])
-	}
-	return err
-}
-
-// A member is what an object has for a column.
-type member struct {
-	text []byte
-	// likeness is that of its name, and tied says that another had as much.
-	likeness int
-	tied     bool
-}
-
-// A nameMatcher remembers which columns a name in the text matches, and how well.
-type nameMatcher struct {
-	columns []Column
-	known   map[string][]match
-}
-
-type match struct{ column, likeness int }
-
-func (m nameMatcher) matches(name []byte) []match {
-	const mostNames, longestName = 1 << 12, 1 << 8
-	found, ok := m.known[string(name)]
-	if ok {
-		return found
-	}
-	best := 0
-	for i, column := range m.columns {
-		if like := likeness(string(name), column.Name); like > 0 {
-			found, best = append(found, match{i, like}), max(best, like)
-		}
-	}
-	// As in [Find], a name belongs to the field that it matches best.
-	found = slices.DeleteFunc(found, func(one match) bool { return one.likeness < best })
-	if len(m.known) < mostNames && len(name) <= longestName {
-		m.known[string(name)] = found
-	}
-	return found
-}
-
-func (d *JSONDecoder) object(t reflect.Type, constants []Constant) (jsonDecoder, error) {
-	columns, err := Columns(t, "json")
-	if err != nil {
-		return nil, err
-	}
-	setters := make([]func(member, reflect.Value) error, len(columns))
-	for i := range columns {
-		if setters[i], err = d.memberSetter(&columns[i], constants); err != nil {
-			return nil, err
-		}
-	}
-	names := nameMatcher{columns, map[string][]match{}}
-	// An object of the same type within this one adds its members after them.
-	var stack []member
-	return func(text []byte, target reflect.Value) error {
-		if text[0] != '{' {
-			return errJSONType(text, target)
-		}
-		start := len(stack)
-		stack = append(stack, make([]member, len(columns))...)
-		defer func() { stack = stack[:start] }()
-		members := stack[start:]
-		err := d.scan(text, func(name, value []byte) error {
-			matches := names.matches(name)
-			if d.stated && len(matches) == 0 {
-				return inMember(string(name), errors.New("the schema has no such column"))
-			}
-			for _, m := range matches {
-				if found := &members[m.column]; m.likeness > found.likeness && (!d.stated || found.text == nil) {
-					*found = member{text: value, likeness: m.likeness}
-				} else if m.likeness == found.likeness || d.stated {
-					found.tied = true
-				}
-			}
-			return nil
-		})
-		for i := 0; i < len(columns) && err == nil; i++ {
-			err = inMember(columns[i].Name, setters[i](members[i], target))
-		}
-		return err
-	}, nil
-}
-
-func (d *JSONDecoder) memberSetter(column *Column, constants []Constant) (func(member, reflect.Value) error, error) {
-	decode, err := d.decoderOf(column.Type)
-	if err != nil {
-		return nil, err
-	}
-	held := pointee(column.Type)
-	if column.Tag.has("string") && (isInteger(held) || isFloat(held) || held.Kind() == reflect.Bool || held.Kind() == reflect.String) {
-		decode = withinString(decode)
-	}
-	fill := column.Fill(constants, nil)
-	emptyIsNull := d.stated && held != reflect.TypeFor[string]() && !isBytes(held)
-	return func(m member, row reflect.Value) error {
-		switch {
-		case m.tied:
-			return errors.New("the object has it twice")
-		case emptyIsNull && string(m.text) == `""`:
-			return nil
-		case m.text == nil && fill != nil:
-			return fill(row)
-		case m.text == nil && column.isBehindPointer(row.Type()):
-			return nil
-		}
-		return decodeNullable(decode, m.text, column.field(row), column.Tag.optional)
-	}, nil
-}
-
-// withinString is for the option "string" of encoding/json.
-func withinString(decode jsonDecoder) jsonDecoder {
-	return func(text []byte, target reflect.Value) error {
-		if text[0] == '"' {
-			if inner, err := unquote(text); err == nil && jsontext.Value(inner).IsValid() {
-				return decode(bytes.TrimSpace(inner), target)
-			}
-		}
-		return errJSONType(text, target)
+		d.depth++
+		end, err := decode(text, at, target)
+		d.depth--
+		return end, err
 	}
 }
 
-func (d *JSONDecoder) array(t reflect.Type) (jsonDecoder, error) {
+// checkEnd takes what jsonscan gave as the end of an object or an array.
+func (d *JSONDecoder) checkEnd(text []byte, end int) error {
+	if end == jsonscan.Invalid || d.depth == 1 && end < len(text) {
+		return errJSONSyntax
+	}
+	return nil
+}
+
+// elementOf returns what reads the elements of a slice, an array or a map.
+func (d *JSONDecoder) elementOf(t reflect.Type) (nullable, error) {
 	decode, err := d.decoderOf(t.Elem())
-	return func(text []byte, target reflect.Value) error {
-		if text[0] != '[' {
-			return errJSONType(text, target)
-		}
-		if t.Kind() == reflect.Slice {
-			target.Set(reflect.MakeSlice(t, 0, 0))
-		}
+	return d.nullable(t.Elem(), decode, false), err
+}
+
+// array is for a Go array, which must be filled exactly.
+func (d *JSONDecoder) array(t reflect.Type) (jsonDecoder, error) {
+	element, err := d.elementOf(t)
+	length, size := t.Len(), t.Elem().Size()
+	return d.container(t, '[', func(text []byte, start int, target place) (_ int, err error) {
+		at, more := jsonscan.First(text, start)
 		n := 0
-		err := d.scan(text, func(_, value []byte) error {
-			if t.Kind() == reflect.Slice {
-				target.Grow(1)
-				target.SetLen(n + 1)
-			} else if n == t.Len() {
-				return errJSONType(text, target)
+		for ; more && n < length; n++ {
+			if at, err = element.decoderFor(text[at])(text, at, target.plus(uintptr(n)*size)); err != nil {
+				return 0, inMember("[]", err)
 			}
-			n++
-			return inMember("[]", decodeNullable(decode, value, target.Index(n-1), false))
-		})
-		if err == nil && n < target.Len() {
-			return errJSONType(text, target)
+			at, more = jsonscan.Next(text, at, ']')
 		}
-		return err
-	}, err
+		if more || n < length {
+			return d.mismatch(text, start, t)
+		}
+		return at, d.checkEnd(text, at)
+	}), err
+}
+
+func (d *JSONDecoder) slice(t reflect.Type) (jsonDecoder, error) {
+	element, err := d.elementOf(t)
+	// A short slice is allocated once.
+	const leastBytes = 64
+	size, empty := t.Elem().Size(), reflect.MakeSlice(t, 0, 0)
+	least := max(1, leastBytes/max(1, int(size)))
+	return d.container(t, '[', func(text []byte, at int, target place) (_ int, err error) {
+		slice := target.value(t)
+		at, more := jsonscan.First(text, at)
+		if !more {
+			slice.Set(empty)
+		}
+		var first place
+		n, room := 0, 0
+		for ; more; n++ {
+			if n == room {
+				slice.SetLen(n)
+				slice.Grow(least)
+				first, room = placeIn(slice), slice.Cap()
+			}
+			if at, err = element.decoderFor(text[at])(text, at, first.plus(uintptr(n)*size)); err != nil {
+				return 0, inMember("[]", err)
+			}
+			at, more = jsonscan.Next(text, at, ']')
+		}
+		slice.SetLen(n)
+		return at, d.checkEnd(text, at)
+	}), err
+}
+
+// memberAt takes the start of a member, and returns its name and the start of its value.
+func memberAt(text []byte, at int) (name []byte, value int, err error) {
+	end, value := jsonscan.Name(text, at)
+	if value == jsonscan.Invalid {
+		return nil, 0, errJSONSyntax
+	}
+	name, err = unquote(text[at:end])
+	return name, value, err
 }
 
 func (d *JSONDecoder) dictionary(t reflect.Type) (jsonDecoder, error) {
 	parseKey, err := Spelling{}.parser(t.Key(), Tag{})
 	if err != nil {
-		return unmarshal, nil //nolint:nilerr // That names the type, if a value is ever there.
+		return d.whole(t, unmarshal), nil //nolint:nilerr // That names the type, if a value is ever there.
 	}
-	decode, err := d.decoderOf(t.Elem())
-	return func(text []byte, target reflect.Value) error {
-		if text[0] != '{' {
-			return errJSONType(text, target)
+	element, err := d.elementOf(t)
+	type entry struct {
+		key, value reflect.Value
+		place      place
+	}
+	var (
+		keys blocks.Strings
+		// A map within this one may be of the same type, so each depth has its own entry.
+		entries [maxJSONDepth + 1]*entry
+	)
+	return d.container(t, '{', func(text []byte, at int, target place) (int, error) {
+		if entries[d.depth] == nil {
+			value := reflect.New(t.Elem())
+			entries[d.depth] = &entry{reflect.New(t.Key()).Elem(), value.Elem(), placeIn(value)}
 		}
-		target.Set(reflect.MakeMap(t))
-		key, element := reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()
-		return d.scan(text, func(name, value []byte) error {
-			key.SetZero()
-			element.SetZero()
-			err := parseKey(key, string(name))
-			if err == nil {
-				err = decodeNullable(decode, value, element, false)
+		e, made := entries[d.depth], reflect.MakeMap(t)
+		store(target, placeIn(made))
+		at, more := jsonscan.First(text, at)
+		for n := 1; more; n++ {
+			name, start, err := memberAt(text, at)
+			if err != nil {
+				return 0, err
 			}
-			before := target.Len()
-			target.SetMapIndex(key, element)
-			if err == nil && target.Len() == before {
-				err = errors.New("the object has it twice")
+			if err = parseKey(e.key, keys.String(name)); err == nil {
+				at, err = element.decoderFor(text[start])(text, start, e.place)
 			}
-			return inMember(string(name), err)
-		})
+			made.SetMapIndex(e.key, e.value)
+			e.key.SetZero()
+			e.value.SetZero()
+			if err != nil || made.Len() < n {
+				return d.fail(text, start, inMember(string(name), cmp.Or(err, errJSONTwice)))
+			}
+			at, more = jsonscan.Next(text, at, '}')
+		}
+		return at, d.checkEnd(text, at)
+	}), err
+}
+
+// anything makes the types that encoding/json would put in an interface.
+func (d *JSONDecoder) anything() (jsonDecoder, error) {
+	var errs [5]error
+	var object, array, quoted, boolean, number jsonDecoder
+	object, errs[0] = inInterface[map[string]any](d)
+	array, errs[1] = inInterface[[]any](d)
+	quoted, errs[2] = inInterface[string](d)
+	boolean, errs[3] = inInterface[bool](d)
+	number, errs[4] = inInterface[float64](d)
+	return func(text []byte, at int, target place) (int, error) {
+		switch text[at] {
+		case '{':
+			return object(text, at, target)
+		case '[':
+			return array(text, at, target)
+		case '"':
+			return quoted(text, at, target)
+		case 't', 'f':
+			return boolean(text, at, target)
+		}
+		return number(text, at, target)
+	}, cmp.Or(errs[:]...)
+}
+
+func inInterface[T any](d *JSONDecoder) (jsonDecoder, error) {
+	decode, err := d.decoderOf(reflect.TypeFor[T]())
+	var value, zero T
+	return func(text []byte, at int, target place) (int, error) {
+		// This value may be within another T that is half read.
+		outer := value
+		value = zero
+		end, err := decode(text, at, placeOf(&value))
+		store[any](target, value)
+		value = outer
+		return end, err
 	}, err
 }

@@ -18,14 +18,14 @@ type JSONSource struct {
 // NewJSONSource is for a schema from [ParseSchema]. A member that it lacks is an error.
 func NewJSONSource(schema *Type) (*JSONSource, error) {
 	row := reflect.New(holderOf(schema)).Elem()
-	decoder, err := newJSONDecoder(row.Type(), nil, true)
+	decoder, err := newJSONDecoder(row, nil, true)
 	return &JSONSource{SourceOf(row, schema, "json"), row, decoder}, err
 }
 
 // Set gives the source its next row.
 func (s *JSONSource) Set(object []byte) error {
 	s.row.SetZero()
-	return s.decoder.Decode(object, s.row)
+	return s.decoder.Decode(object)
 }
 
 // A literal is the text of a JSON string or number.
@@ -42,7 +42,7 @@ func decodeLiteral(text []byte, target reflect.Value) error {
 }
 
 // quotedOrPlain decodes a number or a bool, which may be in a string.
-func quotedOrPlain(t reflect.Type) (jsonDecoder, error) {
+func quotedOrPlain(t reflect.Type) (func(text []byte, target reflect.Value) error, error) {
 	parse, err := Spelling{}.parser(t, Tag{})
 	return func(text []byte, target reflect.Value) error {
 		if text[0] != '"' {
@@ -50,10 +50,20 @@ func quotedOrPlain(t reflect.Type) (jsonDecoder, error) {
 		}
 		// The parser's advice is for Go's options.
 		if plain, err := unquote(text); err != nil || parse(target, strings.TrimSpace(string(plain))) != nil {
-			return errJSONType(text, target)
+			return errJSONType(text, t)
 		}
 		return nil
 	}, err
+}
+
+// emptyAsNull leaves the target zero for "", which is what an empty cell of CSV becomes.
+func emptyAsNull(decode jsonDecoder) jsonDecoder {
+	return func(text []byte, at int, target place) (int, error) {
+		if hasAt(text, at, `""`) {
+			return at + len(`""`), nil
+		}
+		return decode(text, at, target)
+	}
 }
 
 // holderOf returns a Go type between JSON and a stated type. A scalar that JSON lacks

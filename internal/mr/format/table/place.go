@@ -1,0 +1,37 @@
+package table
+
+import (
+	"reflect"
+	"unsafe"
+)
+
+// A place is the address of a variable. Storing there costs a fraction of what a [reflect.Value]
+// does, but nothing checks the type. That is sound because a decoder is compiled from a
+// [reflect.Type], takes its offsets and kinds from that, and is given only places of that type.
+type place struct{ address unsafe.Pointer }
+
+func placeOf[T any](variable *T) place { return place{unsafe.Pointer(variable)} }
+
+// placeIn returns the place of what a pointer points to, of a slice's first element, or of a map.
+func placeIn(v reflect.Value) place { return place{v.UnsafePointer()} }
+
+// plus returns the place of a field or an element.
+func (p place) plus(offset uintptr) place { return place{unsafe.Add(p.address, offset)} }
+
+// value returns the variable, which must be of type t.
+func (p place) value(t reflect.Type) reflect.Value { return reflect.NewAt(t, p.address).Elem() }
+
+// store sets a variable that is laid out as a T is. Pointers and maps are laid out as places.
+func store[T any](p place, v T) { *(*T)(p.address) = v }
+
+// offsetIn returns the offset of the column's field in a struct, unless it is behind a pointer.
+func (c *Column) offsetIn(row reflect.Type) (offset uintptr, ok bool) {
+	for _, i := range c.index {
+		if row.Kind() != reflect.Struct {
+			return 0, false
+		}
+		field := row.Field(i)
+		offset, row = offset+field.Offset, field.Type
+	}
+	return offset, true
+}
