@@ -78,7 +78,7 @@ bench:
 	go test -tags bench -count=1 -timeout 0 -v ./test/bench $(BENCHFLAGS)
 
 bench-peers:
-	go test -tags bench -count=1 -timeout 0 -v ./test/bench -run '^Test(Race|AwkwardKeys|TenGigabyteSort|WideShuffle)' -peers . $(BENCHFLAGS)
+	go test -tags bench -count=1 -timeout 0 -v ./test/bench -run '^Test(Race|TableGrowth|AwkwardKeys|TenGigabyteSort|WideShuffle)' -peers . $(BENCHFLAGS)
 
 bench-frameworks:
 	go test -tags bench -count=1 -timeout 0 -v ./test/bench -run '^TestRaceFrameworks$$' -frameworks $(BENCHFLAGS)

@@ -34,8 +34,8 @@ var cores = runtime.NumCPU()
 
 func TestMain(m *testing.M) {
 	flag.Parse()
-	if *size <= 0 || *rounds < 1 {
-		fmt.Fprintln(os.Stderr, "-size and -rounds must be above zero")
+	if _, err := regexp.Compile(*chosen); err != nil || *size <= 0 || *rounds < 1 {
+		fmt.Fprintln(os.Stderr, "-size and -rounds must be above zero, and -peers a regular expression")
 		os.Exit(2)
 	}
 	harness.Patience = time.Hour
@@ -46,6 +46,9 @@ func TestMain(m *testing.M) {
 	}
 	printReport(os.Stdout)
 }
+
+// wanted says whether -peers names a peer.
+func wanted(peer string) bool { return regexp.MustCompile("(?i)" + *chosen).MatchString(peer) }
 
 // scaled applies -size to a full count.
 func scaled(full int) int { return max(1, int(float64(full)**size)) }
@@ -82,10 +85,8 @@ type lap struct {
 
 // race runs the contenders in turn, round after round, and adds them to the report.
 func race(s *harness.Sandbox, work string, contenders ...contender) standings {
-	wanted, err := regexp.Compile("(?i)" + *chosen)
-	must(s.T, err)
 	contenders = slices.DeleteFunc(contenders, func(c contender) bool {
-		leftOut := c.peer && !wanted.MatchString(c.name)
+		leftOut := c.peer && !wanted(c.name)
 		if leftOut {
 			s.T.Logf("%s is left out, since -peers is %q", c.name, *chosen)
 		}

@@ -23,12 +23,14 @@ func TestRaceSort(t *testing.T) {
 		embedded(s, heddle, "sort", "in", "out"),
 		embedded(s, unsynced(heddle), "sort", "--skip-sync", "in", "out"),
 		tool(s, gnuSort, "sort", fmt.Sprint("--parallel=", cores), "--buffer-size=2G", "--temporary-directory=.", "--output=out", "in"),
-		duckDBQuery(s, query),
-		sparkQuery(s, query),
+		duckDBQuery(s, duckDBLines+query),
+		clickHouseQuery(s, `SELECT line FROM `+clickHouseLines+` ORDER BY line`),
+		polarsQuery(s, polarsLines+`.sort("line")`),
+		sparkOnLines(s, query),
 		job.local(s, hadoopLocal),
 		job.onYARN(s),
 	)...)
-	result.judgeUnsynced(heddle, atLeast(1), duckDB)
+	result.judgeUnsynced(heddle, atLeast(2), duckDB, clickHouse, polars)
 	result.judgeUnsynced(heddle, atLeast(6), hadoopLocal, hadoopOnYARN)
 	result.judgeUnsynced(heddle, atLeast(3), spark)
 	result.judgeSpeed(heddle, atLeast(1.5), gnuSort)
@@ -45,12 +47,14 @@ func TestRaceWordCount(t *testing.T) {
 		embedded(s, heddle, "wordcount", "in", "out"),
 		embedded(s, unsynced(heddle), "wordcount", "--skip-sync", "in", "out"),
 		tool(s, awk, "awk", `{ for (i = 1; i <= NF; i++) count[$i]++ } END { for (word in count) print word "\t" count[word] > "out" }`, "in"),
-		duckDBQuery(s, query(`unnest(string_split(line, ' '))`)),
-		sparkQuery(s, query(`explode(split(line, ' '))`)),
+		duckDBQuery(s, duckDBLines+query(`unnest(string_split(line, ' '))`)),
+		clickHouseQuery(s, `SELECT arrayJoin(splitByWhitespace(line)) AS word, count() FROM `+clickHouseLines+` GROUP BY word`),
+		polarsQuery(s, polarsLines+`.select(word=col("line").str.split(" ")).explode("word").filter(col("word") != "").group_by("word").len()`),
+		sparkOnLines(s, query(`explode(split(line, ' '))`)),
 		job.local(s, hadoopLocal),
 		job.onYARN(s),
 	)...)
-	result.judgeUnsynced(heddle, atLeast(1), duckDB)
+	result.judgeUnsynced(heddle, atLeast(2), duckDB, clickHouse, polars)
 	result.judgeUnsynced(heddle, atLeast(12), hadoopLocal, hadoopOnYARN)
 	result.judgeUnsynced(heddle, atLeast(4), spark)
 	result.judgeSpeed(heddle, atLeast(4), awk)

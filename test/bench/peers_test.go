@@ -16,6 +16,8 @@ const (
 	gnuSort      = "GNU sort"
 	awk          = "awk"
 	duckDB       = "DuckDB"
+	clickHouse   = "ClickHouse"
+	polars       = "Polars"
 	spark        = "warm Spark"
 	hadoopLocal  = "Hadoop's local runner"
 	hadoopOnYARN = "Hadoop on YARN"
@@ -29,44 +31,6 @@ func tool(s *harness.Sandbox, name, program string, args ...string) contender {
 // runIn runs a peer's command in the sandbox.
 func runIn(s *harness.Sandbox, command *exec.Cmd) {
 	s.WithBinary(command.Path).MustRun(command.Args[1:]...)
-}
-
-// duckDBQuery writes the result of a query of "lines". Like Heddle embedded, it
-// starts cold. It may use most of the machine's memory.
-func duckDBQuery(s *harness.Sandbox, query string) contender {
-	statements := fmt.Sprintf(`
-		SET threads = %d; SET autoinstall_known_extensions = false; SET enable_progress_bar = false;
-		CREATE VIEW lines AS FROM read_csv('in', columns = {line: 'VARCHAR'}, `+
-		`auto_detect = false, header = false, delim = '\t', quote = '', escape = '');
-		COPY (%s) TO 'out' (FORMAT csv, HEADER false, DELIMITER '\t', QUOTE '', ESCAPE '')`, cores, query)
-	var python string
-	return contender{
-		name: duckDB, peer: true,
-		start: func() {
-			var err error
-			python, err = peers.InstallDuckDB(s.T.Context())
-			must(s.T, err)
-		},
-		run: func() {
-			s.WithBinary(python).MustRun("-c", "import duckdb, sys; duckdb.execute(sys.argv[1])", statements)
-		},
-	}
-}
-
-// sparkQuery is duckDBQuery for a Spark that has run the same query before.
-func sparkQuery(s *harness.Sandbox, query string) contender {
-	var session *peers.SparkSession
-	return contender{
-		name: spark, peer: true, warmUp: true,
-		start: func() {
-			var err error
-			session, err = peers.StartSparkSession(s.T.Context(), s.Path("spark"), cores)
-			must(s.T, err)
-			s.T.Cleanup(session.Close)
-		},
-		daemons: func() []int { return []int{session.Pid()} },
-		run:     func() { must(s.T, session.Query(query, s.Path("in"), s.Path("out"))) },
-	}
 }
 
 const hadoopWordCount = "org.apache.hadoop.examples.WordCount" // It has a combiner.

@@ -66,7 +66,7 @@ type target struct {
 }
 
 func atLeast(bound float64) target {
-	return target{fmt.Sprint("at least ", bound), func(figure float64) bool { return figure >= bound }}
+	return target{fmt.Sprintf("at least %v", math.Round(bound*100)/100), func(figure float64) bool { return figure >= bound }}
 }
 
 func atMost(bound float64) target {

@@ -1,5 +1,6 @@
 // Package peers installs and starts the real programs that Heddle is tested
-// with or raced against: Hadoop, HDFS, YARN, Spark, Flink, Tez, DuckDB, an S3 server and mrjob.
+// with or raced against: Hadoop, HDFS, YARN, Spark, Flink, Tez, DuckDB,
+// ClickHouse, Polars, an S3 server and mrjob.
 //
 // They come from the machine's own package clients (mvn, micromamba, pip) and
 // are kept in $HEDDLE_TEST_CACHE, or else in .cache at the top of the checkout.

@@ -7,7 +7,9 @@ import (
 )
 
 const (
+	chDBVersion       = "4.6.0"
 	duckDBVersion     = "2.0.1"
+	polarsVersion     = "2.2.0"
 	fastavroVersion   = "1.14.0"
 	pyarrowVersion    = "27.0.0"
 	tpchgenVersion    = "4.0.0"
@@ -30,6 +32,12 @@ func installPython(ctx context.Context, name string, requirements ...string) (py
 // InstallDuckDB returns a Python interpreter that can import duckdb.
 func InstallDuckDB(ctx context.Context) (python string, err error) {
 	return installPython(ctx, "duckdb-"+duckDBVersion, "duckdb=="+duckDBVersion)
+}
+
+// InstallEngines returns a Python interpreter that can import duckdb, chdb (which is ClickHouse) and polars.
+func InstallEngines(ctx context.Context) (python string, err error) {
+	return installPython(ctx, "engines-"+duckDBVersion+"-"+chDBVersion+"-"+polarsVersion,
+		"duckdb=="+duckDBVersion, "chdb=="+chDBVersion, "polars=="+polarsVersion)
 }
 
 // InstallTableTools returns a Python interpreter that can import pyarrow, duckdb and

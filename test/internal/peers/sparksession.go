@@ -51,10 +51,21 @@ func StartSparkSession(ctx context.Context, dir string, cores int) (*SparkSessio
 	return s, nil
 }
 
-// Query reads the text file source as the table "lines", with the column "line".
-// It writes the result to the directory target, with tabs between the columns.
-func (s *SparkSession) Query(sql, source, target string) error {
-	err := json.NewEncoder(s.queries).Encode([]string{sql, source, target})
+// A SparkQuery is SQL, with where its tables are and where its result goes.
+type SparkQuery struct {
+	SQL string `json:"sql"`
+	// Tables has a path for each name. It is Parquet if it ends so, and otherwise text with the column "line".
+	Tables map[string]string `json:"tables"`
+	// Format is "parquet", "csv" with a header, or "text" with tabs between the columns.
+	Format string `json:"format"`
+	// PartitionBy names the columns that become folders of Target.
+	PartitionBy []string `json:"partitionBy,omitempty"`
+	Target      string   `json:"target"`
+}
+
+// Query runs one to its end.
+func (s *SparkSession) Query(query SparkQuery) error {
+	err := json.NewEncoder(s.queries).Encode(query)
 	if err == nil {
 		_, err = s.answers.Read(make([]byte, 1))
 	}

@@ -25,12 +25,14 @@ def main(cores: int, scratch: str) -> None:
     }
     spark = SparkSession.builder.config(map=settings).getOrCreate()
     for line in sys.stdin:
-        query, source, target = json.loads(line)
-        spark.read.text(source, lineSep="\n").toDF("line").createOrReplaceTempView("lines")
-        result = spark.sql(query)
-        if len(result.columns) > 1:
+        query = json.loads(line)
+        for name, path in query["tables"].items():
+            table = spark.read.parquet(path) if path.endswith(".parquet") else spark.read.text(path, lineSep="\n").toDF("line")
+            table.createOrReplaceTempView(name)
+        result = spark.sql(query["sql"])
+        if query["format"] == "text" and len(result.columns) > 1:
             result = result.select(functions.concat_ws("\t", *(result[i] for i in range(len(result.columns)))))
-        result.write.text(target)
+        result.write.save(query["target"], query["format"], partitionBy=query.get("partitionBy"), header=True)
         os.write(3, b"\n")
 
 
