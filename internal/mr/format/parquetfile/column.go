@@ -1,88 +1,48 @@
 package parquetfile
 
 import (
-	"encoding/binary"
+	"bytes"
 	"fmt"
-	"math"
 	"strings"
-
-	"github.com/parquet-go/parquet-go"
 
 	"github.com/heddle/heddle/internal/mr/format/table"
 )
 
-// A storage is how a page holds the values of a type.
-type storage uint8
+// windowBytes bounds the strings that are made ahead of their rows, unless there is only one.
+const windowBytes = 64 << 10
 
-const (
-	asNothing storage = iota
-	asBool
-	asInt32
-	asUint32
-	asInt64
-	asInt96
-	asFloat16
-	asFloat32
-	asFloat64
-	asDecimalBytes
-	asText
-)
-
-// numberStorages has the physical types whose storage does not depend on what they stand for.
-var numberStorages = map[parquet.Kind]storage{
-	parquet.Boolean: asBool, parquet.Int32: asInt32, parquet.Int64: asInt64, parquet.Int96: asInt96,
-	parquet.Float: asFloat32, parquet.Double: asFloat64,
-}
-
-func storageOf(t *table.Type, physical parquet.Kind) storage {
-	switch number, isNumber := numberStorages[physical]; {
-	case t.Kind == table.Null || t.Kind == table.Unsupported:
-		return asNothing
-	case t.Kind == table.Uint && physical == parquet.Int32:
-		return asUint32
-	case isNumber:
-		return number
-	case t.Kind == table.Decimal:
-		return asDecimalBytes
-	case t.Kind == table.Float:
-		return asFloat16
+// inOrder has the indexes of rows that each have the next value.
+var inOrder = func() (indexes [table.MaxBatch]int32) {
+	for i := range indexes {
+		indexes[i] = int32(i)
 	}
-	return asText
-}
+	return indexes
+}()
 
-// A column is the [table.Source] of a scalar. It holds one page at a time.
+// A column is the [table.VectorSource] of a scalar. It holds one page at a time.
 type column struct {
 	*node
-	reader  *Reader
-	storage storage
-	width   int // of a value that is bytes, if that is fixed
-	check   func(*table.Value) error
+	reader *Reader
+	check  func(*table.Value) error
 
 	pages pageReader
+	// failure is why no more pages can be read.
+	failure error
 	// entry is the next in the page, and at the next of its values, of which nulls have none.
 	entry, at int
-	// texts has the dictionary's strings that rows have needed, so that they share them.
-	texts []string
+	// window has the page's values from windowStart up to windowEnd, unless they are the dictionary's.
+	window                 table.Values
+	windowStart, windowEnd int
 
-	value table.Value
+	indexes []int32
+	value   table.Value
 }
 
 func newColumn(n *node, r *Reader) *column {
 	c := &column{node: n, reader: r, check: table.CalendarCheck(n.typ, r.file.Lookup)}
-	physical := n.leaf.Type()
-	c.storage = storageOf(n.typ, physical.Kind())
-	if physical.Kind() == parquet.FixedLenByteArray {
-		c.width = physical.Length()
-	}
-	c.pages = pageReader{leaf: n.leaf, skipValues: c.storage == asNothing}
+	c.pages.leaf, c.pages.storage = n.leaf, storageOf(n.typ, n.leaf.Type().Kind())
 	return c
 }
-
-const (
-	secondsPerDay = 24 * 60 * 60
-	// unixJulianDay is the number that INT96 gives to 1970-01-01.
-	unixJulianDay = 2440588
-)
 
 func (c *column) name() string          { return strings.Join(c.leaf.Path(), ".") }
 func (c *column) Type() *table.Type     { return c.typ }
@@ -92,15 +52,12 @@ func (c *column) More() (bool, error)   { return false, nil }
 // fill reports whether the row group has another entry, and reads its page if need be.
 func (c *column) fill() (bool, error) {
 	for c.entry == c.pages.count {
-		if c.pages.entriesLeft <= 0 {
-			return false, nil
+		if c.failure != nil || c.pages.entriesLeft <= 0 {
+			return false, c.failure
 		}
-		c.entry, c.at = 0, 0
+		c.entry, c.at, c.windowStart, c.windowEnd = 0, 0, 0, 0
 		if err := c.pages.next(); err != nil {
-			return false, c.reader.blame(fmt.Errorf("column %q: %w", c.name(), err))
-		}
-		if c.pages.count == 0 && c.storage == asText {
-			c.texts = make([]string, c.pages.dictionaryCount)
+			c.pages.count, c.failure = 0, c.reader.blame(fmt.Errorf("column %q: %w", c.name(), err))
 		}
 	}
 	return true, nil
@@ -140,71 +97,95 @@ func (c *column) Next() (*table.Value, error) {
 	if len(c.pages.definitions) > 0 && c.pages.definitions[c.entry-1] != c.defined || c.typ.Kind == table.Null {
 		return nil, nil
 	}
-	i := c.at
-	c.at++
 	if len(c.pages.indexes) > 0 {
-		i = int(c.pages.indexes[i])
+		c.pages.dictionary.Load(int(c.pages.indexes[c.at]), &c.value)
+	} else {
+		if c.at >= c.windowEnd {
+			c.moveWindow(c.withinWindow(table.MaxBatch))
+		}
+		c.window.Load(c.at-c.windowStart, &c.value)
 	}
-	c.load(i)
+	c.at++
 	if c.check != nil {
 		return &c.value, c.check(&c.value)
 	}
 	return &c.value, nil
 }
 
-func (c *column) load(i int) {
-	switch v, data := &c.value, c.pages.data; c.storage {
-	case asBool:
-		v.Int = int64(data[i/8] >> (i % 8) & 1)
-	case asInt32:
-		v.Int = int64(int32(binary.LittleEndian.Uint32(data[4*i:])))
-	case asUint32:
-		v.Int = int64(binary.LittleEndian.Uint32(data[4*i:]))
-	case asInt64:
-		v.Int = int64(binary.LittleEndian.Uint64(data[8*i:]))
-	case asInt96:
-		v.Nanos = int64(binary.LittleEndian.Uint64(data[12*i:]))
-		v.Int = (int64(int32(binary.LittleEndian.Uint32(data[12*i+8:]))) - unixJulianDay) * secondsPerDay
-	case asFloat16:
-		v.Float = float16(binary.LittleEndian.Uint16(data[2*i:]))
-	case asFloat32:
-		v.Float = float64(math.Float32frombits(binary.LittleEndian.Uint32(data[4*i:])))
-	case asFloat64:
-		v.Float = math.Float64frombits(binary.LittleEndian.Uint64(data[8*i:]))
-	case asDecimalBytes:
-		v.SetDecimalBytes(c.bytes(i))
-	case asText:
-		v.Text = c.text(i)
+// withinWindow lowers n until one window can hold so many of the next values.
+func (c *column) withinWindow(n int) int {
+	p := &c.pages
+	if p.storage != asText || len(p.indexes) > 0 || p.present == 0 {
+		return n
+	}
+	for n > 1 && p.values.start(min(c.at+n, p.present))-p.values.start(c.at) > windowBytes {
+		n /= 2
+	}
+	return n
+}
+
+// moveWindow converts the next n values, or as many as the page has left.
+func (c *column) moveWindow(n int) {
+	c.windowStart, c.windowEnd = c.at, min(c.at+n, c.pages.present)
+	if c.windowEnd > c.at {
+		c.pages.convert(&c.window, &c.pages.values, c.at, c.windowEnd-c.at)
 	}
 }
 
-func (c *column) bytes(i int) []byte {
-	if c.width > 0 {
-		return c.pages.data[i*c.width : (i+1)*c.width]
+// Ready implements [table.VectorSource].
+func (c *column) Ready(most int) int {
+	if more, _ := c.fill(); !more { // Next gets the error again.
+		return 0
 	}
-	return c.pages.data[c.pages.offsets[i]:c.pages.offsets[i+1]]
+	n := c.withinWindow(min(most, c.pages.count-c.entry))
+	if c.check == nil {
+		return n
+	}
+	vector := c.Peek(n)
+	for row, i := range vector.Indexes {
+		if i < 0 {
+			continue
+		}
+		vector.Load(int(i), &c.value)
+		if c.check(&c.value) != nil {
+			return row
+		}
+	}
+	return n
 }
 
-func (c *column) text(i int) string {
-	if len(c.pages.indexes) == 0 {
-		return string(c.bytes(i))
+// Peek implements [table.VectorSource].
+func (c *column) Peek(n int) table.Vector {
+	present := c.presentAmong(n)
+	vector := table.Vector{Indexes: inOrder[:present], Values: &c.window}
+	if len(c.pages.indexes) > 0 {
+		vector = table.Vector{Indexes: c.pages.indexes[c.at : c.at+present], Values: &c.pages.dictionary}
+	} else {
+		c.moveWindow(present)
 	}
-	if c.texts[i] == "" {
-		c.texts[i] = string(c.bytes(i))
+	if present == n {
+		return vector
 	}
-	return c.texts[i]
+	c.indexes = resized(c.indexes, n)
+	next := 0
+	for row, level := range c.pages.definitions[c.entry : c.entry+n] {
+		c.indexes[row] = -1
+		if level == c.defined {
+			c.indexes[row] = vector.Indexes[next]
+			next++
+		}
+	}
+	vector.Indexes = c.indexes
+	return vector
 }
 
-// float16 has a sign, five bits of exponent and ten of fraction.
-func float16(bits uint16) float64 {
-	sign, exponent, fraction := 1-2*float64(bits>>15), int(bits>>10&0x1f), float64(bits&0x3ff)
-	switch {
-	case exponent == 0:
-		return sign * math.Ldexp(fraction, -24)
-	case exponent < 0x1f:
-		return sign * math.Ldexp(0x400+fraction, exponent-25)
-	case fraction == 0:
-		return math.Inf(int(sign))
+// Skip implements [table.VectorSource].
+func (c *column) Skip(n int) { c.entry, c.at = c.entry+n, c.at+c.presentAmong(n) }
+
+// presentAmong counts the next n entries that are not null.
+func (c *column) presentAmong(n int) int {
+	if c.pages.present == c.pages.count {
+		return n
 	}
-	return math.NaN()
+	return bytes.Count(c.pages.definitions[c.entry:c.entry+n], []byte{c.defined})
 }

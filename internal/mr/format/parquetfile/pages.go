@@ -16,22 +16,18 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/heddle/heddle/internal/mr/format/table"
 )
 
 var errShortPage = errors.New("a page lacks some of its values")
 
-// values lie end to end, as in the plain encoding. Those of varying length have offsets.
-type values struct {
-	data    []byte
-	offsets []uint32
-}
-
-// A page has count entries. Levels that can only be zero are empty.
+// A page has count entries, of which so many are present. Levels that can only be zero are empty.
 type page struct {
-	count                    int
+	count, present           int
 	repetitions, definitions []byte
-	// values has none for a null. If indexes is not empty, they are the dictionary's.
-	values
+	// A null has neither a value nor an index. If there are indexes, the values are in the dictionary.
+	values  values
 	indexes []int32
 }
 
@@ -42,8 +38,8 @@ type page struct {
 type pageReader struct {
 	page
 	leaf *parquet.Column
-	// skipValues says that only the levels are wanted.
-	skipValues bool
+	// The converter's storage is asNothing if only the levels are wanted.
+	converter
 
 	stream  *bufio.Reader
 	headers *thrift.Decoder
@@ -51,7 +47,7 @@ type pageReader struct {
 	// size is that of the column's chunk, which has entriesLeft after this page.
 	size, entriesLeft int64
 
-	dictionary      values
+	dictionary      table.Values
 	dictionaryCount int
 	stored, plain   []byte
 	decoded         values
@@ -113,14 +109,17 @@ func (r *pageReader) decompress(stored []byte) (_ []byte, err error) {
 }
 
 func (r *pageReader) readDictionary(count int) error {
-	if r.skipValues || count == 0 {
+	if r.storage == asNothing || count == 0 {
 		return nil
 	}
 	data, err := r.decompress(r.stored)
 	if err == nil {
 		err = r.decode(data, format.Plain, count)
 	}
-	r.dictionary, r.dictionaryCount = values{bytes.Clone(r.data), slices.Clone(r.offsets)}, count
+	if err == nil {
+		r.convert(&r.dictionary, &r.values, 0, count)
+		r.dictionaryCount = count
+	}
 	return err
 }
 
@@ -170,9 +169,9 @@ func (r *pageReader) readEntries(count int, repetitions, definitions, data []byt
 	if len(r.definitions) > 0 {
 		present = bytes.Count(r.definitions, []byte{byte(r.leaf.MaxDefinitionLevel())})
 	}
-	r.count, r.entriesLeft, r.indexes = count, r.entriesLeft-int64(count), r.indexes[:0]
+	r.count, r.present, r.entriesLeft, r.indexes = count, present, r.entriesLeft-int64(count), r.indexes[:0]
 	switch {
-	case r.skipValues || present == 0:
+	case r.storage == asNothing || present == 0:
 		return nil
 	case encoding == format.RLEDictionary || encoding == format.PlainDictionary: //nolint:staticcheck // Spark and DuckDB write it.
 		return r.decodeIndexes(data, present)
@@ -223,18 +222,20 @@ func (r *pageReader) decodeIndexes(data []byte, count int) (err error) {
 		return errShortPage
 	}
 	for _, i := range r.indexes[:count] {
-		if i < 0 || int(i) >= r.dictionaryCount {
+		if uint32(i) >= uint32(r.dictionaryCount) {
 			return errors.New("a page refers to a value that its dictionary lacks")
 		}
 	}
-	r.values = r.dictionary
 	return nil
 }
 
 func (r *pageReader) decode(data []byte, encoding format.Encoding, count int) (err error) {
 	t := r.leaf.Type()
 	switch {
-	case encoding == format.Plain && t.Kind() != parquet.ByteArray:
+	case encoding == format.Plain && t.Kind() == parquet.ByteArray:
+		r.decoded.offsets = plainOffsets(r.decoded.offsets, data, count)
+		r.values = values{data: data, offsets: r.decoded.offsets, prefix: 4}
+	case encoding == format.Plain:
 		r.values = values{data: data}
 	case encoding == format.DeltaBinaryPacked && t.Kind() == parquet.Int32:
 		r.wide, err = parquet.DeltaBinaryPacked.DecodeInt64(r.wide[:0], data)
@@ -249,18 +250,11 @@ func (r *pageReader) decode(data []byte, encoding format.Encoding, count int) (e
 		r.decoded.data, r.decoded.offsets = decoded.Data()
 		r.values = r.decoded
 	}
-	if err == nil && !r.has(count, t) {
+	if t.Kind() == parquet.FixedLenByteArray {
+		r.values.width = t.Length()
+	}
+	if err == nil && !r.values.has(count, t) {
 		return errShortPage
 	}
 	return err
-}
-
-func (v values) has(count int, t parquet.Type) bool {
-	switch t.Kind() {
-	case parquet.ByteArray:
-		return count < len(v.offsets) && int(v.offsets[count]) <= len(v.data)
-	case parquet.FixedLenByteArray:
-		return count*t.Length() <= len(v.data)
-	}
-	return count*t.Length() <= 8*len(v.data) // These lengths are in bits.
 }

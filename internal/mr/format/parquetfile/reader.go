@@ -27,7 +27,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/format/table"
 )
 
-// A Reader is the [table.Rows] of the row groups that start in a range of a file.
+// A Reader is the [table.ColumnarRows] of the row groups whose middle is in a range of a file.
 type Reader struct {
 	group
 	stored     *table.File
@@ -80,6 +80,12 @@ func (r *Reader) Next() (*table.Value, error) {
 	return &r.value, nil
 }
 
+// Left implements [table.ColumnarRows].
+func (r *Reader) Left() int64 { return r.left }
+
+// Skip implements [table.ColumnarRows].
+func (r *Reader) Skip(n int) { r.left, r.row = r.left-int64(n), r.row+int64(n) }
+
 func (r *Reader) openGroup() error {
 	if !r.started {
 		r.started = true
@@ -113,10 +119,15 @@ func (r *Reader) openGroup() error {
 	return r.startColumns(groups[r.nextGroup-1:])
 }
 
-// owns reports whether a row group starts in the reader's range.
+// owns reports whether a row group's middle is in the reader's range. By their starts,
+// two equal groups would both go to the first half of a file.
 func (r *Reader) owns(group *format.RowGroup) bool {
-	offset := group.Columns[0].MetaData.DataPageOffset
-	return r.start <= offset && offset < r.end
+	var size int64
+	for i := range group.Columns {
+		size += spanOf(&group.Columns[i].MetaData, r.stored.Size).size()
+	}
+	middle := min(spanOf(&group.Columns[0].MetaData, r.stored.Size).start+size/2, r.stored.Size-1)
+	return r.start <= middle && middle < r.end
 }
 
 // A group is the [table.Source] of a struct, a list or a map.

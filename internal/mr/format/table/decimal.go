@@ -13,6 +13,10 @@ const (
 	maxPrecision = 1000
 )
 
+var powersOfTen = [maxInt64Digits + 1]int64{
+	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
+}
+
 // ValidDecimal reports whether there is such a type.
 func ValidDecimal(precision, scale int) bool {
 	return precision >= 1 && precision <= maxPrecision && scale >= 0 && scale <= precision
@@ -28,7 +32,7 @@ func (t *Type) holdsDecimal(v *Value) bool {
 	if t.Precision > maxInt64Digits {
 		return true
 	}
-	limit := int64(math.Pow10(t.Precision))
+	limit := powersOfTen[t.Precision]
 	return -limit < v.Int && v.Int < limit
 }
 

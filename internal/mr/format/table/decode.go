@@ -15,19 +15,35 @@ func Read[R any](rows Rows, key string, constants []Constant, yield func(R, int6
 	if _, err := TypeOf(target.Type(), key); err != nil {
 		return err
 	}
-	decode, err := decoderMaker{key}.fields(rows, target.Type(), "", constants)
+	fields, err := decoderMaker{key}.fields(rows, target.Type(), "", constants)
 	if err != nil {
 		return err
 	}
+	decode, single := structDecoder(fields), 0
+	columnar, isColumnar := rows.(ColumnarRows)
+	var batch *batch[R]
+	if isColumnar {
+		batch = newBatch[R](fields)
+	}
 	for {
-		row = zero
-		if _, err = rows.Next(); err == nil {
+		if _, err := rows.Next(); err != nil {
+			return atRow(rows, err)
+		}
+		var together []R
+		if isColumnar && single == 0 {
+			together, single = batch.fill(1 + columnar.Left())
+		}
+		var wanted bool
+		if len(together) > 0 {
+			wanted, err = batch.yieldRows(together, columnar, yield)
+		} else {
+			row, single = zero, max(0, single-1)
 			err = decode(target)
+			wanted = err == nil && yield(row, rows.Offset())
 		}
 		if err != nil {
 			return atRow(rows, err)
-		}
-		if !yield(row, rows.Offset()) {
+		} else if !wanted {
 			return nil
 		}
 	}
@@ -50,7 +66,9 @@ func (m decoderMaker) decoder(source Source, t reflect.Type, tag Tag, path strin
 		set = setterOf(from, to, tag)
 	case !isNested(to) && !isBytes(to):
 	case from.Kind == Struct && to.Kind() == reflect.Struct:
-		nested, err = m.fields(source, to, path, nil)
+		var fields []fieldDecoder
+		fields, err = m.fields(source, to, path, nil)
+		nested = structDecoder(fields)
 	case from.Kind == Map && to.Kind() == reflect.Map:
 		nested, err = m.entries(source, to, tag, path)
 	case (from.Kind == List || from.Kind == Map) && to.Kind() == reflect.Slice:
@@ -91,18 +109,38 @@ func errMismatch(from *Type, to reflect.Type) error {
 	return fmt.Errorf("it holds %.200s, which does not fit %s: use %s", from, to, from.goField())
 }
 
-// fields decodes a struct that is not null.
-func (m decoderMaker) fields(source Source, t reflect.Type, path string, constants []Constant) (decoder, error) {
+// A fieldDecoder sets one field of a struct: from a source, or else to a constant.
+type fieldDecoder struct {
+	column *Column
+	source Source
+	// decode takes the field if there is a source, and otherwise the struct.
+	decode decoder
+}
+
+// structDecoder decodes a struct that is not null.
+func structDecoder(fields []fieldDecoder) decoder {
+	return func(target reflect.Value) error {
+		for _, f := range fields {
+			field := target
+			if f.source != nil {
+				field = f.column.field(target)
+			}
+			if err := f.decode(field); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// fields opens the columns that a struct has fields for. The constants come last.
+func (m decoderMaker) fields(source Source, t reflect.Type, path string, constants []Constant) ([]fieldDecoder, error) {
 	columns, err := Columns(t, m.key)
 	if err != nil {
 		return nil, err
 	}
-	var (
-		names    = source.Type().Names()
-		present  []*Column
-		decoders []decoder
-		fills    []decoder
-	)
+	names := source.Type().Names()
+	var present, fills []fieldDecoder
 	for i := range columns {
 		column := &columns[i]
 		place, err := Find(names, column.Name, column.fields...)
@@ -110,35 +148,24 @@ func (m decoderMaker) fields(source Source, t reflect.Type, path string, constan
 			return nil, err
 		}
 		if place >= 0 {
-			decode, err := m.decoder(source.Open(place), column.Type, column.Tag, join(path, names[place]))
+			opened := source.Open(place)
+			decode, err := m.decoder(opened, column.Type, column.Tag, join(path, names[place]))
 			if err != nil {
 				return nil, err
 			}
-			present, decoders = append(present, column), append(decoders, decode)
+			present = append(present, fieldDecoder{column, opened, decode})
 			continue
 		}
 		switch fill := column.Fill(constants, nil); {
 		case fill != nil:
-			fills = append(fills, fill)
+			fills = append(fills, fieldDecoder{column: column, decode: fill})
 		case !column.Tag.optional && column.Type.Kind() != reflect.Pointer:
 			return nil, Invalidf("there is no column %q, only %q: give the field one of those names with the tag %s:\"NAME\"; "+
 				"if only some files have it, make the field a pointer or tag it optional",
 				join(path, column.Name), names[:min(len(names), 100)], m.key)
 		}
 	}
-	return func(target reflect.Value) error {
-		for i, decode := range decoders {
-			if err := decode(present[i].field(target)); err != nil {
-				return err
-			}
-		}
-		for _, fill := range fills {
-			if err := fill(target); err != nil {
-				return err
-			}
-		}
-		return nil
-	}, nil
+	return append(present, fills...), nil
 }
 
 // elements decodes a list that is not null. An empty one is not nil.
