@@ -7,6 +7,7 @@ import (
 	"io"
 	"reflect"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/jszwec/csvutil"
@@ -59,7 +60,7 @@ func (o CSVOptions) check() error {
 func CSVRowsWith[R any](o CSVOptions) Input[R] {
 	columns, invalid := table.RowColumns(reflect.TypeFor[R](), "csv")
 	for i := range columns {
-		_, err := table.Spelling{}.CellParser(&columns[i])
+		_, err := table.Spelling{}.CellParser(&columns[i], reflect.ValueOf(new(R)).Elem())
 		invalid = cmp.Or(invalid, err)
 	}
 	invalid = cmp.Or(invalid, o.check())
@@ -67,9 +68,10 @@ func CSVRowsWith[R any](o CSVOptions) Input[R] {
 		if invalid != nil {
 			return invalid
 		}
-		rows, parsers, err := o.open(c, reflect.TypeFor[R](), columns, c.FolderColumns())
+		record := new(R)
+		rows, parsers, err := o.open(c, reflect.ValueOf(record).Elem(), columns, c.FolderColumns())
 		if err == nil {
-			err = readCSV(c, rows, parsers, yield)
+			err = readCSV(c, rows, parsers, record, yield)
 		}
 		if err == io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
 			return nil
@@ -78,15 +80,12 @@ func CSVRowsWith[R any](o CSVOptions) Input[R] {
 	}}
 }
 
-// A cellParser reads one cell into its field of a row.
-type cellParser = func(row reflect.Value, cell table.Cell) error
-
-// open finds the header, and returns a parser for each column.
+// open finds the header, and returns a parser for each column of record.
 func (o CSVOptions) open(
-	c *Chunk, row reflect.Type, columns []table.Column, constants []table.Constant,
-) (*csvfile.Reader, []cellParser, error) {
+	c *Chunk, record reflect.Value, columns []table.Column, constants []table.Constant,
+) (*csvfile.Reader, []table.CellParser, error) {
 	wanted := csvfile.Options{Separator: byte(o.Separator), Escape: byte(o.Escape), NoHeader: o.NoHeader}
-	parsers := make([]cellParser, len(columns))
+	parsers := make([]table.CellParser, len(columns))
 	for _, column := range columns {
 		wanted.Columns = append(wanted.Columns, column.Name)
 		if column.Fill(constants, nil) != nil {
@@ -102,32 +101,31 @@ func (o CSVOptions) open(
 	spelling := table.Spelling{DecimalMark: o.DecimalMark, MayGroupByPoints: semicolons, Nulls: o.Nulls, TimeLayouts: o.TimeLayouts}
 	for i := 0; i < len(columns) && err == nil; i++ {
 		if rows.Has(i) {
-			parsers[i], err = spelling.CellParser(&columns[i])
+			parsers[i], err = spelling.CellParser(&columns[i], record)
 			continue
 		}
 		// A folder's value that does not fit is a fault of the file, and not of each row.
 		fill := columns[i].Fill(constants, &table.Spelling{DecimalMark: o.DecimalMark, Nulls: o.Nulls, TimeLayouts: o.TimeLayouts})
-		parsers[i], err = func(row reflect.Value, _ table.Cell) error { return fill(row) }, fill(reflect.New(row).Elem())
+		parsers[i], err = func(*table.Cell) error { return fill(record) }, fill(record)
 	}
 	return rows, parsers, err
 }
 
-func readCSV[R any](c *Chunk, rows *csvfile.Reader, parsers []cellParser, yield func(R, int64) bool) error {
-	var record, zero R
-	target := reflect.ValueOf(&record).Elem()
+func readCSV[R any](c *Chunk, rows *csvfile.Reader, parsers []table.CellParser, record *R, yield func(R, int64) bool) error {
+	var zero R
 	c.header = rows.Header()
 	for !c.attempt.Stopped() {
 		row, err := rows.Next()
 		if err != nil {
 			return err
 		}
-		c.row, record, err = row.Text, zero, row.Fault
+		c.row, *record, err = row.Text, zero, row.Fault
 		for i := 0; i < len(parsers) && err == nil; i++ {
-			err = parsers[i](target, row.Cells[i])
+			err = parsers[i](&row.Cells[i])
 		}
 		if err != nil {
 			c.Reject(row.Text, row.Offset, err)
-		} else if !yield(record, row.Offset) {
+		} else if !yield(*record, row.Offset) {
 			break
 		}
 	}
@@ -160,18 +158,40 @@ func (f CSV[K, V]) NewWriter(w io.Writer) (Writer[K, V], error) {
 	if !utf8.ValidRune(f.Separator) || strings.ContainsRune("\"\r\n", f.Separator) {
 		return nil, errors.New("the separator of CSV cannot be a quote or a line break")
 	}
-	encoder := csvutil.NewEncoder(&csvfile.Writer{W: w, Separator: cmp.Or(f.Separator, ',')})
-	// The library would write a million as 1E+06, and bytes in base64.
-	encoder.WithMarshalers(csvutil.NewMarshalers(
-		csvutil.MarshalFunc(func(n float64) ([]byte, error) { return table.AppendFloat(nil, n, 64), nil }),
-		csvutil.MarshalFunc(func(n float32) ([]byte, error) { return table.AppendFloat(nil, float64(n), 32), nil }),
-		csvutil.MarshalFunc(func(text []byte) ([]byte, error) { return text, nil }),
-	))
-	return csvWriter[K, V]{encoder}, encoder.EncodeHeader(new(V))
+	writer := &csvWriter[K, V]{encoder: csvutil.NewEncoder(&csvfile.Writer{W: w, Separator: cmp.Or(f.Separator, ',')})}
+	writer.encoder.WithMarshalers(csvMarshalers())
+	return writer, writer.encoder.EncodeHeader(new(V))
 }
 
-type csvWriter[K, V any] struct{ encoder *csvutil.Encoder }
+// csvMarshalers keep the library from writing a million as 1E+06 and bytes in base64, and
+// from allocating for each time. It copies each result at once, so they share a buffer.
+func csvMarshalers() *csvutil.Marshalers {
+	buffer := make([]byte, 0, 64)
+	return csvutil.NewMarshalers(
+		csvutil.MarshalFunc(func(n float64) ([]byte, error) { return table.AppendFloat(buffer, n, 64), nil }),
+		csvutil.MarshalFunc(func(n float32) ([]byte, error) { return table.AppendFloat(buffer, float64(n), 32), nil }),
+		csvutil.MarshalFunc(func(text []byte) ([]byte, error) { return text, nil }),
+		csvutil.MarshalFunc(func(at *time.Time) ([]byte, error) {
+			if at == nil {
+				return nil, nil
+			}
+			text, err := at.AppendText(buffer)
+			if err != nil {
+				return nil, &csvutil.MarshalerError{Type: reflect.TypeFor[time.Time](), MarshalerType: "MarshalText", Err: err}
+			}
+			return text, nil
+		}),
+	)
+}
 
-func (w csvWriter[K, V]) Write(_ K, value V) error { return w.encoder.Encode(&value) }
+type csvWriter[K, V any] struct {
+	encoder *csvutil.Encoder
+	value   V // saves an allocation for each row
+}
 
-func (csvWriter[K, V]) Close() error { return nil }
+func (w *csvWriter[K, V]) Write(_ K, value V) error {
+	w.value = value
+	return w.encoder.Encode(&w.value)
+}
+
+func (*csvWriter[K, V]) Close() error { return nil }

@@ -16,6 +16,11 @@ func views(text string) [][]byte {
 func checkNumber(t *testing.T, text string) {
 	t.Helper()
 	for _, view := range views(text) {
+		if got, ok := Int(view); ok {
+			if want, err := strconv.ParseInt(text, 10, 64); got != want || err != nil {
+				t.Fatalf("%q: got the whole integer %d, want %d, %v", text, got, want, err)
+			}
+		}
 		if got, length := LeadingInt(view); length > 0 {
 			if want, err := strconv.ParseInt(text[:length], 10, 64); got != want || err != nil {
 				t.Fatalf("%q: got the integer %d, want %d, %v", text, got, want, err)

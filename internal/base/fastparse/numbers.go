@@ -81,6 +81,13 @@ func LeadingInt(text []byte) (n int64, length int) {
 
 // Int is [LeadingInt] for the whole of text.
 func Int(text []byte) (n int64, ok bool) {
+	if len(text) > 0 && len(text) <= 8 && cap(text) >= 8 {
+		// The shift drops what follows the text, and puts zeros before it.
+		w := (binary.LittleEndian.Uint64(text[:8]) ^ '0'*eachByte) << (uint(64-8*len(text)) & 63)
+		if nonDigits(w) == 0 {
+			return int64(value(w)), true
+		}
+	}
 	n, length := LeadingInt(text)
 	return n, length == len(text) && length > 0
 }

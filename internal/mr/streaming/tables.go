@@ -124,7 +124,7 @@ func appendCSVObject(dst []byte, names []string, cells []table.Cell, null string
 		}
 		dst, _ = jsontext.AppendQuote(dst, names[i])
 		dst = append(dst, ':')
-		if cell.Text == null && !cell.Quoted {
+		if string(cell.Text) == null && !cell.Quoted {
 			dst = append(dst, "null"...)
 		} else {
 			dst, _ = jsontext.AppendQuote(dst, cell.Text)

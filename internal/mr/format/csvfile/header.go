@@ -1,7 +1,6 @@
 package csvfile
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"fmt"
@@ -28,6 +27,8 @@ type header struct {
 	// text is empty if the file has no header.
 	text  string
 	names []string
+	// cells also counts the blank ones at the end, which names may lack.
+	cells int
 	// places has the position in names of each wanted column, or -1.
 	places []int
 	end    int64
@@ -75,20 +76,20 @@ func findHeader(head []byte, o Options) (h header, err error) {
 
 // firstRows returns the first rows that are not blank, each as if it were the header.
 func (d dialect) firstRows(text []byte) (found []header) {
-	rows, title := cutter{machine: d.machine(), r: bufio.NewReader(bytes.NewReader(text)), limit: len(text)}, ""
+	rows, title := newCutter(d, len(text)), ""
+	rows.start(0, text, nil)
 	for len(found) < headRows && rows.cut() == nil {
-		h := header{dialect: d, text: string(rows.row), end: rows.next, title: title}
-		cells := d.split(nil, h.text)
+		h := header{dialect: d, text: string(rows.text()), end: rows.next(), title: title, cells: rows.width()}
 		// Excel reads "sep=;" as the separator, and shows no such row.
-		if isBlank(cells) || len(h.text) == len("sep=;") && strings.HasPrefix(h.text, "sep=") {
+		if rows.isBlankFrom(0) || len(h.text) == len("sep=;") && strings.HasPrefix(h.text, "sep=") {
 			continue
 		}
-		for _, cell := range cells {
-			h.names = append(h.names, cell.Text)
+		for i := range h.cells {
+			h.names = append(h.names, string(rows.cell(i)))
 		}
 		// Only a header that is padded itself shows that the rows are.
-		h.padded = d.padded && len(cells) > 1 &&
-			bytes.Count(rows.row, []byte{d.separator, ' '}) == bytes.Count(rows.row, []byte{d.separator})
+		h.padded = d.padded && h.cells > 1 &&
+			bytes.Count(rows.text(), []byte{d.separator, ' '}) == bytes.Count(rows.text(), []byte{d.separator})
 		found = append(found, h)
 		title = cmp.Or(title, h.text)
 	}

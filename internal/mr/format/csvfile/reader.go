@@ -67,13 +67,15 @@ func (o Options) required() []string {
 type Reader struct {
 	options Options
 	header  header
-	rows    cutter
+	rows    *cutter
 	end     int64
-
-	cells, chosen []table.Cell
+	row     Row
+	chosen  []table.Cell
+	// startsData has the bytes with which neither a blank cell nor the header's first can start.
+	startsData [256]bool
 }
 
-// A Row lasts until the next one is read.
+// A Row, and the text in it, lasts until the next one is read.
 type Row struct {
 	Offset int64
 	Text   []byte
@@ -85,10 +87,14 @@ type Row struct {
 // NewReader reads all of r. It returns io.EOF if r has no rows, not even a header.
 func NewReader(r io.Reader, o Options) (*Reader, error) {
 	reader, head, err := open(r, o, MaxRowBytes)
-	if err == nil {
-		reader.start(io.MultiReader(bytes.NewReader(head[reader.header.end:]), r), reader.header.end)
+	if err != nil {
+		return nil, err
 	}
-	return reader, err
+	if len(head) < headBytes {
+		r = nil
+	}
+	reader.rows.start(reader.header.end, head[reader.header.end:], r)
+	return reader, nil
 }
 
 // NewRangeReader is [NewReader] for the rows that belong to a range of a file.
@@ -104,13 +110,14 @@ func newRangeReader(file io.ReadSeeker, start, end int64, o Options, limit int) 
 	if err != nil {
 		return nil, err
 	}
-	if r.end, err = r.boundary(file, end); err != nil {
+	buffered := bufio.NewReaderSize(nil, bufferSize)
+	if r.end, err = r.boundary(file, buffered, end); err != nil {
 		return nil, err
 	}
-	if start, err = r.boundary(file, start); err == nil && start < r.end {
+	if start, err = r.boundary(file, buffered, start); err == nil && start < r.end {
 		_, err = file.Seek(start, io.SeekStart)
 	}
-	r.start(file, start)
+	r.rows.start(start, nil, file)
 	return r, err
 }
 
@@ -122,27 +129,27 @@ func open(r io.Reader, o Options, limit int) (_ *Reader, head []byte, err error)
 	if err != nil {
 		return nil, nil, err
 	}
-	return &Reader{
-		options: o, header: h, end: never, chosen: make([]table.Cell, len(h.places)),
-		rows: cutter{machine: h.machine(), r: bufio.NewReaderSize(nil, bufferSize), limit: limit},
-	}, head, nil
-}
-
-func (r *Reader) start(stream io.Reader, offset int64) {
-	r.rows.r.Reset(stream)
-	r.rows.next = offset
+	reader := &Reader{options: o, header: h, rows: newCutter(h.dialect, limit), end: never, chosen: make([]table.Cell, len(h.places))}
+	var first string
+	if len(h.names) > 0 {
+		first = table.Fold(h.names[0])
+	}
+	for b := byte('!'); b <= '~'; b++ {
+		reader.startsData[b] = b != '"' && b != h.separator && b != h.escape && !strings.HasPrefix(first, table.Fold(string(rune(b))))
+	}
+	return reader, head, nil
 }
 
 // boundary returns where the rows start of a range that starts at offset.
-func (r *Reader) boundary(file io.ReadSeeker, offset int64) (int64, error) {
+func (r *Reader) boundary(file io.ReadSeeker, buffered *bufio.Reader, offset int64) (int64, error) {
 	if offset <= r.header.end {
 		return r.header.end, nil
 	}
 	if _, err := file.Seek(offset, io.SeekStart); err != nil {
 		return 0, err
 	}
-	r.rows.r.Reset(file)
-	return r.rows.boundary(r.rows.r, offset, r.rows.limit)
+	buffered.Reset(file)
+	return r.rows.machine.boundary(buffered, offset, r.rows.limit)
 }
 
 // Title returns the first of the rows above the header, which are not read.
@@ -161,71 +168,91 @@ func (r *Reader) Has(column int) bool { return r.header.places[column] >= 0 }
 func (r *Reader) Separator() byte { return r.header.separator }
 
 // Next returns the next row, or io.EOF.
-func (r *Reader) Next() (Row, error) {
-	for r.rows.next < r.end {
-		offset := r.rows.next
-		if err := r.rows.cut(); errors.Is(err, format.ErrTooLong) {
-			return Row{}, fmt.Errorf("%w%s", err, r.escapeHint())
-		} else if err != nil {
-			return Row{}, err
+func (r *Reader) Next() (*Row, error) {
+	rows, row := r.rows, &r.row
+	for rows.next() < r.end {
+		row.Offset = rows.next()
+		if err := rows.cut(); err != nil {
+			if errors.Is(err, format.ErrTooLong) {
+				err = fmt.Errorf("%w%s", err, r.escapeHint())
+			}
+			return nil, err
 		}
-		row := Row{Offset: offset, Text: r.rows.row}
-		if r.rows.misquoted {
-			row.Fault = errors.New("a quoted cell does not end with its quote" + r.escapeHint())
+		row.Text = rows.text()
+		switch {
+		case len(row.Text) == 0:
+		case len(rows.misquoted) > 0 && rows.isMisquoted():
+			row.Cells, row.Fault = nil, errors.New("a quoted cell does not end with its quote"+r.escapeHint())
 			// It may have swallowed any number of rows, which must not count as one.
 			if bytes.ContainsAny(bytes.TrimRight(row.Text, "\r\n"), "\r\n") {
-				return Row{}, fmt.Errorf("%w: in the row at offset %d, %.80q, %w", ErrMalformed, offset, row.Text, row.Fault)
+				return nil, fmt.Errorf("%w: in the row at offset %d, %.80q, %w", ErrMalformed, row.Offset, row.Text, row.Fault)
 			}
 			return row, nil
-		}
-		r.cells = r.header.split(r.cells[:0], string(row.Text))
-		if !isBlank(r.cells) && !r.isHeader() {
+		case r.isPlainlyData(row.Text) || !rows.isBlankFrom(0) && !r.isHeader():
 			row.Cells, row.Fault = r.choose()
 			return row, nil
 		}
 	}
-	return Row{}, io.EOF
+	return nil, io.EOF
 }
 
 func (r *Reader) escapeHint() string {
-	if r.header.escape != 0 || !bytes.Contains(r.rows.row, []byte(`\"`)) {
+	if r.header.escape != 0 || !bytes.Contains(r.rows.text(), []byte(`\"`)) {
 		return ""
 	}
 	return `; if \" stands for a quote, as Spark writes it, set ` + r.options.name("Escape") + " to a backslash"
+}
+
+// isPlainlyData tells most rows from blank ones and headers by one byte. The row is not empty or misquoted.
+func (r *Reader) isPlainlyData(row []byte) bool {
+	return r.startsData[row[0]] || row[0] == '"' && r.startsData[row[1]]
 }
 
 // isHeader finds the seams of files that were joined end to end. With one column
 // it could as well be a value.
 func (r *Reader) isHeader() bool {
 	names := r.header.names
-	return r.header.text != "" && len(names) > 1 && len(r.cells) >= len(names) && isBlank(r.cells[len(names):]) &&
-		slices.EqualFunc(r.cells[1:len(names)], names[1:], func(cell table.Cell, name string) bool { return cell.Text == name }) &&
-		table.Fold(strings.Trim(r.cells[0].Text, utf8BOM+`"`)) == table.Fold(names[0])
+	if r.header.text == "" || len(names) < 2 || r.rows.width() < len(names) {
+		return false
+	}
+	for i := 1; i < len(names); i++ {
+		if string(r.rows.cell(i)) != names[i] {
+			return false
+		}
+	}
+	return r.rows.isBlankFrom(len(names)) && table.Fold(strings.Trim(string(r.rows.cell(0)), utf8BOM+`"`)) == table.Fold(names[0])
 }
 
 func (r *Reader) choose() ([]table.Cell, error) {
-	names, cells := r.header.names, r.cells
-	if len(cells) != len(names) && (len(cells) < r.header.width() || !isBlank(cells[min(len(cells), len(names)):])) {
-		if r.header.text == "" {
-			return nil, fmt.Errorf("the struct has %d columns and this row, cut at %q, has %d", len(names), r.header.separator, len(cells))
+	rows := r.rows
+	if rows.width() != len(r.header.names) {
+		if err := r.checkWidth(); err != nil {
+			return nil, err
 		}
-		width := len(r.header.split(nil, r.header.text))
-		if len(cells) > len(names) && len(cells) <= width {
-			return nil, fmt.Errorf("this row has text after column %d, where the header has no name", len(names))
-		}
-		return nil, fmt.Errorf("the header has %d cells and this row has %d%s", width, len(cells), r.escapeHint())
 	}
-	for i, place := range r.header.places {
-		var cell table.Cell
-		if place >= 0 && place < len(cells) {
-			cell = cells[place]
+	rows.cells(r.chosen, r.header.places)
+	if rows.nonASCII && !utf8.Valid(rows.text()) {
+		for i, cell := range r.chosen {
+			if !utf8.Valid(cell.Text) {
+				return nil, fmt.Errorf("column %q%s", r.header.names[r.header.places[i]], encodingHint(string(cell.Text)))
+			}
 		}
-		if !utf8.ValidString(cell.Text) {
-			return nil, fmt.Errorf("column %q%s", names[place], encodingHint(cell.Text))
-		}
-		r.chosen[i] = cell
 	}
 	return r.chosen, nil
+}
+
+// checkWidth lets a row differ from the header only by blank cells at the end.
+func (r *Reader) checkWidth() error {
+	h, width := &r.header, r.rows.width()
+	switch {
+	case width >= h.width() && r.rows.isBlankFrom(len(h.names)):
+		return nil
+	case h.text == "":
+		return fmt.Errorf("the struct has %d columns and this row, cut at %q, has %d", len(h.names), h.separator, width)
+	case width > len(h.names) && width <= h.cells:
+		return fmt.Errorf("this row has text after column %d, where the header has no name", len(h.names))
+	}
+	return fmt.Errorf("the header has %d cells and this row has %d%s", h.cells, width, r.escapeHint())
 }
 
 func encodingHint(cells ...string) string {

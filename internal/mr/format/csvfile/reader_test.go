@@ -19,11 +19,11 @@ func readRanges(text string, size, limit int, escape byte) (rows []string, busy 
 		r, err := newRangeReader(strings.NewReader(text), int64(start), int64(min(start+size, len(text))), o, limit)
 		before := len(rows)
 		for err == nil {
-			var row Row
+			var row *Row
 			if row, err = r.Next(); err == nil {
 				var cells []string
 				for _, cell := range row.Cells {
-					cells = append(cells, cell.Text)
+					cells = append(cells, string(cell.Text))
 				}
 				rows = append(rows, fmt.Sprintf("%d %q %v", row.Offset, cells, row.Fault))
 			}

@@ -21,14 +21,25 @@ func (w *Writer) Write(cells []string) error {
 		if i > 0 {
 			w.row = utf8.AppendRune(w.row, w.Separator)
 		}
-		first, _ := utf8.DecodeRuneInString(cell)
-		if strings.ContainsAny(cell, "\"\r\n") || strings.ContainsRune(cell, w.Separator) || unicode.IsSpace(first) ||
-			cell == "NULL" || cell == `\N` || cell == `\.` {
-			cell = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
+		if w.needsQuotes(cell) {
+			w.row = append(append(append(w.row, '"'), strings.ReplaceAll(cell, `"`, `""`)...), '"')
+		} else {
+			w.row = append(w.row, cell...)
 		}
-		w.row = append(w.row, cell...)
 	}
 	w.row = append(w.row, '\n')
 	_, err := w.W.Write(w.row)
 	return err
+}
+
+func (w *Writer) needsQuotes(cell string) bool {
+	separator := w.Separator
+	for i := range len(cell) {
+		if b := cell[i]; rune(b) == separator && b < utf8.RuneSelf || b <= '"' && (b == '"' || b == '\r' || b == '\n') {
+			return true
+		}
+	}
+	first, _ := utf8.DecodeRuneInString(cell)
+	return unicode.IsSpace(first) || cell == "NULL" || cell == `\N` || cell == `\.` ||
+		separator >= utf8.RuneSelf && strings.ContainsRune(cell, separator)
 }

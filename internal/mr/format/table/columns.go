@@ -193,19 +193,25 @@ func (c *Column) Fill(constants []Constant, spelling *Spelling) func(row reflect
 	} else if i < 0 {
 		return nil
 	}
-	cell := Cell{Text: constants[i].Text, Quoted: constants[i].Quoted}
-	if constants[i].Null || spelling == nil && cell == (Cell{Text: "NULL"}) {
+	text, quoted := constants[i].Text, constants[i].Quoted
+	if constants[i].Null || spelling == nil && text == "NULL" && !quoted {
 		if !takesNull(c.Type, c.Tag) {
 			err = inColumn(c.Name, errNull(c.Type))
 		}
 		return func(reflect.Value) error { return err }
 	}
-	parse, err := cmp.Or(spelling, &Spelling{}).CellParser(c)
-	// Each row gets a value of its own, since the job may change what a field refers to.
+	parse, err := cmp.Or(spelling, &Spelling{}).cellParser(c)
+	if err != nil {
+		return func(reflect.Value) error { return err }
+	}
+	if !isPlain(c.Type) {
+		// Each row gets a value of its own, since the job may change what a field refers to.
+		return func(row reflect.Value) error { return parse(c.field(row), text, quoted) }
+	}
+	value := reflect.New(c.Type).Elem()
+	err = parse(value, text, quoted)
 	return func(row reflect.Value) error {
-		if err != nil {
-			return err
-		}
-		return parse(row, cell)
+		c.field(row).Set(value)
+		return err
 	}
 }

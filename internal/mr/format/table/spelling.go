@@ -18,15 +18,9 @@ type Spelling struct {
 	DecimalMark rune
 	// MayGroupByPoints says that, with no DecimalMark, 1.000 may be a thousand.
 	MayGroupByPoints bool
-	// Nulls stand for no value, as an empty cell does. If it is nil, see CellParser.
+	// Nulls stand for no value, as an empty cell does. If it is nil, see cellParser.
 	Nulls       []string
 	TimeLayouts []string
-}
-
-// A Cell is one value of a text file. In quotes, text is never a null marker.
-type Cell struct {
-	Text   string
-	Quoted bool
 }
 
 // A parser reads text into a field that is zero.
@@ -35,8 +29,8 @@ type parser func(field reflect.Value, text string) error
 // usualNulls are taken for null where they cannot be a value.
 var usualNulls = []string{`\N`, "NULL", "NA", "N/A", "#N/A", "NONE"}
 
-// CellParser returns what reads a cell into its column's field of a row.
-func (s Spelling) CellParser(c *Column) (func(row reflect.Value, cell Cell) error, error) {
+// cellParser returns what reads a cell, in any spelling, into its column's field.
+func (s Spelling) cellParser(c *Column) (func(field reflect.Value, text string, quoted bool) error, error) {
 	t := pointee(c.Type)
 	parse, err := s.parser(t, c.Tag)
 	if err != nil {
@@ -54,12 +48,11 @@ func (s Spelling) CellParser(c *Column) (func(row reflect.Value, cell Cell) erro
 		return Invalidf("column %q is %s, which a field of type %s cannot be, unless it is a pointer or tagged omitempty",
 			c.Name, cmp.Or(text, "empty"), t)
 	}
-	return func(row reflect.Value, cell Cell) error {
-		field, text := c.field(row), cell.Text
+	return func(field reflect.Value, text string, quoted bool) error {
 		if !verbatim {
 			text = strings.TrimSpace(text)
 		}
-		switch marker := !verbatim || !cell.Quoted; {
+		switch marker := !verbatim || !quoted; {
 		case text == "" || marker && (slices.Contains(s.Nulls, text) || s.Nulls == nil && text == `\N`):
 			return null(field, text)
 		case marker && verbatim && s.Nulls == nil && text == "NULL":

@@ -2,21 +2,19 @@ package csvfile
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"slices"
-
-	"github.com/heddle/heddle/internal/mr/format"
 )
 
 // A state is what must be known at a byte to tell where its row ends.
 type state uint8
 
 const (
-	cellStart state = iota
-	bare            // in a cell that did not start with a quote, where a quote is text
+	bare state = iota // in a cell that did not start with a quote, where a quote is text
+	cellStart
 	quoted
 	closing // after a quote in a quoted cell: its end, or half of an escaped quote
 	escaped // after the escape in a quoted cell
@@ -40,9 +38,6 @@ type machine [states][256]state
 func (d dialect) machine() *machine {
 	m := new(machine)
 	for s := range m {
-		for b := range m[s] {
-			m[s][b] = bare
-		}
 		m[s][d.separator], m[s]['\r'], m[s]['\n'] = cellStart, rowEnd, rowEnd
 	}
 	m[cellStart]['"'], m[closing]['"'] = quoted, quoted
@@ -61,55 +56,14 @@ func (d dialect) machine() *machine {
 	return m
 }
 
-// A cutter cuts a stream into rows.
-type cutter struct {
-	*machine
-	r     *bufio.Reader
-	limit int
-	// next is the offset of the row that comes next.
-	next int64
-
-	row []byte
-	// misquoted says that the row has text after a closing quote, or lacks one.
-	misquoted bool
-}
-
-// cut reads the next row, without its terminator.
-func (c *cutter) cut() error {
-	c.row, c.misquoted = c.row[:0], false
-	for s := cellStart; ; {
-		if _, err := c.r.Peek(1); errors.Is(err, io.EOF) && len(c.row) > 0 {
-			c.misquoted = c.misquoted || s == quoted || s == escaped
-			c.next += int64(len(c.row))
-			return nil
-		} else if err != nil {
-			return err
-		}
-		buffered, _ := c.r.Peek(c.r.Buffered())
-		n := 0
-		for ; n < len(buffered) && s != rowEnd; n++ {
-			after := c.machine[s][buffered[n]]
-			if s == closing && after == bare {
-				c.misquoted = true
-			}
-			s = after
-		}
-		c.row = append(c.row, buffered[:n]...)
-		_, _ = c.r.Discard(n)
-		if len(c.row) > c.limit {
-			return fmt.Errorf("%w: the row at offset %d has more than %d bytes, or a quote in it is never closed",
-				format.ErrTooLong, c.next, c.limit)
-		}
-		if s == rowEnd {
-			c.next += int64(len(c.row))
-			c.row = c.row[:len(c.row)-1]
-			return nil
-		}
-	}
-}
-
 // never is the boundary of a file whose rest cannot be cut.
 const never = math.MaxInt64
+
+// A guess is a state that the text may be in.
+type guess struct {
+	state
+	rowStart int64
+}
 
 // boundary returns the first offset after from at which a row starts, whatever
 // came before. r is at from.
@@ -119,11 +73,7 @@ const never = math.MaxInt64
 // limit is dropped: were it the true one, the reader of that row would fail.
 // What is possible from an earlier offset is also possible from a later one, so
 // boundaries never cross, and the ranges between them tile the file.
-func (m *machine) boundary(r io.ByteReader, from int64, limit int) (int64, error) {
-	type guess struct {
-		state
-		rowStart int64
-	}
+func (m *machine) boundary(r *bufio.Reader, from int64, limit int) (int64, error) {
 	guesses := []guess{{cellStart, from}, {bare, from}, {quoted, from}, {closing, from}}
 	if slices.Contains(m[quoted][:], escaped) {
 		guesses = append(guesses, guess{escaped, from})
@@ -154,7 +104,25 @@ func (m *machine) boundary(r io.ByteReader, from int64, limit int) (int64, error
 		guesses = kept
 		if together && ended {
 			return offset, nil
+		} else if ended {
+			offset = skipUnquotedRows(r, guesses, offset, limit)
 		}
 	}
 	return never, nil
+}
+
+// skipUnquotedRows starts after a line break, where one guess has ended a row and the
+// others are within quotes. So it is again after each line break, until a quote comes
+// or a guess is dropped. It moves to the last such point in r's buffer, and returns its offset.
+func skipUnquotedRows(r *bufio.Reader, guesses []guess, offset int64, limit int) int64 {
+	size := r.Buffered()
+	for _, g := range guesses {
+		size = min(size, limit-int(offset-g.rowStart))
+	}
+	text, _ := r.Peek(size)
+	text, _, _ = bytes.Cut(text, []byte{'"'})
+	skipped, _ := r.Discard(bytes.LastIndexAny(text, "\r\n") + 1)
+	offset += int64(skipped)
+	guesses[slices.IndexFunc(guesses, func(g guess) bool { return g.state == rowEnd })].rowStart = offset
+	return offset
 }
