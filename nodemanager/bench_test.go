@@ -1,7 +1,6 @@
 package nodemanager_test
 
 import (
-	"io"
 	"os"
 	"syscall"
 	"testing"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
-	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
 // BenchmarkContainer times a program that does nothing, from its grant to its reported exit.
@@ -22,7 +20,7 @@ func BenchmarkContainer(b *testing.B) {
 	}
 }
 
-// BenchmarkReadFiles counts the CPU time of both ends, over TLS on loopback.
+// BenchmarkReadFiles counts the CPU time of both ends of a direct call, over TLS on loopback.
 func BenchmarkReadFiles(b *testing.B) {
 	const size = 32 << 20
 	r := startRig(b)
@@ -33,12 +31,10 @@ func BenchmarkReadFiles(b *testing.B) {
 		r.must(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 	}
-	node, before := r.as(appA), cpu()
+	request, before := &heddlev1.ReadFilesRequest{Ranges: []*heddlev1.FileRange{whole("f", size)}}, cpu()
 	b.SetBytes(size)
 	for b.Loop() {
-		stream, err := node.ReadFiles(b.Context(), &heddlev1.ReadFilesRequest{Ranges: []*heddlev1.FileRange{whole("f", size)}})
-		r.must(err)
-		r.must(rpc.ReceiveChunks(io.Discard, stream.Recv))
+		r.must(r.readDirectly(appA, request, func(*heddlev1.FileChunk) error { return nil }))
 	}
 	b.ReportMetric((cpu()-before).Seconds()/(float64(b.N)*size/1e9), "cpu-s/GB")
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/cluster/filestream"
+	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/cluster/rpc"
 )
 
@@ -20,19 +22,37 @@ func whole(name string, size int64) *heddlev1.FileRange {
 	return &heddlev1.FileRange{Name: name, Length: size}
 }
 
-// read returns what came for each range.
+// read returns what came for each range, which must be the same by gRPC and in a direct call.
 func (r *rig) read(application string, ranges ...*heddlev1.FileRange) (data, problems []string) {
 	r.Helper()
-	stream, err := r.as(application).ReadFiles(r.Context(), &heddlev1.ReadFilesRequest{Ranges: ranges})
+	request := &heddlev1.ReadFilesRequest{Ranges: ranges}
+	data, problems = make([]string, len(ranges)), make([]string, len(ranges))
+	add := func(chunk *heddlev1.FileChunk) error {
+		data[chunk.GetRange()] += string(chunk.GetData())
+		problems[chunk.GetRange()] += chunk.GetProblem()
+		return nil
+	}
+	r.must(r.readDirectly(application, request, add))
+	direct := slices.Concat(data, problems)
+	clear(data)
+	clear(problems)
+
+	stream, err := r.as(application).ReadFiles(r.Context(), request)
 	r.must(err)
 	chunks, err := drain(stream)
 	r.must(err)
-	data, problems = make([]string, len(ranges)), make([]string, len(ranges))
 	for _, chunk := range chunks {
-		data[chunk.GetRange()] += string(chunk.GetData())
-		problems[chunk.GetRange()] += chunk.GetProblem()
+		r.must(add(chunk))
+	}
+	if !slices.Equal(direct, slices.Concat(data, problems)) {
+		r.Errorf("a direct call gives another answer than gRPC, with the problems %q", direct[len(ranges):])
 	}
 	return data, problems
+}
+
+func (r *rig) readDirectly(application string, request *heddlev1.ReadFilesRequest, receive func(*heddlev1.FileChunk) error) error {
+	own := r.ca.Credentials(identity.Identity{Role: identity.Application, Name: application, Attempt: 1})
+	return filestream.Read(r.Context(), own, &heddlev1.NodeRef{Name: "node-1", Address: r.hello.GetAddress()}, request, receive)
 }
 
 func noise(size int) []byte {

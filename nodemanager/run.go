@@ -262,7 +262,8 @@ func (n *node) serve(ctx context.Context) error {
 	link := &link{node: n}
 	n.register(metrics, link)
 	files := served.NewSource(n.containers.Hosts, n.health.Reachable, metrics)
-	rpcServer := server.New(server.Config{
+	group, ctx := errgroup.WithContext(ctx)
+	rpcServer := server.New(ctx, server.Config{
 		Credentials: n.credentials, Containers: n.containers, Files: files,
 		Store: n.stores, Records: n.store.Join(storelayout.Records),
 		Logs: n.store.Join(storelayout.Logs), Inspector: link.inspector(),
@@ -270,7 +271,6 @@ func (n *node) serve(ctx context.Context) error {
 	n.config.Logger.Info("NodeManager started", "address", n.hello.GetAddress(),
 		"rack", n.hello.GetRack(), "isolation", n.hello.GetIsolation(), "gpus", n.gpus.Names)
 
-	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return link.run(ctx) })
 	group.Go(func() error { return rpc.Serve(rpcServer, n.listener) })
 	if n.httpListener != nil {

@@ -43,6 +43,11 @@ func newServer(own *identity.Credentials, access Access, userCalls, handshakes i
 	callers := slices.Collect(maps.Values(access))
 	transport := newLiveTLS(own, func() *tls.Config { return own.ServerTLS(callers...) })
 	transport.unproven = connlimit.New(handshakes)
+	for _, option := range options {
+		if direct, ok := option.(*directServer); ok {
+			transport.direct, direct.guard = direct, g
+		}
+	}
 	return grpc.NewServer(append([]grpc.ServerOption{
 		grpc.Creds(transport),
 		grpc.ConnectionTimeout(handshakeTimeout),

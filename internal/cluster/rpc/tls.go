@@ -20,6 +20,8 @@ type liveTLS struct {
 	config func() *tls.Config
 	// unproven has a server's callers until they have shown good credentials.
 	unproven *connlimit.Limiter
+	// direct is nil unless the server takes direct calls.
+	direct *directServer
 }
 
 func newLiveTLS(own *identity.Credentials, config func() *tls.Config) liveTLS {
@@ -32,12 +34,28 @@ func (l liveTLS) ClientHandshake(ctx context.Context, authority string, raw net.
 	return credentials.NewTLS(l.config()).ClientHandshake(ctx, authority, raw)
 }
 
-// ServerHandshake has the connection closed when its caller's credentials lapse,
+// ServerHandshake answers a direct call itself, and leaves other connections to gRPC.
+func (l liveTLS) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	config := l.config()
+	if l.direct == nil {
+		return l.accept(raw, config)
+	}
+	config.NextProtos = []string{l.direct.Protocol} // gRPC adds its own.
+	records := &batchingConn{Conn: raw}
+	conn, info, err := l.accept(records, config)
+	if err != nil || info.(credentials.TLSInfo).State.NegotiatedProtocol != l.direct.Protocol {
+		return conn, info, err
+	}
+	l.direct.serve(conn, records, info)
+	return nil, nil, credentials.ErrConnDispatched
+}
+
+// accept has the connection closed when its caller's credentials lapse,
 // which ends every stream on it. The caller then connects again, with renewed
 // ones or to be told why not.
-func (l liveTLS) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+func (l liveTLS) accept(raw net.Conn, config *tls.Config) (net.Conn, credentials.AuthInfo, error) {
 	release := l.unproven.Hold(raw)
-	conn, info, err := credentials.NewTLS(l.config()).ServerHandshake(raw)
+	conn, info, err := credentials.NewTLS(config).ServerHandshake(raw)
 	if err != nil {
 		release()
 		return nil, nil, err

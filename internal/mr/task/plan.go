@@ -148,7 +148,9 @@ func (p *Planning) Plan(g *graph.Graph, sizes []Sizes) (*mrpb.Plan, error) {
 	}
 	// Reducers that spill hold a second copy of the maps' output.
 	short := p.ScratchFreeBytes > 0 && 2*inputBytes > p.ScratchFreeBytes
-	plan.CompressShuffle = slices.ContainsFunc(g.Stages, graph.Stage.Reduces) && (short || p.Nodes > 1)
+	// Nodes compress for a slow link as they send, but not for their disks, nor the small segments of a large job.
+	large := p.Nodes > 1 && inputBytes > p.Capacity.GetMemoryBytes()
+	plan.CompressShuffle = slices.ContainsFunc(g.Stages, graph.Stage.Reduces) && (short || large)
 	if asked, given := p.Job.GetTuning().GetSortBufferBytes(), BufferBytes(p.Job); asked > int64(given) {
 		p.Warn(fmt.Sprintf("a sort buffer of %s does not fit a container of %s, so it is cut to %s; --memory raises both",
 			units.Bytes(asked), units.Bytes(p.Job.GetContainer().GetMemoryBytes()), units.Bytes(given)))

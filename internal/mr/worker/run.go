@@ -38,15 +38,15 @@ func Run(ctx context.Context, address string, job *mrpb.Job, program task.Progra
 	if err != nil {
 		return err
 	}
+	credentials, err := identity.Parse(self.GetCredentials())
+	if err != nil {
+		return err
+	}
 	host := &task.Host{
 		Job: job, Stores: jobstores.New(),
 		Application: self.GetContainer().GetApplicationId(), Node: self.GetContainer().GetNode().GetName(),
 		ScratchDir: dir, ServedDir: self.GetServedDir(), AllServedDirs: self.GetAllServedDirs(),
-		Transport: transport{container}, Buffer: buffer.Bytes(),
-	}
-	credentials, err := identity.Parse(self.GetCredentials())
-	if err != nil {
-		return err
+		Transport: transport{container, credentials}, Buffer: buffer.Bytes(),
 	}
 	conn, err := rpc.Dial(address, credentials, identity.Application,
 		grpc.WithStaticStreamWindowSize(rpc.Window), grpc.WithStaticConnWindowSize(rpc.Window))

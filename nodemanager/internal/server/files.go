@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"sync"
@@ -25,15 +26,22 @@ const (
 var buffers = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
 func (s *service) ReadFiles(request *heddlev1.ReadFilesRequest, stream grpc.ServerStreamingServer[heddlev1.FileChunk]) error {
-	files := &rangeReader{Files: s.Files.Of(rpc.Caller(stream.Context()).Name)}
-	defer files.Close()
-	defer files.closeFile()
 	buffer := buffers.Get().(*[chunkSize]byte)
 	defer buffers.Put(buffer)
+	return s.readRanges(stream.Context(), request, buffer[:], stream.Send)
+}
+
+// readRanges answers a request, whether that came by gRPC or in a direct call.
+func (s *service) readRanges(
+	ctx context.Context, request *heddlev1.ReadFilesRequest, buffer []byte, send func(*heddlev1.FileChunk) error,
+) error {
+	files := &rangeReader{Files: s.Files.Of(rpc.Caller(ctx).Name)}
+	defer files.Close()
+	defer files.closeFile()
 	for i, wanted := range request.GetRanges() {
 		for offset, left := wanted.GetOffset(), wanted.GetLength(); left != 0; {
 			chunk := &heddlev1.FileChunk{Range: uint32(i)}
-			data, err := files.read(wanted.GetName(), offset, left, buffer[:])
+			data, err := files.read(wanted.GetName(), offset, left, buffer)
 			if err != nil {
 				s.Files.Failures.Inc()
 				chunk.Problem, left = clip.Text(fmt.Sprintf("%s on node %s: %v", wanted.GetName(), s.Credentials.Name, err), maxProblem), 0
@@ -41,7 +49,7 @@ func (s *service) ReadFiles(request *heddlev1.ReadFilesRequest, stream grpc.Serv
 				s.Files.Sent.Add(float64(len(data)))
 				chunk.Data, offset, left = data, offset+int64(len(data)), left-int64(len(data))
 			}
-			if err := stream.Send(chunk); err != nil {
+			if err := send(chunk); err != nil {
 				return err
 			}
 		}

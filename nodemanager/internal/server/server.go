@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/cluster/filestream"
 	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/cluster/rpc"
 	"github.com/heddle/heddle/internal/storage"
@@ -33,14 +34,14 @@ type service struct {
 	ports portReservations
 }
 
-// New returns a server with the service on it.
-func New(config Config) *grpc.Server {
+// New returns a server with the service on it. Before it is stopped, ctx must end.
+func New(ctx context.Context, config Config) *grpc.Server {
 	s := &service{Config: config}
 	server := rpc.NewServer(config.Credentials, rpc.Access{
 		heddlev1.NodeService_ServiceDesc.ServiceName:       identity.Application,
 		heddlev1.NodeService_ReadLogs_FullMethodName:       identity.ResourceManager,
 		heddlev1.InspectionService_ServiceDesc.ServiceName: identity.ResourceManager,
-	}, grpc.WaitForHandlers(true))
+	}, grpc.WaitForHandlers(true), filestream.Handle(ctx, s.readRanges))
 	heddlev1.RegisterNodeServiceServer(server, s)
 	heddlev1.RegisterInspectionServiceServer(server, config.Inspector)
 	return server

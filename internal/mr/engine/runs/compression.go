@@ -10,7 +10,7 @@ const (
 	// the file never leaves the page cache.
 	Auto Compression = iota
 	// Thrifty compresses while samples shrink at all noticeably. It is for when
-	// scratch space is short or the data will cross a network.
+	// scratch space is short or the data will not stay in the page cache.
 	Thrifty
 	// On tries every block.
 	On
