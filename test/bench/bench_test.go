@@ -27,6 +27,7 @@ var (
 	chosen = flag.String("peers", "GNU|awk", "a `regexp` for the names of the peers to race, in any case; . is all")
 	// JVMs in containers listen on every interface, so this race needs a network of its own, where nothing can be installed.
 	frameworks = flag.Bool("frameworks", false, "run TestRaceFrameworks, in a network that has only loopback")
+	rowsFile   = flag.String("rows", "", "set by a test that runs itself in a network of its own: the `file` for its rows of the report")
 )
 
 // cores is what every contender gets. They inherit any limit that taskset sets.
@@ -39,9 +40,14 @@ func TestMain(m *testing.M) {
 		os.Exit(2)
 	}
 	harness.Patience = time.Hour
-	if *frameworks {
+	switch {
+	case *rowsFile != "":
+		testbed.Main(m)
+		saveRows()
+		return
+	case *frameworks:
 		testbed.MainAfter(m, installFrameworks)
-	} else {
+	default:
 		harness.Main(m)
 	}
 	printReport(os.Stdout)

@@ -26,11 +26,7 @@ func TestAwkwardKeys(t *testing.T) {
 		// rewrite changes the nth random line in place.
 		rewrite func(line []byte, n int)
 	}{
-		{"urls", "sort of URLs", "sort", func(line []byte, _ int) {
-			// Prefixes are shared at several depths, so skipping a common one is not enough.
-			copy(line, fmt.Sprintf("https://www.example.com/catalogue/department-%d/products/by-reference/shelf-%02d/item?id=",
-				seeded.IntN(4), seeded.IntN(20)))
-		}},
+		{"urls", "sort of URLs", "sort", toURL(seeded)},
 		{"equal", "sort of equal lines", "sort", func(line []byte, _ int) { fill(line, []byte("all the same ")) }},
 		{"sorted", "sort of sorted lines", "sort", func(line []byte, n int) { copy(line, fmt.Sprintf("%010d", n)) }},
 		{"skewed", "sort of skewed lines", "sort", func(line []byte, _ int) {
@@ -41,16 +37,7 @@ func TestAwkwardKeys(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			s := whole.For(t)
-			writeLines(s, "in", func(yield func([]byte) bool) {
-				n := 0
-				for line := range linesOf(s, "random") {
-					test.rewrite(line, n)
-					if !yield(line) {
-						return
-					}
-					n++
-				}
-			})
+			writeRewritten(s, "in", "random", test.rewrite)
 			defer os.Remove(s.Path("in"))
 
 			plain := embedded(s, random, "sort", "--skip-sync", "random", "out")
@@ -68,3 +55,25 @@ func TestAwkwardKeys(t *testing.T) {
 }
 
 func fill(line, pattern []byte) { copy(line, bytes.Repeat(pattern, len(line)/len(pattern)+1)) }
+
+// toURL makes lines that share prefixes at several depths, so skipping a common one is not enough.
+func toURL(seeded *rand.Rand) func(line []byte, n int) {
+	return func(line []byte, _ int) {
+		copy(line, fmt.Sprintf("https://www.example.com/catalogue/department-%d/products/by-reference/shelf-%02d/item?id=",
+			seeded.IntN(4), seeded.IntN(20)))
+	}
+}
+
+// writeRewritten copies the lines of a file, after rewrite has changed the nth in place.
+func writeRewritten(s *harness.Sandbox, name, from string, rewrite func(line []byte, n int)) {
+	writeLines(s, name, func(yield func([]byte) bool) {
+		n := 0
+		for line := range linesOf(s, from) {
+			rewrite(line, n)
+			if !yield(line) {
+				return
+			}
+			n++
+		}
+	})
+}

@@ -34,6 +34,8 @@ const ShortTimeout = 4 * time.Second
 // of 2GiB, one CPU and one disk.
 type Options struct {
 	ResourceManagers, Nodes, Disks int
+	// DiskSize is by default enough for a few copies of the heddle binary.
+	DiskSize units.Bytes
 	// ResourceManager and Node are the settings that each service starts from.
 	ResourceManager resourcemanager.Config
 	Node            nodemanager.Config
@@ -48,6 +50,7 @@ type Cluster struct {
 
 	authority *identity.Authority
 	network   int32
+	diskSize  string
 	rules     []string
 	jobs      []*Job
 }
@@ -60,6 +63,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	}
 	sandbox := harness.New(t)
 	c := &Cluster{View: harness.View{DevDir: sandbox.Path("cluster")}, network: networks.Add(1)}
+	c.diskSize = strconv.FormatInt(int64(cmp.Or(options.DiskSize, 512*units.MiB)), 10)
 	c.Sandbox = sandbox.WithEnv("HEDDLE_CLUSTER=" + c.clientFile())
 	// A command is killed when its owner's test ends. These must last until their logs are kept.
 	owner := &lateCleanup{TB: t}

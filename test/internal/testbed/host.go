@@ -20,8 +20,6 @@ import (
 const (
 	rpcPort  = "8000"
 	httpPort = "8080"
-	// diskSize holds a few copies of the heddle binary.
-	diskSize = "512m"
 )
 
 // A Host is a machine with one service, and for a node, its containers.
@@ -146,7 +144,7 @@ func (h *Host) addDisk() {
 	c := h.cluster
 	disk := h.Path("data", "disk-"+strconv.Itoa(len(h.Disks)+1))
 	c.Must(os.MkdirAll(disk, 0o700))
-	c.Must(run("", "mount", "-t", "tmpfs", "-o", "size="+diskSize, "disk", disk))
+	c.Must(run("", "mount", "-t", "tmpfs", "-o", "size="+c.diskSize, "disk", disk))
 	c.T.Cleanup(func() { c.Must(run("", "umount", "--lazy", disk)) })
 	h.Disks = append(h.Disks, disk)
 }
@@ -162,7 +160,7 @@ func (c *Cluster) FillDisk(disk string, free int64) (undo func()) {
 		used := int64(space.Blocks-space.Bfree) * int64(space.Bsize)   //nolint:unconvert // The types differ by system.
 		return resize(strconv.FormatInt(max(used+free, 1), 10)) == nil // Zero would mean no limit.
 	})
-	return func() { c.Must(resize(diskSize)) }
+	return func() { c.Must(resize(c.diskSize)) }
 }
 
 // BreakDisk puts a read-only, empty disk in the place of one, until it is undone.

@@ -5,6 +5,10 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/heddle/heddle/internal/base/units"
 )
 
 // networks numbers the clusters, which gives each its own addresses and filter.
@@ -36,6 +40,23 @@ link set eth0 up
 address add %[1]s2/24 dev eth0
 route add default via %[1]s1
 `, subnet), "ip", "-netns", h.namespace, "-batch", "-"))
+}
+
+// LimitSending shapes what the host sends, with a queue of 10 ms.
+func (h *Host) LimitSending(bitsPerSecond int64) {
+	h.cluster.T.Helper()
+	h.cluster.Must(run("", "tc", "-netns", h.namespace, "qdisc", "replace", "dev", "eth0", "root",
+		"tbf", "rate", fmt.Sprint(bitsPerSecond, "bit"), "burst", "256kb", "latency", "10ms"))
+}
+
+// Sent is how much has come from the host, by the counter of the router's end of its link.
+func (h *Host) Sent() units.Bytes {
+	h.cluster.T.Helper()
+	proc, err := procfs.NewDefaultFS()
+	h.cluster.Must(err)
+	interfaces, err := proc.NetDev()
+	h.cluster.Must(err)
+	return units.Bytes(interfaces[h.namespace].RxBytes)
 }
 
 // Block breaks the links between two sets of hosts. The test itself reaches every
