@@ -71,6 +71,12 @@ func signLength(text []byte) int {
 // LeadingInt reads an optional minus and all the digits that follow, from the start of
 // text. It returns their length, or 0 if it declines. Leading zeros are allowed.
 func LeadingInt(text []byte) (n int64, length int) {
+	if len(text) >= 8 {
+		w := binary.LittleEndian.Uint64(text) ^ '0'*eachByte
+		if count := bits.TrailingZeros64(nonDigits(w)) >> 3; count > 0 && count < 8 {
+			return int64(value(w << (uint(64-8*count) & 63))), count
+		}
+	}
 	sign := signLength(text)
 	size, end := appendDigits(0, text, sign)
 	if end == sign || end-sign > maxDigits || size > math.MaxInt64 {

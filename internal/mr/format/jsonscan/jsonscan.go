@@ -1,8 +1,7 @@
 // Package jsonscan finds where the parts of a JSON text end, and checks their syntax.
 //
-// It accepts what package jsontext does if that allows duplicate names and invalid UTF-8.
-// It is several times faster, since it keeps no state and does not say what is wrong: ask
-// jsontext for that.
+// It accepts the UTF-8 that [encoding/json.Valid] does, so a name may be repeated and an escape
+// may be half a surrogate pair. It keeps no state, and does not say what is wrong: ask a library.
 //
 // Each function takes an offset in the text and returns a later one, or [Invalid].
 package jsonscan
@@ -10,16 +9,18 @@ package jsonscan
 import (
 	"encoding/binary"
 	"math/bits"
+	"unicode/utf8"
 )
 
 const (
 	// Invalid is the offset that stands for a fault in the syntax, or for text that is cut short.
 	Invalid = -1
 
-	// maxDepth is that of jsontext and encoding/json.
+	// maxDepth is that of encoding/json.
 	maxDepth = 10000
 	// eachByte times a byte repeats that in all eight bytes of a word.
 	eachByte = 0x0101010101010101
+	topBits  = 0x80 * eachByte
 )
 
 // Value returns the end of the value that starts at an offset, within depth objects and arrays.
@@ -125,29 +126,40 @@ func String(text []byte, at int) (end int, escaped bool) {
 	if at >= len(text) || text[at] != '"' {
 		return Invalid, false
 	}
-	for at++; ; {
-		found := unusual(word(text, at))
+	// all may include a few bytes after the string, which at worst cause a needless check.
+	var all uint64
+	for end = at + 1; ; {
+		w := word(text, end)
+		all |= w
+		found := unusual(w)
 		if found == 0 {
-			at += 8
+			end += 8
 			continue
 		}
-		at += bits.TrailingZeros64(found) >> 3
-		if at < len(text) && text[at] == '"' {
-			return at + 1, escaped
+		end += bits.TrailingZeros64(found) >> 3
+		if uint(end) < uint(len(text)) && text[end] == '"' {
+			break
 		}
-		if at, escaped = escape(text, at), true; at == Invalid {
+		if end, escaped = escape(text, end), true; end == Invalid {
 			return Invalid, false
 		}
 	}
+	if all&topBits != 0 && !utf8.Valid(text[at:end]) {
+		return Invalid, false
+	}
+	return end + 1, escaped
 }
 
 // word returns eight bytes from an offset, with the first lowest. Those past the end are zero.
 func word(text []byte, at int) (w uint64) {
-	if at+8 <= len(text) {
+	last := len(text) - 8
+	if at <= last {
 		return binary.LittleEndian.Uint64(text[at : at+8])
+	} else if last >= 0 {
+		return binary.LittleEndian.Uint64(text[last:]) >> uint(8*(at-last))
 	}
-	for i := len(text) - 1; i >= at; i-- {
-		w = w<<8 | uint64(text[i])
+	for i, c := range text {
+		w |= uint64(c) << uint(8*(i-at))
 	}
 	return w
 }
@@ -158,7 +170,7 @@ func word(text []byte, at int) (w uint64) {
 func unusual(w uint64) uint64 {
 	quotesAndControls := (w ^ ('"'^0x20)*eachByte) - 0x21*eachByte
 	backslashes := (w ^ '\\'*eachByte) - eachByte
-	return (quotesAndControls | backslashes) &^ w & (0x80 * eachByte)
+	return (quotesAndControls | backslashes) &^ w & topBits
 }
 
 func escape(text []byte, at int) (end int) {
@@ -185,6 +197,13 @@ var isHex = func() (is [256]bool) {
 
 // Number returns the end of a number. That of 01 is after the 0.
 func Number(text []byte, at int) (end int) {
+	// Most are short, whole and positive.
+	w := word(text, at)
+	if n := leadingDigits(w); n > 0 && n < 8 && byte(w) != '0' {
+		if next := byte(w >> (8 * n)); next == ',' || next == '}' || next == ']' {
+			return at + n
+		}
+	}
 	if at < len(text) && text[at] == '-' {
 		at++
 	}
@@ -210,16 +229,18 @@ func Number(text []byte, at int) (end int) {
 
 // digits returns the end of one or more.
 func digits(text []byte, at int) (end int) {
-	for end = at; ; end += 8 {
-		// Digits become 0 to 9, the only bytes that are below 0x80 both before and after the addition.
-		w := word(text, end) ^ '0'*eachByte
-		if others := (w + (0x80-10)*eachByte | w) & (0x80 * eachByte); others != 0 {
-			end += bits.TrailingZeros64(others) >> 3
-			break
-		}
+	end = at
+	for n := 8; n == 8; end += n {
+		n = leadingDigits(word(text, end))
 	}
 	if end == at {
 		return Invalid
 	}
 	return end
+}
+
+func leadingDigits(w uint64) int {
+	// Digits become 0 to 9, the only bytes that are below 0x80 both before and after the addition.
+	w ^= '0' * eachByte
+	return bits.TrailingZeros64((w+(0x80-10)*eachByte|w)&topBits) >> 3
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -14,14 +15,14 @@ func agrees(t *testing.T, text []byte) {
 	library := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	want := Invalid
 	value, err := library.ReadValue()
-	if err == nil {
+	if err == nil && utf8.Valid(value) {
 		want = int(library.InputOffset())
 	}
 	start := space(text, 0)
 	if got := Value(text, start, 0); got != want {
 		t.Fatalf("%.200q ends at %d, but for the library at %d (%v)", text, got, want, err)
 	}
-	if err == nil && text[start] == '"' {
+	if want != Invalid && text[start] == '"' {
 		if _, escaped := String(text, start); escaped != bytes.Contains(value, []byte(`\`)) {
 			t.Fatalf("%.200q has escapes: %t", text, escaped)
 		}

@@ -39,7 +39,8 @@ type JSONDecoder struct {
 // the value's end. If it fails, it may have stopped before it came to a fault in the syntax.
 type jsonDecoder func(text []byte, at int, target place) (end int, err error)
 
-// errJSONSyntax comes before any other fault of a value. [JSONDecoder.Decode] puts the details in its place.
+// errJSONSyntax is also for text that is not UTF-8. It comes before any other fault of a value,
+// and [JSONDecoder.Decode] puts the details in its place.
 var errJSONSyntax = errors.New("the text is not JSON")
 
 // NewJSONDecoder returns a decoder into a variable. If that is a struct, the constants
@@ -64,9 +65,6 @@ func newJSONDecoder(target reflect.Value, constants []Constant, stated bool) (d 
 
 // Decode reads one whole value, without spaces around it. The variable must be zero.
 func (d *JSONDecoder) Decode(text []byte) error {
-	if !utf8.Valid(text) {
-		return errors.New("the text is not UTF-8, so convert the file with iconv")
-	}
 	// An object is checked as it is taken apart, which saves a pass over it.
 	var err error
 	switch isObject := len(text) > 0 && text[0] == '{'; {
@@ -78,9 +76,12 @@ func (d *JSONDecoder) Decode(text []byte) error {
 		d.depth = 0
 		if _, err = d.root.decoderFor(text[0])(text, 0, d.target); err == nil {
 			return nil
-		} else if errors.Is(err, errJSONSyntax) {
-			err = explainSyntax(text)
 		}
+	}
+	if !utf8.Valid(text) {
+		return errors.New("the text is not UTF-8, so convert the file with iconv")
+	} else if errors.Is(err, errJSONSyntax) {
+		err = explainSyntax(text)
 	}
 	if len(text) > 0 && (text[0] == '[' || string(text) == "{") {
 		return fmt.Errorf("%w; JSON Lines has one whole record on each line, which jq -c can make of other JSON", err)
@@ -116,10 +117,12 @@ func explainSyntax(text []byte) error {
 
 // skip returns the end of a value without reading it. A value at 0 is the whole text.
 func (d *JSONDecoder) skip(text []byte, at int) (end int, err error) {
-	if at == 0 {
-		return len(text), nil
+	if at > 0 {
+		end = jsonscan.Value(text, at, d.depth)
+	} else if utf8.Valid(text) {
+		end = len(text)
 	}
-	if end = jsonscan.Value(text, at, d.depth); end == jsonscan.Invalid {
+	if end <= at {
 		return 0, errJSONSyntax
 	}
 	return end, nil

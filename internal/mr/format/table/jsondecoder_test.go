@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -70,7 +72,7 @@ func agreesWithLibrary[T any](t *testing.T, lines []byte) {
 		var want T
 		refusal := jsonv2.Unmarshal(line, &want)
 		switch isJSON := json.Valid(line); {
-		case !isJSON && err == nil:
+		case (!isJSON || !utf8.Valid(line)) && err == nil:
 			t.Fatalf("%q is not JSON, but gave %+v", line, got)
 		case !jsontext.Value(line).IsValid() && reflect.TypeFor[T]().Kind() != reflect.Interface:
 			// A repeated name or half a surrogate pair counts only where it is wanted.
@@ -152,6 +154,10 @@ func TestWhatALineGivesDoesNotDependOnTheLinesBefore(t *testing.T) {
 		{`{"id":1,"code":1}}`, `"}" follows the value`},
 		{`{"id":01}`, `invalid character '1' after object value`},
 		{`{"id":`, `cut short`},
+		{`,"id":1}`, `invalid character ','`},
+		{`{"sizes":[]{"id":1}`, `invalid character '{'`},
+		{"{\"id\":true,\"x\":[\"\xe9\"]}", "not UTF-8"},
+		{"{\"id\":1,\"\xe9\":1}", "not UTF-8"},
 	}
 	for _, before := range cases {
 		for _, c := range cases {
@@ -165,6 +171,17 @@ func TestWhatALineGivesDoesNotDependOnTheLinesBefore(t *testing.T) {
 			if !strings.Contains(string(got), c[1]) {
 				t.Errorf("after %s, %s gave %s, not %s", before[0], c[0], got, c[1])
 			}
+		}
+	}
+}
+
+func TestStructsCountTowardsTheLimitOfDepth(t *testing.T) {
+	type node struct{ Next *node }
+	read := jsonReader[node](t)
+	for _, depth := range []int{maxJSONDepth + 1, maxJSONDepth} {
+		_, err := read([]byte(strings.Repeat(`{"next":`, depth) + "null" + strings.Repeat("}", depth)))
+		if errors.Is(err, errJSONDepth) != (depth > maxJSONDepth) || err != nil && depth == maxJSONDepth {
+			t.Errorf("%d levels gave %v", depth, err)
 		}
 	}
 }

@@ -67,32 +67,52 @@ func (d *JSONDecoder) array(t reflect.Type) (jsonDecoder, error) {
 	}), err
 }
 
+// A spare is a variable that a decoder fills through package reflect, which is slow to make one of a place.
+type spare struct {
+	reflect.Value
+	place place
+}
+
+// spares has one for each depth, since a value may be within another of its type.
+type spares [maxJSONDepth + 1]*spare
+
+func (s *spares) at(depth int, t reflect.Type) *spare {
+	if s[depth] == nil {
+		made := reflect.New(t)
+		s[depth] = &spare{made.Elem(), placeIn(made)}
+	}
+	return s[depth]
+}
+
 func (d *JSONDecoder) slice(t reflect.Type) (jsonDecoder, error) {
 	element, err := d.elementOf(t)
 	// A short slice is allocated once.
 	const leastBytes = 64
-	size, empty := t.Elem().Size(), reflect.MakeSlice(t, 0, 0)
+	size := t.Elem().Size()
 	least := max(1, leastBytes/max(1, int(size)))
+	var slices spares
 	return d.container(t, '[', func(text []byte, at int, target place) (_ int, err error) {
-		slice := target.value(t)
 		at, more := jsonscan.First(text, at)
 		if !more {
-			slice.Set(empty)
+			store(target, anySlice{})
+			return at, d.checkEnd(text, at)
 		}
+		slice := slices.at(d.depth, t)
+		slice.SetZero()
 		var first place
 		n, room := 0, 0
 		for ; more; n++ {
 			if n == room {
 				slice.SetLen(n)
 				slice.Grow(least)
-				first, room = placeIn(slice), slice.Cap()
+				first, room = placeIn(slice.Value), slice.Cap()
 			}
 			if at, err = element.decoderFor(text[at])(text, at, first.plus(uintptr(n)*size)); err != nil {
 				return 0, inMember("[]", err)
 			}
 			at, more = jsonscan.Next(text, at, ']')
 		}
-		slice.SetLen(n)
+		store(target, load[anySlice](slice.place)[:n])
 		return at, d.checkEnd(text, at)
 	}), err
 }
@@ -113,21 +133,13 @@ func (d *JSONDecoder) dictionary(t reflect.Type) (jsonDecoder, error) {
 		return d.whole(t, unmarshal), nil //nolint:nilerr // That names the type, if a value is ever there.
 	}
 	element, err := d.elementOf(t)
-	type entry struct {
-		key, value reflect.Value
-		place      place
-	}
 	var (
-		keys blocks.Strings
-		// A map within this one may be of the same type, so each depth has its own entry.
-		entries [maxJSONDepth + 1]*entry
+		names        blocks.Strings
+		keys, values spares
 	)
+	keyType, valueType := t.Key(), t.Elem()
 	return d.container(t, '{', func(text []byte, at int, target place) (int, error) {
-		if entries[d.depth] == nil {
-			value := reflect.New(t.Elem())
-			entries[d.depth] = &entry{reflect.New(t.Key()).Elem(), value.Elem(), placeIn(value)}
-		}
-		e, made := entries[d.depth], reflect.MakeMap(t)
+		made, key, value := reflect.MakeMap(t), keys.at(d.depth, keyType), values.at(d.depth, valueType)
 		store(target, placeIn(made))
 		at, more := jsonscan.First(text, at)
 		for n := 1; more; n++ {
@@ -135,12 +147,12 @@ func (d *JSONDecoder) dictionary(t reflect.Type) (jsonDecoder, error) {
 			if err != nil {
 				return 0, err
 			}
-			if err = parseKey(e.key, keys.String(name)); err == nil {
-				at, err = element.decoderFor(text[start])(text, start, e.place)
+			if err = parseKey(key.Value, names.String(name)); err == nil {
+				at, err = element.decoderFor(text[start])(text, start, value.place)
 			}
-			made.SetMapIndex(e.key, e.value)
-			e.key.SetZero()
-			e.value.SetZero()
+			made.SetMapIndex(key.Value, value.Value)
+			key.SetZero()
+			value.SetZero()
 			if err != nil || made.Len() < n {
 				return d.fail(text, start, inMember(string(name), cmp.Or(err, errJSONTwice)))
 			}

@@ -81,6 +81,7 @@ func throughPointers(t reflect.Type, decode jsonDecoder) jsonDecoder {
 	}
 }
 
+//go:noinline
 func pointerInBlock[T any](decode jsonDecoder) jsonDecoder {
 	var (
 		values      blocks.Values[T]

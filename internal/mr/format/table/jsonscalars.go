@@ -65,6 +65,10 @@ func (d *JSONDecoder) whole(t reflect.Type, decode func(text []byte, target refl
 	}
 }
 
+// The compiler inlines nothing into the closure of a function that it has itself inlined.
+// That would slow this decoder and those that follow.
+//
+//go:noinline
 func jsonInteger[T int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | uint32 | uint64](general jsonDecoder) jsonDecoder {
 	return func(text []byte, at int, target place) (int, error) {
 		n, length := fastparse.LeadingInt(text[at:])
@@ -76,6 +80,7 @@ func jsonInteger[T int | int8 | int16 | int32 | int64 | uint | uint8 | uint16 | 
 	}
 }
 
+//go:noinline
 func jsonFloat[T float32 | float64](nearest func(fastparse.Decimal) (T, bool)) func(general jsonDecoder) jsonDecoder {
 	return func(general jsonDecoder) jsonDecoder {
 		return func(text []byte, at int, target place) (int, error) {
@@ -102,6 +107,7 @@ func isAllOfNumber(text []byte, length int) bool {
 	return text[first] != '0' || length == first+1 || text[first+1] == '.'
 }
 
+//go:noinline
 func jsonBool(general jsonDecoder) jsonDecoder {
 	return func(text []byte, at int, target place) (int, error) {
 		switch {
@@ -119,6 +125,7 @@ func hasAt(text []byte, at int, part string) bool {
 	return at+len(part) <= len(text) && string(text[at:at+len(part)]) == part
 }
 
+//go:noinline
 func jsonString(general jsonDecoder) jsonDecoder {
 	var (
 		strings   blocks.Strings
@@ -139,6 +146,7 @@ func jsonString(general jsonDecoder) jsonDecoder {
 	}
 }
 
+//go:noinline
 func jsonTime(general jsonDecoder) jsonDecoder {
 	return func(text []byte, at int, target place) (int, error) {
 		if end, _ := jsonscan.String(text, at); end != jsonscan.Invalid {

@@ -24,6 +24,11 @@ func (p place) value(t reflect.Type) reflect.Value { return reflect.NewAt(t, p.a
 // store sets a variable that is laid out as a T is. Pointers and maps are laid out as places.
 func store[T any](p place, v T) { *(*T)(p.address) = v }
 
+func load[T any](p place) T { return *(*T)(p.address) }
+
+// anySlice is laid out as every slice is.
+type anySlice []struct{}
+
 // offsetIn returns the offset of the column's field in a struct, unless it is behind a pointer.
 func (c *Column) offsetIn(row reflect.Type) (offset uintptr, ok bool) {
 	for _, i := range c.index {
