@@ -35,12 +35,23 @@ type parts[K, V any] struct {
 	// Within the output, each file is root, the pair's folder, and name.
 	root, name string
 
-	open     []*part[K, V] // the one that was written last comes last
+	open     []*part[K, V]
+	byFolder map[string]*part[K, V]
+	// written counts the pairs, so that a part can say when it had its last.
+	written  int64
 	deferred *deferredPairs[K, V]
 	// unencodable is why pairs cannot be deferred, once that has been tried.
 	unencodable error
 	started     map[string]int
 	total       int
+	// leastMemory is what the format's writers need, if they are elastic.
+	leastMemory int64
+}
+
+// An elastic [Writer] works in as much memory as it is given, as Parquet's does with smaller row groups.
+type elastic interface {
+	LeastMemory() int64
+	SetMemory(bytes int64) error
 }
 
 func (p *parts[K, V]) write(key K, value V) error {
@@ -48,7 +59,8 @@ func (p *parts[K, V]) write(key K, value V) error {
 	if p.Folder != nil {
 		folder = p.Folder(key, value)
 	}
-	if !p.selectPart(folder) {
+	chosen := p.byFolder[folder]
+	if chosen == nil {
 		if err := p.makeRoom(); err != nil {
 			return err
 		}
@@ -60,19 +72,11 @@ func (p *parts[K, V]) write(key K, value V) error {
 		if err := p.start(folder); err != nil {
 			return err
 		}
+		chosen = p.byFolder[folder]
 	}
-	return p.open[len(p.open)-1].records.Write(key, value)
-}
-
-// selectPart makes the folder's part the last of the open ones, if it is among them.
-func (p *parts[K, V]) selectPart(folder string) bool {
-	for i, wanted := range slices.Backward(p.open) {
-		if wanted.folder == folder {
-			p.open = append(slices.Delete(p.open, i, i+1), wanted)
-			return true
-		}
-	}
-	return false
+	p.written++
+	chosen.lastWritten = p.written
+	return chosen.records.Write(key, value)
 }
 
 // makeRoom starts to defer pairs once no more parts can be open. If it cannot, it
@@ -84,14 +88,14 @@ func (p *parts[K, V]) makeRoom() error {
 	if p.unencodable == nil {
 		codec, err := ordered.ForCopies[folderPair[K, V]]()
 		if err == nil {
-			p.deferred = &deferredPairs[K, V]{codec: codec, numbers: map[string]uint32{}}
-			p.deferred.groups, err = p.task.attempt.NewGroups()
+			p.deferred, err = newDeferredPairs(p.task.attempt, codec)
 			return err
 		}
 		p.unencodable = err
 	}
-	idle := p.open[0]
-	p.open = slices.Delete(p.open, 0, 1)
+	idle := slices.MinFunc(p.open, func(a, b *part[K, V]) int { return cmp.Compare(a.lastWritten, b.lastWritten) })
+	p.open = slices.DeleteFunc(p.open, func(open *part[K, V]) bool { return open == idle })
+	delete(p.byFolder, idle.folder)
 	return idle.close()
 }
 
@@ -104,20 +108,44 @@ func (p *parts[K, V]) start(folder string) error {
 	if err := started.open(p.task, p.Output, name); err != nil {
 		return err
 	}
-	p.open = append(p.open, started)
+	if p.byFolder == nil {
+		p.byFolder = map[string]*part[K, V]{}
+	}
+	p.open, p.byFolder[folder] = append(p.open, started), started
+	return p.shareMemory()
+}
+
+// memory is for the open parts, which get half the heap.
+func (p *parts[K, V]) memory() int64 { return task.HeapBytes(p.task.attempt.Host.Job) / 2 }
+
+// shareMemory gives elastic writers equal shares.
+func (p *parts[K, V]) shareMemory() error {
+	share := p.memory()/int64(len(p.open)) - plainPartBytes
+	for _, open := range p.open {
+		writer, ok := open.records.(elastic)
+		if !ok {
+			return nil
+		}
+		p.leastMemory = writer.LeastMemory()
+		if err := writer.SetMemory(max(share, p.leastMemory)); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
-// mostOpen gives the open parts half the heap.
 func (p *parts[K, V]) mostOpen() int {
-	a, each := p.task.attempt, int64(heavyPartBytes)
-	if dir, err := storage.Parse(a.Stage.GetOutput()); err == nil && dir.Scheme() != storage.S3 && p.Compression == "" {
+	each := int64(heavyPartBytes)
+	if dir, err := storage.Parse(p.task.attempt.Stage.GetOutput()); err == nil && dir.Scheme() != storage.S3 && p.Compression == "" {
 		switch p.Format.(type) {
 		case nil, Text[K, V], CSV[K, V], JSON[K, V]:
 			each = plainPartBytes
 		}
+		if p.leastMemory > 0 {
+			each = plainPartBytes + p.leastMemory
+		}
 	}
-	return int(min(maxOpenParts, max(1, task.HeapBytes(a.Host.Job)/2/each)))
+	return int(min(maxOpenParts, max(1, p.memory()/each)))
 }
 
 func (p *parts[K, V]) nextName(folder string) (string, error) {
@@ -157,7 +185,7 @@ func (p *parts[K, V]) close() error {
 		return err
 	}
 	err := p.deferred.replay(func(folder string, key K, value V) error {
-		if !p.selectPart(folder) {
+		if len(p.open) == 0 || p.open[0].folder != folder {
 			if err := p.closeOpen(); err != nil {
 				return err
 			}
@@ -179,7 +207,7 @@ func (p *parts[K, V]) closeOpen() error {
 			return err
 		}
 	}
-	p.open = nil
+	p.open, p.byFolder = nil, nil
 	return nil
 }
 
@@ -190,6 +218,8 @@ type part[K, V any] struct {
 	buffer     *bufio.Writer
 	compressor io.Closer
 	file       io.Closer
+
+	lastWritten int64
 }
 
 // A namedBuffer tells a format which file it writes, as an [os.File] does.

@@ -67,18 +67,17 @@ func (Format[K, V]) NewWriter(w io.Writer) (mapreduce.Writer[K, V], error) {
 		return nil, err
 	}
 	rows := new(writer[K, V])
-	rows.file, err = parquetfile.NewWriter(w, table.SourceOf(reflect.ValueOf(&rows.row).Elem(), stored, tagKey))
+	rows.Writer, err = parquetfile.NewWriter(w, table.SourceOf(reflect.ValueOf(&rows.row).Elem(), stored, tagKey))
 	return rows, err
 }
 
+// A writer also has the file's methods for sharing a task's memory with other parts.
 type writer[K, V any] struct {
-	file *parquetfile.Writer
-	row  V
+	*parquetfile.Writer
+	row V
 }
 
 func (w *writer[K, V]) Write(_ K, value V) error {
 	w.row = value
-	return w.file.Write()
+	return w.Writer.Write()
 }
-
-func (w *writer[K, V]) Close() error { return w.file.Close() }

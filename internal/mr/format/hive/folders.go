@@ -3,7 +3,6 @@ package hive
 
 import (
 	"encoding/hex"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -27,12 +26,27 @@ func Folder(key, value string) string {
 	}
 }
 
-// escape escapes the characters that Hive's FileUtils.escapePathName does.
+// special has the characters that Hive's FileUtils.escapePathName escapes.
+var special = func() (set [256]bool) {
+	for c := range set {
+		set[c] = c < ' ' || strings.IndexByte("\"#%'*/:=?\\\x7f{[]^", byte(c)) >= 0
+	}
+	return set
+}()
+
 func escape(text string) string {
-	escaped := make([]byte, 0, len(text))
+	plain := 0
+	for plain < len(text) && !special[text[plain]] {
+		plain++
+	}
+	if plain == len(text) {
+		return text
+	}
+	const digits = "0123456789ABCDEF"
+	escaped := make([]byte, 0, 64)
 	for _, c := range []byte(text) {
-		if c < ' ' || strings.IndexByte("\"#%'*/:=?\\\x7f{[]^", c) >= 0 {
-			escaped = fmt.Appendf(escaped, "%%%02X", c)
+		if special[c] {
+			escaped = append(escaped, '%', digits[c>>4], digits[c&15])
 		} else {
 			escaped = append(escaped, c)
 		}

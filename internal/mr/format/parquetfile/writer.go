@@ -1,32 +1,51 @@
 package parquetfile
 
 import (
+	"bytes"
+	"encoding/binary"
 	"io"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/heddle/heddle/internal/mr/format/table"
 )
 
 const (
-	// rowGroupBytes bounds what a writer holds in memory.
-	rowGroupBytes = 16 << 20
-	// The library takes rows in batches of about so many entries or bytes.
-	batchEntries, batchBytes = 4096, 256 << 10
+	magic = "PAR1"
+	// mostMemory is what a writer holds unless it is given less, and so bounds a row group.
+	mostMemory = 20 << 20
+	// leastColumnMemory keeps a column's chunks large beside what the footer says of them.
+	leastColumnMemory = 256 << 10
+	// Before it is encoded, a page has about usualPageBytes if there is memory for that.
+	// Only a chunk's last has fewer than leastPageBytes, which keeps the page index small.
+	usualPageBytes, leastPageBytes = 128 << 10, 24 << 10
+	// maxGroupRows lets rows that compress very well still be split among maps.
+	maxGroupRows = 4 << 20
 )
 
 // A Writer writes the rows of a source to one file. Columns are compressed with
 // Snappy unless their options say otherwise.
+//
+// The library's own writer takes each value in a struct of 24 bytes, which costs more
+// than all the rest, and its buffers are too large for a task to keep many files open.
 type Writer struct {
-	file  *parquet.GenericWriter[any]
-	shred shredder
-	// The batch has entries for each column, and the bytes that they refer to.
-	batch   [][]parquet.Value
-	entries int
-	bytes   []byte
-	flushed int64
-	// failed is kept, because the batch may then have only some columns of a row.
+	file   io.Writer
+	offset int64
+	memory int
+	// failed is kept, because the pages may then have only some columns of a row.
 	failed error
+
+	leaves  []parquet.LeafColumn
+	columns []*columnWriter
+	shred   shredder
+	// Pages end once pageRows more rows have added pageLimit bytes to all the columns.
+	pageRows, pageBytes, pageLimit int
+	groupRows                      int64
+
+	footer format.FileMetaData
+	// The page index follows the last row group. Until then the footer has offsets within these.
+	columnIndexes, offsetIndexes bytes.Buffer
 }
 
 // NewWriter starts a file.
@@ -35,154 +54,140 @@ func NewWriter(w io.Writer, rows table.Source) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	writer := &Writer{file: parquet.NewGenericWriter[any](w, schema, parquet.Compression(&parquet.Snappy))}
+	// The library spells the schema, in the footer of a file with no rows.
+	empty := parquet.NewGenericWriter[any](io.Discard, schema, parquet.WriteBufferSize(0))
+	if err := empty.Close(); err != nil {
+		return nil, err
+	}
+	writer := &Writer{file: w, footer: *empty.File().Metadata()}
+	for _, path := range schema.Columns() {
+		leaf, _ := schema.Lookup(path...)
+		writer.leaves = append(writer.leaves, leaf)
+	}
 	writer.shred = writer.shredder(rows, 0, 0)
-	return writer, nil
+	writer.write([]byte(magic))
+	return writer, writer.SetMemory(mostMemory)
 }
 
-// Write adds the source's next row. After an error, Write and Close return that error.
-func (w *Writer) Write() error {
-	if w.failed == nil {
-		w.failed = w.writeRow()
+// LeastMemory returns how many bytes the writer needs for row groups of a useful size.
+func (w *Writer) LeastMemory() int64 { return int64(min(mostMemory, leastColumnMemory*len(w.columns))) }
+
+// SetMemory says how many bytes the writer may hold. If it has more, it ends its row group.
+func (w *Writer) SetMemory(bytes int64) error {
+	w.memory = int(min(bytes, mostMemory))
+	w.pageLimit = min(w.memory/8, usualPageBytes*len(w.columns))
+	if w.failed == nil && w.isFull() {
+		w.endGroup()
 	}
 	return w.failed
 }
 
-func (w *Writer) writeRow() error {
-	if err := w.shred(0); err != nil || w.entries < batchEntries && len(w.bytes) < batchBytes {
-		return err
+// Write adds the source's next row. After an error, Write and Close return that error.
+func (w *Writer) Write() error {
+	if w.failed != nil {
+		return w.failed
 	}
-	if err := w.writeBatch(); err != nil || w.file.Size()-w.flushed < rowGroupBytes {
-		return err
+	w.failed = w.shred(0)
+	w.pageRows++
+	if w.pageBytes >= w.pageLimit {
+		w.endPages(leastPageBytes)
+		if w.isFull() {
+			w.endGroup()
+		}
 	}
-	err := w.file.Flush()
-	w.flushed = w.file.Size()
-	return err
+	return w.failed
 }
 
-func (w *Writer) writeBatch() error {
-	if w.entries == 0 {
-		return nil
+// isFull reports whether the row group has no room for more pages.
+func (w *Writer) isFull() bool {
+	held := w.pageLimit
+	for _, column := range w.columns {
+		held += column.memory()
 	}
-	for i, column := range w.file.ColumnWriters() {
-		if _, err := column.WriteRowValues(w.batch[i]); err != nil {
-			return err
+	return held > w.memory || w.groupRows >= maxGroupRows
+}
+
+func (w *Writer) endPages(least int) {
+	for _, column := range w.columns {
+		if w.failed == nil {
+			w.failed = column.endPage(w.pageRows, least)
 		}
-		w.batch[i] = w.batch[i][:0]
 	}
-	w.entries, w.bytes = 0, w.bytes[:0]
-	return nil
+	w.groupRows += int64(w.pageRows)
+	w.pageRows, w.pageBytes = 0, 0
+}
+
+func (w *Writer) endGroup() {
+	w.endPages(0)
+	if w.groupRows == 0 {
+		return
+	}
+	group := format.RowGroup{NumRows: w.groupRows, FileOffset: w.offset, Ordinal: int16(len(w.footer.RowGroups))}
+	for _, column := range w.columns {
+		if w.failed != nil {
+			return
+		}
+		described := w.writeChunk(&column.chunk)
+		column.release()
+		group.Columns = append(group.Columns, described)
+		group.TotalByteSize += described.MetaData.TotalUncompressedSize
+		group.TotalCompressedSize += described.MetaData.TotalCompressedSize
+	}
+	w.footer.RowGroups, w.footer.NumRows, w.groupRows = append(w.footer.RowGroups, group), w.footer.NumRows+w.groupRows, 0
+}
+
+func (w *Writer) writeChunk(from *chunkWriter) (described format.ColumnChunk) {
+	ended, err := from.end(w.offset)
+	if err != nil {
+		w.failed = err
+		return described
+	}
+	for _, page := range ended.pages {
+		w.write(page)
+	}
+	described.MetaData = ended.metadata
+	offsets := format.OffsetIndex{PageLocations: ended.locations}
+	described.OffsetIndexOffset, described.OffsetIndexLength = encode(w, &w.offsetIndexes, &offsets)
+	if !ended.bounds.unknown {
+		described.ColumnIndexOffset, described.ColumnIndexLength = encode(w, &w.columnIndexes, new(ended.bounds.pages.ColumnIndex()))
+	}
+	return described
+}
+
+// encode appends a message to a buffer, and returns where it is.
+func encode[T any](w *Writer, dst *bytes.Buffer, message *T) (offset int64, length int32) {
+	start := dst.Len()
+	if w.failed == nil {
+		w.failed = appendThrift(dst, message)
+	}
+	return int64(start), int32(dst.Len() - start)
+}
+
+func (w *Writer) write(data []byte) {
+	if w.failed == nil {
+		_, w.failed = w.file.Write(data)
+	}
+	w.offset += int64(len(data))
 }
 
 // Close ends the file, and leaves its destination open.
 func (w *Writer) Close() error {
-	if w.failed != nil {
-		return w.failed
-	}
-	if err := w.writeBatch(); err != nil {
-		return err
-	}
-	return w.file.Close()
-}
-
-// A shredder adds the entries of a source's next value to the batch. The first in
-// each column has that repetition level.
-type shredder func(repeated int) error
-
-// shredder is for a source whose parent is there at the definition level outer, and
-// which is in depth lists.
-func (w *Writer) shredder(source table.Source, outer, depth int) shredder {
-	t, first, defined := source.Type(), len(w.batch), outer
-	if t.Nullable {
-		defined++
-	}
-	var (
-		inner   []shredder
-		convert func(*table.Value) parquet.Value
-	)
-	switch t.Kind {
-	case table.Struct:
-		for i := range t.Fields {
-			inner = append(inner, w.shredder(source.Open(i), defined, depth))
-		}
-	case table.List, table.Map:
-		inner = []shredder{w.elements(source, defined, depth)}
-	default:
-		w.batch, convert = append(w.batch, nil), w.converter(t)
-	}
-	end := len(w.batch)
-	return func(repeated int) error {
-		switch value, err := source.Next(); {
-		case err != nil:
-			return err
-		case value == nil:
-			w.addNulls(first, end, repeated, outer)
-			return nil
-		case convert != nil:
-			w.batch[first] = append(w.batch[first], convert(value).Level(repeated, defined, first))
-			w.entries++
-		}
-		for _, shred := range inner {
-			if err := shred(repeated); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-}
-
-// elements shreds a list or a map that is not null.
-func (w *Writer) elements(source table.Source, defined, depth int) shredder {
-	first := len(w.batch)
-	element := w.shredder(source.Open(0), defined+1, depth+1)
-	end := len(w.batch)
-	return func(repeated int) error {
-		for empty := true; ; empty, repeated = false, depth+1 {
-			if more, err := source.More(); !more {
-				if empty {
-					w.addNulls(first, end, repeated, defined)
-				}
-				return err
-			}
-			if err := element(repeated); err != nil {
-				return err
+	w.endGroup()
+	for _, group := range w.footer.RowGroups {
+		for i := range group.Columns {
+			chunk := &group.Columns[i]
+			chunk.OffsetIndexOffset += w.offset + int64(w.columnIndexes.Len())
+			if chunk.ColumnIndexLength > 0 {
+				chunk.ColumnIndexOffset += w.offset
 			}
 		}
 	}
-}
-
-func (w *Writer) addNulls(first, end, repeated, defined int) {
-	for i := first; i < end; i++ {
-		w.batch[i] = append(w.batch[i], parquet.NullValue().Level(repeated, defined, i))
+	var footer bytes.Buffer
+	_, length := encode(w, &footer, &w.footer)
+	for _, part := range [][]byte{
+		w.columnIndexes.Bytes(), w.offsetIndexes.Bytes(), footer.Bytes(), binary.LittleEndian.AppendUint32(nil, uint32(length)), []byte(magic),
+	} {
+		w.write(part)
 	}
-	w.entries += end - first
-}
-
-func (w *Writer) converter(t *table.Type) func(*table.Value) parquet.Value {
-	physical := leafOf(t).Type()
-	switch physical.Kind() {
-	case parquet.Boolean:
-		return func(v *table.Value) parquet.Value { return parquet.BooleanValue(v.Int != 0) }
-	case parquet.Int32:
-		return func(v *table.Value) parquet.Value { return parquet.Int32Value(int32(v.Int)) }
-	case parquet.Int64:
-		return func(v *table.Value) parquet.Value { return parquet.Int64Value(v.Int) }
-	case parquet.Float:
-		return func(v *table.Value) parquet.Value { return parquet.FloatValue(float32(v.Float)) }
-	case parquet.Double:
-		return func(v *table.Value) parquet.Value { return parquet.DoubleValue(v.Float) }
-	}
-	wrap, size := parquet.ByteArrayValue, physical.Length()
-	if physical.Kind() == parquet.FixedLenByteArray {
-		wrap = parquet.FixedLenByteArrayValue
-	}
-	return func(v *table.Value) parquet.Value {
-		start := len(w.bytes)
-		if t.Kind == table.Decimal {
-			w.bytes = v.AppendDecimalBytes(w.bytes, size)
-		} else {
-			w.bytes = append(w.bytes, v.Text...)
-		}
-		return wrap(w.bytes[start:])
-	}
+	return w.failed
 }

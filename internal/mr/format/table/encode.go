@@ -17,7 +17,9 @@ import (
 // SourceOf returns the source whose Next is whatever row holds at the time. row is
 // addressable, and stored has a field for each of its [Columns].
 func SourceOf(row reflect.Value, stored *Type, key string) Source {
-	return newGoSource(stored, row.Type(), key, "", func() reflect.Value { return row })
+	s := newGoSource(stored, row.Type(), key, "", func() reflect.Value { return row })
+	s.row = row
+	return s
 }
 
 // A goSource is the Source of a Go value.
@@ -27,6 +29,8 @@ type goSource struct {
 	key, path string
 	fetch     func() reflect.Value
 	get       getter
+	// row is set if this is the whole row, whose fields stay where they are.
+	row reflect.Value
 
 	current reflect.Value
 	value   Value
@@ -58,12 +62,36 @@ func (s *goSource) Open(i int) Source {
 	}
 	columns, _ := Columns(s.goType, s.key) // The stored type was made from them.
 	column := columns[i]
-	return newGoSource(stored, column.Type, s.key, join(s.path, column.Name), func() reflect.Value {
+	source := newGoSource(stored, column.Type, s.key, join(s.path, column.Name), func() reflect.Value {
 		if field, err := s.current.FieldByIndexErr(column.index); err == nil {
 			return field
 		}
 		return reflect.New(column.Type).Elem() // It is in an embedded struct that is nil.
 	})
+	if !s.row.IsValid() || column.isBehindPointer(s.goType) {
+		return source
+	}
+	field := s.row.FieldByIndex(column.index)
+	source.fetch = func() reflect.Value { return field }
+	if source.get != nil && !stored.Nullable && field.Kind() != reflect.Pointer {
+		return &requiredField{field: field, get: source.get, goSource: source}
+	}
+	return source
+}
+
+// A requiredField is the Source of a row's scalar that is never null.
+type requiredField struct {
+	field reflect.Value
+	get   getter
+	value Value
+	*goSource
+}
+
+func (f *requiredField) Next() (*Value, error) {
+	if err := f.get(f.field, &f.value); err != nil {
+		return nil, inColumn(f.path, err)
+	}
+	return &f.value, nil
 }
 
 func (s *goSource) Next() (*Value, error) {
@@ -172,6 +200,14 @@ func getterOf(to *Type, from reflect.Type) getter {
 		}
 	case isBytes(from) && (raw || to.Kind == Decimal):
 		return bytesGetter(to)
+	case from.Kind() == reflect.String && to.Kind == String:
+		return func(field reflect.Value, v *Value) error {
+			v.Text = field.String()
+			if utf8.ValidString(v.Text) {
+				return nil
+			}
+			return checkString(to, v.Text)
+		}
 	case from.Kind() == reflect.String && to.isParsed():
 		return textGetter(to, func(field reflect.Value) (string, error) { return field.String(), nil })
 	case implements[encoding.TextMarshaler](from) && to.isParsed():
@@ -231,7 +267,7 @@ func timeGetter(to *Type) getter {
 	return func(field reflect.Value, v *Value) error {
 		at, _ := reflect.TypeAssert[time.Time](field)
 		var inRange bool
-		*v, inRange = to.fromTime(at)
+		v.Int, inRange = to.fromTime(at)
 		if inRange {
 			return nil
 		}

@@ -20,22 +20,36 @@ func (t *Type) time(v *Value) time.Time {
 
 // fromTime rounds down to a Date or Timestamp, and reports whether that is in range.
 // A Date, and a Local Timestamp, are what the calendar and clock show in at's own zone.
-func (t *Type) fromTime(at time.Time) (_ Value, inRange bool) {
+func (t *Type) fromTime(at time.Time) (_ int64, inRange bool) {
+	seconds, nanos := at.Unix(), int64(at.Nanosecond())
 	if t.Kind == Date || t.Local {
 		_, offset := at.Zone()
-		at = at.Add(time.Duration(offset) * time.Second)
+		seconds += int64(offset)
 	}
-	if t.Kind == Date {
-		days := at.Truncate(24*time.Hour).Unix() / secondsPerDay
-		return Value{Int: days}, days >= math.MinInt32 && days <= math.MaxInt32
+	var n int64
+	// Each unit has its own case, since dividing by a constant is much faster.
+	switch {
+	case t.Kind == Date:
+		n = seconds / secondsPerDay
+		if seconds%secondsPerDay < 0 {
+			n--
+		}
+		return n, n >= math.MinInt32 && n <= math.MaxInt32
+	case t.Unit == time.Millisecond:
+		n = seconds*1e3 + nanos/1e6
+	case t.Unit == time.Microsecond:
+		n = seconds*1e6 + nanos/1e3
+	default:
+		n = seconds*1e9 + nanos
 	}
-	v := Value{Int: at.Unix()*int64(time.Second/t.Unit) + int64(at.Nanosecond())/int64(t.Unit)}
-	return v, t.time(&v).Unix() == at.Unix()
+	const inAnyRange = math.MaxInt64/1_000_000_000 - 1
+	return n, -inAnyRange <= seconds && seconds <= inAnyRange || t.time(&Value{Int: n}).Unix() == seconds
 }
 
 // exactTime is fromTime, but reports whether the value is the same instant.
 func (t *Type) exactTime(at time.Time) (Value, bool) {
-	v, inRange := t.fromTime(at)
+	n, inRange := t.fromTime(at)
+	v := Value{Int: n}
 	return v, inRange && t.time(&v).Equal(at)
 }
 

@@ -1,0 +1,82 @@
+package parquetfile
+
+import (
+	"math"
+	"slices"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// maxBoundBytes keeps long values out of the footer, which is in memory until the file ends.
+const maxBoundBytes = 1 << 10
+
+// bounds are the least and greatest values of a column's chunk and of each of its
+// pages, by which other programs skip them.
+type bounds struct {
+	typ         parquet.Type
+	pages       parquet.ColumnIndexer
+	least, most parquet.Value
+	nulls       int64
+	// unknown says that no bounds are written.
+	unknown bool
+}
+
+func newBounds(t parquet.Type) bounds {
+	b := bounds{typ: t, pages: t.NewColumnIndexer(parquet.DefaultColumnIndexSizeLimit)}
+	if logical := t.LogicalType(); logical != nil {
+		switch logical.Value.(type) {
+		case *format.GeometryType, *format.GeographyType:
+			b.unknown = true // They have no order.
+		}
+	}
+	return b
+}
+
+// addPage returns the page's bounds, which last as long as its values.
+func (b *bounds) addPage(p *page, plain encoding.Values) (least, most parquet.Value) {
+	nulls := int64(p.count - p.present)
+	b.nulls += nulls
+	if b.unknown {
+		return least, most
+	}
+	if p.present > 0 {
+		least, most, _ = b.typ.NewPage(0, p.present, plain).Bounds()
+		b.unknown = hasNaN(plain) || isLong(least) || isLong(most)
+		if b.unknown {
+			return least, most
+		}
+		if b.least.IsNull() || b.typ.Compare(least, b.least) < 0 {
+			b.least = least.Clone()
+		}
+		if b.most.IsNull() || b.typ.Compare(most, b.most) > 0 {
+			b.most = most.Clone()
+		}
+	}
+	b.pages.IndexPage(int64(p.count), nulls, least.Clone(), most.Clone())
+	return least, most
+}
+
+// hasNaN matters because Spark and DuckDB take NaN to be greater than any bound.
+func hasNaN(plain encoding.Values) bool {
+	switch plain.Kind() {
+	case encoding.Float:
+		return slices.ContainsFunc(plain.Float(), func(n float32) bool { return math.IsNaN(float64(n)) })
+	case encoding.Double:
+		return slices.ContainsFunc(plain.Double(), math.IsNaN)
+	}
+	return false
+}
+
+func isLong(v parquet.Value) bool {
+	return (v.Kind() == parquet.ByteArray || v.Kind() == parquet.FixedLenByteArray) && len(v.ByteArray()) > maxBoundBytes
+}
+
+func (b *bounds) statistics() format.Statistics {
+	if b.unknown || b.least.IsNull() {
+		return format.Statistics{NullCount: b.nulls}
+	}
+	// An empty string is a bound too, so its bytes are not nil.
+	return format.Statistics{NullCount: b.nulls, MinValue: b.least.AppendBytes([]byte{}), MaxValue: b.most.AppendBytes([]byte{})}
+}
