@@ -84,7 +84,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	cli.SizeFlag(flags, &o.SplitSize, "split-size", "input of one map task (default: chosen from the input and the cluster)")
 	cli.SizeFlag(flags, &o.SortBuffer, "sort-buffer", "map output held in memory before a spill (default: chosen from --memory)")
 	flags.Uint32Var(&o.MergeWidth, "merge-width", o.MergeWidth, "`number` of runs merged at once (default: chosen from --memory)")
-	switchFlag(flags, &o.CompressShuffle, "compress-shuffle", "compress map output (default: when space or the network calls for it)")
+	switchFlag(flags, &o.CompressShuffle, "compress-shuffle", "store map output compressed (default: when its size calls for it)")
 	flags.BoolVar(&o.SkipSync, "skip-sync", o.SkipSync, "report success without waiting for local output to reach the disk")
 	flags.Uint32Var(&o.MaxBadRecords, "max-bad-records", o.MaxBadRecords,
 		"skip up to this `number` of bad records in all, and list them in OUT/_rejected")

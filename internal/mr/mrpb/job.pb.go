@@ -543,7 +543,7 @@ type Plan struct {
 	Stages []*Stage `protobuf:"bytes,1,rep,name=stages,proto3" json:"stages,omitempty"`
 	// Warnings for the user.
 	Notices []string `protobuf:"bytes,2,rep,name=notices,proto3" json:"notices,omitempty"`
-	// Scratch space is short, or the network slow, so compression pays.
+	// Scratch space is short, or the data outgrows memory, so compression pays.
 	CompressShuffle bool `protobuf:"varint,3,opt,name=compress_shuffle,json=compressShuffle,proto3" json:"compress_shuffle,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache

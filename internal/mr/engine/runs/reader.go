@@ -16,6 +16,8 @@ type Reader struct {
 	OnBlock func(size int)
 	// Blame, if set, rewrites a failure to read the data, to say whose it is.
 	Blame func(error) error
+	// Verified says that the data is in memory, where a [Verifier] has checked it.
+	Verified bool
 
 	ctx     context.Context
 	segment Segment
@@ -115,10 +117,10 @@ func (r *Reader) readBlock() ([]byte, error) {
 	if err := r.fill(size); err != nil {
 		return nil, err
 	}
-	r.checksum = checksum(r.checksum, r.window[4:size])
-	if r.checksum != h.checksum {
+	if !r.Verified && checksum(r.checksum, r.window[4:size]) != h.checksum {
 		return nil, errBlockChecksum(r.segment)
 	}
+	r.checksum = h.checksum
 	payload := r.window[blockHeaderSize:size]
 	r.window = r.window[size:]
 	if r.OnBlock != nil {

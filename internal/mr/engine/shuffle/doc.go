@@ -12,8 +12,8 @@
 //
 // A host asks for the index entries of many outputs in one request and for their
 // segments in the next. Segments are checked on arrival and kept in memory, which
-// is merged to disk when it is full. A large segment goes straight to disk, or, if
-// it is on this node, stays where it is.
+// is merged to disk when it is full. A large segment goes straight to disk unless
+// the free memory holds it, and one on this node stays where it is.
 //
 // The shuffle does not give up on an output that is missing, damaged or out of
 // reach. It reports the [Failure] and tries again after a pause, until that
@@ -26,8 +26,8 @@
 // three maps, without compression.
 //
 //  1. Add names maps 0 and 1, both on node A. One request reads the two index
-//     entries, which show segments of 10 MiB and 30 MiB. The first is fetched into
-//     memory, and the second into a scratch file.
+//     entries, which show segments of 10 MiB and 50 MiB. The first is fetched into
+//     memory. The second does not fit the 46 MiB that are left, and goes to a file.
 //  2. Add names map 2 on node B, which is down. From the third failure in a row,
 //     OnFailure is called. The ApplicationMaster runs the map again on node C.
 //  3. Add names the new output, which replaces the fetch from B. Its segment of

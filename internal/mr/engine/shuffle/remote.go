@@ -21,9 +21,9 @@ func (s *Shuffle) readRemote(id hostID, batch []*fetch) ([]*fetch, error) {
 		return append(located, batch[index.current:]...), err
 	}
 	for len(located) > 0 {
-		fetch := s.fetchToMemory
+		fetch := s.fetchSmall
 		if s.store.tooLarge(located[0].segment) {
-			fetch = s.fetchToDisk
+			fetch = s.fetchLarge
 		}
 		settled, err := fetch(id, located)
 		located = located[settled:]
@@ -102,9 +102,9 @@ func (k *segmentSink) end(missing bool) error {
 	return nil
 }
 
-// fetchToMemory fetches as many of the first segments as one reservation holds,
+// fetchSmall fetches as many of the first segments as one reservation holds,
 // and returns how many it settled.
-func (s *Shuffle) fetchToMemory(id hostID, list []*fetch) (int, error) {
+func (s *Shuffle) fetchSmall(id hostID, list []*fetch) (int, error) {
 	n, size := 0, 0
 	for ; n < len(list) && !s.store.tooLarge(list[n].segment) && size+roomFor(list[n].segment) <= s.store.maxReservation; n++ {
 		size += roomFor(list[n].segment)
@@ -114,9 +114,22 @@ func (s *Shuffle) fetchToMemory(id hostID, list []*fetch) (int, error) {
 		return 0, err
 	}
 	defer s.store.release()
+	return s.fetchToMemory(id, list[:n], reserved)
+}
 
+// fetchLarge fetches the first segment, and returns 1 if it settled it. Nothing is spilled to make room for it.
+func (s *Shuffle) fetchLarge(id hostID, list []*fetch) (int, error) {
+	reserved := s.store.reserveFree(roomFor(list[0].segment))
+	if reserved == nil {
+		return s.fetchToDisk(id, list[0])
+	}
+	defer s.store.release()
+	return s.fetchToMemory(id, list[:1], reserved)
+}
+
+func (s *Shuffle) fetchToMemory(id hostID, list []*fetch, reserved []byte) (int, error) {
 	var r request
-	for _, f := range list[:n] {
+	for _, f := range list {
 		room := reserved[:roomFor(f.segment)]
 		reserved = reserved[len(room):]
 		rest := room
@@ -124,14 +137,12 @@ func (s *Shuffle) fetchToMemory(id hostID, list []*fetch) (int, error) {
 			func(data []byte) error { rest = rest[copy(rest, data):]; return nil },
 			func() { s.store.addResident(f.Map, f.segment, room) })
 	}
-	err = s.send(id, &r)
+	err := s.send(id, &r)
 	return r.current, err
 }
 
-// fetchToDisk copies the first segment to a scratch file, and returns 1 if it
-// settled it.
-func (s *Shuffle) fetchToDisk(id hostID, list []*fetch) (int, error) {
-	f := list[0]
+// fetchToDisk copies a segment to a scratch file, and returns 1 if it settled it.
+func (s *Shuffle) fetchToDisk(id hostID, f *fetch) (int, error) {
 	file, err := os.CreateTemp(s.cfg.Dir, "fetched-")
 	if err != nil {
 		return 0, fmt.Errorf("store the output of map %d: %w", f.Map, err)

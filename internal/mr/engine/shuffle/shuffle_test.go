@@ -87,6 +87,18 @@ func TestSmallOutputsShareRequestsAndKeepTheirOrder(t *testing.T) {
 	}
 }
 
+func TestLargeSegmentsGoToDiskOnlyOnceMemoryIsFull(t *testing.T) {
+	n, maps := newNodes(t), [][]runstest.Record{sized(1, 100000), sized(2, 100000), sized(3, 100000)}
+	s := start(t.Context(), t, n.config(len(maps)))
+	for m, records := range maps {
+		s.Add(n.put(m, "a", runs.Off, records))
+	}
+	expect(t, s, maps...)
+	if got := s.Stats().SpilledRecords; got != int64(len(maps[2])) {
+		t.Errorf("%d records were spilled, and each map has %d", got, len(maps[2]))
+	}
+}
+
 func flipLastByte(path string) error {
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -111,7 +123,7 @@ func TestDamagedOutputIsReportedAndReplaced(t *testing.T) {
 		for _, place := range []struct {
 			node string
 			size int
-		}{{localNode, 1000}, {"a", 1000}, {"a", 100000}} {
+		}{{localNode, 1000}, {"a", 1000}, {"a", 100000}, {"a", 300000}} {
 			t.Run(fmt.Sprint(name, place), func(t *testing.T) {
 				n := newNodes(t)
 				sound, rerun := sized(1, 1000), sized(2, 1000)
@@ -222,7 +234,7 @@ func TestReplacementDoesNotWaitForAFrozenNode(t *testing.T) {
 	frozen := freeze(n, nil)
 	cfg := n.config(1)
 	cfg.StallTimeout = time.Hour
-	s := start(t.Context(), t, cfg, n.put(0, "a", runs.Off, sized(2, 100000)))
+	s := start(t.Context(), t, cfg, n.put(0, "a", runs.Off, sized(2, 300000)))
 	<-frozen
 	s.Add(n.put(0, "b", runs.Off, records))
 	expect(t, s, records)
@@ -246,7 +258,7 @@ func TestCancellation(t *testing.T) {
 		n := newNodes(t)
 		frozen := freeze(n, nil)
 		ctx, cancel := context.WithCancelCause(t.Context())
-		s := start(ctx, t, n.config(2), n.put(0, "a", runs.Off, sized(1, 100000)), n.put(1, "b", runs.Off, sized(2, 100000)))
+		s := start(ctx, t, n.config(2), n.put(0, "a", runs.Off, sized(1, 300000)), n.put(1, "b", runs.Off, sized(2, 300000)))
 		<-frozen
 		cancel(stop)
 		if _, err := s.Wait(); !errors.Is(err, stop) || len(n.failures) > 0 {

@@ -14,7 +14,7 @@ import (
 // A store holds the segments that have been taken in. It deals memory out from
 // the front, and when that is used up it merges all of it into one run on disk
 // and starts again. Segments are merged in the order of their maps, not of their
-// arrival, so a shuffle that never has to do this is deterministic.
+// arrival, so a shuffle that writes nothing to disk is deterministic.
 type store struct {
 	memory []byte
 	// capacity is the part of memory for segments. The rest is kept for reading
@@ -69,15 +69,23 @@ func (s *store) tooLarge(segment runs.Segment) bool { return roomFor(segment) > 
 // Unless it fails, release must follow.
 func (s *store) reserve(ctx context.Context, size int) ([]byte, error) {
 	for {
-		s.filling.RLock()
-		if room := s.allocate(size); room != nil {
+		if room := s.reserveFree(size); room != nil {
 			return room, nil
 		}
-		s.filling.RUnlock()
 		if err := s.makeRoom(ctx, size); err != nil {
 			return nil, err
 		}
 	}
+}
+
+// reserveFree is reserve for any size, but returns nil rather than spill.
+func (s *store) reserveFree(size int) []byte {
+	s.filling.RLock()
+	room := s.allocate(size)
+	if room == nil {
+		s.filling.RUnlock()
+	}
+	return room
 }
 
 func (s *store) release() { s.filling.RUnlock() }
@@ -101,7 +109,7 @@ func (s *store) makeRoom(ctx context.Context, size int) error {
 	return s.spill(ctx)
 }
 
-// addResident keeps a segment that lies at the start of reserved room.
+// addResident keeps a verified segment that lies at the start of reserved room.
 func (s *store) addResident(mapIndex int, segment runs.Segment, room []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -143,7 +151,7 @@ func (s *store) readers(ctx context.Context, onBlock func(int)) []runs.Iterator 
 	for _, mapIndex := range slices.Sorted(maps.Keys(s.residents)) {
 		r := s.residents[mapIndex]
 		reader := runs.NewMemoryReader(ctx, r.room[:r.segment.Size], r.segment, r.room[r.segment.Size:])
-		reader.OnBlock = onBlock
+		reader.OnBlock, reader.Verified = onBlock, true
 		readers = append(readers, reader)
 	}
 	return readers
