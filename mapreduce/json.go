@@ -28,20 +28,34 @@ func JSONLines[R any]() Input[R] {
 		if err != nil {
 			return err
 		}
-		return Lines().Read(c, func(line []byte, offset int64) bool {
-			// Files that were joined end to end have byte-order marks within.
-			text := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+		lines, err := c.text(nil)
+		if err != nil {
+			return err
+		}
+		for more := true; more && lines.Next(); {
+			line := lines.Bytes()
+			text := trimJSONLine(line)
 			if len(text) == 0 {
-				return true
+				continue
 			}
 			c.row, record = line, zero
-			if err := decoder.Decode(text); err != nil {
-				c.Reject(line, offset, err)
-				return !c.attempt.Stopped()
+			if err := decoder.Decode(text); err == nil {
+				more = yield(record, lines.Offset())
+			} else {
+				c.Reject(line, lines.Offset(), err)
+				more = !c.attempt.Stopped()
 			}
-			return yield(record, offset)
-		})
+		}
+		return explainLength(lines.Err(), c)
 	}}
+}
+
+func trimJSONLine(line []byte) []byte {
+	if len(line) > 0 && line[0] == '{' && line[len(line)-1] == '}' {
+		return line
+	}
+	// Files that were joined end to end have byte-order marks within.
+	return bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
 }
 
 // checkExported refuses a struct that would be read as zero and written as {}.
