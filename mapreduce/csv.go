@@ -60,7 +60,7 @@ func (o CSVOptions) check() error {
 func CSVRowsWith[R any](o CSVOptions) Input[R] {
 	columns, invalid := table.RowColumns(reflect.TypeFor[R](), "csv")
 	for i := range columns {
-		_, err := table.Spelling{}.CellParser(&columns[i], reflect.ValueOf(new(R)).Elem())
+		_, err := table.Spelling{}.ColumnParser(&columns[i], reflect.ValueOf(make([]R, 1)))
 		invalid = cmp.Or(invalid, err)
 	}
 	invalid = cmp.Or(invalid, o.check())
@@ -68,10 +68,10 @@ func CSVRowsWith[R any](o CSVOptions) Input[R] {
 		if invalid != nil {
 			return invalid
 		}
-		record := new(R)
-		rows, parsers, err := o.open(c, reflect.ValueOf(record).Elem(), columns, c.FolderColumns())
+		records := make([]R, csvfile.BatchRows)
+		rows, parsers, err := o.open(c, reflect.ValueOf(records), columns, c.FolderColumns())
 		if err == nil {
-			err = readCSV(c, rows, parsers, record, yield)
+			err = readCSV(c, rows, parsers, records, yield)
 		}
 		if err == io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
 			return nil
@@ -80,12 +80,12 @@ func CSVRowsWith[R any](o CSVOptions) Input[R] {
 	}}
 }
 
-// open finds the header, and returns a parser for each column of record.
+// open finds the header, and returns a parser for each column of records.
 func (o CSVOptions) open(
-	c *Chunk, record reflect.Value, columns []table.Column, constants []table.Constant,
-) (*csvfile.Reader, []table.CellParser, error) {
+	c *Chunk, records reflect.Value, columns []table.Column, constants []table.Constant,
+) (*csvfile.Reader, []table.ColumnParser, error) {
 	wanted := csvfile.Options{Separator: byte(o.Separator), Escape: byte(o.Escape), NoHeader: o.NoHeader}
-	parsers := make([]table.CellParser, len(columns))
+	parsers := make([]table.ColumnParser, len(columns))
 	for _, column := range columns {
 		wanted.Columns = append(wanted.Columns, column.Name)
 		if column.Fill(constants, nil) != nil {
@@ -101,32 +101,43 @@ func (o CSVOptions) open(
 	spelling := table.Spelling{DecimalMark: o.DecimalMark, MayGroupByPoints: semicolons, Nulls: o.Nulls, TimeLayouts: o.TimeLayouts}
 	for i := 0; i < len(columns) && err == nil; i++ {
 		if rows.Has(i) {
-			parsers[i], err = spelling.CellParser(&columns[i], record)
+			parsers[i], err = spelling.ColumnParser(&columns[i], records)
 			continue
 		}
 		// A folder's value that does not fit is a fault of the file, and not of each row.
 		fill := columns[i].Fill(constants, &table.Spelling{DecimalMark: o.DecimalMark, Nulls: o.Nulls, TimeLayouts: o.TimeLayouts})
-		parsers[i], err = func(*table.Cell) error { return fill(record) }, fill(record)
+		err = fill(records.Index(0))
+		parsers[i] = func(_ *table.Cells, faults []error) {
+			for row, fault := range faults {
+				if fault == nil {
+					faults[row] = fill(records.Index(row))
+				}
+			}
+		}
 	}
 	return rows, parsers, err
 }
 
-func readCSV[R any](c *Chunk, rows *csvfile.Reader, parsers []table.CellParser, record *R, yield func(R, int64) bool) error {
-	var zero R
+// readCSV parses a batch of rows column by column, so that each loop has one type.
+func readCSV[R any](c *Chunk, rows *csvfile.Reader, parsers []table.ColumnParser, records []R, yield func(R, int64) bool) error {
 	c.header = rows.Header()
 	for !c.attempt.Stopped() {
-		row, err := rows.Next()
+		batch, err := rows.Next()
 		if err != nil {
 			return err
 		}
-		c.row, *record, err = row.Text, zero, row.Fault
-		for i := 0; i < len(parsers) && err == nil; i++ {
-			err = parsers[i](&row.Cells[i])
+		clear(records)
+		for i, parse := range parsers {
+			parse(batch.Column(i), batch.Faults)
 		}
-		if err != nil {
-			c.Reject(row.Text, row.Offset, err)
-		} else if !yield(*record, row.Offset) {
-			break
+		for i, fault := range batch.Faults {
+			text, offset := batch.Row(i)
+			c.row = text
+			if fault == nil && !yield(records[i], offset) {
+				return nil
+			} else if fault != nil && !c.attempt.Stopped() {
+				c.Reject(text, offset, fault)
+			}
 		}
 	}
 	return nil

@@ -60,9 +60,11 @@ func TestCompressedCSVWithNoSuffixHasEachRowOnce(t *testing.T) {
 		check(t, err)
 		rows, err := source.CSV(csvfile.Options{Columns: []string{"a", "b"}}, func(string) {})
 		for err == nil {
-			row, next := rows.Next()
-			if err = next; err == nil {
-				got = append(got, strings.TrimSpace(string(row.Text)))
+			var batch *csvfile.Batch
+			batch, err = rows.Next()
+			for i := 0; err == nil && i < len(batch.Faults); i++ {
+				text, _ := batch.Row(i)
+				got = append(got, strings.TrimSpace(string(text)))
 			}
 		}
 		if err := source.Finish(err); !errors.Is(err, io.EOF) {

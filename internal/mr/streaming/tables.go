@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/heddle/heddle/internal/mr/format/avrofile"
+	"github.com/heddle/heddle/internal/mr/format/csvfile"
 	"github.com/heddle/heddle/internal/mr/format/hive"
 	"github.com/heddle/heddle/internal/mr/format/parquetfile"
 	"github.com/heddle/heddle/internal/mr/format/table"
@@ -97,37 +98,40 @@ func (r *reader) readCSV(source *input.Source, yield func(object []byte) error) 
 	}
 	var object []byte
 	for !r.attempt.Stopped() {
-		row, err := rows.Next()
+		batch, err := rows.Next()
 		if err != nil {
 			return err
 		}
-		if row.Fault != nil {
-			r.attempt.Reject(task.BadRecord{
-				File: source.Path().String(), Offset: row.Offset, Cause: row.Fault.Error(), Record: string(row.Text), Header: rows.Header(),
-			})
-			continue
-		}
-		object = appendCSVObject(object[:0], rows.Names(), row.Cells, r.CSVNull)
-		if err := yield(object); err != nil {
-			return err
+		for i := 0; i < len(batch.Faults) && !r.attempt.Stopped(); i++ {
+			if fault := batch.Faults[i]; fault != nil {
+				text, offset := batch.Row(i)
+				r.attempt.Reject(task.BadRecord{
+					File: source.Path().String(), Offset: offset, Cause: fault.Error(), Record: string(text), Header: rows.Header(),
+				})
+				continue
+			}
+			object = appendCSVObject(object[:0], rows.Names(), batch, i, r.CSVNull)
+			if err := yield(object); err != nil {
+				return err
+			}
 		}
 	}
 	return r.attempt.Err()
 }
 
 // appendCSVObject takes names and cells that are UTF-8, so quoting them cannot fail.
-func appendCSVObject(dst []byte, names []string, cells []table.Cell, null string) []byte {
+func appendCSVObject(dst []byte, names []string, batch *csvfile.Batch, row int, null string) []byte {
 	dst = append(dst, '{')
-	for i, cell := range cells {
+	for i, name := range names {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst, _ = jsontext.AppendQuote(dst, names[i])
+		dst, _ = jsontext.AppendQuote(dst, name)
 		dst = append(dst, ':')
-		if string(cell.Text) == null && !cell.Quoted {
+		if cells := batch.Column(i); string(cells.At(row)) == null && !cells.Spans[row].Quoted {
 			dst = append(dst, "null"...)
 		} else {
-			dst, _ = jsontext.AppendQuote(dst, cell.Text)
+			dst, _ = jsontext.AppendQuote(dst, cells.At(row))
 		}
 	}
 	return append(dst, '}')

@@ -29,23 +29,24 @@ func sales(row string) []byte {
 }
 
 func benchmarkStructs[R any](b *testing.B, text []byte) {
-	var record, zero R
+	records := make([]R, BatchRows)
 	columns, _ := table.RowColumns(reflect.TypeFor[R](), "csv")
 	var o Options
-	var parsers []table.CellParser
+	var parsers []table.ColumnParser
 	for i, column := range columns {
-		parse, _ := table.Spelling{}.CellParser(&columns[i], reflect.ValueOf(&record).Elem())
+		parse, _ := table.Spelling{}.ColumnParser(&columns[i], reflect.ValueOf(records))
 		o.Columns, parsers = append(o.Columns, column.Name), append(parsers, parse)
 	}
 	for b.Loop() {
 		r, err := NewReader(bytes.NewReader(text), o)
 		for err == nil {
-			var row *Row
-			if row, err = r.Next(); err == nil {
-				record, err = zero, row.Fault
-			}
-			for i := 0; i < len(parsers) && err == nil; i++ {
-				err = parsers[i](&row.Cells[i])
+			var batch *Batch
+			if batch, err = r.Next(); err == nil {
+				clear(records)
+				for i, parse := range parsers {
+					parse(batch.Column(i), batch.Faults)
+				}
+				err = errors.Join(batch.Faults...)
 			}
 		}
 		if !errors.Is(err, io.EOF) {

@@ -2,74 +2,79 @@ package csvfile
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/heddle/heddle/internal/mr/format/table"
 )
 
-// width returns how many cells the current row has.
-func (c *cutter) width() int { return c.last - c.first }
-
-// cell returns the text of one of the current row's cells.
+// cell returns the text of one of the current row's cells, which lasts until the next call.
 func (c *cutter) cell(i int) []byte {
-	text, _ := c.decode(c.buf[c.starts[c.first+i] : c.starts[c.first+i+1]-1])
-	return text
+	starts := c.starts[c.first:]
+	c.unquoted, _ = c.appendCell(c.unquoted[:0], c.buf[starts[i]:starts[i+1]-1])
+	return c.unquoted
 }
 
-// cells sets each of dst to the current row's cell at its place. One that the row lacks is empty.
-func (c *cutter) cells(dst []table.Cell, places []int) {
-	buf, starts := c.buf, c.starts[c.first:c.last+1]
-	for i, place := range places {
-		var text []byte
-		if place >= 0 && place < len(starts)-1 {
-			text = buf[starts[place] : starts[place+1]-1]
+// A column has the cells at one place in some rows.
+type column struct {
+	table.Cells
+	// copied has their text if that is not just as the file has it.
+	copied []byte
+}
+
+// choose sets dst to the cell at that place in each row. One that a row lacks is empty.
+func (c *cutter) choose(dst *column, rows []row, place int) {
+	dst.Text, dst.Spans = c.buf, slices.Grow(dst.Spans[:0], len(rows))[:len(rows)]
+	buf, starts, spans, verbatim := c.buf, c.starts, dst.Spans, !c.hasEscapes && !c.padded
+	for i, r := range rows {
+		var span table.Span
+		if uint(place) < uint(r.width()) {
+			span.Start, span.End = starts[int(r.first)+place], starts[int(r.first)+place+1]-1
 		}
-		quoted := false
-		switch {
-		case len(text) == 0 || text[0] > '"':
-		case text[0] == '"' && !c.hasEscapes:
-			text, quoted = text[1:len(text)-1], true
-		default:
-			text, quoted = c.decode(text)
+		if span.Start < span.End && buf[span.Start] == '"' && verbatim {
+			span = table.Span{Start: span.Start + 1, End: span.End - 1, Quoted: true}
 		}
-		dst[i].Text, dst[i].Quoted = text, quoted
+		spans[i] = span
 	}
+	if verbatim {
+		return
+	}
+	text := dst.copied[:0]
+	for i, span := range spans {
+		spans[i].Start = int32(len(text))
+		text, spans[i].Quoted = c.appendCell(text, buf[span.Start:span.End])
+		spans[i].End = int32(len(text))
+	}
+	dst.Text, dst.copied = text, text
 }
 
-// decode takes a cell as the file has it. Package encoding/csv would not say which were
-// quoted, and knows no escape.
-func (c *cutter) decode(text []byte) (_ []byte, quoted bool) {
-	for c.padded && len(text) > 0 && text[0] == ' ' {
+// appendCell appends the text of a cell, without padding, quotes and escapes. Package
+// encoding/csv would not say which cells were quoted, and knows no escape.
+func (d dialect) appendCell(dst, text []byte) (_ []byte, quoted bool) {
+	for d.padded && len(text) > 0 && text[0] == ' ' {
 		text = text[1:]
 	}
 	if len(text) == 0 || text[0] != '"' {
-		return text, false
+		return append(dst, text...), false
 	}
-	return c.unquote(text[1:]), true
-}
-
-// unquote takes a cell without its opening quote, and removes its escapes and its closing quote.
-func (c *cutter) unquote(text []byte) []byte {
+	text = text[1:]
 	if end := bytes.IndexByte(text, '"'); end >= 0 && end == len(text)-1 && bytes.IndexByte(text, '\r') < 0 &&
-		(c.escape == 0 || bytes.IndexByte(text, c.escape) < 0) {
-		return text[:end]
+		(d.escape == 0 || bytes.IndexByte(text, d.escape) < 0) {
+		return append(dst, text[:end]...), true
 	}
-	out := c.unquoted
 	for i := 0; i < len(text); i++ {
 		b, next := text[i], byte(0)
 		if i+1 < len(text) {
 			next = text[i+1]
 		}
-		if b == '"' && next == '"' || b == '\r' && next == '\n' || c.escape != 0 && b == c.escape && (next == '"' || next == c.escape) {
+		if b == '"' && next == '"' || b == '\r' && next == '\n' || d.escape != 0 && b == d.escape && (next == '"' || next == d.escape) {
 			b = next
 			i++
 		} else if b == '"' {
-			out = append(out, text[i+1:]...)
-			break
+			return append(dst, text[i+1:]...), true
 		}
-		out = append(out, b)
+		dst = append(dst, b)
 	}
-	text, c.unquoted = out[len(c.unquoted):], out
-	return text
+	return dst, true
 }
 
 // isBlankFrom reports whether the current row has only white space from that cell on.

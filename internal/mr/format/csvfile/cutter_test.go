@@ -13,7 +13,6 @@ import (
 	"testing/iotest"
 
 	"github.com/heddle/heddle/internal/mr/format"
-	"github.com/heddle/heddle/internal/mr/format/table"
 )
 
 type cutRow struct {
@@ -33,20 +32,17 @@ func cutAll(t *testing.T, d dialect, r io.Reader) (rows []cutRow) {
 		} else if err != nil {
 			t.Fatal(err)
 		}
-		row := cutRow{next: c.next(), misquoted: c.isMisquoted()}
-		row.hidden = !c.nonASCII && slices.ContainsFunc(c.text(), func(b byte) bool { return b >= 0x80 })
-		cells, places := make([]table.Cell, c.width()), make([]int, c.width())
-		for i := range places {
-			places[i] = i
-		}
-		c.cells(cells, places)
-		for i, cell := range cells {
-			if string(cell.Text) != string(c.cell(i)) {
-				t.Fatalf("a cell of %q is both %q and %q", c.text(), cell.Text, c.cell(i))
+		cut := cutRow{next: c.next(), misquoted: c.isMisquoted()}
+		cut.hidden = !c.nonASCII && slices.ContainsFunc(c.text(c.row), func(b byte) bool { return b >= 0x80 })
+		for i := range c.width() {
+			var chosen column
+			c.choose(&chosen, []row{c.row}, i)
+			if string(chosen.At(0)) != string(c.cell(i)) {
+				t.Fatalf("a cell of %q is both %q and %q", c.text(c.row), chosen.At(0), c.cell(i))
 			}
-			row.cells, row.quoted = append(row.cells, string(cell.Text)), append(row.quoted, cell.Quoted)
+			cut.cells, cut.quoted = append(cut.cells, string(chosen.At(0))), append(cut.quoted, chosen.Spans[0].Quoted)
 		}
-		rows = append(rows, row)
+		rows = append(rows, cut)
 	}
 }
 
@@ -92,7 +88,7 @@ func TestRandomRowsAreCutAsEncodingCSVDoes(t *testing.T) {
 		var text strings.Builder
 		size := 60
 		if i < 4 {
-			size = 1500 // several batches
+			size = 1500 // several indexes
 		}
 		for range size {
 			text.WriteString(cells[random.IntN(len(cells))])
@@ -128,6 +124,24 @@ func TestVectorsAndWordsFindEachKindOfByte(t *testing.T) {
 			if classifier(got, text, separator) != nonASCII || !slices.Equal(got, want) {
 				t.Fatalf("%q cut at %q: got %x, want %x", text, separator, got, want)
 			}
+		}
+	}
+}
+
+func TestInstructionsAndLoopsListTheSameEnds(t *testing.T) {
+	random := rand.New(rand.NewPCG(6, 6))
+	mask := func() uint64 {
+		return []uint64{0, ^uint64(0), random.Uint64(), random.Uint64() & random.Uint64() & random.Uint64()}[random.IntN(4)]
+	}
+	for position := range 500 {
+		blocks := make([]masks, random.IntN(4))
+		for i := range blocks {
+			blocks[i] = masks{mask(), mask(), mask()}
+		}
+		starts, rows := appendEnds([]int32{0, 1}, []int32{1}, blocks, position)
+		wantStarts, wantRows := appendEndsByBits([]int32{0, 1}, []int32{1}, blocks, position)
+		if !slices.Equal(starts, wantStarts) || !slices.Equal(rows, wantRows) {
+			t.Fatalf("%x:\n got %d and %d\nwant %d and %d", blocks, starts, rows, wantStarts, wantRows)
 		}
 	}
 }

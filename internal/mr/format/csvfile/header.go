@@ -79,7 +79,7 @@ func (d dialect) firstRows(text []byte) (found []header) {
 	rows, title := newCutter(d, len(text)), ""
 	rows.start(0, text, nil)
 	for len(found) < headRows && rows.cut() == nil {
-		h := header{dialect: d, text: string(rows.text()), end: rows.next(), title: title, cells: rows.width()}
+		h := header{dialect: d, text: string(rows.text(rows.row)), end: rows.next(), title: title, cells: rows.width()}
 		// Excel reads "sep=;" as the separator, and shows no such row.
 		if rows.isBlankFrom(0) || len(h.text) == len("sep=;") && strings.HasPrefix(h.text, "sep=") {
 			continue
@@ -89,7 +89,7 @@ func (d dialect) firstRows(text []byte) (found []header) {
 		}
 		// Only a header that is padded itself shows that the rows are.
 		h.padded = d.padded && h.cells > 1 &&
-			bytes.Count(rows.text(), []byte{d.separator, ' '}) == bytes.Count(rows.text(), []byte{d.separator})
+			bytes.Count(rows.text(rows.row), []byte{d.separator, ' '}) == bytes.Count(rows.text(rows.row), []byte{d.separator})
 		found = append(found, h)
 		title = cmp.Or(title, h.text)
 	}

@@ -1,7 +1,9 @@
 package csvfile
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 )
@@ -18,11 +20,21 @@ func TestADoubtfulHeaderMustBeStated(t *testing.T) {
 		r, err := NewReader(strings.NewReader(c.text), Options{HeaderHas: c.stated, PropertyPrefix: "csv."})
 		got := fmt.Sprint(err)
 		if err == nil {
-			row, _ := r.Next()
-			got = fmt.Sprint(r.Names(), row.Fault)
+			batch, _ := r.Next()
+			got = fmt.Sprint(r.Names(), batch.Faults[0])
 		}
 		if !strings.Contains(got, c.want) {
 			t.Errorf("%q: got %s, want %s", c.text, got, c.want)
 		}
+	}
+}
+
+func TestAHeaderAloneNeedsNoLineBreak(t *testing.T) {
+	r, err := NewReader(strings.NewReader("a,b"), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := r.Next(); !errors.Is(err, io.EOF) || fmt.Sprint(r.Names()) != "[a b]" {
+		t.Errorf("got %q and %v", r.Names(), err)
 	}
 }

@@ -2,8 +2,6 @@ package csvfile
 
 import (
 	"bytes"
-	"math/bits"
-	"slices"
 	"unicode/utf8"
 )
 
@@ -31,45 +29,45 @@ type index struct {
 	starts []int32
 	// rows has, for each whole row, the number of cells up to its end.
 	rows []int32
-	// misquoted has the numbers of the rows with text after a closing quote, or with none.
-	misquoted []int
+	// misquotes has the positions at which text follows a closing quote, or a quoted cell ends without one.
+	misquotes []int32
 	// Unless hasEscapes is set, a quoted cell is just the text between its first and last bytes.
 	hasEscapes bool
 	nonASCII   bool
 
-	blocks [batchSize / blockSize]masks
+	blocks [indexSize / blockSize]masks
 }
 
 func (x *index) reset() {
 	x.size, x.state, x.hasEscapes, x.nonASCII = 0, cellStart, false, false
-	x.starts, x.rows, x.misquoted = append(x.starts[:0], 0), x.rows[:0], x.misquoted[:0]
+	x.starts, x.rows, x.misquotes = append(x.starts[:0], 0), x.rows[:0], x.misquotes[:0]
 }
 
-// add indexes up to batchSize more bytes.
+// add indexes up to indexSize more bytes.
 func (x *index) add(text []byte) {
-	blocks := x.blocks[:len(text)/blockSize]
+	whole := len(text) / blockSize
+	blocks := x.blocks[:whole]
 	x.nonASCII = classify(blocks, text, x.separator) || x.nonASCII
 	for i := range blocks {
-		m, block := &blocks[i], text[i*blockSize:][:blockSize]
-		if !x.findEnds(m, block) {
-			x.addByMachine(block)
-			continue
+		m := &blocks[i]
+		if m.quotes == 0 && x.state <= cellStart && !x.padded {
+			x.state = state((m.separators|m.breaks)>>topBit) * cellStart
+		} else if block := text[i*blockSize:][:blockSize]; !x.findEnds(m, block) {
+			*m = x.findEndsByMachine(block, x.size+i*blockSize)
 		}
-		x.addEnds(m.separators|m.breaks, m.breaks)
 	}
-	x.addByMachine(text[len(blocks)*blockSize:])
+	if rest := text[whole*blockSize:]; len(rest) > 0 {
+		blocks = append(blocks, x.findEndsByMachine(rest, x.size+whole*blockSize))
+	}
+	x.starts, x.rows = appendEnds(x.starts, x.rows, blocks, x.size)
+	x.size += len(text)
 }
 
 // findEnds removes from m the separators and breaks that are within quotes, and moves to the
 // state after the block. It returns false, with no change, if the block needs the machine.
 func (x *index) findEnds(m *masks, block []byte) bool {
-	const top = blockSize - 1
-	if x.padded && block[top] == ' ' {
+	if x.padded && block[topBit] == ' ' {
 		return false
-	}
-	if m.quotes == 0 && x.state <= cellStart {
-		x.state = state((m.separators|m.breaks)>>top) * cellStart
-		return true
 	}
 	if x.state == escaped || x.escape != 0 && bytes.IndexByte(block, x.escape) >= 0 {
 		return false
@@ -84,7 +82,7 @@ func (x *index) findEnds(m *masks, block []byte) bool {
 	if opens&afterClose|m.breaks&inside != 0 {
 		x.hasEscapes = true
 	}
-	x.state = state(ends>>top)*cellStart | state(inside>>top)*quoted | state(closes>>top)*closing
+	x.state = state(ends>>topBit)*cellStart | state(inside>>topBit)*quoted | state(closes>>topBit)*closing
 	m.separators, m.breaks = m.separators&ends, m.breaks&ends
 	return true
 }
@@ -106,45 +104,20 @@ func prefixParity(m uint64) uint64 {
 	return m ^ m<<32
 }
 
-// addEnds takes a block's ends of cells, and those of them that end rows. It stores more
-// positions than there are and then drops the rest, which is faster than a branch for each.
-func (x *index) addEnds(ends, breaks uint64) {
-	cells, rows := len(x.starts), len(x.rows)
-	x.starts, x.rows = slices.Grow(x.starts, blockSize), slices.Grow(x.rows, blockSize)
-	x.rows = x.rows[:rows+bits.OnesCount64(breaks)]
-	for out := x.rows[rows : rows+blockSize]; ; out = out[1:] {
-		out[0] = int32(cells - 1 + bits.OnesCount64(ends&(breaks^(breaks-1))))
-		breaks &= breaks - 1
-		if breaks == 0 {
-			break
-		}
-	}
-	x.starts = x.starts[:cells+bits.OnesCount64(ends)]
-	after := int32(x.size + 1)
-	for out := x.starts[cells : cells+blockSize]; ends != 0; out = out[4:] {
-		_ = out[3]
-		out[0], ends = after+int32(bits.TrailingZeros64(ends)), ends&(ends-1)
-		out[1], ends = after+int32(bits.TrailingZeros64(ends)), ends&(ends-1)
-		out[2], ends = after+int32(bits.TrailingZeros64(ends)), ends&(ends-1)
-		out[3], ends = after+int32(bits.TrailingZeros64(ends)), ends&(ends-1)
-	}
-	x.size += blockSize
-}
-
-func (x *index) addByMachine(text []byte) {
+// findEndsByMachine is findEnds for any text of up to a block, which is at that position.
+func (x *index) findEndsByMachine(text []byte, position int) (m masks) {
 	s := x.state
 	for i, b := range text {
 		before := s
 		s = x.machine[s][b]
 		switch {
 		case s == rowEnd:
-			x.rows = append(x.rows, int32(len(x.starts)))
+			m.breaks |= 1 << i
 			s = cellStart
-			fallthrough
 		case s == cellStart && b == x.separator:
-			x.starts = append(x.starts, int32(x.size+i+1))
+			m.separators |= 1 << i
 		case before == closing && s == bare:
-			x.setMisquoted()
+			x.addMisquote(position + i)
 		case before == closing && s == quoted, s == escaped, b == '\r':
 			x.hasEscapes = true
 		}
@@ -152,17 +125,18 @@ func (x *index) addByMachine(text []byte) {
 			x.nonASCII = true
 		}
 	}
-	x.size, x.state = x.size+len(text), s
+	x.state = s
+	return m
 }
 
 // endRow ends the last row as a line break would, even within quotes.
 func (x *index) endRow() {
 	if x.state == quoted || x.state == escaped {
-		x.setMisquoted()
+		x.addMisquote(x.size)
 	}
 	x.rows, x.starts = append(x.rows, int32(len(x.starts))), append(x.starts, int32(x.size+1))
 }
 
-func (x *index) setMisquoted() {
-	x.misquoted, x.hasEscapes = append(x.misquoted, len(x.rows)), true
+func (x *index) addMisquote(position int) {
+	x.misquotes, x.hasEscapes = append(x.misquotes, int32(position)), true
 }

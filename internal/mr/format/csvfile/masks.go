@@ -1,8 +1,14 @@
 package csvfile
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
-const blockSize = 64
+const (
+	blockSize = 64
+	topBit    = blockSize - 1
+)
 
 // masks have a bit for each byte of a block, with the first byte lowest. Breaks are CR and LF.
 type masks struct{ separators, breaks, quotes uint64 }
@@ -29,4 +35,20 @@ func classifyByWords(blocks []masks, text []byte, separator byte) (nonASCII bool
 		blocks[i] = m
 	}
 	return all&topBits != 0
+}
+
+// appendEndsByBits takes blocks that begin at position. For each separator or break it appends the
+// next position to starts, and for each break it appends the index of that start to rows.
+func appendEndsByBits(starts, rows []int32, blocks []masks, position int) (_, _ []int32) {
+	for _, m := range blocks {
+		ends := m.separators | m.breaks
+		for breaks := m.breaks; breaks != 0; breaks &= breaks - 1 {
+			rows = append(rows, int32(len(starts)+bits.OnesCount64(ends&(breaks&-breaks-1))))
+		}
+		for ; ends != 0; ends &= ends - 1 {
+			starts = append(starts, int32(position+bits.TrailingZeros64(ends)+1))
+		}
+		position += blockSize
+	}
+	return starts, rows
 }

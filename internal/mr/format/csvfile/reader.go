@@ -69,19 +69,11 @@ type Reader struct {
 	header  header
 	rows    *cutter
 	end     int64
-	row     Row
-	chosen  []table.Cell
+	batch   Batch
+	// err ends the reading once the batch has been returned.
+	err error
 	// startsData has the bytes with which neither a blank cell nor the header's first can start.
 	startsData [256]bool
-}
-
-// A Row, and the text in it, lasts until the next one is read.
-type Row struct {
-	Offset int64
-	Text   []byte
-	// Cells has one for each column that was asked for, unless there is a Fault.
-	Cells []table.Cell
-	Fault error
 }
 
 // NewReader reads all of r. It returns io.EOF if r has no rows, not even a header.
@@ -129,7 +121,8 @@ func open(r io.Reader, o Options, limit int) (_ *Reader, head []byte, err error)
 	if err != nil {
 		return nil, nil, err
 	}
-	reader := &Reader{options: o, header: h, rows: newCutter(h.dialect, limit), end: never, chosen: make([]table.Cell, len(h.places))}
+	reader := &Reader{options: o, header: h, rows: newCutter(h.dialect, limit), end: never}
+	reader.batch = newBatch(reader.rows, len(h.places))
 	var first string
 	if len(h.names) > 0 {
 		first = table.Fold(h.names[0])
@@ -167,45 +160,65 @@ func (r *Reader) Has(column int) bool { return r.header.places[column] >= 0 }
 // Separator returns the one that was stated or found.
 func (r *Reader) Separator() byte { return r.header.separator }
 
-// Next returns the next row, or io.EOF.
-func (r *Reader) Next() (*Row, error) {
-	rows, row := r.rows, &r.row
-	for rows.next() < r.end {
-		row.Offset = rows.next()
-		if err := rows.cut(); err != nil {
-			if errors.Is(err, format.ErrTooLong) {
-				err = fmt.Errorf("%w%s", err, r.escapeHint())
-			}
-			return nil, err
+// Next returns the next rows, or io.EOF.
+func (r *Reader) Next() (*Batch, error) {
+	b, rows := &r.batch, r.rows
+	clear(b.Faults)
+	b.rows = b.rows[:0]
+	for r.err == nil {
+		b.rows = rows.cutPlain(b.rows, len(r.header.names), &r.startsData, r.end)
+		if len(b.rows) == BatchRows || len(b.rows) > 0 && !rows.hasIndexedRow() {
+			break
 		}
-		row.Text = rows.text()
-		switch {
-		case len(row.Text) == 0:
-		case len(rows.misquoted) > 0 && rows.isMisquoted():
-			row.Cells, row.Fault = nil, errors.New("a quoted cell does not end with its quote"+r.escapeHint())
-			// It may have swallowed any number of rows, which must not count as one.
-			if bytes.ContainsAny(bytes.TrimRight(row.Text, "\r\n"), "\r\n") {
-				return nil, fmt.Errorf("%w: in the row at offset %d, %.80q, %w", ErrMalformed, row.Offset, row.Text, row.Fault)
-			}
-			return row, nil
-		case r.isPlainlyData(row.Text) || !rows.isBlankFrom(0) && !r.isHeader():
-			row.Cells, row.Fault = r.choose()
-			return row, nil
-		}
+		r.err = r.addRow()
 	}
-	return nil, io.EOF
+	if len(b.rows) == 0 {
+		return nil, r.err
+	}
+	b.Faults = b.Faults[:len(b.rows)]
+	for i, place := range r.header.places {
+		rows.choose(&b.columns[i], b.rows, place)
+	}
+	if rows.nonASCII && !utf8.Valid(rows.text(row{b.rows[0].first, b.rows[len(b.rows)-1].last})) {
+		r.checkEncoding()
+	}
+	return b, nil
+}
+
+// addRow cuts a row of any kind, and adds it to the batch unless it is to be passed over.
+func (r *Reader) addRow() error {
+	b, rows := &r.batch, r.rows
+	offset := rows.next()
+	if offset >= r.end {
+		return io.EOF
+	}
+	if err := rows.cut(); errors.Is(err, format.ErrTooLong) {
+		return fmt.Errorf("%w%s", err, r.escapeHint())
+	} else if err != nil {
+		return err
+	}
+	var fault error
+	switch {
+	case rows.isMisquoted():
+		fault = errors.New("a quoted cell does not end with its quote" + r.escapeHint())
+		// It may have swallowed any number of rows, which must not count as one.
+		if text := rows.text(rows.row); bytes.ContainsAny(bytes.TrimRight(text, "\r\n"), "\r\n") {
+			return fmt.Errorf("%w: in the row at offset %d, %.80q, %w", ErrMalformed, offset, text, fault)
+		}
+	case rows.isBlankFrom(0) || r.isHeader():
+		return nil
+	case rows.width() != len(r.header.names):
+		fault = r.checkWidth()
+	}
+	b.Faults, b.rows = append(b.Faults[:len(b.rows)], fault), append(b.rows, rows.row)
+	return nil
 }
 
 func (r *Reader) escapeHint() string {
-	if r.header.escape != 0 || !bytes.Contains(r.rows.text(), []byte(`\"`)) {
+	if r.header.escape != 0 || !bytes.Contains(r.rows.text(r.rows.row), []byte(`\"`)) {
 		return ""
 	}
 	return `; if \" stands for a quote, as Spark writes it, set ` + r.options.name("Escape") + " to a backslash"
-}
-
-// isPlainlyData tells most rows from blank ones and headers by one byte. The row is not empty or misquoted.
-func (r *Reader) isPlainlyData(row []byte) bool {
-	return r.startsData[row[0]] || row[0] == '"' && r.startsData[row[1]]
 }
 
 // isHeader finds the seams of files that were joined end to end. With one column
@@ -223,22 +236,15 @@ func (r *Reader) isHeader() bool {
 	return r.rows.isBlankFrom(len(names)) && table.Fold(strings.Trim(string(r.rows.cell(0)), utf8BOM+`"`)) == table.Fold(names[0])
 }
 
-func (r *Reader) choose() ([]table.Cell, error) {
-	rows := r.rows
-	if rows.width() != len(r.header.names) {
-		if err := r.checkWidth(); err != nil {
-			return nil, err
-		}
-	}
-	rows.cells(r.chosen, r.header.places)
-	if rows.nonASCII && !utf8.Valid(rows.text()) {
-		for i, cell := range r.chosen {
-			if !utf8.Valid(cell.Text) {
-				return nil, fmt.Errorf("column %q%s", r.header.names[r.header.places[i]], encodingHint(string(cell.Text)))
+func (r *Reader) checkEncoding() {
+	b := &r.batch
+	for column, place := range r.header.places {
+		for i := range b.rows {
+			if text := b.Column(column).At(i); b.Faults[i] == nil && !utf8.Valid(text) {
+				b.Faults[i] = fmt.Errorf("column %q%s", r.header.names[place], encodingHint(string(text)))
 			}
 		}
 	}
-	return r.chosen, nil
 }
 
 // checkWidth lets a row differ from the header only by blank cells at the end.

@@ -19,13 +19,11 @@ func readRanges(text string, size, limit int, escape byte) (rows []string, busy 
 		r, err := newRangeReader(strings.NewReader(text), int64(start), int64(min(start+size, len(text))), o, limit)
 		before := len(rows)
 		for err == nil {
-			var row *Row
-			if row, err = r.Next(); err == nil {
-				var cells []string
-				for _, cell := range row.Cells {
-					cells = append(cells, string(cell.Text))
-				}
-				rows = append(rows, fmt.Sprintf("%d %q %v", row.Offset, cells, row.Fault))
+			var batch *Batch
+			batch, err = r.Next()
+			for i := 0; err == nil && i < len(batch.Faults); i++ {
+				_, offset := batch.Row(i)
+				rows = append(rows, fmt.Sprintf("%d %q %v", offset, [][]byte{batch.Column(0).At(i), batch.Column(1).At(i)}, batch.Faults[i]))
 			}
 		}
 		if !errors.Is(err, io.EOF) {

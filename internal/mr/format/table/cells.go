@@ -5,56 +5,73 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/heddle/heddle/internal/base/blocks"
 	"github.com/heddle/heddle/internal/base/fastparse"
 )
 
-// A Cell is one value of a text file. In quotes, text is never a null marker.
-type Cell struct {
-	Text   []byte
-	Quoted bool
+// Cells are the values that one column of a text file has in some rows.
+type Cells struct {
+	Text  []byte
+	Spans []Span
 }
 
-// A CellParser reads a cell into one field of one variable, which must be zero.
-// It keeps no reference to the cell's text.
-type CellParser func(cell *Cell) error
+// A Span is the part of some text that is one cell. In quotes, text is never a null marker.
+type Span struct {
+	Start, End int32
+	Quoted     bool
+}
 
-// CellParser returns the parser for a column's field in row, which is an addressable struct.
+// At returns the text of a row's cell.
+func (c *Cells) At(row int) []byte { return c.Text[c.Spans[row].Start:c.Spans[row].End] }
+
+// A ColumnParser reads each cell into one field of its row, which must be zero. It sets the
+// faults of the rows whose cells do not fit, unless they have one. It keeps no reference to the text.
+type ColumnParser func(cells *Cells, faults []error)
+
+// ColumnParser returns the parser for a column's field in rows, which is a slice of structs.
 // The usual spellings of plain types are stored directly. All else, and so every
 // error, is left to the general rules of cellParser.
-func (s Spelling) CellParser(c *Column, row reflect.Value) (CellParser, error) {
+func (s Spelling) ColumnParser(c *Column, rows reflect.Value) (ColumnParser, error) {
 	parse, err := s.cellParser(c)
 	if err != nil {
 		return nil, err
 	}
-	var texts blocks.Strings
-	general := func(cell *Cell) error { return parse(c.field(row), texts.String(cell.Text), cell.Quoted) }
+	p := &columnParser{Spelling: s, column: c, rows: rows, parse: parse}
 	t := pointee(c.Type)
-	if !isPlain(t) || c.Tag.stored != nil || c.isBehindPointer(row.Type()) || t == timeType && len(s.TimeLayouts) > 0 {
-		return general, nil
+	offset, direct := c.offsetIn(rows.Type().Elem())
+	if !direct || !isPlain(t) || c.Type != t && c.Type.Elem() != t || c.Tag.stored != nil || t == timeType && len(s.TimeLayouts) > 0 {
+		return p.parseAll, nil
 	}
-	otherwise := general
-	if isText := t.Kind() == reflect.String; isText || t != c.Type || c.Tag.optional {
-		otherwise = func(cell *Cell) error {
-			if len(cell.Text) == 0 || s.Nulls == nil && !isText && isUsualNull(cell.Text) {
-				return nil
-			}
-			return general(cell)
-		}
+	p.offset, p.isText = offset, t.Kind() == reflect.String
+	p.nullIsZero = p.isText || t != c.Type || c.Tag.optional
+	return p.direct(t), nil
+}
+
+type columnParser struct {
+	Spelling
+	column *Column
+	rows   reflect.Value
+	parse  func(field reflect.Value, text string, quoted bool) error
+	texts  blocks.Strings
+
+	// These are set only for a field that is stored directly.
+	offset             uintptr
+	isText, nullIsZero bool
+}
+
+func (p *columnParser) parseAll(cells *Cells, faults []error) {
+	for i := range cells.Spans {
+		p.parseOne(cells, i, faults)
 	}
-	direct := s.directParser(c.field(row), otherwise)
-	if len(s.Nulls) == 0 {
-		return direct, nil
+}
+
+func (p *columnParser) parseOne(cells *Cells, i int, faults []error) {
+	text := cells.At(i)
+	if faults[i] != nil || p.nullIsZero && (len(text) == 0 || p.Nulls == nil && !p.isText && isUsualNull(text)) {
+		return
 	}
-	// A marker may look like a value, as -999 does.
-	return func(cell *Cell) error {
-		if slices.Contains(s.Nulls, string(cell.Text)) {
-			return general(cell)
-		}
-		return direct(cell)
-	}, nil
+	faults[i] = p.parse(p.column.field(p.rows.Index(i)), p.texts.String(text), cells.Spans[i].Quoted)
 }
 
 // isPlain reports whether t is a scalar that refers to nothing changeable, and has no spelling of its own.
@@ -66,77 +83,70 @@ func isUsualNull(text []byte) bool {
 	return len(text) <= len("NULL") && slices.ContainsFunc(usualNulls, func(null string) bool { return strings.EqualFold(string(text), null) })
 }
 
-// directParser takes a field of a plain type, or a pointer to one.
-func (s Spelling) directParser(field reflect.Value, otherwise CellParser) CellParser {
-	switch pointee(field.Type()).Kind() {
+// direct returns the parser for a field of the plain type t, or a pointer to that.
+func (p *columnParser) direct(t reflect.Type) ColumnParser {
+	switch t.Kind() {
 	case reflect.Int64:
-		return storing(field, fastparse.Int, otherwise)
+		return storing(p, fastparse.Int)
 	case reflect.Int:
-		return storing(field, usualInteger[int], otherwise)
+		return storing(p, usualInteger[int])
 	case reflect.Int32:
-		return storing(field, usualInteger[int32], otherwise)
+		return storing(p, usualInteger[int32])
 	case reflect.Int16:
-		return storing(field, usualInteger[int16], otherwise)
+		return storing(p, usualInteger[int16])
 	case reflect.Int8:
-		return storing(field, usualInteger[int8], otherwise)
+		return storing(p, usualInteger[int8])
 	case reflect.Uint64:
-		return storing(field, usualInteger[uint64], otherwise)
+		return storing(p, usualInteger[uint64])
 	case reflect.Uint:
-		return storing(field, usualInteger[uint], otherwise)
+		return storing(p, usualInteger[uint])
 	case reflect.Uint32:
-		return storing(field, usualInteger[uint32], otherwise)
+		return storing(p, usualInteger[uint32])
 	case reflect.Uint16:
-		return storing(field, usualInteger[uint16], otherwise)
+		return storing(p, usualInteger[uint16])
 	case reflect.Uint8:
-		return storing(field, usualInteger[uint8], otherwise)
+		return storing(p, usualInteger[uint8])
 	case reflect.Float64:
-		return storing(field, usualFloat(s, fastparse.Decimal.Float64), otherwise)
+		return storing(p, usualFloat(p.Spelling, fastparse.Decimal.Float64))
 	case reflect.Float32:
-		return storing(field, usualFloat(s, fastparse.Decimal.Float32), otherwise)
+		return storing(p, usualFloat(p.Spelling, fastparse.Decimal.Float32))
 	case reflect.Bool:
-		return storing(field, usualBool, otherwise)
+		return storing(p, usualBool)
 	case reflect.String:
-		return storing(field, usualString(field.Kind() == reflect.Pointer), otherwise)
+		return storing(p, usualString(p.column.Type != t))
 	case reflect.Struct:
-		return storing[time.Time](field, fastparse.Time, otherwise)
+		return storing(p, fastparse.Time)
 	default:
-		return otherwise
+		return p.parseAll
 	}
 }
 
-// storing returns a parser that stores what usual accepts, if the field is a T, a type
-// defined as T, or a *T.
-func storing[T any](field reflect.Value, usual func(text []byte) (T, bool), otherwise CellParser) CellParser {
-	if target, ok := addressAs[T](field); ok {
-		return func(cell *Cell) error {
-			value, ok := usual(cell.Text)
-			if !ok {
-				return otherwise(cell)
-			}
-			*target = value
-			return nil
+// storing returns a parser that stores what usual accepts. The field is laid out as a T, or as a pointer to one.
+func storing[T any](p *columnParser, usual func(text []byte) (T, bool)) ColumnParser {
+	if nulls, anyUsual := p.Nulls, usual; len(nulls) > 0 {
+		// A marker may look like a value, as -999 does.
+		usual = func(text []byte) (T, bool) {
+			value, ok := anyUsual(text)
+			return value, ok && !slices.Contains(nulls, string(text))
 		}
-	}
-	target, ok := addressAs[*T](field)
-	if !ok {
-		return otherwise
 	}
 	var values blocks.Values[T]
-	return func(cell *Cell) error {
-		value, ok := usual(cell.Text)
-		if !ok {
-			return otherwise(cell)
+	first, size, isPointer := placeIn(p.rows).plus(p.offset), p.rows.Type().Elem().Size(), p.column.Type.Kind() == reflect.Pointer
+	return func(cells *Cells, faults []error) {
+		if len(cells.Spans) > p.rows.Len() {
+			panic("more cells than rows")
 		}
-		*target = values.New(value)
-		return nil
+		for i, span := range cells.Spans {
+			switch value, ok := usual(cells.Text[span.Start:span.End]); {
+			case !ok:
+				p.parseOne(cells, i, faults)
+			case isPointer:
+				store(first.plus(uintptr(i)*size), values.New(value))
+			default:
+				store(first.plus(uintptr(i)*size), value)
+			}
+		}
 	}
-}
-
-func addressAs[T any](field reflect.Value) (*T, bool) {
-	if pointer := reflect.TypeFor[*T](); field.Addr().CanConvert(pointer) {
-		return reflect.TypeAssert[*T](field.Addr().Convert(pointer))
-	}
-	return nil, false
 }
 
 func usualInteger[T int | int32 | int16 | int8 | uint64 | uint | uint32 | uint16 | uint8](text []byte) (T, bool) {

@@ -73,14 +73,16 @@ func FuzzCellsAreStoredAsTheGeneralRulesSay(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string, quoted bool) {
 		for _, s := range spellings {
-			got, want := reflect.ValueOf(new(plainFields)).Elem(), reflect.ValueOf(new(plainFields)).Elem()
+			rows := reflect.ValueOf(make([]plainFields, 2))
+			got, want := rows.Index(1), reflect.ValueOf(new(plainFields)).Elem()
 			for i := range columns {
 				c := &columns[i]
-				direct, _ := s.CellParser(c, got)
+				direct, _ := s.ColumnParser(c, rows)
 				general, _ := s.cellParser(c)
-				cell := Cell{Text: []byte(text + "12345678")[:len(text)], Quoted: quoted}
-				gotErr, wantErr := direct(&cell), general(c.field(want), text, quoted)
-				clear(cell.Text)
+				cells, faults := Cells{[]byte("1" + text + "12345678"), []Span{{End: 1}, {1, int32(1 + len(text)), quoted}}}, make([]error, 2)
+				direct(&cells, faults)
+				gotErr, wantErr := faults[1], general(c.field(want), text, quoted)
+				clear(cells.Text)
 				if a, b := shown(c.field(got)), shown(c.field(want)); a != b || fmt.Sprint(gotErr) != fmt.Sprint(wantErr) {
 					t.Fatalf("%q as %s with %+v: got %s, %v, want %s, %v", text, c.Type, s, a, gotErr, b, wantErr)
 				}
