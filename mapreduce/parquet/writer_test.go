@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	library "github.com/parquet-go/parquet-go"
@@ -238,5 +239,50 @@ func TestFoldersShareATasksMemory(t *testing.T) {
 	// The first folders were open together, and the last had the memory to itself.
 	if groups[0] < 2 || groups[1] < 2 || groups[folders-1] != 1 || len(result.Files) != folders {
 		t.Errorf("%d files have %v row groups", len(result.Files), groups)
+	}
+}
+
+// A row's own fields are taken directly, and those of an inner struct are not.
+func TestAFieldIsWrittenAlikeAtAnyDepth(t *testing.T) {
+	type row struct {
+		Int     int
+		Uint    uint64
+		Short   uint32
+		Signed  uint64 `parquet:",int(64)"`
+		Widened uint32 `parquet:",int(64)"`
+		Small   int32  `parquet:",uint(8)"`
+		Cents   int64  `parquet:",decimal(2:4)"`
+		Large   int64  `parquet:",decimal(2:30)"`
+		Days    int64  `parquet:",date"`
+		Clock   int32  `parquet:",time(millisecond)"`
+		Single  float32
+		Double  float64
+		Text    string
+		Day     time.Time `parquet:",date"`
+		Local   time.Time `parquet:",timestamp(microsecond:local)"`
+	}
+	old := time.Date(1969, 12, 31, 23, 59, 59, 1500, time.FixedZone("", -3600))
+	for want, value := range map[string]row{
+		"": {
+			math.MinInt, math.MaxUint64, math.MaxUint32, math.MaxInt64, math.MaxUint32, 255, -9999, -1, math.MinInt32, 1, -0.5, -0.25, "é", old, old,
+		},
+		`Signed": 9223372036854775808 does not fit`: {Signed: 1 << 63},
+		`Small": -1 does not fit`:                   {Small: -1},
+		`Cents": -10000 does not fit`:               {Cents: -10000},
+		`Days": 2147483648 does not fit`:            {Days: 1 << 31},
+		`Clock": -1 is not a time of day`:           {Clock: -1},
+		`Local": 300000-01-01 does not fit`:         {Local: time.Date(300_000, 1, 1, 0, 0, 0, 0, time.UTC)},
+	} {
+		outer, errOuter := tryWrite(value)
+		inner, errInner := tryWrite(one[row]{value})
+		if want != "" {
+			if !strings.Contains(fmt.Sprint(errOuter), want) || !strings.Contains(fmt.Sprint(errInner), want) {
+				t.Errorf("got %v and %v, want %s", errOuter, errInner, want)
+			}
+			continue
+		}
+		value.Day, value.Local = time.Date(1969, 12, 31, 0, 0, 0, 0, time.UTC), time.Date(1969, 12, 31, 23, 59, 59, 1000, time.UTC)
+		reads(t, outer, value)
+		reads(t, inner, one[row]{value})
 	}
 }

@@ -1,7 +1,10 @@
 package parquetfile
 
 import (
+	"bytes"
+	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
@@ -42,7 +45,12 @@ func (b *bounds) addPage(p *page, plain encoding.Values) (least, most parquet.Va
 		return least, most
 	}
 	if p.present > 0 {
-		least, most, _ = b.typ.NewPage(0, p.present, plain).Bounds()
+		if b.typ.Kind() == parquet.ByteArray {
+			low, high := byteArrayBounds(&p.values, p.present)
+			least, most = parquet.ByteArrayValue(low), parquet.ByteArrayValue(high)
+		} else {
+			least, most, _ = b.typ.NewPage(0, p.present, plain).Bounds()
+		}
 		b.unknown = hasNaN(plain) || isLong(least) || isLong(most)
 		if b.unknown {
 			return least, most
@@ -56,6 +64,45 @@ func (b *bounds) addPage(p *page, plain encoding.Values) (least, most parquet.Va
 	}
 	b.pages.IndexPage(int64(p.count), nulls, least.Clone(), most.Clone())
 	return least, most
+}
+
+// byteArrayBounds compares whole values only if their first 16 bytes are not between those of the bounds.
+func byteArrayBounds(v *values, count int) (least, most []byte) {
+	least, most = v.bytes(0), v.bytes(0)
+	low, high := prefixOf(least), prefixOf(most)
+	for i := 1; i < count; i++ {
+		value := v.data[v.offsets[i]:v.offsets[i+1]]
+		switch prefix := prefixOf(value); {
+		case low.less(prefix) && prefix.less(high):
+		case bytes.Compare(value, least) < 0:
+			least, low = value, prefix
+		case bytes.Compare(value, most) > 0:
+			most, high = value, prefix
+		}
+	}
+	return least, most
+}
+
+// A prefix is the first 16 bytes of a value, filled up with zeros, as a number.
+type prefix struct{ high, low uint64 }
+
+func prefixOf(value []byte) prefix {
+	n := uint(len(value))
+	if cap(value) < 16 {
+		value = append(make([]byte, 0, 16), value...)
+	}
+	// Bytes past the value's end are loaded and masked, which takes no branch on its length.
+	value = value[:16]
+	return prefix{
+		binary.BigEndian.Uint64(value) &^ (math.MaxUint64 >> (8 * n)),
+		binary.BigEndian.Uint64(value[8:]) &^ (math.MaxUint64 >> (8 * (max(n, 8) - 8))),
+	}
+}
+
+func (p prefix) less(q prefix) bool {
+	_, borrow := bits.Sub64(p.low, q.low, 0)
+	_, borrow = bits.Sub64(p.high, q.high, borrow)
+	return borrow != 0
 }
 
 // hasNaN matters because Spark and DuckDB take NaN to be greater than any bound.

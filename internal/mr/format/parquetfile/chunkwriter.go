@@ -55,8 +55,8 @@ type chunk struct {
 	full       bool
 }
 
-func newChunkWriter(leaf parquet.LeafColumn, width int) chunkWriter {
-	w := chunkWriter{leaf: leaf, width: width, codec: cmp.Or[compress.Codec](leaf.Node.Compression(), &parquet.Snappy)}
+func newChunkWriter(leaf parquet.LeafColumn, width int) *chunkWriter {
+	w := &chunkWriter{leaf: leaf, width: width, codec: cmp.Or[compress.Codec](leaf.Node.Compression(), &parquet.Snappy)}
 	kind := leaf.Node.Type().Kind()
 	switch kind {
 	case parquet.Int32, parquet.Int64:

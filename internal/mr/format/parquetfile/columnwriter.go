@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -15,17 +16,23 @@ const entryBytes = 8
 
 // A columnWriter gathers the entries of a column's next page.
 type columnWriter struct {
-	leaf    parquet.LeafColumn
-	storage storage
-	page    page
+	// What every row needs comes first, since a task may go round thousands of columns.
+	direct table.Direct
+	page   page
 	// rows counts those in the page, up to the last call of endPage.
-	rows  int
-	chunk chunkWriter
+	rows                           int
+	hasRepetitions, hasDefinitions bool
+	storage                        storage
+	typ                            *table.Type
+	chunk                          *chunkWriter
 }
 
-func newColumnWriter(leaf parquet.LeafColumn, t *table.Type) *columnWriter {
+func newColumnWriter(leaf parquet.LeafColumn, source table.Source) columnWriter {
 	physical := leaf.Node.Type()
-	c := &columnWriter{leaf: leaf, storage: storageOf(t, physical.Kind())}
+	c := columnWriter{
+		direct: table.DirectOf(source), typ: source.Type(), storage: storageOf(source.Type(), physical.Kind()),
+		hasRepetitions: leaf.MaxRepetitionLevel > 0, hasDefinitions: leaf.MaxDefinitionLevel > 0,
+	}
 	switch physical.Kind() {
 	case parquet.Boolean:
 	case parquet.ByteArray:
@@ -44,10 +51,10 @@ func newColumnWriter(leaf parquet.LeafColumn, t *table.Type) *columnWriter {
 // addLevels adds an entry. Unless it is a null, addValue follows.
 func (c *columnWriter) addLevels(repeated, defined byte) {
 	c.page.count++
-	if c.leaf.MaxDefinitionLevel > 0 {
+	if c.hasDefinitions {
 		c.page.definitions = append(c.page.definitions, defined)
 	}
-	if c.leaf.MaxRepetitionLevel > 0 {
+	if c.hasRepetitions {
 		c.page.repetitions = append(c.page.repetitions, repeated)
 	}
 }
@@ -81,6 +88,44 @@ func (c *columnWriter) addValue(v *table.Value) int {
 		to.data = binary.LittleEndian.AppendUint64(to.data, uint64(v.Int))
 	}
 	return entryBytes
+}
+
+// addDirect is addLevels and addValue for a [table.Direct]. It returns zero if it has not added the value.
+func (c *columnWriter) addDirect() int {
+	d, to, size := &c.direct, &c.page.values, entryBytes
+	if d.Text != nil {
+		text := *d.Text
+		if !utf8.ValidString(text) {
+			return 0
+		}
+		to.data = append(to.data, text...)
+		to.offsets = append(to.offsets, uint32(len(to.data)))
+		size += len(text)
+	} else {
+		var n int64
+		var fits bool
+		switch {
+		case d.Wide != nil:
+			n = *d.Wide
+			fits = d.Least <= n && n <= d.Most
+		case d.Narrow != nil:
+			n = int64(*d.Narrow)
+			fits = d.Least <= n && n <= d.Most
+		case d.Time != nil:
+			n, fits = c.typ.FromTime(*d.Time)
+		}
+		switch {
+		case !fits:
+			return 0
+		case to.width == 8:
+			to.data = binary.LittleEndian.AppendUint64(to.data, uint64(n))
+		default:
+			to.data = binary.LittleEndian.AppendUint32(to.data, uint32(n))
+		}
+	}
+	c.page.count++
+	c.page.present++
+	return size
 }
 
 // endPage hands the page to the chunk, unless it has fewer than least bytes. It has had so many more rows.

@@ -24,11 +24,11 @@ var errShortPage = errors.New("a page lacks some of its values")
 
 // A page has count entries, of which so many are present. Levels that can only be zero are empty.
 type page struct {
+	// A null has neither a value nor an index. If there are indexes, the values are in the dictionary.
+	values                   values
 	count, present           int
 	repetitions, definitions []byte
-	// A null has neither a value nor an index. If there are indexes, the values are in the dictionary.
-	values  values
-	indexes []int32
+	indexes                  []int32
 }
 
 // A pageReader decodes the pages of one column, each in the buffers of the one before.
@@ -221,8 +221,9 @@ func (r *pageReader) decodeIndexes(data []byte, count int) (err error) {
 	if len(r.indexes) < count {
 		return errShortPage
 	}
+	limit := uint32(r.dictionaryCount)
 	for _, i := range r.indexes[:count] {
-		if uint32(i) >= uint32(r.dictionaryCount) {
+		if uint32(i) >= limit {
 			return errors.New("a page refers to a value that its dictionary lacks")
 		}
 	}

@@ -68,7 +68,7 @@ func (r *readAhead) load(spans []span) error {
 	total := int(totalSize(spans))
 	r.spans = nil
 	if total == 0 || total > cap(r.data) {
-		r.data = make([]byte, total)
+		r.data = make([]byte, total, total+total/16) // The next row group may be a little larger.
 	}
 	rest := r.data[:total]
 	for _, s := range spans {
@@ -131,14 +131,16 @@ func (r *Reader) startColumns(groups []format.RowGroup) error {
 	return nil
 }
 
-// nextRequests covers as many of groups as fit in budget, which may be none.
+// nextRequests covers as many of groups as fit in budget, which may be none. It stops
+// at one that would save no request, since a small buffer stays in the processor's cache.
 func (r *Reader) nextRequests(groups []format.RowGroup, budget int64) (requests []span) {
 	for i := range groups {
 		if len(groups[i].Columns) != len(groups[0].Columns) || !r.owns(&groups[i]) {
 			break
 		}
-		more := coalesce(append(r.chunksOf(&groups[i]), requests...))
-		if totalSize(more) > budget {
+		own := coalesce(r.chunksOf(&groups[i]))
+		more := coalesce(slices.Concat(own, requests))
+		if totalSize(more) > budget || i > 0 && len(more) == len(own)+len(requests) {
 			break
 		}
 		requests = more

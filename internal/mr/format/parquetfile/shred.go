@@ -6,6 +6,42 @@ import "github.com/heddle/heddle/internal/mr/format/table"
 // each column has that repetition level.
 type shredder func(repeated byte) error
 
+// A rowField has the shredder of one of a row's fields, and the first of its columns.
+type rowField struct {
+	column *columnWriter
+	shred  shredder
+}
+
+func (w *Writer) openFields(rows table.Source) {
+	// The shredders point into columns, so it must never move.
+	w.rows, w.columns = rows, make([]columnWriter, 0, len(w.leaves))
+	for i := range rows.Type().Fields {
+		first := len(w.columns)
+		shred := w.shredder(rows.Open(i), 0, 0)
+		w.fields = append(w.fields, rowField{&w.columns[first], shred})
+	}
+}
+
+func (w *Writer) shredRow() error {
+	started := false
+	for _, field := range w.fields {
+		if size := field.column.addDirect(); size > 0 {
+			w.pageBytes += size
+			continue
+		}
+		if !started {
+			started = true
+			if _, err := w.rows.Next(); err != nil {
+				return err
+			}
+		}
+		if err := field.shred(0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // shredder is for a source whose parent is there at the definition level outer, and
 // which is in depth lists.
 func (w *Writer) shredder(source table.Source, outer, depth byte) shredder {
@@ -42,8 +78,8 @@ func (w *Writer) shredder(source table.Source, outer, depth byte) shredder {
 }
 
 func (w *Writer) scalar(source table.Source, outer, defined byte) shredder {
-	column := newColumnWriter(w.leaves[len(w.columns)], source.Type())
-	w.columns = append(w.columns, column)
+	w.columns = append(w.columns, newColumnWriter(w.leaves[len(w.columns)], source))
+	column := &w.columns[len(w.columns)-1]
 	return func(repeated byte) error {
 		switch value, err := source.Next(); {
 		case err != nil:
@@ -80,8 +116,8 @@ func (w *Writer) elements(source table.Source, defined, depth byte) shredder {
 }
 
 func (w *Writer) addNulls(first, end int, repeated, defined byte) {
-	for _, column := range w.columns[first:end] {
-		column.addLevels(repeated, defined)
+	for i := first; i < end; i++ {
+		w.columns[i].addLevels(repeated, defined)
 	}
 	w.pageBytes += entryBytes * (end - first)
 }

@@ -30,19 +30,20 @@ const (
 // The library's own writer takes each value in a struct of 24 bytes, which costs more
 // than all the rest, and its buffers are too large for a task to keep many files open.
 type Writer struct {
-	file   io.Writer
-	offset int64
-	memory int
+	fields []rowField
 	// failed is kept, because the pages may then have only some columns of a row.
 	failed error
-
-	leaves  []parquet.LeafColumn
-	columns []*columnWriter
-	shred   shredder
 	// Pages end once pageRows more rows have added pageLimit bytes to all the columns.
 	pageRows, pageBytes, pageLimit int
-	groupRows                      int64
 
+	rows      table.Source
+	leaves    []parquet.LeafColumn
+	columns   []columnWriter
+	groupRows int64
+	memory    int
+
+	file   io.Writer
+	offset int64
 	footer format.FileMetaData
 	// The page index follows the last row group. Until then the footer has offsets within these.
 	columnIndexes, offsetIndexes bytes.Buffer
@@ -64,7 +65,7 @@ func NewWriter(w io.Writer, rows table.Source) (*Writer, error) {
 		leaf, _ := schema.Lookup(path...)
 		writer.leaves = append(writer.leaves, leaf)
 	}
-	writer.shred = writer.shredder(rows, 0, 0)
+	writer.openFields(rows)
 	writer.write([]byte(magic))
 	return writer, writer.SetMemory(mostMemory)
 }
@@ -87,7 +88,7 @@ func (w *Writer) Write() error {
 	if w.failed != nil {
 		return w.failed
 	}
-	w.failed = w.shred(0)
+	w.failed = w.shredRow()
 	w.pageRows++
 	if w.pageBytes >= w.pageLimit {
 		w.endPages(leastPageBytes)
@@ -101,16 +102,16 @@ func (w *Writer) Write() error {
 // isFull reports whether the row group has no room for more pages.
 func (w *Writer) isFull() bool {
 	held := w.pageLimit
-	for _, column := range w.columns {
-		held += column.memory()
+	for i := range w.columns {
+		held += w.columns[i].memory()
 	}
 	return held > w.memory || w.groupRows >= maxGroupRows
 }
 
 func (w *Writer) endPages(least int) {
-	for _, column := range w.columns {
+	for i := range w.columns {
 		if w.failed == nil {
-			w.failed = column.endPage(w.pageRows, least)
+			w.failed = w.columns[i].endPage(w.pageRows, least)
 		}
 	}
 	w.groupRows += int64(w.pageRows)
@@ -123,12 +124,12 @@ func (w *Writer) endGroup() {
 		return
 	}
 	group := format.RowGroup{NumRows: w.groupRows, FileOffset: w.offset, Ordinal: int16(len(w.footer.RowGroups))}
-	for _, column := range w.columns {
+	for i := range w.columns {
 		if w.failed != nil {
 			return
 		}
-		described := w.writeChunk(&column.chunk)
-		column.release()
+		described := w.writeChunk(w.columns[i].chunk)
+		w.columns[i].release()
 		group.Columns = append(group.Columns, described)
 		group.TotalByteSize += described.MetaData.TotalUncompressedSize
 		group.TotalCompressedSize += described.MetaData.TotalCompressedSize

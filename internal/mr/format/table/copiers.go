@@ -44,13 +44,13 @@ func copierOf(from *Type, field reflect.Type, tag Tag) copier {
 	switch {
 	case tag.has("json"):
 	case to == timeType && (from.Kind == Date || from.Kind == Timestamp):
-		return copierAs[time.Time](c, c.times(from))
+		return copierAs[time.Time](c, func(fields strided, v Vector) int { return c.times(fields, v, from) })
 	case to.Kind() == reflect.String && (from.Kind == String || from.Kind == Bytes):
 		return copierAs[string](c, c.texts)
 	case to.Kind() == reflect.Float64 && from.Kind == Float:
-		return copierAs[float64](c, floatCopier[float64](c))
+		return copierAs[float64](c, floatCopying[float64](c).floats)
 	case to.Kind() == reflect.Float32 && from.Kind == Float:
-		return copierAs[float32](c, floatCopier[float32](c))
+		return copierAs[float32](c, floatCopying[float32](c).floats)
 	case to.Kind() == reflect.Bool && from.Kind == Bool:
 		return intCopier[uint8](c, scaling{0, 1, 1})
 	default:
@@ -80,9 +80,8 @@ func scalingOf(from *Type, to reflect.Type, stated *Type) (_ scaling, ok bool) {
 			return scaling{}, false
 		}
 		factor = powersOfTen[digits]
-		if stated.Precision <= maxInt64Digits {
-			least, most = max(least, 1-powersOfTen[stated.Precision]), min(most, powersOfTen[stated.Precision]-1)
-		}
+		leastStated, mostStated := stated.integerRange()
+		least, most = max(least, leastStated), min(most, int64(mostStated))
 	case raw && (from.Kind != stated.Kind || from.Unit != stated.Unit):
 		return scaling{}, false
 	case raw && from.Kind == Time:
@@ -191,23 +190,23 @@ func copyInts[T uint8 | uint16 | uint32 | uint64 | float32 | float64](
 	return len(indexes)
 }
 
-func floatCopier[T float32 | float64](c copying) copier {
-	return func(fields strided, from Vector) int {
-		floats := from.Floats
-		for row, i := range from.Indexes[:fields.n] {
-			var n float64
-			if uint(i) < uint(len(floats)) {
-				n = floats[i]
-			} else if !c.nullable {
-				return row
-			}
-			if float64(T(n)) != n && !math.IsNaN(n) {
-				return row
-			}
-			*(*T)(fields.at(row)) = T(n)
+type floatCopying[T float32 | float64] copying
+
+func (c floatCopying[T]) floats(fields strided, from Vector) int {
+	floats := from.Floats
+	for row, i := range from.Indexes[:fields.n] {
+		var n float64
+		if uint(i) < uint(len(floats)) {
+			n = floats[i]
+		} else if !c.nullable {
+			return row
 		}
-		return fields.n
+		if float64(T(n)) != n && !math.IsNaN(n) {
+			return row
+		}
+		*(*T)(fields.at(row)) = T(n)
 	}
+	return fields.n
 }
 
 func (c copying) texts(fields strided, from Vector) int {
@@ -224,32 +223,34 @@ func (c copying) texts(fields strided, from Vector) int {
 	return fields.n
 }
 
-func (c copying) times(t *Type) copier {
-	return func(fields strided, from Vector) int {
-		ints, unit := from.Ints, t.Unit
-		for row, i := range from.Indexes[:fields.n] {
-			field := (*time.Time)(fields.at(row))
-			// Each unit has its own case, since dividing by a constant is much faster.
-			switch {
-			case uint(i) >= uint(len(ints)):
-				if !c.nullable {
-					return row
-				}
-				*field = time.Time{}
-			case len(from.Nanos) > 0:
-				*field = t.time(&Value{Int: ints[i], Nanos: from.Nanos[i]})
-			case t.Kind == Date:
-				*field = time.Unix(ints[i]*secondsPerDay, 0).UTC()
-			case unit == time.Microsecond:
-				*field = time.UnixMicro(ints[i]).UTC()
-			case unit == time.Millisecond:
-				*field = time.UnixMilli(ints[i]).UTC()
-			case unit == time.Nanosecond:
-				*field = time.Unix(0, ints[i]).UTC()
-			default:
+func (c copying) times(fields strided, from Vector, t *Type) int {
+	ints, nanos, isDate, unit := from.Ints, from.Nanos, t.Kind == Date, t.Unit
+	for row, i := range from.Indexes[:fields.n] {
+		var seconds, rest int64
+		// Each unit has its own case, since dividing by a constant is much faster.
+		switch {
+		case uint(i) >= uint(len(ints)):
+			if !c.nullable {
 				return row
 			}
+			*(*time.Time)(fields.at(row)) = time.Time{}
+			continue
+		case isDate:
+			seconds = ints[i] * secondsPerDay
+		case unit == time.Second && len(nanos) > 0:
+			seconds, rest = ints[i], nanos[i]
+		case len(nanos) > 0:
+			return row
+		case unit == time.Microsecond:
+			seconds, rest = ints[i]/1e6, ints[i]%1e6*1e3
+		case unit == time.Millisecond:
+			seconds, rest = ints[i]/1e3, ints[i]%1e3*1e6
+		case unit == time.Nanosecond:
+			rest = ints[i]
+		default:
+			return row
 		}
-		return fields.n
+		*(*time.Time)(fields.at(row)) = time.Unix(seconds, rest).UTC()
 	}
+	return fields.n
 }

@@ -18,7 +18,7 @@ import (
 // addressable, and stored has a field for each of its [Columns].
 func SourceOf(row reflect.Value, stored *Type, key string) Source {
 	s := newGoSource(stored, row.Type(), key, "", func() reflect.Value { return row })
-	s.row = row
+	s.fixed, s.isRow = row, true
 	return s
 }
 
@@ -29,8 +29,9 @@ type goSource struct {
 	key, path string
 	fetch     func() reflect.Value
 	get       getter
-	// row is set if this is the whole row, whose fields stay where they are.
-	row reflect.Value
+	// fixed is what fetch returns, for the row and for its fields, which stay where they are.
+	fixed reflect.Value
+	isRow bool
 
 	current reflect.Value
 	value   Value
@@ -68,30 +69,11 @@ func (s *goSource) Open(i int) Source {
 		}
 		return reflect.New(column.Type).Elem() // It is in an embedded struct that is nil.
 	})
-	if !s.row.IsValid() || column.isBehindPointer(s.goType) {
-		return source
-	}
-	field := s.row.FieldByIndex(column.index)
-	source.fetch = func() reflect.Value { return field }
-	if source.get != nil && !stored.Nullable && field.Kind() != reflect.Pointer {
-		return &requiredField{field: field, get: source.get, goSource: source}
+	if s.isRow && !column.isBehindPointer(s.goType) {
+		source.fixed = s.fixed.FieldByIndex(column.index)
+		source.fetch = func() reflect.Value { return source.fixed }
 	}
 	return source
-}
-
-// A requiredField is the Source of a row's scalar that is never null.
-type requiredField struct {
-	field reflect.Value
-	get   getter
-	value Value
-	*goSource
-}
-
-func (f *requiredField) Next() (*Value, error) {
-	if err := f.get(f.field, &f.value); err != nil {
-		return nil, inColumn(f.path, err)
-	}
-	return &f.value, nil
 }
 
 func (s *goSource) Next() (*Value, error) {
@@ -267,7 +249,7 @@ func timeGetter(to *Type) getter {
 	return func(field reflect.Value, v *Value) error {
 		at, _ := reflect.TypeAssert[time.Time](field)
 		var inRange bool
-		v.Int, inRange = to.fromTime(at)
+		v.Int, inRange = to.FromTime(at)
 		if inRange {
 			return nil
 		}
@@ -283,15 +265,22 @@ func checkClock(field reflect.Value, n int64, unit time.Duration) error {
 	return nil
 }
 
+// integerRange returns the least and greatest numbers of 64 bits that a type stores.
+func (t *Type) integerRange() (least int64, most uint64) {
+	bits := cmp.Or(t.Bits, 64)
+	switch {
+	case t.Kind == Uint:
+		return 0, math.MaxUint64 >> (64 - bits)
+	case t.Kind == Date:
+		return math.MinInt32, math.MaxInt32
+	case t.Kind == Decimal && t.Precision <= maxInt64Digits:
+		return 1 - powersOfTen[t.Precision], uint64(powersOfTen[t.Precision] - 1)
+	}
+	return math.MinInt64 >> (64 - bits), math.MaxInt64 >> (64 - bits)
+}
+
 func integerGetter(to *Type) getter {
-	bits := cmp.Or(to.Bits, 64)
-	if to.Kind == Date {
-		bits = 32
-	}
-	least, most := int64(math.MinInt64)>>(64-bits), uint64(math.MaxInt64)>>(64-bits)
-	if to.Kind == Uint {
-		least, most = 0, math.MaxUint64>>(64-bits)
-	}
+	least, most := to.integerRange()
 	return func(field reflect.Value, v *Value) error {
 		var fits bool
 		if field.CanInt() {
@@ -300,7 +289,7 @@ func integerGetter(to *Type) getter {
 		} else {
 			v.Int, fits = int64(field.Uint()), field.Uint() <= most
 		}
-		if !fits || to.Kind == Decimal && !to.holdsDecimal(v) {
+		if !fits {
 			return fmt.Errorf("%s does not fit %s", fmt.Sprint(field), to)
 		}
 		if to.Kind == Time {

@@ -18,9 +18,9 @@ func (t *Type) time(v *Value) time.Time {
 	return time.Unix(v.Int/perSecond, v.Int%perSecond*int64(t.Unit)+v.Nanos).UTC()
 }
 
-// fromTime rounds down to a Date or Timestamp, and reports whether that is in range.
+// FromTime rounds down to a Date or Timestamp, and reports whether that is in range.
 // A Date, and a Local Timestamp, are what the calendar and clock show in at's own zone.
-func (t *Type) fromTime(at time.Time) (_ int64, inRange bool) {
+func (t *Type) FromTime(at time.Time) (_ int64, inRange bool) {
 	seconds, nanos := at.Unix(), int64(at.Nanosecond())
 	if t.Kind == Date || t.Local {
 		_, offset := at.Zone()
@@ -46,9 +46,9 @@ func (t *Type) fromTime(at time.Time) (_ int64, inRange bool) {
 	return n, -inAnyRange <= seconds && seconds <= inAnyRange || t.time(&Value{Int: n}).Unix() == seconds
 }
 
-// exactTime is fromTime, but reports whether the value is the same instant.
+// exactTime is FromTime, but reports whether the value is the same instant.
 func (t *Type) exactTime(at time.Time) (Value, bool) {
-	n, inRange := t.fromTime(at)
+	n, inRange := t.FromTime(at)
 	v := Value{Int: n}
 	return v, inRange && t.time(&v).Equal(at)
 }
