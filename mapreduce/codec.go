@@ -1,12 +1,11 @@
 package mapreduce
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 
+	"github.com/heddle/heddle/internal/base/blocks"
 	"github.com/heddle/heddle/internal/mr/engine/ordered"
 	"github.com/heddle/heddle/internal/mr/engine/sorter"
 )
@@ -45,53 +44,113 @@ func (j *typedJob[K, V]) setCoders() (err error) {
 	return nil
 }
 
-// A coder is a Codec in the form that the engine calls.
+// A coder is a Codec in the form that the engine calls. Values are passed by
+// address, since copying a struct takes as long as encoding it.
 type coder[T any] struct {
-	append func(dst []byte, value T) []byte
-	decode func(data []byte) (T, error)
-	// view encodes a value in scratch, unless it is its own encoding.
-	view func(scratch *[]byte, value T) []byte
-	// flat says that T holds no pointers.
-	flat bool
+	// own takes the place of derived, if it is set.
+	own     Codec[T]
+	derived ordered.Codec[T]
+	// raw, if set, returns the bytes of a value that is its own encoding.
+	raw func(value T) []byte
+	// flat says that T holds no pointers, and empty that there is nothing to encode.
+	flat, empty bool
 }
 
 func newCoder[T any](codec Codec[T], forKeys bool) (coder[T], error) {
+	c := coder[T]{own: codec, flat: !sorter.HasPointers(reflect.TypeFor[T]())}
 	if codec != nil {
-		return coderOf(codec), nil
+		return c, nil
 	}
-	if c := builtinCoder[T](forKeys); c.append != nil {
-		return c.complete(), nil
+	switch typed := any(&c).(type) {
+	case *coder[[]byte]:
+		typed.own, typed.raw = rawBytes{}, func(value []byte) []byte { return value }
+	case *coder[string]:
+		typed.own, typed.raw = rawString{}, stringBytes
+	default:
+		return newJoinableCoder[T](nil, forKeys)
 	}
-	return newJoinableCoder[T](nil, forKeys)
+	return c, nil
 }
 
 // newJoinableCoder is newCoder for encodings that others may follow.
-func newJoinableCoder[T any](codec Codec[T], forKeys bool) (coder[T], error) {
-	if codec != nil {
-		frames, err := ordered.ForKeys[[]byte]()
-		return coderOf(framed[T]{codec, frames}), err
+func newJoinableCoder[T any](codec Codec[T], forKeys bool) (c coder[T], err error) {
+	c.flat, c.empty = !sorter.HasPointers(reflect.TypeFor[T]()), codec == nil && isNothing[T]()
+	switch {
+	case codec != nil:
+		f := framed[T]{codec: codec}
+		f.frames, err = ordered.ForKeys[[]byte]()
+		c.own = f
+	case forKeys:
+		c.derived, err = ordered.ForKeys[T]()
+	default:
+		c.derived, err = ordered.ForValues[T]()
 	}
-	derive := ordered.ForValues[T]
-	if forKeys {
-		derive = ordered.ForKeys[T]
-	}
-	derived, err := derive()
-	return coderOf(derived), err
+	return c, err
 }
 
-func coderOf[T any](codec Codec[T]) coder[T] {
-	return coder[T]{append: codec.Append, decode: codec.Decode}.complete()
+// private returns a coder for one goroutine, which allocates short strings several at a time.
+func (c coder[T]) private() *coder[T] {
+	c.derived = c.derived.Private()
+	if _, ok := any(c.own).(rawString); ok {
+		c.own, _ = any(rawString{new(blocks.Strings)}).(Codec[T])
+	}
+	return &c
 }
 
-func (c coder[T]) complete() coder[T] {
-	if appendTo := c.append; c.view == nil {
-		c.view = func(scratch *[]byte, value T) []byte {
-			*scratch = appendTo((*scratch)[:0], value)
-			return *scratch
-		}
+func (c *coder[T]) append(dst []byte, value *T) []byte {
+	if c.own != nil {
+		return c.own.Append(dst, *value)
 	}
-	c.flat = !sorter.HasPointers(reflect.TypeFor[T]())
-	return c
+	return c.derived.AppendFrom(dst, value)
+}
+
+// view encodes a value in scratch, unless it is its own encoding.
+func (c *coder[T]) view(scratch *[]byte, value *T) []byte {
+	if c.raw != nil {
+		return c.raw(*value)
+	}
+	*scratch = c.append((*scratch)[:0], value)
+	return *scratch
+}
+
+// decodeInto fills a zero value. It panics, because the engine's checksums leave
+// only a faulty Codec to fail here.
+func (c *coder[T]) decodeInto(value *T, data []byte) {
+	var err error
+	if c.own != nil {
+		*value, err = c.own.Decode(data[:len(data):len(data)])
+	} else {
+		err = c.derived.DecodeInto(value, data)
+	}
+	if err != nil {
+		panic(fmt.Errorf("the codec of %s cannot decode what it encoded: %w", typeName[T](), err))
+	}
+}
+
+func (c *coder[T]) mustDecode(data []byte) (value T) {
+	c.decodeInto(&value, data)
+	return value
+}
+
+func typeName[T any]() string { return reflect.TypeFor[T]().String() }
+
+// rawBytes and rawString need no mark of their end.
+type (
+	rawBytes  struct{}
+	rawString struct{ strings *blocks.Strings }
+)
+
+func (rawBytes) Append(dst, value []byte) []byte { return append(dst, value...) }
+
+func (rawBytes) Decode(data []byte) ([]byte, error) { return data, nil }
+
+func (rawString) Append(dst []byte, value string) []byte { return append(dst, value...) }
+
+func (r rawString) Decode(data []byte) (string, error) {
+	if r.strings == nil {
+		return string(data), nil
+	}
+	return r.strings.String(data), nil
 }
 
 // framed marks the end of a Codec's encodings, and keeps their order.
@@ -109,103 +168,4 @@ func (f framed[T]) Decode(data []byte) (value T, err error) {
 		return value, err
 	}
 	return f.codec.Decode(data)
-}
-
-// mustDecode panics, because the engine's checksums leave only a faulty Codec to fail here.
-func (c *coder[T]) mustDecode(data []byte) T {
-	value, err := c.decode(slices.Clip(data))
-	if err != nil {
-		panic(fmt.Errorf("the codec of %s cannot decode what it encoded: %w", typeName[T](), err))
-	}
-	return value
-}
-
-func typeName[T any]() string { return reflect.TypeFor[T]().String() }
-
-var errMalformed = errors.New("malformed number")
-
-// builtinCoder serves the commonest types, which need no mark of their end.
-func builtinCoder[T any](forKeys bool) (result coder[T]) {
-	switch c := any(&result).(type) {
-	case *coder[[]byte]:
-		c.append = func(dst, value []byte) []byte { return append(dst, value...) }
-		c.decode = func(data []byte) ([]byte, error) { return data, nil }
-		c.view = func(_ *[]byte, value []byte) []byte { return value }
-	case *coder[string]:
-		c.append = func(dst []byte, value string) []byte { return append(dst, value...) }
-		c.decode = func(data []byte) (string, error) { return string(data), nil }
-		c.view = func(_ *[]byte, value string) []byte { return stringBytes(value) }
-	case *coder[struct{}]:
-		c.append = func(dst []byte, _ struct{}) []byte { return dst }
-		c.decode = func([]byte) (struct{}, error) { return struct{}{}, nil }
-		c.view = func(*[]byte, struct{}) []byte { return nil }
-	case *coder[bool]:
-		c.append = appendBool
-		c.decode = func(data []byte) (bool, error) { return string(data) == "\x01", nil }
-	case *coder[int]:
-		*c = integerCoder[int](forKeys)
-	case *coder[int32]:
-		*c = integerCoder[int32](forKeys)
-	case *coder[int64]:
-		*c = integerCoder[int64](forKeys)
-	case *coder[uint]:
-		*c = integerCoder[uint](forKeys)
-	case *coder[uint32]:
-		*c = integerCoder[uint32](forKeys)
-	case *coder[uint64]:
-		*c = integerCoder[uint64](forKeys)
-	case *coder[float32]:
-		*c = floatCoder[float32](forKeys)
-	case *coder[float64]:
-		*c = floatCoder[float64](forKeys)
-	}
-	return result
-}
-
-func appendBool(dst []byte, value bool) []byte {
-	if value {
-		return append(dst, 1)
-	}
-	return append(dst, 0)
-}
-
-const signBit = 1 << 63
-
-// integerCoder gives keys a fixed width, so that they sort, and values the least.
-func integerCoder[N int | int32 | int64 | uint | uint32 | uint64](forKeys bool) coder[N] {
-	if !forKeys {
-		return coder[N]{
-			append: func(dst []byte, n N) []byte { return binary.AppendVarint(dst, int64(n)) },
-			decode: func(data []byte) (N, error) {
-				n, size := binary.Varint(data)
-				if size <= 0 {
-					return 0, errMalformed
-				}
-				return N(n), nil
-			},
-		}
-	}
-	var bias uint64
-	if signed := ^N(0) < 0; signed {
-		bias = signBit
-	}
-	return wordCoder(func(n N) uint64 { return uint64(n) ^ bias }, func(word uint64) N { return N(word ^ bias) })
-}
-
-func floatCoder[F float32 | float64](forKeys bool) coder[F] {
-	return wordCoder(
-		func(f F) uint64 { return ordered.FloatWord(float64(f), !forKeys) },
-		func(word uint64) F { return F(ordered.WordFloat(word)) })
-}
-
-func wordCoder[T any](toWord func(T) uint64, fromWord func(uint64) T) coder[T] {
-	return coder[T]{
-		append: func(dst []byte, value T) []byte { return binary.BigEndian.AppendUint64(dst, toWord(value)) },
-		decode: func(data []byte) (value T, err error) {
-			if len(data) != 8 {
-				return value, errMalformed
-			}
-			return fromWord(binary.BigEndian.Uint64(data)), nil
-		},
-	}
 }

@@ -28,38 +28,53 @@ func (j *typedJob[K, V]) collector(t *Task) (emit func(K, V), err error) {
 	partition := j.partitioner(t)
 	var keyScratch, valueScratch []byte
 	return func(k K, v V) {
-		key := j.keys.view(&keyScratch, k)
-		report(a, s.Add(partition(key), key, j.values.view(&valueScratch, v)))
+		key, value := j.keys.view(&keyScratch, &k), []byte(nil)
+		if !j.values.empty {
+			value = j.values.view(&valueScratch, &v)
+		}
+		a.Progress()
+		check(a, s.Add(partition(key), key, value))
 	}, nil
 }
 
 func (j *typedJob[K, V]) foldingCollector(t *Task) (emit func(K, V), err error) {
 	a := t.attempt
-	table, err := task.NewTable(t.branch, j.order(a), sorter.Folding[V]{Fold: j.Combine, Append: j.values.append, Partition: j.partitioner(t)})
+	table, err := task.NewTable(t.branch, j.order(a), sorter.Folding[V]{
+		Fold: j.Combine, Append: func(dst []byte, v V) []byte { return j.values.append(dst, &v) }, Partition: j.partitioner(t),
+	})
 	if err != nil {
 		return nil, err
 	}
 	// A fold takes a few nanoseconds, so a call saved on the usual keys shows.
 	switch direct := any(&emit).(type) {
 	case *func([]byte, V):
-		*direct = func(key []byte, v V) { report(a, table.Add(key, v)) }
+		*direct = func(key []byte, v V) {
+			a.Progress()
+			check(a, table.Add(key, &v))
+		}
 	case *func(string, V):
-		*direct = func(key string, v V) { report(a, table.Add(stringBytes(key), v)) }
+		*direct = func(key string, v V) {
+			a.Progress()
+			check(a, table.Add(stringBytes(key), &v))
+		}
 	}
 	if emit == nil || j.KeyCodec != nil {
-		var scratch []byte
-		emit = func(k K, v V) { report(a, table.Add(j.keys.view(&scratch, k), v)) }
+		var key []byte
+		emit = func(k K, v V) {
+			key = j.keys.append(key[:0], &k)
+			a.Progress()
+			check(a, table.Add(key, &v))
+		}
 	}
 	return emit, nil
 }
 
-// report takes the outcome of an emit, which has no way to return it. The
-// task's loop ends at its next record.
-func report(a *task.Attempt, err error) {
+// check takes the outcome of an emit, which has no way to return it. The task's
+// loop ends at its next record.
+func check(a *task.Attempt, err error) {
 	if err != nil {
 		a.Fail(err)
 	}
-	a.Progress()
 }
 
 func (j *typedJob[K, V]) combiner(t *Task) sorter.Combiner {
@@ -67,10 +82,11 @@ func (j *typedJob[K, V]) combiner(t *Task) sorter.Combiner {
 		return nil
 	}
 	return func(records runs.Iterator, emit func(key, value []byte) error) error {
-		g := &groups[K, V]{attempt: t.attempt, records: merge.NewGroups(records, nil), values: j.values}
+		g := &groups[K, V]{attempt: t.attempt, records: merge.NewGroups(records, nil), values: j.values.private()}
 		var scratch []byte
 		for key, more := g.records.NextGroup(); more; key, more = g.records.NextGroup() {
-			value := j.values.view(&scratch, g.foldValues(j.Combine))
+			sum := g.foldValues(j.Combine)
+			value := j.values.view(&scratch, &sum)
 			if err := cmp.Or(t.attempt.Err(), emit(key, value)); err != nil {
 				return err
 			}

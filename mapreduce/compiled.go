@@ -71,7 +71,7 @@ func (j *typedJob[K, V]) foldBackwards(_ *Task, g *groups[K, V], emit func(K, V)
 	for key, values := range g.all {
 		var owned []V
 		for value := range values {
-			owned = append(owned, j.values.mustDecode(j.values.append(nil, value)))
+			owned = append(owned, j.values.mustDecode(j.values.append(nil, &value)))
 		}
 		if len(owned) == 0 {
 			break // the attempt has stopped

@@ -1,17 +1,18 @@
 package mapreduce
 
-import "iter"
+import (
+	"iter"
+
+	"github.com/heddle/heddle/internal/mr/engine/ordered"
+)
 
 // An Either is a value from one side of a join. A key's left values come before
 // its right ones, and [Sides] parts them.
 type Either[L, R any] struct {
-	isRight bool
+	isRight ordered.Choice
 	left    L
 	right   R
 }
-
-func asLeft[L, R any](value L) Either[L, R]  { return Either[L, R]{left: value} }
-func asRight[L, R any](value R) Either[L, R] { return Either[L, R]{isRight: true, right: value} }
 
 func (Either[L, R]) needsSorting() {}
 
@@ -24,30 +25,48 @@ func needsSorting[V any]() bool {
 // memory, so that should be the side with few for a key. Those of the right can
 // be ranged over once. Either side may have none.
 func Sides[L, R any](values iter.Seq[Either[L, R]]) (left []L, right iter.Seq[R]) {
-	var first Either[L, R]
-	for first = range values {
-		if first.isRight {
-			break
-		}
-		left = append(left, first.left)
+	s := new(sides[L, R])
+	s.values, s.visit = values, s.take
+	values(s.visit)
+	return s.left, s.right
+}
+
+// sides has all that [Sides] needs for a key, which as variables that closures
+// share would each be allocated.
+type sides[L, R any] struct {
+	values iter.Seq[Either[L, R]]
+	visit  func(Either[L, R]) bool
+	left   []L
+	sole   [1]L // backs left, as most keys have one value there
+	first  R    // if hasRight
+	// yield is set once the right side is ranged over.
+	yield    func(R) bool
+	hasRight bool
+}
+
+func (s *sides[L, R]) take(value Either[L, R]) bool {
+	switch onRight := s.yield != nil; {
+	case onRight && bool(value.isRight):
+		return s.yield(value.right)
+	case onRight:
+		panic("a left value of a join came after a right one: with Group, the keys of the left must sort first in their group")
+	case bool(value.isRight):
+		s.first, s.hasRight = value.right, true
+		return false
+	case s.left == nil:
+		s.left = s.sole[:0]
 	}
-	started := false
-	return left, func(yield func(R) bool) {
-		if started {
-			panic("the right side of a join can be ranged over only once: make it the outer loop")
-		}
-		started = true
-		if !first.isRight || !yield(first.right) {
-			return
-		}
+	s.left = append(s.left, value.left)
+	return true
+}
+
+func (s *sides[L, R]) right(yield func(R) bool) {
+	if s.yield != nil {
+		panic("the right side of a join can be ranged over only once: make it the outer loop")
+	}
+	s.yield = yield
+	if s.hasRight && yield(s.first) {
 		// A key's values go on from where the last loop left them.
-		for value := range values {
-			if !value.isRight {
-				panic("a left value of a join came after a right one: with Group, the keys of the left must sort first in their group")
-			}
-			if !yield(value.right) {
-				return
-			}
-		}
+		s.values(s.visit)
 	}
 }

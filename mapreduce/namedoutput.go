@@ -23,7 +23,8 @@ func NamedOutput[K, V any](name string, output Output[K, V]) (emit func(t *Task,
 		}
 		for _, open := range t.named {
 			if open.declared == &name {
-				report(a, open.parts.(*parts[K, V]).write(key, value))
+				a.Progress()
+				check(a, open.parts.(*parts[K, V]).write(key, value))
 				return
 			}
 		}
@@ -33,7 +34,8 @@ func NamedOutput[K, V any](name string, output Output[K, V]) (emit func(t *Task,
 		}
 		p := &parts[K, V]{Output: output, task: t, root: name, name: t.namedPartName()}
 		t.named = append(t.named, namedParts{&name, p})
-		report(a, p.write(key, value))
+		a.Progress()
+		check(a, p.write(key, value))
 	}
 }
 

@@ -27,14 +27,10 @@ func (j *typedJob[K, V]) order(a *task.Attempt) runs.Compare {
 }
 
 func (j *typedJob[K, V]) grouping(a *task.Attempt) runs.Compare {
-	switch {
-	case j.Group != nil:
-		return j.comparing(a, j.Group)
-	case j.SortValues:
-		return compareSortedKeys
-	default:
+	if j.Group == nil {
 		return nil
 	}
+	return j.comparing(a, j.Group)
 }
 
 // comparing has a guard of its own, since the shuffle merges on other
@@ -59,24 +55,56 @@ func (j *typedJob[K, V]) partitioner(t *Task) func(key []byte) int {
 	a, n := t.attempt, int(t.branch.Reader.GetTasks())
 	switch {
 	case j.Partition != nil:
-		return func(key []byte) int { return j.Partition(j.keys.mustDecode(key), n) }
+		keys := j.keys.private()
+		return func(key []byte) int { return j.Partition(keys.mustDecode(key), n) }
 	case n == 1:
 		return func([]byte) int { return 0 }
-	case j.TotalOrder:
+	case !j.TotalOrder:
+		return hashPartitioner(n).partition
+	case j.Group != nil:
 		// A boundary must not cut through a group.
-		compare := orBytewise(j.order(a))
-		if j.Group != nil {
-			compare = j.grouping(a)
-		}
-		boundaries := t.branch.Reader.GetBoundaries()
-		return func(key []byte) int {
-			return sort.Search(len(boundaries), func(i int) bool { return compare(key, boundaries[i]) < 0 })
-		}
+		return rangePartitioner(t.branch.Reader.GetBoundaries(), j.grouping(a))
 	default:
-		return func(key []byte) int {
-			partition, _ := bits.Mul64(xxh3.Hash(key), uint64(n))
-			return int(partition)
+		return rangePartitioner(t.branch.Reader.GetBoundaries(), j.order(a))
+	}
+}
+
+// A hashPartitioner is the number of partitions.
+type hashPartitioner uint64
+
+func (n hashPartitioner) partition(key []byte) int {
+	partition, _ := bits.Mul64(xxh3.Hash(key), uint64(n))
+	return int(partition)
+}
+
+// rangePartitioner counts the boundaries that are no greater than a key. It is not
+// inlined, since the compiler would then inline nothing into the function that it returns.
+//
+//go:noinline
+func rangePartitioner(boundaries [][]byte, compare runs.Compare) func(key []byte) int {
+	search := func(key []byte) int {
+		compare := orBytewise(compare)
+		return sort.Search(len(boundaries), func(i int) bool { return compare(key, boundaries[i]) < 0 })
+	}
+	if compare != nil || len(boundaries) == 0 {
+		return search
+	}
+	prefixes := make([]runs.Prefix, len(boundaries))
+	for i, boundary := range boundaries {
+		prefixes[i] = runs.PrefixOf(boundary)
+	}
+	// A branch on each comparison would be mispredicted half the time.
+	return func(key []byte) int {
+		prefix, at := runs.PrefixOf(key), 0
+		for n := len(prefixes); n > 1; n -= n / 2 {
+			_, less := bits.Sub64(uint64(prefix), uint64(prefixes[at+n/2]), 0)
+			at += n / 2 &^ -int(less)
 		}
+		if prefix == prefixes[at] {
+			return search(key)
+		}
+		_, less := bits.Sub64(uint64(prefix), uint64(prefixes[at]), 0)
+		return at + 1 - int(less)
 	}
 }
 

@@ -109,10 +109,11 @@ func (o Output[K, V]) write(t *Task, counter string, produce func(emit func(K, V
 			return
 		}
 		written++
+		a.Progress()
 		if sole != nil {
-			report(a, sole.Write(key, value))
+			check(a, sole.Write(key, value))
 		} else {
-			report(a, p.write(key, value))
+			check(a, p.write(key, value))
 		}
 	})
 	if err := cmp.Or(a.Err(), task.Own(err)); err != nil {

@@ -24,16 +24,17 @@ func (j *typedJob[K, V]) reduce(t *Task) error {
 	if err != nil {
 		return err
 	}
-	return j.Sink.run(t, &groups[K, V]{attempt: a, records: records, keys: j.keys, values: j.values, sorted: j.SortValues})
+	if j.SortValues && j.Group == nil {
+		records.ByPrefix(sortedKeyLength)
+	}
+	return j.Sink.run(t, &groups[K, V]{attempt: a, records: records, keys: j.keys.private(), values: j.values.private(), sorted: j.SortValues})
 }
 
 // spellKey is given a key that may be cut short, which its codec may not survive.
 func (j *typedJob[K, V]) spellKey(key []byte) []byte {
 	text := key
 	_ = task.Guard(func() error {
-		if k, err := j.keys.decode(key); err == nil {
-			text = textAppender[K](" ")(nil, k)
-		}
+		text = textAppender[K](" ")(nil, j.keys.mustDecode(key))
 		return nil
 	})
 	return text
@@ -43,8 +44,8 @@ func (j *typedJob[K, V]) spellKey(key []byte) []byte {
 type groups[K, V any] struct {
 	attempt *task.Attempt
 	records *merge.Groups
-	keys    coder[K]
-	values  coder[V]
+	keys    *coder[K]
+	values  *coder[V]
 	// sorted says that each value lies within its record's key.
 	sorted bool
 	// started says that all has been called, and spent that the current group
@@ -84,26 +85,40 @@ func (g *groups[K, V]) eachValue(yield func(V) bool) {
 	if g.spent {
 		panic("a key's values can be ranged over only once: collect them to read them again")
 	}
-	for key, value, more := g.records.Next(); g.going(more); key, value, more = g.records.Next() {
-		if !yield(g.value(key, value)) {
+	for {
+		key, encoded, more := g.records.Next()
+		// This is going, without its call for each record.
+		if (!more || g.attempt.Stopped()) && !g.going(more) {
+			break
+		}
+		g.attempt.Progress()
+		var value V
+		g.values.decodeInto(&value, g.encodedValue(key, encoded))
+		if !yield(value) {
 			return
 		}
 	}
 	g.spent = true
 }
 
-func (g *groups[K, V]) value(key, value []byte) V {
+func (g *groups[K, V]) encodedValue(key, value []byte) []byte {
 	if g.sorted {
-		_, value = cutSorted(key)
+		return key[sortedKeyLength(key):]
 	}
-	return g.values.mustDecode(value)
+	return value
 }
 
 // copy emits every pair, each with its own key.
 func (g *groups[K, V]) copy(emit func(K, V)) {
 	for _, more := g.records.NextGroup(); g.going(more); _, more = g.records.NextGroup() {
 		for key, value, more := g.records.Next(); more; key, value, more = g.records.Next() {
-			emit(g.keys.mustDecode(key), g.value(key, value))
+			var k K
+			var v V
+			g.keys.decodeInto(&k, key)
+			if !g.values.empty {
+				g.values.decodeInto(&v, g.encodedValue(key, value))
+			}
+			emit(k, v)
 		}
 	}
 }

@@ -124,7 +124,7 @@ type sampler[K, V any] struct {
 func (s sampler[K, V]) Run(ctx context.Context, attempt *task.Attempt) error {
 	t := &Task{ctx: ctx, attempt: attempt, sampling: true}
 	var scratch []byte
-	return s.mappedInput.run(t, func(k K, _ V) { s.offer(s.keys.view(&scratch, k)) })
+	return s.mappedInput.run(t, func(k K, _ V) { s.offer(s.keys.view(&scratch, &k)) })
 }
 
 // A sample is a reservoir of keys, which holds fewer the longer they are.

@@ -167,3 +167,10 @@ func deserialize[T Writable](d *deserializer, serialized []byte, target *T) (err
 	}
 	return nil
 }
+
+func appendBool(dst []byte, value bool) []byte {
+	if value {
+		return append(dst, 1)
+	}
+	return append(dst, 0)
+}

@@ -1,14 +1,12 @@
 package mapreduce
 
-import (
-	"bytes"
-	"encoding/binary"
-)
+import "encoding/binary"
 
 // To sort the values of each key, a job sorts records whose engine key is the
-// job's key, then the value, then the length of the key in so many bytes. Both
-// encodings show their own ends, so the length never decides the order.
-const keyLengthBytes = 4
+// job's key, then the value, then the length of the key. Both encodings show
+// their own ends, so the length never decides the order. It takes one byte, or
+// else four and then longKey.
+const longKey = 0xff
 
 func (j *typedJob[K, V]) valueSortingCollector(t *Task) (emit func(K, V), err error) {
 	a := t.attempt
@@ -17,23 +15,23 @@ func (j *typedJob[K, V]) valueSortingCollector(t *Task) (emit func(K, V), err er
 		return nil, err
 	}
 	partition := j.partitioner(t)
-	var record []byte
+	var scratch []byte
 	return func(k K, v V) {
-		record = j.keys.append(record[:0], k)
-		length := len(record)
-		record = binary.BigEndian.AppendUint32(j.values.append(record, v), uint32(length))
-		report(a, s.Add(partition(record[:length]), record, nil))
+		key := j.keys.append(scratch[:0], &k)
+		record := j.values.append(key, &v)
+		if len(key) >= longKey {
+			record = binary.BigEndian.AppendUint32(record, uint32(len(key)))
+		}
+		scratch = append(record, byte(min(len(key), longKey)))
+		a.Progress()
+		check(a, s.Add(partition(key), scratch, nil))
 	}, nil
 }
 
-func cutSorted(record []byte) (key, value []byte) {
-	end := len(record) - keyLengthBytes
-	length := binary.BigEndian.Uint32(record[end:])
-	return record[:length], record[length:end]
-}
-
-func compareSortedKeys(x, y []byte) int {
-	x, _ = cutSorted(x)
-	y, _ = cutSorted(y)
-	return bytes.Compare(x, y)
+func sortedKeyLength(record []byte) int {
+	last := len(record) - 1
+	if record[last] != longKey {
+		return int(record[last])
+	}
+	return int(binary.BigEndian.Uint32(record[last-4:]))
 }

@@ -55,6 +55,9 @@ func TestSortedValuesStayWithTheirKey(t *testing.T) {
 	for range 2000 {
 		// Each key is the start of another, and so could be taken for it with a value.
 		key, value := "a\x00\x01\x80\xff\x00b"[:random.IntN(8)], random.IntN(1000)-500
+		if len(key) == 7 {
+			key += strings.Repeat("k", 240+random.IntN(10)) // around the length that needs more than a byte
+		}
 		pairs, values[key] = append(pairs, pair(key, value)), append(values[key], value)
 	}
 	var want []string

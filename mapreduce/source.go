@@ -67,13 +67,19 @@ func Union[K, V any](sources ...Source[K, V]) Source[K, V] {
 // Join brings together the values that two sources have for each key. The
 // reducer parts them with [Sides].
 func Join[K, L, R any](left Source[K, L], right Source[K, R]) Source[K, Either[L, R]] {
-	return Union(convertValues(left, asLeft[L, R]), convertValues(right, asRight[L, R]))
+	return Union(
+		convertEmit(left, func(emit func(K, Either[L, R])) func(K, L) {
+			return func(key K, value L) { emit(key, Either[L, R]{left: value}) }
+		}),
+		convertEmit(right, func(emit func(K, Either[L, R])) func(K, R) {
+			return func(key K, value R) { emit(key, Either[L, R]{isRight: true, right: value}) }
+		}))
 }
 
-func convertValues[K, V, W any](source Source[K, V], convert func(V) W) (converted Source[K, W]) {
+func convertEmit[K, V, W any](source Source[K, V], convert func(func(K, W)) func(K, V)) (converted Source[K, W]) {
 	for _, in := range source.inputsOrInvalid() {
 		converted.mappedInputs = append(converted.mappedInputs, mappedInput[K, W]{in.origin, func(t *Task, emit func(K, W)) error {
-			return in.run(t, func(key K, value V) { emit(key, convert(value)) })
+			return in.run(t, convert(emit))
 		}})
 	}
 	return converted

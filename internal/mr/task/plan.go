@@ -9,6 +9,7 @@ import (
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/cluster/resource"
+	"github.com/heddle/heddle/internal/mr/engine/merge"
 	"github.com/heddle/heddle/internal/mr/graph"
 	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
@@ -24,6 +25,9 @@ const (
 	// Above these a failure wastes too much work.
 	maxSplitBytes   = 256 << 20
 	maxReducerBytes = 2 << 30
+	// A map that sorts is fastest with about so much. More misses the processor's caches,
+	// and has the kernel clear more memory for the sort buffer.
+	sortedSplitBytes = 64 << 20
 
 	// MaxReducers bounds the index that every map output starts with.
 	MaxReducers = 100_000
@@ -98,12 +102,16 @@ func (p *Planning) slots() int64 {
 
 // SplitBytes is the size of one map's share of so much input. Unless the user
 // has chosen it, the maps fill whole waves, and one whose output is as large as
-// its input does not spill.
-func (p *Planning) SplitBytes(total int64) int64 {
+// its input does not spill. Maps that sort every record get less, as long as a
+// reducer can merge all their outputs in one pass.
+func (p *Planning) SplitBytes(total int64, sorted bool) int64 {
 	if chosen := p.Job.GetTuning().GetSplitBytes(); chosen > 0 {
 		return chosen
 	}
 	largest := min(maxSplitBytes, int64(BufferBytes(p.Job))*2/3)
+	if sorted {
+		largest = min(largest, max(sortedSplitBytes, ceilDiv(total, max(1, merge.DefaultWidth-p.slots()))))
+	}
 	maps := roundUp(ceilDiv(total, max(largest, minSplitBytes)), p.slots())
 	return max(minSplitBytes, ceilDiv(total, max(1, maps)))
 }

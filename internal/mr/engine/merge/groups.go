@@ -2,6 +2,7 @@ package merge
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/heddle/heddle/internal/mr/engine/runs"
 )
@@ -24,10 +25,14 @@ type GroupStats struct {
 type Groups struct {
 	records runs.Iterator
 	compare runs.Compare
+	length  func(key []byte) int
 
 	first []byte // a copy of the group's first key
-	size  int64  // records of the group so far
-	open  bool   // the group may have more records
+	// start is up to 8 bytes of first, and mask covers them.
+	start, mask uint64
+
+	size int64 // records of the group so far
+	open bool  // the group may have more records
 
 	// The first record of a group is read before it is asked for.
 	key, value []byte
@@ -39,8 +44,12 @@ type Groups struct {
 // NewGroups groups the records whose keys compare equal to the first of their
 // group.
 func NewGroups(records runs.Iterator, compare runs.Compare) *Groups {
-	return &Groups{records: records, compare: compare}
+	return &Groups{records: records, compare: compare, first: make([]byte, 0, 8)}
 }
+
+// ByPrefix has only the start of a key decide its group, and stand for the group's
+// key. No such start may begin with another. It must precede NextGroup.
+func (g *Groups) ByPrefix(length func(key []byte) int) { g.length = length }
 
 // NextGroup skips what is left of the current group and returns the first key
 // of the next, which stays valid until the following call of NextGroup.
@@ -54,7 +63,16 @@ func (g *Groups) NextGroup() (key []byte, ok bool) {
 			return nil, false
 		}
 	}
-	g.first = append(g.first[:0], g.key...)
+	key = g.key
+	if g.length != nil {
+		key = key[:g.length(key)]
+	}
+	g.first = append(g.first[:0], key...)
+	g.mask = ^(^uint64(0) << (8 * min(len(key), 8)))
+	if cap(key) < 8 {
+		key = g.first
+	}
+	g.start = binary.LittleEndian.Uint64(key[:8]) & g.mask
 	g.open, g.size = true, 1
 	return g.first, true
 }
@@ -69,7 +87,17 @@ func (g *Groups) Next() (key, value []byte, ok bool) {
 		return g.key, g.value, true
 	}
 	key, value, ok = g.records.Next()
-	if ok && g.belongs(key) {
+	belongs := ok
+	switch n := len(g.first); {
+	case !ok:
+	case g.compare != nil:
+		belongs = g.compare(g.first, key) == 0
+	case cap(key) >= 8 && binary.LittleEndian.Uint64(key[:8])&g.mask != g.start, len(key) < n, len(key) > n && g.length == nil:
+		belongs = false
+	case n > 8 || cap(key) < 8:
+		belongs = bytes.Equal(key[:n], g.first)
+	}
+	if belongs {
 		g.size++
 		return key, value, true
 	}
@@ -81,15 +109,6 @@ func (g *Groups) Next() (key, value []byte, ok bool) {
 		g.stats.HeaviestKey = bytes.Clone(g.first[:min(len(g.first), maxNotedKey)])
 	}
 	return nil, nil, false
-}
-
-func (g *Groups) belongs(key []byte) bool {
-	if g.compare != nil {
-		return g.compare(g.first, key) == 0
-	}
-	// Sorted neighbours are alike at the start, so try the end first.
-	n := len(key)
-	return n == len(g.first) && (n == 0 || key[n-1] == g.first[n-1] && bytes.Equal(key, g.first))
 }
 
 // Err returns the failure, if any, that ended the records.

@@ -62,6 +62,45 @@ func TestTreeIsAStableSort(t *testing.T) {
 	}
 }
 
+// FuzzTree merges files, whose keys differ around the edges of columns and beyond the last offset.
+func FuzzTree(f *testing.F) {
+	f.Add("a,,abcdefghijk,abcdefghijk\x00,abcdefghijkl,abcdefghijklmnopqrstuv,abcdefghijklmnopqrstuvw,a,abcdefghijk", uint16(0), uint8(3))
+	f.Add("a,,abcdefghijklm,b,abcdefghijk\xff,abcdefghijkl,,ab,abcdefghijklm,abcdefghijklmnopqrstuvwxyz,aa", uint16(2790), uint8(4))
+	f.Fuzz(func(t *testing.T, keys string, shared uint16, width uint8) {
+		parts := make([][]runstest.Record, 1+width%9)
+		for i, key := range strings.Split(strings.Repeat(keys[:min(len(keys), 200)]+",", 7), ",") {
+			record := runstest.Record{Key: strings.Repeat("s", int(shared%3000)) + key, Value: fmt.Sprint(i)}
+			parts[i%len(parts)] = append(parts[i%len(parts)], record)
+		}
+		list := merge.NewRunList(merge.Config{Dir: t.TempDir(), Partitions: 1})
+		for _, part := range parts {
+			spill(t, list, runstest.Sorted(part, nil))
+		}
+		pass, err := list.Open(t.Context(), make([]byte, list.Len()*70<<10))
+		runstest.Must(t, err)
+		defer pass.Close()
+		records, err := pass.Partition(0)
+		runstest.Must(t, err)
+		got, err := runstest.Collect(records)
+		runstest.Must(t, err)
+		runstest.Equal(t, got, runstest.Sorted(slices.Concat(parts...), nil))
+	})
+}
+
+func TestGroupsByPrefix(t *testing.T) {
+	groups := merge.NewGroups(keys("a.1 a.22 ab.1 long-enough-1.x long-enough-1.y long-enough-2. z.1"), nil)
+	groups.ByPrefix(func(key []byte) int { return slices.Index(key, '.') + 1 })
+	var got []string
+	for first, ok := groups.NextGroup(); ok; first, ok = groups.NextGroup() {
+		records, err := runstest.Collect(groups)
+		runstest.Must(t, err)
+		got = append(got, fmt.Sprint(string(first), len(records)))
+	}
+	if diff := cmp.Diff([]string{"a.2", "ab.1", "long-enough-1.2", "long-enough-2.1", "z.1"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestTreeStopsAtTheFirstFailure(t *testing.T) {
 	broken := keys("b")
 	broken.err = errors.New("boom")

@@ -4,44 +4,28 @@
 // Every merge is stable: records whose keys tie come in the order of their runs.
 package merge
 
-import (
-	"bytes"
-	"math"
-	"math/bits"
-
-	"github.com/heddle/heddle/internal/mr/engine/runs"
-)
-
-const (
-	// exhausted is above the prefix of every key.
-	exhausted runs.Prefix = math.MaxUint64
-	// opaque is the prefix of all keys under a custom order. It is partial, so
-	// every match goes to the comparator.
-	opaque runs.Prefix = runs.PrefixBytes + 1
-)
-
-// A head is a source's current record, as the tree sees it.
-type head struct {
-	prefix runs.Prefix
-	source uint64
-}
+import "github.com/heddle/heddle/internal/mr/engine/runs"
 
 type source struct {
-	records    runs.Iterator
+	records runs.Iterator
+	// reader is records, if that is of the usual type.
+	reader     *runs.Reader
 	key, value []byte
 }
 
 // A tree is a tournament of losers. Node n has the children 2n and 2n+1, source
 // s is the leaf len(sources)+s, and each inner node holds the loser of the match
-// played there. Replacing the winner takes one match a level, and most matches
-// are settled by the prefixes in the nodes.
+// played there. Replacing the winner takes one match a level. The losers on that
+// path all lost to the winner, and the new key follows it in its source, so all
+// their codes have the same base.
 type tree struct {
 	sources []source
-	losers  []head
-	winner  uint64
+	losers  []code
+	winner  *source // nil before the first record and after the last
+	index   uint64  // of winner
+	last    []byte  // the start of the winner's key, if its source may overwrite that
 	compare runs.Compare
 	started bool
-	done    bool
 	err     error
 }
 
@@ -50,97 +34,102 @@ func New(sources []runs.Iterator, compare runs.Compare) runs.Iterator {
 	if len(sources) == 1 {
 		return sources[0]
 	}
-	t := &tree{
-		sources: make([]source, len(sources)),
-		losers:  make([]head, len(sources)),
-		compare: compare,
-		done:    len(sources) == 0,
-	}
+	t := &tree{sources: make([]source, len(sources)), losers: make([]code, len(sources)), compare: compare}
 	for i, records := range sources {
 		t.sources[i].records = records
+		t.sources[i].reader, _ = records.(*runs.Reader)
 	}
 	return t
 }
 
 func (t *tree) Next() (key, value []byte, ok bool) {
-	if t.done {
+	var best code
+	switch {
+	case t.winner != nil:
+		best = t.advance(t.winner, t.index)
+		losers := t.losers
+		for node := (uint64(len(losers)) + t.index) / 2; node > 0; node /= 2 {
+			if other := losers[node]; best.tied(other) {
+				best, losers[node] = t.breakTie(best, other)
+			} else {
+				best, losers[node] = sorted(best, other)
+			}
+		}
+	case t.started || len(t.sources) == 0:
 		return nil, nil, false
-	}
-	var best head
-	if t.started {
-		best = t.replay(t.advance(t.winner))
-	} else {
+	default:
 		best, t.started = t.build(1), true
 	}
-	if best.prefix == exhausted || t.err != nil {
-		t.done = true
+	if best.hi == exhausted || t.err != nil {
+		t.winner = nil
 		return nil, nil, false
 	}
-	t.winner = best.source
-	s := &t.sources[best.source]
+	t.index = best.source()
+	s := &t.sources[t.index]
+	t.winner = s
 	return s.key, s.value, true
 }
 
 func (t *tree) Err() error { return t.err }
 
-func (t *tree) advance(index uint64) head {
-	s := &t.sources[index]
-	key, value, ok := s.records.Next()
+// advance reads a source's next record, and returns its code with the one before as the base.
+func (t *tree) advance(s *source, index uint64) code {
+	var key, value []byte
+	var ok bool
+	base := s.key
+	if s.reader != nil && s.reader.Buffered() {
+		key, value, ok = s.reader.Next()
+	} else {
+		t.last = append(t.last[:0], base[:min(len(base), lastOffset*columnBytes+1)]...)
+		base = t.last
+		key, value, ok = s.records.Next()
+	}
 	if !ok {
 		if t.err == nil {
 			t.err = s.records.Err()
 		}
-		return head{exhausted, index}
+		return code{exhausted, index}
 	}
 	s.key, s.value = key, value
-	if t.compare != nil {
-		return head{opaque, index}
+	switch {
+	case t.compare != nil:
+		// All keys tie, so that every match goes to the comparator.
+		return code{0, goesOn | index}
+	case len(key) <= columnBytes:
+		return codeOf(key, 0, index)
+	default:
+		return codeOf(key, offsetOf(base, key, runs.CommonLength(base, key)), index)
 	}
-	return head{runs.PrefixOf(key), index}
 }
 
 // build plays all the matches under a node and returns their winner.
-func (t *tree) build(node int) head {
-	if node >= len(t.sources) {
-		return t.advance(uint64(node - len(t.sources)))
+func (t *tree) build(node int) (winner code) {
+	if index := node - len(t.sources); index >= 0 {
+		return t.advance(&t.sources[index], uint64(index))
 	}
 	a, b := t.build(2*node), t.build(2*node+1)
-	if b.prefix < a.prefix || b.prefix == a.prefix && t.winsTie(b, a) {
-		a, b = b, a
+	if a.tied(b) {
+		winner, t.losers[node] = t.breakTie(a, b)
+	} else {
+		winner, t.losers[node] = sorted(a, b)
 	}
-	t.losers[node] = b
-	return a
+	return winner
 }
 
-// replay carries p from its leaf to the root and returns the new winner.
-func (t *tree) replay(p head) head {
-	losers := t.losers
-	for node := (uint64(len(losers)) + p.source) / 2; node > 0; node /= 2 {
-		other := losers[node]
-		// A branch on the result would often be mispredicted, so the two
-		// change places by arithmetic.
-		_, swap := bits.Sub64(uint64(other.prefix), uint64(p.prefix), 0)
-		if other.prefix == p.prefix && t.winsTie(other, p) {
-			swap = 1
+// breakTie reads the keys of tied codes. It gives the loser the winner as its base.
+func (t *tree) breakTie(a, b code) (winner, loser code) {
+	a, b = sorted(a, b)
+	x, y := t.sources[a.source()].key, t.sources[b.source()].key
+	if t.compare != nil {
+		if t.compare(x, y) > 0 {
+			return b, a
 		}
-		prefixes := (other.prefix ^ p.prefix) & runs.Prefix(-swap)
-		sources := (other.source ^ p.source) & -swap
-		losers[node] = head{other.prefix ^ prefixes, other.source ^ sources}
-		p = head{p.prefix ^ prefixes, p.source ^ sources}
+		return a, b
 	}
-	return p
-}
-
-// winsTie reports whether a comes before b, given that their prefixes are equal.
-func (t *tree) winsTie(a, b head) bool {
-	order := 0
-	if a.prefix.Partial() {
-		x, y := t.sources[a.source].key, t.sources[b.source].key
-		if t.compare != nil {
-			order = t.compare(x, y)
-		} else {
-			order = bytes.Compare(x, y)
-		}
+	common := (a.offset() + 1) * columnBytes
+	common += runs.CommonLength(x[common:], y[common:])
+	if common < len(x) && (common == len(y) || x[common] > y[common]) {
+		a, b, x, y = b, a, y, x
 	}
-	return order < 0 || order == 0 && a.source < b.source
+	return a, codeOf(y, offsetOf(x, y, common), b.source())
 }

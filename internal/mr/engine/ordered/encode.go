@@ -9,64 +9,73 @@ import (
 	"unsafe"
 )
 
-// append encodes the value at p. It must not let p escape, or every record
+// append encodes the value at base. It must not let base escape, or every record
 // would be copied to the heap.
-func (s *shape) append(dst []byte, p unsafe.Pointer, exact bool) []byte {
-	switch s.kind {
-	case reflect.String:
-		return appendString(dst, *(*string)(p))
-	case reflect.Bool:
-		return appendBool(dst, *(*bool)(p))
-	case reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
-		unused := 64 - 8*s.size
-		return appendInt(dst, int64(load(p, s.size)<<unused)>>unused)
-	case reflect.Uint, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64:
-		return appendUint(dst, load(p, s.size))
-	case reflect.Float32:
-		return binary.BigEndian.AppendUint64(dst, FloatWord(float64(*(*float32)(p)), exact))
-	case reflect.Float64:
-		return binary.BigEndian.AppendUint64(dst, FloatWord(*(*float64)(p), exact))
-	case timeKind:
-		return appendTime(dst, *(*time.Time)(p), exact)
-	case reflect.Struct:
-		for _, f := range s.fields {
-			start := len(dst)
-			dst = f.append(dst, unsafe.Add(p, f.offset), exact)
-			if f.descending {
-				invert(dst[start:])
+func (p *program) append(dst []byte, base unsafe.Pointer) []byte {
+	steps := p.steps
+	for i := 0; i < len(steps); i++ {
+		s := &steps[i]
+		field, start := unsafe.Add(base, s.offset), len(dst)
+		switch s.op {
+		case opString:
+			dst = appendString(dst, *(*string)(field))
+		case opInt64:
+			dst = appendInt(dst, *(*int64)(field))
+		case opInt:
+			unused := 64 - 8*s.size
+			dst = appendInt(dst, int64(load(field, s.size)<<unused)>>unused)
+		case opUint:
+			dst = appendInteger(dst, load(field, s.size), 0)
+		case opBool:
+			dst = appendBool(dst, *(*bool)(field))
+		case opFloat32:
+			dst = binary.BigEndian.AppendUint64(dst, floatWord(float64(*(*float32)(field)), s.exact))
+		case opFloat64:
+			dst = binary.BigEndian.AppendUint64(dst, floatWord(*(*float64)(field), s.exact))
+		case opTime:
+			dst = appendTime(dst, *(*time.Time)(field), s.exact)
+		case opChoice:
+			second := *(*bool)(field)
+			dst = appendBool(dst, second)
+			if second {
+				i += s.n
 			}
+		case opSkip:
+			i += s.n
+		case opArray:
+			for n := range s.n {
+				dst = s.elem.append(dst, s.elem.at(field, n))
+			}
+		default:
+			dst = s.appendReference(dst, field)
 		}
-		return dst
-	case reflect.Array:
-		for i := range s.length {
-			dst = s.elem.append(dst, s.elem.at(p, i), exact)
+		if s.mask != 0 {
+			invert(dst[start:])
 		}
-		return dst
-	default:
-		return s.appendReference(dst, p, exact)
 	}
+	return dst
 }
 
-// appendReference encodes the kinds that may be nil. All begin with a pointer.
-func (s *shape) appendReference(dst []byte, p unsafe.Pointer, exact bool) []byte {
-	target := *(*unsafe.Pointer)(p)
-	if exact || s.kind == reflect.Pointer {
+// appendReference encodes the kinds that may be nil.
+func (s *step) appendReference(dst []byte, field unsafe.Pointer) []byte {
+	target := *(*unsafe.Pointer)(field)
+	if s.exact || s.op == opPointer {
 		dst = appendBool(dst, target != nil)
 		if target == nil {
 			return dst
 		}
 	}
-	switch s.kind {
-	case reflect.Pointer:
-		return s.elem.append(dst, target, exact)
-	case bytesKind:
-		return appendString(dst, unsafe.String((*byte)(target), (*slice)(p).len))
-	case reflect.Slice:
-		for i := range (*slice)(p).len {
-			dst = s.elem.append(appendBool(dst, true), s.elem.at(target, i), exact)
+	switch s.op {
+	case opPointer:
+		return s.elem.append(dst, target)
+	case opBytes:
+		return appendString(dst, unsafe.String((*byte)(target), (*slice)(field).len))
+	case opSlice:
+		for i := range (*slice)(field).len {
+			dst = s.elem.append(appendBool(dst, true), s.elem.at(target, i))
 		}
 	default:
-		for _, entry := range s.entries(target, exact) {
+		for _, entry := range s.entries(target) {
 			dst = append(appendBool(dst, true), entry...)
 		}
 	}
@@ -74,23 +83,24 @@ func (s *shape) appendReference(dst []byte, p unsafe.Pointer, exact bool) []byte
 }
 
 // entries encodes those of a map, in order.
-func (s *shape) entries(m unsafe.Pointer, exact bool) (entries [][]byte) {
+func (s *step) entries(m unsafe.Pointer) (entries [][]byte) {
 	key, value := reflect.New(s.key.typ), reflect.New(s.elem.typ)
 	for each := reflect.NewAt(s.typ, unsafe.Pointer(&m)).Elem().MapRange(); each.Next(); {
 		key.Elem().SetIterKey(each)
 		value.Elem().SetIterValue(each)
-		entries = append(entries, s.elem.append(s.key.append(nil, key.UnsafePointer(), exact), value.UnsafePointer(), exact))
+		entries = append(entries, s.elem.append(s.key.append(nil, key.UnsafePointer()), value.UnsafePointer()))
 	}
 	slices.SortFunc(entries, bytes.Compare)
 	return entries
 }
 
 func appendTime(dst []byte, t time.Time, exact bool) []byte {
-	dst = appendUint(appendInt(dst, t.Unix()), uint64(t.Nanosecond()))
-	if _, offset := t.Zone(); exact {
-		return appendInt(dst, int64(offset))
+	dst = appendInt(appendInt(dst, t.Unix()), int64(t.Nanosecond()))
+	if !exact {
+		return dst
 	}
-	return dst
+	_, offset := t.Zone()
+	return appendInt(dst, int64(offset))
 }
 
 func load(p unsafe.Pointer, size uintptr) uint64 {

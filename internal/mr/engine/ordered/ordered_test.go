@@ -30,6 +30,18 @@ type tuple struct {
 	data   []byte
 	when   time.Time
 	flag   bool
+	either either `heddle:"desc"`
+}
+
+type either struct {
+	second Choice
+	inner  inner
+	number uint8
+}
+
+func compareEithers(a, b either) int {
+	return cmp.Or(cmp.Compare(fmt.Sprint(a.second), fmt.Sprint(b.second)),
+		cmp.Compare(b.inner.text, a.inner.text), cmp.Compare(a.inner.number, b.inner.number), cmp.Compare(a.number, b.number))
 }
 
 func compareTuples(a, b tuple) int {
@@ -37,7 +49,7 @@ func compareTuples(a, b tuple) int {
 		cmp.Compare(a.inner.text, b.inner.text), cmp.Compare(b.inner.number, a.inner.number),
 		cmp.Compare(a.signed, b.signed), slices.Compare(b.words, a.words), cmp.Compare(a.count, b.count),
 		slices.Compare(a.pair[:], b.pair[:]), bytes.Compare(a.data, b.data), a.when.Compare(b.when),
-		cmp.Compare(fmt.Sprint(a.flag), fmt.Sprint(b.flag)))
+		cmp.Compare(fmt.Sprint(a.flag), fmt.Sprint(b.flag)), compareEithers(b.either, a.either))
 }
 
 // mutate changes one field, so that two tuples often share all that precedes it.
@@ -62,7 +74,9 @@ func mutate(v tuple, r *rand.Rand) tuple {
 		func() { v.data = []byte(text()) },
 		func() { v.when = time.Unix(number%3, r.Int64N(3)).In(time.FixedZone("", 3600*r.IntN(2))) },
 		func() { v.flag = !v.flag },
-	}[r.IntN(11)]()
+		func() { v.either = either{inner: inner{text(), int16(number)}} },
+		func() { v.either = either{second: true, number: uint8(number)} },
+	}[r.IntN(13)]()
 	return v
 }
 
@@ -75,17 +89,22 @@ func must[T any](value T, err error) T {
 
 func TestKeysSortAsTheirFieldsDo(t *testing.T) {
 	codec, random := must(ForKeys[tuple]()), rand.New(rand.NewPCG(1, 1))
+	decoders := []func([]byte) (tuple, error){codec.Decode, codec.Private().Decode}
 	var a tuple
-	for range 10_000 {
+	for i := range 10_000 {
+		decode := decoders[i%2]
 		b := mutate(a, random)
 		encoded := codec.Append(nil, b)
 		if got, want := bytes.Compare(codec.Append(nil, a), encoded), compareTuples(a, b); got != want {
 			t.Fatalf("%#v against %#v: got %d, want %d", a, b, got, want)
 		}
-		if decoded, err := codec.Decode(encoded); err != nil || compareTuples(decoded, b) != 0 {
+		if i%3 == 0 {
+			encoded = slices.Clip(encoded)
+		}
+		if decoded, err := decode(encoded); err != nil || compareTuples(decoded, b) != 0 {
 			t.Fatalf("%#v came back as %#v, %v", b, decoded, err)
 		}
-		if _, err := codec.Decode(encoded[:random.IntN(len(encoded))]); err == nil {
+		if _, err := decode(encoded[:random.IntN(len(encoded))]); err == nil {
 			t.Fatalf("part of %#v was decoded", b)
 		}
 		a = b
@@ -143,5 +162,20 @@ func TestNumbersCostNoAllocation(t *testing.T) {
 	codec, buffer := must(ForKeys[struct{ a, b int }]()), make([]byte, 0, 32)
 	if n := testing.AllocsPerRun(10, func() { must(codec.Decode(codec.Append(buffer, struct{ a, b int }{1, 1000}))) }); n != 0 {
 		t.Errorf("a round trip allocates %v times", n)
+	}
+}
+
+func TestAChoiceEncodesOneValue(t *testing.T) {
+	codec := must(ForValues[either]())
+	if got := codec.Append(nil, either{second: true, number: 7}); !bytes.Equal(got, []byte{1, zeroByte + 7}) {
+		t.Errorf("got %x", got)
+	}
+}
+
+func TestShortStringsShareAllocations(t *testing.T) {
+	codec := must(ForValues[struct{ a, b string }]())
+	encoded, decode := codec.Append(nil, struct{ a, b string }{"first", "second"}), codec.Private().Decode
+	if n := testing.AllocsPerRun(100, func() { must(decode(encoded)) }); n != 0 {
+		t.Errorf("decoding allocates %v times", n)
 	}
 }

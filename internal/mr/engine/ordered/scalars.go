@@ -16,25 +16,18 @@ const (
 	lastOneByte  = zeroByte + oneByteLimit - 1
 )
 
-func appendUint(dst []byte, n uint64) []byte {
+// appendInteger encodes n, and inverts the bits that are set in mask: all or none.
+func appendInteger(dst []byte, n, mask uint64) []byte {
 	if n < oneByteLimit {
-		return append(dst, zeroByte+byte(n))
+		return append(dst, (zeroByte+byte(n))^byte(mask))
 	}
-	size := (bits.Len64(n) + 7) / 8
-	var word [8]byte
-	binary.BigEndian.PutUint64(word[:], n)
-	return append(append(dst, lastOneByte+byte(size)), word[8-size:]...)
+	// Sizes vary too much to branch on, so all 8 bytes are stored and the excess is cut.
+	size := (bits.Len64(n) + 7) >> 3
+	dst = append(dst, (lastOneByte+byte(size))^byte(mask))
+	return binary.BigEndian.AppendUint64(dst, (n^mask)<<((64-8*size)&63))[:len(dst)+size]
 }
 
-func appendInt(dst []byte, n int64) []byte {
-	if n >= 0 {
-		return appendUint(dst, uint64(n))
-	}
-	start := len(dst)
-	dst = appendUint(dst, uint64(^n))
-	invert(dst[start:])
-	return dst
-}
+func appendInt(dst []byte, n int64) []byte { return appendInteger(dst, uint64(n^n>>63), uint64(n>>63)) }
 
 func invert(data []byte) {
 	for i := range data {
@@ -49,12 +42,23 @@ const (
 )
 
 func appendString(dst []byte, s string) []byte {
+	// A few bytes are copied sooner than two calls can search and move them.
+	const few = 4
+	for len(s) <= few {
+		if s == "" {
+			return append(dst, 0, stringEnds)
+		}
+		if s[0] == 0 {
+			break
+		}
+		dst, s = append(dst, s[0]), s[1:]
+	}
 	for {
-		before, after, found := strings.Cut(s, "\x00")
-		if !found {
+		zero := strings.IndexByte(s, 0)
+		if zero < 0 {
 			return append(append(dst, s...), 0, stringEnds)
 		}
-		dst, s = append(append(dst, before...), 0, stringGoesOn), after
+		dst, s = append(append(dst, s[:zero]...), 0, stringGoesOn), s[zero+1:]
 	}
 }
 
@@ -67,9 +71,9 @@ func appendBool(dst []byte, b bool) []byte {
 
 const signBit = 1 << 63
 
-// FloatWord returns a number that sorts as f does. Unless exact, it treats f as
+// floatWord returns a number that sorts as f does. Unless exact, it treats f as
 // [cmp.Compare] does: the two zeros are one, and so are all NaNs, which come first.
-func FloatWord(f float64, exact bool) uint64 {
+func floatWord(f float64, exact bool) uint64 {
 	switch word := math.Float64bits(f); {
 	case !exact && math.IsNaN(f):
 		return 0
@@ -82,8 +86,8 @@ func FloatWord(f float64, exact bool) uint64 {
 	}
 }
 
-// WordFloat undoes [FloatWord].
-func WordFloat(word uint64) float64 {
+// wordFloat undoes floatWord.
+func wordFloat(word uint64) float64 {
 	if word < signBit {
 		return math.Float64frombits(^word)
 	}

@@ -59,7 +59,21 @@ func NewMemoryReader(ctx context.Context, data []byte, segment Segment, buffer [
 
 // Next implements Iterator.
 func (r *Reader) Next() (key, value []byte, ok bool) {
-	if r.pos == len(r.block) && !r.nextBlock() {
+	rest := r.block[r.pos:]
+	mid, end := ShortRecord(rest)
+	if end == 0 {
+		return r.nextOfAnySize()
+	}
+	r.pos += end
+	r.records++
+	return rest[2:mid], rest[mid:end], true
+}
+
+// Buffered reports whether the next call of Next will leave the last record as it is.
+func (r *Reader) Buffered() bool { return r.pos < len(r.block) }
+
+func (r *Reader) nextOfAnySize() (key, value []byte, ok bool) {
+	if !r.Buffered() && !r.nextBlock() {
 		return nil, nil, false
 	}
 	key, value, size := ParseRecord(r.block[r.pos:])

@@ -1,6 +1,9 @@
 package runs
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // MaxRecordOverhead is the most that encoding adds to a key and its value.
 const MaxRecordOverhead = 2 * binary.MaxVarintLen32
@@ -29,15 +32,24 @@ func putSizes(dst, key, value []byte) int {
 // ParseRecord decodes the record at the start of src and returns the size of
 // its encoding, which is 0 if src does not start with a whole record.
 func ParseRecord(src []byte) (key, value []byte, size int) {
+	if mid, end := ShortRecord(src); end > 0 {
+		return src[2:mid], src[mid:end], end
+	}
+	return parseLongRecord(src)
+}
+
+// ShortRecord is the usual case of [ParseRecord], small enough to be inlined. The
+// key is src[2:mid] and the value src[mid:end], unless end is 0.
+func ShortRecord(src []byte) (mid, end int) {
 	if len(src) < 2 || src[0]|src[1] >= 0x80 {
-		return parseLongRecord(src)
+		return 0, 0
 	}
-	mid := 2 + int(src[0])
-	end := mid + int(src[1])
+	mid = 2 + int(src[0])
+	end = mid + int(src[1])
 	if end > len(src) {
-		return nil, nil, 0
+		return 0, 0
 	}
-	return src[2:mid:mid], src[mid:end:end], end
+	return mid, end
 }
 
 func parseLongRecord(src []byte) (key, value []byte, size int) {
@@ -51,7 +63,7 @@ func parseLongRecord(src []byte) (key, value []byte, size int) {
 	}
 	mid := a + b + int(keySize)
 	end := mid + int(valueSize)
-	return src[a+b : mid : mid], src[mid:end:end], end
+	return src[a+b : mid], src[mid:end], end
 }
 
 // PrefixBytes is how many bytes of a key its Prefix holds.
@@ -77,3 +89,22 @@ func PrefixOf(key []byte) Prefix {
 
 // Partial reports whether the key goes on beyond the prefix.
 func (p Prefix) Partial() bool { return byte(p) == PrefixBytes+1 }
+
+// CommonLength is the length of the start that a and b share.
+func CommonLength(a, b []byte) int {
+	n := min(len(a), len(b))
+	if n < 8 {
+		i := 0
+		for i < n && a[i] == b[i] {
+			i++
+		}
+		return i
+	}
+	// The last word overlaps the one before.
+	for i := 0; ; i = min(i+8, n-8) {
+		x := binary.LittleEndian.Uint64(a[i:i+8]) ^ binary.LittleEndian.Uint64(b[i:i+8])
+		if x != 0 || i == n-8 {
+			return i + bits.TrailingZeros64(x)/8
+		}
+	}
+}

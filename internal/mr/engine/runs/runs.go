@@ -57,8 +57,8 @@ func checksum(sum uint32, data []byte) uint32 {
 // layers of the engine.
 type Iterator interface {
 	// Next returns the next record. The slices are valid until the following
-	// call and must not be changed. At the end, or after a failure, ok is false
-	// and stays so.
+	// call and must not be changed or appended to. At the end, or after a failure,
+	// ok is false and stays so.
 	Next() (key, value []byte, ok bool)
 	// Err tells, once Next has returned false, whether it was for a failure.
 	// Some damage shows only at the end, so nothing that was computed from the

@@ -95,6 +95,24 @@ func (w *Writer) Add(key, value []byte) error {
 	return w.err
 }
 
+// AddShort is Add for a record that is encoded already, and that [ShortRecord] takes.
+func (w *Writer) AddShort(record []byte) error {
+	if w.end+len(record)-2+MaxRecordOverhead > w.start+blockHeaderSize+blockSize {
+		w.sealBlock()
+	}
+	// A copy of a fixed size needs no call and no branch on the length.
+	const tiny = 32
+	if dst := w.buffers.out[w.end:]; len(record) <= tiny && cap(record) >= tiny && len(dst) >= tiny {
+		*(*[tiny / 2]byte)(dst) = [tiny / 2]byte(record[:tiny])
+		*(*[tiny / 2]byte)(dst[tiny/2:]) = [tiny / 2]byte(record[tiny/2 : tiny])
+	} else {
+		copy(dst, record)
+	}
+	w.end += len(record)
+	w.segment.Records++
+	return w.err
+}
+
 // AddAll appends the rest of records to the open partition.
 func (w *Writer) AddAll(records Iterator) error {
 	for {

@@ -60,6 +60,8 @@ func benchSort(b *testing.B, shape runstest.Shape, compare runs.Compare) {
 	}
 }
 
+var one int64 = 1
+
 func counting(partitions int) Folding[int64] {
 	return Folding[int64]{
 		Fold:      func(a, b int64) int64 { return a + b },
@@ -97,7 +99,7 @@ func benchTable(b *testing.B, word func(i int) string) {
 		runstest.Must(b, err)
 		rest := text
 		for _, n := range sizes {
-			_ = t.Add(rest[:n], 1)
+			_ = t.Add(rest[:n], &one)
 			rest = rest[n:]
 		}
 		finishAndRemove(b, t.Finish, cfg.Dir)
@@ -113,7 +115,7 @@ func BenchmarkTinyTask(b *testing.B) {
 	for b.Loop() {
 		t, err := NewTable(b.Context(), cfg, counting(cfg.Partitions))
 		runstest.Must(b, err)
-		_ = t.Add(key, 1)
+		_ = t.Add(key, &one)
 		finishAndRemove(b, t.Finish, cfg.Dir)
 	}
 }

@@ -68,7 +68,7 @@ func (b *buffer) sort(ctx context.Context, compare runs.Compare, progress func()
 	b.sorted = b.slots[end-2*b.count : end-b.count]
 	b.distribute(arrived)
 
-	order := ordering{ctx: ctx, progress: progress, records: b.memory, compare: compare}
+	order := ordering{ctx: ctx, progress: progress, records: b.records(), compare: compare}
 	for p := range len(b.bounds) - 1 {
 		entries := b.sorted[b.bounds[p]:b.bounds[p+1]]
 		order.sort(entries, arrived[:len(entries)])
@@ -93,12 +93,28 @@ func (b *buffer) distribute(arrived []entry) {
 // partition iterates over one partition of the sorted buffer. It ends the
 // iterator that it returned before.
 func (b *buffer) partition(p int) runs.Iterator {
-	b.cursor = cursor{records: b.memory, entries: b.sorted[b.bounds[p]:b.bounds[p+1]]}
+	b.cursor = cursor{records: b.records(), entries: b.sorted[b.bounds[p]:b.bounds[p+1]]}
 	return &b.cursor
 }
 
+// write copies one partition of the sorted buffer to w.
+func (b *buffer) write(w *runs.Writer, p int) (err error) {
+	records, entries := b.records(), b.sorted[b.bounds[p]:b.bounds[p+1]]
+	for i := 0; i < len(entries) && err == nil; i++ {
+		records.lookAhead(entries, i)
+		rest := records.memory[entries[i].offset:]
+		if _, end := runs.ShortRecord(rest); end > 0 {
+			err = w.AddShort(rest[:end])
+		} else {
+			key, value, _ := runs.ParseRecord(rest)
+			err = w.Add(key, value)
+		}
+	}
+	return err
+}
+
 type cursor struct {
-	records []byte
+	records records
 	entries []entry
 	next    int
 }
@@ -107,8 +123,8 @@ func (c *cursor) Next() (key, value []byte, ok bool) {
 	if c.next == len(c.entries) {
 		return nil, nil, false
 	}
-	lookAhead(c.records, c.entries, c.next)
-	key, value, _ = runs.ParseRecord(c.records[c.entries[c.next].offset:])
+	c.records.lookAhead(c.entries, c.next)
+	key, value, _ = runs.ParseRecord(c.records.memory[c.entries[c.next].offset:])
 	c.next++
 	return key, value, true
 }
@@ -118,15 +134,26 @@ func (c *cursor) Err() error { return nil }
 const (
 	// lookAheadBy is about how many cache misses a core can wait for at once.
 	lookAheadBy = 16
-	// recordStride makes a prefetch cover a record's first hundred bytes or so.
+	// maxStride makes a prefetch cover a record's first hundred bytes or so.
 	// The processor follows a longer one by itself.
-	recordStride = 52
+	maxStride = 52
 )
 
+// records are those of a buffer, to be read in no order.
+type records struct {
+	memory []byte
+	stride uintptr // half a usual record
+}
+
+func (b *buffer) records() records {
+	return records{b.memory, uintptr(min(maxStride, b.used/max(1, b.count)/2))}
+}
+
+func (r *records) prefetch(e entry) { prefetch(unsafe.Pointer(&r.memory[e.offset]), r.stride) }
+
 // lookAhead prefetches a record that a loop, now at entries[i], will soon need.
-func lookAhead(records []byte, entries []entry, i int) {
-	i += lookAheadBy
-	if i < len(entries) {
-		prefetch(unsafe.Pointer(&records[entries[i].offset]), recordStride)
+func (r *records) lookAhead(entries []entry, i int) {
+	if i+lookAheadBy < len(entries) {
+		prefetch(unsafe.Pointer(&r.memory[entries[i+lookAheadBy].offset]), r.stride)
 	}
 }

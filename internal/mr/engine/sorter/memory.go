@@ -1,6 +1,9 @@
 package sorter
 
-import "unsafe"
+import (
+	"reflect"
+	"unsafe"
+)
 
 const cacheLine = 64
 
@@ -16,4 +19,21 @@ func aligned(memory []byte) []byte {
 func view[T any](memory []byte) []T {
 	var t T
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(memory))), len(memory)/int(unsafe.Sizeof(t)))
+}
+
+// HasPointers reports whether values of a type refer to memory outside themselves.
+func HasPointers(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Array:
+		return HasPointers(t.Elem())
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if HasPointers(field.Type) {
+				return true
+			}
+		}
+		return false
+	default:
+		return t.Kind() > reflect.Complex128 // the last of the numeric kinds
+	}
 }

@@ -29,7 +29,7 @@ func (o *ordering) mergeHalves(dst, left, right []entry) {
 			if i == len(left) {
 				return
 			}
-			lookAhead(o.records, left, i)
+			o.records.lookAhead(left, i)
 			a = o.key(left[i])
 		} else {
 			dst[i+j] = right[j]
@@ -38,7 +38,7 @@ func (o *ordering) mergeHalves(dst, left, right []entry) {
 				copy(dst[i+j:], left[i:])
 				return
 			}
-			lookAhead(o.records, right, j)
+			o.records.lookAhead(right, j)
 			b = o.key(right[j])
 		}
 	}

@@ -9,3 +9,8 @@ import "unsafe"
 //
 //go:noescape
 func prefetch(p unsafe.Pointer, stride uintptr)
+
+// prefetchEach starts loading the cache line at base+i*size for each i of indexes.
+//
+//go:noescape
+func prefetchEach(base unsafe.Pointer, indexes []uint32, size uintptr)

@@ -5,3 +5,5 @@ package sorter
 import "unsafe"
 
 func prefetch(unsafe.Pointer, uintptr) {}
+
+func prefetchEach(unsafe.Pointer, []uint32, uintptr) {}

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"math/bits"
 	"slices"
-	"unsafe"
 
 	"github.com/heddle/heddle/internal/mr/engine/runs"
 )
@@ -30,8 +28,10 @@ const (
 type ordering struct {
 	ctx      context.Context
 	progress func()
-	records  []byte
+	records  records
 	compare  runs.Compare
+	// counters has those of split for each level, which on the stack would be cleared whole.
+	counters [maxLevels]*[1 << maxDigitBits]uint32
 }
 
 // sort orders entries by key, using spare, which is as long.
@@ -44,7 +44,7 @@ func (o *ordering) sort(entries, spare []entry) {
 }
 
 func (o *ordering) key(e entry) []byte {
-	key, _, _ := runs.ParseRecord(o.records[e.offset:])
+	key, _, _ := runs.ParseRecord(o.records.memory[e.offset:])
 	return key
 }
 
@@ -107,27 +107,39 @@ func survey(entries []entry) (differing uint64, ascending bool) {
 	return differing, descents == 0
 }
 
+// A digit picks bits of a prefix, from up to three fields. Each byte of a number
+// in text differs in four bits, so one field would hold few that tell keys apart.
+type digit [3]struct{ rotation, mask uint64 }
+
+// digitOf picks up to width of the highest bits that differ. It skips the gaps between them.
+func digitOf(differing uint64, width int) (d digit) {
+	for i := range d {
+		top := bits.Len64(differing)
+		n := min(width, top)
+		if i < len(d)-1 {
+			n = min(n, bits.LeadingZeros64(^(differing << ((64 - top) & 63))))
+		}
+		width -= n
+		// The field goes just above those that follow.
+		d[i].rotation, d[i].mask = uint64(width-(top-n))&63, (1<<n-1)<<width
+		differing &= 1<<(top-n) - 1
+	}
+	return d
+}
+
+func (d *digit) of(e entry) uint64 {
+	p := uint64(e.prefix)
+	return (bits.RotateLeft64(p, int(d[0].rotation))&d[0].mask | bits.RotateLeft64(p, int(d[1].rotation))&d[1].mask |
+		bits.RotateLeft64(p, int(d[2].rotation))&d[2].mask) % (1 << maxDigitBits)
+}
+
 // split deals src into spare by the highest bits that differ, and sorts each bucket.
 func (o *ordering) split(src, spare []entry, move bool, differing uint64, depth, level int) {
-	const digits = 1 << maxDigitBits
-	width := min(maxDigitBits, bits.Len(uint(len(src))))
-	shift := max(0, bits.Len64(differing)-width) & 63
-	mask := runs.Prefix(1<<width-1) % digits
-
-	var next [digits]uint32
-	for _, e := range src {
-		next[e.prefix>>shift&mask]++
+	width := min(maxDigitBits, bits.Len(uint(len(src))), bits.OnesCount64(differing))
+	if o.counters[level] == nil {
+		o.counters[level] = new([1 << maxDigitBits]uint32)
 	}
-	var total uint32
-	for digit, n := range next[:mask+1] {
-		next[digit] = total
-		total += n
-	}
-	for _, e := range src {
-		at := &next[e.prefix>>shift&mask]
-		spare[*at] = e
-		*at++
-	}
+	ends := deal(spare, src, digitOf(differing, width), o.counters[level], 1<<width)
 
 	// Neighbouring small buckets are sorted in one go: insertion moves no entry
 	// out of its bucket.
@@ -136,7 +148,7 @@ func (o *ordering) split(src, spare []entry, move bool, differing uint64, depth,
 		home = spare
 	}
 	var done, start uint32
-	for _, end := range next[:mask+1] {
+	for _, end := range ends {
 		if end-start > maxInsertion {
 			o.insertionSort(home[done:start], spare[done:start], depth)
 			o.radixSort(spare[start:end], src[start:end], !move, depth, level+1)
@@ -145,6 +157,26 @@ func (o *ordering) split(src, spare []entry, move bool, differing uint64, depth,
 		start = end
 	}
 	o.insertionSort(home[done:], spare[done:], depth)
+}
+
+// deal moves src to dst in the order of a digit below n, and returns where each bucket ends.
+func deal(dst, src []entry, d digit, next *[1 << maxDigitBits]uint32, n int) (ends []uint32) {
+	ends = next[:n]
+	clear(ends)
+	for _, e := range src {
+		next[d.of(e)]++
+	}
+	var total uint32
+	for i, count := range ends {
+		ends[i] = total
+		total += count
+	}
+	for _, e := range src {
+		at := &next[d.of(e)]
+		dst[*at] = e
+		*at++
+	}
+	return ends
 }
 
 // insertionSort orders src into dst, which may be the same slice.
@@ -169,7 +201,15 @@ func (o *ordering) insertionSort(dst, src []entry, depth int) {
 // breakTies finishes entries that are in the order of their prefixes. It needs
 // spare only if more than maxInsertion of them tie.
 func (o *ordering) breakTies(entries, spare []entry, depth, level int) {
+	ahead := 1
 	for start, end := 0, 0; start < len(entries); start = end {
+		// A few tied entries are too few to wait for their records together, so later ones join in.
+		for ahead = max(ahead, start+1); ahead < min(len(entries), start+4*lookAheadBy); ahead++ {
+			if entries[ahead].prefix == entries[ahead-1].prefix && entries[ahead].prefix.Partial() {
+				o.records.prefetch(entries[ahead-1])
+				o.records.prefetch(entries[ahead])
+			}
+		}
 		prefix := entries[start].prefix
 		for end = start + 1; end < len(entries) && entries[end].prefix == prefix; {
 			end++
@@ -187,36 +227,19 @@ func (o *ordering) breakTies(entries, spare []entry, depth, level int) {
 // deepen takes new prefixes from depth on, or from further on if all the keys
 // agree for a whole prefix or more, and returns the depth that it used.
 func (o *ordering) deepen(entries []entry, depth int) int {
-	for _, e := range entries[:min(len(entries), lookAheadBy)] {
-		prefetch(unsafe.Pointer(&o.records[e.offset]), recordStride)
-	}
 	shared := o.key(entries[0])[depth:]
 	for i := range entries {
-		lookAhead(o.records, entries, i)
+		o.records.lookAhead(entries, i)
 		rest := o.key(entries[i])[depth:]
 		entries[i].prefix = runs.PrefixOf(rest)
 		if len(shared) >= runs.PrefixBytes {
-			shared = shared[:commonLength(shared, rest)]
+			shared = shared[:runs.CommonLength(shared, rest)]
 		}
 	}
 	if len(shared) >= runs.PrefixBytes {
 		return o.deepen(entries, depth+len(shared))
 	}
 	return depth
-}
-
-func commonLength(a, b []byte) int {
-	n := min(len(a), len(b))
-	i := 0
-	for ; i+8 <= n; i += 8 {
-		if x := binary.LittleEndian.Uint64(a[i:]) ^ binary.LittleEndian.Uint64(b[i:]); x != 0 {
-			return i + bits.TrailingZeros64(x)/8
-		}
-	}
-	for i < n && a[i] == b[i] {
-		i++
-	}
-	return i
 }
 
 func (o *ordering) compareSort(entries []entry, depth int) {

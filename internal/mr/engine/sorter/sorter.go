@@ -156,6 +156,9 @@ func (s *Sorter) spill() error {
 }
 
 func (s *Sorter) fillFromBuffer(w *runs.Writer, partition int) error {
+	if s.cfg.Combine == nil {
+		return s.buffer.write(w, partition)
+	}
 	return s.combineInto(w, s.buffer.partition(partition))
 }
 

@@ -281,7 +281,7 @@ func TestAddDoesNotAllocate(t *testing.T) {
 	defer table.Close()
 	short, long := []byte("word"), []byte("a key that is not kept inline")
 	allocs := testing.AllocsPerRun(1000, func() {
-		runstest.Must(t, errors.Join(s.Add(0, short, long), table.Add(short, 1), table.Add(long, 1)))
+		runstest.Must(t, errors.Join(s.Add(0, short, long), table.Add(short, &one), table.Add(long, &one)))
 	})
 	if allocs > 0 {
 		t.Errorf("%v allocations a record", allocs)

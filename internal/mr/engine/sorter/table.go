@@ -1,9 +1,9 @@
 package sorter
 
 import (
-	"bytes"
 	"context"
 	"fmt"
+	"math/bits"
 	"reflect"
 	"unsafe"
 
@@ -21,7 +21,7 @@ type Folding[V any] struct {
 	Partition func(key []byte) int
 }
 
-type slot[V any] struct {
+type row[V any] struct {
 	key   tableKey
 	value V
 }
@@ -31,22 +31,17 @@ type slot[V any] struct {
 // a key can still occur several times in the output; if it filled up without
 // folding much, the task's remaining records bypass it.
 type Table[V any] struct {
-	batch
-	values [tableBatch]V // of the batch
+	keySet
 	// bypassed sends records straight to the sorter, which may have failed or finished.
 	bypassed bool
-
-	slots []slot[V] // open addressing with linear probing
-	count int
-	space slotSpace[V]
-
-	longKeys []byte
-	kept     int   // bytes of longKeys that belong to slots
-	added    int64 // records since the last flush
+	rows     []row[V]
+	// added and keyBytes count the records since the last flush.
+	added, keyBytes int64
 
 	folding Folding[V]
 	sorter  *Sorter
 	encoded []byte
+	values  [tableBatch]V // of the batch
 }
 
 // NewTable returns an empty Table. Close must follow.
@@ -60,33 +55,46 @@ func NewTable[V any](ctx context.Context, cfg Config, folding Folding[V]) (*Tabl
 	}
 	memory := s.cfg.Memory
 	part := len(memory) / 8 &^ (cacheLine - 1)
-	buffer, slots, longKeys := memory[:3*part], memory[3*part:6*part], memory[6*part:]
+	buffer, table, longKeys := memory[:3*part], memory[3*part:6*part], memory[6*part:]
 	s.buffer.reset(buffer)
-	t := &Table[V]{folding: folding, sorter: s, longKeys: longKeys[:0], space: newSlotSpace[V](slots, buffer)}
-	t.use(t.space.next())
+
+	t := &Table[V]{folding: folding, sorter: s}
+	t.rowSize, t.longKeys = unsafe.Sizeof(row[V]{}), longKeys[:0]
+	const minRows = tableBatch + tableBatch/2
+	n := len(table) / (int(t.rowSize) + cellsPerRow*int(unsafe.Sizeof(t.index[0])))
+	if n >= minRows {
+		t.rows, t.index = view[row[V]](table)[:n], view[uint32](table[n*int(t.rowSize):])[:0]
+	} else {
+		t.rows, t.index = make([]row[V], minRows), make([]uint32, 0, cellsPerRow*minRows)
+	}
+	t.rows[0].key = tableKey{}
+	t.firstRow, t.rowMask = unsafe.Pointer(&t.rows[0]), 1<<bits.Len(uint(len(t.rows)))-1
+	t.grow()
 	return t, nil
 }
 
-// use moves to other slots, or with none has records bypass the table.
-func (t *Table[V]) use(slots []slot[V]) {
-	t.slots, t.bypassed = slots, slots == nil
-	t.batch.slots, t.slotCount, t.slotSize = unsafe.Pointer(unsafe.SliceData(slots)), len(slots), unsafe.Sizeof(slot[V]{})
-}
-
-// Add folds a record into the table; it copies the key. A failure may surface
+// Add folds a record into the table; it copies the key and the value. A failure may surface
 // only in a later Add or in Finish.
-func (t *Table[V]) Add(key []byte, value V) error {
-	t.values[uint(t.waiting)%tableBatch] = value
-	if !t.addShort(key) {
-		return t.addSlowly(key, value)
+//
+// It reads past the end of a short key and masks the excess, as the runtime's own
+// hash does, because the lengths of words are too random to branch on. That cannot
+// fault if the 16 bytes lie in one page.
+//
+//go:norace
+//go:nocheckptr
+func (t *Table[V]) Add(key []byte, value *V) error {
+	i, start := uint(t.waiting), unsafe.Pointer(unsafe.SliceData(key))
+	if i >= tableBatch-1 || uint(len(key)-1) >= maxShortKey || uintptr(start)%pageSize > pageSize-16 || t.bypassed {
+		return t.addAny(key, *value)
 	}
-	if t.waiting == tableBatch {
-		return t.drain()
-	}
+	words, mask := (*tableKey)(start), &shortKeyMasks[len(key)&maxShortKey]
+	t.keys[i], t.values[i] = tableKey{words.lo & mask.lo, words.hi&mask.hi | uint64(len(key)+1)<<56}, *value
+	t.keyBytes += int64(len(key))
+	t.waiting++
 	return nil
 }
 
-func (t *Table[V]) addSlowly(key []byte, value V) error {
+func (t *Table[V]) addAny(key []byte, value V) error {
 	if len(key) > maxShortKey && len(key) > t.longKeyRoom() && !t.bypassed {
 		t.foldBatch()
 		t.flushFull()
@@ -94,94 +102,44 @@ func (t *Table[V]) addSlowly(key []byte, value V) error {
 	if t.bypassed || len(key) > max(maxShortKey, t.longKeyRoom()) {
 		return t.emit(key, value)
 	}
-	var k tableKey
 	if len(key) <= maxShortKey {
-		k = copyShortKey(key)
+		t.keys[t.waiting] = copyShortKey(key)
 	} else {
-		k = longKey(xxh3.Hash(key), len(t.longKeys), len(key))
+		t.keys[t.waiting] = longKey(xxh3.Hash(key), len(t.longKeys), len(key))
 		t.longKeys = append(t.longKeys, key...)
 	}
-	t.keyBytes += int64(len(key))
 	t.values[t.waiting] = value
-	prefetch(t.add(k, k.hash()), probeStride)
-	if t.waiting == tableBatch {
-		return t.drain()
+	t.keyBytes += int64(len(key))
+	t.waiting++
+	if t.waiting < tableBatch {
+		return nil
 	}
-	return nil
+	t.foldBatch()
+	if t.count+tableBatch >= len(t.rows) {
+		t.flushFull()
+	} else {
+		t.grow()
+	}
+	return t.sorter.err
 }
 
 func (t *Table[V]) longKeyRoom() int {
 	return min(maxLongKey, cap(t.longKeys)-len(t.longKeys))
 }
 
-// drain folds the batch in and makes room for another.
-func (t *Table[V]) drain() error {
-	t.foldBatch()
-	for t.count+tableBatch > t.space.capacity() && !t.bypassed {
-		if t.space.exhausted() {
-			t.flushFull()
-			break
-		}
-		t.grow()
-	}
-	return t.sorter.err
-}
-
 func (t *Table[V]) foldBatch() {
-	slots, fold, kept := t.slots, t.folding.Fold, t.kept
-	for i, key := range t.keys[:t.waiting] {
-		at := t.homes[i]
-		s := &slots[at]
-		for s.key != key && s.key.hi != 0 && (s.key.lo != key.lo || !t.sameLongKey(s.key, key)) {
-			at++
-			if at == uint64(len(slots)) {
-				at = 0
-			}
-			s = &slots[at]
-		}
-		if s.key.hi == 0 {
-			kept = t.insert(s, slot[V]{key, t.values[i]}, kept)
+	newest := uint32(t.count)
+	t.lookUp()
+	rows, fold := t.rows, t.folding.Fold
+	for i, n := range t.found[:t.waiting] {
+		if r := &rows[n]; n > newest {
+			r.value, newest = t.values[i], n
 		} else {
-			s.value = fold(s.value, t.values[i])
+			r.value = fold(r.value, t.values[i])
 		}
 	}
-	t.longKeys, t.kept = t.longKeys[:kept], kept
 	t.added += int64(t.waiting)
 	t.waiting = 0
-}
-
-func (t *Table[V]) sameLongKey(a, b tableKey) bool {
-	return a.long() && b.long() && bytes.Equal(a.bytes(t.longKeys), b.bytes(t.longKeys))
-}
-
-// insert fills an empty slot. The long keys of a batch wait behind the kept
-// bytes of the store; a new one moves up to join those, and the rest are dropped.
-func (t *Table[V]) insert(s *slot[V], record slot[V], kept int) int {
-	*s = record
-	t.count++
-	if !s.key.long() {
-		return kept
-	}
-	n := copy(t.longKeys[kept:], s.key.bytes(t.longKeys))
-	s.key = longKey(s.key.lo, kept, n)
-	return kept + n
-}
-
-func (t *Table[V]) grow() {
-	slots := t.space.next()
-	for i := range t.slots {
-		if s := &t.slots[i]; s.key.hi != 0 {
-			at := home(s.key.hash(), len(slots))
-			for slots[at].key.hi != 0 {
-				at++
-				if at == uint64(len(slots)) {
-					at = 0
-				}
-			}
-			slots[at] = *s
-		}
-	}
-	t.use(slots)
 }
 
 // Finish writes the output to a new file at path, as Sorter.Finish does.
@@ -190,12 +148,12 @@ func (t *Table[V]) Finish(path string) (Output, error) {
 		t.foldBatch()
 		t.flush()
 	}
-	t.use(nil)
+	t.bypassed = true
 	return t.sorter.Finish(path)
 }
 
 // Close removes the spills. It may follow Finish.
 func (t *Table[V]) Close() {
-	t.use(nil)
+	t.bypassed = true
 	t.sorter.Close()
 }

@@ -39,7 +39,7 @@ func foldAll[V any](t *testing.T, cfg Config, keys []string, wrap func(chain) V,
 	var reused []byte
 	for i, key := range keys {
 		reused = append(reused[:0], key...)
-		if err := table.Add(reused, wrap(link(i))); err != nil {
+		if err := table.Add(reused, new(wrap(link(i)))); err != nil {
 			t.Fatal(err)
 		}
 		want[key] = joinTo(want, key, link(i))
@@ -148,7 +148,7 @@ func TestTableWithLargeKeys(t *testing.T) {
 	cfg := smallConfig(t)
 	table, err := NewTable(t.Context(), cfg, counting(1))
 	runstest.Must(t, err)
-	_ = table.Add(make([]byte, MinMemory), 1)
+	_ = table.Add(make([]byte, MinMemory), &one)
 	if _, err := table.Finish(filepath.Join(cfg.Dir, "out")); !errors.Is(err, runs.ErrRecordTooLarge) {
 		t.Errorf("got %v", err)
 	}
@@ -160,8 +160,8 @@ func TestLongKeysWithEqualHashesStayApart(t *testing.T) {
 	table, err := NewTable(t.Context(), cfg, counting(1))
 	runstest.Must(t, err)
 	for i, last := range "abab" {
-		runstest.Must(t, table.Add([]byte("sixteen bytes or more "+string(last)), 1))
-		table.keys[i].lo, table.homes[i] = 7, 7
+		runstest.Must(t, table.Add([]byte("sixteen bytes or more "+string(last)), &one))
+		table.keys[i].lo = 7
 	}
 	_, got := finish(t, cfg, table.Finish)
 	two := string(binary.AppendVarint(nil, 2))
@@ -182,7 +182,7 @@ func TestShortKeysBeforeAnUnreadablePage(t *testing.T) {
 	runstest.Must(t, err)
 	var want []runstest.Record
 	for n := range 20 {
-		runstest.Must(t, errors.Join(table.Add(text[:n], 1), table.Add(text[page-n:], 1)))
+		runstest.Must(t, errors.Join(table.Add(text[:n], &one), table.Add(text[page-n:], &one)))
 		want = append(want, runstest.Record{Key: string(text[:n]), Value: string(binary.AppendVarint(nil, 2))})
 	}
 	_, got := finish(t, cfg, table.Finish)

@@ -6,35 +6,29 @@ func (t *Table[V]) flushFull() {
 	pays := int64(t.count) <= t.added-t.added/5
 	t.flush()
 	if !pays || t.sorter.err != nil {
-		t.use(nil)
+		t.bypassed = true
 		t.sorter.buffer.extend(t.sorter.cfg.Memory)
 		return
 	}
-	t.use(t.space.last())
+	t.reset()
 }
 
 // flush hands the folded records to the sorter, which keeps any failure. The
-// slots are of no use afterwards.
+// rows are of no use afterwards.
 func (t *Table[V]) flush() {
-	if t.space.borrowing() {
-		t.grow()
-	}
 	stats := &t.sorter.stats
-	for i := range t.slots {
-		if s := &t.slots[i]; s.key.hi != 0 {
-			key := s.key.bytes(t.longKeys)
-			if t.emit(key, s.value) != nil {
-				break
-			}
-			stats.Bytes -= int64(len(key))
+	for n := 1; n <= t.count; n++ {
+		key := t.rows[n].key.bytes(t.longKeys)
+		if t.emit(key, t.rows[n].value) != nil {
+			break
 		}
+		stats.Bytes -= int64(len(key))
 	}
 	stats.Records += t.added - int64(t.count)
 	stats.Bytes += t.keyBytes
 	stats.CombineIn += t.added
 	stats.CombineOut += int64(t.count)
-	t.longKeys = t.longKeys[:0]
-	t.count, t.kept, t.added, t.keyBytes = 0, 0, 0, 0
+	t.added, t.keyBytes = 0, 0
 }
 
 func (t *Table[V]) emit(key []byte, value V) error {

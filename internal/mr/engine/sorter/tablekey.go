@@ -7,8 +7,8 @@ import (
 
 // A tableKey is a key in two words. A short key is all there: its bytes, padded
 // with zeros, and in the last byte its length plus one. A long key is its hash
-// in lo, and in hi a marker, its length and where its bytes are. In an empty
-// slot hi is zero.
+// in lo, and in hi a marker, its length and where its bytes are. No key's
+// hi is zero.
 //
 // Short keys are handled as little-endian words, which is what every supported
 // processor loads.
@@ -30,24 +30,6 @@ var shortKeyMasks = [maxShortKey + 1]tableKey{
 	{1<<32 - 1, 0}, {1<<40 - 1, 0}, {1<<48 - 1, 0}, {1<<56 - 1, 0},
 	{1<<64 - 1, 0}, {1<<64 - 1, 1<<8 - 1}, {1<<64 - 1, 1<<16 - 1}, {1<<64 - 1, 1<<24 - 1},
 	{1<<64 - 1, 1<<32 - 1}, {1<<64 - 1, 1<<40 - 1}, {1<<64 - 1, 1<<48 - 1}, {1<<64 - 1, 1<<56 - 1},
-}
-
-// loadable reports whether key is short and the 16 bytes at its start lie in one
-// page, so that loading them all cannot fault.
-func loadable(key []byte) bool {
-	return uint(len(key)-1) < maxShortKey && uintptr(unsafe.Pointer(unsafe.SliceData(key)))%pageSize <= pageSize-16
-}
-
-// loadShortKey packs a loadable key. It reads past the end and masks the excess,
-// as the runtime's own hash does, because the lengths of words are too random
-// to branch on.
-//
-//go:norace
-//go:nocheckptr
-func loadShortKey(key []byte) tableKey {
-	words := (*tableKey)(unsafe.Pointer(unsafe.SliceData(key)))
-	mask := &shortKeyMasks[len(key)&maxShortKey]
-	return tableKey{words.lo & mask.lo, words.hi&mask.hi | uint64(len(key)+1)<<56}
 }
 
 // copyShortKey packs any short key.
@@ -73,15 +55,9 @@ func (k *tableKey) bytes(store []byte) []byte {
 	return k.inline()[:k.hi>>56-1]
 }
 
-// hash has no random seed, so that a rerun fills the table in the same way.
+// hash has no random seed, so that a rerun fills the table in the same way. It
+// leaves out the hi of a long key.
 func (k tableKey) hash() uint64 {
-	if k.long() {
-		return k.lo
-	}
-	return k.shortHash()
-}
-
-func (k tableKey) shortHash() uint64 {
-	hi, lo := bits.Mul64(k.lo^0xa0761d6478bd642f, k.hi^0xe7037ed1a0b428db)
+	hi, lo := bits.Mul64(k.lo^0xa0761d6478bd642f, k.hi&^uint64(int64(k.hi)>>63)^0xe7037ed1a0b428db)
 	return (hi ^ lo) * 0x9e3779b97f4a7c15
 }

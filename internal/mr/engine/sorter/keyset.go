@@ -1,0 +1,156 @@
+package sorter
+
+import (
+	"bytes"
+	"math/bits"
+	"unsafe"
+)
+
+const (
+	// tableBatch is how many records are looked up together. It is a multiple of 64.
+	tableBatch = 256
+	// minIndex is small enough to cost a tiny task nothing.
+	minIndex = 4 * tableBatch
+	// cachedRows are so few that they need no prefetching.
+	cachedRows = 4 << 10
+	// The index has at least cellsPerRow cells for a row, and while it can grow, sparseCellsPerRow.
+	cellsPerRow, sparseCellsPerRow = 2, 3
+)
+
+// A keySet numbers the distinct keys of a Table from 1, in their order of arrival.
+// Each number is that of a row, which starts with the key. Frequent keys tend to
+// come early, so their rows lie together in the cache.
+//
+// It is not generic, because the compiler inlines next to nothing into code that
+// another package instantiates.
+type keySet struct {
+	// keys are the batch that waits to be looked up, and found their rows afterwards.
+	keys    [tableBatch]tableKey
+	found   [tableBatch]uint32
+	waiting int
+
+	// index is a hash table with linear probing. A cell is 0 if it is empty. Otherwise it
+	// has a row's number under rowMask, and bits of that key's hash above.
+	index   []uint32
+	rowMask uint32
+
+	// Row 0 has no key, and so matches none.
+	firstRow unsafe.Pointer
+	rowSize  uintptr
+	count    int
+
+	// longKeys has the bytes of the rows' long keys up to kept, and then those of the batch.
+	longKeys []byte
+	kept     int
+}
+
+func (s *keySet) key(row uint32) *tableKey {
+	return (*tableKey)(unsafe.Add(s.firstRow, uintptr(row)*s.rowSize))
+}
+
+// home is where the search for a hash starts among n cells.
+func home(hash uint64, n int) uint64 {
+	i, _ := bits.Mul64(hash, uint64(n))
+	return i
+}
+
+// lookUp finds or adds the row of each key of the batch. Most keys are found through
+// their first cell, by loops that have no branch to mispredict. Before each, the whole
+// batch is prefetched, so that the processor waits for many cache misses at once.
+func (s *keySet) lookUp() {
+	n, index, rowMask := min(s.waiting, tableBatch), s.index, s.rowMask
+	found, cached := s.found[:n], s.count <= cachedRows
+	for i := range found {
+		found[i] = uint32(home(s.keys[i].hash(), len(index)))
+	}
+	if !cached {
+		prefetchEach(unsafe.Pointer(&index[0]), found, unsafe.Sizeof(index[0]))
+	}
+	for i, at := range found {
+		found[i] = index[at] & rowMask
+	}
+	if !cached {
+		// A row may start in one cache line and end in the next.
+		prefetchEach(s.firstRow, found, s.rowSize)
+		prefetchEach(unsafe.Add(s.firstRow, s.rowSize-1), found, s.rowSize)
+	}
+	var missed [tableBatch / 64]uint64
+	for start := 0; start < n; start += 64 {
+		missed[start/64] = s.mismatches(s.keys[start:min(n, start+64)], s.found[start:])
+	}
+	for word, set := range missed {
+		for ; set != 0; set &= set - 1 {
+			i := 64*word + bits.TrailingZeros64(set)
+			s.found[i] = s.probe(s.keys[i])
+		}
+	}
+	s.longKeys = s.longKeys[:s.kept]
+}
+
+// mismatches has a bit for each key that is not plainly that of its row.
+func (s *keySet) mismatches(keys []tableKey, rows []uint32) (set uint64) {
+	rows = rows[:len(keys)]
+	for i, key := range keys {
+		held := s.key(rows[i])
+		differing := (held.lo ^ key.lo) | (held.hi ^ key.hi)
+		set = set>>1 | (differing|-differing)&(1<<63)
+	}
+	return set >> ((64 - len(keys)) & 63)
+}
+
+func (s *keySet) probe(key tableKey) (row uint32) {
+	hash := key.hash()
+	tag := uint32(hash) &^ s.rowMask
+	at := home(hash, len(s.index))
+	for ; s.index[at] != 0; at = s.after(at) {
+		if row := s.index[at] ^ tag; row <= s.rowMask {
+			if held := s.key(row); *held == key || held.lo == key.lo && s.sameLongKey(*held, key) {
+				return row
+			}
+		}
+	}
+	if key.long() {
+		// It moves up to join the kept bytes, over those of the batch that were found.
+		n := copy(s.longKeys[s.kept:], key.bytes(s.longKeys))
+		key = longKey(key.lo, s.kept, n)
+		s.kept += n
+	}
+	s.count++
+	row = uint32(s.count)
+	*s.key(row), s.index[at] = key, tag|row
+	return row
+}
+
+func (s *keySet) after(at uint64) uint64 {
+	if at+1 == uint64(len(s.index)) {
+		return 0
+	}
+	return at + 1
+}
+
+func (s *keySet) sameLongKey(a, b tableKey) bool {
+	return a.long() && b.long() && bytes.Equal(a.bytes(s.longKeys), b.bytes(s.longKeys))
+}
+
+// grow makes room in the index for another batch, as far as its capacity allows. Earlier
+// keys are put in first, which leaves the frequent ones in their first cells.
+func (s *keySet) grow() {
+	if (s.count+tableBatch)*sparseCellsPerRow <= len(s.index) || len(s.index) == cap(s.index) {
+		return
+	}
+	s.index = s.index[:min(max(2*len(s.index), minIndex), cap(s.index))]
+	clear(s.index)
+	for row := uint32(1); row <= uint32(s.count); row++ {
+		hash := s.key(row).hash()
+		at := home(hash, len(s.index))
+		for s.index[at] != 0 {
+			at = s.after(at)
+		}
+		s.index[at] = uint32(hash)&^s.rowMask | row
+	}
+}
+
+func (s *keySet) reset() {
+	clear(s.index)
+	s.longKeys, s.kept, s.count = s.longKeys[:0], 0, 0
+}
