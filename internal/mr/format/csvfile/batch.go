@@ -10,19 +10,22 @@ type Batch struct {
 	// Faults has, for each row, nil or why its cells must not be used. The caller may add its own.
 	Faults []error
 
-	source  *cutter
 	rows    []row
 	columns []column
+	// text is at offset in the file, and starts has the positions of its cells.
+	text   []byte
+	offset int64
+	starts []int32
 }
 
-func newBatch(source *cutter, columns int) Batch {
-	return Batch{Faults: make([]error, 0, BatchRows), source: source, rows: make([]row, 0, BatchRows), columns: make([]column, columns)}
+func newBatch(columns int) Batch {
+	return Batch{Faults: make([]error, 0, BatchRows), rows: make([]row, 0, BatchRows), columns: make([]column, columns)}
 }
 
 // Row returns the text of a row without its terminator, and its offset in the file.
 func (b *Batch) Row(i int) (text []byte, offset int64) {
-	c, r := b.source, b.rows[i]
-	return c.text(r), c.base + int64(c.starts[r.first])
+	start := b.starts[b.rows[i].first]
+	return b.text[start : b.starts[b.rows[i].last]-1], b.offset + int64(start)
 }
 
 // Column returns the cells of one of the columns that were asked for.

@@ -24,27 +24,38 @@ type column struct {
 // choose sets dst to the cell at that place in each row. One that a row lacks is empty.
 func (c *cutter) choose(dst *column, rows []row, place int) {
 	dst.Text, dst.Spans = c.buf, slices.Grow(dst.Spans[:0], len(rows))[:len(rows)]
-	buf, starts, spans, verbatim := c.buf, c.starts, dst.Spans, !c.hasEscapes && !c.padded
+	findSpans(dst.Spans, rows, c.starts, place)
+	switch {
+	case c.hasEscapes || c.padded:
+		text := dst.copied[:0]
+		for i := range dst.Spans {
+			start, quoted := len(text), false
+			text, quoted = c.appendCell(text, dst.At(i))
+			dst.Spans[i] = table.Span{Start: int32(start), End: int32(len(text)), Quoted: quoted}
+		}
+		dst.Text, dst.copied = text, text
+	case c.hasQuotes:
+		trimQuotes(dst.Spans, c.buf)
+	}
+}
+
+func findSpans(spans []table.Span, rows []row, starts []int32, place int) {
+	spans = spans[:len(rows)]
 	for i, r := range rows {
-		var span table.Span
-		if uint(place) < uint(r.width()) {
-			span.Start, span.End = starts[int(r.first)+place], starts[int(r.first)+place+1]-1
+		if cell := int(r.first) + place; place >= 0 && cell < int(r.last) {
+			spans[i] = table.Span{Start: starts[cell], End: starts[cell+1] - 1}
+		} else {
+			spans[i] = table.Span{}
 		}
-		if span.Start < span.End && buf[span.Start] == '"' && verbatim {
-			span = table.Span{Start: span.Start + 1, End: span.End - 1, Quoted: true}
-		}
-		spans[i] = span
 	}
-	if verbatim {
-		return
-	}
-	text := dst.copied[:0]
+}
+
+func trimQuotes(spans []table.Span, text []byte) {
 	for i, span := range spans {
-		spans[i].Start = int32(len(text))
-		text, spans[i].Quoted = c.appendCell(text, buf[span.Start:span.End])
-		spans[i].End = int32(len(text))
+		if span.Start < span.End && text[span.Start] == '"' {
+			spans[i] = table.Span{Start: span.Start + 1, End: span.End - 1, Quoted: true}
+		}
 	}
-	dst.Text, dst.copied = text, text
 }
 
 // appendCell appends the text of a cell, without padding, quotes and escapes. Package

@@ -33,13 +33,14 @@ type index struct {
 	misquotes []int32
 	// Unless hasEscapes is set, a quoted cell is just the text between its first and last bytes.
 	hasEscapes bool
-	nonASCII   bool
+	// These are set if the text may have quotes, and bytes that are not ASCII.
+	hasQuotes, nonASCII bool
 
 	blocks [indexSize / blockSize]masks
 }
 
 func (x *index) reset() {
-	x.size, x.state, x.hasEscapes, x.nonASCII = 0, cellStart, false, false
+	x.size, x.state, x.hasEscapes, x.hasQuotes, x.nonASCII = 0, cellStart, false, false, false
 	x.starts, x.rows, x.misquotes = append(x.starts[:0], 0), x.rows[:0], x.misquotes[:0]
 }
 
@@ -52,11 +53,15 @@ func (x *index) add(text []byte) {
 		m := &blocks[i]
 		if m.quotes == 0 && x.state <= cellStart && !x.padded {
 			x.state = state((m.separators|m.breaks)>>topBit) * cellStart
-		} else if block := text[i*blockSize:][:blockSize]; !x.findEnds(m, block) {
+			continue
+		}
+		x.hasQuotes = true
+		if block := text[i*blockSize:][:blockSize]; !x.findEnds(m, block) {
 			*m = x.findEndsByMachine(block, x.size+i*blockSize)
 		}
 	}
 	if rest := text[whole*blockSize:]; len(rest) > 0 {
+		x.hasQuotes = true
 		blocks = append(blocks, x.findEndsByMachine(rest, x.size+whole*blockSize))
 	}
 	x.starts, x.rows = appendEnds(x.starts, x.rows, blocks, x.size)

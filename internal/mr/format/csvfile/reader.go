@@ -122,7 +122,7 @@ func open(r io.Reader, o Options, limit int) (_ *Reader, head []byte, err error)
 		return nil, nil, err
 	}
 	reader := &Reader{options: o, header: h, rows: newCutter(h.dialect, limit), end: never}
-	reader.batch = newBatch(reader.rows, len(h.places))
+	reader.batch = newBatch(len(h.places))
 	var first string
 	if len(h.names) > 0 {
 		first = table.Fold(h.names[0])
@@ -175,7 +175,7 @@ func (r *Reader) Next() (*Batch, error) {
 	if len(b.rows) == 0 {
 		return nil, r.err
 	}
-	b.Faults = b.Faults[:len(b.rows)]
+	b.Faults, b.text, b.offset, b.starts = b.Faults[:len(b.rows)], rows.buf, rows.base, rows.starts
 	for i, place := range r.header.places {
 		rows.choose(&b.columns[i], b.rows, place)
 	}
