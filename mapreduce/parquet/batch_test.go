@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -93,7 +94,7 @@ func TestABatchHasTheValuesAndErrorsOfSingleRows(t *testing.T) {
 		readsAlike[cents], readsAlike[fine], readsAlike[small], readsAlike[days], readsAlike[micros], readsAlike[clock], readsAlike[lenient],
 	}
 	var ints, longs []any
-	for _, n := range []int64{99, 9999, math.MaxInt8, math.MaxUint8, math.MaxInt16, 1 << 24, math.MaxInt32, math.MaxUint32, 1 << 53, 1<<63 - 1} {
+	for _, n := range []int64{99, 9999, 127, 255, math.MaxInt16, 1 << 24, math.MaxInt32, math.MaxUint32, 1 << 53, math.MaxInt64} {
 		for _, near := range []int64{n, n + 1, -n - 1, -n - 2} {
 			longs = append(longs, near)
 			if n <= math.MaxInt32 {
@@ -225,5 +226,29 @@ func TestEveryRowGetsItsFoldersValues(t *testing.T) {
 	}
 	if _, err := readAll[row](file, false, table.Constant{Name: "day", Text: "monday"}); !strings.Contains(fmt.Sprint(err), "row 1:") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestLargeValuesAreNotMadeAheadOfTheirRows(t *testing.T) {
+	const size, count = 128 << 10, 64
+	var file bytes.Buffer
+	rows := slices.Repeat([]one[string]{{strings.Repeat("x", size)}}, count)
+	if err := library.Write(&file, rows, library.PageBufferSize(2*size*count)); err != nil {
+		t.Fatal(err)
+	}
+	reader, err := parquetfile.NewReader(bytes.NewReader(file.Bytes()), 0, int64(file.Len()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var first, last runtime.MemStats
+	err = table.Read(reader, "parquet", nil, func(one[string], int64) bool {
+		if first.TotalAlloc == 0 {
+			runtime.ReadMemStats(&first)
+		}
+		return true
+	})
+	runtime.ReadMemStats(&last)
+	if later := last.TotalAlloc - first.TotalAlloc; err != nil || later < (count-1)*size {
+		t.Errorf("only %d bytes were allocated after the first row: %v", later, err)
 	}
 }

@@ -324,8 +324,12 @@ func TestWhatTheLibraryWritesForATagIsWrittenAlike(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		described := file.Schema().String()
+		for _, chunk := range file.Metadata().RowGroups[0].Columns {
+			described += fmt.Sprintln(chunk.MetaData.PathInSchema, chunk.MetaData.NumValues, chunk.MetaData.Statistics.NullCount)
+		}
 		// A decimal's storage follows its precision, and not its field.
-		return strings.Replace(file.Schema().String(), "fixed_len_byte_array(5)", "int64", 1)
+		return strings.Replace(described, "fixed_len_byte_array(5)", "int64", 1)
 	}
 	if diff := cmp.Diff(schema(theirs), schema(ours)); diff != "" {
 		t.Error(diff)

@@ -264,7 +264,8 @@ func TestAFieldIsWrittenAlikeAtAnyDepth(t *testing.T) {
 	old := time.Date(1969, 12, 31, 23, 59, 59, 1500, time.FixedZone("", -3600))
 	for want, value := range map[string]row{
 		"": {
-			math.MinInt, math.MaxUint64, math.MaxUint32, math.MaxInt64, math.MaxUint32, 255, -9999, -1, math.MinInt32, 1, -0.5, -0.25, "é", old, old,
+			math.MinInt, math.MaxUint64, math.MaxUint32, math.MaxInt64, math.MaxUint32,
+			255, -9999, -1, math.MinInt32, 1, -0.5, -0.25, "é", old, old,
 		},
 		`Signed": 9223372036854775808 does not fit`: {Signed: 1 << 63},
 		`Small": -1 does not fit`:                   {Small: -1},

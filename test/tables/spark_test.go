@@ -46,6 +46,42 @@ func partHolds[R any](t *testing.T, input mapreduce.Input[R], dir string, want .
 	}
 }
 
+func writeParquet[R any](t *testing.T, path string, rows []R) {
+	t.Helper()
+	file, err := os.Create(path)
+	must(t, err)
+	w, err := parquet.Format[int, R]{}.NewWriter(file)
+	must(t, err)
+	for _, row := range rows {
+		must(t, w.Write(0, row))
+	}
+	must(t, w.Close())
+	must(t, file.Close())
+}
+
+type pagedRow struct {
+	ID    int32
+	Text  string
+	Cents int64 `parquet:",decimal(2:18)"`
+	Ratio float64
+	Late  *int16
+}
+
+// pagedRows repeat their values at first, so that columns start with a dictionary and then give it up.
+func pagedRows() []pagedRow {
+	rows := make([]pagedRow, 100_000)
+	for i := range rows {
+		n := i
+		if i < len(rows)/2 {
+			n %= 10
+		} else {
+			rows[i].Late = new(int16(i % 7))
+		}
+		rows[i].ID, rows[i].Text, rows[i].Cents, rows[i].Ratio = int32(i), fmt.Sprint("t", n), int64(n)*1e9, float64(n)/4
+	}
+	return rows
+}
+
 func TestTablesAgreeWithSpark(t *testing.T) {
 	t.Parallel()
 	python, err := peers.InstallSpark(t.Context())
@@ -72,15 +108,8 @@ func TestTablesAgreeWithSpark(t *testing.T) {
 	}, {ID: 2}}
 
 	dir := t.TempDir()
-	file, err := os.Create(filepath.Join(dir, "heddle.parquet"))
-	must(t, err)
-	w, err := parquet.Format[int, row]{}.NewWriter(file)
-	must(t, err)
-	for _, r := range want {
-		must(t, w.Write(0, r))
-	}
-	must(t, w.Close())
-	must(t, file.Close())
+	writeParquet(t, filepath.Join(dir, "heddle.parquet"), want)
+	writeParquet(t, filepath.Join(dir, "pages.parquet"), pagedRows())
 	run(t, "env", "PYSPARK_PYTHON="+python, "SPARK_LOCAL_IP=127.0.0.1", python, "testdata/spark.py", dir)
 
 	partHolds(t, parquet.Rows[row](), dir+"/standard", want...)

@@ -1,4 +1,4 @@
-"""spark.py DIR has Spark write one table in several ways, and read DIR/heddle.parquet."""
+"""spark.py DIR has Spark write one table in several ways, and read DIR/heddle.parquet and DIR/pages.parquet."""
 
 import sys
 
@@ -34,3 +34,9 @@ ours = spark.read.parquet(folder + "/heddle.parquet")
 assert ours.schema.simpleString() == table.schema.simpleString(), ours.schema
 assert ours.toJSON().collect() == table.toJSON().collect(), ours.toJSON().collect()
 assert ours.selectExpr("unix_micros(at)").collect() == table.selectExpr("unix_micros(at)").collect()
+
+pages = spark.read.parquet(folder + "/pages.parquet").selectExpr("*", "bigint(if(ID < 50000, ID % 10, ID)) as n")
+right = "Text = concat('t', n) and Cents = n * 10000000 and Ratio = n / 4 and Late <=> if(ID < 50000, null, ID % 7)"
+assert pages.where(right).count() == 100000
+# Spark skips pages by their bounds and chunks by their dictionaries.
+assert [row.ID for row in pages.where("Text = 't77777' and Ratio > 19000 and Late = 0").collect()] == [77777]

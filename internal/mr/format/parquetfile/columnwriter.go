@@ -137,10 +137,8 @@ func (c *columnWriter) endPage(rows, least int) error {
 	}
 	err := c.chunk.addPage(p, c.rows)
 	c.rows, p.count, p.present = 0, 0, 0
-	p.repetitions, p.definitions, p.values.data = emptied(p.repetitions), emptied(p.definitions), emptied(p.values.data)
-	if p.values.offsets != nil {
-		p.values.offsets = append(emptied(p.values.offsets), 0)
-	}
+	p.repetitions, p.definitions, p.values.data = p.repetitions[:0], p.definitions[:0], p.values.data[:0]
+	p.values.offsets = p.values.offsets[:min(1, len(p.values.offsets))]
 	return err
 }
 
@@ -150,15 +148,7 @@ func (c *columnWriter) memory() int {
 	return cap(p.repetitions) + cap(p.definitions) + cap(p.values.data) + 4*cap(p.values.offsets) + c.chunk.memory()
 }
 
-// emptied keeps a buffer for the next page, unless an earlier one has made it much too large.
-func emptied[T any](buffer []T) []T {
-	if cap(buffer) > 2*len(buffer) {
-		return nil
-	}
-	return buffer[:0]
-}
-
-// release frees the buffers of a page that is empty, lest they outlast the need for their size.
+// release frees the buffers of a page that is empty.
 func (c *columnWriter) release() {
 	p := &c.page
 	p.repetitions, p.definitions, p.values.data, p.values.offsets = nil, nil, nil, slices.Clone(p.values.offsets)

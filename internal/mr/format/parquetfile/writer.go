@@ -27,8 +27,8 @@ const (
 // A Writer writes the rows of a source to one file. Columns are compressed with
 // Snappy unless their options say otherwise.
 //
-// The library's own writer takes each value in a struct of 24 bytes, which costs more
-// than all the rest, and its buffers are too large for a task to keep many files open.
+// The library's own writer takes each value in a struct of 24 bytes, which is slow to
+// fill, and its buffers are too large for a task to keep many files open.
 type Writer struct {
 	fields []rowField
 	// failed is kept, because the pages may then have only some columns of a row.
@@ -63,6 +63,7 @@ func NewWriter(w io.Writer, rows table.Source) (*Writer, error) {
 	writer := &Writer{file: w, footer: *empty.File().Metadata()}
 	for _, path := range schema.Columns() {
 		leaf, _ := schema.Lookup(path...)
+		leaf.Path = path // Lookup gives only its last name.
 		writer.leaves = append(writer.leaves, leaf)
 	}
 	writer.openFields(rows)
@@ -100,12 +101,13 @@ func (w *Writer) Write() error {
 }
 
 // isFull reports whether the row group has no room for more pages.
-func (w *Writer) isFull() bool {
-	held := w.pageLimit
+func (w *Writer) isFull() bool { return w.held()+w.pageLimit > w.memory || w.groupRows >= maxGroupRows }
+
+func (w *Writer) held() (bytes int) {
 	for i := range w.columns {
-		held += w.columns[i].memory()
+		bytes += w.columns[i].memory()
 	}
-	return held > w.memory || w.groupRows >= maxGroupRows
+	return bytes
 }
 
 func (w *Writer) endPages(least int) {
@@ -120,16 +122,24 @@ func (w *Writer) endPages(least int) {
 
 func (w *Writer) endGroup() {
 	w.endPages(0)
-	if w.groupRows == 0 {
-		return
+	if w.groupRows > 0 {
+		w.writeGroup()
 	}
+	// Buffers that grew for more memory, or for one large row, would crowd every later group.
+	if w.held() > w.memory/3 {
+		for i := range w.columns {
+			w.columns[i].release()
+		}
+	}
+}
+
+func (w *Writer) writeGroup() {
 	group := format.RowGroup{NumRows: w.groupRows, FileOffset: w.offset, Ordinal: int16(len(w.footer.RowGroups))}
 	for i := range w.columns {
 		if w.failed != nil {
 			return
 		}
 		described := w.writeChunk(w.columns[i].chunk)
-		w.columns[i].release()
 		group.Columns = append(group.Columns, described)
 		group.TotalByteSize += described.MetaData.TotalUncompressedSize
 		group.TotalCompressedSize += described.MetaData.TotalCompressedSize

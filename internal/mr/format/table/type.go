@@ -8,6 +8,8 @@
 //	Parquet, Avro ──▶ Source ──▶ Read (structs), ReadJSON
 //	Go values ──────▶ Source ──▶ Parquet
 //
+// Parquet's flat columns of common types skip those calls: see [VectorSource] and [Direct].
+//
 // CSV and JSON have no types of their own, so their text is parsed as the field's
 // type demands: see [Spelling] and [JSONDecoder]. All formats share [Columns].
 package table
