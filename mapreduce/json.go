@@ -84,21 +84,24 @@ func (JSON[K, V]) checkWithin(Compression) error { return checkExported[V]() }
 
 // NewWriter implements [Format].
 func (JSON[K, V]) NewWriter(w io.Writer) (Writer[K, V], error) {
-	line := new(bytes.Buffer)
-	encoder := json.NewEncoder(line)
-	encoder.SetEscapeHTML(false)
-	return jsonWriter[K, V]{w, line, encoder}, nil
+	writer := &jsonWriter[K, V]{w: w}
+	writer.encoder = json.NewEncoder(&writer.line)
+	writer.encoder.SetEscapeHTML(false)
+	return writer, nil
 }
 
 type jsonWriter[K, V any] struct {
 	w       io.Writer
-	line    *bytes.Buffer
+	line    bytes.Buffer
 	encoder *json.Encoder
+	// value is here so that taking its address allocates nothing.
+	value V
 }
 
-func (w jsonWriter[K, V]) Write(_ K, value V) error {
+func (w *jsonWriter[K, V]) Write(_ K, value V) error {
 	w.line.Reset()
-	if err := w.encoder.Encode(&value); err != nil {
+	w.value = value
+	if err := w.encoder.Encode(&w.value); err != nil {
 		return err
 	}
 	// The library puts U+FFFD in place of other bytes, but the value may have had that character itself.
@@ -135,4 +138,4 @@ func hasInvalidText(v reflect.Value) bool {
 	return false
 }
 
-func (jsonWriter[K, V]) Close() error { return nil }
+func (*jsonWriter[K, V]) Close() error { return nil }
