@@ -25,7 +25,8 @@ type digestMemo struct {
 	version string
 }
 
-func memoFor(file *os.File, now time.Time) digestMemo {
+// memoFor takes the size of what is shipped of the file, which tells a stripped executable from a whole one.
+func memoFor(file *os.File, shipped int64, now time.Time) digestMemo {
 	var stat unix.Stat_t
 	cache, err := os.UserCacheDir()
 	if err != nil || unix.Fstat(int(file.Fd()), &stat) != nil ||
@@ -36,7 +37,7 @@ func memoFor(file *os.File, now time.Time) digestMemo {
 	slot := fmt.Sprintf("%02x", sha256.Sum256([]byte(file.Name()))[0])
 	return digestMemo{
 		path:    filepath.Join(cache, "heddle", "digests", slot),
-		version: fmt.Sprintln(stat.Dev, stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()),
+		version: fmt.Sprintln(stat.Dev, stat.Ino, shipped, stat.Mtim.Nano(), stat.Ctim.Nano()),
 	}
 }
 

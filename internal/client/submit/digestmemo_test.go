@@ -20,28 +20,32 @@ func TestADigestIsRecalledOnlyForTheSameContent(t *testing.T) {
 	file, err := os.Create(filepath.Join(t.TempDir(), "job"))
 	must(err)
 	defer file.Close()
-	must(file.Truncate(int64(largeFile)))
+	const size = int64(largeFile)
+	must(file.Truncate(size))
 	digest, later := strings.Repeat("a", 64), time.Now().Add(time.Hour)
 
-	memoFor(file, time.Now().Add(-time.Hour)).store(digest)
-	if got := memoFor(file, later).load(); got != "" {
+	memoFor(file, size, time.Now().Add(-time.Hour)).store(digest)
+	if got := memoFor(file, size, later).load(); got != "" {
 		t.Errorf("a file that had only just changed was noted as %s", got)
 	}
-	noted := memoFor(file, later)
+	noted := memoFor(file, size, later)
 	noted.store(digest)
-	if got := memoFor(file, later).load(); got != digest {
+	if got := memoFor(file, size, later).load(); got != digest {
 		t.Errorf("recalled %q, want %s", got, digest)
+	}
+	if got := memoFor(file, size-1, later).load(); got != "" {
+		t.Errorf("a part of the file was recalled as %s", got)
 	}
 
 	// This is what cp -p does. It is repeated until the file system's clock has ticked.
 	before, err := file.Stat()
 	must(err)
-	for deadline := time.Now().Add(2 * settleTime); memoFor(file, later) == noted && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(2 * settleTime); memoFor(file, size, later) == noted && time.Now().Before(deadline); {
 		_, err = file.WriteAt([]byte("new"), 0)
 		must(err)
 		must(os.Chtimes(file.Name(), before.ModTime(), before.ModTime()))
 	}
-	if got := memoFor(file, later).load(); got != "" {
+	if got := memoFor(file, size, later).load(); got != "" {
 		t.Errorf("a file that changed and kept its size and time was recalled as %s", got)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/hashcopy"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
 )
@@ -35,7 +36,8 @@ func (s *Submission) SetDigest(work string) error {
 }
 
 func contentDigest(path string) (string, error) {
-	if _, err := statShipped(path); err != nil {
+	info, err := statShipped(path)
+	if err != nil {
 		return "", err
 	}
 	content, err := os.Open(path)
@@ -43,15 +45,14 @@ func contentDigest(path string) (string, error) {
 		return "", fmt.Errorf("ship a file: %w", err)
 	}
 	defer content.Close()
-	memo := memoFor(content, time.Now())
+	memo := memoFor(content, info.Size(), time.Now())
 	if digest := memo.load(); digest != "" {
 		return digest, nil
 	}
-	hash := sha256.New()
-	if _, err := io.Copy(hash, content); err != nil {
+	_, digest, err := hashcopy.Copy(io.Discard, content)
+	if err != nil {
 		return "", fmt.Errorf("ship a file: %w", err)
 	}
-	digest := fmt.Sprintf("%x", hash.Sum(nil))
 	memo.store(digest)
 	return digest, nil
 }

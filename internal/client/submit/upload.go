@@ -89,14 +89,18 @@ func upload(ctx context.Context, client *api.Client, path string, file *heddlev1
 	if err != nil {
 		return err
 	}
-	content, err := os.Open(path)
+	local, err := os.Open(path)
 	if err != nil {
 		return fmt.Errorf("ship a file: %w", err)
 	}
-	defer content.Close()
-	memo := memoFor(content, time.Now())
+	defer local.Close()
+	content := io.NewSectionReader(local, 0, info.Size())
+	if file.GetName() == mrpb.BinaryFile {
+		content = stripped(content)
+	}
+	memo := memoFor(local, content.Size(), time.Now())
 	file.Digest = memo.load()
-	if err := client.Upload(ctx, file, io.NewSectionReader(content, 0, info.Size())); err != nil {
+	if err := client.Upload(ctx, file, content); err != nil {
 		return err
 	}
 	memo.store(file.GetDigest())
