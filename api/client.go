@@ -31,9 +31,10 @@ const (
 
 // A Client is a user's connection to a cluster. It is safe for concurrent use.
 type Client struct {
-	leader  *failover.Leader
-	service failover.Client
-	admin   heddlev1.AdminServiceClient
+	credentials *identity.Credentials
+	leader      *failover.Leader
+	service     failover.Client
+	admin       heddlev1.AdminServiceClient
 }
 
 // Dial prepares a client. It connects on first use. ResourceManagers that the
@@ -62,7 +63,7 @@ func Dial(config ClientConfig) (*Client, error) {
 	}
 	conn := plainConn{leader}
 	service := failover.Client{ClientServiceClient: heddlev1.NewClientServiceClient(conn)}
-	return &Client{leader: leader, service: service, admin: heddlev1.NewAdminServiceClient(conn)}, nil
+	return &Client{credentials: credentials, leader: leader, service: service, admin: heddlev1.NewAdminServiceClient(conn)}, nil
 }
 
 // Close closes the connections. Applications run on.

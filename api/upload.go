@@ -2,17 +2,18 @@ package api
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/peer"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/hashcopy"
 	"github.com/heddle/heddle/internal/cluster/failover"
 	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/cluster/uploadstream"
 )
 
 type uploadStream = grpc.ClientStreamingClient[heddlev1.UploadFileRequest, heddlev1.UploadFileResponse]
@@ -21,16 +22,19 @@ type uploadStream = grpc.ClientStreamingClient[heddlev1.UploadFileRequest, heddl
 // a launch can name file. It sets the file's size, and its digest if that is empty.
 func (c *Client) Upload(ctx context.Context, file *heddlev1.File, content *io.SectionReader) error {
 	file.Size = content.Size()
-	fromStart := func() io.Reader { return io.NewSectionReader(content, 0, content.Size()) }
 	if file.GetDigest() == "" {
-		hash := sha256.New()
-		if _, err := io.Copy(hash, fromStart()); err != nil {
+		_, digest, err := hashcopy.Copy(io.Discard, fromStart(content))
+		if err != nil {
 			return fmt.Errorf("upload %s: %w", file.GetName(), err)
 		}
-		file.Digest = hex.EncodeToString(hash.Sum(nil))
+		file.Digest = digest
+	}
+	// A direct call cannot name a user to act for.
+	if file.GetSize() >= uploadstream.WorthwhileSize && c.credentials.ActFor == "" && c.uploadDirectly(ctx, file, fromStart(content)) == nil {
+		return nil
 	}
 	for {
-		err := c.uploadIfAbsent(ctx, file, fromStart())
+		err := c.uploadIfAbsent(ctx, file, fromStart(content))
 		if err == nil {
 			return nil
 		}
@@ -38,6 +42,27 @@ func (c *Client) Upload(ctx context.Context, file *heddlev1.File, content *io.Se
 			return fmt.Errorf("upload %s: %w", file.GetName(), plain(err))
 		}
 	}
+}
+
+func fromStart(content *io.SectionReader) io.Reader {
+	return io.NewSectionReader(content, 0, content.Size())
+}
+
+// uploadDirectly is the fast way, which gives no reason for a failure.
+func (c *Client) uploadDirectly(ctx context.Context, file *heddlev1.File, content io.Reader) error {
+	// This is nil if the leader has the file.
+	leader, err := failover.Call(ctx, c.leader, func(ctx context.Context, conn grpc.ClientConnInterface) (*peer.Peer, error) {
+		leader := new(peer.Peer)
+		stored, err := heddlev1.NewClientServiceClient(conn).HasFile(ctx, &heddlev1.HasFileRequest{Digest: file.GetDigest()}, grpc.Peer(leader))
+		if stored.GetPresent() {
+			return nil, nil
+		}
+		return leader, err
+	})
+	if err != nil || leader == nil {
+		return err
+	}
+	return uploadstream.Send(ctx, c.credentials, leader, file, content)
 }
 
 func (c *Client) uploadIfAbsent(ctx context.Context, file *heddlev1.File, content io.Reader) error {

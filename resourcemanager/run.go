@@ -110,10 +110,10 @@ func runOnce(ctx context.Context, config Config, ports *ports, rules *policy.Pol
 
 func (p *process) serve(ctx context.Context, listener net.Listener, endpoint service.Endpoint, metrics prometheus.Registerer) error {
 	p.Log.Info("serving", "name", p.Credentials.Name, "address", listener.Addr().String())
-	grpcServer := p.GRPC()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	group, ctx := errgroup.WithContext(ctx)
+	grpcServer := p.GRPC(ctx)
 	group.Go(func() error { return rpc.Serve(grpcServer, listener) })
 	var background sync.WaitGroup
 	defer background.Wait()

@@ -50,6 +50,9 @@ func (w *localWriter) Write(data []byte) (int, error) {
 	return n, w.err
 }
 
+// Sync implements [Syncer].
+func (w *localWriter) Sync() error { return w.file.Sync() }
+
 func (w *localWriter) Close() error {
 	if w.err == nil && !w.done {
 		w.err = w.publish()

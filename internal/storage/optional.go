@@ -95,3 +95,9 @@ type Quotas struct {
 type Summarizer interface {
 	Summarize(ctx context.Context, root Path) (Usage, Quotas, error)
 }
+
+// A Syncer is a [Writer] that can put what it has so far on the disk, which shortens its Close.
+type Syncer interface {
+	// Sync may run beside Write. After an error the file must be aborted.
+	Sync() error
+}

@@ -3,6 +3,7 @@ package rpc
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -23,12 +24,12 @@ const (
 	// A batch is sent once it has batchSize bytes, or with the first write after batchAge.
 	batchSize = 256 << 10
 	batchAge  = 100 * time.Millisecond
-	// batchTimeout is how long a caller may take to read one.
+	// batchTimeout is how long the other end may take to read one, or be silent when it is to write.
 	batchTimeout = 2 * time.Minute
 )
 
 // A Direct is a way to make one call of a method on a TLS connection of its own,
-// at the server's usual address. It is for large answers, on which gRPC's copies
+// at the server's usual address. It is for large transfers, on which gRPC's copies
 // and hand-overs between goroutines cost more than the encryption.
 //
 // A server that refuses such a call, or is too busy, just closes the connection.
@@ -38,6 +39,8 @@ type Direct struct {
 	Protocol string
 	// Method is the gRPC method whose rules of access apply.
 	Method string
+	// LargeRequests has the caller gather its writes, as the server always does.
+	LargeRequests bool
 }
 
 // A DirectHandler reads a request from conn and writes the answer. It finds the [Caller] in ctx.
@@ -64,9 +67,13 @@ func (d Direct) Call(
 	defer context.AfterFunc(ctx, func() { raw.Close() })()
 	config := own.ClientTLSFor(server)
 	config.NextProtos = []string{d.Protocol}
-	conn := tls.Client(raw, config)
+	records := &batchingConn{Conn: raw}
+	conn := tls.Client(records, config)
 	if err := conn.HandshakeContext(connecting); err != nil {
 		return err
+	}
+	if d.LargeRequests {
+		return records.batching(func() error { return talk(conn) })
 	}
 	return talk(conn)
 }
@@ -130,7 +137,20 @@ func (c *batchingConn) Write(p []byte) (int, error) {
 	return len(p), c.flush()
 }
 
+// Read first sends what has been gathered, since the other end may be waiting for that.
+func (c *batchingConn) Read(p []byte) (int, error) {
+	if c.batch != nil {
+		if err := errors.Join(c.flush(), c.SetReadDeadline(time.Now().Add(batchTimeout))); err != nil {
+			return 0, err
+		}
+	}
+	return c.Conn.Read(p)
+}
+
 func (c *batchingConn) flush() error {
+	if len(c.batch) == 0 {
+		return nil
+	}
 	if err := c.SetWriteDeadline(time.Now().Add(batchTimeout)); err != nil {
 		return err
 	}

@@ -2,8 +2,6 @@ package cache
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/hashcopy"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/cluster/archive"
 	"github.com/heddle/heddle/internal/cluster/storelayout"
@@ -84,12 +83,11 @@ func (c *Cache) download(ctx context.Context, k key, path string) error {
 	if err != nil {
 		return err
 	}
-	hash := sha256.New()
-	size, err := io.CopyBuffer(io.MultiWriter(file, hash), io.LimitReader(cancellable{ctx, source}, k.size+1), make([]byte, 256<<10))
+	size, digest, err := hashcopy.Copy(file, io.LimitReader(cancellable{ctx, source}, k.size+1))
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
-	if size != k.size || hex.EncodeToString(hash.Sum(nil)) != k.digest {
+	if size != k.size || digest != k.digest {
 		return badFile("%s does not have the stated size and checksum", stored)
 	}
 	return nil

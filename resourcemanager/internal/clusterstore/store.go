@@ -5,8 +5,6 @@ package clusterstore
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -14,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddle/heddle/internal/base/hashcopy"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/cluster/storelayout"
 	"github.com/heddle/heddle/internal/storage"
@@ -67,8 +66,8 @@ func (s *Store) want(name string) {
 	s.wanted[name] = time.Now()
 }
 
-// PutFile stores what write writes, if it has that digest.
-func (s *Store) PutFile(ctx context.Context, user, digest string, write func(io.Writer) error) error {
+// PutFile stores content, if it has that digest.
+func (s *Store) PutFile(ctx context.Context, user, digest string, content io.Reader) error {
 	if err := storage.MkdirAll(ctx, s.storage, s.files); err != nil {
 		return err
 	}
@@ -78,11 +77,12 @@ func (s *Store) PutFile(ctx context.Context, user, digest string, write func(io.
 		return err
 	}
 	defer file.Abort()
-	hash := sha256.New()
-	if err := write(io.MultiWriter(file, hash)); err != nil {
+	syncing := newSyncingWriter(file)
+	_, actual, err := hashcopy.Copy(syncing, content)
+	if err := errors.Join(err, syncing.wait()); err != nil {
 		return err
 	}
-	if actual := hex.EncodeToString(hash.Sum(nil)); actual != digest {
+	if actual != digest {
 		return fmt.Errorf("%w: it is %s, not %s; did the file change meanwhile?", ErrWrongDigest, actual, digest)
 	}
 	s.want(name)

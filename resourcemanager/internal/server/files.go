@@ -46,44 +46,60 @@ func (s *Server) hasFile(ctx context.Context, user, digest string) (bool, error)
 	return present, storeError(ctx, err)
 }
 
-func (s clientService) UploadFile(stream grpc.ClientStreamingServer[heddlev1.UploadFileRequest, heddlev1.UploadFileResponse]) error {
-	ctx := stream.Context()
+type uploadStream = grpc.ClientStreamingServer[heddlev1.UploadFileRequest, heddlev1.UploadFileResponse]
+
+func (s clientService) UploadFile(stream uploadStream) error {
 	first, err := stream.Recv()
 	if err != nil {
 		return err
 	}
-	if err := leader.CheckDigest(first.GetDigest()); err != nil {
+	accept := func() error { return stream.SendHeader(metadata.MD{}) }
+	if err := s.receiveFile(stream.Context(), first, accept, &chunkReader{stream, first.GetData()}); err != nil {
+		return err
+	}
+	return stream.SendAndClose(new(heddlev1.UploadFileResponse))
+}
+
+// A chunkReader reads the data of an upload's messages.
+type chunkReader struct {
+	stream uploadStream
+	unread []byte
+}
+
+func (r *chunkReader) Read(p []byte) (int, error) {
+	if len(r.unread) == 0 {
+		next, err := r.stream.Recv()
+		if err != nil {
+			return 0, err
+		}
+		r.unread = next.GetData()
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}
+
+// receiveFile implements [uploadstream.Receiver].
+func (s *Server) receiveFile(ctx context.Context, offer *heddlev1.UploadFileRequest, accept func() error, content io.Reader) error {
+	if err := leader.CheckDigest(offer.GetDigest()); err != nil {
 		return err
 	}
 	if err := s.requireLead(ctx); err != nil {
 		return err
 	}
-	room := &uploadRoom{Server: s.Server, user: rpc.Caller(ctx).Name}
+	room := &uploadRoom{Server: s, user: rpc.Caller(ctx).Name, content: content}
 	defer func() { s.uploads.release(room.user, room.reserved) }()
-	received := int64(len(first.GetData()))
-	if err := room.growTo(max(first.GetSize(), received)); err != nil {
+	if err := room.growTo(max(offer.GetSize(), int64(len(offer.GetData())))); err != nil {
 		return err
 	}
-	if err := stream.SendHeader(metadata.MD{}); err != nil {
+	if err := accept(); err != nil {
 		return err
 	}
-	var noRoom error
-	err = s.Store.PutFile(ctx, room.user, first.GetDigest(), func(w io.Writer) error {
-		if _, err := w.Write(first.GetData()); err != nil {
-			return err
-		}
-		return rpc.ReceiveChunks(w, func() (*heddlev1.UploadFileRequest, error) {
-			next, err := stream.Recv()
-			received += int64(len(next.GetData()))
-			noRoom = room.growTo(received) // The size that it stated may be wrong.
-			return next, cmp.Or(noRoom, err)
-		})
-	})
-	if err != nil {
-		return cmp.Or(noRoom, storeError(ctx, err))
+	if err := s.Store.PutFile(ctx, room.user, offer.GetDigest(), room); err != nil {
+		return cmp.Or(room.refusal, storeError(ctx, err))
 	}
-	s.uploads.note(room.user, storelayout.FileName(room.user, first.GetDigest()), units.Bytes(received), time.Now())
-	return stream.SendAndClose(new(heddlev1.UploadFileResponse))
+	s.uploads.note(room.user, storelayout.FileName(room.user, offer.GetDigest()), units.Bytes(room.received), time.Now())
+	return nil
 }
 
 // An uploadRoom is what one upload has reserved of its user's part of the store.
@@ -91,6 +107,20 @@ type uploadRoom struct {
 	*Server
 	user     string
 	reserved units.Bytes
+
+	content  io.Reader
+	received int64
+	refusal  error
+}
+
+// Read reserves more if the content is larger than the size that was stated.
+func (r *uploadRoom) Read(p []byte) (int, error) {
+	n, err := r.content.Read(p)
+	r.received += int64(n)
+	if r.refusal = r.growTo(r.received); r.refusal != nil {
+		return 0, r.refusal
+	}
+	return n, err
 }
 
 func (r *uploadRoom) growTo(size int64) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/heddle/heddle/internal/cluster/checkup"
 	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/cluster/rpc"
+	"github.com/heddle/heddle/internal/cluster/uploadstream"
 	"github.com/heddle/heddle/resourcemanager/internal/clusterstore"
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/history"
@@ -64,8 +65,8 @@ type Server struct {
 	historyKey historyKey
 }
 
-// GRPC makes the gRPC server.
-func (s *Server) GRPC() *grpc.Server {
+// GRPC makes the gRPC server. Its direct calls are cut off when ctx ends.
+func (s *Server) GRPC(ctx context.Context) *grpc.Server {
 	s.gate = &submission.Gate{
 		Policy: s.Policy, Authority: s.Authority, Replica: s.Replica, HasFile: s.hasFile, MaxPerHour: s.MaxSubmissionsPerHour,
 		Archived: s.archivedStatus,
@@ -81,6 +82,7 @@ func (s *Server) GRPC() *grpc.Server {
 			heddlev1.InspectionService_ServiceDesc.ServiceName: identity.ResourceManager,
 		},
 		grpc.WaitForHandlers(true),
+		uploadstream.Handle(ctx, s.receiveFile),
 		// There may be thousands of connections, and most carry only heartbeats.
 		grpc.ReadBufferSize(0), grpc.WriteBufferSize(writeBuffer), grpc.StaticStreamWindowSize(rpc.Window), grpc.StaticConnWindowSize(rpc.Window),
 		grpc.ChainUnaryInterceptor(s.listMembersInCall, s.identifyCall, s.guardChanges),
