@@ -63,7 +63,7 @@ func (c *Container) Context() *heddlev1.ContainerContext { return c.context }
 
 // Node returns a client of a NodeManager that acts for this container's
 // application. Whoever answers at the node's address must have the node's name.
-// Clients of one node share a connection.
+// Clients of one node share a connection, which is opened in the background.
 func (c *Container) Node(node *heddlev1.NodeRef) (heddlev1.NodeServiceClient, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -74,6 +74,7 @@ func (c *Container) Node(node *heddlev1.NodeRef) (heddlev1.NodeServiceClient, er
 		if conn, err = rpc.DialNamed(key.address, c.credentials, identity.Identity{Role: identity.Node, Name: key.name}); err != nil {
 			return nil, err
 		}
+		conn.Connect()
 		c.nodes[key] = conn
 	}
 	return heddlev1.NewNodeServiceClient(conn), nil

@@ -60,6 +60,10 @@ func Run(ctx context.Context, planner Planner) error {
 	defer container.Close()
 	own := container.Context().GetContainer()
 	debug.SetMemoryLimit(own.GetResources().GetMemoryBytes() * heapPercent / 100)
+	// The journal is kept through the node, whose handshake can overlap with the ResourceManager's.
+	if _, err := container.Node(own.GetNode()); err != nil {
+		return err
+	}
 
 	master, err := api.ConnectMaster(ctx, container)
 	if err != nil {

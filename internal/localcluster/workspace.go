@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -141,14 +142,18 @@ func (w *Workspace) StopContainers() error {
 // Clear empties the workspace, and keeps its lock.
 func (w *Workspace) Clear() error {
 	// The note goes first, so that a half-cleared workspace is never resumed.
-	errs := []error{os.RemoveAll(w.path(noteFile))}
+	noteErr := os.RemoveAll(w.path(noteFile))
 	entries, err := os.ReadDir(w.dir)
-	for _, entry := range entries {
+	// Each folder and synced file may cost a wait for the disk.
+	errs := make([]error, len(entries))
+	var removing sync.WaitGroup
+	for i, entry := range entries {
 		if entry.Name() != lockFile {
-			errs = append(errs, os.RemoveAll(w.path(entry.Name())))
+			removing.Go(func() { errs[i] = os.RemoveAll(w.path(entry.Name())) })
 		}
 	}
-	return errors.Join(append(errs, err)...)
+	removing.Wait()
+	return errors.Join(noteErr, errors.Join(errs...), err)
 }
 
 // Remove deletes the workspace and releases its lock.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -148,18 +149,24 @@ func (s *submission) launch(ctx context.Context, target submit.Target) (*heddlev
 	maps.Copy(launch.Environment, forStores)
 	launch.Environment[mrpb.RoleVariable] = mrpb.RoleMaster
 
-	if launch.Files, err = target.ShipFiles(ctx, proto.Size(launch)); err != nil {
-		return nil, err
-	}
 	encoded, err := s.encode()
 	if err != nil {
 		return nil, err
 	}
-	key := rand.Text()
+	key, otherBytes := rand.Text(), proto.Size(launch)
 	launch.Environment[mrpb.KeyVariable], encoded = key, seal.Seal([]byte(key), encoded)
 	file := &heddlev1.File{Name: mrpb.JobFile}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		launch.Files, err = target.ShipFiles(ctx, otherBytes)
+		return err
+	})
+	group.Go(func() error {
+		return target.Client.Upload(ctx, file, io.NewSectionReader(bytes.NewReader(encoded), 0, int64(len(encoded))))
+	})
+	err = group.Wait()
 	launch.Files = append(launch.Files, file)
-	return launch, target.Client.Upload(ctx, file, io.NewSectionReader(bytes.NewReader(encoded), 0, int64(len(encoded))))
+	return launch, err
 }
 
 // work describes what a job's submit key stands for. It leaves out what a retry

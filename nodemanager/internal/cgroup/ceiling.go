@@ -59,8 +59,8 @@ func positive(words []string, i int) int64 {
 	return max(n, 0)
 }
 
-// ownDirectories finds the process's groups below the mounts that show them. In
-// a container, a mount often shows only a part of the hierarchy:
+// ownDirectories finds the process's groups for memory and CPU below the mounts
+// that show them. In a container, a mount often shows only a part of the hierarchy:
 //
 //	/proc/self/cgroup     4:memory:/docker/ab/nm
 //	/proc/self/mountinfo  31 25 0:27 /docker/ab /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory
@@ -78,8 +78,10 @@ func ownDirectories(root fs.FS) (dirs []string) {
 		for membership := range strings.Lines(memberships) {
 			_, membership, _ = strings.Cut(strings.TrimSuffix(membership, "\n"), ":")
 			names, group, _ := strings.Cut(membership, ":")
-			controller, _, _ := strings.Cut(names, ",")
-			mounted := kind == "cgroup2" && names == "" || kind == "cgroup" && slices.Contains(options, controller)
+			limits := func(controller string) bool {
+				return slices.Contains(options, controller) && slices.Contains(strings.Split(names, ","), controller)
+			}
+			mounted := kind == "cgroup2" && names == "" || kind == "cgroup" && (limits("memory") || limits("cpu"))
 			if below, ok := strings.CutPrefix(group+"/", strings.TrimSuffix(shown, "/")+"/"); mounted && ok {
 				dirs = append(dirs, path.Join(point, below))
 			}
