@@ -11,15 +11,21 @@ import (
 	"github.com/heddle/heddle/test/internal/harness"
 )
 
-func TestRaceSmallJob(t *testing.T) {
-	s := harness.New(t)
+// writeFewLines writes the input of a small job, and returns its words.
+func writeFewLines(s *harness.Sandbox, name string) wordCounts {
 	text := bytes.Join(bytes.SplitAfterN(dictionary(s), []byte("\n"), 201)[:200], nil)
-	s.Write("in", string(text))
+	s.Write(name, string(text))
 	counts := wordCounts{}
 	counts.add(text, 1)
+	return counts
+}
+
+func TestRaceSmallJob(t *testing.T) {
+	s := harness.New(t)
+	counts := writeFewLines(s, "in")
 
 	c := startCluster(s)
-	job := hadoopJob{class: hadoopWordCount, bytes: len(text), swell: wordsSwell, reducers: 1, args: []string{"in", "out"}}
+	job := hadoopJob{class: hadoopWordCount, bytes: len(s.Read("in")), swell: wordsSwell, reducers: 1, args: []string{"in", "out"}}
 	yarn := job.onYARN(s)
 	result := race(s, "Word count, 200 lines", checked(holds(s, counts.tally()),
 		onCluster(c, heddleOnCluster, "mr", "wordcount", "in", "out"),

@@ -71,23 +71,43 @@ func BuildOutside(t testing.TB, folder string) string {
 	t.Helper()
 	root := Root(t)
 	return buildOnce(t, filepath.Join("outside", folder), func(own string) error {
-		const heddle = "github.com/heddle/heddle"
 		module := own + "-module"
 		if err := os.CopyFS(module, os.DirFS(filepath.Join(root, folder))); err != nil {
 			return err
 		}
-		for _, args := range [][]string{
-			{"cp", filepath.Join(root, "go.sum"), "."}, // With it, nothing has to be looked up.
-			{"go", "mod", "init", "example.com/job"},
-			{"go", "mod", "edit", "-require", heddle + "@v0.0.0", "-replace", heddle + "=" + root},
-			{"go", "build", "-mod=mod", "-buildvcs=false", "-o", own},
-		} {
-			if err := runIn(module, args...); err != nil {
-				return err
-			}
-		}
-		return nil
+		return buildModule(root, module, own)
 	})
+}
+
+// BuildSource is [BuildOutside] for the text of a main package's one file. It builds anew at each call.
+func BuildSource(t testing.TB, source string) string {
+	t.Helper()
+	module := t.TempDir()
+	binary := filepath.Join(module, "job")
+	err := os.WriteFile(filepath.Join(module, "main.go"), []byte(source), 0o644)
+	if err == nil {
+		err = buildModule(Root(t), module, binary)
+	}
+	if err != nil {
+		t.Fatalf("build a job: %v", err)
+	}
+	return binary
+}
+
+// buildModule makes a module of the main package in dir, with the checkout at root as Heddle, and builds it.
+func buildModule(root, dir, binary string) error {
+	const heddle = "github.com/heddle/heddle"
+	for _, args := range [][]string{
+		{"cp", filepath.Join(root, "go.sum"), "."}, // With it, nothing has to be looked up.
+		{"go", "mod", "init", "example.com/job"},
+		{"go", "mod", "edit", "-require", heddle + "@v0.0.0", "-replace", heddle + "=" + root},
+		{"go", "build", "-mod=mod", "-buildvcs=false", "-o", binary},
+	} {
+		if err := runIn(dir, args...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // BuildCommit builds heddle as it was at a commit of the checkout, as the release of that name.
