@@ -43,6 +43,7 @@ func (l *link) run(ctx context.Context) error {
 			return heddlev1.NewTrackerServiceClient(conn).Connect(ctx)
 		},
 		Hello: l.greet, Receive: l.receive, Next: l.next, Wake: l.containers.News(),
+		Answered: func(report *heddlev1.NodeReport) bool { return len(report.GetExits()) > 0 },
 		Broken: func(err error) {
 			l.connected.Store(false)
 			l.config.Logger.Warn("no link to a ResourceManager; containers run on", "reason", status.Convert(err).Message())

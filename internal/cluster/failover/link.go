@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/heddle/heddle/internal/base/retry"
+	"github.com/heddle/heddle/internal/base/wake"
 )
 
 const (
@@ -39,6 +40,9 @@ type Link[Up, Down any] struct {
 	Next func() *Up
 	// Wake signals that Next has news.
 	Wake <-chan struct{}
+	// Answered, if set, reports whether the leader will answer a message. On a large cluster, further
+	// news then waits for the leader's next message or for a heartbeat, so a busy leader gets fewer.
+	Answered func(*Up) bool
 	// Broken, if set, is told why a stream ended.
 	Broken func(error)
 }
@@ -87,15 +91,16 @@ func (k Link[Up, Down]) runStream(ctx context.Context, leader *Leader) error {
 	if err := k.Receive(opened.welcome); err != nil {
 		return err
 	}
-	sent := make(chan struct{})
+	sent, heard := make(chan struct{}), make(chan struct{}, 1)
 	go func() {
 		defer close(sent)
-		k.send(opened.stream, leader)
+		k.send(opened.stream, leader, heard)
 	}()
 	err = listen(opened.stream.Recv, closeStream, leader.pace, func(message *Down) error {
 		if told, ok := any(message).(interface{ GetPace() uint32 }); ok && told.GetPace() != 0 {
 			leader.setPace(Pace(told.GetPace()))
 		}
+		defer wake.Up(heard)
 		return k.Receive(message)
 	})
 	closeStream()
@@ -103,16 +108,31 @@ func (k Link[Up, Down]) runStream(ctx context.Context, leader *Leader) error {
 	return err
 }
 
-func (k Link[Up, Down]) send(stream grpc.BidiStreamingClient[Up, Down], leader *Leader) {
+func (k Link[Up, Down]) send(stream grpc.BidiStreamingClient[Up, Down], leader *Leader, heard <-chan struct{}) {
 	heartbeat := time.NewTimer(PeerHeartbeat)
 	defer heartbeat.Stop()
-	for stream.Send(k.Next()) == nil {
-		heartbeat.Reset(leader.pace().Of(PeerHeartbeat))
+	// await reports whether signal came before the heartbeat was due.
+	await := func(signal <-chan struct{}) bool {
 		select {
-		case <-k.Wake:
+		case <-signal:
+			return true
 		case <-heartbeat.C:
 		case <-stream.Context().Done():
+		}
+		return false
+	}
+	for stream.Context().Err() == nil {
+		message := k.Next()
+		select {
+		case <-heard: // That was no answer to this message.
+		default:
+		}
+		if stream.Send(message) != nil {
 			return
+		}
+		heartbeat.Reset(leader.pace().Of(PeerHeartbeat))
+		if answered := leader.pace() > 1 && k.Answered != nil && k.Answered(message); !answered || await(heard) {
+			await(k.Wake)
 		}
 	}
 }

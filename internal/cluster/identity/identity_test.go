@@ -146,6 +146,12 @@ func TestTokenFitsOneContainerOnly(t *testing.T) {
 	if cluster.TokenKey("node-2").Verify(token, container) {
 		t.Error("another node's key accepts the token")
 	}
+	var signer identity.TokenSigner
+	for _, node := range []string{"node-1", "node-1", "node-1", "node-2", "node-1"} {
+		if key := cluster.TokenKey(node); !key.Verify(signer.Sign(key, container), container) {
+			t.Errorf("a signer that has been used makes a wrong token for %s", node)
+		}
+	}
 	if none := identity.TokenKey(nil); none.Verify(none.Sign(container), container) {
 		t.Error("a node that has no key yet accepts a token")
 	}

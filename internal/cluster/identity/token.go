@@ -1,12 +1,14 @@
 package identity
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"hash"
 	"slices"
 	"strings"
 	"time"
@@ -27,17 +29,32 @@ const (
 
 // Sign makes the token that starts a container. It binds the container's id,
 // application, attempt, user, size and node, but not the node's address.
-func (k TokenKey) Sign(c *heddlev1.Container) []byte {
+func (k TokenKey) Sign(c *heddlev1.Container) []byte { return new(TokenSigner).Sign(k, c) }
+
+// A TokenSigner signs faster than a key alone, if it is mostly given the same key.
+// Its zero value is ready for use, by one goroutine.
+type TokenSigner struct {
+	key    TokenKey
+	mac    hash.Hash
+	signed []byte
+}
+
+// Sign is [TokenKey.Sign].
+func (s *TokenSigner) Sign(key TokenKey, c *heddlev1.Container) []byte {
+	if s.mac != nil && bytes.Equal(s.key, key) {
+		s.mac.Reset()
+	} else {
+		s.key, s.mac = key, hmac.New(sha256.New, key)
+	}
 	header := binary.BigEndian.AppendUint64(append(make([]byte, 0, tokenHeaderSize+sha256.Size), tokenVersion), c.GetId())
-	signed := append(make([]byte, 0, 128), header...)
+	signed := append(slices.Grow(s.signed[:0], 96), header...)
 	for _, text := range []string{c.GetApplicationId(), c.GetUser(), c.GetNode().GetName()} {
 		signed = protowire.AppendString(signed, text)
 	}
 	signed = resource.Of(c.GetResources()).AppendTo(protowire.AppendVarint(signed, uint64(c.GetAttempt())))
-	signed = protowire.AppendVarint(signed, c.GetNode().GetIncarnation())
-	mac := hmac.New(sha256.New, k)
-	mac.Write(signed)
-	return mac.Sum(header)
+	s.signed = protowire.AppendVarint(signed, c.GetNode().GetIncarnation())
+	s.mac.Write(s.signed)
+	return s.mac.Sum(header)
 }
 
 // Verify reports whether token was signed for exactly this container.

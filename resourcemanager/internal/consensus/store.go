@@ -20,7 +20,7 @@ import (
 const (
 	// stallTimeouts is how many election timeouts a write or a commit may take before it counts as hung.
 	stallTimeouts = 15
-	cachedEntries = 256
+	cachedEntries = 64
 	// faultMemory is how long a failed write counts, unless a later one succeeds.
 	faultMemory = 3 * time.Second
 	retryPause  = 100 * time.Millisecond

@@ -15,6 +15,7 @@
 //	peers     each node's and application's stream, last heartbeat, demand and unsent messages
 //	liveness  the clock of all timeouts, and whether the leader suspects its own network
 //	planner   grants that are proposed and not yet committed; it feeds the scheduler
+//	throttle  the rounds in which the busy leader of a large cluster schedules and sends
 //	pipeline  commands on their way through Raft, and who waits for each operation
 //
 // Nobody is told of a grant before it is committed.

@@ -59,7 +59,7 @@ func (l *Leader) checkDrain(record *state.Node) {
 // drainWaitsFor says what still needs a node, if anything does. An application's
 // served files are needed until it has settled.
 func (l *Leader) drainWaitsFor(record *state.Node) string {
-	unsettled := slices.DeleteFunc(record.Applications(),
+	unsettled := slices.DeleteFunc(l.state.ApplicationsOn(record),
 		func(app *state.Application) bool { return app.IsSettled() || app.Spec.GetServesNoFiles() })
 	switch {
 	case len(unsettled) > 0 && !l.isPastDrainDeadline(record):

@@ -62,6 +62,7 @@ type Leader struct {
 	liveness *liveness
 	peers    *peers
 	planner  *planner
+	throttle throttle
 
 	since, now time.Time
 	// These are by the liveness's uptime.
@@ -129,8 +130,24 @@ func (l *Leader) Flush() []*statepb.Command {
 		return nil
 	}
 	l.planner.refreshScheduler()
+	if l.throttle.maySchedule(l.liveness.uptime) {
+		l.schedule()
+	}
+	if l.throttle.startRound(l.liveness.uptime) {
+		// Nodes go first, so that a token seldom reaches one before its container does.
+		l.peers.unsentNodes.drain(l.peers.flushNode)
+		l.peers.unsentMasters.drain(l.flushMaster)
+	}
+	l.unsentStatus.drain(l.sendStatus)
+	return l.pipeline.seal(l.now)
+}
+
+func (l *Leader) schedule() {
 	if l.pipeline.hasRoom() {
-		l.planner.proposeGrants(l.scheduler.Schedule(l.liveness.uptime, maxPlacements))
+		limit := l.throttle.placementLimit()
+		placements := l.scheduler.Schedule(l.liveness.uptime, limit)
+		l.throttle.scheduled = len(placements) < limit
+		l.planner.proposeGrants(placements, l.throttle.length > 0)
 		if l.liveness.uptime-l.lastReview >= time.Second {
 			l.lastReview = l.liveness.uptime
 			l.review()
@@ -144,11 +161,6 @@ func (l *Leader) Flush() []*statepb.Command {
 			l.unsentStatus.add(watches[0].number) // What it waits for may have changed.
 		}
 	}
-	// Nodes go first, so that a token seldom reaches one before its container does.
-	l.peers.unsentNodes.drain(l.peers.flushNode)
-	l.peers.unsentMasters.drain(l.flushMaster)
-	l.unsentStatus.drain(l.sendStatus)
-	return l.pipeline.seal(l.now)
 }
 
 // Apply applies a command that Raft committed in term. If it is not the next of

@@ -31,7 +31,8 @@ type application struct {
 	largest resource.Amount
 	planned plan
 	// plannedFor counts the live attempt's planned grants by request.
-	plannedFor map[uint32]int
+	plannedFor  map[uint32]int
+	lastAttempt *statepb.Attempt
 
 	failedOn     string
 	attemptEnded time.Duration
@@ -61,8 +62,12 @@ func (ps *peers) addApplication(record *state.Application) {
 	ps.staleApps.add(record.Number)
 }
 
+// attempt names the latest, in a message that operations share.
 func (app *application) attempt() *statepb.Attempt {
-	return &statepb.Attempt{Application: app.Number, Number: app.Attempt}
+	if app.lastAttempt == nil || app.lastAttempt.Number != app.Attempt {
+		app.lastAttempt = &statepb.Attempt{Application: app.Number, Number: app.Attempt}
+	}
+	return app.lastAttempt
 }
 
 func (l *Leader) attemptOf(caller identity.Identity) *statepb.Attempt {
@@ -116,18 +121,18 @@ func (l *Leader) masterWelcome(app *application) *heddlev1.MasterWelcome {
 	}
 	for _, c := range state.InOrder(app.Containers) {
 		if !c.IsMaster() && (c.Attempt == app.Attempt || !c.Revoked) {
-			welcome.Grants = append(welcome.Grants, l.grantOf(c))
+			welcome.Grants = append(welcome.Grants, l.grantOf(c.Public()))
 		}
 	}
-	for _, name := range app.Nodes {
-		welcome.Nodes = append(welcome.Nodes, l.state.Node(name).Ref)
+	for _, record := range app.UsedNodes {
+		welcome.Nodes = append(welcome.Nodes, record.Ref)
 	}
 	return welcome
 }
 
-func (l *Leader) grantOf(c *state.Container) *heddlev1.Grant {
-	container := c.Public()
-	return &heddlev1.Grant{Container: container, Token: l.config.TokenKey(c.Node).Sign(container)}
+func (l *Leader) grantOf(c *heddlev1.Container) *heddlev1.Grant {
+	name := c.GetNode().GetName()
+	return &heddlev1.Grant{Container: c, Token: l.peers.node(name).signer.Sign(l.config.TokenKey(name), c)}
 }
 
 // MasterUpdate takes a later message of an ApplicationMaster's stream.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/clip"
+	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/cluster/resource"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
 	"github.com/heddle/heddle/resourcemanager/internal/statepb"
@@ -43,6 +44,7 @@ type node struct {
 	health    *heddlev1.NodeHealth
 	planned   plan
 	counted   Totals
+	signer    identity.TokenSigner
 }
 
 // A NodeLink is one stream from a NodeManager.
@@ -106,7 +108,7 @@ func (l *Leader) welcomeNode(link *NodeLink) {
 	orders := &heddlev1.NodeOrders{Welcome: &heddlev1.NodeWelcome{
 		Term: l.Term(), ClusterId: l.state.ClusterID(), Incarnation: record.Ref.GetIncarnation(),
 	}}
-	for _, app := range record.Applications() {
+	for _, app := range l.state.ApplicationsOn(record) {
 		if !app.IsSettled() && !app.IsCleaningUp() {
 			orders.Welcome.Applications = append(orders.Welcome.Applications, app.ID)
 		}
@@ -115,7 +117,7 @@ func (l *Leader) welcomeNode(link *NodeLink) {
 		}
 	}
 	for _, c := range state.InOrder(record.Containers) {
-		orders.Assigned = append(orders.Assigned, assignment(c))
+		orders.Assigned = append(orders.Assigned, assignment(c, c.Public()))
 		if c.Revoked {
 			orders.Revoked = append(orders.Revoked, c.Id)
 		}
@@ -144,8 +146,8 @@ func addEndedAttempt(orders *heddlev1.NodeOrders, app *state.Application) {
 
 // assignment leaves out the credentials that go with a launch. Minting them
 // takes randomness, so that falls to the stream.
-func assignment(c *state.Container) *heddlev1.Assignment {
-	assigned := &heddlev1.Assignment{Container: c.Public()}
+func assignment(c *state.Container, public *heddlev1.Container) *heddlev1.Assignment {
+	assigned := &heddlev1.Assignment{Container: public}
 	if c.IsMaster() && !c.Revoked {
 		assigned.Launch = c.App.Spec.GetMaster()
 	}
@@ -250,8 +252,8 @@ func (ps *peers) flushNode(name string) {
 }
 
 // isUsable reports whether a node counts toward the cluster's capacity.
-func (ps *peers) isUsable(record *state.Node) bool {
-	return !record.IsLost() && !record.Draining && ps.node(record.Name()).health.GetProblem() == ""
+func (n *node) isUsable(record *state.Node) bool {
+	return !record.IsLost() && !record.Draining && n.health.GetProblem() == ""
 }
 
 // Totals are sums over the nodes that can take containers.
@@ -271,7 +273,7 @@ func (t *Totals) add(part Totals, sign int) {
 func (pl *planner) recount(n *node, record *state.Node) {
 	pl.totals.add(n.counted, -1)
 	n.counted = Totals{}
-	if pl.peers.isUsable(record) {
+	if n.isUsable(record) {
 		n.counted = Totals{Nodes: 1, Capacity: pl.capacityOf(record), Used: record.Used, ScratchFree: n.health.GetScratchFreeBytes()}
 	}
 	pl.totals.add(n.counted, 1)

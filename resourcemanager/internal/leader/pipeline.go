@@ -140,6 +140,9 @@ func (l *Leader) formatChanged() {
 
 // checkFormat refuses an operation that some member might not know.
 func (l *Leader) checkFormat(operation *statepb.Operation) error {
+	if l.pipeline.format >= state.Format {
+		return nil
+	}
 	if needed := state.FormatOf(operation); needed > l.pipeline.format {
 		return status.Errorf(codes.FailedPrecondition,
 			"this needs format %d, and the cluster writes %d: upgrade every ResourceManager, and then run heddle cluster upgrade",

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net"
 	"slices"
+	"strings"
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/tally"
@@ -24,6 +25,8 @@ type planner struct {
 	peers     *peers
 	propose   func(*statepb.Operation, func(state.Outcome))
 	totals    Totals
+	// lastSize is shared by grants in a row that are of one size, and so by their containers.
+	lastSize *heddlev1.Resources
 }
 
 // A plan is the sum of the grants that are proposed but not yet applied. The
@@ -34,8 +37,8 @@ type plan struct {
 	taskCount, masterCount int
 }
 
-func (p *plan) add(placement scheduler.Placement, sign int) {
-	if change := placement.Size.Times(sign); placement.Request == 0 {
+func (p *plan) add(grant *statepb.Grant, sign int) {
+	if change := resource.Of(grant.Resources).Times(sign); grant.RequestId == 0 {
 		p.masters, p.masterCount = p.masters.Plus(change), p.masterCount+sign
 	} else {
 		p.tasks, p.taskCount = p.tasks.Plus(change), p.taskCount+sign
@@ -73,7 +76,7 @@ func (pl *planner) describeNode(name string) {
 		description.Availability, description.Problem = scheduler.Down, "is lost: "+record.LostReason
 	case record.Draining:
 		description.Availability, description.Problem = scheduler.Down, "is being drained"
-	case !pl.peers.isUsable(record):
+	case !n.isUsable(record):
 		description.Availability, description.Problem = scheduler.Down, "is unhealthy: "+n.health.GetProblem()
 	case !n.isWelcomed() || n.silent || n.beingLost:
 		description.Availability = scheduler.Away
@@ -131,39 +134,47 @@ func describeSpec(user string, spec *heddlev1.ApplicationSpec) scheduler.Applica
 	return description
 }
 
-func (pl *planner) proposeGrants(placements []scheduler.Placement) {
-	for len(placements) > 0 {
-		end := 1 + slices.IndexFunc(placements, func(p scheduler.Placement) bool { return !p.Tied })
-		pl.proposeWhole(placements[:end])
-		placements = placements[end:]
+// proposeGrants keeps the scheduler's order, or else goes node by node. Each of many nodes'
+// records is then fetched from memory once, and not once for each grant, here and on every replica.
+func (pl *planner) proposeGrants(placements []scheduler.Placement, byNode bool) {
+	type whole struct {
+		node       string
+		start, end int
+	}
+	wholes := make([]whole, 0, len(placements))
+	for start := 0; start < len(placements); {
+		end := start + 1 + slices.IndexFunc(placements[start:], func(p scheduler.Placement) bool { return !p.Tied })
+		wholes, start = append(wholes, whole{placements[start].Node, start, end}), end
+	}
+	if byNode {
+		slices.SortFunc(wholes, func(a, b whole) int { return cmp.Or(strings.Compare(a.node, b.node), a.start-b.start) })
+	}
+	for _, w := range wholes {
+		pl.proposeWhole(placements[w.start:w.end])
 	}
 }
 
 // proposeWhole makes one operation of a container or gang.
 func (pl *planner) proposeWhole(placements []scheduler.Placement) {
 	app, request := pl.peers.applications[placements[0].Application], placements[0].Request
-	op := &statepb.Grants{Attempt: app.attempt()}
+	op := &statepb.Grants{Attempt: app.attempt(), Grants: make([]*statepb.Grant, len(placements))}
 	if request == 0 {
-		op.Attempt.Number++
+		op.Attempt = &statepb.Attempt{Application: app.Number, Number: app.Attempt + 1}
 	}
 	nodes := make([]*node, len(placements))
 	for i, p := range placements {
 		nodes[i] = pl.peers.nodes[p.Node]
-		op.Grants = append(op.Grants, &statepb.Grant{
-			Node: p.Node, Incarnation: pl.state.Node(p.Node).Ref.GetIncarnation(), Resources: p.Size.Proto(), RequestId: request,
-		})
+		if pl.lastSize == nil || resource.Of(pl.lastSize) != p.Size {
+			pl.lastSize = p.Size.Proto()
+		}
+		op.Grants[i] = &statepb.Grant{
+			Node: p.Node, Incarnation: pl.state.Node(p.Node).Ref.GetIncarnation(), Resources: pl.lastSize, RequestId: request,
+		}
 	}
 	plannedFor := app.plannedFor // A later attempt has its own.
-	account := func(sign int) {
-		for i, p := range placements {
-			nodes[i].planned.add(p, sign)
-			app.planned.add(p, sign)
-		}
-		tally.Add(plannedFor, request, sign*len(placements))
-	}
-	account(1)
+	addToPlans(op, app, nodes, plannedFor, 1)
 	pl.propose(&statepb.Operation{Kind: &statepb.Operation_Grants{Grants: op}}, func(outcome state.Outcome) {
-		account(-1)
+		addToPlans(op, app, nodes, plannedFor, -1)
 		if outcome.Err != nil {
 			app.demandStale = true
 			pl.peers.staleApps.add(app.Number)
@@ -172,6 +183,14 @@ func (pl *planner) proposeWhole(placements []scheduler.Placement) {
 			}
 		}
 	})
+}
+
+func addToPlans(op *statepb.Grants, app *application, nodes []*node, plannedFor map[uint32]int, sign int) {
+	for i, grant := range op.Grants {
+		nodes[i].planned.add(grant, sign)
+		app.planned.add(grant, sign)
+	}
+	tally.Add(plannedFor, op.Grants[0].RequestId, sign*len(op.Grants))
 }
 
 func (pl *planner) rebalance() {
@@ -191,7 +210,7 @@ func (ps *peers) sendAllowance(change scheduler.Allowance) {
 // review makes reservations, and revokes what has not been given back in time.
 func (l *Leader) review() {
 	placements, evictions := l.scheduler.Review(l.liveness.uptime, maxPlacements, l.planner.containers)
-	l.planner.proposeGrants(placements)
+	l.planner.proposeGrants(placements, false)
 	for _, eviction := range evictions {
 		app, reason := l.peers.applications[eviction.Application], "was preempted to give queue "+eviction.For+" its guarantee"
 		l.config.Log.Info("container preempted", "application", app.ID, "container", eviction.ID, "node", eviction.Node, "for", eviction.For)

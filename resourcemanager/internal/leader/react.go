@@ -32,12 +32,15 @@ func (l *Leader) react(event state.Event) {
 		l.peers.staleNodes.add(e.Name)
 		l.mustCheckFit = true
 	case state.Granted:
+		l.throttle.count()
 		l.granted(e.Container)
 	case state.Revoked:
 		l.peers.staleNodes.add(e.Container.Node)
 		l.peers.sendOrder(e.Container.Node, func(orders *heddlev1.NodeOrders) { orders.Revoked = append(orders.Revoked, e.Container.Id) })
 	case state.Exited:
-		l.markStale(e.Container)
+		l.throttle.count()
+		l.peers.staleNodes.add(e.Container.Node)
+		l.markApplicationStale(e.Container.App)
 		if c := e.Container; l.state.Keeps(c.App, c.Attempt) && !c.IsMaster() {
 			l.peers.sendEvent(c.Application, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Ended{Ended: e.Exit}})
 		}
@@ -50,7 +53,7 @@ func (l *Leader) react(event state.Event) {
 		l.markApplicationStale(e.App)
 		if !e.App.IsCommitted() {
 			// Its files may be what fills the disks, and so leaves no node to clean up on.
-			l.peers.dropFiles(e.App, e.App.Nodes)
+			l.peers.dropFiles(e.App, e.App.Nodes())
 		}
 	case state.Settled:
 		l.settled(e)
@@ -58,11 +61,6 @@ func (l *Leader) react(event state.Event) {
 	if l.config.Observe != nil {
 		l.config.Observe(event)
 	}
-}
-
-func (l *Leader) markStale(c *state.Container) {
-	l.peers.staleNodes.add(c.Node)
-	l.markApplicationStale(c.App)
 }
 
 func (l *Leader) markApplicationStale(app *state.Application) {
@@ -74,7 +72,7 @@ func (l *Leader) nodeJoined(e state.NodeJoined) {
 	l.peers.staleNodes.add(l.peers.node(e.Node.Name()).name)
 	l.nodesChanged, l.mustCheckFit = l.liveness.uptime, true
 	if e.Moved {
-		for _, app := range e.Node.Applications() {
+		for _, app := range l.state.ApplicationsOn(e.Node) {
 			l.peers.sendEvent(app.Number, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_NodeMoved{NodeMoved: e.Node.Ref}})
 		}
 	}
@@ -93,13 +91,15 @@ func (l *Leader) nodeVoided(e state.NodeVoided) {
 }
 
 func (l *Leader) granted(c *state.Container) {
-	l.markStale(c)
-	l.peers.sendOrder(c.Node, func(orders *heddlev1.NodeOrders) { orders.Assigned = append(orders.Assigned, assignment(c)) })
+	l.planner.recount(l.peers.node(c.Node), c.On) // The scheduler has counted it since it was placed.
+	l.markApplicationStale(c.App)
+	public := c.Public()
+	l.peers.sendOrder(c.Node, func(orders *heddlev1.NodeOrders) { orders.Assigned = append(orders.Assigned, assignment(c, public)) })
 	if !c.IsMaster() {
 		if link := l.peers.applications[c.Application].link; link != nil {
 			link.unseen = append(link.unseen, c.Id)
 		}
-		l.peers.sendEvent(c.Application, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Granted{Granted: l.grantOf(c)}})
+		l.peers.sendEvent(c.Application, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Granted{Granted: l.grantOf(public)}})
 		return
 	}
 	l.peers.applications[c.Application].lastHeard = l.liveness.uptime
@@ -123,7 +123,7 @@ func (l *Leader) attemptEnded(e state.AttemptEnded) {
 	app.attemptEnded, app.notBefore = l.liveness.uptime, l.liveness.uptime+backoff(app.Application)
 	app.summary = app.lastingSummary()
 	if app.Spec.GetMaster().GetFront() != "" {
-		for _, name := range app.Nodes {
+		for _, name := range app.Nodes() {
 			l.peers.sendOrder(name, func(orders *heddlev1.NodeOrders) { addEndedAttempt(orders, e.App) })
 		}
 	}

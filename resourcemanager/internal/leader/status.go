@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/heddle/heddle/api/heddlev1"
@@ -47,8 +48,8 @@ func describe(record *state.Application) *heddlev1.Application {
 		State: record.State, CleaningUp: record.IsCleaningUp(), Diagnostics: record.Diagnostics,
 		Submitted: stamp(record.Submitted), Started: stamp(record.Started), Ended: stamp(record.Ended),
 		Attempt: record.Attempt, Containers: uint32(len(record.Containers)), Held: record.Held.Proto(), Summary: record.Summary,
-		Masters: record.Masters, SubmitDigest: spec.GetSubmitDigest(), Usage: record.Meter.GetTotal(), Tags: spec.GetTags(), Decision: decision,
-		Front: spec.GetMaster().GetFront(),
+		Masters: record.Masters, SubmitDigest: spec.GetSubmitDigest(), Tags: spec.GetTags(), Decision: decision,
+		Usage: proto.CloneOf(record.Meter.GetTotal()), Front: spec.GetMaster().GetFront(),
 	}
 }
 
@@ -219,9 +220,11 @@ func (l *Leader) LogSources(id string, container uint64) (sources LogSources, _ 
 		return sources, state.Unknown(id)
 	}
 	sources.Archived = app.Archived || app.OnlyHoldsKey
-	names := app.Nodes
+	var names []string
 	if c := app.Containers[container]; c != nil {
 		names = []string{c.Node}
+	} else {
+		names = app.Nodes()
 	}
 	for _, name := range names {
 		sources.Nodes = append(sources.Nodes, LogHolder{l.state.Node(name).Ref, l.peers.node(name).silent})

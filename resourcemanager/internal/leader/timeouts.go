@@ -143,6 +143,7 @@ func (l *Leader) fail(app *application, diagnostics string) {
 
 // doUpkeep does what need not be prompt.
 func (l *Leader) doUpkeep() {
+	l.throttle.adjust(l.Pace())
 	l.planner.refreshScheduler()
 	expire := &statepb.Expire{
 		KeepSettled: uint32(l.config.KeepEnded), OnlyArchived: l.KeepsHistory(),

@@ -20,6 +20,8 @@ import (
 	"sort"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/cluster/resource"
@@ -52,31 +54,49 @@ func RoundDown(t, now int64) int64 {
 	return 0
 }
 
-// TotalAt carries a reading's total forward to t. A nil reading gives nil.
+// TotalAt returns a copy of a reading's total, carried forward to t. A nil reading gives nil.
 func TotalAt(reading *statepb.Reading, t int64) *heddlev1.Usage {
+	return addElapsed(proto.CloneOf(reading.GetTotal()), reading, t)
+}
+
+// addElapsed adds to total, which may be nil, what a reading has held up to t.
+func addElapsed(total *heddlev1.Usage, reading *statepb.Reading, t int64) *heddlev1.Usage {
 	// Each end is rounded, and not the length, so that the parts of a period add up to the whole.
 	millis := float64(t/int64(time.Millisecond) - reading.GetTime()/int64(time.Millisecond))
 	held := resource.Of(reading.GetHeld())
 	if millis <= 0 || held.IsZero() {
-		return reading.GetTotal()
+		return total
 	}
+	total = orNew(total)
 	// The conversion keeps a compiler from fusing the product with the sum, which only some replicas' would.
 	over := func(amount int64) float64 { return float64(float64(amount) * millis) }
-	return Plus(reading.GetTotal(),
-		&heddlev1.Usage{MemoryByteMillis: over(held.Memory), CpuMicros: over(held.CPU), GpuMillis: over(held.GPUs)})
+	total.MemoryByteMillis += over(held.Memory)
+	total.CpuMicros += over(held.CPU)
+	total.GpuMillis += over(held.GPUs)
+	return total
 }
 
-// Next is the reading that follows last, which may be nil, when what is held
-// changes at now. If a container has ended, exit has what its node measured.
-func Next(last *statepb.Reading, now int64, change resource.Amount, exit *heddlev1.Exit) *statepb.Reading {
-	next := &statepb.Reading{Time: now, Total: TotalAt(last, now), Held: resource.Of(last.GetHeld()).Plus(change).Proto()}
-	if exit != nil {
-		next.Total = Plus(next.Total, &heddlev1.Usage{
-			UsedMemoryByteMillis: float64(float64(max(exit.GetMemoryMebibyteMillis(), 0)) * float64(units.MiB)),
-			UsedCpuMicros:        float64(float64(max(exit.GetCpuMillis(), 0)) * 1000),
-		})
+func orNew[T any](value *T) *T {
+	if value == nil {
+		return new(T)
 	}
-	return next
+	return value
+}
+
+// Advance moves a reading on to now, when what is held changes. It changes the reading in place, or
+// makes one if that is nil. If a container has ended, exit has what its node measured.
+func Advance(reading *statepb.Reading, now int64, change resource.Amount, exit *heddlev1.Exit) *statepb.Reading {
+	reading = orNew(reading)
+	reading.Total = addElapsed(reading.Total, reading, now)
+	reading.Time, reading.Held = now, orNew(reading.Held)
+	held := resource.Of(reading.Held).Plus(change)
+	reading.Held.MemoryBytes, reading.Held.MilliCpus, reading.Held.Gpus = held.Memory, held.CPU, held.GPUs
+	if exit != nil {
+		reading.Total = orNew(reading.Total)
+		reading.Total.UsedMemoryByteMillis += float64(float64(max(exit.GetMemoryMebibyteMillis(), 0)) * float64(units.MiB))
+		reading.Total.UsedCpuMicros += float64(float64(max(exit.GetCpuMillis(), 0)) * 1000)
+	}
+	return reading
 }
 
 // Latest is the last of an account's readings, or nil.
@@ -87,13 +107,14 @@ func Latest(readings []*statepb.Reading) *statepb.Reading {
 	return readings[len(readings)-1]
 }
 
-// Append adds a reading that is no older than the others.
-func Append(readings []*statepb.Reading, next *statepb.Reading) []*statepb.Reading {
-	if last := Latest(readings); last != nil && last.Time >= RoundDown(next.Time, next.Time) {
-		readings[len(readings)-1] = next
+// Record is [Advance] for an account, none of whose readings is later than now.
+func Record(readings []*statepb.Reading, now int64, change resource.Amount, exit *heddlev1.Exit) []*statepb.Reading {
+	last := Latest(readings)
+	if last != nil && last.Time >= RoundDown(now, now) {
+		Advance(last, now, change, exit)
 		return readings
 	}
-	return Thin(append(readings, next), next.Time)
+	return Thin(append(readings, Advance(proto.CloneOf(last), now, change, exit)), now)
 }
 
 // Thin keeps the last reading of each interval.

@@ -19,7 +19,7 @@ func TestEveryPeriodIsExactHoweverTheReadingsWereThinned(t *testing.T) {
 	now, held := time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC).UnixNano(), int64(0)
 	for range 4000 {
 		cpus := random.Int64N(4000)
-		readings = Append(readings, Next(Latest(readings), now, resource.Amount{CPU: cpus - held}, nil))
+		readings = Record(readings, now, resource.Amount{CPU: cpus - held}, nil)
 		next := now + 1 + length(31)
 		spans, now, held = append(spans, span{now, next, cpus}), next, cpus
 

@@ -3,9 +3,11 @@
 package replica
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/status"
@@ -15,6 +17,7 @@ import (
 	"github.com/heddle/heddle/resourcemanager/internal/consensus"
 	"github.com/heddle/heddle/resourcemanager/internal/leader"
 	"github.com/heddle/heddle/resourcemanager/internal/state"
+	"github.com/heddle/heddle/resourcemanager/internal/statepb"
 )
 
 // backlog is how many tasks may wait, and how many are done between flushes.
@@ -37,10 +40,17 @@ type Replica struct {
 	state     *state.State
 	leader    *leader.Leader
 	proposals chan []byte
-	endLead   context.CancelCauseFunc
-	failure   error
+	// inFlight has the commands in proposals or beyond, oldest first.
+	inFlight []proposal
+	endLead  context.CancelCauseFunc
+	failure  error
 	// onLead is closed when a leader next takes over.
 	onLead chan struct{}
+}
+
+type proposal struct {
+	command *statepb.Command
+	data    []byte
 }
 
 // New returns an empty replica. Nothing is answered until it is run.
@@ -94,6 +104,7 @@ func (r *Replica) flush() {
 			r.resign()
 			return
 		}
+		r.inFlight = append(r.inFlight, proposal{command, data})
 		r.proposals <- data // It has room for all that can be in flight.
 	}
 }
@@ -101,7 +112,7 @@ func (r *Replica) flush() {
 func (r *Replica) resign() {
 	if r.leader != nil {
 		r.leader.Resign()
-		r.leader = nil
+		r.leader, r.inFlight = nil, nil
 		r.endLead(errors.New("it resigned"))
 	}
 }
@@ -148,7 +159,7 @@ func (r *Replica) tellRevocations() {
 }
 
 func (r *Replica) apply(entry consensus.Entry) error {
-	command, err := state.DecodeCommand(entry.Data)
+	command, err := r.decode(entry.Data)
 	switch {
 	case err != nil:
 		return fmt.Errorf("apply the Raft log: %w", err)
@@ -161,6 +172,20 @@ func (r *Replica) apply(entry consensus.Entry) error {
 		}
 	}
 	return nil
+}
+
+// decode spares the leader from parsing its own grants and exits, of which a busy cluster's log is made. Other
+// operations hold callers' messages, which might differ from their parsed form or be changed later.
+func (r *Replica) decode(data []byte) (*statepb.Command, error) {
+	if len(r.inFlight) > 0 && bytes.Equal(r.inFlight[0].data, data) {
+		command := r.inFlight[0].command
+		r.inFlight = slices.Delete(r.inFlight, 0, 1)
+		isOther := func(op *statepb.Operation) bool { return op.GetGrants() == nil && op.GetExit() == nil }
+		if !slices.ContainsFunc(command.GetOperations(), isOther) {
+			return command, nil
+		}
+	}
+	return state.DecodeCommand(data)
 }
 
 // Snapshot implements [consensus.Machine].

@@ -23,6 +23,8 @@ type Scheduler struct {
 	allowances   *allowances
 	reservations *reservations
 	preemption   preemption
+	// placed is kept for its room, since a slice that grows leaves four times its size in garbage.
+	placed []Placement
 }
 
 // A Placement is one container to grant.
@@ -59,7 +61,8 @@ func New(localityWait time.Duration, queues []*heddlev1.QueueSpec) *Scheduler {
 // finishes a gang and uses all the room that has been reserved.
 func (s *Scheduler) Schedule(now time.Duration, limit int) []Placement {
 	s.prepare(now)
-	return s.serve(now, s.fulfil(nil), limit, nil)
+	s.placed = s.serve(now, s.fulfil(s.placed[:0]), limit, nil)
+	return append([]Placement(nil), s.placed...)
 }
 
 // Reservations is how many containers and gangs have room kept for them.

@@ -25,7 +25,10 @@ const (
 type Counters struct {
 	submitted, attempts, granted, lostNodes, preempted prometheus.Counter
 	passes, waited, lasted                             prometheus.Histogram
-	ended, exited, taskAttempts                        *prometheus.CounterVec
+	ended, taskAttempts                                *prometheus.CounterVec
+	// exited finds the counter of a cause without making its label.
+	exited        map[heddlev1.ExitCause]prometheus.Counter
+	exitedByLabel *prometheus.CounterVec
 }
 
 // NewCounters registers the counters.
@@ -42,11 +45,12 @@ func NewCounters(registry prometheus.Registerer) *Counters {
 		return h
 	}
 	c := &Counters{
-		submitted: counter("applications_submitted_total", "Applications accepted.").WithLabelValues(),
-		ended:     counter("applications_ended_total", "Applications that have ended and cleaned up.", "state"),
-		attempts:  counter("attempts_started_total", "ApplicationMasters started.").WithLabelValues(),
-		granted:   counter("containers_granted_total", "Containers granted, ApplicationMasters' among them.").WithLabelValues(),
-		exited:    counter("containers_ended_total", "Containers that have ended.", "cause"),
+		submitted:     counter("applications_submitted_total", "Applications accepted.").WithLabelValues(),
+		ended:         counter("applications_ended_total", "Applications that have ended and cleaned up.", "state"),
+		attempts:      counter("attempts_started_total", "ApplicationMasters started.").WithLabelValues(),
+		granted:       counter("containers_granted_total", "Containers granted, ApplicationMasters' among them.").WithLabelValues(),
+		exited:        map[heddlev1.ExitCause]prometheus.Counter{},
+		exitedByLabel: counter("containers_ended_total", "Containers that have ended.", "cause"),
 		preempted: counter("containers_preempted_total",
 			"Containers killed to give a queue its guarantee, ApplicationMasters' aside.").WithLabelValues(),
 		passes:       histogram("scheduler_pass_seconds", "Time to schedule, and to pass on the news, after each batch of events.", 1e-6),
@@ -60,9 +64,9 @@ func NewCounters(registry prometheus.Registerer) *Counters {
 	for _, end := range endStates {
 		c.ended.WithLabelValues(leader.StateName(end))
 	}
-	for number, name := range heddlev1.ExitCause_name {
-		if number != 0 {
-			c.exited.WithLabelValues(enumLabel(name, "EXIT_CAUSE_"))
+	for number := range heddlev1.ExitCause_name {
+		if cause := heddlev1.ExitCause(number); number != 0 {
+			c.exited[cause] = c.exitedFor(cause)
 		}
 	}
 	return c
@@ -95,10 +99,17 @@ func (c *Counters) Count(event state.Event) {
 			c.preempted.Inc()
 		}
 	case state.Exited:
-		c.exited.WithLabelValues(enumLabel(heddlev1.ExitCause_name[int32(e.Exit.GetCause())], "EXIT_CAUSE_")).Inc()
+		c.exitedFor(e.Exit.GetCause()).Inc()
 	case state.NodeVoided:
 		c.lostNodes.Inc()
 	}
+}
+
+func (c *Counters) exitedFor(cause heddlev1.ExitCause) prometheus.Counter {
+	if counter := c.exited[cause]; counter != nil {
+		return counter
+	}
+	return c.exitedByLabel.WithLabelValues(enumLabel(heddlev1.ExitCause_name[int32(cause)], "EXIT_CAUSE_"))
 }
 
 func enumLabel(name, prefix string) string { return strings.ToLower(strings.TrimPrefix(name, prefix)) }

@@ -47,7 +47,7 @@ func (s *State) startMeters() {
 // meter notes a change in what an application holds. If a container has ended, exit says how.
 func (s *State) meter(app *Application, change resource.Amount, exit *heddlev1.Exit) {
 	if s.cluster.MeteredSince != 0 {
-		app.Meter = metering.Next(app.Meter, s.advanceMeters(), change, exit)
+		app.Meter = metering.Advance(app.Meter, s.advanceMeters(), change, exit)
 		s.charge(app.User, queueOf(app.Spec), change, exit)
 	}
 }
@@ -76,14 +76,14 @@ func (s *State) advanceMeters() int64 {
 
 func (s *State) charge(user, queue string, change resource.Amount, exit *heddlev1.Exit) {
 	key := userKey{user, queue}
-	if s.accounts[key] == nil && len(s.accounts) >= maxAccounts {
-		key = userKey{others, others}
-	}
 	account := s.accounts[key]
+	if account == nil && len(s.accounts) >= maxAccounts {
+		key = userKey{others, others}
+		account = s.accounts[key]
+	}
 	if account == nil {
 		account = &statepb.Account{User: key.user, Queue: key.name}
 		s.accounts[key] = account
 	}
-	next := metering.Next(metering.Latest(account.Readings), s.cluster.MeteredThrough, change, exit)
-	account.Readings = metering.Append(account.Readings, next)
+	account.Readings = metering.Record(account.Readings, s.cluster.MeteredThrough, change, exit)
 }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -100,13 +101,15 @@ func (s *State) Apply(term uint64, command *statepb.Command, observe func(index 
 	}
 	s.now, s.format = command.GetTime(), max(s.format, command.GetFormat())
 	s.startMeters()
+	s.events = make([]Event, 0, len(command.GetOperations())) // Most have one each.
 	for i, operation := range command.GetOperations() {
 		outcome := s.operateOnce(operation)
-		outcome.Events, s.events = s.events, nil
+		outcome.Events, s.events = slices.Clip(s.events), s.events[len(s.events):]
 		if observe != nil {
 			observe(i, outcome)
 		}
 	}
+	s.events = nil
 }
 
 func (s *State) operate(operation *statepb.Operation) Outcome {

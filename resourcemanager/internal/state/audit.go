@@ -44,8 +44,9 @@ func (s *State) Audit() error {
 	}
 	a.require(maps.Equal(keysByUser, s.keysByUser) && maps.Equal(unsettledByUser, s.unsettledByUser),
 		"the cluster", "miscounts what a user has")
-	a.require(onNodes == len(s.containers) && ofApplications == len(s.containers),
+	a.require(onNodes == s.containerCount && ofApplications == s.containerCount,
 		"the cluster", "has containers that a node or application lacks")
+	a.require(a.unlisted == 0, "the cluster", "has a node that lists an application which does not list it")
 	a.require(claims == len(s.claims), "the cluster", "has claims that no application holds")
 	a.require(keys == len(s.submitKeys), "the cluster", "has submit keys that no application holds")
 	a.require(settled == s.settled.Len(), "the cluster", "miscounts its settled applications")
@@ -61,6 +62,8 @@ func (s *State) Audit() error {
 type auditor struct {
 	*State
 	problems []error
+	// unlisted counts the applications that nodes list, less the nodes that applications list.
+	unlisted int
 }
 
 func (a *auditor) require(holds bool, subject, otherwise string) {
@@ -73,17 +76,15 @@ func (a *auditor) node(node *Node) {
 	var used, byMasters resource.Amount
 	known := true
 	for id, c := range node.Containers {
-		known = known && a.containers[id] == c && c.On == node && node.applications[c.Application] == c.App
+		known = known && c.App.Containers[id] == c && c.On == node && node.isUsedBy(c.App)
 		used = used.Plus(c.Size())
 		if c.IsMaster() && !c.Revoked {
 			byMasters = byMasters.Plus(c.Size())
 		}
 	}
-	for number, app := range node.applications {
-		known = known && a.applications[number] == app && slices.Contains(app.Nodes, node.Name())
-	}
+	a.unlisted += len(node.applications)
 	name := node.Name()
-	a.require(known, name, "has a container or application that is not its own")
+	a.require(known, name, "has a container that is not its own")
 	a.require(used == node.Used && byMasters == node.ByMasters, name, "has totals that differ from its containers")
 	a.require(used.Fits(node.Offered()) || node.Shrunk, name, "is filled past its capacity")
 	a.require(!node.IsLost() || len(node.Containers)+len(node.applications) == 0, name, "is lost but still in use")
@@ -94,7 +95,7 @@ func (a *auditor) holdings(app *Application) {
 	var held resource.Amount
 	known, fenced := true, true
 	for id, c := range app.Containers {
-		known = known && a.containers[id] == c && c.App == app && id <= a.cluster.LastContainer
+		known = known && c.On.Containers[id] == c && c.App == app && id <= a.cluster.LastContainer
 		kept := !c.IsMaster() && c.Attempt <= app.Attempt && a.Keeps(app, c.Attempt)
 		fenced = fenced && (c.Revoked || kept || app.IsLive(c.Attempt) && c.IsMaster() == (id == app.Master))
 		held = held.Plus(c.Size())
@@ -107,9 +108,10 @@ func (a *auditor) holdings(app *Application) {
 	for _, name := range app.Claims {
 		a.require(a.claims[name] == app, app.ID, "shares a claim")
 	}
-	for _, name := range app.Nodes {
-		a.require(a.nodes[name] != nil && a.nodes[name].applications[app.Number] == app, app.ID, "lists a node that does not list it")
+	for _, node := range app.UsedNodes {
+		a.require(a.nodes[node.Name()] == node && node.isUsedBy(app), app.ID, "lists a node that does not list it")
 	}
+	a.unlisted -= len(app.UsedNodes)
 	a.require(!app.holdsSubmitKey() || a.submitKeys[app.submitKey()] == app, app.ID, "shares its submit key")
 }
 

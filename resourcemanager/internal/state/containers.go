@@ -37,10 +37,7 @@ func (s *State) grant(op *statepb.Grants) error {
 			Node: grant.GetNode(), Resources: grant.GetResources(), RequestId: grant.GetRequestId(),
 		})
 		s.meter(app, c.Size(), nil)
-		if at, found := slices.BinarySearch(app.Nodes, c.Node); !found {
-			app.Nodes = slices.Insert(app.Nodes, at, c.Node)
-			c.On.applications[app.Number] = app
-		}
+		app.use(c.On)
 		if starts {
 			s.startAttempt(c)
 		}
@@ -70,7 +67,9 @@ func (s *State) checkFit(grants []*statepb.Grant) error {
 
 func (s *State) addContainer(record *statepb.Container) *Container {
 	c := &Container{Container: record, App: s.applications[record.Application], On: s.nodes[record.Node]}
-	s.containers[c.Id], c.App.Containers[c.Id], c.On.Containers[c.Id] = c, c, c
+	c.Node = c.On.Name() // One copy of the name will do.
+	c.App.Containers[c.Id], c.On.Containers[c.Id] = c, c
+	s.containerCount++
 	c.account(1)
 	return c
 }
@@ -109,8 +108,10 @@ func (s *State) revoke(c *Container) {
 
 // exit ignores an unknown container, since nodes repeat what is unacknowledged.
 func (s *State) exit(op *statepb.Exit) {
-	if c := s.containers[op.GetExit().GetContainerId()]; c != nil && c.Node == op.GetNode() {
-		s.endContainer(c, op.GetExit())
+	if node := s.nodes[op.GetNode()]; node != nil {
+		if c := node.Containers[op.GetExit().GetContainerId()]; c != nil {
+			s.endContainer(c, op.GetExit())
+		}
 	}
 }
 
@@ -119,7 +120,7 @@ func (s *State) endContainer(c *Container, exit *heddlev1.Exit) {
 		exit = proto.CloneOf(exit)
 		exit.Diagnostics, exit.Preempted = c.RevokedBecause, true
 	}
-	delete(s.containers, c.Id)
+	s.containerCount--
 	delete(c.App.Containers, c.Id)
 	delete(c.On.Containers, c.Id)
 	c.account(-1)

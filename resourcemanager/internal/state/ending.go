@@ -163,19 +163,12 @@ func (s *State) settle(app *Application) {
 	app.Claims, app.SealedSecret, app.Settled = nil, nil, s.now
 	tally.Add(s.unsettledByUser, app.User, -1)
 	s.addSettled(app)
-	s.emit(Settled{App: app, Nodes: append([]string(nil), app.Nodes...), Launch: spec.GetMaster()})
+	s.emit(Settled{App: app, Nodes: app.Nodes(), Launch: spec.GetMaster()})
 	s.trimNodes(app)
 }
 
 func (s *State) trimNodes(app *Application) {
-	if app.IsSettled() && len(app.Containers) == 0 && len(app.Nodes) > maxSettledNodes {
-		s.unlinkNodes(app)
+	if app.IsSettled() && len(app.Containers) == 0 && len(app.UsedNodes) > maxSettledNodes {
+		app.unlinkNodes()
 	}
-}
-
-func (s *State) unlinkNodes(app *Application) {
-	for _, name := range app.Nodes {
-		delete(s.nodes[name].applications, app.Number)
-	}
-	app.Nodes = nil
 }

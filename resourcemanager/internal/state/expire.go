@@ -23,7 +23,7 @@ func (s *State) expire(op *statepb.Expire) {
 		s.dropReservation(r)
 	}
 	for _, app := range s.agedApplications(op) {
-		s.unlinkNodes(app)
+		app.unlinkNodes()
 		s.dropSubmitKey(app)
 		s.settled.Delete(app)
 		s.unarchived.Delete(app)

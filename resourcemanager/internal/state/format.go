@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -44,9 +45,14 @@ func decode(data []byte, into proto.Message) error {
 // Snapshot encodes the whole state.
 func (s *State) Snapshot() ([]byte, error) {
 	snapshot := &statepb.Snapshot{Format: max(s.format, 1), Cluster: s.cluster}
+	defer s.listUsedNodes()()
 	for node := range s.Nodes("") {
 		snapshot.Nodes = append(snapshot.Nodes, node.Node)
+		for _, c := range node.Containers {
+			snapshot.Containers = append(snapshot.Containers, c.Container)
+		}
 	}
+	slices.SortFunc(snapshot.Containers, func(a, b *statepb.Container) int { return cmp.Compare(a.Id, b.Id) })
 	for app := range s.Applications(0) {
 		snapshot.Applications = append(snapshot.Applications, app.Application)
 	}
@@ -54,9 +60,6 @@ func (s *State) Snapshot() ([]byte, error) {
 		snapshot.KeyHolders = append(snapshot.KeyHolders, app.Application)
 	}
 	snapshot.Accounts = s.Accounts()
-	for _, c := range InOrder(s.containers) {
-		snapshot.Containers = append(snapshot.Containers, c.Container)
-	}
 	snapshot.Requests = slices.Collect(ascending(s.requestsByExpiry))
 	snapshot.Reservations = slices.Collect(ascending(s.reservations))
 	return proto.MarshalOptions{Deterministic: true}.Marshal(snapshot)
@@ -92,7 +95,12 @@ func (s *State) load(snapshot *statepb.Snapshot) error {
 		}
 		s.addApplication(app)
 	}
+	var previous uint64
 	for _, c := range snapshot.GetContainers() {
+		if c.GetId() <= previous {
+			return fmt.Errorf("container %d is out of order", c.GetId())
+		}
+		previous = c.GetId()
 		if s.applications[c.GetApplication()] == nil || s.nodes[c.GetNode()] == nil {
 			return fmt.Errorf("container %d has no application or no node", c.GetId())
 		}

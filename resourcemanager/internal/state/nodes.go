@@ -122,7 +122,7 @@ func (s *State) forgetNode(node *Node) {
 func (n *Node) hasSettings() bool { return n.Draining || n.Resized || len(n.Labels) > 0 }
 
 func (s *State) addNode(record *statepb.Node) *Node {
-	node := &Node{Node: record, Containers: map[uint64]*Container{}, applications: map[uint64]*Application{}}
+	node := &Node{Node: record, Containers: map[uint64]*Container{}}
 	s.nodes[node.Name()] = node
 	s.nodesByName.ReplaceOrInsert(node)
 	return node
@@ -149,12 +149,7 @@ func (s *State) lose(op *statepb.Lose) error {
 
 // void ends a node's incarnation, and with it its containers and files.
 func (s *State) void(node *Node, reason string) {
-	applications := node.Applications()
-	for _, app := range applications {
-		app.Nodes = slices.DeleteFunc(app.Nodes, func(name string) bool { return name == node.Name() })
-	}
-	clear(node.applications)
-	s.emit(NodeVoided{Ref: node.Ref, Reason: reason, Applications: applications})
+	s.emit(NodeVoided{Ref: node.Ref, Reason: reason, Applications: s.unlinkApplications(node)})
 	diagnostics := fmt.Sprintf("node %s was lost: %s", node.Name(), reason)
 	for _, c := range InOrder(node.Containers) {
 		kept := c.App.LostContainers[max(len(c.App.LostContainers)+1-maxLostContainers, 0):]

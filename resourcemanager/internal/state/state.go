@@ -24,13 +24,12 @@ import (
 
 // State is one replica. Callers may read what it returns, but not change it. The
 // heddlev1 messages in it are replaced, never changed, so they can be shared with
-// other goroutines.
+// other goroutines. Only those within a [statepb.Reading] change in place.
 type State struct {
 	format       uint32
 	cluster      *statepb.Cluster
 	nodes        map[string]*Node
 	applications map[uint64]*Application
-	containers   map[uint64]*Container
 	requests     map[userKey]*statepb.Request
 
 	nodesByName      *btree.BTreeG[*Node]
@@ -53,6 +52,7 @@ type State struct {
 	accounts map[userKey]*statepb.Account
 
 	unsettledByUser, keysByUser map[string]int
+	containerCount              int
 
 	// These belong to the operation being applied.
 	now    int64
@@ -69,7 +69,7 @@ type Node struct {
 	// will stay with ApplicationMasters, since they have not been revoked.
 	Used, ByMasters resource.Amount
 	Containers      map[uint64]*Container
-	applications    map[uint64]*Application
+	applications    []uint64 // The numbers, in order, of those that have used it.
 }
 
 // Application is an application's record with what follows from other records.
@@ -79,6 +79,8 @@ type Application struct {
 	// Containers includes the revoked and the kept ones of earlier attempts. Held is their sum.
 	Containers map[uint64]*Container
 	Held       resource.Amount
+	// UsedNodes are those whose present incarnation has run its containers, in no order.
+	UsedNodes []*Node
 	// OnlyHoldsKey means that it has been forgotten but for its submit key. The history may have the rest.
 	OnlyHoldsKey bool
 }
@@ -98,7 +100,6 @@ func New() *State {
 		cluster:      new(statepb.Cluster),
 		nodes:        map[string]*Node{},
 		applications: map[uint64]*Application{},
-		containers:   map[uint64]*Container{},
 		requests:     map[userKey]*statepb.Request{},
 		submitKeys:   map[userKey]*Application{},
 		claims:       map[string]*Application{},
@@ -160,11 +161,18 @@ func (s *State) ApplicationsBackward(from uint64) iter.Seq[*Application] {
 // LastApplication is the latest number to be given to a submission or a reservation.
 func (s *State) LastApplication() uint64 { return s.cluster.LastApplication }
 
-// Container returns the container with this id, or nil.
-func (s *State) Container(id uint64) *Container { return s.containers[id] }
+// Container returns the container with this id, or nil. It looks at every node.
+func (s *State) Container(id uint64) *Container {
+	for _, node := range s.nodes {
+		if c := node.Containers[id]; c != nil {
+			return c
+		}
+	}
+	return nil
+}
 
 // ContainerCount is how many containers hold room on a node.
-func (s *State) ContainerCount() int { return len(s.containers) }
+func (s *State) ContainerCount() int { return s.containerCount }
 
 // ApplicationID is the id that users see for an application of this cluster.
 func (s *State) ApplicationID(number uint64) string { return ApplicationID(s.cluster.Id, number) }
@@ -188,9 +196,6 @@ func (n *Node) Name() string { return n.Ref.Name }
 
 // IsLost reports whether the node's containers and files are void.
 func (n *Node) IsLost() bool { return n.Lost != 0 }
-
-// Applications returns the applications that have run on the node, oldest first.
-func (n *Node) Applications() []*Application { return InOrder(n.applications) }
 
 // IsSettled reports whether the application has ended and cleaned up.
 func (a *Application) IsSettled() bool { return a.Settled != 0 }

@@ -43,7 +43,7 @@ func TestIncarnationEndsWithLossOrWipeButNotRestart(t *testing.T) {
 	s.join("b", "first", 50)
 	s.require(s.Container(2) != nil && s.Node("b").Shrunk, "a restart, even a smaller one, keeps the containers")
 	s.join("b", "second", 100)
-	s.require(s.Container(2) == nil && len(app.Nodes) == 1, "a wipe voids containers and files")
+	s.require(s.Container(2) == nil && len(app.Nodes()) == 1, "a wipe voids containers and files")
 	s.want(codes.FailedPrecondition, `grants {%s %s}`, live(app), onB(1, 1))
 	s.want(codes.FailedPrecondition, `lose {node: "b" incarnation: 2}`)
 
@@ -62,7 +62,7 @@ func TestReplacedAttemptCanDoNothing(t *testing.T) {
 	s.do(`grants {%s %s}`, old, onB(1, 1))
 	s.startMaster(app, codes.FailedPrecondition)
 	s.do(`replace {%s}`, old)
-	s.require(s.Container(1).Revoked && s.Container(2).Revoked && len(app.Nodes) == 2, "its containers go, and its files stay")
+	s.require(s.Container(1).Revoked && s.Container(2).Revoked && len(app.Nodes()) == 2, "its containers go, and its files stay")
 	for range 2 {
 		s.want(codes.Aborted, `grants {%s %s}`, old, onB(1, 1))
 		s.want(codes.Aborted, `claim {%s name: "out"}`, old)

@@ -130,8 +130,9 @@ func (s *State) addApplication(record *statepb.Application) *Application {
 	for _, name := range app.Claims {
 		s.claims[name] = app
 	}
-	for _, name := range app.Nodes {
-		s.nodes[name].applications[app.Number] = app
+	for _, name := range record.Nodes {
+		app.use(s.nodes[name])
 	}
+	record.Nodes = nil
 	return app
 }
