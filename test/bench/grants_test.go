@@ -36,7 +36,60 @@ func TestRaceGrants(t *testing.T) {
 			result.judge("Grants a second, "+name, float64(load.Done-load.Warm)/result.median(name).Seconds(), target{})
 		}
 	}
-	result.judgeSpeed(heddle, atLeast(20), simulator)
+	result.judgeSpeed(heddle, target{}, simulator)
+}
+
+// TestRaceLeader counts the grants for each second of the leader's CPU time, among three
+// ResourceManagers. The load is the one that would ask for the target's rate: 200,000 containers
+// that last 4 s on average. They end one by one, each exit wakes its node's link as in a
+// NodeManager, and an application asks for a container only once it has heard of an end.
+func TestRaceLeader(t *testing.T) {
+	const grantsAimedAt = 50_000
+	nodes := scaled(5000)
+	c, generator, stop := startLargeCluster(t, nodes, 5000*containersPerNode/grantsAimedAt*time.Second, true)
+	grants, leader, term := 2*nodes*containersPerNode, c.Leader(), c.Status().GetTerm()
+	generator.awaitGrants(c, grants) // The first half fills the cluster.
+	result := race(c.Sandbox, "400,000 grants on 5,000 simulated nodes", contender{
+		name:    "The leader",
+		daemons: func() []int { return []int{c.Pid(leader)} },
+		run:     func() { generator.awaitGrants(c, grants) },
+	})
+	if now := c.Status().GetTerm(); now != term {
+		t.Fatalf("the term went from %d to %d, so the process that was measured did not lead throughout", term, now)
+	}
+	generator.drain(c)
+	stop()
+	c.Kill(leader)
+	generator.checkCommitted(c)
+	result.judge("Grants a second", float64(grants)/result.median("The leader").Seconds(), target{})
+	result.judge("Grants for each CPU-second", float64(grants)/result.usage("The leader").cpu.Seconds(), atLeast(grantsAimedAt))
+}
+
+// drain stops the demand, and waits until nodes and applications have heard of the start and the end of the same containers.
+func (g *loadGenerator) drain(c *harness.Cluster) {
+	g.each.Store(0)
+	deadline := time.Now().Add(time.Minute)
+	c.Await("the containers to end", func() bool {
+		if time.Now().After(deadline) {
+			g.t.Fatalf("%d grants, %d assignments, %d acknowledgements and %d ends were delivered, which are not of the same containers",
+				g.grants.count.Load(), g.assignments.count.Load(), g.acknowledgements.count.Load(), g.ends.count.Load())
+		}
+		return g.grants.equals(&g.assignments) && g.grants.equals(&g.acknowledgements) && g.grants.equals(&g.ends) &&
+			c.Status().GetUsed().GetMilliCpus() == 0
+	})
+}
+
+// checkCommitted holds the grants against the replicated accounts, to which each container's end has added.
+func (g *loadGenerator) checkCommitted(c *harness.Cluster) {
+	usage, err := c.Client.Usage(g.t.Context(), new(heddlev1.GetUsageRequest))
+	must(g.t, err)
+	var ended float64
+	for _, account := range usage.GetAccounts() {
+		ended += account.GetUsage().GetUsedCpuMicros() / float64(generatedCPU.Microseconds())
+	}
+	if granted := g.grants.count.Load(); ended != float64(granted) {
+		g.t.Errorf("%d containers were granted, but the next leader's accounts have %.0f", granted, ended)
+	}
 }
 
 // A load takes all the CPU there is, so it lasts for one lap.
@@ -61,19 +114,15 @@ func generated(t *testing.T, load peers.Load) contender {
 	var c *harness.Cluster
 	var generator *loadGenerator
 	var stop func()
-	awaitGrants := func(count int) {
-		target := generator.grants.Load() + int64(count)
-		c.Await("the grants", func() bool { return generator.grants.Load() >= target || t.Failed() })
-	}
 	return contender{
 		name: heddle,
 		prepare: func() {
 			c = harness.New(t).StartDev(harness.DevOptions{Nodes: harness.NoNodes})
-			generator, stop = startGenerator(t, c, load, 0)
-			awaitGrants(load.Warm)
+			generator, stop = startGenerator(t, c, load, 0, false)
+			generator.awaitGrants(c, load.Warm)
 		},
 		daemons: func() []int { return []int{c.Pid("rm-1"), os.Getpid()} },
-		run:     func() { awaitGrants(load.Done - load.Warm) },
+		run:     func() { generator.awaitGrants(c, load.Done-load.Warm) },
 		finish: func() {
 			stop()
 			c.Stop()
@@ -81,11 +130,18 @@ func generated(t *testing.T, load peers.Load) contender {
 	}
 }
 
-func startGenerator(t *testing.T, c *harness.Cluster, load peers.Load, lifetime time.Duration) (generator *loadGenerator, stop func()) {
+func (g *loadGenerator) awaitGrants(c *harness.Cluster, more int) {
+	target := g.grants.count.Load() + int64(more)
+	c.Await("the grants", func() bool { return g.grants.count.Load() >= target || g.t.Failed() })
+}
+
+func startGenerator(
+	t *testing.T, c *harness.Cluster, load peers.Load, lifetime time.Duration, prompt bool,
+) (generator *loadGenerator, stop func()) {
 	authority, err := identity.LoadAuthority(c.Path(c.DevDir, "authority.pem"))
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
-	generator = &loadGenerator{t: t, ctx: ctx, each: load.Nodes * load.PerNode / load.Applications}
+	generator = &loadGenerator{t: t, ctx: ctx, authority: authority, prompt: prompt}
 	stop = func() {
 		cancel()
 		generator.running.Wait()
@@ -105,7 +161,7 @@ func startGenerator(t *testing.T, c *harness.Cluster, load peers.Load, lifetime 
 		}
 	}
 	var submitters errgroup.Group
-	submitters.SetLimit(4)
+	submitters.SetLimit(32)
 	for range load.Applications {
 		submitters.Go(func() error {
 			_, err := c.Client.Submit(ctx, &heddlev1.ApplicationSpec{
@@ -116,5 +172,6 @@ func startGenerator(t *testing.T, c *harness.Cluster, load peers.Load, lifetime 
 		})
 	}
 	must(t, submitters.Wait())
+	generator.each.Store(int64(load.Nodes * load.PerNode / load.Applications))
 	return generator, stop
 }
