@@ -33,7 +33,9 @@ func (j *typedJob[K, V]) collector(t *Task) (emit func(K, V), err error) {
 			value = j.values.view(&valueScratch, &v)
 		}
 		a.Progress()
-		check(a, s.Add(partition(key), key, value))
+		if err := s.Add(partition(key), key, value); err != nil {
+			a.Fail(err)
+		}
 	}, nil
 }
 
@@ -50,12 +52,16 @@ func (j *typedJob[K, V]) foldingCollector(t *Task) (emit func(K, V), err error) 
 	case *func([]byte, V):
 		*direct = func(key []byte, v V) {
 			a.Progress()
-			check(a, table.Add(key, &v))
+			if err := table.Add(key, &v); err != nil {
+				a.Fail(err)
+			}
 		}
 	case *func(string, V):
 		*direct = func(key string, v V) {
 			a.Progress()
-			check(a, table.Add(stringBytes(key), &v))
+			if err := table.Add(stringBytes(key), &v); err != nil {
+				a.Fail(err)
+			}
 		}
 	}
 	if emit == nil || j.KeyCodec != nil {
@@ -63,18 +69,22 @@ func (j *typedJob[K, V]) foldingCollector(t *Task) (emit func(K, V), err error) 
 		emit = func(k K, v V) {
 			key = j.keys.append(key[:0], &k)
 			a.Progress()
-			check(a, table.Add(key, &v))
+			if err := table.Add(key, &v); err != nil {
+				a.Fail(err)
+			}
 		}
 	}
 	return emit, nil
 }
 
-// check takes the outcome of an emit, which has no way to return it. The task's
-// loop ends at its next record.
-func check(a *task.Attempt, err error) {
+// report takes the outcome of an emit, which has no way to return it. The task's
+// loop ends at its next record. It is too large to be inlined, so the emits that
+// take a few nanoseconds spell it out.
+func report(a *task.Attempt, err error) {
 	if err != nil {
 		a.Fail(err)
 	}
+	a.Progress()
 }
 
 func (j *typedJob[K, V]) combiner(t *Task) sorter.Combiner {

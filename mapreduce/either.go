@@ -25,48 +25,38 @@ func needsSorting[V any]() bool {
 // memory, so that should be the side with few for a key. Those of the right can
 // be ranged over once. Either side may have none.
 func Sides[L, R any](values iter.Seq[Either[L, R]]) (left []L, right iter.Seq[R]) {
-	s := new(sides[L, R])
-	s.values, s.visit = values, s.take
-	values(s.visit)
-	return s.left, s.right
-}
-
-// sides has all that [Sides] needs for a key, which as variables that closures
-// share would each be allocated.
-type sides[L, R any] struct {
-	values iter.Seq[Either[L, R]]
-	visit  func(Either[L, R]) bool
-	left   []L
-	sole   [1]L // backs left, as most keys have one value there
-	first  R    // if hasRight
-	// yield is set once the right side is ranged over.
-	yield    func(R) bool
-	hasRight bool
-}
-
-func (s *sides[L, R]) take(value Either[L, R]) bool {
-	switch onRight := s.yield != nil; {
-	case onRight && bool(value.isRight):
-		return s.yield(value.right)
-	case onRight:
-		panic("a left value of a join came after a right one: with Group, the keys of the left must sort first in their group")
-	case bool(value.isRight):
-		s.first, s.hasRight = value.right, true
-		return false
-	case s.left == nil:
-		s.left = s.sole[:0]
+	// One struct is one allocation, where each variable that closures share would be its own.
+	var s struct {
+		left     []L
+		sole     [1]L // backs left, as most keys have one value there
+		first    R
+		hasRight bool
+		yield    func(R) bool // once the right side is ranged over
 	}
-	s.left = append(s.left, value.left)
-	return true
-}
-
-func (s *sides[L, R]) right(yield func(R) bool) {
-	if s.yield != nil {
-		panic("the right side of a join can be ranged over only once: make it the outer loop")
+	visit := func(value Either[L, R]) bool {
+		switch onRight := s.yield != nil; {
+		case onRight && bool(value.isRight):
+			return s.yield(value.right)
+		case onRight:
+			panic("a left value of a join came after a right one: with Group, the keys of the left must sort first in their group")
+		case bool(value.isRight):
+			s.first, s.hasRight = value.right, true
+			return false
+		case s.left == nil:
+			s.left = s.sole[:0]
+		}
+		s.left = append(s.left, value.left)
+		return true
 	}
-	s.yield = yield
-	if s.hasRight && yield(s.first) {
-		// A key's values go on from where the last loop left them.
-		s.values(s.visit)
+	values(visit)
+	return s.left, func(yield func(R) bool) {
+		if s.yield != nil {
+			panic("the right side of a join can be ranged over only once: make it the outer loop")
+		}
+		s.yield = yield
+		if s.hasRight && yield(s.first) {
+			// A key's values go on from where the last loop left them.
+			values(visit)
+		}
 	}
 }

@@ -23,8 +23,7 @@ func NamedOutput[K, V any](name string, output Output[K, V]) (emit func(t *Task,
 		}
 		for _, open := range t.named {
 			if open.declared == &name {
-				a.Progress()
-				check(a, open.parts.(*parts[K, V]).write(key, value))
+				report(a, open.parts.(*parts[K, V]).write(key, value))
 				return
 			}
 		}
@@ -34,8 +33,7 @@ func NamedOutput[K, V any](name string, output Output[K, V]) (emit func(t *Task,
 		}
 		p := &parts[K, V]{Output: output, task: t, root: name, name: t.namedPartName()}
 		t.named = append(t.named, namedParts{&name, p})
-		a.Progress()
-		check(a, p.write(key, value))
+		report(a, p.write(key, value))
 	}
 }
 

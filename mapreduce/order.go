@@ -60,7 +60,7 @@ func (j *typedJob[K, V]) partitioner(t *Task) func(key []byte) int {
 	case n == 1:
 		return func([]byte) int { return 0 }
 	case !j.TotalOrder:
-		return hashPartitioner(n).partition
+		return hashPartitioner(n)
 	case j.Group != nil:
 		// A boundary must not cut through a group.
 		return rangePartitioner(t.branch.Reader.GetBoundaries(), j.grouping(a))
@@ -69,18 +69,18 @@ func (j *typedJob[K, V]) partitioner(t *Task) func(key []byte) int {
 	}
 }
 
-// A hashPartitioner is the number of partitions.
-type hashPartitioner uint64
-
-func (n hashPartitioner) partition(key []byte) int {
-	partition, _ := bits.Mul64(xxh3.Hash(key), uint64(n))
-	return int(partition)
-}
-
-// rangePartitioner counts the boundaries that are no greater than a key. It is not
-// inlined, since the compiler would then inline nothing into the function that it returns.
+// hashPartitioner is not inlined, since the compiler would then inline nothing into
+// the function that it returns.
 //
 //go:noinline
+func hashPartitioner(n int) func(key []byte) int {
+	return func(key []byte) int {
+		partition, _ := bits.Mul64(xxh3.Hash(key), uint64(n))
+		return int(partition)
+	}
+}
+
+// rangePartitioner counts the boundaries that are no greater than a key.
 func rangePartitioner(boundaries [][]byte, compare runs.Compare) func(key []byte) int {
 	search := func(key []byte) int {
 		compare := orBytewise(compare)

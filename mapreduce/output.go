@@ -109,11 +109,10 @@ func (o Output[K, V]) write(t *Task, counter string, produce func(emit func(K, V
 			return
 		}
 		written++
-		a.Progress()
 		if sole != nil {
-			check(a, sole.Write(key, value))
+			report(a, sole.Write(key, value))
 		} else {
-			check(a, p.write(key, value))
+			report(a, p.write(key, value))
 		}
 	})
 	if err := cmp.Or(a.Err(), task.Own(err)); err != nil {

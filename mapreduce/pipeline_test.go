@@ -259,3 +259,21 @@ func TestMistakesInAPipelineAreRefusedBeforeSubmission(t *testing.T) {
 	_, _, err := mapreduce.Ship(numbers{Source: plain.Source.Named("x")}, mapreduce.Options{Inputs: []string{"x=a"}, Output: "x=b"})
 	contains(t, fmt.Sprint(err), "add OUT after it")
 }
+
+func TestTheLeftSideOutlastsItsKey(t *testing.T) {
+	type either = mapreduce.Either[string, int]
+	r := mustRun(t, mapreduce.Job[int, either]{
+		Source:   mapreduce.Join(emitting(pair(-300, "a"), pair(7, "c"), pair(7, "b"), pair(1<<40, "")), emitting(pair(7, 1), pair(8, 2))),
+		Reducers: 1,
+		Sink: mapreduce.ReduceTo(mapreduce.Output[nothing, string]{},
+			func(_ *mapreduce.Task, groups iter.Seq2[int, iter.Seq[either]], emit func(nothing, string)) error {
+				kept := map[int][]string{}
+				for key, values := range groups {
+					kept[key], _ = mapreduce.Sides(values)
+				}
+				emit(nothing{}, fmt.Sprintf("%#v", kept))
+				return nil
+			}),
+	}, "")
+	equal(t, r.output(), `map[int][]string{-300:[]string{"a"}, 7:[]string{"b", "c"}, 8:[]string(nil), 1099511627776:[]string{""}}`+"\n")
+}

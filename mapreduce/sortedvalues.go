@@ -24,7 +24,9 @@ func (j *typedJob[K, V]) valueSortingCollector(t *Task) (emit func(K, V), err er
 		}
 		scratch = append(record, byte(min(len(key), longKey)))
 		a.Progress()
-		check(a, s.Add(partition(key), scratch, nil))
+		if err := s.Add(partition(key), scratch, nil); err != nil {
+			a.Fail(err)
+		}
 	}, nil
 }
 

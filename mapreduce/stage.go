@@ -65,28 +65,29 @@ func (s Stage[K, V]) Checkpoint() Stage[K, V] {
 func MapStage[K, V, OutK, OutV any](
 	stage Stage[K, V], mapper func(t *Task, key K, value V, emit func(OutK, OutV)) error,
 ) Source[OutK, OutV] {
+	return listenTo(stage, func(t *Task, emit func(OutK, OutV)) func(K, V) {
+		return func(key K, value V) {
+			if err := mapper(t, key, value, emit); err != nil {
+				t.attempt.Fail(task.Own(fmt.Errorf("the mapper of stage %s: %w", t.stage, err)))
+			}
+		}
+	})
+}
+
+func listenTo[K, V, OutK, OutV any](stage Stage[K, V], taker func(t *Task, emit func(OutK, OutV)) func(K, V)) Source[OutK, OutV] {
 	from := origin{stage: stage.vertex}
 	if stage.vertex == nil {
 		from.invalid = errors.New("it reads a Stage that was not made yet: make each before the jobs that read it")
 	}
 	return Source[OutK, OutV]{[]mappedInput[OutK, OutV]{{from, func(t *Task, emit func(OutK, OutV)) error {
-		a := t.attempt
-		t.listeners[stage.vertex] = append(stage.listeners(t), func(key K, value V) {
-			t.handed++
-			if err := mapper(t, key, value, emit); err != nil {
-				a.Fail(task.Own(fmt.Errorf("the mapper of stage %s: %w", t.stage, err)))
-			}
-		})
+		t.listeners[stage.vertex] = append(stage.listeners(t), listener[K, V]{t, taker(t, emit)})
 		return nil
 	}}}}
 }
 
 // Pairs is the source that passes the stage's pairs on as they are.
 func (s Stage[K, V]) Pairs() Source[K, V] {
-	return MapStage(s, func(_ *Task, key K, value V, emit func(K, V)) error {
-		emit(key, value)
-		return nil
-	})
+	return listenTo(s, func(_ *Task, emit func(K, V)) func(K, V) { return emit })
 }
 
 // To is the job that writes the stage's pairs, in a part for each of its tasks.
@@ -94,12 +95,17 @@ func (s Stage[K, V]) To(output Output[K, V]) Job[K, V] {
 	return Job[K, V]{Source: s.Pairs(), MapOnly: true, Output: output}
 }
 
-// listeners holds, for each Stage[K, V], the []func(K, V) that take its pairs in
+// listeners holds, for each Stage[K, V], the []listener[K, V] that take its pairs in
 // one attempt.
 type listeners map[*vertex]any
 
-func (s Stage[K, V]) listeners(t *Task) []func(K, V) {
-	listening, _ := t.listeners[s.vertex].([]func(K, V))
+type listener[K, V any] struct {
+	task *Task
+	take func(K, V)
+}
+
+func (s Stage[K, V]) listeners(t *Task) []listener[K, V] {
+	listening, _ := t.listeners[s.vertex].([]listener[K, V])
 	return listening
 }
 
@@ -113,8 +119,9 @@ func (s Stage[K, V]) handOn(t *Task, counter string, produce func(emit func(K, V
 		}
 		emitted++
 		a.Progress()
-		for _, listen := range listening {
-			listen(key, value)
+		for _, l := range listening {
+			l.task.handed++
+			l.take(key, value)
 		}
 	})
 	a.Count(task.EngineGroup, counter, emitted)

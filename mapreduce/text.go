@@ -103,6 +103,10 @@ func appendText(dst []byte, pointer reflect.Value, separator string) []byte {
 		return append(dst, value.Bytes()...)
 	case value.CanFloat():
 		return table.AppendFloat(dst, value.Float(), value.Type().Bits())
+	case value.Kind() == reflect.String && value.NumMethod() == 0:
+		return append(dst, value.String()...)
+	case value.CanInt() && value.NumMethod() == 0:
+		return strconv.AppendInt(dst, value.Int(), 10)
 	default:
 		return fmt.Append(dst, value.Interface())
 	}

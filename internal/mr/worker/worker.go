@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/heddle/heddle/internal/mr/input"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 	"github.com/heddle/heddle/internal/mr/task"
 )
@@ -20,6 +21,8 @@ const (
 	reportInterval = 500 * time.Millisecond
 	// longTask is when a task has shown that huge pages would pay.
 	longTask = 20 * time.Millisecond
+	// longSplitBytes shows it beforehand, so that the pages that are touched first, and most, are huge too.
+	longSplitBytes = 16 << 20
 	// cancelGrace is how long a cancelled task may take to return. Go cannot stop
 	// a goroutine, so after that the process has to go.
 	cancelGrace = 2 * time.Second
@@ -134,7 +137,11 @@ func (w *worker) obey(ctx context.Context, order *mrpb.WorkerOrder) error {
 			return fmt.Errorf("told to run %s while %s runs", order.Run.GetAttempt().Name(), w.running.ID.Name())
 		}
 		w.running = w.host.NewAttempt(ctx, order.Run)
-		w.long.Reset(longTask)
+		if input.Bytes(order.Run.GetSplit()) >= longSplitBytes {
+			w.long.Reset(0)
+		} else {
+			w.long.Reset(longTask)
+		}
 		go func(attempt *task.Attempt) { w.results <- attempt.Execute(w.program) }(w.running)
 	case *mrpb.WorkerOrder_Feed:
 		if w.runs(order.Feed.GetAttempt()) {

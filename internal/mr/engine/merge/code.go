@@ -53,15 +53,11 @@ func codeOf(key []byte, offset int, source uint64) code {
 	size := min(len(column), columnBytes+1)
 	// Sizes vary too much to branch on, so spare capacity is loaded and masked.
 	if cap(column) < columnBytes {
-		var padded [columnBytes]byte
-		copy(padded[:], column)
-		column = padded[:]
+		column = append(make([]byte, 0, columnBytes), column...)
 	}
-	column = column[:columnBytes]
-	mask := &columnMasks[size]
 	return code{
-		uint64(lastOffset-offset)<<56 | binary.BigEndian.Uint64(column)>>8&mask.hi,
-		uint64(binary.BigEndian.Uint32(column[7:]))<<32&mask.lo | uint64(size)<<sourceBits | source,
+		uint64(lastOffset-offset)<<56 | binary.BigEndian.Uint64(column[:8])>>8&columnMasks[size].hi,
+		uint64(binary.BigEndian.Uint32(column[7:columnBytes]))<<32&columnMasks[size].lo | uint64(size)<<sourceBits | source,
 	}
 }
 

@@ -44,7 +44,7 @@ type Groups struct {
 // NewGroups groups the records whose keys compare equal to the first of their
 // group.
 func NewGroups(records runs.Iterator, compare runs.Compare) *Groups {
-	return &Groups{records: records, compare: compare, first: make([]byte, 0, 8)}
+	return &Groups{records: records, compare: compare, first: make([]byte, 0, 64)}
 }
 
 // ByPrefix has only the start of a key decide its group, and stand for the group's

@@ -4,13 +4,21 @@
 // Every merge is stable: records whose keys tie come in the order of their runs.
 package merge
 
-import "github.com/heddle/heddle/internal/mr/engine/runs"
+import (
+	"unsafe"
+
+	"github.com/heddle/heddle/internal/mr/engine/prefetch"
+	"github.com/heddle/heddle/internal/mr/engine/runs"
+)
+
+const cacheLine = 64
 
 type source struct {
 	records runs.Iterator
 	// reader is records, if that is of the usual type.
 	reader     *runs.Reader
 	key, value []byte
+	index      uint64
 }
 
 // A tree is a tournament of losers. Node n has the children 2n and 2n+1, source
@@ -22,7 +30,6 @@ type tree struct {
 	sources []source
 	losers  []code
 	winner  *source // nil before the first record and after the last
-	index   uint64  // of winner
 	last    []byte  // the start of the winner's key, if its source may overwrite that
 	compare runs.Compare
 	started bool
@@ -36,36 +43,69 @@ func New(sources []runs.Iterator, compare runs.Compare) runs.Iterator {
 	}
 	t := &tree{sources: make([]source, len(sources)), losers: make([]code, len(sources)), compare: compare}
 	for i, records := range sources {
-		t.sources[i].records = records
+		t.sources[i] = source{records: records, index: uint64(i)}
 		t.sources[i].reader, _ = records.(*runs.Reader)
 	}
 	return t
 }
 
 func (t *tree) Next() (key, value []byte, ok bool) {
-	var best code
-	switch {
-	case t.winner != nil:
-		best = t.advance(t.winner, t.index)
-		losers := t.losers
-		for node := (uint64(len(losers)) + t.index) / 2; node > 0; node /= 2 {
-			if other := losers[node]; best.tied(other) {
-				best, losers[node] = t.breakTie(best, other)
-			} else {
-				best, losers[node] = sorted(best, other)
-			}
-		}
-	case t.started || len(t.sources) == 0:
-		return nil, nil, false
-	default:
-		best, t.started = t.build(1), true
+	s := t.winner
+	if s == nil {
+		return t.start()
 	}
+	var best code
+	var rest []byte
+	if s.reader != nil {
+		rest = s.reader.Buffered()
+	}
+	// A short record is taken straight from its block, where the last one stays too.
+	if mid, end := runs.ShortRecord(rest); end > 0 && t.compare == nil {
+		s.reader.Skip(end)
+		if end >= cacheLine/2 && end < len(rest) {
+			// The blocks of many sources overflow the cache, and this one's turn is some way off.
+			prefetch.Lines(unsafe.Pointer(&rest[end]), cacheLine)
+		}
+		base, offset := s.key, 0
+		s.key, s.value = rest[2:mid], rest[mid:end]
+		if len(s.key) > columnBytes {
+			offset = offsetOf(base, s.key, runs.CommonLength(base, s.key))
+		}
+		best = codeOf(s.key, offset, s.index)
+	} else {
+		best = t.advance(s)
+	}
+	best, node := replay(t.losers, best, (uint64(len(t.losers))+s.index)/2)
+	for node > 0 {
+		best, t.losers[node] = t.breakTie(best, t.losers[node])
+		best, node = replay(t.losers, best, node/2)
+	}
+	return t.setWinner(best)
+}
+
+// replay carries a code from a node to the root, unless it ties at the node that it returns.
+func replay(losers []code, best code, node uint64) (code, uint64) {
+	for ; node > 0 && !best.tied(losers[node]); node /= 2 {
+		best, losers[node] = sorted(best, losers[node])
+	}
+	return best, node
+}
+
+func (t *tree) start() (key, value []byte, ok bool) {
+	if t.started || len(t.sources) == 0 {
+		return nil, nil, false
+	}
+	t.started = true
+	return t.setWinner(t.build(1))
+}
+
+// setWinner makes a source the winner, and returns its record.
+func (t *tree) setWinner(best code) (key, value []byte, ok bool) {
 	if best.hi == exhausted || t.err != nil {
 		t.winner = nil
 		return nil, nil, false
 	}
-	t.index = best.source()
-	s := &t.sources[t.index]
+	s := &t.sources[best.source()]
 	t.winner = s
 	return s.key, s.value, true
 }
@@ -73,39 +113,32 @@ func (t *tree) Next() (key, value []byte, ok bool) {
 func (t *tree) Err() error { return t.err }
 
 // advance reads a source's next record, and returns its code with the one before as the base.
-func (t *tree) advance(s *source, index uint64) code {
-	var key, value []byte
-	var ok bool
+func (t *tree) advance(s *source) code {
 	base := s.key
-	if s.reader != nil && s.reader.Buffered() {
-		key, value, ok = s.reader.Next()
-	} else {
+	if t.compare == nil && (s.reader == nil || len(s.reader.Buffered()) == 0) {
 		t.last = append(t.last[:0], base[:min(len(base), lastOffset*columnBytes+1)]...)
 		base = t.last
-		key, value, ok = s.records.Next()
 	}
-	if !ok {
+	var ok bool
+	s.key, s.value, ok = s.records.Next()
+	switch {
+	case !ok:
 		if t.err == nil {
 			t.err = s.records.Err()
 		}
-		return code{exhausted, index}
-	}
-	s.key, s.value = key, value
-	switch {
+		return code{exhausted, s.index}
 	case t.compare != nil:
 		// All keys tie, so that every match goes to the comparator.
-		return code{0, goesOn | index}
-	case len(key) <= columnBytes:
-		return codeOf(key, 0, index)
+		return code{0, goesOn | s.index}
 	default:
-		return codeOf(key, offsetOf(base, key, runs.CommonLength(base, key)), index)
+		return codeOf(s.key, offsetOf(base, s.key, runs.CommonLength(base, s.key)), s.index)
 	}
 }
 
 // build plays all the matches under a node and returns their winner.
 func (t *tree) build(node int) (winner code) {
 	if index := node - len(t.sources); index >= 0 {
-		return t.advance(&t.sources[index], uint64(index))
+		return t.advance(&t.sources[index])
 	}
 	a, b := t.build(2*node), t.build(2*node+1)
 	if a.tied(b) {

@@ -38,16 +38,18 @@ type step struct {
 type op uint8
 
 const (
-	opString op = iota
-	opInt64
+	// These take no more than a window.
+	opInt64 op = iota
+	opChoice
+	opSkip
 	opInt
 	opUint
 	opBool
 	opFloat32
 	opFloat64
+	// These are of any length.
+	opString
 	opTime
-	opChoice
-	opSkip
 	opArray
 	// These may be nil, and all begin with a pointer.
 	opPointer
@@ -55,6 +57,8 @@ const (
 	opSlice
 	opMap
 )
+
+func (o op) isScalar() bool { return o < opString }
 
 type compiler struct {
 	exact, allFields bool

@@ -13,7 +13,7 @@ import (
 
 var errShort = errors.New("the encoding is cut short")
 
-// A decoder reads zeros once its data has ended, which ends every loop. Its
+// A decoder reads false once its data has ended, which ends every loop. Its
 // methods take a mask, which has all bits set if what they read is inverted.
 type decoder struct {
 	data []byte
@@ -21,45 +21,79 @@ type decoder struct {
 	err  error
 	// strings, unless it is nil, has an allocator for each string field.
 	strings []blocks.Strings
+	padded  window
 }
 
-// decode fills the zero value at base, which it must not let escape.
-func (d *decoder) decode(p *program, base unsafe.Pointer, outer byte) {
-	steps := p.steps
+// decode fills the zero value at base, which it must not let escape. It takes the
+// scalars, and takes turns with decodeOthers as appendScalars does with appendOthers.
+func (d *decoder) decode(steps []step, base unsafe.Pointer, outer byte) {
 	for i := 0; i < len(steps); i++ {
 		s := &steps[i]
-		field, mask := unsafe.Add(base, s.offset), outer^s.mask
+		if !s.op.isScalar() {
+			d.decodeOthers(steps[i:], base, outer)
+			return
+		}
+		w, field, mask, size := d.window(), unsafe.Add(base, s.offset), outer^s.mask, 8
 		switch s.op {
-		case opString:
-			*(*string)(field) = d.string(s.n, mask)
 		case opInt64:
-			*(*uint64)(field) = d.integer(mask)
-		case opInt, opUint:
-			store(field, s.size, d.integer(mask))
-		case opBool:
-			*(*bool)(field) = d.bool(mask)
-		case opFloat32:
-			*(*float32)(field) = float32(wordFloat(d.word(8, mask)))
-		case opFloat64:
-			*(*float64)(field) = wordFloat(d.word(8, mask))
-		case opTime:
-			*(*time.Time)(field) = d.time(s.exact, mask)
-		case opChoice:
-			if d.bool(mask) {
+			*(*uint64)(field), size = w.integer(mask)
+		case opChoice, opBool:
+			size = 1
+			if w[0] != mask {
 				*(*bool)(field) = true
 				i += s.n
 			}
 		case opSkip:
-			i += s.n
-		case opArray:
-			for n := range s.n {
-				d.decode(s.elem, s.elem.at(field, n), mask)
-			}
+			i, size = i+s.n, 0
+		case opInt, opUint:
+			var n uint64
+			n, size = w.integer(mask)
+			store(field, s.size, n)
+		case opFloat32:
+			*(*float32)(field) = float32(wordFloat(binary.BigEndian.Uint64(w[:]) ^ uint64(int8(mask))))
 		default:
-			if mayBeNil := s.exact || s.op == opPointer; !mayBeNil || d.bool(mask) {
-				d.reference(s, field, mask)
-			}
+			*(*float64)(field) = wordFloat(binary.BigEndian.Uint64(w[:]) ^ uint64(int8(mask)))
 		}
+		d.skip(size)
+	}
+}
+
+func (d *decoder) decodeOthers(steps []step, base unsafe.Pointer, outer byte) {
+	for i := range steps {
+		s := &steps[i]
+		switch field, mask := unsafe.Add(base, s.offset), outer^s.mask; {
+		case s.op == opString:
+			*(*string)(field) = d.string(s.n, mask)
+		case s.op.isScalar():
+			d.decode(steps[i:], base, outer)
+			return
+		case s.op == opTime:
+			*(*time.Time)(field) = d.time(s.exact, mask)
+		case s.op == opArray:
+			for n := range s.n {
+				d.decode(s.elem.steps, s.elem.at(field, n), mask)
+			}
+		case !s.exact && s.op != opPointer, d.bool(mask):
+			d.reference(s, field, mask)
+		}
+	}
+}
+
+// window returns the next bytes, of which those beyond the data may be any.
+func (d *decoder) window() *window {
+	if d.pos+windowSize <= cap(d.data) {
+		return (*window)(d.data[d.pos : d.pos+windowSize])
+	}
+	for i, b := range d.data[d.pos:] {
+		d.padded[i] = b
+	}
+	return &d.padded
+}
+
+func (d *decoder) skip(n int) {
+	d.pos += n
+	if d.pos > len(d.data) {
+		d.pos, d.err = len(d.data), errShort
 	}
 }
 
@@ -67,7 +101,7 @@ func (d *decoder) reference(s *step, field unsafe.Pointer, mask byte) {
 	switch s.op {
 	case opPointer:
 		target := reflect.New(s.elem.typ).UnsafePointer()
-		d.decode(s.elem, target, mask)
+		d.decode(s.elem.steps, target, mask)
 		*(*unsafe.Pointer)(field) = target
 	case opBytes:
 		*(*[]byte)(field) = d.bytes(mask)
@@ -77,15 +111,15 @@ func (d *decoder) reference(s *step, field unsafe.Pointer, mask byte) {
 		for n := 0; d.bool(mask); n++ {
 			list.Grow(1)
 			list.SetLen(n + 1)
-			d.decode(s.elem, s.elem.at(list.UnsafePointer(), n), mask)
+			d.decode(s.elem.steps, s.elem.at(list.UnsafePointer(), n), mask)
 		}
 		*(*slice)(field) = slice{list.UnsafePointer(), list.Len(), list.Cap()}
 	default:
 		m := reflect.MakeMap(s.typ)
 		for d.bool(mask) {
 			key, value := reflect.New(s.key.typ), reflect.New(s.elem.typ)
-			d.decode(s.key, key.UnsafePointer(), mask)
-			d.decode(s.elem, value.UnsafePointer(), mask)
+			d.decode(s.key.steps, key.UnsafePointer(), mask)
+			d.decode(s.elem.steps, value.UnsafePointer(), mask)
 			m.SetMapIndex(key.Elem(), value.Elem())
 		}
 		*(*unsafe.Pointer)(field) = m.UnsafePointer()
@@ -103,27 +137,10 @@ func (d *decoder) byte(mask byte) byte {
 
 func (d *decoder) bool(mask byte) bool { return d.byte(mask) != 0 }
 
-// word reads from 1 to 8 bytes. If the data has the capacity it loads all 8, since
-// sizes vary too much to branch on.
-func (d *decoder) word(size int, mask byte) (word uint64) {
-	if at := d.pos; at+size <= len(d.data) && at+8 <= cap(d.data) {
-		d.pos += size
-		return (binary.BigEndian.Uint64(d.data[at:at+8]) ^ uint64(int8(mask))) >> ((64 - 8*size) & 63)
-	}
-	for range size {
-		word = word<<8 | uint64(d.byte(mask))
-	}
-	return word
-}
-
 func (d *decoder) integer(mask byte) uint64 {
-	first := d.byte(mask)
-	negative := ^(int8(first) >> 7) // all bits or none
-	first ^= byte(negative)
-	if first <= lastOneByte {
-		return uint64(first-zeroByte) ^ uint64(negative)
-	}
-	return d.word(int(first-lastOneByte), mask^byte(negative)) ^ uint64(negative)
+	n, size := d.window().integer(mask)
+	d.skip(size)
+	return n
 }
 
 func (d *decoder) string(field int, mask byte) string {

@@ -12,37 +12,59 @@ import (
 // append encodes the value at base. It must not let base escape, or every record
 // would be copied to the heap.
 func (p *program) append(dst []byte, base unsafe.Pointer) []byte {
-	steps := p.steps
+	return appendScalars(dst, p.steps, base)
+}
+
+// appendScalars takes turns with appendOthers until the steps are done. Its loop
+// calls nothing, and so keeps its variables in registers.
+func appendScalars(dst []byte, steps []step, base unsafe.Pointer) []byte {
 	for i := 0; i < len(steps); i++ {
-		s := &steps[i]
-		field, start := unsafe.Add(base, s.offset), len(dst)
+		s, end := &steps[i], len(dst)
+		if !s.op.isScalar() || cap(dst)-end < windowSize {
+			return appendOthers(dst, steps[i:], base)
+		}
+		w, field, mask := (*window)(dst[end:end+windowSize]), unsafe.Add(base, s.offset), uint64(int8(s.mask))
 		switch s.op {
-		case opString:
-			dst = appendString(dst, *(*string)(field))
 		case opInt64:
-			dst = appendInt(dst, *(*int64)(field))
-		case opInt:
-			unused := 64 - 8*s.size
-			dst = appendInt(dst, int64(load(field, s.size)<<unused)>>unused)
-		case opUint:
-			dst = appendInteger(dst, load(field, s.size), 0)
-		case opBool:
-			dst = appendBool(dst, *(*bool)(field))
-		case opFloat32:
-			dst = binary.BigEndian.AppendUint64(dst, floatWord(float64(*(*float32)(field)), s.exact))
-		case opFloat64:
-			dst = binary.BigEndian.AppendUint64(dst, floatWord(*(*float64)(field), s.exact))
-		case opTime:
-			dst = appendTime(dst, *(*time.Time)(field), s.exact)
-		case opChoice:
-			second := *(*bool)(field)
-			dst = appendBool(dst, second)
-			if second {
+			n := *(*int64)(field)
+			end += w.putInteger(uint64(n^n>>63), uint64(n>>63)^mask)
+		case opChoice, opBool:
+			w[0] = *(*byte)(field) ^ s.mask
+			end++
+			if *(*bool)(field) {
 				i += s.n
 			}
 		case opSkip:
 			i += s.n
-		case opArray:
+		case opInt:
+			unused := (64 - 8*s.size) & 63
+			n := int64(load(field, s.size)<<unused) >> unused
+			end += w.putInteger(uint64(n^n>>63), uint64(n>>63)^mask)
+		case opUint:
+			end += w.putInteger(load(field, s.size), mask)
+		case opFloat32:
+			binary.BigEndian.PutUint64(w[:], floatWord(float64(*(*float32)(field)), s.exact)^mask)
+			end += 8
+		default:
+			binary.BigEndian.PutUint64(w[:], floatWord(*(*float64)(field), s.exact)^mask)
+			end += 8
+		}
+		dst = dst[:end]
+	}
+	return dst
+}
+
+func appendOthers(dst []byte, steps []step, base unsafe.Pointer) []byte {
+	for i := range steps {
+		s, start := &steps[i], len(dst)
+		switch field := unsafe.Add(base, s.offset); {
+		case s.op == opString:
+			dst = appendString(dst, *(*string)(field))
+		case s.op.isScalar():
+			return appendScalars(slices.Grow(dst, windowSize), steps[i:], base)
+		case s.op == opTime:
+			dst = appendTime(dst, *(*time.Time)(field), s.exact)
+		case s.op == opArray:
 			for n := range s.n {
 				dst = s.elem.append(dst, s.elem.at(field, n))
 			}
@@ -99,7 +121,10 @@ func appendTime(dst []byte, t time.Time, exact bool) []byte {
 	if !exact {
 		return dst
 	}
-	_, offset := t.Zone()
+	offset := 0
+	if t.Location() != time.UTC {
+		_, offset = t.Zone()
+	}
 	return appendInt(dst, int64(offset))
 }
 

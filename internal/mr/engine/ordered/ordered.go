@@ -68,7 +68,9 @@ func (c Codec[T]) Decode(data []byte) (value T, err error) {
 
 // DecodeInto is Decode into a value that is zero.
 func (c *Codec[T]) DecodeInto(value *T, data []byte) error {
-	d := decoder{data: data, strings: c.strings}
-	d.decode(c.program, unsafe.Pointer(value), 0)
+	// A literal would be built elsewhere and copied.
+	var d decoder
+	d.data, d.strings = data, c.strings
+	d.decode(c.program.steps, unsafe.Pointer(value), 0)
 	return d.err
 }

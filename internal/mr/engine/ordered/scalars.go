@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 	"strings"
 )
 
@@ -16,18 +17,40 @@ const (
 	lastOneByte  = zeroByte + oneByteLimit - 1
 )
 
-// appendInteger encodes n, and inverts the bits that are set in mask: all or none.
-func appendInteger(dst []byte, n, mask uint64) []byte {
+// A window has room for any number. Sizes vary too much to branch on, so all of a
+// window is loaded or stored, and the excess is ignored.
+type window [windowSize]byte
+
+const windowSize = 9
+
+// putInteger encodes n, inverts the bits that are set in mask, which are all or none, and returns the size.
+func (w *window) putInteger(n, mask uint64) int {
 	if n < oneByteLimit {
-		return append(dst, (zeroByte+byte(n))^byte(mask))
+		w[0] = (zeroByte + byte(n)) ^ byte(mask)
+		return 1
 	}
-	// Sizes vary too much to branch on, so all 8 bytes are stored and the excess is cut.
-	size := (bits.Len64(n) + 7) >> 3
-	dst = append(dst, (lastOneByte+byte(size))^byte(mask))
-	return binary.BigEndian.AppendUint64(dst, (n^mask)<<((64-8*size)&63))[:len(dst)+size]
+	size := uint(bits.Len64(n)+7) / 8
+	w[0] = (lastOneByte + byte(size)) ^ byte(mask)
+	binary.BigEndian.PutUint64(w[1:], (n^mask)<<(-8*int(size)&63))
+	return 1 + int(size)
 }
 
-func appendInt(dst []byte, n int64) []byte { return appendInteger(dst, uint64(n^n>>63), uint64(n>>63)) }
+// integer undoes putInteger.
+func (w *window) integer(mask byte) (n uint64, size int) {
+	negative := uint64(^(int8(w[0]^mask) >> 7)) // all bits or none
+	mask ^= byte(negative)
+	size = int(w[0]^mask) - lastOneByte
+	if size <= 0 {
+		return uint64(size+oneByteLimit-1) ^ negative, 1
+	}
+	return (binary.BigEndian.Uint64(w[1:])^uint64(int8(mask)))>>(-8*size&63) ^ negative, 1 + size
+}
+
+func appendInt(dst []byte, n int64) []byte {
+	dst = slices.Grow(dst, windowSize)
+	end := len(dst)
+	return dst[:end+(*window)(dst[end:end+windowSize]).putInteger(uint64(n^n>>63), uint64(n>>63))]
+}
 
 func invert(data []byte) {
 	for i := range data {

@@ -59,21 +59,7 @@ func NewMemoryReader(ctx context.Context, data []byte, segment Segment, buffer [
 
 // Next implements Iterator.
 func (r *Reader) Next() (key, value []byte, ok bool) {
-	rest := r.block[r.pos:]
-	mid, end := ShortRecord(rest)
-	if end == 0 {
-		return r.nextOfAnySize()
-	}
-	r.pos += end
-	r.records++
-	return rest[2:mid], rest[mid:end], true
-}
-
-// Buffered reports whether the next call of Next will leave the last record as it is.
-func (r *Reader) Buffered() bool { return r.pos < len(r.block) }
-
-func (r *Reader) nextOfAnySize() (key, value []byte, ok bool) {
-	if !r.Buffered() && !r.nextBlock() {
+	if r.pos == len(r.block) && !r.nextBlock() {
 		return nil, nil, false
 	}
 	key, value, size := ParseRecord(r.block[r.pos:])
@@ -81,9 +67,18 @@ func (r *Reader) nextOfAnySize() (key, value []byte, ok bool) {
 		r.fail(corruptf("a record of partition %d overruns its block", r.segment.Partition))
 		return nil, nil, false
 	}
+	r.Skip(size)
+	return key, value, true
+}
+
+// Buffered returns the encoded records that are left of the current block. While there
+// are any, Next leaves the block as it is.
+func (r *Reader) Buffered() []byte { return r.block[r.pos:] }
+
+// Skip passes over the first of the Buffered records, whose encoding has that size.
+func (r *Reader) Skip(size int) {
 	r.pos += size
 	r.records++
-	return key, value, true
 }
 
 // Err implements Iterator.

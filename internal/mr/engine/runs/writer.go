@@ -101,10 +101,9 @@ func (w *Writer) AddShort(record []byte) error {
 		w.sealBlock()
 	}
 	// A copy of a fixed size needs no call and no branch on the length.
-	const tiny = 32
+	const tiny = 16
 	if dst := w.buffers.out[w.end:]; len(record) <= tiny && cap(record) >= tiny && len(dst) >= tiny {
-		*(*[tiny / 2]byte)(dst) = [tiny / 2]byte(record[:tiny])
-		*(*[tiny / 2]byte)(dst[tiny/2:]) = [tiny / 2]byte(record[tiny/2 : tiny])
+		*(*[tiny]byte)(dst) = [tiny]byte(record[:tiny])
 	} else {
 		copy(dst, record)
 	}

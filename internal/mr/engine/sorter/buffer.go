@@ -5,6 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
+	"github.com/heddle/heddle/internal/mr/engine/prefetch"
 	"github.com/heddle/heddle/internal/mr/engine/runs"
 )
 
@@ -49,11 +50,11 @@ func (b *buffer) fits(size int) bool {
 	return b.used+size+runs.MaxRecordOverhead+2*entrySize*(b.count+1) <= len(b.memory)
 }
 
-func (b *buffer) add(partition int, key, value []byte) {
+// add enters the record that is about to be put at used.
+func (b *buffer) add(partition int, prefix runs.Prefix) {
 	b.count++
-	b.slots[len(b.slots)-b.count] = entry{runs.PrefixOf(key), uint32(b.used), uint32(partition)}
+	b.slots[len(b.slots)-b.count] = entry{prefix, uint32(b.used), uint32(partition)}
 	b.bounds[partition+1]++
-	b.used += runs.PutRecord(b.memory[b.used:], key, value)
 }
 
 // unused is the memory that neither the records nor their sorting need.
@@ -134,9 +135,9 @@ func (c *cursor) Err() error { return nil }
 const (
 	// lookAheadBy is about how many cache misses a core can wait for at once.
 	lookAheadBy = 16
-	// maxStride makes a prefetch cover a record's first hundred bytes or so.
-	// The processor follows a longer one by itself.
-	maxStride = 52
+	// A prefetch covers from 16 to about a hundred bytes of a record. The processor
+	// follows a longer one by itself.
+	minStride, maxStride = 8, 52
 )
 
 // records are those of a buffer, to be read in no order.
@@ -146,14 +147,14 @@ type records struct {
 }
 
 func (b *buffer) records() records {
-	return records{b.memory, uintptr(min(maxStride, b.used/max(1, b.count)/2))}
+	return records{b.memory, uintptr(min(maxStride, max(minStride, b.used/max(1, b.count)/2)))}
 }
 
-func (r *records) prefetch(e entry) { prefetch(unsafe.Pointer(&r.memory[e.offset]), r.stride) }
+func (r *records) prefetch(e entry) { prefetch.Lines(unsafe.Pointer(&r.memory[e.offset]), r.stride) }
 
 // lookAhead prefetches a record that a loop, now at entries[i], will soon need.
 func (r *records) lookAhead(entries []entry, i int) {
 	if i+lookAheadBy < len(entries) {
-		prefetch(unsafe.Pointer(&r.memory[entries[i+lookAheadBy].offset]), r.stride)
+		prefetch.Lines(unsafe.Pointer(&r.memory[entries[i+lookAheadBy].offset]), r.stride)
 	}
 }

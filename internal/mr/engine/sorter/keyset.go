@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math/bits"
 	"unsafe"
+
+	"github.com/heddle/heddle/internal/mr/engine/prefetch"
 )
 
 const (
@@ -64,15 +66,15 @@ func (s *keySet) lookUp() {
 		found[i] = uint32(home(s.keys[i].hash(), len(index)))
 	}
 	if !cached {
-		prefetchEach(unsafe.Pointer(&index[0]), found, unsafe.Sizeof(index[0]))
+		prefetch.Each(unsafe.Pointer(&index[0]), found, unsafe.Sizeof(index[0]))
 	}
 	for i, at := range found {
 		found[i] = index[at] & rowMask
 	}
 	if !cached {
 		// A row may start in one cache line and end in the next.
-		prefetchEach(s.firstRow, found, s.rowSize)
-		prefetchEach(unsafe.Add(s.firstRow, s.rowSize-1), found, s.rowSize)
+		prefetch.Each(s.firstRow, found, s.rowSize)
+		prefetch.Each(unsafe.Add(s.firstRow, s.rowSize-1), found, s.rowSize)
 	}
 	var missed [tableBatch / 64]uint64
 	for start := 0; start < n; start += 64 {

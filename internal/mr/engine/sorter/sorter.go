@@ -116,9 +116,11 @@ func (s *Sorter) Add(partition int, key, value []byte) error {
 			return s.err
 		}
 	}
-	s.buffer.add(partition, key, value)
 	s.stats.Records++
 	s.stats.Bytes += int64(size)
+	b := &s.buffer
+	b.add(partition, runs.PrefixOf(key))
+	b.used += runs.PutRecord(b.memory[b.used:], key, value)
 	return nil
 }
 

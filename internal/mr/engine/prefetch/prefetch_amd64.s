@@ -1,7 +1,7 @@
 #include "textflag.h"
 
-// func prefetch(p unsafe.Pointer, stride uintptr)
-TEXT ·prefetch(SB), NOSPLIT, $0-16
+// func Lines(p unsafe.Pointer, stride uintptr)
+TEXT ·Lines(SB), NOSPLIT, $0-16
 	MOVQ       p+0(FP), AX
 	MOVQ       stride+8(FP), BX
 	PREFETCHT0 (AX)
@@ -9,8 +9,8 @@ TEXT ·prefetch(SB), NOSPLIT, $0-16
 	PREFETCHT0 (AX)(BX*2)
 	RET
 
-// func prefetchEach(base unsafe.Pointer, indexes []uint32, size uintptr)
-TEXT ·prefetchEach(SB), NOSPLIT, $0-40
+// func Each(base unsafe.Pointer, indexes []uint32, size uintptr)
+TEXT ·Each(SB), NOSPLIT, $0-40
 	MOVQ  base+0(FP), AX
 	MOVQ  indexes_base+8(FP), SI
 	MOVQ  indexes_len+16(FP), CX

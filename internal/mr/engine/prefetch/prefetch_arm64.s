@@ -1,7 +1,7 @@
 #include "textflag.h"
 
-// func prefetch(p unsafe.Pointer, stride uintptr)
-TEXT ·prefetch(SB), NOSPLIT, $0-16
+// func Lines(p unsafe.Pointer, stride uintptr)
+TEXT ·Lines(SB), NOSPLIT, $0-16
 	MOVD p+0(FP), R0
 	MOVD stride+8(FP), R1
 	PRFM (R0), PLDL1KEEP
@@ -11,8 +11,8 @@ TEXT ·prefetch(SB), NOSPLIT, $0-16
 	PRFM (R0), PLDL1KEEP
 	RET
 
-// func prefetchEach(base unsafe.Pointer, indexes []uint32, size uintptr)
-TEXT ·prefetchEach(SB), NOSPLIT, $0-40
+// func Each(base unsafe.Pointer, indexes []uint32, size uintptr)
+TEXT ·Each(SB), NOSPLIT, $0-40
 	MOVD base+0(FP), R0
 	MOVD indexes_base+8(FP), R1
 	MOVD indexes_len+16(FP), R2
