@@ -79,7 +79,15 @@ func (r *chunkReader) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// receiveFile implements [uploadstream.Receiver].
+// receiveDirectly implements [uploadstream.Receiver]. No interceptor has identified its caller.
+func (s *Server) receiveDirectly(ctx context.Context, offer *heddlev1.UploadFileRequest, accept func() error, content io.Reader) error {
+	ctx, err := s.identify(ctx)
+	if err != nil {
+		return err
+	}
+	return s.receiveFile(ctx, offer, accept, content)
+}
+
 func (s *Server) receiveFile(ctx context.Context, offer *heddlev1.UploadFileRequest, accept func() error, content io.Reader) error {
 	if err := leader.CheckDigest(offer.GetDigest()); err != nil {
 		return err

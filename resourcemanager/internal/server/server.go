@@ -82,7 +82,7 @@ func (s *Server) GRPC(ctx context.Context) *grpc.Server {
 			heddlev1.InspectionService_ServiceDesc.ServiceName: identity.ResourceManager,
 		},
 		grpc.WaitForHandlers(true),
-		uploadstream.Handle(ctx, s.receiveFile),
+		uploadstream.Handle(ctx, s.receiveDirectly),
 		// There may be thousands of connections, and most carry only heartbeats.
 		grpc.ReadBufferSize(0), grpc.WriteBufferSize(writeBuffer), grpc.StaticStreamWindowSize(rpc.Window), grpc.StaticConnWindowSize(rpc.Window),
 		grpc.ChainUnaryInterceptor(s.listMembersInCall, s.identifyCall, s.guardChanges),
