@@ -17,10 +17,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"sync"
 	"time"
 
 	"github.com/klauspost/compress/s2"
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/encoding/protodelim"
 
@@ -65,12 +67,14 @@ type Source func(ctx context.Context, request *heddlev1.ReadFilesRequest, buffer
 
 // Handle is the option that has a node's server answer such calls, until ctx ends.
 func Handle(ctx context.Context, source Source) grpc.ServerOption {
+	// A node's CPUs are promised to its containers, and on a fast link that many calls share, each of them is slow.
+	compressors := semaphore.NewWeighted(int64(max(1, runtime.GOMAXPROCS(0)/4)))
 	return direct.Handle(ctx, func(ctx context.Context, conn io.ReadWriter) error {
 		request := new(heddlev1.ReadFilesRequest)
 		if err := protodelim.UnmarshalFrom(bufio.NewReader(conn), request); err != nil {
 			return err
 		}
-		s := &sender{conn: conn, buffers: bufferPool.Get().(*buffers)}
+		s := &sender{conn: conn, compressors: compressors, buffers: bufferPool.Get().(*buffers)}
 		defer bufferPool.Put(s.buffers)
 		if err := source(ctx, request, s.plain[:], s.send); err != nil {
 			return err
@@ -83,6 +87,8 @@ type sender struct {
 	*buffers
 	conn io.Writer
 	link link
+	// compressors bounds how many of a node's calls compress at once. The others send their chunks as they are.
+	compressors *semaphore.Weighted
 }
 
 func (s *sender) send(chunk *heddlev1.FileChunk) error {
@@ -90,8 +96,10 @@ func (s *sender) send(chunk *heddlev1.FileChunk) error {
 		return s.writeFrame(problem, chunk.GetRange(), []byte(chunk.GetProblem()))
 	}
 	plain := chunk.GetData()
-	if s.link.slow() {
-		if packed := s2.Encode(s.packed[:], plain); len(packed) < len(plain)-len(plain)/8 {
+	if s.link.slow() && s.compressors.TryAcquire(1) {
+		packed := s2.Encode(s.packed[:], plain)
+		s.compressors.Release(1)
+		if len(packed) < len(plain)-len(plain)/8 {
 			return s.writeFrame(compressed, chunk.GetRange(), packed)
 		}
 	}

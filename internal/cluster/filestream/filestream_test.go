@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -146,19 +147,23 @@ func readAll(answer []byte) (content []byte, _ error) {
 func TestAnswersArriveWholeOrFail(t *testing.T) {
 	text, noise := bytes.Repeat([]byte("compress"), chunkSize/8), make([]byte, chunkSize)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
-	for lag, wantSmall := range map[time.Duration]bool{maxLag: true, -maxLag: false} {
+	for _, c := range []struct {
+		lag         time.Duration
+		compressors int64
+		wantSmall   bool
+	}{{maxLag, 1, true}, {-maxLag, 1, false}, {maxLag, 0, false}} {
 		var answer bytes.Buffer
-		s := &sender{conn: &answer, buffers: new(buffers)}
-		for _, chunk := range []*heddlev1.FileChunk{{Data: text}, {Data: noise}, {Problem: "missing"}} {
-			s.link.lag = lag
+		s := &sender{conn: &answer, compressors: semaphore.NewWeighted(c.compressors), buffers: new(buffers)}
+		for _, chunk := range []*heddlev1.FileChunk{{Data: noise}, {Data: text}, {Problem: "missing"}} {
+			s.link.lag = c.lag
 			_ = s.send(chunk) // A buffer takes everything.
 		}
 		_ = s.writeFrame(end, 0, nil)
-		if got, err := readAll(answer.Bytes()); err != nil || !bytes.Equal(got, slices.Concat(text, noise, []byte("missing"))) {
-			t.Errorf("with a lag of %v came %d bytes and %v", lag, len(got), err)
+		if got, err := readAll(answer.Bytes()); err != nil || !bytes.Equal(got, slices.Concat(noise, text, []byte("missing"))) {
+			t.Errorf("with %+v came %d bytes and %v", c, len(got), err)
 		}
-		if small := answer.Len() < chunkSize*3/2; small != wantSmall {
-			t.Errorf("with a lag of %v the answer has %d bytes", lag, answer.Len())
+		if small := answer.Len() < chunkSize*3/2; small != c.wantSmall {
+			t.Errorf("with %+v the answer has %d bytes", c, answer.Len())
 		}
 		for _, short := range []int{1, headerSize, headerSize + 1, answer.Len()} {
 			if _, err := readAll(answer.Bytes()[:answer.Len()-short]); !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {

@@ -24,7 +24,7 @@ const (
 	// A batch is sent once it has batchSize bytes, or with the first write after batchAge.
 	batchSize = 256 << 10
 	batchAge  = 100 * time.Millisecond
-	// batchTimeout is how long the other end may take to read one, or be silent when it is to write.
+	// batchTimeout is how long the other end may take to read a batch, or to send its next bytes.
 	batchTimeout = 2 * time.Minute
 )
 
@@ -37,7 +37,7 @@ const (
 type Direct struct {
 	// Protocol is what the caller asks for in the handshake, by ALPN.
 	Protocol string
-	// Method is the gRPC method whose rules of access apply.
+	// Method is the gRPC method whose [Access] applies. A server's other interceptors do not run.
 	Method string
 	// LargeRequests has the caller gather its writes, as the server always does.
 	LargeRequests bool
@@ -46,8 +46,8 @@ type Direct struct {
 // A DirectHandler reads a request from conn and writes the answer. It finds the [Caller] in ctx.
 type DirectHandler func(ctx context.Context, conn io.ReadWriter) error
 
-// Handle is an option of [NewServer]. The calls are cut off when ctx ends, and
-// the server's Stop waits for them.
+// Handle is an option of [NewServer], which takes one at most. The calls are cut
+// off when ctx ends, and the server's Stop waits for them.
 func (d Direct) Handle(ctx context.Context, handler DirectHandler) grpc.ServerOption {
 	return &directServer{Direct: d, ctx: ctx, handler: handler}
 }
@@ -89,12 +89,13 @@ type directServer struct {
 
 // serve answers the call on conn, whose TLS records go to records.
 func (s *directServer) serve(conn net.Conn, records *batchingConn, info credentials.AuthInfo) {
+	// This outlasts conn.Close, which writes, and so waits for a caller that does not read.
+	defer context.AfterFunc(s.ctx, func() { records.Conn.Close() })()
 	defer conn.Close()
 	defer s.open.Add(-1)
 	if s.open.Add(1) > maxDirectCalls {
 		return
 	}
-	defer context.AfterFunc(s.ctx, func() { records.Conn.Close() })()
 	ctx := peer.NewContext(s.ctx, &peer.Peer{Addr: conn.RemoteAddr(), AuthInfo: info})
 	// The two ends have agreed on s.Protocol, so their other protocols do not matter.
 	ctx = metadata.NewIncomingContext(ctx, metadata.New(stateProtocols()))
