@@ -76,7 +76,11 @@ func TestRaceSlowLink(t *testing.T) {
 			},
 		})
 		median := func(laps []float64) float64 { return slices.Sorted(slices.Values(laps[1:]))[(*rounds-1)/2] } // The first warmed up.
-		result.judge("Use of the link while the shuffle crosses it", min(median(uses[0]), median(uses[1])), []target{atLeast(0.8), {}}[i])
+		use := min(median(uses[0]), median(uses[1]))
+		if use > 1.1 && *size == 1 { // A smaller job is over within a few samples.
+			t.Errorf("the links carried %s times their rate, so they were not limited", round(use))
+		}
+		result.judge("Use of the link while the shuffle crosses it", use, []target{atLeast(0.8), {}}[i])
 		result.judge("Bytes sent ÷ bytes of input", ratio(sent, units.Bytes(scaled(sortLines)*lineBytes)), target{})
 	}
 }

@@ -156,7 +156,8 @@ func (p *Planning) Plan(g *graph.Graph, sizes []Sizes) (*mrpb.Plan, error) {
 	}
 	// Reducers that spill hold a second copy of the maps' output.
 	short := p.ScratchFreeBytes > 0 && 2*inputBytes > p.ScratchFreeBytes
-	// Nodes compress for a slow link as they send, but not for their disks, nor the small segments of a large job.
+	// A node compresses only large fetches, and only for the link. A job that exceeds the
+	// cluster's memory also reads its map output from disks, often in small fetches.
 	large := p.Nodes > 1 && inputBytes > p.Capacity.GetMemoryBytes()
 	plan.CompressShuffle = slices.ContainsFunc(g.Stages, graph.Stage.Reduces) && (short || large)
 	if asked, given := p.Job.GetTuning().GetSortBufferBytes(), BufferBytes(p.Job); asked > int64(given) {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/internal/base/units"
+	"github.com/heddle/heddle/internal/mr/graph"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 )
 
@@ -32,6 +33,30 @@ func TestDefaultsSuitInputAndCluster(t *testing.T) {
 		total := int64(c.input)
 		if maps, reducers := ceilDiv(total, p.SplitBytes(total, c.sorted)), int64(p.Reducers(total)); maps != c.maps || reducers != c.reducers {
 			t.Errorf("%v on %d CPUs: %d maps and %d reducers, want %d and %d", c.input, c.cpus, maps, reducers, c.maps, c.reducers)
+		}
+	}
+}
+
+func TestMapOutputIsStoredCompressedOnlyIfLarge(t *testing.T) {
+	g, err := graph.New([]graph.Node{{Inputs: []graph.Input{{From: graph.Files}}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		nodes          int
+		input, scratch units.Bytes
+		want           bool
+	}{
+		{nodes: 2, input: units.GiB, scratch: units.TiB},
+		{nodes: 2, input: 5 * units.GiB, scratch: units.TiB, want: true},
+		{nodes: 1, input: 5 * units.GiB, scratch: units.TiB},
+		{nodes: 1, input: units.GiB, scratch: units.GiB, want: true},
+	} {
+		p := &Planning{Job: new(mrpb.Job), Nodes: c.nodes, Capacity: units.Resources(4*units.GiB, units.CPU), ScratchFreeBytes: int64(c.scratch)}
+		split := &mrpb.Split{Chunks: []*mrpb.Chunk{{Length: int64(c.input)}}}
+		plan, err := p.Plan(g, []Sizes{{Splits: [][]*mrpb.Split{{split}}, Reducers: 1}})
+		if err != nil || plan.GetCompressShuffle() != c.want {
+			t.Errorf("%+v gives %v and %v", c, plan.GetCompressShuffle(), err)
 		}
 	}
 }
