@@ -1,4 +1,5 @@
-// Package hashcopy copies data and takes its SHA-256 on two cores, since each takes about as long as the other.
+// Package hashcopy copies data and takes its SHA-256 on several cores, since reading,
+// writing and hashing each take about as long as the others.
 package hashcopy
 
 import (
@@ -6,44 +7,49 @@ import (
 	"encoding/hex"
 	"io"
 	"sync"
+	"sync/atomic"
 )
 
-const chunksInFlight = 4
+const queuedChunks = 2
 
 type buffer [256 << 10]byte
 
 var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
-// Copy is [io.Copy] that also returns the SHA-256 in lower-case hex. Another
-// goroutine hashes each chunk while this one writes it and reads the next.
+// Copy is [io.Copy] that also returns the SHA-256 in lower-case hex. Each chunk
+// passes from the calling goroutine to one that writes it, and on to one that hashes it.
 func Copy(to io.Writer, from io.Reader) (size int64, digest string, err error) {
-	hash, chunks, free := sha256.New(), make(chan []byte, chunksInFlight), make(chan *buffer, chunksInFlight)
-	for range chunksInFlight {
-		b := buffers.Get().(*buffer)
-		defer buffers.Put(b)
-		free <- b
-	}
-	var hashing sync.WaitGroup
-	hashing.Go(func() {
-		for chunk := range chunks {
-			hash.Write(chunk)
-			free <- (*buffer)(chunk[:cap(chunk)])
+	read, written := make(chan []byte, queuedChunks), make(chan []byte, queuedChunks)
+	hash := sha256.New()
+	var stages sync.WaitGroup
+	var writeErr error
+	var writeFailed atomic.Bool
+	stages.Go(func() {
+		defer close(written)
+		for chunk := range read {
+			if writeErr == nil && len(chunk) > 0 {
+				_, writeErr = to.Write(chunk)
+				writeFailed.Store(writeErr != nil)
+			}
+			written <- chunk
 		}
 	})
-	var readErr error
-	for readErr == nil && err == nil {
-		b, n := <-free, 0
-		n, readErr = fill(b[:], from)
-		chunks <- b[:n]
-		size += int64(n)
-		if n > 0 {
-			_, err = to.Write(b[:n])
+	stages.Go(func() {
+		for chunk := range written {
+			hash.Write(chunk)
+			buffers.Put((*buffer)(chunk[:cap(chunk)]))
 		}
+	})
+	for err == nil && !writeFailed.Load() {
+		b, n := buffers.Get().(*buffer), 0
+		n, err = fill(b[:], from)
+		read <- b[:n]
+		size += int64(n)
 	}
-	close(chunks)
-	hashing.Wait()
-	if err == nil && readErr != io.EOF { //nolint:errorlint // As for io.Copy, an error that wraps it is a failure.
-		err = readErr
+	close(read)
+	stages.Wait()
+	if writeErr != nil || err == io.EOF { //nolint:errorlint // As for io.Copy, an error that wraps it is a failure.
+		err = writeErr
 	}
 	return size, hex.EncodeToString(hash.Sum(nil)), err
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/heddle/heddle/internal/client/cli"
 )
 
-// chooseBinary settles which executable is shipped, and refuses one that no node can run.
-func (s *Submission) chooseBinary(nodes []*heddlev1.Node) error {
+// checkBinary refuses an executable that no node can run, or a --binary from other source.
+func (s *Submission) checkBinary(nodes []*heddlev1.Node) error {
 	subject, platform := "this program", runtime.GOOS+"/"+runtime.GOARCH
 	if path := s.Options.Binary; path != "" {
 		other, err := buildinfo.ReadFile(path)
@@ -26,7 +26,6 @@ func (s *Submission) chooseBinary(nodes []*heddlev1.Node) error {
 			return cli.Usagef("--binary %s was built from %s, and this program from %s: build both from the same source",
 				path, source(other), source(own))
 		}
-		s.files[0].Path = path
 		subject, platform = path, setting(other, "GOOS")+"/"+setting(other, "GOARCH")
 	}
 	warning, err := checkPlatform(subject, platform, nodes)

@@ -17,7 +17,7 @@ import (
 const settleTime = 2 * time.Second
 
 // A digestMemo keeps a large file's digest from one command to the next, since
-// hashing a job's executable takes a third as long as running a small job. The
+// hashing a job's executable takes half as long as running a small job. The
 // zero value keeps nothing.
 type digestMemo struct {
 	path string
@@ -52,7 +52,7 @@ func (m digestMemo) load() string {
 
 // store may fail, at the cost of hashing the file again.
 func (m digestMemo) store(digest string) {
-	if m.path != "" && m.load() != digest && os.MkdirAll(filepath.Dir(m.path), 0o700) == nil {
+	if m.path != "" && os.MkdirAll(filepath.Dir(m.path), 0o700) == nil {
 		_ = renameio.WriteFile(m.path, []byte(m.version+digest), 0o600)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -139,6 +140,15 @@ func (s *Submission) handOver(ctx context.Context) (*Handle, error) {
 
 func (s *Submission) toCluster(ctx context.Context, client *api.Client) (id string, _ error) {
 	s.Display.Note("Running on the cluster of " + s.cluster)
+	// A new executable is hashed while the cluster is reached and the inputs are listed.
+	path := cmp.Or(s.Options.Binary, s.files[0].Path)
+	binary := sync.OnceValues(func() (*hashedFile, error) { return openHashed(path, true) })
+	go func() { _, _ = binary() }()
+	defer func() {
+		if file, err := binary(); err == nil {
+			_ = file.Close() // It was only read.
+		}
+	}()
 	// This comes before the checks, which an application that has succeeded would fail.
 	if id, err := s.findByKey(ctx, client); id != "" || err != nil {
 		return id, err
@@ -152,10 +162,10 @@ func (s *Submission) toCluster(ctx context.Context, client *api.Client) (id stri
 	if err != nil {
 		return "", err
 	}
-	if err := s.chooseBinary(nodes); err != nil {
+	if err := s.checkBinary(nodes); err != nil {
 		return "", err
 	}
-	return s.send(ctx, Target{Submission: s, Client: client, Nodes: nodes})
+	return s.send(ctx, Target{Submission: s, Client: client, Nodes: nodes, binary: binary})
 }
 
 // clientFile is empty if the job is to run embedded.

@@ -6,13 +6,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"time"
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/base/hashcopy"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
 )
@@ -36,25 +32,11 @@ func (s *Submission) SetDigest(work string) error {
 }
 
 func contentDigest(path string) (string, error) {
-	info, err := statShipped(path)
+	file, err := openHashed(path, false)
 	if err != nil {
 		return "", err
 	}
-	content, err := os.Open(path)
-	if err != nil {
-		return "", fmt.Errorf("ship a file: %w", err)
-	}
-	defer content.Close()
-	memo := memoFor(content, info.Size(), time.Now())
-	if digest := memo.load(); digest != "" {
-		return digest, nil
-	}
-	_, digest, err := hashcopy.Copy(io.Discard, content)
-	if err != nil {
-		return "", fmt.Errorf("ship a file: %w", err)
-	}
-	memo.store(digest)
-	return digest, nil
+	return file.digest, file.Close()
 }
 
 // findByKey returns the application that has the submit key, if any.

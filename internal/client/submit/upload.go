@@ -3,6 +3,7 @@ package submit
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
+	"github.com/heddle/heddle/internal/base/hashcopy"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/localcluster"
 	"github.com/heddle/heddle/internal/mr/mrpb"
@@ -40,6 +42,8 @@ type Target struct {
 	Nodes  []*heddlev1.Node
 	// embedded is nil on any other cluster.
 	embedded *localcluster.Embedded
+	// binary waits for the executable to be hashed. An embedded cluster has no use for it.
+	binary func() (*hashedFile, error)
 }
 
 // ContainerSize fills in what asked leaves at zero, to suit the nodes.
@@ -72,9 +76,23 @@ func (t Target) ShipFiles(ctx context.Context, otherBytes int) (files []*heddlev
 // it runs. Other files are copied: a task could change the user's own through a link,
 // and the node checks an archive against its true digest.
 func (t Target) ship(ctx context.Context, path string, file *heddlev1.File) (err error) {
-	if t.embedded == nil || file.GetName() != mrpb.BinaryFile {
-		return upload(ctx, t.Client, path, file)
+	if t.embedded != nil && file.GetName() == mrpb.BinaryFile {
+		return t.link(path, file)
 	}
+	var local *hashedFile
+	if file.GetName() == mrpb.BinaryFile {
+		local, err = t.binary()
+	} else if local, err = openHashed(path, false); err == nil {
+		defer local.Close()
+	}
+	if err != nil {
+		return err
+	}
+	file.Digest = local.digest
+	return t.Client.Upload(ctx, file, local.content)
+}
+
+func (t Target) link(path string, file *heddlev1.File) (err error) {
 	if file.Digest, file.Size, err = quickDigest(path); err != nil {
 		return err
 	}
@@ -84,27 +102,46 @@ func (t Target) ship(ctx context.Context, path string, file *heddlev1.File) (err
 	return t.embedded.Link(path, file.GetDigest())
 }
 
-func upload(ctx context.Context, client *api.Client, path string, file *heddlev1.File) error {
-	info, err := statShipped(path)
-	if err != nil {
-		return err
+// A hashedFile is an open file, with what is shipped of it.
+type hashedFile struct {
+	io.Closer
+	content *io.SectionReader
+	digest  string
+}
+
+func openHashed(path string, strip bool) (*hashedFile, error) {
+	if _, err := statShipped(path); err != nil {
+		return nil, err
 	}
-	local, err := os.Open(path)
+	file, err := os.Open(path)
 	if err != nil {
-		return fmt.Errorf("ship a file: %w", err)
+		return nil, fmt.Errorf("ship a file: %w", err)
 	}
-	defer local.Close()
-	content := io.NewSectionReader(local, 0, info.Size())
-	if file.GetName() == mrpb.BinaryFile {
+	hashed, err := hashFile(file, strip)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("ship a file: %w", err), file.Close())
+	}
+	return hashed, nil
+}
+
+func hashFile(file *os.File, strip bool) (*hashedFile, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	content := io.NewSectionReader(file, 0, info.Size())
+	if strip {
 		content = stripped(content)
 	}
-	memo := memoFor(local, content.Size(), time.Now())
-	file.Digest = memo.load()
-	if err := client.Upload(ctx, file, content); err != nil {
-		return err
+	memo := memoFor(file, content.Size(), time.Now())
+	digest := memo.load()
+	if digest == "" {
+		if _, digest, err = hashcopy.Copy(io.Discard, content); err != nil {
+			return nil, err
+		}
+		memo.store(digest)
 	}
-	memo.store(file.GetDigest())
-	return nil
+	return &hashedFile{file, content, digest}, nil
 }
 
 func statShipped(path string) (os.FileInfo, error) {
