@@ -85,6 +85,8 @@ type Config struct {
 	// containers end when Run returns or the process dies, and large files in a
 	// local Store are used where they lie, unverified.
 	Embedded bool `yaml:"-"`
+	// SkipSync, if set, says when records and logs in a local Store need not outlast a power failure.
+	SkipSync func() bool `yaml:"-"`
 	// Listener, if set, is used instead of Listen. Run closes it.
 	Listener net.Listener `yaml:"-"`
 	// OpenYARN must be Open of package yarn if YARN.Listen is set.

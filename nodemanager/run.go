@@ -141,6 +141,7 @@ func (n *node) open(ctx context.Context) (err error) {
 		return err
 	}
 	stores := multistore.New(os.Getenv)
+	stores.SkipSync = config.SkipSync
 	n.onClose(func() { stores.Close() })
 	n.stores = storage.WithFixedRoot(stores, n.store)
 	stateDir, err := state.Open(config.StateDir, !config.Embedded)

@@ -93,6 +93,9 @@ type Config struct {
 	Pages Pages `yaml:"-"`
 	// ServeYARN must be set if YARN.Listen is.
 	ServeYARN Front `yaml:"-"`
+	// SkipSync, if set, says when nothing that is stored need outlast a power failure.
+	// It is for a cluster that lives inside its only user's process.
+	SkipSync func() bool `yaml:"-"`
 	// Reloads, if set, brings later configurations, whose Admins and ProxyUsers replace these.
 	Reloads <-chan Config `yaml:"-"`
 

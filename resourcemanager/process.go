@@ -69,6 +69,7 @@ func (p *process) open() (err error) {
 	p.HistoryLimits = history.Limits{Age: p.config.KeepHistoryFor, Size: p.config.MaxHistorySize, PerUser: p.config.MaxHistoryPerUser}
 	p.SnapshotEvery, p.KeepSnapshots, p.SweepEvery = p.config.SnapshotEvery, p.config.KeepSnapshots, p.config.sweepEvery
 	p.stores = multistore.New(os.Getenv)
+	p.stores.SkipSync = p.config.SkipSync
 	store := storage.WithFixedRoot(p.stores, root)
 	p.Store, p.Probed = clusterstore.New(store, root), checkup.ClusterStore{Store: store, Root: root}
 	p.record = clusterstore.NewMemberRecord(p.stores, root, p.Authority.Cluster(), p.Credentials.Name)

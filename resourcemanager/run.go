@@ -175,6 +175,7 @@ func (p *process) raftConfig(listener net.Listener) consensus.Config {
 			Fronts: p.fronts,
 		},
 		Dir: p.config.DataDir, ElectionTimeout: p.config.ElectionTimeout, SnapshotAfter: p.config.snapshotAfter, Log: p.Log,
+		SkipSync: p.config.SkipSync,
 	}
 }
 

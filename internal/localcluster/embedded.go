@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/heddle/heddle/api"
@@ -40,18 +41,31 @@ type Embedded struct {
 	address   string
 	log       *os.File
 	stops     []func() // One for each service. It returns when that has ended.
+	// durable is set while what the services store must outlast a power failure. Before
+	// the application is submitted, and once the cluster stops, there is nothing to resume.
+	durable atomic.Bool
 
 	broken context.Context
 	fail   context.CancelCauseFunc
 }
 
-// StartEmbedded starts a cluster in workspace, and returns once its node has
-// joined. A size of zero stands for the machine's. The node offers GPUs only with
-// findGPUs, since asking the driver for them can take seconds.
-func StartEmbedded(ctx context.Context, workspace *Workspace, memory units.Bytes, cpus units.CPUs, findGPUs bool) (*Embedded, error) {
+// EmbeddedOptions shape an embedded cluster.
+type EmbeddedOptions struct {
+	// A size of zero stands for the machine's.
+	NodeMemory units.Bytes
+	NodeCPUs   units.CPUs
+	// FindGPUs has the node offer some. Asking the driver for them can take seconds.
+	FindGPUs bool
+	// SkipSync is for an application that need not be resumed after a power failure.
+	SkipSync bool
+}
+
+// StartEmbedded starts a cluster in workspace, and returns once its node has joined.
+func StartEmbedded(ctx context.Context, workspace *Workspace, options EmbeddedOptions) (*Embedded, error) {
 	e := &Embedded{workspace: workspace}
 	e.broken, e.fail = context.WithCancelCause(context.Background())
-	err := e.start(memory, cpus, findGPUs)
+	e.durable.Store(!options.SkipSync && len(workspace.Note()) > 0) // A run that crashed has its application already.
+	err := e.start(options)
 	if err == nil {
 		ctx, cancel := e.Bind(ctx)
 		defer cancel()
@@ -60,10 +74,11 @@ func StartEmbedded(ctx context.Context, workspace *Workspace, memory units.Bytes
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start the embedded cluster: %w", err), e.Stop())
 	}
+	e.durable.Store(!options.SkipSync)
 	return e, nil
 }
 
-func (e *Embedded) start(memory units.Bytes, cpus units.CPUs, findGPUs bool) error {
+func (e *Embedded) start(options EmbeddedOptions) error {
 	w := e.workspace
 	// What a crashed run announced has gone.
 	if err := os.RemoveAll(w.path(announcementFile)); err != nil {
@@ -85,6 +100,7 @@ func (e *Embedded) start(memory units.Bytes, cpus units.CPUs, findGPUs bool) err
 		return err
 	}
 	logger := slog.New(slog.NewTextHandler(e.log, nil))
+	skipSync := func() bool { return !e.durable.Load() }
 
 	rmListener, err := net.Listen("tcp", loopback+":0")
 	if err != nil {
@@ -94,15 +110,16 @@ func (e *Embedded) start(memory units.Bytes, cpus units.CPUs, findGPUs bool) err
 		return resourcemanager.Run(ctx, resourcemanager.Config{
 			Credentials: w.path("rm.pem"), Authority: w.path(authorityFile),
 			DataDir: w.path("rm"), Store: w.path(storeDir),
-			Admins:   []string{userName()},
+			Admins: []string{userName()}, SkipSync: skipSync,
 			Listener: rmListener, Logger: logger.With("service", "resourcemanager"),
 		})
 	})
 
 	e.address = rmListener.Addr().String()
 	node := w.nodeConfig(e.address)
-	node.Memory, node.CPUs, node.Logger = memory, cpus, logger.With("service", "nodemanager")
-	if !findGPUs {
+	node.Memory, node.CPUs, node.Logger = options.NodeMemory, options.NodeCPUs, logger.With("service", "nodemanager")
+	node.SkipSync = skipSync
+	if !options.FindGPUs {
 		node.GPUs = []string{}
 	}
 	if node.Listener, err = net.Listen("tcp", loopback+":0"); err != nil {
@@ -170,6 +187,7 @@ func (e *Embedded) Link(path, digest string) error {
 
 // Stop ends the containers and the services. The workspace stays as it is.
 func (e *Embedded) Stop() error {
+	e.durable.Store(false)
 	var errs []error
 	if e.client != nil {
 		errs = append(errs, e.client.Close())

@@ -51,7 +51,12 @@ func (w *localWriter) Write(data []byte) (int, error) {
 }
 
 // Sync implements [Syncer].
-func (w *localWriter) Sync() error { return w.file.Sync() }
+func (w *localWriter) Sync() error {
+	if w.store.SkipSync {
+		return nil
+	}
+	return w.file.Sync()
+}
 
 func (w *localWriter) Close() error {
 	if w.err == nil && !w.done {
@@ -74,10 +79,8 @@ func (w *localWriter) publish() error {
 	// The kernel stamps files by the tick, which is too coarse to tell two
 	// versions apart. A file system that refuses keeps the coarse stamp.
 	_ = os.Chtimes(w.file.Name(), time.Time{}, time.Now())
-	if !w.store.SkipSync {
-		if err := w.file.Sync(); err != nil {
-			return err
-		}
+	if err := w.Sync(); err != nil {
+		return err
 	}
 	if err := w.file.Close(); err != nil {
 		return err

@@ -13,7 +13,6 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/api/heddlev1"
-	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
 	"github.com/heddle/heddle/internal/client/display"
 	"github.com/heddle/heddle/internal/client/logs"
@@ -31,11 +30,8 @@ const (
 
 // Options shape a cluster. A zero value selects the default.
 type Options struct {
-	NodeMemory units.Bytes
-	NodeCPUs   units.CPUs
-	WorkDir    string
-	// FindGPUs is for an application that asks for some.
-	FindGPUs bool
+	localcluster.EmbeddedOptions
+	WorkDir string
 }
 
 // A Run is the cluster that one application has to itself.
@@ -68,7 +64,7 @@ func Open(ctx context.Context, options Options, fingerprint [sha256.Size]byte, c
 
 // Start starts the cluster.
 func (r *Run) Start(ctx context.Context) (err error) {
-	r.Cluster, err = localcluster.StartEmbedded(ctx, r.workspace, r.NodeMemory, r.NodeCPUs, r.FindGPUs)
+	r.Cluster, err = localcluster.StartEmbedded(ctx, r.workspace, r.EmbeddedOptions)
 	return err
 }
 

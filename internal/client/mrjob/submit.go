@@ -63,6 +63,7 @@ func (r Request) start(ctx context.Context, common submit.Request) (*submit.Hand
 	}
 	s := &submission{Request: r, job: r.Options.applyTo(r.Job)}
 	to.Options.Embedded.FindGPUs = s.job.GetContainer().GetGpus() > 0 // A property may ask for them too.
+	to.Options.Embedded.SkipSync = s.job.GetTuning().GetSkipSync()
 	s.stores = multistore.New(os.Getenv).WithProperties(s.job.GetProperties())
 	defer s.stores.Close()
 	if s.paths, err = resolvePaths(ctx, s.stores, s.job, s.AsHadoop); err != nil {

@@ -45,7 +45,8 @@ func (s *Submission) toEmbedded(ctx context.Context) (*Handle, error) {
 	if publisher, ok := s.app.(Publisher); ok {
 		return s.resumeOrStart(ctx, publisher)
 	}
-	// The same command may rightly be given twice, so each run gets a workspace of its own.
+	// The same command may rightly be given twice, so each run gets a workspace of its own, and is never resumed.
+	s.Options.Embedded.SkipSync = true
 	run, err := embedded.Open(ctx, s.Options.Embedded, sha256.Sum256([]byte(rand.Text())), s.Display)
 	if err != nil {
 		return nil, err

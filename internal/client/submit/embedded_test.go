@@ -28,7 +28,9 @@ func TestLargeShippedFileIsCopiedUnderItsTrueDigest(t *testing.T) {
 	}
 	content, path := make([]byte, largeFile), filepath.Join(t.TempDir(), "side")
 	must(os.WriteFile(path, content, 0o644))
-	run, err := embedded.Open(t.Context(), embedded.Options{WorkDir: t.TempDir(), NodeMemory: units.GiB}, [sha256.Size]byte{}, nil)
+	options := embedded.Options{WorkDir: t.TempDir()}
+	options.NodeMemory = units.GiB
+	run, err := embedded.Open(t.Context(), options, [sha256.Size]byte{}, nil)
 	must(err)
 	defer func() { must(run.Close(true)) }()
 	must(run.Start(t.Context()))

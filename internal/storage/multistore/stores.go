@@ -17,6 +17,9 @@ import (
 // Stores maps each path to its store, making clients on first use. It is a
 // [storage.Store] itself, so most callers need nothing else.
 type Stores struct {
+	// SkipSync, if set before first use, says when local files need not outlast a power failure.
+	SkipSync func() bool
+
 	getenv        func(string) string
 	properties    map[string]string
 	renewal       Renewal
@@ -54,7 +57,7 @@ func (s *Stores) WithProperties(properties map[string]string) *Stores {
 // For returns the store that holds p.
 func (s *Stores) For(p storage.Path) (storage.Store, error) {
 	if p.Scheme() == storage.File {
-		return storage.Local{}, nil
+		return storage.Local{SkipSync: s.SkipSync != nil && s.SkipSync()}, nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

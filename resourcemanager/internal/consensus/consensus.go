@@ -34,6 +34,8 @@ type Config struct {
 	Listener net.Listener
 	Dir      string
 	Record   Record
+	// SkipSync is as in [datadir.Dir].
+	SkipSync func() bool
 	// ElectionTimeout is how long a leader may be silent.
 	ElectionTimeout time.Duration
 	// SnapshotAfter is how many entries call for a snapshot, and how many are kept behind it.
@@ -84,6 +86,7 @@ func Start(ctx context.Context, config Config, machine Machine) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	o.dir.SkipSync = config.SkipSync
 	log, _ := raft.NewLogCache(cachedEntries, o.dir) // It refuses only a size below one.
 	return startOn(o, log, config, machine)
 }

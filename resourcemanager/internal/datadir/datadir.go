@@ -56,6 +56,10 @@ func IsLoss(err error) bool {
 // A Dir is an open dataDir. It is Raft's log store and stable store, and is safe
 // for concurrent use.
 type Dir struct {
+	// SkipSync, if set before any concurrent use, says when a transaction need not be
+	// synced. The next one that is takes the earlier ones to the disk too.
+	SkipSync func() bool
+
 	path      string
 	db        *bbolt.DB
 	file      *os.File // Bolt's own.

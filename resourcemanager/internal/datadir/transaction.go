@@ -73,6 +73,7 @@ func (d *Dir) update(change func(*transaction) error) error {
 		if err := tx.Bucket([]byte(stableBucket)).Put([]byte(checksumKey), statedChecksum{id, t.sum}.bytes()); err != nil {
 			return err
 		}
+		d.db.NoSync = d.SkipSync != nil && d.SkipSync() // Bolt reads it only under the lock that tx holds.
 		if err := tx.Commit(); err != nil {
 			return err
 		}
