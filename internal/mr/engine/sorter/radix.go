@@ -224,22 +224,34 @@ func (o *ordering) breakTies(entries, spare []entry, depth, level int) {
 	}
 }
 
-// deepen takes new prefixes from depth on, or from further on if all the keys
-// agree for a whole prefix or more, and returns the depth that it used.
+// deepen takes new prefixes from depth on, or from further on if all the keys agree
+// that far, and returns the depth that it used. Reading the records is what costs,
+// so it guesses that depth from a few, and reads all a second time only if it was wrong.
 func (o *ordering) deepen(entries []entry, depth int) int {
+	const samples = 8
 	shared := o.key(entries[0])[depth:]
-	for i := range entries {
-		o.records.lookAhead(entries, i)
-		rest := o.key(entries[i])[depth:]
-		entries[i].prefix = runs.PrefixOf(rest)
-		if len(shared) >= runs.PrefixBytes {
-			shared = shared[:runs.CommonLength(shared, rest)]
+	for i := len(entries) - 1; i > 0 && len(shared) > 0; i -= max(samples, len(entries)/samples) {
+		shared = shared[:runs.CommonLength(shared, o.key(entries[i])[depth:])]
+	}
+	if len(entries) > maxInsertion {
+		for _, e := range entries[:lookAheadBy] {
+			o.records.prefetch(e)
+		}
+	} else if len(shared) < runs.PrefixBytes {
+		shared = nil // so little is not worth a wrong guess
+	}
+	for guess := -1; guess != len(shared); {
+		guess = len(shared)
+		for i := range entries {
+			o.records.lookAhead(entries, i)
+			rest := o.key(entries[i])[depth:]
+			if len(shared) > 0 && !bytes.HasPrefix(rest, shared) {
+				shared = shared[:runs.CommonLength(shared, rest)]
+			}
+			entries[i].prefix = runs.PrefixOf(rest[len(shared):])
 		}
 	}
-	if len(shared) >= runs.PrefixBytes {
-		return o.deepen(entries, depth+len(shared))
-	}
-	return depth
+	return depth + len(shared)
 }
 
 func (o *ordering) compareSort(entries []entry, depth int) {
