@@ -65,7 +65,8 @@ func TestUsualNumbersAreAccepted(t *testing.T) {
 		}
 		if point := 2 + random.IntN(len(text)); point < len(text) {
 			text = text[:point] + "." + text[point:]
-			if _, ok := Float([]byte(text)); !ok {
+			d, length := LeadingDecimal([]byte(text), '.')
+			if _, ok := d.Float64(); !ok || length != len(text) {
 				t.Fatalf("%s is declined", text)
 			}
 		}

@@ -165,12 +165,3 @@ func (d Decimal) Float32() (n float32, ok bool) {
 	}
 	return n, true
 }
-
-// Float reads the whole of text, with a point and no exponent, as [Decimal.Float64] does.
-func Float(text []byte) (n float64, ok bool) {
-	d, length := LeadingDecimal(text, '.')
-	if length != len(text) || length == 0 {
-		return 0, false
-	}
-	return d.Float64()
-}

@@ -81,6 +81,9 @@ func throughPointers(t reflect.Type, decode jsonDecoder) jsonDecoder {
 	}
 }
 
+// pointerInBlock is throughPointers for a scalar that is laid out as a T is. A long value is
+// allocated alone, so that a pointer to its neighbour does not hold it.
+//
 //go:noinline
 func pointerInBlock[T any](decode jsonDecoder) jsonDecoder {
 	var (
