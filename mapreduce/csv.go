@@ -68,7 +68,7 @@ func CSVRowsWith[R any](o CSVOptions) Input[R] {
 		if invalid != nil {
 			return invalid
 		}
-		records := make([]R, csvfile.BatchRows)
+		records := make([]R, csvfile.BatchRows(reflect.TypeFor[R]().Size()))
 		rows, parsers, err := o.open(c, reflect.ValueOf(records), columns, c.FolderColumns())
 		if err == nil {
 			err = readCSV(c, rows, parsers, records, yield)
@@ -84,7 +84,9 @@ func CSVRowsWith[R any](o CSVOptions) Input[R] {
 func (o CSVOptions) open(
 	c *Chunk, records reflect.Value, columns []table.Column, constants []table.Constant,
 ) (*csvfile.Reader, []table.ColumnParser, error) {
-	wanted := csvfile.Options{Separator: byte(o.Separator), Escape: byte(o.Escape), NoHeader: o.NoHeader}
+	wanted := csvfile.Options{
+		Separator: byte(o.Separator), Escape: byte(o.Escape), NoHeader: o.NoHeader, StructSize: records.Type().Elem().Size(),
+	}
 	parsers := make([]table.ColumnParser, len(columns))
 	for _, column := range columns {
 		wanted.Columns = append(wanted.Columns, column.Name)
@@ -126,7 +128,7 @@ func readCSV[R any](c *Chunk, rows *csvfile.Reader, parsers []table.ColumnParser
 		if err != nil {
 			return err
 		}
-		clear(records)
+		clear(records[:len(batch.Faults)])
 		for i, parse := range parsers {
 			parse(batch.Column(i), batch.Faults)
 		}

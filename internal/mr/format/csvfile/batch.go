@@ -2,8 +2,11 @@ package csvfile
 
 import "github.com/heddle/heddle/internal/mr/format/table"
 
-// BatchRows is the most that a [Batch] has.
-const BatchRows = 128
+// BatchRows returns the most rows that a [Batch] has, if each is to fill a struct of that size.
+func BatchRows(structSize uintptr) int {
+	const mostRows, mostBytes = 128, 64 << 10
+	return int(max(1, min(mostRows, mostBytes/max(1, structSize))))
+}
 
 // A Batch has one or more rows. It, and the text in it, lasts until the next one is read.
 type Batch struct {
@@ -11,15 +14,17 @@ type Batch struct {
 	Faults []error
 
 	rows    []row
-	columns []column
+	columns []table.Cells
 	// text is at offset in the file, and starts has the positions of its cells.
 	text   []byte
 	offset int64
 	starts []int32
+	// copied has the text of the cells, if that is not just as the file has it.
+	copied []byte
 }
 
-func newBatch(columns int) Batch {
-	return Batch{Faults: make([]error, 0, BatchRows), rows: make([]row, 0, BatchRows), columns: make([]column, columns)}
+func newBatch(rows, columns int) Batch {
+	return Batch{Faults: make([]error, 0, rows), rows: make([]row, 0, rows), columns: make([]table.Cells, columns)}
 }
 
 // Row returns the text of a row without its terminator, and its offset in the file.
@@ -29,4 +34,4 @@ func (b *Batch) Row(i int) (text []byte, offset int64) {
 }
 
 // Column returns the cells of one of the columns that were asked for.
-func (b *Batch) Column(i int) *table.Cells { return &b.columns[i].Cells }
+func (b *Batch) Column(i int) *table.Cells { return &b.columns[i] }

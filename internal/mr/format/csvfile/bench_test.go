@@ -29,9 +29,9 @@ func sales(row string) []byte {
 }
 
 func benchmarkStructs[R any](b *testing.B, text []byte) {
-	records := make([]R, BatchRows)
+	o := Options{StructSize: reflect.TypeFor[R]().Size()}
+	records := make([]R, BatchRows(o.StructSize))
 	columns, _ := table.RowColumns(reflect.TypeFor[R](), "csv")
-	var o Options
 	var parsers []table.ColumnParser
 	for i, column := range columns {
 		parse, _ := table.Spelling{}.ColumnParser(&columns[i], reflect.ValueOf(records))
@@ -42,7 +42,7 @@ func benchmarkStructs[R any](b *testing.B, text []byte) {
 		for err == nil {
 			var batch *Batch
 			if batch, err = r.Next(); err == nil {
-				clear(records)
+				clear(records[:len(batch.Faults)])
 				for i, parse := range parsers {
 					parse(batch.Column(i), batch.Faults)
 				}

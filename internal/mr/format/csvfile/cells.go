@@ -14,29 +14,23 @@ func (c *cutter) cell(i int) []byte {
 	return c.unquoted
 }
 
-// A column has the cells at one place in some rows.
-type column struct {
-	table.Cells
-	// copied has their text if that is not just as the file has it.
-	copied []byte
-}
-
 // choose sets dst to the cell at that place in each row. One that a row lacks is empty.
-func (c *cutter) choose(dst *column, rows []row, place int) {
+// Where it cannot refer to the file's text it appends to copied, which it returns.
+func (c *cutter) choose(dst *table.Cells, rows []row, place int, copied []byte) []byte {
 	dst.Text, dst.Spans = c.buf, slices.Grow(dst.Spans[:0], len(rows))[:len(rows)]
 	findSpans(dst.Spans, rows, c.starts, place)
 	switch {
 	case c.hasEscapes || c.padded:
-		text := dst.copied[:0]
 		for i := range dst.Spans {
-			start, quoted := len(text), false
-			text, quoted = c.appendCell(text, dst.At(i))
-			dst.Spans[i] = table.Span{Start: int32(start), End: int32(len(text)), Quoted: quoted}
+			start, quoted := len(copied), false
+			copied, quoted = c.appendCell(copied, dst.At(i))
+			dst.Spans[i] = table.Span{Start: int32(start), End: int32(len(copied)), Quoted: quoted}
 		}
-		dst.Text, dst.copied = text, text
+		dst.Text = copied
 	case c.hasQuotes:
 		trimQuotes(dst.Spans, c.buf)
 	}
+	return copied
 }
 
 func findSpans(spans []table.Span, rows []row, starts []int32, place int) {

@@ -13,6 +13,7 @@ import (
 	"testing/iotest"
 
 	"github.com/heddle/heddle/internal/mr/format"
+	"github.com/heddle/heddle/internal/mr/format/table"
 )
 
 type cutRow struct {
@@ -35,8 +36,8 @@ func cutAll(t *testing.T, d dialect, r io.Reader) (rows []cutRow) {
 		cut := cutRow{next: c.next(), misquoted: c.isMisquoted()}
 		cut.hidden = !c.nonASCII && slices.ContainsFunc(c.text(c.row), func(b byte) bool { return b >= 0x80 })
 		for i := range c.width() {
-			var chosen column
-			c.choose(&chosen, []row{c.row}, i)
+			var chosen table.Cells
+			c.choose(&chosen, []row{c.row}, i, nil)
 			if string(chosen.At(0)) != string(c.cell(i)) {
 				t.Fatalf("a cell of %q is both %q and %q", c.text(c.row), chosen.At(0), c.cell(i))
 			}

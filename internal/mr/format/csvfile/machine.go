@@ -9,7 +9,8 @@ import (
 	"slices"
 )
 
-// A state is what must be known at a byte to tell where its row ends.
+// A state is what must be known at a byte to tell where its row ends. The machine
+// and the index rely on bare being zero, and on cellStart being next.
 type state uint8
 
 const (

@@ -40,6 +40,8 @@ type Options struct {
 	NoHeader bool
 	// PropertyPrefix is set if the user gives these options as properties, which messages then name.
 	PropertyPrefix string
+	// StructSize, if the rows are to fill structs, is for [BatchRows].
+	StructSize uintptr
 }
 
 func (o Options) name(option string) string {
@@ -122,7 +124,7 @@ func open(r io.Reader, o Options, limit int) (_ *Reader, head []byte, err error)
 		return nil, nil, err
 	}
 	reader := &Reader{options: o, header: h, rows: newCutter(h.dialect, limit), end: never}
-	reader.batch = newBatch(len(h.places))
+	reader.batch = newBatch(BatchRows(o.StructSize), len(h.places))
 	var first string
 	if len(h.names) > 0 {
 		first = table.Fold(h.names[0])
@@ -167,7 +169,7 @@ func (r *Reader) Next() (*Batch, error) {
 	b.rows = b.rows[:0]
 	for r.err == nil {
 		b.rows = rows.cutPlain(b.rows, len(r.header.names), &r.startsData, r.end)
-		if len(b.rows) == BatchRows || len(b.rows) > 0 && !rows.hasIndexedRow() {
+		if len(b.rows) == cap(b.rows) || len(b.rows) > 0 && !rows.hasIndexedRow() {
 			break
 		}
 		r.err = r.addRow()
@@ -176,8 +178,9 @@ func (r *Reader) Next() (*Batch, error) {
 		return nil, r.err
 	}
 	b.Faults, b.text, b.offset, b.starts = b.Faults[:len(b.rows)], rows.buf, rows.base, rows.starts
+	b.copied = b.copied[:0]
 	for i, place := range r.header.places {
-		rows.choose(&b.columns[i], b.rows, place)
+		b.copied = rows.choose(&b.columns[i], b.rows, place, b.copied)
 	}
 	if rows.nonASCII && !utf8.Valid(rows.text(row{b.rows[0].first, b.rows[len(b.rows)-1].last})) {
 		r.checkEncoding()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -99,5 +100,96 @@ func TestAnUnclosedQuoteIsRefusedAtTheLimit(t *testing.T) {
 	text := "a,b\n1,\"open\n" + strings.Repeat("2,3\n", 50)
 	if _, _, err := readRanges(text, 30, 64, 0); !errors.Is(err, format.ErrTooLong) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestLongCellsInDifferentColumnsShareTheirMemory(t *testing.T) {
+	const columns, length = 40, 100_000
+	var text strings.Builder
+	for i := range columns {
+		fmt.Fprintf(&text, "c%d,", i)
+	}
+	for i := range columns {
+		fmt.Fprintf(&text, "\n%s\"\"\"%s\"%s", strings.Repeat(",", i), strings.Repeat("x", length), strings.Repeat(",", columns-i))
+	}
+	r, err := NewReader(strings.NewReader(text.String()), Options{Separator: ','})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for i := range columns {
+		if batch, err := r.Next(); err != nil || len(batch.Column(i).At(0)) != 1+length {
+			t.Fatalf("row %d is not read whole: %v", i, err)
+		}
+	}
+	runtime.ReadMemStats(&after)
+	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > columns*length/2 {
+		t.Errorf("rows of %d bytes took %d", length, allocated)
+	}
+}
+
+// described lists all that a reader gives, and checks the length of each batch.
+func described(t *testing.T, r *Reader) (rows []string) {
+	t.Helper()
+	for {
+		batch, err := r.Next()
+		if err != nil {
+			return append(rows, err.Error())
+		} else if len(batch.Faults) > BatchRows(r.options.StructSize) {
+			t.Fatalf("a batch for structs of %d bytes has %d rows", r.options.StructSize, len(batch.Faults))
+		}
+		for i, fault := range batch.Faults {
+			text, offset := batch.Row(i)
+			row := fmt.Sprintf("%d %q %v", offset, text, fault)
+			for column := range r.options.Columns {
+				row += fmt.Sprintf(" %q %t", batch.Column(column).At(i), batch.Column(column).Spans[i].Quoted)
+			}
+			rows = append(rows, row)
+		}
+	}
+}
+
+func FuzzBatchesHaveWhatIsReadRowByRow(f *testing.F) {
+	for _, rows := range []string{
+		"1,2\n", `"1",""""` + "\r\n", "A,b\n_a,b\n\"a\",\"b\"\n\ufeffa,b\nab,b\n", ",\n\"\",\n \t,\n\" \",\n\u00a0,\n,1\n",
+		"1\n1,2,\n1,2,3\n", "\xe9,1\n1,é\n", "1,2\n\"1\"x,2\n", `"\"", 2` + "\n",
+	} {
+		f.Add(strings.Repeat(rows, 150), false, false)
+		f.Add(strings.Repeat(rows, 150), true, true)
+	}
+	f.Fuzz(func(t *testing.T, rows string, padded, escapes bool) {
+		text, o := "a,b\n"+rows, Options{Columns: []string{"b", "a"}, Separator: ','}
+		if padded {
+			text = "a, b\n" + rows
+		}
+		if escapes {
+			o.Escape = '\\'
+		}
+		batches, err := NewReader(strings.NewReader(text), o)
+		if err != nil {
+			t.Fatal(err)
+		}
+		// So large a struct is read alone, and without startsData every row gets every check.
+		o.StructSize = 1 << 20
+		single, _ := NewReader(strings.NewReader(text), o)
+		clear(single.startsData[:])
+		if got, want := described(t, batches), described(t, single); !slices.Equal(got, want) {
+			t.Fatalf("%q:\n got %q\nwant %q", text, got, want)
+		}
+	})
+}
+
+func TestABatchOfLargeStructsHasFewRows(t *testing.T) {
+	for size, want := range map[uintptr]int{0: 128, 100: 128, 16 << 10: 4, 1 << 20: 1} {
+		r, err := NewReader(strings.NewReader("a\n"+strings.Repeat("1\n", 200)), Options{StructSize: size})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if batch, err := r.Next(); err != nil {
+			t.Fatal(err)
+		} else if len(batch.Faults) != want {
+			t.Errorf("structs of %d bytes: got %d rows, want %d", size, len(batch.Faults), want)
+		}
 	}
 }
