@@ -143,7 +143,7 @@ func (l *Leader) Flush() []*statepb.Command {
 }
 
 func (l *Leader) schedule() {
-	if l.pipeline.hasRoom() {
+	if l.pipeline.hasRoom() && !l.pipeline.isBehind() {
 		limit := l.throttle.placementLimit()
 		placements := l.scheduler.Schedule(l.liveness.uptime, limit)
 		l.throttle.scheduled = len(placements) < limit

@@ -121,7 +121,8 @@ func (l *Leader) masterWelcome(app *application) *heddlev1.MasterWelcome {
 	}
 	for _, c := range state.InOrder(app.Containers) {
 		if !c.IsMaster() && (c.Attempt == app.Attempt || !c.Revoked) {
-			welcome.Grants = append(welcome.Grants, l.grantOf(c.Public()))
+			public := c.Public()
+			welcome.Grants = append(welcome.Grants, &heddlev1.Grant{Container: public, Token: l.tokenFor(public)})
 		}
 	}
 	for _, record := range app.UsedNodes {
@@ -130,9 +131,9 @@ func (l *Leader) masterWelcome(app *application) *heddlev1.MasterWelcome {
 	return welcome
 }
 
-func (l *Leader) grantOf(c *heddlev1.Container) *heddlev1.Grant {
+func (l *Leader) tokenFor(c *heddlev1.Container) []byte {
 	name := c.GetNode().GetName()
-	return &heddlev1.Grant{Container: c, Token: l.peers.node(name).signer.Sign(l.config.TokenKey(name), c)}
+	return l.peers.node(name).signer.Sign(l.config.TokenKey(name), c)
 }
 
 // MasterUpdate takes a later message of an ApplicationMaster's stream.

@@ -165,8 +165,7 @@ func (l *Leader) NodeReport(link *NodeLink, report *heddlev1.NodeReport) {
 		l.peers.setHealth(n, report.GetHealth())
 	}
 	for _, exit := range report.GetExits() {
-		op := &statepb.Exit{Node: n.name, Exit: trimExit(exit)}
-		l.propose(&statepb.Operation{Kind: &statepb.Operation_Exit{Exit: op}}, func(outcome state.Outcome) {
+		l.propose(exitOperation(n.name, trimExit(exit)), func(outcome state.Outcome) {
 			if outcome.Err == nil {
 				l.peers.acknowledge(n, exit.GetContainerId())
 			}

@@ -81,6 +81,9 @@ func (p *pipeline) hasRoom() bool {
 	return len(p.inFlight) == 0 || !p.founding && len(p.inFlight) < MaxInFlight
 }
 
+// isBehind means that more grants would only keep other operations waiting for longer.
+func (p *pipeline) isBehind() bool { return len(p.gathered) > MaxInFlight }
+
 func (p *pipeline) seal(now time.Time) (commands []*statepb.Command) {
 	for len(p.gathered) > 0 && p.hasRoom() {
 		b := p.gathered[0]

@@ -157,7 +157,8 @@ func (pl *planner) proposeGrants(placements []scheduler.Placement, byNode bool) 
 // proposeWhole makes one operation of a container or gang.
 func (pl *planner) proposeWhole(placements []scheduler.Placement) {
 	app, request := pl.peers.applications[placements[0].Application], placements[0].Request
-	op := &statepb.Grants{Attempt: app.attempt(), Grants: make([]*statepb.Grant, len(placements))}
+	operation := grantsOperation(app.attempt(), len(placements))
+	op := operation.GetGrants()
 	if request == 0 {
 		op.Attempt = &statepb.Attempt{Application: app.Number, Number: app.Attempt + 1}
 	}
@@ -167,13 +168,13 @@ func (pl *planner) proposeWhole(placements []scheduler.Placement) {
 		if pl.lastSize == nil || resource.Of(pl.lastSize) != p.Size {
 			pl.lastSize = p.Size.Proto()
 		}
-		op.Grants[i] = &statepb.Grant{
+		*op.Grants[i] = statepb.Grant{
 			Node: p.Node, Incarnation: pl.state.Node(p.Node).Ref.GetIncarnation(), Resources: pl.lastSize, RequestId: request,
 		}
 	}
 	plannedFor := app.plannedFor // A later attempt has its own.
 	addToPlans(op, app, nodes, plannedFor, 1)
-	pl.propose(&statepb.Operation{Kind: &statepb.Operation_Grants{Grants: op}}, func(outcome state.Outcome) {
+	pl.propose(operation, func(outcome state.Outcome) {
 		addToPlans(op, app, nodes, plannedFor, -1)
 		if outcome.Err != nil {
 			app.demandStale = true

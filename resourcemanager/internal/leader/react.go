@@ -42,7 +42,7 @@ func (l *Leader) react(event state.Event) {
 		l.peers.staleNodes.add(e.Container.Node)
 		l.markApplicationStale(e.Container.App)
 		if c := e.Container; l.state.Keeps(c.App, c.Attempt) && !c.IsMaster() {
-			l.peers.sendEvent(c.Application, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Ended{Ended: e.Exit}})
+			l.peers.sendEvent(c.Application, endedEvent(e.Exit))
 		}
 	case state.AttemptEnded:
 		l.attemptEnded(e)
@@ -99,7 +99,7 @@ func (l *Leader) granted(c *state.Container) {
 		if link := l.peers.applications[c.Application].link; link != nil {
 			link.unseen = append(link.unseen, c.Id)
 		}
-		l.peers.sendEvent(c.Application, &heddlev1.MasterEvent{Event: &heddlev1.MasterEvent_Granted{Granted: l.grantOf(public)}})
+		l.peers.sendEvent(c.Application, grantedEvent(public, l.tokenFor(public)))
 		return
 	}
 	l.peers.applications[c.Application].lastHeard = l.liveness.uptime
