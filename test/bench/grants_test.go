@@ -40,20 +40,31 @@ func TestRaceGrants(t *testing.T) {
 }
 
 // TestRaceLeader counts the grants for each second of the leader's CPU time, among three
-// ResourceManagers. The load is the one that would ask for the target's rate: 200,000 containers
-// that last 4 s on average. They end one by one, each exit wakes its node's link as in a
-// NodeManager, and an application asks for a container only once it has heard of an end.
+// ResourceManagers. Each exit wakes its node's link as in a NodeManager, and an application
+// asks for a container only once it has heard of an end.
+//
+// There are two loads. The 200,000 containers first last 4 s on average, which would ask for the
+// target's rate if the cluster added no delay, and they end one by one. Then they end as
+// soon as they are assigned, as in TestScale. That is easier, since a message has more of them.
 func TestRaceLeader(t *testing.T) {
-	const grantsAimedAt = 50_000
+	const name, lifetime = "The leader", 4 * time.Second
 	nodes := scaled(5000)
-	c, generator, stop := startLargeCluster(t, nodes, 5000*containersPerNode/grantsAimedAt*time.Second, true)
-	grants, leader, term := 2*nodes*containersPerNode, c.Leader(), c.Status().GetTerm()
-	generator.awaitGrants(c, grants) // The first half fills the cluster.
-	result := race(c.Sandbox, "400,000 grants on 5,000 simulated nodes", contender{
-		name:    "The leader",
-		daemons: func() []int { return []int{c.Pid(leader)} },
-		run:     func() { generator.awaitGrants(c, grants) },
-	})
+	c, generator, stop := startLargeCluster(t, nodes, lifetime, true)
+	containers, leader, term := nodes*containersPerNode, c.Leader(), c.Status().GetTerm()
+	count := func(load string, grants int) {
+		generator.awaitGrants(c, 2*containers) // The cluster fills, and the leader adjusts to the load.
+		result := race(c.Sandbox, fmt.Sprintf("%d grants on %d simulated nodes, %s", grants, nodes, load), contender{
+			name:    name,
+			daemons: func() []int { return []int{c.Pid(leader)} },
+			run:     func() { generator.awaitGrants(c, grants) },
+		})
+		result.judge("Grants a second", float64(grants)/result.median(name).Seconds(), target{})
+		result.judge("Grants for each CPU-second", float64(grants)/result.usage(name).cpu.Seconds(), atLeast(50_000))
+	}
+	count("lasting 4 s", containers)
+	generator.lifetime.Store(0)
+	count("ending at once", 2*containers)
+
 	if now := c.Status().GetTerm(); now != term {
 		t.Fatalf("the term went from %d to %d, so the process that was measured did not lead throughout", term, now)
 	}
@@ -61,8 +72,6 @@ func TestRaceLeader(t *testing.T) {
 	stop()
 	c.Kill(leader)
 	generator.checkCommitted(c)
-	result.judge("Grants a second", float64(grants)/result.median("The leader").Seconds(), target{})
-	result.judge("Grants for each CPU-second", float64(grants)/result.usage("The leader").cpu.Seconds(), atLeast(grantsAimedAt))
 }
 
 // drain stops the demand, and waits until nodes and applications have heard of the start and the end of the same containers.
