@@ -90,8 +90,9 @@ func TestABatchHasTheValuesAndErrorsOfSingleRows(t *testing.T) {
 	fields := []func(*testing.T, string, string){
 		readsAlike[one[int8]], readsAlike[one[uint8]], readsAlike[one[*int16]], readsAlike[one[int32]], readsAlike[one[uint32]],
 		readsAlike[one[int64]], readsAlike[one[*uint64]], readsAlike[one[float32]], readsAlike[one[*float64]], readsAlike[one[bool]],
-		readsAlike[one[string]], readsAlike[one[*string]], readsAlike[one[*time.Time]], readsAlike[one[time.Duration]], readsAlike[one[wordy]],
-		readsAlike[cents], readsAlike[fine], readsAlike[small], readsAlike[days], readsAlike[micros], readsAlike[clock], readsAlike[lenient],
+		readsAlike[one[string]], readsAlike[one[*string]], readsAlike[one[*time.Time]], readsAlike[one[time.Duration]],
+		readsAlike[one[wordy]], readsAlike[cents], readsAlike[fine], readsAlike[small], readsAlike[days], readsAlike[micros],
+		readsAlike[clock], readsAlike[lenient],
 	}
 	var ints, longs []any
 	for _, n := range []int64{99, 9999, 127, 255, math.MaxInt16, 1 << 24, math.MaxInt32, math.MaxUint32, 1 << 53, math.MaxInt64} {
@@ -122,7 +123,8 @@ func TestABatchHasTheValuesAndErrorsOfSingleRows(t *testing.T) {
 			if i%3 == 0 {
 				node = library.Encoded(node, &library.RLEDictionary)
 			}
-			first, row, null := library.Row{entry(c.values[0], 0, 1, 0)}, library.Row{entry(value, 0, 1, 0)}, library.Row{entry(nil, 0, 0, 0)}
+			first, row := library.Row{entry(c.values[0], 0, 1, 0)}, library.Row{entry(value, 0, 1, 0)}
+			null := library.Row{entry(nil, 0, 0, 0)}
 			file := laidOut(t, library.Optional(node), []library.Row{first, row, null, first})
 			for _, field := range fields {
 				field(t, fmt.Sprint(value, " of ", c.node.Type()), file)

@@ -91,7 +91,8 @@ func checkChunk(chunk *library.FileColumnChunk) error {
 		}
 	}
 	if values != chunk.NumValues() || nulls != chunk.NullCount() {
-		return fmt.Errorf("the pages have %d values and %d nulls, and the footer %d and %d", values, nulls, chunk.NumValues(), chunk.NullCount())
+		return fmt.Errorf("the pages have %d values and %d nulls, and the footer %d and %d",
+			values, nulls, chunk.NumValues(), chunk.NullCount())
 	}
 	return nil
 }

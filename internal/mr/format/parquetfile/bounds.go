@@ -8,12 +8,17 @@ import (
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding"
 	"github.com/parquet-go/parquet-go/format"
 )
 
-// maxBoundBytes keeps long values out of the footer, which is in memory until the file ends.
-const maxBoundBytes = 1 << 10
+const (
+	// maxBoundBytes keeps long values out of the footer, which is in memory until the file ends.
+	maxBoundBytes = 1 << 10
+	// indexEntryBytes is about what the page index takes for a page, apart from bounds that are bytes.
+	indexEntryBytes = 64
+)
 
 // bounds are the least and greatest values of a column's chunk and of each of its
 // pages, by which other programs skip them.
@@ -24,23 +29,30 @@ type bounds struct {
 	nulls       int64
 	// unknown says that no bounds are written.
 	unknown bool
+	// memory is what the page index holds. It has whole bounds until the chunk ends.
+	memory int
 }
 
 func newBounds(t parquet.Type) bounds {
-	b := bounds{typ: t, pages: t.NewColumnIndexer(parquet.DefaultColumnIndexSizeLimit)}
+	return bounds{typ: t, pages: t.NewColumnIndexer(parquet.DefaultColumnIndexSizeLimit), unknown: !hasOrder(t)}
+}
+
+func hasOrder(t parquet.Type) bool {
 	if logical := t.LogicalType(); logical != nil {
 		switch logical.Value.(type) {
 		case *format.GeometryType, *format.GeographyType:
-			b.unknown = true // They have no order.
+			return false
 		}
 	}
-	return b
+	converted := t.ConvertedType()
+	return converted == nil || *converted != deprecated.Interval
 }
 
 // addPage returns the page's bounds, which last as long as its values.
 func (b *bounds) addPage(p *page, plain encoding.Values) (least, most parquet.Value) {
 	nulls := int64(p.count - p.present)
 	b.nulls += nulls
+	b.memory += indexEntryBytes
 	if b.unknown {
 		return least, most
 	}
@@ -50,11 +62,13 @@ func (b *bounds) addPage(p *page, plain encoding.Values) (least, most parquet.Va
 			least, most = parquet.ByteArrayValue(low), parquet.ByteArrayValue(high)
 		} else {
 			least, most, _ = b.typ.NewPage(0, p.present, plain).Bounds()
+			least, most = withZeroSign(least, -1), withZeroSign(most, +1)
 		}
-		b.unknown = hasNaN(plain) || isLong(least) || isLong(most)
+		b.unknown = hasNaN(plain) || max(lengthOf(least), lengthOf(most)) > maxBoundBytes
 		if b.unknown {
 			return least, most
 		}
+		b.memory += lengthOf(least) + lengthOf(most)
 		if b.least.IsNull() || b.typ.Compare(least, b.least) < 0 {
 			b.least = least.Clone()
 		}
@@ -116,8 +130,24 @@ func hasNaN(plain encoding.Values) bool {
 	return false
 }
 
-func isLong(v parquet.Value) bool {
-	return (v.Kind() == parquet.ByteArray || v.Kind() == parquet.FixedLenByteArray) && len(v.ByteArray()) > maxBoundBytes
+// withZeroSign gives a float that is zero a sign. The format wants -0 as a least value and +0
+// as a greatest, since some programs order the two, and a page may have both.
+func withZeroSign(v parquet.Value, sign float64) parquet.Value {
+	switch zero := math.Copysign(0, sign); {
+	case v.Kind() == parquet.Float && v.Float() == 0:
+		return parquet.FloatValue(float32(zero))
+	case v.Kind() == parquet.Double && v.Double() == 0:
+		return parquet.DoubleValue(zero)
+	}
+	return v
+}
+
+// lengthOf is zero for a value that is not bytes.
+func lengthOf(v parquet.Value) int {
+	if v.Kind() != parquet.ByteArray && v.Kind() != parquet.FixedLenByteArray {
+		return 0
+	}
+	return len(v.ByteArray())
 }
 
 func (b *bounds) statistics() format.Statistics {

@@ -49,7 +49,7 @@ type chunk struct {
 	rows      int64
 	metadata  format.ColumnMetaData
 	bounds    bounds
-	// dictionary has had a place for all the indexed values so far, unless it is full.
+	// indexed counts the values that were looked up in dictionary. Once it is full, it takes no more pages.
 	dictionary *dictionary
 	indexed    int
 	full       bool
@@ -90,10 +90,11 @@ func (w *chunkWriter) reset() {
 }
 
 func (w *chunkWriter) memory() int {
-	if w.dictionary == nil {
-		return int(w.metadata.TotalCompressedSize)
+	held := int(w.metadata.TotalCompressedSize) + w.bounds.memory
+	if w.dictionary != nil {
+		held += w.dictionary.memory()
 	}
-	return int(w.metadata.TotalCompressedSize) + w.dictionary.memory()
+	return held
 }
 
 // pageBuffers are shared, since a task may have thousands of columns open.

@@ -16,7 +16,7 @@ const entryBytes = 8
 
 // A columnWriter gathers the entries of a column's next page.
 type columnWriter struct {
-	// What every row needs comes first, since a task may go round thousands of columns.
+	// What every row needs comes first, since a task may write to thousands of columns in turn.
 	direct table.Direct
 	page   page
 	// rows counts those in the page, up to the last call of endPage.
@@ -128,7 +128,7 @@ func (c *columnWriter) addDirect() int {
 	return size
 }
 
-// endPage hands the page to the chunk, unless it has fewer than least bytes. It has had so many more rows.
+// endPage hands the page to the chunk, unless it has fewer than least bytes. rows were added since the last call.
 func (c *columnWriter) endPage(rows, least int) error {
 	p := &c.page
 	c.rows += rows

@@ -8,8 +8,8 @@ import (
 
 var dictionarySeed = maphash.MakeSeed()
 
-// A dictionary numbers the distinct values of a column's chunk, in the order of their
-// coming. Its data is its page, in the plain encoding.
+// A dictionary numbers the distinct values of a column's chunk, in the order in which they
+// first appear. Its data is its page, in the plain encoding.
 type dictionary struct {
 	values
 	count int

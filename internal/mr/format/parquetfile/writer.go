@@ -33,7 +33,7 @@ type Writer struct {
 	fields []rowField
 	// failed is kept, because the pages may then have only some columns of a row.
 	failed error
-	// Pages end once pageRows more rows have added pageLimit bytes to all the columns.
+	// pageRows have added pageBytes to all the columns since pages last ended. They end again at pageLimit.
 	pageRows, pageBytes, pageLimit int
 
 	rows      table.Source
@@ -92,6 +92,10 @@ func (w *Writer) Write() error {
 	w.failed = w.shredRow()
 	w.pageRows++
 	if w.pageBytes >= w.pageLimit {
+		// A large row always gets here, and must not stay in memory until the next one comes.
+		if rows, ok := w.rows.(table.Releaser); ok {
+			rows.Release()
+		}
 		w.endPages(leastPageBytes)
 		if w.isFull() {
 			w.endGroup()
@@ -195,10 +199,9 @@ func (w *Writer) Close() error {
 	}
 	var footer bytes.Buffer
 	_, length := encode(w, &footer, &w.footer)
-	for _, part := range [][]byte{
-		w.columnIndexes.Bytes(), w.offsetIndexes.Bytes(), footer.Bytes(), binary.LittleEndian.AppendUint32(nil, uint32(length)), []byte(magic),
-	} {
-		w.write(part)
-	}
+	w.write(w.columnIndexes.Bytes())
+	w.write(w.offsetIndexes.Bytes())
+	w.write(footer.Bytes())
+	w.write(append(binary.LittleEndian.AppendUint32(nil, uint32(length)), magic...))
 	return w.failed
 }

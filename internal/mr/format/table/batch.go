@@ -88,7 +88,8 @@ func newBatch[R any](fields []fieldDecoder) *batch[R] {
 	t := reflect.TypeFor[R]()
 	b := &batch[R]{rows: make([]R, max(1, min(MaxBatch, batchBytes/max(1, t.Size()))))}
 	rest := slices.DeleteFunc(slices.Clone(fields), func(f fieldDecoder) bool {
-		return !f.column.isBehindPointer(t) && (b.addColumn(f) || b.addConstant(f))
+		offset, inRow := f.column.offsetIn(t)
+		return inRow && (b.addColumn(f, offset) || b.addConstant(f))
 	})
 	if len(rest) > 0 {
 		b.rest = structDecoder(rest)
@@ -96,18 +97,14 @@ func newBatch[R any](fields []fieldDecoder) *batch[R] {
 	return b
 }
 
-func (b *batch[R]) addColumn(f fieldDecoder) bool {
+func (b *batch[R]) addColumn(f fieldDecoder, offset uintptr) bool {
 	source, ok := f.source.(VectorSource)
 	if !ok {
 		return false
 	}
-	column := batchColumn{source: source, copy: copierOf(source.Type(), f.column.Type, f.column.Tag)}
+	column := batchColumn{source: source, offset: offset, copy: copierOf(source.Type(), f.column.Type, f.column.Tag)}
 	if column.copy == nil {
 		return false
-	}
-	t := reflect.TypeFor[R]()
-	for _, i := range f.column.index {
-		column.offset, t = column.offset+t.Field(i).Offset, t.Field(i).Type
 	}
 	b.columns = append(b.columns, column)
 	return true

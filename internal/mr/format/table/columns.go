@@ -103,16 +103,6 @@ func (c *Column) field(row reflect.Value) reflect.Value {
 	return row
 }
 
-// isBehindPointer reports whether the field is in a struct that row embeds by a pointer.
-func (c *Column) isBehindPointer(row reflect.Type) bool {
-	for n := 1; n < len(c.index); n++ {
-		if row.FieldByIndex(c.index[:n]).Type.Kind() == reflect.Pointer {
-			return true
-		}
-	}
-	return false
-}
-
 // allocated follows pointers, and makes what a nil one should point to.
 func allocated(v reflect.Value) reflect.Value {
 	for v.Kind() == reflect.Pointer {

@@ -5,36 +5,16 @@ import (
 	"math"
 	"reflect"
 	"time"
-	"unsafe"
 
 	"github.com/heddle/heddle/internal/base/blocks"
 )
-
-// A strided is one field of each struct in a slice.
-//
-// Its use is sound because copierOf picks the type that is stored by the field's kind,
-// so that it has the field's size and pointers, and because a copier sets only n rows.
-type strided struct {
-	first  unsafe.Pointer
-	stride uintptr
-	n      int
-}
-
-func fieldsAt[R any](rows []R, offset uintptr) strided {
-	if len(rows) == 0 {
-		return strided{}
-	}
-	return strided{unsafe.Add(unsafe.Pointer(&rows[0]), offset), unsafe.Sizeof(rows[0]), len(rows)}
-}
-
-// at is for a row that is less than n.
-func (s strided) at(row int) unsafe.Pointer { return unsafe.Add(s.first, uintptr(row)*s.stride) }
 
 // A copier sets each field to its row's value, as the column's setter would. It stops at
 // a value that may not fit, and returns how many it has set.
 type copier func(fields strided, from Vector) int
 
-// copierOf returns nil if a field needs its setter for every value.
+// copierOf returns nil if a field needs its setter for every value. It picks the type
+// that is stored by the field's kind, so that it is laid out as the field is.
 func copierOf(from *Type, field reflect.Type, tag Tag) copier {
 	to := field
 	if to.Kind() == reflect.Pointer {
@@ -139,7 +119,7 @@ func copierAs[T any](c copying, direct copier) copier {
 			default:
 				value = shared.New(values[row])
 			}
-			*(**T)(fields.at(row)) = value
+			store(fields.at(row), value)
 		}
 		return n
 	}
@@ -185,7 +165,7 @@ func copyInts[T uint8 | uint16 | uint32 | uint64 | float32 | float64](
 		if uint64(n-s.least) > span {
 			return row
 		}
-		*(*T)(fields.at(row)) = T(n * s.factor)
+		store(fields.at(row), T(n*s.factor))
 	}
 	return len(indexes)
 }
@@ -204,7 +184,7 @@ func (c floatCopying[T]) floats(fields strided, from Vector) int {
 		if float64(T(n)) != n && !math.IsNaN(n) {
 			return row
 		}
-		*(*T)(fields.at(row)) = T(n)
+		store(fields.at(row), T(n))
 	}
 	return fields.n
 }
@@ -218,7 +198,7 @@ func (c copying) texts(fields strided, from Vector) int {
 		} else if !c.nullable {
 			return row
 		}
-		*(*string)(fields.at(row)) = text
+		store(fields.at(row), text)
 	}
 	return fields.n
 }
@@ -233,7 +213,7 @@ func (c copying) times(fields strided, from Vector, t *Type) int {
 			if !c.nullable {
 				return row
 			}
-			*(*time.Time)(fields.at(row)) = time.Time{}
+			store(fields.at(row), time.Time{})
 			continue
 		case isDate:
 			seconds = ints[i] * secondsPerDay
@@ -250,7 +230,7 @@ func (c copying) times(fields strided, from Vector, t *Type) int {
 		default:
 			return row
 		}
-		*(*time.Time)(fields.at(row)) = time.Unix(seconds, rest).UTC()
+		store(fields.at(row), time.Unix(seconds, rest).UTC())
 	}
 	return fields.n
 }

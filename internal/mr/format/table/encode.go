@@ -22,6 +22,12 @@ func SourceOf(row reflect.Value, stored *Type, key string) Source {
 	return s
 }
 
+// A Releaser is a [Source] that refers to memory of its last row.
+type Releaser interface {
+	// Release drops those references. It is called between rows.
+	Release()
+}
+
 // A goSource is the Source of a Go value.
 type goSource struct {
 	stored    *Type
@@ -38,6 +44,9 @@ type goSource struct {
 	// index is that of a slice's element, or of a map's entry in entries.
 	index   int
 	entries [][2]reflect.Value
+	// opened has the sources below this one, and copied is where one in a map keeps its key or value.
+	opened []*goSource
+	copied reflect.Value
 }
 
 func newGoSource(stored *Type, t reflect.Type, key, path string, fetch func() reflect.Value) *goSource {
@@ -51,25 +60,44 @@ func newGoSource(stored *Type, t reflect.Type, key, path string, fetch func() re
 	return s
 }
 
+func (s *goSource) open(stored *Type, t reflect.Type, path string, fetch func() reflect.Value) *goSource {
+	inner := newGoSource(stored, t, s.key, path, fetch)
+	s.opened = append(s.opened, inner)
+	return inner
+}
+
+// Release implements [Releaser]. It also sets the row to zero.
+func (s *goSource) Release() {
+	s.current, s.value, s.entries = reflect.Value{}, Value{}, nil
+	if s.isRow {
+		s.fixed.SetZero()
+	} else if s.copied.IsValid() {
+		s.copied.SetZero()
+	}
+	for _, inner := range s.opened {
+		inner.Release()
+	}
+}
+
 func (s *goSource) Type() *Type { return s.stored }
 
 func (s *goSource) Open(i int) Source {
 	stored := s.stored.Fields[i]
 	switch s.stored.Kind {
 	case List:
-		return newGoSource(stored, s.goType.Elem(), s.key, s.path+"[]", func() reflect.Value { return s.current.Index(s.index) })
+		return s.open(stored, s.goType.Elem(), s.path+"[]", func() reflect.Value { return s.current.Index(s.index) })
 	case Map:
 		return &entrySource{s}
 	}
 	columns, _ := Columns(s.goType, s.key) // The stored type was made from them.
 	column := columns[i]
-	source := newGoSource(stored, column.Type, s.key, join(s.path, column.Name), func() reflect.Value {
+	source := s.open(stored, column.Type, join(s.path, column.Name), func() reflect.Value {
 		if field, err := s.current.FieldByIndexErr(column.index); err == nil {
 			return field
 		}
 		return reflect.New(column.Type).Elem() // It is in an embedded struct that is nil.
 	})
-	if s.isRow && !column.isBehindPointer(s.goType) {
+	if _, inRow := column.offsetIn(s.goType); inRow && s.isRow {
 		source.fixed = s.fixed.FieldByIndex(column.index)
 		source.fetch = func() reflect.Value { return source.fixed }
 	}
@@ -141,10 +169,12 @@ func (e *entrySource) Open(i int) Source {
 		t, path = s.goType.Key(), s.path+"[key]"
 	}
 	addressable := reflect.New(t).Elem()
-	return newGoSource(e.Type().Fields[i], t, s.key, path, func() reflect.Value {
+	source := s.open(e.Type().Fields[i], t, path, func() reflect.Value {
 		addressable.Set(s.entries[s.index][i])
 		return addressable
 	})
+	source.copied = addressable
+	return source
 }
 
 // A getter takes a scalar from a field, or fails if the stored type cannot hold it.

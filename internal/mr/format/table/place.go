@@ -26,6 +26,23 @@ func store[T any](p place, v T) { *(*T)(p.address) = v }
 
 func load[T any](p place) T { return *(*T)(p.address) }
 
+// A strided is one field of each of n structs in a slice.
+type strided struct {
+	first  place
+	stride uintptr
+	n      int
+}
+
+func fieldsAt[R any](rows []R, offset uintptr) strided {
+	if len(rows) == 0 {
+		return strided{}
+	}
+	return strided{placeOf(&rows[0]).plus(offset), unsafe.Sizeof(rows[0]), len(rows)}
+}
+
+// at is for a row that is less than n.
+func (s strided) at(row int) place { return s.first.plus(uintptr(row) * s.stride) }
+
 // anySlice is laid out as every slice is.
 type anySlice []struct{}
 
