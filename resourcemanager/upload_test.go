@@ -67,6 +67,9 @@ func TestDirectUploadIsCheckedAndOnlyForUsers(t *testing.T) {
 	if uploadstream.Send(c.ctx, ada, leader, file, bytes.NewReader(bytes.ToUpper(largeContent))) == nil {
 		t.Error("other content was taken for the digest")
 	}
+	if err := uploadstream.Send(c.ctx, ada, leader, file, strings.NewReader("cut")); !strings.Contains(fmt.Sprint(err), "has 3 bytes") {
+		t.Errorf("a file that shrank: %v", err)
+	}
 	check(t, uploadstream.Send(c.ctx, ada, leader, file, bytes.NewReader(largeContent)))
 	c.wantOnlyFile("ada")
 }

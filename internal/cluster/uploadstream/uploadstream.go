@@ -10,6 +10,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"time"
 
@@ -74,8 +75,12 @@ func Send(ctx context.Context, own *identity.Credentials, leader *peer.Peer, fil
 		if err := awaitConfirmation(conn); err != nil {
 			return err
 		}
-		if _, err := io.CopyBuffer(watchedWriter{conn, stall}, content, make([]byte, rpc.ChunkSize)); err != nil {
+		sent, err := io.CopyBuffer(watchedWriter{conn, stall}, content, make([]byte, rpc.ChunkSize))
+		if err != nil {
 			return err
+		} else if sent != file.GetSize() {
+			// The leader would wait for the rest.
+			return fmt.Errorf("the file has %d bytes, not %d", sent, file.GetSize())
 		}
 		return awaitConfirmation(conn)
 	})
