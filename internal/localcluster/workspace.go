@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -128,6 +129,37 @@ func (w *Workspace) write(name string, content []byte) error {
 func (w *Workspace) Note() []byte {
 	note, _ := os.ReadFile(w.path(noteFile)) // Without one there is nothing to act on.
 	return note
+}
+
+// Sync puts on the disk what a cluster needs to be resumed and writes unsynced as it starts: the note, the
+// credentials and the services' identities. The node's folders, which it fills again, are left out.
+func (w *Workspace) Sync() error {
+	err := filepath.WalkDir(w.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && filepath.Dir(path) == w.path(nodeDir) {
+			return fs.SkipDir
+		}
+		if err == nil && (entry.IsDir() || entry.Type().IsRegular()) {
+			err = syncPath(path)
+		}
+		if errors.Is(err, fs.ErrNotExist) { // It was one of the running cluster's temporary files.
+			return nil
+		}
+		return err
+	})
+	return errors.Join(err, syncPath(filepath.Dir(w.dir)))
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	// Some network file systems have nothing to sync for a folder.
+	if err := file.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
 }
 
 // StopContainers ends any container that outlived a crashed owner.

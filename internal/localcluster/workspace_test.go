@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 )
 
@@ -93,4 +94,11 @@ func TestRunsAndSweepsNeverShareAWorkspace(t *testing.T) {
 	if turns.Load() == 0 {
 		t.Error("nobody got the workspace")
 	}
+}
+
+func TestSyncOpensNoLinkOrPipe(t *testing.T) {
+	w := open(t, t.TempDir(), "job")
+	// Opening the pipe would wait for a writer.
+	must(t, w.SetNote([]byte("note")), syscall.Mkfifo(w.path("pipe"), 0o600), os.Symlink("pipe", w.path("link")))
+	must(t, w.Sync(), w.Remove())
 }

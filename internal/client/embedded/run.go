@@ -102,6 +102,14 @@ func (r *Run) SetOutput(id string, output storage.Path, writer string) error {
 	return r.workspace.SetNote(note)
 }
 
+// Sync lets the application be resumed even after a power failure in its first seconds.
+func (r *Run) Sync() error {
+	if r.SkipSync {
+		return nil
+	}
+	return r.workspace.Sync()
+}
+
 // A runNote says which application a workspace holds, and where it writes.
 type runNote struct {
 	Version     int          `json:"version"`

@@ -10,6 +10,7 @@ import (
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/embedded"
 	"github.com/heddle/heddle/internal/localcluster"
+	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
 )
 
@@ -61,6 +62,10 @@ func (s *Submission) resumeOrStart(ctx context.Context, publisher Publisher) (*H
 		return nil, err
 	}
 	stores, output := publisher.Output()
+	if output.Scheme() != storage.File {
+		// Such output outlasts this machine's power failure, so the decision to publish it must too.
+		s.Options.Embedded.SkipSync = false
+	}
 	run, err := embedded.Open(ctx, s.Options.Embedded, fingerprint, s.Display)
 	if errors.Is(err, localcluster.ErrBusy) {
 		return nil, fmt.Errorf("the same job, with the output %s, is running already: %w", output, err)
@@ -78,6 +83,9 @@ func (s *Submission) resumeOrStart(ctx context.Context, publisher Publisher) (*H
 	}
 	if err == nil {
 		err = run.SetOutput(id, output, publisher.Writer(id))
+	}
+	if err == nil && publisher.ChangesTable() {
+		err = run.Sync() // Any other job can safely start over, but this one might add its files twice.
 	}
 	return s.handleOf(run, id, err)
 }
