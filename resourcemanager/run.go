@@ -1,4 +1,4 @@
-// Package resourcemanager decides who may use which memory and CPU in a
+// Package resourcemanager decides who may use which memory, CPU and GPUs in a
 // cluster. One, three or five ResourceManagers keep that state with Raft.
 package resourcemanager
 
