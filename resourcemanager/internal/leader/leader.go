@@ -143,7 +143,9 @@ func (l *Leader) Flush() []*statepb.Command {
 }
 
 func (l *Leader) schedule() {
-	if l.pipeline.hasRoom() && !l.pipeline.isBehind() {
+	// A backlog that others keep up must not stop grants and preemption. The review is due each second.
+	overdue := l.liveness.uptime-l.lastReview >= time.Second+longestRound
+	if l.pipeline.hasRoom() && (overdue || !l.pipeline.isBehind()) {
 		limit := l.throttle.placementLimit()
 		placements := l.scheduler.Schedule(l.liveness.uptime, limit)
 		l.throttle.scheduled = len(placements) < limit
