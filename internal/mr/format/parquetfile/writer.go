@@ -2,6 +2,7 @@ package parquetfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"io"
 
@@ -138,6 +139,9 @@ func (w *Writer) endGroup() {
 }
 
 func (w *Writer) writeGroup() {
+	if len(w.footer.RowGroups) == parquet.MaxRowGroups { // The footer numbers them in 16 bits.
+		w.failed = cmp.Or(w.failed, parquet.ErrTooManyRowGroups)
+	}
 	group := format.RowGroup{NumRows: w.groupRows, FileOffset: w.offset, Ordinal: int16(len(w.footer.RowGroups))}
 	for i := range w.columns {
 		if w.failed != nil {

@@ -129,3 +129,11 @@ func TestThePageIndexCountsAsMemory(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestMoreRowGroupsThanTheFooterCanNumberAreRefused(t *testing.T) {
+	w := writing(t, io.Discard, struct{ N int64 }{1})
+	w.footer.RowGroups = slices.Grow(w.footer.RowGroups, parquet.MaxRowGroups)[:parquet.MaxRowGroups]
+	if err := w.Close(); !errors.Is(err, parquet.ErrTooManyRowGroups) {
+		t.Errorf("the writer closed with %v", err)
+	}
+}
