@@ -2,6 +2,7 @@ package sorter
 
 import (
 	"bytes"
+	"hash/maphash"
 	"math/bits"
 	"unsafe"
 
@@ -9,7 +10,7 @@ import (
 )
 
 const (
-	// tableBatch is how many records are looked up together. It is a multiple of 64.
+	// tableBatch is the most records that are looked up together. It is a multiple of 64.
 	tableBatch = 256
 	// minIndex is small enough to cost a tiny task nothing.
 	minIndex = 4 * tableBatch
@@ -35,6 +36,10 @@ type keySet struct {
 	// has a row's number under rowMask, and bits of that key's hash above.
 	index   []uint32
 	rowMask uint32
+	// The seeds are random, so that no input can make keys collide. A rerun still gives
+	// the same output, since hashes decide neither the order of rows nor when they are flushed.
+	seed     tableKey
+	longSeed maphash.Seed
 
 	// Row 0 has no key, and so matches none.
 	firstRow unsafe.Pointer
@@ -60,10 +65,10 @@ func home(hash uint64, n int) uint64 {
 // their first cell, by loops that have no branch to mispredict. Before each, the whole
 // batch is prefetched, so that the processor waits for many cache misses at once.
 func (s *keySet) lookUp() {
-	n, index, rowMask := min(s.waiting, tableBatch), s.index, s.rowMask
+	n, index, rowMask, seed := min(s.waiting, tableBatch), s.index, s.rowMask, s.seed
 	found, cached := s.found[:n], s.count <= cachedRows
 	for i := range found {
-		found[i] = uint32(home(s.keys[i].hash(), len(index)))
+		found[i] = uint32(home(s.keys[i].hash(seed), len(index)))
 	}
 	if !cached {
 		prefetch.Each(unsafe.Pointer(&index[0]), found, unsafe.Sizeof(index[0]))
@@ -101,7 +106,7 @@ func (s *keySet) mismatches(keys []tableKey, rows []uint32) (set uint64) {
 }
 
 func (s *keySet) probe(key tableKey) (row uint32) {
-	hash := key.hash()
+	hash := key.hash(s.seed)
 	tag := uint32(hash) &^ s.rowMask
 	at := home(hash, len(s.index))
 	for ; s.index[at] != 0; at = s.after(at) {
@@ -143,7 +148,7 @@ func (s *keySet) grow() {
 	s.index = s.index[:min(max(2*len(s.index), minIndex), cap(s.index))]
 	clear(s.index)
 	for row := uint32(1); row <= uint32(s.count); row++ {
-		hash := s.key(row).hash()
+		hash := s.key(row).hash(s.seed)
 		at := home(hash, len(s.index))
 		for s.index[at] != 0 {
 			at = s.after(at)

@@ -3,11 +3,11 @@ package sorter
 import (
 	"context"
 	"fmt"
+	"hash/maphash"
 	"math/bits"
+	"math/rand/v2"
 	"reflect"
 	"unsafe"
-
-	"github.com/zeebo/xxh3"
 )
 
 // Folding says how a Table combines values, which must hold no pointers.
@@ -20,6 +20,9 @@ type Folding[V any] struct {
 	// Partition places a key. It is called once for each key and flush.
 	Partition func(key []byte) int
 }
+
+// maxBatchBytes makes the batches of large values shorter, since they wait on the heap.
+const maxBatchBytes = 256 << 10
 
 type row[V any] struct {
 	key   tableKey
@@ -41,7 +44,7 @@ type Table[V any] struct {
 	folding Folding[V]
 	sorter  *Sorter
 	encoded []byte
-	values  [tableBatch]V // of the batch
+	values  []V // of the batch, and as long as a full one
 }
 
 // NewTable returns an empty Table. Close must follow.
@@ -60,7 +63,9 @@ func NewTable[V any](ctx context.Context, cfg Config, folding Folding[V]) (*Tabl
 
 	t := &Table[V]{folding: folding, sorter: s}
 	t.rowSize, t.longKeys = unsafe.Sizeof(row[V]{}), longKeys[:0]
-	const minRows = tableBatch + tableBatch/2
+	t.seed, t.longSeed = tableKey{rand.Uint64(), rand.Uint64()}, maphash.MakeSeed()
+	t.values = make([]V, min(tableBatch, max(1, maxBatchBytes/t.rowSize)))
+	minRows := 3*len(t.values)/2 + 2
 	n := len(table) / (int(t.rowSize) + cellsPerRow*int(unsafe.Sizeof(t.index[0])))
 	if n >= minRows {
 		t.rows, t.index = view[row[V]](table)[:n], view[uint32](table[n*int(t.rowSize):])[:0]
@@ -83,12 +88,12 @@ func NewTable[V any](ctx context.Context, cfg Config, folding Folding[V]) (*Tabl
 //go:norace
 //go:nocheckptr
 func (t *Table[V]) Add(key []byte, value *V) error {
-	i, start := uint(t.waiting), unsafe.Pointer(unsafe.SliceData(key))
-	if i >= tableBatch-1 || uint(len(key)-1) >= maxShortKey || uintptr(start)%pageSize > pageSize-16 || t.bypassed {
+	i, start := t.waiting, unsafe.Pointer(unsafe.SliceData(key))
+	if i >= len(t.values)-1 || uint(len(key)-1) >= maxShortKey || uintptr(start)%pageSize > pageSize-16 || t.bypassed {
 		return t.addAny(key, *value)
 	}
 	words, mask := (*tableKey)(start), &shortKeyMasks[len(key)&maxShortKey]
-	t.keys[i], t.values[i] = tableKey{words.lo & mask.lo, words.hi&mask.hi | uint64(len(key)+1)<<56}, *value
+	t.keys[uint(i)%tableBatch], t.values[i] = tableKey{words.lo & mask.lo, words.hi&mask.hi | uint64(len(key)+1)<<56}, *value
 	t.keyBytes += int64(len(key))
 	t.waiting++
 	return nil
@@ -105,17 +110,17 @@ func (t *Table[V]) addAny(key []byte, value V) error {
 	if len(key) <= maxShortKey {
 		t.keys[t.waiting] = copyShortKey(key)
 	} else {
-		t.keys[t.waiting] = longKey(xxh3.Hash(key), len(t.longKeys), len(key))
+		t.keys[t.waiting] = longKey(maphash.Bytes(t.longSeed, key), len(t.longKeys), len(key))
 		t.longKeys = append(t.longKeys, key...)
 	}
 	t.values[t.waiting] = value
 	t.keyBytes += int64(len(key))
 	t.waiting++
-	if t.waiting < tableBatch {
+	if t.waiting < len(t.values) {
 		return nil
 	}
 	t.foldBatch()
-	if t.count+tableBatch >= len(t.rows) {
+	if t.count+len(t.values) >= len(t.rows) {
 		t.flushFull()
 	} else {
 		t.grow()

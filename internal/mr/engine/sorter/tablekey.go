@@ -55,9 +55,8 @@ func (k *tableKey) bytes(store []byte) []byte {
 	return k.inline()[:k.hi>>56-1]
 }
 
-// hash has no random seed, so that a rerun fills the table in the same way. It
-// leaves out the hi of a long key.
-func (k tableKey) hash() uint64 {
-	hi, lo := bits.Mul64(k.lo^0xa0761d6478bd642f, k.hi&^uint64(int64(k.hi)>>63)^0xe7037ed1a0b428db)
+// hash leaves out the hi of a long key.
+func (k tableKey) hash(seed tableKey) uint64 {
+	hi, lo := bits.Mul64(k.lo^seed.lo, k.hi&^uint64(int64(k.hi)>>63)^seed.hi)
 	return (hi ^ lo) * 0x9e3779b97f4a7c15
 }
