@@ -14,8 +14,8 @@ import (
 type node interface {
 	origins() []origin
 	mapOnly() bool
-	// sortsAll reports whether its maps sort every pair, with none combined.
-	sortsAll() bool
+	// sortedInputs counts its inputs if its maps sort every pair, with none combined.
+	sortedInputs() int
 	// reducers is zero if the user may choose.
 	reducers() int
 	boundaries(ctx context.Context, p *task.Planning, inputs []wholeInput, reducers int) ([][]byte, error)
@@ -140,7 +140,12 @@ func (j *typedJob[K, V]) origins() []origin {
 
 func (j *typedJob[K, V]) mapOnly() bool { return j.MapOnly }
 
-func (j *typedJob[K, V]) sortsAll() bool { return !j.MapOnly && j.Combine == nil }
+func (j *typedJob[K, V]) sortedInputs() int {
+	if j.MapOnly || j.Combine != nil {
+		return 0
+	}
+	return len(j.origins())
+}
 
 func (j *typedJob[K, V]) reducers() int {
 	if j.TotalOrder && j.readsStage() {

@@ -32,7 +32,7 @@ func (p *pipeline) Plan(ctx context.Context, planning *task.Planning) (*mrpb.Pla
 		var inputs []wholeInput
 		for _, from := range n.origins() {
 			whole := from.wholeInput(listed[from.name])
-			splits, err := whole.split(ctx, planning, n.sortsAll())
+			splits, err := whole.split(ctx, planning, n.sortedInputs())
 			if err != nil {
 				return nil, err
 			}
@@ -77,11 +77,11 @@ func (o origin) wholeInput(files []input.File) wholeInput {
 }
 
 // split gives each map its share.
-func (s wholeInput) split(ctx context.Context, p *task.Planning, sorted bool) ([]*mrpb.Split, error) {
+func (s wholeInput) split(ctx context.Context, p *task.Planning, sortedInputs int) ([]*mrpb.Split, error) {
 	if n := s.linesPerMap; n > 0 {
 		return input.NLines(ctx, p.Stores, s.files, n)
 	}
-	return s.cut(p.SplitBytes(s.bytes, sorted))
+	return s.cut(p.SplitBytes(s.bytes, sortedInputs))
 }
 
 // cut makes splits of about size bytes.

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -102,15 +103,20 @@ func (p *Planning) slots() int64 {
 
 // SplitBytes is the size of one map's share of so much input. Unless the user
 // has chosen it, the maps fill whole waves, and one whose output is as large as
-// its input does not spill. Maps that sort every record get less, as long as a
-// reducer can merge all their outputs in one pass.
-func (p *Planning) SplitBytes(total int64, sorted bool) int64 {
+// its input does not spill.
+//
+// If the maps sort every record, sortedInputs counts the inputs that their reducers
+// share, and else it is 0. Such maps get less, as long as a reducer can merge the
+// outputs of all in one pass.
+func (p *Planning) SplitBytes(total int64, sortedInputs int) int64 {
 	if chosen := p.Job.GetTuning().GetSplitBytes(); chosen > 0 {
 		return chosen
 	}
 	largest := min(maxSplitBytes, int64(BufferBytes(p.Job))*2/3)
-	if sorted {
-		largest = min(largest, max(sortedSplitBytes, ceilDiv(total, max(1, merge.DefaultWidth-p.slots()))))
+	if sortedInputs > 0 {
+		width := cmp.Or(int64(p.Job.GetTuning().GetMergeWidth()), merge.DefaultWidth) / int64(sortedInputs)
+		// Filling the last wave adds maps.
+		largest = min(largest, max(sortedSplitBytes, ceilDiv(total, max(1, width-p.slots()))))
 	}
 	maps := roundUp(ceilDiv(total, max(largest, minSplitBytes)), p.slots())
 	return max(minSplitBytes, ceilDiv(total, max(1, maps)))

@@ -12,7 +12,8 @@ func TestDefaultsSuitInputAndCluster(t *testing.T) {
 	for _, c := range []struct {
 		input          units.Bytes
 		cpus           units.CPUs
-		sorted         bool
+		sortedInputs   int
+		mergeWidth     uint32
 		maps, reducers int64
 	}{
 		{input: 0, cpus: 2, maps: 0, reducers: 1},
@@ -22,16 +23,19 @@ func TestDefaultsSuitInputAndCluster(t *testing.T) {
 		{input: units.GiB, cpus: 3, maps: 6, reducers: 3},
 		{input: units.GiB, cpus: 0, maps: 4, reducers: 1},
 		{input: units.TiB, cpus: 100, maps: 4100, reducers: 600},
-		{input: units.GiB, cpus: 3, sorted: true, maps: 18, reducers: 3},
-		{input: 40 * units.GiB, cpus: 10, sorted: true, maps: 250, reducers: 20},
-		{input: units.TiB, cpus: 100, sorted: true, maps: 4100, reducers: 600},
+		{input: units.GiB, cpus: 3, sortedInputs: 1, maps: 18, reducers: 3},
+		{input: 40 * units.GiB, cpus: 10, sortedInputs: 1, maps: 250, reducers: 20},
+		{input: 10 * units.GiB, cpus: 10, sortedInputs: 2, maps: 120, reducers: 10},
+		{input: 10 * units.GiB, cpus: 10, sortedInputs: 1, mergeWidth: 100, maps: 90, reducers: 10},
+		{input: units.TiB, cpus: 100, sortedInputs: 1, maps: 4100, reducers: 600},
 	} {
 		p := &Planning{
-			Job:      &mrpb.Job{Container: units.Resources(units.GiB, units.CPU)},
+			Job:      &mrpb.Job{Container: units.Resources(units.GiB, units.CPU), Tuning: &mrpb.Tuning{MergeWidth: c.mergeWidth}},
 			Capacity: units.Resources(units.TiB, c.cpus*units.CPU),
 		}
 		total := int64(c.input)
-		if maps, reducers := ceilDiv(total, p.SplitBytes(total, c.sorted)), int64(p.Reducers(total)); maps != c.maps || reducers != c.reducers {
+		maps, reducers := ceilDiv(total, p.SplitBytes(total, c.sortedInputs)), int64(p.Reducers(total))
+		if maps != c.maps || reducers != c.reducers {
 			t.Errorf("%v on %d CPUs: %d maps and %d reducers, want %d and %d", c.input, c.cpus, maps, reducers, c.maps, c.reducers)
 		}
 	}
