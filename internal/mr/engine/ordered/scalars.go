@@ -10,7 +10,10 @@ import (
 
 // An integer below oneByteLimit takes one byte, from zeroByte up. A greater one
 // has a byte beyond those, which counts the bytes that follow. A negative one is
-// the inverse of its complement.
+// the inverse of its complement:
+//
+//	-257  06 fe ff      0  80        120  f8 78
+//	  -1  7f          119  f7        256  f9 01 00
 const (
 	zeroByte     = 0x80
 	oneByteLimit = 0x100 - zeroByte - 8

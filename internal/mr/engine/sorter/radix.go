@@ -16,7 +16,7 @@ const (
 	maxDigitBits = 11
 	// maxInsertion is the most entries that are sorted by insertion.
 	maxInsertion = 24
-	// maxLevels bounds the recursion for keys that part ways a few at a time.
+	// maxLevels bounds the recursion for keys of which each pass tells only a few apart.
 	maxLevels = 40
 	// minCheckpoint is the least entries for which a step first checks for
 	// cancellation and reports progress.
@@ -111,7 +111,13 @@ func survey(entries []entry) (differing uint64, ascending bool) {
 // in text differs in four bits, so one field would hold few that tell keys apart.
 type digit [3]struct{ rotation, mask uint64 }
 
-// digitOf picks up to width of the highest bits that differ. It skips the gaps between them.
+// digitOf picks up to width of the highest bits that differ. It skips the first two
+// gaps between them, so only the last field may hold bits that all prefixes share.
+// With a width of 8:
+//
+//	differing  00001110 00001100 00001011 00001111
+//	picked         aaa      bb       ccc
+//	digit      aaabbccc
 func digitOf(differing uint64, width int) (d digit) {
 	for i := range d {
 		top := bits.Len64(differing)
@@ -133,13 +139,13 @@ func (d *digit) of(e entry) uint64 {
 		bits.RotateLeft64(p, int(d[2].rotation))&d[2].mask) % (1 << maxDigitBits)
 }
 
-// split deals src into spare by the highest bits that differ, and sorts each bucket.
+// split scatters src into spare by the highest bits that differ, and sorts each bucket.
 func (o *ordering) split(src, spare []entry, move bool, differing uint64, depth, level int) {
 	width := min(maxDigitBits, bits.Len(uint(len(src))), bits.OnesCount64(differing))
 	if o.counters[level] == nil {
 		o.counters[level] = new([1 << maxDigitBits]uint32)
 	}
-	ends := deal(spare, src, digitOf(differing, width), o.counters[level], 1<<width)
+	ends := scatter(spare, src, digitOf(differing, width), o.counters[level], 1<<width)
 
 	// Neighbouring small buckets are sorted in one go: insertion moves no entry
 	// out of its bucket.
@@ -159,8 +165,8 @@ func (o *ordering) split(src, spare []entry, move bool, differing uint64, depth,
 	o.insertionSort(home[done:], spare[done:], depth)
 }
 
-// deal moves src to dst in the order of a digit below n, and returns where each bucket ends.
-func deal(dst, src []entry, d digit, next *[1 << maxDigitBits]uint32, n int) (ends []uint32) {
+// scatter moves src to dst in the order of a digit below n, and returns where each bucket ends.
+func scatter(dst, src []entry, d digit, next *[1 << maxDigitBits]uint32, n int) (ends []uint32) {
 	ends = next[:n]
 	clear(ends)
 	for _, e := range src {
