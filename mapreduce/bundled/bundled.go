@@ -1,4 +1,4 @@
-// Package bundled holds the jobs that come with Heddle. They are written against
+// Package bundled holds the jobs that come with Heddle. They reach it through
 // package mapreduce alone, and so double as its examples.
 package bundled
 

@@ -1,12 +1,10 @@
 package bundled
 
 import (
-	"encoding/binary"
 	"flag"
-	"math/bits"
-	"strings"
 
 	"github.com/heddle/heddle/mapreduce"
+	"github.com/heddle/heddle/mapreduce/bundled/internal/words"
 )
 
 func wordCount() mapreduce.Command {
@@ -27,52 +25,19 @@ func wordCount() mapreduce.Command {
 	}
 }
 
-// stride is how many bytes one word of bits describes.
-const stride = 64
+// pieceSize is so small that a piece's edges stay in the processor's first cache.
+const pieceSize = 32 * words.BlockSize
 
-// emitWords takes text that ends in white space. A branch on each byte would be
-// mispredicted at every word's end, so it finds the edges as bits instead.
+// emitWords takes text that ends in white space.
 func emitWords(_ *mapreduce.Task, text []byte, emit func([]byte, int64)) error {
-	var last [stride]byte
-	start, carry := 0, uint64(1) // carry is 1 if the stride before ended in a space
-	for base := 0; base < len(text); base += stride {
-		next := text[base:]
-		if len(next) < stride {
-			next = append(append(last[:0], next...), padding[len(next):]...)
+	edges := make([]uint32, 0, 1+pieceSize)
+	for at := 0; at < len(text); at += pieceSize {
+		edges = words.AppendEdges(edges, text[at:min(len(text), at+pieceSize)], at)
+		for i := 1; i < len(edges); i += 2 {
+			emit(text[edges[i-1]:edges[i]], 1)
 		}
-		spaces := spaceBits((*[stride]byte)(next))
-		afterSpace := spaces<<1 | carry
-		starts, ends := afterSpace&^spaces, spaces&^afterSpace
-		if carry == 0 && ends != 0 {
-			emit(text[start:base+bits.TrailingZeros64(ends)], 1)
-			ends &= ends - 1
-		}
-		for ; ends != 0; starts, ends = starts&(starts-1), ends&(ends-1) {
-			emit(text[base+bits.TrailingZeros64(starts):base+bits.TrailingZeros64(ends)], 1)
-		}
-		if starts != 0 {
-			start = base + bits.TrailingZeros64(starts)
-		}
-		carry = spaces >> (stride - 1)
+		// The last word may go on in the next piece.
+		edges = append(edges[:0], edges[len(edges)&^1:]...)
 	}
 	return nil
-}
-
-var padding = strings.Repeat(" ", stride)
-
-// spaceBits has a bit for each byte that is a space, or from tab to carriage return.
-func spaceBits(text *[stride]byte) (spaces uint64) {
-	const ones, tops = 0x0101010101010101, 0x8080808080808080
-	for i := 0; i < stride; i += 8 {
-		word := binary.LittleEndian.Uint64(text[i:])
-		// With the top bits off, no sum carries into the next byte, and a top bit
-		// comes on where a byte reaches a threshold.
-		low := word &^ tops
-		control := (low + (0x80-'\t')*ones) &^ (low + (0x7f-'\r')*ones)
-		blank := ^((low ^ ' '*ones) + 0x7f*ones)
-		found := (control | blank) &^ word & tops
-		// The product gathers the eight top bits in its last byte.
-		spaces |= found * 0x0002040810204081 >> 56 << i
-	}
-	return spaces
 }

@@ -12,14 +12,14 @@ func TestEmitWordsAgreesWithALoopOverBytes(t *testing.T) {
 	const spaces = " \t\n\v\f\r"
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 2000 {
-		text := make([]byte, random.IntN(5*stride))
-		wordLength := 1 + random.IntN(1<<random.IntN(9))
+		text := make([]byte, random.IntN(3*pieceSize>>random.IntN(8)))
+		wordLength := 1 + random.IntN(1<<random.IntN(14))
 		for i := range text {
 			text[i] = byte(random.Uint32())
 			if random.IntN(wordLength) == 0 {
 				text[i] = spaces[random.IntN(len(spaces))]
-			} else if wordLength > stride {
-				text[i] |= 0x80 // so that words outlast a stride
+			} else if wordLength > 64 {
+				text[i] |= 0x80 // so that words outlast a block or a piece
 			}
 		}
 		text = append(text, '\n')
