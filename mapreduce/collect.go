@@ -39,42 +39,35 @@ func (j *typedJob[K, V]) collector(t *Task) (emit func(K, V), err error) {
 	}, nil
 }
 
+// A job's own package compiles the adders, and can inline into them only what a package
+// that it imports has inlined before.
+var _ = sorter.Adder[[]byte, int64]
+
 func (j *typedJob[K, V]) foldingCollector(t *Task) (emit func(K, V), err error) {
 	a := t.attempt
 	table, err := task.NewTable(t.branch, j.order(a), sorter.Folding[V]{
 		Fold: j.Combine, Append: func(dst []byte, v V) []byte { return j.values.append(dst, &v) }, Partition: j.partitioner(t),
+		Advanced: a.Advanced(), Fail: a.Fail,
 	})
 	if err != nil {
 		return nil, err
 	}
-	// A fold takes a few nanoseconds, so a call saved on the usual keys shows.
-	switch direct := any(&emit).(type) {
-	case *func([]byte, V):
-		*direct = func(key []byte, v V) {
-			a.Progress()
-			if err := table.Add(key, &v); err != nil {
-				a.Fail(err)
-			}
-		}
-	case *func(string, V):
-		*direct = func(key string, v V) {
-			a.Progress()
-			if err := table.Add(stringBytes(key), &v); err != nil {
-				a.Fail(err)
-			}
+	add := sorter.Adder[[]byte](table)
+	if j.KeyCodec == nil {
+		switch direct := any(&emit).(type) {
+		case *func([]byte, V):
+			*direct = add
+			return emit, nil
+		case *func(string, V):
+			*direct = sorter.Adder[string](table)
+			return emit, nil
 		}
 	}
-	if emit == nil || j.KeyCodec != nil {
-		var key []byte
-		emit = func(k K, v V) {
-			key = j.keys.append(key[:0], &k)
-			a.Progress()
-			if err := table.Add(key, &v); err != nil {
-				a.Fail(err)
-			}
-		}
-	}
-	return emit, nil
+	var key []byte
+	return func(k K, v V) {
+		key = j.keys.append(key[:0], &k)
+		add(key, v)
+	}, nil
 }
 
 // report takes the outcome of an emit, which has no way to return it. The task's

@@ -188,6 +188,9 @@ func (a *Attempt) Progress() {
 	}
 }
 
+// Advanced is the flag that Progress sets, for code that cannot afford a call.
+func (a *Attempt) Advanced() *atomic.Bool { return &a.advanced }
+
 // SetStatus says what the task is doing, and is a sign of progress.
 func (a *Attempt) SetStatus(status string) {
 	a.Progress()

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 
 	"github.com/heddle/heddle/internal/mr/engine/arena"
@@ -60,13 +61,15 @@ func benchSort(b *testing.B, shape runstest.Shape, compare runs.Compare) {
 	}
 }
 
-var one int64 = 1
+const one int64 = 1
 
 func counting(partitions int) Folding[int64] {
 	return Folding[int64]{
 		Fold:      func(a, b int64) int64 { return a + b },
 		Append:    binary.AppendVarint,
 		Partition: func(key []byte) int { return len(key) % partitions },
+		Advanced:  new(atomic.Bool),
+		Fail:      func(err error) { panic(err) },
 	}
 }
 
@@ -97,9 +100,9 @@ func benchTable(b *testing.B, word func(i int) string) {
 	for b.Loop() {
 		t, err := NewTable(b.Context(), cfg, counting(cfg.Partitions))
 		runstest.Must(b, err)
-		rest := text
+		rest, add := text, Adder[[]byte](t)
 		for _, n := range sizes {
-			_ = t.Add(rest[:n], &one)
+			add(rest[:n], one)
 			rest = rest[n:]
 		}
 		finishAndRemove(b, t.Finish, cfg.Dir)
@@ -115,7 +118,7 @@ func BenchmarkTinyTask(b *testing.B) {
 	for b.Loop() {
 		t, err := NewTable(b.Context(), cfg, counting(cfg.Partitions))
 		runstest.Must(b, err)
-		_ = t.Add(key, &one)
+		_ = t.Add(key, one)
 		finishAndRemove(b, t.Finish, cfg.Dir)
 	}
 }

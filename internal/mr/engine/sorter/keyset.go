@@ -30,6 +30,7 @@ type keySet struct {
 	// keys are the batch that waits to be looked up, and found their rows afterwards.
 	keys    [tableBatch]tableKey
 	found   [tableBatch]uint32
+	missed  [tableBatch / 64]uint64
 	waiting int
 
 	// index is a hash table with linear probing. A cell is 0 if it is empty. Otherwise it
@@ -62,9 +63,22 @@ func home(hash uint64, n int) uint64 {
 }
 
 // lookUp finds or adds the row of each key of the batch. Most keys are found through
-// their first cell, by loops that have no branch to mispredict. Before each, the whole
-// batch is prefetched, so that the processor waits for many cache misses at once.
+// their first cell, which takes no branch that could be mispredicted.
 func (s *keySet) lookUp() {
+	s.guessRows()
+	for word, set := range s.missed {
+		for set = bits.Reverse64(set); set != 0; set &= set - 1 {
+			i := 64*word + bits.TrailingZeros64(set)
+			s.found[i] = s.probe(s.keys[i])
+		}
+	}
+	s.longKeys = s.longKeys[:s.kept]
+}
+
+// guessRowsPortably sets found to the row in each key's first cell, and marks in missed
+// the keys that are not plainly that row's. Before each step the whole batch is
+// prefetched, so that the processor waits for many cache misses at once.
+func (s *keySet) guessRowsPortably() {
 	n, index, rowMask, seed := min(s.waiting, tableBatch), s.index, s.rowMask, s.seed
 	found, cached := s.found[:n], s.count <= cachedRows
 	for i := range found {
@@ -81,28 +95,21 @@ func (s *keySet) lookUp() {
 		prefetch.Each(s.firstRow, found, s.rowSize)
 		prefetch.Each(unsafe.Add(s.firstRow, s.rowSize-1), found, s.rowSize)
 	}
-	var missed [tableBatch / 64]uint64
+	clear(s.missed[:])
 	for start := 0; start < n; start += 64 {
-		missed[start/64] = s.mismatches(s.keys[start:min(n, start+64)], s.found[start:])
+		s.missed[start/64] = s.mismatches(s.keys[start:min(n, start+64)], s.found[start:])
 	}
-	for word, set := range missed {
-		for ; set != 0; set &= set - 1 {
-			i := 64*word + bits.TrailingZeros64(set)
-			s.found[i] = s.probe(s.keys[i])
-		}
-	}
-	s.longKeys = s.longKeys[:s.kept]
 }
 
-// mismatches has a bit for each key that is not plainly that of its row.
+// mismatches has a bit, from the highest down, for each key that is not that of its row.
 func (s *keySet) mismatches(keys []tableKey, rows []uint32) (set uint64) {
 	rows = rows[:len(keys)]
 	for i, key := range keys {
 		held := s.key(rows[i])
 		differing := (held.lo ^ key.lo) | (held.hi ^ key.hi)
-		set = set>>1 | (differing|-differing)&(1<<63)
+		set = set<<1 | (differing|-differing)>>63
 	}
-	return set >> ((64 - len(keys)) & 63)
+	return set << ((64 - len(keys)) & 63)
 }
 
 func (s *keySet) probe(key tableKey) (row uint32) {

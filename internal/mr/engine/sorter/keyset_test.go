@@ -17,7 +17,7 @@ func indexOf(t *testing.T, keys []string) []string {
 	runstest.Must(t, err)
 	defer table.Close()
 	for _, key := range keys {
-		runstest.Must(t, table.Add([]byte(key), &one))
+		runstest.Must(t, table.Add([]byte(key), one))
 	}
 	table.foldBatch()
 	cells := make([]string, len(table.index))
@@ -53,6 +53,30 @@ func TestKeysThatCollideInOneTableSpreadInTheNext(t *testing.T) {
 		if len(colliding) < 500 || longest > len(colliding)/2 {
 			t.Errorf("%q: %d keys fill %d cells in a row", format, len(colliding), longest)
 		}
+	}
+}
+
+func TestGuessedRowsEqualThePortableOnes(t *testing.T) {
+	for seed, shape := range runstest.Shapes() {
+		cfg := smallConfig(t)
+		cfg.Memory = make([]byte, 4<<20)
+		table, err := NewTable(t.Context(), cfg, counting(1))
+		runstest.Must(t, err)
+		for _, key := range repeated(shape, seed, 12000, 2) {
+			runstest.Must(t, table.Add([]byte(key), one))
+			if table.waiting != tableBatch-1 {
+				continue
+			}
+			// The last key is left from the batch before.
+			got, want := table.keySet, table.keySet
+			got.waiting, want.waiting = tableBatch, tableBatch
+			got.guessRows()
+			want.guessRowsPortably()
+			if got.found != want.found || got.missed != want.missed {
+				t.Fatalf("%s: got %v and %x, want %v and %x", shape.Name, got.found, got.missed, want.found, want.missed)
+			}
+		}
+		table.Close()
 	}
 }
 

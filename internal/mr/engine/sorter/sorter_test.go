@@ -280,8 +280,11 @@ func TestAddDoesNotAllocate(t *testing.T) {
 	runstest.Must(t, err)
 	defer table.Close()
 	short, long := []byte("word"), []byte("a key that is not kept inline")
+	add := Adder[[]byte](table)
 	allocs := testing.AllocsPerRun(1000, func() {
-		runstest.Must(t, errors.Join(s.Add(0, short, long), table.Add(short, &one), table.Add(long, &one)))
+		runstest.Must(t, s.Add(0, short, long))
+		add(short, one)
+		add(long, one)
 	})
 	if allocs > 0 {
 		t.Errorf("%v allocations a record", allocs)

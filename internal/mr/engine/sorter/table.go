@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"reflect"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -19,6 +20,9 @@ type Folding[V any] struct {
 	Append func(dst []byte, value V) []byte
 	// Partition places a key. It is called once for each key and flush.
 	Partition func(key []byte) int
+	// An [Adder] sets Advanced for each record, and reports to Fail.
+	Advanced *atomic.Bool
+	Fail     func(error)
 }
 
 // maxBatchBytes makes the batches of large values shorter, since they wait on the heap.
@@ -38,6 +42,8 @@ type Table[V any] struct {
 	// bypassed sends records straight to the sorter, which may have failed or finished.
 	bypassed bool
 	rows     []row[V]
+	// valued is the last row whose value is set.
+	valued uint32
 	// added and keyBytes count the records since the last flush.
 	added, keyBytes int64
 
@@ -45,6 +51,8 @@ type Table[V any] struct {
 	sorter  *Sorter
 	encoded []byte
 	values  []V // of the batch, and as long as a full one
+	// direct are the values that an Adder may set: not the last, which ends the batch, and none if bypassed.
+	direct []V
 }
 
 // NewTable returns an empty Table. Close must follow.
@@ -65,6 +73,7 @@ func NewTable[V any](ctx context.Context, cfg Config, folding Folding[V]) (*Tabl
 	t.rowSize, t.longKeys = unsafe.Sizeof(row[V]{}), longKeys[:0]
 	t.seed, t.longSeed = tableKey{rand.Uint64(), rand.Uint64()}, maphash.MakeSeed()
 	t.values = make([]V, min(tableBatch, max(1, maxBatchBytes/t.rowSize)))
+	t.direct = t.values[:len(t.values)-1]
 	minRows := 3*len(t.values)/2 + 2
 	n := len(table) / (int(t.rowSize) + cellsPerRow*int(unsafe.Sizeof(t.index[0])))
 	if n >= minRows {
@@ -78,28 +87,39 @@ func NewTable[V any](ctx context.Context, cfg Config, folding Folding[V]) (*Tabl
 	return t, nil
 }
 
-// Add folds a record into the table; it copies the key and the value. A failure may surface
-// only in a later Add or in Finish.
+// Adder returns [Table.Add] as a map's emit. A record takes a few nanoseconds, so the
+// usual one is added with no further call.
 //
-// It reads past the end of a short key and masks the excess, as the runtime's own
-// hash does, because the lengths of words are too random to branch on. That cannot
-// fault if the 16 bytes lie in one page.
+// It is not inlined, since the compiler would then inline nothing into its result.
 //
-//go:norace
-//go:nocheckptr
-func (t *Table[V]) Add(key []byte, value *V) error {
-	i, start := t.waiting, unsafe.Pointer(unsafe.SliceData(key))
-	if i >= len(t.values)-1 || uint(len(key)-1) >= maxShortKey || uintptr(start)%pageSize > pageSize-16 || t.bypassed {
-		return t.addAny(key, *value)
+//go:noinline
+func Adder[K string | []byte, V any](t *Table[V]) func(K, V) {
+	return func(key K, value V) {
+		i, start, n := uint(t.waiting), *(*unsafe.Pointer)(unsafe.Pointer(&key)), len(key)
+		if values := t.direct; t.folding.Advanced.Load() && i < uint(len(values)) && uint(n-1) < maxShortKey && inOnePage(start) {
+			t.waiting++
+			t.keyBytes += int64(n)
+			values[i] = value
+			t.keys[i%tableBatch] = loadShortKey(start, n)
+			return
+		}
+		t.addOrFail(start, n, value)
 	}
-	words, mask := (*tableKey)(start), &shortKeyMasks[len(key)&maxShortKey]
-	t.keys[uint(i)%tableBatch], t.values[i] = tableKey{words.lo & mask.lo, words.hi&mask.hi | uint64(len(key)+1)<<56}, *value
-	t.keyBytes += int64(len(key))
-	t.waiting++
-	return nil
 }
 
-func (t *Table[V]) addAny(key []byte, value V) error {
+//go:noinline
+func (t *Table[V]) addOrFail(key unsafe.Pointer, n int, value V) {
+	if !t.folding.Advanced.Load() {
+		t.folding.Advanced.Store(true)
+	}
+	if err := t.Add(unsafe.Slice((*byte)(key), n), value); err != nil {
+		t.folding.Fail(err)
+	}
+}
+
+// Add folds a record into the table; it copies the key and the value. A failure may surface
+// only in a later Add or in Finish.
+func (t *Table[V]) Add(key []byte, value V) error {
 	if len(key) > maxShortKey && len(key) > t.longKeyRoom() && !t.bypassed {
 		t.foldBatch()
 		t.flushFull()
@@ -133,19 +153,22 @@ func (t *Table[V]) longKeyRoom() int {
 }
 
 func (t *Table[V]) foldBatch() {
-	newest := uint32(t.count)
+	t.valued = uint32(t.count)
 	t.lookUp()
-	rows, fold := t.rows, t.folding.Fold
-	for i, n := range t.found[:t.waiting] {
-		if r := &rows[n]; n > newest {
-			r.value, newest = t.values[i], n
+	// Whatever the loop holds in a variable is saved and restored around each call.
+	for i := 0; i < t.waiting; i++ {
+		n := t.found[uint(i)%tableBatch]
+		if r := (*row[V])(unsafe.Add(t.firstRow, uintptr(n)*unsafe.Sizeof(row[V]{}))); n <= t.valued {
+			r.value = t.folding.Fold(r.value, t.values[i])
 		} else {
-			r.value = fold(r.value, t.values[i])
+			r.value, t.valued = t.values[i], n
 		}
 	}
 	t.added += int64(t.waiting)
 	t.waiting = 0
 }
+
+func (t *Table[V]) bypass() { t.bypassed, t.direct = true, nil }
 
 // Finish writes the output to a new file at path, as Sorter.Finish does.
 func (t *Table[V]) Finish(path string) (Output, error) {
@@ -153,12 +176,12 @@ func (t *Table[V]) Finish(path string) (Output, error) {
 		t.foldBatch()
 		t.flush()
 	}
-	t.bypassed = true
+	t.bypass()
 	return t.sorter.Finish(path)
 }
 
 // Close removes the spills. It may follow Finish.
 func (t *Table[V]) Close() {
-	t.bypassed = true
+	t.bypass()
 	t.sorter.Close()
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -33,14 +34,19 @@ func foldAll[V any](t *testing.T, cfg Config, keys []string, wrap func(chain) V,
 			return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, unwrap(v).hash), unwrap(v).scale)
 		},
 		Partition: func(key []byte) int { return partitionOf(string(key), cfg.Partitions) },
+		Advanced:  new(atomic.Bool),
+		Fail:      func(err error) { t.Fatal(err) },
 	})
 	runstest.Must(t, err)
 	want := map[string]chain{}
+	addBytes, addString := Adder[[]byte](table), Adder[string](table)
 	var reused []byte
 	for i, key := range keys {
-		reused = append(reused[:0], key...)
-		if err := table.Add(reused, new(wrap(link(i)))); err != nil {
-			t.Fatal(err)
+		if i%2 == 0 {
+			reused = append(reused[:0], key...)
+			addBytes(reused, wrap(link(i)))
+		} else {
+			addString(key, wrap(link(i)))
 		}
 		want[key] = joinTo(want, key, link(i))
 	}
@@ -148,11 +154,31 @@ func TestTableWithLargeKeys(t *testing.T) {
 	cfg := smallConfig(t)
 	table, err := NewTable(t.Context(), cfg, counting(1))
 	runstest.Must(t, err)
-	_ = table.Add(make([]byte, MinMemory), &one)
+	_ = table.Add(make([]byte, MinMemory), one)
 	if _, err := table.Finish(filepath.Join(cfg.Dir, "out")); !errors.Is(err, runs.ErrRecordTooLarge) {
 		t.Errorf("got %v", err)
 	}
 	runstest.Empty(t, cfg.Dir)
+}
+
+func TestAdderReportsProgressAndFailures(t *testing.T) {
+	folding, failure := counting(1), error(nil)
+	folding.Fail = func(err error) { failure = err }
+	table, err := NewTable(t.Context(), smallConfig(t), folding)
+	runstest.Must(t, err)
+	add := Adder[string](table)
+	for i := range 3 {
+		add("word", one)
+		if !folding.Advanced.Swap(false) || failure != nil {
+			t.Fatalf("record %d was no sign of progress, or failed: %v", i, failure)
+		}
+	}
+	table.Close()
+	folding.Advanced.Store(true)
+	add("word", one)
+	if !errors.Is(failure, os.ErrClosed) {
+		t.Errorf("after Close: %v", failure)
+	}
 }
 
 func TestLongKeysWithEqualHashesStayApart(t *testing.T) {
@@ -160,7 +186,7 @@ func TestLongKeysWithEqualHashesStayApart(t *testing.T) {
 	table, err := NewTable(t.Context(), cfg, counting(1))
 	runstest.Must(t, err)
 	for i, last := range "abab" {
-		runstest.Must(t, table.Add([]byte("sixteen bytes or more "+string(last)), &one))
+		runstest.Must(t, table.Add([]byte("sixteen bytes or more "+string(last)), one))
 		table.keys[i].lo = 7
 	}
 	_, got := finish(t, cfg, table.Finish)
@@ -180,9 +206,11 @@ func TestShortKeysBeforeAnUnreadablePage(t *testing.T) {
 	cfg := smallConfig(t)
 	table, err := NewTable(t.Context(), cfg, counting(1))
 	runstest.Must(t, err)
+	add := Adder[[]byte](table)
 	var want []runstest.Record
 	for n := range 20 {
-		runstest.Must(t, errors.Join(table.Add(text[:n], &one), table.Add(text[page-n:], &one)))
+		add(text[:n], one)
+		add(text[page-n:], one)
 		want = append(want, runstest.Record{Key: string(text[:n]), Value: string(binary.AppendVarint(nil, 2))})
 	}
 	_, got := finish(t, cfg, table.Finish)

@@ -6,7 +6,7 @@ func (t *Table[V]) flushFull() {
 	pays := int64(t.count) <= t.added-t.added/5
 	t.flush()
 	if !pays || t.sorter.err != nil {
-		t.bypassed = true
+		t.bypass()
 		t.sorter.buffer.extend(t.sorter.cfg.Memory)
 		return
 	}

@@ -22,6 +22,8 @@ const (
 	maxLongKey = 1<<24 - 1
 	longMarker = 0xff << 56
 	pageSize   = 4 << 10 // the smallest there is
+
+	hashMultiplier = 0x9e3779b97f4a7c15
 )
 
 // shortKeyMasks[n] keeps the first n bytes of two words.
@@ -30,6 +32,19 @@ var shortKeyMasks = [maxShortKey + 1]tableKey{
 	{1<<32 - 1, 0}, {1<<40 - 1, 0}, {1<<48 - 1, 0}, {1<<56 - 1, 0},
 	{1<<64 - 1, 0}, {1<<64 - 1, 1<<8 - 1}, {1<<64 - 1, 1<<16 - 1}, {1<<64 - 1, 1<<24 - 1},
 	{1<<64 - 1, 1<<32 - 1}, {1<<64 - 1, 1<<40 - 1}, {1<<64 - 1, 1<<48 - 1}, {1<<64 - 1, 1<<56 - 1},
+}
+
+func inOnePage(start unsafe.Pointer) bool { return uintptr(start)%pageSize <= pageSize-16 }
+
+// loadShortKey reads past the end of a key and masks the excess, as the runtime's own
+// hash does, because the lengths of words are too random to branch on. That cannot
+// fault if the 16 bytes are inOnePage.
+//
+//go:norace
+//go:nocheckptr
+func loadShortKey(start unsafe.Pointer, n int) tableKey {
+	words, mask := (*tableKey)(start), &shortKeyMasks[n]
+	return tableKey{words.lo & mask.lo, words.hi&mask.hi | uint64(n+1)<<56}
 }
 
 // copyShortKey packs any short key.
@@ -58,5 +73,5 @@ func (k *tableKey) bytes(store []byte) []byte {
 // hash leaves out the hi of a long key.
 func (k tableKey) hash(seed tableKey) uint64 {
 	hi, lo := bits.Mul64(k.lo^seed.lo, k.hi&^uint64(int64(k.hi)>>63)^seed.hi)
-	return (hi ^ lo) * 0x9e3779b97f4a7c15
+	return (hi ^ lo) * hashMultiplier
 }
