@@ -135,6 +135,23 @@ func (t *Text) atCertainBoundary() bool {
 
 // Next advances to the next record, and reports whether there is one.
 func (t *Text) Next() bool {
+	// The usual record is ours, is in the buffer, and ends in one byte.
+	terminator, limit := byte('\n'), t.cr
+	if len(t.opts.Delimiter) == 1 {
+		terminator, limit = t.opts.Delimiter[0], len(t.buf)
+	}
+	if at := t.Position(); t.pos < limit && at > 0 && at <= t.end && len(t.opts.Delimiter) <= 1 && t.err == nil {
+		rest := t.buf[t.pos:limit]
+		if n := bytes.IndexByte(rest, terminator); n >= 0 && n+1 < t.opts.MaxLength {
+			t.record, t.offset = rest[:n:n], at
+			t.pos += n + 1
+			return true
+		}
+	}
+	return t.nextAny()
+}
+
+func (t *Text) nextAny() bool {
 	for t.err == nil {
 		t.offset = t.Position()
 		if t.offset > t.end && t.atCertainBoundary() {
