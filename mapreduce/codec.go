@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/heddle/heddle/internal/base/blocks"
 	"github.com/heddle/heddle/internal/mr/engine/ordered"
@@ -118,7 +119,7 @@ func (c *coder[T]) view(scratch *[]byte, value *T) []byte {
 func (c *coder[T]) decodeInto(value *T, data []byte) {
 	var err error
 	if c.own != nil {
-		*value, err = c.own.Decode(data[:len(data):len(data)])
+		*value, err = c.own.Decode(slices.Clip(data))
 	} else {
 		err = c.derived.DecodeInto(value, data)
 	}

@@ -22,7 +22,8 @@ func (j *typedJob[K, V]) valueSortingCollector(t *Task) (emit func(K, V), err er
 		if len(key) >= longKey {
 			record = binary.BigEndian.AppendUint32(record, uint32(len(key)))
 		}
-		scratch = append(record, byte(min(len(key), longKey)))
+		record = append(record, byte(min(len(key), longKey)))
+		scratch = record
 		a.Progress()
 		if err := s.Add(partition(key), scratch, nil); err != nil {
 			a.Fail(err)

@@ -69,7 +69,7 @@ func TestRaceSlowLink(t *testing.T) {
 			},
 			run: func() {
 				sent = 0
-				for link, samples := range sampleLinks(c, c.Sandbox.Start("mr", "sort", "--skip-sync", input, "out")) {
+				for link, samples := range sampleLinks(c, c.Start("mr", "sort", "--skip-sync", input, "out")) {
 					uses[link] = append(uses[link], linkUse(samples, bitsPerSecond))
 					sent += samples[len(samples)-1].sent - samples[0].sent
 				}

@@ -90,7 +90,7 @@ type directServer struct {
 // serve answers the call on conn, whose TLS records go to records.
 func (s *directServer) serve(conn net.Conn, records *batchingConn, info credentials.AuthInfo) {
 	// This outlasts conn.Close, which writes, and so waits for a caller that does not read.
-	defer context.AfterFunc(s.ctx, func() { records.Conn.Close() })()
+	defer context.AfterFunc(s.ctx, func() { records.Close() })()
 	defer conn.Close()
 	defer s.open.Add(-1)
 	if s.open.Add(1) > maxDirectCalls {

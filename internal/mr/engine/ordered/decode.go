@@ -84,9 +84,7 @@ func (d *decoder) window() *window {
 	if d.pos+windowSize <= cap(d.data) {
 		return (*window)(d.data[d.pos : d.pos+windowSize])
 	}
-	for i, b := range d.data[d.pos:] {
-		d.padded[i] = b
-	}
+	copy(d.padded[:], d.data[d.pos:])
 	return &d.padded
 }
 
