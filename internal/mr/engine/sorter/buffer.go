@@ -11,9 +11,10 @@ import (
 
 // An entry stands for a record while it is sorted.
 type entry struct {
-	prefix    runs.Prefix
-	offset    uint32 // of the record in the buffer; it rises in the order of arrival
-	partition uint32
+	prefix runs.Prefix
+	offset uint32 // of the record in the buffer; it rises in the order of arrival
+	// bucket is the partition at first, and then the digit of the latest pass of the sort.
+	bucket uint32
 }
 
 const entrySize = int(unsafe.Sizeof(entry{}))
@@ -86,8 +87,8 @@ func (b *buffer) distribute(arrived []entry) {
 		start += n
 	}
 	for _, e := range slices.Backward(arrived) {
-		b.sorted[next[e.partition]] = e
-		next[e.partition]++
+		b.sorted[next[e.bucket]] = e
+		next[e.bucket]++
 	}
 }
 

@@ -155,6 +155,9 @@ func (s *keySet) grow() {
 	s.index = s.index[:min(max(2*len(s.index), minIndex), cap(s.index))]
 	clear(s.index)
 	for row := uint32(1); row <= uint32(s.count); row++ {
+		if ahead := row + lookAheadBy; ahead <= uint32(s.count) {
+			prefetch.Lines(unsafe.Pointer(&s.index[home(s.key(ahead).hash(s.seed), len(s.index))]), 0)
+		}
 		hash := s.key(row).hash(s.seed)
 		at := home(hash, len(s.index))
 		for s.index[at] != 0 {

@@ -169,8 +169,10 @@ func (o *ordering) split(src, spare []entry, move bool, differing uint64, depth,
 func scatter(dst, src []entry, d digit, next *[1 << maxDigitBits]uint32, n int) (ends []uint32) {
 	ends = next[:n]
 	clear(ends)
-	for _, e := range src {
-		next[d.of(e)]++
+	for i, e := range src {
+		bucket := d.of(e)
+		src[i].bucket = uint32(bucket)
+		next[bucket]++
 	}
 	var total uint32
 	for i, count := range ends {
@@ -178,7 +180,7 @@ func scatter(dst, src []entry, d digit, next *[1 << maxDigitBits]uint32, n int) 
 		total += count
 	}
 	for _, e := range src {
-		at := &next[d.of(e)]
+		at := &next[e.bucket%(1<<maxDigitBits)]
 		dst[*at] = e
 		*at++
 	}
