@@ -24,8 +24,11 @@ type Text[K, V any] struct {
 // NewWriter implements [Format].
 func (f Text[K, V]) NewWriter(w io.Writer) (Writer[K, V], error) {
 	separator := cmp.Or(f.Separator, "\t")
-	t := &textWriter[K, V]{w: w, key: textAppender[K](separator), value: textAppender[V](separator)}
-	if !isNothing[K]() && !isNothing[V]() {
+	t := &textWriter[K, V]{w: w, key: textAppender[K](separator)}
+	if !isNothing[V]() {
+		t.value = textAppender[V](separator)
+	}
+	if !isNothing[K]() {
 		t.separator = separator
 	}
 	return t, nil
@@ -38,13 +41,17 @@ const textWriteSize = 2 * partBufferSize
 type textWriter[K, V any] struct {
 	w         io.Writer
 	key       func([]byte, K) []byte
-	value     func([]byte, V) []byte
+	value     func([]byte, V) []byte // nil if there are no values
 	separator string
 	lines     []byte
 }
 
 func (t *textWriter[K, V]) Write(key K, value V) error {
-	t.lines = append(t.value(append(t.key(t.lines, key), t.separator...), value), '\n')
+	lines := t.key(t.lines, key)
+	if t.value != nil {
+		lines = t.value(append(lines, t.separator...), value)
+	}
+	t.lines = append(lines, '\n')
 	if len(t.lines) < textWriteSize {
 		return nil
 	}

@@ -28,6 +28,7 @@ const (
 // another package instantiates.
 type keySet struct {
 	// keys are the batch that waits to be looked up, and found their rows afterwards.
+	// missed has a bit for each key that its first cell does not lead to.
 	keys    [tableBatch]tableKey
 	found   [tableBatch]uint32
 	missed  [tableBatch / 64]uint64

@@ -4,7 +4,7 @@
 // A key goes through three steps, each of which prefetches what the next one reads.
 // One loop takes all three, on keys that are LAG apart, so that the processor has
 // work to do while it waits for memory. CX is four times the position in the batch.
-#define LAG 64
+#define LAG 64 // at most half a batch
 
 #define LO(lag) (keySet_keys+tableKey_lo-16*lag)(SI)(CX*4)
 #define HI(lag) (keySet_keys+tableKey_hi-16*lag)(SI)(CX*4)
@@ -52,7 +52,7 @@
 	MOVQ  BX, keySet_missed(SI)(AX*8)
 
 #define UNTIL(position, loop) \
-	ADDQ $4, CX;             \
+	ADDQ $4, CX;              \
 	CMPQ CX, $(4*(position)); \
 	JLT  loop
 
