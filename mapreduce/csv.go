@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"strings"
-	"time"
 	"unicode/utf8"
-
-	"github.com/jszwec/csvutil"
 
 	"github.com/heddle/heddle/internal/mr/format/csvfile"
 	"github.com/heddle/heddle/internal/mr/format/table"
@@ -47,6 +45,9 @@ type CSVOptions struct {
 	Escape rune
 	// NoHeader says that each row has the struct's fields in order, and no others.
 	NoHeader bool
+	// KeepEmpty reads back what the [CSV] format writes: a row of empty cells is not
+	// passed over, and "" in quotes is an empty string, even for a pointer.
+	KeepEmpty bool
 }
 
 func (o CSVOptions) check() error {
@@ -73,6 +74,9 @@ func CSVRowsWith[R any](o CSVOptions) Input[R] {
 		if err == nil {
 			err = readCSV(c, rows, parsers, records, yield)
 		}
+		if rows != nil && rows.SkippedEmpty() && !slices.ContainsFunc(columns, func(c table.Column) bool { return !c.TakesEmpty() }) {
+			c.attempt.Warn("CSV rows of empty cells were skipped: set the option KeepEmpty if they are data")
+		}
 		if err == io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
 			return nil
 		}
@@ -85,7 +89,8 @@ func (o CSVOptions) open(
 	c *Chunk, records reflect.Value, columns []table.Column, constants []table.Constant,
 ) (*csvfile.Reader, []table.ColumnParser, error) {
 	wanted := csvfile.Options{
-		Separator: byte(o.Separator), Escape: byte(o.Escape), NoHeader: o.NoHeader, StructSize: records.Type().Elem().Size(),
+		Separator: byte(o.Separator), Escape: byte(o.Escape), NoHeader: o.NoHeader, KeepEmpty: o.KeepEmpty,
+		StructSize: records.Type().Elem().Size(),
 	}
 	parsers := make([]table.ColumnParser, len(columns))
 	for _, column := range columns {
@@ -100,7 +105,9 @@ func (o CSVOptions) open(
 	}
 	// Spreadsheets use semicolons in the countries where the comma is the decimal mark.
 	semicolons := rows.Separator() == ';'
-	spelling := table.Spelling{DecimalMark: o.DecimalMark, MayGroupByPoints: semicolons, Nulls: o.Nulls, TimeLayouts: o.TimeLayouts}
+	spelling := table.Spelling{
+		DecimalMark: o.DecimalMark, MayGroupByPoints: semicolons, Nulls: o.Nulls, TimeLayouts: o.TimeLayouts, KeepEmpty: o.KeepEmpty,
+	}
 	for i := 0; i < len(columns) && err == nil; i++ {
 		if rows.Has(i) {
 			parsers[i], err = spelling.ColumnParser(&columns[i], records)
@@ -146,7 +153,8 @@ func readCSV[R any](c *Chunk, rows *csvfile.Reader, parsers []table.ColumnParser
 }
 
 // CSV is the [Format] with a header and then a row for each value, which is a
-// struct as for [CSVRows]. Keys are not written.
+// struct as for [CSVRows]. Keys are not written. A nil pointer is an empty cell,
+// and a pointer to an empty string is "" in quotes.
 type CSV[K, V any] struct {
 	// Separator is a comma by default.
 	Separator rune
@@ -165,46 +173,27 @@ func (f CSV[K, V]) checkWithin(Compression) error {
 
 // NewWriter implements [Format].
 func (f CSV[K, V]) NewWriter(w io.Writer) (Writer[K, V], error) {
-	if _, err := table.RowColumns(reflect.TypeFor[V](), "csv"); err != nil {
-		return nil, err
-	}
 	if !utf8.ValidRune(f.Separator) || strings.ContainsRune("\"\r\n", f.Separator) {
 		return nil, errors.New("the separator of CSV cannot be a quote or a line break")
 	}
-	writer := &csvWriter[K, V]{encoder: csvutil.NewEncoder(&csvfile.Writer{W: w, Separator: cmp.Or(f.Separator, ',')})}
-	writer.encoder.WithMarshalers(csvMarshalers())
-	return writer, writer.encoder.EncodeHeader(new(V))
+	writer := new(variableWriter[K, V])
+	encoder, err := csvfile.NewEncoder(w, cmp.Or(f.Separator, ','), reflect.ValueOf(&writer.value).Elem())
+	if err != nil {
+		return nil, err
+	}
+	writer.encode = encoder.Encode
+	return writer, nil
 }
 
-// csvMarshalers keep the library from writing a million as 1E+06 and bytes in base64, and
-// from allocating for each time. It copies each result at once, so they share a buffer.
-func csvMarshalers() *csvutil.Marshalers {
-	buffer := make([]byte, 0, 64)
-	return csvutil.NewMarshalers(
-		csvutil.MarshalFunc(func(n float64) ([]byte, error) { return table.AppendFloat(buffer, n, 64), nil }),
-		csvutil.MarshalFunc(func(n float32) ([]byte, error) { return table.AppendFloat(buffer, float64(n), 32), nil }),
-		csvutil.MarshalFunc(func(text []byte) ([]byte, error) { return text, nil }),
-		csvutil.MarshalFunc(func(at *time.Time) ([]byte, error) {
-			if at == nil {
-				return nil, nil
-			}
-			text, err := at.AppendText(buffer)
-			if err != nil {
-				return nil, &csvutil.MarshalerError{Type: reflect.TypeFor[time.Time](), MarshalerType: "MarshalText", Err: err}
-			}
-			return text, nil
-		}),
-	)
+// A variableWriter is for an encoder that is bound to a variable, which saves an allocation for each row.
+type variableWriter[K, V any] struct {
+	value  V
+	encode func() error
 }
 
-type csvWriter[K, V any] struct {
-	encoder *csvutil.Encoder
-	value   V // saves an allocation for each row
-}
-
-func (w *csvWriter[K, V]) Write(_ K, value V) error {
+func (w *variableWriter[K, V]) Write(_ K, value V) error {
 	w.value = value
-	return w.encoder.Encode(&w.value)
+	return w.encode()
 }
 
-func (*csvWriter[K, V]) Close() error { return nil }
+func (*variableWriter[K, V]) Close() error { return nil }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"reflect"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/heddle/heddle/internal/mr/format/table"
 )
@@ -74,68 +73,25 @@ func checkExported[T any]() error {
 }
 
 // JSON is the [Format] of JSON Lines: each value on a line, as [json.Marshal]
-// writes it. Keys are not written.
+// writes it. Keys are not written. A float may also be "NaN", "Infinity" or
+// "-Infinity", and a time whose zone's offset has seconds is written in UTC.
 type JSON[K, V any] struct{}
 
 // Suffix is ".jsonl".
 func (JSON[K, V]) Suffix() string { return ".jsonl" }
 
-func (JSON[K, V]) checkWithin(Compression) error { return checkExported[V]() }
+func (f JSON[K, V]) checkWithin(Compression) error {
+	_, err := f.NewWriter(io.Discard)
+	return cmp.Or(checkExported[V](), err)
+}
 
 // NewWriter implements [Format].
 func (JSON[K, V]) NewWriter(w io.Writer) (Writer[K, V], error) {
-	writer := &jsonWriter[K, V]{w: w}
-	writer.encoder = json.NewEncoder(&writer.line)
-	writer.encoder.SetEscapeHTML(false)
+	writer := new(variableWriter[K, V])
+	lines, err := table.NewJSONWriter(w, reflect.ValueOf(&writer.value).Elem())
+	if err != nil {
+		return nil, err
+	}
+	writer.encode = lines.Write
 	return writer, nil
 }
-
-type jsonWriter[K, V any] struct {
-	w       io.Writer
-	line    bytes.Buffer
-	encoder *json.Encoder
-	// value is here so that taking its address allocates nothing.
-	value V
-}
-
-func (w *jsonWriter[K, V]) Write(_ K, value V) error {
-	w.line.Reset()
-	w.value = value
-	if err := w.encoder.Encode(&w.value); err != nil {
-		return err
-	}
-	// The library puts U+FFFD in place of other bytes, but the value may have had that character itself.
-	line := w.line.Bytes()
-	replaced := bytes.Contains(line, []byte(`\ufffd`)) || bytes.Contains(line, []byte("\ufffd"))
-	if !utf8.Valid(line) || replaced && hasInvalidText(reflect.ValueOf(value)) {
-		return fmt.Errorf("JSON cannot hold text that is not UTF-8, as in %.200q: convert it, or use []byte", bytes.TrimSpace(line))
-	}
-	_, err := w.w.Write(line)
-	return err
-}
-
-// hasInvalidText looks at the strings that JSON takes from a value.
-func hasInvalidText(v reflect.Value) bool {
-	switch v.Kind() {
-	case reflect.String:
-		return !utf8.ValidString(v.String())
-	case reflect.Pointer, reflect.Interface:
-		return hasInvalidText(v.Elem())
-	case reflect.Slice, reflect.Array, reflect.Map:
-		for key, element := range v.Seq2() {
-			if hasInvalidText(key) || hasInvalidText(element) {
-				return true
-			}
-		}
-	case reflect.Struct:
-		for i := range v.NumField() {
-			field := v.Type().Field(i)
-			if (field.IsExported() || field.Anonymous) && field.Tag.Get("json") != "-" && hasInvalidText(v.Field(i)) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-func (*jsonWriter[K, V]) Close() error { return nil }

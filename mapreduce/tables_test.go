@@ -78,6 +78,27 @@ func TestCSVNulls(t *testing.T) {
 	csvGives[row](t, options{}, written.Files["part-00000.csv"], `{"S":"NULL","N":null} {"S":"\\N","N":null}`)
 }
 
+func TestKeepEmptyReadsBackWhatCSVWrites(t *testing.T) {
+	type row struct {
+		S *string
+		N *int
+	}
+	const rows = `{"S":"","N":1} {"S":null,"N":2} {"S":null,"N":null} {"S":"","N":null}`
+	written := mapreducetest.Run(t, convert(mapreduce.JSONLines[row](), mapreduce.CSV[nothing, row]{}),
+		files{"in": strings.ReplaceAll(rows, " ", "\n")}).Files["part-00000.csv"]
+	equal(t, written, "S,N\n\"\",1\n,2\n,\n\"\",\n")
+	csvGives[row](t, options{KeepEmpty: true}, written, rows)
+
+	result := mapreducetest.Run(t, csvToJSON[row](), files{"in": written})
+	equal(t, result.Lines(), []string{`{"S":null,"N":1}`, `{"S":null,"N":2}`})
+	equal(t, len(result.Warnings), 1)
+}
+
+func TestTextKeepsTheInstantOfATime(t *testing.T) {
+	result := mapreducetest.Run(t, convert[time.Time](mapreduce.JSONLines[time.Time](), nil), files{"in": `"1970-12-31 23:15:30-00:44:30"`})
+	equal(t, result.Lines(), []string{"1971-01-01 00:00:00 +0000 UTC"})
+}
+
 func TestCSVTimesAsDatabasesWriteThem(t *testing.T) {
 	type row struct{ At time.Time }
 	for text, want := range map[string]string{

@@ -6,6 +6,7 @@ import (
 	"io"
 	"reflect"
 	"strconv"
+	"time"
 
 	"github.com/heddle/heddle/internal/mr/format/table"
 )
@@ -95,6 +96,9 @@ func appendText(dst []byte, pointer reflect.Value, separator string) []byte {
 		return dst
 	}
 	if own, ok := reflect.TypeAssert[fmt.Stringer](pointer); ok {
+		if at, ok := own.(*time.Time); ok && table.OffsetHasSeconds(*at) {
+			own = at.UTC()
+		}
 		return append(dst, own.String()...)
 	}
 	switch value := pointer.Elem(); {

@@ -43,7 +43,7 @@ func findHeader(head []byte, o Options) (h header, err error) {
 	if o.Separator != 0 {
 		separators = string(rune(o.Separator))
 	}
-	if len(head) < headBytes && len(bytes.Trim(text, separators+" \r\n")) == 0 {
+	if (!o.NoHeader || !o.KeepEmpty) && len(head) < headBytes && len(bytes.Trim(text, separators+" \r\n")) == 0 {
 		return h, io.EOF
 	}
 	// Each separator gives its own reading of the first rows.

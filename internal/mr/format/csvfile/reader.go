@@ -38,6 +38,8 @@ type Options struct {
 	Separator, Escape byte
 	// NoHeader says that the file has just the Columns that are not Optional, in their order.
 	NoHeader bool
+	// KeepEmpty says that a row of blank cells is read, if it is as wide as the header.
+	KeepEmpty bool
 	// PropertyPrefix is set if the user gives these options as properties, which messages then name.
 	PropertyPrefix string
 	// StructSize, if the rows are to fill structs, is for [BatchRows].
@@ -76,6 +78,10 @@ type Reader struct {
 	err error
 	// startsData has the bytes with which neither a blank cell nor the header's first can start.
 	startsData [256]bool
+	// emptyLineIsRow is for KeepEmpty with one column. Only then is afterCR kept, to tell an empty line from the end of a CRLF.
+	emptyLineIsRow, afterCR bool
+	// skippedEmpty says that a row has been passed over which KeepEmpty would read.
+	skippedEmpty bool
 }
 
 // NewReader reads all of r. It returns io.EOF if r has no rows, not even a header.
@@ -109,10 +115,24 @@ func newRangeReader(file io.ReadSeeker, start, end int64, o Options, limit int) 
 		return nil, err
 	}
 	if start, err = r.boundary(file, buffered, start); err == nil && start < r.end {
-		_, err = file.Seek(start, io.SeekStart)
+		err = r.seek(file, start)
 	}
 	r.rows.start(start, nil, file)
 	return r, err
+}
+
+// seek moves to the start of a row.
+func (r *Reader) seek(file io.ReadSeeker, start int64) error {
+	var before []byte
+	if r.emptyLineIsRow && start > 0 {
+		before = make([]byte, 1)
+	}
+	if _, err := file.Seek(start-int64(len(before)), io.SeekStart); err != nil {
+		return err
+	}
+	_, err := io.ReadFull(file, before)
+	r.afterCR = string(before) == "\r"
+	return err
 }
 
 func open(r io.Reader, o Options, limit int) (_ *Reader, head []byte, err error) {
@@ -125,6 +145,7 @@ func open(r io.Reader, o Options, limit int) (_ *Reader, head []byte, err error)
 	}
 	reader := &Reader{options: o, header: h, rows: newCutter(h.dialect, limit), end: never}
 	reader.batch = newBatch(BatchRows(o.StructSize), len(h.places))
+	reader.emptyLineIsRow, reader.afterCR = o.KeepEmpty && len(h.names) == 1, bytes.HasSuffix(head[:h.end], []byte("\r"))
 	var first string
 	if len(h.names) > 0 {
 		first = table.Fold(h.names[0])
@@ -162,13 +183,18 @@ func (r *Reader) Has(column int) bool { return r.header.places[column] >= 0 }
 // Separator returns the one that was stated or found.
 func (r *Reader) Separator() byte { return r.header.separator }
 
+// SkippedEmpty reports whether a row of blank cells, other than an empty line, has been passed over for lack of [Options.KeepEmpty].
+func (r *Reader) SkippedEmpty() bool { return r.skippedEmpty }
+
 // Next returns the next rows, or io.EOF.
 func (r *Reader) Next() (*Batch, error) {
 	b, rows := &r.batch, r.rows
 	clear(b.Faults)
 	b.rows = b.rows[:0]
 	for r.err == nil {
-		b.rows = rows.cutPlain(b.rows, len(r.header.names), &r.startsData, r.end)
+		if !r.emptyLineIsRow {
+			b.rows = rows.cutPlain(b.rows, len(r.header.names), &r.startsData, r.end)
+		}
 		if len(b.rows) == cap(b.rows) || len(b.rows) > 0 && !rows.hasIndexedRow() {
 			break
 		}
@@ -200,15 +226,27 @@ func (r *Reader) addRow() error {
 	} else if err != nil {
 		return err
 	}
+	afterCR, last := r.afterCR, rows.buf[rows.used()-1]
+	r.afterCR = last == '\r'
 	var fault error
 	switch {
+	case len(rows.text(rows.row)) == 0:
+		if !r.emptyLineIsRow || afterCR && last == '\n' {
+			return nil
+		}
 	case rows.isMisquoted():
 		fault = errors.New("a quoted cell does not end with its quote" + r.escapeHint())
 		// It may have swallowed any number of rows, which must not count as one.
 		if text := rows.text(rows.row); bytes.ContainsAny(bytes.TrimRight(text, "\r\n"), "\r\n") {
 			return fmt.Errorf("%w: in the row at offset %d, %.80q, %w", ErrMalformed, offset, text, fault)
 		}
-	case rows.isBlankFrom(0) || r.isHeader():
+	case rows.isBlankFrom(0):
+		isWhole := rows.width() >= r.header.width()
+		if !isWhole || !r.options.KeepEmpty {
+			r.skippedEmpty = r.skippedEmpty || isWhole
+			return nil
+		}
+	case r.isHeader():
 		return nil
 	case rows.width() != len(r.header.names):
 		fault = r.checkWidth()

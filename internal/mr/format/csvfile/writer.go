@@ -12,7 +12,9 @@ import (
 type Writer struct {
 	W         io.Writer
 	Separator rune
-	row       []byte
+	// IsText, if set, is asked about each empty cell. It tells empty text, which is quoted, from a null.
+	IsText func(cell int) bool
+	row    []byte
 }
 
 func (w *Writer) Write(cells []string) error {
@@ -21,7 +23,7 @@ func (w *Writer) Write(cells []string) error {
 		if i > 0 {
 			w.row = utf8.AppendRune(w.row, w.Separator)
 		}
-		if w.needsQuotes(cell) {
+		if w.needsQuotes(cell) || cell == "" && w.IsText != nil && w.IsText(i) {
 			w.row = append(append(append(w.row, '"'), strings.ReplaceAll(cell, `"`, `""`)...), '"')
 		} else {
 			w.row = append(w.row, cell...)

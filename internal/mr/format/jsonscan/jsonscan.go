@@ -1,7 +1,8 @@
 // Package jsonscan finds where the parts of a JSON text end, and checks their syntax.
 //
 // It accepts the UTF-8 that [encoding/json.Valid] does, so a name may be repeated and an escape
-// may be half a surrogate pair. It keeps no state, and does not say what is wrong: ask a library.
+// may be half a surrogate pair. It also takes NaN, Infinity and -Infinity for numbers, as Python
+// and DuckDB write them. It keeps no state, and does not say what is wrong: ask a library.
 //
 // Each function takes an offset in the text and returns a later one, or [Invalid].
 package jsonscan
@@ -204,13 +205,14 @@ func Number(text []byte, at int) (end int) {
 			return at + n
 		}
 	}
+	start := at
 	if at < len(text) && text[at] == '-' {
 		at++
 	}
 	if at < len(text) && text[at] == '0' {
 		at++
 	} else if at = digits(text, at); at == Invalid {
-		return Invalid
+		return nonFinite(text, start)
 	}
 	if at < len(text) && text[at] == '.' {
 		if at = digits(text, at+1); at == Invalid {
@@ -225,6 +227,10 @@ func Number(text []byte, at int) (end int) {
 		at++
 	}
 	return digits(text, at)
+}
+
+func nonFinite(text []byte, at int) (end int) {
+	return max(literal(text, at, "NaN"), literal(text, at, "Infinity"), literal(text, at, "-Infinity"))
 }
 
 // digits returns the end of one or more.

@@ -38,7 +38,23 @@ func FuzzValueAgreesWithTheLibrary(f *testing.F) {
 	for _, sample := range samples {
 		f.Add([]byte(sample))
 	}
-	f.Fuzz(agrees)
+	f.Fuzz(func(t *testing.T, text []byte) {
+		// The library lacks these numbers.
+		if !bytes.Contains(text, []byte("NaN")) && !bytes.Contains(text, []byte("Infinity")) {
+			agrees(t, text)
+		}
+	})
+}
+
+func TestNaNAndInfinityAreNumbers(t *testing.T) {
+	for text, want := range map[string]int{
+		"NaN": 3, "Infinity,": 8, "-Infinity": 9, `[NaN,{"a":-Infinity}]`: 21,
+		"-NaN": Invalid, "nan": Invalid, "Infinit": Invalid, "+Infinity": Invalid, "[NaN1]": Invalid, "1.NaN": Invalid,
+	} {
+		if got := Value([]byte(text), 0, 0); got != want {
+			t.Errorf("%s ends at %d, not %d", text, got, want)
+		}
+	}
 }
 
 func TestEveryByteAtEveryOffsetAgreesWithTheLibrary(t *testing.T) {

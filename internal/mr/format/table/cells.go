@@ -68,7 +68,8 @@ func (p *columnParser) parseAll(cells *Cells, faults []error) {
 
 func (p *columnParser) parseOne(cells *Cells, i int, faults []error) {
 	text := cells.At(i)
-	if faults[i] != nil || p.nullIsZero && (len(text) == 0 || p.Nulls == nil && !p.isText && isUsualNull(text)) {
+	empty := len(text) == 0 && (!p.KeepEmpty || !cells.Spans[i].Quoted)
+	if faults[i] != nil || p.nullIsZero && (empty || p.Nulls == nil && !p.isText && isUsualNull(text)) {
 		return
 	}
 	faults[i] = p.parse(p.column.field(p.rows.Index(i)), p.texts.String(text), cells.Spans[i].Quoted)

@@ -69,7 +69,7 @@ func FuzzCellsAreStoredAsTheGeneralRulesSay(f *testing.F) {
 	}
 	spellings := []Spelling{
 		{}, {MayGroupByPoints: true}, {DecimalMark: ','}, {DecimalMark: '.', MayGroupByPoints: true}, {Nulls: []string{""}},
-		{Nulls: []string{"-999", "text"}}, {TimeLayouts: []string{"2006-02-01"}},
+		{Nulls: []string{"-999", "text"}}, {TimeLayouts: []string{"2006-02-01"}}, {KeepEmpty: true},
 	}
 	f.Fuzz(func(t *testing.T, text string, quoted bool) {
 		for _, s := range spellings {

@@ -103,6 +103,23 @@ func (c *Column) field(row reflect.Value) reflect.Value {
 	return row
 }
 
+// TakesEmpty reports whether an empty cell fits the column's field, whatever methods that has.
+func (c *Column) TakesEmpty() bool {
+	return c.Tag.optional || c.Type.Kind() == reflect.Pointer || isVerbatim(c.Type)
+}
+
+// PointsToText reports whether the column's field in a row is a pointer to text, and is not nil.
+func (c *Column) PointsToText(row reflect.Value) bool {
+	if c.Type.Kind() != reflect.Pointer || !isVerbatim(pointee(c.Type)) {
+		return false
+	}
+	field, _ := row.FieldByIndexErr(c.index)
+	for field.Kind() == reflect.Pointer {
+		field = field.Elem()
+	}
+	return field.IsValid()
+}
+
 // allocated follows pointers, and makes what a nil one should point to.
 func allocated(v reflect.Value) reflect.Value {
 	for v.Kind() == reflect.Pointer {

@@ -184,10 +184,10 @@ type getter func(field reflect.Value, v *Value) error
 func getterOf(to *Type, from reflect.Type) getter {
 	switch raw := to.Kind == String || to.Kind == Bytes || to.Kind == UUID; {
 	case slices.Contains(to.Options, "json") && from.Kind() != reflect.String && !isBytes(from):
-		return textGetter(to, func(field reflect.Value) (string, error) {
+		return textGetter(to, keepingInstants(from, "json", func(field reflect.Value) (string, error) {
 			text, err := json.Marshal(field.Addr().Interface())
 			return string(text), err
-		})
+		}))
 	case from == timeType && (to.Kind == Date || to.Kind == Timestamp):
 		return timeGetter(to)
 	case from == durationType && to.Kind == Time:
@@ -223,9 +223,21 @@ func getterOf(to *Type, from reflect.Type) getter {
 	case from.Kind() == reflect.String && to.isParsed():
 		return textGetter(to, func(field reflect.Value) (string, error) { return field.String(), nil })
 	case implements[encoding.TextMarshaler](from) && to.isParsed():
-		return textGetter(to, marshalText)
+		return textGetter(to, keepingInstants(from, "text", marshalText))
 	}
 	return nil
+}
+
+// keepingInstants gives spell a field whose times RFC 3339 can spell.
+func keepingInstants(t reflect.Type, format string, spell func(reflect.Value) (string, error)) func(reflect.Value) (string, error) {
+	times := newTimeReplacer(t, format)
+	return func(field reflect.Value) (string, error) {
+		field, err := times.Apply(field)
+		if err != nil {
+			return "", err
+		}
+		return spell(field)
+	}
 }
 
 func marshalText(field reflect.Value) (string, error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/heddle/heddle/internal/base/lazy"
 	"github.com/heddle/heddle/internal/mr/format/jsonscan"
 )
 
@@ -69,7 +70,7 @@ func (d *JSONDecoder) Decode(text []byte) error {
 	var err error
 	switch isObject := len(text) > 0 && text[0] == '{'; {
 	case !isObject && jsonscan.Value(text, 0, 0) != len(text):
-		err = cmp.Or(json.Unmarshal(text, new(json.RawMessage)), errJSONSyntax)
+		err = cmp.Or(json.Unmarshal(withoutNonFinite(text), new(json.RawMessage)), errJSONSyntax)
 	case d.isStruct && string(text) == "null":
 		return errors.New("null is not an object")
 	default:
@@ -81,12 +82,27 @@ func (d *JSONDecoder) Decode(text []byte) error {
 	if !utf8.Valid(text) {
 		return errors.New("the text is not UTF-8, so convert the file with iconv")
 	} else if errors.Is(err, errJSONSyntax) {
-		err = explainSyntax(text)
+		err = explainSyntax(withoutNonFinite(text))
 	}
 	if len(text) > 0 && (text[0] == '[' || string(text) == "{") {
 		return fmt.Errorf("%w; JSON Lines has one whole record on each line, which jq -c can make of other JSON", err)
 	}
 	return err
+}
+
+var stringOrNonFinite = lazy.Regexp(`"(?:[^"\\]|\\.)*"|\b(?:NaN|Infinity)\b`)
+
+// withoutNonFinite puts a zero and spaces in place of each NaN and Infinity, which a library would take for the fault.
+func withoutNonFinite(text []byte) []byte {
+	if !bytes.Contains(text, []byte("NaN")) && !bytes.Contains(text, []byte("Infinity")) {
+		return text
+	}
+	return stringOrNonFinite().ReplaceAllFunc(text, func(found []byte) []byte {
+		if found[0] == '"' {
+			return found
+		}
+		return fmt.Appendf(nil, "%-*d", len(found), 0)
+	})
 }
 
 // explainSyntax asks the library what is wrong with an object.

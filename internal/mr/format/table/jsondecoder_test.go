@@ -54,7 +54,7 @@ type assorted struct {
 var (
 	// The library rounds long whole numbers, and takes none with a point or an exponent for an integer.
 	// It also cannot read "NaN", nor match a name that has spaces or dashes.
-	onlyOursRefuses = regexp.MustCompile(`does not fit float\d+: use an integer|nested more than 200 deep`)
+	onlyOursRefuses = regexp.MustCompile(`does not fit float\d+, which|nested more than 200 deep`)
 	onlyOursReads   = regexp.MustCompile(`(?s)unmarshal JSON number (\S*[.eE]\S*|-0) into Go u?int|JSON string into Go float`)
 	looseName       = regexp.MustCompile(`"[^"]*([-_\s\\]|[^\x00-\x7f])[^"]*"\s*:`)
 )
@@ -72,6 +72,7 @@ func agreesWithLibrary[T any](t *testing.T, lines []byte) {
 		var want T
 		refusal := jsonv2.Unmarshal(line, &want)
 		switch isJSON := json.Valid(line); {
+		case !isJSON && !bytes.Equal(withoutNonFinite(line), line):
 		case (!isJSON || !utf8.Valid(line)) && err == nil:
 			t.Fatalf("%q is not JSON, but gave %+v", line, got)
 		case !jsontext.Value(line).IsValid() && reflect.TypeFor[T]().Kind() != reflect.Interface:

@@ -2,6 +2,7 @@ package table
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 
 	"github.com/heddle/heddle/internal/mr/format/jsonscan"
@@ -192,6 +193,9 @@ func (o *jsonObject) finish(text []byte, row place, members *objectMembers) erro
 			err = f.fill(row.value(o.t))
 		case missing:
 			err = f.missing
+		}
+		if _, ok := err.(quotedNumberError); ok && !f.column.Tag.has("string") { //nolint:errorlint // The tag does not reach elements.
+			err = fmt.Errorf(`%w: a number in quotes needs the tag json:",string"`, err)
 		}
 		if err != nil {
 			return inMember(f.column.Name, err)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding"
 	"encoding/json"
-	"fmt"
 	"reflect"
 	"strconv"
 
@@ -208,21 +207,28 @@ func unquote(text []byte) ([]byte, error) {
 func decodeJSONScalar(text []byte, target reflect.Value) error {
 	switch {
 	case target.CanFloat() && (isJSONNumber(text) || isInfiniteOrNaN(text)):
-		return setFloat(target, string(bytes.Trim(text, `"`)))
+		return setFloat(target, string(bytes.Trim(text, `"`)), "json.Number")
 	case target.CanInt() || target.CanUint():
 		if n, err := strconv.ParseInt(string(text), 10, 64); err == nil && setInteger(target, n, false) || setWhole(target, string(text)) {
 			return nil
 		}
 	}
-	if text[0] == '"' && (target.CanInt() || target.CanUint() || target.CanFloat()) {
-		return fmt.Errorf("%w: a number in quotes needs the tag json:\",string\"", errJSONType(text, target.Type()))
+	err := errJSONType(text, target.Type())
+	if text[0] == '"' {
+		if inner := unwrapped(text); jsonscan.Number(inner, 0) == len(inner) && decodeJSONScalar(inner, target) == nil {
+			return quotedNumberError{err}
+		}
 	}
-	return errJSONType(text, target.Type())
+	return err
 }
 
-// isInfiniteOrNaN knows the strings in which Spark and [ReadJSON] write them.
+// A quotedNumberError is for a number that would fit without its quotes.
+type quotedNumberError struct{ error }
+
+// isInfiniteOrNaN knows them in quotes, as Spark and [ReadJSON] write them, and without.
 func isInfiniteOrNaN(text []byte) bool {
-	return string(text) == `"NaN"` || string(text) == `"Infinity"` || string(text) == `"-Infinity"`
+	text = unwrapped(text)
+	return string(text) == "NaN" || string(text) == "Infinity" || string(text) == "-Infinity"
 }
 
 func decodeJSONTime(text []byte, target reflect.Value) error {

@@ -45,11 +45,14 @@ func decodeLiteral(text []byte, target reflect.Value) error {
 func quotedOrPlain(t reflect.Type) (func(text []byte, target reflect.Value) error, error) {
 	parse, err := Spelling{}.parser(t, Tag{})
 	return func(text []byte, target reflect.Value) error {
+		var fits bool
 		if text[0] != '"' {
-			return decodeJSONScalar(text, target)
+			fits = decodeJSONScalar(text, target) == nil
+		} else if plain, err := unquote(text); err == nil {
+			fits = parse(target, strings.TrimSpace(string(plain))) == nil
 		}
-		// The parser's advice is for Go's options.
-		if plain, err := unquote(text); err != nil || parse(target, strings.TrimSpace(string(plain))) != nil {
+		if !fits {
+			// The advice in their errors is for Go programs.
 			return errJSONType(text, t)
 		}
 		return nil

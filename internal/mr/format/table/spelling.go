@@ -21,6 +21,8 @@ type Spelling struct {
 	// Nulls stand for no value, as an empty cell does. If it is nil, see cellParser.
 	Nulls       []string
 	TimeLayouts []string
+	// KeepEmpty says that "" in quotes is text, and no null.
+	KeepEmpty bool
 }
 
 // A parser reads text into a field that is zero.
@@ -37,7 +39,7 @@ func (s Spelling) cellParser(c *Column) (func(field reflect.Value, text string, 
 		return nil, inColumn(c.Name, err)
 	}
 	nullable := t != c.Type || c.Tag.optional
-	verbatim := t.Kind() == reflect.String || t.Kind() == reflect.Interface || t == reflect.TypeFor[[]byte]()
+	verbatim := isVerbatim(t)
 	// A type of the user's own may have a value for empty text.
 	parsesEmpty := verbatim || t != timeType && readsItself(t)
 	null := func(field reflect.Value, text string) error {
@@ -53,7 +55,7 @@ func (s Spelling) cellParser(c *Column) (func(field reflect.Value, text string, 
 			text = strings.TrimSpace(text)
 		}
 		switch marker := !verbatim || !quoted; {
-		case text == "" || marker && (slices.Contains(s.Nulls, text) || s.Nulls == nil && text == `\N`):
+		case text == "" && (marker || !s.KeepEmpty) || marker && (slices.Contains(s.Nulls, text) || s.Nulls == nil && text == `\N`):
 			return null(field, text)
 		case marker && verbatim && s.Nulls == nil && text == "NULL":
 			return inColumn(c.Name,
@@ -65,6 +67,11 @@ func (s Spelling) cellParser(c *Column) (func(field reflect.Value, text string, 
 		}
 		return inColumn(c.Name, err)
 	}, nil
+}
+
+// isVerbatim reports whether a field takes a cell's text as it is.
+func isVerbatim(t reflect.Type) bool {
+	return t.Kind() == reflect.String || t.Kind() == reflect.Interface || t == reflect.TypeFor[[]byte]()
 }
 
 // A csvUnmarshaler is the counterpart of the MarshalCSV that the CSV format calls.
@@ -124,6 +131,8 @@ func (s Spelling) parseTime(field reflect.Value, text string) error {
 		return nil
 	case len(s.TimeLayouts) > 0:
 		return fmt.Errorf("%w; the option TimeLayouts has %q", err, s.TimeLayouts)
+	case errors.Is(err, errTimeRange):
+		return err
 	}
 	return fmt.Errorf("%w; another spelling needs the option TimeLayouts", err)
 }
@@ -168,33 +177,66 @@ func (s Spelling) parseFloat(field reflect.Value, text string) error {
 	if s.DecimalMark == 0 && s.MayGroupByPoints && isGroupedByPoint(text) {
 		return errAmbiguous(text)
 	}
-	err := setFloat(field, s.plain(text))
+	err := setFloat(field, s.plain(text), "a string or big.Rat")
 	if errors.Is(err, strconv.ErrSyntax) {
 		return s.errNumber(text, field.Type())
 	}
 	return err
 }
 
-// setFloat takes the nearest float to a fraction, but a whole number must keep its digits.
-func setFloat(field reflect.Value, text string) error {
+// parseDecimalFloat is [strconv.ParseFloat] without the spellings that are Go's own, such as 1_000 and 0x1p4.
+func parseDecimalFloat(text string, bits int) (float64, error) {
+	for i := range len(text) {
+		if c := text[i]; c == '_' || c == 'x' || c == 'X' {
+			return 0, strconv.ErrSyntax
+		}
+	}
+	return strconv.ParseFloat(text, bits)
+}
+
+// setFloat takes the nearest float to a fraction, unless that is zero. A whole number must
+// keep its digits. anyNumber names the types that hold every number of the file's format.
+func setFloat(field reflect.Value, text, anyNumber string) error {
 	bits := field.Type().Bits()
-	n, err := strconv.ParseFloat(text, bits)
+	n, err := parseDecimalFloat(text, bits)
 	if errors.Is(err, strconv.ErrSyntax) {
 		return err
 	}
 	field.SetFloat(n)
-	const alwaysExact = 1 << 24
-	if _, digits := cutSign(text); err == nil && (n <= -alwaysExact || n >= alwaysExact) && isDigits(digits) {
-		// Programs print a large float in full, or as its shortest digits and then zeros.
-		digits = strings.TrimLeft(digits, "0")
-		if size := max(n, -n); digits != strconv.FormatFloat(size, 'f', -1, bits) && digits != strconv.FormatFloat(size, 'f', 0, bits) {
-			err = strconv.ErrRange
+	var loss string
+	switch {
+	case err != nil:
+		loss = "holds no number so large"
+	case n == 0 && !isZeroText(text):
+		loss = "would make it 0"
+	case isRoundedWhole(text, n, bits):
+		loss = "would round it"
+		if _, err := strconv.ParseInt(text, 10, 64); err == nil {
+			anyNumber = "int64"
 		}
+	default:
+		return nil
 	}
-	if err != nil {
-		return fmt.Errorf("%.80s does not fit %s: use an integer, a string or big.Rat", text, field.Type())
+	return fmt.Errorf("%.80s does not fit %s, which %s: use %s", text, field.Type(), loss, anyNumber)
+}
+
+// isZeroText reports whether a number has only zeros before its exponent.
+func isZeroText(number string) bool {
+	rest := strings.TrimLeft(number, "+-0.")
+	return rest == "" || rest[0] == 'e' || rest[0] == 'E'
+}
+
+// isRoundedWhole reports whether text is a whole number that n, its nearest float, does not stand for.
+func isRoundedWhole(text string, n float64, bits int) bool {
+	const alwaysExact = 1 << 24
+	size := max(n, -n)
+	_, digits := cutSign(text)
+	if size < alwaysExact || !isDigits(digits) {
+		return false
 	}
-	return nil
+	// Programs print a large float in full, or as its shortest digits and then zeros.
+	digits = strings.TrimLeft(digits, "0")
+	return digits != strconv.FormatFloat(size, 'f', -1, bits) && digits != strconv.FormatFloat(size, 'f', 0, bits)
 }
 
 // isGroupedByPoint reports whether text, such as 12.500, is a whole number in some countries.
@@ -209,7 +251,7 @@ func errAmbiguous(text string) error {
 }
 
 func (s Spelling) errNumber(text string, t reflect.Type) error {
-	if s.isNumber(text) && strings.ContainsAny(text, "eE") {
+	if s.isNumber(text) && strings.ContainsAny(text, "eE") && setWhole(reflect.New(t).Elem(), s.plain(text)) {
 		return fmt.Errorf("%.80q may have been rounded, so it is not read as %s: save the column with all its digits", text, t)
 	} else if s.isNumber(text) {
 		return fmt.Errorf("%.80q does not fit %s", text, t)
@@ -222,8 +264,8 @@ func (s Spelling) errNumber(text string, t reflect.Type) error {
 }
 
 func (s Spelling) isNumber(text string) bool {
-	_, err := strconv.ParseFloat(s.plain(text), 64)
-	return err == nil
+	_, err := parseDecimalFloat(s.plain(text), 64)
+	return !errors.Is(err, strconv.ErrSyntax)
 }
 
 // plain rewrites a number with a point and no groups, if the decimal mark is known.

@@ -74,6 +74,10 @@ func parseOptions(text string, typed bool) (name string, tag Tag, _ error) {
 		case option == "":
 		case option == "optional" || option == "omitempty" || option == "omitzero":
 			tag.optional = true
+		// "string" is also encoding/json's, and an "int" without bits is nobody's.
+		case !typed && (stored != nil || err != nil) && option != "string" && option != "int" && option != "uint":
+			return "", tag, fmt.Errorf("the option %q is only for parquet and avro tags: remove it, and give the field a type that "+
+				"keeps the value, such as time.Time, a string, json.Number, or one with UnmarshalText and MarshalText", option)
 		case !typed || stored == nil && err == nil:
 			tag.options = append(tag.options, option)
 		case err != nil:

@@ -1,6 +1,8 @@
 package table
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -53,12 +55,24 @@ func (t *Type) exactTime(at time.Time) (Value, bool) {
 	return v, inRange && t.time(&v).Equal(at)
 }
 
+// OffsetHasSeconds reports whether a time's zone is not whole minutes from UTC, as many were before 1972.
+// RFC 3339 has no place for the seconds, and package time drops them, which moves the instant.
+func OffsetHasSeconds(at time.Time) bool {
+	_, offset := at.Zone()
+	return offset%60 != 0
+}
+
+// errTimeRange is for a time that is spelled well but does not exist, such as 2026-02-30.
+var errTimeRange = errors.New("out of range")
+
 // parseTime tries the layouts, and then the spellings that mean the same in every
 // country. A time with no zone is in UTC.
 func parseTime(text string, layouts []string) (time.Time, error) {
+	var badPart string
 	for _, layout := range layouts {
 		at, err := time.ParseInLocation(layout, text, time.UTC)
 		if err != nil {
+			badPart = cmp.Or(badPart, partOutOfRange(err))
 			continue
 		}
 		// Package time takes a name that it does not know for UTC.
@@ -67,10 +81,24 @@ func parseTime(text string, layouts []string) (time.Time, error) {
 		}
 		return at, nil
 	}
-	if at, err := time.ParseInLocation(isoLayout(text), text, time.UTC); err == nil {
+	at, err := time.ParseInLocation(isoLayout(text), text, time.UTC)
+	if err == nil {
 		return at, nil
 	}
+	if badPart = cmp.Or(partOutOfRange(err), badPart); badPart != "" {
+		return time.Time{}, fmt.Errorf("%.80q is not a time: its %s is %w", text, badPart, errTimeRange)
+	}
 	return time.Time{}, fmt.Errorf("%.80q is not a time such as 2006-01-31, 2006-01-31 15:04:05 or 2006-01-31T15:04:05Z", text)
+}
+
+// partOutOfRange returns a word such as "day", or else "". Package time tells it only in its message.
+func partOutOfRange(err error) string {
+	if parsing, ok := errors.AsType[*time.ParseError](err); ok {
+		if part, ok := strings.CutSuffix(parsing.Message, " out of range"); ok {
+			return strings.TrimPrefix(part, ": ")
+		}
+	}
+	return ""
 }
 
 // isoLayout returns the layout that text has, if it is a date with the year first,

@@ -68,6 +68,12 @@ func TestBadRecordsAreNamed(t *testing.T) {
 	}
 }
 
+func TestADoubleHasNoUnderscores(t *testing.T) {
+	if got, err := run(Reduce, lines{"DoubleValueSum:k\t2024_01"}); err == nil || !strings.Contains(err.Error(), "not a number") {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func FuzzCombiningChangesNothing(f *testing.F) {
 	for name := range newFunctions() {
 		f.Add(name, "1\n-2\n1")

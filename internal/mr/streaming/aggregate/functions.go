@@ -50,7 +50,8 @@ func (d *doubleSum) report(dst []byte) []byte { return seqfile.AppendJavaFloat(d
 
 func (d *doubleSum) add(value []byte) error {
 	x, err := strconv.ParseFloat(string(bytes.TrimSpace(value)), 64)
-	if errors.Is(err, strconv.ErrSyntax) {
+	// Go allows underscores between digits, and Java does not.
+	if errors.Is(err, strconv.ErrSyntax) || bytes.IndexByte(value, '_') >= 0 {
 		return errors.New("not a number")
 	}
 	sum := d.sum + x
