@@ -268,6 +268,9 @@ func (r *Replacer) inEntries(ofKey, ofValue replace) replace {
 		return nil
 	}
 	return func(v reflect.Value) (made reflect.Value) {
+		if object, ok := reflect.TypeAssert[map[string]any](v); ok && r.cannotChange(object) {
+			return made
+		}
 		// Two variables take each entry in turn, which saves two allocations for each.
 		key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
 		for entries := v.MapRange(); entries.Next(); {
@@ -292,6 +295,16 @@ func (r *Replacer) inEntries(ofKey, ofValue replace) replace {
 		}
 		return made
 	}
+}
+
+// cannotChange judges the usual map by its values' types, which is much faster than to walk it by reflection.
+func (r *Replacer) cannotChange(object map[string]any) bool {
+	for _, value := range object {
+		if value != nil && r.compile(reflect.TypeOf(value)) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 func (f replace) orSame(v reflect.Value) (_ reflect.Value, changed bool) {
