@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	partBufferSize = 128 << 10
+	partBufferSize = 256 << 10
 
 	// An open part of plain text takes little more than its buffers. A compressor,
 	// an upload to S3 or a format that is not ours may hold many megabytes.

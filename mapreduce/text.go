@@ -35,10 +35,6 @@ func (f Text[K, V]) NewWriter(w io.Writer) (Writer[K, V], error) {
 	return t, nil
 }
 
-// textWriteSize passes through the part's buffer with no second copy. The kernel
-// caches a file in fewer pieces if writes end at multiples of it.
-const textWriteSize = 2 * partBufferSize
-
 type textWriter[K, V any] struct {
 	w         io.Writer
 	key       func([]byte, K) []byte
@@ -53,19 +49,20 @@ func (t *textWriter[K, V]) Write(key K, value V) error {
 		lines = t.value(append(lines, t.separator...), value)
 	}
 	t.lines = append(lines, '\n')
-	if len(t.lines) < textWriteSize {
+	// So much passes through the part's buffer with no second copy.
+	if len(t.lines) <= partBufferSize {
 		return nil
 	}
-	return t.flush(len(t.lines) - len(t.lines)%textWriteSize)
+	return t.flush()
 }
 
-func (t *textWriter[K, V]) flush(n int) error {
-	_, err := t.w.Write(t.lines[:n])
-	t.lines = append(t.lines[:0], t.lines[n:]...)
+func (t *textWriter[K, V]) flush() error {
+	_, err := t.w.Write(t.lines)
+	t.lines = t.lines[:0]
 	return err
 }
 
-func (t *textWriter[K, V]) Close() error { return t.flush(len(t.lines)) }
+func (t *textWriter[K, V]) Close() error { return t.flush() }
 
 func isNothing[T any]() bool { return reflect.TypeFor[T]() == reflect.TypeFor[struct{}]() }
 

@@ -11,8 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// writeSize is how much a Writer gathers for one system call. Writes end at multiples
-// of it, which lets the kernel cache each in one piece of memory rather than a dozen.
+// writeSize is how much a Writer gathers for one system call.
 const writeSize = 256 << 10
 
 // writeBuffers are reused so that a tiny task allocates next to nothing.
@@ -150,10 +149,8 @@ func (w *Writer) sealBlock() {
 	w.putHeader(block, len(stored), len(raw), stored)
 	w.start += blockHeaderSize + len(stored)
 	w.end = w.start + blockHeaderSize
-	if n := writeSize - int(w.offset%writeSize); w.start >= n {
-		w.write(w.buffers.out[:n])
-		w.start = copy(w.buffers.out[:], w.buffers.out[n:w.start])
-		w.end = w.start + blockHeaderSize
+	if w.start >= writeSize {
+		w.flush()
 	}
 }
 
