@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -23,14 +22,13 @@ type columnWriter struct {
 	rows                           int
 	hasRepetitions, hasDefinitions bool
 	storage                        storage
-	typ                            *table.Type
 	chunk                          *chunkWriter
 }
 
 func newColumnWriter(leaf parquet.LeafColumn, source table.Source) columnWriter {
 	physical := leaf.Node.Type()
 	c := columnWriter{
-		direct: table.DirectOf(source), typ: source.Type(), storage: storageOf(source.Type(), physical.Kind()),
+		storage:        storageOf(source.Type(), physical.Kind()),
 		hasRepetitions: leaf.MaxRepetitionLevel > 0, hasDefinitions: leaf.MaxDefinitionLevel > 0,
 	}
 	switch physical.Kind() {
@@ -88,44 +86,6 @@ func (c *columnWriter) addValue(v *table.Value) int {
 		to.data = binary.LittleEndian.AppendUint64(to.data, uint64(v.Int))
 	}
 	return entryBytes
-}
-
-// addDirect is addLevels and addValue for a [table.Direct]. It returns zero if it has not added the value.
-func (c *columnWriter) addDirect() int {
-	d, to, size := &c.direct, &c.page.values, entryBytes
-	if d.Text != nil {
-		text := *d.Text
-		if !utf8.ValidString(text) {
-			return 0
-		}
-		to.data = append(to.data, text...)
-		to.offsets = append(to.offsets, uint32(len(to.data)))
-		size += len(text)
-	} else {
-		var n int64
-		var fits bool
-		switch {
-		case d.Wide != nil:
-			n = *d.Wide
-			fits = d.Least <= n && n <= d.Most
-		case d.Narrow != nil:
-			n = int64(*d.Narrow)
-			fits = d.Least <= n && n <= d.Most
-		case d.Time != nil:
-			n, fits = c.typ.FromTime(*d.Time)
-		}
-		switch {
-		case !fits:
-			return 0
-		case to.width == 8:
-			to.data = binary.LittleEndian.AppendUint64(to.data, uint64(n))
-		default:
-			to.data = binary.LittleEndian.AppendUint32(to.data, uint32(n))
-		}
-	}
-	c.page.count++
-	c.page.present++
-	return size
 }
 
 // endPage hands the page to the chunk, unless it has fewer than least bytes. rows were added since the last call.

@@ -6,36 +6,37 @@ import "github.com/heddle/heddle/internal/mr/format/table"
 // each column has that repetition level.
 type shredder func(repeated byte) error
 
-// A rowField has the shredder of one of a row's fields, and the first of its columns.
-type rowField struct {
-	column *columnWriter
-	shred  shredder
-}
-
 func (w *Writer) openFields(rows table.Source) {
 	// The shredders point into columns, so it must never move.
 	w.rows, w.columns = rows, make([]columnWriter, 0, len(w.leaves))
 	for i := range rows.Type().Fields {
-		first := len(w.columns)
-		shred := w.shredder(rows.Open(i), 0, 0)
-		w.fields = append(w.fields, rowField{&w.columns[first], shred})
+		first, source := len(w.columns), rows.Open(i)
+		shred := w.shredder(source, 0, 0)
+		w.fields = append(w.fields, shred)
+		if direct := table.DirectOf(source); direct.Text != nil || direct.Wide != nil || direct.Narrow != nil || direct.Time != nil {
+			w.batch.fields = append(w.batch.fields, batchedField{direct, source.Type(), &w.columns[first]})
+		} else {
+			w.unbatched = append(w.unbatched, shred)
+		}
 	}
 }
 
 func (w *Writer) shredRow() error {
-	started := false
-	for _, field := range w.fields {
-		if size := field.column.addDirect(); size > 0 {
-			w.pageBytes += size
-			continue
-		}
-		if !started {
-			started = true
-			if _, err := w.rows.Next(); err != nil {
-				return err
-			}
-		}
-		if err := field.shred(0); err != nil {
+	fields := w.unbatched
+	if size, ok := w.batch.add(); ok {
+		w.pageBytes += size
+	} else {
+		w.batch.flush()
+		fields = w.fields
+	}
+	if len(fields) == 0 {
+		return nil
+	}
+	if _, err := w.rows.Next(); err != nil {
+		return err
+	}
+	for _, shred := range fields {
+		if err := shred(0); err != nil {
 			return err
 		}
 	}

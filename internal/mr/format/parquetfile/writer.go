@@ -31,7 +31,9 @@ const (
 // The library's own writer takes each value in a struct of 24 bytes, which is slow to
 // fill, and its buffers are too large for a task to keep many files open.
 type Writer struct {
-	fields []rowField
+	batch rowBatch
+	// unbatched are those of fields that batch does not take.
+	fields, unbatched []shredder
 	// failed is kept, because the pages may then have only some columns of a row.
 	failed error
 	// pageRows have added pageBytes to all the columns since pages last ended. They end again at pageLimit.
@@ -109,6 +111,7 @@ func (w *Writer) Write() error {
 func (w *Writer) isFull() bool { return w.held()+w.pageLimit > w.memory || w.groupRows >= maxGroupRows }
 
 func (w *Writer) held() (bytes int) {
+	bytes = w.batch.memory()
 	for i := range w.columns {
 		bytes += w.columns[i].memory()
 	}
@@ -116,6 +119,7 @@ func (w *Writer) held() (bytes int) {
 }
 
 func (w *Writer) endPages(least int) {
+	w.batch.flush()
 	for i := range w.columns {
 		if w.failed == nil {
 			w.failed = w.columns[i].endPage(w.pageRows, least)
