@@ -29,11 +29,15 @@ type Codec[T any] interface {
 // setCoders finds how the job's keys and values are encoded.
 func (j *typedJob[K, V]) setCoders() (err error) {
 	forKeys, forValues := newCoder[K], newCoder[V]
-	j.SortValues = j.SortValues || needsSorting[V]()
+	j.sortsSides = isEither[V]() && !j.SortValues && j.ValueCodec == nil
+	j.SortValues = j.SortValues || needsSorting[V]() && !j.sortsSides
 	if j.SortValues {
-		forKeys, forValues = newJoinableCoder[K], newJoinableCoder[V]
+		forValues = newJoinableCoder[V]
 	}
-	if j.SortValues && j.Combine != nil {
+	if j.SortValues || j.sortsSides {
+		forKeys = newJoinableCoder[K]
+	}
+	if (j.SortValues || j.sortsSides) && j.Combine != nil {
 		return errors.New("with Combine a key has no values to sort or to join")
 	}
 	if j.keys, err = forKeys(j.KeyCodec, true); err != nil {
@@ -57,8 +61,8 @@ type coder[T any] struct {
 	flat, empty bool
 }
 
-func newCoder[T any](codec Codec[T], forKeys bool) (coder[T], error) {
-	c := coder[T]{own: codec, flat: !sorter.HasPointers(reflect.TypeFor[T]())}
+func newCoder[T any](codec Codec[T], forKeys bool) (c coder[T], err error) {
+	c = coder[T]{own: codec, flat: !sorter.HasPointers(reflect.TypeFor[T]())}
 	if codec != nil {
 		return c, nil
 	}
@@ -68,9 +72,13 @@ func newCoder[T any](codec Codec[T], forKeys bool) (coder[T], error) {
 	case *coder[string]:
 		typed.own, typed.raw = rawString{}, stringBytes
 	default:
-		return newJoinableCoder[T](nil, forKeys)
+		if forKeys {
+			return newJoinableCoder[T](nil, true)
+		}
+		c.empty = isNothing[T]()
+		c.derived, err = ordered.ForUnsorted[T]()
 	}
-	return c, nil
+	return c, err
 }
 
 // newJoinableCoder is newCoder for encodings that others may follow.
@@ -121,11 +129,15 @@ func (c *coder[T]) decodeInto(value *T, data []byte) {
 	if c.own != nil {
 		*value, err = c.own.Decode(slices.Clip(data))
 	} else {
-		err = c.derived.DecodeInto(value, data)
+		_, err = c.derived.DecodeInto(value, data)
 	}
 	if err != nil {
-		panic(fmt.Errorf("the codec of %s cannot decode what it encoded: %w", typeName[T](), err))
+		panic(undecodable[T](err))
 	}
+}
+
+func undecodable[T any](err error) error {
+	return fmt.Errorf("the codec of %s cannot decode what it encoded: %w", typeName[T](), err)
 }
 
 func (c *coder[T]) mustDecode(data []byte) (value T) {

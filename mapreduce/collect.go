@@ -17,6 +17,9 @@ func (j *typedJob[K, V]) collector(t *Task) (emit func(K, V), err error) {
 	if j.SortValues {
 		return j.valueSortingCollector(t)
 	}
+	if j.sortsSides {
+		return j.sideSortingCollector(t)
+	}
 	if j.Combine != nil && j.values.flat {
 		return j.foldingCollector(t)
 	}

@@ -36,6 +36,8 @@ type typedJob[K, V any] struct {
 	values coder[V]
 	// folds says that Combine also does the reducing.
 	folds bool
+	// sortsSides says that the values are those of a join, in no order but left before right.
+	sortsSides bool
 }
 
 func (j Job[K, V]) command() Command { return commandOf(j.Name, j) }
@@ -119,6 +121,8 @@ func (j Job[K, V]) reduceEach() Sink[K, V] {
 			}
 		case j.Combine != nil:
 			groups.fold(j.Combine, emit)
+		case groups.packed:
+			groups.copyPacked(emit)
 		default:
 			groups.copy(emit)
 		}

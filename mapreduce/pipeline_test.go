@@ -169,7 +169,7 @@ func TestJoinHasKeysOfEitherSideAndOfBoth(t *testing.T) {
 			return nil
 		})
 	job := mapreduce.Job[string, either]{
-		Source: mapreduce.Join(read.Named("left"), read), TotalOrder: true, Reducers: 2,
+		Source: mapreduce.Join(read.Named("left"), read), TotalOrder: true, Reducers: 2, SortValues: true,
 		Sink: mapreduce.ReduceTo(mapreduce.Output[string, string]{},
 			func(_ *mapreduce.Task, groups iter.Seq2[string, iter.Seq[either]], emit func(string, string)) error {
 				for key, values := range groups {
@@ -270,6 +270,7 @@ func TestTheLeftSideOutlastsItsKey(t *testing.T) {
 				kept := map[int][]string{}
 				for key, values := range groups {
 					kept[key], _ = mapreduce.Sides(values)
+					slices.Sort(kept[key])
 				}
 				emit(nothing{}, fmt.Sprintf("%#v", kept))
 				return nil

@@ -26,8 +26,15 @@ func (j *typedJob[K, V]) reduce(t *Task) error {
 	}
 	if j.SortValues && j.Group == nil {
 		records.ByPrefix(sortedKeyLength)
+	} else if j.sortsSides && j.Group == nil {
+		records.ByPrefix(lengthWithoutSide)
 	}
-	return j.Sink.run(t, &groups[K, V]{attempt: a, records: records, keys: j.keys.private(), values: j.values.private(), sorted: j.SortValues})
+	if j.sortsSides {
+		records.CountPacked()
+	}
+	return j.Sink.run(t, &groups[K, V]{
+		attempt: a, records: records, keys: j.keys.private(), values: j.values.private(), sorted: j.SortValues, packed: j.sortsSides,
+	})
 }
 
 // spellKey is given a key that may be cut short, which its codec may not survive.
@@ -48,6 +55,10 @@ type groups[K, V any] struct {
 	values  *coder[V]
 	// sorted says that each value lies within its record's key.
 	sorted bool
+	// packed says that a record may have several values. Those of pack have been read up to unpacked.
+	packed   bool
+	pack     []byte
+	unpacked int
 	// started says that all has been called, and spent that the current group
 	// has no more values.
 	started, spent bool
@@ -73,17 +84,22 @@ func (g *groups[K, V]) all(yield func(K, iter.Seq[V]) bool) {
 	}
 	g.started = true
 	values := g.eachValue
+	if g.packed {
+		values = g.eachPackedValue
+	}
 	for key, more := g.records.NextGroup(); g.going(more); key, more = g.records.NextGroup() {
-		g.spent = false
+		g.spent, g.unpacked = false, len(g.pack)
 		if !yield(g.keys.mustDecode(key), values) {
 			return
 		}
 	}
 }
 
+const valuesSpent = "a key's values can be ranged over only once: collect them to read them again"
+
 func (g *groups[K, V]) eachValue(yield func(V) bool) {
 	if g.spent {
-		panic("a key's values can be ranged over only once: collect them to read them again")
+		panic(valuesSpent)
 	}
 	for {
 		key, encoded, more := g.records.Next()

@@ -26,6 +26,7 @@ type Groups struct {
 	records runs.Iterator
 	compare runs.Compare
 	length  func(key []byte) int
+	packed  bool
 
 	first []byte // a copy of the group's first key
 	// start is up to 8 bytes of first, and mask covers them.
@@ -51,6 +52,17 @@ func NewGroups(records runs.Iterator, compare runs.Compare) *Groups {
 // key. No such start may begin with another. It must precede NextGroup.
 func (g *Groups) ByPrefix(length func(key []byte) int) { g.length = length }
 
+// CountPacked has a record count in Stats as many times as the first byte of its value
+// says, and at least once. It must precede NextGroup.
+func (g *Groups) CountPacked() { g.packed = true }
+
+func (g *Groups) count(value []byte) int64 {
+	if g.packed {
+		return int64(max(1, value[0]))
+	}
+	return 1
+}
+
 // NextGroup skips what is left of the current group and returns the first key
 // of the next, which stays valid until the following call of NextGroup.
 func (g *Groups) NextGroup() (key []byte, ok bool) {
@@ -73,7 +85,7 @@ func (g *Groups) NextGroup() (key []byte, ok bool) {
 		key = g.first
 	}
 	g.start = binary.LittleEndian.Uint64(key[:8]) & g.mask
-	g.open, g.size = true, 1
+	g.open, g.size = true, g.count(g.value)
 	return g.first, true
 }
 
@@ -98,7 +110,7 @@ func (g *Groups) Next() (key, value []byte, ok bool) {
 		belongs = bytes.Equal(key[:n], g.first)
 	}
 	if belongs {
-		g.size++
+		g.size += g.count(value)
 		return key, value, true
 	}
 	g.key, g.value, g.held, g.open = key, value, ok, false

@@ -49,6 +49,7 @@ const (
 	opFloat64
 	// These are of any length.
 	opString
+	opText // a string after its length, which needs no search but does not sort
 	opTime
 	opArray
 	// These may be nil, and all begin with a pointer.
@@ -61,7 +62,7 @@ const (
 func (o op) isScalar() bool { return o < opString }
 
 type compiler struct {
-	exact, allFields bool
+	exact, unsorted, allFields bool
 	// programs lets a type hold itself.
 	programs map[reflect.Type]*program
 	strings  int
@@ -83,6 +84,9 @@ func (c *compiler) add(p *program, t reflect.Type, offset uintptr, mask byte) (e
 	case reflect.String:
 		s.op, s.n = opString, c.strings
 		c.strings++
+		if c.unsorted {
+			s.op = opText
+		}
 	case reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
 		s.op = opInt
 		if s.size == 8 {
@@ -165,7 +169,9 @@ func (c *compiler) addField(p *program, f reflect.StructField, offset uintptr, m
 	case tag == "-" || f.Name == "_":
 		return nil
 	case tag == "desc":
-		mask = ^mask
+		if !c.unsorted {
+			mask = ^mask
+		}
 	case tag != "":
 		return fmt.Errorf(`field %s: the tag heddle:%q is neither "desc" nor "-"`, f.Name, tag)
 	}

@@ -21,19 +21,16 @@ type decoder struct {
 	err  error
 	// strings, unless it is nil, has an allocator for each string field.
 	strings []blocks.Strings
-	padded  window
+	last    window
 }
 
-// decode fills the zero value at base, which it must not let escape. It takes the
-// scalars, and takes turns with decodeOthers as appendScalars does with appendOthers.
-func (d *decoder) decode(steps []step, base unsafe.Pointer, outer byte) {
-	for i := 0; i < len(steps); i++ {
+// decodeScalars takes steps while they are scalars and data's capacity has a window for them.
+// It returns how many it took, and their size, which is beyond data if that is cut short. Its
+// loop calls nothing, and so keeps its variables in registers.
+func decodeScalars(steps []step, base unsafe.Pointer, data []byte, outer byte) (i, pos int) {
+	for ; i < len(steps) && steps[i].op.isScalar() && pos+windowSize <= cap(data); i++ {
 		s := &steps[i]
-		if !s.op.isScalar() {
-			d.decodeOthers(steps[i:], base, outer)
-			return
-		}
-		w, field, mask, size := d.window(), unsafe.Add(base, s.offset), outer^s.mask, 8
+		w, field, mask, size := (*window)(data[pos:pos+windowSize]), unsafe.Add(base, s.offset), outer^s.mask, 8
 		switch s.op {
 		case opInt64:
 			*(*uint64)(field), size = w.integer(mask)
@@ -54,19 +51,24 @@ func (d *decoder) decode(steps []step, base unsafe.Pointer, outer byte) {
 		default:
 			*(*float64)(field) = wordFloat(binary.BigEndian.Uint64(w[:]) ^ uint64(int8(mask)))
 		}
-		d.skip(size)
+		pos += size
 	}
+	return i, pos
 }
 
-func (d *decoder) decodeOthers(steps []step, base unsafe.Pointer, outer byte) {
-	for i := range steps {
+// decode fills the zero value at base, which it must not let escape.
+func (d *decoder) decode(steps []step, base unsafe.Pointer, outer byte) {
+	for i := 0; i < len(steps); i++ {
 		s := &steps[i]
 		switch field, mask := unsafe.Add(base, s.offset), outer^s.mask; {
+		case s.op == opText:
+			*(*string)(field) = d.text(s.n)
+		case s.op.isScalar():
+			taken, size := decodeScalars(steps[i:], base, d.padded(), outer)
+			d.skip(size)
+			i += taken - 1
 		case s.op == opString:
 			*(*string)(field) = d.string(s.n, mask)
-		case s.op.isScalar():
-			d.decode(steps[i:], base, outer)
-			return
 		case s.op == opTime:
 			*(*time.Time)(field) = d.time(s.exact, mask)
 		case s.op == opArray:
@@ -79,13 +81,13 @@ func (d *decoder) decodeOthers(steps []step, base unsafe.Pointer, outer byte) {
 	}
 }
 
-// window returns the next bytes, of which those beyond the data may be any.
-func (d *decoder) window() *window {
+// padded returns the next bytes, with capacity for a window. Those beyond the data may be any.
+func (d *decoder) padded() []byte {
 	if d.pos+windowSize <= cap(d.data) {
-		return (*window)(d.data[d.pos : d.pos+windowSize])
+		return d.data[d.pos:]
 	}
-	copy(d.padded[:], d.data[d.pos:])
-	return &d.padded
+	copy(d.last[:], d.data[d.pos:])
+	return d.last[:]
 }
 
 func (d *decoder) skip(n int) {
@@ -135,10 +137,22 @@ func (d *decoder) byte(mask byte) byte {
 
 func (d *decoder) bool(mask byte) bool { return d.byte(mask) != 0 }
 
-func (d *decoder) integer(mask byte) uint64 {
-	n, size := d.window().integer(mask)
+// window returns the next bytes, of which those beyond the data may be any.
+func (d *decoder) window() *window { return (*window)(d.padded()[:windowSize]) }
+
+func (d *decoder) text(field int) string {
+	length, size := d.window().integer(0)
 	d.skip(size)
-	return n
+	if length > uint64(len(d.data)-d.pos) {
+		d.pos, d.err = len(d.data), errShort
+		return ""
+	}
+	text := d.data[d.pos:][:length]
+	d.pos += len(text)
+	if d.strings == nil {
+		return string(text)
+	}
+	return d.strings[field].String(text)
 }
 
 func (d *decoder) string(field int, mask byte) string {
@@ -176,11 +190,18 @@ func (d *decoder) bytes(mask byte) []byte {
 }
 
 func (d *decoder) time(exact bool, mask byte) time.Time {
-	t := time.Unix(int64(d.integer(mask)), int64(d.integer(mask))).UTC()
-	if exact {
-		if offset := int(d.integer(mask)); offset != 0 {
-			return t.In(time.FixedZone("", offset))
-		}
+	seconds, size := d.window().integer(mask)
+	d.skip(size)
+	nanos, size := d.window().integer(mask)
+	d.skip(size)
+	t := time.Unix(int64(seconds), int64(nanos)).UTC()
+	if !exact {
+		return t
+	}
+	offset, size := d.window().integer(mask)
+	d.skip(size)
+	if offset != 0 {
+		return t.In(time.FixedZone("", int(offset)))
 	}
 	return t
 }

@@ -58,6 +58,9 @@ func appendOthers(dst []byte, steps []step, base unsafe.Pointer) []byte {
 	for i := range steps {
 		s, start := &steps[i], len(dst)
 		switch field := unsafe.Add(base, s.offset); {
+		case s.op == opText:
+			text := *(*string)(field)
+			dst = append(appendInt(dst, int64(len(text))), text...)
 		case s.op == opString:
 			dst = appendString(dst, *(*string)(field))
 		case s.op.isScalar():

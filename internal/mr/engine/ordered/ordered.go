@@ -37,8 +37,15 @@ func ForKeys[T any]() (Codec[T], error) { return newCodec[T](compiler{}) }
 // ForValues keeps those apart. Of a time's zone it keeps the offset.
 func ForValues[T any]() (Codec[T], error) { return newCodec[T](compiler{exact: true}) }
 
-// ForCopies is ForValues that also keeps the fields tagged `heddle:"-"`.
-func ForCopies[T any]() (Codec[T], error) { return newCodec[T](compiler{exact: true, allFields: true}) }
+// ForUnsorted is ForValues whose encodings are quicker, and in no useful order.
+func ForUnsorted[T any]() (Codec[T], error) {
+	return newCodec[T](compiler{exact: true, unsorted: true})
+}
+
+// ForCopies is ForUnsorted that also keeps the fields tagged `heddle:"-"`.
+func ForCopies[T any]() (Codec[T], error) {
+	return newCodec[T](compiler{exact: true, unsorted: true, allFields: true})
+}
 
 func newCodec[T any](c compiler) (Codec[T], error) {
 	c.programs = map[reflect.Type]*program{}
@@ -57,20 +64,27 @@ func (c Codec[T]) Append(dst []byte, value T) []byte { return c.AppendFrom(dst, 
 
 // AppendFrom is Append without the copy, which for a struct costs as much as the encoding.
 func (c *Codec[T]) AppendFrom(dst []byte, value *T) []byte {
-	return c.program.append(dst, unsafe.Pointer(value))
+	return appendScalars(dst, c.program.steps, unsafe.Pointer(value))
 }
 
 // Decode reads the value at the start of data, and keeps no reference to that.
 func (c Codec[T]) Decode(data []byte) (value T, err error) {
-	err = c.DecodeInto(&value, data)
+	_, err = c.DecodeInto(&value, data)
 	return value, err
 }
 
-// DecodeInto is Decode into a value that is zero.
-func (c *Codec[T]) DecodeInto(value *T, data []byte) error {
+// DecodeInto is Decode into a value that is zero. It returns the size of the encoding.
+func (c *Codec[T]) DecodeInto(value *T, data []byte) (size int, err error) {
+	steps := c.program.steps
+	taken, size := decodeScalars(steps, unsafe.Pointer(value), data, 0)
+	if size > len(data) {
+		return len(data), errShort
+	} else if taken == len(steps) {
+		return size, nil
+	}
 	// A literal would be built elsewhere and copied.
 	var d decoder
-	d.data, d.strings = data, c.strings
-	d.decode(c.program.steps, unsafe.Pointer(value), 0)
-	return d.err
+	d.data, d.pos, d.strings = data, size, c.strings
+	d.decode(steps[taken:], unsafe.Pointer(value), 0)
+	return d.pos, d.err
 }

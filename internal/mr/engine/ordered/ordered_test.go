@@ -167,7 +167,7 @@ func TestNumbersCostNoAllocation(t *testing.T) {
 
 func TestAChoiceEncodesOneValue(t *testing.T) {
 	codec := must(ForValues[either]())
-	if got := codec.Append(nil, either{second: true, number: 7}); !bytes.Equal(got, []byte{1, zeroByte + 7}) {
+	if got := codec.Append(nil, either{second: true, number: 7}); !bytes.Equal(got, []byte{1, 0x87}) {
 		t.Errorf("got %x", got)
 	}
 }
@@ -177,5 +177,43 @@ func TestShortStringsShareAllocations(t *testing.T) {
 	encoded, decode := codec.Append(nil, struct{ a, b string }{"first", "second"}), codec.Private().Decode
 	if n := testing.AllocsPerRun(100, func() { must(decode(encoded)) }); n != 0 {
 		t.Errorf("decoding allocates %v times", n)
+	}
+}
+
+func TestIntegersSortAndComeBackAroundEveryPowerOfTwo(t *testing.T) {
+	var numbers []int64
+	for shift := range 64 {
+		n := int64(1) << shift
+		numbers = append(numbers, n-1, n, n+1, -n-1, -n, -n+1)
+	}
+	slices.Sort(numbers)
+	codec := must(ForKeys[int64]())
+	var last []byte
+	for _, n := range slices.Compact(numbers) {
+		encoded := codec.Append(nil, n)
+		if got := must(codec.Decode(encoded)); got != n || bytes.Compare(last, encoded) >= 0 {
+			t.Errorf("%d is %x, after %x, and comes back as %d", n, encoded, last, got)
+		}
+		last = encoded
+	}
+}
+
+func TestUnsortedValuesComeBackOneAfterAnother(t *testing.T) {
+	codec, random := must(ForUnsorted[tuple]()), rand.New(rand.NewPCG(2, 2))
+	decoders := []Codec[tuple]{codec, codec.Private()}
+	want := tuple{text: strings.Repeat("long", 50)}
+	for i := range 3000 {
+		want = mutate(want, random)
+		encoded, decoder := codec.Append(nil, want), &decoders[i%2]
+		if _, err := decoder.Decode(encoded[:random.IntN(len(encoded))]); err == nil {
+			t.Fatalf("part of %#v was decoded", want)
+		}
+		followed := slices.Clip(append(encoded, make([]byte, random.IntN(12))...))
+		var got tuple
+		size, err := decoder.DecodeInto(&got, followed)
+		clear(followed)
+		if err != nil || size != len(encoded) || compareTuples(got, want) != 0 {
+			t.Fatalf("%#v of %d bytes came back as %#v of %d, %v", want, len(encoded), got, size, err)
+		}
 	}
 }

@@ -8,17 +8,16 @@ import (
 	"strings"
 )
 
-// An integer below oneByteLimit takes one byte, from zeroByte up. A greater one
-// has a byte beyond those, which counts the bytes that follow. A negative one is
-// the inverse of its complement:
+// An integer starts with as many one bits as it has bytes, and then a zero bit:
 //
-//	-257  06 fe ff      0  80        120  f8 78
-//	  -1  7f          119  f7        256  f9 01 00
-const (
-	zeroByte     = 0x80
-	oneByteLimit = 0x100 - zeroByte - 8
-	lastOneByte  = zeroByte + oneByteLimit - 1
-)
+//	below 1<<6    10nnnnnn
+//	below 1<<13   110nnnnn nnnnnnnn
+//	below 1<<48   11111110 and 6 bytes
+//	the rest      11111111 and 8 bytes
+//
+// A negative one is the inverse of its complement. Each size covers a wide range, so that
+// the keys of a table mostly have one, and their first bits serve a radix sort.
+const shortIntegerBits = 48
 
 // A window has room for any number. Sizes vary too much to branch on, so all of a
 // window is loaded or stored, and the excess is ignored.
@@ -28,25 +27,25 @@ const windowSize = 9
 
 // putInteger encodes n, inverts the bits that are set in mask, which are all or none, and returns the size.
 func (w *window) putInteger(n, mask uint64) int {
-	if n < oneByteLimit {
-		w[0] = (zeroByte + byte(n)) ^ byte(mask)
-		return 1
+	if n >= 1<<shortIntegerBits {
+		w[0] = ^byte(mask)
+		binary.BigEndian.PutUint64(w[1:], n^mask)
+		return windowSize
 	}
-	size := uint(bits.Len64(n)+7) / 8
-	w[0] = (lastOneByte + byte(size)) ^ byte(mask)
-	binary.BigEndian.PutUint64(w[1:], (n^mask)<<(-8*int(size)&63))
-	return 1 + int(size)
+	size := uint(bits.Len64(n)+7) / 7
+	binary.BigEndian.PutUint64(w[:], n<<(-8*int(size)&63)^^(math.MaxUint64>>(size&63))^mask)
+	return int(size)
 }
 
 // integer undoes putInteger.
 func (w *window) integer(mask byte) (n uint64, size int) {
-	negative := uint64(^(int8(w[0]^mask) >> 7)) // all bits or none
-	mask ^= byte(negative)
-	size = int(w[0]^mask) - lastOneByte
-	if size <= 0 {
-		return uint64(size+oneByteLimit-1) ^ negative, 1
+	n = binary.BigEndian.Uint64(w[:]) ^ uint64(int8(mask))
+	negative := uint64(^int64(n) >> 63) // all bits or none
+	size = bits.LeadingZeros64(^n ^ negative)
+	if size >= 8 {
+		return binary.BigEndian.Uint64(w[1:]) ^ uint64(int8(mask)), windowSize
 	}
-	return (binary.BigEndian.Uint64(w[1:])^uint64(int8(mask)))>>(-8*size&63) ^ negative, 1 + size
+	return (n^negative)<<(size&63)>>(-7*size&63) ^ negative, size
 }
 
 func appendInt(dst []byte, n int64) []byte {

@@ -38,6 +38,9 @@ func ParseRecord(src []byte) (key, value []byte, size int) {
 	return parseLongRecord(src)
 }
 
+// MaxShortSize is the longest key or value of a [ShortRecord], which has their sizes in its first two bytes.
+const MaxShortSize = 0x7f
+
 // ShortRecord is the usual case of [ParseRecord], small enough to be inlined. The
 // key is src[2:mid] and the value src[mid:end], unless end is 0.
 func ShortRecord(src []byte) (mid, end int) {

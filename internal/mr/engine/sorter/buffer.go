@@ -27,6 +27,8 @@ type buffer struct {
 	slots  []entry // all of memory, seen as entries
 	used   int     // bytes of records
 	count  int
+	// unpacked numbers, from 1, the latest record that had no room in the one before it.
+	unpacked int
 
 	// bounds[p+1] counts the records of partition p. After sort, the partition's
 	// entries are sorted[bounds[p]:bounds[p+1]].

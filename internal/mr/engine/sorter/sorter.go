@@ -71,6 +71,7 @@ type Sorter struct {
 	ctx       context.Context
 	cfg       Config
 	maxRecord int
+	packs     bool
 	buffer    buffer
 	spills    *merge.RunList
 	stats     Stats
@@ -118,8 +119,11 @@ func (s *Sorter) Add(partition int, key, value []byte) error {
 	}
 	s.stats.Records++
 	s.stats.Bytes += int64(size)
-	b := &s.buffer
-	b.add(partition, runs.PrefixOf(key))
+	b, prefix := &s.buffer, runs.PrefixOf(key)
+	if s.packs && b.count > 0 && b.last().prefix == prefix && b.pack(key, value) {
+		return nil
+	}
+	b.add(partition, prefix)
 	b.used += runs.PutRecord(b.memory[b.used:], key, value)
 	return nil
 }
