@@ -28,3 +28,19 @@ func TestOnlyTheStartOfARunOfOneKeyIsPacked(t *testing.T) {
 		t.Errorf("%d records were counted, of %d", out.Stats.Records, len(added))
 	}
 }
+
+// A partitioner may spread the values of one key, as for a skewed join.
+func TestValuesForDifferentPartitionsAreNotPacked(t *testing.T) {
+	cfg := smallConfig(t)
+	cfg.Partitions = 3
+	s, err := New(t.Context(), cfg)
+	runstest.Must(t, err)
+	s.Pack()
+	for partition := range cfg.Partitions {
+		runstest.Must(t, s.Add(partition, []byte("a"), []byte("\x01r")))
+	}
+	_, got := finish(t, cfg, s.Finish)
+	for partition := range cfg.Partitions {
+		runstest.Equal(t, got[partition], []runstest.Record{{Key: "a", Value: "\x01r"}})
+	}
+}

@@ -120,7 +120,7 @@ func (s *Sorter) Add(partition int, key, value []byte) error {
 	s.stats.Records++
 	s.stats.Bytes += int64(size)
 	b, prefix := &s.buffer, runs.PrefixOf(key)
-	if s.packs && b.count > 0 && b.last().prefix == prefix && b.pack(key, value) {
+	if s.packs && b.count > 0 && b.last().prefix == prefix && b.last().bucket == uint32(partition) && b.pack(key, value) {
 		return nil
 	}
 	b.add(partition, prefix)

@@ -16,8 +16,7 @@ const entryBytes = 8
 // A columnWriter gathers the entries of a column's next page.
 type columnWriter struct {
 	// What every row needs comes first, since a task may write to thousands of columns in turn.
-	direct table.Direct
-	page   page
+	page page
 	// rows counts those in the page, up to the last call of endPage.
 	rows                           int
 	hasRepetitions, hasDefinitions bool

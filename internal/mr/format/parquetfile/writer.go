@@ -136,6 +136,7 @@ func (w *Writer) endGroup() {
 	}
 	// Buffers that grew for more memory, or for one large row, would crowd every later group.
 	if w.held() > w.memory/3 {
+		w.batch.data, w.batch.cursors = nil, nil
 		for i := range w.columns {
 			w.columns[i].release()
 		}

@@ -182,6 +182,10 @@ func unmarshalOwn(text []byte, target reflect.Value) error {
 		return unmarshal(text, target)
 	}
 	own, _ := reflect.TypeAssert[json.Unmarshaler](target.Addr())
+	// The scanner takes NaN and Infinity, with which a raw message could not be written again.
+	if _, raw := own.(*json.RawMessage); raw && bytes.ContainsAny(text, "NI") {
+		return unmarshal(text, target)
+	}
 	return own.UnmarshalJSON(text)
 }
 

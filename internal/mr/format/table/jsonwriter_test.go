@@ -92,6 +92,14 @@ func TestJSONHasNaNAndInfinityAsItsReaderTakesThem(t *testing.T) {
 	writesJSON[any](t, new(math.Inf(1)), `"Infinity"`)
 }
 
+func TestARawMessageHoldsOnlyJSON(t *testing.T) {
+	type row struct{ Extra json.RawMessage }
+	endsWith(t, fromJSON[row](t, `{"Extra":["N"]}`), fmt.Sprint(row{json.RawMessage(`["N"]`)}))
+	if got := fromJSON[row](t, `{"Extra":{"a":NaN}}`); !strings.Contains(got, "invalid character 'N'") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestWhatJSONCannotHoldIsNotTriedAgain(t *testing.T) {
 	loop := map[string]any{"a": math.NaN()}
 	loop["b"], loop["c"] = loop, loop
