@@ -94,7 +94,10 @@ func Walk(ctx context.Context, store Store, root Info, visit func(Info) error) e
 		return err
 	}
 	entries, err := store.List(ctx, root.Path)
-	if err != nil {
+	if _, flat := store.(Uploader); flat && errors.Is(err, fs.ErrNotExist) {
+		// Some S3 servers list an empty folder for a while after its last key has gone.
+		return nil
+	} else if err != nil {
 		return err
 	}
 	for _, entry := range entries {
