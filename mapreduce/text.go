@@ -48,7 +48,8 @@ func (t *textWriter[K, V]) Write(key K, value V) error {
 	if t.value != nil {
 		lines = t.value(append(lines, t.separator...), value)
 	}
-	t.lines = append(lines, '\n')
+	lines = append(lines, '\n')
+	t.lines = lines
 	// So much passes through the part's buffer with no second copy.
 	if len(t.lines) <= partBufferSize {
 		return nil

@@ -156,7 +156,7 @@ func (t *Table[V]) foldBatch() {
 	t.valued = uint32(t.count)
 	t.lookUp()
 	// Whatever the loop holds in a variable is saved and restored around each call.
-	for i := 0; i < t.waiting; i++ {
+	for i := 0; i < t.waiting; i++ { //nolint:intrange // A range would hold its bound in one.
 		n := t.found[uint(i)%tableBatch]
 		if r := (*row[V])(unsafe.Add(t.firstRow, uintptr(n)*unsafe.Sizeof(row[V]{}))); n <= t.valued {
 			r.value = t.folding.Fold(r.value, t.values[i])

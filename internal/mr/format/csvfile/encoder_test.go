@@ -60,18 +60,7 @@ func TestKeepEmptyReadsEachEmptyRowOnceWhereverTheFileIsCut(t *testing.T) {
 			for size := 1; size <= len(text); size++ {
 				var got []string
 				for start := 0; start < len(text); start += size {
-					o := Options{Columns: []string{"a"}, KeepEmpty: true}
-					r, err := newRangeReader(strings.NewReader(text), int64(start), int64(min(start+size, len(text))), o, 6)
-					for err == nil {
-						var batch *Batch
-						batch, err = r.Next()
-						for i := 0; err == nil && i < len(batch.Faults); i++ {
-							got, err = append(got, string(batch.Column(0).At(i))), batch.Faults[i]
-						}
-					}
-					if !errors.Is(err, io.EOF) {
-						t.Fatal(err)
-					}
+					got = append(got, cellsKeepingEmpty(t, text, start, min(start+size, len(text)))...)
 				}
 				if !slices.Equal(got, want) {
 					t.Errorf("%q in ranges of %d: got %q, want %q", text, size, got, want)
@@ -79,4 +68,21 @@ func TestKeepEmptyReadsEachEmptyRowOnceWhereverTheFileIsCut(t *testing.T) {
 			}
 		}
 	}
+}
+
+// cellsKeepingEmpty reads the column "a" from a range of the text.
+func cellsKeepingEmpty(t *testing.T, text string, start, end int) (cells []string) {
+	t.Helper()
+	r, err := newRangeReader(strings.NewReader(text), int64(start), int64(end), Options{Columns: []string{"a"}, KeepEmpty: true}, 6)
+	for err == nil {
+		var batch *Batch
+		batch, err = r.Next()
+		for i := 0; err == nil && i < len(batch.Faults); i++ {
+			cells, err = append(cells, string(batch.Column(0).At(i))), batch.Faults[i]
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		t.Fatal(err)
+	}
+	return cells
 }

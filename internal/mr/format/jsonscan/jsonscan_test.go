@@ -49,7 +49,7 @@ func FuzzValueAgreesWithTheLibrary(f *testing.F) {
 func TestNaNAndInfinityAreNumbers(t *testing.T) {
 	for text, want := range map[string]int{
 		"NaN": 3, "Infinity,": 8, "-Infinity": 9, `[NaN,{"a":-Infinity}]`: 21,
-		"-NaN": Invalid, "nan": Invalid, "Infinit": Invalid, "+Infinity": Invalid, "[NaN1]": Invalid, "1.NaN": Invalid,
+		"-NaN": Invalid, "nan": Invalid, "Infini": Invalid, "+Infinity": Invalid, "[NaN1]": Invalid, "1.NaN": Invalid,
 	} {
 		if got := Value([]byte(text), 0, 0); got != want {
 			t.Errorf("%s ends at %d, not %d", text, got, want)

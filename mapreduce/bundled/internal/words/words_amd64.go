@@ -8,7 +8,7 @@ import (
 )
 
 // bitPositions lists the bits that are set in each byte.
-var bitPositions = func() (positions [256][8]byte) {
+var bitPositions = func() (positions [256][8]byte) { //nolint:unused // The assembly reads it.
 	for b := range positions {
 		for i, rest := 0, uint8(b); rest != 0; i, rest = i+1, rest&(rest-1) {
 			positions[b][i] = byte(bits.TrailingZeros8(rest))
