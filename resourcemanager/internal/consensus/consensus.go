@@ -120,6 +120,7 @@ func startOn(o opening, log raft.LogStore, config Config, machine Machine) (*Nod
 	}
 	n.background.Go(n.keepRecord)
 	n.background.Go(n.watch)
+	n.background.Go(n.watchCandidacy)
 	n.background.Go(n.survey)
 	n.background.Go(n.probeDisk)
 	return n, nil

@@ -63,6 +63,22 @@ func (n *Node) watch() {
 	}
 }
 
+// watchCandidacy starts the member again if it stays a candidate that knows a leader.
+// The library gets there when a heartbeat arrives while the lead is handed over. It then
+// refuses its vote to all others for good, so one with a longer log could never be elected.
+func (n *Node) watchCandidacy() {
+	var stuck time.Duration
+	for sleep(n.running, watchInterval) {
+		stuck += watchInterval
+		if leader, _ := n.raft.LeaderWithID(); leader == "" || n.raft.State() != raft.Candidate {
+			stuck = 0
+		}
+		if stuck > 2*n.config.ElectionTimeout+watchInterval {
+			n.fail(fmt.Errorf("%w: a handover of the lead has left it unable to vote", ErrStartAgain))
+		}
+	}
+}
+
 // survey has a leader and its followers tell each other how they are.
 func (n *Node) survey() {
 	for sleep(n.running, surveyInterval) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"math"
 	"net"
 	"sync"
 	"testing"
@@ -58,19 +59,27 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func TestLeaderWhoseDiskHangsIsReplaced(t *testing.T) {
+// A trio is three members whose logs have gates.
+type trio struct {
+	t     *testing.T
+	ctx   context.Context
+	nodes map[string]*Node
+	logs  map[string]*gatedLog
+}
+
+func startTrio(t *testing.T) trio {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
+	t.Cleanup(cancel)
 	pki, addresses, listeners := identitytest.New(t), map[string]string{}, map[string]net.Listener{}
 	for _, name := range []string{"rm-1", "rm-2", "rm-3"} {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		check(t, err)
-		defer listener.Close()
+		t.Cleanup(func() { listener.Close() })
 		addresses[name] = listener.Addr().String()
 		forRaft, _ := Split(listener)
 		listeners[name] = forRaft()
 	}
-	nodes, logs := map[string]*Node{}, map[string]*gatedLog{}
+	c := trio{t, ctx, map[string]*Node{}, map[string]*gatedLog{}}
 	for name, listener := range listeners {
 		config := Config{
 			Credentials: pki.Credentials(identity.Identity{Role: identity.ResourceManager, Name: name}), Addresses: addresses, Listener: listener,
@@ -79,34 +88,68 @@ func TestLeaderWhoseDiskHangsIsReplaced(t *testing.T) {
 		}
 		o, err := config.open(ctx)
 		check(t, err)
-		logs[name] = &gatedLog{LogStore: o.dir}
-		nodes[name], err = startOn(o, logs[name], config, stateless{})
+		c.logs[name] = &gatedLog{LogStore: o.dir}
+		c.nodes[name], err = startOn(o, c.logs[name], config, stateless{})
 		check(t, err)
-		defer nodes[name].Close()
+		t.Cleanup(func() { c.nodes[name].Close() })
 	}
-	await := func(what string, holds func() bool) {
-		for !holds() {
-			time.Sleep(catchUpCheck)
-			if ctx.Err() != nil {
-				t.Fatalf("waited in vain for %s", what)
-			}
+	return c
+}
+
+func (c trio) await(what string, holds func() bool) {
+	for !holds() {
+		time.Sleep(catchUpCheck)
+		if c.ctx.Err() != nil {
+			c.t.Fatalf("waited in vain for %s", what)
 		}
 	}
-	leaderBut := func(leftOut string) (leader string) {
-		await("a leader", func() bool {
-			for name, n := range nodes {
-				if name != leftOut && n.Status().Leader == name {
-					leader = name
-				}
-			}
-			return leader != ""
-		})
-		return leader
-	}
+}
 
+func (c trio) leaderBut(leftOut string) (leader string) {
+	c.await("a leader", func() bool {
+		for name, n := range c.nodes {
+			if name != leftOut && n.Status().Leader == name {
+				leader = name
+			}
+		}
+		return leader != ""
+	})
+	return leader
+}
+
+func TestCandidateThatStillKnowsALeaderStartsAgain(t *testing.T) {
+	c := startTrio(t)
+	for name, n := range c.nodes {
+		c.await(name+" to follow", func() bool { return n.Status().Leader != "" && n.Problem() == nil })
+	}
+	// One member stops and the other may not vote, so no election ends.
+	candidate, sender := c.nodes["rm-1"], c.nodes["rm-2"]
+	sender.standing.Store(&Standing{VoteFrom: math.MaxUint64})
+	c.nodes["rm-3"].fail(errClosed)
+	to, _ := candidate.Member("rm-1")
+	from := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte("rm-2"), Addr: []byte("rm-2")}
+	address, calls := raft.ServerAddress("rm-1@"+to.Address), sender.transport.NetworkTransport
+	c.await("it to stop", func() bool {
+		if leader, _ := candidate.raft.LeaderWithID(); leader == "" || candidate.raft.State() != raft.Candidate {
+			term := candidate.raft.CurrentTerm()
+			check(t, calls.TimeoutNow("rm-1", address, &raft.TimeoutNowRequest{RPCHeader: from}, new(raft.TimeoutNowResponse)))
+			heartbeat := &raft.AppendEntriesRequest{RPCHeader: from, Term: term + 1}
+			c.await("its election", func() bool { return candidate.raft.CurrentTerm() > term })
+			check(t, calls.AppendEntries("rm-1", address, heartbeat, new(raft.AppendEntriesResponse)))
+		}
+		return candidate.running.Err() != nil
+	})
+	if cause := context.Cause(candidate.running); !errors.Is(cause, ErrStartAgain) {
+		t.Errorf("it stopped with %v", cause)
+	}
+}
+
+func TestLeaderWhoseDiskHangsIsReplaced(t *testing.T) {
+	c := startTrio(t)
+	ctx, nodes, logs := c.ctx, c.nodes, c.logs
 	// A busy machine may hold an election of its own, which proves nothing.
 	for {
-		name := leaderBut("")
+		name := c.leaderBut("")
 		hung, entries := nodes[name], make(chan []byte, 2)
 		entries <- []byte("never written")
 		entries <- []byte("never taken")
@@ -114,12 +157,12 @@ func TestLeaderWhoseDiskHangsIsReplaced(t *testing.T) {
 		mend := sync.OnceFunc(logs[name].gate.Unlock)
 		defer mend()
 		if err := hung.Lead(ctx, Term{hung.Status().Term, hung.Members()}, entries); errors.Is(err, errStalled) {
-			leaderBut(name)
+			c.leaderBut(name)
 			if !errors.Is(hung.Problem(), errStalled) {
 				t.Error("it does not say that its disk hangs")
 			}
 			mend()
-			await("it to follow", func() bool { return hung.Problem() == nil && hung.Status().Leader != "" })
+			c.await("it to follow", func() bool { return hung.Problem() == nil && hung.Status().Leader != "" })
 			return
 		}
 		mend()
