@@ -51,6 +51,7 @@ func TestRaceLeader(t *testing.T) {
 	nodes := scaled(5000)
 	c, generator, stop := startLargeCluster(t, nodes, lifetime, true)
 	containers, leader, term := nodes*containersPerNode, c.Leader(), c.Status().GetTerm()
+	var verdicts []func() // They come last, since any failure ends the waits for grants.
 	count := func(load string, grants int) {
 		generator.awaitGrants(c, 2*containers) // The cluster fills, and the leader adjusts to the load.
 		result := race(c.Sandbox, fmt.Sprintf("%d grants on %d simulated nodes, %s", grants, nodes, load), contender{
@@ -58,8 +59,10 @@ func TestRaceLeader(t *testing.T) {
 			daemons: func() []int { return []int{c.Pid(leader)} },
 			run:     func() { generator.awaitGrants(c, grants) },
 		})
-		result.judge("Grants a second", float64(grants)/result.median(name).Seconds(), target{})
-		result.judge("Grants for each CPU-second", float64(grants)/result.usage(name).cpu.Seconds(), atLeast(50_000))
+		verdicts = append(verdicts, func() {
+			result.judge("Grants a second", float64(grants)/result.median(name).Seconds(), target{})
+			result.judge("Grants for each CPU-second", float64(grants)/result.usage(name).cpu.Seconds(), atLeast(50_000))
+		})
 	}
 	count("lasting 4 s", containers)
 	generator.lifetime.Store(0)
@@ -72,6 +75,12 @@ func TestRaceLeader(t *testing.T) {
 	stop()
 	c.Kill(leader)
 	generator.checkCommitted(c)
+	if t.Failed() {
+		return
+	}
+	for _, verdict := range verdicts {
+		verdict()
+	}
 }
 
 // drain stops the demand, and waits until nodes and applications have heard of the start and the end of the same containers.
