@@ -5,6 +5,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -39,29 +40,27 @@ type loadGenerator struct {
 	each atomic.Int64
 	// lifetime is the containers' average, in nanoseconds. A change holds for those that run, too.
 	lifetime, welcomed atomic.Int64
-	// The ApplicationMasters hear of grants and ends, and the nodes of assignments and acknowledgements.
-	grants, ends, assignments, acknowledgements idCounter
+	// grants counts those that the ApplicationMasters have heard of.
+	grants atomic.Int64
+
+	mu      sync.Mutex
+	ledgers map[string]*ledger
 }
 
-// An idCounter counts containers, with a checksum that tells two sets of them apart.
-type idCounter struct {
-	count atomic.Int64
-	sum   atomic.Uint64
-}
-
-func (c *idCounter) add(id uint64) {
-	c.sum.Add(id * id * id)
-	c.count.Add(1)
-}
-
-func (c *idCounter) equals(other *idCounter) bool {
-	return c.count.Load() == other.count.Load() && c.sum.Load() == other.sum.Load()
+func (g *loadGenerator) ledgerOf(application string) *ledger {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.ledgers[application] == nil {
+		g.ledgers[application] = new(ledger)
+	}
+	return g.ledgers[application]
 }
 
 type life struct {
 	began time.Time
 	// length is a multiple of the average.
 	length float64
+	told   *ledger
 }
 
 func follow[Up, Down any](g *loadGenerator, pem []byte, link failover.Link[Up, Down]) {
@@ -111,19 +110,22 @@ func (g *loadGenerator) addNode(name string, pem []byte, capacity *heddlev1.Reso
 				if _, known := lives[id]; known || masters[id] {
 					continue
 				}
+				told := g.ledgerOf(assigned.GetContainer().GetApplicationId())
 				if assigned.GetLaunch() != nil {
 					masters[id] = true
-					g.addMaster(assigned.GetCredentials())
+					g.addMaster(assigned.GetCredentials(), told)
 					continue
 				}
-				g.assignments.add(id)
-				lives[id] = life{began: time.Now(), length: 2 * rand.Float64()}
+				told.add(&told.assigned, id)
+				lives[id] = life{began: time.Now(), length: 2 * rand.Float64(), told: told}
 				if g.prompt {
 					time.AfterFunc(time.Duration(lives[id].length*float64(g.lifetime.Load()))+1, func() { wake.Up(news) })
 				}
 			}
 			for _, id := range orders.GetAcknowledged() {
-				g.acknowledgements.add(id)
+				if life, known := lives[id]; known {
+					life.told.add(&life.told.acknowledged, id)
+				}
 				delete(lives, id)
 				delete(reported, id)
 			}
@@ -150,11 +152,21 @@ func (g *loadGenerator) addNode(name string, pem []byte, capacity *heddlev1.Reso
 }
 
 // addMaster starts an ApplicationMaster, which asks for a container as each ends.
-func (g *loadGenerator) addMaster(pem []byte) {
+func (g *loadGenerator) addMaster(pem []byte, told *ledger) {
 	var mu sync.Mutex
-	var held int
+	var connected bool
 	var lastSeen uint64
-	news := make(chan struct{}, 1)
+	held, news := map[uint64]bool{}, make(chan struct{}, 1)
+	granted := func(id uint64) {
+		held[id], lastSeen = true, max(lastSeen, id)
+		told.add(&told.granted, id)
+		g.grants.Add(1)
+	}
+	ended := func(id uint64) {
+		delete(held, id)
+		told.add(&told.ended, id)
+		wake.Up(news)
+	}
 	follow(g, pem, failover.Link[heddlev1.MasterUpdate, heddlev1.MasterOrders]{
 		Open: func(ctx context.Context,
 			conn grpc.ClientConnInterface) (grpc.BidiStreamingClient[heddlev1.MasterUpdate, heddlev1.MasterOrders], error) {
@@ -167,22 +179,31 @@ func (g *loadGenerator) addMaster(pem []byte) {
 			mu.Lock()
 			defer mu.Unlock()
 			if welcome := orders.GetWelcome(); welcome != nil {
-				held = len(welcome.GetGrants())
-				for _, grant := range welcome.GetGrants() {
-					lastSeen = max(lastSeen, grant.GetContainer().GetId())
+				if connected {
+					told.openGap(lastSeen)
+				}
+				connected = true
+				gone := maps.Clone(held)
+				for _, live := range welcome.GetGrants() {
+					id := live.GetContainer().GetId()
+					if delete(gone, id); !held[id] {
+						granted(id)
+					}
+				}
+				for id := range gone {
+					ended(id)
 				}
 			}
 			for _, event := range orders.GetEvents() {
 				if grant := event.GetGranted(); grant != nil {
-					held, lastSeen = held+1, grant.GetContainer().GetId()
-					g.grants.add(lastSeen)
-					if c := grant.GetContainer(); g.prompt && !g.authority.TokenKey(c.GetNode().GetName()).Verify(grant.GetToken(), c) {
-						return fmt.Errorf("the token of container %d is not valid", lastSeen)
+					c := grant.GetContainer()
+					if g.prompt && !g.authority.TokenKey(c.GetNode().GetName()).Verify(grant.GetToken(), c) {
+						return fmt.Errorf("the token of container %d is not valid", c.GetId())
 					}
+					granted(c.GetId())
+					told.closeGaps(c.GetId())
 				} else if exit := event.GetEnded(); exit != nil {
-					held--
-					g.ends.add(exit.GetContainerId())
-					wake.Up(news)
+					ended(exit.GetContainerId())
 				}
 			}
 			return nil
@@ -192,7 +213,7 @@ func (g *loadGenerator) addMaster(pem []byte) {
 			defer mu.Unlock()
 			return &heddlev1.MasterUpdate{Demand: &heddlev1.Demand{
 				LastSeenContainer: lastSeen,
-				Requests:          []*heddlev1.ContainerRequest{{Id: 1, Resources: generatedTask, Count: uint32(max(int(g.each.Load())-held, 0))}},
+				Requests:          []*heddlev1.ContainerRequest{{Id: 1, Resources: generatedTask, Count: uint32(max(int(g.each.Load())-len(held), 0))}},
 			}}
 		},
 		Wake: news,

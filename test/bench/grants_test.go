@@ -71,10 +71,10 @@ func TestRaceLeader(t *testing.T) {
 	if now := c.Status().GetTerm(); now != term {
 		t.Fatalf("the term went from %d to %d, so the process that was measured did not lead throughout", term, now)
 	}
-	generator.drain(c)
+	granted := generator.drain(c)
 	stop()
 	c.Kill(leader)
-	generator.checkCommitted(c)
+	generator.checkCommitted(c, granted)
 	if t.Failed() {
 		return
 	}
@@ -83,29 +83,37 @@ func TestRaceLeader(t *testing.T) {
 	}
 }
 
-// drain stops the demand, and waits until nodes and applications have heard of the start and the end of the same containers.
-func (g *loadGenerator) drain(c *harness.Cluster) {
+// drain stops the demand, and waits until nodes and applications have heard of the start and the
+// end of the same containers. It returns their number.
+func (g *loadGenerator) drain(c *harness.Cluster) (containers int) {
 	g.each.Store(0)
 	deadline := time.Now().Add(time.Minute)
-	c.Await("the containers to end", func() bool {
-		if time.Now().After(deadline) {
-			g.t.Fatalf("%d grants, %d assignments, %d acknowledgements and %d ends were delivered, which are not of the same containers",
-				g.grants.count.Load(), g.assignments.count.Load(), g.acknowledgements.count.Load(), g.ends.count.Load())
-		}
-		return g.grants.equals(&g.assignments) && g.grants.equals(&g.acknowledgements) && g.grants.equals(&g.ends) &&
-			c.Status().GetUsed().GetMilliCpus() == 0
-	})
+	c.Await("the containers to end", func() bool { return c.Status().GetUsed().GetMilliCpus() == 0 })
+	var reconnections int
+	for application, told := range g.ledgers { // All have begun, so the map no longer changes.
+		c.Await("the last messages", func() bool {
+			err := told.check()
+			if err != nil && time.Now().After(deadline) {
+				g.t.Fatalf("%s: %v", application, err)
+			}
+			return err == nil
+		})
+		containers, reconnections = containers+len(told.assigned), reconnections+len(told.gaps)
+	}
+	g.t.Logf("of %d containers, %d began and ended unheard of, during %d reconnections of applications",
+		containers, int64(containers)-g.grants.Load(), reconnections)
+	return containers
 }
 
 // checkCommitted holds the grants against the replicated accounts, to which each container's end has added.
-func (g *loadGenerator) checkCommitted(c *harness.Cluster) {
+func (g *loadGenerator) checkCommitted(c *harness.Cluster, granted int) {
 	usage, err := c.Client.Usage(g.t.Context(), new(heddlev1.GetUsageRequest))
 	must(g.t, err)
 	var ended float64
 	for _, account := range usage.GetAccounts() {
 		ended += account.GetUsage().GetUsedCpuMicros() / float64(generatedCPU.Microseconds())
 	}
-	if granted := g.grants.count.Load(); ended != float64(granted) {
+	if ended != float64(granted) {
 		g.t.Errorf("%d containers were granted, but the next leader's accounts have %.0f", granted, ended)
 	}
 }
@@ -149,8 +157,8 @@ func generated(t *testing.T, load peers.Load) contender {
 }
 
 func (g *loadGenerator) awaitGrants(c *harness.Cluster, more int) {
-	target := g.grants.count.Load() + int64(more)
-	c.Await("the grants", func() bool { return g.grants.count.Load() >= target || g.t.Failed() })
+	target := g.grants.Load() + int64(more)
+	c.Await("the grants", func() bool { return g.grants.Load() >= target || g.t.Failed() })
 }
 
 func startGenerator(
@@ -159,7 +167,7 @@ func startGenerator(
 	authority, err := identity.LoadAuthority(c.Path(c.DevDir, "authority.pem"))
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
-	generator = &loadGenerator{t: t, ctx: ctx, authority: authority, prompt: prompt}
+	generator = &loadGenerator{t: t, ctx: ctx, authority: authority, prompt: prompt, ledgers: map[string]*ledger{}}
 	stop = func() {
 		cancel()
 		generator.running.Wait()

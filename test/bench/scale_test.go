@@ -81,13 +81,13 @@ func (s *scaleTrial) fullness() float64 {
 
 func (s *scaleTrial) hold(when string) {
 	var sum, samples float64
-	least, granted := 1.0, s.generator.grants.count.Load()
+	least, granted := 1.0, s.generator.grants.Load()
 	for end := time.Now().Add(*scaleHold / 2); time.Now().Before(end); time.Sleep(time.Second) {
 		fullness := s.fullness()
 		sum, samples, least = sum+fullness, samples+1, min(least, fullness)
 	}
 	s.T.Logf("%s: %.1f%% of %d containers were live on average, and %.1f%% at least; %d were replaced",
-		when, 100*sum/samples, s.containers, 100*least, s.generator.grants.count.Load()-granted)
+		when, 100*sum/samples, s.containers, 100*least, s.generator.grants.Load()-granted)
 	if sum/samples < 0.95 {
 		s.T.Error("a backlogged cluster should stay 95% allocated")
 	}
@@ -97,9 +97,9 @@ func (s *scaleTrial) rush() {
 	s.generator.lifetime.Store(0)
 	time.Sleep(*scaleRush / 3) // All containers end at once, which is not yet the steady state.
 	leader := s.Leader()
-	granted, cpu, start := s.generator.grants.count.Load(), s.cpuSeconds(leader), time.Now()
+	granted, cpu, start := s.generator.grants.Load(), s.cpuSeconds(leader), time.Now()
 	time.Sleep(*scaleRush)
-	grants := float64(s.generator.grants.count.Load() - granted)
+	grants := float64(s.generator.grants.Load() - granted)
 	rate := grants / time.Since(start).Seconds()
 	s.T.Logf("%.0f committed grants a second on %d shared cores, and %.0f for each second of the leader's CPU time",
 		rate, cores, grants/(s.cpuSeconds(leader)-cpu))
