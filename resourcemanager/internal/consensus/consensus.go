@@ -120,7 +120,6 @@ func startOn(o opening, log raft.LogStore, config Config, machine Machine) (*Nod
 	}
 	n.background.Go(n.keepRecord)
 	n.background.Go(n.watch)
-	n.background.Go(n.watchCandidacy)
 	n.background.Go(n.survey)
 	n.background.Go(n.probeDisk)
 	return n, nil
@@ -279,29 +278,40 @@ func (n *Node) Lead(ctx context.Context, term Term, entries <-chan []byte) error
 
 // HandOver passes the lead to another voter, if this one has it.
 func (n *Node) HandOver() {
-	ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
+	// Raft gives each try an election timeout, which one stall of a disk can use up.
+	ctx, cancel := context.WithTimeout(context.Background(), n.config.ElectionTimeout+handOverTimeout)
 	defer cancel()
-	// Raft's own choice is the first with the longest log, even if that one is down.
-	for _, server := range n.raft.GetConfiguration().Configuration().Servers {
-		name := string(server.ID)
-		if n.raft.State() != raft.Leader || n.store.hangs() || n.running.Err() != nil {
+	for try := 0; n.raft.State() == raft.Leader && !n.store.hangs() && n.running.Err() == nil; try++ {
+		successors := n.successors()
+		if len(successors) == 0 {
 			return
 		}
-		if name == n.config.Credentials.Name || server.Suffrage != raft.Voter ||
-			!n.Reachable(name) || n.layer.lastGreeting(name).DiskProblem != "" {
-			continue
+		next := successors[try%len(successors)]
+		err := await(ctx, n.raft.LeadershipTransferToServer(next.ID, next.Address))
+		if err == nil {
+			// The successor may need this voter's vote.
+			for n.Status().Leader == "" && ctx.Err() == nil {
+				time.Sleep(time.Millisecond)
+			}
+			n.config.Log.Info("handed over the lead", "to", string(next.ID))
+			return
 		}
-		if err := await(ctx, n.raft.LeadershipTransferToServer(server.ID, server.Address)); err != nil {
-			n.config.Log.Warn("could not hand over the lead", "to", name, "error", err)
-			continue
+		if !errors.Is(err, raft.ErrLeadershipTransferInProgress) { // That is only the last try, which has yet to end.
+			n.config.Log.Warn("could not hand over the lead", "to", string(next.ID), "error", err)
 		}
-		// The successor may need this voter's vote.
-		for n.Status().Leader == "" && ctx.Err() == nil {
-			time.Sleep(time.Millisecond)
+		if !sleep(ctx, watchInterval) {
+			return
 		}
-		n.config.Log.Info("handed over the lead", "to", name)
-		return
 	}
+}
+
+// successors are the voters that could lead. Raft's own choice is the first with the longest log, even if that one is down.
+func (n *Node) successors() []raft.Server {
+	return slices.DeleteFunc(slices.Clone(n.raft.GetConfiguration().Configuration().Servers), func(server raft.Server) bool {
+		name := string(server.ID)
+		return name == n.config.Credentials.Name || server.Suffrage != raft.Voter ||
+			!n.Reachable(name) || n.layer.lastGreeting(name).DiskProblem != ""
+	})
 }
 
 // Stopped is closed when the member cannot go on. [Node.Close] then says why.

@@ -52,28 +52,22 @@ func (l *lagMeter) check(position uint64) error {
 // watch counts ticks, not time, so that a suspended machine does not look like a commit that hangs.
 func (n *Node) watch() {
 	var committed uint64
-	var stuck time.Duration
+	var uncommitted, unableToVote time.Duration
 	for sleep(n.running, watchInterval) {
 		n.noteHeld()
-		stuck += watchInterval
+		uncommitted += watchInterval
 		if now := n.raft.CommitIndex(); now != committed || now >= n.raft.LastIndex() || n.raft.State() != raft.Leader {
-			committed, stuck = now, 0
+			committed, uncommitted = now, 0
 		}
-		n.commitHangs.Store(stuck > n.store.limit)
-	}
-}
+		n.commitHangs.Store(uncommitted > n.store.limit)
 
-// watchCandidacy starts the member again if it stays a candidate that knows a leader.
-// The library gets there when a heartbeat arrives while the lead is handed over. It then
-// refuses its vote to all others for good, so one with a longer log could never be elected.
-func (n *Node) watchCandidacy() {
-	var stuck time.Duration
-	for sleep(n.running, watchInterval) {
-		stuck += watchInterval
+		// The library leaves a candidate that knows a leader when a heartbeat arrives while the lead is handed
+		// over. That one then refuses its vote to all others for good, so one with a longer log is never elected.
+		unableToVote += watchInterval
 		if leader, _ := n.raft.LeaderWithID(); leader == "" || n.raft.State() != raft.Candidate {
-			stuck = 0
+			unableToVote = 0
 		}
-		if stuck > 2*n.config.ElectionTimeout+watchInterval {
+		if unableToVote > 2*n.config.ElectionTimeout+watchInterval {
 			n.fail(fmt.Errorf("%w: a handover of the lead has left it unable to vote", ErrStartAgain))
 		}
 	}

@@ -1,13 +1,16 @@
 package consensus
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"math"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -65,6 +68,26 @@ type trio struct {
 	ctx   context.Context
 	nodes map[string]*Node
 	logs  map[string]*gatedLog
+	// said has what any of them has logged.
+	said *lockedText
+}
+
+type lockedText struct {
+	mu   sync.Mutex
+	text []byte
+}
+
+func (l *lockedText) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.text = append(l.text, line...)
+	return len(line), nil
+}
+
+func (l *lockedText) count(phrase string) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return bytes.Count(l.text, []byte(phrase))
 }
 
 func startTrio(t *testing.T) trio {
@@ -79,12 +102,12 @@ func startTrio(t *testing.T) trio {
 		forRaft, _ := Split(listener)
 		listeners[name] = forRaft()
 	}
-	c := trio{t, ctx, map[string]*Node{}, map[string]*gatedLog{}}
+	c := trio{t, ctx, map[string]*Node{}, map[string]*gatedLog{}, new(lockedText)}
 	for name, listener := range listeners {
 		config := Config{
 			Credentials: pki.Credentials(identity.Identity{Role: identity.ResourceManager, Name: name}), Addresses: addresses, Listener: listener,
 			Dir: t.TempDir(), Record: new(memoryRecord), ElectionTimeout: 200 * time.Millisecond,
-			SnapshotAfter: 4096, Log: slog.New(slog.DiscardHandler),
+			SnapshotAfter: 4096, Log: slog.New(slog.NewTextHandler(c.said, nil)),
 		}
 		o, err := config.open(ctx)
 		check(t, err)
@@ -141,6 +164,36 @@ func TestCandidateThatStillKnowsALeaderStartsAgain(t *testing.T) {
 	})
 	if cause := context.Cause(candidate.running); !errors.Is(cause, ErrStartAgain) {
 		t.Errorf("it stopped with %v", cause)
+	}
+}
+
+func TestHandOverTriesAgainAfterTheOthersStall(t *testing.T) {
+	const failure, success = "could not hand over", "handed over"
+	c := startTrio(t)
+	// A busy machine may hold an election of its own, or stall for longer than a handover lasts.
+	for c.said.count(success) == 0 {
+		name := c.leaderBut("")
+		leader, failures := c.nodes[name], c.said.count(failure)
+		c.await("the others to be ready", func() bool { return len(leader.successors()) == 2 || leader.Status().Leader != name })
+		others := maps.Clone(c.logs)
+		delete(others, name)
+		for _, log := range others {
+			log.gate.Lock()
+		}
+		last := leader.raft.LastIndex()
+		leader.raft.Apply([]byte("which the others lack"), 0)
+		c.await("the entry", func() bool { return leader.raft.LastIndex() > last || leader.Status().Leader != name })
+		var returned atomic.Bool
+		go func() {
+			leader.HandOver()
+			returned.Store(true)
+		}()
+		c.await("a failure with each", func() bool { return c.said.count(failure) >= failures+len(others) || returned.Load() })
+		for _, log := range others {
+			log.gate.Unlock()
+		}
+		c.await("the handover to end", returned.Load)
+		check(t, c.ctx.Err())
 	}
 }
 
