@@ -224,7 +224,7 @@ func (v *witness) givesGPUs(n *node, c *container) {
 }
 
 func (v *witness) acknowledged(node string, container uint64) {
-	if v.state.Container(container) != nil {
+	if record := v.state.Node(node); record != nil && record.Containers[container] != nil {
 		v.world.Failf("%s may forget container %d, whose exit is not committed", node, container)
 	}
 }

@@ -92,9 +92,9 @@ func TestKeptContainersGoWithTheirApplication(t *testing.T) {
 			s := newScript(t)
 			app := s.startKeeping()
 			s.do(`replace {%s blame: BLAME_MASTER}`, live(app))
-			s.require(s.Container(1).Revoked && !s.Container(2).Revoked, "the wrong containers were kept")
+			s.require(s.container(1).Revoked && !s.container(2).Revoked, "the wrong containers were kept")
 			end(s, app)
-			s.require(s.Container(2).Revoked, "it is still kept")
+			s.require(s.container(2).Revoked, "it is still kept")
 		})
 	}
 }
@@ -125,5 +125,5 @@ func TestNewFieldsNeedFormat2(t *testing.T) {
 	s.startMaster(app, codes.OK)
 	s.do(`grants {%s %s}`, live(app), onB(1, 1))
 	s.end(app.Master, "EXITED")
-	s.require(s.Container(2).Revoked, "format 1 has kept a container")
+	s.require(s.container(2).Revoked, "format 1 has kept a container")
 }

@@ -87,6 +87,16 @@ func (s *script) do(format string, args ...any) Outcome {
 	return s.want(codes.OK, format, args...)
 }
 
+// container returns the one with this id, or nil.
+func (s *script) container(id uint64) *Container {
+	for _, node := range s.nodes {
+		if c := node.Containers[id]; c != nil {
+			return c
+		}
+	}
+	return nil
+}
+
 func (s *script) join(node, stateID string, capacity int) {
 	s.t.Helper()
 	s.do(`join {node: %q hello {state_id: %q address: "host:1" capacity {memory_bytes: %d milli_cpus: 100}}}`, node, stateID, capacity)
@@ -122,7 +132,7 @@ func onB(memory, cpu int) string {
 
 func (s *script) end(container uint64, cause string) {
 	s.t.Helper()
-	s.do(`exit {node: %q exit {container_id: %d cause: EXIT_CAUSE_%s}}`, s.Container(container).Node, container, cause)
+	s.do(`exit {node: %q exit {container_id: %d cause: EXIT_CAUSE_%s}}`, s.container(container).Node, container, cause)
 }
 
 func (s *script) endAll(app *Application) {

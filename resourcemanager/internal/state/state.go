@@ -161,16 +161,6 @@ func (s *State) ApplicationsBackward(from uint64) iter.Seq[*Application] {
 // LastApplication is the latest number to be given to a submission or a reservation.
 func (s *State) LastApplication() uint64 { return s.cluster.LastApplication }
 
-// Container returns the container with this id, or nil. It looks at every node.
-func (s *State) Container(id uint64) *Container {
-	for _, node := range s.nodes {
-		if c := node.Containers[id]; c != nil {
-			return c
-		}
-	}
-	return nil
-}
-
 // ContainerCount is how many containers hold room on a node.
 func (s *State) ContainerCount() int { return s.containerCount }
 

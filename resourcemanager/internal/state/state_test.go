@@ -29,7 +29,7 @@ func TestGrantsMustFitAndAreTakenWhole(t *testing.T) {
 	s.do(`grants {%s %s}`, live(app), onB(100, 100))
 
 	s.do(`release {%s containers: [1, 2, 99]}`, live(app))
-	s.require(s.Container(2).Revoked && !s.Container(1).Revoked, "a release must revoke a task's container, and never the master's")
+	s.require(s.container(2).Revoked && !s.container(1).Revoked, "a release must revoke a task's container, and never the master's")
 	s.do(`exit {node: "a" exit {container_id: 2}}`)
 	s.want(codes.ResourceExhausted, `grants {%s %s}`, live(app), onB(1, 1))
 	s.end(2, "REVOKED")
@@ -41,9 +41,9 @@ func TestIncarnationEndsWithLossOrWipeButNotRestart(t *testing.T) {
 	app := s.start("")
 	s.do(`grants {%s %s}`, live(app), onB(80, 1))
 	s.join("b", "first", 50)
-	s.require(s.Container(2) != nil && s.Node("b").Shrunk, "a restart, even a smaller one, keeps the containers")
+	s.require(s.container(2) != nil && s.Node("b").Shrunk, "a restart, even a smaller one, keeps the containers")
 	s.join("b", "second", 100)
-	s.require(s.Container(2) == nil && len(app.Nodes()) == 1, "a wipe voids containers and files")
+	s.require(s.container(2) == nil && len(app.Nodes()) == 1, "a wipe voids containers and files")
 	s.want(codes.FailedPrecondition, `grants {%s %s}`, live(app), onB(1, 1))
 	s.want(codes.FailedPrecondition, `lose {node: "b" incarnation: 2}`)
 
@@ -62,7 +62,7 @@ func TestReplacedAttemptCanDoNothing(t *testing.T) {
 	s.do(`grants {%s %s}`, old, onB(1, 1))
 	s.startMaster(app, codes.FailedPrecondition)
 	s.do(`replace {%s}`, old)
-	s.require(s.Container(1).Revoked && s.Container(2).Revoked && len(app.Nodes()) == 2, "its containers go, and its files stay")
+	s.require(s.container(1).Revoked && s.container(2).Revoked && len(app.Nodes()) == 2, "its containers go, and its files stay")
 	for range 2 {
 		s.want(codes.Aborted, `grants {%s %s}`, old, onB(1, 1))
 		s.want(codes.Aborted, `claim {%s name: "out"}`, old)
