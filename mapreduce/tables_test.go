@@ -61,6 +61,28 @@ func TestCSVNumbers(t *testing.T) {
 	}
 }
 
+func TestAnAmountIsNotReadIntoAScaledInteger(t *testing.T) {
+	type row struct {
+		Cents int64  `parquet:"total,decimal(2:12)"`
+		Mills *int32 `csv:"tax" json:"tax" avro:"tax,decimal(3:9)"`
+		Whole int64  `parquet:"whole,decimal(0:12)"`
+	}
+	const want = `{"Cents":1200,"tax":5,"Whole":3}`
+	const ambiguous = "is ambiguous, since a tag makes the field's integer a decimal"
+	csvGives[row](t, options{}, "cents,tax,whole\n1200,5,3.0", want)
+	csvGives[row](t, options{DecimalMark: ','}, "cents;tax;whole\n1.200;5;3,0", want)
+	csvGives[row](t, options{}, "cents,tax,whole\n12.00,5,3", "12.00 "+ambiguous+"(12,2), which holds 1 as 100")
+	csvGives[row](t, options{}, "cents,tax,whole\n1200,5.0,3", "5.0 "+ambiguous+"(9,3), which holds 1 as 1000")
+	csvGives[row](t, options{DecimalMark: ','}, "cents;tax;whole\n12,00;5;3", "12,00 "+ambiguous)
+	gives(t, mapreduce.JSONLines[row](), `{"cents":1200,"tax":5,"whole":3.0}`, want)
+	gives(t, mapreduce.JSONLines[row](), `{"cents":12.00,"tax":5,"whole":3}`, "12.00 "+ambiguous)
+	type prices struct {
+		Cents []int64 `parquet-element:",decimal(2:12)"`
+	}
+	gives(t, mapreduce.JSONLines[prices](), `{"cents":[100,1200]}`, `{"Cents":[100,1200]}`)
+	gives(t, mapreduce.JSONLines[prices](), `{"cents":[100,12.0]}`, ambiguous)
+}
+
 func TestCSVNulls(t *testing.T) {
 	type row struct {
 		S *string

@@ -77,6 +77,9 @@ func (o *jsonObject) field(column *Column, constants []Constant) (jsonField, err
 	if column.Tag.has("string") && (isInteger(held) || isFloat(held) || held.Kind() == reflect.Bool || held.Kind() == reflect.String) {
 		decode = o.withinString(held, decode)
 	}
+	if column.Tag.scaled != nil {
+		decode = o.withoutPoints(column.Tag, decode)
+	}
 	offset, ok := column.offsetIn(o.t)
 	f := jsonField{
 		nullable: o.nullable(column.Type, decode, column.Tag.optional),

@@ -172,6 +172,16 @@ func (d *JSONDecoder) withinString(t reflect.Type, decode jsonDecoder) jsonDecod
 	}
 }
 
+// withoutPoints is for integers that the tag says are scaled.
+func (d *JSONDecoder) withoutPoints(tag Tag, decode jsonDecoder) jsonDecoder {
+	return func(text []byte, at int, target place) (int, error) {
+		if end, err := d.skip(text, at); err == nil && bytes.ContainsRune(text[at:end], '.') {
+			return end, tag.errScaled(string(text[at:end]))
+		}
+		return decode(text, at, target)
+	}
+}
+
 func unmarshal(text []byte, target reflect.Value) error {
 	return json.Unmarshal(text, target.Addr().Interface())
 }

@@ -93,6 +93,13 @@ func (s Spelling) parser(t reflect.Type, tag Tag) (parser, error) {
 		return s.parseTime, nil
 	case readsItself(t):
 		return parseOwn, nil
+	case isInteger(t) && tag.scaled != nil:
+		return func(field reflect.Value, text string) error {
+			if strings.Contains(s.plain(text), ".") && s.isNumber(text) {
+				return tag.errScaled(text)
+			}
+			return s.parseInteger(field, text)
+		}, nil
 	case isInteger(t):
 		return s.parseInteger, nil
 	case isFloat(t):

@@ -18,6 +18,8 @@ type Tag struct {
 	optional bool
 	// stored is the type that an option states, for the field or the scalars in it.
 	stored *Type
+	// scaled is the decimal that another format's tag makes of the field's integers, if any.
+	scaled *Type
 	// These come from the tags KEY-key, and KEY-element or KEY-value.
 	key, element *Tag
 }
@@ -40,6 +42,7 @@ func (t Tag) ofKey() Tag { return *cmp.Or(t.key, new(Tag)) }
 func parseTag(field reflect.StructField, key string) (name string, tag Tag, err error) {
 	typed := key == "parquet" || key == "avro"
 	if name, tag, err = parseOptions(field.Tag.Get(key), typed); err != nil || !typed {
+		tag.scaled = scaledIn(field)
 		return name, tag, err
 	}
 	for _, suffix := range []string{"-key", "-element", "-value"} {
@@ -63,6 +66,29 @@ func parseTag(field reflect.StructField, key string) (name string, tag Tag, err 
 		}
 	}
 	return name, tag, nil
+}
+
+func scaledIn(field reflect.StructField) *Type {
+	t := field.Type
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Array {
+		t = t.Elem()
+	}
+	if !isInteger(t) || readsItself(t) || readsJSON(t) {
+		return nil
+	}
+	for _, key := range []string{"parquet", "avro"} {
+		_, tag, _ := parseTag(field, key) // Its own format reports a fault in it.
+		if stored := tag.ofElement().stored; stored != nil && stored.Kind == Decimal && stored.Scale > 0 {
+			return stored
+		}
+	}
+	return nil
+}
+
+// errScaled is for a number with a decimal mark. Read as 12, the amount 12.00 would later be stored as 0.12.
+func (t Tag) errScaled(text string) error {
+	return fmt.Errorf("%.80s is ambiguous, since a tag makes the field's integer a %s, which holds 1 as 1%s: "+
+		"read an amount into a string or a json.Number", text, t.scaled, strings.Repeat("0", t.scaled.Scale))
 }
 
 func parseOptions(text string, typed bool) (name string, tag Tag, _ error) {
