@@ -32,8 +32,15 @@ func (d *dictionary) memory() int { return cap(d.data) + 4*cap(d.offsets) + 4*le
 // it past most values or mostBytes, it forgets the page, and can then only be written.
 func (d *dictionary) index(indexes []int32, page *values, most, mostBytes int) (ok bool) {
 	count, size := d.count, len(d.data)
+	var previous []byte
 	for i := range indexes {
 		value := page.bytes(i)
+		// Rows come grouped by key, so values often repeat, and a lookup is likely to miss the cache.
+		if i > 0 && bytes.Equal(value, previous) {
+			indexes[i] = indexes[i-1]
+			continue
+		}
+		previous = value
 		slot := d.find(value)
 		if *slot != 0 {
 			indexes[i] = *slot - 1
