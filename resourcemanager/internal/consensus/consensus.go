@@ -73,9 +73,8 @@ type Node struct {
 
 const (
 	// snapshotCheck, for each entry of SnapshotAfter, is how often Raft looks whether one is due.
-	snapshotCheck   = time.Millisecond
-	handOverTimeout = 2 * time.Second
-	noElections     = 10 * 365 * 24 * time.Hour
+	snapshotCheck = time.Millisecond
+	noElections   = 10 * 365 * 24 * time.Hour
 )
 
 var errClosed = errors.New("the ResourceManager is stopping")
@@ -274,44 +273,6 @@ func (n *Node) Lead(ctx context.Context, term Term, entries <-chan []byte) error
 			return context.Cause(ctx)
 		}
 	}
-}
-
-// HandOver passes the lead to another voter, if this one has it.
-func (n *Node) HandOver() {
-	// Raft gives each try an election timeout, which one stall of a disk can use up.
-	ctx, cancel := context.WithTimeout(context.Background(), n.config.ElectionTimeout+handOverTimeout)
-	defer cancel()
-	for try := 0; n.raft.State() == raft.Leader && !n.store.hangs() && n.running.Err() == nil; try++ {
-		successors := n.successors()
-		if len(successors) == 0 {
-			return
-		}
-		next := successors[try%len(successors)]
-		err := await(ctx, n.raft.LeadershipTransferToServer(next.ID, next.Address))
-		if err == nil {
-			// The successor may need this voter's vote.
-			for n.Status().Leader == "" && ctx.Err() == nil {
-				time.Sleep(time.Millisecond)
-			}
-			n.config.Log.Info("handed over the lead", "to", string(next.ID))
-			return
-		}
-		if !errors.Is(err, raft.ErrLeadershipTransferInProgress) { // That is only the last try, which has yet to end.
-			n.config.Log.Warn("could not hand over the lead", "to", string(next.ID), "error", err)
-		}
-		if !sleep(ctx, watchInterval) {
-			return
-		}
-	}
-}
-
-// successors are the voters that could lead. Raft's own choice is the first with the longest log, even if that one is down.
-func (n *Node) successors() []raft.Server {
-	return slices.DeleteFunc(slices.Clone(n.raft.GetConfiguration().Configuration().Servers), func(server raft.Server) bool {
-		name := string(server.ID)
-		return name == n.config.Credentials.Name || server.Suffrage != raft.Voter ||
-			!n.Reachable(name) || n.layer.lastGreeting(name).DiskProblem != ""
-	})
 }
 
 // Stopped is closed when the member cannot go on. [Node.Close] then says why.

@@ -63,7 +63,9 @@ func (n *Node) watch() {
 
 		// The library leaves a candidate that knows a leader when a heartbeat arrives while the lead is handed
 		// over. That one then refuses its vote to all others for good, so one with a longer log is never elected.
-		unableToVote += watchInterval
+		if n.store.writing.Load() == 0 { // One that waits for its disk may yet win.
+			unableToVote += watchInterval
+		}
 		if leader, _ := n.raft.LeaderWithID(); leader == "" || n.raft.State() != raft.Candidate {
 			unableToVote = 0
 		}

@@ -46,8 +46,8 @@ type store struct {
 	mayVote func() bool
 	leads   func() bool
 
-	// overdue counts the writes that are past the limit.
-	overdue atomic.Int32
+	// writing counts the writes under way, and overdue those that are past the limit.
+	writing, overdue atomic.Int32
 
 	mu                 sync.Mutex
 	writeErr, probeErr error
@@ -118,7 +118,9 @@ func (s *store) write(write func() error) error {
 		s.overdue.Add(1)
 		s.log.Error("a write to dataDir hangs: check its disk", "for", s.limit)
 	})
+	s.writing.Add(1)
 	err := write()
+	s.writing.Add(-1)
 	if !watchdog.Stop() {
 		s.overdue.Add(-1)
 		s.log.Warn("the write to dataDir has returned", "after", time.Since(started))

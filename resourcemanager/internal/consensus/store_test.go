@@ -1,14 +1,13 @@
 package consensus
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io/fs"
 	"log/slog"
-	"maps"
 	"math"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -68,26 +67,6 @@ type trio struct {
 	ctx   context.Context
 	nodes map[string]*Node
 	logs  map[string]*gatedLog
-	// said has what any of them has logged.
-	said *lockedText
-}
-
-type lockedText struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-func (l *lockedText) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.text = append(l.text, line...)
-	return len(line), nil
-}
-
-func (l *lockedText) count(phrase string) int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return bytes.Count(l.text, []byte(phrase))
 }
 
 func startTrio(t *testing.T) trio {
@@ -102,12 +81,12 @@ func startTrio(t *testing.T) trio {
 		forRaft, _ := Split(listener)
 		listeners[name] = forRaft()
 	}
-	c := trio{t, ctx, map[string]*Node{}, map[string]*gatedLog{}, new(lockedText)}
+	c := trio{t, ctx, map[string]*Node{}, map[string]*gatedLog{}}
 	for name, listener := range listeners {
 		config := Config{
 			Credentials: pki.Credentials(identity.Identity{Role: identity.ResourceManager, Name: name}), Addresses: addresses, Listener: listener,
 			Dir: t.TempDir(), Record: new(memoryRecord), ElectionTimeout: 200 * time.Millisecond,
-			SnapshotAfter: 4096, Log: slog.New(slog.NewTextHandler(c.said, nil)),
+			SnapshotAfter: 4096, Log: slog.New(slog.DiscardHandler),
 		}
 		o, err := config.open(ctx)
 		check(t, err)
@@ -167,34 +146,54 @@ func TestCandidateThatStillKnowsALeaderStartsAgain(t *testing.T) {
 	}
 }
 
-func TestHandOverTriesAgainAfterTheOthersStall(t *testing.T) {
-	const failure, success = "could not hand over", "handed over"
+func TestHandOverOutlastsAStallOfTheOthers(t *testing.T) {
 	c := startTrio(t)
 	// A busy machine may hold an election of its own, or stall for longer than a handover lasts.
-	for c.said.count(success) == 0 {
+	for handedOver := false; !handedOver; check(t, c.ctx.Err()) {
 		name := c.leaderBut("")
-		leader, failures := c.nodes[name], c.said.count(failure)
-		c.await("the others to be ready", func() bool { return len(leader.successors()) == 2 || leader.Status().Leader != name })
-		others := maps.Clone(c.logs)
-		delete(others, name)
-		for _, log := range others {
-			log.gate.Lock()
+		leader := c.nodes[name]
+		if leader.raft.Barrier(0).Error() != nil {
+			continue
 		}
-		last := leader.raft.LastIndex()
+		var mended atomic.Bool
+		for other, log := range c.logs {
+			if other != name {
+				log.gate.Lock()
+				// That is longer than one try with each of them.
+				time.AfterFunc(3*leader.config.ElectionTimeout, func() {
+					mended.Store(true)
+					log.gate.Unlock()
+				})
+			}
+		}
+		term, last := leader.raft.CurrentTerm(), leader.raft.LastIndex()
 		leader.raft.Apply([]byte("which the others lack"), 0)
-		c.await("the entry", func() bool { return leader.raft.LastIndex() > last || leader.Status().Leader != name })
-		var returned atomic.Bool
-		go func() {
-			leader.HandOver()
-			returned.Store(true)
-		}()
-		c.await("a failure with each", func() bool { return c.said.count(failure) >= failures+len(others) || returned.Load() })
-		for _, log := range others {
-			log.gate.Unlock()
-		}
-		c.await("the handover to end", returned.Load)
-		check(t, c.ctx.Err())
+		c.await("the entry", func() bool { return leader.raft.LastIndex() > last || !leader.leads(term) })
+		leader.HandOver()
+		handedOver = mended.Load() && !leader.leads(term)
 	}
+}
+
+func TestHandOverPassesOverAVoterThatStoresNothing(t *testing.T) {
+	c := startTrio(t)
+	name := c.leaderBut("")
+	stalled := "rm-1" // Raft would choose the first.
+	if name == stalled {
+		stalled = "rm-2"
+	}
+	c.logs[stalled].gate.Lock()
+	defer c.logs[stalled].gate.Unlock()
+	c.await("a leader whose only successor is the third", func() bool {
+		leader := c.nodes[c.leaderBut(stalled)]
+		if leader.raft.Barrier(0).Error() != nil {
+			return false
+		}
+		successors := leader.awaitSuccessors(c.ctx)
+		if slices.ContainsFunc(successors, func(s raft.Server) bool { return string(s.ID) == stalled }) {
+			t.Fatalf("%s may succeed, without the last entry", stalled)
+		}
+		return len(successors) == 1
+	})
 }
 
 func TestLeaderWhoseDiskHangsIsReplaced(t *testing.T) {

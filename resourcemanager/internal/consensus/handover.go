@@ -1,0 +1,69 @@
+package consensus
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// handOverTimeout is on top of the election timeout that Raft gives one try, which a disk's stall can use up.
+const handOverTimeout = 2 * time.Second
+
+// HandOver passes the lead to another voter, if this one has it.
+func (n *Node) HandOver() {
+	ctx, cancel := context.WithTimeout(context.Background(), n.config.ElectionTimeout+handOverTimeout)
+	defer cancel()
+	for failures := 0; ; {
+		successors := n.awaitSuccessors(ctx)
+		if len(successors) == 0 {
+			return
+		}
+		next := successors[failures%len(successors)]
+		err := await(ctx, n.raft.LeadershipTransferToServer(next.ID, next.Address))
+		if err == nil {
+			// The successor may need this voter's vote.
+			for n.Status().Leader == "" && ctx.Err() == nil {
+				time.Sleep(time.Millisecond)
+			}
+			n.config.Log.Info("handed over the lead", "to", string(next.ID))
+			return
+		}
+		if !errors.Is(err, raft.ErrLeadershipTransferInProgress) { // That is only the last try, which has yet to end.
+			n.config.Log.Warn("could not hand over the lead", "to", string(next.ID), "error", err)
+			failures++
+		}
+		if !sleep(ctx, watchInterval) {
+			return
+		}
+	}
+}
+
+// awaitSuccessors returns the healthy voters that hold all that this leader held at the call, once there is one.
+//
+// Raft's own choice is the first with the longest log, even if that one is down. And if
+// it is told twice to wait for one that stores nothing, it refuses all writes from then on.
+func (n *Node) awaitSuccessors(ctx context.Context) []raft.Server {
+	term, last := n.raft.CurrentTerm(), n.raft.LastIndex()
+	for n.leads(term) && !n.store.hangs() && n.running.Err() == nil {
+		healthy := slices.DeleteFunc(slices.Clone(n.raft.GetConfiguration().Configuration().Servers), func(server raft.Server) bool {
+			name := string(server.ID)
+			return name == n.config.Credentials.Name || server.Suffrage != raft.Voter ||
+				!n.Reachable(name) || n.layer.lastGreeting(name).DiskProblem != ""
+		})
+		if len(healthy) == 0 {
+			return nil
+		}
+		matched := n.transport.matchedIn(term)
+		if ready := slices.DeleteFunc(healthy, func(server raft.Server) bool { return matched[string(server.ID)] < last }); len(ready) > 0 {
+			return ready
+		}
+		if !sleep(ctx, time.Millisecond) {
+			n.config.Log.Warn("could not hand over the lead, since no other voter has caught up")
+			return nil
+		}
+	}
+	return nil
+}
