@@ -81,6 +81,17 @@ func TestAnAmountIsNotReadIntoAScaledInteger(t *testing.T) {
 	}
 	gives(t, mapreduce.JSONLines[prices](), `{"cents":[100,1200]}`, `{"Cents":[100,1200]}`)
 	gives(t, mapreduce.JSONLines[prices](), `{"cents":[100,12.0]}`, ambiguous)
+	gives(t, mapreduce.JSONLines[prices](), `{"cents":[1200e-2]}`, ambiguous)
+	type tree []tree
+	type nested struct {
+		Cents  map[string]int64 `parquet-value:",decimal(2:12)"`
+		Quoted int64            `json:",string" parquet:",decimal(2:12)"`
+		Tree   tree             `parquet:",decimal(2:12)"`
+	}
+	const plain = `{"Cents":{"e.g.":1200},"Quoted":"5","Tree":[[]]}`
+	gives(t, mapreduce.JSONLines[nested](), plain, plain)
+	gives(t, mapreduce.JSONLines[nested](), strings.Replace(plain, "1200", "12.00", 1), "12.00 "+ambiguous)
+	gives(t, mapreduce.JSONLines[nested](), strings.Replace(plain, "5", "5.0", 1), "5.0 "+ambiguous)
 }
 
 func TestCSVNulls(t *testing.T) {

@@ -74,11 +74,11 @@ func (d *JSONDecoder) object(t reflect.Type, constants []Constant) (jsonDecoder,
 func (o *jsonObject) field(column *Column, constants []Constant) (jsonField, error) {
 	held := pointee(column.Type)
 	decode, err := o.decoderOf(held)
+	if column.Tag.scaled != nil {
+		decode = onlyDigits(column.Tag, decode)
+	}
 	if column.Tag.has("string") && (isInteger(held) || isFloat(held) || held.Kind() == reflect.Bool || held.Kind() == reflect.String) {
 		decode = o.withinString(held, decode)
-	}
-	if column.Tag.scaled != nil {
-		decode = o.withoutPoints(column.Tag, decode)
 	}
 	offset, ok := column.offsetIn(o.t)
 	f := jsonField{

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -127,7 +128,7 @@ func hasAt(text []byte, at int, part string) bool {
 //go:noinline
 func jsonString(general jsonDecoder) jsonDecoder {
 	var (
-		strings   blocks.Strings
+		texts     blocks.Strings
 		unescaped []byte
 	)
 	return func(text []byte, at int, target place) (_ int, err error) {
@@ -136,10 +137,10 @@ func jsonString(general jsonDecoder) jsonDecoder {
 			return general(text, at, target)
 		case escaped:
 			unescaped, err = jsontext.AppendUnquote(unescaped[:0], text[at:end])
-			store(target, strings.String(unescaped))
+			store(target, texts.String(unescaped))
 			return end, err
 		default:
-			store(target, strings.String(text[at+1:end-1]))
+			store(target, texts.String(text[at+1:end-1]))
 			return end, nil
 		}
 	}
@@ -172,13 +173,20 @@ func (d *JSONDecoder) withinString(t reflect.Type, decode jsonDecoder) jsonDecod
 	}
 }
 
-// withoutPoints is for integers that the tag says are scaled.
-func (d *JSONDecoder) withoutPoints(tag Tag, decode jsonDecoder) jsonDecoder {
+// onlyDigits is for integers that the tag says are scaled. It refuses any number with a point or an exponent.
+func onlyDigits(tag Tag, decode jsonDecoder) jsonDecoder {
 	return func(text []byte, at int, target place) (int, error) {
-		if end, err := d.skip(text, at); err == nil && bytes.ContainsRune(text[at:end], '.') {
-			return end, tag.errScaled(string(text[at:end]))
+		end, err := decode(text, at, target)
+		if err != nil || !bytes.ContainsAny(text[at:end], ".eE") {
+			return end, err
 		}
-		return decode(text, at, target)
+		tokens := jsontext.NewDecoder(bytes.NewReader(text[at:end]), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+		for token, err := tokens.ReadToken(); err == nil; token, err = tokens.ReadToken() {
+			if token.Kind() == '0' && strings.ContainsAny(token.String(), ".eE") {
+				return end, tag.errScaled(token.String())
+			}
+		}
+		return end, nil
 	}
 }
 

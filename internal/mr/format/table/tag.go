@@ -69,20 +69,25 @@ func parseTag(field reflect.StructField, key string) (name string, tag Tag, err 
 }
 
 func scaledIn(field reflect.StructField) *Type {
-	t := field.Type
-	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Array {
-		t = t.Elem()
-	}
-	if !isInteger(t) || readsItself(t) || readsJSON(t) {
-		return nil
-	}
 	for _, key := range []string{"parquet", "avro"} {
 		_, tag, _ := parseTag(field, key) // Its own format reports a fault in it.
-		if stored := tag.ofElement().stored; stored != nil && stored.Kind == Decimal && stored.Scale > 0 {
+		if stored := tag.ofElement().stored; stored != nil && stored.Kind == Decimal && stored.Scale > 0 && holdsPlainIntegers(field.Type) {
 			return stored
 		}
 	}
 	return nil
+}
+
+// holdsPlainIntegers reports whether t is an integer with no spelling of its own, or holds only such values.
+func holdsPlainIntegers(t reflect.Type) bool {
+	// A type may hold itself.
+	for seen := map[reflect.Type]bool{}; !seen[t] && !readsItself(t) && !readsJSON(t); t = t.Elem() {
+		if kind := t.Kind(); kind != reflect.Pointer && kind != reflect.Slice && kind != reflect.Array && kind != reflect.Map {
+			return isInteger(t)
+		}
+		seen[t] = true
+	}
+	return false
 }
 
 // errScaled is for a number with a decimal mark. Read as 12, the amount 12.00 would later be stored as 0.12.
