@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"slices"
@@ -163,6 +164,33 @@ func TestANegativeOffsetIsRefused(t *testing.T) {
 	s, p := offline(t, Settings{Endpoint: "https://store.invalid"}, func(*http.Request) (int, http.Header) { return http.StatusOK, nil })
 	if _, err := s.ReadAt(t.Context(), p, make([]byte, 8), -4); !errors.Is(err, syscall.EINVAL) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAListingThatFailsIsNoMissingFolder(t *testing.T) {
+	const (
+		firstPage = `<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>next</NextContinuationToken>` +
+			`<Contents><Key>file/a</Key></Contents></ListBucketResult>`
+		noSuchKey = `<Error><Code>NoSuchKey</Code></Error>`
+	)
+	for name, test := range map[string]struct {
+		first, failure string
+		missing        bool
+	}{
+		"a bare 404":            {},
+		"NoSuchKey at once":     {failure: noSuchKey, missing: true},
+		"NoSuchKey on page two": {first: firstPage, failure: noSuchKey},
+	} {
+		s, p := offlineWith(t, Settings{Endpoint: "https://store.invalid"}, transportFunc(func(r *http.Request) (*http.Response, error) {
+			status, body := http.StatusNotFound, test.failure
+			if test.first != "" && !r.URL.Query().Has("continuation-token") {
+				status, body = http.StatusOK, test.first
+			}
+			return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(body)), Request: r}, nil
+		}))
+		if _, err := s.List(t.Context(), p); err == nil || errors.Is(err, fs.ErrNotExist) != test.missing {
+			t.Errorf("%s: got %v", name, err)
+		}
 	}
 }
 

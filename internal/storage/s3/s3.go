@@ -154,7 +154,11 @@ func (s *Store) objects(ctx context.Context, dir storage.Path, how listing) iter
 				objects, err = objectsIn(page)
 			}
 			if err != nil {
-				yield(object{}, wrapError("list", dir, err))
+				// A proxy's 404, or any after the first page, must not pass for an empty folder.
+				if refusalIn(err).code == "NoSuchKey" && input.ContinuationToken == nil {
+					err = fs.ErrNotExist
+				}
+				yield(object{}, storage.PathError("list", dir, err))
 				return
 			}
 			for _, object := range objects {
