@@ -9,6 +9,7 @@ import (
 	"github.com/heddle/heddle/internal/mr/engine/merge"
 	"github.com/heddle/heddle/internal/mr/engine/runs"
 	"github.com/heddle/heddle/internal/mr/engine/shuffle"
+	"github.com/heddle/heddle/internal/mr/engine/sorter"
 	"github.com/heddle/heddle/internal/mr/mrpb"
 )
 
@@ -151,7 +152,7 @@ func (a *Attempt) finishGathering(success *mrpb.Success) error {
 	a.Count(EngineGroup, FailedShuffles, int64(fetched.Failures))
 	a.Count(EngineGroup, ShuffleBytes, fetched.Bytes)
 	a.Count(EngineGroup, RemoteShuffleBytes, fetched.RemoteBytes)
-	a.Count(EngineGroup, SpilledRecords, fetched.SpilledRecords)
+	a.Count(EngineGroup, SpilledRecords, sorter.Unpacked(fetched.SpilledRecords, fetched.Records, groups.Records))
 	return nil
 }
 

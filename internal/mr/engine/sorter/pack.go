@@ -2,6 +2,7 @@ package sorter
 
 import (
 	"bytes"
+	"math"
 
 	"github.com/heddle/heddle/internal/mr/engine/runs"
 )
@@ -14,6 +15,15 @@ const maxPacked = 8
 // has their values end to end. That is for values whose first byte is 1: in the packed
 // record, that byte counts them. Every value must then start with 0 or 1.
 func (s *Sorter) Pack() { s.packs = true }
+
+// Unpacked converts a count of packed records, given that stored of them hold so many values.
+// It is exact if each was counted equally often.
+func Unpacked(count, stored, values int64) int64 {
+	if stored == 0 || values <= stored {
+		return count
+	}
+	return int64(math.Round(float64(count) / float64(stored) * float64(values)))
+}
 
 func (b *buffer) last() *entry { return &b.slots[len(b.slots)-b.count] }
 

@@ -24,8 +24,8 @@ func TestOnlyTheStartOfARunOfOneKeyIsPacked(t *testing.T) {
 	runstest.Equal(t, got[0], slices.Concat(
 		repeated(2, "a", "\x00l"), repeated(1, "a", "\x08r"+strings.Repeat("\x01r", 7)), repeated(3, "a", "\x01r"), repeated(2, "b", long),
 		repeated(1, "long key 1", "\x02x\x01x"), repeated(1, "long key 2", "\x02y\x01y")))
-	if out.Stats.Records != int64(len(added)) {
-		t.Errorf("%d records were counted, of %d", out.Stats.Records, len(added))
+	if want := int64(len(added)); out.Stats.Records != want || out.Stats.SpilledRecords != want {
+		t.Errorf("of %d records, it counted %+v", want, out.Stats)
 	}
 }
 

@@ -72,6 +72,7 @@ type Sorter struct {
 	cfg       Config
 	maxRecord int
 	packs     bool
+	packed    int64 // records that became part of another
 	buffer    buffer
 	spills    *merge.RunList
 	stats     Stats
@@ -121,6 +122,7 @@ func (s *Sorter) Add(partition int, key, value []byte) error {
 	s.stats.Bytes += int64(size)
 	b, prefix := &s.buffer, runs.PrefixOf(key)
 	if s.packs && b.count > 0 && b.last().prefix == prefix && b.last().bucket == uint32(partition) && b.pack(key, value) {
+		s.packed++
 		return nil
 	}
 	b.add(partition, prefix)
@@ -185,7 +187,7 @@ func (s *Sorter) Finish(path string) (Output, error) {
 	if err != nil {
 		return Output{}, err
 	}
-	s.stats.SpilledRecords = s.spills.Written()
+	s.stats.SpilledRecords = Unpacked(s.spills.Written(), s.stats.Records-s.packed, s.stats.Records)
 	return Output{Size: summary.Size, Digest: summary.Digest, Stats: s.stats}, nil
 }
 
