@@ -85,7 +85,7 @@ func follow[Up, Down any](g *loadGenerator, pem []byte, link failover.Link[Up, D
 // addNode starts a node, which reports the containers whose time is up.
 func (g *loadGenerator) addNode(name string, pem []byte, capacity *heddlev1.Resources) {
 	var mu sync.Mutex
-	var joined sync.Once
+	var connected, reconnected bool
 	lives, reported, masters := map[uint64]life{}, map[uint64]bool{}, map[uint64]bool{}
 	news := make(chan struct{}, 1)
 	follow(g, pem, failover.Link[heddlev1.NodeReport, heddlev1.NodeOrders]{
@@ -102,7 +102,10 @@ func (g *loadGenerator) addNode(name string, pem []byte, capacity *heddlev1.Reso
 			mu.Lock()
 			defer mu.Unlock()
 			if orders.GetWelcome() != nil {
-				joined.Do(func() { g.welcomed.Add(1) })
+				if !connected {
+					g.welcomed.Add(1)
+				}
+				connected, reconnected = true, connected
 				clear(reported)
 			}
 			for _, assigned := range orders.GetAssigned() {
@@ -125,6 +128,8 @@ func (g *loadGenerator) addNode(name string, pem []byte, capacity *heddlev1.Reso
 			for _, id := range orders.GetAcknowledged() {
 				if life, known := lives[id]; known {
 					life.told.add(&life.told.acknowledged, id)
+				} else if !reconnected { // After a reconnection, an exit may be reported and acknowledged again.
+					return fmt.Errorf("container %d was acknowledged twice, or never assigned", id)
 				}
 				delete(lives, id)
 				delete(reported, id)

@@ -86,19 +86,21 @@ func TestRaceLeader(t *testing.T) {
 // drain stops the demand, and waits until nodes and applications have heard of the start and the
 // end of the same containers. It returns their number.
 func (g *loadGenerator) drain(c *harness.Cluster) (containers int) {
-	g.each.Store(0)
+	each := int(g.each.Swap(0))
 	deadline := time.Now().Add(time.Minute)
 	c.Await("the containers to end", func() bool { return c.Status().GetUsed().GetMilliCpus() == 0 })
 	var reconnections int
 	for application, told := range g.ledgers { // All have begun, so the map no longer changes.
 		c.Await("the last messages", func() bool {
-			err := told.check()
+			err := told.check(each)
 			if err != nil && time.Now().After(deadline) {
 				g.t.Fatalf("%s: %v", application, err)
 			}
 			return err == nil
 		})
+		told.mu.Lock()
 		containers, reconnections = containers+len(told.assigned), reconnections+len(told.gaps)
+		told.mu.Unlock()
 	}
 	g.t.Logf("of %d containers, %d began and ended unheard of, during %d reconnections of applications",
 		containers, int64(containers)-g.grants.Load(), reconnections)

@@ -43,8 +43,9 @@ func (l *ledger) closeGaps(granted uint64) {
 	}
 }
 
-// check fails unless all four lists have each container once. Only one in a gap may be unknown to the ApplicationMaster.
-func (l *ledger) check() error {
+// check fails unless all four lists have each container once. Only one in a gap may be
+// unknown to the ApplicationMaster, and for each gap no more than the demand that it can have had.
+func (l *ledger) check(demand int) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, list := range [][]uint64{l.assigned, l.acknowledged, l.granted, l.ended} {
@@ -54,7 +55,8 @@ func (l *ledger) check() error {
 		_, known := slices.BinarySearch(l.granted, id)
 		return !known && slices.ContainsFunc(l.gaps, func(g gap) bool { return g.after < id && id < g.before })
 	})
-	if !slices.Equal(l.assigned, l.acknowledged) || !slices.Equal(due, l.granted) || !slices.Equal(due, l.ended) {
+	if !slices.Equal(l.assigned, l.acknowledged) || !slices.Equal(due, l.granted) || !slices.Equal(due, l.ended) ||
+		len(l.assigned)-len(due) > demand*len(l.gaps) {
 		return fmt.Errorf("%d assignments, %d acknowledgements, %d grants and %d ends, over %d reconnections, are not of the same containers",
 			len(l.assigned), len(l.acknowledged), len(l.granted), len(l.ended), len(l.gaps))
 	}
@@ -70,12 +72,13 @@ func TestLedgerExcusesOnlyWhatAReconnectionHides(t *testing.T) {
 		"all heard of":       {granted: []uint64{1, 2, 3}, ended: []uint64{3, 1, 2}},
 		"unheard in a gap":   {granted: []uint64{1, 3}, ended: []uint64{1, 3}, gaps: []gap{{1, 3}}},
 		"unheard before one": {granted: []uint64{2, 3}, ended: []uint64{2, 3}, gaps: []gap{{2, 3}}, wantError: true},
+		"past the demand":    {granted: []uint64{1}, ended: []uint64{1}, gaps: []gap{{1, math.MaxUint64}}, wantError: true},
 		"no end":             {granted: []uint64{1, 2, 3}, ended: []uint64{1, 3}, gaps: []gap{{1, 3}}, wantError: true},
 		"granted twice":      {granted: []uint64{1, 2, 2, 3}, ended: []uint64{1, 2, 2, 3}, wantError: true},
 		"never assigned":     {granted: []uint64{1, 2, 3, 4}, ended: []uint64{1, 2, 3, 4}, wantError: true},
 	} {
 		l := ledger{assigned: []uint64{2, 1, 3}, acknowledged: []uint64{1, 3, 2}, granted: test.granted, ended: test.ended, gaps: test.gaps}
-		if err := l.check(); (err != nil) != test.wantError {
+		if err := l.check(1); (err != nil) != test.wantError {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
