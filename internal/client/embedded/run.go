@@ -103,12 +103,7 @@ func (r *Run) SetOutput(id string, output storage.Path, writer string) error {
 }
 
 // Sync lets the application be resumed even after a power failure in its first seconds.
-func (r *Run) Sync() error {
-	if r.SkipSync {
-		return nil
-	}
-	return r.workspace.Sync()
-}
+func (r *Run) Sync() error { return r.workspace.Sync() }
 
 // A runNote says which application a workspace holds, and where it writes.
 type runNote struct {

@@ -62,8 +62,8 @@ func (s *Submission) resumeOrStart(ctx context.Context, publisher Publisher) (*H
 		return nil, err
 	}
 	stores, output := publisher.Output()
-	if output.Scheme() != storage.File {
-		// Such output outlasts this machine's power failure, so the decision to publish it must too.
+	if output.Scheme() != storage.File || publisher.ChangesTable() {
+		// Such output may outlast this machine's power failure, so the decision to publish it must too.
 		s.Options.Embedded.SkipSync = false
 	}
 	run, err := embedded.Open(ctx, s.Options.Embedded, fingerprint, s.Display)
