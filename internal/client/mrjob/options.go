@@ -83,7 +83,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 
 	cli.SizeFlag(flags, &o.SplitSize, "split-size", "input of one map task (default: chosen from the input and the cluster)")
 	cli.SizeFlag(flags, &o.SortBuffer, "sort-buffer", "map output held in memory before a spill (default: chosen from --memory)")
-	flags.Uint32Var(&o.MergeWidth, "merge-width", o.MergeWidth, "`number` of runs merged at once (default: chosen from --memory)")
+	flags.Uint32Var(&o.MergeWidth, "merge-width", o.MergeWidth, "`number` of runs merged at once (default: 256)")
 	switchFlag(flags, &o.CompressShuffle, "compress-shuffle", "store map output compressed (default: when its size calls for it)")
 	flags.BoolVar(&o.SkipSync, "skip-sync", o.SkipSync, "report success without waiting for local output to reach the disk")
 	flags.Uint32Var(&o.MaxBadRecords, "max-bad-records", o.MaxBadRecords,

@@ -1,6 +1,7 @@
 // Package parquetfile reads and writes Apache Parquet as the rows of package table.
-// The library handles the footer, encodings and compression. This package reads and
-// writes the pages, and turns the levels and values of columns into rows, and back.
+// The library handles Thrift, encodings and compression. This package reads and
+// writes the pages, assembles the footer, and turns the levels and values of columns
+// into rows, and back.
 //
 // Each entry of a column has a definition level, which counts the optional and
 // repeated parts of its path that are there, and a repetition level, which says at

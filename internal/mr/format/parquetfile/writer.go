@@ -148,6 +148,7 @@ func (w *Writer) writeGroup() {
 		w.failed = cmp.Or(w.failed, parquet.ErrTooManyRowGroups)
 	}
 	group := format.RowGroup{NumRows: w.groupRows, FileOffset: w.offset, Ordinal: int16(len(w.footer.RowGroups))}
+	group.Columns = make([]format.ColumnChunk, 0, len(w.columns)) // The footer keeps it until the file ends.
 	for i := range w.columns {
 		if w.failed != nil {
 			return
