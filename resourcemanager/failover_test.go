@@ -123,7 +123,19 @@ func TestStoppingLeaderHandsOver(t *testing.T) {
 	c.awaitAllReachable()
 	c.voters[0].stop()
 	if _, err := c.client.Application(c.ctx, id); err != nil {
-		t.Error(err)
+		t.Fatal(err)
+	}
+
+	// The last to stop still takes the other for reachable, and must not wait an election timeout for it.
+	successor := c.leader()
+	for _, v := range c.voters[1:] {
+		if v != successor {
+			c.crash(v)
+		}
+	}
+	successor.stop()
+	if c.ctx.Err() != nil {
+		t.Error("the last voter did not stop in time")
 	}
 }
 

@@ -9,19 +9,20 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// handOverTimeout is on top of the election timeout that Raft gives one try, which a disk's stall can use up.
-const handOverTimeout = 2 * time.Second
+// handOverTimeout outlasts a short stall of the others' disks. It also bounds the wait for a voter that has just gone.
+const handOverTimeout = 3 * time.Second
 
-// HandOver passes the lead to another voter, if this one has it.
+// HandOver passes the lead to another voter, if this one has it. It asks each at most once.
 func (n *Node) HandOver() {
-	ctx, cancel := context.WithTimeout(context.Background(), n.config.ElectionTimeout+handOverTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), handOverTimeout)
 	defer cancel()
-	for failures := 0; ; {
-		successors := n.awaitSuccessors(ctx)
+	var failed []raft.ServerID
+	for {
+		successors := n.awaitSuccessors(ctx, failed...)
 		if len(successors) == 0 {
 			return
 		}
-		next := successors[failures%len(successors)]
+		next := successors[0]
 		err := await(ctx, n.raft.LeadershipTransferToServer(next.ID, next.Address))
 		if err == nil {
 			// The successor may need this voter's vote.
@@ -33,9 +34,9 @@ func (n *Node) HandOver() {
 		}
 		if !errors.Is(err, raft.ErrLeadershipTransferInProgress) { // That is only the last try, which has yet to end.
 			n.config.Log.Warn("could not hand over the lead", "to", string(next.ID), "error", err)
-			failures++
+			failed = append(failed, next.ID)
 		}
-		if !sleep(ctx, watchInterval) {
+		if !sleep(ctx, time.Millisecond) {
 			return
 		}
 	}
@@ -45,12 +46,12 @@ func (n *Node) HandOver() {
 //
 // Raft's own choice is the first with the longest log, even if that one is down. And if
 // it is told twice to wait for one that stores nothing, it refuses all writes from then on.
-func (n *Node) awaitSuccessors(ctx context.Context) []raft.Server {
+func (n *Node) awaitSuccessors(ctx context.Context, except ...raft.ServerID) []raft.Server {
 	term, last := n.raft.CurrentTerm(), n.raft.LastIndex()
 	for n.leads(term) && !n.store.hangs() && n.running.Err() == nil {
 		healthy := slices.DeleteFunc(slices.Clone(n.raft.GetConfiguration().Configuration().Servers), func(server raft.Server) bool {
 			name := string(server.ID)
-			return name == n.config.Credentials.Name || server.Suffrage != raft.Voter ||
+			return name == n.config.Credentials.Name || server.Suffrage != raft.Voter || slices.Contains(except, server.ID) ||
 				!n.Reachable(name) || n.layer.lastGreeting(name).DiskProblem != ""
 		})
 		if len(healthy) == 0 {

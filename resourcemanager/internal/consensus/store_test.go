@@ -174,6 +174,24 @@ func TestHandOverOutlastsAStallOfTheOthers(t *testing.T) {
 	}
 }
 
+func TestWritesGoOnAfterAHandOverThatFindsNoSuccessor(t *testing.T) {
+	c := startTrio(t)
+	name := c.leaderBut("")
+	leader, stalled := c.nodes[name], slices.DeleteFunc([]string{"rm-1", "rm-2", "rm-3"}, func(other string) bool { return other == name })
+	c.await("the others to be heard", func() bool { return len(leader.awaitSuccessors(c.ctx)) == 2 || leader.Status().Leader != name })
+	c.logs[stalled[0]].gate.Lock()
+	defer c.logs[stalled[0]].gate.Unlock()
+	c.logs[stalled[1]].gate.Lock()
+	mend := sync.OnceFunc(c.logs[stalled[1]].gate.Unlock)
+	defer mend()
+	last := leader.raft.LastIndex()
+	leader.raft.Apply([]byte("which the others lack"), 0)
+	c.await("the entry", func() bool { return leader.raft.LastIndex() > last || leader.Status().Leader != name })
+	leader.HandOver()
+	mend()
+	c.await("a write", func() bool { return await(c.ctx, c.nodes[c.leaderBut(stalled[0])].raft.Barrier(0)) == nil })
+}
+
 func TestHandOverPassesOverAVoterThatStoresNothing(t *testing.T) {
 	c := startTrio(t)
 	name := c.leaderBut("")
