@@ -49,7 +49,7 @@ func newKeptCluster(t *testing.T) keptCluster {
 	s := harness.New(t)
 	s.MustRun("init", "cluster", fmt.Sprint("--rms=127.0.0.1:", freePort(t)), fmt.Sprint("--nodes=127.0.0.1:", freePort(t)),
 		"--admin=ada", "--store", s.Path("kept/store"), "--data-dir", s.Path("kept"))
-	s.Write(keptManager, s.Read(keptManager)+"keepEndedFor: 1000000h\nnodeTimeout: 1h\n")
+	s.Write(keptManager, s.Read(keptManager)+"keepEnded: 1\nkeepEndedFor: 1000000h\nnodeTimeout: 1h\n")
 	s.Write(keptNode,
 		s.Read(keptNode)+fmt.Sprintf("workDirs: [%q]\nmemory: 2GiB\ncpus: 2\nisolation: watch\nusers: {runAs: self}\n", s.Path("work")))
 	clientFile := s.Path("cluster/users/ada/client.yaml")
@@ -100,14 +100,20 @@ func rewrite(record []byte, paths *strings.Replacer) []byte {
 	return []byte(paths.Replace(string(record)))
 }
 
-// recordRelease leaves a Raft snapshot with a log after it, a saved snapshot, a
-// finished job's report, and a node with a container running.
+// recordRelease leaves a Raft snapshot with a log after it, a saved snapshot, a finished job's
+// report, an application that only the history has, and a node with a container running.
 func recordRelease(t *testing.T, dir string) {
 	c := newKeptCluster(t)
 	stopManager, stopNode := c.start("resourcemanager", keptManager), c.start("nodemanager", keptNode)
 	awaitNodes(c.Sandbox, 1)
 	c.MustRun("queue", "apply", c.Write("queues.yaml", "queues: [{name: default}, {name: night, guarantee: 25%}]"))
+	c.MustRun("run", "--name=archived", "--", "echo", "long ago")
 	c.MustRun("mr", "wordcount", c.Write("in", "warp weft warp\n"), "out", "--reducers=1", "--queue=night", "--name=finished")
+	c.Await("memory to have only the second", func() bool {
+		apps, err := c.client.Applications(c.ctx, true)
+		check(t, err)
+		return len(apps) == 1
+	})
 	c.MustRun("cluster", "snapshot", "kept/saved.snapshot")
 	stopManager()
 	c.MustRun("resourcemanager", "recover", "--config", keptManager)
@@ -148,6 +154,9 @@ func readRelease(t *testing.T, dir string) {
 	printed := c.Read(slices.Max(containerLogs))
 	stopManager := c.start("resourcemanager", keptManager)
 	finished := c.wantFinishedJob(t)
+	if filepath.Base(dir) != "0.1.0" { // That release had no history.
+		c.wantArchivedApplication(t)
+	}
 	recorded, err := c.client.Nodes(c.ctx)
 	check(t, err)
 	if len(recorded) != 1 || !slices.Equal(recorded[0].GetLabels(), []string{"gpu"}) {
@@ -183,6 +192,20 @@ func readRelease(t *testing.T, dir string) {
 	c.Write(filepath.Join("kept/store/logs", finished, reports.FileName(1)), string(newer))
 	if _, err := c.client.Report(c.ctx, finished, 1); err == nil || !strings.Contains(err.Error(), "this build reads") {
 		t.Errorf("a newer report gives %v", err)
+	}
+}
+
+func (c keptCluster) wantArchivedApplication(t *testing.T) {
+	t.Helper()
+	found, err := c.client.Search(c.ctx, &heddlev1.ListApplicationsRequest{IncludeEnded: true, IncludeHistory: true})
+	check(t, err)
+	apps := found.GetApplications()
+	at := slices.IndexFunc(apps, func(app *heddlev1.Application) bool { return app.GetName() == "archived" })
+	if at < 0 || apps[at].GetState() != heddlev1.ApplicationState_APPLICATION_STATE_SUCCEEDED || apps[at].GetUser() != "ada" {
+		t.Fatalf("the applications are %v", apps)
+	}
+	if logs := c.logs(apps[at].GetId()); !strings.Contains(logs, "long ago") {
+		t.Errorf("its logs are:\n%s", logs)
 	}
 }
 
