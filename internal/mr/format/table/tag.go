@@ -41,9 +41,12 @@ func (t Tag) ofKey() Tag { return *cmp.Or(t.key, new(Tag)) }
 
 func parseTag(field reflect.StructField, key string) (name string, tag Tag, err error) {
 	typed := key == "parquet" || key == "avro"
-	if name, tag, err = parseOptions(field.Tag.Get(key), typed); err != nil || !typed {
-		tag.scaled = scaledIn(field)
+	if name, tag, err = parseOptions(field.Tag.Get(key), typed); err != nil {
 		return name, tag, err
+	}
+	if !typed {
+		tag.scaled = scaledIn(field)
+		return name, tag, nil
 	}
 	for _, suffix := range []string{"-key", "-element", "-value"} {
 		text, ok := field.Tag.Lookup(key + suffix)
