@@ -87,15 +87,15 @@ func Start(ctx context.Context, config Config, machine Machine) (*Node, error) {
 	}
 	o.dir.SkipSync = config.SkipSync
 	log, _ := raft.NewLogCache(cachedEntries, o.dir) // It refuses only a size below one.
-	return startOn(o, log, config, machine)
+	return startOn(o, log, o.dir, config, machine)
 }
 
-func startOn(o opening, log raft.LogStore, config Config, machine Machine) (*Node, error) {
+func startOn(o opening, log raft.LogStore, stable raft.StableStore, config Config, machine Machine) (*Node, error) {
 	n := &Node{config: config, ticket: rand.Text()}
 	n.running, n.fail = context.WithCancelCause(context.Background())
 	n.standing.Store(&o.standing)
 	n.store = &store{
-		LogStore: log, dir: o.dir, log: config.Log, limit: stallTimeouts * config.ElectionTimeout,
+		LogStore: log, StableStore: stable, dir: o.dir, log: config.Log, limit: stallTimeouts * config.ElectionTimeout,
 		running: n.running, fail: n.fail, mayVote: n.mayVote,
 		leads: func() bool { return n.transport.leads() },
 	}

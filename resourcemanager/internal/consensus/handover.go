@@ -9,8 +9,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// handOverTimeout outlasts a short stall of the others' disks. It also bounds the wait for a voter that has just gone.
-const handOverTimeout = 3 * time.Second
+// handOverTimeout leaves time to ask a second voter, which Raft refuses until its call to a frozen first one has ended.
+const handOverTimeout = callTimeout + time.Second
 
 // HandOver passes the lead to another voter, if this one has it. It asks each at most once.
 func (n *Node) HandOver() {
@@ -20,15 +20,16 @@ func (n *Node) HandOver() {
 	for {
 		successors := n.awaitSuccessors(ctx, failed...)
 		if len(successors) == 0 {
+			// One whose disk stalled when it was asked will still stand for election.
+			n.awaitNewLeader(ctx, func() bool {
+				return slices.ContainsFunc(failed, func(id raft.ServerID) bool { return n.Reachable(string(id)) })
+			})
 			return
 		}
 		next := successors[0]
 		err := await(ctx, n.raft.LeadershipTransferToServer(next.ID, next.Address))
 		if err == nil {
-			// The successor may need this voter's vote.
-			for n.Status().Leader == "" && ctx.Err() == nil {
-				time.Sleep(time.Millisecond)
-			}
+			n.awaitNewLeader(ctx, func() bool { return true })
 			n.config.Log.Info("handed over the lead", "to", string(next.ID))
 			return
 		}
@@ -37,6 +38,15 @@ func (n *Node) HandOver() {
 			failed = append(failed, next.ID)
 		}
 		if !sleep(ctx, time.Millisecond) {
+			return
+		}
+	}
+}
+
+// awaitNewLeader keeps this voter running while one is expected, since it may need this one's vote.
+func (n *Node) awaitNewLeader(ctx context.Context, expected func() bool) {
+	for expected() && sleep(ctx, time.Millisecond) {
+		if leader := n.Status().Leader; leader != "" && leader != n.config.Credentials.Name {
 			return
 		}
 	}

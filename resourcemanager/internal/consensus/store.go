@@ -36,6 +36,7 @@ var (
 // and panics at the rest, so they are dealt with here.
 type store struct {
 	raft.LogStore
+	raft.StableStore
 	dir   *datadir.Dir
 	log   *slog.Logger
 	limit time.Duration
@@ -83,12 +84,8 @@ func (s *store) DeleteRange(first, last uint64) error {
 	return s.write(func() error { return s.LogStore.DeleteRange(first, last) })
 }
 
-func (s *store) Get(key []byte) ([]byte, error) { return s.dir.Get(key) }
-
-func (s *store) GetUint64(key []byte) (uint64, error) { return s.dir.GetUint64(key) }
-
 func (s *store) Set(key, value []byte) error {
-	return s.write(func() error { return s.dir.Set(key, value) })
+	return s.write(func() error { return s.StableStore.Set(key, value) })
 }
 
 func (s *store) SetUint64(key []byte, value uint64) error {
@@ -96,7 +93,7 @@ func (s *store) SetUint64(key []byte, value uint64) error {
 		return errNoVote
 	}
 	for {
-		err := s.write(func() error { return s.dir.SetUint64(key, value) })
+		err := s.write(func() error { return s.StableStore.SetUint64(key, value) })
 		if err == nil || string(key) != datadir.TermKey {
 			return err
 		}

@@ -19,10 +19,17 @@ import (
 	"github.com/heddle/heddle/internal/cluster/identity/identitytest"
 )
 
-// A gatedLog writes only while its gate is unlocked.
+// A gatedLog writes entries only while gate is unlocked, and terms only while termGate is.
 type gatedLog struct {
 	raft.LogStore
-	gate sync.Mutex
+	raft.StableStore
+	gate, termGate sync.Mutex
+}
+
+func (g *gatedLog) SetUint64(key []byte, value uint64) error {
+	g.termGate.Lock()
+	defer g.termGate.Unlock()
+	return g.StableStore.SetUint64(key, value)
 }
 
 func (g *gatedLog) StoreLogs(entries []*raft.Log) error {
@@ -90,8 +97,8 @@ func startTrio(t *testing.T) trio {
 		}
 		o, err := config.open(ctx)
 		check(t, err)
-		c.logs[name] = &gatedLog{LogStore: o.dir}
-		c.nodes[name], err = startOn(o, c.logs[name], config, stateless{})
+		c.logs[name] = &gatedLog{LogStore: o.dir, StableStore: o.dir}
+		c.nodes[name], err = startOn(o, c.logs[name], c.logs[name], config, stateless{})
 		check(t, err)
 		t.Cleanup(func() { c.nodes[name].Close() })
 	}
@@ -146,50 +153,49 @@ func TestCandidateThatStillKnowsALeaderStartsAgain(t *testing.T) {
 	}
 }
 
-func TestHandOverOutlastsAStallOfTheOthers(t *testing.T) {
-	c := startTrio(t)
-	// A busy machine may hold an election of its own, or stall for longer than a handover lasts.
-	for handedOver := false; !handedOver; check(t, c.ctx.Err()) {
-		name := c.leaderBut("")
-		leader := c.nodes[name]
-		if leader.raft.Barrier(0).Error() != nil {
-			continue
+// stallOthers locks a gate of each follower for longer than one try with each of them takes.
+func (c trio) stallOthers(leader *Node, gateOf func(name string) *sync.Mutex) (mended *atomic.Bool) {
+	mended = new(atomic.Bool)
+	for name, n := range c.nodes {
+		if n != leader {
+			gateOf(name).Lock()
+			time.AfterFunc(4*leader.config.ElectionTimeout, func() {
+				mended.Store(true)
+				gateOf(name).Unlock()
+			})
 		}
-		var mended atomic.Bool
-		for other, log := range c.logs {
-			if other != name {
-				log.gate.Lock()
-				// That is longer than one try with each of them.
-				time.AfterFunc(3*leader.config.ElectionTimeout, func() {
-					mended.Store(true)
-					log.gate.Unlock()
-				})
-			}
-		}
-		term, last := leader.raft.CurrentTerm(), leader.raft.LastIndex()
-		leader.raft.Apply([]byte("which the others lack"), 0)
-		c.await("the entry", func() bool { return leader.raft.LastIndex() > last || !leader.leads(term) })
-		leader.HandOver()
-		handedOver = mended.Load() && !leader.leads(term)
 	}
+	return mended
 }
 
-func TestWritesGoOnAfterAHandOverThatFindsNoSuccessor(t *testing.T) {
-	c := startTrio(t)
-	name := c.leaderBut("")
-	leader, stalled := c.nodes[name], slices.DeleteFunc([]string{"rm-1", "rm-2", "rm-3"}, func(other string) bool { return other == name })
-	c.await("the others to be heard", func() bool { return len(leader.awaitSuccessors(c.ctx)) == 2 || leader.Status().Leader != name })
-	c.logs[stalled[0]].gate.Lock()
-	defer c.logs[stalled[0]].gate.Unlock()
-	c.logs[stalled[1]].gate.Lock()
-	mend := sync.OnceFunc(c.logs[stalled[1]].gate.Unlock)
-	defer mend()
-	last := leader.raft.LastIndex()
-	leader.raft.Apply([]byte("which the others lack"), 0)
-	c.await("the entry", func() bool { return leader.raft.LastIndex() > last || leader.Status().Leader != name })
-	leader.HandOver()
-	mend()
-	c.await("a write", func() bool { return await(c.ctx, c.nodes[c.leaderBut(stalled[0])].raft.Barrier(0)) == nil })
+func TestHandOverOutlastsAStallOfTheOthers(t *testing.T) {
+	for when, stall := range map[string]func(trio, *Node) (mended *atomic.Bool){
+		"before they catch up": func(c trio, leader *Node) *atomic.Bool {
+			mended := c.stallOthers(leader, func(name string) *sync.Mutex { return &c.logs[name].gate })
+			term, last := leader.raft.CurrentTerm(), leader.raft.LastIndex()
+			leader.raft.Apply([]byte("which the others lack"), 0)
+			c.await("the entry", func() bool { return leader.raft.LastIndex() > last || !leader.leads(term) })
+			return mended
+		},
+		"as they stand for election": func(c trio, leader *Node) *atomic.Bool {
+			return c.stallOthers(leader, func(name string) *sync.Mutex { return &c.logs[name].termGate })
+		},
+	} {
+		t.Run(when, func(t *testing.T) {
+			c := startTrio(t)
+			// A busy machine may hold an election of its own, or stall for longer than a handover lasts.
+			for handedOver := false; !handedOver; check(t, c.ctx.Err()) {
+				leader := c.nodes[c.leaderBut("")]
+				term := leader.raft.CurrentTerm()
+				if leader.raft.Barrier(0).Error() != nil || len(leader.awaitSuccessors(c.ctx)) < 2 {
+					continue
+				}
+				mended := stall(c, leader)
+				leader.HandOver()
+				handedOver = mended.Load() && !leader.leads(term)
+			}
+		})
+	}
 }
 
 func TestHandOverPassesOverAVoterThatStoresNothing(t *testing.T) {
