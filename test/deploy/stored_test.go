@@ -18,8 +18,10 @@ import (
 	"github.com/heddle/heddle/internal/base/checksum"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/client/cli"
+	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/cluster/reports"
 	"github.com/heddle/heddle/nodemanager"
+	"github.com/heddle/heddle/resourcemanager"
 	"github.com/heddle/heddle/test/internal/harness"
 	"github.com/heddle/heddle/test/internal/testbed"
 )
@@ -146,6 +148,7 @@ func TestWhatEveryReleaseStoredIsRead(t *testing.T) {
 func readRelease(t *testing.T, dir string) {
 	c := newKeptCluster(t)
 	copyKept(t, dir, c.Path("kept"), strings.NewReplacer(sandboxMark, c.Dir))
+	c.renameMemberRecords(t)
 	containerLogs, err := filepath.Glob(c.Path("kept/nodemanager/containers/*/stdout*"))
 	check(t, err)
 	if len(containerLogs) == 0 {
@@ -192,6 +195,20 @@ func readRelease(t *testing.T, dir string) {
 	c.Write(filepath.Join("kept/store/logs", finished, reports.FileName(1)), string(newer))
 	if _, err := c.client.Report(c.ctx, finished, 1); err == nil || !strings.Contains(err.Error(), "this build reads") {
 		t.Errorf("a newer report gives %v", err)
+	}
+}
+
+// renameMemberRecords gives them the id of the new credentials' cluster, by which a ResourceManager finds its own.
+func (c keptCluster) renameMemberRecords(t *testing.T) {
+	config, err := resourcemanager.LoadConfig(c.Path(keptManager))
+	check(t, err)
+	authority, err := identity.LoadAuthority(config.Authority)
+	check(t, err)
+	records, err := filepath.Glob(c.Path("kept/store/members/*"))
+	check(t, err)
+	for _, path := range records {
+		_, member, _ := strings.Cut(filepath.Base(path), "-")
+		check(t, os.Rename(path, filepath.Join(filepath.Dir(path), authority.Cluster()+"-"+member)))
 	}
 }
 
