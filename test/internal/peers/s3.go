@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,6 +31,7 @@ type S3 struct {
 	Client *s3.Client
 
 	server *server
+	filer  string
 }
 
 // InstallS3 returns the folder of the server's program. It needs micromamba.
@@ -55,6 +57,7 @@ func StartS3(ctx context.Context, dir string) (*S3, error) {
 		return nil, err
 	}
 	s := &S3{Endpoint: "http://" + loopback(ports[0]), AccessKey: rand.Text(), SecretKey: rand.Text()}
+	s.filer = "http://" + loopback(ports[6])
 	s.Client = s3.New(s3.Options{
 		BaseEndpoint: &s.Endpoint, UsePathStyle: true, Region: region, Retryer: aws.NopRetryer{},
 		Credentials: credentials.NewStaticCredentialsProvider(s.AccessKey, s.SecretKey, ""),
@@ -89,11 +92,33 @@ func (s *S3) MakeBucket(ctx context.Context, bucket string) error {
 			return err
 		}
 	}
+	if err := s.keepEmptyFolders(ctx, bucket); err != nil {
+		return err
+	}
 	if _, err := s.Client.PutObject(ctx, &s3.PutObjectInput{Bucket: &bucket, Key: new("probe"), Body: strings.NewReader("x")}); err != nil {
 		return err
 	}
 	_, err := s.Client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &bucket, Key: new("probe")})
 	return err
+}
+
+// keepEmptyFolders turns off the server's cleaner for a bucket. It finds a folder empty and
+// then removes it, with any file or upload that was added in between.
+func (s *S3) keepEmptyFolders(ctx context.Context, bucket string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPut, s.filer+"/buckets/"+bucket+"?tagging", nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Seaweed-X-Amz-Allow-Empty-Folders", "true")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusAccepted {
+		return fmt.Errorf("tag the bucket %s: %s", bucket, response.Status)
+	}
+	return nil
 }
 
 // AbortUploads ends the unfinished uploads in [Bucket], and returns their keys.
