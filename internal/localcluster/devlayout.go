@@ -15,6 +15,7 @@ import (
 
 	"github.com/heddle/heddle/api"
 	"github.com/heddle/heddle/internal/base/configfile"
+	"github.com/heddle/heddle/internal/base/lockfile"
 	"github.com/heddle/heddle/internal/base/units"
 	"github.com/heddle/heddle/internal/cluster/identity"
 	"github.com/heddle/heddle/internal/cluster/service"
@@ -75,11 +76,11 @@ func (o *DevOptions) claim() (*flock.Flock, error) {
 	if err := os.MkdirAll(o.Dir, 0o700); err != nil {
 		return nil, err
 	}
-	lock := flock.New(o.path(devLockFile))
-	if locked, err := lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", o.Dir, err)
-	} else if !locked {
+	lock, err := lockfile.Take(o.path(devLockFile))
+	if errors.Is(err, lockfile.ErrHeld) {
 		return nil, fmt.Errorf("another \"heddle dev\" is running in %s", o.Dir)
+	} else if err != nil {
+		return nil, fmt.Errorf("lock %s: %w", o.Dir, err)
 	}
 	earlier := 0
 	for o.has(rmName(earlier)) {

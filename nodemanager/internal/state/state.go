@@ -28,6 +28,7 @@ import (
 
 	"github.com/heddle/heddle/api/heddlev1"
 	"github.com/heddle/heddle/internal/base/checksum"
+	"github.com/heddle/heddle/internal/base/lockfile"
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/nodemanager/internal/cache"
 	"github.com/heddle/heddle/nodemanager/internal/workdir"
@@ -98,18 +99,16 @@ type Dir struct {
 // Open locks a state directory, and makes it if need be. Unless it is durable,
 // a loss of power may make the node a new one.
 func Open(path string, durable bool) (*Dir, error) {
-	d := &Dir{path: path, lock: flock.New(filepath.Join(path, "node.lock")), durable: durable}
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, fmt.Errorf("stateDir: %w", err)
 	}
-	locked, err := d.lock.TryLock()
-	if err != nil {
+	lock, err := lockfile.Take(filepath.Join(path, "node.lock"))
+	if errors.Is(err, lockfile.ErrHeld) {
+		return nil, fmt.Errorf("stateDir %s is in use by another NodeManager", path)
+	} else if err != nil {
 		return nil, fmt.Errorf("stateDir: %w", err)
 	}
-	if !locked {
-		return nil, fmt.Errorf("stateDir %s is in use by another NodeManager", path)
-	}
-	return d, nil
+	return &Dir{path: path, lock: lock, durable: durable}, nil
 }
 
 // Close gives up the lock.

@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/heddle/heddle/internal/base/checksum/damagetest"
 )
@@ -54,5 +56,18 @@ func TestDamageIsNeverApplied(t *testing.T) {
 			t.Fatalf("the containers are %+v", all)
 		}
 		return all[0], all[0].Unreadable
+	})
+}
+
+// A NodeManager that is killed while it starts a shim leaves its lock with that child for a moment.
+func TestOpenOutwaitsALockThatOutlastsItsNodeManager(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := t.TempDir()
+		killed, err := Open(path, true)
+		must(t, err)
+		time.AfterFunc(time.Second, func() { killed.Close() })
+		next, err := Open(path, true)
+		must(t, err)
+		must(t, next.Close())
 	})
 }
