@@ -9,7 +9,7 @@ import (
 	"github.com/heddle/heddle/internal/storage"
 )
 
-// A publication is stored on S3 before the output is touched. From then on the
+// A publication is stored on S3 before the output is touched. Once it has been, the
 // only way is forward, and it holds all that anyone needs to go there.
 type publication struct {
 	versioned
@@ -45,14 +45,34 @@ func (u *uploads) publishAfter(ctx context.Context, files []File, prepare func(c
 		if err = prepare(ctx, p); err == nil {
 			err = storeRecord(ctx, u.store, u.staging.Join(publicationRecord), p)
 		}
-	}
-	if err != nil {
+		if err == nil {
+			return u.unlessMarked(ctx, SuccessMarker, u.carryOut(ctx, p))
+		}
 		// What we saw may have been the work of another master.
 		if p, _ = u.storedPublication(ctx); p == nil {
 			return u.unlessMarked(ctx, SuccessMarker, err)
 		}
 	}
-	return u.unlessMarked(ctx, SuccessMarker, u.carryOut(ctx, p))
+	return u.unlessMarked(ctx, SuccessMarker, u.resume(ctx, p))
+}
+
+// resume is carryOut for a record from some time ago. If an upload has been lost since,
+// it spares an earlier output that is still whole.
+func (u *uploads) resume(ctx context.Context, p *publication) error {
+	if len(p.Earlier) == 0 {
+		return u.carryOut(ctx, p)
+	}
+	if loss := each(ctx, p.Files, u.checkPending); errors.Is(loss, ErrLost) {
+		// A completed upload looks lost too, but none is completed while the earlier marker is there.
+		if label, err := u.store.Label(ctx, u.dir.Join(SuccessMarker)); ignoreAbsence(err) != nil {
+			return err
+		} else if err == nil && label == p.Marker {
+			return loss
+		}
+	} else if loss != nil {
+		return loss
+	}
+	return u.carryOut(ctx, p)
 }
 
 func (u *uploads) noteEarlierOutput(ctx context.Context, p *publication) (err error) {
@@ -144,7 +164,7 @@ func (u *uploads) restore(ctx context.Context) (published bool, _ error) {
 	if p == nil {
 		return false, u.takeBack(ctx)
 	}
-	err = u.unlessMarked(ctx, SuccessMarker, u.carryOut(ctx, p))
+	err = u.unlessMarked(ctx, SuccessMarker, u.resume(ctx, p))
 	if !errors.Is(err, ErrLost) && !errors.Is(err, ErrForeign) {
 		return err == nil, err
 	}

@@ -14,6 +14,8 @@ import (
 type Recovery struct {
 	Application string
 	Published   bool
+	// EarlierLost means that S3 lost an upload after files of the earlier output had been replaced.
+	EarlierLost bool
 }
 
 // Recover ends the commits to dir that broke off, as [Output.End] does. Jobs that have not begun to commit are left alone.
@@ -24,13 +26,27 @@ func Recover(ctx context.Context, store storage.Store, dir storage.Path) (ended 
 		if err != nil {
 			return ended, err
 		}
-		published, err := output.End(ctx)
-		if err != nil {
+		recovery := Recovery{Application: application}
+		if recovery.Published, recovery.EarlierLost, err = output.recover(ctx); err != nil {
 			return ended, fmt.Errorf("the commit of %s: %w", application, err)
 		}
-		ended = append(ended, Recovery{application, published})
+		ended = append(ended, recovery)
 	}
 	return ended, err
+}
+
+func (o *Output) recover(ctx context.Context) (published, earlierLost bool, err error) {
+	var begun *publication
+	if u, ok := o.protocol.(*uploads); ok {
+		if begun, err = u.storedPublication(ctx); err != nil {
+			return false, false, err
+		}
+	}
+	if published, err = o.End(ctx); err != nil || published || begun == nil || len(begun.Earlier) == 0 {
+		return published, false, err
+	}
+	marked, err := storage.Exists(ctx, o.store, o.dir.Join(SuccessMarker))
+	return false, !marked, err
 }
 
 func recoveryAdvice(application string, dir storage.Path) string {

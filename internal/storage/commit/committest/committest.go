@@ -38,6 +38,7 @@ func Run(t *testing.T, store storage.Store, root storage.Path) {
 		{"a slow master spares a rerun", slowMasterSparesARerun},
 		{"death at each step of overwriting", deathWhileOverwriting},
 		{"a sweep after death at each step of overwriting", sweepAfterDeathWhileOverwriting},
+		{"an upload lost after death at each step of overwriting", uploadLostWhileOverwriting},
 		{"masters overwrite at once", mastersOverwriteAtOnce},
 		{"tombstones are ended after their files", tombstonesAreEndedAfterTheirFiles},
 		{"a slow master overwrites nothing", slowMasterOverwrites},
