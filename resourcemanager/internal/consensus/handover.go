@@ -29,8 +29,12 @@ func (n *Node) HandOver() {
 		next := successors[0]
 		err := await(ctx, n.raft.LeadershipTransferToServer(next.ID, next.Address))
 		if err == nil {
-			n.awaitNewLeader(ctx, func() bool { return true })
-			n.config.Log.Info("handed over the lead", "to", string(next.ID))
+			// Raft reports success for any loss of the lead, whoever wins it.
+			if leader := n.awaitNewLeader(ctx, func() bool { return true }); leader != "" {
+				n.config.Log.Info("handed over the lead", "to", leader)
+			} else {
+				n.config.Log.Warn("gave up the lead, but has heard of no new leader", "asked", string(next.ID))
+			}
 			return
 		}
 		if !errors.Is(err, raft.ErrLeadershipTransferInProgress) { // That is only the last try, which has yet to end.
@@ -44,12 +48,14 @@ func (n *Node) HandOver() {
 }
 
 // awaitNewLeader keeps this voter running while one is expected, since it may need this one's vote.
-func (n *Node) awaitNewLeader(ctx context.Context, expected func() bool) {
-	for expected() && sleep(ctx, time.Millisecond) {
+// It returns the leader's name, or nothing if none has come.
+func (n *Node) awaitNewLeader(ctx context.Context, expected func() bool) string {
+	for n.running.Err() == nil && expected() && sleep(ctx, time.Millisecond) {
 		if leader := n.Status().Leader; leader != "" && leader != n.config.Credentials.Name {
-			return
+			return leader
 		}
 	}
+	return ""
 }
 
 // awaitSuccessors returns the healthy voters that hold all that this leader held at the call, once there is one.
