@@ -23,7 +23,8 @@ import (
 const (
 	lockFile = "lock"
 	noteFile = "note"
-	// lockTimeout outlasts another run's look at a workspace that it might remove.
+	// lockTimeout outlasts another run's look at a workspace that it might remove, and
+	// a child of a killed run, which shares its lock between fork and exec.
 	lockTimeout = time.Second
 )
 
