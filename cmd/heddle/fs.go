@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -178,13 +177,9 @@ func fsRecoverCommand() *cobra.Command {
 		}
 		ended, err := commit.Recover(ctx, store, out)
 		for _, recovery := range ended {
-			switch {
-			case recovery.Published:
+			if recovery.Published {
 				fmt.Fprintf(shell.Stdout, "%s: finished, so its files are in %s\n", recovery.Application, out)
-			case recovery.EarlierLost:
-				err = errors.Join(err, fmt.Errorf("%s: the store lost an upload after the job had begun to replace %s, "+
-					"so neither output is whole: remove what is left there, and run that job again", recovery.Application, out))
-			default:
+			} else {
 				fmt.Fprintf(shell.Stdout, "%s: undone, so run that job again\n", recovery.Application)
 			}
 		}

@@ -27,6 +27,9 @@ var (
 	ErrForeign = errors.New("was created by something else while the job ran, and is left as it is")
 	// ErrLost means that a pending file is gone or was altered.
 	ErrLost = errors.New("was removed or changed before it could be published")
+	// ErrHalfReplaced means that S3 lost an upload after overwriting had begun.
+	ErrHalfReplaced = errors.New("has lost its " + SuccessMarker + " and perhaps other files, and the new output cannot be finished: " +
+		"save what you need, remove it, and run the job again")
 	// ErrInFlight means that an earlier job's request or unfinished commit could harm the output.
 	ErrInFlight = errors.New("is not safe to write yet")
 	// ErrNotBegun means that an attempt found no place to write: the job has

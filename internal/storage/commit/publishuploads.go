@@ -9,8 +9,8 @@ import (
 	"github.com/heddle/heddle/internal/storage"
 )
 
-// A publication is stored on S3 before the output is touched. Once it has been, the
-// only way is forward, and it holds all that anyone needs to go there.
+// A publication is stored on S3 before the output is touched. It holds all
+// that anyone needs to finish, since a file that has been replaced cannot be put back.
 type publication struct {
 	versioned
 	// Earlier has the files that may be removed or written over.
@@ -46,33 +46,60 @@ func (u *uploads) publishAfter(ctx context.Context, files []File, prepare func(c
 			err = storeRecord(ctx, u.store, u.staging.Join(publicationRecord), p)
 		}
 		if err == nil {
-			return u.unlessMarked(ctx, SuccessMarker, u.carryOut(ctx, p))
+			return u.outcome(ctx, p, u.carryOut(ctx, p))
 		}
 		// What we saw may have been the work of another master.
 		if p, _ = u.storedPublication(ctx); p == nil {
 			return u.unlessMarked(ctx, SuccessMarker, err)
 		}
 	}
-	return u.unlessMarked(ctx, SuccessMarker, u.resume(ctx, p))
+	return u.outcome(ctx, p, u.resume(ctx, p))
 }
 
-// resume is carryOut for a record from some time ago. If an upload has been lost since,
-// it spares an earlier output that is still whole.
-func (u *uploads) resume(ctx context.Context, p *publication) error {
-	if len(p.Earlier) == 0 {
-		return u.carryOut(ctx, p)
+// outcome is what err means for a master that has tried to carry out p.
+func (u *uploads) outcome(ctx context.Context, p *publication, err error) error {
+	if err = u.unlessMarked(ctx, SuccessMarker, err); errors.Is(err, ErrLost) {
+		return errors.Join(err, u.checkEarlierKept(ctx, p))
 	}
-	if loss := each(ctx, p.Files, u.checkPending); errors.Is(loss, ErrLost) {
-		// A completed upload looks lost too, but none is completed while the earlier marker is there.
-		if label, err := u.store.Label(ctx, u.dir.Join(SuccessMarker)); ignoreAbsence(err) != nil {
+	return err
+}
+
+// checkEarlierKept fails if a publication that cannot be finished has touched an earlier output.
+func (u *uploads) checkEarlierKept(ctx context.Context, p *publication) error {
+	if len(p.Earlier) == 0 {
+		return nil
+	}
+	label, err := u.store.Label(ctx, u.dir.Join(SuccessMarker))
+	if errors.Is(err, fs.ErrNotExist) || strings.HasPrefix(label, tombstoneLabel) {
+		return outputError(u.dir, ErrHalfReplaced)
+	}
+	return err
+}
+
+// resume is carryOut for a record from some time ago. If an upload has been lost
+// since, it removes no more of the earlier output.
+func (u *uploads) resume(ctx context.Context, p *publication) error {
+	if err := u.checkNotUndone(ctx); err != nil {
+		return err
+	}
+	if len(p.Earlier) > 0 {
+		if err := each(ctx, p.Files, u.checkPendingOrPresent); err != nil {
 			return err
-		} else if err == nil && label == p.Marker {
-			return loss
 		}
-	} else if loss != nil {
-		return loss
 	}
 	return u.carryOut(ctx, p)
+}
+
+// checkPendingOrPresent looks for the file last, since another master may be completing its upload.
+func (u *uploads) checkPendingOrPresent(ctx context.Context, file File) error {
+	loss := u.checkPending(ctx, file)
+	if !errors.Is(loss, ErrLost) {
+		return loss
+	}
+	if present, err := u.isPresent(ctx, file); present || err != nil && !errors.Is(err, ErrForeign) {
+		return err
+	}
+	return loss
 }
 
 func (u *uploads) noteEarlierOutput(ctx context.Context, p *publication) (err error) {
@@ -119,14 +146,16 @@ func (u *uploads) carryOut(ctx context.Context, p *publication) error {
 	for _, file := range p.Files {
 		taken[file.Name] = true
 	}
-	var markers, leftOver []*earlierFile
+	var markers, fingerprints, leftOver []*earlierFile
 	replaced := map[storage.Path]bool{}
 	for _, file := range p.Earlier {
 		switch {
 		case taken[file.Name]:
 			replaced[u.dir.Join(file.Name)] = true
-		case IsMarker(file.Name):
+		case file.Name == SuccessMarker:
 			markers = append(markers, file)
+		case IsMarker(file.Name):
+			fingerprints = append(fingerprints, file)
 		default:
 			leftOver = append(leftOver, file)
 		}
@@ -134,6 +163,9 @@ func (u *uploads) carryOut(ctx context.Context, p *publication) error {
 	err := u.removeAll(ctx, markers)
 	if err == nil && len(markers) > 0 {
 		err = u.checkNotUndone(ctx) // The earlier marker stays once there is a verdict, and then so must the files.
+	}
+	if err == nil {
+		err = u.removeAll(ctx, fingerprints)
 	}
 	if err == nil {
 		err = u.removeAll(ctx, leftOver)
@@ -146,15 +178,19 @@ func (u *uploads) carryOut(ctx context.Context, p *publication) error {
 	return u.completeAll(ctx, p.Files, replaced)
 }
 
+// checkNotUndone looks for openMarker last, since a clean-up removes that first and the verdict after it.
 func (u *uploads) checkNotUndone(ctx context.Context) error {
 	verdict, err := u.store.Label(ctx, u.verdict())
-	if verdict == undoneLabel {
-		return outputError(u.dir, ErrLost)
+	if ignoreAbsence(err) != nil {
+		return err
 	}
-	return ignoreAbsence(err)
+	if open, err := u.exists(ctx, u.openMarker()); err != nil || open && verdict != undoneLabel {
+		return err
+	}
+	return outputError(u.dir, ErrLost)
 }
 
-// restore finishes a publication that has begun, since an earlier output is no longer whole.
+// restore finishes a publication that has begun, since an earlier output may no longer be whole.
 // If there is none, or it cannot be finished, it takes back the files that have appeared.
 func (u *uploads) restore(ctx context.Context) (published bool, _ error) {
 	p, err := u.storedPublication(ctx)

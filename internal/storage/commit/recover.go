@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/heddle/heddle/internal/storage"
@@ -14,39 +15,37 @@ import (
 type Recovery struct {
 	Application string
 	Published   bool
-	// EarlierLost means that S3 lost an upload after files of the earlier output had been replaced.
-	EarlierLost bool
 }
 
 // Recover ends the commits to dir that broke off, as [Output.End] does. Jobs that have not begun to commit are left alone.
+// It fails with [ErrHalfReplaced] if that leaves neither the earlier output nor a new one.
 func Recover(ctx context.Context, store storage.Store, dir storage.Path) (ended []Recovery, _ error) {
 	applications, err := interrupted(ctx, store, dir)
+	publications := map[string]*publication{}
+	uploader, flat := store.(storage.Uploader)
 	for _, application := range applications {
 		output, err := NewIn(store, dir, application, Options{})
+		if err == nil && flat {
+			publications[application], err = loadRecord[publication](ctx, store, hiddenSibling(dir, application).Join(publicationRecord))
+		}
 		if err != nil {
 			return ended, err
 		}
-		recovery := Recovery{Application: application}
-		if recovery.Published, recovery.EarlierLost, err = output.recover(ctx); err != nil {
+		published, err := output.End(ctx)
+		if err != nil {
 			return ended, fmt.Errorf("the commit of %s: %w", application, err)
 		}
-		ended = append(ended, recovery)
+		ended = append(ended, Recovery{application, published})
 	}
-	return ended, err
-}
-
-func (o *Output) recover(ctx context.Context) (published, earlierLost bool, err error) {
-	var begun *publication
-	if u, ok := o.protocol.(*uploads); ok {
-		if begun, err = u.storedPublication(ctx); err != nil {
-			return false, false, err
+	// Judged last: one record may have arrived late, and the output be another commit's to finish.
+	for i, recovery := range ended {
+		if p := publications[recovery.Application]; p != nil && !recovery.Published {
+			if err := (&uploads{store: uploader, dir: dir}).checkEarlierKept(ctx, p); err != nil {
+				return slices.Delete(ended, i, i+1), fmt.Errorf("the commit of %s: %w", recovery.Application, err)
+			}
 		}
 	}
-	if published, err = o.End(ctx); err != nil || published || begun == nil || len(begun.Earlier) == 0 {
-		return published, false, err
-	}
-	marked, err := storage.Exists(ctx, o.store, o.dir.Join(SuccessMarker))
-	return false, !marked, err
+	return ended, err
 }
 
 func recoveryAdvice(application string, dir storage.Path) string {

@@ -38,7 +38,7 @@ func (u *uploads) noteVersion(ctx context.Context, file *earlierFile) error {
 	return err
 }
 
-// removeAll also ends slow masters' tombstones for those names and for markers, so that the names can be used again.
+// removeAll also ends slow masters' tombstones for those names and for success markers, so that the names can be used again.
 //
 // It spares a faster master's tombstone for a file that is still there. SeaweedFS revives an upload that is
 // aborted while a part arrives, without its label, and nobody would know the completed file for a tombstone.
@@ -54,7 +54,7 @@ func (u *uploads) removeAll(ctx context.Context, files []*earlierFile) error {
 		removed[file.Name] = true
 	}
 	return u.eachRecord(ctx, u.tombstones(), func(ctx context.Context, at storage.Path, r *uploadRecord) error {
-		if !removed[r.Name] && !IsMarker(path.Base(r.Name)) {
+		if !removed[r.Name] && path.Base(r.Name) != SuccessMarker {
 			return nil
 		}
 		return u.endTombstone(ctx, at, r)

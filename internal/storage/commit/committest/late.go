@@ -43,7 +43,7 @@ func lateRequestSparesARerun(p storagetest.Place) {
 
 // The requests of a commit that has not cleaned up can still take effect on S3.
 func unfinishedCommitKeepsOthersOut(p storagetest.Place) {
-	if _, flat := p.Store.(storage.Uploader); !flat {
+	if !isFlat(p) {
 		return
 	}
 	j := runOverwritingJob(p)

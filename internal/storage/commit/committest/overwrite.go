@@ -2,7 +2,6 @@ package committest
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"strings"
@@ -89,36 +88,6 @@ func (j job) recover() {
 	isNew := maps.Equal(files, published)
 	if !isNew && !maps.Equal(files, earlier) || len(ended) > 0 && ended[0].Published != isNew {
 		j.Fatalf("after the recovery %v the output is %q", ended, files)
-	}
-}
-
-// An earlier output that is still whole must stay so, and the recovery must say when it is not.
-func uploadLostWhileOverwriting(p storagetest.Place) {
-	uploader, flat := p.Store.(storage.Uploader)
-	if !flat {
-		return
-	}
-	losses := 0
-	untilItSurvives(p, runOverwritingJob, publishing, func(j job) {
-		out, file, untouched := j.Dir.Join("out"), j.winners[1], maps.Equal(j.output(), earlier)
-		var handle struct{ Upload string }
-		j.Must(json.Unmarshal(file.Handle, &handle))
-		j.Must(uploader.AbortUpload(j.Context(), storage.Upload{Path: out.Join(file.Name), ID: handle.Upload}))
-
-		ended, err := commit.Recover(j.Context(), j.Store, out)
-		j.Must(err)
-		files := j.output()
-		_, marked := files["out/_SUCCESS"]
-		lost := !maps.Equal(files, earlier) && !maps.Equal(files, published)
-		if lost && (untouched || marked) || lost != (len(ended) > 0 && ended[0].EarlierLost) {
-			j.Fatalf("after the recovery %v the output is %q; untouched before it: %v", ended, files, untouched)
-		}
-		if lost {
-			losses++
-		}
-	})
-	if losses == 0 {
-		p.Error("no upload was lost in the middle of the commit")
 	}
 }
 

@@ -1,0 +1,190 @@
+package committest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/heddle/heddle/internal/storage"
+	"github.com/heddle/heddle/internal/storage/commit"
+	"github.com/heddle/heddle/internal/storage/storagetest"
+)
+
+// These cases are about S3, where an upload can vanish while a commit is broken off.
+
+func isFlat(p storagetest.Place) bool {
+	_, flat := p.Store.(storage.Uploader)
+	return flat
+}
+
+// loseUpload aborts the upload of part-1, as a lifecycle rule would.
+func (j job) loseUpload() {
+	file := j.winners[1]
+	var handle struct{ Upload string }
+	j.Must(json.Unmarshal(file.Handle, &handle))
+	j.Must(j.Store.(storage.Uploader).AbortUpload(j.Context(), storage.Upload{Path: j.Dir.Join("out").Join(file.Name), ID: handle.Upload}))
+}
+
+// The commit is ended by the user's recovery, and then by the next master.
+func uploadLostWhileOverwriting(p storagetest.Place) {
+	if !isFlat(p) {
+		return
+	}
+	recovery := func(j job) error {
+		_, err := commit.Recover(j.Context(), j.Store, j.Dir.Join("out"))
+		return err
+	}
+	successor := func(j job) error {
+		err := j.publish()
+		j.Must(j.discard())
+		if errors.Is(err, commit.ErrLost) && !errors.Is(err, commit.ErrHalfReplaced) {
+			return nil
+		}
+		return err
+	}
+	for _, end := range []func(job) error{recovery, successor} {
+		halfReplaced := 0
+		untilItSurvives(p, runOverwritingJob, publishing, func(j job) {
+			before := j.output()
+			j.loseUpload()
+			err := end(j)
+			after := j.output()
+			if maps.Equal(after, published) {
+				j.Must(err)
+				return
+			}
+			for name, content := range before {
+				if content == "earlier" && after[name] != content {
+					j.Fatalf("the output went from %q to %q", before, after)
+				}
+			}
+			if _, marked := after["out/_SUCCESS"]; marked || maps.Equal(before, earlier) {
+				j.Must(err)
+				j.WantFiles(earlier)
+				j.Must(j.master(j.Store).CheckVacant(j.Context()))
+			} else {
+				j.Want(err, commit.ErrHalfReplaced)
+				halfReplaced++
+			}
+		})
+		if halfReplaced == 0 {
+			p.Error("no upload was lost in the middle of the commit")
+		}
+	}
+}
+
+// A watchedStore calls a function before it reads a label or removes a file.
+type watchedStore struct {
+	storage.Uploader
+	before func(request string)
+}
+
+func (s watchedStore) Label(ctx context.Context, p storage.Path) (string, error) {
+	s.before("label " + p.Base())
+	return s.Uploader.Label(ctx, p)
+}
+
+func (s watchedStore) RemoveFile(ctx context.Context, p storage.Path) error {
+	s.before("remove " + p.Base())
+	return s.Uploader.RemoveFile(ctx, p)
+}
+
+// A table's files are removed with no upload, so no clean-up stops that. The slow master
+// sees the verdict when it comes to the marker, and no verdict when it comes to the files.
+func slowMasterSparesAKeptOutput(p storagetest.Place) {
+	if !isFlat(p) {
+		return
+	}
+	j := newJob(p, commit.Append).writing("application_1_0", "part-0", "earlier", "part-7", "earlier")
+	j.Must(j.publish())
+	table := j.output()
+	j.application, j.mode = "", commit.Overwrite
+	j = j.run()
+
+	store := j.Store.(storage.Uploader)
+	decided, cleanUp := make(chan struct{}), make(chan struct{})
+	decide, goOn := sync.OnceFunc(func() { close(decided) }), sync.OnceFunc(func() { close(cleanUp) })
+	var successor sync.WaitGroup
+	var failure error
+	defer successor.Wait()
+	defer goOn()
+	looks := 0
+	slow := watchedStore{store, func(request string) {
+		if request != "label whole" {
+			return
+		}
+		if looks++; looks > 1 {
+			goOn()
+			successor.Wait()
+			return
+		}
+		successor.Go(func() {
+			defer decide()
+			j.loseUpload()
+			failure = j.master(watchedStore{store, func(request string) {
+				if request == "remove open" {
+					decide()
+					<-cleanUp
+				}
+			}}).Discard(j.Context())
+		})
+		<-decided
+	}}
+	j.Want(j.master(slow).Publish(j.Context(), j.winners), commit.ErrLost)
+	if looks < 2 {
+		j.Fatalf("the slow master looked at the verdict %d times", looks)
+	}
+	j.Must(failure)
+	j.WantFiles(table)
+}
+
+// Hadoop's marker has no label, and nor has one that a user makes to get at the files.
+func markerAddedWhileOverwriting(p storagetest.Place) {
+	if !isFlat(p) {
+		return
+	}
+	overHadoops := func(parent storagetest.Place) job {
+		j := newJob(parent, commit.Overwrite)
+		j.Write("out/part-00000", []byte("earlier"))
+		j.Write("out/_SUCCESS", nil)
+		return j.run()
+	}
+	added := false
+	untilItSurvives(p, overHadoops, publishing, func(j job) {
+		files := j.output()
+		if _, marked := files["out/_SUCCESS"]; !marked && files["out/part-0"] == "winner" && !added {
+			j.Write("out/_SUCCESS", nil)
+			added = true
+		}
+		j.Must(j.publish())
+		j.WantFiles(published)
+	})
+	if !added {
+		p.Error("no marker was added in the middle of the commit")
+	}
+}
+
+// The first job's record of its publication arrives after its clean-up.
+func lateRecordBeforeARecovery(p storagetest.Place) {
+	if !isFlat(p) {
+		return
+	}
+	afterALateRecord := func(parent storagetest.Place) job {
+		j := runOverwritingJob(parent)
+		late := storagetest.Overtaken(j.Store, 1, func() { j.Must(j.discard()) })
+		j.Want(j.master(late).Publish(j.Context(), j.winners), commit.ErrLost)
+		j.application = "application_1_2"
+		return j.run()
+	}
+	untilItSurvives(p, afterALateRecord, publishing, func(j job) {
+		ended, err := commit.Recover(j.Context(), j.Store, j.Dir.Join("out"))
+		j.Must(err)
+		if !slices.Contains(ended, commit.Recovery{Application: "application_1_1"}) {
+			j.Errorf("the recovery %v did not meet the late record", ended)
+		}
+		j.WantFiles(published)
+	})
+}
