@@ -184,7 +184,7 @@ func fsRecoverCommand() *cobra.Command {
 			}
 		}
 		if err == nil && len(ended) == 0 {
-			fmt.Fprintf(shell.Stdout, "%s has no unfinished commit\n", out)
+			fmt.Fprintf(shell.Stdout, "%s has no unfinished commit: if a job could not publish there, run it again\n", out)
 		}
 		return err
 	})

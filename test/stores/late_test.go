@@ -126,6 +126,9 @@ func TestS3CommitIsFinishedOnceTheKeysWorkAgain(t *testing.T) {
 	if result := s.Run("mr", "wordcount", "--overwrite", "--reducers=3", "new", out); !strings.Contains(result.Stderr, "fs recover "+out) {
 		t.Fatalf("the job ended with %v", result)
 	}
+	if result := s.Run("fs", "recover", out); result.Code == 0 || !strings.Contains(result.Stderr, "InvalidAccessKeyId") {
+		t.Errorf("with the keys still refused, the recovery ended with %v", result)
+	}
 	allowed.Store(1 << 20)
 	if result := s.MustRun("fs", "recover", out); !strings.Contains(result.Stdout, "finished") {
 		t.Errorf("the recovery printed %q", result.Stdout)

@@ -39,6 +39,9 @@ func overlap(a, b []string) bool {
 // otherCommits leaves out the one whose staging is own.
 func otherCommits(ctx context.Context, store storage.Store, dir, own storage.Path) (others []otherCommit, _ error) {
 	applications, err := interrupted(ctx, store, dir)
+	if errors.Is(err, fs.ErrPermission) { // A folder may let a user write and not list.
+		err = nil
+	}
 	for _, application := range applications {
 		if staging := hiddenSibling(dir, application); staging != own {
 			other := otherCommit{application: application}

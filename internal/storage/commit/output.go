@@ -29,7 +29,7 @@ var (
 	ErrLost = errors.New("was removed or changed before it could be published")
 	// ErrHalfReplaced means that S3 lost an upload after overwriting had begun.
 	ErrHalfReplaced = errors.New("has lost its " + SuccessMarker + " and perhaps other files, and the new output cannot be finished: " +
-		"save what you need, remove it, and run the job again")
+		"copy out what you need, remove the folder, and run the job again")
 	// ErrInFlight means that an earlier job's request or unfinished commit could harm the output.
 	ErrInFlight = errors.New("is not safe to write yet")
 	// ErrNotBegun means that an attempt found no place to write: the job has
@@ -221,7 +221,7 @@ func (o *Output) End(ctx context.Context) (published bool, err error) {
 		published, err = o.protocol.restoreTable(ctx)
 	}
 	if err != nil {
-		return published, fmt.Errorf("restore output %s: %w", o.dir, err)
+		return published, fmt.Errorf("end the commit to %s: %w", o.dir, err)
 	}
 	return published, o.cleanUp(ctx)
 }

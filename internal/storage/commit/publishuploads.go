@@ -46,29 +46,42 @@ func (u *uploads) publishAfter(ctx context.Context, files []File, prepare func(c
 			err = storeRecord(ctx, u.store, u.staging.Join(publicationRecord), p)
 		}
 		if err == nil {
-			return u.outcome(ctx, p, u.carryOut(ctx, p))
+			return u.outcome(ctx, u.carryOut(ctx, p))
 		}
 		// What we saw may have been the work of another master.
 		if p, _ = u.storedPublication(ctx); p == nil {
 			return u.unlessMarked(ctx, SuccessMarker, err)
 		}
 	}
-	return u.outcome(ctx, p, u.resume(ctx, p))
+	return u.outcome(ctx, u.resume(ctx, p))
 }
 
-// outcome is what err means for a master that has tried to carry out p.
-func (u *uploads) outcome(ctx context.Context, p *publication, err error) error {
-	if err = u.unlessMarked(ctx, SuccessMarker, err); errors.Is(err, ErrLost) {
-		return errors.Join(err, u.checkEarlierKept(ctx, p))
+// outcome is what err means for a master that has tried to publish.
+func (u *uploads) outcome(ctx context.Context, err error) error {
+	if err = u.unlessMarked(ctx, SuccessMarker, err); !errors.Is(err, ErrLost) {
+		return err
 	}
-	return err
+	replacing, failure := u.isReplacing(ctx)
+	if replacing {
+		failure = u.checkStillMarked(ctx)
+	}
+	return errors.Join(err, failure)
 }
 
-// checkEarlierKept fails if a publication that cannot be finished has touched an earlier output.
-func (u *uploads) checkEarlierKept(ctx context.Context, p *publication) error {
-	if len(p.Earlier) == 0 {
-		return nil
+// isReplacing reports whether the application has begun to replace an earlier output, and has not
+// succeeded. Its record alone does not show that, since one may arrive late or outlast a success.
+func (u *uploads) isReplacing(ctx context.Context) (bool, error) {
+	if p, err := u.storedPublication(ctx); p == nil || len(p.Earlier) == 0 {
+		return false, err
 	}
+	if open, err := u.exists(ctx, u.openMarker()); open || err != nil {
+		return open, err
+	}
+	verdict, err := u.store.Label(ctx, u.verdict())
+	return verdict == undoneLabel, ignoreAbsence(err)
+}
+
+func (u *uploads) checkStillMarked(ctx context.Context) error {
 	label, err := u.store.Label(ctx, u.dir.Join(SuccessMarker))
 	if errors.Is(err, fs.ErrNotExist) || strings.HasPrefix(label, tombstoneLabel) {
 		return outputError(u.dir, ErrHalfReplaced)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 	"strings"
 
 	"github.com/heddle/heddle/internal/storage"
@@ -21,31 +20,37 @@ type Recovery struct {
 // It fails with [ErrHalfReplaced] if that leaves neither the earlier output nor a new one.
 func Recover(ctx context.Context, store storage.Store, dir storage.Path) (ended []Recovery, _ error) {
 	applications, err := interrupted(ctx, store, dir)
-	publications := map[string]*publication{}
-	uploader, flat := store.(storage.Uploader)
+	if err != nil {
+		err = fmt.Errorf("look for unfinished commits: %w", err)
+	}
 	for _, application := range applications {
-		output, err := NewIn(store, dir, application, Options{})
-		if err == nil && flat {
-			publications[application], err = loadRecord[publication](ctx, store, hiddenSibling(dir, application).Join(publicationRecord))
-		}
-		if err != nil {
-			return ended, err
-		}
-		published, err := output.End(ctx)
+		published, err := recoverOne(ctx, store, dir, application)
 		if err != nil {
 			return ended, fmt.Errorf("the commit of %s: %w", application, err)
 		}
 		ended = append(ended, Recovery{application, published})
 	}
-	// Judged last: one record may have arrived late, and the output be another commit's to finish.
-	for i, recovery := range ended {
-		if p := publications[recovery.Application]; p != nil && !recovery.Published {
-			if err := (&uploads{store: uploader, dir: dir}).checkEarlierKept(ctx, p); err != nil {
-				return slices.Delete(ended, i, i+1), fmt.Errorf("the commit of %s: %w", recovery.Application, err)
-			}
+	return ended, err
+}
+
+func recoverOne(ctx context.Context, store storage.Store, dir storage.Path, application string) (published bool, _ error) {
+	output, err := NewIn(store, dir, application, Options{})
+	if err != nil {
+		return false, err
+	}
+	u, replacing := output.protocol.(*uploads)
+	if replacing {
+		if replacing, err = u.isReplacing(ctx); err != nil {
+			return false, err
 		}
 	}
-	return ended, err
+	if published, err = output.End(ctx); err != nil || published || !replacing {
+		return published, err
+	}
+	if err := u.checkStillMarked(ctx); err != nil {
+		return false, fmt.Errorf("it has ended unpublished: %w", err)
+	}
+	return false, nil
 }
 
 func recoveryAdvice(application string, dir storage.Path) string {
@@ -53,10 +58,11 @@ func recoveryAdvice(application string, dir storage.Path) string {
 }
 
 // interrupted returns the applications whose staging shows that they have begun to change dir.
-func interrupted(ctx context.Context, store storage.Store, dir storage.Path) (applications []string, _ error) {
+// If it may not look everywhere, it returns those that it has found, with [fs.ErrPermission].
+func interrupted(ctx context.Context, store storage.Store, dir storage.Path) (applications []string, denial error) {
 	before, after, _ := strings.Cut(hiddenSibling(dir, "*").Base(), "*")
 	siblings, err := folders(ctx, store, dir.Dir(), before)
-	if err != nil && !errors.Is(err, fs.ErrPermission) { // A folder may let a user write and not list.
+	if err != nil {
 		return nil, ignoreAbsence(err)
 	}
 	for _, name := range siblings {
@@ -64,7 +70,9 @@ func interrupted(ctx context.Context, store storage.Store, dir storage.Path) (ap
 			continue
 		}
 		for _, sign := range []string{publicationRecord, partitionsRecord, movesRecord, earlierOutput} {
-			if begun, err := storage.Exists(ctx, store, dir.Dir().Join(name).Join(sign)); err != nil && !errors.Is(err, fs.ErrPermission) {
+			if begun, err := storage.Exists(ctx, store, dir.Dir().Join(name).Join(sign)); errors.Is(err, fs.ErrPermission) {
+				denial = err
+			} else if err != nil {
 				return nil, err
 			} else if begun {
 				applications = append(applications, name[len(before):len(name)-len(after)])
@@ -72,7 +80,7 @@ func interrupted(ctx context.Context, store storage.Store, dir storage.Path) (ap
 			}
 		}
 	}
-	return applications, nil
+	return applications, denial
 }
 
 func folders(ctx context.Context, store storage.Store, dir storage.Path, prefix string) (names []string, _ error) {

@@ -119,13 +119,17 @@ func isEnded(err error) bool {
 	return errors.Is(err, ErrNotBegun) || errors.Is(err, ErrLost) || errors.Is(err, fs.ErrNotExist)
 }
 
-// unlessMarked drops err if the output has our marker of that name.
+// unlessMarked drops err if the output has our marker of that name. If the marker
+// cannot be read, it does not return [ErrLost], which would end the retries.
 func (u *uploads) unlessMarked(ctx context.Context, name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	if done, _ := u.holds(ctx, u.dir.Join(name), u.markerLabel()); done {
+	switch done, failure := u.holds(ctx, u.dir.Join(name), u.markerLabel()); {
+	case done:
 		return nil
+	case failure != nil && !errors.Is(failure, ErrForeign) && errors.Is(err, ErrLost):
+		return failure
 	}
 	return err
 }

@@ -42,6 +42,7 @@ func Run(t *testing.T, store storage.Store, root storage.Path) {
 		{"a slow master spares an output that was kept", slowMasterSparesAKeptOutput},
 		{"a marker added by hand undoes nothing", markerAddedWhileOverwriting},
 		{"a late record does not hinder a later job's recovery", lateRecordBeforeARecovery},
+		{"a commit that died in its clean-up stays published", deathWhileCleaningUp},
 		{"masters overwrite at once", mastersOverwriteAtOnce},
 		{"tombstones are ended after their files", tombstonesAreEndedAfterTheirFiles},
 		{"a slow master overwrites nothing", slowMasterOverwrites},

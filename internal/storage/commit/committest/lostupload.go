@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/heddle/heddle/internal/storage"
 	"github.com/heddle/heddle/internal/storage/commit"
@@ -76,19 +77,23 @@ func uploadLostWhileOverwriting(p storagetest.Place) {
 	}
 }
 
-// A watchedStore calls a function before it reads a label or removes a file.
+// A watchedStore calls a function before it reads a label or removes a file, and fails if that does.
 type watchedStore struct {
 	storage.Uploader
-	before func(request string)
+	before func(request string) error
 }
 
 func (s watchedStore) Label(ctx context.Context, p storage.Path) (string, error) {
-	s.before("label " + p.Base())
+	if err := s.before("label " + p.Base()); err != nil {
+		return "", err
+	}
 	return s.Uploader.Label(ctx, p)
 }
 
 func (s watchedStore) RemoveFile(ctx context.Context, p storage.Path) error {
-	s.before("remove " + p.Base())
+	if err := s.before("remove " + p.Base()); err != nil {
+		return err
+	}
 	return s.Uploader.RemoveFile(ctx, p)
 }
 
@@ -112,26 +117,28 @@ func slowMasterSparesAKeptOutput(p storagetest.Place) {
 	defer successor.Wait()
 	defer goOn()
 	looks := 0
-	slow := watchedStore{store, func(request string) {
+	slow := watchedStore{store, func(request string) error {
 		if request != "label whole" {
-			return
+			return nil
 		}
 		if looks++; looks > 1 {
 			goOn()
 			successor.Wait()
-			return
+			return nil
 		}
 		successor.Go(func() {
 			defer decide()
 			j.loseUpload()
-			failure = j.master(watchedStore{store, func(request string) {
+			failure = j.master(watchedStore{store, func(request string) error {
 				if request == "remove open" {
 					decide()
 					<-cleanUp
 				}
+				return nil
 			}}).Discard(j.Context())
 		})
 		<-decided
+		return nil
 	}}
 	j.Want(j.master(slow).Publish(j.Context(), j.winners), commit.ErrLost)
 	if looks < 2 {
@@ -187,4 +194,41 @@ func lateRecordBeforeARecovery(p storagetest.Place) {
 		}
 		j.WantFiles(published)
 	})
+}
+
+// The record outlasts the commit here. Neither a failed request nor a later change makes that a loss.
+func deathWhileCleaningUp(p storagetest.Place) {
+	if !isFlat(p) {
+		return
+	}
+	j := runOverwritingJob(p)
+	store, out := j.Store.(storage.Uploader), j.Dir.Join("out")
+	var cleaning atomic.Bool
+	dying := watchedStore{store, func(request string) error {
+		if request == "remove open" {
+			cleaning.Store(true)
+		} else if cleaning.Load() {
+			return storagetest.ErrInjected
+		}
+		return nil
+	}}
+	j.Want(j.master(dying).Publish(j.Context(), j.winners), commit.ErrPublished)
+
+	flaky := watchedStore{store, func(request string) error {
+		if request == "label _SUCCESS" {
+			return storagetest.ErrInjected
+		}
+		return nil
+	}}
+	if err := j.master(flaky).Publish(j.Context(), j.winners); !errors.Is(err, storagetest.ErrInjected) || errors.Is(err, commit.ErrLost) {
+		j.Errorf("with no answer about the marker, the successor got %v", err)
+	}
+	_, err := commit.Recover(j.Context(), flaky, out)
+	j.Want(err, storagetest.ErrInjected)
+
+	j.Must(store.RemoveFile(j.Context(), out.Join(commit.SuccessMarker)))
+	want := j.output()
+	_, err = commit.Recover(j.Context(), store, out)
+	j.Must(err)
+	j.WantFiles(want)
 }
