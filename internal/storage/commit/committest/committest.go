@@ -125,13 +125,17 @@ func (j job) attempt(name string, namesAndContents ...string) []commit.File {
 func (j job) publish() error { return j.master(j.Store).Publish(j.Context(), j.winners) }
 func (j job) discard() error { return j.master(j.Store).Discard(j.Context()) }
 
+func isFlat(p storagetest.Place) bool {
+	_, flat := p.Store.(storage.Uploader)
+	return flat
+}
+
 // wantAbsentOrWhole allows S3 a part of the output, so long as it is unmarked.
 func (j job) wantAbsentOrWhole() {
 	j.Helper()
 	files := j.output()
 	_, marked := files["out/_SUCCESS"]
-	_, flat := j.Store.(storage.Uploader)
-	if (marked || !flat && len(files) > 0) && !maps.Equal(files, published) {
+	if (marked || !isFlat(j.Place) && len(files) > 0) && !maps.Equal(files, published) {
 		j.Fatalf("the output is %q", files)
 	}
 }

@@ -16,11 +16,6 @@ import (
 
 // These cases are about S3, where an upload can vanish while a commit is broken off.
 
-func isFlat(p storagetest.Place) bool {
-	_, flat := p.Store.(storage.Uploader)
-	return flat
-}
-
 // loseUpload aborts the upload of part-1, as a lifecycle rule would.
 func (j job) loseUpload() {
 	file := j.winners[1]

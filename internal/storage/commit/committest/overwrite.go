@@ -111,7 +111,7 @@ func addBeforeEachChange(p storagetest.Place, start func(storagetest.Place) job,
 		if added && j.output()[name] != "theirs" {
 			j.Fatalf("with a file added before change %d the output is %q", changes, j.output())
 		}
-		if _, flat := j.Store.(storage.Uploader); stuck && flat {
+		if stuck && isFlat(p) {
 			j.Must(j.Store.RemoveAll(j.Context(), j.Dir.Join(name)))
 			j.recover()
 		}

@@ -84,7 +84,7 @@ func inTableModes(test func(p storagetest.Place, start func(storagetest.Place) j
 // wantSoundPartitions allows a partition that is being replaced to be absent, or on S3 unmarked.
 func (j job) wantSoundPartitions(after table) {
 	j.Helper()
-	_, flat := j.Store.(storage.Uploader)
+	flat := isFlat(j.Place)
 	got := j.table()
 	for folder, files := range got {
 		sound := files == tableBefore[folder] || files == after[folder] || isHidden(folder)
@@ -200,7 +200,7 @@ func slowMasterAfterASweep(p storagetest.Place, start func(storagetest.Place) jo
 
 // Publish's error must say truly whether the change is whole, and otherwise lead to its undoing.
 func noRoomWhileChangingATable(p storagetest.Place, start func(storagetest.Place) job, after table) {
-	_, flat := p.Store.(storage.Uploader)
+	flat := isFlat(p)
 	for change := 1; ; change++ {
 		j := start(p)
 		err := j.master(storagetest.Failing(j.Store, change, syscall.EDQUOT)).Publish(j.Context(), j.winners)
