@@ -150,7 +150,7 @@ func (u *uploads) checkRemovals(ctx context.Context) error {
 }
 
 // CheckReadable refuses input files on S3 that may be a mixture of old and new, because a commit
-// is replacing them or has broken off. A reader who may not see the commit's records is not refused.
+// is replacing them, has broken off or has lost an upload. A reader who may not see the commit's records is not refused.
 func CheckReadable(ctx context.Context, store storage.Uploader, files []storage.Path) error {
 	read := map[storage.Path][]string{}
 	for _, file := range files {
@@ -173,6 +173,9 @@ func CheckReadable(ctx context.Context, store storage.Uploader, files []storage.
 			if mixed {
 				return fmt.Errorf("the input %s may be a mixture of old and new files: %s", table, recoveryAdvice(other.application, table))
 			}
+		}
+		if err == nil {
+			err = checkNotIncomplete(ctx, store, table)
 		}
 		if errors.Is(err, fs.ErrPermission) {
 			return nil

@@ -22,6 +22,9 @@ type publication struct {
 
 const publicationRecord = "replacing"
 
+// incompleteMarker lies in the output itself, so that it goes when the user removes that.
+const incompleteMarker = "_HEDDLE_INCOMPLETE"
+
 func (u *uploads) storedPublication(ctx context.Context) (*publication, error) {
 	return loadRecord[publication](ctx, u.store, u.staging.Join(publicationRecord))
 }
@@ -225,5 +228,30 @@ func (u *uploads) restore(ctx context.Context) (published bool, _ error) {
 			return false, alteredError{errors.New("something else has written there during the commit: move its files away")}
 		}
 	}
-	return false, u.takeBack(ctx)
+	if err := u.takeBack(ctx); err != nil || len(p.Earlier) == 0 {
+		return false, err
+	}
+	return false, u.markIfIncomplete(ctx)
+}
+
+// markIfIncomplete keeps jobs from reading what is left of an earlier output, once the records are gone.
+func (u *uploads) markIfIncomplete(ctx context.Context) error {
+	if verdict, err := u.store.Label(ctx, u.verdict()); verdict != undoneLabel {
+		return ignoreAbsence(err)
+	}
+	if err := u.endTombstones(ctx); err != nil { // A late one could still take the earlier marker.
+		return err
+	}
+	if marked, err := u.exists(ctx, u.dir.Join(SuccessMarker)); marked || err != nil {
+		return err
+	}
+	return u.markUnlessCleanedUp(ctx, incompleteMarker)
+}
+
+// checkNotIncomplete fails with [ErrHalfReplaced] if dir has the incompleteMarker.
+func checkNotIncomplete(ctx context.Context, store storage.Uploader, dir storage.Path) error {
+	if _, err := store.Label(ctx, dir.Join(incompleteMarker)); err != nil {
+		return ignoreAbsence(err)
+	}
+	return outputError(dir, ErrHalfReplaced)
 }

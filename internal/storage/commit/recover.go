@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/heddle/heddle/internal/storage"
@@ -17,40 +18,30 @@ type Recovery struct {
 }
 
 // Recover ends the commits to dir that broke off, as [Output.End] does. Jobs that have not begun to commit are left alone.
-// It fails with [ErrHalfReplaced] if that leaves neither the earlier output nor a new one.
+// It fails with [ErrHalfReplaced] if dir is left with neither the earlier output nor a new one.
 func Recover(ctx context.Context, store storage.Store, dir storage.Path) (ended []Recovery, _ error) {
 	applications, err := interrupted(ctx, store, dir)
 	if err != nil {
 		err = fmt.Errorf("look for unfinished commits: %w", err)
 	}
 	for _, application := range applications {
-		published, err := recoverOne(ctx, store, dir, application)
+		output, err := NewIn(store, dir, application, Options{})
+		if err != nil {
+			return ended, err
+		}
+		published, err := output.End(ctx)
 		if err != nil {
 			return ended, fmt.Errorf("the commit of %s: %w", application, err)
 		}
 		ended = append(ended, Recovery{application, published})
 	}
-	return ended, err
-}
-
-func recoverOne(ctx context.Context, store storage.Store, dir storage.Path, application string) (published bool, _ error) {
-	output, err := NewIn(store, dir, application, Options{})
-	if err != nil {
-		return false, err
-	}
-	u, replacing := output.protocol.(*uploads)
-	if replacing {
-		if replacing, err = u.isReplacing(ctx); err != nil {
-			return false, err
+	if uploader, flat := store.(storage.Uploader); flat && err == nil {
+		if err := checkNotIncomplete(ctx, uploader, dir); err != nil {
+			// What was not published may not have been undone either.
+			return slices.DeleteFunc(ended, func(r Recovery) bool { return !r.Published }), err
 		}
 	}
-	if published, err = output.End(ctx); err != nil || published || !replacing {
-		return published, err
-	}
-	if err := u.checkStillMarked(ctx); err != nil {
-		return false, fmt.Errorf("it has ended unpublished: %w", err)
-	}
-	return false, nil
+	return ended, err
 }
 
 func recoveryAdvice(application string, dir storage.Path) string {

@@ -228,12 +228,8 @@ func (u *uploads) markPartitions(ctx context.Context, partitions []*replacedPart
 	return each(ctx, partitions, func(ctx context.Context, p *replacedPartition) error { return u.markFolder(ctx, p.Name) })
 }
 
-// markFolder leaves the marker to a master that has cleaned up, which it does only after marking.
 func (u *uploads) markFolder(ctx context.Context, folder string) error {
-	if err := u.mark(ctx, path.Join(folder, SuccessMarker)); !errors.Is(err, ErrLost) {
-		return err
-	}
-	return nil
+	return u.markUnlessCleanedUp(ctx, path.Join(folder, SuccessMarker))
 }
 
 // restoreTable finishes a change that has the verdict, and otherwise puts back the markers.

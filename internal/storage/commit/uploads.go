@@ -114,6 +114,14 @@ func (u *uploads) mark(ctx context.Context, name string) error {
 	return err
 }
 
+// markUnlessCleanedUp leaves the marker to a master that has cleaned up, which it does only after marking.
+func (u *uploads) markUnlessCleanedUp(ctx context.Context, name string) error {
+	if err := u.mark(ctx, name); !errors.Is(err, ErrLost) {
+		return err
+	}
+	return nil
+}
+
 // isEnded reports whether an upload has failed because another master has aborted it, or has cleaned up.
 func isEnded(err error) bool {
 	return errors.Is(err, ErrNotBegun) || errors.Is(err, ErrLost) || errors.Is(err, fs.ErrNotExist)

@@ -57,12 +57,19 @@ func uploadLostWhileOverwriting(p storagetest.Place) {
 					j.Fatalf("the output went from %q to %q", before, after)
 				}
 			}
+			reading := commit.CheckReadable(j.Context(), j.Store.(storage.Uploader), []storage.Path{j.Dir.Join("out/part-7")})
 			if _, marked := after["out/_SUCCESS"]; marked || maps.Equal(before, earlier) {
 				j.Must(err)
+				j.Must(reading)
 				j.WantFiles(earlier)
 				j.Must(j.master(j.Store).CheckVacant(j.Context()))
 			} else {
 				j.Want(err, commit.ErrHalfReplaced)
+				j.Want(reading, commit.ErrHalfReplaced)
+				j.Want(recovery(j), commit.ErrHalfReplaced)
+				j.Must(j.Store.RemoveAll(j.Context(), j.Dir.Join("out")))
+				j.Must(recovery(j))
+				j.Must(j.master(j.Store).CheckVacant(j.Context()))
 				halfReplaced++
 			}
 		})
